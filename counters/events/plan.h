@@ -1,0 +1,49 @@
+/* From the event names that a user typed to what the kernel must be asked for. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "src/base/error.h"
+#include "src/base/kinds.h"
+
+#define PT_DEFAULT_FREQUENCY 997
+
+/* One way to open a counter. A hybrid CPU has one per core type, and their values are summed. */
+struct pt_encoding {
+    /* Only what selects the event: type, configs, breakpoint, exclusions and precise_ip. */
+    struct perf_event_attr attr;
+    GArray *cpus; /* of uint32_t: the CPUs that have its PMU; NULL for all */
+};
+
+struct pt_counter {
+    char *name; /* the metric's name */
+    enum pt_unit unit;
+    GArray *encodings;    /* of struct pt_encoding; at least one */
+    uint64_t frequency;   /* from its own terms, as in cycles/freq=99/; or 0 */
+    uint64_t period;      /* likewise */
+    bool follows_leader;  /* read with the nearest earlier counter that is not a follower */
+    bool levels_named;    /* the user chose :u or :k, so the exclusions must not be changed */
+    bool precision_named; /* the user chose :p, so precise_ip must not be changed */
+    bool optional;        /* we chose it: where it does not open, go on without and say so */
+    bool tracks_time;     /* advances with CPU time, so that its samples stand for run time */
+    bool gives_data_address;
+};
+
+struct pt_planned_formula {
+    char *name;
+    char *formula; /* in the syntax of --derive */
+    enum pt_unit unit;
+};
+
+struct pt_plan {
+    GPtrArray *counters; /* of struct pt_counter */
+    GPtrArray *formulas; /* of struct pt_planned_formula: PAPI's derived presets, ipc, miss rates */
+    GPtrArray *notes;    /* of char: each substitution that the user must hear of */
+};
+
+typedef struct pt_plan pt_plan;
+
+/* Resolves @events, a list as -e takes it, or NULL for the default. The caller owns *plan. */
+struct pt_error *pt_plan_create(const char *events, struct pt_plan **plan);
+void pt_plan_destroy(struct pt_plan *plan); /* NULL is fine */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_plan, pt_plan_destroy)

@@ -1,0 +1,4 @@
+subdir('events')
+subdir('records')
+subdir('perf_data')
+subdir('live')

@@ -1,0 +1,31 @@
+project(
+  'prof-top',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPT_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  '-Wstrict-prototypes',
+  '-Wno-unused-parameter',
+  language: 'c',
+)
+
+# Every include is spelt from here, so the direction of each one is plain to see.
+project_root = include_directories('.')
+
+subdir('src')
+subdir('counters')
+subdir('tui')
+subdir('cli')
+
+if get_option('tests')
+  subdir('tests')
+endif

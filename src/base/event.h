@@ -1,0 +1,139 @@
+/* The timed events that every source emits and the pipeline consumes. An event borrows what it
+ * points to, for the length of the call that passes it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "src/base/kinds.h"
+
+enum pt_event_kind {
+    PT_EVENT_SAMPLE,
+    PT_EVENT_MAPPING,
+    PT_EVENT_FORK, /* a new thread, or a new process when pid differs from the parent's */
+    PT_EVENT_EXEC, /* empties the address space; carries .name */
+    PT_EVENT_NAME, /* a thread is first heard of, or renamed */
+    PT_EVENT_EXIT,
+    PT_EVENT_SWITCH,
+    PT_EVENT_CPU_TIME,
+    PT_EVENT_LOST,
+    PT_EVENT_THROTTLE, /* the kernel held a counter back; carries .counter_time.counter */
+    PT_EVENT_COUNTER,
+    PT_EVENT_COUNTER_TIME,
+    PT_EVENT_NOTE,
+    PT_EVENT_FACT,
+};
+
+/* User registers, indexed by the kernel's numbering in <asm/perf_regs.h>. */
+#define PT_MAX_REGISTERS 33
+struct pt_registers {
+    uint64_t valid; /* a bit per index; 0 when there are none, or the task is 32-bit */
+    uint64_t value[PT_MAX_REGISTERS];
+};
+
+struct pt_counter_value {
+    uint32_t counter; /* the source's own number for it, from PT_EVENT_COUNTER */
+    uint64_t value;   /* events since the previous sample, scaled if multiplexed */
+};
+
+struct pt_sample_event {
+    const struct pt_counter_value *values; /* the one that overflowed, then its group */
+    uint32_t value_count;
+    bool in_kernel; /* where ip lies */
+    uint64_t ip;
+    uint64_t run_time;     /* CPU time that the sample stands for; 0 if that is unknown */
+    uint64_t data_address; /* 0 if the event gives none */
+
+    /* Chains that were walked before they reached us: leaf first, without context markers. */
+    const uint64_t *kernel_chain;
+    const uint64_t *user_chain;
+    uint32_t kernel_depth;
+    uint32_t user_depth;
+
+    const struct pt_registers *registers; /* NULL for a kernel thread, or when not asked for */
+    const uint8_t *stack;                 /* the bytes from the stack pointer upwards */
+    uint32_t stack_size;
+};
+
+#define PT_MAX_BUILD_ID 20
+#define PT_KERNEL_PID UINT32_MAX /* owns the kernel's mappings */
+
+/* Replaces whatever was mapped in its range. */
+struct pt_mapping_event {
+    uint64_t start;
+    uint64_t length;
+    uint64_t file_offset;
+    const char *path; /* as the target sees it, or "[vdso]", "[heap]", "//anon" and the like */
+    bool executable;
+
+    /* Which file it is: a build id, a device and inode, both, or (all zero) neither. */
+    uint8_t build_id_size;
+    uint8_t build_id[PT_MAX_BUILD_ID];
+    uint32_t device_major;
+    uint32_t device_minor;
+    uint64_t inode;
+};
+
+/* Announces a counter before its first sample. Announcing a name again updates that metric. */
+struct pt_counter_event {
+    uint32_t counter;
+    const char *name;    /* the metric's name */
+    const char *formula; /* set for a metric computed from others, which has no samples */
+    enum pt_unit unit;
+    uint64_t frequency; /* samples a second, or 0 */
+    uint64_t period;    /* events a sample, or 0; both are 0 for one read with its leader */
+    bool precise;       /* samples land on the instruction that caused them */
+    bool dropped;       /* no longer sampled; its past samples stay */
+};
+
+struct pt_event {
+    enum pt_event_kind kind;
+    uint32_t cpu;
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t time; /* events of one source with equal times keep their order */
+    union {
+        struct pt_sample_event sample;
+        struct pt_mapping_event mapping;
+        struct pt_counter_event counter;
+        const char *name;
+        struct {
+            uint32_t parent_pid;
+            uint32_t parent_tid;
+        } fork;
+        struct {
+            bool out;
+            bool preempted; /* switched out while it could still run */
+        } context_switch;
+        /* CPU time used since the previous report. With tid 0 it is what no live thread
+         * accounts for; with pid 0 too, what no live process does. */
+        struct {
+            uint64_t used;
+            enum pt_thread_state state;
+        } cpu_time;
+        uint64_t lost; /* records */
+        /* Time since the previous report for which the counter was wanted, and really ran. */
+        struct {
+            uint32_t counter;
+            uint64_t enabled;
+            uint64_t running;
+        } counter_time;
+        struct {
+            enum pt_note_level level;
+            const char *text;
+            const char *remedy; /* may be NULL */
+        } note;
+        /* About the run: "command", "host", "cpu", "cpus", "kernel", "architecture". */
+        struct {
+            const char *key;
+            const char *value;
+        } fact;
+    };
+};
+
+/* Bytes that pt_event_copy needs for @event, a multiple of 8. */
+size_t pt_event_size(const struct pt_event *event);
+
+/* Copies @event and all that it points to into @memory, which is 8-byte aligned. */
+struct pt_event *pt_event_copy(const struct pt_event *event, void *memory);

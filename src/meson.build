@@ -1,0 +1,8 @@
+subdir('base')
+subdir('process')
+subdir('unwind')
+subdir('profile')
+subdir('annotate')
+subdir('store')
+subdir('report')
+subdir('pipeline')

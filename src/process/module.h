@@ -1,0 +1,54 @@
+/* The files and other code images that processes map, each opened once however often mapped. */
+#pragma once
+
+#include <libelf.h>
+
+#include "src/base/event.h"
+
+/* Lives, unchanged, as long as its set. Every function here that takes one is thread-safe. */
+struct pt_module {
+    uint32_t id; /* counts from 0 within the set */
+    enum pt_module_kind kind;
+    const char *name;       /* "libc.so.6", "[vdso]", "[kernel]", "[anon]" */
+    const char *path;       /* as the target sees it */
+    const char *build_id;   /* lower-case hex, or "" */
+    const char *unreadable; /* why the mapped file could not be had, or NULL */
+};
+
+struct pt_module_set;
+
+/* With @live, files are reached through the processes that map them. Without it the mappings come
+ * from a file, and what lies on this machine is used only where it is provably the same. */
+struct pt_module_set *pt_module_set_create(bool live);
+void pt_module_set_destroy(struct pt_module_set *set); /* NULL is fine */
+
+/* The module behind a PT_EVENT_MAPPING; never NULL. Calls on one set come from one thread. */
+struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_event *mapping);
+
+/* The running kernel; or, when not live, the one that a PT_KERNEL_PID mapping described. */
+struct pt_module *pt_module_set_kernel(struct pt_module_set *set);
+
+/* The module of a recording: the file at @path if it has @build_id, else an unreadable one. */
+struct pt_module *pt_module_set_find(struct pt_module_set *set, enum pt_module_kind kind,
+                                     const char *path, const char *build_id);
+
+/* What to subtract from a runtime address in @mapping to get the module's own address: the ELF
+ * virtual address, or the file offset for an unreadable file. 0 for kernel and anonymous ones. */
+uint64_t pt_module_bias(const struct pt_module *module, const struct pt_mapping_event *mapping);
+
+/* libelf handles must stay with one thread, so each user opens its own and calls elf_end() on it
+ * before the set is destroyed. NULL when there is no ELF image. */
+Elf *pt_module_open_elf(struct pt_module *module);
+
+/* The same for the module's separate debug file on this machine. Never uses the network. */
+Elf *pt_module_open_debug_elf(struct pt_module *module);
+
+/* Copies the image's bytes at @elf_addr. False unless all @size of them are in the file. */
+bool pt_module_read(struct pt_module *module, uint64_t elf_addr, void *bytes, size_t size);
+
+/* The value of the function or variable @name, from the symbol tables. */
+bool pt_module_find_symbol(struct pt_module *module, const char *name, uint64_t *elf_addr,
+                           uint64_t *size);
+
+/* The demangled variable that covers @elf_addr, and its start; or NULL. The caller frees it. */
+char *pt_module_variable_at(struct pt_module *module, uint64_t elf_addr, uint64_t *start);

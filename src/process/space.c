@@ -1,0 +1,97 @@
+#include "src/process/space.h"
+
+#include <glib.h>
+#include <stdatomic.h>
+#include <string.h>
+
+static uint32_t new_layout(void)
+{
+    static atomic_uint last;
+
+    return ++last;
+}
+
+void pt_space_init(struct pt_space *space)
+{
+    *space = (struct pt_space){.layout = new_layout()};
+}
+
+void pt_space_init_copy(struct pt_space *space, const struct pt_space *parent)
+{
+    /* A layout of its own, since parent and child may map different code at one free address. */
+    pt_space_init(space);
+    space->mappings = g_memdup2(parent->mappings, parent->count * sizeof(*parent->mappings));
+    space->count = parent->count;
+}
+
+void pt_space_deinit(struct pt_space *space)
+{
+    g_free(space->mappings);
+}
+
+static size_t first_ending_after(const struct pt_space *space, uint64_t runtime_addr)
+{
+    size_t low = 0;
+    size_t high = space->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (space->mappings[middle].end > runtime_addr)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static bool same_code(const struct pt_mapping *a, const struct pt_mapping *b)
+{
+    return a->module == b->module && a->bias == b->bias && a->executable == b->executable;
+}
+
+void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping)
+{
+    if (mapping->start >= mapping->end)
+        return;
+
+    size_t first = first_ending_after(space, mapping->start);
+    size_t past = first;
+    bool replaces_code = false;
+    for (; past < space->count && space->mappings[past].start < mapping->end; past++) {
+        const struct pt_mapping *old = &space->mappings[past];
+
+        replaces_code |= (old->executable || mapping->executable) && !same_code(old, mapping);
+    }
+    if (replaces_code)
+        space->layout = new_layout();
+
+    struct pt_mapping pieces[3];
+    size_t count = 0;
+    if (first < past && space->mappings[first].start < mapping->start) {
+        pieces[count] = space->mappings[first];
+        pieces[count++].end = mapping->start;
+    }
+    pieces[count++] = *mapping;
+    if (first < past && space->mappings[past - 1].end > mapping->end) {
+        pieces[count] = space->mappings[past - 1];
+        pieces[count++].start = mapping->end;
+    }
+
+    size_t following = space->count - past;
+    size_t total = first + count + following;
+    if (total > space->count)
+        space->mappings = g_renew(struct pt_mapping, space->mappings, total);
+    memmove(&space->mappings[first + count], &space->mappings[past], following * sizeof(*pieces));
+    memcpy(&space->mappings[first], pieces, count * sizeof(*pieces));
+    space->count = total;
+}
+
+const struct pt_mapping *pt_space_find(const struct pt_space *space, uint64_t runtime_addr)
+{
+    size_t index = first_ending_after(space, runtime_addr);
+
+    if (index == space->count || space->mappings[index].start > runtime_addr)
+        return NULL;
+    return &space->mappings[index];
+}

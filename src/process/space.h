@@ -1,0 +1,30 @@
+/* One process's address space at the moment that the pipeline has reached. */
+#pragma once
+
+#include "src/process/module.h"
+
+struct pt_mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t bias;            /* runtime address minus the module's own */
+    struct pt_module *module; /* borrowed from its set */
+    bool executable;
+};
+
+struct pt_space {
+    struct pt_mapping *mappings; /* sorted and disjoint */
+    size_t count;
+    /* Spaces with one layout agree on what code lies at each address mapped in both, so this
+     * keys caches of mapped addresses. Never 0. */
+    uint32_t layout;
+};
+
+void pt_space_init(struct pt_space *space);
+void pt_space_init_copy(struct pt_space *space, const struct pt_space *parent);
+void pt_space_deinit(struct pt_space *space);
+
+/* Adds @mapping in place of whatever it overlaps. */
+void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping);
+
+/* NULL for an unmapped address. The result lasts until the space changes. */
+const struct pt_mapping *pt_space_find(const struct pt_space *space, uint64_t runtime_addr);

@@ -1,0 +1,215 @@
+/*
+ * The one profile that live sampling, recordings and perf.data all fill, and that every view and
+ * report reads. Its tables only grow, and an id is an index into one of them, counted from 0.
+ *
+ * It copies every string, makes it printable, and keeps it until the profile is destroyed. A
+ * pointer to a table's row lasts only until that table next grows. Where threads share a profile,
+ * each holds the lock across its calls, and never across I/O.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "src/base/error.h"
+#include "src/base/kinds.h"
+
+#define PT_NONE UINT32_MAX /* no id, or any */
+#define PT_MAX_METRICS 64
+
+enum pt_table {
+    PT_TABLE_METRICS,
+    PT_TABLE_PROCESSES,
+    PT_TABLE_THREADS,
+    PT_TABLE_IMAGES,
+    PT_TABLE_FUNCTIONS,
+    PT_TABLE_LOCATIONS,
+    PT_TABLE_CONTEXTS,
+    PT_TABLE_DATA,
+    PT_TABLE_NOTES,
+    PT_TABLE_FACTS,
+    PT_TABLES
+};
+
+/* Rows that every profile starts with. */
+enum {
+    PT_IMAGE_MARKERS = 0, /* the image, named "", of [truncated] and its like */
+    PT_FUNCTION_ROOT = 0, /* "[all]", above every stack */
+    PT_LOCATION_ROOT = 0,
+    PT_CONTEXT_ROOT = 0, /* the empty stack */
+    PT_DATUM_NONE = 0,
+};
+enum {
+    PT_FUNCTION_TRUNCATED = 1,
+    PT_LOCATION_TRUNCATED = 1,
+    PT_CONTEXT_TRUNCATED = 1, /* stands in for the root of each stack that misses its own */
+};
+
+/* Recordings store these numbers. */
+enum pt_metric_kind {
+    PT_METRIC_EVENT,   /* a counter. Metric 0 is the first event, and the default */
+    PT_METRIC_SAMPLES, /* "samples": counts those of metric 0, and has none of its own */
+    PT_METRIC_AGENT,   /* off-cpu, idleness, calls and their like */
+    PT_METRIC_DERIVED, /* a formula over the others; has no samples */
+};
+
+struct pt_metric {
+    const char *name;
+    const char *formula; /* "" unless derived */
+    enum pt_metric_kind kind;
+    enum pt_unit unit;
+    uint64_t frequency; /* these four as in struct pt_counter_event */
+    uint64_t period;
+    bool precise;
+    bool dropped;
+};
+
+struct pt_process {
+    uint32_t pid;
+    uint32_t rank; /* under an MPI launcher or Slurm; or PT_NONE */
+    const char *name;
+    const char *host;
+};
+
+struct pt_thread {
+    uint32_t process;
+    uint32_t tid; /* 0 gathers what belongs to the process, but to no known thread */
+    const char *name;
+    enum pt_thread_state state; /* the latest */
+};
+
+/* A module as the profile remembers it. */
+struct pt_image {
+    enum pt_module_kind kind;
+    const char *name;
+    const char *path;
+    const char *build_id; /* hex, or "" */
+};
+
+/* Recordings store these bits. */
+enum pt_function_flag {
+    PT_FUNCTION_UNNAMED = 1, /* "module+0xSTART" */
+    PT_FUNCTION_GLUE = 2,    /* an interpreter's own frame, which a filter can hide */
+};
+
+struct pt_function {
+    uint32_t image;
+    uint32_t flags;
+    const char *name;
+    const char *signature; /* or "" */
+    uint64_t twin;         /* tells unrelated functions of one name apart; or 0 */
+};
+
+struct pt_frame {
+    uint32_t function;
+    uint32_t line;    /* or 0 */
+    const char *file; /* or "" */
+};
+
+struct pt_location {
+    uint32_t image;
+    uint32_t era;                  /* tells successive owners of one address apart; usually 0 */
+    uint64_t address;              /* the module's own; for a caller, inside the call instruction */
+    const struct pt_frame *frames; /* the physical function, then those inlined into it */
+    uint32_t frame_count;          /* 0 until its name arrives; see pt_profile_frames */
+};
+
+struct pt_context {
+    uint32_t parent; /* a smaller id, except for the root */
+    uint32_t location;
+};
+
+/* What a sample touched: a variable, a mapping or a lock. */
+struct pt_datum {
+    const char *name;
+    const char *place; /* the module or mapping that holds it */
+};
+
+struct pt_note {
+    enum pt_note_level level;
+    const char *text;
+    const char *remedy; /* or "" */
+};
+
+struct pt_fact {
+    const char *key;
+    const char *value;
+};
+
+struct pt_profile;
+typedef struct pt_profile pt_profile;
+
+struct pt_profile *pt_profile_create(void);
+void pt_profile_destroy(struct pt_profile *profile); /* NULL is fine */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_profile, pt_profile_destroy)
+
+void pt_profile_lock(struct pt_profile *profile);
+void pt_profile_unlock(struct pt_profile *profile);
+
+/* Reading. */
+
+uint32_t pt_profile_count(const struct pt_profile *profile, enum pt_table table);
+const struct pt_metric *pt_profile_metric(const struct pt_profile *profile, uint32_t id);
+const struct pt_process *pt_profile_process(const struct pt_profile *profile, uint32_t id);
+const struct pt_thread *pt_profile_thread(const struct pt_profile *profile, uint32_t id);
+const struct pt_image *pt_profile_image(const struct pt_profile *profile, uint32_t id);
+const struct pt_function *pt_profile_function(const struct pt_profile *profile, uint32_t id);
+const struct pt_location *pt_profile_location(const struct pt_profile *profile, uint32_t id);
+const struct pt_context *pt_profile_context(const struct pt_profile *profile, uint32_t id);
+const struct pt_datum *pt_profile_datum(const struct pt_profile *profile, uint32_t id);
+const struct pt_note *pt_profile_note(const struct pt_profile *profile, uint32_t id);
+const struct pt_fact *pt_profile_fact(const struct pt_profile *profile, uint32_t id);
+
+uint32_t pt_profile_find_metric(const struct pt_profile *profile, const char *name); /* any case */
+const char *pt_profile_find_fact(const struct pt_profile *profile, const char *key); /* or "" */
+
+/* A location's frames, at least one: until its name arrives, the unnamed function "module+?". */
+uint32_t pt_profile_frames(const struct pt_profile *profile, uint32_t location,
+                           const struct pt_frame **frames);
+
+/* The stretch of time observed, which may exceed that of the samples. Both 0 while empty. */
+uint64_t pt_profile_start(const struct pt_profile *profile);
+uint64_t pt_profile_end(const struct pt_profile *profile);
+
+/* Counts the changes to existing rows, and gives the count at which a row last changed, 0 if it
+ * never did. Metrics, processes, threads, locations and facts can change. */
+uint64_t pt_profile_revision(const struct pt_profile *profile);
+uint64_t pt_profile_row_revision(const struct pt_profile *profile, enum pt_table table,
+                                 uint32_t id);
+
+/* Writing. An intern function returns the id of an equal row where there is one. A NULL string
+ * means "". Ids that are passed in must exist. */
+
+/* Adds a metric, or updates the one of that name. Fails past PT_MAX_METRICS, and on a formula
+ * that does not parse or names a metric that is not there yet. @id may be NULL. */
+struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct pt_metric *metric,
+                                       uint32_t *id);
+
+/* These two add a row when @id is PT_NONE, and otherwise replace that row. */
+uint32_t pt_profile_put_process(struct pt_profile *profile, uint32_t id,
+                                const struct pt_process *process);
+uint32_t pt_profile_put_thread(struct pt_profile *profile, uint32_t id,
+                               const struct pt_thread *thread);
+
+/* Also interns the image's "module+?" function, when the image is new. */
+uint32_t pt_profile_intern_image(struct pt_profile *profile, const struct pt_image *image);
+uint32_t pt_profile_intern_function(struct pt_profile *profile, const struct pt_function *function);
+uint32_t pt_profile_intern_location(struct pt_profile *profile, uint32_t image, uint64_t address,
+                                    uint32_t era);
+uint32_t pt_profile_intern_context(struct pt_profile *profile, uint32_t parent, uint32_t location);
+uint32_t pt_profile_intern_datum(struct pt_profile *profile, const struct pt_datum *datum);
+uint32_t pt_profile_intern_note(struct pt_profile *profile, const struct pt_note *note);
+void pt_profile_put_fact(struct pt_profile *profile, const char *key, const char *value);
+
+/* Names a location, or names it better. */
+void pt_profile_name_location(struct pt_profile *profile, uint32_t location,
+                              const struct pt_frame *frames, uint32_t count);
+
+/* The location of a frame that has no address, such as an interpreter's method at one line. */
+uint32_t pt_profile_intern_logical(struct pt_profile *profile, const struct pt_frame *frame);
+
+/* The location of a bracketed frame such as "[nothing running]". */
+uint32_t pt_profile_intern_marker(struct pt_profile *profile, const char *name);
+
+/* Widens the observed stretch to include @time. Adding a sample does so too. */
+void pt_profile_observe(struct pt_profile *profile, uint64_t time);

@@ -1,0 +1,46 @@
+/* What all queries share: the filter that picks samples, and the cells that hold their sums. */
+#pragma once
+
+#include "src/base/clock.h"
+#include "src/profile/profile.h"
+
+struct pt_filter {
+    uint64_t from; /* from <= time < to */
+    uint64_t to;
+    /* Each of these is an id, or PT_NONE for any. */
+    uint32_t process;
+    uint32_t thread;
+    uint32_t image; /* of the innermost frame */
+    uint32_t datum;
+    const char *thread_name; /* borrowed: a thread's exact name, or its tid in decimal; or NULL */
+    bool hide_glue;          /* leave out frames with PT_FUNCTION_GLUE */
+};
+
+#define PT_FILTER_ALL                                                                              \
+    ((struct pt_filter){.to = PT_TIME_END,                                                         \
+                        .process = PT_NONE,                                                        \
+                        .thread = PT_NONE,                                                         \
+                        .image = PT_NONE,                                                          \
+                        .datum = PT_NONE})
+
+bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_profile *profile,
+                            uint32_t thread);
+
+/* Queries give an array of these per row, indexed by metric. A derived metric's cell stays 0. */
+struct pt_cell {
+    uint64_t sum;
+    uint64_t samples;
+};
+
+static inline void pt_cells_add(struct pt_cell *sums, const struct pt_cell *cells, uint32_t width)
+{
+    for (uint32_t metric = 0; metric < width; metric++) {
+        sums[metric].sum += cells[metric].sum;
+        sums[metric].samples += cells[metric].samples;
+    }
+}
+
+/* A row's value for @metric, which is below the width of the query that made @cells. A derived
+ * metric is computed here, and is NAN where too few samples support it. */
+double pt_metric_value(const struct pt_profile *profile, uint32_t metric,
+                       const struct pt_cell *cells);

@@ -1,0 +1,60 @@
+/* A profile's two timed logs: its samples, and readings of how well they cover the target. */
+#pragma once
+
+#include "src/profile/profile.h"
+
+/* One metric's value at one moment. A group's members are a row each. */
+struct pt_sample {
+    uint64_t time;   /* kept to the microsecond, rounded down; for a wait, its end */
+    uint64_t value;  /* in the metric's unit */
+    uint64_t length; /* how long the wait lasted, or how far back a folded row reaches; or 0 */
+    uint32_t count;  /* samples that the row stands for: 1, or more once folded */
+    uint32_t metric;
+    uint32_t thread;
+    uint32_t context;
+    uint32_t datum;
+};
+
+enum pt_log {
+    PT_LOG_SAMPLES,
+    /* Rows of the same shape: .metric is an enum pt_reading, .context is its subject or 0, and
+     * .thread is PT_NONE when it concerns no one thread. */
+    PT_LOG_READINGS,
+    PT_LOGS
+};
+
+/* Each value is an increment. Recordings store these numbers. */
+enum pt_reading {
+    PT_READING_CPU_TIME,  /* that the thread really used */
+    PT_READING_SEEN_TIME, /* that its samples of the first event stand for */
+    PT_READING_LOST,      /* records */
+    PT_READING_OWN_TIME,  /* CPU time that prof-top used */
+    PT_READING_ENABLED,   /* time for which the subject, a metric, was wanted */
+    PT_READING_RUNNING,   /* time for which it really counted */
+    PT_READING_THROTTLED, /* times that the kernel held it back */
+    PT_READING_STATE,     /* time that the thread spent in the subject, an enum pt_thread_state */
+    PT_READINGS
+};
+
+/* Rows come roughly in time order, but need not. */
+void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct pt_sample *row);
+
+/* Rows ever appended to @log. */
+uint64_t pt_profile_log_position(const struct pt_profile *profile, enum pt_log log);
+
+/* Receives rows a batch at a time. The batch lasts for the call, which must not change the log. */
+typedef void pt_rows_fn(void *user, const struct pt_sample *rows, size_t count);
+
+/* Visits the rows with @from <= time < @to. */
+void pt_profile_scan(const struct pt_profile *profile, enum pt_log log, uint64_t from, uint64_t to,
+                     pt_rows_fn *visit, void *user);
+
+/* Visits the rows appended since @position, in order. Position 0 includes the folded ones. */
+void pt_profile_scan_since(const struct pt_profile *profile, enum pt_log log, uint64_t position,
+                           pt_rows_fn *visit, void *user);
+
+/* Bounds a long run's memory: once @log has many rows, merges old ones that differ only in time.
+ * Totals stay exact. Rows from @keep_time or @keep_position on are left alone, and no merged row
+ * spans @boundary. */
+void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_time,
+                     uint64_t keep_position, uint64_t boundary);

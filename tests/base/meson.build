@@ -1,0 +1,1 @@
+test('base', executable('base_test', 'base_test.c', dependencies: support), kwargs: test_options)

@@ -1,0 +1,23 @@
+# Every test program is declared with these.
+test_options = {'protocol': 'tap', 'timeout': 600}
+
+# Programs to profile are built without sanitizers, whatever the rest is built with.
+workload_options = {
+  'override_options': ['b_sanitize=none', 'optimization=2', 'debug=true'],
+  'include_directories': project_root,
+}
+
+subdir('support')
+subdir('workloads')
+subdir('base')
+subdir('process')
+subdir('unwind')
+subdir('profile')
+subdir('annotate')
+subdir('store')
+subdir('report')
+subdir('sampler')
+subdir('events')
+subdir('perf_data')
+subdir('tui')
+subdir('live')
