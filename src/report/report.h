@@ -1,0 +1,40 @@
+/* A profile written out, in any of the formats. Where threads share the profile, the caller holds
+ * its lock, and so writes to a memory stream. */
+#pragma once
+
+#include <stdio.h>
+
+#include "src/profile/query.h"
+
+struct pt_report_options {
+    struct pt_filter filter;
+    uint32_t metric;      /* the id of the one to rank by */
+    bool per_thread;      /* a section, or a root frame, for each thread */
+    const char *function; /* borrowed: a name or a signature to narrow to; or NULL */
+    uint32_t limit;       /* rows per table, or 0 for all */
+};
+
+#define PT_REPORT_DEFAULTS ((struct pt_report_options){.filter = PT_FILTER_ALL})
+
+struct pt_report_format {
+    const char *name;
+    const char *summary;
+    bool binary; /* not for a terminal */
+    /* Call it through pt_report_write. */
+    struct pt_error *(*write)(const struct pt_profile *profile,
+                              const struct pt_report_options *options, FILE *out);
+};
+
+/* The first is the default, and one with a NULL name ends the table. */
+extern const struct pt_report_format pt_report_formats[];
+
+/* These two fail with a usage error that lists the names there are. A NULL @name is the default. */
+struct pt_error *pt_report_find_format(const char *name, const struct pt_report_format **format);
+struct pt_error *pt_report_find_metric(const struct pt_profile *profile, const char *name,
+                                       uint32_t *metric);
+
+/* Writes and flushes @out. Options that the format or the profile cannot meet are refused before
+ * the first byte. A closed pipe is an error only where the caller ignores SIGPIPE. */
+struct pt_error *pt_report_write(const struct pt_report_format *format,
+                                 const struct pt_profile *profile,
+                                 const struct pt_report_options *options, FILE *out);
