@@ -1,0 +1,567 @@
+#include "counters/records/decoder.h"
+
+#include <glib.h>
+#include <linux/hw_breakpoint.h>
+
+#include "counters/records/cursor.h"
+#include "counters/records/totals.h"
+#include "src/base/clock.h"
+#include "src/base/int_map.h"
+
+#define FIELDS_BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
+#define FIELDS_AFTER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
+#define TRAILER_FIELDS                                                                             \
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | FIELDS_AFTER_ID | PERF_SAMPLE_IDENTIFIER)
+#define BRANCH_COUNTERS (UINT64_C(1) << 19) /* PERF_SAMPLE_BRANCH_COUNTERS, from Linux 6.8 */
+
+struct layout {
+    struct pt_layout given;
+    double scale;
+};
+
+struct pt_decoder {
+    uint16_t machine;
+    GArray *layouts;       /* of struct layout */
+    struct pt_int_map ids; /* to a layout's number plus one */
+    struct pt_totals *totals;
+
+    /* What the latest event borrows. */
+    struct pt_counter_value values[PT_MAX_GROUP];
+    struct pt_registers registers;
+};
+
+/* What a sample says about its weight. */
+struct reading {
+    uint64_t id;
+    uint64_t period;
+    uint64_t enabled;
+    uint64_t running;
+    uint32_t member_count;
+    struct {
+        uint64_t id;
+        uint64_t count;
+    } members[PT_MAX_GROUP];
+};
+
+struct pt_decoder *pt_decoder_create(uint16_t machine)
+{
+    struct pt_decoder *decoder = g_new0(struct pt_decoder, 1);
+
+    decoder->machine = machine;
+    decoder->layouts = g_array_new(false, false, sizeof(struct layout));
+    decoder->totals = pt_totals_create();
+    return decoder;
+}
+
+void pt_decoder_destroy(struct pt_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    g_array_unref(decoder->layouts);
+    pt_int_map_clear(&decoder->ids);
+    pt_totals_destroy(decoder->totals);
+    g_free(decoder);
+}
+
+uint32_t pt_decoder_add_layout(struct pt_decoder *decoder, const struct pt_layout *layout)
+{
+    struct layout added = {.given = *layout, .scale = 1};
+
+    g_array_append_val(decoder->layouts, added);
+    return decoder->layouts->len - 1;
+}
+
+void pt_decoder_add_id(struct pt_decoder *decoder, uint64_t id, uint32_t layout)
+{
+    pt_int_map_intern(&decoder->ids, id, layout + 1);
+}
+
+static struct layout *layout_at(const struct pt_decoder *decoder, uint32_t number)
+{
+    return &g_array_index(decoder->layouts, struct layout, number);
+}
+
+void pt_decoder_scale(struct pt_decoder *decoder, uint32_t layout, double factor)
+{
+    layout_at(decoder, layout)->scale = factor;
+}
+
+void pt_decoder_settle(struct pt_decoder *decoder, uint64_t horizon)
+{
+    pt_totals_settle(decoder->totals, horizon);
+}
+
+static const struct layout *find_layout(const struct pt_decoder *decoder, uint64_t id)
+{
+    uint32_t found = pt_int_map_get(&decoder->ids, id);
+
+    if (found)
+        return layout_at(decoder, found - 1);
+    /* What perf makes up itself has id 0. */
+    return !id || decoder->layouts->len == 1 ? layout_at(decoder, 0) : NULL;
+}
+
+static uint64_t optional_u64(struct pt_cursor *cursor, uint64_t present)
+{
+    return present ? pt_cursor_u64(cursor) : 0;
+}
+
+static void read_task(struct pt_cursor *cursor, struct pt_event *event)
+{
+    event->pid = pt_cursor_u32(cursor);
+    event->tid = pt_cursor_u32(cursor);
+}
+
+/* Ids lie in one place for all layouts, so the first one tells where. */
+static uint64_t peek_sample_id(const struct pt_decoder *decoder, struct pt_cursor body)
+{
+    uint64_t fields = layout_at(decoder, 0)->given.attr.sample_type;
+
+    if (fields & PERF_SAMPLE_IDENTIFIER)
+        return pt_cursor_u64(&body);
+    pt_cursor_take(&body, __builtin_popcountll(fields & FIELDS_BEFORE_ID), sizeof(uint64_t));
+    return optional_u64(&body, fields & PERF_SAMPLE_ID);
+}
+
+static uint64_t peek_trailer_id(const struct pt_decoder *decoder, struct pt_cursor body)
+{
+    uint64_t fields = layout_at(decoder, 0)->given.attr.sample_type;
+    size_t words = 1;
+
+    if (!(fields & PERF_SAMPLE_IDENTIFIER))
+        words += __builtin_popcountll(fields & FIELDS_AFTER_ID);
+    pt_cursor_take(&body, body.left - words * sizeof(uint64_t), 1);
+    return optional_u64(&body, fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID));
+}
+
+static void read_counts(struct pt_cursor *cursor, uint64_t format, struct reading *reading)
+{
+    bool group = format & PERF_FORMAT_GROUP;
+    uint64_t first = pt_cursor_u64(cursor);
+
+    reading->enabled = optional_u64(cursor, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+    reading->running = optional_u64(cursor, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    if (group && (!first || first > PT_MAX_GROUP)) {
+        cursor->overrun = true;
+        return;
+    }
+    reading->member_count = group ? first : 1;
+    for (uint32_t member = 0; member < reading->member_count; member++) {
+        reading->members[member].count = group ? pt_cursor_u64(cursor) : first;
+        reading->members[member].id = format & PERF_FORMAT_ID ? pt_cursor_u64(cursor) : reading->id;
+        optional_u64(cursor, format & PERF_FORMAT_LOST);
+    }
+    if (!(format & PERF_FORMAT_ID))
+        reading->member_count = 1; /* nothing says whose the other counts are */
+}
+
+static void read_chain(struct pt_cursor *cursor, struct pt_sample_event *sample)
+{
+    uint64_t depth = pt_cursor_u64(cursor);
+    const uint64_t *chain = pt_cursor_take(cursor, depth, sizeof(*chain));
+    uint64_t context = sample->in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+
+    for (uint64_t start = 0, end = 0; chain && start < depth; start = ++end) {
+        while (end < depth && chain[end] < PERF_CONTEXT_MAX)
+            end++;
+        if (end > start && context == PERF_CONTEXT_KERNEL) {
+            sample->kernel_chain = &chain[start];
+            sample->kernel_depth = end - start;
+        } else if (end > start && context == PERF_CONTEXT_USER) {
+            sample->user_chain = &chain[start];
+            sample->user_depth = end - start;
+        }
+        if (end < depth)
+            context = chain[end];
+    }
+}
+
+static void skip_branches(struct pt_cursor *cursor, uint64_t branch_fields)
+{
+    uint64_t count = pt_cursor_u64(cursor);
+
+    optional_u64(cursor, branch_fields & PERF_SAMPLE_BRANCH_HW_INDEX);
+    pt_cursor_take(cursor, count, sizeof(struct perf_branch_entry));
+    if (branch_fields & BRANCH_COUNTERS)
+        pt_cursor_take(cursor, count, sizeof(uint64_t));
+}
+
+/* False for a kernel thread, which has no user registers. */
+static bool read_registers(struct pt_cursor *cursor, uint64_t mask, struct pt_registers *registers)
+{
+    uint64_t abi = pt_cursor_u64(cursor);
+
+    if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return false;
+    *registers = (struct pt_registers){0};
+    for (; mask; mask &= mask - 1) {
+        int index = __builtin_ctzll(mask);
+        uint64_t value = pt_cursor_u64(cursor);
+
+        if (index < PT_MAX_REGISTERS && abi == PERF_SAMPLE_REGS_ABI_64) {
+            registers->value[index] = value;
+            registers->valid |= UINT64_C(1) << index;
+        }
+    }
+    return true;
+}
+
+static void read_stack(struct pt_cursor *cursor, struct pt_sample_event *sample)
+{
+    uint64_t reserved = pt_cursor_u64(cursor);
+    const uint8_t *bytes = pt_cursor_take(cursor, reserved, 1);
+    uint64_t filled = optional_u64(cursor, reserved);
+
+    if (filled > reserved)
+        cursor->overrun = true;
+    if (filled && sample->registers) {
+        sample->stack = bytes;
+        sample->stack_size = filled;
+    }
+}
+
+static bool is_clock(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* A total that has fallen was started afresh. */
+static uint64_t advance(uint64_t *previous, uint64_t total)
+{
+    uint64_t increment = total >= *previous ? total - *previous : total;
+
+    *previous = total;
+    return increment;
+}
+
+static uint64_t scaled(uint64_t value, double scale)
+{
+    double product = (double)value * scale + 0.5;
+
+    return scale == 1 || !(product >= 0 && product < 0x1p63) ? value : (uint64_t)product;
+}
+
+static struct pt_stream_totals *find_totals(struct pt_decoder *decoder, const struct layout *layout,
+                                            uint64_t id, const struct pt_event *event)
+{
+    uint32_t tid = layout->given.attr.inherit ? event->tid : PT_EVERY_THREAD;
+
+    return pt_totals_find(decoder->totals, id, tid, event->time);
+}
+
+static void add_followers(struct pt_decoder *decoder, const struct layout *leader,
+                          const struct reading *reading, double scale, struct pt_event *event)
+{
+    for (uint32_t member = 0; member < reading->member_count; member++) {
+        uint64_t id = reading->members[member].id;
+        const struct layout *layout = find_layout(decoder, id);
+
+        if (!layout || layout == leader || layout->given.counter == PT_NO_COUNTER ||
+            event->sample.value_count == PT_MAX_GROUP)
+            continue;
+        /* A member that samples by itself would be counted twice. */
+        if (layout->given.attr.sample_period)
+            continue;
+
+        struct pt_stream_totals *totals = find_totals(decoder, leader, id, event);
+        decoder->values[event->sample.value_count++] = (struct pt_counter_value){
+            .counter = layout->given.counter,
+            .value = scaled(advance(&totals->count, reading->members[member].count), scale),
+        };
+    }
+}
+
+/* The index among the members of the event that overflowed. */
+static uint32_t own_member(const struct reading *reading)
+{
+    for (uint32_t member = 0; member < reading->member_count; member++) {
+        if (reading->members[member].id == reading->id)
+            return member;
+    }
+    return 0;
+}
+
+static void weigh_by_reading(struct pt_decoder *decoder, const struct layout *layout,
+                             const struct reading *reading, struct pt_event *event)
+{
+    uint32_t own = own_member(reading);
+    struct pt_stream_totals *totals = find_totals(decoder, layout, reading->members[own].id, event);
+    uint64_t enabled = advance(&totals->enabled, reading->enabled);
+    uint64_t running = advance(&totals->running, reading->running);
+    uint64_t count = advance(&totals->count, reading->members[own].count);
+    double scale = layout->scale;
+
+    totals->time = event->time;
+    if (layout->given.scale_by_times && running && enabled > running)
+        scale *= (double)enabled / (double)running;
+    decoder->values[0].value =
+        scaled(layout->given.weigh_by_period ? reading->period : count, scale);
+    if (layout->given.tracks_time)
+        event->sample.run_time = scaled(running, scale);
+    add_followers(decoder, layout, reading, scale, event);
+}
+
+/* The kernel reaches a frequency by way of a burst of short periods, which stand for less. */
+static uint64_t estimate_run_time(struct pt_decoder *decoder, const struct layout *layout,
+                                  const struct reading *reading, const struct pt_event *event)
+{
+    struct pt_stream_totals *totals = find_totals(decoder, layout, reading->id, event);
+    uint64_t nominal = scaled(PT_SECOND / layout->given.attr.sample_freq, layout->scale);
+    uint64_t elapsed = advance(&totals->time, event->time);
+
+    return elapsed ? MIN(nominal, elapsed) : nominal;
+}
+
+static void weigh(struct pt_decoder *decoder, const struct layout *layout,
+                  const struct reading *reading, struct pt_event *event)
+{
+    const struct perf_event_attr *attr = &layout->given.attr;
+    struct pt_sample_event *sample = &event->sample;
+
+    sample->values = decoder->values;
+    sample->value_count = 1;
+    decoder->values[0].counter = layout->given.counter;
+    decoder->values[0].value = scaled(reading->period, layout->scale);
+    if (reading->member_count)
+        weigh_by_reading(decoder, layout, reading, event);
+
+    if (!layout->given.tracks_time)
+        return;
+    if (is_clock(attr))
+        sample->run_time = decoder->values[0].value;
+    else if (!reading->running && attr->freq && attr->sample_freq)
+        sample->run_time = estimate_run_time(decoder, layout, reading, event);
+}
+
+static uint64_t default_period(const struct perf_event_attr *attr)
+{
+    if (!attr->freq)
+        return attr->sample_period;
+    return is_clock(attr) && attr->sample_freq ? PT_SECOND / attr->sample_freq : 1;
+}
+
+static bool is_guest(uint16_t misc)
+{
+    uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+    return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+}
+
+static void place_ip(const struct pt_decoder *decoder, const struct perf_event_attr *attr,
+                     uint16_t misc, uint64_t ip, struct pt_sample_event *sample)
+{
+    uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    bool traps_late = decoder->machine == EM_X86_64 && attr->type == PERF_TYPE_BREAKPOINT &&
+                      !(attr->bp_type & HW_BREAKPOINT_X);
+
+    sample->in_kernel =
+        mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN ? ip >> 63 : mode != PERF_RECORD_MISC_USER;
+    /* A guest's address would get the name of whatever the host has there. */
+    if (ip && !is_guest(misc))
+        sample->ip = ip - traps_late;
+}
+
+/* The fields that follow the stack say nothing that a profile holds, and are left unread. */
+static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
+                                     struct pt_cursor *body, struct pt_event *event)
+{
+    struct reading reading; /* large, so only its head is cleared */
+
+    memset(&reading, 0, offsetof(struct reading, members));
+    reading.id = peek_sample_id(decoder, *body);
+
+    const struct layout *layout = find_layout(decoder, reading.id);
+    if (!layout)
+        return PT_DECODED_UNKNOWN_ID;
+    if (layout->given.counter == PT_NO_COUNTER)
+        return PT_DECODED_NOTHING;
+
+    const struct perf_event_attr *attr = &layout->given.attr;
+    struct pt_sample_event *sample = &event->sample;
+    uint64_t fields = attr->sample_type;
+
+    event->kind = PT_EVENT_SAMPLE;
+    optional_u64(body, fields & PERF_SAMPLE_IDENTIFIER);
+    place_ip(decoder, attr, misc, optional_u64(body, fields & PERF_SAMPLE_IP), sample);
+    if (fields & PERF_SAMPLE_TID)
+        read_task(body, event);
+    event->time = optional_u64(body, fields & PERF_SAMPLE_TIME);
+    sample->data_address = optional_u64(body, fields & PERF_SAMPLE_ADDR);
+    optional_u64(body, fields & PERF_SAMPLE_ID);
+    optional_u64(body, fields & PERF_SAMPLE_STREAM_ID);
+    event->cpu = (uint32_t)optional_u64(body, fields & PERF_SAMPLE_CPU);
+    reading.period = fields & PERF_SAMPLE_PERIOD ? pt_cursor_u64(body) : default_period(attr);
+    if (fields & PERF_SAMPLE_READ)
+        read_counts(body, attr->read_format, &reading);
+    if (fields & PERF_SAMPLE_CALLCHAIN)
+        read_chain(body, sample);
+    if (fields & PERF_SAMPLE_RAW)
+        pt_cursor_take(body, pt_cursor_u32(body), 1);
+    if (fields & PERF_SAMPLE_BRANCH_STACK)
+        skip_branches(body, attr->branch_sample_type);
+    if (fields & PERF_SAMPLE_REGS_USER &&
+        read_registers(body, attr->sample_regs_user, &decoder->registers) &&
+        decoder->machine == PT_HOST_MACHINE)
+        sample->registers = &decoder->registers;
+    if (fields & PERF_SAMPLE_STACK_USER)
+        read_stack(body, sample);
+
+    if (body->overrun)
+        return PT_DECODED_MALFORMED;
+    weigh(decoder, layout, &reading, event);
+    return PT_DECODED_EVENT;
+}
+
+/* Reads the fields that sample_id_all appends, and takes them off the end of @body. */
+static void read_trailer(const struct pt_decoder *decoder, struct pt_cursor *body,
+                         struct pt_event *event)
+{
+    const struct layout *first = layout_at(decoder, 0);
+
+    if (!first->given.attr.sample_id_all)
+        return;
+
+    const struct layout *layout = find_layout(decoder, peek_trailer_id(decoder, *body));
+    uint64_t fields = (layout ? layout : first)->given.attr.sample_type & TRAILER_FIELDS;
+    size_t size = __builtin_popcountll(fields) * sizeof(uint64_t);
+    if (size > body->left) {
+        body->overrun = true;
+        return;
+    }
+    body->left -= size;
+
+    struct pt_cursor trailer = {.next = body->next + body->left, .left = size};
+    if (fields & PERF_SAMPLE_TID)
+        read_task(&trailer, event);
+    event->time = optional_u64(&trailer, fields & PERF_SAMPLE_TIME);
+    optional_u64(&trailer, fields & PERF_SAMPLE_ID);
+    optional_u64(&trailer, fields & PERF_SAMPLE_STREAM_ID);
+    event->cpu = (uint32_t)optional_u64(&trailer, fields & PERF_SAMPLE_CPU);
+}
+
+static void read_file_identity(struct pt_cursor *body, uint16_t misc,
+                               struct pt_mapping_event *mapping)
+{
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+        uint8_t size = (uint8_t)pt_cursor_u32(body); /* the other three bytes are reserved */
+
+        mapping->build_id_size = MIN(size, PT_MAX_BUILD_ID);
+        pt_cursor_copy(body, mapping->build_id, PT_MAX_BUILD_ID);
+    } else {
+        mapping->device_major = pt_cursor_u32(body);
+        mapping->device_minor = pt_cursor_u32(body);
+        mapping->inode = pt_cursor_u64(body);
+        pt_cursor_u64(body); /* the inode's generation */
+    }
+    pt_cursor_u64(body); /* protection and flags */
+}
+
+static bool decode_mapping(const struct perf_event_header *record, struct pt_cursor *body,
+                           struct pt_event *event)
+{
+    struct pt_mapping_event *mapping = &event->mapping;
+
+    event->kind = PT_EVENT_MAPPING;
+    read_task(body, event);
+    mapping->start = pt_cursor_u64(body);
+    mapping->length = pt_cursor_u64(body);
+    mapping->length = MIN(mapping->length, UINT64_MAX - mapping->start);
+    mapping->file_offset = pt_cursor_u64(body);
+    if (record->type == PERF_RECORD_MMAP2)
+        read_file_identity(body, record->misc, mapping);
+    mapping->path = pt_cursor_text(body, body->left);
+    mapping->executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+    if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+        event->pid = PT_KERNEL_PID;
+    return !is_guest(record->misc);
+}
+
+static bool decode_task(struct pt_decoder *decoder, const struct perf_event_header *record,
+                        struct pt_cursor *body, struct pt_event *event)
+{
+    event->kind = record->type == PERF_RECORD_FORK ? PT_EVENT_FORK : PT_EVENT_EXIT;
+    event->pid = pt_cursor_u32(body);
+    event->fork.parent_pid = pt_cursor_u32(body);
+    event->tid = pt_cursor_u32(body);
+    event->fork.parent_tid = pt_cursor_u32(body);
+    pt_cursor_u64(body); /* the time again */
+
+    if (event->kind == PT_EVENT_EXIT) {
+        pt_totals_mark_exit(decoder->totals, event->tid, event->time);
+        return true;
+    }
+    /* perf makes these up for processes that already ran. They share nothing with the parent. */
+    return !(record->misc & PERF_RECORD_MISC_FORK_EXEC) || event->pid == event->fork.parent_pid;
+}
+
+static bool decode_throttle(const struct pt_decoder *decoder, struct pt_cursor *body,
+                            struct pt_event *event)
+{
+    event->kind = PT_EVENT_THROTTLE;
+    event->time = pt_cursor_u64(body);
+
+    const struct layout *layout = find_layout(decoder, pt_cursor_u64(body));
+    event->counter_time.counter = layout ? layout->given.counter : PT_NO_COUNTER;
+    return event->counter_time.counter != PT_NO_COUNTER;
+}
+
+/* False if the record makes no event. */
+static bool decode_other(struct pt_decoder *decoder, const struct perf_event_header *record,
+                         struct pt_cursor *body, struct pt_event *event)
+{
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        read_trailer(decoder, body, event);
+        return decode_mapping(record, body, event);
+    case PERF_RECORD_COMM:
+        read_trailer(decoder, body, event);
+        read_task(body, event);
+        event->kind = record->misc & PERF_RECORD_MISC_COMM_EXEC ? PT_EVENT_EXEC : PT_EVENT_NAME;
+        event->name = pt_cursor_text(body, body->left);
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        read_trailer(decoder, body, event);
+        return decode_task(decoder, record, body, event);
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES:
+        read_trailer(decoder, body, event);
+        optional_u64(body, record->type == PERF_RECORD_LOST); /* the event's id */
+        event->kind = PT_EVENT_LOST;
+        event->lost = pt_cursor_u64(body);
+        return true;
+    case PERF_RECORD_THROTTLE:
+        read_trailer(decoder, body, event);
+        return decode_throttle(decoder, body, event);
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        read_trailer(decoder, body, event);
+        event->kind = PT_EVENT_SWITCH;
+        event->context_switch.out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+        event->context_switch.preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+        return true;
+    default:
+        return false;
+    }
+}
+
+enum pt_decoded pt_decoder_decode(struct pt_decoder *decoder,
+                                  const struct perf_event_header *record, struct pt_event *event)
+{
+    if (record->size < sizeof(*record) || !decoder->layouts->len)
+        return PT_DECODED_MALFORMED;
+
+    struct pt_cursor body = {.next = (const uint8_t *)(record + 1),
+                             .left = record->size - sizeof(*record)};
+
+    memset(event, 0, sizeof(*event));
+    if (record->type == PERF_RECORD_SAMPLE)
+        return decode_sample(decoder, record->misc, &body, event);
+
+    bool made = decode_other(decoder, record, &body, event);
+    if (body.overrun)
+        return PT_DECODED_MALFORMED;
+    return made ? PT_DECODED_EVENT : PT_DECODED_NOTHING;
+}

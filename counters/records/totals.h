@@ -1,0 +1,26 @@
+/* What each stream of samples last reported, so that running totals can become increments. */
+#pragma once
+
+#include <stdint.h>
+
+#define PT_EVERY_THREAD UINT32_MAX
+
+struct pt_stream_totals {
+    uint64_t time;
+    uint64_t enabled;
+    uint64_t running;
+    uint64_t count;
+};
+
+struct pt_totals;
+
+struct pt_totals *pt_totals_create(void);
+void pt_totals_destroy(struct pt_totals *totals);
+
+/* The totals of event @id in thread @tid as of a sample at @time; zero when first asked for. */
+struct pt_stream_totals *pt_totals_find(struct pt_totals *totals, uint64_t id, uint32_t tid,
+                                        uint64_t time);
+
+/* Other rings may still hold samples of a thread that exits, so it is forgotten in two steps. */
+void pt_totals_mark_exit(struct pt_totals *totals, uint32_t tid, uint64_t time);
+void pt_totals_settle(struct pt_totals *totals, uint64_t horizon);
