@@ -1,0 +1,20 @@
+profile_needs = [base, dependency('libxxhash')]
+profile = declare_dependency(
+  link_with: static_library(
+    'profile',
+    files(
+      'formula.c',
+      'log.c',
+      'log_fold.c',
+      'metrics.c',
+      'profile.c',
+      'query.c',
+      'rows.c',
+      'stacks.c',
+      'summary.c',
+      'tree.c',
+    ),
+    dependencies: profile_needs,
+  ),
+  dependencies: profile_needs,
+)

@@ -167,6 +167,10 @@ const char *pt_profile_find_fact(const struct pt_profile *profile, const char *k
 uint32_t pt_profile_frames(const struct pt_profile *profile, uint32_t location,
                            const struct pt_frame **frames);
 
+/* The frame in which the samples of @context landed. */
+const struct pt_frame *pt_profile_innermost_frame(const struct pt_profile *profile,
+                                                  uint32_t context);
+
 /* The stretch of time observed, which may exceed that of the samples. Both 0 while empty. */
 uint64_t pt_profile_start(const struct pt_profile *profile);
 uint64_t pt_profile_end(const struct pt_profile *profile);

@@ -40,6 +40,15 @@ static inline void pt_cells_add(struct pt_cell *sums, const struct pt_cell *cell
     }
 }
 
+static inline bool pt_cells_empty(const struct pt_cell *cells, uint32_t width)
+{
+    for (uint32_t metric = 0; metric < width; metric++) {
+        if (cells[metric].samples || cells[metric].sum)
+            return false;
+    }
+    return true;
+}
+
 /* A row's value for @metric, which is below the width of the query that made @cells. A derived
  * metric is computed here, and is NAN where too few samples support it. */
 double pt_metric_value(const struct pt_profile *profile, uint32_t metric,

@@ -1,0 +1,205 @@
+#include "src/profile/formula.h"
+
+#include <math.h>
+
+#define MAX_STEPS 256
+#define MAX_NESTING 32
+
+/* A formula is a list of steps for a stack machine. */
+struct step {
+    enum {
+        NUMBER,
+        METRIC,
+        ADD = '+',
+        SUBTRACT = '-',
+        MULTIPLY = '*',
+        DIVIDE = '/'
+    } action;
+    uint32_t metric;
+    double number;
+};
+
+struct pt_formula {
+    uint32_t count;
+    struct step steps[MAX_STEPS];
+};
+
+struct parser {
+    const char *text;
+    const char *next;
+    const struct pt_formula_operand *operands;
+    uint32_t operand_count;
+    uint32_t nesting;
+    struct pt_formula *formula;
+    struct pt_error *error;
+};
+
+static void fail(struct parser *parser, const char *problem)
+{
+    if (parser->error)
+        return;
+
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (uint32_t i = 0; i < parser->operand_count; i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "", parser->operands[i].name);
+    parser->error = *parser->next
+                        ? pt_error_create("formula '%.200s': %s at '%.40s'", parser->text, problem,
+                                          parser->next)
+                        : pt_error_create("formula '%.200s': %s at its end", parser->text, problem);
+    pt_error_advise(parser->error, "use + - * / ( ), numbers such as 0.5, and these metrics: %s",
+                    names->str);
+}
+
+static void emit(struct parser *parser, struct step step)
+{
+    if (parser->formula->count == MAX_STEPS)
+        fail(parser, "more than " G_STRINGIFY(MAX_STEPS) " terms");
+    else
+        parser->formula->steps[parser->formula->count++] = step;
+}
+
+/* Consumes and returns the next character if it is one of @wanted; else 0. */
+static char take(struct parser *parser, const char *wanted)
+{
+    while (g_ascii_isspace(*parser->next))
+        parser->next++;
+    return *parser->next && strchr(wanted, *parser->next) ? *parser->next++ : 0;
+}
+
+static bool ends_name(char following, bool quoted)
+{
+    return quoted ? following == '"' : !g_ascii_isalnum(following) && following != '_';
+}
+
+/* Event names hold '-' and '/', so the longest name that fits decides where an operator begins. */
+static void parse_metric(struct parser *parser)
+{
+    bool quoted = take(parser, "\"");
+    uint32_t best = PT_NONE;
+    size_t best_length = 0;
+
+    for (uint32_t i = 0; i < parser->operand_count; i++) {
+        const char *name = parser->operands[i].name;
+        size_t length = strlen(name);
+
+        if (length > best_length && g_ascii_strncasecmp(parser->next, name, length) == 0 &&
+            ends_name(parser->next[length], quoted)) {
+            best = i;
+            best_length = length;
+        }
+    }
+    if (best == PT_NONE) {
+        fail(parser, "expected a number or a known metric");
+        return;
+    }
+    parser->next += best_length + quoted;
+
+    const struct pt_formula *inner = parser->operands[best].formula;
+    if (!inner)
+        emit(parser, (struct step){METRIC, .metric = best});
+    for (uint32_t i = 0; inner && i < inner->count; i++)
+        emit(parser, inner->steps[i]);
+}
+
+static void parse_sum(struct parser *parser);
+
+static void parse_factor(struct parser *parser)
+{
+    if (++parser->nesting > MAX_NESTING) {
+        fail(parser, "nested more than " G_STRINGIFY(MAX_NESTING) " deep");
+    } else if (take(parser, "(")) {
+        parse_sum(parser);
+        if (!take(parser, ")"))
+            fail(parser, "expected ')'");
+    } else if (take(parser, "-")) {
+        emit(parser, (struct step){NUMBER, .number = -1});
+        parse_factor(parser);
+        emit(parser, (struct step){.action = MULTIPLY});
+    } else if (g_ascii_isdigit(parser->next[*parser->next == '.'])) {
+        double number = g_ascii_strtod(parser->next, (char **)&parser->next);
+
+        emit(parser, (struct step){NUMBER, .number = number});
+    } else {
+        parse_metric(parser);
+    }
+    parser->nesting--;
+}
+
+static void parse_chain(struct parser *parser, const char *operators,
+                        void (*parse_operand)(struct parser *))
+{
+    parse_operand(parser);
+    for (char action; !parser->error && (action = take(parser, operators));) {
+        parse_operand(parser);
+        emit(parser, (struct step){.action = action});
+    }
+}
+
+static void parse_product(struct parser *parser)
+{
+    parse_chain(parser, "*/", parse_factor);
+}
+
+static void parse_sum(struct parser *parser)
+{
+    parse_chain(parser, "+-", parse_product);
+}
+
+struct pt_error *pt_formula_compile(const char *text, const struct pt_formula_operand *operands,
+                                    uint32_t operand_count, struct pt_formula **formula)
+{
+    struct parser parser = {text, text, operands, operand_count,
+                            .formula = g_new0(struct pt_formula, 1)};
+
+    parse_sum(&parser);
+    if (*parser.next)
+        fail(&parser, "expected an operator");
+    if (parser.error)
+        g_free(parser.formula);
+    else
+        *formula = parser.formula;
+    return parser.error;
+}
+
+struct estimate {
+    double value;
+    double samples; /* behind the value; infinite for a constant */
+};
+
+static struct estimate combine(int action, struct estimate left, struct estimate right)
+{
+    double fewer = fmin(left.samples, right.samples);
+    double pooled = isinf(left.samples + right.samples) ? fewer : left.samples + right.samples;
+
+    switch (action) {
+    case ADD:
+        return (struct estimate){left.value + right.value, pooled};
+    case SUBTRACT:
+        return (struct estimate){left.value - right.value, pooled};
+    case MULTIPLY:
+        return (struct estimate){left.value * right.value, fewer};
+    default:
+        if (right.samples < PT_FORMULA_MIN_SAMPLES || right.value == 0)
+            return (struct estimate){NAN, 0};
+        return (struct estimate){left.value / right.value, fewer};
+    }
+}
+
+double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cell *cells)
+{
+    struct estimate stack[MAX_STEPS];
+    uint32_t depth = 0;
+
+    for (const struct step *step = formula->steps; step < formula->steps + formula->count; step++) {
+        if (step->action == NUMBER) {
+            stack[depth++] = (struct estimate){step->number, INFINITY};
+        } else if (step->action == METRIC) {
+            stack[depth++] = (struct estimate){(double)cells[step->metric].sum,
+                                               (double)cells[step->metric].samples};
+        } else if (depth >= 2) {
+            depth--;
+            stack[depth - 1] = combine(step->action, stack[depth - 1], stack[depth]);
+        }
+    }
+    return depth && isfinite(stack[0].value) ? stack[0].value : NAN;
+}

@@ -1,0 +1,22 @@
+/* Derived metrics: + - * / and parentheses, over numbers and metrics, bare or in double quotes. */
+#pragma once
+
+#include "src/profile/query.h"
+
+/* A ratio is blank unless this many samples stand behind its divisor. */
+#define PT_FORMULA_MIN_SAMPLES 10
+
+struct pt_formula;
+
+/* Operand i is metric i. */
+struct pt_formula_operand {
+    const char *name;
+    const struct pt_formula *formula; /* if it is derived itself */
+};
+
+/* The caller frees *formula with g_free. */
+struct pt_error *pt_formula_compile(const char *text, const struct pt_formula_operand *operands,
+                                    uint32_t operand_count, struct pt_formula **formula);
+
+/* NAN where too few samples support it. */
+double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cell *cells);

@@ -1,0 +1,36 @@
+/* How a log stores its rows: in blocks of columns, 17 bytes for the usual sample. */
+#pragma once
+
+#include "src/profile/samples.h"
+
+#define PT_BLOCK_ROWS 4096
+
+struct pt_log_block {
+    uint64_t position; /* of the first row, among all that were ever appended */
+    uint64_t base;     /* the time that offsets count from */
+    uint64_t earliest;
+    uint64_t latest;
+    uint32_t count;
+    int32_t offset[PT_BLOCK_ROWS]; /* in microseconds */
+    uint32_t thread[PT_BLOCK_ROWS];
+    uint32_t context[PT_BLOCK_ROWS];
+    uint32_t value_low[PT_BLOCK_ROWS];
+    uint8_t metric[PT_BLOCK_ROWS];
+    /* These columns exist only once a row needs something other than 0 in them. */
+    uint32_t *value_high;
+    uint32_t *length_low;
+    uint32_t *length_high;
+    uint32_t *extra_count; /* the count minus one */
+    uint32_t *datum;
+};
+
+struct pt_row_log {
+    GArray *folded;    /* of struct pt_sample: what the oldest blocks were merged into */
+    GPtrArray *blocks; /* of struct pt_log_block */
+    uint64_t position;
+};
+
+void pt_row_log_init(struct pt_row_log *log);
+void pt_row_log_deinit(struct pt_row_log *log);
+
+struct pt_sample pt_log_block_row(const struct pt_log_block *block, uint32_t index);

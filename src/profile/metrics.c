@@ -1,0 +1,87 @@
+#include "src/profile/internal.h"
+
+const struct pt_metric *pt_profile_metric(const struct pt_profile *profile, uint32_t id)
+{
+    return PT_ROW(profile, PT_TABLE_METRICS, struct pt_metric, id);
+}
+
+uint32_t pt_profile_find_metric(const struct pt_profile *profile, const char *name)
+{
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
+        if (g_ascii_strcasecmp(pt_profile_metric(profile, id)->name, name) == 0)
+            return id;
+    }
+    return PT_NONE;
+}
+
+static struct pt_error *check_room(const struct pt_profile *profile, const struct pt_metric *metric,
+                                   uint32_t existing)
+{
+    if (existing == PT_NONE && pt_profile_count(profile, PT_TABLE_METRICS) == PT_MAX_METRICS) {
+        return pt_error_advise(pt_error_create("no room for the metric '%s': the limit is %d",
+                                               metric->name, PT_MAX_METRICS),
+                               "use fewer events and formulas");
+    }
+    if (existing != PT_NONE && pt_profile_metric(profile, existing)->kind != metric->kind) {
+        return pt_error_advise(
+            pt_error_create("'%s' already names another kind of metric", metric->name),
+            "choose another name");
+    }
+    return NULL;
+}
+
+static struct pt_error *compile(const struct pt_profile *profile, const char *text,
+                                uint32_t known_metrics, struct pt_formula **formula)
+{
+    struct pt_formula_operand operands[PT_MAX_METRICS];
+
+    for (uint32_t id = 0; id < known_metrics; id++) {
+        operands[id] = (struct pt_formula_operand){pt_profile_metric(profile, id)->name,
+                                                   profile->formulas[id]};
+    }
+    return pt_formula_compile(text, operands, known_metrics, formula);
+}
+
+struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct pt_metric *metric,
+                                       uint32_t *id)
+{
+    struct pt_metric row;
+
+    memset(&row, 0, sizeof(row));
+    row.name = pt_profile_string(profile, metric->name);
+    row.formula = pt_profile_string(profile, metric->formula);
+    row.kind = metric->kind;
+    row.unit = metric->unit;
+    row.frequency = metric->frequency;
+    row.period = metric->period;
+    row.precise = metric->precise;
+    row.dropped = metric->dropped;
+
+    uint32_t existing = pt_profile_find_metric(profile, row.name);
+    struct pt_formula *formula = NULL;
+    struct pt_error *error = check_room(profile, &row, existing);
+    if (!error && row.kind == PT_METRIC_DERIVED) {
+        /* Only earlier metrics, so that any query wide enough for this one has its operands. */
+        error = compile(profile, row.formula,
+                        MIN(existing, pt_profile_count(profile, PT_TABLE_METRICS)), &formula);
+    }
+    if (error)
+        return error;
+
+    uint32_t put = pt_table_put(profile, PT_TABLE_METRICS, existing, &row);
+    g_free(profile->formulas[put]);
+    profile->formulas[put] = formula;
+    if (row.kind == PT_METRIC_SAMPLES)
+        profile->samples_metric = put;
+    if (id)
+        *id = put;
+    return NULL;
+}
+
+double pt_metric_value(const struct pt_profile *profile, uint32_t metric,
+                       const struct pt_cell *cells)
+{
+    const struct pt_formula *formula = profile->formulas[metric];
+
+    return formula ? pt_formula_evaluate(formula, cells) : (double)cells[metric].sum;
+}
