@@ -1,0 +1,181 @@
+#include "src/process/debug_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <lzma.h>
+#include <string.h>
+
+#include "src/process/reach.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define MAX_QUICK_CHECKSUM (16 << 20)
+#define MAX_EMBEDDED (256 << 20)
+
+/* What proves a candidate right: the build id, or for lack of one the checksum. */
+struct proof {
+    const char *build_id;
+    uint32_t checksum;
+    enum pt_effort effort;
+    const struct pt_image *stripped; /* the module's own file, which a link may lead back to */
+};
+
+static bool proves(const struct proof *proof, struct pt_image *image)
+{
+    if (proof->stripped && image->size == proof->stripped->size &&
+        memcmp(image->head, proof->stripped->head, PT_IMAGE_HEAD) == 0)
+        return false;
+    if (*proof->build_id && (*image->build_id || !proof->checksum))
+        return g_str_equal(proof->build_id, image->build_id);
+    if (!proof->effort || (proof->effort == PT_EFFORT_QUICK && image->size > MAX_QUICK_CHECKSUM))
+        return false;
+
+    uint32_t checksum = lzma_crc32((const uint8_t *)image->bytes, image->size, 0);
+    pt_image_release_pages(image);
+    return checksum == proof->checksum;
+}
+
+static struct pt_image *proven(const char *root, const char *path, const struct proof *proof)
+{
+    g_autoptr(pt_image) image = pt_reach_image(root, path);
+
+    return image && proves(proof, image) ? g_steal_pointer(&image) : NULL;
+}
+
+/* Tries each of @paths in the target's root, and then in ours. */
+static struct pt_image *first_proven(struct pt_module_state *state, const GPtrArray *paths,
+                                     const struct proof *proof)
+{
+    struct pt_image *image = NULL;
+
+    pthread_mutex_lock(&state->lock);
+    g_autofree char *root = g_strdup(state->root);
+    pthread_mutex_unlock(&state->lock);
+
+    for (size_t i = 0; !image && i < paths->len; i++) {
+        image = root ? proven(root, paths->pdata[i], proof) : NULL;
+        if (!image)
+            image = proven(NULL, paths->pdata[i], proof);
+    }
+    return image;
+}
+
+/* A build id from a recording becomes part of a path, so it must be what it claims to be. */
+static bool is_build_id(const char *text)
+{
+    return strlen(text) > 2 && !text[strspn(text, "0123456789abcdef")];
+}
+
+static char *perf_cache_path(const char *build_id, const char *role)
+{
+    return g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(), build_id,
+                           build_id + 2, role);
+}
+
+struct pt_image *pt_perf_cache_image(const char *build_id, const char *role)
+{
+    g_autofree char *path = is_build_id(build_id) ? perf_cache_path(build_id, role) : NULL;
+
+    return path ? proven(NULL, path, &(struct proof){.build_id = build_id}) : NULL;
+}
+
+static GPtrArray *paths_by_build_id(const char *build_id)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+
+    if (is_build_id(build_id)) {
+        g_ptr_array_add(paths, g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id,
+                                               build_id + 2));
+        g_ptr_array_add(paths, perf_cache_path(build_id, "debug"));
+    }
+    return paths;
+}
+
+/* Adds the places where gdb too would look for the file that the module calls @link. */
+static void add_linked_paths(GPtrArray *paths, const struct pt_module *module, const char *link)
+{
+    g_autofree char *folder = g_path_get_dirname(module->path);
+
+    g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
+    g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
+    g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, folder, link, NULL));
+}
+
+static struct pt_image *search(struct pt_module_state *state, enum pt_effort effort)
+{
+    struct proof proof = {state->module.build_id, 0, effort, state->image};
+    g_autoptr(GPtrArray) paths = paths_by_build_id(proof.build_id);
+    g_autoptr(Elf) elf = pt_image_open_elf(state->image);
+    const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &proof.checksum) : NULL;
+
+    if (link)
+        add_linked_paths(paths, &state->module, link);
+    return first_proven(state, paths, &proof);
+}
+
+/* Takes @image, which may be NULL, and returns the debug file that the module ends up with. */
+static struct pt_image *settle(struct pt_module_state *state, struct pt_image *image, int effort)
+{
+    pthread_mutex_lock(&state->lock);
+    if (!state->debug)
+        state->debug = g_steal_pointer(&image);
+    state->debug_effort = MAX(state->debug_effort, effort);
+
+    struct pt_image *debug = state->debug;
+    pthread_mutex_unlock(&state->lock);
+    pt_image_destroy(image);
+    return debug;
+}
+
+struct pt_image *pt_debug_file(struct pt_module_state *state, enum pt_effort effort)
+{
+    if (state->module.kind != PT_MODULE_FILE && state->module.kind != PT_MODULE_VDSO)
+        return NULL;
+
+    pthread_mutex_lock(&state->lock);
+    struct pt_image *debug = state->debug;
+    bool searched = state->debug_effort >= (int)effort;
+    pthread_mutex_unlock(&state->lock);
+
+    /* Two threads may search at once, which is better than a quick one waiting for a full one. */
+    return debug || searched ? debug : settle(state, search(state, effort), effort);
+}
+
+bool pt_debug_file_adopt(struct pt_module_state *state, const char *path)
+{
+    struct pt_image *image =
+        proven(NULL, path, &(struct proof){.build_id = state->module.build_id});
+
+    return image && settle(state, image, PT_EFFORT_FULL);
+}
+
+struct pt_image *pt_debug_file_shared(struct pt_module_state *state, const char *link,
+                                      const char *build_id)
+{
+    g_autoptr(GPtrArray) paths = paths_by_build_id(build_id);
+
+    if (g_path_is_absolute(link)) {
+        g_ptr_array_add(paths, g_strdup(link));
+    } else {
+        add_linked_paths(paths, &state->module, link);
+        g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, ".dwz", link, NULL));
+    }
+    return first_proven(state, paths, &(struct proof){.build_id = build_id});
+}
+
+struct pt_image *pt_debug_file_embedded(Elf *elf)
+{
+    GElf_Shdr header;
+    Elf_Data *packed = elf_getdata(pt_elf_section(elf, ".gnu_debugdata", &header), NULL);
+
+    if (!packed)
+        return NULL;
+
+    /* Only the pages that get written take memory. */
+    g_autofree uint8_t *bytes = g_try_malloc(MAX_EMBEDDED);
+    uint64_t memory_limit = MAX_EMBEDDED;
+    size_t consumed = 0;
+    size_t size = 0;
+    if (!bytes || lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->d_buf, &consumed,
+                                            packed->d_size, bytes, &size, MAX_EMBEDDED) != LZMA_OK)
+        return NULL;
+    return pt_image_copy(bytes, size);
+}

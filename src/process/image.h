@@ -1,0 +1,66 @@
+/* The bytes of one ELF file, held without a descriptor. Every function is thread-safe. */
+#pragma once
+
+#include <gelf.h>
+#include <glib.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define PT_IMAGE_HEAD 1024 /* takes in the program headers and, as a rule, the build id */
+#define PT_IMAGE_TAIL 64
+
+struct pt_image {
+    char *bytes; /* followed by a zero, so that every string in it ends */
+    size_t size;
+    char *build_id; /* lower-case hex, or "" */
+    GElf_Phdr *segments;
+    size_t segment_count;
+    uint64_t load_bias;  /* for a copy of a process's memory: what its loader added to pointers */
+    atomic_bool damaged; /* the file was cut short or rewritten */
+
+    bool file_backed;
+    bool compressed;      /* has compressed sections */
+    size_t section_table; /* its offset */
+    size_t section_table_size;
+    char head[PT_IMAGE_HEAD]; /* as they first were */
+    char tail[PT_IMAGE_TAIL];
+};
+
+typedef struct pt_image pt_image;
+
+/* Each of these gives NULL unless it finds ELF. @fd and @bytes stay the caller's. */
+struct pt_image *pt_image_map(int fd);
+struct pt_image *pt_image_copy(const void *bytes, size_t size);
+
+void pt_image_destroy(struct pt_image *image); /* NULL is fine */
+
+/* False once the file has changed under us. Ask after reading, and before trusting what was read.
+ */
+bool pt_image_intact(struct pt_image *image);
+
+/* A handle for one thread, to be ended before the image goes. NULL for a NULL or changed image. */
+Elf *pt_image_open_elf(struct pt_image *image);
+
+/* The bytes that load at @elf_addr, and how many follow in their segment; or NULL. */
+const char *pt_image_at(const struct pt_image *image, uint64_t elf_addr, size_t *available);
+
+/* The first segment of @type, or NULL. */
+const GElf_Phdr *pt_image_segment(const struct pt_image *image, uint32_t type);
+
+/* Takes the pages read so far out of our resident set. They come back when they are read again. */
+void pt_image_release_pages(struct pt_image *image);
+
+/* "" if it has none. */
+const char *pt_elf_section_name(Elf *elf, const GElf_Shdr *header);
+
+/* The section called @name, if it has contents; else NULL. */
+Elf_Scn *pt_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* Lower-case hex, which the caller frees. */
+char *pt_build_id_text(const void *bytes, size_t size);
+
+/* The build id among @size bytes of notes, or NULL. The caller frees it. */
+char *pt_build_id_in_notes(const char *notes, size_t size);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_image, pt_image_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)

@@ -1,0 +1,101 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "src/process/debug_file.h"
+#include "src/process/module_state.h"
+
+struct pt_module_state *pt_module_create(struct pt_module description, struct pt_image *image)
+{
+    struct pt_module_state *state = g_new0(struct pt_module_state, 1);
+    const char *path = description.path;
+
+    state->module = description;
+    state->module.path = g_strdup(path);
+    state->module.name = path[0] == '/' ? g_path_get_basename(path) : g_strdup(path);
+    state->module.build_id = g_strdup(description.build_id);
+    state->module.unreadable = g_strdup(description.unreadable);
+    state->image = image;
+    pthread_mutex_init(&state->lock, NULL);
+    pthread_mutex_init(&state->tables_lock, NULL);
+    return state;
+}
+
+void pt_module_destroy(struct pt_module_state *state)
+{
+    pt_image_destroy(state->debug);
+    pt_image_destroy(state->image);
+    pthread_mutex_destroy(&state->tables_lock);
+    pthread_mutex_destroy(&state->lock);
+    g_free(state->root);
+    g_free(state->anchor_name);
+    g_free((char *)state->module.path);
+    g_free((char *)state->module.name);
+    g_free((char *)state->module.build_id);
+    g_free((char *)state->module.unreadable);
+    g_free(state);
+}
+
+bool pt_path_is_anonymous(const char *path)
+{
+    return path[0] != '/' || g_str_equal(path, "//anon") || g_str_has_prefix(path, "/dev/zero") ||
+           g_str_has_prefix(path, "/anon_hugepage") || g_str_has_prefix(path, "/SYSV");
+}
+
+uint64_t pt_module_bias(const struct pt_module *module, const struct pt_mapping_event *mapping)
+{
+    const struct pt_module_state *state = pt_module_state(module);
+    const struct pt_image *image = state->image;
+
+    if (module->kind != PT_MODULE_FILE && module->kind != PT_MODULE_VDSO)
+        return 0;
+    if (module->kind == PT_MODULE_FILE && mapping->path && pt_path_is_anonymous(mapping->path))
+        return state->code_bias;
+
+    /* Segments can share a page of the file, so the offset alone does not say which is mapped. */
+    uint64_t offset = module->kind == PT_MODULE_VDSO ? 0 : mapping->file_offset;
+    uint64_t best = mapping->start - offset;
+    int best_score = 0;
+    for (size_t i = 0; image && i < image->segment_count; i++) {
+        const GElf_Phdr *segment = &image->segments[i];
+        uint64_t bias = mapping->start - offset + segment->p_offset - segment->p_vaddr;
+
+        if (segment->p_type != PT_LOAD || offset >= segment->p_offset + segment->p_filesz ||
+            offset + mapping->length <= segment->p_offset)
+            continue;
+
+        bool starts_within = offset + getpagesize() > segment->p_offset;
+        bool same_access = !!(segment->p_flags & PF_X) == mapping->executable;
+        bool beside_code = !mapping->executable && bias == state->code_bias;
+        int score = 1 + 4 * starts_within + 2 * beside_code + same_access;
+        if (score > best_score) {
+            best_score = score;
+            best = bias;
+        }
+    }
+    return best;
+}
+
+Elf *pt_module_open_elf(struct pt_module *module)
+{
+    return pt_image_open_elf(pt_module_state(module)->image);
+}
+
+Elf *pt_module_open_debug_elf(struct pt_module *module)
+{
+    /* An unreadable module's addresses are file offsets, which its debug file knows nothing of. */
+    if (module->unreadable)
+        return NULL;
+    return pt_image_open_elf(pt_debug_file(pt_module_state(module), PT_EFFORT_FULL));
+}
+
+bool pt_module_read(struct pt_module *module, uint64_t elf_addr, void *bytes, size_t size)
+{
+    struct pt_image *image = pt_module_state(module)->image;
+    size_t available;
+    const char *source = image ? pt_image_at(image, elf_addr, &available) : NULL;
+
+    if (!source || size > available)
+        return false;
+    memcpy(bytes, source, size);
+    return pt_image_intact(image);
+}

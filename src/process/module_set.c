@@ -1,0 +1,464 @@
+/* Decides which file lies behind a mapping. */
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+#include "src/process/debug_file.h"
+#include "src/process/module_state.h"
+#include "src/process/reach.h"
+
+#define DELETED " (deleted)"
+#define KERNEL_PREFIX "[kernel.kallsyms]"
+
+struct pt_module_set {
+    bool live;
+    GPtrArray *modules;
+    GHashTable *by_key;   /* several kinds of key, told apart by their first word */
+    GHashTable *by_inode; /* the modules that have no build id */
+    struct pt_module_state *kernel;
+    struct pt_module_state *latest_file; /* and the process that mapped it */
+    uint32_t latest_pid;
+};
+
+/* One file that is being looked for. */
+struct search {
+    struct pt_module_set *set;
+    const struct pt_event *event; /* NULL for a recording's module */
+    const char *path;
+    const char *build_id;
+    const char *task; /* "/proc/PID/task/TID", or NULL when not live */
+    bool deleted;
+    const char *failure;
+};
+
+struct pt_module_set *pt_module_set_create(bool live)
+{
+    struct pt_module_set *set = g_new0(struct pt_module_set, 1);
+
+    set->live = live;
+    set->modules = g_ptr_array_new_with_free_func((GDestroyNotify)pt_module_destroy);
+    set->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    set->by_inode = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return set;
+}
+
+void pt_module_set_destroy(struct pt_module_set *set)
+{
+    if (!set)
+        return;
+    g_hash_table_unref(set->by_inode);
+    g_hash_table_unref(set->by_key);
+    g_ptr_array_unref(set->modules);
+    g_free(set);
+}
+
+/* The module under @key, made from @description and @image if there is none. Takes @image. */
+static struct pt_module_state *intern(struct pt_module_set *set, const char *key,
+                                      struct pt_module description, struct pt_image *image)
+{
+    struct pt_module_state *state = g_hash_table_lookup(set->by_key, key);
+
+    if (state && (!state->image || pt_image_intact(state->image))) {
+        pt_image_destroy(image);
+        return state;
+    }
+    description.id = set->modules->len;
+    state = pt_module_create(description, image);
+    g_ptr_array_add(set->modules, state);
+    g_hash_table_insert(set->by_key, g_strdup(key), state);
+    return state;
+}
+
+static struct pt_module_state *intact_module(struct pt_module_set *set, const char *key)
+{
+    struct pt_module_state *state = g_hash_table_lookup(set->by_key, key);
+
+    return state && state->image && pt_image_intact(state->image) ? state : NULL;
+}
+
+static struct pt_module_state *without_image(struct pt_module_set *set, enum pt_module_kind kind,
+                                             const char *path, const char *build_id, uint64_t inode,
+                                             const char *unreadable)
+{
+    g_autofree char *key = g_strdup_printf("bare %d %d %s %" PRIu64 " %s", kind, !unreadable,
+                                           build_id, *build_id ? 0 : inode, path);
+    struct pt_module description = {
+        .kind = kind, .path = path, .build_id = build_id, .unreadable = unreadable};
+
+    return intern(set, key, description, NULL);
+}
+
+/* Before Linux 5.18 and in old perf.data files, a short build id is padded with zeros. */
+static bool same_build(const char *reported, const char *actual)
+{
+    size_t length = strlen(actual);
+
+    return length && g_str_has_prefix(reported, actual) &&
+           !reported[length + strspn(reported + length, "0")];
+}
+
+static bool same_inode(int fd, const struct stat *status, const struct pt_mapping_event *mapping)
+{
+    struct statfs file_system;
+
+    if (status->st_dev == makedev(mapping->device_major, mapping->device_minor))
+        return status->st_ino == mapping->inode;
+    /* These two give stat() another device than they give a mapping, and overlayfs may put the
+     * number of a layer in the inode's top bits. */
+    return fstatfs(fd, &file_system) == 0 &&
+           (file_system.f_type == OVERLAYFS_SUPER_MAGIC ||
+            file_system.f_type == BTRFS_SUPER_MAGIC) &&
+           (status->st_ino ^ mapping->inode) << 16 == 0;
+}
+
+/* An inode's number proves nothing once the file has been rewritten, or the number reused. */
+static bool changed_since(const struct stat *status, uint64_t time)
+{
+    uint64_t changed = status->st_ctim.tv_sec * PT_SECOND + status->st_ctim.tv_nsec;
+    uint64_t monotonic_now = pt_now();
+    uint64_t real_now = pt_clock_read(CLOCK_REALTIME);
+
+    /* A mapping that was there before sampling began carries no real time. */
+    return time > PT_SECOND && changed <= real_now && changed > real_now - monotonic_now + time;
+}
+
+enum route {
+    ROUTE_MAPPING,  /* the kernel's link to what is mapped there now */
+    ROUTE_PROGRAM,  /* the kernel's link to the executable */
+    ROUTE_ITS_PATH, /* the path, in the target's root */
+    ROUTE_OUR_PATH, /* the path, in ours */
+};
+
+static bool is_mapped_file(const struct search *search, enum route route, int fd,
+                           const struct stat *status)
+{
+    const struct pt_event *event = search->event;
+
+    if (!event)
+        return false;
+    if (!event->mapping.inode)
+        return search->task &&
+               (route == ROUTE_MAPPING || (route != ROUTE_PROGRAM && !search->deleted));
+    return same_inode(fd, status, &event->mapping) &&
+           (route <= ROUTE_PROGRAM || !changed_since(status, event->time));
+}
+
+static char *build_key(const char *build_id, const char *path)
+{
+    return g_strdup_printf("build %s %s", build_id, path);
+}
+
+/* Takes @image. Without a build id, @key tells it from other files of the same path. */
+static struct pt_module_state *adopt(const struct search *search, struct pt_image *image,
+                                     const char *key)
+{
+    if (!image)
+        return NULL;
+    if (*search->build_id && !same_build(search->build_id, image->build_id)) {
+        pt_image_destroy(image);
+        return NULL;
+    }
+
+    g_autofree char *by_build = build_key(image->build_id, search->path);
+    struct pt_module description = {
+        .kind = PT_MODULE_FILE, .path = search->path, .build_id = image->build_id};
+    return intern(search->set, *image->build_id ? by_build : key, description, image);
+}
+
+/* The mapping that we hold keeps the inode from being reused, so if it turns up with another size
+ * or time it was rewritten, and its former module now reads the new bytes. */
+static void retire_predecessor(struct pt_module_set *set, const char *inode,
+                               struct pt_module_state *state)
+{
+    struct pt_module_state *former = g_hash_table_lookup(set->by_inode, inode);
+
+    if (former && former != state)
+        former->image->damaged = true;
+    if (!*state->module.build_id)
+        g_hash_table_insert(set->by_inode, g_strdup(inode), state);
+}
+
+static struct pt_module_state *try_descriptor(struct search *search, enum route route, int fd)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) != 0)
+        return NULL;
+    if (route != ROUTE_PROGRAM)
+        search->failure = "the file at its path is not the one that was mapped";
+    if (!*search->build_id && !is_mapped_file(search, route, fd, &status))
+        return NULL;
+
+    g_autofree char *inode = g_strdup_printf("%ju %ju %s", (uintmax_t)status.st_dev,
+                                             (uintmax_t)status.st_ino, search->path);
+    g_autofree char *key =
+        g_strdup_printf("file %jd %jd.%ld %s", (intmax_t)status.st_size,
+                        (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec, inode);
+    struct pt_module_state *state = intact_module(search->set, key);
+    if (state)
+        return !*search->build_id || same_build(search->build_id, state->module.build_id) ? state
+                                                                                          : NULL;
+
+    state = adopt(search, pt_image_map(fd), key);
+    if (state) {
+        g_hash_table_insert(search->set->by_key, g_steal_pointer(&key), state);
+        retire_predecessor(search->set, inode, state);
+    } else if (!*search->build_id) {
+        search->failure = "it is not an ELF file";
+    }
+    return state;
+}
+
+static int open_route(const struct search *search, enum route route)
+{
+    g_autofree char *link = NULL;
+
+    if (route == ROUTE_OUR_PATH)
+        return pt_reach_file(NULL, search->path);
+    if (!search->task)
+        return -1;
+    if (route == ROUTE_MAPPING) {
+        const struct pt_mapping_event *mapping = &search->event->mapping;
+
+        link = g_strdup_printf("/proc/%s/map_files/%" PRIx64 "-%" PRIx64,
+                               strrchr(search->task, '/') + 1, mapping->start,
+                               mapping->start + mapping->length);
+        return pt_reach_file(NULL, link);
+    }
+    link = g_strconcat(search->task, route == ROUTE_PROGRAM ? "/exe" : "/root", NULL);
+    return route == ROUTE_PROGRAM ? pt_reach_file(NULL, link) : pt_reach_file(link, search->path);
+}
+
+static struct pt_module_state *try_routes(struct search *search)
+{
+    static const enum route routes[] = {ROUTE_MAPPING, ROUTE_ITS_PATH, ROUTE_OUR_PATH,
+                                        ROUTE_PROGRAM};
+    struct pt_module_state *state = NULL;
+
+    for (size_t i = 0; !state && i < G_N_ELEMENTS(routes); i++) {
+        int fd = open_route(search, routes[i]);
+
+        if (fd >= 0) {
+            state = try_descriptor(search, routes[i], fd);
+            close(fd);
+        }
+    }
+    return state;
+}
+
+static struct pt_module_state *try_memory(const struct search *search)
+{
+    const struct pt_mapping_event *mapping = &search->event->mapping;
+    g_autofree char *key =
+        g_strdup_printf("memory %" PRIu32 " %" PRIu64 " %s %s", search->event->pid, mapping->inode,
+                        search->build_id, search->path);
+    struct pt_module_state *state = intact_module(search->set, key);
+
+    if (state || !mapping->executable)
+        return state;
+    state = adopt(search, pt_reach_memory(search->task, mapping), key);
+    if (state)
+        g_hash_table_insert(search->set->by_key, g_steal_pointer(&key), state);
+    return state;
+}
+
+static struct pt_module_state *find_file(struct search *search)
+{
+    g_autofree char *key = build_key(search->build_id, search->path);
+    struct pt_module_state *state = intact_module(search->set, key);
+    uint64_t inode = search->event ? search->event->mapping.inode : 0;
+
+    search->failure = "the file is gone, or may not be read";
+    if (!state)
+        state = try_routes(search);
+    if (!state && *search->build_id)
+        state = adopt(search, pt_perf_cache_image(search->build_id, "elf"), key);
+    if (!state && search->task)
+        state = try_memory(search);
+    if (state)
+        return state;
+    if (g_str_has_prefix(search->path, "/memfd:"))
+        return without_image(search->set, PT_MODULE_ANONYMOUS, search->path, "", 0, NULL);
+    if (!search->task && !*search->build_id && !inode)
+        search->failure = "no build id was recorded for it";
+    return without_image(search->set, PT_MODULE_FILE, search->path, search->build_id, inode,
+                         search->failure);
+}
+
+static struct pt_module_state *find_vdso(struct pt_module_set *set, const char *build_id,
+                                         bool is_ours)
+{
+    g_autofree char *key = g_strdup_printf("vdso %d %s", is_ours, is_ours ? "" : build_id);
+    struct pt_module_state *state = intact_module(set, key);
+
+    if (state)
+        return state;
+
+    struct pt_image *image = pt_reach_vdso();
+    if (!is_ours && image && !same_build(build_id, image->build_id)) {
+        pt_image_destroy(image);
+        image = pt_perf_cache_image(build_id, "vdso");
+    }
+    if (!image)
+        return without_image(set, PT_MODULE_VDSO, "[vdso]", build_id, 0,
+                             "it is not known to be the same as this machine's");
+
+    struct pt_module description = {
+        .kind = PT_MODULE_VDSO, .path = "[vdso]", .build_id = image->build_id};
+    return intern(set, key, description, image);
+}
+
+static char *running_kernel_build_id(void)
+{
+    g_autofree char *notes = NULL;
+    size_t size = 0;
+
+    g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL);
+
+    char *build_id = pt_build_id_in_notes(notes, size);
+    return build_id ? build_id : g_strdup("");
+}
+
+static struct pt_module_state *unknown_kernel(struct pt_module_set *set, const char *build_id)
+{
+    return without_image(set, PT_MODULE_KERNEL, "[kernel]", build_id, 0,
+                         "it is not known to be the kernel that runs now");
+}
+
+/* perf names the kernel's mapping after a symbol, and gives that symbol's address as the offset. */
+static void describe_kernel(struct pt_module_set *set, const struct pt_mapping_event *mapping,
+                            const char *build_id)
+{
+    g_autofree char *running = running_kernel_build_id();
+
+    if (!same_build(build_id, running) || !mapping->file_offset) {
+        set->kernel = unknown_kernel(set, build_id);
+        return;
+    }
+    set->kernel = without_image(set, PT_MODULE_KERNEL, "[kernel]", running, 0, NULL);
+    if (!set->kernel->anchor_name) {
+        const char *anchor = mapping->path + strlen(KERNEL_PREFIX);
+
+        set->kernel->anchor_name = g_strdup(*anchor ? anchor : "_text");
+        set->kernel->anchor_address = mapping->file_offset;
+    }
+}
+
+struct pt_module *pt_module_set_kernel(struct pt_module_set *set)
+{
+    if (!set->kernel && set->live) {
+        g_autofree char *build_id = running_kernel_build_id();
+
+        set->kernel = without_image(set, PT_MODULE_KERNEL, "[kernel]", build_id, 0, NULL);
+    } else if (!set->kernel) {
+        set->kernel = unknown_kernel(set, "");
+    }
+    return &set->kernel->module;
+}
+
+/* The folder of a thread that still lives: an exited leader has no root and no maps. */
+static char *living_task(const struct pt_event *event)
+{
+    g_autofree char *tasks = g_strdup_printf("/proc/%" PRIu32 "/task", event->pid);
+    g_autofree char *first = g_strdup_printf("%" PRIu32, event->tid);
+    g_autoptr(GDir) others = NULL;
+
+    for (const char *tid = first; tid; tid = others ? g_dir_read_name(others) : NULL) {
+        g_autofree char *root = g_strdup_printf("%s/%s/root", tasks, tid);
+
+        if (access(root, F_OK) == 0)
+            return g_path_get_dirname(root);
+        if (!others)
+            others = g_dir_open(tasks, 0, NULL);
+    }
+    return g_strdup_printf("%s/%s", tasks, first);
+}
+
+static struct pt_module_state *open_file(struct pt_module_set *set, const struct pt_event *event,
+                                         const char *build_id)
+{
+    const struct pt_mapping_event *mapping = &event->mapping;
+    bool deleted = g_str_has_suffix(mapping->path, DELETED);
+    g_autofree char *path =
+        g_strndup(mapping->path, strlen(mapping->path) - (deleted ? strlen(DELETED) : 0));
+    g_autofree char *task = set->live ? living_task(event) : NULL;
+    struct search search = {set, event, path, build_id, task, deleted, NULL};
+    struct pt_module_state *state = find_file(&search);
+
+    if (mapping->executable) {
+        state->code_bias = pt_module_bias(&state->module, mapping);
+        pthread_mutex_lock(&state->lock);
+        g_free(state->root);
+        state->root = task ? g_strconcat(task, "/root", NULL) : NULL;
+        state->code_offset = mapping->file_offset;
+        state->code_length = mapping->length;
+        pthread_mutex_unlock(&state->lock);
+        set->latest_file = state;
+        set->latest_pid = event->pid;
+    }
+    return state;
+}
+
+/* The part of .bss that lies past the file's last page is mapped as anonymous memory. */
+static bool continues_latest_file(const struct pt_module_set *set, const struct pt_event *event)
+{
+    const struct pt_image *image = set->latest_file ? set->latest_file->image : NULL;
+
+    if (!image || set->latest_pid != event->pid || event->mapping.executable)
+        return false;
+
+    uint64_t elf_addr = event->mapping.start - set->latest_file->code_bias;
+    uint64_t page = getpagesize();
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const GElf_Phdr *segment = &image->segments[i];
+
+        if (segment->p_type == PT_LOAD && elf_addr < segment->p_vaddr + segment->p_memsz &&
+            elf_addr == (segment->p_vaddr + segment->p_filesz + page - 1) / page * page)
+            return true;
+    }
+    return false;
+}
+
+struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_event *mapping)
+{
+    const struct pt_mapping_event *mapped = &mapping->mapping;
+    g_autofree char *build_id = pt_build_id_text(mapped->build_id, mapped->build_id_size);
+
+    if (mapping->pid == PT_KERNEL_PID) {
+        if (!set->live && g_str_has_prefix(mapped->path, KERNEL_PREFIX))
+            describe_kernel(set, mapped, build_id);
+        return pt_module_set_kernel(set);
+    }
+    /* A 32-bit process has a vDSO of another kind, below 4 GiB. */
+    if (g_str_equal(mapped->path, "[vdso]"))
+        return &find_vdso(set, build_id, set->live && mapped->start > UINT32_MAX)->module;
+    if (!pt_path_is_anonymous(mapped->path))
+        return &open_file(set, mapping, build_id)->module;
+    if (continues_latest_file(set, mapping))
+        return &set->latest_file->module;
+
+    const char *label = mapped->path[0] == '[' ? mapped->path : "[anon]";
+    return &without_image(set, PT_MODULE_ANONYMOUS, label, "", 0, NULL)->module;
+}
+
+struct pt_module *pt_module_set_find(struct pt_module_set *set, enum pt_module_kind kind,
+                                     const char *path, const char *build_id)
+{
+    struct search search = {.set = set, .path = path, .build_id = build_id};
+
+    switch (kind) {
+    case PT_MODULE_FILE:
+        return &find_file(&search)->module;
+    case PT_MODULE_VDSO:
+        return &find_vdso(set, build_id, false)->module;
+    case PT_MODULE_KERNEL:
+        return &unknown_kernel(set, build_id)->module;
+    default:
+        return &without_image(set, kind, path, build_id, 0, "it has no file")->module;
+    }
+}

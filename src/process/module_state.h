@@ -1,0 +1,45 @@
+/* What src/process/ keeps behind each struct pt_module. Not for use outside this folder. */
+#pragma once
+
+#include <pthread.h>
+
+#include "src/process/image.h"
+#include "src/process/module.h"
+
+struct pt_symbol_table;
+
+struct pt_module_state {
+    struct pt_module module;
+    struct pt_image *image;     /* NULL unless it is a readable file or vDSO */
+    _Atomic uint64_t code_bias; /* of its latest executable mapping */
+
+    /* For a kernel that was recorded: a symbol and where it lay. */
+    char *anchor_name;
+    uint64_t anchor_address;
+
+    pthread_mutex_t lock; /* never held for long; guards the fields up to the next lock */
+    char *root;           /* of the latest process to map it, under /proc; or NULL */
+    uint64_t code_offset; /* the extent of that latest executable mapping in the file */
+    uint64_t code_length;
+    struct pt_image *debug; /* the separate debug file; once set, it stays */
+    int debug_effort;       /* the greatest enum pt_effort spent on finding it */
+
+    pthread_mutex_t tables_lock; /* held while one of these is built */
+    struct pt_symbol_table *functions;
+    const struct pt_image *functions_debug; /* the debug file that went into them */
+    struct pt_symbol_table *outdated;       /* from before it came; may still be in use */
+    struct pt_symbol_table *variables;
+    GArray *unwind_entries;
+};
+
+static inline struct pt_module_state *pt_module_state(const struct pt_module *module)
+{
+    return (struct pt_module_state *)module;
+}
+
+/* Takes @image, which may be NULL, and copies the strings of @description. */
+struct pt_module_state *pt_module_create(struct pt_module description, struct pt_image *image);
+void pt_module_destroy(struct pt_module_state *state);
+
+/* Whether a mapping's path stands for memory with no file behind it. */
+bool pt_path_is_anonymous(const char *path);

@@ -1,0 +1,175 @@
+#include "src/process/reach.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_LINKS 16
+#define MAX_MEMORY_COPY (UINT64_C(256) << 20)
+
+/* Opens the canonical @path step by step. At a link it gives -1, and the path to try instead. */
+static int walk(const char *root, const char *path, char **redirected)
+{
+    g_auto(GStrv) steps = g_strsplit(path + 1, "/", -1);
+    int at = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    size_t walked = 0;
+
+    for (char **step = steps; *step && at >= 0; step++) {
+        char target[PATH_MAX];
+        ssize_t length = readlinkat(at, *step, target, sizeof(target) - 1);
+        int next = length > 0 ? -1 : openat(at, *step, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+        if (length > 0) {
+            target[length] = '\0';
+            *redirected = g_strdup_printf("%.*s/%s%s", target[0] == '/' ? 0 : (int)walked, path,
+                                          target, path + walked + 1 + strlen(*step));
+        }
+        walked += 1 + strlen(*step);
+        close(at);
+        at = next;
+    }
+    return at;
+}
+
+/* RESOLVE_IN_ROOT would do this, but needs Linux 5.6. */
+static int locate_in_root(const char *root, const char *path)
+{
+    g_autofree char *next = g_strdup(path);
+    int fd = -1;
+
+    for (int links = 0; next && links < MAX_LINKS; links++) {
+        g_autofree char *canonical = g_canonicalize_filename(next, "/");
+
+        g_clear_pointer(&next, g_free);
+        fd = walk(root, canonical + (canonical[1] == '/'), &next);
+    }
+    return fd;
+}
+
+int pt_reach_file(const char *root, const char *path)
+{
+    /* O_PATH neither blocks on a FIFO nor wakes a device. */
+    int located = root ? locate_in_root(root, path) : open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    int fd = -1;
+
+    if (located < 0)
+        return -1;
+    if (fstat(located, &status) == 0 && S_ISREG(status.st_mode)) {
+        g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", located);
+
+        fd = open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    }
+    close(located);
+    return fd;
+}
+
+struct pt_image *pt_reach_image(const char *root, const char *path)
+{
+    int fd = pt_reach_file(root, path);
+
+    if (fd < 0)
+        return NULL;
+
+    struct pt_image *image = pt_image_map(fd);
+    close(fd);
+    return image;
+}
+
+struct piece {
+    uint64_t start, end, offset, inode;
+    unsigned major, minor;
+};
+
+/* The readable mappings, from the one that holds the ELF header on, of the file at @address. */
+static GArray *pieces_of_file(const char *task, uint64_t address)
+{
+    g_autofree char *path = g_strconcat(task, "/maps", NULL);
+    g_autofree char *line = NULL;
+    GArray *pieces = g_array_new(false, false, sizeof(struct piece));
+    FILE *maps = fopen(path, "re");
+    bool found = false;
+
+    for (size_t room = 0; maps && getline(&line, &room, maps) > 0;) {
+        struct piece piece;
+        char access[5];
+
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64, &piece.start,
+                   &piece.end, access, &piece.offset, &piece.major, &piece.minor,
+                   &piece.inode) != 7 ||
+            access[0] != 'r' || !piece.inode)
+            continue;
+
+        const struct piece *first = pieces->len ? (struct piece *)pieces->data : &piece;
+        if (first->inode != piece.inode || first->major != piece.major ||
+            first->minor != piece.minor) {
+            if (found)
+                break;
+            g_array_set_size(pieces, 0);
+        }
+        g_array_append_val(pieces, piece);
+        found |= piece.start <= address && address < piece.end;
+    }
+    if (maps)
+        fclose(maps);
+    if (!found)
+        g_array_set_size(pieces, 0);
+    return pieces;
+}
+
+static bool read_pieces(const char *task, const GArray *pieces, char *bytes)
+{
+    g_autofree char *path = g_strconcat(task, "/mem", NULL);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool whole = fd >= 0;
+
+    /* Backwards, so that of a page mapped twice the read-only, unrelocated copy stays. */
+    for (size_t i = pieces->len; whole && i--;) {
+        const struct piece *piece = &g_array_index(pieces, struct piece, i);
+        ssize_t size = piece->end - piece->start;
+
+        whole = pread(fd, bytes + piece->offset, size, piece->start) == size;
+    }
+    if (fd >= 0)
+        close(fd);
+    return whole;
+}
+
+struct pt_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping)
+{
+    g_autoptr(GArray) pieces = pieces_of_file(task, mapping->start);
+    const struct piece *first = (struct piece *)pieces->data;
+    uint64_t size = 0;
+
+    if (!pieces->len || first->offset || (mapping->inode && mapping->inode != first->inode))
+        return NULL;
+    for (const struct piece *piece = first; piece < first + pieces->len; piece++)
+        size = MAX(size, MIN(piece->offset, MAX_MEMORY_COPY) + piece->end - piece->start);
+    if (size < sizeof(Elf64_Ehdr) || size > MAX_MEMORY_COPY)
+        return NULL;
+
+    g_autofree Elf64_Ehdr *header = g_malloc0(size);
+    if (!read_pieces(task, pieces, (char *)header) || header->e_ident[EI_CLASS] != ELFCLASS64)
+        return NULL;
+    header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+
+    struct pt_image *image = pt_image_copy(header, size);
+    const GElf_Phdr *lowest = image ? pt_image_segment(image, PT_LOAD) : NULL;
+    if (lowest)
+        image->load_bias = first->start - (lowest->p_vaddr - lowest->p_offset);
+    return image;
+}
+
+struct pt_image *pt_reach_vdso(void)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+    if (!header)
+        return NULL;
+    return pt_image_copy(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
+}

@@ -1,0 +1,19 @@
+/* Opens files that a target names. The target may be hostile, so only regular files are opened
+ * and no link leads out of its root. */
+#pragma once
+
+#include "src/base/event.h"
+#include "src/process/image.h"
+
+/* A descriptor for reading @path as seen from the folder @root, or -1. A NULL @root is our own. */
+int pt_reach_file(const char *root, const char *path);
+
+/* The ELF file there, or NULL. */
+struct pt_image *pt_reach_image(const char *root, const char *path);
+
+/* Copies what the process under @task ("/proc/PID/task/TID") has mapped of the file behind
+ * @mapping. The copy has segments but no sections. NULL if the memory cannot be read. */
+struct pt_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping);
+
+/* A copy of our own vDSO, or NULL. */
+struct pt_image *pt_reach_vdso(void);
