@@ -16,13 +16,14 @@ struct pt_report_options {
 
 #define PT_REPORT_DEFAULTS ((struct pt_report_options){.filter = PT_FILTER_ALL})
 
+struct pt_report;
+
 struct pt_report_format {
     const char *name;
     const char *summary;
-    bool binary; /* not for a terminal */
-    /* Call it through pt_report_write. */
-    struct pt_error *(*write)(const struct pt_profile *profile,
-                              const struct pt_report_options *options, FILE *out);
+    bool binary;    /* not for a terminal */
+    bool sums_only; /* has no way to express a derived metric */
+    struct pt_error *(*write)(const struct pt_report *report); /* for pt_report_write */
 };
 
 /* The first is the default, and one with a NULL name ends the table. */

@@ -1,0 +1,165 @@
+#include "src/report/figures.h"
+
+#include "src/report/head.h"
+#include "src/report/names.h"
+
+struct text_report {
+    bool by_total;
+    pt_text_part_fn *write_part;
+    bool has_parts;
+};
+
+static void write_thread_title(const struct pt_report *report, const struct pt_row *thread)
+{
+    uint32_t id = report->options->metric;
+    const struct pt_metric *metric = pt_profile_metric(report->profile, id);
+    g_autofree char *label = pt_thread_label(report->profile, thread->id);
+    double total = pt_metric_value(report->profile, id, thread->total);
+
+    fprintf(report->out, "\n== Thread %s: %s %s\n", label, metric->name,
+            pt_value_text(metric->unit, total).text);
+}
+
+static void write_titled_part(const struct pt_report *report, const struct pt_filter *filter,
+                              const struct pt_row *thread, void *user)
+{
+    struct text_report *text = user;
+    g_autoptr(pt_listing) listing = pt_listing_create(report, filter, text->by_total);
+
+    pt_listing_narrow(listing, report);
+    if (!listing->functions.count)
+        return;
+    if (thread)
+        write_thread_title(report, thread);
+    text->write_part(report, listing);
+    text->has_parts = true;
+}
+
+/* The text of the [not sampled] row, or NULL where there is none. The caller frees it. */
+static char *describe_unseen(const struct pt_report *report, const struct pt_filter *filter)
+{
+    struct pt_quality quality;
+
+    pt_quality_measure(report->profile, filter, &quality);
+
+    uint64_t unseen = pt_quality_not_sampled(report->profile, &quality);
+
+    if (!unseen || report->options->function)
+        return NULL;
+    return g_strdup_printf("[not sampled] %s, %s of CPU", pt_text_duration(unseen).text,
+                           pt_share_text(unseen, quality.cpu_time).text);
+}
+
+void pt_text_report_write(const struct pt_report *report, bool by_total,
+                          pt_text_part_fn *write_part)
+{
+    const struct pt_report_options *options = report->options;
+    g_autofree char *head = pt_head_text(report->profile, &options->filter);
+    struct text_report text = {.by_total = by_total, .write_part = write_part};
+
+    fputs(head, report->out);
+    pt_report_each_part(report, write_titled_part, &text);
+    if (!text.has_parts)
+        fprintf(report->out, "\nNo samples%s.\n", options->function ? " in that function" : "");
+    if (text.has_parts && !options->per_thread)
+        return;
+
+    /* Threads without a sample have no table, so their time would show nowhere else. */
+    g_autofree char *unseen = describe_unseen(report, &options->filter);
+
+    if (unseen)
+        fprintf(report->out, "\nIn all threads: %s\n", unseen);
+}
+
+/* Metrics beside the report's own, with the count of calls first. Returns how many there are. */
+static uint32_t list_other_metrics(const struct pt_report *report, uint32_t *others)
+{
+    uint32_t calls = pt_profile_find_metric(report->profile, "calls");
+    uint32_t count = 0;
+
+    if (calls != PT_NONE && calls != report->options->metric)
+        others[count++] = calls;
+    for (uint32_t id = 0; id < pt_profile_count(report->profile, PT_TABLE_METRICS); id++)
+        if (id != calls && id != report->options->metric)
+            others[count++] = id;
+    return count;
+}
+
+struct pt_grid *pt_figures_create(const struct pt_report *report)
+{
+    struct pt_grid *grid = pt_grid_create();
+    uint32_t others[PT_MAX_METRICS];
+    uint32_t count = list_other_metrics(report, others);
+
+    pt_grid_column(grid, "Self%", PT_ALIGN_RIGHT);
+    pt_grid_column(grid, "Self", PT_ALIGN_RIGHT);
+    pt_grid_column(grid, "Total%", PT_ALIGN_RIGHT);
+    pt_grid_column(grid, "Total", PT_ALIGN_RIGHT);
+    for (uint32_t at = 0; at < count; at++)
+        pt_grid_column(grid, pt_profile_metric(report->profile, others[at])->name, PT_ALIGN_RIGHT);
+    return grid;
+}
+
+static void add_value(struct pt_grid *grid, const struct pt_profile *profile, uint32_t metric,
+                      const struct pt_cell *cells)
+{
+    enum pt_unit unit = pt_profile_metric(profile, metric)->unit;
+
+    pt_grid_cell(grid,
+                 cells ? pt_value_text(unit, pt_metric_value(profile, metric, cells)).text : "");
+}
+
+void pt_figures_add(struct pt_grid *grid, const struct pt_report *report,
+                    const struct pt_cell *self, const struct pt_cell *total,
+                    const struct pt_cell *whole)
+{
+    const struct pt_cell *const sides[] = {self, total};
+    uint32_t metric = report->options->metric;
+    uint32_t others[PT_MAX_METRICS];
+    uint32_t count = list_other_metrics(report, others);
+
+    for (size_t at = 0; at < G_N_ELEMENTS(sides); at++) {
+        pt_grid_cell(grid,
+                     sides[at] ? pt_share_text(sides[at][metric].sum, whole[metric].sum).text : "");
+        add_value(grid, report->profile, metric, sides[at]);
+    }
+    for (uint32_t at = 0; at < count; at++)
+        add_value(grid, report->profile, others[at], self);
+}
+
+struct pt_grid *pt_function_table_create(const struct pt_report *report)
+{
+    struct pt_grid *grid = pt_figures_create(report);
+
+    pt_grid_column(grid, "Module", PT_ALIGN_LEFT);
+    pt_grid_column(grid, "Function", PT_ALIGN_LEFT);
+    return grid;
+}
+
+void pt_function_table_add(struct pt_grid *grid, const struct pt_report *report,
+                           const struct pt_listing *listing, const struct pt_row *row,
+                           const char *prefix)
+{
+    pt_figures_add(grid, report, row->self, row->total, listing->whole);
+    pt_grid_cell(grid, pt_module_name(report->profile, row->id));
+    pt_grid_printf(grid, "%s%s", prefix, report->labels[row->id]);
+}
+
+void pt_function_table_write(struct pt_grid *grid, const struct pt_report *report,
+                             const struct pt_listing *listing)
+{
+    g_autofree char *unseen = describe_unseen(report, &listing->filter);
+    uint32_t count = listing->functions.count;
+    uint32_t shown = pt_rows_shown(count, report->options->limit);
+
+    if (unseen) {
+        pt_grid_skip(grid, 1);
+        pt_grid_cell(grid, unseen);
+    }
+    fprintf(report->out, "\nFunctions by %s",
+            pt_profile_metric(report->profile, report->options->metric)->name);
+    if (shown < count)
+        fprintf(report->out, ", the first %u of %u", shown, count);
+    fputs(":\n", report->out);
+    pt_grid_write(grid, report->out);
+}

@@ -1,0 +1,98 @@
+#include "src/report/figures.h"
+#include "src/report/names.h"
+#include "src/report/ranks.h"
+
+#define HOT_PATHS 5
+#define HOT_PATH_FRAMES 10
+
+static void write_functions(const struct pt_report *report, const struct pt_listing *listing)
+{
+    g_autoptr(pt_grid) grid = pt_function_table_create(report);
+    uint32_t shown = pt_rows_shown(listing->functions.count, report->options->limit);
+
+    for (uint32_t at = 0; at < shown; at++)
+        pt_function_table_add(grid, report, listing, &listing->functions.rows[at], "");
+    pt_function_table_write(grid, report, listing);
+}
+
+/* The innermost frames on the way to @node, with a run of one function told once. */
+static void write_path(const struct pt_report *report, const struct pt_tree *tree, uint32_t node)
+{
+    g_autoptr(GString) path = g_string_new(NULL);
+
+    for (int frames = 0; node && frames < HOT_PATH_FRAMES; frames++) {
+        uint32_t function = tree->nodes[node].function;
+        uint32_t repeats = 0;
+        char times[16] = "";
+
+        for (; node && tree->nodes[node].function == function; node = tree->nodes[node].parent)
+            repeats++;
+        if (repeats > 1)
+            snprintf(times, sizeof(times), " (x%u)", repeats);
+
+        g_autofree char *step =
+            g_strconcat(node ? " > " : "", report->labels[function], times, NULL);
+
+        g_string_prepend(path, step);
+    }
+    fprintf(report->out, "%s%s\n", node ? "..." : "", path->str);
+}
+
+static void write_hot_paths(const struct pt_report *report, const struct pt_listing *listing)
+{
+    uint32_t metric = report->options->metric;
+    uint32_t shown = MIN(listing->functions.count, MIN(report->options->limit, HOT_PATHS));
+    const char *title = "\nHot paths:\n";
+
+    if (pt_is_derived(report->profile, metric))
+        metric = 0;
+    for (uint32_t at = 0; at < shown; at++) {
+        uint32_t node = pt_tree_hottest_node(listing->tree, listing->functions.rows[at].id, metric);
+        uint64_t self = pt_tree_self(listing->tree, node)[metric].sum;
+
+        if (!node || !self)
+            continue;
+        fprintf(report->out, "%s%6s  ", title,
+                pt_share_text(self, listing->whole[metric].sum).text);
+        write_path(report, listing->tree, node);
+        title = "";
+    }
+}
+
+static void write_data(const struct pt_report *report, const struct pt_listing *listing)
+{
+    if (pt_profile_count(report->profile, PT_TABLE_DATA) <= 1 || report->options->function)
+        return;
+
+    g_autoptr(pt_rows) data = pt_rows_of_data(report->profile, &listing->filter);
+    g_autoptr(pt_grid) grid = pt_figures_create(report);
+
+    if (!data->count)
+        return;
+    pt_report_rank(report, data, false);
+    pt_grid_column(grid, "Place", PT_ALIGN_LEFT);
+    pt_grid_column(grid, "Data", PT_ALIGN_LEFT);
+    for (uint32_t at = 0; at < pt_rows_shown(data->count, report->options->limit); at++) {
+        const struct pt_datum *datum = pt_profile_datum(report->profile, data->rows[at].id);
+
+        pt_figures_add(grid, report, data->rows[at].self, NULL, listing->whole);
+        pt_grid_cell(grid, datum->place);
+        pt_grid_cell(grid, datum->name);
+    }
+    fputs("\nData that samples hit:\n", report->out);
+    pt_grid_write(grid, report->out);
+}
+
+static void write_part(const struct pt_report *report, const struct pt_listing *listing)
+{
+    write_functions(report, listing);
+    write_hot_paths(report, listing);
+    pt_ranks_write(report, listing);
+    write_data(report, listing);
+}
+
+struct pt_error *pt_write_flat(const struct pt_report *report)
+{
+    pt_text_report_write(report, false, write_part);
+    return NULL;
+}

@@ -1,0 +1,131 @@
+/* Functions that differ can share a name, so the call tree is first merged by the text of its
+ * frames. Lines are then spelt one at a time, which keeps memory far below the output's size. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "src/base/int_map.h"
+#include "src/report/listing.h"
+#include "src/report/names.h"
+
+/* Step 0 is the empty path. Being nobody's child, 0 also ends each list. */
+struct step {
+    uint32_t word;
+    uint32_t parent;
+    uint32_t first_child;
+    uint32_t next_sibling;
+    uint64_t value;
+};
+
+struct paths {
+    GPtrArray *words;
+    GHashTable *word_ids;
+    GArray *steps;
+    struct pt_int_map step_ids; /* by parent and word */
+};
+
+static struct step *step_at(const struct paths *paths, uint32_t id)
+{
+    return &g_array_index(paths->steps, struct step, id);
+}
+
+static const char *word_at(const struct paths *paths, uint32_t step)
+{
+    return paths->words->pdata[step_at(paths, step)->word];
+}
+
+static uint32_t extend(struct paths *paths, uint32_t parent, const char *name)
+{
+    g_autofree char *word = g_strdelimit(g_strdup(name), ";", ':');
+    void *word_id;
+
+    if (!g_hash_table_lookup_extended(paths->word_ids, word, NULL, &word_id)) {
+        word_id = GUINT_TO_POINTER(paths->words->len);
+        g_hash_table_insert(paths->word_ids, word, word_id);
+        g_ptr_array_add(paths->words, g_steal_pointer(&word));
+    }
+
+    struct step step = {.word = GPOINTER_TO_UINT(word_id), .parent = parent};
+    uint32_t id =
+        pt_int_map_intern(&paths->step_ids, pt_int_pair(parent, step.word), paths->steps->len);
+
+    if (id == paths->steps->len)
+        g_array_append_val(paths->steps, step);
+    return id;
+}
+
+static void add_part(const struct pt_report *report, const struct pt_filter *filter,
+                     const struct pt_row *thread, void *user)
+{
+    struct paths *paths = user;
+    g_autoptr(pt_tree) tree = pt_tree_create(report->profile, filter);
+    g_autofree uint32_t *steps = g_new0(uint32_t, tree->count);
+    g_autofree bool *chosen = g_new0(bool, tree->count);
+    g_autofree char *label = thread ? pt_thread_label(report->profile, thread->id) : NULL;
+    uint32_t base = label ? extend(paths, 0, label) : 0;
+
+    for (uint32_t id = 0; id < tree->count && tree->width; id++) {
+        const struct pt_node *node = &tree->nodes[id];
+        bool nested = id && node->parent;
+
+        chosen[id] = report->chosen[node->function] || (nested && chosen[node->parent]);
+        steps[id] = extend(paths, nested ? steps[node->parent] : base,
+                           pt_frame_name(report->profile, node->function));
+        if (chosen[id])
+            step_at(paths, steps[id])->value += pt_tree_self(tree, id)[report->options->metric].sum;
+    }
+}
+
+static int compare_steps(const void *left, const void *right, void *paths)
+{
+    return strcmp(word_at(paths, *(const uint32_t *)left),
+                  word_at(paths, *(const uint32_t *)right));
+}
+
+static void link_in_order(struct paths *paths)
+{
+    uint32_t count = paths->steps->len - 1;
+    g_autofree uint32_t *order = g_new(uint32_t, count + 1);
+
+    for (uint32_t at = 0; at < count; at++)
+        order[at] = at + 1;
+    qsort_r(order, count, sizeof(*order), compare_steps, paths);
+    while (count--) {
+        struct step *step = step_at(paths, order[count]);
+
+        step->next_sibling = step_at(paths, step->parent)->first_child;
+        step_at(paths, step->parent)->first_child = order[count];
+    }
+}
+
+static void write_lines(const struct paths *paths, FILE *out)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    for (uint32_t id = step_at(paths, 0)->first_child; id && !ferror(out);) {
+        uint32_t next = step_at(paths, id)->first_child;
+
+        g_string_append(g_string_append_c(line, ';'), word_at(paths, id));
+        if (step_at(paths, id)->value)
+            fprintf(out, "%s %" PRIu64 "\n", line->str + 1, step_at(paths, id)->value);
+        for (; !next && id; id = step_at(paths, id)->parent) {
+            g_string_truncate(line, line->len - strlen(word_at(paths, id)) - 1);
+            next = step_at(paths, id)->next_sibling;
+        }
+        id = next;
+    }
+}
+
+struct pt_error *pt_write_folded(const struct pt_report *report)
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) word_ids = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GArray) steps = g_array_new(false, true, sizeof(struct step));
+    struct paths paths = {.words = words, .word_ids = word_ids, .steps = steps};
+
+    g_array_set_size(steps, 1);
+    pt_report_each_part(report, add_part, &paths);
+    pt_int_map_clear(&paths.step_ids);
+    link_in_order(&paths);
+    write_lines(&paths, report->out);
+    return NULL;
+}

@@ -1,0 +1,29 @@
+/* A text table whose columns take the width of their contents. */
+#pragma once
+
+#include <glib.h>
+#include <stdio.h>
+
+enum pt_align {
+    PT_ALIGN_RIGHT,
+    PT_ALIGN_LEFT
+};
+
+struct pt_grid;
+typedef struct pt_grid pt_grid;
+
+struct pt_grid *pt_grid_create(void);
+void pt_grid_destroy(struct pt_grid *grid);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_grid, pt_grid_destroy)
+
+/* All columns come first; then cells fill the rows from left to right. Texts are copied. */
+void pt_grid_column(struct pt_grid *grid, const char *title, enum pt_align align);
+void pt_grid_cell(struct pt_grid *grid, const char *text);
+void pt_grid_printf(struct pt_grid *grid, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Leaves cells blank until only the last @remaining of the row are left to fill. */
+void pt_grid_skip(struct pt_grid *grid, unsigned remaining);
+void pt_grid_blank_row(struct pt_grid *grid);
+
+/* Leaves out any column that is blank in every row. */
+void pt_grid_write(const struct pt_grid *grid, FILE *out);

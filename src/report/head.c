@@ -1,0 +1,146 @@
+#include "src/report/head.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "src/profile/rows.h"
+#include "src/report/names.h"
+
+#define LABEL_WIDTH 9
+#define LINE_WIDTH 80
+
+static void add_line(GString *head, const char *label, const char *text)
+{
+    g_string_append_printf(head, "%-*s%s\n", LABEL_WIDTH, label, text);
+}
+
+static void add_paragraph(GString *head, const char *label, const char *text)
+{
+    const size_t room = LINE_WIDTH - LABEL_WIDTH;
+
+    for (const char *gap; strlen(text) > room && (gap = memrchr(text, ' ', room + 1));
+         text = gap + 1) {
+        g_autofree char *line = g_strndup(text, gap - text);
+
+        add_line(head, label, line);
+        label = "";
+    }
+    add_line(head, label, text);
+}
+
+/* Rounds down, so that only all of it reads as 100%. */
+static void add_share(GString *text, const char *before, double share, const char *after)
+{
+    g_string_append_printf(text, "%s%.*f%%%s", before, share < 1, floor(1000 * share + 1e-9) / 10,
+                           after);
+}
+
+char *pt_trust_text(const struct pt_profile *profile, const struct pt_quality *quality)
+{
+    GString *text = g_string_new(NULL);
+    double seen = pt_quality_seen_share(profile, quality);
+    double samples = quality->samples;
+
+    if (!isnan(seen))
+        add_share(text, "seen ", seen, " of CPU, ");
+    else
+        g_string_append(text, "seen share unknown, ");
+    if (quality->samples) {
+        add_share(text, "whole stacks ", (samples - quality->truncated) / samples, ", ");
+        add_share(text, "named ", (samples - quality->unnamed) / samples, ", ");
+    }
+    g_string_append_printf(text, "lost %" PRIu64, quality->lost);
+    return g_string_free(text, false);
+}
+
+static void add_command(GString *head, const struct pt_profile *profile)
+{
+    const char *command = pt_profile_find_fact(profile, "command");
+
+    if (!*command && pt_profile_count(profile, PT_TABLE_PROCESSES))
+        command = pt_profile_process(profile, 0)->name;
+    if (*command)
+        add_line(head, "Command", command);
+}
+
+static void add_extent(GString *head, const struct pt_profile *profile,
+                       const struct pt_filter *filter, const struct pt_quality *quality,
+                       const struct pt_rows *threads)
+{
+    g_autoptr(GString) text = g_string_new(pt_text_duration(quality->duration).text);
+    uint64_t start = pt_profile_start(profile);
+
+    if (filter->from > start)
+        g_string_append_printf(text, " from %s", pt_text_duration(filter->from - start).text);
+    if (quality->cpu_time)
+        g_string_append_printf(text, ", %s of CPU", pt_text_duration(quality->cpu_time).text);
+    g_string_append_printf(text, ", %" PRIu64 " sample%s in ", quality->samples,
+                           quality->samples == 1 ? "" : "s");
+    if (threads->count == 1) {
+        g_autofree char *label = pt_thread_label(profile, threads->rows[0].id);
+
+        g_string_append(text, label);
+    } else {
+        g_string_append_printf(text, "%u threads", threads->count);
+    }
+    add_line(head, "Duration", text->str);
+}
+
+static void add_metric(GString *head, const struct pt_profile *profile, uint32_t id,
+                       const struct pt_cell *whole, const struct pt_quality *quality)
+{
+    const struct pt_metric *metric = pt_profile_metric(profile, id);
+    struct pt_short_text total = pt_value_text(metric->unit, pt_metric_value(profile, id, whole));
+    g_autoptr(GString) text = g_string_new(NULL);
+    uint64_t enabled = quality->counters[id].enabled, running = quality->counters[id].running;
+
+    g_string_printf(text, "%s: %s", metric->name, *total.text ? total.text : "too few samples");
+    if (*metric->formula)
+        g_string_append_printf(text, " (%s)", metric->formula);
+    else if (metric->frequency)
+        g_string_append_printf(text, ", sampled at %" PRIu64 " Hz", metric->frequency);
+    else if (metric->period)
+        g_string_append_printf(text, ", sampled every %" PRIu64, metric->period);
+    if (enabled && !running)
+        g_string_append(text, ", never ran");
+    else if (running < enabled - enabled / 1000)
+        add_share(text, ", multiplexed: ran ", (double)running / enabled, " of the time, scaled");
+    if (quality->counters[id].throttled)
+        g_string_append_printf(text, ", throttled %" PRIu64 " time%s",
+                               quality->counters[id].throttled,
+                               quality->counters[id].throttled == 1 ? "" : "s");
+    if (metric->dropped)
+        g_string_append(text, ", dropped before the end");
+    add_paragraph(head, id ? "" : "Metrics", text->str);
+}
+
+char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *filter)
+{
+    g_autoptr(pt_rows) threads = pt_rows_of_threads(profile, filter);
+    struct pt_cell whole[PT_MAX_METRICS] = {0};
+    struct pt_quality quality;
+    GString *head = g_string_new(NULL);
+
+    pt_quality_measure(profile, filter, &quality);
+    for (uint32_t at = 0; at < threads->count; at++)
+        pt_cells_add(whole, threads->rows[at].total, threads->width);
+
+    g_autofree char *trust = pt_trust_text(profile, &quality);
+
+    add_command(head, profile);
+    add_extent(head, profile, filter, &quality, threads);
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++)
+        if (pt_profile_metric(profile, id)->kind != PT_METRIC_SAMPLES)
+            add_metric(head, profile, id, whole, &quality);
+    add_line(head, "Quality", trust);
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++) {
+        const struct pt_note *note = pt_profile_note(profile, id);
+
+        add_paragraph(head, note->level == PT_NOTE_WARNING ? "Warning" : "Note", note->text);
+        /* A remedy is not wrapped, so that its command can be copied. */
+        if (*note->remedy)
+            add_line(head, "  Remedy", note->remedy);
+    }
+    return g_string_free(head, false);
+}

@@ -1,0 +1,267 @@
+/* Scripts rely on this format: add members, but never rename one or change its meaning. */
+#include "src/report/json.h"
+
+#include <math.h>
+
+#include "src/profile/summary.h"
+#include "src/report/listing.h"
+#include "src/report/names.h"
+
+#define FORMAT_VERSION 1
+
+static json_t *whole_number(uint64_t number)
+{
+    return json_integer(MIN(number, INT64_MAX));
+}
+
+/* For the figures where 0 means that there is none. */
+static json_t *number_or_null(uint64_t number)
+{
+    return number ? whole_number(number) : json_null();
+}
+
+static json_t *real_or_null(double number)
+{
+    return isfinite(number) ? json_real(number) : json_null();
+}
+
+json_t *pt_json_value(const struct pt_profile *profile, uint32_t metric,
+                      const struct pt_cell *cells)
+{
+    if (pt_is_derived(profile, metric))
+        return real_or_null(pt_metric_value(profile, metric, cells));
+    return whole_number(cells[metric].sum);
+}
+
+json_t *pt_json_unit(enum pt_unit unit)
+{
+    static const char *const names[] = {
+        [PT_UNIT_COUNT] = "count",
+        [PT_UNIT_NANOSECONDS] = "nanoseconds",
+        [PT_UNIT_RATIO] = "ratio",
+        [PT_UNIT_PERCENT] = "fraction",
+    };
+
+    return json_string(unit < G_N_ELEMENTS(names) ? names[unit] : "count");
+}
+
+static json_t *by_metric(const struct pt_profile *profile, const struct pt_cell *cells)
+{
+    json_t *values = json_object();
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++)
+        json_object_set_new(values, pt_profile_metric(profile, id)->name,
+                            pt_json_value(profile, id, cells));
+    return values;
+}
+
+static json_t *describe_metrics(const struct pt_profile *profile, const struct pt_cell *whole,
+                                const struct pt_quality *quality)
+{
+    static const char *const kinds[] = {
+        [PT_METRIC_EVENT] = "event",
+        [PT_METRIC_SAMPLES] = "samples",
+        [PT_METRIC_AGENT] = "agent",
+        [PT_METRIC_DERIVED] = "derived",
+    };
+    json_t *list = json_array();
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
+        const struct pt_metric *metric = pt_profile_metric(profile, id);
+        double enabled = quality->counters[id].enabled;
+        json_t *entry = json_pack(
+            "{ss so so so}", "name", metric->name, "unit", pt_json_unit(metric->unit), "samples",
+            whole_number(whole[id].samples), "total", pt_json_value(profile, id, whole));
+
+        json_object_set_new(
+            entry, "kind",
+            json_string(metric->kind < G_N_ELEMENTS(kinds) ? kinds[metric->kind] : "agent"));
+        json_object_set_new(entry, "formula",
+                            *metric->formula ? json_string(metric->formula) : json_null());
+        json_object_set_new(entry, "frequency", number_or_null(metric->frequency));
+        json_object_set_new(entry, "period", number_or_null(metric->period));
+        json_object_set_new(entry, "precise", json_boolean(metric->precise));
+        json_object_set_new(
+            entry, "running_share",
+            real_or_null(enabled > 0 ? MIN(1, quality->counters[id].running / enabled) : NAN));
+        json_object_set_new(entry, "throttled", whole_number(quality->counters[id].throttled));
+        json_array_append_new(list, entry);
+    }
+    return list;
+}
+
+static json_t *describe_edges(const struct pt_report *report, const struct pt_rows *edges,
+                              bool keep_all)
+{
+    json_t *list = json_array();
+
+    for (const struct pt_row *edge = edges->rows; edge < edges->rows + edges->count; edge++)
+        if (keep_all || report->chosen[edge->id])
+            json_array_append_new(list,
+                                  json_pack("{so so so}", "id", whole_number(edge->id), "self",
+                                            by_metric(report->profile, edge->self), "total",
+                                            by_metric(report->profile, edge->total)));
+    return list;
+}
+
+/* A narrowed report keeps the neighbours of the chosen functions, so that no id dangles. */
+static json_t *describe_functions(const struct pt_report *report, const struct pt_listing *listing)
+{
+    const struct pt_profile *profile = report->profile;
+    g_autoptr(pt_calls) calls = pt_calls_create(report, listing->tree);
+    json_t *list = json_array();
+
+    for (uint32_t at = 0; at < listing->functions.count; at++) {
+        const struct pt_row *row = &listing->functions.rows[at];
+        const char *signature = pt_profile_function(profile, row->id)->signature;
+        bool chosen = report->chosen[row->id];
+        json_auto_t *callers = describe_edges(report, &calls->callers[row->id], chosen);
+        json_auto_t *callees = describe_edges(report, &calls->callees[row->id], chosen);
+
+        if (!chosen && !json_array_size(callers) && !json_array_size(callees))
+            continue;
+        json_array_append_new(
+            list,
+            json_pack("{so ss ss ss? so so sO sO}", "id", whole_number(row->id), "name",
+                      pt_frame_name(profile, row->id), "module", pt_module_name(profile, row->id),
+                      "signature", *signature ? signature : NULL, "self",
+                      by_metric(profile, row->self), "total", by_metric(profile, row->total),
+                      "callers", callers, "callees", callees));
+    }
+    return list;
+}
+
+static json_t *describe_thread(const struct pt_report *report, uint32_t id,
+                               const struct pt_cell *total, uint64_t cpu_time)
+{
+    const struct pt_profile *profile = report->profile;
+    const struct pt_thread *thread = pt_profile_thread(profile, id);
+    const struct pt_process *process = pt_profile_process(profile, thread->process);
+    uint64_t samples = 0;
+
+    for (uint32_t metric = 0; metric < pt_profile_count(profile, PT_TABLE_METRICS); metric++)
+        if (pt_profile_metric(profile, metric)->kind == PT_METRIC_EVENT)
+            samples += total[metric].samples;
+
+    json_t *entry = json_pack("{so ss so ss ss so so so so}", "tid", whole_number(thread->tid),
+                              "name", thread->name, "pid", whole_number(process->pid), "process",
+                              process->name, "host", process->host, "rank",
+                              process->rank == PT_NONE ? json_null() : whole_number(process->rank),
+                              "samples", whole_number(samples), "cpu_time",
+                              number_or_null(cpu_time), "total", by_metric(profile, total));
+
+    if (report->options->per_thread) {
+        struct pt_filter filter = report->options->filter;
+
+        filter.thread = id;
+
+        g_autoptr(pt_listing) listing = pt_listing_create(report, &filter, false);
+
+        json_object_set_new(entry, "functions", describe_functions(report, listing));
+    }
+    return entry;
+}
+
+/* Those with samples, busiest first, and then those that ran unseen. */
+static json_t *describe_threads(const struct pt_report *report)
+{
+    static const struct pt_cell nothing[PT_MAX_METRICS];
+    const struct pt_filter *filter = &report->options->filter;
+    g_autoptr(pt_rows) sampled = pt_rows_of_threads(report->profile, filter);
+    g_autofree struct pt_thread_usage *usage = pt_thread_usage_measure(report->profile, filter, 0);
+    json_t *list = json_array();
+
+    pt_report_rank(report, sampled, true);
+    for (uint32_t at = 0; at < sampled->count; at++) {
+        const struct pt_row *row = &sampled->rows[at];
+
+        json_array_append_new(
+            list, describe_thread(report, row->id, row->total, usage[row->id].cpu_time));
+        usage[row->id].cpu_time = 0;
+    }
+    for (uint32_t id = 0; id < pt_profile_count(report->profile, PT_TABLE_THREADS); id++)
+        if (usage[id].cpu_time && pt_filter_takes_thread(filter, report->profile, id))
+            json_array_append_new(list, describe_thread(report, id, nothing, usage[id].cpu_time));
+    return list;
+}
+
+static json_t *describe_data(const struct pt_report *report)
+{
+    g_autoptr(pt_rows) data = pt_rows_of_data(report->profile, &report->options->filter);
+    json_t *list = json_array();
+
+    pt_report_rank(report, data, true);
+    for (uint32_t at = 0; at < data->count; at++) {
+        const struct pt_datum *datum = pt_profile_datum(report->profile, data->rows[at].id);
+
+        json_array_append_new(list,
+                              json_pack("{ss ss so}", "name", datum->name, "place", datum->place,
+                                        "total", by_metric(report->profile, data->rows[at].total)));
+    }
+    return list;
+}
+
+static json_t *describe_facts(const struct pt_profile *profile)
+{
+    json_t *facts = json_object();
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_FACTS); id++)
+        json_object_set_new(facts, pt_profile_fact(profile, id)->key,
+                            json_string(pt_profile_fact(profile, id)->value));
+    return facts;
+}
+
+static json_t *describe_notes(const struct pt_profile *profile)
+{
+    json_t *list = json_array();
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++) {
+        const struct pt_note *note = pt_profile_note(profile, id);
+
+        json_array_append_new(list,
+                              json_pack("{ss ss ss?}", "level",
+                                        note->level == PT_NOTE_WARNING ? "warning" : "info", "text",
+                                        note->text, "remedy", *note->remedy ? note->remedy : NULL));
+    }
+    return list;
+}
+
+static void add_quality(json_t *root, const struct pt_profile *profile,
+                        const struct pt_quality *quality)
+{
+    double seen = pt_quality_seen_share(profile, quality);
+
+    json_object_set_new(root, "samples", whole_number(quality->samples));
+    json_object_set_new(root, "lost", whole_number(quality->lost));
+    json_object_set_new(root, "truncated", whole_number(quality->truncated));
+    json_object_set_new(root, "unnamed", whole_number(quality->unnamed));
+    json_object_set_new(root, "duration", whole_number(quality->duration));
+    json_object_set_new(root, "cpu_time", number_or_null(quality->cpu_time));
+    json_object_set_new(root, "seen_share", real_or_null(seen));
+    json_object_set_new(root, "not_sampled",
+                        isnan(seen) ? json_null()
+                                    : whole_number(pt_quality_not_sampled(profile, quality)));
+    json_object_set_new(root, "own_time", number_or_null(quality->own_time));
+}
+
+struct pt_error *pt_write_json(const struct pt_report *report)
+{
+    const struct pt_profile *profile = report->profile;
+    g_autoptr(pt_listing) listing = pt_listing_create(report, &report->options->filter, false);
+    json_auto_t *root = json_pack("{si}", "version", FORMAT_VERSION);
+    struct pt_quality quality;
+
+    pt_quality_measure(profile, &listing->filter, &quality);
+    add_quality(root, profile, &quality);
+    json_object_set_new(root, "facts", describe_facts(profile));
+    json_object_set_new(root, "notes", describe_notes(profile));
+    json_object_set_new(root, "metrics", describe_metrics(profile, listing->whole, &quality));
+    json_object_set_new(root, "threads", describe_threads(report));
+    json_object_set_new(root, "functions", describe_functions(report, listing));
+    json_object_set_new(root, "data", describe_data(report));
+    if (json_dumpf(root, report->out, JSON_INDENT(1) | JSON_REAL_PRECISION(9)) &&
+        !ferror(report->out))
+        return pt_error_create("cannot write the report: out of memory");
+    fputc('\n', report->out);
+    return NULL;
+}

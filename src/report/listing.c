@@ -1,0 +1,129 @@
+#include "src/report/listing.h"
+
+void pt_report_rank(const struct pt_report *report, struct pt_rows *rows, bool by_total)
+{
+    if (rows->count > 1)
+        pt_rows_sort(rows, report->profile, report->options->metric, by_total);
+}
+
+static bool has_samples(const struct pt_cell *cells, uint32_t width)
+{
+    for (uint32_t metric = 0; metric < width; metric++)
+        if (cells[metric].samples || cells[metric].sum)
+            return true;
+    return false;
+}
+
+struct pt_listing *pt_listing_create(const struct pt_report *report, const struct pt_filter *filter,
+                                     bool by_total)
+{
+    struct pt_listing *listing = g_new0(struct pt_listing, 1);
+    struct pt_rows *functions = &listing->functions;
+
+    listing->filter = *filter;
+    listing->tree = pt_tree_create(report->profile, filter);
+    listing->whole = pt_tree_total(listing->tree, 0);
+    listing->queried = pt_rows_of_functions(listing->tree);
+
+    const struct pt_cell *stackless = pt_tree_self(listing->tree, 0);
+
+    *functions = *listing->queried;
+    functions->rows = g_new(struct pt_row, functions->count + 1);
+    for (uint32_t at = 0; at < functions->count; at++)
+        functions->rows[at] = listing->queried->rows[at];
+    if (has_samples(stackless, functions->width))
+        functions->rows[functions->count++] =
+            (struct pt_row){PT_FUNCTION_ROOT, stackless, stackless};
+    pt_report_rank(report, functions, by_total);
+    return listing;
+}
+
+void pt_listing_destroy(struct pt_listing *listing)
+{
+    g_free(listing->functions.rows);
+    pt_rows_destroy(listing->queried);
+    pt_tree_destroy(listing->tree);
+    g_free(listing);
+}
+
+void pt_listing_narrow(struct pt_listing *listing, const struct pt_report *report)
+{
+    struct pt_rows *functions = &listing->functions;
+    uint32_t kept = 0;
+
+    for (uint32_t at = 0; at < functions->count; at++)
+        if (report->chosen[functions->rows[at].id])
+            functions->rows[kept++] = functions->rows[at];
+    functions->count = kept;
+}
+
+/* Gives each of @tables room at @room for the rows that it has counted, and empties it. */
+static void share_out(struct pt_rows *tables, uint32_t count, uint32_t width, struct pt_row *room)
+{
+    for (uint32_t at = 0; at < count; at++) {
+        uint32_t needed = tables[at].count;
+
+        tables[at] = (struct pt_rows){.rows = room, .width = width};
+        room += needed;
+    }
+}
+
+static void add_edge(struct pt_rows *table, uint32_t other_end, const struct pt_row *edge)
+{
+    table->rows[table->count++] = (struct pt_row){other_end, edge->self, edge->total};
+}
+
+struct pt_calls *pt_calls_create(const struct pt_report *report, const struct pt_tree *tree)
+{
+    uint32_t functions = pt_profile_count(report->profile, PT_TABLE_FUNCTIONS);
+    struct pt_calls *calls = g_new(struct pt_calls, 1);
+    g_autofree uint32_t *from = NULL;
+    struct pt_rows *edges = pt_rows_of_edges(tree, &from);
+
+    calls->edges = edges;
+    calls->callers = g_new0(struct pt_rows, 2 * functions);
+    calls->callees = calls->callers + functions;
+    calls->storage = g_new(struct pt_row, 2 * edges->count + 1);
+    for (uint32_t at = 0; at < edges->count; at++) {
+        calls->callers[edges->rows[at].id].count++;
+        calls->callees[from[at]].count++;
+    }
+    share_out(calls->callers, 2 * functions, tree->width, calls->storage);
+    for (uint32_t at = 0; at < edges->count; at++) {
+        const struct pt_row *edge = &edges->rows[at];
+
+        if (from[at] == PT_FUNCTION_ROOT)
+            continue;
+        add_edge(&calls->callers[edge->id], from[at], edge);
+        add_edge(&calls->callees[from[at]], edge->id, edge);
+    }
+    for (uint32_t at = 0; at < 2 * functions; at++)
+        pt_report_rank(report, &calls->callers[at], true);
+    return calls;
+}
+
+void pt_calls_destroy(struct pt_calls *calls)
+{
+    pt_rows_destroy(calls->edges);
+    g_free(calls->storage);
+    g_free(calls->callers);
+    g_free(calls);
+}
+
+void pt_report_each_part(const struct pt_report *report, pt_part_fn *visit, void *user)
+{
+    struct pt_filter filter = report->options->filter;
+
+    if (!report->options->per_thread) {
+        visit(report, &filter, NULL, user);
+        return;
+    }
+
+    g_autoptr(pt_rows) threads = pt_rows_of_threads(report->profile, &filter);
+
+    pt_report_rank(report, threads, true);
+    for (uint32_t at = 0; at < threads->count && !ferror(report->out); at++) {
+        filter.thread = threads->rows[at].id;
+        visit(report, &filter, &threads->rows[at], user);
+    }
+}

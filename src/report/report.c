@@ -1,0 +1,105 @@
+#include "src/report/report.h"
+
+#include <errno.h>
+
+#include "src/report/names.h"
+#include "src/report/writer.h"
+
+const struct pt_report_format pt_report_formats[] = {
+    {.name = "flat", .summary = "a table of functions", .write = pt_write_flat},
+    {.name = "graph",
+     .summary = "each function with its callers and callees",
+     .write = pt_write_graph},
+    {.name = "json", .summary = "every figure, for scripts", .write = pt_write_json},
+    {.name = "folded",
+     .summary = "a line per stack, for flame graph tools",
+     .sums_only = true,
+     .write = pt_write_folded},
+    {0},
+};
+
+struct pt_error *pt_report_find_format(const char *name, const struct pt_report_format **format)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+
+    for (const struct pt_report_format *each = pt_report_formats; each->name; each++) {
+        if (!name || !g_ascii_strcasecmp(name, each->name)) {
+            *format = each;
+            return NULL;
+        }
+        pt_list_append(known, each->name);
+    }
+    return pt_error_as_usage(pt_error_advise(pt_error_create("there is no format named '%s'", name),
+                                             "choose from %s", known->str));
+}
+
+static struct pt_error *advise_metrics(struct pt_error *error, const struct pt_profile *profile,
+                                       bool with_derived)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++)
+        if (with_derived || !pt_is_derived(profile, id))
+            pt_list_append(known, pt_profile_metric(profile, id)->name);
+    if (known->len)
+        pt_error_advise(error, "choose from %s", known->str);
+    return pt_error_as_usage(error);
+}
+
+struct pt_error *pt_report_find_metric(const struct pt_profile *profile, const char *name,
+                                       uint32_t *metric)
+{
+    uint32_t found = name ? pt_profile_find_metric(profile, name) : 0;
+
+    if (found == PT_NONE)
+        return advise_metrics(pt_error_create("the profile has no metric named '%s'", name),
+                              profile, true);
+    *metric = found;
+    return NULL;
+}
+
+static struct pt_error *check_metric(const struct pt_report_format *format,
+                                     const struct pt_profile *profile, uint32_t metric)
+{
+    if (metric >= pt_profile_count(profile, PT_TABLE_METRICS))
+        return metric ? pt_error_create("the profile has no metric number %u", metric) : NULL;
+    if (!format->sums_only || !pt_is_derived(profile, metric))
+        return NULL;
+    return advise_metrics(
+        pt_error_create("the %s format holds sums, and '%s' is a derived metric, which has none",
+                        format->name, pt_profile_metric(profile, metric)->name),
+        profile, false);
+}
+
+struct pt_error *pt_report_finish(FILE *out)
+{
+    if (fflush(out) == 0 && !ferror(out))
+        return NULL;
+
+    int cause = errno ? errno : EIO;
+    struct pt_error *error = pt_error_from_errno(cause, "cannot write the report");
+
+    if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
+        pt_error_advise(error, "free some space, or write it elsewhere with -o");
+    return error;
+}
+
+struct pt_error *pt_report_write(const struct pt_report_format *format,
+                                 const struct pt_profile *profile,
+                                 const struct pt_report_options *options, FILE *out)
+{
+    struct pt_error *error = check_metric(format, profile, options->metric);
+
+    if (error)
+        return error;
+
+    g_auto(GStrv) labels = pt_labels_create(profile);
+    g_autofree bool *chosen = NULL;
+
+    error = pt_functions_choose(profile, labels, options->function, &chosen);
+    if (error)
+        return error;
+    errno = 0;
+    error = format->write(&(struct pt_report){profile, options, out, labels, chosen});
+    return error ? error : pt_report_finish(out);
+}

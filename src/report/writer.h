@@ -1,0 +1,27 @@
+/* What the writer of a format is given. A new format is a file, a line here, and a row of the
+ * table in report.c. Writers leave it to their caller to notice that the stream failed. */
+#pragma once
+
+#include "src/report/report.h"
+
+struct pt_report {
+    const struct pt_profile *profile;
+    const struct pt_report_options *options;
+    FILE *out;
+    char **labels; /* by function id; see pt_labels_create */
+    bool *chosen;  /* by function id: those that options->function names, or else all */
+};
+
+struct pt_error *pt_write_flat(const struct pt_report *report);
+struct pt_error *pt_write_graph(const struct pt_report *report);
+struct pt_error *pt_write_json(const struct pt_report *report);
+struct pt_error *pt_write_folded(const struct pt_report *report);
+
+/* Flushes @out, and turns a failure of any write since errno was cleared into an error. */
+struct pt_error *pt_report_finish(FILE *out);
+
+/* How many of @count rows a table shows. */
+static inline uint32_t pt_rows_shown(uint32_t count, uint32_t limit)
+{
+    return limit ? MIN(count, limit) : count;
+}
