@@ -1,0 +1,9 @@
+perf_data_needs = [records, dependency('libzstd')]
+perf_data = declare_dependency(
+  link_with: static_library(
+    'perf_data',
+    files('counters.c', 'description.c', 'file.c', 'source.c', 'stream.c'),
+    dependencies: perf_data_needs,
+  ),
+  dependencies: perf_data_needs,
+)

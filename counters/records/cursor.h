@@ -2,6 +2,7 @@
  * parser checks once, when it is done. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,6 +13,13 @@ struct pt_cursor {
     size_t left;
     bool overrun;
 };
+
+/* What follows the header of @record, whose size is at least the header's. */
+static inline struct pt_cursor pt_record_body(const struct perf_event_header *record)
+{
+    return (struct pt_cursor){.next = (const uint8_t *)(record + 1),
+                              .left = record->size - sizeof(*record)};
+}
 
 /* Steps over @count items of @size bytes and returns the first; NULL if they are not all there. */
 static inline const void *pt_cursor_take(struct pt_cursor *cursor, uint64_t count, size_t size)

@@ -220,7 +220,7 @@ static void read_stack(struct pt_cursor *cursor, struct pt_sample_event *sample)
     }
 }
 
-static bool is_clock(const struct perf_event_attr *attr)
+bool pt_attr_is_clock(const struct perf_event_attr *attr)
 {
     return attr->type == PERF_TYPE_SOFTWARE &&
            (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
@@ -328,7 +328,7 @@ static void weigh(struct pt_decoder *decoder, const struct layout *layout,
 
     if (!layout->given.tracks_time)
         return;
-    if (is_clock(attr))
+    if (pt_attr_is_clock(attr))
         sample->run_time = decoder->values[0].value;
     else if (!reading->running && attr->freq && attr->sample_freq)
         sample->run_time = estimate_run_time(decoder, layout, reading, event);
@@ -338,10 +338,10 @@ static uint64_t default_period(const struct perf_event_attr *attr)
 {
     if (!attr->freq)
         return attr->sample_period;
-    return is_clock(attr) && attr->sample_freq ? PT_SECOND / attr->sample_freq : 1;
+    return pt_attr_is_clock(attr) && attr->sample_freq ? PT_SECOND / attr->sample_freq : 1;
 }
 
-static bool is_guest(uint16_t misc)
+bool pt_record_is_from_guest(uint16_t misc)
 {
     uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
@@ -358,7 +358,7 @@ static void place_ip(const struct pt_decoder *decoder, const struct perf_event_a
     sample->in_kernel =
         mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN ? ip >> 63 : mode != PERF_RECORD_MISC_USER;
     /* A guest's address would get the name of whatever the host has there. */
-    if (ip && !is_guest(misc))
+    if (ip && !pt_record_is_from_guest(misc))
         sample->ip = ip - traps_late;
 }
 
@@ -474,7 +474,7 @@ static bool decode_mapping(const struct perf_event_header *record, struct pt_cur
     mapping->executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
     if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
         event->pid = PT_KERNEL_PID;
-    return !is_guest(record->misc);
+    return !pt_record_is_from_guest(record->misc);
 }
 
 static bool decode_task(struct pt_decoder *decoder, const struct perf_event_header *record,
@@ -553,8 +553,7 @@ enum pt_decoded pt_decoder_decode(struct pt_decoder *decoder,
     if (record->size < sizeof(*record) || !decoder->layouts->len)
         return PT_DECODED_MALFORMED;
 
-    struct pt_cursor body = {.next = (const uint8_t *)(record + 1),
-                             .left = record->size - sizeof(*record)};
+    struct pt_cursor body = pt_record_body(record);
 
     memset(event, 0, sizeof(*event));
     if (record->type == PERF_RECORD_SAMPLE)

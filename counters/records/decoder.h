@@ -70,3 +70,9 @@ enum pt_decoded pt_decoder_decode(struct pt_decoder *decoder,
 
 /* No record before @horizon is still to come: forgets the threads that had exited by then. */
 void pt_decoder_settle(struct pt_decoder *decoder, uint64_t horizon);
+
+/* Whether a record with these header bits is about a virtual machine rather than its host. */
+bool pt_record_is_from_guest(uint16_t misc);
+
+/* Whether the event counts nanoseconds of CPU time. */
+bool pt_attr_is_clock(const struct perf_event_attr *attr);

@@ -1,0 +1,357 @@
+#include "counters/perf_data/perf_data.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+
+#include "counters/perf_data/counters.h"
+#include "counters/perf_data/file.h"
+#include "counters/perf_data/format.h"
+#include "counters/perf_data/stream.h"
+#include "src/base/clock.h"
+
+#define BYTES_PER_READ ((size_t)1024 * 1024)
+#define LATEST_REAL_TIME (UINT64_C(1) << 62) /* perf dates its off-CPU summaries after this */
+#define LOST_TO_FILTER (1 << 15)             /* dropped on purpose, by --filter */
+
+struct reader {
+    struct pt_source source;
+    struct pt_perf_file file;
+    struct pt_description description;
+    struct pt_stream *stream;
+    struct pt_decoder *decoder; /* NULL until the kernel's first record */
+    struct pt_sink *sink;       /* that of the current read */
+    GHashTable *said;           /* the texts of the notes so far */
+    atomic_bool stopped;
+    uint32_t registered; /* events that the decoder knows */
+    uint32_t announced;  /* events that the sink knows */
+
+    /* perf drains each ring once a round, so nothing after one round can precede the latest
+     * time of the round before it. */
+    uint64_t latest;
+    uint64_t latest_of_last_round;
+    uint64_t horizon;
+
+    uint64_t samples;
+    uint64_t lost;
+    uint64_t lost_by_summary;
+    const char *trace_kind; /* of the hardware trace in the file; or NULL */
+    bool holds_counts;
+    struct pt_counter_value values[PT_MAX_GROUP];
+};
+
+static void note(struct reader *reader, enum pt_note_level level, const char *remedy,
+                 const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+static void note(struct reader *reader, enum pt_note_level level, const char *remedy,
+                 const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    struct pt_event event = {
+        .kind = PT_EVENT_NOTE,
+        .time = reader->horizon,
+        .note = {.level = level, .text = text, .remedy = remedy},
+    };
+    if (g_hash_table_add(reader->said, text))
+        reader->sink->emit(reader->sink, &event);
+}
+
+static void note_limits(struct reader *reader, const struct perf_event_attr *attr)
+{
+    const char *name = reader->file.name;
+
+    if (attr->sample_type & PERF_SAMPLE_STACK_USER &&
+        pt_description_machine(&reader->description) != PT_HOST_MACHINE)
+        note(reader, PT_NOTE_WARNING,
+             "convert it where it was recorded: prof-top merge -o run.prof perf.data",
+             "%s is from another architecture, so its stack copies are not unwound", name);
+    if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
+        if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+            note(reader, PT_NOTE_WARNING, "record with --call-graph dwarf",
+                 "%s holds LBR call stacks, which are not read", name);
+        else
+            note(reader, PT_NOTE_INFO, "`perf report -b` shows them",
+                 "%s holds branch records, which are not shown", name);
+    }
+    if (!(attr->sample_type & PERF_SAMPLE_TIME))
+        note(reader, PT_NOTE_INFO, "record with -T",
+             "%s holds no times, so durations and rates mean nothing", name);
+}
+
+static struct pt_error *register_events(struct reader *reader)
+{
+    const struct pt_description *description = &reader->description;
+
+    if (!reader->decoder)
+        reader->decoder = pt_decoder_create(pt_description_machine(description));
+    for (; reader->registered < description->events->len; reader->registered++) {
+        const struct pt_perf_event *event = description->events->pdata[reader->registered];
+        const char *obstacle = pt_perf_event_obstacle(description, reader->registered);
+
+        if (obstacle)
+            return pt_error_advise(
+                pt_error_create("%s is not supported: %s", reader->file.name, obstacle),
+                "read it with `perf report`");
+        pt_perf_event_register(description, reader->registered, reader->decoder);
+        note_limits(reader, &event->attr);
+    }
+    return NULL;
+}
+
+/* As late as can be, since a piped file names its events after its first mappings. */
+static void announce(struct reader *reader)
+{
+    GHashTableIter facts;
+    void *key, *value;
+
+    if (reader->announced == reader->description.events->len)
+        return;
+    reader->announced = reader->description.events->len;
+    pt_perf_events_announce(&reader->description, reader->sink, reader->horizon);
+
+    g_hash_table_iter_init(&facts, reader->description.facts);
+    while (g_hash_table_iter_next(&facts, &key, &value)) {
+        struct pt_event event = {
+            .kind = PT_EVENT_FACT, .time = reader->horizon, .fact = {.key = key, .value = value}};
+
+        reader->sink->emit(reader->sink, &event);
+    }
+}
+
+/* Without times, the order in the file is the only one there is. */
+static void place_in_time(struct reader *reader, struct pt_event *event)
+{
+    const struct pt_perf_event *first = reader->description.events->pdata[0];
+
+    if (!(first->attr.sample_type & PERF_SAMPLE_TIME))
+        event->time = reader->horizon = reader->latest + 1;
+    else if (event->time > LATEST_REAL_TIME || (!event->time && !first->attr.sample_id_all))
+        event->time = reader->latest;
+    event->time = MAX(event->time, reader->horizon);
+    reader->latest = MAX(reader->latest, event->time);
+}
+
+/* For perf, a group member that has not moved has no sample. */
+static void drop_idle_members(struct reader *reader, struct pt_sample_event *sample)
+{
+    uint32_t kept = 0;
+
+    for (uint32_t member = 0; member < sample->value_count; member++) {
+        if (!member || sample->values[member].value)
+            reader->values[kept++] = sample->values[member];
+    }
+    sample->values = reader->values;
+    sample->value_count = kept;
+}
+
+/* At the end perf adds untimed totals, which include the losses that the kernel reported. */
+static uint64_t count_new_losses(struct reader *reader, const struct perf_event_header *record,
+                                 const struct pt_event *event)
+{
+    uint64_t before = MAX(reader->lost, reader->lost_by_summary);
+
+    if (record->type == PERF_RECORD_LOST_SAMPLES && record->misc & LOST_TO_FILTER)
+        return 0;
+    if (record->type == PERF_RECORD_LOST_SAMPLES && !event->time)
+        reader->lost_by_summary += event->lost;
+    else
+        reader->lost += event->lost;
+    return MAX(reader->lost, reader->lost_by_summary) - before;
+}
+
+/* False on damage. */
+static bool take_kernel_record(struct reader *reader, const struct perf_event_header *record)
+{
+    struct pt_event event;
+    enum pt_decoded decoded = pt_decoder_decode(reader->decoder, record, &event);
+
+    if (decoded == PT_DECODED_UNKNOWN_ID)
+        note(reader, PT_NOTE_WARNING, NULL,
+             "%s has samples of an event that it does not describe, which are left out",
+             reader->file.name);
+    if (decoded != PT_DECODED_EVENT)
+        return decoded != PT_DECODED_MALFORMED;
+
+    if (event.kind == PT_EVENT_SAMPLE || event.kind == PT_EVENT_THROTTLE)
+        announce(reader);
+    if (event.kind == PT_EVENT_SAMPLE) {
+        reader->samples++;
+        drop_idle_members(reader, &event.sample);
+    }
+    if (event.kind == PT_EVENT_MAPPING)
+        pt_description_identify(&reader->description, &event.mapping);
+    if (event.kind == PT_EVENT_LOST)
+        event.lost = count_new_losses(reader, record, &event);
+    place_in_time(reader, &event);
+    reader->sink->emit(reader->sink, &event);
+    return true;
+}
+
+static const char *trace_kind(const struct perf_event_header *record)
+{
+    static const char *const kinds[] = {"hardware", "Intel PT", "Intel BTS", "CoreSight",
+                                        "Arm SPE"};
+    struct pt_cursor body = pt_record_body(record);
+    uint32_t kind = pt_cursor_u32(&body);
+
+    return kinds[kind < G_N_ELEMENTS(kinds) ? kind : 0];
+}
+
+/* False on damage. */
+static bool take_own_record(struct reader *reader, const struct perf_event_header *record)
+{
+    switch (record->type) {
+    case PT_PERF_FINISHED_ROUND:
+        reader->horizon = MAX(reader->horizon, reader->latest_of_last_round);
+        reader->latest_of_last_round = reader->latest;
+        if (reader->decoder)
+            pt_decoder_settle(reader->decoder, reader->horizon);
+        return true;
+    case PT_PERF_AUXTRACE_INFO:
+        reader->trace_kind = trace_kind(record);
+        return true;
+    case PT_PERF_STAT_CONFIG:
+        reader->holds_counts = true;
+        return true;
+    default:
+        return pt_description_add_record(&reader->description, record);
+    }
+}
+
+static void note_if_unknown(struct reader *reader, uint32_t type)
+{
+    if (type == PT_PERF_DEFERRED_CHAIN)
+        note(reader, PT_NOTE_WARNING, "record with --call-graph dwarf",
+             "%s holds deferred call chains, which are not read", reader->file.name);
+    else if (type > PT_PERF_LAST_KNOWN_RECORD ||
+             (type > PT_PERF_DEFERRED_CHAIN && type < PT_PERF_FIRST_OWN_RECORD))
+        note(reader, PT_NOTE_WARNING, "it is damaged, or from a newer perf",
+             "%s has records of the unknown type %u, which are left out", reader->file.name, type);
+}
+
+static void note_damage(struct reader *reader, enum pt_stream_status status)
+{
+    const char *name = reader->file.name;
+    uint64_t offset = pt_stream_offset(reader->stream);
+
+    if (reader->file.unfinished)
+        note(reader, PT_NOTE_WARNING, "end perf with Ctrl-C rather than SIGKILL",
+             "perf never finished %s: its last samples and its build ids are missing", name);
+    if (status == PT_STREAM_DAMAGED)
+        note(reader, PT_NOTE_WARNING, "copy it again, or record again",
+             "%s is damaged at byte %" PRIu64 ": only what comes before is shown", name, offset);
+    else if (status == PT_STREAM_CUT)
+        note(reader, PT_NOTE_WARNING, "copy it again, or record again",
+             "%s is cut short at byte %" PRIu64 ": only what comes before is shown", name, offset);
+    else if (reader->file.tail_damaged)
+        note(reader, PT_NOTE_WARNING, "copy it again, or record again",
+             "%s is cut short or damaged after its samples: names and build ids may be missing",
+             name);
+}
+
+static struct pt_error *finish(struct reader *reader, enum pt_stream_status status)
+{
+    static const char trace_remedy[] =
+        "turn the trace into samples: perf inject --itrace=i100usg --strip -i FILE -o samples.data";
+    const char *name = reader->file.name;
+
+    if (status == PT_STREAM_FAILED)
+        return pt_error_from_errno(errno, "cannot read %s", name);
+    if (!reader->description.events->len)
+        return pt_error_advise(pt_error_create("%s ends before it describes any event", name),
+                               "copy it again, or record again");
+    if (reader->holds_counts && !reader->samples)
+        return pt_error_advise(
+            pt_error_create("%s holds counts from `perf stat`, not samples", name),
+            "read it with `perf stat report`");
+    if (reader->trace_kind && !reader->samples)
+        return pt_error_advise(pt_error_create("%s holds only %s trace, which is not supported",
+                                               name, reader->trace_kind),
+                               "%s", trace_remedy);
+
+    announce(reader);
+    if (reader->trace_kind)
+        note(reader, PT_NOTE_WARNING, trace_remedy, "%s holds %s trace, which is left out", name,
+             reader->trace_kind);
+    note_damage(reader, status);
+    reader->horizon = PT_TIME_END;
+    return NULL;
+}
+
+static struct pt_error *read_some(struct reader *reader)
+{
+    for (size_t size = 0; size < BYTES_PER_READ;) {
+        const struct perf_event_header *record;
+        enum pt_stream_status status = pt_stream_next(reader->stream, &record);
+
+        if (status != PT_STREAM_RECORD)
+            return status == PT_STREAM_IDLE ? NULL : finish(reader, status);
+        size += record->size;
+        note_if_unknown(reader, record->type);
+
+        bool is_own = record->type >= PT_PERF_FIRST_OWN_RECORD;
+        struct pt_error *error = is_own ? NULL : register_events(reader);
+        if (error)
+            return error;
+        if (!(is_own ? take_own_record : take_kernel_record)(reader, record))
+            return finish(reader, PT_STREAM_DAMAGED);
+    }
+    return NULL;
+}
+
+static struct pt_error *read_source(struct pt_source *source, struct pt_sink *sink,
+                                    uint64_t *horizon)
+{
+    struct reader *reader = (struct reader *)source;
+    struct pt_error *error = NULL;
+
+    reader->sink = sink;
+    if (reader->stopped)
+        reader->horizon = PT_TIME_END;
+    if (reader->horizon != PT_TIME_END)
+        error = read_some(reader);
+    *horizon = reader->horizon;
+    return error;
+}
+
+static void stop_source(struct pt_source *source)
+{
+    ((struct reader *)source)->stopped = true;
+}
+
+static void destroy_source(struct pt_source *source)
+{
+    struct reader *reader = (struct reader *)source;
+
+    pt_decoder_destroy(reader->decoder);
+    pt_stream_destroy(reader->stream);
+    pt_perf_file_deinit(&reader->file);
+    pt_description_deinit(&reader->description);
+    g_hash_table_unref(reader->said);
+    g_free(reader);
+}
+
+struct pt_error *pt_perf_data_open(const char *path, struct pt_source **source)
+{
+    struct reader *reader = g_new0(struct reader, 1);
+
+    reader->source =
+        (struct pt_source){.read = read_source, .stop = stop_source, .destroy = destroy_source};
+    reader->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    pt_description_init(&reader->description);
+
+    struct pt_error *error = pt_perf_file_init(&reader->file, path, &reader->description);
+    if (error) {
+        destroy_source(&reader->source);
+        return error;
+    }
+    reader->stream =
+        pt_stream_create(reader->file.fd, reader->file.data_offset, reader->file.data_size);
+    *source = &reader->source;
+    return NULL;
+}

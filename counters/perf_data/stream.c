@@ -1,0 +1,205 @@
+#include "counters/perf_data/stream.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <poll.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "counters/perf_data/format.h"
+#include "counters/records/cursor.h"
+
+#define WINDOW_SIZE ((size_t)256 * 1024) /* several times the largest record */
+#define PIPE_WAIT_MILLISECONDS 100
+
+struct window {
+    size_t start;
+    size_t end;
+    uint8_t bytes[WINDOW_SIZE];
+};
+
+struct pt_stream {
+    int fd;
+    uint64_t unread; /* or PT_STREAM_UNBOUNDED */
+    uint64_t read_offset;
+    uint64_t record_offset;
+    uint64_t payload; /* bytes that follow the latest record without being part of it */
+    struct window file;
+
+    /* All compressed records are one zstd stream, and a record inside may span two of them. */
+    ZSTD_DStream *zstd;
+    ZSTD_inBuffer packed; /* points into the file's window */
+    bool more_unpacked;
+    struct window unpacked;
+
+    uint64_t aligned[(UINT16_MAX + 1) / sizeof(uint64_t)];
+};
+
+struct pt_stream *pt_stream_create(int fd, uint64_t offset, uint64_t size)
+{
+    struct pt_stream *stream = g_new0(struct pt_stream, 1);
+
+    stream->fd = fd;
+    stream->unread = size;
+    stream->read_offset = offset;
+    stream->zstd = ZSTD_createDStream();
+    return stream;
+}
+
+void pt_stream_destroy(struct pt_stream *stream)
+{
+    if (stream)
+        ZSTD_freeDStream(stream->zstd);
+    g_free(stream);
+}
+
+uint64_t pt_stream_offset(const struct pt_stream *stream)
+{
+    return stream->record_offset;
+}
+
+static size_t held(const struct window *window)
+{
+    return window->end - window->start;
+}
+
+static void make_room(struct window *window)
+{
+    memmove(window->bytes, window->bytes + window->start, held(window));
+    window->end = held(window);
+    window->start = 0;
+}
+
+static bool is_plausible(const struct perf_event_header *header)
+{
+    if (!header->type || header->type >= PT_PERF_RECORD_LIMIT || header->size < sizeof(*header))
+        return false;
+    return header->type >= PT_PERF_FIRST_OWN_RECORD || header->size % sizeof(uint64_t) == 0;
+}
+
+/* PT_STREAM_CUT if the window holds no whole record. */
+static enum pt_stream_status take_record(struct pt_stream *stream, struct window *window,
+                                         const struct perf_event_header **record)
+{
+    const void *start = window->bytes + window->start;
+    struct perf_event_header header;
+
+    if (held(window) < sizeof(header))
+        return PT_STREAM_CUT;
+    memcpy(&header, start, sizeof(header));
+    if (!is_plausible(&header))
+        return PT_STREAM_DAMAGED;
+    if (held(window) < header.size)
+        return PT_STREAM_CUT;
+
+    *record =
+        (uintptr_t)start % sizeof(uint64_t) ? memcpy(stream->aligned, start, header.size) : start;
+    window->start += header.size;
+    return PT_STREAM_RECORD;
+}
+
+static bool unpack(struct pt_stream *stream)
+{
+    make_room(&stream->unpacked);
+
+    ZSTD_outBuffer output = {stream->unpacked.bytes, WINDOW_SIZE, stream->unpacked.end};
+    if (ZSTD_isError(ZSTD_decompressStream(stream->zstd, &output, &stream->packed)))
+        return false;
+    stream->unpacked.end = output.pos;
+    stream->more_unpacked = output.pos == output.size || stream->packed.pos < stream->packed.size;
+    return true;
+}
+
+static enum pt_stream_status next_unpacked(struct pt_stream *stream,
+                                           const struct perf_event_header **record)
+{
+    for (;;) {
+        enum pt_stream_status status = take_record(stream, &stream->unpacked, record);
+
+        if (status != PT_STREAM_CUT || !stream->more_unpacked)
+            return status;
+        if (!unpack(stream))
+            return PT_STREAM_DAMAGED;
+    }
+}
+
+/* PT_STREAM_RECORD if more bytes came. */
+static enum pt_stream_status refill(struct pt_stream *stream)
+{
+    struct window *window = &stream->file;
+    struct pollfd readable = {.fd = stream->fd, .events = POLLIN};
+
+    if (poll(&readable, 1, PIPE_WAIT_MILLISECONDS) <= 0)
+        return PT_STREAM_IDLE;
+    make_room(window);
+
+    ssize_t size = read(stream->fd, window->bytes + window->end,
+                        MIN(WINDOW_SIZE - window->end, stream->unread));
+    if (size < 0)
+        return errno == EINTR || errno == EAGAIN ? PT_STREAM_IDLE : PT_STREAM_FAILED;
+    if (size == 0) {
+        bool is_short = stream->unread && stream->unread != PT_STREAM_UNBOUNDED;
+
+        return is_short || held(window) || held(&stream->unpacked) || stream->payload
+                   ? PT_STREAM_CUT
+                   : PT_STREAM_END;
+    }
+    window->end += size;
+    stream->read_offset += size;
+    if (stream->unread != PT_STREAM_UNBOUNDED)
+        stream->unread -= size;
+    return PT_STREAM_RECORD;
+}
+
+static enum pt_stream_status next_in_file(struct pt_stream *stream,
+                                          const struct perf_event_header **record)
+{
+    for (;;) {
+        uint64_t skipped = MIN(stream->payload, held(&stream->file));
+
+        stream->file.start += skipped;
+        stream->payload -= skipped;
+        stream->record_offset = stream->read_offset - held(&stream->file);
+
+        enum pt_stream_status status = take_record(stream, &stream->file, record);
+        if (status != PT_STREAM_CUT)
+            return status;
+        status = refill(stream);
+        if (status != PT_STREAM_RECORD)
+            return status;
+    }
+}
+
+static bool start_unpacking(struct pt_stream *stream, uint32_t type, struct pt_cursor *body)
+{
+    uint64_t size = type == PT_PERF_COMPRESSED2 ? pt_cursor_u64(body) : body->left;
+
+    stream->packed = (ZSTD_inBuffer){.src = pt_cursor_take(body, size, 1), .size = size};
+    stream->more_unpacked = true;
+    return !body->overrun;
+}
+
+enum pt_stream_status pt_stream_next(struct pt_stream *stream,
+                                     const struct perf_event_header **record)
+{
+    for (;;) {
+        enum pt_stream_status status = next_unpacked(stream, record);
+
+        if (status != PT_STREAM_CUT)
+            return status;
+        status = next_in_file(stream, record);
+        if (status != PT_STREAM_RECORD)
+            return status;
+
+        uint32_t type = (*record)->type;
+        struct pt_cursor body = pt_record_body(*record);
+        if (type == PT_PERF_TRACING_DATA)
+            stream->payload = pt_cursor_u32(&body);
+        if (type == PT_PERF_AUXTRACE)
+            stream->payload = pt_cursor_u64(&body);
+        if (type != PT_PERF_COMPRESSED && type != PT_PERF_COMPRESSED2)
+            return PT_STREAM_RECORD;
+        if (!start_unpacking(stream, type, &body))
+            return PT_STREAM_DAMAGED;
+    }
+}
