@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdint.h>
 
 #include "src/base/error.h"
 #include "src/base/kinds.h"

@@ -1,0 +1,186 @@
+#include "counters/events/formulas.h"
+
+#include "counters/events/syntax.h"
+
+/* Each quantity is the list of the names that it goes by. */
+#define CYCLES                                                                                     \
+    "cycles cpu-cycles cpu_cycles PAPI_TOT_CYC PERF_COUNT_HW_CPU_CYCLES UNHALTED_CORE_CYCLES "     \
+    "CPU_CLK_UNHALTED CPU_CLK_UNHALTED:THREAD CPU_CLK_UNHALTED:THREAD_P CYCLES_NOT_IN_HALT "       \
+    "CPU_CLK_THREAD_UNHALTED:THREAD_P"
+#define INSTRUCTIONS                                                                               \
+    "instructions PAPI_TOT_INS PERF_COUNT_HW_INSTRUCTIONS INST_RETIRED INST_RETIRED:ANY "          \
+    "INST_RETIRED:ANY_P INSTRUCTION_RETIRED INSTRUCTIONS_RETIRED RETIRED_INSTRUCTIONS"
+#define BRANCHES                                                                                   \
+    "branches branch-instructions branch-loads PAPI_BR_INS BR_INST_RETIRED:ALL_BRANCHES "          \
+    "RETIRED_BRANCH_INSTRUCTIONS"
+#define BRANCH_MISSES                                                                              \
+    "branch-misses branch-load-misses PAPI_BR_MSP BR_MISP_RETIRED:ALL_BRANCHES "                   \
+    "RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED"
+#define LOADS "MEM_INST_RETIRED:ALL_LOADS MEM_UOPS_RETIRED:ALL_LOADS"
+#define LOAD_MISSES "MEM_LOAD_RETIRED:L3_MISS MEM_LOAD_UOPS_RETIRED:L3_MISS"
+
+/* Each gives NAME-miss-rate and NAME-mpki. */
+static const struct {
+    const char *name;
+    const char *misses;
+    const char *accesses;
+} miss_kinds[] = {
+    {"cache", "cache-misses PAPI_L3_TCM", "cache-references PAPI_L3_TCA"},
+    {"branch", BRANCH_MISSES, BRANCHES},
+    {"l1d", "L1-dcache-load-misses PAPI_L1_DCM", "L1-dcache-loads PAPI_L1_DCA"},
+    {"l1i", "L1-icache-load-misses PAPI_L1_ICM", "L1-icache-loads PAPI_L1_ICA"},
+    {"l2", "PAPI_L2_DCM", "PAPI_L2_DCA"},
+    {"llc", "LLC-load-misses", "LLC-loads"},
+    {"dtlb", "dTLB-load-misses PAPI_TLB_DM", "dTLB-loads"},
+    {"itlb", "iTLB-load-misses PAPI_TLB_IM", "iTLB-loads"},
+    {"load", LOAD_MISSES, LOADS},
+};
+
+struct operand {
+    const char *metric;
+    char *event; /* without PMU, terms or modifiers */
+    char *scope; /* the PMU and levels that it is confined to, such as ":u" */
+};
+
+struct pt_planned_formula *pt_formula_create(char *name, char *formula, enum pt_unit unit)
+{
+    struct pt_planned_formula planned = {name, formula, unit};
+
+    return g_memdup2(&planned, sizeof planned);
+}
+
+void pt_formula_destroy(void *formula)
+{
+    struct pt_planned_formula *planned = formula;
+
+    g_free(planned->name);
+    g_free(planned->formula);
+    g_free(planned);
+}
+
+static bool goes_by(const char *quantity, const char *event)
+{
+    for (size_t length; *quantity; quantity += length + (quantity[length] == ' ')) {
+        length = strcspn(quantity, " ");
+        if (!g_ascii_strncasecmp(quantity, event, length) && !event[length])
+            return true;
+    }
+    return false;
+}
+
+static struct operand parse_operand(const char *metric, const char *event)
+{
+    g_auto(pt_spelling) spelling = {0};
+    g_autoptr(pt_error) error = pt_spelling_parse(event, &spelling);
+    GString *scope = g_string_new(NULL);
+    const char *name = spelling.base;
+
+    /* In cpu_core/cycles/ the event is the first term; in cycles/period=9/ it is not. */
+    if (spelling.terms && spelling.terms[0] && !strchr(spelling.terms[0], '=')) {
+        name = spelling.terms[0];
+        if (!pt_same_name(spelling.base, "cpu"))
+            g_string_append_printf(scope, ":%s", spelling.base);
+    }
+    if (strstr(name, "::"))
+        name = strstr(name, "::") + 2;
+
+    size_t levels_start = scope->len;
+    for (const char *level = "ukhGHI"; *level; level++)
+        if (strchr(spelling.modifiers, *level))
+            g_string_append_printf(scope, "%s%c", scope->len == levels_start ? ":" : "", *level);
+
+    /* A metric with a quote in its name cannot be written in a formula. */
+    bool usable = !error && !strchr(metric, '"');
+    return (struct operand){metric, g_strdelimit(g_strdup(usable ? name : ""), ".", ':'),
+                            g_string_free(scope, false)};
+}
+
+static void clear_operand(void *data)
+{
+    struct operand *operand = data;
+
+    g_free(operand->event);
+    g_free(operand->scope);
+}
+
+bool pt_event_counts_cycles(const char *event)
+{
+    struct operand operand = parse_operand("", event);
+    bool cycles = goes_by(CYCLES, operand.event);
+
+    clear_operand(&operand);
+    return cycles;
+}
+
+static const struct operand *find_operand(const GArray *operands, const char *quantity,
+                                          const char *scope)
+{
+    for (size_t i = 0; i < operands->len; i++) {
+        const struct operand *operand = &g_array_index(operands, struct operand, i);
+
+        if (goes_by(quantity, operand->event) && g_str_equal(operand->scope, scope))
+            return operand;
+    }
+    return NULL;
+}
+
+struct ratio {
+    const char *stem;
+    const char *ending;
+    const char *factor;
+    const char *dividend;
+    const char *divisor;
+    enum pt_unit unit;
+};
+
+static void add_ratio(GPtrArray *formulas, const GArray *operands, struct ratio ratio)
+{
+    size_t first = formulas->len;
+
+    for (size_t i = 0; i < operands->len; i++) {
+        const struct operand *dividend = &g_array_index(operands, struct operand, i);
+        const struct operand *divisor = find_operand(operands, ratio.divisor, dividend->scope);
+
+        if (!divisor || find_operand(operands, ratio.dividend, dividend->scope) != dividend)
+            continue;
+
+        const char *scope = *dividend->scope ? dividend->scope : ":all";
+        char *name =
+            g_strconcat(ratio.stem, ratio.ending, formulas->len > first ? scope : "", NULL);
+        char *formula =
+            g_strdup_printf("%s\"%s\" / \"%s\"", ratio.factor, dividend->metric, divisor->metric);
+        g_ptr_array_add(formulas, pt_formula_create(name, formula, ratio.unit));
+    }
+}
+
+GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *events, size_t count)
+{
+    GPtrArray *formulas = g_ptr_array_new_with_free_func(pt_formula_destroy);
+    g_autoptr(GArray) operands = g_array_new(false, false, sizeof(struct operand));
+
+    g_array_set_clear_func(operands, clear_operand);
+    for (size_t i = 0; i < count; i++) {
+        struct operand operand = parse_operand(names[i], events[i]);
+
+        g_array_append_val(operands, operand);
+    }
+
+    add_ratio(formulas, operands,
+              (struct ratio){"ipc", "", "", INSTRUCTIONS, CYCLES, PT_UNIT_RATIO});
+    for (size_t i = 0; i < G_N_ELEMENTS(miss_kinds); i++) {
+        const char *name = miss_kinds[i].name;
+        const char *misses = miss_kinds[i].misses;
+
+        add_ratio(formulas, operands,
+                  (struct ratio){name, "-miss-rate", "", misses, miss_kinds[i].accesses,
+                                 PT_UNIT_PERCENT});
+        add_ratio(formulas, operands,
+                  (struct ratio){name, "-mpki", "1000 * ", misses, INSTRUCTIONS, PT_UNIT_RATIO});
+    }
+    return formulas;
+}
+
+GPtrArray *pt_formulas_for(const char *const *names, size_t count)
+{
+    return pt_formulas_for_events(names, names, count);
+}

@@ -1,0 +1,22 @@
+/* The built-in derived metrics: ipc, miss rates, and misses per thousand instructions. */
+#pragma once
+
+#include "counters/events/plan.h"
+
+/*
+ * Every formula whose operands are among the metrics @names, as a new array of struct
+ * pt_planned_formula. Operands pair only where they count the same code, so cycles:u goes with
+ * instructions:u. The first pair gives "ipc", and a further one "ipc:k".
+ */
+GPtrArray *pt_formulas_for(const char *const *names, size_t count);
+
+/* The same where names hide what is counted: @events[i] is the event behind @names[i]. */
+GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *events,
+                                  size_t count);
+
+/* Takes @name and @formula over. */
+struct pt_planned_formula *pt_formula_create(char *name, char *formula, enum pt_unit unit);
+void pt_formula_destroy(void *formula);
+
+/* Whether @event is one of the many names of the cycle counter. */
+bool pt_event_counts_cycles(const char *event);

@@ -1,0 +1,130 @@
+#include "counters/events/machine.h"
+
+#include "counters/events/probe.h"
+#include "counters/events/syntax.h"
+
+#define MAX_CPU 65535
+
+static int compare_entries(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+GPtrArray *pt_sysfs_list(const char *folder)
+{
+    GPtrArray *entries = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+
+    for (const char *entry; listing && (entry = g_dir_read_name(listing));)
+        g_ptr_array_add(entries, g_strdup(entry));
+    g_ptr_array_sort(entries, compare_entries);
+    return entries;
+}
+
+char *pt_sysfs_find(const char *folder, const char *name)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+
+    for (const char *entry; listing && (entry = g_dir_read_name(listing));)
+        if (pt_same_name(entry, name))
+            return g_build_filename(folder, entry, NULL);
+    return NULL;
+}
+
+char *pt_sysfs_read(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+}
+
+GArray *pt_sysfs_ranges(const char *text, uint32_t limit)
+{
+    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
+    g_auto(GStrv) ranges = g_strsplit(text, ",", -1);
+
+    for (char **range = ranges; *range; range++) {
+        char *dash = strchr(*range, '-');
+        uint64_t first, last;
+
+        if (dash)
+            *dash = '\0';
+        if (!pt_parse_number(*range, &first) || !pt_parse_number(dash ? dash + 1 : *range, &last) ||
+            first > last || last > limit)
+            return NULL;
+        for (uint32_t number = first; number <= last; number++)
+            g_array_append_val(numbers, number);
+    }
+    return g_steal_pointer(&numbers);
+}
+
+static void destroy_pmu(void *data)
+{
+    struct pt_pmu *pmu = data;
+
+    g_free(pmu->name);
+    g_free(pmu->folder);
+    g_clear_pointer(&pmu->cpus, g_array_unref);
+    g_free(pmu);
+}
+
+static void add_pmu(struct pt_machine *machine, const char *devices, const char *name)
+{
+    g_autofree char *folder = g_build_filename(devices, name, NULL);
+    g_autofree char *type_text = pt_sysfs_read(folder, "type");
+    /* A core's PMU lists its "cpus"; one outside the cores has a "cpumask" to be opened on. */
+    g_autofree char *core_cpus = pt_sysfs_read(folder, "cpus");
+    g_autofree char *cpus = core_cpus ? g_strdup(core_cpus) : pt_sysfs_read(folder, "cpumask");
+    uint64_t type;
+
+    /* An empty list means that every core of this kind is offline. */
+    if (!type_text || !pt_parse_number(type_text, &type) || (cpus && !*cpus))
+        return;
+
+    struct pt_pmu *pmu = g_new0(struct pt_pmu, 1);
+    pmu->name = g_strdup(name);
+    pmu->folder = g_steal_pointer(&folder);
+    pmu->type = type;
+    pmu->cpus = cpus ? pt_sysfs_ranges(cpus, MAX_CPU) : NULL;
+    g_ptr_array_add(machine->pmus, pmu);
+    if (core_cpus || pt_same_name(name, "cpu"))
+        g_ptr_array_add(machine->cores, pmu);
+}
+
+struct pt_machine *pt_machine_create(const char *sysfs)
+{
+    struct pt_machine *machine = g_new0(struct pt_machine, 1);
+    g_autofree char *devices = g_build_filename(sysfs, "bus/event_source/devices", NULL);
+    g_autoptr(GPtrArray) names = pt_sysfs_list(devices);
+
+    machine->sysfs = g_strdup(sysfs);
+    machine->pmus = g_ptr_array_new_with_free_func(destroy_pmu);
+    machine->cores = g_ptr_array_new();
+    machine->try_open = pt_probe_open;
+    machine->try_overflow = pt_probe_overflow;
+    for (size_t i = 0; i < names->len; i++)
+        add_pmu(machine, devices, names->pdata[i]);
+    if (machine->cores->len == 1)
+        g_clear_pointer(&((struct pt_pmu *)machine->cores->pdata[0])->cpus, g_array_unref);
+    return machine;
+}
+
+void pt_machine_destroy(struct pt_machine *machine)
+{
+    g_ptr_array_unref(machine->cores);
+    g_ptr_array_unref(machine->pmus);
+    g_free(machine->sysfs);
+    g_free(machine);
+}
+
+const struct pt_pmu *pt_machine_find_pmu(const struct pt_machine *machine, uint32_t type)
+{
+    for (size_t i = 0; i < machine->pmus->len; i++) {
+        const struct pt_pmu *pmu = machine->pmus->pdata[i];
+
+        if (pmu->type == type)
+            return pmu;
+    }
+    return NULL;
+}

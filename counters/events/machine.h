@@ -1,0 +1,55 @@
+/* The machine that events are resolved for: its PMUs as sysfs shows them, and what opens. */
+#pragma once
+
+#include "counters/events/plan.h"
+
+struct pt_pmu {
+    char *name;
+    char *folder;
+    uint32_t type;
+    GArray *cpus; /* of uint32_t; NULL for all */
+};
+
+/* 0 if the kernel accepts @encoding for sampling, or else the errno. */
+typedef int pt_trial(const struct pt_encoding *encoding);
+
+struct pt_machine {
+    char *sysfs;
+    GPtrArray *pmus;  /* of struct pt_pmu, by name */
+    GPtrArray *cores; /* those among them that belong to a kind of core */
+    pt_trial *try_open;
+    /* As try_open, but ENODATA unless an overflow really arrives. */
+    pt_trial *try_overflow;
+};
+
+typedef struct pt_machine pt_machine;
+
+/* @sysfs is "/sys", except in tests, which replace the two trials as well. */
+struct pt_machine *pt_machine_create(const char *sysfs);
+void pt_machine_destroy(struct pt_machine *machine);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_machine, pt_machine_destroy)
+
+static inline bool pt_machine_is_hybrid(const struct pt_machine *machine)
+{
+    return machine->cores->len > 1;
+}
+
+const struct pt_pmu *pt_machine_find_pmu(const struct pt_machine *machine, uint32_t type);
+
+/* pt_plan_create for another machine than this one. */
+struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char *events,
+                                    struct pt_plan **plan);
+
+/* Reading sysfs. The caller frees each result. */
+
+/* The entries of a folder in order; none if it cannot be read. */
+GPtrArray *pt_sysfs_list(const char *folder);
+
+/* The path of the entry that is called @name in any letter case, or NULL. */
+char *pt_sysfs_find(const char *folder, const char *name);
+
+/* The text of @folder/@name without its newline, or NULL. */
+char *pt_sysfs_read(const char *folder, const char *name);
+
+/* "0-2,7" as an array of uint32_t; NULL if it is anything else, or goes past @limit. */
+GArray *pt_sysfs_ranges(const char *text, uint32_t limit);

@@ -1,0 +1,170 @@
+/* The vendors' own event names, through libpfm4. */
+#include "counters/events/family.h"
+
+/* After the kernel's header, so that it does not bring its own copy of that. */
+#include <perfmon/pfmlib_perf_event.h>
+#include <pthread.h>
+
+#define INTERFACE PFM_OS_PERF_EVENT_EXT
+
+/* It is never terminated: PAPI shares its state. */
+static void start_library(void)
+{
+    pfm_initialize();
+}
+
+static void need_library(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, start_library);
+}
+
+/* Steps info->pmu on to the next model of hardware PMU, present or not. Start from zeroes. */
+static bool next_model(pfm_pmu_info_t *info)
+{
+    for (int model = info->pmu + 1; model < PFM_PMU_MAX; model++) {
+        *info = (pfm_pmu_info_t){.size = sizeof *info};
+        if (pfm_get_pmu_info(model, info) == PFM_SUCCESS && info->type != PFM_PMU_TYPE_OS_GENERIC)
+            return true;
+    }
+    return false;
+}
+
+static int encode_name(const char *name, struct perf_event_attr *attr)
+{
+    pfm_perf_encode_arg_t argument = {.attr = attr, .size = sizeof argument};
+
+    *attr = (struct perf_event_attr){0};
+    return pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, INTERFACE, &argument);
+}
+
+/* libpfm4 has letters of its own, such as :i and :e, so its reading of a name comes first. */
+static int encode_spelling(const char *prefix, const struct pt_spelling *spelling,
+                           struct perf_event_attr *attr)
+{
+    g_autofree char *head = g_strconcat(prefix, spelling->head, NULL);
+    g_autofree char *base = g_strconcat(prefix, spelling->base, NULL);
+
+    return encode_name(head, attr) == PFM_SUCCESS ? PFM_SUCCESS : encode_name(base, attr);
+}
+
+static void add_encoding(const struct pt_machine *machine, struct perf_event_attr *attr,
+                         struct pt_counter *counter)
+{
+    for (size_t i = 0; i < counter->encodings->len; i++)
+        if (g_array_index(counter->encodings, struct pt_encoding, i).attr.type == attr->type)
+            return;
+
+    counter->frequency = attr->freq ? attr->sample_freq : 0;
+    counter->period = attr->freq ? 0 : attr->sample_period;
+    counter->levels_named = attr->exclude_user || attr->exclude_kernel;
+    counter->precision_named = attr->precise_ip;
+    attr->freq = false;
+    attr->sample_period = 0;
+    pt_counter_add_encoding(counter, attr, pt_machine_find_pmu(machine, attr->type));
+}
+
+static void add_on_cores(const struct pt_machine *machine, const struct pt_spelling *spelling,
+                         struct pt_counter *counter)
+{
+    for (pfm_pmu_info_t model = {0}; next_model(&model);) {
+        g_autofree char *prefix = g_strconcat(model.name, "::", NULL);
+        struct perf_event_attr attr;
+
+        if (model.is_present && model.type == PFM_PMU_TYPE_CORE &&
+            encode_spelling(prefix, spelling, &attr) == PFM_SUCCESS)
+            add_encoding(machine, &attr, counter);
+    }
+}
+
+/* The event's name alone: without the model before it, or the masks after it. */
+static char *event_of(const char *name)
+{
+    const char *start = strstr(name, "::") ? strstr(name, "::") + 2 : name;
+
+    return g_strndup(start, strcspn(start, ":."));
+}
+
+static struct pt_error *encode(const struct pt_machine *machine, const struct pt_spelling *spelling,
+                               struct pt_counter *counter)
+{
+    g_autofree char *event = event_of(spelling->base);
+    struct perf_event_attr attr;
+
+    need_library();
+    int status = encode_spelling("", spelling, &attr);
+    if (status == PFM_ERR_NOTFOUND || status == PFM_ERR_NOINIT || !*event)
+        return NULL;
+    if (status != PFM_SUCCESS)
+        return pt_error_as_usage(pt_error_advise(
+            pt_error_create("libpfm4 cannot encode %s: %s", spelling->head, pfm_strerror(status)),
+            "see its forms with: prof-top list %s", event));
+
+    if (pt_machine_is_hybrid(machine))
+        add_on_cores(machine, spelling, counter);
+    if (!counter->encodings->len)
+        add_encoding(machine, &attr, counter);
+    if (attr.type == PERF_TYPE_SOFTWARE && attr.config <= PERF_COUNT_SW_TASK_CLOCK) {
+        counter->unit = PT_UNIT_NANOSECONDS;
+        counter->tracks_time = true;
+    }
+    /* Intel's loads and stores, when sampled precisely. Without an address the field reads 0. */
+    counter->gives_data_address = pt_name_starts(event, "MEM_");
+    return NULL;
+}
+
+static bool describe_event(int index, pfm_event_info_t *event)
+{
+    *event = (pfm_event_info_t){.size = sizeof *event};
+    return index >= 0 && pfm_get_event_info(index, INTERFACE, event) == PFM_SUCCESS;
+}
+
+struct pt_error *pt_native_explain(const struct pt_spelling *spelling)
+{
+    g_autofree char *name = event_of(spelling->base);
+    pfm_event_info_t event;
+
+    need_library();
+    for (pfm_pmu_info_t model = {0}; next_model(&model);)
+        for (int i = model.first_event; describe_event(i, &event); i = pfm_get_event_next(i))
+            if (pt_same_name(event.name, name))
+                return pt_cpu_lacks(spelling->base);
+    return NULL;
+}
+
+static void list_event(const pfm_pmu_info_t *model, const pfm_event_info_t *event,
+                       struct pt_name_visitor *visitor)
+{
+    g_autofree char *name = model->type == PFM_PMU_TYPE_CORE
+                                ? g_strdup(event->name)
+                                : g_strconcat(model->name, "::", event->name, NULL);
+    struct perf_event_attr attr;
+
+    if (encode_name(name, &attr) != PFM_ERR_UMASK)
+        visitor->visit(visitor, name, "native", event->desc);
+    for (int i = 0; i < event->nattrs; i++) {
+        pfm_event_attr_info_t mask = {.size = sizeof mask};
+
+        if (pfm_get_event_attr_info(event->idx, i, INTERFACE, &mask) != PFM_SUCCESS ||
+            mask.type != PFM_ATTR_UMASK)
+            continue;
+
+        g_autofree char *masked = g_strconcat(name, ":", mask.name, NULL);
+        g_autofree char *description = g_strconcat(event->desc, ": ", mask.desc, NULL);
+        visitor->visit(visitor, masked, "native", description);
+    }
+}
+
+static void list(const struct pt_machine *machine, struct pt_name_visitor *visitor)
+{
+    pfm_event_info_t event;
+
+    need_library();
+    for (pfm_pmu_info_t model = {0}; next_model(&model);)
+        for (int i = model.first_event; model.is_present && describe_event(i, &event);
+             i = pfm_get_event_next(i))
+            list_event(&model, &event, visitor);
+}
+
+const struct pt_family pt_native_family = {encode, list};

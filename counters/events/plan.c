@@ -1,0 +1,355 @@
+#include "counters/events/plan.h"
+
+#include <errno.h>
+
+#include "counters/events/formulas.h"
+#include "counters/events/preset.h"
+#include "counters/events/resolve.h"
+#include "counters/events/sets.h"
+#include "counters/events/unknown.h"
+
+struct planner {
+    const struct pt_machine *machine;
+    struct pt_plan *plan;
+    GPtrArray *items;  /* of struct pt_list_item: all that was typed */
+    GPtrArray *events; /* of char: for each counter, what it counts, whatever it is called */
+    bool has_leader;   /* the group being added already has a counter */
+};
+
+/* One entry of the list, cut where a set's or preset's members take the place of its name. */
+struct request {
+    const struct pt_list_item *item;
+    const struct pt_spelling *spelling;
+    const char *event;  /* the item with its group's modifiers */
+    const char *suffix; /* the terms and modifiers in that */
+};
+
+static void G_GNUC_PRINTF(2, 3) add_note(struct planner *planner, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_ptr_array_add(planner->plan->notes, g_strdup_vprintf(format, args));
+    va_end(args);
+}
+
+static const char *find_counter(const struct planner *planner, const char *name)
+{
+    for (size_t i = 0; i < planner->plan->counters->len; i++) {
+        const struct pt_counter *counter = planner->plan->counters->pdata[i];
+
+        if (pt_same_name(counter->name, name))
+            return counter->name;
+    }
+    return NULL;
+}
+
+/* The first entry that was typed as @name. */
+static const struct pt_list_item *find_item(const struct planner *planner, const char *name)
+{
+    for (size_t i = 0; planner->items && i < planner->items->len; i++) {
+        const struct pt_list_item *item = planner->items->pdata[i];
+
+        if (pt_same_name(item->text, name))
+            return item;
+    }
+    return NULL;
+}
+
+static struct pt_error *named_twice(const char *name)
+{
+    return pt_error_as_usage(pt_error_advise(
+        pt_error_create("event %s is named twice", name),
+        "drop one, or give it a name of its own with a term, as in cycles/name=again/"));
+}
+
+static void note_missing_cores(struct planner *planner, const struct pt_counter *counter)
+{
+    const GPtrArray *cores = planner->machine->cores;
+    const GArray *cpus = g_array_index(counter->encodings, struct pt_encoding, 0).cpus;
+
+    for (size_t i = 0; cpus && counter->encodings->len < cores->len && i < cores->len; i++)
+        if (((struct pt_pmu *)cores->pdata[i])->cpus == cpus)
+            add_note(planner, "%s is counted on only %u of the %u kinds of core (%s)",
+                     counter->name, counter->encodings->len, cores->len,
+                     ((struct pt_pmu *)cores->pdata[i])->name);
+}
+
+/* Takes @counter over. */
+static struct pt_error *add_counter(struct planner *planner, struct pt_counter *counter,
+                                    const char *event, bool grouped)
+{
+    bool taken = find_counter(planner, counter->name);
+
+    counter->follows_leader = grouped && planner->has_leader;
+    planner->has_leader = grouped;
+    g_ptr_array_add(planner->plan->counters, counter);
+    g_ptr_array_add(planner->events, g_strdup(event));
+    note_missing_cores(planner, counter);
+    return taken ? named_twice(counter->name) : NULL;
+}
+
+/* The metric that already counts @event, or will once the rest of the list is added; or NULL. */
+static const char *find_shared(const struct planner *planner, const char *event)
+{
+    const struct pt_list_item *item = find_item(planner, event);
+
+    return item ? item->text : find_counter(planner, event);
+}
+
+/* Adds the first of @choices, parted by '|', that this machine has. *found tells if one was. */
+static struct pt_error *add_member(struct planner *planner, const struct request *request,
+                                   const char *choices, bool *found)
+{
+    g_auto(GStrv) names = g_strsplit(choices, "|", -1);
+
+    *found = true;
+    for (char **name = names; *name; name++) {
+        g_autofree char *event = g_strconcat(*name, request->suffix, NULL);
+        g_autoptr(pt_counter) bare = NULL;
+        struct pt_counter *counter = NULL;
+
+        if (find_shared(planner, event))
+            return NULL;
+        pt_error_destroy(pt_resolve(planner->machine, *name, *name, &bare));
+        if (!bare)
+            continue;
+
+        struct pt_error *error = pt_resolve(planner->machine, event, event, &counter);
+        if (error)
+            return error;
+        counter->optional = true;
+        return add_counter(planner, counter, event, request->item->grouped);
+    }
+    *found = false;
+    return NULL;
+}
+
+static struct pt_error *add_set(struct planner *planner, const struct request *request,
+                                const struct pt_set *set)
+{
+    g_autoptr(GString) missing = g_string_new(NULL);
+    bool any = false, found;
+
+    for (const char *const *member = set->members; *member; member++) {
+        struct pt_error *error = add_member(planner, request, *member, &found);
+        const char *last_choice = strrchr(*member, '|');
+
+        if (error)
+            return error;
+        any |= found;
+        if (!found)
+            g_string_append_printf(missing, "%s%s", missing->len ? ", " : "",
+                                   last_choice ? last_choice + 1 : *member);
+    }
+    if (!any) {
+        g_autofree char *what = g_strdup_printf("of the set %s", set->name);
+
+        return planner->machine->cores->len ? pt_cpu_lacks(what) : pt_no_pmu(set->name);
+    }
+    if (missing->len)
+        add_note(planner, "the set %s goes without %s, which this machine cannot count", set->name,
+                 missing->str);
+    return add_member(planner, request, "instructions", &found);
+}
+
+/* Adds the event behind a preset as the metric @name, or as itself if that is NULL. */
+static struct pt_error *add_preset_event(struct planner *planner, const struct request *request,
+                                         const char *native, const char *name)
+{
+    g_autofree char *event = g_strconcat(native, request->suffix, NULL);
+    struct pt_counter *counter = NULL;
+    struct pt_error *error = pt_resolve(planner->machine, event, name ?: event, &counter);
+
+    if (error || !counter)
+        return error ?: pt_cpu_lacks(request->item->text);
+    counter->tracks_time |= pt_event_counts_cycles(request->event) ||
+                            pt_same_name(request->spelling->base, "PAPI_REF_CYC");
+    return add_counter(planner, counter, name ? request->event : event, request->item->grouped);
+}
+
+static struct pt_error *add_derived_preset(struct planner *planner, const struct request *request,
+                                           const struct pt_preset *preset)
+{
+    g_auto(GStrv) operands = g_new0(char *, g_strv_length(preset->events) + 1);
+
+    for (char **term = request->spelling->terms; term && *term; term++)
+        if (pt_term_value(*term, "name"))
+            return pt_error_as_usage(pt_error_create(
+                "%s is computed from several events, and takes no name=", request->spelling->base));
+
+    for (size_t i = 0; preset->events[i]; i++) {
+        g_autofree char *event = g_strconcat(preset->events[i], request->suffix, NULL);
+        const char *shared = find_shared(planner, event);
+        struct pt_error *error =
+            shared ? NULL : add_preset_event(planner, request, preset->events[i], NULL);
+
+        if (error)
+            return error;
+        operands[i] = g_strdup(shared ?: event);
+    }
+
+    char *formula = pt_preset_formula(preset->postfix, operands);
+    if (!formula)
+        return pt_error_advise(
+            pt_error_create("%s cannot be computed from counts alone", request->item->text),
+            "sample its events, such as %s, and use --derive", preset->events[0]);
+    g_ptr_array_add(planner->plan->formulas,
+                    pt_formula_create(g_strdup(request->item->text), formula, PT_UNIT_COUNT));
+    return NULL;
+}
+
+static struct pt_error *add_preset(struct planner *planner, const struct request *request,
+                                   const struct pt_preset *preset)
+{
+    if (preset->postfix)
+        return add_derived_preset(planner, request, preset);
+    if (preset->generic)
+        add_note(planner,
+                 "PAPI has no presets for this CPU: %s counts the kernel's generic event %s",
+                 request->spelling->base, preset->events[0]);
+    return add_preset_event(planner, request, preset->events[0], request->item->text);
+}
+
+static struct pt_error *add_request(struct planner *planner, const struct request *request)
+{
+    const struct pt_set *set = pt_set_find(request->spelling->base);
+    g_auto(pt_preset) preset = {0};
+    struct pt_counter *counter = NULL;
+
+    if (set)
+        return add_set(planner, request, set);
+
+    struct pt_error *error = pt_preset_find(planner->machine, request->spelling->base, &preset);
+    if (error || preset.events)
+        return error ?: add_preset(planner, request, &preset);
+
+    error = pt_resolve(planner->machine, request->event, request->item->text, &counter);
+    if (error || !counter)
+        return error ?: pt_unknown_event(planner->machine, request->spelling);
+    return add_counter(planner, counter, request->event, request->item->grouped);
+}
+
+static struct pt_error *add_item(struct planner *planner, const struct pt_list_item *item)
+{
+    g_autofree char *event = g_strjoin(":", item->text, item->inherited, NULL);
+    g_auto(pt_spelling) spelling = {0};
+
+    if (find_item(planner, item->text) != item)
+        return named_twice(item->text);
+    if (!item->follows_leader)
+        planner->has_leader = false;
+
+    struct pt_error *error = pt_spelling_parse(event, &spelling);
+    return error
+               ?: add_request(planner, &(struct request){item, &spelling, event,
+                                                         event + strlen(spelling.base)});
+}
+
+static struct pt_error *add_list(struct planner *planner, const char *list)
+{
+    struct pt_error *error = pt_list_split(list, &planner->items);
+
+    for (size_t i = 0; !error && i < planner->items->len; i++)
+        error = add_item(planner, planner->items->pdata[i]);
+    return error;
+}
+
+/* NULL if this machine lacks @event. */
+static struct pt_counter *try_resolve(const struct pt_machine *machine, const char *event)
+{
+    struct pt_counter *counter = NULL;
+
+    pt_error_destroy(pt_resolve(machine, event, event, &counter));
+    return counter;
+}
+
+/* 0 if cycles can be sampled on every kind of core, or else an errno. */
+static int try_cycles(const struct pt_machine *machine, const struct pt_counter *cycles)
+{
+    if (!cycles || cycles->encodings->len < machine->cores->len)
+        return ENOENT;
+    return machine->try_overflow(&g_array_index(cycles->encodings, struct pt_encoding, 0));
+}
+
+static struct pt_error *add_default(struct planner *planner)
+{
+    const struct pt_machine *machine = planner->machine;
+    g_autoptr(pt_counter) cycles = try_resolve(machine, "cycles");
+    int refusal = try_cycles(machine, cycles);
+
+    if (refusal) {
+        /* Without the privilege to ask, nothing is known; the sampler will say what is wrong. */
+        if (refusal != EACCES && refusal != EPERM && refusal != ENOSYS)
+            add_note(planner, "%s: sampling cpu-clock instead of cycles",
+                     refusal == ENOENT ? "no hardware counters (PMU) here"
+                                       : "the hardware counters (PMU) here cannot sample");
+        return add_list(planner, "cpu-clock");
+    }
+
+    struct pt_error *error = add_counter(planner, g_steal_pointer(&cycles), "cycles", true);
+    struct pt_counter *instructions = error ? NULL : try_resolve(machine, "instructions");
+    if (!instructions) {
+        add_note(planner, "this CPU does not count instructions, so there is no ipc");
+        return error;
+    }
+    instructions->optional = true;
+    return add_counter(planner, instructions, "instructions", true);
+}
+
+static void add_built_in_formulas(struct planner *planner)
+{
+    const GPtrArray *counters = planner->plan->counters;
+    g_autofree const char **names = g_new(const char *, counters->len);
+
+    for (size_t i = 0; i < counters->len; i++)
+        names[i] = ((struct pt_counter *)counters->pdata[i])->name;
+
+    g_autoptr(GPtrArray) formulas =
+        pt_formulas_for_events(names, (const char **)planner->events->pdata, counters->len);
+    while (formulas->len) {
+        struct pt_planned_formula *formula = g_ptr_array_steal_index(formulas, 0);
+
+        if (find_counter(planner, formula->name))
+            pt_formula_destroy(formula);
+        else
+            g_ptr_array_add(planner->plan->formulas, formula);
+    }
+}
+
+struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char *events,
+                                    struct pt_plan **plan)
+{
+    g_autoptr(pt_plan) draft = g_new0(struct pt_plan, 1);
+    g_autoptr(GPtrArray) counted = g_ptr_array_new_with_free_func(g_free);
+    struct planner planner = {.machine = machine, .plan = draft, .events = counted};
+
+    draft->counters = g_ptr_array_new_with_free_func((GDestroyNotify)pt_counter_destroy);
+    draft->formulas = g_ptr_array_new_with_free_func(pt_formula_destroy);
+    draft->notes = g_ptr_array_new_with_free_func(g_free);
+
+    struct pt_error *error = events ? add_list(&planner, events) : add_default(&planner);
+    g_clear_pointer(&planner.items, g_ptr_array_unref);
+    if (error)
+        return error;
+    add_built_in_formulas(&planner);
+    *plan = g_steal_pointer(&draft);
+    return NULL;
+}
+
+struct pt_error *pt_plan_create(const char *events, struct pt_plan **plan)
+{
+    g_autoptr(pt_machine) machine = pt_machine_create("/sys");
+
+    return pt_plan_create_for(machine, events, plan);
+}
+
+void pt_plan_destroy(struct pt_plan *plan)
+{
+    if (!plan)
+        return;
+    g_ptr_array_unref(plan->counters);
+    g_ptr_array_unref(plan->formulas);
+    g_ptr_array_unref(plan->notes);
+    g_free(plan);
+}

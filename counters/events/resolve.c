@@ -1,0 +1,234 @@
+#include "counters/events/resolve.h"
+
+#include <errno.h>
+
+#include "counters/events/formulas.h"
+#include "counters/events/preset.h"
+#include "counters/events/sets.h"
+
+#define MAX_PRECISION 3
+
+/* The first to know a name has it. libpfm4 comes last, so that it is started only when needed. */
+static const struct pt_family *const families[] = {
+    &pt_generic_family,    &pt_breakpoint_family, &pt_pmu_family,
+    &pt_tracepoint_family, &pt_native_family,
+};
+
+static void clear_encoding(void *encoding)
+{
+    g_clear_pointer(&((struct pt_encoding *)encoding)->cpus, g_array_unref);
+}
+
+static struct pt_counter *create_counter(const char *name)
+{
+    struct pt_counter *counter = g_new0(struct pt_counter, 1);
+
+    counter->name = g_strdup(name);
+    counter->encodings = g_array_new(false, false, sizeof(struct pt_encoding));
+    g_array_set_clear_func(counter->encodings, clear_encoding);
+    return counter;
+}
+
+void pt_counter_destroy(struct pt_counter *counter)
+{
+    if (!counter)
+        return;
+    g_array_unref(counter->encodings);
+    g_free(counter->name);
+    g_free(counter);
+}
+
+void pt_counter_add_encoding(struct pt_counter *counter, const struct perf_event_attr *attr,
+                             const struct pt_pmu *pmu)
+{
+    struct pt_encoding encoding = {*attr, pmu && pmu->cpus ? g_array_ref(pmu->cpus) : NULL};
+
+    encoding.attr.size = sizeof encoding.attr;
+    g_array_append_val(counter->encodings, encoding);
+}
+
+struct pt_error *pt_no_pmu(const char *name)
+{
+    return pt_error_advise(
+        pt_error_create("cannot count %s: this machine has no hardware counters (PMU)", name),
+        "use -e cpu-clock, or in a virtual machine have the host pass its PMU through");
+}
+
+struct pt_error *pt_cpu_lacks(const char *name)
+{
+    return pt_error_advise(pt_error_create("this CPU has no event %s", name),
+                           "see what it has with: prof-top list");
+}
+
+bool pt_is_common_term(const char *term)
+{
+    return pt_term_value(term, "period") || pt_term_value(term, "freq") ||
+           pt_term_value(term, "name");
+}
+
+static struct pt_error *parse_rate(const char *term, uint64_t *chosen, uint64_t *other)
+{
+    const char *equals = strchr(term, '=');
+
+    *other = 0;
+    if (equals && pt_parse_number(equals + 1, chosen) && *chosen && *chosen <= INT64_MAX)
+        return NULL;
+    return pt_error_as_usage(pt_error_create("'%s' needs a whole number from 1 to 2^63 - 1", term));
+}
+
+static struct pt_error *rename_counter(struct pt_counter *counter, const char *value)
+{
+    static const char *const reserved[] = {"samples",    "off-cpu", "idleness", "lock-wait",
+                                           "lock-blame", "returns", "calls",    NULL};
+    g_autofree char *name = g_strstrip(g_strdelimit(g_strdup(value), "'\"", ' '));
+
+    if (!*name || g_strv_contains(reserved, name))
+        return pt_error_as_usage(
+            pt_error_advise(pt_error_create("an event cannot be called '%s'", name),
+                            "give name= a word that is not one of prof-top's own metrics"));
+    g_free(counter->name);
+    counter->name = g_steal_pointer(&name);
+    return NULL;
+}
+
+static bool names_pmu(const struct pt_machine *machine, const char *name)
+{
+    for (size_t i = 0; i < machine->pmus->len; i++)
+        if (pt_same_name(((struct pt_pmu *)machine->pmus->pdata[i])->name, name))
+            return true;
+    return pt_same_name(name, "cpu");
+}
+
+static struct pt_error *apply_terms(const struct pt_machine *machine,
+                                    const struct pt_spelling *spelling, struct pt_counter *counter)
+{
+    struct pt_error *error = NULL;
+
+    for (char **term = spelling->terms; !error && term && *term; term++) {
+        if (pt_term_value(*term, "period"))
+            error = parse_rate(*term, &counter->period, &counter->frequency);
+        else if (pt_term_value(*term, "freq"))
+            error = parse_rate(*term, &counter->frequency, &counter->period);
+        else if (pt_term_value(*term, "name"))
+            error = rename_counter(counter, pt_term_value(*term, "name"));
+        else if (**term && !names_pmu(machine, spelling->base))
+            error = pt_error_as_usage(
+                pt_error_advise(pt_error_create("%s has no term '%s'", spelling->base, *term),
+                                "its terms are period, freq and name"));
+    }
+    return error;
+}
+
+static void apply_letters(const struct pt_spelling *spelling, struct perf_event_attr *attr)
+{
+    if (pt_spelling_has(spelling, "ukh")) {
+        attr->exclude_user = !pt_spelling_has(spelling, "u");
+        attr->exclude_kernel = !pt_spelling_has(spelling, "k");
+        attr->exclude_hv = !pt_spelling_has(spelling, "h");
+    }
+    if (pt_spelling_has(spelling, "GH")) {
+        attr->exclude_guest = !pt_spelling_has(spelling, "G");
+        attr->exclude_host = !pt_spelling_has(spelling, "H");
+    }
+    attr->exclude_idle |= pt_spelling_has(spelling, "I");
+    attr->pinned |= pt_spelling_has(spelling, "D");
+    attr->exclusive |= pt_spelling_has(spelling, "e");
+}
+
+/* P and S ask for what is done anyway: the best precision, and reading a group with its leader. */
+static struct pt_error *apply_modifiers(const struct pt_spelling *spelling,
+                                        struct pt_counter *counter)
+{
+    unsigned precision = 0;
+
+    for (const char *letter = spelling->modifiers; *letter; letter++)
+        precision += *letter == 'p';
+    if (precision > MAX_PRECISION)
+        return pt_bad_modifier(spelling->base, spelling->modifiers);
+
+    counter->levels_named |= pt_spelling_has(spelling, "ukh");
+    counter->precision_named |= precision > 0;
+    for (size_t i = 0; i < counter->encodings->len; i++) {
+        struct perf_event_attr *attr =
+            &g_array_index(counter->encodings, struct pt_encoding, i).attr;
+
+        apply_letters(spelling, attr);
+        if (precision)
+            attr->precise_ip = precision;
+    }
+    return NULL;
+}
+
+static bool is_lacking(const struct pt_machine *machine, const struct pt_encoding *encoding)
+{
+    const struct perf_event_attr *attr = &encoding->attr;
+    const struct pt_pmu *pmu = pt_machine_find_pmu(machine, attr->type);
+    bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+
+    if (!generic && attr->type != PERF_TYPE_RAW && !g_ptr_array_find(machine->cores, pmu, NULL))
+        return false;
+
+    /* Modifiers are left out, so that a refusal can only be about the event. */
+    struct pt_encoding bare = {
+        {.type = attr->type, .config = attr->config, .config1 = attr->config1},
+        encoding->cpus,
+    };
+    int refusal = machine->try_open(&bare);
+    /* x86 answers EINVAL for a generic event that makes no sense on its caches. */
+    return refusal == ENOENT || (refusal == EINVAL && generic);
+}
+
+static struct pt_error *drop_lacking(const struct pt_machine *machine, struct pt_counter *counter)
+{
+    for (size_t i = counter->encodings->len; i-- > 0;)
+        if (is_lacking(machine, &g_array_index(counter->encodings, struct pt_encoding, i)))
+            g_array_remove_index(counter->encodings, i);
+    if (counter->encodings->len)
+        return NULL;
+    return machine->cores->len ? pt_cpu_lacks(counter->name) : pt_no_pmu(counter->name);
+}
+
+/* cycles:x is a known event with a wrong modifier, whatever else it may look like. */
+static struct pt_error *check_modifiers(const struct pt_machine *machine, const char *base)
+{
+    const char *colon = strchr(base, ':');
+    g_autofree char *event = colon ? g_strndup(base, colon - base) : NULL;
+    g_autoptr(pt_counter) trial = create_counter(base);
+
+    if (!event)
+        return NULL;
+    pt_error_destroy(pt_generic_family.encode(machine, &(pt_spelling){.base = event}, trial));
+    return trial->encodings->len || pt_set_find(event) || pt_name_starts(event, "PAPI_")
+               ? pt_bad_modifier(event, colon + 1)
+               : NULL;
+}
+
+struct pt_error *pt_resolve(const struct pt_machine *machine, const char *event, const char *name,
+                            struct pt_counter **counter)
+{
+    g_auto(pt_spelling) spelling = {0};
+    g_autoptr(pt_counter) found = create_counter(name);
+    struct pt_error *error =
+        pt_spelling_parse(event, &spelling) ?: check_modifiers(machine, spelling.base);
+
+    *counter = NULL;
+    for (size_t i = 0; !error && !found->encodings->len && i < G_N_ELEMENTS(families); i++)
+        error = families[i]->encode(machine, &spelling, found);
+    if (error || !found->encodings->len)
+        return error;
+
+    found->tracks_time |= pt_event_counts_cycles(event);
+    error = apply_terms(machine, &spelling, found)
+                ?: apply_modifiers(&spelling, found) ?: drop_lacking(machine, found);
+    if (!error)
+        *counter = g_steal_pointer(&found);
+    return error;
+}
+
+void pt_visit_names(const struct pt_machine *machine, struct pt_name_visitor *visitor)
+{
+    pt_set_list(visitor);
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
+        families[i]->list(machine, visitor);
+    pt_preset_list(visitor);
+}

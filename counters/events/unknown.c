@@ -1,0 +1,66 @@
+#include "counters/events/unknown.h"
+
+#include "counters/events/resolve.h"
+
+struct search {
+    struct pt_name_visitor visitor;
+    const char *typed;
+    char *nearest;
+    size_t distance; /* that a name must beat */
+};
+
+/* Levenshtein's distance, ignoring letter case. */
+static size_t edit_distance(const char *one, const char *other)
+{
+    size_t length = strlen(other);
+    g_autofree size_t *row = g_new(size_t, length + 1);
+
+    for (size_t column = 0; column <= length; column++)
+        row[column] = column;
+    for (; *one; one++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t column = 1; column <= length; column++) {
+            bool differs = g_ascii_tolower(*one) != g_ascii_tolower(other[column - 1]);
+            size_t replaced = diagonal + differs;
+
+            diagonal = row[column];
+            row[column] = MIN(replaced, MIN(row[column], row[column - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static void consider(struct pt_name_visitor *visitor, const char *name, const char *kind,
+                     const char *description)
+{
+    struct search *search = (struct search *)visitor;
+    size_t distance = edit_distance(search->typed, name);
+
+    if (distance < search->distance) {
+        g_free(search->nearest);
+        search->nearest = g_strdup(name);
+        search->distance = distance;
+    }
+}
+
+struct pt_error *pt_unknown_event(const struct pt_machine *machine,
+                                  const struct pt_spelling *spelling)
+{
+    struct pt_error *error = pt_native_explain(spelling);
+
+    if (error)
+        return machine->cores->len ? error : (pt_error_destroy(error), pt_no_pmu(spelling->base));
+
+    struct search search = {{consider}, spelling->base, NULL, strlen(spelling->base) / 4 + 2};
+    pt_visit_names(machine, &search.visitor);
+    g_autofree char *nearest = search.nearest;
+    if (!nearest && (error = pt_tracepoint_explain(machine, spelling)))
+        return error;
+
+    error = pt_error_as_usage(
+        pt_error_create("unknown event%s '%s'", spelling->terms ? " or PMU" : "", spelling->base));
+    return nearest ? pt_error_advise(error, "did you mean %s? See them all with: prof-top list",
+                                     nearest)
+                   : pt_error_advise(error, "see them all with: prof-top list");
+}
