@@ -1,0 +1,20 @@
+/* One module's call frame information, read through libdw. */
+#pragma once
+
+#include "src/process/module.h"
+#include "src/unwind/rule.h"
+
+struct pt_cfi;
+
+/* Never NULL: a module without an ELF image has no unwind data. */
+struct pt_cfi *pt_cfi_create(struct pt_module *module);
+void pt_cfi_destroy(struct pt_cfi *cfi);
+
+/* Works out the rule at @elf_addr, which takes about a microsecond. */
+void pt_cfi_derive_rule(struct pt_cfi *cfi, uint64_t elf_addr, struct pt_rule *rule);
+
+/* The module's image, which stays the callee's; or NULL. */
+Elf *pt_cfi_elf(const struct pt_cfi *cfi);
+
+/* The section called @name, if @elf, which may be NULL, has one with contents. */
+Elf_Scn *pt_cfi_find_section(Elf *elf, const char *name);

@@ -1,0 +1,120 @@
+#include "src/unwind/rule_cache.h"
+
+#include <string.h>
+
+#include "src/base/int_map.h"
+
+/* A module's map starts afresh at this many addresses, which take 6 MiB. */
+#define MAX_ADDRESSES_PER_MODULE 250000
+
+struct module_rules {
+    struct pt_cfi *cfi;
+    struct pt_int_map by_elf_addr; /* to the index of a rule, plus 1 */
+};
+
+static guint hash_rule(gconstpointer rule)
+{
+    uint64_t words[sizeof(struct pt_rule) / sizeof(uint64_t)];
+    uint64_t hash = 0;
+
+    memcpy(words, rule, sizeof(words));
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        hash = (hash ^ hash >> 32 ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash >> 32;
+}
+
+static gboolean same_rule(gconstpointer a, gconstpointer b)
+{
+    return memcmp(a, b, sizeof(struct pt_rule)) == 0;
+}
+
+static void destroy_module_rules(gpointer data)
+{
+    struct module_rules *known = data;
+
+    if (!known)
+        return;
+    pt_cfi_destroy(known->cfi);
+    pt_int_map_clear(&known->by_elf_addr);
+    g_free(known);
+}
+
+static uint32_t intern_rule(struct pt_rule_cache *cache, const struct pt_rule *rule)
+{
+    gpointer number;
+
+    if (g_hash_table_lookup_extended(cache->numbers, rule, NULL, &number))
+        return GPOINTER_TO_UINT(number);
+
+    struct pt_rule *copy = g_memdup2(rule, sizeof(*rule));
+    g_hash_table_insert(cache->numbers, copy, GUINT_TO_POINTER(cache->rules->len));
+    g_ptr_array_add(cache->rules, copy);
+    return cache->rules->len - 1;
+}
+
+void pt_rule_cache_init(struct pt_rule_cache *cache)
+{
+    cache->slots = g_new0(struct pt_rule_slot, 1 << PT_RULE_SLOT_BITS);
+    cache->rules = g_ptr_array_new_with_free_func(g_free);
+    cache->numbers = g_hash_table_new(hash_rule, same_rule);
+    cache->modules = g_ptr_array_new_with_free_func(destroy_module_rules);
+}
+
+void pt_rule_cache_deinit(struct pt_rule_cache *cache)
+{
+    g_ptr_array_unref(cache->modules);
+    g_hash_table_unref(cache->numbers);
+    g_ptr_array_unref(cache->rules);
+    g_free(cache->slots);
+}
+
+static struct module_rules *rules_of(struct pt_rule_cache *cache, struct pt_module *module)
+{
+    if (module->id >= cache->modules->len)
+        g_ptr_array_set_size(cache->modules, (gint)module->id + 1);
+
+    struct module_rules *known = cache->modules->pdata[module->id];
+    if (!known) {
+        known = cache->modules->pdata[module->id] = g_new0(struct module_rules, 1);
+        known->cfi = pt_cfi_create(module);
+    }
+    return known;
+}
+
+struct pt_cfi *pt_rule_cache_cfi(struct pt_rule_cache *cache, struct pt_module *module)
+{
+    return rules_of(cache, module)->cfi;
+}
+
+static uint32_t number_at(struct pt_rule_cache *cache, struct pt_module *module, uint64_t elf_addr)
+{
+    struct module_rules *known = rules_of(cache, module);
+    uint32_t found = pt_int_map_get(&known->by_elf_addr, elf_addr);
+
+    if (found)
+        return found - 1;
+
+    struct pt_rule rule;
+    pt_cfi_derive_rule(known->cfi, elf_addr, &rule);
+    if (known->by_elf_addr.count >= MAX_ADDRESSES_PER_MODULE)
+        pt_int_map_clear(&known->by_elf_addr);
+    return pt_int_map_intern(&known->by_elf_addr, elf_addr, intern_rule(cache, &rule) + 1) - 1;
+}
+
+const struct pt_rule *pt_rule_cache_fill(struct pt_rule_cache *cache, const struct pt_space *space,
+                                         uint64_t runtime_addr, struct pt_rule_slot *slot)
+{
+    static const struct pt_rule not_code = {.kind = PT_RULE_NOT_CODE};
+    const struct pt_mapping *mapping = pt_space_find(space, runtime_addr);
+
+    /* Not cached: mapping a free address leaves the layout as it is. */
+    if (!mapping || !mapping->executable)
+        return &not_code;
+
+    *slot = (struct pt_rule_slot){
+        .runtime_addr = runtime_addr,
+        .layout = space->layout,
+        .rule = number_at(cache, mapping->module, runtime_addr - mapping->bias),
+    };
+    return cache->rules->pdata[slot->rule];
+}

@@ -1,0 +1,59 @@
+/* The rule for each runtime address, in two levels: a small table by layout and runtime address,
+ * and behind it a map per module, which serves every process that maps the module. */
+#pragma once
+
+#include <glib.h>
+
+#include "src/process/space.h"
+#include "src/unwind/cfi.h"
+
+#define PT_RULE_SLOT_BITS 14
+
+struct pt_rule_slot {
+    uint64_t runtime_addr;
+    uint32_t layout; /* 0 in a free slot */
+    uint32_t rule;
+};
+
+struct pt_rule_cache {
+    struct pt_rule_slot *slots;
+    GPtrArray *rules;    /* each distinct rule once; a large program has a few thousand */
+    GHashTable *numbers; /* from a rule to its index in rules */
+    GPtrArray *modules;  /* by module id, with gaps */
+};
+
+void pt_rule_cache_init(struct pt_rule_cache *cache);
+void pt_rule_cache_deinit(struct pt_rule_cache *cache);
+
+/* The unwind data of @module, which lasts as long as the cache. */
+struct pt_cfi *pt_rule_cache_cfi(struct pt_rule_cache *cache, struct pt_module *module);
+
+const struct pt_rule *pt_rule_cache_fill(struct pt_rule_cache *cache, const struct pt_space *space,
+                                         uint64_t runtime_addr, struct pt_rule_slot *slot);
+
+/* Never NULL. The result lasts as long as the cache. */
+static inline const struct pt_rule *
+pt_rule_cache_get(struct pt_rule_cache *cache, const struct pt_space *space, uint64_t runtime_addr)
+{
+    uint64_t hash = (runtime_addr + ((uint64_t)space->layout << 32)) * UINT64_C(0x9e3779b97f4a7c15);
+    struct pt_rule_slot *slot = &cache->slots[hash >> (64 - PT_RULE_SLOT_BITS)];
+
+    if (G_LIKELY(slot->runtime_addr == runtime_addr && slot->layout == space->layout))
+        return cache->rules->pdata[slot->rule];
+    return pt_rule_cache_fill(cache, space, runtime_addr, slot);
+}
+
+/* The rule of the frame that @return_addr leads to, or NULL if no function can return there.
+ * *after_call is false where it leads to the start of a trampoline. */
+static inline const struct pt_rule *pt_rule_cache_get_caller(struct pt_rule_cache *cache,
+                                                             const struct pt_space *space,
+                                                             uint64_t return_addr, bool *after_call)
+{
+    const struct pt_rule *rule = pt_rule_cache_get(cache, space, return_addr - 1);
+
+    *after_call = rule->ends_call;
+    if (G_LIKELY(rule->ends_call))
+        return rule;
+    rule = pt_rule_cache_get(cache, space, return_addr);
+    return rule->kind == PT_RULE_ROOT || pt_rule_is_signal(rule) ? rule : NULL;
+}

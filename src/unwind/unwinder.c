@@ -1,0 +1,196 @@
+#include "src/unwind/unwinder.h"
+
+#include "src/unwind/arch.h"
+#include "src/unwind/frame_pointer.h"
+#include "src/unwind/general.h"
+#include "src/unwind/rule_cache.h"
+
+struct pt_unwinder {
+    struct pt_rule_cache rules;
+    struct pt_general *general;
+    bool force_libunwind;
+    uint64_t step_counts[PT_STEP_PATHS];
+};
+
+struct pt_unwinder *pt_unwinder_create(void)
+{
+    struct pt_unwinder *unwinder = g_new0(struct pt_unwinder, 1);
+
+    pt_rule_cache_init(&unwinder->rules);
+    unwinder->general = pt_general_create(&unwinder->rules);
+    return unwinder;
+}
+
+void pt_unwinder_destroy(struct pt_unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    pt_general_destroy(unwinder->general);
+    pt_rule_cache_deinit(&unwinder->rules);
+    g_free(unwinder);
+}
+
+uint64_t pt_unwinder_register_mask(void)
+{
+    uint64_t mask = 0;
+
+    /* All of them: in a prologue or in assembly, any register may hold the frame's address. */
+    for (unsigned number = 0; number < pt_arch.dwarf_count; number++)
+        mask |= pt_register_bit(pt_arch.from_dwarf[number]);
+    return mask;
+}
+
+uint64_t pt_unwinder_step_count(const struct pt_unwinder *unwinder, enum pt_step_path path)
+{
+    return unwinder->step_counts[path];
+}
+
+void pt_unwinder_force_libunwind(struct pt_unwinder *unwinder)
+{
+    unwinder->force_libunwind = true;
+}
+
+/* Only a function that has made no call can do without a frame. This is what ends every walk. */
+static bool climbs(const struct pt_cursor *cursor, uint64_t callers_sp)
+{
+    return callers_sp > cursor->sp || (callers_sp == cursor->sp && !cursor->after_call);
+}
+
+static void restore_registers(const struct pt_rule *rule, uint64_t cfa, struct pt_cursor *cursor)
+{
+    uint64_t valid = cursor->registers.valid & rule->kept;
+
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        unsigned index = rule->saved_register[i];
+        uint64_t slot = cfa + rule->saved_offset[i];
+
+        if (slot < cursor->sp) /* popped already, by an epilogue that runs on the frame pointer */
+            valid |= cursor->registers.valid & pt_register_bit(index);
+        else if (pt_cursor_read(cursor, slot, &cursor->registers.value[index]))
+            valid |= pt_register_bit(index);
+    }
+    cursor->registers.valid = valid & ~pt_register_bit(rule->return_register);
+}
+
+static enum pt_step step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                 const struct pt_rule *rule, struct pt_cursor *cursor)
+{
+    uint64_t cfa;
+    uint64_t return_addr;
+
+    unwinder->step_counts[PT_PATH_RULE]++;
+    if (!pt_register_get(cursor, rule->cfa_register, &cfa))
+        return PT_STEP_STUCK;
+    cfa += rule->cfa_offset;
+    if (!climbs(cursor, cfa))
+        return PT_STEP_STUCK;
+
+    if (rule->return_register == PT_NO_REGISTER) {
+        if (!pt_cursor_read(cursor, cfa + rule->return_offset, &return_addr))
+            return PT_STEP_PAST_COPY;
+    } else if (!pt_register_get(cursor, rule->return_register, &return_addr)) {
+        return PT_STEP_STUCK;
+    }
+    return_addr = pt_arch_strip_signature(return_addr);
+
+    bool after_call;
+    if (!pt_rule_cache_get_caller(&unwinder->rules, space, return_addr, &after_call))
+        return PT_STEP_STUCK;
+
+    restore_registers(rule, cfa, cursor);
+    cursor->pc = return_addr;
+    cursor->sp = cfa;
+    cursor->after_call = after_call;
+    return PT_STEP_CALLER;
+}
+
+static enum pt_step read_signal_context(const struct pt_cursor *cursor, struct pt_cursor *caller)
+{
+    *caller = *cursor;
+    for (unsigned i = 0; i < pt_arch.dwarf_count; i++) {
+        uint64_t value;
+
+        if (!pt_cursor_read(cursor, cursor->sp + pt_arch.context_offset + i * sizeof(value),
+                            &value))
+            return PT_STEP_PAST_COPY;
+        pt_register_set(caller, pt_arch.context_order[i], value);
+    }
+    return PT_STEP_CALLER;
+}
+
+/* Whether @caller, which one of the slower paths proposes, can be the frame above @cursor. */
+static bool admit(struct pt_unwinder *unwinder, const struct pt_space *space,
+                  const struct pt_rule *rule, const struct pt_cursor *cursor,
+                  struct pt_cursor *caller)
+{
+    if (!pt_rule_is_signal(rule))
+        return climbs(cursor, caller->sp) &&
+               pt_rule_cache_get_caller(&unwinder->rules, space, caller->pc, &caller->after_call);
+
+    caller->after_call = false;
+    if (pt_rule_cache_get(&unwinder->rules, space, caller->pc)->kind == PT_RULE_NOT_CODE)
+        return false;
+    if (caller->sp >= cursor->stack_start)
+        return caller->sp > cursor->sp;
+    /* The handler ran on a stack of its own, and the walk must not come back to that. */
+    caller->stack_size = 0;
+    return true;
+}
+
+static enum pt_step step_slowly(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                const struct pt_rule *rule, struct pt_cursor *cursor)
+{
+    struct pt_cursor caller;
+    enum pt_step step;
+
+    /* An expression need not read the stack, and could otherwise climb for ever. */
+    if (cursor->sp - cursor->stack_start >= cursor->stack_size)
+        return PT_STEP_PAST_COPY;
+
+    if (rule->kind == PT_RULE_NONE) {
+        unwinder->step_counts[PT_PATH_FRAME_POINTER]++;
+        step = pt_frame_pointer_step(&unwinder->rules, space, cursor, &caller);
+    } else if (rule->kind == PT_RULE_SIGNAL_CONTEXT) {
+        unwinder->step_counts[PT_PATH_SIGNAL_CONTEXT]++;
+        step = read_signal_context(cursor, &caller);
+    } else {
+        unwinder->step_counts[PT_PATH_LIBUNWIND]++;
+        step = pt_general_step(unwinder->general, space, rule, cursor, &caller);
+    }
+
+    if (step != PT_STEP_CALLER)
+        return step;
+    if (!admit(unwinder, space, rule, cursor, &caller))
+        return PT_STEP_STUCK;
+    *cursor = caller;
+    return PT_STEP_CALLER;
+}
+
+enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_space *space,
+                              struct pt_cursor *cursor)
+{
+    const struct pt_rule *rule =
+        pt_rule_cache_get(&unwinder->rules, space, pt_cursor_code_addr(cursor));
+    uint64_t child;
+
+    switch (rule->kind) {
+    case PT_RULE_ROOT:
+        return PT_STEP_ROOT;
+    case PT_RULE_NOT_CODE:
+    case PT_RULE_UNUSABLE:
+        return PT_STEP_STUCK;
+    case PT_RULE_AFTER_CLONE:
+        if (!pt_register_get(cursor, pt_arch.syscall_result, &child))
+            return PT_STEP_STUCK;
+        if (child == 0)
+            return PT_STEP_ROOT;
+        break;
+    case PT_RULE_SIMPLE:
+        if (unwinder->force_libunwind && rule->from_eh_frame)
+            return step_slowly(unwinder, space, rule, cursor);
+        break;
+    default:
+        return step_slowly(unwinder, space, rule, cursor);
+    }
+    return step_by_rule(unwinder, space, rule, cursor);
+}
