@@ -1,0 +1,16 @@
+annotate_needs = [profile, process, dependency('capstone', include_type: 'system')]
+annotate = declare_dependency(
+  link_with: static_library(
+    'annotate',
+    files(
+      'annotation.c',
+      'annotator.c',
+      'disassembly.c',
+      'source_file.c',
+      'source_lines.c',
+      'x86_length.c',
+    ),
+    dependencies: annotate_needs,
+  ),
+  dependencies: annotate_needs,
+)

@@ -1,0 +1,50 @@
+/* What src/annotate/ keeps behind each struct pt_annotation. Not for use outside this folder. */
+#pragma once
+
+#include "src/annotate/annotation.h"
+
+/* An instruction whose line is not yet an index. */
+struct pt_site {
+    struct pt_annotated_instruction row;
+    const char *file;
+    uint32_t line;
+    uint64_t target; /* the address that it jumps to; or 0 */
+    bool physical;   /* the function is not inlined here */
+};
+
+struct pt_snapshot {
+    struct pt_annotation annotation;
+    struct pt_image image;
+    const char *signature;
+    bool completed;
+
+    GArray *sites; /* of struct pt_site, by address */
+    GArray *lines; /* of struct pt_annotated_line */
+    GArray *notes; /* of struct pt_note */
+    const struct pt_cell *no_cells;
+    GPtrArray *cells;
+    GStringChunk *strings;
+};
+
+/* A printable copy that lasts as long as @snapshot. Equal texts give one pointer. */
+const char *pt_snapshot_text(struct pt_snapshot *snapshot, const char *text);
+
+/* A row's cells: the sum of these two. */
+const struct pt_cell *pt_snapshot_sum(struct pt_snapshot *snapshot, const struct pt_cell *one,
+                                      const struct pt_cell *other);
+
+void pt_snapshot_note(struct pt_snapshot *snapshot, enum pt_note_level level, const char *remedy,
+                      const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* Orders struct pt_annotated_line. */
+int pt_line_compare(const void *left, const void *right);
+
+/* Orders struct pt_site, or struct pt_annotated_instruction, by address. */
+int pt_site_compare(const void *left, const void *right);
+
+/* Makes the annotation's rows of the sites, lines and notes as they now stand. */
+void pt_snapshot_publish(struct pt_snapshot *snapshot);
+
+/* Adds the lines of the sites and those around them, with their text. @built is when the binary
+ * was, in seconds since 1970, or 0. */
+void pt_snapshot_read_sources(struct pt_snapshot *snapshot, int64_t built);

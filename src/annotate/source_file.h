@@ -1,0 +1,21 @@
+/* A source file that is read forwards, line by line. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct pt_source_file {
+    char *bytes;
+    const char *next;
+    const char *end;
+    uint32_t next_number;
+    int64_t modified; /* in seconds since 1970 */
+};
+
+/* False, with nothing to deinitialise, unless @path is a regular file of up to 64 MiB. */
+bool pt_source_file_init(struct pt_source_file *source, const char *path);
+void pt_source_file_deinit(struct pt_source_file *source);
+
+/* Line @number, which is at least next_number, as UTF-8 with tabs expanded; NULL past the end.
+ * The caller frees it. */
+char *pt_source_file_line(struct pt_source_file *source, uint32_t number);

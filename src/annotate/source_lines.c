@@ -1,0 +1,107 @@
+/* Fills an annotation's lines in from the source files. */
+#include "src/annotate/snapshot.h"
+
+#include "src/annotate/source_file.h"
+
+#define CONTEXT_LINES 2
+#define MAX_FILLED_GAP 30 /* a longer one is likely to be other functions */
+
+static const char *line_text(struct pt_snapshot *snapshot, struct pt_source_file *source,
+                             uint32_t number)
+{
+    g_autofree char *text = pt_source_file_line(source, number);
+
+    return text ? pt_snapshot_text(snapshot, text) : NULL;
+}
+
+/* Adds the lines from @first up to but without @end, as far as the file has them. */
+static void add_context(struct pt_snapshot *snapshot, struct pt_source_file *source,
+                        const char *file, uint64_t first, uint64_t end)
+{
+    for (uint64_t number = MAX(first, source->next_number); number < end; number++) {
+        struct pt_annotated_line line = {
+            .file = file,
+            .number = number,
+            .text = line_text(snapshot, source, number),
+            .self = snapshot->no_cells,
+            .total = snapshot->no_cells,
+        };
+
+        if (!line.text)
+            return;
+        g_array_append_val(snapshot->lines, line);
+    }
+}
+
+/* Adds the @count lines at @known, which are of one file, and what lies between and around them. */
+static void add_file(struct pt_snapshot *snapshot, struct pt_annotated_line *known, guint count,
+                     int64_t built)
+{
+    const char *file = known->file;
+    struct pt_source_file source;
+
+    if (!known->number || !pt_source_file_init(&source, file)) {
+        if (known->number)
+            pt_snapshot_note(snapshot, PT_NOTE_INFO, "put the source at that path",
+                             "%s is not at hand", *file ? file : "the source");
+        g_array_append_vals(snapshot->lines, known, count);
+        return;
+    }
+
+    for (guint index = 0; index < count; index++) {
+        uint64_t number = known[index].number;
+        bool runs_on = index + 1 < count && known[index + 1].number - number <= MAX_FILLED_GAP;
+
+        add_context(snapshot, &source, file, number - MIN(number, CONTEXT_LINES), number);
+        known[index].text = line_text(snapshot, &source, number);
+        g_array_append_val(snapshot->lines, known[index]);
+        add_context(snapshot, &source, file, number + 1,
+                    runs_on ? known[index + 1].number : number + 1 + CONTEXT_LINES);
+    }
+    if (!known[count - 1].text)
+        pt_snapshot_note(snapshot, PT_NOTE_WARNING, "restore the source that was built",
+                         "%s has changed: it has no line %u", file, known[count - 1].number);
+    else if (built && source.modified > built)
+        pt_snapshot_note(snapshot, PT_NOTE_WARNING, "restore the source that was built",
+                         "%s is newer than the binary, so its lines may have moved", file);
+    pt_source_file_deinit(&source);
+}
+
+/* The sampled lines, and those of the sites, in order and once each. */
+static GArray *take_known_lines(struct pt_snapshot *snapshot)
+{
+    GArray *known = snapshot->lines;
+    guint kept = 0;
+
+    snapshot->lines = g_array_new(false, false, sizeof(struct pt_annotated_line));
+    for (guint index = 0; index < snapshot->sites->len; index++) {
+        const struct pt_site *site = &g_array_index(snapshot->sites, struct pt_site, index);
+        struct pt_annotated_line line = {.file = site->file,
+                                         .number = site->line,
+                                         .self = snapshot->no_cells,
+                                         .total = snapshot->no_cells};
+
+        if (line.number)
+            g_array_append_val(known, line);
+    }
+    g_array_sort(known, pt_line_compare); /* stable, so a sampled line stays ahead of its twins */
+
+    struct pt_annotated_line *lines = (struct pt_annotated_line *)known->data;
+    for (guint index = 0; index < known->len; index++) {
+        if (!kept || pt_line_compare(&lines[kept - 1], &lines[index]))
+            lines[kept++] = lines[index];
+    }
+    return g_array_set_size(known, kept);
+}
+
+void pt_snapshot_read_sources(struct pt_snapshot *snapshot, int64_t built)
+{
+    g_autoptr(GArray) known = take_known_lines(snapshot);
+    struct pt_annotated_line *lines = (struct pt_annotated_line *)known->data;
+
+    for (guint first = 0, end = 0; first < known->len; first = end) {
+        while (end < known->len && lines[end].file == lines[first].file)
+            end++;
+        add_file(snapshot, &lines[first], end - first, built);
+    }
+}
