@@ -29,6 +29,14 @@ static void add_paragraph(GString *head, const char *label, const char *text)
     add_line(head, label, text);
 }
 
+void pt_note_append(GString *text, const struct pt_note *note)
+{
+    add_paragraph(text, note->level == PT_NOTE_WARNING ? "Warning" : "Note", note->text);
+    /* A remedy is not wrapped, so that its command can be copied. */
+    if (note->remedy && *note->remedy)
+        add_line(text, "  Remedy", note->remedy);
+}
+
 /* Rounds down, so that only all of it reads as 100%. */
 static void add_share(GString *text, const char *before, double share, const char *after)
 {
@@ -36,7 +44,7 @@ static void add_share(GString *text, const char *before, double share, const cha
                            after);
 }
 
-char *pt_trust_text(const struct pt_profile *profile, const struct pt_quality *quality)
+static char *describe_trust(const struct pt_profile *profile, const struct pt_quality *quality)
 {
     GString *text = g_string_new(NULL);
     double seen = pt_quality_seen_share(profile, quality);
@@ -126,7 +134,7 @@ char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *fil
     for (uint32_t at = 0; at < threads->count; at++)
         pt_cells_add(whole, threads->rows[at].total, threads->width);
 
-    g_autofree char *trust = pt_trust_text(profile, &quality);
+    g_autofree char *trust = describe_trust(profile, &quality);
 
     add_command(head, profile);
     add_extent(head, profile, filter, &quality, threads);
@@ -134,13 +142,7 @@ char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *fil
         if (pt_profile_metric(profile, id)->kind != PT_METRIC_SAMPLES)
             add_metric(head, profile, id, whole, &quality);
     add_line(head, "Quality", trust);
-    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++) {
-        const struct pt_note *note = pt_profile_note(profile, id);
-
-        add_paragraph(head, note->level == PT_NOTE_WARNING ? "Warning" : "Note", note->text);
-        /* A remedy is not wrapped, so that its command can be copied. */
-        if (*note->remedy)
-            add_line(head, "  Remedy", note->remedy);
-    }
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++)
+        pt_note_append(head, pt_profile_note(profile, id));
     return g_string_free(head, false);
 }

@@ -6,5 +6,5 @@
 /* The caller frees the text, whose every line ends in a newline. */
 char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *filter);
 
-/* "seen 99.0% of CPU, whole stacks 100%, named 99.9%, lost 0". The caller frees it. */
-char *pt_trust_text(const struct pt_profile *profile, const struct pt_quality *quality);
+/* Adds a note and its remedy, laid out as in the head. */
+void pt_note_append(GString *text, const struct pt_note *note);

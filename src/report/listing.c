@@ -6,14 +6,6 @@ void pt_report_rank(const struct pt_report *report, struct pt_rows *rows, bool b
         pt_rows_sort(rows, report->profile, report->options->metric, by_total);
 }
 
-static bool has_samples(const struct pt_cell *cells, uint32_t width)
-{
-    for (uint32_t metric = 0; metric < width; metric++)
-        if (cells[metric].samples || cells[metric].sum)
-            return true;
-    return false;
-}
-
 struct pt_listing *pt_listing_create(const struct pt_report *report, const struct pt_filter *filter,
                                      bool by_total)
 {
@@ -31,7 +23,7 @@ struct pt_listing *pt_listing_create(const struct pt_report *report, const struc
     functions->rows = g_new(struct pt_row, functions->count + 1);
     for (uint32_t at = 0; at < functions->count; at++)
         functions->rows[at] = listing->queried->rows[at];
-    if (has_samples(stackless, functions->width))
+    if (!pt_cells_empty(stackless, functions->width))
         functions->rows[functions->count++] =
             (struct pt_row){PT_FUNCTION_ROOT, stackless, stackless};
     pt_report_rank(report, functions, by_total);

@@ -1,20 +1,43 @@
-report_needs = [base, profile, dependency('jansson')]
+pprof_messages = custom_target(
+  input: 'pprof.proto',
+  output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
+  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', 'pprof.proto'],
+)
+
+page_parts = []
+foreach part : ['page.html', 'page.css', 'profile.js', 'flame.js', 'table.js', 'page.js']
+  page_parts += custom_target(
+    input: 'page' / part,
+    output: part + '.inc',
+    command: [find_program('embed.sh'), '@INPUT@'],
+    capture: true,
+  )
+endforeach
+
+report_needs = [base, profile, dependency('jansson'), dependency('libprotobuf-c'), dependency('zlib')]
 report = declare_dependency(
   link_with: static_library(
     'report',
     files(
+      'diff.c',
       'figures.c',
       'flat.c',
       'folded.c',
       'graph.c',
       'grid.c',
       'head.c',
+      'html.c',
       'json.c',
       'listing.c',
+      'matching.c',
       'names.c',
+      'noise.c',
+      'pprof.c',
       'ranks.c',
       'report.c',
     ),
+    page_parts,
+    pprof_messages,
     dependencies: report_needs,
   ),
   dependencies: report_needs,

@@ -11,10 +11,16 @@ const struct pt_report_format pt_report_formats[] = {
      .summary = "each function with its callers and callees",
      .write = pt_write_graph},
     {.name = "json", .summary = "every figure, for scripts", .write = pt_write_json},
+    {.name = "html", .summary = "a page with a flame graph and a table", .write = pt_write_html},
     {.name = "folded",
      .summary = "a line per stack, for flame graph tools",
      .sums_only = true,
      .write = pt_write_folded},
+    {.name = "pprof",
+     .summary = "gzipped protobuf, for pprof and its kin",
+     .binary = true,
+     .sums_only = true,
+     .write = pt_write_pprof},
     {0},
 };
 

@@ -1,0 +1,165 @@
+/* A name alone is the key, so that a function is followed when its parameters change or its file
+ * is renamed. The signature and the module join the key only where either profile needs them to
+ * tell two functions apart. */
+#include "src/report/matching.h"
+
+#include <string.h>
+
+#include "src/profile/tree_builder.h"
+#include "src/report/names.h"
+
+struct matcher {
+    const struct pt_diff_side *const *sides;
+    GHashTable *overloaded; /* names with several signatures in one profile */
+    GHashTable *scattered;  /* names in several modules of one profile */
+    GHashTable *places;     /* in matches, by key */
+    GArray *matches;
+};
+
+static void find_ambiguous_names(struct matcher *matcher, const struct pt_profile *profile)
+{
+    g_autoptr(GHashTable) first_ids = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (uint32_t id = 1; id < pt_profile_count(profile, PT_TABLE_FUNCTIONS); id++) {
+        const struct pt_function *function = pt_profile_function(profile, id);
+        char *name = (char *)function->name;
+        uint32_t first = GPOINTER_TO_UINT(g_hash_table_lookup(first_ids, name));
+
+        if (!first) {
+            g_hash_table_insert(first_ids, name, GUINT_TO_POINTER(id));
+            continue;
+        }
+        if (strcmp(function->signature, pt_profile_function(profile, first)->signature) != 0)
+            g_hash_table_add(matcher->overloaded, name);
+        if (strcmp(pt_module_name(profile, id), pt_module_name(profile, first)) != 0)
+            g_hash_table_add(matcher->scattered, name);
+    }
+}
+
+/* What the other profile has of an image. */
+struct counterpart {
+    bool same_name;
+    bool same_build;
+};
+
+static struct counterpart *find_counterparts(const struct pt_profile *profile,
+                                             const struct pt_profile *other)
+{
+    uint32_t count = pt_profile_count(profile, PT_TABLE_IMAGES);
+    struct counterpart *counterparts = g_new0(struct counterpart, count);
+
+    for (uint32_t id = 0; id < count; id++) {
+        const struct pt_image *image = pt_profile_image(profile, id);
+
+        for (uint32_t at = 0; at < pt_profile_count(other, PT_TABLE_IMAGES); at++) {
+            const struct pt_image *candidate = pt_profile_image(other, at);
+
+            counterparts[id].same_name |= !strcmp(image->name, candidate->name);
+            counterparts[id].same_build |=
+                *image->build_id && !strcmp(image->build_id, candidate->build_id);
+        }
+    }
+    return counterparts;
+}
+
+/* The caller frees the key and *label. */
+static char *make_key(const struct matcher *matcher, const struct pt_profile *profile, uint32_t id,
+                      const struct counterpart *counterparts, char **label)
+{
+    const struct pt_function *function = pt_profile_function(profile, id);
+    const struct pt_image *image = pt_profile_image(profile, function->image);
+    const char *module = counterparts[function->image].same_name ? image->name : "";
+    const char *name = pt_frame_name(profile, id);
+
+    if (function->flags & PT_FUNCTION_UNNAMED) {
+        const char *offset = strrchr(name, '+');
+
+        if (offset && counterparts[function->image].same_build) {
+            *label = g_strdup(name);
+            return g_strconcat(image->build_id, "\n", offset, NULL);
+        }
+        /* An address means nothing in another build, so such functions are compared as one. */
+        *label = g_strdup("[unnamed]");
+        return g_strconcat(module, "\n", *label, NULL);
+    }
+    if (*function->signature && g_hash_table_contains(matcher->overloaded, name))
+        *label = g_strdup(function->signature);
+    else
+        *label = g_strdup(name);
+    return g_strconcat(g_hash_table_contains(matcher->scattered, name) ? module : "", "\n", *label,
+                       NULL);
+}
+
+/* The place in matches of each function of one side. The caller frees the array. */
+static uint32_t *place_functions(struct matcher *matcher, int side)
+{
+    const struct pt_profile *profile = matcher->sides[side]->profile;
+    g_autofree struct counterpart *counterparts =
+        find_counterparts(profile, matcher->sides[!side]->profile);
+    uint32_t count = pt_profile_count(profile, PT_TABLE_FUNCTIONS);
+    uint32_t *places = g_new(uint32_t, count);
+
+    for (uint32_t id = 0; id < count; id++) {
+        g_autofree char *label = NULL;
+        g_autofree char *key = make_key(matcher, profile, id, counterparts, &label);
+        void *place;
+
+        if (!g_hash_table_lookup_extended(matcher->places, key, NULL, &place)) {
+            struct pt_match match = {g_steal_pointer(&label), pt_module_name(profile, id), {{0}}};
+
+            place = GUINT_TO_POINTER(matcher->matches->len);
+            g_hash_table_insert(matcher->places, g_steal_pointer(&key), place);
+            g_array_append_val(matcher->matches, match);
+        }
+        places[id] = GPOINTER_TO_UINT(place);
+    }
+    return places;
+}
+
+/* Returns the side's sum over all samples. */
+static struct pt_cell add_side(struct matcher *matcher, int side, uint32_t metric, bool by_total)
+{
+    const struct pt_profile *profile = matcher->sides[side]->profile;
+    g_autofree uint32_t *places = place_functions(matcher, side);
+    g_autoptr(pt_tree) tree = pt_tree_create(profile, &matcher->sides[side]->filter);
+    g_autofree uint32_t *place_of_node = g_new(uint32_t, tree->count);
+
+    for (uint32_t node = 0; node < tree->count; node++)
+        place_of_node[node] = places[tree->nodes[node].function];
+
+    g_autofree bool *repeats = pt_tree_find_repeats(tree, place_of_node, matcher->matches->len);
+
+    for (uint32_t node = 0; node < tree->count; node++) {
+        struct pt_match *match =
+            &g_array_index(matcher->matches, struct pt_match, place_of_node[node]);
+
+        if (!by_total || !node)
+            pt_cells_add(&match->cells[side], &pt_tree_self(tree, node)[metric], 1);
+        else if (!repeats[node])
+            pt_cells_add(&match->cells[side], &pt_tree_total(tree, node)[metric], 1);
+    }
+    return pt_tree_total(tree, 0)[metric];
+}
+
+static void clear_match(void *match)
+{
+    g_free(((struct pt_match *)match)->label);
+}
+
+GArray *pt_matches_create(const struct pt_diff_side *const sides[PT_SIDES],
+                          const uint32_t metrics[PT_SIDES], bool by_total,
+                          struct pt_cell wholes[PT_SIDES])
+{
+    g_autoptr(GHashTable) overloaded = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) scattered = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct matcher matcher = {sides, overloaded, scattered, places,
+                              g_array_new(false, false, sizeof(struct pt_match))};
+
+    g_array_set_clear_func(matcher.matches, clear_match);
+    for (int side = 0; side < PT_SIDES; side++)
+        find_ambiguous_names(&matcher, sides[side]->profile);
+    for (int side = PT_AFTER; side >= PT_BEFORE; side--)
+        wholes[side] = add_side(&matcher, side, metrics[side], by_total);
+    return matcher.matches;
+}
