@@ -62,7 +62,7 @@ static const char *cut_at(char *text, char separator)
     return found + 1;
 }
 
-static struct pt_error *encode(const struct pt_machine *machine, const struct pt_spelling *spelling,
+static struct pt_error *encode(const struct pt_machine *machine, struct pt_spelling *spelling,
                                struct pt_counter *counter)
 {
     if (!pt_name_starts(spelling->base, PREFIX))

@@ -11,8 +11,9 @@ struct pt_name_visitor {
 };
 
 struct pt_family {
-    /* Adds encodings to @counter, or none when the name belongs to another family. */
-    struct pt_error *(*encode)(const struct pt_machine *machine, const struct pt_spelling *spelling,
+    /* Adds encodings to @counter, or none when the name belongs to another family. It takes out of
+     * @spelling any modifier to which it gives a meaning of its own. */
+    struct pt_error *(*encode)(const struct pt_machine *machine, struct pt_spelling *spelling,
                                struct pt_counter *counter);
     void (*list)(const struct pt_machine *machine, struct pt_name_visitor *visitor);
 };
@@ -27,11 +28,10 @@ extern const struct pt_family pt_native_family;
 void pt_counter_add_encoding(struct pt_counter *counter, const struct perf_event_attr *attr,
                              const struct pt_pmu *pmu);
 
-/* Whether @term is one that every event takes: period, freq or name. */
-bool pt_is_common_term(const char *term);
+/* Whether any CPU that libpfm4 knows has an event of this name. */
+bool pt_native_exists(const char *name);
 
-/* For a name that no family took: why it may be real all the same, or NULL. */
-struct pt_error *pt_native_explain(const struct pt_spelling *spelling);
+/* The error for what looks like a tracepoint while tracefs cannot be read; otherwise NULL. */
 struct pt_error *pt_tracepoint_explain(const struct pt_machine *machine,
                                        const struct pt_spelling *spelling);
 

@@ -68,26 +68,39 @@ static bool goes_by(const char *quantity, const char *event)
     return false;
 }
 
+/* The one term in cpu_core/cycles/ that is the event; "" when others change what it counts. */
+static const char *event_among_terms(const struct pt_spelling *spelling)
+{
+    const char *event = spelling->base;
+
+    for (char **term = spelling->terms; term && *term; term++) {
+        if (pt_is_common_term(*term))
+            continue;
+        if (event != spelling->base)
+            return "";
+        event = *term;
+    }
+    return event;
+}
+
 static struct operand parse_operand(const char *metric, const char *event)
 {
-    g_auto(pt_spelling) spelling = {0};
-    g_autoptr(pt_error) error = pt_spelling_parse(event, &spelling);
+    g_auto(pt_spelling) outer = {0};
+    g_auto(pt_spelling) inner = {0}; /* perf prints modifiers inside the slashes too */
+    g_autoptr(pt_error) error = pt_spelling_parse(event, &outer);
+    const char *term = event_among_terms(&outer);
     GString *scope = g_string_new(NULL);
-    const char *name = spelling.base;
 
-    /* In cpu_core/cycles/ the event is the first term; in cycles/period=9/ it is not. */
-    if (spelling.terms && spelling.terms[0] && !strchr(spelling.terms[0], '=')) {
-        name = spelling.terms[0];
-        if (!pt_same_name(spelling.base, "cpu"))
-            g_string_append_printf(scope, ":%s", spelling.base);
-    }
-    if (strstr(name, "::"))
-        name = strstr(name, "::") + 2;
+    pt_error_destroy(pt_spelling_parse(term, &inner));
+    if (term != outer.base && !pt_same_name(outer.base, "cpu"))
+        g_string_append_printf(scope, ":%s", outer.base);
 
     size_t levels_start = scope->len;
     for (const char *level = "ukhGHI"; *level; level++)
-        if (strchr(spelling.modifiers, *level))
+        if (strchr(outer.modifiers, *level) || strchr(inner.modifiers, *level))
             g_string_append_printf(scope, "%s%c", scope->len == levels_start ? ":" : "", *level);
+
+    const char *name = strstr(inner.base, "::") ? strstr(inner.base, "::") + 2 : inner.base;
 
     /* A metric with a quote in its name cannot be written in a formula. */
     bool usable = !error && !strchr(metric, '"');

@@ -1,4 +1,6 @@
 /* The events that the kernel names alike on every CPU, and raw event numbers. */
+#include "counters/events/generic.h"
+
 #include <errno.h>
 
 #include "counters/events/family.h"
@@ -159,7 +161,7 @@ static void add_hardware(const struct pt_machine *machine, uint32_t type, uint64
     }
 }
 
-static struct pt_error *encode(const struct pt_machine *machine, const struct pt_spelling *spelling,
+static struct pt_error *encode(const struct pt_machine *machine, struct pt_spelling *spelling,
                                struct pt_counter *counter)
 {
     const struct generic_event *event = find_generic(spelling->base);
@@ -188,18 +190,38 @@ static char *first_name(const char *names)
     return g_strndup(names, strcspn(names, "|"));
 }
 
-static void list_cache(size_t cache, size_t operation, struct pt_name_visitor *visitor)
+static char *cache_name(size_t cache, size_t operation, bool misses)
 {
     g_autofree char *name = first_name(caches[cache].names);
-    const char *plural = operations[operation].plural;
-    const char *where = caches[cache].description;
-    g_autofree char *accesses = g_strdup_printf("%s-%s", name, plural);
-    g_autofree char *misses = g_strdup_printf("%s-%s-misses", name, operations[operation].singular);
-    g_autofree char *of_accesses = g_strdup_printf("All %s in the %s", plural, where);
-    g_autofree char *of_misses = g_strdup_printf("The %s that miss the %s", plural, where);
 
-    visitor->visit(visitor, accesses, "cache", of_accesses);
-    visitor->visit(visitor, misses, "cache", of_misses);
+    return misses ? g_strdup_printf("%s-%s-misses", name, operations[operation].singular)
+                  : g_strdup_printf("%s-%s", name, operations[operation].plural);
+}
+
+char *pt_generic_name(const struct perf_event_attr *attr)
+{
+    uint32_t config = attr->config; /* the upper half names a hybrid CPU's PMU */
+    uint8_t cache = config, operation = config >> 8;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(generic_events); i++)
+        if (generic_events[i].type == attr->type && generic_events[i].config == config)
+            return first_name(generic_events[i].names);
+    if (attr->type != PERF_TYPE_HW_CACHE || cache >= G_N_ELEMENTS(caches) ||
+        operation >= G_N_ELEMENTS(operations) || config >> 16 >= PERF_COUNT_HW_CACHE_RESULT_MAX)
+        return NULL;
+    return cache_name(cache, operation, config >> 16 == PERF_COUNT_HW_CACHE_RESULT_MISS);
+}
+
+static void list_cache(size_t cache, size_t operation, struct pt_name_visitor *visitor)
+{
+    for (int misses = 0; misses <= 1; misses++) {
+        g_autofree char *name = cache_name(cache, operation, misses);
+        g_autofree char *description =
+            g_strdup_printf(misses ? "The %s that miss the %s" : "All %s in the %s",
+                            operations[operation].plural, caches[cache].description);
+
+        visitor->visit(visitor, name, "cache", description);
+    }
 }
 
 static void list(const struct pt_machine *machine, struct pt_name_visitor *visitor)

@@ -78,6 +78,14 @@ static void add_on_cores(const struct pt_machine *machine, const struct pt_spell
     }
 }
 
+static bool counter_is_clock(const struct pt_counter *counter)
+{
+    const struct perf_event_attr *attr =
+        &g_array_index(counter->encodings, struct pt_encoding, 0).attr;
+
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 /* The event's name alone: without the model before it, or the masks after it. */
 static char *event_of(const char *name)
 {
@@ -86,7 +94,7 @@ static char *event_of(const char *name)
     return g_strndup(start, strcspn(start, ":."));
 }
 
-static struct pt_error *encode(const struct pt_machine *machine, const struct pt_spelling *spelling,
+static struct pt_error *encode(const struct pt_machine *machine, struct pt_spelling *spelling,
                                struct pt_counter *counter)
 {
     g_autofree char *event = event_of(spelling->base);
@@ -105,7 +113,10 @@ static struct pt_error *encode(const struct pt_machine *machine, const struct pt
         add_on_cores(machine, spelling, counter);
     if (!counter->encodings->len)
         add_encoding(machine, &attr, counter);
-    if (attr.type == PERF_TYPE_SOFTWARE && attr.config <= PERF_COUNT_SW_TASK_CLOCK) {
+    /* To libpfm4 these ask for edge detection and inversion. */
+    if (encode_name(spelling->head, &attr) == PFM_SUCCESS)
+        g_strdelimit(spelling->modifiers, "eI", ' ');
+    if (counter_is_clock(counter)) {
         counter->unit = PT_UNIT_NANOSECONDS;
         counter->tracks_time = true;
     }
@@ -120,17 +131,17 @@ static bool describe_event(int index, pfm_event_info_t *event)
     return index >= 0 && pfm_get_event_info(index, INTERFACE, event) == PFM_SUCCESS;
 }
 
-struct pt_error *pt_native_explain(const struct pt_spelling *spelling)
+bool pt_native_exists(const char *name)
 {
-    g_autofree char *name = event_of(spelling->base);
+    g_autofree char *wanted = event_of(name);
     pfm_event_info_t event;
 
     need_library();
     for (pfm_pmu_info_t model = {0}; next_model(&model);)
         for (int i = model.first_event; describe_event(i, &event); i = pfm_get_event_next(i))
-            if (pt_same_name(event.name, name))
-                return pt_cpu_lacks(spelling->base);
-    return NULL;
+            if (pt_same_name(event.name, wanted))
+                return true;
+    return false;
 }
 
 static void list_event(const pfm_pmu_info_t *model, const pfm_event_info_t *event,

@@ -63,16 +63,25 @@ static struct pt_error *named_twice(const char *name)
         "drop one, or give it a name of its own with a term, as in cycles/name=again/"));
 }
 
+static bool counts_on(const struct pt_counter *counter, const struct pt_pmu *core)
+{
+    for (size_t i = 0; i < counter->encodings->len; i++)
+        if (g_array_index(counter->encodings, struct pt_encoding, i).cpus == core->cpus)
+            return true;
+    return false;
+}
+
 static void note_missing_cores(struct planner *planner, const struct pt_counter *counter)
 {
     const GPtrArray *cores = planner->machine->cores;
-    const GArray *cpus = g_array_index(counter->encodings, struct pt_encoding, 0).cpus;
+    bool on_some = false;
 
-    for (size_t i = 0; cpus && counter->encodings->len < cores->len && i < cores->len; i++)
-        if (((struct pt_pmu *)cores->pdata[i])->cpus == cpus)
-            add_note(planner, "%s is counted on only %u of the %u kinds of core (%s)",
-                     counter->name, counter->encodings->len, cores->len,
-                     ((struct pt_pmu *)cores->pdata[i])->name);
+    for (size_t i = 0; i < cores->len; i++)
+        on_some |= counts_on(counter, cores->pdata[i]);
+    for (size_t i = 0; on_some && i < cores->len; i++)
+        if (!counts_on(counter, cores->pdata[i]))
+            add_note(planner, "%s is not counted on the cores of %s, so work done there is missed",
+                     counter->name, ((struct pt_pmu *)cores->pdata[i])->name);
 }
 
 /* Takes @counter over. */

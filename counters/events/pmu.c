@@ -185,11 +185,19 @@ static bool is_core_alias(const struct pt_machine *machine, const char *name)
     return false;
 }
 
-static struct pt_error *encode(const struct pt_machine *machine, const struct pt_spelling *spelling,
+static struct pt_error *encode(const struct pt_machine *machine, struct pt_spelling *spelling,
                                struct pt_counter *counter)
 {
-    if (is_core_alias(machine, spelling->base))
-        return add_on_cores(machine, (char *const[]){spelling->base, NULL}, counter);
+    if (is_core_alias(machine, spelling->base)) {
+        g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+        g_strv_builder_add(builder, spelling->base);
+        if (spelling->terms)
+            g_strv_builder_addv(builder, (const char **)spelling->terms);
+
+        g_auto(GStrv) terms = g_strv_builder_end(builder);
+        return add_on_cores(machine, terms, counter);
+    }
     if (!spelling->terms)
         return NULL;
     /* "cpu" stands for the cores' PMUs, even where they have other names. */

@@ -60,12 +60,6 @@ struct pt_error *pt_cpu_lacks(const char *name)
                            "see what it has with: prof-top list");
 }
 
-bool pt_is_common_term(const char *term)
-{
-    return pt_term_value(term, "period") || pt_term_value(term, "freq") ||
-           pt_term_value(term, "name");
-}
-
 static struct pt_error *parse_rate(const char *term, uint64_t *chosen, uint64_t *other)
 {
     const char *equals = strchr(term, '=');
@@ -91,16 +85,8 @@ static struct pt_error *rename_counter(struct pt_counter *counter, const char *v
     return NULL;
 }
 
-static bool names_pmu(const struct pt_machine *machine, const char *name)
-{
-    for (size_t i = 0; i < machine->pmus->len; i++)
-        if (pt_same_name(((struct pt_pmu *)machine->pmus->pdata[i])->name, name))
-            return true;
-    return pt_same_name(name, "cpu");
-}
-
-static struct pt_error *apply_terms(const struct pt_machine *machine,
-                                    const struct pt_spelling *spelling, struct pt_counter *counter)
+static struct pt_error *apply_terms(const struct pt_spelling *spelling,
+                                    const struct pt_family *family, struct pt_counter *counter)
 {
     struct pt_error *error = NULL;
 
@@ -111,7 +97,7 @@ static struct pt_error *apply_terms(const struct pt_machine *machine,
             error = parse_rate(*term, &counter->frequency, &counter->period);
         else if (pt_term_value(*term, "name"))
             error = rename_counter(counter, pt_term_value(*term, "name"));
-        else if (**term && !names_pmu(machine, spelling->base))
+        else if (**term && family != &pt_pmu_family)
             error = pt_error_as_usage(
                 pt_error_advise(pt_error_create("%s has no term '%s'", spelling->base, *term),
                                 "its terms are period, freq and name"));
@@ -198,7 +184,9 @@ static struct pt_error *check_modifiers(const struct pt_machine *machine, const 
     if (!event)
         return NULL;
     pt_error_destroy(pt_generic_family.encode(machine, &(pt_spelling){.base = event}, trial));
-    return trial->encodings->len || pt_set_find(event) || pt_name_starts(event, "PAPI_")
+    /* L1D is both a generic cache and an event of Intel's, which has masks. */
+    bool generic = trial->encodings->len && !pt_native_exists(event);
+    return generic || pt_set_find(event) || pt_name_starts(event, "PAPI_")
                ? pt_bad_modifier(event, colon + 1)
                : NULL;
 }
@@ -210,15 +198,18 @@ struct pt_error *pt_resolve(const struct pt_machine *machine, const char *event,
     g_autoptr(pt_counter) found = create_counter(name);
     struct pt_error *error =
         pt_spelling_parse(event, &spelling) ?: check_modifiers(machine, spelling.base);
+    const struct pt_family *family = NULL;
 
     *counter = NULL;
-    for (size_t i = 0; !error && !found->encodings->len && i < G_N_ELEMENTS(families); i++)
-        error = families[i]->encode(machine, &spelling, found);
+    for (size_t i = 0; !error && !found->encodings->len && i < G_N_ELEMENTS(families); i++) {
+        family = families[i];
+        error = family->encode(machine, &spelling, found);
+    }
     if (error || !found->encodings->len)
         return error;
 
     found->tracks_time |= pt_event_counts_cycles(event);
-    error = apply_terms(machine, &spelling, found)
+    error = apply_terms(&spelling, family, found)
                 ?: apply_modifiers(&spelling, found) ?: drop_lacking(machine, found);
     if (!error)
         *counter = g_steal_pointer(&found);

@@ -39,6 +39,12 @@ const char *pt_term_value(const char *term, const char *key)
     return *term ? NULL : term;
 }
 
+bool pt_is_common_term(const char *term)
+{
+    return pt_term_value(term, "period") || pt_term_value(term, "freq") ||
+           pt_term_value(term, "name");
+}
+
 static bool are_modifiers(const char *letters)
 {
     return *letters && !letters[strspn(letters, MODIFIER_LETTERS)];

@@ -39,6 +39,9 @@ bool pt_spelling_has(const struct pt_spelling *spelling, const char *letters);
 /* The value in "KEY=VALUE", "" for a bare KEY, or NULL when @term has another key. */
 const char *pt_term_value(const char *term, const char *key);
 
+/* Whether @term is one that every event takes: period, freq or name. */
+bool pt_is_common_term(const char *term);
+
 /* Decimal, or hexadecimal after 0x. */
 bool pt_parse_number(const char *text, uint64_t *number);
 

@@ -36,7 +36,7 @@ static bool looks_like_tracepoint(const char *name)
     return g_regex_match_simple("^[\\w-]+:\\w+$", name, G_REGEX_RAW, 0);
 }
 
-static struct pt_error *encode(const struct pt_machine *machine, const struct pt_spelling *spelling,
+static struct pt_error *encode(const struct pt_machine *machine, struct pt_spelling *spelling,
                                struct pt_counter *counter)
 {
     bool denied;
@@ -66,8 +66,9 @@ struct pt_error *pt_tracepoint_explain(const struct pt_machine *machine,
     bool denied;
     g_autofree char *events = find_events_folder(machine, &denied);
 
-    return !events && looks_like_tracepoint(spelling->base) ? unreadable(spelling->base, denied)
-                                                            : NULL;
+    /* Capitals after a colon are far more likely to be a native event's mask. */
+    bool likely = looks_like_tracepoint(spelling->base) && g_ascii_islower(spelling->base[0]);
+    return !events && likely ? unreadable(spelling->base, denied) : NULL;
 }
 
 static void list_system(const char *events, const char *system, struct pt_name_visitor *visitor)

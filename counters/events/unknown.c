@@ -47,15 +47,14 @@ static void consider(struct pt_name_visitor *visitor, const char *name, const ch
 struct pt_error *pt_unknown_event(const struct pt_machine *machine,
                                   const struct pt_spelling *spelling)
 {
-    struct pt_error *error = pt_native_explain(spelling);
-
-    if (error)
-        return machine->cores->len ? error : (pt_error_destroy(error), pt_no_pmu(spelling->base));
+    if (pt_native_exists(spelling->base))
+        return machine->cores->len ? pt_cpu_lacks(spelling->base) : pt_no_pmu(spelling->base);
 
     struct search search = {{consider}, spelling->base, NULL, strlen(spelling->base) / 4 + 2};
     pt_visit_names(machine, &search.visitor);
     g_autofree char *nearest = search.nearest;
-    if (!nearest && (error = pt_tracepoint_explain(machine, spelling)))
+    struct pt_error *error = nearest ? NULL : pt_tracepoint_explain(machine, spelling);
+    if (error)
         return error;
 
     error = pt_error_as_usage(

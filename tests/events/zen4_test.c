@@ -1,0 +1,33 @@
+/* The numbers are those of AMD's event tables for Zen 4, for which PAPI 7.0 has no presets. */
+#include "tests/events/made_up.h"
+
+FORCE_CPU("amd64_fam19h_zen4")
+
+TEST(native_events)
+{
+    const struct pt_machine *machine = one_core_machine();
+
+    CHECK_TEXT(encodings_of(machine, "RETIRED_INSTRUCTIONS,cycles_not_in_halt:u"), "4:c0 4:76");
+    /* This event's number, 0x18e, is split across the register. */
+    CHECK_TEXT(encodings_of(machine, "IC_TAG_HIT_MISS:IC_MISS"), "4:10000188e");
+}
+
+TEST(presets_fall_back_and_say_so)
+{
+    const struct pt_machine *machine = one_core_machine();
+
+    if (attr_of(machine, "PAPI_TOT_CYC")->type == PERF_TYPE_RAW)
+        check_skip("this PAPI has presets for Zen 4");
+    CHECK_TEXT(names_of(machine, "PAPI_TOT_CYC,PAPI_L1_DCM:u"), "PAPI_TOT_CYC PAPI_L1_DCM:u");
+    CHECK_TEXT(encodings_of(machine, "PAPI_TOT_CYC,PAPI_L1_DCM:u"), "0:0 3:10000");
+    CHECK_TEXT(notes_of(machine, "PAPI_TOT_CYC"), "PAPI has no presets for this CPU: PAPI_TOT_CYC "
+                                                  "counts the kernel's generic event cycles");
+    CHECK(counter_of(machine, "PAPI_TOT_CYC")->tracks_time);
+    CHECK_CONTAINS(refusal_of(machine, "PAPI_DP_OPS"), "failure: PAPI does not define");
+}
+
+TEST(the_memory_set_uses_amds_events)
+{
+    CHECK_CONTAINS(names_of(one_core_machine(), "memory"),
+                   "LS_DISPATCH:LD_DISPATCH LS_DISPATCH:STORE_DISPATCH page-faults");
+}
