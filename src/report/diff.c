@@ -100,6 +100,8 @@ static enum verdict judge(const struct comparison *comparison, const struct pt_c
     }
     if (pt_noise_chance(amounts[PT_BEFORE], amounts[PT_AFTER]) >= threshold)
         return NOISE;
+    if (!comparison->wholes[PT_BEFORE].sum || !comparison->wholes[PT_AFTER].sum)
+        return CHANGED;
     /* A row that holds most of the change is its cause, even if its share has no room to move. */
     if (change_of(cells) / change_of(comparison->wholes) > 0.9 && !comparison->options->by_total)
         return CHANGED;

@@ -35,19 +35,15 @@ static void write_titled_part(const struct pt_report *report, const struct pt_fi
     text->has_parts = true;
 }
 
-/* The text of the [not sampled] row, or NULL where there is none. The caller frees it. */
-static char *describe_unseen(const struct pt_report *report, const struct pt_filter *filter)
+/* The time for the [not sampled] row, or 0 where there is no such row. */
+static uint64_t unseen_time(const struct pt_report *report, const struct pt_filter *filter)
 {
     struct pt_quality quality;
 
+    if (report->options->function)
+        return 0;
     pt_quality_measure(report->profile, filter, &quality);
-
-    uint64_t unseen = pt_quality_not_sampled(report->profile, &quality);
-
-    if (!unseen || report->options->function)
-        return NULL;
-    return g_strdup_printf("[not sampled] %s, %s of CPU", pt_text_duration(unseen).text,
-                           pt_share_text(unseen, quality.cpu_time).text);
+    return pt_quality_not_sampled(report->profile, &quality);
 }
 
 void pt_text_report_write(const struct pt_report *report, bool by_total,
@@ -65,10 +61,10 @@ void pt_text_report_write(const struct pt_report *report, bool by_total,
         return;
 
     /* Threads without a sample have no table, so their time would show nowhere else. */
-    g_autofree char *unseen = describe_unseen(report, &options->filter);
+    uint64_t unseen = unseen_time(report, &options->filter);
 
     if (unseen)
-        fprintf(report->out, "\nIn all threads: %s\n", unseen);
+        fprintf(report->out, "\nIn all threads: %s [not sampled]\n", pt_text_duration(unseen).text);
 }
 
 /* Metrics beside the report's own, with the count of calls first. Returns how many there are. */
@@ -123,8 +119,11 @@ void pt_figures_add(struct pt_grid *grid, const struct pt_report *report,
                      sides[at] ? pt_share_text(sides[at][metric].sum, whole[metric].sum).text : "");
         add_value(grid, report->profile, metric, sides[at]);
     }
-    for (uint32_t at = 0; at < count; at++)
-        add_value(grid, report->profile, others[at], self);
+    for (uint32_t at = 0; at < count; at++) {
+        bool is_absent = !whole[others[at]].sum && !pt_is_derived(report->profile, others[at]);
+
+        add_value(grid, report->profile, others[at], is_absent ? NULL : self);
+    }
 }
 
 struct pt_grid *pt_function_table_create(const struct pt_report *report)
@@ -148,13 +147,15 @@ void pt_function_table_add(struct pt_grid *grid, const struct pt_report *report,
 void pt_function_table_write(struct pt_grid *grid, const struct pt_report *report,
                              const struct pt_listing *listing)
 {
-    g_autofree char *unseen = describe_unseen(report, &listing->filter);
+    uint64_t unseen = unseen_time(report, &listing->filter);
     uint32_t count = listing->functions.count;
     uint32_t shown = pt_rows_shown(count, report->options->limit);
 
     if (unseen) {
+        pt_grid_cell(grid, ""); /* no share, since it is no part of the metric */
+        pt_grid_cell(grid, pt_text_duration(unseen).text);
         pt_grid_skip(grid, 1);
-        pt_grid_cell(grid, unseen);
+        pt_grid_cell(grid, "[not sampled]");
     }
     fprintf(report->out, "\nFunctions by %s",
             pt_profile_metric(report->profile, report->options->metric)->name);

@@ -14,7 +14,8 @@ void pt_text_report_write(const struct pt_report *report, bool by_total,
  * then self of each of the others. The caller adds its own columns after them. */
 struct pt_grid *pt_figures_create(const struct pt_report *report);
 
-/* Starts a row. Shares are of @whole. A NULL @total stays blank, and a NULL @self too. */
+/* Starts a row. Shares are of @whole. A NULL @self or @total stays blank, as does a metric of
+ * which @whole has none. */
 void pt_figures_add(struct pt_grid *grid, const struct pt_report *report,
                     const struct pt_cell *self, const struct pt_cell *total,
                     const struct pt_cell *whole);

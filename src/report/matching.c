@@ -105,7 +105,7 @@ static uint32_t *place_functions(struct matcher *matcher, int side)
         void *place;
 
         if (!g_hash_table_lookup_extended(matcher->places, key, NULL, &place)) {
-            struct pt_match match = {g_steal_pointer(&label), pt_module_name(profile, id), {{0}}};
+            struct pt_match match = {.label = g_steal_pointer(&label)};
 
             place = GUINT_TO_POINTER(matcher->matches->len);
             g_hash_table_insert(matcher->places, g_steal_pointer(&key), place);
@@ -133,6 +133,8 @@ static struct pt_cell add_side(struct matcher *matcher, int side, uint32_t metri
         struct pt_match *match =
             &g_array_index(matcher->matches, struct pt_match, place_of_node[node]);
 
+        if (!match->module)
+            match->module = pt_module_name(profile, tree->nodes[node].function);
         if (!by_total || !node)
             pt_cells_add(&match->cells[side], &pt_tree_self(tree, node)[metric], 1);
         else if (!repeats[node])

@@ -1,0 +1,207 @@
+#include <signal.h>
+#include <unistd.h>
+
+#include "tests/report/fixture.h"
+
+static const char *flat(const struct pt_profile *profile, struct pt_report_options options)
+{
+    return squeezed(report_text(profile, "flat", options));
+}
+
+TEST(flat_report_in_full)
+{
+    CHECK_TEXT(report_text(known_profile(), "flat", PT_REPORT_DEFAULTS),
+               file_text(source_file("tests/report/flat.txt")));
+}
+
+TEST(a_limit_cuts_the_table_and_adds_hot_paths)
+{
+    struct pt_report_options options = {PT_FILTER_ALL, .limit = 2};
+    const char *report = flat(known_profile(), options);
+
+    CHECK_CONTAINS(report, "the first 2 of 10:");
+    CHECK_CONTAINS(report, "\n250ms [not sampled]\n");
+    CHECK_CONTAINS(report, "Hot paths:\n40.0% main > parse > next\n20.0% main > walk (x3)\n");
+    CHECK(!strstr(report, "memcpy"));
+}
+
+TEST(each_thread_has_shares_of_its_own)
+{
+    struct pt_report_options options = {PT_FILTER_ALL, .per_thread = true};
+    const char *report = flat(known_profile(), options);
+    const char *worker = strstr(report, "== Thread worker [41]: cpu-clock 200ms");
+
+    REQUIRE(worker);
+    CHECK_CONTAINS(report, "== Thread app [40]: cpu-clock 800ms");
+    CHECK_CONTAINS(report, "\n50.0% 400ms 50.0% 400ms");
+    CHECK_CONTAINS(worker, "\n100.0% 200ms 100.0% 200ms");
+    CHECK(!strstr(worker, "walk"));
+}
+
+TEST(a_derived_metric_ranks_rows_and_has_no_shares)
+{
+    CHECK_CONTAINS(flat(known_profile(), options_for(FAULT_RATE, NULL)),
+                   "\nSelf Total cpu-clock samples faults off-cpu Module Function\n"
+                   "12.50 12.50 200ms 200 2.50k 0 libc.so.6 memcpy\n");
+}
+
+TEST(calls_come_first_and_show_on_edges)
+{
+    struct pt_profile *profile = known_profile();
+    struct pt_sample calls = {.value = 77, .context = stack(profile, "main>add(int)")};
+
+    REQUIRE_OK(pt_profile_put_metric(
+        profile, &(struct pt_metric){.name = "calls", .kind = PT_METRIC_AGENT}, &calls.metric));
+    add_samples(profile, 1, calls);
+
+    const char *report = squeezed(report_text(profile, "graph", options_for(0, "add(int)")));
+
+    CHECK_CONTAINS(report, "Total calls samples");
+    CHECK_CONTAINS(report, "\n12.0% 120ms 12.0% 120ms 77 120 ");
+    CHECK_CONTAINS(report, " app from main\n12.0% 120ms 12.0% 120ms 77 120 ");
+    CHECK(!strstr(report, "double"));
+}
+
+TEST(graph_counts_a_recursive_edge_once)
+{
+    CHECK_TEXT(strstr(report_text(known_profile(), "graph", options_for(0, "walk")), "Functions"),
+               file_text(source_file("tests/report/graph.txt")));
+}
+
+TEST(functions_of_one_name_are_told_apart)
+{
+    struct pt_profile *profile = blank_profile();
+    const char *const files[] = {"/src/a.c", "/src/b.c", "", ""};
+
+    for (uint32_t twin = 0; twin < G_N_ELEMENTS(files); twin++) {
+        struct pt_function function = {.name = "init", .twin = twin};
+        struct pt_frame frame = {pt_profile_intern_function(profile, &function), 1, files[twin]};
+        uint32_t location = pt_profile_intern_logical(profile, &frame);
+
+        add_samples(profile, 1,
+                    (struct pt_sample){.context = pt_profile_intern_context(profile, 0, location)});
+    }
+
+    const char *report = flat(profile, options_for(0, "init"));
+
+    for (const char *const *label = ARGV("init (a.c)", "init (b.c)", "init #1", "init #2"); *label;
+         label++)
+        CHECK_CONTAINS(report, *label);
+}
+
+TEST(a_rank_without_a_function_counts_as_zero)
+{
+    struct pt_profile *profile = blank_profile();
+    /* Rank 1 is two processes, and rank 2 never ran the function. */
+    const uint32_t ranks[] = {0, 1, 2, 1}, samples[] = {30, 50, 0, 40};
+
+    for (uint32_t at = 0; at < G_N_ELEMENTS(ranks); at++) {
+        struct pt_process process = {.pid = 50 + at, .rank = ranks[at]};
+        struct pt_thread thread = {pt_profile_put_process(profile, PT_NONE, &process),
+                                   .tid = process.pid};
+
+        add_samples(profile, samples[at],
+                    (struct pt_sample){.thread = pt_profile_put_thread(profile, PT_NONE, &thread),
+                                       .context = stack(profile, "main>solve")});
+    }
+    CHECK_CONTAINS(flat(profile, PT_REPORT_DEFAULTS),
+                   "across 3 ranks:\nMin Mean Max Max rank Module Function\n"
+                   "0 40.0ms 90.0ms 1 app solve\n");
+}
+
+TEST(folded_merges_equal_lines_and_sorts_them)
+{
+    CHECK_TEXT(report_text(known_profile(), "folded", PT_REPORT_DEFAULTS),
+               "[truncated];walk 50000000\n"
+               "main;add 150000000\n"
+               "main;parse;next 400000000\n"
+               "main;walk;walk;walk 200000000\n"
+               "work;memcpy 200000000\n");
+}
+
+TEST(folded_heeds_metric_function_thread_and_time)
+{
+    struct pt_profile *profile = known_profile();
+    struct pt_report_options options = options_for(SAMPLES, NULL);
+
+    CHECK_TEXT(report_text(profile, "folded", options_for(FAULTS, NULL)), "work;memcpy 2500\n");
+    CHECK_TEXT(report_text(profile, "folded", options_for(OFF_CPU, NULL)),
+               "[no stack] 700000000\n");
+    CHECK_TEXT(report_text(profile, "folded", options_for(SAMPLES, "parse")),
+               "main;parse;next 400\n");
+    options.filter.thread_name = "worker";
+    CHECK_TEXT(report_text(profile, "folded", options), "work;memcpy 200\n");
+    options.filter = PT_FILTER_ALL;
+    options.filter.from = START + PT_SECOND / 2;
+    options.per_thread = true;
+    CHECK_TEXT(report_text(profile, "folded", options), "worker [41];work;memcpy 200\n");
+}
+
+TEST(names_cannot_break_a_line_or_a_terminal)
+{
+    struct pt_profile *profile = blank_profile();
+
+    add_named(profile, "a;b\nc\033[2J%n");
+    add_named(profile, "a:b?c?[2J%n");
+    CHECK_TEXT(report_text(profile, "folded", options_for(SAMPLES, NULL)), "a:b?c?[2J%n 20\n");
+    CHECK_CONTAINS(flat(profile, PT_REPORT_DEFAULTS), " a;b?c?[2J%n\n");
+}
+
+TEST(wrong_choices_are_refused_with_the_right_ones)
+{
+    struct pt_profile *profile = known_profile();
+    const struct pt_report_format *format;
+    uint32_t metric;
+    g_autoptr(pt_error) no_format = pt_report_find_format("xml", &format);
+    g_autoptr(pt_error) no_metric = pt_report_find_metric(profile, "cycles", &metric);
+
+    REQUIRE(no_format && no_metric);
+    CHECK_CONTAINS(no_format->remedy, "flat, graph, json");
+    CHECK_TEXT(no_metric->remedy, "choose from cpu-clock, samples, faults, off-cpu, rate");
+    CHECK_TEXT(report_refusal(profile, "graph", options_for(0, "MemCopy"))->remedy,
+               "did you mean memcpy?");
+    CHECK_CONTAINS(report_refusal(profile, "flat", options_for(0, "zzzzzz"))->remedy, "flat");
+    for (const char *const *name = ARGV("folded", "pprof"); *name; name++)
+        CHECK_CONTAINS(report_refusal(profile, *name, options_for(FAULT_RATE, NULL))->cause,
+                       "'rate' is a derived metric");
+}
+
+TEST(every_format_takes_an_empty_profile)
+{
+    g_autoptr(pt_profile) bare = pt_profile_create();
+    struct pt_report_options options = PT_REPORT_DEFAULTS;
+
+    for (const struct pt_report_format *format = pt_report_formats; format->name; format++) {
+        for (int split = 0; split < 2; split++) {
+            options.per_thread = split;
+            report_file(bare, format->name, options);
+            report_file(blank_profile(), format->name, options);
+        }
+    }
+    CHECK_CONTAINS(flat(bare, options), "No samples.");
+    CHECK_TEXT(report_text(blank_profile(), "folded", options), "");
+}
+
+static void check_write_fails(const struct pt_report_format *format, FILE *out, const char *cause)
+{
+    REQUIRE(out);
+
+    g_autoptr(pt_error) error = pt_report_write(format, known_profile(), &PT_REPORT_DEFAULTS, out);
+
+    fclose(out);
+    REQUIRE_THAT(error, "%s noticed nothing", format->name);
+    CHECK_CONTAINS(error->cause, cause);
+}
+
+TEST(a_full_disk_and_a_closed_pipe_are_errors)
+{
+    signal(SIGPIPE, SIG_IGN);
+    for (const struct pt_report_format *format = pt_report_formats; format->name; format++) {
+        int ends[2];
+
+        REQUIRE(pipe(ends) == 0);
+        close(ends[0]);
+        check_write_fails(format, fdopen(ends[1], "w"), "Broken pipe");
+        check_write_fails(format, fopen("/dev/full", "we"), "No space left");
+    }
+}
