@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "counters/events/formulas.h"
+#include "counters/events/generic.h"
+
 #define KNOWN_READ_FORMATS (PERF_FORMAT_MAX - 1)
 #define FIELDS_THAT_PLACE_ID                                                                       \
     (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |     \
@@ -63,7 +66,16 @@ void pt_perf_event_register(const struct pt_description *description, uint32_t i
 /* For a file that has lost its names, or is too old to have any. */
 static char *name_from_attr(const struct perf_event_attr *attr)
 {
-    return g_strdup_printf("type=%u,config=0x%" PRIx64, attr->type, (uint64_t)attr->config);
+    g_autofree char *generic = pt_generic_name(attr);
+    g_autoptr(GString) modifiers = g_string_new(NULL);
+
+    if (!generic)
+        generic = g_strdup_printf("type%u-0x%" PRIx64, attr->type, (uint64_t)attr->config);
+    if (attr->exclude_kernel || attr->exclude_user || attr->exclude_hv)
+        g_string_printf(modifiers, "%s%s%s", attr->exclude_kernel ? "" : "k",
+                        attr->exclude_user ? "" : "u", attr->exclude_hv ? "" : "h");
+    g_string_append_len(modifiers, "ppp", attr->precise_ip);
+    return g_strconcat(generic, modifiers->len ? ":" : "", modifiers->str, NULL);
 }
 
 /* perf allows one event twice, but two metrics of one name would be summed. */
@@ -90,10 +102,30 @@ static bool is_precise(const struct perf_event_attr *attr)
            attr->precise_ip >= 2;
 }
 
+static void announce_formulas(const GPtrArray *names, struct pt_sink *sink, uint64_t time)
+{
+    g_autoptr(GPtrArray) formulas = pt_formulas_for((const char *const *)names->pdata, names->len);
+
+    for (guint index = 0; index < formulas->len; index++) {
+        const struct pt_planned_formula *formula = formulas->pdata[index];
+        struct pt_event announcement = {
+            .kind = PT_EVENT_COUNTER,
+            .time = time,
+            .counter = {.counter = PT_NO_COUNTER,
+                        .name = formula->name,
+                        .formula = formula->formula,
+                        .unit = formula->unit},
+        };
+
+        sink->emit(sink, &announcement);
+    }
+}
+
 void pt_perf_events_announce(const struct pt_description *description, struct pt_sink *sink,
                              uint64_t time)
 {
     g_autoptr(GHashTable) uses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     struct pt_event announcement = {.kind = PT_EVENT_COUNTER, .time = time};
 
     for (uint32_t index = 0; index < description->events->len; index++) {
@@ -103,7 +135,8 @@ void pt_perf_events_announce(const struct pt_description *description, struct pt
         if (is_software(attr, PERF_COUNT_SW_DUMMY))
             continue;
 
-        g_autofree char *name = unique_name(event, uses);
+        char *name = unique_name(event, uses);
+        g_ptr_array_add(names, name);
         announcement.counter = (struct pt_counter_event){
             .counter = index,
             .name = name,
@@ -114,4 +147,5 @@ void pt_perf_events_announce(const struct pt_description *description, struct pt
         };
         sink->emit(sink, &announcement);
     }
+    announce_formulas(names, sink, time);
 }

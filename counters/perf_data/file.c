@@ -111,14 +111,14 @@ static bool read_events(int fd, const struct header *header, struct pt_descripti
 
     for (uint64_t offset = 0; offset < header->attrs.size; offset += header->entry_size) {
         struct section place;
-        struct pt_cursor attr = {.next = entries + offset,
+        struct pt_fields attr = {.next = entries + offset,
                                  .left = header->entry_size - sizeof(place)};
 
         memcpy(&place, attr.next + attr.left, sizeof(place));
 
         g_autofree uint8_t *ids = read_section(fd, place);
         if (!ids || !pt_description_add_event(description, attr,
-                                              (struct pt_cursor){.next = ids, .left = place.size}))
+                                              (struct pt_fields){.next = ids, .left = place.size}))
             return false;
     }
     return true;
@@ -141,7 +141,7 @@ static bool read_features(int fd, const struct header *header, struct pt_descrip
         g_autofree uint8_t *body = place ? read_section(fd, *place) : NULL;
         whole &= body &&
                  pt_description_add_feature(description, feature,
-                                            (struct pt_cursor){.next = body, .left = place->size});
+                                            (struct pt_fields){.next = body, .left = place->size});
     }
     return whole;
 }

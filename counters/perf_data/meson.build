@@ -1,4 +1,4 @@
-perf_data_needs = [records, dependency('libzstd')]
+perf_data_needs = [events, records, dependency('libzstd')]
 perf_data = declare_dependency(
   link_with: static_library(
     'perf_data',

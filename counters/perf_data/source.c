@@ -196,8 +196,8 @@ static const char *trace_kind(const struct perf_event_header *record)
 {
     static const char *const kinds[] = {"hardware", "Intel PT", "Intel BTS", "CoreSight",
                                         "Arm SPE"};
-    struct pt_cursor body = pt_record_body(record);
-    uint32_t kind = pt_cursor_u32(&body);
+    struct pt_fields body = pt_record_body(record);
+    uint32_t kind = pt_fields_u32(&body);
 
     return kinds[kind < G_N_ELEMENTS(kinds) ? kind : 0];
 }

@@ -7,7 +7,7 @@
 #include <zstd.h>
 
 #include "counters/perf_data/format.h"
-#include "counters/records/cursor.h"
+#include "counters/records/fields.h"
 
 #define WINDOW_SIZE ((size_t)256 * 1024) /* several times the largest record */
 #define PIPE_WAIT_MILLISECONDS 100
@@ -170,11 +170,11 @@ static enum pt_stream_status next_in_file(struct pt_stream *stream,
     }
 }
 
-static bool start_unpacking(struct pt_stream *stream, uint32_t type, struct pt_cursor *body)
+static bool start_unpacking(struct pt_stream *stream, uint32_t type, struct pt_fields *body)
 {
-    uint64_t size = type == PT_PERF_COMPRESSED2 ? pt_cursor_u64(body) : body->left;
+    uint64_t size = type == PT_PERF_COMPRESSED2 ? pt_fields_u64(body) : body->left;
 
-    stream->packed = (ZSTD_inBuffer){.src = pt_cursor_take(body, size, 1), .size = size};
+    stream->packed = (ZSTD_inBuffer){.src = pt_fields_take(body, size, 1), .size = size};
     stream->more_unpacked = true;
     return !body->overrun;
 }
@@ -192,11 +192,11 @@ enum pt_stream_status pt_stream_next(struct pt_stream *stream,
             return status;
 
         uint32_t type = (*record)->type;
-        struct pt_cursor body = pt_record_body(*record);
+        struct pt_fields body = pt_record_body(*record);
         if (type == PT_PERF_TRACING_DATA)
-            stream->payload = pt_cursor_u32(&body);
+            stream->payload = pt_fields_u32(&body);
         if (type == PT_PERF_AUXTRACE)
-            stream->payload = pt_cursor_u64(&body);
+            stream->payload = pt_fields_u64(&body);
         if (type != PT_PERF_COMPRESSED && type != PT_PERF_COMPRESSED2)
             return PT_STREAM_RECORD;
         if (!start_unpacking(stream, type, &body))

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <linux/hw_breakpoint.h>
 
-#include "counters/records/cursor.h"
+#include "counters/records/fields.h"
 #include "counters/records/totals.h"
 #include "src/base/clock.h"
 #include "src/base/int_map.h"
@@ -101,64 +101,64 @@ static const struct layout *find_layout(const struct pt_decoder *decoder, uint64
     return !id || decoder->layouts->len == 1 ? layout_at(decoder, 0) : NULL;
 }
 
-static uint64_t optional_u64(struct pt_cursor *cursor, uint64_t present)
+static uint64_t optional_u64(struct pt_fields *body, uint64_t present)
 {
-    return present ? pt_cursor_u64(cursor) : 0;
+    return present ? pt_fields_u64(body) : 0;
 }
 
-static void read_task(struct pt_cursor *cursor, struct pt_event *event)
+static void read_task(struct pt_fields *body, struct pt_event *event)
 {
-    event->pid = pt_cursor_u32(cursor);
-    event->tid = pt_cursor_u32(cursor);
+    event->pid = pt_fields_u32(body);
+    event->tid = pt_fields_u32(body);
 }
 
 /* Ids lie in one place for all layouts, so the first one tells where. */
-static uint64_t peek_sample_id(const struct pt_decoder *decoder, struct pt_cursor body)
+static uint64_t peek_sample_id(const struct pt_decoder *decoder, struct pt_fields body)
 {
     uint64_t fields = layout_at(decoder, 0)->given.attr.sample_type;
 
     if (fields & PERF_SAMPLE_IDENTIFIER)
-        return pt_cursor_u64(&body);
-    pt_cursor_take(&body, __builtin_popcountll(fields & FIELDS_BEFORE_ID), sizeof(uint64_t));
+        return pt_fields_u64(&body);
+    pt_fields_take(&body, __builtin_popcountll(fields & FIELDS_BEFORE_ID), sizeof(uint64_t));
     return optional_u64(&body, fields & PERF_SAMPLE_ID);
 }
 
-static uint64_t peek_trailer_id(const struct pt_decoder *decoder, struct pt_cursor body)
+static uint64_t peek_trailer_id(const struct pt_decoder *decoder, struct pt_fields body)
 {
     uint64_t fields = layout_at(decoder, 0)->given.attr.sample_type;
     size_t words = 1;
 
     if (!(fields & PERF_SAMPLE_IDENTIFIER))
         words += __builtin_popcountll(fields & FIELDS_AFTER_ID);
-    pt_cursor_take(&body, body.left - words * sizeof(uint64_t), 1);
+    pt_fields_take(&body, body.left - words * sizeof(uint64_t), 1);
     return optional_u64(&body, fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID));
 }
 
-static void read_counts(struct pt_cursor *cursor, uint64_t format, struct reading *reading)
+static void read_counts(struct pt_fields *body, uint64_t format, struct reading *reading)
 {
     bool group = format & PERF_FORMAT_GROUP;
-    uint64_t first = pt_cursor_u64(cursor);
+    uint64_t first = pt_fields_u64(body);
 
-    reading->enabled = optional_u64(cursor, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
-    reading->running = optional_u64(cursor, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    reading->enabled = optional_u64(body, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+    reading->running = optional_u64(body, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
     if (group && (!first || first > PT_MAX_GROUP)) {
-        cursor->overrun = true;
+        body->overrun = true;
         return;
     }
     reading->member_count = group ? first : 1;
     for (uint32_t member = 0; member < reading->member_count; member++) {
-        reading->members[member].count = group ? pt_cursor_u64(cursor) : first;
-        reading->members[member].id = format & PERF_FORMAT_ID ? pt_cursor_u64(cursor) : reading->id;
-        optional_u64(cursor, format & PERF_FORMAT_LOST);
+        reading->members[member].count = group ? pt_fields_u64(body) : first;
+        reading->members[member].id = format & PERF_FORMAT_ID ? pt_fields_u64(body) : reading->id;
+        optional_u64(body, format & PERF_FORMAT_LOST);
     }
     if (!(format & PERF_FORMAT_ID))
         reading->member_count = 1; /* nothing says whose the other counts are */
 }
 
-static void read_chain(struct pt_cursor *cursor, struct pt_sample_event *sample)
+static void read_chain(struct pt_fields *body, struct pt_sample_event *sample)
 {
-    uint64_t depth = pt_cursor_u64(cursor);
-    const uint64_t *chain = pt_cursor_take(cursor, depth, sizeof(*chain));
+    uint64_t depth = pt_fields_u64(body);
+    const uint64_t *chain = pt_fields_take(body, depth, sizeof(*chain));
     uint64_t context = sample->in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
 
     for (uint64_t start = 0, end = 0; chain && start < depth; start = ++end) {
@@ -176,27 +176,27 @@ static void read_chain(struct pt_cursor *cursor, struct pt_sample_event *sample)
     }
 }
 
-static void skip_branches(struct pt_cursor *cursor, uint64_t branch_fields)
+static void skip_branches(struct pt_fields *body, uint64_t branch_fields)
 {
-    uint64_t count = pt_cursor_u64(cursor);
+    uint64_t count = pt_fields_u64(body);
 
-    optional_u64(cursor, branch_fields & PERF_SAMPLE_BRANCH_HW_INDEX);
-    pt_cursor_take(cursor, count, sizeof(struct perf_branch_entry));
+    optional_u64(body, branch_fields & PERF_SAMPLE_BRANCH_HW_INDEX);
+    pt_fields_take(body, count, sizeof(struct perf_branch_entry));
     if (branch_fields & BRANCH_COUNTERS)
-        pt_cursor_take(cursor, count, sizeof(uint64_t));
+        pt_fields_take(body, count, sizeof(uint64_t));
 }
 
 /* False for a kernel thread, which has no user registers. */
-static bool read_registers(struct pt_cursor *cursor, uint64_t mask, struct pt_registers *registers)
+static bool read_registers(struct pt_fields *body, uint64_t mask, struct pt_registers *registers)
 {
-    uint64_t abi = pt_cursor_u64(cursor);
+    uint64_t abi = pt_fields_u64(body);
 
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return false;
     *registers = (struct pt_registers){0};
     for (; mask; mask &= mask - 1) {
         int index = __builtin_ctzll(mask);
-        uint64_t value = pt_cursor_u64(cursor);
+        uint64_t value = pt_fields_u64(body);
 
         if (index < PT_MAX_REGISTERS && abi == PERF_SAMPLE_REGS_ABI_64) {
             registers->value[index] = value;
@@ -206,14 +206,14 @@ static bool read_registers(struct pt_cursor *cursor, uint64_t mask, struct pt_re
     return true;
 }
 
-static void read_stack(struct pt_cursor *cursor, struct pt_sample_event *sample)
+static void read_stack(struct pt_fields *body, struct pt_sample_event *sample)
 {
-    uint64_t reserved = pt_cursor_u64(cursor);
-    const uint8_t *bytes = pt_cursor_take(cursor, reserved, 1);
-    uint64_t filled = optional_u64(cursor, reserved);
+    uint64_t reserved = pt_fields_u64(body);
+    const uint8_t *bytes = pt_fields_take(body, reserved, 1);
+    uint64_t filled = optional_u64(body, reserved);
 
     if (filled > reserved)
-        cursor->overrun = true;
+        body->overrun = true;
     if (filled && sample->registers) {
         sample->stack = bytes;
         sample->stack_size = filled;
@@ -364,7 +364,7 @@ static void place_ip(const struct pt_decoder *decoder, const struct perf_event_a
 
 /* The fields that follow the stack say nothing that a profile holds, and are left unread. */
 static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
-                                     struct pt_cursor *body, struct pt_event *event)
+                                     struct pt_fields *body, struct pt_event *event)
 {
     struct reading reading; /* large, so only its head is cleared */
 
@@ -391,13 +391,13 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
     optional_u64(body, fields & PERF_SAMPLE_ID);
     optional_u64(body, fields & PERF_SAMPLE_STREAM_ID);
     event->cpu = (uint32_t)optional_u64(body, fields & PERF_SAMPLE_CPU);
-    reading.period = fields & PERF_SAMPLE_PERIOD ? pt_cursor_u64(body) : default_period(attr);
+    reading.period = fields & PERF_SAMPLE_PERIOD ? pt_fields_u64(body) : default_period(attr);
     if (fields & PERF_SAMPLE_READ)
         read_counts(body, attr->read_format, &reading);
     if (fields & PERF_SAMPLE_CALLCHAIN)
         read_chain(body, sample);
     if (fields & PERF_SAMPLE_RAW)
-        pt_cursor_take(body, pt_cursor_u32(body), 1);
+        pt_fields_take(body, pt_fields_u32(body), 1);
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         skip_branches(body, attr->branch_sample_type);
     if (fields & PERF_SAMPLE_REGS_USER &&
@@ -414,7 +414,7 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
 }
 
 /* Reads the fields that sample_id_all appends, and takes them off the end of @body. */
-static void read_trailer(const struct pt_decoder *decoder, struct pt_cursor *body,
+static void read_trailer(const struct pt_decoder *decoder, struct pt_fields *body,
                          struct pt_event *event)
 {
     const struct layout *first = layout_at(decoder, 0);
@@ -431,7 +431,7 @@ static void read_trailer(const struct pt_decoder *decoder, struct pt_cursor *bod
     }
     body->left -= size;
 
-    struct pt_cursor trailer = {.next = body->next + body->left, .left = size};
+    struct pt_fields trailer = {.next = body->next + body->left, .left = size};
     if (fields & PERF_SAMPLE_TID)
         read_task(&trailer, event);
     event->time = optional_u64(&trailer, fields & PERF_SAMPLE_TIME);
@@ -440,37 +440,37 @@ static void read_trailer(const struct pt_decoder *decoder, struct pt_cursor *bod
     event->cpu = (uint32_t)optional_u64(&trailer, fields & PERF_SAMPLE_CPU);
 }
 
-static void read_file_identity(struct pt_cursor *body, uint16_t misc,
+static void read_file_identity(struct pt_fields *body, uint16_t misc,
                                struct pt_mapping_event *mapping)
 {
     if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-        uint8_t size = (uint8_t)pt_cursor_u32(body); /* the other three bytes are reserved */
+        uint8_t size = (uint8_t)pt_fields_u32(body); /* the other three bytes are reserved */
 
         mapping->build_id_size = MIN(size, PT_MAX_BUILD_ID);
-        pt_cursor_copy(body, mapping->build_id, PT_MAX_BUILD_ID);
+        pt_fields_copy(body, mapping->build_id, PT_MAX_BUILD_ID);
     } else {
-        mapping->device_major = pt_cursor_u32(body);
-        mapping->device_minor = pt_cursor_u32(body);
-        mapping->inode = pt_cursor_u64(body);
-        pt_cursor_u64(body); /* the inode's generation */
+        mapping->device_major = pt_fields_u32(body);
+        mapping->device_minor = pt_fields_u32(body);
+        mapping->inode = pt_fields_u64(body);
+        pt_fields_u64(body); /* the inode's generation */
     }
-    pt_cursor_u64(body); /* protection and flags */
+    pt_fields_u64(body); /* protection and flags */
 }
 
-static bool decode_mapping(const struct perf_event_header *record, struct pt_cursor *body,
+static bool decode_mapping(const struct perf_event_header *record, struct pt_fields *body,
                            struct pt_event *event)
 {
     struct pt_mapping_event *mapping = &event->mapping;
 
     event->kind = PT_EVENT_MAPPING;
     read_task(body, event);
-    mapping->start = pt_cursor_u64(body);
-    mapping->length = pt_cursor_u64(body);
+    mapping->start = pt_fields_u64(body);
+    mapping->length = pt_fields_u64(body);
     mapping->length = MIN(mapping->length, UINT64_MAX - mapping->start);
-    mapping->file_offset = pt_cursor_u64(body);
+    mapping->file_offset = pt_fields_u64(body);
     if (record->type == PERF_RECORD_MMAP2)
         read_file_identity(body, record->misc, mapping);
-    mapping->path = pt_cursor_text(body, body->left);
+    mapping->path = pt_fields_text(body, body->left);
     mapping->executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
     if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
         event->pid = PT_KERNEL_PID;
@@ -478,14 +478,14 @@ static bool decode_mapping(const struct perf_event_header *record, struct pt_cur
 }
 
 static bool decode_task(struct pt_decoder *decoder, const struct perf_event_header *record,
-                        struct pt_cursor *body, struct pt_event *event)
+                        struct pt_fields *body, struct pt_event *event)
 {
     event->kind = record->type == PERF_RECORD_FORK ? PT_EVENT_FORK : PT_EVENT_EXIT;
-    event->pid = pt_cursor_u32(body);
-    event->fork.parent_pid = pt_cursor_u32(body);
-    event->tid = pt_cursor_u32(body);
-    event->fork.parent_tid = pt_cursor_u32(body);
-    pt_cursor_u64(body); /* the time again */
+    event->pid = pt_fields_u32(body);
+    event->fork.parent_pid = pt_fields_u32(body);
+    event->tid = pt_fields_u32(body);
+    event->fork.parent_tid = pt_fields_u32(body);
+    pt_fields_u64(body); /* the time again */
 
     if (event->kind == PT_EVENT_EXIT) {
         pt_totals_mark_exit(decoder->totals, event->tid, event->time);
@@ -495,20 +495,20 @@ static bool decode_task(struct pt_decoder *decoder, const struct perf_event_head
     return !(record->misc & PERF_RECORD_MISC_FORK_EXEC) || event->pid == event->fork.parent_pid;
 }
 
-static bool decode_throttle(const struct pt_decoder *decoder, struct pt_cursor *body,
+static bool decode_throttle(const struct pt_decoder *decoder, struct pt_fields *body,
                             struct pt_event *event)
 {
     event->kind = PT_EVENT_THROTTLE;
-    event->time = pt_cursor_u64(body);
+    event->time = pt_fields_u64(body);
 
-    const struct layout *layout = find_layout(decoder, pt_cursor_u64(body));
+    const struct layout *layout = find_layout(decoder, pt_fields_u64(body));
     event->counter_time.counter = layout ? layout->given.counter : PT_NO_COUNTER;
     return event->counter_time.counter != PT_NO_COUNTER;
 }
 
 /* False if the record makes no event. */
 static bool decode_other(struct pt_decoder *decoder, const struct perf_event_header *record,
-                         struct pt_cursor *body, struct pt_event *event)
+                         struct pt_fields *body, struct pt_event *event)
 {
     switch (record->type) {
     case PERF_RECORD_MMAP:
@@ -519,7 +519,7 @@ static bool decode_other(struct pt_decoder *decoder, const struct perf_event_hea
         read_trailer(decoder, body, event);
         read_task(body, event);
         event->kind = record->misc & PERF_RECORD_MISC_COMM_EXEC ? PT_EVENT_EXEC : PT_EVENT_NAME;
-        event->name = pt_cursor_text(body, body->left);
+        event->name = pt_fields_text(body, body->left);
         return true;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
@@ -530,7 +530,7 @@ static bool decode_other(struct pt_decoder *decoder, const struct perf_event_hea
         read_trailer(decoder, body, event);
         optional_u64(body, record->type == PERF_RECORD_LOST); /* the event's id */
         event->kind = PT_EVENT_LOST;
-        event->lost = pt_cursor_u64(body);
+        event->lost = pt_fields_u64(body);
         return true;
     case PERF_RECORD_THROTTLE:
         read_trailer(decoder, body, event);
@@ -553,7 +553,7 @@ enum pt_decoded pt_decoder_decode(struct pt_decoder *decoder,
     if (record->size < sizeof(*record) || !decoder->layouts->len)
         return PT_DECODED_MALFORMED;
 
-    struct pt_cursor body = pt_record_body(record);
+    struct pt_fields body = pt_record_body(record);
 
     memset(event, 0, sizeof(*event));
     if (record->type == PERF_RECORD_SAMPLE)

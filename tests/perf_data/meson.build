@@ -1,0 +1,18 @@
+executable(
+  'perf_workload',
+  'workload.c',
+  c_args: ['-fno-omit-frame-pointer', '-fno-optimize-sibling-calls'],
+  dependencies: dependency('threads'),
+  kwargs: workload_options,
+)
+
+foreach name : ['decoder', 'reader', 'damage']
+  program = executable(
+    name + '_test',
+    name + '_test.c',
+    'craft.c',
+    'reading.c',
+    dependencies: [support, perf_data],
+  )
+  test('perf_data_' + name, program, kwargs: test_options)
+endforeach
