@@ -6,7 +6,6 @@
 #include "counters/records/fields.h"
 #include "counters/records/totals.h"
 #include "src/base/clock.h"
-#include "src/base/int_map.h"
 
 #define FIELDS_BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
 #define FIELDS_AFTER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
@@ -21,8 +20,8 @@ struct layout {
 
 struct pt_decoder {
     uint16_t machine;
-    GArray *layouts;       /* of struct layout */
-    struct pt_int_map ids; /* to a layout's number plus one */
+    GArray *layouts; /* of struct layout */
+    GHashTable *ids; /* to a layout's number plus one */
     struct pt_totals *totals;
 
     /* What the latest event borrows. */
@@ -49,6 +48,7 @@ struct pt_decoder *pt_decoder_create(uint16_t machine)
 
     decoder->machine = machine;
     decoder->layouts = g_array_new(false, false, sizeof(struct layout));
+    decoder->ids = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     decoder->totals = pt_totals_create();
     return decoder;
 }
@@ -58,7 +58,7 @@ void pt_decoder_destroy(struct pt_decoder *decoder)
     if (!decoder)
         return;
     g_array_unref(decoder->layouts);
-    pt_int_map_clear(&decoder->ids);
+    g_hash_table_unref(decoder->ids);
     pt_totals_destroy(decoder->totals);
     g_free(decoder);
 }
@@ -73,7 +73,13 @@ uint32_t pt_decoder_add_layout(struct pt_decoder *decoder, const struct pt_layou
 
 void pt_decoder_add_id(struct pt_decoder *decoder, uint64_t id, uint32_t layout)
 {
-    pt_int_map_intern(&decoder->ids, id, layout + 1);
+    g_hash_table_insert(decoder->ids, g_memdup2(&id, sizeof(id)), GUINT_TO_POINTER(layout + 1));
+}
+
+void pt_decoder_forget_id(struct pt_decoder *decoder, uint64_t id)
+{
+    g_hash_table_remove(decoder->ids, &id);
+    pt_totals_forget_id(decoder->totals, id);
 }
 
 static struct layout *layout_at(const struct pt_decoder *decoder, uint32_t number)
@@ -93,7 +99,7 @@ void pt_decoder_settle(struct pt_decoder *decoder, uint64_t horizon)
 
 static const struct layout *find_layout(const struct pt_decoder *decoder, uint64_t id)
 {
-    uint32_t found = pt_int_map_get(&decoder->ids, id);
+    uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(decoder->ids, &id));
 
     if (found)
         return layout_at(decoder, found - 1);

@@ -54,6 +54,9 @@ uint32_t pt_decoder_add_layout(struct pt_decoder *decoder, const struct pt_layou
 /* Ties the id of one open event (PERF_EVENT_IOC_ID) to a layout. */
 void pt_decoder_add_id(struct pt_decoder *decoder, uint64_t id, uint32_t layout);
 
+/* Call it once the event is closed and its last record has been decoded. */
+void pt_decoder_forget_id(struct pt_decoder *decoder, uint64_t id);
+
 /* Multiplies the values of later samples of @layout, and of its group, by @factor. */
 void pt_decoder_scale(struct pt_decoder *decoder, uint32_t layout, double factor);
 

@@ -71,6 +71,14 @@ struct pt_stream_totals *pt_totals_find(struct pt_totals *totals, uint64_t id, u
     return &stream->totals;
 }
 
+void pt_totals_forget_id(struct pt_totals *totals, uint64_t id)
+{
+    struct thread *all = g_hash_table_lookup(totals->threads, GUINT_TO_POINTER(PT_EVERY_THREAD));
+
+    if (all)
+        g_hash_table_remove(all->streams, &id);
+}
+
 void pt_totals_mark_exit(struct pt_totals *totals, uint32_t tid, uint64_t time)
 {
     struct thread *thread = g_hash_table_lookup(totals->threads, GUINT_TO_POINTER(tid));

@@ -21,6 +21,9 @@ void pt_totals_destroy(struct pt_totals *totals);
 struct pt_stream_totals *pt_totals_find(struct pt_totals *totals, uint64_t id, uint32_t tid,
                                         uint64_t time);
 
+/* Forgets those kept under PT_EVERY_THREAD. The others go with their threads. */
+void pt_totals_forget_id(struct pt_totals *totals, uint64_t id);
+
 /* Other rings may still hold samples of a thread that exits, so it is forgotten in two steps. */
 void pt_totals_mark_exit(struct pt_totals *totals, uint32_t tid, uint64_t time);
 void pt_totals_settle(struct pt_totals *totals, uint64_t horizon);

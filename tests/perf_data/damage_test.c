@@ -97,7 +97,7 @@ TEST(a_piped_file_survives_damage)
 
 TEST(a_compressed_file_survives_damage)
 {
-    struct specimen specimen = load(perf_record(OPTIONS " -z"));
+    struct specimen specimen = load(perf_record(OPTIONS " -z -m 1"));
 
     check_cuts(specimen, false);
     check_changes(specimen);

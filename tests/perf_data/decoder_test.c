@@ -113,8 +113,10 @@ TEST(the_id_picks_the_layout_and_its_period)
     struct pt_sample_event sample = sample_of(decoder, WORDS(FIRST_ID + 1, 0x40, PAIR(1, 1), 9));
     CHECK(sample.values[0].counter == 1 && sample.values[0].value == 4000);
     CHECK_EQUAL(sample.run_time, 4000);
+    pt_decoder_forget_id(decoder, FIRST_ID + 1);
     CHECK_EQUAL(pt_decoder_decode(
-                    decoder, make_record(PERF_RECORD_SAMPLE, USER, WORDS(555, 0x40, 1, 9)), &event),
+                    decoder, make_record(PERF_RECORD_SAMPLE, USER, WORDS(FIRST_ID + 1, 0x40, 1, 9)),
+                    &event),
                 PT_DECODED_UNKNOWN_ID);
 }
 
