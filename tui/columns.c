@@ -1,0 +1,208 @@
+#include "tui/columns.h"
+
+#include <math.h>
+
+#include "tui/screen.h"
+
+#define HOT_SHARE 0.20
+#define WARM_SHARE 0.05
+
+struct pt_short_text pt_format_share(double share)
+{
+    struct pt_short_text result = {""};
+
+    if (!isnan(share))
+        snprintf(result.text, sizeof(result.text), "%.*f%%", share < 0.9995, 100 * share);
+    return result;
+}
+
+struct pt_short_text pt_format_value(enum pt_unit unit, double value)
+{
+    struct pt_short_text result = {""};
+
+    if (isnan(value))
+        return result;
+    if (unit == PT_UNIT_NANOSECONDS)
+        return pt_text_duration(value);
+    if (unit == PT_UNIT_PERCENT)
+        return pt_format_share(value);
+    if (unit == PT_UNIT_COUNT || fabs(value) >= 10)
+        return pt_text_count(value);
+    snprintf(result.text, sizeof(result.text), value && fabs(value) < 0.01 ? "%.0e" : "%.2f",
+             value);
+    return result;
+}
+
+const struct pt_cell *pt_columns_cells(const struct pt_page *page, const struct pt_entry *entry)
+{
+    bool inclusive = page->sort == &pt_column_total ||
+                     (page->sort != &pt_column_self && page->view->sort == &pt_column_total);
+
+    return inclusive ? entry->total : entry->self;
+}
+
+static double ranking_value(const struct pt_page *page, const struct pt_cell *cells)
+{
+    return cells ? pt_metric_value(page->screen->profile, page->screen->metric, cells) : NAN;
+}
+
+double pt_columns_rank(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return ranking_value(page, pt_columns_cells(page, entry));
+}
+
+uint32_t pt_columns_other_metrics(const struct pt_page *page, uint32_t metrics[PT_MAX_METRICS])
+{
+    const struct pt_cell *totals = pt_snapshot_totals(page->snapshot);
+    uint32_t ratios[PT_MAX_METRICS];
+    uint32_t count = 0, ratio_count = 0;
+
+    for (uint32_t id = 0; id < page->snapshot->metric_count; id++) {
+        const struct pt_metric *metric = pt_profile_metric(page->screen->profile, id);
+
+        if (id == page->screen->metric || metric->kind == PT_METRIC_SAMPLES ||
+            (metric->dropped && !totals[id].samples))
+            continue;
+        if (metric->kind == PT_METRIC_DERIVED)
+            ratios[ratio_count++] = id;
+        else
+            metrics[count++] = id;
+    }
+    if (!ratio_count)
+        return count;
+    /* The first ratio, IPC as a rule, leads; the others follow the counters. */
+    memmove(metrics + 1, metrics, count * sizeof(*metrics));
+    metrics[0] = ratios[0];
+    memcpy(metrics + count + 1, ratios + 1, (ratio_count - 1) * sizeof(*metrics));
+    return count + ratio_count;
+}
+
+/* NAN for a ratio. */
+static double share_of(const struct pt_page *page, uint32_t metric, const struct pt_cell *cells)
+{
+    uint64_t whole = pt_snapshot_totals(page->snapshot)[metric].sum;
+
+    return cells && whole ? (double)cells[metric].sum / whole : NAN;
+}
+
+struct pt_short_text pt_columns_figure(const struct pt_page *page, uint32_t metric,
+                                       const struct pt_cell *cells)
+{
+    const struct pt_metric *described = pt_profile_metric(page->screen->profile, metric);
+    bool ratio = described->kind == PT_METRIC_DERIVED;
+
+    if (!cells || (!ratio && !cells[metric].samples))
+        return (struct pt_short_text){""};
+    if (ratio || page->screen->counts)
+        return pt_format_value(described->unit,
+                               pt_metric_value(page->screen->profile, metric, cells));
+    return pt_format_share(share_of(page, metric, cells));
+}
+
+void pt_columns_draw_figure(struct pt_pen *pen, const struct pt_page *page, uint32_t metric,
+                            const struct pt_cell *cells)
+{
+    double share = share_of(page, metric, cells);
+    enum pt_role role = PT_ROLE_PLAIN;
+
+    if (share >= WARM_SHARE)
+        role = share >= HOT_SHARE ? PT_ROLE_HOT : PT_ROLE_WARM;
+    pt_pen_right(pen, role, pt_columns_figure(page, metric, cells).text);
+}
+
+enum pt_role pt_columns_name_role(const struct pt_page *page, const struct pt_entry *entry)
+{
+    const char *search = page->screen->search_text->str;
+
+    return *search && pt_entry_matches(entry, search) ? PT_ROLE_MATCH : entry->role;
+}
+
+static void draw_self(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    if (entry->kind == PT_ENTRY_NOT_SAMPLED) {
+        g_autofree char *text = g_strdup_printf("(%.0f%%)", 100 * entry->order[0]);
+
+        pt_pen_right(pen, entry->role, text);
+    } else {
+        pt_columns_draw_figure(pen, page, page->screen->metric, entry->self);
+    }
+}
+
+static void draw_total(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    if (pt_columns_cells(page, entry) == entry->total)
+        pt_columns_draw_figure(pen, page, page->screen->metric, entry->total);
+    else
+        pt_pen_right(pen, PT_ROLE_PLAIN,
+                     pt_columns_figure(page, page->screen->metric, entry->total).text);
+}
+
+static double self_number(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return ranking_value(page, entry->self);
+}
+
+static double total_number(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return ranking_value(page, entry->total);
+}
+
+static void draw_bar(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    if (page->largest > 0)
+        pt_pen_bar(pen, PT_ROLE_BAR, pt_columns_rank(page, entry) / page->largest);
+}
+
+static void draw_trend(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    double values[PT_TREND_BUCKETS] = {0};
+
+    for (int i = 0; entry->trend && i < PT_TREND_BUCKETS; i++)
+        values[i] = entry->trend[i];
+    pt_pen_chart(pen, PT_ROLE_TREND, values, PT_TREND_BUCKETS);
+}
+
+static void draw_name(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    pt_pen_take(pen, entry->indent);
+    pt_pen_name(pen, pt_columns_name_role(page, entry), entry->name);
+}
+
+static void draw_place(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    pt_pen_text(pen, PT_ROLE_FAINT, entry->place);
+}
+
+static const char *name_text(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return entry->name;
+}
+
+static const char *place_text(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return entry->place;
+}
+
+const struct pt_column pt_column_self = {
+    .title = "Self", .width = 6, .right = true, .draw = draw_self, .number = self_number};
+const struct pt_column pt_column_total = {
+    .title = "Total", .width = 6, .right = true, .draw = draw_total, .number = total_number};
+const struct pt_column pt_column_share = {
+    .title = "Share", .width = 6, .right = true, .draw = draw_self, .number = self_number};
+const struct pt_column pt_column_bar = {
+    .title = "", .width = 6, .widest = 12, .optional = 2, .draw = draw_bar};
+const struct pt_column pt_column_trend = {
+    .title = "Trend", .width = PT_TREND_BUCKETS, .optional = 3, .draw = draw_trend};
+const struct pt_column pt_column_function = {
+    .title = "Function", .width = 22, .widest = 160, .draw = draw_name, .text = name_text};
+const struct pt_column pt_column_name = {
+    .title = "Name", .width = 22, .widest = 160, .draw = draw_name, .text = name_text};
+const struct pt_column pt_column_module = {.title = "Module",
+                                           .width = 12,
+                                           .widest = 28,
+                                           .optional = 1,
+                                           .draw = draw_place,
+                                           .text = place_text};
+const struct pt_column pt_column_place = {
+    .title = "In", .width = 12, .widest = 28, .optional = 1, .draw = draw_place};
+const struct pt_column pt_column_metrics = {.title = "", .width = 6, .right = true};

@@ -1,0 +1,284 @@
+#include "tui/console.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+#include "tui/theme.h"
+
+#define ESCAPE_DELAY_MS 25
+#define WHEEL_ROWS 3
+
+static const int noted_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH};
+static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+
+static struct {
+    SCREEN *curses;
+    bool mouse;
+    int wake_fd;
+    atomic_bool pending[NSIG];
+    struct sigaction old_actions[NSIG];
+    sigset_t old_mask;
+    struct termios old_modes;
+    char farewell[256]; /* what endwin would write, for when it cannot be called */
+} console;
+
+static void note_signal(int number, siginfo_t *info, void *context)
+{
+    int saved_errno = errno;
+
+    console.pending[number] = true;
+    eventfd_write(console.wake_fd, 1);
+    errno = saved_errno;
+}
+
+/* An earlier handler may mend a bus error, as for a mapped file that was cut short. If it cannot,
+ * it raises the signal again. */
+static bool is_mended(siginfo_t *info, void *context)
+{
+    struct sigaction *earlier = &console.old_actions[SIGBUS];
+    sigset_t pending;
+
+    if (!(earlier->sa_flags & SA_SIGINFO))
+        return false;
+    earlier->sa_sigaction(SIGBUS, info, context);
+    sigpending(&pending);
+    if (!sigismember(&pending, SIGBUS))
+        return true;
+    *earlier = (struct sigaction){.sa_handler = SIG_DFL};
+    return false;
+}
+
+static void restore_and_crash(int number, siginfo_t *info, void *context)
+{
+    if (number == SIGBUS && is_mended(info, context))
+        return;
+
+    G_GNUC_UNUSED ssize_t written =
+        write(STDOUT_FILENO, console.farewell, strlen(console.farewell));
+
+    tcsetattr(STDIN_FILENO, TCSANOW, &console.old_modes);
+    sigaction(number, &console.old_actions[number], NULL);
+    raise(number);
+}
+
+static void catch_signals(const int *numbers, size_t count,
+                          void (*handler)(int, siginfo_t *, void *))
+{
+    struct sigaction action = {.sa_sigaction = handler,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < count; i++) {
+        console.pending[numbers[i]] = false;
+        sigaction(numbers[i], &action, &console.old_actions[numbers[i]]);
+        sigaddset(&set, numbers[i]);
+    }
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+static void release_signals(const int *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct sigaction current;
+
+        sigaction(numbers[i], NULL, &current);
+        if (current.sa_sigaction == note_signal || current.sa_sigaction == restore_and_crash)
+            sigaction(numbers[i], &console.old_actions[numbers[i]], NULL);
+    }
+}
+
+static void compose_farewell(void)
+{
+    static const char *const capabilities[] = {"sgr0", "cnorm", "rmkx", "rmcup"};
+
+    g_strlcpy(console.farewell, has_mouse() ? "\033[?1006;1000l" : "", sizeof(console.farewell));
+    for (size_t i = 0; i < G_N_ELEMENTS(capabilities); i++) {
+        const char *sequence = tigetstr(capabilities[i]);
+
+        if (sequence && !strstr(sequence, "$<"))
+            g_strlcat(console.farewell, sequence, sizeof(console.farewell));
+    }
+}
+
+static struct pt_error *start_curses(void)
+{
+    const char *type = g_getenv("TERM");
+
+    /* LINES and COLUMNS are stale after the first resize, so only the kernel is asked. */
+    use_env(FALSE);
+    use_tioctl(TRUE);
+    console.curses = newterm(NULL, stdout, stdin);
+    if (console.curses && tigetstr("cup"))
+        return NULL;
+    return pt_error_advise(pt_error_create(console.curses
+                                               ? "the terminal type '%s' cannot move its cursor"
+                                               : "the terminal type '%s' in TERM is unknown",
+                                           type ? type : ""),
+                           "run with TERM=xterm-256color, or use --batch for plain tables");
+}
+
+struct pt_error *pt_console_open(void)
+{
+    if (tcgetattr(STDIN_FILENO, &console.old_modes) != 0 || !isatty(STDOUT_FILENO))
+        return pt_error_advise(pt_error_create("the screen needs a terminal, and %s is not one",
+                                               isatty(STDIN_FILENO) ? "stdout" : "stdin"),
+                               "run it in a terminal (ssh -t), or use --batch for plain tables");
+    console.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (console.wake_fd < 0)
+        return pt_error_from_errno(errno, "cannot set up the screen");
+    setlocale(LC_CTYPE, "");
+
+    /* Before curses starts, or it installs handlers of its own. */
+    pthread_sigmask(SIG_BLOCK, NULL, &console.old_mask);
+    catch_signals(noted_signals, G_N_ELEMENTS(noted_signals), note_signal);
+    catch_signals(crash_signals, G_N_ELEMENTS(crash_signals), restore_and_crash);
+
+    struct pt_error *error = start_curses();
+    if (error) {
+        pt_console_close();
+        return error;
+    }
+    cbreak();
+    noecho();
+    nonl();
+    keypad(stdscr, TRUE);
+    nodelay(stdscr, TRUE);
+    set_escdelay(ESCAPE_DELAY_MS);
+    curs_set(0);
+    mouseinterval(0);
+    console.mouse = false;
+    pt_console_toggle_mouse();
+    compose_farewell();
+    pt_theme_start();
+    return NULL;
+}
+
+void pt_console_close(void)
+{
+    if (console.curses) {
+        endwin();
+        delscreen(console.curses);
+        console.curses = NULL;
+    }
+    pthread_sigmask(SIG_SETMASK, &console.old_mask, NULL);
+    release_signals(noted_signals, G_N_ELEMENTS(noted_signals));
+    release_signals(crash_signals, G_N_ELEMENTS(crash_signals));
+    close(console.wake_fd);
+}
+
+bool pt_console_toggle_mouse(void)
+{
+    mmask_t events = BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED;
+
+    console.mouse = !console.mouse;
+    mousemask(console.mouse ? events : 0, NULL);
+    return console.mouse;
+}
+
+static void suspend(void)
+{
+    struct sigaction ours;
+
+    endwin();
+    sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
+    raise(SIGTSTP);
+    sigaction(SIGTSTP, &ours, NULL);
+}
+
+static struct pt_input retake_terminal(void)
+{
+    struct winsize size;
+
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col)
+        resize_term(size.ws_row, size.ws_col);
+    reset_prog_mode();
+    clearok(curscr, TRUE);
+    return (struct pt_input){.kind = PT_INPUT_RESIZE};
+}
+
+static struct pt_input take_signal(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(noted_signals); i++) {
+        int number = noted_signals[i];
+
+        if (!atomic_exchange(&console.pending[number], false))
+            continue;
+        if (number == SIGTSTP)
+            suspend();
+        else if (number != SIGCONT && number != SIGWINCH)
+            return (struct pt_input){.kind = PT_INPUT_END, .code = number};
+        return retake_terminal();
+    }
+    return (struct pt_input){0};
+}
+
+static struct pt_input take_mouse(void)
+{
+    MEVENT event;
+
+    if (getmouse(&event) != OK)
+        return (struct pt_input){0};
+    if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
+        return (struct pt_input){.kind = PT_INPUT_WHEEL,
+                                 .code = event.bstate & BUTTON4_PRESSED ? -WHEEL_ROWS : WHEEL_ROWS};
+    if (event.bstate & (BUTTON1_PRESSED | BUTTON1_RELEASED))
+        return (struct pt_input){.kind = event.bstate & BUTTON1_PRESSED ? PT_INPUT_PRESS
+                                                                        : PT_INPUT_RELEASE,
+                                 .x = event.x,
+                                 .y = event.y};
+    return (struct pt_input){0};
+}
+
+static struct pt_input take_key(void)
+{
+    for (int key; (key = getch()) != ERR;) {
+        if (key == KEY_RESIZE || key == PT_KEY_CONTROL('L'))
+            return retake_terminal();
+        if (key == '\r' || key == KEY_ENTER)
+            key = '\n';
+        if (key == 0x7f || key == '\b')
+            key = KEY_BACKSPACE;
+
+        struct pt_input input =
+            key == KEY_MOUSE ? take_mouse() : (struct pt_input){.kind = PT_INPUT_KEY, .code = key};
+        if (input.kind != PT_INPUT_NONE)
+            return input;
+    }
+    return (struct pt_input){0};
+}
+
+struct pt_input pt_console_wait(uint64_t deadline)
+{
+    if (is_wintouched(stdscr))
+        refresh();
+    for (;;) {
+        struct pt_input input = take_signal();
+
+        if (input.kind == PT_INPUT_NONE)
+            input = take_key();
+
+        uint64_t now = pt_now();
+        if (input.kind != PT_INPUT_NONE || now >= deadline)
+            return input;
+
+        struct pollfd waits[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+                                 {.fd = console.wake_fd, .events = POLLIN}};
+        eventfd_t count;
+
+        poll(waits, G_N_ELEMENTS(waits),
+             deadline == PT_TIME_END ? -1 : (int)((deadline - now) / PT_MILLISECOND) + 1);
+        if (waits[0].revents & (POLLHUP | POLLERR | POLLNVAL))
+            return (struct pt_input){.kind = PT_INPUT_END, .code = SIGHUP};
+        if (waits[1].revents)
+            eventfd_read(console.wake_fd, &count);
+    }
+}

@@ -1,0 +1,248 @@
+#include "tui/frame.h"
+
+#include "tui/header.h"
+#include "tui/prompt.h"
+#include "tui/table.h"
+#include "tui/views/views.h"
+
+/* Below these heights, the trimmings give way to the rows. */
+#define LEAST_FOR_BAR 3
+#define LEAST_FOR_HEADER 6
+#define LEAST_FOR_TABS 9
+#define LEAST_FOR_DETAIL 14
+
+static void draw_position(const struct pt_page *page, struct pt_pen *pen)
+{
+    g_autofree char *text = g_strdup_printf("%d/%d ", page->cursor + 1, pt_page_count(page));
+
+    if (page->view->columns && pt_page_count(page) && pt_pen_measure(text) < pt_pen_room(pen))
+        pt_pen_right(pen, PT_ROLE_FAINT, text);
+}
+
+static void draw_tabs(struct pt_screen *screen, int y)
+{
+    struct pt_pen pen = pt_pen_at(y);
+
+    for (guint i = 0; pt_tabs[i].view; i++) {
+        bool current = i == screen->tab;
+        int from = pen.x;
+
+        pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_LABEL, " %c ", pt_tabs[i].key);
+        if (current || COLS >= 66)
+            pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_PLAIN, "%s ",
+                          pt_tabs[i].view->name);
+        pt_screen_add_spot(screen, &pen, from, PT_ACTION_VIEW)->argument = pt_tabs[i].key;
+    }
+    draw_position(screen->page, &pen);
+}
+
+static void add_filter(struct pt_strip *strip, struct pt_page *page, const char *label,
+                       enum pt_entry_kind kind, uint32_t id)
+{
+    if (id != PT_NONE)
+        pt_strip_add(strip, 0, label, PT_ROLE_WARNING, "%s", pt_page_describe(page, kind, id).name);
+}
+
+static bool draw_filters(struct pt_screen *screen, int y)
+{
+    const struct pt_period *period = &screen->period;
+    struct pt_strip strip = {0};
+    struct pt_pen pen = pt_pen_at(y);
+
+    add_filter(&strip, screen->page, "process ", PT_ENTRY_PROCESS, screen->filter.process);
+    add_filter(&strip, screen->page, "thread ", PT_ENTRY_THREAD, screen->filter.thread);
+    add_filter(&strip, screen->page, "module ", PT_ENTRY_IMAGE, screen->filter.image);
+    if (screen->filter_text->len)
+        pt_strip_add(&strip, 0, "text ", PT_ROLE_WARNING, "%s", screen->filter_text->str);
+    if (period->range.to)
+        pt_strip_add(&strip, 0, "time ", PT_ROLE_WARNING, "%.2f to %.2f s",
+                     pt_period_seconds(period, period->range.from),
+                     pt_period_seconds(period, period->range.to));
+    if (!strip.count)
+        return false;
+    pt_strip_add_button(&strip, 1, (struct pt_button){PT_ACTION_CLEAR, "Clear"});
+    pt_pen_text(&pen, PT_ROLE_STRONG, " Only ");
+    pt_strip_draw(&strip, &pen, 3);
+    pt_screen_add_strip_spots(screen, &strip);
+    return true;
+}
+
+static void draw_trail(struct pt_screen *screen, int y)
+{
+    g_autoptr(GString) trail = g_string_new(NULL);
+    struct pt_pen pen = pt_pen_at(y);
+
+    for (const struct pt_page *page = screen->page->below; page; page = page->below) {
+        g_string_prepend(trail, " › ");
+        g_string_prepend(trail, page->title ? page->title : page->view->name);
+    }
+    pt_pen_take(&pen, 1);
+
+    struct pt_pen above = pt_pen_take(
+        &pen, MIN(pt_pen_measure(trail->str),
+                  MAX(COLS / 4, pt_pen_room(&pen) - pt_pen_measure(screen->page->title))));
+    pt_pen_tail(&above, PT_ROLE_LABEL, trail->str);
+    pt_screen_add_spot(screen, &above, 0, PT_ACTION_BACK);
+    pt_pen_name(&pen, PT_ROLE_STRONG, screen->page->title);
+}
+
+/* The latest of the gravest notes. */
+static bool draw_note(struct pt_screen *screen, int y)
+{
+    uint32_t count = pt_profile_count(screen->profile, PT_TABLE_NOTES);
+    const struct pt_note *shown = NULL;
+    struct pt_pen pen = pt_pen_at(y), tail = pen;
+
+    for (uint32_t id = 0; id < count; id++) {
+        const struct pt_note *note = pt_profile_note(screen->profile, id);
+
+        if (!shown || note->level >= shown->level)
+            shown = note;
+    }
+    if (!shown)
+        return false;
+
+    g_autofree char *more = g_strdup_printf(" %s %u note%s ", pt_bindings[PT_ACTION_NOTES].names,
+                                            count, count == 1 ? "" : "s");
+    pt_pen_right(&tail, PT_ROLE_STRONG, more);
+    pt_screen_add_spot(screen, &tail, 0, PT_ACTION_NOTES);
+    pen.end -= pt_pen_measure(more);
+    pt_pen_format(&pen, shown->level == PT_NOTE_WARNING ? PT_ROLE_WARNING : PT_ROLE_FAINT,
+                  " %s%s%s", shown->text, *shown->remedy ? ": " : "", shown->remedy);
+    return true;
+}
+
+static void draw_buttons(struct pt_screen *screen, int y)
+{
+    const struct pt_page *page = screen->page;
+    struct pt_pen pen = pt_pen_at(y);
+    struct pt_strip strip = {0};
+    bool live = pt_screen_is_live(screen), document = page->view->document;
+    const struct {
+        bool offered;
+        int optional;
+        struct pt_button button;
+    } common[] = {
+        {true, 3, {PT_ACTION_SEARCH, "Search"}},
+        {!document, 5, {PT_ACTION_FILTER, "Filter"}},
+        {!document, page->snapshot->metric_count > 2 ? 2 : 11, {PT_ACTION_NEXT_METRIC, "Counter"}},
+        {page->sort, 7, {PT_ACTION_SORT, "Sort"}},
+        {!document, 10, {PT_ACTION_PICK_THREAD, "Thread"}},
+        {live, 9, {PT_ACTION_WINDOW, "Window"}},
+        {screen->controls.command_output, 8, {PT_ACTION_OUTPUT, "Output"}},
+        {screen->controls.record, 6, {PT_ACTION_RECORD, screen->recording ? "Stop" : "Record"}},
+        {live,
+         screen->period.paused ? 1 : 4,
+         {PT_ACTION_PAUSE, screen->period.paused ? "Resume" : "Pause"}},
+        {live, 8, {PT_ACTION_RESET, "Reset"}},
+        {true, 0, {PT_ACTION_QUIT, "Quit"}},
+    };
+
+    pt_strip_add_button(&strip, 0, (struct pt_button){PT_ACTION_HELP, "Help"});
+    if (page->below)
+        pt_strip_add_button(&strip, 1, (struct pt_button){PT_ACTION_BACK, "Back"});
+    for (const struct pt_button *own = page->view->buttons; own && own->action; own++)
+        pt_strip_add_button(&strip, own->action == PT_ACTION_ANNOTATE ? 7 : 1, *own);
+    for (size_t i = 0; i < G_N_ELEMENTS(common); i++)
+        if (common[i].offered)
+            pt_strip_add_button(&strip, common[i].optional, common[i].button);
+    pt_strip_draw(&strip, &pen, 2);
+    pt_screen_add_strip_spots(screen, &strip);
+}
+
+static void draw_top(struct pt_screen *screen, struct pt_area *area)
+{
+    struct pt_filter filter = pt_screen_filter(screen, NULL);
+
+    if (LINES >= LEAST_FOR_HEADER) {
+        struct pt_snapshot *snapshot = pt_screen_snapshot(screen, &filter);
+
+        pt_header_draw_target(screen, snapshot, area->top++);
+        pt_header_draw_quality(screen, snapshot, area->top++);
+    }
+    if (LINES < LEAST_FOR_TABS)
+        return;
+    draw_tabs(screen, area->top++);
+    area->top += draw_filters(screen, area->top);
+    if (screen->page->below)
+        draw_trail(screen, area->top++);
+}
+
+static void draw_bottom(struct pt_screen *screen, struct pt_area *area)
+{
+    if (screen->question)
+        pt_prompt_draw(screen->question->label, screen->answer, screen->question->hint);
+    else if (LINES >= LEAST_FOR_BAR)
+        draw_buttons(screen, LINES - 1);
+    area->bottom -= screen->question || LINES >= LEAST_FOR_BAR;
+    if (screen->ended && LINES >= LEAST_FOR_HEADER) {
+        struct pt_pen pen = pt_pen_at(--area->bottom);
+
+        pt_pen_format(&pen, PT_ROLE_BADGE, " Ended: %s", screen->ended);
+        pt_pen_fill(&pen, PT_ROLE_BADGE, " ");
+    }
+    if (LINES >= LEAST_FOR_DETAIL && !screen->page->view->document)
+        area->bottom -= draw_note(screen, area->bottom - 1);
+}
+
+/* Over whatever is there, so that the rows do not jump. */
+static void draw_message(const struct pt_screen *screen)
+{
+    g_auto(GStrv) lines = g_strsplit(screen->message, "\n", 0);
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
+
+    for (char **line = lines; *line; line++)
+        pt_pen_wrap(*line, COLS - 1, rows);
+    for (guint i = 0; i < rows->len; i++) {
+        struct pt_pen pen = pt_pen_at(LINES - 1 - (int)(rows->len - i));
+
+        pt_pen_format(&pen, screen->message_role, " %s", (char *)rows->pdata[i]);
+        pt_pen_fill(&pen, PT_ROLE_PLAIN, " ");
+    }
+}
+
+static const char *reason_for_no_rows(const struct pt_page *page)
+{
+    if (page->view->empty)
+        return page->view->empty;
+    if (page->snapshot->quality.samples)
+        return "Nothing passes the filters.";
+    if (pt_screen_is_live(page->screen) && !page->screen->period.paused)
+        return "Waiting for samples. A target that is idle gives none.";
+    return "No samples in this stretch of time.";
+}
+
+static void draw_page(struct pt_page *page, struct pt_area area)
+{
+    const struct pt_view *view = page->view;
+
+    if (view->detail && LINES >= LEAST_FOR_DETAIL) {
+        area.bottom -= view->detail_height;
+        if (pt_page_selected(page))
+            view->detail(page, pt_page_selected(page), area.bottom);
+    }
+    page->area = area;
+    if (!view->draw)
+        pt_table_draw(page, area);
+    else if (pt_page_count(page))
+        view->draw(page, area);
+    if (!pt_page_count(page)) {
+        struct pt_pen pen = pt_pen_at(MIN(page->area.top + 1, area.bottom - 1));
+
+        pt_pen_format(&pen, PT_ROLE_FAINT, "  %s", reason_for_no_rows(page));
+    }
+}
+
+void pt_frame_draw(struct pt_screen *screen)
+{
+    struct pt_area area = {0, LINES};
+
+    pt_page_prepare(screen->page);
+    g_array_set_size(screen->spots, 0);
+    erase();
+    draw_top(screen, &area);
+    draw_bottom(screen, &area);
+    draw_page(screen->page, area);
+    if (screen->message)
+        draw_message(screen);
+}

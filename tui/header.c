@@ -1,0 +1,196 @@
+#include "tui/header.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "tui/columns.h"
+#include "tui/strip.h"
+
+#define GAP 3
+#define LONGEST_TARGET 20
+
+struct pt_short_text pt_header_sampling_rate(const struct pt_metric *metric)
+{
+    struct pt_short_text rate = {""};
+
+    if (metric->frequency)
+        g_snprintf(rate.text, sizeof(rate.text), "%" PRIu64 " Hz", metric->frequency);
+    else if (metric->period)
+        g_snprintf(rate.text, sizeof(rate.text), "every %s",
+                   pt_format_value(metric->unit, metric->period).text);
+    return rate;
+}
+
+static void add_counts(struct pt_strip *strip, const struct pt_screen *screen)
+{
+    const struct pt_profile *profile = screen->profile;
+    g_autofree bool *counted = g_new0(bool, pt_profile_count(profile, PT_TABLE_PROCESSES));
+    uint32_t threads = 0, processes = 0;
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_THREADS); id++) {
+        const struct pt_thread *thread = pt_profile_thread(profile, id);
+
+        if (!thread->tid || (pt_screen_is_live(screen) && thread->state == PT_THREAD_EXITED))
+            continue;
+        threads++;
+        processes += !counted[thread->process];
+        counted[thread->process] = true;
+    }
+    if (processes > 1)
+        pt_strip_add(strip, 5, NULL, PT_ROLE_PLAIN, "%u", processes)->suffix = " processes";
+    pt_strip_add(strip, 4, NULL, PT_ROLE_PLAIN, "%u", threads)->suffix =
+        threads == 1 ? " thread" : " threads";
+}
+
+static void add_target(struct pt_strip *strip, const struct pt_screen *screen)
+{
+    const struct pt_profile *profile = screen->profile;
+    const char *target = pt_profile_find_fact(profile, "target");
+
+    if (*target) {
+        pt_strip_add(strip, 2, NULL, PT_ROLE_STRONG, "%s", target);
+    } else if (pt_profile_count(profile, PT_TABLE_PROCESSES)) {
+        uint32_t id = screen->filter.process == PT_NONE ? 0 : screen->filter.process;
+        const struct pt_process *process = pt_profile_process(profile, id);
+        g_autofree char *name = g_utf8_substring(
+            process->name, 0, MIN(g_utf8_strlen(process->name, -1), LONGEST_TARGET));
+
+        pt_strip_add(strip, 2, NULL, PT_ROLE_STRONG, "%s %u", name, process->pid);
+    }
+    add_counts(strip, screen);
+}
+
+static void add_cpu(struct pt_strip *strip, const struct pt_snapshot *snapshot)
+{
+    const struct pt_quality *quality = &snapshot->quality;
+    const char *cpus = pt_profile_find_fact(snapshot->profile, "cpus");
+
+    if (quality->cpu_time && quality->duration)
+        pt_strip_add(strip, 3, "CPU ", PT_ROLE_PLAIN, "%.1f%s%s",
+                     (double)quality->cpu_time / quality->duration, *cpus ? " of " : "", cpus);
+}
+
+static void add_event(struct pt_strip *strip, const struct pt_screen *screen)
+{
+    uint32_t weight = pt_screen_weight(screen);
+    const struct pt_metric *metric = pt_profile_metric(screen->profile, weight);
+    struct pt_short_text rate = pt_header_sampling_rate(metric);
+
+    if (weight != screen->metric)
+        pt_strip_add(strip, 0, "by ", PT_ROLE_GOOD, "%s",
+                     pt_profile_metric(screen->profile, screen->metric)->name);
+    pt_strip_add(strip, 0, NULL, PT_ROLE_GOOD, "%s%s%s", metric->name, *rate.text ? " " : "",
+                 rate.text)
+        ->action = PT_ACTION_NEXT_METRIC;
+}
+
+/* Draws at the right end, and leaves @pen the rest. */
+static void draw_badge(struct pt_pen *pen, enum pt_role role, const char *text)
+{
+    struct pt_pen badge = *pen;
+
+    pt_pen_right(&badge, role, text);
+    pen->end = MAX(pen->x, pen->end - pt_pen_measure(text) - 1);
+}
+
+static void draw_badges(const struct pt_screen *screen, struct pt_pen *pen)
+{
+    if (screen->recording) {
+        unsigned seconds = (pt_now() - screen->recording_since) / PT_SECOND;
+        g_autofree char *file = g_path_get_basename(screen->recording);
+        bool named = pt_pen_measure(file) + 85 < COLS;
+        g_autofree char *text = g_strdup_printf("● REC %s%s%02u:%02u", named ? file : "",
+                                                named ? " " : "", seconds / 60, seconds % 60);
+
+        draw_badge(pen, PT_ROLE_ALARM, text);
+    }
+    if (screen->period.paused)
+        draw_badge(pen, PT_ROLE_BADGE, " PAUSED ");
+}
+
+static void draw_strip(struct pt_screen *screen, struct pt_strip *strip, struct pt_pen *pen)
+{
+    pt_pen_take(pen, 1);
+    pt_strip_draw(strip, pen, GAP);
+    pt_screen_add_strip_spots(screen, strip);
+}
+
+void pt_header_draw_target(struct pt_screen *screen, struct pt_snapshot *snapshot, int y)
+{
+    struct pt_pen pen = pt_pen_at(y);
+    struct pt_strip strip = {0};
+    g_autofree char *period = pt_period_describe(&screen->period);
+
+    draw_badges(screen, &pen);
+    add_target(&strip, screen);
+    add_cpu(&strip, snapshot);
+    if (snapshot->metric_count)
+        add_event(&strip, screen);
+    pt_strip_add(&strip, 1, NULL, PT_ROLE_PLAIN, "%s", period)->action = PT_ACTION_WINDOW;
+    draw_strip(screen, &strip, &pen);
+}
+
+/* Rounds down, so that 100% means all. */
+static struct pt_item *add_share(struct pt_strip *strip, const char *label, double share)
+{
+    enum pt_role role = share >= 0.5 ? PT_ROLE_WARNING : PT_ROLE_ALARM;
+
+    if (isnan(share))
+        return pt_strip_add(strip, 0, label, PT_ROLE_FAINT, "-");
+    return pt_strip_add(strip, 0, label, share >= 0.9 ? PT_ROLE_GOOD : role, "%.0f%%",
+                        floor(100 * share + 1e-9));
+}
+
+static double share_without(uint64_t part, uint64_t whole)
+{
+    return whole ? 1 - (double)part / whole : NAN;
+}
+
+/* The first ratio, with its trend if there is room. */
+static void draw_ratio(struct pt_snapshot *snapshot, struct pt_pen *pen)
+{
+    for (uint32_t id = 0; id < snapshot->metric_count; id++) {
+        const struct pt_metric *metric = pt_profile_metric(snapshot->profile, id);
+
+        if (metric->kind != PT_METRIC_DERIVED)
+            continue;
+
+        struct pt_short_text value = pt_format_value(
+            metric->unit, pt_metric_value(snapshot->profile, id, pt_snapshot_totals(snapshot)));
+        double trend[PT_TREND_BUCKETS];
+
+        if (!*value.text ||
+            pt_pen_measure(metric->name) + 1 + pt_pen_measure(value.text) > pt_pen_room(pen))
+            return;
+        pt_pen_format(pen, PT_ROLE_LABEL, "%s ", metric->name);
+        pt_pen_text(pen, PT_ROLE_STRONG, value.text);
+        pt_pen_take(pen, 1);
+        if (pt_pen_room(pen) >= PT_TREND_BUCKETS) {
+            pt_snapshot_metric_trend(snapshot, id, trend);
+            pt_pen_chart(pen, PT_ROLE_TREND, trend, PT_TREND_BUCKETS);
+        }
+        return;
+    }
+}
+
+void pt_header_draw_quality(struct pt_screen *screen, struct pt_snapshot *snapshot, int y)
+{
+    const struct pt_quality *quality = &snapshot->quality;
+    struct pt_pen pen = pt_pen_at(y);
+    struct pt_strip strip = {0};
+    double seen = snapshot->metric_count ? pt_quality_seen_share(screen->profile, quality) : NAN;
+
+    add_share(&strip, "seen ", seen)->suffix = isnan(seen) ? "" : " of CPU";
+    add_share(&strip, COLS < 90 ? "whole " : "whole stacks ",
+              share_without(quality->truncated, quality->samples));
+    add_share(&strip, "named ", share_without(quality->unnamed, quality->samples));
+    pt_strip_add(&strip, 0, "lost ", quality->lost ? PT_ROLE_ALARM : PT_ROLE_GOOD, "%s",
+                 pt_text_count(quality->lost).text);
+    if (quality->own_time && quality->duration)
+        pt_strip_add(&strip, 0, "own cost ", PT_ROLE_PLAIN, "%s",
+                     pt_format_share((double)quality->own_time / quality->duration).text);
+    else
+        pt_strip_add(&strip, 0, "own cost ", PT_ROLE_FAINT, "-");
+    draw_strip(screen, &strip, &pen);
+    draw_ratio(snapshot, &pen);
+}

@@ -1,0 +1,163 @@
+#include "tui/snapshot.h"
+
+enum query {
+    QUERY_ROWS,
+    QUERY_INVERTED,
+    QUERY_USAGE,
+    QUERY_TRENDS
+};
+
+struct question {
+    enum query query;
+    uint32_t of;
+    uint32_t subject;
+    uint32_t buckets;
+};
+
+struct answer {
+    struct question question;
+    void *data;
+};
+
+static void answer_clear(void *element)
+{
+    struct answer *answer = element;
+
+    if (answer->question.query == QUERY_ROWS)
+        pt_rows_destroy(answer->data);
+    else if (answer->question.query == QUERY_INVERTED)
+        pt_tree_destroy(answer->data);
+    else
+        g_free(answer->data);
+}
+
+struct pt_snapshot *pt_snapshot_create(const struct pt_profile *profile,
+                                       const struct pt_filter *filter)
+{
+    static uint64_t created;
+    struct pt_snapshot *snapshot = g_new0(struct pt_snapshot, 1);
+
+    snapshot->serial = ++created;
+    snapshot->profile = profile;
+    snapshot->filter = *filter;
+    snapshot->tree = pt_tree_create(profile, filter);
+    snapshot->metric_count = pt_profile_count(profile, PT_TABLE_METRICS);
+    snapshot->thread_count = pt_profile_count(profile, PT_TABLE_THREADS);
+    snapshot->answers = g_array_new(FALSE, FALSE, sizeof(struct answer));
+    g_array_set_clear_func(snapshot->answers, answer_clear);
+    pt_quality_measure(profile, filter, &snapshot->quality);
+    return snapshot;
+}
+
+void pt_snapshot_destroy(struct pt_snapshot *snapshot)
+{
+    g_array_unref(snapshot->answers);
+    pt_tree_destroy(snapshot->tree);
+    g_free(snapshot);
+}
+
+static struct pt_rows *query_rows(const struct pt_snapshot *snapshot, enum pt_rows_of of,
+                                  uint32_t function)
+{
+    switch (of) {
+    case PT_ROWS_OF_FUNCTIONS:
+        return pt_rows_of_functions(snapshot->tree);
+    case PT_ROWS_OF_IMAGES:
+        return pt_rows_of_images(snapshot->profile, snapshot->tree);
+    case PT_ROWS_OF_THREADS:
+        return pt_rows_of_threads(snapshot->profile, &snapshot->filter);
+    case PT_ROWS_OF_DATA:
+        return pt_rows_of_data(snapshot->profile, &snapshot->filter);
+    case PT_ROWS_OF_CALLERS:
+        return pt_rows_of_callers(snapshot->tree, function);
+    default:
+        return pt_rows_of_callees(snapshot->tree, function);
+    }
+}
+
+static uint64_t *query_trends(struct pt_snapshot *snapshot, struct question question)
+{
+    const struct pt_rows *functions = NULL;
+    uint32_t count =
+        question.of == PT_TREND_OF_THREADS ? snapshot->thread_count : snapshot->metric_count;
+
+    if (question.of == PT_TREND_OF_FUNCTIONS) {
+        functions = pt_snapshot_rows(snapshot, PT_ROWS_OF_FUNCTIONS, 0);
+        count = functions->count;
+    }
+
+    g_autofree uint32_t *ids = g_new(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        ids[i] = functions ? functions->rows[i].id : i;
+    return pt_trend_measure(snapshot->profile, &snapshot->filter, question.of, question.subject,
+                            ids, count, question.buckets);
+}
+
+static void *run_query(struct pt_snapshot *snapshot, struct question question)
+{
+    switch (question.query) {
+    case QUERY_ROWS:
+        return query_rows(snapshot, question.of, question.subject);
+    case QUERY_INVERTED:
+        return pt_tree_create_inverted(snapshot->tree);
+    case QUERY_USAGE:
+        return pt_thread_usage_measure(snapshot->profile, &snapshot->filter, question.subject);
+    default:
+        return query_trends(snapshot, question);
+    }
+}
+
+static void *ask(struct pt_snapshot *snapshot, struct question question)
+{
+    for (guint i = 0; i < snapshot->answers->len; i++) {
+        const struct answer *answer = &g_array_index(snapshot->answers, struct answer, i);
+
+        if (memcmp(&answer->question, &question, sizeof(question)) == 0)
+            return answer->data;
+    }
+
+    struct answer answer = {question, run_query(snapshot, question)};
+    g_array_append_val(snapshot->answers, answer);
+    return answer.data;
+}
+
+const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_rows_of of,
+                                       uint32_t function)
+{
+    return ask(snapshot, (struct question){.query = QUERY_ROWS, .of = of, .subject = function});
+}
+
+const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool inverted)
+{
+    return inverted ? ask(snapshot, (struct question){.query = QUERY_INVERTED}) : snapshot->tree;
+}
+
+const struct pt_thread_usage *pt_snapshot_usage(struct pt_snapshot *snapshot, uint32_t metric)
+{
+    return ask(snapshot, (struct question){.query = QUERY_USAGE, .subject = metric});
+}
+
+const uint64_t *pt_snapshot_trends(struct pt_snapshot *snapshot, enum pt_trend_of of,
+                                   uint32_t metric, uint32_t buckets)
+{
+    return ask(snapshot, (struct question){QUERY_TRENDS, of, metric, buckets});
+}
+
+void pt_snapshot_metric_trend(struct pt_snapshot *snapshot, uint32_t metric,
+                              double trend[PT_TREND_BUCKETS])
+{
+    const uint64_t *sums = pt_snapshot_trends(snapshot, PT_TREND_OF_METRICS, 0, PT_TREND_BUCKETS);
+    const struct pt_cell *totals = pt_snapshot_totals(snapshot);
+
+    for (int bucket = 0; bucket < PT_TREND_BUCKETS; bucket++) {
+        struct pt_cell cells[PT_MAX_METRICS] = {0};
+
+        /* A trend has sums only; samples are taken to be spread as the sums are. */
+        for (uint32_t id = 0; id < snapshot->metric_count; id++) {
+            cells[id].sum = sums[id * PT_TREND_BUCKETS + bucket];
+            if (totals[id].sum)
+                cells[id].samples = (double)totals[id].samples * cells[id].sum / totals[id].sum;
+        }
+        trend[bucket] = pt_metric_value(snapshot->profile, metric, cells);
+    }
+}

@@ -1,0 +1,52 @@
+/* The answers to queries under one filter, kept until the next refresh so that a key press need
+ * not ask again. The caller holds the profile's lock; the snapshot owns all that it returns. */
+#pragma once
+
+#include "src/profile/rows.h"
+#include "src/profile/summary.h"
+
+#define PT_TREND_BUCKETS 8
+
+enum pt_rows_of {
+    PT_ROWS_OF_FUNCTIONS,
+    PT_ROWS_OF_IMAGES,
+    PT_ROWS_OF_THREADS,
+    PT_ROWS_OF_DATA,
+    PT_ROWS_OF_CALLERS, /* these two take a function */
+    PT_ROWS_OF_CALLEES,
+};
+
+struct pt_snapshot {
+    const struct pt_profile *profile;
+    uint64_t serial; /* tells it from every other snapshot; never 0 */
+    struct pt_filter filter;
+    struct pt_tree *tree;
+    struct pt_quality quality;
+    uint32_t metric_count; /* what the profile has gained since is not in here */
+    uint32_t thread_count;
+    GArray *answers;
+};
+
+struct pt_snapshot *pt_snapshot_create(const struct pt_profile *profile,
+                                       const struct pt_filter *filter);
+void pt_snapshot_destroy(struct pt_snapshot *snapshot);
+
+static inline const struct pt_cell *pt_snapshot_totals(const struct pt_snapshot *snapshot)
+{
+    return pt_tree_total(snapshot->tree, 0);
+}
+
+const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_rows_of of,
+                                       uint32_t function);
+const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool inverted);
+
+/* By thread id. */
+const struct pt_thread_usage *pt_snapshot_usage(struct pt_snapshot *snapshot, uint32_t metric);
+
+/* A series of @buckets for each row of functions, in their order; or for each thread or metric. */
+const uint64_t *pt_snapshot_trends(struct pt_snapshot *snapshot, enum pt_trend_of of,
+                                   uint32_t metric, uint32_t buckets);
+
+/* How any metric went over time, a derived one too. */
+void pt_snapshot_metric_trend(struct pt_snapshot *snapshot, uint32_t metric,
+                              double trend[PT_TREND_BUCKETS]);

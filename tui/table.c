@@ -1,0 +1,279 @@
+#include "tui/table.h"
+
+#include "tui/columns.h"
+#include "tui/screen.h"
+
+#define MOST_COLUMNS 16
+#define GAP 1
+#define ROOMY_WIDTH 28 /* a growing column this wide can spare room for titles */
+
+struct slot {
+    const struct pt_column *column;
+    uint32_t metric; /* for pt_column_metrics */
+    const char *title;
+    int width;
+    bool shown;
+};
+
+struct layout {
+    struct slot slots[MOST_COLUMNS + PT_MAX_METRICS];
+    int count;
+    int room; /* not yet given to any slot */
+    uint32_t hidden_metrics[PT_MAX_METRICS];
+    uint32_t hidden_count;
+};
+
+static void list_slots(struct layout *layout, const struct pt_page *page)
+{
+    for (const struct pt_column *const *column = page->view->columns; *column; column++) {
+        struct slot slot = {*column, PT_NONE, (*column)->title, (*column)->width, false};
+        uint32_t metrics[PT_MAX_METRICS];
+
+        if (*column != &pt_column_metrics) {
+            layout->slots[layout->count++] = slot;
+            continue;
+        }
+        for (uint32_t i = 0, count = pt_columns_other_metrics(page, metrics); i < count; i++) {
+            slot.metric = metrics[i];
+            slot.title = pt_profile_metric(page->screen->profile, metrics[i])->name;
+            layout->slots[layout->count++] = slot;
+        }
+    }
+}
+
+static void show(struct layout *layout, struct slot *slot)
+{
+    slot->shown = true;
+    layout->room -= GAP + slot->width;
+}
+
+static bool fits(const struct layout *layout, const struct slot *slot)
+{
+    return layout->room >= GAP + slot->width;
+}
+
+static void show_metrics(struct layout *layout, struct pt_screen *screen)
+{
+    uint32_t count = 0, seen = 0;
+
+    for (int i = 0; i < layout->count; i++)
+        count += layout->slots[i].metric != PT_NONE;
+    if (screen->metrics_offset >= count)
+        screen->metrics_offset = 0;
+    for (struct slot *slot = layout->slots; slot < layout->slots + layout->count; slot++) {
+        if (slot->metric == PT_NONE)
+            continue;
+        if (seen++ >= screen->metrics_offset && fits(layout, slot))
+            show(layout, slot);
+        else
+            layout->hidden_metrics[layout->hidden_count++] = slot->metric;
+    }
+    screen->metrics_shown = count - layout->hidden_count;
+}
+
+/* Deals out the room a cell at a time, three times as fast to the column that can be widest. */
+static void grow(struct layout *layout, int limit)
+{
+    for (int before = 0; layout->room > 0 && layout->room != before;) {
+        before = layout->room;
+        for (struct slot *slot = layout->slots; slot < layout->slots + layout->count; slot++) {
+            int step = MIN(layout->room, slot->column->optional ? 1 : 3);
+
+            step = MIN(step, MIN(slot->column->widest, limit) - slot->width);
+            if (slot->shown && step > 0) {
+                slot->width += step;
+                layout->room -= step;
+            }
+        }
+    }
+}
+
+/* Gives the metrics' titles one line each, if there is room for all of them. */
+static void widen_titles(struct layout *layout)
+{
+    struct layout wide = *layout;
+
+    for (struct slot *slot = wide.slots; slot < wide.slots + wide.count; slot++) {
+        int lack = pt_pen_measure(slot->title) - slot->width;
+
+        if (slot->shown && slot->metric != PT_NONE && lack > 0) {
+            slot->width += lack;
+            wide.room -= lack;
+        }
+    }
+    if (wide.room >= 0)
+        *layout = wide;
+}
+
+static void lay_out(struct layout *layout, const struct pt_page *page)
+{
+    list_slots(layout, page);
+
+    struct slot *end = layout->slots + layout->count;
+    for (struct slot *slot = layout->slots; slot < end; slot++)
+        if (!slot->column->optional && slot->metric == PT_NONE)
+            show(layout, slot);
+    show_metrics(layout, page->screen);
+    for (int rank = 1; rank < MOST_COLUMNS; rank++)
+        for (struct slot *slot = layout->slots; slot < end; slot++)
+            if (slot->column->optional == rank && fits(layout, slot))
+                show(layout, slot);
+    if (layout->room > ROOMY_WIDTH / 2 || page->screen->metrics_shown <= 2)
+        widen_titles(layout);
+    grow(layout, ROOMY_WIDTH);
+    grow(layout, INT_MAX);
+}
+
+/* Where a title that is too long for its slot goes on in a second line: at a word, if it can. */
+static const char *title_break(const struct slot *slot)
+{
+    const char *last = NULL;
+
+    for (const char *at = slot->title + 1; *at && at[1]; at++)
+        if (strchr("-_:/.", *at) && (!last || at - slot->title <= slot->width))
+            last = at;
+    return last ? last : g_utf8_offset_to_pointer(slot->title, slot->width);
+}
+
+static bool title_fits(const struct slot *slot)
+{
+    return g_utf8_strlen(slot->title, -1) <= slot->width;
+}
+
+static char *title_line(const struct pt_page *page, const struct slot *slot, bool upper)
+{
+    if (title_fits(slot)) {
+        bool sorted = slot->column == page->sort;
+        const char *arrow = page->reversed == !slot->column->text ? "▲" : "▼";
+
+        return upper ? g_strdup("") : g_strconcat(slot->title, sorted ? arrow : "", NULL);
+    }
+
+    const char *rest = title_break(slot);
+    return upper ? g_strndup(slot->title, rest - slot->title)
+                 : g_strdup(rest + (strchr("-_/.", *rest) != NULL));
+}
+
+static void draw_titles(const struct layout *layout, struct pt_page *page, int y, bool upper)
+{
+    struct pt_pen pen = pt_pen_at(y), background = pen;
+
+    pt_pen_fill(&background, PT_ROLE_TITLES, " ");
+    for (const struct slot *slot = layout->slots; slot < layout->slots + layout->count; slot++) {
+        if (!slot->shown)
+            continue;
+
+        enum pt_role role = slot->column == page->sort ? PT_ROLE_SORTED : PT_ROLE_TITLES;
+        g_autofree char *title = title_line(page, slot, upper);
+
+        pt_pen_take(&pen, GAP);
+
+        struct pt_pen field = pt_pen_take(&pen, slot->width);
+        struct pt_spot *spot = pt_screen_add_spot(page->screen, &pen, field.x, PT_ACTION_SORT);
+        spot->column = slot->column;
+        spot->argument = slot->metric;
+        background = field;
+        pt_pen_fill(&background, role, " ");
+        if (slot->column->right)
+            pt_pen_take(&field, slot->width - pt_pen_measure(title));
+        pt_pen_clip(&field, role, title);
+    }
+}
+
+static void draw_entry(const struct layout *layout, const struct pt_page *page, int index, int y)
+{
+    const struct pt_entry *entry = pt_page_entry(page, index);
+    struct pt_pen pen = pt_pen_at(y);
+
+    if (entry->kind == PT_ENTRY_HEADING) {
+        pt_pen_format(&pen, entry->role, " %s ", entry->name);
+        pt_pen_fill(&pen, PT_ROLE_FAINT, "─");
+        return;
+    }
+    pen.selected = index == page->cursor;
+
+    struct pt_pen background = pen;
+    pt_pen_fill(&background, PT_ROLE_PLAIN, " ");
+    for (const struct slot *slot = layout->slots; slot < layout->slots + layout->count; slot++) {
+        if (!slot->shown)
+            continue;
+        pt_pen_take(&pen, GAP);
+
+        struct pt_pen field = pt_pen_take(&pen, slot->width);
+        if (slot->metric != PT_NONE)
+            pt_columns_draw_figure(&field, page, slot->metric, pt_columns_cells(page, entry));
+        else if (slot->column->draw)
+            slot->column->draw(&field, page, entry);
+        else
+            pt_pen_name(&field, PT_ROLE_PLAIN, slot->column->text(page, entry));
+    }
+}
+
+void pt_table_draw_figures(struct pt_pen *pen, const struct pt_page *page, const uint32_t *metrics,
+                           uint32_t count, const struct pt_cell *cells)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        struct pt_short_text figure = pt_columns_figure(page, metrics[i], cells);
+
+        pt_pen_format(pen, PT_ROLE_LABEL, " %s ",
+                      pt_profile_metric(page->screen->profile, metrics[i])->name);
+        pt_pen_format(pen, PT_ROLE_PLAIN, "%s ", *figure.text ? figure.text : "-");
+    }
+}
+
+/* The metrics that have no column are given for the selected row at least. */
+static void draw_hidden_metrics(const struct layout *layout, struct pt_page *page, int y)
+{
+    const struct pt_entry *entry = pt_page_selected(page);
+    struct pt_pen pen = pt_pen_at(y);
+
+    pt_pen_format(&pen, PT_ROLE_STRONG, " %s", pt_bindings[PT_ACTION_MORE_COLUMNS].names);
+    pt_table_draw_figures(&pen, page, layout->hidden_metrics, layout->hidden_count,
+                          entry ? pt_columns_cells(page, entry) : NULL);
+    pt_screen_add_spot(page->screen, &pen, 0, PT_ACTION_MORE_COLUMNS);
+}
+
+void pt_table_draw(struct pt_page *page, struct pt_area area)
+{
+    struct layout layout = {.room = COLS};
+    bool two_lines = false;
+
+    lay_out(&layout, page);
+    for (int i = 0; i < layout.count; i++)
+        two_lines |= layout.slots[i].shown && !title_fits(&layout.slots[i]);
+    if (two_lines && area.bottom - area.top > 3)
+        draw_titles(&layout, page, area.top++, true);
+    if (area.bottom - area.top > 1)
+        draw_titles(&layout, page, area.top++, false);
+    if (layout.hidden_count && area.bottom - area.top > 3)
+        draw_hidden_metrics(&layout, page, --area.bottom);
+    pt_page_scroll(page, area);
+    for (int y = area.top, i = page->top; y < area.bottom && i < pt_page_count(page); y++, i++)
+        draw_entry(&layout, page, i, y);
+}
+
+static bool is_sortable(const struct pt_column *column)
+{
+    return column->number || column->text;
+}
+
+void pt_table_sort_by(struct pt_page *page, const struct pt_column *column)
+{
+    if (!page->sort || !is_sortable(column))
+        return;
+    page->reversed = column == page->sort && !page->reversed;
+    page->sort = column;
+    pt_page_invalidate(page);
+}
+
+void pt_table_sort_by_next(struct pt_page *page)
+{
+    const struct pt_column *const *column = page->view->columns;
+
+    while (*column != page->sort)
+        column++;
+    do
+        column = column[1] ? column + 1 : page->view->columns;
+    while (!is_sortable(*column));
+    pt_table_sort_by(page, *column);
+}

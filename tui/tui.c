@@ -1,0 +1,139 @@
+#include "tui/tui.h"
+
+#include "src/profile/samples.h"
+#include "tui/actions.h"
+#include "tui/frame.h"
+
+#define FIRST_INTERVAL (40 * PT_MILLISECOND)
+#define USUAL_INTERVAL PT_SECOND
+#define LONGEST_INTERVAL (5 * PT_SECOND)
+#define STATUS_INTERVAL (250 * PT_MILLISECOND)
+#define COST_DIVISOR 250 /* refreshing may take this fraction of a core */
+
+struct pace {
+    uint64_t started; /* or reset */
+    uint64_t due;
+    uint64_t version; /* of the profile, at the last refresh */
+};
+
+static bool update_text(char **text, const char *value)
+{
+    if (g_strcmp0(*text, value) == 0)
+        return false;
+    g_free(*text);
+    *text = g_strdup(value);
+    return true;
+}
+
+/* Returns whether anything changed. */
+static bool read_status(struct pt_screen *screen)
+{
+    struct pt_tui_status status = {0};
+
+    if (screen->controls.status)
+        screen->controls.status(screen->controls.user, &status);
+    screen->quit |= status.quit;
+    screen->recording_since = status.recording_since;
+
+    bool ended = update_text(&screen->ended, status.ended);
+    return update_text(&screen->recording, status.recording) || ended;
+}
+
+/* Grows with every change that the screen would show. Names and notes can come after the end. */
+static uint64_t profile_version(const struct pt_screen *screen)
+{
+    const struct pt_profile *profile = screen->profile;
+    uint64_t version = pt_profile_count(profile, PT_TABLE_NOTES);
+
+    if (!screen->period.paused)
+        version += pt_profile_revision(profile) + pt_profile_log_position(profile, PT_LOG_SAMPLES);
+    return version;
+}
+
+/* Starts short, so that the first rows come at once, and stretches when refreshing is dear. */
+static uint64_t next_interval(const struct pace *pace, uint64_t now, uint64_t cost)
+{
+    uint64_t age = now - pace->started;
+
+    if (age < 2 * USUAL_INTERVAL)
+        return MAX(FIRST_INTERVAL, age / 3);
+    return CLAMP(cost * COST_DIVISOR, USUAL_INTERVAL, LONGEST_INTERVAL);
+}
+
+static void update(struct pt_screen *screen, struct pace *pace, bool redraw)
+{
+    uint64_t now = pt_now();
+
+    if (screen->period.reset > pace->started)
+        pace->started = pace->due = screen->period.reset;
+    if (now < pace->due && !redraw)
+        return;
+
+    uint64_t cpu_before = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    bool due = now >= pace->due;
+
+    pt_profile_lock(screen->profile);
+    uint64_t version = profile_version(screen);
+    bool moving = pt_screen_is_live(screen) && !screen->period.paused;
+    bool stale = due && (moving || version != pace->version);
+    if (stale) {
+        pt_screen_refresh(screen);
+        pace->version = version;
+    }
+    if (stale || redraw || screen->recording)
+        pt_frame_draw(screen);
+    pt_profile_unlock(screen->profile);
+    if (due)
+        pace->due =
+            now + next_interval(pace, now, pt_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+}
+
+static uint64_t next_wakeup(const struct pt_screen *screen, const struct pace *pace)
+{
+    if (!screen->controls.status)
+        return PT_TIME_END;
+    return screen->ended ? pace->due : MIN(pace->due, pt_now() + STATUS_INTERVAL);
+}
+
+/* Returns the signal that ended it, or 0. */
+static int run(struct pt_screen *screen)
+{
+    struct pace pace = {.started = pt_now(), .version = UINT64_MAX};
+
+    read_status(screen);
+    screen->period.window = pt_screen_is_live(screen) ? PT_WINDOW_10_S : PT_WINDOW_SINCE_START;
+    update(screen, &pace, true);
+    while (!screen->quit) {
+        struct pt_input input = pt_console_wait(next_wakeup(screen, &pace));
+
+        if (input.kind == PT_INPUT_END)
+            return input.code;
+        if (input.kind != PT_INPUT_NONE) {
+            pt_profile_lock(screen->profile);
+            pt_actions_handle(screen, input);
+            pt_profile_unlock(screen->profile);
+        }
+
+        bool changed = read_status(screen);
+        if (changed)
+            pace = (struct pace){.started = pace.started, .version = UINT64_MAX};
+        update(screen, &pace, changed || input.kind != PT_INPUT_NONE);
+    }
+    return 0;
+}
+
+struct pt_error *pt_tui_run(struct pt_profile *profile, const struct pt_tui_controls *controls,
+                            int *ending_signal)
+{
+    struct pt_error *error = pt_console_open();
+
+    *ending_signal = 0;
+    if (error)
+        return error;
+
+    struct pt_screen *screen = pt_screen_create(profile, controls);
+    *ending_signal = run(screen);
+    pt_console_close();
+    pt_screen_destroy(screen);
+    return NULL;
+}

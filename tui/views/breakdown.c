@@ -1,0 +1,69 @@
+/* Where a counter went: its threads, modules, data addresses and functions. Opening any of the
+ * first three narrows the samples to it, and breaks them down again. */
+#include "src/base/int_map.h"
+#include "tui/views/views.h"
+
+static const struct section {
+    const char *title;
+    enum pt_entry_kind kind;
+    enum pt_rows_of rows;
+} sections[] = {
+    {"Threads", PT_ENTRY_THREAD, PT_ROWS_OF_THREADS},
+    {"Modules", PT_ENTRY_IMAGE, PT_ROWS_OF_IMAGES},
+    {"Data addresses", PT_ENTRY_DATUM, PT_ROWS_OF_DATA},
+    {"Functions", PT_ENTRY_FUNCTION, PT_ROWS_OF_FUNCTIONS},
+};
+
+static bool is_narrowed_to_one(const struct pt_scope *scope, enum pt_entry_kind kind)
+{
+    return (kind == PT_ENTRY_THREAD && scope->thread != PT_NONE) ||
+           (kind == PT_ENTRY_IMAGE && scope->image != PT_NONE) ||
+           (kind == PT_ENTRY_DATUM && scope->datum != PT_NONE);
+}
+
+/* Keeps the sections above the functions short, so that all of them are in sight at once. */
+static void shorten(struct pt_page *page, int first, enum pt_entry_kind kind)
+{
+    int most = MAX(2, LINES / 8 - 1), count = pt_page_count(page) - first;
+
+    if (count <= most + 1)
+        return;
+    g_array_set_size(page->entries, first + most);
+
+    struct pt_entry *more = pt_page_add_text(page, PT_ENTRY_MORE, PT_ROLE_FAINT,
+                                             pt_page_format(page, "… %d more", count - most));
+    more->id = kind;
+    more->key = pt_int_pair(PT_ENTRY_MORE, kind);
+}
+
+static void build(struct pt_page *page)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+        const struct section *section = &sections[i];
+
+        if (page->subject == PT_NONE ? is_narrowed_to_one(&page->scope, section->kind)
+                                     : page->subject != section->kind)
+            continue;
+
+        const struct pt_rows *rows = pt_snapshot_rows(page->snapshot, section->rows, 0);
+        if (!rows->count)
+            continue;
+        pt_page_add_text(page, PT_ENTRY_HEADING, PT_ROLE_HEADING, section->title);
+
+        int first = pt_page_count(page);
+        pt_page_add_rows(page, section->kind, rows, NULL);
+        if (page->subject == PT_NONE && section->kind != PT_ENTRY_FUNCTION)
+            shorten(page, first, section->kind);
+    }
+}
+
+const struct pt_view pt_view_breakdown = {
+    .name = "Breakdown",
+    .columns = PT_COLUMNS(&pt_column_self, &pt_column_total, &pt_column_bar, &pt_column_metrics,
+                          &pt_column_name, &pt_column_place),
+    .sort = &pt_column_self,
+    .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}, {PT_ACTION_ANNOTATE, "Annotate"}),
+    .build = build,
+    .detail = pt_detail_draw_identity,
+    .detail_height = 1,
+};

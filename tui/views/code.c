@@ -1,0 +1,273 @@
+/* A function's source lines, and below them its instructions. Both start on the hottest row. */
+#include <inttypes.h>
+
+#include "src/annotate/annotation.h"
+#include "tui/views/views.h"
+
+#define MOST_NOTES 2
+
+struct state {
+    struct pt_annotator *annotator;
+    struct pt_annotation *annotation;
+    uint64_t serial; /* of the snapshot that the annotation goes with */
+};
+
+static const struct pt_view instructions_view;
+
+/* The instructions share the annotation of the lines that they were opened from. */
+static struct state *shared_state(const struct pt_page *page)
+{
+    return page->view == &instructions_view ? page->below->state : page->state;
+}
+
+static const struct pt_annotation *annotate(struct pt_page *page)
+{
+    struct state *state = shared_state(page);
+    struct pt_profile *profile = page->screen->profile;
+
+    if (state->serial == page->snapshot->serial)
+        return state->annotation;
+    if (page->view == &instructions_view)
+        pt_page_invalidate(page->below);
+    pt_annotation_destroy(state->annotation);
+    state->annotation = pt_annotation_create(profile, &page->snapshot->filter, page->subject);
+    state->serial = page->snapshot->serial;
+    pt_profile_unlock(profile);
+    if (!state->annotator)
+        state->annotator = pt_annotator_create();
+    pt_annotator_complete(state->annotator, state->annotation);
+    pt_profile_lock(profile);
+    return state->annotation;
+}
+
+static uint64_t line_key(const struct pt_annotated_line *line)
+{
+    return (uint64_t)g_str_hash(line->file) << 32 | line->number;
+}
+
+static const char *line_place(struct pt_page *page, const struct pt_annotated_line *line)
+{
+    const char *slash = strrchr(line->file, '/');
+
+    return line->number
+               ? pt_page_format(page, "%s:%u", slash ? slash + 1 : line->file, line->number)
+               : "";
+}
+
+static void start_on_hottest(struct pt_page *page, bool (*eligible)(struct pt_page *, uint32_t))
+{
+    uint32_t weight = pt_screen_weight(page->screen);
+    const struct pt_entry *hottest = NULL;
+
+    for (int i = 0; !page->pinned && i < pt_page_count(page); i++) {
+        const struct pt_entry *entry = pt_page_entry(page, i);
+
+        if (entry->total && (!eligible || eligible(page, entry->id)) &&
+            (!hottest || entry->total[weight].sum > hottest->total[weight].sum)) {
+            hottest = entry;
+            page->top = i - LINES / 4;
+        }
+    }
+    if (hottest)
+        pt_page_select_key(page, hottest->key);
+}
+
+static void build_lines(struct pt_page *page)
+{
+    const struct pt_annotation *annotation = annotate(page);
+    const char *file = NULL;
+
+    for (uint32_t i = 0; i < annotation->line_count; i++) {
+        const struct pt_annotated_line *line = &annotation->lines[i];
+
+        if (*line->file && (g_strcmp0(file, line->file) || (line->after_gap && line->text)))
+            pt_page_add_text(page, PT_ENTRY_HEADING, PT_ROLE_HEADING, line->file);
+        file = line->file;
+        pt_page_add(page, &(struct pt_entry){
+                              .kind = PT_ENTRY_TEXT,
+                              .id = i,
+                              .key = line_key(line),
+                              .name = line->text     ? line->text
+                                      : line->number ? line_place(page, line)
+                                                     : "[no line known]",
+                              .place = "",
+                              .role = line->sampled ? PT_ROLE_PLAIN : PT_ROLE_FAINT,
+                              .self = line->self,
+                              .total = line->total,
+                          });
+    }
+    start_on_hottest(page, NULL);
+}
+
+static bool is_on_opened_line(struct pt_page *page, uint32_t index)
+{
+    const struct pt_annotation *annotation = shared_state(page)->annotation;
+    uint32_t line = annotation->instructions[index].line;
+
+    return line != PT_NONE && line_key(&annotation->lines[line]) == page->below->selected_key;
+}
+
+static void add_line_heading(struct pt_page *page, const struct pt_annotated_line *line)
+{
+    const char *text = line->text ? line->text + strspn(line->text, " ") : "";
+
+    if (line->number)
+        pt_page_add_text(
+            page, PT_ENTRY_HEADING, PT_ROLE_LABEL,
+            pt_page_format(page, "%s%s%s", line_place(page, line), *text ? "  " : "", text));
+}
+
+static void build_instructions(struct pt_page *page)
+{
+    const struct pt_annotation *annotation = annotate(page);
+    uint32_t line = PT_NONE;
+
+    for (uint32_t i = 0; i < annotation->instruction_count; i++) {
+        const struct pt_annotated_instruction *instruction = &annotation->instructions[i];
+
+        if (instruction->line != line && instruction->line != PT_NONE)
+            add_line_heading(page, &annotation->lines[instruction->line]);
+        line = instruction->line;
+        pt_page_add(page, &(struct pt_entry){
+                              .kind = PT_ENTRY_TEXT,
+                              .id = i,
+                              .key = instruction->address,
+                              .name = instruction->text ? instruction->text : "",
+                              .place = pt_page_format(page, "%" PRIx64, instruction->address),
+                              .role = instruction->sampled ? PT_ROLE_PLAIN : PT_ROLE_FAINT,
+                              .self = instruction->self,
+                              .total = instruction->total,
+                          });
+    }
+    start_on_hottest(page, is_on_opened_line);
+    start_on_hottest(page, NULL);
+}
+
+static void draw_number(struct pt_pen *pen, const struct pt_page *page,
+                        const struct pt_entry *entry)
+{
+    g_autofree char *text = g_strdup_printf("%u", (uint32_t)entry->key);
+
+    pt_pen_right(pen, PT_ROLE_LABEL, (uint32_t)entry->key ? text : "");
+}
+
+static void draw_source(struct pt_pen *pen, const struct pt_page *page,
+                        const struct pt_entry *entry)
+{
+    pt_pen_text(pen, pt_columns_name_role(page, entry), entry->name);
+}
+
+static void draw_address(struct pt_pen *pen, const struct pt_page *page,
+                         const struct pt_entry *entry)
+{
+    pt_pen_take(pen, pt_pen_room(pen) - pt_pen_measure(entry->place));
+    pt_pen_tail(pen, PT_ROLE_LABEL, entry->place);
+}
+
+/* Marks each jump with its direction, and the target of the selected one. */
+static void draw_instruction(struct pt_pen *pen, const struct pt_page *page,
+                             const struct pt_entry *entry)
+{
+    const struct pt_annotated_instruction *all = shared_state(page)->annotation->instructions;
+    const struct pt_entry *selected = pt_page_selected(page);
+    uint32_t target = all[entry->id].target;
+
+    if (selected && all[selected->id].target == entry->id)
+        pt_pen_clip(pen, PT_ROLE_WARNING, "→ ");
+    else
+        pt_pen_clip(pen, PT_ROLE_LABEL,
+                    target == PT_NONE    ? "  "
+                    : target > entry->id ? "↓ "
+                                         : "↑ ");
+    draw_source(pen, page, entry);
+    if (all[entry->id].inlined && pt_pen_room(pen) > 8)
+        pt_pen_format(pen, PT_ROLE_FAINT, "  (%s)", all[entry->id].inlined);
+}
+
+static void draw_notes(struct pt_page *page, const struct pt_entry *entry, int y)
+{
+    const struct pt_annotation *annotation = shared_state(page)->annotation;
+
+    for (uint32_t i = 0; i < MIN(annotation->note_count, MOST_NOTES); i++) {
+        const struct pt_note *note = &annotation->notes[i];
+        struct pt_pen pen = pt_pen_at(y + (int)i);
+
+        pt_pen_format(&pen, note->level == PT_NOTE_WARNING ? PT_ROLE_WARNING : PT_ROLE_WARM,
+                      " %s%s%s", note->text, *note->remedy ? ": " : "", note->remedy);
+    }
+}
+
+const struct pt_note *pt_code_notes(const struct pt_page *page, uint32_t *count)
+{
+    bool code = page->view == &pt_view_lines || page->view == &instructions_view;
+    const struct pt_annotation *annotation = code ? shared_state(page)->annotation : NULL;
+
+    *count = annotation ? annotation->note_count : 0;
+    return annotation ? annotation->notes : NULL;
+}
+
+static bool act_on_lines(struct pt_page *page, enum pt_action action)
+{
+    if (action != PT_ACTION_OPEN && action != PT_ACTION_ANNOTATE)
+        return false;
+    pt_screen_push(page->screen, &instructions_view, "instructions", page->subject);
+    return true;
+}
+
+static bool act_on_instructions(struct pt_page *page, enum pt_action action)
+{
+    const struct pt_entry *entry = pt_page_selected(page);
+
+    if (action != PT_ACTION_OPEN || !entry)
+        return false;
+
+    const struct pt_annotated_instruction *all = shared_state(page)->annotation->instructions;
+    if (all[entry->id].target != PT_NONE) {
+        pt_page_select_key(page, all[all[entry->id].target].address);
+        pt_page_invalidate(page);
+    }
+    return true;
+}
+
+static void finish(void *user)
+{
+    struct state *state = user;
+
+    pt_annotation_destroy(state->annotation);
+    pt_annotator_destroy(state->annotator);
+}
+
+static const struct pt_column number_column = {
+    .title = "Line", .width = 5, .right = true, .draw = draw_number};
+static const struct pt_column source_column = {
+    .title = "Source", .width = 24, .widest = 400, .draw = draw_source};
+static const struct pt_column address_column = {
+    .title = "Address", .width = 7, .right = true, .draw = draw_address};
+static const struct pt_column instruction_column = {
+    .title = "  Instruction", .width = 22, .widest = 400, .draw = draw_instruction};
+
+const struct pt_view pt_view_lines = {
+    .name = "Lines",
+    .empty = "No samples fell in this function in this stretch of time.",
+    .columns = PT_COLUMNS(&pt_column_self, &pt_column_total, &pt_column_metrics, &number_column,
+                          &source_column),
+    .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Instructions"}),
+    .build = build_lines,
+    .act = act_on_lines,
+    .detail = draw_notes,
+    .detail_height = MOST_NOTES,
+    .state_size = sizeof(struct state),
+    .finish = finish,
+};
+
+static const struct pt_view instructions_view = {
+    .name = "Instructions",
+    .empty = "This function has no instructions to show.",
+    .columns = PT_COLUMNS(&pt_column_self, &pt_column_total, &pt_column_metrics, &address_column,
+                          &instruction_column),
+    .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Follow jump"}),
+    .build = build_instructions,
+    .act = act_on_instructions,
+    .detail = draw_notes,
+    .detail_height = MOST_NOTES,
+};

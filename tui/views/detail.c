@@ -1,0 +1,106 @@
+/* The rows under a table that say more about the selected entry. */
+#include "tui/views/views.h"
+
+#define SEPARATOR " › "
+#define WIDEST_STEP 28
+
+static void draw_function(const struct pt_page *page, const struct pt_entry *entry,
+                          struct pt_pen *pen)
+{
+    const struct pt_function *function = pt_profile_function(page->screen->profile, entry->id);
+    const struct pt_image *image = pt_profile_image(page->screen->profile, function->image);
+    const char *name = *function->signature ? function->signature : function->name;
+    int room = pt_pen_room(pen) - pt_pen_measure(name) - 2;
+    const char *place =
+        *image->path && pt_pen_measure(image->path) <= room ? image->path : image->name;
+
+    pt_pen_text(pen, PT_ROLE_STRONG, name);
+    if (entry->id == PT_FUNCTION_TRUNCATED)
+        place = "stacks that could not be followed to their root";
+    pt_pen_format(pen, PT_ROLE_FAINT, "  %s", place);
+}
+
+void pt_detail_draw_identity(struct pt_page *page, const struct pt_entry *entry, int y)
+{
+    struct pt_pen pen = pt_pen_at(y);
+
+    pt_pen_take(&pen, 1);
+    if (entry->kind == PT_ENTRY_FUNCTION) {
+        draw_function(page, entry, &pen);
+    } else if (entry->kind != PT_ENTRY_MORE) {
+        pt_pen_text(&pen, PT_ROLE_STRONG, entry->name);
+        pt_pen_format(&pen, PT_ROLE_FAINT, "  %s",
+                      entry->kind == PT_ENTRY_IMAGE
+                          ? pt_profile_image(page->screen->profile, entry->id)->path
+                          : entry->place);
+    }
+}
+
+static int step_width(const char *name)
+{
+    return MIN(pt_pen_measure(name), WIDEST_STEP);
+}
+
+static void draw_step(struct pt_pen *pen, const char *name, bool last)
+{
+    struct pt_pen field = *pen;
+
+    if (!last)
+        field.end = MIN(field.end, field.x + WIDEST_STEP);
+    pt_pen_name(&field, PT_ROLE_PLAIN, name);
+    pen->x = field.x;
+    if (!last)
+        pt_pen_clip(pen, PT_ROLE_LABEL, SEPARATOR);
+}
+
+/* A path that is too long starts at main, if it has one, and loses its middle. */
+void pt_detail_draw_path(const struct pt_page *page, const struct pt_tree *tree, uint32_t node,
+                         const char *label, int y)
+{
+    g_autoptr(GPtrArray) path = g_ptr_array_new();
+    struct pt_pen pen = pt_pen_at(y);
+    int separator = pt_pen_measure(SEPARATOR);
+
+    for (; node; node = tree->nodes[node].parent) {
+        const char *name =
+            pt_profile_function(page->screen->profile, tree->nodes[node].function)->name;
+
+        g_ptr_array_add(path, (char *)name);
+        if (tree == page->snapshot->tree && g_str_equal(name, "main"))
+            break;
+    }
+    if (!path->len)
+        return;
+    pt_pen_format(&pen, PT_ROLE_LABEL, " %s: ", label);
+
+    char **names = (char **)path->pdata;
+    guint outermost = path->len - 1, inner = 0;
+    int room = pt_pen_room(&pen) - step_width(names[outermost]);
+
+    for (; inner < outermost; inner++) {
+        room -= separator + step_width(names[inner]);
+        if (inner && room < (inner + 1 < outermost ? separator + 1 : 0))
+            break;
+    }
+    draw_step(&pen, names[outermost], !outermost);
+    if (inner < outermost)
+        draw_step(&pen, "…", false);
+    while (inner--)
+        draw_step(&pen, names[inner], !inner);
+}
+
+void pt_detail_draw(struct pt_page *page, const struct pt_entry *entry, int y)
+{
+    const struct pt_tree *tree = page->snapshot->tree;
+    struct pt_pen pen = pt_pen_at(y + 1);
+
+    pt_detail_draw_identity(page, entry, y);
+    if (entry->kind == PT_ENTRY_FUNCTION)
+        pt_detail_draw_path(page, tree,
+                            pt_tree_hottest_node(tree, entry->id, pt_screen_weight(page->screen)),
+                            "hot path", y + 1);
+    else if (entry->kind == PT_ENTRY_NOT_SAMPLED)
+        pt_pen_text(
+            &pen, PT_ROLE_PLAIN,
+            " Spent in the kernel without privileges, or in threads shorter than a period.");
+}

@@ -1,0 +1,51 @@
+/* Every function, with its own and its inclusive share. */
+#include "src/base/int_map.h"
+#include "tui/views/views.h"
+
+/* It is no part of any metric, so it stands where its share of the CPU time would put it. */
+static void add_not_sampled(struct pt_page *page)
+{
+    const struct pt_snapshot *snapshot = page->snapshot;
+    uint64_t time = pt_quality_not_sampled(snapshot->profile, &snapshot->quality);
+    struct pt_entry entry = {.kind = PT_ENTRY_NOT_SAMPLED,
+                             .key = pt_int_pair(PT_ENTRY_NOT_SAMPLED, 0),
+                             .name = "[not sampled]",
+                             .place =
+                                 pt_page_format(page, "%s of CPU", pt_text_duration(time).text),
+                             .role = PT_ROLE_WARM};
+
+    if (!time || page->screen->metric || snapshot->filter.image != PT_NONE ||
+        !pt_entry_matches(&entry, page->screen->filter_text->str))
+        return;
+    entry.order[0] = (double)time / snapshot->quality.cpu_time;
+
+    double equivalent = pt_snapshot_totals(snapshot)->sum * entry.order[0];
+    bool falling = page->sort->number && !page->reversed;
+    int index = 0;
+
+    while (index < pt_page_count(page) &&
+           (!falling ||
+            pt_columns_rank(page, pt_page_entry(page, index)) * (1 - entry.order[0]) >= equivalent))
+        index++;
+    g_array_insert_val(page->entries, index, entry);
+}
+
+static void build(struct pt_page *page)
+{
+    pt_page_add_rows(page, PT_ENTRY_FUNCTION,
+                     pt_snapshot_rows(page->snapshot, PT_ROWS_OF_FUNCTIONS, 0),
+                     pt_snapshot_trends(page->snapshot, PT_TREND_OF_FUNCTIONS,
+                                        pt_screen_weight(page->screen), PT_TREND_BUCKETS));
+    add_not_sampled(page);
+}
+
+const struct pt_view pt_view_functions = {
+    .name = "Functions",
+    .columns = PT_COLUMNS(&pt_column_self, &pt_column_total, &pt_column_bar, &pt_column_metrics,
+                          &pt_column_trend, &pt_column_function, &pt_column_module),
+    .sort = &pt_column_self,
+    .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}, {PT_ACTION_ANNOTATE, "Annotate"}),
+    .build = build,
+    .detail = pt_detail_draw,
+    .detail_height = 2,
+};

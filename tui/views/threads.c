@@ -1,0 +1,131 @@
+/* Each thread's state, CPU use and top function. */
+#include "tui/views/threads.h"
+
+#include <math.h>
+
+static const struct {
+    const char *name;
+    enum pt_role role;
+} states[PT_THREAD_STATES] = {
+    [PT_THREAD_UNKNOWN] = {"", PT_ROLE_FAINT},
+    [PT_THREAD_RUNNING] = {"running", PT_ROLE_GOOD},
+    [PT_THREAD_SLEEPING] = {"asleep", PT_ROLE_FAINT},
+    [PT_THREAD_IN_IO] = {"in I/O", PT_ROLE_LABEL},
+    [PT_THREAD_WAITING] = {"waiting", PT_ROLE_WARM},
+    [PT_THREAD_STOPPED] = {"stopped", PT_ROLE_ALARM},
+    [PT_THREAD_EXITED] = {"exited", PT_ROLE_FAINT},
+};
+
+static const struct pt_thread_usage *usage_of(const struct pt_page *page,
+                                              const struct pt_entry *entry)
+{
+    return &pt_snapshot_usage(page->snapshot, pt_screen_weight(page->screen))[entry->id];
+}
+
+static const char *top_function(const struct pt_page *page, const struct pt_entry *entry)
+{
+    uint32_t function = usage_of(page, entry)->top_function;
+
+    return function == PT_NONE ? "" : pt_profile_function(page->screen->profile, function)->name;
+}
+
+static enum pt_thread_state state_of(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return pt_profile_thread(page->screen->profile, entry->id)->state;
+}
+
+static const char *state_name(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return states[state_of(page, entry)].name;
+}
+
+static void draw_state(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    pt_pen_text(pen, states[state_of(page, entry)].role, state_name(page, entry));
+}
+
+static double cpu_share(const struct pt_page *page, const struct pt_entry *entry)
+{
+    const struct pt_quality *quality = &page->snapshot->quality;
+
+    if (!quality->cpu_time || !quality->duration)
+        return NAN;
+    return (double)usage_of(page, entry)->cpu_time / quality->duration;
+}
+
+static void draw_cpu(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    double share = cpu_share(page, entry);
+
+    pt_pen_right(pen, share > 0 ? PT_ROLE_PLAIN : PT_ROLE_FAINT, pt_format_share(share).text);
+}
+
+void pt_threads_add(struct pt_page *page, const uint64_t *trends, uint32_t buckets)
+{
+    static const struct pt_cell nothing[PT_MAX_METRICS];
+    struct pt_snapshot *snapshot = page->snapshot;
+    const struct pt_rows *rows = pt_snapshot_rows(snapshot, PT_ROWS_OF_THREADS, 0);
+    const char *text = page->screen->filter_text->str;
+    g_autofree const struct pt_cell **cells =
+        g_new0(const struct pt_cell *, snapshot->thread_count);
+
+    for (uint32_t i = 0; i < rows->count; i++)
+        if (rows->rows[i].id < snapshot->thread_count)
+            cells[rows->rows[i].id] = rows->rows[i].self;
+    for (uint32_t id = 0; id < snapshot->thread_count; id++) {
+        const struct pt_thread *thread = pt_profile_thread(snapshot->profile, id);
+        const uint64_t *trend = trends + (size_t)id * buckets;
+        bool shown = cells[id] || (thread->tid && thread->state != PT_THREAD_EXITED);
+
+        for (uint32_t bucket = 0; !shown && bucket < buckets; bucket++)
+            shown = trend[bucket];
+        if (!shown || !pt_filter_takes_thread(&snapshot->filter, snapshot->profile, id))
+            continue;
+
+        struct pt_entry entry = pt_page_describe(page, PT_ENTRY_THREAD, id);
+        entry.self = entry.total = cells[id] ? cells[id] : nothing;
+        entry.trend = trend;
+        if (pt_entry_matches(&entry, text) || strcasestr(top_function(page, &entry), text))
+            pt_page_add(page, &entry);
+    }
+}
+
+static void build(struct pt_page *page)
+{
+    pt_threads_add(page,
+                   pt_snapshot_trends(page->snapshot, PT_TREND_OF_THREADS,
+                                      pt_screen_weight(page->screen), PT_TREND_BUCKETS),
+                   PT_TREND_BUCKETS);
+    pt_page_sort(page, 0);
+}
+
+static const char *thread_name(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return entry->name;
+}
+
+static void draw_thread(struct pt_pen *pen, const struct pt_page *page,
+                        const struct pt_entry *entry)
+{
+    pt_pen_numbered(pen, pt_columns_name_role(page, entry), entry->name);
+}
+
+static const struct pt_column cpu_column = {
+    .title = "CPU", .width = 6, .right = true, .draw = draw_cpu, .number = cpu_share};
+static const struct pt_column state_column = {
+    .title = "State", .width = 7, .draw = draw_state, .text = state_name};
+static const struct pt_column thread_column = {
+    .title = "Thread", .width = 16, .widest = 23, .draw = draw_thread, .text = thread_name};
+static const struct pt_column function_column = {
+    .title = "Top function", .width = 16, .widest = 120, .text = top_function};
+
+const struct pt_view pt_view_threads = {
+    .name = "Threads",
+    .columns = PT_COLUMNS(&pt_column_share, &cpu_column, &pt_column_metrics, &pt_column_trend,
+                          &state_column, &thread_column, &function_column),
+    .sort = &pt_column_share,
+    .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}),
+    .build = build,
+    .detail = pt_detail_draw_identity,
+    .detail_height = 1,
+};

@@ -1,0 +1,208 @@
+/* The call tree, top-down or bottom-up, with its hot branches unfolded. */
+#include "tui/views/branches.h"
+
+#define HOT_SHARE 0.05  /* top-down, a branch this heavy starts unfolded */
+#define MOST_ROWS 50000 /* past this, only what the user unfolded by hand is unfolded */
+#define LEVEL_WIDTH 2
+#define ROOM_FOR_NAME 22
+
+enum unfolding {
+    UNFOLD_HOT,
+    UNFOLD_ALL,
+    UNFOLD_NONE
+};
+
+struct state {
+    bool inverted;
+    enum unfolding unfolding;
+    GHashTable *choices; /* an entry's key to whether the user unfolded it; or NULL */
+};
+
+struct builder {
+    struct pt_page *page;
+    struct pt_branches branches;
+    const bool *above_matches; /* or NULL */
+    GArray *stack;
+};
+
+static bool is_open(const struct builder *builder, const struct pt_entry *entry)
+{
+    const struct state *state = builder->page->state;
+    uint32_t node = entry->branch.node;
+    void *choice;
+
+    if (state->choices && g_hash_table_lookup_extended(state->choices, &entry->key, NULL, &choice))
+        return choice;
+    if (pt_page_count(builder->page) > MOST_ROWS)
+        return false;
+    if (builder->above_matches && builder->above_matches[node])
+        return true;
+    if (state->unfolding != UNFOLD_HOT)
+        return state->unfolding == UNFOLD_ALL;
+    return !state->inverted && pt_branches_weight(&builder->branches, node) >=
+                                   HOT_SHARE * pt_branches_weight(&builder->branches, 0);
+}
+
+static void defer_children(struct builder *builder, const struct pt_entry *parent)
+{
+    struct pt_page *page = builder->page;
+    const struct pt_tree *tree = builder->branches.tree;
+    int first = pt_page_count(page);
+
+    for (uint32_t node = tree->nodes[parent ? parent->branch.node : 0].first_child; node;
+         node = tree->nodes[node].next_sibling) {
+        struct pt_entry entry = pt_branches_entry(page, tree, node, parent);
+
+        if (!builder->branches.kept || builder->branches.kept[node])
+            pt_page_add(page, &entry);
+    }
+    pt_page_sort(page, first);
+    for (int i = first; parent && i < pt_page_count(page); i++)
+        pt_page_entry(page, i)->branch.rails =
+            parent->branch.rails << 1 | (i + 1 < pt_page_count(page));
+    pt_branches_defer(page, first, builder->stack);
+}
+
+static void build(struct pt_page *page)
+{
+    const struct state *state = page->state;
+    const struct pt_screen *screen = page->screen;
+    const GString *wanted = screen->search_text->len ? screen->search_text : screen->filter_text;
+    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(struct pt_entry));
+    struct builder builder = {page, pt_branches_of(page, state->inverted), NULL, stack};
+
+    if (wanted->len)
+        builder.above_matches = pt_branches_above_matches(page, builder.branches.tree, wanted->str);
+    defer_children(&builder, NULL);
+    while (stack->len) {
+        struct pt_entry entry = pt_branches_resume(page, stack);
+
+        if (builder.branches.tree->nodes[entry.branch.node].first_child &&
+            is_open(&builder, &entry)) {
+            pt_page_entry(page, pt_page_count(page) - 1)->branch.open = true;
+            defer_children(&builder, &entry);
+        }
+    }
+}
+
+static const struct pt_tree *tree_of(const struct pt_page *page)
+{
+    return pt_snapshot_tree(page->snapshot, ((const struct state *)page->state)->inverted);
+}
+
+static bool has_children(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return tree_of(page)->nodes[entry->branch.node].first_child;
+}
+
+/* How many levels are cut off at the left, so that the selection and its children show. */
+static int hidden_levels(const struct pt_page *page, int room)
+{
+    int levels = MAX((room - ROOM_FOR_NAME) / LEVEL_WIDTH, 1);
+    int deepest = 0, shallowest = INT_MAX;
+
+    for (int i = page->top; i < MIN(pt_page_count(page), page->top + LINES); i++) {
+        deepest = MAX(deepest, (int)pt_page_entry(page, i)->branch.depth);
+        shallowest = MIN(shallowest, (int)pt_page_entry(page, i)->branch.depth);
+    }
+
+    int selected = pt_page_entry(page, page->cursor)->branch.depth;
+    return MAX(0, MIN(deepest - levels, MAX(shallowest, selected - levels / 2)));
+}
+
+static void draw_branch(struct pt_pen *pen, const struct pt_page *page,
+                        const struct pt_entry *entry)
+{
+    int levels = (int)entry->branch.depth - hidden_levels(page, pt_pen_room(pen));
+    int shown = MIN(levels, MAX(pt_pen_room(pen) - ROOM_FOR_NAME / 2, 0) / LEVEL_WIDTH);
+
+    for (int up = levels - 1; up >= levels - shown; up--) {
+        bool rail = up < 64 && entry->branch.rails >> up & 1;
+
+        pt_pen_clip(pen, PT_ROLE_FAINT, up ? (rail ? "│ " : "  ") : (rail ? "├─" : "└─"));
+    }
+    if (levels < 0 || shown < levels)
+        pt_pen_clip(pen, PT_ROLE_FAINT, levels < 0 ? "‹" : "›");
+    else if (has_children(page, entry))
+        pt_pen_clip(pen, PT_ROLE_LABEL, entry->branch.open ? "▾" : "▸");
+    else
+        pt_pen_clip(pen, PT_ROLE_FAINT, levels ? "─" : " ");
+    pt_pen_take(pen, 1);
+    pt_pen_name(pen, pt_columns_name_role(page, entry), entry->name);
+}
+
+static void choose(struct pt_page *page, const struct pt_entry *entry, bool open)
+{
+    struct state *state = page->state;
+
+    if (!state->choices)
+        state->choices = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_hash_table_insert(state->choices, g_memdup2(&entry->key, sizeof(entry->key)),
+                        GINT_TO_POINTER(open));
+    pt_page_select(page, page->cursor);
+    pt_page_invalidate(page);
+}
+
+static void forget_choices(void *user)
+{
+    struct state *state = user;
+
+    g_clear_pointer(&state->choices, g_hash_table_unref);
+}
+
+static bool act(struct pt_page *page, enum pt_action action)
+{
+    struct state *state = page->state;
+    const struct pt_entry *entry = pt_page_selected(page);
+
+    if (action == PT_ACTION_INVERT || action == PT_ACTION_EXPAND_ALL) {
+        if (action == PT_ACTION_INVERT)
+            *state = (struct state){.inverted = !state->inverted, .choices = state->choices};
+        else
+            state->unfolding = state->unfolding == UNFOLD_ALL ? UNFOLD_NONE : UNFOLD_ALL;
+        page->pinned &= action != PT_ACTION_INVERT;
+        forget_choices(state);
+        pt_page_invalidate(page);
+    } else if (entry && (action == PT_ACTION_RIGHT || action == PT_ACTION_EXPAND)) {
+        if (entry->branch.open)
+            pt_page_move(page, 1);
+        else
+            choose(page, entry, true);
+    } else if (entry && (action == PT_ACTION_LEFT || action == PT_ACTION_COLLAPSE)) {
+        if (entry->branch.open)
+            choose(page, entry, false);
+        else
+            pt_branches_select_parent(page);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
+{
+    const struct state *state = page->state;
+
+    pt_detail_draw_identity(page, entry, y);
+    pt_detail_draw_path(page, tree_of(page), entry->branch.node,
+                        state->inverted ? "bottom-up, callee to caller" : "top-down", y + 1);
+}
+
+static const struct pt_column branch_column = {
+    .title = "Function", .width = 36, .widest = 240, .draw = draw_branch};
+
+const struct pt_view pt_view_tree = {
+    .name = "Tree",
+    .columns = PT_COLUMNS(&pt_column_total, &pt_column_self, &pt_column_metrics, &branch_column,
+                          &pt_column_module),
+    .sort = &pt_column_total,
+    .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}, {PT_ACTION_EXPAND, "Unfold"},
+                          {PT_ACTION_COLLAPSE, "Fold"}, {PT_ACTION_INVERT, "Invert"}),
+    .reveals_matches = true,
+    .build = build,
+    .act = act,
+    .detail = detail,
+    .detail_height = 2,
+    .state_size = sizeof(struct state),
+    .finish = forget_choices,
+};

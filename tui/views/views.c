@@ -1,0 +1,70 @@
+#include "tui/views/views.h"
+
+const struct pt_tab pt_tabs[] = {
+    {'1', &pt_view_functions},
+    {'2', &pt_view_tree},
+    {'3', &pt_view_flame},
+    {'4', &pt_view_threads},
+    {'5', &pt_view_counters},
+    {'7', &pt_view_timeline},
+    {0},
+};
+
+/* Holds the selection on its row, so that Esc comes back to it. */
+static struct pt_page *open_on(struct pt_page *page, const struct pt_view *view, const char *title,
+                               uint32_t subject)
+{
+    pt_page_select(page, page->cursor);
+    return pt_screen_push(page->screen, view, title, subject);
+}
+
+void pt_views_open(struct pt_page *page)
+{
+    const struct pt_entry *entry = pt_page_selected(page);
+
+    if (!entry || entry->id == PT_NONE)
+        return;
+
+    uint32_t id = entry->id;
+    switch (entry->kind) {
+    case PT_ENTRY_FUNCTION:
+        if (id != PT_FUNCTION_ROOT)
+            open_on(page, &pt_view_calls, entry->name, id);
+        break;
+    case PT_ENTRY_THREAD:
+        open_on(page, &pt_view_breakdown, entry->name, PT_NONE)->scope.thread = id;
+        break;
+    case PT_ENTRY_IMAGE:
+        open_on(page, &pt_view_breakdown, entry->name, PT_NONE)->scope.image = id;
+        break;
+    case PT_ENTRY_DATUM:
+        open_on(page, &pt_view_breakdown, entry->name, PT_NONE)->scope.datum = id;
+        break;
+    case PT_ENTRY_METRIC:
+        open_on(page, &pt_view_breakdown, entry->name, PT_NONE);
+        pt_screen_rank_by(page->screen, id);
+        break;
+    case PT_ENTRY_MORE:
+        open_on(page, &pt_view_breakdown, "all", id);
+        break;
+    case PT_ENTRY_NOT_SAMPLED:
+        open_on(page, &pt_view_notes, pt_view_notes.name, PT_NONE);
+        break;
+    default:
+        break;
+    }
+}
+
+void pt_views_annotate(struct pt_page *page)
+{
+    const struct pt_entry *entry = pt_page_selected(page);
+
+    if (!entry || entry->kind != PT_ENTRY_FUNCTION || entry->id == PT_FUNCTION_ROOT) {
+        pt_screen_say(page->screen, PT_ROLE_PLAIN, "Select a function to see its lines.");
+        return;
+    }
+
+    bool named_above = page->view == &pt_view_calls && page->subject == entry->id;
+    open_on(page, &pt_view_lines,
+            named_above ? "lines" : pt_page_format(page, "%s lines", entry->name), entry->id);
+}

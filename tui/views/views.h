@@ -1,0 +1,46 @@
+/* The table of views, and the ways from one to another. A new view is a file and a row here. */
+#pragma once
+
+#include "tui/columns.h"
+#include "tui/screen.h"
+
+#define PT_COLUMNS(...) ((const struct pt_column *const[]){__VA_ARGS__, NULL})
+#define PT_BUTTONS(...) ((const struct pt_button[]){__VA_ARGS__, {0}})
+
+struct pt_tab {
+    int key;
+    const struct pt_view *view;
+};
+
+extern const struct pt_tab pt_tabs[]; /* up to one without a view */
+
+extern const struct pt_view pt_view_functions, pt_view_tree, pt_view_flame, pt_view_threads,
+    pt_view_counters, pt_view_timeline;
+
+/* The subject is the one enum pt_entry_kind to list, or PT_NONE for all. */
+extern const struct pt_view pt_view_breakdown;
+/* The subject is a function. */
+extern const struct pt_view pt_view_calls, pt_view_lines;
+extern const struct pt_view pt_view_help, pt_view_notes, pt_view_output;
+
+/* Both act on the selected row. */
+void pt_views_open(struct pt_page *page);
+void pt_views_annotate(struct pt_page *page);
+
+/* Lets the user choose a thread, process or image to filter by. */
+void pt_pick_open(struct pt_screen *screen, enum pt_entry_kind kind);
+
+/* The notes on the lines or instructions that @page shows, if it does. */
+const struct pt_note *pt_code_notes(const struct pt_page *page, uint32_t *count);
+
+/* Two rows on any entry: what it is in full, and for a function its hot path. */
+void pt_detail_draw(struct pt_page *page, const struct pt_entry *entry, int y);
+/* The first of those rows alone. */
+void pt_detail_draw_identity(struct pt_page *page, const struct pt_entry *entry, int y);
+/* The calls that lead to @node, after @label. */
+void pt_detail_draw_path(const struct pt_page *page, const struct pt_tree *tree, uint32_t node,
+                         const char *label, int y);
+
+/* For views that are documents: adding wrapped text, and drawing it. */
+void pt_document_add(struct pt_page *page, enum pt_role role, int indent, const char *text);
+void pt_document_draw(struct pt_page *page, struct pt_area area);
