@@ -1,0 +1,25 @@
+live_needs = [base, events, records]
+live = declare_dependency(
+  link_with: static_library(
+    'live',
+    files(
+      'budget.c',
+      'census.c',
+      'channels.c',
+      'cover.c',
+      'cpu_time.c',
+      'emit.c',
+      'engine.c',
+      'explain.c',
+      'multiplex.c',
+      'procfs.c',
+      'request.c',
+      'ring.c',
+      'sampler.c',
+      'system.c',
+      'taps.c',
+    ),
+    dependencies: live_needs,
+  ),
+  dependencies: live_needs,
+)

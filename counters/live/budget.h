@@ -1,0 +1,34 @@
+/* Fits the sampler into the descriptors and the locked memory that it may have. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct pt_allowance {
+    size_t descriptors; /* after a reserve for the rest of the program */
+    size_t memory;      /* at most: other profilers of this user draw on the same pool */
+};
+
+struct pt_demand {
+    size_t cpus;
+    size_t threads;
+    size_t events;    /* descriptors per thread and CPU */
+    uint64_t rate;    /* samples a second from one busy CPU */
+    bool per_cpu;     /* events must be bound to CPUs */
+    bool may_inherit; /* new threads can get their events from the kernel */
+};
+
+struct pt_arrangement {
+    bool per_cpu; /* a ring per CPU and an event per thread and CPU; or else both per thread */
+    bool inherit;
+    size_t capacity;  /* threads that can have events of their own; 0 if descriptors are short */
+    size_t ring_size; /* 0 if memory is short */
+    uint32_t stack_size;
+};
+
+/* Raises the soft limits, and says what they leave us. */
+struct pt_allowance pt_budget_allowance(void);
+
+struct pt_arrangement pt_budget_arrange(const struct pt_allowance *allowance,
+                                        const struct pt_demand *demand);

@@ -1,0 +1,121 @@
+/* The target's processes and threads, as the records and /proc tell of them. */
+#pragma once
+
+#include "counters/live/procfs.h"
+#include "counters/live/sampler.h"
+
+#define PT_FULL_HEAT 3
+
+struct pt_census_process {
+    uint32_t pid;
+    uint32_t parent_pid;
+    GQueue threads;      /* of struct pt_census_thread */
+    uint32_t live_count; /* of those, the ones that have not exited */
+    uint32_t uncovered_count;
+    bool gone;
+
+    uint64_t space_since; /* its latest fork or exec */
+    uint64_t maps_digest;
+    bool maps_stale; /* mappings may have been made without a record */
+
+    /* Kept by cpu_time.c. */
+    struct pt_task_stat stat;
+    uint64_t clock;
+    uint64_t reported;        /* of its clock */
+    uint64_t children_credit; /* of its children's time, what has been reported */
+    uint64_t late_run_time;   /* of samples that were drained after their thread's exit */
+    uint32_t recent_exits;
+    double recent_user_time;
+    double recent_system_time;
+};
+
+struct pt_census_thread {
+    uint32_t tid;
+    struct pt_census_process *process;
+    GList link;
+    uint64_t named_at; /* its latest fork or rename */
+    uint32_t name_hash;
+    bool exited;
+    bool awaits_exec; /* until then, its name and mappings are our own */
+
+    bool covered;        /* has events, its own or inherited */
+    bool refused;        /* they could not be opened, and will not be tried again */
+    struct pt_tap *tap;  /* its own, if it must be closed when the thread ends */
+    uint32_t newest_tap; /* the serial of the one whose records count */
+
+    /* Kept by cpu_time.c. */
+    uint64_t cpu_time;
+    uint64_t sampled_time; /* since cpu_time was read */
+    uint64_t load;         /* recent CPU time */
+    uint8_t heat;          /* polls until it counts as idle */
+    enum pt_thread_state state;
+};
+
+struct pt_census {
+    enum pt_target_kind target;
+    struct pt_sink *sink;
+    bool with_data_mappings;
+    bool newcomers_covered; /* a new thread gets its events from the kernel */
+
+    /* Called now and then during long walks. It may add threads, but removes none. */
+    void (*drain)(void *context);
+    void *context;
+    uint32_t steps;
+
+    GPtrArray *processes;
+    GHashTable *by_pid;
+    GHashTable *by_tid;
+    GHashTable *strangers; /* pids that are known to be no descendants */
+    uint32_t live_count;
+    uint32_t uncovered_count; /* live, and neither covered nor refused */
+    bool needs_cover;         /* an uncovered thread came, or a tapped one went */
+    bool needs_search;        /* processes may have been born without a record */
+    uint64_t last_birth;
+};
+
+static inline struct pt_census_thread *pt_census_first(const struct pt_census_process *process)
+{
+    return process->threads.head ? process->threads.head->data : NULL;
+}
+
+static inline struct pt_census_thread *pt_census_next(const struct pt_census_thread *thread)
+{
+    return thread->link.next ? thread->link.next->data : NULL;
+}
+
+void pt_census_init(struct pt_census *census, enum pt_target_kind target, struct pt_sink *sink);
+void pt_census_deinit(struct pt_census *census);
+
+/* Counts a step of a long walk, and keeps the rings from filling meanwhile. */
+void pt_census_step(struct pt_census *census);
+
+struct pt_census_process *pt_census_find_process(const struct pt_census *census, uint32_t pid);
+
+/* Adds a target: a process, or for PT_TARGET_THREADS one thread. */
+void pt_census_add_target(struct pt_census *census, uint32_t id);
+
+/* Learns from a record of tap @serial. Returns the thread that it is about, if any. Sets *doubled
+ * if a newer tap covers the thread too, so that the record must be dropped. */
+struct pt_census_thread *pt_census_observe(struct pt_census *census, const struct pt_event *event,
+                                           uint32_t serial, bool *doubled);
+
+/* These two bring the census into line with /proc, and emit what they find. */
+void pt_census_list_threads(struct pt_census *census, struct pt_census_process *process,
+                            bool covered);
+void pt_census_search_processes(struct pt_census *census);
+
+/* Emits the thread's name if it is news. */
+void pt_census_name(struct pt_census *census, struct pt_census_thread *thread, const char *name);
+void pt_census_emit_mappings(struct pt_census *census, struct pt_census_process *process);
+
+void pt_census_set_cover(struct pt_census *census, struct pt_census_thread *thread, bool covered,
+                         bool refused);
+
+/* For an exit that left no record. */
+void pt_census_emit_exit(struct pt_census *census, struct pt_census_thread *thread);
+
+/* For a thread whose record of exit only meant that the kernel took its events away. */
+void pt_census_revive(struct pt_census *census, struct pt_census_thread *thread);
+
+/* Frees the processes that have gone and the threads that have exited, once they have no tap. */
+void pt_census_sweep(struct pt_census *census);

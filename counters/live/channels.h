@@ -1,0 +1,30 @@
+/* From a plan's counters to channels that this kernel is known to accept. */
+#pragma once
+
+#include "counters/live/request.h"
+#include "counters/live/sampler.h"
+
+/*
+ * Tries each counter of @plan on ourselves, and settles its privilege levels and precision in the
+ * plan. Appends the channels, which g_free frees, to @channels, and emits a note for what had to be
+ * given up. After a failure @channels may hold some of them.
+ */
+struct pt_error *pt_channels_negotiate(struct pt_plan *plan,
+                                       const struct pt_sampler_options *options,
+                                       const struct pt_request *request, GPtrArray *channels,
+                                       struct pt_sink *sink);
+
+/* Sets has_followers by what is left in @channels. */
+void pt_channels_mark_leaders(const GPtrArray *channels);
+
+/* False if one of @channels leads a group and the kernel cannot read an inherited group. */
+bool pt_channels_can_inherit(const GPtrArray *channels);
+
+struct pt_channel *pt_channels_find(const GPtrArray *channels, const char *name);
+
+void pt_channel_announce(const struct pt_channel *channel, bool dropped, struct pt_sink *sink);
+
+/* Emits @plan's notes, and those of its formulas whose counters are all among @channels. Formulas
+ * take their numbers from *next_number. */
+void pt_channels_announce_plan(const struct pt_plan *plan, const GPtrArray *channels,
+                               uint32_t *next_number, struct pt_sink *sink);

@@ -1,0 +1,24 @@
+/* The target's real CPU time, from the scheduler's clocks: the yardstick for what samples saw. */
+#pragma once
+
+#include "counters/live/census.h"
+
+struct pt_cpu_meter {
+    struct pt_census *census;
+    uint64_t polled_at;
+    uint64_t own_children_time; /* a launched command's clock ends up here once it is waited for */
+    uint64_t used;              /* by the latest poll */
+};
+
+/* Counts from now on. */
+void pt_cpu_meter_start(struct pt_cpu_meter *meter, struct pt_census *census);
+
+/* Emits PT_EVENT_CPU_TIME for the time since the previous poll. On the way it finds the threads
+ * that came or went without a record; new ones count as covered if @covered says so. */
+void pt_cpu_meter_poll(struct pt_cpu_meter *meter, bool covered);
+
+/* Notes that a sample of @thread stood for @run_time. */
+void pt_cpu_meter_count_sample(struct pt_census_thread *thread, uint64_t run_time);
+
+/* How much of its recent CPU time @process spent outside the kernel, from 0 to 1. */
+double pt_cpu_meter_user_share(const struct pt_census_process *process);

@@ -1,0 +1,386 @@
+#include "counters/live/engine.h"
+
+#include <errno.h>
+
+#include "counters/live/channels.h"
+#include "counters/live/explain.h"
+#include "counters/live/multiplex.h"
+#include "counters/live/system.h"
+#include "src/base/clock.h"
+#include "src/base/text.h"
+
+/* A record gets its time a moment before it appears in its ring. */
+#define WRITING_TIME (10 * PT_MILLISECOND)
+
+#define FIRST_POLL (60 * PT_MILLISECOND)
+#define POLL_INTERVAL (250 * PT_MILLISECOND)
+#define LONGEST_INTERVAL (2 * PT_SECOND)
+#define CHORE_COST_DIVISOR 200 /* a chore may take half a percent of a core */
+
+#define UNKNOWN_RATE 10000 /* assumed for an event with a fixed period */
+#define COMFORTABLE_STACK (32 * 1024)
+
+static struct pt_channel *find_channel(const struct pt_engine *engine, uint32_t number)
+{
+    for (guint i = 0; i < engine->channels->len; i++)
+        if (((struct pt_channel *)engine->channels->pdata[i])->number == number)
+            return engine->channels->pdata[i];
+    return NULL;
+}
+
+/* Only one counter's samples carry run time, or the same time would be seen twice. */
+static uint64_t run_time_of(const struct pt_engine *engine, const struct pt_sample_event *sample,
+                            const struct pt_census_thread *thread)
+{
+    const struct pt_channel *keeper = engine->timekeeper;
+
+    if (!keeper || sample->values[0].counter != keeper->number)
+        return 0;
+    if (pt_channel_is_clock(keeper))
+        return sample->run_time;
+
+    uint64_t time = sample->run_time ? sample->run_time
+                                     : pt_multiplex_time_for(keeper, sample->values[0].value);
+    const struct perf_event_attr *attr = pt_channel_selector(keeper);
+    if (!thread || attr->exclude_kernel == attr->exclude_user)
+        return time;
+    /* The time between two samples includes that at the level which the counter cannot see. */
+    double user_share = pt_cpu_meter_user_share(thread->process);
+    return (uint64_t)((double)time * (attr->exclude_kernel ? user_share : 1 - user_share));
+}
+
+static void warn_of_throttling(struct pt_engine *engine, uint32_t number)
+{
+    struct pt_channel *channel = find_channel(engine, number);
+
+    if (!channel || channel->warned_of_throttling)
+        return;
+    channel->warned_of_throttling = true;
+    pt_emit_note(&engine->outlet.sink, PT_NOTE_WARNING,
+                 "sample less often (-F, -c), or raise kernel.perf_event_max_sample_rate",
+                 "the kernel throttled %s, so its figures are too low", channel->counter->name);
+}
+
+static void describe_launch(struct pt_engine *engine)
+{
+    g_autofree char *command = pt_procfs_command(engine->launched_pid);
+
+    if (command)
+        pt_emit_fact(&engine->outlet.sink, "command", command);
+    engine->launched_pid = 0;
+}
+
+static void listen_to_taps(void *context, struct pt_event *event, uint32_t serial)
+{
+    struct pt_engine *engine = context;
+    struct pt_census_thread *thread = NULL;
+    bool doubled = false;
+
+    if (event->kind == PT_EVENT_LOST)
+        engine->has_lost = true;
+    else if (event->kind == PT_EVENT_THROTTLE)
+        warn_of_throttling(engine, event->counter_time.counter);
+    else
+        thread = pt_census_observe(&engine->census, event, serial, &doubled);
+    if (doubled)
+        return;
+
+    if (event->kind == PT_EVENT_SAMPLE) {
+        engine->has_sampled = true;
+        event->sample.run_time = event->tid ? run_time_of(engine, &event->sample, thread) : 0;
+        if (thread)
+            pt_cpu_meter_count_sample(thread, event->sample.run_time);
+    } else if (!thread && (event->kind == PT_EVENT_SWITCH || event->kind == PT_EVENT_FORK)) {
+        return; /* an idle CPU, or the offspring of a thread that was chosen alone */
+    }
+    engine->outlet.sink.emit(&engine->outlet.sink, event);
+    if (event->kind == PT_EVENT_EXEC && event->pid == engine->launched_pid)
+        describe_launch(engine);
+}
+
+static void drain(void *context)
+{
+    struct pt_engine *engine = context;
+
+    if (engine->taps.open)
+        pt_taps_drain(&engine->taps);
+}
+
+void pt_engine_init(struct pt_engine *engine, const struct pt_sampler_options *options,
+                    int epoll_fd)
+{
+    *engine = (struct pt_engine){
+        .request = {.register_mask = options->register_mask,
+                    .stack_size = PT_MAX_STACK_COPY,
+                    .whole_machine = options->target == PT_TARGET_MACHINE,
+                    .context_switches = options->context_switches},
+        .cpus = pt_system_online_cpus(),
+        .taps = {.request = &engine->request,
+                 .arrangement = &engine->arrangement,
+                 .epoll_fd = epoll_fd,
+                 .listen = listen_to_taps,
+                 .context = engine},
+        .cover = {.census = &engine->census, .taps = &engine->taps},
+        .launched_pid = options->target == PT_TARGET_LAUNCH ? options->ids[0] : 0,
+        .told_stack_size = COMFORTABLE_STACK,
+    };
+    pt_outlet_init(&engine->outlet);
+    pt_census_init(&engine->census, options->target, &engine->outlet.sink);
+    engine->census.drain = drain;
+    engine->census.context = engine;
+    pt_request_probe_kernel(&engine->request);
+}
+
+void pt_engine_deinit(struct pt_engine *engine)
+{
+    pt_taps_stop(&engine->taps);
+    pt_census_deinit(&engine->census);
+    pt_outlet_deinit(&engine->outlet);
+    g_array_unref(engine->cpus);
+}
+
+static uint64_t rate_of(const struct pt_channel *channel)
+{
+    if (!channel->period)
+        return channel->frequency;
+    return pt_channel_is_clock(channel) ? PT_SECOND / channel->period : UNKNOWN_RATE;
+}
+
+static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *channels)
+{
+    pt_channels_mark_leaders(channels);
+
+    bool machine = engine->request.whole_machine;
+    struct pt_demand demand = {
+        .cpus = engine->cpus->len,
+        .threads = machine ? 1 : engine->census.live_count,
+        .events = channels->len,
+        .per_cpu = machine,
+        .may_inherit = !machine && engine->census.target != PT_TARGET_THREADS &&
+                       pt_channels_can_inherit(channels),
+    };
+
+    engine->channels = channels;
+    engine->timekeeper = NULL;
+    engine->request.data_mappings = false;
+    for (guint i = 0; i < channels->len; i++) {
+        const struct pt_channel *channel = channels->pdata[i];
+
+        demand.rate += rate_of(channel);
+        engine->request.data_mappings |= channel->counter->gives_data_address;
+        if (!engine->timekeeper && channel->leader == channel && channel->counter->tracks_time)
+            engine->timekeeper = channel;
+    }
+    engine->census.with_data_mappings = engine->request.data_mappings;
+    engine->taps.channels = channels;
+    engine->taps.cpus = engine->cpus;
+    return demand;
+}
+
+/* Nothing tells how much of the user's pool is left, so we ask for less until we get it. */
+static struct pt_error *open_within_limits(struct pt_engine *engine, const struct pt_demand *demand)
+{
+    for (struct pt_allowance allowance = pt_budget_allowance();; allowance.memory /= 2) {
+        int tid = 0;
+
+        engine->arrangement = pt_budget_arrange(&allowance, demand);
+        if (!engine->arrangement.ring_size)
+            return pt_explain_memory();
+        if (!engine->arrangement.capacity)
+            return pt_explain_descriptors();
+        engine->request.inherit = engine->arrangement.inherit;
+        engine->request.stack_size = engine->arrangement.stack_size;
+
+        int refusal = pt_taps_start(&engine->taps);
+        if (!refusal)
+            refusal = pt_cover_attach(&engine->cover, &tid);
+        if (!refusal)
+            return NULL;
+        pt_taps_stop(&engine->taps);
+        if (refusal != ENOMEM)
+            return pt_explain_refusal(refusal, &engine->taps.refused_attr,
+                                      engine->taps.refused_name, tid);
+    }
+}
+
+static bool taps_latecomers(const struct pt_engine *engine)
+{
+    return !engine->census.newcomers_covered && engine->census.target != PT_TARGET_THREADS;
+}
+
+static void tell_what_was_given_up(struct pt_engine *engine, const struct pt_demand *demand)
+{
+    struct pt_sink *sink = &engine->outlet.sink;
+    uint32_t stack_size = engine->arrangement.stack_size;
+
+    if (stack_size < engine->told_stack_size && engine->request.register_mask) {
+        pt_emit_note(sink, PT_NOTE_WARNING, "sample less often, or " PT_REMEDY_MEMORY,
+                     "locked memory is short: stacks deeper than %s are cut",
+                     pt_text_bytes(stack_size).text);
+        engine->told_stack_size = stack_size;
+    }
+    if (!taps_latecomers(engine) || engine->told_of_latecomers)
+        return;
+    engine->told_of_latecomers = true;
+    pt_emit_note(sink, PT_NOTE_INFO,
+                 demand->may_inherit ? PT_REMEDY_DESCRIPTORS : "name events singly: -e cycles",
+                 "new threads are sampled a few milliseconds late, because %s",
+                 demand->may_inherit ? "the limits do not allow inherited events"
+                                     : "this kernel cannot pass a group on to them");
+}
+
+static void emit_stale_mappings(struct pt_census *census)
+{
+    for (guint i = 0; i < census->processes->len; i++) {
+        struct pt_census_process *process = census->processes->pdata[i];
+        const struct pt_census_thread *first = pt_census_first(process);
+
+        if (process->maps_stale && !process->gone && first && !first->awaits_exec) {
+            pt_census_emit_mappings(census, process);
+            census->drain(census->context);
+        }
+    }
+}
+
+struct pt_error *pt_engine_open(struct pt_engine *engine, GPtrArray *channels)
+{
+    pt_taps_stop(&engine->taps);
+
+    struct pt_demand demand = adopt_channels(engine, channels);
+    struct pt_error *error = open_within_limits(engine, &demand);
+    if (error)
+        return error;
+    if (!engine->started_at) {
+        pt_cpu_meter_start(&engine->meter, &engine->census);
+        engine->started_at = pt_now();
+        engine->next_poll = engine->started_at + FIRST_POLL;
+    }
+    engine->next_measurement = 0;
+    emit_stale_mappings(&engine->census);
+    tell_what_was_given_up(engine, &demand);
+    return NULL;
+}
+
+int pt_engine_patience(const struct pt_engine *engine)
+{
+    uint64_t now = pt_now();
+    uint64_t wait = 100 * PT_MILLISECOND;
+
+    if (!engine->has_sampled && now < engine->started_at + PT_SECOND)
+        wait = 20 * PT_MILLISECOND;
+    /* The record of a birth wakes nobody, and births come in bursts. */
+    if (taps_latecomers(engine)) {
+        uint64_t quiet = now - MIN(MAX(engine->census.last_birth, engine->started_at), now);
+
+        wait = (quiet < 200 * PT_MILLISECOND ? 1 : 10) * PT_MILLISECOND;
+    }
+    if (pt_engine_is_deserted(engine) || engine->next_poll <= now)
+        return 0;
+    return (int)((MIN(wait, engine->next_poll - now) + PT_MILLISECOND - 1) / PT_MILLISECOND);
+}
+
+/* When a chore that began at @cpu_before on our thread's clock is next due. */
+static uint64_t next_turn(uint64_t cpu_before, uint64_t pause)
+{
+    uint64_t cost = pt_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+
+    return pt_now() + CLAMP(cost * CHORE_COST_DIVISOR, pause, LONGEST_INTERVAL);
+}
+
+static void measure_counters(struct pt_engine *engine)
+{
+    uint64_t cpu_before = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t pause = pt_multiplex_measure(&engine->taps, &engine->outlet.sink);
+    bool young = pt_now() < engine->started_at + PT_SECOND;
+
+    engine->next_measurement = !pause && young ? 0 : next_turn(cpu_before, pause);
+}
+
+/* Any record may have been among the lost ones. */
+static void distrust_records(struct pt_census *census)
+{
+    census->needs_search = true;
+    for (guint i = 0; i < census->processes->len; i++) {
+        struct pt_census_process *process = census->processes->pdata[i];
+
+        process->maps_stale = true;
+        process->maps_digest = 0;
+        for (struct pt_census_thread *thread = pt_census_first(process); thread;
+             thread = pt_census_next(thread)) {
+            if (thread->exited)
+                continue;
+            thread->name_hash = 0;
+            thread->state = PT_THREAD_UNKNOWN;
+            thread->heat = MAX(thread->heat, 1);
+        }
+    }
+}
+
+static void poll_target(struct pt_engine *engine)
+{
+    uint64_t cpu_before = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    struct pt_census *census = &engine->census;
+    /* A thread whose birth straddled the attach may have neither events nor a record. */
+    bool first = engine->polls++ == 0;
+
+    if (engine->has_lost)
+        distrust_records(census);
+    engine->has_lost = false;
+    if (first || census->needs_search || taps_latecomers(engine) || engine->cover.told_of_refusal)
+        pt_census_search_processes(census);
+    pt_cpu_meter_poll(&engine->meter,
+                      census->newcomers_covered && (!first || engine->request.whole_machine));
+    pt_multiplex_report_software(engine->channels, engine->meter.used, &engine->outlet.sink);
+    pt_cover_update(&engine->cover, true);
+    emit_stale_mappings(census);
+    pt_census_sweep(census);
+    engine->next_poll = first ? pt_now() + 2 * FIRST_POLL : next_turn(cpu_before, POLL_INTERVAL);
+}
+
+static struct pt_error *follow_hotplug(struct pt_engine *engine)
+{
+    g_autoptr(GArray) online = pt_system_online_cpus();
+
+    if (!engine->arrangement.per_cpu ||
+        (online->len == engine->cpus->len &&
+         !memcmp(online->data, engine->cpus->data, online->len * sizeof(uint32_t))))
+        return NULL;
+    g_array_unref(engine->cpus);
+    engine->cpus = g_steal_pointer(&online);
+    return pt_engine_open(engine, engine->channels);
+}
+
+struct pt_error *pt_engine_advance(struct pt_engine *engine)
+{
+    uint64_t now = pt_now();
+
+    if (now >= engine->next_measurement)
+        measure_counters(engine);
+    pt_taps_drain(&engine->taps);
+    pt_cover_update(&engine->cover, false);
+
+    bool polling = now >= engine->next_poll || pt_engine_is_deserted(engine);
+    if (polling)
+        poll_target(engine);
+    else if (engine->has_lost)
+        engine->next_poll = MIN(engine->next_poll, engine->meter.polled_at + POLL_INTERVAL);
+    engine->outlet.horizon = MAX(engine->outlet.horizon, now - WRITING_TIME);
+    pt_decoder_settle(engine->taps.decoder, engine->outlet.horizon);
+    return polling ? follow_hotplug(engine) : NULL;
+}
+
+bool pt_engine_is_deserted(const struct pt_engine *engine)
+{
+    return !engine->census.live_count && !engine->request.whole_machine;
+}
+
+void pt_engine_finish(struct pt_engine *engine)
+{
+    if (!engine->taps.open)
+        return;
+    pt_multiplex_measure(&engine->taps, &engine->outlet.sink);
+    pt_taps_pause(&engine->taps);
+    pt_cpu_meter_poll(&engine->meter, true);
+    pt_multiplex_report_software(engine->channels, engine->meter.used, &engine->outlet.sink);
+    pt_taps_stop(&engine->taps);
+}

@@ -1,0 +1,50 @@
+/* Joins the taps, the census and the meters. Calls come from one thread at a time. */
+#pragma once
+
+#include "counters/live/cover.h"
+#include "counters/live/cpu_time.h"
+#include "counters/live/emit.h"
+
+struct pt_engine {
+    struct pt_outlet outlet;
+    struct pt_request request;
+    struct pt_arrangement arrangement;
+    GPtrArray *channels; /* the caller's */
+    GArray *cpus;
+    const struct pt_channel *timekeeper; /* the one whose samples carry run time, or NULL */
+
+    struct pt_census census;
+    struct pt_taps taps;
+    struct pt_cover cover;
+    struct pt_cpu_meter meter;
+
+    uint64_t started_at;
+    uint64_t next_poll;
+    uint64_t next_measurement;
+    uint32_t polls;
+    uint32_t launched_pid; /* until it has been described */
+    bool has_sampled;
+    bool has_lost;
+    uint32_t told_stack_size;
+    bool told_of_latecomers;
+};
+
+/* @epoll_fd is woken when there is much to read. */
+void pt_engine_init(struct pt_engine *engine, const struct pt_sampler_options *options,
+                    int epoll_fd);
+void pt_engine_deinit(struct pt_engine *engine);
+
+/* Closes whatever is open, and samples @channels instead. They must outlive their use. */
+struct pt_error *pt_engine_open(struct pt_engine *engine, GPtrArray *channels);
+
+/* How many milliseconds may pass before the next advance, if no ring fills. */
+int pt_engine_patience(const struct pt_engine *engine);
+
+/* Drains the rings, does the chores that are due, and moves the outlet's horizon on. */
+struct pt_error *pt_engine_advance(struct pt_engine *engine);
+
+/* The last target has gone. */
+bool pt_engine_is_deserted(const struct pt_engine *engine);
+
+/* Emits the last samples and times, and closes everything. */
+void pt_engine_finish(struct pt_engine *engine);

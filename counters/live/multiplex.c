@@ -1,0 +1,129 @@
+#include "counters/live/multiplex.h"
+
+#include "counters/live/emit.h"
+#include "src/base/clock.h"
+
+/* Long beside the few milliseconds for which the kernel gives each group its turn. */
+#define MEMORY (500.0 * PT_MILLISECOND)
+#define ENOUGH_TO_JUDGE (50 * PT_MILLISECOND)
+#define WHILE_SHARED (50 * PT_MILLISECOND)
+#define WHILE_ALONE (250 * PT_MILLISECOND)
+
+/* The descriptors of one counter are read one after another, which leaves a little slack. */
+#define FULL_SHARE 0.995
+
+static bool needs_hardware(const GPtrArray *channels, const struct pt_channel *leader)
+{
+    for (guint i = 0; i < channels->len; i++) {
+        const struct pt_channel *channel = channels->pdata[i];
+
+        if (channel->leader == leader && pt_channel_is_hardware(channel))
+            return true;
+    }
+    return false;
+}
+
+/* An event of one kind of core does not happen on the others: there is nothing to make up for. */
+static bool exists_on_every_cpu(const struct pt_taps *taps, const struct pt_channel *leader)
+{
+    for (guint i = 0; i < taps->cpus->len; i++)
+        if (!pt_request_encoding_on(leader->counter, g_array_index(taps->cpus, uint32_t, i)))
+            return false;
+    return true;
+}
+
+static void report_group(const GPtrArray *channels, const struct pt_channel *leader,
+                         uint64_t enabled, uint64_t running, struct pt_sink *sink)
+{
+    struct pt_event event = {.kind = PT_EVENT_COUNTER_TIME, .time = pt_now()};
+
+    event.counter_time.enabled = enabled;
+    event.counter_time.running = running;
+    for (guint i = 0; enabled && i < channels->len; i++) {
+        const struct pt_channel *channel = channels->pdata[i];
+
+        event.counter_time.counter = channel->number;
+        if (channel->leader == leader)
+            sink->emit(sink, &event);
+    }
+}
+
+static uint64_t advance(uint64_t *reported, uint64_t total)
+{
+    uint64_t increment = total > *reported ? total - *reported : 0;
+
+    *reported += increment;
+    return increment;
+}
+
+static void warn_if_starved(struct pt_channel *leader, struct pt_sink *sink)
+{
+    if (leader->warned_of_starving || leader->reported.running ||
+        leader->reported.enabled < 2 * ENOUGH_TO_JUDGE)
+        return;
+    leader->warned_of_starving = true;
+    pt_emit_note(sink, PT_NOTE_WARNING,
+                 "use smaller groups, or free a counter: sudo sysctl kernel.nmi_watchdog=0",
+                 "%s%s never runs: this CPU has too few free counters for it",
+                 leader->has_followers ? "the group of " : "", leader->counter->name);
+}
+
+/* Returns the scale. */
+static double measure_group(struct pt_taps *taps, struct pt_channel *leader, struct pt_sink *sink)
+{
+    struct pt_tally total = pt_taps_tally(taps, leader);
+    uint64_t enabled = advance(&leader->reported.enabled, total.enabled);
+    uint64_t running = advance(&leader->reported.running, total.running);
+    uint64_t count = advance(&leader->reported.count, total.count);
+    double kept = MEMORY / (MEMORY + (double)enabled);
+    double scale = 1;
+
+    leader->recent_enabled = leader->recent_enabled * kept + (double)enabled;
+    leader->recent_running = leader->recent_running * kept + (double)running;
+    leader->recent_count = leader->recent_count * kept + (double)count;
+    if (leader->recent_running >= leader->recent_enabled * FULL_SHARE)
+        running = enabled;
+    else if (leader->recent_running > 0 && exists_on_every_cpu(taps, leader))
+        scale = leader->recent_enabled / leader->recent_running;
+
+    report_group(taps->channels, leader, enabled, MIN(running, enabled), sink);
+    warn_if_starved(leader, sink);
+    for (guint i = 0; i < leader->counter->encodings->len; i++)
+        pt_decoder_scale(taps->decoder, leader->first_layout + i, scale);
+    return scale;
+}
+
+uint64_t pt_multiplex_measure(struct pt_taps *taps, struct pt_sink *sink)
+{
+    uint64_t pause = WHILE_ALONE;
+
+    for (guint i = 0; i < taps->channels->len; i++) {
+        struct pt_channel *channel = taps->channels->pdata[i];
+
+        if (channel->leader != channel || !needs_hardware(taps->channels, channel))
+            continue;
+        if (measure_group(taps, channel, sink) > 1)
+            pause = MIN(pause, WHILE_SHARED);
+        if (channel->reported.enabled < ENOUGH_TO_JUDGE)
+            pause = 0;
+    }
+    return pause;
+}
+
+void pt_multiplex_report_software(const GPtrArray *channels, uint64_t cpu_time,
+                                  struct pt_sink *sink)
+{
+    for (guint i = 0; i < channels->len; i++) {
+        const struct pt_channel *channel = channels->pdata[i];
+
+        if (channel->leader == channel && !needs_hardware(channels, channel))
+            report_group(channels, channel, cpu_time, cpu_time, sink);
+    }
+}
+
+uint64_t pt_multiplex_time_for(const struct pt_channel *leader, uint64_t value)
+{
+    if (leader->recent_count < 1)
+        return 0;
+    return (uint64_t)((double)value * leader->recent_running / leader->recent_count);
+}

@@ -1,0 +1,16 @@
+/* How long each counter really ran, and the scaling that makes up for the rest. */
+#pragma once
+
+#include "counters/live/taps.h"
+#include "src/base/source.h"
+
+/* Reads the groups that need hardware counters, emits their PT_EVENT_COUNTER_TIME, and sets the
+ * scale for the samples that are drained next. Returns how soon that is worth doing again. */
+uint64_t pt_multiplex_measure(struct pt_taps *taps, struct pt_sink *sink);
+
+/* The other groups always run: emits that they did for the @cpu_time that the target used. */
+void pt_multiplex_report_software(const GPtrArray *channels, uint64_t cpu_time,
+                                  struct pt_sink *sink);
+
+/* The run time in which @leader has lately counted @value, or 0 if that is not yet known. */
+uint64_t pt_multiplex_time_for(const struct pt_channel *leader, uint64_t value);

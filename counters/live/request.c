@@ -1,0 +1,153 @@
+#include "counters/live/request.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Every event has these, so that any record tells in the same place which event wrote it. */
+#define COMMON_FIELDS                                                                              \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
+
+static void add_common_fields(struct perf_event_attr *attr)
+{
+    attr->size = sizeof(*attr);
+    attr->sample_type = COMMON_FIELDS;
+    attr->sample_id_all = 1;
+    attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC;
+}
+
+struct perf_event_attr pt_request_dummy(void)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+
+    add_common_fields(&attr);
+    return attr;
+}
+
+static void add_sample_fields(const struct pt_request *request, const struct pt_channel *channel,
+                              struct perf_event_attr *attr)
+{
+    attr->sample_type |= PERF_SAMPLE_IP;
+    attr->freq = channel->frequency != 0;
+    attr->sample_period = attr->freq ? channel->frequency : channel->period;
+    /* With a fixed period, asking for it makes software events sample every time. */
+    if (attr->freq)
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    if (channel->has_followers)
+        attr->sample_type |= PERF_SAMPLE_READ;
+    if (channel->counter->gives_data_address)
+        attr->sample_type |= PERF_SAMPLE_ADDR;
+    if (!attr->exclude_kernel) {
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attr->exclude_callchain_user = 1;
+    }
+    if (request->register_mask) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr->sample_regs_user = request->register_mask;
+        attr->sample_stack_user = request->stack_size;
+    }
+}
+
+struct perf_event_attr pt_request_attr(const struct pt_request *request,
+                                       const struct pt_channel *channel,
+                                       const struct pt_encoding *encoding)
+{
+    struct perf_event_attr attr = encoding->attr;
+
+    add_common_fields(&attr);
+    attr.inherit = request->inherit;
+    attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED |
+                       PERF_FORMAT_TOTAL_TIME_RUNNING |
+                       (request->lost_counts ? PERF_FORMAT_LOST : 0);
+    if (request->whole_machine && pt_channel_is_clock(channel))
+        attr.exclude_idle = 1;
+    if (channel->leader == channel) {
+        attr.disabled = 1;
+        add_sample_fields(request, channel, &attr);
+    } else {
+        attr.pinned = 0;
+        attr.exclusive = 0;
+    }
+    return attr;
+}
+
+void pt_request_add_side_band(const struct pt_request *request, struct perf_event_attr *attr)
+{
+    attr->task = 1;
+    attr->comm = 1;
+    attr->comm_exec = 1;
+    attr->mmap = 1;
+    attr->mmap2 = 1;
+    attr->mmap_data = request->data_mappings;
+    attr->build_id = request->build_ids;
+    attr->context_switch = request->context_switches;
+}
+
+void pt_request_probe_kernel(struct pt_request *request)
+{
+    struct perf_event_attr with_build_ids = pt_request_dummy();
+    struct perf_event_attr with_lost_counts = pt_request_dummy();
+
+    with_build_ids.build_id = 1;
+    with_lost_counts.read_format = PERF_FORMAT_LOST;
+    request->build_ids = !pt_request_try(&with_build_ids, 0, PT_ANY_CPU);
+    request->lost_counts = !pt_request_try(&with_lost_counts, 0, PT_ANY_CPU);
+}
+
+int pt_request_open(const struct perf_event_attr *attr, int tid, int cpu, int leader_fd)
+{
+    return (int)syscall(SYS_perf_event_open, attr, tid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
+}
+
+int pt_request_try(const struct perf_event_attr *attr, int tid, int cpu)
+{
+    int fd = pt_request_open(attr, tid, cpu, -1);
+
+    if (fd < 0)
+        return errno;
+    close(fd);
+    return 0;
+}
+
+struct pt_encoding *pt_request_encoding_on(const struct pt_counter *counter, uint32_t cpu)
+{
+    for (guint i = 0; i < counter->encodings->len; i++) {
+        struct pt_encoding *encoding = &g_array_index(counter->encodings, struct pt_encoding, i);
+
+        if (!encoding->cpus)
+            return encoding;
+        for (guint k = 0; k < encoding->cpus->len; k++)
+            if (g_array_index(encoding->cpus, uint32_t, k) == cpu)
+                return encoding;
+    }
+    return NULL;
+}
+
+const struct perf_event_attr *pt_channel_selector(const struct pt_channel *channel)
+{
+    return &g_array_index(channel->counter->encodings, struct pt_encoding, 0).attr;
+}
+
+bool pt_channel_is_clock(const struct pt_channel *channel)
+{
+    const struct perf_event_attr *attr = pt_channel_selector(channel);
+
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool pt_channel_is_hardware(const struct pt_channel *channel)
+{
+    uint32_t type = pt_channel_selector(channel)->type;
+
+    return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT &&
+           type != PERF_TYPE_BREAKPOINT;
+}

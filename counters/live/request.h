@@ -1,0 +1,73 @@
+/* What the kernel is asked for: a counter's encoding, plus all that its samples must carry. */
+#pragma once
+
+#include "counters/events/plan.h"
+
+#define PT_ANY_CPU (-1)
+#define PT_ANY_THREAD (-1)
+#define PT_MAX_STACK_COPY 65528 /* a record's size has 16 bits */
+
+/* A counter's totals over all threads and CPUs. */
+struct pt_tally {
+    uint64_t enabled;
+    uint64_t running;
+    uint64_t count;
+};
+
+/* A counter that is being sampled, or read with its leader. */
+struct pt_channel {
+    struct pt_counter *counter; /* its plan's */
+    uint32_t number;
+    uint64_t frequency; /* both are 0 for a follower */
+    uint64_t period;
+    struct pt_channel *leader; /* itself, unless it follows */
+    bool has_followers;
+    uint32_t first_layout; /* the decoder's; each further encoding has the next */
+
+    struct pt_tally retired; /* of descriptors that have been closed */
+    struct pt_tally reported;
+    double recent_enabled; /* these three fade with run time */
+    double recent_running;
+    double recent_count;
+    bool warned_of_starving;
+    bool warned_of_throttling;
+};
+
+/* What all channels have in common. */
+struct pt_request {
+    uint64_t register_mask;
+    uint32_t stack_size;
+    bool whole_machine;
+    bool inherit;
+    bool context_switches;
+    bool data_mappings;
+    bool build_ids;   /* Linux 5.12 */
+    bool lost_counts; /* Linux 6.0 */
+};
+
+/* Counts nothing, starts disabled, and needs no privileges. */
+struct perf_event_attr pt_request_dummy(void);
+
+struct perf_event_attr pt_request_attr(const struct pt_request *request,
+                                       const struct pt_channel *channel,
+                                       const struct pt_encoding *encoding);
+
+/* Makes @attr report threads, mappings and context switches as well. */
+void pt_request_add_side_band(const struct pt_request *request, struct perf_event_attr *attr);
+
+/* Sets the fields of @request that say what this kernel can do. */
+void pt_request_probe_kernel(struct pt_request *request);
+
+/* perf_event_open: a descriptor, or -1 and errno. */
+int pt_request_open(const struct perf_event_attr *attr, int tid, int cpu, int leader_fd);
+
+/* Opens and closes: 0, or the errno. */
+int pt_request_try(const struct perf_event_attr *attr, int tid, int cpu);
+
+/* The encoding of @counter that works on @cpu, or NULL. */
+struct pt_encoding *pt_request_encoding_on(const struct pt_counter *counter, uint32_t cpu);
+
+/* What kind of event a channel is. */
+const struct perf_event_attr *pt_channel_selector(const struct pt_channel *channel);
+bool pt_channel_is_clock(const struct pt_channel *channel);
+bool pt_channel_is_hardware(const struct pt_channel *channel);

@@ -1,0 +1,61 @@
+#include "counters/live/ring.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "counters/live/request.h"
+
+struct pt_ring *pt_ring_create(int tid, int cpu, size_t size)
+{
+    struct perf_event_attr attr = pt_request_dummy();
+
+    /* Three quarters stay free for the time that it takes us to get a CPU. */
+    attr.watermark = 1;
+    attr.wakeup_watermark = size / 4;
+    int fd = pt_request_open(&attr, tid, cpu, -1);
+    if (fd < 0)
+        return NULL;
+
+    void *memory = mmap(NULL, size + getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED) {
+        int cause = errno == EPERM ? ENOMEM : errno;
+
+        close(fd);
+        errno = cause;
+        return NULL;
+    }
+    return g_memdup2(&(struct pt_ring){fd, memory, size}, sizeof(struct pt_ring));
+}
+
+void pt_ring_destroy(struct pt_ring *ring)
+{
+    if (!ring)
+        return;
+    munmap(ring->control, ring->size + getpagesize());
+    close(ring->fd);
+    g_free(ring);
+}
+
+void pt_ring_drain(struct pt_ring *ring, pt_record_handler *handle, void *context)
+{
+    const char *data = (const char *)ring->control + ring->control->data_offset;
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)];
+
+    for (uint64_t tail = ring->control->data_tail; tail < head;) {
+        size_t offset = tail & (ring->size - 1);
+        const struct perf_event_header *record = (const void *)(data + offset);
+        size_t length = record->size;
+        size_t before_end = ring->size - offset;
+
+        if (length > before_end) {
+            memcpy(joined, record, before_end);
+            memcpy((char *)joined + before_end, data, length - before_end);
+            record = (const void *)joined;
+        }
+        handle(context, record);
+        tail += length;
+        __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+    }
+}

@@ -1,0 +1,319 @@
+#include "counters/live/sampler.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "counters/live/channels.h"
+#include "counters/live/engine.h"
+#include "counters/live/explain.h"
+#include "counters/live/system.h"
+#include "src/base/clock.h"
+
+#define MAX_WATCHED_TARGETS 8
+
+struct pt_sampler {
+    struct pt_source source;
+    struct pt_sampler_options options; /* without its ids */
+    int epoll_fd;
+    int wake_fd;
+    GArray *target_fds; /* of int: these wake us when a target exits */
+    atomic_bool stopping;
+
+    pthread_mutex_t lock; /* guards the rest */
+    struct pt_engine engine;
+    GPtrArray *plans;
+    GPtrArray *all_channels; /* owns them, dropped ones included */
+    GPtrArray *channels;
+    uint32_t next_number;
+    struct pt_error *failure; /* left us with nothing open */
+    bool has_read;
+    bool told_of_kernel;
+};
+
+/* A short time slice lets a waking thread go before busy ones (Linux 6.12), so that the rings are
+ * read in time when the target fills every CPU. It takes no privilege, and gets no more CPU. */
+static void ask_for_prompt_wakeups(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attr = {0};
+
+    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) || attr.policy != SCHED_OTHER)
+        return;
+    attr.flags = 1; /* SCHED_FLAG_RESET_ON_FORK, whose header clashes with libc's */
+    attr.runtime = 500 * PT_MICROSECOND;
+    syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+static void await_records(struct pt_sampler *sampler)
+{
+    struct epoll_event ready[64];
+
+    pthread_mutex_lock(&sampler->lock);
+    int patience = pt_engine_patience(&sampler->engine);
+    if (!sampler->has_read)
+        ask_for_prompt_wakeups();
+    sampler->has_read = true;
+    pthread_mutex_unlock(&sampler->lock);
+    if (!sampler->stopping)
+        epoll_wait(sampler->epoll_fd, ready, G_N_ELEMENTS(ready), patience);
+}
+
+static struct pt_error *read_source(struct pt_source *source, struct pt_sink *sink,
+                                    uint64_t *horizon)
+{
+    struct pt_sampler *sampler = (struct pt_sampler *)source;
+    struct pt_engine *engine = &sampler->engine;
+
+    await_records(sampler);
+    pthread_mutex_lock(&sampler->lock);
+    pt_outlet_connect(&engine->outlet, sink);
+
+    struct pt_error *error = g_steal_pointer(&sampler->failure);
+    bool stopping = sampler->stopping;
+    if (!error && !stopping && engine->taps.open)
+        error = pt_engine_advance(engine);
+    if (stopping || pt_engine_is_deserted(engine))
+        pt_engine_finish(engine);
+    *horizon = engine->taps.open ? engine->outlet.horizon : PT_TIME_END;
+
+    pt_outlet_connect(&engine->outlet, NULL);
+    pthread_mutex_unlock(&sampler->lock);
+    return error;
+}
+
+static void stop_source(struct pt_source *source)
+{
+    struct pt_sampler *sampler = (struct pt_sampler *)source;
+
+    sampler->stopping = true;
+    eventfd_write(sampler->wake_fd, 1);
+}
+
+static void destroy_source(struct pt_source *source)
+{
+    struct pt_sampler *sampler = (struct pt_sampler *)source;
+
+    pt_engine_deinit(&sampler->engine);
+    for (guint i = 0; i < sampler->target_fds->len; i++)
+        close(g_array_index(sampler->target_fds, int, i));
+    g_array_unref(sampler->target_fds);
+    close(sampler->wake_fd);
+    close(sampler->epoll_fd);
+    g_ptr_array_unref(sampler->channels);
+    g_ptr_array_unref(sampler->all_channels);
+    g_ptr_array_unref(sampler->plans);
+    pt_error_destroy(sampler->failure);
+    pthread_mutex_destroy(&sampler->lock);
+    g_free(sampler);
+}
+
+static void tell_of_kernel(struct pt_sampler *sampler, const struct pt_channel *channel)
+{
+    if (sampler->told_of_kernel || channel->counter->levels_named ||
+        !pt_channel_selector(channel)->exclude_kernel)
+        return;
+    sampler->told_of_kernel = true;
+    pt_emit_note(&sampler->engine.outlet.sink, PT_NOTE_INFO, PT_REMEDY_KERNEL,
+                 "kernel code is not sampled: perf_event_paranoid is %ld",
+                 pt_system_setting("perf_event_paranoid", 2));
+}
+
+/* Takes @wanted over. Events cannot be changed in the threads that inherited them, so all are
+ * opened afresh; if that fails, the previous ones are. */
+static struct pt_error *switch_channels(struct pt_sampler *sampler, GPtrArray *wanted)
+{
+    struct pt_error *error = pt_engine_open(&sampler->engine, wanted);
+
+    if (error && sampler->channels->len)
+        sampler->failure = pt_engine_open(&sampler->engine, sampler->channels);
+    g_ptr_array_unref(error ? wanted : sampler->channels);
+    if (!error)
+        sampler->channels = wanted;
+    return error;
+}
+
+/* A counter is announced only once it is open, but ahead of the samples taken meanwhile. */
+static void announce(struct pt_sampler *sampler, const struct pt_plan *plan, guint first_new)
+{
+    struct pt_outlet *outlet = &sampler->engine.outlet;
+    GQueue meanwhile = outlet->kept;
+
+    g_queue_init(&outlet->kept);
+    for (guint i = first_new; i < sampler->channels->len; i++) {
+        pt_channel_announce(sampler->channels->pdata[i], false, &outlet->sink);
+        tell_of_kernel(sampler, sampler->channels->pdata[i]);
+    }
+    pt_channels_announce_plan(plan, sampler->channels, &sampler->next_number, &outlet->sink);
+    while (!g_queue_is_empty(&meanwhile))
+        g_queue_push_tail_link(&outlet->kept, g_queue_pop_head_link(&meanwhile));
+}
+
+static struct pt_error *add_plan(struct pt_sampler *sampler, struct pt_plan *plan)
+{
+    g_autoptr(GPtrArray) wanted = g_ptr_array_copy(sampler->channels, NULL, NULL);
+    guint first_new = wanted->len;
+    struct pt_error *error = pt_channels_negotiate(
+        plan, &sampler->options, &sampler->engine.request, wanted, &sampler->engine.outlet.sink);
+
+    for (guint i = first_new; i < wanted->len; i++) {
+        ((struct pt_channel *)wanted->pdata[i])->number = sampler->next_number++;
+        g_ptr_array_add(sampler->all_channels, wanted->pdata[i]);
+    }
+    if (!error)
+        error = switch_channels(sampler, g_steal_pointer(&wanted));
+    if (!error)
+        announce(sampler, plan, first_new);
+    return error;
+}
+
+static struct pt_error *drop_channel(struct pt_sampler *sampler, const char *name)
+{
+    const struct pt_channel *dropped = pt_channels_find(sampler->channels, name);
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
+    g_autoptr(GPtrArray) unwanted = g_ptr_array_new();
+
+    if (!dropped)
+        return pt_error_advise(pt_error_create("%s is not being sampled", name),
+                               "choose one of the counters that are");
+    for (guint i = 0; i < sampler->channels->len; i++) {
+        struct pt_channel *channel = sampler->channels->pdata[i];
+
+        g_ptr_array_add(channel == dropped || channel->leader == dropped ? unwanted : wanted,
+                        channel);
+    }
+    if (!wanted->len)
+        return pt_error_advise(pt_error_create("without %s nothing would be sampled", name),
+                               "add another event first");
+
+    struct pt_error *error = switch_channels(sampler, g_steal_pointer(&wanted));
+    for (guint i = 0; !error && i < unwanted->len; i++)
+        pt_channel_announce(unwanted->pdata[i], true, &sampler->engine.outlet.sink);
+    return error;
+}
+
+static struct pt_error *check_running(const struct pt_sampler *sampler)
+{
+    return sampler->engine.taps.open ? NULL : pt_error_create("sampling has ended");
+}
+
+struct pt_error *pt_sampler_add(struct pt_sampler *sampler, struct pt_plan *plan)
+{
+    pthread_mutex_lock(&sampler->lock);
+    g_ptr_array_add(sampler->plans, plan);
+    struct pt_error *error = check_running(sampler);
+    if (!error)
+        error = add_plan(sampler, plan);
+    pthread_mutex_unlock(&sampler->lock);
+    return error;
+}
+
+struct pt_error *pt_sampler_drop(struct pt_sampler *sampler, const char *name)
+{
+    pthread_mutex_lock(&sampler->lock);
+    struct pt_error *error = check_running(sampler);
+    if (!error)
+        error = drop_channel(sampler, name);
+    pthread_mutex_unlock(&sampler->lock);
+    return error;
+}
+
+static void wake_on(struct pt_sampler *sampler, int fd)
+{
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLONESHOT};
+
+    epoll_ctl(sampler->epoll_fd, EPOLL_CTL_ADD, fd, &interest);
+}
+
+/* Without this the end is noticed all the same, only up to a tenth of a second later. */
+static void watch_for_exit(struct pt_sampler *sampler, uint32_t pid)
+{
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+    if (fd < 0)
+        return;
+    g_array_append_val(sampler->target_fds, fd);
+    wake_on(sampler, fd);
+}
+
+static void emit_facts(const struct pt_sampler_options *options, struct pt_sink *sink)
+{
+    char cpus[G_ASCII_DTOSTR_BUF_SIZE];
+    g_autofree char *command = options->id_count && options->target != PT_TARGET_LAUNCH
+                                   ? pt_procfs_command(options->ids[0])
+                                   : NULL;
+
+    if (command)
+        pt_emit_fact(sink, "command", command);
+    pt_emit_fact(sink, "cpus",
+                 g_ascii_formatd(cpus, sizeof cpus, "%g",
+                                 pt_system_usable_cpus(options->ids, options->id_count)));
+    pt_system_emit_facts(sink);
+}
+
+static struct pt_error *find_targets(struct pt_sampler *sampler,
+                                     const struct pt_sampler_options *options)
+{
+    struct pt_error *error = pt_explain_access();
+
+    if (!error && (sampler->epoll_fd < 0 || sampler->wake_fd < 0))
+        error = pt_explain_descriptors();
+    for (size_t i = 0; !error && i < options->id_count; i++)
+        error = pt_explain_target(options->ids[i]);
+    if (error)
+        return error;
+
+    wake_on(sampler, sampler->wake_fd);
+    emit_facts(options, &sampler->engine.outlet.sink);
+    for (size_t i = 0; i < options->id_count; i++) {
+        pt_census_add_target(&sampler->engine.census, options->ids[i]);
+        if (i < MAX_WATCHED_TARGETS)
+            watch_for_exit(sampler, options->ids[i]);
+    }
+    /* The descendants count when the limits are shared out. */
+    if (options->target == PT_TARGET_PROCESSES)
+        pt_census_search_processes(&sampler->engine.census);
+    return NULL;
+}
+
+struct pt_error *pt_sampler_create(const struct pt_sampler_options *options, struct pt_plan *plan,
+                                   struct pt_sampler **sampler)
+{
+    struct pt_sampler *made = g_new0(struct pt_sampler, 1);
+
+    made->source = (struct pt_source){true, read_source, stop_source, destroy_source};
+    made->options = *options;
+    made->options.ids = NULL;
+    made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    made->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    made->target_fds = g_array_new(false, false, sizeof(int));
+    made->plans = g_ptr_array_new_with_free_func((GDestroyNotify)pt_plan_destroy);
+    made->all_channels = g_ptr_array_new_with_free_func(g_free);
+    made->channels = g_ptr_array_new();
+    pthread_mutex_init(&made->lock, NULL);
+    pt_engine_init(&made->engine, options, made->epoll_fd);
+    g_ptr_array_add(made->plans, plan);
+
+    struct pt_error *error = find_targets(made, options);
+    if (!error)
+        error = add_plan(made, plan);
+    if (error)
+        destroy_source(&made->source);
+    else
+        *sampler = made;
+    return error;
+}
+
+struct pt_source *pt_sampler_source(struct pt_sampler *sampler)
+{
+    return &sampler->source;
+}

@@ -1,0 +1,334 @@
+#include "counters/live/taps.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+
+static struct pt_ring *add_ring(struct pt_taps *taps, int tid, int cpu)
+{
+    struct pt_ring *ring = pt_ring_create(tid, cpu, taps->arrangement->ring_size);
+    /* By edge, since the ring of a thread that has exited stays ready for good. */
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
+
+    if (!ring) {
+        taps->refused_attr = pt_request_dummy();
+        taps->refused_name = "dummy";
+        return NULL;
+    }
+    epoll_ctl(taps->epoll_fd, EPOLL_CTL_ADD, ring->fd, &interest);
+    g_ptr_array_add(taps->rings, ring);
+    return ring;
+}
+
+static void add_layouts(struct pt_taps *taps, struct pt_channel *channel)
+{
+    GArray *encodings = channel->counter->encodings;
+
+    for (guint i = 0; i < encodings->len; i++) {
+        const struct pt_encoding *encoding = &g_array_index(encodings, struct pt_encoding, i);
+        struct pt_layout layout = {
+            .attr = pt_request_attr(taps->request, channel, encoding),
+            .counter = channel->number,
+            .tracks_time = channel->counter->tracks_time,
+            /* A clock counts on through the kernel time that its samples cannot see. */
+            .weigh_by_period = pt_channel_is_clock(channel),
+        };
+
+        /* This makes the decoder keep totals per thread, and so free them at its exit. */
+        layout.attr.inherit = !taps->request->whole_machine;
+        channel->first_layout = pt_decoder_add_layout(taps->decoder, &layout) - i;
+    }
+}
+
+int pt_taps_start(struct pt_taps *taps)
+{
+    taps->open = g_ptr_array_new();
+    taps->rings = g_ptr_array_new_with_free_func((GDestroyNotify)pt_ring_destroy);
+    taps->serials = g_hash_table_new(NULL, NULL);
+    taps->decoder = pt_decoder_create(PT_HOST_MACHINE);
+    taps->lost_counted = taps->lost_told = 0;
+    for (guint i = 0; i < taps->channels->len; i++)
+        add_layouts(taps, taps->channels->pdata[i]);
+
+    /* The rings hang on our own main thread, which outlives every target. */
+    for (guint i = 0; taps->arrangement->per_cpu && i < taps->cpus->len; i++)
+        if (!add_ring(taps, getpid(), (int)g_array_index(taps->cpus, uint32_t, i)))
+            return errno;
+    return 0;
+}
+
+static struct pt_descriptor *descriptor_at(const struct pt_tap *tap, guint index)
+{
+    return &g_array_index(tap->descriptors, struct pt_descriptor, index);
+}
+
+static bool leads(const struct pt_descriptor *descriptor)
+{
+    return !descriptor->channel || descriptor->channel->leader == descriptor->channel;
+}
+
+/* One thread on one CPU, or on all. */
+struct site {
+    struct pt_tap *tap;
+    int tid;
+    int cpu;
+    const struct pt_ring *ring;
+    bool at_exec;
+    bool has_side_band;
+};
+
+/* Returns the descriptor, which is now the tap's, or -1 and errno. */
+static int open_event(struct pt_taps *taps, struct site *site, struct pt_channel *channel,
+                      const struct pt_encoding *encoding, int leader_fd)
+{
+    struct perf_event_attr attr =
+        channel ? pt_request_attr(taps->request, channel, encoding) : pt_request_dummy();
+    struct pt_descriptor opened = {.channel = channel};
+
+    attr.inherit = taps->request->inherit;
+    attr.enable_on_exec = site->at_exec && leader_fd < 0;
+    if (!site->has_side_band)
+        pt_request_add_side_band(taps->request, &attr);
+    site->has_side_band = true;
+    taps->refused_attr = attr;
+    taps->refused_name = channel ? channel->counter->name : "dummy";
+
+    opened.fd = pt_request_open(&attr, site->tid, site->cpu, leader_fd);
+    if (opened.fd < 0)
+        return -1;
+    ioctl(opened.fd, PERF_EVENT_IOC_ID, &opened.id);
+    g_array_append_val(site->tap->descriptors, opened);
+    g_hash_table_insert(taps->serials, GSIZE_TO_POINTER(opened.id),
+                        GUINT_TO_POINTER(site->tap->serial));
+    if (channel) {
+        size_t index = encoding - (const struct pt_encoding *)channel->counter->encodings->data;
+
+        pt_decoder_add_id(taps->decoder, opened.id, channel->first_layout + index);
+    }
+    if (leader_fd < 0 && ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, site->ring->fd) < 0)
+        return -1;
+    return opened.fd;
+}
+
+/* Opens the group at @index among the channels, as the kind of core that @cpu is encodes it. */
+static bool open_group(struct pt_taps *taps, struct site *site, guint index, uint32_t cpu)
+{
+    const struct pt_channel *leader = taps->channels->pdata[index];
+    int leader_fd = -1;
+
+    for (; index < taps->channels->len; index++) {
+        struct pt_channel *channel = taps->channels->pdata[index];
+        const struct pt_encoding *encoding = pt_request_encoding_on(channel->counter, cpu);
+
+        if (channel->leader != leader || (!encoding && channel == leader))
+            break;
+        if (!encoding)
+            continue;
+        int fd = open_event(taps, site, channel, encoding, leader_fd);
+        if (fd < 0)
+            return false;
+        if (channel == leader)
+            leader_fd = fd;
+    }
+    return true;
+}
+
+/* An event that follows its thread everywhere needs opening once for each kind of core. */
+static bool open_group_everywhere(struct pt_taps *taps, struct site *site, guint index)
+{
+    const GArray *encodings =
+        ((struct pt_channel *)taps->channels->pdata[index])->counter->encodings;
+
+    for (guint i = 0; i < encodings->len; i++) {
+        const GArray *cpus = g_array_index(encodings, struct pt_encoding, i).cpus;
+
+        cpus = cpus ? cpus : taps->cpus;
+        if (cpus->len && !open_group(taps, site, index, g_array_index(cpus, uint32_t, 0)))
+            return false;
+    }
+    return true;
+}
+
+static bool open_site(struct pt_taps *taps, struct site *site)
+{
+    for (guint i = 0; i < taps->channels->len; i++) {
+        const struct pt_channel *channel = taps->channels->pdata[i];
+
+        if (channel->leader != channel)
+            continue;
+        if (site->cpu == PT_ANY_CPU ? !open_group_everywhere(taps, site, i)
+                                    : !open_group(taps, site, i, site->cpu))
+            return false;
+    }
+    return site->has_side_band || open_event(taps, site, NULL, NULL, -1) >= 0;
+}
+
+static bool open_sites(struct pt_taps *taps, struct pt_tap *tap, int tid, bool at_exec)
+{
+    struct site site = {.tap = tap, .tid = tid, .cpu = PT_ANY_CPU, .at_exec = at_exec};
+
+    if (!taps->arrangement->per_cpu) {
+        site.ring = tap->ring = add_ring(taps, tid, PT_ANY_CPU);
+        return site.ring && open_site(taps, &site);
+    }
+    for (guint i = 0; i < taps->cpus->len; i++) {
+        site.cpu = (int)g_array_index(taps->cpus, uint32_t, i);
+        site.ring = taps->rings->pdata[i];
+        site.has_side_band = false;
+        if (!open_site(taps, &site))
+            return false;
+    }
+    return true;
+}
+
+static void command_leaders(const struct pt_tap *tap, unsigned long command)
+{
+    for (guint i = 0; i < tap->descriptors->len; i++)
+        if (leads(descriptor_at(tap, i)))
+            ioctl(descriptor_at(tap, i)->fd, command, 0);
+}
+
+struct pt_tap *pt_taps_open(struct pt_taps *taps, int tid, bool at_exec)
+{
+    /* A follower is refused if its thread has just swapped events with a child that it made. */
+    for (int tries_left = 3;; tries_left--) {
+        struct pt_tap *tap = g_new0(struct pt_tap, 1);
+
+        tap->serial = ++taps->last_serial;
+        tap->descriptors = g_array_new(false, false, sizeof(struct pt_descriptor));
+        g_ptr_array_add(taps->open, tap);
+        if (open_sites(taps, tap, tid, at_exec)) {
+            if (!at_exec)
+                command_leaders(tap, PERF_EVENT_IOC_ENABLE);
+            return tap;
+        }
+
+        int refusal = errno;
+        pt_taps_close(taps, tap);
+        errno = refusal;
+        if (refusal != EINVAL || !tries_left)
+            return NULL;
+    }
+}
+
+/* A read can fail while a child holds half a group. The previous figures then stand. */
+static void read_leader(const struct pt_taps *taps, struct pt_descriptor *leader)
+{
+    struct {
+        uint64_t member_count, enabled, running, count, id, lost;
+        uint64_t followers[3 * PT_MAX_GROUP];
+    } reading;
+
+    if (read(leader->fd, &reading, sizeof reading) <= 0)
+        return;
+    leader->tally = (struct pt_tally){reading.enabled, reading.running, reading.count};
+    leader->lost = taps->request->lost_counts ? reading.lost : 0;
+}
+
+static void add_tally(struct pt_taps *taps, const struct pt_tap *tap,
+                      const struct pt_channel *leader, struct pt_tally *sum)
+{
+    uint64_t enabled = 0;
+
+    for (guint i = 0; i < tap->descriptors->len; i++) {
+        struct pt_descriptor *descriptor = descriptor_at(tap, i);
+
+        if (descriptor->channel != leader)
+            continue;
+        read_leader(taps, descriptor);
+        sum->running += descriptor->tally.running;
+        sum->count += descriptor->tally.count;
+        /* A thread's event on one CPU is "enabled" also while the thread runs on the others. */
+        enabled = taps->request->whole_machine ? enabled + descriptor->tally.enabled
+                                               : MAX(enabled, descriptor->tally.enabled);
+    }
+    sum->enabled += enabled;
+}
+
+struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *leader)
+{
+    struct pt_tally sum = leader->retired;
+
+    for (guint i = 0; i < taps->open->len; i++)
+        add_tally(taps, taps->open->pdata[i], leader, &sum);
+    return sum;
+}
+
+void pt_taps_close(struct pt_taps *taps, struct pt_tap *tap)
+{
+    for (guint i = 0; i < taps->channels->len; i++) {
+        struct pt_channel *channel = taps->channels->pdata[i];
+
+        if (channel->leader == channel)
+            add_tally(taps, tap, channel, &channel->retired);
+    }
+    for (guint i = 0; i < tap->descriptors->len; i++) {
+        const struct pt_descriptor *descriptor = descriptor_at(tap, i);
+
+        taps->lost_counted += descriptor->lost;
+        g_hash_table_remove(taps->serials, GSIZE_TO_POINTER(descriptor->id));
+        close(descriptor->fd);
+    }
+    if (tap->ring)
+        g_ptr_array_remove_fast(taps->rings, tap->ring);
+    g_ptr_array_remove_fast(taps->open, tap);
+    g_array_unref(tap->descriptors);
+    g_free(tap);
+}
+
+static void handle_record(void *context, const struct perf_event_header *record)
+{
+    struct pt_taps *taps = context;
+    const uint64_t *words = (const uint64_t *)record;
+    uint64_t id = words[record->type == PERF_RECORD_SAMPLE ? 1 : record->size / sizeof(*words) - 1];
+    struct pt_event event;
+    enum pt_decoded decoded = pt_decoder_decode(taps->decoder, record, &event);
+
+    if (decoded == PT_DECODED_NOTHING)
+        return;
+    if (decoded != PT_DECODED_EVENT)
+        event = (struct pt_event){.kind = PT_EVENT_LOST, .lost = 1};
+    if (record->type == PERF_RECORD_LOST)
+        taps->lost_told += event.lost;
+    taps->listen(taps->context, &event,
+                 GPOINTER_TO_UINT(g_hash_table_lookup(taps->serials, GSIZE_TO_POINTER(id))));
+}
+
+void pt_taps_drain(struct pt_taps *taps)
+{
+    for (guint i = 0; i < taps->rings->len; i++)
+        pt_ring_drain(taps->rings->pdata[i], handle_record, taps);
+}
+
+void pt_taps_pause(struct pt_taps *taps)
+{
+    for (guint i = taps->open->len; i-- > 0;) {
+        command_leaders(taps->open->pdata[i], PERF_EVENT_IOC_DISABLE);
+        if (i % 64 == 0)
+            pt_taps_drain(taps);
+    }
+}
+
+void pt_taps_stop(struct pt_taps *taps)
+{
+    if (!taps->open)
+        return;
+    pt_taps_pause(taps);
+    while (taps->open->len)
+        pt_taps_close(taps, taps->open->pdata[0]);
+
+    /* A ring tells of a loss only with its next record, which may never come. */
+    if (taps->lost_counted > taps->lost_told) {
+        struct pt_event loss = {.kind = PT_EVENT_LOST, .time = pt_now()};
+
+        loss.lost = taps->lost_counted - taps->lost_told;
+        taps->listen(taps->context, &loss, 0);
+    }
+    g_ptr_array_unref(g_steal_pointer(&taps->open));
+    g_ptr_array_unref(taps->rings);
+    g_hash_table_unref(taps->serials);
+    pt_decoder_destroy(taps->decoder);
+}
