@@ -15,13 +15,13 @@ struct proof {
     const char *build_id;
     uint32_t checksum;
     enum pt_effort effort;
-    const struct pt_image *stripped; /* the module's own file, which a link may lead back to */
+    const struct pt_elf_image *stripped; /* the module's own file, which a link may lead back to */
 };
 
-static bool proves(const struct proof *proof, struct pt_image *image)
+static bool proves(const struct proof *proof, struct pt_elf_image *image)
 {
     if (proof->stripped && image->size == proof->stripped->size &&
-        memcmp(image->head, proof->stripped->head, PT_IMAGE_HEAD) == 0)
+        memcmp(image->head, proof->stripped->head, PT_ELF_IMAGE_HEAD) == 0)
         return false;
     if (*proof->build_id && (*image->build_id || !proof->checksum))
         return g_str_equal(proof->build_id, image->build_id);
@@ -29,22 +29,22 @@ static bool proves(const struct proof *proof, struct pt_image *image)
         return false;
 
     uint32_t checksum = lzma_crc32((const uint8_t *)image->bytes, image->size, 0);
-    pt_image_release_pages(image);
+    pt_elf_image_release_pages(image);
     return checksum == proof->checksum;
 }
 
-static struct pt_image *proven(const char *root, const char *path, const struct proof *proof)
+static struct pt_elf_image *proven(const char *root, const char *path, const struct proof *proof)
 {
-    g_autoptr(pt_image) image = pt_reach_image(root, path);
+    g_autoptr(pt_elf_image) image = pt_reach_image(root, path);
 
     return image && proves(proof, image) ? g_steal_pointer(&image) : NULL;
 }
 
 /* Tries each of @paths in the target's root, and then in ours. */
-static struct pt_image *first_proven(struct pt_module_state *state, const GPtrArray *paths,
-                                     const struct proof *proof)
+static struct pt_elf_image *first_proven(struct pt_module_state *state, const GPtrArray *paths,
+                                         const struct proof *proof)
 {
-    struct pt_image *image = NULL;
+    struct pt_elf_image *image = NULL;
 
     pthread_mutex_lock(&state->lock);
     g_autofree char *root = g_strdup(state->root);
@@ -70,7 +70,7 @@ static char *perf_cache_path(const char *build_id, const char *role)
                            build_id + 2, role);
 }
 
-struct pt_image *pt_perf_cache_image(const char *build_id, const char *role)
+struct pt_elf_image *pt_perf_cache_image(const char *build_id, const char *role)
 {
     g_autofree char *path = is_build_id(build_id) ? perf_cache_path(build_id, role) : NULL;
 
@@ -99,11 +99,11 @@ static void add_linked_paths(GPtrArray *paths, const struct pt_module *module, c
     g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, folder, link, NULL));
 }
 
-static struct pt_image *search(struct pt_module_state *state, enum pt_effort effort)
+static struct pt_elf_image *search(struct pt_module_state *state, enum pt_effort effort)
 {
     struct proof proof = {state->module.build_id, 0, effort, state->image};
     g_autoptr(GPtrArray) paths = paths_by_build_id(proof.build_id);
-    g_autoptr(Elf) elf = pt_image_open_elf(state->image);
+    g_autoptr(Elf) elf = pt_elf_image_peek(state->image);
     const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &proof.checksum) : NULL;
 
     if (link)
@@ -112,26 +112,27 @@ static struct pt_image *search(struct pt_module_state *state, enum pt_effort eff
 }
 
 /* Takes @image, which may be NULL, and returns the debug file that the module ends up with. */
-static struct pt_image *settle(struct pt_module_state *state, struct pt_image *image, int effort)
+static struct pt_elf_image *settle(struct pt_module_state *state, struct pt_elf_image *image,
+                                   int effort)
 {
     pthread_mutex_lock(&state->lock);
     if (!state->debug)
         state->debug = g_steal_pointer(&image);
     state->debug_effort = MAX(state->debug_effort, effort);
 
-    struct pt_image *debug = state->debug;
+    struct pt_elf_image *debug = state->debug;
     pthread_mutex_unlock(&state->lock);
-    pt_image_destroy(image);
+    pt_elf_image_destroy(image);
     return debug;
 }
 
-struct pt_image *pt_debug_file(struct pt_module_state *state, enum pt_effort effort)
+struct pt_elf_image *pt_debug_file(struct pt_module_state *state, enum pt_effort effort)
 {
     if (state->module.kind != PT_MODULE_FILE && state->module.kind != PT_MODULE_VDSO)
         return NULL;
 
     pthread_mutex_lock(&state->lock);
-    struct pt_image *debug = state->debug;
+    struct pt_elf_image *debug = state->debug;
     bool searched = state->debug_effort >= (int)effort;
     pthread_mutex_unlock(&state->lock);
 
@@ -141,16 +142,21 @@ struct pt_image *pt_debug_file(struct pt_module_state *state, enum pt_effort eff
 
 bool pt_debug_file_adopt(struct pt_module_state *state, const char *path)
 {
-    struct pt_image *image =
+    struct pt_elf_image *image =
         proven(NULL, path, &(struct proof){.build_id = state->module.build_id});
 
     return image && settle(state, image, PT_EFFORT_FULL);
 }
 
-struct pt_image *pt_debug_file_shared(struct pt_module_state *state, const char *link,
-                                      const char *build_id)
+struct pt_elf_image *pt_debug_file_shared(struct pt_module_state *state, const char *link,
+                                          const char *build_id)
 {
     g_autoptr(GPtrArray) paths = paths_by_build_id(build_id);
+
+    pthread_mutex_lock(&state->lock);
+    if (state->shared_debug_path)
+        g_ptr_array_add(paths, g_strdup(state->shared_debug_path));
+    pthread_mutex_unlock(&state->lock);
 
     if (g_path_is_absolute(link)) {
         g_ptr_array_add(paths, g_strdup(link));
@@ -161,7 +167,7 @@ struct pt_image *pt_debug_file_shared(struct pt_module_state *state, const char 
     return first_proven(state, paths, &(struct proof){.build_id = build_id});
 }
 
-struct pt_image *pt_debug_file_embedded(Elf *elf)
+struct pt_elf_image *pt_debug_file_embedded(Elf *elf)
 {
     GElf_Shdr header;
     Elf_Data *packed = elf_getdata(pt_elf_section(elf, ".gnu_debugdata", &header), NULL);
@@ -177,5 +183,5 @@ struct pt_image *pt_debug_file_embedded(Elf *elf)
     if (!bytes || lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->d_buf, &consumed,
                                             packed->d_size, bytes, &size, MAX_EMBEDDED) != LZMA_OK)
         return NULL;
-    return pt_image_copy(bytes, size);
+    return pt_elf_image_copy(bytes, size);
 }

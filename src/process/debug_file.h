@@ -9,7 +9,7 @@ enum pt_effort {
 };
 
 /* The module's separate debug file, which the module owns; or NULL. Thread-safe. */
-struct pt_image *pt_debug_file(struct pt_module_state *state, enum pt_effort effort);
+struct pt_elf_image *pt_debug_file(struct pt_module_state *state, enum pt_effort effort);
 
 /* Makes the file at @path the module's debug file, if it has none and the build ids agree. */
 bool pt_debug_file_adopt(struct pt_module_state *state, const char *path);
@@ -17,11 +17,11 @@ bool pt_debug_file_adopt(struct pt_module_state *state, const char *path);
 /* The caller owns what these three return, which is NULL if nothing is found. */
 
 /* The file that dwz made of what several debug files share. @link is the path that they give. */
-struct pt_image *pt_debug_file_shared(struct pt_module_state *state, const char *link,
-                                      const char *build_id);
+struct pt_elf_image *pt_debug_file_shared(struct pt_module_state *state, const char *link,
+                                          const char *build_id);
 
 /* The symbols that @elf carries compressed within itself (MiniDebugInfo). */
-struct pt_image *pt_debug_file_embedded(Elf *elf);
+struct pt_elf_image *pt_debug_file_embedded(Elf *elf);
 
 /* perf's copy under ~/.debug. @role is "elf", "vdso" or "debug". */
-struct pt_image *pt_perf_cache_image(const char *build_id, const char *role);
+struct pt_elf_image *pt_perf_cache_image(const char *build_id, const char *role);

@@ -59,18 +59,18 @@ Elf_Scn *pt_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
     return NULL;
 }
 
-static bool holds(const struct pt_image *image, uint64_t offset, uint64_t size)
+static bool holds(const struct pt_elf_image *image, uint64_t offset, uint64_t size)
 {
     return offset <= image->size && size <= image->size - offset;
 }
 
-static void look_for_build_id(struct pt_image *image, uint64_t offset, uint64_t size)
+static void look_for_build_id(struct pt_elf_image *image, uint64_t offset, uint64_t size)
 {
     if (!image->build_id && holds(image, offset, size))
         image->build_id = pt_build_id_in_notes(image->bytes + offset, size);
 }
 
-static void read_sections(struct pt_image *image, Elf *elf, const GElf_Ehdr *file_header)
+static void read_sections(struct pt_elf_image *image, Elf *elf, const GElf_Ehdr *file_header)
 {
     size_t count = 0;
     GElf_Shdr header;
@@ -88,7 +88,7 @@ static void read_sections(struct pt_image *image, Elf *elf, const GElf_Ehdr *fil
     }
 }
 
-static void read_segments(struct pt_image *image, Elf *elf)
+static void read_segments(struct pt_elf_image *image, Elf *elf)
 {
     size_t count = 0;
 
@@ -108,14 +108,14 @@ static void start_libelf(void)
 }
 
 /* Returns @image, or destroys it if it is not ELF. */
-static struct pt_image *read_headers(struct pt_image *image)
+static struct pt_elf_image *read_headers(struct pt_elf_image *image)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     GElf_Ehdr header;
 
     pthread_once(&once, start_libelf);
-    memcpy(image->head, image->bytes, MIN(image->size, PT_IMAGE_HEAD));
-    memcpy(image->tail, image->bytes + image->size - PT_IMAGE_TAIL, PT_IMAGE_TAIL);
+    memcpy(image->head, image->bytes, MIN(image->size, PT_ELF_IMAGE_HEAD));
+    memcpy(image->tail, image->bytes + image->size - PT_ELF_IMAGE_TAIL, PT_ELF_IMAGE_TAIL);
 
     Elf *elf = elf_memory(image->bytes, image->size);
     bool valid = gelf_getehdr(elf, &header);
@@ -125,17 +125,17 @@ static struct pt_image *read_headers(struct pt_image *image)
     }
     elf_end(elf);
     if (!valid) {
-        pt_image_destroy(image);
+        pt_elf_image_destroy(image);
         return NULL;
     }
     if (!image->build_id)
         image->build_id = g_strdup("");
-    pt_image_release_pages(image);
+    pt_elf_image_release_pages(image);
     return image;
 }
 
 /* Zeroed room for the image and a page more, which lasts as long as the image. */
-static char *reserve(struct pt_image *image, int protection)
+static char *reserve(struct pt_elf_image *image, int protection)
 {
     size_t size = image->size + getpagesize();
     char *room = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -146,12 +146,12 @@ static char *reserve(struct pt_image *image, int protection)
     return room;
 }
 
-static struct pt_image *create(const char *magic, size_t size, int protection)
+static struct pt_elf_image *create(const char *magic, size_t size, int protection)
 {
-    if (size < PT_IMAGE_TAIL || memcmp(magic, ELFMAG, SELFMAG) != 0)
+    if (size < PT_ELF_IMAGE_TAIL || memcmp(magic, ELFMAG, SELFMAG) != 0)
         return NULL;
 
-    struct pt_image *image = g_new0(struct pt_image, 1);
+    struct pt_elf_image *image = g_new0(struct pt_elf_image, 1);
     image->size = size;
     image->bytes = reserve(image, protection);
     if (!image->bytes)
@@ -159,7 +159,7 @@ static struct pt_image *create(const char *magic, size_t size, int protection)
     return image;
 }
 
-struct pt_image *pt_image_map(int fd)
+struct pt_elf_image *pt_elf_image_map(int fd)
 {
     char magic[SELFMAG];
     struct stat status;
@@ -168,22 +168,23 @@ struct pt_image *pt_image_map(int fd)
         pread(fd, magic, SELFMAG, 0) != SELFMAG)
         return NULL;
 
-    struct pt_image *image = create(magic, status.st_size, PROT_READ);
+    struct pt_elf_image *image = create(magic, status.st_size, PROT_READ);
     if (!image)
         return NULL;
     /* Only a shared mapping can be duplicated later, but some file systems refuse one. */
     if (mmap(image->bytes, image->size, PROT_READ, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED &&
         mmap(image->bytes, image->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED) {
-        pt_image_destroy(image);
+        pt_elf_image_destroy(image);
         return NULL;
     }
     image->file_backed = true;
+    image->modified = status.st_mtime;
     return read_headers(image);
 }
 
-struct pt_image *pt_image_copy(const void *bytes, size_t size)
+struct pt_elf_image *pt_elf_image_copy(const void *bytes, size_t size)
 {
-    struct pt_image *image = create(bytes, size, PROT_READ | PROT_WRITE);
+    struct pt_elf_image *image = create(bytes, size, PROT_READ | PROT_WRITE);
 
     if (!image)
         return NULL;
@@ -191,7 +192,7 @@ struct pt_image *pt_image_copy(const void *bytes, size_t size)
     return read_headers(image);
 }
 
-void pt_image_destroy(struct pt_image *image)
+void pt_elf_image_destroy(struct pt_elf_image *image)
 {
     if (!image)
         return;
@@ -201,17 +202,17 @@ void pt_image_destroy(struct pt_image *image)
     g_free(image);
 }
 
-bool pt_image_intact(struct pt_image *image)
+bool pt_elf_image_intact(struct pt_elf_image *image)
 {
-    if (memcmp(image->head, image->bytes, MIN(image->size, PT_IMAGE_HEAD)) != 0 ||
-        memcmp(image->tail, image->bytes + image->size - PT_IMAGE_TAIL, PT_IMAGE_TAIL) != 0)
+    if (memcmp(image->head, image->bytes, MIN(image->size, PT_ELF_IMAGE_HEAD)) != 0 ||
+        memcmp(image->tail, image->bytes + image->size - PT_ELF_IMAGE_TAIL, PT_ELF_IMAGE_TAIL) != 0)
         image->damaged = true;
     return !image->damaged;
 }
 
 /* libelf writes to a section's header when it inflates the section. A handle that may do so gets
  * a view of its own, in which the section table is a private copy. */
-static char *private_view(struct pt_image *image)
+static char *private_view(struct pt_elf_image *image)
 {
     if (!holds(image, image->section_table, image->section_table_size))
         return NULL;
@@ -237,16 +238,21 @@ static char *private_view(struct pt_image *image)
     return view;
 }
 
-Elf *pt_image_open_elf(struct pt_image *image)
+Elf *pt_elf_image_peek(struct pt_elf_image *image)
 {
-    if (!image || !pt_image_intact(image))
-        return NULL;
+    return image && pt_elf_image_intact(image) ? elf_memory(image->bytes, image->size) : NULL;
+}
 
-    char *bytes = image->compressed ? private_view(image) : image->bytes;
+Elf *pt_elf_image_open(struct pt_elf_image *image)
+{
+    if (!image || !image->compressed)
+        return pt_elf_image_peek(image);
+
+    char *bytes = pt_elf_image_intact(image) ? private_view(image) : NULL;
     return bytes ? elf_memory(bytes, image->size) : NULL;
 }
 
-const char *pt_image_at(const struct pt_image *image, uint64_t elf_addr, size_t *available)
+const char *pt_elf_image_at(const struct pt_elf_image *image, uint64_t elf_addr, size_t *available)
 {
     for (size_t i = 0; i < image->segment_count; i++) {
         const GElf_Phdr *segment = &image->segments[i];
@@ -262,7 +268,7 @@ const char *pt_image_at(const struct pt_image *image, uint64_t elf_addr, size_t 
     return NULL;
 }
 
-const GElf_Phdr *pt_image_segment(const struct pt_image *image, uint32_t type)
+const GElf_Phdr *pt_elf_image_segment(const struct pt_elf_image *image, uint32_t type)
 {
     for (size_t i = 0; i < image->segment_count; i++) {
         if (image->segments[i].p_type == type)
@@ -271,7 +277,7 @@ const GElf_Phdr *pt_image_segment(const struct pt_image *image, uint32_t type)
     return NULL;
 }
 
-void pt_image_release_pages(struct pt_image *image)
+void pt_elf_image_release_pages(struct pt_elf_image *image)
 {
     if (image && image->file_backed)
         madvise(image->bytes, image->size, MADV_DONTNEED);

@@ -6,10 +6,10 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#define PT_IMAGE_HEAD 1024 /* takes in the program headers and, as a rule, the build id */
-#define PT_IMAGE_TAIL 64
+#define PT_ELF_IMAGE_HEAD 1024 /* takes in the program headers and, as a rule, the build id */
+#define PT_ELF_IMAGE_TAIL 64
 
-struct pt_image {
+struct pt_elf_image {
     char *bytes; /* followed by a zero, so that every string in it ends */
     size_t size;
     char *build_id; /* lower-case hex, or "" */
@@ -18,37 +18,41 @@ struct pt_image {
     uint64_t load_bias;  /* for a copy of a process's memory: what its loader added to pointers */
     atomic_bool damaged; /* the file was cut short or rewritten */
 
+    int64_t modified; /* seconds since 1970, or 0 for a copy */
     bool file_backed;
     bool compressed;      /* has compressed sections */
     size_t section_table; /* its offset */
     size_t section_table_size;
-    char head[PT_IMAGE_HEAD]; /* as they first were */
-    char tail[PT_IMAGE_TAIL];
+    char head[PT_ELF_IMAGE_HEAD]; /* as they first were */
+    char tail[PT_ELF_IMAGE_TAIL];
 };
 
-typedef struct pt_image pt_image;
+typedef struct pt_elf_image pt_elf_image;
 
 /* Each of these gives NULL unless it finds ELF. @fd and @bytes stay the caller's. */
-struct pt_image *pt_image_map(int fd);
-struct pt_image *pt_image_copy(const void *bytes, size_t size);
+struct pt_elf_image *pt_elf_image_map(int fd);
+struct pt_elf_image *pt_elf_image_copy(const void *bytes, size_t size);
 
-void pt_image_destroy(struct pt_image *image); /* NULL is fine */
+void pt_elf_image_destroy(struct pt_elf_image *image); /* NULL is fine */
 
 /* False once the file has changed under us. Ask after reading, and before trusting what was read.
  */
-bool pt_image_intact(struct pt_image *image);
+bool pt_elf_image_intact(struct pt_elf_image *image);
 
 /* A handle for one thread, to be ended before the image goes. NULL for a NULL or changed image. */
-Elf *pt_image_open_elf(struct pt_image *image);
+Elf *pt_elf_image_open(struct pt_elf_image *image);
+
+/* A cheaper handle, which must not inflate a section. */
+Elf *pt_elf_image_peek(struct pt_elf_image *image);
 
 /* The bytes that load at @elf_addr, and how many follow in their segment; or NULL. */
-const char *pt_image_at(const struct pt_image *image, uint64_t elf_addr, size_t *available);
+const char *pt_elf_image_at(const struct pt_elf_image *image, uint64_t elf_addr, size_t *available);
 
 /* The first segment of @type, or NULL. */
-const GElf_Phdr *pt_image_segment(const struct pt_image *image, uint32_t type);
+const GElf_Phdr *pt_elf_image_segment(const struct pt_elf_image *image, uint32_t type);
 
 /* Takes the pages read so far out of our resident set. They come back when they are read again. */
-void pt_image_release_pages(struct pt_image *image);
+void pt_elf_image_release_pages(struct pt_elf_image *image);
 
 /* "" if it has none. */
 const char *pt_elf_section_name(Elf *elf, const GElf_Shdr *header);
@@ -62,5 +66,5 @@ char *pt_build_id_text(const void *bytes, size_t size);
 /* The build id among @size bytes of notes, or NULL. The caller frees it. */
 char *pt_build_id_in_notes(const char *notes, size_t size);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_image, pt_image_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_elf_image, pt_elf_image_destroy)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)

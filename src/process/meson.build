@@ -1,8 +1,41 @@
-process_needs = [base, dependency('libelf'), dependency('libdw'), dependency('liblzma')]
+process_needs = [
+  base,
+  dependency('libelf'),
+  dependency('libdw'),
+  dependency('liblzma'),
+  cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  cc.find_library('dl', required: false),
+]
+
+# Only its header: the library itself is loaded when there is something to download.
+have_debuginfod = cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod'))
+debuginfod_args = have_debuginfod ? ['-DPT_HAVE_DEBUGINFOD'] : []
+
 process = declare_dependency(
   link_with: static_library(
     'process',
-    files('debug_file.c', 'guard.c', 'image.c', 'module.c', 'module_set.c', 'reach.c', 'space.c'),
+    files(
+      'debug_file.c',
+      'debug_info.c',
+      'debug_names.c',
+      'demangle.c',
+      'downloader.c',
+      'elf_symbols.c',
+      'guard.c',
+      'image.c',
+      'kallsyms.c',
+      'module.c',
+      'module_set.c',
+      'module_symbols.c',
+      'plt.c',
+      'reach.c',
+      'resolver.c',
+      'space.c',
+      'symbol_table.c',
+      'symbolizer.c',
+      'unwind_entries.c',
+    ),
+    c_args: debuginfod_args,
     dependencies: process_needs,
   ),
   dependencies: process_needs,

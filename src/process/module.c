@@ -3,8 +3,9 @@
 
 #include "src/process/debug_file.h"
 #include "src/process/module_state.h"
+#include "src/process/symbol_table.h"
 
-struct pt_module_state *pt_module_create(struct pt_module description, struct pt_image *image)
+struct pt_module_state *pt_module_create(struct pt_module description, struct pt_elf_image *image)
 {
     struct pt_module_state *state = g_new0(struct pt_module_state, 1);
     const char *path = description.path;
@@ -22,11 +23,16 @@ struct pt_module_state *pt_module_create(struct pt_module description, struct pt
 
 void pt_module_destroy(struct pt_module_state *state)
 {
-    pt_image_destroy(state->debug);
-    pt_image_destroy(state->image);
+    g_clear_pointer(&state->unwind_entries, g_array_unref);
+    pt_symbol_table_destroy(state->variables);
+    pt_symbol_table_destroy(state->outdated);
+    pt_symbol_table_destroy(state->functions);
+    pt_elf_image_destroy(state->debug);
+    pt_elf_image_destroy(state->image);
     pthread_mutex_destroy(&state->tables_lock);
     pthread_mutex_destroy(&state->lock);
     g_free(state->root);
+    g_free(state->shared_debug_path);
     g_free(state->anchor_name);
     g_free((char *)state->module.path);
     g_free((char *)state->module.name);
@@ -44,7 +50,7 @@ bool pt_path_is_anonymous(const char *path)
 uint64_t pt_module_bias(const struct pt_module *module, const struct pt_mapping_event *mapping)
 {
     const struct pt_module_state *state = pt_module_state(module);
-    const struct pt_image *image = state->image;
+    const struct pt_elf_image *image = state->image;
 
     if (module->kind != PT_MODULE_FILE && module->kind != PT_MODULE_VDSO)
         return 0;
@@ -77,7 +83,7 @@ uint64_t pt_module_bias(const struct pt_module *module, const struct pt_mapping_
 
 Elf *pt_module_open_elf(struct pt_module *module)
 {
-    return pt_image_open_elf(pt_module_state(module)->image);
+    return pt_elf_image_open(pt_module_state(module)->image);
 }
 
 Elf *pt_module_open_debug_elf(struct pt_module *module)
@@ -85,17 +91,24 @@ Elf *pt_module_open_debug_elf(struct pt_module *module)
     /* An unreadable module's addresses are file offsets, which its debug file knows nothing of. */
     if (module->unreadable)
         return NULL;
-    return pt_image_open_elf(pt_debug_file(pt_module_state(module), PT_EFFORT_FULL));
+    return pt_elf_image_open(pt_debug_file(pt_module_state(module), PT_EFFORT_FULL));
+}
+
+int64_t pt_module_modified(const struct pt_module *module)
+{
+    const struct pt_elf_image *image = pt_module_state(module)->image;
+
+    return image ? image->modified : 0;
 }
 
 bool pt_module_read(struct pt_module *module, uint64_t elf_addr, void *bytes, size_t size)
 {
-    struct pt_image *image = pt_module_state(module)->image;
+    struct pt_elf_image *image = pt_module_state(module)->image;
     size_t available;
-    const char *source = image ? pt_image_at(image, elf_addr, &available) : NULL;
+    const char *source = image ? pt_elf_image_at(image, elf_addr, &available) : NULL;
 
     if (!source || size > available)
         return false;
     memcpy(bytes, source, size);
-    return pt_image_intact(image);
+    return pt_elf_image_intact(image);
 }

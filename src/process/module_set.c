@@ -59,12 +59,12 @@ void pt_module_set_destroy(struct pt_module_set *set)
 
 /* The module under @key, made from @description and @image if there is none. Takes @image. */
 static struct pt_module_state *intern(struct pt_module_set *set, const char *key,
-                                      struct pt_module description, struct pt_image *image)
+                                      struct pt_module description, struct pt_elf_image *image)
 {
     struct pt_module_state *state = g_hash_table_lookup(set->by_key, key);
 
-    if (state && (!state->image || pt_image_intact(state->image))) {
-        pt_image_destroy(image);
+    if (state && (!state->image || pt_elf_image_intact(state->image))) {
+        pt_elf_image_destroy(image);
         return state;
     }
     description.id = set->modules->len;
@@ -78,7 +78,7 @@ static struct pt_module_state *intact_module(struct pt_module_set *set, const ch
 {
     struct pt_module_state *state = g_hash_table_lookup(set->by_key, key);
 
-    return state && state->image && pt_image_intact(state->image) ? state : NULL;
+    return state && state->image && pt_elf_image_intact(state->image) ? state : NULL;
 }
 
 static struct pt_module_state *without_image(struct pt_module_set *set, enum pt_module_kind kind,
@@ -154,13 +154,13 @@ static char *build_key(const char *build_id, const char *path)
 }
 
 /* Takes @image. Without a build id, @key tells it from other files of the same path. */
-static struct pt_module_state *adopt(const struct search *search, struct pt_image *image,
+static struct pt_module_state *adopt(const struct search *search, struct pt_elf_image *image,
                                      const char *key)
 {
     if (!image)
         return NULL;
     if (*search->build_id && !same_build(search->build_id, image->build_id)) {
-        pt_image_destroy(image);
+        pt_elf_image_destroy(image);
         return NULL;
     }
 
@@ -204,7 +204,7 @@ static struct pt_module_state *try_descriptor(struct search *search, enum route 
         return !*search->build_id || same_build(search->build_id, state->module.build_id) ? state
                                                                                           : NULL;
 
-    state = adopt(search, pt_image_map(fd), key);
+    state = adopt(search, pt_elf_image_map(fd), key);
     if (state) {
         g_hash_table_insert(search->set->by_key, g_steal_pointer(&key), state);
         retire_predecessor(search->set, inode, state);
@@ -299,9 +299,9 @@ static struct pt_module_state *find_vdso(struct pt_module_set *set, const char *
     if (state)
         return state;
 
-    struct pt_image *image = pt_reach_vdso();
+    struct pt_elf_image *image = pt_reach_vdso();
     if (!is_ours && image && !same_build(build_id, image->build_id)) {
-        pt_image_destroy(image);
+        pt_elf_image_destroy(image);
         image = pt_perf_cache_image(build_id, "vdso");
     }
     if (!image)
@@ -407,7 +407,7 @@ static struct pt_module_state *open_file(struct pt_module_set *set, const struct
 /* The part of .bss that lies past the file's last page is mapped as anonymous memory. */
 static bool continues_latest_file(const struct pt_module_set *set, const struct pt_event *event)
 {
-    const struct pt_image *image = set->latest_file ? set->latest_file->image : NULL;
+    const struct pt_elf_image *image = set->latest_file ? set->latest_file->image : NULL;
 
     if (!image || set->latest_pid != event->pid || event->mapping.executable)
         return false;

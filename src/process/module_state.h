@@ -10,7 +10,7 @@ struct pt_symbol_table;
 
 struct pt_module_state {
     struct pt_module module;
-    struct pt_image *image;     /* NULL unless it is a readable file or vDSO */
+    struct pt_elf_image *image; /* NULL unless it is a readable file or vDSO */
     _Atomic uint64_t code_bias; /* of its latest executable mapping */
 
     /* For a kernel that was recorded: a symbol and where it lay. */
@@ -21,13 +21,17 @@ struct pt_module_state {
     char *root;           /* of the latest process to map it, under /proc; or NULL */
     uint64_t code_offset; /* the extent of that latest executable mapping in the file */
     uint64_t code_length;
-    struct pt_image *debug; /* the separate debug file; once set, it stays */
-    int debug_effort;       /* the greatest enum pt_effort spent on finding it */
+    struct pt_elf_image *_Atomic debug; /* the separate debug file; once set, it stays */
+    int debug_effort;                   /* the greatest enum pt_effort spent on finding it */
+    char *shared_debug_path;            /* a dwz file that was downloaded, or NULL */
+
+    atomic_bool download_tried;
+    atomic_uint downloads; /* debug files that have come so far */
 
     pthread_mutex_t tables_lock; /* held while one of these is built */
     struct pt_symbol_table *functions;
-    const struct pt_image *functions_debug; /* the debug file that went into them */
-    struct pt_symbol_table *outdated;       /* from before it came; may still be in use */
+    const struct pt_elf_image *functions_debug; /* the debug file that went into them */
+    struct pt_symbol_table *outdated;           /* from before it came; may still be in use */
     struct pt_symbol_table *variables;
     GArray *unwind_entries;
 };
@@ -38,7 +42,7 @@ static inline struct pt_module_state *pt_module_state(const struct pt_module *mo
 }
 
 /* Takes @image, which may be NULL, and copies the strings of @description. */
-struct pt_module_state *pt_module_create(struct pt_module description, struct pt_image *image);
+struct pt_module_state *pt_module_create(struct pt_module description, struct pt_elf_image *image);
 void pt_module_destroy(struct pt_module_state *state);
 
 /* Whether a mapping's path stands for memory with no file behind it. */

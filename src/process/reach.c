@@ -69,14 +69,14 @@ int pt_reach_file(const char *root, const char *path)
     return fd;
 }
 
-struct pt_image *pt_reach_image(const char *root, const char *path)
+struct pt_elf_image *pt_reach_image(const char *root, const char *path)
 {
     int fd = pt_reach_file(root, path);
 
     if (fd < 0)
         return NULL;
 
-    struct pt_image *image = pt_image_map(fd);
+    struct pt_elf_image *image = pt_elf_image_map(fd);
     close(fd);
     return image;
 }
@@ -140,7 +140,7 @@ static bool read_pieces(const char *task, const GArray *pieces, char *bytes)
     return whole;
 }
 
-struct pt_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping)
+struct pt_elf_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping)
 {
     g_autoptr(GArray) pieces = pieces_of_file(task, mapping->start);
     const struct piece *first = (struct piece *)pieces->data;
@@ -158,18 +158,18 @@ struct pt_image *pt_reach_memory(const char *task, const struct pt_mapping_event
         return NULL;
     header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
 
-    struct pt_image *image = pt_image_copy(header, size);
-    const GElf_Phdr *lowest = image ? pt_image_segment(image, PT_LOAD) : NULL;
+    struct pt_elf_image *image = pt_elf_image_copy(header, size);
+    const GElf_Phdr *lowest = image ? pt_elf_image_segment(image, PT_LOAD) : NULL;
     if (lowest)
         image->load_bias = first->start - (lowest->p_vaddr - lowest->p_offset);
     return image;
 }
 
-struct pt_image *pt_reach_vdso(void)
+struct pt_elf_image *pt_reach_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
     if (!header)
         return NULL;
-    return pt_image_copy(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
+    return pt_elf_image_copy(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
 }

@@ -9,11 +9,11 @@
 int pt_reach_file(const char *root, const char *path);
 
 /* The ELF file there, or NULL. */
-struct pt_image *pt_reach_image(const char *root, const char *path);
+struct pt_elf_image *pt_reach_image(const char *root, const char *path);
 
 /* Copies what the process under @task ("/proc/PID/task/TID") has mapped of the file behind
  * @mapping. The copy has segments but no sections. NULL if the memory cannot be read. */
-struct pt_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping);
+struct pt_elf_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping);
 
 /* A copy of our own vDSO, or NULL. */
-struct pt_image *pt_reach_vdso(void);
+struct pt_elf_image *pt_reach_vdso(void);

@@ -18,7 +18,7 @@ struct pt_symbol_answer {
     uint32_t frame_count;                 /* at least 1 */
 };
 
-/* Called on the symbolizer's threads, with arguments that last for the call. */
+/* Called on the symbolizer's threads, one call at a time, with arguments that last for the call. */
 struct pt_symbol_listener {
     /* A ticket may be answered again, each time better: symbols, then debug information, then
      * what debuginfod fetched. */

@@ -1,0 +1,414 @@
+#include "src/process/debug_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+#include "src/process/debug_file.h"
+#include "src/process/debug_names.h"
+#include "src/process/unwind_entries.h"
+
+#define MAX_DEPTH 512 /* of entries within entries */
+
+struct unit {
+    Dwarf_Die die;
+    GArray *spans;         /* of its functions; NULL until it is indexed */
+    GHashTable *copies;    /* an address of each function's code, by origin */
+    GHashTable *by_origin; /* struct pt_debug_function */
+    GHashTable *bodies;    /* struct body, by the function's entry */
+};
+
+/* A stretch of code, and the unit, the function's entry or the number of the call that has it. */
+struct span {
+    struct pt_address_range range;
+    void *owner;
+};
+
+struct inlined_call {
+    void *entry;
+    size_t caller; /* counts from 1; 0 is the physical function */
+};
+
+/* What is inlined into one function. A call's spans come after those of its caller. */
+struct body {
+    GArray *calls;
+    GArray *spans;
+};
+
+struct pt_debug_info {
+    Elf *elf;
+    Dwarf *dwarf;
+    struct pt_elf_image *shared_image; /* dwz's file, with its two handles; or NULL */
+    Elf *shared_elf;
+    Dwarf *shared;
+    GPtrArray *units;
+    GArray *spans;
+    GStringChunk *strings;
+    size_t rows;
+};
+
+static GArray *new_spans(void)
+{
+    return g_array_new(false, false, sizeof(struct span));
+}
+
+/* Returns the start of the first span added, or 0. */
+static uint64_t add_spans(GArray *spans, Dwarf_Die *die, void *owner)
+{
+    struct span span = {.owner = owner};
+    uint64_t first = 0;
+    Dwarf_Addr base;
+
+    for (ptrdiff_t at = 0;
+         (at = dwarf_ranges(die, at, &base, &span.range.start, &span.range.end)) > 0;) {
+        /* Code that the linker dropped is left at address 0, or wraps round from -1. */
+        if (span.range.start > 1 && span.range.start < span.range.end) {
+            g_array_append_val(spans, span);
+            first = first ? first : span.range.start;
+        }
+    }
+    return first;
+}
+
+static void destroy_body(void *data)
+{
+    struct body *body = data;
+
+    g_array_unref(body->calls);
+    g_array_unref(body->spans);
+    g_free(body);
+}
+
+static void destroy_unit(void *data)
+{
+    struct unit *unit = data;
+
+    if (unit->spans) {
+        g_array_unref(unit->spans);
+        g_hash_table_unref(unit->copies);
+        g_hash_table_unref(unit->by_origin);
+        g_hash_table_unref(unit->bodies);
+    }
+    g_free(unit);
+}
+
+/* Asks each unit for its ranges, since clang writes no .debug_aranges. */
+static void list_units(struct pt_debug_info *info)
+{
+    Dwarf_Die die;
+    uint8_t type;
+
+    for (Dwarf_CU *cu = NULL;
+         dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &die, NULL) == 0;) {
+        /* Not skeletons: libdw would open whatever path one gives for its other half. */
+        if (type != DW_UT_compile)
+            continue;
+
+        struct unit *unit = g_new0(struct unit, 1);
+        unit->die = die;
+        g_ptr_array_add(info->units, unit);
+        add_spans(info->spans, &die, unit);
+    }
+    pt_ranges_sort(info->spans);
+}
+
+static struct pt_elf_image *image_with_dwarf(struct pt_module_state *state)
+{
+    g_autoptr(Elf) elf = pt_elf_image_peek(state->image);
+    GElf_Shdr header;
+
+    if (elf && (pt_elf_section(elf, ".debug_info", &header) ||
+                pt_elf_section(elf, ".zdebug_info", &header)))
+        return state->image;
+    return pt_debug_file(state, PT_EFFORT_FULL);
+}
+
+/* The build id of the dwz file that @image refers to, or NULL; and that file, if it is found. */
+static char *find_shared(struct pt_module_state *state, struct pt_elf_image *image,
+                         struct pt_elf_image **shared)
+{
+    g_autoptr(Elf) elf = pt_elf_image_peek(image);
+    GElf_Shdr header;
+    Elf_Data *link =
+        elf ? elf_getdata(pt_elf_section(elf, ".gnu_debugaltlink", &header), NULL) : NULL;
+
+    if (!link)
+        return NULL;
+
+    const char *path = link->d_buf;
+    size_t length = path ? strnlen(path, link->d_size) + 1 : 0;
+    if (!path || length >= link->d_size)
+        return g_strdup("");
+
+    char *build_id = pt_build_id_text(path + length, link->d_size - length);
+    *shared = pt_debug_file_shared(state, path, build_id);
+    return build_id;
+}
+
+char *pt_debug_info_missing_part(struct pt_module_state *state)
+{
+    g_autoptr(pt_elf_image) shared = NULL;
+    g_autofree char *build_id = find_shared(state, image_with_dwarf(state), &shared);
+
+    return shared ? NULL : g_steal_pointer(&build_id);
+}
+
+/* libdw inflates every compressed section at once, so those that we never read are hidden. */
+static Dwarf *begin_dwarf(Elf *elf)
+{
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+            continue;
+
+        const char *name = pt_elf_section_name(elf, &header);
+        if (g_str_has_prefix(name, ".debug_loc") || g_str_has_prefix(name, ".debug_mac") ||
+            g_str_has_prefix(name, ".debug_pub") || g_str_equal(name, ".debug_frame")) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+    return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+}
+
+struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
+{
+    struct pt_elf_image *image = image_with_dwarf(state);
+
+    if (!image)
+        return NULL;
+
+    struct pt_debug_info *info = g_new0(struct pt_debug_info, 1);
+    g_autofree char *shared_id = find_shared(state, image, &info->shared_image);
+    info->units = g_ptr_array_new_with_free_func(destroy_unit);
+    info->spans = new_spans();
+    info->strings = g_string_chunk_new(1 << 14);
+    info->shared_elf = pt_elf_image_open(info->shared_image);
+    info->shared = begin_dwarf(info->shared_elf);
+    /* Left without the shared file, libdw would open the path it was given, and unchecked. */
+    if (!shared_id || info->shared) {
+        info->elf = pt_elf_image_open(image);
+        info->dwarf = begin_dwarf(info->elf);
+    }
+    if (info->dwarf && info->shared)
+        dwarf_setalt(info->dwarf, info->shared);
+    if (info->dwarf)
+        list_units(info);
+    pt_elf_image_release_pages(image);
+    if (!info->spans->len)
+        g_clear_pointer(&info, pt_debug_info_destroy);
+    return info;
+}
+
+void pt_debug_info_destroy(struct pt_debug_info *info)
+{
+    if (!info)
+        return;
+    g_string_chunk_free(info->strings);
+    g_array_unref(info->spans);
+    g_ptr_array_unref(info->units);
+    dwarf_end(info->dwarf);
+    elf_end(info->elf);
+    dwarf_end(info->shared);
+    elf_end(info->shared_elf);
+    pt_elf_image_destroy(info->shared_image);
+    g_free(info);
+}
+
+size_t pt_debug_info_rows(const struct pt_debug_info *info)
+{
+    return info->rows;
+}
+
+static void find_functions(struct unit *unit, Dwarf_Die *parent, int depth)
+{
+    Dwarf_Die die;
+
+    if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&die);
+        uint64_t code = tag == DW_TAG_subprogram ? add_spans(unit->spans, &die, die.addr) : 0;
+
+        if (code)
+            g_hash_table_insert(unit->copies, pt_die_origin(die).addr, GSIZE_TO_POINTER(code));
+        /* A lambda's or a nested function's code is described inside its surroundings. */
+        if (pt_die_tag_is_scope(tag) || tag == DW_TAG_lexical_block)
+            find_functions(unit, &die, depth + 1);
+    } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static void index_unit(struct pt_debug_info *info, struct unit *unit)
+{
+    Dwarf_Lines *lines;
+    size_t rows = 0;
+
+    unit->spans = new_spans();
+    unit->copies = g_hash_table_new(NULL, NULL);
+    unit->by_origin = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    unit->bodies = g_hash_table_new_full(NULL, NULL, NULL, destroy_body);
+    find_functions(unit, &unit->die, 0);
+    pt_ranges_sort(unit->spans);
+    dwarf_getsrclines(&unit->die, &lines, &rows);
+    info->rows += rows;
+}
+
+static uint64_t number(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+
+    dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value);
+    return value;
+}
+
+/* GCC may split a function and inline the part back, which it describes as a call that the
+ * function makes to itself from its own declaration. */
+static bool is_rejoined_part(Dwarf_Die *call, Dwarf_Die *caller)
+{
+    return number(call, DW_AT_call_line) == number(call, DW_AT_decl_line) &&
+           number(call, DW_AT_call_column) == number(call, DW_AT_decl_column) &&
+           pt_die_origin(*call).addr == pt_die_origin(*caller).addr;
+}
+
+static void find_calls(struct body *body, Dwarf_Die *parent, Dwarf_Die *caller_entry, size_t caller,
+                       int depth)
+{
+    Dwarf_Die die;
+
+    if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&die);
+
+        if (tag == DW_TAG_inlined_subroutine && !is_rejoined_part(&die, caller_entry)) {
+            g_array_append_vals(body->calls, &(struct inlined_call){die.addr, caller}, 1);
+            add_spans(body->spans, &die, GSIZE_TO_POINTER(body->calls->len));
+            find_calls(body, &die, &die, body->calls->len, depth + 1);
+        } else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
+                   tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
+            find_calls(body, &die, caller_entry, caller, depth + 1);
+        }
+    } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static const struct body *body_of(struct unit *unit, Dwarf_Die *function)
+{
+    struct body *body = g_hash_table_lookup(unit->bodies, function->addr);
+
+    if (!body) {
+        body = g_new(struct body, 1);
+        body->calls = g_array_new(false, false, sizeof(struct inlined_call));
+        body->spans = new_spans();
+        find_calls(body, function, function, 0, 0);
+        g_hash_table_insert(unit->bodies, function->addr, body);
+    }
+    return body;
+}
+
+static size_t innermost_call(const struct body *body, uint64_t elf_addr)
+{
+    for (size_t i = body->spans->len; i--;) {
+        const struct span *span = &g_array_index(body->spans, struct span, i);
+
+        if (span->range.start <= elf_addr && elf_addr < span->range.end)
+            return GPOINTER_TO_SIZE(span->owner);
+    }
+    return 0;
+}
+
+static struct pt_debug_function *describe(struct pt_debug_info *info, struct unit *unit,
+                                          Dwarf_Die *die)
+{
+    Dwarf_Die origin = pt_die_origin(*die);
+    struct pt_debug_function *function = g_hash_table_lookup(unit->by_origin, origin.addr);
+
+    if (!function) {
+        function = g_new0(struct pt_debug_function, 1);
+        function->linkage_name = pt_die_linkage_name(die);
+        function->copy = GPOINTER_TO_SIZE(g_hash_table_lookup(unit->copies, origin.addr));
+
+        bool mangled = function->linkage_name && function->linkage_name[0] == '_' &&
+                       strchr("ZR", function->linkage_name[1]);
+        g_autofree char *name = mangled ? NULL : pt_die_qualified_name(&origin);
+        function->name = name ? g_string_chunk_insert_const(info->strings, name) : NULL;
+        g_hash_table_insert(unit->by_origin, origin.addr, function);
+    }
+    return function;
+}
+
+static const char *full_path(struct pt_debug_info *info, struct unit *unit, const char *path)
+{
+    Dwarf_Attribute attribute;
+
+    if (!path || path[0] == '/')
+        return path ? path : "";
+
+    const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    if (!folder || folder[0] != '/')
+        return path;
+
+    g_autofree char *joined = g_canonicalize_filename(path, folder);
+    return g_string_chunk_insert_const(info->strings, joined);
+}
+
+static struct pt_debug_frame place_of_address(struct pt_debug_info *info, struct unit *unit,
+                                              uint64_t elf_addr)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, elf_addr);
+    int line = 0;
+
+    dwarf_lineno(row, &line);
+    return (struct pt_debug_frame){.file = full_path(info, unit, dwarf_linesrc(row, NULL, NULL)),
+                                   .line = line};
+}
+
+static struct pt_debug_frame place_of_call(struct pt_debug_info *info, struct unit *unit,
+                                           Dwarf_Die *call)
+{
+    Dwarf_Files *files = NULL;
+    size_t count;
+
+    if (dwarf_hasattr(call, DW_AT_call_file))
+        dwarf_getsrcfiles(&unit->die, &files, &count);
+
+    const char *path = dwarf_filesrc(files, number(call, DW_AT_call_file), NULL, NULL);
+    return (struct pt_debug_frame){.file = full_path(info, unit, path),
+                                   .line = number(call, DW_AT_call_line)};
+}
+
+void pt_debug_info_frames(struct pt_debug_info *info, uint64_t elf_addr, GArray *frames)
+{
+    const struct span *span = pt_ranges_find(info->spans, elf_addr);
+    Dwarf_Die function;
+    Dwarf_Die die;
+
+    g_array_set_size(frames, 0);
+    if (!span)
+        return;
+
+    struct unit *unit = span->owner;
+    if (!unit->spans)
+        index_unit(info, unit);
+
+    struct pt_debug_frame frame = place_of_address(info, unit, elf_addr);
+    span = pt_ranges_find(unit->spans, elf_addr);
+    if (span && dwarf_die_addr_die(info->dwarf, span->owner, &function)) {
+        const struct body *body = body_of(unit, &function);
+
+        for (size_t at = innermost_call(body, elf_addr); at;) {
+            const struct inlined_call *call =
+                &g_array_index(body->calls, struct inlined_call, at - 1);
+
+            if (!dwarf_die_addr_die(info->dwarf, call->entry, &die))
+                break;
+            frame.function = describe(info, unit, &die);
+            g_array_prepend_val(frames, frame);
+            frame = place_of_call(info, unit, &die);
+            at = call->caller;
+        }
+        frame.function = describe(info, unit, &function);
+    }
+    g_array_prepend_val(frames, frame);
+}

@@ -1,0 +1,36 @@
+/* Lines and inlined calls from DWARF. A unit is indexed when an address first falls in it, and so
+ * is a function. One thread at a time. */
+#pragma once
+
+#include "src/process/module_state.h"
+#include "src/process/symbolizer.h"
+
+struct pt_debug_function {
+    const char *linkage_name; /* or NULL */
+    const char *name;         /* with its scopes, unless the linkage name says those; or NULL */
+    uint64_t copy;            /* an address in its out-of-line copy in the same unit, or 0 */
+    struct pt_source_frame identity; /* starts zeroed, for the caller to cache in */
+};
+
+struct pt_debug_frame {
+    struct pt_debug_function *function; /* NULL if the physical function has no entry */
+    const char *file;                   /* or "" */
+    uint32_t line;
+};
+
+struct pt_debug_info;
+
+/* NULL if the module has no DWARF that can be read. */
+struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state);
+void pt_debug_info_destroy(struct pt_debug_info *info); /* NULL is fine */
+
+/* Fills @frames with a struct pt_debug_frame for the physical function and each inlined one, or
+ * with none if no unit covers @elf_addr. What they point to lasts as long as @info. */
+void pt_debug_info_frames(struct pt_debug_info *info, uint64_t elf_addr, GArray *frames);
+
+/* The rows of line tables read so far, which is what takes most memory. */
+size_t pt_debug_info_rows(const struct pt_debug_info *info);
+
+/* The build id of the dwz file that the module's DWARF needs and that cannot be found here, or
+ * NULL. The caller frees it. */
+char *pt_debug_info_missing_part(struct pt_module_state *state);

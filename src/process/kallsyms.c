@@ -1,0 +1,131 @@
+#include "src/process/kallsyms.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PAGE 4096
+
+struct reader {
+    const struct pt_kallsyms *source;
+    struct pt_symbol_table *table;
+    GHashTable *units; /* numbers, from 1, by "[module]" */
+    bool anchored;
+};
+
+static uint32_t unit_of(struct reader *reader, const char *owner)
+{
+    void *unit = g_hash_table_lookup(reader->units, owner);
+
+    if (!unit) {
+        unit = GUINT_TO_POINTER(g_hash_table_size(reader->units) + 1);
+        g_hash_table_insert(reader->units, g_strdup(owner), unit);
+    }
+    return GPOINTER_TO_UINT(unit);
+}
+
+/* A line is "ADDRESS TYPE NAME", with a tab and "[MODULE]" after it for what is not built in. */
+static void read_line(struct reader *reader, char *line)
+{
+    const char *anchor = reader->source->anchor_name;
+    char *rest;
+    uint64_t address = strtoull(g_strchomp(line), &rest, 16);
+
+    if (!address || strlen(rest) < 4)
+        return;
+
+    char *name = rest + 3;
+    char *owner = strchr(name, '\t');
+    if (owner)
+        *owner++ = '\0';
+    if (anchor && !owner && g_str_equal(name, anchor))
+        reader->anchored = address == reader->source->anchor_address;
+    /* Modules come and go, so today's say nothing about a recording's. */
+    if ((anchor && owner) || !strchr("tTwW", rest[1]) || name[0] == '$' ||
+        g_str_has_prefix(name, "__pfx_"))
+        return;
+
+    struct pt_symbol symbol = {
+        .start = address,
+        .name = g_string_chunk_insert(reader->table->names, name),
+        .unit = owner ? unit_of(reader, owner) : 0,
+        .local = rest[1] == 't',
+        /* The linker's marks share their address with a function, and must not name it. */
+        .untyped = name[0] == '_' && (g_str_has_suffix(name, "text") ||
+                                      strstr(name, "text_start") || strstr(name, "text_end")),
+    };
+    g_array_append_val(reader->table->symbols, symbol);
+}
+
+/* The end of each loaded module's memory, by unit. */
+static uint64_t *module_ends(struct reader *reader)
+{
+    uint64_t *ends = g_new0(uint64_t, g_hash_table_size(reader->units) + 1);
+    g_autofree char *text = NULL;
+
+    if (!g_file_get_contents(reader->source->modules_path, &text, NULL, NULL))
+        return ends;
+
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        char name[64];
+        uint64_t size;
+        uint64_t start;
+
+        if (sscanf(*line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &size, &start) != 3)
+            continue;
+
+        g_autofree char *owner = g_strdup_printf("[%s]", name);
+        uint32_t unit = GPOINTER_TO_UINT(g_hash_table_lookup(reader->units, owner));
+        if (unit)
+            ends[unit] = start + size;
+    }
+    return ends;
+}
+
+/* The list has no sizes, but it leaves no function out, so each reaches to its neighbour. Code that
+ * is generated at run time is scattered, and gets no more than a page. */
+static void assign_sizes(struct reader *reader)
+{
+    struct pt_symbol *symbols = (struct pt_symbol *)reader->table->symbols->data;
+    g_autofree uint64_t *ends = module_ends(reader);
+    uint64_t next = UINT64_MAX;
+
+    for (size_t i = reader->table->symbols->len; i--;) {
+        struct pt_symbol *symbol = &symbols[i];
+        uint64_t end = next;
+
+        if (symbol->unit)
+            end = MIN(next, ends[symbol->unit] > symbol->start ? ends[symbol->unit]
+                                                               : symbol->start + PAGE);
+        if (!symbol->untyped && end != UINT64_MAX)
+            symbol->size = MIN(end - symbol->start, UINT32_MAX);
+        if (i && symbols[i - 1].start != symbol->start)
+            next = symbol->start;
+    }
+}
+
+void pt_kallsyms_read(const struct pt_kallsyms *source, struct pt_symbol_table *table)
+{
+    g_autoptr(GHashTable) units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct reader reader = {source, table, units, false};
+    g_autofree char *line = NULL;
+    FILE *file = fopen(source->symbols_path, "re");
+
+    for (size_t room = 0; file && getline(&line, &room, file) > 0;)
+        read_line(&reader, line);
+    if (file)
+        fclose(file);
+
+    if (!table->symbols->len) {
+        table->problem = "/proc/kallsyms does not show its addresses";
+        table->remedy = "run as root, or: sudo sysctl kernel.kptr_restrict=0 "
+                        "kernel.perf_event_paranoid=1";
+    } else if (source->anchor_name && !reader.anchored) {
+        g_array_set_size(table->symbols, 0);
+        table->problem = "it has been started again, at another address, since the recording";
+    }
+    pt_symbol_table_sort(table);
+    assign_sizes(&reader);
+}

@@ -1,0 +1,219 @@
+#include "src/process/module_symbols.h"
+
+#include <string.h>
+
+#include "src/process/demangle.h"
+#include "src/process/elf_symbols.h"
+#include "src/process/kallsyms.h"
+#include "src/process/unwind_entries.h"
+
+static bool add_function(void *table, const struct pt_symbol *symbol, bool is_function)
+{
+    if (is_function)
+        g_array_append_vals(((struct pt_symbol_table *)table)->symbols, symbol, 1);
+    return true;
+}
+
+static bool add_variable(void *table, const struct pt_symbol *symbol, bool is_function)
+{
+    return add_function(table, symbol, !is_function);
+}
+
+static struct pt_symbol_table *read_table(struct pt_module_state *state, struct pt_elf_image *debug,
+                                          pt_symbol_visitor *add)
+{
+    struct pt_symbol_table *table = pt_symbol_table_create();
+    g_autoptr(Elf) elf = debug ? NULL : pt_elf_image_peek(state->image);
+
+    table->embedded = elf ? pt_debug_file_embedded(elf) : NULL;
+    pt_elf_symbols_visit(debug ? debug : table->embedded, add, table);
+    pt_elf_symbols_visit(state->image, add, table);
+    pt_symbol_table_sort(table);
+    return table;
+}
+
+static struct pt_symbol_table *read_functions(struct pt_module_state *state,
+                                              struct pt_elf_image *debug)
+{
+    struct pt_symbol_table *table = read_table(state, debug, add_function);
+
+    if (state->module.kind == PT_MODULE_KERNEL && !state->module.unreadable)
+        pt_kallsyms_read(&(struct pt_kallsyms){"/proc/kallsyms", "/proc/modules",
+                                               state->anchor_name, state->anchor_address},
+                         table);
+    pt_elf_symbols_add_stubs(state->image, table);
+    pt_symbol_table_finish(table);
+    pt_module_release_pages(state);
+    return table;
+}
+
+const struct pt_symbol_table *pt_module_functions(struct pt_module_state *state,
+                                                  enum pt_effort effort)
+{
+    struct pt_elf_image *debug = pt_debug_file(state, effort);
+
+    pthread_mutex_lock(&state->tables_lock);
+    if (!state->functions || (debug && !state->functions_debug)) {
+        state->outdated = state->functions;
+        state->functions = read_functions(state, debug);
+        state->functions_debug = debug;
+    }
+
+    const struct pt_symbol_table *functions = state->functions;
+    pthread_mutex_unlock(&state->tables_lock);
+    return functions;
+}
+
+static const struct pt_address_range *unwind_entry_at(struct pt_module_state *state,
+                                                      uint64_t elf_addr)
+{
+    pthread_mutex_lock(&state->tables_lock);
+    if (!state->unwind_entries) {
+        state->unwind_entries = g_array_new(false, false, sizeof(struct pt_address_range));
+        pt_unwind_entries_read(state->image, state->unwind_entries);
+        pt_ranges_sort(state->unwind_entries);
+        pt_module_release_pages(state);
+    }
+    pthread_mutex_unlock(&state->tables_lock);
+    return pt_ranges_find(state->unwind_entries, elf_addr);
+}
+
+const struct pt_symbol *pt_module_function_at(struct pt_module_state *state,
+                                              const struct pt_symbol_table *functions,
+                                              uint64_t elf_addr, struct pt_address_range *range)
+{
+    const struct pt_symbol *symbol = pt_symbol_covering(functions, elf_addr);
+
+    if (symbol) {
+        *range = (struct pt_address_range){symbol->start, symbol->start + symbol->size};
+        return symbol;
+    }
+
+    /* Assembly often leaves a symbol without a size, which its unwind entry then supplies. */
+    const struct pt_address_range *entry = unwind_entry_at(state, elf_addr);
+    *range = entry ? *entry : (struct pt_address_range){elf_addr, elf_addr};
+    symbol = pt_symbol_starting(functions, range->start, false);
+    return symbol && !symbol->size && (entry || !symbol->untyped) ? symbol : NULL;
+}
+
+bool pt_module_intact(struct pt_module_state *state)
+{
+    struct pt_elf_image *debug = state->debug;
+
+    return (!state->image || pt_elf_image_intact(state->image)) &&
+           (!debug || pt_elf_image_intact(debug));
+}
+
+void pt_module_release_pages(struct pt_module_state *state)
+{
+    pt_elf_image_release_pages(state->image);
+    pt_elf_image_release_pages(state->debug);
+}
+
+GArray *pt_module_function_ranges(struct pt_module *module, uint64_t elf_addr)
+{
+    struct pt_module_state *state = pt_module_state(module);
+    GArray *ranges = g_array_new(false, false, sizeof(struct pt_address_range));
+    struct pt_address_range range;
+
+    if (module->unreadable)
+        return ranges;
+
+    const struct pt_symbol_table *functions = pt_module_functions(state, PT_EFFORT_FULL);
+    const struct pt_symbol *symbol = pt_module_function_at(state, functions, elf_addr, &range);
+    if (range.start < range.end)
+        g_array_append_val(ranges, range);
+    if (!symbol)
+        return ranges;
+
+    /* A clone is named after one alias of its function, and any of them may be that one. */
+    const struct pt_symbol *principal = pt_symbol_principal(functions, symbol);
+    const struct pt_symbol *past =
+        (struct pt_symbol *)functions->symbols->data + functions->symbols->len;
+    for (const struct pt_symbol *alias = principal;
+         alias < past && alias->start == principal->start; alias++) {
+        const struct pt_symbol *part = alias;
+
+        do {
+            range = (struct pt_address_range){part->start, part->start + part->size};
+            if (part->size && pt_symbol_principal(functions, part) == principal &&
+                !pt_ranges_find(ranges, range.start)) {
+                g_array_append_val(ranges, range);
+                pt_ranges_sort(ranges);
+            }
+            part = pt_symbol_next_namesake(functions, part);
+        } while (part != alias);
+    }
+    return ranges;
+}
+
+struct wanted {
+    const char *name;
+    size_t length;
+    struct pt_symbol found;
+};
+
+/* Settles for a local symbol or an old version only if nothing better follows. */
+static bool keep_looking(void *user, const struct pt_symbol *symbol, bool is_function)
+{
+    struct wanted *wanted = user;
+
+    if (strncmp(symbol->name, wanted->name, wanted->length) != 0)
+        return true;
+
+    const char *version = symbol->name + wanted->length;
+    if (*version && *version != '@')
+        return true;
+
+    bool best = !symbol->local && (!*version || version[1] == '@');
+    if (best || !wanted->found.name)
+        wanted->found = *symbol;
+    return !best;
+}
+
+/* Agents ask this of every module that is loaded, so it builds no table. */
+bool pt_module_find_symbol(struct pt_module *module, const char *name, uint64_t *elf_addr,
+                           uint64_t *size)
+{
+    struct pt_module_state *state = pt_module_state(module);
+    struct wanted wanted = {.name = name, .length = strlen(name)};
+
+    if (!state->image)
+        return false;
+    pt_elf_symbols_visit(state->image, keep_looking, &wanted);
+    if (!wanted.found.name) {
+        g_autoptr(Elf) elf = pt_elf_image_peek(state->image);
+        struct pt_elf_image *debug = pt_debug_file(state, PT_EFFORT_QUICK);
+        g_autoptr(pt_elf_image) embedded = debug || !elf ? NULL : pt_debug_file_embedded(elf);
+
+        pt_elf_symbols_visit(debug ? debug : embedded, keep_looking, &wanted);
+    }
+    pt_module_release_pages(state);
+    if (!wanted.found.name || !pt_module_intact(state))
+        return false;
+    *elf_addr = wanted.found.start;
+    if (size)
+        *size = wanted.found.size;
+    return true;
+}
+
+char *pt_module_variable_at(struct pt_module *module, uint64_t elf_addr, uint64_t *start)
+{
+    struct pt_module_state *state = pt_module_state(module);
+
+    if (!state->image)
+        return NULL;
+
+    struct pt_elf_image *debug = pt_debug_file(state, PT_EFFORT_QUICK);
+    pthread_mutex_lock(&state->tables_lock);
+    if (!state->variables)
+        state->variables = read_table(state, debug, add_variable);
+    pthread_mutex_unlock(&state->tables_lock);
+
+    const struct pt_symbol *symbol = pt_symbol_covering(state->variables, elf_addr);
+    g_autofree char *name = symbol ? pt_demangle_name(symbol->name) : NULL;
+    if (!symbol || !pt_module_intact(state))
+        return NULL;
+    *start = symbol->start;
+    return g_steal_pointer(&name);
+}

@@ -1,0 +1,22 @@
+/* A module's tables, each built on first use and kept until the module goes. Thread-safe. */
+#pragma once
+
+#include "src/process/debug_file.h"
+#include "src/process/resolver.h"
+#include "src/process/symbol_table.h"
+
+/* Never NULL. It becomes another table when a debug file turns up. */
+const struct pt_symbol_table *pt_module_functions(struct pt_module_state *state,
+                                                  enum pt_effort effort);
+
+/* The symbol of the code at @elf_addr, or NULL. *@range becomes that symbol's extent, else that of
+ * the unwind entry there, else an empty one at @elf_addr. */
+const struct pt_symbol *pt_module_function_at(struct pt_module_state *state,
+                                              const struct pt_symbol_table *functions,
+                                              uint64_t elf_addr, struct pt_address_range *range);
+
+/* False once the module's file or debug file has changed under us. */
+bool pt_module_intact(struct pt_module_state *state);
+
+/* Takes what has been read of both out of our resident set. */
+void pt_module_release_pages(struct pt_module_state *state);

@@ -1,0 +1,240 @@
+#include "src/process/resolver.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "src/process/debug_info.h"
+#include "src/process/demangle.h"
+#include "src/process/module_symbols.h"
+
+/* libdw keeps some 64 bytes for each row that it has read, and frees them only all together. */
+#define MAX_LINE_ROWS 1000000
+
+/* What one resolver holds of one module. */
+struct reading {
+    struct pt_debug_info *info;
+    bool tried;
+    unsigned downloads; /* the module's count when it was tried */
+};
+
+struct pt_resolver {
+    enum pt_detail detail;
+    GHashTable *readings;   /* by module */
+    GHashTable *identities; /* struct pt_source_frame, by symbol */
+    GStringChunk *strings;
+    GArray *frames;
+    GArray *debug_frames;
+    size_t rows;
+};
+
+static void destroy_reading(void *reading)
+{
+    pt_debug_info_destroy(((struct reading *)reading)->info);
+    g_free(reading);
+}
+
+struct pt_resolver *pt_resolver_create(enum pt_detail detail)
+{
+    struct pt_resolver *resolver = g_new0(struct pt_resolver, 1);
+
+    resolver->detail = detail;
+    resolver->readings = g_hash_table_new_full(NULL, NULL, NULL, destroy_reading);
+    resolver->identities = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    resolver->strings = g_string_chunk_new(1 << 14);
+    resolver->frames = g_array_new(false, false, sizeof(struct pt_source_frame));
+    resolver->debug_frames = g_array_new(false, false, sizeof(struct pt_debug_frame));
+    return resolver;
+}
+
+void pt_resolver_destroy(struct pt_resolver *resolver)
+{
+    if (!resolver)
+        return;
+    g_array_unref(resolver->debug_frames);
+    g_array_unref(resolver->frames);
+    g_string_chunk_free(resolver->strings);
+    g_hash_table_unref(resolver->identities);
+    g_hash_table_unref(resolver->readings);
+    g_free(resolver);
+}
+
+/* Takes @text, and returns a copy that lasts as long as the resolver. */
+static const char *keep(struct pt_resolver *resolver, char *text)
+{
+    const char *kept = g_string_chunk_insert_const(resolver->strings, text);
+
+    g_free(text);
+    return kept;
+}
+
+static struct pt_source_frame demangled(struct pt_resolver *resolver, const char *symbol)
+{
+    return (struct pt_source_frame){.name = keep(resolver, pt_demangle_name(symbol)),
+                                    .signature = keep(resolver, pt_demangle_signature(symbol)),
+                                    .file = ""};
+}
+
+static struct pt_source_frame unnamed(struct pt_resolver *resolver, const struct pt_module *module,
+                                      uint64_t start)
+{
+    char *name = g_strdup_printf("%s+0x%" PRIx64, module->name, start);
+
+    return (struct pt_source_frame){
+        .name = keep(resolver, name), .signature = "", .file = "", .unnamed = true};
+}
+
+static struct pt_source_frame identify(struct pt_resolver *resolver,
+                                       const struct pt_symbol_table *functions,
+                                       const struct pt_symbol *symbol)
+{
+    const struct pt_source_frame *known = g_hash_table_lookup(resolver->identities, symbol);
+
+    if (known)
+        return *known;
+
+    const struct pt_symbol *principal = pt_symbol_principal(functions, symbol);
+    struct pt_source_frame frame = demangled(resolver, principal->name);
+    if (principal->stub)
+        frame.name = keep(resolver, g_strconcat(frame.name, "@plt", NULL));
+    if (pt_symbol_has_twin(functions, principal))
+        frame.twin = principal->start;
+    g_hash_table_insert(resolver->identities, (void *)symbol, g_memdup2(&frame, sizeof(frame)));
+    return frame;
+}
+
+/* Takes what it can from the symbol of the out-of-line copy, so that both make one row. */
+static struct pt_source_frame identify_inlined(struct pt_resolver *resolver,
+                                               const struct pt_symbol_table *functions,
+                                               struct pt_debug_function *function)
+{
+    if (function->identity.name)
+        return function->identity;
+
+    const struct pt_symbol *copy =
+        function->copy ? pt_symbol_covering(functions, function->copy) : NULL;
+    const char *name = function->name ? function->name : function->linkage_name;
+    if (copy)
+        function->identity = identify(resolver, functions, copy);
+    else
+        function->identity = demangled(resolver, name ? name : "[inlined]");
+    return function->identity;
+}
+
+static struct pt_debug_info *debug_info_of(struct pt_resolver *resolver,
+                                           struct pt_module_state *state)
+{
+    if (resolver->detail == PT_DETAIL_SYMBOLS)
+        return NULL;
+    if (resolver->rows > MAX_LINE_ROWS) {
+        g_hash_table_remove_all(resolver->readings);
+        resolver->rows = 0;
+    }
+
+    struct reading *reading = g_hash_table_lookup(resolver->readings, state);
+    if (!reading) {
+        reading = g_new0(struct reading, 1);
+        g_hash_table_insert(resolver->readings, state, reading);
+    }
+    if (!reading->info && (!reading->tried || reading->downloads != state->downloads)) {
+        reading->tried = true;
+        reading->downloads = state->downloads;
+        reading->info = pt_debug_info_create(state);
+    }
+    return reading->info;
+}
+
+bool pt_resolver_has_source(struct pt_resolver *resolver, struct pt_module *module)
+{
+    return debug_info_of(resolver, pt_module_state(module));
+}
+
+static void add_source(struct pt_resolver *resolver, struct pt_debug_info *info,
+                       const struct pt_symbol_table *functions, uint64_t elf_addr)
+{
+    size_t rows = pt_debug_info_rows(info);
+
+    pt_debug_info_frames(info, elf_addr, resolver->debug_frames);
+    /* One huge unit must not use up the allowance, or it would be read again for each address. */
+    resolver->rows += MIN(pt_debug_info_rows(info) - rows, MAX_LINE_ROWS / 8);
+
+    for (size_t i = 0; i < resolver->debug_frames->len; i++) {
+        struct pt_debug_frame *source =
+            &g_array_index(resolver->debug_frames, struct pt_debug_frame, i);
+
+        g_array_set_size(resolver->frames, i + 1);
+
+        struct pt_source_frame *frame = &g_array_index(resolver->frames, struct pt_source_frame, i);
+        if (source->function && (i > 0 || frame->unnamed))
+            *frame = identify_inlined(resolver, functions, source->function);
+        frame->file = g_string_chunk_insert_const(resolver->strings, source->file);
+        frame->line = source->line;
+    }
+}
+
+/* An unreadable file's addresses are offsets, and its debug file does not keep those. They can
+ * still be placed if the mapping was just as long as the only segment of code. */
+static bool place_offset(struct pt_module_state *state, uint64_t *address)
+{
+    const struct pt_elf_image *debug = state->debug;
+    const GElf_Phdr *code = NULL;
+    uint64_t page = getpagesize();
+
+    for (size_t i = 0; debug && i < debug->segment_count; i++) {
+        if (debug->segments[i].p_type != PT_LOAD || !(debug->segments[i].p_flags & PF_X))
+            continue;
+        if (code)
+            return false;
+        code = &debug->segments[i];
+    }
+    if (!code)
+        return false;
+
+    pthread_mutex_lock(&state->lock);
+    uint64_t into = *address - state->code_offset;
+    uint64_t length = state->code_length;
+    pthread_mutex_unlock(&state->lock);
+
+    *address = code->p_vaddr / page * page + into;
+    return into < length &&
+           length == (code->p_vaddr % page + code->p_memsz + page - 1) / page * page;
+}
+
+/* False if nothing can be said about the address. */
+static bool look_up(struct pt_resolver *resolver, struct pt_module_state *state, uint64_t elf_addr)
+{
+    enum pt_effort effort = resolver->detail == PT_DETAIL_SOURCE ? PT_EFFORT_FULL : PT_EFFORT_QUICK;
+    struct pt_address_range range;
+
+    if (!pt_module_intact(state))
+        return false;
+
+    const struct pt_symbol_table *functions = pt_module_functions(state, effort);
+    if (state->module.unreadable && !place_offset(state, &elf_addr))
+        return false;
+
+    const struct pt_symbol *symbol = pt_module_function_at(state, functions, elf_addr, &range);
+    if (!symbol && state->module.unreadable)
+        return false;
+    g_array_index(resolver->frames, struct pt_source_frame, 0) =
+        symbol ? identify(resolver, functions, symbol)
+               : unnamed(resolver, &state->module, range.start);
+
+    struct pt_debug_info *info = debug_info_of(resolver, state);
+    if (info)
+        add_source(resolver, info, functions, elf_addr);
+    return pt_module_intact(state);
+}
+
+const struct pt_source_frame *pt_resolver_frames(struct pt_resolver *resolver,
+                                                 struct pt_module *module, uint64_t elf_addr,
+                                                 uint32_t *count)
+{
+    g_array_set_size(resolver->frames, 1);
+    if (!look_up(resolver, pt_module_state(module), elf_addr)) {
+        g_array_set_size(resolver->frames, 1);
+        g_array_index(resolver->frames, struct pt_source_frame, 0) =
+            unnamed(resolver, module, elf_addr);
+    }
+    *count = resolver->frames->len;
+    return (struct pt_source_frame *)resolver->frames->data;
+}

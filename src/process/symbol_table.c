@@ -1,0 +1,200 @@
+#include "src/process/symbol_table.h"
+
+#include <string.h>
+
+#include "src/base/int_map.h"
+#include "src/process/demangle.h"
+
+/* How far back a look-up goes for a function that encloses later symbols. */
+#define MAX_NESTED 64
+
+struct pt_symbol_table *pt_symbol_table_create(void)
+{
+    struct pt_symbol_table *table = g_new0(struct pt_symbol_table, 1);
+
+    table->symbols = g_array_new(false, false, sizeof(struct pt_symbol));
+    table->names = g_string_chunk_new(1 << 16);
+    return table;
+}
+
+void pt_symbol_table_destroy(struct pt_symbol_table *table)
+{
+    if (!table)
+        return;
+    g_array_unref(table->symbols);
+    g_string_chunk_free(table->names);
+    pt_elf_image_destroy(table->embedded);
+    g_free(table->namesakes);
+    g_free(table);
+}
+
+static struct pt_symbol *symbol_at(const struct pt_symbol_table *table, size_t index)
+{
+    return &g_array_index(table->symbols, struct pt_symbol, index);
+}
+
+/* Lower for the alias that a programmer is likelier to know: write rather than __write. */
+static uint64_t obscurity(const struct pt_symbol *symbol)
+{
+    uint64_t underscores = strspn(symbol->name, "_");
+    uint64_t traits = symbol->untyped << 2 | symbol->indirect << 1 | symbol->local;
+
+    return traits << 48 | MIN(underscores, 255) << 32 | strcspn(symbol->name, "@");
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct pt_symbol *a = left;
+    const struct pt_symbol *b = right;
+
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    if (obscurity(a) != obscurity(b))
+        return obscurity(a) < obscurity(b) ? -1 : 1;
+    return strncmp(a->name, b->name, strcspn(a->name, "@"));
+}
+
+void pt_symbol_table_sort(struct pt_symbol_table *table)
+{
+    size_t kept = 0;
+
+    g_array_sort(table->symbols, compare_symbols);
+    for (size_t i = 0; i < table->symbols->len; i++) {
+        if (!kept || compare_symbols(symbol_at(table, kept - 1), symbol_at(table, i)) != 0)
+            *symbol_at(table, kept++) = *symbol_at(table, i);
+    }
+    g_array_set_size(table->symbols, kept);
+}
+
+static uint64_t hash_stem(const struct pt_symbol *symbol)
+{
+    uint64_t hash = symbol->stub;
+
+    for (size_t i = pt_symbol_split(symbol->name).stem; i--;)
+        hash = hash * 131 + (uint8_t)symbol->name[i];
+    return hash;
+}
+
+void pt_symbol_table_finish(struct pt_symbol_table *table)
+{
+    struct pt_int_map firsts = {0};
+
+    pt_symbol_table_sort(table);
+    table->namesakes = g_new(uint32_t, table->symbols->len);
+    for (uint32_t i = 0; i < table->symbols->len; i++) {
+        uint32_t first = pt_int_map_intern(&firsts, hash_stem(symbol_at(table, i)), i + 1) - 1;
+
+        table->namesakes[i] = first == i ? i : table->namesakes[first];
+        table->namesakes[first] = i;
+    }
+    pt_int_map_clear(&firsts);
+}
+
+static size_t count_up_to(const struct pt_symbol_table *table, uint64_t address)
+{
+    size_t low = 0;
+
+    for (size_t span = table->symbols->len; span;) {
+        bool beyond = symbol_at(table, low + span / 2)->start <= address;
+
+        low += beyond ? span / 2 + 1 : 0;
+        span = beyond ? span - span / 2 - 1 : span / 2;
+    }
+    return low;
+}
+
+const struct pt_symbol *pt_symbol_covering(const struct pt_symbol_table *table, uint64_t address)
+{
+    const struct pt_symbol *best = NULL;
+    size_t index = count_up_to(table, address);
+
+    for (size_t steps = 0; index-- && (best || steps < MAX_NESTED); steps++) {
+        const struct pt_symbol *symbol = symbol_at(table, index);
+
+        if (best && symbol->start != best->start)
+            break;
+        if (address - symbol->start < symbol->size)
+            best = symbol;
+    }
+    return best;
+}
+
+const struct pt_symbol *pt_symbol_starting(const struct pt_symbol_table *table, uint64_t address,
+                                           bool indirect)
+{
+    const struct pt_symbol *best = NULL;
+
+    for (size_t i = count_up_to(table, address); i-- && symbol_at(table, i)->start == address;) {
+        if (!indirect || symbol_at(table, i)->indirect)
+            best = symbol_at(table, i);
+    }
+    return best;
+}
+
+const struct pt_symbol *pt_symbol_next_namesake(const struct pt_symbol_table *table,
+                                                const struct pt_symbol *symbol)
+{
+    return symbol_at(table, table->namesakes[symbol - symbol_at(table, 0)]);
+}
+
+static bool same_stem(const struct pt_symbol *a, const struct pt_symbol *b)
+{
+    size_t stem = pt_symbol_split(a->name).stem;
+
+    return a->stub == b->stub && stem == pt_symbol_split(b->name).stem &&
+           memcmp(a->name, b->name, stem) == 0;
+}
+
+/* How strong a claim @candidate has to be the function that @clone was made from; 0 for none. */
+static int claim(const struct pt_symbol *candidate, const struct pt_symbol *clone)
+{
+    bool same_unit = candidate->unit == clone->unit;
+
+    if (!same_stem(candidate, clone))
+        return 0;
+    if (pt_symbol_split(candidate->name).is_clone)
+        return same_unit;
+    if (same_unit || !candidate->unit)
+        return 2 + 2 * same_unit + g_str_has_prefix(clone->name, candidate->name);
+    return 0;
+}
+
+const struct pt_symbol *pt_symbol_principal(const struct pt_symbol_table *table,
+                                            const struct pt_symbol *symbol)
+{
+    const struct pt_symbol *best = symbol;
+
+    if (pt_symbol_split(symbol->name).is_clone) {
+        for (const struct pt_symbol *other = symbol;
+             (other = pt_symbol_next_namesake(table, other)) != symbol;) {
+            int lead = claim(other, symbol) - claim(best, symbol);
+
+            if (lead > 0 || (lead == 0 && other < best))
+                best = other;
+        }
+    }
+    return pt_symbol_starting(table, best->start, false);
+}
+
+bool pt_symbol_has_twin(const struct pt_symbol_table *table, const struct pt_symbol *principal)
+{
+    const char *name = principal->name;
+
+    if (principal->stub || pt_symbol_is_rust(name))
+        return false;
+
+    /* Each object file may clone a C++ inline function for itself, yet it is one function. */
+    bool one_definition =
+        g_str_has_prefix(name, "_Z") && name[2] != 'L' && !strstr(name, "_GLOBAL__N");
+    for (const struct pt_symbol *other = principal;
+         (other = pt_symbol_next_namesake(table, other)) != principal;) {
+        if (one_definition &&
+            (pt_symbol_split(other->name).is_clone || pt_symbol_split(name).is_clone))
+            continue;
+
+        const struct pt_symbol *its_principal = pt_symbol_principal(table, other);
+        if (its_principal != principal && same_stem(its_principal, principal))
+            return true;
+    }
+    return false;
+}

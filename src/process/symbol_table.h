@@ -1,0 +1,51 @@
+/* A module's functions or variables by address. Once finished, any thread may read a table. */
+#pragma once
+
+#include "src/process/image.h"
+
+struct pt_symbol {
+    uint64_t start;
+    const char *name;   /* as the compiler wrote it */
+    uint32_t size;      /* 0 if unknown */
+    uint32_t unit : 28; /* the object file that it is private to, or 0 */
+    bool local : 1;
+    bool indirect : 1; /* an ifunc: the code here only chooses an implementation */
+    bool stub : 1;     /* a PLT entry that leads to @name */
+    bool untyped : 1;
+};
+
+struct pt_symbol_table {
+    GArray *symbols;               /* by start, and the best of several aliases first */
+    uint32_t *namesakes;           /* links the symbols of one stem in a ring */
+    GStringChunk *names;           /* for names that lie in no image */
+    struct pt_elf_image *embedded; /* MiniDebugInfo, or NULL */
+    const char *problem;           /* why it is empty, or NULL */
+    const char *remedy;
+};
+
+struct pt_symbol_table *pt_symbol_table_create(void);
+void pt_symbol_table_destroy(struct pt_symbol_table *table); /* NULL is fine */
+
+/* Orders the symbols added so far, which the first two look-ups below need. */
+void pt_symbol_table_sort(struct pt_symbol_table *table);
+
+/* Sorts, and prepares for all look-ups. Nothing may be added afterwards. */
+void pt_symbol_table_finish(struct pt_symbol_table *table);
+
+/* The best symbol whose extent includes @address, or NULL. */
+const struct pt_symbol *pt_symbol_covering(const struct pt_symbol_table *table, uint64_t address);
+
+/* The best symbol that starts at @address, whatever its size; or NULL. With @indirect, an ifunc. */
+const struct pt_symbol *pt_symbol_starting(const struct pt_symbol_table *table, uint64_t address,
+                                           bool indirect);
+
+/* The symbol that names the function of which @symbol is a part, a clone or an alias. */
+const struct pt_symbol *pt_symbol_principal(const struct pt_symbol_table *table,
+                                            const struct pt_symbol *symbol);
+
+/* The next symbol that may have the same stem. Leads back to @symbol in the end. */
+const struct pt_symbol *pt_symbol_next_namesake(const struct pt_symbol_table *table,
+                                                const struct pt_symbol *symbol);
+
+/* Whether an unrelated function has the same name as @principal. */
+bool pt_symbol_has_twin(const struct pt_symbol_table *table, const struct pt_symbol *principal);

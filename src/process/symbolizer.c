@@ -1,0 +1,321 @@
+/* A request passes through up to three stages, each with a thread and a queue of its own, so that
+ * a slow stage never holds up an earlier one. */
+#include "src/process/symbolizer.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "src/base/clock.h"
+#include "src/process/debug_info.h"
+#include "src/process/downloader.h"
+#include "src/process/module_symbols.h"
+
+#define ANSWERS_PER_CALL 256
+
+enum stage_name {
+    STAGE_SYMBOLS,
+    STAGE_SOURCE,
+    STAGE_DOWNLOAD,
+    STAGES
+};
+
+struct request {
+    struct pt_module *module;
+    uint64_t elf_addr;
+    uint32_t ticket;
+};
+
+struct stage {
+    struct pt_symbolizer *symbolizer;
+    /* Takes requests of one module, and returns the stage that they go to next, or STAGES. */
+    enum stage_name (*serve)(struct stage *stage, struct request *requests, size_t count);
+    struct pt_resolver *resolver;
+    GHashTable *met; /* the modules that it has served before */
+    GThread *thread; /* started by its first request */
+    GArray *queue;
+    pthread_cond_t wake;
+};
+
+struct pt_symbolizer {
+    struct pt_symbol_listener listener;
+    struct pt_downloader *downloader; /* or NULL */
+    atomic_bool stopping;
+
+    pthread_mutex_t listener_lock; /* also guards said */
+    GHashTable *said;              /* the notes given so far */
+
+    pthread_mutex_t lock; /* guards the queues, the threads and unfinished */
+    pthread_cond_t finished;
+    size_t unfinished;
+    struct stage stages[STAGES];
+};
+
+/* Takes @text. Says each thing once. */
+static void note(struct pt_symbolizer *symbolizer, enum pt_note_level level, char *text,
+                 const char *remedy)
+{
+    pthread_mutex_lock(&symbolizer->listener_lock);
+    if (g_hash_table_add(symbolizer->said, text) && symbolizer->listener.note)
+        symbolizer->listener.note(symbolizer->listener.user, level, text, remedy);
+    pthread_mutex_unlock(&symbolizer->listener_lock);
+}
+
+/* With @only_intact, a file that has changed leaves the earlier answers standing. */
+static void answer(struct stage *stage, const struct request *requests, size_t count,
+                   bool only_intact)
+{
+    struct pt_symbolizer *symbolizer = stage->symbolizer;
+    struct pt_module_state *state = pt_module_state(requests->module);
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct pt_source_frame));
+    struct pt_symbol_answer answers[ANSWERS_PER_CALL];
+
+    for (size_t done = 0; done < count && !symbolizer->stopping;) {
+        size_t ready = 0;
+
+        g_array_set_size(frames, 0);
+        for (; ready < ANSWERS_PER_CALL && done < count && !symbolizer->stopping; ready++, done++) {
+            const struct pt_source_frame *found =
+                pt_resolver_frames(stage->resolver, &state->module, requests[done].elf_addr,
+                                   &answers[ready].frame_count);
+
+            answers[ready].ticket = requests[done].ticket;
+            g_array_append_vals(frames, found, answers[ready].frame_count);
+        }
+        for (size_t i = 0, at = 0; i < ready; at += answers[i++].frame_count)
+            answers[i].frames = &g_array_index(frames, struct pt_source_frame, at);
+        if (only_intact && !pt_module_intact(state))
+            return;
+
+        pthread_mutex_lock(&symbolizer->listener_lock);
+        symbolizer->listener.answer(symbolizer->listener.user, answers, ready);
+        pthread_mutex_unlock(&symbolizer->listener_lock);
+    }
+}
+
+static void explain_missing_names(struct pt_symbolizer *symbolizer, struct pt_module_state *state)
+{
+    const struct pt_module *module = &state->module;
+    const struct pt_symbol_table *functions = pt_module_functions(state, PT_EFFORT_QUICK);
+    const char *problem = functions->problem;
+    const char *remedy = functions->remedy;
+
+    if (!pt_module_intact(state)) {
+        problem = "it was overwritten while it was being profiled";
+    } else if (module->unreadable && !state->debug) {
+        problem = module->unreadable;
+        if (module->kind == PT_MODULE_FILE)
+            remedy = "put that file back, or install its debug information; root can also read "
+                     "the deleted files of a running process";
+    }
+    if (problem)
+        note(symbolizer, PT_NOTE_WARNING,
+             g_strdup_printf("no names for %s: %s", module->path, problem), remedy);
+}
+
+static enum stage_name serve_symbols(struct stage *stage, struct request *requests, size_t count)
+{
+    enum pt_module_kind kind = requests->module->kind;
+
+    answer(stage, requests, count, false);
+    explain_missing_names(stage->symbolizer, pt_module_state(requests->module));
+    return kind == PT_MODULE_FILE || kind == PT_MODULE_VDSO ? STAGE_SOURCE : STAGES;
+}
+
+static enum stage_name serve_source(struct stage *stage, struct request *requests, size_t count)
+{
+    struct pt_module_state *state = pt_module_state(requests->module);
+    bool may_download = stage->symbolizer->downloader && *state->module.build_id;
+    /* Read before the search, which could otherwise miss a download that ends meanwhile. */
+    bool will_download = may_download && !state->download_tried;
+    bool has_source = pt_resolver_has_source(stage->resolver, &state->module);
+
+    if (has_source || state->debug) {
+        answer(stage, requests, count, true);
+        pt_module_release_pages(state);
+    }
+    if (has_source)
+        return STAGES;
+    if (will_download)
+        return STAGE_DOWNLOAD;
+
+    g_autofree char *missing =
+        g_hash_table_add(stage->met, state) ? pt_debug_info_missing_part(state) : NULL;
+    if (missing)
+        note(stage->symbolizer, PT_NOTE_INFO,
+             g_strdup_printf("no lines for %s: the shared part of its debug information, with "
+                             "build id %s, is missing",
+                             state->module.path, missing),
+             "install its debug package, or set DEBUGINFOD_URLS");
+    return STAGES;
+}
+
+static enum stage_name serve_download(struct stage *stage, struct request *requests, size_t count)
+{
+    struct pt_module_state *state = pt_module_state(requests->module);
+
+    if (!state->download_tried) {
+        g_autoptr(pt_error) error = pt_downloader_fetch(stage->symbolizer->downloader, state);
+
+        state->download_tried = true;
+        if (error)
+            note(stage->symbolizer, PT_NOTE_INFO, g_strdup(error->cause), error->remedy);
+    }
+    return STAGE_SOURCE;
+}
+
+static void *run_stage(void *data);
+
+/* The caller holds the lock. */
+static void enqueue(struct stage *stage, const struct request *requests, size_t count)
+{
+    g_array_append_vals(stage->queue, requests, count);
+    if (!stage->thread && !stage->symbolizer->stopping)
+        stage->thread = g_thread_new("symbols", run_stage, stage);
+    pthread_cond_signal(&stage->wake);
+}
+
+/* By module and address. The kernel's list takes longest to read, so it goes last. */
+static int compare_requests(const void *left, const void *right)
+{
+    const struct request *a = left;
+    const struct request *b = right;
+    int kernel = (a->module->kind == PT_MODULE_KERNEL) - (b->module->kind == PT_MODULE_KERNEL);
+
+    if (a->module == b->module)
+        return (a->elf_addr > b->elf_addr) - (a->elf_addr < b->elf_addr);
+    return kernel ? kernel : (int)(a->module->id - b->module->id);
+}
+
+static void serve_batch(struct stage *stage, GArray *batch)
+{
+    struct pt_symbolizer *symbolizer = stage->symbolizer;
+
+    g_array_sort(batch, compare_requests);
+    for (size_t done = 0, count; done < batch->len && !symbolizer->stopping; done += count) {
+        struct request *requests = &g_array_index(batch, struct request, done);
+
+        count = 1;
+        while (done + count < batch->len && requests[count].module == requests->module)
+            count++;
+
+        enum stage_name next = stage->serve(stage, requests, count);
+        pthread_mutex_lock(&symbolizer->lock);
+        if (next != STAGES)
+            enqueue(&symbolizer->stages[next], requests, count);
+        else if ((symbolizer->unfinished -= count) == 0)
+            pthread_cond_broadcast(&symbolizer->finished);
+        pthread_mutex_unlock(&symbolizer->lock);
+    }
+}
+
+static GArray *new_queue(void)
+{
+    return g_array_new(false, false, sizeof(struct request));
+}
+
+static void *run_stage(void *data)
+{
+    struct stage *stage = data;
+    struct pt_symbolizer *symbolizer = stage->symbolizer;
+    sigset_t signals;
+
+    /* Signals are for the main thread, except the faults of this one. */
+    sigfillset(&signals);
+    sigdelset(&signals, SIGBUS);
+    sigdelset(&signals, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+
+    while (!symbolizer->stopping) {
+        pthread_mutex_lock(&symbolizer->lock);
+        while (!stage->queue->len && !symbolizer->stopping)
+            pthread_cond_wait(&stage->wake, &symbolizer->lock);
+
+        g_autoptr(GArray) batch = stage->queue;
+        stage->queue = new_queue();
+        pthread_mutex_unlock(&symbolizer->lock);
+        serve_batch(stage, batch);
+    }
+    return NULL;
+}
+
+struct pt_symbolizer *pt_symbolizer_create(struct pt_symbol_listener listener)
+{
+    struct pt_symbolizer *symbolizer = g_new0(struct pt_symbolizer, 1);
+    struct stage *stages = symbolizer->stages;
+    pthread_condattr_t monotonic;
+
+    symbolizer->listener = listener;
+    symbolizer->downloader = pt_downloader_create(&symbolizer->stopping);
+    symbolizer->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    pthread_mutex_init(&symbolizer->listener_lock, NULL);
+    pthread_mutex_init(&symbolizer->lock, NULL);
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&symbolizer->finished, &monotonic);
+
+    stages[STAGE_SYMBOLS].serve = serve_symbols;
+    stages[STAGE_SYMBOLS].resolver = pt_resolver_create(PT_DETAIL_SYMBOLS);
+    stages[STAGE_SOURCE].serve = serve_source;
+    stages[STAGE_SOURCE].resolver = pt_resolver_create(PT_DETAIL_SOURCE);
+    stages[STAGE_DOWNLOAD].serve = serve_download;
+    for (struct stage *stage = stages; stage < stages + STAGES; stage++) {
+        stage->symbolizer = symbolizer;
+        stage->met = g_hash_table_new(NULL, NULL);
+        stage->queue = new_queue();
+        pthread_cond_init(&stage->wake, NULL);
+    }
+    return symbolizer;
+}
+
+void pt_symbolizer_destroy(struct pt_symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->stopping = true;
+    for (size_t i = 0; i < STAGES; i++)
+        pthread_cond_signal(&symbolizer->stages[i].wake);
+    pthread_mutex_unlock(&symbolizer->lock);
+
+    for (size_t i = 0; i < STAGES; i++)
+        g_clear_pointer(&symbolizer->stages[i].thread, g_thread_join);
+    for (struct stage *stage = symbolizer->stages; stage < symbolizer->stages + STAGES; stage++) {
+        pthread_cond_destroy(&stage->wake);
+        g_array_unref(stage->queue);
+        g_hash_table_unref(stage->met);
+        pt_resolver_destroy(stage->resolver);
+    }
+    pthread_cond_destroy(&symbolizer->finished);
+    pthread_mutex_destroy(&symbolizer->lock);
+    pthread_mutex_destroy(&symbolizer->listener_lock);
+    g_hash_table_unref(symbolizer->said);
+    pt_downloader_destroy(symbolizer->downloader);
+    g_free(symbolizer);
+}
+
+void pt_symbolizer_request(struct pt_symbolizer *symbolizer, struct pt_module *module,
+                           uint64_t elf_addr, uint32_t ticket)
+{
+    struct request request = {.module = module, .elf_addr = elf_addr, .ticket = ticket};
+
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->unfinished++;
+    enqueue(&symbolizer->stages[STAGE_SYMBOLS], &request, 1);
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+bool pt_symbolizer_wait(struct pt_symbolizer *symbolizer, uint64_t timeout)
+{
+    uint64_t end = pt_now() + MIN(timeout, PT_TIME_END / 2);
+    struct timespec deadline = {.tv_sec = end / PT_SECOND, .tv_nsec = end % PT_SECOND};
+    int timed_out = 0;
+
+    pthread_mutex_lock(&symbolizer->lock);
+    while (symbolizer->unfinished && !timed_out)
+        timed_out = pthread_cond_timedwait(&symbolizer->finished, &symbolizer->lock, &deadline);
+
+    bool finished = !symbolizer->unfinished;
+    pthread_mutex_unlock(&symbolizer->lock);
+    return finished;
+}
