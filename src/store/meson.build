@@ -1,5 +1,32 @@
-store_needs = [base, dependency('libzstd')]
+recording_schema = custom_target(
+  'recording_schema',
+  input: 'recording.proto',
+  output: ['recording.pb-c.c', 'recording.pb-c.h'],
+  command: [
+    find_program('protoc-c', native: true),
+    '--proto_path=@CURRENT_SOURCE_DIR@',
+    '--c_out=@OUTDIR@',
+    '@PLAINNAME@',
+  ],
+)
+
+store_needs = [profile, dependency('libzstd'), dependency('libprotobuf-c'), dependency('zlib')]
 store = declare_dependency(
-  link_with: static_library('store', files('output_name.c'), dependencies: store_needs),
+  link_with: static_library(
+    'store',
+    files(
+      'chunk.c',
+      'destination.c',
+      'exporter.c',
+      'framing.c',
+      'importer.c',
+      'output_name.c',
+      'recorder.c',
+      'recording.c',
+      'validator.c',
+    ),
+    recording_schema,
+    dependencies: store_needs,
+  ),
   dependencies: store_needs,
 )

@@ -6,7 +6,7 @@
 
 #include "src/profile/profile.h"
 
-#define PT_RECORDING_HEAD_SIZE 8
+#define PT_RECORDING_HEAD_SIZE 16
 
 /* Whether a file that starts with these bytes is a recording. Give PT_RECORDING_HEAD_SIZE bytes,
  * or all of a shorter file. */

@@ -1,0 +1,32 @@
+/* One chunk of a recording, in memory. Every table and every column is there, and holds plain
+ * values: differences and absent columns exist only in the packed form. */
+#pragma once
+
+#include "src/base/error.h"
+#include "src/store/recording.pb-c.h"
+
+struct pt_chunk {
+    Proftop__Chunk *message;
+    uint64_t rows; /* of all tables */
+    GPtrArray *blocks;
+    size_t bytes; /* in the blocks */
+};
+
+typedef struct pt_chunk pt_chunk;
+
+struct pt_chunk *pt_chunk_create(void);
+void pt_chunk_destroy(struct pt_chunk *chunk); /* NULL is fine */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_chunk, pt_chunk_destroy)
+
+/* Lengthens each column of @table by a cell that the caller must fill, and returns its index. */
+size_t pt_chunk_add_row(struct pt_chunk *chunk, ProtobufCMessage *table);
+
+/* @text, which must outlast the chunk, or a shortened copy if it has over @limit bytes. */
+char *pt_chunk_text(struct pt_chunk *chunk, const char *text, size_t limit);
+
+/* The chunk as one entry of a Recording. Afterwards its tables are of no use. */
+GBytes *pt_chunk_pack(struct pt_chunk *chunk);
+
+/* The reverse, for content that took @stored_bytes of a file. Checks shapes and sizes only. */
+struct pt_error *pt_chunk_unpack(const uint8_t *content, size_t size, size_t stored_bytes,
+                                 struct pt_chunk **ret);

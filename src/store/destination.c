@@ -1,0 +1,164 @@
+#include "src/store/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PRIVATE_MODE 0600
+
+static struct pt_error *cannot_write(int os_errno, const char *path)
+{
+    return pt_error_advise(pt_error_from_errno(os_errno, "cannot write %s", path),
+                           "give -o a file in a folder that you can write to and that has room");
+}
+
+/* These are links to a descriptor, to be followed whatever is behind them. Any other link to a
+ * regular file is replaced, so that nobody can steer root's recording onto another file. */
+static bool names_descriptor(const char *path)
+{
+    return g_str_equal(path, "/dev/stdout") || g_str_equal(path, "/dev/stderr") ||
+           g_str_has_prefix(path, "/dev/fd/") || g_str_has_prefix(path, "/proc/self/fd/");
+}
+
+static bool is_stream(const struct stat *status)
+{
+    return S_ISCHR(status->st_mode) || S_ISFIFO(status->st_mode);
+}
+
+static struct pt_error *open_in_place(struct pt_destination *destination)
+{
+    struct stat status;
+
+    destination->fd = open(destination->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+    if (destination->fd < 0 || fstat(destination->fd, &status) != 0)
+        return cannot_write(errno, destination->path);
+    if (!is_stream(&status) && !names_descriptor(destination->path))
+        return pt_error_create("%s changed while it was being opened", destination->path);
+    if (isatty(destination->fd))
+        return pt_error_advise(pt_error_create("%s is a terminal", destination->path),
+                               "give -o a file or a pipe");
+    return NULL;
+}
+
+/* Ranks that share one name would push each other's recordings out of existence. */
+static struct pt_error *check_not_in_use(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY);
+
+    if (fd < 0)
+        return NULL;
+
+    bool in_use = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+
+    close(fd);
+    if (!in_use)
+        return NULL;
+    return pt_error_advise(pt_error_create("another prof-top is recording to %s", path),
+                           "give each its own file: %%r in the name is the rank, and %%p the pid");
+}
+
+static struct pt_error *check_replaceable(const char *path)
+{
+    g_autofree char *old_path = g_strconcat(path, ".old", NULL);
+    struct stat status;
+
+    if (lstat(path, &status) != 0)
+        return errno == ENOENT && *path ? NULL : cannot_write(errno, path);
+    if (lstat(old_path, &status) == 0 && S_ISDIR(status.st_mode))
+        return pt_error_advise(
+            pt_error_create("cannot keep the earlier %s, because %s is a folder", path, old_path),
+            "move one of them away, or give -o another name");
+    return check_not_in_use(path);
+}
+
+static struct pt_error *open_temporary(struct pt_destination *destination)
+{
+    g_autofree char *folder = g_path_get_dirname(destination->path);
+    g_autofree char *temporary = g_build_filename(folder, ".prof-top-XXXXXX", NULL);
+    struct pt_error *error = check_replaceable(destination->path);
+
+    if (error)
+        return error;
+    destination->fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, PRIVATE_MODE);
+    if (destination->fd < 0)
+        return cannot_write(errno, destination->path);
+    destination->temporary = g_steal_pointer(&temporary);
+
+    /* A file system may lack modes, locks or reservations, and still hold a recording. */
+    fchmod(destination->fd, PRIVATE_MODE);
+    flock(destination->fd, LOCK_EX | LOCK_NB);
+    if (fallocate(destination->fd, FALLOC_FL_KEEP_SIZE, 0, 1) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return cannot_write(errno, destination->path);
+    return NULL;
+}
+
+struct pt_error *pt_destination_create(const char *path, struct pt_destination **ret)
+{
+    g_autoptr(pt_destination) destination = g_new(struct pt_destination, 1);
+    struct pt_error *error = NULL;
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+
+    *destination = (struct pt_destination){.fd = -1, .path = g_strdup(path)};
+    if (names_descriptor(path) || (exists && is_stream(&status)))
+        error = open_in_place(destination);
+    else if (!exists || S_ISREG(status.st_mode))
+        error = open_temporary(destination);
+    else
+        error = cannot_write(S_ISDIR(status.st_mode) ? EISDIR : ENOTSUP, path);
+    if (!error)
+        *ret = g_steal_pointer(&destination);
+    return error;
+}
+
+struct pt_error *pt_destination_publish(struct pt_destination *destination)
+{
+    if (!destination->temporary)
+        return NULL;
+
+    const char *path = destination->path;
+    g_autofree char *old_path = g_strconcat(path, ".old", NULL);
+    struct pt_error *error = check_replaceable(path);
+
+    if (error)
+        return error;
+
+    bool displaced = rename(path, old_path) == 0;
+
+    if (!displaced && errno != ENOENT)
+        return pt_error_advise(pt_error_from_errno(errno, "cannot move %s to %s", path, old_path),
+                               "give -o another name");
+    if (rename(destination->temporary, path) != 0) {
+        error = cannot_write(errno, path);
+        if (displaced)
+            rename(old_path, path);
+        return error;
+    }
+    g_clear_pointer(&destination->temporary, g_free);
+    return NULL;
+}
+
+struct pt_error *pt_destination_close(struct pt_destination *destination)
+{
+    int result = close(destination->fd);
+
+    destination->fd = -1;
+    return result == 0 ? NULL : cannot_write(errno, destination->path);
+}
+
+void pt_destination_destroy(struct pt_destination *destination)
+{
+    if (!destination)
+        return;
+    if (destination->fd >= 0)
+        close(destination->fd);
+    if (destination->temporary)
+        unlink(destination->temporary);
+    g_free(destination->temporary);
+    g_free(destination->path);
+    g_free(destination);
+}

@@ -1,0 +1,24 @@
+/* Where a recording goes. A file is written under a temporary name until it is published, so that
+ * a run that fails to start displaces nothing. Devices and pipes are just written to. */
+#pragma once
+
+#include "src/base/error.h"
+
+struct pt_destination {
+    int fd;
+    char *path;
+    char *temporary; /* NULL once published, and for a device or a pipe */
+};
+
+typedef struct pt_destination pt_destination;
+
+struct pt_error *pt_destination_create(const char *path, struct pt_destination **ret);
+
+/* Moves what is at the path to PATH.old, and takes its place. Writing may go on. */
+struct pt_error *pt_destination_publish(struct pt_destination *destination);
+
+/* Closes the descriptor, which is when a network file system reports a failed write. */
+struct pt_error *pt_destination_close(struct pt_destination *destination);
+
+void pt_destination_destroy(struct pt_destination *destination); /* removes it if unpublished */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_destination, pt_destination_destroy)

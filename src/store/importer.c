@@ -1,0 +1,406 @@
+#include "src/store/importer.h"
+
+#include "src/base/clock.h"
+#include "src/store/metric_row.h"
+
+/* No machine stays up for 18 years, so a later time counts from 1970. */
+#define EARLIEST_DATE (UINT64_C(1) << 59)
+#define FACT_SEPARATOR ", "
+#define LONG_FACT 400
+
+struct pt_importer {
+    struct pt_profile *profile;
+    const char *name;
+    uint32_t earlier[PT_TABLES]; /* rows that the profile had before this file */
+    GArray *ids[PT_TABLES];      /* the profile's id for each of the file's */
+    GPtrArray *files;
+    GHashTable *builds;       /* an earlier image's build_key to its id */
+    struct pt_profile *facts; /* holds the file's */
+
+    bool begun;
+    bool aligned;
+    int64_t shift; /* from the file's times to the profile's */
+};
+
+static inline uint32_t id_of(const struct pt_importer *importer, enum pt_table table, uint64_t id)
+{
+    return g_array_index(importer->ids[table], uint32_t, id);
+}
+
+static uint32_t id_or_none(const struct pt_importer *importer, enum pt_table table, uint64_t id)
+{
+    return id < importer->ids[table]->len ? id_of(importer, table, id) : PT_NONE;
+}
+
+static void add_id(struct pt_importer *importer, enum pt_table table, uint32_t id)
+{
+    g_array_append_val(importer->ids[table], id);
+}
+
+static void set_id(struct pt_importer *importer, enum pt_table table, uint64_t own, uint32_t id)
+{
+    if (own == importer->ids[table]->len)
+        add_id(importer, table, id);
+}
+
+static char *build_key(const struct pt_image *image)
+{
+    return g_strdup_printf("%d %s %s", image->kind, image->build_id, image->name);
+}
+
+struct pt_importer *pt_importer_create(struct pt_profile *profile, const char *name)
+{
+    struct pt_importer *importer = g_new(struct pt_importer, 1);
+
+    *importer = (struct pt_importer){
+        .profile = profile,
+        .name = name,
+        .files = g_ptr_array_new_with_free_func(g_free),
+        .builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .facts = pt_profile_create(),
+    };
+    for (enum pt_table table = 0; table < PT_TABLES; table++) {
+        importer->earlier[table] = pt_profile_count(profile, table);
+        importer->ids[table] = g_array_new(false, false, sizeof(uint32_t));
+    }
+    for (uint32_t id = 0; id < importer->earlier[PT_TABLE_IMAGES]; id++) {
+        const struct pt_image *image = pt_profile_image(profile, id);
+
+        if (*image->build_id)
+            g_hash_table_insert(importer->builds, build_key(image), GUINT_TO_POINTER(id));
+    }
+    return importer;
+}
+
+/* Takes ownership of @text. */
+static void add_note(struct pt_importer *importer, enum pt_note_level level, char *text)
+{
+    pt_profile_intern_note(importer->profile, &(struct pt_note){.level = level, .text = text});
+    g_free(text);
+}
+
+static struct pt_error *share_metric(struct pt_importer *importer, const struct pt_metric *metric,
+                                     uint32_t id)
+{
+    struct pt_metric shared = *pt_profile_metric(importer->profile, id);
+
+    if (shared.kind != metric->kind || shared.unit != metric->unit)
+        return pt_error_create("its metric '%s' has another kind or unit", shared.name);
+    if (strcmp(shared.formula, metric->formula) != 0)
+        add_note(importer, PT_NOTE_WARNING,
+                 g_strdup_printf("the files define '%s' differently; it is shown as %s",
+                                 shared.name, shared.formula));
+    shared.precise &= metric->precise;
+    return pt_profile_put_metric(importer->profile, &shared, NULL);
+}
+
+static struct pt_error *add_metrics(struct pt_importer *importer, const Proftop__Metrics *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        struct pt_metric metric = pt_metric_row(table, row);
+        uint32_t id = pt_profile_find_metric(importer->profile, metric.name);
+        g_autoptr(pt_error) error = id < importer->earlier[PT_TABLE_METRICS]
+                                        ? share_metric(importer, &metric, id)
+                                        : pt_profile_put_metric(importer->profile, &metric, &id);
+
+        if (error)
+            return pt_error_advise(pt_error_create("cannot add %s to the files before it: %s",
+                                                   importer->name, error->cause),
+                                   "open it by itself");
+        if (table->id[row] == 0 && id != 0)
+            add_note(importer, PT_NOTE_WARNING,
+                     g_strdup_printf("the files differ in their first event: '%s' is the default "
+                                     "here, and '%s' has to be chosen",
+                                     pt_profile_metric(importer->profile, 0)->name, metric.name));
+        set_id(importer, PT_TABLE_METRICS, table->id[row], id);
+    }
+    return NULL;
+}
+
+static void add_processes(struct pt_importer *importer, const Proftop__Processes *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        struct pt_process process = {table->pid[row], table->rank[row] - 1, table->name[row],
+                                     table->host[row]};
+        uint32_t id = id_or_none(importer, PT_TABLE_PROCESSES, table->id[row]);
+
+        set_id(importer, PT_TABLE_PROCESSES, table->id[row],
+               pt_profile_put_process(importer->profile, id, &process));
+    }
+}
+
+static void add_threads(struct pt_importer *importer, const Proftop__Threads *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        struct pt_thread thread = {
+            .process = id_of(importer, PT_TABLE_PROCESSES, table->process[row]),
+            .tid = table->tid[row],
+            .name = table->name[row],
+            .state = table->state[row] < PT_THREAD_STATES ? table->state[row] : PT_THREAD_UNKNOWN,
+        };
+        uint32_t id = id_or_none(importer, PT_TABLE_THREADS, table->id[row]);
+
+        set_id(importer, PT_TABLE_THREADS, table->id[row],
+               pt_profile_put_thread(importer->profile, id, &thread));
+    }
+}
+
+/* One build is one image, wherever each machine keeps it. */
+static void add_images(struct pt_importer *importer, const Proftop__Images *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        struct pt_image image = {table->kind[row], table->name[row], table->path[row],
+                                 table->build_id[row]};
+        g_autofree char *key = build_key(&image);
+        uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(importer->builds, key));
+
+        add_id(importer, PT_TABLE_IMAGES,
+               id ? id : pt_profile_intern_image(importer->profile, &image));
+    }
+}
+
+static void add_functions(struct pt_importer *importer, const Proftop__Functions *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        struct pt_function function = {id_of(importer, PT_TABLE_IMAGES, table->image[row]),
+                                       table->flags[row], table->name[row], table->signature[row],
+                                       table->twin[row]};
+
+        add_id(importer, PT_TABLE_FUNCTIONS,
+               pt_profile_intern_function(importer->profile, &function));
+    }
+}
+
+/* Whether an address means the same code in every recording. A kernel's depend on the boot. */
+static bool has_lasting_addresses(const struct pt_image *image)
+{
+    if (image->kind == PT_MODULE_FILE || image->kind == PT_MODULE_VDSO)
+        return *image->build_id;
+    return image->kind == PT_MODULE_MARKER || image->kind == PT_MODULE_LOGICAL;
+}
+
+static uint32_t intern_location(struct pt_importer *importer, uint32_t image, uint64_t address,
+                                uint32_t era)
+{
+    struct pt_profile *profile = importer->profile;
+    uint32_t fresh = pt_profile_count(profile, PT_TABLE_LOCATIONS);
+    uint32_t id = pt_profile_intern_location(profile, image, address, era);
+
+    if (era == 0 && has_lasting_addresses(pt_profile_image(profile, image)))
+        return id;
+
+    /* Other code may have had this address, so it gets an era that nothing else has. */
+    for (era = fresh; id != fresh; era++)
+        id = pt_profile_intern_location(profile, image, address, era);
+    return id;
+}
+
+static void add_locations(struct pt_importer *importer, const Proftop__Locations *table)
+{
+    for (size_t row = 0; row < table->rows; row++)
+        add_id(importer, PT_TABLE_LOCATIONS,
+               intern_location(importer, id_of(importer, PT_TABLE_IMAGES, table->image[row]),
+                               table->address[row], table->era[row]));
+}
+
+/* A symbol beats none, inlined frames beat a bare symbol, and a line beats none. */
+static uint32_t name_quality(const struct pt_profile *profile, const struct pt_frame *frames,
+                             uint32_t count)
+{
+    if (count == 0)
+        return 0;
+    if (pt_profile_function(profile, frames->function)->flags & PT_FUNCTION_UNNAMED)
+        return 1;
+    return 2 * count + (frames->line != 0);
+}
+
+static void name_location(struct pt_importer *importer, uint32_t id, const struct pt_frame *frames,
+                          uint32_t count)
+{
+    struct pt_profile *profile = importer->profile;
+    const struct pt_location *known = pt_profile_location(profile, id);
+
+    if (id <= PT_LOCATION_TRUNCATED)
+        return;
+    if (id >= importer->earlier[PT_TABLE_LOCATIONS] ||
+        name_quality(profile, frames, count) >
+            name_quality(profile, known->frames, known->frame_count))
+        pt_profile_name_location(profile, id, frames, count);
+}
+
+static void add_names(struct pt_importer *importer, const Proftop__Files *files,
+                      const Proftop__Names *names, const Proftop__Frames *table)
+{
+    g_autofree struct pt_frame *frames = g_new(struct pt_frame, table->rows + 1);
+
+    for (size_t row = 0; row < files->rows; row++)
+        g_ptr_array_add(importer->files, g_strdup(files->path[row]));
+    for (size_t row = 0, first = 0; row < names->rows; first += names->frame_count[row++]) {
+        for (size_t index = first; index < first + names->frame_count[row]; index++)
+            frames[index] = (struct pt_frame){
+                id_of(importer, PT_TABLE_FUNCTIONS, table->function[index]), table->line[index],
+                table->file[index] ? importer->files->pdata[table->file[index] - 1] : ""};
+        name_location(importer, id_of(importer, PT_TABLE_LOCATIONS, names->location[row]),
+                      frames + first, names->frame_count[row]);
+    }
+}
+
+static void add_contexts(struct pt_importer *importer, const Proftop__Contexts *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        uint32_t own = importer->ids[PT_TABLE_CONTEXTS]->len;
+        uint32_t id = PT_CONTEXT_ROOT;
+
+        if (own != PT_CONTEXT_ROOT)
+            id = pt_profile_intern_context(
+                importer->profile,
+                id_of(importer, PT_TABLE_CONTEXTS, own - table->parent_distance[row]),
+                id_of(importer, PT_TABLE_LOCATIONS, table->location[row]));
+        add_id(importer, PT_TABLE_CONTEXTS, id);
+    }
+}
+
+static void add_texts(struct pt_importer *importer, const Proftop__Data *data,
+                      const Proftop__Notes *notes, const Proftop__Facts *facts)
+{
+    for (size_t row = 0; row < data->rows; row++) {
+        struct pt_datum datum = {data->name[row], data->place[row]};
+
+        add_id(importer, PT_TABLE_DATA, pt_profile_intern_datum(importer->profile, &datum));
+    }
+    for (size_t row = 0; row < notes->rows; row++) {
+        struct pt_note note = {MIN(notes->level[row], PT_NOTE_WARNING), notes->text[row],
+                               notes->remedy[row]};
+
+        pt_profile_intern_note(importer->profile, &note);
+    }
+    for (size_t row = 0; row < facts->rows; row++)
+        pt_profile_put_fact(importer->facts, facts->key[row], facts->value[row]);
+}
+
+/* Dated times need nothing more. Without a date on both sides, the file starts with the others. */
+static void align(struct pt_importer *importer, uint64_t start)
+{
+    uint64_t others = pt_profile_start(importer->profile);
+
+    importer->aligned = true;
+    if (others == 0 || MIN(others, start + importer->shift) >= EARLIEST_DATE)
+        return;
+    importer->shift = (int64_t)(others - start);
+    add_note(importer, PT_NOTE_INFO,
+             g_strdup_printf("%s shares no clock with the files before it, and is shown as if it "
+                             "started with them",
+                             importer->name));
+}
+
+static inline uint64_t shifted(const struct pt_importer *importer, uint64_t time)
+{
+    return MAX((int64_t)(time + importer->shift), 0);
+}
+
+static void add_times(struct pt_importer *importer, const Proftop__Chunk *chunk)
+{
+    if (!importer->begun)
+        importer->shift = chunk->clock_origin;
+    importer->begun = true;
+    if (chunk->start && !importer->aligned)
+        align(importer, chunk->start);
+    if (chunk->start)
+        pt_profile_observe(importer->profile, shifted(importer, chunk->start));
+    if (chunk->end)
+        pt_profile_observe(importer->profile, shifted(importer, chunk->end));
+}
+
+static inline struct pt_sample log_row(const struct pt_importer *importer,
+                                       const Proftop__Log *table, size_t row)
+{
+    uint64_t thread = table->thread[row];
+    uint64_t datum = table->datum[row];
+
+    return (struct pt_sample){
+        .time = shifted(importer, table->time[row] * PT_MICROSECOND),
+        .value = table->value[row],
+        .length = table->length[row],
+        .count = table->count[row],
+        .metric = table->metric[row],
+        .thread = thread ? id_of(importer, PT_TABLE_THREADS, thread - 1) : PT_NONE,
+        .context = table->context[row],
+        .datum = datum ? id_of(importer, PT_TABLE_DATA, datum) : PT_DATUM_NONE,
+    };
+}
+
+static void add_samples(struct pt_importer *importer, const Proftop__Log *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        struct pt_sample sample = log_row(importer, table, row);
+
+        sample.metric = id_of(importer, PT_TABLE_METRICS, sample.metric);
+        sample.context = id_of(importer, PT_TABLE_CONTEXTS, sample.context);
+        pt_profile_append(importer->profile, PT_LOG_SAMPLES, &sample);
+    }
+}
+
+/* Passes over the kinds of reading that a later prof-top has added. */
+static void add_readings(struct pt_importer *importer, const Proftop__Log *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        struct pt_sample reading = log_row(importer, table, row);
+
+        if (pt_reading_concerns_metric(reading.metric))
+            reading.context = id_of(importer, PT_TABLE_METRICS, reading.context);
+        if (reading.metric == PT_READING_STATE && reading.context >= PT_THREAD_STATES)
+            reading.context = PT_THREAD_UNKNOWN;
+        if (reading.metric < PT_READINGS)
+            pt_profile_append(importer->profile, PT_LOG_READINGS, &reading);
+    }
+}
+
+struct pt_error *pt_importer_add(struct pt_importer *importer, const Proftop__Chunk *chunk)
+{
+    struct pt_error *error = add_metrics(importer, chunk->metrics);
+
+    if (error)
+        return error;
+    add_processes(importer, chunk->processes);
+    add_threads(importer, chunk->threads);
+    add_images(importer, chunk->images);
+    add_functions(importer, chunk->functions);
+    add_locations(importer, chunk->locations);
+    add_names(importer, chunk->files, chunk->names, chunk->frames);
+    add_contexts(importer, chunk->contexts);
+    add_texts(importer, chunk->data, chunk->notes, chunk->facts);
+    add_times(importer, chunk);
+    add_samples(importer, chunk->samples);
+    add_readings(importer, chunk->readings);
+    return NULL;
+}
+
+/* Values that differ become a list, which ends in "..." once it is long. */
+static void combine_fact(struct pt_profile *profile, const struct pt_fact *fact)
+{
+    const char *known = pt_profile_find_fact(profile, fact->key);
+    g_autofree char *list = g_strconcat(FACT_SEPARATOR, known, FACT_SEPARATOR, NULL);
+    g_autofree char *item = g_strconcat(FACT_SEPARATOR, fact->value, FACT_SEPARATOR, NULL);
+
+    if (!*known) {
+        pt_profile_put_fact(profile, fact->key, fact->value);
+    } else if (*fact->value && !strstr(list, item) &&
+               !g_str_has_suffix(known, FACT_SEPARATOR "...")) {
+        g_autofree char *longer = g_strconcat(
+            known, FACT_SEPARATOR, strlen(known) < LONG_FACT ? fact->value : "...", NULL);
+
+        pt_profile_put_fact(profile, fact->key, longer);
+    }
+}
+
+void pt_importer_finish(struct pt_importer *importer)
+{
+    for (uint32_t id = 0; id < pt_profile_count(importer->facts, PT_TABLE_FACTS); id++)
+        combine_fact(importer->profile, pt_profile_fact(importer->facts, id));
+    for (enum pt_table table = 0; table < PT_TABLES; table++)
+        g_array_unref(importer->ids[table]);
+    g_ptr_array_unref(importer->files);
+    g_hash_table_unref(importer->builds);
+    pt_profile_destroy(importer->facts);
+    g_free(importer);
+}

@@ -1,0 +1,196 @@
+#include "src/store/recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "src/base/clock.h"
+#include "src/store/destination.h"
+#include "src/store/exporter.h"
+#include "src/store/framing.h"
+
+/* Samples take a while to reach the profile, and both delays must fit in a second. */
+#define CHUNK_INTERVAL (500 * PT_MILLISECOND)
+
+struct pt_recorder {
+    struct pt_destination *destination;
+    struct pt_profile *profile;
+    pthread_t thread;
+    bool running;
+
+    /* The thread's own. */
+    struct pt_exporter *exporter;
+    struct pt_frame_writer writer;
+    GQueue chunks;
+
+    pthread_mutex_t lock; /* guards the rest, and is never held together with I/O */
+    pthread_cond_t wake;
+    bool finishing;
+    struct pt_recorder_status status;
+    struct pt_error *error;
+};
+
+struct pt_error *pt_recorder_create(const char *path, struct pt_recorder **ret)
+{
+    struct pt_destination *destination = NULL;
+    struct pt_error *error = pt_destination_create(path, &destination);
+    pthread_condattr_t attributes;
+
+    if (error)
+        return error;
+
+    struct pt_recorder *recorder = g_new0(struct pt_recorder, 1);
+
+    recorder->destination = destination;
+    pt_frame_writer_init(&recorder->writer, destination->fd, destination->path);
+    pthread_mutex_init(&recorder->lock, NULL);
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&recorder->wake, &attributes);
+    pthread_condattr_destroy(&attributes);
+    *ret = recorder;
+    return NULL;
+}
+
+static void queue_chunk(void *user, struct pt_chunk *chunk)
+{
+    struct pt_recorder *recorder = user;
+
+    g_queue_push_tail(&recorder->chunks, chunk);
+}
+
+static struct pt_error *write_news(struct pt_recorder *recorder, bool last)
+{
+    struct pt_error *error = NULL;
+
+    pt_profile_lock(recorder->profile);
+    pt_exporter_catch_up(recorder->exporter, last);
+    pt_profile_unlock(recorder->profile);
+
+    for (GList *link = recorder->chunks.head; link && !error; link = link->next)
+        error = pt_frame_writer_put_chunk(&recorder->writer, link->data);
+    g_queue_clear_full(&recorder->chunks, (GDestroyNotify)pt_chunk_destroy);
+    return error || !last ? error : pt_destination_close(recorder->destination);
+}
+
+static void update_status(struct pt_recorder *recorder, struct pt_error *error, bool over)
+{
+    pthread_mutex_lock(&recorder->lock);
+    recorder->status.error = recorder->error = error;
+    recorder->status.bytes = recorder->writer.bytes;
+    if (!error)
+        recorder->status.samples = pt_exporter_samples(recorder->exporter);
+    for (enum pt_log log = 0; log < PT_LOGS; log++)
+        recorder->status.positions[log] =
+            over ? UINT64_MAX : pt_exporter_position(recorder->exporter, log);
+    pthread_mutex_unlock(&recorder->lock);
+}
+
+/* Returns whether it is time to finish. */
+static bool wait_until(struct pt_recorder *recorder, uint64_t time)
+{
+    struct timespec deadline = {time / PT_SECOND, time % PT_SECOND};
+
+    pthread_mutex_lock(&recorder->lock);
+    while (!recorder->finishing &&
+           pthread_cond_timedwait(&recorder->wake, &recorder->lock, &deadline) != ETIMEDOUT)
+        continue;
+
+    bool finishing = recorder->finishing;
+
+    pthread_mutex_unlock(&recorder->lock);
+    return finishing;
+}
+
+static void *record(void *user)
+{
+    struct pt_recorder *recorder = user;
+
+    for (bool last = false;;) {
+        uint64_t next = pt_now() + CHUNK_INTERVAL;
+        struct pt_error *error = write_news(recorder, last);
+
+        update_status(recorder, error, error || last);
+        if (error || last)
+            return NULL;
+        last = wait_until(recorder, next);
+    }
+}
+
+/* In whole microseconds, like the samples' times. */
+static uint64_t clock_origin(void)
+{
+    uint64_t wall = pt_clock_read(CLOCK_REALTIME);
+    uint64_t now = pt_now();
+
+    return wall > now ? (wall - now) / PT_MICROSECOND * PT_MICROSECOND : 0;
+}
+
+struct pt_error *pt_recorder_start(struct pt_recorder *recorder, struct pt_profile *profile)
+{
+    struct pt_error *error = pt_destination_publish(recorder->destination);
+    sigset_t all;
+    sigset_t before;
+
+    if (error)
+        return error;
+    recorder->profile = profile;
+    recorder->exporter = pt_exporter_create(profile, clock_origin(), queue_chunk, recorder);
+
+    /* With SIGPIPE and SIGXFSZ blocked, a closed pipe or a size limit is a mere write error. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = pthread_create(&recorder->thread, NULL, record, recorder);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (result != 0)
+        return pt_error_from_errno(result, "cannot start a thread to write %s",
+                                   recorder->destination->path);
+    recorder->running = true;
+    return NULL;
+}
+
+struct pt_recorder_status pt_recorder_status(struct pt_recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->lock);
+    struct pt_recorder_status status = recorder->status;
+    pthread_mutex_unlock(&recorder->lock);
+    return status;
+}
+
+static void stop(struct pt_recorder *recorder)
+{
+    if (!recorder->running)
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    recorder->finishing = true;
+    pthread_cond_signal(&recorder->wake);
+    pthread_mutex_unlock(&recorder->lock);
+    pthread_join(recorder->thread, NULL);
+    recorder->running = false;
+}
+
+struct pt_error *pt_recorder_finish(struct pt_recorder *recorder)
+{
+    stop(recorder);
+    if (!recorder->error)
+        return NULL;
+
+    struct pt_error *copy = pt_error_create("%s", recorder->error->cause);
+
+    copy->remedy = g_strdup(recorder->error->remedy);
+    return copy;
+}
+
+void pt_recorder_destroy(struct pt_recorder *recorder)
+{
+    if (!recorder)
+        return;
+    stop(recorder);
+    pt_exporter_destroy(recorder->exporter);
+    pt_frame_writer_deinit(&recorder->writer);
+    pt_destination_destroy(recorder->destination);
+    pt_error_destroy(recorder->error);
+    pthread_cond_destroy(&recorder->wake);
+    pthread_mutex_destroy(&recorder->lock);
+    g_free(recorder);
+}

@@ -1,0 +1,239 @@
+#include "src/store/validator.h"
+
+#include "src/base/clock.h"
+#include "src/store/format.h"
+#include "src/store/metric_row.h"
+
+#define LIMIT_32 (UINT64_C(1) << 32)
+
+struct log_state {
+    uint64_t rows;
+    uint64_t anchor; /* the time of the latest leap, in microseconds */
+    uint64_t leaps;
+    uint64_t totals[PT_MAX_METRICS];
+};
+
+struct pt_validator {
+    struct pt_profile *trial; /* takes the file's metrics and the keys of its facts */
+    uint64_t counts[PT_TABLES];
+    uint64_t files;
+    GArray *depths; /* of each context */
+    struct log_state logs[PT_LOGS];
+    struct pt_error *error; /* the first */
+};
+
+struct pt_validator *pt_validator_create(void)
+{
+    struct pt_validator *validator = g_new0(struct pt_validator, 1);
+
+    validator->trial = pt_profile_create();
+    validator->depths = g_array_new(false, false, sizeof(uint32_t));
+    return validator;
+}
+
+void pt_validator_destroy(struct pt_validator *validator)
+{
+    pt_profile_destroy(validator->trial);
+    g_array_unref(validator->depths);
+    g_free(validator);
+}
+
+/* Returns whether all is still well. */
+static inline bool require(struct pt_validator *validator, bool holds, const char *what)
+{
+    if (!holds && !validator->error)
+        validator->error = pt_error_create("%s is out of range or past its limit", what);
+    return !validator->error;
+}
+
+/* @column has 64-bit cells, signed or not. */
+static void require_below(struct pt_validator *validator, const void *column, size_t rows,
+                          uint64_t limit, const char *what)
+{
+    bool holds = true;
+
+    for (size_t row = 0; row < rows; row++)
+        holds &= ((const uint64_t *)column)[row] < limit;
+    require(validator, holds, what);
+}
+
+static void count_rows(struct pt_validator *validator, uint64_t *count, uint64_t rows)
+{
+    *count += rows;
+    require(validator, *count <= PT_MAX_FILE_ROWS, "a table's length");
+}
+
+static void count_ids(struct pt_validator *validator, enum pt_table table, const int64_t *ids,
+                      size_t rows)
+{
+    uint64_t *count = &validator->counts[table];
+
+    for (size_t row = 0; row < rows; row++) {
+        require(validator, (uint64_t)ids[row] <= *count, "a process's or thread's id");
+        count_rows(validator, count, (uint64_t)ids[row] == *count);
+    }
+}
+
+static void check_metrics(struct pt_validator *validator, const Proftop__Metrics *table)
+{
+    require_below(validator, table->kind, table->rows, PT_METRIC_DERIVED + 1, "a metric's kind");
+    require_below(validator, table->unit, table->rows, PT_UNIT_PERCENT + 1, "a metric's unit");
+    for (size_t row = 0; row < table->rows && !validator->error; row++) {
+        struct pt_metric metric = pt_metric_row(table, row);
+        uint32_t id = 0;
+
+        validator->error = pt_profile_put_metric(validator->trial, &metric, &id);
+        require(validator, id == table->id[row], "a metric's id");
+    }
+    validator->counts[PT_TABLE_METRICS] = pt_profile_count(validator->trial, PT_TABLE_METRICS);
+}
+
+static void check_tasks(struct pt_validator *validator, const Proftop__Processes *processes,
+                        const Proftop__Threads *threads)
+{
+    count_ids(validator, PT_TABLE_PROCESSES, processes->id, processes->rows);
+    require_below(validator, processes->pid, processes->rows, LIMIT_32, "a pid");
+    require_below(validator, processes->rank, processes->rows, LIMIT_32, "a rank");
+    count_ids(validator, PT_TABLE_THREADS, threads->id, threads->rows);
+    require_below(validator, threads->tid, threads->rows, LIMIT_32, "a tid");
+    require_below(validator, threads->process, threads->rows, validator->counts[PT_TABLE_PROCESSES],
+                  "a thread's process");
+}
+
+static void check_code(struct pt_validator *validator, const Proftop__Images *images,
+                       const Proftop__Functions *functions, const Proftop__Locations *locations)
+{
+    uint64_t *counts = validator->counts;
+
+    count_rows(validator, &counts[PT_TABLE_IMAGES], images->rows);
+    require_below(validator, images->kind, images->rows, PT_MODULE_LOGICAL + 1, "an image's kind");
+    count_rows(validator, &counts[PT_TABLE_FUNCTIONS], functions->rows);
+    require_below(validator, functions->image, functions->rows, counts[PT_TABLE_IMAGES],
+                  "a function's image");
+    count_rows(validator, &counts[PT_TABLE_LOCATIONS], locations->rows);
+    require_below(validator, locations->image, locations->rows, counts[PT_TABLE_IMAGES],
+                  "a location's image");
+    require_below(validator, locations->era, locations->rows, LIMIT_32, "a location's era");
+}
+
+static void check_names(struct pt_validator *validator, const Proftop__Files *files,
+                        const Proftop__Names *names, const Proftop__Frames *frames)
+{
+    uint64_t frames_named = 0;
+
+    count_rows(validator, &validator->files, files->rows);
+    for (size_t row = 0; row < files->rows; row++)
+        require(validator, strlen(files->path[row]) <= PT_MAX_PATH_BYTES, "a path's length");
+    require_below(validator, names->location, names->rows, validator->counts[PT_TABLE_LOCATIONS],
+                  "a name's location");
+    for (size_t row = 0; row < names->rows; row++) {
+        require(validator, names->frame_count[row] - 1 < PT_MAX_INLINE_DEPTH, "an inlining depth");
+        frames_named += names->frame_count[row];
+    }
+    require(validator, frames_named == frames->rows, "the number of frames");
+    require_below(validator, frames->function, frames->rows, validator->counts[PT_TABLE_FUNCTIONS],
+                  "a frame's function");
+    require_below(validator, frames->file, frames->rows, validator->files + 1, "a frame's file");
+    require_below(validator, frames->line, frames->rows, LIMIT_32, "a frame's line");
+}
+
+static void check_contexts(struct pt_validator *validator, const Proftop__Contexts *table)
+{
+    GArray *depths = validator->depths;
+
+    count_rows(validator, &validator->counts[PT_TABLE_CONTEXTS], table->rows);
+    require_below(validator, table->location, table->rows, validator->counts[PT_TABLE_LOCATIONS],
+                  "a context's location");
+    for (size_t row = 0; row < table->rows; row++) {
+        uint32_t id = depths->len;
+        uint64_t distance = table->parent_distance[row];
+
+        if (!require(validator, distance <= id && (distance || !id), "a context's parent"))
+            return;
+
+        uint32_t depth = id ? g_array_index(depths, uint32_t, id - distance) + 1 : 0;
+
+        require(validator, depth <= PT_MAX_STACK_DEPTH, "a stack's depth");
+        g_array_append_val(depths, depth);
+    }
+}
+
+static void check_remarks(struct pt_validator *validator, const Proftop__Notes *notes,
+                          const Proftop__Facts *facts)
+{
+    validator->counts[PT_TABLE_NOTES] += notes->rows;
+    require(validator, validator->counts[PT_TABLE_NOTES] <= PT_MAX_NOTES, "the number of notes");
+    for (size_t row = 0; row < facts->rows; row++)
+        pt_profile_put_fact(validator->trial, facts->key[row], "");
+    require(validator, pt_profile_count(validator->trial, PT_TABLE_FACTS) <= PT_MAX_FACTS,
+            "the number of facts");
+}
+
+/* A profile starts a new block of rows at each leap in time, so their number is bounded. */
+static void check_times(struct pt_validator *validator, struct log_state *state,
+                        const Proftop__Log *table)
+{
+    require_below(validator, table->time, table->rows, PT_TIME_LIMIT / PT_MICROSECOND, "a time");
+    for (size_t row = 0; row < table->rows; row++) {
+        uint64_t time = table->time[row];
+
+        if (MAX(time, state->anchor) - MIN(time, state->anchor) > PT_LEAP_MICROSECONDS) {
+            state->anchor = time;
+            state->leaps++;
+        }
+    }
+    state->rows += table->rows;
+    require(validator, state->leaps <= pt_most_leaps(state->rows), "the number of leaps in time");
+}
+
+static void check_log(struct pt_validator *validator, enum pt_log log, const Proftop__Log *table,
+                      uint64_t metrics)
+{
+    struct log_state *state = &validator->logs[log];
+    const uint64_t *counts = validator->counts;
+
+    check_times(validator, state, table);
+    require_below(validator, table->metric, table->rows, metrics, "a metric");
+    require_below(validator, table->thread, table->rows, counts[PT_TABLE_THREADS] + 1, "a thread");
+    require_below(validator, table->count, table->rows, LIMIT_32, "a count");
+    require_below(validator, table->datum, table->rows, MAX(counts[PT_TABLE_DATA], 1), "a datum");
+    for (size_t row = 0; row < table->rows && !validator->error; row++) {
+        uint64_t *total = &state->totals[table->metric[row]];
+
+        require(validator, !__builtin_add_overflow(*total, table->value[row], total), "a total");
+    }
+}
+
+static void check_samples(struct pt_validator *validator, const Proftop__Log *table)
+{
+    check_log(validator, PT_LOG_SAMPLES, table, validator->counts[PT_TABLE_METRICS]);
+    require_below(validator, table->context, table->rows, validator->counts[PT_TABLE_CONTEXTS],
+                  "a sample's context");
+    for (size_t row = 0; row < table->rows; row++)
+        require(validator, table->thread[row] != 0, "a thread");
+}
+
+static void check_readings(struct pt_validator *validator, const Proftop__Log *table)
+{
+    check_log(validator, PT_LOG_READINGS, table, PT_MAX_METRICS);
+    for (size_t row = 0; row < table->rows; row++) {
+        if (pt_reading_concerns_metric(table->metric[row]))
+            require(validator, (uint64_t)table->context[row] < validator->counts[PT_TABLE_METRICS],
+                    "a reading's metric");
+    }
+}
+
+struct pt_error *pt_validator_check(struct pt_validator *validator, const Proftop__Chunk *chunk)
+{
+    require(validator, (chunk->clock_origin | chunk->start | chunk->end) < PT_TIME_LIMIT, "a time");
+    check_metrics(validator, chunk->metrics);
+    check_tasks(validator, chunk->processes, chunk->threads);
+    check_code(validator, chunk->images, chunk->functions, chunk->locations);
+    check_names(validator, chunk->files, chunk->names, chunk->frames);
+    check_contexts(validator, chunk->contexts);
+    count_rows(validator, &validator->counts[PT_TABLE_DATA], chunk->data->rows);
+    check_remarks(validator, chunk->notes, chunk->facts);
+    check_samples(validator, chunk->samples);
+    check_readings(validator, chunk->readings);
+    return g_steal_pointer(&validator->error);
+}
