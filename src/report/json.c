@@ -8,6 +8,7 @@
 #include "src/report/names.h"
 
 #define FORMAT_VERSION 1
+#define DUMP_FLAGS JSON_REAL_PRECISION(9)
 
 static json_t *whole_number(uint64_t number)
 {
@@ -104,29 +105,36 @@ static json_t *describe_edges(const struct pt_report *report, const struct pt_ro
     return list;
 }
 
-/* A narrowed report keeps the neighbours of the chosen functions, so that no id dangles. */
-static json_t *describe_functions(const struct pt_report *report, const struct pt_listing *listing)
+/* NULL for one that is left out. A narrowed report keeps the neighbours of the chosen functions,
+ * so that no id dangles. */
+static json_t *describe_function(const struct pt_report *report, const struct pt_calls *calls,
+                                 const struct pt_row *row)
 {
     const struct pt_profile *profile = report->profile;
+    const char *signature = pt_profile_function(profile, row->id)->signature;
+    bool chosen = report->chosen[row->id];
+    json_auto_t *callers = describe_edges(report, &calls->callers[row->id], chosen);
+    json_auto_t *callees = describe_edges(report, &calls->callees[row->id], chosen);
+
+    if (!chosen && !json_array_size(callers) && !json_array_size(callees))
+        return NULL;
+    return json_pack("{so ss ss ss? so so sO sO}", "id", whole_number(row->id), "name",
+                     pt_frame_name(profile, row->id), "module", pt_module_name(profile, row->id),
+                     "signature", *signature ? signature : NULL, "self",
+                     by_metric(profile, row->self), "total", by_metric(profile, row->total),
+                     "callers", callers, "callees", callees);
+}
+
+static json_t *describe_functions(const struct pt_report *report, const struct pt_listing *listing)
+{
     g_autoptr(pt_calls) calls = pt_calls_create(report, listing->tree);
     json_t *list = json_array();
 
     for (uint32_t at = 0; at < listing->functions.count; at++) {
-        const struct pt_row *row = &listing->functions.rows[at];
-        const char *signature = pt_profile_function(profile, row->id)->signature;
-        bool chosen = report->chosen[row->id];
-        json_auto_t *callers = describe_edges(report, &calls->callers[row->id], chosen);
-        json_auto_t *callees = describe_edges(report, &calls->callees[row->id], chosen);
+        json_t *entry = describe_function(report, calls, &listing->functions.rows[at]);
 
-        if (!chosen && !json_array_size(callers) && !json_array_size(callees))
-            continue;
-        json_array_append_new(
-            list,
-            json_pack("{so ss ss ss? so so sO sO}", "id", whole_number(row->id), "name",
-                      pt_frame_name(profile, row->id), "module", pt_module_name(profile, row->id),
-                      "signature", *signature ? signature : NULL, "self",
-                      by_metric(profile, row->self), "total", by_metric(profile, row->total),
-                      "callers", callers, "callees", callees));
+        if (entry)
+            json_array_append_new(list, entry);
     }
     return list;
 }
@@ -244,6 +252,25 @@ static void add_quality(json_t *root, const struct pt_profile *profile,
     json_object_set_new(root, "own_time", number_or_null(quality->own_time));
 }
 
+/* A line each, made and freed in turn: all at once, they would take many times the profile. */
+static void stream_functions(const struct pt_report *report, const struct pt_listing *listing)
+{
+    g_autoptr(pt_calls) calls = pt_calls_create(report, listing->tree);
+    const char *separator = "";
+
+    fputs(",\"functions\": [", report->out);
+    for (uint32_t at = 0; at < listing->functions.count && !ferror(report->out); at++) {
+        json_auto_t *entry = describe_function(report, calls, &listing->functions.rows[at]);
+
+        if (!entry)
+            continue;
+        fprintf(report->out, "%s\n  ", separator);
+        json_dumpf(entry, report->out, DUMP_FLAGS);
+        separator = ",";
+    }
+    fputs("\n ]", report->out);
+}
+
 struct pt_error *pt_write_json(const struct pt_report *report)
 {
     const struct pt_profile *profile = report->profile;
@@ -257,11 +284,10 @@ struct pt_error *pt_write_json(const struct pt_report *report)
     json_object_set_new(root, "notes", describe_notes(profile));
     json_object_set_new(root, "metrics", describe_metrics(profile, listing->whole, &quality));
     json_object_set_new(root, "threads", describe_threads(report));
-    json_object_set_new(root, "functions", describe_functions(report, listing));
     json_object_set_new(root, "data", describe_data(report));
-    if (json_dumpf(root, report->out, JSON_INDENT(1) | JSON_REAL_PRECISION(9)) &&
-        !ferror(report->out))
-        return pt_error_create("cannot write the report: out of memory");
-    fputc('\n', report->out);
+    fputc('{', report->out);
+    json_dumpf(root, report->out, DUMP_FLAGS | JSON_INDENT(1) | JSON_EMBED);
+    stream_functions(report, listing);
+    fputs("\n}\n", report->out);
     return NULL;
 }

@@ -1,24 +1,38 @@
 pprof_messages = custom_target(
   input: 'pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
-  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', 'pprof.proto'],
+  command: [
+    find_program('protoc-c'),
+    '--proto_path=@CURRENT_SOURCE_DIR@',
+    '--c_out=@OUTDIR@',
+    'pprof.proto',
+  ],
 )
 
+embed = find_program('embed.sh')
 page_parts = []
 foreach part : ['page.html', 'page.css', 'profile.js', 'flame.js', 'table.js', 'page.js']
   page_parts += custom_target(
     input: 'page' / part,
     output: part + '.inc',
-    command: [find_program('embed.sh'), '@INPUT@'],
+    command: [embed, '@INPUT@'],
     capture: true,
   )
 endforeach
 
-report_needs = [base, profile, dependency('jansson'), dependency('libprotobuf-c'), dependency('zlib')]
+report_needs = [
+  annotate,
+  base,
+  profile,
+  dependency('jansson'),
+  dependency('libprotobuf-c'),
+  dependency('zlib'),
+]
 report = declare_dependency(
   link_with: static_library(
     'report',
     files(
+      'annotate.c',
       'diff.c',
       'figures.c',
       'flat.c',

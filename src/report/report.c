@@ -21,6 +21,9 @@ const struct pt_report_format pt_report_formats[] = {
      .binary = true,
      .sums_only = true,
      .write = pt_write_pprof},
+    {.name = "annotate",
+     .summary = "a function's source lines and instructions",
+     .write = pt_write_annotate},
     {0},
 };
 

@@ -79,7 +79,7 @@ class Flame {
       return octaves < 0 ? 50 + 160 * Math.min(-octaves, 1) : 50 - 50 * Math.min(octaves, 1);
     }
     if (!module) return null;
-    const base = module.startsWith('[kernel') ? 185 : module.includes('.so') ? 75 : 8;
+    const base = module.startsWith('[kernel') ? 205 : module.includes('.so') ? 145 : 8;
     return base + (hashOf(this.profile.nameOf(node)) % 36);
   }
 
