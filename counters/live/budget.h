@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define PT_COMFORTABLE_STACK (32 * 1024) /* with less, the user is told */
+
 struct pt_allowance {
     size_t descriptors; /* after a reserve for the rest of the program */
     size_t memory;      /* at most: other profilers of this user draw on the same pool */

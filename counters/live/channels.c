@@ -153,7 +153,7 @@ static struct pt_error *set_rate(struct pt_channel *channel,
     if (!channel->frequency && !channel->period) {
         channel->frequency = MIN(PT_DEFAULT_FREQUENCY, highest);
         if (highest < PT_DEFAULT_FREQUENCY)
-            pt_emit_note(sink, PT_NOTE_INFO, "sudo sysctl kernel.perf_event_max_sample_rate=10000",
+            pt_emit_note(sink, PT_NOTE_INFO, PT_REMEDY_RATE,
                          "the kernel allows only %" PRIu64 " samples a second", highest);
     }
     if (channel->frequency > highest)
@@ -260,13 +260,9 @@ void pt_channels_mark_leaders(const GPtrArray *channels)
 
 bool pt_channels_can_inherit(const GPtrArray *channels)
 {
-    struct perf_event_attr attr = pt_request_dummy();
-
-    attr.inherit = 1;
-    attr.sample_type |= PERF_SAMPLE_READ;
     for (guint i = 0; i < channels->len; i++)
         if (((const struct pt_channel *)channels->pdata[i])->has_followers)
-            return !pt_request_try(&attr, 0, PT_ANY_CPU);
+            return pt_request_can_inherit_groups();
     return true;
 }
 

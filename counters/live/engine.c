@@ -18,7 +18,6 @@
 #define CHORE_COST_DIVISOR 200 /* a chore may take half a percent of a core */
 
 #define UNKNOWN_RATE 10000 /* assumed for an event with a fixed period */
-#define COMFORTABLE_STACK (32 * 1024)
 
 static struct pt_channel *find_channel(const struct pt_engine *engine, uint32_t number)
 {
@@ -122,7 +121,7 @@ void pt_engine_init(struct pt_engine *engine, const struct pt_sampler_options *o
                  .context = engine},
         .cover = {.census = &engine->census, .taps = &engine->taps},
         .launched_pid = options->target == PT_TARGET_LAUNCH ? options->ids[0] : 0,
-        .told_stack_size = COMFORTABLE_STACK,
+        .told_stack_size = PT_COMFORTABLE_STACK,
     };
     pt_outlet_init(&engine->outlet);
     pt_census_init(&engine->census, options->target, &engine->outlet.sink);
@@ -222,8 +221,7 @@ static void tell_what_was_given_up(struct pt_engine *engine, const struct pt_dem
     if (!taps_latecomers(engine) || engine->told_of_latecomers)
         return;
     engine->told_of_latecomers = true;
-    pt_emit_note(sink, PT_NOTE_INFO,
-                 demand->may_inherit ? PT_REMEDY_DESCRIPTORS : "name events singly: -e cycles",
+    pt_emit_note(sink, PT_NOTE_INFO, demand->may_inherit ? PT_REMEDY_DESCRIPTORS : PT_REMEDY_GROUPS,
                  "new threads are sampled a few milliseconds late, because %s",
                  demand->may_inherit ? "the limits do not allow inherited events"
                                      : "this kernel cannot pass a group on to them");
@@ -261,6 +259,11 @@ struct pt_error *pt_engine_open(struct pt_engine *engine, GPtrArray *channels)
     return NULL;
 }
 
+static bool is_deserted(const struct pt_engine *engine)
+{
+    return !engine->census.live_count && !engine->request.whole_machine;
+}
+
 int pt_engine_patience(const struct pt_engine *engine)
 {
     uint64_t now = pt_now();
@@ -274,7 +277,7 @@ int pt_engine_patience(const struct pt_engine *engine)
 
         wait = (quiet < 200 * PT_MILLISECOND ? 1 : 10) * PT_MILLISECOND;
     }
-    if (pt_engine_is_deserted(engine) || engine->next_poll <= now)
+    if (is_deserted(engine) || engine->next_poll <= now)
         return 0;
     return (int)((MIN(wait, engine->next_poll - now) + PT_MILLISECOND - 1) / PT_MILLISECOND);
 }
@@ -359,19 +362,17 @@ struct pt_error *pt_engine_advance(struct pt_engine *engine)
     pt_taps_drain(&engine->taps);
     pt_cover_update(&engine->cover, false);
 
-    bool polling = now >= engine->next_poll || pt_engine_is_deserted(engine);
+    /* Only a poll can tell an exit from an exec that raised privileges. */
+    bool seemed_deserted = is_deserted(engine);
+    if (engine->has_lost)
+        engine->next_poll = MIN(engine->next_poll, engine->meter.polled_at + POLL_INTERVAL);
+    bool polling = now >= engine->next_poll || seemed_deserted;
     if (polling)
         poll_target(engine);
-    else if (engine->has_lost)
-        engine->next_poll = MIN(engine->next_poll, engine->meter.polled_at + POLL_INTERVAL);
+    engine->ended = seemed_deserted && is_deserted(engine);
     engine->outlet.horizon = MAX(engine->outlet.horizon, now - WRITING_TIME);
     pt_decoder_settle(engine->taps.decoder, engine->outlet.horizon);
     return polling ? follow_hotplug(engine) : NULL;
-}
-
-bool pt_engine_is_deserted(const struct pt_engine *engine)
-{
-    return !engine->census.live_count && !engine->request.whole_machine;
 }
 
 void pt_engine_finish(struct pt_engine *engine)

@@ -23,6 +23,7 @@ struct pt_engine {
     uint64_t next_measurement;
     uint32_t polls;
     uint32_t launched_pid; /* until it has been described */
+    bool ended;            /* the last target has gone */
     bool has_sampled;
     bool has_lost;
     uint32_t told_stack_size;
@@ -42,9 +43,6 @@ int pt_engine_patience(const struct pt_engine *engine);
 
 /* Drains the rings, does the chores that are due, and moves the outlet's horizon on. */
 struct pt_error *pt_engine_advance(struct pt_engine *engine);
-
-/* The last target has gone. */
-bool pt_engine_is_deserted(const struct pt_engine *engine);
 
 /* Emits the last samples and times, and closes everything. */
 void pt_engine_finish(struct pt_engine *engine);

@@ -9,7 +9,8 @@
 #define PT_REMEDY_KERNEL "run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid=1"
 #define PT_REMEDY_DESCRIPTORS "raise the hard limit: sudo prlimit --pid $$ --nofile=65536"
 #define PT_REMEDY_MEMORY "allow more: sudo sysctl kernel.perf_event_mlock_kb=8196"
-#define PT_REMEDY_DUMPABLE "run with sudo, or have the program call prctl(PR_SET_DUMPABLE, 1)"
+#define PT_REMEDY_RATE "allow more: sudo sysctl kernel.perf_event_max_sample_rate=10000"
+#define PT_REMEDY_GROUPS "use Linux 6.12 or later, or no group: -e cycles"
 
 /* Why no event at all can be opened; NULL if one can. */
 struct pt_error *pt_explain_access(void);

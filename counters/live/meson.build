@@ -6,6 +6,7 @@ live = declare_dependency(
       'budget.c',
       'census.c',
       'channels.c',
+      'checks.c',
       'cover.c',
       'cpu_time.c',
       'emit.c',

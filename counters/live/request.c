@@ -102,6 +102,15 @@ void pt_request_probe_kernel(struct pt_request *request)
     request->lost_counts = !pt_request_try(&with_lost_counts, 0, PT_ANY_CPU);
 }
 
+bool pt_request_can_inherit_groups(void)
+{
+    struct perf_event_attr attr = pt_request_dummy();
+
+    attr.inherit = 1;
+    attr.sample_type |= PERF_SAMPLE_READ;
+    return !pt_request_try(&attr, 0, PT_ANY_CPU);
+}
+
 int pt_request_open(const struct perf_event_attr *attr, int tid, int cpu, int leader_fd)
 {
     return (int)syscall(SYS_perf_event_open, attr, tid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);

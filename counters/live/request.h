@@ -58,6 +58,8 @@ void pt_request_add_side_band(const struct pt_request *request, struct perf_even
 /* Sets the fields of @request that say what this kernel can do. */
 void pt_request_probe_kernel(struct pt_request *request);
 
+bool pt_request_can_inherit_groups(void); /* Linux 6.12 */
+
 /* perf_event_open: a descriptor, or -1 and errno. */
 int pt_request_open(const struct perf_event_attr *attr, int tid, int cpu, int leader_fd);
 

@@ -82,7 +82,7 @@ static struct pt_error *read_source(struct pt_source *source, struct pt_sink *si
     bool stopping = sampler->stopping;
     if (!error && !stopping && engine->taps.open)
         error = pt_engine_advance(engine);
-    if (stopping || pt_engine_is_deserted(engine))
+    if (stopping || engine->ended)
         pt_engine_finish(engine);
     *horizon = engine->taps.open ? engine->outlet.horizon : PT_TIME_END;
 
@@ -254,6 +254,8 @@ static void emit_facts(const struct pt_sampler_options *options, struct pt_sink 
 
     if (command)
         pt_emit_fact(sink, "command", command);
+    if (options->target == PT_TARGET_MACHINE)
+        pt_emit_fact(sink, "target", "whole machine");
     pt_emit_fact(sink, "cpus",
                  g_ascii_formatd(cpus, sizeof cpus, "%g",
                                  pt_system_usable_cpus(options->ids, options->id_count)));

@@ -270,6 +270,7 @@ void pt_taps_close(struct pt_taps *taps, struct pt_tap *tap)
 
         taps->lost_counted += descriptor->lost;
         g_hash_table_remove(taps->serials, GSIZE_TO_POINTER(descriptor->id));
+        pt_decoder_forget_id(taps->decoder, descriptor->id);
         close(descriptor->fd);
     }
     if (tap->ring)
