@@ -8,6 +8,7 @@
 #define KERNEL_PATH "[kernel.kallsyms]" /* its mapping has a symbol's name after this */
 #define BUILD_ID_HAS_SIZE (1 << 15)
 #define UPDATE_OF_NAME 2
+#define AARCH64_PC 32
 #define UNBOUND UINT32_MAX
 
 struct build_id {
@@ -250,12 +251,24 @@ bool pt_description_add_record(struct pt_description *description,
     return !body.overrun;
 }
 
+/* For a file that has lost its closing sections. Only AArch64 has its pc at this index. */
+static uint16_t machine_by_registers(const struct pt_description *description)
+{
+    for (guint index = 0; index < description->events->len; index++) {
+        const struct pt_perf_event *event = description->events->pdata[index];
+
+        if (event->attr.sample_regs_user)
+            return event->attr.sample_regs_user >> AARCH64_PC & 1 ? EM_AARCH64 : EM_X86_64;
+    }
+    return PT_HOST_MACHINE;
+}
+
 uint16_t pt_description_machine(const struct pt_description *description)
 {
     const char *architecture = g_hash_table_lookup(description->facts, "architecture");
 
     if (!architecture)
-        return PT_HOST_MACHINE;
+        return machine_by_registers(description);
     if (!strcmp(architecture, "x86_64"))
         return EM_X86_64;
     return strcmp(architecture, "aarch64") ? EM_NONE : EM_AARCH64;

@@ -35,7 +35,7 @@ bool pt_description_add_feature(struct pt_description *description, uint64_t fea
 bool pt_description_add_record(struct pt_description *description,
                                const struct perf_event_header *record);
 
-/* An ELF EM_ number: ours if the file does not say, and EM_NONE for one that we do not unwind. */
+/* An ELF EM_ number: EM_NONE for a machine that we do not unwind. */
 uint16_t pt_description_machine(const struct pt_description *description);
 
 /* Gives @mapping the build id that perf found for its path, unless it has one. */
