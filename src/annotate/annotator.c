@@ -1,8 +1,6 @@
 /* The half of annotation that reads binaries, and not the profile. */
 #include "src/annotate/snapshot.h"
 
-#include <sys/stat.h>
-
 #include "src/annotate/disassembly.h"
 
 #define MAX_CODE_SIZE ((uint64_t)1024 * 1024) /* that one annotation decodes */
@@ -243,17 +241,14 @@ static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_s
 void pt_annotator_complete(struct pt_annotator *annotator, struct pt_annotation *annotation)
 {
     struct pt_snapshot *snapshot = (struct pt_snapshot *)annotation;
-    struct stat binary = {0};
 
     if (snapshot->completed)
         return;
     snapshot->completed = true;
 
     struct pt_module *module = snapshot->sites->len ? find_module(annotator, snapshot) : NULL;
-    if (module) {
+    if (module)
         merge_code(annotator, snapshot, module);
-        stat(module->path, &binary);
-    }
     if (snapshot->image.kind == PT_MODULE_FILE && snapshot->lines->len && !has_lines(snapshot))
         pt_snapshot_note(snapshot, PT_NOTE_INFO,
                          "build with -g, install its debug package, or set DEBUGINFOD_URLS",
@@ -261,6 +256,6 @@ void pt_annotator_complete(struct pt_annotator *annotator, struct pt_annotation 
     if (!module && has_lines(snapshot) && snapshot->image.kind == PT_MODULE_FILE)
         pt_snapshot_note(snapshot, PT_NOTE_WARNING, "",
                          "without the binary, nothing shows that the source is what was built");
-    pt_snapshot_read_sources(snapshot, binary.st_mtime);
+    pt_snapshot_read_sources(snapshot, module ? pt_module_modified(module) : 0);
     pt_snapshot_publish(snapshot);
 }

@@ -1,0 +1,5 @@
+test(
+  'annotate',
+  executable('annotate_test', 'annotate_test.c', dependencies: [support, annotate]),
+  kwargs: test_options,
+)

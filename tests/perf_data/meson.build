@@ -2,6 +2,7 @@ executable(
   'perf_workload',
   'workload.c',
   c_args: ['-fno-omit-frame-pointer', '-fno-optimize-sibling-calls'],
+  link_args: '-no-pie', # so that a breakpoint's address is known beforehand
   dependencies: dependency('threads'),
   kwargs: workload_options,
 )

@@ -4,11 +4,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define ROUNDS 10
+#define ROUNDS 25
 #define STEPS 1000000
 #define PAGES 100
 
 static volatile uint64_t result;
+static volatile size_t watched;
 
 __attribute__((noinline, noclone)) static void spin(int steps)
 {
@@ -34,8 +35,10 @@ __attribute__((noinline)) static void touch(void)
 
     if (memory == MAP_FAILED)
         _exit(1);
-    for (size_t index = 0; index < PAGES; index++)
+    for (size_t index = 0; index < PAGES; index++) {
         memory[index * page] = 1;
+        watched = index;
+    }
     munmap(memory, PAGES * page);
 }
 
