@@ -26,6 +26,8 @@ subdir('counters')
 subdir('tui')
 subdir('cli')
 
+prof_top = executable('prof-top', prof_top_sources, dependencies: prof_top_needs, install: true)
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -39,6 +39,14 @@ struct pt_error *pt_error_as_usage(struct pt_error *error)
     return error;
 }
 
+struct pt_error *pt_error_first(struct pt_error *first, struct pt_error *second)
+{
+    if (!first)
+        return second;
+    pt_error_destroy(second);
+    return first;
+}
+
 void pt_error_destroy(struct pt_error *error)
 {
     if (!error)

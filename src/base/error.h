@@ -24,6 +24,9 @@ struct pt_error *pt_error_advise(struct pt_error *error, const char *remedy_form
     G_GNUC_PRINTF(2, 3);
 struct pt_error *pt_error_as_usage(struct pt_error *error);
 
+/* @first, or @second if there is none. The one that is not returned is destroyed. */
+struct pt_error *pt_error_first(struct pt_error *first, struct pt_error *second);
+
 void pt_error_destroy(struct pt_error *error); /* NULL is fine */
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_error, pt_error_destroy)

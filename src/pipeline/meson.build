@@ -1,0 +1,9 @@
+pipeline_needs = [process, unwind, profile]
+pipeline = declare_dependency(
+  link_with: static_library(
+    'pipeline',
+    files('accounts.c', 'naming.c', 'pipeline.c', 'queue.c', 'tasks.c', 'walker.c'),
+    dependencies: pipeline_needs,
+  ),
+  dependencies: pipeline_needs,
+)

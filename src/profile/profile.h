@@ -64,6 +64,8 @@ struct pt_metric {
     bool dropped;
 };
 
+#define PT_SAMPLES_METRIC ((struct pt_metric){.name = "samples", .kind = PT_METRIC_SAMPLES})
+
 struct pt_process {
     uint32_t pid;
     uint32_t rank; /* under an MPI launcher or Slurm; or PT_NONE */

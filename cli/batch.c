@@ -1,0 +1,65 @@
+#include <errno.h>
+
+#include "cli/live_views.h"
+#include "cli/vigil.h"
+#include "src/report/report.h"
+
+#define DEFAULT_ROWS 20
+#define FIRST_TABLE_AFTER (200 * PT_MILLISECOND)
+#define NAMES_FOR_TABLE (50 * PT_MILLISECOND)
+#define NAMES_FOR_LAST_TABLE (5 * PT_SECOND)
+
+/* Each table covers the run so far. It is printed without the lock, since stdout may block. */
+static struct pt_error *print_table(struct pt_run *run, uint64_t patience)
+{
+    struct pt_report_options how = PT_REPORT_DEFAULTS;
+    g_autofree char *table = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&table, &size);
+    struct pt_error *error = NULL;
+
+    how.limit = MIN(run->options->limit, UINT32_MAX) ?: DEFAULT_ROWS;
+    pt_pipeline_await_names(run->pipeline, patience);
+    pt_profile_lock(run->profile);
+    if (pt_profile_find_metric(run->profile, PT_SAMPLES_METRIC.name) != PT_NONE) {
+        error = pt_report_find_metric(run->profile, run->options->metric, &how.metric)
+                    ?: pt_report_write(pt_report_formats, run->profile, &how, memory);
+    }
+    pt_profile_unlock(run->profile);
+    fclose(memory);
+
+    if (!error && size && (puts(table) == EOF || fflush(stdout)) && errno != EPIPE)
+        error =
+            pt_error_advise(pt_error_from_errno(errno, "cannot print"), "send stdout elsewhere");
+    return error;
+}
+
+static struct pt_error *refresh(struct pt_run *run, void *user, uint64_t *next)
+{
+    bool *started = user;
+
+    if (!*started) {
+        *started = true;
+        *next = pt_now() + FIRST_TABLE_AFTER;
+        return NULL;
+    }
+
+    struct pt_error *error = print_table(run, NAMES_FOR_TABLE);
+    if (ferror(stdout))
+        run->deadline = 0; /* nobody reads on, as after `| head` */
+    return error;
+}
+
+struct pt_error *pt_watch_in_batch(struct pt_options *options, int *status)
+{
+    g_auto(pt_run) run;
+    struct pt_error *error = pt_run_start(&run, options, false);
+    if (error)
+        return error;
+
+    int ending_signal = 0;
+    error = pt_vigil_keep(&run, refresh, &(bool){false}, &ending_signal);
+    error = error ?: print_table(&run, NAMES_FOR_LAST_TABLE);
+    *status = pt_status_after_signal(ending_signal);
+    return pt_error_first(error, pt_run_close(&run, status));
+}

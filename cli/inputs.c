@@ -1,0 +1,99 @@
+#include "cli/inputs.h"
+
+#include "cli/message.h"
+#include "counters/perf_data/perf_data.h"
+#include "src/pipeline/pipeline.h"
+#include "src/store/recording.h"
+
+static struct pt_error *run_perf_data(struct pt_profile *profile, const char *path)
+{
+    struct pt_source *source;
+    struct pt_error *error = pt_perf_data_open(path, &source);
+    if (error)
+        return error;
+
+    struct pt_pipeline *pipeline = pt_pipeline_create(profile, source, PT_NONE);
+    pt_pipeline_start(pipeline);
+    error = pt_pipeline_finish(pipeline);
+    if (!error && !pt_pipeline_await_names(pipeline, 5 * PT_SECOND)) {
+        pt_say("still looking up names");
+        pt_pipeline_await_names(pipeline, 600 * PT_SECOND);
+    }
+    pt_pipeline_destroy(pipeline);
+    return error;
+}
+
+static struct pt_error *load(struct pt_profile *profile, const char *path, bool alone)
+{
+    if (!pt_perf_data_claims(path))
+        return pt_recording_load(profile, path);
+    if (alone)
+        return run_perf_data(profile, path);
+
+    g_autoptr(pt_profile) part = pt_profile_create();
+    return run_perf_data(part, path) ?: pt_recording_merge(profile, part, path);
+}
+
+struct pt_error *pt_inputs_load(struct pt_profile *profile, char *const *paths, int count,
+                                const struct pt_options *options)
+{
+    for (int i = 0; i < count; i++) {
+        struct pt_error *error = load(profile, paths[i], count == 1);
+
+        if (error)
+            return error;
+    }
+    return pt_inputs_derive(profile, options);
+}
+
+struct pt_error *pt_inputs_derive(struct pt_profile *profile, const struct pt_options *options)
+{
+    for (uint32_t i = 0; i < options->formulas->len; i++) {
+        struct pt_metric metric = {.kind = PT_METRIC_DERIVED, .unit = PT_UNIT_RATIO};
+        g_autofree char *name =
+            pt_options_formula_name(options->formulas->pdata[i], &metric.formula);
+
+        metric.name = name;
+        struct pt_error *error = pt_profile_put_metric(profile, &metric, NULL);
+        if (error)
+            return pt_error_as_usage(error);
+    }
+    return NULL;
+}
+
+static bool takes_any_thread(const struct pt_filter *filter, const struct pt_profile *profile)
+{
+    for (uint32_t thread = 0; thread < pt_profile_count(profile, PT_TABLE_THREADS); thread++) {
+        if (pt_filter_takes_thread(filter, profile, thread))
+            return true;
+    }
+    return false;
+}
+
+struct pt_error *pt_inputs_filter(const struct pt_profile *profile,
+                                  const struct pt_options *options, struct pt_filter *filter)
+{
+    uint64_t start = pt_profile_start(profile);
+    uint64_t length = pt_profile_end(profile) - start;
+    struct pt_error *error = NULL;
+
+    *filter = PT_FILTER_ALL;
+    filter->thread_name = options->thread;
+    if (options->from)
+        filter->from = start + options->from;
+    if (options->to)
+        filter->to = start + options->to;
+
+    if (options->to && options->to <= options->from) {
+        error = pt_error_create("--to must be later than --from");
+    } else if (options->from > length) {
+        error = pt_error_advise(pt_error_create("--from lies beyond the recording's end"),
+                                "give seconds from its start: it lasts %.3f",
+                                (double)length / PT_SECOND);
+    } else if (options->thread && !takes_any_thread(filter, profile)) {
+        error =
+            pt_error_advise(pt_error_create("no thread has the id or name '%s'", options->thread),
+                            "list them with: prof-top report FILE --per-thread --limit 1");
+    }
+    return error ? pt_error_as_usage(error) : NULL;
+}

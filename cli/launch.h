@@ -1,0 +1,35 @@
+/* A command of the user's, held before its exec until sampling is ready. It is never signalled. */
+#pragma once
+
+#include <stdint.h>
+
+#include "src/base/error.h"
+
+struct pt_launch;
+
+/* Forks, so call it before any thread starts or signal is blocked. With @capture, the command reads
+ * /dev/null and writes to an unnamed file, which neither blocks it nor breaks when we go. */
+struct pt_error *pt_launch_create(char *const *argv, bool capture, struct pt_launch **ret);
+
+/* A command that was not released never runs. One that was runs on. NULL is fine. */
+void pt_launch_destroy(struct pt_launch *launch);
+
+uint32_t pt_launch_pid(const struct pt_launch *launch);
+
+/* Lets it exec, and fails if that does. */
+struct pt_error *pt_launch_release(struct pt_launch *launch);
+
+struct pt_launch_end {
+    bool ended;
+    int signal; /* that killed it, or 0 */
+    int status; /* as a shell gives it */
+};
+
+/* Whether and how it has ended. It stays a zombie, so that its CPU time can still be read. */
+struct pt_launch_end pt_launch_poll(const struct pt_launch *launch);
+
+/* The latest captured output, which the caller frees. */
+char *pt_launch_output(const struct pt_launch *launch);
+
+/* Gives back the room of captured output that is too old to be shown. */
+void pt_launch_trim_output(const struct pt_launch *launch);

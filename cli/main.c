@@ -1,0 +1,71 @@
+#include <limits.h>
+#include <locale.h>
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/message.h"
+
+#define SAMPLING (PT_OPTIONS_SAMPLING | PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE)
+#define READING (PT_OPTIONS_TABLE | PT_OPTIONS_FILTER | PT_OPTIONS_DERIVE)
+
+static const struct pt_command commands[] = {
+    {"", "[OPTIONS] [-p PID | -t TID | -a | [--] COMMAND...]",
+     "Show live where a program's time goes; with no target, choose one from a list.",
+     SAMPLING | PT_OPTIONS_LIVE | PT_OPTIONS_TABLE, 0, INT_MAX, pt_command_top},
+    {"record", "[OPTIONS] -o FILE (-p PID | -t TID | -a | -- COMMAND...)",
+     "Write a recording, without the screen.", SAMPLING, 0, INT_MAX, pt_command_record},
+    {"view", "[OPTIONS] FILE...", "Show recordings or perf.data files on the screen.",
+     PT_OPTIONS_DERIVE, 1, INT_MAX, pt_command_view},
+    {"report", "[OPTIONS] FILE...", "Print or export recordings or perf.data files.",
+     READING | PT_OPTIONS_REPORT | PT_OPTIONS_OUTPUT, 1, INT_MAX, pt_command_report},
+    {"diff", "[OPTIONS] BEFORE AFTER", "Rank what grew and what shrank.", READING | PT_OPTIONS_DIFF,
+     2, 2, pt_command_diff},
+    {"merge", "-o OUT FILE...", "Join recordings into one.", PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE,
+     1, INT_MAX, pt_command_merge},
+    {0},
+};
+
+static const struct pt_command *find_command(const char *word)
+{
+    for (const struct pt_command *command = commands + 1; word && command->name; command++) {
+        if (strcmp(command->name, word) == 0)
+            return command;
+    }
+    return commands;
+}
+
+static struct pt_error *run(const struct pt_command *command, struct pt_options *options,
+                            int *status)
+{
+    if (options->help)
+        pt_print_help(commands, command);
+    else if (options->version)
+        puts("prof-top " PT_VERSION);
+    else if (options->operand_count < command->least_operands ||
+             options->operand_count > command->most_operands)
+        return pt_error_as_usage(
+            pt_error_create("usage: prof-top %s %s", command->name, command->synopsis));
+    else
+        return command->run(options, status);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    const struct pt_command *command = find_command(argv[1]);
+    int skipped = command != commands;
+    struct pt_options options;
+    int status = 0;
+
+    /* Only the character set: numbers must read the same everywhere. */
+    setlocale(LC_CTYPE, "");
+
+    struct pt_error *error =
+        pt_options_parse(&options, command->option_groups, argc - skipped, argv + skipped);
+    if (!error)
+        error = run(command, &options, &status);
+    if (error && error->usage && !error->remedy)
+        pt_error_advise(error, "see: prof-top %s%s--help", command->name, skipped ? " " : "");
+    pt_options_deinit(&options);
+    return error ? pt_say_error(error) : status;
+}

@@ -1,0 +1,18 @@
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "cli/message.h"
+#include "src/store/recording.h"
+
+struct pt_error *pt_command_merge(struct pt_options *options, int *status)
+{
+    if (!options->output)
+        return pt_error_as_usage(pt_error_create("merge needs a file to write: -o OUT"));
+
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    struct pt_error *error =
+        pt_inputs_load(profile, options->operands, options->operand_count, options);
+    if (error)
+        return error;
+    pt_say_notes(profile, PT_NOTE_WARNING, &(uint32_t){0});
+    return pt_recording_save(profile, options->output);
+}

@@ -1,0 +1,58 @@
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/message.h"
+#include "cli/vigil.h"
+#include "src/base/clock.h"
+#include "src/base/text.h"
+#include "src/store/output_name.h"
+
+struct progress {
+    uint32_t next_note;
+    uint64_t next_line; /* the time from the start at which the next one is due */
+};
+
+static struct pt_error *tell_progress(struct pt_run *run, void *user, uint64_t *next)
+{
+    struct progress *progress = user;
+    struct pt_recorder_status written = pt_recorder_status(run->recorder);
+    uint64_t elapsed = pt_now() - run->recording_since;
+
+    pt_say_notes(run->profile, PT_NOTE_INFO, &progress->next_note);
+    if (written.error) {
+        pt_say("recording has stopped: %s", written.error->cause);
+        pt_pipeline_stop(run->pipeline);
+        *next = PT_TIME_END;
+    } else if (elapsed >= progress->next_line) {
+        /* Whole lines, ever rarer, since the command may be writing to the same place. */
+        pt_say("%.0f s: %" PRIu64 " samples, %s", (double)elapsed / PT_SECOND, written.samples,
+               pt_text_bytes((double)written.bytes).text);
+        progress->next_line *= 2;
+    }
+    return NULL;
+}
+
+struct pt_error *pt_command_record(struct pt_options *options, int *status)
+{
+    if (!options->output)
+        return pt_error_as_usage(pt_error_create("record needs a file to write: -o FILE"));
+
+    g_auto(pt_run) run;
+    struct pt_error *error = pt_run_start(&run, options, false);
+    if (error)
+        return error;
+    pt_say("recording to %s%s", run.recording_path,
+           run.launch || options->duration ? "" : "; Ctrl-C ends it");
+
+    struct progress progress = {.next_line = 2 * PT_SECOND};
+    int ending_signal = 0;
+    error = pt_vigil_keep(&run, tell_progress, &progress, &ending_signal);
+    pt_say_notes(run.profile, PT_NOTE_INFO, &progress.next_note);
+    *status = pt_status_after_signal(ending_signal);
+
+    /* A launcher takes our exit for its rank's, and would end the whole job. */
+    if (!ending_signal && pt_launcher_rank() != PT_NONE)
+        pt_vigil_await_command(&run, PT_TIME_END);
+    return pt_error_first(error, pt_run_close(&run, status));
+}

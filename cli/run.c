@@ -1,0 +1,270 @@
+#include "cli/run.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "cli/inputs.h"
+#include "cli/message.h"
+#include "src/base/text.h"
+#include "src/profile/summary.h"
+#include "src/report/report.h"
+#include "src/store/output_name.h"
+#include "src/unwind/unwinder.h"
+
+/* How long a recording's end waits for debug information, silently and then in all. */
+#define QUIET_PATIENCE PT_SECOND
+#define PATIENCE (30 * PT_SECOND)
+
+static int count_target_kinds(const struct pt_options *options)
+{
+    return (options->pids->len > 0) + (options->tids->len > 0) + options->whole_machine +
+           (options->operand_count > 0);
+}
+
+bool pt_options_name_target(const struct pt_options *options)
+{
+    return count_target_kinds(options) > 0;
+}
+
+static struct pt_error *check_usage(const struct pt_options *options)
+{
+    if (count_target_kinds(options) != 1) {
+        return pt_error_advise(
+            pt_error_create("name exactly one target: -p PID, -t TID, -a or a command"),
+            "several ids go together as -p 12,34, and -d SECONDS limits the time");
+    }
+    if (options->frequency && options->period)
+        return pt_error_create("-F and -c each set the rate: give only one");
+    if (g_strcmp0(options->output, "-") == 0)
+        return pt_error_create("-o needs a file's name, not '-'");
+    return NULL;
+}
+
+/* Tries the user's formulas and --metric on the metrics to come, before anything is launched. */
+static struct pt_error *check_metrics(const struct pt_options *options, const struct pt_plan *plan)
+{
+    g_autoptr(pt_profile) trial = pt_profile_create();
+    struct pt_error *error = NULL;
+
+    for (uint32_t i = 0; !error && i < plan->counters->len; i++) {
+        const struct pt_counter *counter = plan->counters->pdata[i];
+
+        error = pt_profile_put_metric(trial, &(struct pt_metric){.name = counter->name}, NULL);
+    }
+    error = error ?: pt_profile_put_metric(trial, &PT_SAMPLES_METRIC, NULL);
+    for (uint32_t i = 0; !error && i < plan->formulas->len; i++) {
+        const struct pt_planned_formula *planned = plan->formulas->pdata[i];
+        struct pt_metric metric = {planned->name, planned->formula, .kind = PT_METRIC_DERIVED};
+
+        error = pt_profile_put_metric(trial, &metric, NULL);
+    }
+    error = error ?: pt_inputs_derive(trial, options);
+    return error ?: pt_report_find_metric(trial, options->metric, &(uint32_t){0});
+}
+
+static struct pt_error *open_sampler(struct pt_run *run, struct pt_plan *plan)
+{
+    const struct pt_options *options = run->options;
+    const GArray *ids = options->tids->len ? options->tids : options->pids;
+    uint32_t launched = run->launch ? pt_launch_pid(run->launch) : 0;
+    struct pt_sampler_options sampling = {
+        .target = launched                 ? PT_TARGET_LAUNCH
+                  : options->whole_machine ? PT_TARGET_MACHINE
+                  : options->tids->len     ? PT_TARGET_THREADS
+                                           : PT_TARGET_PROCESSES,
+        .ids = launched ? &launched : (const uint32_t *)ids->data,
+        .id_count = launched ? 1 : ids->len,
+        .frequency = options->frequency,
+        .period = options->period,
+        .register_mask = pt_unwinder_register_mask(),
+    };
+
+    return pt_sampler_create(&sampling, plan, &run->sampler);
+}
+
+static void start_pipeline(struct pt_run *run)
+{
+    const GPtrArray *formulas = run->options->formulas;
+
+    run->pipeline =
+        pt_pipeline_create(run->profile, pt_sampler_source(run->sampler), pt_launcher_rank());
+    for (uint32_t i = 0; i < formulas->len; i++) {
+        const char *formula;
+        g_autofree char *name = pt_options_formula_name(formulas->pdata[i], &formula);
+
+        pt_pipeline_derive(run->pipeline, name, formula);
+    }
+    pt_pipeline_start(run->pipeline);
+}
+
+static uint32_t target_pid(const struct pt_run *run)
+{
+    const GArray *ids = run->options->tids->len ? run->options->tids : run->options->pids;
+
+    if (run->launch)
+        return pt_launch_pid(run->launch);
+    return ids->len ? g_array_index(ids, uint32_t, 0) : (uint32_t)getpid();
+}
+
+static struct pt_error *prepare_recording(struct pt_run *run, const char *pattern)
+{
+    g_clear_pointer(&run->recording_path, g_free);
+    return pt_output_name_expand(pattern, target_pid(run), &run->recording_path)
+               ?: pt_recorder_create(run->recording_path, &run->recorder);
+}
+
+static struct pt_error *begin_recording(struct pt_run *run)
+{
+    struct pt_error *error = pt_recorder_start(run->recorder, run->profile);
+
+    if (error)
+        g_clear_pointer(&run->recorder, pt_recorder_destroy);
+    run->recording_since = pt_now();
+    return error;
+}
+
+struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *options,
+                              bool capture_output)
+{
+    *run = (struct pt_run){.options = options, .profile = pt_profile_create()};
+
+    struct pt_error *error = check_usage(options);
+    if (error)
+        return pt_error_as_usage(error);
+    if (options->operand_count)
+        error = pt_launch_create(options->operands, capture_output, &run->launch);
+    /* A closed pipe or a size limit must become an error, so that the recording is closed. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    g_autofree char *events = g_strjoinv(",", (char **)options->events->pdata);
+    g_autoptr(pt_plan) plan = NULL;
+    error = error ?: pt_plan_create(options->events->len ? events : NULL, &plan);
+    error = error ?: check_metrics(options, plan);
+    if (!error && options->output)
+        error = prepare_recording(run, options->output);
+    error = error ?: open_sampler(run, g_steal_pointer(&plan));
+    if (error)
+        return error;
+
+    start_pipeline(run);
+    run->deadline = options->duration ? pt_now() + options->duration : PT_TIME_END;
+    if (run->launch)
+        error = pt_launch_release(run->launch);
+    return error || !run->recorder ? error : begin_recording(run);
+}
+
+void pt_run_deinit(struct pt_run *run)
+{
+    pt_recorder_destroy(run->recorder);
+    pt_pipeline_destroy(run->pipeline);
+    pt_launch_destroy(run->launch);
+    pt_profile_destroy(run->profile);
+    g_free(run->recording_path);
+}
+
+void pt_run_tidy(struct pt_run *run)
+{
+    pt_profile_lock(run->profile);
+    for (int log = 0; log < PT_LOGS; log++) {
+        uint64_t end = pt_profile_end(run->profile);
+
+        pt_profile_fold(run->profile, log, end - MIN(end, run->exact_span),
+                        run->recorder ? pt_recorder_status(run->recorder).positions[log]
+                                      : UINT64_MAX,
+                        run->reset_time);
+    }
+    pt_profile_unlock(run->profile);
+    if (run->launch)
+        pt_launch_trim_output(run->launch);
+}
+
+bool pt_run_has_ended(const struct pt_run *run)
+{
+    return poll(&(struct pollfd){.fd = pt_pipeline_end_fd(run->pipeline), .events = POLLIN}, 1, 0) >
+           0;
+}
+
+struct pt_error *pt_run_start_recording(struct pt_run *run, const char *pattern)
+{
+    return prepare_recording(run, pattern) ?: begin_recording(run);
+}
+
+struct pt_error *pt_run_end_recording(struct pt_run *run, uint64_t patience,
+                                      struct pt_recorder_status *written)
+{
+    pt_pipeline_await_names(run->pipeline, patience);
+
+    struct pt_error *error = pt_recorder_finish(run->recorder);
+    if (written) {
+        *written = pt_recorder_status(run->recorder);
+        written->error = NULL;
+    }
+    g_clear_pointer(&run->recorder, pt_recorder_destroy);
+    return error;
+}
+
+struct pt_error *pt_run_stop(struct pt_run *run)
+{
+    pt_pipeline_stop(run->pipeline);
+    return pt_pipeline_finish(run->pipeline);
+}
+
+static void summarise(struct pt_run *run, const struct pt_recorder_status *written)
+{
+    g_autoptr(GString) figures = g_string_new(NULL);
+    struct pt_quality quality;
+
+    pt_profile_lock(run->profile);
+    pt_quality_measure(run->profile, &PT_FILTER_ALL, &quality);
+    double seen = pt_quality_seen_share(run->profile, &quality);
+    pt_profile_unlock(run->profile);
+
+    if (!isnan(seen))
+        g_string_append_printf(figures, "seen %.0f%% of CPU, ", 100 * seen);
+    if (quality.samples) {
+        g_string_append_printf(figures, "whole stacks %" PRIu64 "%%, named %" PRIu64 "%%, ",
+                               100 * (quality.samples - quality.truncated) / quality.samples,
+                               100 * (quality.samples - quality.unnamed) / quality.samples);
+    }
+    pt_say("wrote %" PRIu64 " samples over %s to %s (%s)", written->samples,
+           pt_text_duration((double)quality.duration).text, run->recording_path,
+           pt_text_bytes((double)written->bytes).text);
+    pt_say("%slost %" PRIu64, figures->str, quality.lost);
+}
+
+static struct pt_error *close_recording(struct pt_run *run)
+{
+    struct pt_recorder_status written;
+
+    if (!pt_pipeline_await_names(run->pipeline, QUIET_PATIENCE))
+        pt_say("reading debug information for the recording, for up to %d s",
+               (int)(PATIENCE / PT_SECOND));
+
+    struct pt_error *error = pt_run_end_recording(run, PATIENCE, &written);
+    if (!error)
+        summarise(run, &written);
+    return error;
+}
+
+struct pt_error *pt_run_close(struct pt_run *run, int *status)
+{
+    struct pt_error *error = pt_run_stop(run);
+
+    if (run->recorder)
+        error = pt_error_first(error, close_recording(run));
+    if (run->launch) {
+        struct pt_launch_end end = pt_launch_poll(run->launch);
+        uint32_t pid = pt_launch_pid(run->launch);
+
+        if (end.ended)
+            *status = end.status;
+        else
+            pt_say("%s runs on as process %u; to end it: kill %u", run->options->operands[0], pid,
+                   pid);
+    }
+    return error;
+}

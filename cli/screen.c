@@ -1,0 +1,119 @@
+/* Joins a live run to the screen. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/live_views.h"
+#include "cli/vigil.h"
+#include "src/base/clock.h"
+#include "tui/tui.h"
+
+/* The screen's longest recent window, and some slack. */
+#define EXACT_SPAN (70 * PT_SECOND)
+#define NAMES_FOR_RECORDING (300 * PT_MILLISECOND)
+
+struct watch {
+    struct pt_run run;
+    char *ending; /* why no more samples will come */
+};
+
+static char *describe_ending(struct pt_run *run)
+{
+    g_autoptr(pt_error) error = pt_run_stop(run);
+    struct pt_launch_end end =
+        run->launch ? pt_launch_poll(run->launch) : (struct pt_launch_end){0};
+
+    if (error)
+        return g_strdup_printf("sampling failed: %s", error->cause);
+    if (end.signal)
+        return g_strdup_printf("killed by signal %d (%s)", end.signal, strsignal(end.signal));
+    if (end.ended)
+        return g_strdup_printf("exited with status %d", end.status);
+    return run->launch ? NULL : g_strdup("exited");
+}
+
+static void note_failed_recording(struct pt_run *run)
+{
+    g_autoptr(pt_error) error = pt_run_end_recording(run, 0, NULL);
+
+    pt_profile_lock(run->profile);
+    pt_profile_intern_note(run->profile,
+                           &(struct pt_note){PT_NOTE_WARNING, error->cause, error->remedy});
+    pt_profile_unlock(run->profile);
+}
+
+static void tell_status(void *user, struct pt_tui_status *status)
+{
+    struct watch *watch = user;
+    struct pt_run *run = &watch->run;
+
+    pt_run_tidy(run);
+    if (!watch->ending && pt_run_has_ended(run))
+        watch->ending = describe_ending(run);
+    if (run->recorder && pt_recorder_status(run->recorder).error)
+        note_failed_recording(run);
+    status->ended = watch->ending;
+    status->recording = run->recorder ? run->recording_path : NULL;
+    status->recording_since = run->recording_since;
+    status->quit = pt_now() >= run->deadline;
+}
+
+static struct pt_error *record(void *user, const char *path)
+{
+    struct pt_run *run = &((struct watch *)user)->run;
+    struct pt_error *error =
+        run->recorder ? pt_run_end_recording(run, NAMES_FOR_RECORDING, NULL) : NULL;
+
+    return error || !path ? error : pt_run_start_recording(run, path);
+}
+
+static struct pt_error *add_events(void *user, const char *events)
+{
+    struct watch *watch = user;
+    struct pt_plan *plan;
+
+    return pt_plan_create(events, &plan) ?: pt_sampler_add(watch->run.sampler, plan);
+}
+
+static struct pt_error *drop_event(void *user, const char *name)
+{
+    return pt_sampler_drop(((struct watch *)user)->run.sampler, name);
+}
+
+static void reset(void *user, uint64_t time)
+{
+    ((struct watch *)user)->run.reset_time = time;
+}
+
+static char *command_output(void *user)
+{
+    return pt_launch_output(((struct watch *)user)->run.launch);
+}
+
+static struct pt_error *show(struct watch *watch, int *status)
+{
+    struct pt_tui_controls controls = {
+        .user = watch,
+        .status = tell_status,
+        .record = record,
+        .add_events = add_events,
+        .drop_event = drop_event,
+        .reset = reset,
+        .command_output = watch->run.launch ? command_output : NULL,
+    };
+    int ending_signal = 0;
+
+    watch->run.exact_span = EXACT_SPAN;
+    struct pt_error *error = pt_tui_run(watch->run.profile, &controls, &ending_signal);
+    *status = pt_status_after_signal(ending_signal);
+    return pt_error_first(error, pt_run_close(&watch->run, status));
+}
+
+struct pt_error *pt_watch_on_screen(struct pt_options *options, int *status)
+{
+    struct watch watch = {0};
+    struct pt_error *error = pt_run_start(&watch.run, options, true) ?: show(&watch, status);
+
+    pt_run_deinit(&watch.run);
+    g_free(watch.ending);
+    return error;
+}

@@ -1,0 +1,284 @@
+#include "src/pipeline/accounts.h"
+
+#include "src/base/clock.h"
+#include "src/base/int_map.h"
+#include "src/profile/samples.h"
+
+#define OWN_TIME_INTERVAL (250 * PT_MILLISECOND)
+
+struct formula {
+    char *name;
+    char *text;
+    enum pt_unit unit;
+    struct pt_error *error; /* from the latest try */
+};
+
+struct pt_accounts {
+    struct pt_profile *profile;
+    struct pt_tasks *tasks;
+    struct pt_int_map metrics; /* (source, counter) to a metric plus one */
+    GPtrArray *formulas;       /* that still lack an operand */
+    bool unsettled;
+    uint64_t time; /* the latest that was booked */
+    uint64_t untimed_losses;
+    uint64_t own_time;
+    uint64_t own_time_booked_at;
+};
+
+static void destroy_formula(void *data)
+{
+    struct formula *formula = data;
+
+    g_free(formula->name);
+    g_free(formula->text);
+    pt_error_destroy(formula->error);
+    g_free(formula);
+}
+
+struct pt_accounts *pt_accounts_create(struct pt_profile *profile, struct pt_tasks *tasks)
+{
+    struct pt_accounts *accounts = g_new0(struct pt_accounts, 1);
+
+    accounts->profile = profile;
+    accounts->tasks = tasks;
+    accounts->formulas = g_ptr_array_new_with_free_func(destroy_formula);
+    accounts->own_time = pt_clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    return accounts;
+}
+
+void pt_accounts_destroy(struct pt_accounts *accounts)
+{
+    pt_int_map_clear(&accounts->metrics);
+    g_ptr_array_unref(accounts->formulas);
+    g_free(accounts);
+}
+
+static void add_formula(struct pt_accounts *accounts, const char *name, const char *text,
+                        enum pt_unit unit)
+{
+    struct formula *formula = g_new(struct formula, 1);
+
+    *formula = (struct formula){g_strdup(name), g_strdup(text), unit, NULL};
+    g_ptr_array_add(accounts->formulas, formula);
+    accounts->unsettled = true;
+}
+
+void pt_accounts_derive(struct pt_accounts *accounts, const char *name, const char *formula)
+{
+    add_formula(accounts, name, formula, PT_UNIT_RATIO);
+}
+
+static void warn(struct pt_accounts *accounts, const struct pt_error *error)
+{
+    pt_profile_intern_note(accounts->profile,
+                           &(struct pt_note){PT_NOTE_WARNING, error->cause, error->remedy});
+}
+
+static void add_ready_formulas(struct pt_accounts *accounts)
+{
+    for (uint32_t i = 0; i < accounts->formulas->len;) {
+        struct formula *formula = accounts->formulas->pdata[i];
+        struct pt_metric metric = {.name = formula->name,
+                                   .formula = formula->text,
+                                   .kind = PT_METRIC_DERIVED,
+                                   .unit = formula->unit};
+
+        pt_error_destroy(formula->error);
+        formula->error = pt_profile_put_metric(accounts->profile, &metric, NULL);
+        if (formula->error) {
+            i++;
+        } else {
+            g_ptr_array_remove_index(accounts->formulas, i);
+            i = 0; /* it may be the operand that an earlier one lacked */
+        }
+    }
+}
+
+void pt_accounts_settle_metrics(struct pt_accounts *accounts)
+{
+    if (!accounts->unsettled || !accounts->metrics.count)
+        return;
+    accounts->unsettled = false;
+    pt_profile_lock(accounts->profile);
+    g_autoptr(pt_error) error = pt_profile_put_metric(accounts->profile, &PT_SAMPLES_METRIC, NULL);
+    if (error)
+        warn(accounts, error);
+    add_ready_formulas(accounts);
+    pt_profile_unlock(accounts->profile);
+}
+
+static void announce(struct pt_accounts *accounts, uint32_t source,
+                     const struct pt_counter_event *counter)
+{
+    if (counter->formula) {
+        add_formula(accounts, counter->name, counter->formula, counter->unit);
+        return;
+    }
+
+    struct pt_metric metric = {.name = counter->name,
+                               .kind = PT_METRIC_EVENT,
+                               .unit = counter->unit,
+                               .frequency = counter->frequency,
+                               .period = counter->period,
+                               .precise = counter->precise,
+                               .dropped = counter->dropped};
+    uint32_t id;
+    g_autoptr(pt_error) error = pt_profile_put_metric(accounts->profile, &metric, &id);
+    if (error)
+        warn(accounts, error);
+    else
+        pt_int_map_intern(&accounts->metrics, pt_int_pair(source, counter->counter), id + 1);
+    accounts->unsettled = true;
+}
+
+/* PT_NONE for a counter that was not announced, or found no room. */
+static uint32_t metric_of(const struct pt_accounts *accounts, uint32_t source, uint32_t counter)
+{
+    return pt_int_map_get(&accounts->metrics, pt_int_pair(source, counter)) - 1;
+}
+
+static void book(struct pt_accounts *accounts, enum pt_reading reading, uint32_t thread,
+                 uint32_t subject, uint64_t value)
+{
+    struct pt_sample row = {.time = accounts->time,
+                            .value = value,
+                            .count = 1,
+                            .metric = reading,
+                            .thread = thread,
+                            .context = subject};
+
+    if (value && subject != PT_NONE)
+        pt_profile_append(accounts->profile, PT_LOG_READINGS, &row);
+}
+
+void pt_accounts_settle_thread(struct pt_accounts *accounts, struct pt_task *task)
+{
+    if (!task->seen_time)
+        return;
+    pt_profile_lock(accounts->profile);
+    book(accounts, PT_READING_SEEN_TIME, task->row, 0, task->seen_time);
+    pt_profile_unlock(accounts->profile);
+    task->seen_time = 0;
+}
+
+static void book_cpu_time(struct pt_accounts *accounts, const struct pt_event *event)
+{
+    uint32_t thread = PT_NONE;
+
+    if (event->pid) {
+        struct pt_task *task = pt_tasks_get(accounts->tasks, event->pid, event->tid);
+
+        if (!event->tid && !event->cpu_time.used)
+            return;
+        if (event->tid)
+            pt_task_set_state(accounts->tasks, task, event->cpu_time.state);
+        thread = pt_task_row(accounts->tasks, task);
+        /* Both at one moment, so that their ratio is right in any window. */
+        pt_accounts_settle_thread(accounts, task);
+    }
+    pt_profile_lock(accounts->profile);
+    book(accounts, PT_READING_CPU_TIME, thread, 0, event->cpu_time.used);
+    pt_profile_unlock(accounts->profile);
+}
+
+static void apply_locked(struct pt_accounts *accounts, uint32_t source,
+                         const struct pt_event *event)
+{
+    uint32_t metric;
+
+    switch (event->kind) {
+    case PT_EVENT_COUNTER:
+        announce(accounts, source, &event->counter);
+        break;
+    case PT_EVENT_COUNTER_TIME:
+        metric = metric_of(accounts, source, event->counter_time.counter);
+        book(accounts, PT_READING_ENABLED, PT_NONE, metric, event->counter_time.enabled);
+        book(accounts, PT_READING_RUNNING, PT_NONE, metric, event->counter_time.running);
+        break;
+    case PT_EVENT_THROTTLE:
+        metric = metric_of(accounts, source, event->counter_time.counter);
+        book(accounts, PT_READING_THROTTLED, PT_NONE, metric, 1);
+        break;
+    case PT_EVENT_LOST:
+        if (accounts->time)
+            book(accounts, PT_READING_LOST, PT_NONE, 0, event->lost);
+        else
+            accounts->untimed_losses += event->lost;
+        break;
+    case PT_EVENT_NOTE:
+        pt_profile_intern_note(
+            accounts->profile,
+            &(struct pt_note){event->note.level, event->note.text, event->note.remedy});
+        break;
+    case PT_EVENT_FACT:
+        pt_profile_put_fact(accounts->profile, event->fact.key, event->fact.value);
+        break;
+    default:
+        break;
+    }
+}
+
+void pt_accounts_apply(struct pt_accounts *accounts, uint32_t source, const struct pt_event *event)
+{
+    accounts->time = MAX(accounts->time, event->time);
+    if (event->kind == PT_EVENT_CPU_TIME) {
+        book_cpu_time(accounts, event);
+        return;
+    }
+    pt_profile_lock(accounts->profile);
+    apply_locked(accounts, source, event);
+    pt_profile_unlock(accounts->profile);
+}
+
+void pt_accounts_add_sample(struct pt_accounts *accounts, uint32_t source,
+                            const struct pt_event *event, struct pt_task *task, uint32_t context,
+                            uint32_t datum)
+{
+    const struct pt_sample_event *sample = &event->sample;
+    struct pt_sample row = {.time = event->time,
+                            .count = 1,
+                            .thread = pt_task_row(accounts->tasks, task),
+                            .context = context,
+                            .datum = datum};
+
+    accounts->time = MAX(accounts->time, event->time);
+    pt_profile_lock(accounts->profile);
+    for (uint32_t i = 0; i < sample->value_count; i++) {
+        row.metric = metric_of(accounts, source, sample->values[i].counter);
+        row.value = sample->values[i].value;
+        if (row.metric != PT_NONE)
+            pt_profile_append(accounts->profile, PT_LOG_SAMPLES, &row);
+        if (row.metric == 0)
+            task->seen_time += sample->run_time;
+    }
+    pt_profile_unlock(accounts->profile);
+}
+
+void pt_accounts_tick(struct pt_accounts *accounts, uint64_t time)
+{
+    accounts->time = MAX(accounts->time, time);
+    pt_profile_lock(accounts->profile);
+    pt_profile_observe(accounts->profile, time);
+    if (time >= accounts->own_time_booked_at + OWN_TIME_INTERVAL) {
+        uint64_t own_time = pt_clock_read(CLOCK_PROCESS_CPUTIME_ID);
+
+        book(accounts, PT_READING_OWN_TIME, PT_NONE, 0, own_time - accounts->own_time);
+        accounts->own_time = own_time;
+        accounts->own_time_booked_at = time;
+    }
+    pt_profile_unlock(accounts->profile);
+}
+
+void pt_accounts_close(struct pt_accounts *accounts)
+{
+    pt_accounts_settle_metrics(accounts);
+    pt_profile_lock(accounts->profile);
+    book(accounts, PT_READING_LOST, PT_NONE, 0, accounts->untimed_losses);
+    for (uint32_t i = 0; i < accounts->formulas->len; i++) {
+        const struct formula *formula = accounts->formulas->pdata[i];
+
+        if (formula->error)
+            warn(accounts, formula->error);
+    }
+    pt_profile_unlock(accounts->profile);
+}

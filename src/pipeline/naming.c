@@ -1,0 +1,134 @@
+#include "src/pipeline/naming.h"
+
+#include <inttypes.h>
+
+#include "src/process/symbolizer.h"
+
+struct pt_naming {
+    struct pt_profile *profile;
+    struct pt_symbolizer *symbolizer;
+    GArray *images; /* by module id: its image, or 0 */
+};
+
+static void take_answer(struct pt_profile *profile, const struct pt_symbol_answer *answer)
+{
+    g_autofree struct pt_frame *frames = g_new(struct pt_frame, answer->frame_count);
+    uint32_t image = pt_profile_location(profile, answer->ticket)->image;
+
+    for (uint32_t i = 0; i < answer->frame_count; i++) {
+        const struct pt_source_frame *frame = &answer->frames[i];
+        struct pt_function function = {image, frame->unnamed ? PT_FUNCTION_UNNAMED : 0, frame->name,
+                                       frame->signature, frame->twin};
+
+        frames[i] = (struct pt_frame){pt_profile_intern_function(profile, &function), frame->line,
+                                      frame->file};
+    }
+    pt_profile_name_location(profile, answer->ticket, frames, answer->frame_count);
+}
+
+static void take_answers(void *profile, const struct pt_symbol_answer *answers, size_t count)
+{
+    pt_profile_lock(profile);
+    for (size_t i = 0; i < count; i++)
+        take_answer(profile, &answers[i]);
+    pt_profile_unlock(profile);
+}
+
+static void take_note(void *profile, enum pt_note_level level, const char *text, const char *remedy)
+{
+    pt_profile_lock(profile);
+    pt_profile_intern_note(profile, &(struct pt_note){level, text, remedy});
+    pt_profile_unlock(profile);
+}
+
+struct pt_naming *pt_naming_create(struct pt_profile *profile)
+{
+    struct pt_naming *naming = g_new(struct pt_naming, 1);
+
+    naming->profile = profile;
+    naming->symbolizer =
+        pt_symbolizer_create((struct pt_symbol_listener){take_answers, take_note, profile});
+    naming->images = g_array_new(false, true, sizeof(uint32_t));
+    return naming;
+}
+
+void pt_naming_destroy(struct pt_naming *naming)
+{
+    pt_symbolizer_destroy(naming->symbolizer);
+    g_array_unref(naming->images);
+    g_free(naming);
+}
+
+bool pt_naming_wait(struct pt_naming *naming, uint64_t timeout)
+{
+    return pt_symbolizer_wait(naming->symbolizer, timeout);
+}
+
+uint32_t pt_naming_image(struct pt_naming *naming, const struct pt_module *module)
+{
+    if (module->id >= naming->images->len)
+        g_array_set_size(naming->images, module->id + 1);
+
+    uint32_t *image = &g_array_index(naming->images, uint32_t, module->id);
+    if (!*image) {
+        struct pt_image row = {module->kind, module->name, module->path, module->build_id};
+
+        *image = pt_profile_intern_image(naming->profile, &row);
+    }
+    return *image;
+}
+
+/* Code without a file has no entries to go by, so each mapping of it is one function. */
+static void name_by_mapping(struct pt_profile *profile, uint32_t location,
+                            const struct pt_mapping *mapping)
+{
+    g_autofree char *name =
+        mapping ? g_strdup_printf("%s+0x%" PRIx64, mapping->module->name, mapping->start) : NULL;
+    struct pt_function function = {.image = pt_profile_location(profile, location)->image,
+                                   .flags = PT_FUNCTION_UNNAMED,
+                                   .name = name ?: "[unknown]"};
+    struct pt_frame frame = {.function = pt_profile_intern_function(profile, &function)};
+
+    pt_profile_name_location(profile, location, &frame, 1);
+}
+
+uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *mapping,
+                            uint64_t runtime_addr)
+{
+    static const struct pt_image unknown = {.kind = PT_MODULE_ANONYMOUS, .name = "[unknown]"};
+    struct pt_profile *profile = naming->profile;
+    uint32_t image = mapping ? pt_naming_image(naming, mapping->module)
+                             : pt_profile_intern_image(profile, &unknown);
+    uint64_t address = runtime_addr - (mapping ? mapping->bias : 0);
+    uint32_t known = pt_profile_count(profile, PT_TABLE_LOCATIONS);
+    uint32_t location = pt_profile_intern_location(profile, image, address, 0);
+
+    if (location < known)
+        return location;
+    if (!mapping || mapping->module->kind == PT_MODULE_ANONYMOUS)
+        name_by_mapping(profile, location, mapping);
+    else
+        pt_symbolizer_request(naming->symbolizer, mapping->module, address, location);
+    return location;
+}
+
+uint32_t pt_naming_datum(struct pt_naming *naming, const struct pt_space *space,
+                         uint64_t runtime_addr)
+{
+    const struct pt_mapping *mapping = pt_space_find(space, runtime_addr);
+    struct pt_datum datum = {"[unmapped]", ""};
+    uint64_t start;
+    g_autofree char *name =
+        mapping ? pt_module_variable_at(mapping->module, runtime_addr - mapping->bias, &start)
+                : NULL;
+
+    if (mapping && !name && strcmp(mapping->module->name, "[anon]") == 0)
+        name = g_strdup_printf("[anon]+0x%" PRIx64, mapping->start);
+    if (mapping)
+        datum = (struct pt_datum){name ?: mapping->module->name, mapping->module->name};
+
+    pt_profile_lock(naming->profile);
+    uint32_t id = pt_profile_intern_datum(naming->profile, &datum);
+    pt_profile_unlock(naming->profile);
+    return id;
+}

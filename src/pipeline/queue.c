@@ -1,0 +1,278 @@
+#include "src/pipeline/queue.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "src/base/clock.h"
+#include "src/base/thread.h"
+
+#define SLAB_SIZE ((size_t)256 << 10)
+#define SPARE_SLABS 16
+/* Beyond this backlog a live source's samples are dropped. */
+#define LIVE_BACKLOG ((size_t)128 << 20)
+/* A file's reader stays at most this many reads ahead. */
+#define FILE_READS_AHEAD 2
+
+/* Memory for many events, reused so that a steady stream causes no page faults. */
+struct slab {
+    size_t size;
+    size_t used;
+    atomic_uint users; /* its undelivered events, and the reader while it still fills it */
+    uint64_t memory[];
+};
+
+struct entry {
+    uint64_t time;
+    const struct pt_event *event;
+    struct slab *slab;
+    uint32_t source;
+};
+
+struct reader {
+    struct pt_sink sink;
+    struct pt_queue *queue;
+    struct pt_source *source;
+    pthread_t thread;
+    uint32_t index;
+    struct slab *slab;
+    GArray *entries; /* from the current read */
+    struct pt_event dropped;
+    uint64_t horizon; /* under the queue's lock */
+};
+
+struct pt_queue {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    GPtrArray *readers;
+    GArray *arrived;
+    uint32_t untaken_reads;
+    GPtrArray *spare_slabs;
+    struct pt_error *error;
+    atomic_size_t backlog; /* bytes in slabs that are in use */
+    atomic_bool stopping;
+
+    GArray *waiting; /* the consumer's own: in order, but not yet behind the horizon */
+};
+
+static struct slab *take_slab(struct pt_queue *queue, size_t least_size)
+{
+    size_t size = MAX(least_size, SLAB_SIZE);
+    struct slab *slab = NULL;
+
+    pthread_mutex_lock(&queue->lock);
+    if (size == SLAB_SIZE && queue->spare_slabs->len)
+        slab = g_ptr_array_steal_index(queue->spare_slabs, queue->spare_slabs->len - 1);
+    pthread_mutex_unlock(&queue->lock);
+
+    slab = slab ?: g_malloc(sizeof(*slab) + size);
+    slab->size = size;
+    slab->used = 0;
+    slab->users = 1;
+    queue->backlog += size;
+    return slab;
+}
+
+static void release_slab(struct pt_queue *queue, struct slab *slab)
+{
+    if (!slab || --slab->users)
+        return;
+    queue->backlog -= slab->size;
+    pthread_mutex_lock(&queue->lock);
+    if (slab->size == SLAB_SIZE && queue->spare_slabs->len < SPARE_SLABS)
+        g_ptr_array_add(queue->spare_slabs, g_steal_pointer(&slab));
+    pthread_mutex_unlock(&queue->lock);
+    g_free(slab);
+}
+
+static void store_event(struct reader *reader, const struct pt_event *event)
+{
+    size_t size = pt_event_size(event);
+
+    if (!reader->slab || reader->slab->size - reader->slab->used < size) {
+        release_slab(reader->queue, reader->slab);
+        reader->slab = take_slab(reader->queue, size);
+    }
+
+    struct slab *slab = reader->slab;
+    struct entry entry = {event->time, pt_event_copy(event, (char *)slab->memory + slab->used),
+                          slab, reader->index};
+    slab->used += size;
+    slab->users++;
+    g_array_append_val(reader->entries, entry);
+}
+
+static void emit(struct pt_sink *sink, const struct pt_event *event)
+{
+    struct reader *reader = (struct reader *)sink;
+
+    if (event->kind == PT_EVENT_SAMPLE && reader->source->live &&
+        reader->queue->backlog > LIVE_BACKLOG) {
+        reader->dropped.time = event->time;
+        reader->dropped.lost++;
+    } else {
+        store_event(reader, event);
+    }
+}
+
+static void publish(struct reader *reader, uint64_t horizon, struct pt_error *error)
+{
+    struct pt_queue *queue = reader->queue;
+
+    if (reader->dropped.lost)
+        store_event(reader, &reader->dropped);
+    reader->dropped.lost = 0;
+
+    pthread_mutex_lock(&queue->lock);
+    g_array_append_vals(queue->arrived, reader->entries->data, reader->entries->len);
+    reader->horizon = horizon;
+    if (!queue->error)
+        queue->error = g_steal_pointer(&error);
+    queue->untaken_reads++;
+    pthread_cond_broadcast(&queue->changed);
+    while (!reader->source->live && !queue->stopping && horizon != PT_TIME_END &&
+           queue->untaken_reads >= FILE_READS_AHEAD)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    pthread_mutex_unlock(&queue->lock);
+
+    pt_error_destroy(error);
+    g_array_set_size(reader->entries, 0);
+}
+
+static void *run_reader(void *data)
+{
+    struct reader *reader = data;
+    struct pt_source *source = reader->source;
+
+    for (uint64_t horizon = 0; horizon != PT_TIME_END;) {
+        struct pt_error *error = source->read(source, &reader->sink, &horizon);
+
+        if (error || (reader->queue->stopping && !source->stop))
+            horizon = PT_TIME_END;
+        publish(reader, horizon, error);
+    }
+    if (reader->index == 0)
+        pt_queue_stop(reader->queue);
+    return NULL;
+}
+
+struct pt_queue *pt_queue_create(void)
+{
+    struct pt_queue *queue = g_new0(struct pt_queue, 1);
+
+    pthread_mutex_init(&queue->lock, NULL);
+    pthread_cond_init(&queue->changed, NULL);
+    queue->readers = g_ptr_array_new_with_free_func(g_free);
+    queue->arrived = g_array_new(false, false, sizeof(struct entry));
+    queue->waiting = g_array_new(false, false, sizeof(struct entry));
+    queue->spare_slabs = g_ptr_array_new_with_free_func(g_free);
+    return queue;
+}
+
+void pt_queue_add(struct pt_queue *queue, struct pt_source *source)
+{
+    struct reader *reader = g_new(struct reader, 1);
+
+    pthread_mutex_lock(&queue->lock);
+    *reader = (struct reader){.sink.emit = emit,
+                              .queue = queue,
+                              .source = source,
+                              .index = queue->readers->len,
+                              .entries = g_array_new(false, false, sizeof(struct entry)),
+                              .dropped.kind = PT_EVENT_LOST};
+    g_ptr_array_add(queue->readers, reader);
+    if (queue->stopping && source->stop)
+        source->stop(source);
+    pthread_mutex_unlock(&queue->lock);
+    reader->thread = pt_thread_start("pt-read", run_reader, reader);
+}
+
+void pt_queue_stop(struct pt_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->stopping = true;
+    for (uint32_t i = 0; i < queue->readers->len; i++) {
+        struct reader *reader = queue->readers->pdata[i];
+
+        if (reader->source->stop && reader->horizon != PT_TIME_END)
+            reader->source->stop(reader->source);
+    }
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+static uint64_t take_arrivals(struct pt_queue *queue)
+{
+    uint64_t horizon = PT_TIME_END;
+
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->untaken_reads)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    g_array_append_vals(queue->waiting, queue->arrived->data, queue->arrived->len);
+    g_array_set_size(queue->arrived, 0);
+    queue->untaken_reads = 0;
+    for (uint32_t i = 0; i < queue->readers->len; i++)
+        horizon = MIN(horizon, ((struct reader *)queue->readers->pdata[i])->horizon);
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
+    return horizon;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct entry *a = left;
+    const struct entry *b = right;
+
+    return (a->time > b->time) - (a->time < b->time);
+}
+
+uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer)
+{
+    uint64_t horizon = take_arrivals(queue);
+    uint32_t delivered = 0;
+
+    g_array_sort(queue->waiting, compare_times); /* stable, so equal times keep their order */
+    consumer->prepare(consumer->user, horizon);
+    for (; delivered < queue->waiting->len; delivered++) {
+        const struct entry *entry = &g_array_index(queue->waiting, struct entry, delivered);
+
+        if (entry->time > horizon)
+            break;
+        consumer->deliver(consumer->user, entry->source, entry->event);
+        release_slab(queue, entry->slab);
+    }
+    g_array_remove_range(queue->waiting, 0, delivered);
+    return horizon;
+}
+
+struct pt_error *pt_queue_take_error(struct pt_queue *queue)
+{
+    return g_steal_pointer(&queue->error);
+}
+
+void pt_queue_destroy(struct pt_queue *queue)
+{
+    if (!queue)
+        return;
+    pt_queue_stop(queue);
+    for (uint32_t i = 0; i < queue->readers->len; i++)
+        pthread_join(((struct reader *)queue->readers->pdata[i])->thread, NULL);
+    for (uint32_t i = 0; i < queue->readers->len; i++) {
+        struct reader *reader = queue->readers->pdata[i];
+
+        release_slab(queue, reader->slab);
+        g_array_unref(reader->entries);
+        reader->source->destroy(reader->source);
+    }
+    g_array_append_vals(queue->waiting, queue->arrived->data, queue->arrived->len);
+    for (uint32_t i = 0; i < queue->waiting->len; i++)
+        release_slab(queue, g_array_index(queue->waiting, struct entry, i).slab);
+
+    g_array_unref(queue->waiting);
+    g_array_unref(queue->arrived);
+    g_ptr_array_unref(queue->readers);
+    g_ptr_array_unref(queue->spare_slabs);
+    pt_error_destroy(queue->error);
+    pthread_cond_destroy(&queue->changed);
+    pthread_mutex_destroy(&queue->lock);
+    g_free(queue);
+}

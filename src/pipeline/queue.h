@@ -1,0 +1,31 @@
+/* Reads each source on a thread of its own, and hands all their events on in time order. */
+#pragma once
+
+#include "src/base/source.h"
+
+struct pt_queue;
+
+struct pt_queue *pt_queue_create(void);
+
+/* Stops and joins the readers, and destroys their sources. NULL is fine. */
+void pt_queue_destroy(struct pt_queue *queue);
+
+/* Takes @source over and starts reading it. Sources are numbered from 0 as they are added. */
+void pt_queue_add(struct pt_queue *queue, struct pt_source *source);
+
+/* Asks every source for its end, from any thread. The first source's end does so too. */
+void pt_queue_stop(struct pt_queue *queue);
+
+struct pt_queue_consumer {
+    /* Every event before @horizon is about to be delivered. */
+    void (*prepare)(void *user, uint64_t horizon);
+    void (*deliver)(void *user, uint32_t source, const struct pt_event *event);
+    void *user;
+};
+
+/* Waits for news, then delivers the events that every source has passed. Returns that horizon,
+ * which is PT_TIME_END when nothing is left. */
+uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer);
+
+/* After the end: the first error that a source gave, or NULL. The caller owns it. */
+struct pt_error *pt_queue_take_error(struct pt_queue *queue);

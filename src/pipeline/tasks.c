@@ -1,0 +1,254 @@
+#include "src/pipeline/tasks.h"
+
+#include "src/base/clock.h"
+
+#define KEEP_EXITED (2 * PT_SECOND)
+
+struct pt_tasks {
+    struct pt_profile *profile;
+    uint32_t rank;
+    struct pt_task_listener listener;
+    GHashTable *processes; /* by pid */
+    GHashTable *threads;   /* by tid */
+    GQueue exited;         /* of tids, oldest first */
+};
+
+struct pt_tasks *pt_tasks_create(struct pt_profile *profile, uint32_t rank,
+                                 struct pt_task_listener listener)
+{
+    struct pt_tasks *tasks = g_new(struct pt_tasks, 1);
+
+    *tasks = (struct pt_tasks){
+        profile,     rank, listener, g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
+        G_QUEUE_INIT};
+    return tasks;
+}
+
+static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
+{
+    tasks->listener.thread_gone(tasks->listener.user, task);
+    if (task->path)
+        g_array_unref(task->path);
+    g_free(task);
+}
+
+static void forget_process(struct pt_tasks *tasks, struct pt_task_process *process)
+{
+    if (process->remainder)
+        destroy_task(tasks, process->remainder);
+    tasks->listener.process_gone(tasks->listener.user, process);
+    if (pt_tasks_find_process(tasks, process->pid) == process)
+        g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));
+    pt_space_deinit(&process->space);
+    g_free(process);
+}
+
+static void forget_thread(struct pt_tasks *tasks, struct pt_task *task)
+{
+    struct pt_task_process *process = task->process;
+
+    g_hash_table_remove(tasks->threads, GUINT_TO_POINTER(task->tid));
+    destroy_task(tasks, task);
+    if (--process->threads == 0)
+        forget_process(tasks, process);
+}
+
+void pt_tasks_destroy(struct pt_tasks *tasks)
+{
+    g_autoptr(GList) threads = g_hash_table_get_values(tasks->threads);
+    for (GList *item = threads; item; item = item->next)
+        forget_thread(tasks, item->data);
+
+    g_autoptr(GList) processes = g_hash_table_get_values(tasks->processes);
+    for (GList *item = processes; item; item = item->next)
+        forget_process(tasks, item->data);
+
+    g_hash_table_unref(tasks->threads);
+    g_hash_table_unref(tasks->processes);
+    g_queue_clear(&tasks->exited);
+    g_free(tasks);
+}
+
+struct pt_task_process *pt_tasks_find_process(struct pt_tasks *tasks, uint32_t pid)
+{
+    return g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
+}
+
+static struct pt_task *find_thread(struct pt_tasks *tasks, uint32_t tid)
+{
+    return g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(tid));
+}
+
+/* Takes the pid over from any earlier process, which goes when its last thread does. */
+static struct pt_task_process *add_process(struct pt_tasks *tasks, uint32_t pid,
+                                           const struct pt_task_process *parent)
+{
+    struct pt_task_process *earlier = pt_tasks_find_process(tasks, pid);
+    struct pt_task_process *process = g_new0(struct pt_task_process, 1);
+
+    process->pid = pid;
+    process->row = PT_NONE;
+    if (parent)
+        pt_space_init_copy(&process->space, &parent->space);
+    else
+        pt_space_init(&process->space);
+    g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
+    if (earlier && !earlier->threads)
+        forget_process(tasks, earlier);
+    return process;
+}
+
+static struct pt_task *create_task(struct pt_task_process *process, uint32_t tid, const char *name)
+{
+    struct pt_task *task = g_new0(struct pt_task, 1);
+
+    task->tid = tid;
+    task->row = PT_NONE;
+    task->process = process;
+    g_strlcpy(task->name, name, sizeof(task->name));
+    return task;
+}
+
+static struct pt_task *add_thread(struct pt_tasks *tasks, struct pt_task_process *process,
+                                  uint32_t tid, const char *name)
+{
+    struct pt_task *task = create_task(process, tid, name);
+    struct pt_task *earlier = find_thread(tasks, tid);
+
+    process->threads++;
+    if (!*process->name)
+        g_strlcpy(process->name, name, sizeof(process->name));
+    if (earlier)
+        forget_thread(tasks, earlier);
+    g_hash_table_insert(tasks->threads, GUINT_TO_POINTER(tid), task);
+    return task;
+}
+
+struct pt_task *pt_tasks_get(struct pt_tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    struct pt_task *task = find_thread(tasks, tid);
+    if (task && task->process->pid == pid)
+        return task;
+
+    struct pt_task_process *process =
+        pt_tasks_find_process(tasks, pid) ?: add_process(tasks, pid, NULL);
+    if (tid)
+        return add_thread(tasks, process, tid, process->name);
+    if (!process->remainder)
+        process->remainder = create_task(process, 0, "[other]");
+    return process->remainder;
+}
+
+static void write_rows(struct pt_tasks *tasks, struct pt_task *task)
+{
+    struct pt_task_process *process = task->process;
+
+    pt_profile_lock(tasks->profile);
+    struct pt_process process_row = {process->pid, tasks->rank,
+                                     *process->name ? process->name : task->name,
+                                     pt_profile_find_fact(tasks->profile, "host")};
+    process->row = pt_profile_put_process(tasks->profile, process->row, &process_row);
+
+    struct pt_thread thread_row = {process->row, task->tid, task->name, task->state};
+    task->row = pt_profile_put_thread(tasks->profile, task->row, &thread_row);
+    pt_profile_unlock(tasks->profile);
+}
+
+uint32_t pt_task_row(struct pt_tasks *tasks, struct pt_task *task)
+{
+    if (task->row == PT_NONE)
+        write_rows(tasks, task);
+    return task->row;
+}
+
+void pt_task_set_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state)
+{
+    if (task->state == state || task->state == PT_THREAD_EXITED)
+        return;
+    task->state = state;
+    if (task->row != PT_NONE)
+        write_rows(tasks, task);
+}
+
+static void rename_task(struct pt_tasks *tasks, struct pt_task *task, const char *name)
+{
+    g_strlcpy(task->name, name, sizeof(task->name));
+    if (task->tid == task->process->pid || !*task->process->name)
+        g_strlcpy(task->process->name, name, sizeof(task->process->name));
+    if (task->row != PT_NONE)
+        write_rows(tasks, task);
+}
+
+static void end_task(struct pt_tasks *tasks, struct pt_task *task, uint64_t time)
+{
+    pt_task_set_state(tasks, task, PT_THREAD_EXITED);
+    task->exit_time = time;
+    g_queue_push_tail(&tasks->exited, GUINT_TO_POINTER(task->tid));
+}
+
+static void apply_fork(struct pt_tasks *tasks, const struct pt_event *event)
+{
+    const struct pt_task *parent = find_thread(tasks, event->fork.parent_tid);
+    const struct pt_task *known = find_thread(tasks, event->tid);
+    struct pt_task_process *process = pt_tasks_find_process(tasks, event->pid);
+
+    /* One that is born during an attach is also found in /proc, and perf invents forks. */
+    if (!event->tid || (known && known->process == process && known->state != PT_THREAD_EXITED))
+        return;
+
+    g_autofree char *name = g_strdup(parent ? parent->name : "");
+    if (event->pid == event->tid && event->pid != event->fork.parent_pid)
+        process =
+            add_process(tasks, event->pid, pt_tasks_find_process(tasks, event->fork.parent_pid));
+    add_thread(tasks, process ?: add_process(tasks, event->pid, NULL), event->tid, name);
+}
+
+static void apply_exec(struct pt_tasks *tasks, const struct pt_event *event)
+{
+    struct pt_task *task = pt_tasks_get(tasks, event->pid, event->tid);
+    struct pt_task_process *process = task->process;
+
+    /* Another thread that execs takes the leader's id, and its old one never exits. */
+    if (task->state == PT_THREAD_EXITED)
+        task = add_thread(tasks, process, event->tid, event->name);
+    if (process->threads > 1) {
+        GHashTableIter others;
+        struct pt_task *other;
+
+        g_hash_table_iter_init(&others, tasks->threads);
+        while (g_hash_table_iter_next(&others, NULL, (void **)&other)) {
+            if (other->process == process && other != task && other->state != PT_THREAD_EXITED)
+                end_task(tasks, other, event->time);
+        }
+    }
+    pt_space_deinit(&process->space);
+    pt_space_init(&process->space);
+    rename_task(tasks, task, event->name);
+}
+
+void pt_tasks_apply(struct pt_tasks *tasks, const struct pt_event *event)
+{
+    if (event->kind == PT_EVENT_FORK)
+        apply_fork(tasks, event);
+    else if (event->kind == PT_EVENT_EXEC)
+        apply_exec(tasks, event);
+    else if (event->kind == PT_EVENT_NAME)
+        rename_task(tasks, pt_tasks_get(tasks, event->pid, event->tid), event->name);
+    else if (event->kind == PT_EVENT_EXIT && find_thread(tasks, event->tid))
+        end_task(tasks, find_thread(tasks, event->tid), event->time);
+}
+
+void pt_tasks_sweep(struct pt_tasks *tasks, uint64_t time)
+{
+    while (tasks->exited.length) {
+        struct pt_task *task =
+            find_thread(tasks, GPOINTER_TO_UINT(g_queue_peek_head(&tasks->exited)));
+        bool exited = task && task->state == PT_THREAD_EXITED;
+
+        if (exited && task->exit_time + KEEP_EXITED > time)
+            break;
+        g_queue_pop_head(&tasks->exited);
+        if (exited)
+            forget_thread(tasks, task);
+    }
+}

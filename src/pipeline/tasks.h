@@ -1,0 +1,59 @@
+/* The target's processes and threads at the moment that the pipeline has reached. Functions here
+ * take the profile's lock themselves. */
+#pragma once
+
+#include "src/process/space.h"
+#include "src/profile/profile.h"
+
+struct pt_task_process {
+    uint32_t pid;
+    uint32_t row;     /* in the profile; PT_NONE until a thread needs one */
+    uint32_t threads; /* that point here */
+    char name[16];
+    struct pt_space space;
+    struct pt_task *remainder; /* the stand-in with tid 0, once there is one */
+};
+
+struct pt_task {
+    uint32_t tid;
+    uint32_t row; /* see pt_task_row */
+    struct pt_task_process *process;
+    char name[16];
+    enum pt_thread_state state;
+    uint64_t exit_time;
+    uint64_t seen_time; /* that its samples stand for, since its last reading */
+
+    /* Its previous stack, from the root down, of which the next one mostly shares a part. */
+    GArray *path; /* the walker's own type; or NULL */
+    uint32_t path_layout;
+};
+
+struct pt_tasks;
+
+/* Told of each thread just before it is forgotten, and then of its process if it was the last. */
+struct pt_task_listener {
+    void (*thread_gone)(void *user, struct pt_task *task);
+    void (*process_gone)(void *user, struct pt_task_process *process);
+    void *user;
+};
+
+/* @rank is given to every process. */
+struct pt_tasks *pt_tasks_create(struct pt_profile *profile, uint32_t rank,
+                                 struct pt_task_listener listener);
+void pt_tasks_destroy(struct pt_tasks *tasks);
+
+/* Adds the thread if it is new. The result lasts until the next of the calls that take an event
+ * or a time. Tid 0 gives the process's stand-in for what belongs to no known thread. */
+struct pt_task *pt_tasks_get(struct pt_tasks *tasks, uint32_t pid, uint32_t tid);
+struct pt_task_process *pt_tasks_find_process(struct pt_tasks *tasks, uint32_t pid); /* or NULL */
+
+/* Its id in the profile, added now if need be: threads that never matter get no row. */
+uint32_t pt_task_row(struct pt_tasks *tasks, struct pt_task *task);
+
+void pt_task_set_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state);
+
+/* Applies a fork, exec, name or exit event. */
+void pt_tasks_apply(struct pt_tasks *tasks, const struct pt_event *event);
+
+/* Forgets threads that exited well before @time. They are kept a while for stragglers. */
+void pt_tasks_sweep(struct pt_tasks *tasks, uint64_t time);
