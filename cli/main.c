@@ -22,6 +22,7 @@ static const struct pt_command commands[] = {
      2, 2, pt_command_diff},
     {"merge", "-o OUT FILE...", "Join recordings into one.", PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE,
      1, INT_MAX, pt_command_merge},
+    {"list", "[PATTERN]", "List events, and whether each works here.", 0, 0, 1, pt_command_list},
     {0},
 };
 

@@ -4,6 +4,7 @@ prof_top_sources = files(
   'help.c',
   'inputs.c',
   'launch.c',
+  'list.c',
   'main.c',
   'merge.c',
   'message.c',
