@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include "cli/agents.h"
 #include "cli/message.h"
 #include "counters/perf_data/perf_data.h"
 #include "src/pipeline/pipeline.h"
@@ -12,8 +13,10 @@ static struct pt_error *run_perf_data(struct pt_profile *profile, const char *pa
     if (error)
         return error;
 
-    struct pt_pipeline *pipeline = pt_pipeline_create(profile, source, PT_NONE);
-    pt_pipeline_start(pipeline);
+    struct pt_pipeline *pipeline =
+        pt_pipeline_create(profile, &(struct pt_pipeline_options){.rank = PT_NONE});
+    pt_agents_add_built_in(pipeline, NULL);
+    pt_pipeline_start(pipeline, &source, 1);
     error = pt_pipeline_finish(pipeline);
     if (!error && !pt_pipeline_await_names(pipeline, 5 * PT_SECOND)) {
         pt_say("still looking up names");

@@ -11,24 +11,26 @@
 #define KEPT_OUTPUT ((off_t)256 << 10)
 
 struct pt_launch {
-    const char *program;
+    char *const *argv;
+    char *const *environment;
     pid_t pid;
     int gate; /* a byte goes in to release it; errno comes back if exec fails, else the end */
     FILE *output;
 };
 
-static G_NORETURN void run_child(char *const *argv, int gate, FILE *output)
+static G_NORETURN void run_child(const struct pt_launch *launch, int gate)
 {
+    int output = launch->output ? fileno_unlocked(launch->output) : -1;
     char go;
 
     if (read(gate, &go, 1) != 1)
         _exit(127);
-    if (output) {
+    if (output >= 0) {
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-        dup2(fileno(output), STDOUT_FILENO);
-        dup2(fileno(output), STDERR_FILENO);
+        dup2(output, STDOUT_FILENO);
+        dup2(output, STDERR_FILENO);
     }
-    execvp(argv[0], argv);
+    execvpe(launch->argv[0], launch->argv, launch->environment);
 
     int failure = errno;
     send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
@@ -48,7 +50,7 @@ static struct pt_error *open_output(struct pt_launch *launch)
     return NULL;
 }
 
-static struct pt_error *fork_child(struct pt_launch *launch, char *const *argv)
+static struct pt_error *fork_child(struct pt_launch *launch)
 {
     int gate[2];
 
@@ -58,7 +60,7 @@ static struct pt_error *fork_child(struct pt_launch *launch, char *const *argv)
     launch->pid = fork();
     if (launch->pid == 0) {
         close(gate[0]);
-        run_child(argv, gate[1], launch->output);
+        run_child(launch, gate[1]);
     }
 
     int failure = errno;
@@ -70,13 +72,14 @@ static struct pt_error *fork_child(struct pt_launch *launch, char *const *argv)
     return NULL;
 }
 
-struct pt_error *pt_launch_create(char *const *argv, bool capture, struct pt_launch **ret)
+struct pt_error *pt_launch_create(char *const *argv, char *const *environment, bool capture,
+                                  struct pt_launch **ret)
 {
     struct pt_launch *launch = g_new(struct pt_launch, 1);
 
-    *launch = (struct pt_launch){.program = argv[0], .pid = -1, .gate = -1};
+    *launch = (struct pt_launch){.argv = argv, .environment = environment, .pid = -1, .gate = -1};
     struct pt_error *error = capture ? open_output(launch) : NULL;
-    error = error ?: fork_child(launch, argv);
+    error = error ?: fork_child(launch);
     if (error)
         pt_launch_destroy(launch);
     else
@@ -126,7 +129,7 @@ struct pt_error *pt_launch_release(struct pt_launch *launch)
     send(launch->gate, "", 1, MSG_NOSIGNAL);
     if (TEMP_FAILURE_RETRY(recv(launch->gate, &failure, sizeof(failure), MSG_WAITALL)) ==
         sizeof(failure))
-        return explain_exec(launch->program, failure);
+        return explain_exec(launch->argv[0], failure);
     close(launch->gate);
     launch->gate = -1;
     return NULL;

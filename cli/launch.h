@@ -7,9 +7,10 @@
 
 struct pt_launch;
 
-/* Forks, so call it before any thread starts or signal is blocked. With @capture, the command reads
+/* Forks, so call it before a signal is blocked or a limit raised. With @capture, the command reads
  * /dev/null and writes to an unnamed file, which neither blocks it nor breaks when we go. */
-struct pt_error *pt_launch_create(char *const *argv, bool capture, struct pt_launch **ret);
+struct pt_error *pt_launch_create(char *const *argv, char *const *environment, bool capture,
+                                  struct pt_launch **ret);
 
 /* A command that was not released never runs. One that was runs on. NULL is fine. */
 void pt_launch_destroy(struct pt_launch *launch);

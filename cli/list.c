@@ -6,9 +6,12 @@
 
 static void print_row(const struct pt_catalog_row *row)
 {
-    g_autofree char *line = g_strdup_printf(
-        "  %-34s %-3s  %s%s%s%s", row->name, row->works ? "yes" : "no", row->description,
-        row->works ? "" : *row->description ? " (" : "(", row->reason ?: "", row->works ? "" : ")");
+    g_autofree char *line = g_strdup_printf("  %-34s %-3s  %s%s%s%s", row->name,
+                                            row->works ? "yes" : "no", row->description,
+                                            row->works          ? ""
+                                            : *row->description ? " ("
+                                                                : "(",
+                                            row->reason ?: "", row->works ? "" : ")");
     g_autofree char *printable = pt_text_printable(g_strchomp(line));
 
     puts(printable);

@@ -1,4 +1,5 @@
 prof_top_sources = files(
+  'agents.c',
   'batch.c',
   'diff.c',
   'help.c',
@@ -17,4 +18,4 @@ prof_top_sources = files(
   'vigil.c',
   'view.c',
 )
-prof_top_needs = [events, live, perf_data, pipeline, report, store, tui]
+prof_top_needs = [dependency('dl'), events, live, perf_data, pipeline, report, store, tui]

@@ -106,6 +106,8 @@ const struct pt_option pt_option_table[] = {
      "events per sample, instead of a rate"},
     {'d', "duration", "SECONDS", PT_OPTIONS_SAMPLING, set_length, AT(duration),
      "stop after this long"},
+    {0, "agent", "NAME|PATH", PT_OPTIONS_SAMPLING, add_text, AT(agents),
+     "load an agent's part into a command, or an agent of your own"},
     {'o', "output", "FILE", PT_OPTIONS_OUTPUT, set_text, AT(output), "write to this file"},
     {0, "derive", "NAME=FORMULA", PT_OPTIONS_DERIVE, add_formula, AT(formulas),
      "a metric of your own"},
@@ -184,6 +186,7 @@ struct pt_error *pt_options_parse(struct pt_options *options, unsigned groups, i
     *options = (struct pt_options){.pids = g_array_new(false, false, sizeof(uint32_t)),
                                    .tids = g_array_new(false, false, sizeof(uint32_t)),
                                    .events = g_ptr_array_new_null_terminated(1, NULL, true),
+                                   .agents = g_ptr_array_new(),
                                    .formulas = g_ptr_array_new()};
     for (size_t i = 0; i < OPTION_COUNT; i++) {
         const struct pt_option *option = &pt_option_table[i];
@@ -209,4 +212,5 @@ void pt_options_deinit(struct pt_options *options)
     g_array_unref(options->tids);
     g_ptr_array_unref(options->events);
     g_ptr_array_unref(options->formulas);
+    g_ptr_array_unref(options->agents);
 }

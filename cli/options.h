@@ -28,6 +28,7 @@ struct pt_options {
     uint64_t period;
     uint64_t duration;   /* in nanoseconds, as are from and to */
     GPtrArray *formulas; /* each NAME=FORMULA */
+    GPtrArray *agents;   /* each a name or a path */
     bool batch;
     const char *output;
     const char *format;

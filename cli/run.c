@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/agents.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
 #include "src/base/text.h"
@@ -44,8 +45,10 @@ static struct pt_error *check_usage(const struct pt_options *options)
 }
 
 /* Tries the user's formulas and --metric on the metrics to come, before anything is launched. */
-static struct pt_error *check_metrics(const struct pt_options *options, const struct pt_plan *plan)
+static struct pt_error *check_metrics(const struct pt_run *run, const struct pt_plan *plan)
 {
+    const struct pt_options *options = run->options;
+    g_autoptr(GPtrArray) agent_metrics = pt_pipeline_agent_metrics(run->pipeline);
     g_autoptr(pt_profile) trial = pt_profile_create();
     struct pt_error *error = NULL;
 
@@ -58,6 +61,11 @@ static struct pt_error *check_metrics(const struct pt_options *options, const st
     for (uint32_t i = 0; !error && i < plan->formulas->len; i++) {
         const struct pt_planned_formula *planned = plan->formulas->pdata[i];
         struct pt_metric metric = {planned->name, planned->formula, .kind = PT_METRIC_DERIVED};
+
+        error = pt_profile_put_metric(trial, &metric, NULL);
+    }
+    for (uint32_t i = 0; !error && i < agent_metrics->len; i++) {
+        struct pt_metric metric = {.name = agent_metrics->pdata[i], .kind = PT_METRIC_AGENT};
 
         error = pt_profile_put_metric(trial, &metric, NULL);
     }
@@ -80,6 +88,7 @@ static struct pt_error *open_sampler(struct pt_run *run, struct pt_plan *plan)
         .frequency = options->frequency,
         .period = options->period,
         .register_mask = pt_unwinder_register_mask(),
+        .context_switches = pt_pipeline_needs_switches(run->pipeline),
     };
 
     return pt_sampler_create(&sampling, plan, &run->sampler);
@@ -88,16 +97,15 @@ static struct pt_error *open_sampler(struct pt_run *run, struct pt_plan *plan)
 static void start_pipeline(struct pt_run *run)
 {
     const GPtrArray *formulas = run->options->formulas;
+    struct pt_source *source = pt_sampler_source(run->sampler);
 
-    run->pipeline =
-        pt_pipeline_create(run->profile, pt_sampler_source(run->sampler), pt_launcher_rank());
     for (uint32_t i = 0; i < formulas->len; i++) {
         const char *formula;
         g_autofree char *name = pt_options_formula_name(formulas->pdata[i], &formula);
 
         pt_pipeline_derive(run->pipeline, name, formula);
     }
-    pt_pipeline_start(run->pipeline);
+    pt_pipeline_start(run->pipeline, &source, 1);
 }
 
 static uint32_t target_pid(const struct pt_run *run)
@@ -134,8 +142,13 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     struct pt_error *error = check_usage(options);
     if (error)
         return pt_error_as_usage(error);
-    if (options->operand_count)
-        error = pt_launch_create(options->operands, capture_output, &run->launch);
+
+    struct pt_pipeline_options setting = {true, options->operand_count > 0, pt_launcher_rank()};
+    run->pipeline = pt_pipeline_create(run->profile, &setting);
+    error = pt_agents_add(run->pipeline, options->agents);
+    if (!error && setting.launching)
+        error = pt_launch_create(options->operands, pt_pipeline_environment(run->pipeline),
+                                 capture_output, &run->launch);
     /* A closed pipe or a size limit must become an error, so that the recording is closed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -143,7 +156,7 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     g_autofree char *events = g_strjoinv(",", (char **)options->events->pdata);
     g_autoptr(pt_plan) plan = NULL;
     error = error ?: pt_plan_create(options->events->len ? events : NULL, &plan);
-    error = error ?: check_metrics(options, plan);
+    error = error ?: check_metrics(run, plan);
     if (!error && options->output)
         error = prepare_recording(run, options->output);
     error = error ?: open_sampler(run, g_steal_pointer(&plan));

@@ -54,6 +54,11 @@ static void pack_parts(struct packer *packer, struct pt_event *event)
         pack_text(packer, &event->note.text);
         pack_text(packer, &event->note.remedy);
         break;
+    case PT_EVENT_MESSAGE:
+        pack_text(packer, &event->message.agent);
+        event->message.bytes = pack(packer, event->message.bytes, event->message.size);
+        pack_sample(packer, &event->message.stack);
+        break;
     case PT_EVENT_FACT:
         pack_text(packer, &event->fact.key);
         pack_text(packer, &event->fact.value);

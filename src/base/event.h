@@ -23,6 +23,7 @@ enum pt_event_kind {
     PT_EVENT_COUNTER_TIME,
     PT_EVENT_NOTE,
     PT_EVENT_FACT,
+    PT_EVENT_MESSAGE, /* for one agent */
 };
 
 /* User registers, indexed by the kernel's numbering in <asm/perf_regs.h>. */
@@ -129,6 +130,12 @@ struct pt_event {
             const char *key;
             const char *value;
         } fact;
+        struct {
+            const char *agent; /* its name */
+            const void *bytes;
+            uint32_t size;
+            struct pt_sample_event stack; /* registers and stack, or chains, or all zero */
+        } message;
     };
 };
 

@@ -6,18 +6,17 @@
 
 #define OWN_TIME_INTERVAL (250 * PT_MILLISECOND)
 
-struct formula {
-    char *name;
-    char *text;
-    enum pt_unit unit;
-    struct pt_error *error; /* from the latest try */
+struct waiting_metric {
+    struct pt_metric metric; /* owns its name and formula */
+    struct pt_error *error;  /* from the latest try */
+    bool optional;
 };
 
 struct pt_accounts {
     struct pt_profile *profile;
     struct pt_tasks *tasks;
     struct pt_int_map metrics; /* (source, counter) to a metric plus one */
-    GPtrArray *formulas;       /* that still lack an operand */
+    GPtrArray *waiting;        /* of struct waiting_metric */
     bool unsettled;
     uint64_t time; /* the latest that was booked */
     uint64_t untimed_losses;
@@ -25,14 +24,14 @@ struct pt_accounts {
     uint64_t own_time_booked_at;
 };
 
-static void destroy_formula(void *data)
+static void destroy_waiting(void *data)
 {
-    struct formula *formula = data;
+    struct waiting_metric *waiting = data;
 
-    g_free(formula->name);
-    g_free(formula->text);
-    pt_error_destroy(formula->error);
-    g_free(formula);
+    g_free((char *)waiting->metric.name);
+    g_free((char *)waiting->metric.formula);
+    pt_error_destroy(waiting->error);
+    g_free(waiting);
 }
 
 struct pt_accounts *pt_accounts_create(struct pt_profile *profile, struct pt_tasks *tasks)
@@ -41,7 +40,7 @@ struct pt_accounts *pt_accounts_create(struct pt_profile *profile, struct pt_tas
 
     accounts->profile = profile;
     accounts->tasks = tasks;
-    accounts->formulas = g_ptr_array_new_with_free_func(destroy_formula);
+    accounts->waiting = g_ptr_array_new_with_free_func(destroy_waiting);
     accounts->own_time = pt_clock_read(CLOCK_PROCESS_CPUTIME_ID);
     return accounts;
 }
@@ -49,23 +48,34 @@ struct pt_accounts *pt_accounts_create(struct pt_profile *profile, struct pt_tas
 void pt_accounts_destroy(struct pt_accounts *accounts)
 {
     pt_int_map_clear(&accounts->metrics);
-    g_ptr_array_unref(accounts->formulas);
+    g_ptr_array_unref(accounts->waiting);
     g_free(accounts);
 }
 
-static void add_formula(struct pt_accounts *accounts, const char *name, const char *text,
-                        enum pt_unit unit)
+static void add_waiting(struct pt_accounts *accounts, const struct pt_metric *metric, bool optional)
 {
-    struct formula *formula = g_new(struct formula, 1);
+    struct waiting_metric *waiting = g_new(struct waiting_metric, 1);
 
-    *formula = (struct formula){g_strdup(name), g_strdup(text), unit, NULL};
-    g_ptr_array_add(accounts->formulas, formula);
+    *waiting = (struct waiting_metric){.metric = *metric, .optional = optional};
+    waiting->metric.name = g_strdup(metric->name);
+    waiting->metric.formula = g_strdup(metric->formula);
+    g_ptr_array_add(accounts->waiting, waiting);
     accounts->unsettled = true;
 }
 
-void pt_accounts_derive(struct pt_accounts *accounts, const char *name, const char *formula)
+void pt_accounts_add_metric(struct pt_accounts *accounts, const struct pt_metric *metric)
 {
-    add_formula(accounts, name, formula, PT_UNIT_RATIO);
+    add_waiting(accounts, metric, false);
+}
+
+GPtrArray *pt_accounts_waiting_metrics(const struct pt_accounts *accounts)
+{
+    GPtrArray *names = g_ptr_array_new();
+
+    for (uint32_t i = 0; i < accounts->waiting->len; i++)
+        g_ptr_array_add(
+            names, (char *)((struct waiting_metric *)accounts->waiting->pdata[i])->metric.name);
+    return names;
 }
 
 static void warn(struct pt_accounts *accounts, const struct pt_error *error)
@@ -74,21 +84,17 @@ static void warn(struct pt_accounts *accounts, const struct pt_error *error)
                            &(struct pt_note){PT_NOTE_WARNING, error->cause, error->remedy});
 }
 
-static void add_ready_formulas(struct pt_accounts *accounts)
+static void add_ready_metrics(struct pt_accounts *accounts)
 {
-    for (uint32_t i = 0; i < accounts->formulas->len;) {
-        struct formula *formula = accounts->formulas->pdata[i];
-        struct pt_metric metric = {.name = formula->name,
-                                   .formula = formula->text,
-                                   .kind = PT_METRIC_DERIVED,
-                                   .unit = formula->unit};
+    for (uint32_t i = 0; i < accounts->waiting->len;) {
+        struct waiting_metric *waiting = accounts->waiting->pdata[i];
 
-        pt_error_destroy(formula->error);
-        formula->error = pt_profile_put_metric(accounts->profile, &metric, NULL);
-        if (formula->error) {
+        pt_error_destroy(waiting->error);
+        waiting->error = pt_profile_put_metric(accounts->profile, &waiting->metric, NULL);
+        if (waiting->error) {
             i++;
         } else {
-            g_ptr_array_remove_index(accounts->formulas, i);
+            g_ptr_array_remove_index(accounts->waiting, i);
             i = 0; /* it may be the operand that an earlier one lacked */
         }
     }
@@ -103,7 +109,7 @@ void pt_accounts_settle_metrics(struct pt_accounts *accounts)
     g_autoptr(pt_error) error = pt_profile_put_metric(accounts->profile, &PT_SAMPLES_METRIC, NULL);
     if (error)
         warn(accounts, error);
-    add_ready_formulas(accounts);
+    add_ready_metrics(accounts);
     pt_profile_unlock(accounts->profile);
 }
 
@@ -111,7 +117,13 @@ static void announce(struct pt_accounts *accounts, uint32_t source,
                      const struct pt_counter_event *counter)
 {
     if (counter->formula) {
-        add_formula(accounts, counter->name, counter->formula, counter->unit);
+        struct pt_metric derived = {.name = counter->name,
+                                    .formula = counter->formula,
+                                    .kind = PT_METRIC_DERIVED,
+                                    .unit = counter->unit};
+
+        /* The source has already told of any operand that did not open. */
+        add_waiting(accounts, &derived, true);
         return;
     }
 
@@ -131,8 +143,8 @@ static void announce(struct pt_accounts *accounts, uint32_t source,
     accounts->unsettled = true;
 }
 
-/* PT_NONE for a counter that was not announced, or found no room. */
-static uint32_t metric_of(const struct pt_accounts *accounts, uint32_t source, uint32_t counter)
+uint32_t pt_accounts_metric_of(const struct pt_accounts *accounts, uint32_t source,
+                               uint32_t counter)
 {
     return pt_int_map_get(&accounts->metrics, pt_int_pair(source, counter)) - 1;
 }
@@ -170,7 +182,9 @@ static void book_cpu_time(struct pt_accounts *accounts, const struct pt_event *e
 
         if (!event->tid && !event->cpu_time.used)
             return;
-        if (event->tid)
+        bool knows_better = task->state_from_agent && event->cpu_time.state != PT_THREAD_STOPPED &&
+                            event->cpu_time.state != PT_THREAD_EXITED;
+        if (event->tid && !knows_better)
             pt_task_set_state(accounts->tasks, task, event->cpu_time.state);
         thread = pt_task_row(accounts->tasks, task);
         /* Both at one moment, so that their ratio is right in any window. */
@@ -191,12 +205,12 @@ static void apply_locked(struct pt_accounts *accounts, uint32_t source,
         announce(accounts, source, &event->counter);
         break;
     case PT_EVENT_COUNTER_TIME:
-        metric = metric_of(accounts, source, event->counter_time.counter);
+        metric = pt_accounts_metric_of(accounts, source, event->counter_time.counter);
         book(accounts, PT_READING_ENABLED, PT_NONE, metric, event->counter_time.enabled);
         book(accounts, PT_READING_RUNNING, PT_NONE, metric, event->counter_time.running);
         break;
     case PT_EVENT_THROTTLE:
-        metric = metric_of(accounts, source, event->counter_time.counter);
+        metric = pt_accounts_metric_of(accounts, source, event->counter_time.counter);
         book(accounts, PT_READING_THROTTLED, PT_NONE, metric, 1);
         break;
     case PT_EVENT_LOST:
@@ -232,7 +246,7 @@ void pt_accounts_apply(struct pt_accounts *accounts, uint32_t source, const stru
 
 void pt_accounts_add_sample(struct pt_accounts *accounts, uint32_t source,
                             const struct pt_event *event, struct pt_task *task, uint32_t context,
-                            uint32_t datum)
+                            uint32_t datum, double weight)
 {
     const struct pt_sample_event *sample = &event->sample;
     struct pt_sample row = {.time = event->time,
@@ -244,13 +258,33 @@ void pt_accounts_add_sample(struct pt_accounts *accounts, uint32_t source,
     accounts->time = MAX(accounts->time, event->time);
     pt_profile_lock(accounts->profile);
     for (uint32_t i = 0; i < sample->value_count; i++) {
-        row.metric = metric_of(accounts, source, sample->values[i].counter);
-        row.value = sample->values[i].value;
-        if (row.metric != PT_NONE)
+        row.metric = pt_accounts_metric_of(accounts, source, sample->values[i].counter);
+        row.value = weight == 1 ? sample->values[i].value
+                                : (uint64_t)(weight * (double)sample->values[i].value);
+        if (row.metric != PT_NONE && weight > 0)
             pt_profile_append(accounts->profile, PT_LOG_SAMPLES, &row);
         if (row.metric == 0)
             task->seen_time += sample->run_time;
     }
+    pt_profile_unlock(accounts->profile);
+}
+
+void pt_accounts_book_state(struct pt_accounts *accounts, struct pt_task *task,
+                            enum pt_thread_state state, uint64_t time, uint64_t length)
+{
+    struct pt_sample row = {.time = time,
+                            .value = length,
+                            .length = length,
+                            .count = 1,
+                            .metric = PT_READING_STATE,
+                            .thread = pt_task_row(accounts->tasks, task),
+                            .context = state};
+
+    task->state_from_agent = true;
+    pt_task_set_state(accounts->tasks, task, state);
+    pt_profile_lock(accounts->profile);
+    if (time && length)
+        pt_profile_append(accounts->profile, PT_LOG_READINGS, &row);
     pt_profile_unlock(accounts->profile);
 }
 
@@ -274,11 +308,11 @@ void pt_accounts_close(struct pt_accounts *accounts)
     pt_accounts_settle_metrics(accounts);
     pt_profile_lock(accounts->profile);
     book(accounts, PT_READING_LOST, PT_NONE, 0, accounts->untimed_losses);
-    for (uint32_t i = 0; i < accounts->formulas->len; i++) {
-        const struct formula *formula = accounts->formulas->pdata[i];
+    for (uint32_t i = 0; i < accounts->waiting->len; i++) {
+        const struct waiting_metric *waiting = accounts->waiting->pdata[i];
 
-        if (formula->error)
-            warn(accounts, formula->error);
+        if (waiting->error && !waiting->optional)
+            warn(accounts, waiting->error);
     }
     pt_profile_unlock(accounts->profile);
 }

@@ -10,8 +10,11 @@ struct pt_accounts;
 struct pt_accounts *pt_accounts_create(struct pt_profile *profile, struct pt_tasks *tasks);
 void pt_accounts_destroy(struct pt_accounts *accounts);
 
-/* Adds a metric of the user's as soon as its operands are there. */
-void pt_accounts_derive(struct pt_accounts *accounts, const char *name, const char *formula);
+/* Adds an agent's or a derived metric, as soon as the events and its operands are there. */
+void pt_accounts_add_metric(struct pt_accounts *accounts, const struct pt_metric *metric);
+
+/* The names of the metrics that still wait for that. The caller frees the array alone. */
+GPtrArray *pt_accounts_waiting_metrics(const struct pt_accounts *accounts);
 
 /* Applies a counter, counter time, throttle, CPU time, loss, note or fact. */
 void pt_accounts_apply(struct pt_accounts *accounts, uint32_t source, const struct pt_event *event);
@@ -19,7 +22,15 @@ void pt_accounts_apply(struct pt_accounts *accounts, uint32_t source, const stru
 /* Appends a row for each of the sample's values. */
 void pt_accounts_add_sample(struct pt_accounts *accounts, uint32_t source,
                             const struct pt_event *event, struct pt_task *task, uint32_t context,
-                            uint32_t datum);
+                            uint32_t datum, double weight);
+
+/* The metric that a source's counter became, or PT_NONE. */
+uint32_t pt_accounts_metric_of(const struct pt_accounts *accounts, uint32_t source,
+                               uint32_t counter);
+
+/* An agent's word that the thread spent @length in @state, up to @time. */
+void pt_accounts_book_state(struct pt_accounts *accounts, struct pt_task *task,
+                            enum pt_thread_state state, uint64_t time, uint64_t length);
 
 /* Books the run time of the thread's samples since its last CPU time. */
 void pt_accounts_settle_thread(struct pt_accounts *accounts, struct pt_task *task);
@@ -30,5 +41,5 @@ void pt_accounts_settle_metrics(struct pt_accounts *accounts);
 /* Books prof-top's own CPU time, and the passing of time up to @time. */
 void pt_accounts_tick(struct pt_accounts *accounts, uint64_t time);
 
-/* Reports each formula whose operands never came. */
+/* Reports each metric that could never be added. */
 void pt_accounts_close(struct pt_accounts *accounts);

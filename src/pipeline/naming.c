@@ -4,6 +4,9 @@
 
 #include "src/process/symbolizer.h"
 
+/* A file's code has one owner, so its era is free to mark what an agent called glue. */
+#define GLUE_ERA 1
+
 struct pt_naming {
     struct pt_profile *profile;
     struct pt_symbolizer *symbolizer;
@@ -13,12 +16,14 @@ struct pt_naming {
 static void take_answer(struct pt_profile *profile, const struct pt_symbol_answer *answer)
 {
     g_autofree struct pt_frame *frames = g_new(struct pt_frame, answer->frame_count);
-    uint32_t image = pt_profile_location(profile, answer->ticket)->image;
+    const struct pt_location *location = pt_profile_location(profile, answer->ticket);
+    uint32_t flags = location->era == GLUE_ERA ? PT_FUNCTION_GLUE : 0;
 
     for (uint32_t i = 0; i < answer->frame_count; i++) {
         const struct pt_source_frame *frame = &answer->frames[i];
-        struct pt_function function = {image, frame->unnamed ? PT_FUNCTION_UNNAMED : 0, frame->name,
-                                       frame->signature, frame->twin};
+        struct pt_function function = {location->image,
+                                       flags | (frame->unnamed ? PT_FUNCTION_UNNAMED : 0),
+                                       frame->name, frame->signature, frame->twin};
 
         frames[i] = (struct pt_frame){pt_profile_intern_function(profile, &function), frame->line,
                                       frame->file};
@@ -93,7 +98,7 @@ static void name_by_mapping(struct pt_profile *profile, uint32_t location,
 }
 
 uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *mapping,
-                            uint64_t runtime_addr)
+                            uint64_t runtime_addr, bool glue)
 {
     static const struct pt_image unknown = {.kind = PT_MODULE_ANONYMOUS, .name = "[unknown]"};
     struct pt_profile *profile = naming->profile;
@@ -101,34 +106,69 @@ uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *m
                              : pt_profile_intern_image(profile, &unknown);
     uint64_t address = runtime_addr - (mapping ? mapping->bias : 0);
     uint32_t known = pt_profile_count(profile, PT_TABLE_LOCATIONS);
-    uint32_t location = pt_profile_intern_location(profile, image, address, 0);
+    bool has_file = mapping && mapping->module->kind != PT_MODULE_ANONYMOUS;
+    uint32_t location =
+        pt_profile_intern_location(profile, image, address, has_file && glue ? GLUE_ERA : 0);
 
     if (location < known)
         return location;
-    if (!mapping || mapping->module->kind == PT_MODULE_ANONYMOUS)
+    if (!has_file)
         name_by_mapping(profile, location, mapping);
     else
         pt_symbolizer_request(naming->symbolizer, mapping->module, address, location);
     return location;
 }
 
-uint32_t pt_naming_datum(struct pt_naming *naming, const struct pt_space *space,
-                         uint64_t runtime_addr)
+static uint32_t intern_datum(struct pt_naming *naming, const char *name,
+                             const struct pt_mapping *mapping)
 {
-    const struct pt_mapping *mapping = pt_space_find(space, runtime_addr);
-    struct pt_datum datum = {"[unmapped]", ""};
-    uint64_t start;
-    g_autofree char *name =
-        mapping ? pt_module_variable_at(mapping->module, runtime_addr - mapping->bias, &start)
-                : NULL;
-
-    if (mapping && !name && strcmp(mapping->module->name, "[anon]") == 0)
-        name = g_strdup_printf("[anon]+0x%" PRIx64, mapping->start);
-    if (mapping)
-        datum = (struct pt_datum){name ?: mapping->module->name, mapping->module->name};
+    struct pt_datum datum = {name, mapping ? mapping->module->name : NULL};
 
     pt_profile_lock(naming->profile);
     uint32_t id = pt_profile_intern_datum(naming->profile, &datum);
     pt_profile_unlock(naming->profile);
     return id;
+}
+
+uint32_t pt_naming_datum(struct pt_naming *naming, const struct pt_space *space,
+                         uint64_t runtime_addr)
+{
+    const struct pt_mapping *mapping = pt_space_find(space, runtime_addr);
+    if (!mapping)
+        return intern_datum(naming, "[unmapped]", NULL);
+
+    uint64_t start;
+    g_autofree char *name =
+        pt_module_variable_at(mapping->module, runtime_addr - mapping->bias, &start);
+    if (!name && strcmp(mapping->module->name, "[anon]") == 0)
+        name = g_strdup_printf("[anon]+0x%" PRIx64, mapping->start);
+    return intern_datum(naming, name ?: mapping->module->name, mapping);
+}
+
+/* Often only code is reported as mapped, and then a file's data lies somewhere after its code. */
+static const struct pt_mapping *file_at_or_below(const struct pt_space *space,
+                                                 uint64_t runtime_addr)
+{
+    const struct pt_mapping *found = NULL;
+
+    for (size_t i = 0; i < space->count && space->mappings[i].start <= runtime_addr; i++) {
+        if (space->mappings[i].module->kind == PT_MODULE_FILE)
+            found = &space->mappings[i];
+    }
+    return found;
+}
+
+uint32_t pt_naming_object(struct pt_naming *naming, const struct pt_space *space,
+                          uint64_t runtime_addr, const char *kind)
+{
+    const struct pt_mapping *file = file_at_or_below(space, runtime_addr);
+    uint64_t elf_addr = file ? runtime_addr - file->bias : 0;
+    uint64_t start = 0;
+    g_autofree char *variable = file ? pt_module_variable_at(file->module, elf_addr, &start) : NULL;
+    g_autofree char *name = !variable ? g_strdup_printf("%s 0x%" PRIx64, kind, runtime_addr)
+                            : elf_addr == start
+                                ? g_strdup(variable)
+                                : g_strdup_printf("%s+0x%" PRIx64, variable, elf_addr - start);
+
+    return intern_datum(naming, name, variable ? file : pt_space_find(space, runtime_addr));
 }

@@ -12,11 +12,15 @@ void pt_naming_destroy(struct pt_naming *naming); /* without the profile's lock 
 /* These two need the profile's lock. A NULL @mapping stands for memory that we know nothing of. */
 uint32_t pt_naming_image(struct pt_naming *naming, const struct pt_module *module);
 uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *mapping,
-                            uint64_t runtime_addr);
+                            uint64_t runtime_addr, bool glue);
 
 /* The variable, or else the mapping, at a data address. Takes the lock itself. */
 uint32_t pt_naming_datum(struct pt_naming *naming, const struct pt_space *space,
                          uint64_t runtime_addr);
+
+/* The same for one object of a @kind, such as a lock, which is told from its neighbours. */
+uint32_t pt_naming_object(struct pt_naming *naming, const struct pt_space *space,
+                          uint64_t runtime_addr, const char *kind);
 
 /* As pt_symbolizer_wait. Without the lock. */
 bool pt_naming_wait(struct pt_naming *naming, uint64_t timeout);

@@ -5,19 +5,12 @@
 
 #include "src/base/clock.h"
 #include "src/base/thread.h"
-#include "src/pipeline/accounts.h"
-#include "src/pipeline/queue.h"
-#include "src/pipeline/walker.h"
+#include "src/pipeline/host/host.h"
 
 struct pt_pipeline {
-    struct pt_source *source; /* until the queue has it */
-    bool live;
-    struct pt_queue *queue;
-    struct pt_module_set *modules;
-    struct pt_naming *naming;
-    struct pt_tasks *tasks;
-    struct pt_walker *walker;
-    struct pt_accounts *accounts;
+    struct pt_parts parts;
+    struct pt_host *host;
+    bool launching;
     pthread_t thread;
     bool running;
     int end_fd;
@@ -27,29 +20,44 @@ static void thread_gone(void *user, struct pt_task *task)
 {
     struct pt_pipeline *pipeline = user;
 
-    pt_accounts_settle_thread(pipeline->accounts, task);
+    pt_host_thread_gone(pipeline->host, task);
+    pt_accounts_settle_thread(pipeline->parts.accounts, task);
 }
 
 static void process_gone(void *user, struct pt_task_process *process)
 {
+    pt_host_process_gone(((struct pt_pipeline *)user)->host, process);
 }
 
-struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile, struct pt_source *source,
-                                       uint32_t rank)
+struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
+                                       const struct pt_pipeline_options *options)
 {
     struct pt_pipeline *pipeline = g_new0(struct pt_pipeline, 1);
+    struct pt_parts *parts = &pipeline->parts;
 
-    pipeline->source = source;
-    pipeline->live = source->live;
-    pipeline->queue = pt_queue_create();
-    pipeline->modules = pt_module_set_create(source->live);
-    pipeline->naming = pt_naming_create(profile);
-    pipeline->tasks = pt_tasks_create(
-        profile, rank, (struct pt_task_listener){thread_gone, process_gone, pipeline});
-    pipeline->walker = pt_walker_create(profile, pipeline->modules, pipeline->naming);
-    pipeline->accounts = pt_accounts_create(profile, pipeline->tasks);
+    parts->live = options->live;
+    parts->profile = profile;
+    parts->queue = pt_queue_create();
+    parts->modules = pt_module_set_create(options->live);
+    parts->naming = pt_naming_create(profile);
+    parts->tasks = pt_tasks_create(profile, options->rank,
+                                   (struct pt_task_listener){thread_gone, process_gone, pipeline});
+    parts->walker = pt_walker_create(profile, parts->modules, parts->naming);
+    parts->accounts = pt_accounts_create(profile, parts->tasks);
+    pipeline->host = pt_host_create(parts);
+    pipeline->launching = options->launching;
     pipeline->end_fd = eventfd(0, EFD_CLOEXEC);
     return pipeline;
+}
+
+/* Ends the tasks and the agents, which may still add to the profile as they go. */
+static void wind_up(struct pt_pipeline *pipeline)
+{
+    if (!pipeline->host)
+        return;
+    pt_tasks_destroy(pipeline->parts.tasks);
+    g_clear_pointer(&pipeline->host, pt_host_destroy);
+    pt_accounts_close(pipeline->parts.accounts);
 }
 
 void pt_pipeline_destroy(struct pt_pipeline *pipeline)
@@ -58,40 +66,74 @@ void pt_pipeline_destroy(struct pt_pipeline *pipeline)
         return;
     pt_pipeline_stop(pipeline);
     pt_error_destroy(pt_pipeline_finish(pipeline));
-    if (pipeline->source)
-        pipeline->source->destroy(pipeline->source);
-    pt_queue_destroy(pipeline->queue);
-    if (pipeline->tasks)
-        pt_tasks_destroy(pipeline->tasks);
-    pt_accounts_destroy(pipeline->accounts);
-    pt_walker_destroy(pipeline->walker);
-    pt_naming_destroy(pipeline->naming);
-    pt_module_set_destroy(pipeline->modules);
+    wind_up(pipeline);
+    pt_queue_destroy(pipeline->parts.queue);
+    pt_accounts_destroy(pipeline->parts.accounts);
+    pt_walker_destroy(pipeline->parts.walker);
+    pt_naming_destroy(pipeline->parts.naming);
+    pt_module_set_destroy(pipeline->parts.modules);
     close(pipeline->end_fd);
     g_free(pipeline);
 }
 
 void pt_pipeline_derive(struct pt_pipeline *pipeline, const char *name, const char *formula)
 {
-    pt_accounts_derive(pipeline->accounts, name, formula);
+    struct pt_metric metric = {
+        .name = name, .formula = formula, .kind = PT_METRIC_DERIVED, .unit = PT_UNIT_RATIO};
+
+    pt_accounts_add_metric(pipeline->parts.accounts, &metric);
+}
+
+void pt_pipeline_add_agent(struct pt_pipeline *pipeline, const struct pt_agent *agent,
+                           bool requested)
+{
+    pt_host_add(pipeline->host, agent, pipeline->launching, requested);
+}
+
+char *const *pt_pipeline_environment(const struct pt_pipeline *pipeline)
+{
+    return pt_host_environment(pipeline->host);
+}
+
+bool pt_pipeline_needs_switches(const struct pt_pipeline *pipeline)
+{
+    return pt_host_follows_switches(pipeline->host);
+}
+
+GPtrArray *pt_pipeline_agent_metrics(const struct pt_pipeline *pipeline)
+{
+    return pt_accounts_waiting_metrics(pipeline->parts.accounts);
 }
 
 static void take_sample(struct pt_pipeline *pipeline, uint32_t source, const struct pt_event *event)
 {
+    const struct pt_parts *parts = &pipeline->parts;
     const struct pt_sample_event *sample = &event->sample;
-    struct pt_task *task = pt_tasks_get(pipeline->tasks, event->pid, event->tid);
-    uint32_t context = pt_walker_context(pipeline->walker, task, sample);
+    struct pt_task *task = pt_tasks_get(parts->tasks, event->pid, event->tid);
+    struct pt_agent_sample shown = {
+        .time = event->time,
+        .ip = sample->ip,
+        .in_kernel = sample->in_kernel,
+        .of_first_event =
+            sample->value_count &&
+            pt_accounts_metric_of(parts->accounts, source, sample->values->counter) == 0,
+        .run_time = sample->run_time,
+        .context = pt_host_context(pipeline->host, task, event->time, sample),
+        .weight = 1,
+    };
     uint32_t datum = PT_DATUM_NONE;
 
     if (sample->data_address)
-        datum = pt_naming_datum(pipeline->naming, &task->process->space, sample->data_address);
-    pt_accounts_settle_metrics(pipeline->accounts);
-    pt_accounts_add_sample(pipeline->accounts, source, event, task, context, datum);
+        datum = pt_naming_datum(parts->naming, &task->process->space, sample->data_address);
+    pt_accounts_settle_metrics(parts->accounts);
+    pt_host_weigh(pipeline->host, task, &shown);
+    pt_accounts_add_sample(parts->accounts, source, event, task, shown.context, datum,
+                           shown.weight);
 }
 
-static void take_mapping(struct pt_pipeline *pipeline, const struct pt_event *event)
+static void take_mapping(const struct pt_parts *parts, const struct pt_event *event)
 {
-    struct pt_module *module = pt_module_set_open(pipeline->modules, event);
+    struct pt_module *module = pt_module_set_open(parts->modules, event);
     struct pt_mapping mapping = {.start = event->mapping.start,
                                  .end = event->mapping.start + event->mapping.length,
                                  .bias = pt_module_bias(module, &event->mapping),
@@ -99,68 +141,79 @@ static void take_mapping(struct pt_pipeline *pipeline, const struct pt_event *ev
                                  .executable = event->mapping.executable};
 
     if (event->pid != PT_KERNEL_PID)
-        pt_space_map(&pt_tasks_get(pipeline->tasks, event->pid, 0)->process->space, &mapping);
+        pt_space_map(&pt_tasks_get(parts->tasks, event->pid, 0)->process->space, &mapping);
 }
 
 static void deliver(void *user, uint32_t source, const struct pt_event *event)
 {
     struct pt_pipeline *pipeline = user;
+    const struct pt_parts *parts = &pipeline->parts;
 
     switch (event->kind) {
     case PT_EVENT_SAMPLE:
         take_sample(pipeline, source, event);
-        break;
+        return;
     case PT_EVENT_MAPPING:
-        take_mapping(pipeline, event);
+        take_mapping(parts, event);
         break;
     case PT_EVENT_EXIT:
-        pt_accounts_settle_thread(pipeline->accounts,
-                                  pt_tasks_get(pipeline->tasks, event->pid, event->tid));
+        pt_accounts_settle_thread(parts->accounts,
+                                  pt_tasks_get(parts->tasks, event->pid, event->tid));
         /* fall through */
     case PT_EVENT_FORK:
     case PT_EVENT_EXEC:
     case PT_EVENT_NAME:
-        pt_tasks_apply(pipeline->tasks, event);
-        pt_tasks_sweep(pipeline->tasks, event->time);
+        pt_tasks_sweep(parts->tasks, event->time);
+        pt_tasks_apply(parts->tasks, event);
         break;
     case PT_EVENT_SWITCH:
+    case PT_EVENT_MESSAGE:
         break;
     default:
-        pt_accounts_apply(pipeline->accounts, source, event);
+        pt_accounts_apply(parts->accounts, source, event);
     }
+    pt_host_tell(pipeline->host, event);
 }
 
-static void prepare(void *user, uint64_t horizon)
+static void prepare(void *user)
 {
+    pt_host_before_batch(((struct pt_pipeline *)user)->host);
 }
 
 static void *run(void *user)
 {
     struct pt_pipeline *pipeline = user;
+    const struct pt_parts *parts = &pipeline->parts;
     struct pt_queue_consumer consumer = {prepare, deliver, pipeline};
 
-    for (uint64_t horizon; (horizon = pt_queue_pump(pipeline->queue, &consumer)) != PT_TIME_END;) {
-        pt_accounts_settle_metrics(pipeline->accounts);
-        pt_tasks_sweep(pipeline->tasks, horizon);
-        if (pipeline->live && horizon)
-            pt_accounts_tick(pipeline->accounts, horizon);
+    for (;;) {
+        uint64_t horizon = pt_queue_pump(parts->queue, &consumer);
+
+        pt_host_after_batch(pipeline->host, horizon);
+        if (horizon == PT_TIME_END)
+            break;
+        pt_accounts_settle_metrics(parts->accounts);
+        pt_tasks_sweep(parts->tasks, horizon);
+        if (parts->live && horizon)
+            pt_accounts_tick(parts->accounts, horizon);
     }
-    pt_tasks_destroy(g_steal_pointer(&pipeline->tasks));
-    pt_accounts_close(pipeline->accounts);
+    wind_up(pipeline);
     eventfd_write(pipeline->end_fd, 1);
     return NULL;
 }
 
-void pt_pipeline_start(struct pt_pipeline *pipeline)
+void pt_pipeline_start(struct pt_pipeline *pipeline, struct pt_source *const *sources, size_t count)
 {
-    pt_queue_add(pipeline->queue, g_steal_pointer(&pipeline->source));
+    for (size_t i = 0; i < count; i++)
+        pt_queue_add(pipeline->parts.queue, sources[i]);
+    pt_host_start_listening(pipeline->host);
     pipeline->thread = pt_thread_start("pt-unwind", run, pipeline);
     pipeline->running = true;
 }
 
 void pt_pipeline_stop(struct pt_pipeline *pipeline)
 {
-    pt_queue_stop(pipeline->queue);
+    pt_queue_stop(pipeline->parts.queue);
 }
 
 int pt_pipeline_end_fd(const struct pt_pipeline *pipeline)
@@ -173,10 +226,10 @@ struct pt_error *pt_pipeline_finish(struct pt_pipeline *pipeline)
     if (pipeline->running)
         pthread_join(pipeline->thread, NULL);
     pipeline->running = false;
-    return pt_queue_take_error(pipeline->queue);
+    return pt_queue_take_error(pipeline->parts.queue);
 }
 
 bool pt_pipeline_await_names(struct pt_pipeline *pipeline, uint64_t timeout)
 {
-    return pt_naming_wait(pipeline->naming, timeout);
+    return pt_naming_wait(pipeline->parts.naming, timeout);
 }

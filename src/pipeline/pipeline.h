@@ -1,15 +1,21 @@
 /* Turns the events of its sources into the samples of one profile, on threads of its own. */
 #pragma once
 
+#include "src/base/agent.h"
 #include "src/base/source.h"
 #include "src/profile/profile.h"
 
 struct pt_pipeline;
 
-/* Borrows @profile, and takes @source over. The pipeline ends when that source does. @rank is the
- * MPI rank of every process, or PT_NONE. */
-struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile, struct pt_source *source,
-                                       uint32_t rank);
+struct pt_pipeline_options {
+    bool live;      /* as its sources will be */
+    bool launching; /* the target has yet to be launched */
+    uint32_t rank;  /* the MPI rank of every process, or PT_NONE */
+};
+
+/* Borrows @profile. */
+struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
+                                       const struct pt_pipeline_options *options);
 
 /* Stops first, and abandons names that have not arrived. NULL is fine. */
 void pt_pipeline_destroy(struct pt_pipeline *pipeline);
@@ -17,7 +23,19 @@ void pt_pipeline_destroy(struct pt_pipeline *pipeline);
 /* Before the start: adds a derived metric, as soon as the source has announced its operands. */
 void pt_pipeline_derive(struct pt_pipeline *pipeline, const char *name, const char *formula);
 
-void pt_pipeline_start(struct pt_pipeline *pipeline);
+/* Before the start: starts @agent, which must outlast the pipeline. Agents are asked about a frame
+ * in the order of adding. One that fails leaves a note in the profile. */
+void pt_pipeline_add_agent(struct pt_pipeline *pipeline, const struct pt_agent *agent,
+                           bool requested);
+
+/* Before the start: what the agents asked for. The strings stay the pipeline's. */
+char *const *pt_pipeline_environment(const struct pt_pipeline *pipeline);
+bool pt_pipeline_needs_switches(const struct pt_pipeline *pipeline);
+GPtrArray *pt_pipeline_agent_metrics(const struct pt_pipeline *pipeline); /* their names */
+
+/* Takes the sources over. The first one gives the first event, and its end is the pipeline's. */
+void pt_pipeline_start(struct pt_pipeline *pipeline, struct pt_source *const *sources,
+                       size_t count);
 
 /* Asks the sources for their end. */
 void pt_pipeline_stop(struct pt_pipeline *pipeline);

@@ -104,9 +104,10 @@ static void store_event(struct reader *reader, const struct pt_event *event)
 static void emit(struct pt_sink *sink, const struct pt_event *event)
 {
     struct reader *reader = (struct reader *)sink;
+    bool dispensable = event->kind == PT_EVENT_SAMPLE || event->kind == PT_EVENT_SWITCH ||
+                       event->kind == PT_EVENT_MESSAGE;
 
-    if (event->kind == PT_EVENT_SAMPLE && reader->source->live &&
-        reader->queue->backlog > LIVE_BACKLOG) {
+    if (dispensable && reader->source->live && reader->queue->backlog > LIVE_BACKLOG) {
         reader->dropped.time = event->time;
         reader->dropped.lost++;
     } else {
@@ -231,7 +232,7 @@ uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *c
     uint32_t delivered = 0;
 
     g_array_sort(queue->waiting, compare_times); /* stable, so equal times keep their order */
-    consumer->prepare(consumer->user, horizon);
+    consumer->prepare(consumer->user);
     for (; delivered < queue->waiting->len; delivered++) {
         const struct entry *entry = &g_array_index(queue->waiting, struct entry, delivered);
 

@@ -17,8 +17,7 @@ void pt_queue_add(struct pt_queue *queue, struct pt_source *source);
 void pt_queue_stop(struct pt_queue *queue);
 
 struct pt_queue_consumer {
-    /* Every event before @horizon is about to be delivered. */
-    void (*prepare)(void *user, uint64_t horizon);
+    void (*prepare)(void *user); /* before each batch */
     void (*deliver)(void *user, uint32_t source, const struct pt_event *event);
     void *user;
 };

@@ -124,6 +124,19 @@ static struct pt_task *add_thread(struct pt_tasks *tasks, struct pt_task_process
     return task;
 }
 
+struct pt_task *pt_tasks_find_in(struct pt_tasks *tasks, struct pt_task_process *process,
+                                 uint32_t tid)
+{
+    if (tid) {
+        struct pt_task *task = find_thread(tasks, tid);
+
+        return task && task->process == process ? task : NULL;
+    }
+    if (!process->remainder)
+        process->remainder = create_task(process, 0, "[other]");
+    return process->remainder;
+}
+
 struct pt_task *pt_tasks_get(struct pt_tasks *tasks, uint32_t pid, uint32_t tid)
 {
     struct pt_task *task = find_thread(tasks, tid);
@@ -132,11 +145,8 @@ struct pt_task *pt_tasks_get(struct pt_tasks *tasks, uint32_t pid, uint32_t tid)
 
     struct pt_task_process *process =
         pt_tasks_find_process(tasks, pid) ?: add_process(tasks, pid, NULL);
-    if (tid)
-        return add_thread(tasks, process, tid, process->name);
-    if (!process->remainder)
-        process->remainder = create_task(process, 0, "[other]");
-    return process->remainder;
+    return tid ? add_thread(tasks, process, tid, process->name)
+               : pt_tasks_find_in(tasks, process, 0);
 }
 
 static void write_rows(struct pt_tasks *tasks, struct pt_task *task)

@@ -11,7 +11,8 @@ struct pt_task_process {
     uint32_t threads; /* that point here */
     char name[16];
     struct pt_space space;
-    struct pt_task *remainder; /* the stand-in with tid 0, once there is one */
+    struct pt_task *remainder;         /* the stand-in with tid 0, once there is one */
+    struct pt_process_handle *handles; /* the agent host's; NULL until the agents know of it */
 };
 
 struct pt_task {
@@ -26,6 +27,9 @@ struct pt_task {
     /* Its previous stack, from the root down, of which the next one mostly shares a part. */
     GArray *path; /* the walker's own type; or NULL */
     uint32_t path_layout;
+
+    struct pt_thread_handle *handles; /* as a process's */
+    bool state_from_agent;            /* which knows better than /proc why it is blocked */
 };
 
 struct pt_tasks;
@@ -46,6 +50,10 @@ void pt_tasks_destroy(struct pt_tasks *tasks);
  * or a time. Tid 0 gives the process's stand-in for what belongs to no known thread. */
 struct pt_task *pt_tasks_get(struct pt_tasks *tasks, uint32_t pid, uint32_t tid);
 struct pt_task_process *pt_tasks_find_process(struct pt_tasks *tasks, uint32_t pid); /* or NULL */
+
+/* A thread of @process that is already known, or its stand-in for tid 0; else NULL. */
+struct pt_task *pt_tasks_find_in(struct pt_tasks *tasks, struct pt_task_process *process,
+                                 uint32_t tid);
 
 /* Its id in the profile, added now if need be: threads that never matter get no row. */
 uint32_t pt_task_row(struct pt_tasks *tasks, struct pt_task *task);

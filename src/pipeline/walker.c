@@ -8,6 +8,7 @@ struct frame {
     uint64_t runtime_addr;
     enum {
         NATIVE,
+        NATIVE_GLUE,
         KERNEL,
         GIVEN
     } kind;
@@ -25,7 +26,6 @@ struct pt_walker {
     struct pt_naming *naming;
     struct pt_unwinder *unwinder;
     struct frame *frames; /* of the current sample, innermost first */
-    uint32_t count;
     uint32_t capacity;
 };
 
@@ -45,68 +45,85 @@ void pt_walker_destroy(struct pt_walker *walker)
     g_free(walker);
 }
 
-static inline void push(struct pt_walker *walker, struct frame frame)
+static inline void push(struct pt_walk *walk, struct frame frame)
 {
-    if (walker->count == walker->capacity) {
+    struct pt_walker *walker = walk->walker;
+
+    if (walk->frame_count == walker->capacity) {
         walker->capacity = MAX(256, walker->capacity * 2);
         walker->frames = g_renew(struct frame, walker->frames, walker->capacity);
     }
-    walker->frames[walker->count++] = frame;
+    walker->frames[walk->frame_count++] = frame;
 }
 
-static void push_kernel_frames(struct pt_walker *walker, const struct pt_sample_event *sample)
+void pt_walk_push_native(struct pt_walk *walk, bool glue)
+{
+    push(walk,
+         (struct frame){pt_cursor_code_addr(&walk->cursor), .kind = glue ? NATIVE_GLUE : NATIVE});
+}
+
+void pt_walk_push_location(struct pt_walk *walk, uint32_t location)
+{
+    push(walk, (struct frame){.kind = GIVEN, .location = location});
+}
+
+enum pt_step pt_walk_step_native(struct pt_walk *walk)
+{
+    return pt_unwinder_step(walk->walker->unwinder, &walk->task->process->space, &walk->cursor);
+}
+
+static void push_kernel_frames(struct pt_walk *walk, const struct pt_sample_event *sample)
 {
     if (sample->in_kernel && !sample->kernel_depth)
-        push(walker, (struct frame){sample->ip, .kind = KERNEL});
+        push(walk, (struct frame){sample->ip, .kind = KERNEL});
     for (uint32_t i = 0; i < sample->kernel_depth; i++)
-        push(walker, (struct frame){sample->kernel_chain[i] - (i > 0), .kind = KERNEL});
+        push(walk, (struct frame){sample->kernel_chain[i] - (i > 0), .kind = KERNEL});
 }
 
 /* These three return whether they reached the root. */
 
-static bool push_unwound_frames(struct pt_walker *walker, const struct pt_space *space,
-                                struct pt_cursor *cursor)
+static bool push_unwound_frames(struct pt_walk *walk, const struct pt_walk_guide *guide)
 {
     enum pt_step step = PT_STEP_CALLER;
 
-    while (step == PT_STEP_CALLER && walker->count < MAX_FRAMES) {
-        push(walker, (struct frame){pt_cursor_code_addr(cursor), .kind = NATIVE});
-        step = pt_unwinder_step(walker->unwinder, space, cursor);
+    for (; step == PT_STEP_CALLER && walk->steps < MAX_FRAMES; walk->steps++) {
+        if (guide && guide->step(guide->user, walk, &step))
+            continue;
+        pt_walk_push_native(walk, false);
+        step = pt_walk_step_native(walk);
     }
+    if (guide)
+        guide->end(guide->user, walk, step == PT_STEP_ROOT);
     return step == PT_STEP_ROOT;
 }
 
 /* A chain that followed frame pointers runs into rubbish where code keeps none, so it ends at the
  * first address that is not code. */
-static bool push_chained_frames(struct pt_walker *walker, const struct pt_space *space,
-                                const struct pt_sample_event *sample)
+static bool push_chained_frames(struct pt_walk *walk, const struct pt_sample_event *sample)
 {
-    struct pt_cursor last = {0};
-
     for (uint32_t i = 0; i < sample->user_depth; i++) {
-        const struct pt_mapping *mapping = pt_space_find(space, sample->user_chain[i] - (i > 0));
+        const struct pt_mapping *mapping =
+            pt_space_find(&walk->task->process->space, sample->user_chain[i] - (i > 0));
 
         if (i > 0 && !(mapping && mapping->executable))
             break;
-        last = (struct pt_cursor){.pc = sample->user_chain[i], .after_call = i > 0};
-        push(walker, (struct frame){pt_cursor_code_addr(&last), .kind = NATIVE});
+        walk->cursor = (struct pt_cursor){.pc = sample->user_chain[i], .after_call = i > 0};
+        pt_walk_push_native(walk, false);
     }
-    return pt_unwinder_step(walker->unwinder, space, &last) == PT_STEP_ROOT;
+    return pt_walk_step_native(walk) == PT_STEP_ROOT;
 }
 
-static bool push_user_frames(struct pt_walker *walker, const struct pt_space *space,
-                             const struct pt_sample_event *sample)
+static bool push_user_frames(struct pt_walk *walk, const struct pt_sample_event *sample,
+                             const struct pt_walk_guide *guide)
 {
-    struct pt_cursor cursor;
-
-    if (pt_cursor_init(&cursor, sample) && (sample->stack_size || !sample->user_depth))
-        return push_unwound_frames(walker, space, &cursor);
+    if (pt_cursor_init(&walk->cursor, sample) && (sample->stack_size || !sample->user_depth))
+        return push_unwound_frames(walk, guide);
     if (sample->user_depth)
-        return push_chained_frames(walker, space, sample);
+        return push_chained_frames(walk, sample);
     if (!sample->in_kernel)
-        push(walker, (struct frame){sample->ip, .kind = NATIVE});
+        push(walk, (struct frame){sample->ip, .kind = NATIVE});
 
-    bool is_kernel_thread = sample->kernel_depth && !space->count;
+    bool is_kernel_thread = sample->kernel_depth && !walk->task->process->space.count;
     return is_kernel_thread;
 }
 
@@ -124,15 +141,16 @@ static uint32_t location_of(struct pt_walker *walker, const struct pt_space *spa
     if (frame->kind == KERNEL) {
         struct pt_mapping kernel = {.module = pt_module_set_kernel(walker->modules)};
 
-        return pt_naming_location(walker->naming, &kernel, frame->runtime_addr);
+        return pt_naming_location(walker->naming, &kernel, frame->runtime_addr, false);
     }
 
     const struct pt_mapping *mapping = pt_space_find(space, frame->runtime_addr);
     *lasting &= mapping != NULL;
-    return pt_naming_location(walker->naming, mapping, frame->runtime_addr);
+    return pt_naming_location(walker->naming, mapping, frame->runtime_addr,
+                              frame->kind == NATIVE_GLUE);
 }
 
-static uint32_t intern_frames(struct pt_walker *walker, struct pt_task *task)
+static uint32_t intern_frames(struct pt_walker *walker, struct pt_task *task, uint32_t count)
 {
     const struct pt_space *space = &task->process->space;
 
@@ -140,17 +158,16 @@ static uint32_t intern_frames(struct pt_walker *walker, struct pt_task *task)
         task->path = g_array_new(false, false, sizeof(struct path_step));
 
     uint32_t reusable = task->path_layout == space->layout ? task->path->len : 0;
-    struct path_step *path = (struct path_step *)g_array_set_size(task->path, walker->count)->data;
-    const struct frame *root = &walker->frames[walker->count - 1];
+    struct path_step *path = (struct path_step *)g_array_set_size(task->path, count)->data;
+    const struct frame *root = &walker->frames[count - 1];
     uint32_t context = PT_CONTEXT_ROOT;
     uint32_t depth = 0;
-    for (; depth < MIN(reusable, walker->count) && same_frame(&path[depth].frame, root - depth);
-         depth++)
+    for (; depth < MIN(reusable, count) && same_frame(&path[depth].frame, root - depth); depth++)
         context = path[depth].context;
 
     bool lasting = true;
     pt_profile_lock(walker->profile);
-    for (; depth < walker->count; depth++) {
+    for (; depth < count; depth++) {
         uint32_t location = location_of(walker, space, root - depth, &lasting);
 
         context = pt_profile_intern_context(walker->profile, context, location);
@@ -161,17 +178,18 @@ static uint32_t intern_frames(struct pt_walker *walker, struct pt_task *task)
     return context;
 }
 
-uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task,
-                           const struct pt_sample_event *sample)
+uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint64_t time,
+                           const struct pt_sample_event *sample, const struct pt_walk_guide *guide)
 {
-    walker->count = 0;
-    push_kernel_frames(walker, sample);
+    struct pt_walk walk = {.walker = walker, .task = task, .time = time};
 
-    bool whole = push_user_frames(walker, &task->process->space, sample);
+    push_kernel_frames(&walk, sample);
+
+    bool whole = push_user_frames(&walk, sample, guide);
     /* Precise sampling and breakpoints know the instruction better than the registers do. */
-    if (!sample->in_kernel && walker->frames[0].kind == NATIVE)
+    if (walk.frame_count && sample->ip && !sample->in_kernel && walker->frames[0].kind == NATIVE)
         walker->frames[0].runtime_addr = sample->ip;
-    if (!whole)
-        push(walker, (struct frame){.kind = GIVEN, .location = PT_LOCATION_TRUNCATED});
-    return intern_frames(walker, task);
+    if (!whole || !walk.frame_count)
+        pt_walk_push_location(&walk, PT_LOCATION_TRUNCATED);
+    return intern_frames(walker, task, walk.frame_count);
 }

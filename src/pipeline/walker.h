@@ -3,6 +3,7 @@
 
 #include "src/pipeline/naming.h"
 #include "src/pipeline/tasks.h"
+#include "src/unwind/cursor.h"
 
 struct pt_walker;
 
@@ -11,6 +12,29 @@ struct pt_walker *pt_walker_create(struct pt_profile *profile, struct pt_module_
                                    struct pt_naming *naming);
 void pt_walker_destroy(struct pt_walker *walker);
 
-/* Unwinds without the profile's lock, since it may read files, and then takes it. */
-uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task,
-                           const struct pt_sample_event *sample);
+/* A walk in progress. */
+struct pt_walk {
+    struct pt_walker *walker;
+    struct pt_task *task;
+    uint64_t time;
+    struct pt_cursor cursor;
+    uint32_t steps;       /* physical frames left behind */
+    uint32_t frame_count; /* pushed so far; lowering it takes frames back */
+};
+
+/* Knows some frames better than the unwinder does. */
+struct pt_walk_guide {
+    /* Pushes frames for the cursor's and moves it, or returns false to leave it to the unwinder. */
+    bool (*step)(void *user, struct pt_walk *walk, enum pt_step *step);
+    void (*end)(void *user, struct pt_walk *walk, bool whole);
+    void *user;
+};
+
+void pt_walk_push_native(struct pt_walk *walk, bool glue);
+void pt_walk_push_location(struct pt_walk *walk, uint32_t location);
+enum pt_step pt_walk_step_native(struct pt_walk *walk);
+
+/* Unwinds without the profile's lock, since it may read files, and then takes it. @guide may be
+ * NULL. */
+uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint64_t time,
+                           const struct pt_sample_event *sample, const struct pt_walk_guide *guide);

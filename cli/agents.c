@@ -1,0 +1,89 @@
+#include "cli/agents.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+/* In the order in which they are asked about a frame. */
+static const struct pt_agent *const built_in[] = {
+    NULL,
+};
+
+static bool is_built_in(const char *name)
+{
+    for (const struct pt_agent *const *agent = built_in; *agent; agent++) {
+        if (strcmp((*agent)->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct pt_error *refuse_name(const char *name)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (const struct pt_agent *const *agent = built_in; *agent; agent++)
+        g_string_append_printf(names, "%s, ", (*agent)->name);
+    return pt_error_as_usage(
+        pt_error_advise(pt_error_create("there is no agent or file '%s'", name),
+                        "give --agent %sor the path of a shared object", names->str));
+}
+
+static struct pt_error *check_agent(const struct pt_agent *agent, const char *path)
+{
+    if (!agent || !agent->version || !agent->name || !agent->start) {
+        return pt_error_advise(
+            pt_error_create("%s is no agent: it lacks a complete pt_agent", path),
+            "see: man 3 prof-top-agent");
+    }
+    if (agent->version > PT_AGENT_VERSION) {
+        return pt_error_advise(
+            pt_error_create("%s needs version %u of the agent interface, and this is %d", path,
+                            agent->version, PT_AGENT_VERSION),
+            "upgrade prof-top, or rebuild the agent against this one's agent.h");
+    }
+    return NULL;
+}
+
+/* It stays loaded to the end, since it may have left handlers or threads behind. */
+static struct pt_error *add_file(struct pt_pipeline *pipeline, const char *request)
+{
+    if (access(request, F_OK))
+        return refuse_name(request);
+
+    g_autofree char *path = g_canonicalize_filename(request, NULL);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        return pt_error_advise(
+            pt_error_create("cannot load an agent: %s", dlerror()),
+            "build it with: cc -shared -fPIC $(pkg-config --cflags prof-top-agent)");
+    }
+
+    const struct pt_agent *agent = dlsym(library, "pt_agent");
+    struct pt_error *error = check_agent(agent, request);
+    if (!error)
+        pt_pipeline_add_agent(pipeline, agent, true);
+    return error;
+}
+
+void pt_agents_add_built_in(struct pt_pipeline *pipeline, GPtrArray *requests)
+{
+    for (const struct pt_agent *const *agent = built_in; *agent; agent++) {
+        bool requested = requests && g_ptr_array_find_with_equal_func(requests, (*agent)->name,
+                                                                      g_str_equal, NULL);
+
+        pt_pipeline_add_agent(pipeline, *agent, requested);
+    }
+}
+
+struct pt_error *pt_agents_add(struct pt_pipeline *pipeline, GPtrArray *requests)
+{
+    for (uint32_t i = 0; i < requests->len; i++) {
+        struct pt_error *error =
+            is_built_in(requests->pdata[i]) ? NULL : add_file(pipeline, requests->pdata[i]);
+
+        if (error)
+            return error;
+    }
+    pt_agents_add_built_in(pipeline, requests);
+    return NULL;
+}

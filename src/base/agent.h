@@ -1,0 +1,276 @@
+/*
+ * The interface between prof-top and its agents. An agent teaches the profiler about one runtime.
+ * It is a shared object that defines `const struct pt_agent pt_agent`, and links nothing of
+ * prof-top's: every service comes through struct pt_agent_host. See prof-top-agent(3).
+ *
+ * Threads. The host calls an agent from one thread at a time, in the order of the events' times,
+ * and its services may be used only within those calls. The exception is listen().
+ *
+ * Time. Every time is nanoseconds on CLOCK_MONOTONIC. Calls run up to some tenths of a second
+ * behind the target, so its memory may have changed since the moment that a call is about.
+ *
+ * Ownership. What either side passes is borrowed for the call, unless it says otherwise.
+ *
+ * Growth. Later versions only add members at the end of structs, and values at the end of enums.
+ */
+#ifndef PROF_TOP_AGENT_H
+#define PROF_TOP_AGENT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PT_AGENT_VERSION 1
+
+/* The host's own. Each lasts until the agent has heard of its end. */
+struct pt_agent_process {
+    uint32_t pid;
+    void *data; /* the agent's to set; starts as NULL */
+};
+
+struct pt_agent_thread {
+    uint32_t tid;
+    struct pt_agent_process *process;
+    void *data; /* likewise */
+};
+
+/* An executable mapping, which replaces whatever was in its range. */
+struct pt_agent_module {
+    const char *name;     /* "libc.so.6", or "[anon]". These three last until finish() */
+    const char *path;     /* as the target sees it */
+    const char *build_id; /* hex, or "" */
+    bool anonymous;       /* has no file, as with generated code */
+    uint64_t start;
+    uint64_t end;
+    uint64_t bias; /* runtime address minus ELF address */
+    void *handle;  /* the host's. With it, a copy of this struct works until finish() */
+};
+
+/* Ids from the host, good until finish(). */
+typedef uint32_t pt_agent_frame_id;   /* 0 is none */
+typedef uint32_t pt_agent_context_id; /* a stack of frames; 0 is the empty one */
+typedef uint32_t pt_agent_datum_id;   /* a variable or a lock; 0 is none */
+typedef uint32_t pt_agent_metric_id;
+
+/* A logical frame. Any string but the name may be NULL. */
+struct pt_agent_frame {
+    const char *name;
+    const char *signature; /* tells overloads apart */
+    const char *module;    /* NULL for a marker, such as "[nothing running]" */
+    const char *file;
+    uint32_t line;
+    bool glue; /* the runtime's own machinery, which the user can hide */
+};
+
+enum pt_agent_unit {
+    PT_AGENT_COUNT,
+    PT_AGENT_NANOSECONDS,
+};
+
+enum pt_agent_thread_state {
+    PT_AGENT_RUNNING, /* on a CPU, or ready for one */
+    PT_AGENT_SLEEPING,
+    PT_AGENT_IN_IO,
+    PT_AGENT_WAITING, /* for another thread */
+};
+
+enum pt_agent_thread_event {
+    PT_AGENT_SWITCHED_IN, /* these three only after follow_switches() */
+    PT_AGENT_PREEMPTED,
+    PT_AGENT_BLOCKED,
+    PT_AGENT_EXITED,
+};
+
+/* A sample of a counter, once its stack is known. */
+struct pt_agent_sample {
+    uint64_t time;
+    uint64_t ip;
+    bool in_kernel;
+    bool of_first_event;
+    uint64_t run_time; /* CPU time that it stands for; 0 if that is unknown */
+    /* The agent may change these two. */
+    pt_agent_context_id context;
+    double weight; /* multiplies the counter's value; starts as 1, and 0 drops the sample */
+};
+
+/* A sample of the agent's own. */
+struct pt_agent_value {
+    pt_agent_metric_id metric;
+    pt_agent_context_id context;
+    pt_agent_datum_id datum;
+    uint64_t time;   /* for a wait, its end */
+    uint64_t length; /* of the wait, or 0 */
+    uint64_t value;
+};
+
+/* One physical frame of a stack that is being unwound, from the innermost outwards. */
+struct pt_agent_walk {
+    struct pt_agent_thread *thread;
+    uint64_t time;
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t frame_pointer; /* 0 where it is unknown */
+    uint64_t link_register; /* likewise, and always on x86-64 */
+    bool after_call;        /* pc is a return address, so the frame's code is at pc - 1 */
+    bool innermost;
+};
+
+enum pt_agent_step {
+    PT_AGENT_DECLINED, /* not the agent's frame after all: what it pushed or moved is undone */
+    PT_AGENT_CALLER,   /* the walk has been moved to the caller */
+    PT_AGENT_ROOT,     /* this frame is provably the thread's first */
+    PT_AGENT_STUCK,    /* the caller is unknown, so the stack is marked [truncated] */
+};
+
+/* Bytes of the agent's own choosing, which reach message() in time order with all other events. */
+struct pt_agent_message {
+    uint64_t time;
+    uint32_t pid;
+    uint32_t tid; /* 0 if it concerns the process */
+    const void *bytes;
+    uint32_t size;
+
+    /* Optionally a user stack of that thread, for message_context() to unwind. */
+    uint64_t register_mask;    /* bit i says that registers[i] is set */
+    const uint64_t *registers; /* indexed as in <asm/perf_regs.h> */
+    const void *stack;         /* from the stack pointer upwards */
+    uint32_t stack_size;
+};
+
+struct pt_agent_outbox {
+    void (*post)(struct pt_agent_outbox *outbox, const struct pt_agent_message *message);
+    /* Says that @count messages never made it. They show among the lost records. */
+    void (*lost)(struct pt_agent_outbox *outbox, uint64_t time, uint64_t count);
+};
+
+/* Every service takes the host that start() was given. */
+struct pt_agent_host {
+    uint32_t version;
+    bool live;      /* the target runs now, on this machine; false for a perf.data file */
+    bool launching; /* prof-top is about to launch it */
+    bool requested; /* the user named this agent with --agent */
+
+    /* Tells the user something, once however often it is said. @remedy may be NULL. */
+    void (*note)(struct pt_agent_host *host, bool warning, const char *text, const char *remedy);
+    /* Switches the agent off: after the current call it hears only of ends, and then finish(). */
+    void (*fail)(struct pt_agent_host *host, const char *cause, const char *remedy);
+    /* About the run, such as "cpus". The value lasts until finish(), and is "" if unknown. */
+    const char *(*fact)(struct pt_agent_host *host, const char *key);
+    void (*set_fact)(struct pt_agent_host *host, const char *key, const char *value);
+
+    /* These three work within start() only. The first adds to a launched program's environment:
+     * with a @separator in front of what the variable holds, and without one in its place. */
+    void (*set_environment)(struct pt_agent_host *host, const char *name, const char *value,
+                            const char *separator);
+    void (*follow_switches)(struct pt_agent_host *host);
+    void (*start_listening)(struct pt_agent_host *host);
+
+    /* The target. Both reads are false unless all @size bytes could be had. */
+    bool (*read_memory)(struct pt_agent_host *host, const struct pt_agent_process *process,
+                        uint64_t address, void *bytes, size_t size);
+    /* Reads the mapped file instead, which needs no right to the process. */
+    bool (*read_module)(struct pt_agent_host *host, const struct pt_agent_module *module,
+                        uint64_t address, void *bytes, size_t size);
+    bool (*find_module)(struct pt_agent_host *host, const struct pt_agent_process *process,
+                        uint64_t address, struct pt_agent_module *module);
+    /* The runtime address of a function or variable, or 0. @size may be NULL. */
+    uint64_t (*find_symbol)(struct pt_agent_host *host, const struct pt_agent_module *module,
+                            const char *name, uint64_t *size);
+    /* NULL for an unknown thread. With tid 0, a stand-in for what belongs to the process but to no
+     * thread. */
+    struct pt_agent_thread *(*find_thread)(struct pt_agent_host *host,
+                                           struct pt_agent_process *process, uint32_t tid);
+
+    /* Frames and contexts. Equal arguments give equal ids. */
+    pt_agent_frame_id (*intern_frame)(struct pt_agent_host *host,
+                                      const struct pt_agent_frame *frame);
+    pt_agent_context_id (*extend_context)(struct pt_agent_host *host, pt_agent_context_id caller,
+                                          pt_agent_frame_id frame);
+    /* The variable at @address, or else "@kind 0xADDRESS". */
+    pt_agent_datum_id (*intern_datum)(struct pt_agent_host *host,
+                                      const struct pt_agent_process *process, uint64_t address,
+                                      const char *kind);
+    /* Within message(): the stack that came with it; 0 if none did. */
+    pt_agent_context_id (*message_context)(struct pt_agent_host *host);
+
+    /* Has step() called for frames in this range, until the process execs or a file is mapped
+     * over it. Where claims overlap, the narrowest is asked first. */
+    void (*claim)(struct pt_agent_host *host, struct pt_agent_process *process, uint64_t start,
+                  uint64_t end);
+
+    /* Within step(). Frames are pushed from the innermost outwards. */
+    void (*push_frame)(struct pt_agent_host *host, pt_agent_frame_id frame);
+    /* Pushes the physical frame itself, under the name that the host has for its address. */
+    void (*push_native)(struct pt_agent_host *host, bool glue);
+    /* Reads the copy of the stack that was taken with the sample. */
+    bool (*read_stack)(struct pt_agent_host *host, uint64_t address, uint64_t *word);
+    /* These two move the walk, and update the struct that step() was given. */
+    enum pt_agent_step (*step_native)(struct pt_agent_host *host);
+    void (*move_walk)(struct pt_agent_host *host, uint64_t return_address, uint64_t sp,
+                      uint64_t frame_pointer);
+
+    /* Metrics. Agents that give one name share the metric.  */
+    pt_agent_metric_id (*add_metric)(struct pt_agent_host *host, const char *name,
+                                     enum pt_agent_unit unit);
+    void (*emit)(struct pt_agent_host *host, struct pt_agent_thread *thread,
+                 const struct pt_agent_value *value);
+    /* The thread spent @length in @state, up to @time. Sum short spells before telling. */
+    void (*book_state)(struct pt_agent_host *host, struct pt_agent_thread *thread,
+                       enum pt_agent_thread_state state, uint64_t time, uint64_t length);
+};
+
+/* Any function but start() may be NULL. @self is what start() returned. */
+struct pt_agent {
+    uint32_t version; /* PT_AGENT_VERSION */
+    const char *name;
+
+    /* Returns NULL if it does not apply to this run, or has called fail(). @host lasts until
+     * finish(). It must not start threads. */
+    void *(*start)(struct pt_agent_host *host);
+    /* After the end of every thread and process. */
+    void (*finish)(void *self);
+
+    /* Each start comes before anything else about that process or thread. The ends come a little
+     * after the exit, or when profiling stops; a process ends after its threads. */
+    void (*process_start)(void *self, struct pt_agent_process *process, uint64_t time);
+    void (*process_exec)(void *self, struct pt_agent_process *process, uint64_t time);
+    void (*process_end)(void *self, struct pt_agent_process *process);
+    void (*thread_start)(void *self, struct pt_agent_thread *thread, uint64_t time);
+    void (*thread_event)(void *self, struct pt_agent_thread *thread,
+                         enum pt_agent_thread_event event, uint64_t time);
+    void (*thread_end)(void *self, struct pt_agent_thread *thread);
+
+    /* Also for those that were there before, and again after records were lost. */
+    void (*module)(void *self, struct pt_agent_process *process,
+                   const struct pt_agent_module *module, uint64_t time);
+    /* Records were lost, so what the agent believes of threads may be out of date. */
+    void (*lost)(void *self, uint64_t time);
+
+    /* Events come in batches, several a second. The first call is before a batch, and is the place
+     * to read what the runtime has written; the second says that all up to @time has come. */
+    void (*before_batch)(void *self);
+    void (*after_batch)(void *self, uint64_t time);
+
+    /* Turns the claimed frame into none, one or many frames, and moves to its caller. */
+    enum pt_agent_step (*step)(void *self, const struct pt_agent_walk *walk);
+    /* After a walk in which step() was called. It may still push frames, which go outermost. */
+    void (*walk_end)(void *self, const struct pt_agent_walk *walk, bool whole);
+    void (*sample)(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *sample);
+
+    /* After start_listening(), this is called over and over on a thread of its own, and may use no
+     * service. It posts what has happened, waiting at most a twentieth of a second, and returns a
+     * time that no later message will precede. All other events wait for that time. */
+    uint64_t (*listen)(void *self, struct pt_agent_outbox *outbox);
+    void (*message)(void *self, struct pt_agent_thread *thread,
+                    const struct pt_agent_message *message);
+};
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

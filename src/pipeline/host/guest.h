@@ -1,0 +1,89 @@
+/* One agent as its host keeps it. For this folder only. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "src/pipeline/host/host.h"
+
+/* What the services that work within step() act on. */
+struct pt_guest_walk {
+    struct pt_agent_walk shown;
+    struct pt_walk *walk;
+    bool stepped; /* step() was called during this walk */
+};
+
+struct pt_guest {
+    struct pt_agent_host services; /* first, so that a service finds its guest */
+    struct pt_host *host;
+    const struct pt_agent *agent;
+    void *self;
+    uint32_t index;
+    atomic_bool failed;
+    bool listens;
+    GArray *metrics; /* of struct pt_guest_metric, by the agent's id for it */
+    struct pt_guest_walk stepping;
+    const struct pt_event *message; /* during message() */
+};
+
+struct pt_guest_metric {
+    char *name;
+    uint32_t id; /* in the profile; PT_NONE until it is first needed */
+};
+
+/* A process or thread has one of these for each agent, in an array. */
+struct pt_process_handle {
+    struct pt_agent_process shown;
+    struct pt_task_process *process;
+    struct pt_space claims; /* the executable ranges are the claimed ones */
+};
+
+struct pt_thread_handle {
+    struct pt_agent_thread shown;
+    struct pt_task *task;
+};
+
+struct pt_host {
+    struct pt_parts *parts;
+    struct pt_guest *guests[PT_MAX_AGENTS];
+    uint32_t count;
+    char **environment;
+    bool follows_switches;
+    uint64_t time; /* of the latest event */
+};
+
+static inline struct pt_guest *pt_guest_of(struct pt_agent_host *services)
+{
+    return (struct pt_guest *)services;
+}
+
+static inline struct pt_parts *pt_parts_of(struct pt_agent_host *services)
+{
+    return pt_guest_of(services)->host->parts;
+}
+
+static inline struct pt_task_process *pt_process_of(const struct pt_agent_process *shown)
+{
+    return ((const struct pt_process_handle *)shown)->process;
+}
+
+static inline struct pt_task *pt_task_of(const struct pt_agent_thread *shown)
+{
+    return ((const struct pt_thread_handle *)shown)->task;
+}
+
+/* Introduces the thread, and its process, to every agent if they are new. */
+struct pt_agent_thread *pt_guest_thread(struct pt_guest *guest, struct pt_task *task);
+
+struct pt_agent_module pt_guest_module(const struct pt_mapping *mapping);
+
+/* Whether an id from the agent exists. If not, it is switched off. Takes the profile's lock. */
+bool pt_guest_has_row(struct pt_guest *guest, enum pt_table table, uint32_t id);
+
+/* Each of these fills in its share of the services. */
+void pt_offer_run_services(struct pt_agent_host *services);
+void pt_offer_target_services(struct pt_agent_host *services);
+void pt_offer_profile_services(struct pt_agent_host *services);
+void pt_offer_walk_services(struct pt_agent_host *services);
+
+/* A source of what the agent's listen() posts. The caller owns it. */
+struct pt_source *pt_guest_listener(struct pt_guest *guest);

@@ -1,0 +1,39 @@
+/* Hosts the agents: tells them what happens, and serves what they ask. */
+#pragma once
+
+#include "src/base/agent.h"
+#include "src/pipeline/parts.h"
+
+#define PT_MAX_AGENTS 16
+
+struct pt_host;
+
+struct pt_host *pt_host_create(struct pt_parts *parts);
+void pt_host_destroy(struct pt_host *host); /* after the tasks have gone; finishes each agent */
+
+/* Starts @agent, which must outlast the host. All are added before the first event, and are asked
+ * about a frame in the order of adding. One that cannot start leaves a note. */
+void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool launching,
+                 bool requested);
+
+/* What the agents asked for as they started. The results are the host's. */
+char *const *pt_host_environment(const struct pt_host *host);
+bool pt_host_follows_switches(const struct pt_host *host);
+
+/* Adds a source to the queue for each agent that listens. */
+void pt_host_start_listening(struct pt_host *host);
+
+/* Tells the agents of an event other than a sample, after the pipeline has applied it. */
+void pt_host_tell(struct pt_host *host, const struct pt_event *event);
+
+/* Unwinds a sample with the agents' help. */
+uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,
+                         const struct pt_sample_event *sample);
+
+/* Shows the agents a sample, whose context and weight they may change. */
+void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_sample *sample);
+
+void pt_host_before_batch(struct pt_host *host);
+void pt_host_after_batch(struct pt_host *host, uint64_t time);
+void pt_host_thread_gone(struct pt_host *host, struct pt_task *task);
+void pt_host_process_gone(struct pt_host *host, struct pt_task_process *process);

@@ -1,0 +1,78 @@
+/* Makes a source of an agent's listen(), so that its messages take their place in time. */
+#include "src/pipeline/host/guest.h"
+
+#include "src/base/clock.h"
+
+struct listener {
+    struct pt_source source;
+    struct pt_guest *guest;
+    atomic_bool stopping;
+};
+
+struct outbox {
+    struct pt_agent_outbox shown;
+    struct pt_sink *sink;
+    const char *agent;
+};
+
+static void post(struct pt_agent_outbox *shown, const struct pt_agent_message *message)
+{
+    struct outbox *outbox = (struct outbox *)shown;
+    struct pt_registers registers;
+    struct pt_event event = {
+        .kind = PT_EVENT_MESSAGE,
+        .pid = message->pid,
+        .tid = message->tid,
+        .time = message->time,
+        .message = {.agent = outbox->agent, .bytes = message->bytes, .size = message->size}};
+
+    if (message->register_mask) {
+        registers = (struct pt_registers){.valid = message->register_mask &
+                                                   ((UINT64_C(1) << PT_MAX_REGISTERS) - 1)};
+        for (int i = 0; i < PT_MAX_REGISTERS; i++)
+            registers.value[i] = registers.valid >> i & 1 ? message->registers[i] : 0;
+        event.message.stack = (struct pt_sample_event){
+            .registers = &registers, .stack = message->stack, .stack_size = message->stack_size};
+    }
+    outbox->sink->emit(outbox->sink, &event);
+}
+
+static void lost(struct pt_agent_outbox *shown, uint64_t time, uint64_t count)
+{
+    struct pt_sink *sink = ((struct outbox *)shown)->sink;
+
+    sink->emit(sink, &(struct pt_event){.kind = PT_EVENT_LOST, .time = time, .lost = count});
+}
+
+static struct pt_error *read_messages(struct pt_source *source, struct pt_sink *sink,
+                                      uint64_t *horizon)
+{
+    struct listener *listener = (struct listener *)source;
+    struct pt_guest *guest = listener->guest;
+    struct outbox outbox = {{post, lost}, sink, guest->agent->name};
+    bool last = listener->stopping;
+
+    *horizon = guest->failed ? PT_TIME_END : guest->agent->listen(guest->self, &outbox.shown);
+    if (last)
+        *horizon = PT_TIME_END;
+    return NULL;
+}
+
+static void stop(struct pt_source *source)
+{
+    ((struct listener *)source)->stopping = true;
+}
+
+static void destroy(struct pt_source *source)
+{
+    g_free(source);
+}
+
+struct pt_source *pt_guest_listener(struct pt_guest *guest)
+{
+    struct listener *listener = g_new0(struct listener, 1);
+
+    listener->source = (struct pt_source){true, read_messages, stop, destroy};
+    listener->guest = guest;
+    return &listener->source;
+}

@@ -1,0 +1,155 @@
+/* Lets agents step through the frames that they have claimed. */
+#include "src/pipeline/host/guest.h"
+
+static void show_cursor(struct pt_guest_walk *stepping)
+{
+    const struct pt_cursor *cursor = &stepping->walk->cursor;
+    struct pt_agent_walk *shown = &stepping->shown;
+
+    shown->pc = cursor->pc;
+    shown->sp = cursor->sp;
+    shown->after_call = cursor->after_call;
+    if (!pt_cursor_frame_pointer(cursor, &shown->frame_pointer))
+        shown->frame_pointer = 0;
+    if (!pt_cursor_link_register(cursor, &shown->link_register))
+        shown->link_register = 0;
+}
+
+static void claim(struct pt_agent_host *services, struct pt_agent_process *process, uint64_t start,
+                  uint64_t end)
+{
+    pt_space_map(&((struct pt_process_handle *)process)->claims,
+                 &(struct pt_mapping){.start = start, .end = end, .executable = true});
+}
+
+static void push_frame(struct pt_agent_host *services, pt_agent_frame_id frame)
+{
+    struct pt_guest *guest = pt_guest_of(services);
+
+    if (frame && pt_guest_has_row(guest, PT_TABLE_LOCATIONS, frame))
+        pt_walk_push_location(guest->stepping.walk, frame);
+}
+
+static void push_native(struct pt_agent_host *services, bool glue)
+{
+    pt_walk_push_native(pt_guest_of(services)->stepping.walk, glue);
+}
+
+static bool read_stack(struct pt_agent_host *services, uint64_t address, uint64_t *word)
+{
+    return pt_cursor_read(&pt_guest_of(services)->stepping.walk->cursor, address, word);
+}
+
+static enum pt_agent_step step_native(struct pt_agent_host *services)
+{
+    struct pt_guest_walk *stepping = &pt_guest_of(services)->stepping;
+    enum pt_step step = pt_walk_step_native(stepping->walk);
+
+    show_cursor(stepping);
+    return step == PT_STEP_CALLER ? PT_AGENT_CALLER
+           : step == PT_STEP_ROOT ? PT_AGENT_ROOT
+                                  : PT_AGENT_STUCK;
+}
+
+static void move_walk(struct pt_agent_host *services, uint64_t return_address, uint64_t sp,
+                      uint64_t frame_pointer)
+{
+    struct pt_guest_walk *stepping = &pt_guest_of(services)->stepping;
+
+    pt_cursor_move(&stepping->walk->cursor, return_address, sp);
+    pt_cursor_set_frame_pointer(&stepping->walk->cursor, frame_pointer);
+    show_cursor(stepping);
+}
+
+void pt_offer_walk_services(struct pt_agent_host *services)
+{
+    services->claim = claim;
+    services->push_frame = push_frame;
+    services->push_native = push_native;
+    services->read_stack = read_stack;
+    services->step_native = step_native;
+    services->move_walk = move_walk;
+}
+
+static void begin_call(struct pt_guest *guest, struct pt_walk *walk)
+{
+    guest->stepping.walk = walk;
+    guest->stepping.shown.thread = pt_guest_thread(guest, walk->task);
+    guest->stepping.shown.time = walk->time;
+    guest->stepping.shown.innermost = walk->steps == 0;
+    show_cursor(&guest->stepping);
+}
+
+/* False if the agent declines. A caller must lie further up the stack, and in code. */
+static bool ask(struct pt_guest *guest, struct pt_walk *walk, enum pt_step *step)
+{
+    struct pt_cursor before = walk->cursor;
+    uint32_t frames_before = walk->frame_count;
+
+    begin_call(guest, walk);
+    guest->stepping.stepped = true;
+
+    enum pt_agent_step answer = guest->agent->step(guest->self, &guest->stepping.shown);
+    if (answer == PT_AGENT_DECLINED || guest->failed) {
+        walk->cursor = before;
+        walk->frame_count = frames_before;
+        return false;
+    }
+
+    const struct pt_cursor *after = &walk->cursor;
+    const struct pt_mapping *code =
+        pt_space_find(&walk->task->process->space, pt_cursor_code_addr(after));
+    bool advanced = after->sp > before.sp ||
+                    (after->sp == before.sp && !before.after_call && after->pc != before.pc);
+    if (answer == PT_AGENT_CALLER && advanced && code && code->executable)
+        *step = PT_STEP_CALLER;
+    else
+        *step = answer == PT_AGENT_ROOT ? PT_STEP_ROOT : PT_STEP_STUCK;
+    return true;
+}
+
+static bool step_claimed(void *user, struct pt_walk *walk, enum pt_step *step)
+{
+    struct pt_host *host = user;
+
+    for (uint32_t i = 0; i < host->count; i++) {
+        struct pt_guest *guest = host->guests[i];
+        const struct pt_mapping *range = pt_space_find(&walk->task->process->handles[i].claims,
+                                                       pt_cursor_code_addr(&walk->cursor));
+
+        if (range && range->executable && guest->agent->step && !guest->failed &&
+            ask(guest, walk, step))
+            return true;
+    }
+    return false;
+}
+
+static void end_walk(void *user, struct pt_walk *walk, bool whole)
+{
+    struct pt_host *host = user;
+
+    for (uint32_t i = 0; i < host->count; i++) {
+        struct pt_guest *guest = host->guests[i];
+
+        if (guest->stepping.stepped && guest->agent->walk_end && !guest->failed) {
+            begin_call(guest, walk);
+            guest->agent->walk_end(guest->self, &guest->stepping.shown, whole);
+        }
+        guest->stepping.stepped = false;
+    }
+}
+
+uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,
+                         const struct pt_sample_event *sample)
+{
+    struct pt_walk_guide guide = {step_claimed, end_walk, host};
+    bool has_claims = false;
+
+    host->time = time;
+    for (uint32_t i = 0; i < host->count; i++) {
+        const struct pt_agent_thread *thread = pt_guest_thread(host->guests[i], task);
+
+        has_claims |= ((const struct pt_process_handle *)thread->process)->claims.count > 0;
+    }
+    return pt_walker_context(host->parts->walker, task, time, sample, has_claims ? &guide : NULL);
+}

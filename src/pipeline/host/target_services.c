@@ -1,0 +1,60 @@
+/* Services that look into the target. */
+#include "src/pipeline/host/guest.h"
+
+#include <sys/uio.h>
+
+static bool read_memory(struct pt_agent_host *services, const struct pt_agent_process *process,
+                        uint64_t address, void *bytes, size_t size)
+{
+    struct iovec ours = {bytes, size};
+    struct iovec theirs = {(void *)address, size};
+
+    return services->live &&
+           process_vm_readv((pid_t)process->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+static bool read_module(struct pt_agent_host *services, const struct pt_agent_module *module,
+                        uint64_t address, void *bytes, size_t size)
+{
+    return pt_module_read(module->handle, address - module->bias, bytes, size);
+}
+
+static bool find_module(struct pt_agent_host *services, const struct pt_agent_process *process,
+                        uint64_t address, struct pt_agent_module *module)
+{
+    const struct pt_mapping *mapping = pt_space_find(&pt_process_of(process)->space, address);
+
+    if (!mapping || !mapping->executable)
+        return false;
+    *module = pt_guest_module(mapping);
+    return true;
+}
+
+static uint64_t find_symbol(struct pt_agent_host *services, const struct pt_agent_module *module,
+                            const char *name, uint64_t *size)
+{
+    uint64_t elf_addr;
+    uint64_t unwanted;
+
+    if (!pt_module_find_symbol(module->handle, name, &elf_addr, size ?: &unwanted))
+        return 0;
+    return elf_addr + module->bias;
+}
+
+static struct pt_agent_thread *find_thread(struct pt_agent_host *services,
+                                           struct pt_agent_process *process, uint32_t tid)
+{
+    struct pt_task *task =
+        pt_tasks_find_in(pt_parts_of(services)->tasks, pt_process_of(process), tid);
+
+    return task ? pt_guest_thread(pt_guest_of(services), task) : NULL;
+}
+
+void pt_offer_target_services(struct pt_agent_host *services)
+{
+    services->read_memory = read_memory;
+    services->read_module = read_module;
+    services->find_module = find_module;
+    services->find_symbol = find_symbol;
+    services->find_thread = find_thread;
+}
