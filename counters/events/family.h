@@ -31,6 +31,9 @@ void pt_counter_add_encoding(struct pt_counter *counter, const struct perf_event
 /* Whether any CPU that libpfm4 knows has an event of this name. */
 bool pt_native_exists(const char *name);
 
+/* The names of the tracepoints that @pattern matches, if it has wildcards, as sched:* does. */
+GPtrArray *pt_tracepoint_expand(const struct pt_machine *machine, const char *pattern);
+
 /* The error for what looks like a tracepoint while tracefs cannot be read; otherwise NULL. */
 struct pt_error *pt_tracepoint_explain(const struct pt_machine *machine,
                                        const struct pt_spelling *spelling);

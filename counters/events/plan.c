@@ -220,6 +220,25 @@ static struct pt_error *add_preset(struct planner *planner, const struct request
     return add_preset_event(planner, request, preset->events[0], request->item->text);
 }
 
+static struct pt_error *add_matches(struct planner *planner, const struct request *request,
+                                    const GPtrArray *names)
+{
+    struct pt_error *error = NULL;
+    bool found;
+
+    if (names->len > PT_MAX_EVENTS)
+        return pt_error_as_usage(pt_error_create("%s matches %u tracepoints, more than %d",
+                                                 request->item->text, names->len, PT_MAX_EVENTS));
+    for (size_t i = 0; !error && i < names->len; i++) {
+        error = add_member(planner, request, names->pdata[i], &found);
+        if (!error && !found)
+            error = pt_error_advise(
+                pt_error_create("cannot read tracepoint %s", (char *)names->pdata[i]),
+                "run as root");
+    }
+    return error;
+}
+
 static struct pt_error *add_request(struct planner *planner, const struct request *request)
 {
     const struct pt_set *set = pt_set_find(request->spelling->base);
@@ -228,6 +247,10 @@ static struct pt_error *add_request(struct planner *planner, const struct reques
 
     if (set)
         return add_set(planner, request, set);
+
+    g_autoptr(GPtrArray) matches = pt_tracepoint_expand(planner->machine, request->spelling->base);
+    if (matches->len)
+        return add_matches(planner, request, matches);
 
     struct pt_error *error = pt_preset_find(planner->machine, request->spelling->base, &preset);
     if (error || preset.events)

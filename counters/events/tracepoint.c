@@ -1,8 +1,11 @@
 /* SYSTEM:NAME, as tracefs lists them. */
 #include <errno.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "counters/events/family.h"
+
+#define FORM "SYSTEM:NAME" /* listed in their place when tracefs cannot be read */
 
 /* NULL when none can be read; *denied then tells whether privileges would help. */
 static char *find_events_folder(const struct pt_machine *machine, bool *denied)
@@ -33,7 +36,7 @@ static struct pt_error *unreadable(const char *name, bool denied)
 
 static bool looks_like_tracepoint(const char *name)
 {
-    return g_regex_match_simple("^[\\w-]+:\\w+$", name, G_REGEX_RAW, 0);
+    return g_regex_match_simple("^[\\w*?-]+:[\\w*?]+$", name, G_REGEX_RAW, 0);
 }
 
 static struct pt_error *encode(const struct pt_machine *machine, struct pt_spelling *spelling,
@@ -91,7 +94,7 @@ static void list(const struct pt_machine *machine, struct pt_name_visitor *visit
     g_autofree char *events = find_events_folder(machine, &denied);
 
     if (!events) {
-        visitor->visit(visitor, "SYSTEM:NAME", "tracepoint",
+        visitor->visit(visitor, FORM, "tracepoint",
                        "A kernel tracepoint, such as sched:sched_switch");
         return;
     }
@@ -99,6 +102,30 @@ static void list(const struct pt_machine *machine, struct pt_name_visitor *visit
     g_autoptr(GPtrArray) systems = pt_sysfs_list(events);
     for (size_t i = 0; i < systems->len; i++)
         list_system(events, systems->pdata[i], visitor);
+}
+
+struct expansion {
+    struct pt_name_visitor visitor;
+    const char *pattern;
+    GPtrArray *names;
+};
+
+static void keep_match(struct pt_name_visitor *visitor, const char *name, const char *kind,
+                       const char *description)
+{
+    struct expansion *expansion = (struct expansion *)visitor;
+
+    if (!fnmatch(expansion->pattern, name, FNM_CASEFOLD) && !g_str_equal(name, FORM))
+        g_ptr_array_add(expansion->names, g_strdup(name));
+}
+
+GPtrArray *pt_tracepoint_expand(const struct pt_machine *machine, const char *pattern)
+{
+    struct expansion expansion = {{keep_match}, pattern, g_ptr_array_new_with_free_func(g_free)};
+
+    if (strpbrk(pattern, "*?") && looks_like_tracepoint(pattern))
+        list(machine, &expansion.visitor);
+    return expansion.names;
 }
 
 const struct pt_family pt_tracepoint_family = {encode, list};

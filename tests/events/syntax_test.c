@@ -131,6 +131,9 @@ TEST(tracepoints)
     sysfs_write("kernel/tracing/events/sched/enable", "0");
     CHECK_TEXT(encodings_of(machine, "sched:sched_switch,SCHED:Sched_Switch:k"), "2:13c 2:13c");
     CHECK_CONTAINS(refusal_of(machine, "sched:sched_swich"), "did you mean sched:sched_switch?");
+    sysfs_write("kernel/tracing/events/sched/sched_wakeup/id", "318");
+    CHECK_TEXT(names_of(machine, "Sched:*:k"), "sched:sched_switch:k sched:sched_wakeup:k");
+    CHECK_CONTAINS(refusal_of(machine, "irq:*"), "unknown event");
     CHECK_CONTAINS(refusal_of(machine, "sched:enable"), "unknown event");
 }
 
