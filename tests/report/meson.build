@@ -10,3 +10,10 @@ foreach name, helpers : {'text': [], 'json': [], 'pprof': [], 'diff': [], 'html'
     kwargs: test_options,
   )
 endforeach
+
+test(
+  'report-program',
+  executable('program_test', 'program_test.c', dependencies: report_fixture),
+  depends: [prof_top, executable('phases', 'phases.c', kwargs: workload_options)],
+  kwargs: test_options,
+)
