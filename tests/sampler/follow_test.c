@@ -8,11 +8,6 @@
 #include "src/base/clock.h"
 #include "tests/sampler/rig.h"
 
-static const char *every_write(const struct child *target)
-{
-    return text("mem:0x%lx/period=1/", (unsigned long)target_says(target, "watched"));
-}
-
 static size_t count_threads_with(struct rig *rig, uint64_t writes)
 {
     g_autoptr(GList) threads = g_hash_table_get_values(rig->threads);
@@ -56,6 +51,7 @@ TEST(launch_starts_at_the_exec)
     uint32_t pid = fork();
 
     if (!pid) {
+        close(STDOUT_FILENO);
         raise(SIGSTOP);
         execl(program, "target", "threads=1", "spin=100000", "end", "join", NULL);
         _exit(127);
@@ -85,7 +81,7 @@ TEST(threads_and_children_from_before_and_after_the_attach)
     struct child *target = target_start(
         "children=1,children=1,tid=2,wait=0,write=5,end,join,end,threads=3,gate,write=3,end,"
         "join=3,open,threads=2,write=4,end,children=2,threads=1,write=6,end,join,end,join");
-    struct rig *rig = rig_attach(target, every_write(target));
+    struct rig *rig = rig_attach(target, watch(target, 0, 1));
 
     rig_finish(rig, target);
     CHECK_EQUAL(rig_thread(rig, target_says(target, "tid2"))->value[0], 5);
@@ -100,9 +96,9 @@ TEST(threads_and_children_from_before_and_after_the_attach)
 TEST(threads_born_during_the_attach_are_neither_missed_nor_doubled)
 {
     struct child *target = target_start(
-        "threads=100,gate,write=1,end,wait=0,threads=4,repeat=100,threads=1,gate,nap=1000,write=2,"
+        "threads=100,gate,write=1,end,wait=0,threads=4,repeat=100,threads=1,gate,write=2,"
         "end,nap=200,end,end,wait=1,join=500,open,join");
-    const char *event = text("mem:0x%lx/period=1/", (unsigned long)target_says(target, "watched"));
+    const char *event = watch(target, 0, 1);
     struct pt_sampler_options options = options_for(target);
     struct rig *rig = NULL;
 
@@ -110,8 +106,6 @@ TEST(threads_born_during_the_attach_are_neither_missed_nor_doubled)
     child_send(target, "\n");
     REQUIRE_OK(rig_try(options, event, &rig));
     rig_finish(rig, target);
-    if (rig->lost)
-        check_skip("the machine is too busy to read the rings in time");
     CHECK_EQUAL(count_threads_with(rig, 1), 100);
     CHECK_EQUAL(count_threads_with(rig, 2), 400);
     CHECK_EQUAL(rig->samples, 900);
@@ -151,7 +145,7 @@ TEST(chosen_threads_alone_with_the_mappings_that_others_make)
     uint32_t tid = target_says(target, "tid1");
     struct rig *rig = rig_start(
         (struct pt_sampler_options){.target = PT_TARGET_THREADS, .ids = &tid, .id_count = 1},
-        every_write(target));
+        watch(target, 0, 1));
 
     rig_run_to(rig, target, 1);
     READ_UNTIL(rig, rig->samples >= 5 && rig_has_mapping(rig, target->pid,
@@ -186,7 +180,7 @@ TEST(a_loss_is_counted_and_the_mappings_are_read_again)
 {
     struct child *target =
         target_start("pin,wait=0,write=3000,map=5,name=renamed,wait=1,write=1,wait=2");
-    struct rig *rig = rig_attach(target, every_write(target));
+    struct rig *rig = rig_attach(target, watch(target, 0, 1));
 
     child_send(target, "\n");
     child_await_output(target, "waiting 1");

@@ -1,12 +1,14 @@
 #include "tests/sampler/rig.h"
 
+#include <inttypes.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "counters/live/explain.h"
 #include "src/base/clock.h"
 
-#define NOBODY 65534
+#define FIRST_SPARE_UID 50000
+#define OWN_PROCESS "PT_TEST_OWN_PROCESS"
 #define SOME_REGISTERS 0xff /* valid on both architectures */
 
 struct child *target_start(const char *script)
@@ -270,7 +272,9 @@ void become_ordinary_user(void)
         return;
     if (access(scratch("target"), X_OK))
         staged(built("tests/sampler/target"));
-    REQUIRE(!setresgid(NOBODY, NOBODY, 0) && !setresuid(NOBODY, NOBODY, 0));
+    /* Locked memory is counted per user, so tests that run at once must not share one. */
+    uid_t user = FIRST_SPARE_UID + getpid() % 10000;
+    REQUIRE(!setresgid(user, user, 0) && !setresuid(user, user, 0));
     prctl(PR_SET_DUMPABLE, 1);
     check_defer(become_root_again, NULL);
 }
@@ -281,6 +285,34 @@ void need_sampling(void)
 
     if (error)
         check_skip("%s", error->cause);
+}
+
+bool in_own_process(const char *function)
+{
+    if (getenv(OWN_PROCESS))
+        return true;
+
+    struct child_options options = {.env = ARGV(OWN_PROCESS "=1")};
+    struct child *inner = child_run(ARGV("/proc/self/exe", function + strlen("test_")), &options);
+    const char *skip = strstr(child_stdout(inner), "# SKIP ");
+
+    if (skip)
+        check_skip("%.*s", (int)strcspn(skip + 7, "\n"), skip + 7);
+    CHECK_THAT(inner->status == 0 && strstr(child_stdout(inner), "ok 1"), "%s%s",
+               child_stdout(inner), child_stderr(inner));
+    return false;
+}
+
+void set_limit(int resource, uint64_t limit)
+{
+    REQUIRE(!setrlimit(resource, &(struct rlimit){limit, limit}));
+}
+
+const char *watch(const struct child *target, int word, int period)
+{
+    uint64_t address = target_says(target, "watched") + word * sizeof(long);
+
+    return text("mem:0x%" PRIx64 "/period=%d/", address, period);
 }
 
 size_t open_descriptors(void)

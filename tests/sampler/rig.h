@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "counters/live/sampler.h"
 #include "tests/support/check.h"
 #include "tests/support/process.h"
@@ -49,6 +51,9 @@ struct rig {
 struct child *target_start(const char *script);
 uint64_t target_says(const struct child *target, const char *key); /* its latest "key=N" */
 
+/* The event for writes to the target's watched words, of which it writes word 0. */
+const char *watch(const struct child *target, int word, int period);
+
 /* Tries to sample with @events as -e takes them. */
 struct pt_error *rig_try(struct pt_sampler_options options, const char *events, struct rig **ret);
 struct rig *rig_start(struct pt_sampler_options options, const char *events);
@@ -78,3 +83,8 @@ void rig_check_all_samples_mapped(const struct rig *rig);
 void become_ordinary_user(void);
 void need_sampling(void); /* or else skips the test */
 size_t open_descriptors(void);
+
+/* For changes that cannot be undone. Given __func__, it runs the test again in a new process, where
+ * alone it returns true. */
+bool in_own_process(const char *function);
+void set_limit(int resource, uint64_t limit); /* soft and hard */

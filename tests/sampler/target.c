@@ -11,13 +11,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
 
-static volatile long watched[8];
+static volatile long watched[32];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t gate_opened = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t all_ended = PTHREAD_COND_INITIALIZER;
@@ -78,12 +79,26 @@ static void pin(long unused)
     CPU_ZERO(&here);
     CPU_SET(sched_getcpu(), &here);
     sched_setaffinity(0, sizeof here, &here);
+    printf("cpu=%d\n", sched_getcpu());
+}
+
+/* By this process, and by the children that it has waited for. */
+static void print_time_used(void)
+{
+    struct rusage children;
+
+    getrusage(RUSAGE_CHILDREN, &children);
+    uint64_t used = pt_clock_read(CLOCK_PROCESS_CPUTIME_ID) +
+                    (children.ru_utime.tv_sec + children.ru_stime.tv_sec) * PT_SECOND +
+                    (children.ru_utime.tv_usec + children.ru_stime.tv_usec) * PT_MICROSECOND;
+    printf("used=%lu\n", (unsigned long)used);
 }
 
 static void await_line(long step)
 {
     char byte;
 
+    print_time_used();
     printf("watched=%lu\nwaiting %ld\n", (unsigned long)watched, step);
     if (read(STDIN_FILENO, &byte, 1) != 1)
         exit(0);
@@ -241,5 +256,6 @@ int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
     run(argv + 1);
+    print_time_used();
     return 0;
 }

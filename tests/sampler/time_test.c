@@ -1,0 +1,113 @@
+/* The CPU time that samples are held against, checked on targets that watch their own clocks. */
+#include <signal.h>
+
+#include "counters/live/system.h"
+#include "src/base/clock.h"
+#include "tests/sampler/rig.h"
+
+static void need_hidden_kernel(void)
+{
+    become_ordinary_user();
+    if (pt_system_setting("perf_event_paranoid", 2) < 2)
+        check_skip("any user may sample the kernel here");
+}
+
+TEST(a_spinner_is_seen_whole)
+{
+    become_ordinary_user();
+    struct child *target = target_start("spin=50000,wait=0,threads=2,tid=1,spin=400000,park,end,"
+                                        "wait=1");
+    struct rig *rig = rig_attach(target, "cpu-clock");
+
+    rig_run_to(rig, target, 1);
+    READ_UNTIL(rig, rig->cpu_time >= 800 * PT_MILLISECOND);
+    struct seen_thread *thread = rig_thread(rig, target_says(target, "tid1"));
+    READ_UNTIL(rig, thread->state == PT_THREAD_SLEEPING);
+    rig_stop(rig);
+    CHECK_NEAR(rig->cpu_time, 810e6, 10e6);
+    CHECK_NEAR(thread->cpu_time, 405e6, 10e6);
+    CHECK_NEAR(rig_seen_share(rig), 1, 0.1);
+    CHECK_EQUAL(rig_counter(rig, "cpu-clock")->running, rig_counter(rig, "cpu-clock")->enabled);
+    CHECK_NEAR(rig_counter(rig, "cpu-clock")->running, 810e6, 20e6);
+}
+
+TEST(kernel_time_shows_as_a_gap_without_privileges)
+{
+    need_hidden_kernel();
+    struct child *target = target_start("wait=0,kernel=300000");
+    struct rig *rig = rig_attach(target, "cpu-clock");
+
+    rig_finish(rig, target);
+    CHECK_NEAR(rig->cpu_time, 305e6, 15e6);
+    CHECK(rig_seen_share(rig) < 0.2);
+    CHECK_EQUAL(rig->with_kernel_chain, 0);
+    CHECK_CONTAINS(rig->notes->str, "sysctl kernel.perf_event_paranoid=1");
+}
+
+TEST(threads_shorter_than_a_period_show_as_a_gap)
+{
+    struct child *target = target_start("wait=0,repeat=100,threads=1,spin=2000,end,join,end");
+    struct rig *rig = rig_attach(target, "cpu-clock/freq=50/");
+
+    rig_finish(rig, target);
+    CHECK_NEAR(rig->cpu_time, target_says(target, "used"), 15e6);
+    CHECK(rig->cpu_time > 200 * PT_MILLISECOND);
+    CHECK(rig_seen_share(rig) < 0.8);
+}
+
+TEST(children_count_once_whether_short_or_long)
+{
+    become_ordinary_user();
+    struct child *target = target_start(
+        "children=1,spin=50000,end,join,wait=0,repeat=40,children=1,spin=5000,end,join,"
+        "end,children=1,children=1,spin=200000,nap=400000,end,join,end,join");
+    uint64_t before = target_says(target, "used");
+    struct rig *rig = rig_attach(target, "cpu-clock");
+
+    rig_finish(rig, target);
+    /* The kernel gives the time of children in hundredths of a second, user and system apart. */
+    CHECK_NEAR(rig->cpu_time, target_says(target, "used") - before, 30e6);
+    CHECK(rig->cpu_time > 380 * PT_MILLISECOND);
+}
+
+TEST(states_tell_waiting_from_input_and_stopping)
+{
+    struct child *target = target_start("threads=1,tid=1,gate,end,wait=0");
+    child_await_output(target, "tid1=");
+    struct rig *rig = rig_attach(target, "cpu-clock");
+    struct seen_thread *gated = rig_thread(rig, target_says(target, "tid1"));
+
+    READ_UNTIL(rig, gated->state == PT_THREAD_WAITING);
+    READ_UNTIL(rig, rig_thread(rig, target->pid)->state == PT_THREAD_IN_IO);
+    kill(target->pid, SIGSTOP);
+    READ_UNTIL(rig, gated->state == PT_THREAD_STOPPED);
+}
+
+TEST(usable_cpus_follow_the_affinity)
+{
+    struct rig *rig = rig_attach(target_start("pin,wait=0"), "cpu-clock");
+
+    rig_read(rig);
+    CHECK(g_ascii_strtod(g_hash_table_lookup(rig->facts, "cpus"), NULL) <= 1);
+}
+
+static void put(const char *folder, const char *name, const char *content)
+{
+    REQUIRE(!g_mkdir_with_parents(scratch(folder), 0755));
+    REQUIRE(g_file_set_contents(scratch(text("%s/%s", folder, name)), content, -1, NULL));
+}
+
+TEST(the_tightest_quota_above_a_cgroup_applies)
+{
+    put("groups/a", "cpu.max", "150000 100000\n");
+    put("groups/a/b", "cpu.max", "max 100000\n");
+    put("groups/a/b/c", "cpu.max", "400000 100000\n");
+    put("groups/cpu,cpuacct", "cpu.cfs_quota_us", "-1\n");
+    put("groups/cpu,cpuacct", "cpu.cfs_period_us", "100000\n");
+    put("groups/cpu,cpuacct/x", "cpu.cfs_quota_us", "50000\n");
+    put("groups/cpu,cpuacct/x", "cpu.cfs_period_us", "100000\n");
+
+    CHECK_NEAR(pt_system_cpu_quota(scratch("groups"), "0::/a/b/c\n"), 1.5, 0);
+    CHECK_NEAR(pt_system_cpu_quota(scratch("groups"), "3:cpuset:/y\n2:cpu,cpuacct:/x\n"), 0.5, 0);
+    CHECK(isinf(pt_system_cpu_quota(scratch("groups"), "2:cpu,cpuacct:/\n0::/\n")));
+}
