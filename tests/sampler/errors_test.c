@@ -51,8 +51,8 @@ TEST(no_such_process)
     child_send(target, "\n");
     WAIT_UNTIL(strstr(file_text(text("/proc/%d/stat", target->pid)), ") Z "));
     check_refusal(options_for(target), "cpu-clock", "has already exited", "prof-top -- COMMAND");
-    child_wait(target);
-    check_refusal(options_for(target), "cpu-clock", "no such process", "pgrep");
+    check_refusal((struct pt_sampler_options){.ids = &(uint32_t){INT32_MAX}, .id_count = 1},
+                  "cpu-clock", "no such process", "pgrep");
 }
 
 TEST(another_users_process)

@@ -1,11 +1,33 @@
-sampler_target = executable('target', 'target.c', dependencies: dependency('threads'), kwargs: workload_options)
-sampler_rig = static_library('rig', 'rig.c', dependencies: [support, live])
+sampler_target = executable(
+  'target',
+  'target.c',
+  dependencies: dependency('threads'),
+  kwargs: workload_options,
+)
+sampler_rig = declare_dependency(
+  link_with: static_library('rig', 'rig.c', dependencies: [support, live]),
+  dependencies: [support, live],
+)
 
-foreach name : ['follow', 'counters', 'time', 'limits', 'errors']
+# The emulated guest has a PMU and an older kernel, and is ours to change.
+sampler_suites = {'follow': [], 'counters': [], 'time': [], 'limits': [], 'errors': [], 'pmu': ['guest']}
+sampler_machine_test = executable('machine_test', 'machine_test.c', dependencies: sampler_rig)
+if meson.is_cross_build()
+  test(
+    'sampler-machine',
+    sampler_machine_test,
+    depends: sampler_target,
+    suite: 'guest',
+    kwargs: test_options,
+  )
+endif
+
+foreach name, suites : sampler_suites
   test(
     'sampler-' + name,
-    executable(name + '_test', name + '_test.c', link_with: sampler_rig, dependencies: [support, live]),
+    executable(name + '_test', name + '_test.c', dependencies: sampler_rig),
     depends: sampler_target,
+    suite: suites,
     kwargs: test_options,
   )
 endforeach
