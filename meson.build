@@ -28,6 +28,8 @@ subdir('cli')
 
 prof_top = executable('prof-top', prof_top_sources, dependencies: prof_top_needs, install: true)
 
-if get_option('tests')
+subdir('docs/demo')
+
+if get_option('tests') and dependency('cunit', required: false).found()
   subdir('tests')
 endif

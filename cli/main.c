@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/message.h"
 
-#define SAMPLING (PT_OPTIONS_SAMPLING | PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE)
+#define SAMPLING (PT_OPTIONS_PID | PT_OPTIONS_SAMPLING | PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE)
 #define READING (PT_OPTIONS_TABLE | PT_OPTIONS_FILTER | PT_OPTIONS_DERIVE)
 
 static const struct pt_command commands[] = {
@@ -23,6 +23,8 @@ static const struct pt_command commands[] = {
     {"merge", "-o OUT FILE...", "Join recordings into one.", PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE,
      1, INT_MAX, pt_command_merge},
     {"list", "[PATTERN]", "List events, and whether each works here.", 0, 0, 1, pt_command_list},
+    {"doctor", "[-p PID]", "Check what works here, and say how to fix what does not.",
+     PT_OPTIONS_PID, 0, 0, pt_command_doctor},
     {0},
 };
 

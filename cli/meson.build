@@ -2,6 +2,7 @@ prof_top_sources = files(
   'agents.c',
   'batch.c',
   'diff.c',
+  'doctor.c',
   'help.c',
   'inputs.c',
   'launch.c',

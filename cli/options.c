@@ -94,7 +94,7 @@ char *pt_options_formula_name(const char *definition, const char **formula)
 #define AT(field) offsetof(struct pt_options, field)
 
 const struct pt_option pt_option_table[] = {
-    {'p', "pid", "PID[,PID...]", PT_OPTIONS_SAMPLING, add_ids, AT(pids),
+    {'p', "pid", "PID[,PID...]", PT_OPTIONS_PID, add_ids, AT(pids),
      "these processes, with their threads and children"},
     {'t', "tid", "TID[,TID...]", PT_OPTIONS_SAMPLING, add_ids, AT(tids), "these threads alone"},
     {'a', "all", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(whole_machine), "the whole machine"},

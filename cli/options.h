@@ -15,7 +15,8 @@ enum pt_option_group {
     PT_OPTIONS_FILTER = 1 << 5,
     PT_OPTIONS_REPORT = 1 << 6,
     PT_OPTIONS_DIFF = 1 << 7,
-    PT_OPTIONS_ALWAYS = 1 << 8,
+    PT_OPTIONS_PID = 1 << 8,
+    PT_OPTIONS_ALWAYS = 1 << 9,
 };
 
 /* Strings point into argv. Lists are never NULL; a number is 0 when it was not given. */

@@ -46,18 +46,3 @@ void pt_table_mark_changed(struct pt_profile *profile, enum pt_table table, uint
 
 void pt_stacks_init(struct pt_profile *profile);
 void pt_stacks_deinit(struct pt_profile *profile);
-
-/* Visits the rows of @log that @filter picks. Of a reading it heeds only time and thread. */
-void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
-                    enum pt_log log, pt_rows_fn *visit, void *user);
-
-static inline void pt_cells_add_sample(struct pt_cell *cells, const struct pt_profile *profile,
-                                       const struct pt_sample *sample)
-{
-    cells[sample->metric].sum += sample->value;
-    cells[sample->metric].samples += sample->count;
-    if (sample->metric == 0 && profile->samples_metric != PT_NONE) {
-        cells[profile->samples_metric].sum += sample->count;
-        cells[profile->samples_metric].samples += sample->count;
-    }
-}

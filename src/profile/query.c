@@ -78,3 +78,14 @@ void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *pro
     struct sieve sieve = {filter, profile, log, takes_thread, visit, user};
     pt_profile_scan(profile, log, filter->from, filter->to, sift, &sieve);
 }
+
+void pt_cells_add_sample(struct pt_cell *cells, const struct pt_profile *profile,
+                         const struct pt_sample *sample)
+{
+    cells[sample->metric].sum += sample->value;
+    cells[sample->metric].samples += sample->count;
+    if (sample->metric == 0 && profile->samples_metric != PT_NONE) {
+        cells[profile->samples_metric].sum += sample->count;
+        cells[profile->samples_metric].samples += sample->count;
+    }
+}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/base/clock.h"
-#include "src/profile/profile.h"
+#include "src/profile/samples.h"
 
 struct pt_filter {
     uint64_t from; /* from <= time < to */
@@ -26,6 +26,10 @@ struct pt_filter {
 bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_profile *profile,
                             uint32_t thread);
 
+/* Visits the rows of @log that @filter picks. Of a reading it heeds only time and thread. */
+void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
+                    enum pt_log log, pt_rows_fn *visit, void *user);
+
 /* Queries give an array of these per row, indexed by metric. A derived metric's cell stays 0. */
 struct pt_cell {
     uint64_t sum;
@@ -39,6 +43,10 @@ static inline void pt_cells_add(struct pt_cell *sums, const struct pt_cell *cell
         sums[metric].samples += cells[metric].samples;
     }
 }
+
+/* Also counts it under "samples", if it is of the first event. */
+void pt_cells_add_sample(struct pt_cell *cells, const struct pt_profile *profile,
+                         const struct pt_sample *sample);
 
 static inline bool pt_cells_empty(const struct pt_cell *cells, uint32_t width)
 {

@@ -44,3 +44,7 @@ static inline const struct pt_cell *pt_tree_total(const struct pt_tree *tree, ui
 /* Where the hot path to @function ends: its node with the most self @metric, or, if it has none
  * anywhere, the most total. 0 if the function is absent. */
 uint32_t pt_tree_hottest_node(const struct pt_tree *tree, uint32_t function, uint32_t metric);
+
+/* Given each node's group, below @groups, flags the nodes that have an ancestor in their own.
+ * PT_NONE is no group. The caller frees the result. */
+bool *pt_tree_find_repeats(const struct pt_tree *tree, const uint32_t *group_of, uint32_t groups);

@@ -15,7 +15,3 @@ typedef uint32_t pt_descend_fn(void *user, struct pt_tree_builder *builder, uint
 
 struct pt_tree *pt_tree_build(const struct pt_profile *profile, const struct pt_filter *filter,
                               pt_descend_fn *descend, void *user);
-
-/* Given each node's group, below @groups, flags the nodes that have an ancestor in their own.
- * PT_NONE is no group. The caller frees the result. */
-bool *pt_tree_find_repeats(const struct pt_tree *tree, const uint32_t *group_of, uint32_t groups);

@@ -1,0 +1,32 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "counters/live/checks.h"
+#include "src/base/text.h"
+
+static void print_line(const char *verdict, const char *name, const char *text)
+{
+    g_autofree char *printable = pt_text_printable(text);
+
+    printf("%-7s  %-17s  %s\n", verdict, name, printable);
+}
+
+struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
+{
+    static const char *const verdicts[] = {
+        [PT_VERDICT_OK] = "ok", [PT_VERDICT_LIMITED] = "limited", [PT_VERDICT_FAILED] = "FAILED"};
+    g_autoptr(GPtrArray) checkups =
+        pt_checks_run((const uint32_t *)options->pids->data, options->pids->len);
+
+    for (uint32_t i = 0; i < checkups->len; i++) {
+        const struct pt_checkup *checkup = checkups->pdata[i];
+
+        print_line(verdicts[checkup->verdict], checkup->name, checkup->finding);
+        if (checkup->remedy)
+            print_line("", "", checkup->remedy);
+        if (checkup->verdict == PT_VERDICT_FAILED)
+            *status = EXIT_FAILURE;
+    }
+    return NULL;
+}

@@ -1,0 +1,1 @@
+executable('word-count', 'word_count.c', dependencies: dependency('threads'))
