@@ -66,7 +66,9 @@ static bool is_build_id(const char *text)
 
 static char *perf_cache_path(const char *build_id, const char *role)
 {
-    return g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(), build_id,
+    const char *home = g_getenv("HOME");
+
+    return g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", home ? home : "", build_id,
                            build_id + 2, role);
 }
 

@@ -1,0 +1,13 @@
+# These compile the sources under programs/ as they run, each in the way that it is about.
+process_subject = declare_dependency(
+  link_with: static_library('subject', 'subject.c', dependencies: [process, support]),
+  dependencies: [process, support],
+)
+
+foreach name : ['debug_files', 'files', 'kernel', 'names', 'space']
+  test(
+    'process-' + name,
+    executable(name + '_test', name + '_test.c', c_args: debuginfod_args, dependencies: process_subject),
+    kwargs: test_options,
+  )
+endforeach

@@ -1,0 +1,299 @@
+/* Which file is read, when the one at the path is not the one that was mapped. */
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+#include "src/process/reach.h"
+#include "tests/process/subject.h"
+
+static void set_capabilities(void *enabled)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2];
+
+    syscall(SYS_capget, &header, sets);
+    sets[0].effective = sets[0].permitted & ~(enabled ? 0 : CAP_TO_MASK(CAP_SYS_ADMIN));
+    sets[1].effective = enabled ? sets[1].permitted : 0;
+    syscall(SYS_capset, &header, sets);
+}
+
+/* Leaves this thread as unable to follow map_files as an ordinary user is. */
+static void give_up_map_files(void)
+{
+    set_capabilities(NULL);
+    check_defer(set_capabilities, "enabled");
+}
+
+static void build_plugins(const char *options)
+{
+    SHELL("for name in first later; do gcc -O2 -shared -fPIC %s -DNAME=$name -o $name.so "
+          "$SRC/plugin.c; done;"
+          "cp first.so plugin.so",
+          options);
+}
+
+static struct subject *start_host(const char *options, const char *manner)
+{
+    struct subject *subject = subject_create(true);
+
+    build_plugins(options);
+    SHELL("gcc -O2 -D_GNU_SOURCE -pthread -o host $SRC/host.c $SRC/mark.c -ldl");
+    subject_launch(subject, ARGV(scratch("host"), scratch("plugin.so"), manner));
+    return subject;
+}
+
+static const char *plugin_name(struct subject *subject, struct pt_module *module)
+{
+    return names(frames_in(subject, module, symbol_value("first.so", "first")));
+}
+
+TEST(root_reads_replaced_files)
+{
+    need_root();
+
+    struct subject *subject = start_host("-g", NULL);
+    SHELL("mv later.so plugin.so; rm host");
+    subject_apply(subject, subject_mappings(subject));
+    CHECK_TEXT(names(frames_at(subject, "plugin")), "first");
+    CHECK_CONTAINS(innermost(frames_at(subject, "plugin"))->file, "plugin.c");
+    CHECK_TEXT(mark_mapping(subject, "plugin")->module->name, "plugin.so");
+}
+
+TEST(others_read_replaced_files_from_the_process)
+{
+    struct subject *subject = start_host("-g", NULL);
+
+    give_up_map_files();
+    SHELL("mv later.so plugin.so; rm host");
+    subject_apply(subject, subject_mappings(subject));
+    CHECK_TEXT(names(frames_at(subject, "host")), "main");
+    CHECK_TEXT(names(frames_at(subject, "plugin")), "first");
+    CHECK_TEXT(innermost(frames_at(subject, "plugin"))->file, "");
+    CHECK_TEXT(mark_mapping(subject, "plugin")->module->build_id, build_id_of("first.so"));
+}
+
+TEST(an_exited_leader)
+{
+    struct subject *subject = start_host("", "leave");
+
+    give_up_map_files();
+    WAIT_UNTIL(strstr(file_text(text("/proc/%d/status", subject->child->pid)), "zombie"));
+    SHELL("rm host");
+    subject_apply(subject, subject_mappings(subject));
+    CHECK_TEXT(names(frames_at(subject, "host")), "main");
+}
+
+TEST(a_process_that_has_gone)
+{
+    struct subject *subject = start_host("", NULL);
+    const GArray *mappings = subject_mappings(subject);
+
+    child_wait(subject->child);
+    SHELL("mv later.so plugin.so");
+    subject_apply(subject, mappings);
+    CHECK_TEXT(names(frames_at(subject, "host")), "main");
+    CHECK(innermost(frames_at(subject, "plugin"))->unnamed);
+    CHECK_CONTAINS(subject->notes->str,
+                   "plugin.so: the file at its path is not the one that was mapped");
+}
+
+TEST(another_mount_namespace)
+{
+    need_root();
+
+    struct subject *subject = subject_create(true);
+    build_plugins("-g");
+    SHELL("gcc -O2 -D_GNU_SOURCE -pthread -o host $SRC/host.c $SRC/mark.c -ldl; mkdir inside;"
+          "objcopy --only-keep-debug later.so inside/plugin.debug;"
+          "objcopy -S --add-gnu-debuglink=inside/plugin.debug later.so inside/plugin.so");
+    subject_launch(subject, ARGV(scratch("host"), scratch("plugin.so"), "jail", scratch("inside")));
+    if (!strstr(child_stdout(subject->child), "plugin"))
+        check_skip("mount namespaces are not permitted");
+    give_up_map_files();
+    subject_apply(subject, subject_mappings(subject));
+    CHECK_TEXT(names(frames_at(subject, "plugin")), "later");
+    CHECK_CONTAINS(innermost(frames_at(subject, "plugin"))->file, "plugin.c");
+}
+
+static void check_rewriting(const char *options)
+{
+    struct subject *subject = subject_create(true);
+
+    build_plugins(options);
+
+    struct pt_event event = mapping_of_file(scratch("plugin.so"));
+    struct pt_module *before = pt_module_set_open(subject->set, &event);
+    CHECK(pt_module_set_open(subject->set, &event) == before);
+    SHELL("cat later.so >plugin.so; touch -d '+1 second' plugin.so");
+
+    struct pt_module *after = pt_module_set_open(subject->set, &event);
+    CHECK(after != before);
+    CHECK_TEXT(plugin_name(subject, after), "later");
+    CHECK_CONTAINS(plugin_name(subject, before), "plugin.so+0x");
+    CHECK_CONTAINS(subject->notes->str, "overwritten");
+}
+
+TEST(rewritten_in_place)
+{
+    check_rewriting("-Wl,--build-id");
+    check_rewriting("-Wl,--build-id=none");
+}
+
+TEST(rewritten_before_it_is_opened)
+{
+    struct subject *subject = subject_create(true);
+
+    build_plugins("");
+
+    struct pt_event event = mapping_of_file(scratch("plugin.so"));
+    event.time = pt_now();
+    WAIT_UNTIL(pt_now() > event.time + 20 * PT_MILLISECOND); /* file times move in ticks */
+    SHELL("cat later.so >plugin.so");
+    CHECK(pt_module_set_open(subject->set, &event)->unreadable);
+}
+
+TEST(truncated_while_it_is_read)
+{
+    struct subject *subject = subject_create(true);
+    char byte;
+
+    build_plugins("-g");
+
+    struct pt_event event = mapping_of_file(scratch("plugin.so"));
+    struct pt_module *module = pt_module_set_open(subject->set, &event);
+    CHECK_TEXT(plugin_name(subject, module), "first");
+    CHECK(pt_module_read(module, symbol_value("first.so", "first"), &byte, 1));
+    REQUIRE(truncate(scratch("plugin.so"), 0) == 0);
+    CHECK(!pt_module_read(module, symbol_value("first.so", "first"), &byte, 1));
+    CHECK_CONTAINS(plugin_name(subject, module), "plugin.so+0x");
+}
+
+TEST(only_regular_files_within_the_root_are_opened)
+{
+    const char *root = scratch("root");
+
+    SHELL("mkdir -p root/lib; echo outside >secret; echo inside >root/lib/real; mkfifo root/fifo;"
+          "ln -s $PWD/secret root/absolute; ln -s ../../secret root/lib/relative; ln -s loop "
+          "root/loop;"
+          "ln -s /lib root/lib64; ln -s ../lib/real root/lib/link");
+    for (const char *const *path =
+             ARGV("/fifo", "/absolute", "/lib/relative", "/../secret", "/loop", "/lib");
+         *path; path++)
+        CHECK_THAT(pt_reach_file(root, *path) < 0, "opened %s", *path);
+
+    int fd = pt_reach_file(root, "/lib64/link");
+    CHECK_TEXT(file_text(text("/proc/self/fd/%d", fd)), "inside\n");
+    close(fd);
+
+    struct pt_event event = mapping_of_file(scratch("root/fifo"));
+    CHECK(pt_module_set_open(subject_create(true)->set, &event)->unreadable);
+}
+
+static void restore_limit(void *limit)
+{
+    setrlimit(RLIMIT_NOFILE, limit);
+}
+
+TEST(modules_hold_no_descriptors)
+{
+    static struct rlimit limit;
+    struct subject *subject = subject_create(true);
+
+    build_plugins("-g");
+
+    uint64_t address = symbol_value("first.so", "first");
+    getrlimit(RLIMIT_NOFILE, &limit);
+    check_defer(restore_limit, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, limit.rlim_max});
+    for (unsigned i = 0; i < 400; i++) {
+        const char *path = scratch(text("%u.so", i));
+
+        REQUIRE(link(scratch("first.so"), path) == 0);
+
+        struct pt_event event = mapping_of_file(path);
+        struct pt_module *module = pt_module_set_open(subject->set, &event);
+        CHECK_EQUAL(module->id, i);
+        CHECK(innermost(frames_in(subject, module, address))->line > 0);
+    }
+}
+
+TEST(damaged_files_are_survived)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autofree char *original = NULL;
+    struct subject *subject = subject_create(true);
+    size_t size;
+    int named = 0;
+
+    SHELL("gcc -O2 -g -o plain " PLAIN_SOURCES);
+    REQUIRE(g_file_get_contents(scratch("plain"), &original, &size, NULL));
+
+    uint64_t address = symbol_value("plain", "outer") + 16;
+    for (int round = 0; round < 200; round++) {
+        g_autofree char *bytes = g_memdup2(original, size);
+        const char *path = scratch(text("damaged-%d", round));
+
+        for (int i = 0; i < 60; i++)
+            bytes[g_rand_int_range(random, 0, size)] = g_rand_int(random);
+        g_file_set_contents_full(path, bytes, round % 10 ? size : size * round / 200, 0, 0600,
+                                 NULL);
+
+        struct pt_event event = mapping_of_file(path);
+        struct pt_module *module = pt_module_set_open(subject->set, &event);
+        named += !frame(frames_in(subject, module, address), 0)->unnamed;
+        CHECK(frames_in(subject, module, 8)->len > 0);
+    }
+    CHECK(named > 0 && named < 200);
+}
+
+TEST(a_recorded_file_must_be_proven)
+{
+    struct subject *subject = subject_create(false);
+
+    build_plugins("");
+
+    const char *path = scratch("plugin.so");
+    struct pt_event event = mapping_of_file(path);
+    struct pt_module *module = pt_module_set_open(subject->set, &event);
+    CHECK_TEXT(plugin_name(subject, module), "first");
+    event.mapping.inode++;
+    CHECK(pt_module_set_open(subject->set, &event)->unreadable);
+    set_build_id(&event.mapping, "");
+    CHECK(pt_module_set_open(subject->set, &event)->unreadable);
+    set_build_id(&event.mapping, build_id_of("later.so"));
+    CHECK(pt_module_set_open(subject->set, &event)->unreadable);
+    set_build_id(&event.mapping, build_id_of("first.so"));
+    CHECK(pt_module_set_open(subject->set, &event) == module);
+
+    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, module->build_id) == module);
+    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "abcdef")->unreadable);
+    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "")->unreadable);
+}
+
+TEST(memory_without_a_file)
+{
+    static const char *const cases[][2] = {
+        {"//anon", "[anon]"},
+        {"[heap]", "[heap]"},
+        {"[stack]", "[stack]"},
+        {"/dev/zero (deleted)", "[anon]"},
+        {"/memfd:jit (deleted)", "memfd:jit"},
+    };
+    struct subject *subject = subject_create(true);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct pt_event event = mapping_of_file("/");
+
+        event.mapping.path = cases[i][0];
+
+        struct pt_module *module = pt_module_set_open(subject->set, &event);
+        CHECK_EQUAL(module->kind, PT_MODULE_ANONYMOUS);
+        CHECK_EQUAL(pt_module_bias(module, &event.mapping), 0);
+        CHECK_TEXT(names(frames_in(subject, module, 0x1234)), text("%s+0x1234", cases[i][1]));
+    }
+    CHECK_TEXT(subject->notes->str, "");
+}

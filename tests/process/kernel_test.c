@@ -1,0 +1,117 @@
+/* The kernel and the vDSO. */
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "src/process/kallsyms.h"
+#include "tests/process/subject.h"
+
+static struct pt_symbol_table *read_list(const char *list, const char *anchor, uint64_t address)
+{
+    struct pt_symbol_table *table = pt_symbol_table_create();
+
+    g_file_set_contents(scratch("kallsyms"), list, -1, NULL);
+    g_file_set_contents(scratch("modules"), "ext4 12288 1 - Live 0x9000\n", -1, NULL);
+    pt_kallsyms_read(
+        &(struct pt_kallsyms){scratch("kallsyms"), scratch("modules"), anchor, address}, table);
+    return check_defer((GDestroyNotify)pt_symbol_table_destroy, table);
+}
+
+static const char *name_at(const struct pt_symbol_table *table, uint64_t address)
+{
+    const struct pt_symbol *symbol = pt_symbol_covering(table, address);
+
+    return symbol ? symbol->name : "";
+}
+
+static const char list[] = "1000 T _text\n1000 t startup\n1100 T schedule\n1200 T _etext\n"
+                           "2000 D jiffies\n20000 t bpf_prog_1\t[bpf]\n9000 t ext4_read\t[ext4]\n";
+
+TEST(functions_end_where_their_code_does)
+{
+    const struct pt_symbol_table *table = read_list(list, NULL, 0);
+
+    CHECK_TEXT(name_at(table, 0x1000), "startup");
+    CHECK_TEXT(name_at(table, 0x11ff), "schedule");
+    CHECK_TEXT(name_at(table, 0x1200), "");
+    CHECK_TEXT(name_at(table, 0xbfff), "ext4_read");
+    CHECK_TEXT(name_at(table, 0xc000), "");
+    CHECK_TEXT(name_at(table, 0x20010), "bpf_prog_1");
+    CHECK_TEXT(name_at(table, 0x30000), "");
+}
+
+TEST(hidden_addresses_give_no_names)
+{
+    const struct pt_symbol_table *table = read_list("0000 T _text\n0000 T schedule\n", NULL, 0);
+
+    CHECK_TEXT(name_at(table, 0), "");
+    CHECK_CONTAINS(table->remedy, "kptr_restrict");
+}
+
+TEST(a_recorded_kernel_must_lie_where_it_did)
+{
+    CHECK_TEXT(name_at(read_list(list, "_text", 0x1000), 0x1100), "schedule");
+    CHECK_TEXT(name_at(read_list(list, "_text", 0x1000), 0x9000), "");
+    CHECK_TEXT(name_at(read_list(list, "_text", 0x800), 0x1100), "");
+}
+
+static uint64_t kernel_address(const char *name)
+{
+    uint64_t address =
+        g_ascii_strtoull(SHELL("grep -m1 ' %s$' /proc/kallsyms || true", name), NULL, 16);
+
+    if (!address)
+        check_skip("the kernel's addresses are hidden from this user");
+    return address;
+}
+
+TEST(the_running_kernel)
+{
+    uint64_t address = kernel_address("schedule") + 4;
+    struct subject *live = subject_create(true);
+    struct pt_module *kernel = pt_module_set_kernel(live->set);
+
+    CHECK_TEXT(names(frames_in(live, kernel, address)), "schedule");
+
+    struct subject *recorded = subject_create(false);
+    struct pt_event event = {
+        .pid = PT_KERNEL_PID,
+        .mapping = {.path = "[kernel.kallsyms]_stext", .file_offset = kernel_address("_stext")}};
+    set_build_id(&event.mapping, "abcdef");
+    CHECK(innermost(frames_in(recorded, pt_module_set_open(recorded->set, &event), address))
+              ->unnamed);
+    CHECK_CONTAINS(recorded->notes->str, "no names for [kernel]");
+    set_build_id(&event.mapping, kernel->build_id);
+    pt_module_set_open(recorded->set, &event);
+    CHECK_EQUAL(
+        innermost(frames_in(recorded, pt_module_set_kernel(recorded->set), address))->unnamed,
+        !*kernel->build_id);
+}
+
+TEST(the_vdso)
+{
+    struct subject *subject = subject_create(true);
+    struct pt_event event = {.mapping = {.path = "[vdso]",
+                                         .start = getauxval(AT_SYSINFO_EHDR),
+                                         .length = 8192,
+                                         .executable = true}};
+    void *library = dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
+
+    REQUIRE(library);
+
+    void *function = dlsym(library, "__vdso_clock_getres");
+    function = function ? function : dlsym(library, "__kernel_clock_getres");
+
+    struct pt_module *module = pt_module_set_open(subject->set, &event);
+    uint64_t elf_addr = (uintptr_t)function - pt_module_bias(module, &event.mapping);
+    CHECK_CONTAINS(frame(frames_in(subject, module, elf_addr), 0)->name, "clock_getres");
+
+    struct pt_module_set *recorded = subject_create(false)->set;
+    CHECK(pt_module_set_open(recorded, &event)->unreadable);
+    set_build_id(&event.mapping, module->build_id);
+    CHECK_EQUAL(!pt_module_set_open(recorded, &event)->unreadable, !!*module->build_id);
+
+    set_build_id(&event.mapping, "");
+    event.mapping.start = 0xf7f00000; /* as in a 32-bit process */
+    CHECK(pt_module_set_open(subject->set, &event)->unreadable);
+}
