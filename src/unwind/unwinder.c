@@ -144,7 +144,7 @@ static enum pt_step step_slowly(struct pt_unwinder *unwinder, const struct pt_sp
     enum pt_step step;
 
     /* An expression need not read the stack, and could otherwise climb for ever. */
-    if (cursor->sp - cursor->stack_start >= cursor->stack_size)
+    if (rule->kind != PT_RULE_SIMPLE && cursor->sp - cursor->stack_start >= cursor->stack_size)
         return PT_STEP_PAST_COPY;
 
     if (rule->kind == PT_RULE_NONE) {

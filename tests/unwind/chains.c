@@ -166,13 +166,16 @@ FRAME void ends_in_call(void)
     never_returns();
 }
 
+/* On AArch64 only this function's own record tells where the callee's frame ends. */
 FRAME void through_framed(void)
 {
+    ESCAPE(__builtin_frame_address(0));
     asm_framed(plain);
 }
 
 FRAME void in_framed(void)
 {
+    ESCAPE(__builtin_frame_address(0));
     for (int i = 0; i < ROUNDS; i++)
         asm_framed(leaf);
 }

@@ -12,6 +12,7 @@ function asm_framed
     mov x29, sp
     stp xzr, xzr, [sp, #16]
     blr x0
+    mov sp, x29
     ldp x29, x30, [sp], #32
     ret
     .size asm_framed, . - asm_framed

@@ -15,6 +15,14 @@
 #define FROM_MAIN "main * _start"
 #define PLAIN "leaf middle plain "
 
+/* AArch64 has its return address in a register or low in the frame, so a cut comes a frame later.
+ */
+#ifdef __aarch64__
+#define BY_ARCHITECTURE(x86_64, aarch64) aarch64
+#else
+#define BY_ARCHITECTURE(x86_64, aarch64) x86_64
+#endif
+
 struct scenario {
     const char *run;     /* the program's argument */
     const char *chain;   /* a sample may land in any of its functions */
@@ -240,15 +248,9 @@ TEST(signal_handler)
 
 TEST(handler_on_its_own_stack_ends_at_the_interrupted_code)
 {
-    /* A link register gives one frame more than the stack that was not copied. */
-    CHECK_CHAIN("with_altstack",
-                PLAIN "handler * interrupted await_signals with_altstack " FROM_MAIN,
-#ifdef __aarch64__
-                .cut_at = "await_signals",
-#else
-                .cut_at = "interrupted",
-#endif
-                .cut_by = PT_STEP_PAST_COPY);
+    CHECK_CHAIN(
+        "with_altstack", PLAIN "handler * interrupted await_signals with_altstack " FROM_MAIN,
+        .cut_at = BY_ARCHITECTURE("interrupted", "await_signals"), .cut_by = PT_STEP_PAST_COPY);
 }
 
 TEST(vdso)
@@ -292,7 +294,7 @@ TEST(assembly_caught_while_it_makes_its_record)
                 .cut_by = PT_STEP_STUCK);
 }
 
-TEST(frameless_assembly_is_marked_and_skips_nothing)
+TEST(frameless_assembly_skips_nothing)
 {
     CHECK_CHAIN("above_frameless", "asm_frameless above_frameless " FROM_MAIN,
                 .cut_at = "asm_frameless", .cut_by = PT_STEP_STUCK);
@@ -305,7 +307,8 @@ TEST(copy_stops_at_an_untouched_page)
 {
     struct outcome outcome =
         CHECK_CHAIN("with_untouched", PLAIN "under_untouched with_untouched " FROM_MAIN,
-                    .cut_at = "under_untouched", .cut_by = PT_STEP_PAST_COPY);
+                    .cut_at = BY_ARCHITECTURE("under_untouched", "with_untouched"),
+                    .cut_by = PT_STEP_PAST_COPY);
 
     CHECK(outcome.totals.ends[PT_STEP_PAST_COPY] >= SAMPLES / 2);
 }
