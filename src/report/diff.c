@@ -28,6 +28,7 @@ struct comparison {
     struct pt_cell wholes[PT_SIDES];
     GArray *matches;
     uint32_t compared; /* rows with a sample on either side */
+    uint32_t moved;    /* those whose value moved by more than noise */
     uint32_t verdicts[VERDICTS];
     FILE *out;
 };
@@ -84,28 +85,42 @@ static double weight_of(const struct comparison *comparison, const struct pt_cel
     return (double)cell->sum / MAX(cell->samples, 1);
 }
 
-/* @tests is how many rows share the allowance of false alarms. */
-static enum verdict judge(const struct comparison *comparison, const struct pt_cell *cells,
-                          uint32_t tests)
+/* The chance that sampling alone would move a row's value, or its share, as far as it moved. */
+static double chance_of(const struct comparison *comparison, const struct pt_cell *cells,
+                        bool as_share)
 {
-    struct pt_estimate amounts[PT_SIDES], shares[PT_SIDES];
-    double threshold = PT_FALSE_ALARM_RATE / tests;
+    struct pt_estimate estimates[PT_SIDES];
 
     if (is_exact(comparison->metrics[PT_BEFORE]) && is_exact(comparison->metrics[PT_AFTER]))
-        return change_of(cells) != 0 ? CHANGED : NOISE;
+        return change_of(cells) == 0;
     for (int side = 0; side < PT_SIDES; side++) {
-        shares[side] = amounts[side] =
-            (struct pt_estimate){cells[side].samples, weight_of(comparison, cells, side)};
-        shares[side].weight /= MAX(comparison->wholes[side].sum, 1);
+        double scale = as_share ? comparison->wholes[side].sum : 1;
+
+        if (scale == 0)
+            return 0;
+        estimates[side] =
+            (struct pt_estimate){cells[side].samples, weight_of(comparison, cells, side) / scale};
     }
-    if (pt_noise_chance(amounts[PT_BEFORE], amounts[PT_AFTER]) >= threshold)
+    return pt_noise_chance(estimates[PT_BEFORE], estimates[PT_AFTER]);
+}
+
+static bool has_moved(const struct comparison *comparison, const struct pt_cell *cells)
+{
+    return chance_of(comparison, cells, false) * comparison->compared < PT_FALSE_ALARM_RATE;
+}
+
+static enum verdict judge(const struct comparison *comparison, const struct pt_cell *cells)
+{
+    double whole_change = change_of(comparison->wholes);
+
+    if (!has_moved(comparison, cells))
         return NOISE;
-    if (!comparison->wholes[PT_BEFORE].sum || !comparison->wholes[PT_AFTER].sum)
-        return CHANGED;
     /* A row that holds most of the change is its cause, even if its share has no room to move. */
-    if (change_of(cells) / change_of(comparison->wholes) > 0.9 && !comparison->options->by_total)
+    if (whole_change == 0 ||
+        (change_of(cells) / whole_change > 0.9 && !comparison->options->by_total))
         return CHANGED;
-    return pt_noise_chance(shares[PT_BEFORE], shares[PT_AFTER]) < threshold ? CHANGED : SCALED;
+    return chance_of(comparison, cells, true) * comparison->moved < PT_FALSE_ALARM_RATE ? CHANGED
+                                                                                        : SCALED;
 }
 
 static int compare_matches(const void *left, const void *right)
@@ -165,7 +180,7 @@ static void write_table(struct comparison *comparison, const char *title, int di
         if (change_of(match->cells) * direction <= 0)
             continue;
 
-        enum verdict verdict = judge(comparison, match->cells, comparison->compared);
+        enum verdict verdict = judge(comparison, match->cells);
 
         comparison->verdicts[verdict]++;
         if (++count <= limit || !limit)
@@ -194,12 +209,9 @@ static void write_wholes(const struct comparison *comparison)
     const struct pt_metric *metric = comparison->metrics[PT_BEFORE];
     const struct pt_cell *wholes = comparison->wholes;
 
-    fprintf(comparison->out, "In all, %s went from %s to %s (%s)%s.\n", metric->name,
+    fprintf(comparison->out, "In all, %s went from %s to %s (%s).\n", metric->name,
             pt_value_text(metric->unit, wholes[PT_BEFORE].sum).text,
-            pt_value_text(metric->unit, wholes[PT_AFTER].sum).text, relative_change(wholes).text,
-            change_of(wholes) != 0 && judge(comparison, wholes, 1) == NOISE
-                ? ", within sampling noise"
-                : "");
+            pt_value_text(metric->unit, wholes[PT_AFTER].sum).text, relative_change(wholes).text);
 }
 
 static void write_summary(const struct comparison *comparison)
@@ -233,6 +245,9 @@ struct pt_error *pt_diff_write(const struct pt_diff_side *before, const struct p
     for (guint at = 0; at < matches->len; at++)
         comparison.compared +=
             !pt_cells_empty(g_array_index(matches, struct pt_match, at).cells, PT_SIDES);
+    for (guint at = 0; at < matches->len && comparison.compared; at++)
+        comparison.moved +=
+            has_moved(&comparison, g_array_index(matches, struct pt_match, at).cells);
     errno = 0;
     write_side(&comparison, PT_BEFORE);
     write_side(&comparison, PT_AFTER);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "src/profile/tree_builder.h"
+#include "src/profile/tree.h"
 #include "src/report/names.h"
 
 struct matcher {

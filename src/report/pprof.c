@@ -5,7 +5,7 @@
 #include <zlib.h>
 
 #include "src/base/int_map.h"
-#include "src/profile/internal.h"
+#include "src/profile/samples.h"
 #include "src/report/head.h"
 #include "src/report/names.h"
 #include "src/report/pprof.pb-c.h"

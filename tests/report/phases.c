@@ -10,7 +10,7 @@ static volatile unsigned long sink;
 static inline __attribute__((always_inline)) unsigned long churn(unsigned long value, long steps)
 {
     while (steps--)
-        value = value * value + 7; /* the hot line */
+        value = value * value + 7;
     return value;
 }
 

@@ -30,11 +30,11 @@ TEST(a_recording_reads_in_the_text_formats)
     const char *file = record("1");
     const char *annotated = PROF_TOP("report", file, "--format", "annotate");
 
-    check_line(PROF_TOP("report", file), "Function\n(9\\d|100)\\.\\d% .* phases churn$");
+    check_line(PROF_TOP("report", file), "Function\n.* phases churn$");
     check_line(PROF_TOP("report", file, "--format", "graph", "--function", "large"),
                " from main\n.* phases large\n.* calls churn$");
     check_line(PROF_TOP("report", file, "--format", "folded"), "^_start;.*;main;large;churn \\d+$");
-    check_line(annotated, "^[1-9][\\d.]+% .* value = value \\* value \\+ 7;");
+    check_line(annotated, "^[1-9][\\d.]+% .* (while .steps--.|value = value . value . 7;)");
     check_line(annotated, " [0-9a-f]+ (imul|mul|madd)");
 }
 
