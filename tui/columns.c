@@ -204,5 +204,5 @@ const struct pt_column pt_column_module = {.title = "Module",
                                            .draw = draw_place,
                                            .text = place_text};
 const struct pt_column pt_column_place = {
-    .title = "In", .width = 12, .widest = 28, .optional = 1, .draw = draw_place};
+    .title = "In", .width = 14, .widest = 28, .optional = 1, .draw = draw_place};
 const struct pt_column pt_column_metrics = {.title = "", .width = 6, .right = true};

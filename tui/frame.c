@@ -102,6 +102,10 @@ static bool draw_note(struct pt_screen *screen, int y)
     if (!shown)
         return false;
 
+    uint32_t on_code;
+    pt_code_notes(screen->page, &on_code);
+    count += on_code;
+
     g_autofree char *more = g_strdup_printf(" %s %u note%s ", pt_bindings[PT_ACTION_NOTES].names,
                                             count, count == 1 ? "" : "s");
     pt_pen_right(&tail, PT_ROLE_STRONG, more);
@@ -126,7 +130,7 @@ static void draw_buttons(struct pt_screen *screen, int y)
         {true, 3, {PT_ACTION_SEARCH, "Search"}},
         {!document, 5, {PT_ACTION_FILTER, "Filter"}},
         {!document, page->snapshot->metric_count > 2 ? 2 : 11, {PT_ACTION_NEXT_METRIC, "Counter"}},
-        {page->sort, 7, {PT_ACTION_SORT, "Sort"}},
+        {page->sort && page->view->columns, 7, {PT_ACTION_SORT, "Sort"}},
         {!document, 10, {PT_ACTION_PICK_THREAD, "Thread"}},
         {live, 9, {PT_ACTION_WINDOW, "Window"}},
         {screen->controls.command_output, 8, {PT_ACTION_OUTPUT, "Output"}},
@@ -142,7 +146,8 @@ static void draw_buttons(struct pt_screen *screen, int y)
     if (page->below)
         pt_strip_add_button(&strip, 1, (struct pt_button){PT_ACTION_BACK, "Back"});
     for (const struct pt_button *own = page->view->buttons; own && own->action; own++)
-        pt_strip_add_button(&strip, own->action == PT_ACTION_ANNOTATE ? 7 : 1, *own);
+        if (live || (own->action != PT_ACTION_ADD_EVENTS && own->action != PT_ACTION_DROP_EVENT))
+            pt_strip_add_button(&strip, own->action == PT_ACTION_ANNOTATE ? 7 : 1, *own);
     for (size_t i = 0; i < G_N_ELEMENTS(common); i++)
         if (common[i].offered)
             pt_strip_add_button(&strip, common[i].optional, common[i].button);
@@ -164,7 +169,7 @@ static void draw_top(struct pt_screen *screen, struct pt_area *area)
         return;
     draw_tabs(screen, area->top++);
     area->top += draw_filters(screen, area->top);
-    if (screen->page->below)
+    if (screen->page->below && screen->page->view != &pt_view_help)
         draw_trail(screen, area->top++);
 }
 

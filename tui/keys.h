@@ -20,6 +20,18 @@ enum pt_action {
     PT_ACTION_NEXT_VIEW,
     PT_ACTION_PREVIOUS_VIEW,
 
+    PT_ACTION_INVERT,
+    PT_ACTION_EXPAND,
+    PT_ACTION_COLLAPSE,
+    PT_ACTION_EXPAND_ALL,
+    PT_ACTION_RANGE_START,
+    PT_ACTION_RANGE_END,
+
+    PT_ACTION_NOTES,
+    PT_ACTION_MOUSE,
+    PT_ACTION_HELP,
+    PT_ACTION_QUIT,
+
     PT_ACTION_NEXT_METRIC,
     PT_ACTION_PREVIOUS_METRIC,
     PT_ACTION_SORT,
@@ -43,25 +55,13 @@ enum pt_action {
     PT_ACTION_ADD_EVENTS,
     PT_ACTION_DROP_EVENT,
     PT_ACTION_OUTPUT,
-
-    PT_ACTION_INVERT,
-    PT_ACTION_EXPAND,
-    PT_ACTION_COLLAPSE,
-    PT_ACTION_EXPAND_ALL,
-    PT_ACTION_RANGE_START,
-    PT_ACTION_RANGE_END,
-
-    PT_ACTION_NOTES,
-    PT_ACTION_MOUSE,
-    PT_ACTION_HELP,
-    PT_ACTION_QUIT,
     PT_ACTIONS
 };
 
 struct pt_binding {
-    int keys[3];       /* unused ones are 0 */
-    const char *names; /* of the keys, between spaces; the function bar shows the first */
-    const char *help;
+    int keys[3];         /* unused ones are 0 */
+    const char *names;   /* of the keys, between spaces; the function bar shows the first */
+    const char *help;    /* NULL if the line of the binding before covers this one too */
     const char *section; /* of the help page, if this binding starts one */
 };
 

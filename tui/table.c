@@ -5,6 +5,7 @@
 
 #define MOST_COLUMNS 16
 #define GAP 1
+#define LONGEST_WORD 8
 #define ROOMY_WIDTH 28 /* a growing column this wide can spare room for titles */
 
 struct slot {
@@ -23,6 +24,29 @@ struct layout {
     uint32_t hidden_count;
 };
 
+/* The separator nearest the middle of a title, where it can go on in a second line; or NULL. */
+static const char *title_break(const char *title)
+{
+    const char *middle = title + strlen(title) / 2, *best = NULL;
+
+    for (const char *at = title; *at && at[1]; at++)
+        if (at > title && strchr("-_:/.", *at) &&
+            (!best || labs(at - middle) < labs(best - middle)))
+            best = at;
+    return best;
+}
+
+/* A word that is only a little too long gets its room, and a longer one is abbreviated. */
+static int metric_width(const char *title)
+{
+    const char *rest = title_break(title);
+    int upper = rest ? rest - title : 0, lower = strlen(rest ? rest + 1 : title);
+    int width = pt_column_metrics.width;
+
+    width = upper <= LONGEST_WORD ? MAX(width, upper) : width;
+    return lower <= LONGEST_WORD ? MAX(width, lower) : width;
+}
+
 static void list_slots(struct layout *layout, const struct pt_page *page)
 {
     for (const struct pt_column *const *column = page->view->columns; *column; column++) {
@@ -36,6 +60,7 @@ static void list_slots(struct layout *layout, const struct pt_page *page)
         for (uint32_t i = 0, count = pt_columns_other_metrics(page, metrics); i < count; i++) {
             slot.metric = metrics[i];
             slot.title = pt_profile_metric(page->screen->profile, metrics[i])->name;
+            slot.width = metric_width(slot.title);
             layout->slots[layout->count++] = slot;
         }
     }
@@ -124,34 +149,38 @@ static void lay_out(struct layout *layout, const struct pt_page *page)
     grow(layout, INT_MAX);
 }
 
-/* Where a title that is too long for its slot goes on in a second line: at a word, if it can. */
-static const char *title_break(const struct slot *slot)
-{
-    const char *last = NULL;
-
-    for (const char *at = slot->title + 1; *at && at[1]; at++)
-        if (strchr("-_:/.", *at) && (!last || at - slot->title <= slot->width))
-            last = at;
-    return last ? last : g_utf8_offset_to_pointer(slot->title, slot->width);
-}
-
 static bool title_fits(const struct slot *slot)
 {
     return g_utf8_strlen(slot->title, -1) <= slot->width;
 }
 
+static bool needs_two_lines(const struct slot *slot)
+{
+    return !title_fits(slot) && title_break(slot->title);
+}
+
+static char *abbreviate(const char *word, int length, int width)
+{
+    if (g_utf8_strlen(word, length) <= width)
+        return g_strndup(word, length);
+    return g_strdup_printf("%.*s.", (int)(g_utf8_offset_to_pointer(word, width - 1) - word), word);
+}
+
 static char *title_line(const struct pt_page *page, const struct slot *slot, bool upper)
 {
-    if (title_fits(slot)) {
-        bool sorted = slot->column == page->sort;
-        const char *arrow = page->reversed == !slot->column->text ? "▲" : "▼";
+    const char *title = slot->title;
 
-        return upper ? g_strdup("") : g_strconcat(slot->title, sorted ? arrow : "", NULL);
+    if (needs_two_lines(slot)) {
+        const char *rest = title_break(title);
+
+        return upper ? abbreviate(title, rest - title, slot->width)
+                     : abbreviate(rest + 1, strlen(rest + 1), slot->width);
     }
-
-    const char *rest = title_break(slot);
-    return upper ? g_strndup(slot->title, rest - slot->title)
-                 : g_strdup(rest + (strchr("-_/.", *rest) != NULL));
+    if (upper)
+        return g_strdup("");
+    if (slot->column == page->sort)
+        return g_strconcat(title, page->reversed == !slot->column->text ? "▲" : "▼", NULL);
+    return abbreviate(title, strlen(title), slot->width);
 }
 
 static void draw_titles(const struct layout *layout, struct pt_page *page, int y, bool upper)
@@ -240,7 +269,7 @@ void pt_table_draw(struct pt_page *page, struct pt_area area)
 
     lay_out(&layout, page);
     for (int i = 0; i < layout.count; i++)
-        two_lines |= layout.slots[i].shown && !title_fits(&layout.slots[i]);
+        two_lines |= layout.slots[i].shown && needs_two_lines(&layout.slots[i]);
     if (two_lines && area.bottom - area.top > 3)
         draw_titles(&layout, page, area.top++, true);
     if (area.bottom - area.top > 1)

@@ -59,6 +59,8 @@ struct pt_entry pt_branches_entry(struct pt_page *page, const struct pt_tree *tr
 
     entry.self = pt_tree_self(tree, node);
     entry.total = pt_tree_total(tree, node);
+    if (!parent && node && tree != page->snapshot->tree)
+        entry.self = entry.total; /* bottom-up, the top level is where samples ended */
     entry.branch.node = node;
     if (parent) {
         entry.key += (parent->key ^ parent->key >> 31) * UINT64_C(0x9e3779b97f4a7c15);

@@ -21,6 +21,18 @@ static bool is_narrowed_to_one(const struct pt_scope *scope, enum pt_entry_kind 
            (kind == PT_ENTRY_DATUM && scope->datum != PT_NONE);
 }
 
+/* Rows that only other counters touched are no part of this one's breakdown. */
+static void drop_untouched(struct pt_page *page, int first)
+{
+    uint32_t weight = pt_screen_weight(page->screen);
+    int kept = first;
+
+    for (int i = first; i < pt_page_count(page); i++)
+        if (pt_page_entry(page, i)->total[weight].samples)
+            *pt_page_entry(page, kept++) = *pt_page_entry(page, i);
+    g_array_set_size(page->entries, kept);
+}
+
 /* Keeps the sections above the functions short, so that all of them are in sight at once. */
 static void shorten(struct pt_page *page, int first, enum pt_entry_kind kind)
 {
@@ -45,14 +57,15 @@ static void build(struct pt_page *page)
                                      : page->subject != section->kind)
             continue;
 
-        const struct pt_rows *rows = pt_snapshot_rows(page->snapshot, section->rows, 0);
-        if (!rows->count)
-            continue;
         pt_page_add_text(page, PT_ENTRY_HEADING, PT_ROLE_HEADING, section->title);
 
         int first = pt_page_count(page);
-        pt_page_add_rows(page, section->kind, rows, NULL);
-        if (page->subject == PT_NONE && section->kind != PT_ENTRY_FUNCTION)
+        pt_page_add_rows(page, section->kind, pt_snapshot_rows(page->snapshot, section->rows, 0),
+                         NULL);
+        drop_untouched(page, first);
+        if (pt_page_count(page) == first)
+            g_array_set_size(page->entries, first - 1);
+        else if (page->subject == PT_NONE && section->kind != PT_ENTRY_FUNCTION)
             shorten(page, first, section->kind);
     }
 }

@@ -1,7 +1,7 @@
 /* The key table, in as many columns as fit. */
 #include "tui/views/views.h"
 
-#define KEYS_WIDTH 11
+#define KEYS_WIDTH 14
 #define COLUMN_WIDTH 40
 
 static void build(struct pt_page *page)
@@ -11,7 +11,12 @@ static void build(struct pt_page *page)
 
         if (binding->section)
             pt_page_add_text(page, PT_ENTRY_HEADING, PT_ROLE_HEADING, binding->section);
-        pt_page_add_text(page, PT_ENTRY_TEXT, PT_ROLE_PLAIN, binding->help)->place = binding->names;
+        if (binding->help)
+            pt_page_add_text(page, PT_ENTRY_TEXT, PT_ROLE_PLAIN, binding->help);
+
+        struct pt_entry *line = pt_page_entry(page, pt_page_count(page) - 1);
+        line->place =
+            pt_page_format(page, "%s%s%s", line->place, *line->place ? ", " : "", binding->names);
     }
 }
 
@@ -46,7 +51,6 @@ static void draw(struct pt_page *page, struct pt_area area)
 const struct pt_view pt_view_help = {
     .name = "Help",
     .document = true,
-    .buttons = PT_BUTTONS({PT_ACTION_PAGE_DOWN, "More"}),
     .build = build,
     .draw = draw,
 };
