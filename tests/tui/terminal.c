@@ -100,7 +100,7 @@ struct terminal *terminal_open(const char *const *argv, const struct terminal_op
     tmux(terminal,
          ARGV("new-session", "-d", "-x", text("%d", chosen.columns ?: 80), "-y",
               text("%d", chosen.rows ?: 24), "-c", scratch(""), "bash", "-c", shell,
-              terminal->files, "TERM=tmux-256color"),
+              terminal->files, "TERM=xterm-256color"),
          (const char *const *)job->pdata);
     return terminal;
 }
@@ -127,25 +127,44 @@ void terminal_drag(struct terminal *terminal, int y, int from_x, int to_x)
                   text("\033[<0;%d;%dM\033[<0;%d;%dm", from_x + 1, y + 1, to_x + 1, y + 1));
 }
 
-static bool has_size(const char *device, int columns, int rows)
+static void ask_device(struct terminal *terminal, unsigned long request, void *answer)
+{
+    g_autofree char *device =
+        g_strdup(tmux(terminal, ARGV("display-message", "-p", "#{pane_tty}"), NULL));
+    int fd = open(g_strchomp(device), O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    bool answered = fd >= 0 && ioctl(fd, request, answer) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    REQUIRE(answered);
+}
+
+static bool has_size(struct terminal *terminal, int columns, int rows)
 {
     struct winsize size = {0};
-    int fd = open(device, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 
-    REQUIRE(fd >= 0);
-    ioctl(fd, TIOCGWINSZ, &size);
-    close(fd);
+    ask_device(terminal, TIOCGWINSZ, &size);
     return size.ws_col == columns && size.ws_row == rows;
 }
 
 void terminal_resize(struct terminal *terminal, int columns, int rows)
 {
     tmux(terminal, ARGV("resize-window", "-x", text("%d", columns), "-y", text("%d", rows)), NULL);
-
     /* tmux may put off telling the program. */
-    g_autofree char *device =
-        g_strdup(tmux(terminal, ARGV("display-message", "-p", "#{pane_tty}"), NULL));
-    WAIT_UNTIL(has_size(g_strchomp(device), columns, rows));
+    WAIT_UNTIL(has_size(terminal, columns, rows));
+}
+
+static int unread_bytes(struct terminal *terminal)
+{
+    int count = 0;
+
+    ask_device(terminal, FIONREAD, &count);
+    return count;
+}
+
+void terminal_await_input_read(struct terminal *terminal)
+{
+    WAIT_UNTIL(unread_bytes(terminal) == 0);
 }
 
 void terminal_hang_up(struct terminal *terminal)
@@ -163,13 +182,14 @@ const char *terminal_styled_screen(struct terminal *terminal)
     return tmux(terminal, ARGV("capture-pane", "-p", "-e"), NULL);
 }
 
-static const char *await(struct terminal *terminal, bool (*holds)(const char *, const char *),
-                         const char *wanted, const char *what)
+static const char *await(struct terminal *terminal, const char *(*capture)(struct terminal *),
+                         bool (*holds)(const char *, const char *), const char *wanted,
+                         const char *what)
 {
     gint64 deadline = g_get_monotonic_time() + PATIENCE;
 
     for (;;) {
-        const char *screen = terminal_screen(terminal);
+        const char *screen = capture(terminal);
 
         if (holds(screen, wanted))
             return screen;
@@ -201,17 +221,22 @@ static bool equals(const char *screen, const char *expected)
 
 const char *terminal_await(struct terminal *terminal, const char *part)
 {
-    return await(terminal, contains, part, "showed");
+    return await(terminal, terminal_screen, contains, part, "showed");
 }
 
 const char *terminal_await_gone(struct terminal *terminal, const char *part)
 {
-    return await(terminal, lacks, part, "lost");
+    return await(terminal, terminal_screen, lacks, part, "lost");
 }
 
 const char *terminal_await_pattern(struct terminal *terminal, const char *pattern)
 {
-    return await(terminal, matches, pattern, "matched");
+    return await(terminal, terminal_screen, matches, pattern, "matched");
+}
+
+const char *terminal_await_styled(struct terminal *terminal, const char *pattern)
+{
+    return await(terminal, terminal_styled_screen, matches, pattern, "matched");
 }
 
 void terminal_await_snapshot(struct terminal *terminal, const char *path)
@@ -220,7 +245,7 @@ void terminal_await_snapshot(struct terminal *terminal, const char *path)
         g_usleep(G_TIME_SPAN_SECOND / 3);
         REQUIRE(g_file_set_contents(path, terminal_screen(terminal), -1, NULL));
     }
-    await(terminal, equals, file_text(path), text("equalled %s:", path));
+    await(terminal, terminal_screen, equals, file_text(path), text("equalled %s:", path));
 }
 
 void terminal_await_stop(struct terminal *terminal)

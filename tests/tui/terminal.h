@@ -35,6 +35,10 @@ const char *terminal_styled_screen(struct terminal *terminal); /* with SGR seque
 const char *terminal_await(struct terminal *terminal, const char *part);
 const char *terminal_await_gone(struct terminal *terminal, const char *part);
 const char *terminal_await_pattern(struct terminal *terminal, const char *pattern);
+const char *terminal_await_styled(struct terminal *terminal, const char *pattern);
+
+/* For where the screen is too small to show any effect. */
+void terminal_await_input_read(struct terminal *terminal);
 
 /* Waits for the whole screen to equal the file at @path. With PT_UPDATE_SNAPSHOTS set, writes it.
  */
