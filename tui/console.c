@@ -22,6 +22,8 @@ static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SI
 static struct {
     SCREEN *curses;
     bool mouse;
+    MEVENT mouse_events[8];
+    size_t mouse_event_count;
     int wake_fd;
     atomic_bool pending[NSIG];
     struct sigaction old_actions[NSIG];
@@ -151,6 +153,9 @@ struct pt_error *pt_console_open(void)
     noecho();
     nonl();
     keypad(stdscr, TRUE);
+    /* What multiplexers and PuTTY send, whatever TERM says. */
+    define_key("\033[1~", KEY_HOME);
+    define_key("\033[4~", KEY_END);
     nodelay(stdscr, TRUE);
     set_escdelay(ESCAPE_DELAY_MS);
     curs_set(0);
@@ -221,39 +226,67 @@ static struct pt_input take_signal(void)
     return (struct pt_input){0};
 }
 
-static struct pt_input take_mouse(void)
+/* Events that come together, as from a tap, give one KEY_MOUSE, and getmouse has the last first. */
+static void collect_mouse_events(void)
 {
-    MEVENT event;
+    while (console.mouse_event_count < G_N_ELEMENTS(console.mouse_events) &&
+           getmouse(&console.mouse_events[console.mouse_event_count]) == OK)
+        console.mouse_event_count++;
+}
 
-    if (getmouse(&event) != OK)
-        return (struct pt_input){0};
-    if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
-        return (struct pt_input){.kind = PT_INPUT_WHEEL,
-                                 .code = event.bstate & BUTTON4_PRESSED ? -WHEEL_ROWS : WHEEL_ROWS};
-    if (event.bstate & (BUTTON1_PRESSED | BUTTON1_RELEASED))
-        return (struct pt_input){.kind = event.bstate & BUTTON1_PRESSED ? PT_INPUT_PRESS
-                                                                        : PT_INPUT_RELEASE,
-                                 .x = event.x,
-                                 .y = event.y};
+static struct pt_input take_mouse_event(void)
+{
+    while (console.mouse_event_count) {
+        const MEVENT *event = &console.mouse_events[--console.mouse_event_count];
+
+        if (event->bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
+            return (struct pt_input){.kind = PT_INPUT_WHEEL,
+                                     .code = event->bstate & BUTTON4_PRESSED ? -WHEEL_ROWS
+                                                                             : WHEEL_ROWS};
+        if (event->bstate & (BUTTON1_PRESSED | BUTTON1_RELEASED))
+            return (struct pt_input){.kind = event->bstate & BUTTON1_PRESSED ? PT_INPUT_PRESS
+                                                                             : PT_INPUT_RELEASE,
+                                     .x = event->x,
+                                     .y = event->y};
+    }
     return (struct pt_input){0};
+}
+
+/* After an escape: drops a sequence that TERM does not describe, lest its bytes act as keys. */
+static bool skip_unknown_sequence(void)
+{
+    int next = getch();
+
+    if (next != '[') {
+        if (next != ERR)
+            ungetch(next);
+        return false;
+    }
+    do
+        next = getch();
+    while (next >= ' ' && next < '@');
+    return true;
 }
 
 static struct pt_input take_key(void)
 {
-    for (int key; (key = getch()) != ERR;) {
+    struct pt_input input = take_mouse_event();
+
+    for (int key; input.kind == PT_INPUT_NONE && (key = getch()) != ERR;) {
         if (key == KEY_RESIZE || key == PT_KEY_CONTROL('L'))
             return retake_terminal();
+        if (key == PT_KEY_ESCAPE && skip_unknown_sequence())
+            continue;
         if (key == '\r' || key == KEY_ENTER)
             key = '\n';
         if (key == 0x7f || key == '\b')
             key = KEY_BACKSPACE;
-
-        struct pt_input input =
-            key == KEY_MOUSE ? take_mouse() : (struct pt_input){.kind = PT_INPUT_KEY, .code = key};
-        if (input.kind != PT_INPUT_NONE)
-            return input;
+        if (key != KEY_MOUSE)
+            return (struct pt_input){.kind = PT_INPUT_KEY, .code = key};
+        collect_mouse_events();
+        input = take_mouse_event();
     }
-    return (struct pt_input){0};
+    return input;
 }
 
 struct pt_input pt_console_wait(uint64_t deadline)
