@@ -5,6 +5,7 @@
 #include "src/base/clock.h"
 
 #define STEPS_BETWEEN_DRAINS 32
+#define SUSPICIONS_PER_READ 8 /* one library can replace another of the same size */
 
 #define KEY(id) GUINT_TO_POINTER(id)
 
@@ -143,6 +144,17 @@ void pt_census_emit_mappings(struct pt_census *census, struct pt_census_process 
     pt_procfs_emit_mappings(process->pid, process->space_since, census->with_data_mappings,
                             &process->maps_digest, census->sink);
     process->maps_stale = false;
+}
+
+/* Reading the mappings of thousands of stacks is slow, and their total size is not. */
+void pt_census_suspect_mappings(const struct pt_census *census, struct pt_census_process *process)
+{
+    int64_t size = pt_procfs_status(process->pid, census->with_data_mappings ? "VmSize" : "VmLib");
+
+    process->suspicions++;
+    if (size < 0 || size != process->mapped_size || process->suspicions % SUSPICIONS_PER_READ == 0)
+        process->maps_stale = true;
+    process->mapped_size = size;
 }
 
 static void introduce(struct pt_census *census, uint32_t pid, uint32_t tid, bool covered)

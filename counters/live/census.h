@@ -17,6 +17,8 @@ struct pt_census_process {
     uint64_t space_since; /* its latest fork or exec */
     uint64_t maps_digest;
     bool maps_stale; /* mappings may have been made without a record */
+    int64_t mapped_size;
+    uint32_t suspicions;
 
     /* Kept by cpu_time.c. */
     struct pt_task_stat stat;
@@ -107,6 +109,9 @@ void pt_census_search_processes(struct pt_census *census);
 /* Emits the thread's name if it is news. */
 void pt_census_name(struct pt_census *census, struct pt_census_thread *thread, const char *name);
 void pt_census_emit_mappings(struct pt_census *census, struct pt_census_process *process);
+
+/* Threads without events have run: marks the mappings as stale if they seem to have changed. */
+void pt_census_suspect_mappings(const struct pt_census *census, struct pt_census_process *process);
 
 void pt_census_set_cover(struct pt_census *census, struct pt_census_thread *thread, bool covered,
                          bool refused);

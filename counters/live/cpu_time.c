@@ -188,10 +188,11 @@ static void poll_process(struct pt_cpu_meter *meter, struct pt_census_process *p
     if (ran) {
         read_process_stat(process);
         revive_leader(census, process);
-        process->maps_stale |= process->uncovered_count || !whole;
+        if (process->uncovered_count || !whole)
+            pt_census_suspect_mappings(census, process);
     }
     uint32_t listed = process->stat.thread_count - process->stat.exiting;
-    if (ran && whole && (listed != process->live_count || process->uncovered_count))
+    if (ran && whole && listed != process->live_count)
         pt_census_list_threads(census, process, covered && !process->uncovered_count);
 
     for (struct pt_census_thread *thread = pt_census_first(process); thread;

@@ -36,16 +36,14 @@ TEST(two_thousand_threads_under_tight_limits)
 }
 
 /* Too few descriptors for inherited events, but enough for those that are left once most end. */
-TEST(without_inheritance_later_threads_and_children_are_still_sampled)
+static void check_latecomers(const char *events)
 {
-    if (!in_own_process(__func__))
-        return;
     struct child *target = target_start(
         text("threads=100,gate,end,wait=0,open,join,nap=300000,threads=1,name=late,tid=1,"
              "nap=300000,spin=100000,end,children=1,tid=2,exec=%s,nap=300000,spin=100000,end,join",
              scratch("target")));
     set_limit(RLIMIT_NOFILE, 200);
-    struct rig *rig = rig_attach(target, "cpu-clock");
+    struct rig *rig = rig_attach(target, events);
 
     rig_finish(rig, target);
     CHECK_CONTAINS(rig->notes->str, "a few milliseconds late");
@@ -53,6 +51,19 @@ TEST(without_inheritance_later_threads_and_children_are_still_sampled)
     CHECK_NEAR(rig_thread(rig, target_says(target, "tid1"))->value[0], 100e6, 20e6);
     CHECK_NEAR(rig_thread(rig, target_says(target, "tid2"))->value[0], 100e6, 20e6);
     rig_check_all_samples_mapped(rig);
+}
+
+TEST(without_inheritance_later_threads_and_children_are_still_sampled)
+{
+    if (in_own_process(__func__))
+        check_latecomers("cpu-clock");
+}
+
+/* With three events on two CPUs or more, a ring per thread takes fewer descriptors. */
+TEST(with_a_ring_per_thread_later_threads_and_children_are_still_sampled)
+{
+    if (in_own_process(__func__))
+        check_latecomers("{cpu-clock,page-faults},major-faults");
 }
 
 static void discard(struct pt_sink *sink, const struct pt_event *event)
