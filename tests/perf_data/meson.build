@@ -7,13 +7,13 @@ executable(
   kwargs: workload_options,
 )
 
-foreach name : ['decoder', 'reader', 'damage']
+foreach name : ['decoder', 'reader', 'damage', 'program', 'drill_down']
   program = executable(
     name + '_test',
     name + '_test.c',
     'craft.c',
     'reading.c',
-    dependencies: [support, perf_data],
+    dependencies: [support, perf_data, pipeline, annotate],
   )
   test('perf_data_' + name, program, kwargs: test_options)
 endforeach

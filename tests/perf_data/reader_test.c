@@ -1,6 +1,7 @@
 /* perf records the workload, and both tools read the file. */
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <zstd.h>
 
 #include "counters/perf_data/format.h"
 #include "tests/perf_data/craft.h"
@@ -66,12 +67,11 @@ TEST(a_plain_file_gives_perfs_samples_facts_and_build_ids)
     CHECK_CONTAINS(reading->mappings->str, text("perf_workload %s", build_id));
 }
 
-TEST(stack_copies_come_with_a_horizon_that_moves)
+TEST(stack_copies_come_with_their_registers)
 {
-    const struct reading *reading = compare(perf_record(CLOCK " --call-graph dwarf,32768"), 1);
+    const struct reading *reading = compare(perf_record(COPIES), 1);
 
     CHECK(reading->with_registers > reading->samples->len / 2);
-    CHECK(reading->horizon_moves > 1);
 }
 
 TEST(a_compressed_file_agrees)
@@ -221,4 +221,45 @@ TEST(nameless_events_get_perfs_names_and_their_ratios)
     CHECK_EQUAL(tally_of(reading, "cycles")->total, 10);
     CHECK_EQUAL(tally_of(reading, "instructions")->total, 25);
     CHECK_TEXT(tally_of(reading, "ipc")->formula, "\"instructions\" / \"cycles\"");
+}
+
+TEST(the_horizon_follows_perfs_rounds)
+{
+    static uint64_t padded[4096] = {1};
+    GByteArray *file = pipe_with(PERF_COUNT_HW_CPU_CYCLES, 0);
+
+    for (uint64_t round = 1; round <= 100; round++) {
+        padded[1] = round;
+        put_record(file, PERF_RECORD_SAMPLE, 0, padded, sizeof(padded));
+        put_record(file, PT_PERF_FINISHED_ROUND, 0, "", 0);
+    }
+
+    const struct reading *reading = read_bytes(file->data, file->len);
+    CHECK(reading->samples->len == 100 && reading->horizon_moves > 2 && !reading->late_events);
+}
+
+TEST(a_record_may_span_two_compressed_ones_of_either_kind)
+{
+    static const uint64_t samples[] = {PAIR(PERF_RECORD_SAMPLE, 24 << 16), 1, 5,
+                                       PAIR(PERF_RECORD_SAMPLE, 24 << 16), 1, 6};
+    const size_t split = 30;
+    GByteArray *file = pipe_with(PERF_COUNT_HW_CPU_CYCLES, 0);
+    struct {
+        uint64_t size;
+        uint8_t bytes[128];
+    } packed = {0};
+
+    packed.size = ZSTD_compress(packed.bytes, sizeof(packed.bytes), samples, split, 1);
+    put_record(file, PT_PERF_COMPRESSED, 0, packed.bytes, packed.size);
+
+    const struct reading *reading = read_bytes(file->data, file->len);
+    CHECK_EQUAL(reading->samples->len, 1);
+    CHECK_CONTAINS(reading->messages->str, "cut short");
+
+    packed.size = ZSTD_compress(packed.bytes, sizeof(packed.bytes), (const char *)samples + split,
+                                sizeof(samples) - split, 1);
+    put_record(file, PT_PERF_COMPRESSED2, 0, &packed, sizeof(packed));
+    reading = read_bytes(file->data, file->len);
+    CHECK_EQUAL(reading->samples->len, 2);
+    CHECK_TEXT(reading->messages->str, "");
 }
