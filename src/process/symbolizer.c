@@ -2,10 +2,8 @@
  * a slow stage never holds up an earlier one. */
 #include "src/process/symbolizer.h"
 
-#include <signal.h>
-#include <string.h>
-
 #include "src/base/clock.h"
+#include "src/base/thread.h"
 #include "src/process/debug_info.h"
 #include "src/process/downloader.h"
 #include "src/process/module_symbols.h"
@@ -31,7 +29,8 @@ struct stage {
     enum stage_name (*serve)(struct stage *stage, struct request *requests, size_t count);
     struct pt_resolver *resolver;
     GHashTable *met; /* the modules that it has served before */
-    GThread *thread; /* started by its first request */
+    bool started;
+    pthread_t thread; /* started by its first request */
     GArray *queue;
     pthread_cond_t wake;
 };
@@ -169,8 +168,10 @@ static void *run_stage(void *data);
 static void enqueue(struct stage *stage, const struct request *requests, size_t count)
 {
     g_array_append_vals(stage->queue, requests, count);
-    if (!stage->thread && !stage->symbolizer->stopping)
-        stage->thread = g_thread_new("symbols", run_stage, stage);
+    if (!stage->started && !stage->symbolizer->stopping) {
+        stage->thread = pt_thread_start("symbols", run_stage, stage);
+        stage->started = true;
+    }
     pthread_cond_signal(&stage->wake);
 }
 
@@ -217,13 +218,6 @@ static void *run_stage(void *data)
 {
     struct stage *stage = data;
     struct pt_symbolizer *symbolizer = stage->symbolizer;
-    sigset_t signals;
-
-    /* Signals are for the main thread, except the faults of this one. */
-    sigfillset(&signals);
-    sigdelset(&signals, SIGBUS);
-    sigdelset(&signals, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &signals, NULL);
 
     while (!symbolizer->stopping) {
         pthread_mutex_lock(&symbolizer->lock);
@@ -278,8 +272,10 @@ void pt_symbolizer_destroy(struct pt_symbolizer *symbolizer)
         pthread_cond_signal(&symbolizer->stages[i].wake);
     pthread_mutex_unlock(&symbolizer->lock);
 
-    for (size_t i = 0; i < STAGES; i++)
-        g_clear_pointer(&symbolizer->stages[i].thread, g_thread_join);
+    for (size_t i = 0; i < STAGES; i++) {
+        if (symbolizer->stages[i].started)
+            pthread_join(symbolizer->stages[i].thread, NULL);
+    }
     for (struct stage *stage = symbolizer->stages; stage < symbolizer->stages + STAGES; stage++) {
         pthread_cond_destroy(&stage->wake);
         g_array_unref(stage->queue);
