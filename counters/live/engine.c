@@ -15,6 +15,7 @@
 #define FIRST_POLL (60 * PT_MILLISECOND)
 #define POLL_INTERVAL (250 * PT_MILLISECOND)
 #define LONGEST_INTERVAL (2 * PT_SECOND)
+#define POLLS_PER_CPU_COUNT 4
 #define CHORE_COST_DIVISOR 200 /* a chore may take half a percent of a core */
 
 #define UNKNOWN_RATE 10000 /* assumed for an event with a fixed period */
@@ -60,15 +61,6 @@ static void warn_of_throttling(struct pt_engine *engine, uint32_t number)
                  "the kernel throttled %s, so its figures are too low", channel->counter->name);
 }
 
-static void describe_launch(struct pt_engine *engine)
-{
-    g_autofree char *command = pt_procfs_command(engine->launched_pid);
-
-    if (command)
-        pt_emit_fact(&engine->outlet.sink, "command", command);
-    engine->launched_pid = 0;
-}
-
 static void listen_to_taps(void *context, struct pt_event *event, uint32_t serial)
 {
     struct pt_engine *engine = context;
@@ -93,8 +85,6 @@ static void listen_to_taps(void *context, struct pt_event *event, uint32_t seria
         return; /* an idle CPU, or the offspring of a thread that was chosen alone */
     }
     engine->outlet.sink.emit(&engine->outlet.sink, event);
-    if (event->kind == PT_EVENT_EXEC && event->pid == engine->launched_pid)
-        describe_launch(engine);
 }
 
 static void drain(void *context)
@@ -120,7 +110,6 @@ void pt_engine_init(struct pt_engine *engine, const struct pt_sampler_options *o
                  .listen = listen_to_taps,
                  .context = engine},
         .cover = {.census = &engine->census, .taps = &engine->taps},
-        .launched_pid = options->target == PT_TARGET_LAUNCH ? options->ids[0] : 0,
         .told_stack_size = PT_COMFORTABLE_STACK,
     };
     pt_outlet_init(&engine->outlet);
@@ -372,7 +361,7 @@ struct pt_error *pt_engine_advance(struct pt_engine *engine)
     engine->ended = seemed_deserted && is_deserted(engine);
     engine->outlet.horizon = MAX(engine->outlet.horizon, now - WRITING_TIME);
     pt_decoder_settle(engine->taps.decoder, engine->outlet.horizon);
-    return polling ? follow_hotplug(engine) : NULL;
+    return polling && engine->polls % POLLS_PER_CPU_COUNT == 0 ? follow_hotplug(engine) : NULL;
 }
 
 void pt_engine_finish(struct pt_engine *engine)

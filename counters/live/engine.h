@@ -22,7 +22,6 @@ struct pt_engine {
     uint64_t next_poll;
     uint64_t next_measurement;
     uint32_t polls;
-    uint32_t launched_pid; /* until it has been described */
     bool ended;            /* the last target has gone */
     bool has_sampled;
     bool has_lost;

@@ -18,7 +18,7 @@
 
 struct pt_sampler {
     struct pt_source source;
-    struct pt_sampler_options options; /* without its ids */
+    struct pt_sampler_options options; /* without its ids and command */
     int epoll_fd;
     int wake_fd;
     GArray *target_fds; /* of int: these wake us when a target exits */
@@ -248,10 +248,12 @@ static void watch_for_exit(struct pt_sampler *sampler, uint32_t pid)
 static void emit_facts(const struct pt_sampler_options *options, struct pt_sink *sink)
 {
     char cpus[G_ASCII_DTOSTR_BUF_SIZE];
-    g_autofree char *command = options->id_count && options->target != PT_TARGET_LAUNCH
-                                   ? pt_procfs_command(options->ids[0])
-                                   : NULL;
+    g_autofree char *command = NULL;
 
+    if (options->command)
+        command = g_strjoinv(" ", options->command);
+    else if (options->id_count && options->target != PT_TARGET_LAUNCH)
+        command = pt_procfs_command(options->ids[0]);
     if (command)
         pt_emit_fact(sink, "command", command);
     if (options->target == PT_TARGET_MACHINE)
@@ -295,6 +297,7 @@ struct pt_error *pt_sampler_create(const struct pt_sampler_options *options, str
     made->source = (struct pt_source){true, read_source, stop_source, destroy_source};
     made->options = *options;
     made->options.ids = NULL;
+    made->options.command = NULL;
     made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     made->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     made->target_fds = g_array_new(false, false, sizeof(int));

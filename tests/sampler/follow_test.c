@@ -60,9 +60,10 @@ TEST(launch_starts_at_the_exec)
     waitpid((pid_t)pid, NULL, WUNTRACED);
 
     struct rig *rig = rig_start(
-        (struct pt_sampler_options){.target = PT_TARGET_LAUNCH, .ids = &pid, .id_count = 1},
+        (struct pt_sampler_options){.target = PT_TARGET_LAUNCH, .command = (char *[]){"target", "...", NULL}, .ids = &pid, .id_count = 1},
         "cpu-clock");
     rig_read(rig);
+    CHECK_TEXT(g_hash_table_lookup(rig->facts, "command"), "target ...");
     CHECK_EQUAL(rig->mappings->len, 0);
     CHECK_TEXT(rig_thread(rig, pid)->name, "");
     kill((pid_t)pid, SIGCONT);
