@@ -13,9 +13,9 @@ struct pt_source_frame {
 };
 
 struct pt_symbol_answer {
-    uint32_t ticket;
     const struct pt_source_frame *frames; /* the physical function, then those inlined into it */
     uint32_t frame_count;                 /* at least 1 */
+    uint32_t ticket;
 };
 
 /* Called on the symbolizer's threads, one call at a time, with arguments that last for the call. */
