@@ -193,15 +193,16 @@ static bool read_preserved(Dwarf_CFI *table, Dwarf_Frame *frame, struct pt_rule 
 
         struct place place = place_of(frame, number);
         /* libdw calls rbx undefined wherever the data does not mention it. */
-        if (place.kind == PLACE_SAME || place.kind == PLACE_UNDEFINED) {
+        bool untouched = place.kind == PLACE_SAME || place.kind == PLACE_UNDEFINED;
+        bool below_sp = place.kind == PLACE_STACK && lies_below_sp(frame, place);
+
+        if (untouched || (below_sp && was_popped(table, frame, number))) {
             rule->kept |= pt_register_bit(index);
         } else if (place.kind != PLACE_STACK) {
             simple = false;
-        } else if (!lies_below_sp(frame, place)) {
+        } else if (!below_sp) {
             rule->saved_register[rule->saved_count] = index;
             rule->saved_offset[rule->saved_count++] = place.number;
-        } else if (was_popped(table, frame, number)) {
-            rule->kept |= pt_register_bit(index);
         }
     }
     return simple;
