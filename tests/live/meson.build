@@ -1,0 +1,8 @@
+foreach name : ['attach', 'command', 'counters']
+  test(
+    'live-' + name,
+    executable(name + '_test', name + '_test.c', dependencies: support),
+    depends: [prof_top, scenes, scene_plugins],
+    kwargs: test_options,
+  )
+endforeach

@@ -1,0 +1,7 @@
+foreach name : ['formula', 'log', 'query']
+  test(
+    'profile-' + name,
+    executable(name + '_test', name + '_test.c', dependencies: [support, profile]),
+    kwargs: test_options,
+  )
+endforeach

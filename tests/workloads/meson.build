@@ -1,0 +1,17 @@
+scenes = executable(
+  'scenes',
+  'scenes.c',
+  c_args: '-fomit-frame-pointer',
+  dependencies: [dependency('threads'), dependency('dl')],
+  kwargs: workload_options,
+)
+
+scene_plugins = []
+foreach name : ['first', 'other']
+  scene_plugins += shared_module(
+    name,
+    'plugin.c',
+    c_args: '-DWORK=@0@_work'.format(name),
+    kwargs: workload_options,
+  )
+endforeach

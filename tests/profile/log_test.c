@@ -1,0 +1,76 @@
+#include "src/profile/query.h"
+#include "tests/support/check.h"
+
+static void collect(void *array, const struct pt_sample *rows, size_t count)
+{
+    g_array_append_vals(array, rows, count);
+}
+
+static GArray *rows_since(const struct pt_profile *profile, uint64_t position)
+{
+    GArray *rows = check_defer((GDestroyNotify)g_array_unref,
+                               g_array_new(false, false, sizeof(struct pt_sample)));
+
+    pt_profile_scan_since(profile, PT_LOG_SAMPLES, position, collect, rows);
+    return rows;
+}
+
+static void add_values(void *sum, const struct pt_sample *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *(uint64_t *)sum += rows[i].value;
+}
+
+static uint64_t sum_between(const struct pt_profile *profile, uint64_t from, uint64_t to)
+{
+    uint64_t sum = 0;
+
+    pt_profile_scan(profile, PT_LOG_SAMPLES, from, to, add_values, &sum);
+    return sum;
+}
+
+TEST(rows_read_back_whatever_their_size_and_order)
+{
+    const struct pt_sample written[] = {
+        {.time = 5000, .value = 1, .count = 1},
+        {.time = 2000, .value = UINT64_MAX, .length = 9 * PT_SECOND, .count = 7, .datum = 3},
+        {.time = 90000 * PT_SECOND, .value = 2, .count = 1, .metric = 63, .thread = PT_NONE},
+    };
+    g_autoptr(pt_profile) profile = pt_profile_create();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(written); i++)
+        pt_profile_append(profile, PT_LOG_SAMPLES, &written[i]);
+
+    GArray *read = rows_since(profile, 0);
+    REQUIRE(read->len == G_N_ELEMENTS(written));
+    for (size_t i = 0; i < read->len; i++) {
+        CHECK(memcmp(&g_array_index(read, struct pt_sample, i), &written[i],
+                     offsetof(struct pt_sample, datum) + sizeof(uint32_t)) == 0);
+    }
+    CHECK_EQUAL(rows_since(profile, 2)->len, 1);
+    CHECK_EQUAL(sum_between(profile, 5000, 90000 * PT_SECOND), 1);
+    CHECK_EQUAL(pt_profile_start(profile), 2000);
+}
+
+TEST(folding_keeps_totals_and_spares_what_is_still_needed)
+{
+    const uint32_t count = 600000;
+    const uint64_t boundary = 123456 * PT_MILLISECOND;
+    const uint64_t recent = 500 * PT_SECOND;
+    g_autoptr(pt_profile) profile = pt_profile_create();
+
+    for (uint32_t i = 0; i < count; i++) {
+        pt_profile_append(
+            profile, PT_LOG_SAMPLES,
+            &(struct pt_sample){i * PT_MILLISECOND, .value = 1, .count = 1, .context = i % 2});
+    }
+    pt_profile_fold(profile, PT_LOG_SAMPLES, recent, 1000, boundary);
+    CHECK_EQUAL(rows_since(profile, 0)->len, count);
+
+    pt_profile_fold(profile, PT_LOG_SAMPLES, recent, UINT64_MAX, boundary);
+    CHECK(rows_since(profile, 0)->len < count / 5);
+    CHECK_EQUAL(sum_between(profile, 0, PT_TIME_END), count);
+    CHECK_EQUAL(sum_between(profile, 0, boundary), 123456);
+    CHECK_EQUAL(sum_between(profile, recent, recent + PT_SECOND), 1000);
+    CHECK_EQUAL(rows_since(profile, count - 10)->len, 10);
+}

@@ -1,0 +1,65 @@
+#include "tests/support/folded.h"
+
+const char *prof_top(void)
+{
+    return staged(built("prof-top"));
+}
+
+static const char *const *joined(const char *const *first, const char *const *second)
+{
+    GPtrArray *words = check_defer((GDestroyNotify)g_ptr_array_unref, g_ptr_array_new());
+
+    for (; *first; first++)
+        g_ptr_array_add(words, (char *)*first);
+    for (; second && *second; second++)
+        g_ptr_array_add(words, (char *)*second);
+    g_ptr_array_add(words, NULL);
+    return (const char *const *)words->pdata;
+}
+
+const char *prof_top_output(const char *const *arguments)
+{
+    struct child *child = child_run(joined(ARGV(built("prof-top")), arguments), NULL);
+
+    REQUIRE_THAT(child->status == 0, "%s gave %d: %s", arguments[0], child->status,
+                 child_stderr(child));
+    return child_stdout(child);
+}
+
+struct child *record_process(pid_t pid, const char *recording, const char *const *arguments,
+                             const struct child_options *options)
+{
+    const char *program = options && options->unprivileged ? prof_top() : built("prof-top");
+    struct child *recorder = child_start(
+        joined(ARGV(program, "record", "-o", recording, "-p", text("%d", pid)), arguments),
+        options);
+
+    child_await_output(recorder, "recording to");
+    return recorder;
+}
+
+const char *folded_of(const char *recording, const char *metric)
+{
+    return prof_top_output(
+        ARGV("report", recording, "--format", "folded", metric ? "--metric" : NULL, metric));
+}
+
+double folded_sum(const char *folded, const char *pattern)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    double sum = 0;
+
+    REQUIRE_THAT(regex, "bad pattern %s", pattern);
+    for (const char *line = folded, *end; (end = strchr(line, '\n')); line = end + 1) {
+        const char *value = memrchr(line, ' ', end - line);
+
+        if (value && g_regex_match_full(regex, line, value - line, 0, 0, NULL, NULL))
+            sum += g_ascii_strtod(value, NULL);
+    }
+    return sum;
+}
+
+double folded_percent(const char *folded, const char *pattern)
+{
+    return 100 * folded_sum(folded, pattern) / folded_sum(folded, "");
+}

@@ -1,0 +1,22 @@
+/* Asking the real program about a recording. Results belong to the current test. */
+#pragma once
+
+#include "tests/support/check.h"
+#include "tests/support/process.h"
+
+/* A copy of the program that an unprivileged child can run. */
+const char *prof_top(void);
+
+/* Runs it, and ends the test unless it succeeds. Gives its stdout. */
+const char *prof_top_output(const char *const *arguments);
+
+/* Starts `record -o @recording -p PID` with further @arguments, and waits until it samples. */
+struct child *record_process(pid_t pid, const char *recording, const char *const *arguments,
+                             const struct child_options *options);
+
+/* The folded stacks of @metric, or of the first event if that is NULL. */
+const char *folded_of(const char *recording, const char *metric);
+
+/* The sum over the stacks in which the GRegex @pattern finds a match, and its percentage of all. */
+double folded_sum(const char *folded, const char *pattern);
+double folded_percent(const char *folded, const char *pattern);
