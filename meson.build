@@ -21,8 +21,11 @@ add_project_arguments(
 # Every include is spelt from here, so the direction of each one is plain to see.
 project_root = include_directories('.')
 
+agents_dir = get_option('libdir') / 'prof-top'
+
 subdir('src')
 subdir('counters')
+subdir('agents')
 subdir('tui')
 subdir('cli')
 

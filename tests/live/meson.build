@@ -2,7 +2,7 @@ foreach name : ['attach', 'command', 'counters']
   test(
     'live-' + name,
     executable(name + '_test', name + '_test.c', dependencies: support),
-    depends: [prof_top, scenes, scene_plugins],
+    depends: [prof_top, agent_files, scenes, scene_plugins],
     kwargs: test_options,
   )
 endforeach

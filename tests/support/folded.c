@@ -1,7 +1,17 @@
 #include "tests/support/folded.h"
 
+#include <unistd.h>
+
 const char *prof_top(void)
 {
+    g_autoptr(GDir) folder = g_dir_open(built("agents"), 0, NULL);
+
+    if (folder && symlink(".", scratch("agents")) == 0) {
+        for (const char *name; (name = g_dir_read_name(folder));) {
+            if (g_str_has_suffix(name, ".so") || g_str_has_suffix(name, ".jar"))
+                staged(built(text("agents/%s", name)));
+        }
+    }
     return staged(built("prof-top"));
 }
 

@@ -4,7 +4,7 @@
 #include "tests/support/check.h"
 #include "tests/support/process.h"
 
-/* A copy of the program that an unprivileged child can run. */
+/* A copy of the program, with its agents, that an unprivileged child can run. */
 const char *prof_top(void);
 
 /* Runs it, and ends the test unless it succeeds. Gives its stdout. */

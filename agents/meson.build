@@ -1,0 +1,12 @@
+# Code that is loaded into a target links libc alone, whatever the rest is built with. Declare each
+# such library in this file, so that it is built where pt_agent_file() looks.
+in_target_options = {
+  'include_directories': project_root,
+  'override_options': ['b_sanitize=none', 'optimization=2'],
+  'gnu_symbol_visibility': 'hidden',
+  'install': true,
+  'install_dir': agents_dir,
+}
+
+built_in_agents = []
+agent_files = []
