@@ -1,38 +1,38 @@
 /* The half of annotation that reads the profile, and no file. */
-#include "src/annotate/snapshot.h"
+#include "src/annotate/draft.h"
 
 #include <stdlib.h>
 
 #include "src/base/text.h"
 #include "src/profile/rows.h"
 
-const char *pt_snapshot_text(struct pt_snapshot *snapshot, const char *text)
+const char *pt_draft_text(struct pt_draft *draft, const char *text)
 {
     g_autofree char *printable = pt_text_printable(text);
 
-    return g_string_chunk_insert_const(snapshot->strings, printable);
+    return g_string_chunk_insert_const(draft->strings, printable);
 }
 
-static struct pt_cell *add_cells(struct pt_snapshot *snapshot)
+static struct pt_cell *add_cells(struct pt_draft *draft)
 {
-    struct pt_cell *cells = g_new0(struct pt_cell, MAX(snapshot->annotation.width, 1));
+    struct pt_cell *cells = g_new0(struct pt_cell, MAX(draft->annotation.width, 1));
 
-    g_ptr_array_add(snapshot->cells, cells);
+    g_ptr_array_add(draft->cells, cells);
     return cells;
 }
 
-const struct pt_cell *pt_snapshot_sum(struct pt_snapshot *snapshot, const struct pt_cell *one,
-                                      const struct pt_cell *other)
+const struct pt_cell *pt_draft_sum(struct pt_draft *draft, const struct pt_cell *one,
+                                   const struct pt_cell *other)
 {
-    struct pt_cell *sum = add_cells(snapshot);
+    struct pt_cell *sum = add_cells(draft);
 
-    pt_cells_add(sum, one, snapshot->annotation.width);
-    pt_cells_add(sum, other, snapshot->annotation.width);
+    pt_cells_add(sum, one, draft->annotation.width);
+    pt_cells_add(sum, other, draft->annotation.width);
     return sum;
 }
 
-void pt_snapshot_note(struct pt_snapshot *snapshot, enum pt_note_level level, const char *remedy,
-                      const char *format, ...)
+void pt_draft_note(struct pt_draft *draft, enum pt_note_level level, const char *remedy,
+                   const char *format, ...)
 {
     va_list arguments;
 
@@ -40,8 +40,8 @@ void pt_snapshot_note(struct pt_snapshot *snapshot, enum pt_note_level level, co
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    struct pt_note note = {level, pt_snapshot_text(snapshot, text), remedy};
-    g_array_append_val(snapshot->notes, note);
+    struct pt_note note = {level, pt_draft_text(draft, text), remedy};
+    g_array_append_val(draft->notes, note);
 }
 
 int pt_line_compare(const void *left, const void *right)
@@ -69,14 +69,14 @@ static uint32_t index_in(GArray *array, const void *key, GCompareFunc compare)
     return g_array_binary_search(array, key, compare, &index) ? index : PT_NONE;
 }
 
-void pt_snapshot_publish(struct pt_snapshot *snapshot)
+void pt_draft_publish(struct pt_draft *draft)
 {
-    struct pt_annotation *annotation = &snapshot->annotation;
+    struct pt_annotation *annotation = &draft->annotation;
 
-    annotation->notes = (struct pt_note *)snapshot->notes->data;
-    annotation->note_count = snapshot->notes->len;
-    annotation->lines = (struct pt_annotated_line *)snapshot->lines->data;
-    annotation->line_count = snapshot->lines->len;
+    annotation->notes = (struct pt_note *)draft->notes->data;
+    annotation->note_count = draft->notes->len;
+    annotation->lines = (struct pt_annotated_line *)draft->lines->data;
+    annotation->line_count = draft->lines->len;
     for (uint32_t index = 0; index < annotation->line_count; index++) {
         struct pt_annotated_line *line = &annotation->lines[index];
 
@@ -85,126 +85,125 @@ void pt_snapshot_publish(struct pt_snapshot *snapshot)
             index && (line[-1].file != line->file || line[-1].number + 1 != line->number);
     }
 
-    annotation->instruction_count = snapshot->sites->len;
+    annotation->instruction_count = draft->sites->len;
     annotation->instructions =
-        g_renew(struct pt_annotated_instruction, annotation->instructions, snapshot->sites->len);
+        g_renew(struct pt_annotated_instruction, annotation->instructions, draft->sites->len);
     for (uint32_t index = 0; index < annotation->instruction_count; index++) {
-        const struct pt_site *site = &g_array_index(snapshot->sites, struct pt_site, index);
+        const struct pt_site *site = &g_array_index(draft->sites, struct pt_site, index);
         struct pt_annotated_instruction *row = &annotation->instructions[index];
         struct pt_annotated_line line = {.file = site->file, .number = site->line};
         struct pt_site target = {.row.address = site->target};
 
         *row = site->row;
         row->sampled = !pt_cells_empty(row->total, annotation->width);
-        row->line = site->line ? index_in(snapshot->lines, &line, pt_line_compare) : PT_NONE;
-        row->target = site->target ? index_in(snapshot->sites, &target, pt_site_compare) : PT_NONE;
+        row->line = site->line ? index_in(draft->lines, &line, pt_line_compare) : PT_NONE;
+        row->target = site->target ? index_in(draft->sites, &target, pt_site_compare) : PT_NONE;
     }
 }
 
 /* The place of @row's location, as the function sees it. */
-static struct pt_site site_of(struct pt_snapshot *snapshot, const struct pt_profile *profile,
+static struct pt_site site_of(struct pt_draft *draft, const struct pt_profile *profile,
                               const struct pt_row *row)
 {
     const struct pt_frame *frames;
     uint32_t count = pt_profile_frames(profile, row->id, &frames);
     uint32_t own = count - 1;
 
-    while (own && frames[own].function != snapshot->annotation.function)
+    while (own && frames[own].function != draft->annotation.function)
         own--;
 
     struct pt_site site = {
         .row.address = pt_profile_location(profile, row->id)->address,
-        .row.self = pt_snapshot_sum(snapshot, row->self, snapshot->no_cells),
-        .row.total = pt_snapshot_sum(snapshot, row->total, snapshot->no_cells),
-        .file = pt_snapshot_text(snapshot, frames[own].line ? frames[own].file : ""),
+        .row.self = pt_draft_sum(draft, row->self, draft->no_cells),
+        .row.total = pt_draft_sum(draft, row->total, draft->no_cells),
+        .file = pt_draft_text(draft, frames[own].line ? frames[own].file : ""),
         .line = frames[own].line,
-        .physical = frames[0].function == snapshot->annotation.function,
+        .physical = frames[0].function == draft->annotation.function,
     };
     if (own + 1 < count)
-        site.row.inlined = pt_snapshot_text(
-            snapshot, pt_profile_function(profile, frames[own + 1].function)->name);
+        site.row.inlined =
+            pt_draft_text(draft, pt_profile_function(profile, frames[own + 1].function)->name);
     return site;
 }
 
-static void gather_sites(struct pt_snapshot *snapshot, const struct pt_profile *profile,
+static void gather_sites(struct pt_draft *draft, const struct pt_profile *profile,
                          const struct pt_filter *filter)
 {
-    g_autoptr(pt_rows) rows = pt_rows_of_locations(profile, filter, snapshot->annotation.function);
+    g_autoptr(pt_rows) rows = pt_rows_of_locations(profile, filter, draft->annotation.function);
 
     for (uint32_t index = 0; index < rows->count; index++) {
-        struct pt_site site = site_of(snapshot, profile, &rows->rows[index]);
+        struct pt_site site = site_of(draft, profile, &rows->rows[index]);
 
-        g_array_append_val(snapshot->sites, site);
+        g_array_append_val(draft->sites, site);
     }
-    g_array_sort(snapshot->sites, pt_site_compare);
-    for (guint index = 1; index < snapshot->sites->len; index++)
-        g_array_index(snapshot->sites, struct pt_site, index).row.after_gap = true;
+    g_array_sort(draft->sites, pt_site_compare);
+    for (guint index = 1; index < draft->sites->len; index++)
+        g_array_index(draft->sites, struct pt_site, index).row.after_gap = true;
 }
 
 /* Not summed from the sites: a recursive stack may pass one line at two of them. */
-static void gather_lines(struct pt_snapshot *snapshot, const struct pt_profile *profile,
+static void gather_lines(struct pt_draft *draft, const struct pt_profile *profile,
                          const struct pt_filter *filter)
 {
-    g_autoptr(pt_rows) rows = pt_rows_of_lines(profile, filter, snapshot->annotation.function);
-    struct pt_annotated_line unknown = {.self = snapshot->no_cells, .total = snapshot->no_cells};
+    g_autoptr(pt_rows) rows = pt_rows_of_lines(profile, filter, draft->annotation.function);
+    struct pt_annotated_line unknown = {.self = draft->no_cells, .total = draft->no_cells};
 
     for (uint32_t index = 0; index < rows->count; index++) {
-        struct pt_site site = site_of(snapshot, profile, &rows->rows[index]);
+        struct pt_site site = site_of(draft, profile, &rows->rows[index]);
         struct pt_annotated_line line = {
             .file = site.file, .number = site.line, .self = site.row.self, .total = site.row.total};
 
         if (line.number) {
-            g_array_append_val(snapshot->lines, line);
+            g_array_append_val(draft->lines, line);
         } else {
             unknown.file = line.file;
-            unknown.self = pt_snapshot_sum(snapshot, unknown.self, line.self);
-            unknown.total = pt_snapshot_sum(snapshot, unknown.total, line.total);
+            unknown.self = pt_draft_sum(draft, unknown.self, line.self);
+            unknown.total = pt_draft_sum(draft, unknown.total, line.total);
         }
     }
     if (unknown.file)
-        g_array_append_val(snapshot->lines, unknown);
-    g_array_sort(snapshot->lines, pt_line_compare);
+        g_array_append_val(draft->lines, unknown);
+    g_array_sort(draft->lines, pt_line_compare);
 }
 
-static void gather_totals(struct pt_snapshot *snapshot, const struct pt_profile *profile,
+static void gather_totals(struct pt_draft *draft, const struct pt_profile *profile,
                           const struct pt_filter *filter)
 {
     g_autoptr(pt_tree) tree = pt_tree_create(profile, filter);
-    struct pt_cell *self = add_cells(snapshot);
-    struct pt_cell *total = add_cells(snapshot);
+    struct pt_cell *self = add_cells(draft);
+    struct pt_cell *total = add_cells(draft);
 
     for (uint32_t node = 0; node < tree->count; node++) {
-        if (tree->nodes[node].function != snapshot->annotation.function)
+        if (tree->nodes[node].function != draft->annotation.function)
             continue;
         pt_cells_add(self, pt_tree_self(tree, node), tree->width);
         if (!tree->nodes[node].recursive)
             pt_cells_add(total, pt_tree_total(tree, node), tree->width);
     }
-    snapshot->annotation.self = self;
-    snapshot->annotation.total = total;
+    draft->annotation.self = self;
+    draft->annotation.total = total;
 }
 
-static void warn_of_skid(struct pt_snapshot *snapshot, const struct pt_profile *profile)
+static void warn_of_skid(struct pt_draft *draft, const struct pt_profile *profile)
 {
     g_autoptr(GString) skidding = g_string_new(NULL);
     g_autoptr(GString) following = g_string_new(NULL);
 
-    for (uint32_t id = 0; id < snapshot->annotation.width; id++) {
+    for (uint32_t id = 0; id < draft->annotation.width; id++) {
         const struct pt_metric *metric = pt_profile_metric(profile, id);
         bool follows = id && !metric->frequency && !metric->period;
         GString *names = follows ? following : skidding;
 
-        if (metric->kind == PT_METRIC_EVENT && snapshot->annotation.total[id].samples &&
+        if (metric->kind == PT_METRIC_EVENT && draft->annotation.total[id].samples &&
             (follows || !metric->precise))
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", metric->name);
     }
     if (skidding->len)
-        pt_snapshot_note(snapshot, PT_NOTE_WARNING, "look just above a hot row for the cause",
-                         "skid: samples of %s can land a few instructions late", skidding->str);
+        pt_draft_note(draft, PT_NOTE_WARNING, "look just above a hot row for the cause",
+                      "skid: samples of %s can land a few instructions late", skidding->str);
     if (following->len)
-        pt_snapshot_note(snapshot, PT_NOTE_WARNING, "sample outside the group for exact rows",
-                         "the rows of %s show where the group's leader was sampled",
-                         following->str);
+        pt_draft_note(draft, PT_NOTE_WARNING, "sample outside the group for exact rows",
+                      "the rows of %s show where the group's leader was sampled", following->str);
 }
 
 struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
@@ -212,46 +211,46 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
 {
     const struct pt_function *subject = pt_profile_function(profile, function);
     const struct pt_image *image = pt_profile_image(profile, subject->image);
-    struct pt_snapshot *snapshot = g_new0(struct pt_snapshot, 1);
+    struct pt_draft *draft = g_new0(struct pt_draft, 1);
 
-    snapshot->sites = g_array_new(false, false, sizeof(struct pt_site));
-    snapshot->lines = g_array_new(false, false, sizeof(struct pt_annotated_line));
-    snapshot->notes = g_array_new(false, false, sizeof(struct pt_note));
-    snapshot->cells = g_ptr_array_new_with_free_func(g_free);
-    snapshot->strings = g_string_chunk_new(4096);
+    draft->sites = g_array_new(false, false, sizeof(struct pt_site));
+    draft->lines = g_array_new(false, false, sizeof(struct pt_annotated_line));
+    draft->notes = g_array_new(false, false, sizeof(struct pt_note));
+    draft->cells = g_ptr_array_new_with_free_func(g_free);
+    draft->strings = g_string_chunk_new(4096);
 
-    snapshot->annotation.function = function;
-    snapshot->annotation.name = pt_snapshot_text(snapshot, subject->name);
-    snapshot->annotation.module = pt_snapshot_text(snapshot, image->name);
-    snapshot->annotation.width = pt_profile_count(profile, PT_TABLE_METRICS);
-    snapshot->signature = pt_snapshot_text(snapshot, subject->signature);
-    snapshot->image = (struct pt_image){.kind = image->kind,
-                                        .path = pt_snapshot_text(snapshot, image->path),
-                                        .build_id = pt_snapshot_text(snapshot, image->build_id)};
-    snapshot->no_cells = add_cells(snapshot);
+    draft->annotation.function = function;
+    draft->annotation.name = pt_draft_text(draft, subject->name);
+    draft->annotation.module = pt_draft_text(draft, image->name);
+    draft->annotation.width = pt_profile_count(profile, PT_TABLE_METRICS);
+    draft->signature = pt_draft_text(draft, subject->signature);
+    draft->image = (struct pt_image){.kind = image->kind,
+                                     .path = pt_draft_text(draft, image->path),
+                                     .build_id = pt_draft_text(draft, image->build_id)};
+    draft->no_cells = add_cells(draft);
 
-    gather_totals(snapshot, profile, filter);
+    gather_totals(draft, profile, filter);
     if (image->kind != PT_MODULE_MARKER)
-        gather_lines(snapshot, profile, filter);
+        gather_lines(draft, profile, filter);
     if (image->kind != PT_MODULE_MARKER && image->kind != PT_MODULE_LOGICAL) {
-        gather_sites(snapshot, profile, filter);
-        warn_of_skid(snapshot, profile);
+        gather_sites(draft, profile, filter);
+        warn_of_skid(draft, profile);
     }
-    pt_snapshot_publish(snapshot);
-    return &snapshot->annotation;
+    pt_draft_publish(draft);
+    return &draft->annotation;
 }
 
 void pt_annotation_destroy(struct pt_annotation *annotation)
 {
-    struct pt_snapshot *snapshot = (struct pt_snapshot *)annotation;
+    struct pt_draft *draft = (struct pt_draft *)annotation;
 
     if (!annotation)
         return;
     g_free(annotation->instructions);
-    g_array_unref(snapshot->sites);
-    g_array_unref(snapshot->lines);
-    g_array_unref(snapshot->notes);
-    g_ptr_array_unref(snapshot->cells);
-    g_string_chunk_free(snapshot->strings);
-    g_free(snapshot);
+    g_array_unref(draft->sites);
+    g_array_unref(draft->lines);
+    g_array_unref(draft->notes);
+    g_ptr_array_unref(draft->cells);
+    g_string_chunk_free(draft->strings);
+    g_free(draft);
 }

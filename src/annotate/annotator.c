@@ -1,5 +1,5 @@
 /* The half of annotation that reads binaries, and not the profile. */
-#include "src/annotate/snapshot.h"
+#include "src/annotate/draft.h"
 
 #include "src/annotate/disassembly.h"
 
@@ -14,7 +14,7 @@ struct pt_annotator {
 /* One annotation on its way to completion. */
 struct merge {
     struct pt_annotator *annotator;
-    struct pt_snapshot *snapshot;
+    struct pt_draft *draft;
     struct pt_module *module;
     GHashTable *listings; /* those used so far */
     GArray *sampled;      /* of struct pt_site */
@@ -64,31 +64,31 @@ static GArray *take_listing(struct merge *merge, struct pt_address_range range)
     return listing;
 }
 
-static bool is_own_frame(const struct pt_snapshot *snapshot, const struct pt_source_frame *frame)
+static bool is_own_frame(const struct pt_draft *draft, const struct pt_source_frame *frame)
 {
-    return !strcmp(frame->name, snapshot->annotation.name) &&
-           (!*frame->signature || !*snapshot->signature ||
-            !strcmp(frame->signature, snapshot->signature));
+    return !strcmp(frame->name, draft->annotation.name) &&
+           (!*frame->signature || !*draft->signature ||
+            !strcmp(frame->signature, draft->signature));
 }
 
 /* Fills in where @instruction stands in the function. False if it is no part of it. */
 static bool locate(const struct merge *merge, const struct pt_instruction *instruction,
                    bool physical, struct pt_site *site)
 {
-    struct pt_snapshot *snapshot = merge->snapshot;
+    struct pt_draft *draft = merge->draft;
     const struct pt_source_frame *frames = instruction->frames;
     uint32_t own = instruction->frame_count - 1;
 
-    while (own && !is_own_frame(snapshot, &frames[own]))
+    while (own && !is_own_frame(draft, &frames[own]))
         own--;
     if (!own && !physical)
         return false;
     if (merge->with_lines) {
-        site->file = pt_snapshot_text(snapshot, frames[own].file);
+        site->file = pt_draft_text(draft, frames[own].file);
         site->line = frames[own].line;
     }
     if (own + 1 < instruction->frame_count)
-        site->row.inlined = pt_snapshot_text(snapshot, frames[own + 1].name);
+        site->row.inlined = pt_draft_text(draft, frames[own + 1].name);
     return true;
 }
 
@@ -105,8 +105,8 @@ static bool absorb_samples(struct merge *merge, guint *next, uint32_t size, stru
         if (sampled->row.address < site->row.address || merge->placed[*next])
             continue;
         merge->placed[*next] = any = true;
-        site->row.self = pt_snapshot_sum(merge->snapshot, site->row.self, sampled->row.self);
-        site->row.total = pt_snapshot_sum(merge->snapshot, site->row.total, sampled->row.total);
+        site->row.self = pt_draft_sum(merge->draft, site->row.self, sampled->row.self);
+        site->row.total = pt_draft_sum(merge->draft, site->row.total, sampled->row.total);
         site->row.inlined = sampled->row.inlined;
         site->file = sampled->file;
         site->line = sampled->line;
@@ -116,7 +116,7 @@ static bool absorb_samples(struct merge *merge, guint *next, uint32_t size, stru
 
 static void add_listing(struct merge *merge, const GArray *listing, bool physical)
 {
-    struct pt_snapshot *snapshot = merge->snapshot;
+    struct pt_draft *draft = merge->draft;
     bool follows = false;
     guint next = 0;
 
@@ -126,16 +126,16 @@ static void add_listing(struct merge *merge, const GArray *listing, bool physica
         struct pt_site site = {
             .row = {.address = instruction->address,
                     .after_gap = !follows,
-                    .self = snapshot->no_cells,
-                    .total = snapshot->no_cells},
+                    .self = draft->no_cells,
+                    .total = draft->no_cells},
             .target = instruction->target,
         };
 
         follows = locate(merge, instruction, physical, &site);
         follows |= absorb_samples(merge, &next, instruction->size, &site);
         if (follows) {
-            site.row.text = pt_snapshot_text(snapshot, instruction->text);
-            g_array_append_val(snapshot->sites, site);
+            site.row.text = pt_draft_text(draft, instruction->text);
+            g_array_append_val(draft->sites, site);
         }
     }
 }
@@ -156,7 +156,7 @@ static void add_code_around(struct merge *merge, const struct pt_site *sampled)
 
 static void add_code(struct merge *merge)
 {
-    struct pt_snapshot *snapshot = merge->snapshot;
+    struct pt_draft *draft = merge->draft;
     guint undecoded = 0;
 
     /* Copies of its own come first, so that they are listed whole. */
@@ -173,57 +173,57 @@ static void add_code(struct merge *merge)
 
         if (!merge->placed[index]) {
             sampled->row.after_gap = true;
-            g_array_append_vals(snapshot->sites, sampled, 1);
+            g_array_append_vals(draft->sites, sampled, 1);
             undecoded++;
         }
     }
-    g_array_sort(snapshot->sites, pt_site_compare);
-    g_array_index(snapshot->sites, struct pt_site, 0).row.after_gap = false;
+    g_array_sort(draft->sites, pt_site_compare);
+    g_array_index(draft->sites, struct pt_site, 0).row.after_gap = false;
     if (undecoded)
-        pt_snapshot_note(snapshot, PT_NOTE_INFO, "objdump -d may show it",
-                         "no code at %u of the addresses: it is outside any known function, "
-                         "cannot be decoded, or runs past 1 MiB",
-                         undecoded);
+        pt_draft_note(draft, PT_NOTE_INFO, "objdump -d may show it",
+                      "no code at %u of the addresses: it is outside any known function, "
+                      "cannot be decoded, or runs past 1 MiB",
+                      undecoded);
 }
 
-static bool has_lines(const struct pt_snapshot *snapshot)
+static bool has_lines(const struct pt_draft *draft)
 {
-    const GArray *lines = snapshot->lines;
+    const GArray *lines = draft->lines;
 
     return lines->len && g_array_index(lines, struct pt_annotated_line, lines->len - 1).number;
 }
 
-static void merge_code(struct pt_annotator *annotator, struct pt_snapshot *snapshot,
+static void merge_code(struct pt_annotator *annotator, struct pt_draft *draft,
                        struct pt_module *module)
 {
-    g_autoptr(GArray) sampled = snapshot->sites;
+    g_autoptr(GArray) sampled = draft->sites;
     g_autofree bool *placed = g_new0(bool, sampled->len);
     struct merge merge = {
         .annotator = annotator,
-        .snapshot = snapshot,
+        .draft = draft,
         .module = module,
         .listings = create_listings(),
         .sampled = sampled,
         .placed = placed,
         /* Lines that the profile never knew would all seem to have no samples. */
-        .with_lines = has_lines(snapshot),
+        .with_lines = has_lines(draft),
     };
 
-    snapshot->sites = g_array_new(false, false, sizeof(struct pt_site));
+    draft->sites = g_array_new(false, false, sizeof(struct pt_site));
     add_code(&merge);
     g_hash_table_unref(annotator->listings);
     annotator->listings = merge.listings;
 }
 
 /* NULL, with a note, unless the very binary is at hand. */
-static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_snapshot *snapshot)
+static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_draft *draft)
 {
-    const struct pt_image *image = &snapshot->image;
+    const struct pt_image *image = &draft->image;
 
     if (image->kind != PT_MODULE_FILE && image->kind != PT_MODULE_VDSO) {
-        pt_snapshot_note(snapshot, PT_NOTE_INFO, "", "no code: %s",
-                         image->kind == PT_MODULE_KERNEL ? "the kernel's is not read"
-                                                         : "it was generated at run time");
+        pt_draft_note(draft, PT_NOTE_INFO, "", "no code: %s",
+                      image->kind == PT_MODULE_KERNEL ? "the kernel's is not read"
+                                                      : "it was generated at run time");
         return NULL;
     }
 
@@ -231,31 +231,31 @@ static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_s
         pt_module_set_find(annotator->modules, image->kind, image->path, image->build_id);
     if (!module->unreadable)
         return module;
-    pt_snapshot_note(snapshot, PT_NOTE_WARNING,
-                     *image->build_id ? "put the binary that was profiled at that path"
-                                      : "link with -Wl,--build-id",
-                     "no code from %s: %s", image->path, module->unreadable);
+    pt_draft_note(draft, PT_NOTE_WARNING,
+                  *image->build_id ? "put the binary that was profiled at that path"
+                                   : "link with -Wl,--build-id",
+                  "no code from %s: %s", image->path, module->unreadable);
     return NULL;
 }
 
 void pt_annotator_complete(struct pt_annotator *annotator, struct pt_annotation *annotation)
 {
-    struct pt_snapshot *snapshot = (struct pt_snapshot *)annotation;
+    struct pt_draft *draft = (struct pt_draft *)annotation;
 
-    if (snapshot->completed)
+    if (draft->completed)
         return;
-    snapshot->completed = true;
+    draft->completed = true;
 
-    struct pt_module *module = snapshot->sites->len ? find_module(annotator, snapshot) : NULL;
+    struct pt_module *module = draft->sites->len ? find_module(annotator, draft) : NULL;
     if (module)
-        merge_code(annotator, snapshot, module);
-    if (snapshot->image.kind == PT_MODULE_FILE && snapshot->lines->len && !has_lines(snapshot))
-        pt_snapshot_note(snapshot, PT_NOTE_INFO,
-                         "build with -g, install its debug package, or set DEBUGINFOD_URLS",
-                         "no source lines are known for %s", annotation->name);
-    if (!module && has_lines(snapshot) && snapshot->image.kind == PT_MODULE_FILE)
-        pt_snapshot_note(snapshot, PT_NOTE_WARNING, "",
-                         "without the binary, nothing shows that the source is what was built");
-    pt_snapshot_read_sources(snapshot, module ? pt_module_modified(module) : 0);
-    pt_snapshot_publish(snapshot);
+        merge_code(annotator, draft, module);
+    if (draft->image.kind == PT_MODULE_FILE && draft->lines->len && !has_lines(draft))
+        pt_draft_note(draft, PT_NOTE_INFO,
+                      "build with -g, install its debug package, or set DEBUGINFOD_URLS",
+                      "no source lines are known for %s", annotation->name);
+    if (!module && has_lines(draft) && draft->image.kind == PT_MODULE_FILE)
+        pt_draft_note(draft, PT_NOTE_WARNING, "",
+                      "without the binary, nothing shows that the source is what was built");
+    pt_draft_read_sources(draft, module ? pt_module_modified(module) : 0);
+    pt_draft_publish(draft);
 }

@@ -1,40 +1,39 @@
 /* Fills an annotation's lines in from the source files. */
-#include "src/annotate/snapshot.h"
+#include "src/annotate/draft.h"
 
 #include "src/annotate/source_file.h"
 
 #define CONTEXT_LINES 2
 #define MAX_FILLED_GAP 30 /* a longer one is likely to be other functions */
 
-static const char *line_text(struct pt_snapshot *snapshot, struct pt_source_file *source,
-                             uint32_t number)
+static const char *line_text(struct pt_draft *draft, struct pt_source_file *source, uint32_t number)
 {
     g_autofree char *text = pt_source_file_line(source, number);
 
-    return text ? pt_snapshot_text(snapshot, text) : NULL;
+    return text ? pt_draft_text(draft, text) : NULL;
 }
 
 /* Adds the lines from @first up to but without @end, as far as the file has them. */
-static void add_context(struct pt_snapshot *snapshot, struct pt_source_file *source,
-                        const char *file, uint64_t first, uint64_t end)
+static void add_context(struct pt_draft *draft, struct pt_source_file *source, const char *file,
+                        uint64_t first, uint64_t end)
 {
     for (uint64_t number = MAX(first, source->next_number); number < end; number++) {
         struct pt_annotated_line line = {
             .file = file,
             .number = number,
-            .text = line_text(snapshot, source, number),
-            .self = snapshot->no_cells,
-            .total = snapshot->no_cells,
+            .text = line_text(draft, source, number),
+            .self = draft->no_cells,
+            .total = draft->no_cells,
         };
 
         if (!line.text)
             return;
-        g_array_append_val(snapshot->lines, line);
+        g_array_append_val(draft->lines, line);
     }
 }
 
 /* Adds the @count lines at @known, which are of one file, and what lies between and around them. */
-static void add_file(struct pt_snapshot *snapshot, struct pt_annotated_line *known, guint count,
+static void add_file(struct pt_draft *draft, struct pt_annotated_line *known, guint count,
                      int64_t built)
 {
     const char *file = known->file;
@@ -42,9 +41,9 @@ static void add_file(struct pt_snapshot *snapshot, struct pt_annotated_line *kno
 
     if (!known->number || !pt_source_file_init(&source, file)) {
         if (known->number)
-            pt_snapshot_note(snapshot, PT_NOTE_INFO, "put the source at that path",
-                             "%s is not at hand", *file ? file : "the source");
-        g_array_append_vals(snapshot->lines, known, count);
+            pt_draft_note(draft, PT_NOTE_INFO, "put the source at that path", "%s is not at hand",
+                          *file ? file : "the source");
+        g_array_append_vals(draft->lines, known, count);
         return;
     }
 
@@ -52,34 +51,34 @@ static void add_file(struct pt_snapshot *snapshot, struct pt_annotated_line *kno
         uint64_t number = known[index].number;
         bool runs_on = index + 1 < count && known[index + 1].number - number <= MAX_FILLED_GAP;
 
-        add_context(snapshot, &source, file, number - MIN(number, CONTEXT_LINES), number);
-        known[index].text = line_text(snapshot, &source, number);
-        g_array_append_val(snapshot->lines, known[index]);
-        add_context(snapshot, &source, file, number + 1,
+        add_context(draft, &source, file, number - MIN(number, CONTEXT_LINES), number);
+        known[index].text = line_text(draft, &source, number);
+        g_array_append_val(draft->lines, known[index]);
+        add_context(draft, &source, file, number + 1,
                     runs_on ? known[index + 1].number : number + 1 + CONTEXT_LINES);
     }
     if (!known[count - 1].text)
-        pt_snapshot_note(snapshot, PT_NOTE_WARNING, "restore the source that was built",
-                         "%s has changed: it has no line %u", file, known[count - 1].number);
+        pt_draft_note(draft, PT_NOTE_WARNING, "restore the source that was built",
+                      "%s has changed: it has no line %u", file, known[count - 1].number);
     else if (built && source.modified > built)
-        pt_snapshot_note(snapshot, PT_NOTE_WARNING, "restore the source that was built",
-                         "%s is newer than the binary, so its lines may have moved", file);
+        pt_draft_note(draft, PT_NOTE_WARNING, "restore the source that was built",
+                      "%s is newer than the binary, so its lines may have moved", file);
     pt_source_file_deinit(&source);
 }
 
 /* The sampled lines, and those of the sites, in order and once each. */
-static GArray *take_known_lines(struct pt_snapshot *snapshot)
+static GArray *take_known_lines(struct pt_draft *draft)
 {
-    GArray *known = snapshot->lines;
+    GArray *known = draft->lines;
     guint kept = 0;
 
-    snapshot->lines = g_array_new(false, false, sizeof(struct pt_annotated_line));
-    for (guint index = 0; index < snapshot->sites->len; index++) {
-        const struct pt_site *site = &g_array_index(snapshot->sites, struct pt_site, index);
+    draft->lines = g_array_new(false, false, sizeof(struct pt_annotated_line));
+    for (guint index = 0; index < draft->sites->len; index++) {
+        const struct pt_site *site = &g_array_index(draft->sites, struct pt_site, index);
         struct pt_annotated_line line = {.file = site->file,
                                          .number = site->line,
-                                         .self = snapshot->no_cells,
-                                         .total = snapshot->no_cells};
+                                         .self = draft->no_cells,
+                                         .total = draft->no_cells};
 
         if (line.number)
             g_array_append_val(known, line);
@@ -94,14 +93,14 @@ static GArray *take_known_lines(struct pt_snapshot *snapshot)
     return g_array_set_size(known, kept);
 }
 
-void pt_snapshot_read_sources(struct pt_snapshot *snapshot, int64_t built)
+void pt_draft_read_sources(struct pt_draft *draft, int64_t built)
 {
-    g_autoptr(GArray) known = take_known_lines(snapshot);
+    g_autoptr(GArray) known = take_known_lines(draft);
     struct pt_annotated_line *lines = (struct pt_annotated_line *)known->data;
 
     for (guint first = 0, end = 0; first < known->len; first = end) {
         while (end < known->len && lines[end].file == lines[first].file)
             end++;
-        add_file(snapshot, &lines[first], end - first, built);
+        add_file(draft, &lines[first], end - first, built);
     }
 }

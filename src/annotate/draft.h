@@ -12,7 +12,7 @@ struct pt_site {
     bool physical;   /* the function is not inlined here */
 };
 
-struct pt_snapshot {
+struct pt_draft {
     struct pt_annotation annotation;
     struct pt_image image;
     const char *signature;
@@ -26,15 +26,15 @@ struct pt_snapshot {
     GStringChunk *strings;
 };
 
-/* A printable copy that lasts as long as @snapshot. Equal texts give one pointer. */
-const char *pt_snapshot_text(struct pt_snapshot *snapshot, const char *text);
+/* A printable copy that lasts as long as @draft. Equal texts give one pointer. */
+const char *pt_draft_text(struct pt_draft *draft, const char *text);
 
 /* A row's cells: the sum of these two. */
-const struct pt_cell *pt_snapshot_sum(struct pt_snapshot *snapshot, const struct pt_cell *one,
-                                      const struct pt_cell *other);
+const struct pt_cell *pt_draft_sum(struct pt_draft *draft, const struct pt_cell *one,
+                                   const struct pt_cell *other);
 
-void pt_snapshot_note(struct pt_snapshot *snapshot, enum pt_note_level level, const char *remedy,
-                      const char *format, ...) G_GNUC_PRINTF(4, 5);
+void pt_draft_note(struct pt_draft *draft, enum pt_note_level level, const char *remedy,
+                   const char *format, ...) G_GNUC_PRINTF(4, 5);
 
 /* Orders struct pt_annotated_line. */
 int pt_line_compare(const void *left, const void *right);
@@ -43,8 +43,8 @@ int pt_line_compare(const void *left, const void *right);
 int pt_site_compare(const void *left, const void *right);
 
 /* Makes the annotation's rows of the sites, lines and notes as they now stand. */
-void pt_snapshot_publish(struct pt_snapshot *snapshot);
+void pt_draft_publish(struct pt_draft *draft);
 
 /* Adds the lines of the sites and those around them, with their text. @built is when the binary
  * was, in seconds since 1970, or 0. */
-void pt_snapshot_read_sources(struct pt_snapshot *snapshot, int64_t built);
+void pt_draft_read_sources(struct pt_draft *draft, int64_t built);
