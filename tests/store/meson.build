@@ -1,0 +1,17 @@
+test(
+  'store',
+  executable(
+    'store_test',
+    ['store_test.c', 'profiles.c', recording_schema[1]],
+    dependencies: [support, store],
+  ),
+  kwargs: test_options,
+)
+test(
+  'record',
+  executable('record_test', 'record_test.c', dependencies: support),
+  depends: executable('spinner', 'spinner.c', kwargs: workload_options),
+  kwargs: test_options,
+)
+
+executable('recording_open', '../../bench/recording_open.c', dependencies: store)

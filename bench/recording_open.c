@@ -1,0 +1,98 @@
+/* "recording_open write FILE" makes 10 million samples; "recording_open read FILE" times opening
+ * them. Stacks are 16 to 40 deep, and the tree grows to about two million contexts. */
+#include <inttypes.h>
+#include <sys/resource.h>
+
+#include "src/base/clock.h"
+#include "src/profile/samples.h"
+#include "src/store/recording.h"
+
+#define SAMPLES 10000000
+#define LOCATIONS 100000
+#define STACKS 400000
+#define THREADS 16
+
+static void add_code(struct pt_profile *profile)
+{
+    uint32_t image =
+        pt_profile_intern_image(profile, &(struct pt_image){PT_MODULE_FILE, "app", "/app", "01"});
+
+    for (uint32_t index = 0; index < LOCATIONS; index++) {
+        g_autofree char *name = g_strdup_printf("app::Component::method_%u", index / 5);
+        struct pt_function function = {.image = image, .name = name};
+        struct pt_frame frame = {pt_profile_intern_function(profile, &function), index, "app.cc"};
+
+        pt_profile_name_location(profile, pt_profile_intern_location(profile, image, index * 37, 0),
+                                 &frame, 1);
+    }
+}
+
+/* Each stack leaves an earlier one near its leaf, and adds about five frames. */
+static void add_stacks(struct pt_profile *profile, GRand *dice, uint32_t *leaves)
+{
+    g_autofree int *depths = g_new0(int, STACKS);
+
+    for (uint32_t index = 1; index < STACKS; index++) {
+        uint32_t earlier = g_rand_int(dice) % index;
+        uint32_t context = leaves[earlier];
+        int depth = depths[earlier];
+
+        for (int steps = g_rand_int_range(dice, 1, 10); steps > 0 && depth > 0; steps--, depth--)
+            context = pt_profile_context(profile, context)->parent;
+        depths[index] = CLAMP(depth + g_rand_int_range(dice, 1, 10), 16, 40);
+        for (; depth < depths[index]; depth++)
+            context = pt_profile_intern_context(profile, context, 2 + g_rand_int(dice) % LOCATIONS);
+        leaves[index] = context;
+    }
+}
+
+static struct pt_error *write_file(struct pt_profile *profile, const char *path)
+{
+    g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+    g_autofree uint32_t *leaves = g_new0(uint32_t, STACKS);
+    struct pt_error *error =
+        pt_profile_put_metric(profile, &(struct pt_metric){.name = "cycles"}, NULL);
+    struct pt_sample row = {.time = PT_SECOND, .count = 1};
+
+    if (error)
+        return error;
+    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){.pid = 1, .rank = PT_NONE});
+    for (uint32_t tid = 1; tid <= THREADS; tid++)
+        pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){.tid = tid});
+    add_code(profile);
+    add_stacks(profile, dice, leaves);
+    for (int index = 0; index < SAMPLES; index++) {
+        row.time += g_rand_int(dice) % (2 * PT_MILLISECOND / THREADS);
+        row.value = g_rand_int_range(dice, 2900000, 3100000);
+        row.thread = g_rand_int(dice) % THREADS;
+        row.context = leaves[g_rand_int(dice) % STACKS];
+        pt_profile_append(profile, PT_LOG_SAMPLES, &row);
+    }
+    return pt_recording_save(profile, path);
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    uint64_t start = pt_now();
+    struct rusage usage;
+
+    if (argc != 3) {
+        fputs("usage: recording_open write|read FILE\n", stderr);
+        return 2;
+    }
+
+    g_autoptr(pt_error) error = g_str_equal(argv[1], "write") ? write_file(profile, argv[2])
+                                                              : pt_recording_load(profile, argv[2]);
+
+    if (error) {
+        fprintf(stderr, "%s\n", error->cause);
+        return 1;
+    }
+    getrusage(RUSAGE_SELF, &usage);
+    printf("%" PRIu64 " samples, %u contexts: %.2f s, %.2f s of CPU, %.0f MB at the peak\n",
+           pt_profile_log_position(profile, PT_LOG_SAMPLES),
+           pt_profile_count(profile, PT_TABLE_CONTEXTS), (double)(pt_now() - start) / PT_SECOND,
+           (double)pt_clock_read(CLOCK_PROCESS_CPUTIME_ID) / PT_SECOND, usage.ru_maxrss * 1024e-6);
+    return 0;
+}

@@ -1,0 +1,134 @@
+#include "tests/store/profiles.h"
+
+#include <inttypes.h>
+
+#include "src/base/clock.h"
+#include "tests/support/check.h"
+#include "tests/support/process.h"
+
+struct pt_profile *empty_profile(void)
+{
+    return check_defer((GDestroyNotify)pt_profile_destroy, pt_profile_create());
+}
+
+static uint32_t random_stack(struct pt_profile *profile, GRand *dice, uint32_t image, uint32_t seed)
+{
+    uint32_t context = g_rand_int(dice) % 8 ? PT_CONTEXT_ROOT : PT_CONTEXT_TRUNCATED;
+
+    for (int depth = g_rand_int_range(dice, 1, 5); depth > 0; depth--) {
+        uint32_t slot = g_rand_int(dice) % 6;
+        struct pt_function function = {image, 0, text("f%u_é%u", slot, seed), "(int)", slot % 2};
+        uint32_t id = pt_profile_intern_function(profile, &function);
+        struct pt_frame frames[] = {{id, slot, "a.c"}, {id, seed, ""}};
+        uint32_t location = pt_profile_intern_location(profile, image, -(uint64_t)slot, 0);
+
+        if (slot)
+            pt_profile_name_location(profile, location, frames, 1 + slot % 2);
+        context = pt_profile_intern_context(profile, context, location);
+    }
+    return context;
+}
+
+void grow_profile(struct pt_profile *profile, uint32_t seed, int samples)
+{
+    GRand *dice = check_defer((GDestroyNotify)g_rand_free, g_rand_new_with_seed(seed));
+    struct pt_metric metric = {.name = seed % 2 ? "cycles" : "page-faults", .frequency = seed};
+    struct pt_process process = {100, seed % 3 ? seed : PT_NONE, "app", text("node%u", seed)};
+    struct pt_thread thread = {pt_profile_put_process(profile, PT_NONE, &process), 101,
+                               text("worker%u", seed), PT_THREAD_RUNNING};
+    struct pt_image jit = {PT_MODULE_ANONYMOUS, "jit", "//anon", ""};
+    uint32_t image = pt_profile_intern_image(profile, &jit);
+    struct pt_sample row = {.thread = pt_profile_put_thread(profile, PT_NONE, &thread)};
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &metric, &row.metric));
+    pt_profile_put_thread(profile, 0, &thread);
+    pt_profile_put_fact(profile, "host", process.host);
+    pt_profile_observe(profile, PT_SECOND);
+    for (int index = 0; index < samples; index++) {
+        row.time = PT_SECOND + g_rand_int(dice);
+        row.value = (uint64_t)g_rand_int(dice) << index % 12;
+        row.length = index % 3 ? 0 : g_rand_int(dice);
+        row.count = 1 + index % 2;
+        row.context = random_stack(profile, dice, image, seed);
+        row.datum = pt_profile_intern_datum(profile, &(struct pt_datum){index % 2 ? "x" : "", ""});
+        pt_profile_append(profile, PT_LOG_SAMPLES, &row);
+        pt_profile_append(
+            profile, PT_LOG_READINGS,
+            &(struct pt_sample){row.time, index, 0, 1, PT_READING_RUNNING, PT_NONE, row.metric, 0});
+    }
+}
+
+struct listing {
+    const struct pt_profile *profile;
+    GPtrArray *lines;
+};
+
+static void append_sample(GString *line, const struct pt_profile *profile,
+                          const struct pt_sample *row)
+{
+    const struct pt_thread *thread = pt_profile_thread(profile, row->thread);
+    const struct pt_process *process = pt_profile_process(profile, thread->process);
+
+    g_string_append_printf(line, " %s %s/%d/%u/%u/%s [%s]",
+                           pt_profile_metric(profile, row->metric)->name, process->host,
+                           (int)process->rank, process->pid, thread->tid, thread->name,
+                           pt_profile_datum(profile, row->datum)->name);
+    for (uint32_t id = row->context; id; id = pt_profile_context(profile, id)->parent) {
+        const struct pt_frame *frames = NULL;
+        uint32_t location = pt_profile_context(profile, id)->location;
+        uint32_t count = pt_profile_frames(profile, location, &frames);
+
+        g_string_append_printf(line, " <%" PRId64,
+                               (int64_t)pt_profile_location(profile, location)->address);
+        for (const struct pt_frame *frame = frames; frame < frames + count; frame++) {
+            const struct pt_function *function = pt_profile_function(profile, frame->function);
+
+            g_string_append_printf(line, " %s%s#%" PRIu64 "@%s:%u", function->name,
+                                   function->signature, function->twin, frame->file, frame->line);
+        }
+    }
+}
+
+static void list_rows(void *user, const struct pt_sample *rows, size_t count)
+{
+    struct listing *listing = user;
+
+    for (const struct pt_sample *row = rows; row < rows + count; row++) {
+        GString *line = g_string_new(NULL);
+
+        g_string_printf(line, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %u",
+                        row->time - pt_profile_start(listing->profile), row->value, row->length,
+                        row->count);
+        if (row->thread == PT_NONE)
+            g_string_append_printf(line, " reading %u of %s", row->metric,
+                                   pt_profile_metric(listing->profile, row->context)->name);
+        else
+            append_sample(line, listing->profile, row);
+        g_ptr_array_add(listing->lines, g_string_free(g_string_append_c(line, '\n'), false));
+    }
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+const char *log_lines(const struct pt_profile *profile)
+{
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+
+    for (enum pt_log log = 0; log < PT_LOGS; log++)
+        pt_profile_scan_since(profile, log, 0, list_rows, &(struct listing){profile, lines});
+    g_ptr_array_sort(lines, compare_lines);
+    g_ptr_array_add(lines, NULL);
+    return check_defer(g_free, g_strjoinv("", (char **)lines->pdata));
+}
+
+const char *warning_of(const struct pt_profile *profile)
+{
+    for (uint32_t id = pt_profile_count(profile, PT_TABLE_NOTES); id-- > 0;) {
+        if (pt_profile_note(profile, id)->level == PT_NOTE_WARNING)
+            return pt_profile_note(profile, id)->text;
+    }
+    return "";
+}

@@ -1,0 +1,284 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "src/store/exporter.h"
+#include "src/store/format.h"
+#include "src/store/framing.h"
+#include "src/store/output_name.h"
+#include "src/store/recorder.h"
+#include "src/store/recording.h"
+#include "tests/store/profiles.h"
+#include "tests/support/check.h"
+#include "tests/support/process.h"
+
+#define STEPS 3
+
+static struct pt_profile *loaded(const char *path)
+{
+    struct pt_profile *profile = empty_profile();
+
+    REQUIRE_OK(pt_recording_load(profile, path));
+    return profile;
+}
+
+static struct pt_profile *saved(uint32_t seed, int samples, const char *path)
+{
+    struct pt_profile *profile = empty_profile();
+
+    grow_profile(profile, seed, samples);
+    REQUIRE_OK(pt_recording_save(profile, path));
+    return profile;
+}
+
+TEST(what_is_saved_reads_back)
+{
+    for (uint32_t seed = 1; seed <= 12; seed++) {
+        struct pt_profile *profile = saved(seed, seed == 12 ? 35000 : seed * 9, scratch("a"));
+
+        CHECK(g_str_equal(log_lines(loaded(scratch("a"))), log_lines(profile)));
+        CHECK_TEXT(warning_of(loaded(scratch("a"))), "");
+    }
+}
+
+TEST(merging_in_any_order_keeps_each_file_its_own_code)
+{
+    for (uint32_t seed = 1; seed <= 8; seed++) {
+        saved(seed, 20, scratch("a"));
+
+        struct pt_profile *second = saved(seed * 3 + 1, 20, scratch("b"));
+        struct pt_profile *forward = loaded(scratch("a"));
+        struct pt_profile *backward = loaded(scratch("b"));
+
+        REQUIRE_OK(pt_recording_merge(forward, second, "b"));
+        REQUIRE_OK(pt_recording_load(backward, scratch("a")));
+        CHECK_TEXT(log_lines(forward), log_lines(backward));
+        CHECK_EQUAL(pt_profile_log_position(forward, PT_LOG_SAMPLES), 40);
+        CHECK_TEXT(pt_profile_find_fact(forward, "host"),
+                   text("node%u, node%u", seed, seed * 3 + 1));
+    }
+}
+
+TEST(recorder_follows_changes_and_keeps_the_old_file)
+{
+    g_autoptr(pt_recorder) recorder = NULL;
+    struct pt_profile *profile = saved(1, 10, scratch("a"));
+    const char *before = log_lines(profile);
+    struct stat status;
+
+    REQUIRE_OK(pt_recorder_create(scratch("a"), &recorder));
+    CHECK_TEXT(log_lines(loaded(scratch("a"))), before);
+    REQUIRE_OK(pt_recorder_start(recorder, profile));
+    WAIT_UNTIL(pt_recorder_status(recorder).positions[PT_LOG_SAMPLES] == 10);
+    CHECK_CONTAINS(warning_of(loaded(scratch("a"))), "incomplete");
+    pt_profile_lock(profile);
+    grow_profile(profile, 2, 10);
+    pt_profile_unlock(profile);
+    REQUIRE_OK(pt_recorder_finish(recorder));
+    CHECK_TEXT(log_lines(loaded(scratch("a"))), log_lines(profile));
+    CHECK_TEXT(log_lines(loaded(scratch("a.old"))), before);
+    CHECK(stat(scratch("a"), &status) == 0 && (status.st_mode & 0777) == 0600);
+}
+
+/* A file written in steps, with its size and contents after each. */
+struct stepped {
+    struct pt_frame_writer writer;
+    void (*spoil)(Proftop__Chunk *chunk); /* applied to the last one; may be NULL */
+    size_t sizes[STEPS];
+    const char *contents[STEPS];
+    char *bytes;
+};
+
+static void write_chunk(void *user, struct pt_chunk *chunk)
+{
+    struct stepped *file = user;
+
+    if (file->spoil && chunk->message->last)
+        file->spoil(chunk->message);
+    REQUIRE_OK(pt_frame_writer_put_chunk(&file->writer, chunk));
+    pt_chunk_destroy(chunk);
+}
+
+static struct stepped write_steps(void (*spoil)(Proftop__Chunk *chunk))
+{
+    struct stepped file = {.spoil = spoil};
+    struct pt_profile *profile = empty_profile();
+    struct pt_exporter *exporter = pt_exporter_create(profile, 0, write_chunk, &file);
+
+    pt_frame_writer_init(&file.writer, creat(scratch("steps"), 0600), "steps");
+    for (int step = 0; step < STEPS; step++) {
+        grow_profile(profile, step + 1, 3);
+        pt_exporter_catch_up(exporter, step == STEPS - 1);
+        file.sizes[step] = file.writer.bytes;
+        file.contents[step] = log_lines(profile);
+    }
+    close(file.writer.fd);
+    pt_frame_writer_deinit(&file.writer);
+    pt_exporter_destroy(exporter);
+    REQUIRE(g_file_get_contents(scratch("steps"), &file.bytes, NULL, NULL));
+    check_defer(g_free, file.bytes);
+    return file;
+}
+
+/* Expects just the steps that end by @damage, and returns the warning or the error. */
+static const char *check_damaged(const struct stepped *file, size_t size, size_t damage)
+{
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    FILE *rest = fopen("/dev/null", "re");
+    g_autoptr(pt_error) error = pt_recording_read(profile, rest, file->bytes, size, "steps");
+    const char *expected = "";
+
+    fclose(rest);
+    for (int step = 0; step < STEPS && file->sizes[step] <= damage; step++)
+        expected = file->contents[step];
+    CHECK_TEXT(log_lines(profile), expected);
+    CHECK_THAT(*expected ? !error && *warning_of(profile) : error != NULL, "at byte %zu", damage);
+    return text("%s", error ? error->cause : warning_of(profile));
+}
+
+TEST(every_cut_and_every_changed_byte_is_noticed)
+{
+    struct stepped file = write_steps(NULL);
+
+    for (size_t at = 0; at < file.sizes[STEPS - 1]; at++) {
+        check_damaged(&file, at, at);
+        file.bytes[at] ^= 1 << at % 8;
+        check_damaged(&file, file.sizes[STEPS - 1], at);
+        file.bytes[at] ^= 1 << at % 8;
+    }
+}
+
+TEST(chunks_out_of_place_are_noticed)
+{
+    static const char *const orders[] = {"02", "021", "0012", "0112"};
+    struct stepped file = write_steps(NULL);
+    const char *original = file.bytes;
+
+    for (size_t order = 0; order < G_N_ELEMENTS(orders); order++) {
+        g_autoptr(GString) bytes = g_string_new_len(original, 24);
+
+        for (const char *step = orders[order]; *step; step++) {
+            size_t start = *step == '0' ? 24 : file.sizes[*step - '1'];
+
+            g_string_append_len(bytes, original + start, file.sizes[*step - '0'] - start);
+        }
+        file.bytes = bytes->str;
+        CHECK_CONTAINS(check_damaged(&file, bytes->len, file.sizes[order == 3]), "checksum");
+    }
+}
+
+static void make_cycle(Proftop__Chunk *chunk)
+{
+    chunk->contexts->parent_distance[0] = 0;
+}
+
+static void make_stray_context(Proftop__Chunk *chunk)
+{
+    chunk->samples->context[2] = 1000;
+}
+
+static void make_vast_name(Proftop__Chunk *chunk)
+{
+    chunk->names->frame_count[0] = UINT64_C(1) << 60;
+}
+
+static void make_overflow(Proftop__Chunk *chunk)
+{
+    chunk->samples->value[2] = UINT64_MAX;
+}
+
+TEST(a_sealed_chunk_with_bad_rows_does_not_apply_at_all)
+{
+    void (*const spoilers[])(Proftop__Chunk *) = {make_cycle, make_stray_context, make_vast_name,
+                                                  make_overflow};
+
+    for (size_t index = 0; index < G_N_ELEMENTS(spoilers); index++) {
+        struct stepped file = write_steps(spoilers[index]);
+
+        CHECK_CONTAINS(check_damaged(&file, file.sizes[2], file.sizes[1]), "out of range");
+    }
+}
+
+static void check_refused(const void *content, size_t size, const char *reason)
+{
+    g_autoptr(GBytes) bytes = g_bytes_new_static(content, size);
+    struct pt_frame_writer writer;
+
+    pt_frame_writer_init(&writer, creat(scratch("bad"), 0600), "bad");
+    REQUIRE_OK(pt_frame_writer_put(&writer, bytes, 0));
+    close(writer.fd);
+    pt_frame_writer_deinit(&writer);
+
+    g_autoptr(pt_error) error = pt_recording_load(empty_profile(), scratch("bad"));
+
+    CHECK_CONTAINS(error ? error->cause : "", reason);
+}
+
+TEST(absurd_sizes_are_refused)
+{
+    check_refused(check_defer(g_free, g_malloc0(PT_MAX_CHUNK_BYTES + 1)), PT_MAX_CHUNK_BYTES + 1,
+                  "past the limit");
+    check_refused("\x0a\x80\x80\x80\x80\x80\x80\x80\x80\x10", 10, "well-formed");
+    check_refused("\x0a\x0c\x72\x0a\x08\x80\x80\x80\x80\x80\x80\x80\x80\x10", 14, "rows a chunk");
+    check_refused("\x0a\x06\x72\x04\x08\x80\x80\x04", 8, "expands past");
+}
+
+TEST(the_deepest_stack_opens_and_a_deeper_one_warns)
+{
+    struct pt_profile *profile = empty_profile();
+    uint32_t context = PT_CONTEXT_ROOT;
+
+    for (int depth = 1; depth <= PT_MAX_STACK_DEPTH + 1; depth++) {
+        context = pt_profile_intern_context(profile, context, PT_LOCATION_TRUNCATED);
+        if (depth < PT_MAX_STACK_DEPTH)
+            continue;
+        REQUIRE_OK(pt_recording_save(profile, scratch("deep")));
+        CHECK_EQUAL(!!strstr(warning_of(loaded(scratch("deep"))), "depth"),
+                    depth > PT_MAX_STACK_DEPTH);
+    }
+}
+
+TEST(a_newer_version_is_refused_by_name)
+{
+    struct stepped file = write_steps(NULL);
+
+    file.bytes[16] = 7;
+    memcpy(file.bytes + 20, &(uint32_t){GUINT32_TO_LE(crc32(0, (Bytef *)file.bytes, 20))}, 4);
+    CHECK_CONTAINS(check_damaged(&file, file.sizes[2], 0), "format version 7, which is newer");
+}
+
+TEST(version_1_opens_for_ever)
+{
+    struct pt_profile *profile = loaded(source_file("tests/store/version-1.prof"));
+
+    CHECK_TEXT(log_lines(profile), file_text(source_file("tests/store/version-1.txt")));
+    CHECK_TEXT(warning_of(profile), "");
+}
+
+TEST(zstd_and_protoc_read_a_recording)
+{
+    write_steps(NULL);
+
+    struct child *child =
+        child_run(ARGV("/bin/sh", "-c",
+                       "$0 -dc steps | $1 --decode=proftop.Recording -I\"$2\" recording.proto",
+                       needed_program("zstd"), needed_program("protoc"), source_file("src/store")),
+                  NULL);
+
+    CHECK_TEXT(child_stderr(child), "");
+    CHECK_CONTAINS(child_stdout(child), "name: \"worker3\"");
+    CHECK_CONTAINS(child_stdout(child), "last: true");
+}
+
+TEST(output_names_expand)
+{
+    g_autofree char *name = NULL;
+    g_autoptr(pt_error) error = pt_output_name_expand("a%", 7, &name);
+
+    CHECK(error && error->usage);
+    g_setenv("OMPI_COMM_WORLD_RANK", "3", true);
+    REQUIRE_OK(pt_output_name_expand("%r-%p-%%-%h", 7, &name));
+    g_unsetenv("OMPI_COMM_WORLD_RANK");
+    CHECK_TEXT(name, text("3-7-%%-%s", g_get_host_name()));
+}
