@@ -1,0 +1,24 @@
+#include "tests/guest/spin.h"
+
+static inline __attribute__((always_inline)) void spin(uint64_t turns)
+{
+    for (uint64_t i = 0; i < turns; i++)
+        __asm__ volatile("nop");
+}
+
+/* Aligned alike, so that a real CPU runs both loops at the same speed. */
+static __attribute__((noinline, aligned(64))) void heavy(uint64_t turns)
+{
+    spin(turns);
+}
+
+static __attribute__((noinline, aligned(64))) void light(uint64_t turns)
+{
+    spin(turns);
+}
+
+void work(uint64_t turns)
+{
+    heavy(turns / 4 * 3);
+    light(turns / 4);
+}
