@@ -139,7 +139,7 @@ TEST(an_ordinary_user_samples_cycles)
                  ARGV(staged(built("tests/guest/split")), turns_for(0.1)), true);
 
     CHECK_THAT(!recorder->status, "%s", child_stderr(recorder));
-    CHECK_CONTAINS(report_as("folded"), ";main;work;heavy ");
+    CHECK_CONTAINS(report_as("folded"), ";main;work;heavy;");
     CHECK_CONTAINS(report_as("flat"), "cycles");
 }
 
@@ -186,5 +186,5 @@ TEST(root_samples_the_whole_machine)
         prof_top(ARGV("record", "-a", "-d", "0.3", "-o", "split.prof"), NULL, false);
 
     CHECK_THAT(!recorder->status, "%s", child_stderr(recorder));
-    CHECK_CONTAINS(report_as("folded"), ";main;work;heavy ");
+    CHECK_CONTAINS(report_as("folded"), ";main;work;heavy;");
 }
