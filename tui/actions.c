@@ -69,7 +69,7 @@ static void sort(struct pt_screen *screen, bool reverse)
 {
     struct pt_page *page = screen->page;
 
-    if (!page->sort)
+    if (!page->sort || !page->view->columns)
         pt_screen_say(screen, PT_ROLE_PLAIN, "These rows have an order of their own.");
     else if (reverse)
         pt_table_sort_by(page, page->sort);

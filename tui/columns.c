@@ -11,6 +11,8 @@ struct pt_short_text pt_format_share(double share)
 {
     struct pt_short_text result = {""};
 
+    if (share > 0 && share < 0.0005)
+        return (struct pt_short_text){"<0.1%"};
     if (!isnan(share))
         snprintf(result.text, sizeof(result.text), "%.*f%%", share < 0.9995, 100 * share);
     return result;

@@ -133,7 +133,7 @@ static void draw_buttons(struct pt_screen *screen, int y)
         {page->sort && page->view->columns, 7, {PT_ACTION_SORT, "Sort"}},
         {!document, 10, {PT_ACTION_PICK_THREAD, "Thread"}},
         {live, 9, {PT_ACTION_WINDOW, "Window"}},
-        {screen->controls.command_output, 8, {PT_ACTION_OUTPUT, "Output"}},
+        {screen->controls.command_output, 4, {PT_ACTION_OUTPUT, "Output"}},
         {screen->controls.record, 6, {PT_ACTION_RECORD, screen->recording ? "Stop" : "Record"}},
         {live,
          screen->period.paused ? 1 : 4,
@@ -214,7 +214,7 @@ static const char *reason_for_no_rows(const struct pt_page *page)
         return "Nothing passes the filters.";
     if (pt_screen_is_live(page->screen) && !page->screen->period.paused)
         return "Waiting for samples. A target that is idle gives none.";
-    return "No samples in this stretch of time.";
+    return "No samples in this stretch of time. The key w shows another.";
 }
 
 static void draw_page(struct pt_page *page, struct pt_area area)

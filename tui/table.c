@@ -5,8 +5,10 @@
 
 #define MOST_COLUMNS 16
 #define GAP 1
-#define LONGEST_WORD 8
-#define ROOMY_WIDTH 28 /* a growing column this wide can spare room for titles */
+#define LONGEST_WORD 9
+/* Columns grow to these widths before any grows further. */
+#define ROOMY_WIDTH 56
+#define ROOMY_OPTIONAL_WIDTH 16
 
 struct slot {
     const struct pt_column *column;
@@ -37,14 +39,19 @@ static const char *title_break(const char *title)
 }
 
 /* A word that is only a little too long gets its room, and a longer one is abbreviated. */
-static int metric_width(const char *title)
+static int word_width(int length)
 {
-    const char *rest = title_break(title);
-    int upper = rest ? rest - title : 0, lower = strlen(rest ? rest + 1 : title);
-    int width = pt_column_metrics.width;
+    return length <= LONGEST_WORD ? length : pt_column_metrics.width;
+}
 
-    width = upper <= LONGEST_WORD ? MAX(width, upper) : width;
-    return lower <= LONGEST_WORD ? MAX(width, lower) : width;
+static int metric_width(const struct pt_metric *metric)
+{
+    const char *rest = title_break(metric->name);
+    int upper = word_width(rest ? rest - metric->name : 0);
+    int lower = word_width(strlen(rest ? rest + 1 : metric->name));
+    int figure = strlen(metric->unit == PT_UNIT_NANOSECONDS ? "12.3ms" : "12.3k");
+
+    return MAX(figure, MAX(upper, lower));
 }
 
 static void list_slots(struct layout *layout, const struct pt_page *page)
@@ -60,7 +67,7 @@ static void list_slots(struct layout *layout, const struct pt_page *page)
         for (uint32_t i = 0, count = pt_columns_other_metrics(page, metrics); i < count; i++) {
             slot.metric = metrics[i];
             slot.title = pt_profile_metric(page->screen->profile, metrics[i])->name;
-            slot.width = metric_width(slot.title);
+            slot.width = metric_width(pt_profile_metric(page->screen->profile, metrics[i]));
             layout->slots[layout->count++] = slot;
         }
     }
@@ -96,15 +103,16 @@ static void show_metrics(struct layout *layout, struct pt_screen *screen)
     screen->metrics_shown = count - layout->hidden_count;
 }
 
-/* Deals out the room a cell at a time, three times as fast to the column that can be widest. */
-static void grow(struct layout *layout, int limit)
+/* Deals out the room a cell at a time, and faster to columns that are not optional. */
+static void grow(struct layout *layout, int limit, int optional_limit)
 {
     for (int before = 0; layout->room > 0 && layout->room != before;) {
         before = layout->room;
         for (struct slot *slot = layout->slots; slot < layout->slots + layout->count; slot++) {
-            int step = MIN(layout->room, slot->column->optional ? 1 : 3);
+            bool optional = slot->column->optional;
+            int widest = MIN(slot->column->widest, optional ? optional_limit : limit);
+            int step = MIN(MIN(layout->room, optional ? 1 : 3), widest - slot->width);
 
-            step = MIN(step, MIN(slot->column->widest, limit) - slot->width);
             if (slot->shown && step > 0) {
                 slot->width += step;
                 layout->room -= step;
@@ -143,10 +151,10 @@ static void lay_out(struct layout *layout, const struct pt_page *page)
         for (struct slot *slot = layout->slots; slot < end; slot++)
             if (slot->column->optional == rank && fits(layout, slot))
                 show(layout, slot);
-    if (layout->room > ROOMY_WIDTH / 2 || page->screen->metrics_shown <= 2)
+    if (layout->room > ROOMY_OPTIONAL_WIDTH || page->screen->metrics_shown <= 2)
         widen_titles(layout);
-    grow(layout, ROOMY_WIDTH);
-    grow(layout, INT_MAX);
+    grow(layout, ROOMY_WIDTH, ROOMY_OPTIONAL_WIDTH);
+    grow(layout, INT_MAX, INT_MAX);
 }
 
 static bool title_fits(const struct slot *slot)

@@ -95,6 +95,16 @@ static uint64_t next_wakeup(const struct pt_screen *screen, const struct pace *p
     return screen->ended ? pace->due : MIN(pace->due, pt_now() + STATUS_INTERVAL);
 }
 
+static void report_hold(const struct pt_screen *screen)
+{
+    const struct pt_period *period = &screen->period;
+
+    if (screen->controls.hold)
+        screen->controls.hold(screen->controls.user,
+                              period->paused ? pt_period_window(period, PT_WINDOW_60_S).from
+                                             : PT_TIME_END);
+}
+
 /* Returns the signal that ended it, or 0. */
 static int run(struct pt_screen *screen)
 {
@@ -112,6 +122,7 @@ static int run(struct pt_screen *screen)
             pt_profile_lock(screen->profile);
             pt_actions_handle(screen, input);
             pt_profile_unlock(screen->profile);
+            report_hold(screen);
         }
 
         bool changed = read_status(screen);

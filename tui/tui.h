@@ -23,6 +23,9 @@ struct pt_tui_controls {
     struct pt_error *(*drop_event)(void *user, const char *name);
     /* The user reset the view at @time: samples before and after it must stay distinguishable. */
     void (*reset)(void *user, uint64_t time);
+    /* The screen is paused on old samples: those from @time on must not be folded. PT_TIME_END
+     * lets go of them. */
+    void (*hold)(void *user, uint64_t time);
     /* The latest raw output of a launched command. The screen frees it. */
     char *(*command_output)(void *user);
 };

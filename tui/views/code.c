@@ -5,6 +5,7 @@
 #include "tui/views/views.h"
 
 #define MOST_NOTES 2
+#define WIDE_SCREEN 120
 
 struct state {
     struct pt_annotator *annotator;
@@ -72,9 +73,30 @@ static void start_on_hottest(struct pt_page *page, bool (*eligible)(struct pt_pa
         pt_page_select_key(page, hottest->key);
 }
 
+/* What all lines of the body share, which a narrow screen has no room for. */
+static size_t common_indent(const struct pt_annotation *annotation)
+{
+    size_t least = SIZE_MAX;
+
+    for (uint32_t i = 0; i < annotation->line_count; i++)
+        if (annotation->lines[i].sampled && annotation->lines[i].text &&
+            annotation->lines[i].text[0] == ' ')
+            least = MIN(least, strspn(annotation->lines[i].text, " "));
+    return least == SIZE_MAX || COLS >= WIDE_SCREEN ? 0 : least - 1;
+}
+
+static const char *line_text(struct pt_page *page, const struct pt_annotated_line *line,
+                             size_t indent)
+{
+    if (line->text)
+        return line->text + MIN(indent, strspn(line->text, " "));
+    return line->number ? line_place(page, line) : "[no line known]";
+}
+
 static void build_lines(struct pt_page *page)
 {
     const struct pt_annotation *annotation = annotate(page);
+    size_t indent = common_indent(annotation);
     const char *file = NULL;
 
     for (uint32_t i = 0; i < annotation->line_count; i++) {
@@ -87,9 +109,7 @@ static void build_lines(struct pt_page *page)
                               .kind = PT_ENTRY_TEXT,
                               .id = i,
                               .key = line_key(line),
-                              .name = line->text     ? line->text
-                                      : line->number ? line_place(page, line)
-                                                     : "[no line known]",
+                              .name = line_text(page, line, indent),
                               .place = "",
                               .role = line->sampled ? PT_ROLE_PLAIN : PT_ROLE_FAINT,
                               .self = line->self,

@@ -28,11 +28,13 @@ void pt_detail_draw_identity(struct pt_page *page, const struct pt_entry *entry,
     if (entry->kind == PT_ENTRY_FUNCTION) {
         draw_function(page, entry, &pen);
     } else if (entry->kind != PT_ENTRY_MORE) {
+        const char *place = entry->kind == PT_ENTRY_IMAGE
+                                ? pt_profile_image(page->screen->profile, entry->id)->path
+                                : entry->place;
+
         pt_pen_text(&pen, PT_ROLE_STRONG, entry->name);
-        pt_pen_format(&pen, PT_ROLE_FAINT, "  %s",
-                      entry->kind == PT_ENTRY_IMAGE
-                          ? pt_profile_image(page->screen->profile, entry->id)->path
-                          : entry->place);
+        if (!g_str_equal(place, entry->name))
+            pt_pen_format(&pen, PT_ROLE_FAINT, "  %s", place);
     }
 }
 

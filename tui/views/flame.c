@@ -165,8 +165,6 @@ static bool act(struct pt_page *page, enum pt_action action)
     if (action == PT_ACTION_INVERT && !page->below) {
         state->inverted = !state->inverted;
         pt_page_invalidate(page);
-    } else if (action == PT_ACTION_SORT || action == PT_ACTION_REVERSE) {
-        pt_screen_say(page->screen, PT_ROLE_PLAIN, "Boxes are in the order of their names.");
     } else if (entry && stride) {
         for (; stride < 0 && page->cursor; stride++)
             pt_branches_select_parent(page);

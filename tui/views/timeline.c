@@ -52,6 +52,8 @@ static void build(struct pt_page *page)
     struct state *state = page->state;
     struct pt_filter filter = page->snapshot->filter;
 
+    if (pt_screen_is_live(page->screen) && !page->screen->period.paused)
+        *state = (struct state){.cursor = state->cursor};
     state->span = state->zoom.to ? state->zoom : whole_span(page->screen);
     state->buckets = MAX(COLS - first_lane_column() - 1, 1);
     state->cursor = MIN(state->cursor, state->buckets - 1);
@@ -74,6 +76,7 @@ static void build(struct pt_page *page)
     entry->self = entry->total = pt_snapshot_totals(page->snapshot);
     entry->trend = all;
     pt_threads_add(page, trends, state->buckets);
+    pt_page_sort(page, 1);
 }
 
 static bool in_range(const struct pt_page *page, int bucket)
@@ -258,8 +261,19 @@ static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
         pt_pen_text(&hint, PT_ROLE_FAINT, " Move with ← and →. [ starts a range; so does a drag.");
 }
 
+/* Over the whole lane, so that selecting a range does not reorder the threads. */
+static double activity(const struct pt_page *page, const struct pt_entry *entry)
+{
+    double sum = 0;
+
+    for (int i = 0; i < ((const struct state *)page->state)->buckets; i++)
+        sum += entry->trend[i];
+    return sum;
+}
+
 const struct pt_view pt_view_timeline = {
     .name = "Timeline",
+    .sort = &(const struct pt_column){.number = activity},
     .buttons = PT_BUTTONS({PT_ACTION_RANGE_START, "From"}, {PT_ACTION_RANGE_END, "To"},
                           {PT_ACTION_OPEN, "Open"}),
     .build = build,

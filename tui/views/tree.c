@@ -3,8 +3,8 @@
 
 #define HOT_SHARE 0.05  /* top-down, a branch this heavy starts unfolded */
 #define MOST_ROWS 50000 /* past this, only what the user unfolded by hand is unfolded */
-#define LEVEL_WIDTH 2
-#define ROOM_FOR_NAME 22
+#define ROOM_FOR_WIDE_LEVELS 72
+#define ROOM_FOR_NAME 26
 
 enum unfolding {
     UNFOLD_HOT,
@@ -95,10 +95,15 @@ static bool has_children(const struct pt_page *page, const struct pt_entry *entr
     return tree_of(page)->nodes[entry->branch.node].first_child;
 }
 
+static int level_width(int room)
+{
+    return room < ROOM_FOR_WIDE_LEVELS ? 1 : 2;
+}
+
 /* How many levels are cut off at the left, so that the selection and its children show. */
 static int hidden_levels(const struct pt_page *page, int room)
 {
-    int levels = MAX((room - ROOM_FOR_NAME) / LEVEL_WIDTH, 1);
+    int levels = MAX((room - ROOM_FOR_NAME) / level_width(room), 1);
     int deepest = 0, shallowest = INT_MAX;
 
     for (int i = page->top; i < MIN(pt_page_count(page), page->top + LINES); i++) {
@@ -113,13 +118,15 @@ static int hidden_levels(const struct pt_page *page, int room)
 static void draw_branch(struct pt_pen *pen, const struct pt_page *page,
                         const struct pt_entry *entry)
 {
+    int width = level_width(pt_pen_room(pen));
     int levels = (int)entry->branch.depth - hidden_levels(page, pt_pen_room(pen));
-    int shown = MIN(levels, MAX(pt_pen_room(pen) - ROOM_FOR_NAME / 2, 0) / LEVEL_WIDTH);
+    int shown = MIN(levels, MAX(pt_pen_room(pen) - ROOM_FOR_NAME, 0) / width);
 
     for (int up = levels - 1; up >= levels - shown; up--) {
         bool rail = up < 64 && entry->branch.rails >> up & 1;
+        struct pt_pen level = pt_pen_take(pen, width);
 
-        pt_pen_clip(pen, PT_ROLE_FAINT, up ? (rail ? "│ " : "  ") : (rail ? "├─" : "└─"));
+        pt_pen_clip(&level, PT_ROLE_FAINT, up ? (rail ? "│ " : "  ") : (rail ? "├─" : "└─"));
     }
     if (levels < 0 || shown < levels)
         pt_pen_clip(pen, PT_ROLE_FAINT, levels < 0 ? "‹" : "›");

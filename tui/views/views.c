@@ -59,7 +59,8 @@ void pt_views_annotate(struct pt_page *page)
 {
     const struct pt_entry *entry = pt_page_selected(page);
 
-    if (!entry || entry->kind != PT_ENTRY_FUNCTION || entry->id == PT_FUNCTION_ROOT) {
+    if (!entry || entry->kind != PT_ENTRY_FUNCTION ||
+        pt_profile_function(page->screen->profile, entry->id)->image == PT_IMAGE_MARKERS) {
         pt_screen_say(page->screen, PT_ROLE_PLAIN, "Select a function to see its lines.");
         return;
     }
