@@ -95,7 +95,9 @@ static void show_metrics(struct layout *layout, struct pt_screen *screen)
     for (struct slot *slot = layout->slots; slot < layout->slots + layout->count; slot++) {
         if (slot->metric == PT_NONE)
             continue;
-        if (seen++ >= screen->metrics_offset && fits(layout, slot))
+        /* Only skipped ones may be missing before it, or stepping on would pass some by. */
+        if (seen++ >= screen->metrics_offset && layout->hidden_count == screen->metrics_offset &&
+            fits(layout, slot))
             show(layout, slot);
         else
             layout->hidden_metrics[layout->hidden_count++] = slot->metric;

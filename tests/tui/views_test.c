@@ -67,6 +67,8 @@ TEST(other_sizes_and_an_ascii_locale)
     expect(terminal, "functions-wide");
     terminal_resize(terminal, 48, 16);
     expect(terminal, "functions-narrow");
+    TERMINAL_PRESS(terminal, ">");
+    terminal_await_pattern(terminal, "^ +40\\.0% +40\\.0% +15\\.0% dict_find(.*\n)+ > ipc 0\\.50");
     terminal_quit(terminal);
 
     terminal = fixture_view(&(struct terminal_options){.env = ARGV("LC_ALL=C")});

@@ -262,7 +262,7 @@ static const struct pt_column number_column = {
 static const struct pt_column source_column = {
     .title = "Source", .width = 24, .widest = 400, .draw = draw_source};
 static const struct pt_column address_column = {
-    .title = "Address", .width = 7, .right = true, .draw = draw_address};
+    .title = "Address", .width = 8, .right = true, .draw = draw_address};
 static const struct pt_column instruction_column = {
     .title = "  Instruction", .width = 22, .widest = 400, .draw = draw_instruction};
 
