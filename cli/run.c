@@ -85,6 +85,7 @@ static struct pt_error *open_sampler(struct pt_run *run, struct pt_plan *plan)
                                            : PT_TARGET_PROCESSES,
         .ids = launched ? &launched : (const uint32_t *)ids->data,
         .id_count = launched ? 1 : ids->len,
+        .command = launched ? options->operands : NULL,
         .frequency = options->frequency,
         .period = options->period,
         .register_mask = pt_unwinder_register_mask(),
@@ -137,7 +138,8 @@ static struct pt_error *begin_recording(struct pt_run *run)
 struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *options,
                               bool capture_output)
 {
-    *run = (struct pt_run){.options = options, .profile = pt_profile_create()};
+    *run = (struct pt_run){
+        .options = options, .profile = pt_profile_create(), .held_time = PT_TIME_END};
 
     struct pt_error *error = check_usage(options);
     if (error)
@@ -185,7 +187,7 @@ void pt_run_tidy(struct pt_run *run)
     for (int log = 0; log < PT_LOGS; log++) {
         uint64_t end = pt_profile_end(run->profile);
 
-        pt_profile_fold(run->profile, log, end - MIN(end, run->exact_span),
+        pt_profile_fold(run->profile, log, MIN(end - MIN(end, run->exact_span), run->held_time),
                         run->recorder ? pt_recorder_status(run->recorder).positions[log]
                                       : UINT64_MAX,
                         run->reset_time);

@@ -19,6 +19,7 @@ struct pt_run {
     uint64_t recording_since;
     uint64_t deadline;   /* from -d, or PT_TIME_END */
     uint64_t exact_span; /* how far back samples keep their exact times */
+    uint64_t held_time;  /* samples from here on do too */
     uint64_t reset_time;
 };
 

@@ -84,6 +84,11 @@ static void reset(void *user, uint64_t time)
     ((struct watch *)user)->run.reset_time = time;
 }
 
+static void hold(void *user, uint64_t time)
+{
+    ((struct watch *)user)->run.held_time = time;
+}
+
 static char *command_output(void *user)
 {
     return pt_launch_output(((struct watch *)user)->run.launch);
@@ -98,6 +103,7 @@ static struct pt_error *show(struct watch *watch, int *status)
         .add_events = add_events,
         .drop_event = drop_event,
         .reset = reset,
+        .hold = hold,
         .command_output = watch->run.launch ? command_output : NULL,
     };
     int ending_signal = 0;
