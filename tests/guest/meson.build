@@ -1,5 +1,5 @@
 spin_options = workload_options + {
-  'c_args': ['-fomit-frame-pointer', '-fno-optimize-sibling-calls', '-fno-ipa-icf'],
+  'c_args': ['-fomit-frame-pointer', '-fno-optimize-sibling-calls'],
 }
 pmu_programs = [
   prof_top,

@@ -9,16 +9,16 @@ static inline __attribute__((always_inline)) void spin(uint64_t turns)
 /* Aligned alike, so that a real CPU runs both loops at the same speed. */
 static __attribute__((noinline, aligned(64))) void heavy(uint64_t turns)
 {
-    spin(turns);
+    spin(turns / 4 * 3);
 }
 
 static __attribute__((noinline, aligned(64))) void light(uint64_t turns)
 {
-    spin(turns);
+    spin(turns / 4);
 }
 
 void work(uint64_t turns)
 {
-    heavy(turns / 4 * 3);
-    light(turns / 4);
+    heavy(turns);
+    light(turns);
 }
