@@ -229,15 +229,16 @@ int pt_cover_attach(struct pt_cover *cover, int *refused_tid)
 
     cover->capacity = cover->taps->arrangement->capacity;
     census->newcomers_covered = machine;
-    reset_threads(census, machine);
     if (machine) {
         *refused_tid = PT_ANY_THREAD;
         if (!pt_taps_open(cover->taps, PT_ANY_THREAD, false))
             return errno;
         look_for_newcomers(census);
+        reset_threads(census, true); /* last, so that every process gets its mappings read */
         return 0;
     }
 
+    reset_threads(census, false);
     for (int pass = 1; census->uncovered_count && room(cover); pass++) {
         int refusal = attach_pass(cover, refused_tid);
 

@@ -22,7 +22,7 @@ struct pt_engine {
     uint64_t next_poll;
     uint64_t next_measurement;
     uint32_t polls;
-    bool ended;            /* the last target has gone */
+    bool ended; /* the last target has gone */
     bool has_sampled;
     bool has_lost;
     uint32_t told_stack_size;

@@ -283,8 +283,9 @@ static struct pt_error *find_targets(struct pt_sampler *sampler,
         if (i < MAX_WATCHED_TARGETS)
             watch_for_exit(sampler, options->ids[i]);
     }
-    /* The descendants count when the limits are shared out. */
-    if (options->target == PT_TARGET_PROCESSES)
+    /* Before any record: the limits are shared out by what is found, and a process that is first
+     * heard of in a record is taken to be new. */
+    if (options->target != PT_TARGET_LAUNCH)
         pt_census_search_processes(&sampler->engine.census);
     return NULL;
 }

@@ -15,7 +15,7 @@ struct pt_sampler_options {
     enum pt_target_kind target;
     const uint32_t *ids; /* pids or tids; copied */
     size_t id_count;
-    char **command; /* for PT_TARGET_LAUNCH, the arguments that it will exec; may be NULL */
+    char **command;         /* for PT_TARGET_LAUNCH, the arguments that it will exec; may be NULL */
     uint64_t frequency;     /* -F, or 0 */
     uint64_t period;        /* -c, or 0 */
     uint64_t register_mask; /* as perf_event_attr.sample_regs_user */

@@ -59,9 +59,12 @@ TEST(launch_starts_at_the_exec)
     check_defer(kill_child, GINT_TO_POINTER(pid));
     waitpid((pid_t)pid, NULL, WUNTRACED);
 
-    struct rig *rig = rig_start(
-        (struct pt_sampler_options){.target = PT_TARGET_LAUNCH, .command = (char *[]){"target", "...", NULL}, .ids = &pid, .id_count = 1},
-        "cpu-clock");
+    struct rig *rig =
+        rig_start((struct pt_sampler_options){.target = PT_TARGET_LAUNCH,
+                                              .command = (char *[]){"target", "...", NULL},
+                                              .ids = &pid,
+                                              .id_count = 1},
+                  "cpu-clock");
     rig_read(rig);
     CHECK_TEXT(g_hash_table_lookup(rig->facts, "command"), "target ...");
     CHECK_EQUAL(rig->mappings->len, 0);
@@ -103,10 +106,12 @@ TEST(threads_born_during_the_attach_are_neither_missed_nor_doubled)
     struct pt_sampler_options options = options_for(target);
     struct rig *rig = NULL;
 
+    options.register_mask = 0; /* without stacks, the whole burst fits into the rings */
     need_sampling();
     child_send(target, "\n");
     REQUIRE_OK(rig_try(options, event, &rig));
     rig_finish(rig, target);
+    CHECK_EQUAL(rig->lost, 0);
     CHECK_EQUAL(count_threads_with(rig, 1), 100);
     CHECK_EQUAL(count_threads_with(rig, 2), 400);
     CHECK_EQUAL(rig->samples, 900);

@@ -44,6 +44,18 @@ TEST(the_whole_machine_has_old_and_new_processes_and_no_idle_time)
     CHECK(rig_thread(rig, 0)->value[0] < 50e6);
 }
 
+TEST(a_process_that_is_running_at_the_start_has_its_mappings)
+{
+    need_guest();
+    struct child *busy = target_start("wait=0,spin=60000000");
+
+    child_send(busy, "\n");
+    struct rig *rig =
+        rig_start((struct pt_sampler_options){.target = PT_TARGET_MACHINE}, "cpu-clock");
+    READ_UNTIL(rig, rig_thread(rig, busy->pid)->samples >= 10);
+    rig_check_all_samples_mapped(rig);
+}
+
 TEST(paranoia_is_named_as_the_cause)
 {
     struct rig *rig;

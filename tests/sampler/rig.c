@@ -152,7 +152,6 @@ struct pt_error *rig_try(struct pt_sampler_options options, const char *events, 
     struct pt_sampler *sampler;
     struct pt_error *error = pt_plan_create(events, &plan);
 
-    options.register_mask = SOME_REGISTERS;
     if (!error)
         error = pt_sampler_create(&options, plan, &sampler);
     if (error)
@@ -183,7 +182,8 @@ struct rig *rig_start(struct pt_sampler_options options, const char *events)
 
 struct pt_sampler_options options_for(const struct child *target)
 {
-    return (struct pt_sampler_options){.ids = (const uint32_t *)&target->pid, .id_count = 1};
+    return (struct pt_sampler_options){
+        .ids = (const uint32_t *)&target->pid, .id_count = 1, .register_mask = SOME_REGISTERS};
 }
 
 struct rig *rig_attach(const struct child *target, const char *events)
