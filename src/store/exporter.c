@@ -122,6 +122,7 @@ static void add_function(struct pt_exporter *exporter, uint32_t id)
     table->name[row] = text_cell(exporter, function->name);
     table->signature[row] = text_cell(exporter, function->signature);
     table->twin[row] = function->twin;
+    table->pattern[row] = 0;
 }
 
 static void add_location(struct pt_exporter *exporter, uint32_t id)
@@ -131,7 +132,7 @@ static void add_location(struct pt_exporter *exporter, uint32_t id)
     size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
 
     table->image[row] = location->image;
-    table->address[row] = (int64_t)location->address;
+    table->address[row] = location->address;
     table->era[row] = location->era;
 }
 

@@ -20,7 +20,7 @@
 /* Keeps a reader's work in proportion to the size of the file. */
 static inline uint64_t pt_least_stored_bytes(uint64_t content_bytes, uint64_t rows)
 {
-    return content_bytes / 256 + rows / 4;
+    return content_bytes / 256 + rows / 16;
 }
 
 /* A leap is a row that lies this far in time from the previous leap. */

@@ -72,7 +72,10 @@ bool pt_framing_recognise(const void *head, size_t size)
 
 void pt_frame_writer_init(struct pt_frame_writer *writer, int fd, const char *name)
 {
-    *writer = (struct pt_frame_writer){.fd = fd, .name = name, .compressor = ZSTD_createCCtx()};
+    *writer = (struct pt_frame_writer){.fd = fd,
+                                       .name = name,
+                                       .compressor = ZSTD_createCCtx(),
+                                       .shorthand = pt_shorthand_create()};
     if (!writer->compressor)
         g_error("out of memory");
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
@@ -82,6 +85,7 @@ void pt_frame_writer_init(struct pt_frame_writer *writer, int fd, const char *na
 void pt_frame_writer_deinit(struct pt_frame_writer *writer)
 {
     ZSTD_freeCCtx(writer->compressor);
+    pt_shorthand_destroy(writer->shorthand);
 }
 
 static struct pt_error *write_all(struct pt_frame_writer *writer, const void *data, size_t size)
@@ -132,8 +136,9 @@ struct pt_error *pt_frame_writer_put(struct pt_frame_writer *writer, GBytes *con
 
 struct pt_error *pt_frame_writer_put_chunk(struct pt_frame_writer *writer, struct pt_chunk *chunk)
 {
-    g_autoptr(GBytes) content = pt_chunk_pack(chunk);
+    pt_shorthand_shorten(writer->shorthand, chunk);
 
+    g_autoptr(GBytes) content = pt_chunk_pack(chunk);
     return pt_frame_writer_put(writer, content, chunk->rows);
 }
 

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "src/store/chunk.h"
+#include "src/store/shorthand.h"
 
 struct pt_frame_writer {
     int fd;
@@ -13,6 +13,7 @@ struct pt_frame_writer {
     uint64_t bytes;   /* written so far */
     uint32_t checksum;
     struct ZSTD_CCtx_s *compressor;
+    struct pt_shorthand *shorthand;
 };
 
 void pt_frame_writer_init(struct pt_frame_writer *writer, int fd, const char *name);
@@ -36,7 +37,8 @@ struct pt_frame_reader {
 /* Reads the signature. The caller has set the first three fields, and zeroed the others. */
 struct pt_error *pt_frame_reader_begin(struct pt_frame_reader *reader, const char *name);
 
-/* Reads a chunk, which the caller destroys. *ret is NULL where the file ends between chunks. */
+/* Reads a chunk, still in shorthand, which the caller destroys. *ret is NULL where the file ends
+ * between chunks. */
 struct pt_error *pt_frame_reader_next(struct pt_frame_reader *reader, struct pt_chunk **ret);
 
 bool pt_frame_reader_has_more(struct pt_frame_reader *reader); /* uses up a byte */

@@ -23,6 +23,7 @@ store = declare_dependency(
       'output_name.c',
       'recorder.c',
       'recording.c',
+      'shorthand.c',
       'validator.c',
     ),
     recording_schema,

@@ -12,6 +12,7 @@
 
 struct loading {
     struct pt_frame_reader reader;
+    struct pt_shorthand *shorthand;
     struct pt_validator *validator;
     struct pt_importer *importer;
     uint64_t chunks;         /* that were added */
@@ -33,7 +34,8 @@ static struct pt_error *next_valid_chunk(struct loading *loading, struct pt_chun
     if (!*chunk)
         return pt_error_create("the end mark is missing, so it is truncated or still being "
                                "written");
-    return pt_validator_check(loading->validator, (*chunk)->message);
+    return pt_shorthand_expand(loading->shorthand, *chunk)
+               ?: pt_validator_check(loading->validator, (*chunk)->message);
 }
 
 static struct pt_error *add_chunks(struct loading *loading)
@@ -84,11 +86,13 @@ struct pt_error *pt_recording_read(struct pt_profile *profile, FILE *stream, con
 
     if (error)
         return error;
+    loading.shorthand = pt_shorthand_create();
     loading.validator = pt_validator_create();
     loading.importer = pt_importer_create(profile, name);
     error = add_chunks(&loading);
     pt_importer_finish(loading.importer);
     pt_validator_destroy(loading.validator);
+    pt_shorthand_destroy(loading.shorthand);
     if (loading.damage)
         error = tell_damage(profile, &loading, name);
     pt_error_destroy(loading.damage);
