@@ -1,10 +1,9 @@
 #include "src/store/recorder.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 
 #include "src/base/clock.h"
+#include "src/base/thread.h"
 #include "src/store/destination.h"
 #include "src/store/exporter.h"
 #include "src/store/framing.h"
@@ -129,22 +128,12 @@ static uint64_t clock_origin(void)
 struct pt_error *pt_recorder_start(struct pt_recorder *recorder, struct pt_profile *profile)
 {
     struct pt_error *error = pt_destination_publish(recorder->destination);
-    sigset_t all;
-    sigset_t before;
 
     if (error)
         return error;
     recorder->profile = profile;
     recorder->exporter = pt_exporter_create(profile, clock_origin(), queue_chunk, recorder);
-
-    /* With SIGPIPE and SIGXFSZ blocked, a closed pipe or a size limit is a mere write error. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int result = pthread_create(&recorder->thread, NULL, record, recorder);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (result != 0)
-        return pt_error_from_errno(result, "cannot start a thread to write %s",
-                                   recorder->destination->path);
+    recorder->thread = pt_thread_start("pt-record", record, recorder);
     recorder->running = true;
     return NULL;
 }
