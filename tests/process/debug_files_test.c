@@ -1,7 +1,11 @@
 /* Debug information that is kept apart from the program, here or on a server. */
 #include <arpa/inet.h>
+#include <fcntl.h>
+#include <net/if.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
@@ -162,6 +166,27 @@ static int listen_as_server(int *port)
     return fd;
 }
 
+static void return_to_network(void *namespace)
+{
+    setns(GPOINTER_TO_INT(namespace), CLONE_NEWNET);
+    close(GPOINTER_TO_INT(namespace));
+}
+
+/* debuginfod listens on every interface, so it gets a network that has only loopback. */
+static void enter_private_network(void)
+{
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+
+    need_root();
+    check_defer(return_to_network,
+                GINT_TO_POINTER(open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC)));
+    REQUIRE(unshare(CLONE_NEWNET) == 0);
+
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    REQUIRE(ioctl(fd, SIOCSIFFLAGS, &loopback) == 0);
+    close(fd);
+}
+
 static bool has_scanned(int port)
 {
     const char *metrics = SHELL("curl -s http://127.0.0.1:%d/metrics || true", port);
@@ -175,6 +200,7 @@ TEST(debuginfod_gives_a_debug_file_and_its_shared_part)
     int port;
 
     needed_program("curl");
+    enter_private_network();
     build_with_dwz();
     SHELL("objcopy --only-keep-debug plain store/plain.debug; strip plain");
     close(listen_as_server(&port));
