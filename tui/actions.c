@@ -174,14 +174,17 @@ static void act(struct pt_screen *screen, enum pt_action action, int key)
 
     if (page->view->act && page->view->act(page, action))
         return;
-    if (stride)
+    if (stride) {
         pt_page_move(page, stride);
-    else if (action == PT_ACTION_VIEW)
+        /* Home goes back to watching whichever row is first. */
+        page->pinned &= action != PT_ACTION_FIRST || !page->sort;
+    } else if (action == PT_ACTION_VIEW) {
         show_view(screen, key);
-    else if (action == PT_ACTION_QUIT)
+    } else if (action == PT_ACTION_QUIT) {
         screen->quit = true;
-    else if (!change_page(screen, action) && !change_what_is_shown(screen, action))
+    } else if (!change_page(screen, action) && !change_what_is_shown(screen, action)) {
         pt_commands_act(screen, action);
+    }
 }
 
 static void answer(struct pt_screen *screen, int key)

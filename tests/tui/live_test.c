@@ -62,7 +62,7 @@ TEST(pause_freezes_the_range_and_reset_forgets_it)
     CHECK(!strstr(terminal_await(terminal, "Callees"), "after_signal"));
     TERMINAL_PRESS(terminal, "Space");
     terminal_await(terminal, "after_signal");
-    TERMINAL_PRESS(terminal, "1", "z");
+    TERMINAL_PRESS(terminal, "1", "Home", "z");
     terminal_await(terminal, "since reset");
     CHECK(!strstr(terminal_await(terminal, "after_signal"), "before_signal"));
     TERMINAL_PRESS(terminal, "w", "w");
@@ -95,7 +95,7 @@ TEST(events_are_added_and_dropped_while_attached)
 
     kill(session.target, SIGUSR1);
     TERMINAL_PRESS(terminal, "5", "A", "page-fautls", "Enter");
-    terminal_await(terminal, "page-faults");
+    terminal_await_pattern(terminal, "(?s)page-fautls.*page-faults.*\n\\? Help");
     TERMINAL_PRESS(terminal, "A", "page-faults", "Enter");
     terminal_await_pattern(terminal, "^ +page-faults +[1-9]");
     TERMINAL_PRESS(terminal, "Down", "Enter");
