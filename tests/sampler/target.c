@@ -134,7 +134,7 @@ static void join(long spared)
 static void park(long unused)
 {
     for (;;)
-        pause();
+        sleep(3600); /* pause() is a poll on AArch64, which counts as I/O */
 }
 
 static void nap(long microseconds)
