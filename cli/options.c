@@ -108,6 +108,8 @@ const struct pt_option pt_option_table[] = {
      "stop after this long"},
     {0, "agent", "NAME|PATH", PT_OPTIONS_SAMPLING, add_text, AT(agents),
      "load an agent's part into a command, or an agent of your own"},
+    {0, "count-calls", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(count_calls),
+     "count calls exactly, where the runtime can; slows it down"},
     {'o', "output", "FILE", PT_OPTIONS_OUTPUT, set_text, AT(output), "write to this file"},
     {0, "derive", "NAME=FORMULA", PT_OPTIONS_DERIVE, add_formula, AT(formulas),
      "a metric of your own"},

@@ -30,6 +30,7 @@ struct pt_options {
     uint64_t duration;   /* in nanoseconds, as are from and to */
     GPtrArray *formulas; /* each NAME=FORMULA */
     GPtrArray *agents;   /* each a name or a path */
+    bool count_calls;
     bool batch;
     const char *output;
     const char *format;

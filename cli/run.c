@@ -145,7 +145,10 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     if (error)
         return pt_error_as_usage(error);
 
-    struct pt_pipeline_options setting = {true, options->operand_count > 0, pt_launcher_rank()};
+    struct pt_pipeline_options setting = {.live = true,
+                                          .launching = options->operand_count > 0,
+                                          .count_calls = options->count_calls,
+                                          .rank = pt_launcher_rank()};
     run->pipeline = pt_pipeline_create(run->profile, &setting);
     error = pt_agents_add(run->pipeline, options->agents);
     if (!error && setting.launching)

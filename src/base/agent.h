@@ -150,9 +150,10 @@ struct pt_agent_outbox {
 /* Every service takes the host that start() was given. */
 struct pt_agent_host {
     uint32_t version;
-    bool live;      /* the target runs now, on this machine; false for a perf.data file */
-    bool launching; /* prof-top is about to launch it */
-    bool requested; /* the user named this agent with --agent */
+    bool live;        /* the target runs now, on this machine; false for a perf.data file */
+    bool launching;   /* prof-top is about to launch it */
+    bool requested;   /* the user named this agent with --agent */
+    bool count_calls; /* --count-calls: add the metric "calls", even if that slows the target */
 
     /* Tells the user something, once however often it is said. @remedy may be NULL. */
     void (*note)(struct pt_agent_host *host, bool warning, const char *text, const char *remedy);

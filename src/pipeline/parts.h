@@ -7,6 +7,7 @@
 
 struct pt_parts {
     bool live;
+    bool count_calls;
     struct pt_profile *profile;
     struct pt_queue *queue;
     struct pt_module_set *modules;

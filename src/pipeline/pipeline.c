@@ -36,6 +36,7 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
     struct pt_parts *parts = &pipeline->parts;
 
     parts->live = options->live;
+    parts->count_calls = options->count_calls;
     parts->profile = profile;
     parts->queue = pt_queue_create();
     parts->modules = pt_module_set_create(options->live);

@@ -8,9 +8,10 @@
 struct pt_pipeline;
 
 struct pt_pipeline_options {
-    bool live;      /* as its sources will be */
-    bool launching; /* the target has yet to be launched */
-    uint32_t rank;  /* the MPI rank of every process, or PT_NONE */
+    bool live;        /* as its sources will be */
+    bool launching;   /* the target has yet to be launched */
+    bool count_calls; /* agents are to give the metric "calls" */
+    uint32_t rank;    /* the MPI rank of every process, or PT_NONE */
 };
 
 /* Borrows @profile. */

@@ -44,7 +44,8 @@ void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool launch
     *services = (struct pt_agent_host){.version = PT_AGENT_VERSION,
                                        .live = host->parts->live,
                                        .launching = launching,
-                                       .requested = requested};
+                                       .requested = requested,
+                                       .count_calls = host->parts->count_calls};
     pt_offer_run_services(services);
     pt_offer_target_services(services);
     pt_offer_profile_services(services);
