@@ -1,0 +1,6 @@
+/* The agent that tells which code keeps threads waiting. See docs/waiting.md. */
+#pragma once
+
+#include "src/base/agent.h"
+
+extern const struct pt_agent pt_pthread_agent;

@@ -1,0 +1,62 @@
+/*
+ * How a level above the first plugs into the pthread agent. The core always follows threads'
+ * states and gives `idleness`. It also runs the best level that starts, and passes on to it every
+ * call that the host makes, after it has dealt with the call itself (for ends, before).
+ */
+#pragma once
+
+#include "src/base/agent.h"
+
+struct pt_pthread;
+
+struct pt_pthread_level {
+    int number;
+    const char *summary; /* follows "waiting is measured at level N: " in a note */
+
+    /* Returns NULL if it cannot work in this run. Called within the agent's start(), for live
+     * runs only. @core and @host last until finish(). */
+    void *(*start)(struct pt_pthread *core, struct pt_agent_host *host);
+
+    /* As in agent.h, with what start() returned as @self. Any may be NULL; version, name, start,
+     * step and walk_end are unused. With a listen(), start() must call start_listening(). */
+    struct pt_agent hooks;
+};
+
+/* The core owns the `data` of threads and processes. These are the level's own, and start as
+ * NULL. The stand-in thread with tid 0 has none. */
+void **pt_pthread_thread_slot(const struct pt_agent_thread *thread);
+void **pt_pthread_process_slot(const struct pt_agent_process *process);
+
+enum pt_wait_reason {
+    PT_WAIT_UNKNOWN,
+    PT_WAIT_SLEEP, /* these three cause no idleness */
+    PT_WAIT_IO,
+    PT_WAIT_JOIN,
+    PT_WAIT_FUTEX, /* for another thread, in a way that is not known */
+    PT_WAIT_LOCK,
+    PT_WAIT_CONDITION,
+    PT_WAIT_SEMAPHORE,
+    PT_WAIT_BARRIER,
+};
+
+struct pt_wait {
+    enum pt_wait_reason reason;
+    pt_agent_context_id context; /* where the core puts its `off-cpu`; 0 is under the thread */
+    bool spinning;               /* it waits even while it is on a CPU */
+    bool lasting;                /* holds until pt_pthread_end_wait(), however often it wakes */
+};
+
+/* Says why @thread waits from @time on, which overrides what polling suggests. Unless it is
+ * lasting, it holds for the block that the thread is in, or else for its next one. Call these two
+ * in time order with other events, as from message(). Waits that go unexplained are still polled.
+ */
+void pt_pthread_begin_wait(struct pt_pthread *core, struct pt_agent_thread *thread,
+                           const struct pt_wait *wait, uint64_t time);
+void pt_pthread_end_wait(struct pt_pthread *core, struct pt_agent_thread *thread, uint64_t time);
+
+/* Within start(): the level emits all `off-cpu` itself, so the core emits none. */
+void pt_pthread_take_off_cpu(struct pt_pthread *core);
+
+/* Switches the level off with a warning, and goes on at level 1. After the current call the level
+ * hears only of the ends of what it has filled a slot for, and then finish(). */
+void pt_pthread_fall_back(struct pt_pthread *core, const char *cause, const char *remedy);
