@@ -10,3 +10,5 @@ in_target_options = {
 
 built_in_agents = []
 agent_files = []
+
+subdir('pthread')

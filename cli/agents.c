@@ -3,8 +3,11 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include "agents/pthread/agent.h"
+
 /* In the order in which they are asked about a frame. */
 static const struct pt_agent *const built_in[] = {
+    &pt_pthread_agent,
     NULL,
 };
 
