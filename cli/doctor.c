@@ -4,12 +4,25 @@
 #include "cli/commands.h"
 #include "counters/live/checks.h"
 #include "src/base/text.h"
+#include "src/bpf/support.h"
 
 static void print_line(const char *verdict, const char *name, const char *text)
 {
     g_autofree char *printable = pt_text_printable(text);
 
     printf("%-7s  %-17s  %s\n", verdict, name, printable);
+}
+
+static void check_bpf(void)
+{
+    g_autoptr(pt_error) error = pt_bpf_probe();
+
+    if (error) {
+        print_line("limited", "BPF", error->cause);
+        print_line("", "", error->remedy);
+    } else {
+        print_line("ok", "BPF", "stacks at blocking, lock holders and deep stacks can be had");
+    }
 }
 
 struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
@@ -28,5 +41,6 @@ struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
         if (checkup->verdict == PT_VERDICT_FAILED)
             *status = EXIT_FAILURE;
     }
+    check_bpf();
     return NULL;
 }

@@ -19,4 +19,4 @@ prof_top_sources = files(
   'vigil.c',
   'view.c',
 )
-prof_top_needs = [built_in_agents, dependency('dl'), events, live, perf_data, pipeline, report, store, tui]
+prof_top_needs = [bpf, built_in_agents, dependency('dl'), events, live, perf_data, pipeline, report, store, tui]

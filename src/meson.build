@@ -1,4 +1,5 @@
 subdir('base')
+subdir('bpf')
 subdir('process')
 subdir('unwind')
 subdir('profile')

@@ -1,0 +1,16 @@
+/* What every user of a BPF program needs. PT_HAVE_BPF says whether the build has such programs. */
+#pragma once
+
+#include <stdint.h>
+
+#include "src/base/error.h"
+
+/* NULL if tracing programs can be loaded now; otherwise why not, and the remedy. Call it before
+ * anything of libbpf's, whose messages it turns into debug messages (G_MESSAGES_DEBUG=libbpf). */
+struct pt_error *pt_bpf_probe(void);
+
+/* Why the program for @purpose, such as "futex activity", failed to load or attach. */
+struct pt_error *pt_bpf_explain(int os_errno, const char *purpose);
+
+/* For a program's rodata->pt_pid_namespace, to be set between opening and loading it. */
+uint32_t pt_bpf_pid_namespace(void);
