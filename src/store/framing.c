@@ -5,9 +5,9 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "src/store/compression.h"
 #include "src/store/format.h"
 
-#define COMPRESSION_LEVEL 6
 #define SIGNATURE_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 0xb)
 #define SEAL_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 0xc)
 #define PADDING_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 0xd)
@@ -74,12 +74,8 @@ void pt_frame_writer_init(struct pt_frame_writer *writer, int fd, const char *na
 {
     *writer = (struct pt_frame_writer){.fd = fd,
                                        .name = name,
-                                       .compressor = ZSTD_createCCtx(),
+                                       .compressor = pt_compressor_create(),
                                        .shorthand = pt_shorthand_create()};
-    if (!writer->compressor)
-        g_error("out of memory");
-    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
 }
 
 void pt_frame_writer_deinit(struct pt_frame_writer *writer)
@@ -108,11 +104,10 @@ struct pt_error *pt_frame_writer_put(struct pt_frame_writer *writer, GBytes *con
 {
     size_t size = g_bytes_get_size(content);
     size_t least = pt_least_stored_bytes(size, rows);
-    size_t room = MAX(ZSTD_compressBound(size), least) + sizeof(struct skippable);
+    size_t room = MAX(pt_compressed_bound(size), least) + sizeof(struct skippable);
     g_autofree uint8_t *buffer = g_malloc0(sizeof(struct seal) + room);
     uint8_t *body = buffer + sizeof(struct seal);
-    size_t length =
-        ZSTD_compress2(writer->compressor, body, room, g_bytes_get_data(content, NULL), size);
+    size_t length = pt_compress(writer->compressor, g_bytes_get_data(content, NULL), size, body);
 
     if (ZSTD_isError(length))
         return pt_error_create("cannot compress %s: %s", writer->name, ZSTD_getErrorName(length));

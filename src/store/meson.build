@@ -16,6 +16,7 @@ store = declare_dependency(
     'store',
     files(
       'chunk.c',
+      'compression.c',
       'destination.c',
       'exporter.c',
       'framing.c',
