@@ -10,3 +10,10 @@ base = declare_dependency(
   include_directories: project_root,
   dependencies: base_needs,
 )
+
+agent_header = files('agent.h')
+install_headers(agent_header, subdir: 'prof-top')
+import('pkgconfig').generate(
+  name: 'prof-top-agent',
+  description: 'The interface for agents, which teach prof-top about a runtime',
+)

@@ -1,0 +1,1 @@
+import('fs').copyfile(agent_header)
