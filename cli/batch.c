@@ -19,10 +19,11 @@ static struct pt_error *print_table(struct pt_run *run, uint64_t patience)
     struct pt_error *error = NULL;
 
     how.limit = MIN(run->options->limit, UINT32_MAX) ?: DEFAULT_ROWS;
+
     pt_pipeline_await_names(run->pipeline, patience);
     pt_profile_lock(run->profile);
     if (pt_profile_find_metric(run->profile, PT_SAMPLES_METRIC.name) != PT_NONE) {
-        error = pt_report_find_metric(run->profile, run->options->metric, &how.metric)
+        error = pt_report_choose_metric(pt_report_formats, run->profile, run->options->metric, &how)
                     ?: pt_report_write(pt_report_formats, run->profile, &how, memory);
     }
     pt_profile_unlock(run->profile);

@@ -82,6 +82,7 @@ struct pt_error *pt_inputs_filter(const struct pt_profile *profile,
 
     *filter = PT_FILTER_ALL;
     filter->thread_name = options->thread;
+    filter->hide_glue = options->hide_glue;
     if (options->from)
         filter->from = start + options->from;
     if (options->to)

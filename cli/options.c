@@ -122,6 +122,8 @@ const struct pt_option pt_option_table[] = {
     {0, "from", "SECONDS", PT_OPTIONS_FILTER, set_moment, AT(from),
      "leave out what came earlier in the recording"},
     {0, "to", "SECONDS", PT_OPTIONS_FILTER, set_length, AT(to), "leave out what came later"},
+    {0, "hide-glue", NULL, PT_OPTIONS_FILTER, set_flag, AT(hide_glue),
+     "leave out an interpreter's own frames"},
     {0, "per-thread", NULL, PT_OPTIONS_REPORT, set_flag, AT(per_thread), "split by thread"},
     {0, "function", "NAME", PT_OPTIONS_REPORT, set_text, AT(function), "narrow to this function"},
     {0, "total", NULL, PT_OPTIONS_DIFF, set_flag, AT(by_total),

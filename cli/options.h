@@ -41,6 +41,7 @@ struct pt_options {
     uint64_t to;
     uint64_t limit;
     bool per_thread;
+    bool hide_glue;
     bool by_total;
     bool help;
     bool version;

@@ -68,7 +68,7 @@ struct pt_error *pt_command_report(struct pt_options *options, int *status)
         return error;
     pt_say_notes(profile, PT_NOTE_WARNING, &(uint32_t){0});
 
-    error = pt_report_find_metric(profile, options->metric, &how.metric);
+    error = pt_report_choose_metric(format, profile, options->metric, &how);
     error = error ?: pt_inputs_filter(profile, options, &how.filter);
     if (error)
         return error;

@@ -117,6 +117,10 @@ static bool change_what_is_shown(struct pt_screen *screen, enum pt_action action
     case PT_ACTION_FILTER:
         pt_screen_ask(screen, &filter_question, screen->filter_text);
         return true;
+    case PT_ACTION_HIDE_GLUE:
+        screen->filter.hide_glue = !screen->filter.hide_glue;
+        pt_screen_rebuild(screen);
+        return true;
     case PT_ACTION_CLEAR:
         clear_filters(screen);
         return true;

@@ -52,6 +52,8 @@ static bool draw_filters(struct pt_screen *screen, int y)
     add_filter(&strip, screen->page, "process ", PT_ENTRY_PROCESS, screen->filter.process);
     add_filter(&strip, screen->page, "thread ", PT_ENTRY_THREAD, screen->filter.thread);
     add_filter(&strip, screen->page, "module ", PT_ENTRY_IMAGE, screen->filter.image);
+    if (screen->filter.hide_glue)
+        pt_strip_add(&strip, 0, "frames ", PT_ROLE_WARNING, "outside the interpreter");
     if (screen->filter_text->len)
         pt_strip_add(&strip, 0, "text ", PT_ROLE_WARNING, "%s", screen->filter_text->str);
     if (period->range.to)

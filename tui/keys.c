@@ -43,7 +43,8 @@ const struct pt_binding pt_bindings[PT_ACTIONS] = {
     [PT_ACTION_FILTER] = {{'\\', KEY_F(4)}, "\\ F4", "filter by text", NULL},
     [PT_ACTION_PICK_THREAD] = {{'t'}, "t", "by thread, process or rank", NULL},
     [PT_ACTION_PICK_PROCESS] = {{'p'}, "p", NULL, NULL},
-    [PT_ACTION_PICK_MODULE] = {{'m'}, "m", "by module", NULL},
+    [PT_ACTION_PICK_MODULE] = {{'m'}, "m", "by module; hide glue code", NULL},
+    [PT_ACTION_HIDE_GLUE] = {{'H'}, "H", NULL, NULL},
     [PT_ACTION_CLEAR] = {{'c'}, "c", "clear filters and range", NULL},
 
     [PT_ACTION_PAUSE] = {{' ', 'Z'}, "Space Z", "pause or resume the screen", "While live"},

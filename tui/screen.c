@@ -20,6 +20,9 @@ struct pt_screen *pt_screen_create(struct pt_profile *profile,
         .typed_text = g_string_new(NULL),
         .spots = g_array_new(FALSE, FALSE, sizeof(struct pt_spot)),
     };
+    pt_profile_lock(profile);
+    screen->metric = pt_profile_leading_metric(profile);
+    pt_profile_unlock(profile);
     for (const struct pt_tab *tab = pt_tabs; tab->view; tab++)
         g_ptr_array_add(screen->tabs, pt_page_create(screen, tab->view));
     screen->page = screen->tabs->pdata[0];

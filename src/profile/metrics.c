@@ -85,3 +85,11 @@ double pt_metric_value(const struct pt_profile *profile, uint32_t metric,
 
     return formula ? pt_formula_evaluate(formula, cells) : (double)cells[metric].sum;
 }
+
+uint32_t pt_profile_leading_metric(const struct pt_profile *profile)
+{
+    uint32_t elapsed = pt_profile_find_metric(profile, PT_ELAPSED_METRIC);
+    bool counted = pt_profile_find_metric(profile, PT_CALLS_METRIC) != PT_NONE;
+
+    return counted && elapsed != PT_NONE ? elapsed : 0;
+}

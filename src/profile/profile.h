@@ -66,6 +66,10 @@ struct pt_metric {
 
 #define PT_SAMPLES_METRIC ((struct pt_metric){.name = "samples", .kind = PT_METRIC_SAMPLES})
 
+/* Of a run that counts calls: their number, and the time in each without its callees. */
+#define PT_CALLS_METRIC "calls"
+#define PT_ELAPSED_METRIC "elapsed"
+
 struct pt_process {
     uint32_t pid;
     uint32_t rank; /* under an MPI launcher or Slurm; or PT_NONE */
@@ -164,6 +168,9 @@ const struct pt_fact *pt_profile_fact(const struct pt_profile *profile, uint32_t
 
 uint32_t pt_profile_find_metric(const struct pt_profile *profile, const char *name); /* any case */
 const char *pt_profile_find_fact(const struct pt_profile *profile, const char *key); /* or "" */
+
+/* The metric to rank by unless the user chooses: elapsed where calls were counted, or else 0. */
+uint32_t pt_profile_leading_metric(const struct pt_profile *profile);
 
 /* A location's frames, at least one: until its name arrives, the unnamed function "module+?". */
 uint32_t pt_profile_frames(const struct pt_profile *profile, uint32_t location,

@@ -1,5 +1,7 @@
 #include "src/report/figures.h"
 
+#include <inttypes.h>
+
 #include "src/report/head.h"
 #include "src/report/names.h"
 
@@ -40,7 +42,7 @@ static uint64_t unseen_time(const struct pt_report *report, const struct pt_filt
 {
     struct pt_quality quality;
 
-    if (report->options->function)
+    if (report->options->function || pt_report_is_exact(report))
         return 0;
     pt_quality_measure(report->profile, filter, &quality);
     return pt_quality_not_sampled(report->profile, &quality);
@@ -70,7 +72,7 @@ void pt_text_report_write(const struct pt_report *report, bool by_total,
 /* Metrics beside the report's own, with the count of calls first. Returns how many there are. */
 static uint32_t list_other_metrics(const struct pt_report *report, uint32_t *others)
 {
-    uint32_t calls = pt_profile_find_metric(report->profile, "calls");
+    uint32_t calls = pt_profile_find_metric(report->profile, PT_CALLS_METRIC);
     uint32_t count = 0;
 
     if (calls != PT_NONE && calls != report->options->metric)
@@ -91,6 +93,8 @@ struct pt_grid *pt_figures_create(const struct pt_report *report)
     pt_grid_column(grid, "Self", PT_ALIGN_RIGHT);
     pt_grid_column(grid, "Total%", PT_ALIGN_RIGHT);
     pt_grid_column(grid, "Total", PT_ALIGN_RIGHT);
+    if (pt_report_is_exact(report))
+        pt_grid_column(grid, "Children", PT_ALIGN_RIGHT);
     for (uint32_t at = 0; at < count; at++)
         pt_grid_column(grid, pt_profile_metric(report->profile, others[at])->name, PT_ALIGN_RIGHT);
     return grid;
@@ -99,10 +103,26 @@ struct pt_grid *pt_figures_create(const struct pt_report *report)
 static void add_value(struct pt_grid *grid, const struct pt_profile *profile, uint32_t metric,
                       const struct pt_cell *cells)
 {
-    enum pt_unit unit = pt_profile_metric(profile, metric)->unit;
+    const struct pt_metric *row = pt_profile_metric(profile, metric);
 
-    pt_grid_cell(grid,
-                 cells ? pt_value_text(unit, pt_metric_value(profile, metric, cells)).text : "");
+    if (!cells)
+        pt_grid_cell(grid, "");
+    else if (row->kind == PT_METRIC_AGENT && g_str_equal(row->name, PT_CALLS_METRIC))
+        pt_grid_printf(grid, "%" PRIu64, cells[metric].sum); /* exact, so not rounded */
+    else
+        pt_grid_cell(grid, pt_value_text(row->unit, pt_metric_value(profile, metric, cells)).text);
+}
+
+static void add_children(struct pt_grid *grid, uint32_t metric, const struct pt_cell *self,
+                         const struct pt_cell *total)
+{
+    if (self && total)
+        pt_grid_cell(grid,
+                     pt_value_text(PT_UNIT_NANOSECONDS,
+                                   total[metric].sum - MIN(self[metric].sum, total[metric].sum))
+                         .text);
+    else
+        pt_grid_cell(grid, "");
 }
 
 void pt_figures_add(struct pt_grid *grid, const struct pt_report *report,
@@ -119,6 +139,8 @@ void pt_figures_add(struct pt_grid *grid, const struct pt_report *report,
                      sides[at] ? pt_share_text(sides[at][metric].sum, whole[metric].sum).text : "");
         add_value(grid, report->profile, metric, sides[at]);
     }
+    if (pt_report_is_exact(report))
+        add_children(grid, metric, self, total);
     for (uint32_t at = 0; at < count; at++) {
         bool is_absent = !whole[others[at]].sum && !pt_is_derived(report->profile, others[at]);
 

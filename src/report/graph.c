@@ -5,12 +5,14 @@ static void add_edges(struct pt_grid *grid, const struct pt_report *report,
                       const char *prefix)
 {
     uint32_t shown = pt_rows_shown(edges->count, report->options->limit);
+    uint32_t listed = 0;
 
-    for (uint32_t at = 0; at < shown; at++)
-        pt_function_table_add(grid, report, listing, &edges->rows[at], prefix);
-    if (shown < edges->count) {
+    for (uint32_t at = 0; at < edges->count; at++)
+        if (pt_report_lists(report, &edges->rows[at]) && listed++ < shown)
+            pt_function_table_add(grid, report, listing, &edges->rows[at], prefix);
+    if (shown < listed) {
         pt_grid_skip(grid, 1);
-        pt_grid_printf(grid, "%s(%u more)", prefix, edges->count - shown);
+        pt_grid_printf(grid, "%s(%u more)", prefix, listed - shown);
     }
 }
 

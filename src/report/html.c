@@ -1,6 +1,7 @@
 /* The page is the files in page/, around the profile as JSON. page/profile.js reads that. */
 #include <string.h>
 
+#include "src/report/call_tables.h"
 #include "src/report/head.h"
 #include "src/report/json.h"
 #include "src/report/listing.h"
@@ -129,6 +130,7 @@ struct pt_error *pt_write_html(const struct pt_report *report)
     g_auto(GStrv) halves = g_strsplit((const char *)markup, "<!-- style -->", 2);
 
     fprintf(report->out, "%s<style>\n%s</style>%s", halves[0], style, halves[1]);
+    pt_call_tables_write(report);
     fputs("<script type=\"application/json\" id=\"data\">", report->out);
     if (json_dump_callback(data, write_escaped, report->out, JSON_COMPACT | JSON_REAL_PRECISION(5)))
         return pt_error_create("cannot write the report: out of memory");

@@ -91,6 +91,33 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
     return list;
 }
 
+/* Where calls were counted, adds their four figures to @entry, which it returns. */
+static json_t *with_calls(json_t *entry, const struct pt_profile *profile, const struct pt_row *row)
+{
+    uint32_t elapsed = pt_profile_leading_metric(profile);
+
+    if (!elapsed)
+        return entry;
+
+    uint64_t total = row->total[elapsed].sum, self = row->self[elapsed].sum;
+    uint64_t calls = row->self[pt_profile_find_metric(profile, PT_CALLS_METRIC)].sum;
+
+    json_object_set_new(entry, "calls", whole_number(calls));
+    json_object_set_new(entry, "total_time", whole_number(total));
+    json_object_set_new(entry, "self_time", whole_number(self));
+    json_object_set_new(entry, "children_time", whole_number(total - MIN(self, total)));
+    return entry;
+}
+
+static json_t *describe_edge(const struct pt_profile *profile, const struct pt_row *edge)
+{
+    json_t *entry =
+        json_pack("{so so so}", "id", whole_number(edge->id), "self",
+                  by_metric(profile, edge->self), "total", by_metric(profile, edge->total));
+
+    return with_calls(entry, profile, edge);
+}
+
 static json_t *describe_edges(const struct pt_report *report, const struct pt_rows *edges,
                               bool keep_all)
 {
@@ -98,10 +125,7 @@ static json_t *describe_edges(const struct pt_report *report, const struct pt_ro
 
     for (const struct pt_row *edge = edges->rows; edge < edges->rows + edges->count; edge++)
         if (keep_all || report->chosen[edge->id])
-            json_array_append_new(list,
-                                  json_pack("{so so so}", "id", whole_number(edge->id), "self",
-                                            by_metric(report->profile, edge->self), "total",
-                                            by_metric(report->profile, edge->total)));
+            json_array_append_new(list, describe_edge(report->profile, edge));
     return list;
 }
 
@@ -118,11 +142,13 @@ static json_t *describe_function(const struct pt_report *report, const struct pt
 
     if (!chosen && !json_array_size(callers) && !json_array_size(callees))
         return NULL;
-    return json_pack("{so ss ss ss? so so sO sO}", "id", whole_number(row->id), "name",
-                     pt_frame_name(profile, row->id), "module", pt_module_name(profile, row->id),
-                     "signature", *signature ? signature : NULL, "self",
-                     by_metric(profile, row->self), "total", by_metric(profile, row->total),
-                     "callers", callers, "callees", callees);
+
+    json_t *entry =
+        json_pack("{so ss ss ss? so so sO sO}", "id", whole_number(row->id), "name",
+                  pt_frame_name(profile, row->id), "module", pt_module_name(profile, row->id),
+                  "signature", *signature ? signature : NULL, "self", by_metric(profile, row->self),
+                  "total", by_metric(profile, row->total), "callers", callers, "callees", callees);
+    return with_calls(entry, profile, row);
 }
 
 static json_t *describe_functions(const struct pt_report *report, const struct pt_listing *listing)

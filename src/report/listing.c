@@ -38,13 +38,26 @@ void pt_listing_destroy(struct pt_listing *listing)
     g_free(listing);
 }
 
+bool pt_report_is_exact(const struct pt_report *report)
+{
+    uint32_t metric = report->options->metric;
+
+    return metric && metric == pt_profile_leading_metric(report->profile);
+}
+
+bool pt_report_lists(const struct pt_report *report, const struct pt_row *row)
+{
+    return !pt_report_is_exact(report) || row->total[report->options->metric].sum ||
+           row->total[pt_profile_find_metric(report->profile, PT_CALLS_METRIC)].sum;
+}
+
 void pt_listing_narrow(struct pt_listing *listing, const struct pt_report *report)
 {
     struct pt_rows *functions = &listing->functions;
     uint32_t kept = 0;
 
     for (uint32_t at = 0; at < functions->count; at++)
-        if (report->chosen[functions->rows[at].id])
+        if (report->chosen[functions->rows[at].id] && pt_report_lists(report, &functions->rows[at]))
             functions->rows[kept++] = functions->rows[at];
     functions->count = kept;
 }

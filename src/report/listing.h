@@ -20,7 +20,12 @@ struct pt_listing *pt_listing_create(const struct pt_report *report, const struc
 void pt_listing_destroy(struct pt_listing *listing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_listing, pt_listing_destroy)
 
-/* Drops the rows of the functions that were not chosen. */
+/* Whether the report ranks by the elapsed time of exact calls. Its tables then leave out the rows
+ * that only a counter's samples saw, for which pt_report_lists() is false. */
+bool pt_report_is_exact(const struct pt_report *report);
+bool pt_report_lists(const struct pt_report *report, const struct pt_row *row);
+
+/* Drops the rows of the functions that were not chosen, or are not listed. */
 void pt_listing_narrow(struct pt_listing *listing, const struct pt_report *report);
 
 /* Both arrays are by function id, and each of their tables is ranked by total. */

@@ -33,6 +33,7 @@ report = declare_dependency(
     'report',
     files(
       'annotate.c',
+      'call_tables.c',
       'diff.c',
       'figures.c',
       'flat.c',

@@ -6,12 +6,22 @@
 #include "src/report/writer.h"
 
 const struct pt_report_format pt_report_formats[] = {
-    {.name = "flat", .summary = "a table of functions", .write = pt_write_flat},
+    {.name = "flat",
+     .summary = "a table of functions",
+     .shows_calls = true,
+     .write = pt_write_flat},
     {.name = "graph",
      .summary = "each function with its callers and callees",
+     .shows_calls = true,
      .write = pt_write_graph},
-    {.name = "json", .summary = "every figure, for scripts", .write = pt_write_json},
-    {.name = "html", .summary = "a page with a flame graph and a table", .write = pt_write_html},
+    {.name = "json",
+     .summary = "every figure, for scripts",
+     .shows_calls = true,
+     .write = pt_write_json},
+    {.name = "html",
+     .summary = "a page with a flame graph and a table",
+     .shows_calls = true,
+     .write = pt_write_html},
     {.name = "folded",
      .summary = "a line per stack, for flame graph tools",
      .sums_only = true,
@@ -64,6 +74,17 @@ struct pt_error *pt_report_find_metric(const struct pt_profile *profile, const c
         return advise_metrics(pt_error_create("the profile has no metric named '%s'", name),
                               profile, true);
     *metric = found;
+    return NULL;
+}
+
+struct pt_error *pt_report_choose_metric(const struct pt_report_format *format,
+                                         const struct pt_profile *profile, const char *name,
+                                         struct pt_report_options *options)
+{
+    if (name || !format->shows_calls)
+        return pt_report_find_metric(profile, name, &options->metric);
+    options->metric = pt_profile_leading_metric(profile);
+    options->per_thread |= options->metric != 0;
     return NULL;
 }
 

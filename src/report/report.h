@@ -21,8 +21,9 @@ struct pt_report;
 struct pt_report_format {
     const char *name;
     const char *summary;
-    bool binary;    /* not for a terminal */
-    bool sums_only; /* has no way to express a derived metric */
+    bool binary;      /* not for a terminal */
+    bool sums_only;   /* has no way to express a derived metric */
+    bool shows_calls; /* opens on exact calls, per thread, where they were counted */
     struct pt_error *(*write)(const struct pt_report *report); /* for pt_report_write */
 };
 
@@ -33,6 +34,12 @@ extern const struct pt_report_format pt_report_formats[];
 struct pt_error *pt_report_find_format(const char *name, const struct pt_report_format **format);
 struct pt_error *pt_report_find_metric(const struct pt_profile *profile, const char *name,
                                        uint32_t *metric);
+
+/* Sets the metric of @options to the one named. Without a @name, that depends on the format, as
+ * does whether the report is split per thread. */
+struct pt_error *pt_report_choose_metric(const struct pt_report_format *format,
+                                         const struct pt_profile *profile, const char *name,
+                                         struct pt_report_options *options);
 
 /* Writes and flushes @out. Options that the format or the profile cannot meet are refused before
  * the first byte. A closed pipe is an error only where the caller ignores SIGPIPE. */

@@ -62,6 +62,36 @@ TEST(calls_come_first_and_show_on_edges)
     CHECK(!strstr(report, "double"));
 }
 
+TEST(counted_calls_lead_with_total_self_and_children_per_thread)
+{
+    struct pt_profile *profile = known_profile();
+    struct pt_metric metric = {.name = "calls", .kind = PT_METRIC_AGENT};
+    struct pt_sample calls = {.value = 1234567, .context = stack(profile, "main>a<b")};
+    struct pt_sample time = {.value = 3 * PT_MILLISECOND, .context = calls.context};
+    struct pt_report_options options = PT_REPORT_DEFAULTS;
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &metric, &calls.metric));
+    metric = (struct pt_metric){"elapsed", .kind = PT_METRIC_AGENT, .unit = PT_UNIT_NANOSECONDS};
+    REQUIRE_OK(pt_profile_put_metric(profile, &metric, &time.metric));
+    add_samples(profile, 1, calls);
+    add_samples(profile, 2, time);
+    time.context = stack(profile, "main");
+    add_samples(profile, 1, time);
+    REQUIRE_OK(pt_report_choose_metric(pt_report_formats, profile, NULL, &options));
+
+    const char *graph = squeezed(report_text(profile, "graph", options));
+    CHECK_CONTAINS(graph, "== Thread app [40]: elapsed 9.00ms");
+    CHECK_CONTAINS(graph, "Total Children calls");
+    CHECK_CONTAINS(graph, "\n33.3% 3.00ms 100.0% 9.00ms 6.00ms 0 ");
+    CHECK_CONTAINS(graph, "\n66.7% 6.00ms 66.7% 6.00ms 0 1234567 ");
+    CHECK(!strstr(graph, "parse"));
+    CHECK_CONTAINS(report_text(profile, "html", options),
+                   "<td>6.00ms<td>6.00ms<td>0<td>1234567<td class=\"name\">calls <a ");
+    CHECK_CONTAINS(report_text(profile, "html", options), ">a&lt;b</a>");
+    CHECK_CONTAINS(report_text(profile, "json", options),
+                   "\"total_time\": 9000000, \"self_time\": 3000000, \"children_time\": 6000000");
+}
+
 TEST(graph_counts_a_recursive_edge_once)
 {
     CHECK_TEXT(strstr(report_text(known_profile(), "graph", options_for(0, "walk")), "Functions"),

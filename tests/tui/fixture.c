@@ -136,7 +136,8 @@ static uint32_t intern_stack(struct pt_profile *profile, const struct stack *sta
     for (const struct call *call = stack->calls + !stack->calls[0].name; call->name; call++) {
         struct pt_function function = {
             .image = call->image,
-            .flags = strchr(call->name, '+') ? PT_FUNCTION_UNNAMED : 0,
+            .flags = (strchr(call->name, '+') ? PT_FUNCTION_UNNAMED : 0) |
+                     (g_str_equal(call->name, "lzf_compress") ? PT_FUNCTION_GLUE : 0),
             .name = call->name,
             .signature =
                 g_str_equal(call->name, "dict_find") ? "dict_find(dict*, char const*)" : "",
