@@ -8,6 +8,9 @@ in_target_options = {
   'install_dir': agents_dir,
 }
 
+# The target's end of the channel. Add these to the sources of each library that reports through it.
+channel_sources = files('runtime/channel.c', 'runtime/channel_stack.c')
+
 built_in_agents = []
 agent_files = []
 

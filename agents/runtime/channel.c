@@ -161,7 +161,8 @@ bool pt_channel_begin(const struct pt_channel *channel, const struct pt_channel_
     }
 
     uint64_t length = pt_channel_record_length(record.register_mask, record.size, stack.size);
-    void *room = reserve(channel, (uint64_t)record.pid << 32 | (record.tid ?: record.pid), length, draft);
+    void *room =
+        reserve(channel, (uint64_t)record.pid << 32 | (record.tid ?: record.pid), length, draft);
     if (!room) {
         pt_channel_count_drop(channel);
         return false;

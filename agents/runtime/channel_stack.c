@@ -30,8 +30,14 @@ __attribute__((constructor(101))) static void remember_first_thread(void)
 #if defined(__x86_64__)
 void pt_registers_from_context(const ucontext_t *context, struct pt_registers *registers)
 {
-#define SAME(name) {PERF_REG_X86_##name, REG_##name}
-#define WIDE(name) {PERF_REG_X86_##name, REG_R##name}
+#define SAME(name)                                                                                 \
+    {                                                                                              \
+        PERF_REG_X86_##name, REG_##name                                                            \
+    }
+#define WIDE(name)                                                                                 \
+    {                                                                                              \
+        PERF_REG_X86_##name, REG_R##name                                                           \
+    }
     static const struct {
         uint8_t ours;
         uint8_t saved;
@@ -71,7 +77,8 @@ static uint64_t find_top(void)
 static bool is_readable(uint64_t page)
 {
     int saved_errno = errno;
-    bool readable = syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) && errno == EINVAL;
+    bool readable =
+        syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) && errno == EINVAL;
 
     errno = saved_errno;
     return readable;

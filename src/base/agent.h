@@ -169,6 +169,10 @@ struct pt_agent_host {
                             const char *separator);
     void (*follow_switches)(struct pt_agent_host *host);
     void (*start_listening)(struct pt_agent_host *host);
+    /* Also within start(), once, when launching. Opens the in-target channel, for records of up to
+     * @largest bytes, and names it in the environment @variable. What the target's threads write
+     * reaches message(), and may be anything at all. If false, the user has been told why. */
+    bool (*open_channel)(struct pt_agent_host *host, const char *variable, size_t largest);
 
     /* The target. Both reads are false unless all @size bytes could be had. */
     bool (*read_memory)(struct pt_agent_host *host, const struct pt_agent_process *process,

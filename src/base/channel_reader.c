@@ -112,9 +112,9 @@ size_t pt_channel_parse(const void *bytes, size_t size, uint64_t registers[stati
 
     /* Read once, so that what is checked is what is used. */
     struct pt_channel_record record = *(const volatile struct pt_channel_record *)bytes;
-    if (record.length > size || record.length != pt_channel_record_length(record.register_mask,
-                                                                          record.size,
-                                                                          record.stack_size))
+    if (record.length > size ||
+        record.length !=
+            pt_channel_record_length(record.register_mask, record.size, record.stack_size))
         return 0;
 
     const uint64_t *word = (const uint64_t *)((const struct pt_channel_record *)bytes + 1);
@@ -173,7 +173,8 @@ static bool drain_lane(struct pt_channel_reader *reader, uint32_t index,
         return true;
 
     uint64_t restart = shared->restart;
-    bool sound = post_records(reader, ring_of(reader, index), MAX(lane->tail, restart), head, outbox);
+    bool sound =
+        post_records(reader, ring_of(reader, index), MAX(lane->tail, restart), head, outbox);
     lane->tail = head;
     shared->tail = head;
     return sound;

@@ -134,6 +134,7 @@ struct pt_event {
             const char *agent; /* its name */
             const void *bytes;
             uint32_t size;
+            bool from_target;             /* so its pid and tid may be made up */
             struct pt_sample_event stack; /* registers and stack, or chains, or all zero */
         } message;
     };

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "src/base/channel_reader.h"
 #include "src/pipeline/host/host.h"
 
 /* What the services that work within step() act on. */
@@ -20,7 +21,8 @@ struct pt_guest {
     uint32_t index;
     atomic_bool failed;
     bool listens;
-    GArray *metrics; /* of struct pt_guest_metric, by the agent's id for it */
+    struct pt_channel_reader *channel; /* until its listener takes it over */
+    GArray *metrics;                   /* of struct pt_guest_metric, by the agent's id for it */
     struct pt_guest_walk stepping;
     const struct pt_event *message; /* during message() */
 };
@@ -85,5 +87,6 @@ void pt_offer_target_services(struct pt_agent_host *services);
 void pt_offer_profile_services(struct pt_agent_host *services);
 void pt_offer_walk_services(struct pt_agent_host *services);
 
-/* A source of what the agent's listen() posts. The caller owns it. */
-struct pt_source *pt_guest_listener(struct pt_guest *guest);
+/* A source of what comes through @channel, which it takes over, or with NULL of what the agent's
+ * listen() posts. The caller owns it. */
+struct pt_source *pt_guest_listener(struct pt_guest *guest, struct pt_channel_reader *channel);

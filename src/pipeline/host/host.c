@@ -25,6 +25,7 @@ static void destroy_guest(struct pt_guest *guest)
     for (uint32_t i = 0; i < guest->metrics->len; i++)
         g_free(g_array_index(guest->metrics, struct pt_guest_metric, i).name);
     g_array_unref(guest->metrics);
+    pt_channel_reader_destroy(guest->channel);
     g_free(guest);
 }
 
@@ -79,7 +80,12 @@ void pt_host_start_listening(struct pt_host *host)
 {
     FOR_EACH_GUEST (guest, host, listen) {
         if (guest->listens)
-            pt_queue_add(host->parts->queue, pt_guest_listener(guest));
+            pt_queue_add(host->parts->queue, pt_guest_listener(guest, NULL));
+    }
+    FOR_EACH_GUEST (guest, host, message) {
+        if (guest->channel)
+            pt_queue_add(host->parts->queue,
+                         pt_guest_listener(guest, g_steal_pointer(&guest->channel)));
     }
 }
 
@@ -205,6 +211,20 @@ static void tell_message(struct pt_host *host, struct pt_task *task, const struc
     }
 }
 
+/* A target must not be able to invent threads, which would never end. */
+static bool has_known_sender(struct pt_host *host, const struct pt_event *event)
+{
+    struct pt_task_process *process = pt_tasks_find_process(host->parts->tasks, event->pid);
+
+    if (process && pt_tasks_find_in(host->parts->tasks, process, event->tid))
+        return true;
+    host->guests[0]->services.note(
+        &host->guests[0]->services, true,
+        "an agent's records from unknown threads were left out, as from another PID namespace",
+        "run prof-top in the program's own namespace");
+    return false;
+}
+
 static void tell_of_thread(struct pt_host *host, const struct pt_event *event)
 {
     struct pt_task *task = pt_tasks_get(host->parts->tasks, event->pid, event->tid);
@@ -242,8 +262,11 @@ void pt_host_tell(struct pt_host *host, const struct pt_event *event)
     case PT_EVENT_NAME:
     case PT_EVENT_EXIT:
     case PT_EVENT_SWITCH:
-    case PT_EVENT_MESSAGE:
         tell_of_thread(host, event);
+        break;
+    case PT_EVENT_MESSAGE:
+        if (!event->message.from_target || has_known_sender(host, event))
+            tell_of_thread(host, event);
         break;
     default:
         break;

@@ -1,4 +1,4 @@
-/* Makes a source of an agent's listen(), so that its messages take their place in time. */
+/* Makes a source of an agent's listen() or channel, so that messages take their place in time. */
 #include "src/pipeline/host/guest.h"
 
 #include "src/base/clock.h"
@@ -6,6 +6,7 @@
 struct listener {
     struct pt_source source;
     struct pt_guest *guest;
+    struct pt_channel_reader *channel; /* or NULL */
     atomic_bool stopping;
 };
 
@@ -13,18 +14,21 @@ struct outbox {
     struct pt_agent_outbox shown;
     struct pt_sink *sink;
     const char *agent;
+    bool from_target;
 };
 
 static void post(struct pt_agent_outbox *shown, const struct pt_agent_message *message)
 {
     struct outbox *outbox = (struct outbox *)shown;
     struct pt_registers registers;
-    struct pt_event event = {
-        .kind = PT_EVENT_MESSAGE,
-        .pid = message->pid,
-        .tid = message->tid,
-        .time = message->time,
-        .message = {.agent = outbox->agent, .bytes = message->bytes, .size = message->size}};
+    struct pt_event event = {.kind = PT_EVENT_MESSAGE,
+                             .pid = message->pid,
+                             .tid = message->tid,
+                             .time = message->time,
+                             .message = {.agent = outbox->agent,
+                                         .bytes = message->bytes,
+                                         .size = message->size,
+                                         .from_target = outbox->from_target}};
 
     if (message->register_mask) {
         registers = (struct pt_registers){.valid = message->register_mask &
@@ -49,12 +53,21 @@ static struct pt_error *read_messages(struct pt_source *source, struct pt_sink *
 {
     struct listener *listener = (struct listener *)source;
     struct pt_guest *guest = listener->guest;
-    struct outbox outbox = {{post, lost}, sink, guest->agent->name};
+    struct outbox outbox = {{post, lost}, sink, guest->agent->name, listener->channel != NULL};
     bool last = listener->stopping;
 
-    *horizon = guest->failed ? PT_TIME_END : guest->agent->listen(guest->self, &outbox.shown);
+    if (guest->failed) {
+        *horizon = PT_TIME_END;
+    } else if (listener->channel) {
+        g_usleep(last ? 0 : PT_CHANNEL_PAUSE / PT_MICROSECOND);
+        *horizon = pt_channel_reader_drain(listener->channel, &outbox.shown);
+    } else {
+        *horizon = guest->agent->listen(guest->self, &outbox.shown);
+    }
     if (last)
         *horizon = PT_TIME_END;
+    if (*horizon == PT_TIME_END)
+        g_clear_pointer(&listener->channel, pt_channel_reader_destroy);
     return NULL;
 }
 
@@ -68,11 +81,12 @@ static void destroy(struct pt_source *source)
     g_free(source);
 }
 
-struct pt_source *pt_guest_listener(struct pt_guest *guest)
+struct pt_source *pt_guest_listener(struct pt_guest *guest, struct pt_channel_reader *channel)
 {
     struct listener *listener = g_new0(struct listener, 1);
 
     listener->source = (struct pt_source){true, read_messages, stop, destroy};
     listener->guest = guest;
+    listener->channel = channel;
     return &listener->source;
 }

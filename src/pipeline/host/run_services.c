@@ -60,6 +60,23 @@ static void start_listening(struct pt_agent_host *services)
     pt_guest_of(services)->listens = services->live;
 }
 
+static bool open_channel(struct pt_agent_host *services, const char *variable, size_t largest)
+{
+    struct pt_guest *guest = pt_guest_of(services);
+
+    if (!services->launching || guest->channel) {
+        fail(services, "it may open one channel, and only to a program that is launched", NULL);
+        return false;
+    }
+
+    g_autoptr(pt_error) error = pt_channel_reader_create(largest, &guest->channel);
+    if (error)
+        note(services, true, error->cause, error->remedy);
+    else
+        set_environment(services, variable, pt_channel_reader_address(guest->channel), NULL);
+    return !error;
+}
+
 void pt_offer_run_services(struct pt_agent_host *services)
 {
     services->note = note;
@@ -69,4 +86,5 @@ void pt_offer_run_services(struct pt_agent_host *services)
     services->set_environment = set_environment;
     services->follow_switches = follow_switches;
     services->start_listening = start_listening;
+    services->open_channel = open_channel;
 }
