@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agents/pthread/agent.h"
+#include "src/pipeline/host/shield.h"
 
 /* In the order in which they are asked about a frame. */
 static const struct pt_agent *const built_in[] = {
@@ -64,7 +65,7 @@ static struct pt_error *add_file(struct pt_pipeline *pipeline, const char *reque
     const struct pt_agent *agent = dlsym(library, "pt_agent");
     struct pt_error *error = check_agent(agent, request);
     if (!error)
-        pt_pipeline_add_agent(pipeline, agent, true);
+        pt_pipeline_add_agent(pipeline, pt_shield_agent(agent), true);
     return error;
 }
 

@@ -4,7 +4,12 @@
 
 #include <stdlib.h>
 
-enum { SCRIPT, RENDER, SAVE, CRUNCH };
+enum {
+    SCRIPT,
+    RENDER,
+    SAVE,
+    CRUNCH
+};
 
 const struct toy_function toy_program[] = {
     [SCRIPT] = {"script", 1, {{TOY_CALL, RENDER}, {TOY_CALL, SAVE}}},

@@ -4,7 +4,11 @@
 #include <stdint.h>
 
 struct toy_statement {
-    enum { TOY_RETURN, TOY_CALL, TOY_COUNT } operation;
+    enum {
+        TOY_RETURN,
+        TOY_CALL,
+        TOY_COUNT
+    } operation;
     uint32_t operand; /* a function's index, or how many millions to count */
 };
 

@@ -8,6 +8,7 @@ pipeline = declare_dependency(
       'host/listener.c',
       'host/profile_services.c',
       'host/run_services.c',
+      'host/shield.c',
       'host/stepping.c',
       'host/target_services.c',
       'naming.c',

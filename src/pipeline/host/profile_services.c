@@ -34,6 +34,10 @@ static pt_agent_frame_id intern_frame(struct pt_agent_host *services,
 {
     struct pt_profile *profile = pt_parts_of(services)->profile;
 
+    if (!frame->name) {
+        services->fail(services, "it gave a frame without a name", NULL);
+        return 0;
+    }
     pt_profile_lock(profile);
     uint32_t location = frame->module ? intern_logical(profile, frame)
                                       : pt_profile_intern_marker(profile, frame->name);

@@ -1,0 +1,186 @@
+#include "src/pipeline/host/shield.h"
+
+#include <dlfcn.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <ucontext.h>
+
+#include "src/pipeline/host/guest.h"
+
+struct shield {
+    struct pt_agent outer; /* first, so that start() finds the shield */
+    const struct pt_agent *inner;
+    struct pt_agent_host *host;
+    void *self;
+    struct dl_find_object code;
+    atomic_bool crashed;
+    struct shield *next;
+};
+
+/* Calls nest when a service unwinds a stack. */
+struct landing {
+    sigjmp_buf point;
+    struct shield *shield;
+    struct landing *outer;
+};
+
+static const int faults[] = {SIGSEGV, SIGILL, SIGFPE};
+static struct sigaction displaced[NSIG];
+static struct shield *shields;
+static _Thread_local struct landing *current;
+
+static const void *faulting_instruction(const ucontext_t *context)
+{
+#ifdef __x86_64__
+    return (const void *)context->uc_mcontext.gregs[REG_RIP];
+#else
+    return (const void *)context->uc_mcontext.pc;
+#endif
+}
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    const void *pc = faulting_instruction(context);
+
+    if (current && pc >= current->shield->code.dlfo_map_start &&
+        pc < current->shield->code.dlfo_map_end)
+        siglongjmp(current->point, 1);
+    sigaction(number, &displaced[number], NULL);
+    displaced[number] = (struct sigaction){.sa_handler = SIG_DFL};
+    raise(number);
+}
+
+/* Done again and again, to get back in front of the screen's handlers. */
+static void catch_faults(void)
+{
+    struct sigaction ours = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
+    struct sigaction theirs;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
+        if (sigaction(faults[i], &ours, &theirs) == 0 && theirs.sa_sigaction != on_fault)
+            displaced[faults[i]] = theirs;
+    }
+}
+
+static void give_up(struct shield *shield)
+{
+    shield->crashed = true;
+    shield->host->fail(shield->host, "it crashed", "tell its author; gdb shows where");
+}
+
+/* Makes @call, in which `inner` is the agent, unless that has crashed. */
+#define GUARD(the_shield, call)                                                                    \
+    do {                                                                                           \
+        struct landing landing;                                                                    \
+        G_GNUC_UNUSED const struct pt_agent *inner = (the_shield)->inner;                          \
+        landing.shield = (the_shield);                                                             \
+        landing.outer = current;                                                                   \
+        current = &landing;                                                                        \
+        if (sigsetjmp(landing.point, 0))                                                           \
+            give_up(landing.shield);                                                               \
+        else if (!landing.shield->crashed)                                                         \
+            (call);                                                                                \
+        current = landing.outer;                                                                   \
+    } while (0)
+
+/* Defines the stand-in for a hook that returns nothing. */
+#define HOOK(name, parameters, ...)                                                                \
+    static void name parameters                                                                    \
+    {                                                                                              \
+        struct shield *shield = self;                                                              \
+        GUARD(shield, inner->name(shield->self, ##__VA_ARGS__));                                   \
+    }
+
+HOOK(finish, (void *self))
+HOOK(process_start, (void *self, struct pt_agent_process *process, uint64_t time), process, time)
+HOOK(process_exec, (void *self, struct pt_agent_process *process, uint64_t time), process, time)
+HOOK(process_end, (void *self, struct pt_agent_process *process), process)
+HOOK(thread_start, (void *self, struct pt_agent_thread *thread, uint64_t time), thread, time)
+HOOK(thread_event,
+     (void *self, struct pt_agent_thread *thread, enum pt_agent_thread_event event, uint64_t time),
+     thread, event, time)
+HOOK(thread_end, (void *self, struct pt_agent_thread *thread), thread)
+HOOK(module,
+     (void *self, struct pt_agent_process *process, const struct pt_agent_module *mapped,
+      uint64_t time),
+     process, mapped, time)
+HOOK(lost, (void *self, uint64_t time), time)
+HOOK(after_batch, (void *self, uint64_t time), time)
+HOOK(walk_end, (void *self, const struct pt_agent_walk *walk, bool whole), walk, whole)
+HOOK(sample, (void *self, struct pt_agent_thread *thread, struct pt_agent_sample *shown), thread,
+     shown)
+HOOK(message, (void *self, struct pt_agent_thread *thread, const struct pt_agent_message *shown),
+     thread, shown)
+
+static void *start(struct pt_agent_host *host)
+{
+    struct shield *volatile shield = (struct shield *)pt_guest_of(host)->agent;
+
+    shield->host = host;
+    catch_faults();
+    GUARD(shield, shield->self = inner->start(host));
+    return shield->self ? shield : NULL;
+}
+
+static void before_batch(void *self)
+{
+    struct shield *shield = self;
+
+    catch_faults();
+    if (shield->inner->before_batch)
+        GUARD(shield, inner->before_batch(shield->self));
+}
+
+static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
+{
+    struct shield *shield = self;
+    volatile enum pt_agent_step result = PT_AGENT_DECLINED;
+
+    GUARD(shield, result = inner->step(shield->self, walk));
+    return result;
+}
+
+static uint64_t listen_guarded(void *self, struct pt_agent_outbox *outbox)
+{
+    struct shield *shield = self;
+    volatile uint64_t horizon = UINT64_MAX;
+
+    GUARD(shield, horizon = inner->listen(shield->self, outbox));
+    return horizon;
+}
+
+#define STAND_IN(name) .name = agent->name ? name : NULL
+
+_Static_assert(sizeof(struct pt_agent) == 19 * sizeof(void *), "a new hook needs a stand-in here");
+
+const struct pt_agent *pt_shield_agent(const struct pt_agent *agent)
+{
+    struct shield *shield = g_new0(struct shield, 1);
+
+    shield->outer = (struct pt_agent){
+        .version = agent->version,
+        .name = agent->name,
+        .start = start,
+        .before_batch = before_batch,
+        .listen = agent->listen ? listen_guarded : NULL,
+        STAND_IN(finish),
+        STAND_IN(process_start),
+        STAND_IN(process_exec),
+        STAND_IN(process_end),
+        STAND_IN(thread_start),
+        STAND_IN(thread_event),
+        STAND_IN(thread_end),
+        STAND_IN(module),
+        STAND_IN(lost),
+        STAND_IN(after_batch),
+        STAND_IN(step),
+        STAND_IN(walk_end),
+        STAND_IN(sample),
+        STAND_IN(message),
+    };
+    shield->inner = agent;
+    _dl_find_object((void *)agent, &shield->code);
+    shield->next = shields;
+    shields = shield;
+    return &shield->outer;
+}

@@ -1,0 +1,15 @@
+test_agents = []
+foreach name, flags : {
+  'faulty': ['-DVERSIONS_AHEAD=0'],
+  'future': ['-DVERSIONS_AHEAD=1'],
+  'no_agent': ['-DVERSIONS_AHEAD=0', '-fvisibility=hidden'],
+}
+  test_agents += shared_module(name, 'faulty.c', name_prefix: '', c_args: flags, kwargs: workload_options)
+endforeach
+
+test(
+  'agents',
+  executable('interface_test', 'interface_test.c', dependencies: support),
+  depends: [prof_top, agent_files, scenes, test_agents],
+  kwargs: test_options,
+)
