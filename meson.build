@@ -31,9 +31,11 @@ subdir('cli')
 
 prof_top = executable('prof-top', prof_top_sources, dependencies: prof_top_needs, install: true)
 
+subdir('man')
 subdir('docs/demo')
 subdir('docs/example-agent')
 
 if get_option('tests') and dependency('cunit', required: false).found()
   subdir('tests')
+  subdir('bench')
 endif

@@ -13,5 +13,3 @@ test(
   depends: executable('spinner', 'spinner.c', kwargs: workload_options),
   kwargs: test_options,
 )
-
-executable('recording_open', '../../bench/recording_open.c', dependencies: store)

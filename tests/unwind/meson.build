@@ -85,5 +85,3 @@ foreach name : ['chains', 'programs']
     kwargs: test_options,
   )
 endforeach
-
-executable('unwind_step', meson.project_source_root() / 'bench/unwind_step.c', dependencies: capture)

@@ -1,0 +1,2 @@
+executable('recording_open', 'recording_open.c', dependencies: store)
+executable('unwind_step', 'unwind_step.c', dependencies: capture)

@@ -1,0 +1,106 @@
+prof-top-agent(3)
+
+# NAME
+
+prof-top-agent - teach prof-top about a runtime
+
+# SYNOPSIS
+
+```
+#include <prof-top/agent.h>
+
+const struct pt_agent pt_agent = {
+    .version = PT_AGENT_VERSION,
+    .name = "mine",
+    .start = start,
+};
+```
+
+*cc -shared -fPIC $(pkg-config --cflags prof-top-agent) -o mine.so mine.c*++
+*prof-top --agent ./mine.so -p* _pid_
+
+# DESCRIPTION
+
+An agent is a shared object that defines *pt_agent*. It runs inside prof-top, not
+inside the target, and links nothing of prof-top's: every service comes through
+the *struct pt_agent_host* that *start*() is given. The built-in agents use the
+same interface. The header describes each function; this page tells how they fit
+together.
+
+The frames and values that an agent adds are stored in the recording, which
+therefore opens without it.
+
+## Life
+
+*start*() returns the agent's state, which every later call gets as _self_, or
+NULL if the agent does not apply to this run. It is the place to add metrics and
+to add to a launched program's environment.
+
+The agent then hears of each process, thread and executable mapping, those that
+were there before included. In *module*() it decides whether a process is one of
+its own, as by the module's name and *find_symbol*(). Processes and threads have
+a _data_ pointer for its use, to be freed in *process_end*() and *thread_end*().
+*finish*() comes last.
+
+## Time and threads
+
+Calls come one at a time, in the order of the events, and up to some tenths of a
+second after them. *read_memory*() gives what the target holds now, which suits
+what does not change, such as a method's name. What belongs to the moment of a
+sample must come from the copy of its stack, through *read_stack*().
+
+Only *listen*() and *glance*() run on other threads.
+
+## Frames
+
+*claim*() marks a range of code. For each physical frame in it, *step*() is
+called, from the innermost frame outwards. It does two things:
+
+- It pushes none, one or many frames, the innermost first. *push_frame*() takes a
+  logical one from *intern_frame*(), and *push_native*() keeps the physical one.
+  Frames marked as glue can be hidden by the user.
+- It moves to the caller: by *step_native*() where there is unwind data, or else
+  by *move_walk*().
+
+It returns *PT_AGENT_CALLER* after a move, *PT_AGENT_DECLINED* for a frame that
+is not its own, and *PT_AGENT_STUCK* when it does not know the caller, which marks
+the stack *[truncated]*. An agent should never guess. The host refuses a move
+that does not go up the stack, or that does not end in code.
+
+## Metrics
+
+*add_metric*() declares a metric, which becomes a column in every view, recording
+and report. *emit*() adds a value to it at a calling context: that of a sample,
+that of a message, or one built with *extend_context*(). *sample*() may also
+change a sample's context or weight.
+
+## Messages
+
+After *start_listening*(), *listen*() is called over and over on a thread of its
+own. What it posts comes back to *message*() in time order with all other events.
+A message may carry registers and stack bytes, which *message_context*() unwinds.
+
+# ERRORS
+
+*note*() tells the user something. *fail*() switches the agent off, with a cause
+and a remedy, and profiling goes on. The host does the same when an agent uses an
+id that it was not given, uses a service at the wrong time, or crashes in its own
+code. A crash inside a library or a service ends prof-top.
+
+An agent has all of prof-top's rights, and the target may be hostile. Trust no
+length, count or pointer that comes from it.
+
+# VERSIONS
+
+Later versions only add members at the end of structs, and values at the end of
+enums, so a built agent keeps working. An agent that was built for a later
+version than prof-top's is refused.
+
+# EXAMPLES
+
+_share/doc/prof-top/example-agent_, under the installation's prefix, has a toy
+interpreter and an agent that shows its functions among the native frames.
+
+# SEE ALSO
+
+*prof-top*(1)

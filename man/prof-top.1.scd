@@ -1,0 +1,336 @@
+prof-top(1)
+
+# NAME
+
+prof-top - show live where a program's time goes, and through which callers
+
+# SYNOPSIS
+
+*prof-top* [_options_] *-p* _pid_[,_pid_...]++
+*prof-top* [_options_] [*--*] _command_...++
+*prof-top*++
+*prof-top record* [_options_] *-o* _file_ (*-p* _pid_ | *--* _command_...)++
+*prof-top view* _file_...++
+*prof-top report* [_options_] _file_...++
+*prof-top diff* [_options_] _before_ _after_++
+*prof-top merge* *-o* _out_ _file_...++
+*prof-top list* [_pattern_]++
+*prof-top doctor* [*-p* _pid_]
+
+# DESCRIPTION
+
+prof-top samples each thread of a program as a counter overflows, unwinds its
+whole stack, and shows the result on a screen like that of *top*(1). The program
+needs no rebuild, frame pointers or flags, and by default it is not stopped,
+signalled or written to. Threads and children are followed, also across exec.
+
+Your own processes need no root. More privilege gives more, and the screen says
+what is missing and how to get it.
+
+With no target, prof-top offers a list of processes. A launched _command_ is
+never signalled: if prof-top ends first, the command runs on. A subcommand wins
+over a program of the same name, unless *--* comes first.
+
+# COMMANDS
+
+*record*
+	Write a recording, without the screen. A launched command keeps its stdin,
+	stdout and terminal. Progress and a summary go to stderr.
+
+*view*
+	Show recordings, or files from *perf-record*(1), on the screen.
+
+*report*
+	Print or export them. The file *-* is stdin.
+
+*diff*
+	Rank what grew and what shrank between two of them, and mark what sampling
+	noise could explain.
+
+*merge*
+	Join several into one recording.
+
+*list*
+	List the events whose name, kind or description matches _pattern_, and
+	whether each works here.
+
+*doctor*
+	Check what works here, or on one process, and say how to fix what does not.
+
+# OPTIONS
+
+## What to sample
+
+*-p*, *--pid* _pid_[,_pid_...]
+	These processes, with their threads and children.
+
+*-t*, *--tid* _tid_[,_tid_...]
+	These threads alone.
+
+*-a*, *--all*
+	The whole machine.
+
+*-e*, *--event* _event_[,_event_...]
+	See *EVENTS*. The default is cycles with instructions, or *cpu-clock* where
+	there are no hardware counters.
+
+*-F*, *--frequency* _hz_
+	Samples a second, per event and thread. The default is 997.
+
+*-c*, *--period* _events_
+	Events per sample, instead of a rate.
+
+*-d*, *--duration* _seconds_
+	Stop after this long. Fractions are allowed. Otherwise sampling ends with
+	the target, or on Ctrl-C.
+
+*--agent* _name_|_path_
+	Load a built-in agent's part into a launched command, or load an agent of
+	your own: see *prof-top-agent*(3).
+
+*--count-calls*
+	Count calls exactly, in runtimes that can tell of them. This slows the
+	target down.
+
+## Output
+
+*-o*, *--output* _file_
+	Record to _file_, also from the live screen; for *report* and *merge*, write
+	there. See *FILES*.
+
+*--batch*
+	Print a plain table every second instead of the screen. This is implied when
+	stdout is no terminal.
+
+*--derive* _name_=_formula_
+	Add a metric of your own. A formula has + - \* /, parentheses, numbers, and
+	names of metrics, bare or in double quotes.
+
+*--metric* _name_
+	The metric to rank by. The default is the first event.
+
+*--limit* _rows_
+	Print at most this many rows a table.
+
+*-h*, *--help*
+	Show the options of a command.
+
+*-V*, *--version*
+	Show the version.
+
+## Reports
+
+*--format* _name_
+	*flat*, the default, is a table of functions, and *graph* adds the callers
+	and callees of each. *annotate* lists source lines and instructions. *html*
+	is one page with a flame graph. *json*, *folded* and *pprof* are for other
+	programs.
+
+*--thread* _tid_|_name_
+	Only these threads.
+
+*--from* _seconds_, *--to* _seconds_
+	Only this part of the recording.
+
+*--per-thread*
+	Split the report by thread.
+
+*--function* _name_
+	Narrow the report to this function.
+
+*--hide-glue*
+	Leave out an interpreter's own frames.
+
+*--total*
+	For *diff*: compare functions together with their callees.
+
+# EVENTS
+
+An event is one of perf's generic, cache or raw names (*cycles*,
+*LLC-load-misses*, *r01c2*), a PMU's terms (*cpu/event=0x3c,umask=0/*), a
+breakpoint (*mem:0x404040:w*), a tracepoint (*sched:sched_switch*), a libpfm4
+native event, or a PAPI preset (*PAPI_TOT_CYC*). Letter case does not matter.
+perf's modifiers (*cycles:u*) and the terms *period*, *freq* and *name* apply.
+
+Each event samples on its own overflow. In a group *{a,b}* only the leader does,
+and the others are read with it. The sets *cache*, *branch*, *tlb* and *memory*
+pick the right events for the CPU. An event that you name is never swapped for
+another.
+
+# METRICS
+
+*Self* is what was measured in a function itself, and *total* adds what it
+called.
+
+each event, as it was typed
+	The sum of its samples' periods, scaled if it was multiplexed.
+
+*samples*
+	The number of samples of the first event.
+
+*ipc*, _kind_*-miss-rate*, _kind_*-mpki*
+	Instructions per cycle, misses per access, and misses per thousand
+	instructions. They appear when their operands do, and are blank where too
+	few samples support them.
+
+*off-cpu*
+	Time blocked, at the blocked thread's stack where that can be had.
+
+*idleness*
+	Core time lost to waiting, charged to the code that ran meanwhile.
+
+*lock-wait*
+	Time spent waiting for a lock, at the waiter's stack.
+
+*lock-blame*
+	The same time, at the stack of the thread that held the lock.
+
+*calls*, *elapsed*
+	With *--count-calls*: exact calls, and the wall time in them.
+
+A stack that misses its root starts with *[truncated]*. CPU time that no sample
+could see is the row *[not sampled]*, which is no part of any metric.
+
+# THE SCREEN
+
+The header shows the share of the target's real CPU time that samples cover
+(*seen*), the shares of stacks that are *whole* and *named*, the records that
+were *lost*, and prof-top's *own cost*.
+
+## Views
+
+*1*-*9*, *Tab*, *S-Tab*
+	Functions, Tree, Flame, Threads, Counters, Waiting and Timeline: by number,
+	the next, the previous.
+
+*Enter*, *Esc*
+	Go down, from a counter to threads, functions, callers and callees, lines
+	and instructions; come back.
+
+*a*
+	The selected function's lines.
+
+*!*
+	Notes on what is missing, with remedies, and facts of the run.
+
+*o*
+	A launched command's output.
+
+*?*, *F1*
+	Help.
+
+*q*, *F10*
+	Quit.
+
+## Moving
+
+Arrows, *k*, *j*, *h*, *l*
+	Up, down, left, right. In Tree, left and right fold and unfold.
+
+*PgUp*, *PgDn*, *Home*, *g*, *End*, *G*
+	By a page; to the first row; to the last.
+
+*b*
+	Top-down or bottom-up.
+
+*+*, *-*, *\**
+	Unfold or zoom in; fold or zoom out; unfold or fold everything.
+
+*[*, *]*
+	Start and end a range of time in Timeline.
+
+*M*
+	Leave the mouse to the terminal, or take it back.
+
+## Ranking and finding
+
+*e*, *E*
+	Rank by the next or the previous metric.
+
+*s*, *F6*, *I*
+	Sort by the next column; reverse the order.
+
+*%*
+	Shares or counts.
+
+*>*
+	Bring in the columns that did not fit.
+
+*/*, *F3*, *n*, *N*
+	Search; go to the next or the previous match.
+
+*\\*, *F4*
+	Filter by text.
+
+*t*, *p*, *m*
+	Filter by thread, by process or rank, by module.
+
+*H*
+	Hide or show an interpreter's own frames.
+
+*c*
+	Clear the filters and the range.
+
+## While live
+
+*Space*, *Z*
+	Pause or resume the screen. Sampling goes on.
+
+*z*
+	Reset: count from now.
+
+*w*
+	Step through recent windows, and the time since the start.
+
+*r*
+	Start a recording, which includes what has been seen so far, or stop it.
+
+*A*, *D*
+	Add events; drop the one selected in Counters.
+
+# FILES
+
+_file_, _file_*.old*
+	A recording has mode 0600, and needs nothing from the machine that made it.
+	An existing one is renamed to _file_*.old*. In its name, *%r* stands for the
+	MPI or Slurm rank, *%h* for the host, *%p* for the process id, and *%%* for
+	*%*.
+
+_/usr/lib/debug_, _~/.debug_
+	Searched for debug information, first in the target's root.
+
+# ENVIRONMENT
+
+*DEBUGINFOD_URLS*
+	Servers to download debug information from, in the background.
+
+*NO_COLOR*
+	If not empty, the screen has no colours.
+
+*LC_ALL*, *LC_CTYPE*, *LANG*
+	Outside a UTF-8 locale, the screen is drawn in ASCII.
+
+# EXIT STATUS
+
+0 on success, 1 on failure and 2 on wrong usage. When it has launched a command
+that has ended, *record* exits with that command's status.
+
+# EXAMPLES
+
+Watch a running server:
+
+	prof-top -p $(pidof redis-server)
+
+Record a build, and make a flame graph of it:
+
+	prof-top record -o build.prof -- make++
+prof-top report build.prof --format html -o build.html
+
+Record each rank of a parallel job, and compare the ranks:
+
+	mpirun -n 4 prof-top record -o run-%r.prof -- ./app++
+prof-top report run-\*.prof
+
+# SEE ALSO
+
+*prof-top-agent*(3), *perf*(1), *perf_event_open*(2)
