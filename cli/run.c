@@ -106,6 +106,7 @@ static void start_pipeline(struct pt_run *run)
 
         pt_pipeline_derive(run->pipeline, name, formula);
     }
+    pt_pipeline_use_overflow(run->pipeline, pt_sampler_overflow(run->sampler));
     pt_pipeline_start(run->pipeline, &source, 1);
 }
 

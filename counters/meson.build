@@ -1,4 +1,5 @@
 subdir('events')
 subdir('records')
 subdir('perf_data')
+subdir('deep')
 subdir('live')

@@ -108,7 +108,9 @@ void pt_engine_init(struct pt_engine *engine, const struct pt_sampler_options *o
                  .arrangement = &engine->arrangement,
                  .epoll_fd = epoll_fd,
                  .listen = listen_to_taps,
-                 .context = engine},
+                 .context = engine,
+                 .program = &engine->program,
+                 .sink = &engine->outlet.sink},
         .cover = {.census = &engine->census, .taps = &engine->taps},
         .told_stack_size = PT_COMFORTABLE_STACK,
     };
@@ -117,11 +119,13 @@ void pt_engine_init(struct pt_engine *engine, const struct pt_sampler_options *o
     engine->census.drain = drain;
     engine->census.context = engine;
     pt_request_probe_kernel(&engine->request);
+    pt_deep_program_init(&engine->program);
 }
 
 void pt_engine_deinit(struct pt_engine *engine)
 {
     pt_taps_stop(&engine->taps);
+    pt_deep_program_deinit(&engine->program);
     pt_census_deinit(&engine->census);
     pt_outlet_deinit(&engine->outlet);
     g_array_unref(engine->cpus);
@@ -206,6 +210,13 @@ static void tell_what_was_given_up(struct pt_engine *engine, const struct pt_dem
                      "locked memory is short: stacks deeper than %s are cut",
                      pt_text_bytes(stack_size).text);
         engine->told_stack_size = stack_size;
+    }
+    if (engine->program.fd >= 0 && !engine->taps.runs_program && engine->request.register_mask &&
+        !engine->told_of_program) {
+        pt_emit_note(
+            sink, PT_NOTE_INFO, PT_REMEDY_DESCRIPTORS,
+            "no BPF program runs with the samples: the limits leave no room for its output");
+        engine->told_of_program = true;
     }
     if (!taps_latecomers(engine) || engine->told_of_latecomers)
         return;

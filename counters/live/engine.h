@@ -13,6 +13,7 @@ struct pt_engine {
     GArray *cpus;
     const struct pt_channel *timekeeper; /* the one whose samples carry run time, or NULL */
 
+    struct pt_deep_program program;
     struct pt_census census;
     struct pt_taps taps;
     struct pt_cover cover;
@@ -27,6 +28,7 @@ struct pt_engine {
     bool has_lost;
     uint32_t told_stack_size;
     bool told_of_latecomers;
+    bool told_of_program;
 };
 
 /* @epoll_fd is woken when there is much to read. */

@@ -1,4 +1,4 @@
-live_needs = [base, events, records]
+live_needs = [base, deep, events, records]
 live = declare_dependency(
   link_with: static_library(
     'live',

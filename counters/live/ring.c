@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "counters/deep/collector.h"
 #include "counters/live/request.h"
 
 struct pt_ring *pt_ring_create(int tid, int cpu, size_t size)
@@ -25,13 +26,15 @@ struct pt_ring *pt_ring_create(int tid, int cpu, size_t size)
         errno = cause;
         return NULL;
     }
-    return g_memdup2(&(struct pt_ring){fd, memory, size}, sizeof(struct pt_ring));
+    return g_memdup2(&(struct pt_ring){.fd = fd, .control = memory, .size = size},
+                     sizeof(struct pt_ring));
 }
 
 void pt_ring_destroy(struct pt_ring *ring)
 {
     if (!ring)
         return;
+    pt_deep_collector_destroy(ring->collector);
     munmap(ring->control, ring->size + getpagesize());
     close(ring->fd);
     g_free(ring);

@@ -7,7 +7,8 @@
 struct pt_ring {
     int fd; /* for poll and PERF_EVENT_IOC_SET_OUTPUT */
     struct perf_event_mmap_page *control;
-    size_t size; /* of the data */
+    size_t size;                         /* of the data */
+    struct pt_deep_collector *collector; /* its user's to set, and destroyed with it; or NULL */
 };
 
 typedef void pt_record_handler(void *context, const struct perf_event_header *record);

@@ -323,3 +323,8 @@ struct pt_source *pt_sampler_source(struct pt_sampler *sampler)
 {
     return &sampler->source;
 }
+
+struct pt_overflow *pt_sampler_overflow(struct pt_sampler *sampler)
+{
+    return &sampler->engine.program.overflow;
+}

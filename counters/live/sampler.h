@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counters/events/plan.h"
+#include "src/base/overflow.h"
 #include "src/base/source.h"
 
 enum pt_target_kind {
@@ -31,6 +32,9 @@ struct pt_error *pt_sampler_create(const struct pt_sampler_options *options, str
 /* Its first events are the facts, the counters, and the threads and mappings that already exist.
  * It is exhausted when the last target has gone. Destroying the source destroys the sampler. */
 struct pt_source *pt_sampler_source(struct pt_sampler *sampler);
+
+/* Lasts as long as the sampler. */
+struct pt_overflow *pt_sampler_overflow(struct pt_sampler *sampler);
 
 /* These two may be called from any thread, and change nothing when they fail. Adding takes @plan
  * over. Dropping a group's leader drops the group. */

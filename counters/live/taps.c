@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "counters/deep/collector.h"
 #include "src/base/clock.h"
 
 static struct pt_ring *add_ring(struct pt_taps *taps, int tid, int cpu)
@@ -43,6 +44,24 @@ static void add_layouts(struct pt_taps *taps, struct pt_channel *channel)
     }
 }
 
+/* The program can write only to a ring that belongs to a CPU. */
+static bool connect_program(struct pt_taps *taps)
+{
+    if (taps->program->fd < 0 || !taps->arrangement->per_cpu || !taps->request->register_mask)
+        return false;
+    pt_deep_program_set_copy_size(taps->program, taps->request->stack_size);
+    for (guint i = 0; i < taps->rings->len; i++) {
+        struct pt_ring *ring = taps->rings->pdata[i];
+
+        ring->collector =
+            pt_deep_collector_create(taps->program, g_array_index(taps->cpus, uint32_t, i),
+                                     ring->fd, pt_request_dummy(), taps->sink);
+        if (!ring->collector)
+            return false;
+    }
+    return true;
+}
+
 int pt_taps_start(struct pt_taps *taps)
 {
     taps->open = g_ptr_array_new();
@@ -57,6 +76,7 @@ int pt_taps_start(struct pt_taps *taps)
     for (guint i = 0; taps->arrangement->per_cpu && i < taps->cpus->len; i++)
         if (!add_ring(taps, getpid(), (int)g_array_index(taps->cpus, uint32_t, i)))
             return errno;
+    taps->runs_program = connect_program(taps);
     return 0;
 }
 
@@ -110,6 +130,9 @@ static int open_event(struct pt_taps *taps, struct site *site, struct pt_channel
     }
     if (leader_fd < 0 && ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, site->ring->fd) < 0)
         return -1;
+    /* A tracepoint refuses this kind of program, and its samples make do with the kernel's copy. */
+    if (leader_fd < 0 && channel && taps->runs_program)
+        ioctl(opened.fd, PERF_EVENT_IOC_SET_BPF, taps->program->fd);
     return opened.fd;
 }
 
@@ -280,9 +303,19 @@ void pt_taps_close(struct pt_taps *taps, struct pt_tap *tap)
     g_free(tap);
 }
 
+struct draining {
+    struct pt_taps *taps;
+    struct pt_deep_collector *collector;
+};
+
 static void handle_record(void *context, const struct perf_event_header *record)
 {
-    struct pt_taps *taps = context;
+    struct pt_taps *taps = ((struct draining *)context)->taps;
+    struct pt_deep_collector *collector = ((struct draining *)context)->collector;
+
+    if (collector && pt_deep_collector_take(collector, record))
+        return;
+
     const uint64_t *words = (const uint64_t *)record;
     uint64_t id = words[record->type == PERF_RECORD_SAMPLE ? 1 : record->size / sizeof(*words) - 1];
     struct pt_event event;
@@ -294,14 +327,19 @@ static void handle_record(void *context, const struct perf_event_header *record)
         event = (struct pt_event){.kind = PT_EVENT_LOST, .lost = 1};
     if (record->type == PERF_RECORD_LOST)
         taps->lost_told += event.lost;
+    if (collector)
+        pt_deep_collector_join(collector, &event);
     taps->listen(taps->context, &event,
                  GPOINTER_TO_UINT(g_hash_table_lookup(taps->serials, GSIZE_TO_POINTER(id))));
 }
 
 void pt_taps_drain(struct pt_taps *taps)
 {
-    for (guint i = 0; i < taps->rings->len; i++)
-        pt_ring_drain(taps->rings->pdata[i], handle_record, taps);
+    for (guint i = 0; i < taps->rings->len; i++) {
+        struct pt_ring *ring = taps->rings->pdata[i];
+
+        pt_ring_drain(ring, handle_record, &(struct draining){taps, ring->collector});
+    }
 }
 
 void pt_taps_pause(struct pt_taps *taps)

@@ -1,6 +1,7 @@
 /* The open events and their rings. A tap is all the events that were opened on one thread. */
 #pragma once
 
+#include "counters/deep/program.h"
 #include "counters/live/budget.h"
 #include "counters/live/request.h"
 #include "counters/live/ring.h"
@@ -32,11 +33,14 @@ struct pt_taps {
     int epoll_fd; /* is woken when a ring fills */
     pt_tap_listener *listen;
     void *context;
+    struct pt_deep_program *program;
+    struct pt_sink *sink; /* for what the program sends besides samples */
 
     GPtrArray *open; /* of struct pt_tap; NULL unless started */
     GPtrArray *rings;
     GHashTable *serials; /* by event id */
     struct pt_decoder *decoder;
+    bool runs_program;
     uint32_t last_serial;
     uint64_t lost_counted; /* by the closed descriptors */
     uint64_t lost_told;    /* by records */

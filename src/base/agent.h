@@ -226,6 +226,16 @@ struct pt_agent_host {
     /* The thread spent @length in @state, up to @time. Sum short spells before telling. */
     void (*book_state)(struct pt_agent_host *host, struct pt_agent_thread *thread,
                        enum pt_agent_thread_state state, uint64_t time, uint64_t length);
+
+    /* One agent may have a BPF program of the perf_event type run in every overflow, for any
+     * thread. It must return 1, and may write once, at most 32 KiB, with bpf_perf_event_output()
+     * and BPF_F_CURRENT_CPU. The first gives the map to write to, which stays the host's, or -1 if
+     * this run has none. The first two do not work within start(). */
+    int (*overflow_output)(struct pt_agent_host *host);
+    bool (*run_at_overflow)(struct pt_agent_host *host, int program_fd);
+    /* Within step(), walk_end() and sample(): what it wrote for this very sample, or NULL. The
+     * bytes are 8-byte aligned, and *size includes up to 7 of padding. */
+    const void *(*overflow_bytes)(struct pt_agent_host *host, uint32_t *size);
 };
 
 /* Any function but start() may be NULL. @self is what start() returned. */

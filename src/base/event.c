@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "src/base/stack_page.h"
+
 /* Lays borrowed parts out one after another. Without memory it only measures them. */
 struct packer {
     uint8_t *memory;
@@ -31,6 +33,7 @@ static void pack_sample(struct packer *packer, struct pt_sample_event *sample)
     sample->user_chain = pack(packer, sample->user_chain, sample->user_depth * sizeof(uint64_t));
     sample->registers = pack(packer, sample->registers, sizeof(*sample->registers));
     sample->stack = pack(packer, sample->stack, sample->stack_size);
+    sample->overflow_bytes = pack(packer, sample->overflow_bytes, sample->overflow_size);
 }
 
 static void pack_parts(struct packer *packer, struct pt_event *event)
@@ -58,6 +61,10 @@ static void pack_parts(struct packer *packer, struct pt_event *event)
         pack_text(packer, &event->message.agent);
         event->message.bytes = pack(packer, event->message.bytes, event->message.size);
         pack_sample(packer, &event->message.stack);
+        break;
+    case PT_EVENT_STACK_PAGES:
+        event->stack_pages.pages = pack(packer, event->stack_pages.pages,
+                                        event->stack_pages.count * sizeof(struct pt_stack_page));
         break;
     case PT_EVENT_FACT:
         pack_text(packer, &event->fact.key);

@@ -23,7 +23,8 @@ enum pt_event_kind {
     PT_EVENT_COUNTER_TIME,
     PT_EVENT_NOTE,
     PT_EVENT_FACT,
-    PT_EVENT_MESSAGE, /* for one agent */
+    PT_EVENT_MESSAGE,     /* for one agent */
+    PT_EVENT_STACK_PAGES, /* of a deep stack: those that changed since the thread's last ones */
 };
 
 /* User registers, indexed by the kernel's numbering in <asm/perf_regs.h>. */
@@ -36,6 +37,14 @@ struct pt_registers {
 struct pt_counter_value {
     uint32_t counter; /* the source's own number for it, from PT_EVENT_COUNTER */
     uint64_t value;   /* events since the previous sample, scaled if multiplexed */
+};
+
+/* Names a whole stack, whose pages came in this thread's PT_EVENT_STACK_PAGES so far. */
+struct pt_deep_stack {
+    uint64_t sp;
+    uint64_t top;    /* 0 if there is none */
+    uint64_t digest; /* the sum of its pages' fingerprints */
+    uint64_t epoch;  /* see struct pt_overflow */
 };
 
 struct pt_sample_event {
@@ -55,6 +64,11 @@ struct pt_sample_event {
     const struct pt_registers *registers; /* NULL for a kernel thread, or when not asked for */
     const uint8_t *stack;                 /* the bytes from the stack pointer upwards */
     uint32_t stack_size;
+
+    /* From the programs that ran in the overflow: an agent's, and our own. */
+    uint32_t overflow_size;
+    const void *overflow_bytes;
+    struct pt_deep_stack deep;
 };
 
 #define PT_MAX_BUILD_ID 20
@@ -113,6 +127,10 @@ struct pt_event {
             uint64_t used;
             enum pt_thread_state state;
         } cpu_time;
+        struct {
+            const struct pt_stack_page *pages;
+            uint32_t count;
+        } stack_pages;
         uint64_t lost; /* records */
         /* Time since the previous report for which the counter was wanted, and really ran. */
         struct {

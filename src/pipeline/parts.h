@@ -1,6 +1,7 @@
 /* The pipeline's parts, as the agents' host borrows them. */
 #pragma once
 
+#include "src/base/overflow.h"
 #include "src/pipeline/accounts.h"
 #include "src/pipeline/queue.h"
 #include "src/pipeline/walker.h"
@@ -15,4 +16,6 @@ struct pt_parts {
     struct pt_tasks *tasks;
     struct pt_walker *walker;
     struct pt_accounts *accounts;
+    struct pt_overflow *overflow;         /* or NULL */
+    const struct pt_sample_event *sample; /* the one being taken, or NULL */
 };

@@ -106,6 +106,22 @@ GPtrArray *pt_pipeline_agent_metrics(const struct pt_pipeline *pipeline)
     return pt_accounts_waiting_metrics(pipeline->parts.accounts);
 }
 
+void pt_pipeline_use_overflow(struct pt_pipeline *pipeline, struct pt_overflow *overflow)
+{
+    pipeline->parts.overflow = overflow;
+}
+
+static uint32_t context_of(struct pt_pipeline *pipeline, struct pt_task *task,
+                           const struct pt_event *event)
+{
+    struct pt_overflow *overflow = pipeline->parts.overflow;
+    struct pt_sample_event sample = event->sample;
+
+    if (overflow && sample.deep.top && !pt_mirror_lend(task->mirror, &sample))
+        overflow->resend(overflow, sample.deep.epoch);
+    return pt_host_context(pipeline->host, task, event->time, &sample);
+}
+
 static void take_sample(struct pt_pipeline *pipeline, uint32_t source, const struct pt_event *event)
 {
     const struct pt_parts *parts = &pipeline->parts;
@@ -119,7 +135,7 @@ static void take_sample(struct pt_pipeline *pipeline, uint32_t source, const str
             sample->value_count &&
             pt_accounts_metric_of(parts->accounts, source, sample->values->counter) == 0,
         .run_time = sample->run_time,
-        .context = pt_host_context(pipeline->host, task, event->time, sample),
+        .context = context_of(pipeline, task, event),
         .weight = 1,
     };
     uint32_t datum = PT_DATUM_NONE;
@@ -152,7 +168,13 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
 
     switch (event->kind) {
     case PT_EVENT_SAMPLE:
+        pipeline->parts.sample = &event->sample;
         take_sample(pipeline, source, event);
+        pipeline->parts.sample = NULL;
+        return;
+    case PT_EVENT_STACK_PAGES:
+        pt_mirror_update(&pt_tasks_get(parts->tasks, event->pid, event->tid)->mirror,
+                         event->stack_pages.pages, event->stack_pages.count);
         return;
     case PT_EVENT_MAPPING:
         take_mapping(parts, event);

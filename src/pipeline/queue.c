@@ -105,11 +105,11 @@ static void emit(struct pt_sink *sink, const struct pt_event *event)
 {
     struct reader *reader = (struct reader *)sink;
     bool dispensable = event->kind == PT_EVENT_SAMPLE || event->kind == PT_EVENT_SWITCH ||
-                       event->kind == PT_EVENT_MESSAGE;
+                       event->kind == PT_EVENT_MESSAGE || event->kind == PT_EVENT_STACK_PAGES;
 
     if (dispensable && reader->source->live && reader->queue->backlog > LIVE_BACKLOG) {
         reader->dropped.time = event->time;
-        reader->dropped.lost++;
+        reader->dropped.lost += event->kind != PT_EVENT_STACK_PAGES;
     } else {
         store_event(reader, event);
     }

@@ -29,6 +29,7 @@ static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
     tasks->listener.thread_gone(tasks->listener.user, task);
     if (task->path)
         g_array_unref(task->path);
+    pt_mirror_destroy(task->mirror);
     g_free(task);
 }
 

@@ -2,6 +2,7 @@
  * take the profile's lock themselves. */
 #pragma once
 
+#include "src/pipeline/mirror.h"
 #include "src/process/space.h"
 #include "src/profile/profile.h"
 
@@ -27,6 +28,7 @@ struct pt_task {
     /* Its previous stack, from the root down, of which the next one mostly shares a part. */
     GArray *path; /* the walker's own type; or NULL */
     uint32_t path_layout;
+    struct pt_mirror *mirror; /* NULL unless its stack has been deep */
 
     struct pt_thread_handle *handles; /* as a process's */
     bool state_from_agent;            /* which knows better than /proc why it is blocked */

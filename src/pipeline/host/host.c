@@ -50,6 +50,7 @@ void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool launch
     pt_offer_run_services(services);
     pt_offer_target_services(services);
     pt_offer_profile_services(services);
+    pt_offer_overflow_services(services);
     pt_offer_walk_services(services);
     guest->host = host;
     guest->agent = agent;

@@ -1,0 +1,250 @@
+/* Runs in each counter overflow. Where the kernel's copy of the stack will miss the root, it reads
+ * the whole stack and sends the pages that have changed since it last sent them. */
+#include "src/bpf/kernel.bpf.h"
+
+#include <asm-generic/errno-base.h>
+
+#include "counters/deep/records.h"
+
+#define PAGE PT_STACK_PAGE_SIZE
+#define DEEPEST ((__u64)(PT_MAX_STACK_PAGES - 1) * PAGE)
+#define SENT_SLOTS (1 << 17)
+#define ODD 0x9e3779b97f4a7c15ULL
+#define PF_FORKNOEXEC 0x40
+
+/* Reading may take half of a CPU's time, and may run this far ahead of that share. */
+#define TIME_DIVISOR 2
+#define BURST_NS 50000000
+
+enum verdict {
+    DROP_SAMPLE,
+    KEEP_SAMPLE,
+};
+
+struct thread_struct___own {
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } PT_KERNEL_TYPE uw; /* AArch64 */
+} PT_KERNEL_TYPE;
+
+struct task_struct___own {
+    __u64 start_time;
+    __u64 self_exec_id;
+    struct thread_struct___own thread;
+} PT_KERNEL_TYPE;
+
+struct vm_area_struct {
+    unsigned long vm_end;
+} PT_KERNEL_TYPE;
+
+struct workspace {
+    __u64 paid_until;
+    struct pt_stack_page page;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct workspace);
+} workspaces SEC(".maps");
+
+/* By thread and page, what was last sent. Two that share a slot are merely sent more often. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, SENT_SLOTS);
+    __type(key, __u32);
+    __type(value, __u64);
+} sent SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __type(key, __u32);
+    __type(value, __u32);
+} stack_output SEC(".maps"), agent_output SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} agent_program SEC(".maps");
+
+/* prof-top sets these at any time. */
+__u64 copy_size; /* the least that the kernel copies of a readable stack */
+__u64 epoch;     /* a new one has everything sent again */
+
+struct reading {
+    void *context;
+    struct pt_stack_page *page;
+    struct pt_deep_summary summary;
+    __u64 salt;
+    __u32 first_slot;
+    long refusal;
+};
+
+static __always_inline bool is_near(__u64 sp, __u64 top)
+{
+    return top > sp && top - sp <= DEEPEST;
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+#if defined(__TARGET_ARCH_x86)
+    return BPF_CORE_READ((struct task_struct___own *)task, thread.fsbase);
+#else
+    return BPF_CORE_READ((struct task_struct___own *)task, thread.uw.tp_value);
+#endif
+}
+
+static long note_end(struct task_struct *task, struct vm_area_struct *area, __u64 *end)
+{
+    *end = area->vm_end;
+    return 0;
+}
+
+/* Where the stack that @sp is on begins, or 0 if it is a coroutine's, a signal handler's or too
+ * deep. A C library keeps a thread's own data right above its stack. */
+static __always_inline __u64 find_top(struct task_struct *task, __u64 sp)
+{
+    __u64 top = task->mm->start_stack;
+
+    if (is_near(sp, top))
+        return top;
+    top = thread_pointer(task);
+    if (!task->clear_child_tid || !is_near(sp, top))
+        return 0;
+    if (task->pid != task->tgid)
+        return top;
+
+    /* A main thread's data lie among unrelated mappings, unless another thread forked it. */
+    __u64 end = 0;
+    if (task->flags & PF_FORKNOEXEC)
+        bpf_find_vma(task, sp, note_end, &end, 0);
+    return top < end ? top : 0;
+}
+
+/* The kernel's copy also stops at the first page that is not in memory. */
+static __always_inline bool copy_will_do(__u64 sp, __u64 top)
+{
+    if (top - sp > copy_size)
+        return false;
+    for (__u64 i = 0, address = sp & -PAGE; i <= 0x10000 / PAGE && address < top; i++) {
+        char byte;
+
+        if (bpf_probe_read_user(&byte, 1, (void *)address))
+            return false;
+        address += PAGE;
+    }
+    return true;
+}
+
+static __always_inline __u64 fold(__u64 hash)
+{
+    return hash ^ hash >> 32;
+}
+
+/* In four lanes, which keep the multiplier busy. Each step is one to one, so a change in a single
+ * word always shows. */
+static __always_inline __u64 fingerprint(const __u64 *words, __u64 seed)
+{
+    __u64 lanes[4] = {seed, seed, seed, seed};
+    __u64 odd = ODD;
+
+    asm volatile("" : "+r"(odd)); /* stays in a register */
+#pragma nounroll
+    for (const __u64 *end = words + PAGE / sizeof(*words); words < end; words += 16) {
+#pragma unroll
+        for (int i = 0; i < 16; i++) {
+            lanes[i % 4] = (lanes[i % 4] ^ words[i]) * odd;
+            if (i >= 12)
+                lanes[i % 4] = fold(lanes[i % 4]);
+            asm volatile("" : "+r"(lanes[i % 4]) : : "memory"); /* or the loads are all spilt */
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        seed = fold((seed ^ lanes[i]) * odd);
+    return seed;
+}
+
+static long read_page(__u32 index, struct reading *reading)
+{
+    struct pt_stack_page *page = reading->page;
+    __u64 address = reading->summary.top - (index + 1ULL) * PAGE;
+    __u64 seed = fold((index + 1ULL) * ODD);
+    bool readable = !bpf_probe_read_user(page->words, PAGE, (void *)address);
+
+    page->index = index;
+    page->readable = readable;
+    page->fingerprint = readable ? fingerprint(page->words, seed) : seed;
+    reading->summary.digest += page->fingerprint;
+
+    __u32 slot = (reading->first_slot + index) % SENT_SLOTS;
+    __u64 *last = bpf_map_lookup_elem(&sent, &slot);
+    __u64 mark = page->fingerprint ^ reading->salt;
+    if (!last || *last == mark)
+        return 0;
+    reading->refusal = bpf_perf_event_output(reading->context, &stack_output, BPF_F_CURRENT_CPU,
+                                             page, readable ? sizeof(*page) : PT_DEEP_HOLE_SIZE);
+    if (reading->refusal)
+        return 1;
+    *last = mark;
+    return 0;
+}
+
+/* Tells a thread from the others, from an earlier one of its id, and from itself before an exec. */
+static __always_inline __u64 salt_of(struct task_struct *task, __u64 now_epoch)
+{
+    struct task_struct___own *own = (void *)task;
+    __u64 salt = fold((BPF_CORE_READ(own, start_time) * ODD + task->pid) * ODD);
+
+    return fold((salt + BPF_CORE_READ(own, self_exec_id)) * ODD) + now_epoch * ODD;
+}
+
+static __always_inline enum verdict send_stack(void *context, struct task_struct *task, __u64 sp,
+                                               __u64 top)
+{
+    struct workspace *workspace = bpf_map_lookup_elem(&workspaces, &(__u32){0});
+    if (!workspace)
+        return KEEP_SAMPLE;
+
+    struct reading reading = {context, &workspace->page, {.sp = sp, .epoch = epoch}};
+    __u64 start = bpf_ktime_get_ns();
+    if (workspace->paid_until < start)
+        workspace->paid_until = start;
+    if (workspace->paid_until - start < BURST_NS) {
+        reading.summary.top = (top + PAGE - 1) & -PAGE;
+        reading.salt = salt_of(task, reading.summary.epoch);
+        reading.first_slot = task->pid * ODD >> 47;
+        __u64 pages = (reading.summary.top - (sp & -PAGE)) / PAGE;
+        asm volatile("" : "+r"(pages)); /* the kernel reads all 64 bits, which clang leaves dirty */
+        bpf_loop(pages, read_page, &reading, 0);
+        workspace->paid_until += (bpf_ktime_get_ns() - start) * TIME_DIVISOR;
+    }
+    if (!reading.refusal)
+        reading.refusal = bpf_perf_event_output(context, &stack_output, BPF_F_CURRENT_CPU,
+                                                &reading.summary, sizeof(reading.summary));
+    /* A full ring has counted one loss, which stands for the sample. */
+    return reading.refusal == -ENOSPC ? DROP_SAMPLE : KEEP_SAMPLE;
+}
+
+SEC("perf_event")
+int on_overflow(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 sp = 0;
+
+    if (task->mm) {
+        const struct pt_user_registers *registers = (void *)bpf_task_pt_regs(task);
+
+        bpf_probe_read_kernel(&sp, sizeof(sp), &registers->sp);
+    }
+
+    __u64 top = sp ? find_top(task, sp) : 0;
+    if (top && !copy_will_do(sp, top) && send_stack(context, task, sp, top) == DROP_SAMPLE)
+        return DROP_SAMPLE;
+    bpf_tail_call(context, &agent_program, 0);
+    return KEEP_SAMPLE;
+}

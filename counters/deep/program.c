@@ -1,0 +1,106 @@
+#include "counters/deep/program.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "src/bpf/support.h"
+
+#ifdef PT_HAVE_BPF
+#include <bpf/bpf.h>
+
+#include "overflow.skel.h"
+
+/* A record holds 64 KiB, and the stack gets what the kernel's frames and a group's counts leave. */
+#define SURE_COPY (60 * 1024)
+
+static void resend(struct pt_overflow *overflow, uint64_t epoch)
+{
+    __u64 *current = &((struct pt_deep_program *)overflow)->skeleton->bss->epoch;
+
+    __sync_bool_compare_and_swap(current, epoch, epoch + 1);
+}
+
+static bool run_agent(struct pt_overflow *overflow, int program_fd)
+{
+    struct pt_deep_program *program = (struct pt_deep_program *)overflow;
+
+    if (atomic_exchange(&program->has_agent, true))
+        return false;
+    program->has_agent = !bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.agent_program),
+                                              &(uint32_t){0}, &program_fd, BPF_ANY);
+    return program->has_agent;
+}
+
+static struct pt_error *load(struct pt_deep_program *program)
+{
+    struct overflow_bpf *skeleton = overflow_bpf__open_and_load();
+
+    if (!skeleton)
+        return pt_error_advise(
+            pt_bpf_explain(errno, "deep stacks"),
+            "use Linux 5.17 or later; G_MESSAGES_DEBUG=libbpf prints the kernel's reasons");
+    program->skeleton = skeleton;
+    program->fd = bpf_program__fd(skeleton->progs.on_overflow);
+    program->output_maps[PT_DEEP_STACK_OUTPUT] = bpf_map__fd(skeleton->maps.stack_output);
+    program->output_maps[PT_DEEP_AGENT_OUTPUT] = bpf_map__fd(skeleton->maps.agent_output);
+    program->overflow = (struct pt_overflow){
+        .resend = resend,
+        .agent_output = program->output_maps[PT_DEEP_AGENT_OUTPUT],
+        .run_agent = run_agent,
+    };
+    return NULL;
+}
+
+static void unload(struct pt_deep_program *program)
+{
+    overflow_bpf__destroy(program->skeleton);
+}
+
+void pt_deep_program_set_copy_size(struct pt_deep_program *program, uint32_t size)
+{
+    program->skeleton->bss->copy_size = MIN(size, SURE_COPY);
+}
+
+bool pt_deep_program_route(struct pt_deep_program *program, enum pt_deep_output output,
+                           uint32_t cpu, int fd)
+{
+    int map = program->output_maps[output];
+
+    return !(fd < 0 ? bpf_map_delete_elem(map, &cpu)
+                    : bpf_map_update_elem(map, &cpu, &fd, BPF_ANY));
+}
+#else
+/* The probe always fails in such a build, so there is never a program to act on. */
+static struct pt_error *load(struct pt_deep_program *program)
+{
+    g_assert_not_reached();
+}
+
+static void unload(struct pt_deep_program *program)
+{
+}
+
+void pt_deep_program_set_copy_size(struct pt_deep_program *program, uint32_t size)
+{
+    g_assert_not_reached();
+}
+
+bool pt_deep_program_route(struct pt_deep_program *program, enum pt_deep_output output,
+                           uint32_t cpu, int fd)
+{
+    g_assert_not_reached();
+}
+#endif
+
+void pt_deep_program_init(struct pt_deep_program *program)
+{
+    *program = (struct pt_deep_program){.fd = -1};
+    program->error = pt_bpf_probe() ?: load(program);
+    program->overflow.absence = program->error;
+}
+
+void pt_deep_program_deinit(struct pt_deep_program *program)
+{
+    unload(program);
+    pt_error_destroy(program->error);
+}

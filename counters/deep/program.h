@@ -1,0 +1,29 @@
+/* The BPF program that runs in each overflow: see docs/deep-stacks.md. */
+#pragma once
+
+#include "src/base/overflow.h"
+
+enum pt_deep_output {
+    PT_DEEP_STACK_OUTPUT,
+    PT_DEEP_AGENT_OUTPUT,
+    PT_DEEP_OUTPUTS
+};
+
+struct pt_deep_program {
+    struct pt_overflow overflow; /* with the reason, if the program could not be loaded */
+    struct pt_error *error;
+    struct overflow_bpf *skeleton;
+    int fd; /* for PERF_EVENT_IOC_SET_BPF; or -1 */
+    int output_maps[PT_DEEP_OUTPUTS];
+    _Atomic bool has_agent;
+};
+
+void pt_deep_program_init(struct pt_deep_program *program);
+void pt_deep_program_deinit(struct pt_deep_program *program);
+
+/* The rest need a loaded program. @size is perf_event_attr.sample_stack_user. */
+void pt_deep_program_set_copy_size(struct pt_deep_program *program, uint32_t size);
+
+/* What is written to @output on @cpu goes to the event @fd, or with -1 nowhere. Sets errno. */
+bool pt_deep_program_route(struct pt_deep_program *program, enum pt_deep_output output,
+                           uint32_t cpu, int fd);

@@ -1,0 +1,14 @@
+/* A deep stack travels as the pages that have changed. BPF programs include this too. */
+#pragma once
+
+#include <linux/types.h>
+
+#define PT_STACK_PAGE_SIZE 4096
+#define PT_MAX_STACK_PAGES 2049 /* 8 MiB, wherever in a page it begins */
+
+struct pt_stack_page {
+    __u64 fingerprint; /* of its bytes and its index */
+    __u32 index;       /* 0 is the page that ends at the top of the stack */
+    __u32 readable;    /* or else it was never touched, or is swapped out */
+    __u64 words[PT_STACK_PAGE_SIZE / sizeof(__u64)];
+};

@@ -1,0 +1,14 @@
+/* Our image of one thread's deep stack, kept up to date from the pages that have changed. */
+#pragma once
+
+#include "src/base/event.h"
+
+struct pt_mirror;
+
+/* Makes *mirror if it is NULL. */
+void pt_mirror_update(struct pt_mirror **mirror, const struct pt_stack_page *pages, uint32_t count);
+void pt_mirror_destroy(struct pt_mirror *mirror); /* NULL is fine */
+
+/* Points @sample's stack at the mirror, until the next update. False, and changes nothing, unless
+ * every page is the one that the sample saw. @mirror may be NULL. */
+bool pt_mirror_lend(const struct pt_mirror *mirror, struct pt_sample_event *sample);
