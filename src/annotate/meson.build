@@ -8,7 +8,6 @@ annotate = declare_dependency(
       'disassembly.c',
       'source_file.c',
       'source_lines.c',
-      'x86_length.c',
     ),
     dependencies: annotate_needs,
   ),

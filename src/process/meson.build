@@ -34,6 +34,7 @@ process = declare_dependency(
       'symbol_table.c',
       'symbolizer.c',
       'unwind_entries.c',
+      'x86_length.c',
     ),
     c_args: debuginfod_args,
     dependencies: process_needs,

@@ -1,4 +1,4 @@
-#include "src/annotate/x86_length.h"
+#include "src/process/x86_length.h"
 
 #include <stdbool.h>
 #include <string.h>
