@@ -1,19 +1,13 @@
 /* Chooses the level, and hands each of the host's calls to the parts that need it. */
 #include "agents/pthread/agent.h"
 
-#include <glib.h>
-#include <stdatomic.h>
+#include <unistd.h>
 
 #include "agents/pthread/levels.h"
+#include "agents/pthread/polling.h"
+#include "agents/pthread/runtimes.h"
+#include "agents/pthread/states.h"
 #include "src/base/clock.h"
-
-struct pt_pthread {
-    struct pt_agent_host *host;
-    const struct pt_pthread_level *level; /* NULL at level 1 */
-    void *level_self;
-    atomic_bool fell_back;
-    bool level_has_off_cpu;
-};
 
 #define HAS_HOOK(core, hook) ((core)->level && (core)->level->hooks.hook)
 
@@ -25,21 +19,12 @@ struct pt_pthread {
 
 void **pt_pthread_thread_slot(const struct pt_agent_thread *thread)
 {
-    return (void **)&thread->data;
+    return &((struct pt_pthread_thread *)thread->data)->slot;
 }
 
 void **pt_pthread_process_slot(const struct pt_agent_process *process)
 {
-    return (void **)&process->data;
-}
-
-void pt_pthread_begin_wait(struct pt_pthread *core, struct pt_agent_thread *thread,
-                           const struct pt_wait *wait, uint64_t time)
-{
-}
-
-void pt_pthread_end_wait(struct pt_pthread *core, struct pt_agent_thread *thread, uint64_t time)
-{
+    return &((struct pt_pthread_process *)process->data)->slot;
 }
 
 void pt_pthread_take_off_cpu(struct pt_pthread *core)
@@ -47,12 +32,17 @@ void pt_pthread_take_off_cpu(struct pt_pthread *core)
     core->level_has_off_cpu = true;
 }
 
-static void announce_level(struct pt_pthread *core, int number, const char *summary)
+static void announce_level(struct pt_pthread *core)
 {
-    g_autofree char *text = g_strdup_printf("waiting is measured at level %d: %s", number, summary);
+    const struct pt_pthread_level *level = core->fell_back ? NULL : core->level;
+    int number = level ? level->number : 1;
     g_autofree char *digit = g_strdup_printf("%d", number);
+    g_autofree char *text = g_strdup_printf("waiting is measured at level %d: %s", number,
+                                            level ? level->summary : "idleness, but no locks");
+    const char *remedy = geteuid() ? "for locks, run as root, or launch with --agent pthread"
+                                   : "for locks, launch with --agent pthread";
 
-    core->host->note(core->host, false, text, NULL);
+    core->host->note(core->host, false, text, level ? NULL : remedy);
     core->host->set_fact(core->host, "waiting-level", digit);
 }
 
@@ -60,8 +50,10 @@ void pt_pthread_fall_back(struct pt_pthread *core, const char *cause, const char
 {
     g_autofree char *text = g_strdup_printf("locks are no longer followed: %s", cause);
 
-    if (!atomic_exchange(&core->fell_back, true))
-        core->host->note(core->host, true, text, remedy);
+    if (atomic_exchange(&core->fell_back, true))
+        return;
+    core->host->note(core->host, true, text, remedy);
+    announce_level(core);
 }
 
 static void *start(struct pt_agent_host *host)
@@ -71,14 +63,16 @@ static void *start(struct pt_agent_host *host)
 
     struct pt_pthread *core = g_new0(struct pt_pthread, 1);
     core->host = host;
-    for (const struct pt_pthread_level *const *level = pt_pthread_levels; *level; level++) {
-        core->level_self = (*level)->start(core, host);
-        if (core->level_self) {
-            core->level = *level;
-            announce_level(core, core->level->number, core->level->summary);
-            break;
-        }
+    core->idleness = host->add_metric(host, "idleness", PT_AGENT_NANOSECONDS);
+    core->off_cpu = host->add_metric(host, "off-cpu", PT_AGENT_NANOSECONDS);
+    core->runtimes = pt_runtimes_create(host);
+    core->cores.cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
+    host->follow_switches(host);
+    for (size_t i = 0; !core->level && pt_pthread_levels[i]; i++) {
+        core->level_self = pt_pthread_levels[i]->start(core, host);
+        core->level = core->level_self ? pt_pthread_levels[i] : NULL;
     }
+    announce_level(core);
     return core;
 }
 
@@ -88,6 +82,7 @@ static void finish(void *self)
 
     if (HAS_HOOK(core, finish))
         core->level->hooks.finish(core->level_self);
+    pt_runtimes_destroy(core->runtimes);
     g_free(core);
 }
 
@@ -95,6 +90,7 @@ static void process_start(void *self, struct pt_agent_process *process, uint64_t
 {
     struct pt_pthread *core = self;
 
+    pt_states_add_process(core, process);
     PASS_ON(core, process_start, process, time);
 }
 
@@ -102,6 +98,8 @@ static void process_exec(void *self, struct pt_agent_process *process, uint64_t 
 {
     struct pt_pthread *core = self;
 
+    pt_cores_advance(&core->cores, time);
+    pt_states_exec(core, process->data);
     PASS_ON(core, process_exec, process, time);
 }
 
@@ -111,20 +109,35 @@ static void process_end(void *self, struct pt_agent_process *process)
 
     if (HAS_HOOK(core, process_end) && (!core->fell_back || *pt_pthread_process_slot(process)))
         core->level->hooks.process_end(core->level_self, process);
+    pt_states_remove_process(core, process->data);
 }
 
 static void thread_start(void *self, struct pt_agent_thread *thread, uint64_t time)
 {
     struct pt_pthread *core = self;
 
+    pt_cores_advance(&core->cores, time);
+    /* Those that were found in /proc come without a time. */
+    pt_states_add_thread(core, thread, time != 0);
+    pt_polling_recount(core, thread->process->data);
     PASS_ON(core, thread_start, thread, time);
 }
 
 static void thread_event(void *self, struct pt_agent_thread *thread,
                          enum pt_agent_thread_event event, uint64_t time)
 {
+    static const enum pt_whereabouts after[] = {[PT_AGENT_SWITCHED_IN] = PT_ON_CPU,
+                                                [PT_AGENT_PREEMPTED] = PT_READY,
+                                                [PT_AGENT_BLOCKED] = PT_BLOCKED,
+                                                [PT_AGENT_EXITED] = PT_GONE};
     struct pt_pthread *core = self;
 
+    pt_cores_advance(&core->cores, time);
+    if (thread->data && event < G_N_ELEMENTS(after)) {
+        pt_states_move(core, thread->data, after[event]);
+        if (event == PT_AGENT_BLOCKED)
+            pt_polling_ask(core, thread->data);
+    }
     PASS_ON(core, thread_event, thread, event, time);
 }
 
@@ -134,6 +147,7 @@ static void thread_end(void *self, struct pt_agent_thread *thread)
 
     if (HAS_HOOK(core, thread_end) && (!core->fell_back || *pt_pthread_thread_slot(thread)))
         core->level->hooks.thread_end(core->level_self, thread);
+    pt_states_remove_thread(core, thread->data);
 }
 
 static void module(void *self, struct pt_agent_process *process,
@@ -141,6 +155,7 @@ static void module(void *self, struct pt_agent_process *process,
 {
     struct pt_pthread *core = self;
 
+    pt_runtimes_add_module(core->runtimes, process->data, mapped);
     PASS_ON(core, module, process, mapped, time);
 }
 
@@ -148,6 +163,7 @@ static void lost(void *self, uint64_t time)
 {
     struct pt_pthread *core = self;
 
+    pt_polling_distrust(core);
     PASS_ON(core, lost, time);
 }
 
@@ -162,13 +178,32 @@ static void after_batch(void *self, uint64_t time)
 {
     struct pt_pthread *core = self;
 
+    pt_cores_advance(&core->cores, time);
+    pt_polling_round(core);
+    pt_states_book(core);
+    if (core->has_sampled && !core->knows_run_time && core->thread_count > 1)
+        core->host->note(core->host, false,
+                         "idleness is charged to no code, since no event measures time",
+                         "add -e cpu-clock or -e cycles");
     PASS_ON(core, after_batch, time);
+}
+
+static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
+{
+    pt_runtimes_see_frame(((struct pt_pthread *)self)->runtimes, walk);
+    return PT_AGENT_DECLINED;
 }
 
 static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *taken)
 {
     struct pt_pthread *core = self;
 
+    pt_cores_advance(&core->cores, taken->time);
+    core->has_sampled = true;
+    core->knows_run_time |= taken->run_time != 0;
+    if (thread->data)
+        pt_states_take_sample(core, thread->data, taken,
+                              pt_runtimes_is_spinning(core->runtimes, thread->data, taken));
     PASS_ON(core, sample, thread, taken);
 }
 
@@ -204,6 +239,7 @@ const struct pt_agent pt_pthread_agent = {
     .lost = lost,
     .before_batch = before_batch,
     .after_batch = after_batch,
+    .step = step,
     .sample = sample,
     .listen = listen_to_level,
     .message = message,

@@ -3,7 +3,16 @@ pthread_sources = files('levels.c')
 pthread_needs = [base]
 pthread_flags = []
 
-pthread_core = files('agent.c')
+pthread_core = files(
+  'agent.c',
+  'blocked_call.c',
+  'cores.c',
+  'polling.c',
+  'runtimes.c',
+  'spin_loop.c',
+  'states.c',
+  'usable_cpus.c',
+)
 
 built_in_agents += declare_dependency(
   link_with: static_library(

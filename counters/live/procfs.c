@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "src/base/wait_channel.h"
 
 #define TASK_FLAG_EXITING 0x4
 
@@ -85,20 +86,10 @@ bool pt_procfs_thread_time(uint32_t pid, uint32_t tid, uint64_t *time)
 
 static enum pt_thread_state sleeping_state(uint32_t pid, uint32_t tid)
 {
-    static const char *const io_words[] = {"poll", "select", "pipe",  "sock",  "sk_",
-                                           "unix", "inet",   "tty",   "woken", "io_",
-                                           "read", "write",  "packet"};
     char place[128];
 
     read_start(pid, tid, "wchan", place, sizeof place);
-    if (strstr(place, "futex"))
-        return PT_THREAD_WAITING;
-    if (strstr(place, "thread"))
-        return PT_THREAD_SLEEPING;
-    for (size_t i = 0; i < G_N_ELEMENTS(io_words); i++)
-        if (strstr(place, io_words[i]))
-            return PT_THREAD_IN_IO;
-    return PT_THREAD_SLEEPING;
+    return pt_wait_channel_state(place);
 }
 
 enum pt_thread_state pt_procfs_thread_state(uint32_t pid, uint32_t tid, char letter)

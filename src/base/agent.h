@@ -75,7 +75,8 @@ enum pt_agent_thread_state {
     PT_AGENT_RUNNING, /* on a CPU, or ready for one */
     PT_AGENT_SLEEPING,
     PT_AGENT_IN_IO,
-    PT_AGENT_WAITING, /* for another thread */
+    PT_AGENT_WAITING,  /* for another thread */
+    PT_AGENT_SPINNING, /* likewise, but on a CPU */
 };
 
 enum pt_agent_thread_event {

@@ -281,7 +281,10 @@ void pt_accounts_book_state(struct pt_accounts *accounts, struct pt_task *task,
                             .context = state};
 
     task->state_from_agent = true;
-    pt_task_set_state(accounts->tasks, task, state);
+    /* To an agent, a stopped thread is one more that sleeps. */
+    if (task->state != PT_THREAD_STOPPED || state == PT_THREAD_RUNNING ||
+        state == PT_THREAD_SPINNING)
+        pt_task_set_state(accounts->tasks, task, state);
     pt_profile_lock(accounts->profile);
     if (time && length)
         pt_profile_append(accounts->profile, PT_LOG_READINGS, &row);

@@ -14,6 +14,7 @@ static const struct {
     [PT_THREAD_WAITING] = {"waiting", PT_ROLE_WARM},
     [PT_THREAD_STOPPED] = {"stopped", PT_ROLE_ALARM},
     [PT_THREAD_EXITED] = {"exited", PT_ROLE_FAINT},
+    [PT_THREAD_SPINNING] = {"spins", PT_ROLE_HOT},
 };
 
 static const struct pt_thread_usage *usage_of(const struct pt_page *page,

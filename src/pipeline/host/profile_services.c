@@ -148,7 +148,8 @@ static void book_state(struct pt_agent_host *services, struct pt_agent_thread *t
     static const enum pt_thread_state states[] = {[PT_AGENT_RUNNING] = PT_THREAD_RUNNING,
                                                   [PT_AGENT_SLEEPING] = PT_THREAD_SLEEPING,
                                                   [PT_AGENT_IN_IO] = PT_THREAD_IN_IO,
-                                                  [PT_AGENT_WAITING] = PT_THREAD_WAITING};
+                                                  [PT_AGENT_WAITING] = PT_THREAD_WAITING,
+                                                  [PT_AGENT_SPINNING] = PT_THREAD_SPINNING};
 
     if (state < G_N_ELEMENTS(states)) {
         pt_accounts_book_state(pt_parts_of(services)->accounts, pt_task_of(thread), states[state],

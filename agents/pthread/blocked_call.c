@@ -1,0 +1,45 @@
+#include "agents/pthread/blocked_call.h"
+
+#include <glib.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+bool pt_blocked_call_parse(const char *text, struct pt_blocked_call *call)
+{
+    uint64_t words[G_N_ELEMENTS(call->arguments) + 2];
+    size_t count = 0;
+    char *end;
+
+    *call = (struct pt_blocked_call){.number = strtol(text, &end, 10)};
+    while (end != text && *end == ' ' && count < G_N_ELEMENTS(words)) {
+        text = end;
+        words[count] = strtoull(text, &end, 16);
+        count += end != text;
+    }
+    if (count != (call->number < 0 ? 2 : G_N_ELEMENTS(words)))
+        return false;
+    memcpy(call->arguments, words, (count - 2) * sizeof(*words));
+    call->sp = words[count - 2];
+    call->pc = words[count - 1];
+    return true;
+}
+
+/* The kernel clears a thread's id when it exits, and wakes it as a shared futex. So a join is a
+ * wait without FUTEX_PRIVATE_FLAG for a word that holds a sibling's id. */
+bool pt_blocked_call_is_join(const struct pt_blocked_call *call, uint32_t pid)
+{
+    uint32_t operation = (uint32_t)call->arguments[1], expected = (uint32_t)call->arguments[2];
+    uint32_t command = operation & ~FUTEX_CLOCK_REALTIME;
+    char path[64];
+
+    if (call->number != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET))
+        return false;
+    /* In another PID namespace the id is none of ours, but the call has a shape of its own. */
+    if (operation == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) && !call->arguments[3] &&
+        expected > 1 && expected <= FUTEX_TID_MASK)
+        return true;
+    g_snprintf(path, sizeof(path), "/proc/%u/task/%u", pid, expected);
+    return access(path, F_OK) == 0;
+}

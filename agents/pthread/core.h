@@ -1,0 +1,79 @@
+/* What the files of the agent's core share. Levels see only level.h. */
+#pragma once
+
+#include <glib.h>
+#include <stdatomic.h>
+
+#include "agents/pthread/cores.h"
+#include "agents/pthread/level.h"
+
+#define PT_AGENT_STATES (PT_AGENT_SPINNING + 1)
+
+enum pt_whereabouts {
+    PT_UNSEEN, /* it was there before us, and nothing has told what it does */
+    PT_ON_CPU,
+    PT_READY,
+    PT_BLOCKED,
+    PT_GONE,
+};
+
+struct pt_pthread_process {
+    struct pt_agent_process *shown;
+    void *slot;
+    GList link;
+    GQueue threads; /* that have not exited */
+    struct pt_crew crew;
+    uint64_t cpus_due; /* when to count its CPUs again */
+    bool has_libc;
+    bool has_libomp;
+    bool hides_calls; /* we may not read which system call a thread is in */
+};
+
+struct pt_pthread_thread {
+    struct pt_agent_thread *shown;
+    struct pt_pthread_process *process;
+    void *slot;
+    GList link;
+
+    enum pt_whereabouts where;
+    enum pt_crew_role role;
+    uint64_t heard_at;   /* its latest switch or sample */
+    uint64_t settled_at; /* its time is in the sums below up to here */
+    uint64_t effort;     /* recent CPU time, which drains while it is blocked */
+    bool has_worked;
+    bool seen_spinning;  /* by its latest sample */
+    struct pt_wait told; /* by a level */
+
+    enum pt_wait_reason polled; /* when it was last found blocked */
+    uint64_t polled_at;
+    bool found_blocked; /* by the latest poll */
+    bool poll_pending;  /* the events have yet to reach that poll */
+
+    uint64_t booked_at;
+    uint64_t spent[PT_AGENT_STATES];
+    GArray *off_cpu; /* sums by stack; NULL until there is one */
+};
+
+struct pt_pthread {
+    struct pt_agent_host *host;
+    const struct pt_pthread_level *level; /* NULL at level 1 */
+    void *level_self;
+    atomic_bool fell_back;
+    bool level_has_off_cpu;
+
+    pt_agent_metric_id idleness;
+    pt_agent_metric_id off_cpu;
+    struct pt_runtimes *runtimes;
+    struct pt_cores cores; /* also holds the time that the events have reached */
+    GQueue processes;
+    uint32_t thread_count;
+    uint64_t next_booking;
+    bool knows_run_time; /* some sample stood for CPU time */
+    bool has_sampled;
+
+    uint64_t next_round; /* these four pace the polls */
+    uint64_t poll_pause;
+    uint32_t round_polls;
+    bool has_unseen;
+    double told_cpus;
+};

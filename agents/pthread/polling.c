@@ -1,0 +1,235 @@
+#include "agents/pthread/polling.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agents/pthread/runtimes.h"
+#include "agents/pthread/states.h"
+#include "agents/pthread/usable_cpus.h"
+#include "src/base/clock.h"
+#include "src/base/wait_channel.h"
+
+#define ROUND_INTERVAL (40 * PT_MILLISECOND)
+#define PAUSE_PER_BUSY_THREAD (4 * PT_MILLISECOND) /* keeps to about 250 polls a second */
+#define MOST_POLLS_ON_BLOCKING 128                 /* in a round */
+#define LONGEST_SILENCE (200 * PT_MILLISECOND)     /* of a thread that is believed to run */
+#define RECOUNT_INTERVAL PT_SECOND
+
+/* Leaves "" and errno if it cannot be read. */
+static bool read_task_file(const struct pt_pthread_thread *thread, const char *name, char *text,
+                           size_t size)
+{
+    g_snprintf(text, size, "/proc/%u/task/%u/%s", thread->shown->process->pid, thread->shown->tid,
+               name);
+
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    int failure = errno;
+
+    if (fd >= 0)
+        close(fd);
+    text[MAX(length, 0)] = '\0';
+    errno = failure;
+    return length >= 0;
+}
+
+static bool read_call(const struct pt_pthread_thread *thread, struct pt_blocked_call *call)
+{
+    char text[256];
+
+    if (thread->process->hides_calls)
+        return false;
+    /* An exiting thread's files belong to root, which gives EACCES and proves nothing. */
+    if (!read_task_file(thread, "syscall", text, sizeof(text)) && errno == EPERM)
+        thread->process->hides_calls = true;
+    return pt_blocked_call_parse(text, call);
+}
+
+static enum pt_wait_reason reason_for_call(struct pt_pthread *core,
+                                           const struct pt_pthread_process *process,
+                                           const struct pt_blocked_call *call)
+{
+    if (pt_runtimes_at_barrier(core->runtimes, process, call))
+        return PT_WAIT_BARRIER;
+    return pt_blocked_call_is_join(call, process->shown->pid) ? PT_WAIT_JOIN : PT_WAIT_FUTEX;
+}
+
+static enum pt_wait_reason reason_for_futex(struct pt_pthread *core,
+                                            const struct pt_pthread_thread *thread)
+{
+    struct pt_blocked_call call;
+
+    if (read_call(thread, &call))
+        return reason_for_call(core, thread->process, &call);
+    if (!thread->process->hides_calls)
+        return PT_WAIT_UNKNOWN; /* it has woken meanwhile */
+    core->host->note(core->host, false,
+                     "joins and barriers look like any other wait, without the right to trace",
+                     "launch the program from prof-top, or run as root");
+    return PT_WAIT_FUTEX;
+}
+
+/* PT_WAIT_UNKNOWN unless it is blocked now. */
+static enum pt_wait_reason find_reason(struct pt_pthread *core,
+                                       const struct pt_pthread_thread *thread)
+{
+    struct pt_blocked_call call;
+    char place[128];
+
+    if (!read_task_file(thread, "wchan", place, sizeof(place)))
+        return PT_WAIT_UNKNOWN;
+    /* That is what a running thread gives, and on some kernels every thread. */
+    if (!*place || g_str_equal(place, "0")) {
+        if (!read_call(thread, &call))
+            return PT_WAIT_UNKNOWN;
+        return call.number == SYS_futex ? reason_for_call(core, thread->process, &call)
+                                        : PT_WAIT_SLEEP;
+    }
+    switch (pt_wait_channel_state(place)) {
+    case PT_THREAD_WAITING:
+        return reason_for_futex(core, thread);
+    case PT_THREAD_IN_IO:
+        return PT_WAIT_IO;
+    default:
+        return PT_WAIT_SLEEP;
+    }
+}
+
+static void poll_thread(struct pt_pthread *core, struct pt_pthread_thread *thread, uint64_t now)
+{
+    enum pt_wait_reason reason = find_reason(core, thread);
+
+    thread->polled_at = now;
+    thread->found_blocked = reason != PT_WAIT_UNKNOWN;
+    thread->poll_pending = true;
+    if (reason)
+        pt_states_set_polled(core, thread, reason);
+}
+
+static bool may_poll(const struct pt_pthread *core, const struct pt_pthread_thread *thread)
+{
+    return core->cores.time >= thread->polled_at + core->poll_pause;
+}
+
+void pt_polling_ask(struct pt_pthread *core, struct pt_pthread_thread *thread)
+{
+    if (thread->told.reason || thread->where == PT_GONE || !may_poll(core, thread) ||
+        core->round_polls >= MOST_POLLS_ON_BLOCKING)
+        return;
+    core->round_polls++;
+    poll_thread(core, thread, pt_now());
+}
+
+/* Once the events have passed a poll with no word of the thread, the poll is the better witness.
+ * No record tells of a wake-up, and others may have been lost. */
+static void heed_poll(struct pt_pthread *core, struct pt_pthread_thread *thread)
+{
+    if (!thread->poll_pending || core->cores.time < thread->polled_at)
+        return;
+    thread->poll_pending = false;
+    if (thread->heard_at < thread->polled_at &&
+        thread->found_blocked != (thread->where == PT_BLOCKED) &&
+        (thread->found_blocked || !thread->process->hides_calls))
+        pt_states_move(core, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
+}
+
+static bool is_in_doubt(const struct pt_pthread *core, const struct pt_pthread_thread *thread)
+{
+    if (thread->where == PT_BLOCKED)
+        return thread->polled_at <= thread->heard_at;
+    return core->cores.time > MAX(thread->heard_at, thread->polled_at) + LONGEST_SILENCE;
+}
+
+static void visit(struct pt_pthread *core, struct pt_pthread_thread *thread)
+{
+    heed_poll(core, thread);
+    if (thread->where == PT_UNSEEN) {
+        poll_thread(core, thread, pt_now());
+        pt_states_move(core, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
+    } else if (is_in_doubt(core, thread) && may_poll(core, thread)) {
+        poll_thread(core, thread, pt_now());
+    }
+}
+
+static void count_cpus(struct pt_pthread *core, struct pt_pthread_process *process)
+{
+    g_autoptr(GArray) tids = g_array_new(false, false, sizeof(uint32_t));
+
+    for (GList *link = process->threads.head; link; link = link->next)
+        g_array_append_val(tids, ((struct pt_pthread_thread *)link->data)->shown->tid);
+
+    double cpus = pt_usable_cpus(process->shown->pid, (const uint32_t *)tids->data, tids->len);
+    if (cpus > 0)
+        pt_crew_set_cpus(&core->cores, &process->crew, cpus);
+    process->cpus_due = core->cores.time + RECOUNT_INTERVAL;
+}
+
+void pt_polling_recount(struct pt_pthread *core, struct pt_pthread_process *process)
+{
+    if (process->threads.length == 2 && !process->cpus_due)
+        count_cpus(core, process);
+    if (process->cpus_due)
+        process->cpus_due = MIN(process->cpus_due, core->cores.time + ROUND_INTERVAL);
+}
+
+static void tell_cpus(struct pt_pthread *core, double cpus)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+    if (cpus > 0 && cpus != core->told_cpus) {
+        core->told_cpus = cpus;
+        core->host->set_fact(core->host, "usable-cpus",
+                             g_ascii_formatd(text, sizeof(text), "%g", cpus));
+    }
+}
+
+/* A lone thread can leave only one core idle, so its CPUs matter only for the fact. */
+static bool needs_count(const struct pt_pthread *core, const struct pt_pthread_process *process)
+{
+    return (process->threads.length > 1 || &process->link == core->processes.head) &&
+           core->cores.time >= process->cpus_due;
+}
+
+void pt_polling_round(struct pt_pthread *core)
+{
+    uint64_t busy = 0, previous = core->next_round - MIN(core->next_round, ROUND_INTERVAL);
+    double most_cpus = 0;
+
+    if (!core->cores.time || (core->cores.time < core->next_round && !core->has_unseen))
+        return;
+    for (GList *item = core->processes.head; item; item = item->next) {
+        struct pt_pthread_process *process = item->data;
+
+        if (needs_count(core, process))
+            count_cpus(core, process);
+        if (process->cpus_due)
+            most_cpus = MAX(most_cpus, process->crew.cpus);
+        for (GList *link = process->threads.head; link; link = link->next) {
+            struct pt_pthread_thread *thread = link->data;
+
+            busy += thread->heard_at > previous;
+            visit(core, thread);
+        }
+    }
+    tell_cpus(core, most_cpus);
+    core->next_round = core->cores.time + ROUND_INTERVAL;
+    core->poll_pause = busy * PAUSE_PER_BUSY_THREAD;
+    core->round_polls = 0;
+    core->has_unseen = false;
+}
+
+void pt_polling_distrust(struct pt_pthread *core)
+{
+    for (GList *item = core->processes.head; item; item = item->next) {
+        const struct pt_pthread_process *process = item->data;
+
+        for (GList *link = process->threads.head; link; link = link->next) {
+            struct pt_pthread_thread *thread = link->data;
+
+            if (!thread->poll_pending)
+                thread->polled_at = MIN(thread->polled_at, thread->heard_at);
+        }
+    }
+}
