@@ -214,6 +214,8 @@ struct pt_agent_host {
     void (*push_native)(struct pt_agent_host *host, bool glue);
     /* Reads the copy of the stack that was taken with the sample. */
     bool (*read_stack)(struct pt_agent_host *host, uint64_t address, uint64_t *word);
+    /* A register of the current frame, indexed as in <asm/perf_regs.h>. False if it is unknown. */
+    bool (*read_register)(struct pt_agent_host *host, unsigned index, uint64_t *value);
     /* These two move the walk, and update the struct that step() was given. */
     enum pt_agent_step (*step_native)(struct pt_agent_host *host);
     void (*move_walk)(struct pt_agent_host *host, uint64_t return_address, uint64_t sp,

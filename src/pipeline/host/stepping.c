@@ -1,6 +1,8 @@
 /* Lets agents step through the frames that they have claimed. */
 #include "src/pipeline/host/guest.h"
 
+#include "src/unwind/arch.h"
+
 static void show_cursor(struct pt_guest_walk *stepping)
 {
     const struct pt_cursor *cursor = &stepping->walk->cursor;
@@ -40,6 +42,12 @@ static bool read_stack(struct pt_agent_host *services, uint64_t address, uint64_
     return pt_cursor_read(&pt_guest_of(services)->stepping.walk->cursor, address, word);
 }
 
+static bool read_register(struct pt_agent_host *services, unsigned index, uint64_t *value)
+{
+    return index < PT_MAX_REGISTERS &&
+           pt_register_get(&pt_guest_of(services)->stepping.walk->cursor, index, value);
+}
+
 static enum pt_agent_step step_native(struct pt_agent_host *services)
 {
     struct pt_guest_walk *stepping = &pt_guest_of(services)->stepping;
@@ -67,6 +75,7 @@ void pt_offer_walk_services(struct pt_agent_host *services)
     services->push_frame = push_frame;
     services->push_native = push_native;
     services->read_stack = read_stack;
+    services->read_register = read_register;
     services->step_native = step_native;
     services->move_walk = move_walk;
 }
