@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "src/base/int_map.h"
+#include "src/profile/bounds.h"
 #include "src/profile/formula.h"
 #include "src/profile/log.h"
 #include "src/profile/query.h"
@@ -14,12 +15,22 @@ struct pt_profile_table {
     struct pt_int_map ids; /* a key to its row's id plus one */
 };
 
+/* Lists of ids. */
+struct pt_ended_rows {
+    GArray *threads; /* released, the oldest first */
+    GArray *processes;
+    GArray *spare_threads; /* that nothing refers to any more */
+    GArray *spare_processes;
+    uint32_t remainder; /* the thread that has the samples of shed ones; or PT_NONE */
+};
+
 struct pt_profile {
     pthread_mutex_t lock;
     struct pt_profile_table tables[PT_TABLES];
     uint64_t revision;
     GHashTable *strings;
     GStringChunk *string_memory;
+    size_t string_bytes;
 
     GArray *pending_frames;         /* of struct pt_frame: each image's "module+?" */
     GByteArray *truncated_contexts; /* 1 for each context below [truncated] */
@@ -29,6 +40,12 @@ struct pt_profile {
     struct pt_row_log logs[PT_LOGS];
     uint64_t start;
     uint64_t end;
+
+    bool bounded;
+    struct pt_bounds bounds;
+    struct pt_ended_rows ended;
+    uint32_t overflow_location; /* these two are 0 until they are needed */
+    uint32_t folded_location;
 };
 
 #define PT_ROW(profile, table, type, id) (&g_array_index((profile)->tables[table].rows, type, id))
@@ -46,3 +63,25 @@ void pt_table_mark_changed(struct pt_profile *profile, enum pt_table table, uint
 
 void pt_stacks_init(struct pt_profile *profile);
 void pt_stacks_deinit(struct pt_profile *profile);
+void pt_stacks_clear_contexts(struct pt_profile *profile); /* but for the two fixed ones */
+
+/* Merges the rows that pt_profile_fold has merged once more, after they were rewritten. Those with
+ * one hash become one. */
+void pt_profile_merge_again(struct pt_profile *profile, enum pt_log log);
+uint64_t pt_profile_merge_hash(const struct pt_profile *profile, enum pt_log log,
+                               const struct pt_sample *row);
+
+#define PT_TOO_MANY "[too many]"
+
+bool pt_bounds_table_is_full(const struct pt_profile *profile, enum pt_table table);
+uint32_t pt_bounds_overflow(struct pt_profile *profile, enum pt_table table); /* its stand-in row */
+/* These two intern whatever the bounds say. */
+uint32_t pt_bounds_note(struct pt_profile *profile, const char *text);
+uint32_t pt_bounds_marker(struct pt_profile *profile, const char *name);
+
+void pt_ended_rows_init(struct pt_ended_rows *ended);
+void pt_ended_rows_deinit(struct pt_ended_rows *ended);
+uint32_t pt_ended_rows_reuse(GArray *spare, uint32_t id); /* a spare id in place of PT_NONE */
+
+void pt_shed_threads(struct pt_profile *profile);
+struct pt_renumbering *pt_shed_contexts(struct pt_profile *profile);

@@ -97,6 +97,22 @@ struct pt_sample pt_log_block_row(const struct pt_log_block *block, uint32_t ind
     };
 }
 
+void pt_row_log_rewrite(struct pt_row_log *log,
+                        void (*change)(void *user, uint32_t *thread, uint32_t *context), void *user)
+{
+    for (uint32_t i = 0; i < log->folded->len; i++) {
+        struct pt_sample *row = &g_array_index(log->folded, struct pt_sample, i);
+
+        change(user, &row->thread, &row->context);
+    }
+    for (uint32_t i = 0; i < log->blocks->len; i++) {
+        struct pt_log_block *block = log->blocks->pdata[i];
+
+        for (uint32_t index = 0; index < block->count; index++)
+            change(user, &block->thread[index], &block->context[index]);
+    }
+}
+
 uint64_t pt_profile_log_position(const struct pt_profile *profile, enum pt_log log)
 {
     return profile->logs[log].position;

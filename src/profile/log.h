@@ -28,9 +28,15 @@ struct pt_row_log {
     GArray *folded;    /* of struct pt_sample: what the oldest blocks were merged into */
     GPtrArray *blocks; /* of struct pt_log_block */
     uint64_t position;
+    uint64_t boundary; /* a time that no merged row spans */
 };
 
 void pt_row_log_init(struct pt_row_log *log);
 void pt_row_log_deinit(struct pt_row_log *log);
 
 struct pt_sample pt_log_block_row(const struct pt_log_block *block, uint32_t index);
+
+/* Lets @change give each row another thread or context. */
+void pt_row_log_rewrite(struct pt_row_log *log,
+                        void (*change)(void *user, uint32_t *thread, uint32_t *context),
+                        void *user);

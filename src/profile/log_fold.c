@@ -80,22 +80,30 @@ static uint32_t count_old_blocks(const struct pt_row_log *log, uint64_t keep_tim
     return count;
 }
 
-void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_time,
-                     uint64_t keep_position, uint64_t boundary)
+static struct folder folder_for(const struct pt_profile *profile, enum pt_log log)
 {
-    struct pt_row_log *rows = &profile->logs[log];
-    uint32_t old_blocks = count_old_blocks(rows, keep_time, keep_position);
+    struct folder folder = {.stretch = PT_SECOND, .boundary = profile->logs[log].boundary};
 
-    /* Each merge goes over the earlier merged rows again, so it waits for as many new ones. */
-    if (old_blocks < MAX(FOLD_BLOCKS, rows->folded->len / PT_BLOCK_ROWS))
-        return;
-
-    struct folder folder = {.rows = g_array_new(false, false, sizeof(struct pt_sample)),
-                            .stretch = PT_SECOND,
-                            .boundary = boundary};
     while (folder.stretch < (profile->end - profile->start) / STRETCHES)
         folder.stretch *= 2;
+    return folder;
+}
 
+uint64_t pt_profile_merge_hash(const struct pt_profile *profile, enum pt_log log,
+                               const struct pt_sample *row)
+{
+    struct folder folder = folder_for(profile, log);
+    struct key key = key_of(&folder, row);
+
+    return XXH3_64bits(&key, sizeof(key));
+}
+
+static void merge_oldest(struct pt_profile *profile, enum pt_log log, uint32_t old_blocks)
+{
+    struct pt_row_log *rows = &profile->logs[log];
+    struct folder folder = folder_for(profile, log);
+
+    folder.rows = g_array_new(false, false, sizeof(struct pt_sample));
     for (uint32_t i = 0; i < rows->folded->len; i++)
         add_row(&folder, g_array_index(rows->folded, struct pt_sample, i));
     for (uint32_t i = 0; i < old_blocks; i++) {
@@ -108,4 +116,21 @@ void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_
     g_array_unref(rows->folded);
     rows->folded = folder.rows;
     pt_int_map_clear(&folder.indices);
+}
+
+void pt_profile_merge_again(struct pt_profile *profile, enum pt_log log)
+{
+    merge_oldest(profile, log, 0);
+}
+
+void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_time,
+                     uint64_t keep_position, uint64_t boundary)
+{
+    struct pt_row_log *rows = &profile->logs[log];
+    uint32_t old_blocks = count_old_blocks(rows, keep_time, keep_position);
+
+    rows->boundary = boundary;
+    /* Each merge goes over the earlier merged rows again, so it waits for as many new ones. */
+    if (old_blocks >= MAX(FOLD_BLOCKS, rows->folded->len / PT_BLOCK_ROWS))
+        merge_oldest(profile, log, old_blocks);
 }

@@ -3,6 +3,7 @@ profile = declare_dependency(
   link_with: static_library(
     'profile',
     files(
+      'bounds.c',
       'formula.c',
       'log.c',
       'log_fold.c',
@@ -10,6 +11,8 @@ profile = declare_dependency(
       'profile.c',
       'query.c',
       'rows.c',
+      'shed_contexts.c',
+      'shed_threads.c',
       'stacks.c',
       'summary.c',
       'tree.c',

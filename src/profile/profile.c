@@ -5,6 +5,8 @@
 
 #include "src/base/text.h"
 
+#define STRING_OVERHEAD 32 /* its share of the table of strings */
+
 static const size_t row_sizes[PT_TABLES] = {
     [PT_TABLE_METRICS] = sizeof(struct pt_metric),
     [PT_TABLE_PROCESSES] = sizeof(struct pt_process),
@@ -33,6 +35,7 @@ struct pt_profile *pt_profile_create(void)
     profile->string_memory = g_string_chunk_new(1 << 16);
     profile->samples_metric = PT_NONE;
     profile->start = PT_TIME_END;
+    pt_ended_rows_init(&profile->ended);
     pt_stacks_init(profile);
     pt_profile_intern_datum(profile, &(struct pt_datum){0});
     return profile;
@@ -43,6 +46,7 @@ void pt_profile_destroy(struct pt_profile *profile)
     if (!profile)
         return;
     pt_stacks_deinit(profile);
+    pt_ended_rows_deinit(&profile->ended);
     for (int table = 0; table < PT_TABLES; table++) {
         g_array_unref(profile->tables[table].rows);
         g_array_unref(profile->tables[table].revisions);
@@ -79,7 +83,12 @@ const char *pt_profile_string(struct pt_profile *profile, const char *text)
 
     g_autofree char *printable = pt_text_printable(text);
     known = g_hash_table_lookup(profile->strings, printable);
+    if (!known && profile->bounded && profile->string_bytes > profile->bounds.text_bytes) {
+        pt_bounds_overflow(profile, PT_TABLE_NOTES);
+        return PT_TOO_MANY;
+    }
     if (!known) {
+        profile->string_bytes += strlen(printable) + STRING_OVERHEAD;
         known = g_string_chunk_insert(profile->string_memory, printable);
         g_hash_table_add(profile->strings, known);
     }
@@ -117,8 +126,11 @@ uint32_t pt_table_intern(struct pt_profile *profile, enum pt_table table, const 
     uint32_t count = pt_profile_count(profile, table);
 
     for (uint64_t hash = XXH3_64bits(row, key_size);; hash++) {
-        uint32_t id = pt_int_map_intern(&profile->tables[table].ids, hash, count + 1) - 1;
+        if (pt_bounds_table_is_full(profile, table) &&
+            !pt_int_map_get(&profile->tables[table].ids, hash))
+            return pt_bounds_overflow(profile, table);
 
+        uint32_t id = pt_int_map_intern(&profile->tables[table].ids, hash, count + 1) - 1;
         if (id == count)
             return pt_table_put(profile, table, PT_NONE, row);
         if (memcmp(row_at(profile, table, id), row, key_size) == 0)
@@ -175,6 +187,7 @@ uint32_t pt_profile_put_process(struct pt_profile *profile, uint32_t id,
 
     row.name = pt_profile_string(profile, process->name);
     row.host = pt_profile_string(profile, process->host);
+    id = pt_ended_rows_reuse(profile->ended.spare_processes, id);
     return pt_table_put(profile, PT_TABLE_PROCESSES, id, &row);
 }
 
@@ -188,6 +201,7 @@ uint32_t pt_profile_put_thread(struct pt_profile *profile, uint32_t id,
     row.tid = thread->tid;
     row.name = pt_profile_string(profile, thread->name);
     row.state = thread->state;
+    id = pt_ended_rows_reuse(profile->ended.spare_threads, id);
     return pt_table_put(profile, PT_TABLE_THREADS, id, &row);
 }
 

@@ -1,6 +1,7 @@
 /*
  * The one profile that live sampling, recordings and perf.data all fill, and that every view and
- * report reads. Its tables only grow, and an id is an index into one of them, counted from 0.
+ * report reads. An id is an index into one of its tables, counted from 0. The tables only grow,
+ * unless it is given bounds (bounds.h).
  *
  * It copies every string, makes it printable, and keeps it until the profile is destroyed. A
  * pointer to a table's row lasts only until that table next grows. Where threads share a profile,

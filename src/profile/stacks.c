@@ -12,16 +12,24 @@ static void add_fixed_location(struct pt_profile *profile, uint32_t id, const ch
                              &frame, 1);
 }
 
+void pt_stacks_clear_contexts(struct pt_profile *profile)
+{
+    g_array_set_size(profile->tables[PT_TABLE_CONTEXTS].rows, 0);
+    pt_int_map_clear(&profile->tables[PT_TABLE_CONTEXTS].ids);
+    g_byte_array_set_size(profile->truncated_contexts, 1)->data[PT_CONTEXT_ROOT] = false;
+    pt_table_put(profile, PT_TABLE_CONTEXTS, PT_NONE, &(struct pt_context){0});
+    pt_profile_intern_context(profile, PT_CONTEXT_ROOT, PT_LOCATION_TRUNCATED);
+}
+
 void pt_stacks_init(struct pt_profile *profile)
 {
     profile->pending_frames = g_array_new(false, false, sizeof(struct pt_frame));
-    profile->truncated_contexts = g_byte_array_append(g_byte_array_new(), &(guint8){false}, 1);
+    profile->truncated_contexts = g_byte_array_new();
 
     add_fixed_location(profile, PT_LOCATION_ROOT, "[all]");
     add_fixed_location(profile, PT_LOCATION_TRUNCATED, "[truncated]");
     pt_profile_intern_image(profile, &(struct pt_image){.kind = PT_MODULE_MARKER});
-    pt_table_put(profile, PT_TABLE_CONTEXTS, PT_NONE, &(struct pt_context){0});
-    pt_profile_intern_context(profile, PT_CONTEXT_ROOT, PT_LOCATION_TRUNCATED);
+    pt_stacks_clear_contexts(profile);
 
     /* The rows that every profile starts with never count as changed. */
     g_array_set_size(profile->tables[PT_TABLE_LOCATIONS].revisions, 0);
@@ -135,6 +143,9 @@ uint32_t pt_profile_intern_context(struct pt_profile *profile, uint32_t parent, 
 void pt_profile_name_location(struct pt_profile *profile, uint32_t location,
                               const struct pt_frame *frames, uint32_t count)
 {
+    if (location && location == profile->overflow_location)
+        return;
+
     struct pt_location *row = PT_ROW(profile, PT_TABLE_LOCATIONS, struct pt_location, location);
     struct pt_frame *copy = g_memdup2(frames, count * sizeof(*frames));
     bool changed = count != row->frame_count;

@@ -1,0 +1,163 @@
+/* A long run, sped up: stacks and threads that keep changing, under small bounds. */
+#include "src/profile/bounds.h"
+#include "src/profile/rows.h"
+#include "src/profile/summary.h"
+#include "tests/support/check.h"
+
+#define LEAVES 20
+
+static const struct pt_bounds small = {.contexts = 4000,
+                                       .merged_rows = 4000,
+                                       .ended_threads = 64,
+                                       .names = 1000,
+                                       .notes = 10,
+                                       .text_bytes = 1 << 20};
+
+static struct pt_profile *bounded_profile(void)
+{
+    struct pt_profile *profile =
+        check_defer((GDestroyNotify)pt_profile_destroy, pt_profile_create());
+
+    pt_profile_put_metric(profile, &(struct pt_metric){.name = "ticks"}, NULL);
+    pt_profile_set_bounds(profile, &small);
+    return profile;
+}
+
+static uint32_t call(struct pt_profile *profile, uint32_t caller, const char *kind, uint32_t number)
+{
+    g_autofree char *name = g_strdup_printf("%s%u", kind, number);
+
+    return pt_profile_intern_context(profile, caller, pt_profile_intern_marker(profile, name));
+}
+
+static uint32_t add_thread(struct pt_profile *profile, uint32_t pid)
+{
+    uint32_t process = pt_profile_put_process(profile, PT_NONE, &(struct pt_process){.pid = pid});
+
+    return pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){process, .tid = pid});
+}
+
+static void add_sample(struct pt_profile *profile, uint64_t time, uint32_t thread, uint32_t context)
+{
+    pt_profile_append(
+        profile, PT_LOG_SAMPLES,
+        &(struct pt_sample){time, 1, .count = 1, .thread = thread, .context = context});
+}
+
+static const struct pt_row *row_named(const struct pt_profile *profile, const struct pt_rows *rows,
+                                      const char *name)
+{
+    for (uint32_t i = 0; i < rows->count; i++) {
+        if (strcmp(pt_profile_function(profile, rows->rows[i].id)->name, name) == 0)
+            return &rows->rows[i];
+    }
+    REQUIRE_THAT(false, "no row %s", name);
+    return NULL;
+}
+
+TEST(cold_stacks_fold_while_warm_ones_and_self_values_stay_exact)
+{
+    const uint32_t count = 300000;
+    struct pt_profile *profile = bounded_profile();
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    uint32_t thread = add_thread(profile, 1);
+
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t context =
+            call(profile, i % 10 ? PT_CONTEXT_ROOT : PT_CONTEXT_TRUNCATED, "main", 0);
+
+        for (int depth = 0; depth < 3; depth++) {
+            context = i % 3 ? call(profile, context, "steady", depth)
+                            : call(profile, context, "rare", g_rand_int_range(random, 0, 100));
+        }
+        add_sample(profile, i * PT_SECOND, thread, call(profile, context, "leaf", i % LEAVES));
+        if (i % 10000)
+            continue;
+        pt_profile_fold(profile, PT_LOG_SAMPLES, i * PT_SECOND, UINT64_MAX, 0);
+        g_free(pt_profile_shed(profile));
+        CHECK(pt_profile_count(profile, PT_TABLE_CONTEXTS) <= small.contexts);
+    }
+
+    g_autoptr(pt_tree) tree = pt_tree_create(profile, &PT_FILTER_ALL);
+    g_autoptr(pt_rows) rows = pt_rows_of_functions(tree);
+    struct pt_quality quality;
+
+    pt_quality_measure(profile, &PT_FILTER_ALL, &quality);
+    CHECK_EQUAL(quality.samples, count);
+    CHECK_EQUAL(quality.truncated, count / 10);
+    CHECK_EQUAL(row_named(profile, rows, "main0")->total->sum, count);
+    CHECK_EQUAL(row_named(profile, rows, "steady2")->total->sum, count / 3 * 2);
+    CHECK_EQUAL(row_named(profile, rows, "leaf7")->self->sum, count / LEAVES);
+    CHECK(row_named(profile, rows, "[folded]")->total->sum > count / 4);
+}
+
+TEST(a_renumbering_tells_what_became_of_a_context)
+{
+    struct pt_profile *profile = bounded_profile();
+    uint32_t thread = add_thread(profile, 1);
+
+    for (uint32_t i = 0; i <= small.contexts; i++)
+        call(profile, call(profile, PT_CONTEXT_ROOT, "unused", i / 100), "unused", i % 100);
+
+    uint32_t warm = call(profile, PT_CONTEXT_ROOT, "warm", 0);
+    uint32_t cold = call(profile, warm, "cold", 0);
+    add_sample(profile, 0, thread, warm);
+
+    g_autofree struct pt_renumbering *renumbering = pt_profile_shed(profile);
+    bool folded = false;
+    REQUIRE(renumbering);
+    CHECK_EQUAL(pt_renumber(renumbering, warm, &folded), call(profile, PT_CONTEXT_ROOT, "warm", 0));
+    CHECK(!folded);
+    CHECK_EQUAL(pt_renumber(renumbering, cold, &folded), call(profile, PT_CONTEXT_ROOT, "warm", 0));
+    CHECK(folded);
+    CHECK_EQUAL(pt_renumber(renumbering, cold + 1, &folded), PT_NONE);
+}
+
+TEST(ended_threads_gather_in_one_and_give_up_their_rows)
+{
+    const uint32_t count = 5000;
+    struct pt_profile *profile = bounded_profile();
+    uint32_t lasting = add_thread(profile, 1);
+
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t thread = add_thread(profile, i + 2);
+
+        add_sample(profile, i, thread, PT_CONTEXT_ROOT);
+        add_sample(profile, i, lasting, PT_CONTEXT_ROOT);
+        pt_profile_release_thread(profile, thread);
+        pt_profile_release_process(profile, pt_profile_thread(profile, thread)->process);
+        CHECK(!pt_profile_shed(profile));
+    }
+    CHECK(pt_profile_count(profile, PT_TABLE_THREADS) < small.ended_threads + 5);
+    CHECK(pt_profile_count(profile, PT_TABLE_PROCESSES) < small.ended_threads + 5);
+
+    g_autoptr(pt_rows) rows = pt_rows_of_threads(profile, &PT_FILTER_ALL);
+    uint64_t total = 0;
+    for (const struct pt_row *row = rows->rows; row < rows->rows + rows->count; row++) {
+        const struct pt_thread *thread = pt_profile_thread(profile, row->id);
+
+        total += row->self->sum;
+        CHECK_EQUAL(pt_profile_process(profile, thread->process)->pid, thread->tid);
+        if (thread->tid)
+            CHECK_EQUAL(row->self->sum, row->id == lasting ? count : 1);
+        else
+            CHECK_TEXT(thread->name, "[ended threads]");
+    }
+    CHECK_EQUAL(total, 2 * count);
+}
+
+TEST(names_past_the_bound_say_so_and_known_ones_stay)
+{
+    struct pt_profile *profile = bounded_profile();
+    uint32_t first = call(profile, PT_CONTEXT_ROOT, "f", 0);
+    uint32_t last = first;
+
+    for (uint32_t i = 1; i < 2 * small.names; i++)
+        last = call(profile, PT_CONTEXT_ROOT, "f", i);
+    CHECK_EQUAL(call(profile, PT_CONTEXT_ROOT, "f", 0), first);
+    CHECK_TEXT(
+        pt_profile_function(profile, pt_profile_innermost_frame(profile, last)->function)->name,
+        "[too many]");
+    CHECK(pt_profile_count(profile, PT_TABLE_LOCATIONS) <= small.names + 1);
+    CHECK_CONTAINS(pt_profile_note(profile, 0)->text, "[too many]");
+}
