@@ -15,3 +15,5 @@ built_in_agents = []
 agent_files = []
 
 subdir('pthread')
+subdir('jruby')
+subdir('hotspot')

@@ -1,0 +1,187 @@
+#include "agents/hotspot/agent.h"
+
+#include <errno.h>
+
+#include "agents/hotspot/jvm.h"
+
+#define PERF_MAP_REMEDY "have it write a perf map, which gives names: jcmd PID Compiler.perfmap"
+
+/* A process that has libjvm.so or generated code. It is read once it has both, because only then
+ * are the JVM's tables sure to be filled in. */
+struct candidate {
+    struct pt_jvm jvm;
+    struct pt_agent_process *process;
+    struct pt_agent_module library; /* its handle is NULL until it is loaded */
+    bool has_generated_code;
+    bool settled;
+};
+
+static bool read_memory(void *user, uint64_t address, void *bytes, size_t size)
+{
+    struct candidate *candidate = user;
+    struct pt_agent_host *host = candidate->jvm.host;
+
+    return address && host->read_memory(host, candidate->process, address, bytes, size);
+}
+
+static uint64_t find_symbol(void *user, const char *name)
+{
+    struct candidate *candidate = user;
+    struct pt_agent_host *host = candidate->jvm.host;
+
+    return host->find_symbol(host, &candidate->library, name, NULL);
+}
+
+/* A child that a JVM has forked is often another program already, which is worth no message. */
+static bool is_readable(struct candidate *candidate)
+{
+    struct pt_agent_host *host = candidate->jvm.host;
+    uint8_t byte;
+
+    errno = 0;
+    if (read_memory(candidate, candidate->library.start, &byte, 1))
+        return true;
+    if (errno == EPERM) {
+        host->note(host, true, "Java frames cannot be read: the JVM's memory is closed to you",
+                   "launch it through prof-top, run as root, or " PERF_MAP_REMEDY);
+        candidate->settled = true;
+    }
+    return false;
+}
+
+static struct pt_error *learn(struct pt_jvm *jvm)
+{
+    struct pt_error *error = pt_jvm_layout_read(&jvm->memory, find_symbol, &jvm->layout);
+
+    if (error)
+        return error;
+#ifndef __x86_64__
+    return pt_error_create("HotSpot's frames are known for x86-64 only");
+#endif
+    jvm->low_bound = pt_jvm_pointer(&jvm->memory, jvm->layout.statics.low_bound);
+    jvm->high_bound = pt_jvm_pointer(&jvm->memory, jvm->layout.statics.high_bound);
+    return NULL;
+}
+
+static void refuse(struct candidate *candidate, const char *cause)
+{
+    struct pt_agent_host *host = candidate->jvm.host;
+    g_autofree char *text = g_strdup_printf("Java frames cannot be read from this JVM: %s", cause);
+
+    if (is_readable(candidate)) {
+        host->note(host, true, text, PERF_MAP_REMEDY);
+        candidate->settled = true;
+    }
+}
+
+static void examine(struct candidate *candidate)
+{
+    struct pt_jvm *jvm = &candidate->jvm;
+
+    if (!is_readable(candidate))
+        return;
+
+    g_autoptr(pt_error) error = learn(jvm);
+    if (error) {
+        refuse(candidate, error->cause);
+        return;
+    }
+    /* The generated code was not the JVM's, which has yet to start. */
+    if (!jvm->low_bound || jvm->low_bound >= jvm->high_bound)
+        return;
+
+    jvm->rehearsal = pt_rehearsal_create(&jvm->memory);
+    if (!jvm->rehearsal) {
+        refuse(candidate, "Capstone was built without x86");
+        return;
+    }
+    jvm->code_cache = pt_jvm_code_cache_create(&jvm->memory, &jvm->layout);
+    jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout);
+    jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
+    jvm->host->note(
+        jvm->host, false,
+        "within the innermost compiled Java method, lines and inlined methods are those "
+        "of the next place that the JVM has recorded",
+        "it records many more with: java -XX:+UnlockDiagnosticVMOptions "
+        "-XX:+DebugNonSafepoints");
+    candidate->settled = true;
+}
+
+static void *start(struct pt_agent_host *host)
+{
+    return host->live ? host : NULL;
+}
+
+static void see_module(void *self, struct pt_agent_process *process,
+                       const struct pt_agent_module *module, uint64_t time)
+{
+    bool is_jvm = g_str_equal(module->name, "libjvm.so");
+    bool is_generated = g_str_has_prefix(module->name, "[anon");
+    struct candidate *candidate = process->data;
+
+    if (!is_jvm && !is_generated)
+        return;
+    if (!candidate) {
+        process->data = candidate = g_new0(struct candidate, 1);
+        candidate->process = process;
+        candidate->jvm.host = self;
+        candidate->jvm.memory = (struct pt_jvm_memory){read_memory, candidate};
+    }
+    if (is_jvm)
+        candidate->library = *module;
+    candidate->has_generated_code |= is_generated;
+    if (!candidate->settled && candidate->library.handle && candidate->has_generated_code)
+        examine(candidate);
+}
+
+static void forget(void *self, struct pt_agent_process *process)
+{
+    struct candidate *candidate = g_steal_pointer(&process->data);
+
+    if (!candidate)
+        return;
+    pt_jvm_code_cache_destroy(candidate->jvm.code_cache);
+    pt_jvm_methods_destroy(candidate->jvm.methods);
+    pt_rehearsal_destroy(candidate->jvm.rehearsal);
+    g_free(candidate);
+}
+
+static void see_exec(void *self, struct pt_agent_process *process, uint64_t time)
+{
+    forget(self, process);
+}
+
+static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
+{
+    struct pt_jvm *jvm = &((struct candidate *)walk->thread->process->data)->jvm;
+
+    if (!jvm->call_stub_return)
+        jvm->call_stub_return = pt_jvm_pointer(&jvm->memory, jvm->layout.statics.call_stub_return);
+    pt_jvm_code_cache_tidy(jvm->code_cache);
+
+    struct pt_jvm_frame frame = {
+        .blob = pt_jvm_code_cache_find(jvm->code_cache, walk->pc - walk->after_call, walk->time)};
+    if (!frame.blob)
+        return PT_AGENT_DECLINED;
+
+    enum pt_jvm_finding finding = pt_jvm_find_frame(jvm, walk, &frame);
+    if (finding == PT_JVM_DOUBTFUL) {
+        jvm->host->push_native(jvm->host, false);
+        return PT_AGENT_STUCK;
+    }
+    pt_jvm_push_frames(jvm, &frame, walk->time);
+    if (finding == PT_JVM_NO_CALLER)
+        return PT_AGENT_STUCK;
+    jvm->host->move_walk(jvm->host, frame.caller.pc, frame.caller.sp, frame.caller.frame_pointer);
+    return PT_AGENT_CALLER;
+}
+
+const struct pt_agent pt_hotspot_agent = {
+    .version = PT_AGENT_VERSION,
+    .name = "hotspot",
+    .start = start,
+    .process_exec = see_exec,
+    .process_end = forget,
+    .module = see_module,
+    .step = step,
+};

@@ -1,0 +1,6 @@
+/* The agent that names and unwinds the frames of a running HotSpot JVM. See docs/java.md. */
+#pragma once
+
+#include "src/base/agent.h"
+
+extern const struct pt_agent pt_hotspot_agent;

@@ -1,0 +1,18 @@
+/* Finds the blob at an address, and keeps blobs for as long as the JVM does. */
+#pragma once
+
+#include "agents/hotspot/blob.h"
+
+struct pt_jvm_code_cache;
+
+/* Both arguments must outlive the result. */
+struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_jvm_memory *memory,
+                                                   const struct pt_jvm_layout *layout);
+void pt_jvm_code_cache_destroy(struct pt_jvm_code_cache *cache); /* NULL is fine */
+
+/* The blob whose code had @address at @time, as far as can be told now, or NULL. */
+struct pt_jvm_blob *pt_jvm_code_cache_find(struct pt_jvm_code_cache *cache, uint64_t address,
+                                           uint64_t time);
+
+/* Frees what is no longer needed. Until this call, all blobs that were found stay valid. */
+void pt_jvm_code_cache_tidy(struct pt_jvm_code_cache *cache);

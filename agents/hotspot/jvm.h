@@ -1,0 +1,44 @@
+/* One running JVM, and the steps from a frame of it to names. */
+#pragma once
+
+#include "agents/hotspot/code_cache.h"
+#include "agents/hotspot/methods.h"
+#include "agents/hotspot/rehearsal.h"
+#include "src/base/agent.h"
+
+struct pt_jvm {
+    struct pt_agent_host *host;
+    struct pt_jvm_memory memory;
+    struct pt_jvm_layout layout;
+    uint64_t low_bound, high_bound; /* of the code cache */
+    uint64_t call_stub_return;      /* where Java returns to native code; 0 until it is known */
+    struct pt_jvm_code_cache *code_cache;
+    struct pt_jvm_methods *methods;
+    struct pt_rehearsal *rehearsal;
+};
+
+struct pt_jvm_caller {
+    uint64_t pc, sp, frame_pointer;
+};
+
+/* What is known of one physical frame. With neither scope nor method, it is the blob's own. */
+struct pt_jvm_frame {
+    struct pt_jvm_blob *blob;
+    uint32_t scope; /* in a compiled method */
+    uint64_t method;
+    uint32_t index; /* of the method's bytecode */
+    struct pt_jvm_caller caller;
+};
+
+enum pt_jvm_finding {
+    PT_JVM_DOUBTFUL,    /* the frame may not be what it seems */
+    PT_JVM_NO_CALLER,   /* the frame is certain, but not its caller */
+    PT_JVM_WITH_CALLER, /* both are certain */
+};
+
+/* Fills in @frame, whose blob must be set. */
+enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
+                                      struct pt_jvm_frame *frame);
+
+/* Pushes the logical frames that @frame stands for. */
+void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame, uint64_t time);

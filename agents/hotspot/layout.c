@@ -1,0 +1,195 @@
+#include "agents/hotspot/layout.h"
+
+#include <inttypes.h>
+
+#define MAX_ENTRIES 8192
+
+struct reader {
+    const struct pt_jvm_memory *memory;
+    pt_jvm_find_symbol find;
+    GHashTable *facts; /* "Type::field", "Type" or a constant's name, to a uint64_t */
+};
+
+enum releases {
+    EVERY,
+    JOINED,
+    SPLIT,
+};
+
+struct wish {
+    size_t member;
+    enum releases releases;
+    const char *name;
+    const char *later_name;
+};
+
+#define WISH(path, ...)                                                                            \
+    {                                                                                              \
+        .member = offsetof(struct pt_jvm_layout, path), __VA_ARGS__                                \
+    }
+
+static const struct wish wishes[] = {
+    WISH(statics.low_bound, .name = "CodeCache::_low_bound"),
+    WISH(statics.high_bound, .name = "CodeCache::_high_bound"),
+    WISH(statics.heaps, .name = "CodeCache::_heaps"),
+    WISH(statics.call_stub_return, .name = "StubRoutines::_call_stub_return_address"),
+    WISH(array.length, .name = "GrowableArrayBase::_len"),
+    WISH(array.data, .name = "GrowableArray<int>::_data"),
+    WISH(heap.memory, .name = "CodeHeap::_memory"),
+    WISH(heap.segment_map, .name = "CodeHeap::_segmap"),
+    WISH(heap.log2_segment_size, .name = "CodeHeap::_log2_segment_size"),
+    WISH(space.low, .name = "VirtualSpace::_low_boundary"),
+    WISH(space.high, .name = "VirtualSpace::_high_boundary"),
+    WISH(block.size_of, .name = "HeapBlock"),
+    WISH(block.used, .name = "HeapBlock::Header::_used"),
+    WISH(blob.name, .name = "CodeBlob::_name"),
+    WISH(blob.size, .name = "CodeBlob::_size"),
+    WISH(blob.frame_size, .name = "CodeBlob::_frame_size"),
+    WISH(blob.frame_complete, .name = "CodeBlob::_frame_complete_offset"),
+    WISH(blob.code, JOINED, "CodeBlob::_code_begin"),
+    WISH(blob.code, SPLIT, "CodeBlob::_code_offset"),
+    WISH(blob.data, .name = "CodeBlob::_data_offset"),
+    WISH(blob.relocation_size, SPLIT, "CodeBlob::_relocation_size"),
+    WISH(blob.mutable_data, SPLIT, "CodeBlob::_mutable_data"),
+    WISH(blob.mutable_size, SPLIT, "CodeBlob::_mutable_data_size"),
+    WISH(nmethod.size_of, .name = "nmethod"),
+    WISH(nmethod.method, JOINED, "CompiledMethod::_method"),
+    WISH(nmethod.method, SPLIT, "nmethod::_method"),
+    WISH(nmethod.compile_id, .name = "nmethod::_compile_id"),
+    WISH(nmethod.stubs, .name = "nmethod::_stub_offset"),
+    WISH(nmethod.original_pc, .name = "nmethod::_orig_pc_offset"),
+    WISH(nmethod.deopt, JOINED, "CompiledMethod::_deopt_handler_begin"),
+    WISH(nmethod.deopt, SPLIT, "nmethod::_deopt_handler_offset"),
+    WISH(nmethod.deopt_method_handle, JOINED, "CompiledMethod::_deopt_mh_handler_begin"),
+    WISH(nmethod.deopt_method_handle, SPLIT, "nmethod::_deopt_mh_handler_offset"),
+    WISH(nmethod.metadata, JOINED, "nmethod::_metadata_offset"),
+    WISH(nmethod.scopes, JOINED, "CompiledMethod::_scopes_data_begin"),
+    WISH(nmethod.scopes, SPLIT, "nmethod::_scopes_data_offset"),
+    WISH(nmethod.points, .name = "nmethod::_scopes_pcs_offset"),
+    WISH(nmethod.dependencies, JOINED, "nmethod::_dependencies_offset"),
+    WISH(nmethod.immutable_data, SPLIT, "nmethod::_immutable_data"),
+    WISH(nmethod.immutable_size, SPLIT, "nmethod::_immutable_data_size"),
+    WISH(point.size_of, .name = "PcDesc"),
+    WISH(point.pc_offset, .name = "PcDesc::_pc_offset"),
+    WISH(point.scope, .name = "PcDesc::_scope_decode_offset"),
+    WISH(method.size_of, .name = "Method"),
+    WISH(method.constant_part, .name = "Method::_constMethod"),
+    WISH(method.access_flags, .name = "Method::_access_flags"),
+    WISH(const_method.size_of, .name = "ConstMethod"),
+    WISH(const_method.pool, .name = "ConstMethod::_constants"),
+    WISH(const_method.words, .name = "ConstMethod::_constMethod_size"),
+    WISH(const_method.flags, EVERY, "ConstMethod::_flags", "ConstMethod::_flags._flags"),
+    WISH(const_method.code_size, .name = "ConstMethod::_code_size"),
+    WISH(const_method.name, .name = "ConstMethod::_name_index"),
+    WISH(const_method.signature, .name = "ConstMethod::_signature_index"),
+    WISH(const_method.has_lines, EVERY, "ConstMethod::_has_linenumber_table",
+         "ConstMethodFlags::_misc_has_linenumber_table"),
+    WISH(pool.size_of, .name = "ConstantPool"),
+    WISH(pool.holder, .name = "ConstantPool::_pool_holder"),
+    WISH(pool.source_file, .name = "ConstantPool::_source_file_name_index"),
+    WISH(klass.name, .name = "Klass::_name"),
+    WISH(symbol.length, .name = "Symbol::_length"),
+    WISH(symbol.body, .name = "Symbol::_body"),
+};
+
+static uint64_t exported(const struct reader *reader, const char *prefix, const char *rest)
+{
+    g_autofree char *name = g_strconcat("gHotSpotVM", prefix, rest, NULL);
+    uint64_t address = reader->find(reader->memory->user, name);
+
+    return address ? pt_jvm_pointer(reader->memory, address) : 0;
+}
+
+/* The three tables have one shape: an entry has a name or two, and a value. */
+struct table {
+    uint64_t start, stride;
+    uint64_t name, value; /* offsets in an entry */
+    size_t value_size;
+    bool has_fields;
+    uint64_t field_name, is_static, address;
+};
+
+static bool read_entry(const struct reader *reader, const struct table *table, uint64_t address)
+{
+    struct pt_jvm_struct entry;
+    struct pt_jvm_text name;
+    struct pt_jvm_text field;
+
+    if (!pt_jvm_read_struct(reader->memory, address, table->stride, &entry) ||
+        !pt_jvm_read_text(reader->memory, pt_jvm_field(&entry, table->name, 8), &name))
+        return false;
+    if (table->has_fields &&
+        !pt_jvm_read_text(reader->memory, pt_jvm_field(&entry, table->field_name, 8), &field))
+        return false;
+
+    bool is_static = table->has_fields && pt_jvm_field(&entry, table->is_static, 4);
+    uint64_t value =
+        pt_jvm_field(&entry, is_static ? table->address : table->value, table->value_size);
+    g_hash_table_insert(reader->facts,
+                        g_strjoin("::", name.text, table->has_fields ? field.text : NULL, NULL),
+                        g_memdup2(&value, sizeof(value)));
+    return true;
+}
+
+static void read_table(const struct reader *reader, const char *kind, const char *name,
+                       const char *value, size_t value_size)
+{
+    g_autofree char *entry = g_strconcat(kind, "Entry", NULL);
+    struct table table = {.start = exported(reader, kind, "s"),
+                          .stride = exported(reader, entry, "ArrayStride"),
+                          .name = exported(reader, entry, name),
+                          .value = exported(reader, entry, value),
+                          .value_size = value_size,
+                          .has_fields = g_str_equal(kind, "Struct"),
+                          .field_name = exported(reader, entry, "FieldNameOffset"),
+                          .is_static = exported(reader, entry, "IsStaticOffset"),
+                          .address = exported(reader, entry, "AddressOffset")};
+
+    for (uint64_t i = 0; table.start && i < MAX_ENTRIES; i++) {
+        if (!read_entry(reader, &table, table.start + i * table.stride))
+            break;
+    }
+}
+
+static struct pt_error *grant_wishes(GHashTable *facts, struct pt_jvm_layout *layout)
+{
+    for (const struct wish *wish = wishes; wish < wishes + G_N_ELEMENTS(wishes); wish++) {
+        if (wish->releases == (layout->split_blobs ? JOINED : SPLIT))
+            continue;
+
+        const uint64_t *value = g_hash_table_lookup(facts, wish->name);
+        if (!value && wish->later_name)
+            value = g_hash_table_lookup(facts, wish->later_name);
+        if (!value)
+            return pt_error_create("its tables lack %s", wish->name);
+        G_STRUCT_MEMBER(uint64_t, layout, wish->member) = *value;
+    }
+
+    uint64_t last_field = MAX(layout->point.pc_offset, layout->point.scope);
+    if (layout->point.size_of < 4 || last_field > layout->point.size_of - 4 ||
+        layout->block.size_of > 64)
+        return pt_error_create("its tables contradict themselves");
+    return NULL;
+}
+
+struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_find_symbol find,
+                                    struct pt_jvm_layout *layout)
+{
+    g_autoptr(GHashTable) facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    struct reader reader = {memory, find, facts};
+
+    read_table(&reader, "Struct", "TypeNameOffset", "OffsetOffset", 8);
+    read_table(&reader, "Type", "TypeNameOffset", "SizeOffset", 8);
+    read_table(&reader, "IntConstant", "NameOffset", "ValueOffset", 4);
+
+    const uint64_t *version = g_hash_table_lookup(facts, "Abstract_VM_Version::_vm_major_version");
+    if (!version)
+        return pt_error_create("it does not export HotSpot's tables");
+
+    /* The tables tell neither the encodings nor the shapes of frames, so releases are listed. */
+    *layout = (struct pt_jvm_layout){.version = pt_jvm_number(memory, *version, 4)};
+    if (layout->version != 17 && layout->version != 21 && layout->version != 25)
+        return pt_error_create("it is HotSpot %" PRIu64 ", not 17, 21 or 25", layout->version);
+    layout->split_blobs = layout->version == 25;
+    return grant_wishes(facts, layout);
+}

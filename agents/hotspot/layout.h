@@ -1,0 +1,61 @@
+/* Where a JVM keeps what, from the tables that HotSpot exports for its own debugger. */
+#pragma once
+
+#include "agents/hotspot/memory.h"
+#include "src/base/error.h"
+
+/* Members are offsets within the struct that their group stands for, unless they say otherwise. */
+struct pt_jvm_layout {
+    uint64_t version; /* the feature release, such as 17 */
+    bool split_blobs; /* debug information lies outside the code cache, as in JDK 25 */
+
+    struct { /* addresses of variables */
+        uint64_t low_bound, high_bound, heaps, call_stub_return;
+    } statics;
+    struct {
+        uint64_t length, data;
+    } array;
+    struct {
+        uint64_t memory, segment_map, log2_segment_size;
+    } heap;
+    struct {
+        uint64_t low, high;
+    } space;
+    struct {
+        uint64_t size_of, used;
+    } block;
+    struct {
+        uint64_t name, size, frame_size, frame_complete, code, data;
+        uint64_t relocation_size, mutable_data, mutable_size;
+    } blob;
+    struct {
+        uint64_t size_of, method, compile_id, stubs, original_pc, deopt, deopt_method_handle;
+        uint64_t metadata, scopes, points, dependencies, immutable_data, immutable_size;
+    } nmethod;
+    struct {
+        uint64_t size_of, pc_offset, scope;
+    } point;
+    struct {
+        uint64_t size_of, constant_part, access_flags;
+    } method;
+    struct {
+        uint64_t size_of, pool, words, flags, code_size, name, signature;
+        uint64_t has_lines; /* a mask for the flags */
+    } const_method;
+    struct {
+        uint64_t size_of, holder, source_file;
+    } pool;
+    struct {
+        uint64_t name;
+    } klass;
+    struct {
+        uint64_t length, body;
+    } symbol;
+};
+
+/* The address of a variable of libjvm.so, or 0. */
+typedef uint64_t (*pt_jvm_find_symbol)(void *user, const char *name);
+
+/* @find is given the memory's user. The error says why this JVM is unknown. */
+struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_find_symbol find,
+                                    struct pt_jvm_layout *layout);

@@ -1,0 +1,23 @@
+hotspot_needs = [base, process, jruby_names, dependency('capstone', include_type: 'system')]
+hotspot = declare_dependency(
+  link_with: static_library(
+    'hotspot-agent',
+    files(
+      'agent.c',
+      'blob.c',
+      'code_cache.c',
+      'frames.c',
+      'instruction.c',
+      'java_names.c',
+      'layout.c',
+      'memory.c',
+      'methods.c',
+      'naming.c',
+      'rehearsal.c',
+      'stream.c',
+    ),
+    dependencies: hotspot_needs,
+  ),
+  dependencies: hotspot_needs,
+)
+built_in_agents += hotspot

@@ -1,0 +1,188 @@
+#include "agents/hotspot/methods.h"
+
+#include "agents/hotspot/stream.h"
+#include "src/base/clock.h"
+
+#define MAX_BYTES (64 << 20) /* then all is forgotten, and read again as it is needed */
+#define MAX_SYMBOL 2048
+#define MAX_LINES_SIZE (1 << 18)
+#define ACC_NATIVE 0x100
+
+struct pt_jvm_methods {
+    const struct pt_jvm_memory *memory;
+    const struct pt_jvm_layout *layout;
+    GHashTable *by_address;
+    size_t bytes;
+};
+
+/* What is on the way from a Method to its names. */
+struct trail {
+    struct pt_jvm_struct method, constant, pool;
+    uint64_t constant_address, pool_address, class_name, name;
+};
+
+static void destroy_method(void *data)
+{
+    struct pt_jvm_method *method = data;
+
+    g_free(method->class_name);
+    g_free(method->name);
+    g_free(method->descriptor);
+    g_free(method->source_file);
+    g_free(method->lines);
+    pt_int_map_clear(&method->frames);
+    g_free(method);
+}
+
+struct pt_jvm_methods *pt_jvm_methods_create(const struct pt_jvm_memory *memory,
+                                             const struct pt_jvm_layout *layout)
+{
+    struct pt_jvm_methods *methods = g_new(struct pt_jvm_methods, 1);
+
+    *methods = (struct pt_jvm_methods){
+        memory, layout, .by_address = g_hash_table_new_full(NULL, NULL, NULL, destroy_method)};
+    return methods;
+}
+
+void pt_jvm_methods_destroy(struct pt_jvm_methods *methods)
+{
+    if (!methods)
+        return;
+    g_hash_table_unref(methods->by_address);
+    g_free(methods);
+}
+
+static char *read_symbol(struct pt_jvm_methods *methods, uint64_t address)
+{
+    const struct pt_jvm_layout *layout = methods->layout;
+    size_t length = pt_jvm_number(methods->memory, address + layout->symbol.length, 2);
+    char text[MAX_SYMBOL];
+
+    length = MIN(length, sizeof(text));
+    if (!length || !pt_jvm_read(methods->memory, address + layout->symbol.body, text, length) ||
+        memchr(text, 0, length))
+        return NULL;
+    methods->bytes += length;
+    return g_utf8_make_valid(text, (gssize)length);
+}
+
+/* The Symbol of the constant pool whose index is at @offset in @owner, or 0. */
+static uint64_t pool_symbol(const struct pt_jvm_methods *methods, const struct trail *trail,
+                            const struct pt_jvm_struct *owner, uint64_t offset)
+{
+    uint64_t index = pt_jvm_field(owner, offset, 2);
+    uint64_t slots = trail->pool_address + methods->layout->pool.size_of;
+
+    return index ? pt_jvm_pointer(methods->memory, slots + index * PT_JVM_WORD) : 0;
+}
+
+static bool follow(const struct pt_jvm_methods *methods, uint64_t address, struct trail *trail)
+{
+    const struct pt_jvm_layout *layout = methods->layout;
+    const struct pt_jvm_memory *memory = methods->memory;
+
+    if (!pt_jvm_read_struct(memory, address, layout->method.size_of, &trail->method))
+        return false;
+    trail->constant_address = pt_jvm_field(&trail->method, layout->method.constant_part, 8);
+    if (!pt_jvm_read_struct(memory, trail->constant_address, layout->const_method.size_of,
+                            &trail->constant))
+        return false;
+    trail->pool_address = pt_jvm_field(&trail->constant, layout->const_method.pool, 8);
+    if (!pt_jvm_read_struct(memory, trail->pool_address, layout->pool.size_of, &trail->pool))
+        return false;
+
+    uint64_t holder = pt_jvm_field(&trail->pool, layout->pool.holder, 8);
+    trail->class_name = pt_jvm_pointer(memory, holder + layout->klass.name);
+    trail->name = pool_symbol(methods, trail, &trail->constant, layout->const_method.name);
+    return trail->class_name && trail->name;
+}
+
+/* The line table follows the bytecodes, and other tables fill the rest of the ConstMethod. */
+static void read_lines(struct pt_jvm_methods *methods, const struct trail *trail,
+                       struct pt_jvm_method *method)
+{
+    const struct pt_jvm_layout *layout = methods->layout;
+    uint64_t flags = pt_jvm_field(&trail->constant, layout->const_method.flags, 2);
+    uint64_t words = pt_jvm_field(&trail->constant, layout->const_method.words, 4);
+    uint64_t start = method->code + method->code_size;
+    uint64_t end = trail->constant_address + words * PT_JVM_WORD;
+
+    if (!(flags & layout->const_method.has_lines) || end <= start)
+        return;
+
+    size_t size = MIN(end - start, MAX_LINES_SIZE);
+    method->lines = g_malloc(size);
+    method->lines_size = pt_jvm_read(methods->memory, start, method->lines, size) ? size : 0;
+    methods->bytes += size;
+}
+
+static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const struct trail *trail)
+{
+    const struct pt_jvm_layout *layout = methods->layout;
+    struct pt_jvm_method *method = g_new(struct pt_jvm_method, 1);
+
+    *method = (struct pt_jvm_method){
+        .is_native = pt_jvm_field(&trail->method, layout->method.access_flags, 2) & ACC_NATIVE,
+        .code = trail->constant_address + layout->const_method.size_of,
+        .code_size = pt_jvm_field(&trail->constant, layout->const_method.code_size, 2)};
+    method->class_name = read_symbol(methods, trail->class_name);
+    method->name = read_symbol(methods, trail->name);
+    method->descriptor = read_symbol(
+        methods, pool_symbol(methods, trail, &trail->constant, layout->const_method.signature));
+    if (!method->class_name || !method->name || !method->descriptor ||
+        method->descriptor[0] != '(') {
+        destroy_method(method);
+        return NULL;
+    }
+    method->source_file =
+        read_symbol(methods, pool_symbol(methods, trail, &trail->pool, layout->pool.source_file));
+    read_lines(methods, trail, method);
+    methods->bytes += sizeof(*method);
+    return method;
+}
+
+/* A Symbol's address is soon used again, but it starts with a random hash of 16 bits. */
+static uint64_t symbol_identity(const struct pt_jvm_methods *methods, uint64_t symbol)
+{
+    return symbol ^ pt_jvm_pointer(methods->memory, symbol) >> 16 << 16;
+}
+
+struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_t address,
+                                         uint64_t time)
+{
+    struct pt_jvm_method *method = g_hash_table_lookup(methods->by_address, (void *)address);
+    struct trail trail;
+
+    if (method && method->checked >= time)
+        return method;
+    /* Once the JVM has exited, what was read of it is the best that there is. */
+    if (address % PT_JVM_WORD || !follow(methods, address, &trail))
+        return method && !pt_jvm_pointer(methods->memory, methods->layout->statics.heaps) ? method
+                                                                                          : NULL;
+
+    uint64_t identity[] = {trail.constant_address, trail.pool_address,
+                           symbol_identity(methods, trail.class_name),
+                           symbol_identity(methods, trail.name)};
+    if (!method || memcmp(method->identity, identity, sizeof(identity)) != 0) {
+        if (methods->bytes > MAX_BYTES) {
+            g_hash_table_remove_all(methods->by_address);
+            methods->bytes = 0;
+        }
+        method = read_method(methods, &trail);
+        if (!method)
+            return NULL;
+        memcpy(method->identity, identity, sizeof(identity));
+        g_hash_table_insert(methods->by_address, (void *)address, method);
+    }
+    method->checked = pt_now();
+    return method;
+}
+
+uint32_t pt_jvm_method_line(const struct pt_jvm_methods *methods,
+                            const struct pt_jvm_method *method, uint32_t index)
+{
+    struct pt_jvm_stream table = {method->lines, method->lines_size,
+                                  .version = methods->layout->version};
+
+    return index < method->code_size ? pt_jvm_stream_line(table, index) : 0;
+}

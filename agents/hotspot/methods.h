@@ -1,0 +1,42 @@
+/* The methods of one JVM, by the address of their Method. */
+#pragma once
+
+#include "agents/hotspot/layout.h"
+#include "src/base/int_map.h"
+
+#define PT_JVM_NO_INDEX UINT32_MAX /* in place of a bytecode index */
+
+struct pt_jvm_method {
+    /* As in a class file. */
+    char *class_name;
+    char *name;
+    char *descriptor;
+    char *source_file; /* may be NULL */
+
+    bool is_native;
+    uint64_t code; /* address of its bytecodes */
+    uint32_t code_size;
+    struct pt_int_map frames; /* the user's; emptied when the address gets another method */
+
+    /* Private. */
+    uint8_t *lines;
+    uint32_t lines_size;
+    uint64_t identity[4];
+    uint64_t checked; /* when it was last seen to be there */
+};
+
+struct pt_jvm_methods;
+
+/* Both arguments must outlive the result. */
+struct pt_jvm_methods *pt_jvm_methods_create(const struct pt_jvm_memory *memory,
+                                             const struct pt_jvm_layout *layout);
+void pt_jvm_methods_destroy(struct pt_jvm_methods *methods); /* NULL is fine */
+
+/* NULL if there is no method at @address. It is read again if it was last seen before @time, as
+ * classes get unloaded. The result lasts until the next call. */
+struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_t address,
+                                         uint64_t time);
+
+/* 0 if it is unknown. */
+uint32_t pt_jvm_method_line(const struct pt_jvm_methods *methods,
+                            const struct pt_jvm_method *method, uint32_t index);

@@ -1,0 +1,138 @@
+/* Turns a physical frame into the host's frames, and remembers them. */
+#include "agents/hotspot/java_names.h"
+#include "agents/hotspot/jvm.h"
+#include "agents/jruby/names.h"
+
+#define MAX_INLINING 512
+#define MAX_KEPT_FRAMES (1 << 18) /* of one blob */
+#define OWN_CHAIN 0               /* no scope has this number */
+
+static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_method *method,
+                                       uint32_t index)
+{
+    struct pt_java_name java =
+        pt_java_name(method->class_name, method->name, method->descriptor, method->source_file);
+    g_autofree char *ruby_name = pt_jruby_name(method->class_name, method->name);
+    struct pt_agent_frame frame = {.name = java.name,
+                                   .signature = java.signature,
+                                   .module = "[java]",
+                                   .file = java.file,
+                                   .line = pt_jvm_method_line(jvm->methods, method, index),
+                                   .glue = java.glue ||
+                                           pt_jruby_is_glue(method->class_name, method->name)};
+
+    /* Ruby's class is unknown, so the file tells methods of one name apart. */
+    if (ruby_name) {
+        bool is_compiled = !g_str_has_prefix(ruby_name, "[");
+
+        frame = (struct pt_agent_frame){.name = ruby_name,
+                                        .signature = is_compiled ? method->source_file : NULL,
+                                        .module = PT_JRUBY_MODULE,
+                                        .file = is_compiled ? method->source_file : NULL,
+                                        .line = is_compiled ? frame.line : 0};
+    }
+
+    pt_agent_frame_id id = jvm->host->intern_frame(jvm->host, &frame);
+    pt_java_name_clear(&java);
+    return id;
+}
+
+/* 0 if the method cannot be read. */
+static pt_agent_frame_id frame_of_method(struct pt_jvm *jvm, uint64_t address, uint32_t index,
+                                         uint64_t time)
+{
+    struct pt_jvm_method *method = pt_jvm_methods_get(jvm->methods, address, time);
+
+    if (!method)
+        return 0;
+    if (index >= method->code_size)
+        index = PT_JVM_NO_INDEX;
+    return pt_int_map_get(&method->frames, index)
+               ?: pt_int_map_intern(&method->frames, index, intern_method(jvm, method, index));
+}
+
+static pt_agent_frame_id frame_of_blob(struct pt_jvm *jvm, const struct pt_jvm_blob *blob)
+{
+    g_autofree char *name =
+        g_utf8_make_valid(blob->kind == PT_JVM_COMPILED ? "call stub" : blob->name.text, -1);
+    struct pt_agent_frame frame = {.name = name, .module = "[jvm stubs]", .glue = true};
+
+    return jvm->host->intern_frame(jvm->host, &frame);
+}
+
+static void push_unknown(struct pt_jvm *jvm)
+{
+    struct pt_agent_frame frame = {.name = "[unknown Java method]", .module = "[java]"};
+
+    jvm->host->push_frame(jvm->host, jvm->host->intern_frame(jvm->host, &frame));
+}
+
+/* Pushes the frames of @scope and its callers, and lists them. False if any is unknown. */
+static bool push_scopes(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t scope, uint64_t time)
+{
+    bool all_known = true;
+
+    for (unsigned depth = 0; scope; depth++) {
+        struct pt_jvm_scope level;
+
+        if (depth == MAX_INLINING || !pt_jvm_blob_read_scope(blob, &jvm->layout, scope, &level)) {
+            push_unknown(jvm);
+            return false;
+        }
+
+        pt_agent_frame_id id = frame_of_method(jvm, level.method, level.index, time);
+        if (id)
+            jvm->host->push_frame(jvm->host, id);
+        else
+            push_unknown(jvm);
+        all_known &= id != 0;
+        g_array_append_val(blob->frames, id);
+        scope = level.caller;
+    }
+    return all_known;
+}
+
+static bool push_own_frame(struct pt_jvm *jvm, struct pt_jvm_blob *blob)
+{
+    pt_agent_frame_id id = frame_of_blob(jvm, blob);
+
+    jvm->host->push_frame(jvm->host, id);
+    g_array_append_val(blob->frames, id);
+    return true;
+}
+
+/* A blob keeps the frames of each scope as a run that ends with 0. */
+static void push_chain(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t scope, uint64_t time)
+{
+    uint32_t known = pt_int_map_get(&blob->chains, scope);
+
+    if (known) {
+        for (uint32_t *id = &g_array_index(blob->frames, uint32_t, known - 1); *id; id++)
+            jvm->host->push_frame(jvm->host, *id);
+        return;
+    }
+    if (!blob->frames)
+        blob->frames = g_array_new(false, true, sizeof(pt_agent_frame_id));
+
+    uint32_t start = blob->frames->len;
+    bool complete =
+        scope == OWN_CHAIN ? push_own_frame(jvm, blob) : push_scopes(jvm, blob, scope, time);
+    bool keep = complete && start < MAX_KEPT_FRAMES;
+    g_array_set_size(blob->frames, keep ? blob->frames->len + 1 : start);
+    if (keep)
+        pt_int_map_intern(&blob->chains, scope, start + 1);
+}
+
+void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame, uint64_t time)
+{
+    if (frame->scope || !frame->method) {
+        push_chain(jvm, frame->blob, frame->scope, time);
+        return;
+    }
+
+    pt_agent_frame_id id = frame_of_method(jvm, frame->method, frame->index, time);
+    if (id)
+        jvm->host->push_frame(jvm->host, id);
+    else
+        push_unknown(jvm);
+}
