@@ -40,9 +40,9 @@ TEST(cycles_with_a_fixed_period_stand_for_the_run_time)
 
 TEST(multiplexed_counters_are_scaled)
 {
-    g_autoptr(GString) events = g_string_new("cycles/period=2000000,name=c0/");
-
     need_pmu();
+
+    g_autoptr(GString) events = g_string_new("cycles/period=2000000,name=c0/");
     for (int i = 1; i < 20; i++)
         g_string_append_printf(events, ",cycles/period=2000000,name=c%d/", i);
     struct child *target = target_start("pin,wait=0,spin=1000000,wait=1,spin=1000000");
@@ -61,9 +61,9 @@ TEST(multiplexed_counters_are_scaled)
 /* Some PMUs refuse such a group at once, and the others accept one that is just too large. */
 TEST(a_group_that_is_too_large_is_never_silent)
 {
-    g_autoptr(GString) members = g_string_new("cycles");
-
     need_pmu();
+
+    g_autoptr(GString) members = g_string_new("cycles");
     for (int size = 2; size < MAX_COUNTERS - 2; size++) {
         struct child *target = target_start("wait=0,spin=150000");
         struct rig *rig = NULL;
