@@ -13,6 +13,7 @@ struct pt_pipeline {
     bool launching;
     pthread_t thread;
     bool running;
+    bool told_of_cut_stacks;
     int end_fd;
 };
 
@@ -111,6 +112,20 @@ void pt_pipeline_use_overflow(struct pt_pipeline *pipeline, struct pt_overflow *
     pipeline->parts.overflow = overflow;
 }
 
+static void tell_of_cut_stacks(struct pt_pipeline *pipeline, const struct pt_error *absence)
+{
+    struct pt_profile *profile = pipeline->parts.profile;
+    g_autofree char *text = g_strdup_printf(
+        "some stacks are cut: they reach beyond what the kernel copies, and %s", absence->cause);
+    g_autofree char *remedy =
+        g_strdup_printf("%s; or launch the program with --engine signal", absence->remedy);
+
+    pipeline->told_of_cut_stacks = true;
+    pt_profile_lock(profile);
+    pt_profile_intern_note(profile, &(struct pt_note){PT_NOTE_INFO, text, remedy});
+    pt_profile_unlock(profile);
+}
+
 static uint32_t context_of(struct pt_pipeline *pipeline, struct pt_task *task,
                            const struct pt_event *event)
 {
@@ -119,7 +134,11 @@ static uint32_t context_of(struct pt_pipeline *pipeline, struct pt_task *task,
 
     if (overflow && sample.deep.top && !pt_mirror_lend(task->mirror, &sample))
         overflow->resend(overflow, sample.deep.epoch);
-    return pt_host_context(pipeline->host, task, event->time, &sample);
+
+    uint32_t context = pt_host_context(pipeline->host, task, event->time, &sample);
+    if (task->past_copy && overflow && overflow->absence && !pipeline->told_of_cut_stacks)
+        tell_of_cut_stacks(pipeline, overflow->absence);
+    return context;
 }
 
 static void take_sample(struct pt_pipeline *pipeline, uint32_t source, const struct pt_event *event)

@@ -234,6 +234,7 @@ static void apply_exec(struct pt_tasks *tasks, const struct pt_event *event)
     }
     pt_space_deinit(&process->space);
     pt_space_init(&process->space);
+    task->after_exec = true;
     rename_task(tasks, task, event->name);
 }
 

@@ -69,7 +69,11 @@ void pt_walk_push_location(struct pt_walk *walk, uint32_t location)
 
 enum pt_step pt_walk_step_native(struct pt_walk *walk)
 {
-    return pt_unwinder_step(walk->walker->unwinder, &walk->task->process->space, &walk->cursor);
+    enum pt_step step =
+        pt_unwinder_step(walk->walker->unwinder, &walk->task->process->space, &walk->cursor);
+
+    walk->task->past_copy = step == PT_STEP_PAST_COPY;
+    return step;
 }
 
 static void push_kernel_frames(struct pt_walk *walk, const struct pt_sample_event *sample)
@@ -113,11 +117,22 @@ static bool push_chained_frames(struct pt_walk *walk, const struct pt_sample_eve
     return pt_walk_step_native(walk) == PT_STEP_ROOT;
 }
 
+/* Amid an exec the registers are still those of the old program, whose code and stack have gone.
+ * The kernel's frames are then all that there is. */
+static bool is_between_programs(struct pt_walk *walk, const struct pt_sample_event *sample)
+{
+    struct pt_task *task = walk->task;
+
+    task->after_exec = task->after_exec && sample->kernel_depth && !sample->stack_size &&
+                       !pt_space_find(&task->process->space, walk->cursor.pc);
+    return task->after_exec;
+}
+
 static bool push_user_frames(struct pt_walk *walk, const struct pt_sample_event *sample,
                              const struct pt_walk_guide *guide)
 {
     if (pt_cursor_init(&walk->cursor, sample) && (sample->stack_size || !sample->user_depth))
-        return push_unwound_frames(walk, guide);
+        return is_between_programs(walk, sample) || push_unwound_frames(walk, guide);
     if (sample->user_depth)
         return push_chained_frames(walk, sample);
     if (!sample->in_kernel)
@@ -183,6 +198,7 @@ uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint6
 {
     struct pt_walk walk = {.walker = walker, .task = task, .time = time};
 
+    task->past_copy = false;
     push_kernel_frames(&walk, sample);
 
     bool whole = push_user_frames(&walk, sample, guide);

@@ -40,6 +40,16 @@ const struct pt_arch pt_arch = {
 #define REX_W "\x48"
 #define MUSL_THREAD_START CLEAR_EBP "\x5f\x41\xff\xd1" /* ...; pop %rdi; call *%r9 */
 
+/* From the start files that are linked into every module, and have no unwind data. */
+#define ALIGN_STACK "\x48\x83\xec\x08"
+#define LOAD_RAX "\x48\x8b\x05" /* these three take a 32-bit distance */
+#define JUMP "\xe9"
+#define COMPARE_BYTE "\x80\x3d"
+#define CALL_GMON TEST_RAX "\x74\x02\xff\xd0" /* ...; je; call *%rax */
+#define FINI_END "\x48\x83\xc4\x08" RET
+#define DESTRUCTORS_START "\x55\x48\x83\x3d"    /* after a cmpb and a jne: push %rbp; cmpq */
+#define CLONES_START "\x48\x29\xfe\x48\x89\xf0" /* after two lea */
+
 #define LENGTH(code) (sizeof(code) - 1)
 #define IS_AT(module, elf_addr, code) is_at(module, elf_addr, code, LENGTH(code))
 
@@ -125,6 +135,29 @@ static bool is_after_clone(struct pt_module *module, uint64_t elf_addr)
     return false;
 }
 
+/* Whether @elf_addr follows the first instruction of _init or _fini. */
+static bool is_init_body(struct pt_module *module, uint64_t elf_addr)
+{
+    return IS_AT(module, elf_addr - LENGTH(ALIGN_STACK), ALIGN_STACK) &&
+           (IS_AT(module, elf_addr, FINI_END) ||
+            (IS_AT(module, elf_addr, LOAD_RAX) && IS_AT(module, elf_addr + 7, CALL_GMON)));
+}
+
+/* Whether _init, _fini, __do_global_dtors_aux or frame_dummy begins here. Each is often the first
+ * code to run in its page, so it takes a page fault and with that far more than its share of time.
+ */
+static bool is_start_file_entry(struct pt_module *module, uint64_t elf_addr)
+{
+    int32_t distance;
+
+    if (IS_AT(module, elf_addr, COMPARE_BYTE))
+        return IS_AT(module, elf_addr + 9, DESTRUCTORS_START);
+    if (IS_AT(module, elf_addr, JUMP))
+        return pt_module_read(module, elf_addr + 1, &distance, sizeof(distance)) &&
+               IS_AT(module, elf_addr + 5 + distance + 14, CLONES_START);
+    return is_init_body(module, elf_addr + LENGTH(ALIGN_STACK));
+}
+
 static bool has_no_frame(struct pt_module *module, uint64_t elf_addr)
 {
     elf_addr = skip_endbr(module, elf_addr);
@@ -150,7 +183,13 @@ void pt_arch_amend_rule(struct pt_module *module, uint64_t elf_addr, struct pt_r
     if (rule->kind != PT_RULE_NONE)
         return;
 
-    if (rule->ends_call) {
+    /* _init begins a segment, where nothing can be read to show that no call ends. */
+    if (is_start_file_entry(module, skip_endbr(module, elf_addr))) {
+        set_frameless(rule, PT_RULE_SIMPLE, 0);
+    } else if (is_init_body(module, elf_addr) ||
+               (rule->ends_call && IS_AT(module, elf_addr + 1, FINI_END))) {
+        set_frameless(rule, PT_RULE_SIMPLE, 1);
+    } else if (rule->ends_call) {
         if (IS_AT(module, elf_addr + 1 - LENGTH(MUSL_THREAD_START), MUSL_THREAD_START))
             rule->kind = PT_RULE_ROOT;
     } else if (is_sigreturn(module, elf_addr) ||
