@@ -5,3 +5,15 @@ abyss = executable(
   dependencies: dependency('threads'),
   kwargs: workload_options,
 )
+
+test(
+  'deep',
+  executable('deep_test', 'deep_test.c', dependencies: [support, bpf]),
+  depends: [prof_top, agent_files, abyss],
+  kwargs: test_options,
+)
+test(
+  'deep-mirror',
+  executable('mirror_test', 'mirror_test.c', dependencies: [support, pipeline]),
+  kwargs: test_options,
+)

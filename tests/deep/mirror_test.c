@@ -1,0 +1,56 @@
+/* A stack is lent only if every page of it is the one that the sample saw. */
+#include "src/base/stack_page.h"
+#include "src/pipeline/mirror.h"
+#include "tests/support/check.h"
+
+#define TOP 0x7000000
+
+static void send(struct pt_mirror **mirror, uint32_t index, uint64_t fingerprint, bool readable)
+{
+    struct pt_stack_page page = {.fingerprint = fingerprint, .index = index, .readable = readable};
+
+    page.words[0] = fingerprint;
+    pt_mirror_update(mirror, &page, 1);
+}
+
+static struct pt_sample_event sample_of(uint64_t pages, uint64_t digest)
+{
+    return (struct pt_sample_event){.deep = {TOP - pages * PT_STACK_PAGE_SIZE, TOP, digest, 0}};
+}
+
+static uint64_t first_word(const struct pt_sample_event *sample, size_t page)
+{
+    return ((const uint64_t *)sample->stack)[page * PT_STACK_PAGE_SIZE / sizeof(uint64_t)];
+}
+
+TEST(pages_keep_their_places_as_it_grows)
+{
+    struct pt_mirror *mirror = NULL;
+    struct pt_sample_event sample = sample_of(3, 321);
+
+    send(&mirror, 0, 1, true);
+    send(&mirror, 1, 20, false);
+    send(&mirror, 2, 300, true);
+    check_defer((GDestroyNotify)pt_mirror_destroy, mirror);
+    REQUIRE(pt_mirror_lend(mirror, &sample));
+    CHECK(sample.stack_size == 3 * PT_STACK_PAGE_SIZE);
+    CHECK(first_word(&sample, 0) == 300);
+    CHECK(first_word(&sample, 1) == UINT64_MAX);
+    CHECK(first_word(&sample, 2) == 1);
+}
+
+TEST(a_missed_page_is_noticed)
+{
+    struct pt_mirror *mirror = NULL;
+    struct pt_sample_event changed = sample_of(2, 22);
+    struct pt_sample_event deeper = sample_of(9, 21);
+
+    CHECK(!pt_mirror_lend(mirror, &changed));
+    send(&mirror, 0, 1, true);
+    send(&mirror, 1, 20, true);
+    check_defer((GDestroyNotify)pt_mirror_destroy, mirror);
+    CHECK(!pt_mirror_lend(mirror, &deeper));
+    CHECK(!pt_mirror_lend(mirror, &changed) && !changed.stack);
+    send(&mirror, 0, 2, true);
+    CHECK(pt_mirror_lend(mirror, &changed));
+}
