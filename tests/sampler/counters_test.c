@@ -61,7 +61,7 @@ TEST(a_group_is_read_per_thread_in_later_threads_and_children_too)
 
 TEST(counters_are_added_and_dropped_while_running)
 {
-    struct child *target = target_start("pin,wait=0,threads=1,gate,write=500,end,write=1000,wait=1,"
+    struct child *target = target_start("pin,wait=0,write=1000,threads=1,gate,write=500,end,wait=1,"
                                         "open,join,touch=1000,wait=2,write=1000,touch=2000,wait=3");
     struct rig *rig = rig_attach(target, watch(target, 0, 100));
 
