@@ -149,6 +149,7 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     struct pt_pipeline_options setting = {.live = true,
                                           .launching = options->operand_count > 0,
                                           .count_calls = options->count_calls,
+                                          .only_named = options->tids->len > 0,
                                           .rank = pt_launcher_rank()};
     run->pipeline = pt_pipeline_create(run->profile, &setting);
     error = pt_agents_add(run->pipeline, options->agents);

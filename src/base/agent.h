@@ -66,6 +66,12 @@ struct pt_agent_frame {
     bool glue; /* the runtime's own machinery, which the user can hide */
 };
 
+/* A physical frame, as the symbol tables have it. Both strings last until finish(). */
+struct pt_agent_native_frame {
+    const char *module; /* its name, or "" */
+    const char *symbol; /* still mangled; NULL if there is none */
+};
+
 enum pt_agent_unit {
     PT_AGENT_COUNT,
     PT_AGENT_NANOSECONDS,
@@ -155,6 +161,7 @@ struct pt_agent_host {
     bool launching;   /* prof-top is about to launch it */
     bool requested;   /* the user named this agent with --agent */
     bool count_calls; /* --count-calls: add the metric "calls", even if that slows the target */
+    bool only_named;  /* -t: the threads that those start are not profiled */
 
     /* Tells the user something, once however often it is said. @remedy may be NULL. */
     void (*note)(struct pt_agent_host *host, bool warning, const char *text, const char *remedy);
@@ -202,6 +209,9 @@ struct pt_agent_host {
                                       const char *kind);
     /* Within message(): the stack that came with it; 0 if none did. */
     pt_agent_context_id (*message_context)(struct pt_agent_host *host);
+    /* Right after that: the frame at @depth from the innermost. False past the outermost. */
+    bool (*message_frame)(struct pt_agent_host *host, uint32_t depth,
+                          struct pt_agent_native_frame *frame);
 
     /* Has step() called for frames in this range, until the process execs or a file is mapped
      * over it. Where claims overlap, the narrowest is asked first. */

@@ -34,6 +34,8 @@ struct pid {
 } PT_KERNEL_TYPE;
 
 struct mm_struct {
+    unsigned long start_code;
+    unsigned long end_code;
     unsigned long start_stack;
 } PT_KERNEL_TYPE;
 
@@ -49,7 +51,7 @@ struct task_struct {
     int *clear_child_tid;
 } PT_KERNEL_TYPE;
 
-/* The start of the kernel's struct pt_regs, which is ABI. */
+/* The start of the kernel's struct pt_regs, which has not changed in years. */
 #if defined(__TARGET_ARCH_x86)
 struct pt_user_registers {
     __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
@@ -58,7 +60,8 @@ struct pt_user_registers {
 #else
 struct pt_user_registers {
     __u64 x[31];
-    __u64 sp, pc, pstate;
+    __u64 sp, pc, pstate, orig_x0;
+    __s32 syscallno;
 };
 #endif
 

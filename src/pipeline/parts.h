@@ -9,6 +9,7 @@
 struct pt_parts {
     bool live;
     bool count_calls;
+    bool only_named;
     struct pt_profile *profile;
     struct pt_queue *queue;
     struct pt_module_set *modules;

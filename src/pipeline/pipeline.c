@@ -38,6 +38,7 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
 
     parts->live = options->live;
     parts->count_calls = options->count_calls;
+    parts->only_named = options->only_named;
     parts->profile = profile;
     parts->queue = pt_queue_create();
     parts->modules = pt_module_set_create(options->live);

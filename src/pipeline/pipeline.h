@@ -12,6 +12,7 @@ struct pt_pipeline_options {
     bool live;        /* as its sources will be */
     bool launching;   /* the target has yet to be launched */
     bool count_calls; /* agents are to give the metric "calls" */
+    bool only_named;  /* threads, without those that they start */
     uint32_t rank;    /* the MPI rank of every process, or PT_NONE */
 };
 

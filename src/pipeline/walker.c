@@ -209,3 +209,12 @@ uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint6
         pt_walk_push_location(&walk, PT_LOCATION_TRUNCATED);
     return intern_frames(walker, task, walk.frame_count);
 }
+
+bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t *runtime_addr)
+{
+    if (!task->path || depth >= task->path->len)
+        return false;
+    *runtime_addr =
+        g_array_index(task->path, struct path_step, task->path->len - 1 - depth).frame.runtime_addr;
+    return true;
+}

@@ -38,3 +38,7 @@ enum pt_step pt_walk_step_native(struct pt_walk *walk);
  * NULL. */
 uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint64_t time,
                            const struct pt_sample_event *sample, const struct pt_walk_guide *guide);
+
+/* The address of the frame at @depth from the innermost, in the stack that @task was last given a
+ * context for. It is 0 for a logical frame. False past the outermost. */
+bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t *runtime_addr);

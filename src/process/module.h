@@ -53,5 +53,9 @@ bool pt_module_read(struct pt_module *module, uint64_t elf_addr, void *bytes, si
 bool pt_module_find_symbol(struct pt_module *module, const char *name, uint64_t *elf_addr,
                            uint64_t *size);
 
+/* The symbol of the function at @elf_addr, as the compiler wrote it; or NULL. The module owns it.
+ */
+const char *pt_module_symbol_at(struct pt_module *module, uint64_t elf_addr);
+
 /* The demangled variable that covers @elf_addr, and its start; or NULL. The caller frees it. */
 char *pt_module_variable_at(struct pt_module *module, uint64_t elf_addr, uint64_t *start);

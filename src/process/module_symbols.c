@@ -197,6 +197,18 @@ bool pt_module_find_symbol(struct pt_module *module, const char *name, uint64_t 
     return true;
 }
 
+const char *pt_module_symbol_at(struct pt_module *module, uint64_t elf_addr)
+{
+    struct pt_module_state *state = pt_module_state(module);
+
+    if (!state->image)
+        return NULL;
+
+    const struct pt_symbol *symbol =
+        pt_symbol_covering(pt_module_functions(state, PT_EFFORT_QUICK), elf_addr);
+    return symbol && pt_module_intact(state) ? symbol->name : NULL;
+}
+
 char *pt_module_variable_at(struct pt_module *module, uint64_t elf_addr, uint64_t *start)
 {
     struct pt_module_state *state = pt_module_state(module);

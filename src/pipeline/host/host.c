@@ -46,6 +46,7 @@ void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool launch
                                        .live = host->parts->live,
                                        .launching = launching,
                                        .requested = requested,
+                                       .only_named = host->parts->only_named,
                                        .count_calls = host->parts->count_calls};
     pt_offer_run_services(services);
     pt_offer_target_services(services);

@@ -50,6 +50,24 @@ static struct pt_agent_thread *find_thread(struct pt_agent_host *services,
     return task ? pt_guest_thread(pt_guest_of(services), task) : NULL;
 }
 
+static bool message_frame(struct pt_agent_host *services, uint32_t depth,
+                          struct pt_agent_native_frame *frame)
+{
+    const struct pt_event *event = pt_guest_of(services)->message;
+    const struct pt_task *task =
+        event ? pt_tasks_get(pt_parts_of(services)->tasks, event->pid, event->tid) : NULL;
+    uint64_t runtime_addr;
+
+    if (!task || !pt_walker_last_address(task, depth, &runtime_addr))
+        return false;
+
+    const struct pt_mapping *mapping = pt_space_find(&task->process->space, runtime_addr);
+    frame->module = mapping ? mapping->module->name : "";
+    frame->symbol =
+        mapping ? pt_module_symbol_at(mapping->module, runtime_addr - mapping->bias) : NULL;
+    return true;
+}
+
 void pt_offer_target_services(struct pt_agent_host *services)
 {
     services->read_memory = read_memory;
@@ -57,4 +75,5 @@ void pt_offer_target_services(struct pt_agent_host *services)
     services->find_module = find_module;
     services->find_symbol = find_symbol;
     services->find_thread = find_thread;
+    services->message_frame = message_frame;
 }
