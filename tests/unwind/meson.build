@@ -57,6 +57,7 @@ split_debug = custom_target(
   command: [objcopy, '--only-keep-debug', '@INPUT@', '@OUTPUT@'],
 )
 unwind_workloads += [
+  split_debug,
   custom_target(
     input: chains['chains'],
     output: 'chains_stripped',
