@@ -53,6 +53,15 @@ double pt_columns_rank(const struct pt_page *page, const struct pt_entry *entry)
     return ranking_value(page, pt_columns_cells(page, entry));
 }
 
+/* Agents add their metrics in case they are needed, and room is short. */
+static bool is_blank(const struct pt_page *page, uint32_t metric)
+{
+    uint64_t stackless = pt_tree_self(page->snapshot->tree, 0)[metric].samples;
+
+    return pt_snapshot_totals(page->snapshot)[metric].samples ==
+           (page->view->lists_threads ? 0 : stackless);
+}
+
 uint32_t pt_columns_other_metrics(const struct pt_page *page, uint32_t metrics[PT_MAX_METRICS])
 {
     const struct pt_cell *totals = pt_snapshot_totals(page->snapshot);
@@ -63,7 +72,8 @@ uint32_t pt_columns_other_metrics(const struct pt_page *page, uint32_t metrics[P
         const struct pt_metric *metric = pt_profile_metric(page->screen->profile, id);
 
         if (id == page->screen->metric || metric->kind == PT_METRIC_SAMPLES ||
-            (metric->dropped && !totals[id].samples))
+            (metric->dropped && !totals[id].samples) ||
+            (metric->kind == PT_METRIC_AGENT && is_blank(page, id)))
             continue;
         if (metric->kind == PT_METRIC_DERIVED)
             ratios[ratio_count++] = id;

@@ -10,6 +10,7 @@ struct pt_column {
     int widest;   /* where there is room; 0 keeps it to its width */
     int optional; /* 0 is always shown; otherwise the lowest numbers get what room is left */
     bool right;   /* aligned to the right */
+    bool (*applies)(const struct pt_page *page); /* NULL if it always does */
     /* May be NULL, if text gives what to draw. */
     void (*draw)(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry);
     /* A column can be sorted by if it has one of these: numbers fall, and texts rise. */

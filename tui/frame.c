@@ -11,6 +11,10 @@
 #define LEAST_FOR_TABS 9
 #define LEAST_FOR_DETAIL 14
 
+/* And below these widths, the tabs lose their names, or the gaps between them. */
+#define LEAST_FOR_TAB_NAMES 70
+#define LEAST_FOR_TAB_GAPS 88
+
 static void draw_position(const struct pt_page *page, struct pt_pen *pen)
 {
     g_autofree char *text = g_strdup_printf("%d/%d ", page->cursor + 1, pt_page_count(page));
@@ -28,9 +32,9 @@ static void draw_tabs(struct pt_screen *screen, int y)
         int from = pen.x;
 
         pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_LABEL, " %c ", pt_tabs[i].key);
-        if (current || COLS >= 66)
-            pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_PLAIN, "%s ",
-                          pt_tabs[i].view->name);
+        if (current || COLS >= LEAST_FOR_TAB_NAMES)
+            pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_PLAIN, "%s%s",
+                          pt_tabs[i].view->name, COLS >= LEAST_FOR_TAB_GAPS ? " " : "");
         pt_screen_add_spot(screen, &pen, from, PT_ACTION_VIEW)->argument = pt_tabs[i].key;
     }
     draw_position(screen->page, &pen);

@@ -70,6 +70,19 @@ static void add_cpu(struct pt_strip *strip, const struct pt_snapshot *snapshot)
                      (double)quality->cpu_time / quality->duration, *cpus ? " of " : "", cpus);
 }
 
+static void add_idle_cores(struct pt_strip *strip, const struct pt_snapshot *snapshot)
+{
+    uint32_t metric = pt_snapshot_find_metric(snapshot, PT_IDLENESS_METRIC);
+
+    if (metric == PT_NONE || !snapshot->quality.duration)
+        return;
+
+    double cores = (double)pt_snapshot_totals(snapshot)[metric].sum / snapshot->quality.duration;
+    bool telling = cores >= 0.05;
+    pt_strip_add(strip, telling ? 3 : 6, "idle cores ", telling ? PT_ROLE_WARM : PT_ROLE_PLAIN,
+                 "%.1f", cores);
+}
+
 static void add_event(struct pt_strip *strip, const struct pt_screen *screen)
 {
     uint32_t weight = pt_screen_weight(screen);
@@ -124,6 +137,7 @@ void pt_header_draw_target(struct pt_screen *screen, struct pt_snapshot *snapsho
     draw_badges(screen, &pen);
     add_target(&strip, screen);
     add_cpu(&strip, snapshot);
+    add_idle_cores(&strip, snapshot);
     if (snapshot->metric_count)
         add_event(&strip, screen);
     pt_strip_add(&strip, 1, NULL, PT_ROLE_PLAIN, "%s", period)->action = PT_ACTION_WINDOW;

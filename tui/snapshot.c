@@ -4,6 +4,8 @@ enum query {
     QUERY_ROWS,
     QUERY_INVERTED,
     QUERY_USAGE,
+    QUERY_HISTORIES,
+    QUERY_CORE_USE,
     QUERY_TRENDS
 };
 
@@ -93,6 +95,23 @@ static uint64_t *query_trends(struct pt_snapshot *snapshot, struct question ques
                             ids, count, question.buckets);
 }
 
+uint32_t pt_snapshot_find_metric(const struct pt_snapshot *snapshot, const char *name)
+{
+    uint32_t id = pt_profile_find_metric(snapshot->profile, name);
+
+    return id < snapshot->metric_count ? id : PT_NONE;
+}
+
+static struct pt_core_use *query_core_use(const struct pt_snapshot *snapshot)
+{
+    uint32_t idleness = pt_snapshot_find_metric(snapshot, PT_IDLENESS_METRIC);
+    struct pt_core_use *use = g_new(struct pt_core_use, 1);
+
+    pt_core_use_measure(snapshot->profile, &snapshot->filter,
+                        idleness == PT_NONE ? 0 : pt_snapshot_totals(snapshot)[idleness].sum, use);
+    return use;
+}
+
 static void *run_query(struct pt_snapshot *snapshot, struct question question)
 {
     switch (question.query) {
@@ -100,6 +119,10 @@ static void *run_query(struct pt_snapshot *snapshot, struct question question)
         return query_rows(snapshot, question.of, question.subject);
     case QUERY_INVERTED:
         return pt_tree_create_inverted(snapshot->tree);
+    case QUERY_HISTORIES:
+        return pt_history_measure(snapshot->profile, &snapshot->filter);
+    case QUERY_CORE_USE:
+        return query_core_use(snapshot);
     case QUERY_USAGE:
         return pt_thread_usage_measure(snapshot->profile, &snapshot->filter, question.subject);
     default:
@@ -125,6 +148,16 @@ const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_row
                                        uint32_t function)
 {
     return ask(snapshot, (struct question){.query = QUERY_ROWS, .of = of, .subject = function});
+}
+
+const struct pt_history *pt_snapshot_histories(struct pt_snapshot *snapshot)
+{
+    return ask(snapshot, (struct question){.query = QUERY_HISTORIES});
+}
+
+const struct pt_core_use *pt_snapshot_core_use(struct pt_snapshot *snapshot)
+{
+    return ask(snapshot, (struct question){.query = QUERY_CORE_USE});
 }
 
 const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool inverted)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "src/profile/rows.h"
-#include "src/profile/summary.h"
+#include "src/profile/waiting.h"
 
 #define PT_TREND_BUCKETS 8
 
@@ -40,7 +40,13 @@ const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_row
                                        uint32_t function);
 const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool inverted);
 
-/* By thread id. */
+/* PT_NONE unless the snapshot has it. */
+uint32_t pt_snapshot_find_metric(const struct pt_snapshot *snapshot, const char *name);
+
+const struct pt_core_use *pt_snapshot_core_use(struct pt_snapshot *snapshot);
+
+/* These two are by thread id. */
+const struct pt_history *pt_snapshot_histories(struct pt_snapshot *snapshot);
 const struct pt_thread_usage *pt_snapshot_usage(struct pt_snapshot *snapshot, uint32_t metric);
 
 /* A series of @buckets for each row of functions, in their order; or for each thread or metric. */

@@ -60,6 +60,8 @@ static void list_slots(struct layout *layout, const struct pt_page *page)
         struct slot slot = {*column, PT_NONE, (*column)->title, (*column)->width, false};
         uint32_t metrics[PT_MAX_METRICS];
 
+        if ((*column)->applies && !(*column)->applies(page))
+            continue;
         if (*column != &pt_column_metrics) {
             layout->slots[layout->count++] = slot;
             continue;

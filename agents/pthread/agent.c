@@ -174,6 +174,21 @@ static void before_batch(void *self)
     PASS_ON(core, before_batch);
 }
 
+static void tell_of_limits(struct pt_pthread *core)
+{
+    struct pt_agent_host *host = core->host;
+
+    if (!core->lacks_switches && g_str_equal(host->fact(host, "engine"), "signal")) {
+        core->lacks_switches = true;
+        host->note(host, false,
+                   "idleness and off-cpu are rough: the signal engine sees no context switches",
+                   NULL);
+    }
+    if (core->has_sampled && !core->knows_run_time && core->thread_count > 1)
+        host->note(host, false, "idleness is charged to no code, since no event measures time",
+                   "add -e cpu-clock or -e cycles");
+}
+
 static void after_batch(void *self, uint64_t time)
 {
     struct pt_pthread *core = self;
@@ -181,10 +196,7 @@ static void after_batch(void *self, uint64_t time)
     pt_cores_advance(&core->cores, time);
     pt_polling_round(core);
     pt_states_book(core);
-    if (core->has_sampled && !core->knows_run_time && core->thread_count > 1)
-        core->host->note(core->host, false,
-                         "idleness is charged to no code, since no event measures time",
-                         "add -e cpu-clock or -e cycles");
+    tell_of_limits(core);
     PASS_ON(core, after_batch, time);
 }
 

@@ -70,6 +70,7 @@ struct pt_pthread {
     uint64_t next_booking;
     bool knows_run_time; /* some sample stood for CPU time */
     bool has_sampled;
+    bool lacks_switches; /* so polls alone tell when a thread blocks */
 
     uint64_t next_round; /* these four pace the polls */
     uint64_t poll_pause;

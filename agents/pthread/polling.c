@@ -137,6 +137,8 @@ static void heed_poll(struct pt_pthread *core, struct pt_pthread_thread *thread)
 
 static bool is_in_doubt(const struct pt_pthread *core, const struct pt_pthread_thread *thread)
 {
+    if (core->lacks_switches)
+        return true;
     if (thread->where == PT_BLOCKED)
         return thread->polled_at <= thread->heard_at;
     return core->cores.time > MAX(thread->heard_at, thread->polled_at) + LONGEST_SILENCE;
@@ -209,7 +211,7 @@ void pt_polling_round(struct pt_pthread *core)
         for (GList *link = process->threads.head; link; link = link->next) {
             struct pt_pthread_thread *thread = link->data;
 
-            busy += thread->heard_at > previous;
+            busy += thread->heard_at > previous || core->lacks_switches;
             visit(core, thread);
         }
     }

@@ -114,18 +114,21 @@ static void settle(struct pt_pthread *core, struct pt_pthread_thread *thread)
     }
 }
 
-/* The present state goes last, since the host shows the latest that it was told. */
+/* The sums are laid end to end. The present state goes last, since the host shows the latest. */
 static void book_thread(struct pt_pthread *core, struct pt_pthread_thread *thread)
 {
-    enum pt_agent_thread_state present = state_of(thread);
-
     settle(core, thread);
+
+    enum pt_agent_thread_state present = state_of(thread);
+    uint64_t end = core->cores.time;
+    for (int state = 0; state < PT_AGENT_STATES; state++)
+        end -= thread->spent[state];
     for (int i = 1; i <= PT_AGENT_STATES; i++) {
         enum pt_agent_thread_state state = (present + i) % PT_AGENT_STATES;
 
+        end += thread->spent[state];
         if (thread->spent[state] || state == present)
-            core->host->book_state(core->host, thread->shown, state, core->cores.time,
-                                   thread->spent[state]);
+            core->host->book_state(core->host, thread->shown, state, end, thread->spent[state]);
         thread->spent[state] = 0;
     }
     emit_off_cpu(core, thread);

@@ -16,6 +16,7 @@ profile = declare_dependency(
       'stacks.c',
       'summary.c',
       'tree.c',
+      'waiting.c',
     ),
     dependencies: profile_needs,
   ),

@@ -72,12 +72,31 @@ static void add_command(GString *head, const struct pt_profile *profile)
         add_line(head, "Command", command);
 }
 
+/* Threads that only waited have values, but no samples. *last becomes one of those counted. */
+static uint32_t count_sampled(const struct pt_profile *profile, const struct pt_rows *threads,
+                              uint32_t *last)
+{
+    uint32_t count = 0;
+
+    for (const struct pt_row *row = threads->rows; row < threads->rows + threads->count; row++) {
+        for (uint32_t id = 0; id < threads->width; id++) {
+            if (row->self[id].samples && pt_profile_metric(profile, id)->kind == PT_METRIC_EVENT) {
+                *last = row->id;
+                count++;
+                break;
+            }
+        }
+    }
+    return count;
+}
+
 static void add_extent(GString *head, const struct pt_profile *profile,
                        const struct pt_filter *filter, const struct pt_quality *quality,
                        const struct pt_rows *threads)
 {
     g_autoptr(GString) text = g_string_new(pt_text_duration(quality->duration).text);
     uint64_t start = pt_profile_start(profile);
+    uint32_t only = PT_NONE, count = count_sampled(profile, threads, &only);
 
     if (filter->from > start)
         g_string_append_printf(text, " from %s", pt_text_duration(filter->from - start).text);
@@ -85,12 +104,12 @@ static void add_extent(GString *head, const struct pt_profile *profile,
         g_string_append_printf(text, ", %s of CPU", pt_text_duration(quality->cpu_time).text);
     g_string_append_printf(text, ", %" PRIu64 " sample%s in ", quality->samples,
                            quality->samples == 1 ? "" : "s");
-    if (threads->count == 1) {
-        g_autofree char *label = pt_thread_label(profile, threads->rows[0].id);
+    if (count == 1) {
+        g_autofree char *label = pt_thread_label(profile, only);
 
         g_string_append(text, label);
     } else {
-        g_string_append_printf(text, "%u threads", threads->count);
+        g_string_append_printf(text, "%u threads", count);
     }
     add_line(head, "Duration", text->str);
 }

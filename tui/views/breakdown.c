@@ -76,6 +76,7 @@ const struct pt_view pt_view_breakdown = {
                           &pt_column_name, &pt_column_place),
     .sort = &pt_column_self,
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}, {PT_ACTION_ANNOTATE, "Annotate"}),
+    .lists_threads = true,
     .build = build,
     .detail = pt_detail_draw_identity,
     .detail_height = 1,

@@ -1,20 +1,21 @@
-/* Each thread's state, CPU use and top function. */
+/* Each thread's state, now and over time, its CPU use and its top function. */
 #include "tui/views/threads.h"
 
 #include <math.h>
 
 static const struct {
     const char *name;
+    const char *glyph;
     enum pt_role role;
 } states[PT_THREAD_STATES] = {
-    [PT_THREAD_UNKNOWN] = {"", PT_ROLE_FAINT},
-    [PT_THREAD_RUNNING] = {"running", PT_ROLE_GOOD},
-    [PT_THREAD_SLEEPING] = {"asleep", PT_ROLE_FAINT},
-    [PT_THREAD_IN_IO] = {"in I/O", PT_ROLE_LABEL},
-    [PT_THREAD_WAITING] = {"waiting", PT_ROLE_WARM},
-    [PT_THREAD_STOPPED] = {"stopped", PT_ROLE_ALARM},
-    [PT_THREAD_EXITED] = {"exited", PT_ROLE_FAINT},
-    [PT_THREAD_SPINNING] = {"spins", PT_ROLE_HOT},
+    [PT_THREAD_UNKNOWN] = {"", " ", PT_ROLE_FAINT},
+    [PT_THREAD_RUNNING] = {"running", "█", PT_ROLE_GOOD},
+    [PT_THREAD_SLEEPING] = {"asleep", "·", PT_ROLE_FAINT},
+    [PT_THREAD_IN_IO] = {"in I/O", "▁", PT_ROLE_LABEL},
+    [PT_THREAD_WAITING] = {"waiting", "▄", PT_ROLE_WARM},
+    [PT_THREAD_STOPPED] = {"stopped", "T", PT_ROLE_ALARM},
+    [PT_THREAD_EXITED] = {"exited", " ", PT_ROLE_FAINT},
+    [PT_THREAD_SPINNING] = {"spins", "s", PT_ROLE_HOT},
 };
 
 static const struct pt_thread_usage *usage_of(const struct pt_page *page,
@@ -43,6 +44,41 @@ static const char *state_name(const struct pt_page *page, const struct pt_entry 
 static void draw_state(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
 {
     pt_pen_text(pen, states[state_of(page, entry)].role, state_name(page, entry));
+}
+
+static bool has_histories(const struct pt_page *page)
+{
+    return pt_snapshot_find_metric(page->snapshot, PT_IDLENESS_METRIC) != PT_NONE;
+}
+
+static void draw_history(struct pt_pen *pen, const struct pt_page *page,
+                         const struct pt_entry *entry)
+{
+    const struct pt_history *history = &pt_snapshot_histories(page->snapshot)[entry->id];
+    int width = MIN(pt_pen_room(pen), PT_HISTORY_BUCKETS);
+
+    for (int cell = 0; cell < width; cell++) {
+        enum pt_thread_state state = pt_history_main_state(
+            history, cell * PT_HISTORY_BUCKETS / width, (cell + 1) * PT_HISTORY_BUCKETS / width);
+
+        pt_pen_clip(pen, states[state].role, states[state].glyph);
+    }
+}
+
+/* The selected thread's time by state, which is also the key to the glyphs. */
+static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
+{
+    const struct pt_history *history = &pt_snapshot_histories(page->snapshot)[entry->id];
+    struct pt_pen pen = pt_pen_at(y);
+
+    for (int state = PT_THREAD_RUNNING; state < PT_THREAD_STATES; state++) {
+        if (!history->total[state])
+            continue;
+        pt_pen_format(&pen, states[state].role, " %s %s ", states[state].glyph, states[state].name);
+        pt_pen_format(&pen, PT_ROLE_PLAIN, "%s ",
+                      pt_text_duration((double)history->total[state]).text);
+    }
+    pt_detail_draw_identity(page, entry, y + 1);
 }
 
 static double cpu_share(const struct pt_page *page, const struct pt_entry *entry)
@@ -115,6 +151,11 @@ static const struct pt_column cpu_column = {
     .title = "CPU", .width = 6, .right = true, .draw = draw_cpu, .number = cpu_share};
 static const struct pt_column state_column = {
     .title = "State", .width = 7, .draw = draw_state, .text = state_name};
+static const struct pt_column history_column = {.title = "Over time",
+                                                .width = 10,
+                                                .widest = PT_HISTORY_BUCKETS,
+                                                .applies = has_histories,
+                                                .draw = draw_history};
 static const struct pt_column thread_column = {
     .title = "Thread", .width = 16, .widest = 23, .draw = draw_thread, .text = thread_name};
 static const struct pt_column function_column = {
@@ -123,10 +164,11 @@ static const struct pt_column function_column = {
 const struct pt_view pt_view_threads = {
     .name = "Threads",
     .columns = PT_COLUMNS(&pt_column_share, &cpu_column, &pt_column_metrics, &pt_column_trend,
-                          &state_column, &thread_column, &function_column),
+                          &history_column, &state_column, &thread_column, &function_column),
     .sort = &pt_column_share,
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}),
     .build = build,
-    .detail = pt_detail_draw_identity,
-    .detail_height = 1,
+    .lists_threads = true,
+    .detail = detail,
+    .detail_height = 2,
 };

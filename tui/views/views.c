@@ -1,13 +1,10 @@
 #include "tui/views/views.h"
 
 const struct pt_tab pt_tabs[] = {
-    {'1', &pt_view_functions},
-    {'2', &pt_view_tree},
-    {'3', &pt_view_flame},
-    {'4', &pt_view_threads},
-    {'5', &pt_view_counters},
-    {'7', &pt_view_timeline},
-    {0},
+    {'1', &pt_view_functions}, {'2', &pt_view_tree},
+    {'3', &pt_view_flame},     {'4', &pt_view_threads},
+    {'5', &pt_view_counters},  {'6', &pt_view_waiting},
+    {'7', &pt_view_timeline},  {0},
 };
 
 /* Holds the selection on its row, so that Esc comes back to it. */
@@ -68,4 +65,14 @@ void pt_views_annotate(struct pt_page *page)
     bool named_above = page->view == &pt_view_calls && page->subject == entry->id;
     open_on(page, &pt_view_lines,
             named_above ? "lines" : pt_page_format(page, "%s lines", entry->name), entry->id);
+}
+
+void pt_views_follow(struct pt_page *page, enum pt_action action, uint32_t metric)
+{
+    if (action == PT_ACTION_OPEN)
+        pt_views_open(page);
+    else
+        pt_views_annotate(page);
+    if (page->screen->page != page)
+        pt_screen_rank_by(page->screen, metric);
 }

@@ -15,17 +15,21 @@ struct pt_tab {
 extern const struct pt_tab pt_tabs[]; /* up to one without a view */
 
 extern const struct pt_view pt_view_functions, pt_view_tree, pt_view_flame, pt_view_threads,
-    pt_view_counters, pt_view_timeline;
+    pt_view_counters, pt_view_waiting, pt_view_timeline;
 
 /* The subject is the one enum pt_entry_kind to list, or PT_NONE for all. */
 extern const struct pt_view pt_view_breakdown;
 /* The subject is a function. */
 extern const struct pt_view pt_view_calls, pt_view_lines;
+/* The scope has a datum. */
+extern const struct pt_view pt_view_lock;
 extern const struct pt_view pt_view_help, pt_view_notes, pt_view_output;
 
 /* Both act on the selected row. */
 void pt_views_open(struct pt_page *page);
 void pt_views_annotate(struct pt_page *page);
+/* Does whichever of the two @action asks for, and ranks the page that opens by @metric. */
+void pt_views_follow(struct pt_page *page, enum pt_action action, uint32_t metric);
 
 /* Lets the user choose a thread, process or image to filter by. */
 void pt_pick_open(struct pt_screen *screen, enum pt_entry_kind kind);

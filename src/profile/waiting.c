@@ -1,0 +1,148 @@
+#include "src/profile/waiting.h"
+
+#include <math.h>
+
+/* With less CPU time, a thread in I/O is only listening. */
+#define LEAST_WORK PT_MILLISECOND
+
+struct window {
+    uint64_t from;
+    uint64_t length;
+};
+
+static struct window window_of(const struct pt_profile *profile, const struct pt_filter *filter)
+{
+    uint64_t from = MAX(filter->from, pt_profile_start(profile));
+    uint64_t to = MIN(filter->to, pt_profile_end(profile));
+
+    return (struct window){from, to > from ? to - from : 0};
+}
+
+/* The part of a reading's value that falls after the window's start. */
+static uint64_t value_within(struct window window, const struct pt_sample *reading)
+{
+    uint64_t reach = reading->time - MIN(window.from, reading->time);
+
+    if (reading->length <= reach)
+        return reading->value;
+    return (uint64_t)((double)reading->value * (double)reach / (double)reading->length);
+}
+
+struct history_scan {
+    struct window window;
+    struct pt_history *histories;
+};
+
+static void spread(struct history_scan *scan, const struct pt_sample *reading)
+{
+    struct pt_history *history = &scan->histories[reading->thread];
+    double scale = PT_HISTORY_BUCKETS / (double)scan->window.length;
+    double end = ((double)reading->time - (double)scan->window.from) * scale;
+    double width = (double)MAX(reading->length, 1) * scale, start = end - width;
+
+    history->total[reading->context] += value_within(scan->window, reading);
+    for (int bucket = (int)CLAMP(start, 0, PT_HISTORY_BUCKETS);
+         bucket < PT_HISTORY_BUCKETS && bucket < end; bucket++) {
+        double overlap = fmin(end, bucket + 1) - fmax(start, bucket);
+
+        history->buckets[bucket][reading->context] +=
+            (float)((double)reading->value * overlap / width);
+    }
+}
+
+static void add_to_histories(void *scan, const struct pt_sample *readings, size_t count)
+{
+    for (const struct pt_sample *reading = readings; reading < readings + count; reading++) {
+        if (reading->metric == PT_READING_STATE && reading->thread != PT_NONE)
+            spread(scan, reading);
+    }
+}
+
+struct pt_history *pt_history_measure(const struct pt_profile *profile,
+                                      const struct pt_filter *filter)
+{
+    struct history_scan scan = {
+        window_of(profile, filter),
+        g_new0(struct pt_history, pt_profile_count(profile, PT_TABLE_THREADS) + 1)};
+
+    if (scan.window.length)
+        pt_filter_scan(filter, profile, PT_LOG_READINGS, add_to_histories, &scan);
+    return scan.histories;
+}
+
+enum pt_thread_state pt_history_main_state(const struct pt_history *history, int first, int end)
+{
+    enum pt_thread_state main_state = PT_THREAD_UNKNOWN;
+    float most = 0;
+
+    for (int state = 0; state < PT_THREAD_STATES; state++) {
+        float sum = 0;
+
+        for (int bucket = first; bucket < end; bucket++)
+            sum += history->buckets[bucket][state];
+        if (sum > most) {
+            most = sum;
+            main_state = state;
+        }
+    }
+    return main_state;
+}
+
+struct use_scan {
+    struct window window;
+    uint64_t cpu_time;
+    uint64_t spinning;
+    struct thread_use {
+        uint64_t cpu_time;
+        uint64_t io;
+    } * threads;
+};
+
+static void add_to_use(void *user, const struct pt_sample *readings, size_t count)
+{
+    struct use_scan *scan = user;
+
+    for (const struct pt_sample *reading = readings; reading < readings + count; reading++) {
+        if (reading->metric == PT_READING_CPU_TIME)
+            scan->cpu_time += reading->value;
+        if (reading->thread == PT_NONE)
+            continue;
+        if (reading->metric == PT_READING_CPU_TIME)
+            scan->threads[reading->thread].cpu_time += reading->value;
+        else if (reading->metric == PT_READING_STATE && reading->context == PT_THREAD_SPINNING)
+            scan->spinning += value_within(scan->window, reading);
+        else if (reading->metric == PT_READING_STATE && reading->context == PT_THREAD_IN_IO)
+            scan->threads[reading->thread].io += value_within(scan->window, reading);
+    }
+}
+
+static double usable_cpus(const struct pt_profile *profile)
+{
+    const char *usable = pt_profile_find_fact(profile, "usable-cpus");
+    double cpus = g_ascii_strtod(*usable ? usable : pt_profile_find_fact(profile, "cpus"), NULL);
+
+    return isfinite(cpus) && cpus > 0 ? cpus : 0;
+}
+
+void pt_core_use_measure(const struct pt_profile *profile, const struct pt_filter *filter,
+                         uint64_t idleness, struct pt_core_use *use)
+{
+    uint32_t count = pt_profile_count(profile, PT_TABLE_THREADS);
+    g_autofree struct thread_use *threads = g_new0(struct thread_use, count + 1);
+    struct use_scan scan = {.window = window_of(profile, filter), .threads = threads};
+    double length = (double)MAX(scan.window.length, 1), io = 0;
+
+    pt_filter_scan(filter, profile, PT_LOG_READINGS, add_to_use, &scan);
+    for (uint32_t id = 0; id < count; id++)
+        io += threads[id].cpu_time >= LEAST_WORK ? (double)threads[id].io : 0;
+
+    use->spinning = (double)MIN(scan.spinning, scan.cpu_time) / length;
+    use->work = (double)scan.cpu_time / length - use->spinning;
+    use->idleness = (double)idleness / length;
+    /* Several processes, or ranks, may have more cores among them than any one has. */
+    use->usable = fmax(usable_cpus(profile), use->work + use->idleness);
+
+    double rest = fmax(use->usable - use->work - use->idleness, 0);
+    use->io = fmin(io / length, rest);
+    use->unused = rest - use->io;
+}
