@@ -14,6 +14,21 @@ channel_sources = files('runtime/channel.c', 'runtime/channel_stack.c')
 built_in_agents = []
 agent_files = []
 
+pthread_versions = []
+if host_machine.cpu_family() == 'x86_64'
+  pthread_versions = '-Wl,--version-script=' + meson.current_source_dir() / 'pthread/preload/x86_64.map'
+endif
+agent_files += shared_library(
+  'prof-top-pthread',
+  'pthread/preload/real.c',
+  'pthread/preload/reporter.c',
+  'pthread/preload/watch.c',
+  'pthread/preload/wrappers.c',
+  channel_sources,
+  link_args: ['-Wl,-z,now', pthread_versions],
+  kwargs: in_target_options,
+)
+
 subdir('pthread')
 subdir('jruby')
 subdir('hotspot')

@@ -3,6 +3,8 @@ pthread_sources = files('levels.c')
 pthread_needs = [base]
 pthread_flags = []
 
+subdir('interposed')
+
 pthread_core = files(
   'agent.c',
   'blocked_call.c',

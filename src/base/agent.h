@@ -207,6 +207,11 @@ struct pt_agent_host {
     pt_agent_datum_id (*intern_datum)(struct pt_agent_host *host,
                                       const struct pt_agent_process *process, uint64_t address,
                                       const char *kind);
+    /* The native frame that made a call, from its registers at that moment. *callers_sp becomes the
+     * stack pointer of the frame above it, or 0 if that is unknown. */
+    pt_agent_frame_id (*call_frame)(struct pt_agent_host *host,
+                                    const struct pt_agent_process *process, uint64_t return_address,
+                                    uint64_t sp, uint64_t frame_pointer, uint64_t *callers_sp);
     /* Within message(): the stack that came with it; 0 if none did. */
     pt_agent_context_id (*message_context)(struct pt_agent_host *host);
     /* Right after that: the frame at @depth from the innermost. False past the outermost. */

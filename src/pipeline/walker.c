@@ -218,3 +218,16 @@ bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t
         g_array_index(task->path, struct path_step, task->path->len - 1 - depth).frame.runtime_addr;
     return true;
 }
+
+uint32_t pt_walker_locate(struct pt_walker *walker, const struct pt_space *space,
+                          const struct pt_cursor *cursor, uint64_t *callers_sp)
+{
+    uint64_t runtime_addr = pt_cursor_code_addr(cursor);
+
+    *callers_sp = pt_unwinder_callers_sp(walker->unwinder, space, cursor);
+    pt_profile_lock(walker->profile);
+    uint32_t location =
+        pt_naming_location(walker->naming, pt_space_find(space, runtime_addr), runtime_addr, false);
+    pt_profile_unlock(walker->profile);
+    return location;
+}

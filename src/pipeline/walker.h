@@ -42,3 +42,7 @@ uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint6
 /* The address of the frame at @depth from the innermost, in the stack that @task was last given a
  * context for. It is 0 for a logical frame. False past the outermost. */
 bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t *runtime_addr);
+
+/* The location of @cursor's frame alone, and its caller's stack pointer or 0. Takes the lock. */
+uint32_t pt_walker_locate(struct pt_walker *walker, const struct pt_space *space,
+                          const struct pt_cursor *cursor, uint64_t *callers_sp);

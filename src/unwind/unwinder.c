@@ -194,3 +194,15 @@ enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_spac
     }
     return step_by_rule(unwinder, space, rule, cursor);
 }
+
+uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                const struct pt_cursor *cursor)
+{
+    const struct pt_rule *rule =
+        pt_rule_cache_get(&unwinder->rules, space, pt_cursor_code_addr(cursor));
+    uint64_t base;
+
+    if (rule->kind != PT_RULE_SIMPLE || !pt_register_get(cursor, rule->cfa_register, &base))
+        return 0;
+    return base + rule->cfa_offset;
+}

@@ -19,6 +19,10 @@ uint64_t pt_unwinder_register_mask(void);
 enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_space *space,
                               struct pt_cursor *cursor);
 
+/* The stack pointer that a step would reach, where the registers alone tell; otherwise 0. */
+uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                const struct pt_cursor *cursor);
+
 enum pt_step_path {
     PT_PATH_RULE,
     PT_PATH_LIBUNWIND,

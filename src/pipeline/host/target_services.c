@@ -68,6 +68,18 @@ static bool message_frame(struct pt_agent_host *services, uint32_t depth,
     return true;
 }
 
+static pt_agent_frame_id call_frame(struct pt_agent_host *services,
+                                    const struct pt_agent_process *process, uint64_t return_address,
+                                    uint64_t sp, uint64_t frame_pointer, uint64_t *callers_sp)
+{
+    struct pt_cursor cursor = {0};
+
+    pt_cursor_move(&cursor, return_address, sp);
+    pt_cursor_set_frame_pointer(&cursor, frame_pointer);
+    return pt_walker_locate(pt_parts_of(services)->walker, &pt_process_of(process)->space, &cursor,
+                            callers_sp);
+}
+
 void pt_offer_target_services(struct pt_agent_host *services)
 {
     services->read_memory = read_memory;
@@ -75,5 +87,6 @@ void pt_offer_target_services(struct pt_agent_host *services)
     services->find_module = find_module;
     services->find_symbol = find_symbol;
     services->find_thread = find_thread;
+    services->call_frame = call_frame;
     services->message_frame = message_frame;
 }

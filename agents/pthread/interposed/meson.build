@@ -1,0 +1,1 @@
+pthread_sources += files('contest.c', 'level.c', 'party.c', 'sums.c')

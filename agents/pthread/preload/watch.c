@@ -1,0 +1,137 @@
+#include "agents/pthread/preload/watch.h"
+
+#include <errno.h>
+
+/* In a count of waiters: one gave up, and the holder has yet to answer for that wait. */
+#define GAVE_UP (UINT32_C(1) << 31)
+/* This much waiting or holding is always reported. */
+#define NOTABLE (50 * PT_MICROSECOND)
+
+struct pt_queues *pt_queues;
+PT_THREAD_LOCAL struct pt_hold pt_holds[1 << PT_HOLD_BITS];
+
+/* What the thread could not afford to report singly. */
+static PT_THREAD_LOCAL struct {
+    struct pt_lock_report waits;
+    uint64_t held_lock;
+    uint64_t held;
+} unreported;
+
+__attribute__((constructor)) static void start_watching(void)
+{
+    int saved_errno = errno;
+
+    if (pt_reporter_open())
+        __atomic_store_n(&pt_queues, pt_reporter_map_private(sizeof(*pt_queues)), __ATOMIC_RELEASE);
+    errno = saved_errno;
+}
+
+static bool can_be_held(const struct pt_watched_wait *wait)
+{
+    return wait->report.kind < PT_LOCK_CONDITION;
+}
+
+static _Atomic uint32_t *waiters_of(uint64_t lock)
+{
+    return &pt_queues->waiters[pt_lock_hash(lock, PT_QUEUE_BITS)];
+}
+
+void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, const struct pt_lock_site *site)
+{
+    const struct pt_hold *hold = pt_watch_hold_of(lock);
+    struct pt_lock_report report = {
+        .event = PT_LOCK_RELEASED, .kind = kind, .lock = lock, .site = *site};
+    uint64_t since = pt_queues->since[pt_lock_hash(lock, PT_QUEUE_BITS)];
+    uint64_t now = pt_now();
+
+    if (hold->lock == lock) {
+        report.taken = hold->site;
+        since = hold->since > since ? hold->since : since;
+    }
+    if (*waiters_of(lock) & GAVE_UP)
+        *waiters_of(lock) &= ~GAVE_UP;
+    report.length = now > since ? now - since : 0;
+    report.unreported = unreported.held_lock == lock ? unreported.held : 0;
+    unreported.held_lock = lock;
+    unreported.held = report.unreported + report.length;
+    if (unreported.held >= NOTABLE || pt_reporter_admits(now)) {
+        unreported.held = 0;
+        pt_reporter_send(&report, now, true);
+    }
+}
+
+void pt_watch_join(struct pt_watched_wait *wait, enum pt_lock_kind kind, uint64_t lock,
+                   const struct pt_lock_site *site)
+{
+    *wait = (struct pt_watched_wait){.report = {.kind = kind, .lock = lock, .site = *site}};
+    if (!__atomic_load_n(&pt_queues, __ATOMIC_ACQUIRE))
+        return;
+
+    uint64_t now = pt_now();
+    if (!pt_reporter_is_heard(now))
+        return;
+    wait->since = now;
+    if (!can_be_held(wait))
+        return;
+    if (!*waiters_of(lock))
+        atomic_store_explicit(&pt_queues->since[pt_lock_hash(lock, PT_QUEUE_BITS)], now,
+                              memory_order_relaxed);
+    ++*waiters_of(lock);
+}
+
+void pt_watch_leave(struct pt_watched_wait *wait)
+{
+    if (wait->since && can_be_held(wait))
+        --*waiters_of(wait->report.lock);
+}
+
+static void report_unreported_waits(uint64_t now, bool at_site)
+{
+    struct pt_lock_report report = unreported.waits;
+
+    unreported.waits.length = 0;
+    if (report.length)
+        pt_reporter_send(&report, now, at_site);
+}
+
+void pt_watch_begin(struct pt_watched_wait *wait, uint32_t holder)
+{
+    if (!wait->since || !pt_reporter_admits(wait->since))
+        return;
+    report_unreported_waits(wait->since, false);
+    wait->report.event = PT_LOCK_WAITING;
+    wait->report.holder = holder;
+    wait->announced = pt_reporter_send(&wait->report, wait->since, true);
+}
+
+static void add_unreported_wait(const struct pt_lock_report *report, uint64_t now)
+{
+    if (unreported.waits.lock != report->lock ||
+        pt_lock_site_key(&unreported.waits.site) != pt_lock_site_key(&report->site))
+        report_unreported_waits(now, false);
+
+    uint64_t sum = unreported.waits.length + report->length;
+    unreported.waits = *report;
+    unreported.waits.event = PT_LOCK_WAITED;
+    unreported.waits.length = sum;
+    if (sum >= NOTABLE)
+        report_unreported_waits(now, true);
+}
+
+void pt_watch_end(struct pt_watched_wait *wait, bool acquired)
+{
+    if (!wait->since)
+        return;
+
+    uint64_t now = pt_now();
+    if (!acquired && can_be_held(wait))
+        *waiters_of(wait->report.lock) |= GAVE_UP;
+    pt_watch_leave(wait);
+    wait->report.event = PT_LOCK_WOKEN;
+    wait->report.acquired = acquired;
+    wait->report.length = now - wait->since;
+    if (wait->announced)
+        pt_reporter_send(&wait->report, now, false);
+    else if (can_be_held(wait))
+        add_unreported_wait(&wait->report, now);
+}
