@@ -32,3 +32,15 @@ agent_files += shared_library(
 subdir('pthread')
 subdir('jruby')
 subdir('hotspot')
+
+if have_jruby
+  agent_files += [
+    custom_target(output: 'prof-top-jruby.jar', kwargs: jruby_service),
+    shared_library(
+      'prof-top-jruby',
+      jruby_binding + channel_sources,
+      c_args: jni_args,
+      kwargs: in_target_options,
+    ),
+  ]
+endif

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "agents/jruby/agent.h"
 #include "cli/commands.h"
 #include "counters/live/checks.h"
 #include "src/base/text.h"
@@ -25,6 +26,15 @@ static void check_bpf(void)
     }
 }
 
+static void check_jruby(void)
+{
+    g_autoptr(pt_error) error = pt_jruby_probe();
+
+    print_line(error ? "limited" : "ok", "JRuby", error ? error->cause : "calls can be counted");
+    if (error)
+        print_line("", "", error->remedy);
+}
+
 struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
 {
     static const char *const verdicts[] = {
@@ -42,5 +52,6 @@ struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
             *status = EXIT_FAILURE;
     }
     check_bpf();
+    check_jruby();
     return NULL;
 }

@@ -13,13 +13,14 @@ static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_m
     struct pt_java_name java =
         pt_java_name(method->class_name, method->name, method->descriptor, method->source_file);
     g_autofree char *ruby_name = pt_jruby_name(method->class_name, method->name);
-    struct pt_agent_frame frame = {.name = java.name,
-                                   .signature = java.signature,
-                                   .module = "[java]",
-                                   .file = java.file,
-                                   .line = pt_jvm_method_line(jvm->methods, method, index),
-                                   .glue = java.glue ||
-                                           pt_jruby_is_glue(method->class_name, method->name)};
+    struct pt_agent_frame frame = {
+        .name = java.name,
+        .signature = java.signature,
+        .module = "[java]",
+        .file = java.file,
+        .line = pt_jvm_method_line(jvm->methods, method, index),
+        .glue =
+            java.glue || pt_jruby_is_glue(method->class_name, method->name, method->source_file)};
 
     /* Ruby's class is unknown, so the file tells methods of one name apart. */
     if (ruby_name) {

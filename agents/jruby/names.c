@@ -78,7 +78,7 @@ char *pt_jruby_name(const char *class_name, const char *method)
     return g_strdup_printf("[interpreted %s]", kind);
 }
 
-bool pt_jruby_is_glue(const char *class_name, const char *method)
+bool pt_jruby_is_glue(const char *class_name, const char *method, const char *source_file)
 {
     static const char *const machinery[] = {
         "org/jruby/ir/",  "org/jruby/runtime/", "org/jruby/internal/runtime/", "org/jruby/gen/",
@@ -86,6 +86,8 @@ bool pt_jruby_is_glue(const char *class_name, const char *method)
     static const char *const helpers[] = {"invokeOther", "invokeSelf", "invokeSuper", COMPILED,
                                           NULL};
 
+    if (source_file && g_str_has_suffix(source_file, ".rb"))
+        return true;
     if (has_any_prefix(method, helpers))
         return strpbrk(method, ":$");
     return has_any_prefix(class_name, machinery) || strstr(class_name, "$INVOKER$") ||

@@ -10,4 +10,5 @@
  * no name on the stack, and gets one in square brackets. The caller frees the result. */
 char *pt_jruby_name(const char *class_name, const char *method);
 
-bool pt_jruby_is_glue(const char *class_name, const char *method);
+/* For a method without a Ruby name. @source_file may be NULL. */
+bool pt_jruby_is_glue(const char *class_name, const char *method, const char *source_file);

@@ -1,0 +1,4 @@
+#pragma once
+
+/* Names the channel, in the environment of a launched JRuby. */
+#define PT_JRUBY_VARIABLE "PROF_TOP_JRUBY"
