@@ -4,6 +4,7 @@ pthread_needs = [base]
 pthread_flags = []
 
 subdir('interposed')
+subdir('futex')
 
 pthread_core = files(
   'agent.c',

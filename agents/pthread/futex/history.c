@@ -1,0 +1,51 @@
+#include "agents/pthread/futex/history.h"
+
+#define MAX_SPANS 512
+
+/* Either context survives in proportion to its weight, so shares stay right on average. */
+static struct pt_futex_span merge(const struct pt_futex_span *first,
+                                  const struct pt_futex_span *second)
+{
+    double weight = first->weight + second->weight;
+    bool keep_first = g_random_double() * weight < first->weight;
+
+    return (struct pt_futex_span){first->start, second->end, weight,
+                                  keep_first ? first->context : second->context};
+}
+
+static void halve_older_half(GArray *spans)
+{
+    struct pt_futex_span *all = (struct pt_futex_span *)spans->data;
+    uint32_t pairs = spans->len / 4;
+
+    for (uint32_t i = 0; i < pairs; i++)
+        all[i] = merge(&all[2 * i], &all[2 * i + 1]);
+    g_array_remove_range(spans, pairs, pairs);
+}
+
+void pt_futex_history_add(struct pt_futex_history *history, const struct pt_futex_span *span)
+{
+    if (!history->spans)
+        history->spans = g_array_new(false, false, sizeof(*span));
+    if (history->spans->len == MAX_SPANS)
+        halve_older_half(history->spans);
+    g_array_append_vals(history->spans, span, 1);
+}
+
+void pt_futex_history_clear(struct pt_futex_history *history)
+{
+    g_clear_pointer(&history->spans, g_array_unref);
+}
+
+void pt_futex_history_since(const struct pt_futex_history *history, uint64_t since, GArray *spans)
+{
+    for (uint32_t i = history->spans ? history->spans->len : 0; i--;) {
+        struct pt_futex_span span = g_array_index(history->spans, struct pt_futex_span, i);
+
+        if (span.end <= since)
+            break;
+        if (span.start < since)
+            span.weight *= (double)(span.end - since) / (double)(span.end - span.start);
+        g_array_append_val(spans, span);
+    }
+}

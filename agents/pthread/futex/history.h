@@ -1,0 +1,25 @@
+/* Where a thread has lately been, on and off the CPU. It is of bounded size: the older a part is,
+ * the coarser it becomes. A zeroed struct is an empty history. */
+#pragma once
+
+#include <glib.h>
+
+#include "src/base/agent.h"
+
+struct pt_futex_span {
+    uint64_t start; /* equal to the end for a CPU sample */
+    uint64_t end;
+    double weight; /* the time that it stands for */
+    pt_agent_context_id context;
+};
+
+struct pt_futex_history {
+    GArray *spans;
+};
+
+/* Spans come in the order of their ends. */
+void pt_futex_history_add(struct pt_futex_history *history, const struct pt_futex_span *span);
+void pt_futex_history_clear(struct pt_futex_history *history);
+
+/* Appends to @spans what came after @since, with the weight of just that part. */
+void pt_futex_history_since(const struct pt_futex_history *history, uint64_t since, GArray *spans);

@@ -1,0 +1,130 @@
+#include "agents/pthread/futex/ledger.h"
+
+#include "src/base/int_map.h"
+
+/* What the latest holders' weights leave over goes to earlier ones in this many pieces. */
+#define PIECES 16
+#define SMALLEST_SHARE (1.0 / 4096)
+
+struct account {
+    uint64_t key; /* thread and context */
+    uint64_t waited;
+    double fresh;  /* its weight as a holder since the last settlement */
+    double recent; /* the same from before, fading */
+};
+
+struct pt_futex_ledger {
+    GHashTable *accounts;
+    double unblamed;
+    double fresh; /* these two are sums over the accounts */
+    double recent;
+};
+
+struct pt_futex_ledger *pt_futex_ledger_create(void)
+{
+    struct pt_futex_ledger *ledger = g_new0(struct pt_futex_ledger, 1);
+
+    ledger->accounts = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    return ledger;
+}
+
+void pt_futex_ledger_destroy(struct pt_futex_ledger *ledger)
+{
+    g_hash_table_unref(ledger->accounts);
+    g_free(ledger);
+}
+
+static struct account *account_of(struct pt_futex_ledger *ledger, uint32_t tid,
+                                  pt_agent_context_id context)
+{
+    uint64_t key = pt_int_pair(tid, context);
+    struct account *account = g_hash_table_lookup(ledger->accounts, &key);
+
+    if (!account) {
+        account = g_memdup2(&(struct account){.key = key}, sizeof(*account));
+        g_hash_table_add(ledger->accounts, account);
+    }
+    return account;
+}
+
+void pt_futex_ledger_add_wait(struct pt_futex_ledger *ledger, uint32_t tid,
+                              pt_agent_context_id context, uint64_t length)
+{
+    account_of(ledger, tid, context)->waited += length;
+    ledger->unblamed += (double)length;
+}
+
+static void add_weight(struct pt_futex_ledger *ledger, uint32_t tid, pt_agent_context_id context,
+                       double weight)
+{
+    account_of(ledger, context ? tid : 0, context)->fresh += weight;
+    ledger->fresh += weight;
+}
+
+void pt_futex_ledger_add_hold(struct pt_futex_ledger *ledger, uint32_t tid, const GArray *spans,
+                              uint64_t length, uint64_t waited, uint64_t period)
+{
+    const struct pt_futex_span *all = (const struct pt_futex_span *)spans->data;
+    double seen = 0;
+
+    if (!length || !waited)
+        return;
+    for (uint32_t i = 0; i < spans->len; i++)
+        seen += all[i].weight;
+
+    /* A long hold has its due of samples, and what they leave out is time on the run queue. */
+    double whole = period && length >= period ? seen : (double)length;
+    for (uint32_t i = 0; whole > 0 && i < spans->len; i++)
+        add_weight(ledger, tid, all[i].context, (double)waited * all[i].weight / whole);
+    if ((!tid || !period) && seen < (double)length)
+        add_weight(ledger, 0, 0, (double)waited * (1 - seen / (double)length));
+}
+
+static void enter(GArray *entries, bool blame, uint64_t key, double amount)
+{
+    struct pt_futex_entry entry = {blame, key >> 32, (uint32_t)key, (uint64_t)(amount + 0.5)};
+
+    if (entry.amount)
+        g_array_append_val(entries, entry);
+}
+
+bool pt_futex_ledger_settle(struct pt_futex_ledger *ledger, uint64_t unfinished, bool last,
+                            GArray *entries)
+{
+    double due = MAX(ledger->unblamed - (double)unfinished, 0);
+    double fading = ledger->fresh > 0 ? 0.5 : 1;
+    double recent = ledger->recent * fading + ledger->fresh;
+    double direct = MIN(due, ledger->fresh);
+    double piece = (due - direct) / PIECES;
+    double progress = g_random_double(); /* in pieces */
+    GHashTableIter all;
+    struct account *account;
+
+    ledger->recent = 0;
+    g_hash_table_iter_init(&all, ledger->accounts);
+    while (g_hash_table_iter_next(&all, (void **)&account, NULL)) {
+        account->recent = account->recent * fading + account->fresh;
+        enter(entries, false, account->key, (double)account->waited);
+        if (account->recent > 0) {
+            progress += PIECES * account->recent / recent;
+
+            int pieces = (int)progress;
+            progress -= pieces;
+            enter(entries, true, account->key,
+                  pieces * piece + (direct > 0 ? direct * account->fresh / ledger->fresh : 0));
+        }
+        account->waited = 0;
+        account->fresh = 0;
+        if (account->recent > recent * SMALLEST_SHARE)
+            ledger->recent += account->recent;
+        else
+            g_hash_table_iter_remove(&all);
+    }
+    ledger->fresh = 0;
+    if (recent <= 0 && !last)
+        return due > 0;
+    if (recent <= 0)
+        enter(entries, true, 0, due);
+    ledger->unblamed -= due;
+    return false;
+}

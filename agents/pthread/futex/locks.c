@@ -1,0 +1,378 @@
+/*
+ * A lock that has sleepers is in one of two phases. It is held from the moment that a thread blocks
+ * on it, or that a woken one runs again, until the next wake: whoever has it then must wake
+ * somebody to let it go, so the waker was the holder throughout. From that wake it is in transit,
+ * and other threads may take and release it unseen.
+ */
+#include "agents/pthread/futex/locks.h"
+
+#include "agents/pthread/futex/ledger.h"
+#include "src/base/clock.h"
+
+#define SETTLING_INTERVAL (250 * PT_MILLISECOND)
+#define LONG_HOLD (100 * PT_MILLISECOND)
+#define HOLDER_PATIENCE PT_SECOND /* before blame goes to an unknown holder */
+#define KEEP_QUIET_LOCK PT_SECOND
+#define MAX_NAMED_LOCKS 10000
+
+struct lock {
+    uint64_t address;
+    uint32_t pid; /* 0 if it is shared */
+    pt_agent_datum_id datum;
+    struct pt_futex_ledger *ledger;
+    GQueue waiters;    /* of parties, until they run again */
+    uint32_t sleepers; /* those of them that have not been woken */
+    uint32_t last_waiter;
+    uint64_t changed_at;
+    uint64_t unblamed_since;
+
+    uint64_t held_since; /* 0 in transit */
+    uint64_t waited;     /* during this hold */
+    uint32_t holder;     /* as far as is known before the wake; or 0 */
+};
+
+struct pt_futex_party {
+    struct pt_agent_thread *thread;
+    struct pt_futex_history history;
+    uint64_t blocked_since; /* or 0 */
+    pt_agent_context_id context;
+
+    struct lock *lock; /* that it waits for, or NULL */
+    GList link;
+    uint64_t booked_until;
+    enum {
+        ASLEEP,
+        WOKEN,
+        GIVING_UP
+    } progress;
+};
+
+struct pt_futex_locks {
+    struct pt_agent_host *host;
+    pt_agent_metric_id wait_metric;
+    pt_agent_metric_id blame_metric;
+    GHashTable *locks;
+    GHashTable *parties; /* by tid */
+    GHashTable *named;   /* the ids of all locks so far */
+    uint32_t waiter_count;
+    uint64_t period; /* of CPU samples; 0 before the first */
+    uint64_t settled_at;
+    GArray *spans; /* these two are scratch space */
+    GArray *entries;
+};
+
+static guint hash_lock(const void *key)
+{
+    const struct lock *lock = key;
+
+    return (guint)(lock->address >> 2) ^ lock->pid;
+}
+
+static gboolean same_lock(const void *left, const void *right)
+{
+    const struct lock *a = left;
+    const struct lock *b = right;
+
+    return a->address == b->address && a->pid == b->pid;
+}
+
+static void destroy_lock(void *lock)
+{
+    pt_futex_ledger_destroy(((struct lock *)lock)->ledger);
+    g_free(lock);
+}
+
+struct pt_futex_locks *pt_futex_locks_create(struct pt_agent_host *host)
+{
+    struct pt_futex_locks *locks = g_new0(struct pt_futex_locks, 1);
+
+    locks->host = host;
+    locks->wait_metric = host->add_metric(host, "lock-wait", PT_AGENT_NANOSECONDS);
+    locks->blame_metric = host->add_metric(host, "lock-blame", PT_AGENT_NANOSECONDS);
+    locks->locks = g_hash_table_new_full(hash_lock, same_lock, destroy_lock, NULL);
+    locks->parties = g_hash_table_new(NULL, NULL);
+    locks->named = g_hash_table_new(NULL, NULL);
+    locks->spans = g_array_new(false, false, sizeof(struct pt_futex_span));
+    locks->entries = g_array_new(false, false, sizeof(struct pt_futex_entry));
+    return locks;
+}
+
+void pt_futex_locks_destroy(struct pt_futex_locks *locks)
+{
+    g_hash_table_unref(locks->locks);
+    g_hash_table_unref(locks->parties);
+    g_hash_table_unref(locks->named);
+    g_array_unref(locks->spans);
+    g_array_unref(locks->entries);
+    g_free(locks);
+}
+
+static struct pt_futex_party *find_party(struct pt_futex_locks *locks, uint32_t tid)
+{
+    return g_hash_table_lookup(locks->parties, GUINT_TO_POINTER(tid));
+}
+
+static pt_agent_datum_id name_lock(struct pt_futex_locks *locks,
+                                   const struct pt_agent_process *process, uint64_t address)
+{
+    struct pt_agent_host *host = locks->host;
+
+    if (g_hash_table_size(locks->named) == MAX_NAMED_LOCKS) {
+        host->note(
+            host, true,
+            "over " G_STRINGIFY(MAX_NAMED_LOCKS) " locks were contended: from now on, "
+                                                 "waiting is counted by stack but not by lock",
+            NULL);
+        return 0;
+    }
+
+    pt_agent_datum_id datum = host->intern_datum(host, process, address, "lock");
+    g_hash_table_add(locks->named, GUINT_TO_POINTER(datum));
+    return datum;
+}
+
+static struct lock *lock_of(struct pt_futex_locks *locks, const struct pt_agent_process *process,
+                            const struct pt_futex_wait *wait)
+{
+    struct lock key = {.address = wait->address, .pid = wait->shared ? 0 : process->pid};
+    struct lock *lock = g_hash_table_lookup(locks->locks, &key);
+
+    if (!lock) {
+        lock = g_memdup2(&key, sizeof(key));
+        lock->datum = name_lock(locks, process, wait->address);
+        lock->ledger = pt_futex_ledger_create();
+        g_hash_table_add(locks->locks, lock);
+    }
+    return lock;
+}
+
+static void advance(struct lock *lock, uint64_t time)
+{
+    if (lock->held_since)
+        lock->waited += lock->waiters.length * (time - lock->changed_at);
+    lock->changed_at = time;
+}
+
+/* Charges the hold so far to @holder, which is 0 if it is unknown. */
+static void end_hold(struct pt_futex_locks *locks, struct lock *lock, uint32_t holder)
+{
+    struct pt_futex_party *party = find_party(locks, holder);
+    uint64_t now = lock->changed_at;
+
+    g_array_set_size(locks->spans, 0);
+    if (party)
+        pt_futex_history_since(&party->history, lock->held_since, locks->spans);
+    if (party && party->blocked_since) {
+        uint64_t since = MAX(party->blocked_since, lock->held_since);
+        struct pt_futex_span asleep = {since, now, (double)(now - since), party->context};
+
+        g_array_append_val(locks->spans, asleep);
+    }
+    pt_futex_ledger_add_hold(lock->ledger, party ? holder : 0, locks->spans, now - lock->held_since,
+                             lock->waited, locks->period);
+    lock->held_since = 0;
+    lock->waited = 0;
+}
+
+static void book_wait(struct pt_futex_party *party, uint64_t time)
+{
+    pt_futex_ledger_add_wait(party->lock->ledger, party->thread->tid, party->context,
+                             time - party->booked_until);
+    party->booked_until = time;
+}
+
+void pt_futex_locks_block(struct pt_futex_party *party, pt_agent_context_id context, uint64_t since)
+{
+    party->blocked_since = since;
+    party->context = context;
+}
+
+void pt_futex_locks_wait(struct pt_futex_locks *locks, struct pt_futex_party *party,
+                         const struct pt_futex_wait *wait, uint64_t time)
+{
+    struct lock *lock = lock_of(locks, party->thread->process, wait);
+    const struct pt_futex_party *holder = find_party(locks, wait->holder);
+
+    advance(lock, time);
+    g_queue_push_tail_link(&lock->waiters, &party->link);
+    locks->waiter_count++;
+    lock->sleepers++;
+    lock->last_waiter = party->thread->tid;
+    lock->held_since = lock->held_since ?: time;
+    lock->waited += time - wait->since;
+    /* A process in a PID namespace of its own names threads by ids that are not ours. */
+    if (holder && holder->thread->process == party->thread->process)
+        lock->holder = wait->holder;
+    else if (lock->holder == party->thread->tid || lock->sleepers == 1)
+        lock->holder = 0;
+
+    party->lock = lock;
+    party->booked_until = wait->since;
+    party->progress = ASLEEP;
+}
+
+void pt_futex_locks_wake(struct pt_futex_locks *locks, struct pt_futex_party *party, uint32_t waker,
+                         uint64_t time)
+{
+    struct lock *lock = party->lock;
+
+    if (!lock || party->progress != ASLEEP)
+        return;
+    advance(lock, time);
+    if (lock->held_since)
+        end_hold(locks, lock, waker);
+    lock->holder = 0;
+    lock->sleepers--;
+    party->progress = WOKEN;
+}
+
+void pt_futex_locks_give_up(struct pt_futex_locks *locks, struct pt_futex_party *party,
+                            uint64_t time)
+{
+    struct lock *lock = party->lock;
+
+    if (!lock || party->progress != ASLEEP)
+        return;
+    advance(lock, time);
+    if (--lock->sleepers == 0 && lock->held_since)
+        end_hold(locks, lock, lock->holder);
+    party->progress = GIVING_UP;
+}
+
+static void end_wait(struct pt_futex_locks *locks, struct pt_futex_party *party, uint64_t time)
+{
+    struct lock *lock = party->lock;
+
+    advance(lock, time);
+    /* A wake that comes as a thread is falling asleep is missed, and then there was no hold. */
+    if (party->progress == ASLEEP && lock->sleepers == 1 && time - lock->held_since < LONG_HOLD)
+        lock->waited = 0;
+    pt_futex_locks_give_up(locks, party, time);
+    book_wait(party, time);
+    g_queue_unlink(&lock->waiters, &party->link);
+    locks->waiter_count--;
+    party->lock = NULL;
+    if (party->progress == WOKEN && lock->sleepers && !lock->held_since) {
+        lock->held_since = time;
+        lock->holder = party->thread->tid;
+    }
+}
+
+void pt_futex_locks_run(struct pt_futex_locks *locks, struct pt_futex_party *party, uint64_t time)
+{
+    uint64_t since = party->blocked_since;
+
+    if (party->lock)
+        end_wait(locks, party, time);
+    if (since && locks->waiter_count)
+        pt_futex_history_add(
+            &party->history,
+            &(struct pt_futex_span){since, time, (double)(time - since), party->context});
+    party->blocked_since = 0;
+}
+
+void pt_futex_locks_sample(struct pt_futex_locks *locks, struct pt_futex_party *party,
+                           const struct pt_agent_sample *sample)
+{
+    locks->period = sample->run_time;
+    if (locks->waiter_count)
+        pt_futex_history_add(&party->history,
+                             &(struct pt_futex_span){sample->time, sample->time,
+                                                     (double)sample->run_time, sample->context});
+}
+
+void pt_futex_locks_interrupt(struct pt_futex_locks *locks, const struct pt_agent_process *process,
+                              uint64_t time)
+{
+    GHashTableIter all;
+    struct pt_futex_party *party;
+
+    g_hash_table_iter_init(&all, locks->parties);
+    while (locks->waiter_count && g_hash_table_iter_next(&all, NULL, (void **)&party)) {
+        if (party->lock && (!process || party->thread->process == process))
+            end_wait(locks, party, time);
+    }
+}
+
+struct pt_futex_party *pt_futex_locks_join(struct pt_futex_locks *locks,
+                                           struct pt_agent_thread *thread)
+{
+    struct pt_futex_party *party = g_new0(struct pt_futex_party, 1);
+
+    party->thread = thread;
+    party->link.data = party;
+    g_hash_table_insert(locks->parties, GUINT_TO_POINTER(thread->tid), party);
+    return party;
+}
+
+void pt_futex_locks_leave(struct pt_futex_locks *locks, struct pt_futex_party *party)
+{
+    if (party->lock)
+        end_wait(locks, party, party->lock->changed_at);
+    g_hash_table_remove(locks->parties, GUINT_TO_POINTER(party->thread->tid));
+    pt_futex_history_clear(&party->history);
+    g_free(party);
+}
+
+static void emit(struct pt_futex_locks *locks, const struct lock *lock,
+                 const struct pt_futex_entry *entry, uint64_t time)
+{
+    static const struct pt_agent_frame unknown = {.name = "[unknown holder]"};
+    struct pt_agent_host *host = locks->host;
+    const struct pt_futex_party *party = find_party(locks, entry->tid);
+    const struct pt_futex_party *waiter = party ?: find_party(locks, lock->last_waiter);
+    struct pt_agent_value value = {
+        .metric = entry->blame ? locks->blame_metric : locks->wait_metric,
+        .context = entry->tid ? entry->context
+                              : host->extend_context(host, 0, host->intern_frame(host, &unknown)),
+        .datum = lock->datum,
+        .time = time,
+        .length = MIN(time - locks->settled_at, 2 * SETTLING_INTERVAL),
+        .value = entry->amount,
+    };
+
+    if (waiter)
+        host->emit(host,
+                   party ? party->thread : host->find_thread(host, waiter->thread->process, 0),
+                   &value);
+}
+
+/* Returns whether the lock can be forgotten. */
+static bool settle_lock(struct pt_futex_locks *locks, struct lock *lock, uint64_t time, bool last)
+{
+    if (lock->waiters.length)
+        advance(lock, time);
+    for (GList *link = lock->waiters.head; link; link = link->next)
+        book_wait(link->data, time);
+
+    /* A hold that is never let go, as in a deadlock, must not wait for its wake. */
+    uint64_t held_for = lock->held_since ? time - lock->held_since : 0;
+    if (held_for > LONG_HOLD && (lock->holder || last)) {
+        end_hold(locks, lock, lock->holder);
+        lock->held_since = time;
+    }
+
+    bool impatient = last || time - (lock->unblamed_since ?: time) > HOLDER_PATIENCE;
+    g_array_set_size(locks->entries, 0);
+    bool holds_back =
+        pt_futex_ledger_settle(lock->ledger, last ? 0 : lock->waited, impatient, locks->entries);
+    lock->unblamed_since = holds_back ? lock->unblamed_since ?: time : 0;
+    for (uint32_t i = 0; i < locks->entries->len; i++)
+        emit(locks, lock, &g_array_index(locks->entries, struct pt_futex_entry, i), time);
+    return !holds_back && time - lock->changed_at > KEEP_QUIET_LOCK;
+}
+
+void pt_futex_locks_settle(struct pt_futex_locks *locks, uint64_t time, bool last)
+{
+    GHashTableIter all;
+    struct lock *lock;
+
+    if (!last && time - locks->settled_at < SETTLING_INTERVAL)
+        return;
+    g_hash_table_iter_init(&all, locks->locks);
+    while (g_hash_table_iter_next(&all, (void **)&lock, NULL)) {
+        if (settle_lock(locks, lock, time, last))
+            g_hash_table_iter_remove(&all);
+    }
+    locks->settled_at = time;
+}

@@ -1,0 +1,64 @@
+/* What the BPF program and prof-top both know. */
+#pragma once
+
+#include <linux/types.h>
+
+#define PT_FUTEX_SITES 16
+#define PT_FUTEX_NO_SITE 0xff
+#define PT_FUTEX_REGISTERS 33
+#define PT_FUTEX_MAX_STACK (64 << 10)
+#define PT_FUTEX_OWNER_OFFSET 8 /* of the holder's id in a glibc mutex */
+
+enum pt_futex_kind {
+    PT_FUTEX_BLOCK,   /* holds for the thread's next block, and for all later ones until another */
+    PT_FUTEX_FOUND,   /* the thread was blocked already */
+    PT_FUTEX_WAKE,    /* another thread ends this one's wait on a futex */
+    PT_FUTEX_GIVE_UP, /* a timeout or a signal ends it */
+};
+
+struct pt_futex_header {
+    __u64 time;
+    __u32 pid;
+    __u32 tid;
+    __u32 kind;
+    __u32 other_tid; /* the waker; or the holder, if the futex is a glibc mutex. 0 is unknown */
+};
+
+struct pt_futex_call {
+    __u64 address; /* all but the number are 0 unless the call is futex() */
+    __u32 operation;
+    __u32 value;
+    __s32 number; /* of the system call, or -1 outside one */
+};
+
+struct pt_futex_block {
+    struct pt_futex_header header;
+    struct pt_futex_call call;
+    __u32 place; /* a hash of the instruction and the stack pointer */
+    __u32 site;  /* which of the thread's sites has, or hereby gets, the stack; or none */
+};
+
+/* A block whose stack was taken. The stack's bytes follow it. */
+struct pt_futex_capture {
+    struct pt_futex_block block;
+    __u64 registers[PT_FUTEX_REGISTERS]; /* indexed as in <asm/perf_regs.h> */
+    __u64 register_mask;
+    __u64 stack_start;
+    __u64 stack_size;
+};
+
+/* A place at which a thread blocks, together with the callers that lead there. */
+struct pt_futex_site {
+    __u64 fingerprint;
+    __u64 rested_at; /* when its allowance of stacks will be whole again */
+};
+
+/* The kernel's state of a followed thread. It starts as zeros. */
+struct pt_futex_thread {
+    __u64 last_told; /* a hash of its latest block record */
+    __u64 asleep_on; /* a futex that may be a lock, until the thread is woken */
+    __u32 generation;
+    __u16 shared; /* other processes may know that futex by other addresses */
+    __u16 exited;
+    struct pt_futex_site sites[PT_FUTEX_SITES];
+};

@@ -1,0 +1,220 @@
+#include "agents/pthread/futex/tracer.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+#include "src/bpf/support.h"
+#include "waits.skel.h"
+
+#define RING_PER_CPU (512 << 10)
+#define SMALLEST_RING (4 << 20)
+#define LARGEST_RING (32 << 20)
+#define PATIENCE_MILLISECONDS 50
+#define WRITING_TIME (5 * PT_MILLISECOND)
+#define REPEAT_INTERVAL PT_SECOND
+
+struct pt_futex_tracer {
+    struct waits_bpf *program;
+    struct ring_buffer *ring;
+    int search_fd; /* an eventfd: some followed threads may be blocked without a record of it */
+    int epoll_fd;
+    atomic_bool must_repeat;
+
+    /* The listener's own. */
+    struct pt_agent_outbox *outbox;
+    uint64_t horizon;
+    uint64_t dropped;
+    uint64_t next_repeat;
+};
+
+static void post(struct pt_futex_tracer *tracer, const void *record, size_t size, uint64_t time,
+                 const void *stack)
+{
+    const struct pt_futex_capture *capture = record;
+    const struct pt_futex_header *header = record;
+    struct pt_agent_message message = {.time = MAX(time, tracer->horizon),
+                                       .pid = header->pid,
+                                       .tid = header->tid,
+                                       .bytes = record,
+                                       .size = MIN(size, sizeof(capture->block))};
+
+    if (size >= sizeof(*capture)) {
+        message.register_mask = capture->register_mask;
+        message.registers = (const uint64_t *)capture->registers;
+        message.stack = stack;
+        message.stack_size = capture->stack_size;
+    }
+    tracer->outbox->post(tracer->outbox, &message);
+}
+
+static int take_record(void *tracer, void *record, size_t size)
+{
+    const struct pt_futex_header *header = record;
+    const struct pt_futex_capture *capture = record;
+
+    post(tracer, record, size, header->time, size >= sizeof(*capture) ? capture + 1 : NULL);
+    return 0;
+}
+
+static size_t read_target(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec ours = {bytes, size};
+    struct iovec theirs = {(void *)address, size};
+    ssize_t length = process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0);
+
+    return MAX(length, 0);
+}
+
+/* The record bears the time at which the search began, and the message the time when all was read:
+ * what was read is good if the thread did not run in between. */
+static void search_blocked(struct pt_futex_tracer *tracer)
+{
+    uint64_t began = pt_now();
+    int fd = bpf_iter_create(bpf_link__fd(tracer->program->links.find_blocked));
+    FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+    g_autofree void *stack = g_malloc(PT_FUTEX_MAX_STACK);
+    struct pt_futex_capture found;
+
+    if (!list)
+        return;
+    while (fread(&found, sizeof(found), 1, list) == 1) {
+        struct pt_futex_header *header = &found.block.header;
+
+        header->time = began;
+        found.stack_size = read_target(header->tid, found.stack_start, stack, found.stack_size);
+        if (found.block.call.address)
+            read_target(header->tid, found.block.call.address + PT_FUTEX_OWNER_OFFSET,
+                        &header->other_tid, sizeof(header->other_tid));
+        post(tracer, &found, sizeof(found), pt_now(), stack);
+    }
+    fclose(list);
+}
+
+static void ask_for_search(struct pt_futex_tracer *tracer)
+{
+    eventfd_write(tracer->search_fd, 1);
+}
+
+uint64_t pt_futex_tracer_listen(struct pt_futex_tracer *tracer, struct pt_agent_outbox *outbox)
+{
+    struct epoll_event ready[2];
+
+    /* No thread is known before the first events are through, so those are not kept waiting. */
+    epoll_wait(tracer->epoll_fd, ready, G_N_ELEMENTS(ready),
+               tracer->horizon ? PATIENCE_MILLISECONDS : 0);
+
+    uint64_t now = pt_now();
+    tracer->outbox = outbox;
+    if (now >= tracer->next_repeat && atomic_exchange(&tracer->must_repeat, false)) {
+        tracer->next_repeat = now + REPEAT_INTERVAL;
+        tracer->program->bss->generation++;
+        ask_for_search(tracer);
+    }
+    if (eventfd_read(tracer->search_fd, &(eventfd_t){0}) == 0)
+        search_blocked(tracer);
+    ring_buffer__consume(tracer->ring);
+
+    uint64_t dropped = tracer->program->bss->dropped;
+    if (dropped != tracer->dropped)
+        outbox->lost(outbox, now, dropped - tracer->dropped);
+    tracer->dropped = dropped;
+    tracer->horizon = MAX(tracer->horizon ?: now, now - WRITING_TIME);
+    return tracer->horizon;
+}
+
+bool pt_futex_tracer_follow(struct pt_futex_tracer *tracer, uint32_t tid)
+{
+    static const struct pt_futex_thread unseen;
+    int status =
+        bpf_map_update_elem(bpf_map__fd(tracer->program->maps.threads), &tid, &unseen, BPF_NOEXIST);
+
+    if (status == 0)
+        ask_for_search(tracer);
+    return status == 0 || status == -EEXIST;
+}
+
+void pt_futex_tracer_forget(struct pt_futex_tracer *tracer, uint32_t tid)
+{
+    bpf_map_delete_elem(bpf_map__fd(tracer->program->maps.threads), &tid);
+}
+
+void pt_futex_tracer_repeat(struct pt_futex_tracer *tracer)
+{
+    tracer->must_repeat = true;
+}
+
+/* Returns 0 or the errno. */
+static int load(struct pt_futex_tracer *tracer, bool launching, bool follow_children)
+{
+    struct waits_bpf *program = tracer->program = waits_bpf__open();
+    if (!program)
+        return errno;
+
+    uint32_t cpus = MAX(libbpf_num_possible_cpus(), 1);
+    uint32_t ring_size = SMALLEST_RING;
+    while (ring_size < LARGEST_RING && ring_size / RING_PER_CPU < cpus)
+        ring_size *= 2;
+    bpf_map__set_max_entries(program->maps.scratches, cpus);
+    bpf_map__set_max_entries(program->maps.records, ring_size);
+    bpf_program__set_autoload(program->progs.on_exec, launching);
+    bpf_program__set_autoload(program->progs.on_fork, follow_children);
+    program->rodata->pt_pid_namespace = pt_bpf_pid_namespace();
+    program->rodata->ring_size = ring_size;
+    program->bss->launcher = getpid();
+    program->bss->generation = 1;
+    if (waits_bpf__load(program) || waits_bpf__attach(program))
+        return errno;
+
+    tracer->ring = ring_buffer__new(bpf_map__fd(program->maps.records), take_record, tracer, NULL);
+    return tracer->ring ? 0 : errno;
+}
+
+/* The ring is readable whenever it holds a record, so only its wake-ups may count. */
+static int watch(struct pt_futex_tracer *tracer)
+{
+    struct epoll_event edges = {.events = EPOLLIN | EPOLLET};
+
+    tracer->search_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (tracer->search_fd < 0 || tracer->epoll_fd < 0 ||
+        epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, tracer->search_fd, &edges) ||
+        epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, bpf_map__fd(tracer->program->maps.records),
+                  &edges))
+        return errno;
+    return 0;
+}
+
+struct pt_error *pt_futex_tracer_create(bool launching, bool follow_children,
+                                        struct pt_futex_tracer **ret)
+{
+    struct pt_futex_tracer *tracer = g_new0(struct pt_futex_tracer, 1);
+
+    tracer->search_fd = tracer->epoll_fd = -1;
+
+    int refusal = load(tracer, launching, follow_children) ?: watch(tracer);
+    if (refusal) {
+        pt_futex_tracer_destroy(tracer);
+        return pt_bpf_explain(refusal, "waiting");
+    }
+    *ret = tracer;
+    return NULL;
+}
+
+void pt_futex_tracer_destroy(struct pt_futex_tracer *tracer)
+{
+    if (!tracer)
+        return;
+    ring_buffer__free(tracer->ring);
+    waits_bpf__destroy(tracer->program);
+    if (tracer->search_fd >= 0)
+        close(tracer->search_fd);
+    if (tracer->epoll_fd >= 0)
+        close(tracer->epoll_fd);
+    g_free(tracer);
+}
