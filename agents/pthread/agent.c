@@ -117,8 +117,7 @@ static void thread_start(void *self, struct pt_agent_thread *thread, uint64_t ti
     struct pt_pthread *core = self;
 
     pt_cores_advance(&core->cores, time);
-    /* Those that were found in /proc come without a time. */
-    pt_states_add_thread(core, thread, time != 0);
+    pt_states_add_thread(core, thread);
     pt_polling_recount(core, thread->process->data);
     PASS_ON(core, thread_start, thread, time);
 }
@@ -211,6 +210,9 @@ static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_s
     struct pt_pthread *core = self;
 
     pt_cores_advance(&core->cores, taken->time);
+    /* By now the threads that were there before us are known, and so is their code. */
+    if (!core->has_sampled)
+        pt_polling_round(core);
     core->has_sampled = true;
     core->knows_run_time |= taken->run_time != 0;
     if (thread->data)

@@ -10,7 +10,7 @@
 #define PT_AGENT_STATES (PT_AGENT_SPINNING + 1)
 
 enum pt_whereabouts {
-    PT_UNSEEN, /* it was there before us, and nothing has told what it does */
+    PT_UNSEEN, /* nothing has told yet what it does */
     PT_ON_CPU,
     PT_READY,
     PT_BLOCKED,
@@ -75,6 +75,7 @@ struct pt_pthread {
     uint64_t next_round; /* these four pace the polls */
     uint64_t poll_pause;
     uint32_t round_polls;
-    bool has_unseen;
+    uint32_t unseen_count;
+
     double told_cpus;
 };

@@ -199,7 +199,7 @@ void pt_polling_round(struct pt_pthread *core)
     uint64_t busy = 0, previous = core->next_round - MIN(core->next_round, ROUND_INTERVAL);
     double most_cpus = 0;
 
-    if (!core->cores.time || (core->cores.time < core->next_round && !core->has_unseen))
+    if (!core->cores.time || (core->cores.time < core->next_round && !core->unseen_count))
         return;
     for (GList *item = core->processes.head; item; item = item->next) {
         struct pt_pthread_process *process = item->data;
@@ -219,7 +219,6 @@ void pt_polling_round(struct pt_pthread *core)
     core->next_round = core->cores.time + ROUND_INTERVAL;
     core->poll_pause = busy * PAUSE_PER_BUSY_THREAD;
     core->round_polls = 0;
-    core->has_unseen = false;
 }
 
 void pt_polling_distrust(struct pt_pthread *core)

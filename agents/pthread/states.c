@@ -181,6 +181,7 @@ static void retire(struct pt_pthread *core, struct pt_pthread_thread *thread)
 
     if (is_followed(thread))
         book_thread(core, thread);
+    core->unseen_count -= thread->where == PT_UNSEEN;
     thread->where = PT_GONE;
     update_role(core, thread);
     g_queue_unlink(&process->threads, &thread->link);
@@ -204,6 +205,7 @@ void pt_states_move(struct pt_pthread *core, struct pt_pthread_thread *thread,
         if (!thread->told.lasting)
             thread->told = (struct pt_wait){0};
     }
+    core->unseen_count -= thread->where == PT_UNSEEN;
     thread->where = where;
     thread->heard_at = core->cores.time;
     update_role(core, thread);
@@ -273,7 +275,7 @@ void pt_states_remove_process(struct pt_pthread *core, struct pt_pthread_process
     g_free(process);
 }
 
-void pt_states_add_thread(struct pt_pthread *core, struct pt_agent_thread *shown, bool newborn)
+void pt_states_add_thread(struct pt_pthread *core, struct pt_agent_thread *shown)
 {
     struct pt_pthread_thread *thread = g_new0(struct pt_pthread_thread, 1);
 
@@ -282,10 +284,7 @@ void pt_states_add_thread(struct pt_pthread *core, struct pt_agent_thread *shown
     thread->link.data = shown->data = thread;
     g_queue_push_tail_link(&thread->process->threads, &thread->link);
     core->thread_count++;
-    if (newborn)
-        pt_states_move(core, thread, PT_READY);
-    else
-        core->has_unseen = true;
+    core->unseen_count++;
 }
 
 void pt_states_remove_thread(struct pt_pthread *core, struct pt_pthread_thread *thread)

@@ -6,7 +6,7 @@
 
 void pt_states_add_process(struct pt_pthread *core, struct pt_agent_process *shown);
 void pt_states_remove_process(struct pt_pthread *core, struct pt_pthread_process *process);
-void pt_states_add_thread(struct pt_pthread *core, struct pt_agent_thread *shown, bool newborn);
+void pt_states_add_thread(struct pt_pthread *core, struct pt_agent_thread *shown);
 void pt_states_remove_thread(struct pt_pthread *core, struct pt_pthread_thread *thread);
 
 /* An exec ends every thread but one, and leaves no record of that. */

@@ -30,6 +30,7 @@ static pthread_spinlock_t spin_lock;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static atomic_int started, finished;
+static clockid_t helper_clock;
 
 static double wall_milliseconds(void)
 {
@@ -126,9 +127,9 @@ static void *pool_leader(void *unused)
 
 static void *spin_helper(void *unused)
 {
-    while (!started)
-        sched_yield();
-    finished = 1;
+    pthread_getcpuclockid(pthread_self(), &helper_clock);
+    await_count(&started, 1);
+    raise_count(&finished);
     pthread_spin_lock(&spin_lock);
     pthread_spin_unlock(&spin_lock);
     return NULL;
@@ -137,9 +138,11 @@ static void *spin_helper(void *unused)
 static void *spin_leader(void *unused)
 {
     pthread_spin_lock(&spin_lock);
-    started = 1;
-    while (!finished)
-        sched_yield();
+    raise_count(&started);
+    await_count(&finished, 1);
+    /* On a busy machine the helper may take a while to get as far as spinning. */
+    for (struct timespec used = {0}; !used.tv_sec && used.tv_nsec < 4000000; sched_yield())
+        clock_gettime(helper_clock, &used);
     for (int round = 0; round < rounds; round++)
         serial_phase();
     pthread_spin_unlock(&spin_lock);

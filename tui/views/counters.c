@@ -83,12 +83,14 @@ static void draw_throttled(struct pt_pen *pen, const struct pt_page *page,
 
 static void build(struct pt_page *page)
 {
-    for (int derived = 0; derived < 2; derived++) {
+    static const enum pt_metric_kind order[] = {PT_METRIC_EVENT, PT_METRIC_AGENT,
+                                                PT_METRIC_DERIVED};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
         for (uint32_t id = 0; id < page->snapshot->metric_count; id++) {
             struct pt_entry entry = pt_page_describe(page, PT_ENTRY_METRIC, id);
-            enum pt_metric_kind kind = metric_of(page, &entry)->kind;
 
-            if (kind != PT_METRIC_SAMPLES && (kind == PT_METRIC_DERIVED) == derived)
+            if (metric_of(page, &entry)->kind == order[i])
                 pt_page_add(page, &entry);
         }
     }
