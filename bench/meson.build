@@ -1,3 +1,13 @@
 executable('recording_open', 'recording_open.c', dependencies: store)
 executable('unwind_step', 'unwind_step.c', dependencies: capture)
 executable('sample_cost', 'sample_cost.c', dependencies: live)
+executable('week', 'week.c', dependencies: profile)
+
+# Each of the many modules is linked from this, to get a build id of its own.
+sized_module = static_library('sized-module', 'workloads/sized.c', kwargs: workload_options)
+executable(
+  'sized',
+  objects: sized_module.extract_all_objects(recursive: false),
+  dependencies: [dependency('dl'), dependency('threads')],
+  kwargs: workload_options,
+)

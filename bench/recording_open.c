@@ -1,5 +1,6 @@
-/* "recording_open write FILE" makes 10 million samples; "recording_open read FILE" times opening
- * them. Stacks are 16 to 40 deep, and the tree grows to about two million contexts. */
+/* "recording_open write FILE" makes 10 million samples in about two million contexts, and
+ * "write-million" a million samples in a million. "recording_open read FILE" times opening them.
+ * Stacks are 16 to 40 deep. */
 #include <inttypes.h>
 #include <sys/resource.h>
 
@@ -7,9 +8,7 @@
 #include "src/profile/samples.h"
 #include "src/store/recording.h"
 
-#define SAMPLES 10000000
 #define LOCATIONS 100000
-#define STACKS 400000
 #define THREADS 16
 
 static void add_code(struct pt_profile *profile)
@@ -28,11 +27,11 @@ static void add_code(struct pt_profile *profile)
 }
 
 /* Each stack leaves an earlier one near its leaf, and adds about five frames. */
-static void add_stacks(struct pt_profile *profile, GRand *dice, uint32_t *leaves)
+static void add_stacks(struct pt_profile *profile, GRand *dice, uint32_t *leaves, uint32_t stacks)
 {
-    g_autofree int *depths = g_new0(int, STACKS);
+    g_autofree int *depths = g_new0(int, stacks);
 
-    for (uint32_t index = 1; index < STACKS; index++) {
+    for (uint32_t index = 1; index < stacks; index++) {
         uint32_t earlier = g_rand_int(dice) % index;
         uint32_t context = leaves[earlier];
         int depth = depths[earlier];
@@ -46,10 +45,11 @@ static void add_stacks(struct pt_profile *profile, GRand *dice, uint32_t *leaves
     }
 }
 
-static struct pt_error *write_file(struct pt_profile *profile, const char *path)
+static struct pt_error *write_file(struct pt_profile *profile, const char *path, int samples,
+                                   uint32_t stacks)
 {
     g_autoptr(GRand) dice = g_rand_new_with_seed(1);
-    g_autofree uint32_t *leaves = g_new0(uint32_t, STACKS);
+    g_autofree uint32_t *leaves = g_new0(uint32_t, stacks);
     struct pt_error *error =
         pt_profile_put_metric(profile, &(struct pt_metric){.name = "cycles"}, NULL);
     struct pt_sample row = {.time = PT_SECOND, .count = 1};
@@ -60,12 +60,12 @@ static struct pt_error *write_file(struct pt_profile *profile, const char *path)
     for (uint32_t tid = 1; tid <= THREADS; tid++)
         pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){.tid = tid});
     add_code(profile);
-    add_stacks(profile, dice, leaves);
-    for (int index = 0; index < SAMPLES; index++) {
+    add_stacks(profile, dice, leaves, stacks);
+    for (int index = 0; index < samples; index++) {
         row.time += g_rand_int(dice) % (2 * PT_MILLISECOND / THREADS);
         row.value = g_rand_int_range(dice, 2900000, 3100000);
         row.thread = g_rand_int(dice) % THREADS;
-        row.context = leaves[g_rand_int(dice) % STACKS];
+        row.context = leaves[g_rand_int(dice) % stacks];
         pt_profile_append(profile, PT_LOG_SAMPLES, &row);
     }
     return pt_recording_save(profile, path);
@@ -78,12 +78,14 @@ int main(int argc, char **argv)
     struct rusage usage;
 
     if (argc != 3) {
-        fputs("usage: recording_open write|read FILE\n", stderr);
+        fputs("usage: recording_open write|write-million|read FILE\n", stderr);
         return 2;
     }
 
-    g_autoptr(pt_error) error = g_str_equal(argv[1], "write") ? write_file(profile, argv[2])
-                                                              : pt_recording_load(profile, argv[2]);
+    g_autoptr(pt_error) error =
+        g_str_equal(argv[1], "write")           ? write_file(profile, argv[2], 10000000, 400000)
+        : g_str_equal(argv[1], "write-million") ? write_file(profile, argv[2], 1000000, 200000)
+                                                : pt_recording_load(profile, argv[2]);
 
     if (error) {
         fprintf(stderr, "%s\n", error->cause);

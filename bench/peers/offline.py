@@ -1,0 +1,118 @@
+"""Recording, and reading what was recorded."""
+import json
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from . import targets
+from .figures import Figures, compare
+from .running import BUILD, PROF_TOP, Command, Cost, run
+
+SECONDS = 3
+
+
+def summary(recording: str) -> Any:
+    report = run([PROF_TOP, "report", recording, "--format", "json", "--limit", 1], True)
+    return json.loads(report.output)
+
+
+def cost_of(command: Command) -> Figures:
+    cost = run(command)
+    return {"seconds of CPU": cost.cpu, "seconds": cost.wall, "MB at the peak": cost.megabytes}
+
+
+def perf_data_of_a_compile() -> str:
+    if not Path("compile.data").exists():
+        run(["perf", "record", "-N", "-e", "cpu-clock", "-F", 4999, "--call-graph", "dwarf",
+             "-o", "compile.data", "--", *targets.COMPILE])
+    return "compile.data"
+
+
+def read_perf_data(rounds: int) -> None:
+    """unwind, name and fold one perf.data of a compile"""
+    data = perf_data_of_a_compile()
+    compare(f"Reading a perf.data of {summary(data)['samples']} samples", rounds, {
+        "prof-top report": partial(cost_of, [PROF_TOP, "report", data, "--format", "folded"]),
+        "perf script --no-inline": partial(cost_of, ["perf", "script", "--no-inline", "-i", data]),
+        "samply import": partial(cost_of, ["samply", "import", "--save-only",
+                                           "--unstable-presymbolicate", "-o", "samply.json", data]),
+    })
+
+
+def attach(target: targets.Target, record: Command) -> Cost:
+    """Records to the file 'out'."""
+    duration: Command = ["-d", SECONDS] if record[0] == PROF_TOP else ["--", "sleep", SECONDS]
+    with target() as pid:
+        return run([*record, "-o", "out", "-p", pid, *duration])
+
+
+def per_sample(target: targets.Target, record: Command, report: Command) -> Figures:
+    recording = attach(target, record)
+    reading = run(report)
+    totals = summary("out")
+    size = Path("out").stat().st_size
+    Path("out").unlink()
+    return {"microseconds of CPU a sample": 1e6 * (recording.cpu + reading.cpu) / totals["samples"],
+            "bytes a sample": size / totals["samples"],
+            "percent of stacks whole": 100 - 100 * totals["truncated"] / totals["samples"]}
+
+
+def record_and_report(rounds: int) -> None:
+    """CPU and bytes per sample, record plus report, at 5 kHz"""
+    events: Command = ["-e", "cpu-clock", "-F", 4999]
+    perf: Command = ["perf", "record", "-N", *events, "--call-graph", "dwarf"]
+    script: Command = ["perf", "script", "--no-inline", "-i", "out"]
+    for name, target in targets.ALL.items():
+        compare(f"Record plus report: {name}, {SECONDS} s at 5 kHz", rounds, {
+            "prof-top": partial(per_sample, target, [PROF_TOP, "record", *events],
+                                [PROF_TOP, "report", "out", "--format", "folded"]),
+            "perf -z": partial(per_sample, target, [*perf, "-z"], script),
+            "perf": partial(per_sample, target, perf, script),
+        })
+
+
+def size_at_default_rate() -> Figures:
+    run([PROF_TOP, "record", "-o", "out", "--", *targets.COMPILE])
+    return {"bytes a sample": Path("out").stat().st_size / summary("out")["samples"]}
+
+
+def open_large_recording() -> Figures:
+    if not Path("large.prof").exists():
+        run([BUILD / "bench/recording_open", "write", "large.prof"])
+    return cost_of([BUILD / "bench/recording_open", "read", "large.prof"])
+
+
+def recordings(rounds: int) -> None:
+    """a recording's size, and opening one of 10 million samples"""
+    compare("A recording of a compile, at 997 Hz", rounds, {"prof-top": size_at_default_rate})
+    compare("Opening 10 million samples", rounds, {"prof-top": open_large_recording})
+
+
+def losses_of(record: Command) -> Figures:
+    attach(targets.pigz, [*record, "-e", "cpu-clock", "-F", 10000])
+    totals = summary("out")
+    return {"samples": totals["samples"], "lost": totals["lost"]}
+
+
+def losses(rounds: int) -> None:
+    """lost samples, with two busy threads at 10 kHz"""
+    compare(f"pigz with two threads, {SECONDS} s at 10 kHz", rounds, {
+        "prof-top": partial(losses_of, [PROF_TOP, "record"]),
+        "perf": partial(losses_of, ["perf", "record", "-N", "--call-graph", "dwarf"]),
+    })
+
+
+def replay(data: str, samples: int, workers: int) -> Figures:
+    cost = run(["env", f"PROF_TOP_WORKERS={workers}", PROF_TOP, "report", data, "--limit", 1])
+    return {"samples a second": samples / cost.wall,
+            "samples a second of CPU, with reading and naming": samples / cost.cpu}
+
+
+def workers(rounds: int) -> None:
+    """samples a second by replay, with one unwinding worker and more"""
+    data = perf_data_of_a_compile()
+    samples = summary(data)["samples"]
+    counts = [count for count in (1, 2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
+    compare(f"Replaying {samples} samples", rounds,
+            {f"workers: {count}": partial(replay, data, samples, count) for count in counts})
