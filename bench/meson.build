@@ -11,3 +11,4 @@ executable(
   dependencies: [dependency('dl'), dependency('threads')],
   kwargs: workload_options,
 )
+executable('lock_cost', 'lock_cost.c', dependencies: [base, dependency('dl')])

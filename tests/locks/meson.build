@@ -16,3 +16,25 @@ if cxx.found() and not meson.is_cross_build()
     build_by_default: true,
   )
 endif
+
+lock_workloads = [contend, std_mutex]
+foreach name : ['manners', 'plights']
+  lock_workloads += executable(
+    name,
+    name + '.c',
+    dependencies: dependency('threads'),
+    kwargs: workload_options,
+  )
+endforeach
+
+test(
+  'locks-preloaded',
+  executable('preloaded_test', 'preloaded_test.c', dependencies: support),
+  depends: [prof_top, agent_files, lock_workloads],
+  kwargs: test_options,
+)
+test(
+  'channel',
+  executable('channel_test', 'channel_test.c', channel_sources, dependencies: support),
+  kwargs: test_options,
+)

@@ -1,0 +1,207 @@
+/* plights SCENE: waiting of other shapes than contend.c has. It prints what it measured itself. */
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+#include "tests/workloads/burn.h"
+
+static pthread_mutex_t locks[3];
+static pthread_barrier_t barrier;
+static _Atomic uint64_t waited;
+
+static void in_two_threads(void *(*other)(void *), void *(*own)(void *))
+{
+    pthread_t thread;
+
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_create(&thread, NULL, other, NULL);
+    own(NULL);
+    pthread_join(thread, NULL);
+}
+
+static FRAME void *victim(void *lock)
+{
+    uint64_t begin = pt_now();
+
+    pthread_mutex_lock(lock);
+    waited += pt_now() - begin;
+    pthread_mutex_unlock(lock);
+    return NULL;
+}
+
+/* Holds that never end: two threads in a deadlock, and one that computes. */
+
+static FRAME void *lock_forwards(void *unused)
+{
+    pthread_mutex_lock(&locks[0]);
+    pthread_barrier_wait(&barrier);
+    pthread_mutex_lock(&locks[1]);
+    return NULL;
+}
+
+static FRAME void *lock_backwards(void *unused)
+{
+    pthread_mutex_lock(&locks[1]);
+    pthread_barrier_wait(&barrier);
+    pthread_mutex_lock(&locks[0]);
+    return NULL;
+}
+
+static FRAME void never_let_go(void)
+{
+    pthread_t thread;
+
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_create(&thread, NULL, lock_forwards, NULL);
+    pthread_create(&thread, NULL, lock_backwards, NULL);
+    pthread_mutex_lock(&locks[2]);
+    pthread_create(&thread, NULL, victim, &locks[2]);
+    BURN(300);
+}
+
+/* Far more waits than can be reported singly. Each runs out at once, and is timed from outside. */
+
+static FRAME void *pester(void *unused)
+{
+    uint64_t begin = pt_now();
+
+    for (int turn = 0; turn < 100000; turn++)
+        pthread_mutex_timedlock(&locks[0], &(struct timespec){-1, 0});
+    waited += pt_now() - begin;
+    return victim(&locks[0]);
+}
+
+static FRAME void *outlast(void *unused)
+{
+    while (!waited)
+        usleep(1000);
+    usleep(200000);
+    pthread_mutex_unlock(&locks[0]);
+    return NULL;
+}
+
+static void storm(void)
+{
+    pthread_mutex_lock(&locks[0]);
+    in_two_threads(pester, outlast);
+}
+
+/* One hold, in a child that has closed its descriptors and whose parent has reported before. */
+
+static FRAME void hold_once(void)
+{
+    pthread_t thread;
+
+    pthread_mutex_lock(&locks[0]);
+    pthread_create(&thread, NULL, victim, &locks[0]);
+    while (__atomic_load_n(&locks[0].__data.__lock, __ATOMIC_RELAXED) < 2)
+        usleep(1000);
+    usleep(100000);
+    pthread_mutex_unlock(&locks[0]);
+    pthread_join(thread, NULL);
+}
+
+static FRAME void in_child(void)
+{
+    closefrom(3);
+    hold_once();
+    NO_TAIL_CALL();
+}
+
+static void forks(void)
+{
+    hold_once();
+    if (fork()) {
+        wait(NULL);
+        _exit(0);
+    }
+    waited = 0;
+    in_child();
+}
+
+/* A serial phase, which another thread awaits in three ways that involve no holder. */
+
+static pthread_cond_t cond = PTHREAD_COND_INITIALIZER;
+static sem_t news;
+static int announced;
+
+static FRAME void at_barrier(void)
+{
+    pthread_barrier_wait(&barrier);
+    NO_TAIL_CALL();
+}
+
+static FRAME void at_condition(void)
+{
+    pthread_mutex_lock(&locks[0]);
+    while (!announced)
+        pthread_cond_wait(&cond, &locks[0]);
+    pthread_mutex_unlock(&locks[0]);
+    NO_TAIL_CALL();
+}
+
+static FRAME void at_semaphore(void)
+{
+    sem_wait(&news);
+    NO_TAIL_CALL();
+}
+
+static FRAME void *await_phases(void *unused)
+{
+    BURN(100);
+    at_barrier();
+
+    uint64_t begin = pt_now();
+    at_barrier();
+    at_condition();
+    at_semaphore();
+    waited = pt_now() - begin;
+    return NULL;
+}
+
+static FRAME void serial_phase(void)
+{
+    BURN(100);
+}
+
+static FRAME void *run_phases(void *unused)
+{
+    pthread_barrier_wait(&barrier);
+    serial_phase();
+    pthread_barrier_wait(&barrier);
+    serial_phase();
+    pthread_mutex_lock(&locks[0]);
+    announced = 1;
+    pthread_mutex_unlock(&locks[0]);
+    pthread_cond_signal(&cond);
+    serial_phase();
+    sem_post(&news);
+    return NULL;
+}
+
+static void phases(void)
+{
+    sem_init(&news, 0, 0);
+    in_two_threads(await_phases, run_phases);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*play)(void);
+    } scenes[] = {{"stuck", never_let_go}, {"storm", storm}, {"forks", forks}, {"phases", phases}};
+
+    for (size_t i = 0; argc == 2 && i < sizeof(scenes) / sizeof(*scenes); i++) {
+        if (strcmp(argv[1], scenes[i].name) == 0) {
+            scenes[i].play();
+            printf("waited %lu\n", (unsigned long)waited);
+            return 0;
+        }
+    }
+    return 2;
+}
