@@ -114,6 +114,11 @@ static void announce(struct reader *reader)
     reader->announced = reader->description.events->len;
     pt_perf_events_announce(&reader->description, reader->sink, reader->horizon);
 
+    /* Other files tell the time by this clock, and a jitdump is one. */
+    const struct pt_perf_event *first = reader->description.events->pdata[0];
+    if (first->attr.use_clockid && first->attr.clockid == CLOCK_MONOTONIC)
+        g_hash_table_insert(reader->description.facts, "clock", g_strdup("monotonic"));
+
     g_hash_table_iter_init(&facts, reader->description.facts);
     while (g_hash_table_iter_next(&facts, &key, &value)) {
         struct pt_event event = {

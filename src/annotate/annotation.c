@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "src/annotate/kept_code.h"
 #include "src/base/text.h"
 #include "src/profile/rows.h"
 
@@ -236,6 +237,8 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
         gather_sites(draft, profile, filter);
         warn_of_skid(draft, profile);
     }
+    if (image->kind == PT_MODULE_ANONYMOUS)
+        pt_draft_gather_code(draft, profile);
     pt_draft_publish(draft);
     return &draft->annotation;
 }
@@ -250,6 +253,7 @@ void pt_annotation_destroy(struct pt_annotation *annotation)
     g_array_unref(draft->sites);
     g_array_unref(draft->lines);
     g_array_unref(draft->notes);
+    g_clear_pointer(&draft->kept, g_ptr_array_unref);
     g_ptr_array_unref(draft->cells);
     g_string_chunk_free(draft->strings);
     g_free(draft);

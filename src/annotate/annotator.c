@@ -2,6 +2,7 @@
 #include "src/annotate/draft.h"
 
 #include "src/annotate/disassembly.h"
+#include "src/annotate/kept_code.h"
 
 #define MAX_CODE_SIZE ((uint64_t)1024 * 1024) /* that one annotation decodes */
 
@@ -15,10 +16,10 @@ struct pt_annotator {
 struct merge {
     struct pt_annotator *annotator;
     struct pt_draft *draft;
-    struct pt_module *module;
-    GHashTable *listings; /* those used so far */
-    GArray *sampled;      /* of struct pt_site */
-    bool *placed;         /* for each of those, whether an instruction has taken it */
+    struct pt_module *module; /* NULL for generated code */
+    GHashTable *listings;     /* those used so far */
+    GArray *sampled;          /* of struct pt_site */
+    bool *placed;             /* for each of those, whether an instruction has taken it */
     bool with_lines;
     uint64_t code_size;
 };
@@ -154,6 +155,21 @@ static void add_code_around(struct merge *merge, const struct pt_site *sampled)
     }
 }
 
+static void add_kept_code_around(struct merge *merge, const struct pt_site *sampled)
+{
+    const struct pt_kept_code *code = pt_draft_code_at(merge->draft, sampled->row.address);
+    g_autofree char *key = g_strdup_printf("kept %p", (const void *)code);
+
+    if (!code || g_hash_table_contains(merge->listings, key) ||
+        code->bytes->len > MAX_CODE_SIZE - merge->code_size)
+        return;
+
+    GArray *listing = pt_kept_code_disassemble(code);
+    merge->code_size += code->bytes->len;
+    g_hash_table_insert(merge->listings, g_steal_pointer(&key), listing);
+    add_listing(merge, listing, sampled->physical);
+}
+
 static void add_code(struct merge *merge)
 {
     struct pt_draft *draft = merge->draft;
@@ -165,7 +181,7 @@ static void add_code(struct merge *merge)
             const struct pt_site *sampled = &g_array_index(merge->sampled, struct pt_site, index);
 
             if (!merge->placed[index] && sampled->physical == physical)
-                add_code_around(merge, sampled);
+                (merge->module ? add_code_around : add_kept_code_around)(merge, sampled);
         }
     }
     for (guint index = 0; index < merge->sampled->len; index++) {
@@ -246,8 +262,9 @@ void pt_annotator_complete(struct pt_annotator *annotator, struct pt_annotation 
         return;
     draft->completed = true;
 
-    struct pt_module *module = draft->sites->len ? find_module(annotator, draft) : NULL;
-    if (module)
+    bool kept = draft->kept && draft->kept->len;
+    struct pt_module *module = draft->sites->len && !kept ? find_module(annotator, draft) : NULL;
+    if (module || kept)
         merge_code(annotator, draft, module);
     if (draft->image.kind == PT_MODULE_FILE && draft->lines->len && !has_lines(draft))
         pt_draft_note(draft, PT_NOTE_INFO,

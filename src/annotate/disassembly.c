@@ -17,13 +17,18 @@ struct disassembler {
     cs_insn *decoded;
 };
 
-static bool start(struct disassembler *disassembler)
+static unsigned machine_of(struct pt_module *module)
 {
-    Elf *elf = pt_module_open_elf(disassembler->module);
+    Elf *elf = pt_module_open_elf(module);
     GElf_Ehdr header;
     unsigned machine = elf && gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
 
     elf_end(elf);
+    return machine;
+}
+
+static bool start(struct disassembler *disassembler, unsigned machine)
+{
     disassembler->x86 = machine == EM_X86_64;
     if (!disassembler->x86 && machine != EM_AARCH64)
         return false;
@@ -95,9 +100,9 @@ static void describe(const struct disassembler *disassembler, struct pt_instruct
     g_string_printf(text, "%-6s %s", decoded->mnemonic, decoded->op_str);
     instruction->size = decoded->size;
     instruction->target = branch_target(disassembler);
-    if (instruction->target)
+    if (disassembler->module && instruction->target)
         name_target(disassembler, instruction->target, text);
-    else if (disassembler->x86)
+    else if (disassembler->module && disassembler->x86)
         name_variables(disassembler, text);
     instruction->text = g_strchomp(g_string_free(text, false));
 }
@@ -137,31 +142,51 @@ static void clear_instruction(void *data)
     g_free(instruction->frames);
 }
 
+/* @code may be NULL. */
+static GArray *decode_all(struct disassembler *disassembler, unsigned machine, const uint8_t *code)
+{
+    GArray *instructions = g_array_new(false, false, sizeof(struct pt_instruction));
+    size_t size = disassembler->range.end - disassembler->range.start;
+
+    g_array_set_clear_func(instructions, clear_instruction);
+    if (!code || !start(disassembler, machine))
+        return instructions;
+
+    for (size_t offset = 0; offset < size;) {
+        struct pt_instruction instruction = {.address = disassembler->range.start + offset};
+
+        if (!decode(disassembler, code + offset, size - offset, &instruction))
+            break;
+        g_array_append_val(instructions, instruction);
+        offset += instruction.size;
+    }
+    cs_free(disassembler->decoded, 1);
+    cs_close(&disassembler->handle);
+    return instructions;
+}
+
 GArray *pt_disassemble(struct pt_resolver *resolver, struct pt_module *module,
                        struct pt_address_range range)
 {
     struct disassembler disassembler = {.resolver = resolver, .module = module, .range = range};
-    GArray *instructions = g_array_new(false, false, sizeof(struct pt_instruction));
     size_t size = range.end - range.start;
     g_autofree uint8_t *code = g_malloc(size);
+    GArray *instructions =
+        decode_all(&disassembler, machine_of(module),
+                   pt_module_read(module, range.start, code, size) ? code : NULL);
 
-    g_array_set_clear_func(instructions, clear_instruction);
-    if (!pt_module_read(module, range.start, code, size) || !start(&disassembler))
-        return instructions;
-
-    for (size_t offset = 0; offset < size;) {
-        struct pt_instruction instruction = {.address = range.start + offset};
-
-        if (!decode(&disassembler, code + offset, size - offset, &instruction))
-            break;
-
+    for (guint index = 0; index < instructions->len; index++) {
+        struct pt_instruction *instruction =
+            &g_array_index(instructions, struct pt_instruction, index);
         const struct pt_source_frame *frames =
-            pt_resolver_frames(resolver, module, instruction.address, &instruction.frame_count);
-        instruction.frames = g_memdup2(frames, instruction.frame_count * sizeof(*frames));
-        g_array_append_val(instructions, instruction);
-        offset += instruction.size;
+            pt_resolver_frames(resolver, module, instruction->address, &instruction->frame_count);
+
+        instruction->frames = g_memdup2(frames, instruction->frame_count * sizeof(*frames));
     }
-    cs_free(disassembler.decoded, 1);
-    cs_close(&disassembler.handle);
     return instructions;
+}
+
+GArray *pt_disassemble_bytes(unsigned machine, const uint8_t *code, struct pt_address_range range)
+{
+    return decode_all(&(struct disassembler){.range = range}, machine, code);
 }

@@ -16,3 +16,6 @@ struct pt_instruction {
  * cannot be told, and is empty for a machine other than x86-64 and AArch64. */
 GArray *pt_disassemble(struct pt_resolver *resolver, struct pt_module *module,
                        struct pt_address_range range);
+
+/* The same for @code that lies in no module, without frames. @machine is an ELF EM_ number. */
+GArray *pt_disassemble_bytes(unsigned machine, const uint8_t *code, struct pt_address_range range);

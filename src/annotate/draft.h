@@ -18,9 +18,10 @@ struct pt_draft {
     const char *signature;
     bool completed;
 
-    GArray *sites; /* of struct pt_site, by address */
-    GArray *lines; /* of struct pt_annotated_line */
-    GArray *notes; /* of struct pt_note */
+    GArray *sites;   /* of struct pt_site, by address */
+    GArray *lines;   /* of struct pt_annotated_line */
+    GArray *notes;   /* of struct pt_note */
+    GPtrArray *kept; /* of struct pt_kept_code; NULL unless the function was generated */
     const struct pt_cell *no_cells;
     GPtrArray *cells;
     GStringChunk *strings;

@@ -18,6 +18,7 @@ static const size_t row_sizes[PT_TABLES] = {
     [PT_TABLE_DATA] = sizeof(struct pt_datum),
     [PT_TABLE_NOTES] = sizeof(struct pt_note),
     [PT_TABLE_FACTS] = sizeof(struct pt_fact),
+    [PT_TABLE_CODE] = sizeof(struct pt_code),
 };
 
 struct pt_profile *pt_profile_create(void)

@@ -29,6 +29,7 @@ enum pt_table {
     PT_TABLE_DATA,
     PT_TABLE_NOTES,
     PT_TABLE_FACTS,
+    PT_TABLE_CODE,
     PT_TABLES
 };
 
@@ -126,6 +127,16 @@ struct pt_context {
     uint32_t location;
 };
 
+#define PT_MAX_CODE_PIECE 16384 /* bytes */
+
+/* Instructions that no file holds. A method's pieces follow one another, each with one line. */
+struct pt_code {
+    uint32_t location; /* of its first byte */
+    uint32_t machine;  /* an ELF EM_ number */
+    uint64_t entry;    /* the address of its method */
+    const char *bytes; /* in hexadecimal */
+};
+
 /* What a sample touched: a variable, a mapping or a lock. */
 struct pt_datum {
     const char *name;
@@ -163,6 +174,7 @@ const struct pt_image *pt_profile_image(const struct pt_profile *profile, uint32
 const struct pt_function *pt_profile_function(const struct pt_profile *profile, uint32_t id);
 const struct pt_location *pt_profile_location(const struct pt_profile *profile, uint32_t id);
 const struct pt_context *pt_profile_context(const struct pt_profile *profile, uint32_t id);
+const struct pt_code *pt_profile_code(const struct pt_profile *profile, uint32_t id);
 const struct pt_datum *pt_profile_datum(const struct pt_profile *profile, uint32_t id);
 const struct pt_note *pt_profile_note(const struct pt_profile *profile, uint32_t id);
 const struct pt_fact *pt_profile_fact(const struct pt_profile *profile, uint32_t id);
@@ -213,6 +225,7 @@ uint32_t pt_profile_intern_location(struct pt_profile *profile, uint32_t image, 
 uint32_t pt_profile_intern_context(struct pt_profile *profile, uint32_t parent, uint32_t location);
 uint32_t pt_profile_intern_datum(struct pt_profile *profile, const struct pt_datum *datum);
 uint32_t pt_profile_intern_note(struct pt_profile *profile, const struct pt_note *note);
+uint32_t pt_profile_add_code(struct pt_profile *profile, const struct pt_code *code);
 void pt_profile_put_fact(struct pt_profile *profile, const char *key, const char *value);
 
 /* Names a location, or names it better. */

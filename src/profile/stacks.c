@@ -64,6 +64,19 @@ const struct pt_context *pt_profile_context(const struct pt_profile *profile, ui
     return PT_ROW(profile, PT_TABLE_CONTEXTS, struct pt_context, id);
 }
 
+const struct pt_code *pt_profile_code(const struct pt_profile *profile, uint32_t id)
+{
+    return PT_ROW(profile, PT_TABLE_CODE, struct pt_code, id);
+}
+
+uint32_t pt_profile_add_code(struct pt_profile *profile, const struct pt_code *code)
+{
+    struct pt_code row = *code;
+
+    row.bytes = pt_profile_string(profile, code->bytes);
+    return pt_table_put(profile, PT_TABLE_CODE, PT_NONE, &row);
+}
+
 uint32_t pt_profile_frames(const struct pt_profile *profile, uint32_t location,
                            const struct pt_frame **frames)
 {

@@ -227,16 +227,34 @@ static void add_fact(struct pt_exporter *exporter, uint32_t id)
     table->value[row] = text_cell(exporter, fact->value);
 }
 
+static void add_code(struct pt_exporter *exporter, uint32_t id)
+{
+    const struct pt_code *code = pt_profile_code(exporter->profile, id);
+    Proftop__Code *table = exporter->tables->code;
+    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
+
+    table->location[row] = code->location;
+    table->machine[row] = code->machine;
+    table->entry[row] = (int64_t)code->entry;
+    table->bytes[row] = text_cell(exporter, code->bytes);
+}
+
 static const struct table_writer {
     enum pt_table table;
     void (*add_new)(struct pt_exporter *exporter, uint32_t id);
     void (*add_changed)(struct pt_exporter *exporter, uint32_t id); /* NULL if none can change */
 } table_writers[] = {
-    {PT_TABLE_METRICS, add_metric, add_metric}, {PT_TABLE_PROCESSES, add_process, add_process},
-    {PT_TABLE_THREADS, add_thread, add_thread}, {PT_TABLE_IMAGES, add_image, NULL},
-    {PT_TABLE_FUNCTIONS, add_function, NULL},   {PT_TABLE_LOCATIONS, add_named_location, add_name},
-    {PT_TABLE_CONTEXTS, add_context, NULL},     {PT_TABLE_DATA, add_datum, NULL},
-    {PT_TABLE_NOTES, add_note, NULL},           {PT_TABLE_FACTS, add_fact, add_fact},
+    {PT_TABLE_METRICS, add_metric, add_metric},
+    {PT_TABLE_PROCESSES, add_process, add_process},
+    {PT_TABLE_THREADS, add_thread, add_thread},
+    {PT_TABLE_IMAGES, add_image, NULL},
+    {PT_TABLE_FUNCTIONS, add_function, NULL},
+    {PT_TABLE_LOCATIONS, add_named_location, add_name},
+    {PT_TABLE_CONTEXTS, add_context, NULL},
+    {PT_TABLE_DATA, add_datum, NULL},
+    {PT_TABLE_NOTES, add_note, NULL},
+    {PT_TABLE_FACTS, add_fact, add_fact},
+    {PT_TABLE_CODE, add_code, NULL},
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(table_writers) == PT_TABLES);

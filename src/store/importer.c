@@ -245,6 +245,16 @@ static void add_names(struct pt_importer *importer, const Proftop__Files *files,
     }
 }
 
+static void add_code(struct pt_importer *importer, const Proftop__Code *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        struct pt_code code = {id_of(importer, PT_TABLE_LOCATIONS, table->location[row]),
+                               table->machine[row], table->entry[row], table->bytes[row]};
+
+        pt_profile_add_code(importer->profile, &code);
+    }
+}
+
 static void add_contexts(struct pt_importer *importer, const Proftop__Contexts *table)
 {
     for (size_t row = 0; row < table->rows; row++) {
@@ -367,6 +377,7 @@ struct pt_error *pt_importer_add(struct pt_importer *importer, const Proftop__Ch
     add_functions(importer, chunk->functions);
     add_locations(importer, chunk->locations);
     add_names(importer, chunk->files, chunk->names, chunk->frames);
+    add_code(importer, chunk->code);
     add_contexts(importer, chunk->contexts);
     add_texts(importer, chunk->data, chunk->notes, chunk->facts);
     add_times(importer, chunk);

@@ -230,6 +230,9 @@ struct pt_error *pt_validator_check(struct pt_validator *validator, const Profto
     check_tasks(validator, chunk->processes, chunk->threads);
     check_code(validator, chunk->images, chunk->functions, chunk->locations);
     check_names(validator, chunk->files, chunk->names, chunk->frames);
+    count_rows(validator, &validator->counts[PT_TABLE_CODE], chunk->code->rows);
+    require_below(validator, chunk->code->location, chunk->code->rows,
+                  validator->counts[PT_TABLE_LOCATIONS], "a piece of code's location");
     check_contexts(validator, chunk->contexts);
     count_rows(validator, &validator->counts[PT_TABLE_DATA], chunk->data->rows);
     check_remarks(validator, chunk->notes, chunk->facts);

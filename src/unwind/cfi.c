@@ -250,7 +250,7 @@ static enum pt_rule_kind read_frame(Dwarf_CFI *table, Dwarf_Frame *frame, struct
     return simple ? PT_RULE_SIMPLE : PT_RULE_GENERAL;
 }
 
-static bool read_table(Dwarf_CFI *table, uint64_t elf_addr, struct pt_rule *rule)
+bool pt_cfi_read_table(Dwarf_CFI *table, uint64_t elf_addr, struct pt_rule *rule)
 {
     g_autoptr(Dwarf_Frame) frame = frame_at(table, elf_addr);
 
@@ -263,9 +263,9 @@ void pt_cfi_derive_rule(struct pt_cfi *cfi, uint64_t elf_addr, struct pt_rule *r
 {
     *rule = (struct pt_rule){.ends_call = pt_arch_follows_call(cfi->module, elf_addr + 1)};
 
-    rule->from_eh_frame = read_table(cfi->eh_frame, elf_addr, rule);
+    rule->from_eh_frame = pt_cfi_read_table(cfi->eh_frame, elf_addr, rule);
     if (!rule->from_eh_frame)
-        read_table(debug_frame_of(cfi), elf_addr, rule);
+        pt_cfi_read_table(debug_frame_of(cfi), elf_addr, rule);
     /* The dynamic loader's entry has no unwind data, or data that claims a caller. */
     if (elf_addr - cfi->entry < cfi->entry_stub_size)
         rule->kind = PT_RULE_ROOT;

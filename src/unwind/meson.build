@@ -1,4 +1,5 @@
 unwind_needs = [base, process, dependency('libdw'), dependency('libunwind-generic')]
+unwind_needs += dependency('capstone', include_type: 'system')
 unwind = declare_dependency(
   link_with: static_library(
     'unwind',
@@ -9,9 +10,13 @@ unwind = declare_dependency(
       'fde_index.c',
       'frame_pointer.c',
       'general.c',
+      'generated.c',
+      'loose_cfi.c',
+      'return_path_@0@.c'.format(host_machine.cpu_family()),
       'rule_cache.c',
       'unwinder.c',
     ),
+    host_machine.cpu_family() == 'x86_64' ? files('x86_effect.c') : [],
     dependencies: unwind_needs,
   ),
   dependencies: unwind_needs,

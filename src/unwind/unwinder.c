@@ -137,6 +137,23 @@ static bool admit(struct pt_unwinder *unwinder, const struct pt_space *space,
     return true;
 }
 
+enum pt_step pt_unwinder_step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                      const struct pt_rule *rule, struct pt_cursor *cursor)
+{
+    return step_by_rule(unwinder, space, rule, cursor);
+}
+
+bool pt_unwinder_move_to(struct pt_unwinder *unwinder, const struct pt_space *space,
+                         struct pt_cursor *cursor, struct pt_cursor *caller)
+{
+    static const struct pt_rule none = {.kind = PT_RULE_NONE};
+    bool admitted = admit(unwinder, space, &none, cursor, caller);
+
+    if (admitted)
+        *cursor = *caller;
+    return admitted;
+}
+
 static enum pt_step step_slowly(struct pt_unwinder *unwinder, const struct pt_space *space,
                                 const struct pt_rule *rule, struct pt_cursor *cursor)
 {

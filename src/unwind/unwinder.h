@@ -3,6 +3,7 @@
 
 #include "src/process/space.h"
 #include "src/unwind/cursor.h"
+#include "src/unwind/rule.h"
 
 /* Holds caches. It belongs to one thread, and must be destroyed before the modules that it saw,
  * which all come from one set. */
@@ -22,6 +23,14 @@ enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_spac
 /* The stack pointer that a step would reach, where the registers alone tell; otherwise 0. */
 uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_space *space,
                                 const struct pt_cursor *cursor);
+
+/* The same by a PT_RULE_SIMPLE @rule that no module holds. */
+enum pt_step pt_unwinder_step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                      const struct pt_rule *rule, struct pt_cursor *cursor);
+
+/* Moves to a @caller that was found by other means, if a function can return there. */
+bool pt_unwinder_move_to(struct pt_unwinder *unwinder, const struct pt_space *space,
+                         struct pt_cursor *cursor, struct pt_cursor *caller);
 
 enum pt_step_path {
     PT_PATH_RULE,

@@ -1,0 +1,30 @@
+/* Generated code, whose bytes only the profile has. Not for use outside this folder. */
+#pragma once
+
+#include "src/annotate/draft.h"
+#include "src/process/resolver.h"
+
+/* One method. Its strings are a draft's. */
+struct pt_kept_code {
+    struct pt_address_range range;
+    unsigned machine;
+    GByteArray *bytes;
+    GArray *frames; /* of struct pt_source_frame */
+    GArray *pieces; /* of struct pt_kept_piece, by address */
+};
+
+/* A run of instructions with the same frames. */
+struct pt_kept_piece {
+    uint64_t address;
+    uint32_t first_frame;
+    uint32_t frame_count;
+};
+
+/* Copies the methods that hold the draft's function and some of its sites, into its .kept. */
+void pt_draft_gather_code(struct pt_draft *draft, const struct pt_profile *profile);
+
+/* The latest of them that covers @address, or NULL. */
+const struct pt_kept_code *pt_draft_code_at(const struct pt_draft *draft, uint64_t address);
+
+/* As pt_disassemble. */
+GArray *pt_kept_code_disassemble(const struct pt_kept_code *code);

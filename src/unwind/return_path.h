@@ -1,0 +1,16 @@
+/* Finds a caller from instructions alone, by playing them from the sampled one up to a return. One
+ * return_path_NAME.c is built. */
+#pragma once
+
+#include "src/unwind/cursor.h"
+
+/* Remembers what it has decoded of one function. */
+struct pt_return_paths;
+
+/* Borrows @bytes, which lie at @start in the target. */
+struct pt_return_paths *pt_return_paths_create(const uint8_t *bytes, uint64_t start, uint64_t size);
+void pt_return_paths_destroy(struct pt_return_paths *paths);
+
+/* Fills in @caller, which has yet to be judged. False if no way to a return was found. */
+bool pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
+                            struct pt_cursor *caller);
