@@ -22,6 +22,7 @@ foreach name : ['manners', 'plights']
   lock_workloads += executable(
     name,
     name + '.c',
+    name == 'plights' ? channel_sources : [],
     dependencies: dependency('threads'),
     kwargs: workload_options,
   )

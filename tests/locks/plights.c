@@ -2,10 +2,13 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agents/pthread/preload/report.h"
+#include "agents/runtime/channel.h"
 #include "src/base/clock.h"
 #include "tests/workloads/burn.h"
 
@@ -189,12 +192,50 @@ static void phases(void)
     in_two_threads(await_phases, run_phases);
 }
 
+/* Reports that make no sense, and then one true hold. */
+
+static uint64_t any_number(void)
+{
+    return ((uint64_t)random() << 33 ^ (uint64_t)random()) >> random() % 64;
+}
+
+static void *send_rubbish(void *unused)
+{
+    struct pt_channel channel;
+
+    if (!pt_channel_open(&channel, PT_LOCKS_VARIABLE))
+        exit(1);
+    for (int turn = 0; turn < 5000; turn++) {
+        struct pt_lock_site site = {any_number(), any_number(), any_number()};
+        struct pt_lock_report report = {
+            random() % 6, random() % 8, random() % 2, getpid() + random() % 3,        random() % 4,
+            any_number(), site,         any_number(), {any_number(), any_number(), 0}};
+
+        pt_channel_send(&channel,
+                        &(struct pt_channel_message){.pid = turn % 50 ? 0 : any_number(),
+                                                     .tid = any_number(),
+                                                     .bytes = &report,
+                                                     .size = sizeof(report) - !(turn % 70)});
+    }
+    return NULL;
+}
+
+static void rubbish(void)
+{
+    in_two_threads(send_rubbish, send_rubbish);
+    hold_once();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"stuck", never_let_go}, {"storm", storm}, {"forks", forks}, {"phases", phases}};
+    } scenes[] = {{"stuck", never_let_go},
+                  {"storm", storm},
+                  {"forks", forks},
+                  {"phases", phases},
+                  {"rubbish", rubbish}};
 
     for (size_t i = 0; argc == 2 && i < sizeof(scenes) / sizeof(*scenes); i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

@@ -237,6 +237,15 @@ TEST(a_program_that_escapes_the_library_is_reported)
     CHECK_CONTAINS(outcome.messages, "did not load the pthread agent");
 }
 
+TEST(reports_that_make_no_sense_spoil_nothing_else)
+{
+    struct outcome outcome = PROFILE(workload("plights"), "rubbish");
+    double waited = measured(&outcome, "waited");
+
+    CHECK_NEAR(folded_sum(outcome.blame, ";hold_once"), waited, waited / 10);
+    CHECK_CONTAINS(outcome.messages, "unknown threads");
+}
+
 /* Real programs */
 
 TEST(sysbench_threads_keep_one_another_waiting_for_one_mutex)

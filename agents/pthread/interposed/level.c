@@ -70,6 +70,8 @@ static bool preload(struct pt_agent_host *host)
                             PT_LOCKS_STACK_LIMIT + sizeof(struct pt_lock_report)))
         return false;
     host->set_environment(host, "LD_PRELOAD", library, ":");
+    /* AddressSanitizer would otherwise refuse to start behind another library. */
+    host->set_environment(host, "ASAN_OPTIONS", "verify_asan_link_order=0", ":");
     return true;
 }
 

@@ -12,5 +12,6 @@ __attribute__((constructor)) void pt_real_find_all(void)
 
 #define FIND(name) pt_real.name = dlsym(RTLD_NEXT, #name);
     PT_REAL_FUNCTIONS(FIND)
+    __atomic_store_n(&pt_real.found, true, __ATOMIC_RELEASE);
     errno = saved_errno;
 }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdbool.h>
 
 #define PT_REAL_FUNCTIONS(X)                                                                       \
     X(pthread_mutex_lock)                                                                          \
@@ -35,12 +36,18 @@
 
 #define PT_REAL_MEMBER(name) __typeof__(name) *(name);
 struct pt_real {
+    bool found;
     PT_REAL_FUNCTIONS(PT_REAL_MEMBER)
 };
 
 extern __attribute__((visibility("hidden"))) struct pt_real pt_real;
 
 void pt_real_find_all(void);
+
+static inline bool pt_real_is_found(void)
+{
+    return __atomic_load_n(&pt_real.found, __ATOMIC_ACQUIRE);
+}
 
 /* Other libraries' constructors may lock before ours has run. */
 #define REAL(name) (__builtin_expect(!pt_real.name, 0) ? pt_real_find_all() : (void)0, pt_real.name)

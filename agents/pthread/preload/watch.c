@@ -36,11 +36,11 @@ static _Atomic uint32_t *waiters_of(uint64_t lock)
     return &pt_queues->waiters[pt_lock_hash(lock, PT_QUEUE_BITS)];
 }
 
-void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, const struct pt_lock_site *site)
+void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site site)
 {
     const struct pt_hold *hold = pt_watch_hold_of(lock);
     struct pt_lock_report report = {
-        .event = PT_LOCK_RELEASED, .kind = kind, .lock = lock, .site = *site};
+        .event = PT_LOCK_RELEASED, .kind = kind, .lock = lock, .site = site};
     uint64_t since = pt_queues->since[pt_lock_hash(lock, PT_QUEUE_BITS)];
     uint64_t now = pt_now();
 
@@ -61,9 +61,9 @@ void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, const struct pt_loc
 }
 
 void pt_watch_join(struct pt_watched_wait *wait, enum pt_lock_kind kind, uint64_t lock,
-                   const struct pt_lock_site *site)
+                   struct pt_lock_site site)
 {
-    *wait = (struct pt_watched_wait){.report = {.kind = kind, .lock = lock, .site = *site}};
+    *wait = (struct pt_watched_wait){.report = {.kind = kind, .lock = lock, .site = site}};
     if (!__atomic_load_n(&pt_queues, __ATOMIC_ACQUIRE))
         return;
 

@@ -50,7 +50,7 @@ static inline void pt_watch_taken(uint64_t lock, struct pt_lock_site site)
 }
 
 /* Call it before the release of a lock that has waiters. */
-void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, const struct pt_lock_site *site);
+void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site site);
 
 struct pt_watched_wait {
     struct pt_lock_report report;
@@ -61,7 +61,7 @@ struct pt_watched_wait {
 /* Joins the lock's queue, so that its holder will report. pt_watch_leave() undoes that if the lock
  * could be had after all; otherwise pt_watch_begin() and pt_watch_end() go around the wait. */
 void pt_watch_join(struct pt_watched_wait *wait, enum pt_lock_kind kind, uint64_t lock,
-                   const struct pt_lock_site *site);
+                   struct pt_lock_site site);
 void pt_watch_leave(struct pt_watched_wait *wait);
 void pt_watch_begin(struct pt_watched_wait *wait, uint32_t holder);
 void pt_watch_end(struct pt_watched_wait *wait, bool acquired);

@@ -8,6 +8,7 @@
 #include "agents/pthread/preload/watch.h"
 
 #define EXPORT __attribute__((visibility("default")))
+#define OUT_OF_LINE __attribute__((noinline))
 
 /* Part of a mutex's kind, which is fixed because processes with different glibcs share mutexes. */
 #define ROBUST 16
@@ -18,25 +19,17 @@ void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routin
                            void *argument);
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
 
-/* The macros below stand in the wrappers themselves, since they describe the wrapper's caller. */
+/* This stands in a wrapper itself, since it describes the wrapper's caller. */
 #define CALL_SITE()                                                                                \
     ((struct pt_lock_site){(uint64_t)__builtin_return_address(0), (uint64_t)__builtin_dwarf_cfa(), \
                            *(const uint64_t *)__builtin_frame_address(0)})
 
-#define NOTE_IF_TAKEN(lock, call)                                                                  \
-    ({                                                                                             \
-        int outcome_ = (call);                                                                     \
-        if (is_taken(outcome_))                                                                    \
-            pt_watch_taken((uint64_t)(lock), CALL_SITE());                                         \
-        outcome_;                                                                                  \
-    })
-
 /* The second attempt catches a holder that left before it could see us in the queue. */
-#define CONTEND(kind, lock, holder, attempt, call)                                                 \
+#define CONTEND(kind, lock, site, holder, attempt, call)                                           \
     ({                                                                                             \
         struct pt_watched_wait wait;                                                               \
         int result_ = 0;                                                                           \
-        pt_watch_join(&wait, kind, (uint64_t)(lock), &CALL_SITE());                                \
+        pt_watch_join(&wait, kind, (uint64_t)(lock), site);                                        \
         if (attempt) {                                                                             \
             pt_watch_leave(&wait);                                                                 \
         } else {                                                                                   \
@@ -47,13 +40,12 @@ void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
         result_;                                                                                   \
     })
 
-#define TAKE(kind, lock, holder, attempt, call)                                                    \
-    NOTE_IF_TAKEN(lock,                                                                            \
-                  __builtin_expect(attempt, 1) ? 0 : CONTEND(kind, lock, holder, attempt, call))
+#define TAKE(kind, lock, site, holder, attempt, call)                                              \
+    note_if_taken(lock, site, (attempt) ? 0 : CONTEND(kind, lock, site, holder, attempt, call))
 
 #define RELEASE(kind, lock)                                                                        \
     if (pt_watch_has_waiters((uint64_t)(lock)))                                                    \
-    pt_watch_release(kind, (uint64_t)(lock), &CALL_SITE())
+    pt_watch_release(kind, (uint64_t)(lock), CALL_SITE())
 
 /* For a call that the thread may be cancelled in, during `wait`. */
 #define CANCELLABLE(call)                                                                          \
@@ -66,11 +58,18 @@ void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
     })
 
 /* For what nobody holds. */
-#define AWAIT(kind, object, call) CONTEND(kind, object, 0, false, call)
+#define AWAIT(kind, object, call) CONTEND(kind, object, CALL_SITE(), 0, false, call)
 
 static inline bool is_taken(int result)
 {
     return result == 0 || result == EOWNERDEAD;
+}
+
+static inline int note_if_taken(const volatile void *lock, struct pt_lock_site site, int result)
+{
+    if (is_taken(result))
+        pt_watch_taken((uint64_t)lock, site);
+    return result;
 }
 
 static void abandon_wait(void *wait)
@@ -101,20 +100,40 @@ static inline bool needs_no_attempt(const pthread_mutex_t *mutex)
            !__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED);
 }
 
-#define TAKE_MUTEX(mutex, call)                                                                    \
+#define TAKE_MUTEX(mutex, site, call)                                                              \
     (needs_no_attempt(mutex)                                                                       \
-         ? NOTE_IF_TAKEN(mutex, call)                                                              \
-         : TAKE(PT_LOCK_MUTEX, mutex, __atomic_load_n(&(mutex)->__data.__owner, __ATOMIC_RELAXED), \
+         ? note_if_taken(mutex, site, call)                                                        \
+         : TAKE(PT_LOCK_MUTEX, mutex, site,                                                        \
+                __atomic_load_n(&(mutex)->__data.__owner, __ATOMIC_RELAXED),                       \
                 !is_robust(mutex) && !REAL(pthread_mutex_trylock)(mutex), call))
 
+static OUT_OF_LINE int lock_slowly(pthread_mutex_t *mutex, uint64_t return_address, uint64_t sp,
+                                   uint64_t frame_pointer)
+{
+    struct pt_lock_site site = {return_address, sp, frame_pointer};
+
+    return TAKE_MUTEX(mutex, site, REAL(pthread_mutex_lock)(mutex));
+}
+
+/* The commonest call has a short way, which saves no registers. It notes the hold in advance. */
 EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
-    return TAKE_MUTEX(mutex, REAL(pthread_mutex_lock)(mutex));
+    struct pt_lock_site site = CALL_SITE();
+
+    if (__builtin_expect(pt_real_is_found() && !pt_watch_has_waiters((uint64_t)mutex), 1)) {
+        *pt_watch_hold_of((uint64_t)mutex) = (struct pt_hold){(uint64_t)mutex, 0, site};
+        if (needs_no_attempt(mutex))
+            return pt_real.pthread_mutex_lock(mutex);
+        if (!is_robust(mutex) && !pt_real.pthread_mutex_trylock(mutex))
+            return 0;
+        site = CALL_SITE(); /* cheaper than keeping it across the call */
+    }
+    return lock_slowly(mutex, site.return_address, site.sp, site.frame_pointer);
 }
 
 EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *abstime)
 {
-    return TAKE_MUTEX(mutex, REAL(pthread_mutex_timedlock)(mutex, abstime));
+    return TAKE_MUTEX(mutex, CALL_SITE(), REAL(pthread_mutex_timedlock)(mutex, abstime));
 }
 
 EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clockid,
@@ -122,24 +141,36 @@ EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clockid,
 {
     if (!is_valid(clockid, abstime))
         return REAL(pthread_mutex_clocklock)(mutex, clockid, abstime);
-    return TAKE_MUTEX(mutex, REAL(pthread_mutex_clocklock)(mutex, clockid, abstime));
+    return TAKE_MUTEX(mutex, CALL_SITE(), REAL(pthread_mutex_clocklock)(mutex, clockid, abstime));
 }
 
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
-    return NOTE_IF_TAKEN(mutex, REAL(pthread_mutex_trylock)(mutex));
+    return note_if_taken(mutex, CALL_SITE(), REAL(pthread_mutex_trylock)(mutex));
+}
+
+static OUT_OF_LINE int unlock_slowly(pthread_mutex_t *mutex, uint64_t return_address, uint64_t sp,
+                                     uint64_t frame_pointer)
+{
+    if (pt_watch_has_waiters((uint64_t)mutex))
+        pt_watch_release(PT_LOCK_MUTEX, (uint64_t)mutex,
+                         (struct pt_lock_site){return_address, sp, frame_pointer});
+    return REAL(pthread_mutex_unlock)(mutex);
 }
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
-    RELEASE(PT_LOCK_MUTEX, mutex);
-    return REAL(pthread_mutex_unlock)(mutex);
+    if (__builtin_expect(pt_real_is_found() && !pt_watch_has_waiters((uint64_t)mutex), 1))
+        return pt_real.pthread_mutex_unlock(mutex);
+
+    struct pt_lock_site site = CALL_SITE();
+    return unlock_slowly(mutex, site.return_address, site.sp, site.frame_pointer);
 }
 
 /* Read-write locks */
 
 #define TAKE_RWLOCK(rwlock, attempt, call)                                                         \
-    TAKE(PT_LOCK_READ_WRITE, rwlock,                                                               \
+    TAKE(PT_LOCK_READ_WRITE, rwlock, CALL_SITE(),                                                  \
          __atomic_load_n(&(rwlock)->__data.__cur_writer, __ATOMIC_RELAXED),                        \
          !REAL(attempt)(rwlock), call)
 
@@ -150,7 +181,7 @@ EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
     }                                                                                              \
     EXPORT int attempt(pthread_rwlock_t *rwlock)                                                   \
     {                                                                                              \
-        return NOTE_IF_TAKEN(rwlock, REAL(attempt)(rwlock));                                       \
+        return note_if_taken(rwlock, CALL_SITE(), REAL(attempt)(rwlock));                          \
     }                                                                                              \
     EXPORT int timed(pthread_rwlock_t *rwlock, const struct timespec *abstime)                     \
     {                                                                                              \
@@ -181,13 +212,13 @@ EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *rwlock)
 
 EXPORT int pthread_spin_lock(pthread_spinlock_t *lock)
 {
-    return TAKE(PT_LOCK_SPIN, lock, 0, !REAL(pthread_spin_trylock)(lock),
+    return TAKE(PT_LOCK_SPIN, lock, CALL_SITE(), 0, !REAL(pthread_spin_trylock)(lock),
                 REAL(pthread_spin_lock)(lock));
 }
 
 EXPORT int pthread_spin_trylock(pthread_spinlock_t *lock)
 {
-    return NOTE_IF_TAKEN(lock, REAL(pthread_spin_trylock)(lock));
+    return note_if_taken(lock, CALL_SITE(), REAL(pthread_spin_trylock)(lock));
 }
 
 EXPORT int pthread_spin_unlock(pthread_spinlock_t *lock)
@@ -208,7 +239,7 @@ static bool attempt_semaphore(sem_t *sem)
 }
 
 #define TAKE_SEMAPHORE(sem, call)                                                                  \
-    TAKE(PT_LOCK_SEMAPHORE, sem, 0, attempt_semaphore(sem), CANCELLABLE(call))
+    TAKE(PT_LOCK_SEMAPHORE, sem, CALL_SITE(), 0, attempt_semaphore(sem), CANCELLABLE(call))
 
 /* These two act on a cancellation even if they need not wait; sem_clockwait() does not. */
 EXPORT int sem_wait(sem_t *sem)
@@ -234,7 +265,7 @@ EXPORT int sem_clockwait(sem_t *sem, clockid_t clock, const struct timespec *abs
 
 EXPORT int sem_trywait(sem_t *sem)
 {
-    return NOTE_IF_TAKEN(sem, REAL(sem_trywait)(sem));
+    return note_if_taken(sem, CALL_SITE(), REAL(sem_trywait)(sem));
 }
 
 /* A thread that gives back what it took has held a lock. Any other post is only a signal. */
