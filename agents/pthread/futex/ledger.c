@@ -72,7 +72,7 @@ void pt_futex_ledger_add_hold(struct pt_futex_ledger *ledger, uint32_t tid, cons
     for (uint32_t i = 0; i < spans->len; i++)
         seen += all[i].weight;
 
-    /* A long hold has its due of samples, and what they leave out is time on the run queue. */
+    /* A long hold has its due of samples, so what was seen of it stands for all of it. */
     double whole = period && length >= period ? seen : (double)length;
     for (uint32_t i = 0; whole > 0 && i < spans->len; i++)
         add_weight(ledger, tid, all[i].context, (double)waited * all[i].weight / whole);

@@ -3,6 +3,7 @@
 #include "agents/pthread/futex/level.h"
 
 #include <linux/futex.h>
+#include <unistd.h>
 
 #include "agents/pthread/futex/locks.h"
 #include "agents/pthread/futex/reason.h"
@@ -36,6 +37,7 @@ struct thread {
     uint64_t switched_at; /* at first, when we heard of it */
     uint64_t ran_at;      /* the latest sign that it was not blocked, or 0 */
     uint64_t exited_at;
+    pt_agent_context_id preempted_in; /* for the switch that is about to be told */
 
     /* Where it blocks, until it is said to block elsewhere. */
     struct site site;
@@ -65,7 +67,9 @@ static void *start(struct pt_pthread *core, struct pt_agent_host *host)
         g_autofree char *text =
             g_strdup_printf("no stacks at blocking, and no lock holders: %s", error->cause);
 
-        host->note(host, false, text, error->remedy);
+        /* Everybody else is told to try as root. */
+        if (geteuid() == 0)
+            host->note(host, false, text, error->remedy);
         return NULL;
     }
 
@@ -154,6 +158,9 @@ static void thread_event(void *self, struct pt_agent_thread *shown,
         begin_block(level, shown, level->time);
     else
         pt_futex_locks_run(level->locks, thread->party, level->time);
+    if (event == PT_AGENT_PREEMPTED && thread->preempted_in)
+        pt_futex_locks_block(thread->party, thread->preempted_in, level->time);
+    thread->preempted_in = 0;
     if (event == PT_AGENT_EXITED) {
         thread->exited_at = level->time;
         pt_futex_tracer_forget(level->tracer, shown->tid);
@@ -215,16 +222,25 @@ static void message(void *self, struct pt_agent_thread *shown,
     if (!thread || thread->exited_at)
         return;
     advance(level, posted->time);
-    if (header->kind == PT_FUTEX_WAKE) {
-        pt_futex_locks_wake(level->locks, thread->party, header->other_tid, level->time);
-    } else if (header->kind == PT_FUTEX_GIVE_UP) {
-        pt_futex_locks_give_up(level->locks, thread->party, level->time);
-    } else if (header->kind == PT_FUTEX_BLOCK) {
+    switch (header->kind) {
+    case PT_FUTEX_BLOCK:
         thread->ran_at = level->time;
         take_block(level, thread, posted->bytes);
-    } else if (thread->ran_at < header->time) {
-        take_block(level, thread, posted->bytes);
-        begin_block(level, shown, MAX(thread->switched_at, level->interrupted_at));
+        break;
+    case PT_FUTEX_FOUND:
+        if (thread->ran_at < header->time) {
+            take_block(level, thread, posted->bytes);
+            begin_block(level, shown, MAX(thread->switched_at, level->interrupted_at));
+        }
+        break;
+    case PT_FUTEX_PREEMPT:
+        thread->preempted_in = level->host->message_context(level->host);
+        break;
+    case PT_FUTEX_WAKE:
+        pt_futex_locks_wake(level->locks, thread->party, header->other_tid, level->time);
+        break;
+    default:
+        pt_futex_locks_give_up(level->locks, thread->party, level->time);
     }
 }
 
@@ -258,7 +274,13 @@ static void after_batch(void *self, uint64_t time)
 {
     struct level *level = self;
 
+    if (g_str_equal(level->host->fact(level->host, "engine"), "signal")) {
+        pt_pthread_fall_back(level->core, "the signal engine sees no context switches",
+                             "add --agent pthread, or use --engine kernel");
+        return;
+    }
     pt_futex_locks_settle(level->locks, advance(level, time), false);
+    pt_futex_tracer_set_contended(level->tracer, pt_futex_locks_are_contended(level->locks));
 }
 
 static uint64_t listen_to_kernel(void *self, struct pt_agent_outbox *outbox)

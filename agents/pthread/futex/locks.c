@@ -314,6 +314,11 @@ void pt_futex_locks_leave(struct pt_futex_locks *locks, struct pt_futex_party *p
     g_free(party);
 }
 
+bool pt_futex_locks_are_contended(const struct pt_futex_locks *locks)
+{
+    return g_hash_table_size(locks->locks) > 0;
+}
+
 static void emit(struct pt_futex_locks *locks, const struct lock *lock,
                  const struct pt_futex_entry *entry, uint64_t time)
 {

@@ -24,7 +24,8 @@ struct pt_futex_party *pt_futex_locks_join(struct pt_futex_locks *locks,
                                            struct pt_agent_thread *thread);
 void pt_futex_locks_leave(struct pt_futex_locks *locks, struct pt_futex_party *party);
 
-/* A thread blocks at @context, for a lock or not. It stays there until it is said to run. */
+/* A thread leaves the CPU at @context, for a lock or not. It stays there until it is said to run.
+ */
 void pt_futex_locks_block(struct pt_futex_party *party, pt_agent_context_id context,
                           uint64_t since);
 void pt_futex_locks_wait(struct pt_futex_locks *locks, struct pt_futex_party *party,
@@ -40,6 +41,9 @@ void pt_futex_locks_sample(struct pt_futex_locks *locks, struct pt_futex_party *
 /* Ends the waits of @process, or of all if that is NULL, with nothing learnt of any holder. */
 void pt_futex_locks_interrupt(struct pt_futex_locks *locks, const struct pt_agent_process *process,
                               uint64_t time);
+
+/* Whether any lock was waited for in about the last second. */
+bool pt_futex_locks_are_contended(const struct pt_futex_locks *locks);
 
 /* Emits what has built up, if enough time has passed or it is the @last chance. */
 void pt_futex_locks_settle(struct pt_futex_locks *locks, uint64_t time, bool last);

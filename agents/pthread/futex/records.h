@@ -12,6 +12,7 @@
 enum pt_futex_kind {
     PT_FUTEX_BLOCK,   /* holds for the thread's next block, and for all later ones until another */
     PT_FUTEX_FOUND,   /* the thread was blocked already */
+    PT_FUTEX_PREEMPT, /* always with a stack */
     PT_FUTEX_WAKE,    /* another thread ends this one's wait on a futex */
     PT_FUTEX_GIVE_UP, /* a timeout or a signal ends it */
 };

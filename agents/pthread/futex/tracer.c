@@ -144,6 +144,11 @@ void pt_futex_tracer_forget(struct pt_futex_tracer *tracer, uint32_t tid)
     bpf_map_delete_elem(bpf_map__fd(tracer->program->maps.threads), &tid);
 }
 
+void pt_futex_tracer_set_contended(struct pt_futex_tracer *tracer, bool contended)
+{
+    tracer->program->bss->contended = contended;
+}
+
 void pt_futex_tracer_repeat(struct pt_futex_tracer *tracer)
 {
     tracer->must_repeat = true;

@@ -13,9 +13,11 @@ struct pt_error *pt_futex_tracer_create(bool launching, bool follow_children,
                                         struct pt_futex_tracer **ret);
 void pt_futex_tracer_destroy(struct pt_futex_tracer *tracer); /* NULL is fine */
 
-/* These three may run beside listen(). The first is false if there is no room for the thread. */
+/* These four may run beside listen(). The first is false if there is no room for the thread. */
 bool pt_futex_tracer_follow(struct pt_futex_tracer *tracer, uint32_t tid);
 void pt_futex_tracer_forget(struct pt_futex_tracer *tracer, uint32_t tid);
+/* Whether to take stacks at preemption too. */
+void pt_futex_tracer_set_contended(struct pt_futex_tracer *tracer, bool contended);
 /* After a loss: has every stack, and every block that is going on, told again. */
 void pt_futex_tracer_repeat(struct pt_futex_tracer *tracer);
 

@@ -15,7 +15,8 @@
 #define TELLING_WORDS 64
 #define LIBRARIES_SPAN (64 << 20)
 
-/* A stack uses up this many nanoseconds of an allowance, which can be overdrawn by the credit. */
+/* A stack uses up this many nanoseconds of an allowance, which can be overdrawn by the credit.
+ * New sites get all of the CPU's credit, known ones half, and preemptions a quarter. */
 #define SITE_COST 10000000ull
 #define SITE_CREDIT (20 * SITE_COST)
 #define CPU_COST 1000000ull
@@ -50,6 +51,7 @@ struct {
 const volatile __u64 ring_size;
 __u32 launcher;   /* the next child of this process to exec is the target */
 __u32 generation; /* prof-top raises it to have everything told again */
+bool contended;   /* prof-top has lately seen a wait for a lock */
 __u64 dropped;
 
 static const struct pt_futex_thread newborn;
@@ -177,13 +179,10 @@ static __always_inline void spend(__u64 *rested_at, __u64 now, __u64 cost)
     *rested_at = (*rested_at > now ? *rested_at : now) + cost;
 }
 
-/* Half of the CPU's credit is kept for new sites, and half of the ring for the short records. */
-static __always_inline bool may_take_stack(const struct scratch *scratch,
-                                           const struct pt_futex_site *site, bool known, __u64 now)
+/* Half of the ring is kept for the short records. */
+static __always_inline bool can_afford_stack(const struct scratch *scratch, __u64 credit)
 {
-    if (known && (site->rested_at > now + SITE_CREDIT || scratch->rested_at > now + CPU_CREDIT / 2))
-        return false;
-    return scratch->rested_at <= now + CPU_CREDIT &&
+    return scratch->rested_at <= scratch->capture.block.header.time + credit &&
            bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < ring_size / 2;
 }
 
@@ -212,9 +211,10 @@ static __always_inline void tell_block(struct scratch *scratch, struct pt_futex_
     struct pt_futex_site *site = &thread->sites[index];
     __u64 told = mix(mix(fingerprint, block->call.address), block->header.other_tid);
     bool known = site->fingerprint == fingerprint;
+    bool due = !known || site->rested_at <= block->header.time + SITE_CREDIT;
 
     block->site = index;
-    if (may_take_stack(scratch, site, known, block->header.time)) {
+    if (due && can_afford_stack(scratch, known ? CPU_CREDIT / 2 : CPU_CREDIT)) {
         if (!send_with_stack(scratch, task))
             return;
         if (!known)
@@ -233,9 +233,9 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[1];
-    bool preempted = arguments[0];
+    bool preempted = arguments[0] || !task->__state;
 
-    if (preempted || !task->__state)
+    if (preempted && !contended)
         return 0;
 
     __u32 tid = pt_task_tid(task);
@@ -249,6 +249,14 @@ int on_switch(__u64 *arguments)
 
     struct pt_futex_header *header = &scratch->capture.block.header;
     *header = (struct pt_futex_header){bpf_ktime_get_ns(), .tid = tid, .kind = PT_FUTEX_BLOCK};
+    /* A holder that loses its CPU keeps the others waiting, and no sample shows it. */
+    if (preempted) {
+        header->kind = PT_FUTEX_PREEMPT;
+        header->pid = pt_task_pid(task);
+        if (can_afford_stack(scratch, CPU_CREDIT / 4))
+            send_with_stack(scratch, task);
+        return 0;
+    }
     describe(&scratch->capture.block, thread, task, &scratch->registers);
     if (thread->asleep_on)
         bpf_probe_read_user(&header->other_tid, sizeof(header->other_tid),
