@@ -13,14 +13,23 @@ static struct pt_futex_span merge(const struct pt_futex_span *first,
                                   keep_first ? first->context : second->context};
 }
 
-static void halve_older_half(GArray *spans)
+/* Merges neighbours in the older three quarters, up to a weight that is even among them. */
+static void thin_out(GArray *spans)
 {
     struct pt_futex_span *all = (struct pt_futex_span *)spans->data;
-    uint32_t pairs = spans->len / 4;
+    uint32_t older = spans->len / 4 * 3;
+    uint32_t kept = 1;
+    double total = 0;
 
-    for (uint32_t i = 0; i < pairs; i++)
-        all[i] = merge(&all[2 * i], &all[2 * i + 1]);
-    g_array_remove_range(spans, pairs, pairs);
+    for (uint32_t i = 0; i < older; i++)
+        total += all[i].weight;
+    for (uint32_t i = 1; i < older; i++) {
+        if (all[kept - 1].weight + all[i].weight <= 4 * total / older)
+            all[kept - 1] = merge(&all[kept - 1], &all[i]);
+        else
+            all[kept++] = all[i];
+    }
+    g_array_remove_range(spans, kept, older - kept);
 }
 
 void pt_futex_history_add(struct pt_futex_history *history, const struct pt_futex_span *span)
@@ -28,8 +37,19 @@ void pt_futex_history_add(struct pt_futex_history *history, const struct pt_fute
     if (!history->spans)
         history->spans = g_array_new(false, false, sizeof(*span));
     if (history->spans->len == MAX_SPANS)
-        halve_older_half(history->spans);
+        thin_out(history->spans);
     g_array_append_vals(history->spans, span, 1);
+}
+
+void pt_futex_history_trim(struct pt_futex_history *history, uint64_t time)
+{
+    uint32_t count = 0;
+
+    while (history->spans && count < history->spans->len &&
+           g_array_index(history->spans, struct pt_futex_span, count).end < time)
+        count++;
+    if (count)
+        g_array_remove_range(history->spans, 0, count);
 }
 
 void pt_futex_history_clear(struct pt_futex_history *history)

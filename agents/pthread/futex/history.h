@@ -1,5 +1,5 @@
-/* Where a thread has lately been, on and off the CPU. It is of bounded size: the older a part is,
- * the coarser it becomes. A zeroed struct is an empty history. */
+/* Where a thread has lately been, on and off the CPU. It is of bounded size: all but its latest
+ * part is coarse. A zeroed struct is an empty history. */
 #pragma once
 
 #include <glib.h>
@@ -19,6 +19,8 @@ struct pt_futex_history {
 
 /* Spans come in the order of their ends. */
 void pt_futex_history_add(struct pt_futex_history *history, const struct pt_futex_span *span);
+/* Forgets what ended before @time, which keeps the rest finer. */
+void pt_futex_history_trim(struct pt_futex_history *history, uint64_t time);
 void pt_futex_history_clear(struct pt_futex_history *history);
 
 /* Appends to @spans what came after @since, with the weight of just that part. */

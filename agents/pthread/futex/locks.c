@@ -57,6 +57,7 @@ struct pt_futex_locks {
     uint32_t waiter_count;
     uint64_t period; /* of CPU samples; 0 before the first */
     uint64_t settled_at;
+    uint64_t oldest_hold; /* no hold that is going on began before this */
     GArray *spans; /* these two are scratch space */
     GArray *entries;
 };
@@ -258,16 +259,22 @@ static void end_wait(struct pt_futex_locks *locks, struct pt_futex_party *party,
     }
 }
 
+static void remember(const struct pt_futex_locks *locks, struct pt_futex_party *party, const struct pt_futex_span *span)
+{
+    if (!locks->waiter_count)
+        return;
+    pt_futex_history_trim(&party->history, locks->oldest_hold);
+    pt_futex_history_add(&party->history, span);
+}
+
 void pt_futex_locks_run(struct pt_futex_locks *locks, struct pt_futex_party *party, uint64_t time)
 {
     uint64_t since = party->blocked_since;
 
     if (party->lock)
         end_wait(locks, party, time);
-    if (since && locks->waiter_count)
-        pt_futex_history_add(
-            &party->history,
-            &(struct pt_futex_span){since, time, (double)(time - since), party->context});
+    if (since)
+        remember(locks, party, &(struct pt_futex_span){since, time, (double)(time - since), party->context});
     party->blocked_since = 0;
 }
 
@@ -275,10 +282,7 @@ void pt_futex_locks_sample(struct pt_futex_locks *locks, struct pt_futex_party *
                            const struct pt_agent_sample *sample)
 {
     locks->period = sample->run_time;
-    if (locks->waiter_count)
-        pt_futex_history_add(&party->history,
-                             &(struct pt_futex_span){sample->time, sample->time,
-                                                     (double)sample->run_time, sample->context});
+    remember(locks, party, &(struct pt_futex_span){sample->time, sample->time, (double)sample->run_time, sample->context});
 }
 
 void pt_futex_locks_interrupt(struct pt_futex_locks *locks, const struct pt_agent_process *process,
@@ -374,10 +378,13 @@ void pt_futex_locks_settle(struct pt_futex_locks *locks, uint64_t time, bool las
 
     if (!last && time - locks->settled_at < SETTLING_INTERVAL)
         return;
+    locks->oldest_hold = time;
     g_hash_table_iter_init(&all, locks->locks);
     while (g_hash_table_iter_next(&all, (void **)&lock, NULL)) {
         if (settle_lock(locks, lock, time, last))
             g_hash_table_iter_remove(&all);
+        else if (lock->held_since)
+            locks->oldest_hold = MIN(locks->oldest_hold, lock->held_since);
     }
     locks->settled_at = time;
 }
