@@ -58,7 +58,7 @@ struct pt_futex_locks {
     uint64_t period; /* of CPU samples; 0 before the first */
     uint64_t settled_at;
     uint64_t oldest_hold; /* no hold that is going on began before this */
-    GArray *spans; /* these two are scratch space */
+    GArray *spans;        /* these two are scratch space */
     GArray *entries;
 };
 
@@ -259,7 +259,8 @@ static void end_wait(struct pt_futex_locks *locks, struct pt_futex_party *party,
     }
 }
 
-static void remember(const struct pt_futex_locks *locks, struct pt_futex_party *party, const struct pt_futex_span *span)
+static void remember(const struct pt_futex_locks *locks, struct pt_futex_party *party,
+                     const struct pt_futex_span *span)
 {
     if (!locks->waiter_count)
         return;
@@ -274,7 +275,8 @@ void pt_futex_locks_run(struct pt_futex_locks *locks, struct pt_futex_party *par
     if (party->lock)
         end_wait(locks, party, time);
     if (since)
-        remember(locks, party, &(struct pt_futex_span){since, time, (double)(time - since), party->context});
+        remember(locks, party,
+                 &(struct pt_futex_span){since, time, (double)(time - since), party->context});
     party->blocked_since = 0;
 }
 
@@ -282,7 +284,9 @@ void pt_futex_locks_sample(struct pt_futex_locks *locks, struct pt_futex_party *
                            const struct pt_agent_sample *sample)
 {
     locks->period = sample->run_time;
-    remember(locks, party, &(struct pt_futex_span){sample->time, sample->time, (double)sample->run_time, sample->context});
+    remember(locks, party,
+             &(struct pt_futex_span){sample->time, sample->time, (double)sample->run_time,
+                                     sample->context});
 }
 
 void pt_futex_locks_interrupt(struct pt_futex_locks *locks, const struct pt_agent_process *process,
