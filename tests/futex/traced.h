@@ -1,6 +1,8 @@
 /* Profiling a workload at level 2. Results belong to the current test. */
 #pragma once
 
+#include <stdint.h>
+
 #include "tests/support/folded.h"
 
 #define RECORDING scratch("out.prof")
