@@ -37,6 +37,7 @@ struct thread {
     uint64_t switched_at; /* at first, when we heard of it */
     uint64_t ran_at;      /* the latest sign that it was not blocked, or 0 */
     uint64_t exited_at;
+    uint64_t counter;                 /* the latest futex that was no lock, mixed with its place */
     pt_agent_context_id preempted_in; /* for the switch that is about to be told */
 
     /* Where it blocks, until it is said to block elsewhere. */
@@ -167,8 +168,8 @@ static void thread_event(void *self, struct pt_agent_thread *shown,
     }
 }
 
-static struct site examine_stack(struct level *level, const struct pt_futex_block *block,
-                                 pt_agent_context_id context)
+static struct site examine_stack(struct level *level, struct thread *thread,
+                                 const struct pt_futex_block *block, pt_agent_context_id context)
 {
     struct pt_agent_host *host = level->host;
     struct pt_agent_native_frame frames[PT_FUTEX_TELLING_FRAMES];
@@ -179,10 +180,14 @@ static struct site examine_stack(struct level *level, const struct pt_futex_bloc
         count++;
 
     struct pt_futex_reason reason = pt_futex_reason_of(&block->call, frames, count);
-    if (reason.wait == PT_WAIT_FUTEX)
+    if (reason.wait == PT_WAIT_FUTEX) {
         g_hash_table_add(level->counters, GUINT_TO_POINTER(context));
-    else if (reason.guessed && g_hash_table_contains(level->counters, GUINT_TO_POINTER(context)))
+        thread->counter = block->call.address ^ block->place;
+    } else if (reason.guessed &&
+               (thread->counter == (block->call.address ^ block->place) ||
+                g_hash_table_contains(level->counters, GUINT_TO_POINTER(context)))) {
         reason = (struct pt_futex_reason){.wait = PT_WAIT_FUTEX};
+    }
     return (struct site){block->place, context, reason};
 }
 
@@ -203,7 +208,7 @@ static void take_block(struct level *level, struct thread *thread,
     struct site *site = block->site < PT_FUTEX_SITES ? &thread->sites[block->site] : NULL;
 
     if (context)
-        thread->site = examine_stack(level, block, context);
+        thread->site = examine_stack(level, thread, block, context);
     else
         thread->site = site && site->place == block->place ? *site : nearest_site(thread, block);
     if (context && site)
