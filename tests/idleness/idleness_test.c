@@ -5,7 +5,8 @@
 #include "tests/idleness/rig.h"
 
 static const char *const passive[] = {"OMP_WAIT_POLICY=passive", NULL};
-static const char *const active[] = {"OMP_WAIT_POLICY=active", NULL};
+/* On a busy machine, a thread that yields as it spins gets a sample only now and then. */
+static const char *const active[] = {"OMP_WAIT_POLICY=active", "KMP_USE_YIELD=0", NULL};
 
 TEST(a_serial_phase_at_a_barrier_is_blamed)
 {

@@ -1,4 +1,4 @@
-/* A thread that has waited for long must not come to look parked. */
+/* Serial phases that last long. */
 #include "tests/idleness/rig.h"
 
 static double serial_sum(const char *recording, const char *metric)
@@ -8,7 +8,7 @@ static double serial_sum(const char *recording, const char *metric)
                       ";serial_phase");
 }
 
-/* A pool, since a thread at a barrier is never taken to be parked. */
+/* A thread that has waited for long must not come to look parked. One at a barrier never could. */
 TEST(a_serial_phase_of_30_s_is_still_blamed_at_its_end)
 {
     struct outcome outcome = profile_phases("phases", ARGV("pool", "1", "30000", "crowd"), NULL);
@@ -17,4 +17,10 @@ TEST(a_serial_phase_of_30_s_is_still_blamed_at_its_end)
     CHECK_NEAR(serial_sum(outcome.recording, "idleness") /
                    serial_sum(outcome.recording, "cpu-clock"),
                1, 0.1);
+}
+
+TEST(libomp_yielding_as_it_spins)
+{
+    check_serial_phase_is_blamed(profile_phases("phases-libomp", ARGV("openmp", "1", "8000"),
+                                                ARGV("OMP_WAIT_POLICY=active")));
 }
