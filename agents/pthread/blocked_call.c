@@ -43,3 +43,9 @@ bool pt_blocked_call_is_join(const struct pt_blocked_call *call, uint32_t pid)
     g_snprintf(path, sizeof(path), "/proc/%u/task/%u", pid, expected);
     return access(path, F_OK) == 0;
 }
+
+bool pt_blocked_call_needs_sibling(const struct pt_blocked_call *call)
+{
+    return call->number == SYS_futex && call->arguments[1] & FUTEX_PRIVATE_FLAG &&
+           !call->arguments[3];
+}

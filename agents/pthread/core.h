@@ -23,7 +23,9 @@ struct pt_pthread_process {
     GList link;
     GQueue threads; /* that have not exited */
     struct pt_crew crew;
-    uint64_t cpus_due; /* when to count its CPUs again */
+    uint32_t on_cpu;
+    uint64_t quiet_since; /* when one last left a CPU */
+    uint64_t cpus_due;    /* when to count its CPUs again */
     bool has_libc;
     bool has_libomp;
     bool hides_calls; /* we may not read which system call a thread is in */
@@ -45,6 +47,7 @@ struct pt_pthread_thread {
     struct pt_wait told; /* by a level */
 
     enum pt_wait_reason polled; /* when it was last found blocked */
+    bool needs_sibling;         /* and nothing else could end that block */
     uint64_t polled_at;
     bool found_blocked; /* by the latest poll */
     bool poll_pending;  /* the events have yet to reach that poll */

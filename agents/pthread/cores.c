@@ -22,7 +22,7 @@ void pt_cores_advance(struct pt_cores *cores, uint64_t time)
 static void note_stall(const struct pt_cores *cores, struct pt_crew *crew)
 {
     if (!crew->count[PT_CREW_WORKING])
-        crew->stalled += crew->idle * (cores->open_time - crew->noted_at);
+        crew->doubtful += crew->idle * (cores->open_time - crew->noted_at);
     crew->noted_at = cores->open_time;
 }
 
@@ -59,11 +59,17 @@ double pt_crew_share(const struct pt_cores *cores, const struct pt_crew *crew)
     return working ? crew->idle * open_part(cores) / working : 0;
 }
 
-uint64_t pt_crew_take_stalled(const struct pt_cores *cores, struct pt_crew *crew)
+void pt_crew_judge_stall(const struct pt_cores *cores, struct pt_crew *crew, bool real)
 {
     note_stall(cores, crew);
+    crew->stalled += real ? crew->doubtful : 0;
+    crew->doubtful = 0;
+}
 
+uint64_t pt_crew_take_stalled(struct pt_crew *crew)
+{
     uint64_t stalled = (uint64_t)crew->stalled;
+
     crew->stalled = 0;
     return stalled;
 }

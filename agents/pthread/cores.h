@@ -1,6 +1,7 @@
 /* The arithmetic of idleness: how many cores stand idle, given who works and who waits. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum pt_crew_role {
@@ -16,6 +17,7 @@ struct pt_crew {
     double cpus;
     double idle;     /* cores that it could fill, if it had the machine to itself */
     double stalled;  /* idle core time with none of its threads working, not yet taken */
+    double doubtful; /* more of that, which may yet turn out to be a wait for a CPU */
     double noted_at; /* the machine's open_time when that was last brought up to date */
 };
 
@@ -38,5 +40,8 @@ void pt_crew_set_cpus(struct pt_cores *cores, struct pt_crew *crew, double cpus)
 /* The idle cores that each working thread answers for now. */
 double pt_crew_share(const struct pt_cores *cores, const struct pt_crew *crew);
 
-/* The idle core time since the previous call for which no thread was working. */
-uint64_t pt_crew_take_stalled(const struct pt_cores *cores, struct pt_crew *crew);
+/* Idle core time for which no thread seemed to work is doubtful, until this keeps or drops it. */
+void pt_crew_judge_stall(const struct pt_cores *cores, struct pt_crew *crew, bool real);
+
+/* What has been kept since the previous call. */
+uint64_t pt_crew_take_stalled(struct pt_crew *crew);

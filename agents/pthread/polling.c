@@ -51,18 +51,19 @@ static enum pt_wait_reason reason_for_call(struct pt_pthread *core,
                                            const struct pt_pthread_process *process,
                                            const struct pt_blocked_call *call)
 {
+    if (call->number != SYS_futex)
+        return PT_WAIT_SLEEP;
     if (pt_runtimes_at_barrier(core->runtimes, process, call))
         return PT_WAIT_BARRIER;
     return pt_blocked_call_is_join(call, process->shown->pid) ? PT_WAIT_JOIN : PT_WAIT_FUTEX;
 }
 
 static enum pt_wait_reason reason_for_futex(struct pt_pthread *core,
-                                            const struct pt_pthread_thread *thread)
+                                            const struct pt_pthread_thread *thread,
+                                            struct pt_blocked_call *call)
 {
-    struct pt_blocked_call call;
-
-    if (read_call(thread, &call))
-        return reason_for_call(core, thread->process, &call);
+    if (read_call(thread, call))
+        return reason_for_call(core, thread->process, call);
     if (!thread->process->hides_calls)
         return PT_WAIT_UNKNOWN; /* it has woken meanwhile */
     core->host->note(core->host, false,
@@ -71,25 +72,22 @@ static enum pt_wait_reason reason_for_futex(struct pt_pthread *core,
     return PT_WAIT_FUTEX;
 }
 
-/* PT_WAIT_UNKNOWN unless it is blocked now. */
+/* PT_WAIT_UNKNOWN unless it is blocked now. Fills in @call where that was needed. */
 static enum pt_wait_reason find_reason(struct pt_pthread *core,
-                                       const struct pt_pthread_thread *thread)
+                                       const struct pt_pthread_thread *thread,
+                                       struct pt_blocked_call *call)
 {
-    struct pt_blocked_call call;
     char place[128];
 
     if (!read_task_file(thread, "wchan", place, sizeof(place)))
         return PT_WAIT_UNKNOWN;
     /* That is what a running thread gives, and on some kernels every thread. */
-    if (!*place || g_str_equal(place, "0")) {
-        if (!read_call(thread, &call))
-            return PT_WAIT_UNKNOWN;
-        return call.number == SYS_futex ? reason_for_call(core, thread->process, &call)
-                                        : PT_WAIT_SLEEP;
-    }
+    if (!*place || g_str_equal(place, "0"))
+        return read_call(thread, call) ? reason_for_call(core, thread->process, call)
+                                       : PT_WAIT_UNKNOWN;
     switch (pt_wait_channel_state(place)) {
     case PT_THREAD_WAITING:
-        return reason_for_futex(core, thread);
+        return reason_for_futex(core, thread, call);
     case PT_THREAD_IN_IO:
         return PT_WAIT_IO;
     default:
@@ -97,15 +95,19 @@ static enum pt_wait_reason find_reason(struct pt_pthread *core,
     }
 }
 
-static void poll_thread(struct pt_pthread *core, struct pt_pthread_thread *thread, uint64_t now)
+static void poll_thread(struct pt_pthread *core, struct pt_pthread_thread *thread)
 {
-    enum pt_wait_reason reason = find_reason(core, thread);
+    struct pt_blocked_call call = {.number = -1};
 
-    thread->polled_at = now;
+    thread->polled_at = pt_now();
+
+    enum pt_wait_reason reason = find_reason(core, thread, &call);
     thread->found_blocked = reason != PT_WAIT_UNKNOWN;
     thread->poll_pending = true;
-    if (reason)
-        pt_states_set_polled(core, thread, reason);
+    if (!thread->found_blocked)
+        return;
+    thread->needs_sibling = pt_blocked_call_needs_sibling(&call);
+    pt_states_set_polled(core, thread, reason);
 }
 
 static bool may_poll(const struct pt_pthread *core, const struct pt_pthread_thread *thread)
@@ -115,11 +117,11 @@ static bool may_poll(const struct pt_pthread *core, const struct pt_pthread_thre
 
 void pt_polling_ask(struct pt_pthread *core, struct pt_pthread_thread *thread)
 {
-    if (thread->told.reason || thread->where == PT_GONE || !may_poll(core, thread) ||
+    if (thread->where == PT_GONE || !may_poll(core, thread) ||
         core->round_polls >= MOST_POLLS_ON_BLOCKING)
         return;
     core->round_polls++;
-    poll_thread(core, thread, pt_now());
+    poll_thread(core, thread);
 }
 
 /* Once the events have passed a poll with no word of the thread, the poll is the better witness.
@@ -148,10 +150,10 @@ static void visit(struct pt_pthread *core, struct pt_pthread_thread *thread)
 {
     heed_poll(core, thread);
     if (thread->where == PT_UNSEEN) {
-        poll_thread(core, thread, pt_now());
+        poll_thread(core, thread);
         pt_states_move(core, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
     } else if (is_in_doubt(core, thread) && may_poll(core, thread)) {
-        poll_thread(core, thread, pt_now());
+        poll_thread(core, thread);
     }
 }
 

@@ -11,6 +11,7 @@
 /* Threads that only sleep are booked more rarely the more there are, to keep recordings small. */
 #define BOOKING_INTERVAL_PER_THREAD (4 * PT_MILLISECOND)
 #define MOST_STACKS 32
+#define LONGEST_WAKE_UP (100 * PT_MILLISECOND)
 
 struct stack_sum {
     pt_agent_context_id context;
@@ -138,8 +139,12 @@ static void book_thread(struct pt_pthread *core, struct pt_pthread_thread *threa
 static void book_stall(struct pt_pthread *core, struct pt_pthread_process *process)
 {
     struct pt_agent_host *host = core->host;
-    uint64_t stalled = pt_crew_take_stalled(&core->cores, &process->crew);
 
+    if (process->on_cpu || !process->threads.length ||
+        core->cores.time - process->quiet_since > LONGEST_WAKE_UP)
+        pt_crew_judge_stall(&core->cores, &process->crew, true);
+
+    uint64_t stalled = pt_crew_take_stalled(&process->crew);
     if (!stalled)
         return;
 
@@ -175,15 +180,44 @@ void pt_states_book(struct pt_pthread *core)
     }
 }
 
+static void set_whereabouts(struct pt_pthread *core, struct pt_pthread_thread *thread,
+                            enum pt_whereabouts where)
+{
+    struct pt_pthread_process *process = thread->process;
+
+    if (thread->where == PT_ON_CPU && where != PT_ON_CPU) {
+        pt_crew_judge_stall(&core->cores, &process->crew, true);
+        process->quiet_since = core->cores.time;
+    }
+    process->on_cpu += (where == PT_ON_CPU) - (thread->where == PT_ON_CPU);
+    core->unseen_count -= thread->where == PT_UNSEEN;
+    thread->where = where;
+    update_role(core, thread);
+}
+
+/* No record tells of a wake-up. But if only a sibling could wake the thread, it has been ready at
+ * least since the last of them left its CPU, and what looked like a stall was a busy machine. */
+static void backdate_wake_up(struct pt_pthread *core, struct pt_pthread_thread *thread)
+{
+    struct pt_pthread_process *process = thread->process;
+
+    if (!thread->needs_sibling || process->on_cpu || !process->quiet_since)
+        return;
+
+    uint64_t *blocked = &thread->spent[blocked_state(thread)];
+    uint64_t ready = MIN(*blocked, core->cores.time - process->quiet_since);
+    *blocked -= ready;
+    thread->spent[PT_AGENT_RUNNING] += ready;
+    pt_crew_judge_stall(&core->cores, &process->crew, false);
+}
+
 static void retire(struct pt_pthread *core, struct pt_pthread_thread *thread)
 {
     struct pt_pthread_process *process = thread->process;
 
     if (is_followed(thread))
         book_thread(core, thread);
-    core->unseen_count -= thread->where == PT_UNSEEN;
-    thread->where = PT_GONE;
-    update_role(core, thread);
+    set_whereabouts(core, thread, PT_GONE);
     g_queue_unlink(&process->threads, &thread->link);
     core->thread_count--;
     if (!process->threads.length)
@@ -200,15 +234,17 @@ void pt_states_move(struct pt_pthread *core, struct pt_pthread_thread *thread,
         return;
     }
     settle(core, thread);
+    /* A new thread has been ready since its birth. */
+    if (thread->where == PT_UNSEEN && where == PT_ON_CPU && !thread->process->on_cpu)
+        pt_crew_judge_stall(&core->cores, &thread->process->crew, false);
     if (thread->where == PT_BLOCKED && where != PT_BLOCKED) {
+        backdate_wake_up(core, thread);
         thread->seen_spinning = false;
         if (!thread->told.lasting)
             thread->told = (struct pt_wait){0};
     }
-    core->unseen_count -= thread->where == PT_UNSEEN;
-    thread->where = where;
     thread->heard_at = core->cores.time;
-    update_role(core, thread);
+    set_whereabouts(core, thread, where);
 }
 
 void pt_states_set_polled(struct pt_pthread *core, struct pt_pthread_thread *thread,

@@ -102,6 +102,14 @@ TEST(waiting_for_a_thread_in_io_is_nothing_running)
                0.01);
 }
 
+TEST(a_thread_that_has_been_woken_is_not_waiting)
+{
+    struct outcome outcome = profile_phases("phases", ARGV("relay", "20000", "0"), NULL);
+
+    CHECK_THAT(folded_sum(outcome.idleness, "nothing running") < 0.05 * outcome.waited_time,
+               "in %.0f ns:\n%s", outcome.waited_time, outcome.idleness);
+}
+
 TEST(off_cpu_is_under_the_thread_that_blocked)
 {
     struct outcome outcome = profile_phases("phases", ARGV("barrier", "2", "200"), NULL);

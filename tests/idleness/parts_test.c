@@ -35,6 +35,12 @@ TEST(working_threads_share_the_idle_cores)
     CHECK_NEAR(share_on_eight(3, 0), 0, 1e-9);
 }
 
+static uint64_t real_stall(const struct pt_cores *cores, struct pt_crew *crew)
+{
+    pt_crew_judge_stall(cores, crew, true);
+    return pt_crew_take_stalled(crew);
+}
+
 TEST(processes_together_leave_no_more_idle_than_the_machine_has)
 {
     struct pt_cores cores = {.cpus = 8};
@@ -43,13 +49,13 @@ TEST(processes_together_leave_no_more_idle_than_the_machine_has)
     pt_cores_advance(&cores, 5000);
     hire(&cores, &stalled, 0, 4);
     pt_cores_advance(&cores, 6000);
-    CHECK_EQUAL(pt_crew_take_stalled(&cores, &stalled), 4000);
+    CHECK_EQUAL(real_stall(&cores, &stalled), 4000);
 
     hire(&cores, &serial, 1, 4);
     hire(&cores, &busy, 3, 0);
     pt_cores_advance(&cores, 7000);
-    CHECK_EQUAL(pt_crew_take_stalled(&cores, &stalled), 2000);
-    CHECK_EQUAL(pt_crew_take_stalled(&cores, &serial), 0);
+    CHECK_EQUAL(real_stall(&cores, &stalled), 2000);
+    CHECK_EQUAL(real_stall(&cores, &serial), 0);
     CHECK_NEAR(pt_crew_share(&cores, &serial), 2, 1e-9);
 }
 

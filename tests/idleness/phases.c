@@ -2,7 +2,7 @@
  * Two threads take turns: both run parallel_phase, and then one runs serial_phase while the other
  * waits. At the end it prints the CPU time of the serial phases, for which one core stood idle.
  *
- *   phases barrier|pool|spin-lock|openmp ROUNDS SERIAL_MS [crowd] [alone] [midway]
+ *   phases barrier|pool|spin-lock|openmp|relay ROUNDS SERIAL_MS [crowd] [alone] [midway]
  *
  * "crowd" adds threads that wait for nothing that matters, and "alone" leaves out the second
  * thread at a barrier. "midway" says "ready" only just before the first serial phase.
@@ -149,6 +149,30 @@ static void *spin_leader(void *unused)
     return NULL;
 }
 
+/* In a relay, each thread wakes the other and then waits, so that one of them can always run. */
+static void *relay_helper(void *unused)
+{
+    BURN(5);
+    for (int round = 0; round < rounds; round++) {
+        await_count(&started, round + 1);
+        raise_count(&finished);
+    }
+    return NULL;
+}
+
+static void *relay_leader(void *unused)
+{
+    double start = wall_milliseconds();
+
+    BURN(5);
+    for (int round = 0; round < rounds; round++) {
+        raise_count(&started);
+        await_count(&finished, round + 1);
+    }
+    waited_total = wall_milliseconds() - start;
+    return NULL;
+}
+
 static void run_openmp(void)
 {
     for (int round = 0; round < rounds; round++) {
@@ -241,6 +265,8 @@ int main(int argc, char **argv)
         run_openmp();
     else if (has_word(argv, "pool"))
         run_pair(pool_leader, pool_helper, false);
+    else if (has_word(argv, "relay"))
+        run_pair(relay_leader, relay_helper, false);
     else if (has_word(argv, "spin-lock"))
         run_pair(spin_leader, spin_helper, false);
     else
