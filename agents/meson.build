@@ -29,6 +29,28 @@ agent_files += shared_library(
   kwargs: in_target_options,
 )
 
+# Ruby itself supplies the functions that its extension calls.
+agent_files += [
+  shared_module(
+    'prof_top_ruby',
+    'ruby/inside/extension.c',
+    'ruby/inside/handles.c',
+    channel_sources,
+    name_prefix: '',
+    link_args: '-Wl,-z,now',
+    kwargs: in_target_options,
+  ),
+  custom_target(
+    input: 'ruby/inside/prelude.rb',
+    output: 'prof_top_prelude.rb',
+    command: ['cp', '@INPUT@', '@OUTPUT@'],
+    build_by_default: true,
+    install: true,
+    install_dir: agents_dir,
+  ),
+]
+
+subdir('ruby')
 subdir('pthread')
 subdir('jruby')
 subdir('hotspot')

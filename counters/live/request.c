@@ -36,6 +36,7 @@ static void add_sample_fields(const struct pt_request *request, const struct pt_
                               struct perf_event_attr *attr)
 {
     attr->sample_type |= PERF_SAMPLE_IP;
+    attr->wakeup_events = request->wake_per_sample;
     attr->freq = channel->frequency != 0;
     attr->sample_period = attr->freq ? channel->frequency : channel->period;
     /* With a fixed period, asking for it makes software events sample every time. */

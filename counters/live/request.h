@@ -41,6 +41,7 @@ struct pt_request {
     bool inherit;
     bool context_switches;
     bool data_mappings;
+    bool wake_per_sample;
     bool build_ids;   /* Linux 5.12 */
     bool lost_counts; /* Linux 6.0 */
 };

@@ -15,6 +15,7 @@
 #include "src/base/clock.h"
 
 #define MAX_WATCHED_TARGETS 8
+#define LONGEST_HURRY_MS 40
 
 struct pt_sampler {
     struct pt_source source;
@@ -54,17 +55,39 @@ static void ask_for_prompt_wakeups(void)
     syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-static void await_records(struct pt_sampler *sampler)
+/* Emits each sample as it comes, and leaves the chores until @patience has passed. */
+static void relay_records(struct pt_sampler *sampler, struct pt_sink *sink, int patience)
+{
+    struct pt_engine *engine = &sampler->engine;
+    uint64_t end = pt_now() + MIN(patience, LONGEST_HURRY_MS) * PT_MILLISECOND;
+    struct epoll_event ready[64];
+
+    for (uint64_t now; !sampler->stopping && (now = pt_now()) < end;) {
+        epoll_wait(sampler->epoll_fd, ready, G_N_ELEMENTS(ready),
+                   (int)((end - now) / PT_MILLISECOND) + 1);
+        pthread_mutex_lock(&sampler->lock);
+        pt_outlet_connect(&engine->outlet, sink);
+        if (engine->taps.open)
+            pt_taps_drain(&engine->taps);
+        pt_outlet_connect(&engine->outlet, NULL);
+        pthread_mutex_unlock(&sampler->lock);
+    }
+}
+
+static void await_records(struct pt_sampler *sampler, struct pt_sink *sink)
 {
     struct epoll_event ready[64];
 
     pthread_mutex_lock(&sampler->lock);
     int patience = pt_engine_patience(&sampler->engine);
+    bool hurried = sampler->engine.request.wake_per_sample;
     if (!sampler->has_read)
         ask_for_prompt_wakeups();
     sampler->has_read = true;
     pthread_mutex_unlock(&sampler->lock);
-    if (!sampler->stopping)
+    if (hurried)
+        relay_records(sampler, sink, patience);
+    else if (!sampler->stopping)
         epoll_wait(sampler->epoll_fd, ready, G_N_ELEMENTS(ready), patience);
 }
 
@@ -74,7 +97,7 @@ static struct pt_error *read_source(struct pt_source *source, struct pt_sink *si
     struct pt_sampler *sampler = (struct pt_sampler *)source;
     struct pt_engine *engine = &sampler->engine;
 
-    await_records(sampler);
+    await_records(sampler, sink);
     pthread_mutex_lock(&sampler->lock);
     pt_outlet_connect(&engine->outlet, sink);
 
@@ -97,6 +120,19 @@ static void stop_source(struct pt_source *source)
 
     sampler->stopping = true;
     eventfd_write(sampler->wake_fd, 1);
+}
+
+static void hurry_source(struct pt_source *source)
+{
+    struct pt_sampler *sampler = (struct pt_sampler *)source;
+    struct pt_engine *engine = &sampler->engine;
+
+    pthread_mutex_lock(&sampler->lock);
+    if (engine->taps.open && !engine->request.wake_per_sample) {
+        engine->request.wake_per_sample = true;
+        sampler->failure = pt_engine_open(engine, sampler->channels);
+    }
+    pthread_mutex_unlock(&sampler->lock);
 }
 
 static void destroy_source(struct pt_source *source)
@@ -295,7 +331,7 @@ struct pt_error *pt_sampler_create(const struct pt_sampler_options *options, str
 {
     struct pt_sampler *made = g_new0(struct pt_sampler, 1);
 
-    made->source = (struct pt_source){true, read_source, stop_source, destroy_source};
+    made->source = (struct pt_source){true, read_source, stop_source, destroy_source, hurry_source};
     made->options = *options;
     made->options.ids = NULL;
     made->options.command = NULL;

@@ -4,7 +4,7 @@
  * prof-top's: every service comes through struct pt_agent_host. See prof-top-agent(3).
  *
  * Threads. The host calls an agent from one thread at a time, in the order of the events' times,
- * and its services may be used only within those calls. The exception is listen().
+ * and its services may be used only within those calls. The exceptions are listen() and glance().
  *
  * Time. Every time is nanoseconds on CLOCK_MONOTONIC. Calls run up to some tenths of a second
  * behind the target, so its memory may have changed since the moment that a call is about.
@@ -124,6 +124,7 @@ struct pt_agent_walk {
     uint64_t link_register; /* likewise, and always on x86-64 */
     bool after_call;        /* pc is a return address, so the frame's code is at pc - 1 */
     bool innermost;
+    uint32_t depth; /* how many frames lie inside this one */
 };
 
 enum pt_agent_step {
@@ -152,6 +153,35 @@ struct pt_agent_outbox {
     void (*post)(struct pt_agent_outbox *outbox, const struct pt_agent_message *message);
     /* Says that @count messages never made it. They show among the lost records. */
     void (*lost)(struct pt_agent_outbox *outbox, uint64_t time, uint64_t count);
+};
+
+/* A sample that has only just been taken. */
+struct pt_agent_glance {
+    uint64_t time;
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t sp;
+};
+
+/* A static probe (USDT), and what to read each time that it is hit. */
+struct pt_agent_probe {
+    const char *provider;
+    const char *name;
+    uint32_t tag;
+    uint32_t text_count; /* so many of its first arguments, at most 3, are C strings */
+    /* Optionally the address of a pointer, and the offsets of words in what that points to. */
+    uint64_t pointer;
+    uint32_t fields[4];
+};
+
+/* The bytes of a hit's message: this, and then three strings of up to 135 bytes, each with its 0.
+ * What could not be read is 0 or empty. */
+struct pt_agent_hit {
+    uint32_t tag;
+    uint64_t sp;
+    uint64_t arguments[4];
+    uint64_t object; /* the pointer's value */
+    uint64_t fields[4];
 };
 
 /* Every service takes the host that start() was given. */
@@ -254,6 +284,22 @@ struct pt_agent_host {
     /* Within step(), walk_end() and sample(): what it wrote for this very sample, or NULL. The
      * bytes are 8-byte aligned, and *size includes up to 7 of padding. */
     const void *(*overflow_bytes)(struct pt_agent_host *host, uint32_t *size);
+
+    /* Within walk_end(): puts @count frames, innermost first, just inside the one that step() saw
+     * at @depth. That moves the outer ones, so work inwards. */
+    void (*insert_frames)(struct pt_agent_host *host, uint32_t depth,
+                          const pt_agent_frame_id *frames, uint32_t count);
+    /* A new frame whose name is not known yet, and the way to give it one. */
+    pt_agent_frame_id (*reserve_frame)(struct pt_agent_host *host, const char *module);
+    void (*name_frame)(struct pt_agent_host *host, pt_agent_frame_id reserved,
+                       const struct pt_agent_frame *frame);
+    /* The next two do not work within start(). From now on glance() is called, and each sample
+     * wakes prof-top, which costs the target some microseconds. */
+    void (*start_glancing)(struct pt_agent_host *host);
+    /* Until the process ends or execs, each hit of a probe in @module reaches message(). If false,
+     * the user has been told why. */
+    bool (*attach_probe)(struct pt_agent_host *host, const struct pt_agent_process *process,
+                         const struct pt_agent_module *module, const struct pt_agent_probe *probe);
 };
 
 /* Any function but start() may be NULL. @self is what start() returned. */
@@ -300,6 +346,10 @@ struct pt_agent {
     uint64_t (*listen)(void *self, struct pt_agent_outbox *outbox);
     void (*message)(void *self, struct pt_agent_thread *thread,
                     const struct pt_agent_message *message);
+    /* After start_glancing(): called for each sample as soon as can be, on another thread, and may
+     * use no service. What it posts with the sample's time arrives just ahead of the sample. */
+    void (*glance)(void *self, const struct pt_agent_glance *sample,
+                   struct pt_agent_outbox *outbox);
 };
 
 #ifdef __cplusplus

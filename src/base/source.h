@@ -25,4 +25,7 @@ struct pt_source {
     void (*stop)(struct pt_source *source);
 
     void (*destroy)(struct pt_source *source);
+
+    /* From any thread: asks that each sample be emitted as soon as it is taken. May be NULL. */
+    void (*hurry)(struct pt_source *source);
 };

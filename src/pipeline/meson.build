@@ -1,4 +1,9 @@
-pipeline_needs = [process, unwind, profile]
+pipeline_needs = [bpf, process, unwind, profile]
+probe_skeleton = []
+if have_bpf
+  probe_skeleton = custom_target(input: 'host/probe.bpf.c', output: 'probe.skel.h', kwargs: bpf_skeleton)
+endif
+
 pipeline = declare_dependency(
   link_with: static_library(
     'pipeline',
@@ -7,6 +12,7 @@ pipeline = declare_dependency(
       'host/host.c',
       'host/listener.c',
       'host/overflow_services.c',
+      'host/probes.c',
       'host/profile_services.c',
       'host/run_services.c',
       'host/shield.c',
@@ -19,6 +25,7 @@ pipeline = declare_dependency(
       'tasks.c',
       'walker.c',
     ),
+    probe_skeleton,
     dependencies: pipeline_needs,
   ),
   dependencies: pipeline_needs,

@@ -50,6 +50,8 @@ struct pt_queue {
     struct pt_error *error;
     atomic_size_t backlog; /* bytes in slabs that are in use */
     atomic_bool stopping;
+    pt_preview_fn *_Atomic preview;
+    void *_Atomic preview_user;
 
     GArray *waiting; /* the consumer's own: in order, but not yet behind the horizon */
 };
@@ -107,6 +109,10 @@ static void emit(struct pt_sink *sink, const struct pt_event *event)
     bool dispensable = event->kind == PT_EVENT_SAMPLE || event->kind == PT_EVENT_SWITCH ||
                        event->kind == PT_EVENT_MESSAGE || event->kind == PT_EVENT_STACK_PAGES;
 
+    pt_preview_fn *preview = reader->queue->preview;
+
+    if (preview && event->kind == PT_EVENT_SAMPLE && reader->index == 0)
+        preview(reader->queue->preview_user, event, sink);
     if (dispensable && reader->source->live && reader->queue->backlog > LIVE_BACKLOG) {
         reader->dropped.time = event->time;
         reader->dropped.lost += event->kind != PT_EVENT_STACK_PAGES;
@@ -199,6 +205,17 @@ void pt_queue_stop(struct pt_queue *queue)
     }
     pthread_cond_broadcast(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
+}
+
+void pt_queue_preview(struct pt_queue *queue, pt_preview_fn *preview, void *user)
+{
+    queue->preview_user = user;
+    queue->preview = preview;
+    pthread_mutex_lock(&queue->lock);
+    struct pt_source *source = ((struct reader *)queue->readers->pdata[0])->source;
+    pthread_mutex_unlock(&queue->lock);
+    if (source->hurry)
+        source->hurry(source);
 }
 
 static uint64_t take_arrivals(struct pt_queue *queue)

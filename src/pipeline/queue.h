@@ -16,6 +16,10 @@ void pt_queue_add(struct pt_queue *queue, struct pt_source *source);
 /* Asks every source for its end, from any thread. The first source's end does so too. */
 void pt_queue_stop(struct pt_queue *queue);
 
+/* From now on the first source hurries, and its reader calls @preview before it queues a sample. */
+typedef void pt_preview_fn(void *user, const struct pt_event *sample, struct pt_sink *sink);
+void pt_queue_preview(struct pt_queue *queue, pt_preview_fn *preview, void *user);
+
 struct pt_queue_consumer {
     void (*prepare)(void *user); /* before each batch */
     void (*deliver)(void *user, uint32_t source, const struct pt_event *event);

@@ -8,7 +8,8 @@ const char *prof_top(void)
 
     if (folder && symlink(".", scratch("agents")) == 0) {
         for (const char *name; (name = g_dir_read_name(folder));) {
-            if (g_str_has_suffix(name, ".so") || g_str_has_suffix(name, ".jar"))
+            if (g_str_has_suffix(name, ".so") || g_str_has_suffix(name, ".jar") ||
+                g_str_has_suffix(name, ".rb"))
                 staged(built(text("agents/%s", name)));
         }
     }

@@ -21,6 +21,7 @@ struct pt_guest {
     uint32_t index;
     atomic_bool failed;
     bool listens;
+    atomic_bool glances;
     struct pt_channel_reader *channel; /* until its listener takes it over */
     GArray *metrics;                   /* of struct pt_guest_metric, by the agent's id for it */
     struct pt_guest_walk stepping;
@@ -50,7 +51,8 @@ struct pt_host {
     uint32_t count;
     char **environment;
     bool follows_switches;
-    uint64_t time; /* of the latest event */
+    uint64_t time;            /* of the latest event */
+    struct pt_probes *probes; /* NULL until the first is attached */
 };
 
 static inline struct pt_guest *pt_guest_of(struct pt_agent_host *services)
@@ -91,3 +93,6 @@ void pt_offer_walk_services(struct pt_agent_host *services);
 /* A source of what comes through @channel, which it takes over, or with NULL of what the agent's
  * listen() posts. The caller owns it. */
 struct pt_source *pt_guest_listener(struct pt_guest *guest, struct pt_channel_reader *channel);
+
+/* The service start_glancing(). */
+void pt_guest_start_glancing(struct pt_agent_host *services);

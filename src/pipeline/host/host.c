@@ -2,6 +2,7 @@
 #include "src/pipeline/host/guest.h"
 
 #include "src/base/clock.h"
+#include "src/pipeline/host/probes.h"
 
 /* Loops over the agents that are switched on and have the function @hook. */
 #define FOR_EACH_GUEST(guest, host, hook)                                                          \
@@ -52,6 +53,7 @@ void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool launch
     pt_offer_target_services(services);
     pt_offer_profile_services(services);
     pt_offer_overflow_services(services);
+    pt_offer_probe_services(services);
     pt_offer_walk_services(services);
     guest->host = host;
     guest->agent = agent;
@@ -185,6 +187,7 @@ static void tell_exec(struct pt_host *host, struct pt_task_process *process)
         pt_space_deinit(&process->handles[i].claims);
         pt_space_init(&process->handles[i].claims);
     }
+    pt_probes_detach(host, process->pid);
     FOR_EACH_GUEST (guest, host, process_exec)
         guest->agent->process_exec(guest->self, &process->handles[guest->index].shown, host->time);
 }
@@ -322,5 +325,6 @@ void pt_host_process_gone(struct pt_host *host, struct pt_task_process *process)
             guest->agent->process_end(guest->self, &process->handles[i].shown);
         pt_space_deinit(&process->handles[i].claims);
     }
+    pt_probes_detach(host, process->pid);
     g_clear_pointer(&process->handles, g_free);
 }

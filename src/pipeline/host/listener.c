@@ -2,6 +2,7 @@
 #include "src/pipeline/host/guest.h"
 
 #include "src/base/clock.h"
+#include "src/unwind/cursor.h"
 
 struct listener {
     struct pt_source source;
@@ -85,8 +86,36 @@ struct pt_source *pt_guest_listener(struct pt_guest *guest, struct pt_channel_re
 {
     struct listener *listener = g_new0(struct listener, 1);
 
-    listener->source = (struct pt_source){true, read_messages, stop, destroy};
+    listener->source =
+        (struct pt_source){.live = true, .read = read_messages, .stop = stop, .destroy = destroy};
     listener->guest = guest;
     listener->channel = channel;
     return &listener->source;
+}
+
+static void offer_glances(void *user, const struct pt_event *event, struct pt_sink *sink)
+{
+    const struct pt_host *host = user;
+    struct pt_cursor cursor;
+
+    if (!pt_cursor_init(&cursor, &event->sample))
+        return;
+
+    struct pt_agent_glance sample = {event->time, event->pid, event->tid, cursor.sp};
+    for (uint32_t i = 0; i < host->count; i++) {
+        const struct pt_guest *guest = host->guests[i];
+        struct outbox outbox = {{post, lost}, sink, guest->agent->name, false};
+
+        if (guest->glances && !guest->failed)
+            guest->agent->glance(guest->self, &sample, &outbox.shown);
+    }
+}
+
+void pt_guest_start_glancing(struct pt_agent_host *services)
+{
+    struct pt_guest *guest = pt_guest_of(services);
+
+    if (services->live && guest->self && guest->agent->glance &&
+        !atomic_exchange(&guest->glances, true))
+        pt_queue_preview(guest->host->parts->queue, offer_glances, guest->host);
 }

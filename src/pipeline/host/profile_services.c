@@ -16,15 +16,21 @@ bool pt_guest_has_row(struct pt_guest *guest, enum pt_table table, uint32_t id)
     return exists;
 }
 
-static uint32_t intern_logical(struct pt_profile *profile, const struct pt_agent_frame *frame)
+static struct pt_frame describe(struct pt_profile *profile, const struct pt_agent_frame *frame)
 {
     struct pt_image image = {.kind = PT_MODULE_LOGICAL, .name = frame->module};
     struct pt_function function = {.image = pt_profile_intern_image(profile, &image),
                                    .flags = frame->glue ? PT_FUNCTION_GLUE : 0,
                                    .name = frame->name,
                                    .signature = frame->signature};
-    struct pt_frame row = {pt_profile_intern_function(profile, &function), frame->line,
-                           frame->file};
+
+    return (struct pt_frame){pt_profile_intern_function(profile, &function), frame->line,
+                             frame->file};
+}
+
+static uint32_t intern_logical(struct pt_profile *profile, const struct pt_agent_frame *frame)
+{
+    struct pt_frame row = describe(profile, frame);
 
     return pt_profile_intern_logical(profile, &row);
 }
@@ -43,6 +49,36 @@ static pt_agent_frame_id intern_frame(struct pt_agent_host *services,
                                       : pt_profile_intern_marker(profile, frame->name);
     pt_profile_unlock(profile);
     return location;
+}
+
+/* Its address is random, so that it stays apart when recordings are merged. */
+static pt_agent_frame_id reserve_frame(struct pt_agent_host *services, const char *module)
+{
+    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_image image = {.kind = PT_MODULE_LOGICAL, .name = module};
+
+    pt_profile_lock(profile);
+    uint32_t location =
+        pt_profile_intern_location(profile, pt_profile_intern_image(profile, &image),
+                                   (uint64_t)g_random_int() << 32 | g_random_int(), 0);
+    pt_profile_unlock(profile);
+    return location;
+}
+
+static void name_frame(struct pt_agent_host *services, pt_agent_frame_id reserved,
+                       const struct pt_agent_frame *frame)
+{
+    struct pt_profile *profile = pt_parts_of(services)->profile;
+
+    if (!pt_guest_has_row(pt_guest_of(services), PT_TABLE_LOCATIONS, reserved))
+        return;
+    pt_profile_lock(profile);
+    if (!pt_profile_location(profile, reserved)->frame_count) {
+        struct pt_frame row = describe(profile, frame);
+
+        pt_profile_name_location(profile, reserved, &row, 1);
+    }
+    pt_profile_unlock(profile);
 }
 
 static pt_agent_context_id extend_context(struct pt_agent_host *services,
@@ -160,6 +196,8 @@ static void book_state(struct pt_agent_host *services, struct pt_agent_thread *t
 void pt_offer_profile_services(struct pt_agent_host *services)
 {
     services->intern_frame = intern_frame;
+    services->reserve_frame = reserve_frame;
+    services->name_frame = name_frame;
     services->extend_context = extend_context;
     services->intern_datum = intern_datum;
     services->message_context = message_context;

@@ -86,5 +86,6 @@ void pt_offer_run_services(struct pt_agent_host *services)
     services->set_environment = set_environment;
     services->follow_switches = follow_switches;
     services->start_listening = start_listening;
+    services->start_glancing = pt_guest_start_glancing;
     services->open_channel = open_channel;
 }

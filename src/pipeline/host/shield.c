@@ -104,6 +104,8 @@ HOOK(module,
      (void *self, struct pt_agent_process *process, const struct pt_agent_module *mapped,
       uint64_t time),
      process, mapped, time)
+HOOK(glance, (void *self, const struct pt_agent_glance *shown, struct pt_agent_outbox *outbox),
+     shown, outbox)
 HOOK(lost, (void *self, uint64_t time), time)
 HOOK(after_batch, (void *self, uint64_t time), time)
 HOOK(walk_end, (void *self, const struct pt_agent_walk *walk, bool whole), walk, whole)
@@ -151,7 +153,7 @@ static uint64_t listen_guarded(void *self, struct pt_agent_outbox *outbox)
 
 #define STAND_IN(name) .name = agent->name ? name : NULL
 
-_Static_assert(sizeof(struct pt_agent) == 19 * sizeof(void *), "a new hook needs a stand-in here");
+_Static_assert(sizeof(struct pt_agent) == 20 * sizeof(void *), "a new hook needs a stand-in here");
 
 const struct pt_agent *pt_shield_agent(const struct pt_agent *agent)
 {
@@ -177,6 +179,7 @@ const struct pt_agent *pt_shield_agent(const struct pt_agent *agent)
         STAND_IN(walk_end),
         STAND_IN(sample),
         STAND_IN(message),
+        STAND_IN(glance),
     };
     shield->inner = agent;
     _dl_find_object((void *)agent, &shield->code);

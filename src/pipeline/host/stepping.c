@@ -85,6 +85,7 @@ static void begin_call(struct pt_guest *guest, struct pt_walk *walk)
     guest->stepping.walk = walk;
     guest->stepping.shown.thread = pt_guest_thread(guest, walk->task);
     guest->stepping.shown.time = walk->time;
+    guest->stepping.shown.depth = walk->frame_count;
     guest->stepping.shown.innermost = walk->steps == 0;
     show_cursor(&guest->stepping);
 }

@@ -1,0 +1,306 @@
+#include "agents/ruby/agent.h"
+
+#include "agents/ruby/calls.h"
+#include "agents/ruby/frames.h"
+#include "agents/ruby/glance.h"
+#include "agents/ruby/inside/records.h"
+#include "agents/ruby/launch.h"
+#include "agents/ruby/overflow.h"
+#include "agents/ruby/reports.h"
+#include "agents/ruby/weave.h"
+#include "src/base/clock.h"
+
+#define FLUSH_PAUSE (250 * PT_MILLISECOND)
+#define PRELUDE_PATIENCE (10 * PT_SECOND) /* a launched Ruby may have lost our environment */
+
+/* A process's data is its struct pt_ruby_vm, and a thread's its struct pt_ruby_calls. */
+struct agent {
+    struct pt_agent_host *host;
+    bool from_inside; /* stacks come from our extension */
+    GHashTable *vms;  /* by pid */
+
+    struct pt_ruby_overflow *overflow;
+    struct pt_error *no_overflow; /* why not, once it has been tried */
+    struct pt_ruby_glancer *glancer;
+    struct {
+        uint64_t time;
+        uint32_t tid;
+        struct pt_ruby_stack stack;
+    } glanced;
+    struct pt_ruby_weave weave;
+    struct pt_ruby_trace trace;
+
+    struct pt_ruby_call_metrics metrics;
+    struct pt_ruby_door *door;
+    GHashTable *counted; /* every thread's data */
+    uint64_t next_flush;
+};
+
+static void *start(struct pt_agent_host *host)
+{
+    if (!host->live)
+        return NULL;
+
+    struct agent *agent = g_new0(struct agent, 1);
+    agent->host = host;
+    agent->vms = g_hash_table_new(NULL, NULL);
+    agent->counted = g_hash_table_new(NULL, NULL);
+    agent->glancer = pt_ruby_glancer_create();
+    agent->weave.entries = g_array_new(false, false, sizeof(uint32_t));
+    if (host->count_calls) {
+        agent->metrics.calls = host->add_metric(host, "calls", PT_AGENT_COUNT);
+        agent->metrics.elapsed = host->add_metric(host, "elapsed", PT_AGENT_NANOSECONDS);
+    }
+    if (host->launching && (host->requested || host->count_calls) && pt_ruby_add_prelude(host)) {
+        agent->from_inside = host->requested && host->open_channel(host, PT_RUBY_CHANNEL_VARIABLE,
+                                                                   PT_RUBY_LARGEST_RECORD);
+        agent->door = host->count_calls ? pt_ruby_door_create(host) : NULL;
+    }
+    return agent;
+}
+
+static void finish(void *self)
+{
+    struct agent *agent = self;
+
+    pt_ruby_door_destroy(agent->door);
+    pt_ruby_overflow_destroy(agent->overflow);
+    pt_error_destroy(agent->no_overflow);
+    pt_ruby_glancer_destroy(agent->glancer);
+    g_array_unref(agent->weave.entries);
+    g_hash_table_unref(agent->counted);
+    g_hash_table_unref(agent->vms);
+    g_free(agent);
+}
+
+static void start_reading(struct agent *agent, struct pt_ruby_vm *vm)
+{
+    struct pt_agent_host *host = agent->host;
+    uint32_t pid = vm->process->pid;
+
+    vm->frames = pt_ruby_frames_create(vm);
+    if (!agent->overflow && !agent->no_overflow)
+        agent->no_overflow = pt_ruby_overflow_create(host, vm->heap.layout, &agent->overflow);
+    if (agent->overflow && pt_ruby_overflow_add(agent->overflow, pid, vm->heap.layout, vm->address))
+        return;
+
+    const struct pt_error *reason = agent->no_overflow;
+    g_autofree char *text =
+        g_strconcat("Ruby stacks are [approximate], read just after each sample: ",
+                    reason ? reason->cause : "BPF cannot serve this Ruby as well", NULL);
+    host->note(host, false, text, reason ? reason->remedy : NULL);
+    pt_ruby_glancer_add(agent->glancer, pid, vm->heap.layout, vm->address);
+    host->start_glancing(host);
+}
+
+static void check_booting(struct agent *agent, struct pt_ruby_vm *vm)
+{
+    if (vm->standing != PT_RUBY_BOOTING)
+        return;
+    pt_ruby_vm_verify(vm, agent->from_inside);
+    if (vm->standing == PT_RUBY_READABLE && !agent->from_inside)
+        start_reading(agent, vm);
+}
+
+static void module(void *self, struct pt_agent_process *process,
+                   const struct pt_agent_module *mapped, uint64_t time)
+{
+    struct agent *agent = self;
+    struct pt_agent_host *host = agent->host;
+    struct pt_ruby_vm *vm = process->data;
+
+    if (vm && mapped->anonymous)
+        vm->has_generated_code |= g_str_has_prefix(mapped->name, "[anon");
+    if (vm && (mapped->anonymous || mapped->start == vm->module.start))
+        host->claim(host, process, mapped->start, mapped->end);
+    if (vm || !(vm = pt_ruby_vm_create(host, process, mapped)))
+        return;
+    process->data = vm;
+    g_hash_table_insert(agent->vms, GUINT_TO_POINTER(process->pid), vm);
+    vm->reports = agent->from_inside ? pt_ruby_reports_create(vm) : NULL;
+    host->claim(host, process, mapped->start, mapped->end);
+    check_booting(agent, vm);
+}
+
+static void process_end(void *self, struct pt_agent_process *process)
+{
+    struct agent *agent = self;
+    struct pt_ruby_vm *vm = g_steal_pointer(&process->data);
+
+    if (!vm)
+        return;
+    if (g_hash_table_lookup(agent->vms, GUINT_TO_POINTER(process->pid)) == vm) {
+        g_hash_table_remove(agent->vms, GUINT_TO_POINTER(process->pid));
+        pt_ruby_glancer_remove(agent->glancer, process->pid);
+        if (agent->overflow)
+            pt_ruby_overflow_remove(agent->overflow, process->pid);
+    }
+    pt_ruby_frames_destroy(vm->frames);
+    pt_ruby_reports_destroy(vm->reports);
+    g_free(vm);
+}
+
+static void stop_counting(struct agent *agent, struct pt_agent_thread *thread)
+{
+    if (!thread || !g_hash_table_remove(agent->counted, thread->data))
+        return;
+    pt_ruby_calls_destroy(g_steal_pointer(&thread->data));
+}
+
+static void process_exec(void *self, struct pt_agent_process *process, uint64_t time)
+{
+    struct agent *agent = self;
+
+    stop_counting(agent, agent->host->find_thread(agent->host, process, process->pid));
+    process_end(agent, process);
+}
+
+static void thread_end(void *self, struct pt_agent_thread *thread)
+{
+    const struct pt_ruby_vm *vm = thread->process->data;
+
+    stop_counting(self, thread);
+    if (vm && vm->reports)
+        pt_ruby_reports_forget_thread(vm->reports, thread->tid);
+}
+
+static void thread_event(void *self, struct pt_agent_thread *thread,
+                         enum pt_agent_thread_event event, uint64_t time)
+{
+    if (event == PT_AGENT_EXITED)
+        stop_counting(self, thread);
+}
+
+static void lost(void *self, uint64_t time)
+{
+    struct agent *agent = self;
+
+    if (g_hash_table_size(agent->counted))
+        agent->host->note(agent->host, true, "records were lost, so Ruby's calls may be too few",
+                          "give prof-top a CPU of its own");
+}
+
+static void admit(void *self, uint32_t pid)
+{
+    struct agent *agent = self;
+    struct pt_ruby_vm *vm = g_hash_table_lookup(agent->vms, GUINT_TO_POINTER(pid));
+
+    if (!vm || vm->probed)
+        return;
+    vm->next_check = 0;
+    check_booting(agent, vm);
+    pt_ruby_calls_attach(vm, true);
+}
+
+static void after_batch(void *self, uint64_t time)
+{
+    struct agent *agent = self;
+    GHashTableIter each;
+    struct pt_ruby_vm *vm;
+    struct pt_ruby_calls *calls;
+
+    if (agent->door)
+        pt_ruby_door_answer(agent->door, time, admit, agent);
+    g_hash_table_iter_init(&each, agent->vms);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&vm)) {
+        check_booting(agent, vm);
+        if (agent->host->count_calls && !vm->probed && vm->standing != PT_RUBY_BOOTING &&
+            (!agent->door || time > vm->found_at + PRELUDE_PATIENCE))
+            pt_ruby_calls_attach(vm, false);
+    }
+    if (time < agent->next_flush)
+        return;
+    agent->next_flush = time + FLUSH_PAUSE;
+    g_hash_table_iter_init(&each, agent->counted);
+    while (g_hash_table_iter_next(&each, (void **)&calls, NULL))
+        pt_ruby_calls_flush(calls, time);
+}
+
+static void glance(void *self, const struct pt_agent_glance *sample, struct pt_agent_outbox *outbox)
+{
+    pt_ruby_glance(((struct agent *)self)->glancer, sample, outbox);
+}
+
+static void message(void *self, struct pt_agent_thread *thread, const struct pt_agent_message *news)
+{
+    struct agent *agent = self;
+    struct pt_ruby_vm *vm = thread->process->data;
+    const struct pt_ruby_stack *stack = pt_ruby_stack_in(news->bytes, news->size);
+
+    if (!vm)
+        return;
+    if (stack) {
+        agent->glanced.time = news->time;
+        agent->glanced.tid = thread->tid;
+        memcpy(&agent->glanced.stack, stack, PT_RUBY_STACK_SIZE(stack->count));
+        return;
+    }
+    if (vm->reports)
+        pt_ruby_reports_take(vm->reports, thread->tid, news->bytes, news->size);
+    if (!vm->probed || !thread->tid)
+        return;
+    if (!thread->data) {
+        thread->data = pt_ruby_calls_create(agent->host, thread, agent->metrics);
+        g_hash_table_add(agent->counted, thread->data);
+    }
+    pt_ruby_calls_take(thread->data, vm, news);
+}
+
+/* The one that was taken from outside for this walk, or NULL. */
+static const struct pt_ruby_stack *stack_of(struct agent *agent, const struct pt_agent_walk *walk)
+{
+    uint32_t size;
+    const void *bytes = agent->host->overflow_bytes(agent->host, &size);
+
+    if (bytes)
+        return pt_ruby_stack_in(bytes, size);
+    return agent->glanced.time == walk->time && agent->glanced.tid == walk->thread->tid
+               ? &agent->glanced.stack
+               : NULL;
+}
+
+static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
+{
+    struct agent *agent = self;
+    const struct pt_ruby_stack *stack = stack_of(agent, walk);
+
+    return pt_ruby_weave_step(&agent->weave, walk->thread->process->data, walk,
+                              stack ? stack->native_base : 0);
+}
+
+static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
+{
+    struct agent *agent = self;
+    const struct pt_ruby_vm *vm = walk->thread->process->data;
+    const struct pt_ruby_stack *stack = vm->frames ? stack_of(agent, walk) : NULL;
+    struct pt_ruby_trace *trace = &agent->trace;
+    bool traced = stack;
+
+    if (stack) {
+        trace->approximate = stack == &agent->glanced.stack;
+        pt_ruby_frames_trace(vm->frames, stack, walk->time, trace);
+    } else if (vm->reports) {
+        traced = pt_ruby_reports_trace(vm->reports, walk->thread->tid, walk->time, trace);
+    }
+    if (vm->reports || vm->standing != PT_RUBY_UNREADABLE)
+        pt_ruby_weave_finish(&agent->weave, agent->host, traced ? trace : NULL, walk->depth, whole);
+    pt_ruby_weave_reset(&agent->weave);
+}
+
+const struct pt_agent pt_ruby_agent = {
+    .version = PT_AGENT_VERSION,
+    .name = "ruby",
+    .start = start,
+    .finish = finish,
+    .process_exec = process_exec,
+    .process_end = process_end,
+    .thread_event = thread_event,
+    .thread_end = thread_end,
+    .module = module,
+    .lost = lost,
+    .after_batch = after_batch,
+    .step = step,
+    .walk_end = walk_end,
+    .message = message,
+    .glance = glance,
+};

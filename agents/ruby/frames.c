@@ -1,0 +1,127 @@
+#include "agents/ruby/frames.h"
+
+#include "agents/ruby/names.h"
+#include "src/base/clock.h"
+
+/* Ruby frees code and reuses its addresses without a sign, so a name is soon read again. */
+#define NAME_LIFETIME PT_SECOND
+#define MOST_NAMES 65536
+
+struct known_frame {
+    struct pt_ruby_frame frame; /* the key */
+    pt_agent_frame_id id;
+    uint64_t named_at;
+};
+
+struct pt_ruby_frames {
+    struct pt_ruby_vm *vm;
+    GHashTable *known;   /* of struct known_frame */
+    GHashTable *entries; /* a method's iseq to the entry that it was last seen with */
+};
+
+static guint hash_frame(const void *key)
+{
+    const struct pt_ruby_frame *frame = key;
+
+    return (guint)(frame->pc / 8 * 31 + frame->entry / 8);
+}
+
+static gboolean same_frame(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct pt_ruby_frame)) == 0;
+}
+
+struct pt_ruby_frames *pt_ruby_frames_create(struct pt_ruby_vm *vm)
+{
+    struct pt_ruby_frames frames = {vm, g_hash_table_new_full(hash_frame, same_frame, g_free, NULL),
+                                    g_hash_table_new(NULL, NULL)};
+
+    return g_memdup2(&frames, sizeof frames);
+}
+
+void pt_ruby_frames_destroy(struct pt_ruby_frames *frames)
+{
+    if (!frames)
+        return;
+    g_hash_table_unref(frames->known);
+    g_hash_table_unref(frames->entries);
+    g_free(frames);
+}
+
+const struct pt_ruby_stack *pt_ruby_stack_in(const void *bytes, size_t size)
+{
+    const struct pt_ruby_stack *stack = bytes;
+
+    if (size < PT_RUBY_STACK_SIZE(0) || stack->tag != PT_RUBY_TAG_STACK ||
+        stack->count > PT_RUBY_MAX_FRAMES || size < PT_RUBY_STACK_SIZE(stack->count))
+        return NULL;
+    return stack;
+}
+
+/* 0 if it has no name, or is torn so that its class cannot be told. */
+static pt_agent_frame_id name_afresh(struct pt_ruby_frames *frames, struct pt_ruby_frame frame,
+                                     bool may_be_torn)
+{
+    const struct pt_ruby_vm *vm = frames->vm;
+    struct pt_ruby_name name;
+    bool named = pt_ruby_name_frame(&vm->heap, &frame, &name);
+
+    if (name.entry_is_foreign && may_be_torn) {
+        frame.entry = (uint64_t)g_hash_table_lookup(frames->entries, (void *)name.method_iseq);
+        pt_ruby_name_clear(&name);
+        named = pt_ruby_name_frame(&vm->heap, &frame, &name) && !name.entry_is_foreign;
+    } else if (name.method_iseq && !name.entry_is_foreign) {
+        g_hash_table_insert(frames->entries, (void *)name.method_iseq, (void *)frame.entry);
+    }
+
+    pt_agent_frame_id id =
+        named ? pt_ruby_intern(vm->host, 0, name.label, name.file, name.line) : 0;
+    pt_ruby_name_clear(&name);
+    return id;
+}
+
+static pt_agent_frame_id id_of(struct pt_ruby_frames *frames, const struct pt_ruby_frame *frame,
+                               uint64_t time, bool may_be_torn)
+{
+    struct known_frame *known = g_hash_table_lookup(frames->known, frame);
+
+    if (known && known->id && time < known->named_at + NAME_LIFETIME)
+        return known->id;
+    if (g_hash_table_size(frames->known) >= MOST_NAMES) {
+        g_hash_table_remove_all(frames->known);
+        g_hash_table_remove_all(frames->entries);
+        known = NULL;
+    }
+    if (!known) {
+        known = g_memdup2(&(struct known_frame){.frame = *frame}, sizeof(*known));
+        g_hash_table_add(frames->known, known);
+    }
+
+    /* If the process has ended since, the old name stands, and no name is taken from half a read.
+     */
+    pt_agent_frame_id id = name_afresh(frames, *frame, may_be_torn);
+    if (pt_ruby_word(&frames->vm->heap, frames->vm->address))
+        known->id = id;
+    known->named_at = time;
+    return known->id;
+}
+
+void pt_ruby_frames_trace(struct pt_ruby_frames *frames, const struct pt_ruby_stack *stack,
+                          uint64_t time, struct pt_ruby_trace *trace)
+{
+    const struct pt_ruby_layout *layout = frames->vm->heap.layout;
+
+    trace->count = 0;
+    trace->whole = stack->whole;
+    for (const struct pt_ruby_frame *frame = stack->frames; frame < stack->frames + stack->count;
+         frame++) {
+        if (!pt_ruby_frame_is_shown(layout, frame))
+            continue;
+
+        pt_agent_frame_id id = id_of(frames, frame, time, trace->approximate);
+        if (!id && trace->approximate && !trace->count)
+            continue; /* it returned while it was being read */
+        trace->called_from_c[trace->count] = frame->pc && frame->flags & layout->flag_finish;
+        trace->frames[trace->count++] = id ?: pt_ruby_marker(frames->vm->host, PT_RUBY_UNNAMED);
+    }
+}

@@ -1,0 +1,184 @@
+#include "agents/ruby/heap.h"
+
+#define LONGEST_TEXT 1024
+#define MOST_CLASS_VARIABLES 128
+#define SEARCH_PAGE 4096
+#define SEARCH_REACH ((uint64_t)128 << 10)
+
+/* Ruby keeps the following private, so no header has them. pt_ruby_layout_fits() tries them. */
+#define IDS_PER_PAGE 512
+#define WORDS_PER_ID 2
+
+struct table_entry {
+    uint64_t hash;
+    uint64_t key;
+    uint64_t value;
+};
+
+struct symbol_tables {
+    uint64_t last_id;
+    uint64_t by_text;
+    uint64_t by_id;
+    uint64_t dynamic;
+};
+
+uint64_t pt_ruby_word(const struct pt_ruby_heap *heap, uint64_t address)
+{
+    uint64_t word;
+
+    return heap->read(heap->user, address, &word, sizeof word) ? word : 0;
+}
+
+uint32_t pt_ruby_half_word(const struct pt_ruby_heap *heap, uint64_t address)
+{
+    uint32_t half;
+
+    return heap->read(heap->user, address, &half, sizeof half) ? half : 0;
+}
+
+static bool may_be_pointer(uint64_t value)
+{
+    return value >= SEARCH_PAGE && value % 8 == 0;
+}
+
+static uint64_t flags_of(const struct pt_ruby_heap *heap, uint64_t object)
+{
+    return may_be_pointer(object) ? pt_ruby_word(heap, object) : 0;
+}
+
+bool pt_ruby_is_memo(const struct pt_ruby_heap *heap, uint64_t object, unsigned kind)
+{
+    return (flags_of(heap, object) & heap->layout->memo_mask) == kind;
+}
+
+uint64_t pt_ruby_item(const struct pt_ruby_heap *heap, uint64_t array, uint64_t index)
+{
+    const struct pt_ruby_layout *layout = heap->layout;
+    uint64_t flags = flags_of(heap, array);
+
+    if ((flags & layout->type_mask) != layout->type_array)
+        return 0;
+    if (flags & layout->array_is_embedded) {
+        return index < (flags & layout->array_length_mask) >> layout->array_length_shift
+                   ? pt_ruby_word(heap, array + layout->array_embedded + 8 * index)
+                   : 0;
+    }
+    if (index >= pt_ruby_word(heap, array + layout->array_length))
+        return 0;
+    return pt_ruby_word(heap, pt_ruby_word(heap, array + layout->array_items) + 8 * index);
+}
+
+char *pt_ruby_string(const struct pt_ruby_heap *heap, uint64_t string)
+{
+    const struct pt_ruby_layout *layout = heap->layout;
+    uint64_t flags = flags_of(heap, string);
+    uint64_t length = (flags & layout->string_length_mask) >> layout->string_length_shift;
+    uint64_t bytes = string + layout->string_embedded;
+    char text[LONGEST_TEXT];
+
+    if ((flags & layout->type_mask) != layout->type_string)
+        return NULL;
+    if (flags & layout->string_on_heap) {
+        length = pt_ruby_word(heap, string + layout->string_length);
+        bytes = pt_ruby_word(heap, string + layout->string_bytes);
+    }
+    length = MIN(length, sizeof text);
+    return heap->read(heap->user, bytes, text, length) ? g_strndup(text, length) : NULL;
+}
+
+char *pt_ruby_id_text(const struct pt_ruby_heap *heap, uint64_t id)
+{
+    uint64_t serial = id > heap->layout->last_operator_id ? id >> heap->layout->id_shift : id;
+    uint64_t page = pt_ruby_item(heap, heap->symbols, serial / IDS_PER_PAGE);
+
+    return pt_ruby_string(heap, pt_ruby_item(heap, page, serial % IDS_PER_PAGE * WORDS_PER_ID));
+}
+
+/* One of the hidden variables that Ruby gives a class or a module. */
+static uint64_t class_variable(const struct pt_ruby_heap *heap, uint64_t class, const char *name)
+{
+    const struct pt_ruby_layout *layout = heap->layout;
+    uint64_t type = flags_of(heap, class) & layout->type_mask;
+
+    if (type != layout->type_class && type != layout->type_module)
+        return 0;
+
+    uint64_t extension = pt_ruby_word(heap, class + layout->class_extension);
+    uint64_t table = pt_ruby_word(heap, extension + layout->extension_variables);
+    uint64_t count = pt_ruby_word(heap, table + layout->table_end);
+    struct table_entry entries[MOST_CLASS_VARIABLES];
+
+    count = MIN(count, MOST_CLASS_VARIABLES);
+    if (!heap->read(heap->user, pt_ruby_word(heap, table + layout->table_entries), entries,
+                    count * sizeof(*entries)))
+        return 0;
+    for (uint64_t i = 0; i < count; i++) {
+        g_autofree char *key = pt_ruby_id_text(heap, entries[i].key);
+
+        if (g_strcmp0(key, name) == 0)
+            return entries[i].value;
+    }
+    return 0;
+}
+
+char *pt_ruby_method_prefix(const struct pt_ruby_heap *heap, uint64_t owner)
+{
+    uint64_t flags = flags_of(heap, owner);
+    bool singleton = flags & heap->layout->class_is_singleton;
+    uint64_t named = singleton ? class_variable(heap, owner, "__attached__") : owner;
+    g_autofree char *name = pt_ruby_string(heap, class_variable(heap, named, "__classpath__"));
+
+    /* As in Ruby's own backtraces, a method goes bare if its owner has no name. */
+    if (!name)
+        return flags ? g_strdup("") : NULL;
+    return g_strconcat(name, singleton ? "." : "#", NULL);
+}
+
+static bool holds_symbols(struct pt_ruby_heap *heap, const struct symbol_tables *tables)
+{
+    if (tables->last_id <= heap->layout->last_operator_id || tables->last_id > UINT32_MAX ||
+        !may_be_pointer(tables->by_text) || !may_be_pointer(tables->by_id) ||
+        !may_be_pointer(tables->dynamic))
+        return false;
+    heap->symbols = tables->by_id;
+
+    g_autofree char *plus = pt_ruby_id_text(heap, '+');
+    return g_strcmp0(plus, "+") == 0;
+}
+
+bool pt_ruby_find_symbols(struct pt_ruby_heap *heap, uint64_t neighbour)
+{
+    const size_t size = 2 * SEARCH_REACH;
+    uint64_t start = neighbour / SEARCH_PAGE * SEARCH_PAGE - SEARCH_REACH;
+    g_autofree uint8_t *bytes = g_malloc0(size);
+
+    for (size_t at = 0; at < size; at += SEARCH_PAGE)
+        heap->read(heap->user, start + at, bytes + at, SEARCH_PAGE);
+    for (size_t at = 0; at + sizeof(struct symbol_tables) <= size; at += 8) {
+        struct symbol_tables tables;
+
+        memcpy(&tables, bytes + at, sizeof tables);
+        if (holds_symbols(heap, &tables))
+            return true;
+    }
+    heap->symbols = 0;
+    return false;
+}
+
+bool pt_ruby_layout_fits(const struct pt_ruby_heap *heap, uint64_t vm, uint64_t object_class)
+{
+    const struct pt_ruby_layout *layout = heap->layout;
+    uint64_t ractor = pt_ruby_word(heap, vm + layout->vm_main_ractor);
+    uint64_t thread = pt_ruby_word(heap, vm + layout->vm_main_thread);
+    uint64_t fiber = pt_ruby_word(heap, thread + layout->thread_fiber);
+    uint64_t stack = pt_ruby_word(heap, fiber + layout->fiber_stack);
+    uint64_t size = 8 * pt_ruby_word(heap, fiber + layout->fiber_stack_words);
+    uint64_t frame = pt_ruby_word(heap, fiber + layout->fiber_frame);
+    g_autofree char *prefix = pt_ruby_method_prefix(heap, object_class);
+
+    return vm && pt_ruby_word(heap, thread + layout->thread_vm) == vm &&
+           pt_ruby_word(heap, vm + layout->vm_ractors) == ractor + layout->ractor_link &&
+           pt_ruby_word(heap, ractor + layout->ractor_main_thread) == thread &&
+           pt_ruby_word(heap, fiber + layout->fiber_thread) == thread && frame - stack < size &&
+           (stack + size - frame) % layout->frame_size == 0 && g_strcmp0(prefix, "Object#") == 0;
+}

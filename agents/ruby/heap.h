@@ -1,0 +1,34 @@
+/* Ruby's objects, read from outside. Nothing in the target is trusted: what does not look as it
+ * should gives 0 or NULL. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "agents/ruby/layout.h"
+
+struct pt_ruby_heap {
+    const struct pt_ruby_layout *layout;
+    bool (*read)(void *user, uint64_t address, void *bytes, size_t size);
+    void *user;
+    uint64_t symbols; /* the Array that maps ids to their text */
+};
+
+uint64_t pt_ruby_word(const struct pt_ruby_heap *heap, uint64_t address);
+uint32_t pt_ruby_half_word(const struct pt_ruby_heap *heap, uint64_t address);
+bool pt_ruby_is_memo(const struct pt_ruby_heap *heap, uint64_t object, unsigned kind);
+uint64_t pt_ruby_item(const struct pt_ruby_heap *heap, uint64_t array, uint64_t index);
+
+/* The caller frees these three. */
+char *pt_ruby_string(const struct pt_ruby_heap *heap, uint64_t string);
+char *pt_ruby_id_text(const struct pt_ruby_heap *heap, uint64_t id);
+/* What goes before the name of a method of @owner: "Work#", or "Work." for a class's own. */
+char *pt_ruby_method_prefix(const struct pt_ruby_heap *heap, uint64_t owner);
+
+/* Sets heap->symbols. Distributions strip that variable's name, so it is sought around @neighbour,
+ * the address of another. */
+bool pt_ruby_find_symbols(struct pt_ruby_heap *heap, uint64_t neighbour);
+
+/* Whether the layout describes the VM at @vm, whose class Object is @object_class. */
+bool pt_ruby_layout_fits(const struct pt_ruby_heap *heap, uint64_t vm, uint64_t object_class);

@@ -1,0 +1,164 @@
+/*
+ * The Ruby extension that prelude.rb loads. Each sample of the signal engine gets two Ruby stacks:
+ * one from the handler, and one from the next point at which Ruby looks for interrupts. Only the
+ * second is right about a method that YJIT has compiled; prof-top chooses.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "agents/ruby/inside/handles.h"
+#include "agents/ruby/inside/records.h"
+
+#define PATIENCE_MS 20000
+#define PER_THREAD static _Thread_local __attribute__((tls_model("initial-exec")))
+
+struct stack {
+    int count;
+    int lines[PT_RUBY_MAX_SITES];
+    ruby_value handles[PT_RUBY_MAX_SITES];
+};
+
+static struct pt_channel channel;
+static atomic_bool armed;
+static bool handler_may_look = true;
+static unsigned job;
+PER_THREAD uint64_t unanswered_sample;
+
+/* The collector may move what a stack refers to, so the stack is taken as the collector starts. */
+static struct stack before_collection;
+static const void *_Atomic collector; /* its thread, by the address of a variable of its own */
+
+static void take(struct stack *stack)
+{
+    stack->count = rb_profile_frames(0, PT_RUBY_MAX_SITES, stack->handles, stack->lines);
+    for (int i = 0; i < stack->count; i++)
+        stack->handles[i] = pt_handles_keep(stack->handles[i]) ? stack->handles[i] : 0;
+}
+
+/* It is dated just ahead of its sample, which comes through another channel. */
+static void report(const struct stack *stack, enum pt_ruby_tag tag, uint64_t time)
+{
+    struct pt_channel_message message = {.time = time - 1,
+                                         .size = sizeof(struct pt_ruby_report) +
+                                                 stack->count * sizeof(struct pt_ruby_site)};
+    struct pt_channel_draft draft;
+
+    if (!pt_channel_begin(&channel, &message, &draft))
+        return;
+
+    struct pt_ruby_report *record = draft.bytes;
+    *record = (struct pt_ruby_report){tag, stack->count, time};
+    for (int i = 0; i < stack->count; i++)
+        record->sites[i] =
+            (struct pt_ruby_site){stack->handles[i], stack->lines[i] > 0 ? stack->lines[i] : 0};
+    pt_channel_commit(&draft);
+}
+
+static void at_safe_point(void *unused)
+{
+    uint64_t time = unanswered_sample;
+    struct stack stack;
+
+    unanswered_sample = 0;
+    if (time) {
+        take(&stack);
+        report(&stack, PT_RUBY_TAG_LATER_REPORT, time);
+    }
+    pt_handles_describe(&channel, time ? time - 1 : 0);
+}
+
+static void at_sample(uint64_t time)
+{
+    struct stack stack;
+
+    if (!armed || !ruby_native_thread_p())
+        return;
+    if (rb_during_gc()) {
+        if (collector == &unanswered_sample)
+            report(&before_collection, PT_RUBY_TAG_REPORT, time);
+    } else if (handler_may_look) {
+        take(&stack);
+        report(&stack, PT_RUBY_TAG_REPORT, time);
+    }
+    unanswered_sample = time;
+    if (rb_postponed_job_trigger)
+        rb_postponed_job_trigger(job);
+    else
+        rb_postponed_job_register_one(0, at_safe_point, NULL);
+}
+
+static void at_collection(uint32_t event, ruby_value data, ruby_value self, uintptr_t id,
+                          ruby_value class)
+{
+    collector = NULL;
+    if (!armed)
+        return;
+    take(&before_collection);
+    collector = &unanswered_sample;
+}
+
+static void at_exit(ruby_value unused)
+{
+    armed = false;
+    pt_handles_describe(&channel, 0);
+}
+
+static ruby_value report_stacks(ruby_value self)
+{
+    void (*on_sample)(void (*hook)(uint64_t time)) = dlsym(RTLD_DEFAULT, "prof_top_on_sample");
+
+    if (!on_sample || !pt_channel_open(&channel, PT_RUBY_CHANNEL_VARIABLE))
+        return RUBY_FALSE;
+    if (rb_postponed_job_preregister)
+        job = rb_postponed_job_preregister(0, at_safe_point, NULL);
+    if (job == (unsigned)-1)
+        return RUBY_FALSE;
+    pt_handles_init();
+    rb_add_event_hook(at_collection, RUBY_EVENT_GC_ENTER, RUBY_FALSE);
+    rb_set_end_proc(at_exit, RUBY_FALSE);
+    armed = true;
+    on_sample(at_sample);
+    return self;
+}
+
+static ruby_value avoid_handler(ruby_value self)
+{
+    handler_may_look = false;
+    return self;
+}
+
+/* prof-top hangs up once the probes are in; if it is gone, nobody answers. */
+static ruby_value await_probes(ruby_value self)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const char *name = getenv(PT_RUBY_DOOR_VARIABLE) ?: "";
+    size_t length = strnlen(name, sizeof address.sun_path - 1);
+    struct pollfd door = {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), POLLIN,
+                          0};
+
+    memcpy(address.sun_path + 1, name, length);
+    if (!connect(door.fd, (struct sockaddr *)&address,
+                 offsetof(struct sockaddr_un, sun_path) + 1 + length)) {
+        while (poll(&door, 1, PATIENCE_MS) < 0 && errno == EINTR)
+            continue;
+    }
+    close(door.fd);
+    return self;
+}
+
+__attribute__((visibility("default"))) void Init_prof_top_ruby(void);
+
+void Init_prof_top_ruby(void)
+{
+    ruby_value module = rb_define_module("ProfTop");
+
+    rb_define_singleton_method(module, "report_stacks", report_stacks, 0);
+    rb_define_singleton_method(module, "avoid_handler", avoid_handler, 0);
+    rb_define_singleton_method(module, "await_probes", await_probes, 0);
+}

@@ -1,0 +1,94 @@
+#include "agents/ruby/launch.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "agents/ruby/inside/records.h"
+#include "src/base/clock.h"
+#include "src/base/locate.h"
+
+#define PRELUDE "prof_top_prelude.rb"
+#define MOST_WAITING 32 /* the others queue in the kernel */
+
+struct visitor {
+    int fd;
+    uint64_t knocked_at;
+};
+
+struct pt_ruby_door {
+    int fd;
+    struct visitor waiting[MOST_WAITING]; /* earliest first */
+    uint32_t count;
+};
+
+bool pt_ruby_add_prelude(struct pt_agent_host *host)
+{
+    g_autofree char *path = pt_agent_file(PRELUDE);
+
+    if (!path) {
+        host->note(host, true, "nothing is loaded into Ruby: " PRELUDE " is missing",
+                   "install prof-top again");
+        return false;
+    }
+
+    /* RUBYOPT is split at spaces, and has no quoting. */
+    bool by_name = strpbrk(path, " \t\n");
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *option = g_strconcat("-r", by_name ? PRELUDE : path, NULL);
+    if (by_name)
+        host->set_environment(host, "RUBYLIB", folder, ":");
+    host->set_environment(host, "RUBYOPT", option, " ");
+    return true;
+}
+
+struct pt_ruby_door *pt_ruby_door_create(struct pt_agent_host *host)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t size = sizeof address;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    /* Given no name, the kernel picks an abstract one, which goes when we do. */
+    if (bind(fd, (struct sockaddr *)&address, sizeof address.sun_family) || listen(fd, SOMAXCONN) ||
+        getsockname(fd, (struct sockaddr *)&address, &size)) {
+        g_autofree char *text = g_strdup_printf(
+            "Ruby methods are not counted: no socket to be had: %s", g_strerror(errno));
+
+        host->note(host, true, text, NULL);
+        close(fd);
+        return NULL;
+    }
+    host->set_environment(host, PT_RUBY_DOOR_VARIABLE, address.sun_path + 1, NULL);
+    return g_memdup2(&(struct pt_ruby_door){.fd = fd}, sizeof(struct pt_ruby_door));
+}
+
+void pt_ruby_door_destroy(struct pt_ruby_door *door)
+{
+    if (!door)
+        return;
+    for (uint32_t i = 0; i < door->count; i++)
+        close(door->waiting[i].fd);
+    close(door->fd);
+    g_free(door);
+}
+
+void pt_ruby_door_answer(struct pt_ruby_door *door, uint64_t time,
+                         void (*admit)(void *user, uint32_t pid), void *user)
+{
+    uint32_t gone = 0;
+
+    for (int fd;
+         door->count < MOST_WAITING && (fd = accept4(door->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+        door->waiting[door->count++] = (struct visitor){fd, pt_now()};
+    for (; gone < door->count && door->waiting[gone].knocked_at <= time; gone++) {
+        struct ucred peer;
+
+        if (!getsockopt(door->waiting[gone].fd, SOL_SOCKET, SO_PEERCRED, &peer,
+                        &(socklen_t){sizeof peer}))
+            admit(user, (uint32_t)peer.pid);
+        close(door->waiting[gone].fd);
+    }
+    door->count -= gone;
+    memmove(door->waiting, door->waiting + gone, door->count * sizeof(*door->waiting));
+}

@@ -1,0 +1,89 @@
+/* Where one version of CRuby keeps what we read. layouts/generate has a compiler evaluate each
+ * expression below against that version's own header; nothing else ever expands them. */
+#pragma once
+
+#define PT_RUBY_LAYOUT_FIELDS(X)                                                                   \
+    X(vm_ractors, offsetof(rb_vm_t, ractor.set))                                                   \
+    X(vm_main_ractor, offsetof(rb_vm_t, ractor.main_ractor))                                       \
+    X(vm_main_thread, offsetof(rb_vm_t, ractor.main_thread))                                       \
+    X(ractor_link, offsetof(rb_ractor_t, vmlr_node))                                               \
+    X(ractor_threads, offsetof(rb_ractor_t, threads.set))                                          \
+    X(ractor_running, offsetof(rb_ractor_t, threads.running_ec))                                   \
+    X(ractor_main_thread, offsetof(rb_ractor_t, threads.main))                                     \
+    X(thread_link, offsetof(rb_thread_t, lt_node))                                                 \
+    X(thread_vm, offsetof(rb_thread_t, vm))                                                        \
+    X(thread_fiber, offsetof(rb_thread_t, ec))                                                     \
+    X(fiber_stack, offsetof(rb_execution_context_t, vm_stack))                                     \
+    X(fiber_stack_words, offsetof(rb_execution_context_t, vm_stack_size))                          \
+    X(fiber_frame, offsetof(rb_execution_context_t, cfp))                                          \
+    X(fiber_thread, offsetof(rb_execution_context_t, thread_ptr))                                  \
+    X(fiber_native_base, offsetof(rb_execution_context_t, machine.stack_start))                    \
+    X(fiber_native_size, offsetof(rb_execution_context_t, machine.stack_maxsize))                  \
+    X(frame_size, sizeof(rb_control_frame_t))                                                      \
+    X(frame_pc, offsetof(rb_control_frame_t, pc))                                                  \
+    X(frame_sp, offsetof(rb_control_frame_t, sp))                                                  \
+    X(frame_iseq, offsetof(rb_control_frame_t, iseq))                                              \
+    X(frame_scope, offsetof(rb_control_frame_t, ep))                                               \
+    X(magic_mask, VM_FRAME_MAGIC_MASK)                                                             \
+    X(magic_c_method, VM_FRAME_MAGIC_CFUNC)                                                        \
+    X(flag_finish, VM_FRAME_FLAG_FINISH)                                                           \
+    X(flag_defined_by_block, VM_FRAME_FLAG_BMETHOD)                                                \
+    X(flag_local, VM_ENV_FLAG_LOCAL)                                                               \
+    X(type_mask, RUBY_T_MASK)                                                                      \
+    X(type_string, RUBY_T_STRING)                                                                  \
+    X(type_array, RUBY_T_ARRAY)                                                                    \
+    X(type_class, RUBY_T_CLASS)                                                                    \
+    X(type_module, RUBY_T_MODULE)                                                                  \
+    X(memo_mask, RUBY_T_MASK | IMEMO_MASK << RUBY_FL_USHIFT)                                       \
+    X(memo_iseq, RUBY_T_IMEMO | imemo_iseq << RUBY_FL_USHIFT)                                      \
+    X(memo_entry, RUBY_T_IMEMO | imemo_ment << RUBY_FL_USHIFT)                                     \
+    X(memo_specials, RUBY_T_IMEMO | imemo_svar << RUBY_FL_USHIFT)                                  \
+    X(specials_entry, offsetof(struct vm_svar, cref_or_me))                                        \
+    X(entry_definition, offsetof(rb_callable_method_entry_t, def))                                 \
+    X(entry_owner, offsetof(rb_callable_method_entry_t, owner))                                    \
+    X(definition_iseq, offsetof(rb_method_definition_t, body.iseq.iseqptr))                        \
+    X(definition_name, offsetof(rb_method_definition_t, original_id))                              \
+    X(iseq_body, offsetof(rb_iseq_t, body))                                                        \
+    X(iseq_of_method, ISEQ_TYPE_METHOD)                                                            \
+    X(body_type, offsetof(struct rb_iseq_constant_body, type))                                     \
+    X(body_code, offsetof(struct rb_iseq_constant_body, iseq_encoded))                             \
+    X(body_code_words, offsetof(struct rb_iseq_constant_body, iseq_size))                          \
+    X(body_outermost, offsetof(struct rb_iseq_constant_body, local_iseq))                          \
+    X(body_path, offsetof(struct rb_iseq_constant_body, location.pathobj))                         \
+    X(body_label, offsetof(struct rb_iseq_constant_body, location.label))                          \
+    X(body_base_label, offsetof(struct rb_iseq_constant_body, location.base_label))                \
+    X(body_lines, offsetof(struct rb_iseq_constant_body, insns_info.body))                         \
+    X(body_line_count, offsetof(struct rb_iseq_constant_body, insns_info.size))                    \
+    X(body_line_index, offsetof(struct rb_iseq_constant_body, insns_info.succ_index_table))        \
+    X(line_size, sizeof(struct iseq_insn_info_entry))                                              \
+    X(line_number, offsetof(struct iseq_insn_info_entry, line_no))                                 \
+    X(string_on_heap, RSTRING_NOEMBED)                                                             \
+    X(string_length_mask, RSTRING_EMBED_LEN_MASK)                                                  \
+    X(string_length_shift, RSTRING_EMBED_LEN_SHIFT)                                                \
+    X(string_embedded, offsetof(struct RString, as.embed.ary))                                     \
+    X(string_length, offsetof(struct RString, as.heap.len))                                        \
+    X(string_bytes, offsetof(struct RString, as.heap.ptr))                                         \
+    X(array_is_embedded, RARRAY_EMBED_FLAG)                                                        \
+    X(array_length_mask, RARRAY_EMBED_LEN_MASK)                                                    \
+    X(array_length_shift, RARRAY_EMBED_LEN_SHIFT)                                                  \
+    X(array_embedded, offsetof(struct RArray, as.ary))                                             \
+    X(array_length, offsetof(struct RArray, as.heap.len))                                          \
+    X(array_items, offsetof(struct RArray, as.heap.ptr))                                           \
+    X(class_is_singleton, RUBY_FL_SINGLETON)                                                       \
+    X(class_extension, offsetof(struct RClass, ptr))                                               \
+    X(extension_variables, offsetof(struct rb_classext_struct, iv_tbl))                            \
+    X(table_end, offsetof(struct st_table, entries_bound))                                         \
+    X(table_entries, offsetof(struct st_table, entries))                                           \
+    X(last_operator_id, tLAST_OP_ID)                                                               \
+    X(id_shift, RUBY_ID_SCOPE_SHIFT)
+
+struct pt_ruby_layout {
+    unsigned major;
+    unsigned minor;
+#define PT_RUBY_DECLARE(name, expression) unsigned name;
+    PT_RUBY_LAYOUT_FIELDS(PT_RUBY_DECLARE)
+#undef PT_RUBY_DECLARE
+};
+
+/* For this machine's architecture; NULL if there is none. */
+const struct pt_ruby_layout *pt_ruby_layout_find(unsigned major, unsigned minor);

@@ -1,0 +1,161 @@
+#include "agents/ruby/names.h"
+
+/* Ruby's index of lines has a bit for each word of code, set where a new entry starts. The number
+ * of bits so far is stored outright for the first words, and then once for each block. */
+#define NEAR_WORDS 54
+#define NEAR_RANKS_PER_WORD 9
+#define NEAR_RANK_BITS 7
+#define BLOCK_BITS 512
+
+struct index_block {
+    uint32_t rank;
+    uint64_t partial_ranks;
+    uint64_t bits[BLOCK_BITS / 64];
+};
+
+/* How many entries start at or before @position; 0 if the index cannot be read. */
+static uint64_t rank_at(const struct pt_ruby_heap *heap, uint64_t index, uint64_t position)
+{
+    if (position < NEAR_WORDS) {
+        uint64_t ranks = pt_ruby_word(heap, index + 8 * (position / NEAR_RANKS_PER_WORD));
+
+        return ranks >> (position % NEAR_RANKS_PER_WORD * NEAR_RANK_BITS) &
+               ((1 << NEAR_RANK_BITS) - 1);
+    }
+
+    struct index_block block;
+    uint64_t blocks = index + sizeof(uint64_t) * (NEAR_WORDS / NEAR_RANKS_PER_WORD);
+    uint64_t bit = (position - NEAR_WORDS) % BLOCK_BITS;
+
+    if (!heap->read(heap->user, blocks + (position - NEAR_WORDS) / BLOCK_BITS * sizeof block,
+                    &block, sizeof block))
+        return 0;
+
+    uint64_t rank = block.rank;
+    for (uint64_t word = 0; word < bit / 64; word++)
+        rank += __builtin_popcountll(block.bits[word]);
+    return rank + __builtin_popcountll(block.bits[bit / 64] << (63 - bit % 64));
+}
+
+/* 0 if it is unknown. */
+static uint32_t line_at(const struct pt_ruby_heap *heap, uint64_t body, uint64_t pc)
+{
+    const struct pt_ruby_layout *layout = heap->layout;
+    uint64_t position = (pc - pt_ruby_word(heap, body + layout->body_code)) / 8;
+    uint32_t count = pt_ruby_half_word(heap, body + layout->body_line_count);
+
+    if (position > pt_ruby_half_word(heap, body + layout->body_code_words))
+        return 0;
+
+    /* pc has already moved on from the instruction that is running. */
+    uint64_t rank = count == 1 ? 1
+                               : rank_at(heap, pt_ruby_word(heap, body + layout->body_line_index),
+                                         position ? position - 1 : 0);
+    if (!rank || rank > count)
+        return 0;
+
+    uint64_t entry = pt_ruby_word(heap, body + layout->body_lines) + (rank - 1) * layout->line_size;
+    int32_t line = (int32_t)pt_ruby_half_word(heap, entry + layout->line_number);
+    return MAX(line, 0);
+}
+
+static uint64_t definition_of(const struct pt_ruby_heap *heap, uint64_t entry)
+{
+    return pt_ruby_is_memo(heap, entry, heap->layout->memo_entry)
+               ? pt_ruby_word(heap, entry + heap->layout->entry_definition)
+               : 0;
+}
+
+/* @before, the class, and @method or else the name that the method was defined with. */
+static char *qualify(const struct pt_ruby_heap *heap, uint64_t entry, const char *before,
+                     const char *method)
+{
+    uint64_t definition = definition_of(heap, entry);
+    if (!definition)
+        return NULL;
+
+    g_autofree char *prefix =
+        pt_ruby_method_prefix(heap, pt_ruby_word(heap, entry + heap->layout->entry_owner));
+    g_autofree char *defined =
+        method
+            ? NULL
+            : pt_ruby_id_text(heap, pt_ruby_word(heap, definition + heap->layout->definition_name));
+    return prefix && (method || defined) ? g_strconcat(before, prefix, method ?: defined, NULL)
+                                         : NULL;
+}
+
+/* The path as it was given, which may be paired with the absolute one. */
+static char *file_of(const struct pt_ruby_heap *heap, uint64_t body)
+{
+    uint64_t path = pt_ruby_word(heap, body + heap->layout->body_path);
+
+    return pt_ruby_string(heap, path) ?: pt_ruby_string(heap, pt_ruby_item(heap, path, 1))
+                                      ?: pt_ruby_string(heap, pt_ruby_item(heap, path, 0));
+}
+
+static uint64_t method_around(const struct pt_ruby_heap *heap, uint64_t body)
+{
+    const struct pt_ruby_layout *layout = heap->layout;
+    uint64_t outermost = pt_ruby_word(heap, body + layout->body_outermost);
+    uint64_t outermost_body = pt_ruby_word(heap, outermost + layout->iseq_body);
+
+    return pt_ruby_half_word(heap, outermost_body + layout->body_type) == layout->iseq_of_method
+               ? outermost
+               : 0;
+}
+
+static bool name_code(const struct pt_ruby_heap *heap, const struct pt_ruby_frame *frame,
+                      struct pt_ruby_name *name)
+{
+    const struct pt_ruby_layout *layout = heap->layout;
+    uint64_t body = pt_ruby_word(heap, frame->iseq + layout->iseq_body);
+    g_autofree char *label = pt_ruby_string(heap, pt_ruby_word(heap, body + layout->body_label));
+    g_autofree char *base =
+        pt_ruby_string(heap, pt_ruby_word(heap, body + layout->body_base_label));
+
+    if (!label || !base || !pt_ruby_is_memo(heap, frame->iseq, layout->memo_iseq))
+        return false;
+
+    /* A label is its base after "block in ", "rescue in " or the like. */
+    g_autofree char *before =
+        g_strndup(label, g_str_has_suffix(label, base) ? strlen(label) - strlen(base) : 0);
+    uint64_t defined_iseq =
+        pt_ruby_word(heap, definition_of(heap, frame->entry) + layout->definition_iseq);
+
+    if (frame->within_block_method) {
+        name->label =
+            qualify(heap, frame->entry,
+                    frame->flags & layout->flag_defined_by_block ? "" : "block in ", NULL);
+    } else {
+        name->method_iseq = method_around(heap, body);
+        name->entry_is_foreign = name->method_iseq && name->method_iseq != defined_iseq;
+        if (name->method_iseq && !name->entry_is_foreign)
+            name->label = qualify(heap, frame->entry, before, base);
+    }
+    name->label = name->label ?: g_steal_pointer(&label);
+    name->file = file_of(heap, body);
+    name->line = line_at(heap, body, frame->pc);
+    return true;
+}
+
+bool pt_ruby_frame_is_shown(const struct pt_ruby_layout *layout, const struct pt_ruby_frame *frame)
+{
+    return frame->pc ||
+           (!frame->iseq && (frame->flags & layout->magic_mask) == layout->magic_c_method);
+}
+
+bool pt_ruby_name_frame(const struct pt_ruby_heap *heap, const struct pt_ruby_frame *frame,
+                        struct pt_ruby_name *name)
+{
+    *name = (struct pt_ruby_name){0};
+    if (frame->pc)
+        return name_code(heap, frame, name);
+    name->label = qualify(heap, frame->entry, "", NULL);
+    return name->label;
+}
+
+void pt_ruby_name_clear(struct pt_ruby_name *name)
+{
+    g_clear_pointer(&name->label, g_free);
+    g_clear_pointer(&name->file, g_free);
+}

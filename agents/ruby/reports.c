@@ -1,0 +1,203 @@
+#include "agents/ruby/reports.h"
+
+#include "agents/ruby/inside/records.h"
+
+#define MOST_LINES 4096 /* of one method */
+
+struct method {
+    char *label; /* NULL until it has come */
+    char *file;
+    GHashTable *frames; /* by line */
+};
+
+/* A thread's latest reports, each or NULL. */
+struct latest {
+    struct pt_ruby_report *at_once;
+    struct pt_ruby_report *later;
+};
+
+struct pt_ruby_reports {
+    struct pt_ruby_vm *vm;
+    GHashTable *methods; /* by handle */
+    GHashTable *threads; /* of struct latest, by tid */
+};
+
+static void free_method(void *data)
+{
+    struct method *method = data;
+
+    g_free(method->label);
+    g_free(method->file);
+    g_hash_table_unref(method->frames);
+    g_free(method);
+}
+
+static void free_latest(void *data)
+{
+    struct latest *latest = data;
+
+    g_free(latest->at_once);
+    g_free(latest->later);
+    g_free(latest);
+}
+
+struct pt_ruby_reports *pt_ruby_reports_create(struct pt_ruby_vm *vm)
+{
+    struct pt_ruby_reports reports = {vm, g_hash_table_new_full(NULL, NULL, NULL, free_method),
+                                      g_hash_table_new_full(NULL, NULL, NULL, free_latest)};
+
+    return g_memdup2(&reports, sizeof reports);
+}
+
+static void name_reserved_frames(struct pt_ruby_reports *reports, const struct method *method)
+{
+    GHashTableIter each;
+    void *line, *id;
+
+    g_hash_table_iter_init(&each, method->frames);
+    while (g_hash_table_iter_next(&each, &line, &id))
+        pt_ruby_intern(reports->vm->host, GPOINTER_TO_UINT(id), method->label ?: PT_RUBY_UNNAMED,
+                       method->file, GPOINTER_TO_UINT(line));
+}
+
+void pt_ruby_reports_destroy(struct pt_ruby_reports *reports)
+{
+    GHashTableIter each;
+    struct method *method;
+
+    if (!reports)
+        return;
+    g_hash_table_iter_init(&each, reports->methods);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&method)) {
+        if (!method->label)
+            name_reserved_frames(reports, method);
+    }
+    g_hash_table_unref(reports->methods);
+    g_hash_table_unref(reports->threads);
+    g_free(reports);
+}
+
+/* NULL past the limit. */
+static struct method *method_of(struct pt_ruby_reports *reports, uint64_t handle)
+{
+    struct method *method = g_hash_table_lookup(reports->methods, (void *)handle);
+
+    if (!method && handle && g_hash_table_size(reports->methods) < PT_RUBY_MAX_HANDLES) {
+        method = g_new0(struct method, 1);
+        method->frames = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(reports->methods, (void *)handle, method);
+    }
+    return method;
+}
+
+static void take_label(struct pt_ruby_reports *reports, const struct pt_ruby_label *record)
+{
+    struct method *method = method_of(reports, record->handle);
+
+    if (!method || method->label || !record->label[0])
+        return;
+    method->label = g_strndup(record->label, sizeof record->label);
+    method->file = g_strndup(record->file, sizeof record->file);
+    name_reserved_frames(reports, method);
+}
+
+static void take_report(struct pt_ruby_reports *reports, uint32_t tid,
+                        const struct pt_ruby_report *record, size_t size)
+{
+    struct latest *latest = g_hash_table_lookup(reports->threads, GUINT_TO_POINTER(tid));
+
+    if (!latest) {
+        latest = g_new0(struct latest, 1);
+        g_hash_table_insert(reports->threads, GUINT_TO_POINTER(tid), latest);
+    }
+
+    struct pt_ruby_report **place =
+        record->tag == PT_RUBY_TAG_REPORT ? &latest->at_once : &latest->later;
+    g_free(*place);
+    *place = g_memdup2(record, size);
+}
+
+void pt_ruby_reports_take(struct pt_ruby_reports *reports, uint32_t tid, const void *bytes,
+                          size_t size)
+{
+    const struct pt_ruby_report *report = bytes;
+
+    if (size < sizeof(*report))
+        return;
+    if (report->tag == PT_RUBY_TAG_LABEL && size >= sizeof(struct pt_ruby_label))
+        take_label(reports, bytes);
+    if ((report->tag == PT_RUBY_TAG_REPORT || report->tag == PT_RUBY_TAG_LATER_REPORT) &&
+        report->count <= PT_RUBY_MAX_SITES &&
+        size >= sizeof(*report) + report->count * sizeof(*report->sites))
+        take_report(reports, tid, report, size);
+}
+
+void pt_ruby_reports_forget_thread(struct pt_ruby_reports *reports, uint32_t tid)
+{
+    g_hash_table_remove(reports->threads, GUINT_TO_POINTER(tid));
+}
+
+static pt_agent_frame_id frame_of(struct pt_ruby_reports *reports, const struct pt_ruby_site *site)
+{
+    struct pt_agent_host *host = reports->vm->host;
+    struct method *method = method_of(reports, site->handle);
+
+    if (!method)
+        return pt_ruby_marker(host, PT_RUBY_UNNAMED);
+
+    uint32_t line = (uint32_t)site->line;
+    pt_agent_frame_id id =
+        GPOINTER_TO_UINT(g_hash_table_lookup(method->frames, GUINT_TO_POINTER(line)));
+    if (id)
+        return id;
+    if (line && g_hash_table_size(method->frames) >= MOST_LINES)
+        line = 0;
+    id = GPOINTER_TO_UINT(g_hash_table_lookup(method->frames, GUINT_TO_POINTER(line)))
+             ?: method->label ? pt_ruby_intern(host, 0, method->label, method->file, line)
+                              : host->reserve_frame(host, PT_RUBY_MODULE);
+    g_hash_table_insert(method->frames, GUINT_TO_POINTER(line), GUINT_TO_POINTER(id));
+    return id;
+}
+
+static bool is_c_method(struct pt_ruby_reports *reports, const struct pt_ruby_site *site)
+{
+    const struct method *method = g_hash_table_lookup(reports->methods, (void *)site->handle);
+
+    return !site->line && !(method && method->label && *method->file);
+}
+
+/* Generated code brings its frame up to date only when it calls out, as to a C method. */
+static const struct pt_ruby_report *choose(struct pt_ruby_reports *reports,
+                                           const struct latest *latest, uint64_t time)
+{
+    const struct pt_ruby_report *at_once =
+        latest->at_once && latest->at_once->sample_time == time ? latest->at_once : NULL;
+    const struct pt_ruby_report *later =
+        latest->later && latest->later->sample_time == time ? latest->later : NULL;
+
+    if (at_once && (!reports->vm->has_generated_code ||
+                    (at_once->count && is_c_method(reports, at_once->sites))))
+        return at_once;
+    return later ?: at_once;
+}
+
+bool pt_ruby_reports_trace(struct pt_ruby_reports *reports, uint32_t tid, uint64_t time,
+                           struct pt_ruby_trace *trace)
+{
+    const struct latest *latest = g_hash_table_lookup(reports->threads, GUINT_TO_POINTER(tid));
+    const struct pt_ruby_report *report = latest ? choose(reports, latest, time) : NULL;
+
+    if (!report)
+        return false;
+    trace->count = report->count;
+    trace->whole = report->count < PT_RUBY_MAX_SITES;
+    trace->approximate = reports->vm->has_generated_code || report->tag == PT_RUBY_TAG_LATER_REPORT;
+    for (uint32_t i = 0; i < report->count; i++) {
+        const struct pt_ruby_site *site = &report->sites[i];
+
+        trace->frames[i] = frame_of(reports, site);
+        trace->called_from_c[i] = !is_c_method(reports, site) &&
+                                  (i + 1 == report->count || is_c_method(reports, site + 1));
+    }
+    return true;
+}

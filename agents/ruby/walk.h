@@ -1,0 +1,125 @@
+/*
+ * The steps of taking a Ruby stack, which BPF and prof-top itself share. The includer defines
+ * struct pt_ruby_source, and pt_ruby_fetch() to read the target through it.
+ *
+ * A thread is known by its native stack pointer, which lies in the stack of its current fiber.
+ * Unlike the thread ids that Ruby keeps, that holds in a container and after a fork.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "agents/ruby/layout.h"
+#include "agents/ruby/stack.h"
+
+#define PT_RUBY_STEP static inline __attribute__((always_inline))
+#define PT_RUBY_MAX_THREADS 1024
+#define PT_RUBY_MAX_NESTING 12       /* of blocks within a method */
+#define PT_RUBY_FRAME_WORDS 8        /* hold all that we want of a frame */
+#define PT_RUBY_SEARCH_PAUSE 2000000 /* nanoseconds, for a thread that Ruby did not know */
+
+/* What the latest search for a thread found. */
+struct pt_ruby_hint {
+    __u64 thread; /* or 0 */
+    __u64 searched_at;
+};
+
+struct pt_ruby_source;
+PT_RUBY_STEP bool pt_ruby_fetch(struct pt_ruby_source *source, __u64 address, void *bytes,
+                                __u32 size);
+
+PT_RUBY_STEP __u64 pt_ruby_fetch_word(struct pt_ruby_source *source, __u64 address)
+{
+    __u64 word = 0;
+
+    return pt_ruby_fetch(source, address, &word, sizeof word) ? word : 0;
+}
+
+/* The thread's current fiber if that runs at @sp, or else 0. */
+PT_RUBY_STEP __u64 pt_ruby_fiber_at(struct pt_ruby_source *source,
+                                    const volatile struct pt_ruby_layout *layout, __u64 thread,
+                                    __u64 sp)
+{
+    __u64 fiber = pt_ruby_fetch_word(source, thread + layout->thread_fiber);
+    __u64 base = pt_ruby_fetch_word(source, fiber + layout->fiber_native_base);
+
+    return sp <= base && base - sp < pt_ruby_fetch_word(source, fiber + layout->fiber_native_size)
+               ? fiber
+               : 0;
+}
+
+/* A place in the lists of every ractor's threads. Start with both at the VM's list of ractors. */
+struct pt_ruby_search {
+    __u64 ractor_link;
+    __u64 thread_link; /* equals ractor_link between two ractors */
+};
+
+/* Returns the next thread; or 0, with ractor_link 0 too once there are no more. */
+PT_RUBY_STEP __u64 pt_ruby_next_thread(struct pt_ruby_source *source,
+                                       const volatile struct pt_ruby_layout *layout, __u64 vm,
+                                       struct pt_ruby_search *search)
+{
+    bool between = search->thread_link == search->ractor_link;
+
+    if (between) {
+        search->ractor_link = pt_ruby_fetch_word(source, search->ractor_link);
+        if (search->ractor_link == vm + layout->vm_ractors)
+            search->ractor_link = 0;
+    }
+
+    __u64 head = search->ractor_link - layout->ractor_link + layout->ractor_threads;
+    __u64 link = pt_ruby_fetch_word(source, between ? head : search->thread_link);
+    if (!link || link == head) {
+        search->thread_link = search->ractor_link;
+        return 0;
+    }
+    search->thread_link = link;
+    return link - layout->thread_link;
+}
+
+/* The address of the outermost frame, which is a dummy. */
+PT_RUBY_STEP __u64 pt_ruby_last_frame(struct pt_ruby_source *source,
+                                      const volatile struct pt_ruby_layout *layout, __u64 fiber)
+{
+    return pt_ruby_fetch_word(source, fiber + layout->fiber_stack) +
+           8 * pt_ruby_fetch_word(source, fiber + layout->fiber_stack_words) - layout->frame_size;
+}
+
+/* A scope's pointer is to the last of these. */
+struct pt_ruby_scope {
+    __u64 entry;
+    __u64 enclosing;
+    __u64 flags;
+};
+
+PT_RUBY_STEP bool pt_ruby_take_frame(struct pt_ruby_source *source,
+                                     const volatile struct pt_ruby_layout *layout, __u64 address,
+                                     struct pt_ruby_frame *frame)
+{
+    __u64 words[PT_RUBY_FRAME_WORDS];
+    struct pt_ruby_scope scope;
+    const __u64 before = __builtin_offsetof(struct pt_ruby_scope, flags);
+
+    if (!pt_ruby_fetch(source, address, words, sizeof words) ||
+        !pt_ruby_fetch(source, words[layout->frame_scope / 8 % PT_RUBY_FRAME_WORDS] - before,
+                       &scope, sizeof scope))
+        return false;
+    frame->pc = words[layout->frame_pc / 8 % PT_RUBY_FRAME_WORDS];
+    frame->iseq = words[layout->frame_iseq / 8 % PT_RUBY_FRAME_WORDS];
+    frame->flags = (__u32)scope.flags;
+
+    /* A block finds its method in the scope that encloses it. */
+    for (int i = 0; i < PT_RUBY_MAX_NESTING; i++) {
+        if (scope.flags & (layout->flag_local | layout->flag_defined_by_block) ||
+            !pt_ruby_fetch(source, (scope.enclosing & ~3ULL) - before, &scope, sizeof scope))
+            break;
+    }
+    frame->within_block_method = (__u32)scope.flags & layout->flag_defined_by_block;
+    frame->entry = scope.entry;
+
+    /* A method that has set $~ or $_ keeps its entry with those, which die when it returns. */
+    if (frame->pc && scope.entry &&
+        (pt_ruby_fetch_word(source, scope.entry) & layout->memo_mask) == layout->memo_specials)
+        frame->entry = pt_ruby_fetch_word(source, scope.entry + layout->specials_entry);
+    return true;
+}
