@@ -4,6 +4,7 @@
 
 #include "agents/hotspot/jvm.h"
 
+#define ASSEMBLY_SIZE 2048 /* more than enough: what has unwind tables goes by them */
 #define PERF_MAP_REMEDY "have it write a perf map, which gives names: jcmd PID Compiler.perfmap"
 
 /* A process that has libjvm.so or generated code. It is read once it has both, because only then
@@ -12,6 +13,7 @@ struct candidate {
     struct pt_jvm jvm;
     struct pt_agent_process *process;
     struct pt_agent_module library; /* its handle is NULL until it is loaded */
+    struct pt_jvm_blob *assembly;   /* may be NULL */
     bool has_generated_code;
     bool settled;
 };
@@ -74,6 +76,20 @@ static void refuse(struct candidate *candidate, const char *cause)
     }
 }
 
+/* libjvm.so has a few routines in assembly without unwind tables, for spinning and copying. */
+static void claim_assembly(struct candidate *candidate)
+{
+    struct pt_agent_host *host = candidate->jvm.host;
+    uint64_t first = find_symbol(candidate, "SpinPause");
+
+    if (!first)
+        return;
+    candidate->assembly = g_new0(struct pt_jvm_blob, 1);
+    candidate->assembly->code = first;
+    candidate->assembly->code_end = first + ASSEMBLY_SIZE;
+    host->claim(host, candidate->process, first, first + ASSEMBLY_SIZE);
+}
+
 static void examine(struct candidate *candidate)
 {
     struct pt_jvm *jvm = &candidate->jvm;
@@ -95,9 +111,11 @@ static void examine(struct candidate *candidate)
         refuse(candidate, "Capstone was built without x86");
         return;
     }
-    jvm->code_cache = pt_jvm_code_cache_create(&jvm->memory, &jvm->layout);
-    jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout);
+    jvm->unloading = (struct pt_jvm_unloading){.memory = &jvm->memory, .layout = &jvm->layout};
+    jvm->code_cache = pt_jvm_code_cache_create(&jvm->memory, &jvm->layout, &jvm->unloading);
+    jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout, &jvm->unloading);
     jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
+    claim_assembly(candidate);
     jvm->host->note(
         jvm->host, false,
         "within the innermost compiled Java method, lines and inlined methods are those "
@@ -143,6 +161,8 @@ static void forget(void *self, struct pt_agent_process *process)
     pt_jvm_code_cache_destroy(candidate->jvm.code_cache);
     pt_jvm_methods_destroy(candidate->jvm.methods);
     pt_rehearsal_destroy(candidate->jvm.rehearsal);
+    pt_int_map_clear(&candidate->jvm.routines);
+    g_clear_pointer(&candidate->assembly, pt_jvm_blob_destroy);
     g_free(candidate);
 }
 
@@ -151,29 +171,52 @@ static void see_exec(void *self, struct pt_agent_process *process, uint64_t time
     forget(self, process);
 }
 
+static enum pt_agent_step move_to(struct pt_agent_host *host, const struct pt_jvm_caller *caller)
+{
+    host->move_walk(host, caller->pc, caller->sp, caller->frame_pointer);
+    return PT_AGENT_CALLER;
+}
+
+static enum pt_agent_step step_assembly(struct candidate *candidate,
+                                        const struct pt_agent_walk *walk)
+{
+    struct pt_agent_host *host = candidate->jvm.host;
+    struct pt_jvm_frame frame = {.blob = candidate->assembly};
+
+    host->push_native(host, false);
+
+    enum pt_agent_step native = host->step_native(host);
+    if (native != PT_AGENT_STUCK ||
+        pt_jvm_find_frame(&candidate->jvm, walk, &frame) != PT_JVM_WITH_CALLER)
+        return native;
+    return move_to(host, &frame.caller);
+}
+
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
 {
-    struct pt_jvm *jvm = &((struct candidate *)walk->thread->process->data)->jvm;
+    struct candidate *candidate = walk->thread->process->data;
+    struct pt_jvm *jvm = &candidate->jvm;
+    uint64_t address = walk->pc - walk->after_call;
+
+    if (candidate->assembly && pt_jvm_blob_has_code(candidate->assembly, address))
+        return step_assembly(candidate, walk);
 
     if (!jvm->call_stub_return)
         jvm->call_stub_return = pt_jvm_pointer(&jvm->memory, jvm->layout.statics.call_stub_return);
     pt_jvm_code_cache_tidy(jvm->code_cache);
 
-    struct pt_jvm_frame frame = {
-        .blob = pt_jvm_code_cache_find(jvm->code_cache, walk->pc - walk->after_call, walk->time)};
+    struct pt_jvm_frame frame = {.blob =
+                                     pt_jvm_code_cache_find(jvm->code_cache, address, walk->time)};
     if (!frame.blob)
         return PT_AGENT_DECLINED;
 
     enum pt_jvm_finding finding = pt_jvm_find_frame(jvm, walk, &frame);
     if (finding == PT_JVM_DOUBTFUL) {
-        jvm->host->push_native(jvm->host, false);
+        pt_jvm_push_unknown(jvm);
         return PT_AGENT_STUCK;
     }
-    pt_jvm_push_frames(jvm, &frame, walk->time);
-    if (finding == PT_JVM_NO_CALLER)
-        return PT_AGENT_STUCK;
-    jvm->host->move_walk(jvm->host, frame.caller.pc, frame.caller.sp, frame.caller.frame_pointer);
-    return PT_AGENT_CALLER;
+    pt_jvm_push_frames(jvm, &frame, walk);
+    return finding == PT_JVM_NO_CALLER ? PT_AGENT_STUCK : move_to(jvm->host, &frame.caller);
 }
 
 const struct pt_agent pt_hotspot_agent = {

@@ -90,7 +90,10 @@ static bool read_method_parts(const struct pt_jvm_memory *memory, const struct h
 {
     const struct pt_jvm_layout *layout = header->layout;
 
+    /* Code that waits to be flushed may have lost its method. */
     blob->method = field(header, layout->nmethod.method, 8);
+    if (!blob->method)
+        return false;
     if (blob->kind == PT_JVM_WRAPPER)
         return true;
     blob->stubs = blob->start + field(header, layout->nmethod.stubs, 4);
@@ -130,6 +133,8 @@ static bool fill(const struct pt_jvm_memory *memory, struct header *header,
     if (blob->code <= blob->start || blob->code >= blob->code_end ||
         blob->code_end - blob->start > blob->identity.size)
         return false;
+    if (blob->kind == PT_JVM_INTERPRETER)
+        return read_part(memory, blob->code, blob->code_end, &blob->text);
     return (blob->kind != PT_JVM_COMPILED && blob->kind != PT_JVM_WRAPPER) ||
            read_method_parts(memory, header, blob);
 }
@@ -148,6 +153,7 @@ struct pt_jvm_blob *pt_jvm_blob_read(const struct pt_jvm_memory *memory,
 
 void pt_jvm_blob_destroy(struct pt_jvm_blob *blob)
 {
+    g_free(blob->text.data);
     g_free(blob->metadata.data);
     g_free(blob->scopes.data);
     g_free(blob->points.data);
@@ -167,25 +173,32 @@ static int32_t point_field(const struct pt_jvm_blob *blob, const struct pt_jvm_l
     return value;
 }
 
-uint32_t pt_jvm_blob_scope_at(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
-                              uint64_t pc)
+static size_t points_before(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
+                            uint64_t pc)
 {
-    int64_t wanted = (int64_t)(pc - blob->code);
     size_t low = 0;
     size_t high = blob->points.size / layout->point.size_of;
 
     while (low < high) {
         size_t middle = (low + high) / 2;
-        int64_t offset = point_field(blob, layout, middle, layout->point.pc_offset);
 
-        if (offset == wanted)
-            return point_field(blob, layout, middle, layout->point.scope);
-        if (offset < wanted)
+        if (point_field(blob, layout, middle, layout->point.pc_offset) < (int64_t)(pc - blob->code))
             low = middle + 1;
         else
             high = middle;
     }
-    return 0;
+    return low;
+}
+
+uint32_t pt_jvm_blob_scope_at(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
+                              uint64_t pc)
+{
+    size_t index = points_before(blob, layout, pc);
+
+    if (index == blob->points.size / layout->point.size_of ||
+        blob->code + point_field(blob, layout, index, layout->point.pc_offset) != pc)
+        return 0;
+    return point_field(blob, layout, index, layout->point.scope);
 }
 
 bool pt_jvm_blob_read_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
@@ -203,4 +216,40 @@ bool pt_jvm_blob_read_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_
     result->index = index ? index - 1 : 0;
     memcpy(&result->method, blob->metadata.data + slot * PT_JVM_WORD, PT_JVM_WORD);
     return true;
+}
+
+/* Fills @chain with @scope and its callers, innermost first. Gives 0 if they are damaged. */
+static size_t read_chain(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
+                         uint32_t scope, struct pt_jvm_scope chain[PT_JVM_MAX_INLINING])
+{
+    size_t depth = 0;
+
+    for (; scope; scope = chain[depth++].caller) {
+        if (depth == PT_JVM_MAX_INLINING ||
+            !pt_jvm_blob_read_scope(blob, layout, scope, &chain[depth]))
+            return 0;
+    }
+    return depth;
+}
+
+uint32_t pt_jvm_blob_scope_between(const struct pt_jvm_blob *blob,
+                                   const struct pt_jvm_layout *layout, uint64_t pc, uint32_t next)
+{
+    struct pt_jvm_scope before[PT_JVM_MAX_INLINING];
+    struct pt_jvm_scope after[PT_JVM_MAX_INLINING];
+    size_t index = points_before(blob, layout, pc);
+    uint32_t previous = index ? point_field(blob, layout, index - 1, layout->point.scope) : 0;
+    size_t i = read_chain(blob, layout, previous, before);
+    size_t j = read_chain(blob, layout, next, after);
+
+    if (!j)
+        return 0;
+
+    /* From the compiled method inwards, for as long as both are in the same call. */
+    for (; i > 1 && j > 1; i--, j--) {
+        if (before[i - 1].index != after[j - 1].index ||
+            before[i - 2].method != after[j - 2].method)
+            break;
+    }
+    return j > 1 ? after[j - 2].caller : next;
 }

@@ -4,6 +4,8 @@
 #include "agents/hotspot/layout.h"
 #include "src/base/int_map.h"
 
+#define PT_JVM_MAX_INLINING 512
+
 enum pt_jvm_blob_kind {
     PT_JVM_STUBS,
     PT_JVM_ADAPTERS, /* between interpreted and compiled code */
@@ -30,6 +32,8 @@ struct pt_jvm_blob {
     uint64_t start, code, code_end;
     uint64_t frame_size;     /* in bytes, with the return address; 0 if it has no fixed one */
     uint64_t frame_complete; /* where the prologue ends; 0 if that is unknown */
+
+    struct pt_jvm_bytes text; /* the interpreter's code, for the samples that outlast the JVM */
 
     /* Of methods only. */
     uint64_t method;
@@ -74,3 +78,8 @@ uint32_t pt_jvm_blob_scope_at(const struct pt_jvm_blob *blob, const struct pt_jv
 /* False if the record is damaged. A caller's scope is always the smaller number. */
 bool pt_jvm_blob_read_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
                             uint32_t scope, struct pt_jvm_scope *result);
+
+/* For a @pc that has no record: as much of the scope @next, which follows it, as also holds at the
+ * last record before it. 0 if the records are damaged. */
+uint32_t pt_jvm_blob_scope_between(const struct pt_jvm_blob *blob,
+                                   const struct pt_jvm_layout *layout, uint64_t pc, uint32_t next);

@@ -19,6 +19,7 @@ struct heap {
 struct pt_jvm_code_cache {
     const struct pt_jvm_memory *memory;
     const struct pt_jvm_layout *layout;
+    struct pt_jvm_unloading *unloading;
     struct heap heaps[MAX_HEAPS];
     uint32_t heap_count;
     GTree *blobs;       /* by their start; they never overlap */
@@ -33,12 +34,14 @@ static int compare_addresses(const void *a, const void *b)
 }
 
 struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_jvm_memory *memory,
-                                                   const struct pt_jvm_layout *layout)
+                                                   const struct pt_jvm_layout *layout,
+                                                   struct pt_jvm_unloading *unloading)
 {
     struct pt_jvm_code_cache *cache = g_new0(struct pt_jvm_code_cache, 1);
 
     cache->memory = memory;
     cache->layout = layout;
+    cache->unloading = unloading;
     cache->blobs = g_tree_new(compare_addresses);
     cache->retired = g_ptr_array_new_with_free_func((GDestroyNotify)pt_jvm_blob_destroy);
     return cache;
@@ -48,7 +51,7 @@ struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_jvm_memory *m
 static size_t weight_of(const struct pt_jvm_blob *blob)
 {
     return sizeof(*blob) + blob->identity.size + blob->metadata.size + blob->scopes.size +
-           blob->points.size;
+           blob->points.size + blob->text.size;
 }
 
 static void retire(struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob)
@@ -149,6 +152,7 @@ static void keep(struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob)
 {
     struct pt_jvm_blob *old;
 
+    blob->doubtful_until = pt_jvm_unloading_last(cache->unloading);
     blob->checked = pt_now();
     while ((old = last_starting_by(cache, blob->code_end - 1)) && old->code_end > blob->start) {
         if (old->checked + LATELY > blob->checked)
@@ -165,12 +169,15 @@ static bool is_still_there(const struct pt_jvm_code_cache *cache, struct pt_jvm_
     struct pt_jvm_blob_identity now;
     uint64_t time = pt_now();
 
+    if (pt_jvm_blob_identify(cache->memory, cache->layout, blob->start, &now)) {
+        if (memcmp(&now, &blob->identity, sizeof(now)) != 0)
+            return false;
+        blob->checked = time;
+        return true;
+    }
+
     /* Once the JVM has exited, what was read of it is the best that there is. */
-    if (pt_jvm_blob_identify(cache->memory, cache->layout, blob->start, &now) &&
-        memcmp(&now, &blob->identity, sizeof(now)) != 0)
-        return false;
-    blob->checked = time;
-    return true;
+    return !blob->method || pt_jvm_unloading_was_quiet(cache->unloading, blob->checked);
 }
 
 static struct pt_jvm_blob *look_up(struct pt_jvm_code_cache *cache, uint64_t address, uint64_t time)
@@ -191,7 +198,10 @@ static struct pt_jvm_blob *look_up(struct pt_jvm_code_cache *cache, uint64_t add
     g_clear_pointer(&blob, pt_jvm_blob_destroy);
 
     /* The place is empty now, so what ran there has been flushed since the sample. */
-    return known && known->checked + LATELY > time ? known : NULL;
+    if (known && known->checked + LATELY > time &&
+        pt_jvm_unloading_was_quiet(cache->unloading, known->checked))
+        return known;
+    return NULL;
 }
 
 struct pt_jvm_blob *pt_jvm_code_cache_find(struct pt_jvm_code_cache *cache, uint64_t address,

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "agents/hotspot/blob.h"
+#include "agents/hotspot/unloading.h"
 
 struct pt_jvm_code_cache;
 
-/* Both arguments must outlive the result. */
+/* The arguments must outlive the result. */
 struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_jvm_memory *memory,
-                                                   const struct pt_jvm_layout *layout);
+                                                   const struct pt_jvm_layout *layout,
+                                                   struct pt_jvm_unloading *unloading);
 void pt_jvm_code_cache_destroy(struct pt_jvm_code_cache *cache); /* NULL is fine */
 
 /* The blob whose code had @address at @time, as far as can be told now, or NULL. */

@@ -9,6 +9,7 @@
 #define BYTECODE (-8 * PT_JVM_WORD)
 
 #define MAX_FRAME_SIZE (UINT64_C(1) << 20)
+#define STEPS_IN_CALL_STUB 4
 #define STEPS_IN_METHOD 256
 #define STEPS_IN_STUB 8192 /* the digests' rounds are unrolled */
 
@@ -61,6 +62,24 @@ static const struct pt_jvm_method *interpreted_method(struct search *search, uin
         return NULL;
     return pt_jvm_methods_get(search->jvm->methods, word_at(search, frame_pointer + METHOD),
                               search->walk->time);
+}
+
+uint64_t pt_jvm_call_target(const struct pt_jvm *jvm, uint64_t pc)
+{
+    struct {
+        uint8_t load[2]; /* movabs r10 */
+        uint64_t target;
+        uint8_t call[3]; /* call r10 */
+    } __attribute__((packed)) far;
+    const uint8_t *near = (const uint8_t *)(&far + 1) - 5;
+    int32_t distance;
+
+    if (!pt_jvm_read(&jvm->memory, pc - sizeof(far), &far, sizeof(far)))
+        return 0;
+    if (!memcmp(far.load, "\x49\xba", 2) && !memcmp(far.call, "\x41\xff\xd2", 3))
+        return far.target;
+    memcpy(&distance, near + 1, sizeof(distance));
+    return near[0] == 0xe8 ? pc + distance : 0;
 }
 
 static bool follows_a_call(struct search *search, uint64_t pc)
@@ -143,6 +162,15 @@ static bool try_interpreted_frame(struct search *search, uint64_t frame_pointer)
                       word_at(search, frame_pointer + CALLERS_SP), word_at(search, frame_pointer));
 }
 
+/* An exception travels to the caller's handler by a jump through rbx, with its origin in rdx. */
+static bool try_exception(struct search *search, const struct pt_x86_instruction *exit)
+{
+    const uint64_t *registers = search->state->registers;
+
+    return exit->source == PT_X86_BX &&
+           try_caller(search, registers[PT_X86_DX], registers[PT_X86_SP], registers[PT_X86_BP]);
+}
+
 /* For a return, and for a jump that hands the return address on. */
 static bool try_top_of_stack(struct search *search, const struct pt_x86_instruction *exit)
 {
@@ -173,8 +201,11 @@ static enum pt_rehearsal_verdict judge_stub(void *user, const struct pt_x86_stat
     struct search *search = user;
 
     search->state = state;
-    return leaves_blob(search->frame->blob, next) ? done_if(try_top_of_stack(search, next))
-                                                  : PT_REHEARSAL_GO_ON;
+    if (next->action == PT_X86_CALL && try_fixed_frame(search, state->registers[PT_X86_SP]))
+        return PT_REHEARSAL_DONE;
+    if (!leaves_blob(search->frame->blob, next))
+        return PT_REHEARSAL_GO_ON;
+    return done_if(try_exception(search, next) || try_top_of_stack(search, next));
 }
 
 static enum pt_rehearsal_verdict judge_interpreter(void *user, const struct pt_x86_state *state,
@@ -191,6 +222,8 @@ static enum pt_rehearsal_verdict judge_interpreter(void *user, const struct pt_x
 
     /* The frame is gone. A method returns by a jump through a register. */
     search->frame->method = 0;
+    if (try_exception(search, next))
+        return PT_REHEARSAL_DONE;
     if (next->source != PT_X86_NONE)
         return done_if(try_caller(search, registers[next->source],
                                   MAX(registers[PT_X86_SP], search->walk->sp),
@@ -198,7 +231,21 @@ static enum pt_rehearsal_verdict judge_interpreter(void *user, const struct pt_x
     return done_if(next->action != PT_X86_JUMP && try_top_of_stack(search, next));
 }
 
-/* The compiler describes only some instructions. The sample takes after the first that is due. */
+/* The compiler records the scope of only some instructions. A check or a loop's poll is taken to
+ * describe the code that leads to it. A call says little, as any inlined method may lie before. */
+static uint32_t scope_ahead(const struct search *search, const struct pt_x86_instruction *next,
+                            uint32_t scope)
+{
+    const struct pt_agent_walk *walk = search->walk;
+    bool is_call = next->action == PT_X86_CALL;
+
+    if (!scope || next->action == PT_X86_JUMP || next->action == PT_X86_RETURN)
+        return 0;
+    if (!walk->after_call && (!is_call || search->state->pc == walk->pc))
+        return scope;
+    return pt_jvm_blob_scope_between(search->frame->blob, &search->jvm->layout, walk->pc, scope);
+}
+
 static enum pt_rehearsal_verdict judge_compiled(void *user, const struct pt_x86_state *state,
                                                 const struct pt_x86_instruction *next)
 {
@@ -211,8 +258,8 @@ static enum pt_rehearsal_verdict judge_compiled(void *user, const struct pt_x86_
     search->state = state;
     if (is_call || wants_scope)
         scope = pt_jvm_blob_scope_at(frame->blob, &search->jvm->layout, state->pc + next->length);
-    if (wants_scope && next->action != PT_X86_JUMP && next->action != PT_X86_RETURN)
-        frame->scope = scope;
+    if (wants_scope)
+        frame->scope = scope_ahead(search, next, scope);
     if (is_call && scope && try_fixed_frame(search, state->registers[PT_X86_SP]))
         return PT_REHEARSAL_DONE;
     if (next->action >= PT_X86_JUMP_INDIRECT)
@@ -225,14 +272,13 @@ static enum pt_rehearsal_verdict judge_compiled(void *user, const struct pt_x86_
     return done_if(try_top_of_stack(search, next));
 }
 
-static bool rehearse(struct search *search, struct pt_rehearsal_script script)
+static bool rehearse(struct search *search, pt_rehearsal_judge judge, uint32_t max_steps)
 {
+    struct pt_rehearsal_script script = {sampled_word, judge, search, max_steps};
     struct pt_x86_state state = {.pc = search->walk->pc};
 
     for (unsigned name = 0; name < PT_X86_NONE; name++)
         state.registers[name] = sampled_register(search, name);
-    script.read_stack = sampled_word;
-    script.user = search;
 
     bool found = pt_rehearsal_run(search->jvm->rehearsal, search->frame->blob, state, &script);
     search->state = NULL;
@@ -254,13 +300,13 @@ static bool find_in_compiled(struct search *search)
     /* Behind a method's code lie stubs that its calls pass through. They are no frame of it. */
     if (walk->pc >= blob->stubs && !walk->after_call) {
         frame->method = frame->scope = 0;
-        return rehearse(search,
-                        (struct pt_rehearsal_script){.judge = judge_stub, .max_steps = 4}) ||
-               (frame->method = blob->method, try_fixed_frame(search, walk->sp));
+        if (rehearse(search, judge_stub, STEPS_IN_CALL_STUB))
+            return true;
+        frame->method = blob->method;
+        return try_fixed_frame(search, walk->sp);
     }
     search->on_first_path = true;
-    if (rehearse(search, (struct pt_rehearsal_script){.judge = judge_compiled,
-                                                      .max_steps = STEPS_IN_METHOD}))
+    if (rehearse(search, judge_compiled, STEPS_IN_METHOD))
         return true;
     return blob->frame_complete && walk->pc >= blob->frame_complete &&
            try_fixed_frame(search, walk->sp);
@@ -269,8 +315,7 @@ static bool find_in_compiled(struct search *search)
 /* Where a Java method returns to, the frame is in use at once, so these rehearsals are short. */
 static bool find_in_interpreter(struct search *search)
 {
-    return rehearse(search, (struct pt_rehearsal_script){.judge = judge_interpreter,
-                                                         .max_steps = STEPS_IN_METHOD});
+    return rehearse(search, judge_interpreter, STEPS_IN_METHOD);
 }
 
 static bool find_in_stub(struct search *search)
@@ -282,8 +327,7 @@ static bool find_in_stub(struct search *search)
         return try_frame_end(search, walk->frame_pointer + FRAME_END);
     search->frame->method = blob->method;
     return (walk->after_call && try_fixed_frame(search, walk->sp)) ||
-           rehearse(search,
-                    (struct pt_rehearsal_script){.judge = judge_stub, .max_steps = STEPS_IN_STUB});
+           rehearse(search, judge_stub, STEPS_IN_STUB);
 }
 
 enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
@@ -291,9 +335,10 @@ enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_
 {
     struct search search = {.jvm = jvm, .walk = walk, .frame = frame};
     enum pt_jvm_blob_kind kind = frame->blob->kind;
+    bool is_method = kind == PT_JVM_COMPILED || kind == PT_JVM_WRAPPER;
 
     frame->index = PT_JVM_NO_INDEX;
-    if (walk->time < frame->blob->doubtful_until && !walk->after_call)
+    if (is_method && walk->time < frame->blob->doubtful_until)
         return PT_JVM_DOUBTFUL;
     if (kind == PT_JVM_COMPILED      ? find_in_compiled(&search)
         : kind == PT_JVM_INTERPRETER ? find_in_interpreter(&search)
@@ -304,5 +349,5 @@ enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_
 
     /* Stubs stay where they are, but a compiled method may have taken another's place. */
     frame->method = frame->scope = 0;
-    return kind == PT_JVM_COMPILED || kind == PT_JVM_WRAPPER ? PT_JVM_DOUBTFUL : PT_JVM_NO_CALLER;
+    return is_method ? PT_JVM_DOUBTFUL : PT_JVM_NO_CALLER;
 }

@@ -104,16 +104,19 @@ static struct pt_x86_instruction bare(enum pt_x86_action action)
     return doing(action, PT_X86_NONE, PT_X86_NONE, 0);
 }
 
+/* Of the stores through the frame pointer, only that of a return address matters. */
 static struct pt_x86_instruction describe_move(const cs_x86_op *to, const cs_x86_op *from)
 {
     uint8_t target = whole_register(to);
+    uint8_t base = plain_base(to);
 
     if (target != PT_X86_NONE && from->type == X86_OP_MEM)
         return doing(PT_X86_LOAD, target, plain_base(from), from->mem.disp);
     if (target != PT_X86_NONE)
         return doing(PT_X86_ADD, target, whole_register(from), 0);
-    if (plain_base(to) == PT_X86_SP && to->size == sizeof(uint64_t))
-        return doing(PT_X86_STORE, PT_X86_SP, whole_register(from), to->mem.disp);
+    if ((base == PT_X86_SP || (base == PT_X86_BP && to->mem.disp == 8)) &&
+        to->size == sizeof(uint64_t))
+        return doing(PT_X86_STORE, base, whole_register(from), to->mem.disp);
     return bare(PT_X86_OTHER);
 }
 

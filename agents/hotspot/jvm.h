@@ -12,9 +12,11 @@ struct pt_jvm {
     struct pt_jvm_layout layout;
     uint64_t low_bound, high_bound; /* of the code cache */
     uint64_t call_stub_return;      /* where Java returns to native code; 0 until it is known */
+    struct pt_jvm_unloading unloading;
     struct pt_jvm_code_cache *code_cache;
     struct pt_jvm_methods *methods;
     struct pt_rehearsal *rehearsal;
+    struct pt_int_map routines; /* a stub's entry to its frame */
 };
 
 struct pt_jvm_caller {
@@ -36,9 +38,14 @@ enum pt_jvm_finding {
     PT_JVM_WITH_CALLER, /* both are certain */
 };
 
+/* Where the call that returns to @pc went, or 0 if its instructions do not say. */
+uint64_t pt_jvm_call_target(const struct pt_jvm *jvm, uint64_t pc);
+
 /* Fills in @frame, whose blob must be set. */
 enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
                                       struct pt_jvm_frame *frame);
 
 /* Pushes the logical frames that @frame stands for. */
-void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame, uint64_t time);
+void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
+                        const struct pt_agent_walk *walk);
+void pt_jvm_push_unknown(struct pt_jvm *jvm);

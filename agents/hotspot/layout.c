@@ -90,17 +90,27 @@ static const struct wish wishes[] = {
     WISH(klass.name, .name = "Klass::_name"),
     WISH(symbol.length, .name = "Symbol::_length"),
     WISH(symbol.body, .name = "Symbol::_body"),
+    WISH(statics.counters, .name = "PerfMemory::_prologue"),
+    WISH(counters.first, .name = "PerfDataPrologue::entry_offset"),
+    WISH(counters.count, .name = "PerfDataPrologue::num_entries"),
+    WISH(counter.length, .name = "PerfDataEntry::entry_length"),
+    WISH(counter.name, .name = "PerfDataEntry::name_offset"),
+    WISH(counter.value, .name = "PerfDataEntry::data_offset"),
 };
+
+static uint64_t variable(const struct reader *reader, const char *name)
+{
+    return pt_jvm_pointer(reader->memory, reader->find(reader->memory->user, name));
+}
 
 static uint64_t exported(const struct reader *reader, const char *prefix, const char *rest)
 {
     g_autofree char *name = g_strconcat("gHotSpotVM", prefix, rest, NULL);
-    uint64_t address = reader->find(reader->memory->user, name);
 
-    return address ? pt_jvm_pointer(reader->memory, address) : 0;
+    return variable(reader, name);
 }
 
-/* The three tables have one shape: an entry has a name or two, and a value. */
+/* The tables have one shape: an entry has a name or two, and a value. */
 struct table {
     uint64_t start, stride;
     uint64_t name, value; /* offsets in an entry */
@@ -131,11 +141,11 @@ static bool read_entry(const struct reader *reader, const struct table *table, u
     return true;
 }
 
-static void read_table(const struct reader *reader, const char *kind, const char *name,
-                       const char *value, size_t value_size)
+static void read_table(const struct reader *reader, const char *symbol, const char *kind,
+                       const char *name, const char *value, size_t value_size)
 {
     g_autofree char *entry = g_strconcat(kind, "Entry", NULL);
-    struct table table = {.start = exported(reader, kind, "s"),
+    struct table table = {.start = variable(reader, symbol),
                           .stride = exported(reader, entry, "ArrayStride"),
                           .name = exported(reader, entry, name),
                           .value = exported(reader, entry, value),
@@ -172,15 +182,30 @@ static struct pt_error *grant_wishes(GHashTable *facts, struct pt_jvm_layout *la
     return NULL;
 }
 
+static void note_routine(void *key, void *value, void *user)
+{
+    static const char prefix[] = "StubRoutines::_";
+    struct pt_jvm_layout *layout = user;
+
+    if (!g_str_has_prefix(key, prefix) || layout->routine_count == PT_JVM_MAX_ROUTINES)
+        return;
+
+    struct pt_jvm_routine *routine = &layout->routines[layout->routine_count++];
+    g_strlcpy(routine->name, (char *)key + strlen(prefix), sizeof(routine->name));
+    routine->variable = *(uint64_t *)value;
+}
+
 struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_find_symbol find,
                                     struct pt_jvm_layout *layout)
 {
     g_autoptr(GHashTable) facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     struct reader reader = {memory, find, facts};
 
-    read_table(&reader, "Struct", "TypeNameOffset", "OffsetOffset", 8);
-    read_table(&reader, "Type", "TypeNameOffset", "SizeOffset", 8);
-    read_table(&reader, "IntConstant", "NameOffset", "ValueOffset", 4);
+    /* The table for other compilers is optional, and names more stubs. */
+    read_table(&reader, "jvmciHotSpotVMStructs", "Struct", "TypeNameOffset", "OffsetOffset", 8);
+    read_table(&reader, "gHotSpotVMStructs", "Struct", "TypeNameOffset", "OffsetOffset", 8);
+    read_table(&reader, "gHotSpotVMTypes", "Type", "TypeNameOffset", "SizeOffset", 8);
+    read_table(&reader, "gHotSpotVMIntConstants", "IntConstant", "NameOffset", "ValueOffset", 4);
 
     const uint64_t *version = g_hash_table_lookup(facts, "Abstract_VM_Version::_vm_major_version");
     if (!version)
@@ -191,5 +216,6 @@ struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_f
     if (layout->version != 17 && layout->version != 21 && layout->version != 25)
         return pt_error_create("it is HotSpot %" PRIu64 ", not 17, 21 or 25", layout->version);
     layout->split_blobs = layout->version == 25;
+    g_hash_table_foreach(facts, note_routine, layout);
     return grant_wishes(facts, layout);
 }

@@ -4,13 +4,21 @@
 #include "agents/hotspot/memory.h"
 #include "src/base/error.h"
 
+#define PT_JVM_MAX_ROUTINES 256
+
+/* A variable that holds the entry of a stub, such as "jbyte_arraycopy". */
+struct pt_jvm_routine {
+    char name[56];
+    uint64_t variable;
+};
+
 /* Members are offsets within the struct that their group stands for, unless they say otherwise. */
 struct pt_jvm_layout {
     uint64_t version; /* the feature release, such as 17 */
     bool split_blobs; /* debug information lies outside the code cache, as in JDK 25 */
 
     struct { /* addresses of variables */
-        uint64_t low_bound, high_bound, heaps, call_stub_return;
+        uint64_t low_bound, high_bound, heaps, call_stub_return, counters;
     } statics;
     struct {
         uint64_t length, data;
@@ -51,6 +59,15 @@ struct pt_jvm_layout {
     struct {
         uint64_t length, body;
     } symbol;
+    struct {
+        uint64_t first, count;
+    } counters;
+    struct {
+        uint64_t length, name, value;
+    } counter;
+
+    struct pt_jvm_routine routines[PT_JVM_MAX_ROUTINES];
+    uint32_t routine_count;
 };
 
 /* The address of a variable of libjvm.so, or 0. */

@@ -15,6 +15,7 @@ hotspot = declare_dependency(
       'naming.c',
       'rehearsal.c',
       'stream.c',
+      'unloading.c',
     ),
     dependencies: hotspot_needs,
   ),

@@ -11,6 +11,7 @@
 struct pt_jvm_methods {
     const struct pt_jvm_memory *memory;
     const struct pt_jvm_layout *layout;
+    struct pt_jvm_unloading *unloading;
     GHashTable *by_address;
     size_t bytes;
 };
@@ -35,12 +36,14 @@ static void destroy_method(void *data)
 }
 
 struct pt_jvm_methods *pt_jvm_methods_create(const struct pt_jvm_memory *memory,
-                                             const struct pt_jvm_layout *layout)
+                                             const struct pt_jvm_layout *layout,
+                                             struct pt_jvm_unloading *unloading)
 {
     struct pt_jvm_methods *methods = g_new(struct pt_jvm_methods, 1);
 
-    *methods = (struct pt_jvm_methods){
-        memory, layout, .by_address = g_hash_table_new_full(NULL, NULL, NULL, destroy_method)};
+    *methods = (struct pt_jvm_methods){memory, layout, unloading,
+                                       .by_address =
+                                           g_hash_table_new_full(NULL, NULL, NULL, destroy_method)};
     return methods;
 }
 
@@ -147,6 +150,13 @@ static uint64_t symbol_identity(const struct pt_jvm_methods *methods, uint64_t s
     return symbol ^ pt_jvm_pointer(methods->memory, symbol) >> 16 << 16;
 }
 
+/* Once the JVM has exited, what was read of it is the best that there is. */
+static bool outlasts_jvm(const struct pt_jvm_methods *methods, const struct pt_jvm_method *method)
+{
+    return !pt_jvm_pointer(methods->memory, methods->layout->statics.heaps) &&
+           pt_jvm_unloading_was_quiet(methods->unloading, method->checked);
+}
+
 struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_t address,
                                          uint64_t time)
 {
@@ -155,15 +165,15 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
 
     if (method && method->checked >= time)
         return method;
-    /* Once the JVM has exited, what was read of it is the best that there is. */
     if (address % PT_JVM_WORD || !follow(methods, address, &trail))
-        return method && !pt_jvm_pointer(methods->memory, methods->layout->statics.heaps) ? method
-                                                                                          : NULL;
+        return method && outlasts_jvm(methods, method) ? method : NULL;
 
     uint64_t identity[] = {trail.constant_address, trail.pool_address,
                            symbol_identity(methods, trail.class_name),
                            symbol_identity(methods, trail.name)};
     if (!method || memcmp(method->identity, identity, sizeof(identity)) != 0) {
+        bool has_forerunner = method;
+
         if (methods->bytes > MAX_BYTES) {
             g_hash_table_remove_all(methods->by_address);
             methods->bytes = 0;
@@ -172,7 +182,17 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
         if (!method)
             return NULL;
         memcpy(method->identity, identity, sizeof(identity));
+        method->has_forerunner = has_forerunner;
+        method->doubtful_until =
+            has_forerunner ? pt_now() : pt_jvm_unloading_last(methods->unloading);
         g_hash_table_insert(methods->by_address, (void *)address, method);
+    }
+
+    /* Where classes take turns at an address, the same one may be back between two looks. */
+    if (method->has_forerunner || method->doubtful_until > time) {
+        uint64_t unloaded = pt_jvm_unloading_last(methods->unloading);
+
+        method->doubtful_until = MAX(method->doubtful_until, unloaded);
     }
     method->checked = pt_now();
     return method;

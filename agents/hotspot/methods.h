@@ -1,7 +1,7 @@
 /* The methods of one JVM, by the address of their Method. */
 #pragma once
 
-#include "agents/hotspot/layout.h"
+#include "agents/hotspot/unloading.h"
 #include "src/base/int_map.h"
 
 #define PT_JVM_NO_INDEX UINT32_MAX /* in place of a bytecode index */
@@ -16,20 +16,23 @@ struct pt_jvm_method {
     bool is_native;
     uint64_t code; /* address of its bytecodes */
     uint32_t code_size;
+    uint64_t doubtful_until;  /* before this, another method may have had its address */
     struct pt_int_map frames; /* the user's; emptied when the address gets another method */
 
     /* Private. */
     uint8_t *lines;
     uint32_t lines_size;
     uint64_t identity[4];
+    bool has_forerunner;
     uint64_t checked; /* when it was last seen to be there */
 };
 
 struct pt_jvm_methods;
 
-/* Both arguments must outlive the result. */
+/* The arguments must outlive the result. */
 struct pt_jvm_methods *pt_jvm_methods_create(const struct pt_jvm_memory *memory,
-                                             const struct pt_jvm_layout *layout);
+                                             const struct pt_jvm_layout *layout,
+                                             struct pt_jvm_unloading *unloading);
 void pt_jvm_methods_destroy(struct pt_jvm_methods *methods); /* NULL is fine */
 
 /* NULL if there is no method at @address. It is read again if it was last seen before @time, as

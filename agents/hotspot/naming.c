@@ -3,9 +3,9 @@
 #include "agents/hotspot/jvm.h"
 #include "agents/jruby/names.h"
 
-#define MAX_INLINING 512
 #define MAX_KEPT_FRAMES (1 << 18) /* of one blob */
-#define OWN_CHAIN 0               /* no scope has this number */
+#define MAX_KEPT_ROUTINES 4096
+#define OWN_CHAIN 0 /* no scope has this number */
 
 static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_method *method,
                                        uint32_t index)
@@ -38,13 +38,13 @@ static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_m
     return id;
 }
 
-/* 0 if the method cannot be read. */
+/* 0 if the method cannot be read, or may not be the one that ran. */
 static pt_agent_frame_id frame_of_method(struct pt_jvm *jvm, uint64_t address, uint32_t index,
                                          uint64_t time)
 {
     struct pt_jvm_method *method = pt_jvm_methods_get(jvm->methods, address, time);
 
-    if (!method)
+    if (!method || time < method->doubtful_until)
         return 0;
     if (index >= method->code_size)
         index = PT_JVM_NO_INDEX;
@@ -52,16 +52,59 @@ static pt_agent_frame_id frame_of_method(struct pt_jvm *jvm, uint64_t address, u
                ?: pt_int_map_intern(&method->frames, index, intern_method(jvm, method, index));
 }
 
-static pt_agent_frame_id frame_of_blob(struct pt_jvm *jvm, const struct pt_jvm_blob *blob)
+static pt_agent_frame_id intern_stub(struct pt_jvm *jvm, const char *name, bool glue)
 {
-    g_autofree char *name =
-        g_utf8_make_valid(blob->kind == PT_JVM_COMPILED ? "call stub" : blob->name.text, -1);
-    struct pt_agent_frame frame = {.name = name, .module = "[jvm stubs]", .glue = true};
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    struct pt_agent_frame frame = {.name = valid, .module = "[jvm stubs]", .glue = glue};
 
     return jvm->host->intern_frame(jvm->host, &frame);
 }
 
-static void push_unknown(struct pt_jvm *jvm)
+static pt_agent_frame_id frame_of_blob(struct pt_jvm *jvm, const struct pt_jvm_blob *blob)
+{
+    return intern_stub(jvm, blob->kind == PT_JVM_COMPILED ? "static call stub" : blob->name.text,
+                       true);
+}
+
+/* The shortest of the names that the JVM has for the stub at @entry, or NULL. */
+static const char *routine_name(const struct pt_jvm *jvm, uint64_t entry)
+{
+    const char *best = NULL;
+
+    for (uint32_t i = 0; i < jvm->layout.routine_count; i++) {
+        const struct pt_jvm_routine *routine = &jvm->layout.routines[i];
+
+        if ((!best || strlen(routine->name) < strlen(best)) &&
+            pt_jvm_pointer(&jvm->memory, routine->variable) == entry)
+            best = routine->name;
+    }
+    return best;
+}
+
+/* One blob holds many intrinsics, whose ends are unknown. The call tells which is running. */
+static bool push_routine(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
+                         const struct pt_agent_walk *walk)
+{
+    if (frame->blob->kind != PT_JVM_STUBS || frame->blob->frame_size)
+        return false;
+
+    bool enters_java = walk->pc == jvm->call_stub_return;
+    uint64_t entry = enters_java ? walk->pc : pt_jvm_call_target(jvm, frame->caller.pc);
+    if (!pt_jvm_blob_has_code(frame->blob, entry))
+        return false;
+
+    pt_agent_frame_id id = pt_int_map_get(&jvm->routines, entry);
+    if (!id && jvm->routines.count < MAX_KEPT_ROUTINES) {
+        const char *name = enters_java ? "call_stub" : routine_name(jvm, entry);
+
+        id = name ? intern_stub(jvm, name, enters_java) : frame_of_blob(jvm, frame->blob);
+        pt_int_map_intern(&jvm->routines, entry, id);
+    }
+    jvm->host->push_frame(jvm->host, id);
+    return id;
+}
+
+void pt_jvm_push_unknown(struct pt_jvm *jvm)
 {
     struct pt_agent_frame frame = {.name = "[unknown Java method]", .module = "[java]"};
 
@@ -76,8 +119,9 @@ static bool push_scopes(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t s
     for (unsigned depth = 0; scope; depth++) {
         struct pt_jvm_scope level;
 
-        if (depth == MAX_INLINING || !pt_jvm_blob_read_scope(blob, &jvm->layout, scope, &level)) {
-            push_unknown(jvm);
+        if (depth == PT_JVM_MAX_INLINING ||
+            !pt_jvm_blob_read_scope(blob, &jvm->layout, scope, &level)) {
+            pt_jvm_push_unknown(jvm);
             return false;
         }
 
@@ -85,7 +129,7 @@ static bool push_scopes(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t s
         if (id)
             jvm->host->push_frame(jvm->host, id);
         else
-            push_unknown(jvm);
+            pt_jvm_push_unknown(jvm);
         all_known &= id != 0;
         g_array_append_val(blob->frames, id);
         scope = level.caller;
@@ -124,8 +168,13 @@ static void push_chain(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t sc
         pt_int_map_intern(&blob->chains, scope, start + 1);
 }
 
-void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame, uint64_t time)
+void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
+                        const struct pt_agent_walk *walk)
 {
+    uint64_t time = walk->time;
+
+    if (push_routine(jvm, frame, walk))
+        return;
     if (frame->scope || !frame->method) {
         push_chain(jvm, frame->blob, frame->scope, time);
         return;
@@ -135,5 +184,5 @@ void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame, ui
     if (id)
         jvm->host->push_frame(jvm->host, id);
     else
-        push_unknown(jvm);
+        pt_jvm_push_unknown(jvm);
 }

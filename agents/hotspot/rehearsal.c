@@ -53,6 +53,12 @@ static bool decode(struct pt_rehearsal *rehearsal, uint64_t pc, struct pt_x86_in
     uint64_t left = rehearsal->blob->code_end - pc;
     uint64_t offset = pc - rehearsal->window_start;
 
+    if (rehearsal->blob->text.size) {
+        const uint8_t *code = rehearsal->blob->text.data + (pc - rehearsal->blob->code);
+
+        *result = pt_x86_decode(rehearsal->decoder, pc, code, left);
+        return true;
+    }
     if (offset >= window->size || window->size - offset < MIN(left, LONGEST_INSTRUCTION)) {
         if (!pt_jvm_read_struct(rehearsal->memory, pc, left, window)) {
             window->size = 0;
@@ -170,7 +176,7 @@ static bool perform(struct pt_rehearsal *rehearsal, struct pt_x86_state *state,
         *target = pt_rehearsal_word(rehearsal, state, sum(source, instruction->number));
         return true;
     case PT_X86_STORE:
-        return store(rehearsal, state, sum(*target, instruction->number), source);
+        return !*target || store(rehearsal, state, *target + instruction->number, source);
     case PT_X86_PUSH:
         *sp = sum(*sp, -PT_JVM_WORD);
         return store(rehearsal, state, *sp, source);

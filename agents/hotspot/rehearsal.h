@@ -20,12 +20,15 @@ enum pt_rehearsal_verdict {
     PT_REHEARSAL_DONE,
 };
 
+/* Called before each instruction. */
+typedef enum pt_rehearsal_verdict (*pt_rehearsal_judge)(void *user,
+                                                        const struct pt_x86_state *state,
+                                                        const struct pt_x86_instruction *next);
+
 struct pt_rehearsal_script {
     /* The word that the sample has at @address, or 0. */
     uint64_t (*read_stack)(void *user, uint64_t address);
-    /* Called before each instruction. */
-    enum pt_rehearsal_verdict (*judge)(void *user, const struct pt_x86_state *state,
-                                       const struct pt_x86_instruction *next);
+    pt_rehearsal_judge judge;
     void *user;
     uint32_t max_steps;
 };

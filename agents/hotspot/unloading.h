@@ -1,0 +1,21 @@
+/* Samples are read a little after they were taken. If classes were unloaded meanwhile, what is at
+ * an address now may not be what ran there. The JVM's counter of unloaded classes tells. */
+#pragma once
+
+#include "agents/hotspot/layout.h"
+
+/* Set the first two, and leave the rest zero. */
+struct pt_jvm_unloading {
+    const struct pt_jvm_memory *memory;
+    const struct pt_jvm_layout *layout;
+    bool sought;
+    uint64_t counter; /* its address; 0 under -XX:-UsePerfData */
+    uint64_t count;
+    uint64_t noticed;
+};
+
+/* A time since which no class has been unloaded. */
+uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading);
+
+/* Whether what was seen at the time @seen can be trusted now that it cannot be read any more. */
+bool pt_jvm_unloading_was_quiet(struct pt_jvm_unloading *unloading, uint64_t seen);
