@@ -73,7 +73,7 @@ struct pt_error *pt_channel_reader_create(size_t largest, struct pt_channel_read
     reader->lane_size = MAX(MIN_LANE_SIZE, (size_t)1 << g_bit_storage(longest));
     reader->lane_count = CLAMP(2 * g_get_num_processors(), MIN_LANES, PT_CHANNEL_MAX_LANES);
     struct pt_error *error = share_memory(reader, &id);
-    if (error)
+    if (!reader->header)
         return error;
 
     uint64_t token = (uint64_t)g_random_int() << 32 | g_random_int();

@@ -86,7 +86,7 @@ static pid_t fork_writer(uint32_t count)
 
     if (child)
         return child;
-    signal(SIGALRM, send_from_handler);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = send_from_handler}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
     for (uint32_t i = 0; i < count; i++)
         send_pattern(101 + i * 7919 % 3000);

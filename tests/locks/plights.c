@@ -192,6 +192,38 @@ static void phases(void)
     in_two_threads(await_phases, run_phases);
 }
 
+/* A thread that signals, and then keeps the mutex from the thread that it woke. */
+
+static FRAME void *await_signal(void *unused)
+{
+    pthread_mutex_lock(&locks[0]);
+    pthread_barrier_wait(&barrier);
+    while (!announced)
+        pthread_cond_wait(&cond, &locks[0]);
+    pthread_mutex_unlock(&locks[0]);
+    return NULL;
+}
+
+static FRAME void *signal_and_linger(void *unused)
+{
+    pthread_barrier_wait(&barrier);
+    usleep(100000);
+    pthread_mutex_lock(&locks[0]);
+    announced = 1;
+
+    uint64_t begin = pt_now();
+    pthread_cond_signal(&cond);
+    usleep(100000);
+    waited = pt_now() - begin;
+    pthread_mutex_unlock(&locks[0]);
+    return NULL;
+}
+
+static void lingers(void)
+{
+    in_two_threads(await_signal, signal_and_linger);
+}
+
 /* Reports that make no sense, and then one true hold. */
 
 static uint64_t any_number(void)
@@ -231,11 +263,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"stuck", never_let_go},
-                  {"storm", storm},
-                  {"forks", forks},
-                  {"phases", phases},
-                  {"rubbish", rubbish}};
+    } scenes[] = {{"stuck", never_let_go}, {"storm", storm},     {"forks", forks},
+                  {"phases", phases},      {"lingers", lingers}, {"rubbish", rubbish}};
 
     for (size_t i = 0; argc == 2 && i < sizeof(scenes) / sizeof(*scenes); i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

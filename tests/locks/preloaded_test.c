@@ -195,6 +195,15 @@ TEST(conditions_barriers_and_signals_cause_idleness_and_no_lock_wait)
         CHECK_NEAR(folded_sum(folded_of("out.prof", "idleness"), ";serial_phase"), 300e6, 60e6);
 }
 
+TEST(a_signalled_thread_waits_for_its_mutex)
+{
+    struct outcome outcome = PROFILE(workload("plights"), "lingers");
+
+    check_totals(&outcome, measured(&outcome, "waited"));
+    check_share(outcome.wait, ";await_signal$", 90);
+    check_share(outcome.blame, ";signal_and_linger", 90);
+}
+
 TEST(results_errno_cancellation_and_symbol_versions_stay_as_they_were)
 {
     const char *program = workload("manners");

@@ -174,6 +174,8 @@ void pt_contest_release(struct pt_contest *contest, struct pt_party *party,
     contest->is_lock = true;
     if (hold->length >= contest->culprit.length || is_outdated(contest))
         contest->culprit = *hold;
+    if (hold->length >= PT_LOCK_WAKING_TIME)
+        contest->notable = *hold;
 
     uint64_t amount = waiting_since(contest, since) + unreported * contest->waiters.length;
     amount = pay_by_samples(contest, party, since, MIN(amount, contest->debt));
@@ -185,11 +187,28 @@ void pt_contest_release(struct pt_contest *contest, struct pt_party *party,
     contest->holder = 0;
 }
 
+void pt_contest_resume(struct pt_contest *contest, struct pt_party *party,
+                       pt_agent_context_id context, uint64_t since)
+{
+    const struct pt_contest_hold *hold = &contest->notable;
+    const struct pt_party *holder = find_party(contest, hold->tid);
+
+    if (!holder || holder == party || hold->end < since + PT_LOCK_WAKING_TIME)
+        return;
+
+    uint64_t length = MIN(hold->length, hold->end - since);
+    book(contest, party,
+         (struct pt_agent_value){contest->books->wait, context, 0, hold->end, length, length});
+    book(contest, holder,
+         (struct pt_agent_value){contest->books->blame, hold->context, 0, hold->end, length,
+                                 length});
+}
+
 /* A holder that runs or waits shows where it is. One that sleeps answers when it lets go. */
 static void blame_present_holder(struct pt_contest *contest)
 {
     const struct pt_party *holder = find_party(contest, contest->holder);
-    const struct pt_party *oldest = contest->waiters.head->data;
+    const struct pt_party *oldest = g_queue_peek_head(&contest->waiters);
     uint64_t since = MAX(contest->paid_until, oldest->wait_start);
 
     if (!holder || contest->debt_time - since < LONG_HOLD)

@@ -38,6 +38,7 @@ struct pt_contest {
     uint64_t debt_time;  /* up to which the debt is counted */
     uint64_t paid_until; /* holds have answered for the time before this */
     struct pt_contest_hold culprit;
+    struct pt_contest_hold notable; /* the latest that outlasted a thread's waking */
 };
 
 /* @party's wait_context and wait_start are set. */
@@ -50,6 +51,10 @@ void pt_contest_add_wait(struct pt_contest *contest, struct pt_party *party,
 
 void pt_contest_release(struct pt_contest *contest, struct pt_party *party,
                         const struct pt_contest_hold *hold, uint64_t unreported);
+
+/* @party has the mutex again, after its condition was signalled at @since. */
+void pt_contest_resume(struct pt_contest *contest, struct pt_party *party,
+                       pt_agent_context_id context, uint64_t since);
 
 /* Gives the metrics for waits and holds that go on and on. False once it can be forgotten. */
 bool pt_contest_review(struct pt_contest *contest, uint64_t time);

@@ -1,1 +1,1 @@
-pthread_sources += files('contest.c', 'level.c', 'party.c', 'sums.c')
+pthread_sources += files('contest.c', 'level.c', 'party.c', 'reports.c', 'sums.c')

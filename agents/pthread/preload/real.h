@@ -26,6 +26,8 @@
     X(pthread_cond_wait)                                                                           \
     X(pthread_cond_timedwait)                                                                      \
     X(pthread_cond_clockwait)                                                                      \
+    X(pthread_cond_signal)                                                                         \
+    X(pthread_cond_broadcast)                                                                      \
     X(pthread_barrier_wait)                                                                        \
     X(pthread_join)                                                                                \
     X(sem_wait)                                                                                    \

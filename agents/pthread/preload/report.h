@@ -13,8 +13,11 @@ enum pt_lock_event {
     PT_LOCK_WOKEN,    /* that wait is over, after `length` */
     PT_LOCK_WAITED,   /* the sum of waits that came too fast to be announced */
     PT_LOCK_RELEASED, /* after others had waited through `length` of this hold */
-    PT_LOCK_EVENTS
+    PT_LOCK_RESUMED,  /* has this mutex again, `length` after its condition was signalled */
 };
+
+/* A signalled thread takes a while to wake, so a shorter hold does not keep it waiting. */
+#define PT_LOCK_WAKING_TIME UINT64_C(100000)
 
 enum pt_lock_kind {
     PT_LOCK_MUTEX,

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-/* In a count of waiters: one gave up, and the holder has yet to answer for that wait. */
-#define GAVE_UP (UINT32_C(1) << 31)
+/* In a count of waiters: the holder must also answer for one that gave up or was signalled. */
+#define UNCOUNTED (UINT32_C(1) << 31)
 /* This much waiting or holding is always reported. */
 #define NOTABLE (50 * PT_MICROSECOND)
 
@@ -36,6 +36,14 @@ static _Atomic uint32_t *waiters_of(uint64_t lock)
     return &pt_queues->waiters[pt_lock_hash(lock, PT_QUEUE_BITS)];
 }
 
+static _Atomic uint32_t *open_queue(uint64_t lock, uint64_t now)
+{
+    if (!*waiters_of(lock))
+        atomic_store_explicit(&pt_queues->since[pt_lock_hash(lock, PT_QUEUE_BITS)], now,
+                              memory_order_relaxed);
+    return waiters_of(lock);
+}
+
 void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site site)
 {
     const struct pt_hold *hold = pt_watch_hold_of(lock);
@@ -48,8 +56,8 @@ void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site
         report.taken = hold->site;
         since = hold->since > since ? hold->since : since;
     }
-    if (*waiters_of(lock) & GAVE_UP)
-        *waiters_of(lock) &= ~GAVE_UP;
+    if (*waiters_of(lock) & UNCOUNTED)
+        *waiters_of(lock) &= ~UNCOUNTED;
     report.length = now > since ? now - since : 0;
     report.unreported = unreported.held_lock == lock ? unreported.held : 0;
     unreported.held_lock = lock;
@@ -71,12 +79,8 @@ void pt_watch_join(struct pt_watched_wait *wait, enum pt_lock_kind kind, uint64_
     if (!pt_reporter_is_heard(now))
         return;
     wait->since = now;
-    if (!can_be_held(wait))
-        return;
-    if (!*waiters_of(lock))
-        atomic_store_explicit(&pt_queues->since[pt_lock_hash(lock, PT_QUEUE_BITS)], now,
-                              memory_order_relaxed);
-    ++*waiters_of(lock);
+    if (can_be_held(wait))
+        ++*open_queue(lock, now);
 }
 
 void pt_watch_leave(struct pt_watched_wait *wait)
@@ -118,6 +122,57 @@ static void add_unreported_wait(const struct pt_lock_report *report, uint64_t no
         report_unreported_waits(now, true);
 }
 
+static struct pt_condition *condition_at(uint64_t address)
+{
+    return &pt_queues->conditions[pt_lock_hash(address, PT_CONDITION_BITS)];
+}
+
+void pt_watch_sleep(const struct pt_watched_wait *wait, uint64_t mutex)
+{
+    if (!wait->since)
+        return;
+
+    struct pt_condition *condition = condition_at(wait->report.lock);
+    atomic_store_explicit(&condition->address, wait->report.lock, memory_order_relaxed);
+    atomic_store_explicit(&condition->mutex, mutex, memory_order_relaxed);
+    condition->sleepers++;
+}
+
+void pt_watch_signal(uint64_t address, bool all)
+{
+    if (!__atomic_load_n(&pt_queues, __ATOMIC_ACQUIRE))
+        return;
+
+    struct pt_condition *condition = condition_at(address);
+    int32_t sleepers = condition->sleepers;
+    if (condition->address != address || condition->signalled >= sleepers)
+        return;
+
+    uint64_t now = pt_now();
+    condition->signalled_at = now;
+    condition->signalled = all ? sleepers : condition->signalled + 1;
+    *open_queue(condition->mutex, now) |= UNCOUNTED;
+}
+
+static void resume(const struct pt_watched_wait *wait, uint64_t now)
+{
+    struct pt_condition *condition = condition_at(wait->report.lock);
+    uint64_t signalled_at = condition->signalled_at;
+
+    condition->sleepers--;
+    if (condition->signalled > 0)
+        condition->signalled--;
+    if (!wait->report.acquired || condition->address != wait->report.lock ||
+        signalled_at < wait->since || signalled_at + PT_LOCK_WAKING_TIME > now)
+        return;
+    pt_reporter_send(&(struct pt_lock_report){.event = PT_LOCK_RESUMED,
+                                              .kind = PT_LOCK_MUTEX,
+                                              .lock = condition->mutex,
+                                              .length = now - signalled_at,
+                                              .site = wait->report.site},
+                     now, false);
+}
+
 void pt_watch_end(struct pt_watched_wait *wait, bool acquired)
 {
     if (!wait->since)
@@ -125,7 +180,7 @@ void pt_watch_end(struct pt_watched_wait *wait, bool acquired)
 
     uint64_t now = pt_now();
     if (!acquired && can_be_held(wait))
-        *waiters_of(wait->report.lock) |= GAVE_UP;
+        *waiters_of(wait->report.lock) |= UNCOUNTED;
     pt_watch_leave(wait);
     wait->report.event = PT_LOCK_WOKEN;
     wait->report.acquired = acquired;
@@ -134,4 +189,6 @@ void pt_watch_end(struct pt_watched_wait *wait, bool acquired)
         pt_reporter_send(&wait->report, now, false);
     else if (can_be_held(wait))
         add_unreported_wait(&wait->report, now);
+    if (wait->report.kind == PT_LOCK_CONDITION)
+        resume(wait, now);
 }

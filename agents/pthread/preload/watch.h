@@ -9,11 +9,22 @@
 
 #define PT_QUEUE_BITS 11
 #define PT_HOLD_BITS 4
+#define PT_CONDITION_BITS 8
+
+/* A signalled thread waits for its mutex inside glibc, where only the signal's time tells of it. */
+struct pt_condition {
+    _Alignas(64) _Atomic uint64_t address;
+    _Atomic uint64_t mutex;
+    _Atomic uint64_t signalled_at;
+    _Atomic int32_t sleepers;
+    _Atomic int32_t signalled; /* of those */
+};
 
 /* By a hash of the lock's address. Locks that share an entry only cause needless reports. */
 struct pt_queues {
     _Atomic uint32_t waiters[1 << PT_QUEUE_BITS];
     _Atomic uint64_t since[1 << PT_QUEUE_BITS]; /* when the first of them came */
+    struct pt_condition conditions[1 << PT_CONDITION_BITS];
 };
 
 struct pt_hold {
@@ -65,3 +76,7 @@ void pt_watch_join(struct pt_watched_wait *wait, enum pt_lock_kind kind, uint64_
 void pt_watch_leave(struct pt_watched_wait *wait);
 void pt_watch_begin(struct pt_watched_wait *wait, uint32_t holder);
 void pt_watch_end(struct pt_watched_wait *wait, bool acquired);
+
+/* For a wait on a condition, between pt_watch_join() and pt_watch_begin(). */
+void pt_watch_sleep(const struct pt_watched_wait *wait, uint64_t mutex);
+void pt_watch_signal(uint64_t address, bool all);

@@ -284,10 +284,15 @@ EXPORT int sem_post(sem_t *sem)
 
 #define AWAIT_CONDITION(cond, mutex, call)                                                         \
     ({                                                                                             \
+        struct pt_watched_wait wait;                                                               \
         RELEASE(PT_LOCK_MUTEX, mutex);                                                             \
-        int woken_ = AWAIT(PT_LOCK_CONDITION, cond, CANCELLABLE(call));                            \
+        pt_watch_join(&wait, PT_LOCK_CONDITION, (uint64_t)(cond), CALL_SITE());                    \
+        pt_watch_sleep(&wait, (uint64_t)(mutex));                                                  \
+        pt_watch_begin(&wait, 0);                                                                  \
+        int result_ = CANCELLABLE(call);                                                           \
+        pt_watch_end(&wait, !result_);                                                             \
         pt_watch_taken((uint64_t)(mutex), CALL_SITE());                                            \
-        woken_;                                                                                    \
+        result_;                                                                                   \
     })
 
 EXPORT int pthread_cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex)
@@ -306,6 +311,18 @@ EXPORT int pthread_cond_clockwait(pthread_cond_t *cond, pthread_mutex_t *mutex, 
 {
     return AWAIT_CONDITION(cond, mutex,
                            REAL(pthread_cond_clockwait)(cond, mutex, clock_id, abstime));
+}
+
+EXPORT int pthread_cond_signal(pthread_cond_t *cond)
+{
+    pt_watch_signal((uint64_t)cond, false);
+    return REAL(pthread_cond_signal)(cond);
+}
+
+EXPORT int pthread_cond_broadcast(pthread_cond_t *cond)
+{
+    pt_watch_signal((uint64_t)cond, true);
+    return REAL(pthread_cond_broadcast)(cond);
 }
 
 EXPORT int pthread_barrier_wait(pthread_barrier_t *barrier)
