@@ -43,20 +43,24 @@ static int64_t branch_distance(uint32_t word)
     return 0;
 }
 
+/* A search through memory has a load too, but moves its address. */
 static bool only_watches(const uint8_t *code, size_t start, size_t end)
 {
-    int loads = 0;
+    uint32_t bases = 0, written = 0; /* a bit per register */
 
     for (size_t at = start; at < end; at += 4) {
         uint32_t word = instruction_at(code, at);
-        bool touches_memory = (word & 0x0a000000) == 0x08000000;
-        bool leaves = (word & 0xfc000000) == 0x94000000 || (word & 0xfe000000) == 0xd6000000;
+        bool plain_load = (word & 0x3fc00000) == 0x39400000 || (word & 0x3ffffc00) == 0x08dffc00;
+        bool calls = (word & 0xfc000000) == 0x94000000 || (word & 0xfe000000) == 0xd6000000;
 
-        if (leaves || (touches_memory && !(word & 0x00400000)))
+        if (calls || (!plain_load && (word & 0x0a000000) == 0x08000000))
             return false;
-        loads += touches_memory;
+        if (plain_load)
+            bases |= UINT32_C(1) << (word >> 5 & 31);
+        if (!branch_distance(word))
+            written |= UINT32_C(1) << (word & 31);
     }
-    return loads == 1;
+    return bases && !(bases & written);
 }
 
 bool pt_spin_loop_aarch64(const uint8_t *code, size_t size, size_t offset)

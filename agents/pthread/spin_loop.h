@@ -9,5 +9,5 @@
 /* Whether a short loop runs through both the instruction and a `pause`. */
 bool pt_spin_loop_x86_64(const uint8_t *code, size_t size, size_t offset);
 
-/* Whether it is in a short loop that loads, but neither stores nor calls. */
+/* Whether it is in a short loop that loads from a fixed address, and neither stores nor calls. */
 bool pt_spin_loop_aarch64(const uint8_t *code, size_t size, size_t offset);

@@ -135,6 +135,8 @@ TEST(spin_loops_on_aarch64)
     CHECK(pt_spin_loop_aarch64((uint8_t *)code, sizeof(code), 4));
     CHECK(pt_spin_loop_aarch64((uint8_t *)code, sizeof(code), 24));
     CHECK(!pt_spin_loop_aarch64((uint8_t *)code, sizeof(code), 28));
+    code[4] = 0x91001273; /* moves the address */
+    CHECK(!pt_spin_loop_aarch64((uint8_t *)code, sizeof(code), 4));
     code[4] = 0xb9000261; /* str */
     CHECK(!pt_spin_loop_aarch64((uint8_t *)code, sizeof(code), 4));
 }
