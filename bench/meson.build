@@ -12,3 +12,4 @@ executable(
   kwargs: workload_options,
 )
 executable('lock_cost', 'lock_cost.c', dependencies: [base, dependency('dl')])
+configure_file(input: 'switch_cost', output: 'switch_cost', copy: true)

@@ -30,6 +30,7 @@ MEASURES: dict[str, Measure] = {
     "record": offline.record_and_report,
     "step": program("a cached unwinding step, beside libunwind's", "unwind_step"),
     "target": program("time taken from the target per sample", "sample_cost", PROF_TOP),
+    "switches": program("time taken from a target that only switches", "switch_cost", BUILD),
     "live": live.own_cost,
     "start": live.first_rows,
     "keys": live.keys,

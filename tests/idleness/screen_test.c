@@ -171,6 +171,15 @@ TEST(cores_code_locks_and_states)
     terminal_quit(terminal);
 }
 
+TEST(off_cpu_without_stacks_has_a_row)
+{
+    struct terminal *terminal = view_recording();
+
+    TERMINAL_PRESS(terminal, "e", "e");
+    terminal_await_pattern(terminal, "off-cpu(.*\n)+.*Module *\n +100% +100% .*\\[no stack\\]");
+    terminal_quit(terminal);
+}
+
 TEST(the_views_survive_tiny_screens)
 {
     struct terminal *terminal = view_recording();

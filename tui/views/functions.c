@@ -30,12 +30,32 @@ static void add_not_sampled(struct pt_page *page)
     g_array_insert_val(page->entries, index, entry);
 }
 
+/* Without privileges, that is all of off-cpu. */
+static void add_stackless(struct pt_page *page)
+{
+    const struct pt_cell *cells = pt_tree_self(page->snapshot->tree, 0);
+    struct pt_entry entry = {.kind = PT_ENTRY_TEXT,
+                             .key = pt_int_pair(PT_ENTRY_TEXT, 0),
+                             .name = "[no stack]",
+                             .place = "see Threads",
+                             .role = PT_ROLE_WARM,
+                             .self = cells,
+                             .total = cells};
+
+    if (!cells[pt_screen_weight(page->screen)].sum ||
+        !pt_entry_matches(&entry, page->screen->filter_text->str))
+        return;
+    pt_page_add(page, &entry);
+    pt_page_sort(page, 0);
+}
+
 static void build(struct pt_page *page)
 {
     pt_page_add_rows(page, PT_ENTRY_FUNCTION,
                      pt_snapshot_rows(page->snapshot, PT_ROWS_OF_FUNCTIONS, 0),
                      pt_snapshot_trends(page->snapshot, PT_TREND_OF_FUNCTIONS,
                                         pt_screen_weight(page->screen), PT_TREND_BUCKETS));
+    add_stackless(page);
     add_not_sampled(page);
 }
 
