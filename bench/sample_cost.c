@@ -21,10 +21,14 @@
 #include "src/base/clock.h"
 
 #define SHORTEST_GAP PT_MICROSECOND
-#define FRAME_SIZE 1024
 #define ROUNDS 4
 
-struct gaps {
+struct shape {
+    size_t frames;
+    size_t frame_size;
+};
+
+struct pauses {
     GArray *lengths; /* of uint64_t */
     uint64_t run_time;
 };
@@ -43,7 +47,7 @@ static long preemptions(void)
 }
 
 /* Gaps in which another thread ran are left out. */
-static void watch_clock(struct gaps *gaps)
+static void watch_clock(struct pauses *pauses)
 {
     long preempted = preemptions();
 
@@ -56,31 +60,31 @@ static void watch_clock(struct gaps *gaps)
 
             preempted = preemptions();
             if (preempted == before)
-                g_array_append_val(gaps->lengths, gap);
+                g_array_append_val(pauses->lengths, gap);
             else
                 gap = 0;
             now = pt_now();
         }
         ran += gap;
-        gaps->run_time += gap;
+        pauses->run_time += gap;
         last = now;
     }
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static __attribute__((noinline)) void watch_at_depth(size_t bytes, struct gaps *gaps)
+static __attribute__((noinline)) void watch_at_depth(struct shape shape, struct pauses *pauses)
 {
-    char padding[FRAME_SIZE - 32];
+    char padding[shape.frame_size - 64];
 
     memset(padding, 1, sizeof(padding));
-    if (bytes > FRAME_SIZE)
-        watch_at_depth(bytes - FRAME_SIZE, gaps);
+    if (--shape.frames)
+        watch_at_depth(shape, pauses);
     else
-        watch_clock(gaps);
+        watch_clock(pauses);
     __asm__ volatile("" : : "r"(padding) : "memory");
 }
 
-static void watch_address_only(struct gaps *gaps)
+static void watch_address_only(struct pauses *pauses)
 {
     struct perf_event_attr attr = pt_request_dummy();
     struct pt_ring *ring = pt_ring_create(0, PT_ANY_CPU, 1 << 19);
@@ -93,7 +97,7 @@ static void watch_address_only(struct gaps *gaps)
     int fd = pt_request_open(&attr, 0, PT_ANY_CPU, -1);
     if (!ring || fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
         g_error("cannot sample this thread");
-    watch_clock(gaps);
+    watch_clock(pauses);
     close(fd);
     pt_ring_destroy(ring);
 }
@@ -103,7 +107,7 @@ static void leave_our_cpu(void *unused)
     sched_setaffinity(0, sizeof(other_cpus), &other_cpus);
 }
 
-static void watch_profiled(const char *recording, size_t depth, struct gaps *gaps)
+static void watch_profiled(const char *recording, struct shape shape, struct pauses *pauses)
 {
     g_autofree char *tid = g_strdup_printf("%d", gettid());
     const char *argv[] = {program, "record", "-e", "cpu-clock", "-F", rate,
@@ -115,7 +119,7 @@ static void watch_profiled(const char *recording, size_t depth, struct gaps *gap
                                   leave_our_cpu, NULL, &pid, NULL, NULL, &messages, NULL) ||
         read(messages, &(char){0}, 1) != 1)
         g_error("cannot run %s", program);
-    watch_at_depth(depth, gaps);
+    watch_at_depth(shape, pauses);
     kill(pid, SIGINT);
 
     int status;
@@ -132,38 +136,38 @@ static int compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static double median(struct gaps *gaps)
+static double median(struct pauses *pauses)
 {
-    g_array_sort(gaps->lengths, compare);
-    return (double)g_array_index(gaps->lengths, uint64_t, gaps->lengths->len / 2);
+    g_array_sort(pauses->lengths, compare);
+    return (double)g_array_index(pauses->lengths, uint64_t, pauses->lengths->len / 2);
 }
 
 /* The share of its run time that the thread lost. */
-static double lost_share(const struct gaps *gaps)
+static double lost_share(const struct pauses *pauses)
 {
     uint64_t sum = 0;
 
-    for (guint i = 0; i < gaps->lengths->len; i++)
-        sum += g_array_index(gaps->lengths, uint64_t, i);
-    return (double)sum / (double)gaps->run_time;
+    for (guint i = 0; i < pauses->lengths->len; i++)
+        sum += g_array_index(pauses->lengths, uint64_t, i);
+    return (double)sum / (double)pauses->run_time;
 }
 
-static void compare_at_depth(const char *recording, size_t kibibytes)
+static void compare_at_depth(const char *recording, struct shape shape)
 {
-    struct gaps alone = {.lengths = g_array_new(false, false, sizeof(uint64_t))};
-    struct gaps peer = {.lengths = g_array_copy(alone.lengths)};
-    struct gaps ours = {.lengths = g_array_copy(alone.lengths)};
+    struct pauses alone = {.lengths = g_array_new(false, false, sizeof(uint64_t))};
+    struct pauses peer = {.lengths = g_array_copy(alone.lengths)};
+    struct pauses ours = {.lengths = g_array_copy(alone.lengths)};
 
     for (int round = 0; round < ROUNDS; round++) {
         watch_clock(&alone);
         watch_address_only(&peer);
-        watch_profiled(recording, kibibytes * 1024, &ours);
+        watch_profiled(recording, shape, &ours);
     }
 
     double period = 1e6 / strtod(rate, NULL);
     double peer_mean = (lost_share(&peer) - lost_share(&alone)) * period;
     double our_mean = (lost_share(&ours) - lost_share(&alone)) * period;
-    printf("%5zu KiB %9.1f %9.1f %6.2fx %9.1f %9.1f %6.2fx\n", kibibytes, median(&peer) / 1e3,
+    printf("%6zu %6zu %9.1f %9.1f %6.2fx %9.1f %9.1f %6.2fx\n", shape.frames * shape.frame_size / 1024, shape.frames, median(&peer) / 1e3,
            median(&ours) / 1e3, median(&ours) / median(&peer), peer_mean, our_mean,
            our_mean / peer_mean);
     g_array_unref(alone.lengths);
@@ -186,7 +190,7 @@ static void take_a_cpu(void)
 
 int main(int argc, char **argv)
 {
-    static const size_t depths[] = {1, 16, 48, 800, 4000};
+    static const struct shape shapes[] = {{4, 256}, {32, 256}, {192, 256}, {3200, 256}, {16000, 256}, {1, 4096000}};
 
     if (argc < 2) {
         fputs("usage: sample_cost PROF_TOP [SECONDS [HZ]]\n", stderr);
@@ -202,8 +206,8 @@ int main(int argc, char **argv)
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
     g_autofree char *recording = g_build_filename(folder, "cost.prof", NULL);
     puts("microseconds a sample: the median, and then the mean");
-    puts("    stack   address  prof-top   ratio   address  prof-top   ratio");
-    for (size_t i = 0; i < G_N_ELEMENTS(depths); i++)
-        compare_at_depth(recording, depths[i]);
+    puts("   KiB frames   address  prof-top   ratio   address  prof-top   ratio");
+    for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++)
+        compare_at_depth(recording, shapes[i]);
     return rmdir(folder);
 }

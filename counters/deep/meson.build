@@ -1,4 +1,4 @@
-deep_sources = files('collector.c', 'program.c')
+deep_sources = files('collector.c', 'gaps.c', 'program.c')
 if have_bpf
   deep_sources += custom_target(input: 'overflow.bpf.c', output: 'overflow.skel.h', kwargs: bpf_skeleton)
 endif

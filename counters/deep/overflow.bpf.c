@@ -40,6 +40,7 @@ struct vm_area_struct {
 
 struct workspace {
     __u64 paid_until;
+    struct pt_stack_gap gaps[PT_MAX_STACK_GAPS]; /* those that hold now; the others end at 0 */
     struct pt_stack_page page;
 };
 
@@ -74,10 +75,11 @@ struct {
 /* prof-top sets these at any time. */
 __u64 copy_size; /* the least that the kernel copies of a readable stack */
 __u64 epoch;     /* a new one has everything sent again */
+struct pt_stack_gap gaps[PT_DEEP_GAP_ROWS][PT_MAX_STACK_GAPS];
 
 struct reading {
     void *context;
-    struct pt_stack_page *page;
+    struct workspace *workspace;
     struct pt_deep_summary summary;
     __u64 salt;
     __u32 first_slot;
@@ -169,12 +171,38 @@ static __always_inline __u64 fingerprint(const __u64 *words, __u64 seed)
     return seed;
 }
 
+static __always_inline void choose_gaps(struct workspace *workspace, __u64 sp, __u64 top)
+{
+    const struct pt_stack_gap *row = gaps[pt_deep_gap_row(top)];
+
+    for (int i = 0; i < PT_MAX_STACK_GAPS; i++) {
+        struct pt_stack_gap *gap = &workspace->gaps[i];
+        __u64 word;
+
+        *gap = row[i];
+        if (gap->anchor < sp || gap->start < sp || gap->end > top ||
+            bpf_probe_read_user(&word, sizeof(word), (void *)gap->anchor) ||
+            word != gap->anchor_value)
+            gap->end = 0;
+    }
+}
+
+static __always_inline bool is_in_gap(const struct workspace *workspace, __u64 page_address)
+{
+    for (int i = 0; i < PT_MAX_STACK_GAPS; i++)
+        if (page_address >= workspace->gaps[i].start &&
+            page_address + PAGE <= workspace->gaps[i].end)
+            return true;
+    return false;
+}
+
 static long read_page(__u32 index, struct reading *reading)
 {
-    struct pt_stack_page *page = reading->page;
+    struct pt_stack_page *page = &reading->workspace->page;
     __u64 address = reading->summary.top - (index + 1ULL) * PAGE;
     __u64 seed = fold((index + 1ULL) * ODD);
-    bool readable = !bpf_probe_read_user(page->words, PAGE, (void *)address);
+    bool readable = !is_in_gap(reading->workspace, address) &&
+                    !bpf_probe_read_user(page->words, PAGE, (void *)address);
 
     page->index = index;
     page->readable = readable;
@@ -210,7 +238,7 @@ static __always_inline enum verdict send_stack(void *context, struct task_struct
     if (!workspace)
         return KEEP_SAMPLE;
 
-    struct reading reading = {context, &workspace->page, {.sp = sp, .epoch = epoch}};
+    struct reading reading = {context, workspace, {.sp = sp, .epoch = epoch}};
     __u64 start = bpf_ktime_get_ns();
     if (workspace->paid_until < start)
         workspace->paid_until = start;
@@ -218,6 +246,8 @@ static __always_inline enum verdict send_stack(void *context, struct task_struct
         reading.summary.top = (top + PAGE - 1) & -PAGE;
         reading.salt = salt_of(task, reading.summary.epoch);
         reading.first_slot = task->pid * ODD >> 47;
+        choose_gaps(workspace, sp, reading.summary.top);
+
         __u64 pages = (reading.summary.top - (sp & -PAGE)) / PAGE;
         asm volatile("" : "+r"(pages)); /* the kernel reads all 64 bits, which clang leaves dirty */
         bpf_loop(pages, read_page, &reading, 0);

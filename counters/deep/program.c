@@ -1,7 +1,6 @@
 #include "counters/deep/program.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 
 #include "src/bpf/support.h"
 
@@ -17,14 +16,25 @@ static void resend(struct pt_overflow *overflow, uint64_t epoch)
 {
     __u64 *current = &((struct pt_deep_program *)overflow)->skeleton->bss->epoch;
 
-    __sync_bool_compare_and_swap(current, epoch, epoch + 1);
+    if (*current == epoch)
+        ++*current;
+}
+
+static void review(struct pt_overflow *overflow, const struct pt_deep_stack *stack,
+                   const struct pt_walk_findings *findings)
+{
+    struct pt_deep_program *program = (struct pt_deep_program *)overflow;
+    size_t row = pt_deep_gap_row(stack->top);
+
+    pt_gaps_review(program->skeleton->bss->gaps[row], &program->gap_histories[row], stack,
+                   findings);
 }
 
 static bool run_agent(struct pt_overflow *overflow, int program_fd)
 {
     struct pt_deep_program *program = (struct pt_deep_program *)overflow;
 
-    if (atomic_exchange(&program->has_agent, true))
+    if (program->has_agent)
         return false;
     program->has_agent = !bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.agent_program),
                                               &(uint32_t){0}, &program_fd, BPF_ANY);
@@ -45,6 +55,7 @@ static struct pt_error *load(struct pt_deep_program *program)
     program->output_maps[PT_DEEP_AGENT_OUTPUT] = bpf_map__fd(skeleton->maps.agent_output);
     program->overflow = (struct pt_overflow){
         .resend = resend,
+        .review = review,
         .agent_output = program->output_maps[PT_DEEP_AGENT_OUTPUT],
         .run_agent = run_agent,
     };

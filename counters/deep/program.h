@@ -1,7 +1,7 @@
 /* The BPF program that runs in each overflow: see docs/deep-stacks.md. */
 #pragma once
 
-#include "src/base/overflow.h"
+#include "counters/deep/gaps.h"
 
 enum pt_deep_output {
     PT_DEEP_STACK_OUTPUT,
@@ -15,7 +15,8 @@ struct pt_deep_program {
     struct overflow_bpf *skeleton;
     int fd; /* for PERF_EVENT_IOC_SET_BPF; or -1 */
     int output_maps[PT_DEEP_OUTPUTS];
-    _Atomic bool has_agent;
+    bool has_agent;
+    struct pt_gap_history gap_histories[PT_DEEP_GAP_ROWS];
 };
 
 void pt_deep_program_init(struct pt_deep_program *program);

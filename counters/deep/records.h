@@ -13,3 +13,11 @@ struct pt_deep_summary {
     __u64 digest; /* the sum of the fingerprints of all pages from sp to top */
     __u64 epoch;
 };
+
+/* prof-top tells the program of gaps through a table, with a row for each top of a stack. */
+#define PT_DEEP_GAP_ROWS 256
+
+static inline __u64 pt_deep_gap_row(__u64 top)
+{
+    return top * 0x9e3779b97f4a7c15ULL >> 56;
+}

@@ -1,11 +1,17 @@
 /* The program that a live source runs in each counter overflow, as the pipeline sees it. Its
- * functions may be called from any thread. */
+ * functions are called from one thread, which need not be the source's. */
 #pragma once
 
 #include "src/base/error.h"
+#include "src/base/event.h"
+#include "src/base/stack_page.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+struct pt_walk_findings {
+    bool whole;
+    bool past_copy; /* it needed more of the stack than the sample held */
+    uint32_t gap_count;
+    struct pt_stack_gap gaps[PT_MAX_STACK_GAPS];
+};
 
 struct pt_overflow {
     /* Why there is no such program. If it is set, the rest is not. */
@@ -13,6 +19,10 @@ struct pt_overflow {
 
     /* Some stack pages of @epoch never arrived: has all of them sent again. */
     void (*resend)(struct pt_overflow *overflow, uint64_t epoch);
+
+    /* Hears how the walk over @stack went, and so learns what it need not read. May be NULL. */
+    void (*review)(struct pt_overflow *overflow, const struct pt_deep_stack *stack,
+                   const struct pt_walk_findings *findings);
 
     /* As overflow_output() and run_at_overflow() in agent.h. */
     int agent_output;

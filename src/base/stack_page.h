@@ -12,3 +12,14 @@ struct pt_stack_page {
     __u32 readable;    /* or else it was never touched, or is swapped out */
     __u64 words[PT_STACK_PAGE_SIZE / sizeof(__u64)];
 };
+
+#define PT_MAX_STACK_GAPS 4
+
+/* The inside of a very large frame: local arrays, which no walk reads. It holds while the word at
+ * @anchor, that frame's return address, is @anchor_value. */
+struct pt_stack_gap {
+    __u64 start;
+    __u64 end;
+    __u64 anchor; /* 0 if there is no gap */
+    __u64 anchor_value;
+};

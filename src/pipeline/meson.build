@@ -9,6 +9,7 @@ pipeline = declare_dependency(
     'pipeline',
     files(
       'accounts.c',
+      'findings.c',
       'host/host.c',
       'host/listener.c',
       'host/overflow_services.c',

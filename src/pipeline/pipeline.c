@@ -132,12 +132,17 @@ static uint32_t context_of(struct pt_pipeline *pipeline, struct pt_task *task,
 {
     struct pt_overflow *overflow = pipeline->parts.overflow;
     struct pt_sample_event sample = event->sample;
+    bool deep = overflow && sample.deep.top;
+    bool lent = deep && pt_mirror_lend(task->mirror, &sample);
 
-    if (overflow && sample.deep.top && !pt_mirror_lend(task->mirror, &sample))
+    if (deep && !lent)
         overflow->resend(overflow, sample.deep.epoch);
 
     uint32_t context = pt_host_context(pipeline->host, task, event->time, &sample);
-    if (task->past_copy && overflow && overflow->absence && !pipeline->told_of_cut_stacks)
+    const struct pt_walk_findings *findings = pt_walker_findings(pipeline->parts.walker);
+    if (lent && overflow->review)
+        overflow->review(overflow, &sample.deep, findings);
+    if (findings->past_copy && overflow && overflow->absence && !pipeline->told_of_cut_stacks)
         tell_of_cut_stacks(pipeline, overflow->absence);
     return context;
 }

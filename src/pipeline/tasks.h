@@ -28,7 +28,6 @@ struct pt_task {
     /* Its previous stack, from the root down, of which the next one mostly shares a part. */
     GArray *path; /* the walker's own type; or NULL */
     uint32_t path_layout;
-    bool past_copy;           /* its latest walk needed more of the stack than the sample held */
     bool after_exec;          /* no sample has yet found it in the new program */
     struct pt_mirror *mirror; /* NULL unless its stack has been deep */
 

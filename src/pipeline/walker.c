@@ -27,6 +27,7 @@ struct pt_walker {
     struct pt_unwinder *unwinder;
     struct frame *frames; /* of the current sample, innermost first */
     uint32_t capacity;
+    struct pt_walk_findings findings;
 };
 
 struct pt_walker *pt_walker_create(struct pt_profile *profile, struct pt_module_set *modules,
@@ -69,10 +70,17 @@ void pt_walk_push_location(struct pt_walk *walk, uint32_t location)
 
 enum pt_step pt_walk_step_native(struct pt_walk *walk)
 {
+    struct pt_walk_findings *findings = &walk->walker->findings;
+    uint64_t sp = walk->cursor.sp;
     enum pt_step step =
         pt_unwinder_step(walk->walker->unwinder, &walk->task->process->space, &walk->cursor);
 
-    walk->task->past_copy = step == PT_STEP_PAST_COPY;
+    if (step == PT_STEP_PAST_COPY)
+        findings->past_copy = true;
+    else if (step == PT_STEP_ROOT)
+        pt_findings_note_root(findings, &walk->cursor);
+    else if (walk->cursor.sp - sp >= PT_WIDE_FRAME)
+        pt_findings_note_frame(findings, sp, &walk->cursor);
     return step;
 }
 
@@ -123,7 +131,9 @@ static bool is_between_programs(struct pt_walk *walk, const struct pt_sample_eve
 {
     struct pt_task *task = walk->task;
 
-    task->after_exec = task->after_exec && sample->kernel_depth && !sample->stack_size &&
+    /* Sampling that starts at an exec can precede the record of it. */
+    task->after_exec = (task->after_exec || !task->process->space.count) && sample->kernel_depth &&
+                       !sample->stack_size &&
                        !pt_space_find(&task->process->space, walk->cursor.pc);
     return task->after_exec;
 }
@@ -198,13 +208,14 @@ uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint6
 {
     struct pt_walk walk = {.walker = walker, .task = task, .time = time};
 
-    task->past_copy = false;
+    walker->findings = (struct pt_walk_findings){0};
     push_kernel_frames(&walk, sample);
 
     bool whole = push_user_frames(&walk, sample, guide);
     /* Precise sampling and breakpoints know the instruction better than the registers do. */
     if (walk.frame_count && sample->ip && !sample->in_kernel && walker->frames[0].kind == NATIVE)
         walker->frames[0].runtime_addr = sample->ip;
+    walker->findings.whole = whole;
     if (!whole || !walk.frame_count)
         pt_walk_push_location(&walk, PT_LOCATION_TRUNCATED);
     return intern_frames(walker, task, walk.frame_count);
@@ -230,4 +241,9 @@ uint32_t pt_walker_locate(struct pt_walker *walker, const struct pt_space *space
         pt_naming_location(walker->naming, pt_space_find(space, runtime_addr), runtime_addr, false);
     pt_profile_unlock(walker->profile);
     return location;
+}
+
+const struct pt_walk_findings *pt_walker_findings(const struct pt_walker *walker)
+{
+    return &walker->findings;
 }

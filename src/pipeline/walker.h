@@ -1,6 +1,7 @@
 /* Turns a sample's registers, stack and chains into a calling context. */
 #pragma once
 
+#include "src/pipeline/findings.h"
 #include "src/pipeline/naming.h"
 #include "src/pipeline/tasks.h"
 #include "src/unwind/cursor.h"
@@ -46,3 +47,6 @@ bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t
 /* The location of @cursor's frame alone, and its caller's stack pointer or 0. Takes the lock. */
 uint32_t pt_walker_locate(struct pt_walker *walker, const struct pt_space *space,
                           const struct pt_cursor *cursor, uint64_t *callers_sp);
+
+/* Of the latest walk. */
+const struct pt_walk_findings *pt_walker_findings(const struct pt_walker *walker);

@@ -10,6 +10,7 @@
  *   thread    on two new threads at once
  *   child     in a child that a new thread forks
  *   hole      on the main thread, beneath an array whose pages are never touched
+ *   array     on the main thread, beneath 6 MiB of locals; then again without them, at 3,000 frames
  *   faults    on the main thread, and the work is MILLISECONDS page faults
  */
 #include <pthread.h>
@@ -105,6 +106,25 @@ static FRAME void beneath_hole(void)
     NO_TAIL_CALL();
 }
 
+static FRAME void beneath_array(void)
+{
+    char array[6 << 20];
+
+    memset(array, amount, sizeof(array));
+    __asm__ volatile("" : : "r"(array) : "memory");
+    take_turns(NULL);
+    NO_TAIL_CALL();
+}
+
+/* Where the array has been, there are then frames. */
+static FRAME void with_and_without_array(void)
+{
+    beneath_array();
+    frames = 3000;
+    take_turns(NULL);
+    NO_TAIL_CALL();
+}
+
 static FRAME void *fork_child(void *unused)
 {
     if (fork() == 0) {
@@ -141,6 +161,8 @@ int main(int argc, char **argv)
         run_threads(fork_child, 1);
     else if (!strcmp(argv[1], "hole"))
         beneath_hole();
+    else if (!strcmp(argv[1], "array"))
+        with_and_without_array();
     else
         take_turns(NULL);
     return 0;

@@ -122,6 +122,18 @@ TEST(nearly_8_mib)
                 "_start;.*;main", 29000);
 }
 
+TEST(a_large_array_and_then_frames_in_its_place)
+{
+    need_bpf();
+
+    const char *stacks = launch(ARGV("-F", "197", "--", abyss(), "array", "300", "3")).stacks;
+    double beneath = folded_sum(stacks, "^_start;.*;beneath_array;take_turns;.*" WORK);
+    double after = folded_sum(stacks, "^_start;.*_without_array;take_turns;.*\\*3000;.*" WORK);
+    check_none_is_wrong(stacks);
+    CHECK(beneath > 0 && after > 0);
+    CHECK_THAT(beneath + after >= 0.99 * folded_sum(stacks, WORK), "%s", stacks);
+}
+
 TEST(every_page_fault_has_its_own_caller)
 {
     need_bpf();

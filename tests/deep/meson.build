@@ -13,7 +13,7 @@ test(
   kwargs: test_options,
 )
 test(
-  'deep-mirror',
-  executable('mirror_test', 'mirror_test.c', dependencies: [support, pipeline]),
+  'deep-parts',
+  executable('parts_test', 'gaps_test.c', 'mirror_test.c', dependencies: [support, deep, pipeline]),
   kwargs: test_options,
 )

@@ -27,6 +27,23 @@ TEST(cycles_split_three_to_one_with_whole_stacks)
     CHECK_EQUAL(json_integer_value(json_object_get(report, "lost")), 0);
 }
 
+TEST(deep_stacks_of_new_threads_are_whole)
+{
+    need_pmu();
+    need_root();
+    REQUIRE(!prof_top(ARGV("record", "-o", "split.prof", "-e", "cycles", "-c", "5000000", "--"),
+                      ARGV(built("tests/deep/abyss"), "thread", "40", "400"), false)
+                 ->status);
+
+    g_auto(GStrv) lines = g_strsplit(report_as("folded"), "\n", -1);
+    unsigned stacks = 0;
+    for (char **line = lines; *line; line++)
+        if (strstr(*line, "_work;"))
+            stacks += CHECK(strstr(*line, strstr(*line, "left_work") ? ";take_turns;left;"
+                                                                     : ";take_turns;right;"));
+    CHECK(stacks >= 2);
+}
+
 TEST(a_fixed_period_weighs_each_sample_by_it)
 {
     need_pmu();
