@@ -167,7 +167,8 @@ static void compare_at_depth(const char *recording, struct shape shape)
     double period = 1e6 / strtod(rate, NULL);
     double peer_mean = (lost_share(&peer) - lost_share(&alone)) * period;
     double our_mean = (lost_share(&ours) - lost_share(&alone)) * period;
-    printf("%6zu %6zu %9.1f %9.1f %6.2fx %9.1f %9.1f %6.2fx\n", shape.frames * shape.frame_size / 1024, shape.frames, median(&peer) / 1e3,
+    printf("%6zu %6zu %9.1f %9.1f %6.2fx %9.1f %9.1f %6.2fx\n",
+           shape.frames * shape.frame_size / 1024, shape.frames, median(&peer) / 1e3,
            median(&ours) / 1e3, median(&ours) / median(&peer), peer_mean, our_mean,
            our_mean / peer_mean);
     g_array_unref(alone.lengths);
@@ -190,7 +191,8 @@ static void take_a_cpu(void)
 
 int main(int argc, char **argv)
 {
-    static const struct shape shapes[] = {{4, 256}, {32, 256}, {192, 256}, {3200, 256}, {16000, 256}, {1, 4096000}};
+    static const struct shape shapes[] = {{4, 256},    {32, 256},    {192, 256},
+                                          {3200, 256}, {16000, 256}, {1, 4096000}};
 
     if (argc < 2) {
         fputs("usage: sample_cost PROF_TOP [SECONDS [HZ]]\n", stderr);

@@ -191,6 +191,11 @@ each event, as it was typed
 A stack that misses its root starts with *[truncated]*. CPU time that no sample
 could see is the row *[not sampled]*, which is no part of any metric.
 
+The kernel copies at most 64 KiB of stack, and stops at a page that was never
+touched. As root, or with CAP_BPF and CAP_PERFMON, on Linux 5.17 or later,
+prof-top reaches up to 8 MiB by itself. That takes at most half of a CPU's time;
+beyond it stacks are cut, and a warning asks for a lower rate.
+
 # THE SCREEN
 
 The header shows the share of the target's real CPU time that samples cover
