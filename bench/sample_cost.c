@@ -167,10 +167,10 @@ static void compare_at_depth(const char *recording, struct shape shape)
     double period = 1e6 / strtod(rate, NULL);
     double peer_mean = (lost_share(&peer) - lost_share(&alone)) * period;
     double our_mean = (lost_share(&ours) - lost_share(&alone)) * period;
-    printf("%6zu %6zu %9.1f %9.1f %6.2fx %9.1f %9.1f %6.2fx\n",
-           shape.frames * shape.frame_size / 1024, shape.frames, median(&peer) / 1e3,
-           median(&ours) / 1e3, median(&ours) / median(&peer), peer_mean, our_mean,
-           our_mean / peer_mean);
+    size_t kibibytes = shape.frames * shape.frame_size / 1024;
+    printf("%6zu %6zu %9.1f %9.1f %6.2fx %9.1f %9.1f %6.2fx\n", kibibytes, shape.frames,
+           median(&peer) / 1e3, median(&ours) / 1e3, median(&ours) / median(&peer), peer_mean,
+           our_mean, our_mean / peer_mean);
     g_array_unref(alone.lengths);
     g_array_unref(peer.lengths);
     g_array_unref(ours.lengths);

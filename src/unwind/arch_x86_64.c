@@ -184,11 +184,10 @@ void pt_arch_amend_rule(struct pt_module *module, uint64_t elf_addr, struct pt_r
         return;
 
     /* _init begins a segment, where nothing can be read to show that no call ends. */
-    if (is_start_file_entry(module, skip_endbr(module, elf_addr))) {
-        set_frameless(rule, PT_RULE_SIMPLE, 0);
-    } else if (is_init_body(module, elf_addr) ||
-               (rule->ends_call && IS_AT(module, elf_addr + 1, FINI_END))) {
-        set_frameless(rule, PT_RULE_SIMPLE, 1);
+    bool at_entry = is_start_file_entry(module, skip_endbr(module, elf_addr));
+    if (at_entry || is_init_body(module, elf_addr) ||
+        (rule->ends_call && IS_AT(module, elf_addr + 1, FINI_END))) {
+        set_frameless(rule, PT_RULE_SIMPLE, at_entry ? 0 : 1);
     } else if (rule->ends_call) {
         if (IS_AT(module, elf_addr + 1 - LENGTH(MUSL_THREAD_START), MUSL_THREAD_START))
             rule->kind = PT_RULE_ROOT;

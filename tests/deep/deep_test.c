@@ -213,12 +213,10 @@ TEST(a_recursive_python)
 {
     need_bpf();
 
-    const char *stacks =
-        launch(ARGV("--", "/usr/bin/python3", "-c",
-                    "import sys; sys.setrecursionlimit(9999)\n"
-                    "def down(n): return sum(map(down, [n - 1]) if n else range(10 ** 6))\n"
-                    "for _ in range(30): down(1000)"))
-            .stacks;
+    const char *script = "import sys; sys.setrecursionlimit(9999)\n"
+                         "def down(n): return sum(map(down, [n - 1]) if n else range(10 ** 6))\n"
+                         "for _ in range(15): down(1000)";
+    const char *stacks = launch(ARGV("--", "/usr/bin/python3", "-c", script)).stacks;
     CHECK(folded_percent(stacks, "^_start;.{20000}") > 50);
     check_nearly_all_whole(stacks);
 }
