@@ -139,7 +139,9 @@ static int compare(const void *left, const void *right)
 static double median(struct pauses *pauses)
 {
     g_array_sort(pauses->lengths, compare);
-    return (double)g_array_index(pauses->lengths, uint64_t, pauses->lengths->len / 2);
+
+    uint64_t middle = g_array_index(pauses->lengths, uint64_t, pauses->lengths->len / 2);
+    return (double)middle;
 }
 
 /* The share of its run time that the thread lost. */

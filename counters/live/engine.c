@@ -163,6 +163,9 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
         if (!engine->timekeeper && channel->leader == channel && channel->counter->tracks_time)
             engine->timekeeper = channel;
     }
+    /* A deep stack first comes all at once, however low the rate. */
+    if (engine->program.fd >= 0)
+        demand.rate = MAX(demand.rate, PT_DEFAULT_FREQUENCY);
     engine->census.with_data_mappings = engine->request.data_mappings;
     engine->taps.channels = channels;
     engine->taps.cpus = engine->cpus;
