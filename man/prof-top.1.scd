@@ -87,6 +87,8 @@ over a program of the same name, unless *--* comes first.
 *--agent* _name_|_path_
 	Load a built-in agent's part into a launched command, or load an agent of
 	your own: see *prof-top-agent*(3).
+	*pthread* preloads a library that times waits for locks exactly, and names
+	their holders, without privileges.
 
 *--count-calls*
 	Count calls exactly, in runtimes that can tell of them. This slows the
