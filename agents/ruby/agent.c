@@ -98,8 +98,12 @@ static void check_booting(struct agent *agent, struct pt_ruby_vm *vm)
     if (vm->standing != PT_RUBY_BOOTING)
         return;
     pt_ruby_vm_verify(vm, agent->from_inside);
-    if (vm->standing == PT_RUBY_READABLE && !agent->from_inside)
-        start_reading(agent, vm);
+    if (vm->standing == PT_RUBY_READABLE && !agent->from_inside) start_reading(agent, vm);
+    if (vm->standing != PT_RUBY_BOOTING) {
+        g_autofree char *version = g_strdup_printf("%d.%d", vm->version[0], vm->version[1]);
+
+        agent->host->set_fact(agent->host, "ruby", version);
+    }
 }
 
 static void module(void *self, struct pt_agent_process *process,

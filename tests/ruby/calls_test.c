@@ -1,0 +1,128 @@
+/* Exact calls, through Ruby's static probes. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tests/support/folded.h"
+
+static const char *ruby(void)
+{
+    need_root();
+    return needed_program("/usr/bin/ruby");
+}
+
+static const char *count(const char *const *command)
+{
+    prof_top_output(ARGV("record", "-o", "out.prof", "--count-calls", "--", ruby(), command[0], command[1]));
+    return folded_of("out.prof", "calls");
+}
+
+static void check_calls(const char *folded, const char *stack, int calls)
+{
+    CHECK_THAT(folded_sum(folded, text("%s$", stack)) == calls, "%s: not %d in\n%s", stack, calls, folded);
+}
+
+TEST(recursion_blocks_exceptions_and_fibers_give_their_true_counts)
+{
+    const char *folded = count(ARGV(source_file("tests/ruby/calls.rb")));
+
+    check_calls(folded, "^Calls#run(;Calls#fib)+", 177);
+    check_calls(folded, "^Calls#run;Integer#times;Calls#each_twice", 10);
+    check_calls(folded, "^Calls#run;Integer#times;Calls#each_twice;Array#each;Calls#visit", 40);
+    check_calls(folded, "^Calls#run;Integer#times;Calls#risky", 30);
+    check_calls(folded, "^Calls#run;Integer#times;Calls#risky;Calls#fail_deep(;Array#each;Calls#fail_deep)*", 30);
+    check_calls(folded, "^Calls#run;Integer#times;Calls#risky;Calls#recover", 10);
+    check_calls(folded, "^Calls#run;Integer#times;Calls#find_first", 5);
+    check_calls(folded, "^Calls#run;Integer#times;Calls#leap;Kernel#catch;Calls#hop", 7);
+    check_calls(folded, "^Calls#run;Integer#times;Fiber#resume", 6);
+    check_calls(folded, "^Calls#produce", 3);
+    check_calls(folded, "^Calls#produce;Calls#pause", 6);
+    check_calls(folded, "^Calls#run;Calls#after", 4);
+    check_calls(folded, "^Calls#in_thread;Integer#times;Calls#tick", 25);
+
+    const char *graph = prof_top_output(ARGV("report", "out.prof", "--format", "graph"));
+    CHECK_THAT(g_regex_match_simple("Children +calls(.*\n)+.* 176 .* from Calls#fib", graph, 0, 0), "%s", graph);
+    CHECK_CONTAINS(graph, "counting slows each Ruby call");
+}
+
+TEST(a_rescue_a_fork_and_a_sleep)
+{
+    const char *script = "def mend; end\n"
+                         "def trip; raise 'x'; rescue; mend; end\n"
+                         "def nap = sleep(0.3)\n"
+                         "def now = Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond)\n"
+                         "Process.wait(fork { 9.times { mend } })\n"
+                         "trip; start = now; nap; File.write('slept', now - start)";
+    const char *folded = count(ARGV("-e", script));
+    double elapsed = folded_sum(folded_of("out.prof", "elapsed"), "^Object#nap;Kernel#sleep$");
+
+    check_calls(folded, "^Object#trip;Object#mend", 1);
+    check_calls(folded, "Integer#times;Object#mend", 9);
+    CHECK(elapsed >= 0.3e9 && elapsed <= strtod(file_text(scratch("slept")), NULL));
+}
+
+/* Of the probe cmethod__entry, in the running process. */
+static int semaphore_of(pid_t pid)
+{
+    const char *maps = file_text(text("/proc/%d/maps", pid));
+    g_autoptr(GRegex) first_mapping = g_regex_new("^(\\w+)-.* (\\S+libruby\\S+)$", G_REGEX_MULTILINE, 0, NULL);
+    g_auto(GStrv) parts = g_regex_split(first_mapping, maps, 0);
+    static uint64_t offset;
+    uint16_t value = 0;
+
+    REQUIRE(g_strv_length(parts) > 2);
+    if (!offset) {
+        const char *probe = strstr(child_stdout(child_run(ARGV("readelf", "-n", parts[2]), NULL)), "cmethod__entry");
+
+        REQUIRE(probe);
+        offset = strtoull(strstr(probe, "Semaphore: ") + strlen("Semaphore: "), NULL, 16);
+    }
+
+    int memory = open(text("/proc/%d/mem", pid), O_RDONLY);
+    CHECK(pread(memory, &value, sizeof value, (off_t)(strtoull(parts[1], NULL, 16) + offset)) == sizeof value);
+    close(memory);
+    return value;
+}
+
+static struct child *start_counting(struct child **target)
+{
+    *target = child_start(ARGV(ruby(), "-e", "def work = 123.digits; warn 'ready'; $stdin.read; 50.times { work }"), NULL);
+    child_await_output(*target, "ready");
+    CHECK_EQUAL(semaphore_of((*target)->pid), 0);
+
+    struct child *recorder = record_process((*target)->pid, "out.prof", ARGV("--count-calls"), NULL);
+    child_await_output(recorder, "counting slows");
+    CHECK(semaphore_of((*target)->pid) > 0);
+    return recorder;
+}
+
+TEST(an_attach_counts_c_methods_and_says_why_no_others)
+{
+    struct child *target;
+    struct child *recorder = start_counting(&target);
+
+    CHECK_EQUAL(child_wait(target), 0);
+    CHECK_EQUAL(child_wait(recorder), 0);
+    check_calls(folded_of("out.prof", "calls"), "^Integer#times;Integer#digits", 50);
+    CHECK_CONTAINS(child_stderr(recorder), "only Ruby's C methods are counted");
+}
+
+TEST(the_semaphores_fall_when_prof_top_is_killed)
+{
+    struct child *target;
+
+    kill(start_counting(&target)->pid, SIGKILL);
+    WAIT_UNTIL(semaphore_of(target->pid) == 0);
+    CHECK_EQUAL(child_wait(target), 0);
+}
+
+TEST(without_privileges_the_program_runs_and_the_user_is_told)
+{
+    struct child *run = child_run(ARGV(prof_top(), "record", "-o", "out.prof", "--count-calls", "--", ruby(), "-e", "puts :done"),
+                                  &(struct child_options){.unprivileged = true});
+
+    CHECK_TEXT(child_stdout(run), "done\n");
+    CHECK_CONTAINS(child_stderr(run), "Ruby's calls are not counted");
+    CHECK_CONTAINS(child_stderr(run), "BPF needs privileges");
+}

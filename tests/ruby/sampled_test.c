@@ -1,0 +1,203 @@
+/* Ruby methods in the profile: from outside with and without privileges, and from within. */
+#include <glob.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tests/support/folded.h"
+
+#define DEBIAN_RUBY "/usr/bin/ruby"
+#define ROUND "Work\\.run;Array#each;block in Work\\.run;Work#round;Work#timed;block in Work#round;"
+#define DOUBTFUL "\\[(Ruby stack (cut|unknown)|unknown Ruby frame)\\]"
+
+static const struct child_options unprivileged = {.unprivileged = true};
+
+struct run {
+    const char *folded;
+    const char *ruby_only; /* the same without glue */
+    const char *messages;
+    double heavy_share; /* as the workload measured it */
+};
+
+static struct run run_of(const char *output, const char *messages)
+{
+    return (struct run){folded_of("out.prof", NULL),
+                        prof_top_output(ARGV("report", "out.prof", "--format", "folded", "--hide-glue")),
+                        messages, strtod(output + strlen("ready"), NULL)};
+}
+
+static const char *conda_ruby(const char *version)
+{
+    return needed_program(source_file(text("build-runtimes/ruby-%s/bin/ruby", version)));
+}
+
+static struct run attach(const char *ruby, const char *scene, const char *seconds, const struct child_options *options)
+{
+    struct child *target = child_start(ARGV(needed_program(ruby), staged(source_file("tests/ruby/scenes.rb")), scene, seconds,
+                                            staged(built("tests/ruby/spin.so"))), options);
+
+    child_await_output(target, "ready");
+
+    struct child *recorder = record_process(target->pid, "out.prof", NULL, options);
+    /* The fact appears once the agent has made up its mind. */
+    WAIT_UNTIL(strstr(child_stdout(child_run(ARGV(built("prof-top"), "report", "out.prof", "--format", "json"), NULL)), "\"ruby\": "));
+    REQUIRE_THAT(child_wait(target) == 0, "%s", child_stderr(target));
+    REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
+    return run_of(child_stdout(target), prof_top_output(ARGV("report", "out.prof", "--limit", "1")));
+}
+
+static struct run launch(const char *ruby, const char *jit, const char *scene, const char *seconds)
+{
+    const char *output = prof_top_output(ARGV("record", "-o", "out.prof", "--agent", "ruby", "--", ruby, "--disable-gems", jit,
+                                              source_file("tests/ruby/scenes.rb"), scene, seconds, built("tests/ruby/spin.so")));
+
+    return run_of(output, "");
+}
+
+static void check_split(struct run run, const char *callers)
+{
+    double heavy = folded_sum(run.ruby_only, text("%sWork#heavy", callers));
+    double light = folded_sum(run.ruby_only, text("%sWork#light", callers));
+
+    CHECK_NEAR(100 * heavy / (heavy + light), run.heavy_share, 5);
+    CHECK_THAT(heavy + light > 0.7 * folded_sum(run.ruby_only, ""), "%s", run.ruby_only);
+    CHECK(folded_percent(run.folded, "^\\[truncated\\]") < 2);
+}
+
+static void check_threads(struct run run)
+{
+    check_split(run, "block \\(\\d levels\\) in <main>;" ROUND);
+    CHECK_NEAR(folded_percent(run.ruby_only, "^(?!.*start_thread).*;Work#round"), 33, 5); /* the fiber */
+}
+
+static void check_extension(struct run run)
+{
+    CHECK_THAT(folded_percent(run.ruby_only, "<main>;Caller#outer;Spin\\.around;spin_around;(block in )?Caller#outer;Caller#inner;Spin\\.burn;spin_burn;spin_hot") > 35,
+               "%s", run.ruby_only);
+    CHECK_THAT(folded_percent(run.ruby_only, "Caller#unlocked;Spin\\.burn_unlocked;spin_burn_unlocked;spin_hot") > 35, "%s", run.ruby_only);
+}
+
+static void check_line(const char *function, const char *line)
+{
+    CHECK_CONTAINS(prof_top_output(ARGV("report", "out.prof", "--format", "annotate", "--function", function)), line);
+}
+
+static void check_heavy_line(void)
+{
+    const char *listing = prof_top_output(ARGV("report", "out.prof", "--format", "annotate", "--hide-glue", "--function", "Work#heavy"));
+
+    CHECK_THAT(g_regex_match_simple("\\d\\d\\.\\d% .*# the heavy line", listing, 0, 0), "%s", listing);
+}
+
+TEST(the_layout_is_what_the_tool_makes_of_rubys_header)
+{
+    glob_t found;
+
+    if (glob("/usr/include/*/ruby-3.1.0/rb_mjit_min_header-*.h", 0, NULL, &found))
+        check_skip("ruby3.1-dev is not installed");
+
+    const char *header = text("%s", found.gl_pathv[0]);
+    globfree(&found);
+    CHECK_TEXT(child_stdout(child_run(ARGV(source_file("agents/ruby/layouts/generate"), header), NULL)),
+               file_text(source_file(text("agents/ruby/layouts/3.1-%s.inc", strstr(header, "x86_64") ? "x86_64" : "aarch64"))));
+}
+
+TEST(in_the_overflow_a_split_reads_right_with_callers_and_lines)
+{
+    need_root();
+    struct run run = attach(DEBIAN_RUBY, "split", "1", NULL);
+
+    check_split(run, "^_start;.*;<main>;" ROUND);
+    check_heavy_line();
+    CHECK(folded_sum(run.folded, "approximate") == 0);
+    CHECK(folded_percent(run.folded, ";rb_yield;.*;Work#heavy") > 50);
+    CHECK(!strstr(run.ruby_only, "rb_yield"));
+}
+
+TEST(in_the_overflow_three_threads_and_a_fiber_read_right)
+{
+    need_root();
+    check_threads(attach(DEBIAN_RUBY, "threads", "1", NULL));
+}
+
+TEST(without_privileges_they_read_right_too_and_are_marked)
+{
+    struct run run = attach(DEBIAN_RUBY, "threads", "1.5", &unprivileged);
+
+    check_threads(run);
+    CHECK(folded_sum(run.folded, "\\[approximate\\].*Work#heavy") == folded_sum(run.folded, "Work#heavy"));
+    CHECK_CONTAINS(run.messages, "Ruby stacks are [approximate]");
+}
+
+TEST(an_extension_stands_under_its_ruby_caller_with_or_without_the_lock)
+{
+    need_root();
+    check_extension(attach(DEBIAN_RUBY, "extension", "0.4", NULL));
+}
+
+TEST(an_extension_does_so_without_privileges)
+{
+    check_extension(attach(DEBIAN_RUBY, "extension", "0.4", &unprivileged));
+}
+
+TEST(modules_defined_methods_deep_stacks_forks_and_ractors)
+{
+    need_root();
+    struct run run = attach(DEBIAN_RUBY, "shapes", "0.6", NULL);
+
+    CHECK_THAT(folded_sum(run.ruby_only, "<main>;Mixin#mixed;block in <main>;Shapes#made;block \\(2 levels\\) in <main>;Shapes#long;.*Work#heavy") > 0, "%s", run.ruby_only);
+    check_line("Shapes#long", " 302");
+    CHECK(folded_sum(run.ruby_only, "\\[Ruby stack cut\\](;Shapes#descend)++;.*Work#heavy") > 0);
+    CHECK(folded_sum(run.ruby_only, "Kernel#fork;block in <main>;Shapes#descend;.*Work#heavy") > 0);
+    CHECK(folded_sum(run.ruby_only, "start_thread;block in <main>;Shapes#made;.*Clock\\.cpu") > 0);
+}
+
+TEST(rdoc_has_its_ruby_stacks_whole)
+{
+    need_root();
+    struct run run = attach(DEBIAN_RUBY, "rdoc", "1", NULL);
+    double whole = folded_sum(run.ruby_only, "^(?!.*" DOUBTFUL ")_start;.*;<main>;RDoc::RDoc#document");
+
+    CHECK_THAT(whole >= 0.98 * folded_sum(run.ruby_only, "<main>|RDoc|" DOUBTFUL), "%s", run.ruby_only);
+    CHECK(whole > 0.8 * folded_sum(run.ruby_only, ""));
+}
+
+TEST(an_attach_to_an_unknown_layout_says_what_to_do)
+{
+    struct run run = attach(conda_ruby("4.0"), "split", "0.1", NULL);
+
+    CHECK_CONTAINS(run.messages, "Ruby methods are not shown: Ruby 4.0");
+    CHECK_CONTAINS(run.messages, "--agent ruby");
+    CHECK(!strstr(run.folded, "Work#"));
+}
+
+TEST(from_within_ruby_3_3_with_threads_and_a_fiber)
+{
+    check_split(launch(conda_ruby("3.3"), "--disable-yjit", "threads", "1.5"), "Work#round;");
+    check_heavy_line();
+}
+
+TEST(from_within_ruby_3_3_with_yjit)
+{
+    check_split(launch(conda_ruby("3.3"), "--yjit", "split", "1.5"), "Work#round;");
+}
+
+TEST(from_within_ruby_4_0_with_yjit)
+{
+    struct run run = launch(conda_ruby("4.0"), "--yjit", "split", "1.5");
+
+    check_split(run, "Work#round;");
+    CHECK(folded_percent(run.folded, "\\[YJIT code\\]") > 50);
+}
+
+TEST(from_within_a_long_first_call_into_c_gets_its_names)
+{
+    check_extension(launch(conda_ruby("4.0"), "--yjit", "extension", "0.8"));
+}
+
+TEST(from_within_methods_that_die_and_a_heap_that_moves_do_no_harm)
+{
+    struct run run = launch(conda_ruby("4.0"), "--disable-yjit", "garbage", "0.5");
+
+    CHECK_THAT(folded_sum(run.folded, "GC\\.compact;.*gc_") > 0, "%s", run.ruby_only);
+    CHECK(folded_percent(run.ruby_only, "once") > 10);
+}
