@@ -68,6 +68,20 @@ void pt_walk_push_location(struct pt_walk *walk, uint32_t location)
     push(walk, (struct frame){.kind = GIVEN, .location = location});
 }
 
+void pt_walk_insert_locations(struct pt_walk *walk, uint32_t depth, const uint32_t *locations,
+                              uint32_t count)
+{
+    uint32_t outer = walk->frame_count - MIN(depth, walk->frame_count);
+
+    for (uint32_t i = 0; i < count; i++)
+        push(walk, (struct frame){0});
+
+    struct frame *gap = walk->walker->frames + walk->frame_count - count - outer;
+    memmove(gap + count, gap, outer * sizeof(*gap));
+    for (uint32_t i = 0; i < count; i++)
+        gap[i] = (struct frame){.kind = GIVEN, .location = locations[i]};
+}
+
 enum pt_step pt_walk_step_native(struct pt_walk *walk)
 {
     struct pt_walk_findings *findings = &walk->walker->findings;

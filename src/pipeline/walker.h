@@ -33,6 +33,9 @@ struct pt_walk_guide {
 
 void pt_walk_push_native(struct pt_walk *walk, bool glue);
 void pt_walk_push_location(struct pt_walk *walk, uint32_t location);
+/* After the first @depth frames, or after all if there are fewer. */
+void pt_walk_insert_locations(struct pt_walk *walk, uint32_t depth, const uint32_t *locations,
+                              uint32_t count);
 enum pt_step pt_walk_step_native(struct pt_walk *walk);
 
 /* Unwinds without the profile's lock, since it may read files, and then takes it. @guide may be

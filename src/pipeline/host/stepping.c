@@ -32,6 +32,18 @@ static void push_frame(struct pt_agent_host *services, pt_agent_frame_id frame)
         pt_walk_push_location(guest->stepping.walk, frame);
 }
 
+static void insert_frames(struct pt_agent_host *services, uint32_t depth,
+                          const pt_agent_frame_id *frames, uint32_t count)
+{
+    struct pt_guest *guest = pt_guest_of(services);
+    pt_agent_frame_id largest = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        largest = MAX(largest, frames[i] ?: PT_NONE);
+    if (count && pt_guest_has_row(guest, PT_TABLE_LOCATIONS, largest))
+        pt_walk_insert_locations(guest->stepping.walk, depth, frames, count);
+}
+
 static void push_native(struct pt_agent_host *services, bool glue)
 {
     pt_walk_push_native(pt_guest_of(services)->stepping.walk, glue);
@@ -73,6 +85,7 @@ void pt_offer_walk_services(struct pt_agent_host *services)
 {
     services->claim = claim;
     services->push_frame = push_frame;
+    services->insert_frames = insert_frames;
     services->push_native = push_native;
     services->read_stack = read_stack;
     services->read_register = read_register;
