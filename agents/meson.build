@@ -54,6 +54,15 @@ subdir('ruby')
 subdir('pthread')
 subdir('jruby')
 subdir('hotspot')
+subdir('jit')
+
+agent_files += shared_library(
+  'prof-top-jit-collector',
+  jit_collector_sources,
+  dependencies: dependency('threads'),
+  link_args: stay_loaded,
+  kwargs: in_target_options,
+)
 
 if have_jruby
   agent_files += [

@@ -4,16 +4,14 @@
 #include <unistd.h>
 
 #include "agents/hotspot/agent.h"
+#include "agents/jit/agent.h"
 #include "agents/jruby/agent.h"
 #include "agents/pthread/agent.h"
 #include "src/pipeline/host/shield.h"
 
 /* In the order in which they are asked about a frame. */
 static const struct pt_agent *const built_in[] = {
-    &pt_hotspot_agent,
-    &pt_jruby_agent,
-    &pt_pthread_agent,
-    NULL,
+    &pt_hotspot_agent, &pt_jruby_agent, &pt_pthread_agent, &pt_jit_agent, NULL,
 };
 
 static bool is_built_in(const char *name)

@@ -72,6 +72,44 @@ struct pt_agent_native_frame {
     const char *symbol; /* still mangled; NULL if there is none */
 };
 
+enum pt_agent_frame_kind {
+    PT_AGENT_FRAME_OTHER,     /* in a file or the kernel, or a marker */
+    PT_AGENT_FRAME_ANONYMOUS, /* in generated code that has no name */
+    PT_AGENT_FRAME_DECLARED,
+    PT_AGENT_FRAME_LOGICAL,
+};
+
+/* The source line of generated code, from this offset up to the next entry's. */
+struct pt_agent_line {
+    uint32_t offset;
+    uint32_t line;    /* or 0 */
+    const char *file; /* NULL for that of the code's frame */
+};
+
+enum pt_agent_code_flag {
+    PT_AGENT_CODE_INDIVISIBLE = 1, /* all of it ends when other code covers a part */
+    PT_AGENT_CODE_OVER_FILES = 2,  /* it counts even where a mapped file has symbols */
+    PT_AGENT_CODE_WEAK = 4,        /* it counts only where no code has ever been */
+    PT_AGENT_CODE_TRAMPOLINE = 8,  /* it makes a frame of two words, calls, and returns */
+};
+
+/* A range of generated code. The first three members and the frame's name must be set. */
+struct pt_agent_code {
+    uint64_t start;
+    uint64_t size;
+    uint64_t time;       /* from when it is there; 0 if nothing can tell */
+    uint64_t key;        /* the agent's own for the method, whose ranges share it; or 0 */
+    uint64_t parent_key; /* if it is inlined: that of the method, or of other inlined code */
+    uint32_t flags;
+    struct pt_agent_frame frame; /* without line and glue. The default module is "[jit]" */
+
+    const struct pt_agent_line *lines;
+    uint32_t line_count;
+    const void *bytes;    /* else they are read from a live target, once they are sampled */
+    const void *eh_frame; /* written as if it followed the code, aligned to 8 bytes */
+    uint32_t eh_frame_size;
+};
+
 enum pt_agent_unit {
     PT_AGENT_COUNT,
     PT_AGENT_NANOSECONDS,
@@ -300,6 +338,26 @@ struct pt_agent_host {
      * the user has been told why. */
     bool (*attach_probe)(struct pt_agent_host *host, const struct pt_agent_process *process,
                          const struct pt_agent_module *module, const struct pt_agent_probe *probe);
+
+    /* Generated code, which the host then names, unwinds and annotates without step(). It replaces
+     * what was in its range. Tell of changes in the order of their times, which may lie ahead of
+     * the samples or behind them: samples that were already taken get the name too. */
+    void (*declare_code)(struct pt_agent_host *host, struct pt_agent_process *process,
+                         const struct pt_agent_code *code);
+    void (*retire_code)(struct pt_agent_host *host, struct pt_agent_process *process, uint64_t key,
+                        uint64_t time);
+    void (*move_code)(struct pt_agent_host *host, struct pt_agent_process *process, uint64_t from,
+                      uint64_t to, uint64_t time);
+    void (*patch_code)(struct pt_agent_host *host, struct pt_agent_process *process, uint64_t start,
+                       const void *bytes, uint64_t size, uint64_t time);
+    /* News of reused addresses may lag far behind, so the host keeps their samples apart by time.
+     */
+    void (*expect_late_code)(struct pt_agent_host *host, struct pt_agent_process *process);
+
+    /* Gives the caller of @context, and describes its innermost physical or logical frame. The name
+     * lasts until finish(), and is "MODULE+?" while it is still being looked up. */
+    pt_agent_context_id (*inspect_context)(struct pt_agent_host *host, pt_agent_context_id context,
+                                           const char **name, enum pt_agent_frame_kind *kind);
 };
 
 /* Any function but start() may be NULL. @self is what start() returned. */

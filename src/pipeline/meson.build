@@ -9,6 +9,11 @@ pipeline = declare_dependency(
     'pipeline',
     files(
       'accounts.c',
+      'code/method.c',
+      'code/occupancy.c',
+      'code/sites.c',
+      'code/table.c',
+      'host/code_services.c',
       'findings.c',
       'host/host.c',
       'host/listener.c',

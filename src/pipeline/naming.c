@@ -84,17 +84,27 @@ uint32_t pt_naming_image(struct pt_naming *naming, const struct pt_module *modul
 }
 
 /* Code without a file has no entries to go by, so each mapping of it is one function. */
-static void name_by_mapping(struct pt_profile *profile, uint32_t location,
-                            const struct pt_mapping *mapping)
+static uint32_t unnamed_function(struct pt_profile *profile, uint32_t image,
+                                 const struct pt_mapping *mapping)
 {
     g_autofree char *name =
         mapping ? g_strdup_printf("%s+0x%" PRIx64, mapping->module->name, mapping->start) : NULL;
-    struct pt_function function = {.image = pt_profile_location(profile, location)->image,
-                                   .flags = PT_FUNCTION_UNNAMED,
-                                   .name = name ?: "[unknown]"};
-    struct pt_frame frame = {.function = pt_profile_intern_function(profile, &function)};
+    struct pt_function function = {
+        .image = image, .flags = PT_FUNCTION_UNNAMED, .name = name ?: "[unknown]"};
 
-    pt_profile_name_location(profile, location, &frame, 1);
+    return pt_profile_intern_function(profile, &function);
+}
+
+uint32_t pt_naming_mapping_function(struct pt_naming *naming, const struct pt_mapping *mapping)
+{
+    return unnamed_function(naming->profile, pt_naming_image(naming, mapping->module), mapping);
+}
+
+/* Its era is its own id, which lies above those that files' code uses. */
+uint32_t pt_naming_fresh_location(struct pt_naming *naming, uint32_t image, uint64_t runtime_addr)
+{
+    return pt_profile_intern_location(naming->profile, image, runtime_addr,
+                                      pt_profile_count(naming->profile, PT_TABLE_LOCATIONS));
 }
 
 uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *mapping,
@@ -113,7 +123,9 @@ uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *m
     if (location < known)
         return location;
     if (!has_file)
-        name_by_mapping(profile, location, mapping);
+        pt_profile_name_location(
+            profile, location,
+            &(struct pt_frame){.function = unnamed_function(profile, image, mapping)}, 1);
     else
         pt_symbolizer_request(naming->symbolizer, mapping->module, address, location);
     return location;

@@ -14,6 +14,11 @@ uint32_t pt_naming_image(struct pt_naming *naming, const struct pt_module *modul
 uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *mapping,
                             uint64_t runtime_addr, bool glue);
 
+/* For generated code, and with the lock too: a location that no other shares, for the caller to
+ * name; and the function that stands for all of @mapping while there is no better. */
+uint32_t pt_naming_fresh_location(struct pt_naming *naming, uint32_t image, uint64_t runtime_addr);
+uint32_t pt_naming_mapping_function(struct pt_naming *naming, const struct pt_mapping *mapping);
+
 /* The variable, or else the mapping, at a data address. Takes the lock itself. */
 uint32_t pt_naming_datum(struct pt_naming *naming, const struct pt_space *space,
                          uint64_t runtime_addr);

@@ -3,6 +3,7 @@
 
 #include "src/base/overflow.h"
 #include "src/pipeline/accounts.h"
+#include "src/pipeline/code/table.h"
 #include "src/pipeline/queue.h"
 #include "src/pipeline/walker.h"
 
@@ -20,3 +21,13 @@ struct pt_parts {
     struct pt_overflow *overflow;         /* or NULL */
     const struct pt_sample_event *sample; /* the one being taken, or NULL */
 };
+
+/* The table of the process's generated code, which is made at the first call. */
+static inline struct pt_code_table *pt_parts_code_table(const struct pt_parts *parts,
+                                                        struct pt_task_process *process)
+{
+    if (!process->code)
+        process->code =
+            pt_code_table_create(parts->profile, parts->naming, parts->live ? process->pid : 0);
+    return process->code;
+}

@@ -28,6 +28,7 @@ static void thread_gone(void *user, struct pt_task *task)
 static void process_gone(void *user, struct pt_task_process *process)
 {
     pt_host_process_gone(((struct pt_pipeline *)user)->host, process);
+    pt_code_table_destroy(process->code);
 }
 
 struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
@@ -182,8 +183,27 @@ static void take_mapping(const struct pt_parts *parts, const struct pt_event *ev
                                  .module = module,
                                  .executable = event->mapping.executable};
 
-    if (event->pid != PT_KERNEL_PID)
-        pt_space_map(&pt_tasks_get(parts->tasks, event->pid, 0)->process->space, &mapping);
+    if (event->pid == PT_KERNEL_PID)
+        return;
+
+    struct pt_task_process *process = pt_tasks_get(parts->tasks, event->pid, 0)->process;
+    pt_space_map(&process->space, &mapping);
+    if (pt_mapping_is_generated(&mapping) && strcmp(module->name, "[vsyscall]") != 0)
+        pt_parts_code_table(parts, process);
+}
+
+/* A child may run what its parent generated, and nothing of that outlives an exec. */
+static void follow_generated_code(const struct pt_parts *parts, const struct pt_event *event)
+{
+    struct pt_task_process *process = pt_tasks_find_process(parts->tasks, event->pid);
+    const struct pt_task_process *parent =
+        event->kind == PT_EVENT_FORK ? pt_tasks_find_process(parts->tasks, event->fork.parent_pid)
+                                     : NULL;
+
+    if (process && event->kind == PT_EVENT_EXEC)
+        g_clear_pointer(&process->code, pt_code_table_destroy);
+    else if (process && parent && parent->code)
+        pt_parts_code_table(parts, process);
 }
 
 static void deliver(void *user, uint32_t source, const struct pt_event *event)
@@ -213,6 +233,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     case PT_EVENT_NAME:
         pt_tasks_sweep(parts->tasks, event->time);
         pt_tasks_apply(parts->tasks, event);
+        follow_generated_code(parts, event);
         break;
     case PT_EVENT_SWITCH:
     case PT_EVENT_MESSAGE:

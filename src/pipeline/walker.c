@@ -1,5 +1,6 @@
 #include "src/pipeline/walker.h"
 
+#include "src/pipeline/code/table.h"
 #include "src/unwind/unwinder.h"
 
 #define MAX_FRAMES (1 << 20)
@@ -86,8 +87,14 @@ enum pt_step pt_walk_step_native(struct pt_walk *walk)
 {
     struct pt_walk_findings *findings = &walk->walker->findings;
     uint64_t sp = walk->cursor.sp;
-    enum pt_step step =
-        pt_unwinder_step(walk->walker->unwinder, &walk->task->process->space, &walk->cursor);
+    struct pt_task_process *process = walk->task->process;
+    struct pt_unwinder *unwinder = walk->walker->unwinder;
+    struct pt_generated *code =
+        process->code
+            ? pt_code_table_find(process->code, &process->space, pt_cursor_code_addr(&walk->cursor))
+            : NULL;
+    enum pt_step step = code ? pt_generated_step(code, unwinder, &process->space, &walk->cursor)
+                             : pt_unwinder_step(unwinder, &process->space, &walk->cursor);
 
     if (step == PT_STEP_PAST_COPY)
         findings->past_copy = true;
@@ -189,10 +196,27 @@ static uint32_t location_of(struct pt_walker *walker, const struct pt_space *spa
                               frame->kind == NATIVE_GLUE);
 }
 
+/* What an address of generated code means depends on the moment, so no earlier stack can say. */
+static void locate_generated(struct pt_walker *walker, struct pt_task_process *process,
+                             uint32_t count)
+{
+    for (struct frame *frame = walker->frames; frame < walker->frames + count; frame++) {
+        uint32_t location =
+            frame->kind == NATIVE || frame->kind == NATIVE_GLUE
+                ? pt_code_table_locate(process->code, &process->space, frame->runtime_addr)
+                : 0;
+
+        if (location)
+            *frame = (struct frame){frame->runtime_addr, GIVEN, location};
+    }
+}
+
 static uint32_t intern_frames(struct pt_walker *walker, struct pt_task *task, uint32_t count)
 {
     const struct pt_space *space = &task->process->space;
 
+    if (task->process->code)
+        locate_generated(walker, task->process, count);
     if (!task->path)
         task->path = g_array_new(false, false, sizeof(struct path_step));
 
@@ -223,6 +247,8 @@ uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint6
     struct pt_walk walk = {.walker = walker, .task = task, .time = time};
 
     walker->findings = (struct pt_walk_findings){0};
+    if (task->process->code)
+        pt_code_table_advance(task->process->code, time);
     push_kernel_frames(&walk, sample);
 
     bool whole = push_user_frames(&walk, sample, guide);

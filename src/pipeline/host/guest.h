@@ -88,6 +88,7 @@ void pt_offer_run_services(struct pt_agent_host *services);
 void pt_offer_target_services(struct pt_agent_host *services);
 void pt_offer_profile_services(struct pt_agent_host *services);
 void pt_offer_overflow_services(struct pt_agent_host *services);
+void pt_offer_code_services(struct pt_agent_host *services);
 void pt_offer_walk_services(struct pt_agent_host *services);
 
 /* A source of what comes through @channel, which it takes over, or with NULL of what the agent's

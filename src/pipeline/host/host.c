@@ -54,6 +54,7 @@ void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool launch
     pt_offer_profile_services(services);
     pt_offer_overflow_services(services);
     pt_offer_probe_services(services);
+    pt_offer_code_services(services);
     pt_offer_walk_services(services);
     guest->host = host;
     guest->agent = agent;

@@ -1,0 +1,19 @@
+#include "agents/jit/feed.h"
+
+#include <unistd.h>
+
+#include "agents/jit/tail.h"
+#include "src/base/clock.h"
+
+uint64_t pt_jit_readable_size(struct pt_jit_sink *sink, const struct stat *status)
+{
+    if ((uint64_t)status->st_size <= PT_JIT_MAX_FILE_SIZE)
+        return status->st_size;
+    pt_jit_warn(sink, NULL, "is past the limit of 2 GiB: no more of it is read");
+    return 0;
+}
+
+uint64_t pt_jit_end_of_inheritance(const struct pt_jit_target *target)
+{
+    return target->born + PT_SECOND / sysconf(_SC_CLK_TCK);
+}

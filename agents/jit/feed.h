@@ -1,0 +1,33 @@
+/* One source of a process's names, which is read again and again. */
+#pragma once
+
+#include "agents/jit/target.h"
+#include "agents/jit/timestamps.h"
+
+struct pt_jit_feed {
+    /* Reads what is new. The samples have reached @time; with @last, none will follow. */
+    void (*poll)(struct pt_jit_feed *feed, uint64_t time, bool last);
+    void (*destroy)(struct pt_jit_feed *feed);
+    bool found;     /* it has a file */
+    bool inherited; /* from a parent: it never grows, and is not worth reading before an exec */
+};
+
+/* Each borrows @target. */
+
+/* /tmp/perf-PID.map, which need not be there yet. */
+struct pt_jit_feed *pt_jit_map_feed_create(const struct pt_jit_target *target);
+void pt_jit_map_feed_describe(struct pt_jit_feed *feed, bool java, bool has_better_source);
+
+/* Whether a mapped file's @name is a jitdump's. */
+bool pt_jit_is_dump_name(const char *name);
+
+/* NULL, with a warning, if it cannot be had. @started is a moment from the start of the run. */
+struct pt_jit_feed *pt_jit_dump_feed_create(const struct pt_jit_target *target,
+                                            const struct pt_agent_module *module,
+                                            struct pt_jit_moment started);
+
+/* The end of what may be read of a file, with a warning if that is not all of it. */
+uint64_t pt_jit_readable_size(struct pt_jit_sink *sink, const struct stat *status);
+
+/* The latest time of what a forked child inherited. */
+uint64_t pt_jit_end_of_inheritance(const struct pt_jit_target *target);

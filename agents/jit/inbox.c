@@ -1,0 +1,110 @@
+#include "agents/jit/inbox.h"
+
+#include <glib.h>
+#include <unistd.h>
+
+#include "agents/jit/ijit/log.h"
+#include "src/base/clock.h"
+
+#define MAX_CALLERS 256
+#define PATIENCE (5 * PT_SECOND)
+
+struct caller {
+    int connection;
+    uint32_t pid;
+    uint64_t time;
+};
+
+struct pt_jit_inbox {
+    int socket;
+    char *name;
+    GArray *callers; /* oldest first */
+};
+
+static void hang_up(void *caller)
+{
+    close(((struct caller *)caller)->connection);
+}
+
+struct pt_jit_inbox *pt_jit_inbox_create(bool count_calls)
+{
+    g_autofree char *name = g_strdup_printf("prof-top-%d-%08x%s", getpid(), g_random_int(),
+                                            count_calls ? PT_IJIT_CALLS_SUFFIX : "");
+    struct sockaddr_un address = pt_ijit_inbox_address(name);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return NULL;
+    if (bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, SOMAXCONN)) {
+        close(fd);
+        return NULL;
+    }
+
+    struct pt_jit_inbox *inbox = g_new(struct pt_jit_inbox, 1);
+    *inbox = (struct pt_jit_inbox){fd, g_steal_pointer(&name),
+                                   g_array_new(false, false, sizeof(struct caller))};
+    g_array_set_clear_func(inbox->callers, hang_up);
+    return inbox;
+}
+
+void pt_jit_inbox_destroy(struct pt_jit_inbox *inbox)
+{
+    if (!inbox)
+        return;
+    g_array_unref(inbox->callers);
+    close(inbox->socket);
+    g_free(inbox->name);
+    g_free(inbox);
+}
+
+const char *pt_jit_inbox_name(const struct pt_jit_inbox *inbox)
+{
+    return inbox->name;
+}
+
+static void accept_callers(struct pt_jit_inbox *inbox)
+{
+    while (inbox->callers->len < MAX_CALLERS) {
+        int connection = accept4(inbox->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        struct ucred peer = {0};
+
+        if (connection < 0)
+            return;
+        getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+        g_array_append_vals(inbox->callers, &(struct caller){connection, peer.pid, pt_now()}, 1);
+    }
+}
+
+static int receive(int connection)
+{
+    struct pt_ijit_parcel parcel;
+    const struct cmsghdr *control = pt_ijit_parcel_init(&parcel);
+    int fd = -1;
+
+    if (recvmsg(connection, &parcel.message, MSG_CMSG_CLOEXEC) >= 0 &&
+        control->cmsg_type == SCM_RIGHTS && control->cmsg_len == CMSG_LEN(sizeof(fd)))
+        memcpy(&fd, CMSG_DATA(control), sizeof(fd));
+    return fd;
+}
+
+int pt_jit_inbox_take(struct pt_jit_inbox *inbox, uint32_t pid)
+{
+    accept_callers(inbox);
+    for (guint i = 0; i < inbox->callers->len; i++) {
+        const struct caller *caller = &g_array_index(inbox->callers, struct caller, i);
+        int fd = caller->pid == pid ? receive(caller->connection) : -1;
+
+        if (fd >= 0) {
+            g_array_remove_index(inbox->callers, i);
+            return fd;
+        }
+    }
+    return -1;
+}
+
+void pt_jit_inbox_tidy(struct pt_jit_inbox *inbox, uint64_t time)
+{
+    while (inbox->callers->len &&
+           g_array_index(inbox->callers, struct caller, 0).time + PATIENCE < time)
+        g_array_remove_index(inbox->callers, 0);
+}

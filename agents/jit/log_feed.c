@@ -1,0 +1,166 @@
+#include "agents/jit/log_feed.h"
+
+#include <unistd.h>
+
+#include "agents/jit/log_records.h"
+#include "agents/jit/tail.h"
+#include "src/base/clock.h"
+#include "src/process/reach.h"
+
+#define MAPPED_NAME "memfd:" PT_IJIT_LOG_NAME
+#define MAX_LOGS 16
+
+struct log_feed {
+    struct pt_jit_feed feed;
+    struct pt_jit_tail tail;
+    struct pt_jit_records records;
+    struct pt_jit_calls *calls;
+    uint64_t created;
+    ino_t inode;
+};
+
+bool pt_jit_is_log_name(const char *name)
+{
+    return strcmp(name, MAPPED_NAME) == 0;
+}
+
+/* The kernel may copy a rising count while it changes, so the lower of two readings is used. */
+static bool read_header(int fd, struct pt_ijit_header *header)
+{
+    struct pt_ijit_header again;
+
+    if (pread(fd, header, sizeof(*header), 0) != sizeof(*header) ||
+        pread(fd, &again, sizeof(again), 0) != sizeof(again))
+        return false;
+    header->end = MIN(header->end, again.end);
+    header->step_count = MIN(header->step_count, again.step_count);
+    header->node_count = again.node_count;
+    return header->magic == PT_IJIT_MAGIC;
+}
+
+static void poll_log(struct pt_jit_feed *feed, uint64_t time, bool last)
+{
+    struct log_feed *self = (struct log_feed *)feed;
+    struct pt_ijit_header header;
+    struct pt_ijit_header later;
+
+    /* A node's name is written before it, so the records are read further than the nodes. */
+    if (!read_header(self->tail.fd, &header) || !read_header(self->tail.fd, &later))
+        return;
+    self->records.now = pt_now();
+    pt_jit_tail_read(&self->tail, MIN(later.end, PT_IJIT_CALLS_START), pt_jit_records_take,
+                     &self->records);
+    if (self->calls)
+        pt_jit_calls_read(self->calls, &header, time);
+    if (header.records_full)
+        pt_jit_warn(&self->records.sink, "if `ulimit -f` or `ulimit -v` is set, raise it",
+                    "is full: later methods have no names, or those of earlier ones");
+}
+
+static void destroy_log(struct pt_jit_feed *feed)
+{
+    struct log_feed *self = (struct log_feed *)feed;
+
+    pt_jit_calls_destroy(self->calls);
+    pt_jit_tail_deinit(&self->tail);
+    g_free(self);
+}
+
+static const struct log_feed *as_log(const struct pt_jit_feed *feed)
+{
+    return feed->poll == poll_log ? (const struct log_feed *)feed : NULL;
+}
+
+struct pt_jit_calls *pt_jit_feed_calls(const struct pt_jit_feed *feed)
+{
+    return as_log(feed) ? as_log(feed)->calls : NULL;
+}
+
+static bool has_room_for(const GPtrArray *feeds, ino_t inode)
+{
+    for (guint i = 0; i < feeds->len; i++) {
+        if (as_log(feeds->pdata[i]) && as_log(feeds->pdata[i])->inode == inode)
+            return false;
+    }
+    return feeds->len < MAX_LOGS;
+}
+
+/* A log that was @handed over has had our locks from its start. */
+static void watch(struct log_feed *self, const struct pt_ijit_header *header, bool handed)
+{
+    struct pt_jit_sink sink = self->records.sink;
+
+    if (sink.host->count_calls) {
+        self->calls = pt_jit_calls_create(sink, self->tail.fd, header, !handed);
+        self->records.names = pt_jit_calls_names(self->calls);
+    }
+    if (self->calls && !handed)
+        poll_log(&self->feed, 0, false);
+    pt_ijit_lock(self->tail.fd, sink.host->count_calls);
+}
+
+/* Takes @fd. Only files in memory have seals, and reading those cannot block. */
+static void add_log(const struct pt_jit_target *target, int fd, bool handed, GPtrArray *feeds)
+{
+    struct pt_ijit_header header;
+    struct stat status;
+
+    if (fcntl(fd, F_GET_SEALS) < 0 || fstat(fd, &status) || !has_room_for(feeds, status.st_ino) ||
+        !read_header(fd, &header)) {
+        close(fd);
+        return;
+    }
+
+    struct log_feed *self = g_new(struct log_feed, 1);
+    bool inherited = !handed && header.pid != target->own_pid;
+    *self = (struct log_feed){
+        .feed = {poll_log, destroy_log, true, inherited},
+        .records = {.sink = {target->host, target->process, .path = "the iJIT collector's log"},
+                    .until = inherited ? pt_jit_end_of_inheritance(target) : UINT64_MAX},
+        .created = header.created,
+        .inode = status.st_ino,
+    };
+    pt_jit_tail_init(&self->tail, fd, PT_IJIT_RECORDS_START);
+    if (!inherited)
+        watch(self, &header, handed);
+    g_ptr_array_add(feeds, self);
+}
+
+/* Only root may open what map_files lists, which lasts even if the program closes descriptors. */
+static void search_folder(const struct pt_jit_target *target, const char *name, GPtrArray *feeds)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%u/%s", target->process->pid, name);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+
+    for (const char *entry; entries && (entry = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(folder, entry, NULL);
+        g_autofree char *link = g_file_read_link(path, NULL);
+        int fd =
+            g_strcmp0(link, "/" MAPPED_NAME " (deleted)") == 0 ? pt_reach_file(NULL, path) : -1;
+
+        if (fd >= 0)
+            add_log(target, fd, false, feeds);
+    }
+}
+
+static int compare_ages(const void *left, const void *right)
+{
+    const struct log_feed *a = as_log(*(struct pt_jit_feed *const *)left);
+    const struct log_feed *b = as_log(*(struct pt_jit_feed *const *)right);
+    uint64_t first = a ? a->created : UINT64_MAX;
+    uint64_t second = b ? b->created : UINT64_MAX;
+
+    return (first > second) - (first < second);
+}
+
+void pt_jit_find_logs(const struct pt_jit_target *target, struct pt_jit_inbox *inbox,
+                      GPtrArray *feeds)
+{
+    int fd = inbox ? pt_jit_inbox_take(inbox, target->process->pid) : -1;
+
+    if (fd >= 0)
+        add_log(target, fd, true, feeds);
+    search_folder(target, "fd", feeds);
+    search_folder(target, "map_files", feeds);
+    g_ptr_array_sort(feeds, compare_ages);
+}

@@ -1,0 +1,102 @@
+#include "agents/jit/perf_map.h"
+
+#include <inttypes.h>
+
+#define MAX_LINE 65536
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static bool read_number(char **text, uint64_t *number)
+{
+    char *next = *text + strspn(*text, " \t");
+
+    if (next[0] == '0' && g_ascii_tolower(next[1]) == 'x')
+        next += 2;
+
+    const char *digits = next;
+    for (*number = 0; g_ascii_isxdigit(*next) && !(*number >> 60); next++)
+        *number = *number << 4 | g_ascii_xdigit_value(*next);
+    *text = next;
+    return next > digits && (*next == ' ' || *next == '\t');
+}
+
+/* "long Split.heavy(int)" gives "Split.heavy"; anything else, NULL. */
+static char *java_name(const char *signature)
+{
+    const char *space = strchr(signature, ' ');
+    size_t length = space ? strcspn(space + 1, " (") : 0;
+
+    return length && space[1 + length] == '(' && memchr(space, '.', length)
+               ? g_strndup(space + 1, length)
+               : NULL;
+}
+
+/* False if it is no entry, comment or blank line. */
+static bool use_line(struct pt_perf_map *map, const uint8_t *bytes, size_t size, uint64_t time)
+{
+    g_autofree char *line = g_strndup((const char *)bytes, size);
+    struct pt_agent_code code = {.time = time, .flags = map->flags};
+
+    if (memchr(bytes, '\0', size))
+        return false;
+
+    char *rest = g_strstrip(g_str_has_prefix(line, BYTE_ORDER_MARK) ? line + 3 : line);
+    if (!*rest || *rest == '#')
+        return true;
+    if (!read_number(&rest, &code.start) || !read_number(&rest, &code.size) ||
+        code.size > UINT64_MAX - code.start)
+        return false;
+    rest += strspn(rest, " \t");
+
+    g_autofree char *name = map->java ? java_name(rest) : NULL;
+    code.frame = (struct pt_agent_frame){.name = name ?: rest, .signature = name ? rest : NULL};
+    pt_jit_declare(&map->sink, code);
+    return true;
+}
+
+static void refuse_line(struct pt_perf_map *map)
+{
+    pt_jit_warn(&map->sink, "write each line as: START SIZE NAME, with both numbers in hexadecimal",
+                "is damaged at line %" PRIu64 ": such lines are left out", map->line_count + 1);
+}
+
+static void take_line(struct pt_perf_map *map, const uint8_t *bytes, size_t size, bool last)
+{
+    uint64_t time = last ? map->last_line_time : map->time;
+
+    if (map->skipping || size > MAX_LINE ||
+        !use_line(map, bytes, size, map->provisional ? PT_JIT_LONG_AGO : time))
+        refuse_line(map);
+    map->skipping = map->provisional = false;
+    map->line_count++;
+}
+
+size_t pt_perf_map_take(void *user, const uint8_t *bytes, size_t size)
+{
+    struct pt_perf_map *map = user;
+    size_t taken = 0;
+
+    for (const uint8_t *end; (end = memchr(bytes + taken, '\n', size - taken));) {
+        size_t next = end + 1 - bytes;
+
+        take_line(map, bytes + taken, next - 1 - taken, map->offset + next == map->file_size);
+        taken = next;
+    }
+    if (size - taken > MAX_LINE) {
+        refuse_line(map);
+        map->skipping = true;
+        taken = size;
+    }
+    map->offset += taken;
+    return taken;
+}
+
+void pt_perf_map_try_unfinished(struct pt_perf_map *map, const uint8_t *bytes, size_t size,
+                                bool final)
+{
+    if (!size || map->skipping)
+        return;
+    if (use_line(map, bytes, size, map->provisional ? PT_JIT_LONG_AGO : map->last_line_time))
+        map->provisional = true;
+    else if (final)
+        refuse_line(map);
+}

@@ -1,0 +1,341 @@
+#include "src/pipeline/code/table.h"
+
+#include <sys/uio.h>
+
+#include "src/pipeline/code/sites.h"
+
+#define MAX_ENTRIES 4000000 /* ranges and waiting changes */
+#define MAX_ORPHANS 65536
+#define MAX_FETCHED_SIZE (1 << 20)
+
+struct change {
+    enum {
+        LOAD,
+        INLINE,
+        RETIRE,
+        MOVE,
+        PATCH
+    } kind;
+    uint64_t time;
+    uint64_t key; /* to retire, or to inline into */
+    uint64_t start;
+    uint64_t size;
+    uint64_t destination;
+    struct pt_method *method; /* these three are the change's own, where they are set */
+    struct pt_inlined inlined;
+    uint8_t *bytes;
+};
+
+struct pt_code_table {
+    struct pt_occupancy ranges;
+    struct pt_sites sites;
+    GSequence *waiting;  /* of struct change, by time */
+    GHashTable *orphans; /* a key to a GSList of the INLINE changes that came before it */
+    uint32_t orphan_count;
+    uint32_t waiting_count;
+    uint32_t live_pid;
+    uint64_t now;
+    bool covers_files;
+};
+
+static void destroy_change(void *data)
+{
+    struct change *change = data;
+
+    g_clear_pointer(&change->method, pt_method_release);
+    g_clear_pointer(&change->inlined.text, g_rc_box_release);
+    g_free(change->bytes);
+    g_free(change);
+}
+
+static void destroy_changes(void *list)
+{
+    g_slist_free_full(list, destroy_change);
+}
+
+struct pt_code_table *pt_code_table_create(struct pt_profile *profile, struct pt_naming *naming,
+                                           uint32_t live_pid)
+{
+    struct pt_code_table *table = g_new0(struct pt_code_table, 1);
+
+    pt_occupancy_init(&table->ranges);
+    pt_sites_init(&table->sites, profile, naming, &table->ranges, live_pid != 0);
+    table->waiting = g_sequence_new(NULL);
+    table->orphans = g_hash_table_new_full(NULL, NULL, NULL, destroy_changes);
+    table->live_pid = live_pid;
+    return table;
+}
+
+static void drop_change(void *change, void *unused)
+{
+    destroy_change(change);
+}
+
+void pt_code_table_destroy(struct pt_code_table *table)
+{
+    if (!table)
+        return;
+    g_hash_table_unref(table->orphans);
+    g_sequence_foreach(table->waiting, drop_change, NULL);
+    g_sequence_free(table->waiting);
+    pt_sites_deinit(&table->sites);
+    pt_occupancy_deinit(&table->ranges);
+    g_free(table);
+}
+
+static struct pt_method *live_method_at(const struct pt_code_table *table, uint64_t address)
+{
+    struct pt_method *method = pt_occupancy_find(&table->ranges, address);
+
+    return method && !method->dead ? method : NULL;
+}
+
+static void place(struct pt_code_table *table, struct pt_method *method)
+{
+    pt_occupancy_place(&table->ranges, method);
+    pt_sites_revise(&table->sites, method->code.start, method->code.size, method->time);
+}
+
+static void load(struct pt_code_table *table, struct pt_method *method)
+{
+    if (method->flags & PT_AGENT_CODE_WEAK && !pt_occupancy_is_vacant(&table->ranges, method))
+        return;
+    place(table, method);
+    pt_occupancy_index(&table->ranges, method);
+}
+
+static void unload(struct pt_code_table *table, struct pt_method *method, uint64_t time)
+{
+    pt_occupancy_kill(&table->ranges, method);
+    pt_sites_revise(&table->sites, method->code.start, method->code.size, time);
+}
+
+static bool attach_inlined(struct pt_code_table *table, struct change *change)
+{
+    struct pt_method *method = live_method_at(table, change->start);
+
+    if (!method || !pt_method_adopt(method, change->key, change->inlined))
+        return false;
+    change->inlined.text = NULL;
+    pt_sites_revise(&table->sites, change->start, change->size, UINT64_MAX);
+    return true;
+}
+
+static GSList *take_orphans(struct pt_code_table *table, uint64_t key)
+{
+    GSList *orphans = NULL;
+
+    g_hash_table_steal_extended(table->orphans, (void *)key, NULL, (void **)&orphans);
+    return orphans;
+}
+
+static void adopt_orphans(struct pt_code_table *table, uint64_t key)
+{
+    for (GSList *orphans = take_orphans(table, key); orphans; table->orphan_count--) {
+        struct change *change = orphans->data;
+
+        orphans = g_slist_delete_link(orphans, orphans);
+        if (attach_inlined(table, change))
+            orphans = g_slist_concat(take_orphans(table, change->inlined.key), orphans);
+        destroy_change(change);
+    }
+}
+
+/* Both make a new version, so that earlier samples keep the old one. */
+static void move_or_patch(struct pt_code_table *table, const struct change *change)
+{
+    struct pt_method *former = live_method_at(table, change->start);
+    if (!former || (change->kind == MOVE && (former->code.start != change->start ||
+                                             change->destination > UINT64_MAX - former->code.size)))
+        return;
+
+    uint64_t offset = change->start - former->code.start;
+    struct pt_method *method = pt_method_copy(
+        former, change->kind == MOVE ? change->destination : former->code.start, change->time);
+    if (change->kind == PATCH && method->code.bytes)
+        memcpy((uint8_t *)method->code.bytes + offset, change->bytes,
+               MIN(change->size, method->code.size - offset));
+    unload(table, former, change->time);
+    method->flags &= ~PT_AGENT_CODE_WEAK;
+    load(table, method);
+    pt_method_release(method);
+}
+
+/* Takes @change. */
+static void apply(struct pt_code_table *table, struct change *change)
+{
+    switch (change->kind) {
+    case LOAD:
+        load(table, change->method);
+        adopt_orphans(table, change->method->key);
+        break;
+    case INLINE:
+        if (attach_inlined(table, change)) {
+            adopt_orphans(table, change->inlined.key);
+        } else if (table->orphan_count < MAX_ORPHANS) {
+            g_hash_table_insert(table->orphans, (void *)change->key,
+                                g_slist_prepend(take_orphans(table, change->key), change));
+            table->orphan_count++;
+            return;
+        }
+        break;
+    case RETIRE:
+        for (struct pt_method *method; (method = pt_occupancy_latest(&table->ranges, change->key));)
+            unload(table, method, change->time);
+        break;
+    default:
+        move_or_patch(table, change);
+    }
+    destroy_change(change);
+}
+
+static int compare_times(const void *left, const void *right, void *unused)
+{
+    const struct change *a = left;
+    const struct change *b = right;
+
+    return (a->time > b->time) - (a->time < b->time);
+}
+
+static bool is_full(struct pt_code_table *table)
+{
+    static const struct pt_note note = {
+        PT_NOTE_WARNING,
+        "a process has declared over " G_STRINGIFY(
+            MAX_ENTRIES) " pieces of generated code: "
+                         "further ones are left out, and their addresses may keep older names",
+        NULL};
+
+    if (g_tree_nnodes(table->ranges.pieces) + table->waiting_count < MAX_ENTRIES)
+        return false;
+    pt_profile_lock(table->sites.profile);
+    pt_profile_intern_note(table->sites.profile, &note);
+    pt_profile_unlock(table->sites.profile);
+    return true;
+}
+
+static void submit(struct pt_code_table *table, struct change proposed)
+{
+    struct change *change = g_memdup2(&proposed, sizeof(proposed));
+
+    if (is_full(table)) {
+        destroy_change(change);
+    } else if (change->time <= table->now) {
+        apply(table, change);
+    } else {
+        /* Code may run before it is announced, and unused addresses can be no other code's. */
+        if (change->kind == LOAD && pt_occupancy_is_vacant(&table->ranges, change->method))
+            place(table, change->method);
+        g_sequence_insert_sorted(table->waiting, change, compare_times, NULL);
+        table->waiting_count++;
+    }
+}
+
+void pt_code_table_advance(struct pt_code_table *table, uint64_t time)
+{
+    table->now = MAX(table->now, time);
+    for (; table->waiting_count; table->waiting_count--) {
+        GSequenceIter *first = g_sequence_get_begin_iter(table->waiting);
+        struct change *change = g_sequence_get(first);
+
+        if (change->time > table->now)
+            break;
+        g_sequence_remove(first);
+        apply(table, change);
+    }
+}
+
+void pt_code_table_declare(struct pt_code_table *table, const struct pt_agent_code *code)
+{
+    struct change change = {code->parent_key ? INLINE : LOAD, code->time, code->parent_key,
+                            code->start, .size = code->size};
+
+    if (!code->frame.name || !code->size || code->start > UINT64_MAX - code->size)
+        return;
+    if (change.kind == INLINE)
+        change.inlined = (struct pt_inlined){pt_method_text_create(code), code->key, code->start,
+                                             .size = code->size};
+    else
+        change.method = pt_method_create(code);
+    table->covers_files |= code->flags & PT_AGENT_CODE_OVER_FILES;
+    submit(table, change);
+}
+
+void pt_code_table_retire(struct pt_code_table *table, uint64_t key, uint64_t time)
+{
+    submit(table, (struct change){RETIRE, time, .key = key});
+}
+
+void pt_code_table_move(struct pt_code_table *table, uint64_t from, uint64_t to, uint64_t time)
+{
+    submit(table, (struct change){MOVE, time, .start = from, .destination = to});
+}
+
+void pt_code_table_patch(struct pt_code_table *table, uint64_t start, const void *bytes,
+                         uint64_t size, uint64_t time)
+{
+    if (bytes && size)
+        submit(table, (struct change){PATCH, time, .start = start, .size = size,
+                                      .bytes = g_memdup2(bytes, size)});
+}
+
+void pt_code_table_expect_late(struct pt_code_table *table)
+{
+    table->sites.sliced = true;
+}
+
+static bool is_replaced_soon(const struct pt_code_table *table, const struct pt_method *method)
+{
+    for (GSequenceIter *next = g_sequence_get_begin_iter(table->waiting);
+         !g_sequence_iter_is_end(next); next = g_sequence_iter_next(next)) {
+        const struct change *change = g_sequence_get(next);
+
+        if (change->method && change->method != method &&
+            change->start < method->code.start + method->code.size &&
+            method->code.start < change->start + change->size)
+            return true;
+    }
+    return false;
+}
+
+/* The target runs ahead of us, so its memory is of use only while the method is still there. */
+static void fetch_bytes(const struct pt_code_table *table, struct pt_method *method)
+{
+    size_t size = method->code.size;
+
+    method->sought = true;
+    if (method->code.bytes || !table->live_pid || size > MAX_FETCHED_SIZE ||
+        is_replaced_soon(table, method))
+        return;
+
+    g_autofree uint8_t *bytes = g_malloc(size);
+    if (process_vm_readv((pid_t)table->live_pid, &(struct iovec){bytes, size}, 1,
+                         &(struct iovec){(void *)method->code.start, size}, 1, 0) == (ssize_t)size)
+        method->code.bytes = g_steal_pointer(&bytes);
+}
+
+struct pt_generated *pt_code_table_find(struct pt_code_table *table, const struct pt_space *space,
+                                        uint64_t address)
+{
+    const struct pt_mapping *mapping = pt_space_find(space, address);
+    bool generated = mapping && pt_mapping_is_generated(mapping);
+    struct pt_method *method =
+        generated || (mapping && table->covers_files) ? live_method_at(table, address) : NULL;
+
+    if (!method || !(generated || method->flags & PT_AGENT_CODE_OVER_FILES))
+        return NULL;
+    if (!method->sought)
+        fetch_bytes(table, method);
+    return &method->code;
+}
+
+uint32_t pt_code_table_locate(struct pt_code_table *table, const struct pt_space *space,
+                              uint64_t address)
+{
+    const struct pt_mapping *mapping = pt_space_find(space, address);
+
+    if (!mapping || (!pt_code_table_find(table, space, address) &&
+                     !(mapping->executable && mapping->module->kind == PT_MODULE_ANONYMOUS)))
+        return 0;
+    return pt_sites_locate(&table->sites, mapping, address, table->now);
+}

@@ -1,0 +1,25 @@
+toy_jit = executable(
+  'toy',
+  'toy.c',
+  'toy_code.c',
+  link_with: jit_client,
+  build_rpath: '$ORIGIN',
+  dependencies: dependency('threads'),
+  kwargs: workload_options,
+)
+sgemm = executable('sgemm', 'sgemm.c', dependencies: dependency('dl'), kwargs: workload_options)
+
+jit_shares = static_library('shares', 'shares.c', dependencies: support)
+foreach name : ['files', 'ijit', 'runtimes']
+  test(
+    'jit-' + name,
+    executable(
+      name + '_test',
+      name + '_test.c',
+      link_with: [jit_shares, jit_client],
+      dependencies: support,
+    ),
+    depends: [prof_top, agent_files, toy_jit, sgemm],
+    kwargs: test_options,
+  )
+endforeach

@@ -1,0 +1,44 @@
+/* Multiplies matrices in code that oneDNN generates, three times as long from heavy() as from
+ * light(). The library is loaded by name, so that building needs nothing of it. */
+#include <dlfcn.h>
+#include <stdint.h>
+
+#include "tests/workloads/burn.h"
+
+#define SIDE 192
+
+static int (*sgemm)(char, char, int64_t, int64_t, int64_t, float, const float *, int64_t,
+                    const float *, int64_t, float, float *, int64_t);
+
+static inline void multiply(double milliseconds)
+{
+    static float a[SIDE * SIDE], b[SIDE * SIDE], product[SIDE * SIDE];
+
+    for (double end = thread_milliseconds() + milliseconds; thread_milliseconds() < end;)
+        sgemm('N', 'N', SIDE, SIDE, SIDE, 1, a, SIDE, b, SIDE, 0, product, SIDE);
+}
+
+FRAME static void heavy(void)
+{
+    multiply(300);
+    NO_TAIL_CALL();
+}
+
+FRAME static void light(void)
+{
+    multiply(100);
+    NO_TAIL_CALL();
+}
+
+int main(void)
+{
+    void *library = dlopen("libdnnl.so.2", RTLD_NOW);
+
+    if (!library)
+        return 77;
+    sgemm = dlsym(library, "dnnl_sgemm");
+    multiply(1);
+    heavy();
+    light();
+    return 0;
+}
