@@ -87,7 +87,8 @@ static int tap_thread(struct pt_cover *cover, struct pt_census_thread *thread)
     thread->newest_tap = tap->serial;
     /* An inherited tap serves the thread's descendants after it has gone. */
     thread->tap = cover->taps->request->inherit ? NULL : tap;
-    thread->process->maps_stale |= !thread->awaits_exec;
+    /* Records tell of all that is mapped from an exec on, and unlike /proc they tell when. */
+    thread->process->maps_stale = !thread->awaits_exec;
     return 0;
 }
 
