@@ -115,10 +115,22 @@ struct pt_stack_extent pt_stack_measure(uint64_t sp, uint32_t limit)
     return (struct pt_stack_extent){sp, size < limit ? size : limit, own};
 }
 
+/* Not memcpy(): in a program built with a sanitizer, that aborts at the gaps between variables. */
+static void copy_unchecked(volatile uint8_t *to, const uint8_t *from, size_t size)
+{
+    typedef uint8_t block __attribute__((vector_size(16), aligned(1), may_alias));
+    size_t done = 0;
+
+    for (; done + sizeof(block) <= size; done += sizeof(block))
+        *(volatile block *)(to + done) = *(const block *)(from + done);
+    for (; done < size; done++)
+        to[done] = from[done];
+}
+
 uint32_t pt_stack_copy(const struct pt_stack_extent *extent, void *copy)
 {
     if (extent->own) {
-        memcpy(copy, (const void *)extent->start, extent->size);
+        copy_unchecked(copy, (const uint8_t *)extent->start, extent->size);
         return extent->size;
     }
 

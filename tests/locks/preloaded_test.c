@@ -67,6 +67,7 @@ static struct outcome check_scene(const char *scene, const char *lock, const cha
     check_share(outcome.blame, text("^[^[].*;slow_thread;%s(;|$)", culprit), 90);
     check_share(outcome.wait, "^[^[].*;quick_thread;pass_\\w+$", 90);
     check_listed(lock);
+    CHECK(!strstr(outcome.messages, "did not load"));
     return outcome;
 }
 
@@ -237,6 +238,31 @@ TEST(the_program_outlives_prof_top_and_nothing_stays_behind)
     child_send(recorder, "\n");
     WAIT_UNTIL(strstr(child_stdout(recorder), "permit 0"));
     WAIT_UNTIL(!has_segment_of(recorder->pid));
+}
+
+static const char *contend_built_with(const char *flag)
+{
+    struct child *compiler =
+        child_run(ARGV(needed_program("gcc"), flag, "-D_GNU_SOURCE", "-I", source_file("."),
+                       source_file("tests/locks/contend.c"), "-o", "variant"),
+                  NULL);
+
+    REQUIRE_THAT(compiler->status == 0, "%s", child_stderr(compiler));
+    return scratch("variant");
+}
+
+TEST(a_program_with_a_sanitizer_still_runs)
+{
+    struct outcome outcome = PROFILE(contend_built_with("-fsanitize=address"), "sleeps", "10");
+
+    CHECK(folded_sum(outcome.blame, ";hold_sleeping") > 0);
+}
+
+TEST(a_static_program_is_reported)
+{
+    struct outcome outcome = PROFILE(contend_built_with("-static"), "sleeps", "2");
+
+    CHECK_CONTAINS(outcome.messages, "did not load the pthread agent");
 }
 
 TEST(a_program_that_escapes_the_library_is_reported)

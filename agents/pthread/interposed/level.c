@@ -98,10 +98,11 @@ static void process_start(void *self, struct pt_agent_process *shown, uint64_t t
     struct pt_interposed *level = self;
     struct pt_interposed_process *process = g_new(struct pt_interposed_process, 1);
 
-    /* Until it execs, it has what its parent had. */
+    /* Until it execs, it has what its parent had. The first is met only after its exec. */
     *process = (struct pt_interposed_process){
         shown, g_hash_table_new(NULL, NULL),
-        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free), .loaded = true};
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .loaded = level->any_loaded};
     *pt_pthread_process_slot(shown) = process;
     g_hash_table_add(level->processes, process);
 }

@@ -154,7 +154,7 @@ void pt_interposed_take_report(void *self, struct pt_agent_thread *thread,
     uint64_t lifetime = advance(level, posted->time) - party->start_time;
     report.length = MIN(report.length, lifetime);
     report.unreported = MIN(report.unreported, lifetime);
-    process_of(thread->process)->loaded = true;
+    process_of(thread->process)->loaded = level->any_loaded = true;
     if (report.event == PT_LOCK_WAITING)
         begin_wait(level, party, &report);
     else if (report.event == PT_LOCK_WOKEN)

@@ -17,6 +17,7 @@ struct pt_interposed {
     struct pt_agent_host *host;
     struct pt_lock_books books;
     GHashTable *processes; /* a set */
+    bool any_loaded;
     pt_agent_datum_id highest_datum;
     uint64_t time; /* never goes back, whatever a target claims */
     uint64_t next_review;
