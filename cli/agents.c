@@ -7,11 +7,12 @@
 #include "agents/jit/agent.h"
 #include "agents/jruby/agent.h"
 #include "agents/pthread/agent.h"
+#include "agents/ruby/agent.h"
 #include "src/pipeline/host/shield.h"
 
 /* In the order in which they are asked about a frame. */
 static const struct pt_agent *const built_in[] = {
-    &pt_hotspot_agent, &pt_jruby_agent, &pt_pthread_agent, &pt_jit_agent, NULL,
+    &pt_hotspot_agent, &pt_jruby_agent, &pt_pthread_agent, &pt_ruby_agent, &pt_jit_agent, NULL,
 };
 
 static bool is_built_in(const char *name)

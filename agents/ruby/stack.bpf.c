@@ -150,9 +150,9 @@ int at_overflow(void *context)
     if (!fiber || take_stack(fiber) != FOUND)
         return 1;
 
-    __u64 count = work->stack.count;
-    if (count <= PT_RUBY_MAX_FRAMES)
-        bpf_perf_event_output(context, &output, BPF_F_CURRENT_CPU, &work->stack,
-                              PT_RUBY_STACK_SIZE(count));
+    __u64 size = PT_RUBY_STACK_SIZE(work->stack.count);
+    barrier_var(size); /* or the verifier would see the count checked, and not the size */
+    if (size <= sizeof work->stack)
+        bpf_perf_event_output(context, &output, BPF_F_CURRENT_CPU, &work->stack, size);
     return 1;
 }

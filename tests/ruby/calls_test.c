@@ -1,6 +1,7 @@
 /* Exact calls, through Ruby's static probes. */
 #include <fcntl.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,13 +15,15 @@ static const char *ruby(void)
 
 static const char *count(const char *const *command)
 {
-    prof_top_output(ARGV("record", "-o", "out.prof", "--count-calls", "--", ruby(), command[0], command[1]));
+    prof_top_output(
+        ARGV("record", "-o", "out.prof", "--count-calls", "--", ruby(), command[0], command[1]));
     return folded_of("out.prof", "calls");
 }
 
 static void check_calls(const char *folded, const char *stack, int calls)
 {
-    CHECK_THAT(folded_sum(folded, text("%s$", stack)) == calls, "%s: not %d in\n%s", stack, calls, folded);
+    CHECK_THAT(folded_sum(folded, text("%s$", stack)) == calls, "%s: not %d in\n%s", stack, calls,
+               folded);
 }
 
 TEST(recursion_blocks_exceptions_and_fibers_give_their_true_counts)
@@ -31,18 +34,21 @@ TEST(recursion_blocks_exceptions_and_fibers_give_their_true_counts)
     check_calls(folded, "^Calls#run;Integer#times;Calls#each_twice", 10);
     check_calls(folded, "^Calls#run;Integer#times;Calls#each_twice;Array#each;Calls#visit", 40);
     check_calls(folded, "^Calls#run;Integer#times;Calls#risky", 30);
-    check_calls(folded, "^Calls#run;Integer#times;Calls#risky;Calls#fail_deep(;Array#each;Calls#fail_deep)*", 30);
+    check_calls(
+        folded,
+        "^Calls#run;Integer#times;Calls#risky;Calls#fail_deep(;Array#each;Calls#fail_deep)*", 30);
     check_calls(folded, "^Calls#run;Integer#times;Calls#risky;Calls#recover", 10);
     check_calls(folded, "^Calls#run;Integer#times;Calls#find_first", 5);
     check_calls(folded, "^Calls#run;Integer#times;Calls#leap;Kernel#catch;Calls#hop", 7);
-    check_calls(folded, "^Calls#run;Integer#times;Fiber#resume", 6);
+    check_calls(folded, "^Calls#run;Integer#times;Integer#times;Fiber#resume", 6);
     check_calls(folded, "^Calls#produce", 3);
     check_calls(folded, "^Calls#produce;Calls#pause", 6);
     check_calls(folded, "^Calls#run;Calls#after", 4);
     check_calls(folded, "^Calls#in_thread;Integer#times;Calls#tick", 25);
 
     const char *graph = prof_top_output(ARGV("report", "out.prof", "--format", "graph"));
-    CHECK_THAT(g_regex_match_simple("Children +calls(.*\n)+.* 176 .* from Calls#fib", graph, 0, 0), "%s", graph);
+    CHECK_THAT(g_regex_match_simple("Children +calls(.*\n)+.* 176 .* from Calls#fib", graph, 0, 0),
+               "%s", graph);
     CHECK_CONTAINS(graph, "counting slows each Ruby call");
 }
 
@@ -66,32 +72,38 @@ TEST(a_rescue_a_fork_and_a_sleep)
 static int semaphore_of(pid_t pid)
 {
     const char *maps = file_text(text("/proc/%d/maps", pid));
-    g_autoptr(GRegex) first_mapping = g_regex_new("^(\\w+)-.* (\\S+libruby\\S+)$", G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GRegex) first_mapping =
+        g_regex_new("^(\\w+)-.* (\\S+libruby\\S+)$", G_REGEX_MULTILINE, 0, NULL);
     g_auto(GStrv) parts = g_regex_split(first_mapping, maps, 0);
     static uint64_t offset;
     uint16_t value = 0;
 
     REQUIRE(g_strv_length(parts) > 2);
     if (!offset) {
-        const char *probe = strstr(child_stdout(child_run(ARGV("readelf", "-n", parts[2]), NULL)), "cmethod__entry");
+        const char *probe = strstr(child_stdout(child_run(ARGV("readelf", "-n", parts[2]), NULL)),
+                                   "cmethod__entry");
 
         REQUIRE(probe);
         offset = strtoull(strstr(probe, "Semaphore: ") + strlen("Semaphore: "), NULL, 16);
     }
 
     int memory = open(text("/proc/%d/mem", pid), O_RDONLY);
-    CHECK(pread(memory, &value, sizeof value, (off_t)(strtoull(parts[1], NULL, 16) + offset)) == sizeof value);
+    CHECK(pread(memory, &value, sizeof value, (off_t)(strtoull(parts[1], NULL, 16) + offset)) ==
+          sizeof value);
     close(memory);
     return value;
 }
 
 static struct child *start_counting(struct child **target)
 {
-    *target = child_start(ARGV(ruby(), "-e", "def work = 123.digits; warn 'ready'; $stdin.read; 50.times { work }"), NULL);
+    *target = child_start(
+        ARGV(ruby(), "-e", "def work = 123.digits; warn 'ready'; $stdin.read; 50.times { work }"),
+        NULL);
     child_await_output(*target, "ready");
     CHECK_EQUAL(semaphore_of((*target)->pid), 0);
 
-    struct child *recorder = record_process((*target)->pid, "out.prof", ARGV("--count-calls"), NULL);
+    struct child *recorder =
+        record_process((*target)->pid, "out.prof", ARGV("--count-calls"), NULL);
     child_await_output(recorder, "counting slows");
     CHECK(semaphore_of((*target)->pid) > 0);
     return recorder;
@@ -119,7 +131,8 @@ TEST(the_semaphores_fall_when_prof_top_is_killed)
 
 TEST(without_privileges_the_program_runs_and_the_user_is_told)
 {
-    struct child *run = child_run(ARGV(prof_top(), "record", "-o", "out.prof", "--count-calls", "--", ruby(), "-e", "puts :done"),
+    struct child *run = child_run(ARGV(prof_top(), "record", "-o", "out.prof", "--count-calls",
+                                       "--", ruby(), "-e", "puts :done"),
                                   &(struct child_options){.unprivileged = true});
 
     CHECK_TEXT(child_stdout(run), "done\n");

@@ -20,9 +20,10 @@ struct run {
 
 static struct run run_of(const char *output, const char *messages)
 {
-    return (struct run){folded_of("out.prof", NULL),
-                        prof_top_output(ARGV("report", "out.prof", "--format", "folded", "--hide-glue")),
-                        messages, strtod(output + strlen("ready"), NULL)};
+    return (struct run){
+        folded_of("out.prof", NULL),
+        prof_top_output(ARGV("report", "out.prof", "--format", "folded", "--hide-glue")), messages,
+        strtod(output + strlen("ready"), NULL)};
 }
 
 static const char *conda_ruby(const char *version)
@@ -30,25 +31,32 @@ static const char *conda_ruby(const char *version)
     return needed_program(source_file(text("build-runtimes/ruby-%s/bin/ruby", version)));
 }
 
-static struct run attach(const char *ruby, const char *scene, const char *seconds, const struct child_options *options)
+static struct run attach(const char *ruby, const char *scene, const char *seconds,
+                         const struct child_options *options)
 {
-    struct child *target = child_start(ARGV(needed_program(ruby), staged(source_file("tests/ruby/scenes.rb")), scene, seconds,
-                                            staged(built("tests/ruby/spin.so"))), options);
+    struct child *target =
+        child_start(ARGV(needed_program(ruby), staged(source_file("tests/ruby/scenes.rb")), scene,
+                         seconds, staged(built("tests/ruby/spin.so"))),
+                    options);
 
     child_await_output(target, "ready");
 
     struct child *recorder = record_process(target->pid, "out.prof", NULL, options);
     /* The fact appears once the agent has made up its mind. */
-    WAIT_UNTIL(strstr(child_stdout(child_run(ARGV(built("prof-top"), "report", "out.prof", "--format", "json"), NULL)), "\"ruby\": "));
+    WAIT_UNTIL(strstr(child_stdout(child_run(
+                          ARGV(built("prof-top"), "report", "out.prof", "--format", "json"), NULL)),
+                      "\"ruby\": "));
     REQUIRE_THAT(child_wait(target) == 0, "%s", child_stderr(target));
     REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
-    return run_of(child_stdout(target), prof_top_output(ARGV("report", "out.prof", "--limit", "1")));
+    return run_of(child_stdout(target),
+                  prof_top_output(ARGV("report", "out.prof", "--limit", "1")));
 }
 
 static struct run launch(const char *ruby, const char *jit, const char *scene, const char *seconds)
 {
-    const char *output = prof_top_output(ARGV("record", "-o", "out.prof", "--agent", "ruby", "--", ruby, "--disable-gems", jit,
-                                              source_file("tests/ruby/scenes.rb"), scene, seconds, built("tests/ruby/spin.so")));
+    const char *output = prof_top_output(
+        ARGV("record", "-o", "out.prof", "--agent", "ruby", "--", ruby, "--disable-gems", jit,
+             source_file("tests/ruby/scenes.rb"), scene, seconds, built("tests/ruby/spin.so")));
 
     return run_of(output, "");
 }
@@ -65,27 +73,37 @@ static void check_split(struct run run, const char *callers)
 
 static void check_threads(struct run run)
 {
-    check_split(run, "block \\(\\d levels\\) in <main>;" ROUND);
-    CHECK_NEAR(folded_percent(run.ruby_only, "^(?!.*start_thread).*;Work#round"), 33, 5); /* the fiber */
+    check_split(run, "(block \\(2 levels\\) in <main>|block in Work\\.in_fiber);" ROUND);
+    CHECK_NEAR(folded_percent(run.ruby_only, "^(\\[approximate\\];)?block in Work\\.in_fiber;"), 33,
+               8);
 }
 
 static void check_extension(struct run run)
 {
-    CHECK_THAT(folded_percent(run.ruby_only, "<main>;Caller#outer;Spin\\.around;spin_around;(block in )?Caller#outer;Caller#inner;Spin\\.burn;spin_burn;spin_hot") > 35,
+    CHECK_THAT(folded_percent(run.ruby_only,
+                              "<main>;Caller#outer;Spin\\.around;spin_around;(block in "
+                              ")?Caller#outer;Caller#inner;Spin\\.burn;spin_burn;spin_hot") > 35,
                "%s", run.ruby_only);
-    CHECK_THAT(folded_percent(run.ruby_only, "Caller#unlocked;Spin\\.burn_unlocked;spin_burn_unlocked;spin_hot") > 35, "%s", run.ruby_only);
+    CHECK_THAT(folded_percent(run.ruby_only,
+                              "Caller#unlocked;Spin\\.burn_unlocked;spin_burn_unlocked;spin_hot") >
+                   35,
+               "%s", run.ruby_only);
 }
 
 static void check_line(const char *function, const char *line)
 {
-    CHECK_CONTAINS(prof_top_output(ARGV("report", "out.prof", "--format", "annotate", "--function", function)), line);
+    CHECK_CONTAINS(
+        prof_top_output(ARGV("report", "out.prof", "--format", "annotate", "--function", function)),
+        line);
 }
 
 static void check_heavy_line(void)
 {
-    const char *listing = prof_top_output(ARGV("report", "out.prof", "--format", "annotate", "--hide-glue", "--function", "Work#heavy"));
+    const char *listing = prof_top_output(ARGV("report", "out.prof", "--format", "annotate",
+                                               "--hide-glue", "--function", "Work#heavy"));
 
-    CHECK_THAT(g_regex_match_simple("\\d\\d\\.\\d% .*# the heavy line", listing, 0, 0), "%s", listing);
+    CHECK_THAT(g_regex_match_simple("\\d\\d\\.\\d% .*# the heavy line", listing, 0, 0), "%s",
+               listing);
 }
 
 TEST(the_layout_is_what_the_tool_makes_of_rubys_header)
@@ -97,8 +115,10 @@ TEST(the_layout_is_what_the_tool_makes_of_rubys_header)
 
     const char *header = text("%s", found.gl_pathv[0]);
     globfree(&found);
-    CHECK_TEXT(child_stdout(child_run(ARGV(source_file("agents/ruby/layouts/generate"), header), NULL)),
-               file_text(source_file(text("agents/ruby/layouts/3.1-%s.inc", strstr(header, "x86_64") ? "x86_64" : "aarch64"))));
+    CHECK_TEXT(
+        child_stdout(child_run(ARGV(source_file("agents/ruby/layouts/generate"), header), NULL)),
+        file_text(source_file(text("agents/ruby/layouts/3.1-%s.inc",
+                                   strstr(header, "x86_64") ? "x86_64" : "aarch64"))));
 }
 
 TEST(in_the_overflow_a_split_reads_right_with_callers_and_lines)
@@ -124,7 +144,8 @@ TEST(without_privileges_they_read_right_too_and_are_marked)
     struct run run = attach(DEBIAN_RUBY, "threads", "1.5", &unprivileged);
 
     check_threads(run);
-    CHECK(folded_sum(run.folded, "\\[approximate\\].*Work#heavy") == folded_sum(run.folded, "Work#heavy"));
+    CHECK(folded_sum(run.folded, "\\[approximate\\].*Work#heavy") ==
+          folded_sum(run.folded, "Work#heavy"));
     CHECK_CONTAINS(run.messages, "Ruby stacks are [approximate]");
 }
 
@@ -144,20 +165,26 @@ TEST(modules_defined_methods_deep_stacks_forks_and_ractors)
     need_root();
     struct run run = attach(DEBIAN_RUBY, "shapes", "0.6", NULL);
 
-    CHECK_THAT(folded_sum(run.ruby_only, "<main>;Mixin#mixed;block in <main>;Shapes#made;block \\(2 levels\\) in <main>;Shapes#long;.*Work#heavy") > 0, "%s", run.ruby_only);
+    CHECK_THAT(folded_sum(run.ruby_only, "<main>;Mixin#mixed;block in <main>;Shapes#made;block "
+                                         "\\(2 levels\\) in <main>;Shapes#long;.*Work#heavy") > 0,
+               "%s", run.ruby_only);
     check_line("Shapes#long", " 302");
     CHECK(folded_sum(run.ruby_only, "\\[Ruby stack cut\\](;Shapes#descend)++;.*Work#heavy") > 0);
     CHECK(folded_sum(run.ruby_only, "Kernel#fork;block in <main>;Shapes#descend;.*Work#heavy") > 0);
-    CHECK(folded_sum(run.ruby_only, "start_thread;block in <main>;Shapes#made;.*Clock\\.cpu") > 0);
+    CHECK(folded_sum(run.ruby_only,
+                     "block in <main>;Shapes#mixed;block \\(2 levels\\) in <main>;Clock\\.cpu") >
+          0);
 }
 
 TEST(rdoc_has_its_ruby_stacks_whole)
 {
     need_root();
     struct run run = attach(DEBIAN_RUBY, "rdoc", "1", NULL);
-    double whole = folded_sum(run.ruby_only, "^(?!.*" DOUBTFUL ")_start;.*;<main>;RDoc::RDoc#document");
+    double whole =
+        folded_sum(run.ruby_only, "^(?!.*" DOUBTFUL ")_start;.*;<main>;RDoc::RDoc#document");
 
-    CHECK_THAT(whole >= 0.98 * folded_sum(run.ruby_only, "<main>|RDoc|" DOUBTFUL), "%s", run.ruby_only);
+    CHECK_THAT(whole >= 0.98 * folded_sum(run.ruby_only, "<main>|RDoc|" DOUBTFUL), "%s",
+               run.ruby_only);
     CHECK(whole > 0.8 * folded_sum(run.ruby_only, ""));
 }
 

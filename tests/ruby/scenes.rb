@@ -37,6 +37,8 @@ class Work
     [1].each { work.round } while Clock.cpu < finish
   end
 
+  def self.in_fiber(seconds) = Fiber.new { run(seconds) }.resume
+
   def self.share = 100 * TIMES[:heavy].sum / TIMES.values.sum(&:sum)
 end
 
@@ -73,14 +75,14 @@ when 'split'
   Work.run(seconds)
 when 'threads'
   threads = Array.new(2) { Thread.new { Work.run(seconds / 3) } }
-  threads << Thread.new { Fiber.new { Work.run(seconds / 3) }.resume }
+  threads << Thread.new { Work.in_fiber(seconds / 3) }
   threads.each(&:join)
 when 'shapes'
   shapes = Shapes.new
   shapes.mixed { shapes.made { shapes.long { Work.run(seconds / 4) } } }
   shapes.descend(1500) { Work.run(seconds / 4) }
   Process.wait(fork { Shapes.new.descend(1) { Work.run(seconds) } })
-  Ractor.new(seconds / 4) { |time| Shapes.new.made { nil while Clock.cpu < time } }.take
+  Ractor.new(seconds / 4) { |time| Shapes.new.mixed { nil while Clock.cpu < time } }.take
 when 'extension'
   beside = Thread.new { Caller.new.unlocked(seconds / 2) }
   Caller.new.outer(seconds / 2)
