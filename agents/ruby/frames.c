@@ -6,6 +6,7 @@
 /* Ruby frees code and reuses its addresses without a sign, so a name is soon read again. */
 #define NAME_LIFETIME PT_SECOND
 #define MOST_NAMES 65536
+#define RESTLESS_FRAMES 4
 
 struct known_frame {
     struct pt_ruby_frame frame; /* the key */
@@ -58,52 +59,56 @@ const struct pt_ruby_stack *pt_ruby_stack_in(const void *bytes, size_t size)
     return stack;
 }
 
-/* 0 if it has no name, or is torn so that its class cannot be told. */
-static pt_agent_frame_id name_afresh(struct pt_ruby_frames *frames, struct pt_ruby_frame frame,
-                                     bool may_be_torn)
+/* False if it has no name, or is torn so that its class cannot be told. */
+static bool name_afresh(struct pt_ruby_frames *frames, struct pt_ruby_frame frame, bool may_be_torn,
+                        struct pt_ruby_name *name)
 {
-    const struct pt_ruby_vm *vm = frames->vm;
-    struct pt_ruby_name name;
-    bool named = pt_ruby_name_frame(&vm->heap, &frame, &name);
+    const struct pt_ruby_heap *heap = &frames->vm->heap;
+    bool named = pt_ruby_name_frame(heap, &frame, name);
 
-    if (name.entry_is_foreign && may_be_torn) {
-        frame.entry = (uint64_t)g_hash_table_lookup(frames->entries, (void *)name.method_iseq);
-        pt_ruby_name_clear(&name);
-        named = pt_ruby_name_frame(&vm->heap, &frame, &name) && !name.entry_is_foreign;
-    } else if (name.method_iseq && !name.entry_is_foreign) {
-        g_hash_table_insert(frames->entries, (void *)name.method_iseq, (void *)frame.entry);
+    if (name->entry_is_foreign && may_be_torn) {
+        frame.entry = (uint64_t)g_hash_table_lookup(frames->entries, (void *)name->method_iseq);
+        pt_ruby_name_clear(name);
+        named = pt_ruby_name_frame(heap, &frame, name) && !name->entry_is_foreign;
+    } else if (name->method_iseq && !name->entry_is_foreign) {
+        g_hash_table_insert(frames->entries, (void *)name->method_iseq, (void *)frame.entry);
     }
-
-    pt_agent_frame_id id =
-        named ? pt_ruby_intern(vm->host, 0, name.label, name.file, name.line) : 0;
-    pt_ruby_name_clear(&name);
-    return id;
+    /* If the process ended meanwhile, a part of the name may be missing. */
+    return named && pt_ruby_word(heap, frames->vm->address);
 }
 
-static pt_agent_frame_id id_of(struct pt_ruby_frames *frames, const struct pt_ruby_frame *frame,
-                               uint64_t time, bool may_be_torn)
+static struct known_frame *remember(struct pt_ruby_frames *frames, const struct pt_ruby_frame *frame)
 {
     struct known_frame *known = g_hash_table_lookup(frames->known, frame);
 
-    if (known && known->id && time < known->named_at + NAME_LIFETIME)
-        return known->id;
-    if (g_hash_table_size(frames->known) >= MOST_NAMES) {
-        g_hash_table_remove_all(frames->known);
-        g_hash_table_remove_all(frames->entries);
-        known = NULL;
-    }
     if (!known) {
         known = g_memdup2(&(struct known_frame){.frame = *frame}, sizeof(*known));
         g_hash_table_add(frames->known, known);
     }
+    return known;
+}
 
-    /* If the process has ended since, the old name stands, and no name is taken from half a read.
-     */
-    pt_agent_frame_id id = name_afresh(frames, *frame, may_be_torn);
-    if (pt_ruby_word(&frames->vm->heap, frames->vm->address))
-        known->id = id;
+/* Where the code has gone by now, its last name stands, if need be without a line. Or else 0. */
+static pt_agent_frame_id id_of(struct pt_ruby_frames *frames, const struct pt_ruby_frame *frame,
+                               uint64_t time, bool may_be_torn)
+{
+    struct pt_agent_host *host = frames->vm->host;
+    struct known_frame *known = remember(frames, frame);
+
+    if (known->id && time < known->named_at + NAME_LIFETIME)
+        return known->id;
+
+    struct pt_ruby_frame anywhere = {.pc = 1, .iseq = frame->iseq, .entry = frame->entry};
+    struct known_frame *method = remember(frames, &anywhere);
+    struct pt_ruby_name name;
+
+    if (name_afresh(frames, *frame, may_be_torn, &name)) {
+        known->id = pt_ruby_intern(host, 0, name.label, name.file, name.line);
+        method->id = pt_ruby_intern(host, 0, name.label, name.file, 0);
+    }
+    pt_ruby_name_clear(&name);
     known->named_at = time;
-    return known->id;
+    return known->id ?: method->id;
 }
 
 void pt_ruby_frames_trace(struct pt_ruby_frames *frames, const struct pt_ruby_stack *stack,
@@ -111,7 +116,12 @@ void pt_ruby_frames_trace(struct pt_ruby_frames *frames, const struct pt_ruby_st
 {
     const struct pt_ruby_layout *layout = frames->vm->heap.layout;
 
+    if (g_hash_table_size(frames->known) >= MOST_NAMES) {
+        g_hash_table_remove_all(frames->known);
+        g_hash_table_remove_all(frames->entries);
+    }
     trace->count = 0;
+    trace->runs_are_known = true;
     trace->whole = stack->whole;
     for (const struct pt_ruby_frame *frame = stack->frames; frame < stack->frames + stack->count;
          frame++) {
@@ -119,8 +129,10 @@ void pt_ruby_frames_trace(struct pt_ruby_frames *frames, const struct pt_ruby_st
             continue;
 
         pt_agent_frame_id id = id_of(frames, frame, time, trace->approximate);
-        if (!id && trace->approximate && !trace->count)
-            continue; /* it returned while it was being read */
+        if (!id && trace->approximate && frame < stack->frames + RESTLESS_FRAMES) {
+            trace->count = 0; /* it returned while it was being read, and so did its callees */
+            continue;
+        }
         trace->called_from_c[trace->count] = frame->pc && frame->flags & layout->flag_finish;
         trace->frames[trace->count++] = id ?: pt_ruby_marker(frames->vm->host, PT_RUBY_UNNAMED);
     }

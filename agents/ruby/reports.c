@@ -190,6 +190,7 @@ bool pt_ruby_reports_trace(struct pt_ruby_reports *reports, uint32_t tid, uint64
     if (!report)
         return false;
     trace->count = report->count;
+    trace->runs_are_known = false;
     trace->whole = report->count < PT_RUBY_MAX_SITES;
     trace->approximate = reports->vm->has_generated_code || report->tag == PT_RUBY_TAG_LATER_REPORT;
     for (uint32_t i = 0; i < report->count; i++) {

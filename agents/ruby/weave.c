@@ -46,6 +46,7 @@ enum pt_agent_step pt_ruby_weave_step(struct pt_ruby_weave *weave, const struct 
     uint64_t code = walk->pc - walk->after_call;
     uint32_t depth = walk->depth;
 
+    weave->in_foreign_code |= !weave->entries->len && depth != weave->latest;
     if (code - vm->interpreter < vm->interpreter_size) {
         /* Inside the loop that it calls, so that time in the loop is the Ruby method's own. */
         uint32_t place = depth && weave->latest == depth ? depth - 1 : depth;
@@ -77,6 +78,18 @@ static uint32_t count_runs(const struct pt_ruby_trace *trace)
     for (uint32_t i = 0; i < trace->count; i++)
         runs += trace->called_from_c[i];
     return runs;
+}
+
+/* Ruby code that was called only after the sample must not seem to have called its native code. */
+static void drop_later_runs(const struct pt_ruby_weave *weave, struct pt_ruby_trace *trace)
+{
+    uint32_t dropped = 0;
+
+    for (uint32_t runs = count_runs(trace); runs > weave->entries->len; dropped++)
+        runs -= trace->called_from_c[dropped];
+    trace->count -= dropped;
+    memmove(trace->frames, trace->frames + dropped, trace->count * sizeof(*trace->frames));
+    memmove(trace->called_from_c, trace->called_from_c + dropped, trace->count);
 }
 
 /* Where the run that is number @run from the inside belongs. */
@@ -111,6 +124,8 @@ static void insert_runs(const struct pt_ruby_weave *weave, struct pt_agent_host 
 void pt_ruby_weave_finish(struct pt_ruby_weave *weave, struct pt_agent_host *host,
                           struct pt_ruby_trace *trace, uint32_t depth, bool whole)
 {
+    if (trace && trace->approximate && trace->runs_are_known && whole && weave->in_foreign_code && weave->entries->len)
+        drop_later_runs(weave, trace);
     if (trace && trace->count) {
         if (!trace->whole)
             add_outermost(trace, host, "[Ruby stack cut]");
@@ -129,4 +144,5 @@ void pt_ruby_weave_reset(struct pt_ruby_weave *weave)
 {
     g_array_set_size(weave->entries, 0);
     weave->latest = 0;
+    weave->in_foreign_code = false;
 }

@@ -9,6 +9,7 @@
 struct pt_ruby_weave {
     GArray *entries; /* of uint32_t: the depth at which each run belongs, innermost first */
     uint32_t latest; /* the depth of the latest of Ruby's own native frames, plus one; or 0 */
+    bool in_foreign_code; /* inside the innermost entry, some native frame is not Ruby's */
 };
 
 /* Steps through a native frame of Ruby's own, or of its JIT. @native_base is where the fiber's

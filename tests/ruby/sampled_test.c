@@ -180,11 +180,11 @@ TEST(rdoc_has_its_ruby_stacks_whole)
 {
     need_root();
     struct run run = attach(DEBIAN_RUBY, "rdoc", "1", NULL);
-    double whole =
-        folded_sum(run.ruby_only, "^(?!.*" DOUBTFUL ")_start;.*;<main>;RDoc::RDoc#document");
+    double whole = folded_sum(run.ruby_only, "^(?!.*\\[Ruby stack)_start;.*;<main>;RDoc::RDoc#document");
 
     CHECK_THAT(whole >= 0.98 * folded_sum(run.ruby_only, "<main>|RDoc|" DOUBTFUL), "%s",
                run.ruby_only);
+    CHECK(folded_percent(run.ruby_only, "unknown Ruby frame") < 25); /* those new in its last moments */
     CHECK(whole > 0.8 * folded_sum(run.ruby_only, ""));
 }
 
