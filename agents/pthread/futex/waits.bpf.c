@@ -155,6 +155,7 @@ __noinline __u64 copy_stack(__u64 sp, __u64 size)
     for (__u64 page = 0; page < PT_FUTEX_MAX_STACK / PAGE; page++) {
         __u64 offset = first + page * PAGE;
 
+        barrier_var(offset); /* Linux 6.1 loses its bounds if it is added in parts */
         if (offset >= size)
             break;
         if (!bpf_probe_read_user((void *)scratch->stack + offset, PAGE, (void *)sp + offset))
