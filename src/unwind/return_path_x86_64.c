@@ -24,7 +24,7 @@ struct pt_return_paths {
     GArray *instructions;
     struct pt_int_map by_offset; /* to an index, plus 1 */
     uint64_t searches;
-    struct pt_x86_decoder *decoder; /* only during a search, since it is large */
+    struct pt_effect_decoder *decoder; /* only during a search, since it is large */
 };
 
 struct value {
@@ -74,10 +74,11 @@ static const struct pt_x86_effect *visit(struct pt_return_paths *paths, uint64_t
 
     uint32_t index = pt_int_map_intern(&paths->by_offset, offset, paths->instructions->len + 1) - 1;
     if (index == paths->instructions->len) {
-        paths->decoder = paths->decoder ?: pt_x86_decoder_create();
+        paths->decoder = paths->decoder ?: pt_effect_decoder_create();
 
         struct instruction fresh = {
-            .effect = pt_x86_decode(paths->decoder, paths->bytes + offset, paths->size - offset)};
+            .effect =
+                pt_effect_decode(paths->decoder, paths->bytes + offset, paths->size - offset)};
         g_array_append_val(paths->instructions, fresh);
     }
 
@@ -235,7 +236,7 @@ bool pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_curso
         found = reach_return(paths, &search, &state);
         *caller = state.cursor;
     }
-    g_clear_pointer(&paths->decoder, pt_x86_decoder_destroy);
+    g_clear_pointer(&paths->decoder, pt_effect_decoder_destroy);
     caller->registers.valid &= pt_arch.preserved;
     return found;
 }

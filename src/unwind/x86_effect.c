@@ -31,14 +31,14 @@ static const struct {
     NEW(R12),     NEW(R13),     NEW(R14),    NEW(R15),
 };
 
-struct pt_x86_decoder {
+struct pt_effect_decoder {
     csh handle;
     cs_insn *decoded; /* NULL if Capstone lacks this architecture */
 };
 
-struct pt_x86_decoder *pt_x86_decoder_create(void)
+struct pt_effect_decoder *pt_effect_decoder_create(void)
 {
-    struct pt_x86_decoder *decoder = g_new0(struct pt_x86_decoder, 1);
+    struct pt_effect_decoder *decoder = g_new0(struct pt_effect_decoder, 1);
 
     if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) == CS_ERR_OK) {
         cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
@@ -47,7 +47,7 @@ struct pt_x86_decoder *pt_x86_decoder_create(void)
     return decoder;
 }
 
-void pt_x86_decoder_destroy(struct pt_x86_decoder *decoder)
+void pt_effect_decoder_destroy(struct pt_effect_decoder *decoder)
 {
     if (decoder->decoded) {
         cs_free(decoder->decoded, 1);
@@ -87,7 +87,7 @@ static struct pt_x86_effect effect(enum pt_x86_action action, uint8_t subject, u
         .action = action, .subject = subject, .base = base, .number = number};
 }
 
-static struct pt_x86_effect spoil_written(const struct pt_x86_decoder *decoder)
+static struct pt_x86_effect spoil_written(const struct pt_effect_decoder *decoder)
 {
     struct pt_x86_effect result = {.action = PT_X86_OTHER};
     cs_regs read, written;
@@ -101,7 +101,7 @@ static struct pt_x86_effect spoil_written(const struct pt_x86_decoder *decoder)
     return result;
 }
 
-static struct pt_x86_effect of_two_operands(const struct pt_x86_decoder *decoder)
+static struct pt_x86_effect of_two_operands(const struct pt_effect_decoder *decoder)
 {
     unsigned id = decoder->decoded->id;
     const cs_x86_op *to = decoder->decoded->detail->x86.operands;
@@ -124,7 +124,7 @@ static struct pt_x86_effect of_two_operands(const struct pt_x86_decoder *decoder
     return spoil_written(decoder);
 }
 
-static struct pt_x86_effect of_decoded(const struct pt_x86_decoder *decoder)
+static struct pt_x86_effect of_decoded(const struct pt_effect_decoder *decoder)
 {
     const cs_insn *decoded = decoder->decoded;
     const cs_x86 *x86 = &decoded->detail->x86;
@@ -156,7 +156,8 @@ static struct pt_x86_effect of_decoded(const struct pt_x86_decoder *decoder)
                   PT_NO_REGISTER, x86->operands->imm - decoded->size);
 }
 
-struct pt_x86_effect pt_x86_decode(struct pt_x86_decoder *decoder, const uint8_t *code, size_t left)
+struct pt_x86_effect pt_effect_decode(struct pt_effect_decoder *decoder, const uint8_t *code,
+                                      size_t left)
 {
     size_t vector_size = pt_x86_vector_length(code, left);
     uint64_t address = 0;

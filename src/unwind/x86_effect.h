@@ -29,10 +29,10 @@ struct pt_x86_effect {
     uint8_t base;
 };
 
-struct pt_x86_decoder;
+struct pt_effect_decoder;
 
-struct pt_x86_decoder *pt_x86_decoder_create(void);
-void pt_x86_decoder_destroy(struct pt_x86_decoder *decoder);
+struct pt_effect_decoder *pt_effect_decoder_create(void);
+void pt_effect_decoder_destroy(struct pt_effect_decoder *decoder);
 
-struct pt_x86_effect pt_x86_decode(struct pt_x86_decoder *decoder, const uint8_t *code,
-                                   size_t left);
+struct pt_x86_effect pt_effect_decode(struct pt_effect_decoder *decoder, const uint8_t *code,
+                                      size_t left);

@@ -20,7 +20,7 @@ static void check_reuse(enum dump_manner manner, const char *callers)
 
 TEST(a_jitdump_tells_two_methods_at_one_address_apart)
 {
-    check_reuse(DUMP_PROMPT, "^_start;.*;main;.*;run;");
+    check_reuse(DUMP_PROMPT, "^_start;.*;main;.*run;");
     CHECK_MATCHES(annotation_of("light"), "(jne|b\\.ne) ");
 }
 

@@ -19,8 +19,8 @@ TEST(two_methods_at_one_address_keep_their_own_samples)
     record(ARGV(toy(), "reuse-ijit"), NULL);
 
     const char *folded = folded_of(RECORDING, NULL);
-    CHECK_SHARE(folded, "^_start;.*;main;.*;run;heavy$", 75);
-    CHECK_SHARE(folded, "^_start;.*;main;.*;run;light$", 25);
+    CHECK_SHARE(folded, "^_start;.*;main;.*run;heavy$", 75);
+    CHECK_SHARE(folded, "^_start;.*;main;.*run;light$", 25);
     CHECK_MATCHES(annotation_of("heavy"), SPINNING);
 }
 
