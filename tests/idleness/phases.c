@@ -2,10 +2,11 @@
  * Two threads take turns: both run parallel_phase, and then one runs serial_phase while the other
  * waits. At the end it prints the CPU time of the serial phases, for which one core stood idle.
  *
- *   phases barrier|pool|spin-lock|openmp|relay ROUNDS SERIAL_MS [crowd] [alone] [midway]
+ *   phases barrier|pool|spin-lock|openmp|relay ROUNDS SERIAL_MS [crowd] [alone] [midway] [wall]
  *
  * "crowd" adds threads that wait for nothing that matters, and "alone" leaves out the second
  * thread at a barrier. "midway" says "ready" only just before the first serial phase.
+ * With "wall", SERIAL_MS is elapsed time.
  */
 #include <pthread.h>
 #include <sched.h>
@@ -21,7 +22,7 @@
 #define PARKED_THREADS 50
 
 static int rounds, serial_ms;
-static bool midway;
+static bool midway, by_wall;
 static double serial_total, waited_total;
 static _Atomic double parallel_end;
 
@@ -50,9 +51,11 @@ FRAME static void parallel_phase(void)
 
 FRAME static void serial_phase(void)
 {
-    double start = thread_milliseconds();
+    double start = thread_milliseconds(), end = wall_milliseconds() + serial_ms;
 
-    BURN(serial_ms);
+    do {
+        BURN(by_wall ? 1 : serial_ms);
+    } while (by_wall && wall_milliseconds() < end);
     serial_total += thread_milliseconds() - start;
     parallel_end = wall_milliseconds() + PARALLEL_MS;
 }
@@ -254,6 +257,7 @@ int main(int argc, char **argv)
     rounds = atoi(argv[2]);
     serial_ms = atoi(argv[3]);
     midway = has_word(argv, "midway");
+    by_wall = has_word(argv, "wall");
     pthread_barrier_init(&barrier, NULL, alone ? 1 : 2);
     pthread_spin_init(&spin_lock, PTHREAD_PROCESS_PRIVATE);
     if (!midway)

@@ -11,7 +11,8 @@ static double serial_sum(const char *recording, const char *metric)
 /* A thread that has waited for long must not come to look parked. One at a barrier never could. */
 TEST(a_serial_phase_of_30_s_is_still_blamed_at_its_end)
 {
-    struct outcome outcome = profile_phases("phases", ARGV("pool", "1", "30000", "crowd"), NULL);
+    struct outcome outcome =
+        profile_phases("phases", ARGV("pool", "1", "30000", "crowd", "wall"), NULL);
 
     check_serial_phase_is_blamed(outcome);
     CHECK_NEAR(serial_sum(outcome.recording, "idleness") /
@@ -21,6 +22,6 @@ TEST(a_serial_phase_of_30_s_is_still_blamed_at_its_end)
 
 TEST(libomp_yielding_as_it_spins)
 {
-    check_serial_phase_is_blamed(profile_phases("phases-libomp", ARGV("openmp", "1", "8000"),
-                                                ARGV("OMP_WAIT_POLICY=active")));
+    check_serial_phase_is_blamed(profile_phases(
+        "phases-libomp", ARGV("openmp", "1", "20000", "wall"), ARGV("OMP_WAIT_POLICY=active")));
 }

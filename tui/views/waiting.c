@@ -8,7 +8,7 @@
 
 #define SUMMARY_HEIGHT 2
 #define LEAST_FOR_SUMMARY 7
-#define TRIMMINGS 13 /* the screen's rows that neither list can have */
+#define TRIMMINGS 12 /* the screen's rows that neither list can have */
 
 /* PT_NONE if the profile lacks it. */
 static uint32_t metric_for(const struct pt_page *page, enum pt_entry_kind kind)
@@ -125,15 +125,25 @@ static void add_section(struct pt_page *page, enum pt_entry_kind kind, int most)
     more->key = pt_int_pair(PT_ENTRY_MORE, kind);
 }
 
+static int count_locks(const struct pt_page *page)
+{
+    const struct pt_rows *rows = pt_snapshot_rows(page->snapshot, PT_ROWS_OF_DATA, 0);
+    uint32_t metric = metric_for(page, PT_ENTRY_DATUM);
+    int count = 0;
+
+    for (uint32_t i = 0; metric != PT_NONE && i < rows->count; i++)
+        count += rows->rows[i].self[metric].sum > 0;
+    return count;
+}
+
 static void build(struct pt_page *page)
 {
-    uint32_t lock_wait = metric_for(page, PT_ENTRY_DATUM);
-    bool has_locks = lock_wait != PT_NONE && pt_snapshot_totals(page->snapshot)[lock_wait].sum;
+    int locks = count_locks(page), room = LINES - TRIMMINGS;
 
     if (page->subject != PT_NONE) {
         add_section(page, page->subject, INT_MAX);
-    } else if (has_locks || metric_for(page, PT_ENTRY_FUNCTION) != PT_NONE) {
-        add_section(page, PT_ENTRY_FUNCTION, MAX(3, (LINES - TRIMMINGS) / (has_locks ? 2 : 1)));
+    } else if (locks || metric_for(page, PT_ENTRY_FUNCTION) != PT_NONE) {
+        add_section(page, PT_ENTRY_FUNCTION, MAX(3, room - MIN(locks, room / 2)));
         add_section(page, PT_ENTRY_DATUM, INT_MAX);
     }
 }
