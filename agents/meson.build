@@ -51,6 +51,19 @@ agent_files += [
 ]
 
 subdir('ruby')
+subdir('runtime')
+# Binding now keeps the loader's resolver out of the signal handler.
+if cc.has_function('_dl_find_object')
+  foreach name, sources : {'signal': no_trampoline_sources, 'returns': trampoline_sources}
+    agent_files += shared_library(
+      'prof-top-' + name,
+      signal_sources + sources,
+      link_args: '-Wl,-z,now',
+      kwargs: in_target_options,
+    )
+  endforeach
+endif
+
 subdir('pthread')
 subdir('jruby')
 subdir('hotspot')

@@ -3,6 +3,7 @@
 
 #include "agents/jruby/agent.h"
 #include "cli/commands.h"
+#include "cli/engine.h"
 #include "counters/live/checks.h"
 #include "src/base/text.h"
 #include "src/bpf/support.h"
@@ -35,6 +36,16 @@ static void check_jruby(void)
         print_line("", "", error->remedy);
 }
 
+static void check_signal_engine(void)
+{
+    g_autoptr(pt_error) error = pt_engine_probe_signal();
+
+    print_line(error ? "limited" : "ok", "signal engine",
+               error ? error->cause : "a launched command can be sampled even without perf events");
+    if (error)
+        print_line("", "", error->remedy);
+}
+
 struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
 {
     static const char *const verdicts[] = {
@@ -51,6 +62,7 @@ struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
         if (checkup->verdict == PT_VERDICT_FAILED)
             *status = EXIT_FAILURE;
     }
+    check_signal_engine();
     check_bpf();
     check_jruby();
     return NULL;

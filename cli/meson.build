@@ -3,6 +3,7 @@ prof_top_sources = files(
   'batch.c',
   'diff.c',
   'doctor.c',
+  'engine.c',
   'help.c',
   'inputs.c',
   'launch.c',
@@ -19,4 +20,4 @@ prof_top_sources = files(
   'vigil.c',
   'view.c',
 )
-prof_top_needs = [bpf, built_in_agents, dependency('dl'), events, live, perf_data, pipeline, report, store, tui]
+prof_top_needs = [bpf, built_in_agents, dependency('dl'), events, live, perf_data, pipeline, report, signal_feed, store, tui]

@@ -31,6 +31,8 @@ struct pt_options {
     GPtrArray *formulas; /* each NAME=FORMULA */
     GPtrArray *agents;   /* each a name or a path */
     bool count_calls;
+    const char *engine;
+    bool return_counts;
     bool batch;
     const char *output;
     const char *format;

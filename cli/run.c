@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/agents.h"
+#include "cli/engine.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
 #include "src/base/text.h"
@@ -41,7 +42,7 @@ static struct pt_error *check_usage(const struct pt_options *options)
         return pt_error_create("-F and -c each set the rate: give only one");
     if (g_strcmp0(options->output, "-") == 0)
         return pt_error_create("-o needs a file's name, not '-'");
-    return NULL;
+    return pt_engine_check_usage(options);
 }
 
 /* Tries the user's formulas and --metric on the metrics to come, before anything is launched. */
@@ -73,7 +74,8 @@ static struct pt_error *check_metrics(const struct pt_run *run, const struct pt_
     return error ?: pt_report_find_metric(trial, options->metric, &(uint32_t){0});
 }
 
-static struct pt_error *open_sampler(struct pt_run *run, struct pt_plan *plan)
+static struct pt_error *open_source(struct pt_run *run, struct pt_plan *plan,
+                                    struct pt_signal_setup *setup, struct pt_source **source)
 {
     const struct pt_options *options = run->options;
     const GArray *ids = options->tids->len ? options->tids : options->pids;
@@ -92,13 +94,22 @@ static struct pt_error *open_sampler(struct pt_run *run, struct pt_plan *plan)
         .context_switches = pt_pipeline_needs_switches(run->pipeline),
     };
 
-    return pt_sampler_create(&sampling, plan, &run->sampler);
+    if (setup->relay) {
+        *source = pt_signal_setup_start(setup, &sampling);
+        return NULL;
+    }
+
+    struct pt_error *error = pt_sampler_create(&sampling, plan, &run->sampler);
+    if (error)
+        return error;
+    *source = pt_sampler_source(run->sampler);
+    pt_pipeline_use_overflow(run->pipeline, pt_sampler_overflow(run->sampler));
+    return NULL;
 }
 
-static void start_pipeline(struct pt_run *run)
+static void start_pipeline(struct pt_run *run, struct pt_source *source)
 {
     const GPtrArray *formulas = run->options->formulas;
-    struct pt_source *source = pt_sampler_source(run->sampler);
 
     for (uint32_t i = 0; i < formulas->len; i++) {
         const char *formula;
@@ -106,7 +117,6 @@ static void start_pipeline(struct pt_run *run)
 
         pt_pipeline_derive(run->pipeline, name, formula);
     }
-    pt_pipeline_use_overflow(run->pipeline, pt_sampler_overflow(run->sampler));
     pt_pipeline_start(run->pipeline, &source, 1);
 }
 
@@ -136,6 +146,28 @@ static struct pt_error *begin_recording(struct pt_run *run)
     return error;
 }
 
+static bool tracks_time(const struct pt_plan *plan)
+{
+    for (uint32_t i = 0; i < plan->counters->len; i++) {
+        const struct pt_counter *counter = plan->counters->pdata[i];
+
+        if (counter->tracks_time && !counter->follows_leader)
+            return true;
+    }
+    return false;
+}
+
+static struct pt_error *prepare_launch(struct pt_run *run, struct pt_plan **plan,
+                                       struct pt_signal_setup *setup, bool capture_output)
+{
+    char *const *environment = pt_pipeline_environment(run->pipeline);
+    struct pt_error *error = pt_engine_choose(run->options, environment, plan, setup);
+
+    return error
+               ?: pt_launch_create(run->options->operands, setup->environment ?: environment,
+                                   capture_output, &run->launch);
+}
+
 struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *options,
                               bool capture_output)
 {
@@ -152,25 +184,29 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
                                           .only_named = options->tids->len > 0,
                                           .rank = pt_launcher_rank()};
     run->pipeline = pt_pipeline_create(run->profile, &setting);
+
+    g_autofree char *events = g_strjoinv(",", (char **)options->events->pdata);
+    g_autoptr(pt_plan) plan = NULL;
+    g_auto(pt_signal_setup) setup = {0};
     error = pt_agents_add(run->pipeline, options->agents);
+    error = error ?: pt_plan_create(options->events->len ? events : NULL, &plan);
+    if (!error && options->return_counts)
+        pt_pipeline_count_returns(run->pipeline, tracks_time(plan));
+    error = error ?: check_metrics(run, plan);
     if (!error && setting.launching)
-        error = pt_launch_create(options->operands, pt_pipeline_environment(run->pipeline),
-                                 capture_output, &run->launch);
+        error = prepare_launch(run, &plan, &setup, capture_output);
     /* A closed pipe or a size limit must become an error, so that the recording is closed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    g_autofree char *events = g_strjoinv(",", (char **)options->events->pdata);
-    g_autoptr(pt_plan) plan = NULL;
-    error = error ?: pt_plan_create(options->events->len ? events : NULL, &plan);
-    error = error ?: check_metrics(run, plan);
+    struct pt_source *source = NULL;
     if (!error && options->output)
         error = prepare_recording(run, options->output);
-    error = error ?: open_sampler(run, g_steal_pointer(&plan));
+    error = error ?: open_source(run, g_steal_pointer(&plan), &setup, &source);
     if (error)
         return error;
 
-    start_pipeline(run);
+    start_pipeline(run, source);
     run->deadline = options->duration ? pt_now() + options->duration : PT_TIME_END;
     if (run->launch)
         error = pt_launch_release(run->launch);

@@ -12,7 +12,7 @@ struct pt_run {
     const struct pt_options *options;
     struct pt_profile *profile;
     struct pt_launch *launch;   /* NULL when attached */
-    struct pt_sampler *sampler; /* the pipeline's */
+    struct pt_sampler *sampler; /* the pipeline's; NULL with the signal engine */
     struct pt_pipeline *pipeline;
     struct pt_recorder *recorder; /* NULL unless recording */
     char *recording_path;

@@ -66,17 +66,27 @@ static struct pt_error *record(void *user, const char *path)
     return error || !path ? error : pt_run_start_recording(run, path);
 }
 
+static struct pt_error *check_changeable(const struct pt_run *run)
+{
+    if (run->sampler)
+        return NULL;
+    return pt_error_advise(pt_error_create("the signal engine's events are fixed at the launch"),
+                           "launch the command again with -e");
+}
+
 static struct pt_error *add_events(void *user, const char *events)
 {
     struct watch *watch = user;
     struct pt_plan *plan;
 
-    return pt_plan_create(events, &plan) ?: pt_sampler_add(watch->run.sampler, plan);
+    return check_changeable(&watch->run) ?: pt_plan_create(events, &plan) ?: pt_sampler_add(watch->run.sampler, plan);
 }
 
 static struct pt_error *drop_event(void *user, const char *name)
 {
-    return pt_sampler_drop(((struct watch *)user)->run.sampler, name);
+    const struct pt_run *run = &((struct watch *)user)->run;
+
+    return check_changeable(run) ?: pt_sampler_drop(run->sampler, name);
 }
 
 static void reset(void *user, uint64_t time)

@@ -61,8 +61,7 @@ static int try_in_group(const struct trial *trial, const struct pt_channel *chan
     return refusal;
 }
 
-/* Such an event opens for user code too, and then counts nothing. */
-static bool happens_only_in_kernel(const struct perf_event_attr *attr)
+bool pt_event_happens_only_in_kernel(const struct perf_event_attr *attr)
 {
     return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
                                                 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
@@ -76,7 +75,7 @@ static int settle_levels(const struct trial *trial, const struct pt_channel *cha
     int refusal = try_in_group(trial, channel, encoding);
 
     if ((refusal != EACCES && refusal != EPERM) || channel->counter->levels_named ||
-        happens_only_in_kernel(attr) || attr->type == PERF_TYPE_TRACEPOINT)
+        pt_event_happens_only_in_kernel(attr) || attr->type == PERF_TYPE_TRACEPOINT)
         return refusal;
     attr->exclude_kernel = 1;
     attr->exclude_hv = 1;
@@ -107,7 +106,7 @@ static struct pt_error *accept_channel(const struct trial *trial, const struct p
     for (guint i = 0; i < encodings->len; i++) {
         struct pt_encoding *encoding = &g_array_index(encodings, struct pt_encoding, i);
 
-        if (happens_only_in_kernel(&encoding->attr) && encoding->attr.exclude_kernel)
+        if (pt_event_happens_only_in_kernel(&encoding->attr) && encoding->attr.exclude_kernel)
             return pt_error_advise(pt_error_create("%s would always count 0: it happens only in "
                                                    "the kernel",
                                                    channel->counter->name),

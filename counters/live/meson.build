@@ -14,6 +14,8 @@ live = declare_dependency(
       'explain.c',
       'multiplex.c',
       'procfs.c',
+      'relay.c',
+      'relay_plan.c',
       'request.c',
       'ring.c',
       'sampler.c',

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "src/base/maps_line.h"
 #include "src/base/wait_channel.h"
 
 #define TASK_FLAG_EXITING 0x4
@@ -178,23 +179,6 @@ static char *read_maps(uint32_t pid)
     return text;
 }
 
-static bool parse_mapping(const char *line, struct pt_mapping_event *mapping)
-{
-    char access[5];
-    uint64_t end;
-    int path_at = 0;
-
-    *mapping = (struct pt_mapping_event){0};
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-               &mapping->start, &end, access, &mapping->file_offset, &mapping->device_major,
-               &mapping->device_minor, &mapping->inode, &path_at) != 7)
-        return false;
-    mapping->length = end - mapping->start;
-    mapping->executable = strchr(access, 'x');
-    mapping->path = line[path_at] ? line + path_at : "//anon";
-    return true;
-}
-
 void pt_procfs_emit_mappings(uint32_t pid, uint64_t time, bool with_data, uint64_t *digest,
                              struct pt_sink *sink)
 {
@@ -205,7 +189,7 @@ void pt_procfs_emit_mappings(uint32_t pid, uint64_t time, bool with_data, uint64
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         struct pt_mapping_event mapping;
 
-        if (parse_mapping(line, &mapping) && (mapping.executable || with_data)) {
+        if (pt_maps_line_parse(line, &mapping) && (mapping.executable || with_data)) {
             g_array_append_val(mappings, mapping);
             found = found * 1000003 + g_str_hash(line);
         }

@@ -281,7 +281,7 @@ static void watch_for_exit(struct pt_sampler *sampler, uint32_t pid)
     wake_on(sampler, fd);
 }
 
-static void emit_facts(const struct pt_sampler_options *options, struct pt_sink *sink)
+void pt_sampler_emit_facts(const struct pt_sampler_options *options, struct pt_sink *sink)
 {
     char cpus[G_ASCII_DTOSTR_BUF_SIZE];
     g_autofree char *command = NULL;
@@ -313,7 +313,7 @@ static struct pt_error *find_targets(struct pt_sampler *sampler,
         return error;
 
     wake_on(sampler, sampler->wake_fd);
-    emit_facts(options, &sampler->engine.outlet.sink);
+    pt_sampler_emit_facts(options, &sampler->engine.outlet.sink);
     for (size_t i = 0; i < options->id_count; i++) {
         pt_census_add_target(&sampler->engine.census, options->ids[i]);
         if (i < MAX_WATCHED_TARGETS)

@@ -28,6 +28,7 @@ struct lane {
 
 struct pt_channel_reader {
     struct pt_channel_header *header;
+    int id;
     char *address;
     size_t lane_size;
     uint32_t lane_count;
@@ -77,6 +78,7 @@ struct pt_error *pt_channel_reader_create(size_t largest, struct pt_channel_read
         return error;
 
     uint64_t token = (uint64_t)g_random_int() << 32 | g_random_int();
+    reader->id = id;
     reader->address = g_strdup_printf("%d:%" PRIu64, id, token);
     reader->header->token = token;
     reader->header->lane_size = reader->lane_size;
@@ -97,6 +99,13 @@ void pt_channel_reader_destroy(struct pt_channel_reader *reader)
     shmdt(reader->header);
     g_free(reader->address);
     g_free(reader);
+}
+
+bool pt_channel_reader_has_writers(const struct pt_channel_reader *reader)
+{
+    struct shmid_ds segment;
+
+    return !shmctl(reader->id, IPC_STAT, &segment) && segment.shm_nattch > 1;
 }
 
 const char *pt_channel_reader_address(const struct pt_channel_reader *reader)

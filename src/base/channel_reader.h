@@ -28,6 +28,9 @@ const char *pt_channel_reader_address(const struct pt_channel_reader *reader);
 uint64_t pt_channel_reader_drain(struct pt_channel_reader *reader, struct pt_agent_outbox *outbox);
 #define PT_CHANNEL_PAUSE (10 * PT_MILLISECOND)
 
+/* Whether any other process has the channel mapped, as all that are forked from ours do. */
+bool pt_channel_reader_has_writers(const struct pt_channel_reader *reader);
+
 /* Parses the record at the start of @size bytes, which are 8-byte aligned. Returns its length, or 0
  * if it is none. @message then points into @bytes, and to @registers. */
 size_t pt_channel_parse(const void *bytes, size_t size, uint64_t registers[static 64],

@@ -25,6 +25,7 @@ enum pt_event_kind {
     PT_EVENT_FACT,
     PT_EVENT_MESSAGE,     /* for one agent */
     PT_EVENT_STACK_PAGES, /* of a deep stack: those that changed since the thread's last ones */
+    PT_EVENT_RETURN,      /* through the trampoline */
 };
 
 /* User registers, indexed by the kernel's numbering in <asm/perf_regs.h>. */
@@ -45,6 +46,21 @@ struct pt_deep_stack {
     uint64_t top;    /* 0 if there is none */
     uint64_t digest; /* the sum of its pages' fingerprints */
     uint64_t epoch;  /* see struct pt_overflow */
+};
+
+/* Where the return trampoline is: the frame that waits at @pc with @sp, and all above it, were in
+ * the thread's previous sample too. The stack's pages from there up may be out of date. */
+struct pt_trail_mark {
+    uint64_t pc;
+    uint64_t sp;     /* 0 if the whole stack is new */
+    uint64_t serial; /* counts the thread's samples; 0 where no trampoline is at work */
+};
+
+/* A function has returned to @pc, with @sp. */
+struct pt_return_event {
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t entry; /* where that function begins, or 0 */
 };
 
 struct pt_sample_event {
@@ -69,6 +85,8 @@ struct pt_sample_event {
     uint32_t overflow_size;
     const void *overflow_bytes;
     struct pt_deep_stack deep;
+
+    struct pt_trail_mark mark;
 };
 
 #define PT_MAX_BUILD_ID 20
@@ -112,6 +130,7 @@ struct pt_event {
         struct pt_sample_event sample;
         struct pt_mapping_event mapping;
         struct pt_counter_event counter;
+        struct pt_return_event returned;
         const char *name;
         struct {
             uint32_t parent_pid;

@@ -18,7 +18,7 @@ struct pt_mirror {
 
 static void grow(struct pt_mirror *mirror, uint32_t needed)
 {
-    uint32_t capacity = MIN(MAX(needed, mirror->capacity * 2), PT_MAX_STACK_PAGES);
+    uint32_t capacity = MIN(MAX(needed, mirror->capacity * 2), PT_MAX_MIRROR_PAGES);
     uint32_t added = capacity - mirror->capacity;
 
     mirror->fingerprints = g_renew(uint64_t, mirror->fingerprints, capacity);
@@ -46,7 +46,7 @@ void pt_mirror_update(struct pt_mirror **mirror, const struct pt_stack_page *pag
     if (!*mirror)
         *mirror = g_new0(struct pt_mirror, 1);
     for (uint32_t i = 0; i < count; i++)
-        if (pages[i].index < PT_MAX_STACK_PAGES)
+        if (pages[i].index < PT_MAX_MIRROR_PAGES)
             put(*mirror, &pages[i]);
 }
 

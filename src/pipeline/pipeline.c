@@ -6,6 +6,7 @@
 #include "src/base/clock.h"
 #include "src/base/thread.h"
 #include "src/pipeline/host/host.h"
+#include "src/pipeline/returns.h"
 
 struct pt_pipeline {
     struct pt_parts parts;
@@ -88,6 +89,11 @@ void pt_pipeline_derive(struct pt_pipeline *pipeline, const char *name, const ch
     pt_accounts_add_metric(pipeline->parts.accounts, &metric);
 }
 
+void pt_pipeline_count_returns(struct pt_pipeline *pipeline, bool with_durations)
+{
+    pt_returns_add_metrics(&pipeline->parts, with_durations);
+}
+
 void pt_pipeline_add_agent(struct pt_pipeline *pipeline, const struct pt_agent *agent,
                            bool requested)
 {
@@ -133,15 +139,14 @@ static uint32_t context_of(struct pt_pipeline *pipeline, struct pt_task *task,
 {
     struct pt_overflow *overflow = pipeline->parts.overflow;
     struct pt_sample_event sample = event->sample;
-    bool deep = overflow && sample.deep.top;
-    bool lent = deep && pt_mirror_lend(task->mirror, &sample);
+    bool lent = sample.deep.top && pt_mirror_lend(task->mirror, &sample);
 
-    if (deep && !lent)
+    if (overflow && sample.deep.top && !lent)
         overflow->resend(overflow, sample.deep.epoch);
 
     uint32_t context = pt_host_context(pipeline->host, task, event->time, &sample);
     const struct pt_walk_findings *findings = pt_walker_findings(pipeline->parts.walker);
-    if (lent && overflow->review)
+    if (lent && overflow && overflow->review)
         overflow->review(overflow, &sample.deep, findings);
     if (findings->past_copy && overflow && overflow->absence && !pipeline->told_of_cut_stacks)
         tell_of_cut_stacks(pipeline, overflow->absence);
@@ -216,6 +221,9 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         pipeline->parts.sample = &event->sample;
         take_sample(pipeline, source, event);
         pipeline->parts.sample = NULL;
+        return;
+    case PT_EVENT_RETURN:
+        pt_returns_take(parts, event);
         return;
     case PT_EVENT_STACK_PAGES:
         pt_mirror_update(&pt_tasks_get(parts->tasks, event->pid, event->tid)->mirror,

@@ -26,6 +26,9 @@ void pt_pipeline_destroy(struct pt_pipeline *pipeline);
 /* Before the start: adds a derived metric, as soon as the source has announced its operands. */
 void pt_pipeline_derive(struct pt_pipeline *pipeline, const char *name, const char *formula);
 
+/* Before the start: adds the return trampoline's metrics. Durations need samples of run time. */
+void pt_pipeline_count_returns(struct pt_pipeline *pipeline, bool with_durations);
+
 /* Before the start: starts @agent, which must outlast the pipeline. Agents are asked about a frame
  * in the order of adding. One that fails leaves a note in the profile. */
 void pt_pipeline_add_agent(struct pt_pipeline *pipeline, const struct pt_agent *agent,

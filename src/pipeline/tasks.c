@@ -30,6 +30,7 @@ static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
     if (task->path)
         g_array_unref(task->path);
     pt_mirror_destroy(task->mirror);
+    pt_trail_destroy(task->trail);
     g_free(task);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "src/pipeline/mirror.h"
+#include "src/pipeline/trail.h"
 #include "src/process/space.h"
 #include "src/profile/profile.h"
 
@@ -31,6 +32,7 @@ struct pt_task {
     uint32_t path_layout;
     bool after_exec;          /* no sample has yet found it in the new program */
     struct pt_mirror *mirror; /* NULL unless its stack has been deep */
+    struct pt_trail *trail;   /* NULL unless it has had the return trampoline */
 
     struct pt_thread_handle *handles; /* as a process's */
     bool state_from_agent;            /* which knows better than /proc why it is blocked */

@@ -11,9 +11,11 @@ struct frame {
         NATIVE,
         NATIVE_GLUE,
         KERNEL,
-        GIVEN
+        GIVEN,
+        CONTEXT /* stands for all the frames of one */
     } kind;
-    uint32_t location; /* of a GIVEN frame */
+    uint32_t location; /* of a GIVEN frame; or the CONTEXT */
+    uint64_t sp;       /* of a native frame */
 };
 
 struct path_step {
@@ -60,8 +62,8 @@ static inline void push(struct pt_walk *walk, struct frame frame)
 
 void pt_walk_push_native(struct pt_walk *walk, bool glue)
 {
-    push(walk,
-         (struct frame){pt_cursor_code_addr(&walk->cursor), .kind = glue ? NATIVE_GLUE : NATIVE});
+    push(walk, (struct frame){pt_cursor_code_addr(&walk->cursor),
+                              .kind = glue ? NATIVE_GLUE : NATIVE, .sp = walk->cursor.sp});
 }
 
 void pt_walk_push_location(struct pt_walk *walk, uint32_t location)
@@ -113,6 +115,24 @@ static void push_kernel_frames(struct pt_walk *walk, const struct pt_sample_even
         push(walk, (struct frame){sample->kernel_chain[i] - (i > 0), .kind = KERNEL});
 }
 
+/* Whether the walk ends here, at the trampoline's mark. Agents must see every frame of theirs, so
+ * with a guide it goes on through the mirror. */
+static bool ends_at_mark(struct pt_walk *walk, bool guided, enum pt_step *step)
+{
+    uint32_t context;
+
+    if (!walk->trail || !walk->cursor.after_call)
+        return false;
+
+    enum pt_trail_verdict verdict =
+        pt_trail_visit(walk->trail, walk->cursor.pc, walk->cursor.sp, guided ? NULL : &context);
+    if (verdict == PT_TRAIL_KNOWN)
+        push(walk, (struct frame){.kind = CONTEXT, .location = context});
+    if (verdict != PT_TRAIL_WALK_ON)
+        *step = verdict == PT_TRAIL_KNOWN ? PT_STEP_ROOT : PT_STEP_STUCK;
+    return verdict != PT_TRAIL_WALK_ON;
+}
+
 /* These three return whether they reached the root. */
 
 static bool push_unwound_frames(struct pt_walk *walk, const struct pt_walk_guide *guide)
@@ -120,6 +140,8 @@ static bool push_unwound_frames(struct pt_walk *walk, const struct pt_walk_guide
     enum pt_step step = PT_STEP_CALLER;
 
     for (; step == PT_STEP_CALLER && walk->steps < MAX_FRAMES; walk->steps++) {
+        if (ends_at_mark(walk, guide, &step))
+            break;
         if (guide && guide->step(guide->user, walk, &step))
             continue;
         pt_walk_push_native(walk, false);
@@ -175,7 +197,8 @@ static bool push_user_frames(struct pt_walk *walk, const struct pt_sample_event 
 
 static bool same_frame(const struct frame *a, const struct frame *b)
 {
-    return a->runtime_addr == b->runtime_addr && a->kind == b->kind && a->location == b->location;
+    return a->runtime_addr == b->runtime_addr && a->kind == b->kind && a->location == b->location &&
+           a->sp == b->sp;
 }
 
 /* Clears *lasting for an unmapped address, which may be mapped without a change of layout. */
@@ -207,7 +230,7 @@ static void locate_generated(struct pt_walker *walker, struct pt_task_process *p
                 : 0;
 
         if (location)
-            *frame = (struct frame){frame->runtime_addr, GIVEN, location};
+            *frame = (struct frame){frame->runtime_addr, GIVEN, location, frame->sp};
     }
 }
 
@@ -231,20 +254,44 @@ static uint32_t intern_frames(struct pt_walker *walker, struct pt_task *task, ui
     bool lasting = true;
     pt_profile_lock(walker->profile);
     for (; depth < count; depth++) {
-        uint32_t location = location_of(walker, space, root - depth, &lasting);
+        const struct frame *frame = root - depth;
 
-        context = pt_profile_intern_context(walker->profile, context, location);
-        path[depth] = (struct path_step){*(root - depth), context};
+        context = frame->kind == CONTEXT
+                      ? frame->location
+                      : pt_profile_intern_context(walker->profile, context,
+                                                  location_of(walker, space, frame, &lasting));
+        path[depth] = (struct path_step){*frame, context};
     }
     pt_profile_unlock(walker->profile);
     task->path_layout = lasting ? space->layout : 0;
     return context;
 }
 
+static struct pt_trail *begin_trail(struct pt_task *task, const struct pt_sample_event *sample)
+{
+    if (!sample->mark.serial)
+        return NULL;
+    task->trail = task->trail ?: pt_trail_create();
+    pt_trail_begin(task->trail, &sample->mark);
+    return task->trail;
+}
+
+static void end_trail(const struct pt_task *task, const struct pt_sample_event *sample)
+{
+    for (uint32_t depth = 0; depth < task->path->len; depth++) {
+        const struct path_step *step = &g_array_index(task->path, struct path_step, depth);
+
+        pt_trail_add(task->trail, &(struct pt_trail_frame){step->frame.runtime_addr, step->frame.sp,
+                                                           step->context});
+    }
+    pt_trail_end(task->trail, sample->run_time);
+}
+
 uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint64_t time,
                            const struct pt_sample_event *sample, const struct pt_walk_guide *guide)
 {
-    struct pt_walk walk = {.walker = walker, .task = task, .time = time};
+    struct pt_walk walk = {
+        .walker = walker, .task = task, .time = time, .trail = begin_trail(task, sample)};
 
     walker->findings = (struct pt_walk_findings){0};
     if (task->process->code)
@@ -258,7 +305,11 @@ uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint6
     walker->findings.whole = whole;
     if (!whole || !walk.frame_count)
         pt_walk_push_location(&walk, PT_LOCATION_TRUNCATED);
-    return intern_frames(walker, task, walk.frame_count);
+
+    uint32_t context = intern_frames(walker, task, walk.frame_count);
+    if (walk.trail)
+        end_trail(task, sample);
+    return context;
 }
 
 bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t *runtime_addr)

@@ -18,6 +18,7 @@ struct pt_walk {
     struct pt_walker *walker;
     struct pt_task *task;
     uint64_t time;
+    struct pt_trail *trail; /* NULL unless the return trampoline is at work */
     struct pt_cursor cursor;
     uint32_t steps;       /* physical frames left behind */
     uint32_t frame_count; /* pushed so far; lowering it takes frames back */

@@ -1,0 +1,239 @@
+#include "agents/runtime/signal/counters.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+
+static const struct pt_signal_settings *const settings = &pt_signal_engine.settings;
+
+static int open_event(const struct pt_signal_event *event, int leader_fd)
+{
+    struct perf_event_attr attr = event->attr;
+
+    attr.size = sizeof(attr);
+    attr.read_format =
+        PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (!event->follows) {
+        attr.disabled = 1;
+        /* With a fixed period, asking for it makes software events sample every time. */
+        attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_READ |
+                           (attr.freq ? PERF_SAMPLE_PERIOD : 0);
+    }
+    return (int)syscall(SYS_perf_event_open, &attr, 0, -1, leader_fd, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* The mapping keeps the event alive, so its descriptor can be closed before the program sees it. */
+static bool hold_event(struct pt_thread_event *event, int fd, bool with_records)
+{
+    size_t size = (size_t)getpagesize() * (1 + with_records);
+    void *ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    if (ring != MAP_FAILED)
+        *event = (struct pt_thread_event){.ring = ring, .mapped_size = size};
+    return ring != MAP_FAILED;
+}
+
+static bool arm_leader(int fd)
+{
+    struct f_owner_ex owner = {F_OWNER_TID, (pid_t)pt_signal_tid};
+
+    return !fcntl(fd, F_SETOWN_EX, &owner) && !fcntl(fd, F_SETSIG, PT_SAMPLE_SIGNAL) &&
+           !fcntl(fd, F_SETFL, O_ASYNC) && !ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+/* Returns 0 or the errno. */
+static int open_events(struct pt_thread_counters *counters)
+{
+    int fds[PT_SIGNAL_MAX_EVENTS];
+    unsigned open = 0;
+    int leader_fd = -1;
+    bool works = true;
+
+    for (unsigned i = 0; works && i < settings->event_count; i++) {
+        const struct pt_signal_event *event = &settings->events[i];
+        int fd = open_event(event, event->follows ? leader_fd : -1);
+
+        if (fd >= 0)
+            fds[open++] = fd;
+        if (!event->follows)
+            leader_fd = fd;
+        works = fd >= 0 && hold_event(&counters->events[i], fd, !event->follows);
+    }
+    for (unsigned i = 0; works && i < open; i++)
+        works = settings->events[i].follows || arm_leader(fds[i]);
+
+    int failure = works ? 0 : errno;
+    while (open)
+        syscall(SYS_close, fds[--open]); /* close() is a cancellation point */
+    return failure;
+}
+
+static int start_timer(struct pt_thread_counters *counters)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = PT_SAMPLE_SIGNAL,
+                             .sigev_value.sival_ptr = &pt_signal_engine,
+                             ._sigev_un._tid = (pid_t)pt_signal_tid};
+    struct timespec period = {(time_t)(settings->timer_period / PT_SECOND),
+                              (long)(settings->timer_period % PT_SECOND)};
+
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &counters->timer))
+        return errno;
+    counters->has_timer = true;
+    counters->cpu_time = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    syscall(SYS_timer_settime, counters->timer, 0, &(struct itimerspec){period, period}, NULL);
+    return 0;
+}
+
+void pt_counters_start(struct pt_thread_counters *counters)
+{
+    *counters = (struct pt_thread_counters){0};
+
+    int failure = open_events(counters);
+    if (settings->event_count && !failure)
+        return;
+    pt_counters_stop(counters);
+
+    int last_failure = settings->timer_period ? start_timer(counters) : failure;
+    if (last_failure)
+        pt_signal_complain(PT_SIGNAL_NO_COUNTER, last_failure);
+    else if (failure)
+        pt_signal_complain(PT_SIGNAL_TIMER_INSTEAD, failure);
+}
+
+void pt_counters_stop(struct pt_thread_counters *counters)
+{
+    for (unsigned i = 0; i < settings->event_count; i++) {
+        if (counters->events[i].ring)
+            munmap(counters->events[i].ring, counters->events[i].mapped_size);
+    }
+    if (counters->has_timer)
+        syscall(SYS_timer_delete, counters->timer);
+    *counters = (struct pt_thread_counters){0};
+}
+
+bool pt_counters_sent(const siginfo_t *info)
+{
+    return info->si_code == POLL_IN ||
+           (info->si_code == SI_TIMER && info->si_value.sival_ptr == &pt_signal_engine);
+}
+
+/* Records are whole words, so only a record can wrap round the ring, and never a word. */
+static uint64_t read_word(const struct perf_event_mmap_page *ring, uint64_t *position)
+{
+    const char *data = (const char *)ring + ring->data_offset;
+    uint64_t word = *(const uint64_t *)(data + (*position & (ring->data_size - 1)));
+
+    *position += sizeof(word);
+    return word;
+}
+
+static void parse_sample(struct pt_thread_counters *counters, unsigned leader, uint64_t position,
+                         struct pt_signal_sample *sample)
+{
+    const struct pt_signal_event *wanted = &settings->events[leader];
+    struct pt_thread_event *event = &counters->events[leader];
+    uint64_t ip = read_word(event->ring, &position);
+    uint64_t data_address = read_word(event->ring, &position);
+    uint64_t period =
+        wanted->attr.freq ? read_word(event->ring, &position) : wanted->attr.sample_period;
+
+    *sample = (struct pt_signal_sample){
+        .ip = wanted->attr.precise_ip ? ip : 0,
+        .data_address = wanted->gives_data_address ? data_address : 0,
+    };
+    sample->value_count = read_word(event->ring, &position);
+    sample->enabled = read_word(event->ring, &position) - event->enabled;
+    sample->running = read_word(event->ring, &position) - event->running;
+    event->enabled += sample->enabled;
+    event->running += sample->running;
+    if (!wanted->scales)
+        sample->enabled = sample->running;
+
+    double scale = sample->running ? (double)sample->enabled / (double)sample->running : 1;
+    for (unsigned i = 0; i < sample->value_count; i++) {
+        uint64_t counted = read_word(event->ring, &position) - event[i].count;
+
+        event[i].count += counted;
+        sample->values[i] = (struct pt_counter_value){
+            wanted[i].counter, (uint64_t)(scale * (double)(i ? counted : period))};
+    }
+    if (wanted->keeps_time)
+        sample->run_time = wanted->attr.type == PERF_TYPE_SOFTWARE ? period : sample->enabled;
+}
+
+/* Leaves the latest overflow in @sample, and returns how many there were. */
+static unsigned drain_ring(struct pt_thread_counters *counters, unsigned leader,
+                           struct pt_signal_sample *sample)
+{
+    struct perf_event_mmap_page *ring = counters->events[leader].ring;
+    unsigned count = 0;
+
+    if (!ring || settings->events[leader].follows)
+        return 0;
+
+    uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+    for (uint64_t start = ring->data_tail; start < head;) {
+        struct perf_event_header header;
+        uint64_t position = start;
+        uint64_t word = read_word(ring, &position);
+
+        memcpy(&header, &word, sizeof(header));
+        if (header.type == PERF_RECORD_SAMPLE) {
+            parse_sample(counters, leader, position, sample);
+            count++;
+        }
+        start += header.size;
+    }
+    __atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
+    return count;
+}
+
+/* The timer fires at the kernel's tick at best, so the thread's clock gives the weight. */
+static bool take_timer(struct pt_thread_counters *counters, struct pt_signal_sample *sample)
+{
+    uint64_t used = pt_clock_read(CLOCK_THREAD_CPUTIME_ID) - counters->cpu_time;
+
+    /* It ran out while the previous sample was being taken, and the program has yet to move. */
+    if (used < 50 * PT_MICROSECOND)
+        return false;
+    counters->cpu_time += used;
+    *sample = (struct pt_signal_sample){
+        .value_count = 1, .run_time = used, .enabled = used, .running = used};
+    sample->values[0] = (struct pt_counter_value){0, used};
+    return true;
+}
+
+bool pt_counters_take(struct pt_thread_counters *counters, unsigned *next,
+                      union pt_overflow *overflow)
+{
+    if (counters->has_timer)
+        return (*next)++ == 0 && take_timer(counters, &overflow->sample);
+
+    while (*next < settings->event_count) {
+        unsigned count = drain_ring(counters, (*next)++, &overflow->sample);
+
+        /* The others came while the signal was blocked, and their stacks are gone. */
+        for (unsigned i = 1; i < count; i++)
+            pt_channel_count_drop(&pt_signal_engine.channel);
+        if (count)
+            return true;
+    }
+    return false;
+}
+
+void pt_counters_skip(struct pt_thread_counters *counters)
+{
+    union pt_overflow unwanted;
+
+    if (counters->has_timer)
+        counters->cpu_time = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    for (unsigned i = 0; i < settings->event_count; i++)
+        drain_ring(counters, i, &unwanted.sample);
+}

@@ -1,0 +1,43 @@
+/* The state that the parts of the signal engine share, inside the target. */
+#pragma once
+
+#include <signal.h>
+
+#include "agents/runtime/channel.h"
+#include "agents/runtime/signal/protocol.h"
+
+/* Hardly any program uses it, and one that arrives with no handler in place does nothing. */
+#define PT_SAMPLE_SIGNAL SIGURG
+
+#define PT_EXPORTED __attribute__((visibility("default")))
+#define PT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+/* The definition of @name that ours hides. Its first use is not async-signal-safe. */
+#define PT_NEXT(name)                                                                              \
+    ({                                                                                             \
+        static __typeof__(name) *_Atomic next_;                                                    \
+        next_ ? next_ : (next_ = (__typeof__(name) *)dlsym(RTLD_NEXT, #name));                     \
+    })
+
+struct pt_signal_engine {
+    struct pt_channel channel;
+    struct pt_signal_settings settings;
+    uint32_t pid; /* 0 while the engine is off. A child of vfork() or _Fork() has another */
+};
+
+extern struct pt_signal_engine pt_signal_engine;
+
+/* All that follows is async-signal-safe. */
+
+/* Sends a record about the calling thread, with the present time. */
+bool pt_signal_send(const void *record, size_t size);
+
+/* Tells the user, once for each process. */
+void pt_signal_complain(enum pt_signal_problem problem, int os_errno);
+
+/* Whether @address is in this library's code. */
+bool pt_signal_is_own_code(uint64_t address);
+
+/* Who the calling thread is, without a system call. Set by pt_signal_identify(). */
+extern PT_THREAD_LOCAL uint32_t pt_signal_tid;
+void pt_signal_identify(void);

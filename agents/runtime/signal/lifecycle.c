@@ -1,0 +1,229 @@
+/* Starts the engine in each program, thread and child process, and takes it down with a thread. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <threads.h>
+#include <unistd.h>
+
+#include "agents/runtime/signal/mappings.h"
+#include "agents/runtime/signal/sampling.h"
+#include "agents/runtime/signal/signals.h"
+#include "agents/runtime/trampoline/trampoline.h"
+
+/* Roomy, since those of the program's handlers that ask for an alternate stack get this one too. */
+#define HANDLER_STACK_SIZE ((size_t)1 << 20)
+#define GUARD_SIZE ((size_t)64 << 10)
+
+struct home {
+    char guard[GUARD_SIZE];
+    char handler_stack[HANDLER_STACK_SIZE];
+    struct pt_sampled_thread thread;
+};
+
+struct birth {
+    void *(*routine)(void *);
+    void *argument;
+    uint32_t parent_tid;
+};
+
+static pthread_key_t home_key;
+
+static void tell_of_task(enum pt_signal_kind kind, uint32_t parent_pid, uint32_t parent_tid)
+{
+    struct pt_signal_task record = {kind, parent_pid, parent_tid, ""};
+
+    prctl(PR_GET_NAME, record.name);
+    pt_signal_send(&record, sizeof(record));
+}
+
+static struct home *build_home(void)
+{
+    struct home *home = mmap(NULL, sizeof(*home), PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    stack_t stack;
+
+    if (home == MAP_FAILED) {
+        pt_signal_complain(PT_SIGNAL_NO_COUNTER, errno);
+        return NULL;
+    }
+    mprotect(home->guard, GUARD_SIZE, PROT_NONE);
+    if (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_DISABLE)
+        sigaltstack(&(stack_t){.ss_sp = home->handler_stack, .ss_size = HANDLER_STACK_SIZE}, NULL);
+    return home;
+}
+
+static void start_thread(uint32_t parent_tid)
+{
+    uint64_t mask = pt_signals_block_all();
+
+    pt_signal_identify();
+    if (parent_tid)
+        tell_of_task(PT_SIGNAL_FORK, pt_signal_engine.pid, parent_tid);
+
+    struct home *home = build_home();
+    if (home) {
+        pthread_setspecific(home_key, home);
+        pt_sampled_thread = &home->thread;
+        pt_counters_start(&home->thread.counters);
+    }
+    pt_signals_set_mask(pt_signals_are_shared() ? mask : mask & ~pt_signal_bit(PT_SAMPLE_SIGNAL));
+}
+
+static void end_thread(void *data)
+{
+    static PT_THREAD_LOCAL bool waited;
+    struct home *home = data;
+    stack_t stack;
+
+    /* One more round, so that the program's own destructors are sampled. */
+    if (!waited) {
+        waited = true;
+        pthread_setspecific(home_key, home);
+        return;
+    }
+    if (pt_signal_engine.pid != (uint32_t)getpid())
+        return;
+
+    uint64_t mask = pt_signals_block_all();
+    pt_sampled_thread = NULL;
+    pt_counters_stop(&home->thread.counters);
+    tell_of_task(PT_SIGNAL_EXIT, 0, 0);
+    sigaltstack(NULL, &stack);
+    if (stack.ss_sp != home->handler_stack ||
+        !sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL))
+        munmap(home, sizeof(*home));
+    pt_signals_set_mask(mask);
+}
+
+static bool shares_pid_namespace(void)
+{
+    struct stat status;
+
+    if (stat("/proc/self/ns/pid", &status) ||
+        status.st_ino == pt_signal_engine.settings.pid_namespace)
+        return true;
+    pt_signal_complain(PT_SIGNAL_PID_NAMESPACE, 0);
+    return false;
+}
+
+static void start_child(void)
+{
+    struct pt_sampled_thread *thread = pt_sampled_thread;
+    uint32_t parent_pid = pt_signal_engine.pid;
+    uint32_t parent_tid = pt_signal_tid;
+    int saved_errno = errno;
+    uint64_t mask = pt_signals_block_all();
+
+    pt_sampled_thread = NULL;
+    pthread_setspecific(home_key, NULL);
+    pt_signal_engine.pid = 0;
+    if (parent_pid && !pt_channel_is_gone(&pt_signal_engine.channel) && shares_pid_namespace()) {
+        pt_signal_identify();
+        tell_of_task(PT_SIGNAL_FORK, parent_pid, parent_tid);
+        pt_mappings_forget();
+        pt_trampoline_forget();
+        if (thread) {
+            pt_pages_forget(&thread->pages);
+            pthread_setspecific(home_key, (char *)thread - offsetof(struct home, thread));
+            pt_sampled_thread = thread;
+            pt_counters_start(&thread->counters);
+        }
+    }
+    pt_signals_set_mask(mask);
+    errno = saved_errno;
+}
+
+static bool read_settings(struct pt_signal_settings *settings)
+{
+    const char *text = secure_getenv(PT_SIGNAL_SETTINGS_VARIABLE);
+    size_t size = text ? strlen(text) / 2 : 0;
+
+    for (size_t i = 0; i < size && i < sizeof(*settings); i++)
+        ((uint8_t *)settings)[i] = strtoul((char[]){text[2 * i], text[2 * i + 1], 0}, NULL, 16);
+    return settings->event_count <= PT_SIGNAL_MAX_EVENTS &&
+           size == (size_t)((char *)&settings->events[settings->event_count] - (char *)settings);
+}
+
+static void start_program(void)
+{
+    int saved_errno = errno;
+
+    if (read_settings(&pt_signal_engine.settings) &&
+        pt_channel_open(&pt_signal_engine.channel, PT_SIGNAL_CHANNEL_VARIABLE) &&
+        !pt_channel_is_gone(&pt_signal_engine.channel) && shares_pid_namespace() &&
+        !pthread_key_create(&home_key, end_thread)) {
+        pt_signal_identify();
+        /* A child of posix_spawn() or vfork() has not been heard of yet. */
+        tell_of_task(PT_SIGNAL_FORK, getppid(), getppid());
+        tell_of_task(PT_SIGNAL_EXEC, 0, 0);
+        pt_mappings_start();
+        pt_trampoline_start();
+        pt_signals_start();
+        pthread_atfork(NULL, NULL, start_child);
+        start_thread(0);
+    }
+    errno = saved_errno;
+}
+
+/* The constructors of other libraries run before ours, and may start threads. */
+__attribute__((constructor)) static void start_once(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, start_program);
+}
+
+/* Leaves by a jump, so that it is in no stack. */
+static void *run_thread(void *data)
+{
+    struct birth birth = *(struct birth *)data;
+
+    munmap(data, sizeof(birth));
+    start_thread(birth.parent_tid);
+    errno = 0;
+    return birth.routine(birth.argument);
+}
+
+/* Not from malloc(), which would give each new thread an arena as it freed this. */
+static struct birth *prepare_birth(void *(*routine)(void *), void *argument)
+{
+    start_once();
+    if (pt_signal_engine.pid != (uint32_t)getpid() || pt_channel_is_gone(&pt_signal_engine.channel))
+        return NULL;
+
+    struct birth *birth =
+        mmap(NULL, sizeof(*birth), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (birth == MAP_FAILED)
+        return NULL;
+    *birth = (struct birth){routine, argument, gettid()};
+    return birth;
+}
+
+PT_EXPORTED int pthread_create(pthread_t *newthread, const pthread_attr_t *attr,
+                               void *(*start_routine)(void *), void *arg)
+{
+    struct birth *birth = prepare_birth(start_routine, arg);
+    int failure = PT_NEXT(pthread_create)(newthread, attr, birth ? run_thread : start_routine,
+                                          birth ? birth : arg);
+
+    if (failure && birth)
+        munmap(birth, sizeof(*birth));
+    return failure;
+}
+
+/* The two kinds of routine differ only in how much of one register is their result. */
+PT_EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
+{
+    struct birth *birth = prepare_birth((void *(*)(void *))(void (*)(void))func, arg);
+    int result = PT_NEXT(thrd_create)(thr, birth ? (thrd_start_t)(void (*)(void))run_thread : func,
+                                      birth ? birth : arg);
+
+    if (result != thrd_success && birth)
+        munmap(birth, sizeof(*birth));
+    return result;
+}

@@ -1,0 +1,132 @@
+#include "agents/runtime/signal/sampling.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "agents/runtime/signal/mappings.h"
+#include "agents/runtime/trampoline/trampoline.h"
+#include "src/base/clock.h"
+
+#define PAGE ((uint64_t)PT_STACK_PAGE_SIZE)
+#define FEWEST_TRUSTING_SAMPLES 16
+
+PT_THREAD_LOCAL struct pt_sampled_thread *pt_sampled_thread;
+
+static void (*_Atomic sample_hook)(uint64_t time);
+
+void prof_top_on_sample(void (*hook)(uint64_t time))
+{
+    sample_hook = hook;
+}
+
+static bool drop(void)
+{
+    pt_channel_count_drop(&pt_signal_engine.channel);
+    return false;
+}
+
+/* A jump that nothing saw can leave a dead mark, and prof-top then cuts the stacks. So now and then
+ * the whole stack is looked at: seldom enough to cost each sample one page, at any depth. */
+static struct pt_trail_mark choose_mark(struct pt_sampled_thread *thread, const ucontext_t *context)
+{
+    struct pt_trail_mark mark = {0};
+
+    if (++thread->trusting_samples < FEWEST_TRUSTING_SAMPLES + thread->pages.count)
+        mark = pt_trampoline_find_mark(context);
+    if (!mark.sp)
+        thread->trusting_samples = 0;
+    return mark;
+}
+
+static bool send_own_stack(struct pt_sampled_thread *thread, const ucontext_t *context,
+                           const struct pt_stack_extent *stack, struct pt_signal_sample *sample)
+{
+    sample->top = (stack->start + stack->size + PAGE - 1) & -PAGE;
+    sample->mark = choose_mark(thread, context);
+    if (!pt_pages_send(&thread->pages, stack->start, sample->mark.sp ?: sample->top, sample->top))
+        return false;
+    sample->digest = thread->pages.digest;
+    return true;
+}
+
+static bool send_record(const struct pt_signal_sample *sample, const struct pt_registers *registers,
+                        const void *copy, uint32_t copy_size)
+{
+    uint32_t size = sizeof(*sample) + sample->value_count * sizeof(*sample->values);
+    struct pt_channel_message message = {.time = pt_now(),
+                                         .pid = pt_signal_engine.pid,
+                                         .tid = pt_signal_tid,
+                                         .size = size + copy_size,
+                                         .registers = registers};
+    void (*hook)(uint64_t time) = sample_hook;
+    struct pt_channel_draft draft;
+
+    if (hook)
+        hook(message.time);
+    if (!pt_channel_begin(&pt_signal_engine.channel, &message, &draft))
+        return false;
+    memcpy(mempcpy(draft.bytes, sample, size), copy, copy_size);
+    pt_channel_commit(&draft);
+    return true;
+}
+
+static bool send_sample(struct pt_sampled_thread *thread, const ucontext_t *context,
+                        const struct pt_registers *registers, struct pt_signal_sample *sample)
+{
+    struct pt_stack_extent stack = pt_stack_measure(registers->value[PT_REGISTER_SP], UINT32_MAX);
+    uint32_t copy_size = 0;
+
+    sample->kind = PT_SIGNAL_SAMPLE;
+    sample->ip = sample->ip ?: registers->value[PT_REGISTER_PC];
+    if (!pt_mappings_cover_pc(registers->value[PT_REGISTER_PC]))
+        return drop();
+
+    if (stack.own && stack.size <= (PT_MAX_MIRROR_PAGES - 1) * PAGE) {
+        if (!send_own_stack(thread, context, &stack, sample))
+            return false;
+        sample->mark.serial = pt_trampoline_is_on() ? ++thread->serial : 0;
+    } else {
+        stack = pt_stack_measure(stack.start, sizeof(thread->foreign_stack));
+        copy_size = pt_stack_copy(&stack, thread->foreign_stack);
+        pt_trampoline_restore(thread->foreign_stack, copy_size / sizeof(uint64_t));
+        if (!pt_mappings_cover_words(thread->foreign_stack, copy_size / sizeof(uint64_t)))
+            return drop();
+    }
+    return send_record(sample, registers, thread->foreign_stack, copy_size);
+}
+
+static void take_samples(struct pt_sampled_thread *thread, ucontext_t *context)
+{
+    struct pt_registers registers;
+    union pt_overflow overflow;
+    bool sent = false;
+
+    pt_trampoline_finish_return(context);
+    pt_registers_from_context(context, &registers);
+    pt_trampoline_restore(registers.value, PT_MAX_REGISTERS);
+
+    /* There the trampoline may be half moved, or this thread in the middle of a record. */
+    bool unsafe = pt_signal_is_own_code(pt_context_pc(context));
+    for (unsigned next = 0; pt_counters_take(&thread->counters, &next, &overflow);)
+        sent = unsafe ? drop() : send_sample(thread, context, &registers, &overflow.sample);
+    if (sent)
+        pt_trampoline_place(context);
+}
+
+void pt_sampling_interrupt(ucontext_t *context)
+{
+    struct pt_sampled_thread *thread = pt_sampled_thread;
+    int saved_errno = errno;
+
+    if (!thread || thread->busy)
+        return;
+    thread->busy = true;
+    if (pt_channel_is_gone(&pt_signal_engine.channel)) {
+        pt_counters_stop(&thread->counters);
+    } else {
+        take_samples(thread, context);
+        pt_counters_skip(&thread->counters);
+    }
+    thread->busy = false;
+    errno = saved_errno;
+}

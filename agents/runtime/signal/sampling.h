@@ -1,0 +1,27 @@
+/* Takes one thread's samples. */
+#pragma once
+
+#include "agents/runtime/signal/counters.h"
+#include "agents/runtime/signal/pages.h"
+
+#define PT_FOREIGN_STACK_WORDS 8192
+
+/* It lies in fresh memory from the kernel, most of which is never touched. */
+struct pt_sampled_thread {
+    struct pt_thread_counters counters;
+    volatile sig_atomic_t busy;
+    uint64_t serial;
+    uint32_t trusting_samples; /* in a row, that went no further than the trampoline's mark */
+    struct pt_sent_pages pages;
+    uint64_t foreign_stack[PT_FOREIGN_STACK_WORDS];
+};
+
+/* NULL in a thread that is not sampled. */
+extern PT_THREAD_LOCAL struct pt_sampled_thread *pt_sampled_thread;
+
+/* For the signal handler, with every signal blocked. It leaves errno as it was. */
+void pt_sampling_interrupt(ucontext_t *context);
+
+/* For another library in the target, which finds it with dlsym(): has @hook called in the signal
+ * handler before each sample is sent, with the time that the sample carries. There is one hook. */
+PT_EXPORTED void prof_top_on_sample(void (*hook)(uint64_t time));

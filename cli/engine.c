@@ -1,0 +1,154 @@
+#include "cli/engine.h"
+
+#include "agents/runtime/source/programs.h"
+#include "agents/runtime/source/signal_feed.h"
+#include "counters/live/explain.h"
+
+static bool wants_signal_engine(const struct pt_options *options)
+{
+    return options->return_counts || g_strcmp0(options->engine, "signal") == 0;
+}
+
+struct pt_error *pt_engine_check_usage(const struct pt_options *options)
+{
+    bool wants_kernel = g_strcmp0(options->engine, "kernel") == 0;
+
+    if (options->engine && !wants_kernel && strcmp(options->engine, "signal") != 0)
+        return pt_error_create("--engine takes kernel or signal, not '%s'", options->engine);
+    if (wants_kernel && options->return_counts)
+        return pt_error_advise(pt_error_create("--return-counts needs the signal engine"),
+                               "leave out --engine kernel");
+    if (wants_signal_engine(options) && !options->operand_count)
+        return pt_error_advise(
+            pt_error_create("%s works only on a command that prof-top launches",
+                            options->return_counts ? "--return-counts" : "the signal engine"),
+            "write the command after --, in place of -p, -t or -a");
+    return NULL;
+}
+
+static bool same_cpus(const struct pt_encoding *a, const struct pt_encoding *b)
+{
+    return !a->cpus || !b->cpus || !a->cpus->len || !b->cpus->len ||
+           g_array_index(a->cpus, uint32_t, 0) == g_array_index(b->cpus, uint32_t, 0);
+}
+
+static void add_event(GArray *events, const struct pt_channel *channel,
+                      const struct pt_encoding *encoding, bool keeps_time)
+{
+    struct pt_signal_event event = {
+        .attr = encoding->attr,
+        .counter = channel->number,
+        .follows = channel->leader != channel,
+        .keeps_time = keeps_time,
+        .scales = pt_channel_is_hardware(channel) && !encoding->cpus,
+        .gives_data_address = channel->counter->gives_data_address,
+    };
+
+    event.attr.freq = channel->frequency != 0;
+    event.attr.sample_period = channel->frequency ?: channel->period;
+    g_array_append_val(events, event);
+}
+
+/* A hybrid CPU gets the group once for each kind of core. */
+static void add_group(GArray *events, const GPtrArray *channels, const struct pt_channel *leader,
+                      bool keeps_time)
+{
+    for (guint kind = 0; kind < leader->counter->encodings->len; kind++) {
+        const struct pt_encoding *leading =
+            &g_array_index(leader->counter->encodings, struct pt_encoding, kind);
+
+        add_event(events, leader, leading, keeps_time);
+        for (guint i = 0; i < channels->len; i++) {
+            const struct pt_channel *member = channels->pdata[i];
+            const GArray *encodings = member->counter->encodings;
+
+            for (guint k = 0; member != leader && member->leader == leader && k < encodings->len;
+                 k++) {
+                if (same_cpus(leading, &g_array_index(encodings, struct pt_encoding, k)))
+                    add_event(events, member, &g_array_index(encodings, struct pt_encoding, k),
+                              false);
+            }
+        }
+    }
+}
+
+static struct pt_error *list_events(const GPtrArray *channels, struct pt_signal_settings *settings)
+{
+    g_autoptr(GArray) events = g_array_new(false, false, sizeof(struct pt_signal_event));
+    bool has_timekeeper = false;
+
+    for (guint i = 0; i < channels->len; i++) {
+        const struct pt_channel *channel = channels->pdata[i];
+
+        if (channel->leader != channel)
+            continue;
+        add_group(events, channels, channel, channel->counter->tracks_time && !has_timekeeper);
+        has_timekeeper |= channel->counter->tracks_time;
+    }
+    if (events->len > PT_SIGNAL_MAX_EVENTS)
+        return pt_error_advise(
+            pt_error_create("the signal engine samples at most %d events", PT_SIGNAL_MAX_EVENTS),
+            "name fewer, or use --engine kernel");
+    settings->event_count = events->len;
+    memcpy(settings->events, events->data, events->len * sizeof(*settings->events));
+    return NULL;
+}
+
+static struct pt_error *set_up(const struct pt_options *options, struct pt_plan *plan,
+                               const struct pt_error *refusal, struct pt_signal_setup *setup)
+{
+    struct pt_sampler_options rates = {.frequency = options->frequency, .period = options->period};
+    struct pt_signal_settings settings = {0};
+    struct pt_error *error = pt_relay_create(&rates, plan, refusal, &setup->relay);
+
+    if (!error && !refusal)
+        error = list_events(pt_relay_channels(setup->relay), &settings);
+    if (error)
+        return error;
+    settings.timer_period = pt_relay_timer_period(setup->relay);
+    return pt_signal_feed_create(&settings, options->return_counts, &setup->environment,
+                                 &setup->feed);
+}
+
+struct pt_error *pt_engine_choose(const struct pt_options *options, char *const *environment,
+                                  struct pt_plan **plan, struct pt_signal_setup *setup)
+{
+    if (!options->operand_count || g_strcmp0(options->engine, "kernel") == 0)
+        return NULL;
+
+    g_autoptr(pt_error) refusal = pt_explain_access();
+    if (!refusal && !wants_signal_engine(options))
+        return NULL;
+
+    g_autoptr(pt_error) obstacle =
+        pt_signal_check_command(options->operands[0], options->return_counts);
+    if (obstacle && !wants_signal_engine(options))
+        return pt_error_advise(pt_error_create("%s; and %s", refusal->cause, obstacle->cause), "%s",
+                               refusal->remedy);
+    if (obstacle)
+        return g_steal_pointer(&obstacle);
+    setup->environment = g_strdupv((char **)environment);
+    return set_up(options, g_steal_pointer(plan), refusal, setup);
+}
+
+struct pt_source *pt_signal_setup_start(struct pt_signal_setup *setup,
+                                        const struct pt_sampler_options *sampling)
+{
+    return pt_relay_start(g_steal_pointer(&setup->relay), sampling, g_steal_pointer(&setup->feed));
+}
+
+void pt_signal_setup_deinit(struct pt_signal_setup *setup)
+{
+    pt_relay_destroy(setup->relay);
+    if (setup->feed)
+        setup->feed->destroy(setup->feed);
+    g_strfreev(setup->environment);
+}
+
+struct pt_error *pt_engine_probe_signal(void)
+{
+    g_auto(pt_signal_setup) trial = {0};
+
+    return pt_signal_feed_create(&(struct pt_signal_settings){0}, false, &trial.environment,
+                                 &trial.feed);
+}

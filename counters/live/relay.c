@@ -1,0 +1,227 @@
+#include "counters/live/relay.h"
+
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "counters/live/cpu_time.h"
+#include "counters/live/emit.h"
+#include "counters/live/relay_plan.h"
+#include "src/base/clock.h"
+
+#define DRAIN_PAUSE_MS 10
+#define FIRST_POLL (60 * PT_MILLISECOND)
+#define POLL_INTERVAL (250 * PT_MILLISECOND)
+#define CHORE_COST_DIVISOR 200
+#define NOTICEABLE_TIME (20 * PT_MILLISECOND)
+#define MAX_SILENCE_NOTES 8
+
+struct pt_relay {
+    struct pt_source source;
+    struct pt_sink listener; /* for the feed */
+    struct pt_plan *plan;
+    GPtrArray *channels;
+    struct pt_feed *feed;
+    struct pt_outlet outlet;
+    struct pt_census census;
+    struct pt_cpu_meter meter;
+
+    int command_fd; /* wakes us when the command exits; -1 afterwards */
+    uint64_t feed_horizon;
+    uint64_t next_poll;
+    GHashTable *sampled;   /* pids, since the latest poll */
+    GHashTable *explained; /* the causes of silence that have been told */
+    atomic_bool stopping;
+};
+
+/* The time between two samples of a hardware counter includes that in the kernel. */
+static uint64_t run_time_of(const struct pt_relay *relay, const struct pt_sample_event *sample,
+                            const struct pt_census_thread *thread)
+{
+    if (pt_channel_is_clock(relay->channels->pdata[sample->values->counter]))
+        return sample->run_time;
+    return (uint64_t)((double)sample->run_time * pt_cpu_meter_user_share(thread->process));
+}
+
+static void listen_to_feed(struct pt_sink *sink, const struct pt_event *reported)
+{
+    struct pt_relay *relay =
+        (struct pt_relay *)((char *)sink - offsetof(struct pt_relay, listener));
+    struct pt_event event = *reported;
+    struct pt_census_thread *thread = pt_census_observe(&relay->census, &event, 0, &(bool){false});
+
+    if (event.kind == PT_EVENT_COUNTER_TIME) {
+        struct pt_channel *channel = relay->channels->pdata[event.counter_time.counter];
+
+        channel->retired.enabled += event.counter_time.enabled;
+        channel->retired.running += event.counter_time.running;
+        return;
+    }
+    if (thread && event.kind == PT_EVENT_SAMPLE) {
+        event.sample.run_time = run_time_of(relay, &event.sample, thread);
+        pt_cpu_meter_count_sample(thread, event.sample.run_time);
+        g_hash_table_add(relay->sampled, GUINT_TO_POINTER(event.pid));
+    }
+    relay->outlet.sink.emit(&relay->outlet.sink, &event);
+}
+
+static void drain(void *context)
+{
+    struct pt_relay *relay = context;
+
+    relay->feed_horizon = relay->feed->drain(relay->feed, &relay->listener);
+}
+
+static void explain_silence(struct pt_relay *relay, const struct pt_census_process *process)
+{
+    const struct pt_census_thread *first = pt_census_first(process);
+
+    if (process->gone || !first || !first->heat || process->clock < NOTICEABLE_TIME ||
+        g_hash_table_size(relay->explained) >= MAX_SILENCE_NOTES ||
+        g_hash_table_contains(relay->sampled, GUINT_TO_POINTER(process->pid)))
+        return;
+
+    g_autoptr(pt_error) why = relay->feed->explain_silence(relay->feed, process->pid);
+    if (why && g_hash_table_add(relay->explained, g_strdup(why->cause)))
+        pt_emit_note(&relay->outlet.sink, PT_NOTE_WARNING, why->remedy, "%s", why->cause);
+}
+
+/* Each sample brings its own, and a recording needs only their sum. */
+static void report_counter_time(struct pt_channel *channel, struct pt_sink *sink)
+{
+    struct pt_tally news = channel->retired;
+
+    channel->retired = (struct pt_tally){0};
+    sink->emit(sink,
+               &(struct pt_event){.kind = PT_EVENT_COUNTER_TIME,
+                                  .counter_time = {channel->number, news.enabled, news.running}});
+}
+
+static void poll_target(struct pt_relay *relay)
+{
+    uint64_t cpu_before = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+    pt_census_search_processes(&relay->census);
+    pt_cpu_meter_poll(&relay->meter, false);
+    for (guint i = 0; i < relay->channels->len; i++)
+        report_counter_time(relay->channels->pdata[i], &relay->outlet.sink);
+    for (guint i = 0; i < relay->census.processes->len; i++)
+        explain_silence(relay, relay->census.processes->pdata[i]);
+    g_hash_table_remove_all(relay->sampled);
+    pt_census_sweep(&relay->census);
+
+    uint64_t cost = pt_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    relay->next_poll = pt_now() + CLAMP(cost * CHORE_COST_DIVISOR, POLL_INTERVAL, 2 * PT_SECOND);
+}
+
+static void pause_or_notice_exit(struct pt_relay *relay)
+{
+    if (poll(&(struct pollfd){.fd = relay->command_fd, .events = POLLIN}, 1, DRAIN_PAUSE_MS) <= 0)
+        return;
+    close(relay->command_fd);
+    relay->command_fd = -1;
+    relay->next_poll = 0;
+}
+
+static struct pt_error *read_source(struct pt_source *source, struct pt_sink *sink,
+                                    uint64_t *horizon)
+{
+    struct pt_relay *relay = (struct pt_relay *)source;
+
+    pause_or_notice_exit(relay);
+    pt_outlet_connect(&relay->outlet, sink);
+
+    bool ending = relay->stopping;
+    drain(relay);
+    if (ending || pt_now() >= relay->next_poll) {
+        poll_target(relay);
+        ending |= !relay->census.live_count && !relay->feed->has_reporters(relay->feed);
+        drain(relay);
+    }
+    relay->outlet.horizon = MAX(relay->outlet.horizon, relay->feed_horizon);
+    *horizon = ending ? PT_TIME_END : relay->outlet.horizon;
+    pt_outlet_connect(&relay->outlet, NULL);
+    return NULL;
+}
+
+static void stop_source(struct pt_source *source)
+{
+    ((struct pt_relay *)source)->stopping = true;
+}
+
+static void destroy_source(struct pt_source *source)
+{
+    pt_relay_destroy((struct pt_relay *)source);
+}
+
+struct pt_error *pt_relay_create(const struct pt_sampler_options *options, struct pt_plan *plan,
+                                 const struct pt_error *refusal, struct pt_relay **relay)
+{
+    struct pt_relay *made = g_new0(struct pt_relay, 1);
+
+    made->source = (struct pt_source){
+        .live = true, .read = read_source, .stop = stop_source, .destroy = destroy_source};
+    made->listener.emit = listen_to_feed;
+    made->plan = plan;
+    made->channels = g_ptr_array_new_with_free_func(g_free);
+    made->command_fd = -1;
+    made->sampled = g_hash_table_new(NULL, NULL);
+    made->explained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    pt_outlet_init(&made->outlet);
+    pt_census_init(&made->census, PT_TARGET_LAUNCH, &made->outlet.sink);
+    made->census.drain = drain;
+    made->census.context = made;
+
+    struct pt_error *error =
+        pt_relay_plan(plan, options, refusal, made->channels, &made->outlet.sink);
+    if (error)
+        pt_relay_destroy(made);
+    else
+        *relay = made;
+    return error;
+}
+
+void pt_relay_destroy(struct pt_relay *relay)
+{
+    if (!relay)
+        return;
+    if (relay->feed)
+        relay->feed->destroy(relay->feed);
+    if (relay->command_fd >= 0)
+        close(relay->command_fd);
+    pt_census_deinit(&relay->census);
+    pt_outlet_deinit(&relay->outlet);
+    g_hash_table_unref(relay->sampled);
+    g_hash_table_unref(relay->explained);
+    g_ptr_array_unref(relay->channels);
+    pt_plan_destroy(relay->plan);
+    g_free(relay);
+}
+
+const GPtrArray *pt_relay_channels(const struct pt_relay *relay)
+{
+    return relay->channels;
+}
+
+uint64_t pt_relay_timer_period(const struct pt_relay *relay)
+{
+    const struct pt_channel *first = relay->channels->pdata[0];
+
+    if (!pt_channel_is_clock(first) || first->counter->levels_named)
+        return 0;
+    return first->period ?: PT_SECOND / first->frequency;
+}
+
+struct pt_source *pt_relay_start(struct pt_relay *relay, const struct pt_sampler_options *options,
+                                 struct pt_feed *feed)
+{
+    relay->feed = feed;
+    relay->command_fd = (int)syscall(SYS_pidfd_open, options->ids[0], 0);
+    relay->next_poll = pt_now() + FIRST_POLL;
+    pt_sampler_emit_facts(options, &relay->outlet.sink);
+    pt_emit_fact(&relay->outlet.sink, "engine", "signal");
+    pt_census_add_target(&relay->census, options->ids[0]);
+    pt_cpu_meter_start(&relay->meter, &relay->census);
+    return &relay->source;
+}
