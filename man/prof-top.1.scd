@@ -89,6 +89,8 @@ over a program of the same name, unless *--* comes first.
 	your own: see *prof-top-agent*(3).
 	*pthread* preloads a library that times waits for locks exactly, and names
 	their holders, without privileges.
+	*ruby* shows the methods of a CRuby that cannot be read from outside, such as
+	3.3 and later; it implies the signal engine.
 
 *--count-calls*
 	Count calls exactly, in runtimes that can tell of them. This slows the

@@ -32,6 +32,7 @@ MEASURES: dict[str, Measure] = {
     "target": program("time taken from the target per sample", "sample_cost", PROF_TOP),
     "switches": program("time taken from a target that only switches", "switch_cost", BUILD),
     "locks": program("what measuring locks costs the target", "lock_cost", PROF_TOP),
+    "ruby": program("how much sampling slows a Ruby program", "ruby_cost", PROF_TOP),
     "live": live.own_cost,
     "start": live.first_rows,
     "keys": live.keys,

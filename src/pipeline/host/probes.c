@@ -210,7 +210,9 @@ static struct pt_error *try_probe(struct pt_guest *guest, uint32_t pid,
     int fd = -1;
     struct pt_error *error = guest->host->probes ? NULL : start_probes(guest->host);
 
-    error = error ?: open_mapped(pid, module, &fd);
+    if (!guest->host->probes)
+        return error;
+    error = open_mapped(pid, module, &fd);
     if (error)
         return error;
 
