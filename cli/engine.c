@@ -4,9 +4,17 @@
 #include "agents/runtime/source/signal_feed.h"
 #include "counters/live/explain.h"
 
+/* Its extension takes Ruby's stacks in the engine's signal handler. */
+static bool launches_ruby_agent(const struct pt_options *options)
+{
+    return options->operand_count &&
+           g_ptr_array_find_with_equal_func(options->agents, "ruby", g_str_equal, NULL);
+}
+
 static bool wants_signal_engine(const struct pt_options *options)
 {
-    return options->return_counts || g_strcmp0(options->engine, "signal") == 0;
+    return options->return_counts || launches_ruby_agent(options) ||
+           g_strcmp0(options->engine, "signal") == 0;
 }
 
 struct pt_error *pt_engine_check_usage(const struct pt_options *options)
@@ -15,8 +23,10 @@ struct pt_error *pt_engine_check_usage(const struct pt_options *options)
 
     if (options->engine && !wants_kernel && strcmp(options->engine, "signal") != 0)
         return pt_error_create("--engine takes kernel or signal, not '%s'", options->engine);
-    if (wants_kernel && options->return_counts)
-        return pt_error_advise(pt_error_create("--return-counts needs the signal engine"),
+    if (wants_kernel && wants_signal_engine(options))
+        return pt_error_advise(pt_error_create("%s needs the signal engine", options->return_counts
+                                                                                 ? "--return-counts"
+                                                                                 : "--agent ruby"),
                                "leave out --engine kernel");
     if (wants_signal_engine(options) && !options->operand_count)
         return pt_error_advise(
