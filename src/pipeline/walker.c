@@ -107,6 +107,15 @@ enum pt_step pt_walk_step_native(struct pt_walk *walk)
     return step;
 }
 
+bool pt_walk_read(struct pt_walk *walk, uint64_t runtime_addr, uint64_t *word)
+{
+    bool held = pt_cursor_read(&walk->cursor, runtime_addr, word);
+
+    if (!held && runtime_addr - walk->cursor.sp < PT_WIDE_FRAME)
+        walk->walker->findings.past_copy = true;
+    return held;
+}
+
 static void push_kernel_frames(struct pt_walk *walk, const struct pt_sample_event *sample)
 {
     if (sample->in_kernel && !sample->kernel_depth)
@@ -303,6 +312,7 @@ uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint6
     if (walk.frame_count && sample->ip && !sample->in_kernel && walker->frames[0].kind == NATIVE)
         walker->frames[0].runtime_addr = sample->ip;
     walker->findings.whole = whole;
+    walker->findings.past_copy &= !whole;
     if (!whole || !walk.frame_count)
         pt_walk_push_location(&walk, PT_LOCATION_TRUNCATED);
 

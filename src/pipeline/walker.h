@@ -38,6 +38,7 @@ void pt_walk_push_location(struct pt_walk *walk, uint32_t location);
 void pt_walk_insert_locations(struct pt_walk *walk, uint32_t depth, const uint32_t *locations,
                               uint32_t count);
 enum pt_step pt_walk_step_native(struct pt_walk *walk);
+bool pt_walk_read(struct pt_walk *walk, uint64_t runtime_addr, uint64_t *word); /* the stack */
 
 /* Unwinds without the profile's lock, since it may read files, and then takes it. @guide may be
  * NULL. */

@@ -51,7 +51,7 @@ static void push_native(struct pt_agent_host *services, bool glue)
 
 static bool read_stack(struct pt_agent_host *services, uint64_t address, uint64_t *word)
 {
-    return pt_cursor_read(&pt_guest_of(services)->stepping.walk->cursor, address, word);
+    return pt_walk_read(pt_guest_of(services)->stepping.walk, address, word);
 }
 
 static bool read_register(struct pt_agent_host *services, unsigned index, uint64_t *value)
