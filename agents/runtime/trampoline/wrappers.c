@@ -52,13 +52,21 @@ void *pt_wrapper_enter(unsigned index, uint64_t *return_addr)
     return next_definitions[index];
 }
 
-/* Leaves out our own frame, and the stubs, which an unwinder takes for frames. */
+/* An unwinder takes stubs for frames. libc may have left out one of those in place of its own
+ * frame, so the program's begin only after ours. */
 static int copy_real_frames(void *const *found, int count, void **array, int size)
 {
+    bool begun = false;
     int copied = 0;
 
     for (int i = 0; i < count && copied < size; i++) {
-        if (!pt_signal_is_own_code((uint64_t)found[i]))
+        uint64_t address = (uint64_t)found[i];
+
+        if (pt_stub_resolve(address) != address)
+            continue;
+        if (pt_signal_is_own_code(address))
+            begun = true;
+        else if (begun)
             array[copied++] = found[i];
     }
     return copied;
@@ -70,7 +78,7 @@ PT_EXPORTED int backtrace(void **array, int size)
         return 0;
 
     /* Every frame may have its stub. */
-    int room = size < INT32_MAX / 4 ? 2 * size + 4 : INT32_MAX / 2;
+    int room = size < INT32_MAX / 4 ? 2 * size + 8 : INT32_MAX / 2;
     void *nearby[SHORT_BACKTRACE];
     int count = PT_NEXT(backtrace)(nearby, room < SHORT_BACKTRACE ? room : SHORT_BACKTRACE);
     if (count < SHORT_BACKTRACE)
