@@ -1,0 +1,117 @@
+/* Programs with known profiles for the signal engine. The first argument names one. */
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <threads.h>
+#include <unistd.h>
+
+#include "tests/workloads/burn.h"
+
+#define WORKER(name)                                                                               \
+    static FRAME void name(double milliseconds)                                                    \
+    {                                                                                              \
+        BURN(milliseconds);                                                                        \
+    }
+
+WORKER(seldom)
+WORKER(often)
+WORKER(in_thread)
+WORKER(in_c11_thread)
+WORKER(in_child)
+WORKER(in_spawned)
+
+/* Prints the CPU time of each kind's calls. */
+static void calls(void)
+{
+    double start = thread_milliseconds();
+
+    for (int i = 0; i < 4; i++)
+        seldom(100);
+
+    double middle = thread_milliseconds();
+    for (int i = 0; i < 200; i++)
+        often(2);
+    printf("%f %f\n", middle - start, thread_milliseconds() - middle);
+}
+
+static void *block_and_work(void *unused)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_NAME, "blocker");
+    in_thread(100);
+    return NULL;
+}
+
+static int c11_work(void *unused)
+{
+    in_c11_thread(100);
+    return 7;
+}
+
+static void family(char *self)
+{
+    pthread_t thread;
+    thrd_t c11_thread;
+    int result = 0;
+    pid_t child;
+
+    closefrom(3);
+    pthread_create(&thread, NULL, block_and_work, NULL);
+    if (thrd_create(&c11_thread, c11_work, NULL) != thrd_success)
+        exit(1);
+    pthread_join(thread, NULL);
+    thrd_join(c11_thread, &result);
+    if (!fork()) {
+        in_child(100);
+        _exit(0);
+    }
+    posix_spawn(&child, self, NULL, NULL, (char *[]){self, "spawned", NULL}, environ);
+    while (wait(NULL) > 0)
+        continue;
+    exit(result);
+}
+
+static FRAME void touch(int count)
+{
+    for (int i = 0; i < count; i++) {
+        volatile char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+        *page = 1;
+        munmap((void *)page, 1);
+    }
+}
+
+#if defined(__x86_64__)
+/* Stands in for libc's, as on a CPU that has a shadow stack. */
+int arch_prctl(int code, unsigned long *features);
+int arch_prctl(int code, unsigned long *features)
+{
+    *features = getenv("PRETEND_SHADOW_STACK") != NULL;
+    return 0;
+}
+#endif
+
+int main(int argc, char **argv)
+{
+    const char *scene = argc > 1 ? argv[1] : "";
+
+    if (!strcmp(scene, "calls"))
+        calls();
+    else if (!strcmp(scene, "family"))
+        family(argv[0]);
+    else if (!strcmp(scene, "spawned"))
+        in_spawned(100);
+    else if (!strcmp(scene, "faults"))
+        touch(30000);
+    else
+        return 2;
+    return 0;
+}

@@ -1,0 +1,61 @@
+/* Records that no engine would write. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agents/runtime/source/records.h"
+#include "tests/support/check.h"
+#include "tests/support/process.h"
+
+static struct pt_event *latest;
+
+static void keep(struct pt_sink *sink, const struct pt_event *event)
+{
+    latest = pt_event_copy(event, check_defer(g_free, g_malloc(pt_event_size(event))));
+}
+
+static bool decodes(const void *bytes, size_t size)
+{
+    g_autofree void *exact = g_memdup2(bytes, size);
+    struct pt_agent_message message = {
+        .pid = getpid(), .tid = getpid(), .bytes = exact, .size = size};
+
+    return pt_signal_decode(&(struct pt_signal_settings){0}, &message, &(struct pt_sink){keep});
+}
+
+TEST(a_sample_must_be_whole_and_name_a_counter_that_exists)
+{
+    size_t size = sizeof(struct pt_signal_sample) + sizeof(struct pt_counter_value);
+    g_autofree struct pt_signal_sample *sample = g_malloc0(size);
+
+    sample->kind = PT_SIGNAL_SAMPLE;
+    CHECK(!decodes(sample, size));
+    sample->value_count = 1;
+    CHECK(decodes(sample, size));
+    for (size_t part = 0; part < size; part++)
+        CHECK(!decodes(sample, part));
+    sample->values[0].counter = 1;
+    CHECK(!decodes(sample, size));
+    sample->values[0] = (struct pt_counter_value){0, UINT64_MAX};
+    CHECK(!decodes(sample, size));
+}
+
+TEST(unknown_kinds_and_problems_are_malformed)
+{
+    CHECK(!decodes((uint32_t[8]){99}, 32));
+    CHECK(!decodes(&(struct pt_signal_trouble){PT_SIGNAL_TROUBLE, PT_SIGNAL_PROBLEMS, 0},
+                   sizeof(struct pt_signal_trouble)));
+}
+
+TEST(root_opens_no_private_file_on_the_targets_word)
+{
+    const char *path = scratch("private");
+    char *record = (char *)text("kind1000-2000 r-xp 0 0:0 1 %s", path);
+    size_t size = strlen(record);
+
+    need_root();
+    memcpy(record, &(uint32_t){PT_SIGNAL_MAPPING}, sizeof(uint32_t));
+    REQUIRE(g_file_set_contents(path, "", 0, NULL) && !chmod(path, 0644) && decodes(record, size));
+    CHECK_TEXT(latest->mapping.path, path);
+    REQUIRE(!chmod(path, 0600) && decodes(record, size));
+    CHECK_TEXT(latest->mapping.path, "//anon");
+}
