@@ -8,6 +8,8 @@ enum pt_crew_role {
     PT_CREW_NEITHER,
     PT_CREW_WORKING,
     PT_CREW_WAITING,
+    /* Was preempted as it spun. It waits, but if nobody works it may be the one that could. */
+    PT_CREW_INTERRUPTED,
     PT_CREW_ROLES
 };
 

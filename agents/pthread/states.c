@@ -57,6 +57,8 @@ static void update_role(struct pt_pthread *core, struct pt_pthread_thread *threa
                                                              [PT_AGENT_SPINNING] = PT_CREW_WAITING};
     enum pt_crew_role role = is_followed(thread) ? roles[state_of(thread)] : PT_CREW_NEITHER;
 
+    if (role == PT_CREW_WAITING && thread->where == PT_READY)
+        role = PT_CREW_INTERRUPTED;
     if (role != thread->role)
         pt_crew_move(&core->cores, &thread->process->crew, thread->role, role);
     thread->role = role;

@@ -59,6 +59,20 @@ TEST(processes_together_leave_no_more_idle_than_the_machine_has)
     CHECK_NEAR(pt_crew_share(&cores, &serial), 2, 1e-9);
 }
 
+TEST(a_preempted_spinner_waits_but_proves_no_stall)
+{
+    struct pt_cores cores = {.cpus = 8};
+    struct pt_crew crew = {0};
+
+    pt_cores_advance(&cores, 5000);
+    hire(&cores, &crew, 0, 2);
+    pt_crew_move(&cores, &crew, PT_CREW_WAITING, PT_CREW_INTERRUPTED);
+    pt_cores_advance(&cores, 6000);
+    CHECK_EQUAL(real_stall(&cores, &crew), 0);
+    pt_crew_move(&cores, &crew, PT_CREW_NEITHER, PT_CREW_WORKING);
+    CHECK_NEAR(pt_crew_share(&cores, &crew), 2, 1e-9);
+}
+
 static void put(const char *name, const char *contents)
 {
     g_autofree char *folder = g_path_get_dirname(scratch(name));
