@@ -78,6 +78,12 @@ static void start_reading(struct agent *agent, struct pt_ruby_vm *vm)
     struct pt_agent_host *host = agent->host;
     uint32_t pid = vm->process->pid;
 
+    if (g_str_equal(host->fact(host, "engine"), "signal")) {
+        host->note(host, true,
+                   "Ruby methods are not shown: the signal engine takes them only from within",
+                   "add --agent ruby");
+        return;
+    }
     vm->frames = pt_ruby_frames_create(vm);
     if (!agent->overflow && !agent->no_overflow)
         agent->no_overflow = pt_ruby_overflow_create(host, vm->heap.layout, &agent->overflow);
@@ -98,7 +104,8 @@ static void check_booting(struct agent *agent, struct pt_ruby_vm *vm)
     if (vm->standing != PT_RUBY_BOOTING)
         return;
     pt_ruby_vm_verify(vm, agent->from_inside);
-    if (vm->standing == PT_RUBY_READABLE && !agent->from_inside) start_reading(agent, vm);
+    if (vm->standing == PT_RUBY_READABLE && !agent->from_inside)
+        start_reading(agent, vm);
     if (vm->standing != PT_RUBY_BOOTING) {
         g_autofree char *version = g_strdup_printf("%d.%d", vm->version[0], vm->version[1]);
 

@@ -181,6 +181,14 @@ static const struct pt_ruby_report *choose(struct pt_ruby_reports *reports,
     return later ?: at_once;
 }
 
+/* Some versions give the main thread a second <main>, which has no line. */
+static bool ends_with_dummy(struct pt_ruby_reports *reports, const struct pt_ruby_report *report)
+{
+    const struct pt_ruby_site *last = report->sites + report->count - 1;
+
+    return report->count > 1 && !last->line && !is_c_method(reports, last);
+}
+
 bool pt_ruby_reports_trace(struct pt_ruby_reports *reports, uint32_t tid, uint64_t time,
                            struct pt_ruby_trace *trace)
 {
@@ -189,16 +197,16 @@ bool pt_ruby_reports_trace(struct pt_ruby_reports *reports, uint32_t tid, uint64
 
     if (!report)
         return false;
-    trace->count = report->count;
+    trace->count = report->count - ends_with_dummy(reports, report);
     trace->runs_are_known = false;
     trace->whole = report->count < PT_RUBY_MAX_SITES;
     trace->approximate = reports->vm->has_generated_code || report->tag == PT_RUBY_TAG_LATER_REPORT;
-    for (uint32_t i = 0; i < report->count; i++) {
+    for (uint32_t i = 0; i < trace->count; i++) {
         const struct pt_ruby_site *site = &report->sites[i];
 
         trace->frames[i] = frame_of(reports, site);
         trace->called_from_c[i] = !is_c_method(reports, site) &&
-                                  (i + 1 == report->count || is_c_method(reports, site + 1));
+                                  (i + 1 == trace->count || is_c_method(reports, site + 1));
     }
     return true;
 }

@@ -30,6 +30,8 @@ struct pt_ruby_vm *pt_ruby_vm_create(struct pt_agent_host *host, struct pt_agent
     vm.interpreter = host->find_symbol(host, module, "rb_vm_exec", &vm.interpreter_size)
                          ?: host->find_symbol(host, module, "vm_exec", &vm.interpreter_size);
 
+    vm.fiber_entry = host->find_symbol(host, module, "fiber_entry", &vm.fiber_entry_size);
+
     struct pt_ruby_vm *made = g_memdup2(&vm, sizeof vm);
     made->heap = (struct pt_ruby_heap){pt_ruby_layout_find(vm.version[0], vm.version[1]),
                                        read_target, made, 0};

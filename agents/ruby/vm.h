@@ -18,6 +18,8 @@ struct pt_ruby_vm {
     int version[3];
     uint64_t interpreter; /* the function that each entry from C into Ruby code passes through */
     uint64_t interpreter_size;
+    uint64_t fiber_entry; /* the first function of each fiber; 0 if its name was stripped */
+    uint64_t fiber_entry_size;
     bool has_generated_code;
 
     enum pt_ruby_standing standing;

@@ -34,9 +34,11 @@ static enum pt_agent_step leave_generated_code(const struct pt_ruby_vm *vm,
 }
 
 /* A fiber's first function returns to nowhere. */
-static bool starts_fiber(const struct pt_agent_walk *walk, uint64_t native_base)
+static bool starts_fiber(const struct pt_ruby_vm *vm, const struct pt_agent_walk *walk,
+                         uint64_t native_base)
 {
-    return native_base - walk->sp <= FIBER_ENTRY_SIZE;
+    return walk->pc - 1 - vm->fiber_entry < vm->fiber_entry_size ||
+           native_base - walk->sp <= FIBER_ENTRY_SIZE;
 }
 
 enum pt_agent_step pt_ruby_weave_step(struct pt_ruby_weave *weave, const struct pt_ruby_vm *vm,
@@ -57,7 +59,7 @@ enum pt_agent_step pt_ruby_weave_step(struct pt_ruby_weave *weave, const struct 
     if (!is_rubys(vm, code))
         return leave_generated_code(vm, walk);
 
-    bool first = starts_fiber(walk, native_base);
+    bool first = starts_fiber(vm, walk, native_base);
     host->push_native(host, true);
 
     enum pt_agent_step step = host->step_native(host);
@@ -124,7 +126,8 @@ static void insert_runs(const struct pt_ruby_weave *weave, struct pt_agent_host 
 void pt_ruby_weave_finish(struct pt_ruby_weave *weave, struct pt_agent_host *host,
                           struct pt_ruby_trace *trace, uint32_t depth, bool whole)
 {
-    if (trace && trace->approximate && trace->runs_are_known && whole && weave->in_foreign_code && weave->entries->len)
+    if (trace && trace->approximate && trace->runs_are_known && whole && weave->in_foreign_code &&
+        weave->entries->len)
         drop_later_runs(weave, trace);
     if (trace && trace->count) {
         if (!trace->whole)

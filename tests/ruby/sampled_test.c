@@ -52,6 +52,15 @@ static struct run attach(const char *ruby, const char *scene, const char *second
                   prof_top_output(ARGV("report", "out.prof", "--limit", "1")));
 }
 
+static struct run launch(const char *ruby, const char *jit, const char *scene, const char *seconds)
+{
+    const char *output = prof_top_output(
+        ARGV("record", "-o", "out.prof", "--agent", "ruby", "--", ruby, "--disable-gems", jit,
+             source_file("tests/ruby/scenes.rb"), scene, seconds, built("tests/ruby/spin.so")));
+
+    return run_of(output, "");
+}
+
 static void check_split(struct run run, const char *callers)
 {
     double heavy = folded_sum(run.ruby_only, text("%sWork#heavy", callers));
@@ -115,7 +124,7 @@ TEST(the_layout_is_what_the_tool_makes_of_rubys_header)
 TEST(in_the_overflow_a_split_reads_right_with_callers_and_lines)
 {
     need_root();
-    struct run run = attach(DEBIAN_RUBY, "split", "1", NULL);
+    struct run run = attach(DEBIAN_RUBY, "split", "0.7", NULL);
 
     check_split(run, "^_start;.*;<main>;" ROUND);
     check_heavy_line();
@@ -127,12 +136,12 @@ TEST(in_the_overflow_a_split_reads_right_with_callers_and_lines)
 TEST(in_the_overflow_three_threads_and_a_fiber_read_right)
 {
     need_root();
-    check_threads(attach(DEBIAN_RUBY, "threads", "1", NULL));
+    check_threads(attach(DEBIAN_RUBY, "threads", "0.9", NULL));
 }
 
 TEST(without_privileges_they_read_right_too_and_are_marked)
 {
-    struct run run = attach(DEBIAN_RUBY, "threads", "1.5", &unprivileged);
+    struct run run = attach(DEBIAN_RUBY, "threads", "0.9", &unprivileged);
 
     check_threads(run);
     CHECK(folded_sum(run.folded, "\\[approximate\\].*Work#heavy") ==
@@ -163,19 +172,20 @@ TEST(modules_defined_methods_deep_stacks_forks_and_ractors)
     CHECK(folded_sum(run.ruby_only, "\\[Ruby stack cut\\](;Shapes#descend)++;.*Work#heavy") > 0);
     CHECK(folded_sum(run.ruby_only, "Kernel#fork;block in <main>;Shapes#descend;.*Work#heavy") > 0);
     CHECK(folded_sum(run.ruby_only,
-                     "block in <main>;Mixin#mixed;block \\(2 levels\\) in <main>;Clock\\.cpu") >
-          0);
+                     "block in <main>;Mixin#mixed;block \\(2 levels\\) in <main>;Clock\\.cpu") > 0);
 }
 
 TEST(rdoc_has_its_ruby_stacks_whole)
 {
     need_root();
     struct run run = attach(DEBIAN_RUBY, "rdoc", "1", NULL);
-    double whole = folded_sum(run.ruby_only, "^(?!.*\\[Ruby stack)_start;.*;<main>;RDoc::RDoc#document");
+    double whole =
+        folded_sum(run.ruby_only, "^(?!.*\\[Ruby stack)_start;.*;<main>;RDoc::RDoc#document");
 
     CHECK_THAT(whole >= 0.98 * folded_sum(run.ruby_only, "<main>|RDoc|" DOUBTFUL), "%s",
                run.ruby_only);
-    CHECK(folded_percent(run.ruby_only, "unknown Ruby frame") < 25); /* those new in its last moments */
+    CHECK(folded_percent(run.ruby_only, "unknown Ruby frame") <
+          25); /* those new in its last moments */
     CHECK(whole > 0.8 * folded_sum(run.ruby_only, ""));
 }
 
@@ -186,4 +196,36 @@ TEST(an_attach_to_an_unknown_layout_says_what_to_do)
     CHECK_CONTAINS(run.messages, "Ruby methods are not shown: Ruby 4.0");
     CHECK_CONTAINS(run.messages, "--agent ruby");
     CHECK(!strstr(run.folded, "Work#"));
+}
+
+TEST(from_within_ruby_3_3_with_threads_and_a_fiber)
+{
+    check_split(launch(conda_ruby("3.3"), "--disable-yjit", "threads", "0.9"), "Work#round;");
+    check_heavy_line();
+}
+
+TEST(from_within_ruby_3_3_with_yjit)
+{
+    check_split(launch(conda_ruby("3.3"), "--yjit", "split", "0.9"), "Work#round;");
+}
+
+TEST(from_within_ruby_4_0_with_yjit)
+{
+    struct run run = launch(conda_ruby("4.0"), "--yjit", "split", "0.9");
+
+    check_split(run, "Work#round;");
+    CHECK(folded_percent(run.folded, "\\[YJIT code\\]") > 50);
+}
+
+TEST(from_within_a_long_first_call_into_c_gets_its_names)
+{
+    check_extension(launch(conda_ruby("4.0"), "--yjit", "extension", "0.6"));
+}
+
+TEST(from_within_methods_that_die_and_a_heap_that_moves_do_no_harm)
+{
+    struct run run = launch(conda_ruby("4.0"), "--disable-yjit", "garbage", "0.5");
+
+    CHECK_THAT(folded_sum(run.folded, "GC\\.compact;.*gc_") > 0, "%s", run.ruby_only);
+    CHECK(folded_percent(run.ruby_only, "once") > 10);
 }
