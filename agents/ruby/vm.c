@@ -4,7 +4,7 @@
 
 #include "src/base/clock.h"
 
-#define LONGEST_BOOT (10 * PT_SECOND)
+#define MOST_MISFITS 16 /* take two seconds, in which a VM that is being set up gets done */
 #define CHECK_PAUSE (10 * PT_MILLISECOND)
 #define REMEDY_LAUNCH "launch it with: prof-top --agent ruby -- COMMAND"
 
@@ -56,7 +56,7 @@ void pt_ruby_vm_verify(struct pt_ruby_vm *vm, bool quietly)
 
     if (now < vm->next_check)
         return;
-    vm->next_check = now + MAX(CHECK_PAUSE, (now - vm->found_at) / 4);
+    vm->next_check = now + MAX(CHECK_PAUSE, MIN((now - vm->found_at) / 3, PT_SECOND / 4));
     if (!heap->layout) {
         give_up(vm, quietly, "has a layout that is unknown here, so it cannot be read from outside",
                 REMEDY_LAUNCH);
@@ -73,7 +73,7 @@ void pt_ruby_vm_verify(struct pt_ruby_vm *vm, bool quietly)
     else if (!reachable && errno == EPERM)
         give_up(vm, quietly, "does not let us read its memory",
                 "run as root, or: sudo sysctl kernel.yama.ptrace_scope=0");
-    else if (reachable && (!pointer || now > vm->found_at + LONGEST_BOOT))
+    else if (reachable && (!pointer || (vm->address && ++vm->misfits == MOST_MISFITS)))
         give_up(vm, quietly, "was built with another layout than the one known here",
                 REMEDY_LAUNCH);
 }

@@ -26,6 +26,7 @@ struct pt_ruby_vm {
     uint64_t address; /* these two once it is readable */
     struct pt_ruby_heap heap;
     uint64_t next_check;
+    uint32_t misfits;
 
     bool probed; /* or tried to be */
     struct pt_ruby_frames *frames;

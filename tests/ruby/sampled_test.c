@@ -198,6 +198,20 @@ TEST(an_attach_to_an_unknown_layout_says_what_to_do)
     CHECK(!strstr(run.folded, "Work#"));
 }
 
+TEST(a_build_that_differs_from_its_layout_is_refused)
+{
+    const char *script = "path = File.read('/proc/self/maps')[%r{/\\S*libruby\\S*}]\n"
+                         "File.binwrite('libruby-3.1.so.3.1', "
+                         "File.binread(path).gsub('__classpath__', '__otherwise__'))";
+
+    REQUIRE(child_run(ARGV(needed_program(DEBIAN_RUBY), "-e", script), NULL)->status == 0);
+
+    struct run run = attach(DEBIAN_RUBY, "split", "0.1",
+                            &(struct child_options){.env = ARGV("LD_LIBRARY_PATH=.")});
+    CHECK_CONTAINS(run.messages, "was built with another layout");
+    CHECK(!strstr(run.folded, "heavy"));
+}
+
 TEST(from_within_ruby_3_3_with_threads_and_a_fiber)
 {
     check_split(launch(conda_ruby("3.3"), "--disable-yjit", "threads", "0.9"), "Work#round;");

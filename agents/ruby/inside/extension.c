@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "agents/ruby/inside/handles.h"
@@ -96,8 +97,11 @@ static void at_sample(uint64_t time)
 static void at_collection(uint32_t event, ruby_value data, ruby_value self, uintptr_t id,
                           ruby_value class)
 {
+    struct timespec now;
+
     collector = NULL;
-    if (!armed)
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    if (!armed || !pt_channel_is_heard(&channel, now.tv_sec * UINT64_C(1000000000) + now.tv_nsec))
         return;
     take(&before_collection);
     collector = &unanswered_sample;

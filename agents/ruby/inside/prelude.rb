@@ -1,7 +1,12 @@
 # prof-top has a Ruby that it launches load this, for --agent ruby and --count-calls.
 # Other Rubies than CRuby read RUBYOPT too, and lack RubyVM.
 if defined?(RubyVM) && !defined?(ProfTop)
-  require_relative 'prof_top_ruby.so'
+  begin
+    require_relative 'prof_top_ruby.so'
+  rescue LoadError => e
+    warn "prof-top: this Ruby runs without our extension: #{e.message}"
+    return
+  end
 
   if ENV['PROF_TOP_RUBY_CHANNEL']
     # Before 3.3, YJIT leaves frames that are not safe to read from a signal handler.
