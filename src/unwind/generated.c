@@ -70,8 +70,9 @@ enum pt_step pt_generated_step(struct pt_generated *code, struct pt_unwinder *un
         return step;
     if (!code->paths)
         code->paths = pt_return_paths_create(code->bytes, code->start, code->size);
-    if (pt_return_paths_follow(code->paths, cursor, &caller) &&
-        pt_unwinder_move_to(unwinder, space, cursor, &caller))
+
+    enum pt_step played = pt_return_paths_follow(code->paths, cursor, &caller);
+    if (played == PT_STEP_CALLER && pt_unwinder_move_to(unwinder, space, cursor, &caller))
         return PT_STEP_CALLER;
-    return step;
+    return played == PT_STEP_PAST_COPY ? played : step;
 }

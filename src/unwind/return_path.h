@@ -11,6 +11,6 @@ struct pt_return_paths;
 struct pt_return_paths *pt_return_paths_create(const uint8_t *bytes, uint64_t start, uint64_t size);
 void pt_return_paths_destroy(struct pt_return_paths *paths);
 
-/* Fills in @caller, which has yet to be judged. False if no way to a return was found. */
-bool pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
-                            struct pt_cursor *caller);
+/* PT_STEP_CALLER fills in @caller, which has yet to be judged. */
+enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
+                                    struct pt_cursor *caller);

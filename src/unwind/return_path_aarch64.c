@@ -47,10 +47,12 @@ void pt_return_paths_destroy(struct pt_return_paths *paths)
     g_free(paths);
 }
 
-bool pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
-                            struct pt_cursor *caller)
+enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
+                                    struct pt_cursor *caller)
 {
     *caller = *cursor;
     caller->registers.valid &= pt_arch.preserved;
-    return paths->frameless && !cursor->after_call && pt_cursor_link_register(cursor, &caller->pc);
+    return paths->frameless && !cursor->after_call && pt_cursor_link_register(cursor, &caller->pc)
+               ? PT_STEP_CALLER
+               : PT_STEP_STUCK;
 }

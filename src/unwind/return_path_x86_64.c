@@ -47,6 +47,7 @@ struct search {
     struct state forks[MAX_FORKS];
     unsigned fork_count;
     unsigned played;
+    bool past_copy;
 };
 
 struct pt_return_paths *pt_return_paths_create(const uint8_t *bytes, uint64_t start, uint64_t size)
@@ -208,6 +209,8 @@ static bool reach_return(struct pt_return_paths *paths, struct search *search, s
             struct value return_addr = pop(state);
 
             state->cursor.pc = return_addr.number;
+            search->past_copy |= !state->sp_lost && state->cursor.sp > state->cursor.stack_start +
+                                                                           state->cursor.stack_size;
             return return_addr.known;
         }
         if (effect->action == PT_X86_JUMP)
@@ -220,8 +223,8 @@ static bool reach_return(struct pt_return_paths *paths, struct search *search, s
     return false;
 }
 
-bool pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
-                            struct pt_cursor *caller)
+enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
+                                    struct pt_cursor *caller)
 {
     struct search search;
     bool found = false;
@@ -229,6 +232,7 @@ bool pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_curso
     search.forks[0] = (struct state){.cursor = *cursor};
     search.fork_count = 1;
     search.played = 0;
+    search.past_copy = false;
     paths->searches++;
     while (!found && search.fork_count) {
         struct state state = search.forks[--search.fork_count];
@@ -238,5 +242,5 @@ bool pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_curso
     }
     g_clear_pointer(&paths->decoder, pt_effect_decoder_destroy);
     caller->registers.valid &= pt_arch.preserved;
-    return found;
+    return found ? PT_STEP_CALLER : search.past_copy ? PT_STEP_PAST_COPY : PT_STEP_STUCK;
 }
