@@ -14,3 +14,4 @@ executable(
 executable('lock_cost', 'lock_cost.c', dependencies: [base, dependency('dl')])
 configure_file(input: 'switch_cost', output: 'switch_cost', copy: true)
 configure_file(input: 'ruby_cost', output: 'ruby_cost', copy: true)
+executable('jit_methods', 'jit_methods.c', jit_collector_sources, dependencies: [jit, pipeline])

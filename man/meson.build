@@ -1,6 +1,6 @@
 scdoc = find_program('scdoc', native: true, required: false)
 
-foreach page : scdoc.found() ? ['prof-top.1', 'prof-top-agent.3'] : []
+foreach page : scdoc.found() ? ['prof-top.1', 'prof-top-agent.3', 'prof-top-jit.3'] : []
   custom_target(
     input: page + '.scd',
     output: page,

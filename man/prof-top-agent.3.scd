@@ -67,6 +67,14 @@ is not its own, and *PT_AGENT_STUCK* when it does not know the caller, which mar
 the stack *[truncated]*. An agent should never guess. The host refuses a move
 that does not go up the stack, or that does not end in code.
 
+## Generated code
+
+*declare_code*() gives a range of code a name from some time on, and optionally
+its lines, inlined methods, bytes and unwind data. The host then names, unwinds
+and annotates it with no *step*(). *retire_code*(), *move_code*() and
+*patch_code*() tell of later changes. A declaration may run ahead of the samples,
+or come after them and rename them.
+
 ## Metrics
 
 *add_metric*() declares a metric, which becomes a column in every view, recording

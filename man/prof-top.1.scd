@@ -308,10 +308,19 @@ _file_, _file_*.old*
 _/usr/lib/debug_, _~/.debug_
 	Searched for debug information, first in the target's root.
 
+_/tmp/perf-PID.map_, _jit-PID.dump_
+	A target's names for its generated code, which are followed as they grow.
+	They must belong to the target's user.
+
 # ENVIRONMENT
 
 *DEBUGINFOD_URLS*
 	Servers to download debug information from, in the background.
+
+*INTEL_JIT_PROFILER64*
+	Set for a launched command, so that a JIT compiler finds
+	_libprof-top-jit-collector.so_. Set it yourself to attach later. See
+	*prof-top-jit*(3).
 
 *NO_COLOR*
 	If not empty, the screen has no colours.
@@ -342,4 +351,4 @@ prof-top report run-\*.prof
 
 # SEE ALSO
 
-*prof-top-agent*(3), *perf*(1), *perf_event_open*(2)
+*prof-top-agent*(3), *prof-top-jit*(3), *perf*(1), *perf_event_open*(2)

@@ -55,24 +55,35 @@ static bool find_rule(struct pt_generated *code, const struct pt_cursor *cursor,
     return rule->kind == PT_RULE_SIMPLE;
 }
 
+enum pt_step pt_generated_play(struct pt_generated *code, struct pt_unwinder *unwinder,
+                               const struct pt_space *space, struct pt_cursor *cursor)
+{
+    struct pt_cursor caller;
+
+    if (!code->bytes)
+        return PT_STEP_STUCK;
+    if (!code->paths)
+        code->paths = pt_return_paths_create(code->bytes, code->start, code->size);
+
+    enum pt_step step = pt_return_paths_follow(code->paths, cursor, &caller);
+    if (step == PT_STEP_CALLER && !pt_unwinder_move_to(unwinder, space, cursor, &caller))
+        return PT_STEP_STUCK;
+    return step;
+}
+
 enum pt_step pt_generated_step(struct pt_generated *code, struct pt_unwinder *unwinder,
                                const struct pt_space *space, struct pt_cursor *cursor)
 {
     struct pt_rule rule;
-    struct pt_cursor caller;
 
     if (find_rule(code, cursor, &rule) &&
         pt_unwinder_step_by_rule(unwinder, space, &rule, cursor) == PT_STEP_CALLER)
         return PT_STEP_CALLER;
 
     enum pt_step step = pt_unwinder_step(unwinder, space, cursor);
-    if (step == PT_STEP_CALLER || step == PT_STEP_ROOT || !code->bytes)
+    if (step == PT_STEP_CALLER || step == PT_STEP_ROOT)
         return step;
-    if (!code->paths)
-        code->paths = pt_return_paths_create(code->bytes, code->start, code->size);
 
-    enum pt_step played = pt_return_paths_follow(code->paths, cursor, &caller);
-    if (played == PT_STEP_CALLER && pt_unwinder_move_to(unwinder, space, cursor, &caller))
-        return PT_STEP_CALLER;
-    return played == PT_STEP_PAST_COPY ? played : step;
+    enum pt_step played = pt_generated_play(code, unwinder, space, cursor);
+    return played == PT_STEP_STUCK ? step : played;
 }

@@ -22,3 +22,7 @@ void pt_generated_deinit(struct pt_generated *code);
  * instructions, in that order. */
 enum pt_step pt_generated_step(struct pt_generated *code, struct pt_unwinder *unwinder,
                                const struct pt_space *space, struct pt_cursor *cursor);
+
+/* The last of those alone. */
+enum pt_step pt_generated_play(struct pt_generated *code, struct pt_unwinder *unwinder,
+                               const struct pt_space *space, struct pt_cursor *cursor);

@@ -14,6 +14,7 @@ unwind = declare_dependency(
       'loose_cfi.c',
       'return_path_@0@.c'.format(host_machine.cpu_family()),
       'rule_cache.c',
+      'stubs.c',
       'unwinder.c',
     ),
     host_machine.cpu_family() == 'x86_64' ? files('x86_effect.c') : [],

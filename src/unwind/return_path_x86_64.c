@@ -11,6 +11,7 @@
 #define MAX_INSTRUCTIONS 20000 /* played for one frame */
 #define MAX_FORKS 16           /* ways that wait to be tried */
 #define MAX_WRITES 24
+#define LARGEST_STACK (UINT64_C(8) << 20) /* farther away, it is another stack */
 
 struct instruction {
     struct pt_x86_effect effect;
@@ -197,22 +198,30 @@ static void branch(struct search *search, struct state *state, int64_t distance)
     state->cursor.pc += MAX(distance, 0);
 }
 
-static bool reach_return(struct pt_return_paths *paths, struct search *search, struct state *state)
+/* False if the return address is out of reach. */
+static bool leave_function(struct search *search, struct state *state)
+{
+    const struct pt_cursor *cursor = &state->cursor;
+    struct value return_addr = pop(state);
+
+    state->cursor.pc = return_addr.number;
+    search->past_copy |= !return_addr.known && !state->sp_lost &&
+                         cursor->sp - (cursor->stack_start + cursor->stack_size) < LARGEST_STACK;
+    return return_addr.known;
+}
+
+/* Gives the action that ends this way. */
+static enum pt_x86_action reach_end(struct pt_return_paths *paths, struct search *search,
+                                    struct state *state)
 {
     for (; search->played < MAX_INSTRUCTIONS; search->played++) {
         const struct pt_x86_effect *effect = visit(paths, state->cursor.pc);
 
         if (!effect || effect->action == PT_X86_DEAD_END)
-            return false;
+            break;
         state->cursor.pc += effect->size;
-        if (effect->action == PT_X86_RETURN) {
-            struct value return_addr = pop(state);
-
-            state->cursor.pc = return_addr.number;
-            search->past_copy |= !state->sp_lost && state->cursor.sp > state->cursor.stack_start +
-                                                                           state->cursor.stack_size;
-            return return_addr.known;
-        }
+        if (effect->action == PT_X86_RETURN || effect->action == PT_X86_HAND_OVER)
+            return leave_function(search, state) ? effect->action : PT_X86_DEAD_END;
         if (effect->action == PT_X86_JUMP)
             state->cursor.pc += effect->number;
         else if (effect->action == PT_X86_BRANCH)
@@ -220,27 +229,33 @@ static bool reach_return(struct pt_return_paths *paths, struct search *search, s
         else
             play(state, effect);
     }
-    return false;
+    return PT_X86_DEAD_END;
 }
 
+/* A jump through a register counts as a tail call only where no way leads to a return. */
 enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
                                     struct pt_cursor *caller)
 {
     struct search search;
-    bool found = false;
+    enum pt_x86_action best = PT_X86_DEAD_END;
 
     search.forks[0] = (struct state){.cursor = *cursor};
     search.fork_count = 1;
     search.played = 0;
     search.past_copy = false;
     paths->searches++;
-    while (!found && search.fork_count) {
+    while (best != PT_X86_RETURN && search.fork_count) {
         struct state state = search.forks[--search.fork_count];
+        enum pt_x86_action end = reach_end(paths, &search, &state);
 
-        found = reach_return(paths, &search, &state);
-        *caller = state.cursor;
+        if (end != PT_X86_DEAD_END && end != best) {
+            best = end;
+            *caller = state.cursor;
+            caller->registers.valid &= pt_arch.preserved;
+        }
     }
     g_clear_pointer(&paths->decoder, pt_effect_decoder_destroy);
-    caller->registers.valid &= pt_arch.preserved;
-    return found ? PT_STEP_CALLER : search.past_copy ? PT_STEP_PAST_COPY : PT_STEP_STUCK;
+    if (best == PT_X86_RETURN || (best == PT_X86_HAND_OVER && !search.past_copy))
+        return PT_STEP_CALLER;
+    return search.past_copy ? PT_STEP_PAST_COPY : PT_STEP_STUCK;
 }

@@ -154,6 +154,12 @@ bool pt_unwinder_move_to(struct pt_unwinder *unwinder, const struct pt_space *sp
     return admitted;
 }
 
+bool pt_unwinder_lacks_data(struct pt_unwinder *unwinder, const struct pt_space *space,
+                            uint64_t runtime_addr)
+{
+    return pt_rule_cache_get(&unwinder->rules, space, runtime_addr)->kind == PT_RULE_NONE;
+}
+
 static enum pt_step step_slowly(struct pt_unwinder *unwinder, const struct pt_space *space,
                                 const struct pt_rule *rule, struct pt_cursor *cursor)
 {

@@ -32,6 +32,10 @@ enum pt_step pt_unwinder_step_by_rule(struct pt_unwinder *unwinder, const struct
 bool pt_unwinder_move_to(struct pt_unwinder *unwinder, const struct pt_space *space,
                          struct pt_cursor *cursor, struct pt_cursor *caller);
 
+/* Whether @runtime_addr is code of which no unwind data says anything. */
+bool pt_unwinder_lacks_data(struct pt_unwinder *unwinder, const struct pt_space *space,
+                            uint64_t runtime_addr);
+
 enum pt_step_path {
     PT_PATH_RULE,
     PT_PATH_LIBUNWIND,

@@ -151,7 +151,8 @@ static struct pt_x86_effect of_decoded(const struct pt_effect_decoder *decoder)
     if (!cs_insn_group(decoder->handle, decoded, CS_GRP_JUMP))
         return x86->op_count == 2 ? of_two_operands(decoder) : spoil_written(decoder);
     if (x86->operands->type != X86_OP_IMM)
-        return (struct pt_x86_effect){.action = PT_X86_DEAD_END};
+        return (struct pt_x86_effect){
+            .action = x86->operands->type == X86_OP_REG ? PT_X86_HAND_OVER : PT_X86_DEAD_END};
     return effect(decoded->id == X86_INS_JMP ? PT_X86_JUMP : PT_X86_BRANCH, PT_NO_REGISTER,
                   PT_NO_REGISTER, x86->operands->imm - decoded->size);
 }

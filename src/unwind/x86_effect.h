@@ -6,11 +6,12 @@
 
 enum pt_x86_action {
     PT_X86_OTHER,    /* only spoils registers */
-    PT_X86_DEAD_END, /* a trap, an indirect jump, or bytes that are no instruction */
+    PT_X86_DEAD_END, /* a trap, a jump through memory, or bytes that are no instruction */
     PT_X86_RETURN,
-    PT_X86_JUMP,   /* by number bytes from its end */
-    PT_X86_BRANCH, /* likewise, or not at all */
-    PT_X86_PUSH,   /* subject */
+    PT_X86_HAND_OVER, /* a jump through a register */
+    PT_X86_JUMP,      /* by number bytes from its end */
+    PT_X86_BRANCH,    /* likewise, or not at all */
+    PT_X86_PUSH,      /* subject */
     PT_X86_POP,
     PT_X86_LEAVE,
     PT_X86_SET,   /* subject = base + number */

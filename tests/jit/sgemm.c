@@ -5,7 +5,8 @@
 
 #include "tests/workloads/burn.h"
 
-#define SIDE 192
+/* Above 84, its AVX-512 kernel runs on a stack in the heap, where no caller can be seen. */
+#define SIDE 64
 
 static int (*sgemm)(char, char, int64_t, int64_t, int64_t, float, const float *, int64_t,
                     const float *, int64_t, float, float *, int64_t);
