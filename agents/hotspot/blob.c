@@ -190,13 +190,14 @@ static size_t points_before(const struct pt_jvm_blob *blob, const struct pt_jvm_
     return low;
 }
 
-uint32_t pt_jvm_blob_scope_at(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
-                              uint64_t pc)
+uint32_t pt_jvm_blob_first_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
+                                 uint64_t first, uint64_t last)
 {
-    size_t index = points_before(blob, layout, pc);
+    size_t index = points_before(blob, layout, first);
 
     if (index == blob->points.size / layout->point.size_of ||
-        blob->code + point_field(blob, layout, index, layout->point.pc_offset) != pc)
+        blob->code + point_field(blob, layout, index, layout->point.pc_offset) - first >
+            last - first)
         return 0;
     return point_field(blob, layout, index, layout->point.scope);
 }

@@ -71,9 +71,15 @@ static inline bool pt_jvm_blob_has_code(const struct pt_jvm_blob *blob, uint64_t
     return address >= blob->code && address < blob->code_end;
 }
 
-/* The innermost scope that the compiler recorded for exactly @pc, or 0. */
-uint32_t pt_jvm_blob_scope_at(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
-                              uint64_t pc);
+/* The innermost scope of the compiler's first record for a pc from @first to @last, or 0. */
+uint32_t pt_jvm_blob_first_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
+                                 uint64_t first, uint64_t last);
+
+static inline uint32_t pt_jvm_blob_scope_at(const struct pt_jvm_blob *blob,
+                                            const struct pt_jvm_layout *layout, uint64_t pc)
+{
+    return pt_jvm_blob_first_scope(blob, layout, pc, pc);
+}
 
 /* False if the record is damaged. A caller's scope is always the smaller number. */
 bool pt_jvm_blob_read_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,

@@ -237,13 +237,19 @@ static uint32_t scope_ahead(const struct search *search, const struct pt_x86_ins
                             uint32_t scope)
 {
     const struct pt_agent_walk *walk = search->walk;
+    const struct pt_jvm_blob *blob = search->frame->blob;
+    const struct pt_jvm_layout *layout = &search->jvm->layout;
     bool is_call = next->action == PT_X86_CALL;
 
+    /* The sample is in a loop, which more likely goes round again than ends. */
+    if (!scope && next->action == PT_X86_BRANCH && next->number <= walk->pc)
+        return pt_jvm_blob_scope_between(
+            blob, layout, walk->pc, pt_jvm_blob_first_scope(blob, layout, next->number, walk->pc));
     if (!scope || next->action == PT_X86_JUMP || next->action == PT_X86_RETURN)
         return 0;
     if (!walk->after_call && (!is_call || search->state->pc == walk->pc))
         return scope;
-    return pt_jvm_blob_scope_between(search->frame->blob, &search->jvm->layout, walk->pc, scope);
+    return pt_jvm_blob_scope_between(blob, layout, walk->pc, scope);
 }
 
 static enum pt_rehearsal_verdict judge_compiled(void *user, const struct pt_x86_state *state,

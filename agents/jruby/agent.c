@@ -47,9 +47,13 @@ static struct pt_error *install(struct pt_agent_host *host)
 
     g_autofree char *jar = pt_agent_file(JAR);
     g_autofree char *library = pt_agent_file(LIBRARY);
-    g_autofree char *option = g_strdup_printf("\"-javaagent:%s=%s\"", jar, library);
-    host->set_environment(host, "JAVA_TOOL_OPTIONS", option, " ");
-    host->set_environment(host, "JRUBY_OPTS", "--profile.service proftop.Service", " ");
+
+    /* Not in JRUBY_OPTS: the launcher would stop at the class's name, and miss the user's -J. */
+    g_autofree char *options =
+        g_strdup_printf("\"-javaagent:%s=%s\" -Djruby.cli.profiling.mode=SERVICE "
+                        "-Djruby.cli.profiling.service=proftop.Service",
+                        jar, library);
+    host->set_environment(host, "JAVA_TOOL_OPTIONS", options, " ");
     return NULL;
 }
 

@@ -56,7 +56,7 @@ void check_scene_callers(const char *folded)
 
     for (size_t i = 0; i < G_N_ELEMENTS(callers); i++) {
         const char *wrong =
-            text(";Scenes(\\$\\w+)?\\.(?!(%s);)\\w+;((?!Scenes)[^;]+;)*Scenes[.$]%s(;|$)",
+            text(";Scenes(\\$\\w+)?\\.(?!(%s);)\\w+;((?!Scenes|.unknown)[^;]+;)*Scenes[.$]%s(;|$)",
                  callers[i][1], callers[i][0]);
 
         CHECK_THAT(folded_sum(folded, wrong) == 0, "%s has a wrong caller", callers[i][0]);

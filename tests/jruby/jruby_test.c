@@ -153,6 +153,7 @@ static void check_against_built_in(const char *folded, const char *path)
             add_calls(surplus, strrchr(*line, ';') + 1, -g_ascii_strtoll(space + 1, NULL, 10));
     }
     g_hash_table_remove(surplus, "(top)");
+    g_hash_table_remove(surplus, "Module.to_s"); /* JRuby counts those of its own report */
     for (g_hash_table_iter_init(&each, surplus); g_hash_table_iter_next(&each, &name, &count);)
         CHECK_THAT(!count, "JRuby has %td more calls of %s", (intptr_t)count, (char *)name);
 }
