@@ -26,18 +26,19 @@ public final class Scenes {
     }
 
     static void heavy() {
-        sink += work(90_000); // line: heavy
+        sink += work(45_000); // line: heavy
     }
 
     static void light() {
-        sink += work(30_000);
+        sink += work(15_000);
     }
 
+    // Spells of many samples each leave little to chance.
     static void split() {
         long start = CLOCK.getCurrentThreadCpuTime();
-        heavy();
+        for (int i = 0; i < 100; i++) heavy();
         long middle = CLOCK.getCurrentThreadCpuTime();
-        light();
+        for (int i = 0; i < 100; i++) light();
         heavyTime += middle - start;
         lightTime += CLOCK.getCurrentThreadCpuTime() - middle;
     }
@@ -92,8 +93,8 @@ public final class Scenes {
 
     static void intrinsics() throws Exception {
         for (int i = 0; i < 40; i++) System.arraycopy(BYTES, 0, BYTES, 8192, 8000 + i);
-        sink += MessageDigest.getInstance("SHA-256").digest(BYTES)[0];
-        for (int i = 0; i < 100; i++) sink += (long) Math.pow(Math.sin(sink + i), 3);
+        sink += MessageDigest.getInstance("SHA-256").digest(new byte[1024])[0];
+        for (int i = 0; i < 5000; i++) sink += (long) Math.pow(Math.sin(i), 3);
     }
 
     static void natives() {
@@ -170,9 +171,8 @@ public final class Scenes {
     static void betray() throws Exception {
         if (budget == 0) return;
         Class.forName("Scenes$Fancy");
-        for (long end = CLOCK.getCurrentThreadCpuTime() + budget; CLOCK.getCurrentThreadCpuTime() < end; ) {
-            light();
-        }
+        long end = CLOCK.getCurrentThreadCpuTime() + budget;
+        while (CLOCK.getCurrentThreadCpuTime() < end) light();
     }
 
     static void deoptimised() throws Exception {
@@ -191,7 +191,7 @@ public final class Scenes {
                 case "natives" -> natives();
                 case "handles" -> { for (int i = 0; i < 20; i++) handles(); }
                 case "unloading" -> unloading();
-                case "deoptimised" -> { for (int i = 0; i < 1000 && (i == 0 || budget == 0); i++) deoptimised(); }
+                case "deoptimised" -> { for (int i = budget == 0 ? 999 : 1; i > 0; i--) deoptimised(); }
                 default -> throw new IllegalArgumentException(scene);
             }
         }

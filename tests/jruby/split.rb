@@ -9,7 +9,7 @@ class Work
   end
 
   def heavy
-    spin(60_000)
+    spin(600_000)
   end
 
   def [](_index)
@@ -17,7 +17,7 @@ class Work
   end
 
   def <=>(_other)
-    spin(20_000)
+    spin(200_000)
   end
 end
 
