@@ -92,6 +92,19 @@ over a program of the same name, unless *--* comes first.
 	*ruby* shows the methods of a CRuby that cannot be read from outside, such as
 	3.3 and later; it implies the signal engine.
 
+*--engine* *kernel*|*signal*
+	The kernel engine samples from outside. The signal engine is preloaded into a
+	launched command: it reaches stacks of up to 64 MiB without privileges, and
+	uses a CPU timer where perf events are refused. It sees no kernel code, shares
+	SIGURG with the program, and cannot enter a static or setuid one. By default a
+	launch uses it only when the kernel engine is refused, and says so.
+
+*--return-counts*
+	Count the returns of sampled activations, and time them, by replacing return
+	addresses with a stub's. It implies the signal engine. *\_Unwind_Backtrace*
+	and *\_\_builtin_return_address* see the stub. It is refused under a shadow
+	stack, and for Go and OCaml.
+
 *--count-calls*
 	Count calls exactly, in runtimes that can tell of them. This slows the
 	target down.
@@ -188,6 +201,11 @@ each event, as it was typed
 
 *lock-blame*
 	The same time, at the stack of the thread that held the lock.
+
+*returns*, *returned-time*, *mean-duration*
+	With *--return-counts*: returns of activations that a sample saw, the time in
+	those activations with their callees, and the ratio of the two. They tell few
+	long calls from many short ones, and are no call count.
 
 *calls*, *elapsed*
 	With *--count-calls*: exact calls, and the wall time in them.
