@@ -11,6 +11,7 @@
 #include "cli/inputs.h"
 #include "cli/message.h"
 #include "src/base/text.h"
+#include "src/profile/bounds.h"
 #include "src/profile/summary.h"
 #include "src/report/report.h"
 #include "src/store/output_name.h"
@@ -136,8 +137,25 @@ static struct pt_error *prepare_recording(struct pt_run *run, const char *patter
                ?: pt_recorder_create(run->recording_path, &run->recorder);
 }
 
+/* A recorder, and the counting of calls and returns, rely on contexts that keep their ids. */
+static void choose_bounds(struct pt_run *run)
+{
+    bool whole = run->recorder || run->options->count_calls || run->options->return_counts;
+    struct pt_bounds bounds = PT_LIVE_BOUNDS;
+    guint64 contexts;
+
+    if (g_ascii_string_to_unsigned(g_getenv("PROF_TOP_CONTEXTS") ?: "", 10, 1000, 1 << 28,
+                                   &contexts, NULL))
+        bounds.contexts = contexts;
+    pt_profile_set_bounds(run->profile, whole ? NULL : &bounds);
+}
+
 static struct pt_error *begin_recording(struct pt_run *run)
 {
+    pt_profile_lock(run->profile);
+    choose_bounds(run);
+    pt_profile_unlock(run->profile);
+
     struct pt_error *error = pt_recorder_start(run->recorder, run->profile);
 
     if (error)
@@ -225,6 +243,7 @@ void pt_run_deinit(struct pt_run *run)
 void pt_run_tidy(struct pt_run *run)
 {
     pt_profile_lock(run->profile);
+    choose_bounds(run);
     for (int log = 0; log < PT_LOGS; log++) {
         uint64_t end = pt_profile_end(run->profile);
 

@@ -52,7 +52,7 @@ struct pt_agent_module {
 
 /* Ids from the host, good until finish(). */
 typedef uint32_t pt_agent_frame_id;   /* 0 is none */
-typedef uint32_t pt_agent_context_id; /* a stack of frames; 0 is the empty one */
+typedef uint64_t pt_agent_context_id; /* a stack of frames; 0 is the empty one */
 typedef uint32_t pt_agent_datum_id;   /* a variable or a lock; 0 is none */
 typedef uint32_t pt_agent_metric_id;
 
@@ -266,7 +266,8 @@ struct pt_agent_host {
     struct pt_agent_thread *(*find_thread)(struct pt_agent_host *host,
                                            struct pt_agent_process *process, uint32_t tid);
 
-    /* Frames and contexts. Equal arguments give equal ids. */
+    /* Frames and contexts. Equal arguments give equal ids, except that a live view that has run
+     * for long may give a context a further id, or fold a rare one into "[folded]". */
     pt_agent_frame_id (*intern_frame)(struct pt_agent_host *host,
                                       const struct pt_agent_frame *frame);
     pt_agent_context_id (*extend_context)(struct pt_agent_host *host, pt_agent_context_id caller,

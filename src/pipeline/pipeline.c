@@ -5,12 +5,16 @@
 
 #include "src/base/clock.h"
 #include "src/base/thread.h"
+#include "src/pipeline/crew.h"
 #include "src/pipeline/host/host.h"
+#include "src/pipeline/pace.h"
 #include "src/pipeline/returns.h"
 
 struct pt_pipeline {
     struct pt_parts parts;
     struct pt_host *host;
+    struct pt_crew *crew;
+    struct pt_pace pace;
     bool launching;
     pthread_t thread;
     bool running;
@@ -50,6 +54,7 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
     parts->walker = pt_walker_create(profile, parts->modules, parts->naming);
     parts->accounts = pt_accounts_create(profile, parts->tasks);
     pipeline->host = pt_host_create(parts);
+    pipeline->crew = pt_crew_create(parts->tasks);
     pipeline->launching = options->launching;
     pipeline->end_fd = eventfd(0, EFD_CLOEXEC);
     return pipeline;
@@ -74,6 +79,7 @@ void pt_pipeline_destroy(struct pt_pipeline *pipeline)
     wind_up(pipeline);
     pt_queue_destroy(pipeline->parts.queue);
     pt_accounts_destroy(pipeline->parts.accounts);
+    pt_crew_destroy(pipeline->crew);
     pt_walker_destroy(pipeline->parts.walker);
     pt_naming_destroy(pipeline->parts.naming);
     pt_module_set_destroy(pipeline->parts.modules);
@@ -144,6 +150,8 @@ static uint32_t context_of(struct pt_pipeline *pipeline, struct pt_task *task,
     if (overflow && sample.deep.top && !lent)
         overflow->resend(overflow, sample.deep.epoch);
 
+    pt_walker_prepare(pipeline->parts.walker,
+                      pt_crew_result(pipeline->crew, event, &task->process->space));
     uint32_t context = pt_host_context(pipeline->host, task, event->time, &sample);
     const struct pt_walk_findings *findings = pt_walker_findings(pipeline->parts.walker);
     if (lent && overflow && overflow->review)
@@ -218,6 +226,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
 
     switch (event->kind) {
     case PT_EVENT_SAMPLE:
+        pipeline->pace.samples++;
         pipeline->parts.sample = &event->sample;
         take_sample(pipeline, source, event);
         pipeline->parts.sample = NULL;
@@ -246,6 +255,9 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     case PT_EVENT_SWITCH:
     case PT_EVENT_MESSAGE:
         break;
+    case PT_EVENT_LOST:
+        pipeline->pace.lost += event->lost;
+        /* fall through */
     default:
         pt_accounts_apply(parts->accounts, source, event);
     }
@@ -257,11 +269,30 @@ static void prepare(void *user)
     pt_host_before_batch(((struct pt_pipeline *)user)->host);
 }
 
+static void look_ahead(void *user, const struct pt_event *const *events, size_t count,
+                       size_t batch_size)
+{
+    pt_crew_look_ahead(((struct pt_pipeline *)user)->crew, events, count, batch_size);
+}
+
+/* Between batches, when only the tasks and the agents hold contexts. */
+static void keep_within_bounds(struct pt_pipeline *pipeline)
+{
+    pt_profile_lock(pipeline->parts.profile);
+    struct pt_renumbering *renumbering = pt_profile_shed(pipeline->parts.profile);
+    pt_profile_unlock(pipeline->parts.profile);
+
+    if (renumbering) {
+        pt_tasks_forget_paths(pipeline->parts.tasks);
+        pt_host_renumber(pipeline->host, renumbering);
+    }
+}
+
 static void *run(void *user)
 {
     struct pt_pipeline *pipeline = user;
     const struct pt_parts *parts = &pipeline->parts;
-    struct pt_queue_consumer consumer = {prepare, deliver, pipeline};
+    struct pt_queue_consumer consumer = {prepare, look_ahead, deliver, pipeline};
 
     for (;;) {
         uint64_t horizon = pt_queue_pump(parts->queue, &consumer);
@@ -271,8 +302,11 @@ static void *run(void *user)
             break;
         pt_accounts_settle_metrics(parts->accounts);
         pt_tasks_sweep(parts->tasks, horizon);
-        if (parts->live && horizon)
+        if (parts->live && horizon) {
             pt_accounts_tick(parts->accounts, horizon);
+            pt_pace_judge(&pipeline->pace, parts->profile, horizon);
+            keep_within_bounds(pipeline);
+        }
     }
     wind_up(pipeline);
     eventfd_write(pipeline->end_fd, 1);

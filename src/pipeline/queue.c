@@ -244,22 +244,34 @@ static int compare_times(const void *left, const void *right)
     return (a->time > b->time) - (a->time < b->time);
 }
 
+static void deliver_slice(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
+                          const struct entry *entries, size_t count, size_t batch_size)
+{
+    const struct pt_event *events[PT_QUEUE_SLICE];
+
+    for (size_t i = 0; i < count; i++)
+        events[i] = entries[i].event;
+    consumer->look_ahead(consumer->user, events, count, batch_size);
+    for (size_t i = 0; i < count; i++) {
+        consumer->deliver(consumer->user, entries[i].source, events[i]);
+        release_slab(queue, entries[i].slab);
+    }
+}
+
 uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer)
 {
     uint64_t horizon = take_arrivals(queue);
-    uint32_t delivered = 0;
+    size_t due = 0;
 
     g_array_sort(queue->waiting, compare_times); /* stable, so equal times keep their order */
-    consumer->prepare(consumer->user);
-    for (; delivered < queue->waiting->len; delivered++) {
-        const struct entry *entry = &g_array_index(queue->waiting, struct entry, delivered);
 
-        if (entry->time > horizon)
-            break;
-        consumer->deliver(consumer->user, entry->source, entry->event);
-        release_slab(queue, entry->slab);
-    }
-    g_array_remove_range(queue->waiting, 0, delivered);
+    const struct entry *entries = (const struct entry *)queue->waiting->data;
+    while (due < queue->waiting->len && entries[due].time <= horizon)
+        due++;
+    consumer->prepare(consumer->user);
+    for (size_t first = 0; first < due; first += PT_QUEUE_SLICE)
+        deliver_slice(queue, consumer, &entries[first], MIN(due - first, PT_QUEUE_SLICE), due);
+    g_array_remove_range(queue->waiting, 0, due);
     return horizon;
 }
 

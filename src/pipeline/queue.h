@@ -20,8 +20,13 @@ void pt_queue_stop(struct pt_queue *queue);
 typedef void pt_preview_fn(void *user, const struct pt_event *sample, struct pt_sink *sink);
 void pt_queue_preview(struct pt_queue *queue, pt_preview_fn *preview, void *user);
 
+#define PT_QUEUE_SLICE 2048
+
 struct pt_queue_consumer {
     void (*prepare)(void *user); /* before each batch */
+    /* Shows the next events, at most a slice, of a batch of @batch_size. */
+    void (*look_ahead)(void *user, const struct pt_event *const *events, size_t count,
+                       size_t batch_size);
     void (*deliver)(void *user, uint32_t source, const struct pt_event *event);
     void *user;
 };

@@ -1,6 +1,7 @@
 #include "src/pipeline/tasks.h"
 
 #include "src/base/clock.h"
+#include "src/profile/bounds.h"
 
 #define KEEP_EXITED (2 * PT_SECOND)
 
@@ -24,9 +25,20 @@ struct pt_tasks *pt_tasks_create(struct pt_profile *profile, uint32_t rank,
     return tasks;
 }
 
+static void release_row(struct pt_tasks *tasks, void (*release)(struct pt_profile *, uint32_t),
+                        uint32_t row)
+{
+    if (row == PT_NONE)
+        return;
+    pt_profile_lock(tasks->profile);
+    release(tasks->profile, row);
+    pt_profile_unlock(tasks->profile);
+}
+
 static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
 {
     tasks->listener.thread_gone(tasks->listener.user, task);
+    release_row(tasks, pt_profile_release_thread, task->row);
     if (task->path)
         g_array_unref(task->path);
     pt_mirror_destroy(task->mirror);
@@ -39,6 +51,7 @@ static void forget_process(struct pt_tasks *tasks, struct pt_task_process *proce
     if (process->remainder)
         destroy_task(tasks, process->remainder);
     tasks->listener.process_gone(tasks->listener.user, process);
+    release_row(tasks, pt_profile_release_process, process->row);
     if (pt_tasks_find_process(tasks, process->pid) == process)
         g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));
     pt_space_deinit(&process->space);
@@ -263,5 +276,21 @@ void pt_tasks_sweep(struct pt_tasks *tasks, uint64_t time)
         g_queue_pop_head(&tasks->exited);
         if (exited)
             forget_thread(tasks, task);
+    }
+}
+
+void pt_tasks_forget_paths(struct pt_tasks *tasks)
+{
+    GHashTableIter each;
+    struct pt_task_process *process;
+    struct pt_task *task;
+
+    g_hash_table_iter_init(&each, tasks->threads);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&task))
+        task->path_layout = 0;
+    g_hash_table_iter_init(&each, tasks->processes);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&process)) {
+        if (process->remainder)
+            process->remainder->path_layout = 0;
     }
 }

@@ -71,3 +71,6 @@ void pt_tasks_apply(struct pt_tasks *tasks, const struct pt_event *event);
 
 /* Forgets threads that exited well before @time. They are kept a while for stragglers. */
 void pt_tasks_sweep(struct pt_tasks *tasks, uint64_t time);
+
+/* Call it when contexts have been renumbered. */
+void pt_tasks_forget_paths(struct pt_tasks *tasks);

@@ -3,8 +3,6 @@
 #include "src/pipeline/code/table.h"
 #include "src/unwind/unwinder.h"
 
-#define MAX_FRAMES (1 << 20)
-
 struct frame {
     uint64_t runtime_addr;
     enum {
@@ -31,6 +29,7 @@ struct pt_walker {
     struct frame *frames; /* of the current sample, innermost first */
     uint32_t capacity;
     struct pt_walk_findings findings;
+    const struct pt_unwound *unwound; /* ahead of the current walk, or NULL */
 };
 
 struct pt_walker *pt_walker_create(struct pt_profile *profile, struct pt_module_set *modules,
@@ -142,13 +141,30 @@ static bool ends_at_mark(struct pt_walk *walk, bool guided, enum pt_step *step)
     return verdict != PT_TRAIL_WALK_ON;
 }
 
+/* Gives PT_STEP_CALLER, having pushed nothing, if somebody may know better than the unwinder. */
+static enum pt_step push_prepared_frames(struct pt_walk *walk, const struct pt_walk_guide *guide)
+{
+    const struct pt_unwound *unwound = walk->walker->unwound;
+
+    if (!unwound || walk->trail || walk->task->process->code)
+        return PT_STEP_CALLER;
+    for (uint32_t i = 0; guide && i < unwound->count; i++) {
+        if (guide->wants(guide->user, walk, unwound->addresses[i]))
+            return PT_STEP_CALLER;
+    }
+    for (uint32_t i = 0; i < unwound->count; i++)
+        push(walk, (struct frame){unwound->addresses[i], .kind = NATIVE});
+    walk->walker->findings.past_copy = unwound->last_step == PT_STEP_PAST_COPY;
+    return unwound->last_step;
+}
+
 /* These three return whether they reached the root. */
 
 static bool push_unwound_frames(struct pt_walk *walk, const struct pt_walk_guide *guide)
 {
-    enum pt_step step = PT_STEP_CALLER;
+    enum pt_step step = push_prepared_frames(walk, guide);
 
-    for (; step == PT_STEP_CALLER && walk->steps < MAX_FRAMES; walk->steps++) {
+    for (; step == PT_STEP_CALLER && walk->steps < PT_MAX_FRAMES; walk->steps++) {
         if (ends_at_mark(walk, guide, &step))
             break;
         if (guide && guide->step(guide->user, walk, &step))
@@ -296,6 +312,11 @@ static void end_trail(const struct pt_task *task, const struct pt_sample_event *
     pt_trail_end(task->trail, sample->run_time);
 }
 
+void pt_walker_prepare(struct pt_walker *walker, const struct pt_unwound *unwound)
+{
+    walker->unwound = unwound;
+}
+
 uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint64_t time,
                            const struct pt_sample_event *sample, const struct pt_walk_guide *guide)
 {
@@ -308,6 +329,7 @@ uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint6
     push_kernel_frames(&walk, sample);
 
     bool whole = push_user_frames(&walk, sample, guide);
+    walker->unwound = NULL;
     /* Precise sampling and breakpoints know the instruction better than the registers do. */
     if (walk.frame_count && sample->ip && !sample->in_kernel && walker->frames[0].kind == NATIVE)
         walker->frames[0].runtime_addr = sample->ip;

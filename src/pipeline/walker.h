@@ -6,7 +6,16 @@
 #include "src/pipeline/tasks.h"
 #include "src/unwind/cursor.h"
 
+#define PT_MAX_FRAMES (1 << 20)
+
 struct pt_walker;
+
+/* A sample's stack as the unwinder alone finds it, from the innermost frame. */
+struct pt_unwound {
+    const uint64_t *addresses;
+    uint32_t count;
+    enum pt_step last_step;
+};
 
 /* Borrows all three. */
 struct pt_walker *pt_walker_create(struct pt_profile *profile, struct pt_module_set *modules,
@@ -29,6 +38,7 @@ struct pt_walk_guide {
     /* Pushes frames for the cursor's and moves it, or returns false to leave it to the unwinder. */
     bool (*step)(void *user, struct pt_walk *walk, enum pt_step *step);
     void (*end)(void *user, struct pt_walk *walk, bool whole);
+    bool (*wants)(void *user, const struct pt_walk *walk, uint64_t runtime_addr);
     void *user;
 };
 
@@ -39,6 +49,9 @@ void pt_walk_insert_locations(struct pt_walk *walk, uint32_t depth, const uint32
                               uint32_t count);
 enum pt_step pt_walk_step_native(struct pt_walk *walk);
 bool pt_walk_read(struct pt_walk *walk, uint64_t runtime_addr, uint64_t *word); /* the stack */
+
+/* Saves the next walk, and only that, its unwinding. @unwound is borrowed, and may be NULL. */
+void pt_walker_prepare(struct pt_walker *walker, const struct pt_unwound *unwound);
 
 /* Unwinds without the profile's lock, since it may read files, and then takes it. @guide may be
  * NULL. */

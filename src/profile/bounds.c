@@ -68,7 +68,8 @@ struct pt_renumbering *pt_profile_shed(struct pt_profile *profile)
     if (profile->ended.threads->len > profile->bounds.ended_threads)
         pt_shed_threads(profile);
     if (pt_profile_count(profile, PT_TABLE_CONTEXTS) > profile->bounds.contexts ||
-        profile->logs[PT_LOG_SAMPLES].folded->len > profile->bounds.merged_rows)
+        profile->logs[PT_LOG_SAMPLES].folded->len >
+            MAX(profile->bounds.merged_rows, 2 * profile->unsheddable_rows))
         return pt_shed_contexts(profile);
     return NULL;
 }

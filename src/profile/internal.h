@@ -43,6 +43,7 @@ struct pt_profile {
 
     bool bounded;
     struct pt_bounds bounds;
+    uint32_t unsheddable_rows; /* merged ones that the latest shedding left */
     struct pt_ended_rows ended;
     uint32_t overflow_location; /* these two are 0 until they are needed */
     uint32_t folded_location;

@@ -188,7 +188,8 @@ uint32_t pt_profile_put_process(struct pt_profile *profile, uint32_t id,
 
     row.name = pt_profile_string(profile, process->name);
     row.host = pt_profile_string(profile, process->host);
-    id = pt_ended_rows_reuse(profile->ended.spare_processes, id);
+    if (profile->bounded)
+        id = pt_ended_rows_reuse(profile->ended.spare_processes, id);
     return pt_table_put(profile, PT_TABLE_PROCESSES, id, &row);
 }
 
@@ -202,7 +203,8 @@ uint32_t pt_profile_put_thread(struct pt_profile *profile, uint32_t id,
     row.tid = thread->tid;
     row.name = pt_profile_string(profile, thread->name);
     row.state = thread->state;
-    id = pt_ended_rows_reuse(profile->ended.spare_threads, id);
+    if (profile->bounded)
+        id = pt_ended_rows_reuse(profile->ended.spare_threads, id);
     return pt_table_put(profile, PT_TABLE_THREADS, id, &row);
 }
 

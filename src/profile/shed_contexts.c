@@ -165,8 +165,7 @@ struct pt_renumbering *pt_shed_contexts(struct pt_profile *profile)
     pt_row_log_rewrite(&profile->logs[PT_LOG_SAMPLES], move_row, &shedding);
     pt_profile_merge_again(profile, PT_LOG_SAMPLES);
     /* With very many threads and metrics, no folding of stacks is enough. */
-    profile->bounds.merged_rows =
-        MAX(profile->bounds.merged_rows, 2 * profile->logs[PT_LOG_SAMPLES].folded->len);
+    profile->unsheddable_rows = profile->logs[PT_LOG_SAMPLES].folded->len;
     pt_bounds_note(profile, "to bound memory, the middle of rare stacks is shown as [folded]");
     return shedding.renumbering;
 }

@@ -24,6 +24,8 @@ static void claim_all(void *self, struct pt_agent_process *process,
     struct pt_agent_host *host = self;
 
     host->claim(host, process, module->start, module->end);
+    if (fault_is("outside"))
+        host->push_native(host, false);
 }
 
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)

@@ -47,6 +47,7 @@ TEST(a_failing_agent_is_switched_off_and_profiling_goes_on)
         {"step", "it lost its way"},
         {"id", "an id that it was not given"},
         {"nameless", "a frame without a name"},
+        {"outside", "outside step()"},
         {"crash", "it crashed"},
     };
 

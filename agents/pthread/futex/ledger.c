@@ -1,13 +1,12 @@
 #include "agents/pthread/futex/ledger.h"
 
-#include "src/base/int_map.h"
-
 /* What the latest holders' weights leave over goes to earlier ones in this many pieces. */
 #define PIECES 16
 #define SMALLEST_SHARE (1.0 / 4096)
 
 struct account {
-    uint64_t key; /* thread and context */
+    uint32_t tid; /* these two are its key */
+    pt_agent_context_id context;
     uint64_t waited;
     double fresh;  /* its weight as a holder since the last settlement */
     double recent; /* the same from before, fading */
@@ -20,11 +19,26 @@ struct pt_futex_ledger {
     double recent;
 };
 
+static guint hash_account(const void *key)
+{
+    const struct account *account = key;
+
+    return account->tid * 8191 + (guint)account->context;
+}
+
+static gboolean is_same_account(const void *left, const void *right)
+{
+    const struct account *a = left;
+    const struct account *b = right;
+
+    return a->tid == b->tid && a->context == b->context;
+}
+
 struct pt_futex_ledger *pt_futex_ledger_create(void)
 {
     struct pt_futex_ledger *ledger = g_new0(struct pt_futex_ledger, 1);
 
-    ledger->accounts = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    ledger->accounts = g_hash_table_new_full(hash_account, is_same_account, g_free, NULL);
     return ledger;
 }
 
@@ -37,11 +51,11 @@ void pt_futex_ledger_destroy(struct pt_futex_ledger *ledger)
 static struct account *account_of(struct pt_futex_ledger *ledger, uint32_t tid,
                                   pt_agent_context_id context)
 {
-    uint64_t key = pt_int_pair(tid, context);
+    struct account key = {.tid = tid, .context = context};
     struct account *account = g_hash_table_lookup(ledger->accounts, &key);
 
     if (!account) {
-        account = g_memdup2(&(struct account){.key = key}, sizeof(*account));
+        account = g_memdup2(&key, sizeof(key));
         g_hash_table_add(ledger->accounts, account);
     }
     return account;
@@ -80,9 +94,9 @@ void pt_futex_ledger_add_hold(struct pt_futex_ledger *ledger, uint32_t tid, cons
         add_weight(ledger, 0, 0, (double)waited * (1 - seen / (double)length));
 }
 
-static void enter(GArray *entries, bool blame, uint64_t key, double amount)
+static void enter(GArray *entries, bool blame, const struct account *account, double amount)
 {
-    struct pt_futex_entry entry = {blame, key >> 32, (uint32_t)key, (uint64_t)(amount + 0.5)};
+    struct pt_futex_entry entry = {blame, account->tid, account->context, (uint64_t)(amount + 0.5)};
 
     if (entry.amount)
         g_array_append_val(entries, entry);
@@ -104,13 +118,13 @@ bool pt_futex_ledger_settle(struct pt_futex_ledger *ledger, uint64_t unfinished,
     g_hash_table_iter_init(&all, ledger->accounts);
     while (g_hash_table_iter_next(&all, (void **)&account, NULL)) {
         account->recent = account->recent * fading + account->fresh;
-        enter(entries, false, account->key, (double)account->waited);
+        enter(entries, false, account, (double)account->waited);
         if (account->recent > 0) {
             progress += PIECES * account->recent / recent;
 
             int pieces = (int)progress;
             progress -= pieces;
-            enter(entries, true, account->key,
+            enter(entries, true, account,
                   pieces * piece + (direct > 0 ? direct * account->fresh / ledger->fresh : 0));
         }
         account->waited = 0;
@@ -124,7 +138,7 @@ bool pt_futex_ledger_settle(struct pt_futex_ledger *ledger, uint64_t unfinished,
     if (recent <= 0 && !last)
         return due > 0;
     if (recent <= 0)
-        enter(entries, true, 0, due);
+        enter(entries, true, &(struct account){0}, due);
     ledger->unblamed -= due;
     return false;
 }

@@ -51,13 +51,13 @@ static enum pt_agent_frame_kind kind_of(const struct pt_function *function,
     return image->kind == PT_MODULE_LOGICAL ? PT_AGENT_FRAME_LOGICAL : PT_AGENT_FRAME_OTHER;
 }
 
-static pt_agent_context_id inspect_context(struct pt_agent_host *services,
-                                           pt_agent_context_id context, const char **name,
-                                           enum pt_agent_frame_kind *kind)
+static pt_agent_context_id inspect_context(struct pt_agent_host *services, pt_agent_context_id id,
+                                           const char **name, enum pt_agent_frame_kind *kind)
 {
     struct pt_profile *profile = pt_parts_of(services)->profile;
+    uint32_t context;
 
-    if (!pt_guest_has_row(pt_guest_of(services), PT_TABLE_CONTEXTS, context))
+    if (!pt_guest_take_context(pt_guest_of(services), id, &context))
         context = PT_CONTEXT_ROOT;
     pt_profile_lock(profile);
     const struct pt_context *row = pt_profile_context(profile, context);
@@ -69,7 +69,7 @@ static pt_agent_context_id inspect_context(struct pt_agent_host *services,
     *name = function->name;
     *kind = kind_of(function, pt_profile_image(profile, function->image));
     pt_profile_unlock(profile);
-    return caller;
+    return pt_host_show_context(pt_guest_of(services)->host, caller);
 }
 
 void pt_offer_code_services(struct pt_agent_host *services)

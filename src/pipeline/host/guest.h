@@ -45,6 +45,8 @@ struct pt_thread_handle {
     struct pt_task *task;
 };
 
+#define PT_KEPT_RENUMBERINGS 4
+
 struct pt_host {
     struct pt_parts *parts;
     struct pt_guest *guests[PT_MAX_AGENTS];
@@ -53,6 +55,8 @@ struct pt_host {
     bool follows_switches;
     uint64_t time;            /* of the latest event */
     struct pt_probes *probes; /* NULL until the first is attached */
+    uint32_t era;             /* how often contexts have been renumbered */
+    struct pt_renumbering *renumberings[PT_KEPT_RENUMBERINGS]; /* the latest, by era */
 };
 
 static inline struct pt_guest *pt_guest_of(struct pt_agent_host *services)
@@ -82,6 +86,10 @@ struct pt_agent_module pt_guest_module(const struct pt_mapping *mapping);
 
 /* Whether an id from the agent exists. If not, it is switched off. Takes the profile's lock. */
 bool pt_guest_has_row(struct pt_guest *guest, enum pt_table table, uint32_t id);
+
+/* From the profile's id to an agent's, and back, which fails as pt_guest_has_row does. */
+pt_agent_context_id pt_host_show_context(const struct pt_host *host, uint32_t context);
+bool pt_guest_take_context(struct pt_guest *guest, pt_agent_context_id id, uint32_t *context);
 
 /* Each of these fills in its share of the services. */
 void pt_offer_run_services(struct pt_agent_host *services);

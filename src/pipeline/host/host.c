@@ -34,6 +34,8 @@ void pt_host_destroy(struct pt_host *host)
 {
     for (uint32_t i = 0; i < host->count; i++)
         destroy_guest(host->guests[i]);
+    for (int i = 0; i < PT_KEPT_RENUMBERINGS; i++)
+        g_free(host->renumberings[i]);
     g_strfreev(host->environment);
     g_free(host);
 }
@@ -282,12 +284,16 @@ void pt_host_tell(struct pt_host *host, const struct pt_event *event)
 void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_sample *sample)
 {
     FOR_EACH_GUEST (guest, host, sample) {
-        pt_agent_context_id before = sample->context;
+        uint32_t before = (uint32_t)sample->context;
+        pt_agent_context_id shown = pt_host_show_context(host, before);
+        uint32_t after;
 
+        sample->context = shown;
         guest->agent->sample(guest->self, pt_guest_thread(guest, task), sample);
-        if (sample->context != before &&
-            !pt_guest_has_row(guest, PT_TABLE_CONTEXTS, sample->context))
-            sample->context = before;
+        sample->context =
+            sample->context != shown && pt_guest_take_context(guest, sample->context, &after)
+                ? after
+                : before;
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "src/base/agent.h"
 #include "src/pipeline/parts.h"
+#include "src/profile/bounds.h"
 
 #define PT_MAX_AGENTS 16
 
@@ -32,6 +33,9 @@ uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t ti
 
 /* Shows the agents a sample, whose context and weight they may change. */
 void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_sample *sample);
+
+/* Takes over what pt_profile_shed returned. */
+void pt_host_renumber(struct pt_host *host, struct pt_renumbering *renumbering);
 
 void pt_host_before_batch(struct pt_host *host);
 void pt_host_after_batch(struct pt_host *host, uint64_t time);

@@ -86,14 +86,16 @@ static pt_agent_context_id extend_context(struct pt_agent_host *services,
 {
     struct pt_guest *guest = pt_guest_of(services);
     struct pt_profile *profile = pt_parts_of(services)->profile;
+    uint32_t context;
 
-    if (!pt_guest_has_row(guest, PT_TABLE_CONTEXTS, caller) ||
+    if (!pt_guest_take_context(guest, caller, &context) ||
         !pt_guest_has_row(guest, PT_TABLE_LOCATIONS, frame))
         return PT_CONTEXT_ROOT;
     pt_profile_lock(profile);
-    uint32_t context = frame ? pt_profile_intern_context(profile, caller, frame) : caller;
+    if (frame)
+        context = pt_profile_intern_context(profile, context, frame);
     pt_profile_unlock(profile);
-    return context;
+    return pt_host_show_context(guest->host, context);
 }
 
 static pt_agent_datum_id intern_datum(struct pt_agent_host *services,
@@ -111,9 +113,10 @@ static pt_agent_context_id message_context(struct pt_agent_host *services)
 
     if (!event || !(event->message.stack.registers || event->message.stack.user_depth))
         return PT_CONTEXT_ROOT;
-    return pt_host_context(guest->host,
-                           pt_tasks_get(pt_parts_of(services)->tasks, event->pid, event->tid),
-                           event->time, &event->message.stack);
+
+    struct pt_task *task = pt_tasks_get(pt_parts_of(services)->tasks, event->pid, event->tid);
+    return pt_host_show_context(
+        guest->host, pt_host_context(guest->host, task, event->time, &event->message.stack));
 }
 
 static pt_agent_metric_id add_metric(struct pt_agent_host *services, const char *name,
@@ -154,10 +157,11 @@ static void emit(struct pt_agent_host *services, struct pt_agent_thread *thread,
 {
     struct pt_guest *guest = pt_guest_of(services);
     struct pt_parts *parts = pt_parts_of(services);
+    uint32_t context;
 
     if (value->metric >= guest->metrics->len)
         services->fail(services, "it used a metric that it did not add", NULL);
-    if (guest->failed || !pt_guest_has_row(guest, PT_TABLE_CONTEXTS, value->context) ||
+    if (guest->failed || !pt_guest_take_context(guest, value->context, &context) ||
         (value->datum && !pt_guest_has_row(guest, PT_TABLE_DATA, value->datum)))
         return;
 
@@ -169,7 +173,7 @@ static void emit(struct pt_agent_host *services, struct pt_agent_thread *thread,
         .metric = profile_metric(
             parts, &g_array_index(guest->metrics, struct pt_guest_metric, value->metric)),
         .thread = pt_task_row(parts->tasks, pt_task_of(thread)),
-        .context = value->context,
+        .context = context,
         .datum = value->datum,
     };
     pt_profile_lock(parts->profile);

@@ -24,11 +24,21 @@ static void claim(struct pt_agent_host *services, struct pt_agent_process *proce
                  &(struct pt_mapping){.start = start, .end = end, .executable = true});
 }
 
+/* NULL, and the agent is switched off, unless it is being asked about a stack. */
+static struct pt_walk *walk_of(struct pt_agent_host *services)
+{
+    struct pt_walk *walk = pt_guest_of(services)->stepping.walk;
+
+    if (!walk)
+        services->fail(services, "it used a service of step() outside step()", NULL);
+    return walk;
+}
+
 static void push_frame(struct pt_agent_host *services, pt_agent_frame_id frame)
 {
     struct pt_guest *guest = pt_guest_of(services);
 
-    if (frame && pt_guest_has_row(guest, PT_TABLE_LOCATIONS, frame))
+    if (walk_of(services) && frame && pt_guest_has_row(guest, PT_TABLE_LOCATIONS, frame))
         pt_walk_push_location(guest->stepping.walk, frame);
 }
 
@@ -40,28 +50,33 @@ static void insert_frames(struct pt_agent_host *services, uint32_t depth,
 
     for (uint32_t i = 0; i < count; i++)
         largest = MAX(largest, frames[i] ?: PT_NONE);
-    if (count && pt_guest_has_row(guest, PT_TABLE_LOCATIONS, largest))
+    if (walk_of(services) && count && pt_guest_has_row(guest, PT_TABLE_LOCATIONS, largest))
         pt_walk_insert_locations(guest->stepping.walk, depth, frames, count);
 }
 
 static void push_native(struct pt_agent_host *services, bool glue)
 {
-    pt_walk_push_native(pt_guest_of(services)->stepping.walk, glue);
+    if (walk_of(services))
+        pt_walk_push_native(walk_of(services), glue);
 }
 
 static bool read_stack(struct pt_agent_host *services, uint64_t address, uint64_t *word)
 {
-    return pt_walk_read(pt_guest_of(services)->stepping.walk, address, word);
+    return walk_of(services) && pt_walk_read(walk_of(services), address, word);
 }
 
 static bool read_register(struct pt_agent_host *services, unsigned index, uint64_t *value)
 {
-    return index < PT_MAX_REGISTERS &&
-           pt_register_get(&pt_guest_of(services)->stepping.walk->cursor, index, value);
+    const struct pt_walk *walk = walk_of(services);
+
+    return walk && index < PT_MAX_REGISTERS && pt_register_get(&walk->cursor, index, value);
 }
 
 static enum pt_agent_step step_native(struct pt_agent_host *services)
 {
+    if (!walk_of(services))
+        return PT_AGENT_STUCK;
+
     struct pt_guest_walk *stepping = &pt_guest_of(services)->stepping;
     enum pt_step step = pt_walk_step_native(stepping->walk);
 
@@ -76,6 +91,8 @@ static void move_walk(struct pt_agent_host *services, uint64_t return_address, u
 {
     struct pt_guest_walk *stepping = &pt_guest_of(services)->stepping;
 
+    if (!walk_of(services))
+        return;
     pt_cursor_move(&stepping->walk->cursor, return_address, sp);
     pt_cursor_set_frame_pointer(&stepping->walk->cursor, frame_pointer);
     show_cursor(stepping);
@@ -131,17 +148,33 @@ static bool ask(struct pt_guest *guest, struct pt_walk *walk, enum pt_step *step
     return true;
 }
 
+static bool has_claimed(const struct pt_guest *guest, const struct pt_walk *walk,
+                        uint64_t runtime_addr)
+{
+    const struct pt_mapping *range =
+        pt_space_find(&walk->task->process->handles[guest->index].claims, runtime_addr);
+
+    return range && range->executable && guest->agent->step && !guest->failed;
+}
+
+static bool is_claimed(void *user, const struct pt_walk *walk, uint64_t runtime_addr)
+{
+    const struct pt_host *host = user;
+
+    for (uint32_t i = 0; i < host->count; i++) {
+        if (has_claimed(host->guests[i], walk, runtime_addr))
+            return true;
+    }
+    return false;
+}
+
 static bool step_claimed(void *user, struct pt_walk *walk, enum pt_step *step)
 {
     struct pt_host *host = user;
 
     for (uint32_t i = 0; i < host->count; i++) {
-        struct pt_guest *guest = host->guests[i];
-        const struct pt_mapping *range = pt_space_find(&walk->task->process->handles[i].claims,
-                                                       pt_cursor_code_addr(&walk->cursor));
-
-        if (range && range->executable && guest->agent->step && !guest->failed &&
-            ask(guest, walk, step))
+        if (has_claimed(host->guests[i], walk, pt_cursor_code_addr(&walk->cursor)) &&
+            ask(host->guests[i], walk, step))
             return true;
     }
     return false;
@@ -159,13 +192,14 @@ static void end_walk(void *user, struct pt_walk *walk, bool whole)
             guest->agent->walk_end(guest->self, &guest->stepping.shown, whole);
         }
         guest->stepping.stepped = false;
+        guest->stepping.walk = NULL;
     }
 }
 
 uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,
                          const struct pt_sample_event *sample)
 {
-    struct pt_walk_guide guide = {step_claimed, end_walk, host};
+    struct pt_walk_guide guide = {step_claimed, end_walk, is_claimed, host};
     bool has_claims = false;
 
     host->time = time;

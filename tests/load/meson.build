@@ -1,0 +1,6 @@
+test(
+  'load',
+  executable('load_test', 'load_test.c', dependencies: support),
+  depends: [prof_top, agent_files, scenes, contend],
+  kwargs: test_options,
+)
