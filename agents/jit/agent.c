@@ -121,7 +121,7 @@ static void read_feeds(struct agent *agent, struct program *program, bool inheri
 static void give_hints(const struct agent *agent, struct program *program)
 {
     pt_jit_hints_give(&program->hints, agent->host,
-                      program->feeds && (program->map->found || program->feeds->len > 1));
+                      program->feeds && (program->map->found || program->dump_paths->len));
 }
 
 static void end_program(struct agent *agent, struct program *program)
@@ -228,12 +228,13 @@ static void add_logs(const struct agent *agent, struct process *state)
     }
 }
 
-/* A JIT may run its code from a file, which then has no build id. "[vsyscall]" and its like are the
+/* A JIT may run its code from a file, which is then no ELF image. "[vsyscall]" and its like are the
  * kernel's. */
-static bool may_be_generated(const struct pt_agent_module *module)
+static bool may_be_generated(struct pt_agent_host *host, const struct pt_agent_module *module)
 {
     if (!module->anonymous)
-        return !*module->build_id && module->path[0] == '/';
+        return !*module->build_id && module->path[0] == '/' &&
+               !host->read_module(host, module, module->start, &(char){0}, 1);
     return !g_str_has_prefix(module->name, "[v") && strcmp(module->name, "[uprobes]") != 0;
 }
 
@@ -247,7 +248,7 @@ static void see_module(void *self, struct pt_agent_process *process,
     bool is_first = !program->feeds;
 
     pt_jit_hints_see_module(&program->hints, module->name);
-    if (is_dump || is_log || (is_first && may_be_generated(module)))
+    if (is_dump || is_log || (is_first && may_be_generated(agent->host, module)))
         expect_code(agent, process);
     if (is_dump)
         add_dump(agent, program, module);

@@ -63,7 +63,9 @@ struct pt_jit_feed *pt_jit_dump_feed_create(const struct pt_jit_target *target,
                                             struct pt_jit_moment started)
 {
     struct pt_agent_host *host = target->host;
-    struct pt_jit_sink sink = {host, target->process, .path = module->path};
+    bool inherited = host->live && pid_in_name(module->name) != target->own_pid;
+    /* Each child would repeat what was said of its parent. */
+    struct pt_jit_sink sink = {host, target->process, module->path, .warned = inherited};
     struct stat status;
     int fd = pt_jit_target_open(target, &sink, &status);
 
@@ -74,7 +76,6 @@ struct pt_jit_feed *pt_jit_dump_feed_create(const struct pt_jit_target *target,
     }
 
     struct dump_feed *self = g_new(struct dump_feed, 1);
-    bool inherited = target->root >= 0 && pid_in_name(module->name) != target->own_pid;
     *self = (struct dump_feed){{poll_dump, destroy_dump, true, inherited}, .target = target};
     pt_jitdump_init(&self->dump, sink);
     pt_jit_tail_init(&self->tail, fd, 0);

@@ -15,5 +15,5 @@ uint64_t pt_jit_readable_size(struct pt_jit_sink *sink, const struct stat *statu
 
 uint64_t pt_jit_end_of_inheritance(const struct pt_jit_target *target)
 {
-    return target->born + PT_SECOND / sysconf(_SC_CLK_TCK);
+    return target->born ? target->born + PT_SECOND / sysconf(_SC_CLK_TCK) : PT_TIME_END;
 }

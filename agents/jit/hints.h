@@ -19,5 +19,5 @@ bool pt_jit_hints_is_java(const struct pt_jit_hints *hints);
 /* Keeps a few samples, and returns true when there are enough to judge. */
 bool pt_jit_hints_see_sample(struct pt_jit_hints *hints, pt_agent_context_id context);
 
-/* Judges and forgets them. @has_names says that the process announces its code already. */
+/* Judges and forgets them. @has_names says that the process has a file that may yet name them. */
 void pt_jit_hints_give(struct pt_jit_hints *hints, struct pt_agent_host *host, bool has_names);

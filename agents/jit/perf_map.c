@@ -75,11 +75,13 @@ size_t pt_perf_map_take(void *user, const uint8_t *bytes, size_t size)
     struct pt_perf_map *map = user;
     size_t taken = 0;
 
-    for (const uint8_t *end; (end = memchr(bytes + taken, '\n', size - taken));) {
-        size_t next = end + 1 - bytes;
+    for (size_t end = 0; end < size; end++) {
+        bool before_newline = end + 1 < size && bytes[end + 1] == '\n';
 
-        take_line(map, bytes + taken, next - 1 - taken, map->offset + next == map->file_size);
-        taken = next;
+        if (bytes[end] == '\n' || (bytes[end] == '\r' && !before_newline)) {
+            take_line(map, bytes + taken, end - taken, map->offset + end + 1 == map->file_size);
+            taken = end + 1;
+        }
     }
     if (size - taken > MAX_LINE) {
         refuse_line(map);

@@ -102,10 +102,10 @@ uint32_t pt_jit_target_own_tid(const struct pt_jit_target *target, uint32_t tid)
 }
 
 /* A server may have begun its file as root, and then dropped its privileges. Root's private files
- * are refused even for root, unless we saw that the target is root too. */
+ * are not read for a stranger that was gone before we could see whose it was. */
 static bool may_read(const struct pt_jit_target *target, const struct stat *status)
 {
-    bool presumed = target->host->live && !target->born;
+    bool presumed = target->host->live && !target->host->launching && !target->born;
 
     if (status->st_uid == 0 && (presumed || status->st_mode & S_IROTH))
         return status->st_mode & S_IROTH;

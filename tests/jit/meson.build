@@ -9,6 +9,12 @@ toy_jit = executable(
 )
 sgemm = executable('sgemm', 'sgemm.c', dependencies: dependency('dl'), kwargs: workload_options)
 
+test(
+  'jit-parsers',
+  executable('parsers_test', 'parsers_test.c', dependencies: [jit, support]),
+  kwargs: test_options,
+)
+
 jit_shares = static_library('shares', 'shares.c', dependencies: support)
 foreach name : ['files', 'ijit', 'runtimes']
   test(
