@@ -110,6 +110,8 @@ static enum pt_jvm_blob_kind kind_of(const char *name)
         return PT_JVM_WRAPPER;
     if (g_str_equal(name, "Interpreter"))
         return PT_JVM_INTERPRETER;
+    if (g_str_equal(name, "UncommonTrapBlob") || g_str_equal(name, "DeoptimizationBlob"))
+        return PT_JVM_DEOPTIMISER;
     return g_str_has_prefix(name, "I2C/C2I") ? PT_JVM_ADAPTERS : PT_JVM_STUBS;
 }
 

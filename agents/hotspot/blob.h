@@ -9,6 +9,7 @@
 enum pt_jvm_blob_kind {
     PT_JVM_STUBS,
     PT_JVM_ADAPTERS, /* between interpreted and compiled code */
+    PT_JVM_DEOPTIMISER,
     PT_JVM_INTERPRETER,
     PT_JVM_COMPILED,
     PT_JVM_WRAPPER, /* around a native method */

@@ -109,6 +109,11 @@ static bool can_be_caller(struct search *search, const struct pt_jvm_caller *cal
         pt_jvm_code_cache_find(jvm->code_cache, caller->pc - 1, search->walk->time);
     if (!blob)
         return false;
+
+    /* The interpreter's frames that replace a compiled one hold old words until they are filled. */
+    if (callee == PT_JVM_DEOPTIMISER &&
+        (blob->kind != PT_JVM_COMPILED || !search->walk->after_call))
+        return false;
     if (blob->kind == PT_JVM_INTERPRETER)
         return interpreted_method(search, caller->frame_pointer) ||
                (caller->frame_pointer - caller->sp < MAX_FRAME_SIZE &&
