@@ -31,6 +31,9 @@ With no target, prof-top offers a list of processes. A launched _command_ is
 never signalled: if prof-top ends first, the command runs on. A subcommand wins
 over a program of the same name, unless *--* comes first.
 
+Java and JRuby methods are read from a running HotSpot 17, 21 or 25 on x86-64,
+with no flags. This needs the right to read the JVM's memory.
+
 # COMMANDS
 
 *record*
@@ -108,6 +111,7 @@ over a program of the same name, unless *--* comes first.
 *--count-calls*
 	Count calls exactly, in runtimes that can tell of them. This slows the
 	target down.
+	A launched JRuby is given a profiling service through *JAVA_TOOL_OPTIONS*.
 
 ## Output
 
