@@ -344,6 +344,9 @@ _/tmp/perf-PID.map_, _jit-PID.dump_
 	_libprof-top-jit-collector.so_. Set it yourself to attach later. See
 	*prof-top-jit*(3).
 
+*G_MESSAGES_DEBUG*
+	If _libbpf_, the reasons why the kernel refuses a BPF program are printed.
+
 *NO_COLOR*
 	If not empty, the screen has no colours.
 
