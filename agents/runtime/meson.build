@@ -14,6 +14,7 @@ signal_sources = channel_sources + files(
   'signal/engine.c',
   'signal/lifecycle.c',
   'signal/mappings.c',
+  'signal/other_stack.S',
   'signal/pages.c',
   'signal/sampling.c',
   'signal/signals.c',

@@ -48,6 +48,7 @@ TEST(two_callers_above_one_deep_recursion_are_whole_and_apart)
 TEST(they_are_with_the_trampoline_too)
 {
     check_abyss("--return-counts", "thread");
+    check_abyss("--return-counts", "child");
 }
 
 TEST(a_stack_beyond_the_usual_limit_is_whole)

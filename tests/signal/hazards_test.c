@@ -27,6 +27,7 @@ TEST(results_jumps_coroutines_backtraces_forks_and_signals_are_as_without_it)
     CHECK(folded_sum(returns, ";fork_and_return$") >= 1);
     check_marked(returns, ";vfork_and_call", 1);
     check_marked(returns, ";raise_marked", 7);
+    check_marked(returns, ";sample_on_small_stack", 1);
 }
 
 TEST(a_c_program_with_a_cxx_plugin_throws_exits_and_is_cancelled_as_without_it)

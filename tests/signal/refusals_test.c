@@ -10,6 +10,12 @@ static void check_refused(const char *const *options, const char *const *command
     CHECK_CONTAINS(child_stderr(record_command(options, command, how, status)), reason);
 }
 
+/* @command runs until the test ends. */
+static void check_noticed(const char *const *command, const char *reason)
+{
+    child_await_output(start_recording(ARGV("--engine", "signal"), command, NULL), reason);
+}
+
 static const char *compiled(const char *source_name, const char *source,
                             const char *const *compiler)
 {
@@ -44,13 +50,13 @@ TEST(an_event_that_cannot_be_had_is_not_swapped)
 TEST(a_static_program_is_refused_and_noticed_among_descendants)
 {
     const char *program =
-        compiled("a.c", "#include <time.h>\nint main(void) { while (clock() < 4e5); }",
+        compiled("a.c", "#include <time.h>\nint main(void) { while (clock() < 6e7); }",
                  ARGV("cc", "-static", "a.c", "-o", "program"));
 
     check_refused(ARGV("--engine", "signal"), ARGV(program), NULL, 1, "linked statically");
     check_refused(ARGV(NULL), ARGV(program), &(struct child_options){.setup = refuse_perf_events},
                   1, "by default; and the signal engine cannot");
-    check_refused(ARGV("--engine", "signal"), ARGV("env", program), NULL, 0, "linked statically");
+    check_noticed(ARGV("env", program), "linked statically");
 }
 
 TEST(a_setuid_program_is_refused)
@@ -64,9 +70,16 @@ TEST(a_setuid_program_is_refused)
 
 TEST(a_program_that_is_started_without_the_engine_is_noticed)
 {
-    check_refused(ARGV("--engine", "signal"),
-                  ARGV("env", "-i", built("tests/signal/paces"), "calls"), NULL, 0,
+    check_noticed(ARGV("env", "-i", built("tests/workloads/scenes"), "endless"),
                   "started without LD_PRELOAD");
+}
+
+TEST(a_program_that_is_started_as_another_user_is_noticed)
+{
+    need_root();
+    check_noticed(ARGV(needed_program("setpriv"), "--reuid=65534",
+                       staged(built("tests/workloads/scenes")), "endless"),
+                  "started as another user");
 }
 
 TEST(go_gets_no_trampoline)

@@ -15,13 +15,10 @@
 #include "agents/runtime/signal/signals.h"
 #include "agents/runtime/trampoline/trampoline.h"
 
-/* Roomy, since those of the program's handlers that ask for an alternate stack get this one too. */
-#define HANDLER_STACK_SIZE ((size_t)1 << 20)
 #define GUARD_SIZE ((size_t)64 << 10)
 
 struct home {
     char guard[GUARD_SIZE];
-    char handler_stack[HANDLER_STACK_SIZE];
     struct pt_sampled_thread thread;
 };
 
@@ -53,7 +50,9 @@ static struct home *build_home(void)
     }
     mprotect(home->guard, GUARD_SIZE, PROT_NONE);
     if (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_DISABLE)
-        sigaltstack(&(stack_t){.ss_sp = home->handler_stack, .ss_size = HANDLER_STACK_SIZE}, NULL);
+        sigaltstack(&(stack_t){.ss_sp = home->thread.handler_stack,
+                               .ss_size = sizeof(home->thread.handler_stack)},
+                    NULL);
     return home;
 }
 
@@ -94,7 +93,7 @@ static void end_thread(void *data)
     pt_counters_stop(&home->thread.counters);
     tell_of_task(PT_SIGNAL_EXIT, 0, 0);
     sigaltstack(NULL, &stack);
-    if (stack.ss_sp != home->handler_stack ||
+    if (stack.ss_sp != home->thread.handler_stack ||
         !sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL))
         munmap(home, sizeof(*home));
     pt_signals_set_mask(mask);
@@ -126,9 +125,9 @@ static void start_child(void)
         pt_signal_identify();
         tell_of_task(PT_SIGNAL_FORK, parent_pid, parent_tid);
         pt_mappings_forget();
-        pt_trampoline_forget();
         if (thread) {
             pt_pages_forget(&thread->pages);
+            thread->trust = 0;
             pthread_setspecific(home_key, (char *)thread - offsetof(struct home, thread));
             pt_sampled_thread = thread;
             pt_counters_start(&thread->counters);

@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "agents/runtime/signal/mappings.h"
+#include "agents/runtime/signal/other_stack.h"
 #include "agents/runtime/trampoline/trampoline.h"
 #include "src/base/clock.h"
 
 #define PAGE ((uint64_t)PT_STACK_PAGE_SIZE)
-#define FEWEST_TRUSTING_SAMPLES 16
+#define LEAST_TRUST 16
 
 PT_THREAD_LOCAL struct pt_sampled_thread *pt_sampled_thread;
 
@@ -27,15 +28,10 @@ static bool drop(void)
 
 /* A jump that nothing saw can leave a dead mark, and prof-top then cuts the stacks. So now and then
  * the whole stack is looked at: seldom enough to cost each sample one page, at any depth. */
-static struct pt_trail_mark choose_mark(struct pt_sampled_thread *thread, const ucontext_t *context)
+static struct pt_trail_mark choose_mark(const struct pt_sampled_thread *thread,
+                                        const ucontext_t *context)
 {
-    struct pt_trail_mark mark = {0};
-
-    if (++thread->trusting_samples < FEWEST_TRUSTING_SAMPLES + thread->pages.count)
-        mark = pt_trampoline_find_mark(context);
-    if (!mark.sp)
-        thread->trusting_samples = 0;
-    return mark;
+    return thread->trust ? pt_trampoline_find_mark(context) : (struct pt_trail_mark){0};
 }
 
 static bool send_own_stack(struct pt_sampled_thread *thread, const ucontext_t *context,
@@ -46,6 +42,7 @@ static bool send_own_stack(struct pt_sampled_thread *thread, const ucontext_t *c
     if (!pt_pages_send(&thread->pages, stack->start, sample->mark.sp ?: sample->top, sample->top))
         return false;
     sample->digest = thread->pages.digest;
+    thread->trust = sample->mark.sp ? thread->trust - 1 : LEAST_TRUST + thread->pages.count;
     return true;
 }
 
@@ -92,7 +89,10 @@ static bool send_sample(struct pt_sampled_thread *thread, const ucontext_t *cont
         if (!pt_mappings_cover_words(thread->foreign_stack, copy_size / sizeof(uint64_t)))
             return drop();
     }
-    return send_record(sample, registers, thread->foreign_stack, copy_size);
+    if (send_record(sample, registers, thread->foreign_stack, copy_size))
+        return true;
+    thread->trust = 0; /* prof-top believes no mark after a gap */
+    return false;
 }
 
 static void take_samples(struct pt_sampled_thread *thread, ucontext_t *context)
@@ -113,6 +113,19 @@ static void take_samples(struct pt_sampled_thread *thread, ucontext_t *context)
         pt_trampoline_place(context);
 }
 
+static void serve(ucontext_t *context)
+{
+    struct pt_sampled_thread *thread = pt_sampled_thread;
+
+    if (pt_channel_is_gone(&pt_signal_engine.channel)) {
+        pt_counters_stop(&thread->counters);
+    } else {
+        take_samples(thread, context);
+        pt_counters_skip(&thread->counters);
+    }
+}
+
+/* The program may have put a small alternate stack of its own in the place of ours. */
 void pt_sampling_interrupt(ucontext_t *context)
 {
     struct pt_sampled_thread *thread = pt_sampled_thread;
@@ -121,12 +134,10 @@ void pt_sampling_interrupt(ucontext_t *context)
     if (!thread || thread->busy)
         return;
     thread->busy = true;
-    if (pt_channel_is_gone(&pt_signal_engine.channel)) {
-        pt_counters_stop(&thread->counters);
-    } else {
-        take_samples(thread, context);
-        pt_counters_skip(&thread->counters);
-    }
+    if ((uint64_t)&saved_errno - (uint64_t)thread->handler_stack < sizeof(thread->handler_stack))
+        serve(context);
+    else
+        pt_call_on_stack(context, serve, thread->handler_stack + sizeof(thread->handler_stack));
     thread->busy = false;
     errno = saved_errno;
 }

@@ -8,10 +8,13 @@
 
 /* It lies in fresh memory from the kernel, most of which is never touched. */
 struct pt_sampled_thread {
+    /* Roomy: those of the program's handlers that ask for an alternate stack get it too. */
+    _Alignas(16) char handler_stack[(size_t)1 << 20];
+
     struct pt_thread_counters counters;
     volatile sig_atomic_t busy;
     uint64_t serial;
-    uint32_t trusting_samples; /* in a row, that went no further than the trampoline's mark */
+    uint32_t trust; /* how many more samples may go no further than the trampoline's mark */
     struct pt_sent_pages pages;
     uint64_t foreign_stack[PT_FOREIGN_STACK_WORDS];
 };

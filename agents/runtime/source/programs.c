@@ -8,7 +8,14 @@
 #include "src/base/text.h"
 #include "src/process/reach.h"
 
-#define USE_THE_KERNEL "use --engine kernel, which needs perf events"
+static struct pt_error *refuse(const char *name, const char *obstacle)
+{
+    g_autofree char *shown = pt_text_printable(name);
+
+    return pt_error_advise(
+        pt_error_create("the signal engine cannot sample %s: it %s", shown, obstacle),
+        "use --engine kernel, which needs perf events");
+}
 
 static bool gains_privileges(const char *path)
 {
@@ -56,11 +63,7 @@ static struct pt_error *check_file(const char *path, const char *name, bool with
         obstacle = "is a 32-bit program";
     else if (image && is_static(image, name))
         obstacle = "is linked statically, so nothing can be preloaded into it";
-    if (!obstacle)
-        return NULL;
-    return pt_error_advise(
-        pt_error_create("the signal engine cannot sample %s: it %s", shown, obstacle),
-        USE_THE_KERNEL);
+    return obstacle ? refuse(name, obstacle) : NULL;
 }
 
 /* The program that a script names, or NULL. */
@@ -88,14 +91,29 @@ struct pt_error *pt_signal_check_command(const char *command, bool with_trampoli
     return check_file(interpreter ?: path, interpreter ?: command, with_trampoline);
 }
 
+static bool is_another_users(uint32_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/status", pid);
+    g_autofree char *status = NULL;
+    g_autofree char *ours = g_strdup_printf("\nUid:\t%u\t%u\t", getuid(), geteuid());
+
+    return g_file_get_contents(path, &status, NULL, NULL) && !strstr(status, ours);
+}
+
 /* The mappings say it, and not the environment, which some programs overwrite with a title. */
-static bool lacks_engine(uint32_t pid)
+static const char *obstacle_in(uint32_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/maps", pid);
     g_autofree char *maps = NULL;
+    bool readable = g_file_get_contents(path, &maps, NULL, NULL);
 
-    return g_file_get_contents(path, &maps, NULL, NULL) && strstr(maps, "/libc.so") &&
-           !strstr(maps, "/libprof-top-signal") && !strstr(maps, "/libprof-top-returns");
+    if (readable && !strstr(maps, "/libc.so"))
+        return NULL; /* it is amid an exec, or has gone */
+    if ((!readable || !strstr(maps, "/SYSV")) && is_another_users(pid))
+        return "was started as another user";
+    if (readable && !strstr(maps, "/libprof-top-signal") && !strstr(maps, "/libprof-top-returns"))
+        return "was started without LD_PRELOAD";
+    return NULL;
 }
 
 struct pt_error *pt_signal_check_process(uint32_t pid)
@@ -103,13 +121,7 @@ struct pt_error *pt_signal_check_process(uint32_t pid)
     g_autofree char *link = g_strdup_printf("/proc/%u/exe", pid);
     g_autofree char *name = g_file_read_link(link, NULL);
     struct pt_error *error = name ? check_file(link, name, false) : NULL;
+    const char *obstacle = error ? NULL : obstacle_in(pid);
 
-    if (error || !name || !lacks_engine(pid))
-        return error;
-
-    g_autofree char *shown = pt_text_printable(name);
-    return pt_error_advise(
-        pt_error_create("the signal engine cannot sample %s: it was started without LD_PRELOAD",
-                        shown),
-        "have its parent keep the environment, or " USE_THE_KERNEL);
+    return obstacle ? refuse(name ?: "a program", obstacle) : error;
 }

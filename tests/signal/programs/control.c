@@ -8,6 +8,8 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -16,6 +18,7 @@
 #include "tests/signal/programs/scenes.h"
 
 #define COROUTINE_STACK (128 << 10)
+#define SMALLEST_STACK 5120 /* that AArch64's kernel accepts */
 
 static sigjmp_buf target;
 
@@ -190,6 +193,21 @@ static FRAME void raise_marked(int number)
     NO_TAIL_CALL();
 }
 
+/* It has room for what the kernel puts there, and for little else. */
+static void sample_on_small_stack(void)
+{
+    static char room[2][64 << 10];
+    static const char untouched[sizeof(*room)];
+    stack_t small = {.ss_sp = room[1], .ss_size = getauxval(AT_MINSIGSTKSZ) + 1024};
+    stack_t previous;
+
+    small.ss_size = small.ss_size > SMALLEST_STACK ? small.ss_size : SMALLEST_STACK;
+    sigaltstack(&small, &previous);
+    sample();
+    sigaltstack(&previous, NULL);
+    printf("beneath the small stack: %d\n", memcmp(room[0], untouched, sizeof(untouched)));
+}
+
 void scene_signals(void)
 {
     struct sigaction previous;
@@ -206,6 +224,8 @@ void scene_signals(void)
     signal(SIGUSR1, jump_out);
     if (!sigsetjmp(target, 1))
         raise_marked(SIGUSR1);
+
+    sample_on_small_stack();
 
     int interrupted = 0;
     for (int i = 0; i < 10; i++) {
