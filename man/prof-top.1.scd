@@ -347,6 +347,14 @@ _/tmp/perf-PID.map_, _jit-PID.dump_
 *G_MESSAGES_DEBUG*
 	If _libbpf_, the reasons why the kernel refuses a BPF program are printed.
 
+*PROF_TOP_WORKERS*
+	Unwind on this many threads, up to 16. By default they are added as the load
+	asks, up to one for every four CPUs.
+
+*PROF_TOP_CONTEXTS*
+	How many calling contexts a live view keeps before it folds the middle of
+	rare stacks into *[folded]*. The default is 700000, and the least 1000.
+
 *NO_COLOR*
 	If not empty, the screen has no colours.
 
