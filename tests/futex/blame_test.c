@@ -68,7 +68,7 @@ TEST(a_rust_mutex_is_told_from_a_condvar_and_a_barrier)
     double waited = measured(record_workload(ARGV(built("tests/futex/rust_mutex"))), "waited");
     check_blame(waited, ";mutex::hold_computing");
     CHECK_NEAR(lock_total("mutex::LOCK", "lock-wait") / waited, 1, 0.1);
-    CHECK(folded_sum(folded_of(RECORDING, "off-cpu"), "Barrier::wait") > 0);
+    CHECK(folded_sum(folded_of(RECORDING, "off-cpu"), "Barrier>?::wait") > 0);
 }
 
 TEST(and_so_it_is_without_symbols)
