@@ -49,6 +49,12 @@ TEST(every_event_has_its_effect)
     CHECK_MATCHES(annotation_of("updated_again"), SPINNING);
 }
 
+TEST(stacks_pass_through_a_runtimes_stubs)
+{
+    record(ARGV(toy(), "stub"), NULL);
+    CHECK_SHARE(folded_of(RECORDING, NULL), "^_start;.*;run;relay;stub$", 100);
+}
+
 static void check_counts(void)
 {
     const char *calls = folded_of(RECORDING, "calls");

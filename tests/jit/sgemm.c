@@ -31,6 +31,15 @@ FRAME static void light(void)
     NO_TAIL_CALL();
 }
 
+/* The kernel's copy ends at an untouched page, and oneDNN leaves parts of its frames unused. */
+FRAME static void touch_stack(void)
+{
+    volatile char pages[1 << 17];
+
+    for (size_t i = 0; i < sizeof(pages); i += 1024)
+        pages[i] = 0;
+}
+
 int main(void)
 {
     void *library = dlopen("libdnnl.so.2", RTLD_NOW);
@@ -38,6 +47,7 @@ int main(void)
     if (!library)
         return 77;
     sgemm = dlsym(library, "dnnl_sgemm");
+    touch_stack();
     multiply(1);
     heavy();
     light();

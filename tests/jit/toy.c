@@ -278,6 +278,24 @@ static void brief(void)
     run(code, NULL, 15);
 }
 
+/* A spinner in the program's file, without unwind data. */
+void stub(long turns);
+#ifdef __x86_64__
+__asm__(".text\n.type stub, @function\nstub: push %rbx\n1: dec %rdi\njnz 1b\npop %rbx\nret\n.size "
+        "stub, . - stub");
+#else
+__asm__(".text\n.type stub, @function\nstub: stp x29, x30, [sp, -16]!\nmov x29, sp\n1: subs x0, "
+        "x0, 1\nb.ne 1b\nldp x29, x30, [sp], 16\nret\n.size stub, . - stub");
+#endif
+
+static void through_stub(void)
+{
+    char *code = place(0, relay);
+
+    announce("relay", code, relay.size);
+    run(code, stub, 100);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -294,6 +312,7 @@ int main(int argc, char **argv)
         {"calls", calls},
         {"early", early},
         {"brief", brief},
+        {"stub", through_stub},
     };
 
     argument = argc > 2 ? argv[2] : "0";
