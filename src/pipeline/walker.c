@@ -1,7 +1,7 @@
 #include "src/pipeline/walker.h"
 
 #include "src/pipeline/code/table.h"
-#include "src/unwind/unwinder.h"
+#include "src/unwind/stubs.h"
 
 struct frame {
     uint64_t runtime_addr;
@@ -26,6 +26,7 @@ struct pt_walker {
     struct pt_module_set *modules;
     struct pt_naming *naming;
     struct pt_unwinder *unwinder;
+    struct pt_stubs *stubs;
     struct frame *frames; /* of the current sample, innermost first */
     uint32_t capacity;
     struct pt_walk_findings findings;
@@ -37,12 +38,14 @@ struct pt_walker *pt_walker_create(struct pt_profile *profile, struct pt_module_
 {
     struct pt_walker *walker = g_new(struct pt_walker, 1);
 
-    *walker = (struct pt_walker){profile, modules, naming, .unwinder = pt_unwinder_create()};
+    *walker = (struct pt_walker){profile, modules, naming, .unwinder = pt_unwinder_create(),
+                                 .stubs = pt_stubs_create()};
     return walker;
 }
 
 void pt_walker_destroy(struct pt_walker *walker)
 {
+    pt_stubs_destroy(walker->stubs);
     pt_unwinder_destroy(walker->unwinder);
     g_free(walker->frames);
     g_free(walker);
@@ -97,6 +100,8 @@ enum pt_step pt_walk_step_native(struct pt_walk *walk)
     enum pt_step step = code ? pt_generated_step(code, unwinder, &process->space, &walk->cursor)
                              : pt_unwinder_step(unwinder, &process->space, &walk->cursor);
 
+    if (step == PT_STEP_STUCK && process->code && !code)
+        step = pt_stubs_step(walk->walker->stubs, unwinder, &process->space, &walk->cursor);
     if (step == PT_STEP_PAST_COPY)
         findings->past_copy = true;
     else if (step == PT_STEP_ROOT)
