@@ -87,21 +87,33 @@ void pt_walk_insert_locations(struct pt_walk *walk, uint32_t depth, const uint32
         gap[i] = (struct frame){.kind = GIVEN, .location = locations[i]};
 }
 
+static enum pt_step step_amid_generated(struct pt_walker *walker, struct pt_task_process *process,
+                                        struct pt_cursor *cursor)
+{
+    const struct pt_space *space = &process->space;
+    struct pt_generated *code =
+        pt_code_table_find(process->code, space, pt_cursor_code_addr(cursor));
+    if (code)
+        return pt_generated_step(code, walker->unwinder, space, cursor);
+
+    enum pt_step step = pt_unwinder_step(walker->unwinder, space, cursor);
+    if (step == PT_STEP_CALLER || step == PT_STEP_ROOT)
+        return step;
+
+    enum pt_step played = pt_stubs_step(walker->stubs, walker->unwinder,
+                                        pt_code_table_live_pid(process->code), space, cursor);
+    return played == PT_STEP_STUCK ? step : played;
+}
+
 enum pt_step pt_walk_step_native(struct pt_walk *walk)
 {
     struct pt_walk_findings *findings = &walk->walker->findings;
     uint64_t sp = walk->cursor.sp;
     struct pt_task_process *process = walk->task->process;
-    struct pt_unwinder *unwinder = walk->walker->unwinder;
-    struct pt_generated *code =
-        process->code
-            ? pt_code_table_find(process->code, &process->space, pt_cursor_code_addr(&walk->cursor))
-            : NULL;
-    enum pt_step step = code ? pt_generated_step(code, unwinder, &process->space, &walk->cursor)
-                             : pt_unwinder_step(unwinder, &process->space, &walk->cursor);
+    enum pt_step step =
+        process->code ? step_amid_generated(walk->walker, process, &walk->cursor)
+                      : pt_unwinder_step(walk->walker->unwinder, &process->space, &walk->cursor);
 
-    if (step == PT_STEP_STUCK && process->code && !code)
-        step = pt_stubs_step(walk->walker->stubs, unwinder, &process->space, &walk->cursor);
     if (step == PT_STEP_PAST_COPY)
         findings->past_copy = true;
     else if (step == PT_STEP_ROOT)

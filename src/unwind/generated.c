@@ -55,6 +55,18 @@ static bool find_rule(struct pt_generated *code, const struct pt_cursor *cursor,
     return rule->kind == PT_RULE_SIMPLE;
 }
 
+static struct pt_return_paths *paths_of(struct pt_generated *code)
+{
+    if (!code->paths)
+        code->paths = pt_return_paths_create(code->bytes, code->start, code->size);
+    return code->paths;
+}
+
+bool pt_generated_has_call(struct pt_generated *code, uint64_t return_addr)
+{
+    return code->bytes && pt_return_paths_has_call(paths_of(code), return_addr);
+}
+
 enum pt_step pt_generated_play(struct pt_generated *code, struct pt_unwinder *unwinder,
                                const struct pt_space *space, struct pt_cursor *cursor)
 {
@@ -62,10 +74,8 @@ enum pt_step pt_generated_play(struct pt_generated *code, struct pt_unwinder *un
 
     if (!code->bytes)
         return PT_STEP_STUCK;
-    if (!code->paths)
-        code->paths = pt_return_paths_create(code->bytes, code->start, code->size);
 
-    enum pt_step step = pt_return_paths_follow(code->paths, cursor, &caller);
+    enum pt_step step = pt_return_paths_follow(paths_of(code), code->tail_calls, cursor, &caller);
     if (step == PT_STEP_CALLER && !pt_unwinder_move_to(unwinder, space, cursor, &caller))
         return PT_STEP_STUCK;
     return step;

@@ -11,6 +11,7 @@ struct pt_generated {
     const uint8_t *eh_frame; /* or NULL. Written as if it followed the code, aligned to 8 bytes */
     uint32_t eh_frame_size;
     bool trampoline; /* it makes a frame of two words, calls, and returns */
+    bool tail_calls; /* a jump through a register may be one */
 
     struct pt_loose_cfi *cfi;
     struct pt_return_paths *paths;
@@ -26,3 +27,6 @@ enum pt_step pt_generated_step(struct pt_generated *code, struct pt_unwinder *un
 /* The last of those alone. */
 enum pt_step pt_generated_play(struct pt_generated *code, struct pt_unwinder *unwinder,
                                const struct pt_space *space, struct pt_cursor *cursor);
+
+/* Whether its bytes show a call that ends at @return_addr. */
+bool pt_generated_has_call(struct pt_generated *code, uint64_t return_addr);

@@ -12,20 +12,27 @@ enum {
 };
 
 struct pt_return_paths {
+    const uint8_t *bytes;
+    uint64_t start;
+    uint64_t size;
     bool frameless;
 };
+
+/* bl, or blr with its signed forms. */
+static bool is_call(uint32_t instruction)
+{
+    return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
+}
 
 static bool may_make_frame(uint32_t instruction)
 {
     unsigned target = instruction & 31;
     unsigned base = instruction >> 5 & 31;
-    bool calls = (instruction & 0xfc000000) == 0x94000000 || /* bl; blr and its signed forms */
-                 (instruction & 0xfefff000) == 0xd63f0000;
     bool accesses_memory = (instruction & 0x0a000000) == 0x08000000;
     bool adds = (instruction & 0x3f000000) == 0x11000000 || /* an immediate; an extended register */
                 (instruction & 0x3fe00000) == 0x0b200000;
 
-    return calls || (accesses_memory && base == STACK) || (adds && target >= LINK);
+    return is_call(instruction) || (accesses_memory && base == STACK) || (adds && target >= LINK);
 }
 
 struct pt_return_paths *pt_return_paths_create(const uint8_t *bytes, uint64_t start, uint64_t size)
@@ -33,7 +40,7 @@ struct pt_return_paths *pt_return_paths_create(const uint8_t *bytes, uint64_t st
     struct pt_return_paths *paths = g_new(struct pt_return_paths, 1);
     uint32_t instruction;
 
-    paths->frameless = true;
+    *paths = (struct pt_return_paths){bytes, start, size, .frameless = true};
     for (uint64_t at = 0; paths->frameless && at + sizeof(instruction) <= size;
          at += sizeof(instruction)) {
         memcpy(&instruction, bytes + at, sizeof(instruction));
@@ -47,12 +54,23 @@ void pt_return_paths_destroy(struct pt_return_paths *paths)
     g_free(paths);
 }
 
-enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
-                                    struct pt_cursor *caller)
+enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, bool tail_calls,
+                                    const struct pt_cursor *cursor, struct pt_cursor *caller)
 {
     *caller = *cursor;
     caller->registers.valid &= pt_arch.preserved;
     return paths->frameless && !cursor->after_call && pt_cursor_link_register(cursor, &caller->pc)
                ? PT_STEP_CALLER
                : PT_STEP_STUCK;
+}
+
+bool pt_return_paths_has_call(struct pt_return_paths *paths, uint64_t return_addr)
+{
+    uint64_t end = return_addr - paths->start;
+    uint32_t instruction;
+
+    if (end < sizeof(instruction) || end > paths->size)
+        return false;
+    memcpy(&instruction, paths->bytes + end - sizeof(instruction), sizeof(instruction));
+    return is_call(instruction);
 }

@@ -11,6 +11,8 @@
 #define MAX_INSTRUCTIONS 20000 /* played for one frame */
 #define MAX_FORKS 16           /* ways that wait to be tried */
 #define MAX_WRITES 24
+#define SHORTEST_CALL 2
+#define LONGEST_CALL 7                    /* without prefixes */
 #define LARGEST_STACK (UINT64_C(8) << 20) /* farther away, it is another stack */
 
 struct instruction {
@@ -232,9 +234,8 @@ static enum pt_x86_action reach_end(struct pt_return_paths *paths, struct search
     return PT_X86_DEAD_END;
 }
 
-/* A jump through a register counts as a tail call only where no way leads to a return. */
-enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, const struct pt_cursor *cursor,
-                                    struct pt_cursor *caller)
+enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, bool tail_calls,
+                                    const struct pt_cursor *cursor, struct pt_cursor *caller)
 {
     struct search search;
     enum pt_x86_action best = PT_X86_DEAD_END;
@@ -255,7 +256,21 @@ enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, const struct 
         }
     }
     g_clear_pointer(&paths->decoder, pt_effect_decoder_destroy);
-    if (best == PT_X86_RETURN || (best == PT_X86_HAND_OVER && !search.past_copy))
+    if (best == PT_X86_RETURN || (tail_calls && best == PT_X86_HAND_OVER && !search.past_copy))
         return PT_STEP_CALLER;
     return search.past_copy ? PT_STEP_PAST_COPY : PT_STEP_STUCK;
+}
+
+bool pt_return_paths_has_call(struct pt_return_paths *paths, uint64_t return_addr)
+{
+    bool found = false;
+
+    paths->searches++;
+    for (unsigned size = SHORTEST_CALL; size <= LONGEST_CALL && !found; size++) {
+        const struct pt_x86_effect *effect = visit(paths, return_addr - size);
+
+        found = effect && effect->action == PT_X86_CALL && effect->size == size;
+    }
+    g_clear_pointer(&paths->decoder, pt_effect_decoder_destroy);
+    return found;
 }

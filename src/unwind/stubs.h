@@ -1,5 +1,5 @@
-/* The step through a runtime's stubs: code that its compiler generated when it was built, which
- * lies in a file but has no unwind data, as V8's builtins do. */
+/* The step through a runtime's code that has neither unwind data nor known bounds: stubs that were
+ * generated when it was built, as V8's builtins are, and code that it has not announced yet. */
 #pragma once
 
 #include "src/unwind/unwinder.h"
@@ -10,6 +10,7 @@ struct pt_stubs;
 struct pt_stubs *pt_stubs_create(void);
 void pt_stubs_destroy(struct pt_stubs *stubs);
 
-/* As pt_unwinder_step, by playing the instructions of a frame at which that got stuck. */
-enum pt_step pt_stubs_step(struct pt_stubs *stubs, struct pt_unwinder *unwinder,
+/* As pt_unwinder_step, by playing the instructions of a frame at which that failed. Code
+ * without a file is read from the process @pid, unless that is 0. */
+enum pt_step pt_stubs_step(struct pt_stubs *stubs, struct pt_unwinder *unwinder, uint32_t pid,
                            const struct pt_space *space, struct pt_cursor *cursor);

@@ -140,6 +140,7 @@ static struct pt_x86_effect of_decoded(const struct pt_effect_decoder *decoder)
         return (struct pt_x86_effect){.action = PT_X86_DEAD_END};
     case X86_INS_CALL:
         return (struct pt_x86_effect){
+            .action = PT_X86_CALL,
             .spoiled = ~(uint32_t)(pt_arch.preserved | pt_register_bit(pt_arch.sp))};
     case X86_INS_PUSH:
     case X86_INS_POP:

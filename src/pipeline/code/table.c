@@ -83,6 +83,11 @@ void pt_code_table_destroy(struct pt_code_table *table)
     g_free(table);
 }
 
+uint32_t pt_code_table_live_pid(const struct pt_code_table *table)
+{
+    return table->live_pid;
+}
+
 static struct pt_method *live_method_at(const struct pt_code_table *table, uint64_t address)
 {
     struct pt_method *method = pt_occupancy_find(&table->ranges, address);

@@ -14,6 +14,8 @@ struct pt_code_table *pt_code_table_create(struct pt_profile *profile, struct pt
                                            uint32_t live_pid);
 void pt_code_table_destroy(struct pt_code_table *table); /* NULL is fine */
 
+uint32_t pt_code_table_live_pid(const struct pt_code_table *table);
+
 /* Whether only a declaration can name the code in @mapping. */
 static inline bool pt_mapping_is_generated(const struct pt_mapping *mapping)
 {
