@@ -23,6 +23,7 @@ struct pt_ruby_source {
     pid_t pid;
     struct window frames;
     struct window values;
+    struct pt_ruby_seen seen;
 };
 
 struct target {
@@ -174,7 +175,7 @@ static bool take_stack(struct pt_ruby_source *source, const struct pt_ruby_layou
     stack->native_base = pt_ruby_fetch_word(source, fiber + layout->fiber_native_base);
     for (stack->count = 0;
          address < last && stack->count < PT_RUBY_MAX_FRAMES &&
-         pt_ruby_take_frame(source, layout, address, &stack->frames[stack->count]);
+         pt_ruby_take_frame(source, layout, &source->seen, address, &stack->frames[stack->count]);
          stack->count++)
         address += layout->frame_size;
     stack->whole = address >= last;

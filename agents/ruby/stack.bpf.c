@@ -37,9 +37,60 @@ struct {
     __type(value, struct workspace);
 } workspaces SEC(".maps");
 
+/* A read costs far more than its bytes do, so the inner parts of Ruby's stack are copied whole. */
+#define WINDOW_SIZE 12288
+
+struct window {
+    __u64 start;
+    __u64 size;
+    __u64 words[WINDOW_SIZE / 8 + PT_RUBY_FRAME_WORDS];
+};
+
+struct pt_ruby_source {
+    struct window frames;
+    struct window values;
+    struct pt_ruby_seen seen;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct pt_ruby_source);
+} sources SEC(".maps");
+
+static __always_inline void fill(struct window *window, __u64 start, __u64 end)
+{
+    __u64 size = end - start;
+
+    barrier_var(size);
+    if (size > WINDOW_SIZE)
+        size = WINDOW_SIZE;
+    window->start = start;
+    window->size = bpf_probe_read_user(window->words, size, (const void *)start) ? 0 : size;
+}
+
+static __always_inline bool copy_from(const struct window *window, __u64 address, __u64 *words,
+                                      __u32 size)
+{
+    __u64 offset = address - window->start;
+    __u64 index = offset / 8;
+
+    barrier_var(index);
+    if (index >= WINDOW_SIZE / 8 || offset % 8 || offset + size > window->size)
+        return false;
+    __builtin_memcpy(words, &window->words[index], size);
+    return true;
+}
+
+/* @source is NULL for what lies outside Ruby's stack. */
 PT_RUBY_STEP bool pt_ruby_fetch(struct pt_ruby_source *source, __u64 address, void *bytes,
                                 __u32 size)
 {
+    if (source && size > sizeof(__u64) &&
+        copy_from(size == sizeof(struct pt_ruby_scope) ? &source->values : &source->frames, address,
+                  bytes, size))
+        return true;
     return !bpf_probe_read_user(bytes, size, (const void *)address);
 }
 
@@ -71,7 +122,8 @@ __noinline int try_next_thread(__u64 vm, __u64 sp)
 __noinline int take_next_frame(__u64 first, __u64 last)
 {
     struct workspace *work = workspace();
-    if (!work)
+    struct pt_ruby_source *source = bpf_map_lookup_elem(&sources, &(__u32){0});
+    if (!work || !source)
         return FAILED;
 
     __u64 count = work->stack.count;
@@ -79,7 +131,7 @@ __noinline int take_next_frame(__u64 first, __u64 last)
     if (address >= last)
         return FOUND;
     if (count >= PT_RUBY_MAX_FRAMES ||
-        !pt_ruby_take_frame(NULL, &layout, address, &work->stack.frames[count]))
+        !pt_ruby_take_frame(source, &layout, &source->seen, address, &work->stack.frames[count]))
         return FAILED;
     work->stack.count++;
     return GO_ON;
@@ -125,9 +177,16 @@ __noinline int take_stack(__u64 fiber)
     __u64 first = pt_ruby_fetch_word(NULL, fiber + layout.fiber_frame);
     __u64 last = pt_ruby_last_frame(NULL, &layout, fiber);
     int verdict = GO_ON;
+    struct pt_ruby_source *source = bpf_map_lookup_elem(&sources, &(__u32){0});
 
-    if (!work || !first)
+    if (!work || !source || !first)
         return FAILED;
+
+    __u64 bottom = pt_ruby_fetch_word(NULL, fiber + layout.fiber_stack);
+    __u64 top = pt_ruby_fetch_word(NULL, first + layout.frame_sp);
+    fill(&source->frames, first, last);
+    fill(&source->values, top - bottom > WINDOW_SIZE ? top - WINDOW_SIZE : bottom, top);
+
     work->stack.tag = PT_RUBY_TAG_STACK;
     work->stack.count = 0;
     work->stack.native_base = pt_ruby_fetch_word(NULL, fiber + layout.fiber_native_base);

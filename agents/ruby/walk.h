@@ -92,8 +92,33 @@ struct pt_ruby_scope {
     __u64 flags;
 };
 
+/* Addresses that were lately seen to hold method entries, which live long. */
+#define PT_RUBY_SEEN_ENTRIES 512
+struct pt_ruby_seen {
+    __u64 entries[PT_RUBY_SEEN_ENTRIES];
+};
+
+/* A method that has set $~ or $_ keeps its entry with those, which die when it returns. */
+PT_RUBY_STEP __u64 pt_ruby_unwrap_entry(struct pt_ruby_source *source,
+                                        const volatile struct pt_ruby_layout *layout,
+                                        struct pt_ruby_seen *seen, __u64 object)
+{
+    __u64 *slot = &seen->entries[object / 8 % PT_RUBY_SEEN_ENTRIES];
+
+    if (!object || *slot == object)
+        return object;
+
+    __u64 kind = pt_ruby_fetch_word(source, object) & layout->memo_mask;
+    if (kind == layout->memo_entry)
+        *slot = object;
+    return kind == layout->memo_specials
+               ? pt_ruby_fetch_word(source, object + layout->specials_entry)
+               : object;
+}
+
 PT_RUBY_STEP bool pt_ruby_take_frame(struct pt_ruby_source *source,
-                                     const volatile struct pt_ruby_layout *layout, __u64 address,
+                                     const volatile struct pt_ruby_layout *layout,
+                                     struct pt_ruby_seen *seen, __u64 address,
                                      struct pt_ruby_frame *frame)
 {
     __u64 words[PT_RUBY_FRAME_WORDS];
@@ -115,11 +140,7 @@ PT_RUBY_STEP bool pt_ruby_take_frame(struct pt_ruby_source *source,
             break;
     }
     frame->within_block_method = (__u32)scope.flags & layout->flag_defined_by_block;
-    frame->entry = scope.entry;
-
-    /* A method that has set $~ or $_ keeps its entry with those, which die when it returns. */
-    if (frame->pc && scope.entry &&
-        (pt_ruby_fetch_word(source, scope.entry) & layout->memo_mask) == layout->memo_specials)
-        frame->entry = pt_ruby_fetch_word(source, scope.entry + layout->specials_entry);
+    frame->entry =
+        frame->pc ? pt_ruby_unwrap_entry(source, layout, seen, scope.entry) : scope.entry;
     return true;
 }
