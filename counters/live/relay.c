@@ -139,6 +139,8 @@ static struct pt_error *read_source(struct pt_source *source, struct pt_sink *si
         ending |= !relay->census.live_count && !relay->feed->has_reporters(relay->feed);
         drain(relay);
     }
+    if (ending)
+        relay->feed->conclude(relay->feed, &relay->outlet.sink);
     relay->outlet.horizon = MAX(relay->outlet.horizon, relay->feed_horizon);
     *horizon = ending ? PT_TIME_END : relay->outlet.horizon;
     pt_outlet_connect(&relay->outlet, NULL);

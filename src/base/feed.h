@@ -7,6 +7,9 @@ struct pt_feed {
     /* Emits what has come, without waiting. Returns a time that no later event will precede. */
     uint64_t (*drain)(struct pt_feed *feed, struct pt_sink *sink);
 
+    /* Emits the notes that sum the run up. */
+    void (*conclude)(struct pt_feed *feed, struct pt_sink *sink);
+
     /* Whether any process may still report, even one that has not been heard of. */
     bool (*has_reporters)(struct pt_feed *feed);
 

@@ -52,18 +52,18 @@ TEST(a_stripped_program_with_its_own_unwinder_throws_as_without_it)
     CHECK(folded_sum(folded_of(RECORDING, "returns"), ".") >= 9);
 }
 
-TEST(a_sample_at_the_stubs_entry_is_the_callers_and_one_inside_is_counted_as_lost)
+TEST(a_sample_at_the_stubs_entry_is_the_callers_and_one_inside_is_dropped_and_counted)
 {
-    struct child *recorder = check_undisturbed(
-        ARGV(AT_EVERY_FAULT), ARGV(built("tests/signal/hazards"), "1", "0", "landings"));
+    check_undisturbed(ARGV(AT_EVERY_FAULT),
+                      ARGV(built("tests/signal/hazards"), "1", "0", "landings"));
+
     const char *returns = folded_of(RECORDING, "returns");
     const char *faults = folded_of(RECORDING, NULL);
-    const char *lost = strstr(child_stderr(recorder), "lost ");
+    const char *report = prof_top_output(ARGV("report", RECORDING, "--limit", "1"));
 
     CHECK_EQUAL(folded_sum(returns, ";fault_at_return$"), 10);
     CHECK_EQUAL(folded_sum(returns, ";fault_in_stub$"), 10);
     CHECK_THAT(folded_sum(faults, ";main;scene_landings$") >= 10, "%s", faults);
     CHECK_EQUAL(folded_sum(faults, "pt_stub"), 0);
-    CHECK_THAT(lost && strtol(lost + strlen("lost "), NULL, 10) >= 10, "%s",
-               child_stderr(recorder));
+    CHECK_THAT(g_regex_match_simple("dropped:\\s+\\d\\d", report, 0, 0), "%s", report);
 }

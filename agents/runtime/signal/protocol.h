@@ -41,6 +41,7 @@ enum pt_signal_kind {
     PT_SIGNAL_SAMPLE,
     PT_SIGNAL_RETURN,
     PT_SIGNAL_TROUBLE,
+    PT_SIGNAL_UNSAFE, /* a sample was dropped, since it landed in the engine; nothing follows */
 };
 
 struct pt_signal_task {

@@ -105,10 +105,14 @@ static void take_samples(struct pt_sampled_thread *thread, ucontext_t *context)
     pt_registers_from_context(context, &registers);
     pt_trampoline_restore(registers.value, PT_MAX_REGISTERS);
 
-    /* There the trampoline may be half moved, or this thread in the middle of a record. */
+    /* There the trampoline may be half moved, and the work is none of the program's. */
     bool unsafe = pt_signal_is_own_code(pt_context_pc(context));
-    for (unsigned next = 0; pt_counters_take(&thread->counters, &next, &overflow);)
-        sent = unsafe ? drop() : send_sample(thread, context, &registers, &overflow.sample);
+    for (unsigned next = 0; pt_counters_take(&thread->counters, &next, &overflow);) {
+        if (unsafe)
+            pt_signal_send(&(uint32_t){PT_SIGNAL_UNSAFE}, sizeof(uint32_t));
+        else
+            sent = send_sample(thread, context, &registers, &overflow.sample);
+    }
     if (sent)
         pt_trampoline_place(context);
 }

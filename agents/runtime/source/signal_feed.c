@@ -14,6 +14,7 @@ struct signal_feed {
     struct pt_feed feed;
     struct pt_channel_reader *reader;
     struct pt_signal_settings settings;
+    uint64_t unsafe_samples;
     uint64_t record[LARGEST_RECORD / sizeof(uint64_t)]; /* out of the target's reach */
 };
 
@@ -39,7 +40,9 @@ static void post(struct pt_agent_outbox *shown, const struct pt_agent_message *m
 
     if (fits)
         copy.bytes = memcpy(outbox->feed->record, message->bytes, message->size);
-    if (!fits || !pt_signal_decode(&outbox->feed->settings, &copy, outbox->sink))
+    if (message->size == sizeof(uint32_t) && *(const uint32_t *)copy.bytes == PT_SIGNAL_UNSAFE)
+        outbox->feed->unsafe_samples++;
+    else if (!fits || !pt_signal_decode(&outbox->feed->settings, &copy, outbox->sink))
         lost(shown, message->time, 1);
 }
 
@@ -49,6 +52,18 @@ static uint64_t drain(struct pt_feed *shown, struct pt_sink *sink)
     struct outbox outbox = {{.post = post, .lost = lost}, feed, sink};
 
     return pt_channel_reader_drain(feed->reader, &outbox.shown);
+}
+
+/* They are no loss to the profile, and a lower rate would not make them a smaller share. */
+static void conclude(struct pt_feed *shown, struct pt_sink *sink)
+{
+    uint64_t count = ((struct signal_feed *)shown)->unsafe_samples;
+    g_autofree char *text = g_strdup_printf(
+        "samples that landed in the signal engine's own code, and were dropped: %ju",
+        (uintmax_t)count);
+
+    if (count)
+        sink->emit(sink, &(struct pt_event){.kind = PT_EVENT_NOTE, .note = {PT_NOTE_INFO, text}});
 }
 
 static bool has_reporters(struct pt_feed *feed)
@@ -113,7 +128,7 @@ struct pt_error *pt_signal_feed_create(const struct pt_signal_settings *settings
     if (error)
         return error;
     stat("/proc/self/ns/pid", &pid_namespace);
-    feed->feed = (struct pt_feed){drain, has_reporters, explain_silence, destroy};
+    feed->feed = (struct pt_feed){drain, conclude, has_reporters, explain_silence, destroy};
     feed->settings = *settings;
     feed->settings.pid_namespace = pid_namespace.st_ino;
 
