@@ -21,7 +21,9 @@ TEST(threads_that_load_unload_allocate_and_throw_come_to_their_end)
 #if defined(__x86_64__)
 TEST(a_sample_may_land_at_any_instruction)
 {
-    check_undisturbed(ARGV(AT_EVERY_FAULT), ARGV(built("tests/signal/hazards"), "2", "1", "jumps"));
+    check_undisturbed(ARGV(AT_EVERY_FAULT),
+                      ARGV(built("tests/signal/hazards"), "2", "1", "jumps", "unwinder"));
     CHECK(folded_sum(folded_of(RECORDING, NULL), "sigsetjmp") >= 10);
+    CHECK(folded_sum(folded_of(RECORDING, NULL), ";_Unwind_Backtrace") >= 10);
 }
 #endif

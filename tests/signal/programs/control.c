@@ -111,6 +111,21 @@ static _Unwind_Reason_Code look_for_main(struct _Unwind_Context *context, void *
     return _URC_NO_REASON;
 }
 
+static _Unwind_Reason_Code stop_at_once(struct _Unwind_Context *context, void *found)
+{
+    *(bool *)found = true;
+    return _URC_END_OF_STACK;
+}
+
+/* Short enough to step through. */
+void scene_unwinder(void)
+{
+    bool found = false;
+
+    _Unwind_Backtrace(stop_at_once, &found);
+    puts(found ? "the unwinder started" : "the unwinder failed");
+}
+
 static FRAME void trace_from(int depth, int size) /* NOLINT(misc-no-recursion) */
 {
     static void *frames[256];

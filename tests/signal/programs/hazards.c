@@ -109,11 +109,12 @@ static void scene_churn(void)
 static const struct {
     const char *name;
     void (*play)(void);
-} scenes[] = {{"results", scene_results}, {"landings", scene_landings},
-              {"jumps", scene_jumps},     {"coroutines", scene_coroutines},
-              {"forks", scene_forks},     {"backtraces", scene_backtraces},
-              {"signals", scene_signals}, {"throws", scene_throws},
-              {"threads", scene_threads}, {"churn", scene_churn}};
+} scenes[] = {{"results", scene_results},  {"landings", scene_landings},
+              {"jumps", scene_jumps},      {"coroutines", scene_coroutines},
+              {"forks", scene_forks},      {"backtraces", scene_backtraces},
+              {"signals", scene_signals},  {"throws", scene_throws},
+              {"threads", scene_threads},  {"churn", scene_churn},
+              {"unwinder", scene_unwinder}};
 
 int main(int argc, char **argv)
 {

@@ -9,6 +9,7 @@ void scene_landings(void);
 void scene_jumps(void);
 void scene_coroutines(void);
 void scene_backtraces(void);
+void scene_unwinder(void);
 void scene_forks(void);
 void scene_signals(void);
 
