@@ -127,12 +127,13 @@ struct pt_error *pt_engine_choose(const struct pt_options *options, char *const 
         return NULL;
 
     g_autoptr(pt_error) refusal = pt_explain_access();
-    if (!refusal && !wants_signal_engine(options))
+    bool wanted = wants_signal_engine(options);
+    if (!refusal && !wanted)
         return NULL;
 
     g_autoptr(pt_error) obstacle =
         pt_signal_check_command(options->operands[0], options->return_counts);
-    if (obstacle && !wants_signal_engine(options))
+    if (obstacle && !wanted)
         return pt_error_advise(pt_error_create("%s; and %s", refusal->cause, obstacle->cause), "%s",
                                refusal->remedy);
     if (obstacle)
