@@ -32,8 +32,8 @@ struct pt_jitdump {
 void pt_jitdump_init(struct pt_jitdump *dump, struct pt_jit_sink sink);
 void pt_jitdump_deinit(struct pt_jitdump *dump);
 
-/* Takes the whole records, and returns their length. */
-size_t pt_jitdump_take(void *dump, const uint8_t *bytes, size_t size);
+/* Takes the whole records, and returns their length. @user is the struct above. */
+size_t pt_jitdump_take(void *user, const uint8_t *bytes, size_t size);
 
 /* The file ends with these bytes, which were not taken. */
 void pt_jitdump_end(struct pt_jitdump *dump, const uint8_t *bytes, size_t size);

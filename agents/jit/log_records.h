@@ -11,5 +11,5 @@ struct pt_jit_records {
     bool damaged;
 };
 
-/* Takes the whole records, and returns their length. */
-size_t pt_jit_records_take(void *records, const uint8_t *bytes, size_t size);
+/* Takes the whole records, and returns their length. @user is the struct above. */
+size_t pt_jit_records_take(void *user, const uint8_t *bytes, size_t size);

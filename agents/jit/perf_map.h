@@ -20,8 +20,8 @@ struct pt_perf_map {
     bool provisional; /* the next line was used before it was finished */
 };
 
-/* Takes the whole lines, and returns their length. */
-size_t pt_perf_map_take(void *map, const uint8_t *bytes, size_t size);
+/* Takes the whole lines, and returns their length. @user is the struct above. */
+size_t pt_perf_map_take(void *user, const uint8_t *bytes, size_t size);
 
 /* Uses what there is of the line that comes next. With @final, no more of it will come. */
 void pt_perf_map_try_unfinished(struct pt_perf_map *map, const uint8_t *bytes, size_t size,

@@ -175,13 +175,14 @@ TEST(a_containers_map_is_found_inside_it)
 
     toy();
 
+    const char *script =
+        "mount -t tmpfs none /tmp && mkdir -p $1 && ln -s $1/map /tmp/perf-1.map && "
+        "exec $0 unannounced 50";
     const char *folder = scratch("");
-    struct child *container = child_start(
-        ARGV(needed_program("unshare"), "--pid", "--mount", "--fork", "sh", "-c",
-             "mount -t tmpfs none /tmp && mkdir -p $1 && ln -s $1/map /tmp/perf-1.map && "
-             "exec $0 unannounced 50",
-             "/proc/self/cwd/toy", folder),
-        &(struct child_options){.env = ARGV("LD_LIBRARY_PATH=/proc/self/cwd")});
+    struct child *container =
+        child_start(ARGV(needed_program("unshare"), "--pid", "--mount", "--fork", "sh", "-c",
+                         script, "/proc/self/cwd/toy", folder),
+                    &(struct child_options){.env = ARGV("LD_LIBRARY_PATH=/proc/self/cwd")});
     child_await_output(container, "ready");
 
     pid_t pid = only_child_of(container->pid);
