@@ -1,6 +1,7 @@
 /* The state that the parts of the signal engine share, inside the target. */
 #pragma once
 
+#include <dlfcn.h>
 #include <signal.h>
 
 #include "agents/runtime/channel.h"
@@ -15,8 +16,10 @@
 /* The definition of @name that ours hides. Its first use is not async-signal-safe. */
 #define PT_NEXT(name)                                                                              \
     ({                                                                                             \
-        static __typeof__(name) *_Atomic next_;                                                    \
-        next_ ? next_ : (next_ = (__typeof__(name) *)dlsym(RTLD_NEXT, #name));                     \
+        static void *_Atomic next_;                                                                \
+        if (!next_)                                                                                \
+            next_ = dlsym(RTLD_NEXT, #name);                                                       \
+        (__typeof__(name) *)(void *)next_;                                                         \
     })
 
 struct pt_signal_engine {

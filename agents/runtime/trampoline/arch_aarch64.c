@@ -3,6 +3,8 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
+#define CAPABILITY_SVE (1UL << 22)
+#define CAPABILITY_PACA (1UL << 30)
 #define GET_SHADOW_STACK_STATUS 74
 #define SHADOW_STACK_ENABLE 1
 #define SET_UP_LENGTH 48 /* of the instructions that save registers and load a call's arguments */
@@ -18,12 +20,12 @@ bool pt_cpu_has_shadow_stack(void)
 
 bool pt_cpu_has_wide_registers(void)
 {
-    return getauxval(AT_HWCAP) & HWCAP_SVE;
+    return getauxval(AT_HWCAP) & CAPABILITY_SVE;
 }
 
 bool pt_cpu_authenticates_returns(void)
 {
-    return getauxval(AT_HWCAP) & HWCAP_PACA;
+    return getauxval(AT_HWCAP) & CAPABILITY_PACA;
 }
 
 static bool is_call(uint32_t instruction)

@@ -196,7 +196,7 @@ static void count_signal(int number)
 
 static void jump_out(int number)
 {
-    sample();
+    sample(); /* NOLINT(bugprone-signal-handler): a system call and a store */
     siglongjmp(target, 1);
 }
 
