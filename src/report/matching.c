@@ -14,6 +14,7 @@ struct matcher {
     GHashTable *scattered;  /* names in several modules of one profile */
     GHashTable *places;     /* in matches, by key */
     GArray *matches;
+    bool one_file_renamed; /* each side has just one that the other lacks */
 };
 
 static void find_ambiguous_names(struct matcher *matcher, const struct pt_profile *profile)
@@ -62,6 +63,18 @@ static struct counterpart *find_counterparts(const struct pt_profile *profile,
     return counterparts;
 }
 
+static uint32_t count_lone_files(const struct pt_profile *profile, const struct pt_profile *other)
+{
+    g_autofree struct counterpart *counterparts = find_counterparts(profile, other);
+    uint32_t count = 0;
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_IMAGES); id++) {
+        count += pt_profile_image(profile, id)->kind == PT_MODULE_FILE &&
+                 !counterparts[id].same_name && !counterparts[id].same_build;
+    }
+    return count;
+}
+
 /* The caller frees the key and *label. */
 static char *make_key(const struct matcher *matcher, const struct pt_profile *profile, uint32_t id,
                       const struct counterpart *counterparts, char **label)
@@ -80,6 +93,8 @@ static char *make_key(const struct matcher *matcher, const struct pt_profile *pr
         }
         /* An address means nothing in another build, so such functions are compared as one. */
         *label = g_strdup("[unnamed]");
+        if (!matcher->one_file_renamed || image->kind != PT_MODULE_FILE)
+            module = image->name;
         return g_strconcat(module, "\n", *label, NULL);
     }
     if (*function->signature && g_hash_table_contains(matcher->overloaded, name))
@@ -155,12 +170,16 @@ GArray *pt_matches_create(const struct pt_diff_side *const sides[PT_SIDES],
     g_autoptr(GHashTable) overloaded = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) scattered = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct matcher matcher = {sides, overloaded, scattered, places,
-                              g_array_new(false, false, sizeof(struct pt_match))};
+    struct matcher matcher = {
+        sides, overloaded, scattered, places, g_array_new(false, false, sizeof(struct pt_match)),
+        true};
 
     g_array_set_clear_func(matcher.matches, clear_match);
-    for (int side = 0; side < PT_SIDES; side++)
+    for (int side = 0; side < PT_SIDES; side++) {
         find_ambiguous_names(&matcher, sides[side]->profile);
+        matcher.one_file_renamed &=
+            count_lone_files(sides[side]->profile, sides[!side]->profile) == 1;
+    }
     for (int side = PT_AFTER; side >= PT_BEFORE; side--)
         wholes[side] = add_side(&matcher, side, metrics[side], by_total);
     return matcher.matches;

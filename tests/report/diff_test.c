@@ -55,6 +55,20 @@ TEST(a_longer_run_of_the_same_code_is_only_scaled)
                    "\n0 changed by more than sampling noise could explain\n2 scaled");
 }
 
+TEST(unnamed_code_of_unrelated_files_is_not_pooled)
+{
+    struct pt_profile *before = blank_profile(), *after = blank_profile();
+
+    add_time(before, "xz!xz+0x10", 300);
+    add_time(before, "gzip!gzip+0x10", 200);
+    add_time(after, "zstd!zstd+0x10", 100);
+
+    const char *report = compare_self(before, after);
+
+    CHECK_CONTAINS(report, "new 0 100ms 100.0% +100.0 changed zstd [unnamed]");
+    CHECK_CONTAINS(report, "gone 300ms 0 0.0% -60.0 changed xz [unnamed]");
+}
+
 TEST(functions_are_followed_across_builds)
 {
     struct pt_profile *before = blank_profile(), *after = blank_profile();
