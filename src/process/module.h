@@ -5,6 +5,8 @@
 
 #include "src/base/event.h"
 
+#define PT_NO_BUILD_ID "no build id was recorded for it" /* one reason to be unreadable */
+
 /* Lives, unchanged, as long as its set. Every function here that takes one is thread-safe. */
 struct pt_module {
     uint32_t id; /* counts from 0 within the set */

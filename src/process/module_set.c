@@ -285,7 +285,7 @@ static struct pt_module_state *find_file(struct search *search)
     if (g_str_has_prefix(search->path, "/memfd:"))
         return without_image(search->set, PT_MODULE_ANONYMOUS, search->path, "", 0, NULL);
     if (!search->task && !*search->build_id && !inode)
-        search->failure = "no build id was recorded for it";
+        search->failure = PT_NO_BUILD_ID;
     return without_image(search->set, PT_MODULE_FILE, search->path, search->build_id, inode,
                          search->failure);
 }

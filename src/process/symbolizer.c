@@ -9,6 +9,8 @@
 #include "src/process/module_symbols.h"
 
 #define ANSWERS_PER_CALL 256
+/* A profile from another machine lacks every binary, and one note each would bury the rest. */
+#define MISSING_FILES_TOLD 3
 
 enum stage_name {
     STAGE_SYMBOLS,
@@ -42,6 +44,7 @@ struct pt_symbolizer {
 
     pthread_mutex_t listener_lock; /* also guards said */
     GHashTable *said;              /* the notes given so far */
+    GHashTable *missing_files;     /* the modules that were told of; for STAGE_SYMBOLS alone */
 
     pthread_mutex_t lock; /* guards the queues, the threads and unfinished */
     pthread_cond_t finished;
@@ -91,6 +94,21 @@ static void answer(struct stage *stage, const struct request *requests, size_t c
     }
 }
 
+static const char *remedy_for_missing_file(const struct pt_module *module)
+{
+    if (g_str_equal(module->unreadable, PT_NO_BUILD_ID))
+        return "record with `perf record --buildid-mmap`, or with prof-top";
+    return "put that file back, or install its debug information; root can also read the deleted "
+           "files of a running process";
+}
+
+static bool is_one_too_many(struct pt_symbolizer *symbolizer, struct pt_module_state *state)
+{
+    if (g_hash_table_size(symbolizer->missing_files) < MISSING_FILES_TOLD)
+        g_hash_table_add(symbolizer->missing_files, state);
+    return !g_hash_table_contains(symbolizer->missing_files, state);
+}
+
 static void explain_missing_names(struct pt_symbolizer *symbolizer, struct pt_module_state *state)
 {
     const struct pt_module *module = &state->module;
@@ -103,8 +121,12 @@ static void explain_missing_names(struct pt_symbolizer *symbolizer, struct pt_mo
     } else if (module->unreadable && !state->debug) {
         problem = module->unreadable;
         if (module->kind == PT_MODULE_FILE)
-            remedy = "put that file back, or install its debug information; root can also read "
-                     "the deleted files of a running process";
+            remedy = remedy_for_missing_file(module);
+    }
+    if (problem && module->kind == PT_MODULE_FILE && is_one_too_many(symbolizer, state)) {
+        note(symbolizer, PT_NOTE_WARNING,
+             g_strdup("no names for further binaries: their frames read MODULE+0xOFFSET"), NULL);
+        return;
     }
     if (problem)
         note(symbolizer, PT_NOTE_WARNING,
@@ -241,6 +263,7 @@ struct pt_symbolizer *pt_symbolizer_create(struct pt_symbol_listener listener)
     symbolizer->listener = listener;
     symbolizer->downloader = pt_downloader_create(&symbolizer->stopping);
     symbolizer->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    symbolizer->missing_files = g_hash_table_new(NULL, NULL);
     pthread_mutex_init(&symbolizer->listener_lock, NULL);
     pthread_mutex_init(&symbolizer->lock, NULL);
     pthread_condattr_init(&monotonic);
@@ -286,6 +309,7 @@ void pt_symbolizer_destroy(struct pt_symbolizer *symbolizer)
     pthread_mutex_destroy(&symbolizer->lock);
     pthread_mutex_destroy(&symbolizer->listener_lock);
     g_hash_table_unref(symbolizer->said);
+    g_hash_table_unref(symbolizer->missing_files);
     pt_downloader_destroy(symbolizer->downloader);
     g_free(symbolizer);
 }

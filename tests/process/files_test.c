@@ -250,6 +250,20 @@ TEST(damaged_files_are_survived)
     CHECK(named > 0 && named < 200);
 }
 
+TEST(many_missing_files_get_few_notes)
+{
+    struct subject *subject = subject_create(false);
+
+    for (int i = 0; i < 10; i++) {
+        struct pt_event event = {.mapping = {.path = text("/nowhere/lib%d.so", i)}};
+
+        CHECK(frame(frames_in(subject, pt_module_set_open(subject->set, &event), 8), 0)->unnamed);
+    }
+    CHECK_CONTAINS(subject->notes->str, "no names for /nowhere/lib2.so");
+    CHECK_CONTAINS(subject->notes->str, "no names for further binaries");
+    CHECK(!strstr(subject->notes->str, "lib3.so"));
+}
+
 TEST(a_recorded_file_must_be_proven)
 {
     struct subject *subject = subject_create(false);
