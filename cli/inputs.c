@@ -1,5 +1,9 @@
 #include "cli/inputs.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "cli/agents.h"
 #include "cli/message.h"
 #include "counters/perf_data/perf_data.h"
@@ -26,8 +30,25 @@ static struct pt_error *run_perf_data(struct pt_profile *profile, const char *pa
     return error;
 }
 
+/* Takes nothing from stdin, which perf's reader may need whole. One byte tells the two apart. */
+static bool stdin_holds_recording(void)
+{
+    char first;
+    int copy[2];
+    bool seen = pread(STDIN_FILENO, &first, 1, 0) == 1;
+
+    if (!seen && pipe2(copy, O_CLOEXEC) == 0) {
+        seen = tee(STDIN_FILENO, copy[1], 1, 0) == 1 && read(copy[0], &first, 1) == 1;
+        close(copy[0]);
+        close(copy[1]);
+    }
+    return seen && pt_recording_recognise(&first, 1);
+}
+
 static struct pt_error *load(struct pt_profile *profile, const char *path, bool alone)
 {
+    if (g_str_equal(path, "-") && stdin_holds_recording())
+        return pt_recording_read(profile, stdin, NULL, 0, "standard input");
     if (!pt_perf_data_claims(path))
         return pt_recording_load(profile, path);
     if (alone)
@@ -37,16 +58,32 @@ static struct pt_error *load(struct pt_profile *profile, const char *path, bool 
     return run_perf_data(part, path) ?: pt_recording_merge(profile, part, path);
 }
 
+/* A file that is given twice would double its figures. */
+static struct pt_error *check_distinct(char *const *paths, int count)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct stat status;
+
+    for (int i = 0; i < count; i++) {
+        if (stat(paths[i], &status) == 0 &&
+            !g_hash_table_add(seen, g_strdup_printf("%ju %ju", (uintmax_t)status.st_dev,
+                                                    (uintmax_t)status.st_ino))) {
+            return pt_error_as_usage(pt_error_advise(
+                pt_error_create("%s is given twice, and would count double", paths[i]),
+                "name each file once"));
+        }
+    }
+    return NULL;
+}
+
 struct pt_error *pt_inputs_load(struct pt_profile *profile, char *const *paths, int count,
                                 const struct pt_options *options)
 {
-    for (int i = 0; i < count; i++) {
-        struct pt_error *error = load(profile, paths[i], count == 1);
+    struct pt_error *error = check_distinct(paths, count);
 
-        if (error)
-            return error;
-    }
-    return pt_inputs_derive(profile, options);
+    for (int i = 0; !error && i < count; i++)
+        error = load(profile, paths[i], count == 1);
+    return error ?: pt_inputs_derive(profile, options);
 }
 
 struct pt_error *pt_inputs_derive(struct pt_profile *profile, const struct pt_options *options)

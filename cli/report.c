@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -72,6 +73,10 @@ struct pt_error *pt_command_report(struct pt_options *options, int *status)
     error = error ?: pt_inputs_filter(profile, options, &how.filter);
     if (error)
         return error;
+    /* On stdout a closed pipe ends us quietly, as `| head` expects. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (path)
+        signal(SIGPIPE, SIG_IGN);
     return path ? write_file(path, format, profile, &how)
                 : pt_report_write(format, profile, &how, stdout);
 }

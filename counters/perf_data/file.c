@@ -209,8 +209,9 @@ struct pt_error *pt_perf_file_init(struct pt_perf_file *file, const char *path,
             pt_error_create("%s is in perf's first format, which is not supported", file->name),
             "read it with `perf report`");
     if (!has_magic(header.preamble.magic, MAGIC))
-        return pt_error_advise(pt_error_create("%s holds no perf data", file->name),
-                               "only `perf record -o -` can be piped in; give other files by name");
+        return pt_error_advise(
+            pt_error_create("%s holds no perf data", file->name),
+            "give the file's name; or as -, pipe in a recording or `perf record -o -`");
     if (!whole)
         return damaged_header(file);
     return header.preamble.header_size == sizeof(header.preamble)

@@ -10,6 +10,6 @@ test(
 test(
   'record',
   executable('record_test', 'record_test.c', dependencies: support),
-  depends: executable('spinner', 'spinner.c', kwargs: workload_options),
+  depends: [prof_top, agent_files, executable('spinner', 'spinner.c', kwargs: workload_options)],
   kwargs: test_options,
 )

@@ -1,5 +1,7 @@
-/* Spins for the milliseconds of CPU time in its argument, and exits with 3. */
+/* Spins for the milliseconds of CPU time in its last argument, and exits with 3. With another
+ * argument before that one, it sleeps for ever instead. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "src/base/clock.h"
 
@@ -15,5 +17,7 @@ int main(int argc, char **argv)
 
     while (pt_clock_read(CLOCK_THREAD_CPUTIME_ID) < budget)
         spin_here();
+    if (argc > 2)
+        pause();
     return 3;
 }
