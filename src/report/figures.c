@@ -37,8 +37,7 @@ static void write_titled_part(const struct pt_report *report, const struct pt_fi
     text->has_parts = true;
 }
 
-/* The time for the [not sampled] row, or 0 where there is no such row. */
-static uint64_t unseen_time(const struct pt_report *report, const struct pt_filter *filter)
+uint64_t pt_report_unseen_time(const struct pt_report *report, const struct pt_filter *filter)
 {
     struct pt_quality quality;
 
@@ -63,7 +62,7 @@ void pt_text_report_write(const struct pt_report *report, bool by_total,
         return;
 
     /* Threads without a sample have no table, so their time would show nowhere else. */
-    uint64_t unseen = unseen_time(report, &options->filter);
+    uint64_t unseen = pt_report_unseen_time(report, &options->filter);
 
     if (unseen)
         fprintf(report->out, "\nIn all threads: %s [not sampled]\n", pt_text_duration(unseen).text);
@@ -169,7 +168,7 @@ void pt_function_table_add(struct pt_grid *grid, const struct pt_report *report,
 void pt_function_table_write(struct pt_grid *grid, const struct pt_report *report,
                              const struct pt_listing *listing)
 {
-    uint64_t unseen = unseen_time(report, &listing->filter);
+    uint64_t unseen = pt_report_unseen_time(report, &listing->filter);
     uint32_t count = listing->functions.count;
     uint32_t shown = pt_rows_shown(count, report->options->limit);
 

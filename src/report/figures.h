@@ -29,3 +29,6 @@ void pt_function_table_add(struct pt_grid *grid, const struct pt_report *report,
 /* Ends that table with the [not sampled] row, writes it, and says how many rows were left out. */
 void pt_function_table_write(struct pt_grid *grid, const struct pt_report *report,
                              const struct pt_listing *listing);
+
+/* The time for the [not sampled] row, or 0 where there is no such row. */
+uint64_t pt_report_unseen_time(const struct pt_report *report, const struct pt_filter *filter);

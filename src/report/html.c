@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "src/report/call_tables.h"
+#include "src/report/figures.h"
 #include "src/report/head.h"
 #include "src/report/json.h"
 #include "src/report/listing.h"
@@ -106,10 +107,11 @@ static json_t *describe_profile(const struct pt_report *report)
         json_array_append_new(graph.metrics, describe_metric(profile, id, &listing->functions));
     add_node(&graph, profile, 0, add_frame(&graph, "[all]", ""), listing->whole);
     pt_report_each_part(report, add_part, &graph);
-    return json_pack(
-        "{ss ss ss si so so so so so}", "command", pt_profile_find_fact(profile, "command"), "head",
-        head, "search", search, "metric", (int)options->metric, "metrics", graph.metrics, "frames",
-        graph.frames, "parents", graph.parents, "frameIds", graph.frame_ids, "rows", rows);
+    return json_pack("{ss ss ss si so so so so so sf}", "command",
+                     pt_profile_find_fact(profile, "command"), "head", head, "search", search,
+                     "metric", (int)options->metric, "metrics", graph.metrics, "frames",
+                     graph.frames, "parents", graph.parents, "frameIds", graph.frame_ids, "rows",
+                     rows, "unseen", (double)pt_report_unseen_time(report, &options->filter));
 }
 
 /* Without a '<', no name can end the script element or open a comment in it. */

@@ -94,6 +94,7 @@ TEST(the_page_zooms_sorts_searches_and_switches)
     struct browser *page = browser_open(report_file(known_profile(), "html", PT_REPORT_DEFAULTS));
 
     CHECK_CONTAINS(browser_text(page, "#head"), "seen 80.0% of CPU");
+    CHECK_TEXT(browser_text(page, "#unseen"), "[not sampled]: 250ms of CPU time");
     check_zooming(page);
     check_sorting(page);
     check_searching(page);

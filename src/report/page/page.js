@@ -110,6 +110,9 @@ class Page {
   const profile = new Profile(JSON.parse(element('data').textContent));
   document.title = element('title').textContent = profile.command || 'prof-top';
   element('head').textContent = profile.head.replace(/^Command .*\n/, profile.command ? '' : '$&');
+  if (profile.unseen)
+    element('unseen').textContent =
+      `[not sampled]: ${formatValue({ unit: 'nanoseconds' }, profile.unseen)} of CPU time`;
   if (profile.rows.length) new Page(profile);
   else element('zoom').textContent = 'No samples.';
 }
