@@ -245,7 +245,7 @@ static bool act(struct pt_page *page, enum pt_action action)
 
 const struct pt_view pt_view_waiting = {
     .name = "Waiting",
-    .empty = "This profile has no measure of waiting, which is taken only while sampling live.",
+    .empty = "This profile has no measure of waiting: only prof-top's own runs take it.",
     .columns = PT_COLUMNS(&time_column, &share_column, &total_column, &bar_column, &pt_column_name,
                           &pt_column_place),
     .sort = &time_column,
