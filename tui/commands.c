@@ -43,7 +43,8 @@ static void add_events(struct pt_screen *screen)
     const char *events = g_strstrip(screen->typed_text->str);
 
     if (*events && call(screen, screen->controls.add_events, events))
-        pt_screen_say(screen, PT_ROLE_GOOD, "Added %s.", events);
+        pt_screen_say(screen, PT_ROLE_GOOD,
+                      "Added %s. Its ratios hold from now on: z counts from here.", events);
     pt_screen_refresh(screen);
 }
 

@@ -11,9 +11,8 @@
 struct planner {
     const struct pt_machine *machine;
     struct pt_plan *plan;
-    GPtrArray *items;  /* of struct pt_list_item: all that was typed */
-    GPtrArray *events; /* of char: for each counter, what it counts, whatever it is called */
-    bool has_leader;   /* the group being added already has a counter */
+    GPtrArray *items; /* of struct pt_list_item: all that was typed */
+    bool has_leader;  /* the group being added already has a counter */
 };
 
 /* One entry of the list, cut where a set's or preset's members take the place of its name. */
@@ -93,7 +92,7 @@ static struct pt_error *add_counter(struct planner *planner, struct pt_counter *
     counter->follows_leader = grouped && planner->has_leader;
     planner->has_leader = grouped;
     g_ptr_array_add(planner->plan->counters, counter);
-    g_ptr_array_add(planner->events, g_strdup(event));
+    counter->event = g_strdup(event);
     note_missing_cores(planner, counter);
     return taken ? named_twice(counter->name) : NULL;
 }
@@ -333,12 +332,16 @@ static void add_built_in_formulas(struct planner *planner)
 {
     const GPtrArray *counters = planner->plan->counters;
     g_autofree const char **names = g_new(const char *, counters->len);
+    g_autofree const char **events = g_new(const char *, counters->len);
 
-    for (size_t i = 0; i < counters->len; i++)
-        names[i] = ((struct pt_counter *)counters->pdata[i])->name;
+    for (size_t i = 0; i < counters->len; i++) {
+        const struct pt_counter *counter = counters->pdata[i];
 
-    g_autoptr(GPtrArray) formulas =
-        pt_formulas_for_events(names, (const char **)planner->events->pdata, counters->len);
+        names[i] = counter->name;
+        events[i] = counter->event;
+    }
+
+    g_autoptr(GPtrArray) formulas = pt_formulas_for_events(names, events, counters->len);
     while (formulas->len) {
         struct pt_planned_formula *formula = g_ptr_array_steal_index(formulas, 0);
 
@@ -353,8 +356,7 @@ struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char
                                     struct pt_plan **plan)
 {
     g_autoptr(pt_plan) draft = g_new0(struct pt_plan, 1);
-    g_autoptr(GPtrArray) counted = g_ptr_array_new_with_free_func(g_free);
-    struct planner planner = {.machine = machine, .plan = draft, .events = counted};
+    struct planner planner = {.machine = machine, .plan = draft};
 
     draft->counters = g_ptr_array_new_with_free_func((GDestroyNotify)pt_counter_destroy);
     draft->formulas = g_ptr_array_new_with_free_func(pt_formula_destroy);

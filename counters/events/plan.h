@@ -17,7 +17,8 @@ struct pt_encoding {
 };
 
 struct pt_counter {
-    char *name; /* the metric's name */
+    char *name;  /* the metric's name */
+    char *event; /* what it counts, which a name of the user's own hides */
     enum pt_unit unit;
     GArray *encodings;    /* of struct pt_encoding; at least one */
     uint64_t frequency;   /* from its own terms, as in cycles/freq=99/; or 0 */

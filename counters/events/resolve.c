@@ -35,6 +35,7 @@ void pt_counter_destroy(struct pt_counter *counter)
         return;
     g_array_unref(counter->encodings);
     g_free(counter->name);
+    g_free(counter->event);
     g_free(counter);
 }
 

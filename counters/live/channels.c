@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "counters/events/formulas.h"
 #include "counters/live/emit.h"
 #include "counters/live/explain.h"
 #include "counters/live/system.h"
@@ -294,6 +295,7 @@ void pt_channel_announce(const struct pt_channel *channel, bool dropped, struct 
         .period = channel->period,
         .precise = is_precise(channel),
         .dropped = dropped,
+        .since = channel->since,
     };
 
     sink->emit(sink, &(struct pt_event){
@@ -315,20 +317,45 @@ static bool lacks_operand(const struct pt_plan *plan, const GPtrArray *channels,
     return false;
 }
 
+static void announce_formula(const struct pt_planned_formula *formula, uint32_t number,
+                             struct pt_sink *sink)
+{
+    struct pt_counter_event counter = {
+        .counter = number,
+        .name = formula->name,
+        .formula = formula->formula,
+        .unit = formula->unit,
+    };
+
+    sink->emit(sink, &(struct pt_event){.kind = PT_EVENT_COUNTER, .counter = counter});
+}
+
+void pt_channels_announce_ratios(const GPtrArray *channels, uint32_t *next_number,
+                                 struct pt_sink *sink)
+{
+    g_autofree const char **names = g_new(const char *, channels->len);
+    g_autofree const char **events = g_new(const char *, channels->len);
+
+    for (guint i = 0; i < channels->len; i++) {
+        const struct pt_counter *counter = ((const struct pt_channel *)channels->pdata[i])->counter;
+
+        names[i] = counter->name;
+        events[i] = counter->event;
+    }
+
+    g_autoptr(GPtrArray) formulas = pt_formulas_for_events(names, events, channels->len);
+    for (guint i = 0; i < formulas->len; i++)
+        announce_formula(formulas->pdata[i], (*next_number)++, sink);
+}
+
 void pt_channels_announce_plan(const struct pt_plan *plan, const GPtrArray *channels,
                                uint32_t *next_number, struct pt_sink *sink)
 {
     for (guint i = 0; i < plan->formulas->len; i++) {
         const struct pt_planned_formula *formula = plan->formulas->pdata[i];
-        struct pt_counter_event counter = {
-            .counter = (*next_number)++,
-            .name = formula->name,
-            .formula = formula->formula,
-            .unit = formula->unit,
-        };
 
         if (!lacks_operand(plan, channels, formula->formula))
-            sink->emit(sink, &(struct pt_event){.kind = PT_EVENT_COUNTER, .counter = counter});
+            announce_formula(formula, (*next_number)++, sink);
     }
     for (guint i = 0; i < plan->notes->len; i++)
         pt_emit_note(sink, PT_NOTE_INFO, NULL, "%s", (const char *)plan->notes->pdata[i]);

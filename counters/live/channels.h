@@ -29,5 +29,9 @@ void pt_channel_announce(const struct pt_channel *channel, bool dropped, struct 
 void pt_channels_announce_plan(const struct pt_plan *plan, const GPtrArray *channels,
                                uint32_t *next_number, struct pt_sink *sink);
 
+/* Emits the built-in formulas of all @channels, whichever plans they come from. */
+void pt_channels_announce_ratios(const GPtrArray *channels, uint32_t *next_number,
+                                 struct pt_sink *sink);
+
 /* Such an event opens for user code too, and then counts nothing. */
 bool pt_event_happens_only_in_kernel(const struct perf_event_attr *attr);

@@ -20,6 +20,7 @@ struct pt_channel {
     uint32_t number;
     uint64_t frequency; /* both are 0 for a follower */
     uint64_t period;
+    uint64_t since;            /* when it joined channels that were open; else 0 */
     struct pt_channel *leader; /* itself, unless it follows */
     bool has_followers;
     uint32_t first_layout; /* the decoder's; each further encoding has the next */

@@ -189,6 +189,8 @@ static void announce(struct pt_sampler *sampler, const struct pt_plan *plan, gui
         pt_channel_announce(sampler->channels->pdata[i], false, &outlet->sink);
         tell_of_kernel(sampler, sampler->channels->pdata[i]);
     }
+    if (first_new)
+        pt_channels_announce_ratios(sampler->channels, &sampler->next_number, &outlet->sink);
     pt_channels_announce_plan(plan, sampler->channels, &sampler->next_number, &outlet->sink);
     while (!g_queue_is_empty(&meanwhile))
         g_queue_push_tail_link(&outlet->kept, g_queue_pop_head_link(&meanwhile));
@@ -202,8 +204,11 @@ static struct pt_error *add_plan(struct pt_sampler *sampler, struct pt_plan *pla
         plan, &sampler->options, &sampler->engine.request, wanted, &sampler->engine.outlet.sink);
 
     for (guint i = first_new; i < wanted->len; i++) {
-        ((struct pt_channel *)wanted->pdata[i])->number = sampler->next_number++;
-        g_ptr_array_add(sampler->all_channels, wanted->pdata[i]);
+        struct pt_channel *channel = wanted->pdata[i];
+
+        channel->number = sampler->next_number++;
+        channel->since = first_new ? pt_now() : 0;
+        g_ptr_array_add(sampler->all_channels, channel);
     }
     if (!error)
         error = switch_channels(sampler, g_steal_pointer(&wanted));

@@ -118,6 +118,7 @@ struct pt_counter_event {
     uint64_t period;    /* events a sample, or 0; both are 0 for one read with its leader */
     bool precise;       /* samples land on the instruction that caused them */
     bool dropped;       /* no longer sampled; its past samples stay */
+    uint64_t since;     /* when it joined counters that were running; else 0 */
 };
 
 struct pt_event {

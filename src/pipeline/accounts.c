@@ -89,8 +89,13 @@ static void add_ready_metrics(struct pt_accounts *accounts)
     for (uint32_t i = 0; i < accounts->waiting->len;) {
         struct waiting_metric *waiting = accounts->waiting->pdata[i];
 
+        /* A built-in formula never takes the place of the user's, or of an earlier one. */
+        bool yields = waiting->optional &&
+                      pt_profile_find_metric(accounts->profile, waiting->metric.name) != PT_NONE;
+
         pt_error_destroy(waiting->error);
-        waiting->error = pt_profile_put_metric(accounts->profile, &waiting->metric, NULL);
+        waiting->error =
+            yields ? NULL : pt_profile_put_metric(accounts->profile, &waiting->metric, NULL);
         if (waiting->error) {
             i++;
         } else {
@@ -113,9 +118,10 @@ void pt_accounts_settle_metrics(struct pt_accounts *accounts)
     pt_profile_unlock(accounts->profile);
 }
 
-static void announce(struct pt_accounts *accounts, uint32_t source,
-                     const struct pt_counter_event *counter)
+static void announce(struct pt_accounts *accounts, uint32_t source, const struct pt_event *event)
 {
+    const struct pt_counter_event *counter = &event->counter;
+
     if (counter->formula) {
         struct pt_metric derived = {.name = counter->name,
                                     .formula = counter->formula,
@@ -133,7 +139,9 @@ static void announce(struct pt_accounts *accounts, uint32_t source,
                                .frequency = counter->frequency,
                                .period = counter->period,
                                .precise = counter->precise,
-                               .dropped = counter->dropped};
+                               .dropped = counter->dropped,
+                               .since = counter->since,
+                               .until = counter->dropped ? event->time : 0};
     uint32_t id;
     g_autoptr(pt_error) error = pt_profile_put_metric(accounts->profile, &metric, &id);
     if (error)
@@ -202,7 +210,7 @@ static void apply_locked(struct pt_accounts *accounts, uint32_t source,
 
     switch (event->kind) {
     case PT_EVENT_COUNTER:
-        announce(accounts, source, &event->counter);
+        announce(accounts, source, event);
         break;
     case PT_EVENT_COUNTER_TIME:
         metric = pt_accounts_metric_of(accounts, source, event->counter_time.counter);

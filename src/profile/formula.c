@@ -161,6 +161,18 @@ struct pt_error *pt_formula_compile(const char *text, const struct pt_formula_op
     return parser.error;
 }
 
+uint64_t pt_formula_operands(const struct pt_formula *formula)
+{
+    uint64_t operands = 0;
+
+    G_STATIC_ASSERT(PT_MAX_METRICS <= 64);
+    for (const struct step *step = formula->steps; step < formula->steps + formula->count; step++) {
+        if (step->action == METRIC)
+            operands |= UINT64_C(1) << step->metric;
+    }
+    return operands;
+}
+
 struct estimate {
     double value;
     double samples; /* behind the value; infinite for a constant */

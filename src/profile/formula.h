@@ -18,5 +18,8 @@ struct pt_formula_operand {
 struct pt_error *pt_formula_compile(const char *text, const struct pt_formula_operand *operands,
                                     uint32_t operand_count, struct pt_formula **formula);
 
+/* A bit for each metric that it reads. */
+uint64_t pt_formula_operands(const struct pt_formula *formula);
+
 /* NAN where too few samples support it. */
 double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cell *cells);

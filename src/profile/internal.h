@@ -36,6 +36,12 @@ struct pt_profile {
     GByteArray *truncated_contexts; /* 1 for each context below [truncated] */
     struct pt_formula *formulas[PT_MAX_METRICS];
     uint32_t samples_metric; /* or PT_NONE */
+    /* A derived metric holds only while all of its operands are sampled. */
+    struct pt_overlap {
+        uint64_t since;
+        uint64_t until;
+    } overlaps[PT_MAX_METRICS];
+    uint64_t limited_formulas[PT_MAX_METRICS]; /* by operand: a bit for each that is so limited */
 
     struct pt_row_log logs[PT_LOGS];
     uint64_t start;

@@ -41,6 +41,7 @@ static struct pt_log_block *block_for(struct pt_row_log *log, uint64_t time)
         block = g_new0(struct pt_log_block, 1);
         block->position = log->position;
         block->base = block->earliest = block->latest = time;
+        block->lowest_thread = PT_NONE;
         g_ptr_array_add(log->blocks, block);
     }
     return block;
@@ -60,6 +61,12 @@ static uint32_t optional(const uint32_t *column, uint32_t index)
     return column ? column[index] : 0;
 }
 
+static void admit_thread(struct pt_log_block *block, uint32_t thread)
+{
+    block->lowest_thread = MIN(block->lowest_thread, thread);
+    block->highest_thread = MAX(block->highest_thread, thread);
+}
+
 void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct pt_sample *row)
 {
     uint64_t time = row->time - row->time % PT_MICROSECOND;
@@ -69,6 +76,7 @@ void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct
     block->earliest = MIN(block->earliest, time);
     block->latest = MAX(block->latest, time);
     block->offset[index] = (int32_t)((int64_t)(time - block->base) / (int64_t)PT_MICROSECOND);
+    admit_thread(block, row->thread);
     block->thread[index] = row->thread;
     block->context[index] = row->context;
     block->value_low[index] = (uint32_t)row->value;
@@ -108,8 +116,10 @@ void pt_row_log_rewrite(struct pt_row_log *log,
     for (uint32_t i = 0; i < log->blocks->len; i++) {
         struct pt_log_block *block = log->blocks->pdata[i];
 
-        for (uint32_t index = 0; index < block->count; index++)
+        for (uint32_t index = 0; index < block->count; index++) {
             change(user, &block->thread[index], &block->context[index]);
+            admit_thread(block, block->thread[index]);
+        }
     }
 }
 
@@ -121,6 +131,7 @@ uint64_t pt_profile_log_position(const struct pt_profile *profile, enum pt_log l
 struct scan {
     uint64_t from;
     uint64_t last;
+    const struct pt_thread_choice *threads; /* or NULL for all */
     pt_rows_fn *visit;
     void *user;
     size_t count;
@@ -142,19 +153,39 @@ static inline void offer(struct scan *scan, struct pt_sample row)
         flush(scan);
 }
 
+static inline bool takes_thread(const struct scan *scan, uint32_t thread)
+{
+    return !scan->threads || thread == PT_NONE || scan->threads->takes[thread];
+}
+
+static bool may_hold_rows(const struct scan *scan, const struct pt_log_block *block)
+{
+    if (block->latest < scan->from || block->earliest > scan->last)
+        return false;
+    return !scan->threads || block->highest_thread == PT_NONE ||
+           (block->highest_thread >= scan->threads->lowest &&
+            block->lowest_thread <= scan->threads->highest);
+}
+
 static void run_scan(struct scan *scan, const struct pt_row_log *log, uint64_t position)
 {
-    for (uint32_t i = 0; position == 0 && i < log->folded->len; i++)
-        offer(scan, g_array_index(log->folded, struct pt_sample, i));
+    for (uint32_t i = 0; position == 0 && i < log->folded->len; i++) {
+        const struct pt_sample *row = &g_array_index(log->folded, struct pt_sample, i);
+
+        if (takes_thread(scan, row->thread))
+            offer(scan, *row);
+    }
 
     for (uint32_t i = 0; i < log->blocks->len; i++) {
         const struct pt_log_block *block = log->blocks->pdata[i];
 
-        if (block->latest < scan->from || block->earliest > scan->last)
+        if (!may_hold_rows(scan, block))
             continue;
         for (uint64_t index = position > block->position ? position - block->position : 0;
-             index < block->count; index++)
-            offer(scan, pt_log_block_row(block, index));
+             index < block->count; index++) {
+            if (takes_thread(scan, block->thread[index]))
+                offer(scan, pt_log_block_row(block, index));
+        }
     }
     flush(scan);
 }
@@ -162,7 +193,15 @@ static void run_scan(struct scan *scan, const struct pt_row_log *log, uint64_t p
 void pt_profile_scan(const struct pt_profile *profile, enum pt_log log, uint64_t from, uint64_t to,
                      pt_rows_fn *visit, void *user)
 {
-    struct scan scan = {.from = from, .last = to - 1, .visit = visit, .user = user};
+    pt_profile_scan_threads(profile, log, from, to, NULL, visit, user);
+}
+
+void pt_profile_scan_threads(const struct pt_profile *profile, enum pt_log log, uint64_t from,
+                             uint64_t to, const struct pt_thread_choice *threads, pt_rows_fn *visit,
+                             void *user)
+{
+    struct scan scan = {
+        .from = from, .last = to - 1, .threads = threads, .visit = visit, .user = user};
 
     if (from < to)
         run_scan(&scan, &profile->logs[log], 0);

@@ -11,6 +11,8 @@ struct pt_log_block {
     uint64_t earliest;
     uint64_t latest;
     uint32_t count;
+    uint32_t lowest_thread;
+    uint32_t highest_thread;
     int32_t offset[PT_BLOCK_ROWS]; /* in microseconds */
     uint32_t thread[PT_BLOCK_ROWS];
     uint32_t context[PT_BLOCK_ROWS];

@@ -1,5 +1,7 @@
 #include "src/profile/internal.h"
 
+#include <math.h>
+
 const struct pt_metric *pt_profile_metric(const struct pt_profile *profile, uint32_t id)
 {
     return PT_ROW(profile, PT_TABLE_METRICS, struct pt_metric, id);
@@ -42,6 +44,35 @@ static struct pt_error *compile(const struct pt_profile *profile, const char *te
     return pt_formula_compile(text, operands, known_metrics, formula);
 }
 
+static void find_overlap(struct pt_profile *profile, uint32_t derived)
+{
+    uint64_t operands = pt_formula_operands(profile->formulas[derived]);
+    struct pt_overlap overlap = {0, PT_TIME_END};
+
+    if (profile->samples_metric != PT_NONE && operands >> profile->samples_metric & 1)
+        operands |= 1; /* it counts the first event's */
+    for (uint64_t rest = operands; rest; rest &= rest - 1) {
+        const struct pt_metric *operand = pt_profile_metric(profile, __builtin_ctzll(rest));
+
+        overlap.since = MAX(overlap.since, operand->since);
+        overlap.until = MIN(overlap.until, operand->until ?: PT_TIME_END);
+    }
+    profile->overlaps[derived] = overlap;
+    if (!overlap.since && overlap.until == PT_TIME_END)
+        return;
+    for (uint64_t rest = operands; rest; rest &= rest - 1)
+        profile->limited_formulas[__builtin_ctzll(rest)] |= UINT64_C(1) << derived;
+}
+
+static void find_overlaps(struct pt_profile *profile)
+{
+    memset(profile->limited_formulas, 0, sizeof(profile->limited_formulas));
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
+        if (profile->formulas[id])
+            find_overlap(profile, id);
+    }
+}
+
 struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct pt_metric *metric,
                                        uint32_t *id)
 {
@@ -56,6 +87,8 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
     row.period = metric->period;
     row.precise = metric->precise;
     row.dropped = metric->dropped;
+    row.since = metric->since - metric->since % PT_MICROSECOND; /* as samples' times are */
+    row.until = metric->until;
 
     uint32_t existing = pt_profile_find_metric(profile, row.name);
     struct pt_formula *formula = NULL;
@@ -73,6 +106,7 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
     profile->formulas[put] = formula;
     if (row.kind == PT_METRIC_SAMPLES)
         profile->samples_metric = put;
+    find_overlaps(profile);
     if (id)
         *id = put;
     return NULL;
@@ -83,7 +117,9 @@ double pt_metric_value(const struct pt_profile *profile, uint32_t metric,
 {
     const struct pt_formula *formula = profile->formulas[metric];
 
-    return formula ? pt_formula_evaluate(formula, cells) : (double)cells[metric].sum;
+    if (!formula)
+        return (double)cells[metric].sum;
+    return cells[metric].samples ? NAN : pt_formula_evaluate(formula, cells);
 }
 
 uint32_t pt_profile_leading_metric(const struct pt_profile *profile)

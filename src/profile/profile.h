@@ -64,6 +64,9 @@ struct pt_metric {
     uint64_t period;
     bool precise;
     bool dropped;
+    /* When an event was last added to a run, and dropped from it; 0 for the run's start or end. */
+    uint64_t since;
+    uint64_t until;
 };
 
 #define PT_SAMPLES_METRIC ((struct pt_metric){.name = "samples", .kind = PT_METRIC_SAMPLES})

@@ -24,7 +24,6 @@ struct sieve {
     const struct pt_filter *filter;
     const struct pt_profile *profile;
     enum pt_log log;
-    const bool *takes_thread;
     pt_rows_fn *visit;
     void *user;
 };
@@ -33,8 +32,6 @@ static bool takes_row(const struct sieve *sieve, const struct pt_sample *row)
 {
     const struct pt_filter *filter = sieve->filter;
 
-    if (row->thread != PT_NONE && !sieve->takes_thread[row->thread])
-        return false;
     if (sieve->log == PT_LOG_READINGS)
         return true;
     if (filter->datum != PT_NONE && filter->datum != row->datum)
@@ -72,11 +69,17 @@ void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *pro
 
     uint32_t threads = pt_profile_count(profile, PT_TABLE_THREADS);
     g_autofree bool *takes_thread = g_new(bool, threads);
-    for (uint32_t thread = 0; thread < threads; thread++)
+    struct pt_thread_choice choice = {takes_thread, .lowest = PT_NONE};
+    for (uint32_t thread = 0; thread < threads; thread++) {
         takes_thread[thread] = pt_filter_takes_thread(filter, profile, thread);
+        if (takes_thread[thread]) {
+            choice.lowest = MIN(choice.lowest, thread);
+            choice.highest = thread;
+        }
+    }
 
-    struct sieve sieve = {filter, profile, log, takes_thread, visit, user};
-    pt_profile_scan(profile, log, filter->from, filter->to, sift, &sieve);
+    struct sieve sieve = {filter, profile, log, visit, user};
+    pt_profile_scan_threads(profile, log, filter->from, filter->to, &choice, sift, &sieve);
 }
 
 void pt_cells_add_sample(struct pt_cell *cells, const struct pt_profile *profile,
@@ -87,5 +90,12 @@ void pt_cells_add_sample(struct pt_cell *cells, const struct pt_profile *profile
     if (sample->metric == 0 && profile->samples_metric != PT_NONE) {
         cells[profile->samples_metric].sum += sample->count;
         cells[profile->samples_metric].samples += sample->count;
+    }
+    for (uint64_t rest = profile->limited_formulas[sample->metric]; rest; rest &= rest - 1) {
+        const struct pt_overlap *overlap = &profile->overlaps[__builtin_ctzll(rest)];
+
+        if (sample->time - MIN(sample->length, sample->time) < overlap->since ||
+            sample->time > overlap->until)
+            cells[__builtin_ctzll(rest)].samples += sample->count;
     }
 }

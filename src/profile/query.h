@@ -30,7 +30,8 @@ bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_prof
 void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
                     enum pt_log log, pt_rows_fn *visit, void *user);
 
-/* Queries give an array of these per row, indexed by metric. A derived metric's cell stays 0. */
+/* Queries give an array of these per row, indexed by metric. A derived metric has no sum, and
+ * its samples are those that one operand took while another was not being sampled. */
 struct pt_cell {
     uint64_t sum;
     uint64_t samples;
@@ -58,6 +59,7 @@ static inline bool pt_cells_empty(const struct pt_cell *cells, uint32_t width)
 }
 
 /* A row's value for @metric, which is below the width of the query that made @cells. A derived
- * metric is computed here, and is NAN where too few samples support it. */
+ * metric is computed here, and is NAN where too few samples support it, or where its operands
+ * cover different times. */
 double pt_metric_value(const struct pt_profile *profile, uint32_t metric,
                        const struct pt_cell *cells);

@@ -49,6 +49,17 @@ typedef void pt_rows_fn(void *user, const struct pt_sample *rows, size_t count);
 void pt_profile_scan(const struct pt_profile *profile, enum pt_log log, uint64_t from, uint64_t to,
                      pt_rows_fn *visit, void *user);
 
+struct pt_thread_choice {
+    const bool *takes; /* by thread id */
+    uint32_t lowest;   /* of the ids that it takes */
+    uint32_t highest;
+};
+
+/* The same for the rows of @threads and those without a thread. The others are never decoded. */
+void pt_profile_scan_threads(const struct pt_profile *profile, enum pt_log log, uint64_t from,
+                             uint64_t to, const struct pt_thread_choice *threads, pt_rows_fn *visit,
+                             void *user);
+
 /* Visits the rows appended since @position, in order. Position 0 includes the folded ones. */
 void pt_profile_scan_since(const struct pt_profile *profile, enum pt_log log, uint64_t position,
                            pt_rows_fn *visit, void *user);

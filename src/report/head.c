@@ -114,6 +114,11 @@ static void add_extent(GString *head, const struct pt_profile *profile,
     add_line(head, "Duration", text->str);
 }
 
+static double seconds_into(const struct pt_profile *profile, uint64_t time)
+{
+    return (double)(time - MIN(time, pt_profile_start(profile))) / PT_SECOND;
+}
+
 static void add_metric(GString *head, const struct pt_profile *profile, uint32_t id,
                        const struct pt_cell *whole, const struct pt_quality *quality)
 {
@@ -121,8 +126,9 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
     struct pt_short_text total = pt_value_text(metric->unit, pt_metric_value(profile, id, whole));
     g_autoptr(GString) text = g_string_new(NULL);
     uint64_t enabled = quality->counters[id].enabled, running = quality->counters[id].running;
+    const char *blank = whole[id].samples ? "its events cover different times" : "too few samples";
 
-    g_string_printf(text, "%s: %s", metric->name, *total.text ? total.text : "too few samples");
+    g_string_printf(text, "%s: %s", metric->name, *total.text ? total.text : blank);
     if (*metric->formula)
         g_string_append_printf(text, " (%s)", metric->formula);
     else if (metric->frequency)
@@ -137,7 +143,11 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
         g_string_append_printf(text, ", throttled %" PRIu64 " time%s",
                                quality->counters[id].throttled,
                                quality->counters[id].throttled == 1 ? "" : "s");
-    if (metric->dropped)
+    if (metric->since)
+        g_string_append_printf(text, ", added at %.2f s", seconds_into(profile, metric->since));
+    if (metric->until)
+        g_string_append_printf(text, ", dropped at %.2f s", seconds_into(profile, metric->until));
+    else if (metric->dropped)
         g_string_append(text, ", dropped before the end");
     add_paragraph(head, id ? "" : "Metrics", text->str);
 }

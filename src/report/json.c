@@ -70,9 +70,10 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
         const struct pt_metric *metric = pt_profile_metric(profile, id);
         double enabled = quality->counters[id].enabled;
-        json_t *entry = json_pack(
-            "{ss so so so}", "name", metric->name, "unit", pt_json_unit(metric->unit), "samples",
-            whole_number(whole[id].samples), "total", pt_json_value(profile, id, whole));
+        json_t *entry =
+            json_pack("{ss so so so}", "name", metric->name, "unit", pt_json_unit(metric->unit),
+                      "samples", whole_number(pt_is_derived(profile, id) ? 0 : whole[id].samples),
+                      "total", pt_json_value(profile, id, whole));
 
         json_object_set_new(
             entry, "kind",

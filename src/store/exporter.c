@@ -71,6 +71,8 @@ static void add_metric(struct pt_exporter *exporter, uint32_t id)
     table->period[row] = metric->period;
     table->precise[row] = metric->precise;
     table->dropped[row] = metric->dropped;
+    table->since[row] = metric->since;
+    table->until[row] = metric->until;
 }
 
 static void add_process(struct pt_exporter *exporter, uint32_t id)

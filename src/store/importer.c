@@ -79,6 +79,11 @@ static void add_note(struct pt_importer *importer, enum pt_note_level level, cha
     g_free(text);
 }
 
+static inline uint64_t shifted(const struct pt_importer *importer, uint64_t time)
+{
+    return MAX((int64_t)(time + importer->shift), 0);
+}
+
 static struct pt_error *share_metric(struct pt_importer *importer, const struct pt_metric *metric,
                                      uint32_t id)
 {
@@ -91,6 +96,10 @@ static struct pt_error *share_metric(struct pt_importer *importer, const struct 
                  g_strdup_printf("the files define '%s' differently; it is shown as %s",
                                  shared.name, shared.formula));
     shared.precise &= metric->precise;
+    shared.dropped |= metric->dropped;
+    shared.since = MAX(shared.since, metric->since);
+    if (metric->until)
+        shared.until = MIN(shared.until ?: PT_TIME_END, metric->until);
     return pt_profile_put_metric(importer->profile, &shared, NULL);
 }
 
@@ -99,6 +108,10 @@ static struct pt_error *add_metrics(struct pt_importer *importer, const Proftop_
     for (size_t row = 0; row < table->rows; row++) {
         struct pt_metric metric = pt_metric_row(table, row);
         uint32_t id = pt_profile_find_metric(importer->profile, metric.name);
+
+        metric.since = metric.since ? shifted(importer, metric.since) : 0;
+        metric.until = metric.until ? shifted(importer, metric.until) : 0;
+
         g_autoptr(pt_error) error = id < importer->earlier[PT_TABLE_METRICS]
                                         ? share_metric(importer, &metric, id)
                                         : pt_profile_put_metric(importer->profile, &metric, &id);
@@ -303,11 +316,6 @@ static void align(struct pt_importer *importer, uint64_t start)
                              importer->name));
 }
 
-static inline uint64_t shifted(const struct pt_importer *importer, uint64_t time)
-{
-    return MAX((int64_t)(time + importer->shift), 0);
-}
-
 static void add_times(struct pt_importer *importer, const Proftop__Chunk *chunk)
 {
     if (!importer->begun)
@@ -367,8 +375,9 @@ static void add_readings(struct pt_importer *importer, const Proftop__Log *table
 
 struct pt_error *pt_importer_add(struct pt_importer *importer, const Proftop__Chunk *chunk)
 {
-    struct pt_error *error = add_metrics(importer, chunk->metrics);
+    add_times(importer, chunk);
 
+    struct pt_error *error = add_metrics(importer, chunk->metrics);
     if (error)
         return error;
     add_processes(importer, chunk->processes);
@@ -380,7 +389,6 @@ struct pt_error *pt_importer_add(struct pt_importer *importer, const Proftop__Ch
     add_code(importer, chunk->code);
     add_contexts(importer, chunk->contexts);
     add_texts(importer, chunk->data, chunk->notes, chunk->facts);
-    add_times(importer, chunk);
     add_samples(importer, chunk->samples);
     add_readings(importer, chunk->readings);
     return NULL;
@@ -404,8 +412,28 @@ static void combine_fact(struct pt_profile *profile, const struct pt_fact *fact)
     }
 }
 
+static void warn_of_unshared_events(struct pt_importer *importer)
+{
+    uint32_t earlier = importer->earlier[PT_TABLE_METRICS];
+    uint32_t own = importer->ids[PT_TABLE_METRICS]->len;
+    bool shared[PT_MAX_METRICS] = {0};
+
+    for (uint32_t row = 0; row < own; row++)
+        shared[id_of(importer, PT_TABLE_METRICS, row)] = true;
+    for (uint32_t id = 0; id < pt_profile_count(importer->profile, PT_TABLE_METRICS); id++) {
+        const struct pt_metric *metric = pt_profile_metric(importer->profile, id);
+
+        if (earlier && own && metric->kind == PT_METRIC_EVENT && (id >= earlier || !shared[id]))
+            add_note(importer, PT_NOTE_WARNING,
+                     g_strdup_printf("only some of the files have '%s', so a ratio with it holds "
+                                     "only within their processes",
+                                     metric->name));
+    }
+}
+
 void pt_importer_finish(struct pt_importer *importer)
 {
+    warn_of_unshared_events(importer);
     for (uint32_t id = 0; id < pt_profile_count(importer->facts, PT_TABLE_FACTS); id++)
         combine_fact(importer->profile, pt_profile_fact(importer->facts, id));
     for (enum pt_table table = 0; table < PT_TABLES; table++)

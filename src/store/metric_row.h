@@ -16,6 +16,8 @@ static inline struct pt_metric pt_metric_row(const Proftop__Metrics *table, size
         .period = table->period[row],
         .precise = table->precise[row] != 0,
         .dropped = table->dropped[row] != 0,
+        .since = table->since[row],
+        .until = table->until[row],
     };
 }
 

@@ -1,4 +1,4 @@
-#include "src/profile/query.h"
+#include "src/profile/internal.h"
 #include "tests/support/check.h"
 
 static void collect(void *array, const struct pt_sample *rows, size_t count)
@@ -73,4 +73,35 @@ TEST(folding_keeps_totals_and_spares_what_is_still_needed)
     CHECK_EQUAL(sum_between(profile, 0, boundary), 123456);
     CHECK_EQUAL(sum_between(profile, recent, recent + PT_SECOND), 1000);
     CHECK_EQUAL(rows_since(profile, count - 10)->len, 10);
+}
+
+static void move_thread_2_to_0(void *user, uint32_t *thread, uint32_t *context)
+{
+    *thread = *thread == 2 ? 0 : *thread;
+}
+
+static uint64_t sum_of_thread(const struct pt_profile *profile, uint32_t thread)
+{
+    bool takes[3] = {0};
+    uint64_t sum = 0;
+
+    takes[thread] = true;
+    pt_profile_scan_threads(profile, PT_LOG_SAMPLES, 0, PT_TIME_END,
+                            &(struct pt_thread_choice){takes, thread, thread}, add_values, &sum);
+    return sum;
+}
+
+TEST(a_scan_of_one_thread_finds_its_rows_in_every_block)
+{
+    g_autoptr(pt_profile) profile = pt_profile_create();
+
+    for (uint32_t i = 0; i < 30000; i++) {
+        struct pt_sample row = {.value = 1, .count = 1, .thread = i == 15000 ? PT_NONE : i / 10000};
+
+        pt_profile_append(profile, PT_LOG_SAMPLES, &row);
+    }
+    CHECK_EQUAL(sum_of_thread(profile, 0), 10001);
+    CHECK_EQUAL(sum_of_thread(profile, 1), 10000);
+    pt_row_log_rewrite(&profile->logs[PT_LOG_SAMPLES], move_thread_2_to_0, NULL);
+    CHECK_EQUAL(sum_of_thread(profile, 0), 20001);
 }

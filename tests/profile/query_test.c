@@ -171,3 +171,37 @@ TEST(trends_and_top_functions_follow_the_samples)
     CHECK(trend[0] == 100 && trend[1] == 4);
     CHECK(usage[0].top_function == leaf && usage[1].top_function == leaf);
 }
+
+static double ratio_between(uint64_t from_second, uint64_t to_second)
+{
+    struct pt_filter filter = PT_FILTER_ALL;
+
+    filter.from = from_second * PT_SECOND;
+    filter.to = to_second * PT_SECOND;
+
+    g_autoptr(pt_tree) tree = pt_tree_create(profile, &filter);
+    return pt_metric_value(profile, pt_profile_find_metric(profile, "ratio"),
+                           pt_tree_total(tree, 0));
+}
+
+TEST(a_ratio_is_blank_over_time_in_which_an_operand_was_not_sampled)
+{
+    struct pt_metric late = {.name = "late", .since = 20 * PT_SECOND};
+    struct pt_metric ratio = {"ratio", "late / time", .kind = PT_METRIC_DERIVED};
+    uint32_t id;
+
+    build();
+    REQUIRE_OK(pt_profile_put_metric(profile, &late, &id));
+    REQUIRE_OK(pt_profile_put_metric(profile, &ratio, NULL));
+    for (uint64_t second = 10; second < 50; second++) {
+        add("m1", 0, second, 2);
+        if (second >= 20 && second < 40)
+            pt_profile_append(profile, PT_LOG_SAMPLES,
+                              &(struct pt_sample){second * PT_SECOND, 6, .count = 1, .metric = id});
+    }
+    late.until = 39 * PT_SECOND;
+    REQUIRE_OK(pt_profile_put_metric(profile, &late, NULL));
+    CHECK_NEAR(ratio_between(20, 40), 3, 0);
+    CHECK(isnan(ratio_between(19, 40)));
+    CHECK(isnan(ratio_between(20, 41)));
+}

@@ -78,6 +78,33 @@ TEST(counters_are_added_and_dropped_while_running)
     rig_check_all_samples_mapped(rig);
 }
 
+/* Software events play the two parts, so that this needs no PMU. */
+static struct pt_plan *plan_posing_as(const char *events, const char *event)
+{
+    struct pt_plan *plan;
+
+    REQUIRE_OK(pt_plan_create(events, &plan));
+
+    struct pt_counter *counter = plan->counters->pdata[0];
+    g_free(counter->event);
+    counter->event = g_strdup(event);
+    return plan;
+}
+
+TEST(an_added_counter_pairs_with_those_that_run)
+{
+    struct child *target = target_start("pin,wait=0,touch=100");
+    struct rig *rig = rig_attach(target, "cpu-clock");
+
+    REQUIRE_OK(pt_sampler_add(rig->sampler, plan_posing_as("task-clock", "cycles")));
+    REQUIRE_OK(pt_sampler_add(rig->sampler, plan_posing_as("page-faults", "instructions")));
+    rig_finish(rig, target);
+    CHECK_TEXT(rig_counter(rig, "ipc")->name, "ipc");
+    CHECK_EQUAL(rig_counter(rig, "cpu-clock")->announced.since, 0);
+    CHECK(rig_counter(rig, "page-faults")->announced.since >
+          rig_counter(rig, "task-clock")->announced.since);
+}
+
 TEST(a_failed_change_changes_nothing)
 {
     struct child *target = target_start("pin,wait=0,write=1000");

@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "src/base/clock.h"
 #include "src/store/exporter.h"
 #include "src/store/format.h"
 #include "src/store/framing.h"
@@ -58,6 +59,22 @@ TEST(merging_in_any_order_keeps_each_file_its_own_code)
         CHECK_TEXT(pt_profile_find_fact(forward, "host"),
                    text("node%u, node%u", seed, seed * 3 + 1));
     }
+}
+
+TEST(an_event_keeps_its_times_and_one_that_some_files_lack_is_named)
+{
+    struct pt_profile *profile = saved(1, 20, scratch("a"));
+    struct pt_metric late = {.name = "late", .since = 2 * PT_SECOND, .until = 3 * PT_SECOND};
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &late, NULL));
+    REQUIRE_OK(pt_recording_save(profile, scratch("b")));
+
+    struct pt_profile *read = loaded(scratch("b"));
+    CHECK_EQUAL(pt_profile_metric(read, 1)->since - pt_profile_start(read), PT_SECOND);
+    CHECK_EQUAL(pt_profile_metric(read, 1)->until - pt_profile_start(read), 2 * PT_SECOND);
+    CHECK_TEXT(warning_of(read), "");
+    REQUIRE_OK(pt_recording_load(read, scratch("a")));
+    CHECK_CONTAINS(warning_of(read), "only some of the files have 'late'");
 }
 
 TEST(recorder_follows_changes_and_keeps_the_old_file)
