@@ -13,6 +13,10 @@
 /* Bounds the memory that fills up while the reader is held up. */
 #define MAX_FULL_LANES 4
 
+/* Defined while the return trampoline is in the process: its stubs mean nothing outside. */
+__attribute__((weak, visibility("default"))) void prof_top_restore_returns(uint64_t *words,
+                                                                           size_t count);
+
 static bool attach(struct pt_channel *channel, const char *address)
 {
     char *rest;
@@ -135,6 +139,8 @@ static void fill(struct pt_channel_record *room, struct pt_channel_record record
         memcpy(draft->bytes, message->bytes, message->size);
     draft->stack = (uint8_t *)word + pt_channel_padded(message->size);
     draft->stack_size = stack->size ? pt_stack_copy(stack, draft->stack) : 0;
+    if (prof_top_restore_returns)
+        prof_top_restore_returns((uint64_t *)draft->stack, draft->stack_size / sizeof(uint64_t));
 
     uint32_t reserved = record.length;
     record.stack_size = draft->stack_size;

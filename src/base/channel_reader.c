@@ -10,7 +10,8 @@
 #include "src/base/channel_layout.h"
 #include "src/base/clock.h"
 
-#define MIN_LANES 16
+/* With hundreds of runnable threads, many are held up in the middle of a record. */
+#define MIN_LANES 64
 #define MIN_LANE_SIZE ((size_t)4 << 20)
 /* How long a record may take from reading the clock to being whole, and still keep its time. */
 #define GRACE (40 * PT_MILLISECOND)

@@ -139,6 +139,16 @@ TEST(an_exact_counter_leads_a_group_beside_another_event)
     CHECK_NEAR(folded_sum(folded_of(RECORDING, "minor-faults"), ";main;touch$"), 30000, 1500);
 }
 
+TEST(the_stacks_of_another_preloaded_agent_lead_through_the_stubs)
+{
+    record_command(ARGV("--return-counts", CLOCK, "--agent", "pthread"),
+                   ARGV(built("tests/locks/contend"), "computes"), NULL, 0);
+
+    const char *folded = folded_of(RECORDING, "lock-blame");
+    CHECK(folded_sum(folded, ";start_thread;.*hold_computing") >
+          0.9 * folded_sum(folded, "hold_computing"));
+}
+
 TEST(the_command_outlives_a_killed_prof_top)
 {
     struct child *recorder = start_recording(

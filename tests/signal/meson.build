@@ -32,7 +32,7 @@ signal_rig = declare_dependency(
 )
 hazard_programs = [prof_top, agent_files, hazards, throws_plugin, hazards_with_throws]
 signal_tests = {
-  'engine': {'depends': [prof_top, agent_files, abyss, paces, scenes, scene_plugins]},
+  'engine': {'depends': [prof_top, agent_files, abyss, contend, paces, scenes, scene_plugins]},
   'refusals': {'depends': [prof_top, agent_files, paces, scenes]},
   'hazards': {'depends': hazard_programs, 'suite': 'guest'},
   'stress': {'depends': hazard_programs},

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "agents/runtime/signal/engine.h"
 #include "agents/runtime/signal/mix.h"
 #include "agents/runtime/trampoline/trampoline.h"
 
@@ -49,3 +50,7 @@ void pt_trampoline_restore(uint64_t *words, size_t count)
             words[i] = real;
     }
 }
+
+/* For the channel, in every library that sends stacks. */
+PT_EXPORTED __typeof__(pt_trampoline_restore) prof_top_restore_returns
+    __attribute__((alias("pt_trampoline_restore")));
