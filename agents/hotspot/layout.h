@@ -18,7 +18,7 @@ struct pt_jvm_layout {
     bool split_blobs; /* debug information lies outside the code cache, as in JDK 25 */
 
     struct { /* addresses of variables */
-        uint64_t low_bound, high_bound, heaps, call_stub_return, counters;
+        uint64_t low_bound, high_bound, heaps, call_stub_return, counters, object_class;
     } statics;
     struct {
         uint64_t length, data;
@@ -54,8 +54,11 @@ struct pt_jvm_layout {
         uint64_t size_of, holder, source_file;
     } pool;
     struct {
-        uint64_t name;
+        uint64_t name, loader;
     } klass;
+    struct {
+        uint64_t older;
+    } loader;
     struct {
         uint64_t length, body;
     } symbol;

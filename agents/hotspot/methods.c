@@ -6,6 +6,7 @@
 #define MAX_BYTES (64 << 20) /* then all is forgotten, and read again as it is needed */
 #define MAX_SYMBOL 2048
 #define MAX_LINES_SIZE (1 << 18)
+#define PROBATION (10 * PT_SECOND)
 #define ACC_NATIVE 0x100
 
 struct pt_jvm_methods {
@@ -150,6 +151,19 @@ static uint64_t symbol_identity(const struct pt_jvm_methods *methods, uint64_t s
     return symbol ^ pt_jvm_pointer(methods->memory, symbol) >> 16 << 16;
 }
 
+/* The two oldest class loaders are the JVM's own, whose classes are never unloaded. */
+static bool is_permanent(const struct pt_jvm_methods *methods, const struct trail *trail)
+{
+    const struct pt_jvm_layout *layout = methods->layout;
+    uint64_t holder = pt_jvm_field(&trail->pool, layout->pool.holder, 8);
+    uint64_t loader = pt_jvm_pointer(methods->memory, holder + layout->klass.loader);
+    uint64_t object = pt_jvm_pointer(methods->memory, layout->statics.object_class);
+    uint64_t boot = pt_jvm_pointer(methods->memory, object + layout->klass.loader);
+
+    return boot && (loader == boot ||
+                    pt_jvm_pointer(methods->memory, loader + layout->loader.older) == boot);
+}
+
 /* Once the JVM has exited, what was read of it is the best that there is. */
 static bool outlasts_jvm(const struct pt_jvm_methods *methods, const struct pt_jvm_method *method)
 {
@@ -182,14 +196,14 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
         if (!method)
             return NULL;
         memcpy(method->identity, identity, sizeof(identity));
-        method->has_forerunner = has_forerunner;
+        method->trusted_from = is_permanent(methods, &trail) ? 0 : pt_now() + PROBATION;
         method->doubtful_until =
             has_forerunner ? pt_now() : pt_jvm_unloading_last(methods->unloading);
         g_hash_table_insert(methods->by_address, (void *)address, method);
     }
 
     /* Where classes take turns at an address, the same one may be back between two looks. */
-    if (method->has_forerunner || method->doubtful_until > time) {
+    if (time < method->trusted_from) {
         uint64_t unloaded = pt_jvm_unloading_last(methods->unloading);
 
         method->doubtful_until = MAX(method->doubtful_until, unloaded);

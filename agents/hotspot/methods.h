@@ -23,8 +23,8 @@ struct pt_jvm_method {
     uint8_t *lines;
     uint32_t lines_size;
     uint64_t identity[4];
-    bool has_forerunner;
-    uint64_t checked; /* when it was last seen to be there */
+    uint64_t trusted_from; /* when it has been there for too long to be coming and going */
+    uint64_t checked;      /* when it was last seen to be there */
 };
 
 struct pt_jvm_methods;
