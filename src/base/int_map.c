@@ -1,13 +1,24 @@
 #include "src/base/int_map.h"
 
 #include <glib.h>
+#include <stdbool.h>
 
-static void grow(struct pt_int_map *map)
+static bool has_room(const struct pt_int_map *map, size_t count)
+{
+    return count * 4 <= map->capacity * 3;
+}
+
+void pt_int_map_reserve(struct pt_int_map *map, size_t count)
 {
     struct pt_int_map old = *map;
 
-    map->capacity = old.capacity ? old.capacity * 2 : 16;
-    map->slots = g_new0(struct pt_int_map_slot, map->capacity);
+    if (has_room(map, count))
+        return;
+    while (!has_room(map, count))
+        map->capacity = MAX(map->capacity * 2, 16);
+    /* Not calloc, whose fresh pages would fault twice: when probed, and again when written. */
+    map->slots = g_new(struct pt_int_map_slot, map->capacity);
+    memset(map->slots, 0, map->capacity * sizeof(*map->slots));
     for (size_t i = 0; i < old.capacity; i++) {
         if (old.slots[i].value)
             *pt_int_map_probe(map, old.slots[i].key) = old.slots[i];
@@ -17,8 +28,8 @@ static void grow(struct pt_int_map *map)
 
 uint32_t pt_int_map_intern(struct pt_int_map *map, uint64_t key, uint32_t fresh)
 {
-    if (map->count * 4 >= map->capacity * 3)
-        grow(map);
+    if (!has_room(map, map->count + 1))
+        pt_int_map_reserve(map, map->count + 1);
 
     struct pt_int_map_slot *slot = pt_int_map_probe(map, key);
     if (!slot->value) {

@@ -21,12 +21,16 @@ static inline uint64_t pt_int_pair(uint32_t high, uint32_t low)
     return (uint64_t)high << 32 | low;
 }
 
+/* The high bits are the good ones. */
+static inline uint64_t pt_int_hash(uint64_t key)
+{
+    return (key ^ key >> 29) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 /* The slot that holds @key, or the free one where it would go. The map must have slots. */
 static inline struct pt_int_map_slot *pt_int_map_probe(const struct pt_int_map *map, uint64_t key)
 {
-    uint64_t hash = (key ^ key >> 29) * UINT64_C(0x9e3779b97f4a7c15);
-
-    for (size_t index = hash >> 32;; index++) {
+    for (size_t index = pt_int_hash(key) >> 32;; index++) {
         struct pt_int_map_slot *slot = &map->slots[index & (map->capacity - 1)];
 
         if (!slot->value || slot->key == key)
@@ -42,6 +46,9 @@ static inline uint32_t pt_int_map_get(const struct pt_int_map *map, uint64_t key
 
 /* The value of @key, which becomes @fresh if it had none. */
 uint32_t pt_int_map_intern(struct pt_int_map *map, uint64_t key, uint32_t fresh);
+
+/* Makes room for @count keys in all, which saves growing step by step. */
+void pt_int_map_reserve(struct pt_int_map *map, size_t count);
 
 /* Frees the slots and leaves an empty map. */
 void pt_int_map_clear(struct pt_int_map *map);

@@ -2,15 +2,26 @@
 
 #include <inttypes.h>
 
+#include "src/base/int_map.h"
 #include "src/process/symbolizer.h"
 
 /* A file's code has one owner, so its era is free to mark what an agent called glue. */
 #define GLUE_ERA 1
 
+#define RECENT_BITS 13
+
+/* Spares most frames the profile's table of locations, which is too large for the CPU's cache. */
+struct recent_location {
+    uint64_t address;
+    uint32_t image;
+    uint32_t location; /* 0 in a free slot */
+};
+
 struct pt_naming {
     struct pt_profile *profile;
     struct pt_symbolizer *symbolizer;
     GArray *images; /* by module id: its image, or 0 */
+    struct recent_location recent[1 << RECENT_BITS];
 };
 
 static void take_answer(struct pt_profile *profile, const struct pt_symbol_answer *answer)
@@ -48,7 +59,7 @@ static void take_note(void *profile, enum pt_note_level level, const char *text,
 
 struct pt_naming *pt_naming_create(struct pt_profile *profile)
 {
-    struct pt_naming *naming = g_new(struct pt_naming, 1);
+    struct pt_naming *naming = g_new0(struct pt_naming, 1);
 
     naming->profile = profile;
     naming->symbolizer =
@@ -107,7 +118,7 @@ uint32_t pt_naming_fresh_location(struct pt_naming *naming, uint32_t image, uint
                                       pt_profile_count(naming->profile, PT_TABLE_LOCATIONS));
 }
 
-uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *mapping,
+static uint32_t intern_location(struct pt_naming *naming, const struct pt_mapping *mapping,
                             uint64_t runtime_addr, bool glue)
 {
     static const struct pt_image unknown = {.kind = PT_MODULE_ANONYMOUS, .name = "[unknown]"};
@@ -129,6 +140,22 @@ uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *m
     else
         pt_symbolizer_request(naming->symbolizer, mapping->module, address, location);
     return location;
+}
+
+uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *mapping,
+                            uint64_t runtime_addr, bool glue)
+{
+    if (!mapping || glue)
+        return intern_location(naming, mapping, runtime_addr, glue);
+
+    uint32_t image = pt_naming_image(naming, mapping->module);
+    uint64_t address = runtime_addr - mapping->bias;
+    struct recent_location *slot = &naming->recent[pt_int_hash(address + image) >> (64 - RECENT_BITS)];
+
+    if (slot->address != address || slot->image != image || !slot->location)
+        *slot = (struct recent_location){address, image,
+                                         intern_location(naming, mapping, runtime_addr, false)};
+    return slot->location;
 }
 
 static uint32_t intern_datum(struct pt_naming *naming, const char *name,

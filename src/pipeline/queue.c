@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "src/base/clock.h"
+#include "src/base/sort.h"
 #include "src/base/thread.h"
 
 #define SLAB_SIZE ((size_t)256 << 10)
@@ -236,14 +237,6 @@ static uint64_t take_arrivals(struct pt_queue *queue)
     return horizon;
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    const struct entry *a = left;
-    const struct entry *b = right;
-
-    return (a->time > b->time) - (a->time < b->time);
-}
-
 static void deliver_slice(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
                           const struct entry *entries, size_t count, size_t batch_size)
 {
@@ -263,7 +256,7 @@ uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *c
     uint64_t horizon = take_arrivals(queue);
     size_t due = 0;
 
-    g_array_sort(queue->waiting, compare_times); /* stable, so equal times keep their order */
+    pt_sort_by_key(queue->waiting); /* stable, so equal times keep their order */
 
     const struct entry *entries = (const struct entry *)queue->waiting->data;
     while (due < queue->waiting->len && entries[due].time <= horizon)

@@ -51,7 +51,8 @@ void pt_walker_destroy(struct pt_walker *walker)
     g_free(walker);
 }
 
-static inline void push(struct pt_walk *walk, struct frame frame)
+/* The caller fills it in place: a copy would have to wait for each of the fields' stores. */
+static inline struct frame *push(struct pt_walk *walk)
 {
     struct pt_walker *walker = walk->walker;
 
@@ -59,18 +60,18 @@ static inline void push(struct pt_walk *walk, struct frame frame)
         walker->capacity = MAX(256, walker->capacity * 2);
         walker->frames = g_renew(struct frame, walker->frames, walker->capacity);
     }
-    walker->frames[walk->frame_count++] = frame;
+    return &walker->frames[walk->frame_count++];
 }
 
 void pt_walk_push_native(struct pt_walk *walk, bool glue)
 {
-    push(walk, (struct frame){pt_cursor_code_addr(&walk->cursor),
-                              .kind = glue ? NATIVE_GLUE : NATIVE, .sp = walk->cursor.sp});
+    *push(walk) = (struct frame){pt_cursor_code_addr(&walk->cursor),
+                              .kind = glue ? NATIVE_GLUE : NATIVE, .sp = walk->cursor.sp};
 }
 
 void pt_walk_push_location(struct pt_walk *walk, uint32_t location)
 {
-    push(walk, (struct frame){.kind = GIVEN, .location = location});
+    *push(walk) = (struct frame){.kind = GIVEN, .location = location};
 }
 
 void pt_walk_insert_locations(struct pt_walk *walk, uint32_t depth, const uint32_t *locations,
@@ -79,7 +80,7 @@ void pt_walk_insert_locations(struct pt_walk *walk, uint32_t depth, const uint32
     uint32_t outer = walk->frame_count - MIN(depth, walk->frame_count);
 
     for (uint32_t i = 0; i < count; i++)
-        push(walk, (struct frame){0});
+        *push(walk) = (struct frame){0};
 
     struct frame *gap = walk->walker->frames + walk->frame_count - count - outer;
     memmove(gap + count, gap, outer * sizeof(*gap));
@@ -135,9 +136,9 @@ bool pt_walk_read(struct pt_walk *walk, uint64_t runtime_addr, uint64_t *word)
 static void push_kernel_frames(struct pt_walk *walk, const struct pt_sample_event *sample)
 {
     if (sample->in_kernel && !sample->kernel_depth)
-        push(walk, (struct frame){sample->ip, .kind = KERNEL});
+        *push(walk) = (struct frame){sample->ip, .kind = KERNEL};
     for (uint32_t i = 0; i < sample->kernel_depth; i++)
-        push(walk, (struct frame){sample->kernel_chain[i] - (i > 0), .kind = KERNEL});
+        *push(walk) = (struct frame){sample->kernel_chain[i] - (i > 0), .kind = KERNEL};
 }
 
 /* Whether the walk ends here, at the trampoline's mark. Agents must see every frame of theirs, so
@@ -152,7 +153,7 @@ static bool ends_at_mark(struct pt_walk *walk, bool guided, enum pt_step *step)
     enum pt_trail_verdict verdict =
         pt_trail_visit(walk->trail, walk->cursor.pc, walk->cursor.sp, guided ? NULL : &context);
     if (verdict == PT_TRAIL_KNOWN)
-        push(walk, (struct frame){.kind = CONTEXT, .location = context});
+        *push(walk) = (struct frame){.kind = CONTEXT, .location = context};
     if (verdict != PT_TRAIL_WALK_ON)
         *step = verdict == PT_TRAIL_KNOWN ? PT_STEP_ROOT : PT_STEP_STUCK;
     return verdict != PT_TRAIL_WALK_ON;
@@ -170,7 +171,7 @@ static enum pt_step push_prepared_frames(struct pt_walk *walk, const struct pt_w
             return PT_STEP_CALLER;
     }
     for (uint32_t i = 0; i < unwound->count; i++)
-        push(walk, (struct frame){unwound->addresses[i], .kind = NATIVE});
+        *push(walk) = (struct frame){unwound->addresses[i], .kind = NATIVE};
     walk->walker->findings.past_copy = unwound->last_step == PT_STEP_PAST_COPY;
     return unwound->last_step;
 }
@@ -231,7 +232,7 @@ static bool push_user_frames(struct pt_walk *walk, const struct pt_sample_event 
     if (sample->user_depth)
         return push_chained_frames(walk, sample);
     if (!sample->in_kernel)
-        push(walk, (struct frame){sample->ip, .kind = NATIVE});
+        *push(walk) = (struct frame){sample->ip, .kind = NATIVE};
 
     bool is_kernel_thread = sample->kernel_depth && !walk->task->process->space.count;
     return is_kernel_thread;

@@ -23,7 +23,7 @@ static const struct {
 
 struct pt_symbol_parts pt_symbol_split(const char *symbol)
 {
-    struct pt_symbol_parts parts = {.stem = strcspn(symbol, "@")};
+    struct pt_symbol_parts parts = {.stem = strchrnul(symbol, '@') - symbol};
 
     for (const char *dot = strchr(symbol, '.'); dot; dot = strchr(dot + 1, '.')) {
         for (size_t i = 0; dot > symbol && i < G_N_ELEMENTS(suffixes); i++) {

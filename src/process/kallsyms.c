@@ -25,14 +25,23 @@ static uint32_t unit_of(struct reader *reader, const char *owner)
     return GPOINTER_TO_UINT(unit);
 }
 
+/* There are a hundred thousand lines, and strtoull is slow. */
+static uint64_t take_hexadecimal(char **text)
+{
+    uint64_t value = 0;
+
+    for (; g_ascii_isxdigit(**text); ++*text)
+        value = value << 4 | ((**text & 0xf) + (**text > '9' ? 9 : 0));
+    return value;
+}
+
 /* A line is "ADDRESS TYPE NAME", with a tab and "[MODULE]" after it for what is not built in. */
-static void read_line(struct reader *reader, char *line)
+static void read_line(struct reader *reader, char *rest)
 {
     const char *anchor = reader->source->anchor_name;
-    char *rest;
-    uint64_t address = strtoull(g_strchomp(line), &rest, 16);
+    uint64_t address = take_hexadecimal(&rest);
 
-    if (!address || strlen(rest) < 4)
+    if (!address || strlen(g_strchomp(rest)) < 4)
         return;
 
     char *name = rest + 3;
@@ -112,7 +121,10 @@ void pt_kallsyms_read(const struct pt_kallsyms *source, struct pt_symbol_table *
     struct reader reader = {source, table, units, false};
     g_autofree char *line = NULL;
     FILE *file = fopen(source->symbols_path, "re");
+    char buffer[4 * PAGE]; /* in /proc, stdio would ask for a kilobyte at a time */
 
+    if (file)
+        setvbuf(file, buffer, _IOFBF, sizeof(buffer));
     for (size_t room = 0; file && getline(&line, &room, file) > 0;)
         read_line(&reader, line);
     if (file)

@@ -3,6 +3,7 @@ process_needs = [
   dependency('libelf'),
   dependency('libdw'),
   dependency('liblzma'),
+  dependency('libxxhash'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
   cc.find_library('dl', required: false),
 ]

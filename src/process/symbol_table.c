@@ -1,8 +1,10 @@
 #include "src/process/symbol_table.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "src/base/int_map.h"
+#include "src/base/sort.h"
 #include "src/process/demangle.h"
 
 /* How far back a look-up goes for a function that encloses later symbols. */
@@ -42,37 +44,49 @@ static uint64_t obscurity(const struct pt_symbol *symbol)
     return traits << 48 | MIN(underscores, 255) << 32 | strcspn(symbol->name, "@");
 }
 
-static int compare_symbols(const void *left, const void *right)
+static int compare_aliases(const void *left, const void *right, void *unused)
 {
     const struct pt_symbol *a = left;
     const struct pt_symbol *b = right;
 
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
     if (obscurity(a) != obscurity(b))
         return obscurity(a) < obscurity(b) ? -1 : 1;
     return strncmp(a->name, b->name, strcspn(a->name, "@"));
+}
+
+/* Orders the aliases of the symbol at @first, and returns where they end. */
+static size_t sort_aliases(struct pt_symbol_table *table, size_t first)
+{
+    struct pt_symbol *aliases = symbol_at(table, first);
+    size_t count = 1;
+
+    while (first + count < table->symbols->len && aliases[count].start == aliases->start)
+        count++;
+    if (count > 1)
+        g_qsort_with_data(aliases, (int)count, sizeof(*aliases), compare_aliases, NULL);
+    return first + count;
 }
 
 void pt_symbol_table_sort(struct pt_symbol_table *table)
 {
     size_t kept = 0;
 
-    g_array_sort(table->symbols, compare_symbols);
-    for (size_t i = 0; i < table->symbols->len; i++) {
-        if (!kept || compare_symbols(symbol_at(table, kept - 1), symbol_at(table, i)) != 0)
-            *symbol_at(table, kept++) = *symbol_at(table, i);
+    pt_sort_by_key(table->symbols);
+    for (size_t i = 0; i < table->symbols->len;) {
+        size_t end = sort_aliases(table, i);
+
+        *symbol_at(table, kept++) = *symbol_at(table, i++);
+        for (; i < end; i++) {
+            if (compare_aliases(symbol_at(table, kept - 1), symbol_at(table, i), NULL) != 0)
+                *symbol_at(table, kept++) = *symbol_at(table, i);
+        }
     }
     g_array_set_size(table->symbols, kept);
 }
 
 static uint64_t hash_stem(const struct pt_symbol *symbol)
 {
-    uint64_t hash = symbol->stub;
-
-    for (size_t i = pt_symbol_split(symbol->name).stem; i--;)
-        hash = hash * 131 + (uint8_t)symbol->name[i];
-    return hash;
+    return XXH3_64bits(symbol->name, pt_symbol_split(symbol->name).stem) + symbol->stub;
 }
 
 void pt_symbol_table_finish(struct pt_symbol_table *table)
@@ -80,6 +94,7 @@ void pt_symbol_table_finish(struct pt_symbol_table *table)
     struct pt_int_map firsts = {0};
 
     pt_symbol_table_sort(table);
+    pt_int_map_reserve(&firsts, table->symbols->len);
     table->namesakes = g_new(uint32_t, table->symbols->len);
     for (uint32_t i = 0; i < table->symbols->len; i++) {
         uint32_t first = pt_int_map_intern(&firsts, hash_stem(symbol_at(table, i)), i + 1) - 1;

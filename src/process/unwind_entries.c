@@ -4,6 +4,8 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
+#include "src/base/sort.h"
+
 struct frames {
     const unsigned char *ident;
     Elf_Data data;
@@ -137,17 +139,9 @@ void pt_unwind_entries_read(struct pt_elf_image *image, GArray *ranges)
         read_frames(&(struct frames){.ident = frames.ident, .data = *data}, ranges);
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct pt_address_range *a = left;
-    const struct pt_address_range *b = right;
-
-    return (a->start > b->start) - (a->start < b->start);
-}
-
 void pt_ranges_sort(GArray *ranges)
 {
-    g_array_sort(ranges, compare_ranges);
+    pt_sort_by_key(ranges);
 }
 
 static int compare_to_range(const void *key, const void *element)

@@ -140,10 +140,13 @@ uint32_t pt_profile_intern_context(struct pt_profile *profile, uint32_t parent, 
 {
     struct pt_profile_table *table = &profile->tables[PT_TABLE_CONTEXTS];
     uint32_t fresh = table->rows->len;
-    uint32_t id = pt_int_map_intern(&table->ids, pt_int_pair(parent, location), fresh);
+    struct pt_context row = {parent, location};
+    uint32_t id = parent + 1;
 
+    /* Most contexts are made right after their parent, and those need no entry in the map. */
+    if (id != fresh && memcmp(pt_profile_context(profile, id), &row, sizeof(row)) != 0)
+        id = pt_int_map_intern(&table->ids, pt_int_pair(parent, location), fresh);
     if (id == fresh) {
-        struct pt_context row = {parent, location};
         guint8 truncated =
             location == PT_LOCATION_TRUNCATED || profile->truncated_contexts->data[parent];
 

@@ -19,6 +19,7 @@ struct step {
 struct paths {
     GPtrArray *words;
     GHashTable *word_ids;
+    uint32_t *function_words; /* each one's word plus 1, once it is known */
     GArray *steps;
     struct pt_int_map step_ids; /* by parent and word */
 };
@@ -33,7 +34,7 @@ static const char *word_at(const struct paths *paths, uint32_t step)
     return paths->words->pdata[step_at(paths, step)->word];
 }
 
-static uint32_t extend(struct paths *paths, uint32_t parent, const char *name)
+static uint32_t intern_word(struct paths *paths, const char *name)
 {
     g_autofree char *word = g_strdelimit(g_strdup(name), ";", ':');
     void *word_id;
@@ -43,12 +44,28 @@ static uint32_t extend(struct paths *paths, uint32_t parent, const char *name)
         g_hash_table_insert(paths->word_ids, word, word_id);
         g_ptr_array_add(paths->words, g_steal_pointer(&word));
     }
+    return GPOINTER_TO_UINT(word_id);
+}
 
-    struct step step = {.word = GPOINTER_TO_UINT(word_id), .parent = parent};
-    uint32_t id =
-        pt_int_map_intern(&paths->step_ids, pt_int_pair(parent, step.word), paths->steps->len);
+static uint32_t word_of(struct paths *paths, const struct pt_profile *profile, uint32_t function)
+{
+    uint32_t *known = &paths->function_words[function];
 
-    if (id == paths->steps->len)
+    if (!*known)
+        *known = intern_word(paths, pt_frame_name(profile, function)) + 1;
+    return *known - 1;
+}
+
+/* Most steps are made right after their parent, and those need no entry in the map. */
+static uint32_t extend(struct paths *paths, uint32_t parent, uint32_t word)
+{
+    struct step step = {.word = word, .parent = parent};
+    uint32_t fresh = paths->steps->len;
+    uint32_t id = parent + 1;
+
+    if (id != fresh && (step_at(paths, id)->parent != parent || step_at(paths, id)->word != word))
+        id = pt_int_map_intern(&paths->step_ids, pt_int_pair(parent, word), fresh);
+    if (id == fresh)
         g_array_append_val(paths->steps, step);
     return id;
 }
@@ -61,7 +78,7 @@ static void add_part(const struct pt_report *report, const struct pt_filter *fil
     g_autofree uint32_t *steps = g_new0(uint32_t, tree->count);
     g_autofree bool *chosen = g_new0(bool, tree->count);
     g_autofree char *label = thread ? pt_thread_label(report->profile, thread->id) : NULL;
-    uint32_t base = label ? extend(paths, 0, label) : 0;
+    uint32_t base = label ? extend(paths, 0, intern_word(paths, label)) : 0;
 
     for (uint32_t id = 0; id < tree->count && tree->width; id++) {
         const struct pt_node *node = &tree->nodes[id];
@@ -69,7 +86,7 @@ static void add_part(const struct pt_report *report, const struct pt_filter *fil
 
         chosen[id] = report->chosen[node->function] || (nested && chosen[node->parent]);
         steps[id] = extend(paths, nested ? steps[node->parent] : base,
-                           pt_frame_name(report->profile, node->function));
+                           word_of(paths, report->profile, node->function));
         if (chosen[id])
             step_at(paths, steps[id])->value += pt_tree_self(tree, id)[report->options->metric].sum;
     }
@@ -81,19 +98,31 @@ static int compare_steps(const void *left, const void *right, void *paths)
                   word_at(paths, *(const uint32_t *)right));
 }
 
+static void prepend_child(struct paths *paths, uint32_t id)
+{
+    struct step *parent = step_at(paths, step_at(paths, id)->parent);
+
+    step_at(paths, id)->next_sibling = parent->first_child;
+    parent->first_child = id;
+}
+
 static void link_in_order(struct paths *paths)
 {
-    uint32_t count = paths->steps->len - 1;
-    g_autofree uint32_t *order = g_new(uint32_t, count + 1);
+    g_autofree uint32_t *children = g_new(uint32_t, paths->steps->len);
 
-    for (uint32_t at = 0; at < count; at++)
-        order[at] = at + 1;
-    qsort_r(order, count, sizeof(*order), compare_steps, paths);
-    while (count--) {
-        struct step *step = step_at(paths, order[count]);
+    for (uint32_t id = 1; id < paths->steps->len; id++)
+        prepend_child(paths, id);
+    for (uint32_t id = 0; id < paths->steps->len; id++) {
+        struct step *parent = step_at(paths, id);
+        uint32_t count = 0;
 
-        step->next_sibling = step_at(paths, step->parent)->first_child;
-        step_at(paths, step->parent)->first_child = order[count];
+        for (uint32_t at = parent->first_child; at; at = step_at(paths, at)->next_sibling)
+            children[count++] = at;
+        if (count < 2)
+            continue;
+        qsort_r(children, count, sizeof(*children), compare_steps, paths);
+        for (parent->first_child = 0; count--;)
+            prepend_child(paths, children[count]);
     }
 }
 
@@ -120,7 +149,9 @@ struct pt_error *pt_write_folded(const struct pt_report *report)
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) word_ids = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) steps = g_array_new(false, true, sizeof(struct step));
-    struct paths paths = {.words = words, .word_ids = word_ids, .steps = steps};
+    g_autofree uint32_t *function_words =
+        g_new0(uint32_t, pt_profile_count(report->profile, PT_TABLE_FUNCTIONS));
+    struct paths paths = {words, word_ids, function_words, .steps = steps};
 
     g_array_set_size(steps, 1);
     pt_report_each_part(report, add_part, &paths);

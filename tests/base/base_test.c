@@ -1,5 +1,6 @@
 #include "src/base/event.h"
 #include "src/base/int_map.h"
+#include "src/base/sort.h"
 #include "src/base/text.h"
 #include "tests/support/check.h"
 
@@ -34,6 +35,37 @@ TEST(int_map_keeps_the_first_value_through_growth)
     CHECK_EQUAL(wrong, 0);
     CHECK_EQUAL(pt_int_map_get(&map, 1), 0);
     pt_int_map_clear(&map);
+}
+
+struct keyed_row {
+    uint64_t key;
+    uint64_t place;
+};
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct keyed_row *a = left;
+    const struct keyed_row *b = right;
+
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+TEST(sorting_by_key_agrees_with_a_stable_sort)
+{
+    static const uint64_t masks[] = {0, 0xf, 0xff00ff, UINT64_C(0x8100000000000001), UINT64_MAX};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(masks); i++) {
+        g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct keyed_row));
+
+        pt_sort_by_key(rows);
+        for (uint64_t place = 0; place < 1000; place++)
+            g_array_append_vals(rows, &(struct keyed_row){pt_int_hash(place) & masks[i], place}, 1);
+
+        g_autoptr(GArray) expected = g_array_copy(rows);
+        g_array_sort(expected, compare_keys);
+        pt_sort_by_key(rows);
+        CHECK(memcmp(rows->data, expected->data, rows->len * sizeof(struct keyed_row)) == 0);
+    }
 }
 
 TEST(a_copied_event_borrows_nothing)
