@@ -1,6 +1,7 @@
 #include "cli/run.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
@@ -20,6 +21,8 @@
 /* How long a recording's end waits for debug information, silently and then in all. */
 #define QUIET_PATIENCE PT_SECOND
 #define PATIENCE (30 * PT_SECOND)
+
+#define LONGEST_TRIM_PAUSE (60 * PT_SECOND)
 
 static int count_target_kinds(const struct pt_options *options)
 {
@@ -240,6 +243,17 @@ void pt_run_deinit(struct pt_run *run)
     g_free(run->recording_path);
 }
 
+/* Loading BPF programs and reading symbols leave megabytes free, mostly in the first seconds. */
+static void trim_heap(struct pt_run *run)
+{
+    if (pt_now() < run->next_trim)
+        return;
+    if (run->next_trim)
+        malloc_trim(0);
+    run->trim_pause = CLAMP(2 * run->trim_pause, PT_SECOND, LONGEST_TRIM_PAUSE);
+    run->next_trim = pt_now() + run->trim_pause;
+}
+
 void pt_run_tidy(struct pt_run *run)
 {
     pt_profile_lock(run->profile);
@@ -255,6 +269,7 @@ void pt_run_tidy(struct pt_run *run)
     pt_profile_unlock(run->profile);
     if (run->launch)
         pt_launch_trim_output(run->launch);
+    trim_heap(run);
 }
 
 bool pt_run_has_ended(const struct pt_run *run)

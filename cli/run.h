@@ -21,6 +21,8 @@ struct pt_run {
     uint64_t exact_span; /* how far back samples keep their exact times */
     uint64_t held_time;  /* samples from here on do too */
     uint64_t reset_time;
+    uint64_t trim_pause; /* between handing free memory back to the system */
+    uint64_t next_trim;
 };
 
 typedef struct pt_run pt_run;

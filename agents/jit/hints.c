@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #define SAMPLES_APART 16
+#define LATER_SAMPLES_APART 128 /* a look at a stack costs more than unwinding it */
 #define FEWEST_SAMPLES 8
 #define DEEPEST_LOOK 256
 #define ANONYMOUS_PERCENT 20
@@ -74,7 +75,10 @@ bool pt_jit_hints_is_java(const struct pt_jit_hints *hints)
 
 bool pt_jit_hints_see_sample(struct pt_jit_hints *hints, pt_agent_context_id context)
 {
-    if (++hints->seen % SAMPLES_APART == 0 && hints->count < PT_JIT_HINT_SAMPLES)
+    uint32_t apart =
+        hints->seen < 2 * PT_JIT_HINT_SAMPLES * SAMPLES_APART ? SAMPLES_APART : LATER_SAMPLES_APART;
+
+    if (++hints->seen % apart == 0 && hints->count < PT_JIT_HINT_SAMPLES)
         hints->contexts[hints->count++] = context;
     return hints->count == PT_JIT_HINT_SAMPLES;
 }

@@ -8,7 +8,8 @@
 /* A file's code has one owner, so its era is free to mark what an agent called glue. */
 #define GLUE_ERA 1
 
-#define RECENT_BITS 13
+#define RECENT_LOCATION_BITS 13
+#define RECENT_FUNCTION_BITS 11
 
 /* Spares most frames the profile's table of locations, which is too large for the CPU's cache. */
 struct recent_location {
@@ -17,17 +18,36 @@ struct recent_location {
     uint32_t location; /* 0 in a free slot */
 };
 
+/* Spares most answers the hashing of their texts, whose addresses tell them apart. */
+struct recent_function {
+    struct pt_function given;
+    uint32_t id;
+};
+
 struct pt_naming {
     struct pt_profile *profile;
     struct pt_symbolizer *symbolizer;
-    GArray *images; /* by module id: its image, or 0 */
-    struct recent_location recent[1 << RECENT_BITS];
+    GArray *images;   /* by module id: its image, or 0 */
+    GArray *requests; /* not yet made; under the profile's lock, as are the next two */
+    struct recent_location locations[1 << RECENT_LOCATION_BITS];
+    struct recent_function functions[1 << RECENT_FUNCTION_BITS];
 };
 
-static void take_answer(struct pt_profile *profile, const struct pt_symbol_answer *answer)
+static uint32_t intern_function(struct pt_naming *naming, const struct pt_function *function)
+{
+    struct recent_function *slot =
+        &naming->functions[pt_int_hash((uintptr_t)function->name) >> (64 - RECENT_FUNCTION_BITS)];
+
+    if (memcmp(&slot->given, function, sizeof(*function)) != 0)
+        *slot = (struct recent_function){*function,
+                                         pt_profile_intern_function(naming->profile, function)};
+    return slot->id;
+}
+
+static void take_answer(struct pt_naming *naming, const struct pt_symbol_answer *answer)
 {
     g_autofree struct pt_frame *frames = g_new(struct pt_frame, answer->frame_count);
-    const struct pt_location *location = pt_profile_location(profile, answer->ticket);
+    const struct pt_location *location = pt_profile_location(naming->profile, answer->ticket);
     uint32_t flags = location->era == GLUE_ERA ? PT_FUNCTION_GLUE : 0;
 
     for (uint32_t i = 0; i < answer->frame_count; i++) {
@@ -36,22 +56,25 @@ static void take_answer(struct pt_profile *profile, const struct pt_symbol_answe
                                        flags | (frame->unnamed ? PT_FUNCTION_UNNAMED : 0),
                                        frame->name, frame->signature, frame->twin};
 
-        frames[i] = (struct pt_frame){pt_profile_intern_function(profile, &function), frame->line,
-                                      frame->file};
+        frames[i] = (struct pt_frame){intern_function(naming, &function), frame->line, frame->file};
     }
-    pt_profile_name_location(profile, answer->ticket, frames, answer->frame_count);
+    pt_profile_name_location(naming->profile, answer->ticket, frames, answer->frame_count);
 }
 
-static void take_answers(void *profile, const struct pt_symbol_answer *answers, size_t count)
+static void take_answers(void *user, const struct pt_symbol_answer *answers, size_t count)
 {
-    pt_profile_lock(profile);
+    struct pt_naming *naming = user;
+
+    pt_profile_lock(naming->profile);
     for (size_t i = 0; i < count; i++)
-        take_answer(profile, &answers[i]);
-    pt_profile_unlock(profile);
+        take_answer(naming, &answers[i]);
+    pt_profile_unlock(naming->profile);
 }
 
-static void take_note(void *profile, enum pt_note_level level, const char *text, const char *remedy)
+static void take_note(void *naming, enum pt_note_level level, const char *text, const char *remedy)
 {
+    struct pt_profile *profile = ((struct pt_naming *)naming)->profile;
+
     pt_profile_lock(profile);
     pt_profile_intern_note(profile, &(struct pt_note){level, text, remedy});
     pt_profile_unlock(profile);
@@ -63,20 +86,38 @@ struct pt_naming *pt_naming_create(struct pt_profile *profile)
 
     naming->profile = profile;
     naming->symbolizer =
-        pt_symbolizer_create((struct pt_symbol_listener){take_answers, take_note, profile});
+        pt_symbolizer_create((struct pt_symbol_listener){take_answers, take_note, naming});
     naming->images = g_array_new(false, true, sizeof(uint32_t));
+    naming->requests = g_array_new(false, false, sizeof(struct pt_symbol_request));
     return naming;
 }
 
 void pt_naming_destroy(struct pt_naming *naming)
 {
     pt_symbolizer_destroy(naming->symbolizer);
+    g_array_unref(naming->requests);
     g_array_unref(naming->images);
     g_free(naming);
 }
 
+void pt_naming_ask(struct pt_naming *naming, bool urgent)
+{
+    GArray *requests = naming->requests;
+
+    pt_profile_lock(naming->profile);
+    /* Large batches are cheapest, and the first small ones get the modules' tables under way. */
+    if (requests->len &&
+        (urgent || requests->len * 4 > pt_profile_count(naming->profile, PT_TABLE_LOCATIONS))) {
+        pt_symbolizer_request(naming->symbolizer, (struct pt_symbol_request *)requests->data,
+                              requests->len);
+        g_array_set_size(requests, 0);
+    }
+    pt_profile_unlock(naming->profile);
+}
+
 bool pt_naming_wait(struct pt_naming *naming, uint64_t timeout)
 {
+    pt_naming_ask(naming, true);
     return pt_symbolizer_wait(naming->symbolizer, timeout);
 }
 
@@ -119,7 +160,7 @@ uint32_t pt_naming_fresh_location(struct pt_naming *naming, uint32_t image, uint
 }
 
 static uint32_t intern_location(struct pt_naming *naming, const struct pt_mapping *mapping,
-                            uint64_t runtime_addr, bool glue)
+                                uint64_t runtime_addr, bool glue)
 {
     static const struct pt_image unknown = {.kind = PT_MODULE_ANONYMOUS, .name = "[unknown]"};
     struct pt_profile *profile = naming->profile;
@@ -138,7 +179,8 @@ static uint32_t intern_location(struct pt_naming *naming, const struct pt_mappin
             profile, location,
             &(struct pt_frame){.function = unnamed_function(profile, image, mapping)}, 1);
     else
-        pt_symbolizer_request(naming->symbolizer, mapping->module, address, location);
+        g_array_append_vals(naming->requests,
+                            &(struct pt_symbol_request){address, mapping->module, location}, 1);
     return location;
 }
 
@@ -150,7 +192,8 @@ uint32_t pt_naming_location(struct pt_naming *naming, const struct pt_mapping *m
 
     uint32_t image = pt_naming_image(naming, mapping->module);
     uint64_t address = runtime_addr - mapping->bias;
-    struct recent_location *slot = &naming->recent[pt_int_hash(address + image) >> (64 - RECENT_BITS)];
+    struct recent_location *slot =
+        &naming->locations[pt_int_hash(address + image) >> (64 - RECENT_LOCATION_BITS)];
 
     if (slot->address != address || slot->image != image || !slot->location)
         *slot = (struct recent_location){address, image,

@@ -27,5 +27,9 @@ uint32_t pt_naming_datum(struct pt_naming *naming, const struct pt_space *space,
 uint32_t pt_naming_object(struct pt_naming *naming, const struct pt_space *space,
                           uint64_t runtime_addr, const char *kind);
 
-/* As pt_symbolizer_wait. Without the lock. */
+/* Asks for the names of the locations that are new since it last did; unless it is @urgent, only
+ * once there are many. Without the lock. */
+void pt_naming_ask(struct pt_naming *naming, bool urgent);
+
+/* Asks, and then is as pt_symbolizer_wait. Without the lock. */
 bool pt_naming_wait(struct pt_naming *naming, uint64_t timeout);

@@ -10,11 +10,16 @@
 #include "src/pipeline/pace.h"
 #include "src/pipeline/returns.h"
 
+/* Waking up costs as much as unwinding a dozen samples, so a calm target's are taken in batches. */
+#define CALM_BATCH (80 * PT_MILLISECOND)
+#define CALM_AFTER PT_SECOND
+
 struct pt_pipeline {
     struct pt_parts parts;
     struct pt_host *host;
     struct pt_crew *crew;
     struct pt_pace pace;
+    uint64_t stirred_at; /* by the latest event whose like is best handled at once */
     bool launching;
     pthread_t thread;
     bool running;
@@ -158,6 +163,9 @@ static uint32_t context_of(struct pt_pipeline *pipeline, struct pt_task *task,
         overflow->review(overflow, &sample.deep, findings);
     if (findings->past_copy && overflow && overflow->absence && !pipeline->told_of_cut_stacks)
         tell_of_cut_stacks(pipeline, overflow->absence);
+    /* Deep stacks wait for our review, and generated code and agents' frames go stale. */
+    if (sample.deep.top || task->process->code || pt_host_has_claims(pipeline->host, task->process))
+        pipeline->stirred_at = event->time;
     return context;
 }
 
@@ -240,6 +248,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         return;
     case PT_EVENT_MAPPING:
         take_mapping(parts, event);
+        pipeline->stirred_at = event->time;
         break;
     case PT_EVENT_EXIT:
         pt_accounts_settle_thread(parts->accounts,
@@ -251,6 +260,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         pt_tasks_sweep(parts->tasks, event->time);
         pt_tasks_apply(parts->tasks, event);
         follow_generated_code(parts, event);
+        pipeline->stirred_at = event->time;
         break;
     case PT_EVENT_SWITCH:
     case PT_EVENT_MESSAGE:
@@ -294,10 +304,12 @@ static void *run(void *user)
     const struct pt_parts *parts = &pipeline->parts;
     struct pt_queue_consumer consumer = {prepare, look_ahead, deliver, pipeline};
 
-    for (;;) {
-        uint64_t horizon = pt_queue_pump(parts->queue, &consumer);
+    for (uint64_t horizon = 0;;) {
+        bool calm = parts->live && horizon > pipeline->stirred_at + CALM_AFTER;
 
+        horizon = pt_queue_pump(parts->queue, &consumer, calm ? horizon + CALM_BATCH : 0);
         pt_host_after_batch(pipeline->host, horizon);
+        pt_naming_ask(parts->naming, parts->live);
         if (horizon == PT_TIME_END)
             break;
         pt_accounts_settle_metrics(parts->accounts);
@@ -309,6 +321,7 @@ static void *run(void *user)
         }
     }
     wind_up(pipeline);
+    pt_naming_ask(parts->naming, true);
     eventfd_write(pipeline->end_fd, 1);
     return NULL;
 }

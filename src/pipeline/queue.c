@@ -11,6 +11,8 @@
 #define SPARE_SLABS 16
 /* Beyond this backlog a live source's samples are dropped. */
 #define LIVE_BACKLOG ((size_t)128 << 20)
+/* A patient consumer is woken all the same by this many bytes, which stay in the CPU's cache. */
+#define PATIENT_BACKLOG ((size_t)2 << 20)
 /* A file's reader stays at most this many reads ahead. */
 #define FILE_READS_AHEAD 2
 
@@ -47,6 +49,7 @@ struct pt_queue {
     GPtrArray *readers;
     GArray *arrived;
     uint32_t untaken_reads;
+    uint64_t awaited_horizon; /* the consumer wants no news short of this one */
     GPtrArray *spare_slabs;
     struct pt_error *error;
     atomic_size_t backlog; /* bytes in slabs that are in use */
@@ -123,6 +126,23 @@ static void emit(struct pt_sink *sink, const struct pt_event *event)
     }
 }
 
+/* These two need the lock. */
+
+static uint64_t common_horizon(const struct pt_queue *queue)
+{
+    uint64_t horizon = PT_TIME_END;
+
+    for (uint32_t i = 0; i < queue->readers->len; i++)
+        horizon = MIN(horizon, ((struct reader *)queue->readers->pdata[i])->horizon);
+    return horizon;
+}
+
+static bool has_news(const struct pt_queue *queue)
+{
+    return queue->untaken_reads &&
+           (common_horizon(queue) >= queue->awaited_horizon || queue->backlog > PATIENT_BACKLOG);
+}
+
 static void publish(struct reader *reader, uint64_t horizon, struct pt_error *error)
 {
     struct pt_queue *queue = reader->queue;
@@ -137,7 +157,8 @@ static void publish(struct reader *reader, uint64_t horizon, struct pt_error *er
     if (!queue->error)
         queue->error = g_steal_pointer(&error);
     queue->untaken_reads++;
-    pthread_cond_broadcast(&queue->changed);
+    if (has_news(queue))
+        pthread_cond_broadcast(&queue->changed);
     while (!reader->source->live && !queue->stopping && horizon != PT_TIME_END &&
            queue->untaken_reads >= FILE_READS_AHEAD)
         pthread_cond_wait(&queue->changed, &queue->lock);
@@ -220,18 +241,17 @@ void pt_queue_preview(struct pt_queue *queue, pt_preview_fn *preview, void *user
         source->hurry(source);
 }
 
-static uint64_t take_arrivals(struct pt_queue *queue)
+static uint64_t take_arrivals(struct pt_queue *queue, uint64_t awaited_horizon)
 {
-    uint64_t horizon = PT_TIME_END;
-
     pthread_mutex_lock(&queue->lock);
-    while (!queue->untaken_reads)
+    queue->awaited_horizon = awaited_horizon;
+    while (!has_news(queue))
         pthread_cond_wait(&queue->changed, &queue->lock);
     g_array_append_vals(queue->waiting, queue->arrived->data, queue->arrived->len);
     g_array_set_size(queue->arrived, 0);
     queue->untaken_reads = 0;
-    for (uint32_t i = 0; i < queue->readers->len; i++)
-        horizon = MIN(horizon, ((struct reader *)queue->readers->pdata[i])->horizon);
+
+    uint64_t horizon = common_horizon(queue);
     pthread_cond_broadcast(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
     return horizon;
@@ -251,9 +271,10 @@ static void deliver_slice(struct pt_queue *queue, const struct pt_queue_consumer
     }
 }
 
-uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer)
+uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
+                       uint64_t awaited_horizon)
 {
-    uint64_t horizon = take_arrivals(queue);
+    uint64_t horizon = take_arrivals(queue, awaited_horizon);
     size_t due = 0;
 
     pt_sort_by_key(queue->waiting); /* stable, so equal times keep their order */

@@ -32,8 +32,10 @@ struct pt_queue_consumer {
 };
 
 /* Waits for news, then delivers the events that every source has passed. Returns that horizon,
- * which is PT_TIME_END when nothing is left. */
-uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer);
+ * which is PT_TIME_END when nothing is left. Short of @awaited_horizon, which must be 0 unless the
+ * sources are live, only a large batch counts as news. */
+uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
+                       uint64_t awaited_horizon);
 
 /* After the end: the first error that a source gave, or NULL. The caller owns it. */
 struct pt_error *pt_queue_take_error(struct pt_queue *queue);

@@ -66,7 +66,7 @@ static inline struct frame *push(struct pt_walk *walk)
 void pt_walk_push_native(struct pt_walk *walk, bool glue)
 {
     *push(walk) = (struct frame){pt_cursor_code_addr(&walk->cursor),
-                              .kind = glue ? NATIVE_GLUE : NATIVE, .sp = walk->cursor.sp};
+                                 .kind = glue ? NATIVE_GLUE : NATIVE, .sp = walk->cursor.sp};
 }
 
 void pt_walk_push_location(struct pt_walk *walk, uint32_t location)

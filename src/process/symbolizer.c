@@ -3,6 +3,7 @@
 #include "src/process/symbolizer.h"
 
 #include "src/base/clock.h"
+#include "src/base/sort.h"
 #include "src/base/thread.h"
 #include "src/process/debug_info.h"
 #include "src/process/downloader.h"
@@ -19,16 +20,10 @@ enum stage_name {
     STAGES
 };
 
-struct request {
-    struct pt_module *module;
-    uint64_t elf_addr;
-    uint32_t ticket;
-};
-
 struct stage {
     struct pt_symbolizer *symbolizer;
     /* Takes requests of one module, and returns the stage that they go to next, or STAGES. */
-    enum stage_name (*serve)(struct stage *stage, struct request *requests, size_t count);
+    enum stage_name (*serve)(struct stage *stage, struct pt_symbol_request *requests, size_t count);
     struct pt_resolver *resolver;
     GHashTable *met; /* the modules that it has served before */
     bool started;
@@ -63,7 +58,7 @@ static void note(struct pt_symbolizer *symbolizer, enum pt_note_level level, cha
 }
 
 /* With @only_intact, a file that has changed leaves the earlier answers standing. */
-static void answer(struct stage *stage, const struct request *requests, size_t count,
+static void answer(struct stage *stage, const struct pt_symbol_request *requests, size_t count,
                    bool only_intact)
 {
     struct pt_symbolizer *symbolizer = stage->symbolizer;
@@ -133,7 +128,8 @@ static void explain_missing_names(struct pt_symbolizer *symbolizer, struct pt_mo
              g_strdup_printf("no names for %s: %s", module->path, problem), remedy);
 }
 
-static enum stage_name serve_symbols(struct stage *stage, struct request *requests, size_t count)
+static enum stage_name serve_symbols(struct stage *stage, struct pt_symbol_request *requests,
+                                     size_t count)
 {
     enum pt_module_kind kind = requests->module->kind;
 
@@ -142,7 +138,8 @@ static enum stage_name serve_symbols(struct stage *stage, struct request *reques
     return kind == PT_MODULE_FILE || kind == PT_MODULE_VDSO ? STAGE_SOURCE : STAGES;
 }
 
-static enum stage_name serve_source(struct stage *stage, struct request *requests, size_t count)
+static enum stage_name serve_source(struct stage *stage, struct pt_symbol_request *requests,
+                                    size_t count)
 {
     struct pt_module_state *state = pt_module_state(requests->module);
     bool may_download = stage->symbolizer->downloader && *state->module.build_id;
@@ -170,7 +167,8 @@ static enum stage_name serve_source(struct stage *stage, struct request *request
     return STAGES;
 }
 
-static enum stage_name serve_download(struct stage *stage, struct request *requests, size_t count)
+static enum stage_name serve_download(struct stage *stage, struct pt_symbol_request *requests,
+                                      size_t count)
 {
     struct pt_module_state *state = pt_module_state(requests->module);
 
@@ -186,36 +184,34 @@ static enum stage_name serve_download(struct stage *stage, struct request *reque
 
 static void *run_stage(void *data);
 
-/* The caller holds the lock. */
-static void enqueue(struct stage *stage, const struct request *requests, size_t count)
+/* The caller holds the lock, and wakes the stage once it has let go of that. */
+static void enqueue(struct stage *stage, const struct pt_symbol_request *requests, size_t count)
 {
     g_array_append_vals(stage->queue, requests, count);
     if (!stage->started && !stage->symbolizer->stopping) {
         stage->thread = pt_thread_start("symbols", run_stage, stage);
         stage->started = true;
     }
-    pthread_cond_signal(&stage->wake);
 }
 
-/* By module and address. The kernel's list takes longest to read, so it goes last. */
-static int compare_requests(const void *left, const void *right)
+/* The kernel's list takes longest to read, so it goes last. */
+static int compare_modules(const void *left, const void *right)
 {
-    const struct request *a = left;
-    const struct request *b = right;
-    int kernel = (a->module->kind == PT_MODULE_KERNEL) - (b->module->kind == PT_MODULE_KERNEL);
+    const struct pt_module *a = ((const struct pt_symbol_request *)left)->module;
+    const struct pt_module *b = ((const struct pt_symbol_request *)right)->module;
+    int kernel = (a->kind == PT_MODULE_KERNEL) - (b->kind == PT_MODULE_KERNEL);
 
-    if (a->module == b->module)
-        return (a->elf_addr > b->elf_addr) - (a->elf_addr < b->elf_addr);
-    return kernel ? kernel : (int)(a->module->id - b->module->id);
+    return kernel ? kernel : (int)(a->id - b->id);
 }
 
 static void serve_batch(struct stage *stage, GArray *batch)
 {
     struct pt_symbolizer *symbolizer = stage->symbolizer;
 
-    g_array_sort(batch, compare_requests);
+    pt_sort_by_key(batch);
+    g_array_sort(batch, compare_modules);
     for (size_t done = 0, count; done < batch->len && !symbolizer->stopping; done += count) {
-        struct request *requests = &g_array_index(batch, struct request, done);
+        struct pt_symbol_request *requests = &g_array_index(batch, struct pt_symbol_request, done);
 
         count = 1;
         while (done + count < batch->len && requests[count].module == requests->module)
@@ -228,12 +224,14 @@ static void serve_batch(struct stage *stage, GArray *batch)
         else if ((symbolizer->unfinished -= count) == 0)
             pthread_cond_broadcast(&symbolizer->finished);
         pthread_mutex_unlock(&symbolizer->lock);
+        if (next != STAGES)
+            pthread_cond_signal(&symbolizer->stages[next].wake);
     }
 }
 
 static GArray *new_queue(void)
 {
-    return g_array_new(false, false, sizeof(struct request));
+    return g_array_new(false, false, sizeof(struct pt_symbol_request));
 }
 
 static void *run_stage(void *data)
@@ -314,15 +312,14 @@ void pt_symbolizer_destroy(struct pt_symbolizer *symbolizer)
     g_free(symbolizer);
 }
 
-void pt_symbolizer_request(struct pt_symbolizer *symbolizer, struct pt_module *module,
-                           uint64_t elf_addr, uint32_t ticket)
+void pt_symbolizer_request(struct pt_symbolizer *symbolizer,
+                           const struct pt_symbol_request *requests, size_t count)
 {
-    struct request request = {.module = module, .elf_addr = elf_addr, .ticket = ticket};
-
     pthread_mutex_lock(&symbolizer->lock);
-    symbolizer->unfinished++;
-    enqueue(&symbolizer->stages[STAGE_SYMBOLS], &request, 1);
+    symbolizer->unfinished += count;
+    enqueue(&symbolizer->stages[STAGE_SYMBOLS], requests, count);
     pthread_mutex_unlock(&symbolizer->lock);
+    pthread_cond_signal(&symbolizer->stages[STAGE_SYMBOLS].wake);
 }
 
 bool pt_symbolizer_wait(struct pt_symbolizer *symbolizer, uint64_t timeout)

@@ -18,7 +18,8 @@ struct pt_symbol_answer {
     uint32_t ticket;
 };
 
-/* Called on the symbolizer's threads, one call at a time, with arguments that last for the call. */
+/* Called on the symbolizer's threads, one call at a time, with arguments that last for the call.
+ * The texts in a frame last as long as the symbolizer. */
 struct pt_symbol_listener {
     /* A ticket may be answered again, each time better: symbols, then debug information, then
      * what debuginfod fetched. */
@@ -34,9 +35,15 @@ struct pt_symbolizer *pt_symbolizer_create(struct pt_symbol_listener listener);
 /* Abandons open requests and downloads. Call it before the module set goes. NULL is fine. */
 void pt_symbolizer_destroy(struct pt_symbolizer *symbolizer);
 
-/* Returns at once. For a caller's frame, @elf_addr lies inside the call instruction. */
-void pt_symbolizer_request(struct pt_symbolizer *symbolizer, struct pt_module *module,
-                           uint64_t elf_addr, uint32_t ticket);
+struct pt_symbol_request {
+    uint64_t elf_addr; /* for a caller's frame, inside the call instruction */
+    struct pt_module *module;
+    uint32_t ticket;
+};
+
+/* Returns at once. Each call wakes a thread, so many requests are best made together. */
+void pt_symbolizer_request(struct pt_symbolizer *symbolizer,
+                           const struct pt_symbol_request *requests, size_t count);
 
 /* Waits up to @timeout nanoseconds until every request has its last answer, and says if so. */
 bool pt_symbolizer_wait(struct pt_symbolizer *symbolizer, uint64_t timeout);

@@ -167,7 +167,7 @@ uint64_t mark_elf_address(const struct subject *subject, const char *label)
 void subject_request(struct subject *subject, struct pt_module *module, uint64_t elf_addr)
 {
     g_ptr_array_set_size(subject->answers, 0);
-    pt_symbolizer_request(subject->symbolizer, module, elf_addr, 0);
+    pt_symbolizer_request(subject->symbolizer, &(struct pt_symbol_request){elf_addr, module, 0}, 1);
 }
 
 size_t subject_answer_count(struct subject *subject)

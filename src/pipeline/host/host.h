@@ -27,6 +27,9 @@ void pt_host_start_listening(struct pt_host *host);
 /* Tells the agents of an event other than a sample, after the pipeline has applied it. */
 void pt_host_tell(struct pt_host *host, const struct pt_event *event);
 
+/* Whether any agent steps through code of @process. */
+bool pt_host_has_claims(const struct pt_host *host, const struct pt_task_process *process);
+
 /* Unwinds a sample with the agents' help. */
 uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,
                          const struct pt_sample_event *sample);

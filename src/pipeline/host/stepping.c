@@ -196,17 +196,23 @@ static void end_walk(void *user, struct pt_walk *walk, bool whole)
     }
 }
 
+bool pt_host_has_claims(const struct pt_host *host, const struct pt_task_process *process)
+{
+    bool has_claims = false;
+
+    for (uint32_t i = 0; process->handles && i < host->count; i++)
+        has_claims |= process->handles[i].claims.count > 0;
+    return has_claims;
+}
+
 uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,
                          const struct pt_sample_event *sample)
 {
     struct pt_walk_guide guide = {step_claimed, end_walk, is_claimed, host};
-    bool has_claims = false;
 
     host->time = time;
-    for (uint32_t i = 0; i < host->count; i++) {
-        const struct pt_agent_thread *thread = pt_guest_thread(host->guests[i], task);
-
-        has_claims |= ((const struct pt_process_handle *)thread->process)->claims.count > 0;
-    }
-    return pt_walker_context(host->parts->walker, task, time, sample, has_claims ? &guide : NULL);
+    if (host->count)
+        pt_guest_thread(host->guests[0], task); /* introduces it to them all */
+    return pt_walker_context(host->parts->walker, task, time, sample,
+                             pt_host_has_claims(host, task->process) ? &guide : NULL);
 }
