@@ -73,6 +73,7 @@ void pt_page_prepare(struct pt_page *page)
         return;
 
     struct pt_filter filter = pt_screen_filter(page->screen, &page->scope);
+    pt_screen_announce_work(page->screen, page->view, &filter);
     page->snapshot = pt_screen_snapshot(page->screen, &filter);
     if (page->snapshot->metric_count || page->view->document)
         page->view->build(page);

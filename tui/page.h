@@ -63,6 +63,7 @@ struct pt_view {
     const struct pt_button *buttons;        /* its own part of the function bar, up to a zero */
     bool document;                          /* text that scrolls, and has no selection */
     bool reveals_matches;                   /* its rows depend on the search */
+    bool weighs_stacks;                     /* a search or filter makes it go over them all */
     bool lists_threads;                     /* so it can show values that have no stack */
     int detail_height;
 

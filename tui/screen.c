@@ -3,6 +3,9 @@
 #include "tui/views/views.h"
 
 #define MOST_SNAPSHOTS 4
+/* From these sizes on, a user may notice the wait. */
+#define MANY_SAMPLES 50000
+#define MANY_NODES 400000
 
 struct pt_screen *pt_screen_create(struct pt_profile *profile,
                                    const struct pt_tui_controls *controls)
@@ -80,7 +83,8 @@ static bool same_filter(const struct pt_filter *left, const struct pt_filter *ri
            left->datum == right->datum && left->hide_glue == right->hide_glue;
 }
 
-struct pt_snapshot *pt_screen_snapshot(struct pt_screen *screen, const struct pt_filter *filter)
+static struct pt_snapshot *find_snapshot(const struct pt_screen *screen,
+                                         const struct pt_filter *filter)
 {
     for (guint i = 0; i < screen->snapshots->len; i++) {
         struct pt_snapshot *snapshot = screen->snapshots->pdata[i];
@@ -89,10 +93,42 @@ struct pt_snapshot *pt_screen_snapshot(struct pt_screen *screen, const struct pt
             (screen->metric < snapshot->metric_count || !screen->metric))
             return snapshot;
     }
+    return NULL;
+}
 
-    struct pt_snapshot *snapshot = pt_snapshot_create(screen->profile, filter);
-    g_ptr_array_add(screen->snapshots, snapshot);
+struct pt_snapshot *pt_screen_snapshot(struct pt_screen *screen, const struct pt_filter *filter)
+{
+    struct pt_snapshot *snapshot = find_snapshot(screen, filter);
+
+    if (!snapshot) {
+        snapshot = pt_snapshot_create(screen->profile, filter);
+        g_ptr_array_add(screen->snapshots, snapshot);
+    }
     return snapshot;
+}
+
+static bool takes_a_while(const struct pt_screen *screen, const struct pt_view *view,
+                          const struct pt_filter *filter)
+{
+    const struct pt_snapshot *snapshot = find_snapshot(screen, filter);
+
+    if (!snapshot)
+        return pt_filter_most_samples(filter, screen->profile) >= MANY_SAMPLES;
+    return view->weighs_stacks && snapshot->tree->count >= MANY_NODES &&
+           (screen->filter_text->len || (view->reveals_matches && screen->search_text->len));
+}
+
+void pt_screen_announce_work(struct pt_screen *screen, const struct pt_view *view,
+                             const struct pt_filter *filter)
+{
+    if (!screen->awaited || !takes_a_while(screen, view, filter))
+        return;
+
+    struct pt_pen pen = pt_pen_at(LINES - 1);
+    pt_pen_right(&pen, PT_ROLE_BADGE, " Working… ");
+    pt_profile_unlock(screen->profile);
+    refresh();
+    pt_profile_lock(screen->profile);
 }
 
 void pt_screen_rebuild(struct pt_screen *screen)

@@ -50,6 +50,7 @@ struct pt_screen {
     char *message; /* until the next key; or NULL */
     enum pt_role message_role;
     GArray *spots;
+    bool awaited; /* the user has given input, and has yet to see the screen for it */
     bool quit;
 };
 
@@ -73,6 +74,10 @@ struct pt_filter pt_screen_filter(const struct pt_screen *screen, const struct p
 
 /* Lasts until the next pt_screen_refresh or pt_screen_rebuild. */
 struct pt_snapshot *pt_screen_snapshot(struct pt_screen *screen, const struct pt_filter *filter);
+
+/* If the user is waiting, and building @view under @filter will take a while, says so at once. */
+void pt_screen_announce_work(struct pt_screen *screen, const struct pt_view *view,
+                             const struct pt_filter *filter);
 
 /* Has the pages built again, from the snapshots that are there, after a setting has changed. */
 void pt_screen_rebuild(struct pt_screen *screen);

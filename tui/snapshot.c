@@ -14,6 +14,8 @@ struct question {
     uint32_t of;
     uint32_t subject;
     uint32_t buckets;
+    uint64_t from; /* these two for trends */
+    uint64_t to;
 };
 
 struct answer {
@@ -28,7 +30,7 @@ static void answer_clear(void *element)
     if (answer->question.query == QUERY_ROWS)
         pt_rows_destroy(answer->data);
     else if (answer->question.query == QUERY_INVERTED)
-        pt_tree_destroy(answer->data);
+        pt_inversion_destroy(answer->data);
     else
         g_free(answer->data);
 }
@@ -80,6 +82,7 @@ static struct pt_rows *query_rows(const struct pt_snapshot *snapshot, enum pt_ro
 static uint64_t *query_trends(struct pt_snapshot *snapshot, struct question question)
 {
     const struct pt_rows *functions = NULL;
+    struct pt_filter filter = snapshot->filter;
     uint32_t count =
         question.of == PT_TREND_OF_THREADS ? snapshot->thread_count : snapshot->metric_count;
 
@@ -91,8 +94,10 @@ static uint64_t *query_trends(struct pt_snapshot *snapshot, struct question ques
     g_autofree uint32_t *ids = g_new(uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
         ids[i] = functions ? functions->rows[i].id : i;
-    return pt_trend_measure(snapshot->profile, &snapshot->filter, question.of, question.subject,
-                            ids, count, question.buckets);
+    filter.from = question.from;
+    filter.to = question.to;
+    return pt_trend_measure(snapshot->profile, &filter, question.of, question.subject, ids, count,
+                            question.buckets);
 }
 
 uint32_t pt_snapshot_find_metric(const struct pt_snapshot *snapshot, const char *name)
@@ -118,7 +123,7 @@ static void *run_query(struct pt_snapshot *snapshot, struct question question)
     case QUERY_ROWS:
         return query_rows(snapshot, question.of, question.subject);
     case QUERY_INVERTED:
-        return pt_tree_create_inverted(snapshot->tree);
+        return pt_inversion_create(snapshot->tree);
     case QUERY_HISTORIES:
         return pt_history_measure(snapshot->profile, &snapshot->filter);
     case QUERY_CORE_USE:
@@ -160,9 +165,14 @@ const struct pt_core_use *pt_snapshot_core_use(struct pt_snapshot *snapshot)
     return ask(snapshot, (struct question){.query = QUERY_CORE_USE});
 }
 
+struct pt_inversion *pt_snapshot_inversion(struct pt_snapshot *snapshot)
+{
+    return ask(snapshot, (struct question){.query = QUERY_INVERTED});
+}
+
 const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool inverted)
 {
-    return inverted ? ask(snapshot, (struct question){.query = QUERY_INVERTED}) : snapshot->tree;
+    return inverted ? pt_inversion_tree(pt_snapshot_inversion(snapshot)) : snapshot->tree;
 }
 
 const struct pt_thread_usage *pt_snapshot_usage(struct pt_snapshot *snapshot, uint32_t metric)
@@ -173,7 +183,15 @@ const struct pt_thread_usage *pt_snapshot_usage(struct pt_snapshot *snapshot, ui
 const uint64_t *pt_snapshot_trends(struct pt_snapshot *snapshot, enum pt_trend_of of,
                                    uint32_t metric, uint32_t buckets)
 {
-    return ask(snapshot, (struct question){QUERY_TRENDS, of, metric, buckets});
+    return ask(snapshot, (struct question){QUERY_TRENDS, of, metric, buckets, snapshot->filter.from,
+                                           snapshot->filter.to});
+}
+
+const uint64_t *pt_snapshot_lanes(struct pt_snapshot *snapshot, uint64_t from, uint64_t to,
+                                  uint32_t metric, uint32_t buckets)
+{
+    return ask(snapshot,
+               (struct question){QUERY_TRENDS, PT_TREND_OF_THREADS, metric, buckets, from, to});
 }
 
 void pt_snapshot_metric_trend(struct pt_snapshot *snapshot, uint32_t metric,

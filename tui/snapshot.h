@@ -2,6 +2,7 @@
  * not ask again. The caller holds the profile's lock; the snapshot owns all that it returns. */
 #pragma once
 
+#include "src/profile/inversion.h"
 #include "src/profile/rows.h"
 #include "src/profile/waiting.h"
 
@@ -38,6 +39,8 @@ static inline const struct pt_cell *pt_snapshot_totals(const struct pt_snapshot 
 
 const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_rows_of of,
                                        uint32_t function);
+struct pt_inversion *pt_snapshot_inversion(struct pt_snapshot *snapshot);
+/* An inverted one reaches as far as the inversion has been unfolded. */
 const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool inverted);
 
 /* PT_NONE unless the snapshot has it. */
@@ -52,6 +55,10 @@ const struct pt_thread_usage *pt_snapshot_usage(struct pt_snapshot *snapshot, ui
 /* A series of @buckets for each row of functions, in their order; or for each thread or metric. */
 const uint64_t *pt_snapshot_trends(struct pt_snapshot *snapshot, enum pt_trend_of of,
                                    uint32_t metric, uint32_t buckets);
+
+/* The same for each thread, over another stretch of time than the snapshot's. */
+const uint64_t *pt_snapshot_lanes(struct pt_snapshot *snapshot, uint64_t from, uint64_t to,
+                                  uint32_t metric, uint32_t buckets);
 
 /* How any metric went over time, a derived one too. */
 void pt_snapshot_metric_trend(struct pt_snapshot *snapshot, uint32_t metric,

@@ -111,6 +111,7 @@ static int run(struct pt_screen *screen)
     struct pace pace = {.started = pt_now(), .version = UINT64_MAX};
 
     read_status(screen);
+    screen->awaited = true;
     screen->period.window = pt_screen_is_live(screen) ? PT_WINDOW_10_S : PT_WINDOW_SINCE_START;
     update(screen, &pace, true);
     while (!screen->quit) {
@@ -118,7 +119,8 @@ static int run(struct pt_screen *screen)
 
         if (input.kind == PT_INPUT_END)
             return input.code;
-        if (input.kind != PT_INPUT_NONE) {
+        screen->awaited = input.kind != PT_INPUT_NONE;
+        if (screen->awaited) {
             pt_profile_lock(screen->profile);
             pt_actions_handle(screen, input);
             pt_profile_unlock(screen->profile);
@@ -128,7 +130,7 @@ static int run(struct pt_screen *screen)
         bool changed = read_status(screen);
         if (changed)
             pace = (struct pace){.started = pace.started, .version = UINT64_MAX};
-        update(screen, &pace, changed || input.kind != PT_INPUT_NONE);
+        update(screen, &pace, changed || screen->awaited);
     }
     return 0;
 }

@@ -55,7 +55,9 @@ KEYS = (
     ("callers and callees", b"\r"), ("lines", b"a"), ("Tree", b"2"), ("move in Tree", b"j"),
     ("bottom-up", b"b"), ("top-down", b"b"), ("Flame", b"3"), ("Threads", b"4"),
     ("one thread", b"\r"), ("Counters", b"5"), ("Timeline", b"7"), ("Functions", b"1"),
-    ("type a filter", b"\\1"),
+    ("start a filter", b"\\"), ("type in it", b"1"), ("accept it", b"\r"), ("filtered Tree", b"2"),
+    ("filtered bottom-up", b"b"), ("filtered Flame", b"3"), ("filtered Flame, bottom-up", b"b"),
+    ("hide glue", b"H"),
 )
 
 
@@ -63,7 +65,12 @@ def press_keys() -> Figures:
     with Terminal([PROF_TOP, "view", "million.prof"]) as terminal:
         terminal.await_text(rb"method_")
         terminal.watch(2)
-        return {f"milliseconds: {name}": 1000 * terminal.press(keys) for name, keys in KEYS}
+        figures: Figures = {}
+        for name, keys in KEYS:
+            before = cpu_time(terminal.child.pid)
+            figures[f"ms: {name}"] = 1000 * terminal.press(keys)
+            figures[f"ms of CPU: {name}"] = 1000 * (cpu_time(terminal.child.pid) - before)
+        return figures
 
 
 def keys(rounds: int) -> None:

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 from .running import Command, Failure, words
 
@@ -52,13 +53,17 @@ class Terminal:
         while time.monotonic() < end:
             self.read(end - time.monotonic())
 
+    def is_busy(self) -> bool:
+        status = Path(f"/proc/{self.child.pid}/stat").read_text()
+        return status.rpartition(")")[2].split()[0] == "R"
+
     def press(self, keys: bytes) -> float:
-        """Gives the seconds until the last of the output that follows without a long pause."""
+        """Gives the seconds until the last of the output that comes before the program rests."""
         start = time.monotonic()
         os.write(self.screen, keys)
         if not self.read(120):
             raise Failure(f"the key {keys!r} changed nothing")
         end = time.monotonic()
-        while self.read(0.2):
-            end = time.monotonic()
+        while (news := self.read(0.2)) or self.is_busy():
+            end = time.monotonic() if news else end
         return end - start

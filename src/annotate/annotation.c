@@ -128,9 +128,9 @@ static struct pt_site site_of(struct pt_draft *draft, const struct pt_profile *p
 }
 
 static void gather_sites(struct pt_draft *draft, const struct pt_profile *profile,
-                         const struct pt_filter *filter)
+                         const struct pt_tree *within)
 {
-    g_autoptr(pt_rows) rows = pt_rows_of_locations(profile, filter, draft->annotation.function);
+    g_autoptr(pt_rows) rows = pt_rows_of_locations(within);
 
     for (uint32_t index = 0; index < rows->count; index++) {
         struct pt_site site = site_of(draft, profile, &rows->rows[index]);
@@ -144,9 +144,9 @@ static void gather_sites(struct pt_draft *draft, const struct pt_profile *profil
 
 /* Not summed from the sites: a recursive stack may pass one line at two of them. */
 static void gather_lines(struct pt_draft *draft, const struct pt_profile *profile,
-                         const struct pt_filter *filter)
+                         const struct pt_tree *within)
 {
-    g_autoptr(pt_rows) rows = pt_rows_of_lines(profile, filter, draft->annotation.function);
+    g_autoptr(pt_rows) rows = pt_rows_of_lines(profile, within, draft->annotation.function);
     struct pt_annotated_line unknown = {.self = draft->no_cells, .total = draft->no_cells};
 
     for (uint32_t index = 0; index < rows->count; index++) {
@@ -167,19 +167,16 @@ static void gather_lines(struct pt_draft *draft, const struct pt_profile *profil
     g_array_sort(draft->lines, pt_line_compare);
 }
 
-static void gather_totals(struct pt_draft *draft, const struct pt_profile *profile,
-                          const struct pt_filter *filter)
+static void gather_totals(struct pt_draft *draft, const struct pt_tree *within)
 {
-    g_autoptr(pt_tree) tree = pt_tree_create(profile, filter);
     struct pt_cell *self = add_cells(draft);
     struct pt_cell *total = add_cells(draft);
 
-    for (uint32_t node = 0; node < tree->count; node++) {
-        if (tree->nodes[node].function != draft->annotation.function)
-            continue;
-        pt_cells_add(self, pt_tree_self(tree, node), tree->width);
-        if (!tree->nodes[node].recursive)
-            pt_cells_add(total, pt_tree_total(tree, node), tree->width);
+    for (uint32_t node = 1; node < within->count; node++) {
+        if (within->nodes[node].function != PT_FUNCTION_ROOT)
+            pt_cells_add(self, pt_tree_self(within, node), within->width);
+        if (!within->nodes[node].parent)
+            pt_cells_add(total, pt_tree_total(within, node), within->width);
     }
     draft->annotation.self = self;
     draft->annotation.total = total;
@@ -230,11 +227,20 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
                                      .build_id = pt_draft_text(draft, image->build_id)};
     draft->no_cells = add_cells(draft);
 
-    gather_totals(draft, profile, filter);
+    g_autoptr(pt_tree) within = pt_tree_create_within(profile, filter, function);
+    gather_totals(draft, within);
+    if (filter->hide_glue) {
+        /* Lines and instructions show where samples really landed. */
+        struct pt_filter with_glue = *filter;
+
+        with_glue.hide_glue = false;
+        pt_tree_destroy(within);
+        within = pt_tree_create_within(profile, &with_glue, function);
+    }
     if (image->kind != PT_MODULE_MARKER)
-        gather_lines(draft, profile, filter);
+        gather_lines(draft, profile, within);
     if (image->kind != PT_MODULE_MARKER && image->kind != PT_MODULE_LOGICAL) {
-        gather_sites(draft, profile, filter);
+        gather_sites(draft, profile, within);
         warn_of_skid(draft, profile);
     }
     if (image->kind == PT_MODULE_ANONYMOUS)

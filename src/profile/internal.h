@@ -24,6 +24,12 @@ struct pt_ended_rows {
     uint32_t remainder; /* the thread that has the samples of shed ones; or PT_NONE */
 };
 
+/* What queries need of a location's frames, small enough for all of them to stay in the cache. */
+struct pt_location_brief {
+    uint32_t innermost : 31; /* a function */
+    uint32_t has_inlined : 1;
+};
+
 struct pt_profile {
     pthread_mutex_t lock;
     struct pt_profile_table tables[PT_TABLES];
@@ -32,7 +38,8 @@ struct pt_profile {
     GStringChunk *string_memory;
     size_t string_bytes;
 
-    GArray *pending_frames;         /* of struct pt_frame: each image's "module+?" */
+    GArray *pending_frames; /* of struct pt_frame: each image's "module+?" */
+    GArray *location_briefs;
     GByteArray *truncated_contexts; /* 1 for each context below [truncated] */
     struct pt_formula *formulas[PT_MAX_METRICS];
     uint32_t samples_metric; /* or PT_NONE */
@@ -56,6 +63,51 @@ struct pt_profile {
 };
 
 #define PT_ROW(profile, table, type, id) (&g_array_index((profile)->tables[table].rows, type, id))
+
+static inline struct pt_location_brief pt_location_brief(const struct pt_profile *profile,
+                                                         uint32_t location)
+{
+    return g_array_index(profile->location_briefs, struct pt_location_brief, location);
+}
+
+static inline uint32_t pt_innermost_function(const struct pt_profile *profile, uint32_t context)
+{
+    uint32_t location = PT_ROW(profile, PT_TABLE_CONTEXTS, struct pt_context, context)->location;
+
+    return pt_location_brief(profile, location).innermost;
+}
+
+static inline bool pt_function_has_flags(const struct pt_profile *profile, uint32_t function,
+                                         uint32_t flags)
+{
+    return flags &&
+           PT_ROW(profile, PT_TABLE_FUNCTIONS, struct pt_function, function)->flags & flags;
+}
+
+static inline uint32_t pt_filter_hidden_flags(const struct pt_filter *filter)
+{
+    return filter->hide_glue ? PT_FUNCTION_GLUE : 0;
+}
+
+/* pt_cells_add_sample, for the loops that run per sample. */
+static inline void pt_cells_add_sample_inline(struct pt_cell *cells,
+                                              const struct pt_profile *profile,
+                                              const struct pt_sample *sample)
+{
+    cells[sample->metric].sum += sample->value;
+    cells[sample->metric].samples += sample->count;
+    if (sample->metric == 0 && profile->samples_metric != PT_NONE) {
+        cells[profile->samples_metric].sum += sample->count;
+        cells[profile->samples_metric].samples += sample->count;
+    }
+    for (uint64_t rest = profile->limited_formulas[sample->metric]; rest; rest &= rest - 1) {
+        const struct pt_overlap *overlap = &profile->overlaps[__builtin_ctzll(rest)];
+
+        if (sample->time - MIN(sample->length, sample->time) < overlap->since ||
+            sample->time > overlap->until)
+            cells[__builtin_ctzll(rest)].samples += sample->count;
+    }
+}
 
 /* The profile's own printable copy. Equal strings get equal pointers. */
 const char *pt_profile_string(struct pt_profile *profile, const char *text);

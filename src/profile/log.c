@@ -1,7 +1,5 @@
 #include "src/profile/internal.h"
 
-#define BATCH_ROWS 256
-
 static void destroy_block(void *data)
 {
     struct pt_log_block *block = data;
@@ -56,11 +54,6 @@ static void set_optional(uint32_t **column, uint32_t index, uint32_t value)
     (*column)[index] = value;
 }
 
-static uint32_t optional(const uint32_t *column, uint32_t index)
-{
-    return column ? column[index] : 0;
-}
-
 static void admit_thread(struct pt_log_block *block, uint32_t thread)
 {
     block->lowest_thread = MIN(block->lowest_thread, thread);
@@ -90,19 +83,41 @@ void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct
     pt_profile_observe(profile, row->time);
 }
 
+static uint64_t time_of(const struct pt_log_block *block, uint32_t index)
+{
+    return block->base + (uint64_t)(int64_t)block->offset[index] * PT_MICROSECOND;
+}
+
+/* A column at a time, so that those that the block lacks cost nothing. */
+static void read_rows(const struct pt_log_block *block, const uint16_t *indices, size_t count,
+                      struct pt_sample *restrict rows)
+{
+    for (size_t i = 0; i < count; i++) {
+        rows[i] = (struct pt_sample){.time = time_of(block, indices[i]),
+                                     .value = block->value_low[indices[i]],
+                                     .count = 1,
+                                     .metric = block->metric[indices[i]],
+                                     .thread = block->thread[indices[i]],
+                                     .context = block->context[indices[i]]};
+    }
+    for (size_t i = 0; block->value_high && i < count; i++)
+        rows[i].value |= (uint64_t)block->value_high[indices[i]] << 32;
+    for (size_t i = 0; block->length_low && i < count; i++)
+        rows[i].length = block->length_low[indices[i]];
+    for (size_t i = 0; block->length_high && i < count; i++)
+        rows[i].length |= (uint64_t)block->length_high[indices[i]] << 32;
+    for (size_t i = 0; block->extra_count && i < count; i++)
+        rows[i].count += block->extra_count[indices[i]];
+    for (size_t i = 0; block->datum && i < count; i++)
+        rows[i].datum = block->datum[indices[i]];
+}
+
 struct pt_sample pt_log_block_row(const struct pt_log_block *block, uint32_t index)
 {
-    return (struct pt_sample){
-        .time = block->base + (uint64_t)(int64_t)block->offset[index] * PT_MICROSECOND,
-        .value = pt_int_pair(optional(block->value_high, index), block->value_low[index]),
-        .length =
-            pt_int_pair(optional(block->length_high, index), optional(block->length_low, index)),
-        .count = optional(block->extra_count, index) + 1,
-        .metric = block->metric[index],
-        .thread = block->thread[index],
-        .context = block->context[index],
-        .datum = optional(block->datum, index),
-    };
+    struct pt_sample row;
+
+    read_rows(block, &(uint16_t){index}, 1, &row);
+    return row;
 }
 
 void pt_row_log_rewrite(struct pt_row_log *log,
@@ -135,7 +150,7 @@ struct scan {
     pt_rows_fn *visit;
     void *user;
     size_t count;
-    struct pt_sample batch[BATCH_ROWS];
+    struct pt_sample batch[PT_SCAN_BATCH];
 };
 
 static void flush(struct scan *scan)
@@ -145,17 +160,62 @@ static void flush(struct scan *scan)
     scan->count = 0;
 }
 
-static inline void offer(struct scan *scan, struct pt_sample row)
-{
-    scan->batch[scan->count] = row;
-    scan->count += row.time >= scan->from && row.time <= scan->last;
-    if (scan->count == BATCH_ROWS)
-        flush(scan);
-}
-
-static inline bool takes_thread(const struct scan *scan, uint32_t thread)
+static bool takes_thread(const struct scan *scan, uint32_t thread)
 {
     return !scan->threads || thread == PT_NONE || scan->threads->takes[thread];
+}
+
+static bool takes_time(const struct scan *scan, uint64_t time)
+{
+    return time >= scan->from && time <= scan->last;
+}
+
+static void scan_folded(struct scan *scan, const GArray *folded)
+{
+    for (uint32_t i = 0; i < folded->len; i++) {
+        const struct pt_sample *row = &g_array_index(folded, struct pt_sample, i);
+
+        if (takes_time(scan, row->time) && takes_thread(scan, row->thread))
+            scan->batch[scan->count++] = *row;
+        if (scan->count == PT_SCAN_BATCH)
+            flush(scan);
+    }
+}
+
+/* Gives the indices of the wanted rows from @first on, and returns their number. */
+static size_t pick_rows(const struct scan *scan, const struct pt_log_block *block, uint32_t first,
+                        uint16_t picked[restrict PT_BLOCK_ROWS])
+{
+    bool all_in_time = takes_time(scan, block->earliest) && takes_time(scan, block->latest);
+    size_t count = 0;
+
+    if (all_in_time && !scan->threads) {
+        for (uint16_t i = 0; i < PT_BLOCK_ROWS; i++)
+            picked[i] = first + i;
+        return block->count - first;
+    }
+    for (uint32_t index = first; index < block->count; index++) {
+        picked[count] = index;
+        count += (all_in_time || takes_time(scan, time_of(block, index))) &&
+                 takes_thread(scan, block->thread[index]);
+    }
+    return count;
+}
+
+static void scan_block(struct scan *scan, const struct pt_log_block *block, uint32_t first)
+{
+    uint16_t picked[PT_BLOCK_ROWS];
+    size_t count = pick_rows(scan, block, first, picked);
+
+    for (size_t done = 0; done < count;) {
+        size_t part = MIN(count - done, PT_SCAN_BATCH - scan->count);
+
+        read_rows(block, &picked[done], part, &scan->batch[scan->count]);
+        done += part;
+        scan->count += part;
+        if (scan->count == PT_SCAN_BATCH)
+            flush(scan);
+    }
 }
 
 static bool may_hold_rows(const struct scan *scan, const struct pt_log_block *block)
@@ -169,23 +229,13 @@ static bool may_hold_rows(const struct scan *scan, const struct pt_log_block *bl
 
 static void run_scan(struct scan *scan, const struct pt_row_log *log, uint64_t position)
 {
-    for (uint32_t i = 0; position == 0 && i < log->folded->len; i++) {
-        const struct pt_sample *row = &g_array_index(log->folded, struct pt_sample, i);
-
-        if (takes_thread(scan, row->thread))
-            offer(scan, *row);
-    }
-
+    if (position == 0 && scan->from <= log->latest_folded)
+        scan_folded(scan, log->folded);
     for (uint32_t i = 0; i < log->blocks->len; i++) {
         const struct pt_log_block *block = log->blocks->pdata[i];
 
-        if (!may_hold_rows(scan, block))
-            continue;
-        for (uint64_t index = position > block->position ? position - block->position : 0;
-             index < block->count; index++) {
-            if (takes_thread(scan, block->thread[index]))
-                offer(scan, pt_log_block_row(block, index));
-        }
+        if (may_hold_rows(scan, block) && position < block->position + block->count)
+            scan_block(scan, block, position - MIN(position, block->position));
     }
     flush(scan);
 }

@@ -4,6 +4,7 @@
 #include "src/profile/samples.h"
 
 #define PT_BLOCK_ROWS 4096
+#define PT_SCAN_BATCH 256 /* the most rows that a scan hands over at once */
 
 struct pt_log_block {
     uint64_t position; /* of the first row, among all that were ever appended */
@@ -30,7 +31,8 @@ struct pt_row_log {
     GArray *folded;    /* of struct pt_sample: what the oldest blocks were merged into */
     GPtrArray *blocks; /* of struct pt_log_block */
     uint64_t position;
-    uint64_t boundary; /* a time that no merged row spans */
+    uint64_t latest_folded; /* the time of the last of the merged rows */
+    uint64_t boundary;      /* a time that no merged row spans */
 };
 
 void pt_row_log_init(struct pt_row_log *log);

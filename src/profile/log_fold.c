@@ -109,6 +109,7 @@ static void merge_oldest(struct pt_profile *profile, enum pt_log log, uint32_t o
     for (uint32_t i = 0; i < old_blocks; i++) {
         const struct pt_log_block *block = rows->blocks->pdata[i];
 
+        rows->latest_folded = MAX(rows->latest_folded, block->latest);
         for (uint32_t index = 0; index < block->count; index++)
             add_row(&folder, pt_log_block_row(block, index));
     }

@@ -5,6 +5,7 @@ profile = declare_dependency(
     files(
       'bounds.c',
       'formula.c',
+      'inversion.c',
       'log.c',
       'log_fold.c',
       'metrics.c',
@@ -16,7 +17,9 @@ profile = declare_dependency(
       'stacks.c',
       'summary.c',
       'tree.c',
+      'tree_builder.c',
       'waiting.c',
+      'within.c',
     ),
     dependencies: profile_needs,
   ),

@@ -23,46 +23,48 @@ bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_prof
 struct sieve {
     const struct pt_filter *filter;
     const struct pt_profile *profile;
-    enum pt_log log;
     pt_rows_fn *visit;
     void *user;
 };
 
-static bool takes_row(const struct sieve *sieve, const struct pt_sample *row)
+static bool takes_sample(const struct sieve *sieve, const struct pt_sample *row)
 {
     const struct pt_filter *filter = sieve->filter;
 
-    if (sieve->log == PT_LOG_READINGS)
-        return true;
     if (filter->datum != PT_NONE && filter->datum != row->datum)
         return false;
     if (filter->image == PT_NONE)
         return true;
 
-    uint32_t function = pt_profile_innermost_frame(sieve->profile, row->context)->function;
-    return pt_profile_function(sieve->profile, function)->image == filter->image;
+    uint32_t function = pt_innermost_function(sieve->profile, row->context);
+    return PT_ROW(sieve->profile, PT_TABLE_FUNCTIONS, struct pt_function, function)->image ==
+           filter->image;
 }
 
 static void sift(void *user, const struct pt_sample *rows, size_t count)
 {
     const struct sieve *sieve = user;
+    struct pt_sample taken[PT_SCAN_BATCH];
+    size_t taken_count = 0;
 
-    for (size_t first = 0; first < count; first++) {
-        size_t past = first;
-
-        while (past < count && takes_row(sieve, &rows[past]))
-            past++;
-        if (past > first)
-            sieve->visit(sieve->user, &rows[first], past - first);
-        first = past;
+    for (size_t i = 0; i < count; i++) {
+        taken[taken_count] = rows[i];
+        taken_count += takes_sample(sieve, &rows[i]);
     }
+    if (taken_count)
+        sieve->visit(sieve->user, taken, taken_count);
 }
 
 void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
                     enum pt_log log, pt_rows_fn *visit, void *user)
 {
-    if (pt_filter_takes_thread(filter, profile, PT_NONE) && filter->image == PT_NONE &&
-        filter->datum == PT_NONE) {
+    struct sieve sieve = {filter, profile, visit, user};
+
+    if (log == PT_LOG_SAMPLES && (filter->image != PT_NONE || filter->datum != PT_NONE)) {
+        visit = sift;
+        user = &sieve;
+    }
+    if (pt_filter_takes_thread(filter, profile, PT_NONE)) {
         pt_profile_scan(profile, log, filter->from, filter->to, visit, user);
         return;
     }
@@ -77,25 +79,25 @@ void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *pro
             choice.highest = thread;
         }
     }
+    pt_profile_scan_threads(profile, log, filter->from, filter->to, &choice, visit, user);
+}
 
-    struct sieve sieve = {filter, profile, log, visit, user};
-    pt_profile_scan_threads(profile, log, filter->from, filter->to, &choice, sift, &sieve);
+uint64_t pt_filter_most_samples(const struct pt_filter *filter, const struct pt_profile *profile)
+{
+    const struct pt_row_log *log = &profile->logs[PT_LOG_SAMPLES];
+    uint64_t count = filter->from <= log->latest_folded ? log->folded->len : 0;
+
+    for (uint32_t i = 0; i < log->blocks->len; i++) {
+        const struct pt_log_block *block = log->blocks->pdata[i];
+
+        if (block->latest >= filter->from && block->earliest < filter->to)
+            count += block->count;
+    }
+    return count;
 }
 
 void pt_cells_add_sample(struct pt_cell *cells, const struct pt_profile *profile,
                          const struct pt_sample *sample)
 {
-    cells[sample->metric].sum += sample->value;
-    cells[sample->metric].samples += sample->count;
-    if (sample->metric == 0 && profile->samples_metric != PT_NONE) {
-        cells[profile->samples_metric].sum += sample->count;
-        cells[profile->samples_metric].samples += sample->count;
-    }
-    for (uint64_t rest = profile->limited_formulas[sample->metric]; rest; rest &= rest - 1) {
-        const struct pt_overlap *overlap = &profile->overlaps[__builtin_ctzll(rest)];
-
-        if (sample->time - MIN(sample->length, sample->time) < overlap->since ||
-            sample->time > overlap->until)
-            cells[__builtin_ctzll(rest)].samples += sample->count;
-    }
+    pt_cells_add_sample_inline(cells, profile, sample);
 }

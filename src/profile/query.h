@@ -30,6 +30,9 @@ bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_prof
 void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
                     enum pt_log log, pt_rows_fn *visit, void *user);
 
+/* A quick upper bound on the rows of samples that @filter picks, from its range alone. */
+uint64_t pt_filter_most_samples(const struct pt_filter *filter, const struct pt_profile *profile);
+
 /* Queries give an array of these per row, indexed by metric. A derived metric has no sum, and
  * its samples are those that one operand took while another was not being sampled. */
 struct pt_cell {

@@ -9,28 +9,44 @@
 
 /* Rows under construction, each found by a key whose low half is its id. */
 struct collector {
-    struct pt_int_map indices; /* a key to its row's index plus one */
+    /* These two give a key's row's index plus one: the first for keys below small_keys. */
+    uint32_t *small_indices;
+    struct pt_int_map indices;
+    uint32_t small_keys;
     GArray *keys;
     GArray *cells; /* self and then total, for each row */
     uint32_t width;
 };
 
-static struct collector collector_for(uint32_t width)
+static struct collector collector_for(uint32_t width, uint32_t small_keys)
 {
-    return (struct collector){.keys = g_array_new(false, false, sizeof(uint64_t)),
+    return (struct collector){.small_indices = g_new0(uint32_t, small_keys + 1),
+                              .small_keys = small_keys,
+                              .keys = g_array_new(false, false, sizeof(uint64_t)),
                               .cells = g_array_new(false, true, sizeof(struct pt_cell)),
                               .width = width};
 }
 
-static uint32_t row_for(struct collector *collector, uint64_t key)
+static uint32_t find_or_add_row(struct collector *collector, uint64_t key)
 {
-    uint32_t index = pt_int_map_intern(&collector->indices, key, collector->keys->len + 1) - 1;
+    uint32_t index = collector->keys->len;
 
+    if (key < collector->small_keys)
+        collector->small_indices[key] = index + 1;
+    else
+        index = pt_int_map_intern(&collector->indices, key, index + 1) - 1;
     if (index == collector->keys->len) {
         g_array_append_val(collector->keys, key);
         g_array_set_size(collector->cells, collector->keys->len * 2 * collector->width + 1);
     }
     return index;
+}
+
+static inline uint32_t row_for(struct collector *collector, uint64_t key)
+{
+    uint32_t known = key < collector->small_keys ? collector->small_indices[key] : 0;
+
+    return known ? known - 1 : find_or_add_row(collector, key);
 }
 
 static struct pt_cell *self_of(const struct collector *collector, uint32_t index)
@@ -64,6 +80,7 @@ static struct pt_rows *finish(struct collector *collector, uint32_t **high_halve
     rows->cells = (struct pt_cell *)g_array_free(collector->cells, false);
     g_array_unref(collector->keys);
     pt_int_map_clear(&collector->indices);
+    g_free(collector->small_indices);
     return rows;
 }
 
@@ -77,64 +94,95 @@ void pt_rows_destroy(struct pt_rows *rows)
 }
 
 struct grouping {
-    /* The key of the row for a node that is labelled @label, under one labelled @above. */
-    uint64_t (*key)(const struct grouping *grouping, uint32_t above, uint32_t label);
+    /* The key of the row for @node, or NO_KEY. */
+    uint64_t (*key)(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node);
     const struct pt_profile *profile;
     uint32_t function;
+    const uint32_t *images; /* by function */
+    struct pt_int_map *line_locations;
     uint32_t **high_halves;
 };
 
-/* Sums nodes by key. A stack that passes a key several times adds to its total once. */
-static struct pt_rows *group_nodes(const struct pt_tree *tree, const struct grouping *grouping)
+static void add_nodes(struct collector *collector, const struct pt_tree *tree,
+                      const uint32_t *row_of)
 {
-    struct collector collector = collector_for(tree->width);
-    g_autofree uint32_t *row_of = g_new0(uint32_t, tree->count);
+    g_autofree bool *repeats = pt_tree_find_repeats(tree, row_of, collector->keys->len);
 
-    for (uint32_t node = 1; node < tree->count; node++) {
-        const struct pt_node *child = &tree->nodes[node];
-        uint64_t key =
-            grouping->key(grouping, tree->nodes[child->parent].function, child->function);
-
-        row_of[node] = key == NO_KEY ? PT_NONE : row_for(&collector, key);
-    }
-
-    g_autofree bool *repeats = pt_tree_find_repeats(tree, row_of, collector.keys->len);
     for (uint32_t node = 1; node < tree->count; node++) {
         if (row_of[node] == PT_NONE)
             continue;
-        pt_cells_add(self_of(&collector, row_of[node]), pt_tree_self(tree, node), tree->width);
+        if (tree->nodes[node].self)
+            pt_cells_add(self_of(collector, row_of[node]), pt_tree_self(tree, node), tree->width);
         if (!repeats[node])
-            pt_cells_add(total_of(&collector, row_of[node]), pt_tree_total(tree, node),
-                         tree->width);
+            pt_cells_add(total_of(collector, row_of[node]), pt_tree_total(tree, node), tree->width);
     }
+}
+
+/* Sums nodes by key. A stack that passes a key several times adds to its total once. Inlined, so
+ * that the key is too. */
+G_ALWAYS_INLINE static inline struct pt_rows *group_nodes(const struct pt_tree *tree,
+                                                          const struct grouping *grouping)
+{
+    struct collector collector = collector_for(tree->width, tree->labels);
+    g_autofree uint32_t *row_of = g_new(uint32_t, tree->count);
+
+    for (uint32_t node = 1; node < tree->count; node++) {
+        uint64_t key = tree->nodes[node].total ? grouping->key(grouping, tree, node) : NO_KEY;
+
+        row_of[node] = key == NO_KEY ? PT_NONE : row_for(&collector, key);
+    }
+    add_nodes(&collector, tree, row_of);
     return finish(&collector, grouping->high_halves);
 }
 
-static uint64_t by_label(const struct grouping *grouping, uint32_t above, uint32_t label)
+static uint32_t label_above(const struct pt_tree *tree, uint32_t node)
 {
-    return label == PT_FUNCTION_ROOT ? NO_KEY : label;
+    return tree->nodes[tree->nodes[node].parent].function;
 }
 
-static uint64_t by_caller(const struct grouping *grouping, uint32_t above, uint32_t label)
+static uint64_t by_label(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node)
 {
-    return label == grouping->function && above != PT_FUNCTION_ROOT ? above : NO_KEY;
+    return tree->nodes[node].function == PT_FUNCTION_ROOT ? NO_KEY : tree->nodes[node].function;
 }
 
-static uint64_t by_callee(const struct grouping *grouping, uint32_t above, uint32_t label)
+static uint64_t by_edge(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node)
 {
-    return above == grouping->function ? label : NO_KEY;
+    uint32_t above = label_above(tree, node);
+
+    return above == PT_FUNCTION_ROOT ? NO_KEY : pt_int_pair(above, tree->nodes[node].function);
 }
 
-static uint64_t by_edge(const struct grouping *grouping, uint32_t above, uint32_t label)
+static uint64_t by_caller(const struct grouping *grouping, const struct pt_tree *tree,
+                          uint32_t node)
 {
-    return above == PT_FUNCTION_ROOT ? NO_KEY : pt_int_pair(above, label);
+    return tree->nodes[node].function == grouping->function ? label_above(tree, node) : NO_KEY;
 }
 
-static uint64_t by_image(const struct grouping *grouping, uint32_t above, uint32_t label)
+static uint64_t by_callee(const struct grouping *grouping, const struct pt_tree *tree,
+                          uint32_t node)
 {
-    uint32_t image = pt_profile_function(grouping->profile, label)->image;
+    return label_above(tree, node) == grouping->function ? tree->nodes[node].function : NO_KEY;
+}
 
-    return image == PT_IMAGE_MARKERS ? NO_KEY : image;
+static uint64_t by_image(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node)
+{
+    return grouping->images[tree->nodes[node].function];
+}
+
+/* The first location that was met on the node's line. */
+static uint64_t by_line(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node)
+{
+    uint32_t location = tree->nodes[node].function;
+    if (location == PT_FUNCTION_ROOT)
+        return NO_KEY;
+
+    const struct pt_frame *frames;
+    uint32_t own = pt_profile_frames(grouping->profile, location, &frames) - 1;
+    while (own && frames[own].function != grouping->function)
+        own--;
+    return pt_int_map_intern(grouping->line_locations,
+                             (uintptr_t)frames[own].file ^ (uint64_t)frames[own].line << 40,
+                             location);
 }
 
 struct pt_rows *pt_rows_of_functions(const struct pt_tree *tree)
@@ -142,14 +190,44 @@ struct pt_rows *pt_rows_of_functions(const struct pt_tree *tree)
     return group_nodes(tree, &(struct grouping){.key = by_label});
 }
 
+/* As group_nodes, where few nodes add anything: most have no key, or only repeat the one above
+ * them. The others are copied to a tree of their own, with their keys as labels. Key 0 gets no row.
+ */
+G_ALWAYS_INLINE static inline struct pt_rows *group_few_nodes(const struct pt_tree *tree,
+                                                              const struct grouping *grouping)
+{
+    g_autofree uint32_t *nearest_copies = g_new(uint32_t, tree->count);
+    struct pt_tree_builder builder;
+
+    pt_tree_builder_begin(&builder, tree->width);
+    nearest_copies[0] = 0;
+    for (uint32_t index = 1; index < tree->count; index++) {
+        const struct pt_node *node = &tree->nodes[index];
+        uint64_t key = grouping->key(grouping, tree, index);
+        uint32_t copy = nearest_copies[node->parent];
+
+        if (key != NO_KEY && (node->self || key != builder.tree->nodes[copy].function)) {
+            copy = pt_tree_builder_add(&builder, copy, key);
+            builder.tree->nodes[copy].self = node->self;
+            builder.tree->nodes[copy].total = node->total;
+        }
+        nearest_copies[index] = copy;
+    }
+
+    g_autoptr(pt_tree) copies = builder.tree;
+    struct pt_tree with_cells = *copies;
+    with_cells.chunks = tree->chunks;
+    return pt_rows_of_functions(&with_cells);
+}
+
 struct pt_rows *pt_rows_of_callers(const struct pt_tree *tree, uint32_t function)
 {
-    return group_nodes(tree, &(struct grouping){by_caller, .function = function});
+    return group_few_nodes(tree, &(struct grouping){by_caller, .function = function});
 }
 
 struct pt_rows *pt_rows_of_callees(const struct pt_tree *tree, uint32_t function)
 {
-    return group_nodes(tree, &(struct grouping){by_callee, .function = function});
+    return group_few_nodes(tree, &(struct grouping){by_callee, .function = function});
 }
 
 struct pt_rows *pt_rows_of_edges(const struct pt_tree *tree, uint32_t **callers)
@@ -159,7 +237,28 @@ struct pt_rows *pt_rows_of_edges(const struct pt_tree *tree, uint32_t **callers)
 
 struct pt_rows *pt_rows_of_images(const struct pt_profile *profile, const struct pt_tree *tree)
 {
-    return group_nodes(tree, &(struct grouping){by_image, .profile = profile});
+    g_autofree uint32_t *images = g_new(uint32_t, tree->labels);
+
+    G_STATIC_ASSERT(PT_IMAGE_MARKERS == 0);
+    for (uint32_t function = 0; function < tree->labels; function++)
+        images[function] = pt_profile_function(profile, function)->image;
+    return group_few_nodes(tree, &(struct grouping){by_image, .images = images});
+}
+
+struct pt_rows *pt_rows_of_locations(const struct pt_tree *within)
+{
+    return pt_rows_of_functions(within);
+}
+
+struct pt_rows *pt_rows_of_lines(const struct pt_profile *profile, const struct pt_tree *within,
+                                 uint32_t function)
+{
+    struct pt_int_map line_locations = {0};
+    struct pt_rows *rows = group_nodes(
+        within, &(struct grouping){by_line, profile, function, .line_locations = &line_locations});
+
+    pt_int_map_clear(&line_locations);
+    return rows;
 }
 
 struct sample_grouping {
@@ -178,19 +277,24 @@ static void group_samples(void *user, const struct pt_sample *samples, size_t co
 
         uint32_t row =
             row_for(&grouping->collector, grouping->by_datum ? sample->datum : sample->thread);
-        pt_cells_add_sample(self_of(&grouping->collector, row), grouping->profile, sample);
-        pt_cells_add_sample(total_of(&grouping->collector, row), grouping->profile, sample);
+        pt_cells_add_sample_inline(self_of(&grouping->collector, row), grouping->profile, sample);
     }
 }
 
 static struct pt_rows *rows_of_samples(const struct pt_profile *profile,
                                        const struct pt_filter *filter, bool by_datum)
 {
-    struct sample_grouping grouping = {collector_for(pt_profile_count(profile, PT_TABLE_METRICS)),
-                                       profile, by_datum};
+    uint32_t ids = pt_profile_count(profile, by_datum ? PT_TABLE_DATA : PT_TABLE_THREADS);
+    struct sample_grouping grouping = {
+        collector_for(pt_profile_count(profile, PT_TABLE_METRICS), ids), profile, by_datum};
 
-    pt_filter_scan(filter, profile, PT_LOG_SAMPLES, group_samples, &grouping);
-    return finish(&grouping.collector, NULL);
+    if (!by_datum || ids > PT_DATUM_NONE + 1)
+        pt_filter_scan(filter, profile, PT_LOG_SAMPLES, group_samples, &grouping);
+
+    struct pt_rows *rows = finish(&grouping.collector, NULL);
+    for (uint32_t i = 0; i < rows->count; i++)
+        rows->rows[i].total = rows->rows[i].self;
+    return rows;
 }
 
 struct pt_rows *pt_rows_of_threads(const struct pt_profile *profile, const struct pt_filter *filter)
@@ -201,59 +305,6 @@ struct pt_rows *pt_rows_of_threads(const struct pt_profile *profile, const struc
 struct pt_rows *pt_rows_of_data(const struct pt_profile *profile, const struct pt_filter *filter)
 {
     return rows_of_samples(profile, filter, true);
-}
-
-/* Labels one function's frames by location, and each run of other frames as the root is. */
-struct within_function {
-    const struct pt_profile *profile;
-    uint32_t function;
-    bool by_line;
-    struct pt_int_map line_locations;
-};
-
-static uint32_t descend_within(void *user, struct pt_tree_builder *builder, uint32_t parent,
-                               uint32_t location)
-{
-    struct within_function *within = user;
-    const struct pt_frame *frames;
-    uint32_t count = pt_profile_frames(within->profile, location, &frames);
-    uint32_t past_match = count;
-
-    while (past_match && frames[past_match - 1].function != within->function)
-        past_match--;
-    if (past_match) {
-        const struct pt_frame *frame = &frames[past_match - 1];
-        uint64_t line = (uintptr_t)frame->file ^ (uint64_t)frame->line << 40;
-
-        if (within->by_line)
-            location = pt_int_map_intern(&within->line_locations, line, location);
-        parent = pt_tree_builder_child(builder, parent, location);
-    }
-    if (past_match < count && pt_tree_builder_label(builder, parent) != PT_FUNCTION_ROOT)
-        parent = pt_tree_builder_child(builder, parent, PT_FUNCTION_ROOT);
-    return parent;
-}
-
-static struct pt_rows *rows_within(const struct pt_profile *profile, const struct pt_filter *filter,
-                                   uint32_t function, bool by_line)
-{
-    struct within_function within = {.profile = profile, .function = function, .by_line = by_line};
-    g_autoptr(pt_tree) tree = pt_tree_build(profile, filter, descend_within, &within);
-
-    pt_int_map_clear(&within.line_locations);
-    return group_nodes(tree, &(struct grouping){.key = by_label});
-}
-
-struct pt_rows *pt_rows_of_locations(const struct pt_profile *profile,
-                                     const struct pt_filter *filter, uint32_t function)
-{
-    return rows_within(profile, filter, function, false);
-}
-
-struct pt_rows *pt_rows_of_lines(const struct pt_profile *profile, const struct pt_filter *filter,
-                                 uint32_t function)
-{
-    return rows_within(profile, filter, function, true);
 }
 
 struct ranked_row {

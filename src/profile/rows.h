@@ -42,12 +42,11 @@ struct pt_rows *pt_rows_of_threads(const struct pt_profile *profile,
                                    const struct pt_filter *filter);
 struct pt_rows *pt_rows_of_data(const struct pt_profile *profile, const struct pt_filter *filter);
 
-/* A row per location that has @function among its frames: its instructions and its calls. */
-struct pt_rows *pt_rows_of_locations(const struct pt_profile *profile,
-                                     const struct pt_filter *filter, uint32_t function);
-
-/* A row per source line of @function. The id is one of the locations on that line. */
-struct pt_rows *pt_rows_of_lines(const struct pt_profile *profile, const struct pt_filter *filter,
+/* These two take the tree that pt_tree_create_within made for @function. The first has a row per
+ * location: the function's instructions and its calls. The second has one per source line, whose id
+ * is one of the locations on that line. */
+struct pt_rows *pt_rows_of_locations(const struct pt_tree *within);
+struct pt_rows *pt_rows_of_lines(const struct pt_profile *profile, const struct pt_tree *within,
                                  uint32_t function);
 
 /* Largest first, by self or total @metric, then by the other one, then by id. Blanks come last. */

@@ -24,6 +24,7 @@ void pt_stacks_clear_contexts(struct pt_profile *profile)
 void pt_stacks_init(struct pt_profile *profile)
 {
     profile->pending_frames = g_array_new(false, false, sizeof(struct pt_frame));
+    profile->location_briefs = g_array_new(false, true, sizeof(struct pt_location_brief));
     profile->truncated_contexts = g_byte_array_new();
 
     add_fixed_location(profile, PT_LOCATION_ROOT, "[all]");
@@ -41,6 +42,7 @@ void pt_stacks_deinit(struct pt_profile *profile)
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_LOCATIONS); id++)
         g_free((void *)pt_profile_location(profile, id)->frames);
     g_array_unref(profile->pending_frames);
+    g_array_unref(profile->location_briefs);
     g_byte_array_unref(profile->truncated_contexts);
 }
 
@@ -128,12 +130,29 @@ uint32_t pt_profile_intern_function(struct pt_profile *profile, const struct pt_
     return pt_table_intern(profile, PT_TABLE_FUNCTIONS, &row, sizeof(row));
 }
 
+static void update_brief(struct pt_profile *profile, uint32_t location)
+{
+    const struct pt_frame *frames;
+    uint32_t count = pt_profile_frames(profile, location, &frames);
+
+    g_array_index(profile->location_briefs, struct pt_location_brief, location) =
+        (struct pt_location_brief){frames[count - 1].function, count > 1};
+}
+
 uint32_t pt_profile_intern_location(struct pt_profile *profile, uint32_t image, uint64_t address,
                                     uint32_t era)
 {
     struct pt_location row = {.image = image, .era = era, .address = address};
+    uint32_t id =
+        pt_table_intern(profile, PT_TABLE_LOCATIONS, &row, offsetof(struct pt_location, frames));
 
-    return pt_table_intern(profile, PT_TABLE_LOCATIONS, &row, offsetof(struct pt_location, frames));
+    if (id == profile->location_briefs->len) {
+        g_array_set_size(profile->location_briefs, id + 1);
+        /* The fixed locations come before their image, and are named at once. */
+        if (image < profile->pending_frames->len)
+            update_brief(profile, id);
+    }
+    return id;
 }
 
 uint32_t pt_profile_intern_context(struct pt_profile *profile, uint32_t parent, uint32_t location)
@@ -177,6 +196,7 @@ void pt_profile_name_location(struct pt_profile *profile, uint32_t location,
     g_free((void *)row->frames);
     row->frames = copy;
     row->frame_count = count;
+    update_brief(profile, location);
     pt_table_mark_changed(profile, PT_TABLE_LOCATIONS, location);
 }
 

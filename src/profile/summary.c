@@ -8,6 +8,10 @@
 #define ROUNDING_SHARE 0.01
 #define ROUNDING_TIME (5 * PT_MILLISECOND)
 
+/* Up to these, a table of all threads by all functions is cheaper than a map. */
+#define MOST_PAIRS (1 << 21)
+#define PAIRS_PER_SAMPLE 4
+
 static uint64_t observed_from(const struct pt_profile *profile, const struct pt_filter *filter)
 {
     return MAX(filter->from, pt_profile_start(profile));
@@ -21,6 +25,17 @@ static uint64_t observed_length(const struct pt_profile *profile, const struct p
     return to > from ? to - from : 0;
 }
 
+/* In a loop of its own, the cache misses of a whole batch overlap. */
+static void find_innermost(const struct pt_profile *profile, const struct pt_sample *samples,
+                           size_t count, uint32_t functions[PT_SCAN_BATCH])
+{
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(
+            PT_ROW(profile, PT_TABLE_CONTEXTS, struct pt_context, samples[i].context));
+    for (size_t i = 0; i < count; i++)
+        functions[i] = pt_innermost_function(profile, samples[i].context);
+}
+
 struct quality_scan {
     const struct pt_profile *profile;
     struct pt_quality *quality;
@@ -30,16 +45,19 @@ static void judge_samples(void *user, const struct pt_sample *samples, size_t co
 {
     const struct pt_profile *profile = ((struct quality_scan *)user)->profile;
     struct pt_quality *quality = ((struct quality_scan *)user)->quality;
+    uint32_t functions[PT_SCAN_BATCH];
 
-    for (const struct pt_sample *sample = samples; sample < samples + count; sample++) {
-        if (pt_profile_metric(profile, sample->metric)->kind != PT_METRIC_EVENT)
+    find_innermost(profile, samples, count, functions);
+    for (size_t i = 0; i < count; i++) {
+        const struct pt_sample *sample = &samples[i];
+
+        if (PT_ROW(profile, PT_TABLE_METRICS, struct pt_metric, sample->metric)->kind !=
+            PT_METRIC_EVENT)
             continue;
-
-        uint32_t function = pt_profile_innermost_frame(profile, sample->context)->function;
         quality->samples += sample->count;
         if (profile->truncated_contexts->data[sample->context])
             quality->truncated += sample->count;
-        if (pt_profile_function(profile, function)->flags & PT_FUNCTION_UNNAMED)
+        if (pt_function_has_flags(profile, functions[i], PT_FUNCTION_UNNAMED))
             quality->unnamed += sample->count;
     }
 }
@@ -122,31 +140,46 @@ struct usage_scan {
     const struct pt_profile *profile;
     uint32_t metric;
     struct pt_thread_usage *usage;
-    uint64_t *top_sums;        /* by thread */
-    struct pt_int_map indices; /* (thread, function) to an index in sums, plus one */
-    GArray *sums;
+    uint64_t *top_sums; /* by thread */
+    GArray *sums;       /* one for each pair of a thread and a function */
+    /* Either every pair has a sum, at thread * functions + function, or functions is 0 and the
+     * pairs that occur have their index plus one in here. */
+    uint32_t functions;
+    struct pt_int_map indices;
 };
+
+static uint32_t index_of_pair(struct usage_scan *scan, uint32_t thread, uint32_t function)
+{
+    if (scan->functions)
+        return thread * scan->functions + function;
+
+    uint32_t index =
+        pt_int_map_intern(&scan->indices, pt_int_pair(thread, function), scan->sums->len + 1) - 1;
+    if (index == scan->sums->len)
+        g_array_set_size(scan->sums, index + 1);
+    return index;
+}
 
 static void rank_functions(void *user, const struct pt_sample *samples, size_t count)
 {
     struct usage_scan *scan = user;
+    uint32_t functions[PT_SCAN_BATCH];
 
-    for (const struct pt_sample *sample = samples; sample < samples + count; sample++) {
+    find_innermost(scan->profile, samples, count, functions);
+    for (size_t i = 0; scan->functions && i < count; i++)
+        __builtin_prefetch(&g_array_index(scan->sums, uint64_t,
+                                          index_of_pair(scan, samples[i].thread, functions[i])));
+    for (size_t i = 0; i < count; i++) {
+        const struct pt_sample *sample = &samples[i];
         uint64_t value = contribution(scan->profile, scan->metric, sample);
         if (!value || sample->context == PT_CONTEXT_ROOT)
             continue;
 
-        uint32_t function = pt_profile_innermost_frame(scan->profile, sample->context)->function;
-        uint32_t index = pt_int_map_intern(&scan->indices, pt_int_pair(sample->thread, function),
-                                           scan->sums->len + 1) -
-                         1;
-        if (index == scan->sums->len)
-            g_array_set_size(scan->sums, index + 1);
-
+        uint32_t index = index_of_pair(scan, sample->thread, functions[i]);
         uint64_t sum = g_array_index(scan->sums, uint64_t, index) += value;
         if (sum > scan->top_sums[sample->thread]) {
             scan->top_sums[sample->thread] = sum;
-            scan->usage[sample->thread].top_function = function;
+            scan->usage[sample->thread].top_function = functions[i];
         }
     }
 }
@@ -171,7 +204,13 @@ struct pt_thread_usage *pt_thread_usage_measure(const struct pt_profile *profile
     g_autoptr(GArray) sums = g_array_new(false, true, sizeof(uint64_t));
     struct usage_scan scan = {profile, metric, g_new0(struct pt_thread_usage, threads + 1),
                               top_sums, .sums = sums};
+    uint32_t functions = pt_profile_count(profile, PT_TABLE_FUNCTIONS);
+    uint64_t pairs = (uint64_t)threads * functions;
 
+    if (pairs <= MIN(MOST_PAIRS, PAIRS_PER_SAMPLE * pt_filter_most_samples(filter, profile))) {
+        scan.functions = functions;
+        g_array_set_size(sums, pairs);
+    }
     for (uint32_t thread = 0; thread < threads; thread++)
         scan.usage[thread].top_function = PT_NONE;
     pt_filter_scan(filter, profile, PT_LOG_SAMPLES, rank_functions, &scan);
@@ -184,7 +223,8 @@ struct trend_scan {
     const struct pt_profile *profile;
     enum pt_trend_of of;
     uint32_t metric;
-    struct pt_int_map series; /* an id to its series plus one */
+    uint32_t *series; /* by id: its series plus one, or 0 */
+    uint32_t id_limit;
     uint64_t from;
     double buckets_per_nanosecond;
     uint32_t buckets;
@@ -195,44 +235,49 @@ static uint32_t bucket_at(const struct trend_scan *scan, uint64_t time)
 {
     double bucket = (double)(time - MIN(time, scan->from)) * scan->buckets_per_nanosecond;
 
-    return (uint32_t)fmin(bucket, scan->buckets - 1);
+    return bucket < scan->buckets ? (uint32_t)bucket : scan->buckets - 1;
 }
 
 /* A wait or a folded row is spread evenly over the buckets that it spans. */
-static void add_to_series(struct trend_scan *scan, uint32_t id, const struct pt_sample *sample,
-                          uint64_t value)
+static inline void add_to_series(struct trend_scan *scan, uint32_t id,
+                                 const struct pt_sample *sample, uint64_t value)
 {
-    uint32_t series = value ? pt_int_map_get(&scan->series, id) : 0;
+    uint32_t series = value && id < scan->id_limit ? scan->series[id] : 0;
     if (!series)
         return;
 
     uint64_t *sums = &scan->sums[(size_t)(series - 1) * scan->buckets];
-    uint32_t first = bucket_at(scan, sample->time - MIN(sample->length, sample->time));
     uint32_t last = bucket_at(scan, sample->time);
-    for (uint32_t bucket = first; bucket <= last; bucket++) {
+    uint32_t first =
+        sample->length ? bucket_at(scan, sample->time - MIN(sample->length, sample->time)) : last;
+    for (uint32_t bucket = first; bucket < last; bucket++) {
         uint64_t part = value / (last - bucket + 1);
 
         sums[bucket] += part;
         value -= part;
     }
+    sums[last] += value;
 }
 
 static void sum_trends(void *user, const struct pt_sample *samples, size_t count)
 {
     struct trend_scan *scan = user;
     const struct pt_profile *profile = scan->profile;
+    uint32_t functions[PT_SCAN_BATCH];
+    bool of_functions = scan->of == PT_TREND_OF_FUNCTIONS;
 
-    for (const struct pt_sample *sample = samples; sample < samples + count; sample++) {
+    if (of_functions)
+        find_innermost(profile, samples, count, functions);
+    for (size_t i = 0; i < count; i++) {
+        const struct pt_sample *sample = &samples[i];
+
         if (scan->of == PT_TREND_OF_METRICS) {
             add_to_series(scan, sample->metric, sample, sample->value);
             add_to_series(scan, profile->samples_metric, sample,
                           contribution(profile, profile->samples_metric, sample));
         } else {
-            uint32_t id = scan->of == PT_TREND_OF_THREADS
-                              ? sample->thread
-                              : pt_profile_innermost_frame(profile, sample->context)->function;
-
-            add_to_series(scan, id, sample, contribution(profile, scan->metric, sample));
+            add_to_series(scan, of_functions ? functions[i] : sample->thread, sample,
+                          contribution(profile, scan->metric, sample));
         }
     }
 }
@@ -252,9 +297,12 @@ uint64_t *pt_trend_measure(const struct pt_profile *profile, const struct pt_fil
     };
 
     for (uint32_t i = 0; i < id_count; i++)
-        pt_int_map_intern(&scan.series, ids[i], i + 1);
+        scan.id_limit = MAX(scan.id_limit, ids[i] + 1);
+    scan.series = g_new0(uint32_t, scan.id_limit + 1);
+    for (uint32_t i = 0; i < id_count; i++)
+        scan.series[ids[i]] = i + 1;
     if (buckets && id_count)
         pt_filter_scan(filter, profile, PT_LOG_SAMPLES, sum_trends, &scan);
-    pt_int_map_clear(&scan.series);
+    g_free(scan.series);
     return scan.sums;
 }

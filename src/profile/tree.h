@@ -10,35 +10,49 @@ struct pt_node {
     uint32_t parent; /* a smaller index, except for the root */
     uint32_t first_child;
     uint32_t next_sibling;
-    bool recursive; /* an ancestor has the same function */
+    /* Each names a set of the tree's cells. Few nodes have samples of their own or several
+     * children, so most share theirs: set 0 is all zeros, and a lone child's total may be its
+     * parent's. */
+    uint32_t self;
+    uint32_t total;
 };
+
+#define PT_TREE_CHUNK 256 /* sets of cells */
 
 struct pt_tree {
     struct pt_node *nodes;
     uint32_t count;
-    uint32_t width; /* cells per node: the number of metrics when it was built */
-    struct pt_cell *self;
-    struct pt_cell *total;
+    uint32_t width;  /* cells per set: the number of metrics when it was built */
+    uint32_t labels; /* every node's function is below this */
+    uint32_t cell_sets;
+    struct pt_cell **chunks;
 };
 
 typedef struct pt_tree pt_tree;
 
 struct pt_tree *pt_tree_create(const struct pt_profile *profile, const struct pt_filter *filter);
 
-/* Bottom-up: the root's children are the innermost functions, and a node's children its callers. */
-struct pt_tree *pt_tree_create_inverted(const struct pt_tree *tree);
+/* The same stacks as @function sees them. In place of a function, a node has one of the locations
+ * that hold @function, or PT_FUNCTION_ROOT for a run of other frames. Nodes may be empty. */
+struct pt_tree *pt_tree_create_within(const struct pt_profile *profile,
+                                      const struct pt_filter *filter, uint32_t function);
 
 void pt_tree_destroy(struct pt_tree *tree); /* NULL is fine */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_tree, pt_tree_destroy)
 
+static inline struct pt_cell *pt_tree_cells(const struct pt_tree *tree, uint32_t set)
+{
+    return &tree->chunks[set / PT_TREE_CHUNK][(size_t)(set % PT_TREE_CHUNK) * tree->width];
+}
+
 static inline const struct pt_cell *pt_tree_self(const struct pt_tree *tree, uint32_t node)
 {
-    return &tree->self[(size_t)node * tree->width];
+    return pt_tree_cells(tree, tree->nodes[node].self);
 }
 
 static inline const struct pt_cell *pt_tree_total(const struct pt_tree *tree, uint32_t node)
 {
-    return &tree->total[(size_t)node * tree->width];
+    return pt_tree_cells(tree, tree->nodes[node].total);
 }
 
 /* Where the hot path to @function ends: its node with the most self @metric, or, if it has none

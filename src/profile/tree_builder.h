@@ -1,17 +1,32 @@
-/* Builds trees whose nodes are labelled by something other than functions. For this folder only. */
+/* Builds trees, also ones that are labelled by other things than functions. For this folder only.
+ */
 #pragma once
 
+#include "src/base/int_map.h"
 #include "src/profile/tree.h"
 
-struct pt_tree_builder;
+struct pt_tree_builder {
+    struct pt_tree *tree;
+    uint32_t capacity;          /* of the tree's nodes */
+    struct pt_int_map children; /* (parent, label) to a node, for all but first children */
+};
+
+/* Starts a tree that is only a root. It is the caller's to destroy. */
+void pt_tree_builder_begin(struct pt_tree_builder *builder, uint32_t width);
+
+/* Adds a child, without looking for one that has the same label. */
+uint32_t pt_tree_builder_add(struct pt_tree_builder *builder, uint32_t parent, uint32_t label);
 
 /* The child of @parent whose .function is @label, added if need be. */
 uint32_t pt_tree_builder_child(struct pt_tree_builder *builder, uint32_t parent, uint32_t label);
-uint32_t pt_tree_builder_label(const struct pt_tree_builder *builder, uint32_t node);
 
-/* Returns the node that a stack at @parent reaches when it goes on to @location. */
-typedef uint32_t pt_descend_fn(void *user, struct pt_tree_builder *builder, uint32_t parent,
-                               uint32_t location);
+/* The cells that a node's .self or .total stands for, made its own if it was 0. */
+struct pt_cell *pt_tree_own_cells(struct pt_tree *tree, uint32_t *index);
 
-struct pt_tree *pt_tree_build(const struct pt_profile *profile, const struct pt_filter *filter,
-                              pt_descend_fn *descend, void *user);
+/* Adds each sample to the self of its context's node in @node_of_context. */
+void pt_tree_add_samples(struct pt_tree *tree, const struct pt_profile *profile,
+                         const uint32_t *node_of_context, const struct pt_sample *samples,
+                         size_t count);
+
+/* Sums the totals, and ends the building. */
+struct pt_tree *pt_tree_builder_finish(struct pt_tree_builder *builder);

@@ -1,3 +1,4 @@
+#include "src/profile/inversion.h"
 #include "src/profile/rows.h"
 #include "src/profile/summary.h"
 #include "tests/support/check.h"
@@ -87,23 +88,25 @@ TEST(recursion_counts_once_and_inlined_frames_stand_alone)
 {
     build();
     struct pt_tree *tree = tree_of(PT_FILTER_ALL);
+    g_autoptr(pt_tree) within = pt_tree_create_within(profile, &PT_FILTER_ALL, function('r'));
 
     CHECK_EQUAL(pt_tree_total(tree, 0)[SAMPLES].sum, 4);
     check_rows(pt_rows_of_functions(tree), false,
                "l 104/105 r 20/124 G 1/1 m 0/124 [truncated] 0/1");
     check_rows(pt_rows_of_callers(tree, function('r')), false, "r 20/120 m 0/124");
     check_rows(pt_rows_of_callees(tree, function('r')), false, "l 104/104 r 20/120");
-    check_rows(pt_rows_of_lines(profile, &PT_FILTER_ALL, function('r')), true,
-               "3 20/20 2 0/120 4 0/4");
+    check_rows(pt_rows_of_lines(profile, within, function('r')), true, "3 20/20 2 0/120 4 0/4");
     CHECK_EQUAL(pt_tree_self(tree, pt_tree_hottest_node(tree, function('l'), TIME))[TIME].sum, 100);
 }
 
 TEST(the_inverted_tree_starts_at_the_innermost_functions)
 {
     build();
-    g_autoptr(pt_tree) inverted = pt_tree_create_inverted(tree_of(PT_FILTER_ALL));
+    g_autoptr(pt_inversion) inversion = pt_inversion_create(tree_of(PT_FILTER_ALL));
 
-    check_rows(pt_rows_of_callees(inverted, PT_FUNCTION_ROOT), false, "l 0/104 r 0/20 G 0/1");
+    pt_inversion_unfold(inversion, 0);
+    check_rows(pt_rows_of_callees(pt_inversion_tree(inversion), PT_FUNCTION_ROOT), false,
+               "l 0/104 r 0/20 G 0/1");
 }
 
 TEST(filters_pick_by_thread_and_time_and_hide_glue)

@@ -14,42 +14,106 @@ static bool *match_functions(struct pt_page *page, const char *text)
     return matches;
 }
 
-static uint64_t *weigh_matching_stacks(struct pt_page *page, const struct pt_branches *branches)
-{
-    const struct pt_tree *tree = branches->tree;
-    g_autofree bool *matches = match_functions(page, page->screen->filter_text->str);
-    g_autofree bool *within = g_new0(bool, tree->count);
-    uint64_t *kept = g_new0(uint64_t, tree->count);
+/* Each array is by node of the top-down tree. Those that the direction does not need are NULL. */
+struct pt_matches {
+    uint32_t *reach;      /* frames from the node up to its outermost match, both counted; or 0 */
+    bool *above;          /* whether a function below it matches */
+    uint64_t *kept_below; /* the weight of the stacks whose first match is below it */
+};
 
-    for (uint32_t node = 1; node < tree->count; node++)
-        within[node] = within[tree->nodes[node].parent] || matches[tree->nodes[node].function];
+static void look_below(struct pt_matches *matches, const struct pt_branches *branches,
+                       const bool *functions)
+{
+    const struct pt_tree *tree = branches->top_down;
+
     for (uint32_t node = tree->count - 1; node > 0; node--) {
-        if (within[node])
-            kept[node] = pt_tree_total(tree, node)[branches->weight].sum;
-        kept[tree->nodes[node].parent] += kept[node];
+        uint32_t parent = tree->nodes[node].parent;
+
+        matches->above[parent] |= matches->above[node] | functions[tree->nodes[node].function];
+        if (matches->reach[node] == 1)
+            matches->kept_below[parent] += pt_tree_total(tree, node)[branches->weight].sum;
+        else if (!matches->reach[node] && matches->above[node])
+            matches->kept_below[parent] += matches->kept_below[node];
     }
-    return kept;
+}
+
+const struct pt_matches *pt_branches_match(struct pt_page *page, const struct pt_branches *branches,
+                                           const char *text)
+{
+    const struct pt_tree *tree = branches->top_down;
+    g_autofree bool *functions = match_functions(page, text);
+    struct pt_matches *matches = pt_page_own(page, g_new0(struct pt_matches, 1));
+    uint32_t *reach = matches->reach = pt_page_own(page, g_new(uint32_t, tree->count));
+
+    reach[0] = 0;
+    for (uint32_t node = 1; node < tree->count; node++) {
+        uint32_t above = reach[tree->nodes[node].parent];
+
+        reach[node] = above + ((above != 0) | functions[tree->nodes[node].function]);
+    }
+    if (!branches->inversion) {
+        matches->above = pt_page_own(page, g_new0(bool, tree->count));
+        matches->kept_below = pt_page_own(page, g_new0(uint64_t, tree->count));
+        look_below(matches, branches, functions);
+    }
+    return matches;
+}
+
+bool pt_branches_is_above_match(const struct pt_branches *branches,
+                                const struct pt_matches *matches, uint32_t node)
+{
+    if (!branches->inversion)
+        return matches->above[node];
+
+    const struct pt_inverted_stack *stacks;
+    uint32_t count = pt_inversion_stacks(branches->inversion, node, &stacks);
+    uint32_t depth = pt_inversion_depth(branches->inversion, node);
+    for (uint32_t i = 0; i < count; i++)
+        if (matches->reach[stacks[i].leaf] > depth)
+            return true;
+    return false;
+}
+
+static uint64_t weigh_matching_stacks(const struct pt_branches *branches, uint32_t node)
+{
+    const struct pt_inverted_stack *stacks;
+    uint32_t count = pt_inversion_stacks(branches->inversion, node, &stacks);
+    uint64_t weight = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        if (branches->filter->reach[stacks[i].leaf])
+            weight += pt_tree_self(branches->top_down, stacks[i].leaf)[branches->weight].sum;
+    return weight;
+}
+
+uint64_t pt_branches_weight(const struct pt_branches *branches, uint32_t node)
+{
+    const struct pt_matches *filter = branches->filter;
+
+    if (filter && branches->inversion)
+        return weigh_matching_stacks(branches, node);
+    if (filter && !filter->reach[node])
+        return filter->kept_below[node];
+    return pt_tree_total(branches->tree, node)[branches->weight].sum;
 }
 
 struct pt_branches pt_branches_of(struct pt_page *page, bool inverted)
 {
-    struct pt_branches branches = {.tree = pt_snapshot_tree(page->snapshot, inverted),
+    struct pt_branches branches = {.top_down = page->snapshot->tree,
+                                   .inversion =
+                                       inverted ? pt_snapshot_inversion(page->snapshot) : NULL,
+                                   .tree = pt_snapshot_tree(page->snapshot, inverted),
                                    .weight = pt_screen_weight(page->screen)};
 
     if (page->screen->filter_text->len)
-        branches.kept = pt_page_own(page, weigh_matching_stacks(page, &branches));
+        branches.filter = pt_branches_match(page, &branches, page->screen->filter_text->str);
     return branches;
 }
 
-const bool *pt_branches_above_matches(struct pt_page *page, const struct pt_tree *tree,
-                                      const char *text)
+uint32_t pt_branches_first_child(const struct pt_branches *branches, uint32_t node)
 {
-    g_autofree bool *matches = match_functions(page, text);
-    bool *above = pt_page_own(page, g_new0(bool, tree->count));
-
-    for (uint32_t node = tree->count - 1; node > 0; node--)
-        above[tree->nodes[node].parent] |= above[node] || matches[tree->nodes[node].function];
-    return above;
+    return branches->inversion ? pt_inversion_unfold(branches->inversion, node)
+                               : branches->tree->nodes[node].first_child;
 }
 
 struct pt_entry pt_branches_entry(struct pt_page *page, const struct pt_tree *tree, uint32_t node,

@@ -4,23 +4,27 @@
 #include "tui/views/views.h"
 
 struct pt_branches {
-    const struct pt_tree *tree;
+    const struct pt_tree *top_down;
+    struct pt_inversion *inversion; /* or NULL */
+    const struct pt_tree *tree;     /* of one of these two */
     uint32_t weight;
-    const uint64_t *kept; /* per node, the weight of the stacks that pass the filter; or NULL */
+    const struct pt_matches *filter; /* or NULL */
 };
 
 /* The page owns what it refers to. */
 struct pt_branches pt_branches_of(struct pt_page *page, bool inverted);
 
-static inline uint64_t pt_branches_weight(const struct pt_branches *branches, uint32_t node)
-{
-    return branches->kept ? branches->kept[node]
-                          : pt_tree_total(branches->tree, node)[branches->weight].sum;
-}
+/* Use this rather than the node's own field: bottom-up, it makes the children. */
+uint32_t pt_branches_first_child(const struct pt_branches *branches, uint32_t node);
 
-/* Per node, whether a function below it matches @text. The page owns the array. */
-const bool *pt_branches_above_matches(struct pt_page *page, const struct pt_tree *tree,
-                                      const char *text);
+/* Of the stacks that pass the filter. */
+uint64_t pt_branches_weight(const struct pt_branches *branches, uint32_t node);
+
+/* Where the functions that match @text are. The page owns the result. */
+const struct pt_matches *pt_branches_match(struct pt_page *page, const struct pt_branches *branches,
+                                           const char *text);
+bool pt_branches_is_above_match(const struct pt_branches *branches,
+                                const struct pt_matches *matches, uint32_t node);
 
 /* The entry for @node, whose key stands for its whole path. @parent is NULL at the top. */
 struct pt_entry pt_branches_entry(struct pt_page *page, const struct pt_tree *tree, uint32_t node,

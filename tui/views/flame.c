@@ -18,7 +18,7 @@ static void defer_children(struct pt_page *page, const struct pt_branches *branc
     double scale = (double)parent->branch.width / pt_branches_weight(branches, parent->branch.node);
     int first = pt_page_count(page);
 
-    for (uint32_t node = tree->nodes[parent->branch.node].first_child; node;
+    for (uint32_t node = pt_branches_first_child(branches, parent->branch.node); node;
          node = tree->nodes[node].next_sibling) {
         if (pt_branches_weight(branches, node) * scale >= 0.75) {
             struct pt_entry entry = pt_branches_entry(page, tree, node, parent);
@@ -42,12 +42,13 @@ static void defer_children(struct pt_page *page, const struct pt_branches *branc
 }
 
 /* PT_NONE if the path has left the window. */
-static uint32_t find_top(const struct state *state, const struct pt_tree *tree)
+static uint32_t find_top(const struct state *state, const struct pt_branches *branches)
 {
+    const struct pt_tree *tree = branches->tree;
     uint32_t node = 0;
 
     for (uint32_t level = 0; level < state->path_length; level++) {
-        node = tree->nodes[node].first_child;
+        node = pt_branches_first_child(branches, node);
         while (node && tree->nodes[node].function != state->path[level])
             node = tree->nodes[node].next_sibling;
         if (!node)
@@ -60,7 +61,7 @@ static void build(struct pt_page *page)
 {
     const struct state *state = page->state;
     struct pt_branches branches = pt_branches_of(page, state->inverted);
-    uint32_t top = find_top(state, branches.tree);
+    uint32_t top = find_top(state, &branches);
 
     if (top == PT_NONE || !pt_branches_weight(&branches, top))
         return;
@@ -222,6 +223,7 @@ const struct pt_view pt_view_flame = {
     .sort = &pt_column_function,
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Zoom"}, {PT_ACTION_INVERT, "Invert"},
                           {PT_ACTION_ANNOTATE, "Annotate"}),
+    .weighs_stacks = true,
     .build = build,
     .draw = draw,
     .act = act,

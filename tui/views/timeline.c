@@ -50,26 +50,20 @@ static uint64_t tallest_of(const uint64_t *series, size_t count)
 static void build(struct pt_page *page)
 {
     struct state *state = page->state;
-    struct pt_filter filter = page->snapshot->filter;
 
     if (pt_screen_is_live(page->screen) && !page->screen->period.paused)
         *state = (struct state){.cursor = state->cursor};
     state->span = state->zoom.to ? state->zoom : whole_span(page->screen);
     state->buckets = MAX(COLS - first_lane_column() - 1, 1);
     state->cursor = MIN(state->cursor, state->buckets - 1);
-    filter.from = state->span.from;
-    filter.to = state->span.to;
 
-    struct pt_snapshot *lanes = pt_screen_snapshot(page->screen, &filter);
-    const uint64_t *series = pt_snapshot_trends(lanes, PT_TREND_OF_THREADS,
-                                                pt_screen_weight(page->screen), state->buckets);
-    /* Either snapshot may be the later one, and know more threads. */
+    const uint64_t *trends = pt_snapshot_lanes(page->snapshot, state->span.from, state->span.to,
+                                               pt_screen_weight(page->screen), state->buckets);
     size_t cells = (size_t)page->snapshot->thread_count * state->buckets;
-    uint64_t *trends = pt_page_own(page, g_new0(uint64_t, cells + state->buckets));
-    uint64_t *all = trends + cells;
+    uint64_t *all = pt_page_own(page, g_new0(uint64_t, state->buckets));
 
-    for (size_t i = 0; i < MIN(cells, (size_t)lanes->thread_count * state->buckets); i++)
-        all[i % state->buckets] += trends[i] = series[i];
+    for (size_t i = 0; i < cells; i++)
+        all[i % state->buckets] += trends[i];
     state->tallest = tallest_of(trends, cells);
 
     struct pt_entry *entry = pt_page_add_text(page, PT_ENTRY_TEXT, PT_ROLE_STRONG, "all threads");

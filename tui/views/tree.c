@@ -21,7 +21,7 @@ struct state {
 struct builder {
     struct pt_page *page;
     struct pt_branches branches;
-    const bool *above_matches; /* or NULL */
+    const struct pt_matches *wanted; /* or NULL */
     GArray *stack;
 };
 
@@ -35,7 +35,7 @@ static bool is_open(const struct builder *builder, const struct pt_entry *entry)
         return choice;
     if (pt_page_count(builder->page) > MOST_ROWS)
         return false;
-    if (builder->above_matches && builder->above_matches[node])
+    if (builder->wanted && pt_branches_is_above_match(&builder->branches, builder->wanted, node))
         return true;
     if (state->unfolding != UNFOLD_HOT)
         return state->unfolding == UNFOLD_ALL;
@@ -49,12 +49,14 @@ static void defer_children(struct builder *builder, const struct pt_entry *paren
     const struct pt_tree *tree = builder->branches.tree;
     int first = pt_page_count(page);
 
-    for (uint32_t node = tree->nodes[parent ? parent->branch.node : 0].first_child; node;
-         node = tree->nodes[node].next_sibling) {
-        struct pt_entry entry = pt_branches_entry(page, tree, node, parent);
+    for (uint32_t node =
+             pt_branches_first_child(&builder->branches, parent ? parent->branch.node : 0);
+         node; node = tree->nodes[node].next_sibling) {
+        if (builder->branches.filter && !pt_branches_weight(&builder->branches, node))
+            continue;
 
-        if (!builder->branches.kept || builder->branches.kept[node])
-            pt_page_add(page, &entry);
+        struct pt_entry entry = pt_branches_entry(page, tree, node, parent);
+        pt_page_add(page, &entry);
     }
     pt_page_sort(page, first);
     for (int i = first; parent && i < pt_page_count(page); i++)
@@ -63,22 +65,28 @@ static void defer_children(struct builder *builder, const struct pt_entry *paren
     pt_branches_defer(page, first, builder->stack);
 }
 
+static bool has_children(const struct pt_page *page, const struct pt_entry *entry)
+{
+    if (((const struct state *)page->state)->inverted)
+        return pt_inversion_can_unfold(pt_snapshot_inversion(page->snapshot), entry->branch.node);
+    return page->snapshot->tree->nodes[entry->branch.node].first_child;
+}
+
 static void build(struct pt_page *page)
 {
     const struct state *state = page->state;
     const struct pt_screen *screen = page->screen;
-    const GString *wanted = screen->search_text->len ? screen->search_text : screen->filter_text;
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(struct pt_entry));
     struct builder builder = {page, pt_branches_of(page, state->inverted), NULL, stack};
 
-    if (wanted->len)
-        builder.above_matches = pt_branches_above_matches(page, builder.branches.tree, wanted->str);
+    builder.wanted = screen->search_text->len
+                         ? pt_branches_match(page, &builder.branches, screen->search_text->str)
+                         : builder.branches.filter;
     defer_children(&builder, NULL);
     while (stack->len) {
         struct pt_entry entry = pt_branches_resume(page, stack);
 
-        if (builder.branches.tree->nodes[entry.branch.node].first_child &&
-            is_open(&builder, &entry)) {
+        if (has_children(page, &entry) && is_open(&builder, &entry)) {
             pt_page_entry(page, pt_page_count(page) - 1)->branch.open = true;
             defer_children(&builder, &entry);
         }
@@ -88,11 +96,6 @@ static void build(struct pt_page *page)
 static const struct pt_tree *tree_of(const struct pt_page *page)
 {
     return pt_snapshot_tree(page->snapshot, ((const struct state *)page->state)->inverted);
-}
-
-static bool has_children(const struct pt_page *page, const struct pt_entry *entry)
-{
-    return tree_of(page)->nodes[entry->branch.node].first_child;
 }
 
 static int level_width(int room)
@@ -206,6 +209,7 @@ const struct pt_view pt_view_tree = {
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}, {PT_ACTION_EXPAND, "Unfold"},
                           {PT_ACTION_COLLAPSE, "Fold"}, {PT_ACTION_INVERT, "Invert"}),
     .reveals_matches = true,
+    .weighs_stacks = true,
     .build = build,
     .act = act,
     .detail = detail,

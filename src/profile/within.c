@@ -1,0 +1,72 @@
+/* The tree of one function's own locations. It is tiny, so the cost lies in the contexts and the
+ * samples, and each of these is read once, in order. */
+#include "src/profile/internal.h"
+#include "src/profile/tree_builder.h"
+
+/* What a location's frames hold. */
+enum {
+    HOLDS_FUNCTION = 1,
+    ENDS_ELSEWHERE = 2, /* its innermost frame is another function's */
+};
+
+/* By location. The caller frees the array. */
+static uint8_t *classify_locations(const struct pt_profile *profile, uint32_t function,
+                                   uint32_t hidden_flags)
+{
+    uint32_t locations = pt_profile_count(profile, PT_TABLE_LOCATIONS);
+    uint8_t *classes = g_new0(uint8_t, locations);
+
+    for (uint32_t location = 0; location < locations; location++) {
+        const struct pt_frame *frames;
+        uint32_t count = pt_profile_frames(profile, location, &frames);
+
+        for (uint32_t i = 0; i < count; i++) {
+            if (pt_function_has_flags(profile, frames[i].function, hidden_flags))
+                continue;
+            classes[location] = frames[i].function == function ? HOLDS_FUNCTION
+                                                               : classes[location] | ENDS_ELSEWHERE;
+        }
+    }
+    return classes;
+}
+
+struct gatherer {
+    struct pt_tree *tree;
+    const struct pt_profile *profile;
+    const uint32_t *node_of_context;
+};
+
+static void gather(void *user, const struct pt_sample *samples, size_t count)
+{
+    const struct gatherer *gatherer = user;
+
+    pt_tree_add_samples(gatherer->tree, gatherer->profile, gatherer->node_of_context, samples,
+                        count);
+}
+
+struct pt_tree *pt_tree_create_within(const struct pt_profile *profile,
+                                      const struct pt_filter *filter, uint32_t function)
+{
+    uint32_t count = pt_profile_count(profile, PT_TABLE_CONTEXTS);
+    const struct pt_context *contexts = pt_profile_context(profile, 0);
+    g_autofree uint8_t *classes =
+        classify_locations(profile, function, pt_filter_hidden_flags(filter));
+    g_autofree uint32_t *node_of_context = g_new(uint32_t, count);
+    struct pt_tree_builder builder;
+
+    pt_tree_builder_begin(&builder, pt_profile_count(profile, PT_TABLE_METRICS));
+    node_of_context[PT_CONTEXT_ROOT] = 0;
+    for (uint32_t id = PT_CONTEXT_ROOT + 1; id < count; id++) {
+        uint32_t location = contexts[id].location, node = node_of_context[contexts[id].parent];
+
+        if (classes[location] & HOLDS_FUNCTION)
+            node = pt_tree_builder_child(&builder, node, location);
+        if (builder.tree->nodes[node].function != PT_FUNCTION_ROOT &&
+            classes[location] & ENDS_ELSEWHERE)
+            node = pt_tree_builder_child(&builder, node, PT_FUNCTION_ROOT);
+        node_of_context[id] = node;
+    }
+    pt_filter_scan(filter, profile, PT_LOG_SAMPLES, gather,
+                   &(struct gatherer){builder.tree, profile, node_of_context});
+    return pt_tree_builder_finish(&builder);
+}
