@@ -421,13 +421,12 @@ static void warn_of_unshared_events(struct pt_importer *importer)
     for (uint32_t row = 0; row < own; row++)
         shared[id_of(importer, PT_TABLE_METRICS, row)] = true;
     for (uint32_t id = 0; id < pt_profile_count(importer->profile, PT_TABLE_METRICS); id++) {
-        const struct pt_metric *metric = pt_profile_metric(importer->profile, id);
+        bool is_event = pt_profile_metric(importer->profile, id)->kind == PT_METRIC_EVENT;
 
-        if (earlier && own && metric->kind == PT_METRIC_EVENT && (id >= earlier || !shared[id]))
+        if (earlier && own && is_event && (id >= earlier || !shared[id]))
             add_note(importer, PT_NOTE_WARNING,
-                     g_strdup_printf("only some of the files have '%s', so a ratio with it holds "
-                                     "only within their processes",
-                                     metric->name));
+                     g_strdup("the files differ in their events: a ratio holds only within the "
+                              "processes that have all of its events"));
     }
 }
 

@@ -61,7 +61,7 @@ TEST(merging_in_any_order_keeps_each_file_its_own_code)
     }
 }
 
-TEST(an_event_keeps_its_times_and_one_that_some_files_lack_is_named)
+TEST(an_event_keeps_its_times_and_one_that_some_files_lack_gets_a_warning)
 {
     struct pt_profile *profile = saved(1, 20, scratch("a"));
     struct pt_metric late = {.name = "late", .since = 2 * PT_SECOND, .until = 3 * PT_SECOND};
@@ -74,7 +74,7 @@ TEST(an_event_keeps_its_times_and_one_that_some_files_lack_is_named)
     CHECK_EQUAL(pt_profile_metric(read, 1)->until - pt_profile_start(read), 2 * PT_SECOND);
     CHECK_TEXT(warning_of(read), "");
     REQUIRE_OK(pt_recording_load(read, scratch("a")));
-    CHECK_CONTAINS(warning_of(read), "only some of the files have 'late'");
+    CHECK_CONTAINS(warning_of(read), "differ in their events");
 }
 
 TEST(recorder_follows_changes_and_keeps_the_old_file)
