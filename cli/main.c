@@ -1,6 +1,9 @@
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/message.h"
@@ -53,6 +56,16 @@ static struct pt_error *run(const struct pt_command *command, struct pt_options 
     return NULL;
 }
 
+/* A closed one would go to the next file that we open, and our messages into that file. Writing to
+ * the stand-in still fails, and a launched command still finds it closed. */
+static void reserve_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const struct pt_command *command = find_command(argv[1]);
@@ -60,6 +73,7 @@ int main(int argc, char **argv)
     struct pt_options options;
     int status = 0;
 
+    reserve_standard_descriptors();
     /* Only the character set: numbers must read the same everywhere. */
     setlocale(LC_CTYPE, "");
 
@@ -67,6 +81,8 @@ int main(int argc, char **argv)
         pt_options_parse(&options, command->option_groups, argc - skipped, argv + skipped);
     if (!error)
         error = run(command, &options, &status);
+    if (!error && fflush(stdout) && errno != EPIPE)
+        error = pt_error_from_errno(errno, "cannot print");
     if (error && error->usage && !error->remedy)
         pt_error_advise(error, "see: prof-top %s%s--help", command->name, skipped ? " " : "");
     pt_options_deinit(&options);

@@ -192,7 +192,7 @@ each event, as it was typed
 *ipc*, _kind_*-miss-rate*, _kind_*-mpki*
 	Instructions per cycle, misses per access, and misses per thousand
 	instructions. They appear when their operands do, and are blank where too
-	few samples support them.
+	few samples support them, or where an operand was added or dropped meanwhile.
 
 *off-cpu*
 	Time blocked, at the blocked thread's stack where that can be had.

@@ -126,6 +126,13 @@ TEST(a_command_that_outlasts_the_duration_runs_on)
     WAIT_UNTIL(strstr(child_stdout(recorder), "done"));
 }
 
+TEST(output_that_cannot_be_written_is_a_failure)
+{
+    CHECK_EQUAL(child_run(ARGV("sh", "-c", "$0 --version >/dev/full", prof_top()), NULL)->status,
+                1);
+    CHECK_EQUAL(child_run(ARGV("sh", "-c", "$0 --version >&-", prof_top()), NULL)->status, 1);
+}
+
 TEST(a_report_never_overwrites_its_input)
 {
     prof_top_output(ARGV("record", "-o", "out.prof", "true"));
