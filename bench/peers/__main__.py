@@ -33,6 +33,8 @@ MEASURES: dict[str, Measure] = {
     "switches": program("time taken from a target that only switches", "switch_cost", BUILD),
     "locks": program("what measuring locks costs the target", "lock_cost", PROF_TOP),
     "ruby": program("how much sampling slows a Ruby program", "ruby_cost", PROF_TOP),
+    "depth": program("a sample in the target, at depth 3,000 and 30", "depth_cost", PROF_TOP),
+    "jit": program("loading 200,000 generated methods", "jit_methods"),
     "live": live.own_cost,
     "start": live.first_rows,
     "keys": live.keys,
