@@ -335,8 +335,25 @@ static bool is_context_start(struct pt_module *module, uint64_t elf_addr)
            (instruction_at(module, elf_addr + 2 * SIZE) & 0xfc000000) == 0x14000000;
 }
 
+/* The unwind data of glibc's lazy resolver leaves out the pair that the PLT has pushed, and so has
+ * the return address above the CFA. */
+static void include_plt_pair(struct pt_rule *rule)
+{
+    const int32_t pair = 2 * sizeof(uint64_t);
+
+    if (rule->kind != PT_RULE_SIMPLE || rule->cfa_register != pt_arch.sp ||
+        rule->return_register != PT_NO_REGISTER || rule->return_offset != pair / 2)
+        return;
+    rule->from_eh_frame = false;
+    rule->cfa_offset += pair;
+    rule->return_offset -= pair;
+    for (unsigned i = 0; i < rule->saved_count; i++)
+        rule->saved_offset[i] -= pair;
+}
+
 void pt_arch_amend_rule(struct pt_module *module, uint64_t elf_addr, struct pt_rule *rule)
 {
+    include_plt_pair(rule);
     if (elf_addr % SIZE) {
         if (rule->kind == PT_RULE_NONE && rule->ends_call)
             trace_to_return(module, elf_addr + 1, true, rule);
