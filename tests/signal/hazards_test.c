@@ -1,6 +1,13 @@
 /* The trampoline in the very frames where it could do harm. It runs on AArch64 too. */
 #include "tests/signal/rig.h"
 
+/* The lazy resolver has instructions at which no stack can be had, and returns then go uncounted.
+ */
+__attribute__((constructor)) static void bind_now(void)
+{
+    g_setenv("LD_BIND_NOW", "1", true);
+}
+
 /* That sample() returned into @caller shows that the trampoline was moved there. */
 static void check_marked(const char *returns, const char *caller, int times)
 {
