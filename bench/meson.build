@@ -12,7 +12,7 @@ executable(
   kwargs: workload_options,
 )
 executable('lock_cost', 'lock_cost.c', dependencies: [base, dependency('dl')])
-configure_file(input: 'switch_cost', output: 'switch_cost', copy: true)
-configure_file(input: 'ruby_cost', output: 'ruby_cost', copy: true)
+import('fs').copyfile('switch_cost')
+import('fs').copyfile('ruby_cost')
 executable('jit_methods', 'jit_methods.c', jit_collector_sources, dependencies: [jit, pipeline])
 executable('depth_cost', 'depth_cost.c', dependencies: base)

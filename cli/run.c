@@ -199,6 +199,9 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     if (error)
         return pt_error_as_usage(error);
 
+    /* What one thread frees then serves the others, and malloc_trim can hand all of it back. */
+    mallopt(M_ARENA_MAX, 1);
+
     struct pt_pipeline_options setting = {.live = true,
                                           .launching = options->operand_count > 0,
                                           .count_calls = options->count_calls,

@@ -72,14 +72,14 @@ def cpu_time(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
-def megabytes_beside_rings(pid: int) -> float:
-    """Resident memory, with mapped files and without the kernel's rings."""
+def megabytes_beside_rings(pid: int, kind: str = "Rss") -> float:
+    """Resident memory without the kernel's rings. "Anonymous" leaves out mapped files too."""
     total = 0
     in_ring = False
     for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
         fields = line.split()
         if not fields[0].endswith(":"):
-            in_ring = fields[-1].endswith("[perf_event]")
-        elif fields[0] == "Rss:" and not in_ring:
+            in_ring = fields[-1].endswith(("[perf_event]", "bpf-map"))
+        elif fields[0] == f"{kind}:" and not in_ring:
             total += int(fields[1])
     return total * 1024e-6
