@@ -349,11 +349,16 @@ static inline struct pt_sample log_row(const struct pt_importer *importer,
 
 static void add_samples(struct pt_importer *importer, const Proftop__Log *table)
 {
+    g_autofree uint32_t *contexts = g_new(uint32_t, table->rows);
+
+    /* In a loop of their own, these look-ups wait for memory side by side and not one by one. */
+    for (size_t row = 0; row < table->rows; row++)
+        contexts[row] = id_of(importer, PT_TABLE_CONTEXTS, table->context[row]);
     for (size_t row = 0; row < table->rows; row++) {
         struct pt_sample sample = log_row(importer, table, row);
 
         sample.metric = id_of(importer, PT_TABLE_METRICS, sample.metric);
-        sample.context = id_of(importer, PT_TABLE_CONTEXTS, sample.context);
+        sample.context = contexts[row];
         pt_profile_append(importer->profile, PT_LOG_SAMPLES, &sample);
     }
 }
