@@ -22,13 +22,20 @@ def record(way: str, size: int) -> Figures:
             "MB to report": report.megabytes}
 
 
+def make_modules(count: int) -> None:
+    """Copies of one library, each with a build id of its own."""
+    build_id = b"the copy's number..."
+    run(["cc", "-shared", "-Wl,--whole-archive", BUILD / "bench/libsized-module.a",
+         "-Wl,--no-whole-archive", f"-Wl,--build-id=0x{build_id.hex()}", "-o", "module.so"])
+    library = Path("module.so").read_bytes()
+    Path("modules").mkdir(exist_ok=True)
+    for number in range(count):
+        Path(f"modules/{number}.so").write_bytes(library.replace(build_id, b"%020d" % number))
+
+
 def growth(rounds: int) -> None:
     """time and memory at the usual size and at ten times it"""
-    Path("modules").mkdir(exist_ok=True)
-    for number in range(10 * USUAL["modules"]):
-        run(["cc", "-shared", "-Wl,--whole-archive", BUILD / "bench/libsized-module.a",
-             "-Wl,--no-whole-archive", f"-Wl,--build-id=0x{number:040x}",
-             "-o", f"modules/{number}.so"])
+    make_modules(10 * USUAL["modules"])
     for way, size in USUAL.items():
         compare(f"Growth in {way}", rounds,
                 {f"sized {way} {n}": partial(record, way, n) for n in (size, 10 * size)})

@@ -1,6 +1,9 @@
 #include "src/store/shorthand.h"
 
+#include "src/base/sort.h"
+
 #define RECENT_CALLEES 8
+#define STEPS_TRIED 64
 #define NAME_MARK "\x01"
 #define LONGEST_SHARED_PATTERN 255
 
@@ -157,6 +160,32 @@ static void translate_addresses(struct pt_shorthand *shorthand, Proftop__Locatio
     }
 }
 
+/* The median of a few differences, which is the period where one thread is busy. */
+static uint64_t usual_step(const Proftop__Log *samples)
+{
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(uint64_t));
+
+    for (uint64_t row = 1; row < samples->rows; row += samples->rows / STEPS_TRIED + 1) {
+        uint64_t step = samples->time[row] - MIN(samples->time[row - 1], samples->time[row]);
+
+        g_array_append_val(steps, step);
+    }
+    pt_sort_by_key(steps);
+    return steps->len ? g_array_index(steps, uint64_t, steps->len / 2) : 0;
+}
+
+static void translate_times(const struct pt_shorthand *shorthand, Proftop__Chunk *tables)
+{
+    uint64_t *times = (uint64_t *)tables->samples->time;
+
+    if (shorthand->shortening)
+        tables->sample_step = usual_step(tables->samples);
+
+    uint64_t step = shorthand->shortening ? -tables->sample_step : tables->sample_step;
+    for (uint64_t row = 1; row < tables->samples->rows; row++)
+        times[row] += row * step;
+}
+
 static void translate_numbers(struct pt_shorthand *shorthand, Proftop__Chunk *tables)
 {
     g_array_set_size(shorthand->locations, shorthand->locations->len + tables->locations->rows);
@@ -167,6 +196,7 @@ static void translate_numbers(struct pt_shorthand *shorthand, Proftop__Chunk *ta
     translate_contexts(shorthand, tables->contexts);
     translate_frames(shorthand, tables->names, tables->frames);
     translate_addresses(shorthand, tables->locations);
+    translate_times(shorthand, tables);
 }
 
 /* @text with its first @part replaced, if it has one. The chunk owns the result. */

@@ -1,4 +1,4 @@
-/* Rewrites the four costliest columns in terms of what earlier chunks said, which zstd cannot see.
+/* Rewrites the costliest columns in terms of what earlier rows said, which zstd cannot see.
  * recording.proto defines each code. Both directions accept any values: the validator judges. */
 #pragma once
 
