@@ -6,6 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define CONTENDED_MUTEX 2
+#define MUTEX_OWNER_OFFSET 8
+
 bool pt_blocked_call_parse(const char *text, struct pt_blocked_call *call)
 {
     uint64_t words[G_N_ELEMENTS(call->arguments) + 2];
@@ -42,6 +45,18 @@ bool pt_blocked_call_is_join(const struct pt_blocked_call *call, uint32_t pid)
         return true;
     g_snprintf(path, sizeof(path), "/proc/%u/task/%u", pid, expected);
     return access(path, F_OK) == 0;
+}
+
+uint64_t pt_blocked_call_owner_address(const struct pt_blocked_call *call)
+{
+    bool contended = call->number == SYS_futex && (uint32_t)call->arguments[2] == CONTENDED_MUTEX;
+
+    return contended ? call->arguments[0] + MUTEX_OWNER_OFFSET : 0;
+}
+
+bool pt_blocked_call_has_timeout(const struct pt_blocked_call *call)
+{
+    return call->number == SYS_futex && call->arguments[3];
 }
 
 bool pt_blocked_call_needs_sibling(const struct pt_blocked_call *call)

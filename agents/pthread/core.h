@@ -47,7 +47,8 @@ struct pt_pthread_thread {
     struct pt_wait told; /* by a level */
 
     enum pt_wait_reason polled; /* when it was last found blocked */
-    bool needs_sibling;         /* and nothing else could end that block */
+    bool needs_sibling;         /* only another thread could end that block */
+    bool has_timeout;           /* or else a time limit could */
     uint64_t polled_at;
     bool found_blocked; /* by the latest poll */
     bool poll_pending;  /* the events have yet to reach that poll */

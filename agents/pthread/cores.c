@@ -21,7 +21,8 @@ void pt_cores_advance(struct pt_cores *cores, uint64_t time)
 
 static void note_stall(const struct pt_cores *cores, struct pt_crew *crew)
 {
-    if (!crew->count[PT_CREW_WORKING] && !crew->count[PT_CREW_INTERRUPTED])
+    if (crew->count[PT_CREW_WAITING] && !crew->count[PT_CREW_WORKING] &&
+        !crew->count[PT_CREW_INTERRUPTED])
         crew->doubtful += crew->idle * (cores->open_time - crew->noted_at);
     crew->noted_at = cores->open_time;
 }
@@ -29,7 +30,9 @@ static void note_stall(const struct pt_cores *cores, struct pt_crew *crew)
 static void count_idle(struct pt_cores *cores, struct pt_crew *crew)
 {
     double unused = MAX(crew->cpus - crew->count[PT_CREW_WORKING], 0);
-    double idle = MIN(crew->count[PT_CREW_WAITING] + crew->count[PT_CREW_INTERRUPTED], unused);
+    uint32_t waiting = crew->count[PT_CREW_WAITING] + crew->count[PT_CREW_INTERRUPTED] +
+                       crew->count[PT_CREW_DOZING];
+    double idle = MIN(waiting, unused);
 
     cores->idle += idle - crew->idle;
     crew->idle = idle;

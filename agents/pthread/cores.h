@@ -10,6 +10,8 @@ enum pt_crew_role {
     PT_CREW_WAITING,
     /* Was preempted as it spun. It waits, but if nobody works it may be the one that could. */
     PT_CREW_INTERRUPTED,
+    /* Waits with a timeout. If nobody works and all who wait do so, they are only asleep. */
+    PT_CREW_DOZING,
     PT_CREW_ROLES
 };
 

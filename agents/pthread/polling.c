@@ -47,6 +47,21 @@ static bool read_call(const struct pt_pthread_thread *thread, struct pt_blocked_
     return pt_blocked_call_parse(text, call);
 }
 
+static bool is_at_held_mutex(struct pt_agent_host *host, const struct pt_pthread_process *process,
+                             const struct pt_blocked_call *call)
+{
+    uint64_t address = pt_blocked_call_owner_address(call);
+    uint32_t owner;
+
+    if (!address || !host->read_memory(host, process->shown, address, &owner, sizeof(owner)))
+        return false;
+    for (const GList *link = process->threads.head; link; link = link->next) {
+        if (((const struct pt_pthread_thread *)link->data)->shown->tid == owner)
+            return true;
+    }
+    return false;
+}
+
 static enum pt_wait_reason reason_for_call(struct pt_pthread *core,
                                            const struct pt_pthread_process *process,
                                            const struct pt_blocked_call *call)
@@ -55,6 +70,8 @@ static enum pt_wait_reason reason_for_call(struct pt_pthread *core,
         return PT_WAIT_SLEEP;
     if (pt_runtimes_at_barrier(core->runtimes, process, call))
         return PT_WAIT_BARRIER;
+    if (is_at_held_mutex(core->host, process, call))
+        return PT_WAIT_LOCK;
     return pt_blocked_call_is_join(call, process->shown->pid) ? PT_WAIT_JOIN : PT_WAIT_FUTEX;
 }
 
@@ -107,6 +124,7 @@ static void poll_thread(struct pt_pthread *core, struct pt_pthread_thread *threa
     if (!thread->found_blocked)
         return;
     thread->needs_sibling = pt_blocked_call_needs_sibling(&call);
+    thread->has_timeout = pt_blocked_call_has_timeout(&call);
     pt_states_set_polled(core, thread, reason);
 }
 

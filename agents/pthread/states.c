@@ -3,9 +3,11 @@
 #include "src/base/clock.h"
 
 /* A thread is parked until its effort first reaches this. A timer thread never gets there, since
- * its effort drains by a fiftieth of the time for which it is blocked. */
+ * its effort drains by a fiftieth of the time for which it is blocked. One that only its siblings
+ * wake is no timer, and may be starved by them, so its effort drains more slowly. */
 #define LEAST_EFFORT (3 * PT_MILLISECOND)
 #define DRAIN_DIVISOR 50
+#define STARVED_DRAIN_DIVISOR 500
 
 #define BOOKING_INTERVAL (200 * PT_MILLISECOND)
 /* Threads that only sleep are booked more rarely the more there are, to keep recordings small. */
@@ -18,21 +20,30 @@ struct stack_sum {
     uint64_t time;
 };
 
+static enum pt_wait_reason reason_of(const struct pt_pthread_thread *thread)
+{
+    return thread->told.reason ?: thread->polled;
+}
+
+/* No thread is parked or takes a nap at a lock or a barrier. To a level, an OpenMP barrier may be
+ * just another futex or condition. */
+static bool is_held_up(const struct pt_pthread_thread *thread)
+{
+    return reason_of(thread) == PT_WAIT_LOCK || reason_of(thread) == PT_WAIT_BARRIER ||
+           thread->polled == PT_WAIT_BARRIER;
+}
+
 static enum pt_agent_thread_state blocked_state(const struct pt_pthread_thread *thread)
 {
-    switch (thread->told.reason ?: thread->polled) {
+    switch (reason_of(thread)) {
     case PT_WAIT_UNKNOWN:
     case PT_WAIT_SLEEP:
     case PT_WAIT_JOIN:
         return PT_AGENT_SLEEPING;
     case PT_WAIT_IO:
         return PT_AGENT_IN_IO;
-    case PT_WAIT_BARRIER:
-        return PT_AGENT_WAITING;
     default:
-        /* To a level, an OpenMP barrier may be just another futex or condition. */
-        return thread->has_worked || thread->polled == PT_WAIT_BARRIER ? PT_AGENT_WAITING
-                                                                       : PT_AGENT_SLEEPING;
+        return thread->has_worked || is_held_up(thread) ? PT_AGENT_WAITING : PT_AGENT_SLEEPING;
     }
 }
 
@@ -59,6 +70,9 @@ static void update_role(struct pt_pthread *core, struct pt_pthread_thread *threa
 
     if (role == PT_CREW_WAITING && thread->where == PT_READY)
         role = PT_CREW_INTERRUPTED;
+    if (role == PT_CREW_WAITING && thread->where == PT_BLOCKED && thread->has_timeout &&
+        !is_held_up(thread))
+        role = PT_CREW_DOZING;
     if (role != thread->role)
         pt_crew_move(&core->cores, &thread->process->crew, thread->role, role);
     thread->role = role;
@@ -109,7 +123,9 @@ static void settle(struct pt_pthread *core, struct pt_pthread_thread *thread)
         return;
     thread->spent[state_of(thread)] += length;
     if (thread->where == PT_BLOCKED) {
-        thread->effort -= MIN(thread->effort, length / DRAIN_DIVISOR);
+        uint64_t drain = length / (thread->needs_sibling ? STARVED_DRAIN_DIVISOR : DRAIN_DIVISOR);
+
+        thread->effort -= MIN(thread->effort, drain);
         add_off_cpu(core, thread, length);
     } else if (thread->where == PT_ON_CPU) {
         thread->effort += length;
@@ -203,14 +219,18 @@ static void backdate_wake_up(struct pt_pthread *core, struct pt_pthread_thread *
 {
     struct pt_pthread_process *process = thread->process;
 
-    if (!thread->needs_sibling || process->on_cpu || !process->quiet_since)
+    if (process->on_cpu || !process->quiet_since)
+        return;
+    /* One that no poll has ever found blocked can hardly have been so for long. */
+    if (thread->needs_sibling || !thread->polled)
+        pt_crew_judge_stall(&core->cores, &process->crew, false);
+    if (!thread->needs_sibling)
         return;
 
     uint64_t *blocked = &thread->spent[blocked_state(thread)];
     uint64_t ready = MIN(*blocked, core->cores.time - process->quiet_since);
     *blocked -= ready;
     thread->spent[PT_AGENT_RUNNING] += ready;
-    pt_crew_judge_stall(&core->cores, &process->crew, false);
 }
 
 static void retire(struct pt_pthread *core, struct pt_pthread_thread *thread)

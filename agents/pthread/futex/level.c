@@ -21,7 +21,7 @@ struct level {
     struct pt_futex_locks *locks;
     GHashTable *counters; /* contexts whose futex has shown that it is no lock */
     uint64_t time;
-    uint64_t interrupted_at; /* by a loss */
+    uint64_t watched_since; /* the start of the profile, or the latest loss */
     uint64_t wound_up_at;
 };
 
@@ -235,7 +235,7 @@ static void message(void *self, struct pt_agent_thread *shown,
     case PT_FUTEX_FOUND:
         if (thread->ran_at < header->time) {
             take_block(level, thread, posted->bytes);
-            begin_block(level, shown, MAX(thread->switched_at, level->interrupted_at));
+            begin_block(level, shown, MAX(thread->switched_at, level->watched_since));
         }
         break;
     case PT_FUTEX_PREEMPT:
@@ -254,6 +254,7 @@ static void sample(void *self, struct pt_agent_thread *shown, struct pt_agent_sa
     struct level *level = self;
     struct thread *thread = thread_of(shown);
 
+    level->watched_since = level->watched_since ?: advance(level, taken->time);
     if (thread && taken->of_first_event && taken->run_time)
         pt_futex_locks_sample(level->locks, thread->party, taken);
 }
@@ -270,7 +271,7 @@ static void lost(void *self, uint64_t time)
 {
     struct level *level = self;
 
-    level->interrupted_at = advance(level, time);
+    level->watched_since = advance(level, time);
     pt_futex_locks_interrupt(level->locks, NULL, level->time);
     pt_futex_tracer_repeat(level->tracer);
 }
@@ -285,6 +286,7 @@ static void after_batch(void *self, uint64_t time)
         return;
     }
     pt_futex_locks_settle(level->locks, advance(level, time), false);
+    level->watched_since = level->watched_since ?: level->time;
     pt_futex_tracer_set_contended(level->tracer, pt_futex_locks_are_contended(level->locks));
 }
 
@@ -295,7 +297,7 @@ static uint64_t listen_to_kernel(void *self, struct pt_agent_outbox *outbox)
 
 const struct pt_pthread_level pt_futex_level = {
     .number = 2,
-    .summary = "stacks at blocking are known, and lock blame is estimated from futex wakes",
+    .summary = "locks, with blame estimated",
     .start = start,
     .hooks =
         {

@@ -127,13 +127,14 @@ static struct pt_futex_reason reason_in_glibc(const struct pt_futex_call *call)
     return just(!plain && !call->value ? PT_WAIT_SEMAPHORE : PT_WAIT_FUTEX);
 }
 
-/* Barriers are built on conditions, and a condition ends by taking its mutex back. */
+/* Barriers are built on conditions, and a condition ends by taking its mutex back. A signal
+ * may wait too, on an odd count of earlier waiters, which is no lock. */
 static struct pt_futex_reason reason_in_condition(const struct pt_futex_call *call,
                                                   const struct pt_agent_native_frame *frames,
                                                   size_t count)
 {
     if (is_made_by_glibc(frames) && (call->operation & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-        call->value >= CONTENDED)
+        (call->value == CONTENDED || call->value & FUTEX_WAITERS))
         return (struct pt_futex_reason){.wait = PT_WAIT_LOCK, .layout = PT_FUTEX_MUTEX};
     for (size_t i = 0; i < count; i++) {
         const struct pt_futex_reason *outer = primitive_of(&frames[i]);

@@ -147,10 +147,13 @@ static void thread_start(void *self, struct pt_agent_thread *thread, uint64_t ti
 static void thread_event(void *self, struct pt_agent_thread *thread,
                          enum pt_agent_thread_event event, uint64_t time)
 {
-    if (event != PT_AGENT_EXITED || !party_of(thread))
+    struct pt_party *party = party_of(thread);
+
+    if (!party)
         return;
-    advance(self, time);
-    pt_interposed_end_wait(self, party_of(thread), false);
+    pt_party_switch(party, event, advance(self, time));
+    if (event == PT_AGENT_EXITED)
+        pt_interposed_end_wait(self, party, false);
 }
 
 static void thread_end(void *self, struct pt_agent_thread *thread)
@@ -212,7 +215,7 @@ static void after_batch(void *self, uint64_t time)
 
 const struct pt_pthread_level pt_interposed_level = {
     .number = 3,
-    .summary = "a preloaded library times every wait, and names the holders of locks",
+    .summary = "locks, with exact times",
     .start = start,
     .hooks = {.finish = finish,
               .process_start = process_start,

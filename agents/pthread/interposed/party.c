@@ -41,10 +41,19 @@ pt_agent_context_id pt_party_locate_hold(struct pt_party *party, struct pt_agent
     return callers_sp == release->site.sp ? host->extend_context(host, context, taker) : context;
 }
 
+void pt_party_switch(struct pt_party *party, enum pt_agent_thread_event event, uint64_t time)
+{
+    if (party->preempted_at)
+        party->delay += time - party->preempted_at;
+    party->preempted_at = event == PT_AGENT_PREEMPTED ? time : 0;
+}
+
 void pt_party_add_sample(struct pt_party *party, const struct pt_agent_sample *sample)
 {
     party->samples[party->sample_count++ % PT_PARTY_SAMPLES] =
-        (struct pt_party_sample){sample->time, MIN(sample->run_time, UINT32_MAX), sample->context};
+        (struct pt_party_sample){sample->time, MIN(sample->run_time, UINT32_MAX),
+                                 MIN(party->delay, UINT32_MAX), sample->context};
+    party->delay = 0;
 }
 
 const struct pt_party_sample *pt_party_sample(const struct pt_party *party, uint32_t age,
@@ -56,4 +65,9 @@ const struct pt_party_sample *pt_party_sample(const struct pt_party *party, uint
     const struct pt_party_sample *sample =
         &party->samples[(party->sample_count - 1 - age) % PT_PARTY_SAMPLES];
     return sample->time > since ? sample : NULL;
+}
+
+uint64_t pt_party_sample_weight(const struct pt_party_sample *sample, uint64_t since)
+{
+    return sample->run_time + MIN(sample->delay, sample->time - since);
 }

@@ -11,6 +11,7 @@
 struct pt_party_sample {
     uint64_t time;
     uint32_t run_time;
+    uint32_t delay; /* for which it was preempted since the previous one */
     pt_agent_context_id context;
 };
 
@@ -31,6 +32,8 @@ struct pt_party {
     } sites[1 << PT_LOCK_SITE_BITS];
     struct pt_party_sample samples[PT_PARTY_SAMPLES]; /* a ring */
     uint64_t sample_count;
+    uint64_t preempted_at; /* or 0 */
+    uint64_t delay;        /* for the next sample */
 };
 
 /* Within message(): the stack of @site, from this message or an earlier one. Without either it is
@@ -42,8 +45,12 @@ pt_agent_context_id pt_party_locate(struct pt_party *party, struct pt_agent_host
 pt_agent_context_id pt_party_locate_hold(struct pt_party *party, struct pt_agent_host *host,
                                          const struct pt_lock_report *release);
 
+void pt_party_switch(struct pt_party *party, enum pt_agent_thread_event event, uint64_t time);
 void pt_party_add_sample(struct pt_party *party, const struct pt_agent_sample *sample);
 
 /* The sample that is @age places before the latest, if it is kept and was taken after @since. */
 const struct pt_party_sample *pt_party_sample(const struct pt_party *party, uint32_t age,
                                               uint64_t since);
+
+/* The part of a hold from @since on that such a sample stands for. */
+uint64_t pt_party_sample_weight(const struct pt_party_sample *sample, uint64_t since);
