@@ -124,6 +124,17 @@ static void add_children(struct pt_grid *grid, uint32_t metric, const struct pt_
         pt_grid_cell(grid, "");
 }
 
+/* Few rows have any of an agent's times, and a column without a figure is left out. */
+static bool is_absent(const struct pt_profile *profile, uint32_t id, const struct pt_cell *self,
+                      const struct pt_cell *whole)
+{
+    const struct pt_metric *metric = pt_profile_metric(profile, id);
+
+    if (metric->kind == PT_METRIC_AGENT && metric->unit == PT_UNIT_NANOSECONDS)
+        return !self || !self[id].sum;
+    return !whole[id].sum && !pt_is_derived(profile, id);
+}
+
 void pt_figures_add(struct pt_grid *grid, const struct pt_report *report,
                     const struct pt_cell *self, const struct pt_cell *total,
                     const struct pt_cell *whole)
@@ -140,11 +151,9 @@ void pt_figures_add(struct pt_grid *grid, const struct pt_report *report,
     }
     if (pt_report_is_exact(report))
         add_children(grid, metric, self, total);
-    for (uint32_t at = 0; at < count; at++) {
-        bool is_absent = !whole[others[at]].sum && !pt_is_derived(report->profile, others[at]);
-
-        add_value(grid, report->profile, others[at], is_absent ? NULL : self);
-    }
+    for (uint32_t at = 0; at < count; at++)
+        add_value(grid, report->profile, others[at],
+                  is_absent(report->profile, others[at], self, whole) ? NULL : self);
 }
 
 struct pt_grid *pt_function_table_create(const struct pt_report *report)

@@ -1,3 +1,4 @@
+#include "src/profile/waiting.h"
 #include "src/report/figures.h"
 #include "src/report/names.h"
 #include "src/report/ranks.h"
@@ -59,6 +60,15 @@ static void write_hot_paths(const struct pt_report *report, const struct pt_list
     }
 }
 
+static bool are_all_locks(const struct pt_rows *data, uint32_t lock_wait)
+{
+    for (uint32_t at = 0; at < data->count; at++) {
+        if (lock_wait == PT_NONE || !data->rows[at].self[lock_wait].sum)
+            return false;
+    }
+    return true;
+}
+
 static void write_data(const struct pt_report *report, const struct pt_listing *listing)
 {
     if (pt_profile_count(report->profile, PT_TABLE_DATA) <= 1 || report->options->function)
@@ -69,7 +79,13 @@ static void write_data(const struct pt_report *report, const struct pt_listing *
 
     if (!data->count)
         return;
-    pt_report_rank(report, data, false);
+
+    uint32_t lock_wait = pt_profile_find_metric(report->profile, PT_LOCK_WAIT_METRIC);
+    bool are_locks = are_all_locks(data, lock_wait);
+    if (are_locks)
+        pt_rows_sort(data, report->profile, lock_wait, false);
+    else
+        pt_report_rank(report, data, false);
     pt_grid_column(grid, "Place", PT_ALIGN_LEFT);
     pt_grid_column(grid, "Data", PT_ALIGN_LEFT);
     for (uint32_t at = 0; at < pt_rows_shown(data->count, report->options->limit); at++) {
@@ -79,7 +95,7 @@ static void write_data(const struct pt_report *report, const struct pt_listing *
         pt_grid_cell(grid, datum->place);
         pt_grid_cell(grid, datum->name);
     }
-    fputs("\nData that samples hit:\n", report->out);
+    fputs(are_locks ? "\nLocks, by wait:\n" : "\nData that samples hit:\n", report->out);
     pt_grid_write(grid, report->out);
 }
 

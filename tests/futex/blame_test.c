@@ -105,6 +105,38 @@ TEST(rare_waits_keep_their_stack_in_a_flood_of_switches)
     CHECK_EQUAL(folded_sum(folded_of(RECORDING, "lock-wait"), ""), 0);
 }
 
+static bool is_blamed_after(double seconds)
+{
+    const char *const *report = ARGV(built("prof-top"), "report", RECORDING, "--format", "folded",
+                                     "--metric", "lock-blame", "--from", text("%.3f", seconds));
+
+    g_usleep(200000);
+    return strstr(child_stdout(child_run(report, NULL)), ";stuck;");
+}
+
+TEST(a_wait_that_outlasts_a_loss_of_records_is_found_again)
+{
+    need_root();
+
+    struct child *stuck = start_workload(WAITS("stuck")), *flood = start_workload(WAITS("flood"));
+    gint64 begin = g_get_monotonic_time();
+    struct child *recorder = child_start(ARGV(built("prof-top"), "record", "-o", RECORDING, "-F",
+                                              "10000", "-p", text("%d,%d", stuck->pid, flood->pid)),
+                                         NULL);
+
+    WAIT_UNTIL(is_blamed_after(0));
+    kill(recorder->pid, SIGSTOP);
+    CHECK(child_wait(flood) == 0);
+    kill(recorder->pid, SIGCONT);
+
+    /* What was owed from before the loss is paid within a second of it. */
+    double resumed = (double)(g_get_monotonic_time() - begin) / G_USEC_PER_SEC;
+    WAIT_UNTIL(is_blamed_after(resumed + 1.2));
+    kill(recorder->pid, SIGINT);
+    REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
+    CHECK_THAT(!strstr(child_stderr(recorder), "lost 0"), "%s", child_stderr(recorder));
+}
+
 TEST(a_launch_in_a_pid_namespace_of_our_own)
 {
     need_root();

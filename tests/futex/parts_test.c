@@ -28,6 +28,7 @@ TEST(each_primitive_has_its_reason)
         {PT_WAIT_LOCK, FUTEX_LOCK_PI_PRIVATE, 0, {{LIBC, NULL}}},
         {PT_WAIT_CONDITION, WAIT_UNTIL, 0, {{LIBC, NULL}, {LIBC, "pthread_cond_wait"}}},
         {PT_WAIT_CONDITION, WAIT_UNTIL, 2, {{LIBC, NULL}, {LIBC, "pthread_cond_timedwait"}}},
+        {PT_WAIT_CONDITION, WAIT, 3, {{LIBC, NULL}, {LIBC, "pthread_cond_signal"}}},
         {PT_WAIT_BARRIER, WAIT, 2, {{LIBC, "pthread_barrier_wait"}}},
         {PT_WAIT_SEMAPHORE, WAIT_UNTIL, 0, {{LIBC, NULL}, {LIBC, NULL}}},
         {PT_WAIT_JOIN, WAIT_UNTIL & ~FUTEX_PRIVATE_FLAG, 2, {{LIBC, NULL}, {LIBC, NULL}}},

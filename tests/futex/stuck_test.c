@@ -13,6 +13,12 @@ static bool has_blamed(void)
     return strstr(child_stdout(child_run(report, NULL)), ";stuck;");
 }
 
+static const char *off_cpu_of(pid_t tid)
+{
+    return prof_top_output(ARGV("report", RECORDING, "--format", "folded", "--metric", "off-cpu",
+                                "--thread", text("%d", tid)));
+}
+
 TEST(a_lock_that_is_never_released_is_blamed_and_nothing_else_is_a_lock)
 {
     struct child *target = start_workload(ARGV(built("tests/futex/waits"), "stuck"));
@@ -29,6 +35,8 @@ TEST(a_lock_that_is_never_released_is_blamed_and_nothing_else_is_a_lock)
          *way; way++)
         CHECK_THAT(folded_sum(off_cpu, text("^[^[].*;in_%s;", *way)) > 0, "%s: %s", *way, off_cpu);
     CHECK_THAT(folded_percent(waits, ";in_lock;") == 100, "%s", waits);
+    /* The holder has been blocked throughout, and a wait cannot have been seen for longer. */
+    CHECK(folded_sum(waits, "") <= 1.01 * folded_sum(off_cpu_of(target->pid), ""));
     check_blame(lock_total("the_lock", "lock-wait"), "^_start;.*;main;stuck;.*read");
 }
 

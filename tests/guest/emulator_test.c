@@ -188,3 +188,17 @@ TEST(root_samples_the_whole_machine)
     CHECK_THAT(!recorder->status, "%s", child_stderr(recorder));
     CHECK_CONTAINS(report_as("folded"), ";main;work;heavy;");
 }
+
+TEST(root_finds_a_lock_holder_anywhere_on_the_machine)
+{
+    need_guest();
+    child_await_output(child_start(ARGV(built("tests/futex/waits"), "stuck"), NULL), "ready");
+
+    struct child *recorder =
+        prof_top(ARGV("record", "-a", "-d", "1", "-o", "all.prof"), NULL, false);
+    REQUIRE_THAT(!recorder->status, "%s", child_stderr(recorder));
+
+    struct child *report = prof_top(
+        ARGV("report", "all.prof", "--format", "folded", "--metric", "lock-blame"), NULL, false);
+    CHECK_CONTAINS(child_stdout(report), ";main;stuck;");
+}

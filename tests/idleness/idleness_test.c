@@ -58,6 +58,27 @@ TEST(attaching_in_the_midst_of_a_serial_phase)
         profile_phases("phases-libomp", ARGV("openmp", "1", "300", "midway"), passive));
 }
 
+TEST(a_thread_that_is_found_at_a_held_mutex_is_not_parked)
+{
+    check_serial_phase_is_blamed(
+        profile_phases("phases", ARGV("mutex", "1", "300", "midway"), NULL));
+}
+
+TEST(a_starved_consumer_is_not_parked)
+{
+    struct outcome outcome = profile_phases("phases", ARGV("trickle", "32", "2"), NULL);
+
+    CHECK(folded_sum(outcome.idleness, ";serial_phase") > 0);
+}
+
+TEST(a_nap_on_a_condition_is_no_idleness)
+{
+    struct outcome outcome = profile_phases("phases", ARGV("nap", "1", "0"), NULL);
+
+    CHECK(folded_sum(outcome.idleness, "") <
+          folded_sum(folded_of(outcome.recording, "off-cpu"), "") / 10);
+}
+
 TEST(parked_threads_a_reader_and_a_join_change_nothing)
 {
     check_serial_phase_is_blamed(

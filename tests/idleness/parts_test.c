@@ -73,6 +73,23 @@ TEST(a_preempted_spinner_waits_but_proves_no_stall)
     CHECK_NEAR(pt_crew_share(&cores, &crew), 2, 1e-9);
 }
 
+TEST(waits_with_a_timeout_prove_no_stall_by_themselves)
+{
+    struct pt_cores cores = {.cpus = 8};
+    struct pt_crew crew = {0};
+
+    pt_cores_advance(&cores, 5000);
+    hire(&cores, &crew, 0, 0);
+    pt_crew_move(&cores, &crew, PT_CREW_NEITHER, PT_CREW_DOZING);
+    pt_cores_advance(&cores, 6000);
+    CHECK_EQUAL(real_stall(&cores, &crew), 0);
+    pt_crew_move(&cores, &crew, PT_CREW_NEITHER, PT_CREW_WAITING);
+    pt_cores_advance(&cores, 7000);
+    CHECK_EQUAL(real_stall(&cores, &crew), 2000);
+    pt_crew_move(&cores, &crew, PT_CREW_WAITING, PT_CREW_WORKING);
+    CHECK_NEAR(pt_crew_share(&cores, &crew), 1, 1e-9);
+}
+
 static void put(const char *name, const char *contents)
 {
     g_autofree char *folder = g_path_get_dirname(scratch(name));

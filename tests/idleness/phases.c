@@ -2,8 +2,9 @@
  * Two threads take turns: both run parallel_phase, and then one runs serial_phase while the other
  * waits. At the end it prints the CPU time of the serial phases, for which one core stood idle.
  *
- *   phases barrier|pool|spin-lock|openmp|relay ROUNDS SERIAL_MS [crowd] [alone] [midway] [wall]
+ *   phases SCENE ROUNDS SERIAL_MS [crowd] [alone] [midway] [wall]
  *
+ * SCENE is barrier, pool, spin-lock, mutex, openmp, relay, trickle or nap.
  * "crowd" adds threads that wait for nothing that matters, and "alone" leaves out the second
  * thread at a barrier. "midway" says "ready" only just before the first serial phase.
  * With "wall", SERIAL_MS is elapsed time.
@@ -152,6 +153,61 @@ static void *spin_leader(void *unused)
     return NULL;
 }
 
+static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+
+/* It does no work at all before it waits. */
+static void *mutex_helper(void *unused)
+{
+    await_count(&started, 1);
+    pthread_mutex_lock(&held);
+    pthread_mutex_unlock(&held);
+    return NULL;
+}
+
+static void *mutex_leader(void *unused)
+{
+    pthread_mutex_lock(&held);
+    raise_count(&started);
+    while (__atomic_load_n(&held.__data.__lock, __ATOMIC_RELAXED) < 2)
+        usleep(1000);
+    await_go_midway(0);
+    serial_phase();
+    pthread_mutex_unlock(&held);
+    return NULL;
+}
+
+/* In a trickle, the helper has less to do than many a timer thread. */
+static void *trickle_helper(void *unused)
+{
+    for (int round = 0; round < rounds; round++) {
+        await_count(&started, round + 1);
+        for (double end = thread_milliseconds() + 0.35; thread_milliseconds() < end;)
+            continue;
+    }
+    return NULL;
+}
+
+static void *trickle_leader(void *unused)
+{
+    for (int round = 0; round < rounds; round++) {
+        usleep(25000);
+        serial_phase();
+        raise_count(&started);
+    }
+    return NULL;
+}
+
+static void nap(void)
+{
+    struct timespec end;
+
+    BURN(10);
+    clock_gettime(CLOCK_REALTIME, &end);
+    end.tv_sec++;
+    pthread_mutex_lock(&mutex);
+    pthread_cond_timedwait(&changed, &mutex, &end);
+}
+
 /* In a relay, each thread wakes the other and then waits, so that one of them can always run. */
 static void *relay_helper(void *unused)
 {
@@ -269,6 +325,12 @@ int main(int argc, char **argv)
         run_openmp();
     else if (has_word(argv, "pool"))
         run_pair(pool_leader, pool_helper, false);
+    else if (has_word(argv, "mutex"))
+        run_pair(mutex_leader, mutex_helper, false);
+    else if (has_word(argv, "trickle"))
+        run_pair(trickle_leader, trickle_helper, false);
+    else if (has_word(argv, "nap"))
+        nap();
     else if (has_word(argv, "relay"))
         run_pair(relay_leader, relay_helper, false);
     else if (has_word(argv, "spin-lock"))

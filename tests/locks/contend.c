@@ -200,9 +200,11 @@ static void play(struct scene *scene)
 {
     pthread_t threads[2 * (1 + QUICK_THREADS)];
     int count = 0;
+    /* Several spinners would take the CPU from one another, even from one that has the lock. */
+    int quick_threads = scene->teams[0].quick == pass_spin ? 1 : QUICK_THREADS;
 
     for (struct team *team = scene->teams; team < scene->teams + 2 && team->slow; team++) {
-        for (int i = 0; i <= QUICK_THREADS; i++)
+        for (int i = 0; i <= quick_threads; i++)
             pthread_create(&threads[count++], NULL, i ? quick_thread : slow_thread, team);
     }
     while (count)

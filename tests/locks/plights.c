@@ -1,5 +1,6 @@
 /* plights SCENE: waiting of other shapes than contend.c has. It prints what it measured itself. */
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -124,6 +125,40 @@ static void forks(void)
     }
     waited = 0;
     in_child();
+}
+
+/* A holder that has to share its CPU with two rivals. */
+
+static atomic_bool released;
+
+static void *rival(void *unused)
+{
+    while (!released)
+        continue;
+    return NULL;
+}
+
+static FRAME void compute(void)
+{
+    BURN(100);
+}
+
+static FRAME void jostled(void)
+{
+    pthread_t threads[3];
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof(one), &one);
+    pthread_mutex_lock(&locks[0]);
+    for (int i = 0; i < 3; i++)
+        pthread_create(&threads[i], NULL, i ? rival : victim, &locks[0]);
+    compute();
+    pthread_mutex_unlock(&locks[0]);
+    released = 1;
+    for (int i = 0; i < 3; i++)
+        pthread_join(threads[i], NULL);
 }
 
 /* A serial phase, which another thread awaits in three ways that involve no holder. */
@@ -264,7 +299,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {{"stuck", never_let_go}, {"storm", storm},     {"forks", forks},
-                  {"phases", phases},      {"lingers", lingers}, {"rubbish", rubbish}};
+                  {"phases", phases},      {"lingers", lingers}, {"rubbish", rubbish},
+                  {"jostled", jostled}};
 
     for (size_t i = 0; argc == 2 && i < sizeof(scenes) / sizeof(*scenes); i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

@@ -78,6 +78,11 @@ TEST(a_holder_that_computes_is_blamed_where_it_computes)
     CHECK(folded_sum(outcome.blame, ";hold_computing;compute") > 0);
 }
 
+TEST(and_so_it_is_while_it_waits_for_a_cpu)
+{
+    check_share(PROFILE(workload("plights"), "jostled").blame, ";jostled;compute", 60);
+}
+
 TEST(a_holder_that_sleeps_is_blamed)
 {
     check_scene("sleeps", "first_lock", "hold_sleeping");
@@ -107,6 +112,7 @@ TEST(two_locks_each_have_their_own_culprit)
     const char *flat = prof_top_output(ARGV("report", "out.prof", "--metric", "lock-blame"));
     CHECK_CONTAINS(flat, " first_lock\n");
     CHECK_CONTAINS(flat, " second_lock\n");
+    CHECK_CONTAINS(prof_top_output(ARGV("report", "out.prof")), "\nLocks, by wait:\n");
 }
 
 TEST(the_holder_of_a_std_mutex_is_blamed)
@@ -141,12 +147,7 @@ TEST(waits_that_run_out_are_blamed_on_a_holder_that_only_tried)
 
 TEST(spinning_is_waiting)
 {
-    struct outcome outcome = PROFILE(workload("contend"), "spins", "20");
-
-    check_totals(&outcome, measured(&outcome, "spin_lock"));
-    /* Spinners crowd the CPUs, so that a quick holder too may be held up. */
-    check_share(outcome.blame, ";hold_spin", 60);
-    check_listed("spin_lock");
+    check_scene("spins", "spin_lock", "hold_spin");
 }
 
 TEST(holds_that_never_end_are_blamed_meanwhile)

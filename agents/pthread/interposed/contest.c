@@ -82,7 +82,8 @@ static uint64_t pay_by_samples(struct pt_contest *contest, const struct pt_party
     for (uint32_t age = 0; age < count; age++) {
         sample = pt_party_sample(holder, age, since);
 
-        uint64_t share = MIN(amount, (uint64_t)(rate * (double)pt_party_sample_weight(sample, since)));
+        uint64_t share =
+            MIN(amount, (uint64_t)(rate * (double)pt_party_sample_weight(sample, since)));
         pay(contest, holder, sample->context, since, share);
         amount -= share;
     }
