@@ -4,6 +4,7 @@ spin_options = workload_options + {
 pmu_programs = [
   prof_top,
   abyss,
+  have_bpf ? waits : [],
   executable('split', 'split.c', 'spin.c', dependencies: dependency('threads'), kwargs: spin_options),
   executable('papi_count', 'papi_count.c', 'spin.c', dependencies: dependency('papi'), kwargs: spin_options),
 ]
