@@ -42,7 +42,7 @@ TEST(a_derived_metric_ranks_rows_and_has_no_shares)
 {
     CHECK_CONTAINS(flat(known_profile(), options_for(FAULT_RATE, NULL)),
                    "\nSelf Total cpu-clock samples faults off-cpu Module Function\n"
-                   "12.50 12.50 200ms 200 2.50k 0 libc.so.6 memcpy\n");
+                   "12.50 12.50 200ms 200 2.50k libc.so.6 memcpy\n");
 }
 
 TEST(calls_come_first_and_show_on_edges)
@@ -145,7 +145,7 @@ TEST(annotation_without_the_files_still_has_lines_and_addresses)
 
     CHECK_CONTAINS(report, " app next\n");
     CHECK_CONTAINS(report, "skid");
-    CHECK_CONTAINS(report, "-- /src/app.c\n40.0% 400ms 40.0% 400ms 400 0 0 0.00 20\n");
+    CHECK_CONTAINS(report, "-- /src/app.c\n40.0% 400ms 40.0% 400ms 400 0 0.00 20\n");
     CHECK_CONTAINS(report, text(" 20 %x\n", g_str_hash("parse|next")));
     report = report_text(known_profile(), "annotate", options_for(0, "add"));
     CHECK_CONTAINS(report, "add(int)");
