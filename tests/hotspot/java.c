@@ -70,9 +70,16 @@ void check_javac(const char *const *argv)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-    g_strv_builder_add_many(builder, "record", "-o", scratch("out.prof"), "--", NULL);
+    g_strv_builder_add_many(builder, built("prof-top"), "record", "-o", scratch("out.prof"), "--",
+                            NULL);
     g_strv_builder_addv(builder, (const char **)argv);
-    prof_top_output(check_defer((GDestroyNotify)g_strfreev, g_strv_builder_end(builder)));
+
+    /* A large program may take longer than child_wait() allows. */
+    struct child *run =
+        child_start(check_defer((GDestroyNotify)g_strfreev, g_strv_builder_end(builder)), NULL);
+    while (!child_has_ended(run))
+        g_usleep(G_USEC_PER_SEC / 100);
+    REQUIRE_THAT(run->status == 0, "%s", child_stderr(run));
 
     const char *folded = folded_of(scratch("out.prof"), NULL);
     double whole = whole_percent(folded, "^\\[truncated\\]|;JavaMain;");

@@ -3,7 +3,7 @@
 
 static void compile_debugger(const char *javac)
 {
-    const char *script = "unzip -q \"$1\" 'jdk.hotspot.agent/sun/*' && "
+    const char *script = "unzip -q \"$1\" 'jdk.hotspot.agent/*/*' && "
                          "find jdk.hotspot.agent -name '*.java' >sources";
 
     needed_program("unzip");
