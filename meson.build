@@ -4,7 +4,12 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.0',
-  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
+  default_options: [
+    'c_std=gnu11',
+    'buildtype=debugoptimized',
+    'warning_level=2',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 cc = meson.get_compiler('c')
@@ -22,6 +27,11 @@ add_project_arguments(
 project_root = include_directories('.')
 
 agents_dir = get_option('libdir') / 'prof-top'
+agents_from_bindir = run_command(
+  ['realpath', '--canonicalize-missing', '--no-symlinks'],
+  ['--relative-to', get_option('prefix') / get_option('bindir'), get_option('prefix') / agents_dir],
+  check: true,
+).stdout().strip()
 
 subdir('src')
 subdir('counters')
@@ -30,6 +40,7 @@ subdir('tui')
 subdir('cli')
 
 prof_top = executable('prof-top', prof_top_sources, dependencies: prof_top_needs, install: true)
+alias_target('product', prof_top, agent_files)
 
 subdir('man')
 subdir('docs/demo')

@@ -1,3 +1,5 @@
+subdir('completion')
+
 prof_top_sources = files(
   'agents.c',
   'batch.c',
