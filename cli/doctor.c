@@ -7,6 +7,7 @@
 #include "counters/live/checks.h"
 #include "src/base/text.h"
 #include "src/bpf/support.h"
+#include "src/process/downloader.h"
 
 static void print_line(const char *verdict, const char *name, const char *text)
 {
@@ -15,35 +16,29 @@ static void print_line(const char *verdict, const char *name, const char *text)
     printf("%-7s  %-17s  %s\n", verdict, name, printable);
 }
 
-static void check_bpf(void)
-{
-    g_autoptr(pt_error) error = pt_bpf_probe();
+/* The parts that prof-top can do without. */
+static const struct {
+    const char *name;
+    struct pt_error *(*probe)(void);
+    const char *benefit;
+} extras[] = {
+    {"signal engine", pt_engine_probe_signal,
+     "a launched command can be sampled even without perf events"},
+    {"BPF", pt_bpf_probe, "stacks at blocking, lock holders and deep stacks can be had"},
+    {"JRuby", pt_jruby_probe, "calls can be counted"},
+    {"debuginfod", pt_downloader_probe, "debug information can be downloaded from DEBUGINFOD_URLS"},
+};
 
-    if (error) {
-        print_line("limited", "BPF", error->cause);
-        print_line("", "", error->remedy);
-    } else {
-        print_line("ok", "BPF", "stacks at blocking, lock holders and deep stacks can be had");
+static void check_extras(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(extras); i++) {
+        g_autoptr(pt_error) error = extras[i].probe();
+
+        print_line(error ? "limited" : "ok", extras[i].name,
+                   error ? error->cause : extras[i].benefit);
+        if (error)
+            print_line("", "", error->remedy);
     }
-}
-
-static void check_jruby(void)
-{
-    g_autoptr(pt_error) error = pt_jruby_probe();
-
-    print_line(error ? "limited" : "ok", "JRuby", error ? error->cause : "calls can be counted");
-    if (error)
-        print_line("", "", error->remedy);
-}
-
-static void check_signal_engine(void)
-{
-    g_autoptr(pt_error) error = pt_engine_probe_signal();
-
-    print_line(error ? "limited" : "ok", "signal engine",
-               error ? error->cause : "a launched command can be sampled even without perf events");
-    if (error)
-        print_line("", "", error->remedy);
 }
 
 struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
@@ -62,8 +57,6 @@ struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
         if (checkup->verdict == PT_VERDICT_FAILED)
             *status = EXIT_FAILURE;
     }
-    check_signal_engine();
-    check_bpf();
-    check_jruby();
+    check_extras();
     return NULL;
 }

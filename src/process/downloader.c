@@ -12,6 +12,7 @@
 #include <elfutils/debuginfod.h>
 
 /* The library is loaded on demand, because linking it would load curl and TLS at every start. */
+#define LIBRARY "libdebuginfod.so.1"
 #define CALL(downloader, function)                                                                 \
     ((__typeof__(&(function)))dlsym((downloader)->library, #function))
 #endif
@@ -37,6 +38,18 @@ struct pt_downloader *pt_downloader_create(const atomic_bool *cancelled)
 #ifdef PT_HAVE_DEBUGINFOD
 static _Thread_local const atomic_bool *cancelled_here;
 
+static struct pt_error *explain_missing_library(void)
+{
+    return pt_error_advise(
+        pt_error_create("debug information cannot be downloaded: libdebuginfod cannot be loaded"),
+        "sudo apt install libdebuginfod1");
+}
+
+struct pt_error *pt_downloader_probe(void)
+{
+    return dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL) ? NULL : explain_missing_library();
+}
+
 static int on_progress(debuginfod_client *client, long done, long total)
 {
     return *cancelled_here;
@@ -46,13 +59,11 @@ static struct pt_error *download(struct pt_downloader *downloader, const char *b
                                  char **path)
 {
     if (!downloader->library)
-        downloader->library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_LOCAL);
+        downloader->library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
     if (downloader->library && !downloader->client)
         downloader->client = CALL(downloader, debuginfod_begin)();
     if (!downloader->client)
-        return pt_error_advise(
-            pt_error_create("DEBUGINFOD_URLS is set, but libdebuginfod cannot be loaded"),
-            "sudo apt install libdebuginfod1");
+        return explain_missing_library();
 
     cancelled_here = downloader->cancelled;
     CALL(downloader, debuginfod_set_progressfn)(downloader->client, on_progress);
@@ -67,12 +78,17 @@ static struct pt_error *download(struct pt_downloader *downloader, const char *b
                            "check DEBUGINFOD_URLS, or unset it");
 }
 #else
+struct pt_error *pt_downloader_probe(void)
+{
+    return pt_error_advise(
+        pt_error_create("debug information cannot be downloaded: built without debuginfod"),
+        "install libdebuginfod-dev, and build with -Ddebuginfod=enabled");
+}
+
 static struct pt_error *download(struct pt_downloader *downloader, const char *build_id,
                                  char **path)
 {
-    return pt_error_advise(
-        pt_error_create("DEBUGINFOD_URLS is set, but this build cannot download"),
-        "build prof-top with -Ddebuginfod=enabled");
+    return pt_downloader_probe();
 }
 #endif
 
