@@ -1,7 +1,8 @@
 scdoc = find_program('scdoc', native: true, required: false)
 
+man_pages = []
 foreach page : scdoc.found() ? ['prof-top.1', 'prof-top-agent.3', 'prof-top-jit.3'] : []
-  custom_target(
+  man_pages += custom_target(
     input: page + '.scd',
     output: page,
     command: scdoc,

@@ -6,14 +6,14 @@ prof-top - show live where a program's time goes, and through which callers
 
 # SYNOPSIS
 
-*prof-top* [_options_] *-p* _pid_[,_pid_...]++
+*prof-top* [_options_] (*-p* _pid_ | *-t* _tid_ | *-a*)++
 *prof-top* [_options_] [*--*] _command_...++
 *prof-top*++
-*prof-top record* [_options_] *-o* _file_ (*-p* _pid_ | *--* _command_...)++
-*prof-top view* _file_...++
+*prof-top record* [_options_] *-o* _file_ (*-p* _pid_ | *-t* _tid_ | *-a* | *--* _command_...)++
+*prof-top view* [_options_] _file_...++
 *prof-top report* [_options_] _file_...++
 *prof-top diff* [_options_] _before_ _after_++
-*prof-top merge* *-o* _out_ _file_...++
+*prof-top merge* [_options_] *-o* _out_ _file_...++
 *prof-top list* [_pattern_]++
 *prof-top doctor* [*-p* _pid_]
 
@@ -32,7 +32,9 @@ never signalled: if prof-top ends first, the command runs on. A subcommand wins
 over a program of the same name, unless *--* comes first.
 
 Java and JRuby methods are read from a running HotSpot 17, 21 or 25 on x86-64,
-with no flags. This needs the right to read the JVM's memory.
+and Ruby's from CRuby 3.1, with no flags. This needs the right to read the
+target's memory. Other generated code is named from a perf map, a jitdump or
+*prof-top-jit*(3).
 
 # COMMANDS
 
@@ -59,10 +61,15 @@ with no flags. This needs the right to read the JVM's memory.
 
 *doctor*
 	Check what works here, or on one process, and say how to fix what does not.
+	Each finding is *ok*, *limited* or *FAILED*.
 
 # OPTIONS
 
+Each command's *--help* lists those that it takes.
+
 ## What to sample
+
+These are for the live screen and *record*.
 
 *-p*, *--pid* _pid_[,_pid_...]
 	These processes, with their threads and children.
@@ -89,11 +96,15 @@ with no flags. This needs the right to read the JVM's memory.
 
 *--agent* _name_|_path_
 	Load a built-in agent's part into a launched command, or load an agent of
-	your own: see *prof-top-agent*(3).
+	your own: see *prof-top-agent*(3). It may be repeated.
+
 	*pthread* preloads a library that times waits for locks exactly, and names
 	their holders, without privileges.
+
 	*ruby* shows the methods of a CRuby that cannot be read from outside, such as
-	3.3 and later; it implies the signal engine.
+	3.3 and later. It implies the signal engine.
+
+	The other built-in agents, *hotspot*, *jruby* and *jit*, need no option.
 
 *--engine* *kernel*|*signal*
 	The kernel engine samples from outside. The signal engine is preloaded into a
@@ -109,9 +120,8 @@ with no flags. This needs the right to read the JVM's memory.
 	stack, and for Go and OCaml.
 
 *--count-calls*
-	Count calls exactly, in runtimes that can tell of them. This slows the
-	target down.
-	A launched JRuby is given a profiling service through *JAVA_TOOL_OPTIONS*.
+	Count calls exactly: in CRuby as root, in a launched JRuby, and in a compiler
+	that reports them through *prof-top-jit*(3). This slows the target down.
 
 ## Output
 
@@ -128,7 +138,8 @@ with no flags. This needs the right to read the JVM's memory.
 	names of metrics, bare or in double quotes.
 
 *--metric* _name_
-	The metric to rank by. The default is the first event.
+	The metric that *report*, *diff* and *--batch* rank by. The default is the
+	first event, or *elapsed* where calls were counted.
 
 *--limit* _rows_
 	Print at most this many rows a table.
@@ -141,6 +152,9 @@ with no flags. This needs the right to read the JVM's memory.
 
 ## Reports
 
+These are for *report*. *diff* takes *--thread*, *--from*, *--to*, *--hide-glue*
+and *--total*.
+
 *--format* _name_
 	*flat*, the default, is a table of functions, and *graph* adds the callers
 	and callees of each. *annotate* lists source lines and instructions. *html*
@@ -151,7 +165,7 @@ with no flags. This needs the right to read the JVM's memory.
 	Only these threads.
 
 *--from* _seconds_, *--to* _seconds_
-	Only this part of the recording.
+	Only this part of the recording, counted from its start.
 
 *--per-thread*
 	Split the report by thread.
@@ -214,13 +228,40 @@ each event, as it was typed
 *calls*, *elapsed*
 	With *--count-calls*: exact calls, and the wall time in them.
 
-A stack that misses its root starts with *[truncated]*. CPU time that no sample
-could see is the row *[not sampled]*, which is no part of any metric.
+# MARKERS
 
-The kernel copies at most 64 KiB of stack, and stops at a page that was never
-touched. As root, or with CAP_BPF and CAP_PERFMON, on Linux 5.17 or later,
-prof-top reaches up to 8 MiB by itself. That takes at most half of a CPU's time;
-beyond it stacks are cut, and a warning asks for a lower rate.
+A row in brackets stands for something that is no function.
+
+*[truncated]*
+	The root of a stack that could not be followed to its start. The kernel
+	copies at most 64 KiB of stack, and stops at a page that was never touched.
+	With root, or CAP_BPF and CAP_PERFMON, on Linux 5.17 or later, prof-top reaches
+	8 MiB; with the signal engine, 64 MiB.
+
+*[not sampled]*
+	CPU time that no sample could see. It is no part of any metric.
+
+*[no stack]*
+	Samples without a frame, such as time blocked where no stack could be had.
+
+*[nothing running]*
+	Idleness while no thread of the process worked.
+
+*[unknown holder]*
+	Waiting for a lock whose holder was not seen.
+
+*[approximate]*
+	The Ruby frames below it were read just after the sample.
+
+*[folded]*, *[ended threads]*
+	The middle of rare stacks, and threads that are gone, which a live view has
+	merged to keep its memory bounded.
+
+*[too many]*
+	What came after one of the profile's tables was full.
+
+_module_*+0x*_offset_
+	Code that no symbol covers.
 
 # THE SCREEN
 
@@ -236,7 +277,8 @@ were *lost*, and prof-top's *own cost*.
 
 *Enter*, *Esc*
 	Go down, from a counter to threads, functions, callers and callees, lines
-	and instructions; come back.
+	and instructions; come back. At the top, *Esc* clears the filters.
+	*Backspace* does the same as *Esc*.
 
 *a*
 	The selected function's lines.
@@ -250,13 +292,16 @@ were *lost*, and prof-top's *own cost*.
 *?*, *F1*
 	Help.
 
-*q*, *F10*
+*q*, *Q*, *F10*
 	Quit.
+
+*Ctrl-L*, *Ctrl-Z*
+	Repaint; suspend.
 
 ## Moving
 
-Arrows, *k*, *j*, *h*, *l*
-	Up, down, left, right. In Tree, left and right fold and unfold.
+*Up*, *Down*, *Left*, *Right*, *k*, *j*, *h*, *l*
+	Move. In Tree, left and right fold and unfold.
 
 *PgUp*, *PgDn*, *Home*, *g*, *End*, *G*
 	By a page; to the first row; to the last.
@@ -264,8 +309,8 @@ Arrows, *k*, *j*, *h*, *l*
 *b*
 	Top-down or bottom-up.
 
-*+*, *-*, *\**
-	Unfold or zoom in; fold or zoom out; unfold or fold everything.
+*+*, *=*, *-*, *\**
+	Unfold or zoom in, by either of the first two; fold or zoom out; unfold or fold everything.
 
 *[*, *]*
 	Start and end a range of time in Timeline.
@@ -330,19 +375,41 @@ _file_, _file_*.old*
 _/usr/lib/debug_, _~/.debug_
 	Searched for debug information, first in the target's root.
 
+_/proc/kallsyms_
+	The names of the kernel's functions.
+
+_/proc/sys/kernel/perf_event_paranoid_
+	What an ordinary user may sample: at 2 their own processes, at 1 also in the
+	kernel, and at 0 the whole machine. At 3 only the signal engine works.
+
 _/tmp/perf-PID.map_, _jit-PID.dump_
 	A target's names for its generated code, which are followed as they grow.
 	They must belong to the target's user.
+
+The files that are loaded into a target are in the folder _prof-top_ of the
+installation's library folder, which is found relative to the program:
+
+_libprof-top-pthread.so_
+	For *--agent pthread*.
+
+_libprof-top-signal.so_, _libprof-top-returns.so_
+	The signal engine, without and with *--return-counts*.
+
+_prof_top_prelude.rb_, _prof_top_ruby.so_
+	For *--agent ruby*, and *--count-calls* in CRuby.
+
+_prof-top-jruby.jar_, _libprof-top-jruby.so_
+	For *--count-calls* in JRuby.
+
+_libprof-top-jit-collector.so_
+	The collector for *prof-top-jit*(3).
+
+There is no configuration file.
 
 # ENVIRONMENT
 
 *DEBUGINFOD_URLS*
 	Servers to download debug information from, in the background.
-
-*INTEL_JIT_PROFILER64*
-	Set for a launched command, so that a JIT compiler finds
-	_libprof-top-jit-collector.so_. Set it yourself to attach later. See
-	*prof-top-jit*(3).
 
 *G_MESSAGES_DEBUG*
 	If _libbpf_, the reasons why the kernel refuses a BPF program are printed.
@@ -355,16 +422,48 @@ _/tmp/perf-PID.map_, _jit-PID.dump_
 	How many calling contexts a live view keeps before it folds the middle of
 	rare stacks into *[folded]*. The default is 700000, and the least 1000.
 
+*OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *PMI_ID*, *SLURM_PROCID*
+	The first that is set gives the rank, for *%r* and in the recording.
+
+*OMPI_COMM_WORLD_LOCAL_SIZE*, *MPI_LOCALNRANKS*, *SLURM_STEP_TASKS_PER_NODE*
+	How many ranks share this host's locked memory.
+
+*HOME*
+	Where _~/.debug_ is.
+
+*TERM*
+	The terminal's type.
+
 *NO_COLOR*
 	If not empty, the screen has no colours.
 
 *LC_ALL*, *LC_CTYPE*, *LANG*
 	Outside a UTF-8 locale, the screen is drawn in ASCII.
 
+## Set for a launched command
+
+*INTEL_JIT_PROFILER64*, *INTEL_JIT_BACKWARD_COMPATIBILITY*
+	Unless they are set already, so that a JIT compiler finds the collector. Set
+	the first to the collector's path yourself in order to attach later.
+
+*LD_PRELOAD*, *ASAN_OPTIONS*
+	Extended for *--agent pthread* and the signal engine.
+
+*RUBYOPT*, *RUBYLIB*
+	Extended for *--agent ruby* and *--count-calls*.
+
+*JAVA_TOOL_OPTIONS*
+	Extended for *--count-calls*.
+
+*PROF_TOP_JIT_INBOX*, *PROF_TOP_JRUBY*, *PROF_TOP_PTHREAD_CHANNEL*, *PROF_TOP_RUBY_CHANNEL*, *PROF_TOP_RUBY_DOOR*, *PROF_TOP_SIGNAL_CHANNEL*, *PROF_TOP_SIGNAL_SETTINGS*
+	Tell the loaded files how to reach prof-top. A program that clears its
+	children's environment hides them from these agents.
+
 # EXIT STATUS
 
 0 on success, 1 on failure and 2 on wrong usage. When it has launched a command
-that has ended, *record* exits with that command's status.
+that has ended, *record* exits with that command's status. *doctor* exits with 1
+if a check has failed.
 
 # EXAMPLES
 
@@ -376,6 +475,11 @@ Record a build, and make a flame graph of it:
 
 	prof-top record -o build.prof -- make++
 prof-top report build.prof --format html -o build.html
+
+Find who holds a contended lock, without root:
+
+	prof-top record --agent pthread -o locks.prof -- ./server++
+prof-top report locks.prof --metric lock-blame
 
 Record each rank of a parallel job, and compare the ranks:
 
