@@ -101,7 +101,7 @@ TEST(events_are_added_and_dropped_while_attached)
     TERMINAL_PRESS(terminal, "Down", "Enter");
     terminal_await_pattern(terminal, "Data addresses(.*\n)+ +100% +100% .* after_signal");
     TERMINAL_PRESS(terminal, "BSpace", "D");
-    terminal_await_pattern(terminal, "page-faults .* dropped");
+    terminal_await_pattern(terminal, "page-faults +[^ ]+ {9}.* dropped"); /* with no rate */
     terminal_quit(terminal);
 }
 

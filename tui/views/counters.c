@@ -26,12 +26,22 @@ static void draw_total(struct pt_pen *pen, const struct pt_page *page, const str
                  pt_format_value(metric_of(page, entry)->unit, total_of(page, entry)).text);
 }
 
+static bool was_sampled_throughout(const struct pt_snapshot *snapshot,
+                                   const struct pt_metric *metric)
+{
+    uint64_t from = MAX(snapshot->filter.from, pt_profile_start(snapshot->profile));
+    uint64_t to = MIN(snapshot->filter.to, pt_profile_end(snapshot->profile));
+
+    return metric->since <= from && (!metric->until || metric->until >= to);
+}
+
 static void draw_rate(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
 {
     const struct pt_metric *metric = metric_of(page, entry);
     double seconds = (double)page->snapshot->quality.duration / PT_SECOND;
 
-    if (metric->kind != PT_METRIC_DERIVED && seconds > 0)
+    if (metric->kind != PT_METRIC_DERIVED && seconds > 0 &&
+        was_sampled_throughout(page->snapshot, metric))
         pt_pen_right(pen, PT_ROLE_PLAIN,
                      pt_format_value(metric->unit, total_of(page, entry) / seconds).text);
 }
