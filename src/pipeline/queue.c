@@ -58,6 +58,7 @@ struct pt_queue {
     void *_Atomic preview_user;
 
     GArray *waiting; /* the consumer's own: in order, but not yet behind the horizon */
+    const struct pt_event *slice[PT_QUEUE_SLICE];
 };
 
 static struct slab *take_slab(struct pt_queue *queue, size_t least_size)
@@ -260,7 +261,7 @@ static uint64_t take_arrivals(struct pt_queue *queue, uint64_t awaited_horizon)
 static void deliver_slice(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
                           const struct entry *entries, size_t count, size_t batch_size)
 {
-    const struct pt_event *events[PT_QUEUE_SLICE];
+    const struct pt_event **events = queue->slice;
 
     for (size_t i = 0; i < count; i++)
         events[i] = entries[i].event;
