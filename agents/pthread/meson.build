@@ -10,6 +10,7 @@ pthread_core = files(
   'agent.c',
   'blocked_call.c',
   'cores.c',
+  'lock_names.c',
   'polling.c',
   'runtimes.c',
   'spin_loop.c',

@@ -13,7 +13,7 @@
 /* Threads that only sleep are booked more rarely the more there are, to keep recordings small. */
 #define BOOKING_INTERVAL_PER_THREAD (4 * PT_MILLISECOND)
 #define MOST_STACKS 32
-#define LONGEST_WAKE_UP (100 * PT_MILLISECOND)
+#define LONGEST_WAKE_UP (500 * PT_MILLISECOND)
 
 struct stack_sum {
     pt_agent_context_id context;

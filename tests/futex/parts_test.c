@@ -4,6 +4,7 @@
 
 #include "agents/pthread/futex/ledger.h"
 #include "agents/pthread/futex/reason.h"
+#include "agents/pthread/lock_names.h"
 #include "tests/support/check.h"
 
 #define LIBC "libc.so.6"
@@ -135,4 +136,33 @@ TEST(a_holder_that_was_never_seen_is_unknown)
     CHECK_EQUAL(blame_of(entries, 0), 0);
     CHECK(!pt_futex_ledger_settle(ledger, 0, true, entries));
     CHECK_EQUAL(blame_of(entries, 0), 100);
+}
+
+static bool warned;
+
+static void hear_note(struct pt_agent_host *host, bool warning, const char *note,
+                      const char *remedy)
+{
+    warned |= warning;
+}
+
+static pt_agent_datum_id number_by_address(struct pt_agent_host *host,
+                                           const struct pt_agent_process *process, uint64_t address,
+                                           const char *kind)
+{
+    return address;
+}
+
+TEST(past_the_limit_only_new_locks_go_unnamed)
+{
+    struct pt_agent_host host = {.note = hear_note, .intern_datum = number_by_address};
+    struct pt_lock_names *names = pt_lock_names_create(&host);
+
+    for (uint64_t address = 1; address <= PT_MAX_NAMED_LOCKS; address++)
+        pt_lock_names_intern(names, NULL, address, "lock");
+    CHECK(!warned);
+    CHECK_EQUAL(pt_lock_names_intern(names, NULL, PT_MAX_NAMED_LOCKS + 1, "lock"), 0);
+    CHECK(warned);
+    CHECK_EQUAL(pt_lock_names_intern(names, NULL, 7, "lock"), 7);
+    pt_lock_names_destroy(names);
 }

@@ -7,13 +7,13 @@
 #include "agents/pthread/futex/locks.h"
 
 #include "agents/pthread/futex/ledger.h"
+#include "agents/pthread/lock_names.h"
 #include "src/base/clock.h"
 
 #define SETTLING_INTERVAL (250 * PT_MILLISECOND)
 #define LONG_HOLD (100 * PT_MILLISECOND)
 #define HOLDER_PATIENCE PT_SECOND /* before blame goes to an unknown holder */
 #define KEEP_QUIET_LOCK PT_SECOND
-#define MAX_NAMED_LOCKS 10000
 
 struct lock {
     uint64_t address;
@@ -53,7 +53,7 @@ struct pt_futex_locks {
     pt_agent_metric_id blame_metric;
     GHashTable *locks;
     GHashTable *parties; /* by tid */
-    GHashTable *named;   /* the ids of all locks so far */
+    struct pt_lock_names *names;
     uint32_t waiter_count;
     uint64_t period; /* of CPU samples; 0 before the first */
     uint64_t settled_at;
@@ -92,7 +92,7 @@ struct pt_futex_locks *pt_futex_locks_create(struct pt_agent_host *host)
     locks->blame_metric = host->add_metric(host, "lock-blame", PT_AGENT_NANOSECONDS);
     locks->locks = g_hash_table_new_full(hash_lock, same_lock, destroy_lock, NULL);
     locks->parties = g_hash_table_new(NULL, NULL);
-    locks->named = g_hash_table_new(NULL, NULL);
+    locks->names = pt_lock_names_create(host);
     locks->spans = g_array_new(false, false, sizeof(struct pt_futex_span));
     locks->entries = g_array_new(false, false, sizeof(struct pt_futex_entry));
     return locks;
@@ -102,7 +102,7 @@ void pt_futex_locks_destroy(struct pt_futex_locks *locks)
 {
     g_hash_table_unref(locks->locks);
     g_hash_table_unref(locks->parties);
-    g_hash_table_unref(locks->named);
+    pt_lock_names_destroy(locks->names);
     g_array_unref(locks->spans);
     g_array_unref(locks->entries);
     g_free(locks);
@@ -113,25 +113,6 @@ static struct pt_futex_party *find_party(struct pt_futex_locks *locks, uint32_t 
     return g_hash_table_lookup(locks->parties, GUINT_TO_POINTER(tid));
 }
 
-static pt_agent_datum_id name_lock(struct pt_futex_locks *locks,
-                                   const struct pt_agent_process *process, uint64_t address)
-{
-    struct pt_agent_host *host = locks->host;
-
-    if (g_hash_table_size(locks->named) == MAX_NAMED_LOCKS) {
-        host->note(
-            host, true,
-            "over " G_STRINGIFY(MAX_NAMED_LOCKS) " locks were contended: from now on, "
-                                                 "waiting is counted by stack but not by lock",
-            NULL);
-        return 0;
-    }
-
-    pt_agent_datum_id datum = host->intern_datum(host, process, address, "lock");
-    g_hash_table_add(locks->named, GUINT_TO_POINTER(datum));
-    return datum;
-}
-
 static struct lock *lock_of(struct pt_futex_locks *locks, const struct pt_agent_process *process,
                             const struct pt_futex_wait *wait)
 {
@@ -140,7 +121,7 @@ static struct lock *lock_of(struct pt_futex_locks *locks, const struct pt_agent_
 
     if (!lock) {
         lock = g_memdup2(&key, sizeof(key));
-        lock->datum = name_lock(locks, process, wait->address);
+        lock->datum = pt_lock_names_intern(locks->names, process, wait->address, "lock");
         lock->ledger = pt_futex_ledger_create();
         g_hash_table_add(locks->locks, lock);
     }

@@ -44,6 +44,7 @@ static void *start(struct pt_pthread *core, struct pt_agent_host *host)
     level->books.blame = host->add_metric(host, "lock-blame", PT_AGENT_NANOSECONDS);
     level->books.unknown_holder = host->extend_context(
         host, 0, host->intern_frame(host, &(struct pt_agent_frame){.name = "[unknown holder]"}));
+    level->names = pt_lock_names_create(host);
     level->processes = g_hash_table_new(NULL, NULL);
     return level;
 }
@@ -53,6 +54,7 @@ static void finish(void *self)
     struct pt_interposed *level = self;
 
     pt_sums_destroy(level->books.sums);
+    pt_lock_names_destroy(level->names);
     g_hash_table_unref(level->processes);
     g_free(level);
 }

@@ -1,7 +1,6 @@
 #include "agents/pthread/interposed/reports.h"
 
 #define MAX_CONTESTS 65536 /* at a time, in one process */
-#define MAX_DATUM 100000
 
 static const struct {
     const char *name;
@@ -15,24 +14,6 @@ static const struct {
     [PT_LOCK_BARRIER] = {NULL, PT_WAIT_BARRIER},
     [PT_LOCK_JOIN] = {NULL, PT_WAIT_JOIN},
 };
-
-static pt_agent_datum_id name_lock(struct pt_interposed *level,
-                                   const struct pt_interposed_process *process,
-                                   const struct pt_lock_report *report)
-{
-    struct pt_agent_host *host = level->host;
-
-    if (level->highest_datum >= MAX_DATUM) {
-        host->note(host, true, "there are too many contended locks, so further ones go unnamed",
-                   NULL);
-        return 0;
-    }
-
-    pt_agent_datum_id datum =
-        host->intern_datum(host, process->shown, report->lock, kinds[report->kind].name);
-    level->highest_datum = MAX(level->highest_datum, datum);
-    return datum;
-}
 
 /* NULL for what nobody can hold. */
 static struct pt_contest *contest_of(struct pt_interposed *level, const struct pt_party *party,
@@ -54,11 +35,14 @@ static struct pt_contest *contest_of(struct pt_interposed *level, const struct p
             NULL);
         return NULL;
     }
+
+    pt_agent_datum_id datum =
+        pt_lock_names_intern(level->names, process->shown, report->lock, kinds[report->kind].name);
     contest = g_new(struct pt_contest, 1);
     *contest = (struct pt_contest){.address = report->lock,
                                    .books = &level->books,
                                    .parties = process->parties,
-                                   .datum = name_lock(level, process, report),
+                                   .datum = datum,
                                    .shared = report->kind == PT_LOCK_READ_WRITE ||
                                              report->kind == PT_LOCK_SEMAPHORE,
                                    .is_lock = report->kind != PT_LOCK_SEMAPHORE};

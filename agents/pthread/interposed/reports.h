@@ -3,6 +3,7 @@
 
 #include "agents/pthread/interposed/contest.h"
 #include "agents/pthread/level.h"
+#include "agents/pthread/lock_names.h"
 
 struct pt_interposed_process {
     struct pt_agent_process *shown;
@@ -18,7 +19,7 @@ struct pt_interposed {
     struct pt_lock_books books;
     GHashTable *processes; /* a set */
     bool any_loaded;
-    pt_agent_datum_id highest_datum;
+    struct pt_lock_names *names;
     uint64_t time; /* never goes back, whatever a target claims */
     uint64_t next_review;
 };
