@@ -69,6 +69,29 @@ static bool are_all_locks(const struct pt_rows *data, uint32_t lock_wait)
     return true;
 }
 
+static void write_locks(const struct pt_report *report, const struct pt_listing *listing,
+                        struct pt_rows *locks, uint32_t lock_wait)
+{
+    g_autoptr(pt_grid) grid = pt_grid_create();
+
+    pt_rows_sort(locks, report->profile, lock_wait, false);
+    pt_grid_column(grid, "Share", PT_ALIGN_RIGHT);
+    pt_grid_column(grid, "Wait", PT_ALIGN_RIGHT);
+    pt_grid_column(grid, "Place", PT_ALIGN_LEFT);
+    pt_grid_column(grid, "Lock", PT_ALIGN_LEFT);
+    for (uint32_t at = 0; at < pt_rows_shown(locks->count, report->options->limit); at++) {
+        const struct pt_datum *lock = pt_profile_datum(report->profile, locks->rows[at].id);
+        uint64_t wait = locks->rows[at].self[lock_wait].sum;
+
+        pt_grid_cell(grid, pt_share_text(wait, listing->whole[lock_wait].sum).text);
+        pt_grid_cell(grid, pt_text_duration(wait).text);
+        pt_grid_cell(grid, lock->place);
+        pt_grid_cell(grid, lock->name);
+    }
+    fputs("\nLocks, by wait:\n", report->out);
+    pt_grid_write(grid, report->out);
+}
+
 static void write_data(const struct pt_report *report, const struct pt_listing *listing)
 {
     if (pt_profile_count(report->profile, PT_TABLE_DATA) <= 1 || report->options->function)
@@ -76,16 +99,15 @@ static void write_data(const struct pt_report *report, const struct pt_listing *
 
     g_autoptr(pt_rows) data = pt_rows_of_data(report->profile, &listing->filter);
     g_autoptr(pt_grid) grid = pt_figures_create(report);
+    uint32_t lock_wait = pt_profile_find_metric(report->profile, PT_LOCK_WAIT_METRIC);
 
     if (!data->count)
         return;
-
-    uint32_t lock_wait = pt_profile_find_metric(report->profile, PT_LOCK_WAIT_METRIC);
-    bool are_locks = are_all_locks(data, lock_wait);
-    if (are_locks)
-        pt_rows_sort(data, report->profile, lock_wait, false);
-    else
-        pt_report_rank(report, data, false);
+    if (are_all_locks(data, lock_wait)) {
+        write_locks(report, listing, data, lock_wait);
+        return;
+    }
+    pt_report_rank(report, data, false);
     pt_grid_column(grid, "Place", PT_ALIGN_LEFT);
     pt_grid_column(grid, "Data", PT_ALIGN_LEFT);
     for (uint32_t at = 0; at < pt_rows_shown(data->count, report->options->limit); at++) {
@@ -95,7 +117,7 @@ static void write_data(const struct pt_report *report, const struct pt_listing *
         pt_grid_cell(grid, datum->place);
         pt_grid_cell(grid, datum->name);
     }
-    fputs(are_locks ? "\nLocks, by wait:\n" : "\nData that samples hit:\n", report->out);
+    fputs("\nData that samples hit:\n", report->out);
     pt_grid_write(grid, report->out);
 }
 

@@ -19,6 +19,7 @@
 
 pthread_mutex_t first_lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_mutex_t second_lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t nested_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 pthread_rwlock_t shared_lock = PTHREAD_RWLOCK_INITIALIZER;
 pthread_spinlock_t spin_lock;
 sem_t permit;
@@ -30,7 +31,7 @@ struct account {
 
 static struct account first = {.name = "first_lock"}, second = {.name = "second_lock"},
                       shared = {.name = "shared_lock"}, spin = {.name = "spin_lock"},
-                      permits = {.name = "permit"};
+                      permits = {.name = "permit"}, nested = {.name = "nested_lock"};
 
 #define TIMED(account, call)                                                                       \
     do {                                                                                           \
@@ -82,6 +83,8 @@ MUTEX_TURN(hold_sleeping, first, first_lock, doze())
 MUTEX_TURN(hold_second, second, second_lock, doze())
 MUTEX_TURN(pass_first, first, first_lock, )
 MUTEX_TURN(pass_second, second, second_lock, )
+MUTEX_TURN(pass_nested, nested, nested_lock, )
+MUTEX_TURN(hold_nesting, nested, nested_lock, pass_nested(); doze(); pass_nested())
 TURN(hold_writing, shared, pthread_rwlock_wrlock(&shared_lock), doze(),
      pthread_rwlock_unlock(&shared_lock))
 TURN(hold_reading, shared, pthread_rwlock_rdlock(&shared_lock), doze(),
@@ -161,6 +164,7 @@ static struct scene {
     {"tail-calls", {{call_tail_caller, pass_first, 0}}},
     {"sleeps-and-tail-calls", {{call_sleeping_tail_caller, pass_first, 0}}},
     {"two-locks", {{hold_computing, pass_first, 0}, {hold_second, pass_second, 0}}},
+    {"nests", {{hold_nesting, pass_nested, 0}}},
     {"writes", {{hold_writing, pass_reading, 0}}},
     {"reads", {{hold_reading, pass_writing, 0}}},
     {"spins", {{hold_spin, pass_spin, 0}}},
@@ -228,7 +232,7 @@ int main(int argc, char **argv)
     await_go();
     play(scene);
     for (struct account **next =
-             (struct account *[]){&first, &second, &shared, &spin, &permits, NULL};
+             (struct account *[]){&first, &second, &shared, &spin, &permits, &nested, NULL};
          *next; next++)
         printf("%s %lu\n", (*next)->name, (unsigned long)(*next)->waited);
     return 0;

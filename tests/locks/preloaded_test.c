@@ -125,6 +125,11 @@ TEST(the_holder_of_a_std_mutex_is_blamed)
     check_listed("first_lock");
 }
 
+TEST(a_recursive_mutex_is_blamed_on_its_outermost_holder)
+{
+    check_scene("nests", "nested_lock", "hold_nesting$");
+}
+
 TEST(a_slow_writer_is_blamed)
 {
     check_scene("writes", "shared_lock", "hold_writing");

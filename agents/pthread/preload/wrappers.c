@@ -40,8 +40,11 @@ void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
         result_;                                                                                   \
     })
 
+#define ACQUIRE(kind, lock, site, holder, attempt, call)                                           \
+    ((attempt) ? 0 : CONTEND(kind, lock, site, holder, attempt, call))
+
 #define TAKE(kind, lock, site, holder, attempt, call)                                              \
-    note_if_taken(lock, site, (attempt) ? 0 : CONTEND(kind, lock, site, holder, attempt, call))
+    note_if_taken(lock, site, ACQUIRE(kind, lock, site, holder, attempt, call))
 
 #define RELEASE(kind, lock)                                                                        \
     if (pt_watch_has_waiters((uint64_t)(lock)))                                                    \
@@ -100,12 +103,26 @@ static inline bool needs_no_attempt(const pthread_mutex_t *mutex)
            !__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED);
 }
 
+/* How often a recursive mutex is held; never more than 1 for any other. */
+static inline unsigned depth_of(const pthread_mutex_t *mutex)
+{
+    return __atomic_load_n(&mutex->__data.__count, __ATOMIC_RELAXED);
+}
+
+/* Only the outermost lock and unlock of a recursive mutex bound a hold. */
+static inline int note_if_outermost(pthread_mutex_t *mutex, struct pt_lock_site site, int result)
+{
+    return depth_of(mutex) > 1 ? result : note_if_taken(mutex, site, result);
+}
+
 #define TAKE_MUTEX(mutex, site, call)                                                              \
-    (needs_no_attempt(mutex)                                                                       \
-         ? note_if_taken(mutex, site, call)                                                        \
-         : TAKE(PT_LOCK_MUTEX, mutex, site,                                                        \
-                __atomic_load_n(&(mutex)->__data.__owner, __ATOMIC_RELAXED),                       \
-                !is_robust(mutex) && !REAL(pthread_mutex_trylock)(mutex), call))
+    note_if_outermost(mutex, site,                                                                 \
+                      needs_no_attempt(mutex)                                                      \
+                          ? (call)                                                                 \
+                          : ACQUIRE(PT_LOCK_MUTEX, mutex, site,                                    \
+                                    __atomic_load_n(&(mutex)->__data.__owner, __ATOMIC_RELAXED),   \
+                                    !is_robust(mutex) && !REAL(pthread_mutex_trylock)(mutex),      \
+                                    call))
 
 static OUT_OF_LINE int lock_slowly(pthread_mutex_t *mutex, uint64_t return_address, uint64_t sp,
                                    uint64_t frame_pointer)
@@ -120,7 +137,8 @@ EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
     struct pt_lock_site site = CALL_SITE();
 
-    if (__builtin_expect(pt_real_is_found() && !pt_watch_has_waiters((uint64_t)mutex), 1)) {
+    if (__builtin_expect(
+            pt_real_is_found() && !pt_watch_has_waiters((uint64_t)mutex) && !depth_of(mutex), 1)) {
         *pt_watch_hold_of((uint64_t)mutex) = (struct pt_hold){(uint64_t)mutex, 0, site};
         if (needs_no_attempt(mutex))
             return pt_real.pthread_mutex_lock(mutex);
@@ -146,13 +164,13 @@ EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clockid,
 
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
-    return note_if_taken(mutex, CALL_SITE(), REAL(pthread_mutex_trylock)(mutex));
+    return note_if_outermost(mutex, CALL_SITE(), REAL(pthread_mutex_trylock)(mutex));
 }
 
 static OUT_OF_LINE int unlock_slowly(pthread_mutex_t *mutex, uint64_t return_address, uint64_t sp,
                                      uint64_t frame_pointer)
 {
-    if (pt_watch_has_waiters((uint64_t)mutex))
+    if (pt_watch_has_waiters((uint64_t)mutex) && depth_of(mutex) <= 1)
         pt_watch_release(PT_LOCK_MUTEX, (uint64_t)mutex,
                          (struct pt_lock_site){return_address, sp, frame_pointer});
     return REAL(pthread_mutex_unlock)(mutex);
