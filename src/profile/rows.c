@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "src/profile/internal.h"
+#include "src/profile/sparse.h"
 #include "src/profile/tree_builder.h"
 
 #define NO_KEY UINT64_MAX
@@ -93,15 +94,8 @@ void pt_rows_destroy(struct pt_rows *rows)
     g_free(rows);
 }
 
-struct grouping {
-    /* The key of the row for @node, or NO_KEY. */
-    uint64_t (*key)(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node);
-    const struct pt_profile *profile;
-    uint32_t function;
-    const uint32_t *images; /* by function */
-    struct pt_int_map *line_locations;
-    uint32_t **high_halves;
-};
+/* The key of the row for @node, or NO_KEY. */
+typedef uint64_t key_fn(void *user, const struct pt_tree *tree, uint32_t node);
 
 static void add_nodes(struct collector *collector, const struct pt_tree *tree,
                       const uint32_t *row_of)
@@ -120,19 +114,19 @@ static void add_nodes(struct collector *collector, const struct pt_tree *tree,
 
 /* Sums nodes by key. A stack that passes a key several times adds to its total once. Inlined, so
  * that the key is too. */
-G_ALWAYS_INLINE static inline struct pt_rows *group_nodes(const struct pt_tree *tree,
-                                                          const struct grouping *grouping)
+G_ALWAYS_INLINE static inline struct pt_rows *
+group_nodes(const struct pt_tree *tree, key_fn *key_of, void *user, uint32_t **high_halves)
 {
     struct collector collector = collector_for(tree->width, tree->labels);
     g_autofree uint32_t *row_of = g_new(uint32_t, tree->count);
 
     for (uint32_t node = 1; node < tree->count; node++) {
-        uint64_t key = tree->nodes[node].total ? grouping->key(grouping, tree, node) : NO_KEY;
+        uint64_t key = tree->nodes[node].total ? key_of(user, tree, node) : NO_KEY;
 
         row_of[node] = key == NO_KEY ? PT_NONE : row_for(&collector, key);
     }
     add_nodes(&collector, tree, row_of);
-    return finish(&collector, grouping->high_halves);
+    return finish(&collector, high_halves);
 }
 
 static uint32_t label_above(const struct pt_tree *tree, uint32_t node)
@@ -140,109 +134,125 @@ static uint32_t label_above(const struct pt_tree *tree, uint32_t node)
     return tree->nodes[tree->nodes[node].parent].function;
 }
 
-static uint64_t by_label(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node)
+static uint64_t by_label(void *user, const struct pt_tree *tree, uint32_t node)
 {
     return tree->nodes[node].function == PT_FUNCTION_ROOT ? NO_KEY : tree->nodes[node].function;
 }
 
-static uint64_t by_edge(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node)
+static uint64_t by_edge(void *user, const struct pt_tree *tree, uint32_t node)
 {
     uint32_t above = label_above(tree, node);
 
     return above == PT_FUNCTION_ROOT ? NO_KEY : pt_int_pair(above, tree->nodes[node].function);
 }
 
-static uint64_t by_caller(const struct grouping *grouping, const struct pt_tree *tree,
-                          uint32_t node)
-{
-    return tree->nodes[node].function == grouping->function ? label_above(tree, node) : NO_KEY;
-}
+struct lines {
+    const struct pt_profile *profile;
+    uint32_t function;
+    struct pt_int_map locations; /* a line to the first location that was met on it */
+};
 
-static uint64_t by_callee(const struct grouping *grouping, const struct pt_tree *tree,
-                          uint32_t node)
+static uint64_t by_line(void *user, const struct pt_tree *tree, uint32_t node)
 {
-    return label_above(tree, node) == grouping->function ? tree->nodes[node].function : NO_KEY;
-}
-
-static uint64_t by_image(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node)
-{
-    return grouping->images[tree->nodes[node].function];
-}
-
-/* The first location that was met on the node's line. */
-static uint64_t by_line(const struct grouping *grouping, const struct pt_tree *tree, uint32_t node)
-{
+    struct lines *lines = user;
     uint32_t location = tree->nodes[node].function;
     if (location == PT_FUNCTION_ROOT)
         return NO_KEY;
 
     const struct pt_frame *frames;
-    uint32_t own = pt_profile_frames(grouping->profile, location, &frames) - 1;
-    while (own && frames[own].function != grouping->function)
+    uint32_t own = pt_profile_frames(lines->profile, location, &frames) - 1;
+    while (own && frames[own].function != lines->function)
         own--;
-    return pt_int_map_intern(grouping->line_locations,
-                             (uintptr_t)frames[own].file ^ (uint64_t)frames[own].line << 40,
-                             location);
+
+    uint64_t line = (uintptr_t)frames[own].file ^ (uint64_t)frames[own].line << 40;
+    return pt_int_map_intern(&lines->locations, line, location);
 }
 
 struct pt_rows *pt_rows_of_functions(const struct pt_tree *tree)
 {
-    return group_nodes(tree, &(struct grouping){.key = by_label});
+    return group_nodes(tree, by_label, NULL, NULL);
 }
 
-/* As group_nodes, where few nodes add anything: most have no key, or only repeat the one above
- * them. The others are copied to a tree of their own, with their keys as labels. Key 0 gets no row.
- */
-G_ALWAYS_INLINE static inline struct pt_rows *group_few_nodes(const struct pt_tree *tree,
-                                                              const struct grouping *grouping)
+/* Where few nodes add to the rows, those are copied to a small tree that is labelled by row. */
+static uint32_t copy_node(struct pt_tree_builder *copies, uint32_t parent,
+                          const struct pt_node *node, uint32_t label)
 {
-    g_autofree uint32_t *nearest_copies = g_new(uint32_t, tree->count);
-    struct pt_tree_builder builder;
+    uint32_t copy = pt_tree_builder_add(copies, parent, label);
 
-    pt_tree_builder_begin(&builder, tree->width);
-    nearest_copies[0] = 0;
+    copies->tree->nodes[copy].self = node->self;
+    copies->tree->nodes[copy].total = node->total;
+    return copy;
+}
+
+/* Ends @copies. Label 0 gets no row. */
+static struct pt_rows *rows_of_copies(struct pt_tree_builder *copies,
+                                      const struct pt_tree *original)
+{
+    g_autoptr(pt_tree) tree = copies->tree;
+    struct pt_tree with_cells = *tree;
+
+    with_cells.chunks = original->chunks;
+    return pt_rows_of_functions(&with_cells);
+}
+
+static struct pt_rows *rows_of_calls(const struct pt_tree *tree, uint32_t function, bool callers)
+{
+    /* For the nodes of @function and all below them: the nearest copy on their path, plus one. */
+    g_auto(pt_sparse) nearest = pt_sparse_of_zeros(tree->count);
+    struct pt_tree_builder copies;
+
+    pt_tree_builder_begin(&copies, tree->width);
+    pt_sparse_set(&nearest, 0, function == PT_FUNCTION_ROOT);
     for (uint32_t index = 1; index < tree->count; index++) {
         const struct pt_node *node = &tree->nodes[index];
-        uint64_t key = grouping->key(grouping, tree, index);
-        uint32_t copy = nearest_copies[node->parent];
+        uint32_t above = pt_sparse_get(&nearest, node->parent);
+        if (!above && node->function != function)
+            continue;
 
-        if (key != NO_KEY && (node->self || key != builder.tree->nodes[copy].function)) {
-            copy = pt_tree_builder_add(&builder, copy, key);
-            builder.tree->nodes[copy].self = node->self;
-            builder.tree->nodes[copy].total = node->total;
-        }
-        nearest_copies[index] = copy;
+        uint32_t copy = above ? above - 1 : 0;
+        if (callers && node->function == function)
+            copy = copy_node(&copies, copy, node, label_above(tree, index));
+        else if (!callers && label_above(tree, index) == function)
+            copy = copy_node(&copies, copy, node, node->function);
+        pt_sparse_set(&nearest, index, copy + 1);
     }
-
-    g_autoptr(pt_tree) copies = builder.tree;
-    struct pt_tree with_cells = *copies;
-    with_cells.chunks = tree->chunks;
-    return pt_rows_of_functions(&with_cells);
+    return rows_of_copies(&copies, tree);
 }
 
 struct pt_rows *pt_rows_of_callers(const struct pt_tree *tree, uint32_t function)
 {
-    return group_few_nodes(tree, &(struct grouping){by_caller, .function = function});
+    return rows_of_calls(tree, function, true);
 }
 
 struct pt_rows *pt_rows_of_callees(const struct pt_tree *tree, uint32_t function)
 {
-    return group_few_nodes(tree, &(struct grouping){by_callee, .function = function});
+    return rows_of_calls(tree, function, false);
 }
 
 struct pt_rows *pt_rows_of_edges(const struct pt_tree *tree, uint32_t **callers)
 {
-    return group_nodes(tree, &(struct grouping){by_edge, .high_halves = callers});
+    return group_nodes(tree, by_edge, NULL, callers);
 }
 
 struct pt_rows *pt_rows_of_images(const struct pt_profile *profile, const struct pt_tree *tree)
 {
     g_autofree uint32_t *images = g_new(uint32_t, tree->labels);
+    g_autofree uint32_t *nearest = g_new(uint32_t, tree->count);
+    struct pt_tree_builder copies;
 
     G_STATIC_ASSERT(PT_IMAGE_MARKERS == 0);
     for (uint32_t function = 0; function < tree->labels; function++)
         images[function] = pt_profile_function(profile, function)->image;
-    return group_few_nodes(tree, &(struct grouping){by_image, .images = images});
+    pt_tree_builder_begin(&copies, tree->width);
+    nearest[0] = 0;
+    for (uint32_t index = 1; index < tree->count; index++) {
+        const struct pt_node *node = &tree->nodes[index];
+        uint32_t image = images[node->function], copy = nearest[node->parent];
+        bool adds = node->self || image != copies.tree->nodes[copy].function;
+
+        nearest[index] = adds ? copy_node(&copies, copy, node, image) : copy;
+    }
+    return rows_of_copies(&copies, tree);
 }
 
 struct pt_rows *pt_rows_of_locations(const struct pt_tree *within)
@@ -253,11 +263,10 @@ struct pt_rows *pt_rows_of_locations(const struct pt_tree *within)
 struct pt_rows *pt_rows_of_lines(const struct pt_profile *profile, const struct pt_tree *within,
                                  uint32_t function)
 {
-    struct pt_int_map line_locations = {0};
-    struct pt_rows *rows = group_nodes(
-        within, &(struct grouping){by_line, profile, function, .line_locations = &line_locations});
+    struct lines lines = {.profile = profile, .function = function};
+    struct pt_rows *rows = group_nodes(within, by_line, &lines, NULL);
 
-    pt_int_map_clear(&line_locations);
+    pt_int_map_clear(&lines.locations);
     return rows;
 }
 

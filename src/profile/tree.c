@@ -81,7 +81,7 @@ static uint32_t descend(struct gatherer *gatherer, uint32_t node, uint32_t locat
     return node;
 }
 
-static void place_context(struct gatherer *gatherer, uint32_t context)
+static uint32_t place_context(struct gatherer *gatherer, uint32_t context)
 {
     uint32_t length = 0;
 
@@ -92,17 +92,21 @@ static void place_context(struct gatherer *gatherer, uint32_t context)
         }
         gatherer->path[length++] = context;
     }
-    for (uint32_t node = gatherer->nodes[context]; length--;) {
+
+    uint32_t node = gatherer->nodes[context];
+    while (length--) {
         context = gatherer->path[length];
         node = descend(gatherer, node, gatherer->contexts[context].location);
         gatherer->nodes[context] = node;
     }
+    return node;
 }
 
 /* Climbs all stacks of a batch side by side, only to fetch what placing them will read. One stack
- * at a time would wait for memory at each step. */
-static void fetch_stacks(const struct gatherer *gatherer, const struct pt_sample *samples,
-                         size_t count)
+ * at a time would wait for memory at each step. Inlined, or GCC drops the call as having no effect.
+ */
+G_ALWAYS_INLINE static inline void fetch_stacks(const struct gatherer *gatherer,
+                                                const struct pt_sample *samples, size_t count)
 {
     const struct pt_location_brief *briefs = (void *)gatherer->profile->location_briefs->data;
     uint32_t climbers[PT_SCAN_BATCH];
@@ -132,11 +136,12 @@ static void fetch_stacks(const struct gatherer *gatherer, const struct pt_sample
 static void gather(void *user, const struct pt_sample *samples, size_t count)
 {
     struct gatherer *gatherer = user;
+    uint32_t nodes[PT_SCAN_BATCH];
 
     fetch_stacks(gatherer, samples, count);
     for (size_t i = 0; i < count; i++)
-        place_context(gatherer, samples[i].context);
-    pt_tree_add_samples(gatherer->builder.tree, gatherer->profile, gatherer->nodes, samples, count);
+        nodes[i] = place_context(gatherer, samples[i].context);
+    pt_tree_add_samples(gatherer->builder.tree, gatherer->profile, nodes, samples, count);
 }
 
 struct pt_tree *pt_tree_create(const struct pt_profile *profile, const struct pt_filter *filter)

@@ -67,16 +67,19 @@ uint32_t pt_tree_builder_child(struct pt_tree_builder *builder, uint32_t parent,
 }
 
 void pt_tree_add_samples(struct pt_tree *tree, const struct pt_profile *profile,
-                         const uint32_t *node_of_context, const struct pt_sample *samples,
-                         size_t count)
+                         const uint32_t *nodes, const struct pt_sample *samples, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(&tree->nodes[node_of_context[samples[i].context]].self);
-    for (size_t i = 0; i < count; i++) {
-        struct pt_node *node = &tree->nodes[node_of_context[samples[i].context]];
+    struct pt_cell *cells[PT_SCAN_BATCH];
 
-        pt_cells_add_sample_inline(pt_tree_own_cells(tree, &node->self), profile, &samples[i]);
+    /* In three rounds, so that the cache misses of each overlap. */
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&tree->nodes[nodes[i]].self);
+    for (size_t i = 0; i < count; i++) {
+        cells[i] = pt_tree_own_cells(tree, &tree->nodes[nodes[i]].self);
+        __builtin_prefetch(&cells[i][samples[i].metric]);
     }
+    for (size_t i = 0; i < count; i++)
+        pt_cells_add_sample_inline(cells[i], profile, &samples[i]);
 }
 
 /* Its children have been through here, and have left their sum in .total. */

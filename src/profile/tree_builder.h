@@ -23,10 +23,9 @@ uint32_t pt_tree_builder_child(struct pt_tree_builder *builder, uint32_t parent,
 /* The cells that a node's .self or .total stands for, made its own if it was 0. */
 struct pt_cell *pt_tree_own_cells(struct pt_tree *tree, uint32_t *index);
 
-/* Adds each sample to the self of its context's node in @node_of_context. */
+/* Adds each sample of one scan's batch to the self of its node in @nodes. */
 void pt_tree_add_samples(struct pt_tree *tree, const struct pt_profile *profile,
-                         const uint32_t *node_of_context, const struct pt_sample *samples,
-                         size_t count);
+                         const uint32_t *nodes, const struct pt_sample *samples, size_t count);
 
 /* Sums the totals, and ends the building. */
 struct pt_tree *pt_tree_builder_finish(struct pt_tree_builder *builder);

@@ -1,6 +1,7 @@
 /* The tree of one function's own locations. It is tiny, so the cost lies in the contexts and the
  * samples, and each of these is read once, in order. */
 #include "src/profile/internal.h"
+#include "src/profile/sparse.h"
 #include "src/profile/tree_builder.h"
 
 /* What a location's frames hold. */
@@ -33,15 +34,17 @@ static uint8_t *classify_locations(const struct pt_profile *profile, uint32_t fu
 struct gatherer {
     struct pt_tree *tree;
     const struct pt_profile *profile;
-    const uint32_t *node_of_context;
+    const struct pt_sparse *nodes; /* by context */
 };
 
 static void gather(void *user, const struct pt_sample *samples, size_t count)
 {
     const struct gatherer *gatherer = user;
+    uint32_t nodes[PT_SCAN_BATCH];
 
-    pt_tree_add_samples(gatherer->tree, gatherer->profile, gatherer->node_of_context, samples,
-                        count);
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = pt_sparse_get(gatherer->nodes, samples[i].context);
+    pt_tree_add_samples(gatherer->tree, gatherer->profile, nodes, samples, count);
 }
 
 struct pt_tree *pt_tree_create_within(const struct pt_profile *profile,
@@ -51,22 +54,22 @@ struct pt_tree *pt_tree_create_within(const struct pt_profile *profile,
     const struct pt_context *contexts = pt_profile_context(profile, 0);
     g_autofree uint8_t *classes =
         classify_locations(profile, function, pt_filter_hidden_flags(filter));
-    g_autofree uint32_t *node_of_context = g_new(uint32_t, count);
+    g_auto(pt_sparse) nodes = pt_sparse_of_zeros(count);
     struct pt_tree_builder builder;
 
     pt_tree_builder_begin(&builder, pt_profile_count(profile, PT_TABLE_METRICS));
-    node_of_context[PT_CONTEXT_ROOT] = 0;
     for (uint32_t id = PT_CONTEXT_ROOT + 1; id < count; id++) {
-        uint32_t location = contexts[id].location, node = node_of_context[contexts[id].parent];
+        uint32_t location = contexts[id].location,
+                 node = pt_sparse_get(&nodes, contexts[id].parent);
 
         if (classes[location] & HOLDS_FUNCTION)
             node = pt_tree_builder_child(&builder, node, location);
         if (builder.tree->nodes[node].function != PT_FUNCTION_ROOT &&
             classes[location] & ENDS_ELSEWHERE)
             node = pt_tree_builder_child(&builder, node, PT_FUNCTION_ROOT);
-        node_of_context[id] = node;
+        pt_sparse_set(&nodes, id, node);
     }
     pt_filter_scan(filter, profile, PT_LOG_SAMPLES, gather,
-                   &(struct gatherer){builder.tree, profile, node_of_context});
+                   &(struct gatherer){builder.tree, profile, &nodes});
     return pt_tree_builder_finish(&builder);
 }
