@@ -131,6 +131,16 @@ void pt_screen_announce_work(struct pt_screen *screen, const struct pt_view *vie
     pt_profile_lock(screen->profile);
 }
 
+bool pt_screen_work_ahead(struct pt_screen *screen)
+{
+    struct pt_filter filter = pt_screen_filter(screen, NULL);
+    struct pt_snapshot *snapshot = find_snapshot(screen, &filter);
+
+    return snapshot && (!pt_screen_is_live(screen) || screen->period.paused) &&
+           snapshot->quality.samples >= MANY_SAMPLES &&
+           pt_snapshot_work_ahead(snapshot, pt_screen_weight(screen));
+}
+
 void pt_screen_rebuild(struct pt_screen *screen)
 {
     for (struct pt_page *page = screen->page; page; page = page->below)

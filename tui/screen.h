@@ -79,6 +79,10 @@ struct pt_snapshot *pt_screen_snapshot(struct pt_screen *screen, const struct pt
 void pt_screen_announce_work(struct pt_screen *screen, const struct pt_view *view,
                              const struct pt_filter *filter);
 
+/* While a large profile stands still and no key is pressed, takes one step towards the views that
+ * may be wanted next. False once there is nothing to do. */
+bool pt_screen_work_ahead(struct pt_screen *screen);
+
 /* Has the pages built again, from the snapshots that are there, after a setting has changed. */
 void pt_screen_rebuild(struct pt_screen *screen);
 /* The same from new snapshots, moved up to the present. */

@@ -117,13 +117,21 @@ static struct pt_core_use *query_core_use(const struct pt_snapshot *snapshot)
     return use;
 }
 
+static struct pt_inversion *query_inversion(const struct pt_snapshot *snapshot)
+{
+    struct pt_inversion *inversion = pt_inversion_create(snapshot->tree);
+
+    pt_inversion_unfold(inversion, 0);
+    return inversion;
+}
+
 static void *run_query(struct pt_snapshot *snapshot, struct question question)
 {
     switch (question.query) {
     case QUERY_ROWS:
         return query_rows(snapshot, question.of, question.subject);
     case QUERY_INVERTED:
-        return pt_inversion_create(snapshot->tree);
+        return query_inversion(snapshot);
     case QUERY_HISTORIES:
         return pt_history_measure(snapshot->profile, &snapshot->filter);
     case QUERY_CORE_USE:
@@ -192,6 +200,18 @@ const uint64_t *pt_snapshot_lanes(struct pt_snapshot *snapshot, uint64_t from, u
 {
     return ask(snapshot,
                (struct question){QUERY_TRENDS, PT_TREND_OF_THREADS, metric, buckets, from, to});
+}
+
+bool pt_snapshot_work_ahead(struct pt_snapshot *snapshot, uint32_t metric)
+{
+    guint known = snapshot->answers->len;
+
+    pt_snapshot_usage(snapshot, metric);
+    if (snapshot->answers->len == known)
+        pt_snapshot_inversion(snapshot);
+    if (snapshot->answers->len == known)
+        pt_snapshot_rows(snapshot, PT_ROWS_OF_THREADS, 0);
+    return snapshot->answers->len > known;
 }
 
 void pt_snapshot_metric_trend(struct pt_snapshot *snapshot, uint32_t metric,

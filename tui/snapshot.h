@@ -60,6 +60,9 @@ const uint64_t *pt_snapshot_trends(struct pt_snapshot *snapshot, enum pt_trend_o
 const uint64_t *pt_snapshot_lanes(struct pt_snapshot *snapshot, uint64_t from, uint64_t to,
                                   uint32_t metric, uint32_t buckets);
 
+/* Answers one of the dear questions that another view would ask. False once none is left. */
+bool pt_snapshot_work_ahead(struct pt_snapshot *snapshot, uint32_t metric);
+
 /* How any metric went over time, a derived one too. */
 void pt_snapshot_metric_trend(struct pt_snapshot *snapshot, uint32_t metric,
                               double trend[PT_TREND_BUCKETS]);

@@ -95,6 +95,20 @@ static uint64_t next_wakeup(const struct pt_screen *screen, const struct pace *p
     return screen->ended ? pace->due : MIN(pace->due, pt_now() + STATUS_INTERVAL);
 }
 
+static struct pt_input await_input(struct pt_screen *screen, const struct pace *pace)
+{
+    for (bool working = true; working;) {
+        struct pt_input input = pt_console_wait(0);
+
+        if (input.kind != PT_INPUT_NONE)
+            return input;
+        pt_profile_lock(screen->profile);
+        working = pt_screen_work_ahead(screen);
+        pt_profile_unlock(screen->profile);
+    }
+    return pt_console_wait(next_wakeup(screen, pace));
+}
+
 static void report_hold(const struct pt_screen *screen)
 {
     const struct pt_period *period = &screen->period;
@@ -115,7 +129,7 @@ static int run(struct pt_screen *screen)
     screen->period.window = pt_screen_is_live(screen) ? PT_WINDOW_10_S : PT_WINDOW_SINCE_START;
     update(screen, &pace, true);
     while (!screen->quit) {
-        struct pt_input input = pt_console_wait(next_wakeup(screen, &pace));
+        struct pt_input input = await_input(screen, &pace);
 
         if (input.kind == PT_INPUT_END)
             return input.code;
