@@ -4,8 +4,6 @@
 
 #include "src/profile/tree_builder.h"
 
-#define FETCH_AHEAD 16 /* stacks */
-
 struct run {
     uint32_t first;
     uint32_t count;
@@ -107,7 +105,7 @@ static void add_children(struct pt_inversion *inversion, uint32_t node)
     uint32_t first_child = inversion->runs->len, end = run.first;
 
     for (uint32_t i = 0; i < run.count; i++) {
-        const struct pt_inverted_stack *soon = &moved[MIN(i + FETCH_AHEAD, run.count - 1)];
+        const struct pt_inverted_stack *soon = &moved[MIN(i + PT_FETCH_AHEAD, run.count - 1)];
 
         __builtin_prefetch(&inversion->top_down->nodes[soon->reached]);
         __builtin_prefetch(&inversion->top_down->nodes[soon->leaf].self);

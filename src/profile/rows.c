@@ -195,26 +195,34 @@ static struct pt_rows *rows_of_copies(struct pt_tree_builder *copies,
     return pt_rows_of_functions(&with_cells);
 }
 
+/* What a node of one function, or below one, hands to its children. */
+enum {
+    INSIDE = 1,
+    IS_FUNCTION = 2,
+    COPY_SHIFT = 2, /* the other bits are the nearest copy on its path */
+};
+
 static struct pt_rows *rows_of_calls(const struct pt_tree *tree, uint32_t function, bool callers)
 {
-    /* For the nodes of @function and all below them: the nearest copy on their path, plus one. */
-    g_auto(pt_sparse) nearest = pt_sparse_of_zeros(tree->count);
+    g_auto(pt_sparse) marks = pt_sparse_of_zeros(tree->count);
     struct pt_tree_builder copies;
 
     pt_tree_builder_begin(&copies, tree->width);
-    pt_sparse_set(&nearest, 0, function == PT_FUNCTION_ROOT);
+    if (function == PT_FUNCTION_ROOT)
+        pt_sparse_set(&marks, 0, INSIDE | IS_FUNCTION);
     for (uint32_t index = 1; index < tree->count; index++) {
         const struct pt_node *node = &tree->nodes[index];
-        uint32_t above = pt_sparse_get(&nearest, node->parent);
-        if (!above && node->function != function)
-            continue;
+        uint32_t above = pt_sparse_get(&marks, node->parent), copy = above >> COPY_SHIFT;
+        bool matches = node->function == function;
 
-        uint32_t copy = above ? above - 1 : 0;
-        if (callers && node->function == function)
+        pt_sparse_fetch(&marks, tree->nodes[MIN(index + PT_FETCH_AHEAD, tree->count - 1)].parent);
+        if (!above && !matches)
+            continue;
+        if (callers && matches)
             copy = copy_node(&copies, copy, node, label_above(tree, index));
-        else if (!callers && label_above(tree, index) == function)
+        else if (!callers && above & IS_FUNCTION)
             copy = copy_node(&copies, copy, node, node->function);
-        pt_sparse_set(&nearest, index, copy + 1);
+        pt_sparse_set(&marks, index, copy << COPY_SHIFT | (matches ? IS_FUNCTION : 0) | INSIDE);
     }
     return rows_of_copies(&copies, tree);
 }

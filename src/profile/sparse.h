@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct pt_sparse {
@@ -23,9 +24,20 @@ static inline void pt_sparse_clear(struct pt_sparse *sparse)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pt_sparse, pt_sparse_clear)
 
+static inline bool pt_sparse_has(const struct pt_sparse *sparse, uint32_t index)
+{
+    return sparse->bits[index / 64] >> index % 64 & 1;
+}
+
 static inline uint32_t pt_sparse_get(const struct pt_sparse *sparse, uint32_t index)
 {
-    return sparse->bits[index / 64] >> index % 64 & 1 ? sparse->values[index] : 0;
+    return pt_sparse_has(sparse, index) ? sparse->values[index] : 0;
+}
+
+/* Starts to fetch a number that will be read soon. */
+G_ALWAYS_INLINE static inline void pt_sparse_fetch(const struct pt_sparse *sparse, uint32_t index)
+{
+    __builtin_prefetch(&sparse->values[(size_t)index * pt_sparse_has(sparse, index)]);
 }
 
 /* Once for each index at most. */

@@ -17,6 +17,9 @@ struct pt_node {
     uint32_t total;
 };
 
+/* A large tree does not fit the cache, so a loop fetches what it will need this many rounds on. */
+#define PT_FETCH_AHEAD 32
+
 #define PT_TREE_CHUNK 256 /* sets of cells */
 
 struct pt_tree {

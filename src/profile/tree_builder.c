@@ -3,7 +3,6 @@
 #include "src/profile/internal.h"
 
 #define FIRST_CAPACITY 256
-#define FETCH_AHEAD 32 /* nodes */
 
 static uint32_t add_cells(struct pt_tree *tree)
 {
@@ -101,9 +100,9 @@ struct pt_tree *pt_tree_builder_finish(struct pt_tree_builder *builder)
     for (uint32_t index = tree->count - 1; index > 0; index--) {
         struct pt_node *node = &tree->nodes[index], *parent = &tree->nodes[node->parent];
 
-        if (index >= 2 * FETCH_AHEAD) {
-            __builtin_prefetch(&tree->nodes[node[-2 * FETCH_AHEAD].parent].self);
-            __builtin_prefetch(pt_tree_total(tree, node[-FETCH_AHEAD].parent));
+        if (index >= 2 * PT_FETCH_AHEAD) {
+            __builtin_prefetch(&tree->nodes[node[-2 * PT_FETCH_AHEAD].parent].self);
+            __builtin_prefetch(pt_tree_total(tree, node[-PT_FETCH_AHEAD].parent));
         }
         complete_total(tree, node);
         if (!parent->self && parent->first_child == index && !node->next_sibling)

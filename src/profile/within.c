@@ -43,6 +43,8 @@ static void gather(void *user, const struct pt_sample *samples, size_t count)
     uint32_t nodes[PT_SCAN_BATCH];
 
     for (size_t i = 0; i < count; i++)
+        pt_sparse_fetch(gatherer->nodes, samples[i].context);
+    for (size_t i = 0; i < count; i++)
         nodes[i] = pt_sparse_get(gatherer->nodes, samples[i].context);
     pt_tree_add_samples(gatherer->tree, gatherer->profile, nodes, samples, count);
 }
@@ -62,6 +64,7 @@ struct pt_tree *pt_tree_create_within(const struct pt_profile *profile,
         uint32_t location = contexts[id].location,
                  node = pt_sparse_get(&nodes, contexts[id].parent);
 
+        pt_sparse_fetch(&nodes, contexts[MIN(id + PT_FETCH_AHEAD, count - 1)].parent);
         if (classes[location] & HOLDS_FUNCTION)
             node = pt_tree_builder_child(&builder, node, location);
         if (builder.tree->nodes[node].function != PT_FUNCTION_ROOT &&

@@ -29,6 +29,8 @@ static void look_below(struct pt_matches *matches, const struct pt_branches *bra
     for (uint32_t node = tree->count - 1; node > 0; node--) {
         uint32_t parent = tree->nodes[node].parent;
 
+        __builtin_prefetch(
+            &matches->kept_below[tree->nodes[node - MIN(node, PT_FETCH_AHEAD)].parent]);
         matches->above[parent] |= matches->above[node] | functions[tree->nodes[node].function];
         if (matches->reach[node] == 1)
             matches->kept_below[parent] += pt_tree_total(tree, node)[branches->weight].sum;
@@ -49,6 +51,7 @@ const struct pt_matches *pt_branches_match(struct pt_page *page, const struct pt
     for (uint32_t node = 1; node < tree->count; node++) {
         uint32_t above = reach[tree->nodes[node].parent];
 
+        __builtin_prefetch(&reach[tree->nodes[MIN(node + PT_FETCH_AHEAD, tree->count - 1)].parent]);
         reach[node] = above + ((above != 0) | functions[tree->nodes[node].function]);
     }
     if (!branches->inversion) {
@@ -74,6 +77,13 @@ bool pt_branches_is_above_match(const struct pt_branches *branches,
     return false;
 }
 
+static uint64_t kept_weight(const struct pt_branches *branches, uint32_t leaf)
+{
+    return branches->filter->reach[leaf]
+               ? pt_tree_self(branches->top_down, leaf)[branches->weight].sum
+               : 0;
+}
+
 static uint64_t weigh_matching_stacks(const struct pt_branches *branches, uint32_t node)
 {
     const struct pt_inverted_stack *stacks;
@@ -81,9 +91,22 @@ static uint64_t weigh_matching_stacks(const struct pt_branches *branches, uint32
     uint64_t weight = 0;
 
     for (uint32_t i = 0; i < count; i++)
-        if (branches->filter->reach[stacks[i].leaf])
-            weight += pt_tree_self(branches->top_down, stacks[i].leaf)[branches->weight].sum;
+        weight += kept_weight(branches, stacks[i].leaf);
     return weight;
+}
+
+bool pt_branches_passes(const struct pt_branches *branches, uint32_t node)
+{
+    if (!branches->filter)
+        return true;
+    if (!branches->inversion)
+        return pt_branches_weight(branches, node);
+
+    const struct pt_inverted_stack *stacks;
+    for (uint32_t i = pt_inversion_stacks(branches->inversion, node, &stacks); i--;)
+        if (kept_weight(branches, stacks[i].leaf))
+            return true;
+    return false;
 }
 
 uint64_t pt_branches_weight(const struct pt_branches *branches, uint32_t node)
@@ -119,6 +142,8 @@ uint32_t pt_branches_first_child(const struct pt_branches *branches, uint32_t no
 struct pt_entry pt_branches_entry(struct pt_page *page, const struct pt_tree *tree, uint32_t node,
                                   const struct pt_entry *parent)
 {
+    __builtin_prefetch(&tree->nodes[tree->nodes[node].next_sibling]);
+
     struct pt_entry entry = pt_page_describe(page, PT_ENTRY_FUNCTION, tree->nodes[node].function);
 
     entry.self = pt_tree_self(tree, node);
@@ -126,6 +151,7 @@ struct pt_entry pt_branches_entry(struct pt_page *page, const struct pt_tree *tr
     if (!parent && node && tree != page->snapshot->tree)
         entry.self = entry.total; /* bottom-up, the top level is where samples ended */
     entry.branch.node = node;
+    __builtin_prefetch(entry.total);
     if (parent) {
         entry.key += (parent->key ^ parent->key >> 31) * UINT64_C(0x9e3779b97f4a7c15);
         entry.branch.depth = parent->branch.depth + 1;

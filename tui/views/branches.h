@@ -17,6 +17,9 @@ struct pt_branches pt_branches_of(struct pt_page *page, bool inverted);
 /* Use this rather than the node's own field: bottom-up, it makes the children. */
 uint32_t pt_branches_first_child(const struct pt_branches *branches, uint32_t node);
 
+/* Whether there is no filter, or it leaves @node some weight. */
+bool pt_branches_passes(const struct pt_branches *branches, uint32_t node);
+
 /* Of the stacks that pass the filter. */
 uint64_t pt_branches_weight(const struct pt_branches *branches, uint32_t node);
 

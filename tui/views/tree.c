@@ -43,6 +43,12 @@ static bool is_open(const struct builder *builder, const struct pt_entry *entry)
                                    HOT_SHARE * pt_branches_weight(&builder->branches, 0);
 }
 
+static bool has_children(const struct pt_branches *branches, uint32_t node)
+{
+    return branches->inversion ? pt_inversion_can_unfold(branches->inversion, node)
+                               : branches->tree->nodes[node].first_child != 0;
+}
+
 static void defer_children(struct builder *builder, const struct pt_entry *parent)
 {
     struct pt_page *page = builder->page;
@@ -52,10 +58,11 @@ static void defer_children(struct builder *builder, const struct pt_entry *paren
     for (uint32_t node =
              pt_branches_first_child(&builder->branches, parent ? parent->branch.node : 0);
          node; node = tree->nodes[node].next_sibling) {
-        if (builder->branches.filter && !pt_branches_weight(&builder->branches, node))
+        if (!pt_branches_passes(&builder->branches, node))
             continue;
 
         struct pt_entry entry = pt_branches_entry(page, tree, node, parent);
+        entry.branch.has_children = has_children(&builder->branches, node);
         pt_page_add(page, &entry);
     }
     pt_page_sort(page, first);
@@ -63,13 +70,6 @@ static void defer_children(struct builder *builder, const struct pt_entry *paren
         pt_page_entry(page, i)->branch.rails =
             parent->branch.rails << 1 | (i + 1 < pt_page_count(page));
     pt_branches_defer(page, first, builder->stack);
-}
-
-static bool has_children(const struct pt_page *page, const struct pt_entry *entry)
-{
-    if (((const struct state *)page->state)->inverted)
-        return pt_inversion_can_unfold(pt_snapshot_inversion(page->snapshot), entry->branch.node);
-    return page->snapshot->tree->nodes[entry->branch.node].first_child;
 }
 
 static void build(struct pt_page *page)
@@ -86,7 +86,7 @@ static void build(struct pt_page *page)
     while (stack->len) {
         struct pt_entry entry = pt_branches_resume(page, stack);
 
-        if (has_children(page, &entry) && is_open(&builder, &entry)) {
+        if (entry.branch.has_children && is_open(&builder, &entry)) {
             pt_page_entry(page, pt_page_count(page) - 1)->branch.open = true;
             defer_children(&builder, &entry);
         }
@@ -133,7 +133,7 @@ static void draw_branch(struct pt_pen *pen, const struct pt_page *page,
     }
     if (levels < 0 || shown < levels)
         pt_pen_clip(pen, PT_ROLE_FAINT, levels < 0 ? "‹" : "›");
-    else if (has_children(page, entry))
+    else if (entry->branch.has_children)
         pt_pen_clip(pen, PT_ROLE_LABEL, entry->branch.open ? "▾" : "▸");
     else
         pt_pen_clip(pen, PT_ROLE_FAINT, levels ? "─" : " ");
