@@ -1,4 +1,7 @@
 /* Every view of a known recording, as whole screens from the real program. */
+#include "src/base/clock.h"
+#include "src/profile/samples.h"
+#include "src/store/recording.h"
 #include "tests/tui/fixture.h"
 
 static void expect(struct terminal *terminal, const char *name)
@@ -121,6 +124,53 @@ TEST(one_key_gives_the_samples_of_glue_to_its_caller)
     TERMINAL_PRESS(terminal, "H");
     terminal_await(terminal, "lzf_compress");
     terminal_quit(terminal);
+}
+
+TEST(bottom_up_a_filter_keeps_whole_stacks_and_unfolds_as_far_as_the_match)
+{
+    struct terminal *terminal = fixture_view(NULL);
+
+    TERMINAL_PRESS(terminal, "2", "b", "\\", "expire", "Enter");
+    terminal_await_pattern(terminal, "Function\n.*▾ dict_find\n.*└▸ expire\n"
+                                     ".*▾ store::.*rehash\n.*└▸ expire\n\n");
+    TERMINAL_PRESS(terminal, "3", "b");
+
+    const char *screen = terminal_await_pattern(terminal, "^▏dict_find.*▏store.*\n▏expire");
+    CHECK_THAT(!strstr(screen, "▏serve") && !strstr(screen, "lzf"), "%s", screen);
+    terminal_quit(terminal);
+}
+
+static void save_many_samples(const char *path)
+{
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    struct pt_sample sample = {.value = 1, .count = 1, .context = PT_CONTEXT_TRUNCATED};
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){.name = "cycles"}, NULL));
+    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){.pid = 1, .rank = PT_NONE});
+    pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){.tid = 1, .name = "only"});
+    for (; sample.time < 60 * PT_SECOND; sample.time += PT_MILLISECOND)
+        pt_profile_append(profile, PT_LOG_SAMPLES, &sample);
+    REQUIRE_OK(pt_recording_save(profile, path));
+}
+
+/* The word is gone too soon to be seen on the screen, so script(1) keeps all that was written. */
+TEST(only_a_new_pass_over_many_samples_says_that_it_is_working)
+{
+    save_many_samples(scratch("many.prof"));
+
+    const char *command = text("'%s' view many.prof", built("prof-top"));
+    struct terminal *terminal = terminal_open(ARGV("script", "-qec", command, "written"), NULL);
+    terminal_await(terminal, "[truncated]");
+    TERMINAL_PRESS(terminal, "2", "4");
+    terminal_await(terminal, "Top function");
+    TERMINAL_PRESS(terminal, "Enter");
+    CHECK(!strstr(terminal_await(terminal, "Threads › only"), "Working"));
+    TERMINAL_PRESS(terminal, "q");
+    CHECK_EQUAL(terminal_await_exit(terminal), 0);
+
+    /* One came at the start, and one with the thread. */
+    g_auto(GStrv) parts = g_strsplit(file_text(scratch("written")), "Working", 0);
+    CHECK_EQUAL(g_strv_length(parts) - 1, 2);
 }
 
 TEST(filters_by_process_thread_and_module)
