@@ -181,11 +181,11 @@ static struct site examine_stack(struct level *level, struct thread *thread,
 
     struct pt_futex_reason reason = pt_futex_reason_of(&block->call, frames, count);
     if (reason.wait == PT_WAIT_FUTEX) {
-        g_hash_table_add(level->counters, GUINT_TO_POINTER(context));
+        g_hash_table_add(level->counters, GSIZE_TO_POINTER(context));
         thread->counter = block->call.address ^ block->place;
     } else if (reason.guessed &&
                (thread->counter == (block->call.address ^ block->place) ||
-                g_hash_table_contains(level->counters, GUINT_TO_POINTER(context)))) {
+                g_hash_table_contains(level->counters, GSIZE_TO_POINTER(context)))) {
         reason = (struct pt_futex_reason){.wait = PT_WAIT_FUTEX};
     }
     return (struct site){block->place, context, reason};
