@@ -18,7 +18,7 @@ TEST(the_installed_example_shows_logical_frames_among_native_ones)
                "cc -O2 -o toy toy.c\n"
                "cc -O2 -Wall -Werror -shared -fPIC $(pkg-config --cflags prof-top-agent) "
                "-o toy_agent.so toy_agent.c\n"
-               "$(find root -type f -name prof-top) record -o toy.prof --agent toy_agent.so "
+               "$(find root -path '*/bin/prof-top') record -o toy.prof --agent toy_agent.so "
                "-- ./toy 100\n"
                "rm toy toy_agent.so",
                built(".")));
