@@ -24,8 +24,8 @@ const struct pt_agent pt_agent = {
 An agent is a shared object that defines *pt_agent*. It runs inside prof-top, not
 inside the target, and links nothing of prof-top's: every service comes through
 the *struct pt_agent_host* that *start*() is given. The built-in agents use the
-same interface. The header describes each function; this page tells how they fit
-together.
+same interface. The header, which is C99 and also C++, describes each function;
+this page tells how they fit together.
 
 The frames and values that an agent adds are stored in the recording, which
 therefore opens without it.
@@ -65,7 +65,12 @@ called, from the innermost frame outwards. It does two things:
 It returns *PT_AGENT_CALLER* after a move, *PT_AGENT_DECLINED* for a frame that
 is not its own, and *PT_AGENT_STUCK* when it does not know the caller, which marks
 the stack *[truncated]*. An agent should never guess. The host refuses a move
-that does not go up the stack, or that does not end in code.
+that does not go up the stack, or that does not end in code. Where claims
+overlap, agents that were loaded from files are asked before the built-in ones.
+
+*walk_end*() follows each walk in which *step*() was called. An interpreter that
+keeps a stack of its own can place its frames there with *insert_frames*().
+*reserve_frame*() gives a frame whose name will only be known later.
 
 ## Generated code
 
@@ -84,9 +89,21 @@ change a sample's context or weight.
 
 ## Messages
 
-After *start_listening*(), *listen*() is called over and over on a thread of its
-own. What it posts comes back to *message*() in time order with all other events.
-A message may carry registers and stack bytes, which *message_context*() unwinds.
+*message*() gets bytes of the agent's own choosing, in time order with all other
+events. A message may carry registers and stack bytes, which *message_context*()
+unwinds. Messages come in four ways:
+
+- After *start_listening*(), *listen*() is called over and over on a thread of its
+  own, and posts them.
+- After *start_glancing*(), *glance*() is called as soon as each sample has been
+  taken, and may post what the target holds then.
+- *open_channel*() takes them from code inside a launched program. The end that
+  writes is not installed, so this serves the built-in agents.
+- *attach_probe*() makes one of each hit of a static probe (USDT). It needs the
+  right to load BPF programs.
+
+With that right, one agent can also have a BPF program run in the counter's
+overflow itself: see *run_at_overflow*().
 
 # ERRORS
 
@@ -100,9 +117,14 @@ length, count or pointer that comes from it.
 
 # VERSIONS
 
-Later versions only add members at the end of structs, and values at the end of
-enums, so a built agent keeps working. An agent that was built for a later
-version than prof-top's is refused.
+A built agent keeps working with later versions of prof-top. They add hooks at the
+end of *struct pt_agent*, of which the host reads only what the agent's _version_
+has. They add members at the end of the structs that the header marks as the
+host's, which an agent must therefore never allocate. No other struct changes.
+They also add values to enums, so an agent should ignore those that it does not
+know.
+
+An agent that was built for a later version than prof-top's is refused.
 
 # EXAMPLES
 

@@ -11,7 +11,10 @@
  *
  * Ownership. What either side passes is borrowed for the call, unless it says otherwise.
  *
- * Growth. Later versions only add members at the end of structs, and values at the end of enums.
+ * Growth. A built agent keeps working with later versions. They add members at the end of struct
+ * pt_agent and of the structs marked "The host's", which an agent never allocates. No other struct
+ * changes. They also add values to enums, so ignore those that you do not know. Set to zero every
+ * member that you have no use for.
  */
 #ifndef PROF_TOP_AGENT_H
 #define PROF_TOP_AGENT_H
@@ -26,7 +29,9 @@ extern "C" {
 
 #define PT_AGENT_VERSION 1
 
-/* The host's own. Each lasts until the agent has heard of its end. */
+/* --- The target --- */
+
+/* The host's, like a thread. Each lasts until the agent has heard of its end. */
 struct pt_agent_process {
     uint32_t pid;
     void *data; /* the agent's to set; starts as NULL */
@@ -38,17 +43,27 @@ struct pt_agent_thread {
     void *data; /* likewise */
 };
 
-/* An executable mapping, which replaces whatever was in its range. */
+/* An executable mapping, which replaces whatever was in its range. A copy of this struct, with its
+ * strings, is good until finish(). */
 struct pt_agent_module {
-    const char *name;     /* "libc.so.6", or "[anon]". These three last until finish() */
+    const char *name;     /* "libc.so.6", or "[anon]" */
     const char *path;     /* as the target sees it */
     const char *build_id; /* hex, or "" */
     bool anonymous;       /* has no file, as with generated code */
     uint64_t start;
     uint64_t end;
     uint64_t bias; /* runtime address minus ELF address */
-    void *handle;  /* the host's. With it, a copy of this struct works until finish() */
+    void *handle;  /* for the host */
 };
+
+enum pt_agent_thread_event {
+    PT_AGENT_SWITCHED_IN, /* these three only after follow_switches() */
+    PT_AGENT_PREEMPTED,
+    PT_AGENT_BLOCKED,
+    PT_AGENT_EXITED,
+};
+
+/* --- Frames and contexts --- */
 
 /* Ids from the host, good until finish(). */
 typedef uint32_t pt_agent_frame_id;   /* 0 is none */
@@ -75,9 +90,32 @@ struct pt_agent_native_frame {
 enum pt_agent_frame_kind {
     PT_AGENT_FRAME_OTHER,     /* in a file or the kernel, or a marker */
     PT_AGENT_FRAME_ANONYMOUS, /* in generated code that has no name */
-    PT_AGENT_FRAME_DECLARED,
-    PT_AGENT_FRAME_LOGICAL,
+    PT_AGENT_FRAME_DECLARED,  /* in generated code that declare_code() has named */
+    PT_AGENT_FRAME_LOGICAL,   /* from intern_frame() */
 };
+
+/* --- Walking a stack --- */
+
+/* The host's: one physical frame of a stack that is being unwound, from the innermost outwards. */
+struct pt_agent_walk {
+    struct pt_agent_thread *thread;
+    uint64_t time;
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t frame_pointer; /* 0 where it is unknown */
+    bool after_call;        /* pc is a return address, so the frame's code is at pc - 1 */
+    bool innermost;         /* of the physical frames in user code */
+    uint32_t depth;         /* how many frames have been pushed, by anyone */
+};
+
+enum pt_agent_step {
+    PT_AGENT_DECLINED, /* not the agent's frame after all: what it pushed or moved is undone */
+    PT_AGENT_CALLER,   /* the walk has been moved to the caller */
+    PT_AGENT_ROOT,     /* this frame is provably the thread's first */
+    PT_AGENT_STUCK,    /* the caller is unknown, so the stack is marked [truncated] */
+};
+
+/* --- Generated code --- */
 
 /* The source line of generated code, from this offset up to the next entry's. */
 struct pt_agent_line {
@@ -100,7 +138,7 @@ struct pt_agent_code {
     uint64_t time;       /* from when it is there; 0 if nothing can tell */
     uint64_t key;        /* the agent's own for the method, whose ranges share it; or 0 */
     uint64_t parent_key; /* if it is inlined: that of the method, or of other inlined code */
-    uint32_t flags;
+    uint32_t flags;      /* of enum pt_agent_code_flag */
     struct pt_agent_frame frame; /* without line and glue. The default module is "[jit]" */
 
     const struct pt_agent_line *lines;
@@ -109,6 +147,8 @@ struct pt_agent_code {
     const void *eh_frame; /* written as if it followed the code, aligned to 8 bytes */
     uint32_t eh_frame_size;
 };
+
+/* --- Metrics --- */
 
 enum pt_agent_unit {
     PT_AGENT_COUNT,
@@ -123,20 +163,13 @@ enum pt_agent_thread_state {
     PT_AGENT_SPINNING, /* likewise, but on a CPU */
 };
 
-enum pt_agent_thread_event {
-    PT_AGENT_SWITCHED_IN, /* these three only after follow_switches() */
-    PT_AGENT_PREEMPTED,
-    PT_AGENT_BLOCKED,
-    PT_AGENT_EXITED,
-};
-
-/* A sample of a counter, once its stack is known. */
+/* The host's: a sample of a counter, once its stack is known. */
 struct pt_agent_sample {
     uint64_t time;
     uint64_t ip;
     bool in_kernel;
-    bool of_first_event;
-    uint64_t run_time; /* CPU time that it stands for; 0 if that is unknown */
+    bool of_first_event; /* among the counters that are being sampled */
+    uint64_t run_time;   /* CPU time that it stands for; 0 if that is unknown */
     /* The agent may change these two. */
     pt_agent_context_id context;
     double weight; /* multiplies the counter's value; starts as 1, and 0 drops the sample */
@@ -152,25 +185,7 @@ struct pt_agent_value {
     uint64_t value;
 };
 
-/* One physical frame of a stack that is being unwound, from the innermost outwards. */
-struct pt_agent_walk {
-    struct pt_agent_thread *thread;
-    uint64_t time;
-    uint64_t pc;
-    uint64_t sp;
-    uint64_t frame_pointer; /* 0 where it is unknown */
-    uint64_t link_register; /* likewise, and always on x86-64 */
-    bool after_call;        /* pc is a return address, so the frame's code is at pc - 1 */
-    bool innermost;
-    uint32_t depth; /* how many frames lie inside this one */
-};
-
-enum pt_agent_step {
-    PT_AGENT_DECLINED, /* not the agent's frame after all: what it pushed or moved is undone */
-    PT_AGENT_CALLER,   /* the walk has been moved to the caller */
-    PT_AGENT_ROOT,     /* this frame is provably the thread's first */
-    PT_AGENT_STUCK,    /* the caller is unknown, so the stack is marked [truncated] */
-};
+/* --- Messages --- */
 
 /* Bytes of the agent's own choosing, which reach message() in time order with all other events. */
 struct pt_agent_message {
@@ -187,13 +202,14 @@ struct pt_agent_message {
     uint32_t stack_size;
 };
 
+/* The host's: where listen() and glance() post. */
 struct pt_agent_outbox {
     void (*post)(struct pt_agent_outbox *outbox, const struct pt_agent_message *message);
     /* Says that @count messages never made it. They show among the lost records. */
     void (*lost)(struct pt_agent_outbox *outbox, uint64_t time, uint64_t count);
 };
 
-/* A sample that has only just been taken. */
+/* The host's: a sample that has only just been taken. */
 struct pt_agent_glance {
     uint64_t time;
     uint32_t pid;
@@ -205,7 +221,7 @@ struct pt_agent_glance {
 struct pt_agent_probe {
     const char *provider;
     const char *name;
-    uint32_t tag;
+    uint32_t tag;        /* the agent's own, which comes back in each hit */
     uint32_t text_count; /* so many of its first arguments, at most 3, are C strings */
     /* Optionally the address of a pointer, and the offsets of words in what that points to. */
     uint64_t pointer;
@@ -222,14 +238,18 @@ struct pt_agent_hit {
     uint64_t fields[4];
 };
 
-/* Every service takes the host that start() was given. */
+/* --- The host's services --- */
+
+/* The host's. Every service takes the one that start() was given. */
 struct pt_agent_host {
     uint32_t version;
     bool live;        /* the target runs now, on this machine; false for a perf.data file */
     bool launching;   /* prof-top is about to launch it */
     bool requested;   /* the user named this agent with --agent */
     bool count_calls; /* --count-calls: add the metric "calls", even if that slows the target */
-    bool only_named;  /* -t: the threads that those start are not profiled */
+    bool only_named;  /* -t: the threads that the named ones start are not profiled */
+
+    /* --- The run --- */
 
     /* Tells the user something, once however often it is said. @remedy may be NULL. */
     void (*note)(struct pt_agent_host *host, bool warning, const char *text, const char *remedy);
@@ -238,22 +258,19 @@ struct pt_agent_host {
     /* About the run, such as "cpus". The value lasts until finish(), and is "" if unknown. */
     const char *(*fact)(struct pt_agent_host *host, const char *key);
     void (*set_fact)(struct pt_agent_host *host, const char *key, const char *value);
-
-    /* These three work within start() only. The first adds to a launched program's environment:
-     * with a @separator in front of what the variable holds, and without one in its place. */
+    /* Within start(): adds to a launched program's environment. With a @separator, @value goes in
+     * front of what the variable holds, and without one in its place. */
     void (*set_environment)(struct pt_agent_host *host, const char *name, const char *value,
                             const char *separator);
+    /* Within start(): has thread_event() told of context switches. */
     void (*follow_switches)(struct pt_agent_host *host);
-    void (*start_listening)(struct pt_agent_host *host);
-    /* Also within start(), once, when launching. Opens the in-target channel, for records of up to
-     * @largest bytes, and names it in the environment @variable. What the target's threads write
-     * reaches message(), and may be anything at all. If false, the user has been told why. */
-    bool (*open_channel)(struct pt_agent_host *host, const char *variable, size_t largest);
 
-    /* The target. Both reads are false unless all @size bytes could be had. */
+    /* --- The target --- */
+
+    /* False unless all @size bytes could be had. */
     bool (*read_memory)(struct pt_agent_host *host, const struct pt_agent_process *process,
                         uint64_t address, void *bytes, size_t size);
-    /* Reads the mapped file instead, which needs no right to the process. */
+    /* Likewise, but reads the mapped file, which needs no right to the process. */
     bool (*read_module)(struct pt_agent_host *host, const struct pt_agent_module *module,
                         uint64_t address, void *bytes, size_t size);
     bool (*find_module)(struct pt_agent_host *host, const struct pt_agent_process *process,
@@ -261,13 +278,14 @@ struct pt_agent_host {
     /* The runtime address of a function or variable, or 0. @size may be NULL. */
     uint64_t (*find_symbol)(struct pt_agent_host *host, const struct pt_agent_module *module,
                             const char *name, uint64_t *size);
-    /* NULL for an unknown thread. With tid 0, a stand-in for what belongs to the process but to no
-     * thread. */
+    /* NULL for an unknown thread. With @tid 0, a stand-in for the process as a whole. */
     struct pt_agent_thread *(*find_thread)(struct pt_agent_host *host,
                                            struct pt_agent_process *process, uint32_t tid);
 
-    /* Frames and contexts. Equal arguments give equal ids, except that a live view that has run
-     * for long may give a context a further id, or fold a rare one into "[folded]". */
+    /* --- Frames and contexts --- */
+
+    /* Equal arguments give equal ids, except that a live view that has run for long may give a
+     * context a further id, or fold a rare one into "[folded]". */
     pt_agent_frame_id (*intern_frame)(struct pt_agent_host *host,
                                       const struct pt_agent_frame *frame);
     pt_agent_context_id (*extend_context)(struct pt_agent_host *host, pt_agent_context_id caller,
@@ -276,73 +294,47 @@ struct pt_agent_host {
     pt_agent_datum_id (*intern_datum)(struct pt_agent_host *host,
                                       const struct pt_agent_process *process, uint64_t address,
                                       const char *kind);
+    /* A new frame whose name is not known yet, and the way to give it one, once. */
+    pt_agent_frame_id (*reserve_frame)(struct pt_agent_host *host, const char *module);
+    void (*name_frame)(struct pt_agent_host *host, pt_agent_frame_id reserved,
+                       const struct pt_agent_frame *frame);
     /* The native frame that made a call, from its registers at that moment. *callers_sp becomes the
      * stack pointer of the frame above it, or 0 if that is unknown. */
     pt_agent_frame_id (*call_frame)(struct pt_agent_host *host,
                                     const struct pt_agent_process *process, uint64_t return_address,
                                     uint64_t sp, uint64_t frame_pointer, uint64_t *callers_sp);
-    /* Within message(): the stack that came with it; 0 if none did. */
-    pt_agent_context_id (*message_context)(struct pt_agent_host *host);
-    /* Right after that: the frame at @depth from the innermost. False past the outermost. */
-    bool (*message_frame)(struct pt_agent_host *host, uint32_t depth,
-                          struct pt_agent_native_frame *frame);
+    /* Gives the caller of @context, and describes its innermost physical or logical frame. The name
+     * lasts until finish(), and is "MODULE+?" while it is still being looked up. */
+    pt_agent_context_id (*inspect_context)(struct pt_agent_host *host, pt_agent_context_id context,
+                                           const char **name, enum pt_agent_frame_kind *kind);
 
-    /* Has step() called for frames in this range, until the process execs or a file is mapped
-     * over it. Where claims overlap, the narrowest is asked first. */
+    /* --- Walking a stack. All but claim() work only within step() and walk_end() --- */
+
+    /* Has step() called for frames in this range, until the process execs or a file is mapped over
+     * it. Where claims overlap, the agents are asked in the order in which they were started. */
     void (*claim)(struct pt_agent_host *host, struct pt_agent_process *process, uint64_t start,
                   uint64_t end);
-
-    /* Within step(). Frames are pushed from the innermost outwards. */
-    void (*push_frame)(struct pt_agent_host *host, pt_agent_frame_id frame);
-    /* Pushes the physical frame itself, under the name that the host has for its address. */
-    void (*push_native)(struct pt_agent_host *host, bool glue);
     /* Reads the copy of the stack that was taken with the sample. */
     bool (*read_stack)(struct pt_agent_host *host, uint64_t address, uint64_t *word);
     /* A register of the current frame, indexed as in <asm/perf_regs.h>. False if it is unknown. */
     bool (*read_register)(struct pt_agent_host *host, unsigned index, uint64_t *value);
-    /* These two move the walk, and update the struct that step() was given. */
-    enum pt_agent_step (*step_native)(struct pt_agent_host *host);
-    void (*move_walk)(struct pt_agent_host *host, uint64_t return_address, uint64_t sp,
-                      uint64_t frame_pointer);
-
-    /* Metrics. Agents that give one name share the metric.  */
-    pt_agent_metric_id (*add_metric)(struct pt_agent_host *host, const char *name,
-                                     enum pt_agent_unit unit);
-    void (*emit)(struct pt_agent_host *host, struct pt_agent_thread *thread,
-                 const struct pt_agent_value *value);
-    /* The thread spent @length in @state, up to @time. Sum short spells before telling. */
-    void (*book_state)(struct pt_agent_host *host, struct pt_agent_thread *thread,
-                       enum pt_agent_thread_state state, uint64_t time, uint64_t length);
-
-    /* One agent may have a BPF program of the perf_event type run in every overflow, for any
-     * thread. It must return 1, and may write once, at most 32 KiB, with bpf_perf_event_output()
-     * and BPF_F_CURRENT_CPU. The first gives the map to write to, which stays the host's, or -1 if
-     * this run has none. The first two do not work within start(). */
-    int (*overflow_output)(struct pt_agent_host *host);
-    bool (*run_at_overflow)(struct pt_agent_host *host, int program_fd);
-    /* Within step(), walk_end() and sample(): what it wrote for this very sample, or NULL. The
-     * bytes are 8-byte aligned, and *size includes up to 7 of padding. */
-    const void *(*overflow_bytes)(struct pt_agent_host *host, uint32_t *size);
-
+    /* Frames are pushed from the innermost outwards. */
+    void (*push_frame)(struct pt_agent_host *host, pt_agent_frame_id frame);
+    /* Pushes the physical frame itself, under the name that the host has for its address. */
+    void (*push_native)(struct pt_agent_host *host, bool glue);
     /* Within walk_end(): puts @count frames, innermost first, just inside the one that step() saw
      * at @depth. That moves the outer ones, so work inwards. */
     void (*insert_frames)(struct pt_agent_host *host, uint32_t depth,
                           const pt_agent_frame_id *frames, uint32_t count);
-    /* A new frame whose name is not known yet, and the way to give it one. */
-    pt_agent_frame_id (*reserve_frame)(struct pt_agent_host *host, const char *module);
-    void (*name_frame)(struct pt_agent_host *host, pt_agent_frame_id reserved,
-                       const struct pt_agent_frame *frame);
-    /* The next two do not work within start(). From now on glance() is called, and each sample
-     * wakes prof-top, which costs the target some microseconds. */
-    void (*start_glancing)(struct pt_agent_host *host);
-    /* Until the process ends or execs, each hit of a probe in @module reaches message(). If false,
-     * the user has been told why. */
-    bool (*attach_probe)(struct pt_agent_host *host, const struct pt_agent_process *process,
-                         const struct pt_agent_module *module, const struct pt_agent_probe *probe);
+    /* These two move the walk to the caller, and update the struct that step() was given. */
+    enum pt_agent_step (*step_native)(struct pt_agent_host *host);
+    void (*move_walk)(struct pt_agent_host *host, uint64_t return_address, uint64_t sp,
+                      uint64_t frame_pointer);
 
-    /* Generated code, which the host then names, unwinds and annotates without step(). It replaces
-     * what was in its range. Tell of changes in the order of their times, which may lie ahead of
-     * the samples or behind them: samples that were already taken get the name too. */
+    /* --- Generated code, which the host names, unwinds and annotates without step() --- */
+
+    /* It replaces what was in its range. Tell of changes in the order of their times, which may lie
+     * ahead of the samples or behind them: samples that were already taken get the name too. */
     void (*declare_code)(struct pt_agent_host *host, struct pt_agent_process *process,
                          const struct pt_agent_code *code);
     void (*retire_code)(struct pt_agent_host *host, struct pt_agent_process *process, uint64_t key,
@@ -351,15 +343,55 @@ struct pt_agent_host {
                       uint64_t to, uint64_t time);
     void (*patch_code)(struct pt_agent_host *host, struct pt_agent_process *process, uint64_t start,
                        const void *bytes, uint64_t size, uint64_t time);
-    /* News of reused addresses may lag far behind, so the host keeps their samples apart by time.
-     */
+    /* Says that news of reused addresses may lag far behind, so keep samples apart by time. */
     void (*expect_late_code)(struct pt_agent_host *host, struct pt_agent_process *process);
 
-    /* Gives the caller of @context, and describes its innermost physical or logical frame. The name
-     * lasts until finish(), and is "MODULE+?" while it is still being looked up. */
-    pt_agent_context_id (*inspect_context)(struct pt_agent_host *host, pt_agent_context_id context,
-                                           const char **name, enum pt_agent_frame_kind *kind);
+    /* --- Metrics --- */
+
+    /* Agents that give one name share the metric. */
+    pt_agent_metric_id (*add_metric)(struct pt_agent_host *host, const char *name,
+                                     enum pt_agent_unit unit);
+    void (*emit)(struct pt_agent_host *host, struct pt_agent_thread *thread,
+                 const struct pt_agent_value *value);
+    /* The thread spent @length in @state, up to @time. Sum short spells before telling. */
+    void (*book_state)(struct pt_agent_host *host, struct pt_agent_thread *thread,
+                       enum pt_agent_thread_state state, uint64_t time, uint64_t length);
+
+    /* --- Messages: four ways to get them, and their stacks --- */
+
+    /* Within start(): has listen() called. */
+    void (*start_listening)(struct pt_agent_host *host);
+    /* After start(): has glance() called. Each sample then wakes prof-top, which costs the target
+     * some microseconds. */
+    void (*start_glancing)(struct pt_agent_host *host);
+    /* Within start(), once, when launching: opens the in-target channel, for records of up to
+     * @largest bytes, and names it in the environment @variable. What the target's threads write
+     * reaches message(), and may be anything at all. If false, the user has been told why. */
+    bool (*open_channel)(struct pt_agent_host *host, const char *variable, size_t largest);
+    /* After start(): until the process ends or execs, each hit of a probe in @module reaches
+     * message(). If false, the user has been told why. */
+    bool (*attach_probe)(struct pt_agent_host *host, const struct pt_agent_process *process,
+                         const struct pt_agent_module *module, const struct pt_agent_probe *probe);
+    /* Within message(): the stack that came with it; 0 if none did. */
+    pt_agent_context_id (*message_context)(struct pt_agent_host *host);
+    /* Right after that: the frame at @depth from the innermost. False past the outermost. */
+    bool (*message_frame)(struct pt_agent_host *host, uint32_t depth,
+                          struct pt_agent_native_frame *frame);
+
+    /* --- A BPF program in every counter overflow, for one agent --- */
+
+    /* After start(): the map for the program to write to, which stays the host's; or -1 if this run
+     * has none. */
+    int (*overflow_output)(struct pt_agent_host *host);
+    /* After start(): runs a program of the perf_event type, for any thread. It must return 1, and
+     * may write once, at most 32 KiB, with bpf_perf_event_output() and BPF_F_CURRENT_CPU. */
+    bool (*run_at_overflow)(struct pt_agent_host *host, int program_fd);
+    /* Within step(), walk_end() and sample(): what it wrote for this very sample, or NULL. The
+     * bytes are 8-byte aligned, and *size includes up to 7 of padding. */
+    const void *(*overflow_bytes)(struct pt_agent_host *host, uint32_t *size);
 };
+
+/* --- The agent --- */
 
 /* Any function but start() may be NULL. @self is what start() returned. */
 struct pt_agent {
@@ -410,6 +442,9 @@ struct pt_agent {
     void (*glance)(void *self, const struct pt_agent_glance *sample,
                    struct pt_agent_outbox *outbox);
 };
+
+/* What an agent defines. This gives it C linkage in C++, and exports it whatever the default. */
+extern const struct pt_agent pt_agent __attribute__((visibility("default")));
 
 #ifdef __cplusplus
 }

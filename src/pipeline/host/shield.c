@@ -3,13 +3,14 @@
 #include <dlfcn.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <string.h>
 #include <ucontext.h>
 
 #include "src/pipeline/host/guest.h"
 
 struct shield {
     struct pt_agent outer; /* first, so that start() finds the shield */
-    const struct pt_agent *inner;
+    struct pt_agent inner; /* a copy, in which hooks later than its version are NULL */
     struct pt_agent_host *host;
     void *self;
     struct dl_find_object code;
@@ -72,7 +73,7 @@ static void give_up(struct shield *shield)
 #define GUARD(the_shield, call)                                                                    \
     do {                                                                                           \
         struct landing landing;                                                                    \
-        G_GNUC_UNUSED const struct pt_agent *inner = (the_shield)->inner;                          \
+        G_GNUC_UNUSED const struct pt_agent *inner = &(the_shield)->inner;                         \
         landing.shield = (the_shield);                                                             \
         landing.outer = current;                                                                   \
         current = &landing;                                                                        \
@@ -129,7 +130,7 @@ static void before_batch(void *self)
     struct shield *shield = self;
 
     catch_faults();
-    if (shield->inner->before_batch)
+    if (shield->inner.before_batch)
         GUARD(shield, inner->before_batch(shield->self));
 }
 
@@ -153,11 +154,25 @@ static uint64_t listen_guarded(void *self, struct pt_agent_outbox *outbox)
 
 #define STAND_IN(name) .name = agent->name ? name : NULL
 
-_Static_assert(sizeof(struct pt_agent) == 20 * sizeof(void *), "a new hook needs a stand-in here");
+#define END_OF(hook) (offsetof(struct pt_agent, hook) + sizeof(void *))
 
-const struct pt_agent *pt_shield_agent(const struct pt_agent *agent)
+/* How much of struct pt_agent an agent has, by the version that it was built for. */
+static const size_t agent_sizes[] = {[1] = END_OF(glance)};
+
+_Static_assert(sizeof(struct pt_agent) == 20 * sizeof(void *) &&
+                   G_N_ELEMENTS(agent_sizes) == PT_AGENT_VERSION + 1,
+               "a new hook needs a stand-in, a new version, and its size");
+_Static_assert(sizeof(struct pt_agent_module) == 64 && sizeof(struct pt_agent_frame) == 40 &&
+                   sizeof(struct pt_agent_native_frame) == 16 &&
+                   sizeof(struct pt_agent_line) == 16 && sizeof(struct pt_agent_code) == 128 &&
+                   sizeof(struct pt_agent_value) == 48 && sizeof(struct pt_agent_message) == 64 &&
+                   sizeof(struct pt_agent_probe) == 48 && sizeof(struct pt_agent_hit) == 88,
+               "built agents allocate these: add a new struct and a new service instead");
+
+const struct pt_agent *pt_shield_agent(const struct pt_agent *loaded)
 {
     struct shield *shield = g_new0(struct shield, 1);
+    const struct pt_agent *agent = memcpy(&shield->inner, loaded, agent_sizes[loaded->version]);
 
     shield->outer = (struct pt_agent){
         .version = agent->version,
@@ -181,8 +196,7 @@ const struct pt_agent *pt_shield_agent(const struct pt_agent *agent)
         STAND_IN(message),
         STAND_IN(glance),
     };
-    shield->inner = agent;
-    _dl_find_object((void *)agent, &shield->code);
+    _dl_find_object((void *)loaded, &shield->code);
     shield->next = shields;
     shields = shield;
     return &shield->outer;

@@ -3,7 +3,7 @@
 
 #include "src/base/agent.h"
 
-/* An agent that does what @agent does, and fails if that one crashes in its own code. A crash
+/* An agent that does what @loaded does, and fails if that one crashes in its own code. A crash
  * within a service or a library may leave locks held, so it still ends the program. The result
- * lasts as long as the program. */
-const struct pt_agent *pt_shield_agent(const struct pt_agent *agent);
+ * lasts as long as the program. The version must be one that there has been. */
+const struct pt_agent *pt_shield_agent(const struct pt_agent *loaded);

@@ -13,8 +13,6 @@ static void show_cursor(struct pt_guest_walk *stepping)
     shown->after_call = cursor->after_call;
     if (!pt_cursor_frame_pointer(cursor, &shown->frame_pointer))
         shown->frame_pointer = 0;
-    if (!pt_cursor_link_register(cursor, &shown->link_register))
-        shown->link_register = 0;
 }
 
 static void claim(struct pt_agent_host *services, struct pt_agent_process *process, uint64_t start,
