@@ -48,8 +48,8 @@ TEST(the_package_has_our_version_and_build_needs)
 
     CHECK_TEXT(*matches("^prof-top \\((.*)\\)", file_text(source_file("debian/changelog"))),
                PT_VERSION);
-    /* Every package may count on those two. */
-    for (const char *const *name = matches("^(?!gcc$|libc6-dev$)([^\\s#]+)",
+    /* Every package may count on those three. */
+    for (const char *const *name = matches("^(?!gcc$|libc6-dev$|dpkg-dev )([^\\s#]+)",
                                            file_text(source_file(".ci/build-packages")));
          *name; name++)
         CHECK_THAT(has(declared, *name), "debian/control lacks %s", *name);
