@@ -109,7 +109,7 @@ G_ALWAYS_INLINE static inline void fetch_stacks(const struct gatherer *gatherer,
                                                 const struct pt_sample *samples, size_t count)
 {
     const struct pt_location_brief *briefs = (void *)gatherer->profile->location_briefs->data;
-    uint32_t climbers[PT_SCAN_BATCH];
+    uint32_t climbers[PT_SCAN_BATCH] = {0};
 
     for (size_t i = 0; i < count; i++)
         climbers[i] = samples[i].context;

@@ -156,7 +156,8 @@ static void with_each_filter(void (*check)(const struct pt_filter *filter, const
     }
 }
 
-#define EACH_STACK(stack, stacks)                                                                  \
+/* Declares "stack". */
+#define EACH_STACK(stacks)                                                                         \
     for (const struct stack *stack = (void *)(stacks)->data;                                       \
          stack < (struct stack *)(stacks)->data + (stacks)->len; stack++)
 
@@ -228,7 +229,7 @@ static void check_rows(struct pt_rows *rows, const GArray *stacks, row_fn *row_a
     struct sums expected[2 * LOCATIONS] = {0};
     uint32_t expected_count = 0;
 
-    EACH_STACK(stack, stacks)
+    EACH_STACK(stacks)
     {
         bool counted[G_N_ELEMENTS(expected)] = {[0] = true};
 
@@ -278,7 +279,7 @@ static void check_nodes(const struct pt_tree *tree, struct pt_inversion *inversi
 {
     g_autofree struct sums *expected = g_new0(struct sums, (size_t)stacks->len * MOST_FRAMES);
 
-    EACH_STACK(stack, stacks)
+    EACH_STACK(stacks)
     {
         uint32_t node = 0;
 
@@ -339,7 +340,7 @@ static void check_top_functions(const struct pt_filter *filter, const GArray *st
     g_autofree struct pt_thread_usage *usage = pt_thread_usage_measure(profile, filter, 1);
     uint64_t sums[THREADS][2 * FUNCTIONS] = {0};
 
-    EACH_STACK(stack, stacks)
+    EACH_STACK(stacks)
     {
         const struct pt_sample *sample = &stack->sample;
 
