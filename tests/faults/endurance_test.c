@@ -63,6 +63,16 @@ TEST(nor_do_they_without_privileges)
     stays_flat(&(struct child_options){.unprivileged = true});
 }
 
+/* The report is empty until the recording reaches that far. */
+static double time_since_the_stop(void)
+{
+    struct child *report = child_run(
+        ARGV(prof_top(), "report", "out.prof", "--format", "folded", "--from", "10.5"), NULL);
+
+    g_usleep(G_USEC_PER_SEC / 5);
+    return folded_sum(child_stdout(report), "^_start;.*;main;endless;");
+}
+
 TEST(after_ten_seconds_stopped_the_loss_is_told_and_sampling_goes_on)
 {
     struct child *target = child_start(ARGV(built("tests/workloads/scenes"), "endless"), NULL);
@@ -72,9 +82,7 @@ TEST(after_ten_seconds_stopped_the_loss_is_told_and_sampling_goes_on)
     kill(recorder->pid, SIGSTOP);
     g_usleep(10 * G_USEC_PER_SEC);
     kill(recorder->pid, SIGCONT);
-    WAIT_UNTIL(folded_sum(prof_top_output(
-                              ARGV("report", "out.prof", "--format", "folded", "--from", "10.5")),
-                          "^_start;.*;main;endless;") > 300e6);
+    WAIT_UNTIL(time_since_the_stop() > 300e6);
     kill(recorder->pid, SIGINT);
     child_wait(recorder);
     CHECK_THAT(
