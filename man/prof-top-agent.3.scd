@@ -40,6 +40,7 @@ The agent then hears of each process, thread and executable mapping, those that
 were there before included. In *module*() it decides whether a process is one of
 its own, as by the module's name and *find_symbol*(). Processes and threads have
 a _data_ pointer for its use, to be freed in *process_end*() and *thread_end*().
+*process_start*() is shown the _parent_ of a child that has just been forked.
 *finish*() comes last.
 
 ## Time and threads

@@ -121,7 +121,8 @@ static void read_feeds(struct agent *agent, struct program *program, bool inheri
 static void give_hints(const struct agent *agent, struct program *program)
 {
     pt_jit_hints_give(&program->hints, agent->host,
-                      program->feeds && (program->map->found || program->dump_paths->len));
+                      program->feeds &&
+                          (pt_jit_map_feed_has_names(program->map) || program->dump_paths->len));
 }
 
 static void end_program(struct agent *agent, struct program *program)
@@ -137,12 +138,29 @@ static void end_program(struct agent *agent, struct program *program)
     *program = (struct program){0};
 }
 
+/* A child finds its parent's jitdump and log among its own mappings, but not its map. */
+static void inherit_map(struct agent *agent, struct pt_agent_process *child)
+{
+    struct pt_jit_feed *map = program_of(child->parent)->map;
+
+    if (!map)
+        return;
+    pt_jit_map_feed_catch_up(map, agent->time);
+    if (!pt_jit_map_feed_has_names(map))
+        return;
+    expect_code(agent, child);
+    pt_jit_map_feed_inherit(program_of(child)->map, map);
+}
+
 static void process_start(void *self, struct pt_agent_process *process, uint64_t time)
 {
+    struct agent *agent = self;
     struct process *state = process->data = g_new0(struct process, 1);
 
-    if (((struct agent *)self)->host->count_calls)
+    if (agent->host->count_calls)
         state->threads = g_hash_table_new(NULL, NULL);
+    if (process->parent && agent->host->live)
+        inherit_map(agent, process);
 }
 
 static void process_exec(void *self, struct pt_agent_process *process, uint64_t time)

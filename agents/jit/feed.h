@@ -9,7 +9,7 @@ struct pt_jit_feed {
     void (*poll)(struct pt_jit_feed *feed, uint64_t time, bool last);
     void (*destroy)(struct pt_jit_feed *feed);
     bool found;     /* it has a file */
-    bool inherited; /* from a parent: it never grows, and is not worth reading before an exec */
+    bool inherited; /* it starts with a parent's, which is not worth reading before an exec */
 };
 
 /* Each borrows @target. */
@@ -17,6 +17,13 @@ struct pt_jit_feed {
 /* /tmp/perf-PID.map, which need not be there yet. */
 struct pt_jit_feed *pt_jit_map_feed_create(const struct pt_jit_target *target);
 void pt_jit_map_feed_describe(struct pt_jit_feed *feed, bool java, bool has_better_source);
+bool pt_jit_map_feed_has_names(const struct pt_jit_feed *feed);
+
+/* Polls, even if it looked for its file only a moment ago. */
+void pt_jit_map_feed_catch_up(struct pt_jit_feed *feed, uint64_t time);
+
+/* For a forked child's new @feed: it starts with what @parents has read so far. */
+void pt_jit_map_feed_inherit(struct pt_jit_feed *feed, const struct pt_jit_feed *parents);
 
 /* Whether a mapped file's @name is a jitdump's. */
 bool pt_jit_is_dump_name(const char *name);

@@ -17,18 +17,14 @@ struct pt_jit_runtime {
     const char *for_interpreted;
 };
 
-#define NODE_FLAGS "start node with --perf-basic-prof"
+#define NODE_FLAGS "start node with --perf-basic-prof --interpreted-frames-native-stack"
 #define PYTHON_FLAGS "start Python 3.12 or later with -X perf, or with PYTHONPERFSUPPORT=1"
 #define JAVA_MAP "run: jcmd PID Compiler.perfmap"
 
 /* Where a process has several, the earliest here is named. */
 static const struct pt_jit_runtime runtimes[] = {
     {{"libjvm."}, "the JVM", NULL, JAVA_MAP, NULL},
-    {{"node", "libnode."},
-     "node",
-     "Builtins_InterpreterEntryTrampoline",
-     NODE_FLAGS,
-     NODE_FLAGS " --interpreted-frames-native-stack"},
+    {{"node", "libnode."}, "node", "Builtins_InterpreterEntryTrampoline", NODE_FLAGS, NODE_FLAGS},
     {{"libcoreclr."}, ".NET", NULL, "start it with DOTNET_PerfMapEnabled=1", NULL},
     {{"julia", "libjulia"}, "Julia", NULL, "start it with ENABLE_JITPROFILING=1", NULL},
     {{"beam."}, "Erlang", NULL, "start erl with +JPperf true", NULL},

@@ -1,4 +1,5 @@
 /* Follows a perf map, which may appear late, be rewritten, or be left over from another process. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "agents/jit/feed.h"
@@ -10,6 +11,13 @@
 #define REOPEN_INTERVAL (500 * PT_MILLISECOND)
 /* File times are coarse, and the wall clock may be adjusted. */
 #define STALE_MARGIN PT_SECOND
+#define MAX_ANCESTORS 8
+
+/* What an ancestor's map held when we heard of the fork. */
+struct legacy {
+    int fd;
+    uint64_t size;
+};
 
 struct map_feed {
     struct pt_jit_feed feed;
@@ -22,6 +30,8 @@ struct map_feed {
     uint64_t read_time;
     uint64_t next_search;
     bool tried_unfinished;
+    struct legacy legacies[MAX_ANCESTORS]; /* oldest first */
+    uint32_t legacy_count;
 };
 
 static void rewind_map(struct map_feed *self)
@@ -89,11 +99,29 @@ static void read_news(struct map_feed *self)
     self->tried_unfinished = false;
 }
 
+/* Their faults were reported for the ancestors themselves. */
+static void read_legacies(const struct map_feed *self)
+{
+    for (uint32_t i = 0; i < self->legacy_count; i++) {
+        struct pt_perf_map map = {self->map.sink, self->map.java, self->map.flags,
+                                  .time = PT_JIT_LONG_AGO};
+        struct pt_jit_tail tail;
+
+        map.sink.warned = true;
+        pt_jit_tail_init(&tail, fcntl(self->legacies[i].fd, F_DUPFD_CLOEXEC, 0), 0);
+        pt_jit_tail_read(&tail, self->legacies[i].size, pt_perf_map_take, &map);
+        pt_jit_tail_deinit(&tail);
+    }
+}
+
 static void poll_map(struct pt_jit_feed *feed, uint64_t time, bool last)
 {
     struct map_feed *self = (struct map_feed *)feed;
     uint64_t now = pt_now();
 
+    if (feed->inherited)
+        read_legacies(self);
+    feed->inherited = false;
     if (last || now >= self->next_search) {
         search(self, last);
         self->next_search = now + (feed->found ? REOPEN_INTERVAL : SEARCH_INTERVAL);
@@ -113,8 +141,12 @@ static void poll_map(struct pt_jit_feed *feed, uint64_t time, bool last)
 
 static void destroy_map(struct pt_jit_feed *feed)
 {
+    struct map_feed *self = (struct map_feed *)feed;
+
     if (feed->found)
-        pt_jit_tail_deinit(&((struct map_feed *)feed)->tail);
+        pt_jit_tail_deinit(&self->tail);
+    for (uint32_t i = 0; i < self->legacy_count; i++)
+        close(self->legacies[i].fd);
     g_free(feed);
 }
 
@@ -136,4 +168,36 @@ void pt_jit_map_feed_describe(struct pt_jit_feed *feed, bool java, bool has_bett
 
     map->java = java;
     map->flags = has_better_source ? PT_AGENT_CODE_WEAK : 0;
+}
+
+bool pt_jit_map_feed_has_names(const struct pt_jit_feed *feed)
+{
+    return feed->found || ((const struct map_feed *)feed)->legacy_count;
+}
+
+void pt_jit_map_feed_catch_up(struct pt_jit_feed *feed, uint64_t time)
+{
+    ((struct map_feed *)feed)->next_search = 0;
+    poll_map(feed, time, false);
+}
+
+static void add_legacy(struct map_feed *self, int fd, uint64_t size)
+{
+    int copy = self->legacy_count < MAX_ANCESTORS ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+
+    if (copy < 0)
+        return;
+    self->legacies[self->legacy_count++] = (struct legacy){copy, size};
+    self->feed.inherited = true;
+}
+
+void pt_jit_map_feed_inherit(struct pt_jit_feed *feed, const struct pt_jit_feed *parents)
+{
+    struct map_feed *self = (struct map_feed *)feed;
+    const struct map_feed *parent = (const struct map_feed *)parents;
+
+    for (uint32_t i = 0; i < parent->legacy_count; i++)
+        add_legacy(self, parent->legacies[i].fd, parent->legacies[i].size);
+    if (parents->found)
+        add_legacy(self, parent->tail.fd, parent->tail.offset);
 }

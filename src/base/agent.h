@@ -35,6 +35,8 @@ extern "C" {
 struct pt_agent_process {
     uint32_t pid;
     void *data; /* the agent's to set; starts as NULL */
+    /* Within process_start(): the process that has just forked this one, or else NULL. */
+    const struct pt_agent_process *parent;
 };
 
 struct pt_agent_thread {

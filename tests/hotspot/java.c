@@ -61,7 +61,7 @@ void check_scene_callers(const char *folded)
 
         CHECK_THAT(folded_sum(folded, wrong) == 0, "%s has a wrong caller", callers[i][0]);
     }
-    CHECK(folded_sum(folded, out_of_turn) == 0);
+    CHECK_THAT(folded_sum(folded, out_of_turn) == 0, "a call is out of turn in:\n%s", folded);
     CHECK(folded_sum(folded,
                      "^(?!\\[truncated\\])(?!.*;JavaMain;.*;Scenes\\.main).*Scenes\\.play") == 0);
 }

@@ -88,6 +88,18 @@ TEST(a_map_that_comes_late_and_in_pieces_names_earlier_samples)
     CHECK_SHARE(folded, "light one$", 25);
 }
 
+TEST(a_forked_child_starts_with_its_parents_map)
+{
+    char *rest;
+
+    map_of((pid_t)strtol(child_stdout(record(ARGV(toy(), "forked-map"), NULL)), &rest, 10));
+    map_of(atoi(rest));
+
+    const char *folded = folded_of(RECORDING, NULL);
+    CHECK_SHARE(folded, ";run;heavy$", 75);
+    CHECK_SHARE(folded, ";run;light$", 25);
+}
+
 static struct child *start_unannounced(const char *light_milliseconds)
 {
     struct child *target =

@@ -270,6 +270,27 @@ static void early(void)
     await_go();
 }
 
+/* A grandchild runs one method from the map, and replaces the other in a map of its own. */
+static void forked_map(void)
+{
+    char *first = place(0, spinner);
+    char *second = place(1, spinner);
+
+    by_map("heavy", first, spinner.size);
+    by_map("replaced", second, spinner.size);
+    dprintf(STDOUT_FILENO, "%d\n", getpid());
+    for (int generation = 0; generation < 2; generation++) {
+        if (fork() != 0) {
+            wait(NULL);
+            return;
+        }
+    }
+    dprintf(STDOUT_FILENO, "%d\n", getpid());
+    by_map("light", second, spinner.size);
+    run(first, NULL, 150);
+    run(second, NULL, 50);
+}
+
 static void brief(void)
 {
     char *code = place(0, spinner);
@@ -305,6 +326,7 @@ int main(int argc, char **argv)
         {"reuse-ijit", reuse_ijit},
         {"reuse-dump", reuse_dump},
         {"reuse-map", reuse_map},
+        {"forked-map", forked_map},
         {"unannounced", unannounced},
         {"events", events},
         {"records", records},

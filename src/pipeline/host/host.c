@@ -120,7 +120,9 @@ static void show_module(struct pt_host *host, struct pt_task_process *process,
                              host->time);
 }
 
-static void introduce_process(struct pt_host *host, struct pt_task_process *process)
+/* @parent is NULL unless its fork is the current event. */
+static void introduce_process(struct pt_host *host, struct pt_task_process *process,
+                              const struct pt_task_process *parent)
 {
     process->handles = g_new0(struct pt_process_handle, host->count);
     for (uint32_t i = 0; i < host->count; i++) {
@@ -128,8 +130,13 @@ static void introduce_process(struct pt_host *host, struct pt_task_process *proc
         process->handles[i].process = process;
         pt_space_init(&process->handles[i].claims);
     }
-    FOR_EACH_GUEST (guest, host, process_start)
-        guest->agent->process_start(guest->self, &process->handles[guest->index].shown, host->time);
+    FOR_EACH_GUEST (guest, host, process_start) {
+        struct pt_agent_process *shown = &process->handles[guest->index].shown;
+
+        shown->parent = parent && parent->handles ? &parent->handles[guest->index].shown : NULL;
+        guest->agent->process_start(guest->self, shown, host->time);
+        shown->parent = NULL;
+    }
     for (size_t i = 0; i < process->space.count; i++) {
         if (process->space.mappings[i].executable)
             show_module(host, process, &process->space.mappings[i]);
@@ -139,7 +146,7 @@ static void introduce_process(struct pt_host *host, struct pt_task_process *proc
 static void introduce_thread(struct pt_host *host, struct pt_task *task)
 {
     if (!task->process->handles)
-        introduce_process(host, task->process);
+        introduce_process(host, task->process, NULL);
     if (task->handles)
         return;
 
@@ -171,7 +178,7 @@ static void tell_mapping(struct pt_host *host, const struct pt_event *event)
     if (!mapping || !mapping->executable)
         return;
     if (!process->handles) {
-        introduce_process(host, process);
+        introduce_process(host, process, NULL);
         return;
     }
     for (uint32_t i = 0; mapping->module->kind == PT_MODULE_FILE && i < host->count; i++) {
@@ -239,6 +246,10 @@ static void tell_of_thread(struct pt_host *host, const struct pt_event *event)
 
     if (event->kind == PT_EVENT_EXEC)
         tell_exec(host, task->process);
+    if (event->kind == PT_EVENT_FORK && !task->process->handles &&
+        event->pid != event->fork.parent_pid)
+        introduce_process(host, task->process,
+                          pt_tasks_find_process(host->parts->tasks, event->fork.parent_pid));
     introduce_thread(host, task);
     if (event->kind == PT_EVENT_MESSAGE)
         tell_message(host, task, event);
