@@ -15,10 +15,13 @@ struct region {
     char *_Atomic start; /* NULL when free */
     size_t size;
     atomic_bool *damaged;
+    struct region *sibling; /* the next with the same flag; or, when free, the next free one */
 };
 
 static struct region *_Atomic regions;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct region *free_regions;
+static GHashTable *regions_by_flag;
 static struct sigaction displaced;
 static size_t page_size;
 
@@ -64,15 +67,18 @@ void pt_guard_add(void *start, size_t size, atomic_bool *damaged)
 {
     pthread_mutex_lock(&lock);
     install_handler();
+    regions_by_flag = regions_by_flag ?: g_hash_table_new(NULL, NULL);
 
-    struct region *region = regions;
-    while (region && region->start)
-        region = region->next;
-    if (!region) {
+    struct region *region = free_regions;
+    if (region) {
+        free_regions = region->sibling;
+    } else {
         region = g_new0(struct region, 1);
         region->next = regions;
         regions = region;
     }
+    region->sibling = g_hash_table_lookup(regions_by_flag, damaged);
+    g_hash_table_insert(regions_by_flag, damaged, region);
     region->size = size;
     region->damaged = damaged;
     region->start = start;
@@ -81,10 +87,16 @@ void pt_guard_add(void *start, size_t size, atomic_bool *damaged)
 
 void pt_guard_unmap_all(const atomic_bool *damaged)
 {
+    void *next = NULL;
+
     pthread_mutex_lock(&lock);
-    for (struct region *region = regions; region; region = region->next) {
-        if (region->start && region->damaged == damaged)
-            munmap(atomic_exchange(&region->start, NULL), region->size);
+    if (regions_by_flag)
+        g_hash_table_steal_extended(regions_by_flag, damaged, NULL, &next);
+    for (struct region *region; (region = next);) {
+        munmap(atomic_exchange(&region->start, NULL), region->size);
+        next = region->sibling;
+        region->sibling = free_regions;
+        free_regions = region;
     }
     pthread_mutex_unlock(&lock);
 }
