@@ -27,7 +27,8 @@ def program(summary: str, name: str, *arguments: object) -> Measure:
 
 MEASURES: dict[str, Measure] = {
     "read": offline.read_perf_data,
-    "record": offline.record_and_report,
+    "record": offline.record_compile,
+    "brief": offline.record_briefly,
     "step": program("a cached unwinding step, beside libunwind's", "unwind_step"),
     "target": program("time taken from the target per sample", "sample_cost", PROF_TOP),
     "switches": program("time taken from a target that only switches", "switch_cost", BUILD),

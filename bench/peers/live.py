@@ -23,7 +23,8 @@ def watch(target: targets.Target, screen: Command) -> Figures:
         terminal.watch(WATCHING)
         share = (cpu_time(viewer) - own) / (cpu_time(pid) - theirs)
         return {"percent of a core, per busy thread": 100 * share,
-                "MB resident, beside the rings": megabytes_beside_rings(viewer)}
+                "MB resident, beside the rings": megabytes_beside_rings(viewer),
+                "MB of that, not in mapped files": megabytes_beside_rings(viewer, "Anonymous")}
 
 
 def own_cost(rounds: int) -> None:

@@ -3,7 +3,7 @@ import json
 import os
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from . import targets
 from .figures import Figures, compare
@@ -47,8 +47,13 @@ def attach(target: targets.Target, record: Command) -> Cost:
         return run([*record, "-o", "out", "-p", pid, *duration])
 
 
-def per_sample(target: targets.Target, record: Command, report: Command) -> Figures:
-    recording = attach(target, record)
+def launch(record: Command) -> Cost:
+    """Records a whole compile to the file 'out'. The cost is the recorder's alone."""
+    return run([*record, "-o", "out", "--", *targets.COMPILE], with_children=False)
+
+
+def per_sample(record: Callable[[Command], Cost], recorder: Command, report: Command) -> Figures:
+    recording = record(recorder)
     reading = run(report)
     totals = summary("out")
     size = Path("out").stat().st_size
@@ -58,18 +63,27 @@ def per_sample(target: targets.Target, record: Command, report: Command) -> Figu
             "percent of stacks whole": 100 - 100 * totals["truncated"] / totals["samples"]}
 
 
-def record_and_report(rounds: int) -> None:
-    """CPU and bytes per sample, record plus report, at 5 kHz"""
+def compare_per_sample(title: str, rounds: int, record: Callable[[Command], Cost]) -> None:
     events: Command = ["-e", "cpu-clock", "-F", 4999]
     perf: Command = ["perf", "record", "-N", *events, "--call-graph", "dwarf"]
     script: Command = ["perf", "script", "--no-inline", "-i", "out"]
+    compare(f"Record plus report at 5 kHz: {title}", rounds, {
+        "prof-top": partial(per_sample, record, [PROF_TOP, "record", *events],
+                            [PROF_TOP, "report", "out", "--format", "folded"]),
+        "perf -z": partial(per_sample, record, [*perf, "-z"], script),
+        "perf": partial(per_sample, record, perf, script),
+    })
+
+
+def record_compile(rounds: int) -> None:
+    """CPU and bytes per sample, record plus report, of a whole compile at 5 kHz"""
+    compare_per_sample("a whole compile", rounds, launch)
+
+
+def record_briefly(rounds: int) -> None:
+    """the same for a few seconds of each target, where starting costs most"""
     for name, target in targets.ALL.items():
-        compare(f"Record plus report: {name}, {SECONDS} s at 5 kHz", rounds, {
-            "prof-top": partial(per_sample, target, [PROF_TOP, "record", *events],
-                                [PROF_TOP, "report", "out", "--format", "folded"]),
-            "perf -z": partial(per_sample, target, [*perf, "-z"], script),
-            "perf": partial(per_sample, target, perf, script),
-        })
+        compare_per_sample(f"{name}, {SECONDS} s", rounds, partial(attach, target))
 
 
 def size_at_default_rate() -> Figures:

@@ -31,12 +31,14 @@ def words(command: Command) -> list[str]:
     return [str(word) for word in command]
 
 
-def run(command: Command, keep_output: bool = False) -> Cost:
-    """The cost includes that of the children that the command waited for."""
+def run(command: Command, keep_output: bool = False, with_children: bool = True) -> Cost:
+    """The children are those that the command waited for. Their memory always counts."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.monotonic()
         child = subprocess.Popen(words(command), stdin=subprocess.DEVNULL, stderr=errors,
                                  stdout=output if keep_output else subprocess.DEVNULL)
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        own_cpu = cpu_time(child.pid)
         _, status, usage = os.wait4(child.pid, 0)
         wall = time.monotonic() - start
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -44,7 +46,8 @@ def run(command: Command, keep_output: bool = False) -> Cost:
         errors.seek(0)
         if status:
             raise Failure(f"{' '.join(words(command))}: {errors.read().strip()}")
-        return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * 1024e-6, output.read())
+        cpu = usage.ru_utime + usage.ru_stime if with_children else own_cpu
+        return Cost(cpu, wall, usage.ru_maxrss * 1024e-6, output.read())
 
 
 @contextlib.contextmanager

@@ -336,7 +336,11 @@ struct pt_error *pt_sampler_create(const struct pt_sampler_options *options, str
 {
     struct pt_sampler *made = g_new0(struct pt_sampler, 1);
 
-    made->source = (struct pt_source){true, read_source, stop_source, destroy_source, hurry_source};
+    made->source = (struct pt_source){.live = true,
+                                      .read = read_source,
+                                      .stop = stop_source,
+                                      .destroy = destroy_source,
+                                      .hurry = hurry_source};
     made->options = *options;
     made->options.ids = NULL;
     made->options.command = NULL;

@@ -1,8 +1,8 @@
-perf_data_needs = [events, records, dependency('libzstd')]
+perf_data_needs = [events, process, records, dependency('libzstd')]
 perf_data = declare_dependency(
   link_with: static_library(
     'perf_data',
-    files('counters.c', 'description.c', 'file.c', 'source.c', 'stream.c'),
+    files('counters.c', 'description.c', 'file.c', 'source.c', 'stream.c', 'view.c'),
     dependencies: perf_data_needs,
   ),
   dependencies: perf_data_needs,

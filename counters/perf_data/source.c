@@ -173,7 +173,8 @@ static uint64_t count_new_losses(struct reader *reader, const struct perf_event_
 static bool take_kernel_record(struct reader *reader, const struct perf_event_header *record)
 {
     struct pt_event event;
-    enum pt_decoded decoded = pt_decoder_decode(reader->decoder, record, &event);
+    enum pt_decoded decoded =
+        pt_decoder_decode_parts(reader->decoder, record, pt_stream_body(reader->stream), &event);
 
     if (decoded == PT_DECODED_UNKNOWN_ID)
         note(reader, PT_NOTE_WARNING, NULL,
@@ -357,6 +358,7 @@ struct pt_error *pt_perf_data_open(const char *path, struct pt_source **source)
     }
     reader->stream =
         pt_stream_create(reader->file.fd, reader->file.data_offset, reader->file.data_size);
+    reader->source.lasting = pt_stream_lasting_bytes(reader->stream, &reader->source.lasting_size);
     *source = &reader->source;
     return NULL;
 }

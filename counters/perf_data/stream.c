@@ -7,7 +7,7 @@
 #include <zstd.h>
 
 #include "counters/perf_data/format.h"
-#include "counters/records/fields.h"
+#include "counters/perf_data/view.h"
 
 #define WINDOW_SIZE ((size_t)256 * 1024) /* several times the largest record */
 #define PIPE_WAIT_MILLISECONDS 100
@@ -15,7 +15,9 @@
 struct window {
     size_t start;
     size_t end;
-    uint8_t bytes[WINDOW_SIZE];
+    uint8_t *bytes; /* its room, or the whole of a view */
+    uint64_t room[WINDOW_SIZE / sizeof(uint64_t)];
+    uint64_t aligned[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* the latest record */
 };
 
 struct pt_stream {
@@ -25,6 +27,7 @@ struct pt_stream {
     uint64_t record_offset;
     uint64_t payload; /* bytes that follow the latest record without being part of it */
     struct window file;
+    struct pt_file_view view;
 
     /* All compressed records are one zstd stream, and a record inside may span two of them. */
     ZSTD_DStream *zstd;
@@ -32,7 +35,7 @@ struct pt_stream {
     bool more_unpacked;
     struct window unpacked;
 
-    uint64_t aligned[(UINT16_MAX + 1) / sizeof(uint64_t)];
+    struct pt_fields body; /* of the latest record */
 };
 
 struct pt_stream *pt_stream_create(int fd, uint64_t offset, uint64_t size)
@@ -43,14 +46,37 @@ struct pt_stream *pt_stream_create(int fd, uint64_t offset, uint64_t size)
     stream->unread = size;
     stream->read_offset = offset;
     stream->zstd = ZSTD_createDStream();
+    stream->unpacked.bytes = (uint8_t *)stream->unpacked.room;
+    stream->file.bytes = (uint8_t *)stream->file.room;
+    if (size < PT_STREAM_UNBOUNDED - offset &&
+        pt_file_view_init(&stream->view, fd, offset + size)) {
+        stream->file.bytes = stream->view.bytes;
+        stream->file.start = offset;
+        stream->file.end = offset + size;
+        stream->read_offset += size;
+        stream->unread = 0;
+    }
     return stream;
 }
 
 void pt_stream_destroy(struct pt_stream *stream)
 {
-    if (stream)
-        ZSTD_freeDStream(stream->zstd);
+    if (!stream)
+        return;
+    ZSTD_freeDStream(stream->zstd);
+    pt_file_view_deinit(&stream->view);
     g_free(stream);
+}
+
+const uint8_t *pt_stream_lasting_bytes(const struct pt_stream *stream, size_t *size)
+{
+    *size = stream->view.size;
+    return stream->view.bytes;
+}
+
+struct pt_fields pt_stream_body(const struct pt_stream *stream)
+{
+    return stream->body;
 }
 
 uint64_t pt_stream_offset(const struct pt_stream *stream)
@@ -81,7 +107,7 @@ static bool is_plausible(const struct perf_event_header *header)
 static enum pt_stream_status take_record(struct pt_stream *stream, struct window *window,
                                          const struct perf_event_header **record)
 {
-    const void *start = window->bytes + window->start;
+    const uint8_t *start = window->bytes + window->start;
     struct perf_event_header header;
 
     if (held(window) < sizeof(header))
@@ -92,8 +118,12 @@ static enum pt_stream_status take_record(struct pt_stream *stream, struct window
     if (held(window) < header.size)
         return PT_STREAM_CUT;
 
-    *record =
-        (uintptr_t)start % sizeof(uint64_t) ? memcpy(stream->aligned, start, header.size) : start;
+    /* Only a sample's body, whose fields are each read once, is safe where it may change. */
+    const uint8_t *body = start + sizeof(header);
+    stream->body = (struct pt_fields){.next = body, .left = header.size - sizeof(header)};
+    if (header.type != PERF_RECORD_SAMPLE || (uintptr_t)start % sizeof(uint64_t))
+        stream->body.next = memcpy(window->aligned + 1, body, stream->body.left);
+    *record = memcpy(window->aligned, &header, sizeof(header));
     window->start += header.size;
     return PT_STREAM_RECORD;
 }
@@ -123,12 +153,23 @@ static enum pt_stream_status next_unpacked(struct pt_stream *stream,
     }
 }
 
+static enum pt_stream_status status_at_end(const struct pt_stream *stream)
+{
+    bool is_short = stream->unread && stream->unread != PT_STREAM_UNBOUNDED;
+
+    return is_short || held(&stream->file) || held(&stream->unpacked) || stream->payload
+               ? PT_STREAM_CUT
+               : PT_STREAM_END;
+}
+
 /* PT_STREAM_RECORD if more bytes came. */
 static enum pt_stream_status refill(struct pt_stream *stream)
 {
     struct window *window = &stream->file;
     struct pollfd readable = {.fd = stream->fd, .events = POLLIN};
 
+    if (stream->view.bytes)
+        return status_at_end(stream);
     if (poll(&readable, 1, PIPE_WAIT_MILLISECONDS) <= 0)
         return PT_STREAM_IDLE;
     make_room(window);
@@ -137,13 +178,8 @@ static enum pt_stream_status refill(struct pt_stream *stream)
                         MIN(WINDOW_SIZE - window->end, stream->unread));
     if (size < 0)
         return errno == EINTR || errno == EAGAIN ? PT_STREAM_IDLE : PT_STREAM_FAILED;
-    if (size == 0) {
-        bool is_short = stream->unread && stream->unread != PT_STREAM_UNBOUNDED;
-
-        return is_short || held(window) || held(&stream->unpacked) || stream->payload
-                   ? PT_STREAM_CUT
-                   : PT_STREAM_END;
-    }
+    if (size == 0)
+        return status_at_end(stream);
     window->end += size;
     stream->read_offset += size;
     if (stream->unread != PT_STREAM_UNBOUNDED)
@@ -162,6 +198,10 @@ static enum pt_stream_status next_in_file(struct pt_stream *stream,
         stream->record_offset = stream->read_offset - held(&stream->file);
 
         enum pt_stream_status status = take_record(stream, &stream->file, record);
+        if (stream->view.damaged)
+            return PT_STREAM_CUT;
+        if (stream->view.bytes)
+            pt_file_view_advance(&stream->view, stream->file.start);
         if (status != PT_STREAM_CUT)
             return status;
         status = refill(stream);

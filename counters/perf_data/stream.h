@@ -2,7 +2,10 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stddef.h>
 #include <stdint.h>
+
+#include "counters/records/fields.h"
 
 #define PT_STREAM_UNBOUNDED UINT64_MAX
 
@@ -21,9 +24,14 @@ struct pt_stream;
 struct pt_stream *pt_stream_create(int fd, uint64_t offset, uint64_t size);
 void pt_stream_destroy(struct pt_stream *stream); /* NULL is fine */
 
-/* *record is whole and aligned, and lasts until the next call. */
+/* *record is aligned, and lasts until the next call. It is whole unless it is a sample, whose
+ * body only pt_stream_body gives. */
 enum pt_stream_status pt_stream_next(struct pt_stream *stream,
                                      const struct perf_event_header **record);
+struct pt_fields pt_stream_body(const struct pt_stream *stream);
+
+/* Bodies that lie in these bytes last as long as the stream. There may be none. */
+const uint8_t *pt_stream_lasting_bytes(const struct pt_stream *stream, size_t *size);
 
 /* Where in the file the latest record starts, or the compressed one that held it. */
 uint64_t pt_stream_offset(const struct pt_stream *stream);

@@ -3,7 +3,6 @@
 #include <glib.h>
 #include <linux/hw_breakpoint.h>
 
-#include "counters/records/fields.h"
 #include "counters/records/totals.h"
 #include "src/base/clock.h"
 
@@ -556,10 +555,17 @@ static bool decode_other(struct pt_decoder *decoder, const struct perf_event_hea
 enum pt_decoded pt_decoder_decode(struct pt_decoder *decoder,
                                   const struct perf_event_header *record, struct pt_event *event)
 {
-    if (record->size < sizeof(*record) || !decoder->layouts->len)
+    if (record->size < sizeof(*record))
         return PT_DECODED_MALFORMED;
+    return pt_decoder_decode_parts(decoder, record, pt_record_body(record), event);
+}
 
-    struct pt_fields body = pt_record_body(record);
+enum pt_decoded pt_decoder_decode_parts(struct pt_decoder *decoder,
+                                        const struct perf_event_header *record,
+                                        struct pt_fields body, struct pt_event *event)
+{
+    if (!decoder->layouts->len)
+        return PT_DECODED_MALFORMED;
 
     memset(event, 0, sizeof(*event));
     if (record->type == PERF_RECORD_SAMPLE)

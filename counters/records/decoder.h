@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <linux/perf_event.h>
 
+#include "counters/records/fields.h"
 #include "src/base/event.h"
 
 #if defined(__x86_64__)
@@ -70,6 +71,11 @@ void pt_decoder_scale(struct pt_decoder *decoder, uint32_t layout, double factor
  */
 enum pt_decoded pt_decoder_decode(struct pt_decoder *decoder,
                                   const struct perf_event_header *record, struct pt_event *event);
+
+/* The same for a @body that need not follow its header. */
+enum pt_decoded pt_decoder_decode_parts(struct pt_decoder *decoder,
+                                        const struct perf_event_header *record,
+                                        struct pt_fields body, struct pt_event *event);
 
 /* No record before @horizon is still to come: forgets the threads that had exited by then. */
 void pt_decoder_settle(struct pt_decoder *decoder, uint64_t horizon);

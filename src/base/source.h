@@ -28,4 +28,8 @@ struct pt_source {
 
     /* From any thread: asks that each sample be emitted as soon as it is taken. May be NULL. */
     void (*hurry)(struct pt_source *source);
+
+    /* Memory that stays until destroy(). A sample's stack that lies in it need not be copied. */
+    const uint8_t *lasting;
+    size_t lasting_size;
 };

@@ -9,6 +9,8 @@
 
 #define SLAB_SIZE ((size_t)256 << 10)
 #define SPARE_SLABS 16
+#define PREFETCHED_STACK 4096
+#define CACHE_LINE 64
 /* Beyond this backlog a live source's samples are dropped. */
 #define LIVE_BACKLOG ((size_t)128 << 20)
 /* A patient consumer is woken all the same by this many bytes, which stay in the CPU's cache. */
@@ -91,7 +93,7 @@ static void release_slab(struct pt_queue *queue, struct slab *slab)
     g_free(slab);
 }
 
-static void store_event(struct reader *reader, const struct pt_event *event)
+static struct pt_event *store_event(struct reader *reader, const struct pt_event *event)
 {
     size_t size = pt_event_size(event);
 
@@ -101,11 +103,25 @@ static void store_event(struct reader *reader, const struct pt_event *event)
     }
 
     struct slab *slab = reader->slab;
-    struct entry entry = {event->time, pt_event_copy(event, (char *)slab->memory + slab->used),
-                          slab, reader->index};
+    struct pt_event *copy = pt_event_copy(event, (char *)slab->memory + slab->used);
+    struct entry entry = {event->time, copy, slab, reader->index};
     slab->used += size;
     slab->users++;
     g_array_append_val(reader->entries, entry);
+    return copy;
+}
+
+static bool has_lasting_stack(const struct pt_source *source, const struct pt_event *event)
+{
+    return event->kind == PT_EVENT_SAMPLE &&
+           (uintptr_t)event->sample.stack - (uintptr_t)source->lasting < source->lasting_size;
+}
+
+static void store_without_stack(struct reader *reader, struct pt_event event)
+{
+    const uint8_t *stack = g_steal_pointer(&event.sample.stack);
+
+    store_event(reader, &event)->sample.stack = stack;
 }
 
 static void emit(struct pt_sink *sink, const struct pt_event *event)
@@ -122,6 +138,8 @@ static void emit(struct pt_sink *sink, const struct pt_event *event)
     if (dispensable && reader->source->live && reader->queue->backlog > LIVE_BACKLOG) {
         reader->dropped.time = event->time;
         reader->dropped.lost += event->kind != PT_EVENT_STACK_PAGES;
+    } else if (has_lasting_stack(reader->source, event)) {
+        store_without_stack(reader, *event);
     } else {
         store_event(reader, event);
     }
@@ -258,6 +276,15 @@ static uint64_t take_arrivals(struct pt_queue *queue, uint64_t awaited_horizon)
     return horizon;
 }
 
+/* The unwinder reads a word at a time, each at a place that depends on the one before. */
+static void prefetch_stack(const struct pt_event *event)
+{
+    uint32_t size = event->kind == PT_EVENT_SAMPLE ? event->sample.stack_size : 0;
+
+    for (uint32_t offset = 0; offset < MIN(size, PREFETCHED_STACK); offset += CACHE_LINE)
+        __builtin_prefetch(event->sample.stack + offset);
+}
+
 static void deliver_slice(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
                           const struct entry *entries, size_t count, size_t batch_size)
 {
@@ -267,6 +294,8 @@ static void deliver_slice(struct pt_queue *queue, const struct pt_queue_consumer
         events[i] = entries[i].event;
     consumer->look_ahead(consumer->user, events, count, batch_size);
     for (size_t i = 0; i < count; i++) {
+        if (i + 1 < count)
+            prefetch_stack(events[i + 1]);
         consumer->deliver(consumer->user, entries[i].source, events[i]);
         release_slab(queue, entries[i].slab);
     }

@@ -1,4 +1,7 @@
 /* Files of perf's that were cut or changed. The seeds are fixed. */
+#include <unistd.h>
+
+#include "src/base/clock.h"
 #include "tests/perf_data/reading.h"
 #include "tests/support/check.h"
 #include "tests/support/process.h"
@@ -115,4 +118,33 @@ TEST(a_file_that_perf_never_finished_is_read_with_a_warning)
     const struct reading *reading = read_bytes(specimen.bytes, end);
     CHECK_EQUAL(reading->samples->len, specimen.whole->samples->len);
     CHECK_CONTAINS(reading->messages->str, "never finished");
+}
+
+struct cutter {
+    struct pt_sink sink;
+    const char *path;
+    unsigned samples;
+    bool warned;
+};
+
+static void cut_at_first_sample(struct pt_sink *sink, const struct pt_event *event)
+{
+    struct cutter *cutter = (struct cutter *)sink;
+
+    if (event->kind == PT_EVENT_SAMPLE && cutter->samples++ == 0)
+        REQUIRE(truncate(cutter->path, 0) == 0);
+    cutter->warned |= event->kind == PT_EVENT_NOTE && strstr(event->note.text, "cut short");
+}
+
+TEST(a_file_that_is_cut_while_it_is_read_gives_a_warning)
+{
+    struct cutter cutter = {{cut_at_first_sample}, .path = perf_record(OPTIONS)};
+    struct pt_source *source;
+
+    REQUIRE(!pt_perf_data_open(cutter.path, &source));
+    for (uint64_t horizon = 0; horizon != PT_TIME_END;)
+        REQUIRE(!source->read(source, &cutter.sink, &horizon));
+    source->destroy(source);
+    CHECK_EQUAL(cutter.samples, 1);
+    CHECK(cutter.warned);
 }
