@@ -42,6 +42,7 @@ MEASURES: dict[str, Measure] = {
     "lost": offline.losses,
     "recordings": offline.recordings,
     "growth": growth.growth,
+    "drain": offline.draining,
     "workers": offline.workers,
     "week": program("a live view's memory over a week, sped up", "week"),
 }

@@ -8,6 +8,7 @@ from .terminal import Terminal
 
 SETTLING = 4
 WATCHING = 8
+PATIENCE = 30
 EVENTS: Command = ["-e", "cpu-clock", "-F", 997]
 SCREENS: dict[str, Command] = {
     "prof-top": [PROF_TOP, *EVENTS],
@@ -36,7 +37,7 @@ def own_cost(rounds: int) -> None:
 
 def time_to_show(target: targets.Target, name: bytes, screen: Command) -> Figures:
     with target() as pid, Terminal([*screen, "-p", pid]) as terminal:
-        return {"seconds": terminal.await_text(name)}
+        return {"seconds": terminal.time_to_text(name, PATIENCE)}
 
 
 def first_rows(rounds: int) -> None:
@@ -46,7 +47,7 @@ def first_rows(rounds: int) -> None:
         ("redis-server", targets.redis, rb"dictFind|zslInsert|processCommand"),
         ("1 GB of debug information", targets.with_huge_debug_information, rb"compute"),
     ):
-        compare(f"First named rows: {title}", rounds,
+        compare(f"First named rows: {title} (inf: not in {PATIENCE} s)", rounds,
                 {screen: partial(time_to_show, target, name, command)
                  for screen, command in SCREENS.items()})
 

@@ -1,13 +1,15 @@
 """Recording, and reading what was recorded."""
 import json
 import os
+import signal
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
 from . import targets
 from .figures import Figures, compare
-from .running import BUILD, PROF_TOP, Command, Cost, run
+from .running import BUILD, PROF_TOP, Command, Cost, background, run
 
 SECONDS = 3
 
@@ -115,6 +117,26 @@ def losses(rounds: int) -> None:
         "prof-top": partial(losses_of, [PROF_TOP, "record"]),
         "perf": partial(losses_of, ["perf", "record", "-N", "--call-graph", "dwarf"]),
     })
+
+
+def drain(target: targets.Target) -> Figures:
+    """The reader's time includes its wake-ups and chores, which a busier one would spread."""
+    record: Command = [PROF_TOP, "record", "-e", "cpu-clock", "-F", 10000, "-o", "out"]
+    with target() as pid, background([*record, "-p", pid]) as recorder:
+        time.sleep(SECONDS)
+        os.kill(pid, signal.SIGSTOP)
+        spent = sum(int((task / "schedstat").read_text().split()[0])
+                    for task in Path(f"/proc/{recorder}/task").iterdir()
+                    if (task / "comm").read_text() == "pt-read\n")
+        os.kill(recorder, signal.SIGINT)
+        os.waitid(os.P_PID, recorder, os.WEXITED | os.WNOWAIT)
+    return {"samples a second of the readers' CPU": 1e9 * summary("out")["samples"] / spent}
+
+
+def draining(rounds: int) -> None:
+    """samples a second that one reader can take from the rings"""
+    compare(f"Draining, {SECONDS} s at 10 kHz", rounds,
+            {name: partial(drain, targets.ALL[name]) for name in ("cc1plus", "pigz")})
 
 
 def replay(data: str, samples: int, workers: int) -> Figures:

@@ -1,8 +1,10 @@
 """Runs a full-screen program on a pseudo-terminal."""
 import fcntl
+import math
 import os
 import re
 import select
+import signal
 import struct
 import subprocess
 import termios
@@ -26,7 +28,7 @@ class Terminal:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.child.kill()
+        os.killpg(self.child.pid, signal.SIGKILL)  # perf top leaves addr2line running
         self.child.wait()
         os.close(self.screen)
 
@@ -38,15 +40,19 @@ class Terminal:
         except OSError as error:
             raise Failure(f"{self.child.args!r} ended early") from error
 
-    def await_text(self, pattern: bytes) -> float:
-        """Gives the seconds from the program's start until it drew a match."""
+    def time_to_text(self, pattern: bytes, patience: float) -> float:
+        """Gives the seconds from the program's start until it drew a match, or infinity."""
         seen = b""
         while not re.search(pattern, seen):
-            news = self.read(120)
-            if not news:
-                raise Failure(f"{self.child.args!r} never showed {pattern!r}")
-            seen = seen[-4096:] + news
+            left = self.started + patience - time.monotonic()
+            if left < 0:
+                return math.inf
+            seen = seen[-4096:] + self.read(left)
         return time.monotonic() - self.started
+
+    def await_text(self, pattern: bytes) -> None:
+        if self.time_to_text(pattern, 120) == math.inf:
+            raise Failure(f"{self.child.args!r} never showed {pattern!r}")
 
     def watch(self, seconds: float) -> None:
         end = time.monotonic() + seconds
