@@ -119,6 +119,23 @@ TEST(it_follows_threads_forks_spawns_and_execs)
     CHECK_CONTAINS(prof_top_output(ARGV("report", RECORDING, "--thread", "blocker")), "in_thread");
 }
 
+TEST(a_program_that_uses_the_same_signal_is_undisturbed_and_still_sampled)
+{
+    static const char *const ways[] = {"read_signals", "raise_while_blocked",
+                                       "handle_as_standard_c", "set_tiny_stack",
+                                       "await_both_signals"};
+    struct child *recorder =
+        check_undisturbed(ARGV(ENGINE, CLOCK), ARGV(built("tests/signal/paces"), "signals"));
+    const char *folded = folded_of(RECORDING, NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
+        double time = folded_sum(folded, text(";%s;beside_own_signals", ways[i])) / MILLISECONDS;
+
+        CHECK_THAT(time > 20, "%s has %g ms", ways[i], time);
+    }
+    CHECK_CONTAINS(child_stderr(recorder), "both SIGURG and SIGWINCH");
+}
+
 TEST(one_library_in_the_place_of_another_gets_its_own_names)
 {
     record_command(ARGV(ENGINE, CLOCK),

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agents/runtime/signal/signals.h"
 #include "src/base/clock.h"
 
 static const struct pt_signal_settings *const settings = &pt_signal_engine.settings;
@@ -43,7 +44,7 @@ static bool arm_leader(int fd)
 {
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)pt_signal_tid};
 
-    return !fcntl(fd, F_SETOWN_EX, &owner) && !fcntl(fd, F_SETSIG, PT_SAMPLE_SIGNAL) &&
+    return !fcntl(fd, F_SETOWN_EX, &owner) && !fcntl(fd, F_SETSIG, pt_signals_number()) &&
            !fcntl(fd, F_SETFL, O_ASYNC) && !ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
@@ -77,7 +78,7 @@ static int open_events(struct pt_thread_counters *counters)
 static int start_timer(struct pt_thread_counters *counters)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = PT_SAMPLE_SIGNAL,
+                             .sigev_signo = pt_signals_number(),
                              .sigev_value.sival_ptr = &pt_signal_engine,
                              ._sigev_un._tid = (pid_t)pt_signal_tid};
     struct timespec period = {(time_t)(settings->timer_period / PT_SECOND),
@@ -94,6 +95,8 @@ static int start_timer(struct pt_thread_counters *counters)
 void pt_counters_start(struct pt_thread_counters *counters)
 {
     *counters = (struct pt_thread_counters){0};
+    if (!pt_signals_number())
+        return;
 
     int failure = open_events(counters);
     if (settings->event_count && !failure)

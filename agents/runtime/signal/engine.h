@@ -7,9 +7,6 @@
 #include "agents/runtime/channel.h"
 #include "agents/runtime/signal/protocol.h"
 
-/* Hardly any program uses it, and one that arrives with no handler in place does nothing. */
-#define PT_SAMPLE_SIGNAL SIGURG
-
 #define PT_EXPORTED __attribute__((visibility("default")))
 #define PT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 

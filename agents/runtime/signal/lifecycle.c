@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -16,6 +17,7 @@
 #include "agents/runtime/trampoline/trampoline.h"
 
 #define GUARD_SIZE ((size_t)64 << 10)
+#define HANDLER_ENTRY_SIZE 1024 /* what the handler uses before it is on its own stack */
 
 struct home {
     char guard[GUARD_SIZE];
@@ -26,6 +28,7 @@ struct birth {
     void *(*routine)(void *);
     void *argument;
     uint32_t parent_tid;
+    uint64_t kept_open; /* the part of its parent's mask that the kernel does not pass on */
 };
 
 static pthread_key_t home_key;
@@ -36,6 +39,35 @@ static void tell_of_task(enum pt_signal_kind kind, uint32_t parent_pid, uint32_t
 
     prctl(PR_GET_NAME, record.name);
     pt_signal_send(&record, sizeof(record));
+}
+
+static int next_sigaltstack(const stack_t *stack, stack_t *previous)
+{
+    return PT_NEXT(sigaltstack)(stack, previous);
+}
+
+static void use_handler_stack(struct pt_sampled_thread *thread)
+{
+    next_sigaltstack(
+        &(stack_t){.ss_sp = thread->handler_stack, .ss_size = sizeof(thread->handler_stack)}, NULL);
+}
+
+/* The kernel accepts a stack that cannot hold this CPU's registers, and kills the program at the
+ * first signal. Without samples, none might ever have come. */
+PT_EXPORTED int sigaltstack(const stack_t *ss, stack_t *oss)
+{
+    struct pt_sampled_thread *thread = pt_sampled_thread;
+
+    if (!thread || !ss || ss->ss_flags & SS_DISABLE ||
+        ss->ss_size >= getauxval(AT_MINSIGSTKSZ) + HANDLER_ENTRY_SIZE)
+        return next_sigaltstack(ss, oss);
+
+    uint64_t mask = pt_signals_block_all();
+    int result = next_sigaltstack(ss, oss);
+    if (!result)
+        use_handler_stack(thread);
+    pt_signals_set_mask(mask);
+    return result;
 }
 
 static struct home *build_home(void)
@@ -50,19 +82,18 @@ static struct home *build_home(void)
     }
     mprotect(home->guard, GUARD_SIZE, PROT_NONE);
     if (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_DISABLE)
-        sigaltstack(&(stack_t){.ss_sp = home->thread.handler_stack,
-                               .ss_size = sizeof(home->thread.handler_stack)},
-                    NULL);
+        use_handler_stack(&home->thread);
     return home;
 }
 
-static void start_thread(uint32_t parent_tid)
+static void start_thread(uint32_t parent_tid, uint64_t kept_open)
 {
     uint64_t mask = pt_signals_block_all();
 
     pt_signal_identify();
     if (parent_tid)
         tell_of_task(PT_SIGNAL_FORK, pt_signal_engine.pid, parent_tid);
+    mask = pt_signals_admit(mask | kept_open);
 
     struct home *home = build_home();
     if (home) {
@@ -70,7 +101,7 @@ static void start_thread(uint32_t parent_tid)
         pt_sampled_thread = &home->thread;
         pt_counters_start(&home->thread.counters);
     }
-    pt_signals_set_mask(pt_signals_are_shared() ? mask : mask & ~pt_signal_bit(PT_SAMPLE_SIGNAL));
+    pt_signals_set_mask(mask);
 }
 
 static void end_thread(void *data)
@@ -164,7 +195,7 @@ static void start_program(void)
         pt_trampoline_start();
         pt_signals_start();
         pthread_atfork(NULL, NULL, start_child);
-        start_thread(0);
+        start_thread(0, 0);
     }
     errno = saved_errno;
 }
@@ -183,7 +214,7 @@ static void *run_thread(void *data)
     struct birth birth = *(struct birth *)data;
 
     munmap(data, sizeof(birth));
-    start_thread(birth.parent_tid);
+    start_thread(birth.parent_tid, birth.kept_open);
     errno = 0;
     return birth.routine(birth.argument);
 }
@@ -199,7 +230,7 @@ static struct birth *prepare_birth(void *(*routine)(void *), void *argument)
         mmap(NULL, sizeof(*birth), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (birth == MAP_FAILED)
         return NULL;
-    *birth = (struct birth){routine, argument, gettid()};
+    *birth = (struct birth){routine, argument, gettid(), pt_signals_kept_open()};
     return birth;
 }
 

@@ -87,6 +87,7 @@ struct pt_signal_return {
 enum pt_signal_problem {
     PT_SIGNAL_NO_COUNTER,
     PT_SIGNAL_TIMER_INSTEAD,
+    PT_SIGNAL_NO_SIGNAL,
     PT_SIGNAL_NO_MAPS,
     PT_SIGNAL_PID_NAMESPACE,
     PT_SIGNAL_SHADOW_STACK,

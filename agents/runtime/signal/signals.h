@@ -7,8 +7,14 @@
 
 void pt_signals_start(void);
 
-/* Whether the program has a handler for it, so that it may have reason to block it. */
-bool pt_signals_are_shared(void);
+/* The one that brings the calling thread's samples, or 0 if the program has need of them all. */
+int pt_signals_number(void);
+
+/* With every signal blocked: turns the mask that the program wants into the one to be set. */
+uint64_t pt_signals_admit(uint64_t mask);
+
+/* What the calling thread has blocked as far as the program knows, but not in truth. */
+uint64_t pt_signals_kept_open(void);
 
 /* Both are async-signal-safe. They reach the signals that libc keeps to itself, so not even a
  * cancellation comes in between. The mask changes within this library's code, where a sample that

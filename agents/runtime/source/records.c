@@ -145,6 +145,9 @@ static bool decode_trouble(const struct decoding *decoding)
         [PT_SIGNAL_TIMER_INSTEAD] = {"some threads got no perf event, and sample CPU time alone "
                                      "with a slower timer",
                                      "raise ulimit -l"},
+        [PT_SIGNAL_NO_SIGNAL] = {"some threads are no longer sampled, since they have blocked both "
+                                 "SIGURG and SIGWINCH, and got both",
+                                 "use --engine kernel"},
         [PT_SIGNAL_NO_MAPS] = {"a process cannot read its mappings, so samples in new libraries "
                                "are lost",
                                "mount /proc where it runs, or raise ulimit -n"},

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
@@ -24,6 +25,7 @@ WORKER(in_thread)
 WORKER(in_c11_thread)
 WORKER(in_child)
 WORKER(in_spawned)
+WORKER(beside_own_signals)
 
 /* Prints the CPU time of each kind's calls. */
 static void calls(void)
@@ -79,6 +81,109 @@ static void family(char *self)
     exit(result);
 }
 
+static volatile sig_atomic_t caught;
+
+static void count_signal(int number)
+{
+    caught++;
+}
+
+static sigset_t block(int number)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return set;
+}
+
+static void *read_signals(void *set)
+{
+    int fd = signalfd(-1, set, SFD_NONBLOCK);
+    struct signalfd_siginfo info;
+
+    for (int i = 0; i < 4; i++) {
+        beside_own_signals(10);
+        i % 2 ? raise(SIGURG) : kill(getpid(), SIGURG);
+        while (read(fd, &info, sizeof(info)) > 0)
+            printf("read %u, sent with %d\n", info.ssi_signo, info.ssi_code);
+    }
+    return NULL;
+}
+
+static void read_signals_in_thread(void)
+{
+    sigset_t set = block(SIGURG);
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, read_signals, &set);
+    pthread_join(thread, NULL);
+}
+
+static void raise_while_blocked(void)
+{
+    signal(SIGURG, count_signal);
+
+    sigset_t set = block(SIGURG);
+    beside_own_signals(40);
+    raise(SIGURG);
+    printf("caught %d while blocked\n", caught);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+static void handle_as_standard_c(void)
+{
+    __sysv_signal(SIGURG, count_signal);
+    beside_own_signals(40);
+    NO_TAIL_CALL();
+}
+
+static void set_tiny_stack(void)
+{
+    static char room[5120];
+    size_t size = 2048;
+
+    while (sigaltstack(&(stack_t){.ss_sp = room, .ss_size = size}, NULL))
+        size += 1024;
+    beside_own_signals(40);
+    NO_TAIL_CALL();
+}
+
+static void await_both_signals(void)
+{
+    sigset_t pending;
+
+    block(SIGURG);
+    block(SIGWINCH);
+    beside_own_signals(40);
+    raise(SIGURG);
+    raise(SIGWINCH);
+    sigpending(&pending);
+    printf("pending: %d %d\n", sigismember(&pending, SIGURG), sigismember(&pending, SIGWINCH));
+}
+
+/* Each in a process of its own, which works for 40 ms. */
+static void use_signals(void)
+{
+    static void (*const ways[])(void) = {read_signals_in_thread, raise_while_blocked,
+                                         handle_as_standard_c, set_tiny_stack, await_both_signals};
+
+    for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++) {
+        sigset_t mask;
+        int status;
+
+        if (!fork()) {
+            ways[i]();
+            sigprocmask(SIG_BLOCK, NULL, &mask);
+            printf("caught %d, blocked %d\n", caught, sigismember(&mask, SIGURG));
+            exit(0);
+        }
+        if (wait(&status) < 0 || status)
+            exit(1);
+    }
+}
+
 static FRAME void touch(int count)
 {
     for (int i = 0; i < count; i++) {
@@ -109,6 +214,8 @@ int main(int argc, char **argv)
         family(argv[0]);
     else if (!strcmp(scene, "spawned"))
         in_spawned(100);
+    else if (!strcmp(scene, "signals"))
+        use_signals();
     else if (!strcmp(scene, "faults"))
         touch(30000);
     else
