@@ -110,8 +110,9 @@ These are for the live screen and *record*.
 	The kernel engine samples from outside. The signal engine is preloaded into a
 	launched command: it reaches stacks of up to 64 MiB without privileges, and
 	uses a CPU timer where perf events are refused. It sees no kernel code, shares
-	SIGURG with the program, and cannot enter a static or setuid one. By default a
-	launch uses it only when the kernel engine is refused, and says so.
+	SIGURG (or else SIGWINCH) with the program, and cannot enter a static or
+	setuid one. By default a launch uses it only when the kernel engine is
+	refused, and says so.
 
 *--return-counts*
 	Count the returns of sampled activations, and time them, by replacing return

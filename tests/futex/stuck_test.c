@@ -46,5 +46,5 @@ TEST(blocks_and_wakes_are_followed_from_a_launch)
 
     const char *output = prof_top_output(
         ARGV("record", "-o", RECORDING, "--", built("tests/futex/waits"), "forked"));
-    check_blame(measured(output, "waited"), ";main;forked;hold_in_child;");
+    check_blame(measured(output, "waited"), "^_start;.*;main;forked;hold_in_child;");
 }

@@ -2,6 +2,7 @@
  * waits SCENE: ways of waiting that only a view from the kernel has to tell apart. It says "ready",
  * waits for a line or the end of stdin, and prints "NAME NUMBER" for what it measured.
  */
+#include <execinfo.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -194,6 +195,8 @@ static FRAME void forked(void)
     pthread_mutex_init(contest->lock, &kind);
     await_go();
     if (fork() == 0) {
+        /* On Armv8.0 the kernel cannot read a child's stack until the child has touched it. */
+        backtrace((void *[16]){0}, 16);
         for (int round = 0; round < 30; round++)
             hold_in_child();
         contest->done = true;
