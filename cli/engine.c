@@ -120,20 +120,25 @@ static struct pt_error *set_up(const struct pt_options *options, struct pt_plan 
                                  &setup->feed);
 }
 
+bool pt_engine_is_signal(const struct pt_options *options)
+{
+    if (!options->operand_count || g_strcmp0(options->engine, "kernel") == 0)
+        return false;
+
+    g_autoptr(pt_error) refusal = pt_explain_access();
+    return refusal || wants_signal_engine(options);
+}
+
 struct pt_error *pt_engine_choose(const struct pt_options *options, char *const *environment,
                                   struct pt_plan **plan, struct pt_signal_setup *setup)
 {
-    if (!options->operand_count || g_strcmp0(options->engine, "kernel") == 0)
+    if (!pt_engine_is_signal(options))
         return NULL;
 
     g_autoptr(pt_error) refusal = pt_explain_access();
-    bool wanted = wants_signal_engine(options);
-    if (!refusal && !wanted)
-        return NULL;
-
     g_autoptr(pt_error) obstacle =
         pt_signal_check_command(options->operands[0], options->return_counts);
-    if (obstacle && !wanted)
+    if (obstacle && refusal && !wants_signal_engine(options))
         return pt_error_advise(pt_error_create("%s; and %s", refusal->cause, obstacle->cause), "%s",
                                refusal->remedy);
     if (obstacle)

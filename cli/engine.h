@@ -15,6 +15,9 @@ typedef struct pt_signal_setup pt_signal_setup;
 
 struct pt_error *pt_engine_check_usage(const struct pt_options *options);
 
+/* Whether pt_engine_choose() will try the signal engine. Agents must know before they start. */
+bool pt_engine_is_signal(const struct pt_options *options);
+
 /* Fills @setup in, and takes *plan, if the signal engine is asked for or is all that works. */
 struct pt_error *pt_engine_choose(const struct pt_options *options, char *const *environment,
                                   struct pt_plan **plan, struct pt_signal_setup *setup);

@@ -207,6 +207,8 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
                                           .count_calls = options->count_calls,
                                           .only_named = options->tids->len > 0,
                                           .rank = pt_launcher_rank()};
+    if (pt_engine_is_signal(options))
+        pt_profile_put_fact(run->profile, "engine", "signal");
     run->pipeline = pt_pipeline_create(run->profile, &setting);
 
     g_autofree char *events = g_strjoinv(",", (char **)options->events->pdata);

@@ -13,7 +13,7 @@
 
 #define PASS_ON(core, hook, ...)                                                                   \
     do {                                                                                           \
-        if (HAS_HOOK(core, hook) && !(core)->fell_back)                                            \
+        if (HAS_HOOK(core, hook))                                                                  \
             (core)->level->hooks.hook((core)->level_self, ##__VA_ARGS__);                          \
     } while (0)
 
@@ -34,26 +34,18 @@ void pt_pthread_take_off_cpu(struct pt_pthread *core)
 
 static void announce_level(struct pt_pthread *core)
 {
-    const struct pt_pthread_level *level = core->fell_back ? NULL : core->level;
+    const struct pt_pthread_level *level = core->level;
     int number = level ? level->number : 1;
     g_autofree char *digit = g_strdup_printf("%d", number);
     g_autofree char *text = g_strdup_printf("waiting is measured at level %d: %s", number,
                                             level ? level->summary : "idleness, but no locks");
-    const char *remedy = geteuid() ? "for locks, run as root, or launch with --agent pthread"
-                                   : "for locks, launch with --agent pthread";
+    bool root_would_help =
+        geteuid() && !g_str_equal(core->host->fact(core->host, "engine"), "signal");
+    const char *remedy = root_would_help ? "for locks, run as root, or launch with --agent pthread"
+                                         : "for locks, launch with --agent pthread";
 
     core->host->note(core->host, false, text, level ? NULL : remedy);
     core->host->set_fact(core->host, "waiting-level", digit);
-}
-
-void pt_pthread_fall_back(struct pt_pthread *core, const char *cause, const char *remedy)
-{
-    g_autofree char *text = g_strdup_printf("locks are no longer followed: %s", cause);
-
-    if (atomic_exchange(&core->fell_back, true))
-        return;
-    core->host->note(core->host, true, text, remedy);
-    announce_level(core);
 }
 
 static void *start(struct pt_agent_host *host)
@@ -107,7 +99,7 @@ static void process_end(void *self, struct pt_agent_process *process)
 {
     struct pt_pthread *core = self;
 
-    if (HAS_HOOK(core, process_end) && (!core->fell_back || *pt_pthread_process_slot(process)))
+    if (HAS_HOOK(core, process_end))
         core->level->hooks.process_end(core->level_self, process);
     pt_states_remove_process(core, process->data);
 }
@@ -144,7 +136,7 @@ static void thread_end(void *self, struct pt_agent_thread *thread)
 {
     struct pt_pthread *core = self;
 
-    if (HAS_HOOK(core, thread_end) && (!core->fell_back || *pt_pthread_thread_slot(thread)))
+    if (HAS_HOOK(core, thread_end))
         core->level->hooks.thread_end(core->level_self, thread);
     pt_states_remove_thread(core, thread->data);
 }
@@ -225,7 +217,7 @@ static uint64_t listen_to_level(void *self, struct pt_agent_outbox *outbox)
 {
     struct pt_pthread *core = self;
 
-    if (!HAS_HOOK(core, listen) || core->fell_back)
+    if (!HAS_HOOK(core, listen))
         return PT_TIME_END;
     return core->level->hooks.listen(core->level_self, outbox);
 }

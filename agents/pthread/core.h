@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdatomic.h>
 
 #include "agents/pthread/cores.h"
 #include "agents/pthread/level.h"
@@ -62,7 +61,6 @@ struct pt_pthread {
     struct pt_agent_host *host;
     const struct pt_pthread_level *level; /* NULL at level 1 */
     void *level_self;
-    atomic_bool fell_back;
     bool level_has_off_cpu;
 
     pt_agent_metric_id idleness;

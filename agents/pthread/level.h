@@ -56,7 +56,3 @@ void pt_pthread_end_wait(struct pt_pthread *core, struct pt_agent_thread *thread
 
 /* Within start(): the level emits all `off-cpu` itself, so the core emits none. */
 void pt_pthread_take_off_cpu(struct pt_pthread *core);
-
-/* Switches the level off with a warning, and goes on at level 1. After the current call the level
- * hears only of the ends of what it has filled a slot for, and then finish(). */
-void pt_pthread_fall_back(struct pt_pthread *core, const char *cause, const char *remedy);

@@ -107,8 +107,11 @@ TEST(it_follows_threads_forks_spawns_and_execs)
 {
     static const char *const workers[] = {"in_thread", "in_c11_thread", "in_child", "in_spawned"};
 
-    record_command(ARGV(ENGINE, CLOCK), ARGV("env", built("tests/signal/paces"), "family"), NULL,
-                   7);
+    struct child *recorder = record_command(
+        ARGV(ENGINE, CLOCK), ARGV("env", built("tests/signal/paces"), "family"), NULL, 7);
+
+    CHECK_CONTAINS(child_stderr(recorder), "level 1");
+    CHECK(!strstr(child_stderr(recorder), "level 2"));
 
     const char *folded = folded_of(RECORDING, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(workers); i++) {

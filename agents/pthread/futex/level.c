@@ -60,6 +60,10 @@ static uint64_t advance(struct level *level, uint64_t time)
 
 static void *start(struct pt_pthread *core, struct pt_agent_host *host)
 {
+    /* It sees no context switches. */
+    if (g_str_equal(host->fact(host, "engine"), "signal"))
+        return NULL;
+
     struct pt_futex_tracer *tracer = NULL;
     g_autoptr(pt_error) error =
         pt_bpf_probe() ?: pt_futex_tracer_create(host->launching, !host->only_named, &tracer);
@@ -280,11 +284,6 @@ static void after_batch(void *self, uint64_t time)
 {
     struct level *level = self;
 
-    if (g_str_equal(level->host->fact(level->host, "engine"), "signal")) {
-        pt_pthread_fall_back(level->core, "the signal engine sees no context switches",
-                             "add --agent pthread, or use --engine kernel");
-        return;
-    }
     pt_futex_locks_settle(level->locks, advance(level, time), false);
     level->watched_since = level->watched_since ?: level->time;
     pt_futex_tracer_set_contended(level->tracer, pt_futex_locks_are_contended(level->locks));
