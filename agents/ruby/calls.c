@@ -74,9 +74,10 @@ void pt_ruby_calls_attach(struct pt_ruby_vm *vm, bool with_methods)
         (with_methods && !(attach_one(vm, "method__return", PT_RUBY_TAG_METHOD_RETURN) &&
                            attach_one(vm, "method__entry", PT_RUBY_TAG_METHOD_ENTRY))) ||
         !attach_one(vm, "cmethod__entry", PT_RUBY_TAG_C_ENTRY)) {
- host->note(host, true, "Ruby's calls are not counted: its probes could not be attached", NULL);
- return;
-}
+        host->note(host, true, "Ruby's calls are not counted: its probes could not be attached",
+                   NULL);
+        return;
+    }
     host->note(host, true,
                "counting slows each Ruby call by several microseconds, which can be 100 times what "
                "a small method takes: "

@@ -77,7 +77,8 @@ static bool name_afresh(struct pt_ruby_frames *frames, struct pt_ruby_frame fram
     return named && pt_ruby_word(heap, frames->vm->address);
 }
 
-static struct known_frame *remember(struct pt_ruby_frames *frames, const struct pt_ruby_frame *frame)
+static struct known_frame *remember(struct pt_ruby_frames *frames,
+                                    const struct pt_ruby_frame *frame)
 {
     struct known_frame *known = g_hash_table_lookup(frames->known, frame);
 

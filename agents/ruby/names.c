@@ -125,8 +125,10 @@ static bool name_code(const struct pt_ruby_heap *heap, const struct pt_ruby_fram
     if (frame->within_block_method && !pt_ruby_is_memo(heap, defined_iseq, layout->memo_iseq)) {
         name->label =
             qualify(heap, frame->entry,
-                    frame->flags & layout->flag_defined_by_block ? "" : "block in ", NULL); }
- if (!name->label) { name->method_iseq = method_around(heap, body);
+                    frame->flags & layout->flag_defined_by_block ? "" : "block in ", NULL);
+    }
+    if (!name->label) {
+        name->method_iseq = method_around(heap, body);
         name->entry_is_foreign = name->method_iseq && name->method_iseq != defined_iseq;
         if (name->method_iseq && !name->entry_is_foreign)
             name->label = qualify(heap, frame->entry, before, base);

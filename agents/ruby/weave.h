@@ -7,8 +7,8 @@
 
 /* What step() has seen of the current walk. Only .entries needs setting up. */
 struct pt_ruby_weave {
-    GArray *entries; /* of uint32_t: the depth at which each run belongs, innermost first */
-    uint32_t latest; /* the depth of the latest of Ruby's own native frames, plus one; or 0 */
+    GArray *entries;      /* of uint32_t: the depth at which each run belongs, innermost first */
+    uint32_t latest;      /* the depth of the latest of Ruby's own native frames, plus one; or 0 */
     bool in_foreign_code; /* inside the innermost entry, some native frame is not Ruby's */
 };
 

@@ -243,3 +243,11 @@ TEST(from_within_methods_that_die_and_a_heap_that_moves_do_no_harm)
     CHECK_THAT(folded_sum(run.folded, "GC\\.compact;.*gc_") > 0, "%s", run.ruby_only);
     CHECK(folded_percent(run.ruby_only, "once") > 10);
 }
+
+TEST(from_within_threads_that_start_and_end_do_no_harm)
+{
+    prof_top_output(ARGV("record", "-F", "10000", "-o", "out.prof", "--agent", "ruby", "--",
+                         conda_ruby("3.3"), "--disable-gems", source_file("tests/ruby/scenes.rb"),
+                         "churn", "1"));
+    CHECK(folded_sum(folded_of("out.prof", NULL), "Thread#join") > 0);
+}

@@ -93,6 +93,12 @@ when 'garbage'
     Object.new.instance_eval('def once = Array.new(20_000) { "x" * 9 }; once', 'once.rb')
     GC.compact if rand(10) == 0
   end
+when 'churn'
+  finish = Process.times.then { _1.utime + _1.stime } + seconds
+  until Process.times.then { _1.utime + _1.stime } > finish
+    Array.new(4) { Thread.new { Fiber.new { Fiber.yield }.resume } }.each(&:join)
+    Thread.new { Thread.exit }.join
+  end
 when 'rdoc'
   files = Dir[File.join(RbConfig::CONFIG['rubylibdir'], ENV.fetch('FILES', '{optparse,set,time,uri/*}.rb'))]
   RDoc::RDoc.new.document(['--quiet', '--op', 'rdoc-output', *files])

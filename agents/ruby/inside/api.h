@@ -7,6 +7,8 @@
 typedef uintptr_t ruby_value;
 
 #define RUBY_FALSE 0
+#define RUBY_EVENT_THREAD_BEGIN 0x400
+#define RUBY_EVENT_THREAD_END 0x800
 #define RUBY_EVENT_GC_ENTER 0x2000000
 
 int ruby_native_thread_p(void);

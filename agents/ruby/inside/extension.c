@@ -31,6 +31,13 @@ static bool handler_may_look = true;
 static unsigned job;
 PER_THREAD uint64_t unanswered_sample;
 
+/* While Ruby sets up or clears a thread's stack, rb_profile_frames() runs off the end of it. */
+PER_THREAD volatile enum {
+    UNWATCHED,
+    RUNNING,
+    ENDED
+} stage;
+
 /* The collector may move what a stack refers to, so the stack is taken as the collector starts. */
 static struct stack before_collection;
 static const void *_Atomic collector; /* its thread, by the address of a variable of its own */
@@ -78,12 +85,12 @@ static void at_sample(uint64_t time)
 {
     struct stack stack;
 
-    if (!armed || !ruby_native_thread_p())
+    if (!armed || stage == ENDED || !ruby_native_thread_p())
         return;
     if (rb_during_gc()) {
         if (collector == &unanswered_sample)
             report(&before_collection, PT_RUBY_TAG_REPORT, time);
-    } else if (handler_may_look) {
+    } else if (handler_may_look && stage == RUNNING) {
         take(&stack);
         report(&stack, PT_RUBY_TAG_REPORT, time);
     }
@@ -107,6 +114,12 @@ static void at_collection(uint32_t event, ruby_value data, ruby_value self, uint
     collector = &unanswered_sample;
 }
 
+static void at_thread_event(uint32_t event, ruby_value data, ruby_value self, uintptr_t id,
+                            ruby_value class)
+{
+    stage = event == RUBY_EVENT_THREAD_BEGIN ? RUNNING : ENDED;
+}
+
 static void at_exit(ruby_value unused)
 {
     armed = false;
@@ -126,8 +139,15 @@ static ruby_value report_stacks(ruby_value self)
     pt_handles_init();
     rb_add_event_hook(at_collection, RUBY_EVENT_GC_ENTER, RUBY_FALSE);
     rb_set_end_proc(at_exit, RUBY_FALSE);
+    stage = RUNNING;
     armed = true;
     on_sample(at_sample);
+    return self;
+}
+
+static ruby_value watch_threads(ruby_value self)
+{
+    rb_add_event_hook(at_thread_event, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_THREAD_END, RUBY_FALSE);
     return self;
 }
 
@@ -163,6 +183,7 @@ void Init_prof_top_ruby(void)
     ruby_value module = rb_define_module("ProfTop");
 
     rb_define_singleton_method(module, "report_stacks", report_stacks, 0);
+    rb_define_singleton_method(module, "watch_threads", watch_threads, 0);
     rb_define_singleton_method(module, "avoid_handler", avoid_handler, 0);
     rb_define_singleton_method(module, "await_probes", await_probes, 0);
 }

@@ -11,7 +11,8 @@ if defined?(RubyVM) && !defined?(ProfTop)
   if ENV['PROF_TOP_RUBY_CHANNEL']
     # Before 3.3, YJIT leaves frames that are not safe to read from a signal handler.
     ProfTop.avoid_handler if RUBY_VERSION < '3.3' && defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled?
-    ProfTop.report_stacks
+    # Before 3.3, a thread that is killed ends unannounced. With M:N, it moves among native threads.
+    ProfTop.watch_threads if ProfTop.report_stacks && RUBY_VERSION >= '3.3' && ENV['RUBY_MN_THREADS'].to_i == 0
   end
 
   if ENV['PROF_TOP_RUBY_DOOR']
