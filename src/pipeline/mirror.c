@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "src/base/stack_page.h"
+#include "src/unwind/arch.h"
 
 #define PAGE ((size_t)PT_STACK_PAGE_SIZE)
 
@@ -70,7 +71,12 @@ bool pt_mirror_lend(const struct pt_mirror *mirror, struct pt_sample_event *samp
         digest += mirror->fingerprints[index];
     if (digest != sample->deep.digest)
         return false;
-    sample->stack = mirror->bytes + mirror->capacity * PAGE - size;
-    sample->stack_size = size;
+
+    /* A precise sample's registers are older than the interrupt in which the pages were read. */
+    uint64_t sp = sample->registers ? sample->registers->value[pt_arch.sp] : sample->deep.sp;
+    if (sp >= (sample->deep.sp & -PAGE) && sp < sample->deep.top) {
+        sample->stack_size = sample->deep.top - sp;
+        sample->stack = mirror->bytes + mirror->capacity * PAGE - sample->stack_size;
+    }
     return true;
 }

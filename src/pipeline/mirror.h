@@ -9,6 +9,6 @@ struct pt_mirror;
 void pt_mirror_update(struct pt_mirror **mirror, const struct pt_stack_page *pages, uint32_t count);
 void pt_mirror_destroy(struct pt_mirror *mirror); /* NULL is fine */
 
-/* Points @sample's stack at the mirror, until the next update. False, and changes nothing, unless
- * every page is the one that the sample saw. @mirror may be NULL. */
+/* Points @sample's stack at the mirror until the next update, if its stack pointer lies in there.
+ * False, and changes nothing, unless every page is the one that it saw. @mirror may be NULL. */
 bool pt_mirror_lend(const struct pt_mirror *mirror, struct pt_sample_event *sample);

@@ -135,6 +135,9 @@ bool pt_walk_read(struct pt_walk *walk, uint64_t runtime_addr, uint64_t *word)
 
 static void push_kernel_frames(struct pt_walk *walk, const struct pt_sample_event *sample)
 {
+    /* A precise sample of user code has the chain of the interrupt, which came later. */
+    if (sample->ip && !sample->in_kernel)
+        return;
     if (sample->in_kernel && !sample->kernel_depth)
         *push(walk) = (struct frame){sample->ip, .kind = KERNEL};
     for (uint32_t i = 0; i < sample->kernel_depth; i++)

@@ -1,6 +1,7 @@
 /* A stack is lent only if every page of it is the one that the sample saw. */
 #include "src/base/stack_page.h"
 #include "src/pipeline/mirror.h"
+#include "src/unwind/arch.h"
 #include "tests/support/check.h"
 
 #define TOP 0x7000000
@@ -53,4 +54,21 @@ TEST(a_missed_page_is_noticed)
     CHECK(!pt_mirror_lend(mirror, &changed) && !changed.stack);
     send(&mirror, 0, 2, true);
     CHECK(pt_mirror_lend(mirror, &changed));
+}
+
+TEST(the_stack_starts_where_the_registers_point)
+{
+    struct pt_mirror *mirror = NULL;
+    struct pt_registers registers = {0};
+    struct pt_sample_event sample = sample_of(2, 21);
+
+    send(&mirror, 0, 1, true);
+    send(&mirror, 1, 20, true);
+    check_defer((GDestroyNotify)pt_mirror_destroy, mirror);
+    sample.registers = &registers;
+    registers.value[pt_arch.sp] = sample.deep.sp - 8;
+    CHECK(pt_mirror_lend(mirror, &sample) && !sample.stack);
+    registers.value[pt_arch.sp] = TOP - PT_STACK_PAGE_SIZE;
+    REQUIRE(pt_mirror_lend(mirror, &sample));
+    CHECK(sample.stack_size == PT_STACK_PAGE_SIZE && first_word(&sample, 0) == 1);
 }

@@ -1,6 +1,7 @@
 /* Real overflows, from the kernel's records down to the line and the instruction. */
 #include "src/annotate/annotation.h"
 #include "src/pipeline/pipeline.h"
+#include "tests/perf_data/craft.h"
 #include "tests/perf_data/reading.h"
 #include "tests/support/check.h"
 #include "tests/support/process.h"
@@ -76,4 +77,32 @@ TEST(a_breakpoint_and_page_faults_reach_their_very_instructions)
     check_culprit(touch, FAULTS, "memory[index * page] = 1;");
     for (uint32_t index = 0; index < touch->note_count; index++)
         CHECK_THAT(!strstr(touch->notes[index].text, "skid"), "%s", touch->notes[index].text);
+}
+
+static bool gets_kernel_frames(uint16_t mode, uint64_t ip)
+{
+    GByteArray *file = make_pipe();
+    const char *path = scratch("precise.data");
+
+    put_attr(file,
+             (struct perf_event_attr){.sample_period = 1,
+                                      .precise_ip = 2,
+                                      .sample_type =
+                                          PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_CALLCHAIN},
+             1);
+    put_record(file, PERF_RECORD_SAMPLE, mode | PERF_RECORD_MISC_EXACT_IP,
+               WORDS(ip, PAIR(7, 7), 2, PERF_CONTEXT_KERNEL, 0xffffffff81000000));
+    REQUIRE(g_file_set_contents(path, (char *)file->data, file->len, NULL));
+
+    const struct pt_profile *profile = load(path);
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_IMAGES); id++)
+        if (pt_profile_image(profile, id)->kind == PT_MODULE_KERNEL)
+            return true;
+    return false;
+}
+
+TEST(a_precise_sample_of_user_code_is_not_charged_to_the_kernel_that_it_skidded_into)
+{
+    CHECK(gets_kernel_frames(PERF_RECORD_MISC_KERNEL, 0xffffffff81000000));
+    CHECK(!gets_kernel_frames(PERF_RECORD_MISC_USER, 0x401000));
 }
