@@ -35,7 +35,7 @@ static int encode_name(const char *name, struct perf_event_attr *attr)
 {
     pfm_perf_encode_arg_t argument = {.attr = attr, .size = sizeof argument};
 
-    *attr = (struct perf_event_attr){0};
+    *attr = (struct perf_event_attr){.size = sizeof *attr}; /* or config2 is left out */
     return pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, INTERFACE, &argument);
 }
 
