@@ -26,6 +26,7 @@ struct pt_counter {
     bool follows_leader;  /* read with the nearest earlier counter that is not a follower */
     bool levels_named;    /* the user chose :u or :k, so the exclusions must not be changed */
     bool precision_named; /* the user chose :p, so precise_ip must not be changed */
+    bool most_precise;    /* the user chose :P */
     bool optional;        /* we chose it: where it does not open, go on without and say so */
     bool tracks_time;     /* advances with CPU time, so that its samples stand for run time */
     bool gives_data_address;

@@ -122,7 +122,7 @@ static void apply_letters(const struct pt_spelling *spelling, struct perf_event_
     attr->exclusive |= pt_spelling_has(spelling, "e");
 }
 
-/* P and S ask for what is done anyway: the best precision, and reading a group with its leader. */
+/* S asks for what is done anyway: reading a group with its leader. */
 static struct pt_error *apply_modifiers(const struct pt_spelling *spelling,
                                         struct pt_counter *counter)
 {
@@ -135,6 +135,7 @@ static struct pt_error *apply_modifiers(const struct pt_spelling *spelling,
 
     counter->levels_named |= pt_spelling_has(spelling, "ukh");
     counter->precision_named |= precision > 0;
+    counter->most_precise = pt_spelling_has(spelling, "P");
     for (size_t i = 0; i < counter->encodings->len; i++) {
         struct perf_event_attr *attr =
             &g_array_index(counter->encodings, struct pt_encoding, i).attr;

@@ -12,7 +12,10 @@
 
 #define RESERVED_DESCRIPTORS 128
 #define MOST_DESCRIPTORS 32768 /* opening more would hold up the first rows */
-#define MOST_MEMORY (128 * MIB)
+#define AMPLE_MEMORY (128 * MIB)
+#define AMPLE_PER_CPU                                                                              \
+    (1280 * KIB) /* for whole stacks with a ring per CPU, or two threads' rings                    \
+                  */
 #define LARGEST_RING (32 * MIB)
 #define SMALLEST_RING (16 * KIB)
 #define USEFUL_THREAD_RING (128 * KIB)
@@ -39,16 +42,22 @@ static size_t local_ranks(void)
     return 1;
 }
 
+size_t pt_budget_ample_memory(size_t cpus)
+{
+    return MAX(AMPLE_MEMORY, cpus * AMPLE_PER_CPU / local_ranks());
+}
+
 static size_t lockable_memory(void)
 {
+    size_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    size_t ample = pt_budget_ample_memory(cpus);
     uint64_t own = pt_system_raise_limit(RLIMIT_MEMLOCK);
-    uint64_t pool =
-        pt_system_setting("perf_event_mlock_kb", 516) * KIB * sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t pool = pt_system_setting("perf_event_mlock_kb", 516) * KIB * cpus;
 
-    if (own >= MOST_MEMORY || pt_system_has_capability(CAP_IPC_LOCK) ||
+    if (own >= ample || pt_system_has_capability(CAP_IPC_LOCK) ||
         pt_system_setting("perf_event_paranoid", 2) < 0)
-        return MOST_MEMORY;
-    return MIN(own + pool / local_ranks(), MOST_MEMORY);
+        return ample;
+    return MIN(own + pool / local_ranks(), ample);
 }
 
 static size_t free_descriptors(void)
@@ -93,7 +102,8 @@ static uint32_t stack_within(size_t ring_size, uint64_t rate)
 static struct pt_arrangement by_cpu(const struct pt_allowance *allowance,
                                     const struct pt_demand *demand)
 {
-    size_t after_rings = allowance->descriptors - MIN(demand->cpus, allowance->descriptors);
+    size_t for_rings = demand->cpus * (1 + demand->outputs);
+    size_t after_rings = allowance->descriptors - MIN(for_rings, allowance->descriptors);
 
     return (struct pt_arrangement){
         .per_cpu = true,

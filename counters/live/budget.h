@@ -16,6 +16,7 @@ struct pt_demand {
     size_t cpus;
     size_t threads;
     size_t events;    /* descriptors per thread and CPU */
+    size_t outputs;   /* descriptors per CPU for a BPF program, if the rings are per CPU */
     uint64_t rate;    /* samples a second from one busy CPU */
     bool per_cpu;     /* events must be bound to CPUs */
     bool may_inherit; /* new threads can get their events from the kernel */
@@ -28,6 +29,9 @@ struct pt_arrangement {
     size_t ring_size; /* 0 if memory is short */
     uint32_t stack_size;
 };
+
+/* The most locked memory that we take on a machine with @cpus, however much is allowed. */
+size_t pt_budget_ample_memory(size_t cpus);
 
 /* Raises the soft limits, and says what they leave us. */
 struct pt_allowance pt_budget_allowance(void);

@@ -119,13 +119,23 @@ static struct pt_error *accept_channel(const struct trial *trial, const struct p
     return NULL;
 }
 
+/* A precise address is older than the stack that is copied with it, so a call or return in between
+ * spoils the walk. That is worth it for a rare event, but time is spent on either side alike. */
+static bool wants_precision(const struct pt_channel *leader)
+{
+    const struct pt_counter *counter = leader->counter;
+
+    return pt_channel_is_hardware(leader) && !counter->precision_named &&
+           (counter->most_precise || !counter->tracks_time);
+}
+
 /* Comes last, since the most precise mechanism may not work in a group. */
 static void raise_precision(struct trial *trial)
 {
     const struct pt_channel *leader = trial->group[0];
     const struct pt_channel *last = trial->group[--trial->group_size];
 
-    if (leader->counter->precision_named || !pt_channel_is_hardware(leader))
+    if (!wants_precision(leader))
         return;
     for (guint i = 0; i < leader->counter->encodings->len; i++) {
         struct pt_encoding *own = &g_array_index(leader->counter->encodings, struct pt_encoding, i);
@@ -146,7 +156,7 @@ static struct pt_error *set_rate(struct pt_channel *channel,
 {
     const struct pt_counter *counter = channel->counter;
     bool has_own = counter->frequency || counter->period;
-    uint64_t highest = pt_system_setting("perf_event_max_sample_rate", 100000);
+    uint64_t highest = pt_system_highest_rate();
 
     channel->period = has_own ? counter->period : options->period;
     channel->frequency = channel->period ? 0 : has_own ? counter->frequency : options->frequency;
@@ -264,6 +274,30 @@ bool pt_channels_can_inherit(const GPtrArray *channels)
         if (((const struct pt_channel *)channels->pdata[i])->has_followers)
             return pt_request_can_inherit_groups();
     return true;
+}
+
+static bool needs_cpu(const struct pt_channel *channel, const struct pt_encoding *encoding)
+{
+    const struct perf_event_attr *attr = &encoding->attr;
+    bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+    bool leader_is_everywhere =
+        !g_array_index(channel->leader->counter->encodings, struct pt_encoding, 0).cpus;
+
+    return encoding->cpus &&
+           (leader_is_everywhere || (generic && !(attr->config >> PERF_PMU_TYPE_SHIFT)));
+}
+
+const struct pt_channel *pt_channels_find_cpu_bound(const GPtrArray *channels)
+{
+    for (guint i = 0; i < channels->len; i++) {
+        const struct pt_channel *channel = channels->pdata[i];
+        const GArray *encodings = channel->counter->encodings;
+
+        for (guint k = 0; k < encodings->len; k++)
+            if (needs_cpu(channel, &g_array_index(encodings, struct pt_encoding, k)))
+                return channel;
+    }
+    return NULL;
 }
 
 struct pt_channel *pt_channels_find(const GPtrArray *channels, const char *name)

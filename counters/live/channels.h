@@ -20,6 +20,10 @@ void pt_channels_mark_leaders(const GPtrArray *channels);
 /* False if one of @channels leads a group and the kernel cannot read an inherited group. */
 bool pt_channels_can_inherit(const GPtrArray *channels);
 
+/* One that cannot follow a thread across a hybrid CPU, or NULL: only the CPU that it is opened on
+ * says which kind of core is meant, or its leader is opened once for all kinds. */
+const struct pt_channel *pt_channels_find_cpu_bound(const GPtrArray *channels);
+
 struct pt_channel *pt_channels_find(const GPtrArray *channels, const char *name);
 
 void pt_channel_announce(const struct pt_channel *channel, bool dropped, struct pt_sink *sink);

@@ -93,8 +93,8 @@ static void check_counters(GPtrArray *checkups)
 
 static void check_rate(GPtrArray *checkups)
 {
-    long highest = pt_system_setting("perf_event_max_sample_rate", 100000);
-    g_autofree char *finding = g_strdup_printf("up to %ld samples a second", highest);
+    unsigned long highest = pt_system_highest_rate();
+    g_autofree char *finding = g_strdup_printf("up to %lu samples a second", highest);
     bool enough = highest >= PT_DEFAULT_FREQUENCY;
 
     add(checkups, "sample rate", enough ? PT_VERDICT_OK : PT_VERDICT_LIMITED, finding,

@@ -28,10 +28,20 @@ static struct pt_channel *find_channel(const struct pt_engine *engine, uint32_t 
     return NULL;
 }
 
+static uint64_t time_since_last(const struct pt_engine *engine, const struct pt_event *event)
+{
+    const struct pt_sample_event *sample = &event->sample;
+
+    if (engine->busy)
+        return pt_busy_time_take(engine->busy, event);
+    return sample->run_time ?: pt_multiplex_time_for(engine->timekeeper, sample->values[0].value);
+}
+
 /* Only one counter's samples carry run time, or the same time would be seen twice. */
-static uint64_t run_time_of(const struct pt_engine *engine, const struct pt_sample_event *sample,
+static uint64_t run_time_of(const struct pt_engine *engine, const struct pt_event *event,
                             const struct pt_census_thread *thread)
 {
+    const struct pt_sample_event *sample = &event->sample;
     const struct pt_channel *keeper = engine->timekeeper;
 
     if (!keeper || sample->values[0].counter != keeper->number)
@@ -39,8 +49,7 @@ static uint64_t run_time_of(const struct pt_engine *engine, const struct pt_samp
     if (pt_channel_is_clock(keeper))
         return sample->run_time;
 
-    uint64_t time = sample->run_time ? sample->run_time
-                                     : pt_multiplex_time_for(keeper, sample->values[0].value);
+    uint64_t time = time_since_last(engine, event);
     const struct perf_event_attr *attr = pt_channel_selector(keeper);
     if (!thread || attr->exclude_kernel == attr->exclude_user)
         return time;
@@ -76,9 +85,11 @@ static void listen_to_taps(void *context, struct pt_event *event, uint32_t seria
     if (doubled)
         return;
 
+    if (engine->busy && event->kind == PT_EVENT_SWITCH)
+        pt_busy_time_switch(engine->busy, event);
     if (event->kind == PT_EVENT_SAMPLE) {
         engine->has_sampled = true;
-        event->sample.run_time = event->tid ? run_time_of(engine, &event->sample, thread) : 0;
+        event->sample.run_time = event->tid ? run_time_of(engine, event, thread) : 0;
         if (thread)
             pt_cpu_meter_count_sample(thread, event->sample.run_time);
     } else if (!thread && (event->kind == PT_EVENT_SWITCH || event->kind == PT_EVENT_FORK)) {
@@ -126,6 +137,7 @@ void pt_engine_deinit(struct pt_engine *engine)
 {
     pt_taps_stop(&engine->taps);
     pt_deep_program_deinit(&engine->program);
+    pt_busy_time_destroy(engine->busy);
     pt_census_deinit(&engine->census);
     pt_outlet_deinit(&engine->outlet);
     g_array_unref(engine->cpus);
@@ -147,13 +159,15 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
         .cpus = engine->cpus->len,
         .threads = machine ? 1 : engine->census.live_count,
         .events = channels->len,
-        .per_cpu = machine,
+        .per_cpu = machine || pt_channels_find_cpu_bound(channels),
         .may_inherit = !machine && engine->census.target != PT_TARGET_THREADS &&
                        pt_channels_can_inherit(channels),
     };
 
     engine->channels = channels;
     engine->timekeeper = NULL;
+    pt_busy_time_destroy(engine->busy);
+    engine->busy = machine && engine->request.context_switches ? pt_busy_time_create() : NULL;
     engine->request.data_mappings = false;
     for (guint i = 0; i < channels->len; i++) {
         const struct pt_channel *channel = channels->pdata[i];
@@ -163,9 +177,11 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
         if (!engine->timekeeper && channel->leader == channel && channel->counter->tracks_time)
             engine->timekeeper = channel;
     }
-    /* A deep stack first comes all at once, however low the rate. */
-    if (engine->program.fd >= 0)
+    if (engine->program.fd >= 0) {
+        demand.outputs = PT_DEEP_OUTPUTS;
+        /* A deep stack first comes all at once, however low the rate. */
         demand.rate = MAX(demand.rate, PT_DEFAULT_FREQUENCY);
+    }
     engine->census.with_data_mappings = engine->request.data_mappings;
     engine->taps.channels = channels;
     engine->taps.cpus = engine->cpus;
@@ -173,9 +189,9 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
 }
 
 /* Nothing tells how much of the user's pool is left, so we ask for less until we get it. */
-static struct pt_error *open_within_limits(struct pt_engine *engine, const struct pt_demand *demand)
+static struct pt_error *open_within_limits(struct pt_engine *engine, struct pt_demand *demand)
 {
-    for (struct pt_allowance allowance = pt_budget_allowance();; allowance.memory /= 2) {
+    for (struct pt_allowance allowance = pt_budget_allowance();;) {
         int tid = 0;
 
         engine->arrangement = pt_budget_arrange(&allowance, demand);
@@ -192,7 +208,12 @@ static struct pt_error *open_within_limits(struct pt_engine *engine, const struc
         if (!refusal)
             return NULL;
         pt_taps_stop(&engine->taps);
-        if (refusal != ENOMEM)
+        /* Kernels from before April 2023 keep hardware events out of a thread's software ring. */
+        if (refusal == EINVAL && !engine->arrangement.per_cpu)
+            demand->per_cpu = true;
+        else if (refusal == ENOMEM)
+            allowance.memory /= 2;
+        else
             return pt_explain_refusal(refusal, &engine->taps.refused_attr,
                                       engine->taps.refused_name, tid);
     }

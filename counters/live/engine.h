@@ -1,6 +1,7 @@
 /* Joins the taps, the census and the meters. Calls come from one thread at a time. */
 #pragma once
 
+#include "counters/live/busy_time.h"
 #include "counters/live/cover.h"
 #include "counters/live/cpu_time.h"
 #include "counters/live/emit.h"
@@ -18,6 +19,7 @@ struct pt_engine {
     struct pt_taps taps;
     struct pt_cover cover;
     struct pt_cpu_meter meter;
+    struct pt_busy_time *busy; /* NULL unless the whole machine's switches are known */
 
     uint64_t started_at;
     uint64_t next_poll;

@@ -4,6 +4,7 @@ live = declare_dependency(
     'live',
     files(
       'budget.c',
+      'busy_time.c',
       'census.c',
       'channels.c',
       'checks.c',

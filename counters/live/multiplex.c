@@ -58,14 +58,16 @@ static uint64_t advance(uint64_t *reported, uint64_t total)
 
 static void warn_if_starved(struct pt_channel *leader, struct pt_sink *sink)
 {
-    if (leader->warned_of_starving || leader->reported.running ||
-        leader->reported.enabled < 2 * ENOUGH_TO_JUDGE)
+    bool never_ran = !leader->reported.running && leader->reported.enabled >= 2 * ENOUGH_TO_JUDGE;
+
+    if (leader->warned_of_starving || !(never_ran || leader->evicted))
         return;
     leader->warned_of_starving = true;
     pt_emit_note(sink, PT_NOTE_WARNING,
                  "use smaller groups, or free a counter: sudo sysctl kernel.nmi_watchdog=0",
-                 "%s%s never runs: this CPU has too few free counters for it",
-                 leader->has_followers ? "the group of " : "", leader->counter->name);
+                 "%s%s %s: this CPU has too few free counters for it",
+                 leader->has_followers ? "the group of " : "", leader->counter->name,
+                 leader->evicted ? "is pinned, and has stopped" : "never runs");
 }
 
 /* Returns the scale. */

@@ -35,7 +35,16 @@ static struct pt_error *plan_events(struct pt_plan *plan, const struct pt_sample
         if (error)
             return error;
     }
-    return pt_channels_negotiate(plan, options, &(struct pt_request){0}, channels, sink);
+
+    struct pt_error *error =
+        pt_channels_negotiate(plan, options, &(struct pt_request){0}, channels, sink);
+    const struct pt_channel *bound = error ? NULL : pt_channels_find_cpu_bound(channels);
+    if (!bound)
+        return error;
+    return pt_error_advise(
+        pt_error_create("the signal engine cannot count %s on each of this CPU's kinds of core",
+                        bound->counter->name),
+        "use -e cpu-clock, or --engine kernel");
 }
 
 static struct pt_error *check_timer_suffices(const struct pt_plan *plan,

@@ -5,9 +5,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "counters/records/decoder.h"
+
 /* Every event has these, so that any record tells in the same place which event wrote it. */
 #define COMMON_FIELDS                                                                              \
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
+
+/* The kernel shortens the stack to fit a record, but forgets the fields that come after it. */
+#define STACK_BEFORE_MORE_FIELDS (60 * 1024)
 
 static void add_common_fields(struct perf_event_attr *attr)
 {
@@ -54,6 +59,13 @@ static void add_sample_fields(const struct pt_request *request, const struct pt_
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = request->register_mask;
         attr->sample_stack_user = request->stack_size;
+    }
+    /* Only when asked for these does every kernel take the user's registers from Intel's precise
+     * record. Otherwise its address comes with the stack pointer of the later interrupt. */
+    if (request->register_mask && attr->precise_ip) {
+        attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+        attr->sample_regs_intr = request->register_mask;
+        attr->sample_stack_user = MIN(request->stack_size, STACK_BEFORE_MORE_FIELDS);
     }
 }
 
@@ -148,10 +160,7 @@ const struct perf_event_attr *pt_channel_selector(const struct pt_channel *chann
 
 bool pt_channel_is_clock(const struct pt_channel *channel)
 {
-    const struct perf_event_attr *attr = pt_channel_selector(channel);
-
-    return attr->type == PERF_TYPE_SOFTWARE &&
-           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+    return pt_attr_is_clock(pt_channel_selector(channel));
 }
 
 bool pt_channel_is_hardware(const struct pt_channel *channel)

@@ -30,6 +30,7 @@ struct pt_channel {
     double recent_enabled; /* these three fade with run time */
     double recent_running;
     double recent_count;
+    bool evicted; /* it is pinned and once found no counter, so the kernel has ended it */
     bool warned_of_starving;
     bool warned_of_throttling;
 };

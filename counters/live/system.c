@@ -29,6 +29,11 @@ long pt_system_setting(const char *name, long fallback)
     return *text ? strtol(text, NULL, 10) : fallback;
 }
 
+uint64_t pt_system_highest_rate(void)
+{
+    return pt_system_setting("perf_event_max_sample_rate", 100000);
+}
+
 /* The perf system calls ask for capabilities in the initial user namespace alone. */
 static bool in_initial_user_namespace(void)
 {

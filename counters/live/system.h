@@ -10,6 +10,8 @@
 /* The number in /proc/sys/kernel/@name, or @fallback if there is none. */
 long pt_system_setting(const char *name, long fallback);
 
+uint64_t pt_system_highest_rate(void); /* samples a second */
+
 bool pt_system_has_capability(int capability);
 bool pt_system_has_perfmon(void); /* perf_event_paranoid does not bind us */
 bool pt_system_has_seccomp_filter(void);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "counters/deep/collector.h"
+#include "counters/live/system.h"
 #include "src/base/clock.h"
 
 static struct pt_ring *add_ring(struct pt_taps *taps, int tid, int cpu)
@@ -100,6 +101,17 @@ struct site {
     bool has_side_band;
 };
 
+/* The kernel lowers its highest rate by itself when interrupts are slow, also during a run. */
+static int open_at_allowed_rate(struct perf_event_attr attr, const struct site *site, int leader_fd)
+{
+    int fd = pt_request_open(&attr, site->tid, site->cpu, leader_fd);
+
+    if (fd >= 0 || errno != EINVAL || !attr.freq)
+        return fd;
+    attr.sample_freq = MIN(attr.sample_freq, pt_system_highest_rate());
+    return pt_request_open(&attr, site->tid, site->cpu, leader_fd);
+}
+
 /* Returns the descriptor, which is now the tap's, or -1 and errno. */
 static int open_event(struct pt_taps *taps, struct site *site, struct pt_channel *channel,
                       const struct pt_encoding *encoding, int leader_fd)
@@ -116,7 +128,7 @@ static int open_event(struct pt_taps *taps, struct site *site, struct pt_channel
     taps->refused_attr = attr;
     taps->refused_name = channel ? channel->counter->name : "dummy";
 
-    opened.fd = pt_request_open(&attr, site->tid, site->cpu, leader_fd);
+    opened.fd = open_at_allowed_rate(attr, site, leader_fd);
     if (opened.fd < 0)
         return -1;
     ioctl(opened.fd, PERF_EVENT_IOC_ID, &opened.id);
@@ -244,8 +256,11 @@ static void read_leader(const struct pt_taps *taps, struct pt_descriptor *leader
         uint64_t member_count, enabled, running, count, id, lost;
         uint64_t followers[3 * PT_MAX_GROUP];
     } reading;
+    ssize_t length = read(leader->fd, &reading, sizeof reading);
 
-    if (read(leader->fd, &reading, sizeof reading) <= 0)
+    if (!length)
+        leader->channel->evicted = true;
+    if (length <= 0)
         return;
     leader->tally = (struct pt_tally){reading.enabled, reading.running, reading.count};
     leader->lost = taps->request->lost_counts ? reading.lost : 0;

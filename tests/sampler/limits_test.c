@@ -155,3 +155,15 @@ TEST(larger_machines_give_things_up_by_steps)
     CHECK(!wide.per_cpu && wide.capacity >= 100);
     CHECK(!crowded.per_cpu && crowded.capacity == 300 && crowded.stack_size == 16 * KIB);
 }
+
+TEST(without_limits_the_largest_machines_have_deep_stacks)
+{
+    for (size_t cpus = 64; cpus <= 4096; cpus *= 2) {
+        struct pt_allowance allowance = {32768, pt_budget_ample_memory(cpus)};
+        struct pt_demand demand = {.cpus = cpus, .threads = 1, .events = 2, .rate = 997};
+
+        CHECK(pt_budget_arrange(&allowance, &demand).stack_size >= PT_COMFORTABLE_STACK);
+        demand.per_cpu = true;
+        CHECK_EQUAL(pt_budget_arrange(&allowance, &demand).stack_size, PT_MAX_STACK_COPY);
+    }
+}

@@ -92,3 +92,29 @@ TEST(throttling_is_reported)
     rig_finish(rig, target);
     CHECK_CONTAINS(rig->notes->str, "the kernel throttled cycles");
 }
+
+TEST(new_threads_are_sampled_after_the_kernel_has_lowered_the_rate)
+{
+    need_guest();
+    check_defer(restore_rate, GINT_TO_POINTER(pt_system_highest_rate()));
+    struct child *target = target_start("wait=0,threads=1,tid=1,nap=100000,spin=200000,end,join");
+    struct rig *rig = rig_attach(target, "{cycles,instructions}");
+
+    write_setting("perf_cpu_time_max_percent", 99);
+    write_setting("perf_event_max_sample_rate", 750);
+    rig_finish(rig, target);
+    CHECK(rig_thread(rig, target_says(target, "tid1"))->samples >= 50);
+}
+
+TEST(the_cycles_of_the_whole_machine_stand_for_no_idle_time)
+{
+    need_guest();
+    struct child *target = target_start("wait=0,repeat=100,spin=2000,nap=8000,end,wait=1");
+    struct rig *rig = rig_start(
+        (struct pt_sampler_options){.target = PT_TARGET_MACHINE, .context_switches = true},
+        "{cycles,instructions}:u");
+
+    rig_run_to(rig, target, 1);
+    rig_stop(rig);
+    CHECK_NEAR(rig_seen_share(rig), 1, 0.25);
+}

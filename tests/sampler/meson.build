@@ -31,3 +31,15 @@ foreach name, suites : sampler_suites
     kwargs: test_options,
   )
 endforeach
+
+test(
+  'sampler-pretend',
+  executable(
+    'pretend_test',
+    'pretend_test.c',
+    link_args: '-Wl,--wrap=syscall,--wrap=ioctl',
+    dependencies: sampler_rig,
+  ),
+  depends: sampler_target,
+  kwargs: test_options,
+)

@@ -79,3 +79,18 @@ TEST(a_group_that_is_too_large_is_never_silent)
     }
     CHECK_THAT(false, "no group was too large");
 }
+
+TEST(a_pinned_event_without_a_counter_is_never_silent)
+{
+    need_pmu();
+
+    g_autoptr(GString) events = g_string_new(NULL);
+    for (int i = 0; i < 24; i++)
+        g_string_append_printf(events, "cycles/period=2000000,name=c%d/D,", i);
+    struct child *target = target_start("pin,wait=0,spin=50000,wait=1");
+    struct rig *rig = rig_attach(target, events->str);
+
+    rig_run_to(rig, target, 1);
+    rig_stop(rig);
+    CHECK_CONTAINS(rig->notes->str, "is pinned, and has stopped");
+}
