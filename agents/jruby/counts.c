@@ -21,8 +21,8 @@ struct pt_jruby_counts *pt_jruby_counts_create(struct pt_agent_host *host)
     struct pt_jruby_counts *counts = g_new0(struct pt_jruby_counts, 1);
 
     counts->host = host;
-    counts->frames = g_array_set_size(g_array_new(false, true, sizeof(uint32_t)), 1);
-    counts->contexts = g_array_set_size(g_array_new(false, true, sizeof(uint32_t)), 1);
+    counts->frames = g_array_set_size(g_array_new(false, true, sizeof(uint64_t)), 1);
+    counts->contexts = g_array_set_size(g_array_new(false, true, sizeof(uint64_t)), 1);
     return counts;
 }
 
@@ -73,12 +73,12 @@ static void take_new_id(struct pt_jruby_counts *counts, const GArray *ids)
     counts->broken |= !is_next || ids->len == MAX_IDS;
 }
 
-static uint32_t take_known_id(struct pt_jruby_counts *counts, const GArray *ids)
+static uint64_t take_known_id(struct pt_jruby_counts *counts, const GArray *ids)
 {
     uint64_t id = take_number(counts, 4);
 
     counts->broken |= id >= ids->len;
-    return counts->broken ? 0 : g_array_index(ids, uint32_t, id);
+    return counts->broken ? 0 : g_array_index(ids, uint64_t, id);
 }
 
 static void read_method(struct pt_jruby_counts *counts)
@@ -97,7 +97,7 @@ static void read_method(struct pt_jruby_counts *counts)
                                        g_str_equal(name, "[truncated]") ? NULL : PT_JRUBY_MODULE,
                                    .file = file,
                                    .line = line};
-    pt_agent_frame_id id = counts->host->intern_frame(counts->host, &frame);
+    uint64_t id = counts->host->intern_frame(counts->host, &frame);
     g_array_append_val(counts->frames, id);
 }
 

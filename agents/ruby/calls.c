@@ -119,11 +119,11 @@ void pt_ruby_calls_destroy(struct pt_ruby_calls *calls)
 
 static struct tally *tally_of(struct pt_ruby_calls *calls, pt_agent_context_id context)
 {
-    struct tally *tally = g_hash_table_lookup(calls->tallies, GUINT_TO_POINTER(context));
+    struct tally *tally = g_hash_table_lookup(calls->tallies, (void *)context);
 
     if (!tally) {
         tally = g_new0(struct tally, 1);
-        g_hash_table_insert(calls->tallies, GUINT_TO_POINTER(context), tally);
+        g_hash_table_insert(calls->tallies, (void *)context, tally);
     }
     return tally;
 }
@@ -140,7 +140,7 @@ static gboolean emit_tally(void *context, void *data, void *user)
     const struct pt_ruby_calls *calls = user;
     const struct tally *tally = data;
     struct pt_agent_value value = {.metric = calls->metrics.calls,
-                                   .context = GPOINTER_TO_UINT(context),
+                                   .context = (pt_agent_context_id)context,
                                    .time = calls->since,
                                    .value = tally->calls};
 
