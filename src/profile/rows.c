@@ -67,7 +67,7 @@ static struct pt_rows *finish(struct collector *collector, uint32_t **high_halve
 
     rows->count = collector->keys->len;
     rows->width = collector->width;
-    rows->rows = g_new(struct pt_row, rows->count);
+    rows->rows = g_new(struct pt_row, MAX(rows->count, 1)); /* loops add to it, so never NULL */
     if (high_halves)
         *high_halves = g_new(uint32_t, rows->count);
     for (uint32_t i = 0; i < rows->count; i++) {
