@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include "cli/inputs.h"
 #include "cli/message.h"
 #include "src/report/report.h"
+#include "src/store/destination.h"
 
 static struct pt_error *check_output(const struct pt_options *options, const char *path,
                                      const struct pt_report_format *format)
@@ -38,12 +40,14 @@ static struct pt_error *write_file(const char *path, const struct pt_report_form
     size_t size = 0;
     FILE *memory = open_memstream(&bytes, &size);
     struct pt_error *error = pt_report_write(format, profile, how, memory);
+    int fd = -1;
 
     fclose(memory);
+    error = error ?: pt_destination_open_directly(path, O_TRUNC, &fd);
     if (error)
         return error;
 
-    FILE *file = fopen(path, "we");
+    FILE *file = fdopen(fd, "w");
     bool written = file && fwrite(bytes, 1, size, file) == size;
     if ((file && fclose(file)) || !written) {
         return pt_error_advise(

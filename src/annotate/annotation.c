@@ -225,6 +225,7 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
     draft->image = (struct pt_image){.kind = image->kind,
                                      .path = pt_draft_text(draft, image->path),
                                      .build_id = pt_draft_text(draft, image->build_id)};
+    draft->user_fact = pt_draft_text(draft, pt_profile_find_fact(profile, "user"));
     draft->no_cells = add_cells(draft);
 
     g_autoptr(pt_tree) within = pt_tree_create_within(profile, filter, function);

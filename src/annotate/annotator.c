@@ -1,5 +1,6 @@
 /* The half of annotation that reads binaries, and not the profile. */
 #include "src/annotate/draft.h"
+#include "src/process/reach.h"
 
 #include "src/annotate/disassembly.h"
 #include "src/annotate/kept_code.h"
@@ -254,6 +255,18 @@ static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_d
     return NULL;
 }
 
+/* perf.data names no user, so there the paths are taken as the word of the binary's owner. */
+static uid_t user_behind(const struct pt_draft *draft, const struct pt_module *module)
+{
+    guint64 user;
+
+    if (!*draft->user_fact && module)
+        return pt_module_owner(module);
+    return g_ascii_string_to_unsigned(draft->user_fact, 10, 0, PT_ANYBODY, &user, NULL)
+               ? user
+               : PT_ANYBODY;
+}
+
 void pt_annotator_complete(struct pt_annotator *annotator, struct pt_annotation *annotation)
 {
     struct pt_draft *draft = (struct pt_draft *)annotation;
@@ -273,6 +286,7 @@ void pt_annotator_complete(struct pt_annotator *annotator, struct pt_annotation 
     if (!module && has_lines(draft) && draft->image.kind == PT_MODULE_FILE)
         pt_draft_note(draft, PT_NOTE_WARNING, "",
                       "without the binary, nothing shows that the source is what was built");
+    draft->user = user_behind(draft, module);
     pt_draft_read_sources(draft, module ? pt_module_modified(module) : 0);
     pt_draft_publish(draft);
 }

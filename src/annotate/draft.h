@@ -16,6 +16,8 @@ struct pt_draft {
     struct pt_annotation annotation;
     struct pt_image image;
     const char *signature;
+    const char *user_fact;
+    uid_t user; /* whose word the paths of the sources are */
     bool completed;
 
     GArray *sites;   /* of struct pt_site, by address */

@@ -1,5 +1,6 @@
 #include "src/annotate/source_file.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,9 +13,11 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* The size is taken once, so a file that grows or shrinks meanwhile does no harm. */
-bool pt_source_file_init(struct pt_source_file *source, const char *path)
+bool pt_source_file_init(struct pt_source_file *source, const char *path, uid_t user)
 {
-    int fd = pt_reach_file(NULL, path);
+    errno = 0;
+
+    int fd = pt_reach_file_for(user, NULL, path);
     struct stat status;
     ssize_t size = -1;
 

@@ -1,6 +1,9 @@
 /* Fills an annotation's lines in from the source files. */
 #include "src/annotate/draft.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "src/annotate/source_file.h"
 
 #define CONTEXT_LINES 2
@@ -32,6 +35,16 @@ static void add_context(struct pt_draft *draft, struct pt_source_file *source, c
     }
 }
 
+static void note_absence(struct pt_draft *draft, const char *file)
+{
+    if (errno == EACCES && geteuid() == 0)
+        pt_draft_note(draft, PT_NOTE_INFO, "record, and open the recording as the file's owner",
+                      "%s is not shown, since the target may not be allowed to read it", file);
+    else
+        pt_draft_note(draft, PT_NOTE_INFO, "put the source at that path", "%s is not at hand",
+                      *file ? file : "the source");
+}
+
 /* Adds the @count lines at @known, which are of one file, and what lies between and around them. */
 static void add_file(struct pt_draft *draft, struct pt_annotated_line *known, guint count,
                      int64_t built)
@@ -39,10 +52,9 @@ static void add_file(struct pt_draft *draft, struct pt_annotated_line *known, gu
     const char *file = known->file;
     struct pt_source_file source;
 
-    if (!known->number || !pt_source_file_init(&source, file)) {
+    if (!known->number || !pt_source_file_init(&source, file, draft->user)) {
         if (known->number)
-            pt_draft_note(draft, PT_NOTE_INFO, "put the source at that path", "%s is not at hand",
-                          *file ? file : "the source");
+            note_absence(draft, file);
         g_array_append_vals(draft->lines, known, count);
         return;
     }

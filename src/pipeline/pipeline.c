@@ -1,6 +1,7 @@
 #include "src/pipeline/pipeline.h"
 
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
@@ -227,6 +228,26 @@ static void follow_generated_code(const struct pt_parts *parts, const struct pt_
         pt_parts_code_table(parts, process);
 }
 
+/* The fact "user" is a uid, or "several". Root counts only while nobody else does. It tells
+ * annotation which files the target could read. */
+static void note_user(const struct pt_parts *parts, uint32_t pid)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%u", pid);
+    struct stat status;
+
+    if (stat(folder, &status) != 0)
+        return;
+
+    g_autofree char *user = g_strdup_printf("%u", status.st_uid);
+    pt_profile_lock(parts->profile);
+    const char *known = pt_profile_find_fact(parts->profile, "user");
+    if (!*known || g_str_equal(known, "0"))
+        pt_profile_put_fact(parts->profile, "user", user);
+    else if (status.st_uid != 0 && !g_str_equal(known, user))
+        pt_profile_put_fact(parts->profile, "user", "several");
+    pt_profile_unlock(parts->profile);
+}
+
 static void deliver(void *user, uint32_t source, const struct pt_event *event)
 {
     struct pt_pipeline *pipeline = user;
@@ -260,6 +281,8 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         pt_tasks_sweep(parts->tasks, event->time);
         pt_tasks_apply(parts->tasks, event);
         follow_generated_code(parts, event);
+        if (parts->live && event->pid == event->tid && event->kind != PT_EVENT_EXIT)
+            note_user(parts, event->pid);
         pipeline->stirred_at = event->time;
         break;
     case PT_EVENT_SWITCH:

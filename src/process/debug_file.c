@@ -16,6 +16,7 @@ struct proof {
     uint32_t checksum;
     enum pt_effort effort;
     const struct pt_elf_image *stripped; /* the module's own file, which a link may lead back to */
+    uid_t chooser;                       /* of the path: the module's owner, or 0 if we chose it */
 };
 
 static bool proves(const struct proof *proof, struct pt_elf_image *image)
@@ -35,14 +36,15 @@ static bool proves(const struct proof *proof, struct pt_elf_image *image)
 
 static struct pt_elf_image *proven(const char *root, const char *path, const struct proof *proof)
 {
-    g_autoptr(pt_elf_image) image = pt_reach_image(root, path);
+    g_autoptr(pt_elf_image) image = pt_reach_image_for(proof->chooser, root, path);
 
     return image && proves(proof, image) ? g_steal_pointer(&image) : NULL;
 }
 
-/* Tries each of @paths in the target's root, and then in ours. */
+/* Tries each of @paths in the target's root, and then in ours. Those from number @linked on are
+ * what the module asks for. */
 static struct pt_elf_image *first_proven(struct pt_module_state *state, const GPtrArray *paths,
-                                         const struct proof *proof)
+                                         size_t linked, struct proof *proof)
 {
     struct pt_elf_image *image = NULL;
 
@@ -51,6 +53,7 @@ static struct pt_elf_image *first_proven(struct pt_module_state *state, const GP
     pthread_mutex_unlock(&state->lock);
 
     for (size_t i = 0; !image && i < paths->len; i++) {
+        proof->chooser = i < linked ? 0 : pt_module_owner(&state->module);
         image = root ? proven(root, paths->pdata[i], proof) : NULL;
         if (!image)
             image = proven(NULL, paths->pdata[i], proof);
@@ -103,14 +106,15 @@ static void add_linked_paths(GPtrArray *paths, const struct pt_module *module, c
 
 static struct pt_elf_image *search(struct pt_module_state *state, enum pt_effort effort)
 {
-    struct proof proof = {state->module.build_id, 0, effort, state->image};
+    struct proof proof = {state->module.build_id, 0, effort, .stripped = state->image};
     g_autoptr(GPtrArray) paths = paths_by_build_id(proof.build_id);
     g_autoptr(Elf) elf = pt_elf_image_peek(state->image);
     const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &proof.checksum) : NULL;
+    size_t linked = paths->len;
 
     if (link)
         add_linked_paths(paths, &state->module, link);
-    return first_proven(state, paths, &proof);
+    return first_proven(state, paths, linked, &proof);
 }
 
 /* Takes @image, which may be NULL, and returns the debug file that the module ends up with. */
@@ -160,13 +164,14 @@ struct pt_elf_image *pt_debug_file_shared(struct pt_module_state *state, const c
         g_ptr_array_add(paths, g_strdup(state->shared_debug_path));
     pthread_mutex_unlock(&state->lock);
 
+    size_t linked = paths->len;
     if (g_path_is_absolute(link)) {
         g_ptr_array_add(paths, g_strdup(link));
     } else {
         add_linked_paths(paths, &state->module, link);
         g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, ".dwz", link, NULL));
     }
-    return first_proven(state, paths, &(struct proof){.build_id = build_id});
+    return first_proven(state, paths, linked, &(struct proof){.build_id = build_id});
 }
 
 struct pt_elf_image *pt_debug_file_embedded(Elf *elf)

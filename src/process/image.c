@@ -179,6 +179,7 @@ struct pt_elf_image *pt_elf_image_map(int fd)
     }
     image->file_backed = true;
     image->modified = status.st_mtime;
+    image->owner = status.st_uid;
     return read_headers(image);
 }
 

@@ -19,6 +19,7 @@ struct pt_elf_image {
     atomic_bool damaged; /* the file was cut short or rewritten */
 
     int64_t modified; /* seconds since 1970, or 0 for a copy */
+    uid_t owner;      /* of the file, who may have written anything into it */
     bool file_backed;
     bool compressed;      /* has compressed sections */
     size_t section_table; /* its offset */

@@ -3,6 +3,7 @@
 
 #include "src/process/debug_file.h"
 #include "src/process/module_state.h"
+#include "src/process/reach.h"
 #include "src/process/symbol_table.h"
 
 struct pt_module_state *pt_module_create(struct pt_module description, struct pt_elf_image *image)
@@ -99,6 +100,13 @@ int64_t pt_module_modified(const struct pt_module *module)
     const struct pt_elf_image *image = pt_module_state(module)->image;
 
     return image ? image->modified : 0;
+}
+
+uid_t pt_module_owner(const struct pt_module *module)
+{
+    const struct pt_elf_image *image = pt_module_state(module)->image;
+
+    return image && image->file_backed ? image->owner : PT_ANYBODY;
 }
 
 bool pt_module_read(struct pt_module *module, uint64_t elf_addr, void *bytes, size_t size)

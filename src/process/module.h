@@ -48,6 +48,9 @@ Elf *pt_module_open_debug_elf(struct pt_module *module);
 /* When the file was last written, in seconds since 1970; 0 if that is unknown. */
 int64_t pt_module_modified(const struct pt_module *module);
 
+/* Who owns its file; PT_ANYBODY if that is unknown. */
+uid_t pt_module_owner(const struct pt_module *module);
+
 /* Copies the image's bytes at @elf_addr. False unless all @size of them are in the file. */
 bool pt_module_read(struct pt_module *module, uint64_t elf_addr, void *bytes, size_t size);
 

@@ -1,5 +1,6 @@
 #include "src/process/reach.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -12,8 +13,23 @@
 #define MAX_LINKS 16
 #define MAX_MEMORY_COPY (UINT64_C(256) << 20)
 
+/* Takes @fd, and gives it back only if @user may search that folder or read that file. */
+static int admit(uid_t user, int fd)
+{
+    struct stat status;
+
+    if (fd < 0 || user == 0)
+        return fd;
+    if (fstat(fd, &status) == 0 &&
+        (status.st_uid == user || status.st_mode & (S_ISDIR(status.st_mode) ? S_IXOTH : S_IROTH)))
+        return fd;
+    close(fd);
+    errno = EACCES;
+    return -1;
+}
+
 /* Opens the canonical @path step by step. At a link it gives -1, and the path to try instead. */
-static int walk(const char *root, const char *path, char **redirected)
+static int walk(uid_t user, const char *root, const char *path, char **redirected)
 {
     g_auto(GStrv) steps = g_strsplit(path + 1, "/", -1);
     int at = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -31,13 +47,13 @@ static int walk(const char *root, const char *path, char **redirected)
         }
         walked += 1 + strlen(*step);
         close(at);
-        at = next;
+        at = admit(user, next);
     }
     return at;
 }
 
 /* RESOLVE_IN_ROOT would do this, but needs Linux 5.6. */
-static int locate_in_root(const char *root, const char *path)
+static int locate_in_root(uid_t user, const char *root, const char *path)
 {
     g_autofree char *next = g_strdup(path);
     int fd = -1;
@@ -46,15 +62,15 @@ static int locate_in_root(const char *root, const char *path)
         g_autofree char *canonical = g_canonicalize_filename(next, "/");
 
         g_clear_pointer(&next, g_free);
-        fd = walk(root, canonical + (canonical[1] == '/'), &next);
+        fd = walk(user, root, canonical + (canonical[1] == '/'), &next);
     }
     return fd;
 }
 
-int pt_reach_file(const char *root, const char *path)
+/* Takes @located, which was opened with O_PATH: that neither blocks on a FIFO nor wakes a device.
+ */
+static int open_if_regular(int located)
 {
-    /* O_PATH neither blocks on a FIFO nor wakes a device. */
-    int located = root ? locate_in_root(root, path) : open(path, O_PATH | O_CLOEXEC);
     struct stat status;
     int fd = -1;
 
@@ -69,9 +85,28 @@ int pt_reach_file(const char *root, const char *path)
     return fd;
 }
 
+int pt_reach_file(const char *root, const char *path)
+{
+    return open_if_regular(root ? locate_in_root(0, root, path) : open(path, O_PATH | O_CLOEXEC));
+}
+
+int pt_reach_file_for(uid_t user, const char *root, const char *path)
+{
+    if (geteuid() != 0 || user == 0)
+        return pt_reach_file(root, path);
+
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    return open_if_regular(locate_in_root(user, root ?: "/", absolute));
+}
+
 struct pt_elf_image *pt_reach_image(const char *root, const char *path)
 {
-    int fd = pt_reach_file(root, path);
+    return pt_reach_image_for(0, root, path);
+}
+
+struct pt_elf_image *pt_reach_image_for(uid_t user, const char *root, const char *path)
+{
+    int fd = pt_reach_file_for(user, root, path);
 
     if (fd < 0)
         return NULL;

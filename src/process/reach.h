@@ -8,7 +8,13 @@
 /* A descriptor for reading @path as seen from the folder @root, or -1. A NULL @root is our own. */
 int pt_reach_file(const char *root, const char *path);
 
+/* The same, but when we are root only if @user could read it too, as its owner or as anybody. Sets
+ * errno to EACCES otherwise. A relative @path starts from our own folder. */
+int pt_reach_file_for(uid_t user, const char *root, const char *path);
+#define PT_ANYBODY ((uid_t)-1)
+
 /* The ELF file there, or NULL. */
+struct pt_elf_image *pt_reach_image_for(uid_t user, const char *root, const char *path);
 struct pt_elf_image *pt_reach_image(const char *root, const char *path);
 
 /* Copies what the process under @task ("/proc/PID/task/TID") has mapped of the file behind

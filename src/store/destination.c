@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define PRIVATE_MODE 0600
+#define MAX_LINKS 16
 
 static struct pt_error *cannot_write(int os_errno, const char *path)
 {
@@ -28,12 +30,71 @@ static bool is_stream(const struct stat *status)
     return S_ISCHR(status->st_mode) || S_ISFIFO(status->st_mode);
 }
 
-static struct pt_error *open_in_place(struct pt_destination *destination)
+static bool is_planted(const struct stat *status)
 {
+    return (S_ISLNK(status->st_mode) || S_ISFIFO(status->st_mode)) && status->st_uid != 0 &&
+           status->st_uid != geteuid();
+}
+
+/* Where the @link at @path leads. The caller frees it. */
+static char *follow(int link, const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    char target[PATH_MAX] = "";
+
+    if (readlinkat(link, "", target, sizeof(target) - 1) < 0)
+        return g_strdup(path);
+    return g_build_filename(*target == '/' ? "/" : folder, target, NULL);
+}
+
+/* Opens the very file that was judged, or gives the path to go on with in *next. */
+static struct pt_error *open_or_follow(const char *path, int flags, int *fd, char **next)
+{
+    int found = names_descriptor(path) ? -1 : open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", found);
+    struct pt_error *error = NULL;
     struct stat status;
 
-    destination->fd = open(destination->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
-    if (destination->fd < 0 || fstat(destination->fd, &status) != 0)
+    if (found < 0 || fstat(found, &status) != 0)
+        *fd = open(path, names_descriptor(path) ? flags : flags | O_CREAT | O_EXCL, 0666);
+    else if (is_planted(&status))
+        error = pt_error_advise(
+            pt_error_create("%s is a link or a pipe that belongs to user %u", path, status.st_uid),
+            "remove it, or give -o another name");
+    else if (S_ISLNK(status.st_mode))
+        *next = follow(found, path);
+    else
+        *fd = open(again, flags);
+    if (!error && !*next && *fd < 0)
+        error = cannot_write(errno, path);
+    if (found >= 0)
+        close(found);
+    return error;
+}
+
+struct pt_error *pt_destination_open_directly(const char *path, int flags, int *fd)
+{
+    g_autofree char *next = g_strdup(path);
+    struct pt_error *error = NULL;
+
+    *fd = -1;
+    for (int links = 0; next && links < MAX_LINKS; links++) {
+        g_autofree char *current = g_steal_pointer(&next);
+
+        error = open_or_follow(current, flags | O_WRONLY | O_CLOEXEC | O_NOCTTY, fd, &next);
+    }
+    return next ? cannot_write(ELOOP, path) : error;
+}
+
+static struct pt_error *open_in_place(struct pt_destination *destination)
+{
+    struct pt_error *error =
+        pt_destination_open_directly(destination->path, O_APPEND, &destination->fd);
+    struct stat status;
+
+    if (error)
+        return error;
+    if (fstat(destination->fd, &status) != 0)
         return cannot_write(errno, destination->path);
     if (!is_stream(&status) && !names_descriptor(destination->path))
         return pt_error_create("%s changed while it was being opened", destination->path);

@@ -14,6 +14,10 @@ typedef struct pt_destination pt_destination;
 
 struct pt_error *pt_destination_create(const char *path, struct pt_destination **ret);
 
+/* Opens @path itself for writing, with @flags besides, and creates it if need be. It refuses a link
+ * or a named pipe of another user's, which a target may have left there for root. */
+struct pt_error *pt_destination_open_directly(const char *path, int flags, int *fd);
+
 /* Moves what is at the path to PATH.old, and takes its place. Writing may go on. */
 struct pt_error *pt_destination_publish(struct pt_destination *destination);
 
