@@ -14,6 +14,14 @@
 #define LATEST_REAL_TIME (UINT64_C(1) << 62) /* perf dates its off-CPU summaries after this */
 #define LOST_TO_FILTER (1 << 15)             /* dropped on purpose, by --filter */
 
+/* What compressed records may expand to: an allowance, and so much more for each byte of the file.
+ * A real record has a time, which takes a few bytes. A round is held in memory until it is sorted.
+ */
+#define FREE_RECORDS (1 << 18)
+#define RECORDS_PER_BYTE 1
+#define FREE_ROUND_SIZE (UINT64_C(256) << 20)
+#define ROUND_SIZE_PER_BYTE 256
+
 struct reader {
     struct pt_source source;
     struct pt_perf_file file;
@@ -32,6 +40,8 @@ struct reader {
     uint64_t latest_of_last_round;
     uint64_t horizon;
 
+    uint64_t records;
+    uint64_t round_size; /* of the events since the horizon was last moved on */
     uint64_t samples;
     uint64_t lost;
     uint64_t lost_by_summary;
@@ -194,6 +204,7 @@ static bool take_kernel_record(struct reader *reader, const struct perf_event_he
     if (event.kind == PT_EVENT_LOST)
         event.lost = count_new_losses(reader, record, &event);
     place_in_time(reader, &event);
+    reader->round_size += event.time > reader->horizon ? pt_event_size(&event) : 0;
     reader->sink->emit(reader->sink, &event);
     return true;
 }
@@ -215,6 +226,7 @@ static bool take_own_record(struct reader *reader, const struct perf_event_heade
     case PT_PERF_FINISHED_ROUND:
         reader->horizon = MAX(reader->horizon, reader->latest_of_last_round);
         reader->latest_of_last_round = reader->latest;
+        reader->round_size = 0;
         if (reader->decoder)
             pt_decoder_settle(reader->decoder, reader->horizon);
         return true;
@@ -289,6 +301,18 @@ static struct pt_error *finish(struct reader *reader, enum pt_stream_status stat
     return NULL;
 }
 
+static struct pt_error *check_expansion(struct reader *reader)
+{
+    uint64_t offset = pt_stream_offset(reader->stream) - reader->file.data_offset;
+
+    if (++reader->records <= FREE_RECORDS + offset * RECORDS_PER_BYTE &&
+        reader->round_size <= FREE_ROUND_SIZE + offset * ROUND_SIZE_PER_BYTE)
+        return NULL;
+    return pt_error_advise(
+        pt_error_create("%s expands past the limit for a file of its size", reader->file.name),
+        "record again without -z");
+}
+
 static struct pt_error *read_some(struct reader *reader)
 {
     for (size_t size = 0; size < BYTES_PER_READ;) {
@@ -301,7 +325,7 @@ static struct pt_error *read_some(struct reader *reader)
         note_if_unknown(reader, record->type);
 
         bool is_own = record->type >= PT_PERF_FIRST_OWN_RECORD;
-        struct pt_error *error = is_own ? NULL : register_events(reader);
+        struct pt_error *error = check_expansion(reader) ?: is_own ? NULL : register_events(reader);
         if (error)
             return error;
         if (!(is_own ? take_own_record : take_kernel_record)(reader, record))
