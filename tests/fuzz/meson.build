@@ -1,0 +1,58 @@
+specimen = custom_target(
+  input: 'specimen.c',
+  output: 'specimen.so',
+  command: [
+    cc.cmd_array(),
+    ['-O2', '-g', '-shared', '-fPIC', '-nostdlib', '@INPUT@', '-o', '@OUTPUT@'],
+    '-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,--build-id=0xabababab',
+  ],
+)
+
+fuzz_options = {
+  'sources': [
+    files(
+      'outputs.c',
+      'rig.c',
+      'runtime.c',
+      'target.c',
+      'targets/binary.c',
+      'targets/channel.c',
+      'targets/jit.c',
+      'targets/messages.c',
+      'targets/perf.c',
+      'targets/recording.c',
+      'targets/ruby.c',
+      'targets/syntax.c',
+    ),
+    # The agent knows no other architecture's frames.
+    host_machine.cpu_family() == 'x86_64' ? files('targets/hotspot.c') : [],
+    recording_schema[1],
+    specimen,
+  ],
+  'c_args': [
+    '-DFUZZ_SYSFS="@0@"'.format(meson.current_source_dir() / 'sysfs'),
+    '-DFUZZ_SPECIMEN="@0@"'.format(specimen.full_path()),
+    '-Wno-missing-field-initializers',
+  ],
+  'dependencies': [built_in_agents, perf_data, pipeline, report, signal_feed, store],
+}
+fuzz_link_args = [
+  '-Wl,--wrap=pt_reach_file,--wrap=pt_reach_file_for,--wrap=pt_reach_image_for',
+  '-Wl,--wrap=pt_visit_names,--wrap=process_vm_readv',
+]
+
+# tests/fuzz/run makes a build with this flag.
+if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+  executable('fuzzer', 'fuzzer.c', link_args: fuzz_link_args + '-fsanitize=fuzzer', kwargs: fuzz_options)
+else
+  test(
+    'fuzz-replay',
+    executable(
+      'replay_test',
+      'replay_test.c',
+      link_args: fuzz_link_args,
+      kwargs: fuzz_options + {'dependencies': fuzz_options['dependencies'] + support},
+    ),
+    kwargs: test_options,
+  )
+endif

@@ -1,0 +1,132 @@
+#include "tests/fuzz/target.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static GList *targets;
+static char file_path[32];
+
+void fuzz_register(const struct fuzz_target *target)
+{
+    targets = g_list_append(targets, (void *)target);
+}
+
+const GList *fuzz_targets(void)
+{
+    return targets;
+}
+
+GPtrArray *fuzz_seeds(const struct fuzz_target *target)
+{
+    GPtrArray *seeds = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
+
+    target->make_seeds(seeds);
+    return seeds;
+}
+
+/* Never NULL, unlike g_memdup2. */
+static void *exact_copy(const void *bytes, size_t size)
+{
+    return size ? g_memdup2(bytes, size) : g_malloc0(1);
+}
+
+uint64_t fuzz_run(const struct fuzz_target *target, const void *bytes, size_t size)
+{
+    g_autofree uint8_t *copy = exact_copy(bytes, size);
+
+    g_unsetenv("DEBUGINFOD_URLS");
+    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+    return target->run((struct pt_fields){.next = copy, .left = size});
+}
+
+GByteArray *seed_add(GPtrArray *seeds)
+{
+    GByteArray *seed = g_byte_array_new();
+
+    g_ptr_array_add(seeds, seed);
+    return seed;
+}
+
+void seed_put(GByteArray *seed, const void *bytes, size_t size)
+{
+    g_byte_array_append(seed, bytes, size);
+}
+
+void seed_put_piece(GByteArray *seed, const void *bytes, size_t size)
+{
+    SEED_PUT(seed, uint16_t, size);
+    seed_put(seed, bytes, size);
+}
+
+void seed_add_texts(GPtrArray *seeds, const char *const *texts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        seed_put(seed_add(seeds), texts[i], strlen(texts[i]));
+}
+
+uint8_t input_byte(struct pt_fields *input)
+{
+    return input->left && !input->overrun ? *(const uint8_t *)pt_fields_take(input, 1, 1) : 0;
+}
+
+void *input_piece(struct pt_fields *input, size_t *size)
+{
+    uint16_t length = 0;
+
+    pt_fields_copy(input, &length, sizeof(length));
+    if (input->overrun)
+        input->left = 0;
+    *size = MIN(length, input->left);
+    return exact_copy(pt_fields_take(input, *size, 1), *size);
+}
+
+char *input_text(struct pt_fields input)
+{
+    return g_strndup((const char *)input.next, input.left);
+}
+
+const char *input_file(struct pt_fields input)
+{
+    static int fd = -1;
+
+    if (fd < 0)
+        fd = memfd_create("input", MFD_CLOEXEC);
+    g_assert(!ftruncate(fd, 0) && pwrite(fd, input.next, input.left, 0) == (ssize_t)input.left);
+    g_snprintf(file_path, sizeof(file_path), "/proc/self/fd/%d", fd);
+    return file_path;
+}
+
+/* The linker puts these in place of the product's, so that a result depends on the input alone,
+ * whatever paths that names. */
+int reach_any_file(const char *root, const char *path) __asm__("__real_pt_reach_file");
+int reach_file(const char *root, const char *path) __asm__("__wrap_pt_reach_file");
+int reach_file_for(uid_t user, const char *root,
+                   const char *path) __asm__("__wrap_pt_reach_file_for");
+void *reach_image_for(uid_t user, const char *root,
+                      const char *path) __asm__("__wrap_pt_reach_image_for");
+
+int reach_file(const char *root, const char *path)
+{
+    return g_str_equal(path, file_path) ? reach_any_file(NULL, path) : -1;
+}
+
+int reach_file_for(uid_t user, const char *root, const char *path)
+{
+    return -1;
+}
+
+void *reach_image_for(uid_t user, const char *root, const char *path)
+{
+    return NULL;
+}
+
+static void read_event(struct pt_sink *sink, const struct pt_event *event)
+{
+    g_free(pt_event_copy(event, g_malloc(pt_event_size(event))));
+    ((struct event_reader *)sink)->samples += event->kind == PT_EVENT_SAMPLE;
+}
+
+struct event_reader event_reader(void)
+{
+    return (struct event_reader){.sink.emit = read_event};
+}
