@@ -1,0 +1,111 @@
+/* Small files that ask for far more than the program is allowed here. */
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "counters/perf_data/format.h"
+#include "src/store/framing.h"
+#include "tests/perf_data/craft.h"
+#include "tests/support/check.h"
+#include "tests/support/process.h"
+
+#define MIB ((size_t)1 << 20)
+#define CAP_MIB 1000
+#define CAP_CPU_SECONDS 20
+#define VAST (UINT64_C(1) << 60)
+#define BOMB_PARTS 4096 /* of 4 MiB each */
+
+/* A sanitizer reserves terabytes, so it has to keep the cap itself. */
+static void set_caps(void)
+{
+#ifndef __SANITIZE_ADDRESS__
+    setrlimit(RLIMIT_DATA, &(struct rlimit){CAP_MIB * MIB, CAP_MIB * MIB});
+#endif
+    setrlimit(RLIMIT_CPU, &(struct rlimit){CAP_CPU_SECONDS, CAP_CPU_SECONDS});
+}
+
+static void check_refused(const char *path, const char *reason)
+{
+    struct child_options capped = {
+        .env = ARGV("ASAN_OPTIONS=hard_rss_limit_mb=" G_STRINGIFY(CAP_MIB)), .setup = set_caps};
+    struct child *child = child_run(ARGV(built("prof-top"), "report", path), &capped);
+
+    CHECK_EQUAL(child->status, 1);
+    CHECK_CONTAINS(child_stderr(child), reason);
+}
+
+static const char *recording_of(const void *content, size_t size)
+{
+    g_autoptr(GBytes) bytes = g_bytes_new_static(content, size);
+    struct pt_frame_writer writer;
+
+    pt_frame_writer_init(&writer, creat(scratch("input"), 0600), "input");
+    REQUIRE_OK(pt_frame_writer_put(&writer, bytes, 0));
+    close(writer.fd);
+    pt_frame_writer_deinit(&writer);
+    return scratch("input");
+}
+
+static const char *file_of(const GByteArray *bytes)
+{
+    REQUIRE(g_file_set_contents(scratch("input"), (const char *)bytes->data, bytes->len, NULL));
+    return scratch("input");
+}
+
+TEST(a_recording_with_a_bomb_a_cycle_or_a_vast_length_is_refused)
+{
+    /* One location of one image, and then three contexts. The second is its own parent. */
+    static const char cycle[] = "\x0a\x11\x42\x02\x08\x01\x5a\x02\x08\x01"
+                                "\x72\x07\x08\x03\x12\x03\x00\x00\x01";
+    static const char vast_table[] = "\x0a\x0c\x72\x0a\x08\x80\x80\x80\x80\x80\x80\x80\x80\x10";
+    static const char vast_chunk[] = "\x0a\x80\x80\x80\x80\x80\x80\x80\x80\x10";
+    const size_t bomb_size = 64 * MIB;
+
+    check_refused(recording_of(check_defer(g_free, g_malloc0(bomb_size)), bomb_size),
+                  "past the limit");
+    check_refused(recording_of(cycle, sizeof(cycle) - 1), "out of range");
+    check_refused(recording_of(vast_table, sizeof(vast_table) - 1), "past the limit");
+    check_refused(recording_of(vast_chunk, sizeof(vast_chunk) - 1), "well-formed");
+}
+
+/* 16 GiB of one sample over and over, with a chain of @depth, in under 2 MiB. */
+static const char *perf_bomb(uint16_t depth)
+{
+    g_autofree uint64_t *sample = g_new0(uint64_t, 2 + depth);
+    g_autoptr(GByteArray) part = g_byte_array_new();
+    GByteArray *file = make_pipe();
+    char packed[4096];
+
+    sample[0] = 1; /* the time */
+    sample[1] = depth;
+    put_record(part, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sample,
+               (2 + depth) * sizeof(*sample));
+    for (guint size = part->len; part->len < 4 * MIB;
+         memcpy(part->data + part->len - size, part->data, size))
+        g_byte_array_set_size(part, part->len + size);
+
+    size_t size = ZSTD_compress(packed, sizeof(packed), part->data, part->len, 1);
+    REQUIRE(!ZSTD_isError(size));
+    put_attr(file,
+             (struct perf_event_attr){.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN}, 1);
+    for (int i = 0; i < BOMB_PARTS; i++)
+        put_record(file, PT_PERF_COMPRESSED, 0, packed, size);
+    return file_of(file);
+}
+
+TEST(a_perf_file_that_is_a_bomb_of_small_or_large_records_is_refused)
+{
+    check_refused(perf_bomb(1), "expands past the limit");
+    check_refused(perf_bomb(4000), "expands past the limit");
+}
+
+TEST(a_perf_file_with_a_vast_length_is_refused)
+{
+    const uint64_t header[] = {104, 144, 104, VAST, 104, VAST, 0, 0, 0, 0, 0, 0};
+    g_autoptr(GByteArray) file = g_byte_array_new();
+
+    g_byte_array_append(file, (const uint8_t *)"PERFILE2", 8);
+    g_byte_array_append(file, (const uint8_t *)header, sizeof(header));
+    check_refused(file_of(file), "damaged in its header");
+}

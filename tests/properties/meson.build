@@ -1,0 +1,16 @@
+test(
+  'properties',
+  executable(
+    'properties_test',
+    'files_test.c',
+    'limits_test.c',
+    'sums_test.c',
+    'text_test.c',
+    '../perf_data/craft.c',
+    '../store/profiles.c',
+    recording_schema[1],
+    dependencies: [report_fixture, store],
+  ),
+  depends: [prof_top, agent_files],
+  kwargs: test_options,
+)
