@@ -261,7 +261,7 @@ A row in brackets stands for something that is no function.
 *[too many]*
 	What came after one of the profile's tables was full.
 
-_module_*+0x*_offset_
+_module_*+0x*...
 	Code that no symbol covers.
 
 # THE SCREEN
