@@ -159,7 +159,7 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
         .cpus = engine->cpus->len,
         .threads = machine ? 1 : engine->census.live_count,
         .events = channels->len,
-        .per_cpu = machine || pt_channels_find_cpu_bound(channels),
+        .per_cpu = machine,
         .may_inherit = !machine && engine->census.target != PT_TARGET_THREADS &&
                        pt_channels_can_inherit(channels),
     };
@@ -173,6 +173,10 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
         const struct pt_channel *channel = channels->pdata[i];
 
         demand.rate += rate_of(channel);
+        /* Were it to follow a thread, it would report no mappings or births on the other kinds of
+         * core before Linux 6.2, and Arm's might count on the wrong kind. */
+        demand.per_cpu |=
+            g_array_index(channel->counter->encodings, struct pt_encoding, 0).cpus != NULL;
         engine->request.data_mappings |= channel->counter->gives_data_address;
         if (!engine->timekeeper && channel->leader == channel && channel->counter->tracks_time)
             engine->timekeeper = channel;

@@ -148,15 +148,15 @@ static int open_event(struct pt_taps *taps, struct site *site, struct pt_channel
     return opened.fd;
 }
 
-/* Opens the group at @index among the channels, as the kind of core that @cpu is encodes it. */
-static bool open_group(struct pt_taps *taps, struct site *site, guint index, uint32_t cpu)
+/* Opens the group at @index among the channels, as the site's kind of core encodes it. */
+static bool open_group(struct pt_taps *taps, struct site *site, guint index)
 {
     const struct pt_channel *leader = taps->channels->pdata[index];
     int leader_fd = -1;
 
     for (; index < taps->channels->len; index++) {
         struct pt_channel *channel = taps->channels->pdata[index];
-        const struct pt_encoding *encoding = pt_request_encoding_on(channel->counter, cpu);
+        const struct pt_encoding *encoding = pt_request_encoding_on(channel->counter, site->cpu);
 
         if (channel->leader != leader || (!encoding && channel == leader))
             break;
@@ -171,31 +171,12 @@ static bool open_group(struct pt_taps *taps, struct site *site, guint index, uin
     return true;
 }
 
-/* An event that follows its thread everywhere needs opening once for each kind of core. */
-static bool open_group_everywhere(struct pt_taps *taps, struct site *site, guint index)
-{
-    const GArray *encodings =
-        ((struct pt_channel *)taps->channels->pdata[index])->counter->encodings;
-
-    for (guint i = 0; i < encodings->len; i++) {
-        const GArray *cpus = g_array_index(encodings, struct pt_encoding, i).cpus;
-
-        cpus = cpus ? cpus : taps->cpus;
-        if (cpus->len && !open_group(taps, site, index, g_array_index(cpus, uint32_t, 0)))
-            return false;
-    }
-    return true;
-}
-
 static bool open_site(struct pt_taps *taps, struct site *site)
 {
     for (guint i = 0; i < taps->channels->len; i++) {
         const struct pt_channel *channel = taps->channels->pdata[i];
 
-        if (channel->leader != channel)
-            continue;
-        if (site->cpu == PT_ANY_CPU ? !open_group_everywhere(taps, site, i)
-                                    : !open_group(taps, site, i, site->cpu))
+        if (channel->leader == channel && !open_group(taps, site, i))
             return false;
     }
     return site->has_side_band || open_event(taps, site, NULL, NULL, -1) >= 0;
