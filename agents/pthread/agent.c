@@ -27,11 +27,6 @@ void **pt_pthread_process_slot(const struct pt_agent_process *process)
     return &((struct pt_pthread_process *)process->data)->slot;
 }
 
-void pt_pthread_take_off_cpu(struct pt_pthread *core)
-{
-    core->level_has_off_cpu = true;
-}
-
 static void announce_level(struct pt_pthread *core)
 {
     const struct pt_pthread_level *level = core->level;

@@ -61,7 +61,6 @@ struct pt_pthread {
     struct pt_agent_host *host;
     const struct pt_pthread_level *level; /* NULL at level 1 */
     void *level_self;
-    bool level_has_off_cpu;
 
     pt_agent_metric_id idleness;
     pt_agent_metric_id off_cpu;

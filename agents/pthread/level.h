@@ -53,6 +53,3 @@ struct pt_wait {
 void pt_pthread_begin_wait(struct pt_pthread *core, struct pt_agent_thread *thread,
                            const struct pt_wait *wait, uint64_t time);
 void pt_pthread_end_wait(struct pt_pthread *core, struct pt_agent_thread *thread, uint64_t time);
-
-/* Within start(): the level emits all `off-cpu` itself, so the core emits none. */
-void pt_pthread_take_off_cpu(struct pt_pthread *core);

@@ -96,8 +96,6 @@ static void emit_off_cpu(struct pt_pthread *core, struct pt_pthread_thread *thre
 
 static void add_off_cpu(struct pt_pthread *core, struct pt_pthread_thread *thread, uint64_t time)
 {
-    if (core->level_has_off_cpu)
-        return;
     if (!thread->off_cpu)
         thread->off_cpu = g_array_new(false, false, sizeof(struct stack_sum));
     for (guint i = 0; i < thread->off_cpu->len; i++) {

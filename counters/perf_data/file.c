@@ -9,6 +9,7 @@
 #include "counters/perf_data/perf_data.h"
 #include "counters/perf_data/stream.h"
 
+#define MAGIC_SIZE 8
 #define MAGIC "PERFILE2"
 #define SWAPPED_MAGIC "2ELIFREP"
 #define FIRST_MAGIC "PERFFILE"
@@ -21,7 +22,7 @@ struct section {
 
 /* A piped file has no more of a header than this. */
 struct preamble {
-    char magic[PT_PERF_DATA_MAGIC_SIZE];
+    char magic[MAGIC_SIZE];
     uint64_t header_size;
 };
 
@@ -36,14 +37,13 @@ struct header {
 
 static bool has_magic(const void *head, const char *magic)
 {
-    return !memcmp(head, magic, PT_PERF_DATA_MAGIC_SIZE);
+    return !memcmp(head, magic, MAGIC_SIZE);
 }
 
-bool pt_perf_data_recognise(const void *head, size_t size)
+static bool is_perfs(const void *head, size_t size)
 {
-    return size >= PT_PERF_DATA_MAGIC_SIZE &&
-           (has_magic(head, MAGIC) || has_magic(head, SWAPPED_MAGIC) ||
-            has_magic(head, FIRST_MAGIC));
+    return size >= MAGIC_SIZE && (has_magic(head, MAGIC) || has_magic(head, SWAPPED_MAGIC) ||
+                                  has_magic(head, FIRST_MAGIC));
 }
 
 /* With --kcore or --threads, perf writes a directory. */
@@ -71,7 +71,7 @@ static bool read_exactly(int fd, void *bytes, size_t size)
 
 bool pt_perf_data_claims(const char *path)
 {
-    char head[PT_PERF_DATA_MAGIC_SIZE];
+    char head[MAGIC_SIZE];
     struct stat status;
 
     if (!strcmp(path, "-"))
@@ -85,8 +85,7 @@ bool pt_perf_data_claims(const char *path)
     if (fd < 0)
         return false;
 
-    bool claimed =
-        read_exactly(fd, head, sizeof(head)) && pt_perf_data_recognise(head, sizeof(head));
+    bool claimed = read_exactly(fd, head, sizeof(head)) && is_perfs(head, sizeof(head));
     close(fd);
     return claimed;
 }

@@ -3,11 +3,6 @@
 
 #include "src/base/source.h"
 
-#define PT_PERF_DATA_MAGIC_SIZE 8
-
-/* Whether a file that starts with the @size bytes at @head is perf's, of any kind. */
-bool pt_perf_data_recognise(const void *head, size_t size);
-
 /* Whether @path is for pt_perf_data_open. It consumes nothing, so it claims "-" and every pipe. */
 bool pt_perf_data_claims(const char *path);
 

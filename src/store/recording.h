@@ -6,10 +6,7 @@
 
 #include "src/profile/profile.h"
 
-#define PT_RECORDING_HEAD_SIZE 16
-
-/* Whether a file that starts with these bytes is a recording. Give PT_RECORDING_HEAD_SIZE bytes,
- * or all of a shorter file. */
+/* Whether a file that starts with these bytes, however few, may be a recording. */
 bool pt_recording_recognise(const void *head, size_t size);
 
 /* Adds a recording to @profile, which may hold others: loading several files merges them. Damage

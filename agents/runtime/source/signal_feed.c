@@ -82,7 +82,7 @@ static void destroy(struct pt_feed *feed)
     g_free(feed);
 }
 
-struct pt_error *pt_signal_find_library(bool with_trampoline, char **path)
+static struct pt_error *find_library(bool with_trampoline, char **path)
 {
     const char *name = with_trampoline ? "libprof-top-returns.so" : "libprof-top-signal.so";
 
@@ -122,7 +122,7 @@ struct pt_error *pt_signal_feed_create(const struct pt_signal_settings *settings
     g_autofree struct signal_feed *feed = g_new0(struct signal_feed, 1);
     g_autofree char *library = NULL;
     struct stat pid_namespace = {0};
-    struct pt_error *error = pt_signal_find_library(with_trampoline, &library)
+    struct pt_error *error = find_library(with_trampoline, &library)
                                  ?: pt_channel_reader_create(LARGEST_RECORD, &feed->reader);
 
     if (error)

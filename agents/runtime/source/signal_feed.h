@@ -4,9 +4,6 @@
 #include "agents/runtime/signal/protocol.h"
 #include "src/base/feed.h"
 
-/* The path of the library to preload, which the caller frees. */
-struct pt_error *pt_signal_find_library(bool with_trampoline, char **path);
-
 /* Makes the channel, and adds to *environment, an array for g_strfreev(), what starts the engine in
  * a command. It fills in the namespace of @settings itself. */
 struct pt_error *pt_signal_feed_create(const struct pt_signal_settings *settings,
