@@ -21,29 +21,22 @@ static void shell(const char *command)
     REQUIRE_THAT(!child->status, "%s: %s", command, child_stderr(child));
 }
 
-/* Its debug information says that it was made from folder/source. */
 static void build_target(void)
 {
     need_root();
-    needed_program("gcc");
-    write_file(
-        "spin.c",
-        text("int puts(const char *); int fflush(void *); long clock(void); int getchar(void);\n"
-             "#line 1 \"%s\"\n"
-             "void spin(void) { for (volatile int i = 0; i < 1000000; i++); }\n"
-             "int main(void) { puts(\"ready\"); fflush(0); getchar();\n"
-             "for (long end = clock() + 50000; clock() < end;) spin(); }\n",
-             scratch("folder/source")),
-        0, 0644);
-    shell("mkdir folder; gcc -g -Wl,--build-id -o spin spin.c");
+    shell(text("mkdir folder; %s -g -Wl,--build-id -DSOURCE='\"%s\"' -o spin '%s'",
+               needed_program("gcc"), scratch("folder/source"),
+               source_file("tests/properties/impostor.c")));
 }
 
-static const char *record_as_root(void)
+/* Runs the shell's @trick first, with the target's jitdump as $dump. */
+static const char *record_as_root(const char *trick)
 {
     struct child *target =
         child_start(ARGV(scratch("spin")), &(struct child_options){.unprivileged = true});
 
     child_await_output(target, "ready");
+    shell(text("dump=jit-%d.dump; %s", target->pid, trick));
 
     struct child *recorder =
         record_process(target->pid, scratch("run.prof"), ARGV("-e", "cpu-clock"), NULL);
@@ -65,7 +58,7 @@ TEST(annotation_shows_only_source_that_the_target_could_read)
 {
     build_target();
 
-    const char *recording = record_as_root();
+    const char *recording = record_as_root("");
     write_file("folder/source", SECRET, 0, 0644);
     CHECK(shows_secret(recording));
     write_file("folder/source", SECRET, NOBODY, 0600);
@@ -84,7 +77,7 @@ TEST(annotation_shows_only_source_that_the_target_could_read)
 
 static bool names_spin(void)
 {
-    return folded_sum(folded_of(record_as_root(), NULL), ";spin$") > 0;
+    return folded_sum(folded_of(record_as_root(""), NULL), ";spin$") > 0;
 }
 
 TEST(a_debug_link_leads_only_to_a_file_that_the_binarys_owner_could_read)
@@ -97,6 +90,19 @@ TEST(a_debug_link_leads_only_to_a_file_that_the_binarys_owner_could_read)
     CHECK(!names_spin());
     shell("rm spin.debug; mkfifo -m 666 spin.debug");
     CHECK(!names_spin());
+}
+
+static const char *notes_after(const char *trick)
+{
+    return prof_top_output(ARGV("report", record_as_root(trick), "--format", "json"));
+}
+
+TEST(a_jitdump_that_has_become_a_pipe_or_a_link_to_roots_file_is_not_read)
+{
+    build_target();
+    write_file("private", SECRET, 0, 0600);
+    CHECK_CONTAINS(notes_after("rm $dump; mkfifo -m 666 $dump"), "may not be read");
+    CHECK_CONTAINS(notes_after("ln -sf private $dump"), "its owner is user 0");
 }
 
 static struct child *write_to(const char *command, const char *name)
