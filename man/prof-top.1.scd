@@ -385,7 +385,7 @@ _/proc/sys/kernel/perf_event_paranoid_
 
 _/tmp/perf-PID.map_, _jit-PID.dump_
 	A target's names for its generated code, which are followed as they grow.
-	They must belong to the target's user.
+	They must belong to the target's user, or to root.
 
 The files that are loaded into a target are in the folder _prof-top_ of the
 installation's library folder, which is found relative to the program:
