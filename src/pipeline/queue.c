@@ -276,8 +276,9 @@ static uint64_t take_arrivals(struct pt_queue *queue, uint64_t awaited_horizon)
     return horizon;
 }
 
-/* The unwinder reads a word at a time, each at a place that depends on the one before. */
-static void prefetch_stack(const struct pt_event *event)
+/* The unwinder reads a word at a time, each at a place that depends on the one before.
+ * GCC would drop a call to this as having no effect. */
+__attribute__((always_inline)) static inline void prefetch_stack(const struct pt_event *event)
 {
     uint32_t size = event->kind == PT_EVENT_SAMPLE ? event->sample.stack_size : 0;
 
