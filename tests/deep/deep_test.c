@@ -144,6 +144,28 @@ TEST(every_page_fault_has_its_own_caller)
     CHECK_NEAR(folded_sum(stacks, ";main;take_turns;right;descend\\*400;right_work;work$"), 20, 0);
 }
 
+static void check_witnessed(const char *frames)
+{
+    struct child *target = child_start(ARGV(abyss(), "faults", "40", frames), NULL);
+    child_await_output(target, "ready");
+
+    struct child *recorder = record_process(
+        target->pid, scratch("out.prof"),
+        ARGV("-e", "page-faults", "-c", "1", "--agent", built("tests/deep/witness.so")), NULL);
+    child_await_output(recorder, "a second is refused");
+    REQUIRE(child_wait(target) == 0 && child_wait(recorder) == 0);
+    CHECK_NEAR(folded_sum(folded_of(scratch("out.prof"), "own"), "^_start;.*" WORK), 20, 3);
+    CHECK_NEAR(folded_sum(folded_of(scratch("out.prof"), "silent"), "^_start;.*" WORK), 20, 3);
+    CHECK_EQUAL(folded_sum(folded_of(scratch("out.prof"), "foreign"), WORK), 0);
+}
+
+TEST(what_an_agent_writes_in_an_overflow_comes_with_that_sample_alone)
+{
+    need_bpf();
+    check_witnessed("3");
+    check_witnessed("400");
+}
+
 /* On a busy machine the target may not get the share of a CPU at which stacks are cut. */
 TEST(stacks_that_too_high_a_rate_cuts_are_warned_of)
 {

@@ -6,10 +6,22 @@ abyss = executable(
   kwargs: workload_options,
 )
 
+witness = []
+if have_bpf
+  witness = shared_module(
+    'witness',
+    'witness.c',
+    custom_target(input: 'witness.bpf.c', output: 'witness.skel.h', kwargs: bpf_skeleton),
+    name_prefix: '',
+    dependencies: libbpf,
+    kwargs: workload_options,
+  )
+endif
+
 test(
   'deep',
   executable('deep_test', 'deep_test.c', dependencies: [support, bpf]),
-  depends: [prof_top, agent_files, abyss],
+  depends: [prof_top, agent_files, abyss, witness],
   kwargs: test_options,
 )
 test(
