@@ -11,7 +11,7 @@
 #include "src/base/clock.h"
 
 /* Bounds the memory that fills up while the reader is held up. */
-#define MAX_FULL_LANES 4
+#define MAX_FULL_LANES 8
 
 /* Defined while the return trampoline is in the process: its stubs mean nothing outside. */
 __attribute__((weak, visibility("default"))) void prof_top_restore_returns(uint64_t *words,
@@ -155,7 +155,8 @@ bool pt_channel_begin(const struct pt_channel *channel, const struct pt_channel_
     struct pt_channel_record record = {.size = message->size, .time = message->time ?: pt_now()};
     struct pt_stack_extent stack = {0};
 
-    if (!pt_channel_is_heard(channel, record.time)) {
+    /* A reader among hundreds of busy threads can wait seconds for its turn. */
+    if (!pt_channel_is_heard(channel, record.time) && pt_channel_is_gone(channel)) {
         pt_channel_count_drop(channel);
         return false;
     }

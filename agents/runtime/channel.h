@@ -45,7 +45,7 @@ struct pt_channel_message {
     uint32_t stack_limit;
 };
 
-/* False if the message was dropped: there was no room, or nobody hears. */
+/* False if the message was dropped: there was no room, or prof-top is gone. */
 bool pt_channel_send(const struct pt_channel *channel, const struct pt_channel_message *message);
 
 /* A record that prof-top cannot see yet. Until the commit, its bytes and stack may be changed. */

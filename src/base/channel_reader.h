@@ -20,7 +20,7 @@ const char *pt_channel_reader_address(const struct pt_channel_reader *reader);
 /*
  * Posts what has been written, tells of what was dropped, and returns a time that no later message
  * will precede: one that comes too late is moved up to it. Never waits. Call it every
- * PT_CHANNEL_PAUSE or so; writers go quiet while it has not been called for some seconds.
+ * PT_CHANNEL_PAUSE or so; some writers go quiet while it has not been called for seconds.
  *
  * A message's ids are only what the target claims. Its bytes and stack still lie where the target
  * can change them, so copy them before looking.

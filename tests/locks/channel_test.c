@@ -175,6 +175,14 @@ TEST(times_are_kept_between_the_horizon_and_now)
     CHECK(heard.messages == 2 && heard.last.time <= pt_now());
 }
 
+TEST(records_wait_for_a_reader_that_is_held_up)
+{
+    open_both(100);
+    channel.header->heard_until = 1;
+    CHECK(send_pattern(5));
+    CHECK(drain().messages == 1 && !heard.lost);
+}
+
 TEST(writers_go_quiet_without_a_reader)
 {
     struct pt_channel other = {0};

@@ -10,6 +10,9 @@
 #define WORDS (PAGE / sizeof(uint64_t))
 #define LANES 8 /* independent, so that the multiplications overlap */
 
+/* In samples. Or a shallow stack would be sent again nearly whole each time. */
+#define SHORTEST_ROUND 16
+
 struct batch {
     struct pt_sent_pages *sent;
     uint64_t sp;
@@ -110,7 +113,7 @@ bool pt_pages_send(struct pt_sent_pages *sent, uint64_t sp, uint64_t limit, uint
     uint32_t first = (top - limit) / PAGE;
 
     resize(sent, (top - sp + PAGE - 1) / PAGE);
-    sent->turn = (sent->turn + 1) % sent->count;
+    sent->turn = (sent->turn + 1) % (sent->count > SHORTEST_ROUND ? sent->count : SHORTEST_ROUND);
     if (sent->turn < first && !offer(&batch, sent->turn, true))
         return false;
     for (uint32_t index = first; index < sent->count; index++) {
