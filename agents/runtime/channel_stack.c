@@ -115,6 +115,18 @@ struct pt_stack_extent pt_stack_measure(uint64_t sp, uint32_t limit)
     return (struct pt_stack_extent){sp, size < limit ? size : limit, own};
 }
 
+bool pt_stack_has_probed(uint64_t start, uint64_t size)
+{
+    return known.top &&
+           ((start < known.top && start + size > known.readable_from) || known.hole - start < size);
+}
+
+void pt_stack_forget(void)
+{
+    known.top = 0;
+    known.hole = 0;
+}
+
 /* Not memcpy(): in a program built with a sanitizer, that aborts at the gaps between variables. */
 static void copy_unchecked(volatile uint8_t *to, const uint8_t *from, size_t size)
 {

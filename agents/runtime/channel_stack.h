@@ -31,5 +31,9 @@ struct pt_stack_extent {
  * own ends is unknown, so it gets at most 64 KiB. */
 struct pt_stack_extent pt_stack_measure(uint64_t sp, uint32_t limit);
 
+/* Whether pt_stack_measure() has learnt, for the calling thread, if these bytes can be read. */
+bool pt_stack_has_probed(uint64_t start, uint64_t size);
+void pt_stack_forget(void);
+
 /* Returns how many bytes could be copied: all of them, if the stack is the thread's own. */
 uint32_t pt_stack_copy(const struct pt_stack_extent *extent, void *copy);

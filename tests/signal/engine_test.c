@@ -139,6 +139,15 @@ TEST(a_program_that_uses_the_same_signal_is_undisturbed_and_still_sampled)
     CHECK_CONTAINS(child_stderr(recorder), "both SIGURG and SIGWINCH");
 }
 
+TEST(a_guard_page_within_the_stack_cuts_it_only_while_it_is_there)
+{
+    check_undisturbed(ARGV("--return-counts", CLOCK), ARGV(built("tests/signal/paces"), "guard"));
+
+    const char *folded = folded_of(RECORDING, NULL);
+    CHECK(folded_sum(folded, "^\\[truncated\\].*;seldom") > 0);
+    CHECK(folded_sum(folded, "^_start;.*;guard_own_stack;often") > 0);
+}
+
 TEST(one_library_in_the_place_of_another_gets_its_own_names)
 {
     record_command(ARGV(ENGINE, CLOCK),

@@ -2,9 +2,13 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "agents/runtime/signal/mappings.h"
 #include "agents/runtime/signal/other_stack.h"
+#include "agents/runtime/signal/signals.h"
 #include "agents/runtime/trampoline/trampoline.h"
 #include "src/base/clock.h"
 
@@ -144,4 +148,18 @@ void pt_sampling_interrupt(ucontext_t *context)
         pt_call_on_stack(context, serve, thread->handler_stack + sizeof(thread->handler_stack));
     thread->busy = false;
     errno = saved_errno;
+}
+
+/* A program may put a guard page into its own stack, which the handler would then read. Allocators
+ * call this too early for dlsym(). */
+PT_EXPORTED int mprotect(void *addr, size_t len, int prot)
+{
+    if (!pt_stack_has_probed((uint64_t)addr, len))
+        return (int)syscall(SYS_mprotect, addr, len, prot);
+
+    uint64_t mask = pt_signals_block_all();
+    int result = (int)syscall(SYS_mprotect, addr, len, prot);
+    pt_stack_forget();
+    pt_signals_set_mask(mask);
+    return result;
 }

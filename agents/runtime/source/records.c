@@ -144,7 +144,7 @@ static bool decode_trouble(const struct decoding *decoding)
                                   "raise ulimit -l and ulimit -i, or use -e cpu-clock"},
         [PT_SIGNAL_TIMER_INSTEAD] = {"some threads got no perf event, and sample CPU time alone "
                                      "with a slower timer",
-                                     "raise ulimit -l"},
+                                     "raise ulimit -l and ulimit -n"},
         [PT_SIGNAL_NO_SIGNAL] = {"some threads are no longer sampled, since they have blocked both "
                                  "SIGURG and SIGWINCH, and got both",
                                  "use --engine kernel"},

@@ -184,6 +184,20 @@ static void use_signals(void)
     }
 }
 
+static FRAME void guard_own_stack(void)
+{
+    size_t page = getpagesize();
+    char room[2 * page];
+    char *guard = room + (-(size_t)room & (page - 1));
+
+    seldom(10);
+    mprotect(guard, page, PROT_NONE);
+    seldom(20);
+    mprotect(guard, page, PROT_READ | PROT_WRITE);
+    often(20);
+    puts("lived");
+}
+
 static FRAME void touch(int count)
 {
     for (int i = 0; i < count; i++) {
@@ -216,6 +230,8 @@ int main(int argc, char **argv)
         in_spawned(100);
     else if (!strcmp(scene, "signals"))
         use_signals();
+    else if (!strcmp(scene, "guard"))
+        guard_own_stack();
     else if (!strcmp(scene, "faults"))
         touch(30000);
     else
