@@ -90,7 +90,7 @@ int pt_signals_number(void)
 
 uint64_t pt_signals_kept_open(void)
 {
-    return thinks_blocked ? pt_signal_bit(pt_signals_number()) : 0;
+    return thinks_blocked && choice < CLAIMS ? pt_signal_bit(claims[choice].number) : 0;
 }
 
 static int next_sigaction(int number, const struct sigaction *action, struct sigaction *previous)
@@ -151,7 +151,7 @@ static void step_aside(void)
 
     if (thread) {
         pt_counters_stop(&thread->counters);
-        discard_pending_sample(pt_signals_number());
+        discard_pending_sample(claims[choice].number);
     }
     if (++choice < CLAIMS)
         hold(&claims[choice]);
@@ -167,8 +167,8 @@ uint64_t pt_signals_admit(uint64_t mask)
     /* A sample that is held up would swallow the program's own signal. */
     if (choice == 0 && is_shared(claims) && mask & pt_signal_bit(claims->number))
         step_aside();
-    thinks_blocked =
-        choice < CLAIMS && !is_shared(&claims[choice]) && mask & pt_signal_bit(pt_signals_number());
+    thinks_blocked = choice < CLAIMS && !is_shared(&claims[choice]) &&
+                     mask & pt_signal_bit(claims[choice].number);
     return mask & ~pt_signals_kept_open();
 }
 
