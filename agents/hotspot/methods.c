@@ -212,11 +212,21 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
     return method;
 }
 
+static struct pt_jvm_stream line_table(const struct pt_jvm_methods *methods,
+                                       const struct pt_jvm_method *method)
+{
+    return (struct pt_jvm_stream){method->lines, method->lines_size,
+                                  .version = methods->layout->version};
+}
+
 uint32_t pt_jvm_method_line(const struct pt_jvm_methods *methods,
                             const struct pt_jvm_method *method, uint32_t index)
 {
-    struct pt_jvm_stream table = {method->lines, method->lines_size,
-                                  .version = methods->layout->version};
+    return index < method->code_size ? pt_jvm_stream_line(line_table(methods, method), index) : 0;
+}
 
-    return index < method->code_size ? pt_jvm_stream_line(table, index) : 0;
+uint32_t pt_jvm_method_first_line(const struct pt_jvm_methods *methods,
+                                  const struct pt_jvm_method *method)
+{
+    return pt_jvm_stream_first_line(line_table(methods, method));
 }

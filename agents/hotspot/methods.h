@@ -43,3 +43,5 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
 /* 0 if it is unknown. */
 uint32_t pt_jvm_method_line(const struct pt_jvm_methods *methods,
                             const struct pt_jvm_method *method, uint32_t index);
+uint32_t pt_jvm_method_first_line(const struct pt_jvm_methods *methods,
+                                  const struct pt_jvm_method *method);

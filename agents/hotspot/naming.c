@@ -13,6 +13,7 @@ static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_m
     struct pt_java_name java =
         pt_java_name(method->class_name, method->name, method->descriptor, method->source_file);
     g_autofree char *ruby_name = pt_jruby_name(method->class_name, method->name);
+    g_autofree char *ruby_signature = NULL;
     struct pt_agent_frame frame = {
         .name = java.name,
         .signature = java.signature,
@@ -22,12 +23,15 @@ static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_m
         .glue =
             java.glue || pt_jruby_is_glue(method->class_name, method->name, method->source_file)};
 
-    /* Ruby's class is unknown, so the file tells methods of one name apart. */
+    /* Ruby's class is unknown, so the place tells methods of one name apart. */
     if (ruby_name) {
         bool is_compiled = !g_str_has_prefix(ruby_name, "[");
 
+        if (is_compiled && method->source_file)
+            ruby_signature = g_strdup_printf("%s (%s:%u)", ruby_name, method->source_file,
+                                             pt_jvm_method_first_line(jvm->methods, method));
         frame = (struct pt_agent_frame){.name = ruby_name,
-                                        .signature = is_compiled ? method->source_file : NULL,
+                                        .signature = ruby_signature,
                                         .module = PT_JRUBY_MODULE,
                                         .file = is_compiled ? method->source_file : NULL,
                                         .line = is_compiled ? frame.line : 0};

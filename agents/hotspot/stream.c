@@ -57,3 +57,15 @@ uint32_t pt_jvm_stream_line(struct pt_jvm_stream stream, uint32_t index)
     }
     return stream.overran ? 0 : best_line;
 }
+
+uint32_t pt_jvm_stream_first_line(struct pt_jvm_stream stream)
+{
+    uint8_t row = next_byte(&stream);
+
+    if (row != LONG_ROW)
+        return row & 7;
+    next_difference(&stream);
+
+    uint32_t line = next_difference(&stream);
+    return stream.overran ? 0 : line;
+}

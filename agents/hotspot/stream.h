@@ -17,3 +17,6 @@ uint32_t pt_jvm_stream_number(struct pt_jvm_stream *stream);
 
 /* The source line of the bytecode at @index, by the line table in @stream; 0 if it has none. */
 uint32_t pt_jvm_stream_line(struct pt_jvm_stream stream, uint32_t index);
+
+/* That of the table's first row, or 0. */
+uint32_t pt_jvm_stream_first_line(struct pt_jvm_stream stream);

@@ -30,6 +30,7 @@ TEST(line_tables_may_go_backwards_or_be_cut)
     CHECK_EQUAL(pt_jvm_stream_line(table, 3), 10);
     CHECK_EQUAL(pt_jvm_stream_line(table, 4), 12);
     CHECK_EQUAL(pt_jvm_stream_line(table, 99), 9);
+    CHECK_EQUAL(pt_jvm_stream_first_line(table), 10);
     table.size -= 2;
     CHECK_EQUAL(pt_jvm_stream_line(table, 99), 0);
 }

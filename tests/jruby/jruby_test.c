@@ -99,6 +99,10 @@ TEST(samples_read_3_to_1_under_ruby_names)
     CHECK_NEAR(100 * heavy / (heavy + light),
                g_ascii_strtod(strstr(child_stdout(jruby), "heavy ") + 6, NULL), 5);
     CHECK(heavy + light > 0.9 * folded_sum(folded, ";spin"));
+
+    const char *flat = prof_top_output(ARGV("report", scratch("out.prof"), "--hide-glue"));
+    CHECK_CONTAINS(flat, "split.rb:4)");
+    CHECK_CONTAINS(flat, "split.rb:26)");
 }
 
 static double calls_of(const char *folded, const char *caller_and_callee)

@@ -17,7 +17,17 @@ class Work
   end
 
   def <=>(_other)
-    spin(200_000)
+    Namesake.new.spin(200_000)
+  end
+end
+
+class Namesake
+  def spin(rounds)
+    x = i = 0
+    while i < rounds
+      x = (x * 31 + i) & 0xffff
+      i += 1
+    end
   end
 end
 
