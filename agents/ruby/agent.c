@@ -30,7 +30,6 @@ struct agent {
     struct pt_ruby_weave weave;
     struct pt_ruby_trace trace;
 
-    struct pt_ruby_call_metrics metrics;
     struct pt_ruby_door *door;
     GHashTable *counted; /* every thread's data */
     uint64_t next_flush;
@@ -47,10 +46,6 @@ static void *start(struct pt_agent_host *host)
     agent->counted = g_hash_table_new(NULL, NULL);
     agent->glancer = pt_ruby_glancer_create();
     agent->weave.entries = g_array_new(false, false, sizeof(uint32_t));
-    if (host->count_calls) {
-        agent->metrics.calls = host->add_metric(host, "calls", PT_AGENT_COUNT);
-        agent->metrics.elapsed = host->add_metric(host, "elapsed", PT_AGENT_NANOSECONDS);
-    }
     if (host->launching && (host->requested || host->count_calls) && pt_ruby_add_prelude(host)) {
         agent->from_inside = host->requested && host->open_channel(host, PT_RUBY_CHANNEL_VARIABLE,
                                                                    PT_RUBY_LARGEST_RECORD);
@@ -232,6 +227,16 @@ static void glance(void *self, const struct pt_agent_glance *sample, struct pt_a
     pt_ruby_glance(((struct agent *)self)->glancer, sample, outbox);
 }
 
+/* They wait for the first call, since reports rank by elapsed wherever that exists. */
+static struct pt_ruby_call_metrics call_metrics(struct pt_agent_host *host)
+{
+    struct pt_ruby_call_metrics metrics;
+
+    metrics.calls = host->add_metric(host, "calls", PT_AGENT_COUNT);
+    metrics.elapsed = host->add_metric(host, "elapsed", PT_AGENT_NANOSECONDS);
+    return metrics;
+}
+
 static void message(void *self, struct pt_agent_thread *thread, const struct pt_agent_message *news)
 {
     struct agent *agent = self;
@@ -251,7 +256,7 @@ static void message(void *self, struct pt_agent_thread *thread, const struct pt_
     if (!vm->probed || !thread->tid)
         return;
     if (!thread->data) {
-        thread->data = pt_ruby_calls_create(agent->host, thread, agent->metrics);
+        thread->data = pt_ruby_calls_create(agent->host, thread, call_metrics(agent->host));
         g_hash_table_add(agent->counted, thread->data);
     }
     pt_ruby_calls_take(thread->data, vm, news);
