@@ -101,8 +101,8 @@ TEST(samples_read_3_to_1_under_ruby_names)
     CHECK(heavy + light > 0.9 * folded_sum(folded, ";spin"));
 
     const char *flat = prof_top_output(ARGV("report", scratch("out.prof"), "--hide-glue"));
-    CHECK_CONTAINS(flat, "split.rb:4)");
-    CHECK_CONTAINS(flat, "split.rb:26)");
+    CHECK_CONTAINS(flat, "split.rb:3)");
+    CHECK_CONTAINS(flat, "split.rb:25)");
 }
 
 static double calls_of(const char *folded, const char *caller_and_callee)
