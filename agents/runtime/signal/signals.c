@@ -162,14 +162,27 @@ static void step_aside(void)
     errno = saved_errno;
 }
 
+/* A pending sample swallows a SIGURG that is sent to its thread, and Go then waits for ever.
+ * SIGWINCH is sent to whole processes, whose signals are kept apart. */
+static bool is_in_the_way(void)
+{
+    return choice == 0 && is_shared(claims);
+}
+
 uint64_t pt_signals_admit(uint64_t mask)
 {
-    /* A sample that is held up would swallow the program's own signal. */
-    if (choice == 0 && is_shared(claims) && mask & pt_signal_bit(claims->number))
+    if (is_in_the_way())
         step_aside();
     thinks_blocked = choice < CLAIMS && !is_shared(&claims[choice]) &&
                      mask & pt_signal_bit(claims[choice].number);
     return mask & ~pt_signals_kept_open();
+}
+
+static void admit_on_return(ucontext_t *context)
+{
+    uint64_t mask = pt_signals_admit(mask_of(&context->uc_sigmask) | pt_signals_kept_open());
+
+    memcpy(&context->uc_sigmask, &mask, sizeof(mask));
 }
 
 /* The program may be about to read it, from a signalfd or with sigwait(), as PostgreSQL does. */
@@ -215,6 +228,8 @@ static void handle(int number, siginfo_t *info, void *context)
         leave_pending(info, context);
     else if (claim)
         pass_on(claim, info, context);
+    if (pt_counters_sent(info) && is_in_the_way())
+        admit_on_return(context);
 }
 
 /* Judges anew what the program believes its mask to be. */
