@@ -94,3 +94,14 @@ TEST(a_pinned_event_without_a_counter_is_never_silent)
     rig_stop(rig);
     CHECK_CONTAINS(rig->notes->str, "is pinned, and has stopped");
 }
+
+TEST(a_precise_sample_fits_a_record)
+{
+    need_pmu();
+    struct child *target = target_start("wait=0,spin=50000");
+    struct rig *rig = rig_attach(target, "cpu-clock:pp");
+
+    rig_finish(rig, target);
+    CHECK(rig->with_stack >= 20);
+    CHECK_EQUAL(rig->lost, 0);
+}

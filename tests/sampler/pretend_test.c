@@ -77,7 +77,7 @@ TEST(time_is_sampled_precisely_only_on_request)
     CHECK_EQUAL(sample_with("cycles:P").precise_ip, PT_HOST_MACHINE == EM_X86_64 ? 3 : 0);
 }
 
-TEST(a_precise_sample_has_its_own_registers_and_still_fits_a_record)
+TEST(a_precise_sample_has_its_own_registers)
 {
     struct perf_event_attr attr = sample_with("{branch-misses:pp,branches}");
 
