@@ -4,9 +4,9 @@
 #include "agents/jruby/agent.h"
 #include "cli/commands.h"
 #include "cli/engine.h"
+#include "counters/deep/program.h"
 #include "counters/live/checks.h"
 #include "src/base/text.h"
-#include "src/bpf/support.h"
 #include "src/process/downloader.h"
 
 static void print_line(const char *verdict, const char *name, const char *text)
@@ -24,7 +24,7 @@ static const struct {
 } extras[] = {
     {"signal engine", pt_engine_probe_signal,
      "a launched command can be sampled even without perf events"},
-    {"BPF", pt_bpf_probe, "stacks at blocking, lock holders and deep stacks can be had"},
+    {"BPF", pt_deep_program_probe, "stacks at blocking, lock holders and deep stacks can be had"},
     {"JRuby", pt_jruby_probe, "calls can be counted"},
     {"debuginfod", pt_downloader_probe, "debug information can be downloaded from DEBUGINFOD_URLS"},
 };

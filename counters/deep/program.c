@@ -115,3 +115,12 @@ void pt_deep_program_deinit(struct pt_deep_program *program)
     unload(program);
     pt_error_destroy(program->error);
 }
+
+struct pt_error *pt_deep_program_probe(void)
+{
+    g_autofree struct pt_deep_program *program = g_new(struct pt_deep_program, 1);
+
+    pt_deep_program_init(program);
+    unload(program);
+    return program->error;
+}

@@ -19,6 +19,9 @@ struct pt_deep_program {
     struct pt_gap_history gap_histories[PT_DEEP_GAP_ROWS];
 };
 
+/* Why it cannot be loaded, or NULL. None of our other programs needs a newer kernel. */
+struct pt_error *pt_deep_program_probe(void);
+
 void pt_deep_program_init(struct pt_deep_program *program);
 void pt_deep_program_deinit(struct pt_deep_program *program);
 
