@@ -183,8 +183,11 @@ TEST(counts_are_true_and_equal_to_those_of_jruby)
                  {"Calls#in_thread", 1},
                  {"Calls#tick", 25}};
     const char *script = source_file("tests/ruby/calls.rb");
-    struct child *built_in = child_start(
-        ARGV(JRUBY, "--profile.json", "--profile.out", scratch("own.json"), script), NULL);
+    /* --count-calls has every Ruby require the prelude, which is a call like any other. */
+    const char *prelude = text("RUBYOPT=-r%s", built("agents/prof_top_prelude.rb"));
+    struct child *built_in =
+        child_start(ARGV(JRUBY, "--profile.json", "--profile.out", scratch("own.json"), script),
+                    &(struct child_options){.env = ARGV(prelude)});
 
     prof_top_output(
         ARGV("record", "--count-calls", "-o", scratch("out.prof"), "--", JRUBY, script));
