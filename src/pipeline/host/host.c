@@ -6,7 +6,7 @@
 
 /* Loops over the agents that are switched on and have the function @hook. */
 #define FOR_EACH_GUEST(guest, host, hook)                                                          \
-    for (struct pt_guest **next_ = (host)->guests, *guest;                                         \
+    for (struct pt_guest **next_ = (host)->guests, *(guest);                                       \
          next_ < (host)->guests + (host)->count && ((guest) = *next_); next_++)                    \
         if ((guest)->agent->hook && !(guest)->failed)
 

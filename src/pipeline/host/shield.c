@@ -152,7 +152,7 @@ static uint64_t listen_guarded(void *self, struct pt_agent_outbox *outbox)
     return horizon;
 }
 
-#define STAND_IN(name) .name = agent->name ? name : NULL
+#define STAND_IN(name) .name = agent->name ? (name) : NULL
 
 #define END_OF(hook) (offsetof(struct pt_agent, hook) + sizeof(void *))
 
