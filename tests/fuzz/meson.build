@@ -38,7 +38,7 @@ fuzz_options = {
 }
 fuzz_link_args = [
   '-Wl,--wrap=pt_reach_file,--wrap=pt_reach_file_for,--wrap=pt_reach_image_for',
-  '-Wl,--wrap=pt_visit_names,--wrap=process_vm_readv',
+  '-Wl,--wrap=pt_native_exists,--wrap=pt_visit_names,--wrap=process_vm_readv',
 ]
 
 # tests/fuzz/run makes a build with this flag.

@@ -9,14 +9,20 @@ static int always_opens(const struct pt_encoding *encoding)
     return 0;
 }
 
-/* The linker puts this in place of pt_visit_names. Comparing each unknown event with thousands of
- * names would take nearly all the time. */
+/* The linker puts these in place of the product's. Comparing each unknown event with the thousands
+ * that libpfm4 knows would take nearly all the time. */
+bool native_exists(const char *name) __asm__("__wrap_pt_native_exists");
 void visit_names(const struct pt_machine *machine,
                  struct pt_name_visitor *visitor) __asm__("__wrap_pt_visit_names");
 
 void visit_names(const struct pt_machine *machine, struct pt_name_visitor *visitor)
 {
     visitor->visit(visitor, "cycles", "", "");
+}
+
+bool native_exists(const char *name)
+{
+    return g_str_equal(name, "native");
 }
 
 static uint64_t plan_events(struct pt_fields input)
