@@ -23,6 +23,12 @@ static inline uint64_t pt_least_stored_bytes(uint64_t content_bytes, uint64_t ro
     return content_bytes / 256 + rows / 16;
 }
 
+/* A call tree has a node for each frame of each context, those that were inlined too. */
+static inline uint64_t pt_most_inlined_frames(uint64_t contexts)
+{
+    return (1 << 22) + 16 * contexts;
+}
+
 /* A leap is a row that lies this far in time from the previous leap. */
 #define PT_LEAP_MICROSECONDS UINT64_C(2000000000)
 

@@ -13,11 +13,18 @@ struct log_state {
     uint64_t totals[PT_MAX_METRICS];
 };
 
+struct location_use {
+    uint32_t contexts;
+    uint32_t inlined; /* frames, by its latest name */
+};
+
 struct pt_validator {
     struct pt_profile *trial; /* takes the file's metrics and the keys of its facts */
     uint64_t counts[PT_TABLES];
     uint64_t files;
-    GArray *depths; /* of each context */
+    GArray *depths;   /* of each context */
+    GArray *uses;     /* of each location */
+    uint64_t inlined; /* frames, in all contexts together */
     struct log_state logs[PT_LOGS];
     struct pt_error *error; /* the first */
 };
@@ -28,6 +35,7 @@ struct pt_validator *pt_validator_create(void)
 
     validator->trial = pt_profile_create();
     validator->depths = g_array_new(false, false, sizeof(uint32_t));
+    validator->uses = g_array_new(false, true, sizeof(struct location_use));
     return validator;
 }
 
@@ -35,6 +43,7 @@ void pt_validator_destroy(struct pt_validator *validator)
 {
     pt_profile_destroy(validator->trial);
     g_array_unref(validator->depths);
+    g_array_unref(validator->uses);
     g_free(validator);
 }
 
@@ -158,6 +167,30 @@ static void check_contexts(struct pt_validator *validator, const Proftop__Contex
     }
 }
 
+/* A name may come before or after the contexts that it lengthens. */
+static void check_inlining(struct pt_validator *validator, const Proftop__Names *names,
+                           const Proftop__Contexts *contexts)
+{
+    if (validator->error)
+        return;
+    g_array_set_size(validator->uses, validator->counts[PT_TABLE_LOCATIONS]);
+
+    struct location_use *uses = (struct location_use *)validator->uses->data;
+    for (size_t row = 0; row < names->rows; row++) {
+        struct location_use *use = &uses[names->location[row]];
+
+        validator->inlined -= (uint64_t)use->contexts * use->inlined;
+        use->inlined = names->frame_count[row] - 1;
+        validator->inlined += (uint64_t)use->contexts * use->inlined;
+    }
+    for (size_t row = 0; row < contexts->rows; row++) {
+        uses[contexts->location[row]].contexts++;
+        validator->inlined += uses[contexts->location[row]].inlined;
+    }
+    require(validator, validator->inlined <= pt_most_inlined_frames(validator->depths->len),
+            "the number of inlined frames");
+}
+
 static void check_remarks(struct pt_validator *validator, const Proftop__Notes *notes,
                           const Proftop__Facts *facts)
 {
@@ -234,6 +267,7 @@ struct pt_error *pt_validator_check(struct pt_validator *validator, const Profto
     require_below(validator, chunk->code->location, chunk->code->rows,
                   validator->counts[PT_TABLE_LOCATIONS], "a piece of code's location");
     check_contexts(validator, chunk->contexts);
+    check_inlining(validator, chunk->names, chunk->contexts);
     count_rows(validator, &validator->counts[PT_TABLE_DATA], chunk->data->rows);
     check_remarks(validator, chunk->notes, chunk->facts);
     check_samples(validator, chunk->samples);

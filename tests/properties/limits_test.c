@@ -5,7 +5,10 @@
 #include <zstd.h>
 
 #include "counters/perf_data/format.h"
+#include "src/profile/samples.h"
+#include "src/store/format.h"
 #include "src/store/framing.h"
+#include "src/store/recording.h"
 #include "tests/perf_data/craft.h"
 #include "tests/support/check.h"
 #include "tests/support/process.h"
@@ -67,6 +70,26 @@ TEST(a_recording_with_a_bomb_a_cycle_or_a_vast_length_is_refused)
     check_refused(recording_of(cycle, sizeof(cycle) - 1), "out of range");
     check_refused(recording_of(vast_table, sizeof(vast_table) - 1), "past the limit");
     check_refused(recording_of(vast_chunk, sizeof(vast_chunk) - 1), "well-formed");
+}
+
+/* One stack of a hundred million frames. */
+TEST(a_recording_whose_inlined_frames_multiply_is_refused)
+{
+    static const struct pt_frame frames[PT_MAX_INLINE_DEPTH] = {
+        [0 ... PT_MAX_INLINE_DEPTH - 1] = {PT_FUNCTION_TRUNCATED, 1, ""}};
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    uint32_t location = pt_profile_intern_location(profile, PT_IMAGE_MARKERS, 9, 0);
+    struct pt_sample sample = {.value = 1, .count = 1};
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){.name = "cycles"}, NULL));
+    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){0});
+    pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){0});
+    pt_profile_name_location(profile, location, frames, PT_MAX_INLINE_DEPTH);
+    for (int depth = 0; depth < 100000; depth++)
+        sample.context = pt_profile_intern_context(profile, sample.context, location);
+    pt_profile_append(profile, PT_LOG_SAMPLES, &sample);
+    REQUIRE_OK(pt_recording_save(profile, scratch("input")));
+    check_refused(scratch("input"), "the number of inlined frames");
 }
 
 /* 16 GiB of one sample over and over, with a chain of @depth, in under 2 MiB. */
