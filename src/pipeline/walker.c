@@ -220,9 +220,10 @@ static bool is_between_programs(struct pt_walk *walk, const struct pt_sample_eve
 {
     struct pt_task *task = walk->task;
 
-    /* Sampling that starts at an exec can precede the record of it. */
-    task->after_exec = (task->after_exec || !task->process->space.count) && sample->kernel_depth &&
-                       !sample->stack_size &&
+    /* Sampling that starts at an exec can precede the record of it. After the record a stack proves
+     * nothing, since the old stack pointer may lie in the new program's. */
+    bool before_record = !task->process->space.count && !sample->stack_size;
+    task->after_exec = (task->after_exec || before_record) && sample->kernel_depth &&
                        !pt_space_find(&task->process->space, walk->cursor.pc);
     return task->after_exec;
 }

@@ -243,13 +243,15 @@ TEST(a_recursive_python)
     check_nearly_all_whole(stacks);
 }
 
-/* Page faults find what a timer finds in short programs: exec, and each module's start files. */
+/* Page faults find what a timer finds in short programs: exec, and each module's start files.
+ * Without random addresses, the new stack lies where the old one did. */
 TEST(the_start_and_end_of_a_program)
 {
     need_bpf();
 
-    const char *stacks =
-        launch(ARGV("-e", "page-faults", "-c", "1", "--", "env", "sort", "/dev/null")).stacks;
+    const char *stacks = launch(ARGV("-e", "page-faults", "-c", "1", "--", "setarch", "-R", "env",
+                                     "sort", "/dev/null"))
+                             .stacks;
     CHECK(folded_sum(stacks, "execve") > 0);
     CHECK_THAT(folded_sum(stacks, "^\\[truncated\\]") == 0, "%s", stacks);
 }
