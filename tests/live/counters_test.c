@@ -51,6 +51,7 @@ TEST(writes_and_faults_land_on_their_functions_lines_and_instructions)
     const char *listing = prof_top_output(
         ARGV("report", "out.prof", "--format", "annotate", "--function", "write_often"));
     unsigned line = line_of(source_file("tests/workloads/scenes.c"), "the frequent write");
-    check_matches(listing, text("(29\\.9|30\\.[01])k.* %u .*watched = i;", line));
+    /* The text is withheld where the clone is closed to the target's user, as under /root. */
+    check_matches(listing, text("(29\\.9|30\\.[01])k.* %u( +watched = i;|$)", line));
     check_matches(listing, "(29\\.9|30\\.[01])k.* (mov\\w* .*rip|str )");
 }
