@@ -4,7 +4,7 @@
 #include "src/base/clock.h"
 
 /* Long beside the few milliseconds for which the kernel gives each group its turn. */
-#define MEMORY (500.0 * PT_MILLISECOND)
+#define MEMORY (1000.0 * PT_MILLISECOND)
 #define ENOUGH_TO_JUDGE (50 * PT_MILLISECOND)
 #define WHILE_SHARED (50 * PT_MILLISECOND)
 #define WHILE_ALONE (250 * PT_MILLISECOND)
@@ -98,6 +98,8 @@ static double measure_group(struct pt_taps *taps, struct pt_channel *leader, str
 uint64_t pt_multiplex_measure(struct pt_taps *taps, struct pt_sink *sink)
 {
     uint64_t pause = WHILE_ALONE;
+    /* A fixed pause would keep step with the kernel's turns, and always catch one group ahead. */
+    uint64_t while_shared = (uint64_t)(WHILE_SHARED * g_random_double_range(0.5, 1.5));
 
     for (guint i = 0; i < taps->channels->len; i++) {
         struct pt_channel *channel = taps->channels->pdata[i];
@@ -105,7 +107,7 @@ uint64_t pt_multiplex_measure(struct pt_taps *taps, struct pt_sink *sink)
         if (channel->leader != channel || !needs_hardware(taps->channels, channel))
             continue;
         if (measure_group(taps, channel, sink) > 1)
-            pause = MIN(pause, WHILE_SHARED);
+            pause = MIN(pause, while_shared);
         if (channel->reported.enabled < ENOUGH_TO_JUDGE)
             pause = 0;
     }
