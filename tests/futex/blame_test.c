@@ -52,7 +52,9 @@ TEST(a_reader_holds_up_writers)
 
 TEST(waits_that_time_out_are_blamed_without_a_wake)
 {
-    check_scene(CONTEND("times-out"), "first_lock", ";hold_tried;");
+    /* A waiter that does get the lock is the next waker, and takes a share of the estimate. */
+    check_scene(CONTEND("times-out"), "first_lock", ";hold_tried;|;pass_impatiently;");
+    CHECK(folded_percent(folded_of(RECORDING, "lock-blame"), ";hold_tried;") >= 70);
 }
 
 TEST(a_cxx_mutex)

@@ -18,10 +18,10 @@ static const char *replay(const char *workers)
 
 TEST(any_number_of_workers_gives_the_same_stacks)
 {
-    struct child *perf =
-        child_run(ARGV(needed_program("perf"), "record", "-N", "-e", "cpu-clock:u", "-F", "4999",
-                       "--call-graph", "dwarf", "--", "sh", "-c", COMPILE "&" COMPILE "; wait"),
-                  NULL);
+    struct child *perf = child_run(ARGV(needed_program("perf"), "record", "-N", "-e", "cpu-clock:u",
+                                        "-F", "4999", "--call-graph", "dwarf", "--", "sh", "-c",
+                                        text("%s & %s; wait", COMPILE, COMPILE)),
+                                   NULL);
     REQUIRE_THAT(perf->status == 0, "%s", child_stderr(perf));
 
     const char *alone = replay("1");
@@ -47,7 +47,7 @@ TEST(a_live_view_folds_cold_contexts_and_still_blames_the_holder)
     need_root();
     struct child *viewer = child_start(
         ARGV(prof_top(), "--batch", "--metric", "lock-blame", "--limit", "1000", "--", "sh", "-c",
-             "(while :; do " COMPILE "; done) & $0 computes 100000 </dev/null",
+             text("(while :; do %s; done) & $0 computes 100000 </dev/null", COMPILE),
              built("tests/locks/contend")),
         &(struct child_options){.env = ARGV("PROF_TOP_CONTEXTS=1000")});
 
