@@ -5,8 +5,6 @@
 
 /* Long beside the few milliseconds for which the kernel gives each group its turn. */
 #define MEMORY (1000.0 * PT_MILLISECOND)
-#define REPAYMENT (200.0 * PT_MILLISECOND)
-#define LARGEST_CORRECTION 0.1
 #define ENOUGH_TO_JUDGE (50 * PT_MILLISECOND)
 #define WHILE_SHARED (50 * PT_MILLISECOND)
 #define WHILE_ALONE (250 * PT_MILLISECOND)
@@ -72,18 +70,6 @@ static void warn_if_starved(struct pt_channel *leader, struct pt_sink *sink)
                  leader->evicted ? "is pinned, and has stopped" : "never runs");
 }
 
-/* A scale is known only after the samples that it should have weighed, and the first ones are
- * rough. The next samples make up for what the recent ones got too much or too little. */
-static double corrected_scale(const struct pt_channel *leader)
-{
-    double plain = leader->recent_enabled / leader->recent_running;
-    double due = leader->recent_count * plain;
-    double error = due > 0 ? 1 - leader->recent_scaled_count / due : 0;
-    double correction = error * leader->recent_enabled / REPAYMENT;
-
-    return MAX(1, plain * (1 + CLAMP(correction, -LARGEST_CORRECTION, LARGEST_CORRECTION)));
-}
-
 /* Returns the scale. */
 static double measure_group(struct pt_taps *taps, struct pt_channel *leader, struct pt_sink *sink)
 {
@@ -97,13 +83,10 @@ static double measure_group(struct pt_taps *taps, struct pt_channel *leader, str
     leader->recent_enabled = leader->recent_enabled * kept + (double)enabled;
     leader->recent_running = leader->recent_running * kept + (double)running;
     leader->recent_count = leader->recent_count * kept + (double)count;
-    leader->recent_scaled_count =
-        leader->recent_scaled_count * kept + (double)count * MAX(leader->scale, 1);
     if (leader->recent_running >= leader->recent_enabled * FULL_SHARE)
         running = enabled;
     else if (leader->recent_running > 0 && exists_on_every_cpu(taps, leader))
-        scale = corrected_scale(leader);
-    leader->scale = scale;
+        scale = leader->recent_enabled / leader->recent_running;
 
     report_group(taps->channels, leader, enabled, MIN(running, enabled), sink);
     warn_if_starved(leader, sink);

@@ -30,8 +30,6 @@ struct pt_channel {
     double recent_enabled; /* these three fade with run time */
     double recent_running;
     double recent_count;
-    double recent_scaled_count; /* as its samples were weighed */
-    double scale;               /* for its next samples; 0 at first */
     bool evicted; /* it is pinned and once found no counter, so the kernel has ended it */
     bool warned_of_starving;
     bool warned_of_throttling;

@@ -86,7 +86,7 @@ TEST(events_sample_on_their_own_overflows)
 TEST(twelve_multiplexed_events_scale)
 {
     need_guest();
-    const char *turns = turns_for(2.5);
+    const char *turns = turns_for(4);
     double truth[] = {papi_count(turns, "PAPI_TOT_CYC"), papi_count(turns, "PAPI_TOT_INS")};
 
     pace_the_emulator();
