@@ -31,6 +31,46 @@ TEST(readme_lists_every_page)
     }
 }
 
+static bool has_heading(const char *path, const char *anchor)
+{
+    for (const char *const *title = matches("^#+ (.*)", file_text(path)); *title; title++) {
+        g_autoptr(GString) slug = g_string_new(NULL);
+
+        for (const char *next = *title; *next; next++) {
+            if (g_ascii_isalnum(*next) || strchr(" -_", *next))
+                g_string_append_c(slug, *next == ' ' ? '-' : g_ascii_tolower(*next));
+        }
+        if (g_str_equal(slug->str, anchor))
+            return true;
+    }
+    return false;
+}
+
+static void check_link(const char *page, const char *link)
+{
+    g_autofree char *folder = g_path_get_dirname(page);
+    int length = (int)strcspn(link, "#");
+    const char *path = length ? text("%s/%.*s", folder, length, link) : page;
+
+    CHECK_THAT(g_file_test(path, G_FILE_TEST_EXISTS) &&
+                   (!link[length] || has_heading(path, link + length + 1)),
+               "%s: the link %s leads nowhere", page, link);
+}
+
+TEST(links_lead_somewhere)
+{
+    for (const char *const *page = pages(); *page; page++) {
+        const char *content = file_text(*page);
+
+        if (!strstr(content, "]("))
+            continue;
+        for (const char *const *link = matches("\\]\\(([^)]+)\\)", content); *link; link++) {
+            if (!strstr(*link, "://"))
+                check_link(*page, *link);
+        }
+    }
+}
+
 /* "..." stands for what varies, within one line of the source. */
 static bool is_said(const char *message, const char *source)
 {
