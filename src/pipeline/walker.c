@@ -222,10 +222,12 @@ static bool is_between_programs(struct pt_walk *walk, const struct pt_sample_eve
 
     /* Sampling that starts at an exec can precede the record of it. After the record a stack proves
      * nothing, since the old stack pointer may lie in the new program's. */
-    bool before_record = !task->process->space.count && !sample->stack_size;
-    task->after_exec = (task->after_exec || before_record) && sample->kernel_depth &&
+    bool before_record = !task->process->space.count && !sample->stack_size && sample->kernel_depth;
+
+    /* An agent's stack has no kernel frames, and does not show that the exec is over. */
+    task->after_exec = (task->after_exec || before_record) &&
                        !pt_space_find(&task->process->space, walk->cursor.pc);
-    return task->after_exec;
+    return task->after_exec && sample->kernel_depth;
 }
 
 static bool push_user_frames(struct pt_walk *walk, const struct pt_sample_event *sample,
