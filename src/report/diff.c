@@ -131,7 +131,7 @@ static int compare_matches(const void *left, const void *right)
     return gap != 0 ? (gap > 0) - (gap < 0) : strcmp(a->label, b->label);
 }
 
-static struct pt_short_text relative_change(const struct pt_cell cells[PT_SIDES])
+static struct pt_short_text relative_change(const struct pt_cell *cells)
 {
     struct pt_short_text result = {"new"};
 
