@@ -210,6 +210,21 @@ void pt_census_emit_exit(struct pt_census *census, struct pt_census_thread *thre
     emit_about(census, thread, (struct pt_event){.kind = PT_EVENT_EXIT, .time = now});
 }
 
+static gboolean is_live(void *tid, void *thread, void *unused)
+{
+    return !((struct pt_census_thread *)thread)->exited;
+}
+
+void pt_census_notice_zombies(struct pt_census *census)
+{
+    struct pt_census_thread *thread;
+    struct pt_task_stat stat;
+
+    while ((thread = g_hash_table_find(census->by_tid, is_live, NULL)) &&
+           pt_procfs_stat(thread->process->pid, thread->tid, &stat) && stat.state == 'Z')
+        pt_census_emit_exit(census, thread);
+}
+
 void pt_census_revive(struct pt_census *census, struct pt_census_thread *thread)
 {
     pt_census_set_cover(census, thread, false, false);

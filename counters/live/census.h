@@ -119,6 +119,9 @@ void pt_census_set_cover(struct pt_census *census, struct pt_census_thread *thre
 /* For an exit that left no record. */
 void pt_census_emit_exit(struct pt_census *census, struct pt_census_thread *thread);
 
+/* A thread that died during the attach left no record. Looks until it finds one that lives. */
+void pt_census_notice_zombies(struct pt_census *census);
+
 /* For a thread whose record of exit only meant that the kernel took its events away. */
 void pt_census_revive(struct pt_census *census, struct pt_census_thread *thread);
 

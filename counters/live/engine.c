@@ -395,8 +395,10 @@ struct pt_error *pt_engine_advance(struct pt_engine *engine)
     if (engine->has_lost)
         engine->next_poll = MIN(engine->next_poll, engine->meter.polled_at + POLL_INTERVAL);
     bool polling = now >= engine->next_poll || seemed_deserted;
-    if (polling)
+    if (polling) {
         poll_target(engine);
+        pt_census_notice_zombies(&engine->census);
+    }
     engine->ended = seemed_deserted && is_deserted(engine);
     engine->outlet.horizon = MAX(engine->outlet.horizon, now - WRITING_TIME);
     pt_decoder_settle(engine->taps.decoder, engine->outlet.horizon);
