@@ -3,6 +3,7 @@
 
 #include "counters/live/procfs.h"
 #include "counters/live/sampler.h"
+#include "counters/live/stack_top.h"
 
 #define PT_FULL_HEAT 3
 
@@ -44,6 +45,7 @@ struct pt_census_thread {
     bool refused;        /* they could not be opened, and will not be tried again */
     struct pt_tap *tap;  /* its own, if it must be closed when the thread ends */
     uint32_t newest_tap; /* the serial of the one whose records count */
+    struct pt_stack_top stack_top;
 
     /* Kept by cpu_time.c. */
     uint64_t cpu_time;

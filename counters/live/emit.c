@@ -14,9 +14,17 @@ static void pass_on(struct pt_sink *sink, const struct pt_event *event)
         g_queue_push_tail(&outlet->kept, pt_event_copy(&timely, g_malloc(pt_event_size(event))));
 }
 
+static void settle(struct pt_sink *sink)
+{
+    struct pt_sink *reader = ((struct pt_outlet *)sink)->reader;
+
+    if (reader && reader->settle)
+        reader->settle(reader);
+}
+
 void pt_outlet_init(struct pt_outlet *outlet)
 {
-    *outlet = (struct pt_outlet){.sink.emit = pass_on, .horizon = pt_now()};
+    *outlet = (struct pt_outlet){.sink = {pass_on, settle}, .horizon = pt_now()};
 }
 
 void pt_outlet_deinit(struct pt_outlet *outlet)

@@ -90,8 +90,12 @@ static void listen_to_taps(void *context, struct pt_event *event, uint32_t seria
     if (event->kind == PT_EVENT_SAMPLE) {
         engine->has_sampled = true;
         event->sample.run_time = event->tid ? run_time_of(engine, event, thread) : 0;
-        if (thread)
+        if (thread) {
             pt_cpu_meter_count_sample(thread, event->sample.run_time);
+            pt_stack_top_trim(&thread->stack_top, event);
+        }
+    } else if (thread && event->kind == PT_EVENT_EXEC) {
+        thread->stack_top = (struct pt_stack_top){0};
     } else if (!thread && (event->kind == PT_EVENT_SWITCH || event->kind == PT_EVENT_FORK)) {
         return; /* an idle CPU, or the offspring of a thread that was chosen alone */
     }

@@ -20,6 +20,7 @@ live = declare_dependency(
       'request.c',
       'ring.c',
       'sampler.c',
+      'stack_top.c',
       'system.c',
       'taps.c',
     ),

@@ -20,6 +20,7 @@ enum {
     STAT_CHILDREN_USER,
     STAT_CHILDREN_SYSTEM,
     STAT_THREADS = 20,
+    STAT_STACK_START = 28,
 };
 
 /* Three system calls and no allocation, since it runs for each busy thread at each poll. */
@@ -44,7 +45,7 @@ static size_t read_start(uint32_t pid, uint32_t tid, const char *name, char *tex
 bool pt_procfs_stat(uint32_t pid, uint32_t tid, struct pt_task_stat *stat)
 {
     char text[1024];
-    uint64_t field[STAT_THREADS + 1];
+    uint64_t field[STAT_STACK_START + 1];
 
     read_start(pid, tid, "stat", text, sizeof text);
     /* The name may hold brackets, but nothing after it does. */
@@ -56,13 +57,14 @@ bool pt_procfs_stat(uint32_t pid, uint32_t tid, struct pt_task_stat *stat)
     g_strlcpy(stat->name, name + 1, sizeof stat->name);
     stat->state = at[2];
     at += 3;
-    for (int i = STAT_PARENT; i <= STAT_THREADS; i++)
+    for (int i = STAT_PARENT; i <= STAT_STACK_START; i++)
         field[i] = strtoull(at, &at, 10);
 
     uint64_t tick = PT_SECOND / sysconf(_SC_CLK_TCK);
     stat->exiting = field[STAT_FLAGS] & TASK_FLAG_EXITING || strchr("ZX", stat->state);
     stat->parent_pid = field[STAT_PARENT];
     stat->thread_count = field[STAT_THREADS];
+    stat->stack_start = field[STAT_STACK_START];
     stat->user_time = field[STAT_USER] * tick;
     stat->system_time = field[STAT_SYSTEM] * tick;
     stat->children_time = (field[STAT_CHILDREN_USER] + field[STAT_CHILDREN_SYSTEM]) * tick;

@@ -9,7 +9,8 @@ struct pt_task_stat {
     bool exiting;
     uint32_t parent_pid;
     uint32_t thread_count;
-    uint64_t user_time; /* these three are nanoseconds, in steps of a clock tick */
+    uint64_t stack_start; /* of the main thread; 0 without the right to see it */
+    uint64_t user_time;   /* these three are nanoseconds, in steps of a clock tick */
     uint64_t system_time;
     uint64_t children_time; /* of those that were waited for */
 };

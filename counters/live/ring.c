@@ -7,6 +7,9 @@
 #include "counters/deep/collector.h"
 #include "counters/live/request.h"
 
+#define CACHE_LINE 64
+#define LONG_RECORD 1024
+
 struct pt_ring *pt_ring_create(int tid, int cpu, size_t size)
 {
     struct perf_event_attr attr = pt_request_dummy();
@@ -40,25 +43,41 @@ void pt_ring_destroy(struct pt_ring *ring)
     g_free(ring);
 }
 
-void pt_ring_drain(struct pt_ring *ring, pt_record_handler *handle, void *context)
+/* Samples lie pages apart, where the CPU would never look by itself, but are about equally long.
+ * The end of one and the start of the next are all that decoding reads. */
+static void prefetch_seam(const struct pt_ring *ring, const char *data, uint64_t position)
+{
+    for (int offset = -2 * CACHE_LINE; offset < 5 * CACHE_LINE; offset += CACHE_LINE)
+        __builtin_prefetch(data + ((position + offset) & (ring->size - 1)));
+}
+
+size_t pt_ring_read(struct pt_ring *ring, pt_record_handler *handle, void *context)
 {
     const char *data = (const char *)ring->control + ring->control->data_offset;
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
     uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)];
+    size_t unread = head - ring->read;
 
-    for (uint64_t tail = ring->control->data_tail; tail < head;) {
-        size_t offset = tail & (ring->size - 1);
+    while (ring->read < head) {
+        size_t offset = ring->read & (ring->size - 1);
         const struct perf_event_header *record = (const void *)(data + offset);
         size_t length = record->size;
         size_t before_end = ring->size - offset;
 
+        if (length > LONG_RECORD && ring->read + 2 * length <= head)
+            prefetch_seam(ring, data, ring->read + 2 * length);
         if (length > before_end) {
             memcpy(joined, record, before_end);
             memcpy((char *)joined + before_end, data, length - before_end);
             record = (const void *)joined;
         }
-        handle(context, record);
-        tail += length;
-        __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+        ring->read += length;
+        handle(context, record, record != (const void *)joined);
     }
+    return unread;
+}
+
+void pt_ring_release(struct pt_ring *ring)
+{
+    __atomic_store_n(&ring->control->data_tail, ring->read, __ATOMIC_RELEASE);
 }

@@ -2,16 +2,22 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct pt_ring {
     int fd; /* for poll and PERF_EVENT_IOC_SET_OUTPUT */
     struct perf_event_mmap_page *control;
     size_t size;                         /* of the data */
+    uint64_t read;                       /* bytes so far */
     struct pt_deep_collector *collector; /* its user's to set, and destroyed with it; or NULL */
 };
 
-typedef void pt_record_handler(void *context, const struct perf_event_header *record);
+/* @record is valid until the release if it is @in_place, and otherwise for the length of the call.
+ */
+typedef void pt_record_handler(void *context, const struct perf_event_header *record,
+                               bool in_place);
 
 /* A ring for all events on @cpu, or with @cpu -1 for those of thread @tid. It belongs to an event
  * of its own, which counts nothing. @size is a power of two, and at least a page.
@@ -19,5 +25,8 @@ typedef void pt_record_handler(void *context, const struct perf_event_header *re
 struct pt_ring *pt_ring_create(int tid, int cpu, size_t size);
 void pt_ring_destroy(struct pt_ring *ring); /* NULL is fine */
 
-/* Hands over each record written so far, in one piece, valid for the length of the call. */
-void pt_ring_drain(struct pt_ring *ring, pt_record_handler *handle, void *context);
+/* Hands over each new record, in one piece, and returns how many bytes those were. */
+size_t pt_ring_read(struct pt_ring *ring, pt_record_handler *handle, void *context);
+
+/* Lets the kernel write over what has been read. */
+void pt_ring_release(struct pt_ring *ring);

@@ -304,7 +304,7 @@ struct draining {
     struct pt_deep_collector *collector;
 };
 
-static void handle_record(void *context, const struct perf_event_header *record)
+static void handle_record(void *context, const struct perf_event_header *record, bool in_place)
 {
     struct pt_taps *taps = ((struct draining *)context)->taps;
     struct pt_deep_collector *collector = ((struct draining *)context)->collector;
@@ -323,6 +323,8 @@ static void handle_record(void *context, const struct perf_event_header *record)
         event = (struct pt_event){.kind = PT_EVENT_LOST, .lost = 1};
     if (record->type == PERF_RECORD_LOST)
         taps->lost_told += event.lost;
+    if (event.kind == PT_EVENT_SAMPLE)
+        event.sample.stack_is_lent = in_place;
     if (collector)
         pt_deep_collector_join(collector, &event);
     taps->listen(taps->context, &event,
@@ -334,8 +336,13 @@ void pt_taps_drain(struct pt_taps *taps)
     for (guint i = 0; i < taps->rings->len; i++) {
         struct pt_ring *ring = taps->rings->pdata[i];
 
-        pt_ring_drain(ring, handle_record, &(struct draining){taps, ring->collector});
+        size_t size = pt_ring_read(ring, handle_record, &(struct draining){taps, ring->collector});
+
+        taps->fullest = MAX(taps->fullest, size);
     }
+    taps->sink->settle(taps->sink);
+    for (guint i = 0; i < taps->rings->len; i++)
+        pt_ring_release(taps->rings->pdata[i]);
 }
 
 void pt_taps_pause(struct pt_taps *taps)

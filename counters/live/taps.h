@@ -34,7 +34,7 @@ struct pt_taps {
     pt_tap_listener *listen;
     void *context;
     struct pt_deep_program *program;
-    struct pt_sink *sink; /* for what the program sends besides samples */
+    struct pt_sink *sink; /* where the listener emits, and the program its stack pages */
 
     GPtrArray *open; /* of struct pt_tap; NULL unless started */
     GPtrArray *rings;
@@ -44,6 +44,7 @@ struct pt_taps {
     uint32_t last_serial;
     uint64_t lost_counted; /* by the closed descriptors */
     uint64_t lost_told;    /* by records */
+    size_t fullest;        /* the most bytes drained from one ring at once; the caller resets it */
 
     /* What failed last. */
     struct perf_event_attr refused_attr;

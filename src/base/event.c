@@ -90,6 +90,8 @@ struct pt_event *pt_event_copy(const struct pt_event *event, void *memory)
     struct pt_event *copy = memory;
 
     *copy = *event;
+    if (event->kind == PT_EVENT_SAMPLE)
+        copy->sample.stack_is_lent = false;
     pack_parts(&packer, copy);
     return copy;
 }

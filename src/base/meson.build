@@ -2,7 +2,19 @@ base_needs = [dependency('glib-2.0'), dependency('threads'), cc.find_library('m'
 base = declare_dependency(
   link_with: static_library(
     'base',
-    files('channel_reader.c', 'error.c', 'event.c', 'int_map.c', 'locate.c', 'maps_line.c', 'sort.c', 'text.c', 'thread.c', 'wait_channel.c'),
+    files(
+      'channel_reader.c',
+      'error.c',
+      'event.c',
+      'int_map.c',
+      'locate.c',
+      'maps_line.c',
+      'sort.c',
+      'team.c',
+      'text.c',
+      'thread.c',
+      'wait_channel.c',
+    ),
     c_args: '-DPT_AGENTS_FROM_BINDIR="@0@"'.format(agents_from_bindir),
     include_directories: project_root,
     dependencies: base_needs,

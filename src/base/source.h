@@ -7,6 +7,10 @@
 struct pt_sink {
     /* Copies @event, and returns without waiting for anything slow. */
     void (*emit)(struct pt_sink *sink, const struct pt_event *event);
+
+    /* Copies the stacks that were lent, which must be done within the read that emitted them. NULL
+     * in a sink that copies everything at once. */
+    void (*settle)(struct pt_sink *sink);
 };
 
 struct pt_source {

@@ -1,21 +1,13 @@
 #include "src/pipeline/crew.h"
 
-#include <sched.h>
-#include <stdatomic.h>
-
 #include "src/base/int_map.h"
-#include "src/base/thread.h"
+#include "src/base/team.h"
 #include "src/unwind/unwinder.h"
 
-#define MAX_WORKERS 16
-#define CPUS_PER_WORKER 4
 /* A batch of this many events is a few milliseconds' work, which is worth waking a thread for. */
 #define EVENTS_PER_WORKER 1000
-#define JOBS_AT_A_TIME 16
 
 struct worker {
-    struct pt_crew *crew;
-    pthread_t thread;
     struct pt_unwinder *unwinder;
     GArray *addresses; /* of all its jobs */
 };
@@ -31,64 +23,39 @@ struct job {
 
 struct pt_crew {
     struct pt_tasks *tasks;
-    uint32_t most;  /* workers, counting the pipeline's thread, which is the first */
-    bool forced;    /* to use them all, whatever the load */
-    uint32_t count; /* so far */
-    struct worker workers[MAX_WORKERS];
+    struct pt_team *team;
+    uint32_t equipped; /* workers so far, of which the pipeline's thread is the first */
+    struct worker workers[PT_MAX_TEAM];
 
     struct job jobs[PT_QUEUE_SLICE];
     size_t job_count;
     size_t asked; /* jobs whose samples have had their turn */
-    atomic_size_t taken;
-
-    pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t called;
-    pthread_cond_t finished;
-    uint32_t calls; /* for a worker, not yet answered */
-    uint32_t busy;
-    bool dismissed;
 };
 
 struct pt_crew *pt_crew_create(struct pt_tasks *tasks)
 {
     struct pt_crew *crew = g_new0(struct pt_crew, 1);
-    const char *wish = g_getenv("PROF_TOP_WORKERS");
-    guint64 number = 0;
-    cpu_set_t cpus;
 
     crew->tasks = tasks;
-    crew->forced = wish && g_ascii_string_to_unsigned(wish, 10, 1, INT32_MAX, &number, NULL);
-    if (!crew->forced) {
-        number = sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_WORKERS
-                                                           : CPU_COUNT(&cpus) / CPUS_PER_WORKER;
-    }
-    crew->most = MIN(number, MAX_WORKERS);
-    pthread_mutex_init(&crew->lock, NULL);
-    pthread_cond_init(&crew->called, NULL);
-    pthread_cond_init(&crew->finished, NULL);
+    crew->team = pt_team_create("pt-unwind");
     return crew;
 }
 
 void pt_crew_destroy(struct pt_crew *crew)
 {
-    pthread_mutex_lock(&crew->lock);
-    crew->dismissed = true;
-    pthread_cond_broadcast(&crew->called);
-    pthread_mutex_unlock(&crew->lock);
-    for (uint32_t i = 0; i < crew->count; i++) {
-        if (i > 0)
-            pthread_join(crew->workers[i].thread, NULL);
+    pt_team_destroy(crew->team);
+    for (uint32_t i = 0; i < crew->equipped; i++) {
         pt_unwinder_destroy(crew->workers[i].unwinder);
         g_array_unref(crew->workers[i].addresses);
     }
-    pthread_cond_destroy(&crew->called);
-    pthread_cond_destroy(&crew->finished);
-    pthread_mutex_destroy(&crew->lock);
     g_free(crew);
 }
 
-static void unwind(struct worker *worker, struct job *job)
+static void unwind(void *user, uint32_t member, size_t index)
 {
+    struct pt_crew *crew = user;
+    struct worker *worker = &crew->workers[member];
+    struct job *job = &crew->jobs[index];
     enum pt_step step = PT_STEP_CALLER;
     struct pt_cursor cursor;
     uint64_t found[64];
@@ -110,70 +77,14 @@ static void unwind(struct worker *worker, struct job *job)
     job->unwound.last_step = step == PT_STEP_CALLER ? PT_STEP_STUCK : step;
 }
 
-static void take_jobs(struct worker *worker)
+static void equip(struct pt_crew *crew, uint32_t workers)
 {
-    struct pt_crew *crew = worker->crew;
-
-    for (size_t first;
-         (first = atomic_fetch_add(&crew->taken, JOBS_AT_A_TIME)) < crew->job_count;) {
-        for (size_t i = first; i < MIN(first + JOBS_AT_A_TIME, crew->job_count); i++)
-            unwind(worker, &crew->jobs[i]);
+    for (; crew->equipped < workers; crew->equipped++) {
+        crew->workers[crew->equipped] =
+            (struct worker){pt_unwinder_create(), g_array_new(false, false, sizeof(uint64_t))};
     }
-}
-
-static void *run_worker(void *data)
-{
-    struct worker *worker = data;
-    struct pt_crew *crew = worker->crew;
-
-    pthread_mutex_lock(&crew->lock);
-    while (!crew->dismissed) {
-        if (!crew->calls) {
-            pthread_cond_wait(&crew->called, &crew->lock);
-            continue;
-        }
-        crew->calls--;
-        crew->busy++;
-        pthread_mutex_unlock(&crew->lock);
-        take_jobs(worker);
-        pthread_mutex_lock(&crew->lock);
-        if (--crew->busy == 0)
-            pthread_cond_signal(&crew->finished);
-    }
-    pthread_mutex_unlock(&crew->lock);
-    return NULL;
-}
-
-static void hire(struct pt_crew *crew, uint32_t wanted)
-{
-    for (; crew->count < wanted; crew->count++) {
-        struct worker *worker = &crew->workers[crew->count];
-
-        *worker = (struct worker){.crew = crew,
-                                  .unwinder = pt_unwinder_create(),
-                                  .addresses = g_array_new(false, false, sizeof(uint64_t))};
-        if (crew->count > 0)
-            worker->thread = pt_thread_start("pt-unwind", run_worker, worker);
-    }
-    for (uint32_t i = 0; i < crew->count; i++)
+    for (uint32_t i = 0; i < workers; i++)
         g_array_set_size(crew->workers[i].addresses, 0);
-}
-
-static void work_together(struct pt_crew *crew, uint32_t workers)
-{
-    crew->taken = 0;
-    pthread_mutex_lock(&crew->lock);
-    crew->calls = workers - 1;
-    pthread_cond_broadcast(&crew->called);
-    pthread_mutex_unlock(&crew->lock);
-
-    take_jobs(&crew->workers[0]);
-
-    pthread_mutex_lock(&crew->lock);
-    crew->calls = 0;
-    while (crew->busy)
-        pthread_cond_wait(&crew->finished, &crew->lock);
-    pthread_mutex_unlock(&crew->lock);
 }
 
 static bool changes_space(const struct pt_event *event)
@@ -207,14 +118,14 @@ static void list_jobs(struct pt_crew *crew, const struct pt_event *const *events
 void pt_crew_look_ahead(struct pt_crew *crew, const struct pt_event *const *events, size_t count,
                         size_t backlog)
 {
-    uint32_t workers = crew->forced ? crew->most : MIN(crew->most, backlog / EVENTS_PER_WORKER);
+    uint32_t workers = pt_team_size_for(crew->team, backlog / EVENTS_PER_WORKER);
 
     crew->job_count = crew->asked = 0;
     if (workers < 2)
         return;
     list_jobs(crew, events, count);
-    hire(crew, workers);
-    work_together(crew, workers);
+    equip(crew, workers);
+    pt_team_run(crew->team, workers, unwind, crew, crew->job_count);
 }
 
 const struct pt_unwound *pt_crew_result(struct pt_crew *crew, const struct pt_event *event,

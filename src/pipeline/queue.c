@@ -5,6 +5,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/sort.h"
+#include "src/base/team.h"
 #include "src/base/thread.h"
 
 #define SLAB_SIZE ((size_t)256 << 10)
@@ -17,6 +18,8 @@
 #define PATIENT_BACKLOG ((size_t)2 << 20)
 /* A file's reader stays at most this many reads ahead. */
 #define FILE_READS_AHEAD 2
+/* Copying this much takes about a millisecond, which is worth waking a thread for. */
+#define BYTES_PER_COPIER ((size_t)4 << 20)
 
 /* Memory for many events, reused so that a steady stream causes no page faults. */
 struct slab {
@@ -33,6 +36,13 @@ struct entry {
     uint32_t source;
 };
 
+/* A lent stack, and its place in a slab. */
+struct loan {
+    uint8_t *place;
+    const uint8_t *stack;
+    size_t size;
+};
+
 struct reader {
     struct pt_sink sink;
     struct pt_queue *queue;
@@ -41,6 +51,9 @@ struct reader {
     uint32_t index;
     struct slab *slab;
     GArray *entries; /* from the current read */
+    GArray *loans;
+    size_t lent_bytes;
+    struct pt_team *copiers;
     struct pt_event dropped;
     uint64_t horizon; /* under the queue's lock */
 };
@@ -93,9 +106,11 @@ static void release_slab(struct pt_queue *queue, struct slab *slab)
     g_free(slab);
 }
 
-static struct pt_event *store_event(struct reader *reader, const struct pt_event *event)
+/* The @room bytes that follow the copy are left for the caller, at the end of the reader's slab. */
+static struct pt_event *store_event(struct reader *reader, const struct pt_event *event,
+                                    size_t room)
 {
-    size_t size = pt_event_size(event);
+    size_t size = pt_event_size(event) + room;
 
     if (!reader->slab || reader->slab->size - reader->slab->used < size) {
         release_slab(reader->queue, reader->slab);
@@ -121,7 +136,37 @@ static void store_without_stack(struct reader *reader, struct pt_event event)
 {
     const uint8_t *stack = g_steal_pointer(&event.sample.stack);
 
-    store_event(reader, &event)->sample.stack = stack;
+    store_event(reader, &event, 0)->sample.stack = stack;
+}
+
+static void store_with_loan(struct reader *reader, struct pt_event event)
+{
+    struct loan loan = {.stack = g_steal_pointer(&event.sample.stack),
+                        .size = event.sample.stack_size};
+    size_t room = (loan.size + 7) & ~(size_t)7;
+    struct pt_event *copy = store_event(reader, &event, room);
+
+    copy->sample.stack = loan.place = (uint8_t *)reader->slab->memory + reader->slab->used - room;
+    g_array_append_val(reader->loans, loan);
+    reader->lent_bytes += loan.size;
+}
+
+static void copy_stack(void *loans, uint32_t member, size_t index)
+{
+    const struct loan *loan = (const struct loan *)loans + index;
+
+    memcpy(loan->place, loan->stack, loan->size);
+}
+
+static void settle(struct pt_sink *sink)
+{
+    struct reader *reader = (struct reader *)sink;
+    uint32_t copiers = pt_team_size_for(reader->copiers, reader->lent_bytes / BYTES_PER_COPIER);
+
+    if (reader->loans->len)
+        pt_team_run(reader->copiers, copiers, copy_stack, reader->loans->data, reader->loans->len);
+    g_array_set_size(reader->loans, 0);
+    reader->lent_bytes = 0;
 }
 
 static void emit(struct pt_sink *sink, const struct pt_event *event)
@@ -140,8 +185,11 @@ static void emit(struct pt_sink *sink, const struct pt_event *event)
         reader->dropped.lost += event->kind != PT_EVENT_STACK_PAGES;
     } else if (has_lasting_stack(reader->source, event)) {
         store_without_stack(reader, *event);
+    } else if (event->kind == PT_EVENT_SAMPLE && event->sample.stack_is_lent &&
+               event->sample.stack) {
+        store_with_loan(reader, *event);
     } else {
-        store_event(reader, event);
+        store_event(reader, event, 0);
     }
 }
 
@@ -167,7 +215,7 @@ static void publish(struct reader *reader, uint64_t horizon, struct pt_error *er
     struct pt_queue *queue = reader->queue;
 
     if (reader->dropped.lost)
-        store_event(reader, &reader->dropped);
+        store_event(reader, &reader->dropped, 0);
     reader->dropped.lost = 0;
 
     pthread_mutex_lock(&queue->lock);
@@ -222,11 +270,13 @@ void pt_queue_add(struct pt_queue *queue, struct pt_source *source)
     struct reader *reader = g_new(struct reader, 1);
 
     pthread_mutex_lock(&queue->lock);
-    *reader = (struct reader){.sink.emit = emit,
+    *reader = (struct reader){.sink = {emit, settle},
                               .queue = queue,
                               .source = source,
                               .index = queue->readers->len,
                               .entries = g_array_new(false, false, sizeof(struct entry)),
+                              .loans = g_array_new(false, false, sizeof(struct loan)),
+                              .copiers = pt_team_create("pt-read"),
                               .dropped.kind = PT_EVENT_LOST};
     g_ptr_array_add(queue->readers, reader);
     if (queue->stopping && source->stop)
@@ -337,6 +387,8 @@ void pt_queue_destroy(struct pt_queue *queue)
 
         release_slab(queue, reader->slab);
         g_array_unref(reader->entries);
+        g_array_unref(reader->loans);
+        pt_team_destroy(reader->copiers);
         reader->source->destroy(reader->source);
     }
     g_array_append_vals(queue->waiting, queue->arrived->data, queue->arrived->len);
