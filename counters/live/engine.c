@@ -18,6 +18,9 @@
 #define POLLS_PER_CPU_COUNT 4
 #define CHORE_COST_DIVISOR 200 /* a chore may take half a percent of a core */
 
+#define NAP_EIGHTHS 3       /* of a ring, which a busy CPU fills during a nap */
+#define LEAST_FILLING_MS 60 /* a ring that fills sooner has no time to spare */
+
 #define UNKNOWN_RATE 10000 /* assumed for an event with a fixed period */
 
 static struct pt_channel *find_channel(const struct pt_engine *engine, uint32_t number)
@@ -154,6 +157,12 @@ static uint64_t rate_of(const struct pt_channel *channel)
     return pt_channel_is_clock(channel) ? PT_SECOND / channel->period : UNKNOWN_RATE;
 }
 
+/* Any other event may come in bursts, faster than the kernel adjusts its period. */
+static bool has_steady_rate(const struct pt_channel *channel)
+{
+    return pt_channel_is_clock(channel) || (channel->counter->tracks_time && !channel->period);
+}
+
 static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *channels)
 {
     pt_channels_mark_leaders(channels);
@@ -168,6 +177,8 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
                        pt_channels_can_inherit(channels),
     };
 
+    bool is_steady = true;
+
     engine->channels = channels;
     engine->timekeeper = NULL;
     pt_busy_time_destroy(engine->busy);
@@ -177,6 +188,7 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
         const struct pt_channel *channel = channels->pdata[i];
 
         demand.rate += rate_of(channel);
+        is_steady &= channel->leader != channel || has_steady_rate(channel);
         /* Were it to follow a thread, it would report no mappings or births on the other kinds of
          * core before Linux 6.2, and Arm's might count on the wrong kind. */
         demand.per_cpu |=
@@ -185,6 +197,7 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
         if (!engine->timekeeper && channel->leader == channel && channel->counter->tracks_time)
             engine->timekeeper = channel;
     }
+    engine->steady_rate = is_steady ? demand.rate : 0;
     if (engine->program.fd >= 0) {
         demand.outputs = PT_DEEP_OUTPUTS;
         /* A deep stack first comes all at once, however low the rate. */
@@ -312,6 +325,24 @@ int pt_engine_patience(const struct pt_engine *engine)
     if (is_deserted(engine) || engine->next_poll <= now)
         return 0;
     return (int)((MIN(wait, engine->next_poll - now) + PT_MILLISECOND - 1) / PT_MILLISECOND);
+}
+
+/* Each ring would wake us by itself, and a wake-up costs as much as a hundred samples. While they
+ * fill at a known pace, one timer serves them all. */
+int pt_engine_nap(struct pt_engine *engine)
+{
+    size_t size = engine->arrangement.ring_size;
+    size_t fullest = engine->taps.fullest;
+
+    engine->taps.fullest = 0;
+    if (fullest > size / 8 * (NAP_EIGHTHS + 2))
+        engine->flooded_at = pt_now();
+    if (!engine->steady_rate || fullest < size / 8 ||
+        pt_now() < MAX(engine->flooded_at, engine->started_at) + PT_SECOND)
+        return 0;
+
+    uint64_t filling_ms = size * 1000 / (engine->steady_rate * engine->request.stack_size);
+    return filling_ms < LEAST_FILLING_MS ? 0 : (int)(filling_ms * NAP_EIGHTHS / 8);
 }
 
 /* When a chore that began at @cpu_before on our thread's clock is next due. */

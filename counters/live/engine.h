@@ -21,6 +21,8 @@ struct pt_engine {
     struct pt_cpu_meter meter;
     struct pt_busy_time *busy; /* NULL unless the whole machine's switches are known */
 
+    uint64_t steady_rate; /* samples a second from a busy CPU; 0 if they may come in bursts */
+    uint64_t flooded_at;  /* when a ring last filled faster than that */
     uint64_t started_at;
     uint64_t next_poll;
     uint64_t next_measurement;
@@ -43,6 +45,9 @@ struct pt_error *pt_engine_open(struct pt_engine *engine, GPtrArray *channels);
 
 /* How many milliseconds may pass before the next advance, if no ring fills. */
 int pt_engine_patience(const struct pt_engine *engine);
+
+/* After each advance: for how many milliseconds the rings need not be watched. Often 0. */
+int pt_engine_nap(struct pt_engine *engine);
 
 /* Drains the rings, does the chores that are due, and moves the outlet's horizon on. */
 struct pt_error *pt_engine_advance(struct pt_engine *engine);

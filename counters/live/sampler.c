@@ -1,5 +1,6 @@
 #include "counters/live/sampler.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -80,6 +81,7 @@ static void await_records(struct pt_sampler *sampler, struct pt_sink *sink)
 
     pthread_mutex_lock(&sampler->lock);
     int patience = pt_engine_patience(&sampler->engine);
+    int nap = pt_engine_nap(&sampler->engine);
     bool hurried = sampler->engine.request.wake_per_sample;
     if (!sampler->has_read)
         ask_for_prompt_wakeups();
@@ -87,6 +89,8 @@ static void await_records(struct pt_sampler *sampler, struct pt_sink *sink)
     pthread_mutex_unlock(&sampler->lock);
     if (hurried)
         relay_records(sampler, sink, patience);
+    else if (nap)
+        poll(&(struct pollfd){sampler->wake_fd, .events = POLLIN}, 1, MIN(nap, patience));
     else if (!sampler->stopping)
         epoll_wait(sampler->epoll_fd, ready, G_N_ELEMENTS(ready), patience);
 }

@@ -4,10 +4,15 @@
 #include "src/base/clock.h"
 #include "src/unwind/cursor.h"
 
+/* Waking up costs more than reading does, so a channel that carries little is read less often. */
+#define LONGEST_PAUSE (5 * PT_CHANNEL_PAUSE)
+#define BYTES_WORTH_WAKING ((size_t)1 << 20)
+
 struct listener {
     struct pt_source source;
     struct pt_guest *guest;
     struct pt_channel_reader *channel; /* or NULL */
+    uint64_t pause;
     atomic_bool stopping;
 };
 
@@ -16,6 +21,7 @@ struct outbox {
     struct pt_sink *sink;
     const char *agent;
     bool from_target;
+    size_t posted_bytes;
 };
 
 static void post(struct pt_agent_outbox *shown, const struct pt_agent_message *message)
@@ -39,6 +45,7 @@ static void post(struct pt_agent_outbox *shown, const struct pt_agent_message *m
         event.message.stack = (struct pt_sample_event){
             .registers = &registers, .stack = message->stack, .stack_size = message->stack_size};
     }
+    outbox->posted_bytes += (size_t)message->size + message->stack_size;
     outbox->sink->emit(outbox->sink, &event);
 }
 
@@ -54,14 +61,18 @@ static struct pt_error *read_messages(struct pt_source *source, struct pt_sink *
 {
     struct listener *listener = (struct listener *)source;
     struct pt_guest *guest = listener->guest;
-    struct outbox outbox = {{post, lost}, sink, guest->agent->name, listener->channel != NULL};
+    struct outbox outbox = {
+        {post, lost}, sink, guest->agent->name, .from_target = listener->channel != NULL};
     bool last = listener->stopping;
 
     if (guest->failed) {
         *horizon = PT_TIME_END;
     } else if (listener->channel) {
-        g_usleep(last ? 0 : PT_CHANNEL_PAUSE / PT_MICROSECOND);
+        g_usleep(last ? 0 : listener->pause / PT_MICROSECOND);
         *horizon = pt_channel_reader_drain(listener->channel, &outbox.shown);
+        listener->pause = outbox.posted_bytes > BYTES_WORTH_WAKING
+                              ? PT_CHANNEL_PAUSE
+                              : MIN(listener->pause + PT_CHANNEL_PAUSE, LONGEST_PAUSE);
     } else {
         *horizon = guest->agent->listen(guest->self, &outbox.shown);
     }
@@ -104,7 +115,7 @@ static void offer_glances(void *user, const struct pt_event *event, struct pt_si
     struct pt_agent_glance sample = {event->time, event->pid, event->tid, cursor.sp};
     for (uint32_t i = 0; i < host->count; i++) {
         const struct pt_guest *guest = host->guests[i];
-        struct outbox outbox = {{post, lost}, sink, guest->agent->name, false};
+        struct outbox outbox = {{post, lost}, sink, guest->agent->name, .from_target = false};
 
         if (guest->glances && !guest->failed)
             guest->agent->glance(guest->self, &sample, &outbox.shown);
