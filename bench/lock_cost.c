@@ -5,13 +5,15 @@
  *
  * First, an uncontended lock and unlock through the preloaded library, against glibc's own in the
  * same process. Then threads that each take one mutex 30,000 times a second, and hold it for a
- * twentieth of the time, against the same without prof-top. Level 2 needs root.
+ * twentieth of the time, against the same without prof-top. Beside them stands the least that any
+ * sampling costs: perf, recording only the address. Level 2 needs root.
  */
 #include <dlfcn.h>
 #include <glib.h>
 #include <gnu/lib-names.h>
 #include <linux/securebits.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -21,8 +23,15 @@
 
 #define LOCKS_A_SECOND 30000
 #define PAIRS 100000
-#define ROUNDS 7
-#define LEVELS 3
+#define ROUNDS 5
+
+enum {
+    ALONE,
+    LEVEL_2 = 2,
+    LEVEL_3,
+    ADDRESS_ONLY,
+    CONTENDERS
+};
 
 typedef int mutex_function(pthread_mutex_t *mutex);
 
@@ -87,17 +96,16 @@ static void *take_turns(void *seed)
     return NULL;
 }
 
-static void time_turns(unsigned thread_count)
+static uint64_t time_turns(unsigned thread_count)
 {
     g_autofree GThread **threads = g_new(GThread *, thread_count);
 
-    g_usleep(G_USEC_PER_SEC / 3); /* prof-top's start is not what is measured */
     uint64_t begin = pt_now();
     for (unsigned i = 0; i < thread_count; i++)
         threads[i] = g_thread_new("turns", take_turns, GUINT_TO_POINTER(i));
     for (unsigned i = 0; i < thread_count; i++)
         g_thread_join(threads[i]);
-    printf("%" G_GUINT64_FORMAT "\n", pt_now() - begin);
+    return pt_now() - begin;
 }
 
 /* Outside it */
@@ -107,7 +115,8 @@ static void drop_capabilities(void *unused)
     prctl(PR_SET_SECUREBITS, SECBIT_NOROOT);
 }
 
-/* Runs this program with @arguments at @level, or alone for 0, and returns what it printed. */
+/* Runs this program with @arguments under a @level or another contender, and returns what it
+ * printed. */
 static char *run_self(const char *program, int level, const char *arguments)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
@@ -120,17 +129,22 @@ static char *run_self(const char *program, int level, const char *arguments)
     char *output;
     int status;
 
-    if (level)
+    bool is_ours = level != ALONE && level != ADDRESS_ONLY;
+    if (level == ADDRESS_ONLY)
+        g_strv_builder_add_many(builder, "perf", "record", "-N", "-e", "cpu-clock", "-F", "997",
+                                "-o", recording, NULL);
+    if (is_ours)
         g_strv_builder_add_many(builder, program, "record", "-o", recording, NULL);
-    if (level == 3)
+    if (level == LEVEL_3)
         g_strv_builder_add_many(builder, "--agent", "pthread", NULL);
     g_strv_builder_add(builder, self);
     g_strv_builder_addv(builder, (const char **)words);
 
     g_auto(GStrv) argv = g_strv_builder_end(builder);
-    if (!g_spawn_sync(NULL, argv, NULL, 0, level == 2 ? NULL : drop_capabilities, NULL, &output,
+    if (!g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH,
+                      level == LEVEL_2 || !is_ours ? NULL : drop_capabilities, NULL, &output,
                       &messages, &status, NULL) ||
-        status || (level && !strstr(messages, expected)))
+        status || (is_ours && !strstr(messages, expected)))
         g_error("no run at %s: %s", expected, messages);
     unlink(recording);
     rmdir(folder);
@@ -167,26 +181,27 @@ static int compare(const void *left, const void *right)
 
 static void compare_levels(const char *program, double seconds, unsigned threads)
 {
+    static const char *const names[] = {"alone", "level 1", "level 2", "level 3", "address only"};
     double locks = seconds * LOCKS_A_SECOND;
     g_autofree char *arguments = g_strdup_printf("--turns %" G_GUINT64_FORMAT " %.0f %u",
                                                  steps_between_locks(), locks, threads);
-    double times[1 + LEVELS][ROUNDS] = {0};
+    double times[CONTENDERS][ROUNDS] = {0};
 
     for (int round = 0; round < ROUNDS; round++) {
-        for (int level = 0; level <= LEVELS; level++) {
-            if (level != 2 || geteuid() == 0)
+        for (int level = 0; level < CONTENDERS; level++) {
+            if (level != LEVEL_2 || geteuid() == 0)
                 times[level][round] = time_run(program, level, arguments);
         }
     }
-    for (int level = 0; level <= LEVELS; level++)
+    for (int level = 0; level < CONTENDERS; level++)
         qsort(times[level], ROUNDS, sizeof(double), compare);
 
     printf("\n%u threads, %.0f locks a second each; slower than alone, in %d runs\n", threads,
            locks * 1e9 / times[0][ROUNDS / 2], ROUNDS);
     puts("              median    best");
-    for (int level = 1; level <= LEVELS; level++) {
+    for (int level = 1; level < CONTENDERS; level++) {
         if (times[level][0] > 0)
-            printf("level %d      %+6.1f%% %+6.1f%%\n", level,
+            printf("%-12s %+6.1f%% %+6.1f%%\n", names[level],
                    100 * (times[level][ROUNDS / 2] / times[0][ROUNDS / 2] - 1),
                    100 * (times[level][0] / times[0][0] - 1));
     }
@@ -204,9 +219,10 @@ int main(int argc, char **argv)
     } else if (argc == 5 && strcmp(argv[1], "--turns") == 0) {
         steps = strtoull(argv[2], NULL, 10);
         turns = strtoull(argv[3], NULL, 10);
-        time_turns(strtoul(argv[4], NULL, 10));
+        time_turns(strtoul(argv[4], NULL, 10)); /* meanwhile the profiler reads the symbols */
+        printf("%" G_GUINT64_FORMAT "\n", time_turns(strtoul(argv[4], NULL, 10)));
     } else {
-        g_autofree char *pairs = run_self(argv[1], 3, "--pairs");
+        g_autofree char *pairs = run_self(argv[1], LEVEL_3, "--pairs");
 
         printf("nanoseconds for an uncontended lock and unlock\n               glibc   agent    "
                "more\n%s",
