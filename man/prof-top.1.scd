@@ -416,8 +416,9 @@ There is no configuration file.
 	If _libbpf_, the reasons why the kernel refuses a BPF program are printed.
 
 *PROF_TOP_WORKERS*
-	Unwind on this many threads, up to 16. By default they are added as the load
-	asks, up to one for every four CPUs.
+	Copy stacks from the rings, and unwind them, on this many threads each, up
+	to 16. By default they are added as the load asks, up to one for every four
+	CPUs.
 
 *PROF_TOP_CONTEXTS*
 	How many calling contexts a live view keeps before it folds the middle of

@@ -138,7 +138,7 @@ static void cut_at_first_sample(struct pt_sink *sink, const struct pt_event *eve
 
 TEST(a_file_that_is_cut_while_it_is_read_gives_a_warning)
 {
-    struct cutter cutter = {{cut_at_first_sample}, .path = perf_record(OPTIONS)};
+    struct cutter cutter = {{.emit = cut_at_first_sample}, .path = perf_record(OPTIONS)};
     struct pt_source *source;
 
     REQUIRE(!pt_perf_data_open(cutter.path, &source));

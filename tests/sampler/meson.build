@@ -33,6 +33,11 @@ foreach name, suites : sampler_suites
 endforeach
 
 test(
+  'sampler-stack-top',
+  executable('stack_top_test', 'stack_top_test.c', dependencies: [support, live]),
+  kwargs: test_options,
+)
+test(
   'sampler-pretend',
   executable(
     'pretend_test',

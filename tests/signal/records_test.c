@@ -19,7 +19,8 @@ static bool decodes(const void *bytes, size_t size)
     struct pt_agent_message message = {
         .pid = getpid(), .tid = getpid(), .bytes = exact, .size = size};
 
-    return pt_signal_decode(&(struct pt_signal_settings){0}, &message, &(struct pt_sink){keep});
+    return pt_signal_decode(&(struct pt_signal_settings){0}, &message,
+                            &(struct pt_sink){.emit = keep});
 }
 
 TEST(a_sample_must_be_whole_and_name_a_counter_that_exists)

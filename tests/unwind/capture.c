@@ -108,7 +108,7 @@ static struct pt_error *drain(struct pt_source *source, unsigned wanted, struct 
 {
     g_autoptr(GPtrArray) pending = g_ptr_array_new();
     g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
-    struct collector collector = {{collect}, capture, pending, processes};
+    struct collector collector = {{.emit = collect}, capture, pending, processes};
 
     for (uint64_t horizon = 0; horizon != PT_TIME_END && capture->samples->len < wanted;) {
         struct pt_error *error = source->read(source, &collector.sink, &horizon);
