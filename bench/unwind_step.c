@@ -23,21 +23,21 @@ static void touch(const struct pt_sample_event *sample)
         (void)*(const volatile uint64_t *)&sample->registers->value[i];
 }
 
-static uint64_t walk(struct pt_unwinder *unwinder, const struct captured_sample *taken)
+static uint64_t walk(struct pt_unwinder *unwinder, const struct captured_sample *taken,
+                     GArray *addresses)
 {
     struct pt_cursor cursor;
-    uint64_t steps = 1;
 
-    if (!pt_cursor_init(&cursor, taken->sample))
-        return 0;
-    while (pt_unwinder_step(unwinder, taken->space, &cursor) == PT_STEP_CALLER)
-        steps++;
-    return steps;
+    g_array_set_size(addresses, 0);
+    if (pt_cursor_init(&cursor, taken->sample))
+        pt_unwinder_walk(unwinder, taken->space, &cursor, UINT16_MAX, addresses);
+    return addresses->len;
 }
 
 /* Nanoseconds of CPU time for each step of one pass over all samples. */
 static double time_pass(struct pt_unwinder *unwinder, const GArray *samples)
 {
+    g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));
     uint64_t spent = 0;
     uint64_t steps = 0;
 
@@ -51,7 +51,7 @@ static double time_pass(struct pt_unwinder *unwinder, const GArray *samples)
 
         uint64_t start = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
         for (guint i = 0; i < count; i++)
-            steps += walk(unwinder, &batch[i]);
+            steps += walk(unwinder, &batch[i], addresses);
         spent += pt_clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
     }
     return (double)spent / (double)steps;

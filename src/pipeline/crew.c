@@ -56,25 +56,15 @@ static void unwind(void *user, uint32_t member, size_t index)
     struct pt_crew *crew = user;
     struct worker *worker = &crew->workers[member];
     struct job *job = &crew->jobs[index];
-    enum pt_step step = PT_STEP_CALLER;
     struct pt_cursor cursor;
-    uint64_t found[64];
 
     if (!pt_cursor_init(&cursor, &job->event->sample))
         return;
     job->worker = worker;
     job->first = worker->addresses->len;
-    while (step == PT_STEP_CALLER && job->unwound.count < PT_MAX_FRAMES) {
-        uint32_t count = 0;
-
-        for (; step == PT_STEP_CALLER && count < G_N_ELEMENTS(found); count++) {
-            found[count] = pt_cursor_code_addr(&cursor);
-            step = pt_unwinder_step(worker->unwinder, job->space, &cursor);
-        }
-        g_array_append_vals(worker->addresses, found, count);
-        job->unwound.count += count;
-    }
-    job->unwound.last_step = step == PT_STEP_CALLER ? PT_STEP_STUCK : step;
+    job->unwound.last_step =
+        pt_unwinder_walk(worker->unwinder, job->space, &cursor, PT_MAX_FRAMES, worker->addresses);
+    job->unwound.count = worker->addresses->len - job->first;
 }
 
 static void equip(struct pt_crew *crew, uint32_t workers)

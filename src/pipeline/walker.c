@@ -31,6 +31,7 @@ struct pt_walker {
     uint32_t capacity;
     struct pt_walk_findings findings;
     const struct pt_unwound *unwound; /* ahead of the current walk, or NULL */
+    GArray *addresses;
 };
 
 struct pt_walker *pt_walker_create(struct pt_profile *profile, struct pt_module_set *modules,
@@ -38,8 +39,12 @@ struct pt_walker *pt_walker_create(struct pt_profile *profile, struct pt_module_
 {
     struct pt_walker *walker = g_new(struct pt_walker, 1);
 
-    *walker = (struct pt_walker){profile, modules, naming, .unwinder = pt_unwinder_create(),
-                                 .stubs = pt_stubs_create()};
+    *walker = (struct pt_walker){profile,
+                                 modules,
+                                 naming,
+                                 .unwinder = pt_unwinder_create(),
+                                 .stubs = pt_stubs_create(),
+                                 .addresses = g_array_new(false, false, sizeof(uint64_t))};
     return walker;
 }
 
@@ -47,6 +52,7 @@ void pt_walker_destroy(struct pt_walker *walker)
 {
     pt_stubs_destroy(walker->stubs);
     pt_unwinder_destroy(walker->unwinder);
+    g_array_unref(walker->addresses);
     g_free(walker->frames);
     g_free(walker);
 }
@@ -162,28 +168,42 @@ static bool ends_at_mark(struct pt_walk *walk, bool guided, enum pt_step *step)
     return verdict != PT_TRAIL_WALK_ON;
 }
 
-/* Gives PT_STEP_CALLER, having pushed nothing, if somebody may know better than the unwinder. */
-static enum pt_step push_prepared_frames(struct pt_walk *walk, const struct pt_walk_guide *guide)
+static struct pt_unwound unwind_at_once(struct pt_walk *walk)
 {
-    const struct pt_unwound *unwound = walk->walker->unwound;
+    GArray *addresses = g_array_set_size(walk->walker->addresses, 0);
+    enum pt_step last_step = pt_unwinder_walk(walk->walker->unwinder, &walk->task->process->space,
+                                              &walk->cursor, PT_MAX_FRAMES, addresses);
 
-    if (!unwound || walk->trail || walk->task->process->code)
+    return (struct pt_unwound){(const uint64_t *)addresses->data, addresses->len, last_step};
+}
+
+/* Gives PT_STEP_CALLER, having pushed nothing, if somebody may know better than the unwinder, or
+ * wants to hear of each step. */
+static enum pt_step push_plain_frames(struct pt_walk *walk, const struct pt_sample_event *sample,
+                                      const struct pt_walk_guide *guide)
+{
+    const struct pt_unwound *prepared = walk->walker->unwound;
+
+    if (walk->trail || walk->task->process->code || sample->deep.top || (guide && !prepared))
         return PT_STEP_CALLER;
-    for (uint32_t i = 0; guide && i < unwound->count; i++) {
-        if (guide->wants(guide->user, walk, unwound->addresses[i]))
+
+    struct pt_unwound unwound = prepared ? *prepared : unwind_at_once(walk);
+    for (uint32_t i = 0; guide && i < unwound.count; i++) {
+        if (guide->wants(guide->user, walk, unwound.addresses[i]))
             return PT_STEP_CALLER;
     }
-    for (uint32_t i = 0; i < unwound->count; i++)
-        *push(walk) = (struct frame){unwound->addresses[i], .kind = NATIVE};
-    walk->walker->findings.past_copy = unwound->last_step == PT_STEP_PAST_COPY;
-    return unwound->last_step;
+    for (uint32_t i = 0; i < unwound.count; i++)
+        *push(walk) = (struct frame){unwound.addresses[i], .kind = NATIVE};
+    walk->walker->findings.past_copy = unwound.last_step == PT_STEP_PAST_COPY;
+    return unwound.last_step;
 }
 
 /* These three return whether they reached the root. */
 
-static bool push_unwound_frames(struct pt_walk *walk, const struct pt_walk_guide *guide)
+static bool push_unwound_frames(struct pt_walk *walk, const struct pt_sample_event *sample,
+                                const struct pt_walk_guide *guide)
 {
-    enum pt_step step = push_prepared_frames(walk, guide);
+    enum pt_step step = push_plain_frames(walk, sample, guide);
 
     for (; step == PT_STEP_CALLER && walk->steps < PT_MAX_FRAMES; walk->steps++) {
         if (ends_at_mark(walk, guide, &step))
@@ -234,7 +254,7 @@ static bool push_user_frames(struct pt_walk *walk, const struct pt_sample_event 
                              const struct pt_walk_guide *guide)
 {
     if (pt_cursor_init(&walk->cursor, sample) && (sample->stack_size || !sample->user_depth))
-        return is_between_programs(walk, sample) || push_unwound_frames(walk, guide);
+        return is_between_programs(walk, sample) || push_unwound_frames(walk, sample, guide);
     if (sample->user_depth)
         return push_chained_frames(walk, sample);
     if (!sample->in_kernel)

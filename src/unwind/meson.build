@@ -14,6 +14,7 @@ unwind = declare_dependency(
       'loose_cfi.c',
       'return_path_@0@.c'.format(host_machine.cpu_family()),
       'rule_cache.c',
+      'shortcut.c',
       'stubs.c',
       'unwinder.c',
     ),

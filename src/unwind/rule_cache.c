@@ -49,12 +49,17 @@ static uint32_t intern_rule(struct pt_rule_cache *cache, const struct pt_rule *r
     struct pt_rule *copy = g_memdup2(rule, sizeof(*rule));
     g_hash_table_insert(cache->numbers, copy, GUINT_TO_POINTER(cache->rules->len));
     g_ptr_array_add(cache->rules, copy);
+
+    struct pt_shortcut shortcut = pt_shortcut_of(rule);
+    g_array_append_val(cache->shortcuts, shortcut);
     return cache->rules->len - 1;
 }
 
 void pt_rule_cache_init(struct pt_rule_cache *cache)
 {
     cache->slots = g_new0(struct pt_rule_slot, 1 << PT_RULE_SLOT_BITS);
+    cache->slot_rules = g_new(const struct pt_rule *, 1 << PT_RULE_SLOT_BITS);
+    cache->shortcuts = g_array_new(false, false, sizeof(struct pt_shortcut));
     cache->rules = g_ptr_array_new_with_free_func(g_free);
     cache->numbers = g_hash_table_new(hash_rule, same_rule);
     cache->modules = g_ptr_array_new_with_free_func(destroy_module_rules);
@@ -65,6 +70,8 @@ void pt_rule_cache_deinit(struct pt_rule_cache *cache)
     g_ptr_array_unref(cache->modules);
     g_hash_table_unref(cache->numbers);
     g_ptr_array_unref(cache->rules);
+    g_array_unref(cache->shortcuts);
+    g_free(cache->slot_rules);
     g_free(cache->slots);
 }
 
@@ -101,20 +108,18 @@ static uint32_t number_at(struct pt_rule_cache *cache, struct pt_module *module,
     return pt_int_map_intern(&known->by_elf_addr, elf_addr, intern_rule(cache, &rule) + 1) - 1;
 }
 
-const struct pt_rule *pt_rule_cache_fill(struct pt_rule_cache *cache, const struct pt_space *space,
-                                         uint64_t runtime_addr, struct pt_rule_slot *slot)
+bool pt_rule_cache_fill(struct pt_rule_cache *cache, const struct pt_space *space,
+                        uint64_t runtime_addr, size_t index)
 {
-    static const struct pt_rule not_code = {.kind = PT_RULE_NOT_CODE};
     const struct pt_mapping *mapping = pt_space_find(space, runtime_addr);
 
     /* Not cached: mapping a free address leaves the layout as it is. */
     if (!mapping || !mapping->executable)
-        return &not_code;
+        return false;
 
-    *slot = (struct pt_rule_slot){
-        .runtime_addr = runtime_addr,
-        .layout = space->layout,
-        .rule = number_at(cache, mapping->module, runtime_addr - mapping->bias),
-    };
-    return cache->rules->pdata[slot->rule];
+    uint32_t number = number_at(cache, mapping->module, runtime_addr - mapping->bias);
+    cache->slots[index] = (struct pt_rule_slot){
+        runtime_addr, space->layout, g_array_index(cache->shortcuts, struct pt_shortcut, number)};
+    cache->slot_rules[index] = cache->rules->pdata[number];
+    return true;
 }

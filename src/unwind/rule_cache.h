@@ -6,18 +6,21 @@
 
 #include "src/process/space.h"
 #include "src/unwind/cfi.h"
+#include "src/unwind/shortcut.h"
 
 #define PT_RULE_SLOT_BITS 14
 
 struct pt_rule_slot {
     uint64_t runtime_addr;
     uint32_t layout; /* 0 in a free slot */
-    uint32_t rule;
+    struct pt_shortcut shortcut;
 };
 
 struct pt_rule_cache {
     struct pt_rule_slot *slots;
+    const struct pt_rule **slot_rules; /* apart, since a walk by shortcuts never reads them */
     GPtrArray *rules;    /* each distinct rule once; a large program has a few thousand */
+    GArray *shortcuts;   /* by the same index */
     GHashTable *numbers; /* from a rule to its index in rules */
     GPtrArray *modules;  /* by module id, with gaps */
 };
@@ -28,19 +31,42 @@ void pt_rule_cache_deinit(struct pt_rule_cache *cache);
 /* The unwind data of @module, which lasts as long as the cache. */
 struct pt_cfi *pt_rule_cache_cfi(struct pt_rule_cache *cache, struct pt_module *module);
 
-const struct pt_rule *pt_rule_cache_fill(struct pt_rule_cache *cache, const struct pt_space *space,
-                                         uint64_t runtime_addr, struct pt_rule_slot *slot);
+/* Leaves the slot as it is, and returns false, if no code is mapped at the address. */
+bool pt_rule_cache_fill(struct pt_rule_cache *cache, const struct pt_space *space,
+                        uint64_t runtime_addr, size_t index);
+
+/* Whether the address is code, whose slot then has the *@index. */
+static inline bool pt_rule_cache_find(struct pt_rule_cache *cache, const struct pt_space *space,
+                                      uint64_t runtime_addr, size_t *index)
+{
+    uint64_t hash = (runtime_addr + ((uint64_t)space->layout << 32)) * UINT64_C(0x9e3779b97f4a7c15);
+
+    *index = hash >> (64 - PT_RULE_SLOT_BITS);
+
+    const struct pt_rule_slot *slot = &cache->slots[*index];
+    return G_LIKELY(slot->runtime_addr == runtime_addr && slot->layout == space->layout) ||
+           pt_rule_cache_fill(cache, space, runtime_addr, *index);
+}
 
 /* Never NULL. The result lasts as long as the cache. */
 static inline const struct pt_rule *
 pt_rule_cache_get(struct pt_rule_cache *cache, const struct pt_space *space, uint64_t runtime_addr)
 {
-    uint64_t hash = (runtime_addr + ((uint64_t)space->layout << 32)) * UINT64_C(0x9e3779b97f4a7c15);
-    struct pt_rule_slot *slot = &cache->slots[hash >> (64 - PT_RULE_SLOT_BITS)];
+    static const struct pt_rule not_code = {.kind = PT_RULE_NOT_CODE};
+    size_t index;
 
-    if (G_LIKELY(slot->runtime_addr == runtime_addr && slot->layout == space->layout))
-        return cache->rules->pdata[slot->rule];
-    return pt_rule_cache_fill(cache, space, runtime_addr, slot);
+    return pt_rule_cache_find(cache, space, runtime_addr, &index) ? cache->slot_rules[index]
+                                                                  : &not_code;
+}
+
+static inline struct pt_shortcut pt_rule_cache_shortcut(struct pt_rule_cache *cache,
+                                                        const struct pt_space *space,
+                                                        uint64_t runtime_addr)
+{
+    size_t index;
+
+    return pt_rule_cache_find(cache, space, runtime_addr, &index) ? cache->slots[index].shortcut
+                                                                  : (struct pt_shortcut){0};
 }
 
 /* The rule of the frame that @return_addr leads to, or NULL if no function can return there.

@@ -218,6 +218,46 @@ enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_spac
     return step_by_rule(unwinder, space, rule, cursor);
 }
 
+static size_t follow_shortcuts(struct pt_unwinder *unwinder, const struct pt_space *space,
+                               const struct pt_cursor *cursor, size_t most, GArray *addresses,
+                               bool *reached_root)
+{
+    size_t before = addresses->len;
+
+    most = unwinder->force_libunwind ? 0 : MIN(most, cursor->stack_size / sizeof(uint64_t));
+    g_array_set_size(addresses, before + most);
+
+    size_t count = pt_shortcuts_follow(&unwinder->rules, space, cursor,
+                                       (uint64_t *)addresses->data + before, most, reached_root);
+    g_array_set_size(addresses, before + count);
+    return count;
+}
+
+enum pt_step pt_unwinder_walk(struct pt_unwinder *unwinder, const struct pt_space *space,
+                              struct pt_cursor *cursor, size_t most, GArray *addresses)
+{
+    enum pt_step step = PT_STEP_CALLER;
+
+    for (size_t end = addresses->len + most; step == PT_STEP_CALLER && addresses->len < end;) {
+        bool reached_root;
+        size_t count = follow_shortcuts(unwinder, space, cursor, end - addresses->len - 1,
+                                        addresses, &reached_root);
+
+        if (reached_root) {
+            unwinder->step_counts[PT_PATH_RULE] += count - 1;
+            return PT_STEP_ROOT;
+        }
+        /* The next frame may need any register, and the shortcuts have restored none. */
+        for (; count; count--)
+            pt_unwinder_step(unwinder, space, cursor);
+
+        uint64_t address = pt_cursor_code_addr(cursor);
+        g_array_append_val(addresses, address);
+        step = pt_unwinder_step(unwinder, space, cursor);
+    }
+    return step == PT_STEP_CALLER ? PT_STEP_STUCK : step;
+}
+
 uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_space *space,
                                 const struct pt_cursor *cursor)
 {

@@ -20,6 +20,12 @@ uint64_t pt_unwinder_register_mask(void);
 enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_space *space,
                               struct pt_cursor *cursor);
 
+/* Appends to @addresses, of uint64_t, the code address of each frame from @cursor outwards, and
+ * returns the last step: PT_STEP_STUCK after @most frames. It finds what single steps would,  but
+ * faster, and leaves @cursor anywhere on the way. */
+enum pt_step pt_unwinder_walk(struct pt_unwinder *unwinder, const struct pt_space *space,
+                              struct pt_cursor *cursor, size_t most, GArray *addresses);
+
 /* The stack pointer that a step would reach, where the registers alone tell; otherwise 0. */
 uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_space *space,
                                 const struct pt_cursor *cursor);

@@ -65,17 +65,26 @@ struct walk_totals cross_check(const struct capture *capture)
 {
     struct pt_unwinder *ours = new_unwinder();
     struct pt_unwinder *theirs = new_unwinder();
+    struct pt_unwinder *at_once = new_unwinder();
     struct walk_totals totals = {0};
 
     pt_unwinder_force_libunwind(theirs);
     for (unsigned i = 0; i < capture->samples->len; i++) {
         struct pt_cursor cursor;
         const struct pt_space *space = start_walk(capture, i, &cursor);
+        g_autoptr(GArray) stepped = g_array_new(false, false, sizeof(uint64_t));
+        g_autoptr(GArray) walked = g_array_copy(stepped);
+        struct pt_cursor start = cursor;
         enum pt_step step;
 
-        do
+        do {
+            g_array_append_vals(stepped, &(uint64_t){pt_cursor_code_addr(&cursor)}, 1);
             step = step_both(ours, theirs, space, &cursor);
-        while (step == PT_STEP_CALLER);
+        } while (step == PT_STEP_CALLER);
+        REQUIRE_THAT(pt_unwinder_walk(at_once, space, &start, UINT16_MAX, walked) == step &&
+                         walked->len == stepped->len &&
+                         !memcmp(walked->data, stepped->data, walked->len * sizeof(uint64_t)),
+                     "a walk finds %u frames, and single steps %u", walked->len, stepped->len);
         totals.ends[step]++;
     }
     for (int path = 0; path < PT_STEP_PATHS; path++)

@@ -1,0 +1,87 @@
+#include "src/unwind/shortcut.h"
+
+#include "src/unwind/arch.h"
+#include "src/unwind/rule_cache.h"
+
+#define WORD ((int64_t)sizeof(uint64_t))
+
+/* From the canonical frame address. 0 if the register is kept, and 1 if its value is lost. */
+static int64_t frame_pointer_offset(const struct pt_rule *rule)
+{
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        if (rule->saved_register[i] == pt_arch.frame_pointer)
+            return rule->saved_offset[i] ?: 1;
+    }
+    return !(rule->kept & pt_register_bit(pt_arch.frame_pointer));
+}
+
+struct pt_shortcut pt_shortcut_of(const struct pt_rule *rule)
+{
+    struct pt_shortcut shortcut = {.kind = rule->kind == PT_RULE_ROOT ? PT_SHORTCUT_ROOT
+                                                                      : PT_SHORTCUT_NONE,
+                                   .ends_call = rule->ends_call};
+    bool from_sp = rule->cfa_register == pt_arch.sp;
+
+    if (rule->kind != PT_RULE_SIMPLE || rule->return_register != PT_NO_REGISTER ||
+        (!from_sp && rule->cfa_register != pt_arch.frame_pointer))
+        return shortcut;
+
+    shortcut.to_cfa = rule->cfa_offset / WORD;
+    shortcut.to_return_addr = -(int64_t)rule->return_offset / WORD;
+    shortcut.to_frame_pointer = -frame_pointer_offset(rule) / WORD;
+    if (shortcut.to_cfa * WORD == rule->cfa_offset &&
+        shortcut.to_return_addr * -WORD == rule->return_offset &&
+        shortcut.to_frame_pointer * -WORD == frame_pointer_offset(rule))
+        shortcut.kind = from_sp ? PT_SHORTCUT_FROM_SP : PT_SHORTCUT_FROM_FP;
+    return shortcut;
+}
+
+static inline uint64_t word_at(const uint8_t *bytes)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof(word));
+    return word;
+}
+
+size_t pt_shortcuts_follow(struct pt_rule_cache *cache, const struct pt_space *space,
+                           const struct pt_cursor *cursor, uint64_t *addresses, size_t most,
+                           bool *reached_root)
+{
+    const uint8_t *stack = cursor->stack;
+    uint64_t start = cursor->stack_start, size = cursor->stack_size;
+    uint64_t depth = cursor->sp - start; /* of the stack pointer in the copy, as is cfa below */
+    uint64_t frame_pointer;
+    uint64_t address = pt_cursor_code_addr(cursor);
+    struct pt_shortcut shortcut = pt_rule_cache_shortcut(cache, space, address);
+    size_t count = 0;
+
+    *reached_root = false;
+    if (depth >= size || !pt_cursor_frame_pointer(cursor, &frame_pointer))
+        return 0;
+    for (; count < most && shortcut.kind >= PT_SHORTCUT_FROM_SP; count++) {
+        uint64_t cfa = (shortcut.kind == PT_SHORTCUT_FROM_SP ? depth : frame_pointer - start) +
+                       shortcut.to_cfa * WORD;
+        uint64_t lowest = MAX(shortcut.to_return_addr, shortcut.to_frame_pointer) * WORD;
+
+        /* The slots must lie inside the frame, and that inside the copy. */
+        if (cfa > size || cfa < depth + lowest || !shortcut.to_return_addr)
+            return count;
+
+        uint64_t caller =
+            pt_arch_strip_signature(word_at(stack + cfa - shortcut.to_return_addr * WORD)) - 1;
+        /* Read in any case, since the CPU could not foresee a branch here. */
+        uint64_t saved = word_at(stack + cfa - MAX(shortcut.to_frame_pointer, 1) * WORD);
+        frame_pointer = shortcut.to_frame_pointer ? saved : frame_pointer;
+        shortcut = pt_rule_cache_shortcut(cache, space, caller);
+        if (!shortcut.ends_call)
+            return count;
+        addresses[count] = address;
+        address = caller;
+        depth = cfa;
+    }
+    *reached_root = count < most && shortcut.kind == PT_SHORTCUT_ROOT;
+    if (*reached_root)
+        addresses[count++] = address;
+    return count;
+}
