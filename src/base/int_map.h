@@ -38,6 +38,12 @@ static inline struct pt_int_map_slot *pt_int_map_probe(const struct pt_int_map *
     }
 }
 
+/* Readies a probe for @key that is to come. The map must have slots. */
+static inline void pt_int_map_prefetch(const struct pt_int_map *map, uint64_t key)
+{
+    __builtin_prefetch(&map->slots[pt_int_hash(key) >> 32 & (map->capacity - 1)]);
+}
+
 /* 0 if @key is absent. */
 static inline uint32_t pt_int_map_get(const struct pt_int_map *map, uint64_t key)
 {

@@ -109,6 +109,14 @@ uid_t pt_module_owner(const struct pt_module *module)
     return image && image->file_backed ? image->owner : PT_ANYBODY;
 }
 
+void pt_module_prefetch(struct pt_module *module, uint64_t elf_addr)
+{
+    const struct pt_elf_image *image = pt_module_state(module)->image;
+
+    if (image)
+        __builtin_prefetch(pt_elf_image_at(image, elf_addr, &(size_t){0}));
+}
+
 bool pt_module_read(struct pt_module *module, uint64_t elf_addr, void *bytes, size_t size)
 {
     struct pt_elf_image *image = pt_module_state(module)->image;

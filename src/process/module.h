@@ -53,6 +53,7 @@ uid_t pt_module_owner(const struct pt_module *module);
 
 /* Copies the image's bytes at @elf_addr. False unless all @size of them are in the file. */
 bool pt_module_read(struct pt_module *module, uint64_t elf_addr, void *bytes, size_t size);
+void pt_module_prefetch(struct pt_module *module, uint64_t elf_addr); /* for a read to come */
 
 /* The value of the function or variable @name, from the symbol tables. */
 bool pt_module_find_symbol(struct pt_module *module, const char *name, uint64_t *elf_addr,

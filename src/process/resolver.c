@@ -25,6 +25,11 @@ struct pt_resolver {
     GArray *frames;
     GArray *debug_frames;
     size_t rows;
+
+    /* Requests come in order of address, so most are for the same function as the one before. */
+    const struct pt_module *unnamed_module;
+    uint64_t unnamed_start;
+    const char *unnamed_name;
 };
 
 static void destroy_reading(void *reading)
@@ -77,10 +82,14 @@ static struct pt_source_frame demangled(struct pt_resolver *resolver, const char
 static struct pt_source_frame unnamed(struct pt_resolver *resolver, const struct pt_module *module,
                                       uint64_t start)
 {
-    char *name = g_strdup_printf("%s+0x%" PRIx64, module->name, start);
-
+    if (module != resolver->unnamed_module || start != resolver->unnamed_start) {
+        resolver->unnamed_module = module;
+        resolver->unnamed_start = start;
+        resolver->unnamed_name =
+            keep(resolver, g_strdup_printf("%s+0x%" PRIx64, module->name, start));
+    }
     return (struct pt_source_frame){
-        .name = keep(resolver, name), .signature = "", .file = "", .unnamed = true};
+        .name = resolver->unnamed_name, .signature = "", .file = "", .unnamed = true};
 }
 
 static struct pt_source_frame identify(struct pt_resolver *resolver,

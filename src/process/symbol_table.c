@@ -9,6 +9,7 @@
 
 /* How far back a look-up goes for a function that encloses later symbols. */
 #define MAX_NESTED 64
+#define PROBES_AHEAD 12
 
 struct pt_symbol_table *pt_symbol_table_create(void)
 {
@@ -96,9 +97,14 @@ void pt_symbol_table_finish(struct pt_symbol_table *table)
     pt_symbol_table_sort(table);
     pt_int_map_reserve(&firsts, table->symbols->len);
     table->namesakes = g_new(uint32_t, table->symbols->len);
-    for (uint32_t i = 0; i < table->symbols->len; i++) {
-        uint32_t first = pt_int_map_intern(&firsts, hash_stem(symbol_at(table, i)), i + 1) - 1;
 
+    g_autofree uint64_t *stems = g_new0(uint64_t, table->symbols->len + PROBES_AHEAD);
+    for (uint32_t i = 0; i < table->symbols->len; i++)
+        stems[i] = hash_stem(symbol_at(table, i));
+    for (uint32_t i = 0; i < table->symbols->len; i++) {
+        uint32_t first = pt_int_map_intern(&firsts, stems[i], i + 1) - 1;
+
+        pt_int_map_prefetch(&firsts, stems[i + PROBES_AHEAD]);
         table->namesakes[i] = first == i ? i : table->namesakes[first];
         table->namesakes[first] = i;
     }

@@ -261,11 +261,12 @@ bool pt_cfi_read_table(Dwarf_CFI *table, uint64_t elf_addr, struct pt_rule *rule
 
 void pt_cfi_derive_rule(struct pt_cfi *cfi, uint64_t elf_addr, struct pt_rule *rule)
 {
-    *rule = (struct pt_rule){.ends_call = pt_arch_follows_call(cfi->module, elf_addr + 1)};
-
+    *rule = (struct pt_rule){0};
+    pt_module_prefetch(cfi->module, elf_addr);
     rule->from_eh_frame = pt_cfi_read_table(cfi->eh_frame, elf_addr, rule);
     if (!rule->from_eh_frame)
         pt_cfi_read_table(debug_frame_of(cfi), elf_addr, rule);
+    rule->ends_call = pt_arch_follows_call(cfi->module, elf_addr + 1);
     /* The dynamic loader's entry has no unwind data, or data that claims a caller. */
     if (elf_addr - cfi->entry < cfi->entry_stub_size)
         rule->kind = PT_RULE_ROOT;

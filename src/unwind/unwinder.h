@@ -1,6 +1,8 @@
 /* Registers and a copy of the stack to frames, one step at a time. */
 #pragma once
 
+#include <glib.h>
+
 #include "src/process/space.h"
 #include "src/unwind/cursor.h"
 #include "src/unwind/rule.h"

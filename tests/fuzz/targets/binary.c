@@ -12,12 +12,20 @@
 static uint64_t walk(struct pt_unwinder *unwinder, const struct pt_space *space,
                      struct pt_cursor cursor)
 {
-    uint64_t steps = 0;
+    g_autoptr(GArray) walked = g_array_new(false, false, sizeof(uint64_t));
+    struct pt_cursor start = cursor;
+    enum pt_step last = pt_unwinder_walk(unwinder, space, &start, MOST_STEPS, walked);
+    enum pt_step step = PT_STEP_CALLER;
 
     pt_unwinder_callers_sp(unwinder, space, &cursor);
-    while (pt_unwinder_step(unwinder, space, &cursor) == PT_STEP_CALLER)
-        g_assert(++steps < MOST_STEPS);
-    return steps;
+    g_assert(walked->len < MOST_STEPS);
+    for (guint i = 0; i < walked->len; i++) {
+        g_assert(step == PT_STEP_CALLER &&
+                 pt_cursor_code_addr(&cursor) == g_array_index(walked, uint64_t, i));
+        step = pt_unwinder_step(unwinder, space, &cursor);
+    }
+    g_assert(step == last);
+    return walked->len - 1;
 }
 
 static uint64_t look_up(struct pt_resolver *resolver, struct pt_module *module, uint64_t elf_addr)
