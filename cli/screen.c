@@ -35,10 +35,7 @@ static void note_failed_recording(struct pt_run *run)
 {
     g_autoptr(pt_error) error = pt_run_end_recording(run, 0, NULL);
 
-    pt_profile_lock(run->profile);
-    pt_profile_intern_note(run->profile,
-                           &(struct pt_note){PT_NOTE_WARNING, error->cause, error->remedy});
-    pt_profile_unlock(run->profile);
+    pt_profile_tell(run->profile, &(struct pt_note){PT_NOTE_WARNING, error->cause, error->remedy});
 }
 
 static void tell_status(void *user, struct pt_tui_status *status)

@@ -75,9 +75,7 @@ static void take_note(void *naming, enum pt_note_level level, const char *text, 
 {
     struct pt_profile *profile = ((struct pt_naming *)naming)->profile;
 
-    pt_profile_lock(profile);
-    pt_profile_intern_note(profile, &(struct pt_note){level, text, remedy});
-    pt_profile_unlock(profile);
+    pt_profile_tell(profile, &(struct pt_note){level, text, remedy});
 }
 
 struct pt_naming *pt_naming_create(struct pt_profile *profile)

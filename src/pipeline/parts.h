@@ -20,6 +20,7 @@ struct pt_parts {
     struct pt_accounts *accounts;
     struct pt_overflow *overflow;         /* or NULL */
     const struct pt_sample_event *sample; /* the one being taken, or NULL */
+    bool told_of_cut_stacks;
 };
 
 /* The table of the process's generated code, which is made at the first call. */

@@ -1,15 +1,17 @@
 #include "src/pipeline/pipeline.h"
 
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
 #include "src/base/thread.h"
 #include "src/pipeline/crew.h"
 #include "src/pipeline/host/host.h"
+#include "src/pipeline/mappings.h"
 #include "src/pipeline/pace.h"
 #include "src/pipeline/returns.h"
+#include "src/pipeline/samples.h"
+#include "src/pipeline/user.h"
 
 /* Waking up costs as much as unwinding a dozen samples, so a calm target's are taken in batches. */
 #define CALM_BATCH (80 * PT_MILLISECOND)
@@ -24,7 +26,6 @@ struct pt_pipeline {
     bool launching;
     pthread_t thread;
     bool running;
-    bool told_of_cut_stacks;
     int end_fd;
 };
 
@@ -132,122 +133,6 @@ void pt_pipeline_use_overflow(struct pt_pipeline *pipeline, struct pt_overflow *
     pipeline->parts.overflow = overflow;
 }
 
-static void tell_of_cut_stacks(struct pt_pipeline *pipeline, const struct pt_error *absence)
-{
-    struct pt_profile *profile = pipeline->parts.profile;
-    g_autofree char *text = g_strdup_printf(
-        "some stacks are cut: they reach beyond what the kernel copies, and %s", absence->cause);
-    g_autofree char *remedy =
-        g_strdup_printf("%s; or launch the program with --engine signal", absence->remedy);
-
-    pipeline->told_of_cut_stacks = true;
-    pt_profile_lock(profile);
-    pt_profile_intern_note(profile, &(struct pt_note){PT_NOTE_INFO, text, remedy});
-    pt_profile_unlock(profile);
-}
-
-static uint32_t context_of(struct pt_pipeline *pipeline, struct pt_task *task,
-                           const struct pt_event *event)
-{
-    struct pt_overflow *overflow = pipeline->parts.overflow;
-    struct pt_sample_event sample = event->sample;
-    bool lent = sample.deep.top && pt_mirror_lend(task->mirror, &sample);
-
-    if (overflow && sample.deep.top && !lent)
-        overflow->resend(overflow, sample.deep.epoch);
-
-    pt_walker_prepare(pipeline->parts.walker,
-                      pt_crew_result(pipeline->crew, event, &task->process->space));
-    uint32_t context = pt_host_context(pipeline->host, task, event->time, &sample);
-    const struct pt_walk_findings *findings = pt_walker_findings(pipeline->parts.walker);
-    if (lent && overflow && overflow->review)
-        overflow->review(overflow, &sample.deep, findings);
-    if (findings->past_copy && overflow && overflow->absence && !pipeline->told_of_cut_stacks)
-        tell_of_cut_stacks(pipeline, overflow->absence);
-    /* Deep stacks wait for our review, and generated code and agents' frames go stale. */
-    if (sample.deep.top || task->process->code || pt_host_has_claims(pipeline->host, task->process))
-        pipeline->stirred_at = event->time;
-    return context;
-}
-
-static void take_sample(struct pt_pipeline *pipeline, uint32_t source, const struct pt_event *event)
-{
-    const struct pt_parts *parts = &pipeline->parts;
-    const struct pt_sample_event *sample = &event->sample;
-    struct pt_task *task = pt_tasks_get(parts->tasks, event->pid, event->tid);
-    struct pt_agent_sample shown = {
-        .time = event->time,
-        .ip = sample->ip,
-        .in_kernel = sample->in_kernel,
-        .of_first_event =
-            sample->value_count &&
-            pt_accounts_metric_of(parts->accounts, source, sample->values->counter) == 0,
-        .run_time = sample->run_time,
-        .context = context_of(pipeline, task, event),
-        .weight = 1,
-    };
-    uint32_t datum = PT_DATUM_NONE;
-
-    if (sample->data_address)
-        datum = pt_naming_datum(parts->naming, &task->process->space, sample->data_address);
-    pt_accounts_settle_metrics(parts->accounts);
-    pt_host_weigh(pipeline->host, task, &shown);
-    pt_accounts_add_sample(parts->accounts, source, event, task, shown.context, datum,
-                           shown.weight);
-}
-
-static void take_mapping(const struct pt_parts *parts, const struct pt_event *event)
-{
-    struct pt_module *module = pt_module_set_open(parts->modules, event);
-    struct pt_mapping mapping = {.start = event->mapping.start,
-                                 .end = event->mapping.start + event->mapping.length,
-                                 .bias = pt_module_bias(module, &event->mapping),
-                                 .module = module,
-                                 .executable = event->mapping.executable};
-
-    if (event->pid == PT_KERNEL_PID)
-        return;
-
-    struct pt_task_process *process = pt_tasks_get(parts->tasks, event->pid, 0)->process;
-    pt_space_map(&process->space, &mapping);
-    if (pt_mapping_is_generated(&mapping) && strcmp(module->name, "[vsyscall]") != 0)
-        pt_parts_code_table(parts, process);
-}
-
-/* A child may run what its parent generated, and nothing of that outlives an exec. */
-static void follow_generated_code(const struct pt_parts *parts, const struct pt_event *event)
-{
-    struct pt_task_process *process = pt_tasks_find_process(parts->tasks, event->pid);
-    const struct pt_task_process *parent =
-        event->kind == PT_EVENT_FORK ? pt_tasks_find_process(parts->tasks, event->fork.parent_pid)
-                                     : NULL;
-
-    if (process && event->kind == PT_EVENT_EXEC)
-        g_clear_pointer(&process->code, pt_code_table_destroy);
-    else if (process && parent && parent->code)
-        pt_parts_code_table(parts, process);
-}
-
-/* The fact "user" is a uid, or "several". Root counts only while nobody else does. It tells
- * annotation which files the target could read. */
-static void note_user(const struct pt_parts *parts, uint32_t pid)
-{
-    g_autofree char *folder = g_strdup_printf("/proc/%u", pid);
-    struct stat status;
-
-    if (stat(folder, &status) != 0)
-        return;
-
-    g_autofree char *user = g_strdup_printf("%u", status.st_uid);
-    pt_profile_lock(parts->profile);
-    const char *known = pt_profile_find_fact(parts->profile, "user");
-    if (!*known || g_str_equal(known, "0"))
-        pt_profile_put_fact(parts->profile, "user", user);
-    else if (status.st_uid != 0 && !g_str_equal(known, user))
-        pt_profile_put_fact(parts->profile, "user", "several");
-    pt_profile_unlock(parts->profile);
-}
-
 static void deliver(void *user, uint32_t source, const struct pt_event *event)
 {
     struct pt_pipeline *pipeline = user;
@@ -256,9 +141,8 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     switch (event->kind) {
     case PT_EVENT_SAMPLE:
         pipeline->pace.samples++;
-        pipeline->parts.sample = &event->sample;
-        take_sample(pipeline, source, event);
-        pipeline->parts.sample = NULL;
+        if (pt_samples_take(&pipeline->parts, pipeline->host, pipeline->crew, source, event))
+            pipeline->stirred_at = event->time;
         return;
     case PT_EVENT_RETURN:
         pt_returns_take(parts, event);
@@ -268,7 +152,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
                          event->stack_pages.pages, event->stack_pages.count);
         return;
     case PT_EVENT_MAPPING:
-        take_mapping(parts, event);
+        pt_mappings_take(parts, event);
         pipeline->stirred_at = event->time;
         break;
     case PT_EVENT_EXIT:
@@ -280,9 +164,9 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     case PT_EVENT_NAME:
         pt_tasks_sweep(parts->tasks, event->time);
         pt_tasks_apply(parts->tasks, event);
-        follow_generated_code(parts, event);
+        pt_mappings_follow_task(parts, event);
         if (parts->live && event->pid == event->tid && event->kind != PT_EVENT_EXIT)
-            note_user(parts, event->pid);
+            pt_user_note(parts->profile, event->pid);
         pipeline->stirred_at = event->time;
         break;
     case PT_EVENT_SWITCH:

@@ -227,6 +227,13 @@ uint32_t pt_profile_intern_note(struct pt_profile *profile, const struct pt_note
     return pt_table_intern(profile, PT_TABLE_NOTES, &row, sizeof(row));
 }
 
+void pt_profile_tell(struct pt_profile *profile, const struct pt_note *note)
+{
+    pt_profile_lock(profile);
+    pt_profile_intern_note(profile, note);
+    pt_profile_unlock(profile);
+}
+
 void pt_profile_put_fact(struct pt_profile *profile, const char *key, const char *value)
 {
     struct pt_fact row = {pt_profile_string(profile, key), pt_profile_string(profile, value)};

@@ -167,6 +167,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_profile, pt_profile_destroy)
 void pt_profile_lock(struct pt_profile *profile);
 void pt_profile_unlock(struct pt_profile *profile);
 
+/* Adds @note for a caller that does not hold the lock. */
+void pt_profile_tell(struct pt_profile *profile, const struct pt_note *note);
+
 /* Reading. */
 
 uint32_t pt_profile_count(const struct pt_profile *profile, enum pt_table table);

@@ -213,9 +213,7 @@ static bool is_full(struct pt_code_table *table)
 
     if (g_tree_nnodes(table->ranges.pieces) + table->waiting_count < MAX_ENTRIES)
         return false;
-    pt_profile_lock(table->sites.profile);
-    pt_profile_intern_note(table->sites.profile, &note);
-    pt_profile_unlock(table->sites.profile);
+    pt_profile_tell(table->sites.profile, &note);
     return true;
 }
 

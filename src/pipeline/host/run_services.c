@@ -5,10 +5,8 @@ static void note(struct pt_agent_host *services, bool warning, const char *text,
 {
     struct pt_profile *profile = pt_parts_of(services)->profile;
 
-    pt_profile_lock(profile);
-    pt_profile_intern_note(
-        profile, &(struct pt_note){warning ? PT_NOTE_WARNING : PT_NOTE_INFO, text, remedy});
-    pt_profile_unlock(profile);
+    pt_profile_tell(profile,
+                    &(struct pt_note){warning ? PT_NOTE_WARNING : PT_NOTE_INFO, text, remedy});
 }
 
 static void fail(struct pt_agent_host *services, const char *cause, const char *remedy)

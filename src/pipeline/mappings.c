@@ -1,0 +1,32 @@
+#include "src/pipeline/mappings.h"
+
+void pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event)
+{
+    struct pt_module *module = pt_module_set_open(parts->modules, event);
+    struct pt_mapping mapping = {.start = event->mapping.start,
+                                 .end = event->mapping.start + event->mapping.length,
+                                 .bias = pt_module_bias(module, &event->mapping),
+                                 .module = module,
+                                 .executable = event->mapping.executable};
+
+    if (event->pid == PT_KERNEL_PID)
+        return;
+
+    struct pt_task_process *process = pt_tasks_get(parts->tasks, event->pid, 0)->process;
+    pt_space_map(&process->space, &mapping);
+    if (pt_mapping_is_generated(&mapping) && strcmp(module->name, "[vsyscall]") != 0)
+        pt_parts_code_table(parts, process);
+}
+
+void pt_mappings_follow_task(const struct pt_parts *parts, const struct pt_event *event)
+{
+    struct pt_task_process *process = pt_tasks_find_process(parts->tasks, event->pid);
+    const struct pt_task_process *parent =
+        event->kind == PT_EVENT_FORK ? pt_tasks_find_process(parts->tasks, event->fork.parent_pid)
+                                     : NULL;
+
+    if (process && event->kind == PT_EVENT_EXEC)
+        g_clear_pointer(&process->code, pt_code_table_destroy);
+    else if (process && parent && parent->code)
+        pt_parts_code_table(parts, process);
+}
