@@ -17,12 +17,16 @@ fuzz_options = {
       'target.c',
       'targets/binary.c',
       'targets/channel.c',
+      'targets/frame_rule.c',
       'targets/jit.c',
+      'targets/jit_calls.c',
+      'targets/locks.c',
       'targets/messages.c',
       'targets/perf.c',
       'targets/recording.c',
       'targets/ruby.c',
       'targets/syntax.c',
+      '../../agents/runtime/trampoline/frame_rule.c',
     ),
     # The agent knows no other architecture's frames.
     host_machine.cpu_family() == 'x86_64' ? files('targets/hotspot.c') : [],
@@ -38,7 +42,7 @@ fuzz_options = {
 }
 fuzz_link_args = [
   '-Wl,--wrap=pt_reach_file,--wrap=pt_reach_file_for,--wrap=pt_reach_image_for',
-  '-Wl,--wrap=pt_native_exists,--wrap=pt_visit_names,--wrap=process_vm_readv',
+  '-Wl,--wrap=pt_native_exists,--wrap=pt_visit_names,--wrap=process_vm_readv,--wrap=pt_agent_file',
 ]
 
 # tests/fuzz/run makes a build with this flag.
