@@ -21,11 +21,17 @@ static void book(const struct pt_contest *contest, const struct pt_party *party,
         pt_sums_add(contest->books->sums, party->thread, &value);
 }
 
-static void book_wait(const struct pt_contest *contest, struct pt_party *party,
+static void book_wait(const struct pt_contest *contest, const struct pt_party *party,
                       pt_agent_context_id context, uint64_t time, uint64_t length)
 {
     book(contest, party,
          (struct pt_agent_value){contest->books->wait, context, 0, time, length, length});
+}
+
+/* Books what has not been booked yet of the wait that @party is in. */
+static void count_wait(const struct pt_contest *contest, struct pt_party *party, uint64_t time)
+{
+    book_wait(contest, party, party->wait_context, time, time - party->counted_until);
     party->counted_until = time;
 }
 
@@ -134,7 +140,7 @@ void pt_contest_leave(struct pt_party *party, uint64_t time, bool acquired)
 
     accrue(contest, time);
     g_queue_unlink(&contest->waiters, &party->link);
-    book_wait(contest, party, party->wait_context, time, time - party->counted_until);
+    count_wait(contest, party, time);
     if (!acquired && contest->is_lock)
         return;
     pay_by_culprit(contest, party->wait_start);
@@ -147,6 +153,9 @@ void pt_contest_add_wait(struct pt_contest *contest, struct pt_party *party,
 {
     accrue(contest, time);
     book_wait(contest, party, context, time, length);
+    /* A signal handler may wait for one lock amid its thread's wait for another. */
+    if (!party->contest)
+        party->counted_until = time;
     contest->last_waiter = party->thread->tid;
 
     /* What the others have waited for stays for the present hold to answer. */
@@ -166,13 +175,24 @@ static bool is_outdated(const struct pt_contest *contest)
     return culprit->end + MAX(culprit->length, NEIGHBOURHOOD) < contest->debt_time;
 }
 
+/* The waits that are still going on count in full, though the debt has been forgiven along the way.
+ */
+static void become_lock(struct pt_contest *contest)
+{
+    contest->is_lock = true;
+    contest->debt = 0;
+    for (const GList *link = contest->waiters.head; link; link = link->next)
+        contest->debt += contest->debt_time - ((const struct pt_party *)link->data)->counted_until;
+}
+
 void pt_contest_release(struct pt_contest *contest, struct pt_party *party,
                         const struct pt_contest_hold *hold, uint64_t unreported)
 {
     uint64_t since = MAX(hold->end - hold->length, contest->paid_until);
 
     accrue(contest, hold->end);
-    contest->is_lock = true;
+    if (!contest->is_lock)
+        become_lock(contest);
     if (hold->length >= contest->culprit.length || is_outdated(contest))
         contest->culprit = *hold;
     if (hold->length >= PT_LOCK_WAKING_TIME)
@@ -233,11 +253,8 @@ bool pt_contest_review(struct pt_contest *contest, uint64_t time)
         return true;
 
     accrue(contest, time);
-    for (const GList *link = contest->waiters.head; link; link = link->next) {
-        struct pt_party *waiter = link->data;
-
-        book_wait(contest, waiter, waiter->wait_context, time, time - waiter->counted_until);
-    }
+    for (const GList *link = contest->waiters.head; link; link = link->next)
+        count_wait(contest, link->data, time);
     blame_present_holder(contest);
     return true;
 }

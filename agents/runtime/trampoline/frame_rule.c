@@ -70,16 +70,23 @@ static uint64_t read_unsigned(struct machine *machine)
     return read_varint(machine, false);
 }
 
+static uint8_t read_register(struct machine *machine)
+{
+    uint64_t number = read_unsigned(machine);
+
+    return number < NO_REGISTER ? number : NO_REGISTER;
+}
+
 static int64_t read_factored(struct machine *machine, bool is_signed)
 {
-    return (int64_t)read_varint(machine, is_signed) * machine->data_factor;
+    return (int64_t)(read_varint(machine, is_signed) * machine->data_factor);
 }
 
 static void skip_block(struct machine *machine)
 {
     uint64_t size = read_unsigned(machine);
 
-    machine->next += size;
+    machine->next += size < EXTENDED_LENGTH ? size : EXTENDED_LENGTH;
 }
 
 /* The number alone, whatever it is relative to. */
@@ -166,19 +173,19 @@ static bool run_extended(struct machine *machine, uint8_t operation)
         *row = machine->memory[--machine->remembered];
         return true;
     case DW_CFA_def_cfa:
-        row->cfa_register = read_unsigned(machine);
+        row->cfa_register = read_register(machine);
         /* fall through */
     case DW_CFA_def_cfa_offset:
         row->cfa_offset = (int32_t)read_unsigned(machine);
         return true;
     case DW_CFA_def_cfa_sf:
-        row->cfa_register = read_unsigned(machine);
+        row->cfa_register = read_register(machine);
         /* fall through */
     case DW_CFA_def_cfa_offset_sf:
         row->cfa_offset = (int32_t)read_factored(machine, true);
         return true;
     case DW_CFA_def_cfa_register:
-        row->cfa_register = read_unsigned(machine);
+        row->cfa_register = read_register(machine);
         return true;
     case DW_CFA_def_cfa_expression:
         row->cfa_register = NO_REGISTER;
@@ -210,7 +217,7 @@ static bool run(struct machine *machine, const uint8_t *end, uint64_t address)
         else if (!run_extended(machine, operation))
             return false;
     }
-    return true;
+    return machine->next <= end;
 }
 
 static bool read_augmentation(struct machine *machine, const uint8_t *letters)
