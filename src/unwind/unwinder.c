@@ -225,7 +225,7 @@ static size_t follow_shortcuts(struct pt_unwinder *unwinder, const struct pt_spa
     size_t before = addresses->len;
 
     most = unwinder->force_libunwind ? 0 : MIN(most, cursor->stack_size / sizeof(uint64_t));
-    g_array_set_size(addresses, before + most);
+    g_array_set_size(addresses, before + most + 1); /* an empty array has no address */
 
     size_t count = pt_shortcuts_follow(&unwinder->rules, space, cursor,
                                        (uint64_t *)addresses->data + before, most, reached_root);

@@ -19,8 +19,8 @@
 #define EXTENDED_LENGTH UINT32_MAX
 
 struct row {
-    int32_t cfa_offset;
-    int32_t return_offset;
+    int64_t cfa_offset;
+    int64_t return_offset;
     uint8_t cfa_register;
     enum {
         UNCHANGED,
@@ -38,6 +38,7 @@ struct machine {
     uint8_t address_encoding;
     bool augmented;
     bool signs;
+    bool overflowed; /* a number had more than 63 bits */
     unsigned remembered;
     struct row row, initial, memory[MAX_REMEMBERED];
 };
@@ -61,8 +62,9 @@ static uint64_t read_varint(struct machine *machine, bool is_signed)
         byte = *machine->next++;
         value |= (uint64_t)(byte & 0x7f) << shift;
         shift += 7;
-    } while (byte & 0x80 && shift < 64);
-    return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
+    } while (byte & 0x80 && shift < 63);
+    machine->overflowed |= byte & 0x80;
+    return is_signed && byte & 0x40 ? value | UINT64_MAX << shift : value;
 }
 
 static uint64_t read_unsigned(struct machine *machine)
@@ -108,7 +110,7 @@ static void place(struct machine *machine, uint64_t column, int where, int64_t o
 {
     if (column == machine->return_column) {
         machine->row.return_place = where;
-        machine->row.return_offset = (int32_t)offset;
+        machine->row.return_offset = offset;
     }
 }
 
@@ -176,13 +178,13 @@ static bool run_extended(struct machine *machine, uint8_t operation)
         row->cfa_register = read_register(machine);
         /* fall through */
     case DW_CFA_def_cfa_offset:
-        row->cfa_offset = (int32_t)read_unsigned(machine);
+        row->cfa_offset = (int64_t)read_unsigned(machine);
         return true;
     case DW_CFA_def_cfa_sf:
         row->cfa_register = read_register(machine);
         /* fall through */
     case DW_CFA_def_cfa_offset_sf:
-        row->cfa_offset = (int32_t)read_factored(machine, true);
+        row->cfa_offset = read_factored(machine, true);
         return true;
     case DW_CFA_def_cfa_register:
         row->cfa_register = read_register(machine);
@@ -217,7 +219,7 @@ static bool run(struct machine *machine, const uint8_t *end, uint64_t address)
         else if (!run_extended(machine, operation))
             return false;
     }
-    return machine->next <= end;
+    return machine->next <= end && !machine->overflowed;
 }
 
 static bool read_augmentation(struct machine *machine, const uint8_t *letters)
@@ -327,11 +329,12 @@ bool pt_frame_rule_find(const void *header, uint64_t address, struct pt_frame_ru
     if (!run_entry(&machine, (const uint8_t *)header + pair->description, entry, address))
         return false;
     *rule = (struct pt_frame_rule){.entry = entry,
-                                   .cfa_offset = row->cfa_offset,
+                                   .cfa_offset = (int32_t)row->cfa_offset,
                                    .from_frame_pointer = row->cfa_register == FRAME_POINTER,
                                    .in_link_register = row->return_place == UNCHANGED,
                                    .signs = machine.signs,
-                                   .return_offset = row->return_offset};
-    return (rule->from_frame_pointer || row->cfa_register == STACK_POINTER) &&
+                                   .return_offset = (int32_t)row->return_offset};
+    return rule->cfa_offset == row->cfa_offset && rule->return_offset == row->return_offset &&
+           (rule->from_frame_pointer || row->cfa_register == STACK_POINTER) &&
            (row->return_place == SAVED || (rule->in_link_register && HAS_LINK_REGISTER));
 }
