@@ -57,6 +57,8 @@ TEST(root_opens_no_private_file_on_the_targets_word)
     memcpy(record, &(uint32_t){PT_SIGNAL_MAPPING}, sizeof(uint32_t));
     REQUIRE(g_file_set_contents(path, "", 0, NULL) && !chmod(path, 0644) && decodes(record, size));
     CHECK_TEXT(latest->mapping.path, path);
-    REQUIRE(!chmod(path, 0600) && decodes(record, size));
+    REQUIRE(!chmod(scratch(""), 0700) && decodes(record, size));
+    CHECK_TEXT(latest->mapping.path, "//anon");
+    REQUIRE(!chmod(scratch(""), 0755) && !chmod(path, 0600) && decodes(record, size));
     CHECK_TEXT(latest->mapping.path, "//anon");
 }

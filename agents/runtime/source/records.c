@@ -5,6 +5,7 @@
 
 #include "agents/runtime/channel_stack.h"
 #include "src/base/maps_line.h"
+#include "src/process/reach.h"
 
 /* More than one sample can stand for, and little enough that no sum overflows in earnest use. */
 #define MAX_VALUE (UINT64_C(1) << 48)
@@ -39,6 +40,13 @@ static bool decode_task(const struct decoding *decoding)
     return task->kind == PT_SIGNAL_FORK || emit(decoding, (struct pt_event){.kind = PT_EVENT_EXIT});
 }
 
+static bool is_public(const char *path)
+{
+    int fd = pt_reach_file_for(PT_ANYBODY, NULL, path);
+
+    return fd >= 0 && close(fd) == 0;
+}
+
 /* A target that has given up our privileges must not have us read a file that is closed to it. One
  * that not everybody may read counts only if the kernel confirms the mapping. */
 static bool is_credible(uint32_t pid, const struct pt_mapping_event *mapping)
@@ -46,7 +54,7 @@ static bool is_credible(uint32_t pid, const struct pt_mapping_event *mapping)
     struct stat named;
     struct stat mapped;
 
-    if (geteuid() || stat(mapping->path, &named) || named.st_mode & S_IROTH)
+    if (geteuid() || stat(mapping->path, &named) || is_public(mapping->path))
         return true;
 
     g_autofree char *link =
