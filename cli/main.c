@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/message.h"
+#include "src/base/setting.h"
 
 #define SAMPLING (PT_OPTIONS_PID | PT_OPTIONS_SAMPLING | PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE)
 #define READING (PT_OPTIONS_TABLE | PT_OPTIONS_FILTER | PT_OPTIONS_DERIVE)
@@ -52,7 +53,7 @@ static struct pt_error *run(const struct pt_command *command, struct pt_options 
         return pt_error_as_usage(
             pt_error_create("usage: prof-top %s %s", command->name, command->synopsis));
     else
-        return command->run(options, status);
+        return pt_settings_check() ?: command->run(options, status);
     return NULL;
 }
 

@@ -11,6 +11,7 @@
 #include "cli/engine.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
+#include "src/base/setting.h"
 #include "src/base/text.h"
 #include "src/profile/bounds.h"
 #include "src/profile/summary.h"
@@ -145,11 +146,8 @@ static void choose_bounds(struct pt_run *run)
 {
     bool whole = run->recorder || run->options->count_calls || run->options->return_counts;
     struct pt_bounds bounds = PT_LIVE_BOUNDS;
-    guint64 contexts;
 
-    if (g_ascii_string_to_unsigned(g_getenv("PROF_TOP_CONTEXTS") ?: "", 10, 1000, 1 << 28,
-                                   &contexts, NULL))
-        bounds.contexts = contexts;
+    bounds.contexts = pt_setting(PT_SETTING_CONTEXTS) ?: bounds.contexts;
     pt_profile_set_bounds(run->profile, whole ? NULL : &bounds);
 }
 

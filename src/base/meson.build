@@ -9,6 +9,7 @@ base = declare_dependency(
       'int_map.c',
       'locate.c',
       'maps_line.c',
+      'setting.c',
       'sort.c',
       'team.c',
       'text.c',

@@ -22,7 +22,7 @@ struct pt_team {
     uint32_t most;
     bool forced;
     uint32_t hired;
-    struct member members[PT_MAX_TEAM];
+    struct member members[PT_MAX_WORKERS];
 
     pt_team_job *job;
     void *user;
@@ -38,18 +38,17 @@ struct pt_team {
 struct pt_team *pt_team_create(const char *name)
 {
     struct pt_team *team = g_new0(struct pt_team, 1);
-    const char *wish = g_getenv("PROF_TOP_WORKERS");
-    guint64 number = 0;
+    uint32_t number = pt_setting(PT_SETTING_WORKERS);
     cpu_set_t cpus;
 
     team->name = name;
     team->hired = 1;
-    team->forced = wish && g_ascii_string_to_unsigned(wish, 10, 1, INT32_MAX, &number, NULL);
+    team->forced = number > 0;
     if (!team->forced) {
-        number = sched_getaffinity(0, sizeof(cpus), &cpus) ? PT_MAX_TEAM
+        number = sched_getaffinity(0, sizeof(cpus), &cpus) ? PT_MAX_WORKERS
                                                            : CPU_COUNT(&cpus) / CPUS_PER_MEMBER;
     }
-    team->most = CLAMP(number, 1, PT_MAX_TEAM);
+    team->most = CLAMP(number, 1, PT_MAX_WORKERS);
     pthread_mutex_init(&team->lock, NULL);
     pthread_cond_init(&team->finished, NULL);
     return team;

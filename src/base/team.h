@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PT_MAX_TEAM 16
+#include "src/base/setting.h"
 
 struct pt_team;
 

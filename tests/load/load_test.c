@@ -85,3 +85,13 @@ TEST(falling_behind_is_said_with_a_lower_rate)
     CHECK_CONTAINS(child_stderr(recorder), "cannot keep up");
     CHECK(strtol(strchr(advice, 'F') + 1, NULL, 10) < 14000);
 }
+
+TEST(a_wrong_setting_is_refused)
+{
+    struct child *child = child_run(ARGV(prof_top(), "record", "-o", "out.prof", "--", "true"),
+                                    &(struct child_options){.env = ARGV("PROF_TOP_CONTEXTS=50k")});
+
+    CHECK_EQUAL(child->status, 1);
+    CHECK_CONTAINS(child_stderr(child), "PROF_TOP_CONTEXTS is '50k'");
+    CHECK_CONTAINS(child_stderr(child), "from 1000 to");
+}
