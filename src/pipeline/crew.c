@@ -25,7 +25,7 @@ struct pt_crew {
     struct pt_tasks *tasks;
     struct pt_team *team;
     uint32_t equipped; /* workers so far, of which the pipeline's thread is the first */
-    struct worker workers[PT_MAX_TEAM];
+    struct worker workers[PT_MAX_WORKERS];
 
     struct job jobs[PT_QUEUE_SLICE];
     size_t job_count;

@@ -1,5 +1,7 @@
 #include "src/pipeline/mappings.h"
 
+#define MAX_MAPPINGS 131072 /* twice what Linux allows by default */
+
 void pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event)
 {
     struct pt_module *module = pt_module_set_open(parts->modules, event);
@@ -13,6 +15,15 @@ void pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event
         return;
 
     struct pt_task_process *process = pt_tasks_get(parts->tasks, event->pid, 0)->process;
+    /* Unmapping is not reported, so a full space may hold much that is gone. */
+    if (process->space.count >= MAX_MAPPINGS) {
+        pt_profile_tell(parts->profile,
+                        &(struct pt_note){PT_NOTE_WARNING,
+                                          "a process has made more than 131,072 mappings: "
+                                          "some of its data or code lacks names",
+                                          "attach again, to read the mappings that it has now"});
+        pt_space_make_room(&process->space);
+    }
     pt_space_map(&process->space, &mapping);
     if (pt_mapping_is_generated(&mapping) && strcmp(module->name, "[vsyscall]") != 0)
         pt_parts_code_table(parts, process);

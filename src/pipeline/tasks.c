@@ -4,6 +4,7 @@
 #include "src/profile/bounds.h"
 
 #define KEEP_EXITED (2 * PT_SECOND)
+#define MAX_INHERITED_MAPPINGS 8000000
 
 struct pt_tasks {
     struct pt_profile *profile;
@@ -12,6 +13,7 @@ struct pt_tasks {
     GHashTable *processes; /* by pid */
     GHashTable *threads;   /* by tid */
     GQueue exited;         /* of tids, oldest first */
+    size_t inherited;      /* the sum over all processes */
 };
 
 struct pt_tasks *pt_tasks_create(struct pt_profile *profile, uint32_t rank,
@@ -19,9 +21,11 @@ struct pt_tasks *pt_tasks_create(struct pt_profile *profile, uint32_t rank,
 {
     struct pt_tasks *tasks = g_new(struct pt_tasks, 1);
 
-    *tasks = (struct pt_tasks){
-        profile,     rank, listener, g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
-        G_QUEUE_INIT};
+    *tasks = (struct pt_tasks){.profile = profile,
+                               .rank = rank,
+                               .listener = listener,
+                               .processes = g_hash_table_new(NULL, NULL),
+                               .threads = g_hash_table_new(NULL, NULL)};
     return tasks;
 }
 
@@ -46,6 +50,31 @@ static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
     g_free(task);
 }
 
+static void inherit_space(struct pt_tasks *tasks, struct pt_task_process *process,
+                          const struct pt_task_process *parent)
+{
+    if (parent && tasks->inherited + parent->space.count > MAX_INHERITED_MAPPINGS) {
+        pt_profile_tell(tasks->profile,
+                        &(struct pt_note){PT_NOTE_WARNING,
+                                          "forked processes have more than 8,000,000 mappings "
+                                          "between them: further ones lack names and callers",
+                                          "profile fewer processes at a time"});
+        parent = NULL;
+    }
+    if (parent)
+        pt_space_init_copy(&process->space, &parent->space);
+    else
+        pt_space_init(&process->space);
+    process->inherited = process->space.count;
+    tasks->inherited += process->inherited;
+}
+
+static void drop_space(struct pt_tasks *tasks, struct pt_task_process *process)
+{
+    tasks->inherited -= process->inherited;
+    pt_space_deinit(&process->space);
+}
+
 static void forget_process(struct pt_tasks *tasks, struct pt_task_process *process)
 {
     if (process->remainder)
@@ -54,7 +83,7 @@ static void forget_process(struct pt_tasks *tasks, struct pt_task_process *proce
     release_row(tasks, pt_profile_release_process, process->row);
     if (pt_tasks_find_process(tasks, process->pid) == process)
         g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));
-    pt_space_deinit(&process->space);
+    drop_space(tasks, process);
     g_free(process);
 }
 
@@ -103,10 +132,7 @@ static struct pt_task_process *add_process(struct pt_tasks *tasks, uint32_t pid,
 
     process->pid = pid;
     process->row = PT_NONE;
-    if (parent)
-        pt_space_init_copy(&process->space, &parent->space);
-    else
-        pt_space_init(&process->space);
+    inherit_space(tasks, process, parent);
     g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
     if (earlier && !earlier->threads)
         forget_process(tasks, earlier);
@@ -246,8 +272,8 @@ static void apply_exec(struct pt_tasks *tasks, const struct pt_event *event)
                 end_task(tasks, other, event->time);
         }
     }
-    pt_space_deinit(&process->space);
-    pt_space_init(&process->space);
+    drop_space(tasks, process);
+    inherit_space(tasks, process, NULL);
     task->after_exec = true;
     rename_task(tasks, task, event->name);
 }

@@ -13,6 +13,7 @@ struct pt_task_process {
     uint32_t threads; /* that point here */
     char name[16];
     struct pt_space space;
+    size_t inherited;                  /* mappings that the space began with */
     struct pt_code_table *code;        /* NULL until it may have generated code */
     struct pt_task *remainder;         /* the stand-in with tid 0, once there is one */
     struct pt_process_handle *handles; /* the agent host's; NULL until the agents know of it */

@@ -11,6 +11,11 @@
 
 #define MAX_SEGMENTS 4096
 
+/* Real debug information shrinks to about a quarter. */
+#define MAX_INFLATION 64
+#define INFLATION_ALLOWANCE (16 << 20)
+#define GNU_COMPRESSION_MAGIC "ZLIB"
+
 char *pt_build_id_text(const void *bytes, size_t size)
 {
     GString *text = g_string_new("");
@@ -70,6 +75,30 @@ static void look_for_build_id(struct pt_elf_image *image, uint64_t offset, uint6
         image->build_id = pt_build_id_in_notes(image->bytes + offset, size);
 }
 
+/* 0 unless the section is compressed. */
+static uint64_t inflated_size(Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+{
+    GElf_Chdr compression;
+    uint64_t size;
+
+    if (header->sh_flags & SHF_COMPRESSED)
+        return gelf_getchdr(section, &compression) ? MAX(compression.ch_size, 1) : 1;
+    if (!g_str_has_prefix(pt_elf_section_name(elf, header), ".zdebug"))
+        return 0;
+
+    const Elf_Data *data = elf_rawdata(section, NULL);
+    if (!data || !data->d_buf || data->d_size < strlen(GNU_COMPRESSION_MAGIC) + sizeof(size))
+        return 1;
+    memcpy(&size, (const char *)data->d_buf + strlen(GNU_COMPRESSION_MAGIC), sizeof(size));
+    return MAX(GUINT64_FROM_BE(size), 1);
+}
+
+static bool is_bomb(Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+{
+    return inflated_size(elf, section, header) / MAX_INFLATION >
+           header->sh_size + INFLATION_ALLOWANCE / MAX_INFLATION;
+}
+
 static void read_sections(struct pt_elf_image *image, Elf *elf, const GElf_Ehdr *file_header)
 {
     size_t count = 0;
@@ -83,8 +112,8 @@ static void read_sections(struct pt_elf_image *image, Elf *elf, const GElf_Ehdr 
             continue;
         if (header.sh_type == SHT_NOTE)
             look_for_build_id(image, header.sh_offset, header.sh_size);
-        image->compressed |= header.sh_flags & SHF_COMPRESSED ||
-                             g_str_has_prefix(pt_elf_section_name(elf, &header), ".zdebug");
+        image->compressed |= inflated_size(elf, section, &header) > 0;
+        image->has_bomb |= is_bomb(elf, section, &header);
     }
 }
 
@@ -250,7 +279,14 @@ Elf *pt_elf_image_open(struct pt_elf_image *image)
         return pt_elf_image_peek(image);
 
     char *bytes = pt_elf_image_intact(image) ? private_view(image) : NULL;
-    return bytes ? elf_memory(bytes, image->size) : NULL;
+    Elf *elf = bytes ? elf_memory(bytes, image->size) : NULL;
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; image->has_bomb && (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && is_bomb(elf, section, &header))
+            gelf_update_shdr(section, &(GElf_Shdr){.sh_type = SHT_NOBITS});
+    }
+    return elf;
 }
 
 const char *pt_elf_image_at(const struct pt_elf_image *image, uint64_t elf_addr, size_t *available)

@@ -22,6 +22,7 @@ struct pt_elf_image {
     uid_t owner;      /* of the file, who may have written anything into it */
     bool file_backed;
     bool compressed;      /* has compressed sections */
+    bool has_bomb;        /* and one would inflate past the limit, which a handle then lacks */
     size_t section_table; /* its offset */
     size_t section_table_size;
     char head[PT_ELF_IMAGE_HEAD]; /* as they first were */

@@ -87,6 +87,20 @@ void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping)
     space->count = total;
 }
 
+void pt_space_make_room(struct pt_space *space)
+{
+    size_t code = 0;
+
+    for (size_t i = 0; i < space->count; i++) {
+        if (space->mappings[i].executable)
+            space->mappings[code++] = space->mappings[i];
+    }
+    space->count = MIN(code, space->count / 2);
+    memmove(space->mappings, space->mappings + code - space->count,
+            space->count * sizeof(*space->mappings));
+    space->layout = new_layout();
+}
+
 const struct pt_mapping *pt_space_find(const struct pt_space *space, uint64_t runtime_addr)
 {
     size_t index = first_ending_after(space, runtime_addr);

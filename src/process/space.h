@@ -26,5 +26,8 @@ void pt_space_deinit(struct pt_space *space);
 /* Adds @mapping in place of whatever it overlaps. */
 void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping);
 
+/* Forgets half of the mappings or more: all data, and if that is too little the lowest code. */
+void pt_space_make_room(struct pt_space *space);
+
 /* NULL for an unmapped address. The result lasts until the space changes. */
 const struct pt_mapping *pt_space_find(const struct pt_space *space, uint64_t runtime_addr);

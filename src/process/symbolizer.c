@@ -151,6 +151,11 @@ static enum stage_name serve_source(struct stage *stage, struct pt_symbol_reques
         answer(stage, requests, count, true);
         pt_module_release_pages(state);
     }
+    if ((state->image && state->image->has_bomb) || (state->debug && state->debug->has_bomb))
+        note(stage->symbolizer, PT_NOTE_WARNING,
+             g_strdup_printf("lines of %s may be missing: a debug section inflates past the limit",
+                             state->module.path),
+             "if you trust the file, unpack it: objcopy --decompress-debug-sections FILE");
     if (has_source)
         return STAGES;
     if (will_download)

@@ -130,6 +130,32 @@ static void build_with_dwz(void)
           needed_program("dwz"));
 }
 
+/* Zeros after its strings leave the section as good as it was. */
+static struct subject *start_with_padded_strings(const char *padding)
+{
+    SHELL("gcc -O2 -g -o plain " PLAIN_SOURCES "; objcopy --dump-section .debug_str=strings plain;"
+          "truncate -s +%s strings; objcopy --update-section .debug_str=strings plain;"
+          "objcopy --compress-debug-sections plain",
+          padding);
+    return subject_start("plain");
+}
+
+TEST(a_section_may_inflate_to_the_limit)
+{
+    struct subject *subject = start_with_padded_strings("15M");
+
+    CHECK_TEXT(names(frames_at(subject, "inlined")), WHOLE);
+    CHECK_TEXT(subject->notes->str, "");
+}
+
+TEST(a_section_that_inflates_past_the_limit_is_left_out)
+{
+    struct subject *subject = start_with_padded_strings("20M");
+
+    CHECK(!g_str_equal(names(frames_at(subject, "inlined")), WHOLE));
+    CHECK_CONTAINS(subject->notes->str, "inflates past the limit");
+}
+
 TEST(dwz)
 {
     build_with_dwz();

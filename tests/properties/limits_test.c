@@ -28,11 +28,17 @@ static void set_caps(void)
     setrlimit(RLIMIT_CPU, &(struct rlimit){CAP_CPU_SECONDS, CAP_CPU_SECONDS});
 }
 
-static void check_refused(const char *path, const char *reason)
+static struct child *report_capped(const char *path)
 {
     struct child_options capped = {
         .env = ARGV("ASAN_OPTIONS=hard_rss_limit_mb=" G_STRINGIFY(CAP_MIB)), .setup = set_caps};
-    struct child *child = child_run(ARGV(built("prof-top"), "report", path), &capped);
+
+    return child_run(ARGV(built("prof-top"), "report", path), &capped);
+}
+
+static void check_refused(const char *path, const char *reason)
+{
+    struct child *child = report_capped(path);
 
     CHECK_EQUAL(child->status, 1);
     CHECK_CONTAINS(child_stderr(child), reason);
@@ -131,4 +137,31 @@ TEST(a_perf_file_with_a_vast_length_is_refused)
     g_byte_array_append(file, (const uint8_t *)"PERFILE2", 8);
     g_byte_array_append(file, (const uint8_t *)header, sizeof(header));
     check_refused(file_of(file), "damaged in its header");
+}
+
+/* Process 1 maps @mappings pages of code, forks @forks times, and is sampled. */
+static void check_crowd_is_warned_of(uint64_t mappings, uint32_t forks, const char *warning)
+{
+    GByteArray *file = make_pipe();
+
+    put_attr(file,
+             (struct perf_event_attr){.sample_period = 1,
+                                      .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID},
+             1);
+    for (uint64_t page = 1; page <= mappings; page++)
+        put_record(file, PERF_RECORD_MMAP, PERF_RECORD_MISC_USER,
+                   WORDS(PAIR(1, 1), page << 13, 4096, 0, text_word("//anon")));
+    for (uint32_t pid = 2; pid < 2 + forks; pid++)
+        put_record(file, PERF_RECORD_FORK, 0, WORDS(PAIR(pid, 1), PAIR(pid, 1), 0));
+    put_record(file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, WORDS(1 << 13, PAIR(1, 1)));
+
+    struct child *child = report_capped(file_of(file));
+    CHECK_EQUAL(child->status, 0);
+    CHECK_CONTAINS(text("%s%s", child_stdout(child), child_stderr(child)), warning);
+}
+
+TEST(a_perf_file_whose_mappings_multiply_is_read_within_bounds)
+{
+    check_crowd_is_warned_of(20000, 5000, "more than 8,000,000 mappings");
+    check_crowd_is_warned_of(140000, 0, "more than 131,072 mappings");
 }
