@@ -31,6 +31,7 @@ process = declare_dependency(
       'plt.c',
       'reach.c',
       'resolver.c',
+      'route.c',
       'space.c',
       'symbol_table.c',
       'symbolizer.c',

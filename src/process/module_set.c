@@ -1,16 +1,12 @@
-/* Decides which file lies behind a mapping. */
+/* Keeps one module for each file, however often and by whichever path it is mapped. */
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "src/base/clock.h"
 #include "src/process/debug_file.h"
 #include "src/process/module_state.h"
 #include "src/process/reach.h"
+#include "src/process/route.h"
 
 #define DELETED " (deleted)"
 #define KERNEL_PREFIX "[kernel.kallsyms]"
@@ -28,11 +24,8 @@ struct pt_module_set {
 /* One file that is being looked for. */
 struct search {
     struct pt_module_set *set;
-    const struct pt_event *event; /* NULL for a recording's module */
-    const char *path;
+    struct pt_whereabouts file;
     const char *build_id;
-    const char *task; /* "/proc/PID/task/TID", or NULL when not live */
-    bool deleted;
     const char *failure;
 };
 
@@ -102,52 +95,6 @@ static bool same_build(const char *reported, const char *actual)
            !reported[length + strspn(reported + length, "0")];
 }
 
-static bool same_inode(int fd, const struct stat *status, const struct pt_mapping_event *mapping)
-{
-    struct statfs file_system;
-
-    if (status->st_dev == makedev(mapping->device_major, mapping->device_minor))
-        return status->st_ino == mapping->inode;
-    /* These two give stat() another device than they give a mapping, and overlayfs may put the
-     * number of a layer in the inode's top bits. */
-    return fstatfs(fd, &file_system) == 0 &&
-           (file_system.f_type == OVERLAYFS_SUPER_MAGIC ||
-            file_system.f_type == BTRFS_SUPER_MAGIC) &&
-           (status->st_ino ^ mapping->inode) << 16 == 0;
-}
-
-/* An inode's number proves nothing once the file has been rewritten, or the number reused. */
-static bool changed_since(const struct stat *status, uint64_t time)
-{
-    uint64_t changed = status->st_ctim.tv_sec * PT_SECOND + status->st_ctim.tv_nsec;
-    uint64_t monotonic_now = pt_now();
-    uint64_t real_now = pt_clock_read(CLOCK_REALTIME);
-
-    /* A mapping that was there before sampling began carries no real time. */
-    return time > PT_SECOND && changed <= real_now && changed > real_now - monotonic_now + time;
-}
-
-enum route {
-    ROUTE_MAPPING,  /* the kernel's link to what is mapped there now */
-    ROUTE_PROGRAM,  /* the kernel's link to the executable */
-    ROUTE_ITS_PATH, /* the path, in the target's root */
-    ROUTE_OUR_PATH, /* the path, in ours */
-};
-
-static bool is_mapped_file(const struct search *search, enum route route, int fd,
-                           const struct stat *status)
-{
-    const struct pt_event *event = search->event;
-
-    if (!event)
-        return false;
-    if (!event->mapping.inode)
-        return search->task &&
-               (route == ROUTE_MAPPING || (route != ROUTE_PROGRAM && !search->deleted));
-    return same_inode(fd, status, &event->mapping) &&
-           (route <= ROUTE_PROGRAM || !changed_since(status, event->time));
-}
-
 static char *build_key(const char *build_id, const char *path)
 {
     return g_strdup_printf("build %s %s", build_id, path);
@@ -164,9 +111,9 @@ static struct pt_module_state *adopt(const struct search *search, struct pt_elf_
         return NULL;
     }
 
-    g_autofree char *by_build = build_key(image->build_id, search->path);
+    g_autofree char *by_build = build_key(image->build_id, search->file.path);
     struct pt_module description = {
-        .kind = PT_MODULE_FILE, .path = search->path, .build_id = image->build_id};
+        .kind = PT_MODULE_FILE, .path = search->file.path, .build_id = image->build_id};
     return intern(search->set, *image->build_id ? by_build : key, description, image);
 }
 
@@ -183,19 +130,19 @@ static void retire_predecessor(struct pt_module_set *set, const char *inode,
         g_hash_table_insert(set->by_inode, g_strdup(inode), state);
 }
 
-static struct pt_module_state *try_descriptor(struct search *search, enum route route, int fd)
+static struct pt_module_state *try_descriptor(struct search *search, enum pt_route route, int fd)
 {
     struct stat status;
 
     if (fstat(fd, &status) != 0)
         return NULL;
-    if (route != ROUTE_PROGRAM)
+    if (route != PT_ROUTE_PROGRAM)
         search->failure = "the file at its path is not the one that was mapped";
-    if (!*search->build_id && !is_mapped_file(search, route, fd, &status))
+    if (!*search->build_id && !pt_route_found_it(&search->file, route, fd, &status))
         return NULL;
 
     g_autofree char *inode = g_strdup_printf("%ju %ju %s", (uintmax_t)status.st_dev,
-                                             (uintmax_t)status.st_ino, search->path);
+                                             (uintmax_t)status.st_ino, search->file.path);
     g_autofree char *key =
         g_strdup_printf("file %jd %jd.%ld %s", (intmax_t)status.st_size,
                         (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec, inode);
@@ -214,37 +161,15 @@ static struct pt_module_state *try_descriptor(struct search *search, enum route 
     return state;
 }
 
-static int open_route(const struct search *search, enum route route)
-{
-    g_autofree char *link = NULL;
-
-    if (route == ROUTE_OUR_PATH)
-        return pt_reach_file(NULL, search->path);
-    if (!search->task)
-        return -1;
-    if (route == ROUTE_MAPPING) {
-        const struct pt_mapping_event *mapping = &search->event->mapping;
-
-        link = g_strdup_printf("/proc/%s/map_files/%" PRIx64 "-%" PRIx64,
-                               strrchr(search->task, '/') + 1, mapping->start,
-                               mapping->start + mapping->length);
-        return pt_reach_file(NULL, link);
-    }
-    link = g_strconcat(search->task, route == ROUTE_PROGRAM ? "/exe" : "/root", NULL);
-    return route == ROUTE_PROGRAM ? pt_reach_file(NULL, link) : pt_reach_file(link, search->path);
-}
-
 static struct pt_module_state *try_routes(struct search *search)
 {
-    static const enum route routes[] = {ROUTE_MAPPING, ROUTE_ITS_PATH, ROUTE_OUR_PATH,
-                                        ROUTE_PROGRAM};
     struct pt_module_state *state = NULL;
 
-    for (size_t i = 0; !state && i < G_N_ELEMENTS(routes); i++) {
-        int fd = open_route(search, routes[i]);
+    for (enum pt_route route = 0; !state && route < PT_ROUTES; route++) {
+        int fd = pt_route_open(&search->file, route);
 
         if (fd >= 0) {
-            state = try_descriptor(search, routes[i], fd);
+            state = try_descriptor(search, route, fd);
             close(fd);
         }
     }
@@ -253,15 +178,15 @@ static struct pt_module_state *try_routes(struct search *search)
 
 static struct pt_module_state *try_memory(const struct search *search)
 {
-    const struct pt_mapping_event *mapping = &search->event->mapping;
+    const struct pt_mapping_event *mapping = &search->file.event->mapping;
     g_autofree char *key =
-        g_strdup_printf("memory %" PRIu32 " %" PRIu64 " %s %s", search->event->pid, mapping->inode,
-                        search->build_id, search->path);
+        g_strdup_printf("memory %" PRIu32 " %" PRIu64 " %s %s", search->file.event->pid,
+                        mapping->inode, search->build_id, search->file.path);
     struct pt_module_state *state = intact_module(search->set, key);
 
     if (state || !mapping->executable)
         return state;
-    state = adopt(search, pt_reach_memory(search->task, mapping), key);
+    state = adopt(search, pt_reach_memory(search->file.task, mapping), key);
     if (state)
         g_hash_table_insert(search->set->by_key, g_steal_pointer(&key), state);
     return state;
@@ -269,24 +194,24 @@ static struct pt_module_state *try_memory(const struct search *search)
 
 static struct pt_module_state *find_file(struct search *search)
 {
-    g_autofree char *key = build_key(search->build_id, search->path);
+    g_autofree char *key = build_key(search->build_id, search->file.path);
     struct pt_module_state *state = intact_module(search->set, key);
-    uint64_t inode = search->event ? search->event->mapping.inode : 0;
+    uint64_t inode = search->file.event ? search->file.event->mapping.inode : 0;
 
     search->failure = "the file is gone, or may not be read";
     if (!state)
         state = try_routes(search);
     if (!state && *search->build_id)
         state = adopt(search, pt_perf_cache_image(search->build_id, "elf"), key);
-    if (!state && search->task)
+    if (!state && search->file.task)
         state = try_memory(search);
     if (state)
         return state;
-    if (g_str_has_prefix(search->path, "/memfd:"))
-        return without_image(search->set, PT_MODULE_ANONYMOUS, search->path, "", 0, NULL);
-    if (!search->task && !*search->build_id && !inode)
+    if (g_str_has_prefix(search->file.path, "/memfd:"))
+        return without_image(search->set, PT_MODULE_ANONYMOUS, search->file.path, "", 0, NULL);
+    if (!search->file.task && !*search->build_id && !inode)
         search->failure = PT_NO_BUILD_ID;
-    return without_image(search->set, PT_MODULE_FILE, search->path, search->build_id, inode,
+    return without_image(search->set, PT_MODULE_FILE, search->file.path, search->build_id, inode,
                          search->failure);
 }
 
@@ -361,24 +286,6 @@ struct pt_module *pt_module_set_kernel(struct pt_module_set *set)
     return &set->kernel->module;
 }
 
-/* The folder of a thread that still lives: an exited leader has no root and no maps. */
-static char *living_task(const struct pt_event *event)
-{
-    g_autofree char *tasks = g_strdup_printf("/proc/%" PRIu32 "/task", event->pid);
-    g_autofree char *first = g_strdup_printf("%" PRIu32, event->tid);
-    g_autoptr(GDir) others = NULL;
-
-    for (const char *tid = first; tid; tid = others ? g_dir_read_name(others) : NULL) {
-        g_autofree char *root = g_strdup_printf("%s/%s/root", tasks, tid);
-
-        if (access(root, F_OK) == 0)
-            return g_path_get_dirname(root);
-        if (!others)
-            others = g_dir_open(tasks, 0, NULL);
-    }
-    return g_strdup_printf("%s/%s", tasks, first);
-}
-
 static struct pt_module_state *open_file(struct pt_module_set *set, const struct pt_event *event,
                                          const char *build_id)
 {
@@ -386,8 +293,8 @@ static struct pt_module_state *open_file(struct pt_module_set *set, const struct
     bool deleted = g_str_has_suffix(mapping->path, DELETED);
     g_autofree char *path =
         g_strndup(mapping->path, strlen(mapping->path) - (deleted ? strlen(DELETED) : 0));
-    g_autofree char *task = set->live ? living_task(event) : NULL;
-    struct search search = {set, event, path, build_id, task, deleted, NULL};
+    g_autofree char *task = set->live ? pt_route_living_task(event) : NULL;
+    struct search search = {set, {event, path, task, deleted}, build_id, NULL};
     struct pt_module_state *state = find_file(&search);
 
     if (mapping->executable) {
@@ -449,7 +356,7 @@ struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_
 struct pt_module *pt_module_set_find(struct pt_module_set *set, enum pt_module_kind kind,
                                      const char *path, const char *build_id)
 {
-    struct search search = {.set = set, .path = path, .build_id = build_id};
+    struct search search = {.set = set, .file.path = path, .build_id = build_id};
 
     switch (kind) {
     case PT_MODULE_FILE:

@@ -1,0 +1,88 @@
+#include "src/process/route.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+#include "src/process/reach.h"
+
+static bool same_inode(int fd, const struct stat *status, const struct pt_mapping_event *mapping)
+{
+    struct statfs file_system;
+
+    if (status->st_dev == makedev(mapping->device_major, mapping->device_minor))
+        return status->st_ino == mapping->inode;
+    /* These two give stat() another device than they give a mapping, and overlayfs may put the
+     * number of a layer in the inode's top bits. */
+    return fstatfs(fd, &file_system) == 0 &&
+           (file_system.f_type == OVERLAYFS_SUPER_MAGIC ||
+            file_system.f_type == BTRFS_SUPER_MAGIC) &&
+           (status->st_ino ^ mapping->inode) << 16 == 0;
+}
+
+/* An inode's number proves nothing once the file has been rewritten, or the number reused. */
+static bool changed_since(const struct stat *status, uint64_t time)
+{
+    uint64_t changed = status->st_ctim.tv_sec * PT_SECOND + status->st_ctim.tv_nsec;
+    uint64_t monotonic_now = pt_now();
+    uint64_t real_now = pt_clock_read(CLOCK_REALTIME);
+
+    /* A mapping that was there before sampling began carries no real time. */
+    return time > PT_SECOND && changed <= real_now && changed > real_now - monotonic_now + time;
+}
+
+bool pt_route_found_it(const struct pt_whereabouts *file, enum pt_route route, int fd,
+                       const struct stat *status)
+{
+    const struct pt_event *event = file->event;
+
+    if (!event)
+        return false;
+    if (!event->mapping.inode)
+        return file->task &&
+               (route == PT_ROUTE_MAPPING || (route != PT_ROUTE_PROGRAM && !file->deleted));
+    return same_inode(fd, status, &event->mapping) &&
+           (route == PT_ROUTE_MAPPING || route == PT_ROUTE_PROGRAM ||
+            !changed_since(status, event->time));
+}
+
+int pt_route_open(const struct pt_whereabouts *file, enum pt_route route)
+{
+    g_autofree char *link = NULL;
+
+    if (route == PT_ROUTE_OUR_PATH)
+        return pt_reach_file(NULL, file->path);
+    if (!file->task)
+        return -1;
+    if (route == PT_ROUTE_MAPPING) {
+        const struct pt_mapping_event *mapping = &file->event->mapping;
+
+        link =
+            g_strdup_printf("/proc/%s/map_files/%" PRIx64 "-%" PRIx64, strrchr(file->task, '/') + 1,
+                            mapping->start, mapping->start + mapping->length);
+        return pt_reach_file(NULL, link);
+    }
+    link = g_strconcat(file->task, route == PT_ROUTE_PROGRAM ? "/exe" : "/root", NULL);
+    return route == PT_ROUTE_PROGRAM ? pt_reach_file(NULL, link) : pt_reach_file(link, file->path);
+}
+
+char *pt_route_living_task(const struct pt_event *event)
+{
+    g_autofree char *tasks = g_strdup_printf("/proc/%" PRIu32 "/task", event->pid);
+    g_autofree char *first = g_strdup_printf("%" PRIu32, event->tid);
+    g_autoptr(GDir) others = NULL;
+
+    for (const char *tid = first; tid; tid = others ? g_dir_read_name(others) : NULL) {
+        g_autofree char *root = g_strdup_printf("%s/%s/root", tasks, tid);
+
+        if (access(root, F_OK) == 0)
+            return g_path_get_dirname(root);
+        if (!others)
+            others = g_dir_open(tasks, 0, NULL);
+    }
+    return g_strdup_printf("%s/%s", tasks, first);
+}

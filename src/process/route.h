@@ -1,0 +1,33 @@
+/* The ways to the file behind a mapping, and whether what lies at the end of one is that file. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "src/base/event.h"
+
+enum pt_route {
+    PT_ROUTE_MAPPING,  /* the kernel's link to what is mapped there now */
+    PT_ROUTE_ITS_PATH, /* the path, in the target's root */
+    PT_ROUTE_OUR_PATH, /* the path, in ours */
+    PT_ROUTE_PROGRAM,  /* the kernel's link to the executable */
+    PT_ROUTES,
+};
+
+/* What is known of the file. All of it is borrowed. */
+struct pt_whereabouts {
+    const struct pt_event *event; /* NULL for a recording's module */
+    const char *path;
+    const char *task; /* "/proc/PID/task/TID", or NULL when not live */
+    bool deleted;
+};
+
+/* The folder of a thread of @event's process that still lives: an exited leader has no root and no
+ * maps. The caller frees it. */
+char *pt_route_living_task(const struct pt_event *event);
+
+/* A descriptor for reading, or -1. */
+int pt_route_open(const struct pt_whereabouts *file, enum pt_route route);
+
+/* For a file without a build id: whether @fd, which @route gave, is the one that was mapped. */
+bool pt_route_found_it(const struct pt_whereabouts *file, enum pt_route route, int fd,
+                       const struct stat *status);
