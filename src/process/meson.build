@@ -22,6 +22,7 @@ process = declare_dependency(
       'demangle.c',
       'downloader.c',
       'elf_symbols.c',
+      'go_table.c',
       'guard.c',
       'image.c',
       'kallsyms.c',

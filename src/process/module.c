@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "src/process/debug_file.h"
+#include "src/process/go_table.h"
 #include "src/process/module_state.h"
 #include "src/process/reach.h"
 #include "src/process/symbol_table.h"
@@ -85,6 +86,11 @@ uint64_t pt_module_bias(const struct pt_module *module, const struct pt_mapping_
 Elf *pt_module_open_elf(struct pt_module *module)
 {
     return pt_elf_image_open(pt_module_state(module)->image);
+}
+
+struct pt_go_table pt_module_go_table(struct pt_module *module)
+{
+    return pt_go_table_of(pt_module_state(module)->image);
 }
 
 Elf *pt_module_open_debug_elf(struct pt_module *module)

@@ -4,6 +4,7 @@
 
 #include "src/process/demangle.h"
 #include "src/process/elf_symbols.h"
+#include "src/process/go_table.h"
 #include "src/process/kallsyms.h"
 #include "src/process/unwind_entries.h"
 
@@ -32,6 +33,23 @@ static struct pt_symbol_table *read_table(struct pt_module_state *state, struct 
     return table;
 }
 
+/* @table must be sorted. */
+static void add_go_functions(struct pt_elf_image *image, struct pt_symbol_table *table)
+{
+    struct pt_go_table go = pt_go_table_of(image);
+    struct pt_go_function function;
+
+    if (!go.count || pt_symbol_covering(table, go.text))
+        return;
+    for (uint32_t i = 0; i < go.count && pt_go_function(&go, i, &function); i++) {
+        struct pt_symbol symbol = {
+            .start = function.start, .name = function.name, .size = function.size};
+
+        g_array_append_val(table->symbols, symbol);
+    }
+    pt_symbol_table_sort(table);
+}
+
 static struct pt_symbol_table *read_functions(struct pt_module_state *state,
                                               struct pt_elf_image *debug)
 {
@@ -41,6 +59,7 @@ static struct pt_symbol_table *read_functions(struct pt_module_state *state,
         pt_kallsyms_read(&(struct pt_kallsyms){"/proc/kallsyms", "/proc/modules",
                                                state->anchor_name, state->anchor_address},
                          table);
+    add_go_functions(state->image, table);
     pt_elf_symbols_add_stubs(state->image, table);
     pt_symbol_table_finish(table);
     pt_module_release_pages(state);

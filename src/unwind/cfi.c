@@ -6,12 +6,14 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "src/process/go_table.h"
 #include "src/unwind/arch.h"
 
 struct pt_cfi {
     struct pt_module *module;
     Elf *elf;
     Dwarf_CFI *eh_frame;
+    struct pt_go_table go;
     uint64_t entry;
     uint64_t entry_stub_size;
 
@@ -46,6 +48,7 @@ struct pt_cfi *pt_cfi_create(struct pt_module *module)
     cfi->elf = pt_module_open_elf(module);
     if (cfi->elf && gelf_getehdr(cfi->elf, &header)) {
         cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
+        cfi->go = pt_module_go_table(module);
         cfi->entry = header.e_entry;
         cfi->entry_stub_size = pt_arch_entry_stub_size(module, header.e_entry);
     }
@@ -66,25 +69,12 @@ Elf *pt_cfi_elf(const struct pt_cfi *cfi)
     return cfi->elf;
 }
 
-Elf_Scn *pt_cfi_find_section(Elf *elf, const char *name)
-{
-    size_t names;
-
-    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-
-        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
-            g_strcmp0(elf_strptr(elf, names, header.sh_name), name) == 0)
-            return section;
-    }
-    return NULL;
-}
-
 static bool has_debug_frame(Elf *elf)
 {
-    return pt_cfi_find_section(elf, ".debug_frame") || pt_cfi_find_section(elf, ".zdebug_frame");
+    GElf_Shdr header;
+
+    return pt_elf_section(elf, ".debug_frame", &header) ||
+           pt_elf_section(elf, ".zdebug_frame", &header);
 }
 
 static Dwarf_CFI *debug_frame_of(struct pt_cfi *cfi)
@@ -259,12 +249,35 @@ bool pt_cfi_read_table(Dwarf_CFI *table, uint64_t elf_addr, struct pt_rule *rule
     return frame != NULL;
 }
 
+/* False where the table leaves it to the DWARF, which knows nothing of roots and other stacks. */
+static bool read_go_table(const struct pt_go_table *go, uint64_t elf_addr, struct pt_rule *rule)
+{
+    struct pt_go_function function;
+
+    if (!pt_go_function_at(go, elf_addr, &function))
+        return false;
+    if (function.is_root || function.switches_stacks) {
+        rule->kind = function.is_root ? PT_RULE_ROOT : PT_RULE_UNUSABLE;
+        return true;
+    }
+
+    int32_t size = pt_go_frame_size(go, &function, elf_addr);
+    if (size < 0 || pt_arch.link != PT_NO_REGISTER)
+        return false;
+    *rule = (struct pt_rule){.kind = PT_RULE_SIMPLE,
+                             .cfa_register = pt_arch.sp,
+                             .cfa_offset = size + (int32_t)sizeof(uint64_t),
+                             .return_register = PT_NO_REGISTER,
+                             .return_offset = -(int32_t)sizeof(uint64_t)};
+    return true;
+}
+
 void pt_cfi_derive_rule(struct pt_cfi *cfi, uint64_t elf_addr, struct pt_rule *rule)
 {
     *rule = (struct pt_rule){0};
     pt_module_prefetch(cfi->module, elf_addr);
     rule->from_eh_frame = pt_cfi_read_table(cfi->eh_frame, elf_addr, rule);
-    if (!rule->from_eh_frame)
+    if (!rule->from_eh_frame && !read_go_table(&cfi->go, elf_addr, rule))
         pt_cfi_read_table(debug_frame_of(cfi), elf_addr, rule);
     rule->ends_call = pt_arch_follows_call(cfi->module, elf_addr + 1);
     /* The dynamic loader's entry has no unwind data, or data that claims a caller. */

@@ -20,6 +20,3 @@ bool pt_cfi_read_table(Dwarf_CFI *table, uint64_t elf_addr, struct pt_rule *rule
 
 /* The module's image, which stays the callee's; or NULL. */
 Elf *pt_cfi_elf(const struct pt_cfi *cfi);
-
-/* The section called @name, if @elf, which may be NULL, has one with contents. */
-Elf_Scn *pt_cfi_find_section(Elf *elf, const char *name);

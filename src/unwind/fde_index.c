@@ -5,7 +5,7 @@
 #include <gelf.h>
 #include <string.h>
 
-#include "src/unwind/cfi.h"
+#include "src/process/image.h"
 
 /* The start of .eh_frame_hdr, in the one form that linkers write and libunwind searches. */
 struct index_header {
@@ -56,7 +56,7 @@ static gint by_code_start(gconstpointer a, gconstpointer b)
  * decodes the entry that it is led to, so another encoding costs a step but cannot falsify one. */
 static void build_index(struct pt_fde_index *index, Elf *elf)
 {
-    Elf_Scn *section = pt_cfi_find_section(elf, ".eh_frame");
+    Elf_Scn *section = pt_elf_section(elf, ".eh_frame", &(GElf_Shdr){0});
     Elf_Data *data = elf_rawdata(section, NULL);
     const unsigned char *ident = (const unsigned char *)elf_getident(elf, NULL);
     GElf_Shdr header;

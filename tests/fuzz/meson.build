@@ -18,6 +18,7 @@ fuzz_options = {
       'targets/binary.c',
       'targets/channel.c',
       'targets/frame_rule.c',
+      'targets/go.c',
       'targets/jit.c',
       'targets/jit_calls.c',
       'targets/locks.c',

@@ -86,3 +86,10 @@ foreach name : ['chains', 'programs']
     kwargs: test_options,
   )
 endforeach
+
+test(
+  'unwind_go',
+  executable('go_test', 'go_test.c', dependencies: support),
+  depends: [prof_top, agent_files],
+  kwargs: test_options,
+)
