@@ -230,6 +230,7 @@ void pt_census_revive(struct pt_census *census, struct pt_census_thread *thread)
     pt_census_set_cover(census, thread, false, false);
     set_exited(census, thread, false);
     thread->name_hash = 0;
+    thread->stack_top = (struct pt_stack_top){0};
     thread->awaits_exec = false;
     thread->process->maps_digest = 0;
     census->needs_cover = true;

@@ -18,9 +18,6 @@
 #define POLLS_PER_CPU_COUNT 4
 #define CHORE_COST_DIVISOR 200 /* a chore may take half a percent of a core */
 
-#define NAP_EIGHTHS 3       /* of a ring, which a busy CPU fills during a nap */
-#define LEAST_FILLING_MS 60 /* a ring that fills sooner has no time to spare */
-
 #define UNKNOWN_RATE 10000 /* assumed for an event with a fixed period */
 
 static struct pt_channel *find_channel(const struct pt_engine *engine, uint32_t number)
@@ -299,6 +296,8 @@ struct pt_error *pt_engine_open(struct pt_engine *engine, GPtrArray *channels)
         engine->next_poll = engine->started_at + FIRST_POLL;
     }
     engine->next_measurement = 0;
+    engine->nap = pt_nap_begin(engine->arrangement.ring_size,
+                               engine->steady_rate * engine->request.stack_size, pt_now());
     emit_stale_mappings(&engine->census);
     tell_what_was_given_up(engine, &demand);
     return NULL;
@@ -327,22 +326,12 @@ int pt_engine_patience(const struct pt_engine *engine)
     return (int)((MIN(wait, engine->next_poll - now) + PT_MILLISECOND - 1) / PT_MILLISECOND);
 }
 
-/* Each ring would wake us by itself, and a wake-up costs as much as a hundred samples. While they
- * fill at a known pace, one timer serves them all. */
 int pt_engine_nap(struct pt_engine *engine)
 {
-    size_t size = engine->arrangement.ring_size;
     size_t fullest = engine->taps.fullest;
 
     engine->taps.fullest = 0;
-    if (fullest > size / 8 * (NAP_EIGHTHS + 2))
-        engine->flooded_at = pt_now();
-    if (!engine->steady_rate || fullest < size / 8 ||
-        pt_now() < MAX(engine->flooded_at, engine->started_at) + PT_SECOND)
-        return 0;
-
-    uint64_t filling_ms = size * 1000 / (engine->steady_rate * engine->request.stack_size);
-    return filling_ms < LEAST_FILLING_MS ? 0 : (int)(filling_ms * NAP_EIGHTHS / 8);
+    return pt_nap_length(&engine->nap, fullest, pt_now());
 }
 
 /* When a chore that began at @cpu_before on our thread's clock is next due. */
@@ -376,6 +365,7 @@ static void distrust_records(struct pt_census *census)
             if (thread->exited)
                 continue;
             thread->name_hash = 0;
+            thread->stack_top = (struct pt_stack_top){0};
             thread->state = PT_THREAD_UNKNOWN;
             thread->heat = MAX(thread->heat, 1);
         }

@@ -5,6 +5,7 @@
 #include "counters/live/cover.h"
 #include "counters/live/cpu_time.h"
 #include "counters/live/emit.h"
+#include "counters/live/nap.h"
 
 struct pt_engine {
     struct pt_outlet outlet;
@@ -22,7 +23,7 @@ struct pt_engine {
     struct pt_busy_time *busy; /* NULL unless the whole machine's switches are known */
 
     uint64_t steady_rate; /* samples a second from a busy CPU; 0 if they may come in bursts */
-    uint64_t flooded_at;  /* when a ring last filled faster than that */
+    struct pt_nap nap;
     uint64_t started_at;
     uint64_t next_poll;
     uint64_t next_measurement;

@@ -14,6 +14,7 @@ live = declare_dependency(
       'engine.c',
       'explain.c',
       'multiplex.c',
+      'nap.c',
       'procfs.c',
       'relay.c',
       'relay_plan.c',

@@ -33,6 +33,7 @@ struct pt_sampler {
     GPtrArray *channels;
     uint32_t next_number;
     struct pt_error *failure; /* left us with nothing open */
+    bool napping, roused;     /* the reader leaves the rings unwatched; wake_fd ends that */
     bool has_read;
     bool told_of_kernel;
 };
@@ -83,6 +84,7 @@ static void await_records(struct pt_sampler *sampler, struct pt_sink *sink)
     int patience = pt_engine_patience(&sampler->engine);
     int nap = pt_engine_nap(&sampler->engine);
     bool hurried = sampler->engine.request.wake_per_sample;
+    sampler->napping = nap && !hurried;
     if (!sampler->has_read)
         ask_for_prompt_wakeups();
     sampler->has_read = true;
@@ -103,6 +105,9 @@ static struct pt_error *read_source(struct pt_source *source, struct pt_sink *si
 
     await_records(sampler, sink);
     pthread_mutex_lock(&sampler->lock);
+    if (sampler->roused)
+        eventfd_read(sampler->wake_fd, &(eventfd_t){0});
+    sampler->napping = sampler->roused = false;
     pt_outlet_connect(&engine->outlet, sink);
 
     struct pt_error *error = g_steal_pointer(&sampler->failure);
@@ -126,6 +131,14 @@ static void stop_source(struct pt_source *source)
     eventfd_write(sampler->wake_fd, 1);
 }
 
+/* A nap's length suited the former rings. */
+static struct pt_error *reopen(struct pt_sampler *sampler, GPtrArray *channels)
+{
+    if (sampler->napping && !sampler->roused)
+        sampler->roused = eventfd_write(sampler->wake_fd, 1) == 0;
+    return pt_engine_open(&sampler->engine, channels);
+}
+
 static void hurry_source(struct pt_source *source)
 {
     struct pt_sampler *sampler = (struct pt_sampler *)source;
@@ -134,7 +147,7 @@ static void hurry_source(struct pt_source *source)
     pthread_mutex_lock(&sampler->lock);
     if (engine->taps.open && !engine->request.wake_per_sample) {
         engine->request.wake_per_sample = true;
-        sampler->failure = pt_engine_open(engine, sampler->channels);
+        sampler->failure = reopen(sampler, sampler->channels);
     }
     pthread_mutex_unlock(&sampler->lock);
 }
@@ -172,7 +185,7 @@ static void tell_of_kernel(struct pt_sampler *sampler, const struct pt_channel *
  * opened afresh; if that fails, the previous ones are. */
 static struct pt_error *switch_channels(struct pt_sampler *sampler, GPtrArray *wanted)
 {
-    struct pt_error *error = pt_engine_open(&sampler->engine, wanted);
+    struct pt_error *error = reopen(sampler, wanted);
 
     if (error && sampler->channels->len)
         sampler->failure = pt_engine_open(&sampler->engine, sampler->channels);

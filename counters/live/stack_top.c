@@ -1,5 +1,6 @@
 #include "counters/live/stack_top.h"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 
 #define WORTH_TRIMMING 4096
 #define MOST_SEARCHES 4 /* a new thread may not have told the kernel yet */
+#define GLIBC_FUTEX_OFFSET (-32)
 #define MOST_ARGUMENTS (1 << 20)
 #define MOST_ARGUMENT_BYTES (16 << 20)
 
@@ -39,6 +41,16 @@ static bool holds_arguments(const uint8_t *bytes, uint64_t address)
     return words[0] - 1 < MOST_ARGUMENTS && words[1] - address < MOST_ARGUMENT_BYTES;
 }
 
+/* A thread may have registered a list of its own, which can lie amid its frames. */
+static bool holds_glibc_list(const uint8_t *bytes)
+{
+    int64_t futex_offset;
+
+    memcpy(&futex_offset, bytes + offsetof(struct robust_list_head, futex_offset),
+           sizeof(futex_offset));
+    return futex_offset == GLIBC_FUTEX_OFFSET;
+}
+
 void pt_stack_top_trim(struct pt_stack_top *top, struct pt_event *event)
 {
     struct pt_sample_event *sample = &event->sample;
@@ -55,6 +67,9 @@ void pt_stack_top_trim(struct pt_stack_top *top, struct pt_event *event)
     uint64_t depth = top->address - sample->registers->value[PT_HOST_STACK_POINTER];
     uint64_t margin = 2 * sizeof(uint64_t);
     if (top->address && depth < sample->stack_size - margin &&
-        (!is_main || holds_arguments(sample->stack + depth, top->address)))
+        (is_main ? holds_arguments(sample->stack + depth, top->address)
+                 : holds_glibc_list(sample->stack + depth))) {
         sample->stack_size = depth + margin;
+        sample->stack_reaches_top = true;
+    }
 }

@@ -80,7 +80,8 @@ struct pt_sample_event {
     const struct pt_registers *registers; /* NULL for a kernel thread, or when not asked for */
     const uint8_t *stack;                 /* the bytes from the stack pointer upwards */
     uint32_t stack_size;
-    bool stack_is_lent; /* it stays until the sink is told to settle */
+    bool stack_is_lent;     /* it stays until the sink is told to settle */
+    bool stack_reaches_top; /* known to hold all that the thread's stack did */
 
     /* From the programs that ran in the overflow: an agent's, and our own. */
     uint32_t overflow_size;

@@ -27,7 +27,8 @@ static uint32_t context_of(struct pt_parts *parts, struct pt_host *host, struct 
     const struct pt_walk_findings *findings = pt_walker_findings(parts->walker);
     if (lent && overflow && overflow->review)
         overflow->review(overflow, &sample.deep, findings);
-    if (findings->past_copy && overflow && overflow->absence && !parts->told_of_cut_stacks)
+    if (findings->past_copy && !sample.stack_reaches_top && overflow && overflow->absence &&
+        !parts->told_of_cut_stacks)
         tell_of_cut_stacks(parts, overflow->absence);
     return context;
 }

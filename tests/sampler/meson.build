@@ -33,8 +33,8 @@ foreach name, suites : sampler_suites
 endforeach
 
 test(
-  'sampler-stack-top',
-  executable('stack_top_test', 'stack_top_test.c', dependencies: [support, live]),
+  'sampler-parts',
+  executable('parts_test', 'nap_test.c', 'stack_top_test.c', dependencies: [support, live]),
   kwargs: test_options,
 )
 test(

@@ -1,5 +1,7 @@
 /* Trims make-believe samples of this program's own threads. */
+#include <linux/futex.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "counters/live/stack_top.h"
@@ -56,4 +58,21 @@ static void *trim_own_and_foreign(void *unused)
 TEST(a_threads_stack_ends_at_its_own_data_and_a_coroutines_is_left_alone)
 {
     g_thread_join(g_thread_new("trim", trim_own_and_foreign, NULL));
+}
+
+static void *trim_below_own_list(void *unused)
+{
+    static struct robust_list_head lasting = {.list = {&lasting.list}};
+    struct robust_list_head own = {.list = {&own.list}};
+    uint64_t sp = (uint64_t)&own - 8192, end = (uint64_t)pthread_self();
+
+    syscall(SYS_set_robust_list, &own, sizeof(own));
+    CHECK(trimmed_end(&(struct pt_stack_top){0}, sp, end) == end);
+    syscall(SYS_set_robust_list, &lasting, sizeof(lasting));
+    return NULL;
+}
+
+TEST(a_robust_list_amid_the_frames_is_no_top)
+{
+    g_thread_join(g_thread_new("trim", trim_below_own_list, NULL));
 }
