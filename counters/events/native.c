@@ -39,14 +39,35 @@ static int encode_name(const char *name, struct perf_event_attr *attr)
     return pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, INTERFACE, &argument);
 }
 
-/* libpfm4 has letters of its own, such as :i and :e, so its reading of a name comes first. */
+/* libpfm4 has letters of its own, such as :i, :e and the mask :S, so it gets as much of the name as
+ * it accepts, and *taken becomes that length. It would mistake :H, the host, for the hypervisor. */
 static int encode_spelling(const char *prefix, const struct pt_spelling *spelling,
-                           struct perf_event_attr *attr)
+                           struct perf_event_attr *attr, size_t *taken)
 {
-    g_autofree char *head = g_strconcat(prefix, spelling->head, NULL);
-    g_autofree char *base = g_strconcat(prefix, spelling->base, NULL);
+    size_t base = strlen(spelling->base);
+    g_autofree char *name = g_strconcat(prefix, spelling->head, NULL);
+    char *head = name + strlen(prefix);
 
-    return encode_name(head, attr) == PFM_SUCCESS ? PFM_SUCCESS : encode_name(base, attr);
+    for (;; *strrchr(head, ':') = '\0') {
+        int status = strchr(head + base, 'H') ? PFM_ERR_ATTR : encode_name(name, attr);
+
+        *taken = strlen(head);
+        if (status == PFM_SUCCESS || *taken == base)
+            return status;
+    }
+}
+
+/* To libpfm4 these ask for edge detection and inversion, so they are not perf's too. */
+static void drop_taken_letters(struct pt_spelling *spelling, size_t taken)
+{
+    for (size_t at = strlen(spelling->base); at < taken; at++) {
+        char *letter = strchr("eI", spelling->head[at])
+                           ? strchr(spelling->modifiers, spelling->head[at])
+                           : NULL;
+
+        if (letter)
+            *letter = ' ';
+    }
 }
 
 static void add_encoding(const struct pt_machine *machine, struct perf_event_attr *attr,
@@ -73,7 +94,7 @@ static void add_on_cores(const struct pt_machine *machine, const struct pt_spell
         struct perf_event_attr attr;
 
         if (model.is_present && model.type == PFM_PMU_TYPE_CORE &&
-            encode_spelling(prefix, spelling, &attr) == PFM_SUCCESS)
+            encode_spelling(prefix, spelling, &attr, &(size_t){0}) == PFM_SUCCESS)
             add_encoding(machine, &attr, counter);
     }
 }
@@ -99,9 +120,10 @@ static struct pt_error *encode(const struct pt_machine *machine, struct pt_spell
 {
     g_autofree char *event = event_of(spelling->base);
     struct perf_event_attr attr;
+    size_t taken;
 
     need_library();
-    int status = encode_spelling("", spelling, &attr);
+    int status = encode_spelling("", spelling, &attr, &taken);
     if (status == PFM_ERR_NOTFOUND || status == PFM_ERR_NOINIT || !*event)
         return NULL;
     if (status != PFM_SUCCESS)
@@ -113,9 +135,7 @@ static struct pt_error *encode(const struct pt_machine *machine, struct pt_spell
         add_on_cores(machine, spelling, counter);
     if (!counter->encodings->len)
         add_encoding(machine, &attr, counter);
-    /* To libpfm4 these ask for edge detection and inversion. */
-    if (encode_name(spelling->head, &attr) == PFM_SUCCESS)
-        g_strdelimit(spelling->modifiers, "eI", ' ');
+    drop_taken_letters(spelling, taken);
     if (counter_is_clock(counter)) {
         counter->unit = PT_UNIT_NANOSECONDS;
         counter->tracks_time = true;

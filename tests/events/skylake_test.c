@@ -32,6 +32,16 @@ TEST(native_events_take_both_kinds_of_modifier)
     CHECK(!attr_of(machine, "UOPS_ISSUED:ANY:c=1:e")->exclusive);
 }
 
+TEST(perfs_letters_do_not_take_libpfms_along)
+{
+    const struct pt_machine *machine = one_core_machine();
+
+    CHECK_TEXT(encodings_of(machine, "UOPS_ISSUED:ANY:c=1:e:p"), "4:104010e");
+    CHECK_TEXT(encodings_of(machine, "{UOPS_ISSUED:ANY:c=1:e}:uk"), "4:104010e");
+    CHECK(!attr_of(machine, "UOPS_ISSUED:ANY:c=1:e:p")->exclusive);
+    CHECK(attr_of(machine, "UOPS_ISSUED:ANY:c=1:e:pe")->exclusive);
+}
+
 TEST(wrong_native_events)
 {
     const struct pt_machine *machine = one_core_machine();

@@ -12,6 +12,14 @@ TEST(native_events)
     CHECK_TEXT(encodings_of(machine, "IC_TAG_HIT_MISS:IC_MISS"), "4:10000188e");
 }
 
+TEST(the_host_is_not_the_hypervisor)
+{
+    const struct perf_event_attr *attr = attr_of(one_core_machine(), "RETIRED_INSTRUCTIONS:H");
+
+    CHECK(attr->exclude_guest && !attr->exclude_host && !attr->exclude_user &&
+          !attr->exclude_kernel);
+}
+
 TEST(presets_fall_back_and_say_so)
 {
     const struct pt_machine *machine = one_core_machine();
