@@ -167,9 +167,13 @@ __noinline __u64 copy_stack(__u64 sp, __u64 size)
 /* prof-top comes by itself several times a second, and is woken only if that will not do. */
 static __always_inline bool send(void *record, __u64 size)
 {
-    bool filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > ring_size / 4;
+    __u64 unread = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA);
+    /* Each wake-up is an interrupt, so only the record that begins another eighth sends one. */
+    bool filling =
+        (unread + size + BPF_RINGBUF_HDR_SZ) / (ring_size / 8) > unread / (ring_size / 8);
 
-    if (!bpf_ringbuf_output(&records, record, size, filling ? 0 : BPF_RB_NO_WAKEUP))
+    if (!bpf_ringbuf_output(&records, record, size,
+                            filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
         return true;
     __sync_fetch_and_add(&dropped, 1);
     return false;
