@@ -69,6 +69,15 @@ bool pt_event_happens_only_in_kernel(const struct perf_event_attr *attr)
                                                 attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
 }
 
+static bool may_lack_levels(const struct pt_channel *channel, const struct pt_encoding *encoding)
+{
+    const struct perf_event_attr *attr = &encoding->attr;
+
+    if (attr->type == PERF_TYPE_BREAKPOINT)
+        return (int64_t)attr->bp_addr < 0;
+    return attr->type >= PERF_TYPE_MAX && !encoding->cpus && !channel->counter->tracks_time;
+}
+
 static int settle_levels(const struct trial *trial, const struct pt_channel *channel,
                          struct pt_encoding *encoding)
 {
@@ -78,9 +87,17 @@ static int settle_levels(const struct trial *trial, const struct pt_channel *cha
     if ((refusal != EACCES && refusal != EPERM) || channel->counter->levels_named ||
         pt_event_happens_only_in_kernel(attr) || attr->type == PERF_TYPE_TRACEPOINT)
         return refusal;
+
+    struct perf_event_attr wanted = *attr;
     attr->exclude_kernel = 1;
     attr->exclude_hv = 1;
-    return try_in_group(trial, channel, encoding);
+
+    /* A breakpoint in the kernel, or a PMU that knows no levels, does need the privilege. */
+    int second = try_in_group(trial, channel, encoding);
+    if (second != EINVAL || !may_lack_levels(channel, encoding))
+        return second;
+    *attr = wanted;
+    return refusal;
 }
 
 static struct pt_error *explain(const struct trial *trial, const struct pt_channel *channel,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -62,9 +63,11 @@ struct pt_error *pt_explain_access(void)
         return NULL;
     if (refusal == EMFILE || refusal == ENFILE)
         return pt_explain_descriptors();
-    if (refusal == EACCES && paranoia() > 2)
+    /* Debian and Ubuntu add this level, and CAP_PERFMON does not lift it. */
+    long level = pt_system_setting("perf_event_paranoid", 2);
+    if (refusal == EACCES && level > 2 && !pt_system_has_capability(CAP_SYS_ADMIN))
         return pt_error_advise(
-            pt_error_create("perf_event_paranoid is %ld, which forbids all sampling", paranoia()),
+            pt_error_create("perf_event_paranoid is %ld, which forbids all sampling", level),
             "run with sudo, or allow users their own processes: "
             "sudo sysctl kernel.perf_event_paranoid=2");
     /* The kernel itself would answer a null pointer with EFAULT. */
@@ -144,6 +147,12 @@ static struct pt_error *denial(const struct perf_event_attr *attr, const char *n
     return security_module(name);
 }
 
+static bool opens_at_all_levels(struct perf_event_attr attr)
+{
+    attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = 0;
+    return !pt_request_try(&attr, 0, PT_ANY_CPU);
+}
+
 static struct pt_error *unsupported(int os_errno, const struct perf_event_attr *attr,
                                     const char *name)
 {
@@ -152,6 +161,9 @@ static struct pt_error *unsupported(int os_errno, const struct perf_event_attr *
     if (attr->type == PERF_TYPE_BREAKPOINT)
         return pt_error_advise(pt_error_create("this CPU cannot set the breakpoint %s", name),
                                "watch 1, 2, 4 or 8 aligned bytes for w or rw: -e mem:0xADDR/4:w");
+    if ((attr->exclude_user || attr->exclude_kernel) && opens_at_all_levels(*attr))
+        return pt_error_advise(pt_error_create("%s cannot tell user code from the kernel", name),
+                               "leave out the modifiers u and k");
     counting.precise_ip = 0;
     if (attr->precise_ip && !pt_request_try(&counting, 0, PT_ANY_CPU))
         return pt_error_advise(pt_error_create("this CPU cannot sample %s that precisely", name),
