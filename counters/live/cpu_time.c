@@ -54,7 +54,8 @@ static void start_threads(struct pt_census *census, struct pt_census_process *pr
 
 void pt_cpu_meter_start(struct pt_cpu_meter *meter, struct pt_census *census)
 {
-    *meter = (struct pt_cpu_meter){census, pt_now(), read_own_children_time(), 0};
+    *meter = (struct pt_cpu_meter){
+        .census = census, .polled_at = pt_now(), .own_children_time = read_own_children_time()};
     for (guint i = 0; i < census->processes->len; i++) {
         struct pt_census_process *process = census->processes->pdata[i];
 
@@ -77,7 +78,7 @@ static void report(struct pt_cpu_meter *meter, uint32_t pid, uint32_t tid, uint6
                                         .pid = pid,
                                         .tid = tid,
                                         .time = meter->polled_at,
-                                        .cpu_time = {used, state}});
+                                        .cpu_time = {used, state, meter->interval}});
 }
 
 /* Reports time that no live thread accounts for. */
@@ -268,6 +269,7 @@ void pt_cpu_meter_poll(struct pt_cpu_meter *meter, bool covered)
     uint64_t interval = pt_now() - meter->polled_at;
 
     meter->polled_at += interval;
+    meter->interval = interval;
     meter->used = 0;
     for (guint i = 0; i < processes->len; i++) {
         poll_process(meter, processes->pdata[i], interval, covered);

@@ -6,6 +6,7 @@
 struct pt_cpu_meter {
     struct pt_census *census;
     uint64_t polled_at;
+    uint64_t interval;          /* since the poll before that */
     uint64_t own_children_time; /* a launched command's clock ends up here once it is waited for */
     uint64_t used;              /* by the latest poll */
 };

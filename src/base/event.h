@@ -148,6 +148,7 @@ struct pt_event {
         struct {
             uint64_t used;
             enum pt_thread_state state;
+            uint64_t span; /* the time in which it was used; 0 if that is unknown */
         } cpu_time;
         struct {
             const struct pt_stack_page *pages;

@@ -157,11 +157,12 @@ uint32_t pt_accounts_metric_of(const struct pt_accounts *accounts, uint32_t sour
     return pt_int_map_get(&accounts->metrics, pt_int_pair(source, counter)) - 1;
 }
 
-static void book(struct pt_accounts *accounts, enum pt_reading reading, uint32_t thread,
-                 uint32_t subject, uint64_t value)
+static void book_span(struct pt_accounts *accounts, enum pt_reading reading, uint32_t thread,
+                      uint32_t subject, uint64_t value, uint64_t span)
 {
     struct pt_sample row = {.time = accounts->time,
                             .value = value,
+                            .length = span / PT_MILLISECOND * PT_MILLISECOND, /* packs better */
                             .count = 1,
                             .metric = reading,
                             .thread = thread,
@@ -171,14 +172,25 @@ static void book(struct pt_accounts *accounts, enum pt_reading reading, uint32_t
         pt_profile_append(accounts->profile, PT_LOG_READINGS, &row);
 }
 
-void pt_accounts_settle_thread(struct pt_accounts *accounts, struct pt_task *task)
+static void book(struct pt_accounts *accounts, enum pt_reading reading, uint32_t thread,
+                 uint32_t subject, uint64_t value)
+{
+    book_span(accounts, reading, thread, subject, value, 0);
+}
+
+static void book_seen_time(struct pt_accounts *accounts, struct pt_task *task, uint64_t span)
 {
     if (!task->seen_time)
         return;
     pt_profile_lock(accounts->profile);
-    book(accounts, PT_READING_SEEN_TIME, task->row, 0, task->seen_time);
+    book_span(accounts, PT_READING_SEEN_TIME, task->row, 0, task->seen_time, span);
     pt_profile_unlock(accounts->profile);
     task->seen_time = 0;
+}
+
+void pt_accounts_settle_thread(struct pt_accounts *accounts, struct pt_task *task)
+{
+    book_seen_time(accounts, task, 0);
 }
 
 static void book_cpu_time(struct pt_accounts *accounts, const struct pt_event *event)
@@ -196,10 +208,10 @@ static void book_cpu_time(struct pt_accounts *accounts, const struct pt_event *e
             pt_task_set_state(accounts->tasks, task, event->cpu_time.state);
         thread = pt_task_row(accounts->tasks, task);
         /* Both at one moment, so that their ratio is right in any window. */
-        pt_accounts_settle_thread(accounts, task);
+        book_seen_time(accounts, task, event->cpu_time.span);
     }
     pt_profile_lock(accounts->profile);
-    book(accounts, PT_READING_CPU_TIME, thread, 0, event->cpu_time.used);
+    book_span(accounts, PT_READING_CPU_TIME, thread, 0, event->cpu_time.used, event->cpu_time.span);
     pt_profile_unlock(accounts->profile);
 }
 
@@ -307,7 +319,8 @@ void pt_accounts_tick(struct pt_accounts *accounts, uint64_t time)
     if (time >= accounts->own_time_booked_at + OWN_TIME_INTERVAL) {
         uint64_t own_time = pt_clock_read(CLOCK_PROCESS_CPUTIME_ID);
 
-        book(accounts, PT_READING_OWN_TIME, PT_NONE, 0, own_time - accounts->own_time);
+        book_span(accounts, PT_READING_OWN_TIME, PT_NONE, 0, own_time - accounts->own_time,
+                  accounts->own_time_booked_at ? time - accounts->own_time_booked_at : 0);
         accounts->own_time = own_time;
         accounts->own_time_booked_at = time;
     }

@@ -7,7 +7,7 @@
 struct pt_sample {
     uint64_t time;   /* kept to the microsecond, rounded down; for a wait, its end */
     uint64_t value;  /* in the metric's unit */
-    uint64_t length; /* how long the wait lasted, or how far back a folded row reaches; or 0 */
+    uint64_t length; /* how far back a wait, a reading or a folded row reaches; or 0 */
     uint32_t count;  /* samples that the row stands for: 1, or more once folded */
     uint32_t metric;
     uint32_t thread;

@@ -8,6 +8,8 @@
 #define ROUNDING_SHARE 0.01
 #define ROUNDING_TIME (5 * PT_MILLISECOND)
 
+#define LONGEST_READING (3 * PT_SECOND)
+
 /* Up to these, a table of all threads by all functions is cheaper than a map. */
 #define MOST_PAIRS (1 << 21)
 #define PAIRS_PER_SAMPLE 4
@@ -23,6 +25,47 @@ static uint64_t observed_length(const struct pt_profile *profile, const struct p
     uint64_t to = MIN(filter->to, pt_profile_end(profile));
 
     return to > from ? to - from : 0;
+}
+
+struct apportioning {
+    const struct pt_filter *filter;
+    pt_rows_fn *visit;
+    void *user;
+};
+
+static void apportion(void *user, const struct pt_sample *readings, size_t count)
+{
+    const struct apportioning *how = user;
+
+    for (size_t i = 0; i < count; i++) {
+        struct pt_sample part = readings[i];
+        uint64_t begin = MAX(part.time - MIN(part.length, part.time), how->filter->from);
+        uint64_t end = MIN(part.time, how->filter->to);
+
+        if (part.length && part.length <= LONGEST_READING)
+            part.value =
+                llround((double)part.value * (double)(end - MIN(begin, end)) / (double)part.length);
+        else if (part.time >= how->filter->to)
+            continue;
+        how->visit(how->user, &part, 1);
+    }
+}
+
+/* CPU time is read only a few times a second, so a range takes its share of the readings that
+ * straddle its ends. One that reaches to the present has yet to get its last, and keeps all of its
+ * first instead. */
+static void scan_readings(const struct pt_profile *profile, const struct pt_filter *filter,
+                          pt_rows_fn *visit, void *user)
+{
+    struct pt_filter longer = *filter;
+
+    if (filter->to >= pt_profile_end(profile)) {
+        pt_filter_scan(filter, profile, PT_LOG_READINGS, visit, user);
+        return;
+    }
+    longer.to += LONGEST_READING;
+    pt_filter_scan(&longer, profile, PT_LOG_READINGS, apportion,
+                   &(struct apportioning){filter, visit, user});
 }
 
 /* In a loop of its own, the cache misses of a whole batch overlap. */
@@ -103,7 +146,7 @@ void pt_quality_measure(const struct pt_profile *profile, const struct pt_filter
     *quality = (struct pt_quality){.duration = observed_length(profile, filter)};
     pt_filter_scan(&whole, profile, PT_LOG_SAMPLES, judge_samples,
                    &(struct quality_scan){profile, quality});
-    pt_filter_scan(&whole, profile, PT_LOG_READINGS, sum_readings, quality);
+    scan_readings(profile, &whole, sum_readings, quality);
 }
 
 double pt_quality_seen_share(const struct pt_profile *profile, const struct pt_quality *quality)
@@ -214,7 +257,7 @@ struct pt_thread_usage *pt_thread_usage_measure(const struct pt_profile *profile
     for (uint32_t thread = 0; thread < threads; thread++)
         scan.usage[thread].top_function = PT_NONE;
     pt_filter_scan(filter, profile, PT_LOG_SAMPLES, rank_functions, &scan);
-    pt_filter_scan(filter, profile, PT_LOG_READINGS, sum_thread_times, scan.usage);
+    scan_readings(profile, filter, sum_thread_times, scan.usage);
     pt_int_map_clear(&scan.indices);
     return scan.usage;
 }
