@@ -12,6 +12,7 @@
 
 struct unit {
     Dwarf_Die die;
+    uint64_t dropped_end;  /* below this, its rows may be of code that the linker dropped */
     GArray *spans;         /* of its functions; NULL until it is indexed */
     GHashTable *copies;    /* an address of each function's code, by origin */
     GHashTable *by_origin; /* struct pt_debug_function */
@@ -153,6 +154,15 @@ char *pt_debug_info_missing_part(struct pt_module_state *state)
     return shared ? NULL : g_steal_pointer(&build_id);
 }
 
+bool pt_debug_info_is_packed_unreadably(struct pt_module_state *state)
+{
+    g_autoptr(Elf) elf = pt_elf_image_open(image_with_dwarf(state));
+    GElf_Shdr header;
+    Elf_Scn *section = pt_elf_section(elf, ".debug_info", &header);
+
+    return section && header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0;
+}
+
 /* libdw inflates every compressed section at once, so those that we never read are hidden. */
 static Dwarf *begin_dwarf(Elf *elf)
 {
@@ -221,6 +231,17 @@ size_t pt_debug_info_rows(const struct pt_debug_info *info)
     return info->rows;
 }
 
+/* libdw mixes a dropped function's rows, which start at address 0, with those of live code. */
+static void note_if_dropped(struct unit *unit, Dwarf_Die *function)
+{
+    Dwarf_Addr base, start, end;
+
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &start, &end)) > 0;) {
+        if (start <= 1)
+            unit->dropped_end = MAX(unit->dropped_end, end);
+    }
+}
+
 static void find_functions(struct unit *unit, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die die;
@@ -233,6 +254,8 @@ static void find_functions(struct unit *unit, Dwarf_Die *parent, int depth)
 
         if (code)
             g_hash_table_insert(unit->copies, pt_die_origin(die).addr, GSIZE_TO_POINTER(code));
+        else if (tag == DW_TAG_subprogram)
+            note_if_dropped(unit, &die);
         /* A lambda's or a nested function's code is described inside its surroundings. */
         if (pt_die_tag_is_scope(tag) || tag == DW_TAG_lexical_block)
             find_functions(unit, &die, depth + 1);
@@ -356,7 +379,7 @@ static const char *full_path(struct pt_debug_info *info, struct unit *unit, cons
 static struct pt_debug_frame place_of_address(struct pt_debug_info *info, struct unit *unit,
                                               uint64_t elf_addr)
 {
-    Dwarf_Line *row = dwarf_getsrc_die(&unit->die, elf_addr);
+    Dwarf_Line *row = elf_addr < unit->dropped_end ? NULL : dwarf_getsrc_die(&unit->die, elf_addr);
     int line = 0;
 
     dwarf_lineno(row, &line);

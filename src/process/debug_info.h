@@ -34,3 +34,6 @@ size_t pt_debug_info_rows(const struct pt_debug_info *info);
 /* The build id of the dwz file that the module's DWARF needs and that cannot be found here, or
  * NULL. The caller frees it. */
 char *pt_debug_info_missing_part(struct pt_module_state *state);
+
+/* Whether libelf cannot inflate it, as before 0.189 for zstd. */
+bool pt_debug_info_is_packed_unreadably(struct pt_module_state *state);

@@ -16,6 +16,7 @@ process = declare_dependency(
   link_with: static_library(
     'process',
     files(
+      'cfi_screen.c',
       'debug_file.c',
       'debug_info.c',
       'debug_names.c',

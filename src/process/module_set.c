@@ -114,7 +114,21 @@ static struct pt_module_state *adopt(const struct search *search, struct pt_elf_
     g_autofree char *by_build = build_key(image->build_id, search->file.path);
     struct pt_module description = {
         .kind = PT_MODULE_FILE, .path = search->file.path, .build_id = image->build_id};
-    return intern(search->set, *image->build_id ? by_build : key, description, image);
+    if (!*image->build_id)
+        return intern(search->set, key, description, image);
+
+    /* A copy in another folder, as git has, is the same code. The size tells a stripped one. */
+    g_autofree char *name = g_path_get_basename(search->file.path);
+    g_autofree char *by_content =
+        g_strdup_printf("copy %s %zu %s", image->build_id, image->size, name);
+    struct pt_module_state *state = intact_module(search->set, by_content);
+    if (state)
+        pt_elf_image_destroy(image);
+    else
+        state = intern(search->set, by_build, description, image);
+    g_hash_table_insert(search->set->by_key, g_steal_pointer(&by_content), state);
+    g_hash_table_insert(search->set->by_key, g_steal_pointer(&by_build), state);
+    return state;
 }
 
 /* The mapping that we hold keeps the inode from being reused, so if it turns up with another size

@@ -138,6 +138,23 @@ static enum stage_name serve_symbols(struct stage *stage, struct pt_symbol_reque
     return kind == PT_MODULE_FILE || kind == PT_MODULE_VDSO ? STAGE_SOURCE : STAGES;
 }
 
+static void explain_missing_lines(struct pt_symbolizer *symbolizer, struct pt_module_state *state)
+{
+    g_autofree char *missing = pt_debug_info_missing_part(state);
+
+    if (missing)
+        note(symbolizer, PT_NOTE_INFO,
+             g_strdup_printf("no lines for %s: the shared part of its debug information, with "
+                             "build id %s, is missing",
+                             state->module.path, missing),
+             "install its debug package, or set DEBUGINFOD_URLS");
+    else if (pt_debug_info_is_packed_unreadably(state))
+        note(symbolizer, PT_NOTE_INFO,
+             g_strdup_printf("no lines for %s: this libelf cannot inflate its debug information",
+                             state->module.path),
+             "unpack it: objcopy --decompress-debug-sections FILE");
+}
+
 static enum stage_name serve_source(struct stage *stage, struct pt_symbol_request *requests,
                                     size_t count)
 {
@@ -161,14 +178,8 @@ static enum stage_name serve_source(struct stage *stage, struct pt_symbol_reques
     if (will_download)
         return STAGE_DOWNLOAD;
 
-    g_autofree char *missing =
-        g_hash_table_add(stage->met, state) ? pt_debug_info_missing_part(state) : NULL;
-    if (missing)
-        note(stage->symbolizer, PT_NOTE_INFO,
-             g_strdup_printf("no lines for %s: the shared part of its debug information, with "
-                             "build id %s, is missing",
-                             state->module.path, missing),
-             "install its debug package, or set DEBUGINFOD_URLS");
+    if (g_hash_table_add(stage->met, state))
+        explain_missing_lines(stage->symbolizer, state);
     return STAGES;
 }
 

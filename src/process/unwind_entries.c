@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/base/sort.h"
+#include "src/process/cfi_screen.h"
 
 struct frames {
     const unsigned char *ident;
@@ -35,19 +36,21 @@ static bool read_pointer(const struct frames *frames, uint8_t encoding, const ui
     return true;
 }
 
-/* How the entries of the CIE at @offset write their addresses. */
-static uint8_t address_encoding(struct frames *frames, Dwarf_Off offset)
+static bool read_cie(struct frames *frames, Dwarf_Off offset, Dwarf_CFI_Entry *entry)
 {
-    Dwarf_CFI_Entry entry;
     Dwarf_Off next;
 
-    if (dwarf_next_cfi(frames->ident, &frames->data, frames->eh, offset, &next, &entry) != 0 ||
-        !dwarf_cfi_cie_p(&entry))
-        return DW_EH_PE_omit;
+    return dwarf_next_cfi(frames->ident, &frames->data, frames->eh, offset, &next, entry) == 0 &&
+           dwarf_cfi_cie_p(entry);
+}
 
-    const uint8_t *at = entry.cie.augmentation_data;
-    const uint8_t *end = at ? at + entry.cie.augmentation_data_size : NULL;
-    for (const char *letter = entry.cie.augmentation; *letter && at && at < end; letter++) {
+/* How the entries of @cie write their addresses. */
+static uint8_t address_encoding(const struct frames *frames, const Dwarf_CIE *cie)
+{
+    const uint8_t *at = cie->augmentation_data;
+    const uint8_t *end = at ? at + cie->augmentation_data_size : NULL;
+
+    for (const char *letter = cie->augmentation; *letter && at && at < end; letter++) {
         uint64_t personality;
 
         if (*letter == 'R')
@@ -62,19 +65,32 @@ static uint8_t address_encoding(struct frames *frames, Dwarf_Off offset)
     return DW_EH_PE_absptr;
 }
 
+bool pt_next_fde(const unsigned char *ident, Elf_Data *data, bool eh, Dwarf_Off *next,
+                 Dwarf_Off *offset, Dwarf_CFI_Entry *entry)
+{
+    for (;;) {
+        *offset = *next;
+
+        int status = dwarf_next_cfi(ident, data, eh, *offset, next, entry);
+        if (status == 0 && !dwarf_cfi_cie_p(entry))
+            return true;
+        if (status > 0 || *next <= *offset || *next == (Dwarf_Off)-1)
+            return false;
+    }
+}
+
 static void read_frames(struct frames *frames, GArray *ranges)
 {
-    Dwarf_CFI_Entry entry;
+    Dwarf_CFI_Entry entry, common;
     Dwarf_Off cie = UINT64_MAX;
     uint8_t encoding = DW_EH_PE_omit;
 
-    for (Dwarf_Off offset = 0;
-         dwarf_next_cfi(frames->ident, &frames->data, frames->eh, offset, &offset, &entry) == 0;) {
-        if (dwarf_cfi_cie_p(&entry))
-            continue;
+    for (Dwarf_Off offset = 0, at_entry;
+         pt_next_fde(frames->ident, &frames->data, frames->eh, &offset, &at_entry, &entry);) {
         if (entry.fde.CIE_pointer != cie) {
             cie = entry.fde.CIE_pointer;
-            encoding = address_encoding(frames, cie);
+            encoding = read_cie(frames, cie, &common) ? address_encoding(frames, &common.cie)
+                                                      : DW_EH_PE_omit;
         }
 
         const uint8_t *at = entry.fde.start;
@@ -85,6 +101,44 @@ static void read_frames(struct frames *frames, GArray *ranges)
             g_array_append_val(ranges, range);
         }
     }
+}
+
+static bool is_modest(const struct frames *frames, const Dwarf_CIE *cie, const Dwarf_FDE *fde)
+{
+    uint8_t encoding = address_encoding(frames, cie) & 0x0f;
+    const uint8_t *at = fde->start;
+    uint64_t value;
+
+    if (!read_pointer(frames, encoding, &at, fde->end, &value))
+        return false;
+
+    size_t size = at - fde->start;
+    size_t skipped = size + cie->fde_augmentation_data_size;
+    if (cie->augmentation[0] == 'z' && fde->end - at > (ptrdiff_t)size)
+        skipped = at[size] < 0x80 ? size + 1 + at[size] : SIZE_MAX;
+    return skipped <= (size_t)(fde->end - at) &&
+           pt_cfi_instructions_are_modest(at + skipped, fde->end, size) &&
+           pt_cfi_instructions_are_modest(cie->initial_instructions, cie->initial_instructions_end,
+                                          size);
+}
+
+bool pt_unwind_table_is_modest(const unsigned char *ident, const Elf_Data *data, bool eh)
+{
+    struct frames frames = {.ident = ident, .data = *data, .eh = eh};
+    Dwarf_CFI_Entry entry, common;
+    Dwarf_Off cie = UINT64_MAX;
+    bool usable = false;
+
+    for (Dwarf_Off next = 0, offset;
+         data->d_buf && pt_next_fde(ident, &frames.data, eh, &next, &offset, &entry);) {
+        if (entry.fde.CIE_pointer != cie) {
+            cie = entry.fde.CIE_pointer;
+            usable = read_cie(&frames, cie, &common);
+        }
+        if (usable && !is_modest(&frames, &common.cie, &entry.fde))
+            return false;
+    }
+    return true;
 }
 
 static void place(struct frames *frames, const struct pt_elf_image *image, uint64_t address)
@@ -112,6 +166,33 @@ static void follow_header(struct frames *frames, const struct pt_elf_image *imag
     place(frames, image, address);
 }
 
+static struct frames eh_frame_of(const struct pt_elf_image *image, Elf *elf)
+{
+    struct frames frames = {.ident = (const unsigned char *)image->head, .eh = true};
+    GElf_Shdr header;
+
+    if (pt_elf_section(elf, ".eh_frame", &header)) {
+        place(&frames, image, header.sh_addr);
+        frames.data.d_size = MIN(frames.data.d_size, header.sh_size);
+    } else if (!elf_nextscn(elf, NULL)) {
+        follow_header(&frames, image);
+    }
+    return frames;
+}
+
+bool pt_eh_frame_is_modest(struct pt_elf_image *image)
+{
+    g_autoptr(Elf) elf = pt_elf_image_peek(image);
+
+    if (!elf)
+        return false;
+
+    struct frames frames = eh_frame_of(image, elf);
+    bool modest = pt_unwind_table_is_modest(frames.ident, &frames.data, true);
+    pt_elf_image_release_pages(image);
+    return modest;
+}
+
 void pt_unwind_entries_read(struct pt_elf_image *image, GArray *ranges)
 {
     g_autoptr(Elf) elf = pt_elf_image_open(image);
@@ -120,13 +201,7 @@ void pt_unwind_entries_read(struct pt_elf_image *image, GArray *ranges)
     if (!elf)
         return;
 
-    struct frames frames = {.ident = (const unsigned char *)image->head, .eh = true};
-    if (pt_elf_section(elf, ".eh_frame", &header)) {
-        place(&frames, image, header.sh_addr);
-        frames.data.d_size = MIN(frames.data.d_size, header.sh_size);
-    } else if (!elf_nextscn(elf, NULL)) {
-        follow_header(&frames, image);
-    }
+    struct frames frames = eh_frame_of(image, elf);
     if (frames.data.d_buf)
         read_frames(&frames, ranges);
 

@@ -1,6 +1,8 @@
 /* The extents of functions as their unwind entries give them, for code that has no symbols. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "src/process/image.h"
 #include "src/process/resolver.h"
 
@@ -12,3 +14,12 @@ void pt_ranges_sort(GArray *ranges);
 
 /* The element of such an array, sorted, that holds @address; or NULL. */
 void *pt_ranges_find(GArray *ranges, uint64_t address);
+
+/* Finds the first description of a function from *next on, past any entry that libdw cannot use.
+ * *offset becomes its own place, and *next that of the following entry. */
+bool pt_next_fde(const unsigned char *ident, Elf_Data *data, bool eh, Dwarf_Off *next,
+                 Dwarf_Off *offset, Dwarf_CFI_Entry *entry);
+
+/* Whether libdw may be given the table: see cfi_screen.h. */
+bool pt_unwind_table_is_modest(const unsigned char *ident, const Elf_Data *data, bool eh);
+bool pt_eh_frame_is_modest(struct pt_elf_image *image);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "src/process/go_table.h"
+#include "src/process/unwind_entries.h"
 #include "src/unwind/arch.h"
 
 struct pt_cfi {
@@ -47,7 +48,7 @@ struct pt_cfi *pt_cfi_create(struct pt_module *module)
     cfi->module = module;
     cfi->elf = pt_module_open_elf(module);
     if (cfi->elf && gelf_getehdr(cfi->elf, &header)) {
-        cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
+        cfi->eh_frame = pt_module_has_modest_cfi(module) ? dwarf_getcfi_elf(cfi->elf) : NULL;
         cfi->go = pt_module_go_table(module);
         cfi->entry = header.e_entry;
         cfi->entry_stub_size = pt_arch_entry_stub_size(module, header.e_entry);
@@ -69,12 +70,12 @@ Elf *pt_cfi_elf(const struct pt_cfi *cfi)
     return cfi->elf;
 }
 
-static bool has_debug_frame(Elf *elf)
+static Elf_Scn *debug_frame_section(Elf *elf)
 {
     GElf_Shdr header;
 
-    return pt_elf_section(elf, ".debug_frame", &header) ||
-           pt_elf_section(elf, ".zdebug_frame", &header);
+    return pt_elf_section(elf, ".debug_frame", &header)
+               ?: pt_elf_section(elf, ".zdebug_frame", &header);
 }
 
 static Dwarf_CFI *debug_frame_of(struct pt_cfi *cfi)
@@ -84,11 +85,15 @@ static Dwarf_CFI *debug_frame_of(struct pt_cfi *cfi)
     cfi->debug_frame_sought = true;
 
     Elf *holder = cfi->elf;
-    if (!has_debug_frame(holder))
+    if (!debug_frame_section(holder))
         holder = cfi->debug_elf = pt_module_open_debug_elf(cfi->module);
-    if (has_debug_frame(holder)) {
+    if (debug_frame_section(holder)) {
         cfi->dwarf = dwarf_begin_elf(holder, DWARF_C_READ, NULL);
-        cfi->debug_frame = dwarf_getcfi(cfi->dwarf);
+        /* By now it has been inflated. */
+        const Elf_Data *data = elf_getdata(debug_frame_section(holder), NULL);
+        if (data &&
+            pt_unwind_table_is_modest((unsigned char *)elf_getident(holder, NULL), data, false))
+            cfi->debug_frame = dwarf_getcfi(cfi->dwarf);
     }
     return cfi->debug_frame;
 }

@@ -5,7 +5,7 @@
 #include <gelf.h>
 #include <string.h>
 
-#include "src/process/image.h"
+#include "src/process/unwind_entries.h"
 
 /* The start of .eh_frame_hdr, in the one form that linkers write and libunwind searches. */
 struct index_header {
@@ -67,11 +67,10 @@ static void build_index(struct pt_fde_index *index, Elf *elf)
     index->base = header.sh_addr;
     index->rows = g_array_new(false, false, sizeof(struct pt_fde_index_row));
     Dwarf_CFI_Entry entry;
-    for (Dwarf_Off offset = 0, next; dwarf_next_cfi(ident, data, true, offset, &next, &entry) == 0;
-         offset = next) {
+    for (Dwarf_Off next = 0, offset; pt_next_fde(ident, data, true, &next, &offset, &entry);) {
         int32_t distance;
 
-        if (dwarf_cfi_cie_p(&entry) || entry.fde.end - entry.fde.start < (int)sizeof(distance))
+        if (entry.fde.end - entry.fde.start < (int)sizeof(distance))
             continue;
         memcpy(&distance, entry.fde.start, sizeof(distance));
 

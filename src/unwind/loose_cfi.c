@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/base/machine.h"
+#include "src/process/unwind_entries.h"
 #include "src/unwind/cfi.h"
 
 #define SECTION_NAMES "\0.eh_frame"
@@ -64,7 +65,10 @@ struct pt_loose_cfi *pt_loose_cfi_create(const void *eh_frame, size_t size, uint
     elf_version(EV_CURRENT);
     cfi->image = wrap(eh_frame, size, address);
     cfi->elf = elf_memory((char *)cfi->image, sizeof(*cfi->image) + size);
-    cfi->table = cfi->elf ? dwarf_getcfi_elf(cfi->elf) : NULL;
+
+    Elf_Data data = {.d_buf = cfi->image->eh_frame, .d_size = size};
+    bool modest = pt_unwind_table_is_modest(cfi->image->header.e_ident, &data, true);
+    cfi->table = cfi->elf && modest ? dwarf_getcfi_elf(cfi->elf) : NULL;
     return cfi;
 }
 

@@ -75,6 +75,35 @@ TEST(static_and_compressed)
     check_c("gcc", "-static -gz");
 }
 
+TEST(compressed_with_zstd_it_is_read_or_explained)
+{
+    SHELL("gcc -O2 -g -o plain " PLAIN_SOURCES "; objcopy --compress-debug-sections=zstd plain");
+
+    struct subject *subject = subject_start("plain");
+    CHECK(innermost(frames_at(subject, "inlined"))->line ||
+          strstr(subject->notes->str, "cannot inflate"));
+}
+
+TEST(live_code_gets_no_line_of_a_dropped_function)
+{
+    SHELL("{ echo 'volatile long x; int main(void) { while (x < 99) x += 3 * x + 1; }';"
+          "echo 'void dropped(void) {'; seq -f 'x += %%g;' 2000; echo '}'; } >gc.c;"
+          "gcc -O1 -g -pie -fPIE -ffunction-sections -Wl,--gc-sections -o gc gc.c");
+
+    struct subject *subject = subject_create(false);
+    struct pt_event event = mapping_of_file(scratch("gc"));
+    set_build_id(&event.mapping, build_id_of(scratch("gc")));
+
+    struct pt_module *module = pt_module_set_open(subject->set, &event);
+    for (uint64_t offset = 0; offset < 40; offset += 4) {
+        const struct pt_source_frame *found =
+            innermost(frames_in(subject, module, symbol_value(scratch("gc"), "main") + offset));
+
+        CHECK_TEXT(found->name, "main");
+        CHECK(found->line <= 1);
+    }
+}
+
 TEST(link_time_optimisation)
 {
     check_c("gcc", "-flto");
