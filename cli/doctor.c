@@ -26,7 +26,8 @@ static const struct {
      "a launched command can be sampled even without perf events"},
     {"BPF", pt_deep_program_probe, "stacks at blocking, lock holders and deep stacks can be had"},
     {"JRuby", pt_jruby_probe, "calls can be counted"},
-    {"debuginfod", pt_downloader_probe, "debug information can be downloaded from DEBUGINFOD_URLS"},
+    {"debuginfod", pt_downloader_probe,
+     "debug information is downloaded if DEBUGINFOD_URLS is set"},
 };
 
 static void check_extras(void)

@@ -8,6 +8,7 @@
 #include "cli/message.h"
 #include "counters/perf_data/perf_data.h"
 #include "src/pipeline/pipeline.h"
+#include "src/profile/advice.h"
 #include "src/store/recording.h"
 
 static struct pt_error *run_perf_data(struct pt_profile *profile, const char *path)
@@ -27,6 +28,7 @@ static struct pt_error *run_perf_data(struct pt_profile *profile, const char *pa
         pt_pipeline_await_names(pipeline, 600 * PT_SECOND);
     }
     pt_pipeline_destroy(pipeline);
+    pt_profile_advise_on_names(profile, 0);
     return error;
 }
 

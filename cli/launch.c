@@ -115,7 +115,9 @@ static struct pt_error *explain_exec(const char *program, int failure)
         return pt_error_advise(error, "to attach to that process: prof-top -p %s", program);
     if (failure == ENOENT && !access(program, X_OK))
         return pt_error_advise(error, "its interpreter is missing; see: file %s", program);
-    if (failure == EACCES)
+    if (failure == ENOENT && strpbrk(program, " |<>;"))
+        return pt_error_advise(error, "give a line for the shell as: sh -c '%s'", program);
+    if (failure == EACCES || (failure == ENOENT && !access(program, F_OK)))
         return pt_error_advise(error,
                                "if it is a program: chmod +x %s; if a recording: prof-top view %s",
                                program, program);

@@ -75,6 +75,8 @@ int main(int argc, char **argv)
     int status = 0;
 
     reserve_standard_descriptors();
+    if (argc == 2 && g_str_equal(argv[1], "help"))
+        argv[1] = "--help";
     /* Only the character set: numbers must read the same everywhere. */
     setlocale(LC_CTYPE, "");
 

@@ -8,8 +8,26 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
+#include "counters/perf_data/perf_data.h"
+#include "src/process/reach.h"
 #include "src/report/report.h"
 #include "src/store/destination.h"
+#include "src/store/recording.h"
+
+#define ROWS_ON_A_TERMINAL 30
+
+static bool holds_recording(const char *path)
+{
+    int fd = pt_reach_file(NULL, path);
+    char head[8];
+
+    if (fd < 0)
+        return false;
+
+    bool has_head = read(fd, head, sizeof(head)) == sizeof(head);
+    close(fd);
+    return has_head && (pt_recording_recognise(head, sizeof(head)) || pt_perf_data_claims(path));
+}
 
 static struct pt_error *check_output(const struct pt_options *options, const char *path,
                                      const struct pt_report_format *format)
@@ -28,6 +46,9 @@ static struct pt_error *check_output(const struct pt_options *options, const cha
                                    "give -o another name");
         }
     }
+    if (path && holds_recording(path))
+        return pt_error_advise(pt_error_create("the report would overwrite the recording %s", path),
+                               "give -o another name");
     return NULL;
 }
 
@@ -65,7 +86,8 @@ struct pt_error *pt_command_report(struct pt_options *options, int *status)
     struct pt_report_options how = {.per_thread = options->per_thread,
                                     .function = options->function,
                                     .limit = MIN(options->limit, UINT32_MAX)};
-    struct pt_error *error = pt_report_find_format(options->format, &format);
+    struct pt_error *error =
+        pt_report_find_format(options->format ?: pt_report_format_of_file(path), &format);
 
     error = error ?: check_output(options, path, format);
     error = error ?: pt_inputs_load(profile, options->operands, options->operand_count, options);
@@ -77,6 +99,10 @@ struct pt_error *pt_command_report(struct pt_options *options, int *status)
     error = error ?: pt_inputs_filter(profile, options, &how.filter);
     if (error)
         return error;
+    /* The rows that matter come first, and would scroll away. */
+    if (!path && !how.limit && !how.function && format == pt_report_formats &&
+        isatty(STDOUT_FILENO))
+        how.limit = ROWS_ON_A_TERMINAL;
     /* On stdout a closed pipe ends us quietly, as `| head` expects. */
     signal(SIGXFSZ, SIG_IGN);
     if (path)

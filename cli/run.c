@@ -13,6 +13,7 @@
 #include "cli/message.h"
 #include "src/base/setting.h"
 #include "src/base/text.h"
+#include "src/profile/advice.h"
 #include "src/profile/bounds.h"
 #include "src/profile/summary.h"
 #include "src/report/report.h"
@@ -24,6 +25,7 @@
 #define PATIENCE (30 * PT_SECOND)
 
 #define LONGEST_TRIM_PAUSE (60 * PT_SECOND)
+#define ADVICE_PAUSE PT_SECOND
 
 static int count_target_kinds(const struct pt_options *options)
 {
@@ -41,7 +43,9 @@ static struct pt_error *check_usage(const struct pt_options *options)
     if (count_target_kinds(options) != 1) {
         return pt_error_advise(
             pt_error_create("name exactly one target: -p PID, -t TID, -a or a command"),
-            "several ids go together as -p 12,34, and -d SECONDS limits the time");
+            count_target_kinds(options)
+                ? "several ids go together as -p 12,34, and -d SECONDS limits the time"
+                : "a command goes last, after --");
     }
     if (options->frequency && options->period)
         return pt_error_create("-F and -c each set the rate: give only one");
@@ -257,6 +261,15 @@ static void trim_heap(struct pt_run *run)
     run->next_trim = pt_now() + run->trim_pause;
 }
 
+/* On the samples since the last time. */
+static void advise(struct pt_run *run)
+{
+    pt_profile_lock(run->profile);
+    pt_profile_advise_on_names(run->profile, run->advised_until);
+    run->advised_until = pt_profile_end(run->profile);
+    pt_profile_unlock(run->profile);
+}
+
 void pt_run_tidy(struct pt_run *run)
 {
     pt_profile_lock(run->profile);
@@ -273,6 +286,8 @@ void pt_run_tidy(struct pt_run *run)
     if (run->launch)
         pt_launch_trim_output(run->launch);
     trim_heap(run);
+    if (pt_now() >= run->advised_until + ADVICE_PAUSE && pt_pipeline_await_names(run->pipeline, 0))
+        advise(run);
 }
 
 bool pt_run_has_ended(const struct pt_run *run)
@@ -289,7 +304,8 @@ struct pt_error *pt_run_start_recording(struct pt_run *run, const char *pattern)
 struct pt_error *pt_run_end_recording(struct pt_run *run, uint64_t patience,
                                       struct pt_recorder_status *written)
 {
-    pt_pipeline_await_names(run->pipeline, patience);
+    if (pt_pipeline_await_names(run->pipeline, patience))
+        advise(run);
 
     struct pt_error *error = pt_recorder_finish(run->recorder);
     if (written) {
@@ -317,16 +333,27 @@ static void summarise(struct pt_run *run, const struct pt_recorder_status *writt
     pt_profile_unlock(run->profile);
 
     if (!isnan(seen))
-        g_string_append_printf(figures, "seen %.0f%% of CPU, ", 100 * seen);
+        g_string_append_printf(figures, "seen %.0f%% of CPU, ", floor(100 * seen));
     if (quality.samples) {
         g_string_append_printf(figures, "whole stacks %" PRIu64 "%%, named %" PRIu64 "%%, ",
                                100 * (quality.samples - quality.truncated) / quality.samples,
                                100 * (quality.samples - quality.unnamed) / quality.samples);
     }
-    pt_say("wrote %" PRIu64 " samples over %s to %s (%s)", written->samples,
-           pt_text_duration((double)quality.duration).text, run->recording_path,
-           pt_text_bytes((double)written->bytes).text);
-    pt_say("%slost %" PRIu64, figures->str, quality.lost);
+    pt_say("wrote %" PRIu64 " sample%s over %s to %s (%s)", written->samples,
+           written->samples == 1 ? "" : "s", pt_text_duration((double)quality.duration).text,
+           run->recording_path, pt_text_bytes((double)written->bytes).text);
+    if (!quality.samples && !quality.cpu_time && !quality.lost)
+        pt_say("the target used no CPU time");
+    else
+        pt_say("%slost %" PRIu64, figures->str, quality.lost);
+}
+
+static uint32_t count_notes(struct pt_profile *profile)
+{
+    pt_profile_lock(profile);
+    uint32_t count = pt_profile_count(profile, PT_TABLE_NOTES);
+    pt_profile_unlock(profile);
+    return count;
 }
 
 static struct pt_error *close_recording(struct pt_run *run)
@@ -337,7 +364,9 @@ static struct pt_error *close_recording(struct pt_run *run)
         pt_say("reading debug information for the recording, for up to %d s",
                (int)(PATIENCE / PT_SECOND));
 
+    uint32_t notes = count_notes(run->profile);
     struct pt_error *error = pt_run_end_recording(run, PATIENCE, &written);
+    pt_say_notes(run->profile, PT_NOTE_INFO, &notes);
     if (!error)
         summarise(run, &written);
     return error;

@@ -22,6 +22,7 @@ struct pt_run {
     uint64_t held_time;  /* samples from here on do too */
     uint64_t reset_time;
     uint64_t trim_pause; /* between handing free memory back to the system */
+    uint64_t advised_until;
     uint64_t next_trim;
 };
 

@@ -143,7 +143,8 @@ These are for the live screen and *record*.
 	first event, or *elapsed* where calls were counted.
 
 *--limit* _rows_
-	Print at most this many rows a table.
+	Print at most this many rows a table. On a terminal, a flat report has 30 by
+	default.
 
 *-h*, *--help*
 	Show the options of a command.
@@ -160,7 +161,8 @@ and *--total*.
 	*flat*, the default, is a table of functions, and *graph* adds the callers
 	and callees of each. *annotate* lists source lines and instructions. *html*
 	is one page with a flame graph. *json*, *folded* and *pprof* are for other
-	programs.
+	programs. Without this option, *-o* with a name that ends in _.html_, _.json_,
+	_.folded_ or _.pb.gz_ chooses that format.
 
 *--thread* _tid_|_name_
 	Only these threads.

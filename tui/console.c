@@ -121,19 +121,20 @@ static struct pt_error *start_curses(void)
     console.curses = newterm(NULL, stdout, stdin);
     if (console.curses && tigetstr("cup"))
         return NULL;
-    return pt_error_advise(pt_error_create(console.curses
-                                               ? "the terminal type '%s' cannot move its cursor"
-                                               : "the terminal type '%s' in TERM is unknown",
-                                           type ? type : ""),
-                           "run with TERM=xterm-256color, or use --batch for plain tables");
+    return pt_error_advise(
+        pt_error_create(console.curses ? "the terminal type '%s' cannot move its cursor"
+                                       : "the terminal type '%s' in TERM is unknown",
+                        type ? type : ""),
+        "run with TERM=xterm-256color; or for plain tables use --batch, or report for a file");
 }
 
 struct pt_error *pt_console_open(void)
 {
     if (tcgetattr(STDIN_FILENO, &console.old_modes) != 0 || !isatty(STDOUT_FILENO))
-        return pt_error_advise(pt_error_create("the screen needs a terminal, and %s is not one",
-                                               isatty(STDIN_FILENO) ? "stdout" : "stdin"),
-                               "run it in a terminal (ssh -t), or use --batch for plain tables");
+        return pt_error_advise(
+            pt_error_create("the screen needs a terminal, and %s is not one",
+                            isatty(STDIN_FILENO) ? "stdout" : "stdin"),
+            "run it in a terminal (ssh -t); or for plain tables use --batch, or report for a file");
     console.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (console.wake_fd < 0)
         return pt_error_from_errno(errno, "cannot set up the screen");

@@ -3,6 +3,7 @@ profile = declare_dependency(
   link_with: static_library(
     'profile',
     files(
+      'advice.c',
       'bounds.c',
       'formula.c',
       'inversion.c',

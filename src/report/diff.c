@@ -33,6 +33,31 @@ struct comparison {
     FILE *out;
 };
 
+/* Precision changes where a sample lands, but not what is counted. The caller frees the result. */
+static char *without_precision(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+
+    return colon && !colon[1 + strspn(colon + 1, "pP")] ? g_strndup(name, colon - name)
+                                                        : g_strdup(name);
+}
+
+/* @name, or else what @profile calls the same event. */
+static const char *counterpart(const struct pt_profile *profile, const char *name)
+{
+    if (!name || pt_profile_find_metric(profile, name) != PT_NONE)
+        return name;
+
+    g_autofree char *wanted = without_precision(name);
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
+        g_autofree char *known = without_precision(pt_profile_metric(profile, id)->name);
+
+        if (g_str_equal(known, wanted))
+            return pt_profile_metric(profile, id)->name;
+    }
+    return name;
+}
+
 static struct pt_error *find_metrics(struct comparison *comparison)
 {
     const char *name = comparison->options->metric;
@@ -41,7 +66,8 @@ static struct pt_error *find_metrics(struct comparison *comparison)
         const struct pt_profile *profile = comparison->sides[side]->profile;
         g_autofree char *label = pt_text_printable(comparison->sides[side]->label);
         uint32_t *id = &comparison->metric_ids[side];
-        g_autoptr(pt_error) missing = pt_report_find_metric(profile, name, id);
+        g_autoptr(pt_error) missing =
+            pt_report_find_metric(profile, counterpart(profile, name), id);
 
         if (!pt_profile_count(profile, PT_TABLE_METRICS))
             return pt_error_create("%s holds no events to compare", label);

@@ -60,11 +60,15 @@ static void write_hot_paths(const struct pt_report *report, const struct pt_list
     }
 }
 
-static bool are_all_locks(const struct pt_rows *data, uint32_t lock_wait)
+/* No event samples a lock. A thread that only held one has no wait on it either. */
+static bool are_all_locks(const struct pt_profile *profile, const struct pt_rows *data)
 {
     for (uint32_t at = 0; at < data->count; at++) {
-        if (lock_wait == PT_NONE || !data->rows[at].self[lock_wait].sum)
-            return false;
+        for (uint32_t id = 0; id < data->width; id++) {
+            if (data->rows[at].self[id].samples &&
+                pt_profile_metric(profile, id)->kind == PT_METRIC_EVENT)
+                return false;
+        }
     }
     return true;
 }
@@ -103,7 +107,7 @@ static void write_data(const struct pt_report *report, const struct pt_listing *
 
     if (!data->count)
         return;
-    if (are_all_locks(data, lock_wait)) {
+    if (lock_wait != PT_NONE && are_all_locks(report->profile, data)) {
         write_locks(report, listing, data, lock_wait);
         return;
     }

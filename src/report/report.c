@@ -15,18 +15,22 @@ const struct pt_report_format pt_report_formats[] = {
      .shows_calls = true,
      .write = pt_write_graph},
     {.name = "json",
+     .suffix = ".json",
      .summary = "every figure, for scripts",
      .shows_calls = true,
      .write = pt_write_json},
     {.name = "html",
+     .suffix = ".html",
      .summary = "a page with a flame graph and a table",
      .shows_calls = true,
      .write = pt_write_html},
     {.name = "folded",
+     .suffix = ".folded",
      .summary = "a line per stack, for flame graph tools",
      .sums_only = true,
      .write = pt_write_folded},
     {.name = "pprof",
+     .suffix = ".pb.gz",
      .summary = "gzipped protobuf, for pprof and its kin",
      .binary = true,
      .sums_only = true,
@@ -36,6 +40,15 @@ const struct pt_report_format pt_report_formats[] = {
      .write = pt_write_annotate},
     {0},
 };
+
+const char *pt_report_format_of_file(const char *path)
+{
+    for (const struct pt_report_format *each = pt_report_formats; path && each->name; each++) {
+        if (each->suffix && g_str_has_suffix(path, each->suffix))
+            return each->name;
+    }
+    return NULL;
+}
 
 struct pt_error *pt_report_find_format(const char *name, const struct pt_report_format **format)
 {

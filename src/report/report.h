@@ -21,14 +21,18 @@ struct pt_report;
 struct pt_report_format {
     const char *name;
     const char *summary;
-    bool binary;      /* not for a terminal */
-    bool sums_only;   /* has no way to express a derived metric */
-    bool shows_calls; /* opens on exact calls, per thread, where they were counted */
+    const char *suffix; /* of a file's name that asks for it; or NULL */
+    bool binary;        /* not for a terminal */
+    bool sums_only;     /* has no way to express a derived metric */
+    bool shows_calls;   /* opens on exact calls, per thread, where they were counted */
     struct pt_error *(*write)(const struct pt_report *report); /* for pt_report_write */
 };
 
 /* The first is the default, and one with a NULL name ends the table. */
 extern const struct pt_report_format pt_report_formats[];
+
+/* The name of the format that the end of @path asks for, or NULL. @path may be NULL. */
+const char *pt_report_format_of_file(const char *path);
 
 /* These two fail with a usage error that lists the names there are. A NULL @name is the default. */
 struct pt_error *pt_report_find_format(const char *name, const struct pt_report_format **format);

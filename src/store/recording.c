@@ -99,12 +99,21 @@ struct pt_error *pt_recording_read(struct pt_profile *profile, FILE *stream, con
     return error;
 }
 
+static struct pt_error *explain_unopened(const char *path, int failure)
+{
+    struct pt_error *error = pt_error_from_errno(failure, "cannot open %s", path);
+
+    if (failure == EACCES)
+        pt_error_advise(error, "a recording is private to who made it: sudo chown $USER %s", path);
+    return error;
+}
+
 struct pt_error *pt_recording_load(struct pt_profile *profile, const char *path)
 {
     FILE *stream = fopen(path, "rbe");
 
     if (!stream)
-        return pt_error_from_errno(errno, "cannot open %s", path);
+        return explain_unopened(path, errno);
 
     struct pt_error *error = pt_recording_read(profile, stream, NULL, 0, path);
 

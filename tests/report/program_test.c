@@ -43,3 +43,52 @@ TEST(diff_finds_the_function_that_does_more)
     check_line(PROF_TOP("diff", "--total", record("1"), record("5")),
                "^\\+.* changed phases varying$");
 }
+
+TEST(a_short_range_gets_its_share_of_the_cpu_time)
+{
+    const char *file = scratch("busy.prof");
+    g_autoptr(GRegex) figure = g_regex_new("Duration 50.*ms, ([\\d.]+)ms of CPU", 0, 0, NULL);
+    unsigned plausible = 0;
+
+    child_run(ARGV(built("prof-top"), "record", "-o", file, "timeout", "1", "md5sum", "/dev/zero"),
+              NULL);
+    for (int tenth = 1; tenth <= 5; tenth++) {
+        g_auto(GStrv) parts = g_regex_split(
+            figure,
+            PROF_TOP("report", file, "--from", text("0.%d", tenth), "--to", text("0.%d5", tenth)),
+            0);
+
+        plausible += parts[1] && g_ascii_strtod(parts[1], NULL) < 60;
+    }
+    CHECK_EQUAL(plausible, 5);
+}
+
+TEST(the_name_of_the_output_chooses_its_format_but_may_not_be_a_recordings)
+{
+    const char *file = record("1"), *other = record("2");
+    struct child *child = child_run(ARGV(built("prof-top"), "report", file, "-o", other), NULL);
+
+    CHECK_CONTAINS(child_stderr(child), "would overwrite the recording");
+    PROF_TOP("report", other, "-o", "page.html");
+    CHECK_CONTAINS(file_text(scratch("page.html")), "<html");
+}
+
+TEST(a_stripped_program_is_explained_and_its_copies_are_one)
+{
+    const char *copy = "mkdir a; strip -o a/bare $0; cp -r a b";
+
+    REQUIRE(!child_run(ARGV("sh", "-c", copy, built("tests/report/phases")), NULL)->status);
+    PROF_TOP("record", "-o", "out.prof", "--", "sh", "-c", "a/bare 1; b/bare 1");
+
+    const char *report = PROF_TOP("report", "out.prof");
+    check_line(report, "^Note bare is stripped");
+    CHECK_THAT(!strstr(report, "#2"), "%s", report);
+    CHECK(!strstr(PROF_TOP("report", record("1")), "stripped"));
+}
+
+TEST(diff_overlooks_precision)
+{
+    PROF_TOP("record", "-e", "cpu-clock:p", "-o", "precise.prof", built("tests/report/phases"),
+             "1");
+    check_line(PROF_TOP("diff", "precise.prof", record("1")), "phases churn$");
+}

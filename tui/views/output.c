@@ -55,7 +55,7 @@ static void draw(struct pt_page *page, struct pt_area area)
 
 const struct pt_view pt_view_output = {
     .name = "Output",
-    .empty = "No output. It shows here for a command that prof-top launched.",
+    .empty = "No output so far. Only that of a launched command shows here.",
     .document = true,
     .build = build,
     .draw = draw,

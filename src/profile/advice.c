@@ -1,0 +1,62 @@
+#include "src/profile/advice.h"
+
+#include "src/profile/internal.h"
+
+#define LEAST_SAMPLES 20
+#define LEAST_PERCENT 15
+
+struct tally {
+    const struct pt_profile *profile;
+    uint64_t samples;
+    uint64_t *unnamed; /* by image */
+};
+
+static void count_unnamed(void *user, const struct pt_sample *samples, size_t count)
+{
+    struct tally *tally = user;
+
+    for (const struct pt_sample *sample = samples; sample < samples + count; sample++) {
+        const struct pt_function *function = pt_profile_function(
+            tally->profile, pt_innermost_function(tally->profile, sample->context));
+
+        if (sample->metric != 0)
+            continue;
+        tally->samples += sample->count;
+        if (function->flags & PT_FUNCTION_UNNAMED)
+            tally->unnamed[function->image] += sample->count;
+    }
+}
+
+/* As a file that is gone or was overwritten is. */
+static bool is_explained(const struct pt_profile *profile, const char *opening)
+{
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++) {
+        if (g_str_has_prefix(pt_profile_note(profile, id)->text, opening))
+            return true;
+    }
+    return false;
+}
+
+void pt_profile_advise_on_names(struct pt_profile *profile, uint64_t from)
+{
+    uint32_t images = pt_profile_count(profile, PT_TABLE_IMAGES);
+    g_autofree uint64_t *unnamed = g_new0(uint64_t, images);
+    struct tally tally = {profile, 0, unnamed};
+
+    pt_profile_scan(profile, PT_LOG_SAMPLES, from, UINT64_MAX, count_unnamed, &tally);
+    for (uint32_t id = 0; id < images; id++) {
+        const struct pt_image *image = pt_profile_image(profile, id);
+
+        if (image->kind != PT_MODULE_FILE || unnamed[id] < LEAST_SAMPLES ||
+            100 * unnamed[id] < LEAST_PERCENT * tally.samples)
+            continue;
+
+        g_autofree char *opening = g_strdup_printf("no names for %s:", image->path);
+        g_autofree char *text =
+            g_strdup_printf("%s is stripped, so its functions go by address", image->name);
+        if (!is_explained(profile, opening))
+            pt_profile_intern_note(
+                profile, &(struct pt_note){PT_NOTE_INFO, text,
+                                           "install its debug package, or set DEBUGINFOD_URLS"});
+    }
+}
