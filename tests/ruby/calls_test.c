@@ -129,6 +129,32 @@ TEST(the_semaphores_fall_when_prof_top_is_killed)
     CHECK_EQUAL(child_wait(target), 0);
 }
 
+TEST(they_fall_whenever_and_however_it_is_killed)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGKILL};
+    const char *script = "warn 'ready'; wrong = 0\n"
+                         "wrong += 1 if 123.digits != [3, 2, 1] until $stdin.wait_readable(0.001)\n"
+                         "print wrong";
+    struct child *target = child_start(ARGV(ruby(), "-rio/wait", "-e", script), NULL);
+
+    child_await_output(target, "ready");
+    for (int round = 0; round < strtol(getenv("PT_ROUNDS") ?: "3", NULL, 10); round++) {
+        struct child *recorder = child_start(ARGV(prof_top(), "record", "-o", "out.prof",
+                                                  "--count-calls", "-p", text("%d", target->pid)),
+                                             NULL);
+
+        /* Half of the time while it attaches the probes, and else once they are there. */
+        if (round % 2)
+            WAIT_UNTIL(semaphore_of(target->pid) > 0);
+        g_usleep(g_random_int_range(0, 400000));
+        kill(recorder->pid, signals[round % 3]);
+        child_wait(recorder);
+        WAIT_UNTIL(semaphore_of(target->pid) == 0);
+    }
+    CHECK_EQUAL(child_wait(target), 0);
+    CHECK_TEXT(child_stdout(target), "0");
+}
+
 TEST(without_privileges_the_program_runs_and_the_user_is_told)
 {
     struct child *run = child_run(ARGV(prof_top(), "record", "-o", "out.prof", "--count-calls",

@@ -1,10 +1,22 @@
 spin_extension = shared_module('spin', 'spin.c', name_prefix: '', kwargs: workload_options)
 
+ruby_tests = {}
 foreach name : ['sampled', 'calls']
+  ruby_tests += {name: executable(name + '_test', name + '_test.c', dependencies: support)}
   test(
     'ruby-' + name,
-    executable(name + '_test', name + '_test.c', dependencies: support),
+    ruby_tests[name],
     depends: [prof_top, agent_files, spin_extension],
     kwargs: test_options,
   )
 endforeach
+test(
+  'ruby-kill-often',
+  ruby_tests['calls'],
+  args: 'they_fall_whenever_and_however_it_is_killed',
+  env: ['PT_ROUNDS=200'],
+  suite: 'soak',
+  depends: [prof_top, agent_files],
+  protocol: 'tap',
+  timeout: 3600,
+)
