@@ -7,6 +7,7 @@
 #define MAX_SYMBOL 2048
 #define MAX_LINES_SIZE (1 << 18)
 #define PROBATION (10 * PT_SECOND)
+#define LONGEST_TRUST (5 * PT_SECOND)
 #define ACC_NATIVE 0x100
 
 struct pt_jvm_methods {
@@ -171,6 +172,17 @@ static bool outlasts_jvm(const struct pt_jvm_methods *methods, const struct pt_j
            pt_jvm_unloading_was_quiet(methods->unloading, method->checked);
 }
 
+/* One read in place of seven. Only a class's redefinition frees a method without being counted,
+ * so the whole check is still made now and then. */
+static bool is_surely_unchanged(const struct pt_jvm_methods *methods,
+                                const struct pt_jvm_method *method, uint64_t address, uint64_t time)
+{
+    return time < method->followed + LONGEST_TRUST &&
+           pt_jvm_unloading_is_ruled_out(methods->unloading, method->followed, time) &&
+           pt_jvm_pointer(methods->memory, address + methods->layout->method.constant_part) ==
+               method->identity[0];
+}
+
 struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_t address,
                                          uint64_t time)
 {
@@ -179,6 +191,10 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
 
     if (method && method->checked >= time)
         return method;
+    if (method && is_surely_unchanged(methods, method, address, time)) {
+        method->checked = methods->unloading->looked;
+        return method;
+    }
     if (address % PT_JVM_WORD || !follow(methods, address, &trail))
         return method && outlasts_jvm(methods, method) ? method : NULL;
 
@@ -208,7 +224,7 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
 
         method->doubtful_until = MAX(method->doubtful_until, unloaded);
     }
-    method->checked = pt_now();
+    method->checked = method->followed = pt_now();
     return method;
 }
 

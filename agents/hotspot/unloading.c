@@ -30,8 +30,12 @@ uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading)
     if (!unloading->sought)
         unloading->counter = find_counter(unloading->memory, unloading->layout);
     unloading->sought = true;
-    if (pt_jvm_read(unloading->memory, unloading->counter, &count, sizeof(count)) &&
-        count != unloading->count) {
+
+    uint64_t now = pt_now();
+    if (!pt_jvm_read(unloading->memory, unloading->counter, &count, sizeof(count)))
+        return unloading->noticed;
+    unloading->looked = now;
+    if (count != unloading->count) {
         unloading->count = count;
         unloading->noticed = pt_now();
     }
@@ -43,4 +47,11 @@ bool pt_jvm_unloading_was_quiet(struct pt_jvm_unloading *unloading, uint64_t see
     uint64_t last = pt_jvm_unloading_last(unloading);
 
     return !last || last + QUIET < seen;
+}
+
+bool pt_jvm_unloading_is_ruled_out(struct pt_jvm_unloading *unloading, uint64_t from, uint64_t to)
+{
+    if (unloading->counter && unloading->looked < to)
+        pt_jvm_unloading_last(unloading);
+    return unloading->looked >= to && unloading->noticed + QUIET < from;
 }

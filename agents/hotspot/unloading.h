@@ -12,6 +12,7 @@ struct pt_jvm_unloading {
     uint64_t counter; /* its address; 0 under -XX:-UsePerfData */
     uint64_t count;
     uint64_t noticed;
+    uint64_t looked; /* when the counter was last read */
 };
 
 /* A time since which no class has been unloaded. */
@@ -19,3 +20,6 @@ uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading);
 
 /* Whether what was seen at the time @seen can be trusted now that it cannot be read any more. */
 bool pt_jvm_unloading_was_quiet(struct pt_jvm_unloading *unloading, uint64_t seen);
+
+/* Whether the counter shows that no class has gone between these times. */
+bool pt_jvm_unloading_is_ruled_out(struct pt_jvm_unloading *unloading, uint64_t from, uint64_t to);

@@ -42,7 +42,8 @@ def pigz() -> ContextManager[int]:
 def jvm() -> Iterator[int]:
     source = WORKLOADS / "Recompile.java"
     log = Path("jvm.log")
-    with background(["java", "-XX:-UsePerfData", source, "-d", ".", source], log) as pid:
+    with background(["java", "-XX:+PerfDisableSharedMem", source, "-d", ".", source],
+                    log) as pid:
         wait_until(lambda: "ready" in log.read_text(), "the JVM")
         yield pid
 
