@@ -1,9 +1,8 @@
 #include "counters/records/decoder.h"
 
-#include <glib.h>
 #include <linux/hw_breakpoint.h>
 
-#include "counters/records/totals.h"
+#include "counters/records/internal.h"
 #include "src/base/clock.h"
 
 #define FIELDS_BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
@@ -11,100 +10,6 @@
 #define TRAILER_FIELDS                                                                             \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | FIELDS_AFTER_ID | PERF_SAMPLE_IDENTIFIER)
 #define BRANCH_COUNTERS (UINT64_C(1) << 19) /* PERF_SAMPLE_BRANCH_COUNTERS, from Linux 6.8 */
-
-struct layout {
-    struct pt_layout given;
-    double scale;
-};
-
-struct pt_decoder {
-    uint16_t machine;
-    GArray *layouts; /* of struct layout */
-    GHashTable *ids; /* to a layout's number plus one */
-    struct pt_totals *totals;
-
-    /* What the latest event borrows. */
-    struct pt_counter_value values[PT_MAX_GROUP];
-    struct pt_registers registers;
-};
-
-/* What a sample says about its weight. */
-struct reading {
-    uint64_t id;
-    uint64_t period;
-    uint64_t enabled;
-    uint64_t running;
-    uint32_t member_count;
-    struct {
-        uint64_t id;
-        uint64_t count;
-    } members[PT_MAX_GROUP];
-};
-
-struct pt_decoder *pt_decoder_create(uint16_t machine)
-{
-    struct pt_decoder *decoder = g_new0(struct pt_decoder, 1);
-
-    decoder->machine = machine;
-    decoder->layouts = g_array_new(false, false, sizeof(struct layout));
-    decoder->ids = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    decoder->totals = pt_totals_create();
-    return decoder;
-}
-
-void pt_decoder_destroy(struct pt_decoder *decoder)
-{
-    if (!decoder)
-        return;
-    g_array_unref(decoder->layouts);
-    g_hash_table_unref(decoder->ids);
-    pt_totals_destroy(decoder->totals);
-    g_free(decoder);
-}
-
-uint32_t pt_decoder_add_layout(struct pt_decoder *decoder, const struct pt_layout *layout)
-{
-    struct layout added = {.given = *layout, .scale = 1};
-
-    g_array_append_val(decoder->layouts, added);
-    return decoder->layouts->len - 1;
-}
-
-void pt_decoder_add_id(struct pt_decoder *decoder, uint64_t id, uint32_t layout)
-{
-    g_hash_table_insert(decoder->ids, g_memdup2(&id, sizeof(id)), GUINT_TO_POINTER(layout + 1));
-}
-
-void pt_decoder_forget_id(struct pt_decoder *decoder, uint64_t id)
-{
-    g_hash_table_remove(decoder->ids, &id);
-    pt_totals_forget_id(decoder->totals, id);
-}
-
-static struct layout *layout_at(const struct pt_decoder *decoder, uint32_t number)
-{
-    return &g_array_index(decoder->layouts, struct layout, number);
-}
-
-void pt_decoder_scale(struct pt_decoder *decoder, uint32_t layout, double factor)
-{
-    layout_at(decoder, layout)->scale = factor;
-}
-
-void pt_decoder_settle(struct pt_decoder *decoder, uint64_t horizon)
-{
-    pt_totals_settle(decoder->totals, horizon);
-}
-
-static const struct layout *find_layout(const struct pt_decoder *decoder, uint64_t id)
-{
-    uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(decoder->ids, &id));
-
-    if (found)
-        return layout_at(decoder, found - 1);
-    /* What perf makes up itself has id 0. */
-    return !id || decoder->layouts->len == 1 ? layout_at(decoder, 0) : NULL;
-}
 
 static uint64_t optional_u64(struct pt_fields *body, uint64_t present)
 {
@@ -120,7 +25,7 @@ static void read_task(struct pt_fields *body, struct pt_event *event)
 /* Ids lie in one place for all layouts, so the first one tells where. */
 static uint64_t peek_sample_id(const struct pt_decoder *decoder, struct pt_fields body)
 {
-    uint64_t fields = layout_at(decoder, 0)->given.attr.sample_type;
+    uint64_t fields = pt_decoder_layout_at(decoder, 0)->given.attr.sample_type;
 
     if (fields & PERF_SAMPLE_IDENTIFIER)
         return pt_fields_u64(&body);
@@ -130,7 +35,7 @@ static uint64_t peek_sample_id(const struct pt_decoder *decoder, struct pt_field
 
 static uint64_t peek_trailer_id(const struct pt_decoder *decoder, struct pt_fields body)
 {
-    uint64_t fields = layout_at(decoder, 0)->given.attr.sample_type;
+    uint64_t fields = pt_decoder_layout_at(decoder, 0)->given.attr.sample_type;
     size_t words = 1;
 
     if (!(fields & PERF_SAMPLE_IDENTIFIER))
@@ -225,120 +130,6 @@ static void read_stack(struct pt_fields *body, struct pt_sample_event *sample)
     }
 }
 
-bool pt_attr_is_clock(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_SOFTWARE &&
-           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
-/* A total that has fallen was started afresh. */
-static uint64_t advance(uint64_t *previous, uint64_t total)
-{
-    uint64_t increment = total >= *previous ? total - *previous : total;
-
-    *previous = total;
-    return increment;
-}
-
-static uint64_t scaled(uint64_t value, double scale)
-{
-    double product = (double)value * scale + 0.5;
-
-    return scale == 1 || !(product >= 0 && product < 0x1p63) ? value : (uint64_t)product;
-}
-
-static struct pt_stream_totals *find_totals(struct pt_decoder *decoder, const struct layout *layout,
-                                            uint64_t id, const struct pt_event *event)
-{
-    uint32_t tid = layout->given.attr.inherit ? event->tid : PT_EVERY_THREAD;
-
-    return pt_totals_find(decoder->totals, id, tid, event->time);
-}
-
-static void add_followers(struct pt_decoder *decoder, const struct layout *leader,
-                          const struct reading *reading, double scale, struct pt_event *event)
-{
-    for (uint32_t member = 0; member < reading->member_count; member++) {
-        uint64_t id = reading->members[member].id;
-        const struct layout *layout = find_layout(decoder, id);
-
-        if (!layout || layout == leader || layout->given.counter == PT_NO_COUNTER ||
-            event->sample.value_count == PT_MAX_GROUP)
-            continue;
-        /* A member that samples by itself would be counted twice. */
-        if (layout->given.attr.sample_period)
-            continue;
-
-        struct pt_stream_totals *totals = find_totals(decoder, leader, id, event);
-        decoder->values[event->sample.value_count++] = (struct pt_counter_value){
-            .counter = layout->given.counter,
-            .value = scaled(advance(&totals->count, reading->members[member].count), scale),
-        };
-    }
-}
-
-/* The index among the members of the event that overflowed. */
-static uint32_t own_member(const struct reading *reading)
-{
-    for (uint32_t member = 0; member < reading->member_count; member++) {
-        if (reading->members[member].id == reading->id)
-            return member;
-    }
-    return 0;
-}
-
-static void weigh_by_reading(struct pt_decoder *decoder, const struct layout *layout,
-                             const struct reading *reading, struct pt_event *event)
-{
-    uint32_t own = own_member(reading);
-    struct pt_stream_totals *totals = find_totals(decoder, layout, reading->members[own].id, event);
-    uint64_t enabled = advance(&totals->enabled, reading->enabled);
-    uint64_t running = advance(&totals->running, reading->running);
-    uint64_t count = advance(&totals->count, reading->members[own].count);
-    double scale = layout->scale;
-
-    totals->time = event->time;
-    if (layout->given.scale_by_times && running && enabled > running)
-        scale *= (double)enabled / (double)running;
-    decoder->values[0].value =
-        scaled(layout->given.weigh_by_period ? reading->period : count, scale);
-    if (layout->given.tracks_time)
-        event->sample.run_time = scaled(running, scale);
-    add_followers(decoder, layout, reading, scale, event);
-}
-
-/* The kernel reaches a frequency by way of a burst of short periods, which stand for less. */
-static uint64_t estimate_run_time(struct pt_decoder *decoder, const struct layout *layout,
-                                  const struct reading *reading, const struct pt_event *event)
-{
-    struct pt_stream_totals *totals = find_totals(decoder, layout, reading->id, event);
-    uint64_t nominal = scaled(PT_SECOND / layout->given.attr.sample_freq, layout->scale);
-    uint64_t elapsed = advance(&totals->time, event->time);
-
-    return elapsed ? MIN(nominal, elapsed) : nominal;
-}
-
-static void weigh(struct pt_decoder *decoder, const struct layout *layout,
-                  const struct reading *reading, struct pt_event *event)
-{
-    const struct perf_event_attr *attr = &layout->given.attr;
-    struct pt_sample_event *sample = &event->sample;
-
-    sample->values = decoder->values;
-    sample->value_count = 1;
-    decoder->values[0].counter = layout->given.counter;
-    decoder->values[0].value = scaled(reading->period, layout->scale);
-    if (reading->member_count)
-        weigh_by_reading(decoder, layout, reading, event);
-
-    if (!layout->given.tracks_time)
-        return;
-    if (pt_attr_is_clock(attr))
-        sample->run_time = decoder->values[0].value;
-    else if (!reading->running && attr->freq && attr->sample_freq)
-        sample->run_time = estimate_run_time(decoder, layout, reading, event);
-}
-
 static uint64_t default_period(const struct perf_event_attr *attr)
 {
     if (!attr->freq)
@@ -376,7 +167,7 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
     memset(&reading, 0, offsetof(struct reading, members));
     reading.id = peek_sample_id(decoder, *body);
 
-    const struct layout *layout = find_layout(decoder, reading.id);
+    const struct layout *layout = pt_decoder_find_layout(decoder, reading.id);
     if (!layout)
         return PT_DECODED_UNKNOWN_ID;
     if (layout->given.counter == PT_NO_COUNTER)
@@ -414,7 +205,7 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
 
     if (body->overrun)
         return PT_DECODED_MALFORMED;
-    weigh(decoder, layout, &reading, event);
+    pt_decoder_weigh(decoder, layout, &reading, event);
     return PT_DECODED_EVENT;
 }
 
@@ -422,12 +213,12 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
 static void read_trailer(const struct pt_decoder *decoder, struct pt_fields *body,
                          struct pt_event *event)
 {
-    const struct layout *first = layout_at(decoder, 0);
+    const struct layout *first = pt_decoder_layout_at(decoder, 0);
 
     if (!first->given.attr.sample_id_all)
         return;
 
-    const struct layout *layout = find_layout(decoder, peek_trailer_id(decoder, *body));
+    const struct layout *layout = pt_decoder_find_layout(decoder, peek_trailer_id(decoder, *body));
     uint64_t fields = (layout ? layout : first)->given.attr.sample_type & TRAILER_FIELDS;
     size_t size = __builtin_popcountll(fields) * sizeof(uint64_t);
     if (size > body->left) {
@@ -506,7 +297,7 @@ static bool decode_throttle(const struct pt_decoder *decoder, struct pt_fields *
     event->kind = PT_EVENT_THROTTLE;
     event->time = pt_fields_u64(body);
 
-    const struct layout *layout = find_layout(decoder, pt_fields_u64(body));
+    const struct layout *layout = pt_decoder_find_layout(decoder, pt_fields_u64(body));
     event->counter_time.counter = layout ? layout->given.counter : PT_NO_COUNTER;
     return event->counter_time.counter != PT_NO_COUNTER;
 }

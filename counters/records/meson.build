@@ -1,4 +1,8 @@
 records = declare_dependency(
-  link_with: static_library('records', files('decoder.c', 'totals.c'), dependencies: base),
+  link_with: static_library(
+    'records',
+    files('decoder.c', 'layouts.c', 'totals.c', 'weight.c'),
+    dependencies: base,
+  ),
   dependencies: base,
 )
