@@ -59,6 +59,10 @@ struct pt_error *pt_explain_access(void)
     struct perf_event_attr attr = pt_request_dummy();
     int refusal = pt_request_try(&attr, 0, PT_ANY_CPU);
 
+    if (!refusal && pt_system_has_shifted_clock())
+        return pt_error_advise(
+            pt_error_create("a time namespace shifts prof-top's clock against that of perf events"),
+            "run prof-top outside it, as on the container's host");
     if (!refusal)
         return NULL;
     if (refusal == EMFILE || refusal == ENFILE)

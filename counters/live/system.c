@@ -57,6 +57,13 @@ bool pt_system_has_perfmon(void)
     return pt_system_has_capability(CAP_PERFMON) || pt_system_has_capability(CAP_SYS_ADMIN);
 }
 
+bool pt_system_has_shifted_clock(void)
+{
+    g_autofree char *offsets = read_text("/proc/self", "timens_offsets");
+
+    return g_regex_match_simple("^monotonic +(?!0 +0$)\\S", offsets, G_REGEX_MULTILINE, 0);
+}
+
 bool pt_system_has_seccomp_filter(void)
 {
     return prctl(PR_GET_SECCOMP) > 0;

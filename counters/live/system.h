@@ -13,7 +13,8 @@ long pt_system_setting(const char *name, long fallback);
 uint64_t pt_system_highest_rate(void); /* samples a second */
 
 bool pt_system_has_capability(int capability);
-bool pt_system_has_perfmon(void); /* perf_event_paranoid does not bind us */
+bool pt_system_has_perfmon(void);       /* perf_event_paranoid does not bind us */
+bool pt_system_has_shifted_clock(void); /* by a time namespace, which perf events know nothing of */
 bool pt_system_has_seccomp_filter(void);
 
 /* Of uint32_t, ascending and never empty. The caller frees it. */

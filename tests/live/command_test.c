@@ -149,3 +149,17 @@ TEST(doctor_fails_only_for_what_cannot_be_done)
     CHECK_EQUAL(doctor->status, 1);
     CHECK_CONTAINS(child_stdout(doctor), "FAILED");
 }
+
+TEST(under_a_shifted_clock_only_the_signal_engine_samples)
+{
+    need_root();
+    check_refusal(ARGV("unshare", "-fT", "--monotonic=1000", prof_top(), "record", "-o", "out.prof",
+                       "--engine", "perf", "true"),
+                  1, "time namespace");
+
+    struct child *child = child_run(
+        ARGV("unshare", "-fT", "--monotonic=1000", prof_top(), "record", "-o", "out.prof", "true"),
+        NULL);
+    CHECK_EQUAL(child->status, 0);
+    CHECK_CONTAINS(child_stderr(child), "using the signal engine");
+}

@@ -233,10 +233,10 @@ static bool has_known_sender(struct pt_host *host, const struct pt_event *event)
 
     if (process && pt_tasks_find_in(host->parts->tasks, process, event->tid))
         return true;
-    host->guests[0]->services.note(
-        &host->guests[0]->services, true,
-        "an agent's records from unknown threads were left out, as from another PID namespace",
-        "run prof-top in the program's own namespace");
+    host->guests[0]->services.note(&host->guests[0]->services, true,
+                                   "an agent's records from unknown threads were left out, as from "
+                                   "another PID or time namespace",
+                                   "run prof-top in the program's own namespace");
     return false;
 }
 
