@@ -12,6 +12,9 @@ from .figures import Figures, compare
 from .running import BUILD, PROF_TOP, Command, Cost, background, run
 
 SECONDS = 3
+LONG_SECONDS = 40
+PERF_AT_5_KHZ: Command = ["perf", "record", "-N", "-e", "cpu-clock", "-F", 4999,
+                          "--call-graph", "dwarf"]
 
 
 def summary(recording: str) -> Any:
@@ -26,20 +29,26 @@ def cost_of(command: Command) -> Figures:
 
 def perf_data_of_a_compile() -> str:
     if not Path("compile.data").exists():
-        run(["perf", "record", "-N", "-e", "cpu-clock", "-F", 4999, "--call-graph", "dwarf",
-             "-o", "compile.data", "--", *targets.COMPILE])
+        run([*PERF_AT_5_KHZ, "-o", "compile.data", "--", *targets.COMPILE])
     return "compile.data"
 
 
-def read_perf_data(rounds: int) -> None:
-    """unwind, name and fold one perf.data of a compile"""
-    data = perf_data_of_a_compile()
+def compare_readers(data: str, rounds: int) -> None:
     compare(f"Reading a perf.data of {summary(data)['samples']} samples", rounds, {
         "prof-top report": partial(cost_of, [PROF_TOP, "report", data, "--format", "folded"]),
         "perf script --no-inline": partial(cost_of, ["perf", "script", "--no-inline", "-i", data]),
         "samply import": partial(cost_of, ["samply", "import", "--save-only",
                                            "--unstable-presymbolicate", "-o", "samply.json", data]),
     })
+
+
+def read_perf_data(rounds: int) -> None:
+    """unwind, name and fold one perf.data of a compile, and of a long one"""
+    compare_readers(perf_data_of_a_compile(), rounds)
+    with targets.cc1plus() as pid:
+        run([*PERF_AT_5_KHZ, "-o", "long.data", "-p", pid, "--", "sleep", LONG_SECONDS])
+    compare_readers("long.data", rounds)
+    Path("long.data").unlink()
 
 
 def attach(target: targets.Target, record: Command) -> Cost:
@@ -67,13 +76,12 @@ def per_sample(record: Callable[[Command], Cost], recorder: Command, report: Com
 
 def compare_per_sample(title: str, rounds: int, record: Callable[[Command], Cost]) -> None:
     events: Command = ["-e", "cpu-clock", "-F", 4999]
-    perf: Command = ["perf", "record", "-N", *events, "--call-graph", "dwarf"]
     script: Command = ["perf", "script", "--no-inline", "-i", "out"]
     compare(f"Record plus report at 5 kHz: {title}", rounds, {
         "prof-top": partial(per_sample, record, [PROF_TOP, "record", *events],
                             [PROF_TOP, "report", "out", "--format", "folded"]),
-        "perf -z": partial(per_sample, record, [*perf, "-z"], script),
-        "perf": partial(per_sample, record, perf, script),
+        "perf -z": partial(per_sample, record, [*PERF_AT_5_KHZ, "-z"], script),
+        "perf": partial(per_sample, record, PERF_AT_5_KHZ, script),
     })
 
 

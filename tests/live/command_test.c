@@ -154,7 +154,7 @@ TEST(under_a_shifted_clock_only_the_signal_engine_samples)
 {
     need_root();
     check_refusal(ARGV("unshare", "-fT", "--monotonic=1000", prof_top(), "record", "-o", "out.prof",
-                       "--engine", "perf", "true"),
+                       "--engine", "kernel", "true"),
                   1, "time namespace");
 
     struct child *child = child_run(
