@@ -12,7 +12,6 @@ from .figures import Figures, compare
 from .running import BUILD, PROF_TOP, Command, Cost, background, run
 
 SECONDS = 3
-LONG_SECONDS = 40
 PERF_AT_5_KHZ: Command = ["perf", "record", "-N", "-e", "cpu-clock", "-F", 4999,
                           "--call-graph", "dwarf"]
 
@@ -45,8 +44,7 @@ def compare_readers(data: str, rounds: int) -> None:
 def read_perf_data(rounds: int) -> None:
     """unwind, name and fold one perf.data of a compile, and of a long one"""
     compare_readers(perf_data_of_a_compile(), rounds)
-    with targets.cc1plus() as pid:
-        run([*PERF_AT_5_KHZ, "-o", "long.data", "-p", pid, "--", "sleep", LONG_SECONDS])
+    run([*PERF_AT_5_KHZ, "-o", "long.data", "--", *targets.COMPILE, "-DLEVELS=40"])
     compare_readers("long.data", rounds)
     Path("long.data").unlink()
 
