@@ -128,20 +128,31 @@ static void watch_profiled(const char *recording, struct shape shape, struct pau
     close(messages);
 }
 
-static int compare(const void *left, const void *right)
+static int longest_first(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;
     uint64_t b = *(const uint64_t *)right;
 
-    return (a > b) - (a < b);
+    return (a < b) - (a > b);
 }
 
-static double median(struct pauses *pauses)
+/* The length that half of the samples exceed. The machine makes gaps by itself too, so as many are
+ * discounted as it made when @alone. */
+static double median(struct pauses *pauses, struct pauses *alone)
 {
-    g_array_sort(pauses->lengths, compare);
+    double half = (double)pauses->run_time / PT_SECOND * strtod(rate, NULL) / 2;
+    double scale = (double)pauses->run_time / (double)alone->run_time;
+    uint64_t length = 0;
 
-    uint64_t middle = g_array_index(pauses->lengths, uint64_t, pauses->lengths->len / 2);
-    return (double)middle;
+    g_array_sort(pauses->lengths, longest_first);
+    g_array_sort(alone->lengths, longest_first);
+    for (guint i = 0, others = 0; i < pauses->lengths->len && i - others * scale < half; i++) {
+        length = g_array_index(pauses->lengths, uint64_t, i);
+        while (others < alone->lengths->len &&
+               g_array_index(alone->lengths, uint64_t, others) >= length)
+            others++;
+    }
+    return (double)length;
 }
 
 /* The share of its run time that the thread lost. */
@@ -171,8 +182,9 @@ static void compare_at_depth(const char *recording, struct shape shape)
     double our_mean = (lost_share(&ours) - lost_share(&alone)) * period;
     size_t kibibytes = shape.frames * shape.frame_size / 1024;
     printf("%6zu %6zu %9.1f %9.1f %6.2fx %9.1f %9.1f %6.2fx\n", kibibytes, shape.frames,
-           median(&peer) / 1e3, median(&ours) / 1e3, median(&ours) / median(&peer), peer_mean,
-           our_mean, our_mean / peer_mean);
+           median(&peer, &alone) / 1e3, median(&ours, &alone) / 1e3,
+           median(&ours, &alone) / median(&peer, &alone), peer_mean, our_mean,
+           our_mean / peer_mean);
     g_array_unref(alone.lengths);
     g_array_unref(peer.lengths);
     g_array_unref(ours.lengths);

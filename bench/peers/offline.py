@@ -12,6 +12,7 @@ from .figures import Figures, compare
 from .running import BUILD, PROF_TOP, Command, Cost, background, run
 
 SECONDS = 3
+LONG = "-DLEVELS=40"
 PERF_AT_5_KHZ: Command = ["perf", "record", "-N", "-e", "cpu-clock", "-F", 4999,
                           "--call-graph", "dwarf"]
 
@@ -44,7 +45,7 @@ def compare_readers(data: str, rounds: int) -> None:
 def read_perf_data(rounds: int) -> None:
     """unwind, name and fold one perf.data of a compile, and of a long one"""
     compare_readers(perf_data_of_a_compile(), rounds)
-    run([*PERF_AT_5_KHZ, "-o", "long.data", "--", *targets.COMPILE, "-DLEVELS=40"])
+    run([*PERF_AT_5_KHZ, "-o", "long.data", "--", *targets.COMPILE, LONG])
     compare_readers("long.data", rounds)
     Path("long.data").unlink()
 
@@ -94,8 +95,8 @@ def record_briefly(rounds: int) -> None:
         compare_per_sample(f"{name}, {SECONDS} s", rounds, partial(attach, target))
 
 
-def size_at_default_rate() -> Figures:
-    run([PROF_TOP, "record", "-o", "out", "--", *targets.COMPILE])
+def size_at_default_rate(*flags: str) -> Figures:
+    run([PROF_TOP, "record", "-o", "out", "--", *targets.COMPILE, *flags])
     return {"bytes a sample": Path("out").stat().st_size / summary("out")["samples"]}
 
 
@@ -107,7 +108,9 @@ def open_large_recording() -> Figures:
 
 def recordings(rounds: int) -> None:
     """a recording's size, and opening one of 10 million samples"""
-    compare("A recording of a compile, at 997 Hz", rounds, {"prof-top": size_at_default_rate})
+    compare("A recording of a compile, at 997 Hz", rounds,
+            {"the usual one": size_at_default_rate,
+             "a long one": partial(size_at_default_rate, LONG)})
     compare("Opening 10 million samples", rounds, {"prof-top": open_large_recording})
 
 
