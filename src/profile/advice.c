@@ -54,7 +54,7 @@ void pt_profile_advise_on_names(struct pt_profile *profile, uint64_t from)
         g_autofree char *opening = g_strdup_printf("no names for %s:", image->path);
         g_autofree char *text =
             g_strdup_printf("%s is stripped, so its functions go by address", image->name);
-        if (!is_explained(profile, opening))
+        if (!is_explained(profile, opening) && !is_explained(profile, "no names for further"))
             pt_profile_intern_note(
                 profile, &(struct pt_note){PT_NOTE_INFO, text,
                                            "install its debug package, or set DEBUGINFOD_URLS"});

@@ -29,6 +29,7 @@ static uint64_t observed_length(const struct pt_profile *profile, const struct p
 
 struct apportioning {
     const struct pt_filter *filter;
+    uint64_t from; /* for readings that have no length */
     pt_rows_fn *visit;
     void *user;
 };
@@ -42,30 +43,50 @@ static void apportion(void *user, const struct pt_sample *readings, size_t count
         uint64_t begin = MAX(part.time - MIN(part.length, part.time), how->filter->from);
         uint64_t end = MIN(part.time, how->filter->to);
 
-        if (part.length && part.length <= LONGEST_READING)
+        if (part.count == 1 && part.length && part.length <= MIN(part.time, LONGEST_READING))
             part.value =
                 llround((double)part.value * (double)(end - MIN(begin, end)) / (double)part.length);
-        else if (part.time >= how->filter->to)
+        else if (part.time < how->from || part.time >= how->filter->to)
             continue;
         how->visit(how->user, &part, 1);
     }
 }
 
+static void find_latest_cpu_time(void *user, const struct pt_sample *readings, size_t count)
+{
+    struct pt_sample *latest = user;
+
+    for (size_t i = 0; i < count; i++) {
+        if (readings[i].metric == PT_READING_CPU_TIME && readings[i].time >= latest->time)
+            *latest = readings[i];
+    }
+}
+
+/* For how long the CPU time of a live target has gone unread. */
+static uint64_t unread_time(const struct pt_profile *profile)
+{
+    uint64_t end = pt_profile_end(profile);
+    struct pt_sample latest = {0};
+
+    pt_profile_scan(profile, PT_LOG_READINGS, end - MIN(end, LONGEST_READING), PT_TIME_END,
+                    find_latest_cpu_time, &latest);
+    return MIN(end - MIN(latest.time, end), latest.length);
+}
+
 /* CPU time is read only a few times a second, so a range takes its share of the readings that
- * straddle its ends. One that reaches to the present has yet to get its last, and keeps all of its
- * first instead. */
+ * straddle its ends. One that reaches to the present begins earlier by what it lacks there. */
 static void scan_readings(const struct pt_profile *profile, const struct pt_filter *filter,
                           pt_rows_fn *visit, void *user)
 {
+    struct pt_filter range = *filter;
     struct pt_filter longer = *filter;
 
-    if (filter->to >= pt_profile_end(profile)) {
-        pt_filter_scan(filter, profile, PT_LOG_READINGS, visit, user);
-        return;
-    }
-    longer.to += LONGEST_READING;
+    if (filter->from && filter->to >= pt_profile_end(profile))
+        range.from -= MIN(unread_time(profile), range.from);
+    longer.from = range.from;
+    longer.to += MIN(LONGEST_READING, PT_TIME_END - longer.to);
     pt_filter_scan(&longer, profile, PT_LOG_READINGS, apportion,
-                   &(struct apportioning){filter, visit, user});
+                   &(struct apportioning){&range, filter->from, visit, user});
 }
 
 /* In a loop of its own, the cache misses of a whole batch overlap. */

@@ -61,6 +61,10 @@ TEST(a_short_range_gets_its_share_of_the_cpu_time)
         plausible += parts[1] && g_ascii_strtod(parts[1], NULL) < 60;
     }
     CHECK_EQUAL(plausible, 5);
+
+    g_auto(GStrv) last = g_regex_split_simple("Duration ([\\d.]+)ms from 900ms, ([\\d.]+)ms of CPU",
+                                              PROF_TOP("report", file, "--from", "0.9"), 0, 0);
+    CHECK(last[1] && g_ascii_strtod(last[2], NULL) < 1.2 * g_ascii_strtod(last[1], NULL));
 }
 
 TEST(the_name_of_the_output_chooses_its_format_but_may_not_be_a_recordings)
