@@ -108,6 +108,7 @@ struct pt_mapping_event {
     uint32_t device_major;
     uint32_t device_minor;
     uint64_t inode;
+    bool is_hearsay; /* the target's own word, not the kernel's */
 };
 
 /* Announces a counter before its first sample. Announcing a name again updates that metric. */

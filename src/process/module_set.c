@@ -9,6 +9,7 @@
 #include "src/process/route.h"
 
 #define DELETED " (deleted)"
+#define MAX_COMPARED (16 << 20)
 #define KERNEL_PREFIX "[kernel.kallsyms]"
 
 struct pt_module_set {
@@ -100,6 +101,15 @@ static char *build_key(const char *build_id, const char *path)
     return g_strdup_printf("build %s %s", build_id, path);
 }
 
+/* Of two that are equally long. */
+static bool is_copy(struct pt_elf_image *known, const struct pt_elf_image *image)
+{
+    bool same = known->size <= MAX_COMPARED && !memcmp(known->bytes, image->bytes, known->size);
+
+    pt_elf_image_release_pages(known);
+    return same;
+}
+
 /* Takes @image. Without a build id, @key tells it from other files of the same path. */
 static struct pt_module_state *adopt(const struct search *search, struct pt_elf_image *image,
                                      const char *key)
@@ -117,12 +127,12 @@ static struct pt_module_state *adopt(const struct search *search, struct pt_elf_
     if (!*image->build_id)
         return intern(search->set, key, description, image);
 
-    /* A copy in another folder, as git has, is the same code. The size tells a stripped one. */
+    /* A copy in another folder, as git has, is the same code. */
     g_autofree char *name = g_path_get_basename(search->file.path);
     g_autofree char *by_content =
-        g_strdup_printf("copy %s %zu %s", image->build_id, image->size, name);
+        g_strdup_printf("copy %s %zu %u %s", image->build_id, image->size, image->owner, name);
     struct pt_module_state *state = intact_module(search->set, by_content);
-    if (state)
+    if (state && is_copy(state->image, image))
         pt_elf_image_destroy(image);
     else
         state = intern(search->set, by_build, description, image);

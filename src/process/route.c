@@ -52,10 +52,13 @@ bool pt_route_found_it(const struct pt_whereabouts *file, enum pt_route route, i
 
 int pt_route_open(const struct pt_whereabouts *file, enum pt_route route)
 {
+    /* A target that has given up our privileges must not have us read a file that is closed to it.
+     */
+    uid_t reader = file->event && file->event->mapping.is_hearsay ? PT_ANYBODY : 0;
     g_autofree char *link = NULL;
 
     if (route == PT_ROUTE_OUR_PATH)
-        return pt_reach_file(NULL, file->path);
+        return pt_reach_file_for(reader, NULL, file->path);
     if (!file->task)
         return -1;
     if (route == PT_ROUTE_MAPPING) {
@@ -67,7 +70,8 @@ int pt_route_open(const struct pt_whereabouts *file, enum pt_route route)
         return pt_reach_file(NULL, link);
     }
     link = g_strconcat(file->task, route == PT_ROUTE_PROGRAM ? "/exe" : "/root", NULL);
-    return route == PT_ROUTE_PROGRAM ? pt_reach_file(NULL, link) : pt_reach_file(link, file->path);
+    return route == PT_ROUTE_PROGRAM ? pt_reach_file(NULL, link)
+                                     : pt_reach_file_for(reader, link, file->path);
 }
 
 char *pt_route_living_task(const struct pt_event *event)

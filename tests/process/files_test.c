@@ -198,6 +198,43 @@ static void restore_limit(void *limit)
     setrlimit(RLIMIT_NOFILE, limit);
 }
 
+static bool is_read_on_hearsay(const char *suffix)
+{
+    struct pt_event event = mapping_of_file(scratch("folder/program"));
+
+    event.mapping.path = text("%s%s", event.mapping.path, suffix);
+    event.mapping.is_hearsay = true;
+    set_build_id(&event.mapping, build_id_of(scratch("folder/program")));
+    return !pt_module_set_open(subject_create(true)->set, &event)->unreadable;
+}
+
+TEST(root_opens_no_private_file_on_the_targets_word)
+{
+    need_root();
+    SHELL("mkdir -m 755 folder; install -m 755 /bin/true folder/program");
+    CHECK(is_read_on_hearsay(""));
+    SHELL("chmod 700 folder");
+    CHECK(!is_read_on_hearsay("") && !is_read_on_hearsay(" (deleted)"));
+    SHELL("chmod 755 folder; chmod 700 folder/program");
+    CHECK(!is_read_on_hearsay(""));
+}
+
+TEST(only_a_true_copy_shares_its_module)
+{
+    struct subject *subject = subject_create(true);
+    struct pt_module *modules[3];
+
+    SHELL("for n in 0 1 2; do mkdir $n; cp /bin/true $n; done;"
+          "printf edited | dd of=2/true bs=1 seek=9000 conv=notrunc");
+    for (int i = 0; i < 3; i++) {
+        struct pt_event event = mapping_of_file(scratch(text("%d/true", i)));
+
+        set_build_id(&event.mapping, build_id_of("/bin/true"));
+        modules[i] = pt_module_set_open(subject->set, &event);
+    }
+    CHECK(modules[0] == modules[1] && modules[0] != modules[2]);
+}
+
 TEST(modules_hold_no_descriptors)
 {
     static struct rlimit limit;

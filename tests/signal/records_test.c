@@ -1,5 +1,4 @@
 /* Records that no engine would write. */
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agents/runtime/source/records.h"
@@ -47,18 +46,11 @@ TEST(unknown_kinds_and_problems_are_malformed)
                    sizeof(struct pt_signal_trouble)));
 }
 
-TEST(root_opens_no_private_file_on_the_targets_word)
+TEST(a_mapping_is_only_hearsay)
 {
-    const char *path = scratch("private");
-    char *record = (char *)text("kind1000-2000 r-xp 0 0:0 1 %s", path);
-    size_t size = strlen(record);
+    char record[] = "kind1000-2000 r-xp 0 0:0 1 /private";
 
-    need_root();
     memcpy(record, &(uint32_t){PT_SIGNAL_MAPPING}, sizeof(uint32_t));
-    REQUIRE(g_file_set_contents(path, "", 0, NULL) && !chmod(path, 0644) && decodes(record, size));
-    CHECK_TEXT(latest->mapping.path, path);
-    REQUIRE(!chmod(scratch(""), 0700) && decodes(record, size));
-    CHECK_TEXT(latest->mapping.path, "//anon");
-    REQUIRE(!chmod(scratch(""), 0755) && !chmod(path, 0600) && decodes(record, size));
-    CHECK_TEXT(latest->mapping.path, "//anon");
+    REQUIRE(decodes(record, sizeof(record) - 1));
+    CHECK(latest->mapping.is_hearsay);
 }

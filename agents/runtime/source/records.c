@@ -1,11 +1,7 @@
 #include "agents/runtime/source/records.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "agents/runtime/channel_stack.h"
 #include "src/base/maps_line.h"
-#include "src/process/reach.h"
 
 /* More than one sample can stand for, and little enough that no sum overflows in earnest use. */
 #define MAX_VALUE (UINT64_C(1) << 48)
@@ -40,29 +36,6 @@ static bool decode_task(const struct decoding *decoding)
     return task->kind == PT_SIGNAL_FORK || emit(decoding, (struct pt_event){.kind = PT_EVENT_EXIT});
 }
 
-static bool is_public(const char *path)
-{
-    int fd = pt_reach_file_for(PT_ANYBODY, NULL, path);
-
-    return fd >= 0 && close(fd) == 0;
-}
-
-/* A target that has given up our privileges must not have us read a file that is closed to it. One
- * that not everybody may read counts only if the kernel confirms the mapping. */
-static bool is_credible(uint32_t pid, const struct pt_mapping_event *mapping)
-{
-    struct stat named;
-    struct stat mapped;
-
-    if (geteuid() || stat(mapping->path, &named) || is_public(mapping->path))
-        return true;
-
-    g_autofree char *link =
-        g_strdup_printf("/proc/%u/map_files/%jx-%jx", pid, (uintmax_t)mapping->start,
-                        (uintmax_t)(mapping->start + mapping->length));
-    return !lstat(link, &mapped) && (stat(link, &mapped) || mapped.st_ino == named.st_ino);
-}
-
 static bool decode_mapping(const struct decoding *decoding)
 {
     const struct pt_signal_mapping *record = decoding->message->bytes;
@@ -71,8 +44,7 @@ static bool decode_mapping(const struct decoding *decoding)
 
     if (!pt_maps_line_parse(line, &event.mapping))
         return false;
-    if (!is_credible(decoding->message->pid, &event.mapping))
-        event.mapping.path = "//anon";
+    event.mapping.is_hearsay = true;
     return emit(decoding, event);
 }
 
