@@ -54,6 +54,11 @@ bool pt_go_function(const struct pt_go_table *table, uint32_t index,
         .is_root = record[table->flags_offset] & FLAG_TOP_FRAME,
         .switches_stacks = record[table->flags_offset] & FLAG_SP_WRITE,
     };
+    /* Go's own tracebacks stop there, but a handler does interrupt something. */
+    if (g_str_equal(function->name, "runtime.sigtramp")) {
+        function->is_root = false;
+        function->switches_stacks = true;
+    }
     memcpy(&function->frame_sizes, record + FRAME_SIZES_OFFSET, sizeof(function->frame_sizes));
     return true;
 }

@@ -131,6 +131,16 @@ static void read_segments(struct pt_elf_image *image, Elf *elf)
     }
 }
 
+/* No tool writes that, and libelf would inflate them unasked. */
+static bool has_compressed_section_names(Elf *elf)
+{
+    GElf_Shdr header;
+    size_t index;
+
+    return elf_getshdrstrndx(elf, &index) == 0 && gelf_getshdr(elf_getscn(elf, index), &header) &&
+           header.sh_flags & SHF_COMPRESSED;
+}
+
 static void start_libelf(void)
 {
     elf_version(EV_CURRENT);
@@ -147,7 +157,7 @@ static struct pt_elf_image *read_headers(struct pt_elf_image *image)
     memcpy(image->tail, image->bytes + image->size - PT_ELF_IMAGE_TAIL, PT_ELF_IMAGE_TAIL);
 
     Elf *elf = elf_memory(image->bytes, image->size);
-    bool valid = gelf_getehdr(elf, &header);
+    bool valid = gelf_getehdr(elf, &header) && !has_compressed_section_names(elf);
     if (valid) {
         read_sections(image, elf, &header);
         read_segments(image, elf);

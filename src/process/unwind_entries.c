@@ -7,6 +7,8 @@
 #include "src/base/sort.h"
 #include "src/process/cfi_screen.h"
 
+#define LONGEST_CIE 256 /* it is read again for each of its functions */
+
 struct frames {
     const unsigned char *ident;
     Elf_Data data;
@@ -105,6 +107,9 @@ static void read_frames(struct frames *frames, GArray *ranges)
 
 static bool is_modest(const struct frames *frames, const Dwarf_CIE *cie, const Dwarf_FDE *fde)
 {
+    if (cie->initial_instructions_end - (const uint8_t *)cie->augmentation > LONGEST_CIE)
+        return false;
+
     uint8_t encoding = address_encoding(frames, cie) & 0x0f;
     const uint8_t *at = fde->start;
     uint64_t value;
@@ -172,9 +177,10 @@ static struct frames eh_frame_of(const struct pt_elf_image *image, Elf *elf)
     GElf_Shdr header;
 
     if (pt_elf_section(elf, ".eh_frame", &header)) {
-        place(&frames, image, header.sh_addr);
-        frames.data.d_size = MIN(frames.data.d_size, header.sh_size);
-    } else if (!elf_nextscn(elf, NULL)) {
+        frames.address = header.sh_addr;
+        frames.data.d_buf = image->bytes + MIN(header.sh_offset, image->size);
+        frames.data.d_size = MIN(header.sh_size, image->size - MIN(header.sh_offset, image->size));
+    } else {
         follow_header(&frames, image);
     }
     return frames;

@@ -1,25 +1,30 @@
 #include <dwarf.h>
 
 #include "src/process/cfi_screen.h"
-#include "src/process/reach.h"
-#include "src/process/unwind_entries.h"
+#include "src/unwind/cfi.h"
 #include "tests/process/subject.h"
 
-static bool is_modest(const char *directives)
+static bool is_used(const char *directives)
 {
     SHELL("printf 'f: .cfi_startproc\\n%s\\nret\\n.cfi_endproc\\n' >f.s; gcc -shared -o f.so f.s",
           directives);
 
-    g_autoptr(pt_elf_image) image = pt_reach_image(NULL, scratch("f.so"));
-    return pt_eh_frame_is_modest(image);
+    struct pt_module *module = pt_module_set_find(subject_create(false)->set, PT_MODULE_FILE,
+                                                  scratch("f.so"), build_id_of(scratch("f.so")));
+    struct pt_cfi *cfi = pt_cfi_create(module);
+    struct pt_rule rule;
+
+    pt_cfi_derive_rule(cfi, symbol_value(scratch("f.so"), "f"), &rule);
+    pt_cfi_destroy(cfi);
+    return rule.from_eh_frame;
 }
 
 TEST(a_vast_register_or_a_pile_of_states_is_refused)
 {
-    CHECK(is_modest(".cfi_def_cfa_offset 100000000\\n.cfi_offset 1023, -16"));
-    CHECK(!is_modest(".cfi_def_cfa_offset 100000000\\n.cfi_offset 1024, -16"));
-    CHECK(is_modest(".rept 2000\\n.cfi_remember_state\\n.cfi_restore_state\\n.endr"));
-    CHECK(!is_modest(".rept 2000\\n.cfi_remember_state\\n.endr"));
+    CHECK(is_used(".cfi_def_cfa_offset 100000000\\n.cfi_offset 1023, -16"));
+    CHECK(!is_used(".cfi_def_cfa_offset 100000000\\n.cfi_offset 1024, -16"));
+    CHECK(is_used(".rept 2000\\n.cfi_remember_state\\n.cfi_restore_state\\n.endr"));
+    CHECK(!is_used(".rept 2000\\n.cfi_remember_state\\n.endr"));
 }
 
 TEST(a_block_is_no_instruction)

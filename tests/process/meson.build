@@ -1,7 +1,7 @@
 # These compile the sources under programs/ as they run, each in the way that it is about.
 process_subject = declare_dependency(
   link_with: static_library('subject', 'subject.c', dependencies: [process, support]),
-  dependencies: [process, support],
+  dependencies: [process, support, unwind],
 )
 
 foreach name : ['cfi_screen', 'debug_files', 'files', 'kernel', 'names', 'space']

@@ -3,6 +3,7 @@
 
 static const char source[] =
     "package main\n"
+    "import \"runtime\"\n"
     "//go:noinline\n"
     "func leaf(n int) (s int) { for ; n > 0; n-- { s = s*31 + n }; return }\n"
     "//go:noinline\n"
@@ -12,7 +13,7 @@ static const char source[] =
     "}\n"
     "func work(done chan int) {\n"
     "  s := 0\n"
-    "  for i := 0; i < 600; i++ { s += branch(2) }\n"
+    "  for i := 0; i < 600; i++ { s += branch(2); runtime.GC() }\n"
     "  done <- s\n"
     "}\n"
     "func main() { done := make(chan int); go work(done); <-done }\n";
@@ -31,8 +32,11 @@ static void check_stacks(const char *flag, const char *linker_flags)
     double whole = folded_sum(folded, "^runtime\\.goexit[.\\w]*;(main\\.main\\.\\w+;)?main\\.work;"
                                       "(main\\.branch;){3}main\\.leaf");
     CHECK_THAT(whole > 0 && whole >= 0.95 * folded_sum(folded, "main\\.leaf"), "%s", folded);
-    CHECK(folded_sum(folded, ";runtime\\.(systemstack|mcall)[.\\w]*;") ==
-          folded_sum(folded, "^\\[truncated\\];runtime\\.(systemstack|mcall)[.\\w]*;"));
+
+    double switched = folded_sum(folded, ";runtime\\.(systemstack|mcall)(\\.abi0)?;");
+    CHECK(switched > 0);
+    CHECK(switched ==
+          folded_sum(folded, "^\\[truncated\\];runtime\\.(systemstack|mcall)(\\.abi0)?;"));
 }
 
 TEST(a_goroutine_is_whole)
@@ -40,7 +44,9 @@ TEST(a_goroutine_is_whole)
     check_stacks("-buildmode=exe", "-ldflags=");
 }
 
+#ifdef __x86_64__
 TEST(also_when_stripped)
 {
     check_stacks("-buildmode=exe", "-ldflags=-s -w");
 }
+#endif
