@@ -59,7 +59,7 @@ int pt_route_open(const struct pt_whereabouts *file, enum pt_route route)
 
     if (route == PT_ROUTE_OUR_PATH)
         return pt_reach_file_for(reader, NULL, file->path);
-    if (!file->task)
+    if (!file->task || !file->event)
         return -1;
     if (route == PT_ROUTE_MAPPING) {
         const struct pt_mapping_event *mapping = &file->event->mapping;

@@ -21,7 +21,7 @@ void pt_space_init_copy(struct pt_space *space, const struct pt_space *parent)
     /* A layout of its own, since parent and child may map different code at one free address. */
     pt_space_init(space);
     space->mappings = g_memdup2(parent->mappings, parent->count * sizeof(*parent->mappings));
-    space->count = parent->count;
+    space->count = space->capacity = parent->count;
 }
 
 void pt_space_deinit(struct pt_space *space)
@@ -80,8 +80,10 @@ void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping)
 
     size_t following = space->count - past;
     size_t total = first + count + following;
-    if (total > space->count)
-        space->mappings = g_renew(struct pt_mapping, space->mappings, total);
+    if (total > space->capacity) {
+        space->capacity = total + total / 2;
+        space->mappings = g_renew(struct pt_mapping, space->mappings, space->capacity);
+    }
     memmove(&space->mappings[first + count], &space->mappings[past], following * sizeof(*pieces));
     memcpy(&space->mappings[first], pieces, count * sizeof(*pieces));
     space->count = total;

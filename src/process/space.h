@@ -13,7 +13,7 @@ struct pt_mapping {
 
 struct pt_space {
     struct pt_mapping *mappings; /* sorted and disjoint */
-    size_t count;
+    size_t count, capacity;
     /* Spaces with one layout agree on what code lies at each address mapped in both, so this
      * keys caches of mapped addresses. Never 0. */
     uint32_t layout;

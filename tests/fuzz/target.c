@@ -112,7 +112,7 @@ int reach_file(const char *root, const char *path)
 
 int reach_file_for(uid_t user, const char *root, const char *path)
 {
-    return -1;
+    return reach_file(root, path);
 }
 
 void *reach_image_for(uid_t user, const char *root, const char *path)

@@ -198,7 +198,7 @@ static bool run_extended(struct machine *machine, uint8_t operation)
         return true;
     case DW_CFA_AARCH64_negate_ra_state:
         machine->signs = true;
-        return true;
+        return HAS_LINK_REGISTER; /* elsewhere it is SPARC's saving of a window */
     default:
         return run_placement(machine, operation);
     }
