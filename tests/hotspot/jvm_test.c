@@ -63,10 +63,12 @@ static const char *attach(struct child *jvm, const struct child_options *options
 static void check_attached(const char *java)
 {
     /* Inlined links would be judged by the next place that the JVM has recorded, which can lie in
-     * a guess that never ran. The flag keeps them frames, whose order must be exact. */
+     * a guess that never ran. The flags keep them frames, whose order must be exact, and likewise
+     * the caller of stubs, at whose calls nothing is recorded. */
     struct child *jvm = child_start(
         ARGV(java, "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Scenes$*::follow",
-             "-cp", scenes_jar(), "Scenes", "300", BUSY_SCENES, "deoptimised", "split"),
+             "-XX:CompileCommand=dontinline,Scenes::intrinsics", "-cp", scenes_jar(), "Scenes",
+             "300", BUSY_SCENES, "deoptimised", "split"),
         NULL);
     const char *folded = attach(jvm, NULL);
     double whole = whole_percent(folded, "^\\[truncated\\]|;JavaMain;");
