@@ -23,7 +23,7 @@
 
 #define LOCKS_A_SECOND 30000
 #define PAIRS 100000
-#define ROUNDS 5
+#define ROUNDS 13
 
 enum {
     ALONE,
@@ -38,6 +38,7 @@ typedef int mutex_function(pthread_mutex_t *mutex);
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t steps; /* from one lock to the next */
 static uint64_t turns;
+static const char *rate = "997";
 
 /* In the target */
 
@@ -131,10 +132,10 @@ static char *run_self(const char *program, int level, const char *arguments)
 
     bool is_ours = level != ALONE && level != ADDRESS_ONLY;
     if (level == ADDRESS_ONLY)
-        g_strv_builder_add_many(builder, "perf", "record", "-N", "-e", "cpu-clock", "-F", "997",
+        g_strv_builder_add_many(builder, "perf", "record", "-N", "-e", "cpu-clock", "-F", rate,
                                 "-o", recording, NULL);
     if (is_ours)
-        g_strv_builder_add_many(builder, program, "record", "-o", recording, NULL);
+        g_strv_builder_add_many(builder, program, "record", "-F", rate, "-o", recording, NULL);
     if (level == LEVEL_3)
         g_strv_builder_add_many(builder, "--agent", "pthread", NULL);
     g_strv_builder_add(builder, self);
@@ -193,17 +194,22 @@ static void compare_levels(const char *program, double seconds, unsigned threads
                 times[level][round] = time_run(program, level, arguments);
         }
     }
+    /* The machine's speed drifts, so each run is held against the one alone in its round. */
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int level = 1; level < CONTENDERS; level++)
+            times[level][round] /= times[ALONE][round];
+    }
     for (int level = 0; level < CONTENDERS; level++)
         qsort(times[level], ROUNDS, sizeof(double), compare);
 
-    printf("\n%u threads, %.0f locks a second each; slower than alone, in %d runs\n", threads,
-           locks * 1e9 / times[0][ROUNDS / 2], ROUNDS);
-    puts("              median    best");
+    printf("\n%u threads, %.0f locks a second each, at %s Hz; slower than alone, in %d rounds\n",
+           threads, locks * 1e9 / times[ALONE][ROUNDS / 2], rate, ROUNDS);
+    puts("              median    quartiles");
     for (int level = 1; level < CONTENDERS; level++) {
         if (times[level][0] > 0)
-            printf("%-12s %+6.1f%% %+6.1f%%\n", names[level],
-                   100 * (times[level][ROUNDS / 2] / times[0][ROUNDS / 2] - 1),
-                   100 * (times[level][0] / times[0][0] - 1));
+            printf("%-12s %+6.1f%% %+6.1f%% %+6.1f%%\n", names[level],
+                   100 * (times[level][ROUNDS / 2] - 1), 100 * (times[level][ROUNDS / 4] - 1),
+                   100 * (times[level][3 * ROUNDS / 4] - 1));
     }
 }
 
@@ -227,8 +233,11 @@ int main(int argc, char **argv)
         printf("nanoseconds for an uncontended lock and unlock\n               glibc   agent    "
                "more\n%s",
                pairs);
-        compare_levels(argv[1], argc > 2 ? strtod(argv[2], NULL) : 1,
-                       argc > 3 ? strtoul(argv[3], NULL, 10) : g_get_num_processors());
+        double seconds = argc > 2 ? strtod(argv[2], NULL) : 0.5;
+        unsigned threads = argc > 3 ? strtoul(argv[3], NULL, 10) : g_get_num_processors();
+        compare_levels(argv[1], seconds, threads);
+        rate = "249";
+        compare_levels(argv[1], seconds, threads);
     }
     return 0;
 }
