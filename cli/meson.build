@@ -18,6 +18,7 @@ prof_top_sources = files(
   'report.c',
   'run.c',
   'screen.c',
+  'summary.c',
   'top.c',
   'vigil.c',
   'view.c',

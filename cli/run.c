@@ -1,8 +1,6 @@
 #include "cli/run.h"
 
-#include <inttypes.h>
 #include <malloc.h>
-#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
@@ -11,11 +9,10 @@
 #include "cli/engine.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
+#include "cli/summary.h"
 #include "src/base/setting.h"
-#include "src/base/text.h"
 #include "src/profile/advice.h"
 #include "src/profile/bounds.h"
-#include "src/profile/summary.h"
 #include "src/report/report.h"
 #include "src/store/output_name.h"
 #include "src/unwind/unwinder.h"
@@ -322,32 +319,6 @@ struct pt_error *pt_run_stop(struct pt_run *run)
     return pt_pipeline_finish(run->pipeline);
 }
 
-static void summarise(struct pt_run *run, const struct pt_recorder_status *written)
-{
-    g_autoptr(GString) figures = g_string_new(NULL);
-    struct pt_quality quality;
-
-    pt_profile_lock(run->profile);
-    pt_quality_measure(run->profile, &PT_FILTER_ALL, &quality);
-    double seen = pt_quality_seen_share(run->profile, &quality);
-    pt_profile_unlock(run->profile);
-
-    if (!isnan(seen))
-        g_string_append_printf(figures, "seen %.0f%% of CPU, ", floor(100 * seen));
-    if (quality.samples) {
-        g_string_append_printf(figures, "whole stacks %" PRIu64 "%%, named %" PRIu64 "%%, ",
-                               100 * (quality.samples - quality.truncated) / quality.samples,
-                               100 * (quality.samples - quality.unnamed) / quality.samples);
-    }
-    pt_say("wrote %" PRIu64 " sample%s over %s to %s (%s)", written->samples,
-           written->samples == 1 ? "" : "s", pt_text_duration((double)quality.duration).text,
-           run->recording_path, pt_text_bytes((double)written->bytes).text);
-    if (!quality.samples && !quality.cpu_time && !quality.lost)
-        pt_say("the target used no CPU time");
-    else
-        pt_say("%slost %" PRIu64, figures->str, quality.lost);
-}
-
 static uint32_t count_notes(struct pt_profile *profile)
 {
     pt_profile_lock(profile);
@@ -368,7 +339,7 @@ static struct pt_error *close_recording(struct pt_run *run)
     struct pt_error *error = pt_run_end_recording(run, PATIENCE, &written);
     pt_say_notes(run->profile, PT_NOTE_INFO, &notes);
     if (!error)
-        summarise(run, &written);
+        pt_say_summary(run, &written);
     return error;
 }
 

@@ -244,6 +244,10 @@ A row in brackets stands for something that is no function.
 *[not sampled]*
 	CPU time that no sample could see. It is no part of any metric.
 
+*[other]*
+	Among threads: CPU time of a process that no living thread accounts for, as
+	that of threads which ended between two readings.
+
 *[no stack]*
 	Samples without a frame, such as time blocked where no stack could be had.
 

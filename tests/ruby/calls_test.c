@@ -118,6 +118,15 @@ TEST(an_attach_counts_c_methods_and_says_why_no_others)
     CHECK_EQUAL(child_wait(recorder), 0);
     check_calls(folded_of("out.prof", "calls"), "^Integer#times;Integer#digits", 50);
     CHECK_CONTAINS(child_stderr(recorder), "only Ruby's C methods are counted");
+    CHECK(!strstr(child_stderr(recorder), "no calls were counted"));
+}
+
+TEST(a_program_without_calls_to_count_is_told_so)
+{
+    struct child *run =
+        child_run(ARGV(prof_top(), "record", "-o", "out.prof", "--count-calls", "true"), NULL);
+
+    CHECK_CONTAINS(child_stderr(run), "no calls were counted");
 }
 
 TEST(the_semaphores_fall_when_prof_top_is_killed)

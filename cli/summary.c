@@ -1,0 +1,48 @@
+#include "cli/summary.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "cli/message.h"
+#include "src/base/text.h"
+#include "src/profile/summary.h"
+
+static bool has_calls(const struct pt_profile *profile)
+{
+    uint32_t calls = pt_profile_find_metric(profile, PT_CALLS_METRIC);
+    g_autofree uint64_t *sum =
+        calls == PT_NONE
+            ? NULL
+            : pt_trend_measure(profile, &PT_FILTER_ALL, PT_TREND_OF_METRICS, 0, &calls, 1, 1);
+
+    return sum && *sum;
+}
+
+void pt_say_summary(const struct pt_run *run, const struct pt_recorder_status *written)
+{
+    g_autoptr(GString) figures = g_string_new(NULL);
+    struct pt_quality quality;
+
+    pt_profile_lock(run->profile);
+    pt_quality_measure(run->profile, &PT_FILTER_ALL, &quality);
+    double seen = pt_quality_seen_share(run->profile, &quality);
+    bool lacks_calls = run->options->count_calls && !has_calls(run->profile);
+    pt_profile_unlock(run->profile);
+
+    if (lacks_calls)
+        pt_say("no calls were counted: that takes Ruby, JRuby, or a JIT that reports them by iJIT");
+    if (!isnan(seen))
+        g_string_append_printf(figures, "seen %.0f%% of CPU, ", floor(100 * seen));
+    if (quality.samples) {
+        g_string_append_printf(figures, "whole stacks %" PRIu64 "%%, named %" PRIu64 "%%, ",
+                               100 * (quality.samples - quality.truncated) / quality.samples,
+                               100 * (quality.samples - quality.unnamed) / quality.samples);
+    }
+    pt_say("wrote %" PRIu64 " sample%s over %s to %s (%s)", written->samples,
+           written->samples == 1 ? "" : "s", pt_text_duration((double)quality.duration).text,
+           run->recording_path, pt_text_bytes((double)written->bytes).text);
+    if (!quality.samples && !quality.cpu_time && !quality.lost)
+        pt_say("the target used no CPU time");
+    else
+        pt_say("%slost %" PRIu64, figures->str, quality.lost);
+}

@@ -1,0 +1,6 @@
+/* What is said when a recording is closed. */
+#pragma once
+
+#include "cli/run.h"
+
+void pt_say_summary(const struct pt_run *run, const struct pt_recorder_status *written);
