@@ -11,16 +11,17 @@ def spin(seconds):
 
 
 def heavy():
-    spin(0.3)
+    spin(0.06)
 
 
 def light():
-    spin(0.1)
+    spin(0.02)
 
 
 def driver():
-    heavy()
-    light()
+    for _ in range(10):
+        heavy()
+        light()
 
 
 print(os.getpid())

@@ -6,7 +6,7 @@
 #include "tests/support/check.h"
 #include "tests/support/process.h"
 
-#define OPTIONS "-e '{cpu-clock,page-faults}:Su' -c 2000000 -d --call-graph dwarf,64"
+#define OPTIONS "-e '{cpu-clock,page-faults}:Su' -c 500000 -d --call-graph dwarf,64"
 #define TRIALS 400
 #define DATA_SIZE_OFFSET 48 /* in a plain file's header, after the data's offset */
 
