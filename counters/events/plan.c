@@ -212,9 +212,8 @@ static struct pt_error *add_preset(struct planner *planner, const struct request
 {
     if (preset->postfix)
         return add_derived_preset(planner, request, preset);
-    if (preset->generic)
-        add_note(planner,
-                 "PAPI has no presets for this CPU: %s counts the kernel's generic event %s",
+    if (preset->why_generic)
+        add_note(planner, "%s: %s counts the kernel's generic event %s", preset->why_generic,
                  request->spelling->base, preset->events[0]);
     return add_preset_event(planner, request, preset->events[0], request->item->text);
 }

@@ -3,6 +3,8 @@
 #include <papi.h>
 #include <pthread.h>
 
+#define WITHHELD "PAPI gives no presets while perf_event_paranoid is 3"
+
 static const struct {
     const char *preset;
     const char *generic;
@@ -35,6 +37,7 @@ struct definition {
 /* All is copied out of PAPI once, because PAPI expects to be called from one thread. */
 static GArray *definitions;
 static bool any_is_available;
+static bool withheld; /* as at perf_event_paranoid 3, even from root */
 
 static char *postfix_of(const PAPI_event_info_t *info)
 {
@@ -76,6 +79,9 @@ static void load_definitions(void)
     definitions = g_array_new(false, false, sizeof(struct definition));
     if (PAPI_library_init(PAPI_VER_CURRENT) != PAPI_VER_CURRENT)
         return;
+
+    const PAPI_component_info_t *cpu = PAPI_get_component_info(0);
+    withheld = cpu && cpu->disabled && strstr(cpu->disabled_reason, "paranoid");
     for (int step = PAPI_ENUM_FIRST; PAPI_enum_event(&code, step) == PAPI_OK;
          step = PAPI_ENUM_EVENTS)
         if (PAPI_get_event_info(code, info) == PAPI_OK)
@@ -124,9 +130,12 @@ struct pt_error *pt_preset_find(const struct pt_machine *machine, const char *na
         preset->postfix = g_strdup(definition->postfix);
     } else if (!has_presets && stand_in) {
         preset->events = g_strdupv((char *[]){(char *)stand_in, NULL});
-        preset->generic = true;
+        preset->why_generic = withheld ? WITHHELD : "PAPI has no presets for this CPU";
     } else if (definition && !machine->cores->len) {
         return pt_no_pmu(name);
+    } else if (definition && withheld) {
+        return pt_error_advise(pt_error_create(WITHHELD ", so %s is unknown", name),
+                               "sudo sysctl kernel.perf_event_paranoid=2");
     } else if (definition) {
         struct pt_error *error = pt_error_create("PAPI does not define %s for this CPU", name);
 

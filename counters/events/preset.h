@@ -6,7 +6,7 @@
 struct pt_preset {
     char **events; /* the events behind it */
     char *postfix; /* PAPI's formula over them, such as "N0|N1|+|"; NULL when it is events[0] */
-    bool generic;  /* PAPI has no presets here, and events[0] is the kernel's nearest event */
+    const char *why_generic; /* if events[0] is only the kernel's nearest event; static */
 };
 
 typedef struct pt_preset pt_preset;

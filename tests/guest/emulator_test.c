@@ -163,6 +163,22 @@ TEST(paranoia_3_is_explained)
     CHECK_THAT(!recorder->status, "%s", child_stderr(recorder));
 }
 
+TEST(paranoia_3_is_named_when_papi_holds_back_its_presets_from_root)
+{
+    need_guest();
+    set_paranoia("3");
+    struct child *recorder =
+        prof_top(ARGV("record", "-o", "none.prof", "-e", "PAPI_LD_INS"), ARGV("--", "true"), false);
+
+    CHECK_EQUAL(recorder->status, 1);
+    CHECK_CONTAINS(child_stderr(recorder), "sysctl kernel.perf_event_paranoid=2");
+
+    recorder = prof_top(ARGV("record", "-o", "some.prof", "-e", "PAPI_TOT_CYC"), ARGV("--", "true"),
+                        false);
+    CHECK_THAT(!recorder->status, "%s", child_stderr(recorder));
+    CHECK_CONTAINS(child_stderr(recorder), "PAPI gives no presets while");
+}
+
 TEST(the_whole_machine_needs_privileges)
 {
     const char *const *command = ARGV("record", "-a", "-d", "0.05", "-o", "all.prof");
