@@ -102,6 +102,7 @@ static G_NORETURN void become(const struct child *child, int input, const char *
     setpgid(0, 0);
     signal(SIGPIPE, SIG_DFL);
     signal(SIGINT, SIG_DFL);
+    signal(SIGHUP, SIG_DFL);
     dup2(input, STDIN_FILENO);
     dup2(open(child->stdout_path, flags, 0666), STDOUT_FILENO);
     dup2(open(child->stderr_path, flags, 0666), STDERR_FILENO);
