@@ -119,11 +119,12 @@ static struct pt_error *add_member(struct planner *planner, const struct request
 
         if (find_shared(planner, event))
             return NULL;
-        pt_error_destroy(pt_resolve(planner->machine, *name, *name, &bare));
+        pt_error_destroy(pt_resolve(planner->machine, *name, "", *name, &bare));
         if (!bare)
             continue;
 
-        struct pt_error *error = pt_resolve(planner->machine, event, event, &counter);
+        struct pt_error *error =
+            pt_resolve(planner->machine, *name, request->suffix, event, &counter);
         if (error)
             return error;
         counter->optional = true;
@@ -167,7 +168,8 @@ static struct pt_error *add_preset_event(struct planner *planner, const struct r
 {
     g_autofree char *event = g_strconcat(native, request->suffix, NULL);
     struct pt_counter *counter = NULL;
-    struct pt_error *error = pt_resolve(planner->machine, event, name ?: event, &counter);
+    struct pt_error *error =
+        pt_resolve(planner->machine, native, request->suffix, name ?: event, &counter);
 
     if (error || !counter)
         return error ?: pt_cpu_lacks(request->item->text);
@@ -254,7 +256,8 @@ static struct pt_error *add_request(struct planner *planner, const struct reques
     if (error || preset.events)
         return error ?: add_preset(planner, request, &preset);
 
-    error = pt_resolve(planner->machine, request->event, request->item->text, &counter);
+    const char *text = request->item->text;
+    error = pt_resolve(planner->machine, text, request->event + strlen(text), text, &counter);
     if (error || !counter)
         return error ?: pt_unknown_event(planner->machine, request->spelling);
     return add_counter(planner, counter, request->event, request->item->grouped);
@@ -290,7 +293,7 @@ static struct pt_counter *try_resolve(const struct pt_machine *machine, const ch
 {
     struct pt_counter *counter = NULL;
 
-    pt_error_destroy(pt_resolve(machine, event, event, &counter));
+    pt_error_destroy(pt_resolve(machine, event, "", event, &counter));
     return counter;
 }
 

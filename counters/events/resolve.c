@@ -193,14 +193,19 @@ static struct pt_error *check_modifiers(const struct pt_machine *machine, const 
                : NULL;
 }
 
-struct pt_error *pt_resolve(const struct pt_machine *machine, const char *event, const char *name,
-                            struct pt_counter **counter)
+struct pt_error *pt_resolve(const struct pt_machine *machine, const char *event, const char *suffix,
+                            const char *name, struct pt_counter **counter)
 {
+    g_autofree char *whole = g_strconcat(event, suffix, NULL);
     g_auto(pt_spelling) spelling = {0};
     g_autoptr(pt_counter) found = create_counter(name);
     struct pt_error *error =
-        pt_spelling_parse(event, &spelling) ?: check_modifiers(machine, spelling.base);
+        pt_spelling_parse(whole, &spelling) ?: check_modifiers(machine, spelling.base);
     const struct pt_family *family = NULL;
+
+    /* libpfm4 reads the head, and would take the suffix's :e and :I for edge and invert. */
+    size_t own = MAX(strlen(event), strlen(spelling.base));
+    spelling.head[strnlen(spelling.head, own)] = '\0';
 
     *counter = NULL;
     for (size_t i = 0; !error && !found->encodings->len && i < G_N_ELEMENTS(families); i++) {
@@ -210,7 +215,7 @@ struct pt_error *pt_resolve(const struct pt_machine *machine, const char *event,
     if (error || !found->encodings->len)
         return error;
 
-    found->tracks_time |= pt_event_counts_cycles(event);
+    found->tracks_time |= pt_event_counts_cycles(whole);
     error = apply_terms(&spelling, family, found)
                 ?: apply_modifiers(&spelling, found) ?: drop_lacking(machine, found);
     if (!error)

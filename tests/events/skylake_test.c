@@ -79,6 +79,15 @@ TEST(derived_presets)
     CHECK_CONTAINS(refusal_of(machine, "PAPI_DP_OPS/name=x/"), "takes no name=");
 }
 
+TEST(letters_from_a_preset_are_perfs)
+{
+    const struct pt_machine *machine = one_core_machine();
+
+    CHECK_TEXT(encodings_of(machine, "PAPI_TOT_CYC:I,PAPI_BR_TKN:I"), "4:3c 4:1c4 4:10c4");
+    CHECK(attr_of(machine, "PAPI_TOT_CYC:I")->exclude_idle);
+    CHECK(attr_of(machine, "PAPI_BR_TKN:I")->exclude_idle);
+}
+
 TEST(the_memory_set_is_precise_loads_and_stores)
 {
     CHECK_TEXT(encodings_of(one_core_machine(), "memory"), "4:20d1 4:81d0 4:82d0 1:2 0:1");

@@ -20,6 +20,20 @@ TEST(the_host_is_not_the_hypervisor)
           !attr->exclude_kernel);
 }
 
+TEST(letters_from_a_group_or_a_set_are_perfs)
+{
+    const struct pt_machine *machine = one_core_machine();
+    const struct pt_counter *loads = plan_of(machine, "memory:I")->counters->pdata[1];
+
+    CHECK_TEXT(encodings_of(machine, "{RETIRED_INSTRUCTIONS,cycles}:e"), "4:c0 0:0");
+    CHECK(attr_of(machine, "{RETIRED_INSTRUCTIONS,cycles}:e")->exclusive);
+    CHECK_TEXT(encodings_of(machine, "{RETIRED_INSTRUCTIONS:e}:e"), "4:400c0");
+    CHECK(attr_of(machine, "{RETIRED_INSTRUCTIONS:e}:e")->exclusive);
+    CHECK_TEXT(encodings_of(machine, "memory:I"), encodings_of(machine, "memory"));
+    CHECK_TEXT(loads->name, "LS_DISPATCH:LD_DISPATCH:I");
+    CHECK(g_array_index(loads->encodings, struct pt_encoding, 0).attr.exclude_idle);
+}
+
 TEST(presets_fall_back_and_say_so)
 {
     const struct pt_machine *machine = one_core_machine();
