@@ -73,11 +73,13 @@ static struct pt_error *parse_rate(const char *term, uint64_t *chosen, uint64_t 
 
 static struct pt_error *rename_counter(struct pt_counter *counter, const char *value)
 {
-    static const char *const reserved[] = {"samples",    "off-cpu", "idleness", "lock-wait",
-                                           "lock-blame", "returns", "calls",    NULL};
+    static const char *const reserved[] = {"samples",   "off-cpu",    "idleness",
+                                           "lock-wait", "lock-blame", "returns",
+                                           "calls",     "elapsed",    NULL};
     g_autofree char *name = g_strstrip(g_strdelimit(g_strdup(value), "'\"", ' '));
+    g_autofree char *lower = g_ascii_strdown(name, -1);
 
-    if (!*name || g_strv_contains(reserved, name))
+    if (!*name || g_strv_contains(reserved, lower))
         return pt_error_as_usage(
             pt_error_advise(pt_error_create("an event cannot be called '%s'", name),
                             "give name= a word that is not one of prof-top's own metrics"));

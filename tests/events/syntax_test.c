@@ -164,6 +164,8 @@ TEST(mistakes_are_named)
         {"cycles/freq/", "needs a whole number"},
         {"cycles/period=9223372036854775808/", "needs a whole number"},
         {"cycles/name=samples/", "cannot be called 'samples'"},
+        {"cycles/name=Calls/", "cannot be called 'Calls'"},
+        {"cycles/name=elapsed/", "cannot be called 'elapsed'"},
         {"cache/name=x/", "named twice"},
         {"mem:", "not a number"},
         {"mem:main:w", "not a number"},
