@@ -125,6 +125,16 @@ bool pt_event_counts_cycles(const char *event)
     return cycles;
 }
 
+bool pt_events_count_same_code(const char *one, const char *other)
+{
+    struct operand first = parse_operand("", one), second = parse_operand("", other);
+    bool same = g_str_equal(first.scope, second.scope);
+
+    clear_operand(&first);
+    clear_operand(&second);
+    return same;
+}
+
 static const struct operand *find_operand(const GArray *operands, const char *quantity,
                                           const char *scope)
 {

@@ -20,3 +20,6 @@ void pt_formula_destroy(void *formula);
 
 /* Whether @event is one of the many names of the cycle counter. */
 bool pt_event_counts_cycles(const char *event);
+
+/* Whether two events are confined to the same PMU and levels, as cycles:u and branches:up are. */
+bool pt_events_count_same_code(const char *one, const char *other);

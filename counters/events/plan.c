@@ -97,12 +97,51 @@ static struct pt_error *add_counter(struct planner *planner, struct pt_counter *
     return taken ? named_twice(counter->name) : NULL;
 }
 
-/* The metric that already counts @event, or will once the rest of the list is added; or NULL. */
-static const char *find_shared(const struct planner *planner, const char *event)
+/* @item with its group's modifiers. */
+static char *event_of(const struct pt_list_item *item)
 {
-    const struct pt_list_item *item = find_item(planner, event);
+    return g_strjoin(":", item->text, item->inherited, NULL);
+}
 
-    return item ? item->text : find_counter(planner, event);
+/* Whether @event, which goes by @name, can stand for @wanted. A group's :D or :S is no obstacle. */
+static bool can_stand_for(const char *name, const char *event, const char *wanted)
+{
+    return (pt_same_name(name, wanted) || pt_same_name(event, wanted)) &&
+           pt_events_count_same_code(event, wanted);
+}
+
+/* The metric that already counts @wanted, or will once the rest of the list is added; or NULL. */
+static const char *find_shared(const struct planner *planner, const char *wanted)
+{
+    for (size_t i = 0; i < planner->items->len; i++) {
+        const struct pt_list_item *item = planner->items->pdata[i];
+        g_autofree char *event = event_of(item);
+
+        if (can_stand_for(item->text, event, wanted))
+            return item->text;
+    }
+    for (size_t i = 0; i < planner->plan->counters->len; i++) {
+        const struct pt_counter *counter = planner->plan->counters->pdata[i];
+
+        if (can_stand_for(counter->event, counter->event, wanted))
+            return counter->name;
+    }
+    return NULL;
+}
+
+/* @wanted is not shared, so it needs its name for a metric of its own. */
+static struct pt_error *check_name_is_free(const struct planner *planner,
+                                           const struct request *request, const char *wanted)
+{
+    const struct pt_list_item *item = find_item(planner, wanted);
+    g_autofree char *event = item ? event_of(item) : NULL;
+
+    if (!item)
+        return NULL;
+    return pt_error_as_usage(pt_error_advise(
+        pt_error_create("%s needs %s, but that name is taken by %s", request->item->text, wanted,
+                        event),
+        "give both the same modifiers, or rename the event, as in instructions/name=mine/"));
 }
 
 /* Adds the first of @choices, parted by '|', that this machine has. *found tells if one was. */
@@ -124,7 +163,8 @@ static struct pt_error *add_member(struct planner *planner, const struct request
             continue;
 
         struct pt_error *error =
-            pt_resolve(planner->machine, *name, request->suffix, event, &counter);
+            check_name_is_free(planner, request, event)
+                ?: pt_resolve(planner->machine, *name, request->suffix, event, &counter);
         if (error)
             return error;
         counter->optional = true;
@@ -192,7 +232,7 @@ static struct pt_error *add_derived_preset(struct planner *planner, const struct
         g_autofree char *event = g_strconcat(preset->events[i], request->suffix, NULL);
         const char *shared = find_shared(planner, event);
         struct pt_error *error =
-            shared ? NULL : add_preset_event(planner, request, preset->events[i], NULL);
+            shared ? NULL : check_name_is_free(planner, request, event) ?: add_preset_event(planner, request, preset->events[i], NULL);
 
         if (error)
             return error;
@@ -265,7 +305,7 @@ static struct pt_error *add_request(struct planner *planner, const struct reques
 
 static struct pt_error *add_item(struct planner *planner, const struct pt_list_item *item)
 {
-    g_autofree char *event = g_strjoin(":", item->text, item->inherited, NULL);
+    g_autofree char *event = event_of(item);
     g_auto(pt_spelling) spelling = {0};
 
     if (find_item(planner, item->text) != item)

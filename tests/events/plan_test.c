@@ -119,6 +119,35 @@ TEST(sets_share_members)
     CHECK_TEXT(names_of(machine, "cs,{branch}"), "cs branch-misses +branches +instructions");
 }
 
+TEST(sets_share_by_the_event_with_its_groups_modifiers)
+{
+    const struct pt_machine *machine = one_core_machine();
+
+    CHECK_TEXT(names_of(machine, "{branch,instructions}:u"),
+               "branch-misses:u +branches:u +instructions");
+    CHECK_TEXT(names_of(machine, "{cycles,instructions}:u,branch:u"),
+               "cycles +instructions branch-misses:u branches:u");
+    CHECK_CONTAINS(formulas_text(plan_of(machine, "{cycles,instructions}:u,branch:u")->formulas),
+                   "branch-mpki = 1000 * \"branch-misses:u\" / \"instructions\"");
+    CHECK_TEXT(names_of(machine, "{cycles,instructions}:S,branch"),
+               "cycles +instructions branch-misses branches");
+}
+
+TEST(sets_do_not_share_a_mere_name)
+{
+    const struct pt_machine *machine = one_core_machine();
+
+    for (const char *const *list =
+             ARGV("{cycles,instructions}:u,cache", "cache,{cycles,instructions}:u");
+         *list; list++)
+        CHECK_CONTAINS(refusal_of(machine, *list),
+                       "usage: cache needs instructions, but that name is taken by instructions:u");
+    CHECK_CONTAINS(refusal_of(machine, "instructions:H,cache:h"), "is taken by instructions:H");
+    CHECK_CONTAINS(refusal_of(machine, "cs/name=instructions/,cache"), "named twice");
+    CHECK_TEXT(names_of(machine, "{cycles:u,instructions:u},branch"),
+               "cycles:u +instructions:u branch-misses branches instructions");
+}
+
 TEST(sets_say_what_they_go_without)
 {
     const struct pt_machine *without = made_up_machine();

@@ -79,6 +79,17 @@ TEST(derived_presets)
     CHECK_CONTAINS(refusal_of(machine, "PAPI_DP_OPS/name=x/"), "takes no name=");
 }
 
+TEST(derived_presets_share_only_what_counts_the_same_code)
+{
+    const struct pt_machine *machine = one_core_machine();
+    const char *both = "{BR_INST_RETIRED:NOT_TAKEN,PAPI_BR_TKN}:u";
+
+    CHECK_CONTAINS(refusal_of(machine, "{BR_INST_RETIRED:NOT_TAKEN}:u,PAPI_BR_TKN"),
+                   "usage: PAPI_BR_TKN needs BR_INST_RETIRED:NOT_TAKEN, but");
+    CHECK_TEXT(formulas_text(plan_of(machine, both)->formulas),
+               "PAPI_BR_TKN = (\"BR_INST_RETIRED:CONDITIONAL:u\" - \"BR_INST_RETIRED:NOT_TAKEN\")");
+}
+
 TEST(letters_from_a_preset_are_perfs)
 {
     const struct pt_machine *machine = one_core_machine();
