@@ -36,10 +36,6 @@ static inline bool pt_machine_is_hybrid(const struct pt_machine *machine)
 
 const struct pt_pmu *pt_machine_find_pmu(const struct pt_machine *machine, uint32_t type);
 
-/* pt_plan_create for another machine than this one. */
-struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char *events,
-                                    struct pt_plan **plan);
-
 /* Reading sysfs. The caller frees each result. */
 
 /* The entries of a folder in order; none if it cannot be read. */

@@ -5,6 +5,7 @@ events = declare_dependency(
     files(
       'breakpoint.c',
       'catalog.c',
+      'family.c',
       'formulas.c',
       'generic.c',
       'machine.c',

@@ -44,9 +44,15 @@ struct pt_plan {
     GPtrArray *notes;    /* of char: each substitution that the user must hear of */
 };
 
+struct pt_machine;
 typedef struct pt_plan pt_plan;
 
 /* Resolves @events, a list as -e takes it, or NULL for the default. The caller owns *plan. */
 struct pt_error *pt_plan_create(const char *events, struct pt_plan **plan);
+
+/* pt_plan_create for another machine than this one. */
+struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char *events,
+                                    struct pt_plan **plan);
+
 void pt_plan_destroy(struct pt_plan *plan); /* NULL is fine */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_plan, pt_plan_destroy)
