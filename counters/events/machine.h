@@ -35,17 +35,3 @@ static inline bool pt_machine_is_hybrid(const struct pt_machine *machine)
 }
 
 const struct pt_pmu *pt_machine_find_pmu(const struct pt_machine *machine, uint32_t type);
-
-/* Reading sysfs. The caller frees each result. */
-
-/* The entries of a folder in order; none if it cannot be read. */
-GPtrArray *pt_sysfs_list(const char *folder);
-
-/* The path of the entry that is called @name in any letter case, or NULL. */
-char *pt_sysfs_find(const char *folder, const char *name);
-
-/* The text of @folder/@name without its newline, or NULL. */
-char *pt_sysfs_read(const char *folder, const char *name);
-
-/* "0-2,7" as an array of uint32_t; NULL if it is anything else, or goes past @limit. */
-GArray *pt_sysfs_ranges(const char *text, uint32_t limit);

@@ -17,6 +17,7 @@ events = declare_dependency(
       'resolve.c',
       'sets.c',
       'syntax.c',
+      'sysfs.c',
       'tracepoint.c',
       'unknown.c',
     ),

@@ -1,5 +1,6 @@
 /* PMU/TERM=VALUE,.../ and the aliases that sysfs gives a PMU's events. */
 #include "counters/events/family.h"
+#include "counters/events/sysfs.h"
 
 /* An event of one PMU, as its terms build it up. */
 struct draft {

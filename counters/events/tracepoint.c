@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "counters/events/family.h"
+#include "counters/events/sysfs.h"
 
 #define FORM "SYSTEM:NAME" /* listed in their place when tracefs cannot be read */
 
