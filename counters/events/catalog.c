@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "counters/attr.h"
 #include "counters/events/resolve.h"
 
 struct search {
@@ -40,15 +41,6 @@ static const char *describe_refusal(int refusal)
     return g_strerror(refusal);
 }
 
-/* These happen in the kernel alone. Confined to user code they open, and then count nothing. */
-static bool happens_in_kernel(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_TRACEPOINT ||
-           (attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-                                                 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
-                                                 attr->config == PERF_COUNT_SW_CGROUP_SWITCHES));
-}
-
 static char *find_obstacle(const struct pt_machine *machine, const char *event)
 {
     g_autoptr(pt_plan) plan = NULL;
@@ -64,7 +56,9 @@ static char *find_obstacle(const struct pt_machine *machine, const char *event)
         const struct pt_counter *counter = plan->counters->pdata[i];
         struct pt_encoding encoding = g_array_index(counter->encodings, struct pt_encoding, 0);
 
-        encoding.attr.exclude_user |= happens_in_kernel(&encoding.attr);
+        /* Confined to user code these would open, and then count nothing. */
+        encoding.attr.exclude_user |= encoding.attr.type == PERF_TYPE_TRACEPOINT ||
+                                      pt_attr_happens_only_in_kernel(&encoding.attr);
         int refusal = machine->try_open(&encoding);
         if (refusal)
             return g_strdup(describe_refusal(refusal));

@@ -1,4 +1,5 @@
 /* The vendors' own event names, through libpfm4. */
+#include "counters/attr.h"
 #include "counters/events/family.h"
 
 /* After the kernel's header, so that it does not bring its own copy of that. */
@@ -99,14 +100,6 @@ static void add_on_cores(const struct pt_machine *machine, const struct pt_spell
     }
 }
 
-static bool counter_is_clock(const struct pt_counter *counter)
-{
-    const struct perf_event_attr *attr =
-        &g_array_index(counter->encodings, struct pt_encoding, 0).attr;
-
-    return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
-}
-
 /* The event's name alone: without the model before it, or the masks after it. */
 static char *event_of(const char *name)
 {
@@ -136,7 +129,7 @@ static struct pt_error *encode(const struct pt_machine *machine, struct pt_spell
     if (!counter->encodings->len)
         add_encoding(machine, &attr, counter);
     drop_taken_letters(spelling, taken);
-    if (counter_is_clock(counter)) {
+    if (pt_attr_is_clock(&attr)) {
         counter->unit = PT_UNIT_NANOSECONDS;
         counter->tracks_time = true;
     }

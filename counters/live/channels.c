@@ -4,18 +4,20 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "counters/attr.h"
 #include "counters/events/formulas.h"
 #include "counters/live/emit.h"
 #include "counters/live/explain.h"
 #include "counters/live/system.h"
 #include "counters/records/decoder.h"
 #include "src/base/clock.h"
+#include "src/base/machine.h"
 
 /* The kernel silently lengthens a clock's period to this, which would falsify every weight. */
 #define SHORTEST_CLOCK_PERIOD (10 * PT_MICROSECOND)
 
 /* Arm's PMU accepts any precise_ip, and ignores it. */
-#define BEST_PRECISION (PT_HOST_MACHINE == EM_X86_64 ? 3 : 0)
+#define BEST_PRECISION (PT_ELF_MACHINE == EM_X86_64 ? 3 : 0)
 
 struct trial {
     const struct pt_request *request;
@@ -62,13 +64,6 @@ static int try_in_group(const struct trial *trial, const struct pt_channel *chan
     return refusal;
 }
 
-bool pt_event_happens_only_in_kernel(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-                                                attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
-                                                attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
-}
-
 static bool may_lack_levels(const struct pt_channel *channel, const struct pt_encoding *encoding)
 {
     const struct perf_event_attr *attr = &encoding->attr;
@@ -85,7 +80,7 @@ static int settle_levels(const struct trial *trial, const struct pt_channel *cha
     int refusal = try_in_group(trial, channel, encoding);
 
     if ((refusal != EACCES && refusal != EPERM) || channel->counter->levels_named ||
-        pt_event_happens_only_in_kernel(attr) || attr->type == PERF_TYPE_TRACEPOINT)
+        pt_attr_happens_only_in_kernel(attr) || attr->type == PERF_TYPE_TRACEPOINT)
         return refusal;
 
     struct perf_event_attr wanted = *attr;
@@ -124,7 +119,7 @@ static struct pt_error *accept_channel(const struct trial *trial, const struct p
     for (guint i = 0; i < encodings->len; i++) {
         struct pt_encoding *encoding = &g_array_index(encodings, struct pt_encoding, i);
 
-        if (pt_event_happens_only_in_kernel(&encoding->attr) && encoding->attr.exclude_kernel)
+        if (pt_attr_happens_only_in_kernel(&encoding->attr) && encoding->attr.exclude_kernel)
             return pt_error_advise(pt_error_create("%s would always count 0: it happens only in "
                                                    "the kernel",
                                                    channel->counter->name),

@@ -36,6 +36,3 @@ void pt_channels_announce_plan(const struct pt_plan *plan, const GPtrArray *chan
 /* Emits the built-in formulas of all @channels, whichever plans they come from. */
 void pt_channels_announce_ratios(const GPtrArray *channels, uint32_t *next_number,
                                  struct pt_sink *sink);
-
-/* Such an event opens for user code too, and then counts nothing. */
-bool pt_event_happens_only_in_kernel(const struct perf_event_attr *attr);

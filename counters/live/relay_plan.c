@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "counters/attr.h"
 #include "counters/live/channels.h"
 #include "counters/live/emit.h"
 #include "src/base/clock.h"
@@ -14,7 +15,7 @@ static struct pt_error *keep_to_user_code(struct pt_counter *counter)
             &g_array_index(counter->encodings, struct pt_encoding, i).attr;
 
         if ((counter->levels_named && !attr->exclude_kernel) ||
-            attr->type == PERF_TYPE_TRACEPOINT || pt_event_happens_only_in_kernel(attr))
+            attr->type == PERF_TYPE_TRACEPOINT || pt_attr_happens_only_in_kernel(attr))
             return pt_error_advise(
                 pt_error_create("the signal engine samples only user code, and %s counts in the "
                                 "kernel",

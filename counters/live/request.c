@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "counters/attr.h"
 #include "counters/records/decoder.h"
 
 /* Every event has these, so that any record tells in the same place which event wrote it. */

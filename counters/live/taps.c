@@ -8,6 +8,7 @@
 #include "counters/deep/collector.h"
 #include "counters/live/system.h"
 #include "src/base/clock.h"
+#include "src/base/machine.h"
 
 static struct pt_ring *add_ring(struct pt_taps *taps, int tid, int cpu)
 {
@@ -68,7 +69,7 @@ int pt_taps_start(struct pt_taps *taps)
     taps->open = g_ptr_array_new();
     taps->rings = g_ptr_array_new_with_free_func((GDestroyNotify)pt_ring_destroy);
     taps->serials = g_hash_table_new(NULL, NULL);
-    taps->decoder = pt_decoder_create(PT_HOST_MACHINE);
+    taps->decoder = pt_decoder_create(PT_ELF_MACHINE);
     taps->lost_counted = taps->lost_told = 0;
     for (guint i = 0; i < taps->channels->len; i++)
         add_layouts(taps, taps->channels->pdata[i]);

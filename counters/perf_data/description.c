@@ -2,6 +2,7 @@
 
 #include "counters/perf_data/format.h"
 #include "counters/records/decoder.h"
+#include "src/base/machine.h"
 
 #define MAX_EVENTS 8192
 #define MAX_IDS (4 * 1024 * 1024)
@@ -260,7 +261,7 @@ static uint16_t machine_by_registers(const struct pt_description *description)
         if (event->attr.sample_regs_user)
             return event->attr.sample_regs_user >> AARCH64_PC & 1 ? EM_AARCH64 : EM_X86_64;
     }
-    return PT_HOST_MACHINE;
+    return PT_ELF_MACHINE;
 }
 
 uint16_t pt_description_machine(const struct pt_description *description)

@@ -9,6 +9,7 @@
 #include "counters/perf_data/format.h"
 #include "counters/perf_data/stream.h"
 #include "src/base/clock.h"
+#include "src/base/machine.h"
 
 #define BYTES_PER_READ ((size_t)1024 * 1024)
 #define LATEST_REAL_TIME (UINT64_C(1) << 62) /* perf dates its off-CPU summaries after this */
@@ -76,7 +77,7 @@ static void note_limits(struct reader *reader, const struct perf_event_attr *att
     const char *name = reader->file.name;
 
     if (attr->sample_type & PERF_SAMPLE_STACK_USER &&
-        pt_description_machine(&reader->description) != PT_HOST_MACHINE)
+        pt_description_machine(&reader->description) != PT_ELF_MACHINE)
         note(reader, PT_NOTE_WARNING,
              "convert it where it was recorded: prof-top merge -o run.prof perf.data",
              "%s is from another architecture, so its stack copies are not unwound", name);

@@ -2,8 +2,10 @@
 
 #include <linux/hw_breakpoint.h>
 
+#include "counters/attr.h"
 #include "counters/records/internal.h"
 #include "src/base/clock.h"
+#include "src/base/machine.h"
 
 #define FIELDS_BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
 #define FIELDS_AFTER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
@@ -198,7 +200,7 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
         skip_branches(body, attr->branch_sample_type);
     if (fields & PERF_SAMPLE_REGS_USER &&
         read_registers(body, attr->sample_regs_user, &decoder->registers) &&
-        decoder->machine == PT_HOST_MACHINE)
+        decoder->machine == PT_ELF_MACHINE)
         sample->registers = &decoder->registers;
     if (fields & PERF_SAMPLE_STACK_USER)
         read_stack(body, sample);

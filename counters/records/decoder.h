@@ -2,18 +2,13 @@
  * trusts no length in a record. Calls on one decoder come from one thread at a time. */
 #pragma once
 
-#include <elf.h>
 #include <linux/perf_event.h>
 
 #include "counters/records/fields.h"
 #include "src/base/event.h"
+#include "src/base/machine.h"
 
-#if defined(__x86_64__)
-#define PT_HOST_MACHINE EM_X86_64
-#elif defined(__aarch64__)
-#define PT_HOST_MACHINE EM_AARCH64
-#endif
-
+#define PT_HOST_MACHINE PT_ELF_MACHINE
 #define PT_NO_COUNTER UINT32_MAX
 #define PT_MAX_GROUP 64
 
@@ -44,7 +39,7 @@ enum pt_decoded {
 
 struct pt_decoder;
 
-/* @machine, an ELF EM_ number, made the records. Unless it is PT_HOST_MACHINE, samples come
+/* @machine, an ELF EM_ number, made the records. Unless it is PT_ELF_MACHINE, samples come
  * without registers and stack bytes. */
 struct pt_decoder *pt_decoder_create(uint16_t machine);
 void pt_decoder_destroy(struct pt_decoder *decoder); /* NULL is fine */
@@ -82,6 +77,3 @@ void pt_decoder_settle(struct pt_decoder *decoder, uint64_t horizon);
 
 /* Whether a record with these header bits is about a virtual machine rather than its host. */
 bool pt_record_is_from_guest(uint16_t misc);
-
-/* Whether the event counts nanoseconds of CPU time. */
-bool pt_attr_is_clock(const struct perf_event_attr *attr);

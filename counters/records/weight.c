@@ -1,12 +1,7 @@
 /* What a sample weighs: its period, or how far its counters have come since the last one. */
+#include "counters/attr.h"
 #include "counters/records/internal.h"
 #include "src/base/clock.h"
-
-bool pt_attr_is_clock(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_SOFTWARE &&
-           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}
 
 /* A total that has fallen was started afresh. */
 static uint64_t advance(uint64_t *previous, uint64_t total)

@@ -1,0 +1,20 @@
+/* What kind of event a perf_event_attr selects. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+
+/* Whether the event counts nanoseconds of CPU time. */
+static inline bool pt_attr_is_clock(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* Such an event opens for user code too, and then counts nothing. */
+static inline bool pt_attr_happens_only_in_kernel(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                                attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+                                                attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
+}
