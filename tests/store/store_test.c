@@ -77,6 +77,24 @@ TEST(an_event_keeps_its_times_and_one_that_some_files_lack_gets_a_warning)
     CHECK_CONTAINS(warning_of(read), "differ in their events");
 }
 
+TEST(the_merged_rows_of_a_long_run_read_back)
+{
+    struct pt_profile *profile = empty_profile();
+    g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+    struct pt_sample row = {.value = 1, .count = 1};
+
+    grow_profile(profile, 1, 0);
+    for (uint64_t second = 1; second < 150000; second++) {
+        row.time = second * PT_SECOND;
+        row.datum = pt_profile_intern_datum(
+            profile, &(struct pt_datum){.name = text("%d", g_rand_int_range(dice, 0, 4000))});
+        pt_profile_append(profile, PT_LOG_SAMPLES, &row);
+    }
+    pt_profile_fold(profile, PT_LOG_SAMPLES, PT_TIME_END, UINT64_MAX, 0);
+    REQUIRE_OK(pt_recording_save(profile, scratch("long")));
+    CHECK(g_str_equal(log_lines(loaded(scratch("long"))), log_lines(profile)));
+}
+
 TEST(recorder_follows_changes_and_keeps_the_old_file)
 {
     g_autoptr(pt_recorder) recorder = NULL;
