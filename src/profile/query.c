@@ -23,6 +23,7 @@ bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_prof
 struct sieve {
     const struct pt_filter *filter;
     const struct pt_profile *profile;
+    enum pt_log log;
     pt_rows_fn *visit;
     void *user;
 };
@@ -41,6 +42,12 @@ static bool takes_sample(const struct sieve *sieve, const struct pt_sample *row)
            filter->image;
 }
 
+/* CPU time without a thread is that of reaped children, so it belongs only to the whole run. */
+static bool survives_thread_filter(const struct pt_sample *reading)
+{
+    return reading->thread != PT_NONE || reading->metric != PT_READING_CPU_TIME;
+}
+
 static void sift(void *user, const struct pt_sample *rows, size_t count)
 {
     const struct sieve *sieve = user;
@@ -49,7 +56,8 @@ static void sift(void *user, const struct pt_sample *rows, size_t count)
 
     for (size_t i = 0; i < count; i++) {
         taken[taken_count] = rows[i];
-        taken_count += takes_sample(sieve, &rows[i]);
+        taken_count += sieve->log == PT_LOG_SAMPLES ? takes_sample(sieve, &rows[i])
+                                                    : survives_thread_filter(&rows[i]);
     }
     if (taken_count)
         sieve->visit(sieve->user, taken, taken_count);
@@ -58,13 +66,15 @@ static void sift(void *user, const struct pt_sample *rows, size_t count)
 void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
                     enum pt_log log, pt_rows_fn *visit, void *user)
 {
-    struct sieve sieve = {filter, profile, visit, user};
+    struct sieve sieve = {filter, profile, log, visit, user};
+    bool all_threads = pt_filter_takes_thread(filter, profile, PT_NONE);
 
-    if (log == PT_LOG_SAMPLES && (filter->image != PT_NONE || filter->datum != PT_NONE)) {
+    if (log == PT_LOG_SAMPLES ? filter->image != PT_NONE || filter->datum != PT_NONE
+                              : !all_threads) {
         visit = sift;
         user = &sieve;
     }
-    if (pt_filter_takes_thread(filter, profile, PT_NONE)) {
+    if (all_threads) {
         pt_profile_scan(profile, log, filter->from, filter->to, visit, user);
         return;
     }

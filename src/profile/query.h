@@ -26,7 +26,8 @@ struct pt_filter {
 bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_profile *profile,
                             uint32_t thread);
 
-/* Visits the rows of @log that @filter picks. Of a reading it heeds only time and thread. */
+/* Visits the rows of @log that @filter picks. Of a reading it heeds only time and thread.
+ * Readings without a thread pass a choice of threads, except those of CPU time. */
 void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
                     enum pt_log log, pt_rows_fn *visit, void *user);
 

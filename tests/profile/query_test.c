@@ -1,6 +1,7 @@
 #include "src/profile/inversion.h"
 #include "src/profile/rows.h"
 #include "src/profile/summary.h"
+#include "src/profile/waiting.h"
 #include "tests/support/check.h"
 
 enum {
@@ -160,6 +161,32 @@ TEST(cpu_time_that_no_sample_saw_is_told)
     pt_quality_measure(profile, &PT_FILTER_ALL, &quality);
     CHECK_NEAR(pt_quality_seen_share(profile, &quality), 0.25, 0);
     CHECK_EQUAL(pt_quality_not_sampled(profile, &quality), 750 * PT_MILLISECOND);
+}
+
+TEST(cpu_time_of_no_thread_is_no_part_of_a_thread_or_a_process)
+{
+    struct pt_sample reading = {PT_SECOND, PT_SECOND, .count = 1, .metric = PT_READING_CPU_TIME};
+    struct pt_filter filters[] = {PT_FILTER_ALL, PT_FILTER_ALL, PT_FILTER_ALL, PT_FILTER_ALL};
+
+    build();
+    pt_profile_append(profile, PT_LOG_READINGS, &reading);
+    reading.thread = PT_NONE;
+    pt_profile_append(profile, PT_LOG_READINGS, &reading);
+    reading.metric = PT_READING_LOST;
+    pt_profile_append(profile, PT_LOG_READINGS, &reading);
+    filters[1].thread = 0;
+    filters[2].process = 0;
+    filters[3].thread_name = "main";
+    for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
+        struct pt_quality quality;
+        struct pt_core_use use;
+
+        pt_quality_measure(profile, &filters[i], &quality);
+        pt_core_use_measure(profile, &filters[i], 0, &use);
+        CHECK_EQUAL(quality.cpu_time, (i ? 1 : 2) * PT_SECOND);
+        CHECK_EQUAL(quality.lost, reading.value);
+        CHECK_NEAR(use.work, i ? 0.25 : 0.5, 0);
+    }
 }
 
 TEST(trends_and_top_functions_follow_the_samples)
