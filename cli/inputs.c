@@ -7,6 +7,7 @@
 #include "cli/agents.h"
 #include "cli/message.h"
 #include "counters/perf_data/perf_data.h"
+#include "src/base/text.h"
 #include "src/pipeline/pipeline.h"
 #include "src/profile/advice.h"
 #include "src/store/recording.h"
@@ -78,6 +79,37 @@ static struct pt_error *check_distinct(char *const *paths, int count)
     return NULL;
 }
 
+static struct pt_filter filter_for(const struct pt_profile *profile,
+                                   const struct pt_options *options)
+{
+    struct pt_filter filter = PT_FILTER_ALL;
+
+    filter.thread_name = options->thread;
+    filter.hide_glue = options->hide_glue;
+    if (options->from)
+        filter.from = pt_profile_start(profile) + options->from;
+    if (options->to)
+        filter.to = pt_profile_start(profile) + options->to;
+    return filter;
+}
+
+/* A recording that was started in a live view begins with what the view had merged. */
+static void warn_of_cut_rows(struct pt_profile *profile, const struct pt_options *options)
+{
+    struct pt_filter filter = filter_for(profile, options);
+    uint64_t longest = pt_filter_longest_cut(&filter, profile);
+    if (!longest)
+        return;
+
+    g_autofree char *text = g_strdup_printf(
+        "the range cuts through figures that were merged before recording began, so its ends "
+        "may be off by up to %s",
+        pt_text_duration(longest).text);
+    pt_profile_intern_note(
+        profile,
+        &(struct pt_note){PT_NOTE_WARNING, text, "choose a later range, or record from the start"});
+}
+
 struct pt_error *pt_inputs_load(struct pt_profile *profile, char *const *paths, int count,
                                 const struct pt_options *options)
 {
@@ -85,6 +117,8 @@ struct pt_error *pt_inputs_load(struct pt_profile *profile, char *const *paths, 
 
     for (int i = 0; !error && i < count; i++)
         error = load(profile, paths[i], count == 1);
+    if (!error)
+        warn_of_cut_rows(profile, options);
     return error ?: pt_inputs_derive(profile, options);
 }
 
@@ -115,18 +149,10 @@ static bool takes_any_thread(const struct pt_filter *filter, const struct pt_pro
 struct pt_error *pt_inputs_filter(const struct pt_profile *profile,
                                   const struct pt_options *options, struct pt_filter *filter)
 {
-    uint64_t start = pt_profile_start(profile);
-    uint64_t length = pt_profile_end(profile) - start;
+    uint64_t length = pt_profile_end(profile) - pt_profile_start(profile);
     struct pt_error *error = NULL;
 
-    *filter = PT_FILTER_ALL;
-    filter->thread_name = options->thread;
-    filter->hide_glue = options->hide_glue;
-    if (options->from)
-        filter->from = start + options->from;
-    if (options->to)
-        filter->to = start + options->to;
-
+    *filter = filter_for(profile, options);
     if (options->to && options->to <= options->from) {
         error = pt_error_create("--to must be later than --from");
     } else if (options->from > length) {

@@ -106,6 +106,39 @@ uint64_t pt_filter_most_samples(const struct pt_filter *filter, const struct pt_
     return count;
 }
 
+struct cut_scan {
+    const struct pt_filter *filter;
+    uint64_t longest;
+};
+
+static bool is_cut_at(const struct pt_sample *row, uint64_t time)
+{
+    return row->time >= time && row->time - MIN(row->length, row->time) < time;
+}
+
+static void find_cuts(void *user, const struct pt_sample *rows, size_t count)
+{
+    struct cut_scan *scan = user;
+
+    for (const struct pt_sample *row = rows; row < rows + count; row++) {
+        if (row->count > 1 &&
+            (is_cut_at(row, scan->filter->from) || is_cut_at(row, scan->filter->to)))
+            scan->longest = MAX(scan->longest, row->length);
+    }
+}
+
+uint64_t pt_filter_longest_cut(const struct pt_filter *filter, const struct pt_profile *profile)
+{
+    struct cut_scan scan = {.filter = filter};
+    struct pt_filter onwards = *filter;
+
+    onwards.from = filter->from ?: filter->to;
+    onwards.to = PT_TIME_END;
+    for (enum pt_log log = 0; log < PT_LOGS; log++)
+        pt_filter_scan(&onwards, profile, log, find_cuts, &scan);
+    return scan.longest;
+}
+
 void pt_cells_add_sample(struct pt_cell *cells, const struct pt_profile *profile,
                          const struct pt_sample *sample)
 {

@@ -34,6 +34,10 @@ void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *pro
 /* A quick upper bound on the rows of samples that @filter picks, from its range alone. */
 uint64_t pt_filter_most_samples(const struct pt_filter *filter, const struct pt_profile *profile);
 
+/* The length of the longest merged row that an end of @filter's range cuts through, or 0.
+ * Such a row is picked or left out whole, by its last time. */
+uint64_t pt_filter_longest_cut(const struct pt_filter *filter, const struct pt_profile *profile);
+
 /* Queries give an array of these per row, indexed by metric. A derived metric has no sum, and
  * its samples are those that one operand took while another was not being sampled. */
 struct pt_cell {

@@ -13,7 +13,7 @@ endforeach
 
 test(
   'report-program',
-  executable('program_test', 'program_test.c', dependencies: report_fixture),
+  executable('program_test', 'program_test.c', dependencies: [report_fixture, store]),
   depends: [prof_top, executable('phases', 'phases.c', kwargs: workload_options)],
   kwargs: test_options,
 )

@@ -1,4 +1,5 @@
 /* Reports of real recordings, through the real program. */
+#include "src/store/recording.h"
 #include "tests/report/fixture.h"
 
 static const char *output_of(const char *const *argv)
@@ -65,6 +66,27 @@ TEST(a_short_range_gets_its_share_of_the_cpu_time)
     g_auto(GStrv) last = g_regex_split_simple("Duration ([\\d.]+)ms from 900ms, ([\\d.]+)ms of CPU",
                                               PROF_TOP("report", file, "--from", "0.9"), 0, 0);
     CHECK(last[1] && g_ascii_strtod(last[2], NULL) < 1.2 * g_ascii_strtod(last[1], NULL));
+}
+
+TEST(a_range_that_cuts_merged_samples_gets_a_warning)
+{
+    const char *file = scratch("late.prof"), *warning = "Warning the range cuts through figures";
+    struct pt_profile *profile = blank_profile();
+    struct pt_sample sample = {.context = stack(profile, "main")};
+
+    for (; sample.time < 200 * PT_SECOND; sample.time += PT_MILLISECOND)
+        add_samples(profile, 1, sample);
+    pt_profile_fold(profile, PT_LOG_SAMPLES, START + 150 * PT_SECOND, UINT64_MAX, 0);
+    add_samples(profile, 1,
+                (struct pt_sample){sample.time, .length = 30 * PT_SECOND, .metric = OFF_CPU});
+    REQUIRE_OK(pt_recording_save(profile, file));
+
+    CHECK_CONTAINS(PROF_TOP("report", file, "--from", "20"), warning);
+    CHECK_CONTAINS(PROF_TOP("report", file, "--to", "20"), warning);
+    CHECK_CONTAINS(PROF_TOP("diff", file, file, "--from", "20"), warning);
+    CHECK(!strstr(PROF_TOP("report", file), warning));
+    CHECK(!strstr(PROF_TOP("report", file, "--to", "180"), warning));
+    CHECK(!strstr(PROF_TOP("report", file, "--from", "160", "--to", "180"), warning));
 }
 
 TEST(the_name_of_the_output_chooses_its_format_but_may_not_be_a_recordings)
