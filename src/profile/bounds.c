@@ -18,6 +18,21 @@ bool pt_bounds_table_is_full(const struct pt_profile *profile, enum pt_table tab
                                 (table == PT_TABLE_NOTES && count >= profile->bounds.notes));
 }
 
+bool pt_bounds_text_is_full(const struct pt_profile *profile)
+{
+    return profile->bounded && profile->string_bytes > profile->bounds.text_bytes;
+}
+
+const char *pt_bounds_string(struct pt_profile *profile, const char *text)
+{
+    bool bounded = profile->bounded;
+
+    profile->bounded = false;
+    const char *kept = pt_profile_string(profile, text);
+    profile->bounded = bounded;
+    return kept;
+}
+
 uint32_t pt_bounds_note(struct pt_profile *profile, const char *text)
 {
     bool bounded = profile->bounded;

@@ -9,7 +9,8 @@ struct pt_bounds {
     uint32_t contexts;
     uint32_t merged_rows; /* of the samples that pt_profile_fold has merged */
     uint32_t ended_threads;
-    /* Past one of these, what is new becomes "[too many]". */
+    /* Past one of these, what is new becomes "[too many]". Metrics are exempt, and code is left
+     * out. */
     uint32_t names; /* locations, functions and data, each */
     uint32_t notes;
     size_t text_bytes;

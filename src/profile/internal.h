@@ -133,8 +133,10 @@ uint64_t pt_profile_merge_hash(const struct pt_profile *profile, enum pt_log log
 #define PT_TOO_MANY "[too many]"
 
 bool pt_bounds_table_is_full(const struct pt_profile *profile, enum pt_table table);
+bool pt_bounds_text_is_full(const struct pt_profile *profile);
 uint32_t pt_bounds_overflow(struct pt_profile *profile, enum pt_table table); /* its stand-in row */
-/* These two intern whatever the bounds say. */
+/* These three intern whatever the bounds say. */
+const char *pt_bounds_string(struct pt_profile *profile, const char *text);
 uint32_t pt_bounds_note(struct pt_profile *profile, const char *text);
 uint32_t pt_bounds_marker(struct pt_profile *profile, const char *name);
 

@@ -79,8 +79,9 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
     struct pt_metric row;
 
     memset(&row, 0, sizeof(row));
-    row.name = pt_profile_string(profile, metric->name);
-    row.formula = pt_profile_string(profile, metric->formula);
+    /* Metrics of one name are one, so none may become "[too many]". */
+    row.name = pt_bounds_string(profile, metric->name);
+    row.formula = pt_bounds_string(profile, metric->formula);
     row.kind = metric->kind;
     row.unit = metric->unit;
     row.frequency = metric->frequency;

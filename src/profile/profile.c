@@ -84,7 +84,7 @@ const char *pt_profile_string(struct pt_profile *profile, const char *text)
 
     g_autofree char *printable = pt_text_printable(text);
     known = g_hash_table_lookup(profile->strings, printable);
-    if (!known && profile->bounded && profile->string_bytes > profile->bounds.text_bytes) {
+    if (!known && pt_bounds_text_is_full(profile)) {
         pt_bounds_overflow(profile, PT_TABLE_NOTES);
         return PT_TOO_MANY;
     }

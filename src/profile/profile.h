@@ -231,7 +231,7 @@ uint32_t pt_profile_intern_location(struct pt_profile *profile, uint32_t image, 
 uint32_t pt_profile_intern_context(struct pt_profile *profile, uint32_t parent, uint32_t location);
 uint32_t pt_profile_intern_datum(struct pt_profile *profile, const struct pt_datum *datum);
 uint32_t pt_profile_intern_note(struct pt_profile *profile, const struct pt_note *note);
-uint32_t pt_profile_add_code(struct pt_profile *profile, const struct pt_code *code);
+void pt_profile_add_code(struct pt_profile *profile, const struct pt_code *code);
 void pt_profile_put_fact(struct pt_profile *profile, const char *key, const char *value);
 
 /* Names a location, or names it better. */

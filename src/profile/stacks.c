@@ -71,12 +71,17 @@ const struct pt_code *pt_profile_code(const struct pt_profile *profile, uint32_t
     return PT_ROW(profile, PT_TABLE_CODE, struct pt_code, id);
 }
 
-uint32_t pt_profile_add_code(struct pt_profile *profile, const struct pt_code *code)
+void pt_profile_add_code(struct pt_profile *profile, const struct pt_code *code)
 {
     struct pt_code row = *code;
 
+    /* Each piece has a location of its own, so that bound is this table's too. */
+    if (pt_bounds_text_is_full(profile) || pt_bounds_table_is_full(profile, PT_TABLE_LOCATIONS)) {
+        pt_bounds_note(profile, "to bound memory, further generated code is not kept to annotate");
+        return;
+    }
     row.bytes = pt_profile_string(profile, code->bytes);
-    return pt_table_put(profile, PT_TABLE_CODE, PT_NONE, &row);
+    pt_table_put(profile, PT_TABLE_CODE, PT_NONE, &row);
 }
 
 uint32_t pt_profile_frames(const struct pt_profile *profile, uint32_t location,

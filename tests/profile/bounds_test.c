@@ -3,6 +3,7 @@
 #include "src/profile/rows.h"
 #include "src/profile/summary.h"
 #include "tests/support/check.h"
+#include "tests/support/process.h"
 
 #define LEAVES 20
 
@@ -160,4 +161,39 @@ TEST(names_past_the_bound_say_so_and_known_ones_stay)
         "[too many]");
     CHECK(pt_profile_count(profile, PT_TABLE_LOCATIONS) <= small.names + 1);
     CHECK_CONTAINS(pt_profile_note(profile, 0)->text, "[too many]");
+}
+
+TEST(metrics_keep_their_names_past_the_bound_on_text)
+{
+    struct pt_profile *profile = bounded_profile();
+    struct pt_metric ratio = {"ratio", "faults / misses", .kind = PT_METRIC_DERIVED};
+
+    pt_profile_put_fact(profile, "long", text("%*d", (int)small.text_bytes, 0));
+    REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){.name = "faults"}, NULL));
+    REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){.name = "misses"}, NULL));
+    CHECK_EQUAL(pt_profile_find_metric(profile, "misses"), 2);
+    REQUIRE_OK(pt_profile_put_metric(profile, &ratio, NULL));
+}
+
+/* Offers more pieces than there is room for, and returns how many were kept. */
+static uint32_t fill_with_code(int digits)
+{
+    struct pt_profile *profile = bounded_profile();
+
+    for (uint32_t i = 0; i < 2 * small.names; i++) {
+        uint32_t location = pt_profile_intern_location(profile, PT_IMAGE_MARKERS, 100 + i, 0);
+
+        pt_profile_add_code(profile, &(struct pt_code){location, .bytes = text("%0*x", digits, i)});
+    }
+
+    uint32_t kept = pt_profile_count(profile, PT_TABLE_CODE);
+    CHECK_EQUAL(strlen(pt_profile_code(profile, kept - 1)->bytes), digits);
+    CHECK_CONTAINS(pt_profile_note(profile, 0)->text, "generated code");
+    return kept;
+}
+
+TEST(code_past_the_bounds_is_left_out)
+{
+    CHECK(fill_with_code(4) <= small.names);
+    CHECK(fill_with_code(4096) <= small.text_bytes / 4096);
 }
