@@ -84,6 +84,22 @@ static inline uint64_t shifted(const struct pt_importer *importer, uint64_t time
     return MAX((int64_t)(time + importer->shift), 0);
 }
 
+static void share_rate(struct pt_importer *importer, const struct pt_metric *metric,
+                       struct pt_metric *shared)
+{
+    if (shared->frequency == metric->frequency && shared->period == metric->period)
+        return;
+    add_note(importer, PT_NOTE_WARNING,
+             g_strdup_printf("the files sample '%s' at different rates: only one is stated, and "
+                             "their samples do not weigh alike",
+                             shared->name));
+    /* A period of 1 would claim that the sums are exact. */
+    if (shared->period == 1) {
+        shared->frequency = metric->frequency;
+        shared->period = metric->period;
+    }
+}
+
 static struct pt_error *share_metric(struct pt_importer *importer, const struct pt_metric *metric,
                                      uint32_t id)
 {
@@ -95,6 +111,7 @@ static struct pt_error *share_metric(struct pt_importer *importer, const struct 
         add_note(importer, PT_NOTE_WARNING,
                  g_strdup_printf("the files define '%s' differently; it is shown as %s",
                                  shared.name, shared.formula));
+    share_rate(importer, metric, &shared);
     shared.precise &= metric->precise;
     shared.dropped |= metric->dropped;
     shared.since = MAX(shared.since, metric->since);

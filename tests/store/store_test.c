@@ -77,6 +77,36 @@ TEST(an_event_keeps_its_times_and_one_that_some_files_lack_gets_a_warning)
     CHECK_CONTAINS(warning_of(read), "differ in their events");
 }
 
+static const char *saved_at_rate(uint64_t frequency, uint64_t period)
+{
+    struct pt_profile *profile = empty_profile();
+    struct pt_metric metric = {.name = "faults", .frequency = frequency, .period = period};
+    const char *path = scratch(text("%d-%d", (int)frequency, (int)period));
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &metric, NULL));
+    REQUIRE_OK(pt_recording_save(profile, path));
+    return path;
+}
+
+TEST(files_at_different_rates_get_a_warning_and_are_not_exact)
+{
+    const char *paths[] = {saved_at_rate(0, 1), saved_at_rate(0, 50), saved_at_rate(99, 0),
+                           saved_at_rate(997, 0)};
+
+    for (size_t first = 0; first < G_N_ELEMENTS(paths); first++) {
+        for (size_t second = 0; second < G_N_ELEMENTS(paths); second++) {
+            struct pt_profile *profile = loaded(paths[first]);
+
+            REQUIRE_OK(pt_recording_load(profile, paths[second]));
+
+            const struct pt_metric *metric = pt_profile_metric(profile, 0);
+            CHECK_EQUAL(!!strstr(warning_of(profile), "different rates"), first != second);
+            CHECK_EQUAL(metric->period == 1, first == 0 && second == 0);
+            CHECK(metric->period || metric->frequency);
+        }
+    }
+}
+
 TEST(the_merged_rows_of_a_long_run_read_back)
 {
     struct pt_profile *profile = empty_profile();
