@@ -84,10 +84,16 @@ static bool has_site_within(const struct pt_draft *draft, struct pt_address_rang
 
 static bool differs_from_earlier(const struct pt_draft *draft, const struct pt_kept_code *code)
 {
-    const struct pt_kept_code *earlier = pt_draft_code_at(draft, code->range.start);
+    for (guint i = 0; i < draft->kept->len; i++) {
+        const struct pt_kept_code *earlier = draft->kept->pdata[i];
 
-    return earlier && (earlier->bytes->len != code->bytes->len ||
-                       memcmp(earlier->bytes->data, code->bytes->data, code->bytes->len) != 0);
+        if (earlier->range.end <= code->range.start || code->range.end <= earlier->range.start)
+            continue;
+        if (earlier->range.start != code->range.start || earlier->range.end != code->range.end ||
+            memcmp(earlier->bytes->data, code->bytes->data, code->bytes->len) != 0)
+            return true;
+    }
+    return false;
 }
 
 void pt_draft_gather_code(struct pt_draft *draft, const struct pt_profile *profile)

@@ -1,6 +1,7 @@
 /* Compiles a small library, puts samples at addresses that objdump gives, and annotates. */
 #include "src/annotate/annotation.h"
 
+#include <elf.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <utime.h>
@@ -340,4 +341,37 @@ TEST(instructions_that_capstone_lacks_do_not_derail_the_rest)
     add_sample(&subject, context_at(&subject, PT_CONTEXT_ROOT, address_of(&subject, "wide", "ret")),
                CYCLES, 1);
     check_same_instructions(&subject, annotate(&subject, "wide"));
+}
+
+/* The notes on a generated method that was compiled twice. Both versions cover address 0x102. */
+static const char *notes_on_versions(uint64_t first, const char *first_bytes, uint64_t second,
+                                     const char *second_bytes)
+{
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    struct pt_image image = {PT_MODULE_ANONYMOUS, .name = "jit"};
+    struct subject subject = {.profile = profile,
+                              .image = pt_profile_intern_image(profile, &image)};
+    struct pt_frame frame = {.function = function_named(&subject, "method")};
+    const uint64_t addresses[] = {first, second, 0x102};
+    uint32_t locations[G_N_ELEMENTS(addresses)];
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){.name = "cycles"}, NULL));
+    for (uint32_t i = 0; i < G_N_ELEMENTS(addresses); i++) {
+        locations[i] = pt_profile_intern_location(profile, subject.image, addresses[i], i);
+        pt_profile_name_location(profile, locations[i], &frame, 1);
+    }
+    pt_profile_add_code(profile, &(struct pt_code){locations[0], EM_X86_64, first, first_bytes});
+    pt_profile_add_code(profile, &(struct pt_code){locations[1], EM_X86_64, second, second_bytes});
+    add_sample(&subject, pt_profile_intern_context(profile, 0, locations[2]), CYCLES, 1);
+    return notes_of(annotate(&subject, "method"));
+}
+
+TEST(generated_code_that_overlaps_another_version_gets_a_warning)
+{
+    const char *warning = "changed in place";
+
+    CHECK(!strstr(notes_on_versions(0x100, "909090c3", 0x100, "909090c3"), warning));
+    CHECK_CONTAINS(notes_on_versions(0x100, "909090c3", 0x100, "559090c3"), warning);
+    CHECK_CONTAINS(notes_on_versions(0x101, "9090c3", 0x100, "559090c3"), warning);
+    CHECK_CONTAINS(notes_on_versions(0x100, "909090c3", 0x101, "909090c3"), warning);
 }
