@@ -21,6 +21,11 @@ static json_t *number_or_null(uint64_t number)
     return number ? whole_number(number) : json_null();
 }
 
+static json_t *text_or_null(const char *text)
+{
+    return *text ? json_string(text) : json_null();
+}
+
 static json_t *real_or_null(double number)
 {
     return isfinite(number) ? json_real(number) : json_null();
@@ -69,24 +74,26 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
 
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
         const struct pt_metric *metric = pt_profile_metric(profile, id);
+        bool is_event = metric->kind == PT_METRIC_EVENT;
         double enabled = quality->counters[id].enabled;
-        json_t *entry =
-            json_pack("{ss so so so}", "name", metric->name, "unit", pt_json_unit(metric->unit),
-                      "samples", whole_number(pt_is_derived(profile, id) ? 0 : whole[id].samples),
-                      "total", pt_json_value(profile, id, whole));
+        json_t *entry = json_pack(
+            "{ss so so so}", "name", metric->name, "unit", pt_json_unit(metric->unit), "samples",
+            pt_is_derived(profile, id) ? json_null() : whole_number(whole[id].samples), "total",
+            pt_json_value(profile, id, whole));
 
         json_object_set_new(
             entry, "kind",
             json_string(metric->kind < G_N_ELEMENTS(kinds) ? kinds[metric->kind] : "agent"));
-        json_object_set_new(entry, "formula",
-                            *metric->formula ? json_string(metric->formula) : json_null());
+        json_object_set_new(entry, "formula", text_or_null(metric->formula));
         json_object_set_new(entry, "frequency", number_or_null(metric->frequency));
         json_object_set_new(entry, "period", number_or_null(metric->period));
-        json_object_set_new(entry, "precise", json_boolean(metric->precise));
+        json_object_set_new(entry, "precise",
+                            is_event ? json_boolean(metric->precise) : json_null());
         json_object_set_new(
             entry, "running_share",
             real_or_null(enabled > 0 ? MIN(1, quality->counters[id].running / enabled) : NAN));
-        json_object_set_new(entry, "throttled", whole_number(quality->counters[id].throttled));
+        json_object_set_new(entry, "throttled",
+                            is_event ? whole_number(quality->counters[id].throttled) : json_null());
         json_array_append_new(list, entry);
     }
     return list;
@@ -144,11 +151,11 @@ static json_t *describe_function(const struct pt_report *report, const struct pt
     if (!chosen && !json_array_size(callers) && !json_array_size(callees))
         return NULL;
 
-    json_t *entry =
-        json_pack("{so ss ss ss? so so sO sO}", "id", whole_number(row->id), "name",
-                  pt_frame_name(profile, row->id), "module", pt_module_name(profile, row->id),
-                  "signature", *signature ? signature : NULL, "self", by_metric(profile, row->self),
-                  "total", by_metric(profile, row->total), "callers", callers, "callees", callees);
+    json_t *entry = json_pack(
+        "{so ss so so so so sO sO}", "id", whole_number(row->id), "name",
+        pt_frame_name(profile, row->id), "module", text_or_null(pt_module_name(profile, row->id)),
+        "signature", text_or_null(signature), "self", by_metric(profile, row->self), "total",
+        by_metric(profile, row->total), "callers", callers, "callees", callees);
     return with_calls(entry, profile, row);
 }
 
@@ -178,12 +185,13 @@ static json_t *describe_thread(const struct pt_report *report, uint32_t id,
         if (pt_profile_metric(profile, metric)->kind == PT_METRIC_EVENT)
             samples += total[metric].samples;
 
-    json_t *entry = json_pack("{so ss so ss ss so so so so}", "tid", whole_number(thread->tid),
-                              "name", thread->name, "pid", whole_number(process->pid), "process",
-                              process->name, "host", process->host, "rank",
-                              process->rank == PT_NONE ? json_null() : whole_number(process->rank),
-                              "samples", whole_number(samples), "cpu_time",
-                              number_or_null(cpu_time), "total", by_metric(profile, total));
+    json_t *entry =
+        json_pack("{so so so so so so so so so}", "tid", whole_number(thread->tid), "name",
+                  text_or_null(thread->name), "pid", whole_number(process->pid), "process",
+                  text_or_null(process->name), "host", text_or_null(process->host), "rank",
+                  process->rank == PT_NONE ? json_null() : whole_number(process->rank), "samples",
+                  whole_number(samples), "cpu_time", number_or_null(cpu_time), "total",
+                  by_metric(profile, total));
 
     if (report->options->per_thread) {
         struct pt_filter filter = report->options->filter;
@@ -229,9 +237,9 @@ static json_t *describe_data(const struct pt_report *report)
     for (uint32_t at = 0; at < data->count; at++) {
         const struct pt_datum *datum = pt_profile_datum(report->profile, data->rows[at].id);
 
-        json_array_append_new(list,
-                              json_pack("{ss ss so}", "name", datum->name, "place", datum->place,
-                                        "total", by_metric(report->profile, data->rows[at].total)));
+        json_array_append_new(list, json_pack("{ss so so}", "name", datum->name, "place",
+                                              text_or_null(datum->place), "total",
+                                              by_metric(report->profile, data->rows[at].total)));
     }
     return list;
 }
@@ -254,9 +262,9 @@ static json_t *describe_notes(const struct pt_profile *profile)
         const struct pt_note *note = pt_profile_note(profile, id);
 
         json_array_append_new(list,
-                              json_pack("{ss ss ss?}", "level",
+                              json_pack("{ss ss so}", "level",
                                         note->level == PT_NOTE_WARNING ? "warning" : "info", "text",
-                                        note->text, "remedy", *note->remedy ? note->remedy : NULL));
+                                        note->text, "remedy", text_or_null(note->remedy)));
     }
     return list;
 }

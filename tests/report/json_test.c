@@ -88,6 +88,22 @@ TEST(functions_and_their_edges)
     CHECK_TEXT(spelt(functions, "next/callers/0/total/samples"), "400");
 }
 
+TEST(what_is_unknown_or_does_not_apply_is_null)
+{
+    struct pt_profile *profile = known_profile();
+    uint32_t lock = pt_profile_intern_datum(profile, &(struct pt_datum){.name = "lock"});
+
+    add_samples(profile, 1, (struct pt_sample){.datum = lock});
+
+    json_t *root = parse(profile, PT_REPORT_DEFAULTS);
+    for (const char *const *path =
+             ARGV("threads/worker/host", "functions/[truncated]/module", "data/lock/place",
+                  "metrics/rate/samples", "metrics/off-cpu/precise", "metrics/off-cpu/throttled");
+         *path; path++)
+        CHECK_THAT(json_is_null(at(root, *path)), "%s is %s", *path, spelt(root, *path));
+    CHECK_TEXT(spelt(root, "metrics/faults/precise"), "false");
+}
+
 TEST(self_values_sum_to_each_total)
 {
     json_t *root = parse(known_profile(), PT_REPORT_DEFAULTS), *function;
