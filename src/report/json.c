@@ -31,6 +31,12 @@ static json_t *real_or_null(double number)
     return isfinite(number) ? json_real(number) : json_null();
 }
 
+/* Counted from the start, as --from and --to are. */
+static json_t *time_or_null(const struct pt_profile *profile, uint64_t time)
+{
+    return time ? whole_number(time - MIN(time, pt_profile_start(profile))) : json_null();
+}
+
 json_t *pt_json_value(const struct pt_profile *profile, uint32_t metric,
                       const struct pt_cell *cells)
 {
@@ -94,6 +100,10 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
             real_or_null(enabled > 0 ? MIN(1, quality->counters[id].running / enabled) : NAN));
         json_object_set_new(entry, "throttled",
                             is_event ? whole_number(quality->counters[id].throttled) : json_null());
+        json_object_set_new(entry, "since", time_or_null(profile, metric->since));
+        json_object_set_new(entry, "until", time_or_null(profile, metric->until));
+        json_object_set_new(entry, "dropped",
+                            is_event ? json_boolean(metric->dropped) : json_null());
         json_array_append_new(list, entry);
     }
     return list;
@@ -151,11 +161,12 @@ static json_t *describe_function(const struct pt_report *report, const struct pt
     if (!chosen && !json_array_size(callers) && !json_array_size(callees))
         return NULL;
 
-    json_t *entry = json_pack(
-        "{so ss so so so so sO sO}", "id", whole_number(row->id), "name",
-        pt_frame_name(profile, row->id), "module", text_or_null(pt_module_name(profile, row->id)),
-        "signature", text_or_null(signature), "self", by_metric(profile, row->self), "total",
-        by_metric(profile, row->total), "callers", callers, "callees", callees);
+    json_t *entry =
+        json_pack("{so ss ss so so so so sO sO}", "id", whole_number(row->id), "name",
+                  pt_frame_name(profile, row->id), "label", report->labels[row->id], "module",
+                  text_or_null(pt_module_name(profile, row->id)), "signature",
+                  text_or_null(signature), "self", by_metric(profile, row->self), "total",
+                  by_metric(profile, row->total), "callers", callers, "callees", callees);
     return with_calls(entry, profile, row);
 }
 

@@ -104,6 +104,40 @@ TEST(what_is_unknown_or_does_not_apply_is_null)
     CHECK_TEXT(spelt(root, "metrics/faults/precise"), "false");
 }
 
+TEST(an_event_tells_when_it_was_sampled)
+{
+    struct pt_profile *profile = known_profile();
+    struct pt_metric late = {"late", .dropped = true, .since = START + 1000, .until = START + 3000};
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &late, NULL));
+
+    json_t *metrics = at(parse(profile, PT_REPORT_DEFAULTS), "metrics");
+    CHECK_TEXT(spelt(metrics, "late/since"), "1000");
+    CHECK_TEXT(spelt(metrics, "late/until"), "3000");
+    CHECK_TEXT(spelt(metrics, "late/dropped"), "true");
+    CHECK_TEXT(spelt(metrics, "faults/since"), "null");
+    CHECK_TEXT(spelt(metrics, "faults/dropped"), "false");
+}
+
+TEST(labels_tell_functions_of_one_name_apart)
+{
+    struct pt_profile *profile = blank_profile();
+
+    for (uint32_t twin = 1; twin <= 2; twin++) {
+        struct pt_function function = {.name = "init", .twin = twin};
+        struct pt_frame frame = {pt_profile_intern_function(profile, &function), 1,
+                                 text("%u.c", twin)};
+        uint32_t location = pt_profile_intern_logical(profile, &frame);
+
+        add_samples(profile, twin,
+                    (struct pt_sample){.context = pt_profile_intern_context(profile, 0, location)});
+    }
+
+    json_t *functions = at(parse(profile, PT_REPORT_DEFAULTS), "functions");
+    CHECK_TEXT(spelt(functions, "0/label"), "\"init (2.c)\"");
+    CHECK_TEXT(spelt(functions, "1/label"), "\"init (1.c)\"");
+}
+
 TEST(self_values_sum_to_each_total)
 {
     json_t *root = parse(known_profile(), PT_REPORT_DEFAULTS), *function;
