@@ -13,6 +13,7 @@
 #define PT_MAX_INLINE_DEPTH 1024
 #define PT_MAX_STACK_DEPTH (1 << 20)
 #define PT_MAX_FILE_ROWS (1 << 28) /* of each table that has ids */
+#define PT_MAX_READING_KINDS 64
 #define PT_MAX_FACTS 1024
 #define PT_MAX_NOTES 65536
 #define PT_TIME_LIMIT (UINT64_C(1) << 62)

@@ -10,8 +10,10 @@ struct log_state {
     uint64_t rows;
     uint64_t anchor; /* the time of the latest leap, in microseconds */
     uint64_t leaps;
-    uint64_t totals[PT_MAX_METRICS];
+    uint64_t totals[PT_MAX_READING_KINDS]; /* or by metric */
 };
+
+G_STATIC_ASSERT(PT_READINGS <= PT_MAX_READING_KINDS && PT_MAX_METRICS <= PT_MAX_READING_KINDS);
 
 struct location_use {
     uint32_t contexts;
@@ -248,7 +250,7 @@ static void check_samples(struct pt_validator *validator, const Proftop__Log *ta
 
 static void check_readings(struct pt_validator *validator, const Proftop__Log *table)
 {
-    check_log(validator, PT_LOG_READINGS, table, PT_MAX_METRICS);
+    check_log(validator, PT_LOG_READINGS, table, PT_MAX_READING_KINDS);
     for (size_t row = 0; row < table->rows; row++) {
         if (pt_reading_concerns_metric(table->metric[row]))
             require(validator, (uint64_t)table->context[row] < validator->counts[PT_TABLE_METRICS],

@@ -265,6 +265,27 @@ TEST(a_sealed_chunk_with_bad_rows_does_not_apply_at_all)
     }
 }
 
+static void make_last_kind_of_reading(Proftop__Chunk *chunk)
+{
+    chunk->readings->metric[0] = 63;
+}
+
+static void make_reading_past_the_limit(Proftop__Chunk *chunk)
+{
+    chunk->readings->metric[0] = 64;
+}
+
+TEST(unknown_kinds_of_reading_are_passed_over_up_to_the_limit)
+{
+    write_steps(make_last_kind_of_reading);
+
+    struct pt_profile *profile = loaded(scratch("steps"));
+    CHECK_TEXT(warning_of(profile), "");
+    CHECK_EQUAL(pt_profile_log_position(profile, PT_LOG_READINGS), 3 * STEPS - 1);
+    write_steps(make_reading_past_the_limit);
+    CHECK_CONTAINS(warning_of(loaded(scratch("steps"))), "past its limit");
+}
+
 static void check_refused(const void *content, size_t size, const char *reason)
 {
     g_autoptr(GBytes) bytes = g_bytes_new_static(content, size);
