@@ -108,11 +108,7 @@ static struct pt_site site_of(struct pt_draft *draft, const struct pt_profile *p
 {
     const struct pt_frame *frames;
     uint32_t count = pt_profile_frames(profile, row->id, &frames);
-    uint32_t own = count - 1;
-
-    while (own && frames[own].function != draft->annotation.function)
-        own--;
-
+    uint32_t own = pt_frames_find(frames, count, draft->annotation.function);
     struct pt_site site = {
         .row.address = pt_profile_location(profile, row->id)->address,
         .row.self = pt_draft_sum(draft, row->self, draft->no_cells),

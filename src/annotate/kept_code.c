@@ -23,9 +23,7 @@ static bool holds_function(const struct pt_profile *profile, const struct pt_cod
     const struct pt_frame *frames;
     uint32_t count = pt_profile_frames(profile, piece->location, &frames);
 
-    while (count && frames[count - 1].function != function)
-        count--;
-    return count;
+    return frames[pt_frames_find(frames, count, function)].function == function;
 }
 
 static void add_piece(struct pt_draft *draft, const struct pt_profile *profile,

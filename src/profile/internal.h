@@ -89,6 +89,21 @@ static inline uint32_t pt_filter_hidden_flags(const struct pt_filter *filter)
     return filter->hide_glue ? PT_FUNCTION_GLUE : 0;
 }
 
+/* The part of a filter's range that was observed. */
+struct pt_stretch {
+    uint64_t from;
+    uint64_t length;
+};
+
+static inline struct pt_stretch pt_filter_stretch(const struct pt_filter *filter,
+                                                  const struct pt_profile *profile)
+{
+    uint64_t from = MAX(filter->from, pt_profile_start(profile));
+    uint64_t to = MIN(filter->to, pt_profile_end(profile));
+
+    return (struct pt_stretch){from, to > from ? to - from : 0};
+}
+
 /* pt_cells_add_sample, for the loops that run per sample. */
 static inline void pt_cells_add_sample_inline(struct pt_cell *cells,
                                               const struct pt_profile *profile,

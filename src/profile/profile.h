@@ -47,12 +47,18 @@ enum {
     PT_CONTEXT_TRUNCATED = 1, /* stands in for the root of each stack that misses its own */
 };
 
+/* How the root function is shown where it has a self value: that of samples with no frames. */
+#define PT_NO_STACK "[no stack]"
+
+#define PT_UNITS (PT_UNIT_PERCENT + 1)
+
 /* Recordings store these numbers. */
 enum pt_metric_kind {
     PT_METRIC_EVENT,   /* a counter. Metric 0 is the first event, and the default */
     PT_METRIC_SAMPLES, /* "samples": counts those of metric 0, and has none of its own */
     PT_METRIC_AGENT,   /* off-cpu, idleness, calls and their like */
     PT_METRIC_DERIVED, /* a formula over the others; has no samples */
+    PT_METRIC_KINDS
 };
 
 struct pt_metric {
@@ -194,6 +200,17 @@ uint32_t pt_profile_leading_metric(const struct pt_profile *profile);
 /* A location's frames, at least one: until its name arrives, the unnamed function "module+?". */
 uint32_t pt_profile_frames(const struct pt_profile *profile, uint32_t location,
                            const struct pt_frame **frames);
+
+/* The index of @function's innermost frame among @count, which is not 0; or 0 if it has none. */
+static inline uint32_t pt_frames_find(const struct pt_frame *frames, uint32_t count,
+                                      uint32_t function)
+{
+    uint32_t own = count - 1;
+
+    while (own && frames[own].function != function)
+        own--;
+    return own;
+}
 
 /* The frame in which the samples of @context landed. */
 const struct pt_frame *pt_profile_innermost_frame(const struct pt_profile *profile,

@@ -160,10 +160,8 @@ static uint64_t by_line(void *user, const struct pt_tree *tree, uint32_t node)
         return NO_KEY;
 
     const struct pt_frame *frames;
-    uint32_t own = pt_profile_frames(lines->profile, location, &frames) - 1;
-    while (own && frames[own].function != lines->function)
-        own--;
-
+    uint32_t count = pt_profile_frames(lines->profile, location, &frames);
+    uint32_t own = pt_frames_find(frames, count, lines->function);
     uint64_t line = (uintptr_t)frames[own].file ^ (uint64_t)frames[own].line << 40;
     return pt_int_map_intern(&lines->locations, line, location);
 }

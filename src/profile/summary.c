@@ -14,19 +14,6 @@
 #define MOST_PAIRS (1 << 21)
 #define PAIRS_PER_SAMPLE 4
 
-static uint64_t observed_from(const struct pt_profile *profile, const struct pt_filter *filter)
-{
-    return MAX(filter->from, pt_profile_start(profile));
-}
-
-static uint64_t observed_length(const struct pt_profile *profile, const struct pt_filter *filter)
-{
-    uint64_t from = observed_from(profile, filter);
-    uint64_t to = MIN(filter->to, pt_profile_end(profile));
-
-    return to > from ? to - from : 0;
-}
-
 struct apportioning {
     const struct pt_filter *filter;
     uint64_t from; /* for readings that have no length */
@@ -164,7 +151,7 @@ void pt_quality_measure(const struct pt_profile *profile, const struct pt_filter
     struct pt_filter whole = *filter;
 
     whole.image = whole.datum = PT_NONE;
-    *quality = (struct pt_quality){.duration = observed_length(profile, filter)};
+    *quality = (struct pt_quality){.duration = pt_filter_stretch(filter, profile).length};
     pt_filter_scan(&whole, profile, PT_LOG_SAMPLES, judge_samples,
                    &(struct quality_scan){profile, quality});
     scan_readings(profile, &whole, sum_readings, quality);
@@ -350,12 +337,13 @@ uint64_t *pt_trend_measure(const struct pt_profile *profile, const struct pt_fil
                            enum pt_trend_of of, uint32_t metric, const uint32_t *ids,
                            uint32_t id_count, uint32_t buckets)
 {
+    struct pt_stretch observed = pt_filter_stretch(filter, profile);
     struct trend_scan scan = {
         .profile = profile,
         .of = of,
         .metric = metric,
-        .from = observed_from(profile, filter),
-        .buckets_per_nanosecond = buckets / (double)MAX(observed_length(profile, filter), 1),
+        .from = observed.from,
+        .buckets_per_nanosecond = buckets / (double)MAX(observed.length, 1),
         .buckets = buckets,
         .sums = g_new0(uint64_t, (size_t)id_count * buckets + 1),
     };

@@ -2,24 +2,13 @@
 
 #include <math.h>
 
+#include "src/profile/internal.h"
+
 /* With less CPU time, a thread in I/O is only listening. */
 #define LEAST_WORK PT_MILLISECOND
 
-struct window {
-    uint64_t from;
-    uint64_t length;
-};
-
-static struct window window_of(const struct pt_profile *profile, const struct pt_filter *filter)
-{
-    uint64_t from = MAX(filter->from, pt_profile_start(profile));
-    uint64_t to = MIN(filter->to, pt_profile_end(profile));
-
-    return (struct window){from, to > from ? to - from : 0};
-}
-
 /* The part of a reading's value that falls after the window's start. */
-static uint64_t value_within(struct window window, const struct pt_sample *reading)
+static uint64_t value_within(struct pt_stretch window, const struct pt_sample *reading)
 {
     uint64_t reach = reading->time - MIN(window.from, reading->time);
 
@@ -29,7 +18,7 @@ static uint64_t value_within(struct window window, const struct pt_sample *readi
 }
 
 struct history_scan {
-    struct window window;
+    struct pt_stretch window;
     struct pt_history *histories;
 };
 
@@ -62,7 +51,7 @@ struct pt_history *pt_history_measure(const struct pt_profile *profile,
                                       const struct pt_filter *filter)
 {
     struct history_scan scan = {
-        window_of(profile, filter),
+        pt_filter_stretch(filter, profile),
         g_new0(struct pt_history, pt_profile_count(profile, PT_TABLE_THREADS) + 1)};
 
     if (scan.window.length)
@@ -89,7 +78,7 @@ enum pt_thread_state pt_history_main_state(const struct pt_history *history, int
 }
 
 struct use_scan {
-    struct window window;
+    struct pt_stretch window;
     uint64_t cpu_time;
     uint64_t spinning;
     struct thread_use {
@@ -129,7 +118,7 @@ void pt_core_use_measure(const struct pt_profile *profile, const struct pt_filte
 {
     uint32_t count = pt_profile_count(profile, PT_TABLE_THREADS);
     g_autofree struct thread_use *threads = g_new0(struct thread_use, count + 1);
-    struct use_scan scan = {.window = window_of(profile, filter), .threads = threads};
+    struct use_scan scan = {.window = pt_filter_stretch(filter, profile), .threads = threads};
     double length = (double)MAX(scan.window.length, 1), io = 0;
 
     pt_filter_scan(filter, profile, PT_LOG_READINGS, add_to_use, &scan);

@@ -88,7 +88,7 @@ static struct pt_error *find_metrics(struct comparison *comparison)
 
 static bool is_exact(const struct pt_metric *metric)
 {
-    return metric->period == 1 || !strcmp(metric->name, "calls");
+    return metric->period == 1 || !strcmp(metric->name, PT_CALLS_METRIC);
 }
 
 static double change_of(const struct pt_cell cells[PT_SIDES])

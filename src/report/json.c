@@ -54,7 +54,8 @@ json_t *pt_json_unit(enum pt_unit unit)
         [PT_UNIT_PERCENT] = "fraction",
     };
 
-    return json_string(unit < G_N_ELEMENTS(names) ? names[unit] : "count");
+    G_STATIC_ASSERT(G_N_ELEMENTS(names) == PT_UNITS);
+    return json_string(names[unit]);
 }
 
 static json_t *by_metric(const struct pt_profile *profile, const struct pt_cell *cells)
@@ -76,6 +77,7 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
         [PT_METRIC_AGENT] = "agent",
         [PT_METRIC_DERIVED] = "derived",
     };
+    G_STATIC_ASSERT(G_N_ELEMENTS(kinds) == PT_METRIC_KINDS);
     json_t *list = json_array();
 
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
@@ -87,9 +89,7 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
             pt_is_derived(profile, id) ? json_null() : whole_number(whole[id].samples), "total",
             pt_json_value(profile, id, whole));
 
-        json_object_set_new(
-            entry, "kind",
-            json_string(metric->kind < G_N_ELEMENTS(kinds) ? kinds[metric->kind] : "agent"));
+        json_object_set_new(entry, "kind", json_string(kinds[metric->kind]));
         json_object_set_new(entry, "formula", text_or_null(metric->formula));
         json_object_set_new(entry, "frequency", number_or_null(metric->frequency));
         json_object_set_new(entry, "period", number_or_null(metric->period));

@@ -97,8 +97,6 @@ struct pt_calls *pt_calls_create(const struct pt_report *report, const struct pt
     for (uint32_t at = 0; at < edges->count; at++) {
         const struct pt_row *edge = &edges->rows[at];
 
-        if (from[at] == PT_FUNCTION_ROOT)
-            continue;
         add_edge(&calls->callers[edge->id], from[at], edge);
         add_edge(&calls->callees[from[at]], edge->id, edge);
     }

@@ -4,9 +4,6 @@
 #include "src/base/text.h"
 #include "src/profile/query.h"
 
-/* The name in reports of the root function, whose self value is that of samples with no frames. */
-#define PT_NO_STACK "[no stack]"
-
 const char *pt_frame_name(const struct pt_profile *profile, uint32_t function);
 const char *pt_module_name(const struct pt_profile *profile, uint32_t function);
 

@@ -87,8 +87,8 @@ static void count_ids(struct pt_validator *validator, enum pt_table table, const
 
 static void check_metrics(struct pt_validator *validator, const Proftop__Metrics *table)
 {
-    require_below(validator, table->kind, table->rows, PT_METRIC_DERIVED + 1, "a metric's kind");
-    require_below(validator, table->unit, table->rows, PT_UNIT_PERCENT + 1, "a metric's unit");
+    require_below(validator, table->kind, table->rows, PT_METRIC_KINDS, "a metric's kind");
+    require_below(validator, table->unit, table->rows, PT_UNITS, "a metric's unit");
     for (size_t row = 0; row < table->rows && !validator->error; row++) {
         struct pt_metric metric = pt_metric_row(table, row);
         uint32_t id = 0;
