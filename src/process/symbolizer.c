@@ -3,6 +3,7 @@
 #include "src/process/symbolizer.h"
 
 #include "src/base/clock.h"
+#include "src/base/note_openings.h"
 #include "src/base/sort.h"
 #include "src/base/thread.h"
 #include "src/process/debug_info.h"
@@ -120,12 +121,12 @@ static void explain_missing_names(struct pt_symbolizer *symbolizer, struct pt_mo
     }
     if (problem && module->kind == PT_MODULE_FILE && is_one_too_many(symbolizer, state)) {
         note(symbolizer, PT_NOTE_WARNING,
-             g_strdup("no names for further binaries: their frames read MODULE+0xOFFSET"), NULL);
+             g_strdup(PT_NO_NAMES_FOR_THE_REST " their frames read MODULE+0xOFFSET"), NULL);
         return;
     }
     if (problem)
         note(symbolizer, PT_NOTE_WARNING,
-             g_strdup_printf("no names for %s: %s", module->path, problem), remedy);
+             g_strdup_printf(PT_NO_NAMES_FOR_PATH " %s", module->path, problem), remedy);
 }
 
 static enum stage_name serve_symbols(struct stage *stage, struct pt_symbol_request *requests,

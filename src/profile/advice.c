@@ -1,5 +1,6 @@
 #include "src/profile/advice.h"
 
+#include "src/base/note_openings.h"
 #include "src/profile/internal.h"
 
 #define LEAST_SAMPLES 20
@@ -27,7 +28,7 @@ static void count_unnamed(void *user, const struct pt_sample *samples, size_t co
     }
 }
 
-/* As a file that is gone or was overwritten is. */
+/* A file that is gone or was overwritten has no names either, and a note already says why. */
 static bool is_explained(const struct pt_profile *profile, const char *opening)
 {
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++) {
@@ -51,10 +52,10 @@ void pt_profile_advise_on_names(struct pt_profile *profile, uint64_t from)
             100 * unnamed[id] < LEAST_PERCENT * tally.samples)
             continue;
 
-        g_autofree char *opening = g_strdup_printf("no names for %s:", image->path);
+        g_autofree char *opening = g_strdup_printf(PT_NO_NAMES_FOR_PATH, image->path);
         g_autofree char *text =
             g_strdup_printf("%s is stripped, so its functions go by address", image->name);
-        if (!is_explained(profile, opening) && !is_explained(profile, "no names for further"))
+        if (!is_explained(profile, opening) && !is_explained(profile, PT_NO_NAMES_FOR_THE_REST))
             pt_profile_intern_note(
                 profile, &(struct pt_note){PT_NOTE_INFO, text,
                                            "install its debug package, or set DEBUGINFOD_URLS"});
