@@ -1,5 +1,6 @@
 /* Takes the calling thread's registers and stack bytes, to be unwound outside. All of it is
- * async-signal-safe, leaves errno alone, and cannot fault. */
+ * async-signal-safe and leaves errno alone. It cannot fault, provided that pt_stack_forget() is
+ * called whenever the program may have protected a page that was probed. */
 #pragma once
 
 #include <asm/perf_regs.h>

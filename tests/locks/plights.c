@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -125,6 +126,28 @@ static void forks(void)
     }
     waited = 0;
     in_child();
+}
+
+static void only_in_child(void)
+{
+    if (fork())
+        wait(NULL);
+    else
+        in_child();
+}
+
+/* Two holds, the second below a page of the stack that can no longer be read. */
+
+static FRAME void guarded(void)
+{
+    size_t page = getpagesize();
+    char room[2 * page];
+    char *guard = room + (-(size_t)room & (page - 1));
+
+    hold_once();
+    mprotect(guard, page, PROT_NONE);
+    hold_once();
+    mprotect(guard, page, PROT_READ | PROT_WRITE);
 }
 
 /* A holder that has to share its CPU with two rivals. */
@@ -300,7 +323,7 @@ int main(int argc, char **argv)
         void (*play)(void);
     } scenes[] = {{"stuck", never_let_go}, {"storm", storm},     {"forks", forks},
                   {"phases", phases},      {"lingers", lingers}, {"rubbish", rubbish},
-                  {"jostled", jostled}};
+                  {"jostled", jostled},    {"guarded", guarded}, {"daemon", only_in_child}};
 
     for (size_t i = 0; argc == 2 && i < sizeof(scenes) / sizeof(*scenes); i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

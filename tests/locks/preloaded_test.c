@@ -257,6 +257,13 @@ static const char *contend_built_with(const char *flag)
     return scratch("variant");
 }
 
+TEST(a_program_that_guards_a_page_of_its_stack_still_runs)
+{
+    struct outcome outcome = PROFILE(workload("plights"), "guarded");
+
+    check_totals(&outcome, measured(&outcome, "waited"));
+}
+
 TEST(a_program_with_a_sanitizer_still_runs)
 {
     struct outcome outcome = PROFILE(contend_built_with("-fsanitize=address"), "sleeps", "10");
@@ -274,6 +281,13 @@ TEST(a_static_program_is_reported)
 TEST(a_program_that_escapes_the_library_is_reported)
 {
     struct outcome outcome = PROFILE("env", "-u", "LD_PRELOAD", workload("contend"), "sleeps", "2");
+
+    CHECK_CONTAINS(outcome.messages, "did not load the pthread agent");
+}
+
+TEST(so_is_a_child_that_it_forks)
+{
+    struct outcome outcome = PROFILE("env", "-u", "LD_PRELOAD", workload("plights"), "daemon");
 
     CHECK_CONTAINS(outcome.messages, "did not load the pthread agent");
 }

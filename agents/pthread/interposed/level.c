@@ -104,7 +104,7 @@ static void process_start(void *self, struct pt_agent_process *shown, uint64_t t
     *process = (struct pt_interposed_process){
         shown, g_hash_table_new(NULL, NULL),
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
-        .loaded = level->any_loaded};
+        .loaded = shown->parent ? process_of(shown->parent)->loaded : level->any_loaded};
     *pt_pthread_process_slot(shown) = process;
     g_hash_table_add(level->processes, process);
 }
@@ -163,15 +163,11 @@ static void thread_end(void *self, struct pt_agent_thread *thread)
     struct pt_interposed *level = self;
     struct pt_interposed_process *process = process_of(thread->process);
     struct pt_party *party = party_of(thread);
-    void *tid = GUINT_TO_POINTER(thread->tid);
 
     pt_interposed_end_wait(level, party, false);
-    /* A newer thread may have its id by now. */
-    if (g_hash_table_lookup(process->parties, tid) == party) {
-        if (g_hash_table_size(process->parties) == 1)
-            g_hash_table_foreach_remove(process->contests, write_off, level);
-        g_hash_table_remove(process->parties, tid);
-    }
+    if (g_hash_table_size(process->parties) == 1)
+        g_hash_table_foreach_remove(process->contests, write_off, level);
+    g_hash_table_remove(process->parties, GUINT_TO_POINTER(thread->tid));
     pt_sums_flush(level->books.sums);
     g_free(party);
 }

@@ -93,6 +93,8 @@ static bool send_with_stack(struct pt_channel_message message, const struct pt_l
     registers.value[PT_REGISTER_FP] = site->frame_pointer;
     message.registers = &registers;
     message.stack_limit = PT_LOCKS_STACK_LIMIT;
+    /* The program may have guarded a page of it since, and this library does not see that. */
+    pt_stack_forget();
     if (!pt_channel_begin(&channel, &message, &draft))
         return false;
     pt_channel_commit(&draft);
