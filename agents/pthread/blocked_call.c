@@ -3,11 +3,11 @@
 #include <glib.h>
 #include <linux/futex.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define CONTENDED_MUTEX 2
-#define MUTEX_OWNER_OFFSET 8
+#include "agents/pthread/mutex.h"
 
 bool pt_blocked_call_parse(const char *text, struct pt_blocked_call *call)
 {
@@ -29,6 +29,15 @@ bool pt_blocked_call_parse(const char *text, struct pt_blocked_call *call)
     return true;
 }
 
+static bool shares_our_ids(uint32_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/ns/pid", pid);
+    struct stat ours, theirs;
+
+    return !stat("/proc/self/ns/pid", &ours) && !stat(path, &theirs) &&
+           ours.st_ino == theirs.st_ino;
+}
+
 /* The kernel clears a thread's id when it exits, and wakes it as a shared futex. So a join is a
  * wait without FUTEX_PRIVATE_FLAG for a word that holds a sibling's id. */
 bool pt_blocked_call_is_join(const struct pt_blocked_call *call, uint32_t pid)
@@ -39,19 +48,21 @@ bool pt_blocked_call_is_join(const struct pt_blocked_call *call, uint32_t pid)
 
     if (call->number != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET))
         return false;
-    /* In another PID namespace the id is none of ours, but the call has a shape of its own. */
-    if (operation == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) && !call->arguments[3] &&
-        expected > 1 && expected <= FUTEX_TID_MASK)
-        return true;
     g_snprintf(path, sizeof(path), "/proc/%u/task/%u", pid, expected);
-    return access(path, F_OK) == 0;
+    if (access(path, F_OK) == 0)
+        return true;
+    /* In another PID namespace the id is none of ours, so the shape of the call must do, though a
+     * wait for a process-shared rwlock has it too. */
+    return operation == (FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME) && !call->arguments[3] &&
+           expected > 1 && expected <= FUTEX_TID_MASK && !shares_our_ids(pid);
 }
 
 uint64_t pt_blocked_call_owner_address(const struct pt_blocked_call *call)
 {
-    bool contended = call->number == SYS_futex && (uint32_t)call->arguments[2] == CONTENDED_MUTEX;
+    bool contended =
+        call->number == SYS_futex && (uint32_t)call->arguments[2] == PT_MUTEX_CONTENDED;
 
-    return contended ? call->arguments[0] + MUTEX_OWNER_OFFSET : 0;
+    return contended ? call->arguments[0] + PT_MUTEX_OWNER_OFFSET : 0;
 }
 
 bool pt_blocked_call_has_timeout(const struct pt_blocked_call *call)

@@ -1,7 +1,6 @@
 # The levels' own folders add to these.
 pthread_sources = files('levels.c')
 pthread_needs = [base]
-pthread_flags = []
 
 subdir('interposed')
 subdir('futex')
@@ -22,7 +21,6 @@ built_in_agents += declare_dependency(
   link_with: static_library(
     'pthread-agent',
     pthread_core + pthread_sources,
-    c_args: pthread_flags,
     dependencies: pthread_needs,
   ),
   dependencies: pthread_needs,

@@ -35,16 +35,33 @@ static bool read_task_file(const struct pt_pthread_thread *thread, const char *n
     return length >= 0;
 }
 
-static bool read_call(const struct pt_pthread_thread *thread, struct pt_blocked_call *call)
+/* An exiting thread's files belong to root, as do those of a program that is not dumpable. */
+static bool is_exiting(const struct pt_pthread_thread *thread)
+{
+    char sizes[128];
+
+    return !read_task_file(thread, "statm", sizes, sizeof(sizes)) || sizes[0] == '0';
+}
+
+static bool read_call(struct pt_pthread *core, const struct pt_pthread_thread *thread,
+                      struct pt_blocked_call *call)
 {
     char text[256];
 
     if (thread->process->hides_calls)
         return false;
-    /* An exiting thread's files belong to root, which gives EACCES and proves nothing. */
-    if (!read_task_file(thread, "syscall", text, sizeof(text)) && errno == EPERM)
+    if (read_task_file(thread, "syscall", text, sizeof(text)))
+        return pt_blocked_call_parse(text, call);
+    if (errno == EPERM) {
         thread->process->hides_calls = true;
-    return pt_blocked_call_parse(text, call);
+    } else if (errno == EACCES && !is_exiting(thread)) {
+        thread->process->hides_calls = true;
+        core->host->note(core->host, false,
+                         "every wait looks like a sleep in a program that is not dumpable, and "
+                         "causes no idleness",
+                         "run as root, or launch with --agent pthread");
+    }
+    return false;
 }
 
 static bool is_at_held_mutex(struct pt_agent_host *host, const struct pt_pthread_process *process,
@@ -79,7 +96,7 @@ static enum pt_wait_reason reason_for_futex(struct pt_pthread *core,
                                             const struct pt_pthread_thread *thread,
                                             struct pt_blocked_call *call)
 {
-    if (read_call(thread, call))
+    if (read_call(core, thread, call))
         return reason_for_call(core, thread->process, call);
     if (!thread->process->hides_calls)
         return PT_WAIT_UNKNOWN; /* it has woken meanwhile */
@@ -100,8 +117,8 @@ static enum pt_wait_reason find_reason(struct pt_pthread *core,
         return PT_WAIT_UNKNOWN;
     /* That is what a running thread gives, and on some kernels every thread. */
     if (!*place || g_str_equal(place, "0"))
-        return read_call(thread, call) ? reason_for_call(core, thread->process, call)
-                                       : PT_WAIT_UNKNOWN;
+        return read_call(core, thread, call) ? reason_for_call(core, thread->process, call)
+                                             : PT_WAIT_UNKNOWN;
     switch (pt_wait_channel_state(place)) {
     case PT_THREAD_WAITING:
         return reason_for_futex(core, thread, call);

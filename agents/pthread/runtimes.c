@@ -76,6 +76,13 @@ static enum library library_of(const char *name)
     return OTHER;
 }
 
+bool pt_runtimes_is_openmp(const char *module_name)
+{
+    enum library library = library_of(module_name);
+
+    return library == LIBGOMP || library == LIBOMP;
+}
+
 void pt_runtimes_add_module(struct pt_runtimes *runtimes, struct pt_pthread_process *process,
                             const struct pt_agent_module *module)
 {

@@ -7,6 +7,8 @@
 struct pt_runtimes *pt_runtimes_create(struct pt_agent_host *host);
 void pt_runtimes_destroy(struct pt_runtimes *runtimes);
 
+bool pt_runtimes_is_openmp(const char *module_name);
+
 void pt_runtimes_add_module(struct pt_runtimes *runtimes, struct pt_pthread_process *process,
                             const struct pt_agent_module *module);
 

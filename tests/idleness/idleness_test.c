@@ -140,3 +140,19 @@ TEST(off_cpu_is_under_the_thread_that_blocked)
     CHECK_NEAR(folded_sum(helper, "") / outcome.waited_time, 1, 0.1);
     CHECK_CONTAINS(prof_top_output(ARGV("report", outcome.recording)), "measured at level 1");
 }
+
+TEST(threads_of_an_undumpable_program_are_still_seen_to_block)
+{
+    struct child *recorder =
+        child_run(ARGV(prof_top(), "record", "-o", "out.prof", "--",
+                       staged(built("tests/idleness/phases")), "barrier", "2", "300", "undumpable"),
+                  &(struct child_options){.unprivileged = true});
+    const char *waited = strstr(child_stdout(recorder), "waited ");
+    const char *helper = prof_top_output(ARGV("report", "out.prof", "--format", "folded",
+                                              "--metric", "off-cpu", "--thread", "helper"));
+
+    REQUIRE(waited);
+    CHECK_NEAR(folded_sum(helper, "") / 1e6 / g_ascii_strtod(waited + strlen("waited "), NULL), 1,
+               0.2);
+    CHECK_CONTAINS(child_stderr(recorder), "every wait looks like a sleep");
+}

@@ -128,10 +128,12 @@ static bool is_join(int operation, int expected)
 
 TEST(a_join_is_told_from_other_futex_waits)
 {
+    const unsigned shared_rwlock = 3;
     struct pt_blocked_call call;
 
     CHECK(is_join(FUTEX_WAIT, getpid()));
-    CHECK(is_join(FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, 7));
+    CHECK(is_join(FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, getpid()));
+    CHECK(!is_join(FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, shared_rwlock));
     CHECK(!is_join(FUTEX_WAIT_PRIVATE, getpid()));
     CHECK(!is_join(FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, 0));
     CHECK(!is_join(FUTEX_WAIT, 0));

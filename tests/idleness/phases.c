@@ -15,6 +15,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "tests/workloads/burn.h"
@@ -316,7 +317,9 @@ int main(int argc, char **argv)
     by_wall = has_word(argv, "wall");
     pthread_barrier_init(&barrier, NULL, alone ? 1 : 2);
     pthread_spin_init(&spin_lock, PTHREAD_PROCESS_PRIVATE);
-    if (!midway)
+    if (has_word(argv, "undumpable"))
+        prctl(PR_SET_DUMPABLE, 0);
+    else if (!midway)
         await_go();
     if (has_word(argv, "crowd"))
         gather_crowd();

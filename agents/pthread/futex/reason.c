@@ -4,8 +4,9 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-/* What a mutex of three states holds while it has waiters, in glibc, Rust and most others. */
-#define CONTENDED 2
+#include "agents/pthread/mutex.h"
+#include "agents/pthread/runtimes.h"
+
 #define TID_LIMIT (1 << 22)
 #define RWLOCK_FUTEXES_OFFSET 8
 
@@ -95,12 +96,6 @@ static const struct pt_futex_reason *primitive_of(const struct pt_agent_native_f
     return NULL;
 }
 
-static bool is_in_openmp(const struct pt_agent_native_frame *frame)
-{
-    return g_str_has_prefix(frame->module, "libgomp") ||
-           g_str_has_prefix(frame->module, "libomp") || g_str_has_prefix(frame->module, "libiomp");
-}
-
 /* As opposed to a call that glibc only passes on. */
 static bool is_made_by_glibc(const struct pt_agent_native_frame *frame)
 {
@@ -121,7 +116,7 @@ static struct pt_futex_reason reason_in_glibc(const struct pt_futex_call *call)
         return (struct pt_futex_reason){.wait = PT_WAIT_LOCK, .layout = PT_FUTEX_MUTEX};
     if (!plain && shared && call->value && call->value < TID_LIMIT)
         return just(PT_WAIT_JOIN);
-    if (call->value == CONTENDED)
+    if (call->value == PT_MUTEX_CONTENDED)
         return (struct pt_futex_reason){.wait = PT_WAIT_LOCK,
                                         .layout = plain ? PT_FUTEX_PLAIN : PT_FUTEX_MUTEX};
     return just(!plain && !call->value ? PT_WAIT_SEMAPHORE : PT_WAIT_FUTEX);
@@ -134,12 +129,12 @@ static struct pt_futex_reason reason_in_condition(const struct pt_futex_call *ca
                                                   size_t count)
 {
     if (is_made_by_glibc(frames) && (call->operation & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-        (call->value == CONTENDED || call->value & FUTEX_WAITERS))
+        (call->value == PT_MUTEX_CONTENDED || call->value & FUTEX_WAITERS))
         return (struct pt_futex_reason){.wait = PT_WAIT_LOCK, .layout = PT_FUTEX_MUTEX};
     for (size_t i = 0; i < count; i++) {
         const struct pt_futex_reason *outer = primitive_of(&frames[i]);
 
-        if ((outer && outer->wait == PT_WAIT_BARRIER) || is_in_openmp(&frames[i]))
+        if ((outer && outer->wait == PT_WAIT_BARRIER) || pt_runtimes_is_openmp(frames[i].module))
             return just(PT_WAIT_BARRIER);
     }
     return just(PT_WAIT_CONDITION);
@@ -165,9 +160,10 @@ struct pt_futex_reason pt_futex_reason_of(const struct pt_futex_call *call,
     if (count && is_made_by_glibc(frames))
         return reason_in_glibc(call);
     /* libgomp's locks wait on -1, and its barriers on a count. */
-    if (count && (is_in_openmp(frames) || (count > 1 && is_in_openmp(&frames[1]))))
+    if (count && (pt_runtimes_is_openmp(frames->module) ||
+                  (count > 1 && pt_runtimes_is_openmp(frames[1].module))))
         return just(call->value == UINT32_MAX ? PT_WAIT_LOCK : PT_WAIT_BARRIER);
-    if (call->value == CONTENDED)
+    if (call->value == PT_MUTEX_CONTENDED)
         return (struct pt_futex_reason){.wait = PT_WAIT_LOCK, .guessed = true};
     return just(PT_WAIT_FUTEX);
 }

@@ -3,11 +3,12 @@
 
 #include <linux/types.h>
 
+#include "agents/pthread/mutex.h"
+
 #define PT_FUTEX_SITES 16
 #define PT_FUTEX_NO_SITE 0xff
 #define PT_FUTEX_REGISTERS 33
 #define PT_FUTEX_MAX_STACK (64 << 10)
-#define PT_FUTEX_OWNER_OFFSET 8 /* of the holder's id in a glibc mutex */
 
 enum pt_futex_kind {
     PT_FUTEX_BLOCK,   /* holds for the thread's next block, and for all later ones until another */

@@ -16,6 +16,7 @@
 #define SMALLEST_RING (4 << 20)
 #define LARGEST_RING (32 << 20)
 #define PATIENCE_MILLISECONDS 50
+#define MOST_PER_READ 16384 /* libbpf would read on for as long as records come */
 #define WRITING_TIME (5 * PT_MILLISECOND)
 #define REPEAT_INTERVAL PT_SECOND
 
@@ -31,6 +32,8 @@ struct pt_futex_tracer {
     uint64_t horizon;
     uint64_t dropped;
     uint64_t next_repeat;
+    uint32_t taken;  /* in the latest read */
+    uint64_t latest; /* the time of the last of those */
 };
 
 static void post(struct pt_futex_tracer *tracer, const void *record, size_t size, uint64_t time,
@@ -53,13 +56,15 @@ static void post(struct pt_futex_tracer *tracer, const void *record, size_t size
     tracer->outbox->post(tracer->outbox, &message);
 }
 
-static int take_record(void *tracer, void *record, size_t size)
+static int take_record(void *self, void *record, size_t size)
 {
+    struct pt_futex_tracer *tracer = self;
     const struct pt_futex_header *header = record;
     const struct pt_futex_capture *capture = record;
 
     post(tracer, record, size, header->time, size >= sizeof(*capture) ? capture + 1 : NULL);
-    return 0;
+    tracer->latest = header->time;
+    return ++tracer->taken < MOST_PER_READ ? 0 : -EAGAIN;
 }
 
 static size_t read_target(uint32_t tid, uint64_t address, void *bytes, size_t size)
@@ -89,7 +94,7 @@ static void search_blocked(struct pt_futex_tracer *tracer)
         header->time = began;
         found.stack_size = read_target(header->tid, found.stack_start, stack, found.stack_size);
         if (found.block.call.address)
-            read_target(header->tid, found.block.call.address + PT_FUTEX_OWNER_OFFSET,
+            read_target(header->tid, found.block.call.address + PT_MUTEX_OWNER_OFFSET,
                         &header->other_tid, sizeof(header->other_tid));
         post(tracer, &found, sizeof(found), pt_now(), stack);
     }
@@ -107,7 +112,7 @@ uint64_t pt_futex_tracer_listen(struct pt_futex_tracer *tracer, struct pt_agent_
 
     /* No thread is known before the first events are through, so those are not kept waiting. */
     epoll_wait(tracer->epoll_fd, ready, G_N_ELEMENTS(ready),
-               tracer->horizon ? PATIENCE_MILLISECONDS : 0);
+               tracer->horizon && tracer->taken < MOST_PER_READ ? PATIENCE_MILLISECONDS : 0);
 
     uint64_t now = pt_now();
     tracer->outbox = outbox;
@@ -118,13 +123,15 @@ uint64_t pt_futex_tracer_listen(struct pt_futex_tracer *tracer, struct pt_agent_
     }
     if (eventfd_read(tracer->search_fd, &(eventfd_t){0}) == 0)
         search_blocked(tracer);
+    tracer->taken = 0;
     ring_buffer__consume(tracer->ring);
 
+    uint64_t reached = tracer->taken < MOST_PER_READ ? now : MAX(tracer->latest, tracer->horizon);
     uint64_t dropped = tracer->program->bss->dropped;
     if (dropped != tracer->dropped)
-        outbox->lost(outbox, now, dropped - tracer->dropped);
+        outbox->lost(outbox, reached, dropped - tracer->dropped);
     tracer->dropped = dropped;
-    tracer->horizon = MAX(tracer->horizon ?: now, now - WRITING_TIME);
+    tracer->horizon = MAX(tracer->horizon ?: reached, reached - WRITING_TIME);
     return tracer->horizon;
 }
 

@@ -265,7 +265,7 @@ int on_switch(__u64 *arguments)
     describe(&scratch->capture.block, thread, task, &scratch->registers);
     if (thread->asleep_on)
         bpf_probe_read_user(&header->other_tid, sizeof(header->other_tid),
-                            (void *)thread->asleep_on + PT_FUTEX_OWNER_OFFSET);
+                            (void *)thread->asleep_on + PT_MUTEX_OWNER_OFFSET);
     tell_block(scratch, thread, task);
     return 0;
 }
