@@ -20,6 +20,7 @@ struct agent {
 /* What goes with one program, and so ends at an exec. */
 struct program {
     struct pt_jit_hints hints;
+    struct pt_jit_lineage lineage;
     struct pt_jit_target target; /* from here on, only once it may generate code */
     GPtrArray *feeds;
     GPtrArray *dump_paths;
@@ -96,7 +97,7 @@ static void expect_code(struct agent *agent, struct pt_agent_process *process)
     program->wants_reading = true;
     if (program->feeds)
         return;
-    pt_jit_target_init(&program->target, agent->host, process);
+    pt_jit_target_init(&program->target, agent->host, process, &program->lineage);
     program->feeds = g_ptr_array_new_with_free_func(destroy_feed);
     program->dump_paths = g_ptr_array_new();
     program->map = pt_jit_map_feed_create(&program->target);
@@ -152,6 +153,15 @@ static void inherit_map(struct agent *agent, struct pt_agent_process *child)
     pt_jit_map_feed_inherit(program_of(child)->map, map);
 }
 
+static void inherit_lineage(struct program *child, const struct program *parent, uint64_t time)
+{
+    struct pt_jit_lineage *lineage = &child->lineage;
+
+    *lineage = parent->lineage;
+    if (parent->feeds && lineage->count < PT_JIT_MAX_ANCESTORS)
+        lineage->forks[lineage->count++] = (struct pt_jit_fork){parent->target.own_pid, time};
+}
+
 static void process_start(void *self, struct pt_agent_process *process, uint64_t time)
 {
     struct agent *agent = self;
@@ -159,8 +169,10 @@ static void process_start(void *self, struct pt_agent_process *process, uint64_t
 
     if (agent->host->count_calls)
         state->threads = g_hash_table_new(NULL, NULL);
-    if (process->parent && agent->host->live)
+    if (process->parent && agent->host->live) {
+        inherit_lineage(&state->program, program_of(process->parent), time);
         inherit_map(agent, process);
+    }
 }
 
 static void process_exec(void *self, struct pt_agent_process *process, uint64_t time)

@@ -13,7 +13,11 @@ uint64_t pt_jit_readable_size(struct pt_jit_sink *sink, const struct stat *statu
     return 0;
 }
 
-uint64_t pt_jit_end_of_inheritance(const struct pt_jit_target *target)
+uint64_t pt_jit_end_of_inheritance(const struct pt_jit_target *target, uint64_t writer)
 {
+    for (uint32_t i = 0; i < target->lineage->count; i++) {
+        if (target->lineage->forks[i].own_pid == writer)
+            return target->lineage->forks[i].time;
+    }
     return target->born ? target->born + PT_SECOND / sysconf(_SC_CLK_TCK) : PT_TIME_END;
 }

@@ -36,5 +36,5 @@ struct pt_jit_feed *pt_jit_dump_feed_create(const struct pt_jit_target *target,
 /* The end of what may be read of a file, with a warning if that is not all of it. */
 uint64_t pt_jit_readable_size(struct pt_jit_sink *sink, const struct stat *status);
 
-/* The latest time of what a forked child inherited. */
-uint64_t pt_jit_end_of_inheritance(const struct pt_jit_target *target);
+/* The latest time of what a forked child inherited from the ancestor that calls itself @writer. */
+uint64_t pt_jit_end_of_inheritance(const struct pt_jit_target *target, uint64_t writer);

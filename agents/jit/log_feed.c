@@ -116,7 +116,8 @@ static void add_log(const struct pt_jit_target *target, int fd, bool handed, GPt
     *self = (struct log_feed){
         .feed = {poll_log, destroy_log, true, inherited},
         .records = {.sink = {target->host, target->process, .path = "the iJIT collector's log"},
-                    .until = inherited ? pt_jit_end_of_inheritance(target) : UINT64_MAX},
+                    .until =
+                        inherited ? pt_jit_end_of_inheritance(target, header.pid) : UINT64_MAX},
         .created = header.created,
         .inode = status.st_ino,
     };

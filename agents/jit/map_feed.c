@@ -11,7 +11,6 @@
 #define REOPEN_INTERVAL (500 * PT_MILLISECOND)
 /* File times are coarse, and the wall clock may be adjusted. */
 #define STALE_MARGIN PT_SECOND
-#define MAX_ANCESTORS 8
 
 /* What an ancestor's map held when we heard of the fork. */
 struct legacy {
@@ -30,7 +29,7 @@ struct map_feed {
     uint64_t read_time;
     uint64_t next_search;
     bool tried_unfinished;
-    struct legacy legacies[MAX_ANCESTORS]; /* oldest first */
+    struct legacy legacies[PT_JIT_MAX_ANCESTORS]; /* oldest first */
     uint32_t legacy_count;
 };
 
@@ -183,7 +182,7 @@ void pt_jit_map_feed_catch_up(struct pt_jit_feed *feed, uint64_t time)
 
 static void add_legacy(struct map_feed *self, int fd, uint64_t size)
 {
-    int copy = self->legacy_count < MAX_ANCESTORS ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    int copy = self->legacy_count < PT_JIT_MAX_ANCESTORS ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
 
     if (copy < 0)
         return;

@@ -1,5 +1,6 @@
 #include "agents/jit/target.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -67,11 +68,12 @@ static int open_root(uint32_t pid)
 }
 
 void pt_jit_target_init(struct pt_jit_target *target, struct pt_agent_host *host,
-                        struct pt_agent_process *process)
+                        struct pt_agent_process *process, const struct pt_jit_lineage *lineage)
 {
     uint32_t pid = process->pid;
 
-    *target = (struct pt_jit_target){host, process, -1, {geteuid(), geteuid()}, .own_pid = pid};
+    *target = (struct pt_jit_target){host,           process,           -1, {geteuid(), geteuid()},
+                                     .own_pid = pid, .lineage = lineage};
     if (!host->live)
         return;
 
@@ -117,8 +119,16 @@ int pt_jit_target_open(const struct pt_jit_target *target, struct pt_jit_sink *s
 {
     g_autofree char *root =
         target->root < 0 ? g_strdup("/") : g_strdup_printf("/proc/self/fd/%d", target->root);
-    int fd = pt_reach_file(root, sink->path);
+    int fd = pt_reach_file_directly(root, sink->path);
 
+    /* One that we take for root may have dropped its privileges since, and then made the link. */
+    errno = 0;
+    if (fd < 0)
+        fd = pt_reach_file_for(target->owners[1] ?: PT_ANYBODY, root, sink->path);
+    if (fd < 0 && errno == EACCES)
+        pt_jit_warn(sink,
+                    "if it is the right file, let all read it, and put it there without a link",
+                    "is left out: an ordinary user may not read it");
     if (fd < 0)
         return -1;
     if (fstat(fd, status) == 0 && may_read(target, status))

@@ -5,6 +5,17 @@
 
 #include "agents/jit/sink.h"
 
+#define PT_JIT_MAX_ANCESTORS 8
+
+/* The forks that led to a process since the last exec, as far as we saw them. */
+struct pt_jit_lineage {
+    struct pt_jit_fork {
+        uint32_t own_pid; /* of the ancestor that forked */
+        uint64_t time;
+    } forks[PT_JIT_MAX_ANCESTORS];
+    uint32_t count;
+};
+
 struct pt_jit_target {
     struct pt_agent_host *host;
     struct pt_agent_process *process;
@@ -13,11 +24,13 @@ struct pt_jit_target {
     uint32_t own_pid; /* as it sees itself */
     uint64_t born;    /* at most a clock tick early; 0 if that is unknown */
     bool exited;
+    const struct pt_jit_lineage *lineage;
 };
 
-/* One that has gone already, or is in a perf.data file, is taken to be like ourselves. */
+/* One that has gone already, or is in a perf.data file, is taken to be like ourselves. It borrows
+ * @lineage. */
 void pt_jit_target_init(struct pt_jit_target *target, struct pt_agent_host *host,
-                        struct pt_agent_process *process);
+                        struct pt_agent_process *process, const struct pt_jit_lineage *lineage);
 void pt_jit_target_deinit(struct pt_jit_target *target);
 
 /* The id by which one of its threads knows itself. */

@@ -28,9 +28,11 @@ static int admit(uid_t user, int fd)
     return -1;
 }
 
-/* Opens the canonical @path step by step. At a link it gives -1, and the path to try instead. */
-static int walk(uid_t user, const char *root, const char *path, char **redirected)
+/* Opens @wanted step by step. At a link it gives -1, and the path to try instead. */
+static int walk(uid_t user, const char *root, const char *wanted, char **redirected)
 {
+    g_autofree char *canonical = g_canonicalize_filename(wanted, "/");
+    const char *path = canonical + (canonical[1] == '/');
     g_auto(GStrv) steps = g_strsplit(path + 1, "/", -1);
     int at = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     size_t walked = 0;
@@ -59,10 +61,9 @@ static int locate_in_root(uid_t user, const char *root, const char *path)
     int fd = -1;
 
     for (int links = 0; next && links < MAX_LINKS; links++) {
-        g_autofree char *canonical = g_canonicalize_filename(next, "/");
+        g_autofree char *wanted = g_steal_pointer(&next);
 
-        g_clear_pointer(&next, g_free);
-        fd = walk(user, root, canonical + (canonical[1] == '/'), &next);
+        fd = walk(user, root, wanted, &next);
     }
     return fd;
 }
@@ -97,6 +98,13 @@ int pt_reach_file_for(uid_t user, const char *root, const char *path)
 
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     return open_if_regular(locate_in_root(user, root ?: "/", absolute));
+}
+
+int pt_reach_file_directly(const char *root, const char *path)
+{
+    g_autofree char *redirected = NULL;
+
+    return open_if_regular(walk(0, root, path, &redirected));
 }
 
 struct pt_elf_image *pt_reach_image(const char *root, const char *path)

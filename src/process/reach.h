@@ -13,6 +13,9 @@ int pt_reach_file(const char *root, const char *path);
 int pt_reach_file_for(uid_t user, const char *root, const char *path);
 #define PT_ANYBODY ((uid_t)-1)
 
+/* As pt_reach_file(), but only if no link lies on the way from @root, which is not NULL. */
+int pt_reach_file_directly(const char *root, const char *path);
+
 /* The ELF file there, or NULL. */
 struct pt_elf_image *pt_reach_image_for(uid_t user, const char *root, const char *path);
 struct pt_elf_image *pt_reach_image(const char *root, const char *path);

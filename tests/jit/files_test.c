@@ -100,6 +100,14 @@ TEST(a_forked_child_starts_with_its_parents_map)
     CHECK_SHARE(folded, ";run;light$", 25);
 }
 
+TEST(a_grandchild_inherits_nothing_that_came_after_the_first_fork)
+{
+    for (const char *const *by_dump = ARGV("0", "1"); *by_dump; by_dump++) {
+        record(ARGV(toy(), "generations", *by_dump), NULL);
+        CHECK_SHARE(folded_of(RECORDING, NULL), ";run;inherited$", 100);
+    }
+}
+
 static struct child *start_unannounced(const char *light_milliseconds)
 {
     struct child *target =
@@ -158,7 +166,13 @@ TEST(a_map_that_is_not_the_targets_is_refused)
     target = start_unannounced("10");
     write_map(scratch("private"), target, "%lx c secret\n");
     REQUIRE(!chmod(scratch("private"), 0600) && !symlink(scratch("private"), map_of(target->pid)));
-    check_refused(target, "owner\\s+is\\s+user\\s+0");
+    check_refused(target, "may\\s+not\\s+read");
+
+    target = start_unannounced("10");
+    REQUIRE(!mkdir(scratch("closed"), 0700) &&
+            !symlink(scratch("closed/map"), map_of(target->pid)));
+    write_map(scratch("closed/map"), target, "%lx c secret\n");
+    check_refused(target, "may\\s+not\\s+read");
 }
 
 TEST(a_stale_map_and_a_fifo_are_refused)

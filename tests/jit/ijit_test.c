@@ -127,6 +127,12 @@ TEST(a_program_that_is_gone_at_once_has_its_names_even_under_a_size_limit)
     CHECK_THAT(folded_sum(folded, ";run;brief$") > 0 && !strstr(folded, "[anon]"), "%s", folded);
 }
 
+TEST(a_cancelled_thread_holds_up_no_other)
+{
+    record(ARGV(toy(), "cancelled"), NULL);
+    CHECK_SHARE(folded_of(RECORDING, NULL), ";run;second$", 100);
+}
+
 TEST(nothing_is_loaded_into_a_program_that_does_not_ask)
 {
     const char *maps = child_stdout(record(ARGV("cat", "/proc/self/maps"), NULL));

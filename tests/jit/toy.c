@@ -291,6 +291,46 @@ static void forked_map(void)
     run(second, NULL, 50);
 }
 
+/* Between the two forks, the first process puts other code in the place of what the third runs. */
+static void generations(void)
+{
+    char *code = place(0, spinner);
+    int replaced[2];
+
+    dump_open(DUMP_PROMPT);
+    void (*tell)(const char *, char *, unsigned) = atoi(argument) ? by_dump : by_ijit;
+    tell("inherited", code, spinner.size);
+    if (pipe(replaced))
+        exit(1);
+    if (fork()) {
+        tell("later", code, spinner.size);
+        close(replaced[1]);
+    } else {
+        close(replaced[1]);
+        if (read(replaced[0], &(char){0}, 1) == 0 && !fork())
+            run(code, NULL, 300);
+    }
+    wait(NULL);
+}
+
+static void *announce_when_cancelled(void *code)
+{
+    pthread_cancel(pthread_self());
+    announce("first", code, spinner.size);
+    return NULL;
+}
+
+static void cancelled(void)
+{
+    char *code = place(0, spinner);
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, announce_when_cancelled, code);
+    pthread_join(thread, NULL);
+    announce("second", code, spinner.size);
+    run(code, NULL, 100);
+}
+
 static void brief(void)
 {
     char *code = place(0, spinner);
@@ -323,18 +363,11 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {
-        {"reuse-ijit", reuse_ijit},
-        {"reuse-dump", reuse_dump},
-        {"reuse-map", reuse_map},
-        {"forked-map", forked_map},
-        {"unannounced", unannounced},
-        {"events", events},
-        {"records", records},
-        {"damaged-dump", damaged_dump},
-        {"calls", calls},
-        {"early", early},
-        {"brief", brief},
-        {"stub", through_stub},
+        {"reuse-ijit", reuse_ijit}, {"reuse-dump", reuse_dump},     {"reuse-map", reuse_map},
+        {"forked-map", forked_map}, {"unannounced", unannounced},   {"events", events},
+        {"records", records},       {"damaged-dump", damaged_dump}, {"calls", calls},
+        {"early", early},           {"generations", generations},   {"cancelled", cancelled},
+        {"brief", brief},           {"stub", through_stub},
     };
 
     argument = argc > 2 ? argv[2] : "0";

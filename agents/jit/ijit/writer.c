@@ -2,6 +2,7 @@
  * over its number. */
 #include "agents/jit/ijit/writer.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -90,23 +91,32 @@ static struct pt_ijit_header *prepare_file(struct pt_ijit_writer *writer)
     return mmap(NULL, writer->mapped, PROT_READ | PROT_WRITE, MAP_SHARED, writer->fd, 0);
 }
 
-bool pt_ijit_writer_open(struct pt_ijit_writer *writer)
+static void create_log(struct pt_ijit_writer *writer)
 {
-    if (writer->header || writer->failed)
-        return !writer->failed;
-
     writer->fd = memfd_create(PT_IJIT_LOG_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     struct pt_ijit_header *header = writer->fd < 0 ? MAP_FAILED : prepare_file(writer);
     if (header == MAP_FAILED) {
         close(writer->fd);
         writer->failed = true;
-        return false;
+        return;
     }
     *header = (struct pt_ijit_header){PT_IJIT_MAGIC, pt_now(), writer->end, .pid = getpid()};
     writer->header = header;
     hand_over(writer->fd);
     (void)!mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, writer->fd, 0);
-    return true;
+}
+
+bool pt_ijit_writer_open(struct pt_ijit_writer *writer)
+{
+    int cancel_state;
+
+    if (!writer->header && !writer->failed) {
+        /* A thread that was cancelled in here would keep its caller's lock for ever. */
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+        create_log(writer);
+        pthread_setcancelstate(cancel_state, NULL);
+    }
+    return !writer->failed;
 }
 
 void pt_ijit_writer_disown(struct pt_ijit_writer *writer)
