@@ -147,6 +147,10 @@ static void see_module(void *self, struct pt_agent_process *process,
     }
     if (is_jvm)
         candidate->library = *module;
+    /* A file that is shown again, as after a loss, has lost the claims within it. */
+    if (is_jvm && candidate->assembly)
+        candidate->jvm.host->claim(candidate->jvm.host, process, candidate->assembly->code,
+                                   candidate->assembly->code_end);
     candidate->has_generated_code |= is_generated;
     if (!candidate->settled && candidate->library.handle && candidate->has_generated_code)
         examine(candidate);

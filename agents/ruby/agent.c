@@ -13,11 +13,22 @@
 #define FLUSH_PAUSE (250 * PT_MILLISECOND)
 #define PRELUDE_PATIENCE (10 * PT_SECOND) /* a launched Ruby may have lost our environment */
 
+#define MOST_EARLY_RANGES 64
+
+/* Generated code in the process whose modules were shown last, while it has no VM. YJIT's lies
+ * below libruby, and so is shown first after an attach or a fork. */
+struct early_code {
+    const struct pt_agent_process *process;
+    struct pt_agent_module ranges[MOST_EARLY_RANGES];
+    uint32_t count;
+};
+
 /* A process's data is its struct pt_ruby_vm, and a thread's its struct pt_ruby_calls. */
 struct agent {
     struct pt_agent_host *host;
     bool from_inside; /* stacks come from our extension */
     GHashTable *vms;  /* by pid */
+    struct early_code early;
 
     struct pt_ruby_overflow *overflow;
     struct pt_error *no_overflow; /* why not, once it has been tried */
@@ -108,6 +119,22 @@ static void check_booting(struct agent *agent, struct pt_ruby_vm *vm)
     }
 }
 
+static void claim_generated(struct pt_ruby_vm *vm, const struct pt_agent_module *mapped)
+{
+    vm->has_generated_code |= g_str_has_prefix(mapped->name, "[anon");
+    vm->host->claim(vm->host, vm->process, mapped->start, mapped->end);
+}
+
+static void remember_early(struct early_code *early, const struct pt_agent_process *process,
+                           const struct pt_agent_module *mapped)
+{
+    if (early->process != process)
+        early->count = 0;
+    early->process = process;
+    if (mapped->anonymous && early->count < MOST_EARLY_RANGES)
+        early->ranges[early->count++] = *mapped;
+}
+
 static void module(void *self, struct pt_agent_process *process,
                    const struct pt_agent_module *mapped, uint64_t time)
 {
@@ -115,9 +142,11 @@ static void module(void *self, struct pt_agent_process *process,
     struct pt_agent_host *host = agent->host;
     struct pt_ruby_vm *vm = process->data;
 
-    if (vm && mapped->anonymous)
-        vm->has_generated_code |= g_str_has_prefix(mapped->name, "[anon");
-    if (vm && (mapped->anonymous || mapped->start == vm->module.start))
+    if (!vm)
+        remember_early(&agent->early, process, mapped);
+    else if (mapped->anonymous)
+        claim_generated(vm, mapped);
+    else if (mapped->start == vm->module.start)
         host->claim(host, process, mapped->start, mapped->end);
     if (vm || !(vm = pt_ruby_vm_create(host, process, mapped)))
         return;
@@ -125,6 +154,8 @@ static void module(void *self, struct pt_agent_process *process,
     g_hash_table_insert(agent->vms, GUINT_TO_POINTER(process->pid), vm);
     vm->reports = agent->from_inside ? pt_ruby_reports_create(vm) : NULL;
     host->claim(host, process, mapped->start, mapped->end);
+    for (uint32_t i = 0; i < agent->early.count; i++)
+        claim_generated(vm, &agent->early.ranges[i]);
     check_booting(agent, vm);
 }
 
@@ -133,6 +164,8 @@ static void process_end(void *self, struct pt_agent_process *process)
     struct agent *agent = self;
     struct pt_ruby_vm *vm = g_steal_pointer(&process->data);
 
+    if (agent->early.process == process)
+        agent->early.process = NULL;
     if (!vm)
         return;
     if (g_hash_table_lookup(agent->vms, GUINT_TO_POINTER(process->pid)) == vm) {
@@ -253,7 +286,7 @@ static void message(void *self, struct pt_agent_thread *thread, const struct pt_
     }
     if (vm->reports)
         pt_ruby_reports_take(vm->reports, thread->tid, news->bytes, news->size);
-    if (!vm->probed || !thread->tid)
+    if (!vm->probed || !thread->tid || !pt_ruby_is_hit(news))
         return;
     if (!thread->data) {
         thread->data = pt_ruby_calls_create(agent->host, thread, call_metrics(agent->host));

@@ -243,14 +243,21 @@ static void begin_call(struct pt_ruby_calls *calls, GArray *open, struct call ca
         g_array_append_val(open, call);
 }
 
+bool pt_ruby_is_hit(const struct pt_agent_message *message)
+{
+    const struct pt_agent_hit *hit = message->bytes;
+
+    return message->size >= sizeof(*hit) && hit->tag >= PT_RUBY_TAG_METHOD_ENTRY &&
+           hit->tag <= PT_RUBY_TAG_RAISE;
+}
+
 /* False unless the message is a hit. */
 static bool find_texts(const struct pt_agent_message *message, const char *texts[3])
 {
     const struct pt_agent_hit *hit = message->bytes;
     const char *end = (const char *)message->bytes + message->size;
 
-    if (message->size < sizeof(*hit) || hit->tag < PT_RUBY_TAG_METHOD_ENTRY ||
-        hit->tag > PT_RUBY_TAG_RAISE)
+    if (!pt_ruby_is_hit(message))
         return false;
 
     const char *text = (const char *)(hit + 1);

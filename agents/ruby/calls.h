@@ -18,6 +18,8 @@ struct pt_ruby_calls *pt_ruby_calls_create(struct pt_agent_host *host,
                                            struct pt_ruby_call_metrics metrics);
 void pt_ruby_calls_destroy(struct pt_ruby_calls *calls); /* flushes first */
 
+bool pt_ruby_is_hit(const struct pt_agent_message *message);
+
 /* Takes the message of a probe's hit, and ignores any other. */
 void pt_ruby_calls_take(struct pt_ruby_calls *calls, const struct pt_ruby_vm *vm,
                         const struct pt_agent_message *message);

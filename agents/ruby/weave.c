@@ -14,11 +14,16 @@ static enum pt_agent_step leave_generated_code(const struct pt_ruby_vm *vm,
 {
     struct pt_agent_host *host = vm->host;
     uint64_t frame_pointer = walk->frame_pointer;
+    struct pt_agent_module other;
     uint64_t word;
 
     for (uint64_t at = walk->sp;
          at < walk->sp + JIT_FRAME_WORDS * sizeof word && host->read_stack(host, at, &word);
          at += sizeof word) {
+        /* Only Ruby calls YJIT's code, so this is some library's own. */
+        if (!is_rubys(vm, word) && host->find_module(host, vm->process, word, &other) &&
+            !other.anonymous)
+            break;
         if (!is_rubys(vm, word))
             continue;
         if (frame_pointer == at - sizeof word)

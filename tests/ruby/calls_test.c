@@ -174,3 +174,16 @@ TEST(without_privileges_the_program_runs_and_the_user_is_told)
     CHECK_CONTAINS(child_stderr(run), "Ruby's calls are not counted");
     CHECK_CONTAINS(child_stderr(run), "BPF needs privileges");
 }
+
+TEST(stacks_from_within_add_no_empty_metrics_of_calls)
+{
+    struct child *run =
+        child_run(ARGV(prof_top(), "record", "-o", "out.prof", "--count-calls", "--agent", "ruby",
+                       "--", ruby(), "-e", "i = 0; i += 1 while i < 10**7"),
+                  &(struct child_options){.unprivileged = true});
+    const char *report = prof_top_output(ARGV("report", "out.prof"));
+
+    CHECK_CONTAINS(child_stderr(run), "Ruby's calls are not counted");
+    CHECK_CONTAINS(report, "<main>");
+    CHECK(!strstr(report, "elapsed"));
+}

@@ -231,6 +231,27 @@ TEST(from_within_ruby_4_0_with_yjit)
     CHECK(folded_percent(run.folded, "\\[YJIT code\\]") > 50);
 }
 
+TEST(code_that_yjit_made_before_the_attach_is_walked_through)
+{
+    const char *script = "def spin(n) = (n -= 1 while n > 0); $stdout.sync = true;"
+                         "1.step { |i| spin(10_000); puts :ready if i % 1000 == 0 }";
+    struct child *target = child_start(ARGV(conda_ruby("4.0"), "--yjit", "-e", script), NULL);
+
+    child_await_output(target, "ready\nready\n");
+    prof_top_output(ARGV("record", "-o", "out.prof", "-d", "0.3", "-p", text("%d", target->pid)));
+
+    const char *folded = folded_of("out.prof", NULL);
+    CHECK_THAT(folded_percent(folded, "^_start;.*\\[YJIT code\\]") > 80, "%s", folded);
+}
+
+TEST(code_that_an_extension_generates_is_not_taken_for_yjits)
+{
+    struct run run = launch(conda_ruby("4.0"), "--disable-yjit", "generated", "2");
+
+    CHECK_THAT(folded_percent(run.folded, "\\[anon") > 50, "%s", run.folded);
+    CHECK(!strstr(run.folded, "YJIT"));
+}
+
 TEST(from_within_a_long_first_call_into_c_gets_its_names)
 {
     check_extension(launch(conda_ruby("4.0"), "--yjit", "extension", "0.6"));

@@ -87,6 +87,8 @@ when 'extension'
   beside = Thread.new { Caller.new.unlocked(seconds / 2) }
   Caller.new.outer(seconds / 2)
   beside.join
+when 'generated'
+  Spin.generated(seconds)
 when 'garbage'
   finish = Clock.cpu + seconds
   while Clock.cpu < finish
