@@ -67,10 +67,10 @@ bool pt_channel_is_gone(const struct pt_channel *channel)
     return gone;
 }
 
-void pt_channel_count_drop(const struct pt_channel *channel)
+void pt_channel_count_drops(const struct pt_channel *channel, uint64_t count)
 {
     if (channel->header)
-        atomic_fetch_add_explicit(&channel->header->dropped, 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&channel->header->dropped, count, memory_order_relaxed);
 }
 
 /* Finds room for @length bytes in a lane that the caller holds. NULL if it is full. */
@@ -157,7 +157,7 @@ bool pt_channel_begin(const struct pt_channel *channel, const struct pt_channel_
 
     /* A reader among hundreds of busy threads can wait seconds for its turn. */
     if (!pt_channel_is_heard(channel, record.time) && pt_channel_is_gone(channel)) {
-        pt_channel_count_drop(channel);
+        pt_channel_count_drops(channel, 1);
         return false;
     }
     record.pid = message->pid ?: (uint32_t)getpid();
@@ -171,7 +171,7 @@ bool pt_channel_begin(const struct pt_channel *channel, const struct pt_channel_
     void *room =
         reserve(channel, (uint64_t)record.pid << 32 | (record.tid ?: record.pid), length, draft);
     if (!room) {
-        pt_channel_count_drop(channel);
+        pt_channel_count_drops(channel, 1);
         return false;
     }
     record.length = length;

@@ -30,7 +30,7 @@ static inline bool pt_channel_is_heard(const struct pt_channel *channel, uint64_
 bool pt_channel_is_gone(const struct pt_channel *channel);
 
 /* Adds to the records that the user is told were lost. A failed send has counted itself. */
-void pt_channel_count_drop(const struct pt_channel *channel);
+void pt_channel_count_drops(const struct pt_channel *channel, uint64_t count);
 
 struct pt_channel_message {
     uint64_t time; /* 0 for now. It must be recent: put older times among the bytes */

@@ -8,11 +8,13 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "agents/runtime/thread_local.h"
+
 #define SMALLEST_PAGE UINT64_C(4096)
 #define FOREIGN_LIMIT (UINT32_C(64) << 10)
 
 /* What a thread has learnt of its own stack. pthread_getattr_np() would know, but it allocates. */
-static __thread __attribute__((tls_model("initial-exec"))) struct {
+static PT_THREAD_LOCAL struct {
     uint64_t top;
     uint64_t readable_from; /* up to the top */
     uint64_t hole;          /* the stack lies wholly above this */

@@ -29,4 +29,4 @@ trampoline_sources = files(
   'trampoline/trampoline.c',
   'trampoline/wrappers.c',
 )
-no_trampoline_sources = files('trampoline/absent.c')
+no_trampoline_sources = files('signal/no_trampoline.c')

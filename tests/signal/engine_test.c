@@ -139,6 +139,16 @@ TEST(a_program_that_uses_the_same_signal_is_undisturbed_and_still_sampled)
     CHECK_CONTAINS(child_stderr(recorder), "both SIGURG and SIGWINCH");
 }
 
+TEST(overflows_while_the_signal_is_blocked_are_counted_as_lost)
+{
+    struct child *recorder = record_command(ARGV(ENGINE, "-e", "cpu-clock", "-F", "1000"),
+                                            ARGV(built("tests/signal/paces"), "blocked"), NULL, 0);
+    const char *lost = strstr(child_stderr(recorder), "lost ");
+
+    REQUIRE(lost);
+    CHECK_NEAR(atoi(lost + strlen("lost ")), 500, 150);
+}
+
 TEST(a_guard_page_within_the_stack_cuts_it_only_while_it_is_there)
 {
     check_undisturbed(ARGV("--return-counts", CLOCK), ARGV(built("tests/signal/paces"), "guard"));

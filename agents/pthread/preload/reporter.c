@@ -52,7 +52,7 @@ bool pt_reporter_is_heard(uint64_t now)
     bool heard = pt_channel_is_heard(&channel, now);
 
     if (!heard && channel.header->heard_until)
-        pt_channel_count_drop(&channel);
+        pt_channel_count_drops(&channel, 1);
     return heard;
 }
 

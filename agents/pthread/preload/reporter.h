@@ -4,8 +4,7 @@
 #include <stdbool.h>
 
 #include "agents/pthread/preload/report.h"
-
-#define PT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#include "agents/runtime/thread_local.h"
 
 /* Joins the channel, and says that the library is here. False if there is none. */
 bool pt_reporter_open(void);

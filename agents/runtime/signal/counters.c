@@ -171,12 +171,13 @@ static void parse_sample(struct pt_thread_counters *counters, unsigned leader, u
         sample->run_time = wanted->attr.type == PERF_TYPE_SOFTWARE ? period : sample->enabled;
 }
 
-/* Leaves the latest overflow in @sample, and returns how many there were. */
-static unsigned drain_ring(struct pt_thread_counters *counters, unsigned leader,
+/* Leaves the latest overflow in @sample, and returns how many there were; or 0. That includes those
+ * for which the ring had no room, of which the kernel tells along with the next one. */
+static uint64_t drain_ring(struct pt_thread_counters *counters, unsigned leader,
                            struct pt_signal_sample *sample)
 {
     struct perf_event_mmap_page *ring = counters->events[leader].ring;
-    unsigned count = 0;
+    uint64_t count = 0, lost = 0;
 
     if (!ring || settings->events[leader].follows)
         return 0;
@@ -191,11 +192,14 @@ static unsigned drain_ring(struct pt_thread_counters *counters, unsigned leader,
         if (header.type == PERF_RECORD_SAMPLE) {
             parse_sample(counters, leader, position, sample);
             count++;
+        } else if (header.type == PERF_RECORD_LOST) {
+            position += sizeof(uint64_t); /* the event's id */
+            lost += read_word(ring, &position);
         }
         start += header.size;
     }
     __atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
-    return count;
+    return count ? count + lost : 0;
 }
 
 /* The timer fires at the kernel's tick at best, so the thread's clock gives the weight. */
@@ -214,17 +218,17 @@ static bool take_timer(struct pt_thread_counters *counters, struct pt_signal_sam
 }
 
 bool pt_counters_take(struct pt_thread_counters *counters, unsigned *next,
-                      union pt_overflow *overflow)
+                      union pt_signal_sample_room *overflow)
 {
     if (counters->has_timer)
         return (*next)++ == 0 && take_timer(counters, &overflow->sample);
 
     while (*next < settings->event_count) {
-        unsigned count = drain_ring(counters, (*next)++, &overflow->sample);
+        uint64_t count = drain_ring(counters, (*next)++, &overflow->sample);
 
         /* The others came while the signal was blocked, and their stacks are gone. */
-        for (unsigned i = 1; i < count; i++)
-            pt_channel_count_drop(&pt_signal_engine.channel);
+        if (count > 1)
+            pt_channel_count_drops(&pt_signal_engine.channel, count - 1);
         if (count)
             return true;
     }
@@ -233,7 +237,7 @@ bool pt_counters_take(struct pt_thread_counters *counters, unsigned *next,
 
 void pt_counters_skip(struct pt_thread_counters *counters)
 {
-    union pt_overflow unwanted;
+    union pt_signal_sample_room unwanted;
 
     if (counters->has_timer)
         counters->cpu_time = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);

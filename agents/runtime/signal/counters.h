@@ -19,7 +19,7 @@ struct pt_thread_counters {
 };
 
 /* A sample's figures, ready to be sent. */
-union pt_overflow {
+union pt_signal_sample_room {
     struct pt_signal_sample sample;
     char room[sizeof(struct pt_signal_sample) +
               PT_SIGNAL_MAX_EVENTS * sizeof(struct pt_counter_value)];
@@ -33,7 +33,7 @@ bool pt_counters_sent(const siginfo_t *info);
 
 /* Takes an overflow that has not been taken yet. *next starts as 0. False if none is left. */
 bool pt_counters_take(struct pt_thread_counters *counters, unsigned *next,
-                      union pt_overflow *overflow);
+                      union pt_signal_sample_room *overflow);
 
 /* Forgets what was counted since the overflows were taken: that was the engine's own work. */
 void pt_counters_skip(struct pt_thread_counters *counters);

@@ -6,9 +6,9 @@
 
 #include "agents/runtime/channel.h"
 #include "agents/runtime/signal/protocol.h"
+#include "agents/runtime/thread_local.h"
 
 #define PT_EXPORTED __attribute__((visibility("default")))
-#define PT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 /* The definition of @name that ours hides. Its first use is not async-signal-safe. */
 #define PT_NEXT(name)                                                                              \

@@ -14,7 +14,7 @@
 #include "agents/runtime/signal/mappings.h"
 #include "agents/runtime/signal/sampling.h"
 #include "agents/runtime/signal/signals.h"
-#include "agents/runtime/trampoline/trampoline.h"
+#include "agents/runtime/signal/trampoline.h"
 
 #define GUARD_SIZE ((size_t)64 << 10)
 #define HANDLER_ENTRY_SIZE 1024 /* what the handler uses before it is on its own stack */

@@ -4,7 +4,7 @@
 
 #include "agents/runtime/signal/mappings.h"
 #include "agents/runtime/signal/mix.h"
-#include "agents/runtime/trampoline/trampoline.h"
+#include "agents/runtime/signal/trampoline.h"
 
 #define PAGE ((uint64_t)PT_STACK_PAGE_SIZE)
 #define WORDS (PAGE / sizeof(uint64_t))
@@ -82,7 +82,7 @@ static bool flush(struct batch *batch)
     pt_channel_commit(&draft);
     batch->count = 0;
     if (!covered)
-        pt_channel_count_drop(&pt_signal_engine.channel);
+        pt_channel_count_drops(&pt_signal_engine.channel, 1);
     return covered;
 }
 

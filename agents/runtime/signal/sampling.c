@@ -9,7 +9,7 @@
 #include "agents/runtime/signal/mappings.h"
 #include "agents/runtime/signal/other_stack.h"
 #include "agents/runtime/signal/signals.h"
-#include "agents/runtime/trampoline/trampoline.h"
+#include "agents/runtime/signal/trampoline.h"
 #include "src/base/clock.h"
 
 #define PAGE ((uint64_t)PT_STACK_PAGE_SIZE)
@@ -26,7 +26,7 @@ void prof_top_on_sample(void (*hook)(uint64_t time))
 
 static bool drop(void)
 {
-    pt_channel_count_drop(&pt_signal_engine.channel);
+    pt_channel_count_drops(&pt_signal_engine.channel, 1);
     return false;
 }
 
@@ -102,7 +102,7 @@ static bool send_sample(struct pt_sampled_thread *thread, const ucontext_t *cont
 static void take_samples(struct pt_sampled_thread *thread, ucontext_t *context)
 {
     struct pt_registers registers;
-    union pt_overflow overflow;
+    union pt_signal_sample_room overflow;
     bool sent = false;
 
     pt_trampoline_finish_return(context);

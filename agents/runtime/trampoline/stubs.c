@@ -4,7 +4,7 @@
 
 #include "agents/runtime/signal/engine.h"
 #include "agents/runtime/signal/mix.h"
-#include "agents/runtime/trampoline/trampoline.h"
+#include "agents/runtime/signal/trampoline.h"
 
 #define MAX_PROBES 256
 

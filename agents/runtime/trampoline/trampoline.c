@@ -1,6 +1,6 @@
 /* Marks frames, by putting a stub's address in place of their return address. A mark is never taken
  * back, since the frame may be gone and its memory in other use. */
-#include "agents/runtime/trampoline/trampoline.h"
+#include "agents/runtime/signal/trampoline.h"
 
 #include <dlfcn.h>
 #include <errno.h>

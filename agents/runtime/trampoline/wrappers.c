@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 
 #include "agents/runtime/signal/engine.h"
+#include "agents/runtime/signal/trampoline.h"
 #include "agents/runtime/trampoline/stubs.h"
-#include "agents/runtime/trampoline/trampoline.h"
 #include "agents/runtime/trampoline/wrapped.h"
 
 #define SHORT_BACKTRACE 128

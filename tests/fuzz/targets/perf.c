@@ -75,7 +75,7 @@ static uint64_t decode_ring(struct pt_fields input)
 {
     uint8_t flags = input_byte(&input);
     struct pt_layout layout = {.tracks_time = flags & 1, flags & 2, flags & 4};
-    struct pt_decoder *decoder = pt_decoder_create(flags & 8 ? EM_NONE : PT_HOST_MACHINE);
+    struct pt_decoder *decoder = pt_decoder_create(flags & 8 ? EM_NONE : PT_ELF_MACHINE);
     struct event_reader reader = event_reader();
     struct perf_event_header header;
 

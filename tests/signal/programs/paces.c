@@ -198,6 +198,21 @@ static FRAME void guard_own_stack(void)
     puts("lived");
 }
 
+static void linger(int number)
+{
+    seldom(500);
+}
+
+static void block_in_a_handler(void)
+{
+    struct sigaction action = {.sa_handler = linger};
+
+    sigfillset(&action.sa_mask);
+    sigaction(SIGUSR1, &action, NULL);
+    raise(SIGUSR1);
+    often(20);
+}
+
 static FRAME void touch(int count)
 {
     for (int i = 0; i < count; i++) {
@@ -232,6 +247,8 @@ int main(int argc, char **argv)
         use_signals();
     else if (!strcmp(scene, "guard"))
         guard_own_stack();
+    else if (!strcmp(scene, "blocked"))
+        block_in_a_handler();
     else if (!strcmp(scene, "faults"))
         touch(30000);
     else

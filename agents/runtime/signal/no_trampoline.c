@@ -1,5 +1,5 @@
 /* Without --return-counts the target gets no stubs, and none of the wrappers that they need. */
-#include "agents/runtime/trampoline/trampoline.h"
+#include "agents/runtime/signal/trampoline.h"
 
 void pt_trampoline_start(void)
 {

@@ -1,8 +1,9 @@
-/* The return trampoline, as the signal engine sees it. The library without one links absent.c.
- * Everything but pt_trampoline_start() is async-signal-safe, and wants every signal blocked. */
+/* The return trampoline, as the signal engine sees it. The library without one links
+ * no_trampoline.c. Everything but pt_trampoline_start() is async-signal-safe, and wants every
+ * signal blocked. */
 #pragma once
 
-#include "agents/runtime/trampoline/context.h"
+#include "agents/runtime/signal/context.h"
 #include "src/base/event.h"
 
 /* Switches it on, or tells the user why not. */
