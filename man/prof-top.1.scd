@@ -168,7 +168,8 @@ and *--total*.
 	Only these threads.
 
 *--from* _seconds_, *--to* _seconds_
-	Only this part of the recording, counted from its start.
+	Only this part of the recording, counted from its start. A warning tells if
+	it cuts through old samples that the screen had merged before *r* saved them.
 
 *--per-thread*
 	Split the report by thread.

@@ -34,8 +34,10 @@ static bool run_agent(struct pt_overflow *overflow, int program_fd)
 {
     struct pt_deep_program *program = (struct pt_deep_program *)overflow;
 
-    if (program->has_agent)
+    if (program->has_agent) {
+        errno = EBUSY;
         return false;
+    }
     program->has_agent = !bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.agent_program),
                                               &(uint32_t){0}, &program_fd, BPF_ANY);
     return program->has_agent;

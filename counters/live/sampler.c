@@ -14,6 +14,7 @@
 #include "counters/live/explain.h"
 #include "counters/live/system.h"
 #include "src/base/clock.h"
+#include "src/base/text.h"
 
 #define MAX_WATCHED_TARGETS 8
 #define LONGEST_HURRY_MS 40
@@ -309,7 +310,7 @@ void pt_sampler_emit_facts(const struct pt_sampler_options *options, struct pt_s
     g_autofree char *command = NULL;
 
     if (options->command)
-        command = g_strjoinv(" ", options->command);
+        command = pt_text_command(options->command);
     else if (options->id_count && options->target != PT_TARGET_LAUNCH)
         command = pt_procfs_command(options->ids[0]);
     if (command)

@@ -8,7 +8,6 @@
 #include "src/base/event.h"
 #include "src/base/machine.h"
 
-#define PT_HOST_MACHINE PT_ELF_MACHINE
 #define PT_NO_COUNTER UINT32_MAX
 #define PT_MAX_GROUP 64
 

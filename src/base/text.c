@@ -29,6 +29,19 @@ char *pt_text_printable(const char *text)
     return copy;
 }
 
+char *pt_text_command(char *const *words)
+{
+    GString *line = g_string_new(NULL);
+
+    for (; *words; words++) {
+        bool plain = **words && !strpbrk(*words, " \t\n\"'\\`$&|;<>()[]{}*?!#~");
+        g_autofree char *word = plain ? g_strdup(*words) : g_shell_quote(*words);
+
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", word);
+    }
+    return g_string_free(line, false);
+}
+
 /* Three significant digits, in the first of @units that keeps the number under 1,000. */
 static struct pt_short_text scaled(double value, double step, const char *const *units)
 {

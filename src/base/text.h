@@ -7,6 +7,9 @@
  * character. The caller frees it. */
 char *pt_text_printable(const char *text);
 
+/* @words as they would be typed for a shell. The caller frees it. */
+char *pt_text_command(char *const *words);
+
 /* Returned by value, so that it can stand among printf's arguments. */
 struct pt_short_text {
     char text[24];

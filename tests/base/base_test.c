@@ -12,6 +12,13 @@ TEST(printable_text_has_no_controls_or_broken_characters)
     CHECK(g_str_has_prefix(name, "a?[2J?b?\xe6\x97\xa5"));
 }
 
+TEST(a_command_is_quoted_where_a_shell_needs_it)
+{
+    g_autofree char *line = pt_text_command((char *[]){"sh", "-c", "a b", "", "--x=./y", NULL});
+
+    CHECK_TEXT(line, "sh -c 'a b' '' --x=./y");
+}
+
 TEST(short_numbers_keep_three_digits)
 {
     CHECK_TEXT(pt_text_count(987).text, "987");

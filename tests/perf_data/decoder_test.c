@@ -61,7 +61,7 @@ static const uint64_t full_sample[] = {
 
 TEST(every_field_of_a_sample_is_found)
 {
-    struct pt_event event = decode(decoder_for(PT_HOST_MACHINE, everything), PERF_RECORD_SAMPLE,
+    struct pt_event event = decode(decoder_for(PT_ELF_MACHINE, everything), PERF_RECORD_SAMPLE,
                                    PERF_RECORD_MISC_KERNEL, full_sample, sizeof(full_sample));
     const struct pt_sample_event *sample = &event.sample;
 
@@ -76,7 +76,7 @@ TEST(every_field_of_a_sample_is_found)
 
 TEST(a_sample_cut_anywhere_is_malformed)
 {
-    struct pt_decoder *decoder = decoder_for(PT_HOST_MACHINE, everything);
+    struct pt_decoder *decoder = decoder_for(PT_ELF_MACHINE, everything);
     struct pt_event event;
 
     for (size_t size = 0; size < sizeof(full_sample); size++)
@@ -89,7 +89,7 @@ TEST(registers_that_we_cannot_unwind_from_are_withheld)
 {
     struct pt_layout layout = {
         .attr = {.sample_type = PERF_SAMPLE_REGS_USER, .sample_regs_user = 1}};
-    struct pt_decoder *decoder = decoder_for(PT_HOST_MACHINE, layout);
+    struct pt_decoder *decoder = decoder_for(PT_ELF_MACHINE, layout);
     struct pt_sample_event foreign =
         sample_of(decoder_for(EM_NONE, everything), full_sample, sizeof(full_sample));
 
@@ -100,7 +100,7 @@ TEST(registers_that_we_cannot_unwind_from_are_withheld)
 
 TEST(the_id_picks_the_layout_and_its_period)
 {
-    struct pt_decoder *decoder = decoder_for(PT_HOST_MACHINE, everything);
+    struct pt_decoder *decoder = decoder_for(PT_ELF_MACHINE, everything);
     struct pt_event event;
 
     add(decoder, (struct pt_layout){.attr = {.type = PERF_TYPE_SOFTWARE,
@@ -129,7 +129,7 @@ static struct pt_decoder *group_decoder(bool scale_by_times)
                                         .inherit = true},
                                .tracks_time = true,
                                .scale_by_times = scale_by_times};
-    struct pt_decoder *decoder = decoder_for(PT_HOST_MACHINE, leader);
+    struct pt_decoder *decoder = decoder_for(PT_ELF_MACHINE, leader);
 
     add(decoder, (struct pt_layout){.attr.sample_type = BASIC, .counter = 1});
     return decoder;
@@ -196,7 +196,7 @@ TEST(other_records_take_their_time_from_the_trailer)
 {
     struct pt_layout layout = {
         .attr = {.sample_type = BASIC | PERF_SAMPLE_CPU, .sample_id_all = true}};
-    struct pt_decoder *decoder = decoder_for(PT_HOST_MACHINE, layout);
+    struct pt_decoder *decoder = decoder_for(PT_ELF_MACHINE, layout);
 #define TRAILER PAIR(7, 8), 5000, 3, FIRST_ID
 
     struct pt_event event =

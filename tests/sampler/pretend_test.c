@@ -74,7 +74,7 @@ static struct perf_event_attr sample_with(const char *events)
 TEST(time_is_sampled_precisely_only_on_request)
 {
     CHECK_EQUAL(sample_with("cycles").precise_ip, 0);
-    CHECK_EQUAL(sample_with("cycles:P").precise_ip, PT_HOST_MACHINE == EM_X86_64 ? 3 : 0);
+    CHECK_EQUAL(sample_with("cycles:P").precise_ip, PT_ELF_MACHINE == EM_X86_64 ? 3 : 0);
 }
 
 TEST(a_precise_sample_has_its_own_registers)

@@ -36,7 +36,7 @@ static void add_stackless(struct pt_page *page)
     const struct pt_cell *cells = pt_tree_self(page->snapshot->tree, 0);
     struct pt_entry entry = {.kind = PT_ENTRY_TEXT,
                              .key = pt_int_pair(PT_ENTRY_TEXT, 0),
-                             .name = "[no stack]",
+                             .name = PT_NO_STACK,
                              .place = "see Threads",
                              .role = PT_ROLE_WARM,
                              .self = cells,

@@ -74,7 +74,7 @@ static void add_side(struct pt_page *page, enum side side)
 
         struct pt_entry site = pt_page_describe(page, PT_ENTRY_FUNCTION, site_of(page, node));
         site.key |= (uint64_t)side << 56;
-        site.name = site.id == PT_FUNCTION_ROOT ? "[no stack]" : site.name;
+        site.name = site.id == PT_FUNCTION_ROOT ? PT_NO_STACK : site.name;
         if (!pt_entry_matches(&site, page->screen->filter_text->str))
             continue;
 
