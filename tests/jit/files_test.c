@@ -82,6 +82,8 @@ TEST(a_map_that_comes_late_and_in_pieces_names_earlier_samples)
     map_of(target->pid);
     child_send(target, "\n");
     child_await_output(target, "begun");
+    WAIT_UNTIL(strstr(child_stdout(child_run(ARGV(built("prof-top"), "report", RECORDING), NULL)),
+                      "heavy"));
 
     const char *folded = finish(target, recorder);
     CHECK_SHARE(folded, "heavy$", 75);

@@ -102,7 +102,7 @@ TEST(a_jitdump_that_has_become_a_pipe_or_a_link_to_roots_file_is_not_read)
     build_target();
     write_file("private", SECRET, 0, 0600);
     CHECK_CONTAINS(notes_after("rm $dump; mkfifo -m 666 $dump"), "may not be read");
-    CHECK_CONTAINS(notes_after("ln -sf private $dump"), "its owner is user 0");
+    CHECK_CONTAINS(notes_after("ln -sf private $dump"), "an ordinary user may not read it");
 }
 
 static struct child *write_to(const char *command, const char *name)
