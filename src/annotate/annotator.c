@@ -255,12 +255,13 @@ static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_d
     return NULL;
 }
 
-/* perf.data names no user, so there the paths are taken as the word of the binary's owner. */
+/* perf.data names no user, and root may have become another before we looked. Then the paths are
+ * taken as the word of the binary's owner. */
 static uid_t user_behind(const struct pt_draft *draft, const struct pt_module *module)
 {
     guint64 user;
 
-    if (!*draft->user_fact && module)
+    if (module && (!*draft->user_fact || g_str_equal(draft->user_fact, "0")))
         return pt_module_owner(module);
     return g_ascii_string_to_unsigned(draft->user_fact, 10, 0, PT_ANYBODY, &user, NULL)
                ? user

@@ -172,8 +172,15 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     case PT_EVENT_SWITCH:
     case PT_EVENT_MESSAGE:
         break;
+    case PT_EVENT_CPU_TIME:
+        /* No event tells of a setuid(). */
+        if (parts->live && event->pid == event->tid)
+            pt_user_note(parts->profile, event->pid);
+        pt_accounts_apply(parts->accounts, source, event);
+        break;
     case PT_EVENT_LOST:
-        pipeline->pace.lost += event->lost;
+        /* The other sources lose records of their own, which a lower rate would not save. */
+        pipeline->pace.lost += source ? 0 : event->lost;
         /* fall through */
     default:
         pt_accounts_apply(parts->accounts, source, event);

@@ -75,6 +75,25 @@ TEST(annotation_shows_only_source_that_the_target_could_read)
     CHECK(!shows_secret(recording));
 }
 
+TEST(nor_does_it_trust_a_target_that_was_root_when_first_seen)
+{
+    build_target();
+    write_file("folder/source", SECRET, 0, 0600);
+    prof_top_output(ARGV("record", "-o", "run.prof", "./spin"));
+    CHECK(shows_secret("run.prof"));
+
+    shell(text("chown %d spin", NOBODY));
+    struct child *target = child_start(ARGV(scratch("spin"), text("%d", NOBODY)), NULL);
+    child_await_output(target, "ready");
+    struct child *recorder = record_process(target->pid, scratch("run.prof"), NULL, NULL);
+    WAIT_UNTIL(strstr(
+        child_stdout(child_run(ARGV(prof_top(), "report", "run.prof", "--format", "json"), NULL)),
+        "\"user\": \"0\""));
+    CHECK_EQUAL(child_wait(target), 0);
+    CHECK_EQUAL(child_wait(recorder), 0);
+    CHECK(!shows_secret("run.prof"));
+}
+
 static bool names_spin(void)
 {
     return folded_sum(folded_of(record_as_root(""), NULL), ";spin$") > 0;

@@ -1,14 +1,15 @@
 /* A target that the tests compile. Its debug information says that it was made from SOURCE, and it
- * announces an empty jitdump. */
+ * announces an empty jitdump. Given a user id, it takes that before it works. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 void spin(void);
 
-int main(void)
+int main(int argc, char **argv)
 {
     char name[32];
 
@@ -19,6 +20,8 @@ int main(void)
     puts("ready");
     fflush(stdout);
     getchar();
+    if (argc > 1 && setuid(atoi(argv[1])))
+        return 1;
     for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
         spin();
 }
