@@ -51,8 +51,19 @@ static struct pt_error *check_agent(const struct pt_agent *agent, const char *pa
     return NULL;
 }
 
+/* Metrics and messages go by the agent's name, so two of one name would share them. */
+static struct pt_error *claim_name(GHashTable *names, const char *name)
+{
+    if (!is_built_in(name) && g_hash_table_add(names, (char *)name))
+        return NULL;
+    return pt_error_as_usage(
+        pt_error_advise(pt_error_create("there is already an agent named '%s'", name),
+                        "give each agent once, and each a name of its own"));
+}
+
 /* It stays loaded to the end, since it may have left handlers or threads behind. */
-static struct pt_error *add_file(struct pt_pipeline *pipeline, const char *request)
+static struct pt_error *add_file(struct pt_pipeline *pipeline, const char *request,
+                                 GHashTable *names)
 {
     if (access(request, F_OK))
         return refuse_name(request);
@@ -66,7 +77,7 @@ static struct pt_error *add_file(struct pt_pipeline *pipeline, const char *reque
     }
 
     const struct pt_agent *agent = dlsym(library, "pt_agent");
-    struct pt_error *error = check_agent(agent, request);
+    struct pt_error *error = check_agent(agent, request) ?: claim_name(names, agent->name);
     if (!error)
         pt_pipeline_add_agent(pipeline, pt_shield_agent(agent), true);
     return error;
@@ -84,9 +95,11 @@ void pt_agents_add_built_in(struct pt_pipeline *pipeline, GPtrArray *requests)
 
 struct pt_error *pt_agents_add(struct pt_pipeline *pipeline, GPtrArray *requests)
 {
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+
     for (uint32_t i = 0; i < requests->len; i++) {
         struct pt_error *error =
-            is_built_in(requests->pdata[i]) ? NULL : add_file(pipeline, requests->pdata[i]);
+            is_built_in(requests->pdata[i]) ? NULL : add_file(pipeline, requests->pdata[i], names);
 
         if (error)
             return error;

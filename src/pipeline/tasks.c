@@ -77,9 +77,10 @@ static void drop_space(struct pt_tasks *tasks, struct pt_task_process *process)
 
 static void forget_process(struct pt_tasks *tasks, struct pt_task_process *process)
 {
+    /* First, since an agent may still ask for the remainder. */
+    tasks->listener.process_gone(tasks->listener.user, process);
     if (process->remainder)
         destroy_task(tasks, process->remainder);
-    tasks->listener.process_gone(tasks->listener.user, process);
     release_row(tasks, pt_profile_release_process, process->row);
     if (pt_tasks_find_process(tasks, process->pid) == process)
         g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));

@@ -23,6 +23,7 @@ static void claim_all(void *self, struct pt_agent_process *process,
 {
     struct pt_agent_host *host = self;
 
+    host->find_thread(host, process, 0);
     host->claim(host, process, module->start, module->end);
     if (fault_is("outside"))
         host->push_native(host, false);
@@ -41,10 +42,20 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
     return PT_AGENT_CALLER; /* without having moved */
 }
 
+/* No mistake: an agent may book what is left of a process at its end. */
+static void process_end(void *self, struct pt_agent_process *process)
+{
+    struct pt_agent_host *host = self;
+
+    if (host->find_thread(host, process, 0)->process != process)
+        abort();
+}
+
 const struct pt_agent pt_agent = {
     .version = PT_AGENT_VERSION + VERSIONS_AHEAD,
     .name = "faulty",
     .start = start,
+    .process_end = process_end,
     .module = claim_all,
     .step = step,
 };

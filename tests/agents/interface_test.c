@@ -86,3 +86,14 @@ TEST(what_is_no_usable_agent_is_refused)
         CHECK_CONTAINS(child_stderr(recorder), refusals[i][1]);
     }
 }
+
+TEST(an_agent_is_not_started_twice)
+{
+    const char *agent = built("tests/agents/faulty.so");
+    struct child *recorder = child_run(
+        ARGV(prof_top(), "record", "-o", "out.prof", "--agent", agent, "--agent", agent, "true"),
+        NULL);
+
+    CHECK_EQUAL(recorder->status, 2);
+    CHECK_CONTAINS(child_stderr(recorder), "already an agent named 'faulty'");
+}
