@@ -23,7 +23,12 @@ static struct pt_error *print_table(struct pt_run *run, uint64_t patience)
     pt_pipeline_await_names(run->pipeline, patience);
     pt_profile_lock(run->profile);
     if (pt_profile_find_metric(run->profile, PT_SAMPLES_METRIC.name) != PT_NONE) {
-        error = pt_report_choose_metric(pt_report_formats, run->profile, run->options->metric, &how)
+        const char *metric = run->options->metric;
+
+        /* Its name was checked at the start, so it has yet to come. */
+        if (metric && pt_profile_find_metric(run->profile, metric) == PT_NONE)
+            metric = NULL;
+        error = pt_report_choose_metric(pt_report_formats, run->profile, metric, &how)
                     ?: pt_report_write(pt_report_formats, run->profile, &how, memory);
     }
     pt_profile_unlock(run->profile);

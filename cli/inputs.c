@@ -68,9 +68,11 @@ static struct pt_error *check_distinct(char *const *paths, int count)
     struct stat status;
 
     for (int i = 0; i < count; i++) {
-        if (stat(paths[i], &status) == 0 &&
-            !g_hash_table_add(seen, g_strdup_printf("%ju %ju", (uintmax_t)status.st_dev,
-                                                    (uintmax_t)status.st_ino))) {
+        bool found =
+            !(g_str_equal(paths[i], "-") ? fstat(STDIN_FILENO, &status) : stat(paths[i], &status));
+
+        if (found && !g_hash_table_add(seen, g_strdup_printf("%ju %ju", (uintmax_t)status.st_dev,
+                                                             (uintmax_t)status.st_ino))) {
             return pt_error_as_usage(pt_error_advise(
                 pt_error_create("%s is given twice, and would count double", paths[i]),
                 "name each file once"));

@@ -71,6 +71,10 @@ static struct pt_error *check_metrics(const struct pt_run *run, const struct pt_
 
         error = pt_profile_put_metric(trial, &metric, NULL);
     }
+    /* Agents add it only with their first call. */
+    if (!error && options->count_calls)
+        error = pt_profile_put_metric(
+            trial, &(struct pt_metric){.name = PT_ELAPSED_METRIC, .kind = PT_METRIC_AGENT}, NULL);
     for (uint32_t i = 0; !error && i < agent_metrics->len; i++) {
         struct pt_metric metric = {.name = agent_metrics->pdata[i], .kind = PT_METRIC_AGENT};
 

@@ -13,17 +13,23 @@
 
 struct watch {
     struct pt_run run;
-    char *ending; /* why no more samples will come */
+    char *ending;             /* why no more samples will come */
+    struct pt_error *failure; /* the first that the screen outlived */
 };
 
-static char *describe_ending(struct pt_run *run)
+static char *describe_ending(struct watch *watch)
 {
-    g_autoptr(pt_error) error = pt_run_stop(run);
+    struct pt_run *run = &watch->run;
+    struct pt_error *error = pt_run_stop(run);
     struct pt_launch_end end =
         run->launch ? pt_launch_poll(run->launch) : (struct pt_launch_end){0};
 
-    if (error)
-        return g_strdup_printf("sampling failed: %s", error->cause);
+    if (error) {
+        char *text = g_strdup_printf("sampling failed: %s", error->cause);
+
+        watch->failure = pt_error_first(watch->failure, error);
+        return text;
+    }
     if (end.signal)
         return g_strdup_printf("killed by signal %d (%s)", end.signal, strsignal(end.signal));
     if (end.ended)
@@ -31,11 +37,13 @@ static char *describe_ending(struct pt_run *run)
     return run->launch ? NULL : g_strdup("exited");
 }
 
-static void note_failed_recording(struct pt_run *run)
+static void note_failed_recording(struct watch *watch)
 {
-    g_autoptr(pt_error) error = pt_run_end_recording(run, 0, NULL);
+    struct pt_run *run = &watch->run;
+    struct pt_error *error = pt_run_end_recording(run, 0, NULL);
 
     pt_profile_tell(run->profile, &(struct pt_note){PT_NOTE_WARNING, error->cause, error->remedy});
+    watch->failure = pt_error_first(watch->failure, error);
 }
 
 static void tell_status(void *user, struct pt_tui_status *status)
@@ -45,9 +53,9 @@ static void tell_status(void *user, struct pt_tui_status *status)
 
     pt_run_tidy(run);
     if (!watch->ending && pt_run_has_ended(run))
-        watch->ending = describe_ending(run);
+        watch->ending = describe_ending(watch);
     if (run->recorder && pt_recorder_status(run->recorder).error)
-        note_failed_recording(run);
+        note_failed_recording(watch);
     status->ended = watch->ending;
     status->recording = run->recorder ? run->recording_path : NULL;
     status->recording_since = run->recording_since;
@@ -118,6 +126,7 @@ static struct pt_error *show(struct watch *watch, int *status)
     watch->run.exact_span = EXACT_SPAN;
     struct pt_error *error = pt_tui_run(watch->run.profile, &controls, &ending_signal);
     *status = pt_status_after_signal(ending_signal);
+    error = pt_error_first(error, watch->failure);
     return pt_error_first(error, pt_run_close(&watch->run, status));
 }
 

@@ -52,7 +52,7 @@ void pt_perf_event_register(const struct pt_description *description, uint32_t i
     struct pt_layout layout = {
         .attr = event->attr,
         .counter = is_software(&event->attr, PERF_COUNT_SW_DUMMY) ? PT_NO_COUNTER : index,
-        .tracks_time = pt_attr_is_clock(&event->attr),
+        .tracks_time = index == 0 && pt_attr_is_clock(&event->attr),
         .scale_by_times = event->on_cpu != event->on_thread,
     };
 

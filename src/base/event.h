@@ -68,7 +68,7 @@ struct pt_sample_event {
     uint32_t value_count;
     bool in_kernel; /* where ip lies */
     uint64_t ip;
-    uint64_t run_time;     /* CPU time that the sample stands for; 0 if that is unknown */
+    uint64_t run_time;     /* CPU time that it stands for, in one counter's samples; or 0 */
     uint64_t data_address; /* 0 if the event gives none */
 
     /* Chains that were walked before they reached us: leaf first, without context markers. */

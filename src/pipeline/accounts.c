@@ -283,9 +283,8 @@ void pt_accounts_add_sample(struct pt_accounts *accounts, uint32_t source,
                                 : (uint64_t)(weight * (double)sample->values[i].value);
         if (row.metric != PT_NONE && weight > 0)
             pt_profile_append(accounts->profile, PT_LOG_SAMPLES, &row);
-        if (row.metric == 0)
-            task->seen_time += sample->run_time;
     }
+    task->seen_time += sample->run_time;
     pt_profile_unlock(accounts->profile);
 }
 

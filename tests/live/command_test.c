@@ -163,3 +163,27 @@ TEST(under_a_shifted_clock_only_the_signal_engine_samples)
     CHECK_EQUAL(child->status, 0);
     CHECK_CONTAINS(child_stderr(child), "using the signal engine");
 }
+
+TEST(the_seen_share_needs_no_clock_in_first_place)
+{
+    struct child *recorder =
+        child_run(PROF_TOP("record", "-o", "out.prof", "-e", "page-faults,cpu-clock",
+                           built("tests/workloads/scenes"), "brief"),
+                  NULL);
+
+    CHECK_THAT(g_regex_match_simple("seen ([5-9]\\d|100)% of CPU", child_stderr(recorder), 0, 0),
+               "%s", child_stderr(recorder));
+}
+
+TEST(a_formula_may_use_elapsed_before_any_call_is_counted)
+{
+    prof_top_output(ARGV("--batch", "--count-calls", "--derive", "each=elapsed/calls", "--metric",
+                         "elapsed", "true"));
+    check_refusal(PROF_TOP("--batch", "--derive", "each=elapsed/samples", "true"), 2, "elapsed");
+}
+
+TEST(a_file_on_stdin_is_not_counted_twice)
+{
+    prof_top_output(ARGV("record", "-o", "out.prof", "true"));
+    check_refusal(ARGV("sh", "-c", "$0 report out.prof - <out.prof", prof_top()), 2, "given twice");
+}

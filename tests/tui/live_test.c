@@ -186,3 +186,15 @@ TEST(ctrl_z_gives_the_terminal_back_and_takes_it_again)
     terminal_await(session.terminal, "top-down");
     terminal_quit(session.terminal);
 }
+
+TEST(a_recording_that_fails_midway_fails_the_run)
+{
+    struct child *target = child_start(ARGV(built(SPINNER)), NULL);
+    struct terminal *terminal = terminal_open(ARGV("prlimit", "--fsize=1024", built("prof-top"),
+                                                   "-o", "cut.prof", "-p", text("%d", target->pid)),
+                                              NULL);
+
+    terminal_await(terminal, "cut.prof: ");
+    TERMINAL_PRESS(terminal, "q");
+    CHECK_EQUAL(terminal_await_exit(terminal), 1);
+}
