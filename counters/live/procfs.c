@@ -7,6 +7,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/maps_line.h"
+#include "src/base/text.h"
 #include "src/base/wait_channel.h"
 
 #define TASK_FLAG_EXITING 0x4
@@ -155,11 +156,17 @@ char *pt_procfs_command(uint32_t pid)
 {
     char text[4096];
     size_t length = read_start(pid, 0, "cmdline", text, sizeof text);
+    g_autoptr(GPtrArray) words = g_ptr_array_new();
+    bool is_title = true;
 
-    for (size_t i = 0; i < length; i++)
-        if (!text[i])
-            text[i] = ' ';
-    return *g_strchomp(text) ? g_strdup(text) : NULL;
+    for (char *word = text; word < text + length; word += strlen(word) + 1) {
+        g_ptr_array_add(words, word);
+        is_title &= word == text || !*word;
+    }
+    if (is_title)
+        return *g_strchomp(text) ? g_strdup(text) : NULL;
+    g_ptr_array_add(words, NULL);
+    return pt_text_command((char **)words->pdata);
 }
 
 static char *read_maps_of(uint32_t pid, uint32_t tid)

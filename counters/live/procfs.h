@@ -31,7 +31,8 @@ int64_t pt_procfs_status(uint32_t id, const char *key);
 GArray *pt_procfs_processes(void);
 GArray *pt_procfs_threads(uint32_t pid);
 
-/* The arguments joined by spaces, or NULL. The caller frees it. */
+/* The arguments as they would be typed, or NULL. A lone word, which may be a title that the process
+ * gave itself, is not quoted. The caller frees it. */
 char *pt_procfs_command(uint32_t pid);
 
 /* Emits the mappings of @pid, the executable ones alone unless @with_data, as of @time.

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "counters/live/procfs.h"
 #include "src/base/clock.h"
 #include "tests/sampler/rig.h"
 
@@ -35,6 +36,22 @@ TEST(attach_gives_facts_names_mappings_and_stacks)
     CHECK_NEAR(rig_counter(rig, "cpu-clock")->value, 300e6, 45e6);
     CHECK_EQUAL(rig->with_stack, rig->samples);
     rig_check_all_samples_mapped(rig);
+}
+
+static const char *command_of(const char *script, const char *start)
+{
+    struct child *shell = child_start(ARGV("bash", "-c", script), NULL);
+
+    WAIT_UNTIL(g_str_has_prefix(file_text(text("/proc/%d/cmdline", shell->pid)), start));
+    return check_defer(g_free, pt_procfs_command(shell->pid));
+}
+
+TEST(an_attached_command_is_quoted_and_a_title_is_not)
+{
+    CHECK_TEXT(command_of("exec sh -c 'read x' '' a ''", "sh"), "sh -c 'read x' '' a ''");
+    CHECK_TEXT(command_of("exec -a 'db: idle (1)' cat", "db"), "db: idle (1)");
+    /* Empty words look like a title's padding. */
+    CHECK_TEXT(command_of("exec -a 'db: idle (1)' yes '' '' >/dev/null", "db"), "db: idle (1)");
 }
 
 static void kill_child(void *pid)
