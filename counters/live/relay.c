@@ -73,11 +73,19 @@ static void drain(void *context)
     relay->feed_horizon = relay->feed->drain(relay->feed, &relay->listener);
 }
 
+static bool has_busy_thread(const struct pt_census_process *process)
+{
+    for (struct pt_census_thread *thread = pt_census_first(process); thread;
+         thread = pt_census_next(thread)) {
+        if (!thread->exited && thread->heat)
+            return true;
+    }
+    return false;
+}
+
 static void explain_silence(struct pt_relay *relay, const struct pt_census_process *process)
 {
-    const struct pt_census_thread *first = pt_census_first(process);
-
-    if (process->gone || !first || !first->heat || process->clock < NOTICEABLE_TIME ||
+    if (process->gone || !has_busy_thread(process) || process->clock < NOTICEABLE_TIME ||
         g_hash_table_size(relay->explained) >= MAX_SILENCE_NOTES ||
         g_hash_table_contains(relay->sampled, GUINT_TO_POINTER(process->pid)))
         return;

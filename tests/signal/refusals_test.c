@@ -74,6 +74,12 @@ TEST(a_program_that_is_started_without_the_engine_is_noticed)
                   "started without LD_PRELOAD");
 }
 
+TEST(such_a_program_is_noticed_when_only_a_worker_runs)
+{
+    check_noticed(ARGV("sh", "-c", "env -i \"$0\" worker; :", built("tests/signal/paces")),
+                  "started without LD_PRELOAD");
+}
+
 TEST(a_program_that_is_started_as_another_user_is_noticed)
 {
     need_root();

@@ -81,6 +81,21 @@ static void family(char *self)
     exit(result);
 }
 
+static void *work_late(void *unused)
+{
+    sleep(2); /* until the main thread counts as idle */
+    in_thread(60000);
+    return NULL;
+}
+
+static void leave_work_to_a_thread(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, work_late, NULL);
+    pthread_join(thread, NULL);
+}
+
 static volatile sig_atomic_t caught;
 
 static void count_signal(int number)
@@ -243,6 +258,8 @@ int main(int argc, char **argv)
         family(argv[0]);
     else if (!strcmp(scene, "spawned"))
         in_spawned(100);
+    else if (!strcmp(scene, "worker"))
+        leave_work_to_a_thread();
     else if (!strcmp(scene, "signals"))
         use_signals();
     else if (!strcmp(scene, "guard"))
