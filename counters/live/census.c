@@ -225,10 +225,17 @@ void pt_census_notice_zombies(struct pt_census *census)
         pt_census_emit_exit(census, thread);
 }
 
+/* The clock may now be another thread's, whose past has been reported under its old number. */
+static void resume(struct pt_census *census, struct pt_census_thread *thread)
+{
+    set_exited(census, thread, false);
+    pt_procfs_thread_time(thread->process->pid, thread->tid, &thread->cpu_time);
+}
+
 void pt_census_revive(struct pt_census *census, struct pt_census_thread *thread)
 {
     pt_census_set_cover(census, thread, false, false);
-    set_exited(census, thread, false);
+    resume(census, thread);
     thread->name_hash = 0;
     thread->stack_top = (struct pt_stack_top){0};
     thread->awaits_exec = false;
@@ -337,9 +344,34 @@ static struct pt_census_thread *intern_thread(struct pt_census *census, uint32_t
     return add_thread(census, pid, tid, census->newcomers_covered);
 }
 
-static bool is_doubled(struct pt_census_thread *writer, uint32_t serial)
+static bool may_come_from_sibling(const struct pt_census_thread *leader, uint32_t serial)
 {
-    if (!writer || !serial)
+    for (struct pt_census_thread *thread = pt_census_first(leader->process); thread;
+         thread = pt_census_next(thread)) {
+        if (thread != leader && thread->newest_tap == serial)
+            return true;
+    }
+    return false;
+}
+
+/* When another thread execs, the leader exits, and that thread takes its number but keeps its own
+ * events and clock. The leader's record of exit may still wait in another ring. */
+static void notice_takeover(struct pt_census *census, struct pt_census_thread *leader,
+                            uint64_t time, uint32_t serial)
+{
+    if (time <= leader->named_at || !(leader->exited || may_come_from_sibling(leader, serial)))
+        return;
+    leader->process->maps_stale |= serial < leader->newest_tap; /* some may have been dropped */
+    leader->newest_tap = serial;
+    leader->taken_at = time;
+    if (leader->tap)
+        pt_census_set_cover(census, leader, false, false);
+    resume(census, leader);
+}
+
+static bool is_doubled(struct pt_census_thread *writer, uint64_t time, uint32_t serial)
+{
+    if (!writer || !serial || time < writer->taken_at)
         return false;
     writer->newest_tap = MAX(writer->newest_tap, serial);
     return serial < writer->newest_tap;
@@ -363,13 +395,9 @@ static struct pt_census_thread *observe_birth(struct pt_census *census,
     return thread;
 }
 
-static void observe_name(struct pt_census *census, const struct pt_event *event,
-                         struct pt_census_thread *thread)
+static void observe_name(const struct pt_event *event, struct pt_census_thread *thread)
 {
     if (event->kind == PT_EVENT_EXEC) {
-        /* When another thread execs, the leader exits and that thread takes its number. */
-        if (thread->exited && event->time > thread->named_at)
-            set_exited(census, thread, false);
         thread->awaits_exec = false;
         thread->process->space_since = MAX(thread->process->space_since, event->time);
         thread->process->maps_digest = 0;
@@ -386,9 +414,11 @@ struct pt_census_thread *pt_census_observe(struct pt_census *census, const struc
     struct pt_census_thread *thread = intern_thread(census, event->pid, event->tid);
     bool birth = event->kind == PT_EVENT_FORK;
 
+    if (thread && event->kind == PT_EVENT_EXEC)
+        notice_takeover(census, thread, event->time, serial);
     *doubled = is_doubled(
         birth ? find_thread(census, event->fork.parent_pid, event->fork.parent_tid) : thread,
-        serial);
+        event->time, serial);
     if (!thread || *doubled)
         return thread;
     if (birth)
@@ -396,7 +426,7 @@ struct pt_census_thread *pt_census_observe(struct pt_census *census, const struc
 
     thread->heat = PT_FULL_HEAT;
     if (event->kind == PT_EVENT_NAME || event->kind == PT_EVENT_EXEC)
-        observe_name(census, event, thread);
+        observe_name(event, thread);
     else if (event->kind == PT_EVENT_EXIT && event->time >= thread->named_at && !thread->exited)
         retire(census, thread, event->time);
     return thread;

@@ -45,6 +45,7 @@ struct pt_census_thread {
     bool refused;        /* they could not be opened, and will not be tried again */
     struct pt_tap *tap;  /* its own, if it must be closed when the thread ends */
     uint32_t newest_tap; /* the serial of the one whose records count */
+    uint64_t taken_at;   /* when another thread's exec may have taken this number over */
     struct pt_stack_top stack_top;
 
     /* Kept by cpu_time.c. */

@@ -22,7 +22,7 @@ static int busiest_first(const void *left, const void *right)
 
 static bool wants_tap(const struct pt_census_thread *thread)
 {
-    return !thread->exited && !thread->covered && !thread->refused;
+    return !thread->exited && !thread->tap && !thread->covered && !thread->refused;
 }
 
 static bool has_tap(const struct pt_census_thread *thread)

@@ -148,6 +148,38 @@ TEST(exec_by_another_thread_is_followed)
     rig_check_all_samples_mapped(rig);
 }
 
+TEST(exec_by_another_thread_counts_its_earlier_time_once)
+{
+    struct child *target =
+        target_start(text("wait=0,threads=1,spin=300000,exec=%s,wait=1,spin=100000,wait=2,end,park",
+                          scratch("target")));
+    uint64_t before = target_says(target, "used");
+    struct rig *rig = rig_attach(target, "cpu-clock");
+
+    rig_run_to(rig, target, 1);
+    rig_run_to(rig, target, 2);
+    rig_stop(rig);
+    CHECK_NEAR(rig->cpu_time, target_says(target, "used") - before, 60e6);
+}
+
+/* The busiest thread is tapped last. */
+TEST(exec_by_a_thread_with_an_older_tap_is_followed)
+{
+    struct child *target = target_start(
+        text("threads=1,gate,exec=%s,wait=1,spin=200000,end,spin=50000,wait=0,open,park",
+             scratch("target")));
+
+    WAIT_UNTIL(strstr(file_text(text("/proc/%d/stat", target->pid)), ") S "));
+    struct rig *rig = rig_attach(target, "cpu-clock");
+    child_send(target, "\n");
+    child_await_output(target, "waiting 1");
+    rig_read(rig);
+    rig_finish(rig, target);
+    CHECK_EQUAL(rig_thread(rig, target->pid)->execs, 1);
+    CHECK(rig_thread(rig, target->pid)->value[0] > 150 * PT_MILLISECOND);
+    rig_check_all_samples_mapped(rig);
+}
+
 TEST(an_exited_leader_leaves_the_mappings_readable)
 {
     become_ordinary_user();

@@ -66,6 +66,27 @@ TEST(with_a_ring_per_thread_later_threads_and_children_are_still_sampled)
         check_latecomers("{cpu-clock,page-faults},major-faults");
 }
 
+TEST(without_inheritance_exec_by_another_thread_is_followed)
+{
+    if (!in_own_process(__func__))
+        return;
+    /* The two that spin are the busiest, and so among those that are sampled. */
+    struct child *target = target_start(
+        text("threads=100,park,end,threads=1,spin=50000,tid=1,gate,exec=%s,wait=1,spin=200000,end,"
+             "spin=50000,wait=0,open,park",
+             scratch("target")));
+    child_await_output(target, "tid1=");
+    set_limit(RLIMIT_NOFILE, 200);
+    struct rig *rig = rig_attach(target, "cpu-clock");
+
+    child_send(target, "\n");
+    child_await_output(target, "waiting 1");
+    READ_UNTIL(rig, rig_thread(rig, target_says(target, "tid1"))->exits);
+    rig_finish(rig, target);
+    CHECK_CONTAINS(rig->notes->str, "a few milliseconds late");
+    CHECK(rig_thread(rig, target->pid)->value[0] > 150 * PT_MILLISECOND);
+}
+
 static void discard(struct pt_sink *sink, const struct pt_event *event)
 {
     ((struct rig *)sink)->samples += event->kind == PT_EVENT_EXIT;

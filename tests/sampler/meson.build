@@ -34,7 +34,13 @@ endforeach
 
 test(
   'sampler-parts',
-  executable('parts_test', 'nap_test.c', 'stack_top_test.c', dependencies: [support, live]),
+  executable(
+    'parts_test',
+    'census_test.c',
+    'nap_test.c',
+    'stack_top_test.c',
+    dependencies: [support, live],
+  ),
   kwargs: test_options,
 )
 test(
