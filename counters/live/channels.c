@@ -163,15 +163,22 @@ static void raise_precision(struct trial *trial)
     }
 }
 
+void pt_channel_choose_rate(struct pt_channel *channel, const struct pt_sampler_options *options)
+{
+    const struct pt_counter *counter = channel->counter;
+    bool has_own = counter->frequency || counter->period;
+
+    channel->period = has_own ? counter->period : options->period;
+    channel->frequency = channel->period ? 0 : has_own ? counter->frequency : options->frequency;
+}
+
 static struct pt_error *set_rate(struct pt_channel *channel,
                                  const struct pt_sampler_options *options, struct pt_sink *sink)
 {
     const struct pt_counter *counter = channel->counter;
-    bool has_own = counter->frequency || counter->period;
     uint64_t highest = pt_system_highest_rate();
 
-    channel->period = has_own ? counter->period : options->period;
-    channel->frequency = channel->period ? 0 : has_own ? counter->frequency : options->frequency;
+    pt_channel_choose_rate(channel, options);
     if (!channel->frequency && !channel->period) {
         channel->frequency = MIN(PT_DEFAULT_FREQUENCY, highest);
         if (highest < PT_DEFAULT_FREQUENCY)

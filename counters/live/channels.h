@@ -14,6 +14,10 @@ struct pt_error *pt_channels_negotiate(struct pt_plan *plan,
                                        const struct pt_request *request, GPtrArray *channels,
                                        struct pt_sink *sink);
 
+/* Sets the period or the frequency that was asked for, if any: the counter's own beats -F and -c.
+ */
+void pt_channel_choose_rate(struct pt_channel *channel, const struct pt_sampler_options *options);
+
 /* Sets has_followers by what is left in @channels. */
 void pt_channels_mark_leaders(const GPtrArray *channels);
 

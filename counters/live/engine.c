@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "counters/live/channels.h"
+#include "counters/live/chore.h"
 #include "counters/live/explain.h"
 #include "counters/live/multiplex.h"
 #include "counters/live/system.h"
@@ -12,11 +13,7 @@
 /* A record gets its time a moment before it appears in its ring. */
 #define WRITING_TIME (10 * PT_MILLISECOND)
 
-#define FIRST_POLL (60 * PT_MILLISECOND)
-#define POLL_INTERVAL (250 * PT_MILLISECOND)
-#define LONGEST_INTERVAL (2 * PT_SECOND)
 #define POLLS_PER_CPU_COUNT 4
-#define CHORE_COST_DIVISOR 200 /* a chore may take half a percent of a core */
 
 #define UNKNOWN_RATE 10000 /* assumed for an event with a fixed period */
 
@@ -293,7 +290,7 @@ struct pt_error *pt_engine_open(struct pt_engine *engine, GPtrArray *channels)
     if (!engine->started_at) {
         pt_cpu_meter_start(&engine->meter, &engine->census);
         engine->started_at = pt_now();
-        engine->next_poll = engine->started_at + FIRST_POLL;
+        engine->next_poll = engine->started_at + PT_FIRST_POLL;
     }
     engine->next_measurement = 0;
     engine->nap = pt_nap_begin(engine->arrangement.ring_size,
@@ -334,21 +331,13 @@ int pt_engine_nap(struct pt_engine *engine)
     return pt_nap_length(&engine->nap, fullest, pt_now());
 }
 
-/* When a chore that began at @cpu_before on our thread's clock is next due. */
-static uint64_t next_turn(uint64_t cpu_before, uint64_t pause)
-{
-    uint64_t cost = pt_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-
-    return pt_now() + CLAMP(cost * CHORE_COST_DIVISOR, pause, LONGEST_INTERVAL);
-}
-
 static void measure_counters(struct pt_engine *engine)
 {
     uint64_t cpu_before = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
     uint64_t pause = pt_multiplex_measure(&engine->taps, &engine->outlet.sink);
     bool young = pt_now() < engine->started_at + PT_SECOND;
 
-    engine->next_measurement = !pause && young ? 0 : next_turn(cpu_before, pause);
+    engine->next_measurement = !pause && young ? 0 : pt_chore_next_turn(cpu_before, pause);
 }
 
 /* Any record may have been among the lost ones. */
@@ -390,7 +379,8 @@ static void poll_target(struct pt_engine *engine)
     pt_cover_update(&engine->cover, true);
     emit_stale_mappings(census);
     pt_census_sweep(census);
-    engine->next_poll = first ? pt_now() + 2 * FIRST_POLL : next_turn(cpu_before, POLL_INTERVAL);
+    engine->next_poll =
+        first ? pt_now() + 2 * PT_FIRST_POLL : pt_chore_next_turn(cpu_before, PT_POLL_INTERVAL);
 }
 
 static struct pt_error *follow_hotplug(struct pt_engine *engine)
@@ -418,7 +408,7 @@ struct pt_error *pt_engine_advance(struct pt_engine *engine)
     /* Only a poll can tell an exit from an exec that raised privileges. */
     bool seemed_deserted = is_deserted(engine);
     if (engine->has_lost)
-        engine->next_poll = MIN(engine->next_poll, engine->meter.polled_at + POLL_INTERVAL);
+        engine->next_poll = MIN(engine->next_poll, engine->meter.polled_at + PT_POLL_INTERVAL);
     bool polling = now >= engine->next_poll || seemed_deserted;
     if (polling) {
         poll_target(engine);

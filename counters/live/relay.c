@@ -5,15 +5,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "counters/live/chore.h"
 #include "counters/live/cpu_time.h"
 #include "counters/live/emit.h"
 #include "counters/live/relay_plan.h"
 #include "src/base/clock.h"
 
 #define DRAIN_PAUSE_MS 10
-#define FIRST_POLL (60 * PT_MILLISECOND)
-#define POLL_INTERVAL (250 * PT_MILLISECOND)
-#define CHORE_COST_DIVISOR 200
 #define NOTICEABLE_TIME (20 * PT_MILLISECOND)
 #define MAX_SILENCE_NOTES 8
 
@@ -118,9 +116,7 @@ static void poll_target(struct pt_relay *relay)
         explain_silence(relay, relay->census.processes->pdata[i]);
     g_hash_table_remove_all(relay->sampled);
     pt_census_sweep(&relay->census);
-
-    uint64_t cost = pt_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-    relay->next_poll = pt_now() + CLAMP(cost * CHORE_COST_DIVISOR, POLL_INTERVAL, 2 * PT_SECOND);
+    relay->next_poll = pt_chore_next_turn(cpu_before, PT_POLL_INTERVAL);
 }
 
 static void pause_or_notice_exit(struct pt_relay *relay)
@@ -228,7 +224,7 @@ struct pt_source *pt_relay_start(struct pt_relay *relay, const struct pt_sampler
 {
     relay->feed = feed;
     relay->command_fd = (int)syscall(SYS_pidfd_open, options->ids[0], 0);
-    relay->next_poll = pt_now() + FIRST_POLL;
+    relay->next_poll = pt_now() + PT_FIRST_POLL;
     pt_sampler_emit_facts(options, &relay->outlet.sink);
     pt_emit_fact(&relay->outlet.sink, "engine", "signal");
     pt_census_add_target(&relay->census, options->ids[0]);

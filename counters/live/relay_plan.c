@@ -65,9 +65,6 @@ static struct pt_error *check_timer_suffices(const struct pt_plan *plan,
 static void plan_timer(struct pt_counter *counter, const struct pt_sampler_options *options,
                        const struct pt_error *refusal, GPtrArray *channels, struct pt_sink *sink)
 {
-    bool has_own = counter->frequency || counter->period;
-    uint64_t period = has_own ? counter->period : options->period;
-    uint64_t frequency = has_own ? counter->frequency : options->frequency;
     struct pt_channel *channel = g_new0(struct pt_channel, 1);
     struct timespec tick = {0};
 
@@ -75,10 +72,11 @@ static void plan_timer(struct pt_counter *counter, const struct pt_sampler_optio
     uint64_t highest = PT_SECOND / MAX(tick.tv_nsec, 1);
     channel->counter = counter;
     channel->leader = channel;
-    if (period)
-        channel->period = MAX(period, (uint64_t)tick.tv_nsec);
+    pt_channel_choose_rate(channel, options);
+    if (channel->period)
+        channel->period = MAX(channel->period, (uint64_t)tick.tv_nsec);
     else
-        channel->frequency = MIN(frequency ?: PT_DEFAULT_FREQUENCY, highest);
+        channel->frequency = MIN(channel->frequency ?: PT_DEFAULT_FREQUENCY, highest);
     g_ptr_array_add(channels, channel);
     pt_emit_note(sink, PT_NOTE_INFO, refusal->remedy,
                  "using the signal engine, with a CPU timer of at most %" PRIu64 " Hz, because %s",

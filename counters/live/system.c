@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "counters/events/sysfs.h"
 #include "counters/live/emit.h"
 
 #define MAX_CPUS 8192
@@ -72,19 +73,15 @@ bool pt_system_has_seccomp_filter(void)
 GArray *pt_system_online_cpus(void)
 {
     g_autofree char *list = read_text("/sys/devices/system/cpu", "online");
-    GArray *cpus = g_array_new(false, false, sizeof(uint32_t));
+    GArray *cpus = *g_strstrip(list) ? pt_sysfs_ranges(list, MAX_CPUS - 1) : NULL;
 
-    if (!g_ascii_isdigit(*list)) {
-        g_free(list);
-        list = g_strdup_printf("0-%ld", MAX(sysconf(_SC_NPROCESSORS_ONLN), 1) - 1);
-    }
-    for (char *at = list; g_ascii_isdigit(*at); at += *at == ',') {
-        uint32_t cpu = strtoul(at, &at, 10);
-        uint32_t last = *at == '-' ? strtoul(at + 1, &at, 10) : cpu;
+    if (cpus)
+        return cpus;
 
-        for (; cpu <= last && cpu < MAX_CPUS; cpu++)
-            g_array_append_val(cpus, cpu);
-    }
+    uint32_t count = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    cpus = g_array_new(false, false, sizeof(uint32_t));
+    for (uint32_t cpu = 0; cpu < count; cpu++)
+        g_array_append_val(cpus, cpu);
     return cpus;
 }
 
