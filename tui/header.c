@@ -63,11 +63,14 @@ static void add_target(struct pt_strip *strip, const struct pt_screen *screen)
 static void add_cpu(struct pt_strip *strip, const struct pt_snapshot *snapshot)
 {
     const struct pt_quality *quality = &snapshot->quality;
-    const char *cpus = pt_profile_find_fact(snapshot->profile, "cpus");
+    double cpus = pt_profile_usable_cpus(snapshot->profile);
+    struct pt_short_text limit = {""};
 
+    if (cpus > 0)
+        g_snprintf(limit.text, sizeof(limit.text), " of %g", cpus);
     if (quality->cpu_time && quality->duration)
-        pt_strip_add(strip, 3, "CPU ", PT_ROLE_PLAIN, "%.1f%s%s",
-                     (double)quality->cpu_time / quality->duration, *cpus ? " of " : "", cpus);
+        pt_strip_add(strip, 3, "CPU ", PT_ROLE_PLAIN, "%.1f%s",
+                     (double)quality->cpu_time / quality->duration, limit.text);
 }
 
 static void add_idle_cores(struct pt_strip *strip, const struct pt_snapshot *snapshot)

@@ -105,7 +105,7 @@ static void add_to_use(void *user, const struct pt_sample *readings, size_t coun
     }
 }
 
-static double usable_cpus(const struct pt_profile *profile)
+double pt_profile_usable_cpus(const struct pt_profile *profile)
 {
     const char *usable = pt_profile_find_fact(profile, "usable-cpus");
     double cpus = g_ascii_strtod(*usable ? usable : pt_profile_find_fact(profile, "cpus"), NULL);
@@ -129,7 +129,7 @@ void pt_core_use_measure(const struct pt_profile *profile, const struct pt_filte
     use->work = (double)scan.cpu_time / length - use->spinning;
     use->idleness = (double)idleness / length;
     /* Several processes, or ranks, may have more cores among them than any one has. */
-    use->usable = fmax(usable_cpus(profile), use->work + use->idleness);
+    use->usable = fmax(pt_profile_usable_cpus(profile), use->work + use->idleness);
 
     double rest = fmax(use->usable - use->work - use->idleness, 0);
     use->io = fmin(io / length, rest);

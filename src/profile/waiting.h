@@ -22,6 +22,9 @@ struct pt_history *pt_history_measure(const struct pt_profile *profile,
 /* The state with the most time in buckets @first up to but not including @end; unknown if none. */
 enum pt_thread_state pt_history_main_state(const struct pt_history *history, int first, int end);
 
+/* How many CPUs the target may use: as last measured, else as at the start; 0 if unknown. */
+double pt_profile_usable_cpus(const struct pt_profile *profile);
+
 /* Where the usable cores' time went, in cores. All but spinning add up to usable. */
 struct pt_core_use {
     double usable;
