@@ -4,6 +4,7 @@
 
 #include "src/annotate/disassembly.h"
 #include "src/annotate/kept_code.h"
+#include "src/process/module_symbols.h"
 
 #define MAX_CODE_SIZE ((uint64_t)1024 * 1024) /* that one annotation decodes */
 

@@ -1,6 +1,7 @@
 /* Decodes a stretch of a module's code, whichever machine it was built for. */
 #pragma once
 
+#include "src/process/ranges.h"
 #include "src/process/resolver.h"
 
 struct pt_instruction {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/annotate/draft.h"
-#include "src/process/resolver.h"
+#include "src/process/ranges.h"
 
 /* One method. Its strings are a draft's. */
 struct pt_kept_code {

@@ -47,14 +47,17 @@ static struct pt_elf_image *first_proven(struct pt_module_state *state, const GP
                                          size_t linked, struct proof *proof)
 {
     struct pt_elf_image *image = NULL;
+    uid_t owner = pt_module_owner(&state->module);
 
     pthread_mutex_lock(&state->lock);
     g_autofree char *root = g_strdup(state->root);
     pthread_mutex_unlock(&state->lock);
 
     for (size_t i = 0; !image && i < paths->len; i++) {
-        proof->chooser = i < linked ? 0 : pt_module_owner(&state->module);
+        /* In its own root, a target of any user's may have made every link. */
+        proof->chooser = owner ?: PT_ANYBODY;
         image = root ? proven(root, paths->pdata[i], proof) : NULL;
+        proof->chooser = i < linked ? 0 : owner;
         if (!image)
             image = proven(NULL, paths->pdata[i], proof);
     }

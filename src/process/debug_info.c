@@ -1,12 +1,12 @@
 #include "src/process/debug_info.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 #include <string.h>
 
 #include "src/process/debug_file.h"
 #include "src/process/debug_names.h"
-#include "src/process/unwind_entries.h"
+#include "src/process/ranges.h"
 
 #define MAX_DEPTH 512 /* of entries within entries */
 
@@ -182,6 +182,16 @@ static Dwarf *begin_dwarf(Elf *elf)
     return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 }
 
+/* Left without the file that such a link names, libdw would open it by itself, and unchecked. */
+static void drop_if_linked(Dwarf **dwarf)
+{
+    const char *path;
+    const void *build_id;
+
+    if (*dwarf && dwelf_dwarf_gnu_debugaltlink(*dwarf, &path, &build_id) != 0)
+        g_clear_pointer(dwarf, dwarf_end);
+}
+
 struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
 {
     struct pt_elf_image *image = image_with_dwarf(state);
@@ -196,13 +206,15 @@ struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
     info->strings = g_string_chunk_new(1 << 14);
     info->shared_elf = pt_elf_image_open(info->shared_image);
     info->shared = begin_dwarf(info->shared_elf);
-    /* Left without the shared file, libdw would open the path it was given, and unchecked. */
+    drop_if_linked(&info->shared);
     if (!shared_id || info->shared) {
         info->elf = pt_elf_image_open(image);
         info->dwarf = begin_dwarf(info->elf);
     }
     if (info->dwarf && info->shared)
         dwarf_setalt(info->dwarf, info->shared);
+    else
+        drop_if_linked(&info->dwarf);
     if (info->dwarf)
         list_units(info);
     pt_elf_image_release_pages(image);

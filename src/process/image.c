@@ -83,7 +83,9 @@ static uint64_t inflated_size(Elf *elf, Elf_Scn *section, const GElf_Shdr *heade
 
     if (header->sh_flags & SHF_COMPRESSED)
         return gelf_getchdr(section, &compression) ? MAX(compression.ch_size, 1) : 1;
-    if (!g_str_has_prefix(pt_elf_section_name(elf, header), ".zdebug"))
+
+    const char *name = pt_elf_section_name(elf, header);
+    if (!g_str_has_prefix(name, ".zdebug") && !g_str_has_prefix(name, ".zgnu_"))
         return 0;
 
     const Elf_Data *data = elf_rawdata(section, NULL);

@@ -31,6 +31,7 @@ process = declare_dependency(
       'module_set.c',
       'module_symbols.c',
       'plt.c',
+      'ranges.c',
       'reach.c',
       'resolver.c',
       'route.c',

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/process/debug_file.h"
-#include "src/process/resolver.h"
+#include "src/process/ranges.h"
 #include "src/process/symbol_table.h"
 
 /* Never NULL. It becomes another table when a debug file turns up. */
@@ -14,6 +14,11 @@ const struct pt_symbol_table *pt_module_functions(struct pt_module_state *state,
 const struct pt_symbol *pt_module_function_at(struct pt_module_state *state,
                                               const struct pt_symbol_table *functions,
                                               uint64_t elf_addr, struct pt_address_range *range);
+
+/* The code of the function around @elf_addr, as an array of struct pt_address_range in address
+ * order: its symbol with its .cold parts and clones, or else its unwind entry. Empty if neither
+ * covers the address. The caller unrefs it. */
+GArray *pt_module_function_ranges(struct pt_module *module, uint64_t elf_addr);
 
 /* False once the module's file or debug file has changed under us. */
 bool pt_module_intact(struct pt_module_state *state);

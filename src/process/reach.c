@@ -165,15 +165,15 @@ static GArray *pieces_of_file(const char *task, uint64_t address)
     return pieces;
 }
 
-static bool read_pieces(const char *task, const GArray *pieces, char *bytes)
+static bool read_pieces(const char *task, const struct piece *pieces, size_t count, char *bytes)
 {
     g_autofree char *path = g_strconcat(task, "/mem", NULL);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool whole = fd >= 0;
 
     /* Backwards, so that of a page mapped twice the read-only, unrelocated copy stays. */
-    for (size_t i = pieces->len; whole && i--;) {
-        const struct piece *piece = &g_array_index(pieces, struct piece, i);
+    for (size_t i = count; whole && i--;) {
+        const struct piece *piece = &pieces[i];
         ssize_t size = piece->end - piece->start;
 
         whole = pread(fd, bytes + piece->offset, size, piece->start) == size;
@@ -181,6 +181,16 @@ static bool read_pieces(const char *task, const GArray *pieces, char *bytes)
     if (fd >= 0)
         close(fd);
     return whole;
+}
+
+/* Reading the rest would make all of it resident, though a JIT's file is mostly holes. */
+static bool starts_as_elf(const char *task, struct piece first)
+{
+    char ident[EI_NIDENT];
+
+    first.end = first.start + sizeof(ident);
+    return read_pieces(task, &first, 1, ident) && memcmp(ident, ELFMAG, SELFMAG) == 0 &&
+           ident[EI_CLASS] == ELFCLASS64;
 }
 
 struct pt_elf_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping)
@@ -193,11 +203,11 @@ struct pt_elf_image *pt_reach_memory(const char *task, const struct pt_mapping_e
         return NULL;
     for (const struct piece *piece = first; piece < first + pieces->len; piece++)
         size = MAX(size, MIN(piece->offset, MAX_MEMORY_COPY) + piece->end - piece->start);
-    if (size < sizeof(Elf64_Ehdr) || size > MAX_MEMORY_COPY)
+    if (size < sizeof(Elf64_Ehdr) || size > MAX_MEMORY_COPY || !starts_as_elf(task, *first))
         return NULL;
 
     g_autofree Elf64_Ehdr *header = g_malloc0(size);
-    if (!read_pieces(task, pieces, (char *)header) || header->e_ident[EI_CLASS] != ELFCLASS64)
+    if (!read_pieces(task, first, pieces->len, (char *)header))
         return NULL;
     header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
 

@@ -6,16 +6,6 @@
 
 #include "src/process/symbolizer.h"
 
-struct pt_address_range {
-    uint64_t start;
-    uint64_t end;
-};
-
-/* The code of the function around @elf_addr, as an array of struct pt_address_range in address
- * order: its symbol with its .cold parts and clones, or else its unwind entry. Empty if neither
- * covers the address. The caller unrefs it. Thread-safe. */
-GArray *pt_module_function_ranges(struct pt_module *module, uint64_t elf_addr);
-
 enum pt_detail {
     PT_DETAIL_SYMBOLS, /* one frame, without file or line */
     PT_DETAIL_SOURCE,  /* lines and inlined frames too, where there is debug information */

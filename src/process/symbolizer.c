@@ -9,6 +9,7 @@
 #include "src/process/debug_info.h"
 #include "src/process/downloader.h"
 #include "src/process/module_symbols.h"
+#include "src/process/resolver.h"
 
 #define ANSWERS_PER_CALL 256
 /* A profile from another machine lacks every binary, and one note each would bury the rest. */

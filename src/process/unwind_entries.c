@@ -4,7 +4,6 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
-#include "src/base/sort.h"
 #include "src/process/cfi_screen.h"
 
 #define LONGEST_CIE 256 /* it is read again for each of its functions */
@@ -218,25 +217,4 @@ void pt_unwind_entries_read(struct pt_elf_image *image, GArray *ranges)
     Elf_Data *data = elf_getdata(section, NULL);
     if (data && data->d_buf)
         read_frames(&(struct frames){.ident = frames.ident, .data = *data}, ranges);
-}
-
-void pt_ranges_sort(GArray *ranges)
-{
-    pt_sort_by_key(ranges);
-}
-
-static int compare_to_range(const void *key, const void *element)
-{
-    uint64_t address = *(const uint64_t *)key;
-    const struct pt_address_range *range = element;
-
-    return address < range->start ? -1 : address >= range->end;
-}
-
-void *pt_ranges_find(GArray *ranges, uint64_t address)
-{
-    if (!ranges->len)
-        return NULL;
-    return bsearch(&address, ranges->data, ranges->len, g_array_get_element_size(ranges),
-                   compare_to_range);
 }

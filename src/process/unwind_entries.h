@@ -1,19 +1,13 @@
-/* The extents of functions as their unwind entries give them, for code that has no symbols. */
+/* Walks the entries of unwind tables: to screen them, and for the extents of unnamed functions. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "src/process/image.h"
-#include "src/process/resolver.h"
+#include "src/process/ranges.h"
 
 /* Appends a struct pt_address_range for each entry in .eh_frame and .debug_frame of @image. */
 void pt_unwind_entries_read(struct pt_elf_image *image, GArray *ranges);
-
-/* Orders an array whose elements each begin with a struct pt_address_range. */
-void pt_ranges_sort(GArray *ranges);
-
-/* The element of such an array, sorted, that holds @address; or NULL. */
-void *pt_ranges_find(GArray *ranges, uint64_t address);
 
 /* Finds the first description of a function from *next on, past any entry that libdw cannot use.
  * *offset becomes its own place, and *next that of the following entry. */

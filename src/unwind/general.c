@@ -3,6 +3,7 @@
 #include <libunwind.h>
 
 #include "src/unwind/arch.h"
+#include "src/unwind/division_guard.h"
 #include "src/unwind/fde_index.h"
 
 /* Exported for remote unwinders, but declared in no installed header. */
@@ -228,7 +229,7 @@ enum pt_step pt_general_step(struct pt_general *general, const struct pt_space *
     unw_word_t pc;
     unw_word_t sp;
     bool stepped = unw_init_remote(&walk, general->address_space, &view) == 0 &&
-                   unw_step(&walk) > 0 && unw_get_reg(&walk, UNW_REG_IP, &pc) == 0 &&
+                   pt_guarded_unw_step(&walk) > 0 && unw_get_reg(&walk, UNW_REG_IP, &pc) == 0 &&
                    unw_get_reg(&walk, UNW_REG_SP, &sp) == 0;
     if (view.failure != PT_STEP_CALLER)
         return view.failure;

@@ -2,6 +2,7 @@ test(
   'properties',
   executable(
     'properties_test',
+    'binaries_test.c',
     'files_test.c',
     'limits_test.c',
     'sums_test.c',

@@ -1,5 +1,6 @@
 /* A mapped ELF file: its unwind rules and instructions, symbols, lines and stubs. The input is a
  * stack, as a piece, and the file. */
+#include "src/process/module_symbols.h"
 #include "src/process/resolver.h"
 #include "src/unwind/unwinder.h"
 #include "tests/fuzz/stack.h"

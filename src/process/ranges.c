@@ -1,0 +1,26 @@
+#include "src/process/ranges.h"
+
+#include <stdlib.h>
+
+#include "src/base/sort.h"
+
+void pt_ranges_sort(GArray *ranges)
+{
+    pt_sort_by_key(ranges);
+}
+
+static int compare_to_range(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct pt_address_range *range = element;
+
+    return address < range->start ? -1 : address >= range->end;
+}
+
+void *pt_ranges_find(GArray *ranges, uint64_t address)
+{
+    if (!ranges->len)
+        return NULL;
+    return bsearch(&address, ranges->data, ranges->len, g_array_get_element_size(ranges),
+                   compare_to_range);
+}
