@@ -21,6 +21,14 @@ static const struct {
     {".llvm.", true, false},     {".__uniq.", true, false},     {".localalias", false, false},
 };
 
+/* LLVM has used capital hex digits. A Go method such as "part.Close" is no number. */
+static bool ends_suffix(const char *rest, bool numbered)
+{
+    size_t digits = numbered ? strspn(rest, "0123456789ABCDEF") : 0;
+
+    return numbered == (digits > 0) && strchr(".@", rest[digits]);
+}
+
 struct pt_symbol_parts pt_symbol_split(const char *symbol)
 {
     struct pt_symbol_parts parts = {.stem = strchrnul(symbol, '@') - symbol};
@@ -31,8 +39,7 @@ struct pt_symbol_parts pt_symbol_split(const char *symbol)
 
             if (strncmp(dot, suffixes[i].text, length) != 0 || dot[-1] == '.')
                 continue;
-            if (suffixes[i].numbered ? g_ascii_isxdigit(dot[length])
-                                     : !!strchr(".@", dot[length])) {
+            if (ends_suffix(dot + length, suffixes[i].numbered)) {
                 parts.stem = MIN(parts.stem, (size_t)(dot - symbol));
                 parts.is_clone |= suffixes[i].is_clone;
             }

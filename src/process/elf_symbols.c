@@ -126,7 +126,7 @@ static uint64_t count_exports(const struct pt_elf_image *image)
     return last + 1;
 }
 
-static bool visit_exports(struct visit *visit, const struct pt_elf_image *image)
+static void visit_exports(struct visit *visit, const struct pt_elf_image *image)
 {
     size_t entries_size;
     size_t names_size;
@@ -139,26 +139,24 @@ static bool visit_exports(struct visit *visit, const struct pt_elf_image *image)
 
         memcpy(&entry, entries + i * sizeof(entry), sizeof(entry));
         if (entry.st_name < names_size && !offer(visit, &entry, names + entry.st_name, false))
-            return false;
+            return;
     }
-    return true;
 }
 
-bool pt_elf_symbols_visit(struct pt_elf_image *image, pt_symbol_visitor *visitor, void *user)
+void pt_elf_symbols_visit(struct pt_elf_image *image, pt_symbol_visitor *visitor, void *user)
 {
     g_autoptr(Elf) elf = pt_elf_image_peek(image);
     struct visit visit = {.visitor = visitor, .user = user};
     GElf_Shdr header;
 
     if (!elf)
-        return true;
-    if (!elf_nextscn(elf, NULL))
-        return gelf_getclass(elf) != ELFCLASS64 || visit_exports(&visit, image);
+        return;
+    if (!elf_nextscn(elf, NULL) && gelf_getclass(elf) == ELFCLASS64)
+        visit_exports(&visit, image);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (gelf_getshdr(section, &header) &&
             (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
             !visit_section(&visit, image, elf, section, &header))
-            return false;
+            return;
     }
-    return true;
 }

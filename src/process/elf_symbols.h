@@ -6,9 +6,9 @@
 /* @symbol's name lies in the image. Returning false ends the visit. */
 typedef bool pt_symbol_visitor(void *user, const struct pt_symbol *symbol, bool is_function);
 
-/* Visits the functions and variables that @image defines, and says if it came to the end. An
+/* Visits the functions and variables that @image defines. An
  * image without sections gives what it exports. NULL is fine. */
-bool pt_elf_symbols_visit(struct pt_elf_image *image, pt_symbol_visitor *visit, void *user);
+void pt_elf_symbols_visit(struct pt_elf_image *image, pt_symbol_visitor *visit, void *user);
 
 /* Adds the PLT entries of @image to @table, which must be sorted and hold its ifuncs. */
 void pt_elf_symbols_add_stubs(struct pt_elf_image *image, struct pt_symbol_table *table);

@@ -35,6 +35,17 @@ static uint64_t take_hexadecimal(char **text)
     return value;
 }
 
+/* These share their address with a function, and must not name it. */
+static bool is_linkers_mark(const char *name)
+{
+    static const char *const marks[] = {"_text",      "_stext",     "_etext",
+                                        "_sinittext", "_einittext", NULL};
+
+    return name[0] == '_' &&
+           (g_strv_contains(marks, name) || g_str_has_suffix(name, "__text") ||
+            g_str_has_suffix(name, "text_start") || g_str_has_suffix(name, "text_end"));
+}
+
 /* A line is "ADDRESS TYPE NAME", with a tab and "[MODULE]" after it for what is not built in. */
 static void read_line(struct reader *reader, char *rest)
 {
@@ -60,9 +71,7 @@ static void read_line(struct reader *reader, char *rest)
         .name = g_string_chunk_insert(reader->table->names, name),
         .unit = owner ? unit_of(reader, owner) : 0,
         .local = rest[1] == 't',
-        /* The linker's marks share their address with a function, and must not name it. */
-        .untyped = name[0] == '_' && (g_str_has_suffix(name, "text") ||
-                                      strstr(name, "text_start") || strstr(name, "text_end")),
+        .untyped = is_linkers_mark(name),
     };
     g_array_append_val(reader->table->symbols, symbol);
 }

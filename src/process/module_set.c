@@ -324,8 +324,10 @@ static struct pt_module_state *open_file(struct pt_module_set *set, const struct
     if (mapping->executable) {
         state->code_bias = pt_module_bias(&state->module, mapping);
         pthread_mutex_lock(&state->lock);
-        g_free(state->root);
-        state->root = task ? g_strconcat(task, "/root", NULL) : NULL;
+        if (task && (!state->root || access(state->root, F_OK))) {
+            g_free(state->root);
+            state->root = g_strconcat(task, "/root", NULL);
+        }
         state->code_offset = mapping->file_offset;
         state->code_length = mapping->length;
         pthread_mutex_unlock(&state->lock);

@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <ucontext.h>
 
+#include "src/unwind/aarch64.h"
+
 /* The kernel, DWARF and the signal context all count x0 to x30, sp, pc. */
 #define IN_ORDER                                                                                   \
     {                                                                                              \
@@ -61,12 +63,6 @@ static bool is_landing_pad(uint32_t instruction)
     return instruction == BTI_C || instruction == NOP;
 }
 
-/* bl, blr, and the blraa family. */
-static bool is_call(uint32_t instruction)
-{
-    return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
-}
-
 /* b, br, ret, and their authenticating forms. */
 static bool never_falls_through(uint32_t instruction)
 {
@@ -97,7 +93,7 @@ bool pt_arch_follows_call(struct pt_module *module, uint64_t elf_addr)
         return false;
     if (!pt_module_read(module, elf_addr - SIZE, &previous, SIZE))
         return true;
-    return is_call(previous) && !is_sigreturn(module, elf_addr);
+    return pt_aarch64_is_call(previous) && !is_sigreturn(module, elf_addr);
 }
 
 /* Until it branches, the child of glibc's clone runs under the parent's unwind data. */
@@ -252,7 +248,7 @@ static bool follow(struct trace *trace, uint32_t instruction)
         return true;
     }
     trace->elf_addr += SIZE;
-    if (is_call(instruction)) {
+    if (pt_aarch64_is_call(instruction)) {
         overwrite(trace, pt_arch.link);
         return true;
     }

@@ -29,6 +29,7 @@ const struct pt_arch pt_arch = {
 #define PUSH_RBP "\x55"
 #define PROLOGUE PUSH_RBP "\x48\x89\xe5" /* ...; mov %rsp,%rbp */
 #define JUMP_THROUGH_GOT "\xff\x25"
+#define CALL_THROUGH_GOT "\xff\x15"
 #define BND "\xf2"
 #define LOAD_SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00" /* mov $15,%rax */
 #define SYSCALL "\x0f\x05"
@@ -215,6 +216,8 @@ uint64_t pt_arch_entry_stub_size(struct pt_module *module, uint64_t entry)
             return size + LENGTH(LOADER_END);
         if (!loader && IS_AT(module, entry + size, "\xe8"))
             return size + CALL_DIRECT_SIZE;
+        if (!loader && IS_AT(module, entry + size, CALL_THROUGH_GOT))
+            return size + LENGTH(CALL_THROUGH_GOT) + sizeof(int32_t);
     }
     return 0;
 }

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 
+#include "src/unwind/aarch64.h"
 #include "src/unwind/arch.h"
 
 enum {
@@ -18,12 +19,6 @@ struct pt_return_paths {
     bool frameless;
 };
 
-/* bl, or blr with its signed forms. */
-static bool is_call(uint32_t instruction)
-{
-    return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
-}
-
 static bool may_make_frame(uint32_t instruction)
 {
     unsigned target = instruction & 31;
@@ -32,7 +27,8 @@ static bool may_make_frame(uint32_t instruction)
     bool adds = (instruction & 0x3f000000) == 0x11000000 || /* an immediate; an extended register */
                 (instruction & 0x3fe00000) == 0x0b200000;
 
-    return is_call(instruction) || (accesses_memory && base == STACK) || (adds && target >= LINK);
+    return pt_aarch64_is_call(instruction) || (accesses_memory && base == STACK) ||
+           (adds && target >= LINK);
 }
 
 struct pt_return_paths *pt_return_paths_create(const uint8_t *bytes, uint64_t start, uint64_t size)
@@ -72,5 +68,5 @@ bool pt_return_paths_has_call(struct pt_return_paths *paths, uint64_t return_add
     if (end < sizeof(instruction) || end > paths->size)
         return false;
     memcpy(&instruction, paths->bytes + end - sizeof(instruction), sizeof(instruction));
-    return is_call(instruction);
+    return pt_aarch64_is_call(instruction);
 }

@@ -32,7 +32,7 @@ enum pt_step pt_unwinder_walk(struct pt_unwinder *unwinder, const struct pt_spac
 uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_space *space,
                                 const struct pt_cursor *cursor);
 
-/* The same by a PT_RULE_SIMPLE @rule that no module holds. */
+/* Steps by a PT_RULE_SIMPLE @rule that no module holds. */
 enum pt_step pt_unwinder_step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
                                       const struct pt_rule *rule, struct pt_cursor *cursor);
 

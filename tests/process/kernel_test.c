@@ -24,14 +24,16 @@ static const char *name_at(const struct pt_symbol_table *table, uint64_t address
     return symbol ? symbol->name : "";
 }
 
-static const char list[] = "1000 T _text\n1000 t startup\n1100 T schedule\n1200 T _etext\n"
-                           "2000 D jiffies\n20000 t bpf_prog_1\t[bpf]\n9000 t ext4_read\t[ext4]\n";
+static const char list[] =
+    "1000 T _text\n1000 t startup\n1080 t __in_context\n1100 T schedule\n1200 T _etext\n"
+    "2000 D jiffies\n20000 t bpf_prog_1\t[bpf]\n9000 t ext4_read\t[ext4]\n";
 
 TEST(functions_end_where_their_code_does)
 {
     const struct pt_symbol_table *table = read_list(list, NULL, 0);
 
     CHECK_TEXT(name_at(table, 0x1000), "startup");
+    CHECK_TEXT(name_at(table, 0x1090), "__in_context");
     CHECK_TEXT(name_at(table, 0x11ff), "schedule");
     CHECK_TEXT(name_at(table, 0x1200), "");
     CHECK_TEXT(name_at(table, 0xbfff), "ext4_read");

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "src/process/demangle.h"
+#include "src/process/module_symbols.h"
 #include "src/process/resolver.h"
 #include "tests/process/subject.h"
 
@@ -157,6 +158,8 @@ TEST(demangling)
         {"work.part.0.lto_priv.1", "work", ""},
         {"main._omp_fn.0", "main._omp_fn.0", ""},
         {"main.coldStart", "main.coldStart", ""},
+        {"mime.part.Close", "mime.part.Close", ""},
+        {"work.llvm.A5B3", "work", ""},
         {"_Znonsense", "_Znonsense", ""},
     };
 
