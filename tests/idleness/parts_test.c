@@ -1,5 +1,6 @@
 /* The agent's arithmetic and parsers, on inputs that two CPUs and one architecture cannot give. */
 #include <linux/futex.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -115,7 +116,7 @@ TEST(the_tightest_quota_above_a_cgroup_counts)
     CHECK(isinf(pt_cgroup_quota(root, "0::/../groups/pod\nnonsense\n::")));
 }
 
-static bool is_join(int operation, int expected)
+static bool is_join_in(pid_t pid, int operation, int expected)
 {
     struct pt_blocked_call call;
 
@@ -123,7 +124,26 @@ static bool is_join(int operation, int expected)
                                        SYS_futex, operation, expected),
                                   &call));
     CHECK(call.sp == 0x7ffc10 && call.pc == 0x7f0123);
-    return pt_blocked_call_is_join(&call, getpid());
+    return pt_blocked_call_is_join(&call, pid);
+}
+
+static bool is_join(int operation, int expected)
+{
+    return is_join_in(getpid(), operation, expected);
+}
+
+TEST(in_another_pid_namespace_a_join_is_told_by_its_shape)
+{
+    need_root();
+
+    struct child *container = child_start(
+        ARGV(needed_program("unshare"), "--pid", "--fork", "sh", "-c", "echo ready; read line"),
+        NULL);
+    child_await_output(container, "ready");
+
+    pid_t pid = atoi(file_text(text("/proc/%d/task/%d/children", container->pid, container->pid)));
+    CHECK(is_join_in(pid, FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, 7));
+    CHECK(!is_join_in(pid, FUTEX_WAIT_BITSET | FUTEX_CLOCK_REALTIME, 0));
 }
 
 TEST(a_join_is_told_from_other_futex_waits)
