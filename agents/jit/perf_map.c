@@ -64,7 +64,7 @@ static void take_line(struct pt_perf_map *map, const uint8_t *bytes, size_t size
     uint64_t time = last ? map->last_line_time : map->time;
 
     if (map->skipping || size > MAX_LINE ||
-        !use_line(map, bytes, size, map->provisional ? PT_JIT_LONG_AGO : time))
+        !use_line(map, bytes, size, map->provisional ? map->provisional_time : time))
         refuse_line(map);
     map->skipping = map->provisional = false;
     map->line_count++;
@@ -97,7 +97,9 @@ void pt_perf_map_try_unfinished(struct pt_perf_map *map, const uint8_t *bytes, s
 {
     if (!size || map->skipping)
         return;
-    if (use_line(map, bytes, size, map->provisional ? PT_JIT_LONG_AGO : map->last_line_time))
+    if (!map->provisional)
+        map->provisional_time = map->last_line_time;
+    if (use_line(map, bytes, size, map->provisional_time))
         map->provisional = true;
     else if (final)
         refuse_line(map);

@@ -16,8 +16,9 @@ struct pt_perf_map {
 
     uint64_t offset; /* of what comes next */
     uint64_t line_count;
-    bool skipping;    /* the rest of an overlong line */
-    bool provisional; /* the next line was used before it was finished */
+    bool skipping;             /* the rest of an overlong line */
+    bool provisional;          /* the next line was used before it was finished */
+    uint64_t provisional_time; /* which it keeps, so that the whole line corrects it */
 };
 
 /* Takes the whole lines, and returns their length. @user is the struct above. */

@@ -74,6 +74,13 @@ static const char *finish(struct child *target, struct child *recorder)
     return folded_of(RECORDING, NULL);
 }
 
+static bool is_recorded(const char *name)
+{
+    return strstr(child_stdout(child_run(
+                      ARGV(built("prof-top"), "report", RECORDING, "--format", "folded"), NULL)),
+                  name);
+}
+
 TEST(a_map_that_comes_late_and_in_pieces_names_earlier_samples)
 {
     struct child *target = child_start(ARGV(toy(), "reuse-map"), UNPRIVILEGED);
@@ -82,8 +89,7 @@ TEST(a_map_that_comes_late_and_in_pieces_names_earlier_samples)
     map_of(target->pid);
     child_send(target, "\n");
     child_await_output(target, "begun");
-    WAIT_UNTIL(strstr(child_stdout(child_run(ARGV(built("prof-top"), "report", RECORDING), NULL)),
-                      "heavy"));
+    WAIT_UNTIL(is_recorded("heavy"));
 
     const char *folded = finish(target, recorder);
     CHECK_SHARE(folded, "heavy$", 75);
@@ -144,6 +150,17 @@ TEST(a_map_may_be_written_as_people_do)
     CHECK_SHARE(folded, "(^|;)the heavy: one$", 75);
     CHECK_SHARE(folded, "(^|;)light$", 25);
     CHECK_MATCHES(flat_report(), "damaged\\s+at\\s+line\\s+4");
+}
+
+TEST(the_end_of_a_line_corrects_the_name_of_earlier_samples)
+{
+    struct child *target = child_start(ARGV(toy(), "cut-line"), UNPRIVILEGED);
+    struct child *recorder = attach_to(target, UNPRIVILEGED);
+
+    map_of(target->pid);
+    child_send(target, "\n");
+    WAIT_UNTIL(is_recorded(";hea "));
+    CHECK_SHARE(finish(target, recorder), ";heavy$", 100);
 }
 
 static void check_refused(struct child *target, const char *warning)

@@ -82,6 +82,17 @@ static void reuse_map(void)
     run(code, NULL, 100);
 }
 
+static void cut_line(void)
+{
+    char *code = place(0, spinner);
+
+    await_go();
+    run(code, NULL, 100);
+    write_map("%lx %x %s", "hea", code, spinner.size);
+    await_go();
+    write_map("%3$s%1$.0lx%2$.0x\n", "vy", NULL, 0);
+}
+
 /* Runs two spinners for a test that writes their map itself. */
 static void unannounced(void)
 {
@@ -363,11 +374,11 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {
-        {"reuse-ijit", reuse_ijit}, {"reuse-dump", reuse_dump},     {"reuse-map", reuse_map},
-        {"forked-map", forked_map}, {"unannounced", unannounced},   {"events", events},
-        {"records", records},       {"damaged-dump", damaged_dump}, {"calls", calls},
-        {"early", early},           {"generations", generations},   {"cancelled", cancelled},
-        {"brief", brief},           {"stub", through_stub},
+        {"reuse-ijit", reuse_ijit}, {"reuse-dump", reuse_dump}, {"reuse-map", reuse_map},
+        {"cut-line", cut_line},     {"forked-map", forked_map}, {"unannounced", unannounced},
+        {"events", events},         {"records", records},       {"damaged-dump", damaged_dump},
+        {"calls", calls},           {"early", early},           {"generations", generations},
+        {"cancelled", cancelled},   {"brief", brief},           {"stub", through_stub},
     };
 
     argument = argc > 2 ? argv[2] : "0";

@@ -31,7 +31,7 @@ struct pt_method {
     GHashTable *depths; /* theirs, by key */
     uint64_t key;
     uint64_t time;
-    uint64_t serial; /* never 0, and never used again */
+    uint64_t serial; /* never 0; only a correction of this method gets it again */
     uint32_t flags;  /* of enum pt_agent_code_flag */
     uint32_t pieces; /* how many ranges it holds */
     bool dead;

@@ -105,6 +105,13 @@ static void load(struct pt_code_table *table, struct pt_method *method)
 {
     if (method->flags & PT_AGENT_CODE_WEAK && !pt_occupancy_is_vacant(&table->ranges, method))
         return;
+
+    /* The same range at the same time is a correction, and takes over all of the other's samples.
+     */
+    const struct pt_method *other = live_method_at(table, method->code.start);
+    if (other && other->time == method->time && other->code.start == method->code.start &&
+        other->code.size == method->code.size)
+        method->serial = other->serial;
     place(table, method);
     pt_occupancy_index(&table->ranges, method);
 }
