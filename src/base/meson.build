@@ -6,6 +6,7 @@ base = declare_dependency(
       'channel_reader.c',
       'error.c',
       'event.c',
+      'fault.c',
       'int_map.c',
       'locate.c',
       'maps_line.c',

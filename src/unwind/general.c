@@ -2,8 +2,8 @@
 
 #include <libunwind.h>
 
+#include "src/base/fault.h"
 #include "src/unwind/arch.h"
-#include "src/unwind/division_guard.h"
 #include "src/unwind/fde_index.h"
 
 /* Exported for remote unwinders, but declared in no installed header. */
@@ -207,6 +207,21 @@ static void fetch_registers(unw_cursor_t *walk, const struct pt_rule *rule, stru
     }
 }
 
+/* libunwind obeys any rule, such as one that divides the lowest number by -1 or names a register
+ * far beyond its table. By the time that it applies rules it has let go of its cache. */
+static bool try_step(unw_cursor_t *walk)
+{
+    struct pt_landing landing;
+    volatile bool stepped = false;
+
+    pt_faults_catch();
+    pt_landing_enter(&landing, 0, UINTPTR_MAX);
+    if (!sigsetjmp(landing.point, 0))
+        stepped = unw_step(walk) > 0;
+    pt_landing_leave(&landing);
+    return stepped;
+}
+
 enum pt_step pt_general_step(struct pt_general *general, const struct pt_space *space,
                              const struct pt_rule *rule, const struct pt_cursor *cursor,
                              struct pt_cursor *caller)
@@ -228,8 +243,8 @@ enum pt_step pt_general_step(struct pt_general *general, const struct pt_space *
     unw_cursor_t walk;
     unw_word_t pc;
     unw_word_t sp;
-    bool stepped = unw_init_remote(&walk, general->address_space, &view) == 0 &&
-                   pt_guarded_unw_step(&walk) > 0 && unw_get_reg(&walk, UNW_REG_IP, &pc) == 0 &&
+    bool stepped = unw_init_remote(&walk, general->address_space, &view) == 0 && try_step(&walk) &&
+                   unw_get_reg(&walk, UNW_REG_IP, &pc) == 0 &&
                    unw_get_reg(&walk, UNW_REG_SP, &sp) == 0;
     if (view.failure != PT_STEP_CALLER)
         return view.failure;

@@ -7,7 +7,6 @@ unwind = declare_dependency(
       'arch_@0@.c'.format(host_machine.cpu_family()),
       'cfi.c',
       'cursor.c',
-      'division_guard.c',
       'fde_index.c',
       'frame_pointer.c',
       'general.c',

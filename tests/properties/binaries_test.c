@@ -54,7 +54,13 @@ TEST(a_compressed_dwz_link_is_survived)
 
 TEST(a_division_that_overflows_only_cuts_the_stack)
 {
-    build("crafted", "", NULL, "-DDIVIDE");
+    build("crafted", "", NULL, "-DRULE=\"0x0f, 7, 0x31, 0x08, 63, 0x24, 0x09, 0xff, 0x1b\"");
+    check_profiled();
+}
+
+TEST(so_does_a_register_that_is_kept_in_one_with_a_vast_number)
+{
+    build("crafted", "", NULL, "-DRULE=\"0x09, 3, 0x80, 0x80, 0x80, 0x80, 0x80, 0x01\"");
     check_profiled();
 }
 

@@ -3,7 +3,7 @@
  *   LINK_SECTION  the name of the section that leads to that file
  *   LINK          that section's contents, in assembly
  *   BY_ORIGIN     the function's origin is there, and not its name
- *   DIVIDE        unwinding divides the lowest number by -1 */
+ *   RULE          bytes for its unwind data */
 #include <time.h>
 
 #ifdef BY_ORIGIN
@@ -27,8 +27,8 @@ __asm__(".section .debug_abbrev\n"
 
 int main(void)
 {
-#ifdef DIVIDE
-    __asm__(".cfi_escape 0x0f, 7, 0x31, 0x08, 63, 0x24, 0x09, 0xff, 0x1b");
+#ifdef RULE
+    __asm__(".cfi_escape " RULE);
 #endif
     while (clock() < CLOCKS_PER_SEC / 5) {
         for (volatile int i = 0; i < 1000000; i++)

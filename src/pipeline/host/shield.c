@@ -1,11 +1,10 @@
 #include "src/pipeline/host/shield.h"
 
 #include <dlfcn.h>
-#include <setjmp.h>
-#include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
-#include <ucontext.h>
 
+#include "src/base/fault.h"
 #include "src/pipeline/host/guest.h"
 
 struct shield {
@@ -18,50 +17,7 @@ struct shield {
     struct shield *next;
 };
 
-/* Calls nest when a service unwinds a stack. */
-struct landing {
-    sigjmp_buf point;
-    struct shield *shield;
-    struct landing *outer;
-};
-
-static const int faults[] = {SIGSEGV, SIGILL, SIGFPE};
-static struct sigaction displaced[NSIG];
 static struct shield *shields;
-static _Thread_local struct landing *current;
-
-static const void *faulting_instruction(const ucontext_t *context)
-{
-#ifdef __x86_64__
-    return (const void *)context->uc_mcontext.gregs[REG_RIP];
-#else
-    return (const void *)context->uc_mcontext.pc;
-#endif
-}
-
-static void on_fault(int number, siginfo_t *info, void *context)
-{
-    const void *pc = faulting_instruction(context);
-
-    if (current && pc >= current->shield->code.dlfo_map_start &&
-        pc < current->shield->code.dlfo_map_end)
-        siglongjmp(current->point, 1);
-    sigaction(number, &displaced[number], NULL);
-    displaced[number] = (struct sigaction){.sa_handler = SIG_DFL};
-    raise(number);
-}
-
-/* Done again and again, to get back in front of the screen's handlers. */
-static void catch_faults(void)
-{
-    struct sigaction ours = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
-    struct sigaction theirs;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
-        if (sigaction(faults[i], &ours, &theirs) == 0 && theirs.sa_sigaction != on_fault)
-            displaced[faults[i]] = theirs;
-    }
-}
 
 static void give_up(struct shield *shield)
 {
@@ -72,16 +28,15 @@ static void give_up(struct shield *shield)
 /* Makes @call, in which `inner` is the agent, unless that has crashed. */
 #define GUARD(the_shield, call)                                                                    \
     do {                                                                                           \
-        struct landing landing;                                                                    \
+        struct pt_landing landing;                                                                 \
         G_GNUC_UNUSED const struct pt_agent *inner = &(the_shield)->inner;                         \
-        landing.shield = (the_shield);                                                             \
-        landing.outer = current;                                                                   \
-        current = &landing;                                                                        \
+        pt_landing_enter(&landing, (uintptr_t)(the_shield)->code.dlfo_map_start,                   \
+                         (uintptr_t)(the_shield)->code.dlfo_map_end);                              \
         if (sigsetjmp(landing.point, 0))                                                           \
-            give_up(landing.shield);                                                               \
-        else if (!landing.shield->crashed)                                                         \
+            give_up(the_shield);                                                                   \
+        else if (!(the_shield)->crashed)                                                           \
             (call);                                                                                \
-        current = landing.outer;                                                                   \
+        pt_landing_leave(&landing);                                                                \
     } while (0)
 
 /* Defines the stand-in for a hook that returns nothing. */
@@ -120,7 +75,7 @@ static void *start(struct pt_agent_host *host)
     struct shield *volatile shield = (struct shield *)pt_guest_of(host)->agent;
 
     shield->host = host;
-    catch_faults();
+    pt_faults_catch();
     GUARD(shield, shield->self = inner->start(host));
     return shield->self ? shield : NULL;
 }
@@ -129,7 +84,7 @@ static void before_batch(void *self)
 {
     struct shield *shield = self;
 
-    catch_faults();
+    pt_faults_catch();
     if (shield->inner.before_batch)
         GUARD(shield, inner->before_batch(shield->self));
 }
