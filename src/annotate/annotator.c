@@ -262,8 +262,9 @@ static uid_t user_behind(const struct pt_draft *draft, const struct pt_module *m
 {
     guint64 user;
 
-    if (module && (!*draft->user_fact || g_str_equal(draft->user_fact, "0")))
-        return pt_module_owner(module);
+    if (draft->image.kind == PT_MODULE_FILE &&
+        (!*draft->user_fact || g_str_equal(draft->user_fact, "0")))
+        return module ? pt_module_owner(module) : PT_ANYBODY;
     return g_ascii_string_to_unsigned(draft->user_fact, 10, 0, PT_ANYBODY, &user, NULL)
                ? user
                : PT_ANYBODY;

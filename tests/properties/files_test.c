@@ -92,6 +92,8 @@ TEST(nor_does_it_trust_a_target_that_was_root_when_first_seen)
     CHECK_EQUAL(child_wait(target), 0);
     CHECK_EQUAL(child_wait(recorder), 0);
     CHECK(!shows_secret("run.prof"));
+    shell("rm spin");
+    CHECK(!shows_secret("run.prof"));
 }
 
 static bool names_spin(void)
