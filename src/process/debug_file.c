@@ -50,13 +50,16 @@ static struct pt_elf_image *first_proven(struct pt_module_state *state, const GP
     uid_t owner = pt_module_owner(&state->module);
 
     pthread_mutex_lock(&state->lock);
-    g_autofree char *root = g_strdup(state->root);
+    g_autofree char *lasting = g_strdup(state->roots[0]);
+    g_autofree char *latest = g_strdup(state->roots[1]);
     pthread_mutex_unlock(&state->lock);
 
     for (size_t i = 0; !image && i < paths->len; i++) {
         /* In its own root, a target of any user's may have made every link. */
         proof->chooser = owner ?: PT_ANYBODY;
-        image = root ? proven(root, paths->pdata[i], proof) : NULL;
+        image = lasting ? proven(lasting, paths->pdata[i], proof) : NULL;
+        if (!image && latest)
+            image = proven(latest, paths->pdata[i], proof);
         proof->chooser = i < linked ? 0 : owner;
         if (!image)
             image = proven(NULL, paths->pdata[i], proof);

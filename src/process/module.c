@@ -34,7 +34,8 @@ void pt_module_destroy(struct pt_module_state *state)
     pt_elf_image_destroy(state->image);
     pthread_mutex_destroy(&state->tables_lock);
     pthread_mutex_destroy(&state->lock);
-    g_free(state->root);
+    g_free(state->roots[0]);
+    g_free(state->roots[1]);
     g_free(state->shared_debug_path);
     g_free(state->anchor_name);
     g_free((char *)state->module.path);

@@ -324,9 +324,11 @@ static struct pt_module_state *open_file(struct pt_module_set *set, const struct
     if (mapping->executable) {
         state->code_bias = pt_module_bias(&state->module, mapping);
         pthread_mutex_lock(&state->lock);
-        if (task && (!state->root || access(state->root, F_OK))) {
-            g_free(state->root);
-            state->root = g_strconcat(task, "/root", NULL);
+        if (task) {
+            char **root = &state->roots[state->roots[0] && access(state->roots[0], F_OK) == 0];
+
+            g_free(*root);
+            *root = g_strconcat(task, "/root", NULL);
         }
         state->code_offset = mapping->file_offset;
         state->code_length = mapping->length;

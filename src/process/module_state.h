@@ -18,7 +18,7 @@ struct pt_module_state {
     uint64_t anchor_address;
 
     pthread_mutex_t lock; /* never held for long; guards the fields up to the next lock */
-    char *root;           /* of a process that mapped it, under /proc; or NULL */
+    char *roots[2];       /* under /proc: of a lasting process that maps it, and of the latest */
     uint64_t code_offset; /* the extent of that latest executable mapping in the file */
     uint64_t code_length;
     struct pt_elf_image *_Atomic debug; /* the separate debug file; once set, it stays */
