@@ -63,7 +63,10 @@ static void add_target(struct pt_strip *strip, const struct pt_screen *screen)
 static void add_cpu(struct pt_strip *strip, const struct pt_snapshot *snapshot)
 {
     const struct pt_quality *quality = &snapshot->quality;
-    double cpus = pt_profile_usable_cpus(snapshot->profile);
+    /* The later measurement is of one process, and others may have other cores. */
+    double cpus = pt_profile_count(snapshot->profile, PT_TABLE_PROCESSES) > 1
+                      ? g_ascii_strtod(pt_profile_find_fact(snapshot->profile, "cpus"), NULL)
+                      : pt_profile_usable_cpus(snapshot->profile);
     struct pt_short_text limit = {""};
 
     if (cpus > 0)

@@ -348,7 +348,9 @@ static bool may_come_from_sibling(const struct pt_census_thread *leader, uint32_
 {
     for (struct pt_census_thread *thread = pt_census_first(leader->process); thread;
          thread = pt_census_next(thread)) {
-        if (thread != leader && thread->newest_tap == serial)
+        /* An inherited tap is everybody's, so there only one that lives can be meant. */
+        if (thread != leader && thread->newest_tap == serial &&
+            !(thread->exited && serial == leader->newest_tap))
             return true;
     }
     return false;

@@ -39,6 +39,7 @@ static void check_succession(uint32_t leader_tap, uint32_t worker_tap, bool exit
 
     struct pt_census_thread *leader = pt_census_first(pt_census_find_process(census, pid));
     leader->tap = (struct pt_tap *)census; /* never followed */
+    leader->cpu_time = UINT64_MAX;
     if (exit_first)
         tell(census, PT_EVENT_EXIT, pid, 3, leader_tap);
     CHECK(tell(census, PT_EVENT_EXEC, pid, 4, worker_tap));
@@ -48,7 +49,7 @@ static void check_succession(uint32_t leader_tap, uint32_t worker_tap, bool exit
     }
     CHECK(tell(census, PT_EVENT_SAMPLE, pid, 5, worker_tap));
     CHECK(!leader->exited && !leader->covered && census->needs_cover);
-    CHECK(leader->cpu_time > 0);
+    CHECK(leader->cpu_time != UINT64_MAX);
 }
 
 TEST(the_leader_exits_before_the_exec_is_drained)
@@ -61,6 +62,21 @@ TEST(the_exec_is_drained_before_the_leader_exits)
 {
     check_succession(1, 2, false);
     check_succession(2, 1, false);
+}
+
+TEST(a_leader_that_execs_after_its_workers_have_gone_keeps_its_clock)
+{
+    struct pt_census *census = census_create();
+    uint32_t pid = getpid();
+
+    tell(census, PT_EVENT_SAMPLE, pid, 1, 1);
+    tell(census, PT_EVENT_SAMPLE, pid + 1, 1, 1);
+    tell(census, PT_EVENT_EXIT, pid + 1, 2, 1);
+
+    struct pt_census_thread *leader = pt_census_first(pt_census_find_process(census, pid));
+    leader->cpu_time = UINT64_MAX;
+    CHECK(tell(census, PT_EVENT_EXEC, pid, 3, 1));
+    CHECK(leader->cpu_time == UINT64_MAX);
 }
 
 TEST(an_exec_that_two_taps_report_counts_once)
