@@ -17,12 +17,22 @@ static uintptr_t faulting_instruction(const ucontext_t *context)
 #endif
 }
 
-static void on_fault(int number, siginfo_t *info, void *context)
+void pt_faults_land(int number, const void *context)
 {
     uintptr_t pc = faulting_instruction(context);
+    sigset_t blocked;
 
-    if (current && pc >= current->code_start && pc < current->code_end)
-        siglongjmp(current->point, 1);
+    if (!current || pc < current->code_start || pc >= current->code_end)
+        return;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, number);
+    pthread_sigmask(SIG_UNBLOCK, &blocked, NULL);
+    siglongjmp(current->point, 1);
+}
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    pt_faults_land(number, context);
     sigaction(number, &displaced[number], NULL);
     displaced[number] = (struct sigaction){.sa_handler = SIG_DFL};
     /* A real fault comes again by itself, and then with its true place. */
@@ -32,8 +42,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 
 void pt_faults_catch(void)
 {
-    struct sigaction ours = {.sa_sigaction = on_fault,
-                             .sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK};
+    struct sigaction ours = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     struct sigaction theirs;
 
     for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {

@@ -16,6 +16,9 @@ struct pt_landing {
 /* Call it again and again, to get back in front of handlers that were installed since. */
 void pt_faults_catch(void);
 
+/* For the handler of another signal, with its arguments. Returns unless the fault may land. */
+void pt_faults_land(int number, const void *context);
+
 /* They nest, and only the innermost counts. Leave also after a landing. */
 void pt_landing_enter(struct pt_landing *landing, uintptr_t code_start, uintptr_t code_end);
 void pt_landing_leave(const struct pt_landing *landing);

@@ -9,6 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "src/base/fault.h"
+
 /* The handler walks these without a lock, so they are reused but never freed. */
 struct region {
     struct region *next;
@@ -44,6 +46,9 @@ static void on_bus_error(int signal_number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
 
+    /* On x86-64, a wild address that is reckoned from the stack pointer gives this signal. */
+    if (info->si_code == SI_KERNEL)
+        pt_faults_land(signal_number, context);
     if (info->si_code != BUS_ADRERR || !fill_with_zeros((uintptr_t)info->si_addr)) {
         sigaction(SIGBUS, &displaced, NULL);
         raise(SIGBUS);

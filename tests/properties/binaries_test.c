@@ -60,8 +60,12 @@ TEST(a_division_that_overflows_only_cuts_the_stack)
 
 TEST(so_does_a_register_that_is_kept_in_one_with_a_vast_number)
 {
-    build("crafted", "", NULL, "-DRULE=\"0x09, 3, 0x80, 0x80, 0x80, 0x80, 0x80, 0x01\"");
-    check_profiled();
+    /* On x86-64 the second leads outside the canonical addresses, which gives SIGBUS. */
+    for (const char *const *more = ARGV("", "0x80, 0x80, 0x80,"); *more; more++) {
+        build("crafted", "", NULL,
+              text("-DRULE=\"0x09, 3, 0x80, 0x80, 0x80, 0x80, %s 0x01\"", *more));
+        check_profiled();
+    }
 }
 
 TEST(code_in_sparse_memory_is_not_read_in)
