@@ -307,7 +307,7 @@ TEST(sysbench_threads_keep_one_another_waiting_for_one_mutex)
 {
     const char *sysbench = needed_program("sysbench");
     struct outcome one = PROFILE(sysbench, "mutex", "--threads=8", "--mutex-num=1",
-                                 "--mutex-locks=200000", "--mutex-loops=0", "run");
+                                 "--mutex-locks=1500000", "--mutex-loops=0", "run");
     double waited = folded_sum(one.wait, "");
 
     check_share(one.wait, "^[^[].*start_thread;sysbench", 90);

@@ -116,5 +116,5 @@ TEST(diff_overlooks_precision)
 {
     PROF_TOP("record", "-e", "cpu-clock:p", "-o", "precise.prof", built("tests/report/phases"),
              "1");
-    check_line(PROF_TOP("diff", "precise.prof", record("1")), "phases churn$");
+    check_line(PROF_TOP("diff", "precise.prof", record("2")), "phases churn$");
 }
