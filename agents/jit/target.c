@@ -14,10 +14,9 @@
 static char *read_task_file(uint32_t pid, uint32_t tid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/%s", pid, tid, name);
-    char *text = NULL;
+    char *text;
 
-    g_file_get_contents(path, &text, NULL, NULL);
-    return text;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
 }
 
 /* The numbers on the line of a status file that starts with @key, which includes the newline. */
