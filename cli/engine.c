@@ -1,8 +1,11 @@
 #include "cli/engine.h"
 
+#include <errno.h>
+
 #include "agents/runtime/source/programs.h"
 #include "agents/runtime/source/signal_feed.h"
 #include "counters/live/explain.h"
+#include "src/base/text.h"
 
 /* Its extension takes Ruby's stacks in the engine's signal handler. */
 static bool launches_ruby_agent(const struct pt_options *options)
@@ -11,7 +14,7 @@ static bool launches_ruby_agent(const struct pt_options *options)
            g_ptr_array_find_with_equal_func(options->agents, "ruby", g_str_equal, NULL);
 }
 
-static bool wants_signal_engine(const struct pt_options *options)
+bool pt_engine_is_signal(const struct pt_options *options)
 {
     return options->return_counts || launches_ruby_agent(options) ||
            g_strcmp0(options->engine, "signal") == 0;
@@ -23,12 +26,12 @@ struct pt_error *pt_engine_check_usage(const struct pt_options *options)
 
     if (options->engine && !wants_kernel && strcmp(options->engine, "signal") != 0)
         return pt_error_create("--engine takes kernel or signal, not '%s'", options->engine);
-    if (wants_kernel && wants_signal_engine(options))
+    if (wants_kernel && pt_engine_is_signal(options))
         return pt_error_advise(pt_error_create("%s needs the signal engine", options->return_counts
                                                                                  ? "--return-counts"
                                                                                  : "--agent ruby"),
                                "leave out --engine kernel");
-    if (wants_signal_engine(options) && !options->operand_count)
+    if (pt_engine_is_signal(options) && !options->operand_count)
         return pt_error_advise(
             pt_error_create("%s works only on a command that prof-top launches",
                             options->return_counts ? "--return-counts" : "the signal engine"),
@@ -120,13 +123,48 @@ static struct pt_error *set_up(const struct pt_options *options, struct pt_plan 
                                  &setup->feed);
 }
 
-bool pt_engine_is_signal(const struct pt_options *options)
+struct pt_error *pt_engine_refusal(const struct pt_options *options)
 {
-    if (!options->operand_count || g_strcmp0(options->engine, "kernel") == 0)
-        return false;
+    return options->operand_count && !options->engine && !pt_engine_is_signal(options)
+               ? pt_explain_access()
+               : NULL;
+}
 
-    g_autoptr(pt_error) refusal = pt_explain_access();
-    return refusal || wants_signal_engine(options);
+struct pt_error *pt_engine_find_obstacle(const struct pt_options *options,
+                                         const struct pt_error *refusal)
+{
+    struct pt_plan *plan = NULL;
+    struct pt_relay *relay = NULL;
+    struct pt_error *error = pt_signal_check_command(options->operands[0], false);
+
+    error = error ?: pt_options_plan(options, &plan);
+    error = error ?: pt_relay_create(&(struct pt_sampler_options){0}, plan, refusal, &relay);
+    pt_relay_destroy(relay);
+    return error;
+}
+
+struct pt_error *pt_engine_suggest_signal(const struct pt_options *options)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add(builder, program_invocation_name);
+    if (*options->subcommand)
+        g_strv_builder_add(builder, options->subcommand);
+    g_strv_builder_add_many(builder, "--engine", "signal", NULL);
+    g_strv_builder_addv(builder, (const char **)options->arguments);
+
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    g_autofree char *line = pt_text_command(words);
+    return pt_error_advise(pt_error_create("%s was not run. " PT_SIGNAL_ENGINE_RISK ". To use it:",
+                                           options->operands[0]),
+                           "%s", line);
+}
+
+struct pt_error *pt_options_plan(const struct pt_options *options, struct pt_plan **plan)
+{
+    g_autofree char *events = g_strjoinv(",", (char **)options->events->pdata);
+
+    return pt_plan_create(options->events->len ? events : NULL, plan);
 }
 
 struct pt_error *pt_engine_choose(const struct pt_options *options, char *const *environment,
@@ -135,14 +173,11 @@ struct pt_error *pt_engine_choose(const struct pt_options *options, char *const 
     if (!pt_engine_is_signal(options))
         return NULL;
 
+    struct pt_error *error = pt_signal_check_command(options->operands[0], options->return_counts);
+    if (error)
+        return error;
+
     g_autoptr(pt_error) refusal = pt_explain_access();
-    g_autoptr(pt_error) obstacle =
-        pt_signal_check_command(options->operands[0], options->return_counts);
-    if (obstacle && refusal && !wants_signal_engine(options))
-        return pt_error_advise(pt_error_create("%s; and %s", refusal->cause, obstacle->cause), "%s",
-                               refusal->remedy);
-    if (obstacle)
-        return g_steal_pointer(&obstacle);
     setup->environment = g_strdupv((char **)environment);
     return set_up(options, g_steal_pointer(plan), refusal, setup);
 }

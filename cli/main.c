@@ -82,6 +82,8 @@ int main(int argc, char **argv)
 
     struct pt_error *error =
         pt_options_parse(&options, command->option_groups, argc - skipped, argv + skipped);
+    options.subcommand = command->name;
+    options.arguments = argv + skipped + 1;
     if (!error)
         error = run(command, &options, &status);
     if (!error && fflush(stdout) && errno != EPIPE)

@@ -50,6 +50,8 @@ struct pt_options {
 
     char **operands; /* the files, or the command to launch; ends with NULL */
     int operand_count;
+    const char *subcommand; /* "" for the live view */
+    char **arguments;       /* all that follows it; ends with NULL */
 };
 
 struct pt_option {

@@ -35,7 +35,7 @@ bool pt_options_name_target(const struct pt_options *options)
     return count_target_kinds(options) > 0;
 }
 
-static struct pt_error *check_usage(const struct pt_options *options)
+static struct pt_error *find_wrong_usage(const struct pt_options *options)
 {
     if (count_target_kinds(options) != 1) {
         return pt_error_advise(
@@ -49,6 +49,26 @@ static struct pt_error *check_usage(const struct pt_options *options)
     if (g_strcmp0(options->output, "-") == 0)
         return pt_error_create("-o needs a file's name, not '-'");
     return pt_engine_check_usage(options);
+}
+
+struct pt_error *pt_run_check_usage(const struct pt_options *options)
+{
+    struct pt_error *error = find_wrong_usage(options);
+
+    return error ? pt_error_as_usage(error) : NULL;
+}
+
+/* There are two remedies, so the first is printed here and the second is returned. */
+static struct pt_error *check_engine(const struct pt_options *options)
+{
+    g_autoptr(pt_error) refusal = pt_engine_refusal(options);
+    if (!refusal)
+        return NULL;
+
+    struct pt_error *obstacle = pt_engine_find_obstacle(options, refusal);
+    if (!obstacle || !obstacle->usage)
+        pt_say_error(g_steal_pointer(&refusal));
+    return obstacle ?: pt_engine_suggest_signal(options);
 }
 
 /* Tries the user's formulas and --metric on the metrics to come, before anything is launched. */
@@ -198,9 +218,9 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     *run = (struct pt_run){
         .options = options, .profile = pt_profile_create(), .held_time = PT_TIME_END};
 
-    struct pt_error *error = check_usage(options);
+    struct pt_error *error = pt_run_check_usage(options) ?: check_engine(options);
     if (error)
-        return pt_error_as_usage(error);
+        return error;
 
     /* What one thread frees then serves the others, and malloc_trim can hand all of it back. */
     mallopt(M_ARENA_MAX, 1);
@@ -214,11 +234,10 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
         pt_profile_put_fact(run->profile, "engine", "signal");
     run->pipeline = pt_pipeline_create(run->profile, &setting);
 
-    g_autofree char *events = g_strjoinv(",", (char **)options->events->pdata);
     g_autoptr(pt_plan) plan = NULL;
     g_auto(pt_signal_setup) setup = {0};
     error = pt_agents_add(run->pipeline, options->agents);
-    error = error ?: pt_plan_create(options->events->len ? events : NULL, &plan);
+    error = error ?: pt_options_plan(options, &plan);
     if (!error && options->return_counts)
         pt_pipeline_count_returns(run->pipeline, tracks_time(plan));
     error = error ?: check_metrics(run, plan);

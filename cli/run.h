@@ -29,6 +29,7 @@ struct pt_run {
 typedef struct pt_run pt_run;
 
 bool pt_options_name_target(const struct pt_options *options);
+struct pt_error *pt_run_check_usage(const struct pt_options *options);
 
 /* Starts sampling. Whether or not that works, @run must be deinited. */
 struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *options,

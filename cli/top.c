@@ -1,8 +1,33 @@
 #include <unistd.h>
 
+#include "cli/engine.h"
 #include "cli/live_views.h"
-#include "cli/run.h"
+#include "cli/vigil.h"
+#include "src/base/clock.h"
 #include "tui/tui.h"
+
+/* If the user declines, the run's start fails as it does without a screen, with both remedies. */
+static struct pt_error *offer_signal_engine(struct pt_options *options, int *ending_signal)
+{
+    g_autoptr(pt_error) refusal = pt_engine_refusal(options);
+    g_autoptr(pt_error) obstacle = refusal ? pt_engine_find_obstacle(options, refusal) : NULL;
+    if (!refusal || obstacle || !isatty(STDIN_FILENO))
+        return NULL;
+
+    struct pt_tui_offer offer = {
+        .problem = refusal,
+        .explanation = "The command has not been run. " PT_SIGNAL_ENGINE_RISK ".",
+        .key = 's',
+        .label = "Run it with the signal engine",
+        .deadline = options->duration ? pt_now() + options->duration : PT_TIME_END,
+    };
+    bool accepted = false;
+    struct pt_error *error = pt_tui_offer(&offer, &accepted, ending_signal);
+
+    if (accepted)
+        options->engine = "signal";
+    return error;
+}
 
 struct pt_error *pt_command_top(struct pt_options *options, int *status)
 {
@@ -21,5 +46,11 @@ struct pt_error *pt_command_top(struct pt_options *options, int *status)
             return error;
         g_array_append_val(options->pids, pid);
     }
-    return pt_watch_on_screen(options, status);
+
+    int ending_signal = 0;
+    struct pt_error *error =
+        pt_run_check_usage(options) ?: offer_signal_engine(options, &ending_signal);
+
+    *status = pt_status_after_signal(ending_signal);
+    return error || *status ? error : pt_watch_on_screen(options, status);
 }

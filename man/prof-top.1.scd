@@ -111,8 +111,9 @@ These are for the live screen and *record*.
 	launched command: it reaches stacks of up to 64 MiB without privileges, and
 	uses a CPU timer where perf events are refused. It sees no kernel code, shares
 	SIGURG (or else SIGWINCH) with the program, and cannot enter a static or
-	setuid one. By default a launch uses it only when the kernel engine is
-	refused, and says so.
+	setuid one. Its signals can interrupt system calls, so it is used only when
+	asked for. Where perf events are refused, a plain launch stops before the
+	command runs, and the screen offers this engine with the key *s*.
 
 *--return-counts*
 	Count the returns of sampled activations, and time them, by replacing return
@@ -388,7 +389,7 @@ _/proc/kallsyms_
 
 _/proc/sys/kernel/perf_event_paranoid_
 	What an ordinary user may sample: at 2 their own processes, at 1 also in the
-	kernel, and at 0 the whole machine. At 3 only the signal engine works.
+	kernel, and at 0 the whole machine. At 3 only *--engine signal* works.
 
 _/tmp/perf-PID.map_, _jit-PID.dump_
 	A target's names for its generated code, which are followed as they grow.

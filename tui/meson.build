@@ -11,6 +11,7 @@ tui = declare_dependency(
       'frame.c',
       'header.c',
       'keys.c',
+      'offer.c',
       'page.c',
       'pen.c',
       'period.c',

@@ -37,3 +37,15 @@ struct pt_error *pt_tui_run(struct pt_profile *profile, const struct pt_tui_cont
 
 /* Lets the user choose from this machine's processes. *pid becomes 0 if they choose none. */
 struct pt_error *pt_tui_choose_process(uint32_t *pid);
+
+/* A way round a problem, which needs the user's consent. */
+struct pt_tui_offer {
+    const struct pt_error *problem;
+    const char *explanation;
+    char key;          /* that accepts */
+    const char *label; /* of that key */
+    uint64_t deadline; /* when silence declines; or PT_TIME_END */
+};
+
+/* Shows @offer until the user accepts or quits. *ending_signal is as for pt_tui_run. */
+struct pt_error *pt_tui_offer(const struct pt_tui_offer *offer, bool *accepted, int *ending_signal);

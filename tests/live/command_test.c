@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "tests/support/confine.h"
 #include "tests/support/folded.h"
 
 #define PROF_TOP(...) ARGV(built("prof-top"), __VA_ARGS__)
@@ -150,6 +151,14 @@ TEST(doctor_fails_only_for_what_cannot_be_done)
     CHECK_CONTAINS(child_stdout(doctor), "FAILED");
 }
 
+static const char *last_line(const struct child *child)
+{
+    const char *line = g_strrstr(child_stderr(child), "\n  ");
+
+    REQUIRE(line);
+    return line;
+}
+
 TEST(under_a_shifted_clock_only_the_signal_engine_samples)
 {
     need_root();
@@ -157,11 +166,37 @@ TEST(under_a_shifted_clock_only_the_signal_engine_samples)
                        "--engine", "kernel", "true"),
                   1, "time namespace");
 
-    struct child *child = child_run(
-        ARGV("unshare", "-fT", "--monotonic=1000", prof_top(), "record", "-o", "out.prof", "true"),
-        NULL);
+    struct child *child = child_run(ARGV("unshare", "-fT", "--monotonic=1000", prof_top(), "record",
+                                         "-o", "out.prof", "touch", "ran"),
+                                    NULL);
+    CHECK_EQUAL(child->status, 1);
+    CHECK(access(scratch("ran"), F_OK) != 0);
+
+    child =
+        child_run(ARGV("unshare", "-fT", "--monotonic=1000", "sh", "-c", last_line(child)), NULL);
     CHECK_EQUAL(child->status, 0);
     CHECK_CONTAINS(child_stderr(child), "using the signal engine");
+}
+
+TEST(without_perf_events_nothing_is_injected_until_the_printed_line_is_pasted)
+{
+    const struct child_options confined = {.setup = refuse_perf_events};
+    const char *script = "echo \"it's $LD_PRELOAD\" >ran";
+    const char *const *const launches[] = {
+        PROF_TOP("record", "-o", "a b", "--", "sh", "-c", script),
+        PROF_TOP("--batch", "-F99", "sh", "-c", script)};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(launches); i++) {
+        struct child *refused = child_run(launches[i], &confined);
+
+        CHECK_EQUAL(refused->status, 1);
+        CHECK_CONTAINS(child_stderr(refused), "docker run --cap-add PERFMON");
+        CHECK(access(scratch("ran"), F_OK) != 0);
+        CHECK_EQUAL(child_run(ARGV("sh", "-c", last_line(refused)), &confined)->status, 0);
+        CHECK_CONTAINS(file_text(scratch("ran")), "libprof-top-signal.so");
+        unlink(scratch("ran"));
+    }
+    CHECK(access(scratch("a b"), F_OK) == 0);
 }
 
 TEST(the_seen_share_needs_no_clock_in_first_place)

@@ -88,11 +88,12 @@ TEST(returns_tell_few_long_calls_from_many_short_ones)
                "%s", flat);
 }
 
-TEST(without_perf_events_a_launch_falls_back_says_so_and_is_right)
+TEST(without_perf_events_it_uses_a_timer_says_so_and_is_right)
 {
     struct child_options confined = {.unprivileged = true, .setup = refuse_perf_events};
-    struct child *recorder = record_command(
-        ARGV("-F", "997"), ARGV(staged(built("tests/workloads/scenes")), "split"), &confined, 0);
+    struct child *recorder =
+        record_command(ARGV(ENGINE, "-F", "997"),
+                       ARGV(staged(built("tests/workloads/scenes")), "split"), &confined, 0);
     const char *folded = folded_of(RECORDING, NULL);
 
     CHECK_CONTAINS(child_stderr(recorder), "using the signal engine");

@@ -55,7 +55,7 @@ TEST(a_static_program_is_refused_and_noticed_among_descendants)
 
     check_refused(ARGV("--engine", "signal"), ARGV(program), NULL, 1, "linked statically");
     check_refused(ARGV(NULL), ARGV(program), &(struct child_options){.setup = refuse_perf_events},
-                  1, "by default; and the signal engine cannot");
+                  1, "the signal engine cannot");
     check_noticed(ARGV("env", program), "linked statically");
 }
 

@@ -1,12 +1,5 @@
 #include "tests/signal/rig.h"
 
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 struct child *start_recording(const char *const *options, const char *const *command,
                               const struct child_options *how)
 {
@@ -39,19 +32,4 @@ struct child *check_undisturbed(const char *const *options, const char *const *c
     REQUIRE(alone->status == 0 && *child_stdout(alone));
     CHECK_TEXT(child_stdout(recorder), child_stdout(alone));
     return recorder;
-}
-
-void refuse_perf_events(void)
-{
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-    };
-
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-              &(struct sock_fprog){G_N_ELEMENTS(steps), steps}))
-        _exit(126);
 }

@@ -1,6 +1,7 @@
 /* Launches programs under the signal engine. Results belong to the current test. */
 #pragma once
 
+#include "tests/support/confine.h"
 #include "tests/support/folded.h"
 
 #define RECORDING "out.prof"
@@ -16,6 +17,3 @@ struct child *record_command(const char *const *options, const char *const *comm
 
 /* Checks that @command prints something, and the same when it is recorded. */
 struct child *check_undisturbed(const char *const *options, const char *const *command);
-
-/* A child's setup: has perf_event_open refused, as a container does. */
-void refuse_perf_events(void);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/support/confine.h"
 #include "tests/tui/terminal.h"
 
 #define SPINNER "tests/tui/spinner"
@@ -197,4 +198,26 @@ TEST(a_recording_that_fails_midway_fails_the_run)
     terminal_await(terminal, "cut.prof: ");
     TERMINAL_PRESS(terminal, "q");
     CHECK_EQUAL(terminal_await_exit(terminal), 1);
+}
+
+TEST(without_perf_events_one_key_chooses_the_signal_engine)
+{
+    const struct terminal_options confined = {.setup = refuse_perf_events};
+    const char *const *launch =
+        ARGV(built("prof-top"), "sh", "-c", "echo $$ >ran; exec $0", built(SPINNER));
+    struct terminal *terminal = terminal_open(launch, &confined);
+
+    CHECK_CONTAINS(terminal_await(terminal, "s Run it with the signal engine"), "--cap-add");
+    TERMINAL_PRESS(terminal, "Enter", "q");
+    CHECK_EQUAL(terminal_await_exit(terminal), 1);
+    terminal_check_restored(terminal);
+    terminal_await(terminal, "sh was not run");
+    CHECK(access(scratch("ran"), F_OK) != 0);
+
+    terminal = terminal_open(launch, &confined);
+    terminal_await(terminal, "s Run it with the signal engine");
+    TERMINAL_PRESS(terminal, "s");
+    terminal_await(terminal, "before_signal");
+    terminal_quit(terminal);
+    kill(atoi(file_text(scratch("ran"))), SIGKILL);
 }

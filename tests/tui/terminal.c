@@ -89,6 +89,7 @@ struct terminal *terminal_open(const char *const *argv, const struct terminal_op
     terminal->server = child_start(
         ARGV(needed_program("tmux"), "-D", "-f", "/dev/null", "-S", file_of(terminal, "socket")),
         &(struct child_options){.unprivileged = chosen.unprivileged,
+                                .setup = chosen.setup,
                                 .env = ARGV("LC_ALL=C.UTF-8", "SHELL=/bin/sh", "NO_COLOR")});
     WAIT_UNTIL(is_listening(terminal));
 

@@ -11,6 +11,7 @@ struct terminal_options {
     int rows;
     const char *const *env; /* NAME=VALUE; the locale is C.UTF-8, and TERM has 256 colours */
     bool unprivileged;
+    void (*setup)(void); /* as a child's; the job inherits what it does */
 };
 
 struct terminal;
