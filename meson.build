@@ -23,6 +23,11 @@ add_project_arguments(
   language: 'c',
 )
 
+# As two shared libraries, GCC's ASan and UBSan do not both obey log_path, which the tests rely on.
+if get_option('b_sanitize') == 'address,undefined' and cc.get_id() == 'gcc'
+  add_project_link_arguments('-static-libasan', '-static-libubsan', language: 'c')
+endif
+
 # Every include is spelt from here, so the direction of each one is plain to see.
 project_root = include_directories('.')
 

@@ -8,6 +8,7 @@ workload_options = {
 }
 
 subdir('support')
+subdir('harness')
 subdir('workloads')
 subdir('base')
 subdir('process')

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tests/support/sanitizers.h"
+
 struct test {
     const char *name;
     void (*run)(void);
@@ -99,6 +101,7 @@ static void run_current(void)
         g_array_set_size(deferred, deferred->len - 1);
         last.undo(last.data);
     }
+    sanitizers_check_reports();
 }
 
 /* Prints the test's TAP line, and returns whether it failed. */
@@ -119,20 +122,38 @@ static bool run_and_report(CU_pSuite suite, unsigned number)
     return failed;
 }
 
+static const struct test *find_test(const char *name)
+{
+    for (unsigned i = 0; i < tests->len; i++) {
+        if (g_str_equal(g_array_index(tests, struct test, i).name, name))
+            return &g_array_index(tests, struct test, i);
+    }
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
-    unsigned number = 0;
+    unsigned planned = argc > 1 ? (unsigned)argc - 1 : tests->len;
     bool failed = false;
 
+    for (int i = 1; i < argc; i++) {
+        if (!find_test(argv[i])) {
+            fprintf(stderr, "%s has no test named %s\n", argv[0], argv[i]);
+            return EXIT_FAILURE;
+        }
+    }
+    /* The plan comes first, so that an early exit shows, whatever its status. */
+    printf("1..%u\n", planned);
+    fflush(stdout);
+
+    sanitizers_redirect_reports();
     deferred = g_array_new(false, false, sizeof(struct deferred));
     CU_initialize_registry();
     CU_pSuite suite = CU_add_suite(argv[0], NULL, NULL);
-    for (unsigned i = 0; i < tests->len; i++) {
-        current = &g_array_index(tests, struct test, i);
-        if (argc == 1 || g_strv_contains((const char *const *)argv + 1, current->name))
-            failed |= run_and_report(suite, ++number);
+    for (unsigned i = 0; i < planned; i++) {
+        current = argc > 1 ? find_test(argv[i + 1]) : &g_array_index(tests, struct test, i);
+        failed |= run_and_report(suite, i + 1);
     }
-    printf("1..%u\n", number);
     CU_cleanup_registry();
-    return failed || !number ? EXIT_FAILURE : EXIT_SUCCESS;
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

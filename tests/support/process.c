@@ -127,14 +127,30 @@ static void close_input(struct child *child)
     child->input = -1;
 }
 
+static bool is_crash(int status)
+{
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGTRAP || number == SIGABRT;
+}
+
 static void end_child(void *data)
 {
     struct child *child = data;
+    int status = 0;
 
     /* It has not been reaped, so its id still names its own group and no other. */
     kill(-child->pid, SIGKILL);
     kill(child->pid, SIGKILL);
-    waitpid(child->pid, NULL, 0);
+    waitpid(child->pid, &status, 0);
+    if (child->is_prof_top && is_crash(status)) {
+        g_autofree char *messages = NULL;
+
+        g_file_get_contents(child->stderr_path, &messages, NULL, NULL);
+        CHECK_THAT(false, "prof-top crashed: %s\n%s", g_strsignal(WTERMSIG(status)),
+                   messages ?: "");
+    }
     close_input(child);
     g_free(child);
 }
@@ -147,6 +163,7 @@ struct child *child_start(const char *const *argv, const struct child_options *o
 
     child->stdout_path = scratch(text("child-%u.out", ++serial));
     child->stderr_path = scratch(text("child-%u.err", serial));
+    child->is_prof_top = g_str_equal(basename(argv[0]), "prof-top");
     signal(SIGPIPE, SIG_IGN);
     REQUIRE(!pipe2(input, O_CLOEXEC));
     child->pid = fork();

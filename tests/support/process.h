@@ -40,6 +40,7 @@ struct child {
     int input;  /* the write end of its stdin */
     int status; /* once it has ended: as a shell gives it */
     bool ended;
+    bool is_prof_top; /* if so, its crash fails the test */
     const char *stdout_path;
     const char *stderr_path;
 };
