@@ -1,4 +1,4 @@
-executable(
+perf_workload = executable(
   'perf_workload',
   'workload.c',
   c_args: ['-fno-omit-frame-pointer', '-fno-optimize-sibling-calls'],
@@ -7,13 +7,17 @@ executable(
   kwargs: workload_options,
 )
 
+perf_reading_needs = [support, perf_data, pipeline, annotate]
+perf_reading = declare_dependency(
+  link_with: static_library('reading', 'craft.c', 'reading.c', dependencies: perf_reading_needs),
+  dependencies: perf_reading_needs,
+)
+
 foreach name : ['decoder', 'reader', 'damage', 'program', 'drill_down']
-  program = executable(
-    name + '_test',
-    name + '_test.c',
-    'craft.c',
-    'reading.c',
-    dependencies: [support, perf_data, pipeline, annotate],
+  test(
+    'perf_data_' + name,
+    executable(name + '_test', name + '_test.c', dependencies: perf_reading),
+    depends: [prof_top, perf_workload],
+    kwargs: test_options,
   )
-  test('perf_data_' + name, program, kwargs: test_options)
 endforeach
