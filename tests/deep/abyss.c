@@ -3,9 +3,10 @@
  * are alike, down to their addresses. At the bottom, `left` has `left_work` run and `right` has
  * `right_work`, so a stack with one's caller and the other's work is a wrong one.
  *
- *   abyss SCENE MILLISECONDS [FRAMES]     says "ready", and waits for a line or the end of stdin
+ *   abyss SCENE MILLISECONDS [FRAMES [ROUND_MILLISECONDS]]
  *
- * The work is three parts `left` to one part `right`. SCENE says where it runs:
+ * It says "ready", and waits for a line or the end of stdin. Each round's work is three parts
+ * `left` and then one part `right`. SCENE says where it runs:
  *   main      on the main thread
  *   thread    on two new threads at once
  *   child     in a child that a new thread forks
@@ -24,16 +25,16 @@
 #include "tests/workloads/burn.h"
 
 #define PADDING 256 /* which makes 3,000 frames about 800 KiB */
-#define MILLISECONDS_PER_ROUND 20
 
 static int amount;
 static int frames = 3000;
+static int round_milliseconds = 20;
 static bool faulting;
 static __thread bool is_left;
 
 static inline __attribute__((always_inline)) void work(int parts)
 {
-    int share = parts * MILLISECONDS_PER_ROUND / 4;
+    int share = parts * round_milliseconds / 4;
 
     if (!faulting) {
         BURN(share);
@@ -87,7 +88,7 @@ static FRAME void right(void)
 
 static FRAME void *take_turns(void *unused)
 {
-    for (int done = 0; done < amount; done += MILLISECONDS_PER_ROUND) {
+    for (int done = 0; done < amount; done += round_milliseconds) {
         left();
         right();
     }
@@ -152,6 +153,8 @@ int main(int argc, char **argv)
     amount = (int)strtol(argv[2], NULL, 10);
     if (argc > 3)
         frames = (int)strtol(argv[3], NULL, 10);
+    if (argc > 4)
+        round_milliseconds = (int)strtol(argv[4], NULL, 10);
     faulting = !strcmp(argv[1], "faults");
 
     await_go();

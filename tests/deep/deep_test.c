@@ -115,10 +115,12 @@ TEST(a_shallow_stack_with_an_untouched_page)
                 "_start;.*;main;beneath_hole", 3);
 }
 
+/* Reading such a stack takes milliseconds, so the rate is low enough to stay far from the limit on
+ * that time. Each turn lasts several periods, so none goes without a sample. */
 TEST(nearly_8_mib)
 {
     need_bpf();
-    check_whole(launch(ARGV("-F", "97", "--", abyss(), "main", "200", "29000")).stacks,
+    check_whole(launch(ARGV("-F", "41", "--", abyss(), "main", "800", "29000", "400")).stacks,
                 "_start;.*;main", 29000);
 }
 
@@ -126,7 +128,8 @@ TEST(a_large_array_and_then_frames_in_its_place)
 {
     need_bpf();
 
-    const char *stacks = launch(ARGV("-F", "197", "--", abyss(), "array", "300", "3")).stacks;
+    const char *stacks =
+        launch(ARGV("-F", "197", "--", abyss(), "array", "300", "3", "100")).stacks;
     double beneath = folded_sum(stacks, "^_start;.*;beneath_array;take_turns;.*" WORK);
     double after = folded_sum(stacks, "^_start;.*_without_array;take_turns;.*\\*3000;.*" WORK);
     check_none_is_wrong(stacks);
@@ -166,16 +169,20 @@ TEST(what_an_agent_writes_in_an_overflow_comes_with_that_sample_alone)
     check_witnessed("400");
 }
 
-/* On a busy machine the target may not get the share of a CPU at which stacks are cut. */
-TEST(stacks_that_too_high_a_rate_cuts_are_warned_of)
+/* The limit is half of a CPU's time, so the target must get more than that on a busy machine too.
+ * Only a real-time priority ensures it: a nice value counts just within its own session. */
+TEST(too_high_a_rate_cuts_stacks_and_says_so)
 {
     need_bpf();
+    if (child_run(ARGV(needed_program("chrt"), "--fifo", "1", "true"), NULL)->status)
+        check_skip("real-time priorities are refused here");
 
-    struct outcome outcome =
-        launch(ARGV("-e", "page-faults", "-c", "1", "--", abyss(), "faults", "400", "10000"));
+    struct outcome outcome = launch(ARGV("-e", "page-faults", "-c", "1", "--", "chrt", "--fifo",
+                                         "1", abyss(), "faults", "400", "10000"));
     check_none_is_wrong(outcome.stacks);
-    if (folded_sum(outcome.stacks, "^\\[truncated\\].*" WORK) > 0)
-        CHECK_CONTAINS(outcome.messages, "sample less often");
+    CHECK_THAT(folded_sum(outcome.stacks, "^\\[truncated\\].*" WORK) > 0, "%s", outcome.stacks);
+    CHECK_CONTAINS(outcome.messages, "reading them all would take over half of a CPU's time");
+    CHECK_CONTAINS(outcome.messages, "sample less often");
 }
 
 /* While prof-top is stopped, its rings fill up and pages are refused along with samples. */
@@ -193,12 +200,13 @@ TEST(stacks_are_right_after_a_loss)
     WAIT_UNTIL(strtod(file_text(schedstat), NULL) > 0.4e9);
     kill(recorder->pid, SIGCONT);
 
-    double resumed = strtod(file_text(schedstat), NULL);
-    WAIT_UNTIL(strtod(file_text(schedstat), NULL) > resumed + 0.2e9);
+    /* A ring holds fewer than 128 samples, so most of these come after the loss. */
+    await_samples("out.prof", WORK, 500);
     kill(target->pid, SIGKILL);
 
     struct outcome outcome = outcome_of(recorder);
-    CHECK_THAT(!strstr(outcome.messages, "lost 0"), "%s", outcome.messages);
+    CHECK_THAT(g_regex_match_simple(", lost [1-9]", outcome.messages, 0, 0), "%s",
+               outcome.messages);
     check_whole(outcome.stacks, "_start;.*;main", 3000);
 }
 

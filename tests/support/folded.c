@@ -74,3 +74,27 @@ double folded_percent(const char *folded, const char *pattern)
 {
     return 100 * folded_sum(folded, pattern) / folded_sum(folded, "");
 }
+
+/* Hoeffding: a binomial share of n is off by more than m with a chance below 2 exp(-2 n m^2). */
+double samples_for_margin(double points)
+{
+    double margin = points / 100;
+
+    return ceil(log(2 * 100000) / (2 * margin * margin));
+}
+
+/* The file may not be there yet, which counts as no samples. */
+static double samples_so_far(const char *recording, const char *pattern)
+{
+    struct child *reader = child_run(
+        ARGV(built("prof-top"), "report", recording, "--format", "folded", "--metric", "samples"),
+        NULL);
+
+    return folded_sum(child_stdout(reader), pattern);
+}
+
+void await_samples(const char *recording, const char *pattern, double count)
+{
+    /* Each look takes CPU time from the target. */
+    WAIT_UNTIL((g_usleep(G_USEC_PER_SEC / 4), samples_so_far(recording, pattern) >= count));
+}

@@ -20,3 +20,10 @@ const char *folded_of(const char *recording, const char *metric);
 /* The sum over the stacks in which the GRegex @pattern finds a match, and its percentage of all. */
 double folded_sum(const char *folded, const char *pattern);
 double folded_percent(const char *folded, const char *pattern);
+
+/* How many samples keep a share within @points percentage points of the truth, in all but one of
+ * 100,000 runs. */
+double samples_for_margin(double points);
+
+/* Waits until a @recording that is being written holds @count samples that match @pattern. */
+void await_samples(const char *recording, const char *pattern, double count);
