@@ -1,4 +1,6 @@
 /* Agents of other people's making: the installed example, and ones that go wrong. */
+#include <signal.h>
+
 #include "tests/support/folded.h"
 
 static struct child *shell(const char *script)
@@ -18,10 +20,17 @@ TEST(the_installed_example_shows_logical_frames_among_native_ones)
                "cc -O2 -o toy toy.c\n"
                "cc -O2 -Wall -Werror -shared -fPIC $(pkg-config --cflags prof-top-agent) "
                "-o toy_agent.so toy_agent.c\n"
-               "$(find root -path '*/bin/prof-top') record -o toy.prof --agent toy_agent.so "
-               "-- ./toy 100\n"
-               "rm toy toy_agent.so",
+               "ln -s $(find root -path '*/bin/prof-top') .",
                built(".")));
+
+    struct child *recorder = child_start(ARGV("./prof-top", "record", "-o", "toy.prof", "--agent",
+                                              "toy_agent.so", "--", "./toy", "1000000"),
+                                         NULL);
+    await_samples("toy.prof", "", samples_for_margin(7));
+    kill(-recorder->pid, SIGINT);
+    child_wait(recorder);
+    CHECK_CONTAINS(child_stderr(recorder), "wrote ");
+    shell("rm toy toy_agent.so");
 
     const char *folded = folded_of(scratch("toy.prof"), NULL);
     const char *stack = "^_start;.*;main;script;toy_evaluate;%s;toy_evaluate;crunch;"

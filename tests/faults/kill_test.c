@@ -19,7 +19,7 @@ struct mode {
 
 static int rounds(void)
 {
-    return (int)strtol(getenv("PT_ROUNDS") ?: "3", NULL, 10);
+    return (int)strtol(getenv("PT_ROUNDS") ?: "6", NULL, 10);
 }
 
 static const char *steady(void)
@@ -105,14 +105,17 @@ static void kill_the_profiler(struct mode mode)
         struct child *target;
         struct child *profiler = start_both(&mode, &target);
 
-        g_usleep(g_random_int_range(0, length));
+        /* Every other round spares the start, so that a launched command surely runs by then. */
+        if (round % 2)
+            child_await_output(target, "ready");
+        g_usleep(g_random_int_range(0, round % 2 ? length / 2 : length));
         kill(profiler->pid, signals[round % 3]);
         child_wait(profiler);
         CHECK_THAT(profiler->status <= 1 || profiler->status == 128 + signals[round % 3], "%d: %s",
                    profiler->status, child_stderr(profiler));
         WAIT_UNTIL(child_has_ended(target) && !has_orphans(profiler));
         /* A command that had not been launched yet prints nothing. */
-        if (mode.attach || *child_stdout(target))
+        if (mode.attach || round % 2 || *child_stdout(target))
             CHECK_TEXT(child_stdout(target), right);
         check_nothing_is_left(profiler);
     }

@@ -41,11 +41,13 @@ static bool replay(const char *name)
 TEST(no_past_fault_is_back)
 {
     g_autoptr(GDir) corpus = g_dir_open(source_file("tests/fuzz/corpus"), 0, NULL);
+    unsigned count = 0;
 
     REQUIRE(corpus);
-    for (const char *name; (name = g_dir_read_name(corpus));) {
+    for (const char *name; (name = g_dir_read_name(corpus)); count++) {
         printf("# %s\n", name);
         fflush(stdout);
         CHECK_THAT(replay(name), "%s belongs to no target", name);
     }
+    CHECK(count > 0);
 }

@@ -87,6 +87,8 @@ TEST(parked_threads_a_reader_and_a_join_change_nothing)
     /* On two CPUs one waiter fills the only free one, so the crowd must be tried without it too. */
     struct outcome alone =
         profile_phases("phases", ARGV("barrier", "1", "300", "crowd", "alone"), NULL);
+    CHECK_NEAR(folded_sum(folded_of(alone.recording, NULL), ";serial_phase") / alone.serial_time, 1,
+               0.1);
     CHECK_NEAR(folded_sum(alone.idleness, "serial_phase") / alone.serial_time, 0, 0.05);
 }
 
@@ -101,7 +103,12 @@ TEST(one_usable_cpu_is_never_idle_while_a_thread_works)
 
     struct child *target = start_phases("phases", ARGV("barrier", "1", "200"), NULL);
     REQUIRE(sched_setaffinity(0, sizeof(all), &all) == 0);
-    CHECK_EQUAL(folded_sum(profile_to_the_end(target).idleness, "serial_phase"), 0);
+
+    struct outcome outcome = profile_to_the_end(target);
+    CHECK_NEAR(folded_sum(folded_of(outcome.recording, NULL), ";serial_phase") /
+                   outcome.serial_time,
+               1, 0.1);
+    CHECK_EQUAL(folded_sum(outcome.idleness, "serial_phase"), 0);
 }
 
 static bool is_recorded(const char *metric, const char *part)

@@ -45,27 +45,37 @@ TEST(diff_finds_the_function_that_does_more)
                "^\\+.* changed phases varying$");
 }
 
-TEST(a_short_range_gets_its_share_of_the_cpu_time)
+static double figure_of(const char *json, const char *name)
+{
+    const char *key = text("\"%s\": ", name);
+    const char *member = strstr(json, key);
+
+    REQUIRE_THAT(member, "no %s in\n%s", name, json);
+    return g_ascii_strtod(member + strlen(key), NULL);
+}
+
+/* One thread cannot outrun the clock. @to may be NULL. */
+static double cpu_time_between(const char *file, const char *from, const char *to)
+{
+    const char *json =
+        PROF_TOP("report", file, "--format", "json", "--from", from, to ? "--to" : NULL, to);
+
+    CHECK_THAT(figure_of(json, "cpu_time") < 1.2 * figure_of(json, "duration"), "%.200s", json);
+    return figure_of(json, "cpu_time");
+}
+
+/* CPU time is read less often than these ranges last. */
+TEST(short_ranges_get_their_shares_of_the_cpu_time)
 {
     const char *file = scratch("busy.prof");
-    g_autoptr(GRegex) figure = g_regex_new("Duration 50.*ms, ([\\d.]+)ms of CPU", 0, 0, NULL);
-    unsigned plausible = 0;
+    double sum = 0;
 
     child_run(ARGV(built("prof-top"), "record", "-o", file, "timeout", "1", "md5sum", "/dev/zero"),
               NULL);
-    for (int tenth = 1; tenth <= 5; tenth++) {
-        g_auto(GStrv) parts = g_regex_split(
-            figure,
-            PROF_TOP("report", file, "--from", text("0.%d", tenth), "--to", text("0.%d5", tenth)),
-            0);
-
-        plausible += parts[1] && g_ascii_strtod(parts[1], NULL) < 60;
-    }
-    CHECK_EQUAL(plausible, 5);
-
-    g_auto(GStrv) last = g_regex_split_simple("Duration ([\\d.]+)ms from 900ms, ([\\d.]+)ms of CPU",
-                                              PROF_TOP("report", file, "--from", "0.9"), 0, 0);
-    CHECK(last[1] && g_ascii_strtod(last[2], NULL) < 1.2 * g_ascii_strtod(last[1], NULL));
+    for (int from = 10; from < 70; from += 5)
+        sum += cpu_time_between(file, text("0.%d", from), text("0.%d", from + 5));
+    CHECK_NEAR(sum / cpu_time_between(file, "0.1", "0.7"), 1, 1e-4);
+    CHECK(cpu_time_between(file, "0.9", NULL) > 0);
 }
 
 TEST(a_range_that_cuts_merged_samples_gets_a_warning)
@@ -116,5 +126,5 @@ TEST(diff_overlooks_precision)
 {
     PROF_TOP("record", "-e", "cpu-clock:p", "-o", "precise.prof", built("tests/report/phases"),
              "1");
-    check_line(PROF_TOP("diff", "precise.prof", record("2")), "phases churn$");
+    check_line(PROF_TOP("diff", "precise.prof", record("5")), "phases churn$");
 }
