@@ -4,6 +4,7 @@
 
 #include "agents/runtime/source/programs.h"
 #include "agents/runtime/source/signal_feed.h"
+#include "counters/live/channels.h"
 #include "counters/live/explain.h"
 #include "src/base/text.h"
 
@@ -46,31 +47,35 @@ static bool same_cpus(const struct pt_encoding *a, const struct pt_encoding *b)
 }
 
 static void add_event(GArray *events, const struct pt_channel *channel,
-                      const struct pt_encoding *encoding, bool keeps_time)
+                      const struct pt_encoding *encoding, const struct pt_channel *timekeeper)
 {
     struct pt_signal_event event = {
         .attr = encoding->attr,
         .counter = channel->number,
         .follows = channel->leader != channel,
-        .keeps_time = keeps_time,
+        .reads_group = pt_channel_reads_group(channel),
+        .keeps_time = channel == timekeeper,
+        .is_hardware = pt_channel_is_hardware(channel),
         .scales = pt_channel_is_hardware(channel) && !encoding->cpus,
         .gives_data_address = channel->counter->gives_data_address,
     };
 
     event.attr.freq = channel->frequency != 0;
     event.attr.sample_period = channel->frequency ?: channel->period;
+    if (pt_channel_is_read(channel))
+        event.attr.precise_ip = 0;
     g_array_append_val(events, event);
 }
 
 /* A hybrid CPU gets the group once for each kind of core. */
 static void add_group(GArray *events, const GPtrArray *channels, const struct pt_channel *leader,
-                      bool keeps_time)
+                      const struct pt_channel *timekeeper)
 {
     for (guint kind = 0; kind < leader->counter->encodings->len; kind++) {
         const struct pt_encoding *leading =
             &g_array_index(leader->counter->encodings, struct pt_encoding, kind);
 
-        add_event(events, leader, leading, keeps_time);
+        add_event(events, leader, leading, timekeeper);
         for (guint i = 0; i < channels->len; i++) {
             const struct pt_channel *member = channels->pdata[i];
             const GArray *encodings = member->counter->encodings;
@@ -79,7 +84,7 @@ static void add_group(GArray *events, const GPtrArray *channels, const struct pt
                  k++) {
                 if (same_cpus(leading, &g_array_index(encodings, struct pt_encoding, k)))
                     add_event(events, member, &g_array_index(encodings, struct pt_encoding, k),
-                              false);
+                              timekeeper);
             }
         }
     }
@@ -88,15 +93,13 @@ static void add_group(GArray *events, const GPtrArray *channels, const struct pt
 static struct pt_error *list_events(const GPtrArray *channels, struct pt_signal_settings *settings)
 {
     g_autoptr(GArray) events = g_array_new(false, false, sizeof(struct pt_signal_event));
-    bool has_timekeeper = false;
+    const struct pt_channel *timekeeper = pt_channels_find_timekeeper(channels);
 
     for (guint i = 0; i < channels->len; i++) {
         const struct pt_channel *channel = channels->pdata[i];
 
-        if (channel->leader != channel)
-            continue;
-        add_group(events, channels, channel, channel->counter->tracks_time && !has_timekeeper);
-        has_timekeeper |= channel->counter->tracks_time;
+        if (channel->leader == channel)
+            add_group(events, channels, channel, timekeeper);
     }
     if (events->len > PT_SIGNAL_MAX_EVENTS)
         return pt_error_advise(

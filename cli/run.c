@@ -192,10 +192,14 @@ static struct pt_error *begin_recording(struct pt_run *run)
 
 static bool tracks_time(const struct pt_plan *plan)
 {
+    const struct pt_counter *leader = plan->counters->pdata[0];
+
     for (uint32_t i = 0; i < plan->counters->len; i++) {
         const struct pt_counter *counter = plan->counters->pdata[i];
 
-        if (counter->tracks_time && !counter->follows_leader)
+        if (!counter->follows_leader)
+            leader = counter;
+        if (counter->tracks_time && (counter == leader || !leader->reads_group))
             return true;
     }
     return false;

@@ -31,6 +31,9 @@ void pt_counter_add_encoding(struct pt_counter *counter, const struct perf_event
 /* Whether any CPU that libpfm4 knows has an event of this name. */
 bool pt_native_exists(const char *name);
 
+/* Whether libpfm4 calls this CPU's event with this code and mask, as in 0x20d1, precise. */
+bool pt_native_is_precise(uint16_t code);
+
 /* The names of the tracepoints that @pattern matches, if it has wildcards, as sched:* does. */
 GPtrArray *pt_tracepoint_expand(const struct pt_machine *machine, const char *pattern);
 

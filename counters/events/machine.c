@@ -1,10 +1,13 @@
 #include "counters/events/machine.h"
 
+#include "counters/attr.h"
 #include "counters/events/probe.h"
 #include "counters/events/syntax.h"
 #include "counters/events/sysfs.h"
 
 #define MAX_CPU 65535
+#define FIRST_ZEN_FAMILY 0x17
+#define APPLE_IMPLEMENTER "0x61"
 
 static void destroy_pmu(void *data)
 {
@@ -39,6 +42,34 @@ static void add_pmu(struct pt_machine *machine, const char *devices, const char 
         g_ptr_array_add(machine->cores, pmu);
 }
 
+char *pt_cpuinfo_value(const char *cpuinfo, const char *key)
+{
+    const char *line = strstr(cpuinfo, key);
+    const char *value = line ? strstr(line, ": ") : NULL;
+
+    return value ? g_strndup(value + 2, strcspn(value + 2, "\n")) : NULL;
+}
+
+static enum pt_cpu_family find_family(const char *sysfs)
+{
+    g_autofree char *root = g_path_get_dirname(sysfs);
+    g_autofree char *cpuinfo = pt_sysfs_read(root, "proc/cpuinfo") ?: g_strdup("");
+    g_autofree char *implementer = pt_cpuinfo_value(cpuinfo, "CPU implementer");
+    g_autofree char *vendor = pt_cpuinfo_value(cpuinfo, "vendor_id");
+    g_autofree char *generation = pt_cpuinfo_value(cpuinfo, "cpu family");
+    uint64_t number;
+
+    if (implementer)
+        return g_str_equal(implementer, APPLE_IMPLEMENTER) ? PT_CPU_APPLE : PT_CPU_ARM;
+    if (!g_strcmp0(vendor, "GenuineIntel"))
+        return PT_CPU_INTEL;
+    if (g_strcmp0(vendor, "AuthenticAMD") && g_strcmp0(vendor, "HygonGenuine"))
+        return PT_CPU_OTHER;
+    return generation && pt_parse_number(generation, &number) && number >= FIRST_ZEN_FAMILY
+               ? PT_CPU_ZEN
+               : PT_CPU_EARLY_AMD;
+}
+
 struct pt_machine *pt_machine_create(const char *sysfs)
 {
     struct pt_machine *machine = g_new0(struct pt_machine, 1);
@@ -52,6 +83,8 @@ struct pt_machine *pt_machine_create(const char *sysfs)
     machine->try_overflow = pt_probe_overflow;
     for (size_t i = 0; i < names->len; i++)
         add_pmu(machine, devices, names->pdata[i]);
+    if (machine->cores->len)
+        machine->family = find_family(sysfs);
     if (machine->cores->len == 1)
         g_clear_pointer(&((struct pt_pmu *)machine->cores->pdata[0])->cpus, g_array_unref);
     return machine;
@@ -74,4 +107,10 @@ const struct pt_pmu *pt_machine_find_pmu(const struct pt_machine *machine, uint3
             return pmu;
     }
     return NULL;
+}
+
+bool pt_machine_counts_in_core(const struct pt_machine *machine, const struct perf_event_attr *attr)
+{
+    return pt_attr_is_generic(attr) || attr->type == PERF_TYPE_RAW ||
+           g_ptr_array_find(machine->cores, pt_machine_find_pmu(machine, attr->type), NULL);
 }

@@ -13,10 +13,22 @@ struct pt_pmu {
 /* 0 if the kernel accepts @encoding for sampling, or else the errno. */
 typedef int pt_trial(const struct pt_encoding *encoding);
 
+/* The kernel's generic events mean different things on these. */
+enum pt_cpu_family {
+    PT_CPU_OTHER,
+    PT_CPU_INTEL,
+    PT_CPU_EARLY_AMD, /* before Zen */
+    PT_CPU_ZEN,
+    PT_CPU_ARM,
+    PT_CPU_APPLE,
+    PT_CPU_FAMILIES
+};
+
 struct pt_machine {
     char *sysfs;
-    GPtrArray *pmus;  /* of struct pt_pmu, by name */
-    GPtrArray *cores; /* those among them that belong to a kind of core */
+    enum pt_cpu_family family; /* PT_CPU_OTHER without a PMU */
+    GPtrArray *pmus;           /* of struct pt_pmu, by name */
+    GPtrArray *cores;          /* those among them that belong to a kind of core */
     pt_trial *try_open;
     /* As try_open, but ENODATA unless an overflow really arrives. */
     pt_trial *try_overflow;
@@ -24,7 +36,8 @@ struct pt_machine {
 
 typedef struct pt_machine pt_machine;
 
-/* @sysfs is "/sys", except in tests, which replace the two trials as well. */
+/* @sysfs is "/sys", except in tests, which replace the two trials as well. proc/cpuinfo is
+ * sought beside it. */
 struct pt_machine *pt_machine_create(const char *sysfs);
 void pt_machine_destroy(struct pt_machine *machine);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_machine, pt_machine_destroy)
@@ -33,5 +46,17 @@ static inline bool pt_machine_is_hybrid(const struct pt_machine *machine)
 {
     return machine->cores->len > 1;
 }
+
+static inline bool pt_machine_is_x86(const struct pt_machine *machine)
+{
+    return machine->family >= PT_CPU_INTEL && machine->family <= PT_CPU_ZEN;
+}
+
+/* Whether @attr is for the counters of a core, rather than for software or another PMU. */
+bool pt_machine_counts_in_core(const struct pt_machine *machine,
+                               const struct perf_event_attr *attr);
+
+/* The value on the first line of @cpuinfo that has @key, or NULL. The caller frees it. */
+char *pt_cpuinfo_value(const char *cpuinfo, const char *key);
 
 const struct pt_pmu *pt_machine_find_pmu(const struct pt_machine *machine, uint32_t type);

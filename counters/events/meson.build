@@ -12,6 +12,7 @@ events = declare_dependency(
       'native.c',
       'plan.c',
       'pmu.c',
+      'precision.c',
       'preset.c',
       'probe.c',
       'resolve.c',

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #define INTERFACE PFM_OS_PERF_EVENT_EXT
+#define TOPDOWN_EVENT_CODE 0xa4
 
 /* It is never terminated: PAPI shares its state. */
 static void start_library(void)
@@ -34,10 +35,16 @@ static bool next_model(pfm_pmu_info_t *info)
 
 static int encode_name(const char *name, struct perf_event_attr *attr)
 {
-    pfm_perf_encode_arg_t argument = {.attr = attr, .size = sizeof argument};
+    g_autofree char *full_name = NULL;
+    pfm_perf_encode_arg_t argument = {.attr = attr, .fstr = &full_name, .size = sizeof argument};
 
     *attr = (struct perf_event_attr){.size = sizeof *attr}; /* or config2 is left out */
-    return pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, INTERFACE, &argument);
+    int status = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, INTERFACE, &argument);
+
+    /* libpfm4 4.13 drops the event's code from these, which then count something else. */
+    if (status == PFM_SUCCESS && g_pattern_match_simple("*::TOPDOWN:*_SLOTS:*", full_name))
+        attr->config |= TOPDOWN_EVENT_CODE;
+    return status;
 }
 
 /* libpfm4 has letters of its own, such as :i, :e and the mask :S, so it gets as much of the name as
@@ -134,7 +141,8 @@ static struct pt_error *encode(const struct pt_machine *machine, struct pt_spell
         counter->tracks_time = true;
     }
     /* Intel's loads and stores, when sampled precisely. Without an address the field reads 0. */
-    counter->gives_data_address = pt_name_starts(event, "MEM_");
+    counter->gives_data_address =
+        pt_name_starts(event, "MEM_") && pt_native_is_precise((uint16_t)attr.config);
     return NULL;
 }
 
@@ -157,6 +165,54 @@ bool pt_native_exists(const char *name)
     return false;
 }
 
+static bool describe_mask(const pfm_event_info_t *event, int index, pfm_event_attr_info_t *mask)
+{
+    *mask = (pfm_event_attr_info_t){.size = sizeof *mask};
+    return pfm_get_event_attr_info(event->idx, index, INTERFACE, mask) == PFM_SUCCESS &&
+           mask->type == PFM_ATTR_UMASK;
+}
+
+static bool encodes_to(const pfm_pmu_info_t *model, const char *event, const char *mask,
+                       uint16_t code)
+{
+    g_autofree char *name = g_strconcat(model->name, "::", event, mask ? ":" : NULL, mask, NULL);
+    struct perf_event_attr attr;
+
+    return encode_name(name, &attr) == PFM_SUCCESS && (uint16_t)attr.config == code;
+}
+
+/* An event is called precise if any of its masks is. */
+static bool has_precise_form(const pfm_pmu_info_t *model, const pfm_event_info_t *event,
+                             uint16_t code)
+{
+    pfm_event_attr_info_t mask;
+    bool has_masks = false;
+
+    for (int i = 0; i < event->nattrs; i++) {
+        if (!describe_mask(event, i, &mask))
+            continue;
+        if (mask.is_precise && encodes_to(model, event->name, mask.name, code))
+            return true;
+        has_masks = true;
+    }
+    return !has_masks && encodes_to(model, event->name, NULL, code);
+}
+
+bool pt_native_is_precise(uint16_t code)
+{
+    pfm_event_info_t event;
+
+    need_library();
+    for (pfm_pmu_info_t model = {0}; next_model(&model);) {
+        if (!model.is_present || model.type != PFM_PMU_TYPE_CORE)
+            continue;
+        for (int i = model.first_event; describe_event(i, &event); i = pfm_get_event_next(i))
+            if (event.is_precise && has_precise_form(&model, &event, code))
+                return true;
+    }
+    return false;
+}
+
 static void list_event(const pfm_pmu_info_t *model, const pfm_event_info_t *event,
                        struct pt_name_visitor *visitor)
 {
@@ -168,10 +224,9 @@ static void list_event(const pfm_pmu_info_t *model, const pfm_event_info_t *even
     if (encode_name(name, &attr) != PFM_ERR_UMASK)
         visitor->visit(visitor, name, "native", event->desc);
     for (int i = 0; i < event->nattrs; i++) {
-        pfm_event_attr_info_t mask = {.size = sizeof mask};
+        pfm_event_attr_info_t mask;
 
-        if (pfm_get_event_attr_info(event->idx, i, INTERFACE, &mask) != PFM_SUCCESS ||
-            mask.type != PFM_ATTR_UMASK)
+        if (!describe_mask(event, i, &mask))
             continue;
 
         g_autofree char *masked = g_strconcat(name, ":", mask.name, NULL);

@@ -360,14 +360,15 @@ static struct pt_error *add_default(struct planner *planner)
         return add_list(planner, "cpu-clock");
     }
 
-    struct pt_error *error = add_counter(planner, g_steal_pointer(&cycles), "cycles", true);
+    /* No group, since one needs its counters all at once, and others may hold some. */
+    struct pt_error *error = add_counter(planner, g_steal_pointer(&cycles), "cycles", false);
     struct pt_counter *instructions = error ? NULL : try_resolve(machine, "instructions");
     if (!instructions) {
         add_note(planner, "this CPU does not count instructions, so there is no ipc");
         return error;
     }
     instructions->optional = true;
-    return add_counter(planner, instructions, "instructions", true);
+    return add_counter(planner, instructions, "instructions", false);
 }
 
 static void add_built_in_formulas(struct planner *planner)

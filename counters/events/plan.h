@@ -23,10 +23,14 @@ struct pt_counter {
     GArray *encodings;    /* of struct pt_encoding; at least one */
     uint64_t frequency;   /* from its own terms, as in cycles/freq=99/; or 0 */
     uint64_t period;      /* likewise */
-    bool follows_leader;  /* read with the nearest earlier counter that is not a follower */
+    bool follows_leader;  /* is in the group of the nearest earlier counter that does not */
+    bool reads_group;     /* the user chose :S: if it leads, its samples read the others */
     bool levels_named;    /* the user chose :u or :k, so the exclusions must not be changed */
+    bool guests_named;    /* likewise :G or :H */
     bool precision_named; /* the user chose :p, so precise_ip must not be changed */
     bool most_precise;    /* the user chose :P */
+    bool can_be_precise;  /* asked to be, and this CPU is known to give its exact instruction */
+    bool late_period;     /* an x86 core's: without a reading, a sample may give the next period */
     bool optional;        /* we chose it: where it does not open, go on without and say so */
     bool tracks_time;     /* advances with CPU time, so that its samples stand for run time */
     bool gives_data_address;

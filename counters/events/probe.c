@@ -16,7 +16,12 @@ static int open_on_self(struct perf_event_attr *attr, int cpu)
     attr->size = sizeof *attr;
     attr->sample_period = TRIAL_PERIOD;
     attr->sample_type = PERF_SAMPLE_IP;
-    return syscall(SYS_perf_event_open, attr, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+    int fd = (int)syscall(SYS_perf_event_open, attr, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd >= 0 || errno != EOPNOTSUPP || attr->exclude_guest)
+        return fd;
+    attr->exclude_guest = true; /* Apple's PMU counts nothing else */
+    return (int)syscall(SYS_perf_event_open, attr, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 /* A descriptor, or minus the errno. As the sampler does, it settles for user code if it must. */

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 
+#include "counters/attr.h"
 #include "counters/events/formulas.h"
+#include "counters/events/precision.h"
 #include "counters/events/preset.h"
 #include "counters/events/sets.h"
 
@@ -102,7 +104,6 @@ static void apply_letters(const struct pt_spelling *spelling, struct perf_event_
     attr->exclusive |= pt_spelling_has(spelling, "e");
 }
 
-/* S asks for what is done anyway: reading a group with its leader. */
 static struct pt_error *apply_modifiers(const struct pt_spelling *spelling,
                                         struct pt_counter *counter)
 {
@@ -114,6 +115,8 @@ static struct pt_error *apply_modifiers(const struct pt_spelling *spelling,
         return pt_bad_modifier(spelling->base, spelling->modifiers);
 
     counter->levels_named |= pt_spelling_has(spelling, "ukh");
+    counter->guests_named = pt_spelling_has(spelling, "GH");
+    counter->reads_group = pt_spelling_has(spelling, "S");
     counter->precision_named |= precision > 0;
     counter->most_precise = pt_spelling_has(spelling, "P");
     for (size_t i = 0; i < counter->encodings->len; i++) {
@@ -130,10 +133,8 @@ static struct pt_error *apply_modifiers(const struct pt_spelling *spelling,
 static bool is_lacking(const struct pt_machine *machine, const struct pt_encoding *encoding)
 {
     const struct perf_event_attr *attr = &encoding->attr;
-    const struct pt_pmu *pmu = pt_machine_find_pmu(machine, attr->type);
-    bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 
-    if (!generic && attr->type != PERF_TYPE_RAW && !g_ptr_array_find(machine->cores, pmu, NULL))
+    if (!pt_machine_counts_in_core(machine, attr))
         return false;
 
     /* Modifiers are left out, so that a refusal can only be about the event. */
@@ -143,7 +144,7 @@ static bool is_lacking(const struct pt_machine *machine, const struct pt_encodin
     };
     int refusal = machine->try_open(&bare);
     /* x86 answers EINVAL for a generic event that makes no sense on its caches. */
-    return refusal == ENOENT || (refusal == EINVAL && generic);
+    return refusal == ENOENT || (refusal == EINVAL && pt_attr_is_generic(attr));
 }
 
 static struct pt_error *drop_lacking(const struct pt_machine *machine, struct pt_counter *counter)
@@ -198,9 +199,14 @@ struct pt_error *pt_resolve(const struct pt_machine *machine, const char *event,
     found->tracks_time |= pt_event_counts_cycles(whole);
     error = apply_terms(&spelling, family, found)
                 ?: apply_modifiers(&spelling, found) ?: drop_lacking(machine, found);
-    if (!error)
-        *counter = g_steal_pointer(&found);
-    return error;
+    if (error)
+        return error;
+    found->can_be_precise = pt_precision_is_known(machine, found);
+    found->late_period = pt_machine_is_x86(machine) &&
+                         pt_machine_counts_in_core(
+                             machine, &g_array_index(found->encodings, struct pt_encoding, 0).attr);
+    *counter = g_steal_pointer(&found);
+    return NULL;
 }
 
 void pt_visit_names(const struct pt_machine *machine, struct pt_name_visitor *visitor)

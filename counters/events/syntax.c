@@ -55,7 +55,8 @@ struct pt_error *pt_bad_modifier(const char *event, const char *letters)
     return pt_error_as_usage(
         pt_error_advise(pt_error_create("'%s' after %s is not a modifier", letters, event),
                         "use u (user), k (kernel), h (hypervisor), G (guest), H (host), "
-                        "I (not idle), p to ppp (precise), D (pinned) or e (exclusive)"));
+                        "I (not idle), p to ppp (precise), D (pinned), e (exclusive) or "
+                        "S (read the group)"));
 }
 
 static struct pt_error *malformed(const char *problem)

@@ -1,167 +1,17 @@
 #include "counters/live/channels.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "counters/attr.h"
 #include "counters/events/formulas.h"
 #include "counters/live/emit.h"
 #include "counters/live/explain.h"
 #include "counters/live/system.h"
-#include "counters/records/decoder.h"
+#include "counters/live/trial.h"
 #include "src/base/clock.h"
-#include "src/base/machine.h"
 
 /* The kernel silently lengthens a clock's period to this, which would falsify every weight. */
 #define SHORTEST_CLOCK_PERIOD (10 * PT_MICROSECOND)
-
-/* Arm's PMU accepts any precise_ip, and ignores it. */
-#define BEST_PRECISION (PT_ELF_MACHINE == EM_X86_64 ? 3 : 0)
-
-struct trial {
-    const struct pt_request *request;
-    int tid;
-    const struct pt_channel *group[PT_MAX_GROUP]; /* accepted so far, leader first */
-    size_t group_size;
-};
-
-static int first_cpu(const struct pt_encoding *encoding)
-{
-    g_autoptr(GArray) online = encoding->cpus ? NULL : pt_system_online_cpus();
-    const GArray *cpus = encoding->cpus ? encoding->cpus : online;
-
-    return cpus->len ? (int)g_array_index(cpus, uint32_t, 0) : 0;
-}
-
-/* Opens @encoding behind the group so far. Returns 0 or the errno. */
-static int try_in_group(const struct trial *trial, const struct pt_channel *channel,
-                        const struct pt_encoding *encoding)
-{
-    int cpu = first_cpu(encoding);
-    int fds[PT_MAX_GROUP + 1];
-    size_t open = 0;
-    int refusal = 0;
-
-    for (size_t i = 0; i <= trial->group_size && !refusal; i++) {
-        const struct pt_channel *member = i < trial->group_size ? trial->group[i] : channel;
-        const struct pt_encoding *used =
-            member == channel ? encoding : pt_request_encoding_on(member->counter, cpu);
-        if (!used && i == 0)
-            return 0; /* nothing is opened where the leader is not */
-        if (!used)
-            continue;
-
-        struct perf_event_attr attr = pt_request_attr(trial->request, member, used);
-        fds[open] = pt_request_open(&attr, trial->tid, cpu, open ? fds[0] : -1);
-        if (fds[open] < 0)
-            refusal = errno;
-        else
-            open++;
-    }
-    while (open)
-        close(fds[--open]);
-    return refusal;
-}
-
-static bool may_lack_levels(const struct pt_channel *channel, const struct pt_encoding *encoding)
-{
-    const struct perf_event_attr *attr = &encoding->attr;
-
-    if (attr->type == PERF_TYPE_BREAKPOINT)
-        return (int64_t)attr->bp_addr < 0;
-    return attr->type >= PERF_TYPE_MAX && !encoding->cpus && !channel->counter->tracks_time;
-}
-
-static int settle_levels(const struct trial *trial, const struct pt_channel *channel,
-                         struct pt_encoding *encoding)
-{
-    struct perf_event_attr *attr = &encoding->attr;
-    int refusal = try_in_group(trial, channel, encoding);
-
-    if ((refusal != EACCES && refusal != EPERM) || channel->counter->levels_named ||
-        pt_attr_happens_only_in_kernel(attr) || attr->type == PERF_TYPE_TRACEPOINT)
-        return refusal;
-
-    struct perf_event_attr wanted = *attr;
-    attr->exclude_kernel = 1;
-    attr->exclude_hv = 1;
-
-    /* A breakpoint in the kernel, or a PMU that knows no levels, does need the privilege. */
-    int second = try_in_group(trial, channel, encoding);
-    if (second != EINVAL || !may_lack_levels(channel, encoding))
-        return second;
-    *attr = wanted;
-    return refusal;
-}
-
-static struct pt_error *explain(const struct trial *trial, const struct pt_channel *channel,
-                                const struct pt_encoding *encoding, int refusal)
-{
-    struct perf_event_attr attr = pt_request_attr(trial->request, channel, encoding);
-    const char *name = channel->counter->name;
-
-    if (trial->group_size && refusal == EINVAL &&
-        !pt_request_try(&attr, trial->tid, first_cpu(encoding)))
-        return pt_error_advise(pt_error_create("%s does not fit into the group that %s leads", name,
-                                               channel->leader->counter->name),
-                               "give it a group of its own: -e '{...},%s'", name);
-    return pt_explain_refusal(refusal, &attr, name, trial->tid);
-}
-
-static struct pt_error *accept_channel(const struct trial *trial, const struct pt_channel *channel)
-{
-    GArray *encodings = channel->counter->encodings;
-
-    if (trial->group_size == PT_MAX_GROUP)
-        return pt_error_advise(pt_error_create("a group has at most %d events", PT_MAX_GROUP),
-                               "split it: -e '{a,b},{c,d}'");
-    for (guint i = 0; i < encodings->len; i++) {
-        struct pt_encoding *encoding = &g_array_index(encodings, struct pt_encoding, i);
-
-        if (pt_attr_happens_only_in_kernel(&encoding->attr) && encoding->attr.exclude_kernel)
-            return pt_error_advise(pt_error_create("%s would always count 0: it happens only in "
-                                                   "the kernel",
-                                                   channel->counter->name),
-                                   "leave out :u, and " PT_REMEDY_KERNEL);
-        int refusal = settle_levels(trial, channel, encoding);
-        if (refusal)
-            return explain(trial, channel, encoding, refusal);
-    }
-    return NULL;
-}
-
-/* A precise address is older than the stack that is copied with it, so a call or return in between
- * spoils the walk. That is worth it for a rare event, but time is spent on either side alike. */
-static bool wants_precision(const struct pt_channel *leader)
-{
-    const struct pt_counter *counter = leader->counter;
-
-    return pt_channel_is_hardware(leader) && !counter->precision_named &&
-           (counter->most_precise || !counter->tracks_time);
-}
-
-/* Comes last, since the most precise mechanism may not work in a group. */
-static void raise_precision(struct trial *trial)
-{
-    const struct pt_channel *leader = trial->group[0];
-    const struct pt_channel *last = trial->group[--trial->group_size];
-
-    if (!wants_precision(leader))
-        return;
-    for (guint i = 0; i < leader->counter->encodings->len; i++) {
-        struct pt_encoding *own = &g_array_index(leader->counter->encodings, struct pt_encoding, i);
-        const struct pt_encoding *closing = pt_request_encoding_on(last->counter, first_cpu(own));
-        unsigned accepted = own->attr.precise_ip;
-
-        for (unsigned level = BEST_PRECISION; closing && level > accepted; level--) {
-            own->attr.precise_ip = level;
-            if (!try_in_group(trial, last, closing))
-                accepted = level;
-        }
-        own->attr.precise_ip = accepted;
-    }
-}
 
 void pt_channel_choose_rate(struct pt_channel *channel, const struct pt_sampler_options *options)
 {
@@ -206,44 +56,81 @@ static struct pt_error *set_rate(struct pt_channel *channel,
 }
 
 struct negotiation {
-    struct trial trial;
+    struct pt_trial_group group;
     const struct pt_sampler_options *options;
     GPtrArray *channels;
     struct pt_sink *sink;
-    struct pt_channel *leader; /* NULL until one of the current group is accepted */
 };
+
+static bool is_precise(const struct pt_channel *channel)
+{
+    const GArray *encodings = channel->counter->encodings;
+
+    if (pt_channel_is_read(channel) || pt_channel_is_clock(channel))
+        return false;
+    if (!pt_channel_is_hardware(channel))
+        return true;
+    for (guint i = 0; i < encodings->len; i++)
+        if (g_array_index(encodings, struct pt_encoding, i).attr.precise_ip < 2)
+            return false;
+    return channel->counter->can_be_precise;
+}
+
+static void end_group(struct negotiation *talks)
+{
+    pt_trial_raise_precision(&talks->group);
+    for (size_t i = 0; i < talks->group.size; i++) {
+        const struct pt_channel *member = talks->group.members[i];
+
+        if (member->counter->most_precise && pt_channel_is_hardware(member) &&
+            !pt_channel_is_read(member) && !is_precise(member))
+            pt_emit_note(talks->sink, PT_NOTE_INFO, NULL,
+                         "%s cannot be sampled precisely here, so a sample may land a little late",
+                         member->counter->name);
+    }
+    talks->group.size = 0;
+}
+
+static struct pt_error *join_group(struct negotiation *talks, struct pt_channel *channel)
+{
+    channel->leader = talks->group.size ? talks->group.members[0] : channel;
+
+    struct pt_error *error =
+        pt_channel_is_read(channel) ? NULL : set_rate(channel, talks->options, talks->sink);
+    return error ?: pt_trial_add(&talks->group, channel);
+}
+
+/* A member that we chose starts a group of its own, rather than keep the others from running. */
+static bool must_leave_group(struct negotiation *talks, const struct pt_channel *channel,
+                             bool joined)
+{
+    if (channel->leader == channel || !channel->counter->optional || pt_channel_is_read(channel) ||
+        (joined && pt_trial_fits_beside_watchdog(&talks->group)))
+        return false;
+    talks->group.size -= joined;
+    return true;
+}
 
 static struct pt_error *add_channel(struct negotiation *talks, struct pt_counter *counter)
 {
     g_autofree struct pt_channel *channel = g_new0(struct pt_channel, 1);
-    struct pt_error *error = NULL;
 
     if (pt_channels_find(talks->channels, counter->name))
         return pt_error_advise(pt_error_create("%s is already being sampled", counter->name),
                                "drop it first to sample it in another way");
     channel->counter = counter;
-    channel->leader = talks->leader ? talks->leader : channel;
-    if (!talks->leader)
-        error = set_rate(channel, talks->options, talks->sink);
-    if (error)
-        return error;
-    error = accept_channel(&talks->trial, channel);
-    if (error)
-        return error;
 
-    talks->leader = channel->leader;
-    talks->leader->has_followers = channel != talks->leader;
-    talks->trial.group[talks->trial.group_size++] = channel;
+    struct pt_error *error = join_group(talks, channel);
+    if (must_leave_group(talks, channel, !error)) {
+        pt_error_destroy(error);
+        end_group(talks);
+        error = join_group(talks, channel);
+    }
+    if (error)
+        return error;
+    channel->leader->has_followers = channel != channel->leader;
     g_ptr_array_add(talks->channels, g_steal_pointer(&channel));
     return NULL;
-}
-
-static void end_group(struct negotiation *talks)
-{
-    if (talks->leader)
-        raise_precision(&talks->trial);
-    talks->leader = NULL;
-    talks->trial.group_size = 0;
 }
 
 struct pt_error *pt_channels_negotiate(struct pt_plan *plan,
@@ -253,7 +140,7 @@ struct pt_error *pt_channels_negotiate(struct pt_plan *plan,
 {
     struct pt_request alone = *request;
     struct negotiation talks = {
-        .trial = {.request = &alone, .tid = request->whole_machine ? PT_ANY_THREAD : 0},
+        .group = {.request = &alone, .tid = request->whole_machine ? PT_ANY_THREAD : 0},
         .options = options,
         .channels = channels,
         .sink = sink,
@@ -287,23 +174,46 @@ void pt_channels_mark_leaders(const GPtrArray *channels)
     }
 }
 
-bool pt_channels_can_inherit(const GPtrArray *channels)
+bool pt_channels_can_inherit(const GPtrArray *channels, const struct pt_request *request)
 {
     for (guint i = 0; i < channels->len; i++)
-        if (((const struct pt_channel *)channels->pdata[i])->has_followers)
-            return pt_request_can_inherit_groups();
+        if (pt_channel_reads_group(channels->pdata[i]))
+            return request->inherits_readings;
     return true;
+}
+
+bool pt_channels_lower_precision(const GPtrArray *channels, struct pt_sink *sink)
+{
+    bool lowered = false;
+
+    for (guint i = 0; i < channels->len; i++) {
+        struct pt_channel *channel = channels->pdata[i];
+        const GArray *encodings = channel->counter->encodings;
+
+        if (!channel->silent || !channel->precision_raised)
+            continue;
+        for (guint k = 0; k < encodings->len; k++)
+            g_array_index(encodings, struct pt_encoding, k).attr.precise_ip = 0;
+        channel->precision_raised = false;
+        channel->since = pt_now(); /* its ratios hold only from now on */
+        pt_channel_announce(channel, false, sink);
+        pt_emit_note(sink, PT_NOTE_INFO, NULL,
+                     "%s is now sampled without precision or data addresses, in case those kept it "
+                     "from counting",
+                     channel->counter->name);
+        lowered = true;
+    }
+    return lowered;
 }
 
 static bool needs_cpu(const struct pt_channel *channel, const struct pt_encoding *encoding)
 {
     const struct perf_event_attr *attr = &encoding->attr;
-    bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
     bool leader_is_everywhere =
         !g_array_index(channel->leader->counter->encodings, struct pt_encoding, 0).cpus;
 
-    return encoding->cpus &&
-           (leader_is_everywhere || (generic && !(attr->config >> PERF_PMU_TYPE_SHIFT)));
+    return encoding->cpus && (leader_is_everywhere ||
+                              (pt_attr_is_generic(attr) && !(attr->config >> PERF_PMU_TYPE_SHIFT)));
 }
 
 const struct pt_channel *pt_channels_find_cpu_bound(const GPtrArray *channels)
@@ -319,6 +229,17 @@ const struct pt_channel *pt_channels_find_cpu_bound(const GPtrArray *channels)
     return NULL;
 }
 
+const struct pt_channel *pt_channels_find_timekeeper(const GPtrArray *channels)
+{
+    for (guint i = 0; i < channels->len; i++) {
+        const struct pt_channel *channel = channels->pdata[i];
+
+        if (channel->counter->tracks_time && !pt_channel_is_read(channel))
+            return channel;
+    }
+    return NULL;
+}
+
 struct pt_channel *pt_channels_find(const GPtrArray *channels, const char *name)
 {
     for (guint i = 0; i < channels->len; i++) {
@@ -328,14 +249,6 @@ struct pt_channel *pt_channels_find(const GPtrArray *channels, const char *name)
             return channel;
     }
     return NULL;
-}
-
-static bool is_precise(const struct pt_channel *channel)
-{
-    if (channel->leader != channel || pt_channel_is_clock(channel))
-        return false;
-    return !pt_channel_is_hardware(channel) ||
-           (BEST_PRECISION && pt_channel_selector(channel)->precise_ip >= 2);
 }
 
 void pt_channel_announce(const struct pt_channel *channel, bool dropped, struct pt_sink *sink)
@@ -348,6 +261,7 @@ void pt_channel_announce(const struct pt_channel *channel, bool dropped, struct 
         .period = channel->period,
         .precise = is_precise(channel),
         .dropped = dropped,
+        .silent = channel->silent,
         .since = channel->since,
     };
 
@@ -356,6 +270,24 @@ void pt_channel_announce(const struct pt_channel *channel, bool dropped, struct 
                          .time = dropped ? pt_now() : 0,
                          .counter = counter,
                      });
+}
+
+void pt_channel_set_silent(struct pt_channel *channel, bool silent, struct pt_sink *sink)
+{
+    if (channel->silent == silent)
+        return;
+    channel->silent = silent;
+    pt_channel_announce(channel, false, sink);
+    if (channel->warned_of_silence)
+        return;
+    channel->warned_of_silence = true;
+    pt_emit_note(sink, PT_NOTE_WARNING,
+                 channel->counter->precision_named
+                     ? "leave out the p modifier, with which some events never count"
+                     : "test the counters with: prof-top doctor --check-counters",
+                 "%s stayed at zero while the program ran: it never happened, or this CPU does not "
+                 "count it. Nothing is derived from it while it is zero",
+                 channel->counter->name);
 }
 
 static bool lacks_operand(const struct pt_plan *plan, const GPtrArray *channels,

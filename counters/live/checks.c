@@ -4,6 +4,7 @@
 #include <linux/hw_breakpoint.h>
 #include <unistd.h>
 
+#include "counters/events/probe.h"
 #include "counters/live/budget.h"
 #include "counters/live/explain.h"
 #include "counters/live/request.h"
@@ -72,8 +73,10 @@ static void check_counters(GPtrArray *checkups)
     attr.type = PERF_TYPE_HARDWARE;
     attr.config = PERF_COUNT_HW_CPU_CYCLES;
     attr.sample_period = 1000000;
-    judge(checkups, "hardware counters", try_event(&attr, "cycles", 0, PT_ANY_CPU),
-          PT_VERDICT_LIMITED, "cycles can be sampled");
+    int refusal = pt_probe_open(&(struct pt_encoding){.attr = attr});
+    judge(checkups, "hardware counters",
+          refusal ? pt_explain_refusal(refusal, &attr, "cycles", 0) : NULL, PT_VERDICT_LIMITED,
+          "cycles can be sampled; test them with: prof-top doctor --check-counters");
 
     attr.type = PERF_TYPE_BREAKPOINT;
     attr.config = 0;
@@ -83,12 +86,13 @@ static void check_counters(GPtrArray *checkups)
     judge(checkups, "breakpoints", try_event(&attr, "mem:ADDRESS", 0, PT_ANY_CPU),
           PT_VERDICT_LIMITED, "writes to an address can be sampled");
 
-    if (pt_request_can_inherit_groups())
+    struct pt_request kernel = {0};
+    pt_request_probe_kernel(&kernel);
+    if (kernel.inherits_readings)
         add(checkups, "groups", PT_VERDICT_OK, "new threads are sampled from their start", NULL);
     else
         add(checkups, "groups", PT_VERDICT_LIMITED,
-            "this kernel cannot pass a group on: new threads get theirs a few milliseconds late",
-            PT_REMEDY_GROUPS);
+            "with {a,b}:S, new threads are sampled a few milliseconds late", PT_REMEDY_GROUPS);
 }
 
 static void check_rate(GPtrArray *checkups)

@@ -168,13 +168,13 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
         .events = channels->len,
         .per_cpu = machine,
         .may_inherit = !machine && engine->census.target != PT_TARGET_THREADS &&
-                       pt_channels_can_inherit(channels),
+                       pt_channels_can_inherit(channels, &engine->request),
     };
 
     bool is_steady = true;
 
     engine->channels = channels;
-    engine->timekeeper = NULL;
+    engine->timekeeper = pt_channels_find_timekeeper(channels);
     pt_busy_time_destroy(engine->busy);
     engine->busy = machine && engine->request.context_switches ? pt_busy_time_create() : NULL;
     engine->request.data_mappings = false;
@@ -182,14 +182,12 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
         const struct pt_channel *channel = channels->pdata[i];
 
         demand.rate += rate_of(channel);
-        is_steady &= channel->leader != channel || has_steady_rate(channel);
+        is_steady &= pt_channel_is_read(channel) || has_steady_rate(channel);
         /* Were it to follow a thread, it would report no mappings or births on the other kinds of
          * core before Linux 6.2, and Arm's might count on the wrong kind. */
         demand.per_cpu |=
             g_array_index(channel->counter->encodings, struct pt_encoding, 0).cpus != NULL;
         engine->request.data_mappings |= channel->counter->gives_data_address;
-        if (!engine->timekeeper && channel->leader == channel && channel->counter->tracks_time)
-            engine->timekeeper = channel;
     }
     engine->steady_rate = is_steady ? demand.rate : 0;
     if (engine->program.fd >= 0) {
@@ -263,7 +261,7 @@ static void tell_what_was_given_up(struct pt_engine *engine, const struct pt_dem
     pt_emit_note(sink, PT_NOTE_INFO, demand->may_inherit ? PT_REMEDY_DESCRIPTORS : PT_REMEDY_GROUPS,
                  "new threads are sampled a few milliseconds late, because %s",
                  demand->may_inherit ? "the limits do not allow inherited events"
-                                     : "this kernel cannot pass a group on to them");
+                                     : "this kernel cannot pass a group with :S on to them");
 }
 
 static void emit_stale_mappings(struct pt_census *census)
@@ -337,6 +335,7 @@ static void measure_counters(struct pt_engine *engine)
     uint64_t pause = pt_multiplex_measure(&engine->taps, &engine->outlet.sink);
     bool young = pt_now() < engine->started_at + PT_SECOND;
 
+    pt_multiplex_judge_silence(engine->channels, false, &engine->outlet.sink);
     engine->next_measurement = !pause && young ? 0 : pt_chore_next_turn(cpu_before, pause);
 }
 
@@ -404,6 +403,8 @@ struct pt_error *pt_engine_advance(struct pt_engine *engine)
         measure_counters(engine);
     pt_taps_drain(&engine->taps);
     pt_cover_update(&engine->cover, false);
+    if (pt_channels_lower_precision(engine->channels, &engine->outlet.sink))
+        return pt_engine_open(engine, engine->channels);
 
     /* Only a poll can tell an exit from an exec that raised privileges. */
     bool seemed_deserted = is_deserted(engine);
@@ -425,6 +426,7 @@ void pt_engine_finish(struct pt_engine *engine)
     if (!engine->taps.open)
         return;
     pt_multiplex_measure(&engine->taps, &engine->outlet.sink);
+    pt_multiplex_judge_silence(engine->channels, true, &engine->outlet.sink);
     pt_taps_pause(&engine->taps);
     pt_cpu_meter_poll(&engine->meter, true);
     pt_multiplex_report_software(engine->channels, engine->meter.used, &engine->outlet.sink);

@@ -171,12 +171,12 @@ static struct pt_error *unsupported(int os_errno, const struct perf_event_attr *
     counting.precise_ip = 0;
     if (attr->precise_ip && !pt_request_try(&counting, 0, PT_ANY_CPU))
         return pt_error_advise(pt_error_create("this CPU cannot sample %s that precisely", name),
-                               "leave out the p modifier, and the best precision is chosen");
+                               "write :P for the best precision that it has, or leave it out");
     counting.sample_period = 0;
     counting.freq = 0;
     if (attr->sample_period && !pt_request_try(&counting, 0, PT_ANY_CPU))
         return pt_error_advise(pt_error_create("this CPU can count %s but not sample it", name),
-                               "read it in a group: -e '{cpu-clock,%s}'", name);
+                               "read it in a group: -e '{cpu-clock,%s}:S'", name);
     return pt_error_advise(
         pt_error_create("this CPU lacks the event %s%s", name,
                         os_errno == ENOENT ? " (virtual machines often hide the counters)" : ""),

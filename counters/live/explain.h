@@ -10,7 +10,7 @@
 #define PT_REMEDY_DESCRIPTORS "raise the hard limit: sudo prlimit --pid $$ --nofile=65536"
 #define PT_REMEDY_MEMORY "allow more: sudo sysctl kernel.perf_event_mlock_kb=8196"
 #define PT_REMEDY_RATE "allow more: sudo sysctl kernel.perf_event_max_sample_rate=10000"
-#define PT_REMEDY_GROUPS "use Linux 6.12 or later, or no group: -e cycles"
+#define PT_REMEDY_GROUPS "use Linux 6.12 or later, or leave out :S"
 
 /* Why no event at all can be opened; NULL if one can. */
 struct pt_error *pt_explain_access(void);

@@ -24,6 +24,7 @@ live = declare_dependency(
       'stack_top.c',
       'system.c',
       'taps.c',
+      'trial.c',
     ),
     dependencies: live_needs,
   ),

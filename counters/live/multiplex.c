@@ -1,11 +1,14 @@
 #include "counters/live/multiplex.h"
 
+#include "counters/live/channels.h"
 #include "counters/live/emit.h"
 #include "src/base/clock.h"
 
 /* Long beside the few milliseconds for which the kernel gives each group its turn. */
 #define MEMORY (1000.0 * PT_MILLISECOND)
 #define ENOUGH_TO_JUDGE (50 * PT_MILLISECOND)
+#define LONG_SILENCE PT_SECOND
+#define SHORTEST_SILENCE (5 * PT_MILLISECOND) /* at the end of a run */
 #define WHILE_SHARED (50 * PT_MILLISECOND)
 #define WHILE_ALONE (250 * PT_MILLISECOND)
 
@@ -32,20 +35,13 @@ static bool exists_on_every_cpu(const struct pt_taps *taps, const struct pt_chan
     return true;
 }
 
-static void report_group(const GPtrArray *channels, const struct pt_channel *leader,
-                         uint64_t enabled, uint64_t running, struct pt_sink *sink)
+static void report_time(const struct pt_channel *channel, uint64_t enabled, uint64_t running,
+                        struct pt_sink *sink)
 {
-    struct pt_event event = {.kind = PT_EVENT_COUNTER_TIME, .time = pt_now()};
-
-    event.counter_time.enabled = enabled;
-    event.counter_time.running = running;
-    for (guint i = 0; enabled && i < channels->len; i++) {
-        const struct pt_channel *channel = channels->pdata[i];
-
-        event.counter_time.counter = channel->number;
-        if (channel->leader == leader)
-            sink->emit(sink, &event);
-    }
+    if (enabled)
+        sink->emit(sink, &(struct pt_event){.kind = PT_EVENT_COUNTER_TIME,
+                                            .time = pt_now(),
+                                            .counter_time = {channel->number, enabled, running}});
 }
 
 static uint64_t advance(uint64_t *reported, uint64_t total)
@@ -71,27 +67,29 @@ static void warn_if_starved(struct pt_channel *leader, struct pt_sink *sink)
 }
 
 /* Returns the scale. */
-static double measure_group(struct pt_taps *taps, struct pt_channel *leader, struct pt_sink *sink)
+static double measure_channel(struct pt_taps *taps, struct pt_channel *channel,
+                              struct pt_sink *sink)
 {
-    struct pt_tally total = pt_taps_tally(taps, leader);
-    uint64_t enabled = advance(&leader->reported.enabled, total.enabled);
-    uint64_t running = advance(&leader->reported.running, total.running);
-    uint64_t count = advance(&leader->reported.count, total.count);
+    struct pt_tally total = pt_taps_tally(taps, channel);
+    uint64_t enabled = advance(&channel->reported.enabled, total.enabled);
+    uint64_t running = advance(&channel->reported.running, total.running);
+    uint64_t count = advance(&channel->reported.count, total.count);
     double kept = MEMORY / (MEMORY + (double)enabled);
     double scale = 1;
 
-    leader->recent_enabled = leader->recent_enabled * kept + (double)enabled;
-    leader->recent_running = leader->recent_running * kept + (double)running;
-    leader->recent_count = leader->recent_count * kept + (double)count;
-    if (leader->recent_running >= leader->recent_enabled * FULL_SHARE)
+    channel->recent_enabled = channel->recent_enabled * kept + (double)enabled;
+    channel->recent_running = channel->recent_running * kept + (double)running;
+    channel->recent_count = channel->recent_count * kept + (double)count;
+    if (channel->recent_running >= channel->recent_enabled * FULL_SHARE)
         running = enabled;
-    else if (leader->recent_running > 0 && exists_on_every_cpu(taps, leader))
-        scale = leader->recent_enabled / leader->recent_running;
+    else if (channel->recent_running > 0 && exists_on_every_cpu(taps, channel))
+        scale = channel->recent_enabled / channel->recent_running;
 
-    report_group(taps->channels, leader, enabled, MIN(running, enabled), sink);
-    warn_if_starved(leader, sink);
-    for (guint i = 0; i < leader->counter->encodings->len; i++)
-        pt_decoder_scale(taps->decoder, leader->first_layout + i, scale);
+    report_time(channel, enabled, MIN(running, enabled), sink);
+    if (channel->leader == channel)
+        warn_if_starved(channel, sink);
+    for (guint i = 0; i < channel->counter->encodings->len; i++)
+        pt_decoder_scale(taps->decoder, channel->first_layout + i, scale);
     return scale;
 }
 
@@ -104,14 +102,28 @@ uint64_t pt_multiplex_measure(struct pt_taps *taps, struct pt_sink *sink)
     for (guint i = 0; i < taps->channels->len; i++) {
         struct pt_channel *channel = taps->channels->pdata[i];
 
-        if (channel->leader != channel || !needs_hardware(taps->channels, channel))
+        if (!needs_hardware(taps->channels, channel->leader))
             continue;
-        if (measure_group(taps, channel, sink) > 1)
+        if (measure_channel(taps, channel, sink) > 1)
             pause = MIN(pause, while_shared);
         if (channel->reported.enabled < ENOUGH_TO_JUDGE)
             pause = 0;
     }
     return pause;
+}
+
+void pt_multiplex_judge_silence(const GPtrArray *channels, bool at_end, struct pt_sink *sink)
+{
+    for (guint i = 0; i < channels->len; i++) {
+        struct pt_channel *channel = channels->pdata[i];
+        const struct pt_tally *total = &channel->reported;
+
+        if (pt_channel_is_hardware(channel))
+            pt_channel_set_silent(channel,
+                                  !total->count &&
+                                      total->running >= (at_end ? SHORTEST_SILENCE : LONG_SILENCE),
+                                  sink);
+    }
 }
 
 void pt_multiplex_report_software(const GPtrArray *channels, uint64_t cpu_time,
@@ -120,8 +132,8 @@ void pt_multiplex_report_software(const GPtrArray *channels, uint64_t cpu_time,
     for (guint i = 0; i < channels->len; i++) {
         const struct pt_channel *channel = channels->pdata[i];
 
-        if (channel->leader == channel && !needs_hardware(channels, channel))
-            report_group(channels, channel, cpu_time, cpu_time, sink);
+        if (!needs_hardware(channels, channel->leader))
+            report_time(channel, cpu_time, cpu_time, sink);
     }
 }
 

@@ -48,7 +48,9 @@ static void add_sample_fields(const struct pt_request *request, const struct pt_
     /* With a fixed period, asking for it makes software events sample every time. */
     if (attr->freq)
         attr->sample_type |= PERF_SAMPLE_PERIOD;
-    if (channel->has_followers)
+    /* A period that keeps changing is not always the one that was counted: see weight.c. */
+    if (pt_channel_reads_group(channel) ||
+        (attr->freq && pt_attr_is_hardware(attr) && (!attr->inherit || request->inherits_readings)))
         attr->sample_type |= PERF_SAMPLE_READ;
     if (channel->counter->gives_data_address)
         attr->sample_type |= PERF_SAMPLE_ADDR;
@@ -78,18 +80,22 @@ struct perf_event_attr pt_request_attr(const struct pt_request *request,
 
     add_common_fields(&attr);
     attr.inherit = request->inherit;
-    attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED |
+    attr.read_format = PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED |
                        PERF_FORMAT_TOTAL_TIME_RUNNING |
+                       (pt_channel_reads_group(channel) ? PERF_FORMAT_GROUP : 0) |
                        (request->lost_counts ? PERF_FORMAT_LOST : 0);
     if (request->whole_machine && pt_channel_is_clock(channel))
         attr.exclude_idle = 1;
     if (channel->leader == channel) {
         attr.disabled = 1;
-        add_sample_fields(request, channel, &attr);
     } else {
         attr.pinned = 0;
         attr.exclusive = 0;
     }
+    if (pt_channel_is_read(channel))
+        attr.precise_ip = 0; /* the kernel refuses it without a period */
+    else
+        add_sample_fields(request, channel, &attr);
     return attr;
 }
 
@@ -109,20 +115,15 @@ void pt_request_probe_kernel(struct pt_request *request)
 {
     struct perf_event_attr with_build_ids = pt_request_dummy();
     struct perf_event_attr with_lost_counts = pt_request_dummy();
+    struct perf_event_attr with_readings = pt_request_dummy();
 
+    with_readings.inherit = 1;
+    with_readings.sample_type |= PERF_SAMPLE_READ;
     with_build_ids.build_id = 1;
     with_lost_counts.read_format = PERF_FORMAT_LOST;
     request->build_ids = !pt_request_try(&with_build_ids, 0, PT_ANY_CPU);
     request->lost_counts = !pt_request_try(&with_lost_counts, 0, PT_ANY_CPU);
-}
-
-bool pt_request_can_inherit_groups(void)
-{
-    struct perf_event_attr attr = pt_request_dummy();
-
-    attr.inherit = 1;
-    attr.sample_type |= PERF_SAMPLE_READ;
-    return !pt_request_try(&attr, 0, PT_ANY_CPU);
+    request->inherits_readings = !pt_request_try(&with_readings, 0, PT_ANY_CPU);
 }
 
 int pt_request_open(const struct perf_event_attr *attr, int tid, int cpu, int leader_fd)
@@ -166,8 +167,5 @@ bool pt_channel_is_clock(const struct pt_channel *channel)
 
 bool pt_channel_is_hardware(const struct pt_channel *channel)
 {
-    uint32_t type = pt_channel_selector(channel)->type;
-
-    return type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT &&
-           type != PERF_TYPE_BREAKPOINT;
+    return pt_attr_is_hardware(pt_channel_selector(channel));
 }

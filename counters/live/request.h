@@ -14,15 +14,16 @@ struct pt_tally {
     uint64_t count;
 };
 
-/* A counter that is being sampled, or read with its leader. */
+/* A counter that is being sampled, or read at its leader's samples. */
 struct pt_channel {
     struct pt_counter *counter; /* its plan's */
     uint32_t number;
-    uint64_t frequency; /* both are 0 for a follower */
+    uint64_t frequency; /* both are 0 if it is read */
     uint64_t period;
     uint64_t since;            /* when it joined channels that were open; else 0 */
-    struct pt_channel *leader; /* itself, unless it follows */
+    struct pt_channel *leader; /* of its group, which is on the PMU together; or itself */
     bool has_followers;
+    bool precision_raised; /* by us, and not on request */
     uint32_t first_layout; /* the decoder's; each further encoding has the next */
 
     struct pt_tally retired; /* of descriptors that have been closed */
@@ -31,7 +32,9 @@ struct pt_channel {
     double recent_running;
     double recent_count;
     bool evicted; /* it is pinned and once found no counter, so the kernel has ended it */
+    bool silent;  /* it has had a hardware counter for long enough, and counted nothing */
     bool warned_of_starving;
+    bool warned_of_silence;
     bool warned_of_throttling;
 };
 
@@ -44,8 +47,9 @@ struct pt_request {
     bool context_switches;
     bool data_mappings;
     bool wake_per_sample;
-    bool build_ids;   /* Linux 5.12 */
-    bool lost_counts; /* Linux 6.0 */
+    bool build_ids;         /* Linux 5.12 */
+    bool lost_counts;       /* Linux 6.0 */
+    bool inherits_readings; /* Linux 6.12: samples of inherited events can carry counts */
 };
 
 /* Counts nothing, starts disabled, and needs no privileges. */
@@ -61,8 +65,6 @@ void pt_request_add_side_band(const struct pt_request *request, struct perf_even
 /* Sets the fields of @request that say what this kernel can do. */
 void pt_request_probe_kernel(struct pt_request *request);
 
-bool pt_request_can_inherit_groups(void); /* Linux 6.12 */
-
 /* perf_event_open: a descriptor, or -1 and errno. */
 int pt_request_open(const struct perf_event_attr *attr, int tid, int cpu, int leader_fd);
 
@@ -76,3 +78,14 @@ struct pt_encoding *pt_request_encoding_on(const struct pt_counter *counter, uin
 const struct perf_event_attr *pt_channel_selector(const struct pt_channel *channel);
 bool pt_channel_is_clock(const struct pt_channel *channel);
 bool pt_channel_is_hardware(const struct pt_channel *channel);
+
+/* In a group with :S, the leader's samples read the others, which take none of their own. */
+static inline bool pt_channel_is_read(const struct pt_channel *channel)
+{
+    return channel->leader != channel && channel->leader->counter->reads_group;
+}
+
+static inline bool pt_channel_reads_group(const struct pt_channel *channel)
+{
+    return channel->has_followers && channel->counter->reads_group;
+}

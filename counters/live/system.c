@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "counters/events/machine.h"
 #include "counters/events/sysfs.h"
 #include "counters/live/emit.h"
 
@@ -170,23 +171,15 @@ double pt_system_usable_cpus(const uint32_t *ids, size_t count)
     return by_affinity ? fmin(by_affinity, quota) : online->len;
 }
 
-static char *cpuinfo_value(const char *cpuinfo, const char *key)
-{
-    const char *line = strstr(cpuinfo, key);
-    const char *value = line ? strstr(line, ": ") : NULL;
-
-    return value ? g_strndup(value + 2, strcspn(value + 2, "\n")) : NULL;
-}
-
 static char *cpu_model(void)
 {
     g_autofree char *cpuinfo = read_text("/proc", "cpuinfo");
-    g_autofree char *implementer = cpuinfo_value(cpuinfo, "CPU implementer");
-    g_autofree char *part = cpuinfo_value(cpuinfo, "CPU part");
+    g_autofree char *implementer = pt_cpuinfo_value(cpuinfo, "CPU implementer");
+    g_autofree char *part = pt_cpuinfo_value(cpuinfo, "CPU part");
 
     if (implementer && part)
         return g_strdup_printf("Arm implementer %s, part %s", implementer, part);
-    return cpuinfo_value(cpuinfo, "model name");
+    return pt_cpuinfo_value(cpuinfo, "model name");
 }
 
 void pt_system_emit_facts(struct pt_sink *sink)

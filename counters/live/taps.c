@@ -38,6 +38,7 @@ static void add_layouts(struct pt_taps *taps, struct pt_channel *channel)
             .tracks_time = channel->counter->tracks_time,
             /* A clock counts on through the kernel time that its samples cannot see. */
             .weigh_by_period = pt_channel_is_clock(channel),
+            .late_period = channel->counter->late_period,
         };
 
         /* This makes the decoder keep totals per thread, and so free them at its exit. */
@@ -141,10 +142,12 @@ static int open_event(struct pt_taps *taps, struct site *site, struct pt_channel
 
         pt_decoder_add_id(taps->decoder, opened.id, channel->first_layout + index);
     }
-    if (leader_fd < 0 && ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, site->ring->fd) < 0)
+    if (channel && pt_channel_is_read(channel))
+        return opened.fd;
+    if (ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, site->ring->fd) < 0)
         return -1;
     /* A tracepoint refuses this kind of program, and its samples make do with the kernel's copy. */
-    if (leader_fd < 0 && channel && taps->runs_program)
+    if (channel && taps->runs_program)
         ioctl(opened.fd, PERF_EVENT_IOC_SET_BPF, taps->program->fd);
     return opened.fd;
 }
@@ -232,33 +235,41 @@ struct pt_tap *pt_taps_open(struct pt_taps *taps, int tid, bool at_exec)
 }
 
 /* A read can fail while a child holds half a group. The previous figures then stand. */
-static void read_leader(const struct pt_taps *taps, struct pt_descriptor *leader)
+static void read_descriptor(const struct pt_taps *taps, struct pt_descriptor *descriptor)
 {
-    struct {
-        uint64_t member_count, enabled, running, count, id, lost;
-        uint64_t followers[3 * PT_MAX_GROUP];
+    union {
+        struct {
+            uint64_t count, enabled, running, id, lost;
+        } alone;
+        struct {
+            uint64_t member_count, enabled, running, count, id, lost;
+            uint64_t followers[3 * PT_MAX_GROUP];
+        } group;
     } reading;
-    ssize_t length = read(leader->fd, &reading, sizeof reading);
+    bool of_group = pt_channel_reads_group(descriptor->channel);
+    ssize_t length = read(descriptor->fd, &reading, sizeof reading);
 
     if (!length)
-        leader->channel->evicted = true;
+        descriptor->channel->evicted = true;
     if (length <= 0)
         return;
-    leader->tally = (struct pt_tally){reading.enabled, reading.running, reading.count};
-    leader->lost = taps->request->lost_counts ? reading.lost : 0;
+    descriptor->tally = (struct pt_tally){reading.alone.enabled, reading.alone.running,
+                                          of_group ? reading.group.count : reading.alone.count};
+    if (taps->request->lost_counts)
+        descriptor->lost = of_group ? reading.group.lost : reading.alone.lost;
 }
 
 static void add_tally(struct pt_taps *taps, const struct pt_tap *tap,
-                      const struct pt_channel *leader, struct pt_tally *sum)
+                      const struct pt_channel *channel, struct pt_tally *sum)
 {
     uint64_t enabled = 0;
 
     for (guint i = 0; i < tap->descriptors->len; i++) {
         struct pt_descriptor *descriptor = descriptor_at(tap, i);
 
-        if (descriptor->channel != leader)
+        if (descriptor->channel != channel)
             continue;
-        read_leader(taps, descriptor);
+        read_descriptor(taps, descriptor);
         sum->running += descriptor->tally.running;
         sum->count += descriptor->tally.count;
         /* A thread's event on one CPU is "enabled" also while the thread runs on the others. */
@@ -268,12 +279,12 @@ static void add_tally(struct pt_taps *taps, const struct pt_tap *tap,
     sum->enabled += enabled;
 }
 
-struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *leader)
+struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *channel)
 {
-    struct pt_tally sum = leader->retired;
+    struct pt_tally sum = channel->retired;
 
     for (guint i = 0; i < taps->open->len; i++)
-        add_tally(taps, taps->open->pdata[i], leader, &sum);
+        add_tally(taps, taps->open->pdata[i], channel, &sum);
     return sum;
 }
 
@@ -282,8 +293,7 @@ void pt_taps_close(struct pt_taps *taps, struct pt_tap *tap)
     for (guint i = 0; i < taps->channels->len; i++) {
         struct pt_channel *channel = taps->channels->pdata[i];
 
-        if (channel->leader == channel)
-            add_tally(taps, tap, channel, &channel->retired);
+        add_tally(taps, tap, channel, &channel->retired);
     }
     for (guint i = 0; i < tap->descriptors->len; i++) {
         const struct pt_descriptor *descriptor = descriptor_at(tap, i);

@@ -11,7 +11,7 @@ struct pt_descriptor {
     int fd;
     uint64_t id;
     struct pt_channel *channel; /* NULL if it only carries side-band records */
-    struct pt_tally tally;      /* as last read; leaders only */
+    struct pt_tally tally;      /* as last read */
     uint64_t lost;
 };
 
@@ -68,5 +68,5 @@ void pt_taps_close(struct pt_taps *taps, struct pt_tap *tap);
 
 void pt_taps_drain(struct pt_taps *taps);
 
-/* Asks the kernel for the totals of @leader, closed taps included. */
-struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *leader);
+/* Asks the kernel for the totals of @channel, closed taps included. */
+struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *channel);

@@ -160,6 +160,27 @@ static void place_ip(const struct pt_decoder *decoder, const struct perf_event_a
         sample->ip = ip - traps_late;
 }
 
+/* An overflow in user code can interrupt only once the thread has entered the kernel. The sample
+ * then has the kernel's address, or from Linux 7.3 none. */
+static void undo_skid_into_kernel(const struct perf_event_attr *attr, uint16_t misc,
+                                  struct pt_sample_event *sample)
+{
+    const struct pt_registers *user = sample->registers;
+
+    if (!attr->exclude_kernel || (sample->ip && !sample->in_kernel) ||
+        pt_record_is_from_guest(misc))
+        return;
+    if (user && user->valid >> PT_HOST_PROGRAM_COUNTER & 1)
+        sample->ip = user->value[PT_HOST_PROGRAM_COUNTER];
+    else if (sample->user_depth)
+        sample->ip = sample->user_chain[0];
+    else
+        return;
+    sample->in_kernel = false;
+    sample->kernel_chain = NULL;
+    sample->kernel_depth = 0;
+}
+
 /* The fields that follow the stack say nothing that a profile holds, and are left unread. */
 static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
                                      struct pt_fields *body, struct pt_event *event)
@@ -207,6 +228,7 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
 
     if (body->overrun)
         return PT_DECODED_MALFORMED;
+    undo_skid_into_kernel(attr, misc, sample);
     pt_decoder_weigh(decoder, layout, &reading, event);
     return PT_DECODED_EVENT;
 }
@@ -329,6 +351,7 @@ static bool decode_other(struct pt_decoder *decoder, const struct perf_event_hea
         optional_u64(body, record->type == PERF_RECORD_LOST); /* the event's id */
         event->kind = PT_EVENT_LOST;
         event->lost = pt_fields_u64(body);
+        decoder->losses++;
         return true;
     case PERF_RECORD_THROTTLE:
         read_trailer(decoder, body, event);

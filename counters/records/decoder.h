@@ -23,6 +23,9 @@ struct pt_layout {
     /* Weigh its own samples by their period, even where PERF_SAMPLE_READ gives its count. */
     bool weigh_by_period;
 
+    /* Where it has no reading, a sample may give the next period in place of its own. */
+    bool late_period;
+
     /* Scale by the enabled and running times in its samples. That is right only for an event that
      * is bound to a thread or to a CPU. One that is bound to both stays "enabled" while its thread
      * runs elsewhere: for those, sum the running times over the CPUs and use pt_decoder_scale. */

@@ -16,6 +16,7 @@ struct pt_decoder {
     GArray *layouts; /* of struct layout */
     GHashTable *ids; /* to a layout's number plus one */
     struct pt_totals *totals;
+    uint64_t losses; /* records that told of one */
 
     /* What the latest event borrows. */
     struct pt_counter_value values[PT_MAX_GROUP];

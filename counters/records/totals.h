@@ -10,6 +10,8 @@ struct pt_stream_totals {
     uint64_t enabled;
     uint64_t running;
     uint64_t count;
+    uint64_t period; /* that the latest sample gave */
+    uint64_t losses; /* the decoder's, at the latest sample */
 };
 
 struct pt_totals;

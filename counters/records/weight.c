@@ -69,6 +69,16 @@ static void weigh_by_reading(struct pt_decoder *decoder, const struct layout *la
     uint64_t count = advance(&totals->count, reading->members[own].count);
     double scale = layout->scale;
 
+    /* What lost samples stood for is not this one's. Its period is one of the last two given. */
+    if (totals->losses != decoder->losses && reading->member_count == 1 && reading->period > 1) {
+        uint64_t own_count = MIN(count, MAX(reading->period, totals->period));
+
+        running = count ? scaled(running, (double)own_count / (double)count) : running;
+        enabled = count ? scaled(enabled, (double)own_count / (double)count) : enabled;
+        count = own_count;
+    }
+    totals->losses = decoder->losses;
+    totals->period = reading->period;
     totals->time = event->time;
     if (layout->given.scale_by_times && running && enabled > running)
         scale *= (double)enabled / (double)running;
@@ -90,6 +100,17 @@ static uint64_t estimate_run_time(struct pt_decoder *decoder, const struct layou
     return elapsed ? MIN(nominal, elapsed) : nominal;
 }
 
+/* x86 arms the counter again before it writes the sample, which so gives the period to come. */
+static uint64_t previous_period(struct pt_decoder *decoder, const struct layout *layout,
+                                const struct reading *reading, const struct pt_event *event)
+{
+    struct pt_stream_totals *totals = find_totals(decoder, layout, reading->id, event);
+    uint64_t previous = totals->period ?: reading->period;
+
+    totals->period = reading->period;
+    return previous;
+}
+
 void pt_decoder_weigh(struct pt_decoder *decoder, const struct layout *layout,
                       const struct reading *reading, struct pt_event *event)
 {
@@ -102,6 +123,9 @@ void pt_decoder_weigh(struct pt_decoder *decoder, const struct layout *layout,
     decoder->values[0].value = scaled(reading->period, layout->scale);
     if (reading->member_count)
         weigh_by_reading(decoder, layout, reading, event);
+    else if (layout->given.late_period && attr->freq)
+        decoder->values[0].value =
+            scaled(previous_period(decoder, layout, reading, event), layout->scale);
 
     if (!layout->given.tracks_time)
         return;

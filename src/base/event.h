@@ -64,7 +64,7 @@ struct pt_return_event {
 };
 
 struct pt_sample_event {
-    const struct pt_counter_value *values; /* the one that overflowed, then its group */
+    const struct pt_counter_value *values; /* the one that overflowed, then those that it read */
     uint32_t value_count;
     bool in_kernel; /* where ip lies */
     uint64_t ip;
@@ -121,6 +121,7 @@ struct pt_counter_event {
     uint64_t period;    /* events a sample, or 0; both are 0 for one read with its leader */
     bool precise;       /* samples land on the instruction that caused them */
     bool dropped;       /* no longer sampled; its past samples stay */
+    bool silent;        /* a hardware counter that has run, and stayed at zero */
     uint64_t since;     /* when it joined counters that were running; else 0 */
 };
 

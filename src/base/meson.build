@@ -8,6 +8,7 @@ base = declare_dependency(
       'event.c',
       'fault.c',
       'int_map.c',
+      'kernel_version.c',
       'locate.c',
       'maps_line.c',
       'setting.c',

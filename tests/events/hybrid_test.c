@@ -19,7 +19,7 @@ TEST(each_kind_of_core_gets_an_encoding)
 {
     const struct pt_machine *machine = alder_lake();
 
-    CHECK_TEXT(names_of(machine, NULL), "cycles +instructions");
+    CHECK_TEXT(names_of(machine, NULL), "cycles instructions");
     CHECK_TEXT(encodings_of(machine, NULL),
                "0:a00000000@12-19 0:400000000@0-11 0:a00000001@12-19 0:400000001@0-11");
     CHECK_TEXT(encodings_of(machine, "LLC-load-misses"), "3:a00010002@12-19 3:400010002@0-11");

@@ -32,7 +32,7 @@ TEST(default_is_cycles_with_instructions)
     const struct pt_plan *plan = plan_of(machine, NULL);
     const struct pt_counter *cycles = plan->counters->pdata[0];
 
-    CHECK_TEXT(names_of(machine, NULL), "cycles +instructions");
+    CHECK_TEXT(names_of(machine, NULL), "cycles instructions");
     CHECK_TEXT(formulas_text(plan->formulas), "ipc = \"instructions\" / \"cycles\"");
     CHECK(cycles->tracks_time && !cycles->optional && !plan->notes->len);
     CHECK(((struct pt_counter *)plan->counters->pdata[1])->optional);

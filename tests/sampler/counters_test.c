@@ -46,7 +46,7 @@ TEST(a_group_is_read_per_thread_in_later_threads_and_children_too)
     struct child *target = target_start(
         "pin,wait=0,threads=1,nap=300000,tid=1,repeat=10,touch=50,write=100,end,end,join,"
         "children=1,nap=300000,tid=2,repeat=10,touch=150,write=100,end,end,join");
-    struct rig *rig = rig_attach(target, text("{%s,page-faults}", watch(target, 0, 100)));
+    struct rig *rig = rig_attach(target, text("{%s,page-faults}:S", watch(target, 0, 100)));
 
     rig_finish(rig, target);
     for (int i = 1; i <= 2; i++) {

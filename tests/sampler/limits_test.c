@@ -103,7 +103,7 @@ TEST(twenty_thousand_short_threads_leave_nothing_behind)
 {
     struct child *target = target_start("wait=0,repeat=500,threads=10,end,join,end,wait=1,"
                                         "repeat=1500,threads=10,end,join,end,wait=2");
-    struct rig *rig = rig_attach(target, "{cpu-clock,page-faults}");
+    struct rig *rig = rig_attach(target, "{cpu-clock,page-faults}:S");
 
     rig->sink.emit = discard;
     rig_run_to(rig, target, 1);

@@ -98,7 +98,7 @@ TEST(new_threads_are_sampled_after_the_kernel_has_lowered_the_rate)
     need_guest();
     check_defer(restore_rate, GINT_TO_POINTER(pt_system_highest_rate()));
     struct child *target = target_start("wait=0,threads=1,tid=1,nap=100000,spin=200000,end,join");
-    struct rig *rig = rig_attach(target, "{cycles,instructions}");
+    struct rig *rig = rig_attach(target, "{cycles,instructions}:S");
 
     write_setting("perf_cpu_time_max_percent", 99);
     write_setting("perf_event_max_sample_rate", 750);

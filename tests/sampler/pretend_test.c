@@ -74,12 +74,11 @@ static struct perf_event_attr sample_with(const char *events)
 TEST(time_is_sampled_precisely_only_on_request)
 {
     CHECK_EQUAL(sample_with("cycles").precise_ip, 0);
-    CHECK_EQUAL(sample_with("cycles:P").precise_ip, PT_ELF_MACHINE == EM_X86_64 ? 3 : 0);
 }
 
 TEST(a_precise_sample_has_its_own_registers)
 {
-    struct perf_event_attr attr = sample_with("{branch-misses:pp,branches}");
+    struct perf_event_attr attr = sample_with("{branch-misses:pp,branches}:S");
 
     CHECK(attr.sample_type & PERF_SAMPLE_REGS_INTR);
     CHECK_EQUAL(attr.sample_regs_intr, attr.sample_regs_user);
@@ -93,7 +92,7 @@ TEST(an_old_kernel_gets_a_ring_per_cpu_for_hardware_events)
     set_limit(RLIMIT_NOFILE, 160 + 8 * g_get_num_processors());
 
     struct child *target = target_start("threads=30,park,end,wait=0,spin=60000000");
-    struct rig *rig = rig_attach(target, "{cycles,instructions}");
+    struct rig *rig = rig_attach(target, "{cycles,instructions}:S");
     child_send(target, "\n");
     READ_UNTIL(rig, rig->with_stack >= 10);
     CHECK(refused_rings || g_get_num_processors() == 1);

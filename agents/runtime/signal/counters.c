@@ -13,15 +13,22 @@
 
 static const struct pt_signal_settings *const settings = &pt_signal_engine.settings;
 
+static bool takes_samples(const struct pt_signal_event *event)
+{
+    return event->attr.sample_period;
+}
+
 static int open_event(const struct pt_signal_event *event, int leader_fd)
 {
     struct perf_event_attr attr = event->attr;
 
     attr.size = sizeof(attr);
-    attr.read_format =
-        PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    if (!event->follows) {
-        attr.disabled = 1;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+                       (event->reads_group ? PERF_FORMAT_GROUP : 0);
+    attr.disabled = !event->follows;
+    if (event->follows)
+        attr.pinned = attr.exclusive = 0;
+    if (takes_samples(event)) {
         /* With a fixed period, asking for it makes software events sample every time. */
         attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_READ |
                            (attr.freq ? PERF_SAMPLE_PERIOD : 0);
@@ -40,7 +47,7 @@ static bool hold_event(struct pt_thread_event *event, int fd, bool with_records)
     return ring != MAP_FAILED;
 }
 
-static bool arm_leader(int fd)
+static bool arm_event(int fd)
 {
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)pt_signal_tid};
 
@@ -64,10 +71,11 @@ static int open_events(struct pt_thread_counters *counters)
             fds[open++] = fd;
         if (!event->follows)
             leader_fd = fd;
-        works = fd >= 0 && hold_event(&counters->events[i], fd, !event->follows);
+        works = fd >= 0 && hold_event(&counters->events[i], fd, takes_samples(event));
     }
-    for (unsigned i = 0; works && i < open; i++)
-        works = settings->events[i].follows || arm_leader(fds[i]);
+    /* Leaders last, since each starts its group. */
+    for (unsigned i = open; works && i-- > 0;)
+        works = !takes_samples(&settings->events[i]) || arm_event(fds[i]);
 
     int failure = works ? 0 : errno;
     while (open)
@@ -137,11 +145,11 @@ static uint64_t read_word(const struct perf_event_mmap_page *ring, uint64_t *pos
     return word;
 }
 
-static void parse_sample(struct pt_thread_counters *counters, unsigned leader, uint64_t position,
-                         struct pt_signal_sample *sample)
+static void parse_sample(struct pt_thread_counters *counters, unsigned index, uint64_t position,
+                         bool after_loss, struct pt_signal_sample *sample)
 {
-    const struct pt_signal_event *wanted = &settings->events[leader];
-    struct pt_thread_event *event = &counters->events[leader];
+    const struct pt_signal_event *wanted = &settings->events[index];
+    struct pt_thread_event *event = &counters->events[index];
     uint64_t ip = read_word(event->ring, &position);
     uint64_t data_address = read_word(event->ring, &position);
     uint64_t period =
@@ -151,7 +159,8 @@ static void parse_sample(struct pt_thread_counters *counters, unsigned leader, u
         .ip = wanted->attr.precise_ip ? ip : 0,
         .data_address = wanted->gives_data_address ? data_address : 0,
     };
-    sample->value_count = read_word(event->ring, &position);
+    uint64_t first_word = read_word(event->ring, &position);
+    sample->value_count = wanted->reads_group ? first_word : 1;
     sample->enabled = read_word(event->ring, &position) - event->enabled;
     sample->running = read_word(event->ring, &position) - event->running;
     event->enabled += sample->enabled;
@@ -159,13 +168,16 @@ static void parse_sample(struct pt_thread_counters *counters, unsigned leader, u
     if (!wanted->scales)
         sample->enabled = sample->running;
 
+    /* x86 may give the next period. After a loss, the count has that of other samples in it. */
+    bool count_is_truer = wanted->attr.freq && wanted->is_hardware && !after_loss;
     double scale = sample->running ? (double)sample->enabled / (double)sample->running : 1;
     for (unsigned i = 0; i < sample->value_count; i++) {
-        uint64_t counted = read_word(event->ring, &position) - event[i].count;
+        uint64_t total = wanted->reads_group ? read_word(event->ring, &position) : first_word;
+        uint64_t value = i || count_is_truer ? total - event[i].count : period;
 
-        event[i].count += counted;
-        sample->values[i] = (struct pt_counter_value){
-            wanted[i].counter, (uint64_t)(scale * (double)(i ? counted : period))};
+        event[i].count = total;
+        sample->values[i] =
+            (struct pt_counter_value){wanted[i].counter, (uint64_t)(scale * (double)value)};
     }
     if (wanted->keeps_time)
         sample->run_time = wanted->attr.type == PERF_TYPE_SOFTWARE ? period : sample->enabled;
@@ -173,13 +185,13 @@ static void parse_sample(struct pt_thread_counters *counters, unsigned leader, u
 
 /* Leaves the latest overflow in @sample, and returns how many there were; or 0. That includes those
  * for which the ring had no room, of which the kernel tells along with the next one. */
-static uint64_t drain_ring(struct pt_thread_counters *counters, unsigned leader,
+static uint64_t drain_ring(struct pt_thread_counters *counters, unsigned index,
                            struct pt_signal_sample *sample)
 {
-    struct perf_event_mmap_page *ring = counters->events[leader].ring;
+    struct perf_event_mmap_page *ring = counters->events[index].ring;
     uint64_t count = 0, lost = 0;
 
-    if (!ring || settings->events[leader].follows)
+    if (!ring || !takes_samples(&settings->events[index]))
         return 0;
 
     uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
@@ -190,7 +202,7 @@ static uint64_t drain_ring(struct pt_thread_counters *counters, unsigned leader,
 
         memcpy(&header, &word, sizeof(header));
         if (header.type == PERF_RECORD_SAMPLE) {
-            parse_sample(counters, leader, position, sample);
+            parse_sample(counters, index, position, lost, sample);
             count++;
         } else if (header.type == PERF_RECORD_LOST) {
             position += sizeof(uint64_t); /* the event's id */

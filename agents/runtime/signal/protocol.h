@@ -15,11 +15,13 @@
 
 /* One event for each thread to open. The members of a group follow their leader. */
 struct pt_signal_event {
-    struct perf_event_attr attr; /* what selects it, and a leader's rate */
+    struct perf_event_attr attr; /* what selects it, and its rate unless it is read */
     uint32_t counter;
     uint8_t follows;
-    uint8_t keeps_time; /* its samples stand for the thread's run time */
-    uint8_t scales;     /* any time for which it did not run was lost to multiplexing */
+    uint8_t reads_group; /* its samples read its followers, which take none */
+    uint8_t keeps_time;  /* its samples stand for the thread's run time */
+    uint8_t is_hardware;
+    uint8_t scales; /* any time for which it did not run was lost to multiplexing */
     uint8_t gives_data_address;
 };
 
