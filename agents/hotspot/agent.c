@@ -116,12 +116,13 @@ static void examine(struct candidate *candidate)
     jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout, &jvm->unloading);
     jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
     claim_assembly(candidate);
-    jvm->host->note(
-        jvm->host, false,
-        "within the innermost compiled Java method, lines and inlined methods are those "
-        "of the next place that the JVM has recorded",
-        "it records many more with: java -XX:+UnlockDiagnosticVMOptions "
-        "-XX:+DebugNonSafepoints");
+    jvm->records_all = pt_jvm_flag_is_set(&jvm->memory, &jvm->layout, "DebugNonSafepoints");
+    if (!jvm->records_all)
+        jvm->host->note(jvm->host, false,
+                        "this JVM records lines and inlining at few places: between those, "
+                        "compiled Java may be [unknown inlined code], or have no line",
+                        "it records many more with: java -XX:+UnlockDiagnosticVMOptions "
+                        "-XX:+DebugNonSafepoints");
     candidate->settled = true;
 }
 

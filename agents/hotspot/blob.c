@@ -135,8 +135,11 @@ static bool fill(const struct pt_jvm_memory *memory, struct header *header,
     if (blob->code <= blob->start || blob->code >= blob->code_end ||
         blob->code_end - blob->start > blob->identity.size)
         return false;
-    if (blob->kind == PT_JVM_INTERPRETER)
-        return read_part(memory, blob->code, blob->code_end, &blob->text);
+
+    /* Stubs are added to their blobs later, so those are read as they are needed. */
+    if ((blob->kind == PT_JVM_INTERPRETER || blob->kind == PT_JVM_COMPILED) &&
+        !read_part(memory, blob->code, blob->code_end, &blob->text))
+        return false;
     return (blob->kind != PT_JVM_COMPILED && blob->kind != PT_JVM_WRAPPER) ||
            read_method_parts(memory, header, blob);
 }
@@ -161,6 +164,8 @@ void pt_jvm_blob_destroy(struct pt_jvm_blob *blob)
     g_free(blob->points.data);
     pt_int_map_clear(&blob->steps);
     pt_int_map_clear(&blob->chains);
+    pt_int_map_clear(&blob->places);
+    g_clear_pointer(&blob->positions, g_array_unref);
     g_clear_pointer(&blob->instructions, g_array_unref);
     g_clear_pointer(&blob->frames, g_array_unref);
     g_free(blob);
@@ -192,14 +197,13 @@ static size_t points_before(const struct pt_jvm_blob *blob, const struct pt_jvm_
     return low;
 }
 
-uint32_t pt_jvm_blob_first_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
-                                 uint64_t first, uint64_t last)
+uint32_t pt_jvm_blob_scope_at(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
+                              uint64_t pc)
 {
-    size_t index = points_before(blob, layout, first);
+    size_t index = points_before(blob, layout, pc);
 
     if (index == blob->points.size / layout->point.size_of ||
-        blob->code + point_field(blob, layout, index, layout->point.pc_offset) - first >
-            last - first)
+        blob->code + point_field(blob, layout, index, layout->point.pc_offset) != pc)
         return 0;
     return point_field(blob, layout, index, layout->point.scope);
 }
@@ -221,38 +225,15 @@ bool pt_jvm_blob_read_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_
     return true;
 }
 
-/* Fills @chain with @scope and its callers, innermost first. Gives 0 if they are damaged. */
-static size_t read_chain(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
-                         uint32_t scope, struct pt_jvm_scope chain[PT_JVM_MAX_INLINING])
+uint64_t pt_jvm_blob_record_near(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
+                                 uint64_t pc, int distance)
 {
-    size_t depth = 0;
+    size_t index = points_before(blob, layout, pc + 1) + distance;
 
-    for (; scope; scope = chain[depth++].caller) {
-        if (depth == PT_JVM_MAX_INLINING ||
-            !pt_jvm_blob_read_scope(blob, layout, scope, &chain[depth]))
-            return 0;
-    }
-    return depth;
-}
-
-uint32_t pt_jvm_blob_scope_between(const struct pt_jvm_blob *blob,
-                                   const struct pt_jvm_layout *layout, uint64_t pc, uint32_t next)
-{
-    struct pt_jvm_scope before[PT_JVM_MAX_INLINING];
-    struct pt_jvm_scope after[PT_JVM_MAX_INLINING];
-    size_t index = points_before(blob, layout, pc);
-    uint32_t previous = index ? point_field(blob, layout, index - 1, layout->point.scope) : 0;
-    size_t i = read_chain(blob, layout, previous, before);
-    size_t j = read_chain(blob, layout, next, after);
-
-    if (!j)
+    if (index >= blob->points.size / layout->point.size_of)
         return 0;
 
-    /* From the compiled method inwards, for as long as both are in the same call. */
-    for (; i > 1 && j > 1; i--, j--) {
-        if (before[i - 1].index != after[j - 1].index ||
-            before[i - 2].method != after[j - 2].method)
-            break;
-    }
-    return j > 1 ? after[j - 2].caller : next;
+    /* The table begins and ends with a row that lies outside the code. */
+    uint64_t address = blob->code + point_field(blob, layout, index, layout->point.pc_offset);
+    return pt_jvm_blob_has_code(blob, address) ? address : 0;
 }

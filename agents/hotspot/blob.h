@@ -34,7 +34,7 @@ struct pt_jvm_blob {
     uint64_t frame_size;     /* in bytes, with the return address; 0 if it has no fixed one */
     uint64_t frame_complete; /* where the prologue ends; 0 if that is unknown */
 
-    struct pt_jvm_bytes text; /* the interpreter's code, for the samples that outlast the JVM */
+    struct pt_jvm_bytes text; /* the code of the interpreter or a compiled method */
 
     /* Of methods only. */
     uint64_t method;
@@ -50,6 +50,8 @@ struct pt_jvm_blob {
     GArray *instructions;     /* NULL at first */
     struct pt_int_map chains; /* scope to 1 + an index in the next */
     GArray *frames;           /* NULL at first */
+    struct pt_int_map places; /* offset in the code to 1 + an index in the next */
+    GArray *positions;        /* NULL at first */
 };
 
 /* One level of inlining. */
@@ -72,21 +74,15 @@ static inline bool pt_jvm_blob_has_code(const struct pt_jvm_blob *blob, uint64_t
     return address >= blob->code && address < blob->code_end;
 }
 
-/* The innermost scope of the compiler's first record for a pc from @first to @last, or 0. */
-uint32_t pt_jvm_blob_first_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
-                                 uint64_t first, uint64_t last);
+/* The innermost scope of the compiler's record for @pc, or 0. */
+uint32_t pt_jvm_blob_scope_at(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
+                              uint64_t pc);
 
-static inline uint32_t pt_jvm_blob_scope_at(const struct pt_jvm_blob *blob,
-                                            const struct pt_jvm_layout *layout, uint64_t pc)
-{
-    return pt_jvm_blob_first_scope(blob, layout, pc, pc);
-}
+/* The address of a record, or 0. With a @distance of 0 it is the first after @pc, with 1 the next,
+ * and with -1 the last at or before it. */
+uint64_t pt_jvm_blob_record_near(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
+                                 uint64_t pc, int distance);
 
 /* False if the record is damaged. A caller's scope is always the smaller number. */
 bool pt_jvm_blob_read_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
                             uint32_t scope, struct pt_jvm_scope *result);
-
-/* For a @pc that has no record: as much of the scope @next, which follows it, as also holds at the
- * last record before it. 0 if the records are damaged. */
-uint32_t pt_jvm_blob_scope_between(const struct pt_jvm_blob *blob,
-                                   const struct pt_jvm_layout *layout, uint64_t pc, uint32_t next);

@@ -18,8 +18,7 @@ struct search {
     const struct pt_agent_walk *walk;
     struct pt_jvm_frame *frame;
     const struct pt_x86_state *state; /* during a rehearsal */
-    bool on_first_path;
-    bool certain; /* of the frame itself */
+    bool certain;                     /* of the frame itself */
 };
 
 static uint64_t sampled_word(void *user, uint64_t address)
@@ -160,8 +159,8 @@ static bool try_interpreted_frame(struct search *search, uint64_t frame_pointer)
     uint64_t running = search->walk->after_call ? 0 : sampled_register(search, PT_X86_R13);
     if (running - method->code < method->code_size)
         index = running - method->code;
-    search->frame->method = word_at(search, frame_pointer + METHOD);
-    search->frame->index = index < method->code_size ? index : PT_JVM_NO_INDEX;
+    search->frame->at.method = word_at(search, frame_pointer + METHOD);
+    search->frame->at.index = index < method->code_size ? index : PT_JVM_NO_INDEX;
     search->certain = index < method->code_size;
     return try_caller(search, word_at(search, frame_pointer + RETURN_ADDRESS),
                       word_at(search, frame_pointer + CALLERS_SP), word_at(search, frame_pointer));
@@ -226,7 +225,7 @@ static enum pt_rehearsal_verdict judge_interpreter(void *user, const struct pt_x
         return PT_REHEARSAL_GO_ON;
 
     /* The frame is gone. A method returns by a jump through a register. */
-    search->frame->method = 0;
+    search->frame->at.method = 0;
     if (try_exception(search, next))
         return PT_REHEARSAL_DONE;
     if (next->source != PT_X86_NONE)
@@ -236,50 +235,21 @@ static enum pt_rehearsal_verdict judge_interpreter(void *user, const struct pt_x
     return done_if(next->action != PT_X86_JUMP && try_top_of_stack(search, next));
 }
 
-/* The compiler records the scope of only some instructions. A check or a loop's poll is taken to
- * describe the code that leads to it. A call says little, as any inlined method may lie before. */
-static uint32_t scope_ahead(const struct search *search, const struct pt_x86_instruction *next,
-                            uint32_t scope)
-{
-    const struct pt_agent_walk *walk = search->walk;
-    const struct pt_jvm_blob *blob = search->frame->blob;
-    const struct pt_jvm_layout *layout = &search->jvm->layout;
-    bool is_call = next->action == PT_X86_CALL;
-
-    /* The sample is in a loop, which more likely goes round again than ends. */
-    if (!scope && next->action == PT_X86_BRANCH && next->number <= walk->pc)
-        return pt_jvm_blob_scope_between(
-            blob, layout, walk->pc, pt_jvm_blob_first_scope(blob, layout, next->number, walk->pc));
-    if (!scope || next->action == PT_X86_JUMP || next->action == PT_X86_RETURN)
-        return 0;
-    if (!walk->after_call && (!is_call || search->state->pc == walk->pc))
-        return scope;
-    return pt_jvm_blob_scope_between(blob, layout, walk->pc, scope);
-}
-
 static enum pt_rehearsal_verdict judge_compiled(void *user, const struct pt_x86_state *state,
                                                 const struct pt_x86_instruction *next)
 {
     struct search *search = user;
-    struct pt_jvm_frame *frame = search->frame;
-    bool is_call = next->action == PT_X86_CALL;
-    bool wants_scope = search->on_first_path && !frame->scope;
-    uint32_t scope = 0;
+    const struct pt_jvm_blob *blob = search->frame->blob;
 
     search->state = state;
-    if (is_call || wants_scope)
-        scope = pt_jvm_blob_scope_at(frame->blob, &search->jvm->layout, state->pc + next->length);
-    if (wants_scope)
-        frame->scope = scope_ahead(search, next, scope);
-    if (is_call && scope && try_fixed_frame(search, state->registers[PT_X86_SP]))
+    if (next->action == PT_X86_CALL &&
+        pt_jvm_blob_scope_at(blob, &search->jvm->layout, state->pc + next->length) &&
+        try_fixed_frame(search, state->registers[PT_X86_SP]))
         return PT_REHEARSAL_DONE;
-    if (next->action >= PT_X86_JUMP_INDIRECT)
-        search->on_first_path = false;
 
     /* An indirect jump here is a switch. */
-    if (next->action == PT_X86_JUMP_INDIRECT || !leaves_blob(frame->blob, next))
+    if (next->action == PT_X86_JUMP_INDIRECT || !leaves_blob(blob, next))
         return PT_REHEARSAL_GO_ON;
-    search->on_first_path = false;
     return done_if(try_top_of_stack(search, next));
 }
 
@@ -302,21 +272,20 @@ static bool find_in_compiled(struct search *search)
     struct pt_jvm_frame *frame = search->frame;
     const struct pt_jvm_blob *blob = frame->blob;
 
-    frame->method = blob->method;
-    frame->scope = scope_of_call(search, blob, walk->pc, walk->sp);
-    search->certain = walk->after_call && frame->scope;
+    frame->at.scope = walk->after_call ? scope_of_call(search, blob, walk->pc, walk->sp) : 0;
+    search->certain = frame->at.scope;
     if (search->certain && try_fixed_frame(search, walk->sp))
         return true;
 
     /* Behind a method's code lie stubs that its calls pass through. They are no frame of it. */
     if (walk->pc >= blob->stubs && !walk->after_call) {
-        frame->method = frame->scope = 0;
         if (rehearse(search, judge_stub, STEPS_IN_CALL_STUB))
             return true;
-        frame->method = blob->method;
+        frame->at.method = blob->method;
         return try_fixed_frame(search, walk->sp);
     }
-    search->on_first_path = true;
+    if (!search->certain)
+        frame->at = pt_jvm_find_position(search->jvm, frame->blob, walk);
     if (rehearse(search, judge_compiled, STEPS_IN_METHOD))
         return true;
     return blob->frame_complete && walk->pc >= blob->frame_complete &&
@@ -336,7 +305,7 @@ static bool find_in_stub(struct search *search)
 
     if (walk->pc == search->jvm->call_stub_return)
         return try_frame_end(search, walk->frame_pointer + FRAME_END);
-    search->frame->method = blob->method;
+    search->frame->at.method = blob->method;
     return (walk->after_call && try_fixed_frame(search, walk->sp)) ||
            rehearse(search, judge_stub, STEPS_IN_STUB);
 }
@@ -348,7 +317,7 @@ enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_
     enum pt_jvm_blob_kind kind = frame->blob->kind;
     bool is_method = kind == PT_JVM_COMPILED || kind == PT_JVM_WRAPPER;
 
-    frame->index = PT_JVM_NO_INDEX;
+    frame->at.index = PT_JVM_NO_INDEX;
     if (is_method && walk->time < frame->blob->doubtful_until)
         return PT_JVM_DOUBTFUL;
     if (kind == PT_JVM_COMPILED      ? find_in_compiled(&search)
@@ -359,6 +328,6 @@ enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_
         return PT_JVM_NO_CALLER;
 
     /* Stubs stay where they are, but a compiled method may have taken another's place. */
-    frame->method = frame->scope = 0;
+    frame->at = (struct pt_jvm_position){0};
     return is_method ? PT_JVM_DOUBTFUL : PT_JVM_NO_CALLER;
 }

@@ -168,7 +168,8 @@ static struct pt_x86_instruction describe(const struct pt_x86_decoder *decoder)
     case X86_INS_LEAVE:
         return bare(PT_X86_LEAVE);
     case X86_INS_CALL:
-        return bare(PT_X86_CALL);
+        return doing(PT_X86_CALL, PT_X86_NONE, PT_X86_NONE,
+                     first->type == X86_OP_IMM ? first->imm : 0);
     case X86_INS_RET:
         return bare(PT_X86_RETURN);
     case X86_INS_JMP:

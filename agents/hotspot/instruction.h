@@ -32,7 +32,7 @@ enum pt_x86_action {
     PT_X86_PUSH,  /* source */
     PT_X86_POP,   /* target */
     PT_X86_LEAVE,
-    PT_X86_CALL,
+    PT_X86_CALL, /* to the address in number, if that is not 0 */
     PT_X86_RETURN,
     PT_X86_BRANCH,        /* perhaps to the address in number */
     PT_X86_JUMP,          /* to the address in number */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Its strings are its own. */
 struct pt_java_name {
@@ -11,7 +12,12 @@ struct pt_java_name {
     bool glue;       /* made by the JVM for a lambda or a method handle */
 };
 
-/* The arguments are as in a class file, and @source_file may be NULL. */
+/* The strings are as in a class file, and @source_file may be NULL. A @digest other than 0 goes
+ * into the signature, to keep generated classes of one name apart. */
 struct pt_java_name pt_java_name(const char *class_name, const char *method, const char *descriptor,
-                                 const char *source_file);
+                                 const char *source_file, uint32_t digest);
 void pt_java_name_clear(struct pt_java_name *name);
+
+/* A copy of @text in which the names of generated classes lack what differs from run to run: their
+ * addresses, serial numbers and random suffixes. The caller frees it. */
+char *pt_java_stable_text(const char *text);

@@ -12,6 +12,7 @@ struct pt_jvm {
     struct pt_jvm_layout layout;
     uint64_t low_bound, high_bound; /* of the code cache */
     uint64_t call_stub_return;      /* where Java returns to native code; 0 until it is known */
+    bool records_all;               /* it runs with -XX:+DebugNonSafepoints */
     struct pt_jvm_unloading unloading;
     struct pt_jvm_code_cache *code_cache;
     struct pt_jvm_methods *methods;
@@ -23,12 +24,18 @@ struct pt_jvm_caller {
     uint64_t pc, sp, frame_pointer;
 };
 
+/* The Java methods that one physical frame stands for. */
+struct pt_jvm_position {
+    uint32_t scope;     /* of a compiled method, for the outer ones; or 0 */
+    uint64_t method;    /* one more within those; or 0 */
+    uint32_t index;     /* of its bytecode */
+    bool may_be_deeper; /* the code may be that of methods inlined into it */
+};
+
 /* What is known of one physical frame. With neither scope nor method, it is the blob's own. */
 struct pt_jvm_frame {
     struct pt_jvm_blob *blob;
-    uint32_t scope; /* in a compiled method */
-    uint64_t method;
-    uint32_t index; /* of the method's bytecode */
+    struct pt_jvm_position at;
     struct pt_jvm_caller caller;
 };
 
@@ -44,6 +51,10 @@ uint64_t pt_jvm_call_target(const struct pt_jvm *jvm, uint64_t pc);
 /* Fills in @frame, whose blob must be set. */
 enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
                                       struct pt_jvm_frame *frame);
+
+/* For a walk that is in a compiled method's own code, but not at a recorded call. */
+struct pt_jvm_position pt_jvm_find_position(struct pt_jvm *jvm, struct pt_jvm_blob *blob,
+                                            const struct pt_agent_walk *walk);
 
 /* Pushes the logical frames that @frame stands for. */
 void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,

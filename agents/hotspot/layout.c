@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #define MAX_ENTRIES 8192
+#define MAX_FLAGS 4096
 
 struct reader {
     const struct pt_jvm_memory *memory;
@@ -35,6 +36,15 @@ static const struct wish wishes[] = {
     WISH(statics.call_stub_return, .name = "StubRoutines::_call_stub_return_address"),
     WISH(statics.object_class,
          .name = "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]"),
+    WISH(statics.can_redefine, .name = "JvmtiExport::_can_hotswap_or_post_breakpoint"),
+    WISH(statics.loaders, .name = "ClassLoaderDataGraph::_head"),
+    WISH(statics.java_heap, .name = "Universe::_collectedHeap"),
+    WISH(statics.flags, .name = "JVMFlag::flags"),
+    WISH(statics.flag_count, .name = "JVMFlag::numFlags"),
+    WISH(java_heap.collections, .name = "CollectedHeap::_total_collections"),
+    WISH(flag.size_of, .name = "JVMFlag"),
+    WISH(flag.name, .name = "JVMFlag::_name"),
+    WISH(flag.value, .name = "JVMFlag::_addr"),
     WISH(array.length, .name = "GrowableArrayBase::_len"),
     WISH(array.data, .name = "GrowableArray<int>::_data"),
     WISH(heap.memory, .name = "CodeHeap::_memory"),
@@ -89,6 +99,8 @@ static const struct wish wishes[] = {
     WISH(pool.size_of, .name = "ConstantPool"),
     WISH(pool.holder, .name = "ConstantPool::_pool_holder"),
     WISH(pool.source_file, .name = "ConstantPool::_source_file_name_index"),
+    WISH(pool.tags, .name = "ConstantPool::_tags"),
+    WISH(pool.length, .name = "ConstantPool::_length"),
     WISH(klass.name, .name = "Klass::_name"),
     WISH(klass.loader, .name = "Klass::_class_loader_data"),
     WISH(loader.older, .name = "ClassLoaderData::_next"),
@@ -222,4 +234,19 @@ struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_f
     layout->split_blobs = layout->version == 25;
     g_hash_table_foreach(facts, note_routine, layout);
     return grant_wishes(facts, layout);
+}
+
+bool pt_jvm_flag_is_set(const struct pt_jvm_memory *memory, const struct pt_jvm_layout *layout,
+                        const char *name)
+{
+    uint64_t flag = pt_jvm_pointer(memory, layout->statics.flags);
+    uint64_t count = pt_jvm_pointer(memory, layout->statics.flag_count);
+    struct pt_jvm_text text;
+
+    for (uint64_t i = 0; i < MIN(count, MAX_FLAGS); i++, flag += layout->flag.size_of) {
+        if (pt_jvm_read_text(memory, pt_jvm_pointer(memory, flag + layout->flag.name), &text) &&
+            g_str_equal(text.text, name))
+            return pt_jvm_number(memory, pt_jvm_pointer(memory, flag + layout->flag.value), 1);
+    }
+    return false;
 }

@@ -19,6 +19,7 @@ struct pt_jvm_layout {
 
     struct { /* addresses of variables */
         uint64_t low_bound, high_bound, heaps, call_stub_return, counters, object_class;
+        uint64_t can_redefine, loaders, java_heap, flags, flag_count;
     } statics;
     struct {
         uint64_t length, data;
@@ -51,8 +52,14 @@ struct pt_jvm_layout {
         uint64_t has_lines; /* a mask for the flags */
     } const_method;
     struct {
-        uint64_t size_of, holder, source_file;
+        uint64_t size_of, holder, source_file, tags, length;
     } pool;
+    struct {
+        uint64_t collections;
+    } java_heap;
+    struct {
+        uint64_t size_of, name, value;
+    } flag;
     struct {
         uint64_t name, loader;
     } klass;
@@ -79,3 +86,7 @@ typedef uint64_t (*pt_jvm_find_symbol)(void *user, const char *name);
 /* @find is given the memory's user. The error says why this JVM is unknown. */
 struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_find_symbol find,
                                     struct pt_jvm_layout *layout);
+
+/* Whether the boolean option -XX:+@name is on. It takes a millisecond or two. */
+bool pt_jvm_flag_is_set(const struct pt_jvm_memory *memory, const struct pt_jvm_layout *layout,
+                        const char *name);

@@ -1,5 +1,6 @@
 #include "agents/hotspot/methods.h"
 
+#include "agents/hotspot/java_names.h"
 #include "agents/hotspot/stream.h"
 #include "src/base/clock.h"
 
@@ -7,7 +8,8 @@
 #define MAX_SYMBOL 2048
 #define MAX_LINES_SIZE (1 << 18)
 #define PROBATION (10 * PT_SECOND)
-#define LONGEST_TRUST (5 * PT_SECOND)
+#define MAX_DIGESTED 2048 /* of a pool's constants */
+#define CONSTANT_UTF8 1
 #define ACC_NATIVE 0x100
 
 struct pt_jvm_methods {
@@ -32,7 +34,7 @@ static void destroy_method(void *data)
     g_free(method->name);
     g_free(method->descriptor);
     g_free(method->source_file);
-    g_free(method->lines);
+    g_free(method->body);
     pt_int_map_clear(&method->frames);
     g_free(method);
 }
@@ -103,8 +105,8 @@ static bool follow(const struct pt_jvm_methods *methods, uint64_t address, struc
 }
 
 /* The line table follows the bytecodes, and other tables fill the rest of the ConstMethod. */
-static void read_lines(struct pt_jvm_methods *methods, const struct trail *trail,
-                       struct pt_jvm_method *method)
+static bool read_body(struct pt_jvm_methods *methods, const struct trail *trail,
+                      struct pt_jvm_method *method)
 {
     const struct pt_jvm_layout *layout = methods->layout;
     uint64_t flags = pt_jvm_field(&trail->constant, layout->const_method.flags, 2);
@@ -112,13 +114,45 @@ static void read_lines(struct pt_jvm_methods *methods, const struct trail *trail
     uint64_t start = method->code + method->code_size;
     uint64_t end = trail->constant_address + words * PT_JVM_WORD;
 
-    if (!(flags & layout->const_method.has_lines) || end <= start)
-        return;
+    if (flags & layout->const_method.has_lines && end > start)
+        method->lines_size = MIN(end - start, MAX_LINES_SIZE);
 
-    size_t size = MIN(end - start, MAX_LINES_SIZE);
-    method->lines = g_malloc(size);
-    method->lines_size = pt_jvm_read(methods->memory, start, method->lines, size) ? size : 0;
+    size_t size = method->code_size + method->lines_size;
+    method->body = g_malloc(size + 1);
     methods->bytes += size;
+    return !size || pt_jvm_read(methods->memory, method->code, method->body, size);
+}
+
+/* Generated classes differ in what they refer to: a lambda's target, or a proxy's interfaces. The
+ * sum ignores the order of the constants, which for a proxy is left to chance. */
+static uint32_t digest_pool(struct pt_jvm_methods *methods, const struct trail *trail)
+{
+    const struct pt_jvm_layout *layout = methods->layout;
+    size_t length = MIN(pt_jvm_field(&trail->pool, layout->pool.length, 4), MAX_DIGESTED);
+    uint64_t tag_array = pt_jvm_field(&trail->pool, layout->pool.tags, 8);
+    uint8_t tags[MAX_DIGESTED];
+    uint64_t slots[MAX_DIGESTED];
+    uint32_t sum = 0;
+
+    if (!pt_jvm_read(methods->memory, tag_array + sizeof(uint32_t), tags, length) ||
+        !pt_jvm_read(methods->memory, trail->pool_address + layout->pool.size_of, slots,
+                     length * PT_JVM_WORD))
+        return 0;
+    for (size_t i = 0; i < length; i++) {
+        g_autofree char *text = tags[i] == CONSTANT_UTF8 ? read_symbol(methods, slots[i]) : NULL;
+        g_autofree char *stable = text ? pt_java_stable_text(text) : NULL;
+        uint32_t hash = stable ? g_str_hash(stable) * 0x9e3779b1 : 0;
+
+        sum += hash ^ hash >> 15;
+    }
+    return sum;
+}
+
+static bool is_generated(const char *class_name)
+{
+    g_autofree char *stable = pt_java_stable_text(class_name);
+
+    return !g_str_equal(stable, class_name);
 }
 
 static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const struct trail *trail)
@@ -134,14 +168,15 @@ static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const s
     method->name = read_symbol(methods, trail->name);
     method->descriptor = read_symbol(
         methods, pool_symbol(methods, trail, &trail->constant, layout->const_method.signature));
+    method->source_file =
+        read_symbol(methods, pool_symbol(methods, trail, &trail->pool, layout->pool.source_file));
+    if (method->class_name && is_generated(method->class_name))
+        method->digest = digest_pool(methods, trail);
     if (!method->class_name || !method->name || !method->descriptor ||
-        method->descriptor[0] != '(') {
+        method->descriptor[0] != '(' || !read_body(methods, trail, method)) {
         destroy_method(method);
         return NULL;
     }
-    method->source_file =
-        read_symbol(methods, pool_symbol(methods, trail, &trail->pool, layout->pool.source_file));
-    read_lines(methods, trail, method);
     methods->bytes += sizeof(*method);
     return method;
 }
@@ -150,6 +185,16 @@ static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const s
 static uint64_t symbol_identity(const struct pt_jvm_methods *methods, uint64_t symbol)
 {
     return symbol ^ pt_jvm_pointer(methods->memory, symbol) >> 16 << 16;
+}
+
+/* Tells a method from an overload, and from another version of itself. */
+static uint64_t shape_of(const struct pt_jvm_methods *methods, const struct trail *trail)
+{
+    const struct pt_jvm_layout *layout = methods->layout;
+
+    return pt_jvm_field(&trail->constant, layout->const_method.words, 4) << 32 |
+           pt_jvm_field(&trail->constant, layout->const_method.code_size, 2) << 16 |
+           pt_jvm_field(&trail->constant, layout->const_method.signature, 2);
 }
 
 /* The two oldest class loaders are the JVM's own, whose classes are never unloaded. */
@@ -172,13 +217,11 @@ static bool outlasts_jvm(const struct pt_jvm_methods *methods, const struct pt_j
            pt_jvm_unloading_was_quiet(methods->unloading, method->checked);
 }
 
-/* One read in place of seven. Only a class's redefinition frees a method without being counted,
- * so the whole check is still made now and then. */
+/* One read in place of seven. */
 static bool is_surely_unchanged(const struct pt_jvm_methods *methods,
                                 const struct pt_jvm_method *method, uint64_t address, uint64_t time)
 {
-    return time < method->followed + LONGEST_TRUST &&
-           pt_jvm_unloading_is_ruled_out(methods->unloading, method->followed, time) &&
+    return pt_jvm_unloading_is_ruled_out(methods->unloading, method->followed, time) &&
            pt_jvm_pointer(methods->memory, address + methods->layout->method.constant_part) ==
                method->identity[0];
 }
@@ -200,7 +243,7 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
 
     uint64_t identity[] = {trail.constant_address, trail.pool_address,
                            symbol_identity(methods, trail.class_name),
-                           symbol_identity(methods, trail.name)};
+                           symbol_identity(methods, trail.name), shape_of(methods, &trail)};
     if (!method || memcmp(method->identity, identity, sizeof(identity)) != 0) {
         bool has_forerunner = method;
 
@@ -231,7 +274,7 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
 static struct pt_jvm_stream line_table(const struct pt_jvm_methods *methods,
                                        const struct pt_jvm_method *method)
 {
-    return (struct pt_jvm_stream){method->lines, method->lines_size,
+    return (struct pt_jvm_stream){method->body + method->code_size, method->lines_size,
                                   .version = methods->layout->version};
 }
 
@@ -245,4 +288,10 @@ uint32_t pt_jvm_method_first_line(const struct pt_jvm_methods *methods,
                                   const struct pt_jvm_method *method)
 {
     return pt_jvm_stream_first_line(line_table(methods, method));
+}
+
+uint32_t pt_jvm_method_only_line(const struct pt_jvm_methods *methods,
+                                 const struct pt_jvm_method *method, struct pt_jvm_span span)
+{
+    return pt_jvm_stream_only_line(line_table(methods, method), span.first, span.last);
 }

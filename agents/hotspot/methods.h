@@ -1,6 +1,7 @@
 /* The methods of one JVM, by the address of their Method. */
 #pragma once
 
+#include "agents/hotspot/bytecodes.h"
 #include "agents/hotspot/unloading.h"
 #include "src/base/int_map.h"
 
@@ -13,6 +14,7 @@ struct pt_jvm_method {
     char *descriptor;
     char *source_file; /* may be NULL */
 
+    uint32_t digest; /* of a generated class's constants, the same in every run; or else 0 */
     bool is_native;
     uint64_t code; /* address of its bytecodes */
     uint32_t code_size;
@@ -20,9 +22,9 @@ struct pt_jvm_method {
     struct pt_int_map frames; /* the user's; emptied when the address gets another method */
 
     /* Private. */
-    uint8_t *lines;
+    uint8_t *body; /* the bytecodes, and then the line table */
     uint32_t lines_size;
-    uint64_t identity[4];
+    uint64_t identity[5];
     uint64_t trusted_from; /* when it has been there for too long to be coming and going */
     uint64_t checked;      /* when it was last seen to be there */
     uint64_t followed;     /* when all of its identity was last read */
@@ -46,3 +48,12 @@ uint32_t pt_jvm_method_line(const struct pt_jvm_methods *methods,
                             const struct pt_jvm_method *method, uint32_t index);
 uint32_t pt_jvm_method_first_line(const struct pt_jvm_methods *methods,
                                   const struct pt_jvm_method *method);
+
+/* The line that all of @span is on, or 0. */
+uint32_t pt_jvm_method_only_line(const struct pt_jvm_methods *methods,
+                                 const struct pt_jvm_method *method, struct pt_jvm_span span);
+
+static inline struct pt_jvm_bytecodes pt_jvm_method_bytecodes(const struct pt_jvm_method *method)
+{
+    return (struct pt_jvm_bytecodes){method->body, method->code_size};
+}

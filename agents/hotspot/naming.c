@@ -10,8 +10,8 @@
 static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_method *method,
                                        uint32_t index)
 {
-    struct pt_java_name java =
-        pt_java_name(method->class_name, method->name, method->descriptor, method->source_file);
+    struct pt_java_name java = pt_java_name(method->class_name, method->name, method->descriptor,
+                                            method->source_file, method->digest);
     g_autofree char *ruby_name = pt_jruby_name(method->class_name, method->name);
     g_autofree char *ruby_signature = NULL;
     struct pt_agent_frame frame = {
@@ -108,11 +108,16 @@ static bool push_routine(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
     return id;
 }
 
-void pt_jvm_push_unknown(struct pt_jvm *jvm)
+static void push_marker(struct pt_jvm *jvm, const char *name, bool glue)
 {
-    struct pt_agent_frame frame = {.name = "[unknown Java method]", .module = "[java]"};
+    struct pt_agent_frame frame = {.name = name, .module = "[java]", .glue = glue};
 
     jvm->host->push_frame(jvm->host, jvm->host->intern_frame(jvm->host, &frame));
+}
+
+void pt_jvm_push_unknown(struct pt_jvm *jvm)
+{
+    push_marker(jvm, "[unknown Java method]", false);
 }
 
 /* Pushes the frames of @scope and its callers, and lists them. False if any is unknown. */
@@ -175,18 +180,23 @@ static void push_chain(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t sc
 void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
                         const struct pt_agent_walk *walk)
 {
+    const struct pt_jvm_position *at = &frame->at;
     uint64_t time = walk->time;
 
     if (push_routine(jvm, frame, walk))
         return;
-    if (frame->scope || !frame->method) {
-        push_chain(jvm, frame->blob, frame->scope, time);
-        return;
-    }
 
-    pt_agent_frame_id id = frame_of_method(jvm, frame->method, frame->index, time);
-    if (id)
-        jvm->host->push_frame(jvm->host, id);
-    else
-        pt_jvm_push_unknown(jvm);
+    /* It is glue, so that its time can be folded into the method that is known. */
+    if (at->may_be_deeper)
+        push_marker(jvm, "[unknown inlined code]", true);
+    if (at->method) {
+        pt_agent_frame_id id = frame_of_method(jvm, at->method, at->index, time);
+
+        if (id)
+            jvm->host->push_frame(jvm->host, id);
+        else
+            pt_jvm_push_unknown(jvm);
+    }
+    if (at->scope || !at->method)
+        push_chain(jvm, frame->blob, at->scope, time);
 }

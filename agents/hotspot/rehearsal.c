@@ -92,6 +92,14 @@ static bool fetch(struct pt_rehearsal *rehearsal, uint64_t pc, struct pt_x86_ins
     return true;
 }
 
+bool pt_rehearsal_decode(struct pt_rehearsal *rehearsal, struct pt_jvm_blob *blob, uint64_t pc,
+                         struct pt_x86_instruction *result)
+{
+    rehearsal->blob = blob;
+    rehearsal->window.size = 0;
+    return fetch(rehearsal, pc, result);
+}
+
 uint64_t pt_rehearsal_word(const struct pt_rehearsal *rehearsal, const struct pt_x86_state *state,
                            uint64_t address)
 {

@@ -46,3 +46,7 @@ bool pt_rehearsal_run(struct pt_rehearsal *rehearsal, struct pt_jvm_blob *blob,
 /* For a judge: the word of the stack at @address as it would be in @state, or 0. */
 uint64_t pt_rehearsal_word(const struct pt_rehearsal *rehearsal, const struct pt_x86_state *state,
                            uint64_t address);
+
+/* Outside a run: the instruction at @pc. False if that is not in @blob, or cannot be read. */
+bool pt_rehearsal_decode(struct pt_rehearsal *rehearsal, struct pt_jvm_blob *blob, uint64_t pc,
+                         struct pt_x86_instruction *result);

@@ -35,37 +35,48 @@ static uint32_t next_difference(struct pt_jvm_stream *stream)
     return number & 1 ? ~(number >> 1) : number >> 1;
 }
 
+struct row {
+    uint32_t start, line;
+};
+
+/* A row is given as its difference from the one before. */
+static bool next_row(struct pt_jvm_stream *stream, struct row *row)
+{
+    uint8_t byte = next_byte(stream);
+
+    row->start += byte == LONG_ROW ? next_difference(stream) : byte >> 3;
+    row->line += byte == LONG_ROW ? next_difference(stream) : byte & 7;
+    return byte && !stream->overran;
+}
+
 uint32_t pt_jvm_stream_line(struct pt_jvm_stream stream, uint32_t index)
 {
-    uint32_t start = 0;
-    uint32_t line = 0;
-    uint32_t best_start = 0;
-    uint32_t best_line = 0;
+    struct row best = {0};
 
     /* Rows need not be in order. */
-    for (uint8_t row; (row = next_byte(&stream));) {
-        start += row == LONG_ROW ? next_difference(&stream) : row >> 3;
-        line += row == LONG_ROW ? next_difference(&stream) : row & 7;
-        if (stream.overran)
-            break;
-        if (start == index)
-            return line;
-        if (start < index && start >= best_start) {
-            best_start = start;
-            best_line = line;
-        }
+    for (struct row row = {0}; next_row(&stream, &row);) {
+        if (row.start == index)
+            return row.line;
+        if (row.start < index && row.start >= best.start)
+            best = row;
     }
-    return stream.overran ? 0 : best_line;
+    return stream.overran ? 0 : best.line;
 }
 
 uint32_t pt_jvm_stream_first_line(struct pt_jvm_stream stream)
 {
-    uint8_t row = next_byte(&stream);
+    struct row row = {0};
 
-    if (row != LONG_ROW)
-        return row & 7;
-    next_difference(&stream);
+    return next_row(&stream, &row) ? row.line : 0;
+}
 
-    uint32_t line = next_difference(&stream);
-    return stream.overran ? 0 : line;
+uint32_t pt_jvm_stream_only_line(struct pt_jvm_stream stream, uint32_t first, uint32_t last)
+{
+    uint32_t wanted = pt_jvm_stream_line(stream, first);
+
+    for (struct row row = {0}; next_row(&stream, &row);) {
+        if (row.start > first && row.start <= last && row.line != wanted)
+            return 0;
+    }
+    return wanted;
 }

@@ -20,3 +20,6 @@ uint32_t pt_jvm_stream_line(struct pt_jvm_stream stream, uint32_t index);
 
 /* That of the table's first row, or 0. */
 uint32_t pt_jvm_stream_first_line(struct pt_jvm_stream stream);
+
+/* The line of all the bytecodes from @first to @last; 0 if they are on several. */
+uint32_t pt_jvm_stream_only_line(struct pt_jvm_stream stream, uint32_t first, uint32_t last);

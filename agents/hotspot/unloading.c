@@ -5,6 +5,8 @@
 #define COUNTER "java.cls.unloadedClasses"
 #define MAX_COUNTERS 2048
 #define QUIET PT_SECOND
+#define MAX_LOADERS (1 << 16)
+#define PAUSE_PER_LOADER (20 * PT_MICROSECOND) /* twenty times what it takes to read one */
 
 static uint64_t find_counter(const struct pt_jvm_memory *memory, const struct pt_jvm_layout *layout)
 {
@@ -23,17 +25,61 @@ static uint64_t find_counter(const struct pt_jvm_memory *memory, const struct pt
     return 0;
 }
 
+/* The tables have the count of all collections, which that of the whole heap's follows. */
+static uint64_t full_collections(const struct pt_jvm_unloading *unloading)
+{
+    const struct pt_jvm_layout *layout = unloading->layout;
+    uint64_t heap = pt_jvm_pointer(unloading->memory, layout->statics.java_heap);
+
+    return pt_jvm_number(unloading->memory, heap + layout->java_heap.collections + 4, 4);
+}
+
+/* A concurrent collection is counted at its start, and unloads later. That shows in the list of
+ * class loaders, which otherwise only grows at its head. */
+static uint64_t count_departures(struct pt_jvm_unloading *unloading, uint64_t now)
+{
+    const struct pt_jvm_layout *layout = unloading->layout;
+    uint64_t newest = pt_jvm_pointer(unloading->memory, layout->statics.loaders);
+    uint64_t count = 0;
+    uint64_t known = 0;
+
+    if (!newest || (newest == unloading->loaders.newest && now < unloading->loaders.time))
+        return unloading->loaders.departures;
+    for (uint64_t loader = newest; loader && count < MAX_LOADERS; count++) {
+        known += known || loader == unloading->loaders.newest;
+        loader = pt_jvm_pointer(unloading->memory, loader + layout->loader.older);
+    }
+
+    /* A list that was cut short by the JVM's exit says nothing. */
+    if (pt_jvm_pointer(unloading->memory, layout->statics.loaders))
+        unloading->loaders.departures += known != unloading->loaders.count;
+    unloading->loaders.newest = newest;
+    unloading->loaders.count = count;
+    unloading->loaders.time = now + count * PAUSE_PER_LOADER;
+    return unloading->loaders.departures;
+}
+
 uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading)
 {
-    uint64_t count;
+    const struct pt_jvm_memory *memory = unloading->memory;
+    const struct pt_jvm_layout *layout = unloading->layout;
+    uint64_t now = pt_now();
+    uint8_t can_redefine;
 
     if (!unloading->sought)
-        unloading->counter = find_counter(unloading->memory, unloading->layout);
+        unloading->counter = find_counter(memory, layout);
     unloading->sought = true;
 
-    uint64_t now = pt_now();
-    if (!pt_jvm_read(unloading->memory, unloading->counter, &count, sizeof(count)))
+    uint64_t count = unloading->counter
+                         ? pt_jvm_pointer(memory, unloading->counter)
+                         : count_departures(unloading, now) + full_collections(unloading);
+    if (unloading->counter && unloading->can_redefine)
+        count += full_collections(unloading);
+
+    /* This read comes last, to show that the JVM was still there for the others. */
+    if (!pt_jvm_read(memory, layout->statics.can_redefine, &can_redefine, 1))
         return unloading->noticed;
+    unloading->can_redefine = can_redefine;
     unloading->looked = now;
     if (count != unloading->count) {
         unloading->count = count;
@@ -53,5 +99,6 @@ bool pt_jvm_unloading_is_ruled_out(struct pt_jvm_unloading *unloading, uint64_t 
 {
     if (unloading->counter && unloading->looked < to)
         pt_jvm_unloading_last(unloading);
-    return unloading->looked >= to && unloading->noticed + QUIET < from;
+    return unloading->counter && !unloading->can_redefine && unloading->looked >= to &&
+           unloading->noticed + QUIET < from;
 }

@@ -4,8 +4,11 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
+import java.lang.reflect.Method;
+import java.lang.reflect.Proxy;
 import java.security.MessageDigest;
 import java.util.function.IntUnaryOperator;
+import java.util.function.IntSupplier;
 import java.util.zip.Adler32;
 
 /**
@@ -180,6 +183,46 @@ public final class Scenes {
         sink += plain.value();
     }
 
+    // Once it is inlined, nothing in it needs a record. It has nearly all of its caller's time.
+    static long small(long x) {
+        x = (x ^ x >>> 9) * x + 1;
+        x = (x ^ x >>> 8) * x + 1;
+        return x * x + x;
+    }
+
+    static void inlined() {
+        long x = sink;
+        for (int i = 0; i < 2000; i++) x = small(small(small(x)));
+        sink = x;
+    }
+
+    // The JVM numbers each kind of generated class in the order of first use.
+    static void others() throws Exception {
+        Runnable lambda = () -> sink++;
+        lambda.run();
+        ((Runnable) proxy(Runnable.class)).run();
+        Method method = Scenes.class.getDeclaredMethod("calls");
+        for (int i = 0; i < 20; i++) method.invoke(null);
+    }
+
+    static Object proxy(Class<?> type) {
+        return Proxy.newProxyInstance(Scenes.class.getClassLoader(), new Class<?>[] {type},
+                                      (self, method, arguments) -> (int) work(15_000));
+    }
+
+    static IntSupplier supplier;
+    static Method reflected;
+
+    static void generated() throws Exception {
+        if (supplier == null) {
+            supplier = (IntSupplier) proxy(IntSupplier.class);
+            reflected = Scenes.class.getDeclaredMethod("light");
+        }
+        for (Runnable lambda : new Runnable[] {Scenes::heavy, Scenes::light}) lambda.run();
+        sink += supplier.getAsInt();
+        reflected.invoke(null);
+    }
+
     static void play(String scene, long time) throws Throwable {
         long end = CLOCK.getCurrentThreadCpuTime() + time;
         while (CLOCK.getCurrentThreadCpuTime() < end) {
@@ -190,6 +233,9 @@ public final class Scenes {
                 case "intrinsics" -> intrinsics();
                 case "natives" -> natives();
                 case "handles" -> { for (int i = 0; i < 20; i++) handles(); }
+                case "inlined" -> { for (int i = 0; i < 20; i++) inlined(); }
+                case "others" -> { others(); return; }
+                case "generated" -> generated();
                 case "unloading" -> unloading();
                 case "deoptimised" -> { for (int i = budget == 0 ? 999 : 1; i > 0; i--) deoptimised(); }
                 default -> throw new IllegalArgumentException(scene);

@@ -81,13 +81,7 @@ void check_javac(const char *const *argv)
         g_usleep(G_USEC_PER_SEC / 100);
     REQUIRE_THAT(run->status == 0, "%s", child_stderr(run));
 
-    /* The last samples are read when the JVM, and so its code, has gone. */
-    g_auto(GStrv) length = g_regex_split_simple("over ([\\d.]+)(m?)s", child_stderr(run), 0, 0);
-    REQUIRE(g_strv_length(length) > 2);
-
-    double seconds = g_ascii_strtod(length[1], NULL) / (*length[2] ? 1000 : 1);
-    const char *folded = prof_top_output(ARGV("report", scratch("out.prof"), "--format", "folded",
-                                              "--to", text("%f", seconds - 0.15)));
+    const char *folded = folded_of(scratch("out.prof"), NULL);
     double whole = whole_percent(folded, "^\\[truncated\\]|;JavaMain;");
     printf("# %.1f%% of the main thread's stacks are whole\n", whole);
     CHECK_THAT(whole >= 98, "%.1f%% are whole", whole);

@@ -62,13 +62,8 @@ static const char *attach(struct child *jvm, const struct child_options *options
 
 static void check_attached(const char *java)
 {
-    /* Inlined links would be judged by the next place that the JVM has recorded, which can lie in
-     * a guess that never ran. The flags keep them frames, whose order must be exact, and likewise
-     * the caller of stubs, at whose calls nothing is recorded. */
     struct child *jvm = child_start(
-        ARGV(java, "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Scenes$*::follow",
-             "-XX:CompileCommand=dontinline,Scenes::intrinsics", "-cp", scenes_jar(), "Scenes",
-             "300", BUSY_SCENES, "deoptimised", "split"),
+        ARGV(java, "-cp", scenes_jar(), "Scenes", "300", BUSY_SCENES, "deoptimised", "split"),
         NULL);
     const char *folded = attach(jvm, NULL);
     double whole = whole_percent(folded, "^\\[truncated\\]|;JavaMain;");
@@ -126,15 +121,83 @@ TEST(inlined_methods_are_frames_of_their_own)
     launch("-XX:TieredStopAtLevel=1", "-XX:CompileCommand=inline,Scenes::*", NULL);
 }
 
-TEST(code_of_unloaded_classes_is_not_taken_for_its_successor)
+/* The percentage of Scenes.inlined's time whose stacks end with @callee. */
+static double share_of_inlined(const char *folded, const char *callee)
 {
-    const char *folded = attach(
-        child_start(ARGV(debian_jdk("java"), "-cp", scenes_jar(), "Scenes", "800", "unloading"),
-                    NULL),
-        NULL);
+    return 100 * folded_sum(folded, text(";Scenes.inlined;(%s)(;|$)", callee)) /
+           folded_sum(folded, ";Scenes.inlined(;|$)");
+}
+
+static const char *run_inlined(const char *flag)
+{
+    return attach(child_start(ARGV(debian_jdk("java"), "-Xbatch", "-XX:+UnlockDiagnosticVMOptions",
+                                   flag, "-cp", scenes_jar(), "Scenes", "300", "inlined"),
+                              NULL),
+                  NULL);
+}
+
+TEST(inlined_code_without_a_record_is_not_taken_for_its_callers_own)
+{
+    const char *folded = run_inlined("-XX:-DebugNonSafepoints");
+
+    CHECK_THAT(share_of_inlined(folded, "Scenes.small|.unknown inlined code.") > 80, "%s", folded);
+    folded = run_inlined("-XX:+DebugNonSafepoints");
+    CHECK_THAT(share_of_inlined(folded, "Scenes.small") > 80, "%s", folded);
+    CHECK(!strstr(folded, "[unknown inlined code]"));
+}
+
+static void record_generated(const char *recording, const char *const *scenes)
+{
+    struct child *jvm = child_start(ARGV(debian_jdk("java"), "-Xint", "-cp", scenes_jar(), "Scenes",
+                                         "200", scenes[0], scenes[1]),
+                                    NULL);
+
+    attach(jvm, NULL);
+    REQUIRE(rename(scratch("out.prof"), scratch(recording)) == 0);
+}
+
+static unsigned count_matches(const char *report, const char *pattern)
+{
+    g_auto(GStrv) parts = g_regex_split_simple(pattern, report, G_REGEX_MULTILINE, 0);
+
+    return MAX(g_strv_length(parts), 1) - 1;
+}
+
+TEST(generated_classes_have_the_same_rows_in_every_run)
+{
+    record_generated("before.prof", ARGV("generated"));
+    record_generated("after.prof", ARGV("others", "generated"));
+
+    const char *changes = prof_top_output(
+        ARGV("diff", scratch("before.prof"), scratch("after.prof"), "--total", "--limit", "999"));
+
+    /* Two method references, which are two functions, and the proxy's handler. */
+    CHECK_THAT(count_matches(changes, "Scenes\\$\\$Lambda.*\\.run\\b") == 2, "%s", changes);
+    CHECK_THAT(count_matches(changes, "Scenes\\$\\$Lambda.*\\.invoke\\b") == 1, "%s", changes);
+    CHECK_THAT(count_matches(changes, "\\$Proxy.*\\.getAsInt\\b") == 1, "%s", changes);
+    CHECK_THAT(count_matches(changes, "^(?!.* (?:new|gone) ).*GeneratedMethodAccessor") == 1, "%s",
+               changes);
+}
+
+static void check_unloading(const char *flag)
+{
+    const char *folded = attach(child_start(ARGV(debian_jdk("java"), flag, "-cp", scenes_jar(),
+                                                 "Scenes", "800", "unloading"),
+                                            NULL),
+                                NULL);
 
     check_scene_callers(folded);
     CHECK(folded_sum(folded, "Scenes.unloading;Scenes.(left|right)") > 0);
+}
+
+TEST(code_of_unloaded_classes_is_not_taken_for_its_successor)
+{
+    check_unloading("-XX:+UsePerfData");
+}
+
+TEST(nor_is_it_where_the_jvm_keeps_no_counters)
+{
+    check_unloading("-XX:-UsePerfData");
 }
 
 TEST(javac_has_whole_stacks)

@@ -24,11 +24,13 @@ stranger = executable(
   kwargs: workload_options,
 )
 
-test(
-  'hotspot-parts',
-  executable('parts_test', 'parts_test.c', dependencies: [support, hotspot]),
-  kwargs: test_options,
-)
+foreach name : ['parts', 'methods']
+  test(
+    'hotspot-' + name,
+    executable(name + '_test', name + '_test.c', dependencies: [support, hotspot]),
+    kwargs: test_options,
+  )
+endforeach
 foreach name : ['jvm', 'soak']
   test(
     'hotspot-' + name,

@@ -1,4 +1,5 @@
 /* The readers of a JVM's data, on bytes that are made by hand. */
+#include "agents/hotspot/bytecodes.h"
 #include "agents/hotspot/java_names.h"
 #include "agents/hotspot/rehearsal.h"
 #include "agents/hotspot/stream.h"
@@ -31,6 +32,8 @@ TEST(line_tables_may_go_backwards_or_be_cut)
     CHECK_EQUAL(pt_jvm_stream_line(table, 4), 12);
     CHECK_EQUAL(pt_jvm_stream_line(table, 99), 9);
     CHECK_EQUAL(pt_jvm_stream_first_line(table), 10);
+    CHECK_EQUAL(pt_jvm_stream_only_line(table, 4, 19), 12);
+    CHECK_EQUAL(pt_jvm_stream_only_line(table, 4, 20), 0);
     table.size -= 2;
     CHECK_EQUAL(pt_jvm_stream_line(table, 99), 0);
 }
@@ -38,8 +41,9 @@ TEST(line_tables_may_go_backwards_or_be_cut)
 TEST(names_read_as_in_source)
 {
     struct pt_java_name plain =
-        pt_java_name("a/b/Map$Node", "get", "([[ILa/Key;Z)[La/V;", "Map.java");
-    struct pt_java_name hidden = pt_java_name("a/Main$$Lambda+0x00007f01", "run", "([Lcut", NULL);
+        pt_java_name("a/b/Map$Node", "get", "([[ILa/Key;Z)[La/V;", "Map.java", 0);
+    struct pt_java_name hidden =
+        pt_java_name("a/Main$$Lambda+0x00007f01", "run", "([Lcut", NULL, 0);
 
     CHECK_TEXT(plain.name, "a.b.Map$Node.get");
     CHECK_TEXT(plain.signature, "a.V[] a.b.Map$Node.get(int[][], a.Key, boolean)");
@@ -48,6 +52,56 @@ TEST(names_read_as_in_source)
     CHECK(!plain.glue && hidden.glue && !hidden.file);
     pt_java_name_clear(&plain);
     pt_java_name_clear(&hidden);
+}
+
+TEST(generated_names_lose_what_differs_between_runs)
+{
+    static const char *const names[][2] = {
+        {"a/Main$$Lambda$14+0x00007f01", "a/Main$$Lambda"},
+        {"long a.Main$$Lambda$3/0x0000000800c01000.get(int)", "long a.Main$$Lambda.get(int)"},
+        {"java/lang/invoke/LambdaForm$MH+0x00007f02", "java/lang/invoke/LambdaForm$MH"},
+        {"(Ljdk/proxy2/$Proxy17;)V", "(Ljdk/proxy/$Proxy;)V"},
+        {"jdk/internal/reflect/GeneratedSerializationConstructorAccessor9",
+         "jdk/internal/reflect/GeneratedSerializationConstructorAccessor"},
+        {"a/Shop$$EnhancerBySpringCGLIB$$1f0c3e9a", "a/Shop$$EnhancerBySpringCGLIB"},
+        {"a/Shop$$SpringCGLIB$$0", "a/Shop$$SpringCGLIB"},
+        {"a/Shop$MockitoMock$x7Gh2kLq$auxiliary$Zr5TqB1c", "a/Shop$MockitoMock$auxiliary"},
+        {"a/Shop_$$_jvst5c1_3", "a/Shop_$$_jvst"},
+        {"org/jruby/gen/InterfaceImpl1234567", "org/jruby/gen/InterfaceImpl"},
+        {"a/Main$1", "a/Main$1"},
+        {"a/proxy2/Http$Proxy2Way", "a/proxy2/Http$Proxy2Way"},
+        {"lambda$main$0", "lambda$main$0"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *stable = pt_java_stable_text(names[i][0]);
+
+        CHECK_TEXT(stable, names[i][1]);
+    }
+}
+
+TEST(calls_and_loops_are_found_among_bytecodes_of_every_length)
+{
+    static const uint8_t bytes[] = {
+        17,  182, 182,                                                 /*  0 sipush */
+        170, 0,   0,   0,   9, 0,   0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 184, /*  3 tableswitch */
+        196, 132, 0,   182, 0, 182,                                    /* 20 wide iinc */
+        227, 0,   1,                                                   /* 26 a rewritten call */
+        154, 255, 247,                                                 /* 29 ifne 20 */
+        167, 255, 227,                                                 /* 32 goto 3 */
+        202, 0,                                                        /* 35 a breakpoint */
+    };
+    struct pt_jvm_bytecodes code = {bytes, sizeof(bytes)};
+    struct pt_jvm_span loop;
+
+    CHECK(!pt_jvm_bytecodes_may_call(code, (struct pt_jvm_span){0, 25}));
+    CHECK(pt_jvm_bytecodes_may_call(code, (struct pt_jvm_span){26, 26}));
+    CHECK(!pt_jvm_bytecodes_may_call(code, (struct pt_jvm_span){27, 34}));
+    CHECK(pt_jvm_bytecodes_may_call(code, (struct pt_jvm_span){27, 35}));
+    CHECK(pt_jvm_bytecodes_find_loop(code, (struct pt_jvm_span){26, 26}, &loop) &&
+          loop.first == 20 && loop.last == 29);
+    CHECK(pt_jvm_bytecodes_find_loop(code, (struct pt_jvm_span){3, 26}, &loop) && loop.last == 32);
+    CHECK(!pt_jvm_bytecodes_find_loop(code, (struct pt_jvm_span){0, 26}, &loop));
 }
 
 TEST(scopes_cannot_loop_or_leave_their_tables)

@@ -42,6 +42,7 @@ struct symbol {
 struct jvm {
     struct runtime_head head;
     uint64_t version, low_bound, high_bound, heaps, call_stub_return, counters, object_class;
+    uint64_t can_redefine;
     uint64_t heap_array[3], heap[5];
     uint8_t segment_map[8];
     char blob_names[3][16];
@@ -74,7 +75,10 @@ static const struct pt_jvm_layout offsets = {
                 .heaps = AT(heaps),
                 .call_stub_return = AT(call_stub_return),
                 .counters = AT(counters),
-                .object_class = AT(object_class)},
+                .object_class = AT(object_class),
+                .can_redefine = AT(can_redefine),
+                .loaders = AT(object_class),
+                .java_heap = AT(heaps)},
     .array = {.length = 0, .data = 8},
     .heap = {.memory = 0, .segment_map = 16, .log2_segment_size = 32},
     .space = {.low = 0, .high = 8},
