@@ -1,15 +1,20 @@
 #include <errno.h>
+#include <unistd.h>
 
+#include "cli/ending.h"
 #include "cli/live_views.h"
+#include "cli/message.h"
 #include "cli/vigil.h"
+#include "src/base/spool.h"
 #include "src/report/report.h"
 
 #define DEFAULT_ROWS 20
 #define FIRST_TABLE_AFTER (200 * PT_MILLISECOND)
 #define NAMES_FOR_TABLE (50 * PT_MILLISECOND)
+#define WRITE_OF_TABLE (50 * PT_MILLISECOND)
 #define NAMES_FOR_LAST_TABLE (5 * PT_SECOND)
 
-/* Each table covers the run so far. It is printed without the lock, since stdout may block. */
+/* Each table covers the run so far. */
 static struct pt_error *print_table(struct pt_run *run, uint64_t patience)
 {
     struct pt_report_options how = PT_REPORT_DEFAULTS;
@@ -32,11 +37,12 @@ static struct pt_error *print_table(struct pt_run *run, uint64_t patience)
                     ?: pt_report_write(pt_report_formats, run->profile, &how, memory);
     }
     pt_profile_unlock(run->profile);
+    if (ftell(memory) > 0)
+        fputc('\n', memory);
     fclose(memory);
 
-    if (!error && size && (puts(table) == EOF || fflush(stdout)) && errno != EPIPE)
-        error =
-            pt_error_advise(pt_error_from_errno(errno, "cannot print"), "send stdout elsewhere");
+    if (!error)
+        pt_spool_write(STDOUT_FILENO, table, size);
     return error;
 }
 
@@ -50,10 +56,26 @@ static struct pt_error *refresh(struct pt_run *run, void *user, uint64_t *next)
         return NULL;
     }
 
-    struct pt_error *error = print_table(run, NAMES_FOR_TABLE);
-    if (ferror(stdout))
+    /* A reader that is behind misses nothing: the next table includes this one. */
+    struct pt_error *error =
+        pt_spool_backlog(STDOUT_FILENO) ? NULL : print_table(run, NAMES_FOR_TABLE);
+    pt_spool_await(STDOUT_FILENO, WRITE_OF_TABLE);
+    if (pt_spool_failure(STDOUT_FILENO))
         run->deadline = 0; /* nobody reads on, as after `| head` */
     return error;
+}
+
+static struct pt_error *await_last_table(void)
+{
+    if (!pt_ending_await_output(STDOUT_FILENO))
+        return pt_error_advise(
+            pt_error_create("the last table is not printed: stdout takes no output"),
+            "send stdout to a file, or record with -o");
+
+    int failure = pt_spool_failure(STDOUT_FILENO);
+    if (!failure || failure == EPIPE)
+        return NULL;
+    return pt_error_advise(pt_error_from_errno(failure, "cannot print"), "send stdout elsewhere");
 }
 
 struct pt_error *pt_watch_in_batch(struct pt_options *options, int *status)
@@ -66,6 +88,12 @@ struct pt_error *pt_watch_in_batch(struct pt_options *options, int *status)
     int ending_signal = 0;
     error = pt_vigil_keep(&run, refresh, &(bool){false}, &ending_signal);
     error = error ?: print_table(&run, NAMES_FOR_LAST_TABLE);
-    *status = pt_status_after_signal(ending_signal);
-    return pt_error_first(error, pt_run_close(&run, status));
+    *status = pt_ending_take_signal(ending_signal);
+    error = pt_error_first(error, pt_run_close(&run, status));
+
+    /* The status of a signal, or of a command that failed, says more than ours. */
+    struct pt_error *unprinted = await_last_table();
+    if (unprinted && *status)
+        pt_say_error(g_steal_pointer(&unprinted));
+    return pt_error_first(error, unprinted);
 }

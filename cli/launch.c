@@ -2,25 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define KEPT_OUTPUT ((off_t)256 << 10)
+#include "cli/capture.h"
 
 struct pt_launch {
     char *const *argv;
     char *const *environment;
     pid_t pid;
     int gate; /* a byte goes in to release it; errno comes back if exec fails, else the end */
-    FILE *output;
+    struct pt_capture *capture; /* or NULL */
 };
 
-static G_NORETURN void run_child(const struct pt_launch *launch, int gate)
+static G_NORETURN void run_child(const struct pt_launch *launch, int gate, int output)
 {
-    int output = launch->output ? fileno_unlocked(launch->output) : -1;
     char go;
 
     if (read(gate, &go, 1) != 1)
@@ -37,20 +34,7 @@ static G_NORETURN void run_child(const struct pt_launch *launch, int gate)
     _exit(127);
 }
 
-static struct pt_error *open_output(struct pt_launch *launch)
-{
-    launch->output = tmpfile();
-    if (!launch->output) {
-        return pt_error_advise(
-            pt_error_from_errno(errno, "cannot keep the command's output in /tmp"),
-            "use --batch or record, which leave the command its own");
-    }
-    fcntl(fileno(launch->output), F_SETFD, FD_CLOEXEC);
-    fcntl(fileno(launch->output), F_SETFL, O_APPEND);
-    return NULL;
-}
-
-static struct pt_error *fork_child(struct pt_launch *launch)
+static struct pt_error *fork_child(struct pt_launch *launch, int output)
 {
     int gate[2];
 
@@ -60,7 +44,7 @@ static struct pt_error *fork_child(struct pt_launch *launch)
     launch->pid = fork();
     if (launch->pid == 0) {
         close(gate[0]);
-        run_child(launch, gate[1]);
+        run_child(launch, gate[1], output);
     }
 
     int failure = errno;
@@ -78,8 +62,12 @@ struct pt_error *pt_launch_create(char *const *argv, char *const *environment, b
     struct pt_launch *launch = g_new(struct pt_launch, 1);
 
     *launch = (struct pt_launch){.argv = argv, .environment = environment, .pid = -1, .gate = -1};
-    struct pt_error *error = capture ? open_output(launch) : NULL;
-    error = error ?: fork_child(launch);
+
+    int output = -1;
+    struct pt_error *error = capture ? pt_capture_create(&launch->capture, &output) : NULL;
+    error = error ?: fork_child(launch, output);
+    if (output >= 0)
+        close(output);
     if (error)
         pt_launch_destroy(launch);
     else
@@ -95,8 +83,7 @@ void pt_launch_destroy(struct pt_launch *launch)
         close(launch->gate);
     if (launch->pid > 0)
         waitpid(launch->pid, NULL, launch->gate >= 0 ? 0 : WNOHANG);
-    if (launch->output)
-        fclose(launch->output);
+    pt_capture_destroy(launch->capture);
     g_free(launch);
 }
 
@@ -148,32 +135,7 @@ struct pt_launch_end pt_launch_poll(const struct pt_launch *launch)
     return (struct pt_launch_end){true, info.si_status, 128 + info.si_status};
 }
 
-static off_t start_of_kept_output(const struct pt_launch *launch)
+const struct pt_capture *pt_launch_capture(const struct pt_launch *launch)
 {
-    struct stat status = {0};
-
-    fstat(fileno(launch->output), &status);
-    return MAX(status.st_size - KEPT_OUTPUT, 0);
-}
-
-char *pt_launch_output(const struct pt_launch *launch)
-{
-    char *text = g_malloc(KEPT_OUTPUT + 1);
-    ssize_t size = pread(fileno(launch->output), text, KEPT_OUTPUT, start_of_kept_output(launch));
-
-    size = MAX(size, 0);
-    for (ssize_t i = 0; i < size; i++) {
-        if (!text[i])
-            text[i] = '?';
-    }
-    text[size] = '\0';
-    return text;
-}
-
-void pt_launch_trim_output(const struct pt_launch *launch)
-{
-    off_t stale = launch->output ? start_of_kept_output(launch) : 0;
-
-    if (stale)
-        fallocate(fileno(launch->output), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, stale);
+    return launch->capture;
 }

@@ -1,4 +1,4 @@
-/* A command of the user's, held before its exec until sampling is ready. It is never signalled. */
+/* A command of the user's, held before its exec until sampling is ready. We never signal it. */
 #pragma once
 
 #include <stdint.h>
@@ -8,7 +8,7 @@
 struct pt_launch;
 
 /* Forks, so call it before a signal is blocked or a limit raised. With @capture, the command reads
- * /dev/null and writes to an unnamed file, which neither blocks it nor breaks when we go. */
+ * /dev/null and writes to a pt_capture. */
 struct pt_error *pt_launch_create(char *const *argv, char *const *environment, bool capture,
                                   struct pt_launch **ret);
 
@@ -29,8 +29,5 @@ struct pt_launch_end {
 /* Whether and how it has ended. It stays a zombie, so that its CPU time can still be read. */
 struct pt_launch_end pt_launch_poll(const struct pt_launch *launch);
 
-/* The latest captured output, which the caller frees. */
-char *pt_launch_output(const struct pt_launch *launch);
-
-/* Gives back the room of captured output that is too old to be shown. */
-void pt_launch_trim_output(const struct pt_launch *launch);
+/* NULL unless its output is captured. */
+const struct pt_capture *pt_launch_capture(const struct pt_launch *launch);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/ending.h"
 #include "cli/message.h"
 #include "src/base/setting.h"
 
@@ -91,5 +92,9 @@ int main(int argc, char **argv)
     if (error && error->usage && !error->remedy)
         pt_error_advise(error, "see: prof-top %s%s--help", command->name, skipped ? " " : "");
     pt_options_deinit(&options);
-    return error ? pt_say_error(error) : status;
+    if (error)
+        status = pt_say_error(error);
+    pt_ending_await_output(STDERR_FILENO);
+    pt_ending_await_output(STDOUT_FILENO);
+    return status;
 }

@@ -3,8 +3,10 @@ subdir('completion')
 prof_top_sources = files(
   'agents.c',
   'batch.c',
+  'capture.c',
   'diff.c',
   'doctor.c',
+  'ending.c',
   'engine.c',
   'help.c',
   'inputs.c',
@@ -19,6 +21,7 @@ prof_top_sources = files(
   'run.c',
   'screen.c',
   'summary.c',
+  'survivors.c',
   'top.c',
   'vigil.c',
   'view.c',

@@ -2,8 +2,28 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "src/base/spool.h"
 #include "src/base/text.h"
+
+static bool spooling;
+
+void pt_say_through_spool(void)
+{
+    spooling = true;
+}
+
+static void say_line(const char *opening, const char *text)
+{
+    g_autofree char *printable = pt_text_printable(text);
+    g_autofree char *line = g_strconcat(opening, printable, "\n", NULL);
+
+    if (spooling)
+        pt_spool_write(STDERR_FILENO, line, strlen(line));
+    else
+        fputs(line, stderr);
+}
 
 void pt_say(const char *format, ...)
 {
@@ -13,17 +33,13 @@ void pt_say(const char *format, ...)
     g_autofree char *line = g_strdup_vprintf(format, args);
     va_end(args);
 
-    g_autofree char *printable = pt_text_printable(line);
-    fprintf(stderr, "prof-top: %s\n", printable);
+    say_line("prof-top: ", line);
 }
 
 static void say_remedy(const char *remedy)
 {
-    if (remedy && *remedy) {
-        g_autofree char *printable = pt_text_printable(remedy);
-
-        fprintf(stderr, "  %s\n", printable);
-    }
+    if (remedy && *remedy)
+        say_line("  ", remedy);
 }
 
 int pt_say_error(struct pt_error *error)

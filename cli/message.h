@@ -5,6 +5,9 @@
 
 #define PT_EXIT_USAGE 2
 
+/* From now on nothing here waits for stderr. */
+void pt_say_through_spool(void);
+
 void pt_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Prints the cause and the remedy, destroys @error, and gives the exit status: 0 for NULL. */

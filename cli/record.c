@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/ending.h"
 #include "cli/message.h"
 #include "cli/vigil.h"
 #include "src/base/clock.h"
@@ -49,7 +50,7 @@ struct pt_error *pt_command_record(struct pt_options *options, int *status)
     int ending_signal = 0;
     error = pt_vigil_keep(&run, tell_progress, &progress, &ending_signal);
     pt_say_notes(run.profile, PT_NOTE_INFO, &progress.next_note);
-    *status = pt_status_after_signal(ending_signal);
+    *status = pt_ending_take_signal(ending_signal);
 
     /* A launcher takes our exit for its rank's, and would end the whole job. */
     if (!ending_signal && pt_launcher_rank() != PT_NONE)

@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "cli/agents.h"
+#include "cli/ending.h"
 #include "cli/engine.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
 #include "cli/summary.h"
+#include "cli/survivors.h"
 #include "src/base/setting.h"
 #include "src/profile/advice.h"
 #include "src/profile/bounds.h"
@@ -260,6 +262,9 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
 
     start_pipeline(run, source);
     run->deadline = options->duration ? pt_now() + options->duration : PT_TIME_END;
+    pt_ending_set_deadline(run->deadline);
+    pt_say_through_spool();
+    pt_ending_block_signals();
     if (run->launch)
         error = pt_launch_release(run->launch);
     return error || !run->recorder ? error : begin_recording(run);
@@ -307,8 +312,6 @@ void pt_run_tidy(struct pt_run *run)
                         run->reset_time);
     }
     pt_profile_unlock(run->profile);
-    if (run->launch)
-        pt_launch_trim_output(run->launch);
     trim_heap(run);
     if (pt_now() >= run->advised_until + ADVICE_PAUSE && pt_pipeline_await_names(run->pipeline, 0))
         advise(run);
@@ -378,13 +381,10 @@ struct pt_error *pt_run_close(struct pt_run *run, int *status)
         error = pt_error_first(error, close_recording(run));
     if (run->launch) {
         struct pt_launch_end end = pt_launch_poll(run->launch);
-        uint32_t pid = pt_launch_pid(run->launch);
 
         if (end.ended)
             *status = end.status;
-        else
-            pt_say("%s runs on as process %u; to end it: kill %u", run->options->operands[0], pid,
-                   pid);
+        pt_survivors_say(run);
     }
     return error;
 }

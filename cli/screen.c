@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/capture.h"
+#include "cli/ending.h"
 #include "cli/live_views.h"
 #include "cli/vigil.h"
 #include "src/base/clock.h"
@@ -106,7 +108,7 @@ static void hold(void *user, uint64_t time)
 
 static char *command_output(void *user)
 {
-    return pt_launch_output(((struct watch *)user)->run.launch);
+    return pt_capture_latest(pt_launch_capture(((struct watch *)user)->run.launch));
 }
 
 static struct pt_error *show(struct watch *watch, int *status)
@@ -125,7 +127,8 @@ static struct pt_error *show(struct watch *watch, int *status)
 
     watch->run.exact_span = EXACT_SPAN;
     struct pt_error *error = pt_tui_run(watch->run.profile, &controls, &ending_signal);
-    *status = pt_status_after_signal(ending_signal);
+    *status = pt_ending_take_signal(ending_signal);
+    pt_vigil_await_interrupted(&watch->run, ending_signal);
     error = pt_error_first(error, watch->failure);
     return pt_error_first(error, pt_run_close(&watch->run, status));
 }

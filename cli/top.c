@@ -1,8 +1,9 @@
 #include <unistd.h>
 
+#include "cli/ending.h"
 #include "cli/engine.h"
 #include "cli/live_views.h"
-#include "cli/vigil.h"
+#include "cli/run.h"
 #include "src/base/clock.h"
 #include "tui/tui.h"
 
@@ -38,19 +39,21 @@ struct pt_error *pt_command_top(struct pt_options *options, int *status)
             pt_error_advise(pt_error_create("--metric and --limit go with --batch"),
                             "on the screen, the key e chooses the metric"));
     }
+
+    int ending_signal = 0;
     if (!pt_options_name_target(options)) {
         uint32_t pid = 0;
-        struct pt_error *error = pt_tui_choose_process(&pid);
+        struct pt_error *error = pt_tui_choose_process(&pid, &ending_signal);
 
+        *status = pt_ending_take_signal(ending_signal);
         if (error || !pid)
             return error;
         g_array_append_val(options->pids, pid);
     }
 
-    int ending_signal = 0;
     struct pt_error *error =
         pt_run_check_usage(options) ?: offer_signal_engine(options, &ending_signal);
 
-    *status = pt_status_after_signal(ending_signal);
+    *status = pt_ending_take_signal(ending_signal);
     return error || *status ? error : pt_watch_on_screen(options, status);
 }

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/ending.h"
 #include "cli/inputs.h"
-#include "cli/vigil.h"
 #include "tui/tui.h"
 
 struct pt_error *pt_command_view(struct pt_options *options, int *status)
@@ -18,6 +18,6 @@ struct pt_error *pt_command_view(struct pt_options *options, int *status)
         pt_inputs_load(profile, options->operands, options->operand_count, options);
 
     error = error ?: pt_tui_run(profile, &(struct pt_tui_controls){0}, &ending_signal);
-    *status = pt_status_after_signal(ending_signal);
+    *status = pt_ending_take_signal(ending_signal);
     return error;
 }

@@ -6,22 +6,9 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "src/base/clock.h"
-
-static sigset_t awaited_signals(void)
-{
-    struct sigaction hang_up;
-    sigset_t signals;
-
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    /* Under nohup it is ignored, and blocking it would undo that. */
-    if (!sigaction(SIGHUP, NULL, &hang_up) && hang_up.sa_handler != SIG_IGN)
-        sigaddset(&signals, SIGHUP);
-    return signals;
-}
+#include "cli/ending.h"
+#include "cli/message.h"
+#include "cli/survivors.h"
 
 static struct timespec time_until(uint64_t time)
 {
@@ -50,54 +37,65 @@ static int wait_until(const struct pt_run *run, int signal_fd, uint64_t time)
     return (int)info.ssi_signo;
 }
 
+/* A daemon may never end, so descendants are followed past the command only within a duration. */
+static bool is_over(const struct pt_run *run)
+{
+    return pt_now() >= run->deadline || pt_run_has_ended(run) ||
+           (!run->options->duration && command_has_ended(run));
+}
+
 struct pt_error *pt_vigil_keep(struct pt_run *run, pt_tick_fn *tick, void *user, int *ending_signal)
 {
-    sigset_t signals = awaited_signals();
+    sigset_t signals = pt_ending_block_signals();
     int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     struct pt_error *error = NULL;
 
     if (signal_fd < 0)
         return pt_error_advise(pt_error_from_errno(errno, "cannot await signals"),
                                "raise ulimit -n");
-    /* They stay blocked, so that a second Ctrl-C cannot cut the recording's end off. */
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
 
-    for (uint64_t next = 0; !error && !*ending_signal && pt_now() < run->deadline &&
-                            !command_has_ended(run) && !pt_run_has_ended(run);) {
+    unsigned ticks_without_command = 0;
+    for (uint64_t next = 0; !error && !*ending_signal && !is_over(run);) {
         if (pt_now() < next) {
             *ending_signal = wait_until(run, signal_fd, MIN(next, run->deadline));
             continue;
         }
         next = pt_now() + PT_SECOND;
+        if (command_has_ended(run) && ++ticks_without_command == 2)
+            pt_say("%s has ended; following its descendants until they or -d end",
+                   run->options->operands[0]);
         pt_run_tidy(run);
         error = tick(run, user, &next);
     }
     close(signal_fd);
 
     struct pt_error *stop_error = pt_run_stop(run);
+    if (!run->options->duration && !*ending_signal && command_has_ended(run))
+        pt_survivors_note(run);
     /* The last events of a command can come a moment before its status. */
     if (!*ending_signal && !error && pt_now() < run->deadline)
-        pt_vigil_await_command(run, PT_TIME_END);
-    else if (*ending_signal == SIGINT)
-        pt_vigil_await_command(run, PT_SECOND / 2);
+        pt_vigil_await_command(run, run->deadline);
+    pt_vigil_await_interrupted(run, *ending_signal);
     return pt_error_first(error, stop_error);
 }
 
-void pt_vigil_await_command(struct pt_run *run, uint64_t timeout)
+void pt_vigil_await_command(struct pt_run *run, uint64_t deadline)
 {
-    sigset_t signals = awaited_signals();
-    uint64_t deadline = pt_now() + MIN(timeout, PT_TIME_END / 2);
+    sigset_t signals = pt_ending_block_signals();
 
     while (run->launch && !command_has_ended(run) && pt_now() < deadline) {
-        struct timespec left = time_until(deadline);
+        struct timespec left = time_until(MIN(deadline, PT_TIME_END / 2));
         int received = sigtimedwait(&signals, NULL, &left);
 
-        if (received > 0 && received != SIGCHLD)
+        if (received > 0 && received != SIGCHLD) {
+            pt_ending_take_signal(received);
             return;
+        }
     }
 }
 
-int pt_status_after_signal(int ending_signal)
+void pt_vigil_await_interrupted(struct pt_run *run, int ending_signal)
 {
-    return ending_signal && ending_signal != SIGINT ? 128 + ending_signal : 0;
+    if (ending_signal == SIGINT)
+        pt_vigil_await_command(run, pt_now() + PT_SECOND / 2);
 }

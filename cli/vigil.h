@@ -12,8 +12,8 @@ typedef struct pt_error *pt_tick_fn(struct pt_run *run, void *user, uint64_t *ne
 struct pt_error *pt_vigil_keep(struct pt_run *run, pt_tick_fn *tick, void *user,
                                int *ending_signal);
 
-/* Waits up to @timeout nanoseconds for the launched command to end, or for a signal. */
-void pt_vigil_await_command(struct pt_run *run, uint64_t timeout);
+/* Waits until @deadline for the launched command to end, or for a signal. */
+void pt_vigil_await_command(struct pt_run *run, uint64_t deadline);
 
-/* Ctrl-C is an ordinary way to finish. Other signals give the status that a shell would. */
-int pt_status_after_signal(int ending_signal);
+/* Ctrl-C has reached the command too, so after that signal it gets a moment to end. */
+void pt_vigil_await_interrupted(struct pt_run *run, int ending_signal);

@@ -27,9 +27,12 @@ signalled or written to. Threads and children are followed, also across exec.
 Your own processes need no root. More privilege gives more, and the screen says
 what is missing and how to get it.
 
-With no target, prof-top offers a list of processes. A launched _command_ is
-never signalled: if prof-top ends first, the command runs on. A subcommand wins
-over a program of the same name, unless *--* comes first.
+With no target, prof-top offers a list of processes. A subcommand wins over a
+program of the same name, unless *--* comes first.
+
+If prof-top ends first, a launched _command_ runs on; if it was launched from the
+screen, its further output is discarded. The two are one job of the terminal, so
+Ctrl-C and Ctrl-Z reach both.
 
 Java and JRuby methods are read from a running HotSpot 17, 21 or 25 on x86-64,
 and Ruby's from CRuby 3.1, with no flags. This needs the right to read the
@@ -92,7 +95,12 @@ These are for the live screen and *record*.
 
 *-d*, *--duration* _seconds_
 	Stop after this long. Fractions are allowed. Otherwise sampling ends with
-	the target, or on Ctrl-C.
+	the target, or on Ctrl-C. With this option, *record* and *--batch* follow the
+	descendants that outlive a launched command; without it they end with the
+	command, and warn of those.
+
+	After this time, or a signal, prof-top gives up on a terminal or a pipe that
+	has taken no output for 2 s.
 
 *--agent* _name_|_path_
 	Load a built-in agent's part into a launched command, or load an agent of
@@ -296,7 +304,7 @@ were *lost*, and prof-top's *own cost*.
 	Notes on what is missing, with remedies, and facts of the run.
 
 *o*
-	A launched command's output.
+	The last 256 KiB of a launched command's output.
 
 *?*, *F1*
 	Help.
@@ -305,7 +313,7 @@ were *lost*, and prof-top's *own cost*.
 	Quit.
 
 *Ctrl-L*, *Ctrl-Z*
-	Repaint; suspend.
+	Repaint; suspend, together with a launched command.
 
 ## Moving
 

@@ -20,6 +20,7 @@ struct chooser {
     int top;
     struct pt_strip buttons;
     bool done;
+    int ending_signal;
 };
 
 static int list_height(void)
@@ -153,6 +154,7 @@ static void run(struct chooser *chooser)
         draw(chooser);
 
         struct pt_input input = pt_console_wait(due);
+        chooser->ending_signal = input.kind == PT_INPUT_END ? input.code : 0;
         if (input.kind == PT_INPUT_KEY)
             press_key(chooser, input.code);
         else if (input.kind == PT_INPUT_PRESS)
@@ -164,7 +166,7 @@ static void run(struct chooser *chooser)
     }
 }
 
-struct pt_error *pt_tui_choose_process(uint32_t *pid)
+struct pt_error *pt_tui_choose_process(uint32_t *pid, int *ending_signal)
 {
     struct pt_error *error = pt_console_open();
 
@@ -181,5 +183,6 @@ struct pt_error *pt_tui_choose_process(uint32_t *pid)
     pt_console_close();
     g_array_unref(chooser.processes);
     *pid = chooser.selected;
+    *ending_signal = chooser.ending_signal;
     return NULL;
 }

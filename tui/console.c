@@ -7,20 +7,22 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "tui/terminal.h"
 #include "tui/theme.h"
 
 #define ESCAPE_DELAY_MS 25
 #define WHEEL_ROWS 3
+#define RETRY_INTERVAL (50 * PT_MILLISECOND)
 
 static const int noted_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT, SIGWINCH};
 static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
 
 static struct {
     SCREEN *curses;
+    WINDOW *keys; /* a pad, since reading from a window would also refresh it */
     bool mouse;
     MEVENT mouse_events[8];
     size_t mouse_event_count;
@@ -28,7 +30,6 @@ static struct {
     atomic_bool pending[NSIG];
     struct sigaction old_actions[NSIG];
     sigset_t old_mask;
-    struct termios old_modes;
     char farewell[256]; /* what endwin would write, for when it cannot be called */
 } console;
 
@@ -62,11 +63,7 @@ static void restore_and_crash(int number, siginfo_t *info, void *context)
 {
     if (number == SIGBUS && is_mended(info, context))
         return;
-
-    G_GNUC_UNUSED ssize_t written =
-        write(STDOUT_FILENO, console.farewell, strlen(console.farewell));
-
-    tcsetattr(STDIN_FILENO, TCSANOW, &console.old_modes);
+    pt_terminal_abandon(console.farewell);
     sigaction(number, &console.old_actions[number], NULL);
     raise(number);
 }
@@ -111,14 +108,33 @@ static void compose_farewell(void)
     }
 }
 
-static struct pt_error *start_curses(void)
+static void take_terminal(void)
+{
+    struct winsize size;
+
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col)
+        resize_term(size.ws_row, size.ws_col);
+    pt_terminal_take();
+}
+
+/* Curses cannot see that the line has eight bits. Telling it must not switch on the meta key. */
+static void read_whole_bytes(void)
+{
+    char *meta_on = tigetstr("smm");
+
+    if (meta_on)
+        *meta_on = '\0';
+    meta(stdscr, TRUE);
+}
+
+static struct pt_error *start_curses(FILE *output)
 {
     const char *type = g_getenv("TERM");
 
     /* LINES and COLUMNS are stale after the first resize, so only the kernel is asked. */
     use_env(FALSE);
     use_tioctl(TRUE);
-    console.curses = newterm(NULL, stdout, stdin);
+    console.curses = newterm(NULL, output, stdin);
     if (console.curses && tigetstr("cup"))
         return NULL;
     return pt_error_advise(
@@ -130,13 +146,15 @@ static struct pt_error *start_curses(void)
 
 struct pt_error *pt_console_open(void)
 {
-    if (tcgetattr(STDIN_FILENO, &console.old_modes) != 0 || !isatty(STDOUT_FILENO))
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return pt_error_advise(
             pt_error_create("the screen needs a terminal, and %s is not one",
                             isatty(STDIN_FILENO) ? "stdout" : "stdin"),
             "run it in a terminal (ssh -t); or for plain tables use --batch, or report for a file");
     console.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (console.wake_fd < 0)
+
+    FILE *output = console.wake_fd < 0 ? NULL : pt_terminal_open();
+    if (!output)
         return pt_error_from_errno(errno, "cannot set up the screen");
     setlocale(LC_CTYPE, "");
 
@@ -145,19 +163,21 @@ struct pt_error *pt_console_open(void)
     catch_signals(noted_signals, G_N_ELEMENTS(noted_signals), note_signal);
     catch_signals(crash_signals, G_N_ELEMENTS(crash_signals), restore_and_crash);
 
-    struct pt_error *error = start_curses();
+    struct pt_error *error = start_curses(output);
     if (error) {
         pt_console_close();
         return error;
     }
-    cbreak();
+    take_terminal();
+    read_whole_bytes();
     noecho();
     nonl();
-    keypad(stdscr, TRUE);
+    console.keys = newpad(1, 1);
+    keypad(console.keys, TRUE);
     /* What multiplexers and PuTTY send, whatever TERM says. */
     define_key("\033[1~", KEY_HOME);
     define_key("\033[4~", KEY_END);
-    nodelay(stdscr, TRUE);
+    nodelay(console.keys, TRUE);
     set_escdelay(ESCAPE_DELAY_MS);
     curs_set(0);
     mouseinterval(0);
@@ -176,6 +196,7 @@ void pt_console_close(void)
         console.curses = NULL;
     }
     pthread_sigmask(SIG_SETMASK, &console.old_mask, NULL);
+    pt_terminal_close();
     release_signals(noted_signals, G_N_ELEMENTS(noted_signals));
     release_signals(crash_signals, G_N_ELEMENTS(crash_signals));
     close(console.wake_fd);
@@ -195,6 +216,7 @@ static void suspend(void)
     struct sigaction ours;
 
     endwin();
+    pt_terminal_give_back();
     sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
     raise(SIGTSTP);
     sigaction(SIGTSTP, &ours, NULL);
@@ -202,11 +224,7 @@ static void suspend(void)
 
 static struct pt_input retake_terminal(void)
 {
-    struct winsize size;
-
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col)
-        resize_term(size.ws_row, size.ws_col);
-    reset_prog_mode();
+    take_terminal();
     clearok(curscr, TRUE);
     return (struct pt_input){.kind = PT_INPUT_RESIZE};
 }
@@ -256,7 +274,7 @@ static struct pt_input take_mouse_event(void)
 /* After an escape: drops a sequence that TERM does not describe, lest its bytes act as keys. */
 static bool skip_unknown_sequence(void)
 {
-    int next = getch();
+    int next = wgetch(console.keys);
 
     if (next != '[') {
         if (next != ERR)
@@ -264,7 +282,7 @@ static bool skip_unknown_sequence(void)
         return false;
     }
     do
-        next = getch();
+        next = wgetch(console.keys);
     while (next >= ' ' && next < '@');
     return true;
 }
@@ -273,7 +291,7 @@ static struct pt_input take_key(void)
 {
     struct pt_input input = take_mouse_event();
 
-    for (int key; input.kind == PT_INPUT_NONE && (key = getch()) != ERR;) {
+    for (int key; input.kind == PT_INPUT_NONE && (key = wgetch(console.keys)) != ERR;) {
         if (key == KEY_RESIZE || key == PT_KEY_CONTROL('L'))
             return retake_terminal();
         if (key == PT_KEY_ESCAPE && skip_unknown_sequence())
@@ -292,9 +310,13 @@ static struct pt_input take_key(void)
 
 struct pt_input pt_console_wait(uint64_t deadline)
 {
-    if (is_wintouched(stdscr))
-        refresh();
     for (;;) {
+        /* A terminal that is behind skips screens, and later gets only what has changed. */
+        bool held_back = is_wintouched(stdscr) && pt_terminal_is_behind();
+
+        if (is_wintouched(stdscr) && !held_back)
+            refresh();
+
         struct pt_input input = take_signal();
 
         if (input.kind == PT_INPUT_NONE)
@@ -306,10 +328,11 @@ struct pt_input pt_console_wait(uint64_t deadline)
 
         struct pollfd waits[] = {{.fd = STDIN_FILENO, .events = POLLIN},
                                  {.fd = console.wake_fd, .events = POLLIN}};
+        uint64_t until = held_back ? MIN(deadline, now + RETRY_INTERVAL) : deadline;
         eventfd_t count;
 
         poll(waits, G_N_ELEMENTS(waits),
-             deadline == PT_TIME_END ? -1 : (int)((deadline - now) / PT_MILLISECOND) + 1);
+             until == PT_TIME_END ? -1 : (int)MIN((until - now) / PT_MILLISECOND + 1, INT_MAX));
         if (waits[0].revents & (POLLHUP | POLLERR | POLLNVAL))
             return (struct pt_input){.kind = PT_INPUT_END, .code = SIGHUP};
         if (waits[1].revents)

@@ -21,6 +21,7 @@ tui = declare_dependency(
       'snapshot.c',
       'strip.c',
       'table.c',
+      'terminal.c',
       'theme.c',
       'tui.c',
       'views/branches.c',

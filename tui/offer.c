@@ -1,4 +1,7 @@
 /* A page that asks for the user's consent, with one key. */
+#include <termios.h>
+#include <unistd.h>
+
 #include "tui/console.h"
 #include "tui/keys.h"
 #include "tui/pen.h"
@@ -50,7 +53,7 @@ struct pt_error *pt_tui_offer(const struct pt_tui_offer *offer, bool *accepted, 
     if (error)
         return error;
     /* What was typed ahead is no consent, and the user may want to copy the remedy. */
-    flushinp();
+    tcflush(STDIN_FILENO, TCIFLUSH);
     pt_console_toggle_mouse();
     do {
         draw(offer);

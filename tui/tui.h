@@ -36,7 +36,7 @@ struct pt_error *pt_tui_run(struct pt_profile *profile, const struct pt_tui_cont
                             int *ending_signal);
 
 /* Lets the user choose from this machine's processes. *pid becomes 0 if they choose none. */
-struct pt_error *pt_tui_choose_process(uint32_t *pid);
+struct pt_error *pt_tui_choose_process(uint32_t *pid, int *ending_signal);
 
 /* A way round a problem, which needs the user's consent. */
 struct pt_tui_offer {

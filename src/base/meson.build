@@ -13,6 +13,7 @@ base = declare_dependency(
       'maps_line.c',
       'setting.c',
       'sort.c',
+      'spool.c',
       'team.c',
       'text.c',
       'thread.c',

@@ -127,6 +127,26 @@ TEST(a_command_that_outlasts_the_duration_runs_on)
     WAIT_UNTIL(strstr(child_stdout(recorder), "done"));
 }
 
+TEST(a_daemon_is_followed_within_a_duration_and_named_without_one)
+{
+    const char *scenes = built("tests/workloads/scenes");
+    const char *after_parent =
+        "exec 3<&0; (while kill -0 $$ && ! grep -q ') Z' /proc/$$/stat; do :; done;"
+        " setsid $0 brief <&3 &) 2>/dev/null & exit 5";
+    struct child *followed = child_run(
+        PROF_TOP("record", "-d", "600", "-o", "out.prof", "sh", "-c", after_parent, scenes), NULL);
+
+    CHECK_EQUAL(followed->status, 5);
+    CHECK(folded_sum(folded_of("out.prof", NULL), ";thirty;leaf") > 75e6);
+    CHECK(!strstr(child_stderr(followed), "running"));
+
+    struct child *left = child_start(
+        PROF_TOP("record", "-o", "out.prof", "sh", "-c", "exec 3<&0; cat <&3 & echo $!"), NULL);
+    WAIT_UNTIL(child_has_ended(left));
+    CHECK_CONTAINS(child_stderr(left), "were still running");
+    CHECK_CONTAINS(prof_top_output(ARGV("report", "out.prof")), text(" %s", child_stdout(left)));
+}
+
 TEST(output_that_cannot_be_written_is_a_failure)
 {
     CHECK_EQUAL(child_run(ARGV("sh", "-c", "$0 --version >/dev/full", prof_top()), NULL)->status,

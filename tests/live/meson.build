@@ -1,4 +1,4 @@
-foreach name : ['attach', 'command', 'counters']
+foreach name : ['attach', 'command', 'counters', 'stuck']
   test(
     'live-' + name,
     executable(name + '_test', name + '_test.c', dependencies: support),
