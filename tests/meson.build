@@ -10,6 +10,7 @@ workload_options = {
 subdir('support')
 subdir('harness')
 subdir('workloads')
+subdir('model')
 subdir('base')
 subdir('process')
 subdir('unwind')

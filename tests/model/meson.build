@@ -1,0 +1,52 @@
+model_wraps = []
+foreach name : [
+  'close',
+  'g_dir_close',
+  'g_dir_open',
+  'g_dir_read_name',
+  'g_file_get_contents',
+  'ioctl',
+  'pt_ring_read',
+  'read',
+  'syscall',
+  'uname',
+]
+  model_wraps += '-Wl,--wrap=' + name
+endforeach
+
+# Whatever links this runs on the CPU that its environment names; see settings.h.
+pmu_model = declare_dependency(
+  link_whole: static_library(
+    'model',
+    'amd.c',
+    'arm.c',
+    'cpu.c',
+    'driver.c',
+    'event.c',
+    'files.c',
+    'intel.c',
+    'intel_rules.c',
+    'readings.c',
+    'schedule.c',
+    'settings.c',
+    dependencies: live,
+  ),
+  link_args: model_wraps,
+  dependencies: live,
+)
+
+# All that a test which runs prof-top-model depends on. The program seeks its agents beside itself.
+prof_top_model = [
+  executable(
+    'prof-top-model',
+    objects: prof_top.extract_all_objects(recursive: false),
+    dependencies: [pmu_model, prof_top_needs],
+    link_depends: custom_target(output: 'agents', command: ['ln', '-sfn', '../../agents', '@OUTPUT@']),
+  ),
+  agent_files,
+]
+
+model_rig = declare_dependency(
+  link_with: static_library('rig', 'rig.c', dependencies: support),
+  dependencies: support,
+)
