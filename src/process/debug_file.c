@@ -15,14 +15,40 @@ struct proof {
     const char *build_id;
     uint32_t checksum;
     enum pt_effort effort;
-    const struct pt_elf_image *stripped; /* the module's own file, which a link may lead back to */
-    uid_t chooser;                       /* of the path: the module's owner, or 0 if we chose it */
+    struct pt_elf_image *stripped; /* the module's own file, which a link may lead back to */
+    uid_t chooser;                 /* of the path: the module's owner, or 0 if we chose it */
+    bool (*judge)(void *user, struct pt_elf_image *image); /* decides instead, unless NULL */
+    void *user;
 };
+
+static bool find_text(struct pt_elf_image *image, GElf_Shdr *header)
+{
+    g_autoptr(Elf) elf = pt_elf_image_peek(image);
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, header) && g_str_equal(pt_elf_section_name(elf, header), ".text"))
+            return true;
+    }
+    return false;
+}
+
+/* A build system may give every link the same build id. */
+static bool has_other_code(struct pt_elf_image *stripped, struct pt_elf_image *debug)
+{
+    GElf_Shdr ours, its;
+
+    return find_text(stripped, &ours) && find_text(debug, &its) &&
+           (ours.sh_addr != its.sh_addr || ours.sh_size != its.sh_size);
+}
 
 static bool proves(const struct proof *proof, struct pt_elf_image *image)
 {
+    if (proof->judge)
+        return proof->judge(proof->user, image);
     if (proof->stripped && image->size == proof->stripped->size &&
         memcmp(image->head, proof->stripped->head, PT_ELF_IMAGE_HEAD) == 0)
+        return false;
+    if (has_other_code(proof->stripped, image))
         return false;
     if (*proof->build_id && (*image->build_id || !proof->checksum))
         return g_str_equal(proof->build_id, image->build_id);
@@ -154,8 +180,8 @@ struct pt_elf_image *pt_debug_file(struct pt_module_state *state, enum pt_effort
 
 bool pt_debug_file_adopt(struct pt_module_state *state, const char *path)
 {
-    struct pt_elf_image *image =
-        proven(NULL, path, &(struct proof){.build_id = state->module.build_id});
+    struct proof proof = {.build_id = state->module.build_id, .stripped = state->image};
+    struct pt_elf_image *image = proven(NULL, path, &proof);
 
     return image && settle(state, image, PT_EFFORT_FULL);
 }
@@ -178,6 +204,12 @@ struct pt_elf_image *pt_debug_file_shared(struct pt_module_state *state, const c
         g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, ".dwz", link, NULL));
     }
     return first_proven(state, paths, linked, &(struct proof){.build_id = build_id});
+}
+
+void pt_debug_file_choose(struct pt_module_state *state, const GPtrArray *paths,
+                          bool (*take)(void *user, struct pt_elf_image *image), void *user)
+{
+    first_proven(state, paths, 0, &(struct proof){.judge = take, .user = user});
 }
 
 struct pt_elf_image *pt_debug_file_embedded(Elf *elf)

@@ -14,6 +14,11 @@ struct pt_elf_image *pt_debug_file(struct pt_module_state *state, enum pt_effort
 /* Makes the file at @path the module's debug file, if it has none and the build ids agree. */
 bool pt_debug_file_adopt(struct pt_module_state *state, const char *path);
 
+/* Offers @take the files at @paths, which the module names, until it returns true and so owns one.
+ */
+void pt_debug_file_choose(struct pt_module_state *state, const GPtrArray *paths,
+                          bool (*take)(void *user, struct pt_elf_image *image), void *user);
+
 /* The caller owns what these three return, which is NULL if nothing is found. */
 
 /* The file that dwz made of what several debug files share. @link is the path that they give. */

@@ -3,15 +3,21 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "src/process/debug_file.h"
 #include "src/process/debug_names.h"
+#include "src/process/demangle.h"
 #include "src/process/ranges.h"
+#include "src/process/split_unit.h"
 
 #define MAX_DEPTH 512 /* of entries within entries */
 
 struct unit {
     Dwarf_Die die;
+    bool is_skeleton;
+    Dwarf_Die entries;     /* the same, or a skeleton's other half */
+    uint64_t range_base;   /* what libdw leaves out of that half's range lists */
     uint64_t dropped_end;  /* below this, its rows may be of code that the linker dropped */
     GArray *spans;         /* of its functions; NULL until it is indexed */
     GHashTable *copies;    /* an address of each function's code, by origin */
@@ -32,6 +38,7 @@ struct inlined_call {
 
 /* What is inlined into one function. A call's spans come after those of its caller. */
 struct body {
+    const struct unit *unit;
     GArray *calls;
     GArray *spans;
 };
@@ -42,6 +49,7 @@ struct pt_debug_info {
     struct pt_elf_image *shared_image; /* dwz's file, with its two handles; or NULL */
     Elf *shared_elf;
     Dwarf *shared;
+    struct pt_split_files *split_files;
     GPtrArray *units;
     GArray *spans;
     GStringChunk *strings;
@@ -54,14 +62,18 @@ static GArray *new_spans(void)
 }
 
 /* Returns the start of the first span added, or 0. */
-static uint64_t add_spans(GArray *spans, Dwarf_Die *die, void *owner)
+static uint64_t add_spans(GArray *spans, const struct unit *unit, Dwarf_Die *die, void *owner)
 {
     struct span span = {.owner = owner};
     uint64_t first = 0;
-    Dwarf_Addr base;
+    Dwarf_Addr base = 0;
 
     for (ptrdiff_t at = 0;
          (at = dwarf_ranges(die, at, &base, &span.range.start, &span.range.end)) > 0;) {
+        if (unit->range_base && !base && dwarf_hasattr(die, DW_AT_ranges)) {
+            span.range.start += unit->range_base;
+            span.range.end += unit->range_base;
+        }
         /* Code that the linker dropped is left at address 0, or wraps round from -1. */
         if (span.range.start > 1 && span.range.start < span.range.end) {
             g_array_append_val(spans, span);
@@ -93,7 +105,8 @@ static void destroy_unit(void *data)
     g_free(unit);
 }
 
-/* Asks each unit for its ranges, since clang writes no .debug_aranges. */
+/* Asks each unit for its ranges, since clang writes no .debug_aranges. Never asks for a skeleton's
+ * other half: libdw would open whatever path that gives. */
 static void list_units(struct pt_debug_info *info)
 {
     Dwarf_Die die;
@@ -101,14 +114,14 @@ static void list_units(struct pt_debug_info *info)
 
     for (Dwarf_CU *cu = NULL;
          dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &die, NULL) == 0;) {
-        /* Not skeletons: libdw would open whatever path one gives for its other half. */
-        if (type != DW_UT_compile)
+        if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
 
         struct unit *unit = g_new0(struct unit, 1);
-        unit->die = die;
+        unit->die = unit->entries = die;
+        unit->is_skeleton = type == DW_UT_skeleton;
         g_ptr_array_add(info->units, unit);
-        add_spans(info->spans, &die, unit);
+        add_spans(info->spans, unit, &die, unit);
     }
     pt_ranges_sort(info->spans);
 }
@@ -202,6 +215,7 @@ struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
     struct pt_debug_info *info = g_new0(struct pt_debug_info, 1);
     g_autofree char *shared_id = find_shared(state, image, &info->shared_image);
     info->units = g_ptr_array_new_with_free_func(destroy_unit);
+    info->split_files = pt_split_files_create(state);
     info->spans = new_spans();
     info->strings = g_string_chunk_new(1 << 14);
     info->shared_elf = pt_elf_image_open(info->shared_image);
@@ -230,6 +244,7 @@ void pt_debug_info_destroy(struct pt_debug_info *info)
     g_string_chunk_free(info->strings);
     g_array_unref(info->spans);
     g_ptr_array_unref(info->units);
+    pt_split_files_destroy(info->split_files);
     dwarf_end(info->dwarf);
     elf_end(info->elf);
     dwarf_end(info->shared);
@@ -262,7 +277,7 @@ static void find_functions(struct unit *unit, Dwarf_Die *parent, int depth)
         return;
     do {
         int tag = dwarf_tag(&die);
-        uint64_t code = tag == DW_TAG_subprogram ? add_spans(unit->spans, &die, die.addr) : 0;
+        uint64_t code = tag == DW_TAG_subprogram ? add_spans(unit->spans, unit, &die, die.addr) : 0;
 
         if (code)
             g_hash_table_insert(unit->copies, pt_die_origin(die).addr, GSIZE_TO_POINTER(code));
@@ -283,27 +298,20 @@ static void index_unit(struct pt_debug_info *info, struct unit *unit)
     unit->copies = g_hash_table_new(NULL, NULL);
     unit->by_origin = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     unit->bodies = g_hash_table_new_full(NULL, NULL, NULL, destroy_body);
-    find_functions(unit, &unit->die, 0);
+    if (unit->is_skeleton && pt_split_unit_find(info->split_files, &unit->die, &unit->entries))
+        dwarf_lowpc(&unit->die, &unit->range_base);
+    find_functions(unit, &unit->entries, 0);
     pt_ranges_sort(unit->spans);
     dwarf_getsrclines(&unit->die, &lines, &rows);
     info->rows += rows;
-}
-
-static uint64_t number(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value = 0;
-
-    dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value);
-    return value;
 }
 
 /* GCC may split a function and inline the part back, which it describes as a call that the
  * function makes to itself from its own declaration. */
 static bool is_rejoined_part(Dwarf_Die *call, Dwarf_Die *caller)
 {
-    return number(call, DW_AT_call_line) == number(call, DW_AT_decl_line) &&
-           number(call, DW_AT_call_column) == number(call, DW_AT_decl_column) &&
+    return pt_die_number(call, DW_AT_call_line) == pt_die_number(call, DW_AT_decl_line) &&
+           pt_die_number(call, DW_AT_call_column) == pt_die_number(call, DW_AT_decl_column) &&
            pt_die_origin(*call).addr == pt_die_origin(*caller).addr;
 }
 
@@ -319,7 +327,7 @@ static void find_calls(struct body *body, Dwarf_Die *parent, Dwarf_Die *caller_e
 
         if (tag == DW_TAG_inlined_subroutine && !is_rejoined_part(&die, caller_entry)) {
             g_array_append_vals(body->calls, &(struct inlined_call){die.addr, caller}, 1);
-            add_spans(body->spans, &die, GSIZE_TO_POINTER(body->calls->len));
+            add_spans(body->spans, body->unit, &die, GSIZE_TO_POINTER(body->calls->len));
             find_calls(body, &die, &die, body->calls->len, depth + 1);
         } else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
                    tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
@@ -334,6 +342,7 @@ static const struct body *body_of(struct unit *unit, Dwarf_Die *function)
 
     if (!body) {
         body = g_new(struct body, 1);
+        body->unit = unit;
         body->calls = g_array_new(false, false, sizeof(struct inlined_call));
         body->spans = new_spans();
         find_calls(body, function, function, 0, 0);
@@ -351,26 +360,6 @@ static size_t innermost_call(const struct body *body, uint64_t elf_addr)
             return GPOINTER_TO_SIZE(span->owner);
     }
     return 0;
-}
-
-static struct pt_debug_function *describe(struct pt_debug_info *info, struct unit *unit,
-                                          Dwarf_Die *die)
-{
-    Dwarf_Die origin = pt_die_origin(*die);
-    struct pt_debug_function *function = g_hash_table_lookup(unit->by_origin, origin.addr);
-
-    if (!function) {
-        function = g_new0(struct pt_debug_function, 1);
-        function->linkage_name = pt_die_linkage_name(die);
-        function->copy = GPOINTER_TO_SIZE(g_hash_table_lookup(unit->copies, origin.addr));
-
-        bool mangled = function->linkage_name && function->linkage_name[0] == '_' &&
-                       strchr("ZR", function->linkage_name[1]);
-        g_autofree char *name = mangled ? NULL : pt_die_qualified_name(&origin);
-        function->name = name ? g_string_chunk_insert_const(info->strings, name) : NULL;
-        g_hash_table_insert(unit->by_origin, origin.addr, function);
-    }
-    return function;
 }
 
 static const char *full_path(struct pt_debug_info *info, struct unit *unit, const char *path)
@@ -399,51 +388,224 @@ static struct pt_debug_frame place_of_address(struct pt_debug_info *info, struct
                                    .line = line};
 }
 
-static struct pt_debug_frame place_of_call(struct pt_debug_info *info, struct unit *unit,
-                                           Dwarf_Die *call)
+/* The file that the attribute @name of @die gives, or "". */
+static const char *file_of(struct pt_debug_info *info, struct unit *unit, Dwarf_Die *die,
+                           unsigned name)
 {
+    Dwarf_Attribute attribute;
     Dwarf_Files *files = NULL;
+    struct unit home = {.die = unit->die};
     size_t count;
 
-    if (dwarf_hasattr(call, DW_AT_call_file))
-        dwarf_getsrcfiles(&unit->die, &files, &count);
+    if (!dwarf_attr_integrate(die, name, &attribute))
+        return "";
+    /* After link-time optimisation, or dwz, a declaration lies in another unit. */
+    if (!unit->is_skeleton)
+        dwarf_cu_die(attribute.cu, &home.die, NULL, NULL, NULL, NULL, NULL, NULL);
+    dwarf_getsrcfiles(&home.die, &files, &count);
+    return full_path(info, &home, dwarf_filesrc(files, pt_die_number(die, name), NULL, NULL));
+}
 
-    const char *path = dwarf_filesrc(files, number(call, DW_AT_call_file), NULL, NULL);
-    return (struct pt_debug_frame){.file = full_path(info, unit, path),
-                                   .line = number(call, DW_AT_call_line)};
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return text ? XXH3_64bits_withSeed(text, strlen(text), seed) : seed;
+}
+
+/* Such a template can be instantiated, under one name, for another type in each source file. */
+static bool has_private_argument(const char *name)
+{
+    const char *arguments = strchr(name, '<');
+
+    return arguments && (strstr(arguments, "(anonymous namespace)") ||
+                         strstr(arguments, "lambda") || strstr(arguments, "$_"));
+}
+
+/* Is the same for a header's function in every unit. @code_file is where some of its code is from.
+ */
+static uint64_t make_key(const struct pt_debug_function *function, Dwarf_Die *origin,
+                         const char *code_file)
+{
+    int language = pt_die_language(origin);
+
+    if (language == DW_LANG_Go ||
+        (!function->name && !pt_symbol_may_be_private(function->linkage_name)))
+        return 0;
+    if (pt_language_is_fortran(language))
+        return hash_text(function->linkage_name ?: function->name, 0);
+
+    g_autofree char *name = pt_demangle_name(function->name ?: function->linkage_name);
+    g_autofree char *file =
+        g_canonicalize_filename(*function->file ? function->file : code_file, "/");
+    uint64_t key = hash_text(file, function->line + (function->name ? pt_die_rank(origin) : 0));
+    Dwarf_Die unit;
+
+    /* With neither a line nor scopes, only its rank in its own unit is left to know it by. */
+    bool is_bare = !function->line && function->name && !pt_language_has_flat_names(language);
+    if ((is_bare || has_private_argument(name)) && dwarf_diecu(origin, &unit, NULL, NULL))
+        key = hash_text(dwarf_diename(&unit), key);
+    return key;
+}
+
+static bool is_region(Dwarf_Die *die)
+{
+    return pt_symbol_split(dwarf_diename(die) ?: pt_die_linkage_name(die) ?: "").is_region;
+}
+
+static const char *keep(struct pt_debug_info *info, const char *text)
+{
+    return text ? g_string_chunk_insert_const(info->strings, text) : NULL;
+}
+
+static void name_function(struct pt_debug_info *info, struct pt_debug_function *function,
+                          Dwarf_Die *origin)
+{
+    const char *symbol = function->linkage_name ?: "";
+    bool is_fortran = pt_language_is_fortran(pt_die_language(origin));
+
+    /* The symbol of a module's procedure says it all, even where DWARF has no modules. */
+    if (pt_symbol_is_mangled(symbol) || (is_fortran && strstr(symbol, "_MOD_")))
+        return;
+
+    g_autofree char *name = pt_die_qualified_name(origin);
+    g_autofree char *parameters = name ? pt_die_parameters(origin) : NULL;
+    g_autofree char *signature = parameters ? g_strconcat(name, parameters, NULL) : NULL;
+    function->name = keep(info, name);
+    function->signature = keep(info, signature);
+    function->outranks_symbol = name && is_fortran && !function->is_region;
+}
+
+static struct pt_debug_function *describe(struct pt_debug_info *info, struct unit *unit,
+                                          Dwarf_Die *die, const char *code_file)
+{
+    Dwarf_Die origin = pt_die_origin(*die);
+    Dwarf_Die scope;
+
+    /* GCC describes a region inside the function that it was written in. */
+    for (int depth = 0; depth < MAX_DEPTH && is_region(&origin) && pt_die_scope(&origin, &scope) &&
+                        dwarf_tag(&scope) == DW_TAG_subprogram;
+         depth++) {
+        die = &scope;
+        origin = pt_die_origin(scope);
+    }
+
+    struct pt_debug_function *function = g_hash_table_lookup(unit->by_origin, origin.addr);
+    if (!function) {
+        function = g_new0(struct pt_debug_function, 1);
+        function->linkage_name = pt_die_linkage_name(die);
+        function->copy = GPOINTER_TO_SIZE(g_hash_table_lookup(unit->copies, origin.addr));
+        function->file = file_of(info, unit, &origin, DW_AT_decl_file);
+        function->line = pt_die_number(&origin, DW_AT_decl_line);
+        function->is_region = is_region(&origin);
+        name_function(info, function, &origin);
+        if (function->name || function->linkage_name)
+            function->key = make_key(function, &origin, code_file);
+        g_hash_table_insert(unit->by_origin, origin.addr, function);
+    }
+    return function;
+}
+
+static bool entry_at(struct unit *unit, void *address, Dwarf_Die *die)
+{
+    return dwarf_die_addr_die(dwarf_cu_getdwarf(unit->entries.cu), address, die);
+}
+
+static struct unit *unit_at(struct pt_debug_info *info, uint64_t elf_addr)
+{
+    const struct span *span = pt_ranges_find(info->spans, elf_addr);
+    struct unit *unit = span ? span->owner : NULL;
+
+    if (unit && !unit->spans)
+        index_unit(info, unit);
+    return unit;
+}
+
+static bool function_at(struct unit *unit, uint64_t elf_addr, Dwarf_Die *function)
+{
+    const struct span *span = pt_ranges_find(unit->spans, elf_addr);
+
+    return span && entry_at(unit, span->owner, function);
 }
 
 void pt_debug_info_frames(struct pt_debug_info *info, uint64_t elf_addr, GArray *frames)
 {
-    const struct span *span = pt_ranges_find(info->spans, elf_addr);
+    struct unit *unit = unit_at(info, elf_addr);
     Dwarf_Die function;
     Dwarf_Die die;
 
     g_array_set_size(frames, 0);
-    if (!span)
+    if (!unit)
         return;
 
-    struct unit *unit = span->owner;
-    if (!unit->spans)
-        index_unit(info, unit);
-
     struct pt_debug_frame frame = place_of_address(info, unit, elf_addr);
-    span = pt_ranges_find(unit->spans, elf_addr);
-    if (span && dwarf_die_addr_die(info->dwarf, span->owner, &function)) {
+    if (function_at(unit, elf_addr, &function)) {
         const struct body *body = body_of(unit, &function);
 
         for (size_t at = innermost_call(body, elf_addr); at;) {
             const struct inlined_call *call =
                 &g_array_index(body->calls, struct inlined_call, at - 1);
 
-            if (!dwarf_die_addr_die(info->dwarf, call->entry, &die))
+            if (!entry_at(unit, call->entry, &die))
                 break;
-            frame.function = describe(info, unit, &die);
-            g_array_prepend_val(frames, frame);
-            frame = place_of_call(info, unit, &die);
             at = call->caller;
+            /* A region is a part of its caller. */
+            if (is_region(&die))
+                continue;
+            frame.function = describe(info, unit, &die, frame.file);
+            g_array_prepend_val(frames, frame);
+            frame = (struct pt_debug_frame){.file = file_of(info, unit, &die, DW_AT_call_file),
+                                            .line = pt_die_number(&die, DW_AT_call_line)};
         }
-        frame.function = describe(info, unit, &function);
+        frame.function = describe(info, unit, &function, frame.file);
     }
     g_array_prepend_val(frames, frame);
+}
+
+struct pt_debug_function *pt_debug_info_function(struct pt_debug_info *info, uint64_t elf_addr)
+{
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct pt_debug_frame));
+
+    pt_debug_info_frames(info, elf_addr, frames);
+    return frames->len ? g_array_index(frames, struct pt_debug_frame, 0).function : NULL;
+}
+
+static bool starts_above(const struct pt_debug_function *function,
+                         const struct pt_debug_function *region)
+{
+    return function && function->line && function->line <= region->line &&
+           g_str_equal(function->file, region->file);
+}
+
+struct pt_debug_function *pt_debug_info_author(struct pt_debug_info *info,
+                                               const struct pt_debug_function *region,
+                                               uint64_t site)
+{
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct pt_debug_frame));
+    struct pt_debug_function *best = NULL;
+    Dwarf_Die function, die;
+
+    pt_debug_info_frames(info, site, frames);
+    for (guint i = frames->len; i--;) {
+        struct pt_debug_function *candidate =
+            g_array_index(frames, struct pt_debug_frame, i).function;
+
+        if (starts_above(candidate, region))
+            return candidate;
+    }
+
+    /* The instruction was moved out of the inlined call that it serves, as out of a loop. */
+    struct unit *unit = unit_at(info, site);
+    const struct body *body =
+        unit && function_at(unit, site, &function) ? body_of(unit, &function) : NULL;
+    for (guint i = 0; body && i < body->calls->len; i++) {
+        void *entry = g_array_index(body->calls, struct inlined_call, i).entry;
+        struct pt_debug_function *candidate =
+            entry_at(unit, entry, &die) && dwarf_hasattr_integrate(&die, DW_AT_decl_line)
+                ? describe(info, unit, &die, "")
+                : NULL;
+
+        if (starts_above(candidate, region) && !candidate->is_region &&
+            (!best || candidate->line > best->line))
+            best = candidate;
+    }
+    return best;
 }

@@ -8,7 +8,13 @@
 struct pt_debug_function {
     const char *linkage_name; /* or NULL */
     const char *name;         /* with its scopes, unless the linkage name says those; or NULL */
-    uint64_t copy;            /* an address in its out-of-line copy in the same unit, or 0 */
+    const char *signature;    /* that goes with that name; or NULL */
+    const char *file;         /* of its declaration; or "" */
+    uint32_t line;
+    uint64_t key;         /* tells it from other functions of its name; 0 if there can be none */
+    bool outranks_symbol; /* whose name is not the source's */
+    bool is_region;       /* of OpenMP, and its entry does not say of which function */
+    uint64_t copy;        /* an address in its out-of-line copy in the same unit, or 0 */
     struct pt_source_frame identity; /* starts zeroed, for the caller to cache in */
 };
 
@@ -27,6 +33,14 @@ void pt_debug_info_destroy(struct pt_debug_info *info); /* NULL is fine */
 /* Fills @frames with a struct pt_debug_frame for the physical function and each inlined one, or
  * with none if no unit covers @elf_addr. What they point to lasts as long as @info. */
 void pt_debug_info_frames(struct pt_debug_info *info, uint64_t elf_addr, GArray *frames);
+
+/* The physical function at @elf_addr, or NULL. */
+struct pt_debug_function *pt_debug_info_function(struct pt_debug_info *info, uint64_t elf_addr);
+
+/* The function that @region was written in, given the @site of a use of it; or NULL. */
+struct pt_debug_function *pt_debug_info_author(struct pt_debug_info *info,
+                                               const struct pt_debug_function *region,
+                                               uint64_t site);
 
 /* The rows of line tables read so far, which is what takes most memory. */
 size_t pt_debug_info_rows(const struct pt_debug_info *info);

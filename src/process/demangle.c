@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <setjmp.h>
 #include <string.h>
+#include <xxhash.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
 #include <libiberty/demangle.h>
@@ -11,14 +12,26 @@
 #define MAX_MANGLED 8192
 #define MAX_DEMANGLED 65536
 
+#define FORTRAN_MODULE "_MOD_"
+
+enum suffix_kind {
+    RENAMED,
+    CLONE,
+    REGION,
+};
+
 static const struct {
     const char *text;
     bool numbered;
-    bool is_clone;
+    enum suffix_kind kind;
 } suffixes[] = {
-    {".cold", false, true},      {".part.", true, true},        {".isra.", true, true},
-    {".constprop.", true, true}, {".specialized.", true, true}, {".lto_priv.", true, false},
-    {".llvm.", true, false},     {".__uniq.", true, false},     {".localalias", false, false},
+    {".cold", false, CLONE},          {".part.", true, CLONE},
+    {".isra.", true, CLONE},          {".constprop.", true, CLONE},
+    {".specialized.", true, CLONE},   {".lto_priv.", true, RENAMED},
+    {".llvm.", true, RENAMED},        {".__uniq.", true, RENAMED},
+    {".localalias", false, RENAMED},  {"._omp_fn.", true, REGION},
+    {"._omp_cpyfn.", true, REGION},   {"._loopfn.", true, REGION},
+    {".omp_outlined", false, REGION}, {".omp_outlined_debug__", false, REGION},
 };
 
 /* LLVM has used capital hex digits. A Go method such as "part.Close" is no number. */
@@ -41,11 +54,35 @@ struct pt_symbol_parts pt_symbol_split(const char *symbol)
                 continue;
             if (ends_suffix(dot + length, suffixes[i].numbered)) {
                 parts.stem = MIN(parts.stem, (size_t)(dot - symbol));
-                parts.is_clone |= suffixes[i].is_clone;
+                parts.is_clone |= suffixes[i].kind != RENAMED;
+                parts.is_region |= suffixes[i].kind == REGION;
             }
         }
     }
+    parts.is_region |= pt_symbol_is_nameless_region(symbol);
     return parts;
+}
+
+bool pt_symbol_is_nameless_region(const char *symbol)
+{
+    return symbol[0] == '.' && (g_str_has_prefix(symbol, ".omp_outlined.") ||
+                                g_str_has_prefix(symbol, ".omp_task_entry."));
+}
+
+bool pt_symbol_is_mangled(const char *symbol)
+{
+    return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
+}
+
+bool pt_symbol_may_be_private(const char *symbol)
+{
+    if (!pt_symbol_is_mangled(symbol))
+        return true;
+    for (const char *mark = symbol; (mark = strchr(mark + 1, 'L'));) {
+        if (g_ascii_isdigit(mark[1]))
+            return true;
+    }
+    return strstr(symbol, "_GLOBAL__N") || strstr(symbol, "$_");
 }
 
 struct output {
@@ -74,7 +111,7 @@ static bool run(demangler *demangle, const char *stem, int options, struct outpu
 /* NULL unless @demangle understands the stem of @symbol. */
 static GString *attempt(demangler *demangle, const char *symbol, int options)
 {
-    if (!g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(symbol, "_R"))
+    if (!pt_symbol_is_mangled(symbol))
         return NULL;
 
     g_autofree char *stem = g_strndup(symbol, pt_symbol_split(symbol).stem);
@@ -85,10 +122,63 @@ static GString *attempt(demangler *demangle, const char *symbol, int options)
     return NULL;
 }
 
-bool pt_symbol_is_rust(const char *symbol)
+uint64_t pt_symbol_rust_instance(const char *symbol)
 {
-    g_autoptr(GString) name = attempt(rust_demangle_callback, symbol, 0);
+    g_autoptr(GString) name = attempt(rust_demangle_callback, symbol, DMGL_VERBOSE);
 
+    return name ? XXH3_64bits(name->str, name->len) : 0;
+}
+
+/* The character that an escape of @length bytes, with both its dollar signs, stands for; or 0. */
+static gunichar rust_escape(const char *escape, size_t length)
+{
+    static const char *const known[] = {"$SP$@", "$BP$*", "$RF$&", "$LT$<",
+                                        "$GT$>", "$LP$(", "$RP$)", "$C$,"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
+        if (strncmp(escape, known[i], length) == 0)
+            return (unsigned char)known[i][length];
+    }
+    if (escape[1] != 'u' || length > 9 || strspn(escape + 2, "0123456789abcdef") != length - 3)
+        return 0;
+
+    gunichar character = g_ascii_strtoull(escape + 2, NULL, 16);
+    return g_unichar_validate(character) && !g_unichar_iscntrl(character) ? character : 0;
+}
+
+/* libiberty leaves the rest of a legacy name's part as it is from its first escape beyond ASCII. */
+static char *finish_unescaping(const char *rest)
+{
+    GString *name = g_string_new("");
+
+    while (*rest) {
+        const char *end = *rest == '$' ? strchr(rest + 1, '$') : NULL;
+        gunichar character = end ? rust_escape(rest, end + 1 - rest) : 0;
+
+        if (character) {
+            g_string_append_unichar(name, character);
+            rest = end + 1;
+        } else if (g_str_has_prefix(rest, "..")) {
+            g_string_append(name, "::");
+            rest += 2;
+        } else {
+            g_string_append_c(name, *rest++);
+        }
+    }
+    return g_string_free(name, false);
+}
+
+/* gfortran's __module_MOD_name. It writes both parts in lower case. */
+static char *without_fortran_mangling(char *stem)
+{
+    const char *mark = g_str_has_prefix(stem, "__") ? strstr(stem, FORTRAN_MODULE) : NULL;
+    const char *own = mark ? mark + strlen(FORTRAN_MODULE) : NULL;
+
+    if (!mark || !g_ascii_islower(stem[2]) || !(g_ascii_islower(*own) || *own == '_'))
+        return stem;
+
+    char *name = g_strdup_printf("%.*s::%s", (int)(mark - stem - 2), stem + 2, own);
+    g_free(stem);
     return name;
 }
 
@@ -103,20 +193,33 @@ char *pt_demangle_name(const char *symbol)
     /* Rust goes first, since its older scheme is valid C++ too. */
     GString *name = attempt(rust_demangle_callback, symbol, 0);
 
+    if (name && symbol[1] == 'Z' && strchr(name->str, '$')) {
+        g_autofree char *escaped = g_string_free(name, false);
+
+        return finish_unescaping(escaped);
+    }
     if (!name)
         name = attempt(cplus_demangle_v3_callback, symbol, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
     if (!name)
-        return g_strndup(symbol, pt_symbol_split(symbol).stem);
+        return without_fortran_mangling(g_strndup(symbol, pt_symbol_split(symbol).stem));
     erase_abi_tags(name);
     return g_string_free(name, false);
 }
 
 char *pt_demangle_signature(const char *symbol)
 {
-    GString *signature = pt_symbol_is_rust(symbol)
+    GString *signature = pt_symbol_rust_instance(symbol)
                              ? NULL
                              : attempt(cplus_demangle_v3_callback, symbol,
                                        DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
 
     return signature ? g_string_free(signature, false) : g_strdup("");
+}
+
+char *pt_demangle_scope(const char *symbol)
+{
+    g_autofree char *local = g_strdup_printf("_ZZ%sE1x", symbol + 2);
+    g_autofree char *name = pt_demangle_name(local);
+
+    return g_str_has_suffix(name, "::x") ? g_strndup(name, strlen(name) - strlen("::x")) : NULL;
 }

@@ -47,6 +47,7 @@ static bool offer(struct visit *visit, const GElf_Sym *entry, const char *name, 
         .local = local,
         .indirect = type == STT_GNU_IFUNC,
         .untyped = type == STT_NOTYPE,
+        .weak = GELF_ST_BIND(entry->st_info) == STB_WEAK,
     };
     return visit->visitor(visit->user, &symbol, is_function);
 }

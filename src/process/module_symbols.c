@@ -6,6 +6,7 @@
 #include "src/process/elf_symbols.h"
 #include "src/process/go_table.h"
 #include "src/process/kallsyms.h"
+#include "src/process/regions.h"
 #include "src/process/unwind_entries.h"
 
 static bool add_function(void *table, const struct pt_symbol *symbol, bool is_function)
@@ -39,15 +40,44 @@ static void add_go_functions(struct pt_elf_image *image, struct pt_symbol_table 
     struct pt_go_table go = pt_go_table_of(image);
     struct pt_go_function function;
 
+    for (guint i = 0; go.count && i < table->symbols->len; i++) {
+        struct pt_symbol *symbol = &g_array_index(table->symbols, struct pt_symbol, i);
+
+        symbol->verbatim = pt_symbol_split(symbol->name).is_clone &&
+                           pt_go_function_at(&go, symbol->start, &function);
+    }
     if (!go.count || pt_symbol_covering(table, go.text))
         return;
     for (uint32_t i = 0; i < go.count && pt_go_function(&go, i, &function); i++) {
-        struct pt_symbol symbol = {
-            .start = function.start, .name = function.name, .size = function.size};
+        struct pt_symbol symbol = {.start = function.start,
+                                   .name = function.name,
+                                   .size = function.size,
+                                   .verbatim = true};
 
         g_array_append_val(table->symbols, symbol);
     }
     pt_symbol_table_sort(table);
+}
+
+/* NULL unless @image has a full symbol table. */
+static GArray *read_code_sections(struct pt_elf_image *image)
+{
+    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct pt_address_range));
+    g_autoptr(Elf) elf = pt_elf_image_peek(image);
+    bool is_full = false;
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header))
+            continue;
+
+        struct pt_address_range range = {header.sh_addr, header.sh_addr + header.sh_size};
+        is_full |= header.sh_type == SHT_SYMTAB;
+        if (header.sh_flags & SHF_EXECINSTR)
+            g_array_append_val(ranges, range);
+    }
+    pt_ranges_sort(ranges);
+    return is_full ? g_steal_pointer(&ranges) : NULL;
 }
 
 static struct pt_symbol_table *read_functions(struct pt_module_state *state,
@@ -62,6 +92,8 @@ static struct pt_symbol_table *read_functions(struct pt_module_state *state,
     add_go_functions(state->image, table);
     pt_elf_symbols_add_stubs(state->image, table);
     pt_symbol_table_finish(table);
+    table->code_sections = read_code_sections(debug) ?: read_code_sections(state->image);
+    table->region_uses = pt_region_uses_find(state->image, table);
     pt_module_release_pages(state);
     return table;
 }
@@ -97,6 +129,44 @@ static const struct pt_address_range *unwind_entry_at(struct pt_module_state *st
     return pt_ranges_find(state->unwind_entries, elf_addr);
 }
 
+static bool unwind_entry_ends_within(struct pt_module_state *state, uint64_t start, uint64_t end)
+{
+    const struct pt_address_range *entry = pt_ranges_last_before(state->unwind_entries, end);
+
+    return entry && entry->end > start && entry->end <= end;
+}
+
+/* NASM spells a label within the function f as "f.label". */
+static const struct pt_symbol *owner_of_label(const struct pt_symbol_table *functions,
+                                              const struct pt_symbol *label)
+{
+    size_t length = strcspn(label->name, ".");
+    const struct pt_symbol *owner = label;
+
+    while (owner && owner->untyped && owner->name[length] == '.') {
+        owner = owner->start ? pt_symbol_preceding(functions, owner->start - 1) : NULL;
+        if (owner && strncmp(owner->name, label->name, length) != 0)
+            return label;
+    }
+    return owner && !owner->name[length] ? owner : label;
+}
+
+/* In a table that leaves nothing out, a symbol without a size reaches to the next one. It stops
+ * short where its section, or a function that it lies in, ends. */
+static const struct pt_symbol *sizeless_reaching(struct pt_module_state *state,
+                                                 const struct pt_symbol_table *functions,
+                                                 uint64_t elf_addr)
+{
+    const struct pt_address_range *section =
+        functions->code_sections ? pt_ranges_find(functions->code_sections, elf_addr) : NULL;
+    const struct pt_symbol *symbol = section ? pt_symbol_preceding(functions, elf_addr) : NULL;
+
+    if (!symbol || symbol->start < section->start || pt_symbol_covering(functions, symbol->start) ||
+        unwind_entry_ends_within(state, symbol->start, elf_addr))
+        return NULL;
+    return symbol;
+}
+
 const struct pt_symbol *pt_module_function_at(struct pt_module_state *state,
                                               const struct pt_symbol_table *functions,
                                               uint64_t elf_addr, struct pt_address_range *range)
@@ -111,6 +181,18 @@ const struct pt_symbol *pt_module_function_at(struct pt_module_state *state,
     /* Assembly often leaves a symbol without a size, which its unwind entry then supplies. */
     const struct pt_address_range *entry = unwind_entry_at(state, elf_addr);
     *range = entry ? *entry : (struct pt_address_range){elf_addr, elf_addr};
+    symbol = sizeless_reaching(state, functions, elf_addr);
+    if (symbol && !entry) {
+        uint64_t end = pt_symbol_next_start(functions, elf_addr);
+        const struct pt_address_range *section = pt_ranges_find(functions->code_sections, elf_addr);
+
+        symbol = owner_of_label(functions, symbol);
+        *range = (struct pt_address_range){symbol->start, MIN(end, section->end)};
+        return symbol;
+    }
+    /* One unwind entry can cover a function with several ways in. */
+    if (symbol && !symbol->untyped && symbol->start >= entry->start)
+        return symbol;
     symbol = pt_symbol_starting(functions, range->start, false);
     return symbol && !symbol->size && (entry || !symbol->untyped) ? symbol : NULL;
 }
@@ -147,10 +229,8 @@ GArray *pt_module_function_ranges(struct pt_module *module, uint64_t elf_addr)
 
     /* A clone is named after one alias of its function, and any of them may be that one. */
     const struct pt_symbol *principal = pt_symbol_principal(functions, symbol);
-    const struct pt_symbol *past =
-        (struct pt_symbol *)functions->symbols->data + functions->symbols->len;
-    for (const struct pt_symbol *alias = principal;
-         alias < past && alias->start == principal->start; alias++) {
+    for (const struct pt_symbol *alias = principal; alias;
+         alias = pt_symbol_next_alias(functions, alias)) {
         const struct pt_symbol *part = alias;
 
         do {

@@ -13,3 +13,6 @@ void pt_ranges_sort(GArray *ranges);
 
 /* The element of a sorted array that holds @address; or NULL. */
 void *pt_ranges_find(GArray *ranges, uint64_t address);
+
+/* Its last element that starts at or before @address; or NULL. */
+void *pt_ranges_last_before(GArray *ranges, uint64_t address);

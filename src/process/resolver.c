@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "src/process/debug_info.h"
-#include "src/process/demangle.h"
+#include "src/process/identity.h"
 #include "src/process/module_symbols.h"
 
 /* libdw keeps some 64 bytes for each row that it has read, and frees them only all together. */
@@ -19,8 +18,8 @@ struct reading {
 
 struct pt_resolver {
     enum pt_detail detail;
-    GHashTable *readings;   /* by module */
-    GHashTable *identities; /* struct pt_source_frame, by symbol */
+    GHashTable *readings; /* by module */
+    struct pt_identifier *identifier;
     GStringChunk *strings;
     GArray *frames;
     GArray *debug_frames;
@@ -44,7 +43,7 @@ struct pt_resolver *pt_resolver_create(enum pt_detail detail)
 
     resolver->detail = detail;
     resolver->readings = g_hash_table_new_full(NULL, NULL, NULL, destroy_reading);
-    resolver->identities = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    resolver->identifier = pt_identifier_create();
     resolver->strings = g_string_chunk_new(1 << 14);
     resolver->frames = g_array_new(false, false, sizeof(struct pt_source_frame));
     resolver->debug_frames = g_array_new(false, false, sizeof(struct pt_debug_frame));
@@ -58,7 +57,7 @@ void pt_resolver_destroy(struct pt_resolver *resolver)
     g_array_unref(resolver->debug_frames);
     g_array_unref(resolver->frames);
     g_string_chunk_free(resolver->strings);
-    g_hash_table_unref(resolver->identities);
+    pt_identifier_destroy(resolver->identifier);
     g_hash_table_unref(resolver->readings);
     g_free(resolver);
 }
@@ -72,13 +71,6 @@ static const char *keep(struct pt_resolver *resolver, char *text)
     return kept;
 }
 
-static struct pt_source_frame demangled(struct pt_resolver *resolver, const char *symbol)
-{
-    return (struct pt_source_frame){.name = keep(resolver, pt_demangle_name(symbol)),
-                                    .signature = keep(resolver, pt_demangle_signature(symbol)),
-                                    .file = ""};
-}
-
 static struct pt_source_frame unnamed(struct pt_resolver *resolver, const struct pt_module *module,
                                       uint64_t start)
 {
@@ -90,43 +82,6 @@ static struct pt_source_frame unnamed(struct pt_resolver *resolver, const struct
     }
     return (struct pt_source_frame){
         .name = resolver->unnamed_name, .signature = "", .file = "", .unnamed = true};
-}
-
-static struct pt_source_frame identify(struct pt_resolver *resolver,
-                                       const struct pt_symbol_table *functions,
-                                       const struct pt_symbol *symbol)
-{
-    const struct pt_source_frame *known = g_hash_table_lookup(resolver->identities, symbol);
-
-    if (known)
-        return *known;
-
-    const struct pt_symbol *principal = pt_symbol_principal(functions, symbol);
-    struct pt_source_frame frame = demangled(resolver, principal->name);
-    if (principal->stub)
-        frame.name = keep(resolver, g_strconcat(frame.name, "@plt", NULL));
-    if (pt_symbol_has_twin(functions, principal))
-        frame.twin = principal->start;
-    g_hash_table_insert(resolver->identities, (void *)symbol, g_memdup2(&frame, sizeof(frame)));
-    return frame;
-}
-
-/* Takes what it can from the symbol of the out-of-line copy, so that both make one row. */
-static struct pt_source_frame identify_inlined(struct pt_resolver *resolver,
-                                               const struct pt_symbol_table *functions,
-                                               struct pt_debug_function *function)
-{
-    if (function->identity.name)
-        return function->identity;
-
-    const struct pt_symbol *copy =
-        function->copy ? pt_symbol_covering(functions, function->copy) : NULL;
-    const char *name = function->name ? function->name : function->linkage_name;
-    if (copy)
-        function->identity = identify(resolver, functions, copy);
-    else
-        function->identity = demangled(resolver, name ? name : "[inlined]");
-    return function->identity;
 }
 
 static struct pt_debug_info *debug_info_of(struct pt_resolver *resolver,
@@ -157,15 +112,10 @@ bool pt_resolver_has_source(struct pt_resolver *resolver, struct pt_module *modu
     return debug_info_of(resolver, pt_module_state(module));
 }
 
-static void add_source(struct pt_resolver *resolver, struct pt_debug_info *info,
-                       const struct pt_symbol_table *functions, uint64_t elf_addr)
+static void add_source(struct pt_resolver *resolver, const struct pt_evidence *evidence,
+                       uint64_t elf_addr)
 {
-    size_t rows = pt_debug_info_rows(info);
-
-    pt_debug_info_frames(info, elf_addr, resolver->debug_frames);
-    /* One huge unit must not use up the allowance, or it would be read again for each address. */
-    resolver->rows += MIN(pt_debug_info_rows(info) - rows, MAX_LINE_ROWS / 8);
-
+    pt_debug_info_frames(evidence->info, elf_addr, resolver->debug_frames);
     for (size_t i = 0; i < resolver->debug_frames->len; i++) {
         struct pt_debug_frame *source =
             &g_array_index(resolver->debug_frames, struct pt_debug_frame, i);
@@ -174,7 +124,7 @@ static void add_source(struct pt_resolver *resolver, struct pt_debug_info *info,
 
         struct pt_source_frame *frame = &g_array_index(resolver->frames, struct pt_source_frame, i);
         if (source->function && (i > 0 || frame->unnamed))
-            *frame = identify_inlined(resolver, functions, source->function);
+            *frame = pt_identify_function(evidence, source->function);
         frame->file = g_string_chunk_insert_const(resolver->strings, source->file);
         frame->line = source->line;
     }
@@ -224,13 +174,20 @@ static bool look_up(struct pt_resolver *resolver, struct pt_module_state *state,
     const struct pt_symbol *symbol = pt_module_function_at(state, functions, elf_addr, &range);
     if (!symbol && state->module.unreadable)
         return false;
-    g_array_index(resolver->frames, struct pt_source_frame, 0) =
-        symbol ? identify(resolver, functions, symbol)
-               : unnamed(resolver, &state->module, range.start);
 
     struct pt_debug_info *info = debug_info_of(resolver, state);
-    if (info)
-        add_source(resolver, info, functions, elf_addr);
+    struct pt_evidence evidence = {resolver->identifier, functions, info,
+                                   state->module.kind == PT_MODULE_KERNEL};
+    size_t rows = info ? pt_debug_info_rows(info) : 0;
+    g_array_index(resolver->frames, struct pt_source_frame, 0) =
+        symbol ? pt_identify_symbol(&evidence, symbol)
+               : unnamed(resolver, &state->module, range.start);
+    if (info) {
+        add_source(resolver, &evidence, elf_addr);
+        /* One huge unit must not use up the allowance, or it would be read again for each address.
+         */
+        resolver->rows += MIN(pt_debug_info_rows(info) - rows, MAX_LINE_ROWS / 8);
+    }
     return pt_module_intact(state);
 }
 

@@ -5,11 +5,16 @@
 
 #include "src/base/int_map.h"
 #include "src/base/sort.h"
-#include "src/process/demangle.h"
 
 /* How far back a look-up goes for a function that encloses later symbols. */
 #define MAX_NESTED 64
 #define PROBES_AHEAD 12
+
+struct pt_symbol_parts pt_symbol_parts_of(const struct pt_symbol *symbol)
+{
+    return symbol->verbatim ? (struct pt_symbol_parts){.stem = strlen(symbol->name)}
+                            : pt_symbol_split(symbol->name);
+}
 
 struct pt_symbol_table *pt_symbol_table_create(void)
 {
@@ -27,6 +32,8 @@ void pt_symbol_table_destroy(struct pt_symbol_table *table)
     g_array_unref(table->symbols);
     g_string_chunk_free(table->names);
     pt_elf_image_destroy(table->embedded);
+    g_clear_pointer(&table->code_sections, g_array_unref);
+    g_clear_pointer(&table->region_uses, g_array_unref);
     g_free(table->namesakes);
     g_free(table);
 }
@@ -87,7 +94,7 @@ void pt_symbol_table_sort(struct pt_symbol_table *table)
 
 static uint64_t hash_stem(const struct pt_symbol *symbol)
 {
-    return XXH3_64bits(symbol->name, pt_symbol_split(symbol->name).stem) + symbol->stub;
+    return XXH3_64bits(symbol->name, pt_symbol_parts_of(symbol).stem) + symbol->stub;
 }
 
 void pt_symbol_table_finish(struct pt_symbol_table *table)
@@ -152,6 +159,29 @@ const struct pt_symbol *pt_symbol_starting(const struct pt_symbol_table *table, 
     return best;
 }
 
+const struct pt_symbol *pt_symbol_preceding(const struct pt_symbol_table *table, uint64_t address)
+{
+    size_t count = count_up_to(table, address);
+
+    return count ? pt_symbol_starting(table, symbol_at(table, count - 1)->start, false) : NULL;
+}
+
+uint64_t pt_symbol_next_start(const struct pt_symbol_table *table, uint64_t address)
+{
+    size_t count = count_up_to(table, address);
+
+    return count < table->symbols->len ? symbol_at(table, count)->start : UINT64_MAX;
+}
+
+const struct pt_symbol *pt_symbol_next_alias(const struct pt_symbol_table *table,
+                                             const struct pt_symbol *symbol)
+{
+    const struct pt_symbol *next = symbol + 1;
+
+    return next < symbol_at(table, table->symbols->len) && next->start == symbol->start ? next
+                                                                                        : NULL;
+}
+
 const struct pt_symbol *pt_symbol_next_namesake(const struct pt_symbol_table *table,
                                                 const struct pt_symbol *symbol)
 {
@@ -160,9 +190,9 @@ const struct pt_symbol *pt_symbol_next_namesake(const struct pt_symbol_table *ta
 
 static bool same_stem(const struct pt_symbol *a, const struct pt_symbol *b)
 {
-    size_t stem = pt_symbol_split(a->name).stem;
+    size_t stem = pt_symbol_parts_of(a).stem;
 
-    return a->stub == b->stub && stem == pt_symbol_split(b->name).stem &&
+    return a->stub == b->stub && stem == pt_symbol_parts_of(b).stem &&
            memcmp(a->name, b->name, stem) == 0;
 }
 
@@ -173,7 +203,7 @@ static int claim(const struct pt_symbol *candidate, const struct pt_symbol *clon
 
     if (!same_stem(candidate, clone))
         return 0;
-    if (pt_symbol_split(candidate->name).is_clone)
+    if (pt_symbol_parts_of(candidate).is_clone)
         return same_unit;
     if (same_unit || !candidate->unit)
         return 2 + 2 * same_unit + g_str_has_prefix(clone->name, candidate->name);
@@ -185,7 +215,7 @@ const struct pt_symbol *pt_symbol_principal(const struct pt_symbol_table *table,
 {
     const struct pt_symbol *best = symbol;
 
-    if (pt_symbol_split(symbol->name).is_clone) {
+    if (pt_symbol_parts_of(symbol).is_clone) {
         for (const struct pt_symbol *other = symbol;
              (other = pt_symbol_next_namesake(table, other)) != symbol;) {
             int lead = claim(other, symbol) - claim(best, symbol);
@@ -199,18 +229,15 @@ const struct pt_symbol *pt_symbol_principal(const struct pt_symbol_table *table,
 
 bool pt_symbol_has_twin(const struct pt_symbol_table *table, const struct pt_symbol *principal)
 {
-    const char *name = principal->name;
-
-    if (principal->stub || pt_symbol_is_rust(name))
+    if (principal->stub)
         return false;
 
     /* Each object file may clone a C++ inline function for itself, yet it is one function. */
-    bool one_definition =
-        g_str_has_prefix(name, "_Z") && name[2] != 'L' && !strstr(name, "_GLOBAL__N");
+    bool one_definition = !pt_symbol_may_be_private(principal->name);
     for (const struct pt_symbol *other = principal;
          (other = pt_symbol_next_namesake(table, other)) != principal;) {
         if (one_definition &&
-            (pt_symbol_split(other->name).is_clone || pt_symbol_split(name).is_clone))
+            (pt_symbol_parts_of(other).is_clone || pt_symbol_parts_of(principal).is_clone))
             continue;
 
         const struct pt_symbol *its_principal = pt_symbol_principal(table, other);

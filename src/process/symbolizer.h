@@ -8,7 +8,7 @@ struct pt_source_frame {
     const char *signature; /* demangled in full, which tells overloads apart; or "" */
     const char *file;      /* or "" */
     uint32_t line;         /* or 0 */
-    uint64_t twin;         /* its start, if the module has unrelated functions of this name; or 0 */
+    uint64_t twin;         /* tells it from unrelated functions of this name; or 0 */
     bool unnamed;          /* no symbol covers the address */
 };
 

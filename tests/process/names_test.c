@@ -32,7 +32,7 @@ static void check_variable(struct subject *subject, const char *label, const cha
 
 static struct subject *check_c(const char *compiler, const char *options)
 {
-    SHELL("%s -O2 -g %s -o plain " PLAIN_SOURCES, needed_program(compiler), options);
+    SHELL("rm -f plain; %s -O2 -g %s -o plain " PLAIN_SOURCES, needed_program(compiler), options);
 
     struct subject *subject = subject_start("plain");
     const GArray *frames = frames_at(subject, "inlined");
@@ -105,6 +105,41 @@ TEST(live_code_gets_no_line_of_a_dropped_function)
     }
 }
 
+TEST(split_dwarf)
+{
+    for (const char *const *compiler = ARGV("gcc", "clang"); *compiler; compiler++) {
+        check_c(*compiler, "-gsplit-dwarf -gdwarf-4");
+        check_c(*compiler, "-gsplit-dwarf -gdwarf-5");
+    }
+    check_c("gcc", "-gsplit-dwarf -gz -ffunction-sections -fdebug-types-section");
+}
+
+static const char *names_with_split_dwarf(const char *change)
+{
+    SHELL("rm -rf plain *.dwo made; mkdir made; cd made; gcc -O2 -g -gsplit-dwarf -c " PLAIN_SOURCES
+          "; gcc -o ../plain *.o; %s",
+          change);
+
+    struct subject *subject = subject_start("plain");
+    const GArray *frames = frames_at(subject, "inlined");
+    CHECK_EQUAL(innermost(frames)->line, mark_line(subject, "inlined"));
+    return names(frames);
+}
+
+TEST(only_the_right_half_of_split_dwarf_is_read)
+{
+    CHECK_TEXT(names_with_split_dwarf("mv *.dwo .."), "outer > middle > inner");
+    CHECK_TEXT(names_with_split_dwarf("gcc -O2 -g -gsplit-dwarf -Dinner=wrong -c $SRC/plain.c"),
+               "outer");
+    CHECK_TEXT(names_with_split_dwarf("rm plain.dwo; mkfifo plain.dwo"), "outer");
+}
+
+TEST(root_reads_no_split_dwarf_that_the_programs_owner_cannot)
+{
+    need_root();
+    CHECK_TEXT(names_with_split_dwarf("chown nobody ../plain plain.dwo; chmod 700 ."), "outer");
+}
+
 TEST(link_time_optimisation)
 {
     check_c("gcc", "-flto");
@@ -156,7 +191,11 @@ TEST(demangling)
         {"_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar", ""},
         {"memcpy@GLIBC_2.2.5", "memcpy", ""},
         {"work.part.0.lto_priv.1", "work", ""},
-        {"main._omp_fn.0", "main._omp_fn.0", ""},
+        {"main._omp_fn.0", "main", ""},
+        {"_Z5solvei.omp_outlined_debug__.3", "solve", "solve(int)"},
+        {"__grid_MOD_relax", "grid::relax", ""},
+        {"__BN_MOD_exp", "__BN_MOD_exp", ""},
+        {"_ZN3map23$u65e5$$u672c$..Key$BP$17h0123456789abcdefE", "map::日本::Key*", ""},
         {"main.coldStart", "main.coldStart", ""},
         {"mime.part.Close", "mime.part.Close", ""},
         {"work.llvm.A5B3", "work", ""},

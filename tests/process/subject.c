@@ -187,7 +187,7 @@ GArray *frames_in(struct subject *subject, struct pt_module *module, uint64_t el
     GArray *last = subject->answers->pdata[subject->answers->len - 1];
     const struct pt_source_frame *first = frame(subject->answers->pdata[0], 0);
     /* A later answer that renamed a function would split its row. */
-    if (!first->unnamed) {
+    if (!first->unnamed && !subject->may_rename) {
         CHECK_TEXT(frame(last, 0)->name, first->name);
         CHECK_TEXT(frame(last, 0)->signature, first->signature);
         CHECK_EQUAL(frame(last, 0)->twin, first->twin);

@@ -20,6 +20,7 @@ struct subject {
     struct pt_module_set *set;
     struct pt_space space;
     struct pt_symbolizer *symbolizer;
+    bool may_rename; /* DWARF may give a function another name than its symbol did */
 
     pthread_mutex_t lock;
     GPtrArray *answers; /* to the latest request: arrays of struct pt_source_frame */

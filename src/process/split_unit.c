@@ -1,0 +1,328 @@
+/* libdw can find a .dwo by itself, but it would open any path that a target names, and before 0.191
+ * it cannot read a .dwp. So it is handed each unit as an ELF file of its own, whose sections point
+ * into the files that we have opened. */
+#include "src/process/split_unit.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "src/process/debug_file.h"
+#include "src/process/debug_names.h"
+
+#define NAME_SIZE 24
+#define INDEX_HEADER 4 /* words: version, columns, units and slots */
+
+enum part {
+    INFO,
+    ABBREV,
+    STR_OFFSETS,
+    RNGLISTS,
+    STR,
+    ADDR, /* these two come from the skeleton's file */
+    RANGES,
+    PARTS
+};
+
+static const char part_names[PARTS + 1][NAME_SIZE] = {
+    [INFO] = ".debug_info.dwo",
+    [ABBREV] = ".debug_abbrev.dwo",
+    [STR_OFFSETS] = ".debug_str_offsets.dwo",
+    [RNGLISTS] = ".debug_rnglists.dwo",
+    [STR] = ".debug_str.dwo",
+    [ADDR] = ".debug_addr.dwo",
+    [RANGES] = ".debug_ranges.dwo",
+    [PARTS] = ".shstrtab",
+};
+
+struct bytes {
+    char *start;
+    size_t size;
+};
+
+struct outline {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[PARTS + 2];
+    char names[sizeof(part_names)];
+};
+
+struct unit {
+    struct outline outline;
+    Elf *elf;
+    Dwarf *dwarf;
+    Dwarf_Die die;
+};
+
+struct file {
+    struct pt_elf_image *image;
+    Elf *elf;
+};
+
+struct pt_split_files {
+    struct pt_module_state *state;
+    GPtrArray *units;
+    GPtrArray *files;
+    struct file *package; /* among those; or NULL */
+};
+
+struct search {
+    struct pt_split_files *files;
+    Dwarf_Die *skeleton;
+    uint64_t id;
+    struct unit *found;
+};
+
+static void destroy_unit(void *data)
+{
+    struct unit *unit = data;
+
+    dwarf_end(unit->dwarf);
+    elf_end(unit->elf);
+    g_free(unit);
+}
+
+static void destroy_file(void *data)
+{
+    struct file *file = data;
+
+    elf_end(file->elf);
+    pt_elf_image_destroy(file->image);
+    g_free(file);
+}
+
+struct pt_split_files *pt_split_files_create(struct pt_module_state *state)
+{
+    struct pt_split_files *files = g_new0(struct pt_split_files, 1);
+
+    files->state = state;
+    files->units = g_ptr_array_new_with_free_func(destroy_unit);
+    files->files = g_ptr_array_new_with_free_func(destroy_file);
+    return files;
+}
+
+void pt_split_files_destroy(struct pt_split_files *files)
+{
+    g_ptr_array_unref(files->units);
+    g_ptr_array_unref(files->files);
+    g_free(files);
+}
+
+static struct bytes contents(Elf_Scn *section)
+{
+    GElf_Shdr header;
+
+    if (!gelf_getshdr(section, &header) ||
+        (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
+        return (struct bytes){0};
+
+    const Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
+}
+
+static struct bytes named_contents(Elf *elf, const char *name)
+{
+    return contents(pt_elf_section(elf, name, &(GElf_Shdr){0}));
+}
+
+static struct bytes slice(struct bytes whole, uint64_t offset, uint64_t size)
+{
+    if (offset >= whole.size)
+        return (struct bytes){0};
+    return (struct bytes){whole.start + offset, MIN(size, whole.size - offset)};
+}
+
+/* 0 past the end. */
+static uint32_t word(struct bytes table, uint64_t index)
+{
+    uint32_t value = 0;
+
+    if (index < table.size / sizeof(value))
+        memcpy(&value, table.start + index * sizeof(value), sizeof(value));
+    return value;
+}
+
+/* The row of the unit @id in a package's index, counted from 1; or 0. */
+static uint64_t find_row(struct bytes index, uint64_t id)
+{
+    uint64_t slots = MIN(word(index, 3), index.size / sizeof(id));
+
+    for (uint64_t slot = 0; slot < slots; slot++) {
+        uint64_t at = INDEX_HEADER + 2 * slot;
+
+        if (((uint64_t)word(index, at + 1) << 32 | word(index, at)) == id)
+            return word(index, INDEX_HEADER + 2 * slots + slot);
+    }
+    return 0;
+}
+
+/* Narrows @parts to what the unit @id has put into a package. */
+static bool narrow(struct bytes index, uint64_t id, struct bytes *parts)
+{
+    uint64_t columns = MIN(word(index, 1), 2 * DW_SECT_RNGLISTS);
+    uint64_t kinds = INDEX_HEADER + UINT64_C(3) * word(index, 3);
+    uint64_t row = find_row(index, id);
+
+    for (uint64_t column = 0; row && column < columns; column++) {
+        uint32_t kind = word(index, kinds + column);
+        uint64_t offset = kinds + row * columns + column;
+        enum part part = kind == DW_SECT_INFO          ? INFO
+                         : kind == DW_SECT_ABBREV      ? ABBREV
+                         : kind == DW_SECT_STR_OFFSETS ? STR_OFFSETS
+                         : kind == DW_SECT_RNGLISTS    ? RNGLISTS
+                                                       : PARTS;
+
+        if (part != PARTS)
+            parts[part] = slice(parts[part], word(index, offset),
+                                word(index, offset + word(index, 2) * columns));
+    }
+    return row;
+}
+
+/* Each section is one byte long until its data is redirected. */
+static void draw_outline(struct outline *outline)
+{
+    outline->header = (Elf64_Ehdr){
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_type = ET_REL,
+        .e_version = EV_CURRENT,
+        .e_shoff = offsetof(struct outline, sections),
+        .e_ehsize = sizeof(Elf64_Ehdr),
+        .e_shentsize = sizeof(Elf64_Shdr),
+        .e_shnum = G_N_ELEMENTS(outline->sections),
+        .e_shstrndx = PARTS + 1,
+    };
+    memcpy(outline->names, part_names, sizeof(part_names));
+    for (int part = 0; part <= PARTS; part++)
+        outline->sections[part + 1] = (Elf64_Shdr){
+            .sh_name = part * NAME_SIZE,
+            .sh_type = part < PARTS ? SHT_PROGBITS : SHT_STRTAB,
+            .sh_offset = offsetof(struct outline, names),
+            .sh_size = part < PARTS ? 1 : sizeof(part_names),
+        };
+}
+
+static struct unit *open_unit(const struct bytes *parts, uint64_t id)
+{
+    struct unit *unit = g_new0(struct unit, 1);
+    uint64_t its_id;
+    uint8_t type;
+
+    draw_outline(&unit->outline);
+    unit->elf = elf_memory((char *)&unit->outline, sizeof(unit->outline));
+    for (int part = 0; part < PARTS; part++) {
+        Elf_Data *data = elf_getdata(elf_getscn(unit->elf, part + 1), NULL);
+
+        if (data) {
+            data->d_buf = parts[part].start;
+            data->d_size = parts[part].size;
+        }
+    }
+    unit->dwarf = dwarf_begin_elf(unit->elf, DWARF_C_READ, NULL);
+    for (Dwarf_CU *cu = NULL;
+         dwarf_get_units(unit->dwarf, cu, &cu, NULL, &type, &unit->die, NULL) == 0;) {
+        if (type == DW_UT_split_compile &&
+            dwarf_cu_info(cu, NULL, NULL, NULL, NULL, &its_id, NULL, NULL) == 0 && its_id == id)
+            return unit;
+    }
+    destroy_unit(unit);
+    return NULL;
+}
+
+/* The skeleton's part of the section @name, which starts where one of its attributes says. */
+static struct bytes skeletons_part(Dwarf_Die *skeleton, const char *name, unsigned base)
+{
+    Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(skeleton->cu));
+
+    return slice(named_contents(elf, name), pt_die_number(skeleton, base), UINT64_MAX);
+}
+
+static struct unit *find_in(const struct search *search, Elf *elf)
+{
+    Dwarf_Die *skeleton = search->skeleton;
+    struct bytes index = named_contents(elf, ".debug_cu_index");
+    struct bytes parts[PARTS];
+    struct unit *unit = NULL;
+    GElf_Shdr header;
+
+    for (int part = 0; part < ADDR; part++)
+        parts[part] = named_contents(elf, part_names[part]);
+    parts[ADDR] = skeletons_part(skeleton, ".debug_addr",
+                                 dwarf_hasattr(skeleton, DW_AT_addr_base) ? DW_AT_addr_base
+                                                                          : DW_AT_GNU_addr_base);
+    parts[RANGES] = skeletons_part(skeleton, ".debug_ranges", DW_AT_GNU_ranges_base);
+    if (index.size)
+        return narrow(index, search->id, parts) ? open_unit(parts, search->id) : NULL;
+
+    /* Units of types can have sections of their own, with the same name. */
+    for (Elf_Scn *section = NULL; !unit && (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) &&
+            g_str_equal(pt_elf_section_name(elf, &header), part_names[INFO])) {
+            parts[INFO] = contents(section);
+            unit = open_unit(parts, search->id);
+        }
+    }
+    return unit;
+}
+
+static bool take_if_it_has_unit(void *user, struct pt_elf_image *image)
+{
+    struct search *search = user;
+    struct file file = {image, pt_elf_image_open(image)};
+
+    search->found = find_in(search, file.elf);
+    if (!search->found) {
+        elf_end(file.elf);
+        return false;
+    }
+
+    struct file *kept = g_memdup2(&file, sizeof(file));
+    g_ptr_array_add(search->files->files, kept);
+    if (named_contents(file.elf, ".debug_cu_index").size)
+        search->files->package = kept;
+    return true;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr(die, name, &attribute));
+}
+
+static GPtrArray *list_paths(const struct pt_module *module, Dwarf_Die *skeleton)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    const char *name = text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name);
+    g_autofree char *beside = g_path_get_dirname(module->path);
+
+    g_ptr_array_add(paths, g_strconcat(module->path, ".dwp", NULL));
+    if (name) {
+        g_autofree char *built_in =
+            g_canonicalize_filename(text_of(skeleton, DW_AT_comp_dir) ?: ".", beside);
+        g_autofree char *last = g_path_get_basename(name);
+
+        g_ptr_array_add(paths, g_canonicalize_filename(name, built_in));
+        g_ptr_array_add(paths, g_canonicalize_filename(name, beside));
+        g_ptr_array_add(paths, g_build_filename(beside, last, NULL));
+    }
+    return paths;
+}
+
+bool pt_split_unit_find(struct pt_split_files *files, Dwarf_Die *skeleton, Dwarf_Die *unit)
+{
+    struct search search = {.files = files, .skeleton = skeleton};
+
+    if (dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &search.id, NULL, NULL) != 0)
+        return false;
+    if (files->package)
+        search.found = find_in(&search, files->package->elf);
+    if (!search.found) {
+        g_autoptr(GPtrArray) paths = list_paths(&files->state->module, skeleton);
+
+        pt_debug_file_choose(files->state, paths, take_if_it_has_unit, &search);
+    }
+    if (!search.found)
+        return false;
+    g_ptr_array_add(files->units, search.found);
+    *unit = search.found->die;
+    return true;
+}
