@@ -10,6 +10,7 @@
 #include "src/process/guard.h"
 
 #define MAX_SEGMENTS 4096
+#define CANARY 'c' /* what no ELF file starts with */
 
 /* Real debug information shrinks to about a quarter. */
 #define MAX_INFLATION 64
@@ -175,10 +176,10 @@ static struct pt_elf_image *read_headers(struct pt_elf_image *image)
     return image;
 }
 
-/* Zeroed room for the image and a page more, which lasts as long as the image. */
+/* Zeroed room for the image and two pages more, which lasts as long as the image. */
 static char *reserve(struct pt_elf_image *image, int protection)
 {
-    size_t size = image->size + getpagesize();
+    size_t size = image->size + 2 * getpagesize();
     char *room = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
     if (room == MAP_FAILED)
@@ -194,13 +195,14 @@ static struct pt_elf_image *create(const char *magic, size_t size, int protectio
 
     struct pt_elf_image *image = g_new0(struct pt_elf_image, 1);
     image->size = size;
+    image->owner = PT_ANYBODY;
     image->bytes = reserve(image, protection);
     if (!image->bytes)
         g_clear_pointer(&image, g_free);
     return image;
 }
 
-struct pt_elf_image *pt_elf_image_map(int fd)
+static struct pt_elf_image *create_for_file(int fd, int protection)
 {
     char magic[SELFMAG];
     struct stat status;
@@ -209,7 +211,32 @@ struct pt_elf_image *pt_elf_image_map(int fd)
         pread(fd, magic, SELFMAG, 0) != SELFMAG)
         return NULL;
 
-    struct pt_elf_image *image = create(magic, status.st_size, PROT_READ);
+    struct pt_elf_image *image = create(magic, status.st_size, protection);
+    if (image) {
+        image->modified = status.st_mtime;
+        image->owner = status.st_uid;
+    }
+    return image;
+}
+
+/* Whatever overwrites a file truncates it first, as a rule, and the two builds may well begin and
+ * end alike. The canary lies past the zero that ends the image. */
+static void place_canary(struct pt_elf_image *image, int fd)
+{
+    size_t page = getpagesize();
+    char *canary = mmap(image->bytes + (image->size / page + 1) * page, page,
+                        PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, fd, 0);
+
+    if (canary != MAP_FAILED) {
+        *canary = CANARY;
+        image->canary = canary;
+    }
+}
+
+struct pt_elf_image *pt_elf_image_map(int fd)
+{
+    struct pt_elf_image *image = create_for_file(fd, PROT_READ);
+
     if (!image)
         return NULL;
     /* Only a shared mapping can be duplicated later, but some file systems refuse one. */
@@ -219,9 +246,18 @@ struct pt_elf_image *pt_elf_image_map(int fd)
         return NULL;
     }
     image->file_backed = true;
-    image->modified = status.st_mtime;
-    image->owner = status.st_uid;
+    place_canary(image, fd);
     return read_headers(image);
+}
+
+struct pt_elf_image *pt_elf_image_read(int fd)
+{
+    struct pt_elf_image *image = create_for_file(fd, PROT_READ | PROT_WRITE);
+
+    if (image && pread(fd, image->bytes, image->size, 0) == (ssize_t)image->size)
+        return read_headers(image);
+    pt_elf_image_destroy(image);
+    return NULL;
 }
 
 struct pt_elf_image *pt_elf_image_copy(const void *bytes, size_t size)
@@ -246,7 +282,8 @@ void pt_elf_image_destroy(struct pt_elf_image *image)
 
 bool pt_elf_image_intact(struct pt_elf_image *image)
 {
-    if (memcmp(image->head, image->bytes, MIN(image->size, PT_ELF_IMAGE_HEAD)) != 0 ||
+    if ((image->canary && *image->canary != CANARY) ||
+        memcmp(image->head, image->bytes, MIN(image->size, PT_ELF_IMAGE_HEAD)) != 0 ||
         memcmp(image->tail, image->bytes + image->size - PT_ELF_IMAGE_TAIL, PT_ELF_IMAGE_TAIL) != 0)
         image->damaged = true;
     return !image->damaged;

@@ -8,6 +8,7 @@
 
 #define PT_ELF_IMAGE_HEAD 1024 /* takes in the program headers and, as a rule, the build id */
 #define PT_ELF_IMAGE_TAIL 64
+#define PT_ANYBODY ((uid_t)-1)
 
 struct pt_elf_image {
     char *bytes; /* followed by a zero, so that every string in it ends */
@@ -18,10 +19,11 @@ struct pt_elf_image {
     uint64_t load_bias;  /* for a copy of a process's memory: what its loader added to pointers */
     atomic_bool damaged; /* the file was cut short or rewritten */
 
-    int64_t modified; /* seconds since 1970, or 0 for a copy */
-    uid_t owner;      /* of the file, who may have written anything into it */
+    int64_t modified; /* seconds since 1970, or 0 without a file */
+    uid_t owner;      /* of the file, who may have written anything into it; or PT_ANYBODY */
     bool file_backed;
-    bool compressed;      /* has compressed sections */
+    const volatile char *canary; /* in a private page of the file, which truncation discards */
+    bool compressed;             /* has compressed sections */
     bool has_bomb;        /* and one would inflate past the limit, which a handle then lacks */
     size_t section_table; /* its offset */
     size_t section_table_size;
@@ -33,6 +35,7 @@ typedef struct pt_elf_image pt_elf_image;
 
 /* Each of these gives NULL unless it finds ELF. @fd and @bytes stay the caller's. */
 struct pt_elf_image *pt_elf_image_map(int fd);
+struct pt_elf_image *pt_elf_image_read(int fd); /* costs memory, but outlasts a rewrite */
 struct pt_elf_image *pt_elf_image_copy(const void *bytes, size_t size);
 
 void pt_elf_image_destroy(struct pt_elf_image *image); /* NULL is fine */

@@ -23,6 +23,7 @@ process = declare_dependency(
       'demangle.c',
       'downloader.c',
       'elf_symbols.c',
+      'fingerprint.c',
       'go_table.c',
       'guard.c',
       'identity.c',

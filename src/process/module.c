@@ -119,7 +119,7 @@ uid_t pt_module_owner(const struct pt_module *module)
 {
     const struct pt_elf_image *image = pt_module_state(module)->image;
 
-    return image && image->file_backed ? image->owner : PT_ANYBODY;
+    return image ? image->owner : PT_ANYBODY;
 }
 
 void pt_module_prefetch(struct pt_module *module, uint64_t elf_addr)

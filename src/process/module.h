@@ -4,6 +4,7 @@
 #include <libelf.h>
 
 #include "src/base/event.h"
+#include "src/base/fingerprint.h"
 
 #define PT_NO_BUILD_ID "no build id was recorded for it" /* one reason to be unreadable */
 
@@ -15,6 +16,7 @@ struct pt_module {
     const char *path;       /* as the target sees it */
     const char *build_id;   /* lower-case hex, or "" */
     const char *unreadable; /* why the mapped file could not be had, or NULL */
+    struct pt_fingerprint fingerprint;
 };
 
 struct pt_module_set;
@@ -30,9 +32,10 @@ struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_
 /* The running kernel; or, when not live, the one that a PT_KERNEL_PID mapping described. */
 struct pt_module *pt_module_set_kernel(struct pt_module_set *set);
 
-/* The module of a recording: the file at @path if it has @build_id, else an unreadable one. */
+/* The module of a recording: the file at @path if it has @build_id and, unless that is 0, the
+ * fingerprint's @code. Else an unreadable one. */
 struct pt_module *pt_module_set_find(struct pt_module_set *set, enum pt_module_kind kind,
-                                     const char *path, const char *build_id);
+                                     const char *path, const char *build_id, uint64_t code);
 
 /* What to subtract from a runtime address in @mapping to get the module's own address: the ELF
  * virtual address, or the file offset for an unreadable file. 0 for kernel and anonymous ones. */

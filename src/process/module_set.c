@@ -4,19 +4,26 @@
 #include <unistd.h>
 
 #include "src/process/debug_file.h"
+#include "src/process/fingerprint.h"
 #include "src/process/module_state.h"
 #include "src/process/reach.h"
 #include "src/process/route.h"
 
-#define DELETED " (deleted)"
 #define MAX_COMPARED (16 << 20)
 #define KERNEL_PREFIX "[kernel.kallsyms]"
+
+/* A file that was built lately is likely to be overwritten, before all its frames have names. */
+#define LATELY (60 * 60) /* seconds */
+#define MAX_COPIED_FILE (8 << 20)
+#define MAX_COPIED (32 << 20)
 
 struct pt_module_set {
     bool live;
     GPtrArray *modules;
-    GHashTable *by_key;   /* several kinds of key, told apart by their first word */
-    GHashTable *by_inode; /* the modules that have no build id */
+    GHashTable *by_key;           /* several kinds of key, told apart by their first word */
+    GHashTable *by_inode;         /* the module that maps each file */
+    GHashTable *reused_build_ids; /* those that different files were seen to have */
+    size_t copied;                /* bytes of files */
     struct pt_module_state *kernel;
     struct pt_module_state *latest_file; /* and the process that mapped it */
     uint32_t latest_pid;
@@ -27,6 +34,9 @@ struct search {
     struct pt_module_set *set;
     struct pt_whereabouts file;
     const char *build_id;
+    uint64_t code;                 /* of its fingerprint, or 0 */
+    struct pt_module_state *known; /* the latest with this path and build id, or NULL */
+    uint64_t newer_inode;          /* of a file that has taken its place, or 0 */
     const char *failure;
 };
 
@@ -38,6 +48,7 @@ struct pt_module_set *pt_module_set_create(bool live)
     set->modules = g_ptr_array_new_with_free_func((GDestroyNotify)pt_module_destroy);
     set->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     set->by_inode = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    set->reused_build_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return set;
 }
 
@@ -45,6 +56,7 @@ void pt_module_set_destroy(struct pt_module_set *set)
 {
     if (!set)
         return;
+    g_hash_table_unref(set->reused_build_ids);
     g_hash_table_unref(set->by_inode);
     g_hash_table_unref(set->by_key);
     g_ptr_array_unref(set->modules);
@@ -110,48 +122,134 @@ static bool is_copy(struct pt_elf_image *known, const struct pt_elf_image *image
     return same;
 }
 
-/* Takes @image. Without a build id, @key tells it from other files of the same path. */
-static struct pt_module_state *adopt(const struct search *search, struct pt_elf_image *image,
-                                     const char *key)
+static bool is_wanted(const struct search *search, const struct pt_module *module)
 {
+    return (!*search->build_id || same_build(search->build_id, module->build_id)) &&
+           !pt_fingerprints_conflict((struct pt_fingerprint){search->code, 0}, module->fingerprint);
+}
+
+static struct pt_module describe_file(const struct search *search, struct pt_elf_image *image)
+{
+    return (struct pt_module){.kind = PT_MODULE_FILE,
+                              .path = search->file.path,
+                              .build_id = image->build_id,
+                              .fingerprint = pt_fingerprint_of(image)};
+}
+
+static void note_if_reused(struct pt_module_set *set, const struct pt_module *module)
+{
+    g_autofree char *key = build_key(module->build_id, "");
+    const struct pt_module_state *other = g_hash_table_lookup(set->by_key, key);
+
+    if (other && pt_fingerprints_conflict(other->module.fingerprint, module->fingerprint))
+        g_hash_table_add(set->reused_build_ids, g_strdup(module->build_id));
+}
+
+/* Takes @image. */
+static struct pt_module_state *adopt(const struct search *search, struct pt_elf_image *image)
+{
+    g_autoptr(pt_elf_image) owned = image;
+    struct pt_module_set *set = search->set;
+
     if (!image)
         return NULL;
-    if (*search->build_id && !same_build(search->build_id, image->build_id)) {
-        pt_elf_image_destroy(image);
-        return NULL;
-    }
 
-    g_autofree char *by_build = build_key(image->build_id, search->file.path);
-    struct pt_module description = {
-        .kind = PT_MODULE_FILE, .path = search->file.path, .build_id = image->build_id};
+    struct pt_module description = describe_file(search, image);
+    if (!is_wanted(search, &description))
+        return NULL;
+
+    g_autofree char *by_content =
+        g_strdup_printf("content %" PRIx64 " %" PRIx64 " %u %s", description.fingerprint.code,
+                        description.fingerprint.names, image->owner, search->file.path);
     if (!*image->build_id)
-        return intern(search->set, key, description, image);
+        return intern(set, by_content, description, g_steal_pointer(&owned));
 
     /* A copy in another folder, as git has, is the same code. */
     g_autofree char *name = g_path_get_basename(search->file.path);
-    g_autofree char *by_content =
+    char *by_copy =
         g_strdup_printf("copy %s %zu %u %s", image->build_id, image->size, image->owner, name);
-    struct pt_module_state *state = intact_module(search->set, by_content);
-    if (state && is_copy(state->image, image))
-        pt_elf_image_destroy(image);
-    else
-        state = intern(search->set, by_build, description, image);
-    g_hash_table_insert(search->set->by_key, g_steal_pointer(&by_content), state);
-    g_hash_table_insert(search->set->by_key, g_steal_pointer(&by_build), state);
+    struct pt_module_state *state = intact_module(set, by_copy);
+    if (!state || !is_copy(state->image, image))
+        state = intern(set, by_content, description, g_steal_pointer(&owned));
+    note_if_reused(set, &state->module);
+    g_hash_table_insert(set->by_key, by_copy, state);
+    g_hash_table_insert(set->by_key, build_key(state->module.build_id, search->file.path), state);
+    g_hash_table_insert(set->by_key, build_key(state->module.build_id, ""), state);
     return state;
 }
 
-/* The mapping that we hold keeps the inode from being reused, so if it turns up with another size
- * or time it was rewritten, and its former module now reads the new bytes. */
+/* The mapping that we hold keeps the inode from being reused, so if it turns up with other contents
+ * it was rewritten, and its former module now reads the new bytes. */
 static void retire_predecessor(struct pt_module_set *set, const char *inode,
-                               struct pt_module_state *state)
+                               const struct pt_module_state *state)
 {
     struct pt_module_state *former = g_hash_table_lookup(set->by_inode, inode);
 
-    if (former && former != state)
+    if (former && memcmp(&former->module.fingerprint, &state->module.fingerprint,
+                         sizeof(struct pt_fingerprint)) != 0)
         former->image->damaged = true;
-    if (!*state->module.build_id)
-        g_hash_table_insert(set->by_inode, g_strdup(inode), state);
+}
+
+static bool is_worth_copying(const struct pt_module_set *set, const struct stat *status)
+{
+    return set->live && status->st_mtime > time(NULL) - LATELY &&
+           status->st_size <= MAX_COPIED_FILE && set->copied + status->st_size <= MAX_COPIED;
+}
+
+static bool was_written_meanwhile(int fd, const struct stat *before)
+{
+    struct stat now;
+
+    return fstat(fd, &now) != 0 || now.st_size != before->st_size ||
+           memcmp(&now.st_mtim, &before->st_mtim, sizeof(now.st_mtim)) != 0;
+}
+
+static struct pt_module_state *load(struct search *search, int fd, const struct stat *status)
+{
+    struct pt_module_set *set = search->set;
+    g_autofree char *inode = g_strdup_printf("%ju %ju %s", (uintmax_t)status->st_dev,
+                                             (uintmax_t)status->st_ino, search->file.path);
+    /* Unlike the time of modification, this one cannot be set back. */
+    g_autofree char *key =
+        g_strdup_printf("file %jd %jd.%ld %s", (intmax_t)status->st_size,
+                        (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec, inode);
+    struct pt_module_state *state = intact_module(set, key);
+
+    if (state)
+        return is_wanted(search, &state->module) ? state : NULL;
+
+    uint32_t fresh = set->modules->len;
+    struct pt_elf_image *image =
+        is_worth_copying(set, status) ? pt_elf_image_read(fd) : pt_elf_image_map(fd);
+    if (was_written_meanwhile(fd, status)) {
+        pt_elf_image_destroy(image);
+        return NULL;
+    }
+    state = adopt(search, image);
+    if (!state) {
+        search->failure = *search->build_id ? search->failure : "it is not an ELF file";
+        return NULL;
+    }
+    g_hash_table_insert(set->by_key, g_steal_pointer(&key), state);
+    retire_predecessor(set, inode, state);
+    if (state->module.id == fresh && state->image->file_backed)
+        g_hash_table_insert(set->by_inode, g_steal_pointer(&inode), state);
+    else if (state->module.id == fresh)
+        set->copied += state->image->size;
+    return state;
+}
+
+/* It gives no names, but may show that the build id proves nothing. */
+static void look_at_newer(struct search *search, int fd, const struct stat *status)
+{
+    g_autoptr(pt_elf_image) image = search->known ? pt_elf_image_map(fd) : NULL;
+
+    search->newer_inode = status->st_ino;
+    if (image && same_build(search->build_id, image->build_id)) {
+        struct pt_module description = describe_file(search, image);
+
+        note_if_reused(search->set, &description);
+    }
 }
 
 static struct pt_module_state *try_descriptor(struct search *search, enum pt_route route, int fd)
@@ -162,27 +260,11 @@ static struct pt_module_state *try_descriptor(struct search *search, enum pt_rou
         return NULL;
     if (route != PT_ROUTE_PROGRAM)
         search->failure = "the file at its path is not the one that was mapped";
-    if (!*search->build_id && !pt_route_found_it(&search->file, route, fd, &status))
-        return NULL;
 
-    g_autofree char *inode = g_strdup_printf("%ju %ju %s", (uintmax_t)status.st_dev,
-                                             (uintmax_t)status.st_ino, search->file.path);
-    g_autofree char *key =
-        g_strdup_printf("file %jd %jd.%ld %s", (intmax_t)status.st_size,
-                        (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec, inode);
-    struct pt_module_state *state = intact_module(search->set, key);
-    if (state)
-        return !*search->build_id || same_build(search->build_id, state->module.build_id) ? state
-                                                                                          : NULL;
-
-    state = adopt(search, pt_elf_image_map(fd), key);
-    if (state) {
-        g_hash_table_insert(search->set->by_key, g_steal_pointer(&key), state);
-        retire_predecessor(search->set, inode, state);
-    } else if (!*search->build_id) {
-        search->failure = "it is not an ELF file";
-    }
-    return state;
+    enum pt_finding finding = pt_route_judge(&search->file, route, fd, &status);
+    if (finding == PT_FOUND_NEWER)
+        look_at_newer(search, fd, &status);
+    return finding == PT_FOUND_IT ? load(search, fd, &status) : NULL;
 }
 
 static struct pt_module_state *try_routes(struct search *search)
@@ -210,10 +292,23 @@ static struct pt_module_state *try_memory(const struct search *search)
 
     if (state || !mapping->executable)
         return state;
-    state = adopt(search, pt_reach_memory(search->file.task, mapping), key);
+    state = adopt(search, pt_reach_memory(search->file.task, mapping, search->newer_inode));
     if (state)
         g_hash_table_insert(search->set->by_key, g_steal_pointer(&key), state);
     return state;
+}
+
+static bool is_reused(const struct search *search)
+{
+    return search->set->live &&
+           g_hash_table_contains(search->set->reused_build_ids, search->build_id);
+}
+
+static struct pt_module_state *try_build_id(struct search *search)
+{
+    if (!*search->build_id || is_reused(search))
+        return NULL;
+    return search->known ?: adopt(search, pt_perf_cache_image(search->build_id, "elf"));
 }
 
 static struct pt_module_state *find_file(struct search *search)
@@ -222,11 +317,11 @@ static struct pt_module_state *find_file(struct search *search)
     struct pt_module_state *state = intact_module(search->set, key);
     uint64_t inode = search->file.event ? search->file.event->mapping.inode : 0;
 
+    search->known = state && is_wanted(search, &state->module) ? state : NULL;
+    if (search->known && !search->set->live)
+        return search->known;
     search->failure = "the file is gone, or may not be read";
-    if (!state)
-        state = try_routes(search);
-    if (!state && *search->build_id)
-        state = adopt(search, pt_perf_cache_image(search->build_id, "elf"), key);
+    state = try_routes(search) ?: try_build_id(search);
     if (!state && search->file.task)
         state = try_memory(search);
     if (state)
@@ -235,8 +330,8 @@ static struct pt_module_state *find_file(struct search *search)
         return without_image(search->set, PT_MODULE_ANONYMOUS, search->file.path, "", 0, NULL);
     if (!search->file.task && !*search->build_id && !inode)
         search->failure = PT_NO_BUILD_ID;
-    return without_image(search->set, PT_MODULE_FILE, search->file.path, search->build_id, inode,
-                         search->failure);
+    return without_image(search->set, PT_MODULE_FILE, search->file.path,
+                         is_reused(search) ? "" : search->build_id, inode, search->failure);
 }
 
 static struct pt_module_state *find_vdso(struct pt_module_set *set, const char *build_id,
@@ -314,11 +409,12 @@ static struct pt_module_state *open_file(struct pt_module_set *set, const struct
                                          const char *build_id)
 {
     const struct pt_mapping_event *mapping = &event->mapping;
-    bool deleted = g_str_has_suffix(mapping->path, DELETED);
+    bool deleted = g_str_has_suffix(mapping->path, PT_DELETED);
     g_autofree char *path =
-        g_strndup(mapping->path, strlen(mapping->path) - (deleted ? strlen(DELETED) : 0));
+        g_strndup(mapping->path, strlen(mapping->path) - (deleted ? strlen(PT_DELETED) : 0));
     g_autofree char *task = set->live ? pt_route_living_task(event) : NULL;
-    struct search search = {set, {event, path, task, deleted}, build_id, NULL};
+    struct search search = {
+        .set = set, .file = {event, path, task, deleted, *build_id}, .build_id = build_id};
     struct pt_module_state *state = find_file(&search);
 
     if (mapping->executable) {
@@ -382,9 +478,12 @@ struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_
 }
 
 struct pt_module *pt_module_set_find(struct pt_module_set *set, enum pt_module_kind kind,
-                                     const char *path, const char *build_id)
+                                     const char *path, const char *build_id, uint64_t code)
 {
-    struct search search = {.set = set, .file.path = path, .build_id = build_id};
+    struct search search = {.set = set,
+                            .file = {.path = path, .has_build_id = *build_id},
+                            .build_id = build_id,
+                            .code = code};
 
     switch (kind) {
     case PT_MODULE_FILE:

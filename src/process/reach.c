@@ -193,13 +193,15 @@ static bool starts_as_elf(const char *task, struct piece first)
            ident[EI_CLASS] == ELFCLASS64;
 }
 
-struct pt_elf_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping)
+struct pt_elf_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping,
+                                     uint64_t wrong_inode)
 {
     g_autoptr(GArray) pieces = pieces_of_file(task, mapping->start);
     const struct piece *first = (struct piece *)pieces->data;
     uint64_t size = 0;
 
-    if (!pieces->len || first->offset || (mapping->inode && mapping->inode != first->inode))
+    if (!pieces->len || first->offset || first->inode == wrong_inode ||
+        (mapping->inode && mapping->inode != first->inode))
         return NULL;
     for (const struct piece *piece = first; piece < first + pieces->len; piece++)
         size = MAX(size, MIN(piece->offset, MAX_MEMORY_COPY) + piece->end - piece->start);

@@ -11,7 +11,6 @@ int pt_reach_file(const char *root, const char *path);
 /* The same, but when we are root only if @user could read it too, as its owner or as anybody. Sets
  * errno to EACCES otherwise. A relative @path starts from our own folder. */
 int pt_reach_file_for(uid_t user, const char *root, const char *path);
-#define PT_ANYBODY ((uid_t)-1)
 
 /* As pt_reach_file(), but only if no link lies on the way from @root, which is not NULL. */
 int pt_reach_file_directly(const char *root, const char *path);
@@ -21,8 +20,10 @@ struct pt_elf_image *pt_reach_image_for(uid_t user, const char *root, const char
 struct pt_elf_image *pt_reach_image(const char *root, const char *path);
 
 /* Copies what the process under @task ("/proc/PID/task/TID") has mapped of the file behind
- * @mapping. The copy has segments but no sections. NULL if the memory cannot be read. */
-struct pt_elf_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping);
+ * @mapping. The copy has segments but no sections. NULL if the memory cannot be read, or now holds
+ * the file @wrong_inode. */
+struct pt_elf_image *pt_reach_memory(const char *task, const struct pt_mapping_event *mapping,
+                                     uint64_t wrong_inode);
 
 /* A copy of our own vDSO, or NULL. */
 struct pt_elf_image *pt_reach_vdso(void);

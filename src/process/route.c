@@ -24,10 +24,9 @@ static bool same_inode(int fd, const struct stat *status, const struct pt_mappin
            (status->st_ino ^ mapping->inode) << 16 == 0;
 }
 
-/* An inode's number proves nothing once the file has been rewritten, or the number reused. */
-static bool changed_since(const struct stat *status, uint64_t time)
+static bool is_after(struct timespec stamp, uint64_t time)
 {
-    uint64_t changed = status->st_ctim.tv_sec * PT_SECOND + status->st_ctim.tv_nsec;
+    uint64_t changed = stamp.tv_sec * PT_SECOND + stamp.tv_nsec;
     uint64_t monotonic_now = pt_now();
     uint64_t real_now = pt_clock_read(CLOCK_REALTIME);
 
@@ -35,19 +34,46 @@ static bool changed_since(const struct stat *status, uint64_t time)
     return time > PT_SECOND && changed <= real_now && changed > real_now - monotonic_now + time;
 }
 
-bool pt_route_found_it(const struct pt_whereabouts *file, enum pt_route route, int fd,
-                       const struct stat *status)
+static char *path_of(int fd)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+
+    return g_file_read_link(link, NULL) ?: g_strdup("");
+}
+
+/* An inode is rewritten and its number reused, and a build system may give every link one build id.
+ * So neither proves anything of a file that has changed since it was mapped. */
+enum pt_finding pt_route_judge(const struct pt_whereabouts *file, enum pt_route route, int fd,
+                               const struct stat *status)
 {
     const struct pt_event *event = file->event;
+    bool is_mapped_now = route == PT_ROUTE_MAPPING || route == PT_ROUTE_PROGRAM;
 
+    if (file->has_build_id && !file->task)
+        return PT_FOUND_IT;
     if (!event)
-        return false;
-    if (!event->mapping.inode)
-        return file->task &&
-               (route == PT_ROUTE_MAPPING || (route != PT_ROUTE_PROGRAM && !file->deleted));
-    return same_inode(fd, status, &event->mapping) &&
-           (route == PT_ROUTE_MAPPING || route == PT_ROUTE_PROGRAM ||
-            !changed_since(status, event->time));
+        return PT_FOUND_ANOTHER;
+
+    bool by_inode = event->mapping.inode && !file->has_build_id;
+    if (by_inode ? !same_inode(fd, status, &event->mapping)
+                 : !file->has_build_id && (!file->task || (file->deleted && !is_mapped_now)))
+        return PT_FOUND_ANOTHER;
+
+    bool changed = is_after(status->st_ctim, event->time);
+    if (!is_mapped_now)
+        return changed ? PT_FOUND_NEWER : PT_FOUND_IT;
+
+    /* The process may have mapped another file since. Losing its name also counts as a change of
+     * the one that it still has. */
+    g_autofree char *path = by_inode ? NULL : path_of(fd);
+    bool deleted = path && g_str_has_suffix(path, PT_DELETED);
+    if (deleted)
+        path[strlen(path) - strlen(PT_DELETED)] = '\0';
+    if (path && route == PT_ROUTE_PROGRAM && !g_str_has_suffix(path, file->path))
+        return PT_FOUND_ANOTHER;
+    if (changed && (by_inode || deleted))
+        changed = is_after(status->st_mtim, event->time);
+    return changed ? PT_FOUND_NEWER : PT_FOUND_IT;
 }
 
 int pt_route_open(const struct pt_whereabouts *file, enum pt_route route)

@@ -5,6 +5,8 @@
 
 #include "src/base/event.h"
 
+#define PT_DELETED " (deleted)" /* ends the kernel's path of a file that has lost its name */
+
 enum pt_route {
     PT_ROUTE_MAPPING,  /* the kernel's link to what is mapped there now */
     PT_ROUTE_ITS_PATH, /* the path, in the target's root */
@@ -19,6 +21,7 @@ struct pt_whereabouts {
     const char *path;
     const char *task; /* "/proc/PID/task/TID", or NULL when not live */
     bool deleted;
+    bool has_build_id;
 };
 
 /* The folder of a thread of @event's process that still lives: an exited leader has no root and no
@@ -28,6 +31,12 @@ char *pt_route_living_task(const struct pt_event *event);
 /* A descriptor for reading, or -1. */
 int pt_route_open(const struct pt_whereabouts *file, enum pt_route route);
 
-/* For a file without a build id: whether @fd, which @route gave, is the one that was mapped. */
-bool pt_route_found_it(const struct pt_whereabouts *file, enum pt_route route, int fd,
-                       const struct stat *status);
+enum pt_finding {
+    PT_FOUND_IT, /* given that its build id is the mapping's, if that has one */
+    PT_FOUND_ANOTHER,
+    PT_FOUND_NEWER, /* written or put in its place since it was mapped, so it may be either */
+};
+
+/* What @fd, which @route gave, is to the file that was mapped. */
+enum pt_finding pt_route_judge(const struct pt_whereabouts *file, enum pt_route route, int fd,
+                               const struct stat *status);

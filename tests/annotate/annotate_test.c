@@ -74,7 +74,7 @@ static struct subject build(const char *tools, const char *code, const char *deb
         check_defer((GDestroyNotify)pt_module_set_destroy, pt_module_set_create(false));
 
     compile(&subject, code, debug, build_id);
-    subject.module = pt_module_set_find(modules, PT_MODULE_FILE, subject.binary, build_id);
+    subject.module = pt_module_set_find(modules, PT_MODULE_FILE, subject.binary, build_id, 0);
     subject.resolver =
         check_defer((GDestroyNotify)pt_resolver_destroy, pt_resolver_create(PT_DETAIL_SOURCE));
     subject.profile = check_defer((GDestroyNotify)pt_profile_destroy, pt_profile_create());

@@ -10,7 +10,7 @@ static bool is_used(const char *directives)
           directives);
 
     struct pt_module *module = pt_module_set_find(subject_create(false)->set, PT_MODULE_FILE,
-                                                  scratch("f.so"), build_id_of(scratch("f.so")));
+                                                  scratch("f.so"), build_id_of(scratch("f.so")), 0);
     struct pt_cfi *cfi = pt_cfi_create(module);
     struct pt_rule rule;
 

@@ -119,11 +119,13 @@ TEST(another_mount_namespace)
     CHECK_CONTAINS(innermost(frames_at(subject, "plugin"))->file, "plugin.c");
 }
 
+/* Unlike a file that was built just now, an old one is not copied. */
 static void check_rewriting(const char *options)
 {
     struct subject *subject = subject_create(true);
 
     build_plugins(options);
+    SHELL("touch -d yesterday plugin.so");
 
     struct pt_event event = mapping_of_file(scratch("plugin.so"));
     struct pt_module *before = pt_module_set_open(subject->set, &event);
@@ -141,6 +143,126 @@ TEST(rewritten_in_place)
 {
     check_rewriting("-Wl,--build-id");
     check_rewriting("-Wl,--build-id=none");
+}
+
+#define ONE_BUILD_ID "-Wl,--build-id=0x0123456789abcdef"
+
+static struct pt_event mapping_now(const char *file)
+{
+    struct pt_event event = mapping_of_file(scratch(file));
+    const char *build_id = build_id_of(file);
+
+    /* The kernel gives the one or the other. */
+    if (*build_id)
+        set_build_id(&event.mapping, build_id);
+    event.time = pt_now();
+    WAIT_UNTIL(pt_now() > event.time + 20 * PT_MILLISECOND); /* file times move in ticks */
+    return event;
+}
+
+static struct pt_module *map_now(struct subject *subject, const char *file)
+{
+    struct pt_event event = mapping_now(file);
+
+    return pt_module_set_open(subject->set, &event);
+}
+
+TEST(each_build_at_a_path_keeps_its_own_names)
+{
+    for (const char *const *options = ARGV("-Wl,--build-id=none", ONE_BUILD_ID); *options;
+         options++) {
+        build_plugins(*options);
+        SHELL("touch -r first.so later.so");
+        for (const char *const *change =
+                 ARGV("cp -p later.so plugin.so", "dd if=later.so of=plugin.so conv=notrunc",
+                      "cp -p later.so new.so; mv new.so plugin.so",
+                      "rm plugin.so; cp -p later.so plugin.so");
+             *change; change++) {
+            struct subject *subject = subject_create(true);
+
+            SHELL("cp -p first.so plugin.so");
+
+            struct pt_module *before = map_now(subject, "plugin.so");
+            SHELL("%s", *change);
+
+            struct pt_module *after = map_now(subject, "plugin.so");
+            CHECK_TEXT(plugin_name(subject, before), "first");
+            CHECK_TEXT(plugin_name(subject, after), "later");
+            CHECK(pt_fingerprints_conflict(before->fingerprint, after->fingerprint));
+        }
+    }
+}
+
+TEST(an_old_file_is_overwritten_with_one_that_begins_and_ends_alike)
+{
+    struct subject *subject = subject_create(true);
+
+    build_plugins("-Wl,--build-id=none");
+    SHELL("touch -d yesterday plugin.so; cp first.so later.so; sed -i s/first/later/g later.so");
+
+    struct pt_module *module = map_now(subject, "plugin.so");
+    SHELL("cp later.so plugin.so");
+    CHECK_CONTAINS(plugin_name(subject, module), "plugin.so+0x");
+}
+
+TEST(a_build_id_is_no_proof_of_a_file_that_came_later)
+{
+    build_plugins(ONE_BUILD_ID);
+    for (int was_seen = 0; was_seen < 2; was_seen++) {
+        struct subject *subject = subject_create(true);
+
+        SHELL("cp first.so plugin.so; cp later.so new.so");
+        if (was_seen)
+            map_now(subject, "plugin.so");
+
+        struct pt_event late = mapping_now("plugin.so");
+        SHELL("mv new.so plugin.so");
+        CHECK(pt_module_set_open(subject->set, &late)->unreadable);
+    }
+}
+
+TEST(the_same_build_may_be_installed_again)
+{
+    struct subject *subject = subject_create(true);
+
+    build_plugins("");
+
+    struct pt_module *module = map_now(subject, "plugin.so");
+    struct pt_event late = mapping_now("plugin.so");
+    SHELL("install first.so plugin.so");
+    CHECK(pt_module_set_open(subject->set, &late) == module);
+    CHECK(map_now(subject, "plugin.so") == module);
+}
+
+TEST(a_library_is_not_taken_for_the_program_with_its_build_id)
+{
+    struct subject *subject = start_host("", NULL);
+    GArray *mappings = subject_mappings(subject);
+
+    give_up_map_files();
+    SHELL("rm plugin.so");
+    for (guint i = 0; i < mappings->len; i++) {
+        struct pt_event *event = &g_array_index(mappings, struct pt_event, i);
+
+        if (event->mapping.executable && g_str_has_suffix(event->mapping.path, "plugin.so")) {
+            set_build_id(&event->mapping, build_id_of("host"));
+            CHECK(pt_module_set_open(subject->set, event)->unreadable);
+            return;
+        }
+    }
+    CHECK_THAT(false, "the plugin is not mapped");
+}
+
+TEST(stripping_leaves_the_fingerprint_of_the_code)
+{
+    struct subject *subject = subject_create(true);
+
+    build_plugins("-g");
+    SHELL("strip -o stripped.so plugin.so");
+
+    struct pt_fingerprint whole = map_now(subject, "plugin.so")->fingerprint;
+    struct pt_fingerprint stripped = map_now(subject, "stripped.so")->fingerprint;
+    CHECK(whole.code && whole.code == stripped.code && whole.names && !stripped.names);
 }
 
 TEST(rewritten_before_it_is_opened)
@@ -162,6 +284,7 @@ TEST(truncated_while_it_is_read)
     char byte;
 
     build_plugins("-g");
+    SHELL("touch -d yesterday plugin.so");
 
     struct pt_event event = mapping_of_file(scratch("plugin.so"));
     struct pt_module *module = pt_module_set_open(subject->set, &event);
@@ -320,9 +443,9 @@ TEST(a_recorded_file_must_be_proven)
     set_build_id(&event.mapping, build_id_of("first.so"));
     CHECK(pt_module_set_open(subject->set, &event) == module);
 
-    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, module->build_id) == module);
-    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "abcdef")->unreadable);
-    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "")->unreadable);
+    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, module->build_id, 0) == module);
+    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "abcdef", 0)->unreadable);
+    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "", 0)->unreadable);
 }
 
 TEST(memory_without_a_file)
