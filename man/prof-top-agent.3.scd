@@ -79,7 +79,9 @@ keeps a stack of its own can place its frames there with *insert_frames*().
 its lines, inlined methods, bytes and unwind data. The host then names, unwinds
 and annotates it with no *step*(). *retire_code*(), *move_code*() and
 *patch_code*() tell of later changes. A declaration may run ahead of the samples,
-or come after them and rename them.
+or come after them and rename them. Where the moment of a change is known only to
+lie between two times, declare the code with *PT_AGENT_CODE_UNSURE* for the first,
+and without for the second.
 
 ## Metrics
 

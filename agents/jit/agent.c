@@ -140,7 +140,7 @@ static void end_program(struct agent *agent, struct program *program)
 }
 
 /* A child finds its parent's jitdump and log among its own mappings, but not its map. */
-static void inherit_map(struct agent *agent, struct pt_agent_process *child)
+static void inherit_map(struct agent *agent, struct pt_agent_process *child, uint64_t time)
 {
     struct pt_jit_feed *map = program_of(child->parent)->map;
 
@@ -150,7 +150,7 @@ static void inherit_map(struct agent *agent, struct pt_agent_process *child)
     if (!pt_jit_map_feed_has_names(map))
         return;
     expect_code(agent, child);
-    pt_jit_map_feed_inherit(program_of(child)->map, map);
+    pt_jit_map_feed_inherit(program_of(child)->map, map, time);
 }
 
 static void inherit_lineage(struct program *child, const struct program *parent, uint64_t time)
@@ -171,7 +171,7 @@ static void process_start(void *self, struct pt_agent_process *process, uint64_t
         state->threads = g_hash_table_new(NULL, NULL);
     if (process->parent && agent->host->live) {
         inherit_lineage(&state->program, program_of(process->parent), time);
-        inherit_map(agent, process);
+        inherit_map(agent, process, time);
     }
 }
 

@@ -80,7 +80,8 @@ struct pt_jit_feed *pt_jit_dump_feed_create(const struct pt_jit_target *target,
     pt_jitdump_init(&self->dump, sink);
     pt_jit_tail_init(&self->tail, fd, 0);
     if (inherited)
-        self->dump.until = pt_jit_end_of_inheritance(target, pid_in_name(module->name));
+        self->dump.until =
+            pt_jit_end_of_inheritance(target, pid_in_name(module->name), &self->dump.sink);
     if (host->live)
         self->dump.first = started;
     if (host->live && !inherited)

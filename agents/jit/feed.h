@@ -22,8 +22,9 @@ bool pt_jit_map_feed_has_names(const struct pt_jit_feed *feed);
 /* Polls, even if it looked for its file only a moment ago. */
 void pt_jit_map_feed_catch_up(struct pt_jit_feed *feed, uint64_t time);
 
-/* For a forked child's new @feed: it starts with what @parents has read so far. */
-void pt_jit_map_feed_inherit(struct pt_jit_feed *feed, const struct pt_jit_feed *parents);
+/* For a forked child's new @feed: it starts with what @parents held at @time. */
+void pt_jit_map_feed_inherit(struct pt_jit_feed *feed, const struct pt_jit_feed *parents,
+                             uint64_t time);
 
 /* Whether a mapped file's @name is a jitdump's. */
 bool pt_jit_is_dump_name(const char *name);
@@ -36,5 +37,7 @@ struct pt_jit_feed *pt_jit_dump_feed_create(const struct pt_jit_target *target,
 /* The end of what may be read of a file, with a warning if that is not all of it. */
 uint64_t pt_jit_readable_size(struct pt_jit_sink *sink, const struct stat *status);
 
-/* The latest time of what a forked child inherited from the ancestor that calls itself @writer. */
-uint64_t pt_jit_end_of_inheritance(const struct pt_jit_target *target, uint64_t writer);
+/* The latest time of what a forked child may have inherited from the ancestor that calls itself
+ * @writer. It tells @sink from when on that is unsure. */
+uint64_t pt_jit_end_of_inheritance(const struct pt_jit_target *target, uint64_t writer,
+                                   struct pt_jit_sink *sink);

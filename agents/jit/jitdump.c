@@ -210,8 +210,7 @@ static bool take_record(struct pt_jitdump *dump, const struct record *record)
         return take_load(dump, (const struct load *)record, time);
     case MOVE:
         if (record->size >= sizeof(*move))
-            dump->sink.host->move_code(dump->sink.host, dump->sink.process, move->from, move->to,
-                                       time);
+            pt_jit_move(&dump->sink, move->from, move->to, move->size, time);
         return record->size >= sizeof(*move);
     case LINES:
         return record->size >= sizeof(struct lines) && hold(&dump->lines, record);

@@ -116,13 +116,14 @@ static void add_log(const struct pt_jit_target *target, int fd, bool handed, GPt
     *self = (struct log_feed){
         .feed = {poll_log, destroy_log, true, inherited},
         .records = {.sink = {target->host, target->process, .path = "the iJIT collector's log"},
-                    .until =
-                        inherited ? pt_jit_end_of_inheritance(target, header.pid) : UINT64_MAX},
+                    .until = UINT64_MAX},
         .created = header.created,
         .inode = status.st_ino,
     };
     pt_jit_tail_init(&self->tail, fd, PT_IJIT_RECORDS_START);
-    if (!inherited)
+    if (inherited)
+        self->records.until = pt_jit_end_of_inheritance(target, header.pid, &self->records.sink);
+    else
         watch(self, &header, handed);
     g_ptr_array_add(feeds, self);
 }

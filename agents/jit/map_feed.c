@@ -12,10 +12,16 @@
 /* File times are coarse, and the wall clock may be adjusted. */
 #define STALE_MARGIN PT_SECOND
 
-/* What an ancestor's map held when we heard of the fork. */
+/* What an ancestor's map held at the fork: at least the first size, and at most the second. */
 struct legacy {
     int fd;
-    uint64_t size;
+    uint64_t least, most;
+};
+
+/* The lines of one read. The members are as in struct pt_perf_map. */
+struct growth {
+    uint64_t start, last_line_offset;
+    uint64_t time, last_line_time, latest;
 };
 
 struct map_feed {
@@ -27,6 +33,7 @@ struct map_feed {
     struct stat status;
     uint8_t ending[64]; /* the last bytes read, which show whether it was rewritten */
     uint64_t read_time;
+    GArray *growths; /* those that the samples have yet to pass */
     uint64_t next_search;
     bool tried_unfinished;
     struct legacy legacies[PT_JIT_MAX_ANCESTORS]; /* oldest first */
@@ -36,6 +43,7 @@ struct map_feed {
 static void rewind_map(struct map_feed *self)
 {
     self->tail.offset = 0;
+    g_array_set_size(self->growths, 0);
     g_byte_array_set_size(self->tail.pending, 0);
     self->map = (struct pt_perf_map){self->map.sink, self->map.java, .flags = self->map.flags};
 }
@@ -75,6 +83,15 @@ static void read_ending(const struct map_feed *self, uint8_t *ending)
     (void)!pread(self->tail.fd, ending, size, (off_t)(self->tail.offset - size));
 }
 
+/* A file's time is that of the kernel's latest tick. */
+static uint64_t tick_length(void)
+{
+    struct timespec tick = {0};
+
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    return tick.tv_nsec;
+}
+
 /* New lines were written after the previous read, and the last of them when the file says. */
 static void read_news(struct map_feed *self)
 {
@@ -90,10 +107,15 @@ static void read_news(struct map_feed *self)
     if (map->file_size <= self->tail.offset)
         return;
     if (self->target->host->live) {
-        map->time = self->read_time;
-        map->last_line_time = MAX(self->read_time, pt_jit_modified(&self->status));
+        map->time = MAX(self->read_time, map->latest);
+        map->last_line_time = MAX(map->time, pt_jit_modified(&self->status));
+        map->latest = MIN(map->last_line_time + tick_length(), pt_now());
     }
+
+    struct growth growth = {map->offset, 0, map->time, map->last_line_time, map->latest};
     pt_jit_tail_read(&self->tail, map->file_size, pt_perf_map_take, map);
+    growth.last_line_offset = map->offset == map->file_size ? map->last_line_offset : map->offset;
+    g_array_append_val(self->growths, growth);
     read_ending(self, self->ending);
     self->tried_unfinished = false;
 }
@@ -108,7 +130,9 @@ static void read_legacies(const struct map_feed *self)
 
         map.sink.warned = true;
         pt_jit_tail_init(&tail, fcntl(self->legacies[i].fd, F_DUPFD_CLOEXEC, 0), 0);
-        pt_jit_tail_read(&tail, self->legacies[i].size, pt_perf_map_take, &map);
+        pt_jit_tail_read(&tail, self->legacies[i].least, pt_perf_map_take, &map);
+        map.latest = PT_TIME_END;
+        pt_jit_tail_read(&tail, self->legacies[i].most, pt_perf_map_take, &map);
         pt_jit_tail_deinit(&tail);
     }
 }
@@ -124,9 +148,12 @@ static void poll_map(struct pt_jit_feed *feed, uint64_t time, bool last)
     if (last || now >= self->next_search) {
         search(self, last);
         self->next_search = now + (feed->found ? REOPEN_INTERVAL : SEARCH_INTERVAL);
+        self->read_time = feed->found ? self->read_time : now;
     }
     if (!feed->found)
         return;
+    while (self->growths->len && g_array_index(self->growths, struct growth, 0).latest <= time)
+        g_array_remove_index(self->growths, 0);
     read_news(self);
     self->read_time = now;
 
@@ -146,6 +173,7 @@ static void destroy_map(struct pt_jit_feed *feed)
         pt_jit_tail_deinit(&self->tail);
     for (uint32_t i = 0; i < self->legacy_count; i++)
         close(self->legacies[i].fd);
+    g_array_unref(self->growths);
     g_free(feed);
 }
 
@@ -156,7 +184,8 @@ struct pt_jit_feed *pt_jit_map_feed_create(const struct pt_jit_target *target)
     *self = (struct map_feed){.feed = {.poll = poll_map, .destroy = destroy_map},
                               .target = target,
                               .map.sink = {target->host, target->process, .path = self->path},
-                              .read_time = PT_JIT_LONG_AGO};
+                              .read_time = PT_JIT_LONG_AGO,
+                              .growths = g_array_new(false, false, sizeof(struct growth))};
     g_snprintf(self->path, sizeof(self->path), "/tmp/perf-%u.map", target->own_pid);
     return &self->feed;
 }
@@ -180,23 +209,40 @@ void pt_jit_map_feed_catch_up(struct pt_jit_feed *feed, uint64_t time)
     poll_map(feed, time, false);
 }
 
-static void add_legacy(struct map_feed *self, int fd, uint64_t size)
+static void add_legacy(struct map_feed *self, struct legacy legacy)
 {
-    int copy = self->legacy_count < PT_JIT_MAX_ANCESTORS ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
-
-    if (copy < 0)
+    if (self->legacy_count == PT_JIT_MAX_ANCESTORS)
         return;
-    self->legacies[self->legacy_count++] = (struct legacy){copy, size};
+    legacy.fd = fcntl(legacy.fd, F_DUPFD_CLOEXEC, 0);
+    if (legacy.fd < 0)
+        return;
+    self->legacies[self->legacy_count++] = legacy;
     self->feed.inherited = true;
 }
 
-void pt_jit_map_feed_inherit(struct pt_jit_feed *feed, const struct pt_jit_feed *parents)
+static struct legacy legacy_at(const struct map_feed *self, uint64_t time)
+{
+    struct legacy legacy = {self->tail.fd, self->tail.offset, self->tail.offset};
+
+    for (guint i = self->growths->len; i-- > 0;) {
+        const struct growth *growth = &g_array_index(self->growths, struct growth, i);
+
+        if (growth->latest > time)
+            legacy.least = growth->start;
+        if (growth->last_line_time > time)
+            legacy.most = growth->time > time ? growth->start : growth->last_line_offset;
+    }
+    return legacy;
+}
+
+void pt_jit_map_feed_inherit(struct pt_jit_feed *feed, const struct pt_jit_feed *parents,
+                             uint64_t time)
 {
     struct map_feed *self = (struct map_feed *)feed;
     const struct map_feed *parent = (const struct map_feed *)parents;
 
     for (uint32_t i = 0; i < parent->legacy_count; i++)
-        add_legacy(self, parent->legacies[i].fd, parent->legacies[i].size);
+        add_legacy(self, parent->legacies[i]);
     if (parents->found)
-        add_legacy(self, parent->tail.fd, parent->tail.offset);
+        add_legacy(self, legacy_at(parent, time));
 }

@@ -1,4 +1,4 @@
-jit_needs = [base, process]
+jit_needs = [base, process, hotspot]
 jit = declare_dependency(
   link_with: static_library(
     'jit',

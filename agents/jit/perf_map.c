@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "agents/hotspot/java_names.h"
+#include "src/base/clock.h"
+
 #define MAX_LINE 65536
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -25,16 +28,19 @@ static char *java_name(const char *signature)
     const char *space = strchr(signature, ' ');
     size_t length = space ? strcspn(space + 1, " (") : 0;
 
-    return length && space[1 + length] == '(' && memchr(space, '.', length)
-               ? g_strndup(space + 1, length)
-               : NULL;
+    if (!length || space[1 + length] != '(' || !memchr(space, '.', length))
+        return NULL;
+
+    g_autofree char *name = g_strndup(space + 1, length);
+    return pt_java_stable_text(name);
 }
 
-/* False if it is no entry, comment or blank line. */
-static bool use_line(struct pt_perf_map *map, const uint8_t *bytes, size_t size, uint64_t time)
+/* False if it is no entry, comment or blank line. It was written between @earliest and @time. */
+static bool use_line(struct pt_perf_map *map, const uint8_t *bytes, size_t size, uint64_t earliest,
+                     uint64_t time)
 {
     g_autofree char *line = g_strndup((const char *)bytes, size);
-    struct pt_agent_code code = {.time = time, .flags = map->flags};
+    struct pt_agent_code code = {.time = earliest, .flags = map->flags | PT_AGENT_CODE_UNSURE};
 
     if (memchr(bytes, '\0', size))
         return false;
@@ -49,7 +55,12 @@ static bool use_line(struct pt_perf_map *map, const uint8_t *bytes, size_t size,
 
     g_autofree char *name = map->java ? java_name(rest) : NULL;
     code.frame = (struct pt_agent_frame){.name = name ?: rest, .signature = name ? rest : NULL};
-    pt_jit_declare(&map->sink, code);
+    if (earliest < time)
+        pt_jit_declare(&map->sink, code);
+    code.time = time;
+    code.flags = map->flags;
+    if (time != PT_TIME_END)
+        pt_jit_declare(&map->sink, code);
     return true;
 }
 
@@ -61,10 +72,12 @@ static void refuse_line(struct pt_perf_map *map)
 
 static void take_line(struct pt_perf_map *map, const uint8_t *bytes, size_t size, bool last)
 {
-    uint64_t time = last ? map->last_line_time : map->time;
+    uint64_t earliest = last ? map->last_line_time : map->time;
+    uint64_t time = MAX(earliest, map->latest);
 
-    if (map->skipping || size > MAX_LINE ||
-        !use_line(map, bytes, size, map->provisional ? map->provisional_time : time))
+    if (map->provisional)
+        earliest = time = map->provisional_time;
+    if (map->skipping || size > MAX_LINE || !use_line(map, bytes, size, earliest, time))
         refuse_line(map);
     map->skipping = map->provisional = false;
     map->line_count++;
@@ -80,6 +93,7 @@ size_t pt_perf_map_take(void *user, const uint8_t *bytes, size_t size)
 
         if (bytes[end] == '\n' || (bytes[end] == '\r' && !before_newline)) {
             take_line(map, bytes + taken, end - taken, map->offset + end + 1 == map->file_size);
+            map->last_line_offset = map->offset + taken;
             taken = end + 1;
         }
     }
@@ -98,8 +112,9 @@ void pt_perf_map_try_unfinished(struct pt_perf_map *map, const uint8_t *bytes, s
     if (!size || map->skipping)
         return;
     if (!map->provisional)
-        map->provisional_time = map->last_line_time;
-    if (use_line(map, bytes, size, map->provisional_time))
+        map->provisional_time = MAX(map->last_line_time, map->latest);
+    if (use_line(map, bytes, size, map->provisional ? map->provisional_time : map->last_line_time,
+                 map->provisional_time))
         map->provisional = true;
     else if (final)
         refuse_line(map);

@@ -10,11 +10,13 @@ struct pt_perf_map {
     uint32_t flags; /* for every declaration */
 
     /* A line has no time, so the caller says what it knows. */
-    uint64_t time;
-    uint64_t last_line_time;
+    uint64_t time;           /* the earliest */
+    uint64_t last_line_time; /* likewise */
+    uint64_t latest;         /* PT_TIME_END if the lines may not apply at all */
     uint64_t file_size;
 
     uint64_t offset; /* of what comes next */
+    uint64_t last_line_offset;
     uint64_t line_count;
     bool skipping;             /* the rest of an overlong line */
     bool provisional;          /* the next line was used before it was finished */

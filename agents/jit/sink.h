@@ -13,6 +13,7 @@ struct pt_jit_sink {
     struct pt_agent_process *process;
     const char *path; /* for messages */
     bool warned;
+    uint64_t unsure_from; /* later code may not be this process's; 0 if all is */
 };
 
 /* Says "PATH TEXT". Only a file's first fault is told, so that a bad one cannot flood the notes. */
@@ -21,3 +22,5 @@ void pt_jit_warn(struct pt_jit_sink *sink, const char *remedy, const char *forma
 
 /* Declares @code, with what its name says about its frame. */
 void pt_jit_declare(const struct pt_jit_sink *sink, struct pt_agent_code code);
+void pt_jit_move(const struct pt_jit_sink *sink, uint64_t from, uint64_t to, uint64_t size,
+                 uint64_t time);

@@ -102,6 +102,23 @@ uint32_t pt_jit_target_own_tid(const struct pt_jit_target *target, uint32_t tid)
     return innermost_id(status, tid);
 }
 
+uint64_t pt_jit_target_forked_from(const struct pt_jit_target *target, uint64_t own_pid)
+{
+    uint32_t child = 0;
+    uint32_t pid = target->process->pid;
+
+    for (int generation = 0; pid && generation <= PT_JIT_MAX_ANCESTORS; generation++) {
+        g_autofree char *status = read_task_file(pid, pid, "status");
+        g_auto(GStrv) parent = status_fields(status, "\nPPid:\t");
+
+        if (child && innermost_id(status, pid) == own_pid)
+            return birth_of(child);
+        child = pid;
+        pid = *parent ? g_ascii_strtoull(*parent, NULL, 10) : 0;
+    }
+    return 0;
+}
+
 /* A server may have begun its file as root, and then dropped its privileges. Root's private files
  * are not read for a stranger that was gone before we could see whose it was. */
 static bool may_read(const struct pt_jit_target *target, const struct stat *status)

@@ -36,6 +36,10 @@ void pt_jit_target_deinit(struct pt_jit_target *target);
 /* The id by which one of its threads knows itself. */
 uint32_t pt_jit_target_own_tid(const struct pt_jit_target *target, uint32_t tid);
 
+/* When the ancestor that calls itself @own_pid forked the line that leads to this process. It is at
+ * most a clock tick early, and 0 if a process on the way has ended. */
+uint64_t pt_jit_target_forked_from(const struct pt_jit_target *target, uint64_t own_pid);
+
 /* Opens the regular file at @sink's path within its root, or gives -1. One that is there, but is
  * someone else's, gets a warning. */
 int pt_jit_target_open(const struct pt_jit_target *target, struct pt_jit_sink *sink,

@@ -131,6 +131,9 @@ enum pt_agent_code_flag {
     PT_AGENT_CODE_OVER_FILES = 2,  /* it counts even where a mapped file has symbols */
     PT_AGENT_CODE_WEAK = 4,        /* it counts only where no code has ever been */
     PT_AGENT_CODE_TRAMPOLINE = 8,  /* it makes a frame of two words, calls, and returns */
+    /* It may or may not have come yet. If other code has been in its range, that range has no name
+     * until the code is declared again without this flag. */
+    PT_AGENT_CODE_UNSURE = 16,
 };
 
 /* A range of generated code. The first three members and the frame's name must be set. */

@@ -1,4 +1,5 @@
 /* Jitdumps and perf maps, live and beside perf.data files. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -31,7 +32,14 @@ TEST(also_by_the_cpus_own_clock)
 
 TEST(also_when_it_is_written_only_at_the_exit)
 {
-    check_reuse(DUMP_AT_EXIT, "");
+    record(ARGV(toy(), "reuse-dump", text("%d", DUMP_AT_EXIT)), NULL);
+
+    /* The samples around the change have no name, so neither method can have too many. */
+    const char *folded = folded_of(RECORDING, NULL);
+    double heavy = folded_percent(folded, "heavy$");
+    double light = folded_percent(folded, "light$");
+    CHECK_THAT(heavy > 55 && heavy < 78 && light > 5 && light < 28, "%s", folded);
+    CHECK_SHARE(folded, "(heavy|light|\\[anon\\]\\+0x\\w+)$", 100);
 }
 
 TEST(moves_lines_and_unwind_data_are_used)
@@ -94,6 +102,49 @@ TEST(a_map_that_comes_late_and_in_pieces_names_earlier_samples)
     const char *folded = finish(target, recorder);
     CHECK_SHARE(folded, "heavy$", 75);
     CHECK_SHARE(folded, "light one$", 25);
+}
+
+TEST(samples_between_two_lines_of_unknown_time_have_no_name)
+{
+    struct child *target = child_start(ARGV(toy(), "reuse-map-twice"), UNPRIVILEGED);
+    struct child *recorder = attach_to(target, UNPRIVILEGED);
+
+    map_of(target->pid);
+    child_send(target, "\n");
+    child_await_output(target, "begun");
+    WAIT_UNTIL(is_recorded("first"));
+    kill(recorder->pid, SIGSTOP);
+    WAIT_UNTIL(strstr(file_text(text("/proc/%d/stat", recorder->pid)), ") T "));
+    child_send(target, "\n");
+    child_await_output(target, "done");
+    kill(recorder->pid, SIGCONT);
+
+    /* The ring may have had no room for the last samples. */
+    const char *folded = finish(target, recorder);
+    CHECK_NEAR(folded_sum(folded, "first$") / 1e6, 100, 20);
+    CHECK_THAT(!strstr(folded, "second") && strstr(folded, "[anon]"), "%s", folded);
+    CHECK(folded_sum(folded, "third$") / 1e6 < 220);
+}
+
+TEST(a_child_gets_no_line_that_its_parent_wrote_after_the_fork)
+{
+    map_of(atoi(child_stdout(record(ARGV(toy(), "map-after-fork"), NULL))));
+    CHECK_SHARE(folded_of(RECORDING, NULL), ";run;inherited$", 100);
+}
+
+static const char *attach_to_grandchild(const char *orphaned)
+{
+    struct child *family = child_start(ARGV(toy(), "waiting-grandchild", orphaned), UNPRIVILEGED);
+
+    child_await_output(family, "ready");
+    return finish(family, record_process(atoi(child_stdout(family)), RECORDING,
+                                         ARGV("-e", "cpu-clock:u"), UNPRIVILEGED));
+}
+
+TEST(an_attach_to_a_grandchild_names_what_it_has_or_else_nothing)
+{
+    CHECK_SHARE(attach_to_grandchild("0"), ";run;inherited$", 100);
+    CHECK_SHARE(attach_to_grandchild("1"), "\\[anon\\]\\+0x\\w+$", 100);
 }
 
 TEST(a_forked_child_starts_with_its_parents_map)
@@ -269,7 +320,11 @@ TEST(perf_data_takes_names_from_a_jitdump)
 
 TEST(perf_data_takes_names_from_a_map_and_says_what_it_cannot_know)
 {
+    map_of(atoi(child_stdout(run_perf("-q", "own-places"))));
+    CHECK_SHARE(folded_of(RECORDING, NULL), "heavy$", 75);
+    CHECK(!strstr(flat_report(), "perf record -k mono"));
+
     map_of(atoi(child_stdout(run_perf("-q", "reuse-map"))));
-    CHECK_SHARE(folded_of(RECORDING, NULL), "light one$", 100);
+    CHECK_SHARE(folded_of(RECORDING, NULL), "\\[anon\\]\\+0x\\w+$", 100);
     CHECK_CONTAINS(flat_report(), "perf record -k mono");
 }

@@ -82,6 +82,50 @@ static void reuse_map(void)
     run(code, NULL, 100);
 }
 
+static void own_places(void)
+{
+    printf("%d\n", getpid());
+    by_map("heavy", place(0, spinner), spinner.size);
+    by_map("light", place(1, spinner), spinner.size);
+    run(place(0, spinner), NULL, 300);
+    run(place(1, spinner), NULL, 100);
+}
+
+/* Nothing tells when the second of its three lines was written, if the test holds the reader up. */
+static void reuse_map_twice(void)
+{
+    char *code = place(0, spinner);
+
+    by_map("first", code, spinner.size);
+    await_go();
+    run(code, NULL, 100);
+    puts("begun");
+    await_go();
+    run(code, NULL, 50);
+    by_map("second", code, spinner.size);
+    run(code, NULL, 50);
+    by_map("third", code, spinner.size);
+    run(code, NULL, 200);
+    puts("done");
+    await_go();
+}
+
+/* The parent replaces what its child runs, a moment after the fork. */
+static void map_after_fork(void)
+{
+    char *code = place(0, spinner);
+
+    dprintf(STDOUT_FILENO, "%d\n", getpid());
+    by_map("inherited", code, spinner.size);
+    if (!fork()) {
+        run(code, NULL, 300);
+        return;
+    }
+    usleep(15000); /* a file's time cannot tell less than a tick apart */
+    by_map("later", code, spinner.size);
+    wait(NULL);
+}
+
 static void cut_line(void)
 {
     char *code = place(0, spinner);
@@ -324,6 +368,39 @@ static void generations(void)
     wait(NULL);
 }
 
+/* Likewise, but the third says who it is and waits. With the argument 1, the second ends first. */
+static void waiting_grandchild(void)
+{
+    char *code = place(0, spinner);
+    int replaced[2];
+    int ended[2];
+
+    dump_open(DUMP_PROMPT);
+    by_dump("inherited", code, spinner.size);
+    if (pipe(replaced) || pipe(ended))
+        exit(1);
+    if (fork()) {
+        usleep(25000); /* a process's birth is known only to a tick */
+        by_dump("later", code, spinner.size);
+        close(replaced[1]);
+        close(ended[1]);
+        exit((int)read(ended[0], &(char){0}, 1));
+    }
+    close(replaced[1]);
+
+    pid_t second = getpid();
+    if (read(replaced[0], &(char){0}, 1) != 0 || fork()) {
+        if (!atoi(argument))
+            wait(NULL);
+        return;
+    }
+    while (atoi(argument) && getppid() == second)
+        usleep(1000);
+    printf("%d\n", getpid());
+    await_go();
+    run(code, NULL, 200);
+}
+
 static void *announce_when_cancelled(void *code)
 {
     pthread_cancel(pthread_self());
@@ -374,11 +451,25 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {
-        {"reuse-ijit", reuse_ijit}, {"reuse-dump", reuse_dump}, {"reuse-map", reuse_map},
-        {"cut-line", cut_line},     {"forked-map", forked_map}, {"unannounced", unannounced},
-        {"events", events},         {"records", records},       {"damaged-dump", damaged_dump},
-        {"calls", calls},           {"early", early},           {"generations", generations},
-        {"cancelled", cancelled},   {"brief", brief},           {"stub", through_stub},
+        {"reuse-ijit", reuse_ijit},
+        {"reuse-dump", reuse_dump},
+        {"reuse-map", reuse_map},
+        {"cut-line", cut_line},
+        {"forked-map", forked_map},
+        {"unannounced", unannounced},
+        {"events", events},
+        {"records", records},
+        {"damaged-dump", damaged_dump},
+        {"calls", calls},
+        {"early", early},
+        {"generations", generations},
+        {"cancelled", cancelled},
+        {"brief", brief},
+        {"stub", through_stub},
+        {"own-places", own_places},
+        {"reuse-map-twice", reuse_map_twice},
+        {"map-after-fork", map_after_fork},
+        {"waiting-grandchild", waiting_grandchild},
     };
 
     argument = argc > 2 ? argv[2] : "0";

@@ -51,6 +51,13 @@ bool pt_occupancy_is_vacant(const struct pt_occupancy *ranges, const struct pt_m
     return !first_within(ranges, method->code.start, method->code.size);
 }
 
+bool pt_occupancy_is_whole(const struct pt_occupancy *ranges, const struct pt_method *method)
+{
+    const struct piece *piece = first_within(ranges, method->code.start, 1);
+
+    return piece && piece->method == method && piece->end - method->code.start == method->code.size;
+}
+
 static void add_piece(struct pt_occupancy *ranges, uint64_t start, uint64_t end,
                       struct pt_method *method)
 {

@@ -17,6 +17,7 @@ void pt_occupancy_deinit(struct pt_occupancy *ranges);
 /* Dead or alive; NULL for an address that none ever held. */
 struct pt_method *pt_occupancy_find(const struct pt_occupancy *ranges, uint64_t address);
 bool pt_occupancy_is_vacant(const struct pt_occupancy *ranges, const struct pt_method *method);
+bool pt_occupancy_is_whole(const struct pt_occupancy *ranges, const struct pt_method *method);
 
 /* Gives @method its addresses, and takes references to it. */
 void pt_occupancy_place(struct pt_occupancy *ranges, struct pt_method *method);

@@ -11,13 +11,14 @@
 
 #define NEVER_OWNED 0
 #define DISOWNED UINT64_MAX
+#define MIXED (UINT64_MAX - 1) /* the address changed hands between its samples */
 
 /* The samples at one address over a stretch of time. */
 struct site {
     struct site *earlier;
     uint64_t first;
     uint64_t last;
-    uint64_t owner; /* a method's serial, or one of the two above */
+    uint64_t owner; /* a method's serial, or one of the three above */
     uint32_t location;
     uint32_t unnamed; /* the function that stands for the mapping */
 };
@@ -81,21 +82,28 @@ static void warn(struct pt_sites *sites, const char *text, const char *remedy)
     pt_profile_intern_note(sites->profile, &(struct pt_note){PT_NOTE_WARNING, text, remedy});
 }
 
+static void unname_site(struct pt_sites *sites, const struct site *site)
+{
+    pt_profile_name_location(sites->profile, site->location,
+                             &(struct pt_frame){.function = site->unnamed}, 1);
+}
+
 static void name_site(struct pt_sites *sites, struct site *site, uint64_t address,
                       struct pt_method *method)
 {
     site->owner = owner_of(method);
-    if (!method || method->dead) {
-        pt_profile_name_location(sites->profile, site->location,
-                                 &(struct pt_frame){.function = site->unnamed}, 1);
+    if (method && method->doubtful)
+        warn(sites,
+             "some generated code shares its address with other code, and nothing says when: its "
+             "samples have no name",
+             sites->live
+                 ? NULL
+                 : "have the runtime write a jitdump, and record with: perf record -k mono");
+    if (!method || method->dead || method->doubtful) {
+        unname_site(sites, site);
         return;
     }
     pt_method_name(method, address, sites->profile, site->location);
-    if (method->doubtful && !sites->live)
-        warn(sites,
-             "some generated code shares its address with other code, and nothing says when: its "
-             "samples go to the last name given",
-             "have the runtime write a jitdump, and record with: perf record -k mono");
     if (!method->listed && method->code.bytes && method->code.size <= MAX_LISTED_SIZE)
         list_code(sites, method, pt_profile_location(sites->profile, site->location)->image);
     method->listed |= method->code.bytes != NULL;
@@ -156,13 +164,16 @@ static void revise_address(struct pt_sites *sites, struct site *site, uint64_t a
 
         if (!open && site->last < time)
             break;
-        if (!open && site->first < time)
-            warn(sites,
-                 "code was announced long after it had replaced other code: samples near that "
-                 "moment may have either name",
-                 "have the runtime flush its file after each record");
-        if (open || site->first + (site->last - site->first) / 2 >= time)
+        if (open || site->first >= time) {
             name_site(sites, site, address, method);
+            continue;
+        }
+        warn(sites,
+             "code was announced long after it had replaced other code: samples near that moment "
+             "have no name",
+             "have the runtime flush its file after each record");
+        site->owner = MIXED;
+        unname_site(sites, site);
     }
 }
 

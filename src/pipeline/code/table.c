@@ -101,25 +101,52 @@ static void place(struct pt_code_table *table, struct pt_method *method)
     pt_sites_revise(&table->sites, method->code.start, method->code.size, method->time);
 }
 
-static void load(struct pt_code_table *table, struct pt_method *method)
-{
-    if (method->flags & PT_AGENT_CODE_WEAK && !pt_occupancy_is_vacant(&table->ranges, method))
-        return;
-
-    /* The same range at the same time is a correction, and takes over all of the other's samples.
-     */
-    const struct pt_method *other = live_method_at(table, method->code.start);
-    if (other && other->time == method->time && other->code.start == method->code.start &&
-        other->code.size == method->code.size)
-        method->serial = other->serial;
-    place(table, method);
-    pt_occupancy_index(&table->ranges, method);
-}
-
 static void unload(struct pt_code_table *table, struct pt_method *method, uint64_t time)
 {
     pt_occupancy_kill(&table->ranges, method);
     pt_sites_revise(&table->sites, method->code.start, method->code.size, time);
+}
+
+/* From the time of @method on, its range has no name. */
+static void blank_out(struct pt_code_table *table, struct pt_method *method)
+{
+    pt_occupancy_place(&table->ranges, method);
+    unload(table, method, method->time);
+}
+
+static bool confirms(const struct pt_method *later, const struct pt_method *method)
+{
+    return method->flags & PT_AGENT_CODE_UNSURE && later->key == method->key && later->text &&
+           strcmp(later->text->name, method->text->name) == 0;
+}
+
+static void load(struct pt_code_table *table, struct pt_method *method)
+{
+    bool unsure = method->flags & PT_AGENT_CODE_UNSURE;
+    struct pt_method *other = live_method_at(table, method->code.start);
+    bool same_range = other && other->code.start == method->code.start &&
+                      other->code.size == method->code.size &&
+                      pt_occupancy_is_whole(&table->ranges, other);
+
+    if (method->flags & PT_AGENT_CODE_WEAK && !pt_occupancy_is_vacant(&table->ranges, method))
+        return;
+    if (unsure && other != method && !pt_occupancy_is_vacant(&table->ranges, method)) {
+        if (!same_range || strcmp(other->text->name, method->text->name) != 0)
+            blank_out(table, method);
+        return;
+    }
+
+    if (!unsure && same_range && confirms(method, other)) {
+        other->flags = method->flags;
+        other->time = method->time;
+        return;
+    }
+
+    /* The same range at the same time is a correction, and takes over the other's samples. */
+    if (same_range && other->time == method->time)
+        method->serial = other->serial;
+    place(table, method);
+    pt_occupancy_index(&table->ranges, method);
 }
 
 static bool attach_inlined(struct pt_code_table *table, struct change *change)
@@ -209,28 +236,35 @@ static int compare_times(const void *left, const void *right, void *unused)
     return (a->time > b->time) - (a->time < b->time);
 }
 
-static bool is_full(struct pt_code_table *table)
+/* Leaving out a change would let its addresses keep older names, so all names end instead. */
+static void make_room(struct pt_code_table *table)
 {
     static const struct pt_note note = {
         PT_NOTE_WARNING,
-        "a process has declared over " G_STRINGIFY(
-            MAX_ENTRIES) " pieces of generated code: "
-                         "further ones are left out, and their addresses may keep older names",
+        "a process has declared over " G_STRINGIFY(MAX_ENTRIES) " pieces of generated code: "
+                                                                "the earlier ones lose their names",
         NULL};
 
     if (g_tree_nnodes(table->ranges.pieces) + table->waiting_count < MAX_ENTRIES)
-        return false;
+        return;
     pt_profile_tell(table->sites.profile, &note);
-    return true;
+    g_sequence_foreach(table->waiting, drop_change, NULL);
+    g_sequence_remove_range(g_sequence_get_begin_iter(table->waiting),
+                            g_sequence_get_end_iter(table->waiting));
+    table->waiting_count = 0;
+
+    struct pt_method *everything = pt_method_create(
+        &(struct pt_agent_code){.size = UINT64_MAX, .time = table->now + 1, .frame.name = ""});
+    blank_out(table, everything);
+    pt_method_release(everything);
 }
 
 static void submit(struct pt_code_table *table, struct change proposed)
 {
     struct change *change = g_memdup2(&proposed, sizeof(proposed));
 
-    if (is_full(table)) {
-        destroy_change(change);
-    } else if (change->time <= table->now) {
+    make_room(table);
+    if (change->time <= table->now) {
         apply(table, change);
     } else {
         /* Code may run before it is announced, and unused addresses can be no other code's. */
@@ -300,7 +334,7 @@ static bool is_replaced_soon(const struct pt_code_table *table, const struct pt_
          !g_sequence_iter_is_end(next); next = g_sequence_iter_next(next)) {
         const struct change *change = g_sequence_get(next);
 
-        if (change->method && change->method != method &&
+        if (change->method && change->method != method && !confirms(change->method, method) &&
             change->start < method->code.start + method->code.size &&
             method->code.start < change->start + change->size)
             return true;
