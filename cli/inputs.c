@@ -103,10 +103,9 @@ static void warn_of_cut_rows(struct pt_profile *profile, const struct pt_options
     if (!longest)
         return;
 
-    g_autofree char *text = g_strdup_printf(
-        "the range cuts through figures that were merged before recording began, so its ends "
-        "may be off by up to %s",
-        pt_text_duration(longest).text);
+    g_autofree char *text = g_strdup_printf("the range cuts through figures whose times were "
+                                            "merged, so its ends may be off by up to %s",
+                                            pt_text_duration(longest).text);
     pt_profile_intern_note(
         profile,
         &(struct pt_note){PT_NOTE_WARNING, text, "choose a later range, or record from the start"});

@@ -329,12 +329,14 @@ struct pt_error *pt_run_start_recording(struct pt_run *run, const char *pattern)
 }
 
 struct pt_error *pt_run_end_recording(struct pt_run *run, uint64_t patience,
-                                      struct pt_recorder_status *written)
+                                      pt_hurry_fn *is_hurried, struct pt_recorder_status *written)
 {
     if (pt_pipeline_await_names(run->pipeline, patience))
         advise(run);
 
-    struct pt_error *error = pt_recorder_finish(run->recorder);
+    struct pt_error *error = pt_recorder_finish(run->recorder, is_hurried);
+    g_free(run->recording_path);
+    run->recording_path = g_strdup(pt_recorder_final_path(run->recorder));
     if (written) {
         *written = pt_recorder_status(run->recorder);
         written->error = NULL;
@@ -366,7 +368,7 @@ static struct pt_error *close_recording(struct pt_run *run)
                (int)(PATIENCE / PT_SECOND));
 
     uint32_t notes = count_notes(run->profile);
-    struct pt_error *error = pt_run_end_recording(run, PATIENCE, &written);
+    struct pt_error *error = pt_run_end_recording(run, PATIENCE, pt_ending_is_due, &written);
     pt_say_notes(run->profile, PT_NOTE_INFO, &notes);
     if (!error)
         pt_say_summary(run, &written);

@@ -48,7 +48,7 @@ struct pt_error *pt_run_start_recording(struct pt_run *run, const char *pattern)
 /* Closes the file, once the names have had @patience nanoseconds to arrive. *written, unless it is
  * NULL, becomes the recorder's last status, without its error. */
 struct pt_error *pt_run_end_recording(struct pt_run *run, uint64_t patience,
-                                      struct pt_recorder_status *written);
+                                      pt_hurry_fn *is_hurried, struct pt_recorder_status *written);
 
 /* Stops sampling, and waits for the last sample. */
 struct pt_error *pt_run_stop(struct pt_run *run);

@@ -42,7 +42,7 @@ static char *describe_ending(struct watch *watch)
 static void note_failed_recording(struct watch *watch)
 {
     struct pt_run *run = &watch->run;
-    struct pt_error *error = pt_run_end_recording(run, 0, NULL);
+    struct pt_error *error = pt_run_end_recording(run, 0, NULL, NULL);
 
     pt_profile_tell(run->profile, &(struct pt_note){PT_NOTE_WARNING, error->cause, error->remedy});
     watch->failure = pt_error_first(watch->failure, error);
@@ -60,15 +60,22 @@ static void tell_status(void *user, struct pt_tui_status *status)
         note_failed_recording(watch);
     status->ended = watch->ending;
     status->recording = run->recorder ? run->recording_path : NULL;
+    status->saved = run->recorder ? NULL : run->recording_path;
     status->recording_since = run->recording_since;
     status->quit = pt_now() >= run->deadline;
+}
+
+/* The screen cannot wait for a pipe that is not read. */
+static bool always(void)
+{
+    return true;
 }
 
 static struct pt_error *record(void *user, const char *path)
 {
     struct pt_run *run = &((struct watch *)user)->run;
     struct pt_error *error =
-        run->recorder ? pt_run_end_recording(run, NAMES_FOR_RECORDING, NULL) : NULL;
+        run->recorder ? pt_run_end_recording(run, NAMES_FOR_RECORDING, always, NULL) : NULL;
 
     return error || !path ? error : pt_run_start_recording(run, path);
 }

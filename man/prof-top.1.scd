@@ -387,7 +387,8 @@ _file_, _file_*.old*
 	A recording has mode 0600, and needs nothing from the machine that made it.
 	An existing one is renamed to _file_*.old*. In its name, *%r* stands for the
 	MPI or Slurm rank, *%h* for the host, *%p* for the process id, and *%%* for
-	*%*.
+	*%*. One that is deleted, replaced or cut short during the run is written
+	again at the end, and another file in its place is kept as _file_*.1*.
 
 _/usr/lib/debug_, _~/.debug_
 	Searched for debug information, first in the target's root.

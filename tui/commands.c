@@ -53,6 +53,17 @@ static const struct pt_question record_question = {
 static const struct pt_question events_question = {
     "Add events", "as for -e, such as page-faults; Esc cancels", NULL, add_events};
 
+static void say_saved(struct pt_screen *screen)
+{
+    struct pt_tui_status status = {0};
+
+    pt_profile_unlock(screen->profile);
+    screen->controls.status(screen->controls.user, &status);
+    pt_profile_lock(screen->profile);
+    pt_screen_say(screen, PT_ROLE_GOOD, "Saved %s. Open it with: prof-top view %s", status.saved,
+                  status.saved);
+}
+
 static void toggle_recording(struct pt_screen *screen)
 {
     if (!applies(screen, screen->controls.record, "Recording"))
@@ -60,8 +71,7 @@ static void toggle_recording(struct pt_screen *screen)
     if (!screen->recording)
         pt_screen_ask(screen, &record_question, g_string_truncate(screen->typed_text, 0));
     else if (call(screen, screen->controls.record, NULL))
-        pt_screen_say(screen, PT_ROLE_GOOD, "Saved %s. Open it with: prof-top view %s",
-                      screen->recording, screen->recording);
+        say_saved(screen);
 }
 
 static void drop_event(struct pt_screen *screen)

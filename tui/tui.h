@@ -7,6 +7,7 @@
 struct pt_tui_status {
     const char *ended;     /* why no more samples will come, such as "exited with status 0" */
     const char *recording; /* the file being written */
+    const char *saved;     /* where the latest one was when it was finished */
     uint64_t recording_since;
     bool quit; /* the run's duration is over: leave as if the user had asked */
 };

@@ -4,6 +4,7 @@ static void destroy_block(void *data)
 {
     struct pt_log_block *block = data;
 
+    g_free(block->offset_high);
     g_free(block->value_high);
     g_free(block->length_low);
     g_free(block->length_high);
@@ -24,18 +25,11 @@ void pt_row_log_deinit(struct pt_row_log *log)
     g_ptr_array_unref(log->blocks);
 }
 
-static bool has_room(const struct pt_log_block *block, uint64_t time)
-{
-    uint64_t distance = time > block->base ? time - block->base : block->base - time;
-
-    return block->count < PT_BLOCK_ROWS && distance <= INT32_MAX * PT_MICROSECOND;
-}
-
 static struct pt_log_block *block_for(struct pt_row_log *log, uint64_t time)
 {
     struct pt_log_block *block = log->blocks->len ? log->blocks->pdata[log->blocks->len - 1] : NULL;
 
-    if (!block || !has_room(block, time)) {
+    if (!block || block->count == PT_BLOCK_ROWS) {
         block = g_new0(struct pt_log_block, 1);
         block->position = log->position;
         block->base = block->earliest = block->latest = time;
@@ -65,10 +59,12 @@ void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct
     uint64_t time = row->time - row->time % PT_MICROSECOND;
     struct pt_log_block *block = block_for(&profile->logs[log], time);
     uint32_t index = block->count++;
+    int64_t offset = (int64_t)(time / PT_MICROSECOND) - (int64_t)(block->base / PT_MICROSECOND);
 
     block->earliest = MIN(block->earliest, time);
     block->latest = MAX(block->latest, time);
-    block->offset[index] = (int32_t)((int64_t)(time - block->base) / (int64_t)PT_MICROSECOND);
+    block->offset[index] = (int32_t)offset;
+    set_optional(&block->offset_high, index, (uint64_t)(offset - (int32_t)offset) >> 32);
     admit_thread(block, row->thread);
     block->thread[index] = row->thread;
     block->context[index] = row->context;
@@ -85,7 +81,11 @@ void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct
 
 static uint64_t time_of(const struct pt_log_block *block, uint32_t index)
 {
-    return block->base + (uint64_t)(int64_t)block->offset[index] * PT_MICROSECOND;
+    uint64_t offset = (uint64_t)(int64_t)block->offset[index];
+
+    if (G_UNLIKELY(block->offset_high))
+        offset += (uint64_t)(int64_t)(int32_t)block->offset_high[index] << 32;
+    return block->base + offset * PT_MICROSECOND;
 }
 
 /* A column at a time, so that those that the block lacks cost nothing. */

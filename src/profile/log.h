@@ -20,6 +20,7 @@ struct pt_log_block {
     uint32_t value_low[PT_BLOCK_ROWS];
     uint8_t metric[PT_BLOCK_ROWS];
     /* These columns exist only once a row needs something other than 0 in them. */
+    uint32_t *offset_high; /* signed, and added to the offset: for a time over 35 minutes off */
     uint32_t *value_high;
     uint32_t *length_low;
     uint32_t *length_high;

@@ -115,7 +115,7 @@ static void merge_oldest(struct pt_profile *profile, enum pt_log log, uint32_t o
         for (uint32_t index = 0; index < block->count; index++)
             add_row(&folder, pt_log_block_row(block, index));
     }
-    /* Merging moves a row to its latest time, and a recording allows only so many leaps. */
+    /* Merging moves a row to its latest time, and rows in order pack better. */
     G_STATIC_ASSERT(offsetof(struct pt_sample, time) == 0);
     pt_sort_by_key(folder.rows);
     g_ptr_array_remove_range(rows->blocks, 0, old_blocks);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,8 +22,7 @@ static struct pt_error *cannot_write(int os_errno, const char *path)
  * regular file is replaced, so that nobody can steer root's recording onto another file. */
 static bool names_descriptor(const char *path)
 {
-    return g_str_equal(path, "/dev/stdout") || g_str_equal(path, "/dev/stderr") ||
-           g_str_has_prefix(path, "/dev/fd/") || g_str_has_prefix(path, "/proc/self/fd/");
+    return g_regex_match_simple("^/(dev/std(out|err)|(dev|proc/self)/fd/\\d+)$", path, 0, 0);
 }
 
 static bool is_stream(const struct stat *status)
@@ -104,21 +104,17 @@ static struct pt_error *open_in_place(struct pt_destination *destination)
     return NULL;
 }
 
-/* Ranks that share one name would push each other's recordings out of existence. */
-static struct pt_error *check_not_in_use(const char *path)
+bool pt_destination_is_in_use(const char *path)
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY);
 
     if (fd < 0)
-        return NULL;
+        return false;
 
     bool in_use = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 
     close(fd);
-    if (!in_use)
-        return NULL;
-    return pt_error_advise(pt_error_create("another prof-top is recording to %s", path),
-                           "give each its own file: %%r in the name is the rank, and %%p the pid");
+    return in_use;
 }
 
 static struct pt_error *check_replaceable(const char *path)
@@ -132,7 +128,12 @@ static struct pt_error *check_replaceable(const char *path)
         return pt_error_advise(
             pt_error_create("cannot keep the earlier %s, because %s is a folder", path, old_path),
             "move one of them away, or give -o another name");
-    return check_not_in_use(path);
+    /* Ranks that share one name would push each other's recordings out of existence. */
+    if (pt_destination_is_in_use(path))
+        return pt_error_advise(
+            pt_error_create("another prof-top is recording to %s", path),
+            "give each its own file: %%r in the name is the rank, and %%p the pid");
+    return NULL;
 }
 
 static struct pt_error *open_temporary(struct pt_destination *destination)
@@ -143,10 +144,11 @@ static struct pt_error *open_temporary(struct pt_destination *destination)
 
     if (error)
         return error;
-    destination->fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, PRIVATE_MODE);
+    destination->fd = g_mkstemp_full(temporary, O_RDWR | O_CLOEXEC, PRIVATE_MODE);
     if (destination->fd < 0)
         return cannot_write(errno, destination->path);
     destination->temporary = g_steal_pointer(&temporary);
+    destination->folder = realpath(folder, NULL) ?: g_canonicalize_filename(folder, NULL);
 
     /* A file system may lack modes, locks or reservations, and still hold a recording. */
     fchmod(destination->fd, PRIVATE_MODE);
@@ -220,6 +222,7 @@ void pt_destination_destroy(struct pt_destination *destination)
     if (destination->temporary)
         unlink(destination->temporary);
     g_free(destination->temporary);
+    g_free(destination->folder);
     g_free(destination->path);
     g_free(destination);
 }

@@ -8,6 +8,7 @@ struct pt_destination {
     int fd;
     char *path;
     char *temporary; /* NULL once published, and for a device or a pipe */
+    char *folder;    /* of the path, without links; NULL if it is written in place */
 };
 
 typedef struct pt_destination pt_destination;
@@ -17,6 +18,9 @@ struct pt_error *pt_destination_create(const char *path, struct pt_destination *
 /* Opens @path itself for writing, with @flags besides, and creates it if need be. It refuses a link
  * or a named pipe of another user's, which a target may have left there for root. */
 struct pt_error *pt_destination_open_directly(const char *path, int flags, int *fd);
+
+/* Whether another prof-top is recording to @path. */
+bool pt_destination_is_in_use(const char *path);
 
 /* Moves what is at the path to PATH.old, and takes its place. Writing may go on. */
 struct pt_error *pt_destination_publish(struct pt_destination *destination);

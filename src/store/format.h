@@ -29,11 +29,3 @@ static inline uint64_t pt_most_inlined_frames(uint64_t contexts)
 {
     return (1 << 22) + 16 * contexts;
 }
-
-/* A leap is a row that lies this far in time from the previous leap. */
-#define PT_LEAP_MICROSECONDS UINT64_C(2000000000)
-
-static inline uint64_t pt_most_leaps(uint64_t log_rows)
-{
-    return 2048 + log_rows / 1024;
-}

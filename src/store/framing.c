@@ -1,6 +1,7 @@
 #include "src/store/framing.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -11,6 +12,8 @@
 #define SIGNATURE_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 0xb)
 #define SEAL_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 0xc)
 #define PADDING_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 0xd)
+
+#define LONGEST_STALL_MS 2000
 
 /* The numbers in these three are little-endian. */
 struct skippable {
@@ -84,16 +87,33 @@ void pt_frame_writer_deinit(struct pt_frame_writer *writer)
     pt_shorthand_destroy(writer->shorthand);
 }
 
+static struct pt_error *await_room(const struct pt_frame_writer *writer)
+{
+    while (!poll(&(struct pollfd){.fd = writer->fd, .events = POLLOUT}, 1, LONGEST_STALL_MS)) {
+        if (writer->gives_up && writer->gives_up(writer->user))
+            return pt_error_advise(
+                pt_error_create("the recording is incomplete: %s takes no more", writer->name),
+                "give -o a file, or a pipe that is read");
+    }
+    return NULL;
+}
+
 static struct pt_error *write_all(struct pt_frame_writer *writer, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t written = write(writer->fd, (const uint8_t *)data + done, size - done);
 
-        if (written < 0 && errno == EINTR)
+        if (written < 0 && (errno == EINTR || errno == EAGAIN)) {
+            struct pt_error *error = await_room(writer);
+
+            if (error)
+                return error;
             continue;
+        }
         if (written < 0)
             return pt_error_advise(pt_error_from_errno(errno, "cannot write %s", writer->name),
                                    "make room there, or write elsewhere with -o");
+        writer->file_checksum = crc32(writer->file_checksum, (const Bytef *)data + done, written);
         done += written;
         writer->bytes += written;
     }

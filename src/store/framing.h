@@ -12,6 +12,10 @@ struct pt_frame_writer {
     const char *name; /* borrowed, for messages */
     uint64_t bytes;   /* written so far */
     uint32_t checksum;
+    uint32_t file_checksum; /* the CRC-32 of those bytes */
+    /* Asked each time that a non-blocking @fd has taken nothing for 2 s. May be NULL. */
+    bool (*gives_up)(void *user);
+    void *user;
     struct ZSTD_CCtx_s *compressor;
     struct pt_shorthand *shorthand;
 };

@@ -24,6 +24,7 @@ store = declare_dependency(
       'output_name.c',
       'recorder.c',
       'recording.c',
+      'rescue.c',
       'shorthand.c',
       'validator.c',
     ),

@@ -1,12 +1,15 @@
 #include "src/store/recorder.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include "src/base/clock.h"
 #include "src/base/thread.h"
 #include "src/store/destination.h"
 #include "src/store/exporter.h"
 #include "src/store/framing.h"
+#include "src/store/rescue.h"
 
 /* Samples take a while to reach the profile, and both delays must fit in a second. */
 #define CHUNK_INTERVAL (500 * PT_MILLISECOND)
@@ -21,10 +24,13 @@ struct pt_recorder {
     struct pt_exporter *exporter;
     struct pt_frame_writer writer;
     GQueue chunks;
+    uint64_t clock_origin;
+    struct stat first_status; /* of the file, before we wrote to it */
 
     pthread_mutex_t lock; /* guards the rest, and is never held together with I/O */
     pthread_cond_t wake;
     bool finishing;
+    pt_hurry_fn *is_hurried;
     struct pt_recorder_status status;
     struct pt_error *error;
 };
@@ -41,7 +47,6 @@ struct pt_error *pt_recorder_create(const char *path, struct pt_recorder **ret)
     struct pt_recorder *recorder = g_new0(struct pt_recorder, 1);
 
     recorder->destination = destination;
-    pt_frame_writer_init(&recorder->writer, destination->fd, destination->path);
     pthread_mutex_init(&recorder->lock, NULL);
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -58,6 +63,85 @@ static void queue_chunk(void *user, struct pt_chunk *chunk)
     g_queue_push_tail(&recorder->chunks, chunk);
 }
 
+static bool gives_up(void *user)
+{
+    struct pt_recorder *recorder = user;
+
+    pthread_mutex_lock(&recorder->lock);
+    pt_hurry_fn *is_hurried = recorder->is_hurried;
+    pthread_mutex_unlock(&recorder->lock);
+    return is_hurried && is_hurried();
+}
+
+static void begin_stream(struct pt_recorder *recorder)
+{
+    int fd = recorder->destination->fd;
+
+    fstat(fd, &recorder->first_status);
+    if (!S_ISREG(recorder->first_status.st_mode))
+        fcntl(fd, F_SETFL, O_NONBLOCK);
+    pt_frame_writer_init(&recorder->writer, fd, recorder->destination->path);
+    recorder->writer.gives_up = gives_up;
+    recorder->writer.user = recorder;
+    recorder->exporter =
+        pt_exporter_create(recorder->profile, recorder->clock_origin, queue_chunk, recorder);
+}
+
+static void end_stream(struct pt_recorder *recorder)
+{
+    if (recorder->exporter)
+        pt_frame_writer_deinit(&recorder->writer);
+    g_clear_pointer(&recorder->exporter, pt_exporter_destroy);
+}
+
+static void tell(struct pt_recorder *recorder, char *text)
+{
+    if (text)
+        pt_profile_tell(recorder->profile, &(struct pt_note){PT_NOTE_INFO, text, NULL});
+    g_free(text);
+}
+
+/* The profile still has every sample, though it may have merged the times of old ones. */
+static struct pt_error *start_over(struct pt_recorder *recorder)
+{
+    struct pt_error *error = pt_rescue_start_over(recorder->destination);
+
+    if (error)
+        return error;
+    tell(recorder, g_strdup_printf("%s was cut short or changed during the recording, which is "
+                                   "therefore saved at its end",
+                                   recorder->destination->path));
+    end_stream(recorder);
+    begin_stream(recorder);
+    return NULL;
+}
+
+/* Before each write, which must not go into what somebody else has put there. */
+static struct pt_error *check_file(struct pt_recorder *recorder)
+{
+    const struct pt_destination *destination = recorder->destination;
+    const struct stat *first = &recorder->first_status;
+    struct stat now;
+
+    if (!S_ISREG(first->st_mode) || fstat(destination->fd, &now))
+        return NULL;
+
+    bool changed = (uint64_t)now.st_size != first->st_size + recorder->writer.bytes;
+    bool deleted = first->st_nlink && !now.st_nlink;
+    if (!destination->folder && (changed || deleted))
+        return pt_error_advise(
+            pt_error_create("the file behind %s was deleted or changed during the recording",
+                            destination->path),
+            "give -o the name of a file that nothing else writes to");
+    if (changed)
+        return start_over(recorder);
+    if (deleted)
+        tell(recorder, g_strdup_printf("%s was deleted or replaced during the recording, which is "
+                                       "therefore saved at its end",
+                                       destination->path));
+    return NULL;
+}
+
 static struct pt_error *write_news(struct pt_recorder *recorder, bool last)
 {
     struct pt_error *error = NULL;
@@ -69,7 +153,22 @@ static struct pt_error *write_news(struct pt_recorder *recorder, bool last)
     for (GList *link = recorder->chunks.head; link && !error; link = link->next)
         error = pt_frame_writer_put_chunk(&recorder->writer, link->data);
     g_queue_clear_full(&recorder->chunks, (GDestroyNotify)pt_chunk_destroy);
-    return error || !last ? error : pt_destination_close(recorder->destination);
+    return error;
+}
+
+static struct pt_error *close_file(struct pt_recorder *recorder)
+{
+    struct pt_destination *destination = recorder->destination;
+    struct pt_error *error = NULL;
+    char *account = NULL;
+
+    if (!destination->folder)
+        return check_file(recorder) ?: pt_destination_close(destination);
+    if (!pt_rescue_is_intact(destination, recorder->writer.bytes, recorder->writer.file_checksum))
+        error = start_over(recorder) ?: write_news(recorder, true);
+    error = error ?: pt_rescue_settle(destination, &account);
+    tell(recorder, account);
+    return error ?: pt_destination_close(destination);
 }
 
 static void update_status(struct pt_recorder *recorder, struct pt_error *error, bool over)
@@ -107,8 +206,10 @@ static void *record(void *user)
 
     for (bool last = false;;) {
         uint64_t next = pt_now() + CHUNK_INTERVAL;
-        struct pt_error *error = write_news(recorder, last);
+        struct pt_error *error = check_file(recorder) ?: write_news(recorder, last);
 
+        if (last && !error)
+            error = close_file(recorder);
         update_status(recorder, error, error || last);
         if (error || last)
             return NULL;
@@ -132,7 +233,8 @@ struct pt_error *pt_recorder_start(struct pt_recorder *recorder, struct pt_profi
     if (error)
         return error;
     recorder->profile = profile;
-    recorder->exporter = pt_exporter_create(profile, clock_origin(), queue_chunk, recorder);
+    recorder->clock_origin = clock_origin();
+    begin_stream(recorder);
     recorder->thread = pt_thread_start("pt-record", record, recorder);
     recorder->running = true;
     return NULL;
@@ -146,21 +248,22 @@ struct pt_recorder_status pt_recorder_status(struct pt_recorder *recorder)
     return status;
 }
 
-static void stop(struct pt_recorder *recorder)
+static void stop(struct pt_recorder *recorder, pt_hurry_fn *is_hurried)
 {
     if (!recorder->running)
         return;
     pthread_mutex_lock(&recorder->lock);
     recorder->finishing = true;
+    recorder->is_hurried = is_hurried;
     pthread_cond_signal(&recorder->wake);
     pthread_mutex_unlock(&recorder->lock);
     pthread_join(recorder->thread, NULL);
     recorder->running = false;
 }
 
-struct pt_error *pt_recorder_finish(struct pt_recorder *recorder)
+struct pt_error *pt_recorder_finish(struct pt_recorder *recorder, pt_hurry_fn *is_hurried)
 {
-    stop(recorder);
+    stop(recorder, is_hurried);
     if (!recorder->error)
         return NULL;
 
@@ -170,13 +273,17 @@ struct pt_error *pt_recorder_finish(struct pt_recorder *recorder)
     return copy;
 }
 
+const char *pt_recorder_final_path(const struct pt_recorder *recorder)
+{
+    return recorder->destination->path;
+}
+
 void pt_recorder_destroy(struct pt_recorder *recorder)
 {
     if (!recorder)
         return;
-    stop(recorder);
-    pt_exporter_destroy(recorder->exporter);
-    pt_frame_writer_deinit(&recorder->writer);
+    stop(recorder, NULL);
+    end_stream(recorder);
     pt_destination_destroy(recorder->destination);
     pt_error_destroy(recorder->error);
     pthread_cond_destroy(&recorder->wake);

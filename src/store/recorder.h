@@ -27,9 +27,17 @@ struct pt_error *pt_recorder_start(struct pt_recorder *recorder, struct pt_profi
 /* From any thread, with or without the profile's lock. Never waits for the disk. */
 struct pt_recorder_status pt_recorder_status(struct pt_recorder *recorder);
 
+/* Whether to give up on a pipe that has stalled. It is called on the recorder's thread. */
+typedef bool pt_hurry_fn(void);
+
 /* Writes the rest and the end mark. Call it once, after the start, without the profile's lock.
- * Returns the first write error, however early it came. The status stays readable. */
-struct pt_error *pt_recorder_finish(struct pt_recorder *recorder);
+ * Returns the first write error, however early it came. The status stays readable. Without an
+ * error, all is in the file, even if that was deleted or changed meanwhile. @is_hurried may be
+ * NULL. */
+struct pt_error *pt_recorder_finish(struct pt_recorder *recorder, pt_hurry_fn *is_hurried);
+
+/* Once finished: where the recording is, which need not be where it began. */
+const char *pt_recorder_final_path(const struct pt_recorder *recorder);
 
 /* Finishes if need be. A recorder that never started leaves no trace. NULL is fine. */
 void pt_recorder_destroy(struct pt_recorder *recorder);

@@ -7,9 +7,6 @@
 #define LIMIT_32 (UINT64_C(1) << 32)
 
 struct log_state {
-    uint64_t rows;
-    uint64_t anchor; /* the time of the latest leap, in microseconds */
-    uint64_t leaps;
     uint64_t totals[PT_MAX_READING_KINDS]; /* or by metric */
 };
 
@@ -204,30 +201,13 @@ static void check_remarks(struct pt_validator *validator, const Proftop__Notes *
             "the number of facts");
 }
 
-/* A profile starts a new block of rows at each leap in time, so their number is bounded. */
-static void check_times(struct pt_validator *validator, struct log_state *state,
-                        const Proftop__Log *table)
-{
-    require_below(validator, table->time, table->rows, PT_TIME_LIMIT / PT_MICROSECOND, "a time");
-    for (size_t row = 0; row < table->rows; row++) {
-        uint64_t time = table->time[row];
-
-        if (MAX(time, state->anchor) - MIN(time, state->anchor) > PT_LEAP_MICROSECONDS) {
-            state->anchor = time;
-            state->leaps++;
-        }
-    }
-    state->rows += table->rows;
-    require(validator, state->leaps <= pt_most_leaps(state->rows), "the number of leaps in time");
-}
-
 static void check_log(struct pt_validator *validator, enum pt_log log, const Proftop__Log *table,
                       uint64_t metrics)
 {
     struct log_state *state = &validator->logs[log];
     const uint64_t *counts = validator->counts;
 
-    check_times(validator, state, table);
+    require_below(validator, table->time, table->rows, PT_TIME_LIMIT / PT_MICROSECOND, "a time");
     require_below(validator, table->metric, table->rows, metrics, "a metric");
     require_below(validator, table->thread, table->rows, counts[PT_TABLE_THREADS] + 1, "a thread");
     require_below(validator, table->count, table->rows, LIMIT_32, "a count");

@@ -129,6 +129,15 @@ TEST(a_signal_ends_every_mode_and_closes_its_recording)
     check_all_end("", SIGTERM);
 }
 
+TEST(a_recording_into_a_pipe_that_is_not_read_fails_at_the_duration)
+{
+    struct child *recorder =
+        start_on(full_pipe("out"), ">$0", text("record -d 0.1 -o /dev/stdout %s", idle_target()));
+
+    CHECK_EQUAL(child_wait(recorder), 1);
+    CHECK_CONTAINS(child_stderr(recorder), "takes no more");
+}
+
 TEST(the_screen_obeys_keys_while_stuck_and_catches_up_afterwards)
 {
     struct sink terminal = stopped_terminal();

@@ -76,6 +76,32 @@ TEST(a_full_disk_fails_the_run_and_leaves_what_fitted)
     CHECK_EQUAL(file.st_size, FILE_SIZE_LIMIT);
 }
 
+TEST(what_is_said_to_be_written_is_on_the_disk)
+{
+    static const char *const mishaps[] = {"rm a", ": >a", "mv a b"};
+    g_autoptr(GRegex) claim = g_regex_new("wrote (\\d+) samples over \\S+ to (\\S+)", 0, 0, NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(mishaps); i++) {
+        const char *script = text("until [ -s a ]; do :; done; %s; $0 100; :", mishaps[i]);
+        struct child *child =
+            child_run(ARGV(PROF_TOP, "record", "-o", "a", "sh", "-c", script, SPINNER), NULL);
+        g_auto(GStrv) parts = g_regex_split(claim, child_stderr(child), 0);
+
+        REQUIRE_THAT(child->status == 0 && g_strv_length(parts) == 4, "%s", child_stderr(child));
+        CHECK_CONTAINS(prof_top_output(ARGV("report", "--format=json", parts[2])),
+                       text("\"samples\": %s,", parts[1]));
+        CHECK(!strstr(report(parts[2]), "incomplete"));
+        unlink(scratch("a"));
+    }
+
+    struct child *child = child_run(
+        ARGV("sh", "-c", "$0 record -o /dev/fd/3 sh -c 'until [ -s c ]; do :; done; rm c' 3>c",
+             PROF_TOP),
+        NULL);
+    CHECK_EQUAL(child->status, 1);
+    CHECK(!strstr(child_stderr(child), "wrote"));
+}
+
 static void allow_tiny_files(void)
 {
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){300, 300});

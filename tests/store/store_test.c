@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "src/base/clock.h"
+#include "src/profile/query.h"
 #include "src/store/exporter.h"
 #include "src/store/format.h"
 #include "src/store/framing.h"
@@ -140,10 +141,127 @@ TEST(recorder_follows_changes_and_keeps_the_old_file)
     pt_profile_lock(profile);
     grow_profile(profile, 2, 10);
     pt_profile_unlock(profile);
-    REQUIRE_OK(pt_recorder_finish(recorder));
+    REQUIRE_OK(pt_recorder_finish(recorder, NULL));
     CHECK_TEXT(log_lines(loaded(scratch("a"))), log_lines(profile));
     CHECK_TEXT(log_lines(loaded(scratch("a.old"))), before);
     CHECK(stat(scratch("a"), &status) == 0 && (status.st_mode & 0777) == 0600);
+}
+
+/* Runs @mishap, a line for the shell, in the middle of a recording to d/a. */
+static struct pt_error *record_through(const char *mishap, struct pt_profile *profile,
+                                       const char **path)
+{
+    g_autoptr(pt_recorder) recorder = NULL;
+
+    REQUIRE(child_run(ARGV("sh", "-c", "rm -rf d e; mkdir d"), NULL)->status == 0);
+    grow_profile(profile, 1, 10);
+    REQUIRE_OK(pt_recorder_create(scratch("d/a"), &recorder));
+    REQUIRE_OK(pt_recorder_start(recorder, profile));
+    WAIT_UNTIL(pt_recorder_status(recorder).positions[PT_LOG_SAMPLES] == 10);
+    CHECK_EQUAL(child_run(ARGV("sh", "-c", mishap), NULL)->status, 0);
+    pt_profile_lock(profile);
+    grow_profile(profile, 2, 10);
+    pt_profile_unlock(profile);
+
+    struct pt_error *error = pt_recorder_finish(recorder, NULL);
+    *path = text("%s", pt_recorder_final_path(recorder));
+    return error;
+}
+
+TEST(a_recording_is_whole_whatever_is_done_to_its_file)
+{
+    static const struct {
+        const char *mishap;
+        const char *path;
+        const char *other; /* the file that then holds "other" */
+    } cases[] = {
+        {"rm d/a", "d/a", NULL},
+        {"rm -r d", "d/a", NULL},
+        {"rm -r d; mkdir d", "d/a", NULL},
+        {": >d/a", "d/a", NULL},
+        {"truncate -s 50 d/a", "d/a", NULL},
+        {"echo more >>d/a", "d/a", NULL},
+        {"echo same size | dd of=d/a bs=1 seek=40 conv=notrunc", "d/a", NULL},
+        {"echo other >d/a", "d/a", "d/a.1"},
+        {"echo other >d/b; : >d/a.1; mv d/b d/a", "d/a", "d/a.2"},
+        {"rm d/a; mkdir d/a; echo other >d/a/b", "d/a.1", "d/a/b"},
+        {"rm d/a; echo other >d/b; ln -s b d/a", "d/a.1", "d/b"},
+        {"mv d/a d/b; echo other >d/a", "d/b", "d/a"},
+        {"mv d e", "e/a", NULL},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct pt_profile *profile = empty_profile();
+        const char *path;
+
+        REQUIRE_OK(record_through(cases[i].mishap, profile, &path));
+        REQUIRE_THAT(g_str_has_suffix(path, cases[i].path), "%s: %s", cases[i].mishap, path);
+        CHECK_TEXT(log_lines(loaded(path)), log_lines(profile));
+        CHECK_TEXT(warning_of(loaded(path)), "");
+        if (cases[i].other)
+            CHECK_TEXT(file_text(scratch(cases[i].other)), "other\n");
+    }
+}
+
+TEST(a_recording_that_cannot_be_put_back_is_an_error)
+{
+    const char *path;
+    g_autoptr(pt_error) error =
+        record_through("rm -r d; mkdir e; ln -s e d", empty_profile(), &path);
+
+    CHECK_CONTAINS(error ? error->cause : "", "cannot be written again");
+    CHECK(access(scratch("e/a"), F_OK) != 0);
+}
+
+static void add_values(void *sum, const struct pt_sample *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *(uint64_t *)sum += rows[i].value;
+}
+
+TEST(sparse_samples_of_years_read_back_at_their_times)
+{
+    struct pt_profile *profile = empty_profile();
+    const uint64_t hour = 3600 * PT_SECOND;
+
+    grow_profile(profile, 1, 1);
+    for (uint64_t row = 1; row <= 20000; row++) {
+        /* Every other one is from long before. */
+        struct pt_sample sample = {
+            .time = (row % 2 ? row : row / 7 + 1) * hour, .value = row, .count = 1};
+
+        pt_profile_append(profile, PT_LOG_SAMPLES, &sample);
+    }
+    REQUIRE_OK(pt_recording_save(profile, scratch("years")));
+    CHECK_TEXT(warning_of(loaded(scratch("years"))), "");
+    CHECK(g_str_equal(log_lines(loaded(scratch("years"))), log_lines(profile)));
+
+    uint64_t sum = 0;
+    pt_profile_scan(profile, PT_LOG_SAMPLES, 15001 * hour, 15003 * hour + 1, add_values, &sum);
+    CHECK_EQUAL(sum, 15001 + 15003);
+}
+
+TEST(merged_samples_of_years_read_back_with_their_lengths)
+{
+    struct pt_profile *profile = empty_profile();
+    const uint64_t step = 600 * PT_SECOND, rows = 200000;
+    uint64_t sum = 0;
+
+    grow_profile(profile, 1, 1);
+    for (uint64_t row = 1; row <= rows; row++)
+        pt_profile_append(profile, PT_LOG_SAMPLES,
+                          &(struct pt_sample){.time = row * step, .value = 3, .count = 1});
+    pt_profile_fold(profile, PT_LOG_SAMPLES, rows * step, UINT64_MAX, 0);
+    REQUIRE_OK(pt_recording_save(profile, scratch("years")));
+
+    const struct pt_profile *copy = loaded(scratch("years"));
+    struct pt_filter middle = PT_FILTER_ALL;
+
+    middle.from = rows / 2 * step;
+    CHECK(pt_filter_longest_cut(&middle, copy) > 50 * (86400 * PT_SECOND));
+    CHECK(g_str_equal(log_lines(copy), log_lines(profile)));
+    pt_profile_scan(copy, PT_LOG_SAMPLES, step, PT_TIME_END, add_values, &sum);
+    CHECK_EQUAL(sum, 3 * rows);
 }
 
 /* A file written in steps, with its size and contents after each. */
