@@ -252,7 +252,8 @@ A row in brackets stands for something that is no function.
 	8 MiB; with the signal engine, 64 MiB.
 
 *[not sampled]*
-	CPU time that no sample could see. It is no part of any metric.
+	CPU time, or events that a counter counted, that no sample covers. It is no
+	part of the functions' shares.
 
 *[other]*
 	Among threads: CPU time of a process that no living thread accounts for, as

@@ -175,8 +175,8 @@ static void draw_ratio(struct pt_snapshot *snapshot, struct pt_pen *pen)
         if (metric->kind != PT_METRIC_DERIVED)
             continue;
 
-        struct pt_short_text value = pt_format_value(
-            metric->unit, pt_metric_value(snapshot->profile, id, pt_snapshot_totals(snapshot)));
+        struct pt_short_text value =
+            pt_format_value(metric->unit, pt_snapshot_total(snapshot, id).value);
         double trend[PT_TREND_BUCKETS];
 
         if (!*value.text ||

@@ -4,6 +4,7 @@
 
 #include "src/profile/inversion.h"
 #include "src/profile/rows.h"
+#include "src/profile/totals.h"
 #include "src/profile/waiting.h"
 
 #define PT_TREND_BUCKETS 8
@@ -35,6 +36,11 @@ void pt_snapshot_destroy(struct pt_snapshot *snapshot);
 static inline const struct pt_cell *pt_snapshot_totals(const struct pt_snapshot *snapshot)
 {
     return pt_tree_total(snapshot->tree, 0);
+}
+
+static inline struct pt_total pt_snapshot_total(const struct pt_snapshot *snapshot, uint32_t metric)
+{
+    return pt_total_of(snapshot->profile, &snapshot->quality, pt_snapshot_totals(snapshot), metric);
 }
 
 const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_rows_of of,

@@ -262,6 +262,7 @@ void pt_channel_announce(const struct pt_channel *channel, bool dropped, struct 
         .precise = is_precise(channel),
         .dropped = dropped,
         .silent = channel->silent,
+        .counted = channel->counted,
         .since = channel->since,
     };
 

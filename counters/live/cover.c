@@ -230,6 +230,7 @@ int pt_cover_attach(struct pt_cover *cover, int *refused_tid)
     bool machine = census->target == PT_TARGET_MACHINE;
 
     cover->capacity = cover->taps->arrangement->capacity;
+    cover->last_original = UINT32_MAX;
     census->newcomers_covered = machine;
     if (machine) {
         *refused_tid = PT_ANY_THREAD;
@@ -246,6 +247,8 @@ int pt_cover_attach(struct pt_cover *cover, int *refused_tid)
 
         if (refusal)
             return refusal;
+        if (pass == 1)
+            cover->last_original = cover->taps->last_serial;
         if (pass == MAX_ATTACH_PASSES)
             break;
         look_for_newcomers(census);

@@ -7,7 +7,8 @@
 struct pt_cover {
     struct pt_census *census;
     struct pt_taps *taps;
-    size_t capacity; /* taps */
+    size_t capacity;        /* taps */
+    uint32_t last_original; /* the threads of taps up to this serial have inherited nothing */
     bool told_of_subset;
     bool told_of_refusal;
 };

@@ -79,6 +79,10 @@ static void listen_to_taps(void *context, struct pt_event *event, uint32_t seria
         warn_of_throttling(engine, event->counter_time.counter);
     else
         thread = pt_census_observe(&engine->census, event, serial, &doubled);
+    /* A birth is recorded by the parent, and does not show what the child inherited. */
+    if (doubled && event->kind != PT_EVENT_FORK && engine->request.inherit &&
+        thread->newest_tap > engine->cover.last_original)
+        pt_taps_mark_redundant(&engine->taps, thread->newest_tap);
     if (doubled)
         return;
 
@@ -179,8 +183,9 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
     engine->busy = machine && engine->request.context_switches ? pt_busy_time_create() : NULL;
     engine->request.data_mappings = false;
     for (guint i = 0; i < channels->len; i++) {
-        const struct pt_channel *channel = channels->pdata[i];
+        struct pt_channel *channel = channels->pdata[i];
 
+        channel->counted = pt_count_is_meaningful(&engine->request, channel);
         demand.rate += rate_of(channel);
         is_steady &= pt_channel_is_read(channel) || has_steady_rate(channel);
         /* Were it to follow a thread, it would report no mappings or births on the other kinds of
@@ -277,9 +282,32 @@ static void emit_stale_mappings(struct pt_census *census)
     }
 }
 
+static void measure_cpu_time(struct pt_engine *engine, bool covered)
+{
+    struct pt_census *census = &engine->census;
+
+    pt_cpu_meter_poll(&engine->meter, covered);
+    pt_multiplex_report_software(engine->channels, engine->meter.used, &engine->outlet.sink);
+    engine->uncounted.cpu_time += engine->meter.used;
+    engine->uncounted.has_holes |=
+        taps_latecomers(engine) || census->uncovered_count || engine->cover.told_of_refusal;
+}
+
+/* The counters' last values are known only once they have stopped. */
+static void close_counters(struct pt_engine *engine)
+{
+    pt_count_report(&engine->taps, &engine->uncounted, &engine->outlet.sink);
+    pt_taps_stop(&engine->taps);
+}
+
 struct pt_error *pt_engine_open(struct pt_engine *engine, GPtrArray *channels)
 {
-    pt_taps_stop(&engine->taps);
+    if (engine->taps.open) {
+        measure_cpu_time(engine, engine->census.newcomers_covered);
+        pt_taps_pause(&engine->taps);
+        close_counters(engine);
+        engine->uncounted.has_holes = true;
+    }
 
     struct pt_demand demand = adopt_channels(engine, channels);
     struct pt_error *error = open_within_limits(engine, &demand);
@@ -287,7 +315,7 @@ struct pt_error *pt_engine_open(struct pt_engine *engine, GPtrArray *channels)
         return error;
     if (!engine->started_at) {
         pt_cpu_meter_start(&engine->meter, &engine->census);
-        engine->started_at = pt_now();
+        engine->started_at = engine->uncounted.since = pt_now();
         engine->next_poll = engine->started_at + PT_FIRST_POLL;
     }
     engine->next_measurement = 0;
@@ -372,14 +400,22 @@ static void poll_target(struct pt_engine *engine)
     engine->has_lost = false;
     if (first || census->needs_search || taps_latecomers(engine) || engine->cover.told_of_refusal)
         pt_census_search_processes(census);
-    pt_cpu_meter_poll(&engine->meter,
-                      census->newcomers_covered && (!first || engine->request.whole_machine));
-    pt_multiplex_report_software(engine->channels, engine->meter.used, &engine->outlet.sink);
+    measure_cpu_time(engine,
+                     census->newcomers_covered && (!first || engine->request.whole_machine));
     pt_cover_update(&engine->cover, true);
     emit_stale_mappings(census);
     pt_census_sweep(census);
     engine->next_poll =
         first ? pt_now() + 2 * PT_FIRST_POLL : pt_chore_next_turn(cpu_before, PT_POLL_INTERVAL);
+}
+
+/* Comes right after a poll, whose CPU time it is held against. */
+static void read_counters(struct pt_engine *engine)
+{
+    uint64_t cpu_before = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+    pt_count_report(&engine->taps, &engine->uncounted, &engine->outlet.sink);
+    engine->next_count = pt_chore_next_turn(cpu_before, 0);
 }
 
 static struct pt_error *follow_hotplug(struct pt_engine *engine)
@@ -413,6 +449,8 @@ struct pt_error *pt_engine_advance(struct pt_engine *engine)
     bool polling = now >= engine->next_poll || seemed_deserted;
     if (polling) {
         poll_target(engine);
+        if (now >= engine->next_count)
+            read_counters(engine);
         pt_census_notice_zombies(&engine->census);
     }
     engine->ended = seemed_deserted && is_deserted(engine);
@@ -428,7 +466,6 @@ void pt_engine_finish(struct pt_engine *engine)
     pt_multiplex_measure(&engine->taps, &engine->outlet.sink);
     pt_multiplex_judge_silence(engine->channels, true, &engine->outlet.sink);
     pt_taps_pause(&engine->taps);
-    pt_cpu_meter_poll(&engine->meter, true);
-    pt_multiplex_report_software(engine->channels, engine->meter.used, &engine->outlet.sink);
-    pt_taps_stop(&engine->taps);
+    measure_cpu_time(engine, true);
+    close_counters(engine);
 }

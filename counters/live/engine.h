@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counters/live/busy_time.h"
+#include "counters/live/count.h"
 #include "counters/live/cover.h"
 #include "counters/live/cpu_time.h"
 #include "counters/live/emit.h"
@@ -20,6 +21,7 @@ struct pt_engine {
     struct pt_taps taps;
     struct pt_cover cover;
     struct pt_cpu_meter meter;
+    struct pt_count_interval uncounted;
     struct pt_busy_time *busy; /* NULL unless the whole machine's switches are known */
 
     uint64_t steady_rate; /* samples a second from a busy CPU; 0 if they may come in bursts */
@@ -27,6 +29,7 @@ struct pt_engine {
     uint64_t started_at;
     uint64_t next_poll;
     uint64_t next_measurement;
+    uint64_t next_count;
     uint32_t polls;
     bool ended; /* the last target has gone */
     bool has_sampled;

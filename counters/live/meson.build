@@ -8,6 +8,7 @@ live = declare_dependency(
       'census.c',
       'channels.c',
       'checks.c',
+      'count.c',
       'cover.c',
       'cpu_time.c',
       'emit.c',

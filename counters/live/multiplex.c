@@ -35,6 +35,15 @@ static bool exists_on_every_cpu(const struct pt_taps *taps, const struct pt_chan
     return true;
 }
 
+double pt_multiplex_scale(const struct pt_taps *taps, const struct pt_channel *channel,
+                          double enabled, double running)
+{
+    bool shared = running > 0 && running < enabled * FULL_SHARE &&
+                  needs_hardware(taps->channels, channel->leader);
+
+    return shared && exists_on_every_cpu(taps, channel) ? enabled / running : 1;
+}
+
 static void report_time(const struct pt_channel *channel, uint64_t enabled, uint64_t running,
                         struct pt_sink *sink)
 {
@@ -75,16 +84,15 @@ static double measure_channel(struct pt_taps *taps, struct pt_channel *channel,
     uint64_t running = advance(&channel->reported.running, total.running);
     uint64_t count = advance(&channel->reported.count, total.count);
     double kept = MEMORY / (MEMORY + (double)enabled);
-    double scale = 1;
 
     channel->recent_enabled = channel->recent_enabled * kept + (double)enabled;
     channel->recent_running = channel->recent_running * kept + (double)running;
     channel->recent_count = channel->recent_count * kept + (double)count;
     if (channel->recent_running >= channel->recent_enabled * FULL_SHARE)
         running = enabled;
-    else if (channel->recent_running > 0 && exists_on_every_cpu(taps, channel))
-        scale = channel->recent_enabled / channel->recent_running;
 
+    double scale =
+        pt_multiplex_scale(taps, channel, channel->recent_enabled, channel->recent_running);
     report_time(channel, enabled, MIN(running, enabled), sink);
     if (channel->leader == channel)
         warn_if_starved(channel, sink);

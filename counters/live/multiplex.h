@@ -11,6 +11,10 @@ uint64_t pt_multiplex_measure(struct pt_taps *taps, struct pt_sink *sink);
 /* After a measurement: tells of hardware counters that have run and stayed at zero. */
 void pt_multiplex_judge_silence(const GPtrArray *channels, bool at_end, struct pt_sink *sink);
 
+/* What makes up for @channel having run for only part of the time that it was enabled. */
+double pt_multiplex_scale(const struct pt_taps *taps, const struct pt_channel *channel,
+                          double enabled, double running);
+
 /* The other groups always run: emits that they did for the @cpu_time that the target used. */
 void pt_multiplex_report_software(const GPtrArray *channels, uint64_t cpu_time,
                                   struct pt_sink *sink);

@@ -50,7 +50,7 @@ static void add_sample_fields(const struct pt_request *request, const struct pt_
         attr->sample_type |= PERF_SAMPLE_PERIOD;
     /* A period that keeps changing is not always the one that was counted: see weight.c. */
     if (pt_channel_reads_group(channel) ||
-        (attr->freq && pt_attr_is_hardware(attr) && (!attr->inherit || request->inherits_readings)))
+        (attr->freq && !pt_attr_is_clock(attr) && (!attr->inherit || request->inherits_readings)))
         attr->sample_type |= PERF_SAMPLE_READ;
     if (channel->counter->gives_data_address)
         attr->sample_type |= PERF_SAMPLE_ADDR;

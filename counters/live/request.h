@@ -28,6 +28,9 @@ struct pt_channel {
 
     struct pt_tally retired; /* of descriptors that have been closed */
     struct pt_tally reported;
+    bool counted;          /* its own value is emitted; count.c keeps the next two */
+    struct pt_tally taken; /* what has gone into that value */
+    uint64_t followed;     /* time enabled that has been set against CPU time */
     double recent_enabled; /* these three fade with run time */
     double recent_running;
     double recent_count;

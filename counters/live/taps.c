@@ -38,7 +38,8 @@ static void add_layouts(struct pt_taps *taps, struct pt_channel *channel)
             .tracks_time = channel->counter->tracks_time,
             /* A clock counts on through the kernel time that its samples cannot see. */
             .weigh_by_period = pt_channel_is_clock(channel),
-            .late_period = channel->counter->late_period,
+            .late_period = channel->counter->late_period ||
+                           !(pt_channel_is_hardware(channel) || pt_channel_is_clock(channel)),
         };
 
         /* This makes the decoder keep totals per thread, and so free them at its exit. */
@@ -270,6 +271,8 @@ static void add_tally(struct pt_taps *taps, const struct pt_tap *tap,
         if (descriptor->channel != channel)
             continue;
         read_descriptor(taps, descriptor);
+        if (tap->redundant)
+            continue;
         sum->running += descriptor->tally.running;
         sum->count += descriptor->tally.count;
         /* A thread's event on one CPU is "enabled" also while the thread runs on the others. */
@@ -286,6 +289,18 @@ struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *cha
     for (guint i = 0; i < taps->open->len; i++)
         add_tally(taps, taps->open->pdata[i], channel, &sum);
     return sum;
+}
+
+void pt_taps_mark_redundant(struct pt_taps *taps, uint32_t serial)
+{
+    for (guint i = taps->open->len; i-- > 0;) {
+        struct pt_tap *tap = taps->open->pdata[i];
+
+        if (tap->serial == serial) {
+            tap->redundant = true;
+            return;
+        }
+    }
 }
 
 void pt_taps_close(struct pt_taps *taps, struct pt_tap *tap)

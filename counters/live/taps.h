@@ -19,6 +19,7 @@ struct pt_tap {
     uint32_t serial;      /* from 1, in the order of opening */
     GArray *descriptors;  /* of struct pt_descriptor */
     struct pt_ring *ring; /* NULL where the rings are per CPU */
+    bool redundant;       /* its thread has inherited another, which counts the same events */
 };
 
 /* Receives each decoded record, with the serial of the tap that wrote it, or 0. */
@@ -68,5 +69,6 @@ void pt_taps_close(struct pt_taps *taps, struct pt_tap *tap);
 
 void pt_taps_drain(struct pt_taps *taps);
 
-/* Asks the kernel for the totals of @channel, closed taps included. */
+/* Asks the kernel for the totals of @channel: closed taps included, redundant ones not. */
 struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *channel);
+void pt_taps_mark_redundant(struct pt_taps *taps, uint32_t serial);

@@ -100,7 +100,7 @@ static uint64_t estimate_run_time(struct pt_decoder *decoder, const struct layou
     return elapsed ? MIN(nominal, elapsed) : nominal;
 }
 
-/* x86 arms the counter again before it writes the sample, which so gives the period to come. */
+/* Software events and x86 start the next period before they write the sample, and give that one. */
 static uint64_t previous_period(struct pt_decoder *decoder, const struct layout *layout,
                                 const struct reading *reading, const struct pt_event *event)
 {

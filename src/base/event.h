@@ -26,6 +26,7 @@ enum pt_event_kind {
     PT_EVENT_MESSAGE,     /* for one agent */
     PT_EVENT_STACK_PAGES, /* of a deep stack: those that changed since the thread's last ones */
     PT_EVENT_RETURN,      /* through the trampoline */
+    PT_EVENT_COUNT,       /* a counter's own value, which owes nothing to samples */
 };
 
 /* User registers, indexed by the kernel's numbering in <asm/perf_regs.h>. */
@@ -122,6 +123,7 @@ struct pt_counter_event {
     bool precise;       /* samples land on the instruction that caused them */
     bool dropped;       /* no longer sampled; its past samples stay */
     bool silent;        /* a hardware counter that has run, and stayed at zero */
+    bool counted;       /* PT_EVENT_COUNT will tell its value */
     uint64_t since;     /* when it joined counters that were running; else 0 */
 };
 
@@ -163,6 +165,13 @@ struct pt_event {
             uint64_t enabled;
             uint64_t running;
         } counter_time;
+        /* Since the previous report, in all threads. */
+        struct {
+            uint32_t counter;
+            uint64_t value;       /* scaled if multiplexed */
+            uint64_t missed_time; /* CPU time that the target used out of the counter's reach */
+            uint64_t span;
+        } count;
         struct {
             enum pt_note_level level;
             const char *text;

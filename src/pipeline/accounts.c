@@ -20,6 +20,7 @@ struct pt_accounts {
     bool unsettled;
     uint64_t time; /* the latest that was booked */
     uint64_t untimed_losses;
+    uint64_t covered[PT_MAX_METRICS]; /* by the samples since its counter was last read */
     uint64_t own_time;
     uint64_t own_time_booked_at;
 };
@@ -140,6 +141,7 @@ static void announce(struct pt_accounts *accounts, uint32_t source, const struct
                                .period = counter->period,
                                .precise = counter->precise,
                                .dropped = counter->dropped,
+                               .counted = counter->counted,
                                .since = counter->since,
                                .until = counter->dropped ? event->time : 0};
     uint32_t id;
@@ -215,6 +217,20 @@ static void book_cpu_time(struct pt_accounts *accounts, const struct pt_event *e
     pt_profile_unlock(accounts->profile);
 }
 
+/* All at one moment, so that their difference is right in any window. */
+static void book_count(struct pt_accounts *accounts, uint32_t source, const struct pt_event *event)
+{
+    uint32_t metric = pt_accounts_metric_of(accounts, source, event->count.counter);
+    uint64_t span = event->count.span;
+
+    if (metric == PT_NONE)
+        return;
+    book_span(accounts, PT_READING_COUNTED, PT_NONE, metric, event->count.value, span);
+    book_span(accounts, PT_READING_COVERED, PT_NONE, metric, accounts->covered[metric], span);
+    book_span(accounts, PT_READING_MISSED, PT_NONE, metric, event->count.missed_time, span);
+    accounts->covered[metric] = 0;
+}
+
 static void apply_locked(struct pt_accounts *accounts, uint32_t source,
                          const struct pt_event *event)
 {
@@ -228,6 +244,9 @@ static void apply_locked(struct pt_accounts *accounts, uint32_t source,
         metric = pt_accounts_metric_of(accounts, source, event->counter_time.counter);
         book(accounts, PT_READING_ENABLED, PT_NONE, metric, event->counter_time.enabled);
         book(accounts, PT_READING_RUNNING, PT_NONE, metric, event->counter_time.running);
+        break;
+    case PT_EVENT_COUNT:
+        book_count(accounts, source, event);
         break;
     case PT_EVENT_THROTTLE:
         metric = pt_accounts_metric_of(accounts, source, event->counter_time.counter);
@@ -281,8 +300,10 @@ void pt_accounts_add_sample(struct pt_accounts *accounts, uint32_t source,
         row.metric = pt_accounts_metric_of(accounts, source, sample->values[i].counter);
         row.value = weight == 1 ? sample->values[i].value
                                 : (uint64_t)(weight * (double)sample->values[i].value);
-        if (row.metric != PT_NONE && weight > 0)
+        if (row.metric != PT_NONE && weight > 0) {
             pt_profile_append(accounts->profile, PT_LOG_SAMPLES, &row);
+            accounts->covered[row.metric] += row.value;
+        }
     }
     task->seen_time += sample->run_time;
     pt_profile_unlock(accounts->profile);

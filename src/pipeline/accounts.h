@@ -16,7 +16,7 @@ void pt_accounts_add_metric(struct pt_accounts *accounts, const struct pt_metric
 /* The names of the metrics that still wait for that. The caller frees the array alone. */
 GPtrArray *pt_accounts_waiting_metrics(const struct pt_accounts *accounts);
 
-/* Applies a counter, counter time, throttle, CPU time, loss, note or fact. */
+/* Applies a counter, its count or time, a throttle, CPU time, loss, note or fact. */
 void pt_accounts_apply(struct pt_accounts *accounts, uint32_t source, const struct pt_event *event);
 
 /* Appends a row for each of the sample's values. */

@@ -17,6 +17,7 @@ profile = declare_dependency(
       'shed_threads.c',
       'stacks.c',
       'summary.c',
+      'totals.c',
       'tree.c',
       'tree_builder.c',
       'waiting.c',

@@ -88,6 +88,7 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
     row.period = metric->period;
     row.precise = metric->precise;
     row.dropped = metric->dropped;
+    row.counted = metric->counted;
     row.since = metric->since - metric->since % PT_MICROSECOND; /* as samples' times are */
     row.until = metric->until;
 

@@ -73,6 +73,7 @@ struct pt_metric {
     /* When an event was last added to a run, and dropped from it; 0 for the run's start or end. */
     uint64_t since;
     uint64_t until;
+    bool counted; /* there are readings of the counter itself, in each of the merged runs */
 };
 
 #define PT_SAMPLES_METRIC ((struct pt_metric){.name = "samples", .kind = PT_METRIC_SAMPLES})

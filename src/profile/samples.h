@@ -33,6 +33,9 @@ enum pt_reading {
     PT_READING_RUNNING,   /* time for which it really counted */
     PT_READING_THROTTLED, /* times that the kernel held it back */
     PT_READING_STATE,     /* time that the thread spent in the subject, an enum pt_thread_state */
+    PT_READING_COUNTED,   /* events that the counter of the subject, a metric, saw in all threads */
+    PT_READING_COVERED,   /* events that its samples stood for meanwhile */
+    PT_READING_MISSED,    /* CPU time that the target used out of that counter's reach */
     PT_READINGS
 };
 

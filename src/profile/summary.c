@@ -130,6 +130,12 @@ static uint64_t *figure_for(struct pt_quality *quality, const struct pt_sample *
         return &quality->counters[reading->context].running;
     case PT_READING_THROTTLED:
         return &quality->counters[reading->context].throttled;
+    case PT_READING_COUNTED:
+        return &quality->counters[reading->context].counted;
+    case PT_READING_COVERED:
+        return &quality->counters[reading->context].covered;
+    case PT_READING_MISSED:
+        return &quality->counters[reading->context].missed_time;
     default:
         return NULL;
     }
@@ -149,9 +155,15 @@ void pt_quality_measure(const struct pt_profile *profile, const struct pt_filter
                         struct pt_quality *quality)
 {
     struct pt_filter whole = *filter;
+    struct pt_stretch observed = pt_filter_stretch(filter, profile);
 
     whole.image = whole.datum = PT_NONE;
-    *quality = (struct pt_quality){.duration = pt_filter_stretch(filter, profile).length};
+    *quality = (struct pt_quality){
+        .of_whole_target = pt_filter_takes_thread(filter, profile, PT_NONE) &&
+                           filter->image == PT_NONE && filter->datum == PT_NONE,
+        .from = observed.from,
+        .duration = observed.length,
+    };
     pt_filter_scan(&whole, profile, PT_LOG_SAMPLES, judge_samples,
                    &(struct quality_scan){profile, quality});
     scan_readings(profile, &whole, sum_readings, quality);

@@ -3,20 +3,27 @@
 
 #include "src/profile/query.h"
 
+struct pt_counter_quality {
+    uint64_t enabled; /* 0 if the source does not say */
+    uint64_t running;
+    uint64_t throttled;
+    uint64_t counted; /* these three are for totals.h */
+    uint64_t covered;
+    uint64_t missed_time;
+};
+
 struct pt_quality {
-    uint64_t duration; /* of the part of the filter's range that was observed */
-    uint64_t samples;  /* these three over all events */
+    bool of_whole_target; /* the filter picks by time alone */
+    uint64_t from;        /* these two of the part of its range that was observed */
+    uint64_t duration;
+    uint64_t samples; /* these three over all events */
     uint64_t truncated;
     uint64_t unnamed;  /* whose innermost frame has no name */
     uint64_t lost;     /* records, whichever thread they were from */
     uint64_t cpu_time; /* that the target really used; 0 if the source does not say */
     uint64_t seen_time;
     uint64_t own_time;
-    struct {
-        uint64_t enabled; /* 0 if the source does not say */
-        uint64_t running;
-        uint64_t throttled;
-    } counters[PT_MAX_METRICS];
+    struct pt_counter_quality counters[PT_MAX_METRICS];
 };
 
 /* Heeds the filter's range and threads only. */

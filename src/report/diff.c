@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "src/profile/totals.h"
 #include "src/report/grid.h"
 #include "src/report/head.h"
 #include "src/report/matching.h"
@@ -230,14 +231,37 @@ static void write_side(const struct comparison *comparison, int side)
     fprintf(comparison->out, "%-9s%s\n%s\n", side == PT_BEFORE ? "Before" : "After", label, head);
 }
 
+/* Counts are compared only with counts. */
 static void write_wholes(const struct comparison *comparison)
 {
     const struct pt_metric *metric = comparison->metrics[PT_BEFORE];
-    const struct pt_cell *wholes = comparison->wholes;
+    struct pt_cell counts[PT_SIDES] = {0};
+    uint64_t gaps[PT_SIDES];
+    bool counted = true;
 
+    for (int side = 0; side < PT_SIDES; side++) {
+        const struct pt_diff_side *run = comparison->sides[side];
+        uint32_t id = comparison->metric_ids[side];
+        struct pt_cell whole[PT_MAX_METRICS] = {0};
+        struct pt_quality quality;
+
+        whole[id] = comparison->wholes[side];
+        pt_quality_measure(run->profile, &run->filter, &quality);
+
+        struct pt_total total = pt_total_of(run->profile, &quality, whole, id);
+        counted &= total.basis == PT_TOTAL_COUNTED;
+        counts[side].sum = total.counted;
+        gaps[side] = pt_total_gap(run->profile, &quality, whole, id);
+    }
+
+    const struct pt_cell *wholes = counted ? counts : comparison->wholes;
     fprintf(comparison->out, "In all, %s went from %s to %s (%s).\n", metric->name,
             pt_value_text(metric->unit, wholes[PT_BEFORE].sum).text,
             pt_value_text(metric->unit, wholes[PT_AFTER].sum).text, relative_change(wholes).text);
+    if (counted && (gaps[PT_BEFORE] || gaps[PT_AFTER]))
+        fprintf(comparison->out, "Of that, [not sampled] went from %s to %s, and is in no row.\n",
+                pt_value_text(metric->unit, gaps[PT_BEFORE]).text,
+                pt_value_text(metric->unit, gaps[PT_AFTER]).text);
 }
 
 static void write_summary(const struct comparison *comparison)

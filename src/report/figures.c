@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "src/profile/totals.h"
 #include "src/report/head.h"
 #include "src/report/names.h"
 
@@ -37,14 +38,47 @@ static void write_titled_part(const struct pt_report *report, const struct pt_fi
     text->has_parts = true;
 }
 
-uint64_t pt_report_unseen_time(const struct pt_report *report, const struct pt_filter *filter)
+/* What no sample covers. */
+struct gaps {
+    uint64_t cpu_time;
+    uint64_t events[PT_MAX_METRICS];
+    bool any;
+};
+
+static struct gaps measure_gaps(const struct pt_report *report, const struct pt_listing *listing)
 {
+    const struct pt_profile *profile = report->profile;
+    struct gaps gaps = {0};
     struct pt_quality quality;
 
     if (report->options->function || pt_report_is_exact(report))
-        return 0;
-    pt_quality_measure(report->profile, filter, &quality);
-    return pt_quality_not_sampled(report->profile, &quality);
+        return gaps;
+    pt_quality_measure(profile, &listing->filter, &quality);
+    gaps.cpu_time = pt_quality_not_sampled(profile, &quality);
+    gaps.any = gaps.cpu_time;
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
+        gaps.events[id] = pt_total_gap(profile, &quality, listing->whole, id);
+        gaps.any |= gaps.events[id] > 0;
+    }
+    return gaps;
+}
+
+char *pt_report_not_sampled(const struct pt_report *report, const struct pt_listing *listing,
+                            const char *after_time)
+{
+    struct gaps gaps = measure_gaps(report, listing);
+    GString *text = g_string_new(NULL);
+
+    if (gaps.cpu_time)
+        g_string_append_printf(text, "%s%s", pt_text_duration(gaps.cpu_time).text, after_time);
+    for (uint32_t id = 0; id < pt_profile_count(report->profile, PT_TABLE_METRICS); id++) {
+        const struct pt_metric *metric = pt_profile_metric(report->profile, id);
+
+        if (gaps.events[id])
+            g_string_append_printf(text, "%s%s %s", text->len ? ", " : "",
+                                   pt_value_text(metric->unit, gaps.events[id]).text, metric->name);
+    }
+    return g_string_free(text, false);
 }
 
 void pt_text_report_write(const struct pt_report *report, bool by_total,
@@ -62,10 +96,11 @@ void pt_text_report_write(const struct pt_report *report, bool by_total,
         return;
 
     /* Threads without a sample have no table, so their time would show nowhere else. */
-    uint64_t unseen = pt_report_unseen_time(report, &options->filter);
+    g_autoptr(pt_listing) all = pt_listing_create(report, &options->filter, false);
+    g_autofree char *unseen = pt_report_not_sampled(report, all, "");
 
-    if (unseen)
-        fprintf(report->out, "\nIn all threads: %s [not sampled]\n", pt_text_duration(unseen).text);
+    if (*unseen)
+        fprintf(report->out, "\nIn all threads: %s [not sampled]\n", unseen);
 }
 
 /* Metrics beside the report's own, with the count of calls first. Returns how many there are. */
@@ -174,19 +209,50 @@ void pt_function_table_add(struct pt_grid *grid, const struct pt_report *report,
     pt_grid_printf(grid, "%s%s", prefix, report->labels[row->id]);
 }
 
+static void add_gap(struct pt_grid *grid, const struct pt_report *report, const struct gaps *gaps,
+                    uint32_t metric)
+{
+    enum pt_unit unit = pt_profile_metric(report->profile, metric)->unit;
+
+    pt_grid_cell(grid, gaps->events[metric] ? pt_value_text(unit, gaps->events[metric]).text : "");
+}
+
+/* It has no shares, since it is no part of any metric. CPU time stands under Self, unless that
+ * column is of events that were counted. */
+static void add_not_sampled(struct pt_grid *grid, const struct pt_report *report,
+                            const struct gaps *gaps)
+{
+    const struct pt_metric *metric = pt_profile_metric(report->profile, report->options->metric);
+    bool of_events = metric->counted && metric->unit != PT_UNIT_NANOSECONDS;
+    struct pt_short_text time =
+        gaps->cpu_time ? pt_text_duration(gaps->cpu_time) : (struct pt_short_text){""};
+    uint32_t others[PT_MAX_METRICS];
+    uint32_t count = list_other_metrics(report, others);
+
+    pt_grid_cell(grid, "");
+    if (of_events)
+        add_gap(grid, report, gaps, report->options->metric);
+    else
+        pt_grid_cell(grid, time.text);
+    pt_grid_skip(grid, count + 2);
+    for (uint32_t at = 0; at < count; at++)
+        add_gap(grid, report, gaps, others[at]);
+    if (of_events && gaps->cpu_time)
+        pt_grid_printf(grid, "%s of CPU", time.text);
+    else
+        pt_grid_cell(grid, "");
+    pt_grid_cell(grid, "[not sampled]");
+}
+
 void pt_function_table_write(struct pt_grid *grid, const struct pt_report *report,
                              const struct pt_listing *listing)
 {
-    uint64_t unseen = pt_report_unseen_time(report, &listing->filter);
+    struct gaps gaps = measure_gaps(report, listing);
     uint32_t count = listing->functions.count;
     uint32_t shown = pt_rows_shown(count, report->options->limit);
 
-    if (unseen) {
-        pt_grid_cell(grid, ""); /* no share, since it is no part of the metric */
-        pt_grid_cell(grid, pt_text_duration(unseen).text);
-        pt_grid_skip(grid, 1);
-        pt_grid_cell(grid, "[not sampled]");
-    }
+    if (gaps.any)
+        add_not_sampled(grid, report, &gaps);
     fprintf(report->out, "\nFunctions by %s",
             pt_profile_metric(report->profile, report->options->metric)->name);
     if (shown < count)

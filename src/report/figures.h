@@ -30,5 +30,7 @@ void pt_function_table_add(struct pt_grid *grid, const struct pt_report *report,
 void pt_function_table_write(struct pt_grid *grid, const struct pt_report *report,
                              const struct pt_listing *listing);
 
-/* The time for the [not sampled] row, or 0 where there is no such row. */
-uint64_t pt_report_unseen_time(const struct pt_report *report, const struct pt_filter *filter);
+/* That row's figures as a list, with @after_time behind the CPU time; "" where there is no such
+ * row. The caller frees it. */
+char *pt_report_not_sampled(const struct pt_report *report, const struct pt_listing *listing,
+                            const char *after_time);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/profile/rows.h"
+#include "src/profile/totals.h"
 #include "src/report/names.h"
 
 #define LABEL_WIDTH 9
@@ -123,14 +124,22 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
                        const struct pt_cell *whole, const struct pt_quality *quality)
 {
     const struct pt_metric *metric = pt_profile_metric(profile, id);
-    struct pt_short_text total = pt_value_text(metric->unit, pt_metric_value(profile, id, whole));
+    struct pt_total total = pt_total_of(profile, quality, whole, id);
+    struct pt_short_text figure = pt_value_text(metric->unit, total.value);
     g_autoptr(GString) text = g_string_new(NULL);
     uint64_t enabled = quality->counters[id].enabled, running = quality->counters[id].running;
     const char *blank = whole[id].samples ? "its events cover different times" : "too few samples";
 
-    g_string_printf(text, "%s: %s", metric->name, *total.text ? total.text : blank);
+    g_string_printf(text, "%s: %s%s", metric->name,
+                    total.basis == PT_TOTAL_AT_LEAST ? "at least " : "",
+                    *figure.text ? figure.text : blank);
+    if (total.counted)
+        add_share(text, " counted, ", 1 - (double)total.not_sampled / total.value, " in samples");
     if (*metric->formula)
-        g_string_append_printf(text, " (%s)", metric->formula);
+        g_string_append_printf(text, " (%s)%s", metric->formula,
+                               !*figure.text                     ? ""
+                               : total.basis == PT_TOTAL_COUNTED ? ", from the counts"
+                                                                 : ", from the samples");
     else if (metric->frequency)
         g_string_append_printf(text, ", sampled at %" PRIu64 " Hz", metric->frequency);
     else if (metric->period)

@@ -94,6 +94,7 @@ static json_t *describe_profile(const struct pt_report *report)
     g_autofree char *head = pt_head_text(profile, &options->filter);
     struct graph graph = {json_array(), json_array(), json_array(), json_array()};
     json_t *rows = json_array();
+    g_autofree char *unseen = pt_report_not_sampled(report, listing, " of CPU time");
     const char *search = "";
 
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_FUNCTIONS); id++) {
@@ -107,11 +108,11 @@ static json_t *describe_profile(const struct pt_report *report)
         json_array_append_new(graph.metrics, describe_metric(profile, id, &listing->functions));
     add_node(&graph, profile, 0, add_frame(&graph, "[all]", ""), listing->whole);
     pt_report_each_part(report, add_part, &graph);
-    return json_pack("{ss ss ss si so so so so so sf}", "command",
+    return json_pack("{ss ss ss si so so so so so ss}", "command",
                      pt_profile_find_fact(profile, "command"), "head", head, "search", search,
                      "metric", (int)options->metric, "metrics", graph.metrics, "frames",
                      graph.frames, "parents", graph.parents, "frameIds", graph.frame_ids, "rows",
-                     rows, "unseen", (double)pt_report_unseen_time(report, &options->filter));
+                     rows, "unseen", unseen);
 }
 
 /* Without a '<', no name can end the script element or open a comment in it. */

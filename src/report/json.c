@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "src/profile/summary.h"
+#include "src/profile/totals.h"
 #include "src/report/listing.h"
 #include "src/report/names.h"
 
@@ -68,6 +68,19 @@ static json_t *by_metric(const struct pt_profile *profile, const struct pt_cell 
     return values;
 }
 
+static void add_count(json_t *entry, const struct pt_profile *profile, uint32_t id,
+                      struct pt_total total)
+{
+    if (total.basis != PT_TOTAL_COUNTED)
+        return;
+    if (pt_is_derived(profile, id)) {
+        json_object_set_new(entry, "counted", real_or_null(total.value));
+        return;
+    }
+    json_object_set_new(entry, "counted", whole_number(total.counted));
+    json_object_set_new(entry, "not_sampled", whole_number(total.not_sampled));
+}
+
 static json_t *describe_metrics(const struct pt_profile *profile, const struct pt_cell *whole,
                                 const struct pt_quality *quality)
 {
@@ -89,6 +102,7 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
             pt_is_derived(profile, id) ? json_null() : whole_number(whole[id].samples), "total",
             pt_json_value(profile, id, whole));
 
+        add_count(entry, profile, id, pt_total_of(profile, quality, whole, id));
         json_object_set_new(entry, "kind", json_string(kinds[metric->kind]));
         json_object_set_new(entry, "formula", text_or_null(metric->formula));
         json_object_set_new(entry, "frequency", number_or_null(metric->frequency));

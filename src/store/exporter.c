@@ -73,6 +73,7 @@ static void add_metric(struct pt_exporter *exporter, uint32_t id)
     table->dropped[row] = metric->dropped;
     table->since[row] = metric->since;
     table->until[row] = metric->until;
+    table->counted[row] = metric->counted;
 }
 
 static void add_process(struct pt_exporter *exporter, uint32_t id)

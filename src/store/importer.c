@@ -114,6 +114,7 @@ static struct pt_error *share_metric(struct pt_importer *importer, const struct 
     share_rate(importer, metric, &shared);
     shared.precise &= metric->precise;
     shared.dropped |= metric->dropped;
+    shared.counted &= metric->counted;
     shared.since = MAX(shared.since, metric->since);
     if (metric->until)
         shared.until = MIN(shared.until ?: PT_TIME_END, metric->until);

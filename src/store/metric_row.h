@@ -18,11 +18,13 @@ static inline struct pt_metric pt_metric_row(const Proftop__Metrics *table, size
         .dropped = table->dropped[row] != 0,
         .since = table->since[row],
         .until = table->until[row],
+        .counted = table->counted[row] != 0,
     };
 }
 
 static inline bool pt_reading_concerns_metric(uint64_t reading)
 {
     return reading == PT_READING_ENABLED || reading == PT_READING_RUNNING ||
-           reading == PT_READING_THROTTLED;
+           reading == PT_READING_THROTTLED || reading == PT_READING_COUNTED ||
+           reading == PT_READING_COVERED || reading == PT_READING_MISSED;
 }

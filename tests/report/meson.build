@@ -12,6 +12,12 @@ foreach name, helpers : {'text': [], 'json': [], 'pprof': [], 'diff': [], 'html'
 endforeach
 
 test(
+  'report-totals',
+  executable('totals_test', 'totals_test.c', dependencies: [report_fixture, store]),
+  kwargs: test_options,
+)
+
+test(
   'report-program',
   executable('program_test', 'program_test.c', dependencies: [report_fixture, store]),
   depends: [prof_top, executable('phases', 'phases.c', kwargs: workload_options)],

@@ -171,4 +171,5 @@ TEST(each_cpu_gets_its_own_encoding)
     REQUIRE_OK(pt_sampler_add(rig->sampler, plan));
     rig_finish(rig, target);
     CHECK_EQUAL(rig_counter(rig, "page-faults")->value, 500);
+    CHECK_EQUAL(rig_counter(rig, "page-faults")->counted, 500);
 }

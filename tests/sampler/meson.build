@@ -10,7 +10,7 @@ sampler_rig = declare_dependency(
 )
 
 # The emulated guest has a PMU and an older kernel, and is ours to change.
-sampler_suites = {'follow': [], 'counters': [], 'time': [], 'limits': [], 'errors': [], 'pmu': ['guest']}
+sampler_suites = {'follow': [], 'counters': [], 'count': [], 'time': [], 'limits': [], 'errors': [], 'pmu': ['guest']}
 sampler_machine_test = executable('machine_test', 'machine_test.c', dependencies: sampler_rig)
 if meson.is_cross_build()
   test(

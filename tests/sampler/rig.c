@@ -121,6 +121,11 @@ static void see(struct pt_sink *sink, const struct pt_event *event)
         counter->enabled += event->counter_time.enabled;
         counter->running += event->counter_time.running;
         break;
+    case PT_EVENT_COUNT:
+        counter = &rig->counters[event->count.counter % MAX_COUNTERS];
+        counter->counted += event->count.value;
+        counter->missed_time += event->count.missed_time;
+        break;
     case PT_EVENT_NOTE:
         g_string_append_printf(rig->notes, "%s\n%s\n", event->note.text,
                                event->note.remedy ? event->note.remedy : "");

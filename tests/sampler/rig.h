@@ -29,6 +29,8 @@ struct seen_counter {
     uint64_t samples;
     uint64_t enabled;
     uint64_t running;
+    uint64_t counted;
+    uint64_t missed_time;
 };
 
 struct rig {

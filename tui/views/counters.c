@@ -11,7 +11,7 @@ static const struct pt_metric *metric_of(const struct pt_page *page, const struc
 
 static double total_of(const struct pt_page *page, const struct pt_entry *entry)
 {
-    return pt_metric_value(page->screen->profile, entry->id, pt_snapshot_totals(page->snapshot));
+    return pt_snapshot_total(page->snapshot, entry->id).value;
 }
 
 static void draw_name(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
@@ -22,8 +22,12 @@ static void draw_name(struct pt_pen *pen, const struct pt_page *page, const stru
 
 static void draw_total(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
 {
-    pt_pen_right(pen, PT_ROLE_STRONG,
-                 pt_format_value(metric_of(page, entry)->unit, total_of(page, entry)).text);
+    struct pt_total total = pt_snapshot_total(page->snapshot, entry->id);
+    g_autofree char *text =
+        g_strconcat(total.basis == PT_TOTAL_AT_LEAST ? ">" : "",
+                    pt_format_value(metric_of(page, entry)->unit, total.value).text, NULL);
+
+    pt_pen_right(pen, PT_ROLE_STRONG, text);
 }
 
 static bool was_sampled_throughout(const struct pt_snapshot *snapshot,
@@ -106,6 +110,19 @@ static void build(struct pt_page *page)
     }
 }
 
+static void draw_basis(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    struct pt_total total = pt_snapshot_total(page->snapshot, entry->id);
+
+    if (metric_of(page, entry)->kind == PT_METRIC_DERIVED)
+        pt_pen_format(pen, PT_ROLE_PLAIN, " The total is computed from the %s.",
+                      total.basis == PT_TOTAL_COUNTED ? "counts" : "samples");
+    else if (total.counted)
+        pt_pen_format(pen, PT_ROLE_PLAIN, " Counted%s; %s is in samples.",
+                      total.basis == PT_TOTAL_AT_LEAST ? " in part of the target" : "",
+                      pt_format_share(1 - (double)total.not_sampled / total.value).text);
+}
+
 static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
 {
     const struct pt_metric *metric = metric_of(page, entry);
@@ -126,6 +143,7 @@ static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
                     " It shares a counter, so its figures are scaled up.");
     if (page->snapshot->quality.counters[entry->id].throttled)
         pt_pen_text(&second, PT_ROLE_WARNING, " Throttled: lower -F.");
+    draw_basis(&second, page, entry);
 }
 
 static const struct pt_column name_column = {

@@ -104,5 +104,5 @@ void pt_detail_draw(struct pt_page *page, const struct pt_entry *entry, int y)
     else if (entry->kind == PT_ENTRY_NOT_SAMPLED)
         pt_pen_text(
             &pen, PT_ROLE_PLAIN,
-            " Spent in the kernel without privileges, or in threads shorter than a period.");
+            " No sample stands for this. Enter shows the notes, which give any known reason.");
 }

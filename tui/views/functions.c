@@ -2,24 +2,42 @@
 #include "src/base/int_map.h"
 #include "tui/views/views.h"
 
-/* It is no part of any metric, so it stands where its share of the CPU time would put it. */
-static void add_not_sampled(struct pt_page *page)
+/* A counter's own gap where it has one, and otherwise the first event's in CPU time. Returns its
+ * share of the whole, or 0. */
+static double measure_gap(struct pt_page *page, const char **amount)
 {
     const struct pt_snapshot *snapshot = page->snapshot;
+    uint32_t metric = pt_screen_weight(page->screen);
+    uint64_t events =
+        pt_total_gap(snapshot->profile, &snapshot->quality, pt_snapshot_totals(snapshot), metric);
     uint64_t time = pt_quality_not_sampled(snapshot->profile, &snapshot->quality);
+
+    if (events) {
+        *amount = pt_page_format(page, "%s events", pt_text_count(events).text);
+        return (double)events / pt_snapshot_total(snapshot, metric).value;
+    }
+    if (!time || metric || snapshot->filter.image != PT_NONE)
+        return 0;
+    *amount = pt_page_format(page, "%s of CPU", pt_text_duration(time).text);
+    return (double)time / snapshot->quality.cpu_time;
+}
+
+/* It is no part of any metric, so it stands where its share would put it. */
+static void add_not_sampled(struct pt_page *page)
+{
+    uint32_t metric = page->screen->metric;
     struct pt_entry entry = {.kind = PT_ENTRY_NOT_SAMPLED,
                              .key = pt_int_pair(PT_ENTRY_NOT_SAMPLED, 0),
                              .name = "[not sampled]",
-                             .place =
-                                 pt_page_format(page, "%s of CPU", pt_text_duration(time).text),
                              .role = PT_ROLE_WARM};
 
-    if (!time || page->screen->metric || snapshot->filter.image != PT_NONE ||
-        !pt_entry_matches(&entry, page->screen->filter_text->str))
+    if (metric != pt_screen_weight(page->screen) || metric >= page->snapshot->metric_count)
         return;
-    entry.order[0] = (double)time / snapshot->quality.cpu_time;
+    entry.order[0] = measure_gap(page, &entry.place);
+    if (!entry.order[0] || !pt_entry_matches(&entry, page->screen->filter_text->str))
+        return;
 
-    double equivalent = pt_snapshot_totals(snapshot)->sum * entry.order[0];
+    double equivalent = pt_snapshot_totals(page->snapshot)[metric].sum * entry.order[0];
     bool falling = page->sort->number && !page->reversed;
     int index = 0;
 

@@ -111,8 +111,7 @@ class Page {
   document.title = element('title').textContent = profile.command || 'prof-top';
   element('head').textContent = profile.head.replace(/^Command .*\n/, profile.command ? '' : '$&');
   if (profile.unseen)
-    element('unseen').textContent =
-      `[not sampled]: ${formatValue({ unit: 'nanoseconds' }, profile.unseen)} of CPU time`;
+    element('unseen').textContent = `[not sampled]: ${profile.unseen}`;
   if (profile.rows.length) new Page(profile);
   else element('zoom').textContent = 'No samples.';
 }
