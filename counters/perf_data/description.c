@@ -284,5 +284,7 @@ void pt_description_identify(const struct pt_description *description,
     if (id && !mapping->build_id_size) {
         mapping->build_id_size = id->size;
         memcpy(mapping->build_id, id->bytes, id->size);
+        mapping->build_id_by_path =
+            !g_strcmp0(g_hash_table_lookup(description->facts, "host"), g_get_host_name());
     }
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "counters/perf_data/counters.h"
 #include "counters/perf_data/file.h"
@@ -32,6 +33,7 @@ struct reader {
     struct pt_sink *sink;       /* that of the current read */
     GHashTable *said;           /* the texts of the notes so far */
     atomic_bool stopped;
+    uint64_t written_at; /* nanoseconds since 1970; 0 for a pipe */
     uint32_t registered; /* events that the decoder knows */
     uint32_t announced;  /* events that the sink knows */
 
@@ -200,8 +202,10 @@ static bool take_kernel_record(struct reader *reader, const struct perf_event_he
         reader->samples++;
         drop_idle_members(reader, &event.sample);
     }
-    if (event.kind == PT_EVENT_MAPPING)
+    if (event.kind == PT_EVENT_MAPPING) {
+        event.mapping.recorded_at = reader->written_at;
         pt_description_identify(&reader->description, &event.mapping);
+    }
     if (event.kind == PT_EVENT_LOST)
         event.lost = count_new_losses(reader, record, &event);
     place_in_time(reader, &event);
@@ -381,6 +385,10 @@ struct pt_error *pt_perf_data_open(const char *path, struct pt_source **source)
         destroy_source(&reader->source);
         return error;
     }
+
+    struct stat status;
+    if (fstat(reader->file.fd, &status) == 0 && S_ISREG(status.st_mode))
+        reader->written_at = status.st_mtim.tv_sec * PT_SECOND + status.st_mtim.tv_nsec;
     reader->stream =
         pt_stream_create(reader->file.fd, reader->file.data_offset, reader->file.data_size);
     reader->source.lasting = pt_stream_lasting_bytes(reader->stream, &reader->source.lasting_size);

@@ -109,7 +109,12 @@ struct pt_mapping_event {
     uint32_t device_major;
     uint32_t device_minor;
     uint64_t inode;
-    bool is_hearsay; /* the target's own word, not the kernel's */
+    bool is_hearsay;    /* the target's own word, not the kernel's */
+    uint64_t head_hash; /* with which it backs that word, see file_head.h; or 0 */
+
+    /* For a mapping that is read from a file. */
+    uint64_t recorded_at;  /* when that was last written, in nanoseconds since 1970; or 0 */
+    bool build_id_by_path; /* it is that of whatever had the path then, on this machine */
 };
 
 /* Announces a counter before its first sample. Announcing a name again updates that metric. */

@@ -258,7 +258,7 @@ static struct pt_module_state *try_descriptor(struct search *search, enum pt_rou
 
     if (fstat(fd, &status) != 0)
         return NULL;
-    if (route != PT_ROUTE_PROGRAM)
+    if (route == PT_ROUTE_ITS_PATH || route == PT_ROUTE_OUR_PATH)
         search->failure = "the file at its path is not the one that was mapped";
 
     enum pt_finding finding = pt_route_judge(&search->file, route, fd, &status);
@@ -468,6 +468,8 @@ struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_
     /* A 32-bit process has a vDSO of another kind, below 4 GiB. */
     if (g_str_equal(mapped->path, "[vdso]"))
         return &find_vdso(set, build_id, set->live && mapped->start > UINT32_MAX)->module;
+    if (pt_route_is_successors_id(mapping, build_id))
+        *build_id = '\0';
     if (!pt_path_is_anonymous(mapped->path))
         return &open_file(set, mapping, build_id)->module;
     if (continues_latest_file(set, mapping))

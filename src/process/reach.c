@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "src/base/file_head.h"
+
 #define MAX_LINKS 16
 #define MAX_MEMORY_COPY (UINT64_C(256) << 20)
 
@@ -98,6 +100,27 @@ int pt_reach_file_for(uid_t user, const char *root, const char *path)
 
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     return open_if_regular(locate_in_root(user, root ?: "/", absolute));
+}
+
+int pt_reach_file_on_hearsay(const char *root, const char *path, uint64_t head_hash)
+{
+    int fd = pt_reach_file_for(PT_ANYBODY, root, path);
+    uint8_t head[PT_FILE_HEAD] = {0};
+    struct stat status;
+
+    if (fd >= 0 || !head_hash)
+        return fd;
+
+    /* Opening or reading a file of /proc or /sys can have effects. Those take up no blocks. */
+    fd = locate_in_root(0, root ?: "/", path);
+    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_blocks > 0) {
+        fd = open_if_regular(fd);
+        if (pread(fd, head, sizeof(head), 0) > 0 && pt_file_head_hash(head) == head_hash)
+            return fd;
+    }
+    if (fd >= 0)
+        close(fd);
+    return -1;
 }
 
 int pt_reach_file_directly(const char *root, const char *path)

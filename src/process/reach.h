@@ -12,6 +12,10 @@ int pt_reach_file(const char *root, const char *path);
  * errno to EACCES otherwise. A relative @path starts from our own folder. */
 int pt_reach_file_for(uid_t user, const char *root, const char *path);
 
+/* As pt_reach_file(), on the word of a process that nobody vouches for. When we are root, anybody
+ * must be able to read the file, or else it must have @head_hash; see src/base/file_head.h. */
+int pt_reach_file_on_hearsay(const char *root, const char *path, uint64_t head_hash);
+
 /* As pt_reach_file(), but only if no link lies on the way from @root, which is not NULL. */
 int pt_reach_file_directly(const char *root, const char *path);
 

@@ -24,9 +24,14 @@ static bool same_inode(int fd, const struct stat *status, const struct pt_mappin
            (status->st_ino ^ mapping->inode) << 16 == 0;
 }
 
+static uint64_t nanoseconds(struct timespec stamp)
+{
+    return stamp.tv_sec * PT_SECOND + stamp.tv_nsec;
+}
+
 static bool is_after(struct timespec stamp, uint64_t time)
 {
-    uint64_t changed = stamp.tv_sec * PT_SECOND + stamp.tv_nsec;
+    uint64_t changed = nanoseconds(stamp);
     uint64_t monotonic_now = pt_now();
     uint64_t real_now = pt_clock_read(CLOCK_REALTIME);
 
@@ -59,7 +64,10 @@ enum pt_finding pt_route_judge(const struct pt_whereabouts *file, enum pt_route 
                  : !file->has_build_id && (!file->task || (file->deleted && !is_mapped_now)))
         return PT_FOUND_ANOTHER;
 
-    bool changed = is_after(status->st_ctim, event->time);
+    /* A recorded mapping may have no time, or one from before the machine was last started. */
+    uint64_t recorded_at = event->mapping.recorded_at;
+    bool changed = is_after(status->st_ctim, event->time) ||
+                   (recorded_at && nanoseconds(status->st_ctim) > recorded_at);
     if (!is_mapped_now)
         return changed ? PT_FOUND_NEWER : PT_FOUND_IT;
 
@@ -76,15 +84,35 @@ enum pt_finding pt_route_judge(const struct pt_whereabouts *file, enum pt_route 
     return changed ? PT_FOUND_NEWER : PT_FOUND_IT;
 }
 
+bool pt_route_is_successors_id(const struct pt_event *event, const char *build_id)
+{
+    const struct pt_mapping_event *mapping = &event->mapping;
+    struct stat status;
+
+    if (!mapping->build_id_by_path || stat(mapping->path, &status) != 0 ||
+        status.st_dev != makedev(mapping->device_major, mapping->device_minor) ||
+        nanoseconds(status.st_ctim) > mapping->recorded_at ||
+        (status.st_ino == mapping->inode && !is_after(status.st_ctim, event->time)))
+        return false;
+
+    g_autoptr(pt_elf_image) successor = pt_reach_image(NULL, mapping->path);
+    return successor && g_str_equal(successor->build_id, build_id);
+}
+
+/* A target that has given up our privileges must not have us read a file that is closed to it. */
+static int open_path(const struct pt_whereabouts *file, const char *root)
+{
+    if (file->event && file->event->mapping.is_hearsay)
+        return pt_reach_file_on_hearsay(root, file->path, file->event->mapping.head_hash);
+    return pt_reach_file(root, file->path);
+}
+
 int pt_route_open(const struct pt_whereabouts *file, enum pt_route route)
 {
-    /* A target that has given up our privileges must not have us read a file that is closed to it.
-     */
-    uid_t reader = file->event && file->event->mapping.is_hearsay ? PT_ANYBODY : 0;
     g_autofree char *link = NULL;
 
     if (route == PT_ROUTE_OUR_PATH)
-        return pt_reach_file_for(reader, NULL, file->path);
+        return open_path(file, NULL);
     if (!file->task || !file->event)
         return -1;
     if (route == PT_ROUTE_MAPPING) {
@@ -96,8 +124,7 @@ int pt_route_open(const struct pt_whereabouts *file, enum pt_route route)
         return pt_reach_file(NULL, link);
     }
     link = g_strconcat(file->task, route == PT_ROUTE_PROGRAM ? "/exe" : "/root", NULL);
-    return route == PT_ROUTE_PROGRAM ? pt_reach_file(NULL, link)
-                                     : pt_reach_file_for(reader, link, file->path);
+    return route == PT_ROUTE_PROGRAM ? pt_reach_file(NULL, link) : open_path(file, link);
 }
 
 char *pt_route_living_task(const struct pt_event *event)

@@ -40,3 +40,7 @@ enum pt_finding {
 /* What @fd, which @route gave, is to the file that was mapped. */
 enum pt_finding pt_route_judge(const struct pt_whereabouts *file, enum pt_route route, int fd,
                                const struct stat *status);
+
+/* perf reads build ids when it ends. Whether @build_id is that of a file which had taken the place
+ * of @event's by then. */
+bool pt_route_is_successors_id(const struct pt_event *event, const char *build_id);

@@ -145,3 +145,57 @@ TEST(a_cut_file_is_reported_with_a_warning)
     output_of(text("truncate -s 200000 %s", path));
     CHECK_CONTAINS(output_of(text("%s report %s 2>&1", built("prof-top"), path)), "cut short");
 }
+
+/* Two programs that differ only in the name of their busy function. Each writes a line and reads
+ * one before it starts. */
+static void build_two_programs(void)
+{
+    REQUIRE(g_file_set_contents(scratch("work.c"),
+                                "#include <time.h>\n#include <unistd.h>\n"
+                                "void NAME(void) { for (volatile int i = 0; i < 100000; i++); }\n"
+                                "int main(void) { char c = 10; write(1, &c, 1); read(0, &c, 1);\n"
+                                "while (clock() < 50000) NAME(); }\n",
+                                -1, NULL));
+    for (const char *const *name = ARGV("apple", "berry"); *name; name++)
+        output_of(text("%s -DNAME=%s -o %s %s", needed_program("gcc"), *name, scratch(*name),
+                       scratch("work.c")));
+}
+
+static void in_scratch(const char *script)
+{
+    output_of(text("sh -ec 'cd %s; %s'", scratch("."), script));
+}
+
+static const char *scratch_report(void)
+{
+    return output_of(text("%s report --format folded %s", built("prof-top"), scratch("perf.data")));
+}
+
+#define RECORD "perf record -q --no-buildid-cache --no-bpf-event " CLOCK
+
+TEST(a_build_id_that_perf_took_from_a_later_file_gives_no_names)
+{
+    build_two_programs();
+    for (const char *const *change = ARGV("cp berry program", "ln -f berry program"); *change;
+         change++) {
+        in_scratch(text("rm -f program; cp apple program;" RECORD
+                        " -o perf.data -- sh -c \"./program </dev/null; %s\"",
+                        *change));
+        CHECK_CONTAINS(scratch_report(), "program+0x");
+        CHECK(!strstr(scratch_report(), "berry"));
+    }
+}
+
+/* perf gives no time to the mappings of a process that it attaches to. When that ends, perf may
+ * fail for having killed its own command. */
+TEST(a_file_that_is_newer_than_the_recording_gives_no_names)
+{
+    build_two_programs();
+    in_scratch("cp apple program; mkfifo go said; ./program <go >said & exec 3>go 4<said;"
+               "read started <&4;" RECORD
+               " -B -p $! -o perf.data -- sh -c \"echo >&3; cat <&4\" || true; wait");
+    CHECK_CONTAINS(scratch_report(), "apple");
+    in_scratch("until [ program -nt perf.data ]; do cp berry program; done");
+    CHECK_CONTAINS(scratch_report(), "program+0x");
+    CHECK(!strstr(scratch_report(), "berry"));
+}

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "src/base/file_head.h"
 #include "src/process/reach.h"
 #include "tests/process/subject.h"
 
@@ -321,14 +322,30 @@ static void restore_limit(void *limit)
     setrlimit(RLIMIT_NOFILE, limit);
 }
 
-static bool is_read_on_hearsay(const char *suffix)
+static bool is_read_with_hash(const char *suffix, uint64_t head_hash)
 {
     struct pt_event event = mapping_of_file(scratch("folder/program"));
 
     event.mapping.path = text("%s%s", event.mapping.path, suffix);
     event.mapping.is_hearsay = true;
+    event.mapping.head_hash = head_hash;
     set_build_id(&event.mapping, build_id_of(scratch("folder/program")));
     return !pt_module_set_open(subject_create(true)->set, &event)->unreadable;
+}
+
+static bool is_read_on_hearsay(const char *suffix)
+{
+    return is_read_with_hash(suffix, 0);
+}
+
+TEST(root_opens_a_private_file_that_the_target_has_read)
+{
+    need_root();
+    SHELL("mkdir -m 700 folder; install -m 600 /bin/true folder/program");
+
+    uint64_t hash = pt_file_head_hash((const uint8_t *)file_text(scratch("folder/program")));
+    CHECK(is_read_with_hash("", hash));
+    CHECK(!is_read_with_hash("", hash + 1));
 }
 
 TEST(root_opens_no_private_file_on_the_targets_word)

@@ -1,5 +1,6 @@
 /* The signal engine on programs with known profiles. */
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "tests/signal/rig.h"
 
@@ -169,6 +170,23 @@ TEST(one_library_in_the_place_of_another_gets_its_own_names)
     const char *folded = folded_of(RECORDING, NULL);
     CHECK_NEAR(folded_percent(folded, ";plugins;.*first_work"), 75, 7);
     CHECK_NEAR(folded_percent(folded, ";plugins;.*other_work"), 25, 7);
+}
+
+/* prof-top is stopped meanwhile, so it comes to the mappings when they are all gone. */
+TEST(private_files_keep_their_names_once_they_are_unmapped)
+{
+    REQUIRE(!child_run(ARGV("install", "-D", "-m", "700", "-t", scratch("private"),
+                            built("tests/workloads/scenes"), built("tests/workloads/libfirst.so"),
+                            built("tests/workloads/libother.so")),
+                       NULL)
+                 ->status);
+    REQUIRE(chmod(scratch("private"), 0700) == 0);
+    record_command(ARGV(ENGINE, CLOCK),
+                   ARGV("sh", "-c", "kill -STOP $PPID; \"$@\"; kill -CONT $PPID", "sh",
+                        scratch("private/scenes"), "plugins", scratch("private/libfirst.so"),
+                        scratch("private/libother.so")),
+                   NULL, 0);
+    CHECK(folded_sum(folded_of(RECORDING, NULL), ";plugins;.*first_work") > 0);
 }
 
 TEST(an_exact_counter_leads_a_group_beside_another_event)

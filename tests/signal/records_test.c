@@ -48,7 +48,8 @@ TEST(unknown_kinds_and_problems_are_malformed)
 
 TEST(a_mapping_is_only_hearsay)
 {
-    char record[] = "kind1000-2000 r-xp 0 0:0 1 /private";
+    _Alignas(struct pt_signal_mapping) char record[] =
+        "kind....headhash1000-2000 r-xp 0 0:0 1 /private";
 
     memcpy(record, &(uint32_t){PT_SIGNAL_MAPPING}, sizeof(uint32_t));
     REQUIRE(decodes(record, sizeof(record) - 1));

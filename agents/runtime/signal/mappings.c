@@ -16,6 +16,7 @@
 #include "agents/runtime/signal/engine.h"
 #include "agents/runtime/signal/mix.h"
 #include "src/base/clock.h"
+#include "src/base/file_head.h"
 
 #define SET_SIZE 8192
 #define MAX_PROBES 32
@@ -81,7 +82,23 @@ static uint64_t read_address(const char *line)
     return address;
 }
 
-static bool tell(const char *line, size_t length)
+/* The object may be unloaded at any moment, so the kernel does the reading. Opening its file
+ * instead would drop the program's locks on it, and a sandbox may forbid process_vm_readv(). */
+static uint64_t hash_head(const void *start)
+{
+    static uint8_t head[PT_FILE_HEAD];
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return 0;
+
+    bool whole = syscall(SYS_pread64, fd, head, sizeof(head), start) == sizeof(head);
+    syscall(SYS_close, fd);
+    return whole ? pt_file_head_hash(head) : 0;
+}
+
+/* @head is where the start of its file is mapped, or NULL. */
+static bool tell(const char *line, size_t length, const void *head)
 {
     static union {
         struct pt_signal_mapping record;
@@ -89,6 +106,7 @@ static bool tell(const char *line, size_t length)
     } out;
 
     out.record.kind = PT_SIGNAL_MAPPING;
+    out.record.head_hash = head ? hash_head(head) : 0;
     memcpy(out.record.line, line, length);
     return pt_signal_send(&out, sizeof(out.record) + length);
 }
@@ -98,9 +116,11 @@ static bool take_line(const char *line, size_t length, uint64_t era)
     const char *access = memchr(line, ' ', length);
     struct set *next = &scans[!latest];
     struct dl_find_object object;
+    const void *head = NULL;
     uint64_t key = 0;
 
     if (!_dl_find_object((void *)read_address(line), &object)) {
+        head = object.dlfo_map_start;
         add(next, key_of(&object, era));
         if (starting)
             add(&first_objects, key_of(&object, 0));
@@ -110,7 +130,7 @@ static bool take_line(const char *line, size_t length, uint64_t era)
     for (size_t i = 0; i < length; i++)
         key = pt_mix(key, (uint8_t)line[i]);
     add(next, key);
-    return has(&scans[latest], key) || tell(line, length);
+    return has(&scans[latest], key) || tell(line, length, head);
 }
 
 /* Calls the kernel directly, since open() and read() are cancellation points. */

@@ -55,7 +55,8 @@ struct pt_signal_task {
 
 struct pt_signal_mapping {
     uint32_t kind;
-    char line[]; /* of /proc/self/maps, up to the record's end */
+    uint64_t head_hash; /* of the file, see src/base/file_head.h; or 0 */
+    char line[];        /* of /proc/self/maps, up to the record's end */
 };
 
 struct pt_signal_pages {

@@ -45,6 +45,7 @@ static bool decode_mapping(const struct decoding *decoding)
     if (!pt_maps_line_parse(line, &event.mapping))
         return false;
     event.mapping.is_hearsay = true;
+    event.mapping.head_hash = record->head_hash;
     return emit(decoding, event);
 }
 

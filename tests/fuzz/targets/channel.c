@@ -105,7 +105,7 @@ static void put_sample(GByteArray *ring, uint64_t top, struct pt_trail_mark mark
 
 static void put_messages(GByteArray *ring, bool with_page)
 {
-    static const char mapping[] = "\3\0\0\0"
+    static const char mapping[] = "\3\0\0\0\0\0\0\0headhash"
                                   "401000-402000 r-xp 0 0:0 0";
     const struct {
         uint32_t kind;
