@@ -1,9 +1,10 @@
 #include "src/process/kallsyms.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "src/process/loaded_code.h"
 
 #define PAGE 4096
 
@@ -76,47 +77,29 @@ static void read_line(struct reader *reader, char *rest)
     g_array_append_val(reader->table->symbols, symbol);
 }
 
-/* The end of each loaded module's memory, by unit. */
-static uint64_t *module_ends(struct reader *reader)
+/* BPF programs lie side by side with later ones, so one of unknown length names nothing. Other code
+ * that is generated at run time has a page to itself. */
+static uint64_t end_of_owner(const struct reader *reader, const struct pt_symbol *symbol)
 {
-    uint64_t *ends = g_new0(uint64_t, g_hash_table_size(reader->units) + 1);
-    g_autofree char *text = NULL;
+    bool is_bpf = symbol->unit == GPOINTER_TO_UINT(g_hash_table_lookup(reader->units, "[bpf]"));
+    const struct pt_loaded_code *owner =
+        pt_loaded_code_at(reader->source->loaded_code, symbol->start);
 
-    if (!g_file_get_contents(reader->source->modules_path, &text, NULL, NULL))
-        return ends;
-
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (char **line = lines; *line; line++) {
-        char name[64];
-        uint64_t size;
-        uint64_t start;
-
-        if (sscanf(*line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &size, &start) != 3)
-            continue;
-
-        g_autofree char *owner = g_strdup_printf("[%s]", name);
-        uint32_t unit = GPOINTER_TO_UINT(g_hash_table_lookup(reader->units, owner));
-        if (unit)
-            ends[unit] = start + size;
-    }
-    return ends;
+    if (owner && owner->is_bpf == is_bpf)
+        return owner->range.end;
+    return symbol->start + (is_bpf ? 0 : PAGE);
 }
 
-/* The list has no sizes, but it leaves no function out, so each reaches to its neighbour. Code that
- * is generated at run time is scattered, and gets no more than a page. */
+/* The list has no sizes, but it leaves no function out, so each reaches to its neighbour. */
 static void assign_sizes(struct reader *reader)
 {
     struct pt_symbol *symbols = (struct pt_symbol *)reader->table->symbols->data;
-    g_autofree uint64_t *ends = module_ends(reader);
     uint64_t next = UINT64_MAX;
 
     for (size_t i = reader->table->symbols->len; i--;) {
         struct pt_symbol *symbol = &symbols[i];
-        uint64_t end = next;
+        uint64_t end = symbol->unit ? MIN(next, end_of_owner(reader, symbol)) : next;
 
-        if (symbol->unit)
-            end = MIN(next, ends[symbol->unit] > symbol->start ? ends[symbol->unit]
-                                                               : symbol->start + PAGE);
         if (!symbol->untyped && end != UINT64_MAX)
             symbol->size = MIN(end - symbol->start, UINT32_MAX);
         if (i && symbols[i - 1].start != symbol->start)

@@ -5,7 +5,7 @@
 
 struct pt_kallsyms {
     const char *symbols_path; /* /proc/kallsyms */
-    const char *modules_path; /* /proc/modules */
+    GArray *loaded_code;      /* see loaded_code.h */
     /* For addresses that were recorded earlier, a symbol and where it lay then; else NULL. */
     const char *anchor_name;
     uint64_t anchor_address;

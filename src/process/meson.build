@@ -29,6 +29,7 @@ process = declare_dependency(
       'identity.c',
       'image.c',
       'kallsyms.c',
+      'loaded_code.c',
       'module.c',
       'module_set.c',
       'module_symbols.c',

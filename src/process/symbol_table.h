@@ -24,6 +24,7 @@ struct pt_symbol_table {
     struct pt_elf_image *embedded; /* MiniDebugInfo, or NULL */
     GArray *code_sections; /* their ranges, if the table lists private symbols too; or NULL */
     GArray *region_uses;   /* see regions.h; or NULL */
+    GArray *loaded_code;   /* in the kernel when its table was read; or NULL */
     const char *problem;   /* why it is empty, or NULL */
     const char *remedy;
 };

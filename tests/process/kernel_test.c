@@ -1,19 +1,25 @@
 /* The kernel and the vDSO. */
 #include <dlfcn.h>
+#include <linux/bpf.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "src/process/kallsyms.h"
+#include "src/process/loaded_code.h"
 #include "tests/process/subject.h"
 
 static struct pt_symbol_table *read_list(const char *list, const char *anchor, uint64_t address)
 {
+    static const struct pt_loaded_code code[] = {{{0x9000, 0xc000}, 1, false},
+                                                 {{0x20000, 0x20040}, 1, true}};
+    g_autoptr(GArray) loaded = g_array_new(false, false, sizeof(*code));
     struct pt_symbol_table *table = pt_symbol_table_create();
 
+    g_array_append_vals(loaded, code, G_N_ELEMENTS(code));
     g_file_set_contents(scratch("kallsyms"), list, -1, NULL);
-    g_file_set_contents(scratch("modules"), "ext4 12288 1 - Live 0x9000\n", -1, NULL);
-    pt_kallsyms_read(
-        &(struct pt_kallsyms){scratch("kallsyms"), scratch("modules"), anchor, address}, table);
+    pt_kallsyms_read(&(struct pt_kallsyms){scratch("kallsyms"), loaded, anchor, address}, table);
     return check_defer((GDestroyNotify)pt_symbol_table_destroy, table);
 }
 
@@ -26,7 +32,8 @@ static const char *name_at(const struct pt_symbol_table *table, uint64_t address
 
 static const char list[] =
     "1000 T _text\n1000 t startup\n1080 t __in_context\n1100 T schedule\n1200 T _etext\n"
-    "2000 D jiffies\n20000 t bpf_prog_1\t[bpf]\n9000 t ext4_read\t[ext4]\n";
+    "2000 D jiffies\n20000 t bpf_prog_1\t[bpf]\n9000 t ext4_read\t[ext4]\n"
+    "20100 t bpf_of_unknown_length\t[bpf]\n";
 
 TEST(functions_end_where_their_code_does)
 {
@@ -39,7 +46,8 @@ TEST(functions_end_where_their_code_does)
     CHECK_TEXT(name_at(table, 0xbfff), "ext4_read");
     CHECK_TEXT(name_at(table, 0xc000), "");
     CHECK_TEXT(name_at(table, 0x20010), "bpf_prog_1");
-    CHECK_TEXT(name_at(table, 0x30000), "");
+    CHECK_TEXT(name_at(table, 0x20040), "");
+    CHECK_TEXT(name_at(table, 0x20110), "");
 }
 
 TEST(hidden_addresses_give_no_names)
@@ -88,6 +96,50 @@ TEST(the_running_kernel)
     CHECK_EQUAL(
         innermost(frames_in(recorded, pt_module_set_kernel(recorded->set), address))->unnamed,
         !*kernel->build_id);
+}
+
+static void close_program(void *fd)
+{
+    close(GPOINTER_TO_INT(fd));
+}
+
+/* Loads a filter that is attached to nothing, and gives an address in its code. */
+static uint64_t load_program(const char *name)
+{
+    static const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV},
+                                           {.code = BPF_JMP | BPF_EXIT}};
+    union bpf_attr request;
+
+    memset(&request, 0, sizeof(request));
+    request.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
+    request.insn_cnt = G_N_ELEMENTS(code);
+    request.insns = (uintptr_t)code;
+    request.license = (uintptr_t) "";
+    g_strlcpy(request.prog_name, name, sizeof(request.prog_name));
+
+    int fd = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof(request));
+    REQUIRE(fd >= 0);
+    check_defer(close_program, GINT_TO_POINTER(fd));
+    return kernel_address(text("bpf_prog_.*_%s.\\[bpf\\]", name)) + 4;
+}
+
+TEST(a_bpf_program_that_comes_later_takes_no_name_from_another)
+{
+    need_root();
+
+    const char *name = text("early%d", getpid());
+    uint64_t early = load_program(name);
+    struct subject *live = subject_create(true);
+    struct pt_module *kernel = pt_module_set_kernel(live->set);
+
+    CHECK_CONTAINS(names(frames_in(live, kernel, early)), name);
+    CHECK(innermost(frames_in(live, kernel, load_program(text("late%d", getpid()))))->unnamed);
+
+    g_autoptr(GArray) before = pt_loaded_code_list();
+    struct pt_loaded_code *holder = pt_ranges_last_before(before, early);
+    CHECK(!pt_loaded_code_is_replaced(before, early));
+    holder->id--; /* as if another had lain there */
+    CHECK(pt_loaded_code_is_replaced(before, early));
 }
 
 TEST(the_vdso)
