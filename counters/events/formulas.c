@@ -12,28 +12,39 @@
     "INST_RETIRED:ANY_P INSTRUCTION_RETIRED INSTRUCTIONS_RETIRED RETIRED_INSTRUCTIONS"
 #define BRANCHES                                                                                   \
     "branches branch-instructions branch-loads PAPI_BR_INS BR_INST_RETIRED:ALL_BRANCHES "          \
-    "RETIRED_BRANCH_INSTRUCTIONS"
+    "RETIRED_BRANCH_INSTRUCTIONS br_retired"
 #define BRANCH_MISSES                                                                              \
     "branch-misses branch-load-misses PAPI_BR_MSP BR_MISP_RETIRED:ALL_BRANCHES "                   \
-    "RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED"
-#define LOADS "MEM_INST_RETIRED:ALL_LOADS MEM_UOPS_RETIRED:ALL_LOADS"
-#define LOAD_MISSES "MEM_LOAD_RETIRED:L3_MISS MEM_LOAD_UOPS_RETIRED:L3_MISS"
+    "RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED br_mis_pred_retired"
+#define LOADS                                                                                      \
+    "MEM_INST_RETIRED:ALL_LOADS MEM_UOPS_RETIRED:ALL_LOADS LS_DISPATCH:LD_DISPATCH load-uops"
+#define LOAD_MISSES "MEM_LOAD_RETIRED:L3_MISS MEM_LOAD_UOPS_RETIRED:L3_MISS memory-fills"
 
 /* Each gives NAME-miss-rate and NAME-mpki. */
 static const struct {
     const char *name;
     const char *misses;
     const char *accesses;
+    bool no_rate_on_zen; /* whose generic "accesses" are the misses of level 1 */
 } miss_kinds[] = {
-    {"cache", "cache-misses PAPI_L3_TCM", "cache-references PAPI_L3_TCA"},
-    {"branch", BRANCH_MISSES, BRANCHES},
-    {"l1d", "L1-dcache-load-misses PAPI_L1_DCM", "L1-dcache-loads PAPI_L1_DCA"},
-    {"l1i", "L1-icache-load-misses PAPI_L1_ICM", "L1-icache-loads PAPI_L1_ICA"},
-    {"l2", "PAPI_L2_DCM", "PAPI_L2_DCA"},
-    {"llc", "LLC-load-misses", "LLC-loads"},
-    {"dtlb", "dTLB-load-misses PAPI_TLB_DM", "dTLB-loads"},
-    {"itlb", "iTLB-load-misses PAPI_TLB_IM", "iTLB-loads"},
-    {"load", LOAD_MISSES, LOADS},
+    {"cache", "cache-misses PAPI_L3_TCM", .accesses = "cache-references PAPI_L3_TCA"},
+    {"branch", BRANCH_MISSES, .accesses = BRANCHES},
+    {"speculative-branch", "br_mis_pred", .accesses = "br_pred"},
+    {"l1d", "L1-dcache-load-misses PAPI_L1_DCM l1d_cache_refill l1d-load-misses",
+     .accesses = "L1-dcache-loads PAPI_L1_DCA l1d_cache load-uops"},
+    {"l1i", "L1-icache-load-misses PAPI_L1_ICM l1i_cache_refill",
+     .accesses = "L1-icache-loads PAPI_L1_ICA l1i_cache"},
+    {"l2", "PAPI_L2_DCM l2-cache-misses l2d_cache_refill",
+     .accesses = "PAPI_L2_DCA l2-cache-references l2d_cache"},
+    {"l3", "l3d_cache_refill", .accesses = "l3d_cache"},
+    {"llc", "LLC-load-misses ll_cache_miss_rd", .accesses = "LLC-loads ll_cache_rd"},
+    {"dtlb", "dTLB-load-misses PAPI_TLB_DM dtlb_walk dtlb-walks",
+     "dTLB-loads l1d_tlb dtlb-accesses", .no_rate_on_zen = true},
+    {"l1-dtlb", "l1d_tlb_refill l1-dtlb-misses", .accesses = "l1d_tlb"},
+    {"itlb", "iTLB-load-misses PAPI_TLB_IM itlb_walk itlb-walks", "iTLB-loads l1i_tlb",
+     .no_rate_on_zen = true},
+    {"l1-itlb", "l1i_tlb_refill", .accesses = "l1i_tlb"},
+    {"load", LOAD_MISSES, .accesses = LOADS},
 };
 
 struct operand {
@@ -176,7 +187,8 @@ static void add_ratio(GPtrArray *formulas, const GArray *operands, struct ratio 
     }
 }
 
-GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *events, size_t count)
+GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *events, size_t count,
+                                  enum pt_cpu_family family)
 {
     GPtrArray *formulas = g_ptr_array_new_with_free_func(pt_formula_destroy);
     g_autoptr(GArray) operands = g_array_new(false, false, sizeof(struct operand));
@@ -194,16 +206,17 @@ GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *e
         const char *name = miss_kinds[i].name;
         const char *misses = miss_kinds[i].misses;
 
-        add_ratio(formulas, operands,
-                  (struct ratio){name, "-miss-rate", "", misses, miss_kinds[i].accesses,
-                                 PT_UNIT_PERCENT});
+        if (family != PT_CPU_ZEN || !miss_kinds[i].no_rate_on_zen)
+            add_ratio(formulas, operands,
+                      (struct ratio){name, "-miss-rate", "", misses, miss_kinds[i].accesses,
+                                     PT_UNIT_PERCENT});
         add_ratio(formulas, operands,
                   (struct ratio){name, "-mpki", "1000 * ", misses, INSTRUCTIONS, PT_UNIT_RATIO});
     }
     return formulas;
 }
 
-GPtrArray *pt_formulas_for(const char *const *names, size_t count)
+GPtrArray *pt_formulas_for(const char *const *names, size_t count, enum pt_cpu_family family)
 {
-    return pt_formulas_for_events(names, names, count);
+    return pt_formulas_for_events(names, names, count, family);
 }

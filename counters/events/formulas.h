@@ -8,11 +8,11 @@
  * pt_planned_formula. Operands pair only where they count the same code, so cycles:u goes with
  * instructions:u. The first pair gives "ipc", and a further one "ipc:k".
  */
-GPtrArray *pt_formulas_for(const char *const *names, size_t count);
+GPtrArray *pt_formulas_for(const char *const *names, size_t count, enum pt_cpu_family family);
 
 /* The same where names hide what is counted: @events[i] is the event behind @names[i]. */
-GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *events,
-                                  size_t count);
+GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *events, size_t count,
+                                  enum pt_cpu_family family);
 
 /* Takes @name and @formula over. */
 struct pt_planned_formula *pt_formula_create(char *name, char *formula, enum pt_unit unit);

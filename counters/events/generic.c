@@ -212,6 +212,34 @@ char *pt_generic_name(const struct perf_event_attr *attr)
     return cache_name(cache, operation, config >> 16 == PERF_COUNT_HW_CACHE_RESULT_MISS);
 }
 
+const char *pt_generic_true_meaning(const struct pt_machine *machine,
+                                    const struct perf_event_attr *attr)
+{
+    static const struct {
+        enum pt_cpu_family family;
+        const char *name;
+        const char *meaning;
+    } misnomers[] = {
+        {PT_CPU_EARLY_AMD, "cache-misses", "misses of the level 2 cache"},
+        {PT_CPU_EARLY_AMD, "cache-references", "accesses to the level 2 cache"},
+        {PT_CPU_ZEN, "cache-misses", "misses of the level 2 cache"},
+        {PT_CPU_ZEN, "cache-references", "accesses to the level 2 cache"},
+        {PT_CPU_ZEN, "dTLB-loads", "misses of the level 1 data TLB"},
+        {PT_CPU_ZEN, "iTLB-loads", "misses of the level 1 instruction TLB that level 2 serves"},
+        {PT_CPU_ARM, "cache-misses", "misses of the level 1 data cache"},
+        {PT_CPU_ARM, "cache-references", "accesses to the level 1 data cache"},
+        {PT_CPU_ARM, "branch-misses", "speculative branches too"},
+        {PT_CPU_ARM, "dTLB-load-misses", "misses of the level 1 TLB, not page walks"},
+        {PT_CPU_ARM, "iTLB-load-misses", "misses of the level 1 TLB, not page walks"},
+    };
+    g_autofree char *name = pt_generic_name(attr);
+
+    for (size_t i = 0; name && i < G_N_ELEMENTS(misnomers); i++)
+        if (misnomers[i].family == machine->family && g_str_equal(misnomers[i].name, name))
+            return misnomers[i].meaning;
+    return NULL;
+}
+
 static void list_cache(size_t cache, size_t operation, struct pt_name_visitor *visitor)
 {
     for (int misses = 0; misses <= 1; misses++) {

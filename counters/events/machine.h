@@ -13,17 +13,6 @@ struct pt_pmu {
 /* 0 if the kernel accepts @encoding for sampling, or else the errno. */
 typedef int pt_trial(const struct pt_encoding *encoding);
 
-/* The kernel's generic events mean different things on these. */
-enum pt_cpu_family {
-    PT_CPU_OTHER,
-    PT_CPU_INTEL,
-    PT_CPU_EARLY_AMD, /* before Zen */
-    PT_CPU_ZEN,
-    PT_CPU_ARM,
-    PT_CPU_APPLE,
-    PT_CPU_FAMILIES
-};
-
 struct pt_machine {
     char *sysfs;
     enum pt_cpu_family family; /* PT_CPU_OTHER without a PMU */

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "counters/events/formulas.h"
+#include "counters/events/generic.h"
 #include "counters/events/preset.h"
 #include "counters/events/resolve.h"
 #include "counters/events/sets.h"
@@ -93,6 +94,7 @@ static struct pt_error *add_counter(struct planner *planner, struct pt_counter *
     planner->has_leader = grouped;
     g_ptr_array_add(planner->plan->counters, counter);
     counter->event = g_strdup(event);
+    counter->family = planner->machine->family;
     note_missing_cores(planner, counter);
     return taken ? named_twice(counter->name) : NULL;
 }
@@ -152,19 +154,22 @@ static struct pt_error *add_member(struct planner *planner, const struct request
 
     *found = true;
     for (char **name = names; *name; name++) {
-        g_autofree char *event = g_strconcat(*name, request->suffix, NULL);
+        char *renamed = strchr(*name, '=');
+        const char *source = renamed ? renamed + 1 : *name;
+        g_autofree char *event =
+            g_strdup_printf("%.*s%s", (int)strcspn(*name, "="), *name, request->suffix);
         g_autoptr(pt_counter) bare = NULL;
         struct pt_counter *counter = NULL;
 
         if (find_shared(planner, event))
             return NULL;
-        pt_error_destroy(pt_resolve(planner->machine, *name, "", *name, &bare));
+        pt_error_destroy(pt_resolve(planner->machine, source, "", source, &bare));
         if (!bare)
             continue;
 
         struct pt_error *error =
             check_name_is_free(planner, request, event)
-                ?: pt_resolve(planner->machine, *name, request->suffix, event, &counter);
+                ?: pt_resolve(planner->machine, source, request->suffix, event, &counter);
         if (error)
             return error;
         counter->optional = true;
@@ -180,16 +185,16 @@ static struct pt_error *add_set(struct planner *planner, const struct request *r
     g_autoptr(GString) missing = g_string_new(NULL);
     bool any = false, found;
 
-    for (const char *const *member = set->members; *member; member++) {
+    for (const char *const *member = pt_set_members(set, planner->machine); *member; member++) {
         struct pt_error *error = add_member(planner, request, *member, &found);
-        const char *last_choice = strrchr(*member, '|');
+        const char *last_choice = strrchr(*member, '|') ? strrchr(*member, '|') + 1 : *member;
 
         if (error)
             return error;
         any |= found;
         if (!found)
-            g_string_append_printf(missing, "%s%s", missing->len ? ", " : "",
-                                   last_choice ? last_choice + 1 : *member);
+            g_string_append_printf(missing, "%s%.*s", missing->len ? ", " : "",
+                                   (int)strcspn(last_choice, "="), last_choice);
     }
     if (!any) {
         g_autofree char *what = g_strdup_printf("of the set %s", set->name);
@@ -300,6 +305,11 @@ static struct pt_error *add_request(struct planner *planner, const struct reques
     error = pt_resolve(planner->machine, text, request->event + strlen(text), text, &counter);
     if (error || !counter)
         return error ?: pt_unknown_event(planner->machine, request->spelling);
+
+    const char *meaning = pt_generic_true_meaning(
+        planner->machine, &g_array_index(counter->encodings, struct pt_encoding, 0).attr);
+    if (meaning)
+        add_note(planner, "on this CPU, %s counts %s", counter->name, meaning);
     return add_counter(planner, counter, request->event, request->item->grouped);
 }
 
@@ -384,7 +394,8 @@ static void add_built_in_formulas(struct planner *planner)
         events[i] = counter->event;
     }
 
-    g_autoptr(GPtrArray) formulas = pt_formulas_for_events(names, events, counters->len);
+    g_autoptr(GPtrArray) formulas =
+        pt_formulas_for_events(names, events, counters->len, planner->machine->family);
     while (formulas->len) {
         struct pt_planned_formula *formula = g_ptr_array_steal_index(formulas, 0);
 

@@ -9,6 +9,17 @@
 
 #define PT_DEFAULT_FREQUENCY 997
 
+/* The kernel's generic events mean different things on these. */
+enum pt_cpu_family {
+    PT_CPU_OTHER,
+    PT_CPU_INTEL,
+    PT_CPU_EARLY_AMD, /* before Zen */
+    PT_CPU_ZEN,
+    PT_CPU_ARM,
+    PT_CPU_APPLE,
+    PT_CPU_FAMILIES
+};
+
 /* One way to open a counter. A hybrid CPU has one per core type, and their values are summed. */
 struct pt_encoding {
     /* Only what selects the event: type, configs, breakpoint, exclusions and precise_ip. */
@@ -20,6 +31,7 @@ struct pt_counter {
     char *name;  /* the metric's name */
     char *event; /* what it counts, which a name of the user's own hides */
     enum pt_unit unit;
+    enum pt_cpu_family family;
     GArray *encodings;    /* of struct pt_encoding; at least one */
     uint64_t frequency;   /* from its own terms, as in cycles/freq=99/; or 0 */
     uint64_t period;      /* likewise */

@@ -5,26 +5,29 @@
 
 #define WITHHELD "PAPI gives no presets while perf_event_paranoid is 3"
 
+/* The kernel's nearest events. "" is none: the generic one counts another level there. */
 static const struct {
     const char *preset;
     const char *generic;
+    const char *on_amd;
+    const char *on_arm;
 } stand_ins[] = {
-    {"PAPI_TOT_CYC", "cycles"},
-    {"PAPI_REF_CYC", "ref-cycles"},
-    {"PAPI_TOT_INS", "instructions"},
-    {"PAPI_BR_INS", "branches"},
-    {"PAPI_BR_MSP", "branch-misses"},
-    {"PAPI_L1_DCA", "L1-dcache-loads"},
-    {"PAPI_L1_DCR", "L1-dcache-loads"},
-    {"PAPI_L1_DCW", "L1-dcache-stores"},
-    {"PAPI_L1_DCM", "L1-dcache-load-misses"},
-    {"PAPI_L1_LDM", "L1-dcache-load-misses"},
-    {"PAPI_L1_ICM", "L1-icache-load-misses"},
-    {"PAPI_L3_TCA", "cache-references"},
-    {"PAPI_L3_TCM", "cache-misses"},
-    {"PAPI_L3_LDM", "LLC-load-misses"},
-    {"PAPI_TLB_DM", "dTLB-load-misses"},
-    {"PAPI_TLB_IM", "iTLB-load-misses"},
+    {"PAPI_TOT_CYC", .generic = "cycles"},
+    {"PAPI_REF_CYC", .generic = "ref-cycles"},
+    {"PAPI_TOT_INS", .generic = "instructions"},
+    {"PAPI_BR_INS", "branches", .on_arm = "br_retired"},
+    {"PAPI_BR_MSP", "branch-misses", .on_arm = "br_mis_pred_retired"},
+    {"PAPI_L1_DCA", "L1-dcache-loads", .on_arm = "l1d_cache"},
+    {"PAPI_L1_DCR", "L1-dcache-loads", .on_arm = ""},
+    {"PAPI_L1_DCW", .generic = "L1-dcache-stores"},
+    {"PAPI_L1_DCM", "L1-dcache-load-misses", .on_arm = "l1d_cache_refill"},
+    {"PAPI_L1_LDM", "L1-dcache-load-misses", .on_arm = ""},
+    {"PAPI_L1_ICM", .generic = "L1-icache-load-misses"},
+    {"PAPI_L3_TCA", "cache-references", .on_amd = "", .on_arm = "l3d_cache"},
+    {"PAPI_L3_TCM", "cache-misses", .on_amd = "", .on_arm = "l3d_cache_refill"},
+    {"PAPI_L3_LDM", "LLC-load-misses", .on_amd = ""},
+    {"PAPI_TLB_DM", "dTLB-load-misses", .on_arm = "dtlb_walk"},
+    {"PAPI_TLB_IM", "iTLB-load-misses", .on_arm = "itlb_walk"},
 };
 
 struct definition {
@@ -106,11 +109,18 @@ static const struct definition *find_definition(const char *name)
     return definition;
 }
 
-static const char *find_stand_in(const char *name)
+static const char *find_stand_in(const struct pt_machine *machine, const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(stand_ins); i++)
+    bool is_amd = machine->family == PT_CPU_ZEN || machine->family == PT_CPU_EARLY_AMD;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(stand_ins); i++) {
+        const char *own = is_amd                          ? stand_ins[i].on_amd
+                          : machine->family == PT_CPU_ARM ? stand_ins[i].on_arm
+                                                          : NULL;
+
         if (pt_same_name(stand_ins[i].preset, name))
-            return stand_ins[i].generic;
+            return !own ? stand_ins[i].generic : *own ? own : NULL;
+    }
     return NULL;
 }
 
@@ -121,7 +131,7 @@ struct pt_error *pt_preset_find(const struct pt_machine *machine, const char *na
         return NULL;
 
     const struct definition *definition = find_definition(name);
-    const char *stand_in = find_stand_in(name);
+    const char *stand_in = find_stand_in(machine, name);
     /* PAPI's presets are those of one kind of core, and would miss the work of the others. */
     bool has_presets = any_is_available && !pt_machine_is_hybrid(machine);
 

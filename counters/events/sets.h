@@ -3,13 +3,19 @@
 
 #include "counters/events/family.h"
 
+#define PT_MAX_SET_MEMBERS 4
+
 struct pt_set {
     const char *name;
     const char *description;
-    /* Up to a NULL. Each lists alternatives, best first and parted by '|'. Instructions are
-     * counted beside them, for the rates. */
-    const char *members[6];
+    /* For each family that differs from PT_CPU_OTHER; see pt_set_members. */
+    const char *members[PT_CPU_FAMILIES][PT_MAX_SET_MEMBERS + 1];
 };
 
 const struct pt_set *pt_set_find(const char *name); /* NULL if it is no set */
+
+/* Up to a NULL. Each lists alternatives, best first and parted by '|'. One that is written
+ * NAME=EVENT goes by NAME. Instructions are counted beside them, for the rates. */
+const char *const *pt_set_members(const struct pt_set *set, const struct pt_machine *machine);
+
 void pt_set_list(struct pt_name_visitor *visitor);

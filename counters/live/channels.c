@@ -329,7 +329,9 @@ void pt_channels_announce_ratios(const GPtrArray *channels, uint32_t *next_numbe
         events[i] = counter->event;
     }
 
-    g_autoptr(GPtrArray) formulas = pt_formulas_for_events(names, events, channels->len);
+    g_autoptr(GPtrArray) formulas =
+        pt_formulas_for_events(names, events, channels->len,
+                               ((const struct pt_channel *)channels->pdata[0])->counter->family);
     for (guint i = 0; i < formulas->len; i++)
         announce_formula(formulas->pdata[i], (*next_number)++, sink);
 }

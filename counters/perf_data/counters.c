@@ -103,9 +103,13 @@ static bool is_precise(const struct perf_event_attr *attr)
            attr->precise_ip >= 2;
 }
 
-static void announce_formulas(const GPtrArray *names, struct pt_sink *sink, uint64_t time)
+static void announce_formulas(const struct pt_description *description, const GPtrArray *names,
+                              struct pt_sink *sink, uint64_t time)
 {
-    g_autoptr(GPtrArray) formulas = pt_formulas_for((const char *const *)names->pdata, names->len);
+    const char *cpu = g_hash_table_lookup(description->facts, "cpu") ?: "";
+    bool is_zen = strstr(cpu, "Ryzen") || strstr(cpu, "EPYC");
+    g_autoptr(GPtrArray) formulas = pt_formulas_for((const char *const *)names->pdata, names->len,
+                                                    is_zen ? PT_CPU_ZEN : PT_CPU_OTHER);
 
     for (guint index = 0; index < formulas->len; index++) {
         const struct pt_planned_formula *formula = formulas->pdata[index];
@@ -148,5 +152,5 @@ void pt_perf_events_announce(const struct pt_description *description, struct pt
         };
         sink->emit(sink, &announcement);
     }
-    announce_formulas(names, sink, time);
+    announce_formulas(description, names, sink, time);
 }

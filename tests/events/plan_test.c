@@ -162,7 +162,8 @@ TEST(sets_say_what_they_go_without)
 
 static const char *formulas_for(const char *const *names)
 {
-    g_autoptr(GPtrArray) formulas = pt_formulas_for(names, g_strv_length((char **)names));
+    g_autoptr(GPtrArray) formulas =
+        pt_formulas_for(names, g_strv_length((char **)names), PT_CPU_OTHER);
 
     return formulas_text(formulas);
 }
