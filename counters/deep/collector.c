@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "counters/deep/records.h"
+#include "src/base/machine.h"
 
 struct output_record {
     struct perf_event_header header;
@@ -23,13 +24,16 @@ struct pt_deep_collector {
     uint32_t cpu;
     int fds[PT_DEEP_OUTPUTS];
     uint64_t ids[PT_DEEP_OUTPUTS];
-    bool told_of_cost;
+    bool told_of_limit[PT_DEEP_LIMITS];
 
     /* Of the overflow whose sample is still to come. */
     struct pt_event origin;
+    struct pt_deep_registers interrupted; /* pc is 0 if there are none */
     GArray *pages;
     struct pt_deep_summary summary; /* sp is 0 if there is none */
     GByteArray *agent_bytes;
+
+    struct pt_registers registers; /* that the latest sample borrows */
 };
 
 static bool open_output(struct pt_deep_collector *collector, enum pt_deep_output output,
@@ -98,7 +102,7 @@ static void end_overflow(struct pt_deep_collector *collector)
     if (event->stack_pages.count)
         collector->sink->emit(collector->sink, event);
     event->tid = 0;
-    collector->summary.sp = 0;
+    collector->summary.sp = collector->interrupted.pc = 0;
     g_array_set_size(collector->pages, 0);
     g_byte_array_set_size(collector->agent_bytes, 0);
 }
@@ -108,6 +112,11 @@ static void take_stack_record(struct pt_deep_collector *collector,
 {
     GArray *pages = collector->pages;
 
+    if (record->size >= sizeof(collector->interrupted) &&
+        record->size < sizeof(struct pt_stack_page)) {
+        memcpy(&collector->interrupted, record->bytes, sizeof(collector->interrupted));
+        return;
+    }
     if (record->size >= sizeof(collector->summary) && record->size < sizeof(struct pt_stack_page)) {
         memcpy(&collector->summary, record->bytes, sizeof(collector->summary));
         return;
@@ -129,7 +138,7 @@ bool pt_deep_collector_take(struct pt_deep_collector *collector,
     if (!of_stack && output->id != collector->ids[PT_DEEP_AGENT_OUTPUT])
         return false;
 
-    /* An overflow writes pages, a summary and the agent's bytes, in that order. */
+    /* An overflow writes registers, pages, a summary and the agent's bytes, in that order. */
     if (output->tid != collector->origin.tid || collector->agent_bytes->len ||
         (of_stack && collector->summary.sp))
         end_overflow(collector);
@@ -143,18 +152,65 @@ bool pt_deep_collector_take(struct pt_deep_collector *collector,
     return true;
 }
 
-static void tell_of_cost(struct pt_deep_collector *collector)
+static void tell_of_limit(struct pt_deep_collector *collector, enum pt_deep_limit limit)
 {
-    struct pt_event note = {
-        .kind = PT_EVENT_NOTE,
-        .note = {PT_NOTE_WARNING,
-                 "some deep stacks are cut: reading them all would take over half of a CPU's time",
-                 "sample less often (-F, -c)"},
+    static const struct pt_event notes[PT_DEEP_LIMITS] = {
+        [PT_DEEP_CPU_SHARE] = {PT_EVENT_NOTE,
+                               .note = {PT_NOTE_WARNING,
+                                        "some deep stacks are cut: reading them all would take "
+                                        "over half of a CPU's time",
+                                        "sample less often (-F, -c)"}},
+        [PT_DEEP_INTERRUPT_TIME] =
+            {PT_EVENT_NOTE, .note = {PT_NOTE_WARNING,
+                                     "some deep stacks are cut: reading them all would "
+                                     "make the kernel lower the whole machine's sample rate",
+                                     "sample by timer, which has no such limit: "
+                                     "-e cpu-clock"}},
     };
 
-    if (!collector->told_of_cost)
-        collector->sink->emit(collector->sink, &note);
-    collector->told_of_cost = true;
+    if (!collector->told_of_limit[limit])
+        collector->sink->emit(collector->sink, &notes[limit]);
+    collector->told_of_limit[limit] = true;
+}
+
+/* These belong with the stack as it was copied, and the precise event's own do not. */
+static void use_interrupts_registers(struct pt_deep_collector *collector,
+                                     struct pt_sample_event *sample)
+{
+#ifdef __x86_64__
+    const struct pt_deep_registers *from = &collector->interrupted;
+    uint64_t shift = from->sp - sample->registers->value[PT_HOST_STACK_POINTER];
+
+    if (shift >= sample->stack_size && !sample->deep.top)
+        return;
+    collector->registers = (struct pt_registers){
+        sample->registers->valid,
+        {
+            [PERF_REG_X86_AX] = from->ax,
+            [PERF_REG_X86_BX] = from->bx,
+            [PERF_REG_X86_CX] = from->cx,
+            [PERF_REG_X86_DX] = from->dx,
+            [PERF_REG_X86_SI] = from->si,
+            [PERF_REG_X86_DI] = from->di,
+            [PERF_REG_X86_BP] = from->bp,
+            [PERF_REG_X86_SP] = from->sp,
+            [PERF_REG_X86_IP] = from->pc,
+            [PERF_REG_X86_R8] = from->r8,
+            [PERF_REG_X86_R9] = from->r9,
+            [PERF_REG_X86_R10] = from->r10,
+            [PERF_REG_X86_R11] = from->r11,
+            [PERF_REG_X86_R12] = from->r12,
+            [PERF_REG_X86_R13] = from->r13,
+            [PERF_REG_X86_R14] = from->r14,
+            [PERF_REG_X86_R15] = from->r15,
+        },
+    };
+    sample->registers = &collector->registers;
+    sample->starts_at_interrupt = true;
+    shift = MIN(shift, sample->stack_size);
+    sample->stack += shift;
+    sample->stack_size -= shift;
+#endif
 }
 
 void pt_deep_collector_join(struct pt_deep_collector *collector, struct pt_event *event)
@@ -164,10 +220,12 @@ void pt_deep_collector_join(struct pt_deep_collector *collector, struct pt_event
 
     if (event->kind == PT_EVENT_SAMPLE && event->tid && event->tid == collector->origin.tid) {
         if (summary->sp && !summary->top)
-            tell_of_cost(collector);
+            tell_of_limit(collector, summary->limit);
         if (summary->sp)
             event->sample.deep =
                 (struct pt_deep_stack){summary->sp, summary->top, summary->digest, summary->epoch};
+        if (collector->interrupted.pc && collector->interrupted.pc == event->sample.interrupt_pc)
+            use_interrupts_registers(collector, &event->sample);
         event->sample.overflow_bytes = agent_bytes->len ? agent_bytes->data : NULL;
         event->sample.overflow_size = agent_bytes->len;
         /* Kernels differ in whether they read the clock before or after running the program. */

@@ -16,6 +16,19 @@
 #define TIME_DIVISOR 2
 #define BURST_NS 50000000
 
+/* The kernel keeps a mean of the last 128 or so PMU interrupts, and lowers the whole machine's
+ * highest sample rate to about 0.2 s over that. 100 us leaves 2,000 Hz; of it, 20 are left for the
+ * kernel's own work. */
+#define MEAN_WINDOW 128
+#define LONGEST_MEAN_NS 80000
+#define PAGES_PER_CLOCK_READ 16
+
+enum source {
+    FROM_SOFTWARE,
+    FROM_PMU,
+    FROM_PRECISE_PMU,
+};
+
 enum verdict {
     DROP_SAMPLE,
     KEEP_SAMPLE,
@@ -40,6 +53,9 @@ struct vm_area_struct {
 
 struct workspace {
     __u64 paid_until;
+    __u64 source;        /* of the current overflow */
+    __u64 interrupts_ns; /* MEAN_WINDOW times the mean of our time in the PMU's interrupts */
+    __u64 ns_per_page;   /* in the latest read of many */
     struct pt_stack_gap gaps[PT_MAX_STACK_GAPS]; /* those that hold now; the others end at 0 */
     struct pt_stack_page page;
 };
@@ -72,6 +88,15 @@ struct {
     __type(value, __u32);
 } agent_program SEC(".maps");
 
+int on_overflow(void *context);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(values, int(void *));
+} main_program SEC(".maps") = {.values = {[0] = (void *)on_overflow}};
+
 /* prof-top sets these at any time. */
 __u64 copy_size; /* the least that the kernel copies of a readable stack */
 __u64 epoch;     /* a new one has everything sent again */
@@ -82,7 +107,9 @@ struct reading {
     struct workspace *workspace;
     struct pt_deep_summary summary;
     __u64 salt;
+    __u64 deadline;
     __u32 first_slot;
+    __u32 pages_read;
     long refusal;
 };
 
@@ -198,6 +225,10 @@ static __always_inline bool is_in_gap(const struct workspace *workspace, __u64 p
 
 static long read_page(__u32 index, struct reading *reading)
 {
+    if (index % PAGES_PER_CLOCK_READ == 0 && bpf_ktime_get_ns() > reading->deadline)
+        return 1;
+    reading->pages_read++;
+
     struct pt_stack_page *page = &reading->workspace->page;
     __u64 address = reading->summary.top - (index + 1ULL) * PAGE;
     __u64 seed = fold((index + 1ULL) * ODD);
@@ -231,27 +262,56 @@ static __always_inline __u64 salt_of(struct task_struct *task, __u64 now_epoch)
     return fold((salt + BPF_CORE_READ(own, self_exec_id)) * ODD) + now_epoch * ODD;
 }
 
-static __always_inline enum verdict send_stack(void *context, struct task_struct *task, __u64 sp,
-                                               __u64 top)
+/* Returns false if the time ran out. */
+static __always_inline bool read_stack(struct reading *reading, struct task_struct *task,
+                                       __u64 start, __u64 time_allowed)
 {
-    struct workspace *workspace = bpf_map_lookup_elem(&workspaces, &(__u32){0});
-    if (!workspace)
-        return KEEP_SAMPLE;
+    struct workspace *workspace = reading->workspace;
+    __u64 pages = (reading->summary.top - (reading->summary.sp & -PAGE)) / PAGE;
 
-    struct reading reading = {context, workspace, {.sp = sp, .epoch = epoch}};
+    /* The estimate fades, or one read that was held up would bar all others. */
+    if (pages * workspace->ns_per_page > time_allowed) {
+        workspace->ns_per_page -= workspace->ns_per_page / (4 * MEAN_WINDOW);
+        return false;
+    }
+    reading->deadline = start + time_allowed;
+    reading->salt = salt_of(task, reading->summary.epoch);
+    reading->first_slot = task->pid * ODD >> 47;
+    choose_gaps(workspace, reading->summary.sp, reading->summary.top);
+    asm volatile("" : "+r"(pages)); /* the kernel reads all 64 bits, which clang leaves dirty */
+    bpf_loop(pages, read_page, reading, 0);
+
+    __u64 spent = bpf_ktime_get_ns() - start;
+    workspace->paid_until += spent * TIME_DIVISOR;
+    if (reading->pages_read >= PAGES_PER_CLOCK_READ)
+        workspace->ns_per_page = spent / reading->pages_read;
+    if (workspace->source != FROM_SOFTWARE)
+        workspace->interrupts_ns += spent;
+    return reading->pages_read == pages;
+}
+
+static __always_inline __u64 time_allowed(const struct workspace *workspace)
+{
+    const __u64 most = (__u64)MEAN_WINDOW * LONGEST_MEAN_NS;
+
+    if (workspace->source == FROM_SOFTWARE)
+        return ~0ULL >> 1;
+    return workspace->interrupts_ns < most ? most - workspace->interrupts_ns : 0;
+}
+
+static __always_inline enum verdict send_stack(void *context, struct workspace *workspace,
+                                               struct task_struct *task, __u64 sp, __u64 top)
+{
+    struct reading reading = {context, workspace, {sp, (top + PAGE - 1) & -PAGE, .epoch = epoch}};
     __u64 start = bpf_ktime_get_ns();
+
     if (workspace->paid_until < start)
         workspace->paid_until = start;
-    if (workspace->paid_until - start < BURST_NS) {
-        reading.summary.top = (top + PAGE - 1) & -PAGE;
-        reading.salt = salt_of(task, reading.summary.epoch);
-        reading.first_slot = task->pid * ODD >> 47;
-        choose_gaps(workspace, sp, reading.summary.top);
 
-        __u64 pages = (reading.summary.top - (sp & -PAGE)) / PAGE;
-        asm volatile("" : "+r"(pages)); /* the kernel reads all 64 bits, which clang leaves dirty */
-        bpf_loop(pages, read_page, &reading, 0);
-        workspace->paid_until += (bpf_ktime_get_ns() - start) * TIME_DIVISOR;
+    bool has_share = workspace->paid_until - start < BURST_NS;
+    if (!has_share || !read_stack(&reading, task, start, time_allowed(workspace))) {
+        reading.summary.top = 0;
+        reading.summary.limit = has_share ? PT_DEEP_INTERRUPT_TIME : PT_DEEP_CPU_SHARE;
     }
     if (!reading.refusal)
         reading.refusal = bpf_perf_event_output(context, &stack_output, BPF_F_CURRENT_CPU,
@@ -260,21 +320,73 @@ static __always_inline enum verdict send_stack(void *context, struct task_struct
     return reading.refusal == -ENOSPC ? DROP_SAMPLE : KEEP_SAMPLE;
 }
 
+/* A precise sample has the registers of its event, and a stack that was copied later. Returns
+ * whether that copy, which starts at the event's stack pointer, misses frames made since. */
+static __always_inline bool send_registers(void *context, struct workspace *workspace,
+                                           const struct pt_user_registers *registers, __u64 sp)
+{
+#if defined(__TARGET_ARCH_x86)
+    __u64 event_sp = ((const struct pt_user_registers *)context)->sp;
+    __u64 *copy = workspace->page.words;
+
+    if (!bpf_probe_read_kernel(copy, sizeof(struct pt_deep_registers), registers))
+        bpf_perf_event_output(context, &stack_output, BPF_F_CURRENT_CPU, copy,
+                              sizeof(struct pt_deep_registers));
+    return is_near(sp, event_sp);
+#else
+    return false;
+#endif
+}
+
 SEC("perf_event")
 int on_overflow(void *context)
 {
+    struct workspace *workspace = bpf_map_lookup_elem(&workspaces, &(__u32){0});
     struct task_struct *task = bpf_get_current_task_btf();
+    enum verdict verdict = KEEP_SAMPLE;
+    bool copy_starts_late = false;
     __u64 sp = 0;
 
+    if (!workspace)
+        return KEEP_SAMPLE;
     if (task->mm) {
         const struct pt_user_registers *registers = (void *)bpf_task_pt_regs(task);
 
         bpf_probe_read_kernel(&sp, sizeof(sp), &registers->sp);
+        if (workspace->source == FROM_PRECISE_PMU)
+            copy_starts_late = send_registers(context, workspace, registers, sp);
     }
 
     __u64 top = sp ? find_top(task, sp) : 0;
-    if (top && !copy_will_do(sp, top) && send_stack(context, task, sp, top) == DROP_SAMPLE)
-        return DROP_SAMPLE;
-    bpf_tail_call(context, &agent_program, 0);
+    if (top && (copy_starts_late || !copy_will_do(sp, top)))
+        verdict = send_stack(context, workspace, task, sp, top);
+    workspace->source = FROM_SOFTWARE;
+    if (verdict == KEEP_SAMPLE)
+        bpf_tail_call(context, &agent_program, 0);
+    return verdict;
+}
+
+/* A program cannot ask which event it runs for, so the PMU's have entries of their own. */
+static __always_inline int enter_from_pmu(void *context, enum source source)
+{
+    struct workspace *workspace = bpf_map_lookup_elem(&workspaces, &(__u32){0});
+
+    if (workspace) {
+        workspace->source = source;
+        workspace->interrupts_ns -= workspace->interrupts_ns / MEAN_WINDOW;
+        bpf_tail_call(context, &main_program, 0);
+    }
     return KEEP_SAMPLE;
+}
+
+SEC("perf_event")
+int on_pmu_overflow(void *context)
+{
+    return enter_from_pmu(context, FROM_PMU);
+}
+
+SEC("perf_event")
+int on_precise_overflow(void *context)
+{
+    return enter_from_pmu(context, FROM_PRECISE_PMU);
 }

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "counters/attr.h"
+#include "src/base/kernel_version.h"
 #include "src/bpf/support.h"
 
 #ifdef PT_HAVE_BPF
@@ -74,6 +76,14 @@ void pt_deep_program_set_copy_size(struct pt_deep_program *program, uint32_t siz
     program->skeleton->bss->copy_size = MIN(size, SURE_COPY);
 }
 
+int pt_deep_program_for(const struct pt_deep_program *program, const struct perf_event_attr *attr)
+{
+    if (!pt_attr_is_hardware(attr))
+        return program->fd;
+    return bpf_program__fd(attr->precise_ip ? program->skeleton->progs.on_precise_overflow
+                                            : program->skeleton->progs.on_pmu_overflow);
+}
+
 bool pt_deep_program_route(struct pt_deep_program *program, enum pt_deep_output output,
                            uint32_t cpu, int fd)
 {
@@ -103,12 +113,32 @@ bool pt_deep_program_route(struct pt_deep_program *program, enum pt_deep_output 
 {
     g_assert_not_reached();
 }
+
+int pt_deep_program_for(const struct pt_deep_program *program, const struct perf_event_attr *attr)
+{
+    g_assert_not_reached();
+}
 #endif
+
+/* There, reading user memory can take a lock that the interrupted code holds. An agent's program
+ * is reached only through ours, so it is kept out too. */
+static struct pt_error *check_kernel(void)
+{
+    uint64_t version = pt_kernel_version();
+
+    if ((version < PT_LINUX(5, 19, 0) || version >= PT_LINUX(6, 1, 36)) &&
+        (version < PT_LINUX(6, 2, 0) || version >= PT_LINUX(6, 3, 10)))
+        return NULL;
+    return pt_error_advise(
+        pt_error_create("on this kernel, a BPF program that reads a stack during a sample can "
+                        "freeze the machine"),
+        "update it: Linux 6.1.36, 6.3.10 and 6.4 have the fix");
+}
 
 void pt_deep_program_init(struct pt_deep_program *program)
 {
     *program = (struct pt_deep_program){.fd = -1};
-    program->error = pt_bpf_probe() ?: load(program);
+    program->error = pt_bpf_probe() ?: check_kernel() ?: load(program);
     program->overflow.absence = program->error;
 }
 

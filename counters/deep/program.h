@@ -1,6 +1,8 @@
 /* The BPF program that runs in each overflow: see docs/deep-stacks.md. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "counters/deep/gaps.h"
 
 enum pt_deep_output {
@@ -13,7 +15,7 @@ struct pt_deep_program {
     struct pt_overflow overflow; /* with the reason, if the program could not be loaded */
     struct pt_error *error;
     struct overflow_bpf *skeleton;
-    int fd; /* for PERF_EVENT_IOC_SET_BPF; or -1 */
+    int fd; /* or -1 */
     int output_maps[PT_DEEP_OUTPUTS];
     bool has_agent;
     struct pt_gap_history gap_histories[PT_DEEP_GAP_ROWS];
@@ -27,6 +29,9 @@ void pt_deep_program_deinit(struct pt_deep_program *program);
 
 /* The rest need a loaded program. @size is perf_event_attr.sample_stack_user. */
 void pt_deep_program_set_copy_size(struct pt_deep_program *program, uint32_t size);
+
+/* The program to give the event @attr, with PERF_EVENT_IOC_SET_BPF. */
+int pt_deep_program_for(const struct pt_deep_program *program, const struct perf_event_attr *attr);
 
 /* What is written to @output on @cpu goes to the event @fd, or with -1 nowhere. Sets errno. */
 bool pt_deep_program_route(struct pt_deep_program *program, enum pt_deep_output output,

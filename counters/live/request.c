@@ -64,9 +64,13 @@ static void add_sample_fields(const struct pt_request *request, const struct pt_
         attr->sample_stack_user = request->stack_size;
     }
     /* Only when asked for these does every kernel take the user's registers from Intel's precise
-     * record. Otherwise its address comes with the stack pointer of the later interrupt. */
+     * record. Otherwise its address comes with the stack pointer of the later interrupt. The user's
+     * chain begins where that interrupt came. */
     if (request->register_mask && attr->precise_ip) {
-        attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+        attr->sample_type |= PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_CALLCHAIN;
+        attr->exclude_callchain_kernel = attr->exclude_kernel;
+        attr->exclude_callchain_user = 0;
+        attr->sample_max_stack = attr->exclude_kernel ? 1 : 0;
         attr->sample_regs_intr = request->register_mask;
         attr->sample_stack_user = MIN(request->stack_size, STACK_BEFORE_MORE_FIELDS);
     }

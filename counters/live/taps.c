@@ -40,6 +40,8 @@ static void add_layouts(struct pt_taps *taps, struct pt_channel *channel)
             .weigh_by_period = pt_channel_is_clock(channel),
             .late_period = channel->counter->late_period ||
                            !(pt_channel_is_hardware(channel) || pt_channel_is_clock(channel)),
+            .is_ibs = channel->counter->family == PT_CPU_ZEN ||
+                      channel->counter->family == PT_CPU_EARLY_AMD,
         };
 
         /* This makes the decoder keep totals per thread, and so free them at its exit. */
@@ -149,7 +151,7 @@ static int open_event(struct pt_taps *taps, struct site *site, struct pt_channel
         return -1;
     /* A tracepoint refuses this kind of program, and its samples make do with the kernel's copy. */
     if (channel && taps->runs_program)
-        ioctl(opened.fd, PERF_EVENT_IOC_SET_BPF, taps->program->fd);
+        ioctl(opened.fd, PERF_EVENT_IOC_SET_BPF, pt_deep_program_for(taps->program, &attr));
     return opened.fd;
 }
 

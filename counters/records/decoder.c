@@ -181,6 +181,24 @@ static void undo_skid_into_kernel(const struct perf_event_attr *attr, uint16_t m
     sample->kernel_depth = 0;
 }
 
+/* The kernel walks a precise sample's chain from the interrupt, which comes after the event. */
+static void find_interrupt(struct pt_decoder *decoder, const struct pt_layout *layout,
+                           struct pt_sample_event *sample)
+{
+    if (!layout->attr.precise_ip || !sample->user_depth)
+        return;
+    if (!sample->in_kernel) {
+        sample->interrupt_pc = sample->user_chain[0];
+        sample->starts_at_interrupt = !sample->registers || layout->is_ibs;
+    }
+    if (!sample->registers)
+        return;
+    if (sample->starts_at_interrupt)
+        decoder->registers.value[PT_HOST_PROGRAM_COUNTER] = sample->interrupt_pc;
+    sample->user_chain = NULL;
+    sample->user_depth = 0;
+}
+
 /* The fields that follow the stack say nothing that a profile holds, and are left unread. */
 static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
                                      struct pt_fields *body, struct pt_event *event)
@@ -229,6 +247,7 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
     if (body->overrun)
         return PT_DECODED_MALFORMED;
     undo_skid_into_kernel(attr, misc, sample);
+    find_interrupt(decoder, &layout->given, sample);
     pt_decoder_weigh(decoder, layout, &reading, event);
     return PT_DECODED_EVENT;
 }

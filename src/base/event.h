@@ -72,6 +72,11 @@ struct pt_sample_event {
     uint64_t run_time;     /* CPU time that it stands for, in one counter's samples; or 0 */
     uint64_t data_address; /* 0 if the event gives none */
 
+    /* A precise sample's interrupt comes later than its event. This is where it found the user's
+     * code, or 0 if that is unknown. The registers and chains are the event's, or else these. */
+    uint64_t interrupt_pc;
+    bool starts_at_interrupt;
+
     /* Chains that were walked before they reached us: leaf first, without context markers. */
     const uint64_t *kernel_chain;
     const uint64_t *user_chain;

@@ -9,6 +9,7 @@ pipeline = declare_dependency(
     'pipeline',
     files(
       'accounts.c',
+      'call_sites.c',
       'code/method.c',
       'code/occupancy.c',
       'code/sites.c',

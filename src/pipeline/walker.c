@@ -1,7 +1,10 @@
 #include "src/pipeline/walker.h"
 
+#include "src/pipeline/call_sites.h"
 #include "src/pipeline/code/table.h"
 #include "src/unwind/stubs.h"
+
+#define MOST_CALLS_IN_SKID 4
 
 struct frame {
     uint64_t runtime_addr;
@@ -27,6 +30,7 @@ struct pt_walker {
     struct pt_naming *naming;
     struct pt_unwinder *unwinder;
     struct pt_stubs *stubs;
+    struct pt_call_sites *call_sites;
     struct frame *frames; /* of the current sample, innermost first */
     uint32_t capacity;
     struct pt_walk_findings findings;
@@ -44,12 +48,14 @@ struct pt_walker *pt_walker_create(struct pt_profile *profile, struct pt_module_
                                  naming,
                                  .unwinder = pt_unwinder_create(),
                                  .stubs = pt_stubs_create(),
+                                 .call_sites = pt_call_sites_create(),
                                  .addresses = g_array_new(false, false, sizeof(uint64_t))};
     return walker;
 }
 
 void pt_walker_destroy(struct pt_walker *walker)
 {
+    pt_call_sites_destroy(walker->call_sites);
     pt_stubs_destroy(walker->stubs);
     pt_unwinder_destroy(walker->unwinder);
     g_array_unref(walker->addresses);
@@ -264,6 +270,84 @@ static bool push_user_frames(struct pt_walk *walk, const struct pt_sample_event 
     return is_kernel_thread;
 }
 
+static bool is_native(const struct frame *frame)
+{
+    return frame->kind == NATIVE || frame->kind == NATIVE_GLUE;
+}
+
+/* Makes the frame at @runtime_addr the innermost, in place of the first @count. */
+static void replace_leaf(struct pt_walk *walk, uint32_t count, uint64_t runtime_addr)
+{
+    uint32_t outer = walk->frame_count - count;
+
+    push(walk);
+    memmove(walk->walker->frames + 1, walk->walker->frames + count, outer * sizeof(struct frame));
+    walk->walker->frames[0] = (struct frame){runtime_addr, .kind = NATIVE};
+    walk->frame_count = outer + 1;
+}
+
+/* Between the event and the interrupt, its function may have called others, or have returned to a
+ * caller that has gone on to another call. Returns false if neither fits. */
+static bool join_interrupts_stack(struct pt_walk *walk, uint64_t event_pc)
+{
+    struct pt_call_sites *sites = walk->walker->call_sites;
+    const struct pt_space *space = &walk->task->process->space;
+    struct frame *frames = walk->walker->frames;
+
+    /* Where functions have no known extent, the interrupt's own stack is the nearest true one. */
+    if (!pt_call_sites_know(sites, space, event_pc))
+        return pt_space_find(space, event_pc) == pt_space_find(space, frames[0].runtime_addr) ||
+               !is_native(&frames[0]);
+    for (uint32_t i = 0; i < MIN(walk->frame_count, MOST_CALLS_IN_SKID); i++) {
+        if (is_native(&frames[i]) &&
+            pt_call_sites_same_function(sites, space, event_pc, frames[i].runtime_addr)) {
+            frames[i].runtime_addr = event_pc;
+            walk->frame_count -= i;
+            memmove(frames, frames + i, walk->frame_count * sizeof(*frames));
+            return true;
+        }
+    }
+    for (uint32_t i = 0; i < MIN(walk->frame_count, MOST_CALLS_IN_SKID); i++) {
+        if (is_native(&frames[i]) &&
+            pt_call_sites_has_call(sites, space, frames[i].runtime_addr, event_pc)) {
+            replace_leaf(walk, i, event_pc);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* From the event's registers, a stack holds only if the interrupt came in the same function. */
+static bool has_stayed_in_function(struct pt_walk *walk, const struct pt_sample_event *sample)
+{
+    struct pt_task_process *process = walk->task->process;
+    const struct pt_generated *code =
+        process->code ? pt_code_table_find(process->code, &process->space, sample->ip) : NULL;
+
+    if (code)
+        return code == pt_code_table_find(process->code, &process->space, sample->interrupt_pc);
+    return pt_call_sites_same_function(walk->walker->call_sites, &process->space, sample->ip,
+                                       sample->interrupt_pc);
+}
+
+/* Precise sampling and breakpoints know the instruction better than the registers do. Returns false
+ * if its callers are unknown. */
+static bool place_leaf(struct pt_walk *walk, const struct pt_sample_event *sample)
+{
+    if (!walk->frame_count || !sample->ip || sample->in_kernel)
+        return true;
+    if (!sample->interrupt_pc || sample->interrupt_pc == sample->ip) {
+        if (walk->walker->frames[0].kind == NATIVE)
+            walk->walker->frames[0].runtime_addr = sample->ip;
+        return true;
+    }
+    if (sample->starts_at_interrupt ? join_interrupts_stack(walk, sample->ip)
+                                    : has_stayed_in_function(walk, sample))
+        return true;
+    replace_leaf(walk, walk->frame_count, sample->ip);
+    return false;
+}
+
 static bool same_frame(const struct frame *a, const struct frame *b)
 {
     return a->runtime_addr == b->runtime_addr && a->kind == b->kind && a->location == b->location &&
@@ -293,10 +377,9 @@ static void locate_generated(struct pt_walker *walker, struct pt_task_process *p
                              uint32_t count)
 {
     for (struct frame *frame = walker->frames; frame < walker->frames + count; frame++) {
-        uint32_t location =
-            frame->kind == NATIVE || frame->kind == NATIVE_GLUE
-                ? pt_code_table_locate(process->code, &process->space, frame->runtime_addr)
-                : 0;
+        uint32_t location = is_native(frame) ? pt_code_table_locate(process->code, &process->space,
+                                                                    frame->runtime_addr)
+                                             : 0;
 
         if (location)
             *frame = (struct frame){frame->runtime_addr, GIVEN, location, frame->sp};
@@ -374,12 +457,9 @@ uint32_t pt_walker_context(struct pt_walker *walker, struct pt_task *task, uint6
 
     bool whole = push_user_frames(&walk, sample, guide);
     walker->unwound = NULL;
-    /* Precise sampling and breakpoints know the instruction better than the registers do. */
-    if (walk.frame_count && sample->ip && !sample->in_kernel && walker->frames[0].kind == NATIVE)
-        walker->frames[0].runtime_addr = sample->ip;
     walker->findings.whole = whole;
     walker->findings.past_copy &= !whole;
-    if (!whole || !walk.frame_count)
+    if (!place_leaf(&walk, sample) || !whole || !walk.frame_count)
         pt_walk_push_location(&walk, PT_LOCATION_TRUNCATED);
 
     uint32_t context = intern_frames(walker, task, walk.frame_count);

@@ -86,8 +86,9 @@ TEST(events_sample_on_their_own_overflows)
 TEST(twelve_multiplexed_events_scale)
 {
     need_guest();
-    const char *turns = turns_for(4);
-    double truth[] = {papi_count(turns, "PAPI_TOT_CYC"), papi_count(turns, "PAPI_TOT_INS")};
+    /* Emulated counts are proportional to the work, so a twentieth of it tells the truth. */
+    const char *turns = turns_for(4), *part = turns_for(0.2);
+    double truth[] = {20 * papi_count(part, "PAPI_TOT_CYC"), 20 * papi_count(part, "PAPI_TOT_INS")};
 
     pace_the_emulator();
     json_t *report = record_split(ARGV("-e", many_events(12)), turns, 0);
