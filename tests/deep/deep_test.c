@@ -177,11 +177,19 @@ TEST(too_high_a_rate_cuts_stacks_and_says_so)
     if (child_run(ARGV(needed_program("chrt"), "--fifo", "1", "true"), NULL)->status)
         check_skip("real-time priorities are refused here");
 
-    struct outcome outcome = launch(ARGV("-e", "page-faults", "-c", "1", "--", "chrt", "--fifo",
-                                         "1", abyss(), "faults", "400", "10000"));
+    struct child *recorder =
+        child_start(ARGV(prof_top(), "record", "-o", scratch("out.prof"), "-e", "page-faults", "-c",
+                         "1", "--", "chrt", "--fifo", "1", abyss(), "faults", "100000000", "10000"),
+                    NULL);
+    child_send(recorder, "go\n");
+    child_await_output(recorder, "reading them all would take over half of a CPU's time");
+    kill(-recorder->pid, SIGINT);
+    child_wait(recorder);
+
+    struct outcome outcome = {shorten(folded_of(scratch("out.prof"), NULL)),
+                              child_stderr(recorder)};
     check_none_is_wrong(outcome.stacks);
     CHECK_THAT(folded_sum(outcome.stacks, "^\\[truncated\\].*" WORK) > 0, "%s", outcome.stacks);
-    CHECK_CONTAINS(outcome.messages, "reading them all would take over half of a CPU's time");
     CHECK_CONTAINS(outcome.messages, "sample less often");
 }
 

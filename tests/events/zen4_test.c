@@ -3,9 +3,15 @@
 
 FORCE_CPU("amd64_fam19h_zen4")
 
+static struct pt_machine *zen_machine(void)
+{
+    sysfs_write("../proc/cpuinfo", "vendor_id\t: AuthenticAMD\ncpu family\t: 25\n");
+    return one_core_machine();
+}
+
 TEST(native_events)
 {
-    const struct pt_machine *machine = one_core_machine();
+    const struct pt_machine *machine = zen_machine();
 
     CHECK_TEXT(encodings_of(machine, "RETIRED_INSTRUCTIONS,cycles_not_in_halt:u"), "4:c0 4:76");
     /* This event's number, 0x18e, is split across the register. */
@@ -14,7 +20,7 @@ TEST(native_events)
 
 TEST(the_host_is_not_the_hypervisor)
 {
-    const struct perf_event_attr *attr = attr_of(one_core_machine(), "RETIRED_INSTRUCTIONS:H");
+    const struct perf_event_attr *attr = attr_of(zen_machine(), "RETIRED_INSTRUCTIONS:H");
 
     CHECK(attr->exclude_guest && !attr->exclude_host && !attr->exclude_user &&
           !attr->exclude_kernel);
@@ -22,7 +28,7 @@ TEST(the_host_is_not_the_hypervisor)
 
 TEST(letters_from_a_group_or_a_set_are_perfs)
 {
-    const struct pt_machine *machine = one_core_machine();
+    const struct pt_machine *machine = zen_machine();
     const struct pt_counter *loads = plan_of(machine, "memory:I")->counters->pdata[1];
 
     CHECK_TEXT(encodings_of(machine, "{RETIRED_INSTRUCTIONS,cycles}:e"), "4:c0 0:0");
@@ -36,7 +42,7 @@ TEST(letters_from_a_group_or_a_set_are_perfs)
 
 TEST(presets_fall_back_and_say_so)
 {
-    const struct pt_machine *machine = one_core_machine();
+    const struct pt_machine *machine = zen_machine();
 
     if (attr_of(machine, "PAPI_TOT_CYC")->type == PERF_TYPE_RAW)
         check_skip("this PAPI has presets for Zen 4");
@@ -50,6 +56,6 @@ TEST(presets_fall_back_and_say_so)
 
 TEST(the_memory_set_uses_amds_events)
 {
-    CHECK_CONTAINS(names_of(one_core_machine(), "memory"),
-                   "LS_DISPATCH:LD_DISPATCH LS_DISPATCH:STORE_DISPATCH page-faults");
+    CHECK_CONTAINS(names_of(zen_machine(), "memory"),
+                   "memory-fills LS_DISPATCH:LD_DISPATCH LS_DISPATCH:STORE_DISPATCH page-faults");
 }
