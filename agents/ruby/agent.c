@@ -327,7 +327,7 @@ static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
 
     if (stack) {
         trace->approximate = stack == &agent->glanced.stack;
-        pt_ruby_frames_trace(vm->frames, stack, walk->time, trace);
+        pt_ruby_frames_trace(vm->frames, stack, trace);
     } else if (vm->reports) {
         traced = pt_ruby_reports_trace(vm->reports, walk->thread->tid, walk->time, trace);
     }

@@ -1,7 +1,7 @@
 /*
  * Returns go missing: Kernel#raise has none, nor has an abandoned fiber. So each hit also reads
  * which fiber runs and where its innermost frame is, and a call is over once the stack has left it.
- * Where that cannot be read, a return ends the latest call of its name.
+ * Where that cannot be read, a return ends the latest call of its name, and stacks are marked.
  */
 #include "agents/ruby/calls.h"
 
@@ -9,6 +9,7 @@
 
 #define MOST_FIBERS 4096 /* with open calls, in one thread */
 #define DEEPEST 65536
+#define LONGEST_TEXT 135 /* in a hit */
 
 enum field {
     FIELD_FRAME,
@@ -234,10 +235,15 @@ static void end_call(GArray *open, enum pt_ruby_tag tag, uint64_t frame, guint n
 static void begin_call(struct pt_ruby_calls *calls, GArray *open, struct call call,
                        pt_agent_frame_id id)
 {
+    struct pt_agent_host *host = calls->host;
+
     if (call.frame)
         end_below(open, call.frame + 1);
-    call.context =
-        calls->host->extend_context(calls->host, open->len ? innermost(open)->context : 0, id);
+
+    pt_agent_context_id caller = open->len ? innermost(open)->context : 0;
+    if (!caller && !call.frame)
+        caller = host->extend_context(host, 0, pt_ruby_marker(host, PT_RUBY_APPROXIMATE));
+    call.context = host->extend_context(host, caller, id);
     tally_of(calls, call.context)->calls++;
     if (open->len < DEEPEST)
         g_array_append_val(open, call);
@@ -270,6 +276,11 @@ static bool find_texts(const struct pt_agent_message *message, const char *texts
     return true;
 }
 
+static const char *mark_if_cut(const char *text)
+{
+    return strlen(text) < LONGEST_TEXT ? "" : "...";
+}
+
 void pt_ruby_calls_take(struct pt_ruby_calls *calls, const struct pt_ruby_vm *vm,
                         const struct pt_agent_message *message)
 {
@@ -291,14 +302,16 @@ void pt_ruby_calls_take(struct pt_ruby_calls *calls, const struct pt_ruby_vm *vm
 
     book_time(calls, message->time);
     if (hit->tag == PT_RUBY_TAG_METHOD_ENTRY || hit->tag == PT_RUBY_TAG_C_ENTRY) {
-        g_autofree char *label = g_strconcat(texts[0], "#", texts[1], NULL);
+        g_autofree char *label = g_strconcat(texts[0], mark_if_cut(texts[0]), "#", texts[1],
+                                             mark_if_cut(texts[1]), NULL);
+        g_autofree char *file = g_strconcat(texts[2], mark_if_cut(texts[2]), NULL);
         bool in_c = hit->tag == PT_RUBY_TAG_C_ENTRY;
 
         if (in_c && located)
             call.frame -= vm->heap.layout->frame_size; /* it has yet to be pushed */
-        begin_call(calls, open, call,
-                   pt_ruby_intern(calls->host, 0, label, texts[2],
-                                  in_c ? 0 : (uint32_t)hit->arguments[3]));
+        begin_call(
+            calls, open, call,
+            pt_ruby_intern(calls->host, 0, label, file, in_c ? 0 : (uint32_t)hit->arguments[3]));
     } else {
         end_call(open, hit->tag, call.frame, call.name);
     }

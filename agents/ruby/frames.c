@@ -1,17 +1,14 @@
 #include "agents/ruby/frames.h"
 
 #include "agents/ruby/names.h"
-#include "src/base/clock.h"
+#include "agents/ruby/walk.h"
 
-/* Ruby frees code and reuses its addresses without a sign, so a name is soon read again. */
-#define NAME_LIFETIME PT_SECOND
 #define MOST_NAMES 65536
 #define RESTLESS_FRAMES 4
 
 struct known_frame {
     struct pt_ruby_frame frame; /* the key */
     pt_agent_frame_id id;
-    uint64_t named_at;
 };
 
 struct pt_ruby_frames {
@@ -20,11 +17,21 @@ struct pt_ruby_frames {
     GHashTable *entries; /* a method's iseq to the entry that it was last seen with */
 };
 
+struct pt_ruby_source {
+    const struct pt_ruby_heap *heap;
+};
+
+PT_RUBY_STEP bool pt_ruby_fetch(struct pt_ruby_source *source, __u64 address, void *bytes,
+                                __u32 size)
+{
+    return source->heap->read(source->heap->user, address, bytes, size);
+}
+
 static guint hash_frame(const void *key)
 {
     const struct pt_ruby_frame *frame = key;
 
-    return (guint)(frame->pc / 8 * 31 + frame->entry / 8);
+    return (guint)(frame->pc / 8 * 31 + frame->entry / 8) ^ frame->stamp;
 }
 
 static gboolean same_frame(const void *left, const void *right)
@@ -77,6 +84,13 @@ static bool name_afresh(struct pt_ruby_frames *frames, struct pt_ruby_frame fram
     return named && pt_ruby_word(heap, frames->vm->address);
 }
 
+static bool is_still_there(const struct pt_ruby_frames *frames, const struct pt_ruby_frame *frame)
+{
+    const struct pt_ruby_heap *heap = &frames->vm->heap;
+
+    return pt_ruby_stamp(&(struct pt_ruby_source){heap}, heap->layout, frame) == frame->stamp;
+}
+
 static struct known_frame *remember(struct pt_ruby_frames *frames,
                                     const struct pt_ruby_frame *frame)
 {
@@ -91,29 +105,29 @@ static struct known_frame *remember(struct pt_ruby_frames *frames,
 
 /* Where the code has gone by now, its last name stands, if need be without a line. Or else 0. */
 static pt_agent_frame_id id_of(struct pt_ruby_frames *frames, const struct pt_ruby_frame *frame,
-                               uint64_t time, bool may_be_torn)
+                               bool may_be_torn)
 {
     struct pt_agent_host *host = frames->vm->host;
     struct known_frame *known = remember(frames, frame);
 
-    if (known->id && time < known->named_at + NAME_LIFETIME)
+    if (known->id)
         return known->id;
 
-    struct pt_ruby_frame anywhere = {.pc = 1, .iseq = frame->iseq, .entry = frame->entry};
+    struct pt_ruby_frame anywhere = {
+        .pc = 1, .iseq = frame->iseq, .entry = frame->entry, .stamp = frame->stamp};
     struct known_frame *method = remember(frames, &anywhere);
     struct pt_ruby_name name;
 
-    if (name_afresh(frames, *frame, may_be_torn, &name)) {
+    if (name_afresh(frames, *frame, may_be_torn, &name) && is_still_there(frames, frame)) {
         known->id = pt_ruby_intern(host, 0, name.label, name.file, name.line);
         method->id = pt_ruby_intern(host, 0, name.label, name.file, 0);
     }
     pt_ruby_name_clear(&name);
-    known->named_at = time;
     return known->id ?: method->id;
 }
 
 void pt_ruby_frames_trace(struct pt_ruby_frames *frames, const struct pt_ruby_stack *stack,
-                          uint64_t time, struct pt_ruby_trace *trace)
+                          struct pt_ruby_trace *trace)
 {
     const struct pt_ruby_layout *layout = frames->vm->heap.layout;
 
@@ -129,7 +143,7 @@ void pt_ruby_frames_trace(struct pt_ruby_frames *frames, const struct pt_ruby_st
         if (!pt_ruby_frame_is_shown(layout, frame))
             continue;
 
-        pt_agent_frame_id id = id_of(frames, frame, time, trace->approximate);
+        pt_agent_frame_id id = id_of(frames, frame, trace->approximate);
         if (!id && trace->approximate && frame < stack->frames + RESTLESS_FRAMES) {
             trace->count = 0; /* it returned while it was being read, and so did its callees */
             continue;

@@ -12,4 +12,4 @@ const struct pt_ruby_stack *pt_ruby_stack_in(const void *bytes, size_t size);
 
 /* Fills in all of @trace but .approximate, which it heeds. */
 void pt_ruby_frames_trace(struct pt_ruby_frames *frames, const struct pt_ruby_stack *stack,
-                          uint64_t time, struct pt_ruby_trace *trace);
+                          struct pt_ruby_trace *trace);

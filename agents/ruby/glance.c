@@ -8,6 +8,8 @@
 
 #define LATEST_GLANCE (100 * PT_MILLISECOND) /* a later one says too little about the sample */
 #define HINTS 1021
+#define STAMPS 4093
+#define STAMP_LIFETIME (10 * PT_MILLISECOND)
 #define FRAME_SLACK 2048 /* for frames that are pushed while we read */
 #define VALUE_SLACK 1024
 #define WINDOW_SIZE (128 << 10)
@@ -31,6 +33,14 @@ struct target {
     uint64_t vm;
 };
 
+struct stamped {
+    uint64_t iseq;
+    uint64_t entry;
+    uint64_t time;
+    pid_t pid;
+    uint32_t stamp;
+};
+
 struct pt_ruby_glancer {
     GMutex lock;         /* guards targets */
     GHashTable *targets; /* by pid */
@@ -38,6 +48,7 @@ struct pt_ruby_glancer {
         uint32_t tid;
         struct pt_ruby_hint hint;
     } hints[HINTS];
+    struct stamped stamps[STAMPS];
     struct pt_ruby_source source;
     struct pt_ruby_stack stack;
 };
@@ -182,6 +193,24 @@ static bool take_stack(struct pt_ruby_source *source, const struct pt_ruby_layou
     return true;
 }
 
+/* A stamp takes several system calls, so it serves for a small part of LATEST_GLANCE. */
+static void stamp_frames(struct pt_ruby_glancer *glancer, const struct pt_ruby_layout *layout,
+                         uint64_t time)
+{
+    pid_t pid = glancer->source.pid;
+
+    for (uint32_t i = 0; i < glancer->stack.count; i++) {
+        struct pt_ruby_frame *frame = &glancer->stack.frames[i];
+        struct stamped *known = &glancer->stamps[(frame->iseq * 31 + frame->entry) % STAMPS];
+
+        if (known->iseq != frame->iseq || known->entry != frame->entry || known->pid != pid ||
+            time > known->time + STAMP_LIFETIME)
+            *known = (struct stamped){frame->iseq, frame->entry, time, pid,
+                                      pt_ruby_stamp(&glancer->source, layout, frame)};
+        frame->stamp = known->stamp;
+    }
+}
+
 void pt_ruby_glance(struct pt_ruby_glancer *glancer, const struct pt_agent_glance *sample,
                     struct pt_agent_outbox *outbox)
 {
@@ -195,6 +224,7 @@ void pt_ruby_glance(struct pt_ruby_glancer *glancer, const struct pt_agent_glanc
 
     uint64_t fiber = find_fiber(glancer, &target, sample);
     if (fiber && take_stack(source, target.layout, fiber, &glancer->stack)) {
+        stamp_frames(glancer, target.layout, sample->time);
         outbox->post(outbox,
                      &(struct pt_agent_message){.time = sample->time,
                                                 .pid = sample->pid,

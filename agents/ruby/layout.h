@@ -43,6 +43,7 @@
     X(entry_owner, offsetof(rb_callable_method_entry_t, owner))                                    \
     X(definition_iseq, offsetof(rb_method_definition_t, body.iseq.iseqptr))                        \
     X(definition_name, offsetof(rb_method_definition_t, original_id))                              \
+    X(definition_serial, offsetof(rb_method_definition_t, method_serial))                          \
     X(iseq_body, offsetof(rb_iseq_t, body))                                                        \
     X(iseq_of_method, ISEQ_TYPE_METHOD)                                                            \
     X(body_type, offsetof(struct rb_iseq_constant_body, type))                                     \
@@ -52,6 +53,7 @@
     X(body_path, offsetof(struct rb_iseq_constant_body, location.pathobj))                         \
     X(body_label, offsetof(struct rb_iseq_constant_body, location.label))                          \
     X(body_base_label, offsetof(struct rb_iseq_constant_body, location.base_label))                \
+    X(body_first_line, offsetof(struct rb_iseq_constant_body, location.first_lineno))              \
     X(body_lines, offsetof(struct rb_iseq_constant_body, insns_info.body))                         \
     X(body_line_count, offsetof(struct rb_iseq_constant_body, insns_info.size))                    \
     X(body_line_index, offsetof(struct rb_iseq_constant_body, insns_info.succ_index_table))        \

@@ -133,6 +133,7 @@ __noinline int take_next_frame(__u64 first, __u64 last)
     if (count >= PT_RUBY_MAX_FRAMES ||
         !pt_ruby_take_frame(source, &layout, &source->seen, address, &work->stack.frames[count]))
         return FAILED;
+    work->stack.frames[count].stamp = pt_ruby_stamp(NULL, &layout, &work->stack.frames[count]);
     work->stack.count++;
     return GO_ON;
 }

@@ -10,7 +10,8 @@ struct pt_ruby_frame {
     __u64 iseq;
     __u64 entry; /* of the method that it belongs to; may be anything where there is none */
     __u32 flags; /* Ruby's own */
-    __u32 within_block_method; /* the entry was made by define_method */
+    __u32 within_block_method : 1; /* the entry was made by define_method */
+    __u32 stamp : 31;              /* tells it from other code at the same addresses */
 };
 
 struct pt_ruby_stack {

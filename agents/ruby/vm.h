@@ -48,3 +48,4 @@ pt_agent_frame_id pt_ruby_marker(struct pt_agent_host *host, const char *name);
 
 #define PT_RUBY_MODULE "ruby" /* of C methods; the others go by their files */
 #define PT_RUBY_UNNAMED "[unknown Ruby frame]"
+#define PT_RUBY_APPROXIMATE "[approximate]"

@@ -17,6 +17,7 @@
 #define PT_RUBY_MAX_NESTING 12       /* of blocks within a method */
 #define PT_RUBY_FRAME_WORDS 8        /* hold all that we want of a frame */
 #define PT_RUBY_SEARCH_PAUSE 2000000 /* nanoseconds, for a thread that Ruby did not know */
+#define PT_RUBY_MIXER 0x9e3779b97f4a7c15ULL
 
 /* What the latest search for a thread found. */
 struct pt_ruby_hint {
@@ -139,8 +140,51 @@ PT_RUBY_STEP bool pt_ruby_take_frame(struct pt_ruby_source *source,
             !pt_ruby_fetch(source, (scope.enclosing & ~3ULL) - before, &scope, sizeof scope))
             break;
     }
-    frame->within_block_method = (__u32)scope.flags & layout->flag_defined_by_block;
+    frame->within_block_method = (scope.flags & layout->flag_defined_by_block) != 0;
     frame->entry =
         frame->pc ? pt_ruby_unwrap_entry(source, layout, seen, scope.entry) : scope.entry;
     return true;
+}
+
+/* Folds the three words at @address into @hash. */
+PT_RUBY_STEP __u64 pt_ruby_fold(struct pt_ruby_source *source, __u64 hash, __u64 address)
+{
+    __u64 words[3];
+
+    if (!pt_ruby_fetch(source, address, words, sizeof words))
+        return hash;
+    for (int i = 0; i < 3; i++)
+        hash = (hash ^ hash >> 32 ^ words[i]) * PT_RUBY_MIXER;
+    return hash;
+}
+
+/* Ruby frees code and reuses its addresses without a sign, and names are read later than stacks.
+ * Each definition of a method has a serial number. Other code is known by its place in the source:
+ * the objects of its path and label, which hold the text itself if it is short, and its line. */
+PT_RUBY_STEP __u32 pt_ruby_stamp(struct pt_ruby_source *source,
+                                 const volatile struct pt_ruby_layout *layout,
+                                 const struct pt_ruby_frame *frame)
+{
+    __u64 words[4];
+    __u64 hash = 0;
+
+    if (pt_ruby_fetch(source, frame->entry, words, sizeof words) &&
+        (words[0] & layout->memo_mask) == layout->memo_entry) {
+        __u64 definition = words[layout->entry_definition / 8 % 4];
+
+        hash = pt_ruby_fetch_word(source, definition + layout->definition_serial) * PT_RUBY_MIXER;
+        if (frame->flags & layout->flag_local)
+            return hash >> 33;
+    }
+    if (!frame->pc)
+        return hash >> 33;
+
+    __u64 body = pt_ruby_fetch_word(source, frame->iseq + layout->iseq_body);
+    if (!pt_ruby_fetch(source, body + layout->body_path, words, sizeof words))
+        return 0;
+
+    __u64 label = words[(layout->body_label - layout->body_path) / 8 % 4];
+    __u64 line = words[(layout->body_first_line - layout->body_path) / 8 % 4];
+    hash = pt_ruby_fold(source, hash + line, words[0] + layout->string_embedded);
+    return pt_ruby_fold(source, hash, label + layout->string_embedded) >> 33;
 }

@@ -138,7 +138,7 @@ void pt_ruby_weave_finish(struct pt_ruby_weave *weave, struct pt_agent_host *hos
         if (!trace->whole)
             add_outermost(trace, host, "[Ruby stack cut]");
         if (trace->approximate)
-            add_outermost(trace, host, "[approximate]");
+            add_outermost(trace, host, PT_RUBY_APPROXIMATE);
         insert_runs(weave, host, trace, whole, whole ? weave->latest - 1 : depth);
     } else if (weave->entries->len) {
         pt_agent_frame_id marker = pt_ruby_marker(host, "[Ruby stack unknown]");

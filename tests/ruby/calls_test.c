@@ -68,6 +68,15 @@ TEST(a_rescue_a_fork_and_a_sleep)
     CHECK(elapsed >= 0.3e9 && elapsed <= strtod(file_text(scratch("slept")), NULL));
 }
 
+TEST(callers_that_are_matched_by_name_and_names_that_are_cut_are_marked)
+{
+    const char *folded = count(ARGV("-e", "eval \"def #{'m' * 200}; end; #{'m' * 200}\"\n"
+                                          "Ractor.new { 3.times { 12.digits } }.take"));
+
+    check_calls(folded, "^Kernel#eval;Object#m{135}\\.\\.\\.", 1);
+    check_calls(folded, "^.approximate.;Integer#times;Integer#digits", 3);
+}
+
 /* Of the probe cmethod__entry, in the running process. */
 static int semaphore_of(pid_t pid)
 {

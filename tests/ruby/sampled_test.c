@@ -175,6 +175,17 @@ TEST(modules_defined_methods_deep_stacks_forks_and_ractors)
                      "block in <main>;Mixin#mixed;block \\(2 levels\\) in <main>;Clock\\.cpu") > 0);
 }
 
+TEST(freed_code_neither_lends_nor_borrows_a_name)
+{
+    need_root();
+
+    const char *folded = attach(DEBIAN_RUBY, "reused", "1.2", NULL).ruby_only;
+    CHECK_THAT(folded_sum(folded, "#left;.*(in_right|InRight)|#right;.*(in_left|InLeft)") == 0,
+               "%s", folded);
+    CHECK_THAT(folded_sum(folded, "#left;.*in_left|#right;.*in_right") > 0, "%s", folded);
+    CHECK_THAT(folded_sum(folded, "#left;.*InLeft|#right;.*InRight") > 0, "%s", folded);
+}
+
 TEST(rdoc_has_its_ruby_stacks_whole)
 {
     need_root();

@@ -63,6 +63,19 @@ class Caller
   def unlocked(seconds) = Spin.burn_unlocked(seconds)
 end
 
+# Each call runs code of its own, in memory that the calls before it have given back.
+class Tenants
+  SPIN = 'turns = 150_000; turns -= 1 while turns > 0'.freeze
+
+  def left = occupy('left', 'Left')
+  def right = occupy('right', 'Right')
+
+  def occupy(method, name)
+    Object.new.instance_eval("def in_#{method} = (#{SPIN}); in_#{method}", 'tenant.rb')
+    RubyVM::InstructionSequence.compile("class In#{name}; #{SPIN}; end", 'tenant.rb').eval
+  end
+end
+
 scene, seconds, extension = ARGV
 seconds = Float(seconds || 1)
 require extension if extension
@@ -94,6 +107,12 @@ when 'garbage'
   while Clock.cpu < finish
     Object.new.instance_eval('def once = Array.new(20_000) { "x" * 9 }; once', 'once.rb')
     GC.compact if rand(10) == 0
+  end
+when 'reused'
+  start = Clock.cpu
+  while Clock.cpu < start + seconds
+    rand(2) == 0 ? Tenants.new.left : Tenants.new.right
+    Clock.cpu < start + seconds / 2 ? GC.start : GC.disable
   end
 when 'churn'
   finish = Process.times.then { _1.utime + _1.stime } + seconds
