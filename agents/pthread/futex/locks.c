@@ -3,6 +3,9 @@
  * on it, or that a woken one runs again, until the next wake: whoever has it then must wake
  * somebody to let it go, so the waker was the holder throughout. From that wake it is in transit,
  * and other threads may take and release it unseen.
+ *
+ * A wake is not seen if it goes to a thread that is falling asleep or timing out. So a hold also
+ * ends where a waiter leaves unwoken, and no waker answers for the time that it waited itself.
  */
 #include "agents/pthread/futex/locks.h"
 
@@ -40,6 +43,8 @@ struct pt_futex_party {
     struct lock *lock; /* that it waits for, or NULL */
     GList link;
     uint64_t booked_until;
+    uint64_t left_address; /* these two are of its latest wait for a lock */
+    uint64_t left_at;
     enum {
         ASLEEP,
         WOKEN,
@@ -193,6 +198,11 @@ void pt_futex_locks_wait(struct pt_futex_locks *locks, struct pt_futex_party *pa
     party->progress = ASLEEP;
 }
 
+static bool has_waited_during_hold(const struct pt_futex_party *party, const struct lock *lock)
+{
+    return party && party->left_address == lock->address && party->left_at > lock->held_since;
+}
+
 void pt_futex_locks_wake(struct pt_futex_locks *locks, struct pt_futex_party *party, uint32_t waker,
                          uint64_t time)
 {
@@ -202,7 +212,7 @@ void pt_futex_locks_wake(struct pt_futex_locks *locks, struct pt_futex_party *pa
         return;
     advance(lock, time);
     if (lock->held_since)
-        end_hold(locks, lock, waker);
+        end_hold(locks, lock, has_waited_during_hold(find_party(locks, waker), lock) ? 0 : waker);
     lock->holder = 0;
     lock->sleepers--;
     party->progress = WOKEN;
@@ -224,16 +234,23 @@ void pt_futex_locks_give_up(struct pt_futex_locks *locks, struct pt_futex_party 
 static void end_wait(struct pt_futex_locks *locks, struct pt_futex_party *party, uint64_t time)
 {
     struct lock *lock = party->lock;
+    bool missed_wake = party->progress == ASLEEP;
 
     advance(lock, time);
     /* A wake that comes as a thread is falling asleep is missed, and then there was no hold. */
-    if (party->progress == ASLEEP && lock->sleepers == 1 && time - lock->held_since < LONG_HOLD)
+    if (missed_wake && lock->sleepers == 1 && time - lock->held_since < LONG_HOLD)
         lock->waited = 0;
     pt_futex_locks_give_up(locks, party, time);
     book_wait(party, time);
     g_queue_unlink(&lock->waiters, &party->link);
     locks->waiter_count--;
     party->lock = NULL;
+    party->left_address = lock->address;
+    party->left_at = time;
+    if (party->progress != WOKEN && lock->held_since && (lock->holder || missed_wake)) {
+        end_hold(locks, lock, lock->holder);
+        lock->held_since = time;
+    }
     if (party->progress == WOKEN && lock->sleepers && !lock->held_since) {
         lock->held_since = time;
         lock->holder = party->thread->tid;
