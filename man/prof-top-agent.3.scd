@@ -88,7 +88,8 @@ and without for the second.
 *add_metric*() declares a metric, which becomes a column in every view, recording
 and report. *emit*() adds a value to it at a calling context: that of a sample,
 that of a message, or one built with *extend_context*(). *sample*() may also
-change a sample's context or weight.
+change a sample's context or weight. Where a value belongs to one of two contexts,
+*either_context*() gives one that is true of both.
 
 ## Messages
 

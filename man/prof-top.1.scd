@@ -268,8 +268,13 @@ A row in brackets stands for something that is no function.
 *[unknown holder]*
 	Waiting for a lock whose holder was not seen.
 
+*[unknown callers]*
+	Frames in the middle of a wait's stack, which was not taken and may be any
+	of several.
+
 *[approximate]*
-	The Ruby frames below it were read just after the sample.
+	The Ruby frames below it were read just after the sample. Over counted calls,
+	the callers were matched by name.
 
 *[folded]*, *[ended threads]*
 	The middle of rare stacks, and threads that are gone, which a live view has

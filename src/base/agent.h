@@ -394,6 +394,13 @@ struct pt_agent_host {
     /* Within step(), walk_end() and sample(): what it wrote for this very sample, or NULL. The
      * bytes are 8-byte aligned, and *size includes up to 7 of padding. */
     const void *(*overflow_bytes)(struct pt_agent_host *host, uint32_t *size);
+
+    /* --- Stacks that were not taken --- */
+
+    /* A context for what happened in one of two: the outer and the inner frames that they share,
+     * with "[unknown callers]" in place of the rest. If one is 0, it is the other. */
+    pt_agent_context_id (*either_context)(struct pt_agent_host *host, pt_agent_context_id first,
+                                          pt_agent_context_id second);
 };
 
 /* --- The agent --- */

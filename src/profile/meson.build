@@ -5,6 +5,7 @@ profile = declare_dependency(
     files(
       'advice.c',
       'bounds.c',
+      'either_context.c',
       'formula.c',
       'inversion.c',
       'log.c',

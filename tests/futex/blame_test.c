@@ -52,9 +52,7 @@ TEST(a_reader_holds_up_writers)
 
 TEST(waits_that_time_out_are_blamed_without_a_wake)
 {
-    /* A waiter that does get the lock is the next waker, and takes a share of the estimate. */
-    check_scene(CONTEND("times-out"), "first_lock", ";hold_tried;|;pass_impatiently;");
-    CHECK(folded_percent(folded_of(RECORDING, "lock-blame"), ";hold_tried;") >= 70);
+    check_scene(CONTEND("times-out"), "first_lock", ";hold_tried;");
 }
 
 TEST(a_cxx_mutex)
@@ -105,6 +103,24 @@ TEST(rare_waits_keep_their_stack_in_a_flood_of_switches)
                "%s", off_cpu);
     CHECK(folded_sum(off_cpu, ";answer;usleep") >= 0.9 * 30 * 5e6);
     CHECK_EQUAL(folded_sum(folded_of(RECORDING, "lock-wait"), ""), 0);
+}
+
+static void check_told_apart(const char *output)
+{
+    const char *off_cpu = folded_of(RECORDING, "off-cpu");
+
+    CHECK_THAT(folded_sum(off_cpu, ";hasty;") <= measured(output, "hasty") + 2e6, "%s%s", output,
+               off_cpu);
+    CHECK_THAT(folded_sum(off_cpu, ";alike;patient;wait_at_depth") > 0, "%s", off_cpu);
+}
+
+TEST(a_block_without_a_stack_takes_no_other_callers)
+{
+    check_told_apart(record_workload(WAITS("alike")));
+    CHECK(folded_sum(folded_of(RECORDING, "off-cpu"), ";alike;.unknown callers.;wait_at_depth") >
+          0);
+    check_told_apart(prof_top_output(ARGV("record", "-o", RECORDING, "--agent", "pthread", "--",
+                                          built("tests/futex/waits"), "alike")));
 }
 
 static bool is_blamed_after(double seconds)

@@ -29,7 +29,7 @@ test(
 test(
   'futex-blame',
   executable('blame_test', 'blame_test.c', dependencies: traced),
-  depends: [prof_top, waits, rust_mutex, contend, std_mutex],
+  depends: [prof_top, agent_files, waits, rust_mutex, contend, std_mutex],
   kwargs: test_options,
 )
 test(

@@ -16,6 +16,7 @@
 #include "tests/workloads/burn.h"
 
 #define EXCHANGES 30000
+#define UNEVEN_EXCHANGES 1200
 #define BRIEF_HOLDS 6000
 
 #define TIMED(sum, call)                                                                           \
@@ -121,6 +122,50 @@ static FRAME void flood(void)
     tell("seldom", seldom_time);
 }
 
+/* Its frame hides its callers from a look at the top of the stack. */
+static FRAME void wait_at_depth(void)
+{
+    volatile char room[1024];
+
+    room[0] = 0;
+    sem_wait(&back);
+    room[1] = room[0];
+}
+
+static FRAME void hasty(void)
+{
+    TIMED(often_time, wait_at_depth());
+}
+
+static FRAME void patient(void)
+{
+    TIMED(seldom_time, wait_at_depth());
+}
+
+static FRAME void *answer_unevenly(void *unused)
+{
+    for (int exchange = 0; exchange < UNEVEN_EXCHANGES; exchange++) {
+        sem_wait(&there);
+        usleep(exchange % 2 ? 500 : 1);
+        sem_post(&back);
+    }
+    return NULL;
+}
+
+/* Two callers block equally often, and more often than stacks are taken. */
+static FRAME void alike(void)
+{
+    await_go();
+
+    pthread_t partner = begin(answer_unevenly);
+    for (int exchange = 0; exchange < UNEVEN_EXCHANGES; exchange++) {
+        sem_post(&there);
+        (exchange % 2 ? patient : hasty)();
+    }
+    pthread_join(partner, NULL);
+    tell("hasty", often_time);
+}
+
 static struct contest {
     pthread_mutex_t *lock;
     _Atomic uint64_t waited;
@@ -217,7 +262,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"stuck", stuck}, {"flood", flood}, {"brief", brief}, {"forked", forked}};
+    } scenes[] = {
+        {"stuck", stuck}, {"flood", flood}, {"alike", alike}, {"brief", brief}, {"forked", forked}};
 
     contest = shared_memory(sizeof(*contest));
     sem_init(&there, 0, 0);

@@ -28,8 +28,9 @@ struct level {
 /* Our copy of one of the kernel's. */
 struct site {
     uint32_t place;
-    pt_agent_context_id context;
+    pt_agent_context_id context; /* what all of its stacks have in common */
     struct pt_futex_reason reason;
+    uint64_t fingerprint;
 };
 
 struct thread {
@@ -39,6 +40,7 @@ struct thread {
     uint64_t exited_at;
     uint64_t counter;                 /* the latest futex that was no lock, mixed with its place */
     pt_agent_context_id preempted_in; /* for the switch that is about to be told */
+    pt_agent_context_id blocked_in;   /* likewise, if its stack was taken */
 
     /* Where it blocks, until it is said to block elsewhere. */
     struct site site;
@@ -131,8 +133,10 @@ static void begin_block(struct level *level, struct pt_agent_thread *shown, uint
 {
     struct thread *thread = thread_of(shown);
     const struct pt_futex_reason *reason = &thread->site.reason;
-    struct pt_wait wait = {.reason = reason->wait, .context = thread->site.context};
+    struct pt_wait wait = {.reason = reason->wait,
+                           .context = thread->blocked_in ?: thread->site.context};
 
+    thread->blocked_in = 0;
     pt_futex_locks_run(level->locks, thread->party, level->time);
     pt_futex_locks_block(thread->party, wait.context, since);
     if (wait.reason != PT_WAIT_UNKNOWN || wait.context)
@@ -192,15 +196,16 @@ static struct site examine_stack(struct level *level, struct thread *thread,
                 g_hash_table_contains(level->counters, GSIZE_TO_POINTER(context)))) {
         reason = (struct pt_futex_reason){.wait = PT_WAIT_FUTEX};
     }
-    return (struct site){block->place, context, reason};
+    return (struct site){block->place, context, reason, block->fingerprint};
 }
 
-/* For a block whose callers are new, at a time when no more stacks can be afforded. */
-static struct site nearest_site(const struct thread *thread, const struct pt_futex_block *block)
+/* For a block whose callers are new, at a time when no more stacks can be afforded. Another's from
+ * the same place tells why it blocks, but not for whom. */
+static struct site stackless_site(const struct thread *thread, const struct pt_futex_block *block)
 {
     for (int i = 0; i < PT_FUTEX_SITES; i++) {
         if (thread->sites[i].context && thread->sites[i].place == block->place)
-            return thread->sites[i];
+            return (struct site){.reason = thread->sites[i].reason};
     }
     return (struct site){.reason = pt_futex_reason_of(&block->call, NULL, 0)};
 }
@@ -210,13 +215,17 @@ static void take_block(struct level *level, struct thread *thread,
 {
     pt_agent_context_id context = level->host->message_context(level->host);
     struct site *site = block->site < PT_FUTEX_SITES ? &thread->sites[block->site] : NULL;
+    bool known = site && site->fingerprint == block->fingerprint;
 
     if (context)
         thread->site = examine_stack(level, thread, block, context);
     else
-        thread->site = site && site->place == block->place ? *site : nearest_site(thread, block);
+        thread->site = known ? *site : stackless_site(thread, block);
+    if (context && known)
+        thread->site.context = level->host->either_context(level->host, site->context, context);
     if (context && site)
         *site = thread->site;
+    thread->blocked_in = context;
     thread->call = block->call;
     thread->holder = block->header.other_tid;
 }

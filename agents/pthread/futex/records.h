@@ -36,8 +36,9 @@ struct pt_futex_call {
 struct pt_futex_block {
     struct pt_futex_header header;
     struct pt_futex_call call;
-    __u32 place; /* a hash of the instruction and the stack pointer */
-    __u32 site;  /* which of the thread's sites has, or hereby gets, the stack; or none */
+    __u32 place;       /* a hash of the instruction and the stack pointer */
+    __u32 site;        /* which of the thread's sites has, or hereby gets, the stack; or none */
+    __u64 fingerprint; /* of that site */
 };
 
 /* A block whose stack was taken. The stack's bytes follow it. */

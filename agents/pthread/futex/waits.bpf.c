@@ -219,6 +219,7 @@ static __always_inline void tell_block(struct scratch *scratch, struct pt_futex_
     bool due = !known || site->rested_at <= block->header.time + SITE_CREDIT;
 
     block->site = index;
+    block->fingerprint = fingerprint;
     if (due && can_afford_stack(scratch, known ? CPU_CREDIT / 2 : CPU_CREDIT)) {
         if (!send_with_stack(scratch, task))
             return;

@@ -15,8 +15,10 @@ pt_agent_context_id pt_party_locate(struct pt_party *party, struct pt_agent_host
     pt_agent_context_id context = host->message_context(host);
 
     if (context) {
+        known->context =
+            host->either_context(host, known->key == key ? known->context : 0, context);
         known->key = key;
-        known->context = context;
+        return context;
     }
     if (known->key == key && known->context)
         return known->context;

@@ -36,8 +36,8 @@ struct pt_party {
     uint64_t delay;        /* for the next sample */
 };
 
-/* Within message(): the stack of @site, from this message or an earlier one. Without either it is
- * the site's own frame, marked as truncated. */
+/* Within message(): the stack of @site, from this message, or else what the earlier ones have in
+ * common. Without any it is the site's own frame, marked as truncated. */
 pt_agent_context_id pt_party_locate(struct pt_party *party, struct pt_agent_host *host,
                                     const struct pt_lock_site *site);
 

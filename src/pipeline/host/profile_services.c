@@ -2,6 +2,7 @@
  * spoil the profile. */
 #include "src/pipeline/host/guest.h"
 
+#include "src/profile/either_context.h"
 #include "src/profile/samples.h"
 
 bool pt_guest_has_row(struct pt_guest *guest, enum pt_table table, uint32_t id)
@@ -96,6 +97,25 @@ static pt_agent_context_id extend_context(struct pt_agent_host *services,
         context = pt_profile_intern_context(profile, context, frame);
     pt_profile_unlock(profile);
     return pt_host_show_context(guest->host, context);
+}
+
+static pt_agent_context_id either_context(struct pt_agent_host *services, pt_agent_context_id first,
+                                          pt_agent_context_id second)
+{
+    struct pt_guest *guest = pt_guest_of(services);
+    struct pt_profile *profile = pt_parts_of(services)->profile;
+    uint32_t left;
+    uint32_t right;
+
+    if (!first || !second || first == second)
+        return first ?: second;
+    if (!pt_guest_take_context(guest, first, &left) ||
+        !pt_guest_take_context(guest, second, &right))
+        return PT_CONTEXT_ROOT;
+    pt_profile_lock(profile);
+    uint32_t merged = pt_either_context(profile, left, right);
+    pt_profile_unlock(profile);
+    return pt_host_show_context(guest->host, merged);
 }
 
 static pt_agent_datum_id intern_datum(struct pt_agent_host *services,
@@ -203,6 +223,7 @@ void pt_offer_profile_services(struct pt_agent_host *services)
     services->reserve_frame = reserve_frame;
     services->name_frame = name_frame;
     services->extend_context = extend_context;
+    services->either_context = either_context;
     services->intern_datum = intern_datum;
     services->message_context = message_context;
     services->add_metric = add_metric;

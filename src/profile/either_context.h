@@ -1,0 +1,8 @@
+/* One stack that is true of two. */
+#pragma once
+
+#include "src/profile/profile.h"
+
+/* The outer and the inner frames that both have, with [unknown callers] between them. The caller
+ * holds the profile's lock. */
+uint32_t pt_either_context(struct pt_profile *profile, uint32_t first, uint32_t second);
