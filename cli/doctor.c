@@ -1,20 +1,12 @@
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "agents/jruby/agent.h"
+#include "cli/check_counters.h"
 #include "cli/commands.h"
 #include "cli/engine.h"
+#include "cli/findings.h"
 #include "counters/deep/program.h"
-#include "counters/live/checks.h"
-#include "src/base/text.h"
 #include "src/process/downloader.h"
-
-static void print_line(const char *verdict, const char *name, const char *text)
-{
-    g_autofree char *printable = pt_text_printable(text);
-
-    printf("%-7s  %-17s  %s\n", verdict, name, printable);
-}
 
 /* The parts that prof-top can do without. */
 static const struct {
@@ -35,26 +27,30 @@ static void check_extras(void)
     for (size_t i = 0; i < G_N_ELEMENTS(extras); i++) {
         g_autoptr(pt_error) error = extras[i].probe();
 
-        print_line(error ? "limited" : "ok", extras[i].name,
-                   error ? error->cause : extras[i].benefit);
+        pt_print_finding(error ? PT_VERDICT_LIMITED : PT_VERDICT_OK, extras[i].name,
+                         error ? error->cause : extras[i].benefit);
         if (error)
-            print_line("", "", error->remedy);
+            pt_print_detail("%s", error->remedy);
     }
 }
 
 struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
 {
-    static const char *const verdicts[] = {
-        [PT_VERDICT_OK] = "ok", [PT_VERDICT_LIMITED] = "limited", [PT_VERDICT_FAILED] = "FAILED"};
+    if (options->check_counters && options->pids->len)
+        return pt_error_as_usage(
+            pt_error_create("--check-counters runs workloads of its own, and takes no -p"));
+    if (options->check_counters)
+        return pt_check_counters(status);
+
     g_autoptr(GPtrArray) checkups =
         pt_checks_run((const uint32_t *)options->pids->data, options->pids->len);
 
     for (uint32_t i = 0; i < checkups->len; i++) {
         const struct pt_checkup *checkup = checkups->pdata[i];
 
-        print_line(verdicts[checkup->verdict], checkup->name, checkup->finding);
+        pt_print_finding(checkup->verdict, checkup->name, checkup->finding);
         if (checkup->remedy)
-            print_line("", "", checkup->remedy);
+            pt_print_detail("%s", checkup->remedy);
         if (checkup->verdict == PT_VERDICT_FAILED)
             *status = EXIT_FAILURE;
     }

@@ -28,8 +28,9 @@ static const struct pt_command commands[] = {
     {"merge", "-o OUT FILE...", "Join recordings into one.", PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE,
      1, INT_MAX, pt_command_merge},
     {"list", "[PATTERN]", "List events, and whether each works here.", 0, 0, 1, pt_command_list},
-    {"doctor", "[-p PID]", "Check what works here, and say how to fix what does not.",
-     PT_OPTIONS_PID, 0, 0, pt_command_doctor},
+    {"doctor", "[-p PID | --check-counters]",
+     "Check what works here, and say how to fix what does not.", PT_OPTIONS_PID | PT_OPTIONS_DOCTOR,
+     0, 0, pt_command_doctor},
     {0},
 };
 

@@ -4,10 +4,12 @@ prof_top_sources = files(
   'agents.c',
   'batch.c',
   'capture.c',
+  'check_counters.c',
   'diff.c',
   'doctor.c',
   'ending.c',
   'engine.c',
+  'findings.c',
   'help.c',
   'inputs.c',
   'launch.c',
@@ -26,4 +28,4 @@ prof_top_sources = files(
   'vigil.c',
   'view.c',
 )
-prof_top_needs = [bpf, built_in_agents, dependency('dl'), events, live, perf_data, pipeline, report, signal_feed, store, tui]
+prof_top_needs = [bpf, built_in_agents, counter_check, dependency('dl'), events, live, perf_data, pipeline, report, signal_feed, store, tui]

@@ -132,6 +132,8 @@ const struct pt_option pt_option_table[] = {
     {0, "function", "NAME", PT_OPTIONS_REPORT, set_text, AT(function), "narrow to this function"},
     {0, "total", NULL, PT_OPTIONS_DIFF, set_flag, AT(by_total),
      "compare functions with their callees"},
+    {0, "check-counters", NULL, PT_OPTIONS_DOCTOR, set_flag, AT(check_counters),
+     "test the hardware counters on workloads with known answers"},
     {'h', "help", NULL, PT_OPTIONS_ALWAYS, set_flag, AT(help), "show this help"},
     {'V', "version", NULL, PT_OPTIONS_ALWAYS, set_flag, AT(version), "show the version"},
     {0},
@@ -185,17 +187,22 @@ static struct pt_error *apply(struct pt_options *options, unsigned groups, int c
     return error ? blame(option, error) : NULL;
 }
 
+void pt_options_init(struct pt_options *options)
+{
+    *options = (struct pt_options){.pids = g_array_new(false, false, sizeof(uint32_t)),
+                                   .tids = g_array_new(false, false, sizeof(uint32_t)),
+                                   .events = g_ptr_array_new_null_terminated(1, NULL, true),
+                                   .agents = g_ptr_array_new(),
+                                   .formulas = g_ptr_array_new()};
+}
+
 struct pt_error *pt_options_parse(struct pt_options *options, unsigned groups, int argc,
                                   char **argv)
 {
     g_autoptr(GString) letters = g_string_new(groups & PT_OPTIONS_SAMPLING ? "+:" : ":");
     struct option names[OPTION_COUNT + 1] = {0};
 
-    *options = (struct pt_options){.pids = g_array_new(false, false, sizeof(uint32_t)),
-                                   .tids = g_array_new(false, false, sizeof(uint32_t)),
-                                   .events = g_ptr_array_new_null_terminated(1, NULL, true),
-                                   .agents = g_ptr_array_new(),
-                                   .formulas = g_ptr_array_new()};
+    pt_options_init(options);
     for (size_t i = 0; i < OPTION_COUNT; i++) {
         const struct pt_option *option = &pt_option_table[i];
 

@@ -16,7 +16,8 @@ enum pt_option_group {
     PT_OPTIONS_REPORT = 1 << 6,
     PT_OPTIONS_DIFF = 1 << 7,
     PT_OPTIONS_PID = 1 << 8,
-    PT_OPTIONS_ALWAYS = 1 << 9,
+    PT_OPTIONS_DOCTOR = 1 << 9,
+    PT_OPTIONS_ALWAYS = 1 << 10,
 };
 
 /* Strings point into argv. Lists are never NULL; a number is 0 when it was not given. */
@@ -45,6 +46,7 @@ struct pt_options {
     bool per_thread;
     bool hide_glue;
     bool by_total;
+    bool check_counters;
     bool help;
     bool version;
 
@@ -66,6 +68,9 @@ struct pt_option {
 
 /* One with a NULL name ends it. */
 extern const struct pt_option pt_option_table[];
+
+/* As if none were given. The caller deinits them. */
+void pt_options_init(struct pt_options *options);
 
 /* Fills @options even when it fails; the caller deinits them. With PT_OPTIONS_SAMPLING the first
  * operand ends the options, since the rest belongs to the launched command. */

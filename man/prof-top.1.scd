@@ -15,7 +15,7 @@ prof-top - show live where a program's time goes, and through which callers
 *prof-top diff* [_options_] _before_ _after_++
 *prof-top merge* [_options_] *-o* _out_ _file_...++
 *prof-top list* [_pattern_]++
-*prof-top doctor* [*-p* _pid_]
+*prof-top doctor* [*-p* _pid_ | *--check-counters*]
 
 # DESCRIPTION
 
@@ -65,6 +65,12 @@ target's memory. Other generated code is named from a perf map, a jitdump or
 *doctor*
 	Check what works here, or on one process, and say how to fix what does not.
 	Each finding is *ok*, *limited* or *FAILED*.
+
+	With *--check-counters* it instead samples small workloads whose answers are
+	known, with the default events and with each set. For each hardware counter
+	it says whether the total is right and whether it lands on the right
+	function. It prints the CPU, the kernel and the encodings for a bug report.
+	It takes a few seconds and up to 512 MiB, and fails where there is no PMU.
 
 # OPTIONS
 

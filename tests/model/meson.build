@@ -39,8 +39,11 @@ pmu_model = declare_dependency(
 prof_top_model = [
   executable(
     'prof-top-model',
+    'workloads.c',
     objects: prof_top.extract_all_objects(recursive: false),
     dependencies: [pmu_model, prof_top_needs],
+    link_args: '-Wl,--wrap=pt_workload_create,--wrap=pt_loop_add,--wrap=pt_loop_multiply'
+    + ',--wrap=pt_loop_branch,--wrap=pt_loop_chase',
     link_depends: custom_target(output: 'agents', command: ['ln', '-sfn', '../../agents', '@OUTPUT@']),
   ),
   agent_files,
@@ -49,4 +52,11 @@ prof_top_model = [
 model_rig = declare_dependency(
   link_with: static_library('rig', 'rig.c', dependencies: support),
   dependencies: support,
+)
+
+test(
+  'model-doctor',
+  executable('doctor_test', 'doctor_test.c', dependencies: [model_rig, counter_check]),
+  depends: prof_top_model,
+  kwargs: test_options,
 )
