@@ -95,7 +95,7 @@ public final class Scenes {
     }
 
     static void intrinsics() throws Exception {
-        for (int i = 0; i < 40; i++) System.arraycopy(BYTES, 0, BYTES, 8192, 8000 + i);
+        for (int i = 0; i < 1500; i++) System.arraycopy(BYTES, 0, BYTES, 8192, 8000 + i % 40);
         sink += MessageDigest.getInstance("SHA-256").digest(new byte[1024])[0];
         for (int i = 0; i < 5000; i++) sink += (long) Math.pow(Math.sin(i), 3);
     }

@@ -77,7 +77,8 @@ static void check_attached(const char *java)
     CHECK(whole_percent(folded, "Scenes.betray;Scenes.light") > 98);
     CHECK(folded_sum(folded, ";JavaMain;.*Scenes.calls;.*Scenes\\$C.follow;.*Scenes\\$A.follow") >
           0);
-    CHECK(folded_sum(folded, ";JavaMain;.*Scenes.intrinsics;.*(arraycopy|dsin|dpow)$") > 0);
+    CHECK(folded_sum(folded, ";JavaMain;.*Scenes.intrinsics;.*jbyte_\\w*arraycopy$") > 0);
+    CHECK(folded_sum(folded, ";JavaMain;.*Scenes.intrinsics;.*(dsin|dpow)$") > 0);
     CHECK(folded_sum(folded,
                      ";JavaMain;.*Scenes.natives;java.lang.Runtime.freeMemory;JVM_FreeMemory") > 0);
 }
