@@ -20,7 +20,7 @@ static GArray *list_unended_threads(struct pt_profile *profile)
         const struct pt_thread *thread = pt_profile_thread(profile, id);
         const struct pt_process *process = pt_profile_process(profile, thread->process);
 
-        if (thread->tid && thread->state != PT_THREAD_EXITED)
+        if (pt_thread_is_alive(thread))
             g_array_append_val(threads,
                                ((struct survivor){process->pid, thread->tid, process->name}));
     }

@@ -180,7 +180,7 @@ and *--total*.
 	_.folded_ or _.pb.gz_ chooses that format.
 
 *--thread* _tid_|_name_
-	Only these threads.
+	Only these threads. A name takes the work that was done under it.
 
 *--from* _seconds_, *--to* _seconds_
 	Only this part of the recording, counted from its start. A warning tells if
@@ -261,9 +261,13 @@ A row in brackets stands for something that is no function.
 	CPU time, or events that a counter counted, that no sample covers. It is no
 	part of the functions' shares.
 
-*[other]*
-	Among threads: CPU time of a process that no living thread accounts for, as
+*[other]* _process_ _pid_
+	Among threads: CPU time of that process that no living thread accounts for, as
 	that of threads which ended between two readings.
+
+*[idle]*, *[idle/outside]*
+	Among threads, under *-a*: the kernel's idle task. The second also has all that
+	runs outside prof-top's PID namespace, to which the kernel gives the same id.
 
 *[no stack]*
 	Samples without a frame, such as time blocked where no stack could be had.

@@ -30,7 +30,8 @@ static void add_counts(struct pt_strip *strip, const struct pt_screen *screen)
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_THREADS); id++) {
         const struct pt_thread *thread = pt_profile_thread(profile, id);
 
-        if (!thread->tid || (pt_screen_is_live(screen) && thread->state == PT_THREAD_EXITED))
+        if (!thread->tid || thread->state == PT_THREAD_RENAMED ||
+            (pt_screen_is_live(screen) && thread->state == PT_THREAD_EXITED))
             continue;
         threads++;
         processes += !counted[thread->process];

@@ -129,7 +129,7 @@ static void describe_thread(struct pt_page *page, struct pt_entry *entry)
 
     describe_process(page, &process);
     entry->name = thread->tid ? pt_page_format(page, "%s %u", thread->name, thread->tid)
-                              : pt_page_format(page, "%s (no thread)", thread->name);
+                              : pt_page_own(page, pt_thread_name(page->screen->profile, entry->id));
     entry->place = process.name;
 }
 

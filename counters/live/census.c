@@ -132,7 +132,7 @@ static void emit_about(struct pt_census *census, const struct pt_census_thread *
 
 void pt_census_name(struct pt_census *census, struct pt_census_thread *thread, const char *name)
 {
-    if (thread->awaits_exec || thread->name_hash == g_str_hash(name))
+    if (thread->awaits_exec || thread->tells_name || thread->name_hash == g_str_hash(name))
         return;
     thread->name_hash = g_str_hash(name);
     emit_about(census, thread,
@@ -400,7 +400,7 @@ static struct pt_census_thread *observe_birth(struct pt_census *census,
 static void observe_name(const struct pt_event *event, struct pt_census_thread *thread)
 {
     if (event->kind == PT_EVENT_EXEC) {
-        thread->awaits_exec = false;
+        thread->awaits_exec = thread->tells_name = false;
         thread->process->space_since = MAX(thread->process->space_since, event->time);
         thread->process->maps_digest = 0;
     }

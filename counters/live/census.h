@@ -38,6 +38,7 @@ struct pt_census_thread {
     GList link;
     uint64_t named_at; /* its latest fork or rename */
     uint32_t name_hash;
+    bool tells_name; /* with its samples, which is sooner than /proc would be read */
     bool exited;
     bool awaits_exec; /* until then, its name and mappings are our own */
 

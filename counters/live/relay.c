@@ -57,6 +57,7 @@ static void listen_to_feed(struct pt_sink *sink, const struct pt_event *reported
         return;
     }
     if (thread && event.kind == PT_EVENT_SAMPLE) {
+        thread->tells_name = true;
         event.sample.run_time = run_time_of(relay, &event.sample, thread);
         pt_cpu_meter_count_sample(thread, event.sample.run_time);
         g_hash_table_add(relay->sampled, GUINT_TO_POINTER(event.pid));

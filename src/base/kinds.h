@@ -27,6 +27,7 @@ enum pt_thread_state {
     PT_THREAD_STOPPED,
     PT_THREAD_EXITED,
     PT_THREAD_SPINNING, /* on a CPU, but only to wait for another thread */
+    PT_THREAD_RENAMED,  /* of a thread's row under a name that it no longer has */
     PT_THREAD_STATES
 };
 

@@ -182,12 +182,48 @@ static void book(struct pt_accounts *accounts, enum pt_reading reading, uint32_t
 
 static void book_seen_time(struct pt_accounts *accounts, struct pt_task *task, uint64_t span)
 {
-    if (!task->seen_time)
-        return;
     pt_profile_lock(accounts->profile);
     book_span(accounts, PT_READING_SEEN_TIME, task->row, 0, task->seen_time, span);
-    pt_profile_unlock(accounts->profile);
     task->seen_time = 0;
+    for (guint i = 0; task->former_rows && i < task->former_rows->len; i++) {
+        struct pt_former_row *former = &g_array_index(task->former_rows, struct pt_former_row, i);
+
+        book_span(accounts, PT_READING_SEEN_TIME, former->row, 0, former->seen_time, span);
+        former->seen_time = 0;
+    }
+    pt_profile_unlock(accounts->profile);
+}
+
+/* Shares a reading among the names that the thread had since the last: by the time that their
+ * samples stand for, or else by how long each was held. Returns the present name's share. */
+static uint64_t book_former_cpu_time(struct pt_accounts *accounts, struct pt_task *task,
+                                     uint64_t used, uint64_t span)
+{
+    uint64_t seen = task->seen_time, held = accounts->time - MIN(task->held_since, accounts->time);
+    uint64_t rest = used;
+
+    task->held_since = accounts->time;
+    if (!task->former_rows)
+        return used;
+
+    struct pt_former_row *first = (struct pt_former_row *)task->former_rows->data;
+    struct pt_former_row *end = first + task->former_rows->len;
+    for (const struct pt_former_row *former = first; former < end; former++) {
+        seen += former->seen_time;
+        held += former->held_time;
+    }
+    pt_profile_lock(accounts->profile);
+    for (struct pt_former_row *former = first; former < end; former++) {
+        double share = seen ? (double)former->seen_time / (double)seen
+                            : (double)former->held_time / (double)MAX(held, 1);
+        uint64_t part = MIN((uint64_t)(share * (double)used), rest);
+
+        book_span(accounts, PT_READING_CPU_TIME, former->row, 0, part, span);
+        former->held_time = 0;
+        rest -= part;
+    }
+    pt_profile_unlock(accounts->profile);
+    return rest;
 }
 
 void pt_accounts_settle_thread(struct pt_accounts *accounts, struct pt_task *task)
@@ -197,23 +233,25 @@ void pt_accounts_settle_thread(struct pt_accounts *accounts, struct pt_task *tas
 
 static void book_cpu_time(struct pt_accounts *accounts, const struct pt_event *event)
 {
+    uint64_t used = event->cpu_time.used;
     uint32_t thread = PT_NONE;
 
     if (event->pid) {
         struct pt_task *task = pt_tasks_get(accounts->tasks, event->pid, event->tid);
 
-        if (!event->tid && !event->cpu_time.used)
+        if (!event->tid && !used)
             return;
         bool knows_better = task->state_from_agent && event->cpu_time.state != PT_THREAD_STOPPED &&
                             event->cpu_time.state != PT_THREAD_EXITED;
         if (event->tid && !knows_better)
             pt_task_set_state(accounts->tasks, task, event->cpu_time.state);
         thread = pt_task_row(accounts->tasks, task);
+        used = book_former_cpu_time(accounts, task, used, event->cpu_time.span);
         /* Both at one moment, so that their ratio is right in any window. */
         book_seen_time(accounts, task, event->cpu_time.span);
     }
     pt_profile_lock(accounts->profile);
-    book_span(accounts, PT_READING_CPU_TIME, thread, 0, event->cpu_time.used, event->cpu_time.span);
+    book_span(accounts, PT_READING_CPU_TIME, thread, 0, used, event->cpu_time.span);
     pt_profile_unlock(accounts->profile);
 }
 
@@ -306,6 +344,7 @@ void pt_accounts_add_sample(struct pt_accounts *accounts, uint32_t source,
         }
     }
     task->seen_time += sample->run_time;
+    task->run_time += sample->run_time ?: PT_MILLISECOND;
     pt_profile_unlock(accounts->profile);
 }
 

@@ -10,6 +10,7 @@
 struct pt_parts {
     bool live;
     bool count_calls;
+    bool in_pid_namespace; /* live, and blind to the ids of tasks outside */
     bool only_named;
     struct pt_profile *profile;
     struct pt_queue *queue;

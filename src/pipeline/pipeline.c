@@ -5,6 +5,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/thread.h"
+#include "src/bpf/support.h"
 #include "src/pipeline/crew.h"
 #include "src/pipeline/host/host.h"
 #include "src/pipeline/mappings.h"
@@ -51,6 +52,7 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
 
     parts->live = options->live;
     parts->count_calls = options->count_calls;
+    parts->in_pid_namespace = options->live && pt_bpf_pid_namespace();
     parts->only_named = options->only_named;
     parts->profile = profile;
     parts->queue = pt_queue_create();
@@ -152,6 +154,9 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
                          event->stack_pages.pages, event->stack_pages.count);
         return;
     case PT_EVENT_MAPPING:
+        /* All processes outside the PID namespace share pid 0, and would mix their mappings. */
+        if (!event->pid)
+            return;
         pt_mappings_take(parts, event);
         pipeline->stirred_at = event->time;
         break;

@@ -39,6 +39,8 @@ bool pt_samples_take(struct pt_parts *parts, struct pt_host *host, struct pt_cre
     const struct pt_sample_event *sample = &event->sample;
     struct pt_task *task = pt_tasks_get(parts->tasks, event->pid, event->tid);
 
+    if (!event->pid && (parts->in_pid_namespace || !sample->in_kernel))
+        pt_tasks_admit_outsiders(parts->tasks);
     parts->sample = sample;
     pt_walker_prepare(parts->walker, pt_crew_result(crew, event, &task->process->space));
 

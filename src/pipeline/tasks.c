@@ -5,6 +5,11 @@
 
 #define KEEP_EXITED (2 * PT_SECOND)
 #define MAX_INHERITED_MAPPINGS 8000000
+#define MAX_FORMER_ROWS 256
+
+/* A thread that names itself within these did so as part of its start. */
+#define START_RUN_TIME (3 * PT_MILLISECOND)
+#define START_TIME PT_SECOND
 
 struct pt_tasks {
     struct pt_profile *profile;
@@ -43,6 +48,11 @@ static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
 {
     tasks->listener.thread_gone(tasks->listener.user, task);
     release_row(tasks, pt_profile_release_thread, task->row);
+    for (guint i = 0; task->former_rows && i < task->former_rows->len; i++)
+        release_row(tasks, pt_profile_release_thread,
+                    g_array_index(task->former_rows, struct pt_former_row, i).row);
+    if (task->former_rows)
+        g_array_unref(task->former_rows);
     if (task->path)
         g_array_unref(task->path);
     pt_mirror_destroy(task->mirror);
@@ -148,6 +158,7 @@ static struct pt_task *create_task(struct pt_task_process *process, uint32_t tid
     task->row = PT_NONE;
     task->process = process;
     g_strlcpy(task->name, name, sizeof(task->name));
+    g_strlcpy(task->row_name, name, sizeof(task->row_name));
     return task;
 }
 
@@ -175,7 +186,7 @@ struct pt_task *pt_tasks_find_in(struct pt_tasks *tasks, struct pt_task_process 
         return task && task->process == process ? task : NULL;
     }
     if (!process->remainder)
-        process->remainder = create_task(process, 0, "[other]");
+        process->remainder = create_task(process, 0, process->pid ? "[other]" : "[idle]");
     return process->remainder;
 }
 
@@ -191,7 +202,7 @@ struct pt_task *pt_tasks_get(struct pt_tasks *tasks, uint32_t pid, uint32_t tid)
                : pt_tasks_find_in(tasks, process, 0);
 }
 
-static void write_rows(struct pt_tasks *tasks, struct pt_task *task)
+static void write_rows(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state)
 {
     struct pt_task_process *process = task->process;
 
@@ -201,15 +212,56 @@ static void write_rows(struct pt_tasks *tasks, struct pt_task *task)
                                      pt_profile_find_fact(tasks->profile, "host")};
     process->row = pt_profile_put_process(tasks->profile, process->row, &process_row);
 
-    struct pt_thread thread_row = {process->row, task->tid, task->name, task->state};
+    struct pt_thread thread_row = {process->row, task->tid, task->row_name, state};
     task->row = pt_profile_put_thread(tasks->profile, task->row, &thread_row);
     pt_profile_unlock(tasks->profile);
 }
 
+/* Sets the row aside, and takes up the one that the present name had before, if any. */
+static void change_row(struct pt_tasks *tasks, struct pt_task *task)
+{
+    struct pt_former_row left = {task->row, .seen_time = task->seen_time,
+                                 .held_time =
+                                     task->named_at - MIN(task->held_since, task->named_at)};
+    GArray *rows = task->former_rows ?: g_array_new(false, false, sizeof(left));
+
+    write_rows(tasks, task, PT_THREAD_RENAMED);
+    g_strlcpy(left.name, task->row_name, sizeof(left.name));
+    task->former_rows = g_array_append_val(rows, left);
+    task->row = PT_NONE;
+    task->seen_time = 0;
+    task->held_since = MAX(task->held_since, task->named_at);
+    for (guint i = rows->len; i-- > rows->len - MIN(rows->len, MAX_FORMER_ROWS);) {
+        const struct pt_former_row *former = &g_array_index(rows, struct pt_former_row, i);
+
+        if (g_str_equal(former->name, task->name)) {
+            task->row = former->row;
+            task->seen_time = former->seen_time;
+            task->held_since -= MIN(former->held_time, task->held_since);
+            g_array_remove_index(rows, i);
+            return;
+        }
+    }
+    while (rows->len > MAX_FORMER_ROWS) {
+        const struct pt_former_row *oldest = &g_array_index(rows, struct pt_former_row, 0);
+
+        if (oldest->seen_time) /* it awaits the next reading */
+            break;
+        release_row(tasks, pt_profile_release_thread, oldest->row);
+        g_array_remove_index(rows, 0);
+    }
+}
+
 uint32_t pt_task_row(struct pt_tasks *tasks, struct pt_task *task)
 {
-    if (task->row == PT_NONE)
-        write_rows(tasks, task);
+    if (task->row != PT_NONE && g_str_equal(task->name, task->row_name))
+        return task->row;
+    if (task->row != PT_NONE)
+        change_row(tasks, task);
+    else
+        task->held_since = task->named_at;
+    g_strlcpy(task->row_name, task->name, sizeof(task->row_name));
+    write_rows(tasks, task, task->state);
     return task->row;
 }
 
@@ -219,16 +271,46 @@ void pt_task_set_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thr
         return;
     task->state = state;
     if (task->row != PT_NONE)
-        write_rows(tasks, task);
+        write_rows(tasks, task, state);
 }
 
-static void rename_task(struct pt_tasks *tasks, struct pt_task *task, const char *name)
+void pt_tasks_admit_outsiders(struct pt_tasks *tasks)
 {
+    static const char name[] = "[idle/outside]";
+    struct pt_task *task = pt_tasks_get(tasks, 0, 0);
+
+    if (g_str_equal(task->name, name))
+        return;
     g_strlcpy(task->name, name, sizeof(task->name));
-    if (task->tid == task->process->pid || !*task->process->name)
-        g_strlcpy(task->process->name, name, sizeof(task->process->name));
+    g_strlcpy(task->row_name, name, sizeof(task->row_name));
+    write_rows(tasks, task, task->state);
+}
+
+static bool awaits_own_name(const struct pt_task *task, uint64_t time)
+{
+    return task->name_origin == PT_NAME_ASSUMED ||
+           (task->name_origin == PT_NAME_INHERITED && task->run_time < START_RUN_TIME &&
+            time < task->named_at + START_TIME);
+}
+
+static void rename_task(struct pt_tasks *tasks, struct pt_task *task, const struct pt_event *event)
+{
+    struct pt_task_process *process = task->process;
+    bool is_exec = event->kind == PT_EVENT_EXEC;
+    bool is_same = !strncmp(task->name, event->name, sizeof(task->name) - 1);
+
+    if (!task->tid || (is_same && !is_exec && task->name_origin != PT_NAME_ASSUMED))
+        return;
+    if (awaits_own_name(task, event->time) && !task->former_rows &&
+        g_str_equal(task->name, task->row_name))
+        g_strlcpy(task->row_name, event->name, sizeof(task->row_name));
+    g_strlcpy(task->name, event->name, sizeof(task->name));
+    task->name_origin = is_exec ? PT_NAME_INHERITED : PT_NAME_CHOSEN;
+    task->named_at = event->time;
+    if (task->tid == process->pid || !*process->name)
+        g_strlcpy(process->name, event->name, sizeof(process->name));
     if (task->row != PT_NONE)
-        write_rows(tasks, task);
+        write_rows(tasks, task, task->state);
 }
 
 static void end_task(struct pt_tasks *tasks, struct pt_task *task, uint64_t time)
@@ -252,7 +334,11 @@ static void apply_fork(struct pt_tasks *tasks, const struct pt_event *event)
     if (event->pid == event->tid && event->pid != event->fork.parent_pid)
         process =
             add_process(tasks, event->pid, pt_tasks_find_process(tasks, event->fork.parent_pid));
-    add_thread(tasks, process ?: add_process(tasks, event->pid, NULL), event->tid, name);
+
+    struct pt_task *task =
+        add_thread(tasks, process ?: add_process(tasks, event->pid, NULL), event->tid, name);
+    task->name_origin = *name && event->time ? PT_NAME_INHERITED : PT_NAME_ASSUMED;
+    task->named_at = event->time;
 }
 
 static void apply_exec(struct pt_tasks *tasks, const struct pt_event *event)
@@ -276,7 +362,7 @@ static void apply_exec(struct pt_tasks *tasks, const struct pt_event *event)
     drop_space(tasks, process);
     inherit_space(tasks, process, NULL);
     task->after_exec = true;
-    rename_task(tasks, task, event->name);
+    rename_task(tasks, task, event);
 }
 
 void pt_tasks_apply(struct pt_tasks *tasks, const struct pt_event *event)
@@ -286,7 +372,7 @@ void pt_tasks_apply(struct pt_tasks *tasks, const struct pt_event *event)
     else if (event->kind == PT_EVENT_EXEC)
         apply_exec(tasks, event);
     else if (event->kind == PT_EVENT_NAME)
-        rename_task(tasks, pt_tasks_get(tasks, event->pid, event->tid), event->name);
+        rename_task(tasks, pt_tasks_get(tasks, event->pid, event->tid), event);
     else if (event->kind == PT_EVENT_EXIT && find_thread(tasks, event->tid))
         end_task(tasks, find_thread(tasks, event->tid), event->time);
 }

@@ -19,6 +19,21 @@ struct pt_task_process {
     struct pt_process_handle *handles; /* the agent host's; NULL until the agents know of it */
 };
 
+enum pt_name_origin {
+    PT_NAME_ASSUMED,   /* its process's, for want of a record */
+    PT_NAME_INHERITED, /* its parent's or its program's */
+    PT_NAME_CHOSEN,
+};
+
+/* A thread's row under a name that it has left, and may take again. */
+struct pt_former_row {
+    uint32_t row;
+    char name[16];
+    /* These two since the thread's last reading. */
+    uint64_t seen_time;
+    uint64_t held_time;
+};
+
 struct pt_task {
     uint32_t tid;
     uint32_t row; /* see pt_task_row */
@@ -27,6 +42,14 @@ struct pt_task {
     enum pt_thread_state state;
     uint64_t exit_time;
     uint64_t seen_time; /* that its samples stand for, since its last reading */
+
+    /* The row follows the name only once there is something to book. */
+    char row_name[16];
+    enum pt_name_origin name_origin;
+    uint64_t named_at;
+    uint64_t held_since; /* when the row became its own, or was last read */
+    uint64_t run_time;   /* of all its samples, roughly */
+    GArray *former_rows; /* of struct pt_former_row, the latest last; or NULL */
 
     /* Its previous stack, from the root down, of which the next one mostly shares a part. */
     GArray *path; /* the walker's own type; or NULL */
@@ -62,10 +85,15 @@ struct pt_task_process *pt_tasks_find_process(struct pt_tasks *tasks, uint32_t p
 struct pt_task *pt_tasks_find_in(struct pt_tasks *tasks, struct pt_task_process *process,
                                  uint32_t tid);
 
-/* Its id in the profile, added now if need be: threads that never matter get no row. */
+/* Its id in the profile under its present name, added now if need be: threads and names that never
+ * matter get no row. */
 uint32_t pt_task_row(struct pt_tasks *tasks, struct pt_task *task);
 
 void pt_task_set_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state);
+
+/* The kernel gives pid 0 to the idle task, and also to all that run outside the observer's PID
+ * namespace. Call this where there may be such. */
+void pt_tasks_admit_outsiders(struct pt_tasks *tasks);
 
 /* Applies a fork, exec, name or exit event. */
 void pt_tasks_apply(struct pt_tasks *tasks, const struct pt_event *event);

@@ -89,12 +89,18 @@ struct pt_process {
     const char *host;
 };
 
+/* A thread has a row for each name under which it worked. All but one are PT_THREAD_RENAMED. */
 struct pt_thread {
     uint32_t process;
     uint32_t tid; /* 0 gathers what belongs to the process, but to no known thread */
     const char *name;
     enum pt_thread_state state; /* the latest */
 };
+
+static inline bool pt_thread_is_alive(const struct pt_thread *thread)
+{
+    return thread->tid && thread->state != PT_THREAD_EXITED && thread->state != PT_THREAD_RENAMED;
+}
 
 /* A module as the profile remembers it. */
 struct pt_image {

@@ -2,6 +2,16 @@
 
 #include <stdio.h>
 
+char *pt_thread_name(const struct pt_profile *profile, uint32_t thread)
+{
+    const struct pt_thread *row = pt_profile_thread(profile, thread);
+    const struct pt_process *process = pt_profile_process(profile, row->process);
+
+    if (row->tid || !process->pid)
+        return g_strdup(row->name);
+    return g_strdup_printf("%s %s %u", row->name, process->name, process->pid);
+}
+
 bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_profile *profile,
                             uint32_t thread)
 {
@@ -15,9 +25,10 @@ bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_prof
     if (!filter->thread_name || strcmp(filter->thread_name, row->name) == 0)
         return true;
 
+    g_autofree char *name = row->tid ? NULL : pt_thread_name(profile, thread);
     char tid[16];
     snprintf(tid, sizeof(tid), "%u", row->tid);
-    return strcmp(filter->thread_name, tid) == 0;
+    return strcmp(filter->thread_name, tid) == 0 || g_strcmp0(filter->thread_name, name) == 0;
 }
 
 struct sieve {

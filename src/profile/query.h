@@ -23,6 +23,10 @@ struct pt_filter {
                         .image = PT_NONE,                                                          \
                         .datum = PT_NONE})
 
+/* The thread's own name; or for a process's stand-in one that tells it from those of other
+ * processes, such as "[other] postgres 123". The caller frees it. */
+char *pt_thread_name(const struct pt_profile *profile, uint32_t thread);
+
 bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_profile *profile,
                             uint32_t thread);
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "src/base/int_map.h"
 #include "src/profile/rows.h"
 #include "src/profile/totals.h"
 #include "src/report/names.h"
@@ -73,21 +74,34 @@ static void add_command(GString *head, const struct pt_profile *profile)
         add_line(head, "Command", command);
 }
 
-/* Threads that only waited have values, but no samples. *last becomes one of those counted. */
-static uint32_t count_sampled(const struct pt_profile *profile, const struct pt_rows *threads,
-                              uint32_t *last)
+static bool has_event_samples(const struct pt_profile *profile, const struct pt_cell *cells,
+                              uint32_t width)
 {
-    uint32_t count = 0;
+    for (uint32_t id = 0; id < width; id++) {
+        if (cells[id].samples && pt_profile_metric(profile, id)->kind == PT_METRIC_EVENT)
+            return true;
+    }
+    return false;
+}
+
+/* Threads that only waited have values, but no samples. One that was renamed counts once. *only
+ * becomes the row that has all samples, or PT_NONE. */
+static uint32_t count_sampled(const struct pt_profile *profile, const struct pt_rows *threads,
+                              uint32_t *only)
+{
+    struct pt_int_map counted = {0};
+    uint32_t count = 0, rows = 0;
 
     for (const struct pt_row *row = threads->rows; row < threads->rows + threads->count; row++) {
-        for (uint32_t id = 0; id < threads->width; id++) {
-            if (row->self[id].samples && pt_profile_metric(profile, id)->kind == PT_METRIC_EVENT) {
-                *last = row->id;
-                count++;
-                break;
-            }
-        }
+        const struct pt_thread *thread = pt_profile_thread(profile, row->id);
+
+        if (!has_event_samples(profile, row->self, threads->width))
+            continue;
+        *only = rows++ ? PT_NONE : row->id;
+        count +=
+            pt_int_map_intern(&counted, pt_int_pair(thread->process, thread->tid), rows) == rows;
     }
+    pt_int_map_clear(&counted);
     return count;
 }
 
@@ -105,12 +119,12 @@ static void add_extent(GString *head, const struct pt_profile *profile,
         g_string_append_printf(text, ", %s of CPU", pt_text_duration(quality->cpu_time).text);
     g_string_append_printf(text, ", %" PRIu64 " sample%s in ", quality->samples,
                            quality->samples == 1 ? "" : "s");
-    if (count == 1) {
+    if (only != PT_NONE) {
         g_autofree char *label = pt_thread_label(profile, only);
 
         g_string_append(text, label);
     } else {
-        g_string_append_printf(text, "%u threads", count);
+        g_string_append_printf(text, "%u thread%s", count, count == 1 ? "" : "s");
     }
     add_line(head, "Duration", text->str);
 }

@@ -204,6 +204,7 @@ static json_t *describe_thread(const struct pt_report *report, uint32_t id,
     const struct pt_profile *profile = report->profile;
     const struct pt_thread *thread = pt_profile_thread(profile, id);
     const struct pt_process *process = pt_profile_process(profile, thread->process);
+    g_autofree char *name = pt_thread_name(profile, id);
     uint64_t samples = 0;
 
     for (uint32_t metric = 0; metric < pt_profile_count(profile, PT_TABLE_METRICS); metric++)
@@ -212,7 +213,7 @@ static json_t *describe_thread(const struct pt_report *report, uint32_t id,
 
     json_t *entry =
         json_pack("{so so so so so so so so so}", "tid", whole_number(thread->tid), "name",
-                  text_or_null(thread->name), "pid", whole_number(process->pid), "process",
+                  text_or_null(name), "pid", whole_number(process->pid), "process",
                   text_or_null(process->name), "host", text_or_null(process->host), "rank",
                   process->rank == PT_NONE ? json_null() : whole_number(process->rank), "samples",
                   whole_number(samples), "cpu_time", number_or_null(cpu_time), "total",

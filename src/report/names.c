@@ -191,6 +191,8 @@ char *pt_thread_label(const struct pt_profile *profile, uint32_t thread)
         g_string_printf(label, "rank %u ", process->rank);
     if (row->tid)
         g_string_append_printf(label, "%s [%u]", *row->name ? row->name : "thread", row->tid);
+    else if (!process->pid)
+        g_string_append(label, row->name);
     else
         g_string_append_printf(label, "%s [other threads of %u]", process->name, process->pid);
     return g_string_free(label, false);

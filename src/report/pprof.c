@@ -155,12 +155,13 @@ static void emit_sample(struct exporter *exporter, const struct stack *stack)
 
     const struct pt_thread *thread = pt_profile_thread(exporter->profile, stack->thread);
     const struct pt_process *process = pt_profile_process(exporter->profile, thread->process);
+    g_autofree char *name = pt_thread_name(exporter->profile, stack->thread);
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     int64_t values[PT_MAX_METRICS];
     Pprof__Label labels[4], *label_list[] = {labels, labels + 1, labels + 2, labels + 3};
 
-    if (*thread->name)
-        labels[sample.n_labels++] = make_label(exporter, "thread", thread->name);
+    if (*name)
+        labels[sample.n_labels++] = make_label(exporter, "thread", name);
     labels[sample.n_labels++] = make_number_label(exporter, "tid", thread->tid);
     labels[sample.n_labels++] = make_number_label(exporter, "pid", process->pid);
     if (process->rank != PT_NONE)

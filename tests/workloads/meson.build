@@ -15,3 +15,5 @@ foreach name : ['first', 'other']
     kwargs: workload_options,
   )
 endforeach
+
+renames = executable('renames', 'renames.c', dependencies: dependency('threads'), kwargs: workload_options)

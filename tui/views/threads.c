@@ -16,6 +16,7 @@ static const struct {
     [PT_THREAD_STOPPED] = {"stopped", "T", PT_ROLE_ALARM},
     [PT_THREAD_EXITED] = {"exited", " ", PT_ROLE_FAINT},
     [PT_THREAD_SPINNING] = {"spins", "s", PT_ROLE_HOT},
+    [PT_THREAD_RENAMED] = {"renamed", " ", PT_ROLE_FAINT},
 };
 
 static const struct pt_thread_usage *usage_of(const struct pt_page *page,
@@ -87,7 +88,12 @@ static double cpu_share(const struct pt_page *page, const struct pt_entry *entry
 
     if (!quality->cpu_time || !quality->duration)
         return NAN;
-    return (double)usage_of(page, entry)->cpu_time / quality->duration;
+
+    const struct pt_thread_usage *usage = usage_of(page, entry);
+    /* It ran, but its time has not been read, or it ended before that could be done. */
+    if (!usage->cpu_time && (usage->seen_time || entry->self[0].samples))
+        return NAN;
+    return (double)usage->cpu_time / quality->duration;
 }
 
 static void draw_cpu(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
@@ -112,7 +118,7 @@ void pt_threads_add(struct pt_page *page, const uint64_t *trends, uint32_t bucke
     for (uint32_t id = 0; id < snapshot->thread_count; id++) {
         const struct pt_thread *thread = pt_profile_thread(snapshot->profile, id);
         const uint64_t *trend = trends + (size_t)id * buckets;
-        bool shown = cells[id] || (thread->tid && thread->state != PT_THREAD_EXITED);
+        bool shown = cells[id] || pt_thread_is_alive(thread);
 
         for (uint32_t bucket = 0; !shown && bucket < buckets; bucket++)
             shown = trend[bucket];

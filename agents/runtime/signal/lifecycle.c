@@ -159,6 +159,7 @@ static void start_child(void)
         if (thread) {
             pt_pages_forget(&thread->pages);
             thread->trust = 0;
+            *thread->name = 0;
             pthread_setspecific(home_key, (char *)thread - offsetof(struct home, thread));
             pt_sampled_thread = thread;
             pt_counters_start(&thread->counters);

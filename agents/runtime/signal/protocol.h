@@ -35,8 +35,9 @@ struct pt_signal_settings {
 
 /* Every record begins with one of these, in 32 bits. */
 enum pt_signal_kind {
-    PT_SIGNAL_FORK, /* these three are a struct pt_signal_task */
+    PT_SIGNAL_FORK, /* these four are a struct pt_signal_task */
     PT_SIGNAL_EXEC,
+    PT_SIGNAL_NAME,
     PT_SIGNAL_EXIT,
     PT_SIGNAL_MAPPING,
     PT_SIGNAL_PAGES,

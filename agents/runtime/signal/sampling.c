@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -99,6 +100,17 @@ static bool send_sample(struct pt_sampled_thread *thread, const ucontext_t *cont
     return false;
 }
 
+/* Any thread may rename this one, in several ways, so only asking tells. */
+static void tell_of_new_name(struct pt_sampled_thread *thread)
+{
+    struct pt_signal_task record = {.kind = PT_SIGNAL_NAME};
+
+    if (!prctl(PR_GET_NAME, record.name) &&
+        memcmp(record.name, thread->name, sizeof(record.name)) != 0 &&
+        pt_signal_send(&record, sizeof(record)))
+        memcpy(thread->name, record.name, sizeof(record.name));
+}
+
 static void take_samples(struct pt_sampled_thread *thread, ucontext_t *context)
 {
     struct pt_registers registers;
@@ -128,6 +140,7 @@ static void serve(ucontext_t *context)
     if (pt_channel_is_gone(&pt_signal_engine.channel)) {
         pt_counters_stop(&thread->counters);
     } else {
+        tell_of_new_name(thread);
         take_samples(thread, context);
         pt_counters_skip(&thread->counters);
     }

@@ -15,6 +15,7 @@ struct pt_sampled_thread {
     volatile sig_atomic_t busy;
     uint64_t serial;
     uint32_t trust; /* how many more samples may go no further than the trampoline's mark */
+    char name[16];  /* as prof-top was last told before a sample */
     struct pt_sent_pages pages;
     uint64_t foreign_stack[PT_FOREIGN_STACK_WORDS];
 };

@@ -33,7 +33,7 @@ static bool decode_task(const struct decoding *decoding)
         emit(decoding, (struct pt_event){.kind = PT_EVENT_FORK,
                                          .fork = {task->parent_pid, task->parent_tid}});
     emit(decoding, (struct pt_event){.kind = PT_EVENT_NAME, .name = name});
-    return task->kind == PT_SIGNAL_FORK || emit(decoding, (struct pt_event){.kind = PT_EVENT_EXIT});
+    return task->kind != PT_SIGNAL_EXIT || emit(decoding, (struct pt_event){.kind = PT_EVENT_EXIT});
 }
 
 static bool decode_mapping(const struct decoding *decoding)
@@ -174,6 +174,7 @@ bool pt_signal_decode(const struct pt_signal_settings *settings,
     } kinds[] = {
         [PT_SIGNAL_FORK] = {sizeof(struct pt_signal_task), decode_task},
         [PT_SIGNAL_EXEC] = {sizeof(struct pt_signal_task), decode_task},
+        [PT_SIGNAL_NAME] = {sizeof(struct pt_signal_task), decode_task},
         [PT_SIGNAL_EXIT] = {sizeof(struct pt_signal_task), decode_task},
         [PT_SIGNAL_MAPPING] = {sizeof(struct pt_signal_mapping), decode_mapping},
         [PT_SIGNAL_PAGES] = {sizeof(struct pt_signal_pages), decode_pages},

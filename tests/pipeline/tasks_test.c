@@ -1,0 +1,235 @@
+/* Made-up events with known answers: which row each sample and each reading goes to. */
+#include "src/pipeline/pipeline.h"
+#include "src/profile/summary.h"
+#include "src/report/report.h"
+#include "tests/support/check.h"
+#include "tests/support/process.h"
+
+#define PID 10
+#define WORKER 11
+
+struct script {
+    struct pt_source source;
+    GArray *events;
+    uint64_t time;
+};
+
+static struct pt_error *read_script(struct pt_source *source, struct pt_sink *sink,
+                                    uint64_t *horizon)
+{
+    const GArray *events = ((struct script *)source)->events;
+
+    for (guint i = 0; i < events->len; i++)
+        sink->emit(sink, &g_array_index(events, struct pt_event, i));
+    *horizon = PT_TIME_END;
+    return NULL;
+}
+
+static void destroy_script(struct pt_source *source)
+{
+    g_array_unref(((struct script *)source)->events);
+    g_free(source);
+}
+
+static void put(struct script *script, uint32_t pid, uint32_t tid, struct pt_event event)
+{
+    event.time = script->time += PT_MICROSECOND;
+    event.pid = pid;
+    event.tid = tid;
+    g_array_append_val(script->events, event);
+}
+
+static void name(struct script *script, uint32_t tid, const char *name)
+{
+    put(script, PID, tid, (struct pt_event){.kind = PT_EVENT_NAME, .name = name});
+}
+
+/* A sample for each millisecond. */
+static void run(struct script *script, uint32_t pid, uint32_t tid, int count,
+                struct pt_sample_event sample)
+{
+    static const struct pt_counter_value value = {.value = PT_MILLISECOND};
+
+    sample.values = &value;
+    sample.value_count = 1;
+    while (count--) {
+        script->time += PT_MILLISECOND;
+        put(script, pid, tid, (struct pt_event){.kind = PT_EVENT_SAMPLE, .sample = sample});
+    }
+}
+
+static void work(struct script *script, uint32_t tid, int milliseconds)
+{
+    run(script, PID, tid, milliseconds, (struct pt_sample_event){.run_time = PT_MILLISECOND});
+}
+
+static void read_time(struct script *script, uint32_t pid, uint32_t tid, int milliseconds)
+{
+    put(script, pid, tid,
+        (struct pt_event){.kind = PT_EVENT_CPU_TIME,
+                          .cpu_time = {.used = milliseconds * PT_MILLISECOND}});
+}
+
+static struct script *begin(void)
+{
+    struct script *script = g_new(struct script, 1);
+
+    *script = (struct script){{.read = read_script, .destroy = destroy_script},
+                              g_array_new(false, false, sizeof(struct pt_event)),
+                              PT_SECOND};
+    put(script, 0, 0,
+        (struct pt_event){.kind = PT_EVENT_COUNTER,
+                          .counter = {.name = "cpu-clock", .unit = PT_UNIT_NANOSECONDS}});
+    name(script, PID, "app");
+    return script;
+}
+
+static struct pt_profile *play(struct script *script)
+{
+    struct pt_profile *profile =
+        check_defer((GDestroyNotify)pt_profile_destroy, pt_profile_create());
+    struct pt_pipeline *pipeline =
+        pt_pipeline_create(profile, &(struct pt_pipeline_options){.rank = PT_NONE});
+
+    pt_pipeline_start(pipeline, &(struct pt_source *){&script->source}, 1);
+    REQUIRE_OK(pt_pipeline_finish(pipeline));
+    pt_pipeline_destroy(pipeline);
+    return profile;
+}
+
+/* For each row: its name, its samples and its CPU time in milliseconds. */
+static const char *rows_of(const struct pt_profile *profile)
+{
+    const char *lines = "";
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_THREADS); id++) {
+        g_autofree char *name = pt_thread_name(profile, id);
+        struct pt_filter filter = PT_FILTER_ALL;
+        struct pt_quality quality;
+
+        filter.thread_name = name;
+        pt_quality_measure(profile, &filter, &quality);
+        lines = text("%s%s %d %.0f\n", lines, name, (int)quality.samples,
+                     (double)quality.cpu_time / PT_MILLISECOND);
+    }
+    return lines;
+}
+
+TEST(one_reading_is_shared_among_the_names_that_it_spans)
+{
+    struct script *script = begin();
+
+    for (int turn = 0; turn < 100; turn++) {
+        name(script, PID, "parse");
+        work(script, PID, 3);
+        name(script, PID, text("between %d", turn));
+        name(script, PID, "send");
+        work(script, PID, 1);
+    }
+    read_time(script, PID, PID, 440);
+    work(script, PID, 20);
+    read_time(script, PID, PID, 20);
+    CHECK_TEXT(rows_of(play(script)), "parse 300 330\nsend 120 130\n");
+}
+
+TEST(without_times_in_the_samples_a_reading_is_shared_by_the_clock)
+{
+    struct script *script = begin();
+
+    read_time(script, PID, PID, 0);
+    run(script, PID, PID, 10, (struct pt_sample_event){0});
+    script->time += 290 * PT_MILLISECOND;
+    name(script, PID, "late");
+    run(script, PID, PID, 100, (struct pt_sample_event){0});
+    read_time(script, PID, PID, 200);
+    CHECK_TEXT(rows_of(play(script)), "app 10 150\nlate 100 50\n");
+}
+
+TEST(only_the_start_of_a_new_thread_goes_under_its_first_own_name)
+{
+    for (int early = 2; early <= 3; early++) {
+        struct script *script = begin();
+
+        put(script, PID, WORKER, (struct pt_event){.kind = PT_EVENT_FORK, .fork = {PID, PID}});
+        work(script, WORKER, early);
+        name(script, WORKER, "first");
+        work(script, WORKER, 1);
+        name(script, WORKER, "second");
+        work(script, WORKER, 1);
+        CHECK_TEXT(rows_of(play(script)),
+                   early == 2 ? "first 3 0\nsecond 1 0\n" : "app 3 0\nfirst 1 0\nsecond 1 0\n");
+    }
+}
+
+TEST(a_name_for_each_request_loses_no_time)
+{
+    struct script *script = begin();
+    struct pt_quality quality;
+    int living = 0;
+
+    for (int request = 0; request < 1000; request++) {
+        name(script, PID, text("request %d", request));
+        work(script, PID, 1);
+    }
+    read_time(script, PID, PID, 1000);
+
+    const struct pt_profile *profile = play(script);
+    pt_quality_measure(profile, &PT_FILTER_ALL, &quality);
+    CHECK_EQUAL(quality.cpu_time, PT_SECOND);
+    CHECK_EQUAL(quality.seen_time, PT_SECOND);
+    CHECK_EQUAL(pt_profile_count(profile, PT_TABLE_THREADS), 1000);
+    CHECK_CONTAINS(rows_of(profile), "request 0 1 1\nrequest 1 1 1\n");
+    CHECK_CONTAINS(rows_of(profile), "request 998 1 1\nrequest 999 1 1\n");
+    for (uint32_t id = 0; id < 1000; id++)
+        living += pt_thread_is_alive(pt_profile_thread(profile, id));
+    CHECK_EQUAL(living, 1);
+}
+
+static const char *report_of(const struct pt_profile *profile, const char *format_name)
+{
+    struct pt_report_options options = PT_REPORT_DEFAULTS;
+    const struct pt_report_format *format;
+    g_autofree char *output = NULL;
+    size_t size;
+    FILE *out = open_memstream(&output, &size);
+
+    options.per_thread = true;
+    REQUIRE_OK(pt_report_find_format(format_name, &format));
+    REQUIRE_OK(pt_report_write(format, profile, &options, out));
+    fclose(out);
+    return text("%s", output);
+}
+
+TEST(the_idle_task_and_the_rest_of_each_process_have_names_of_their_own)
+{
+    struct script *script = begin();
+
+    put(script, 0, 0, (struct pt_event){.kind = PT_EVENT_NAME, .name = "swapper"});
+    run(script, 0, 0, 7, (struct pt_sample_event){.in_kernel = true});
+    put(script, 20, 20, (struct pt_event){.kind = PT_EVENT_FORK, .fork = {PID, PID}});
+    read_time(script, PID, 0, 5);
+    read_time(script, 20, 0, 6);
+
+    const struct pt_profile *profile = play(script);
+    CHECK_TEXT(rows_of(profile), "[idle] 7 0\n[other] app 10 0 5\n[other] app 20 0 6\n");
+    CHECK(g_str_has_prefix(report_of(profile, "folded"), "[idle];"));
+    CHECK_CONTAINS(report_of(profile, "json"), "\"[other] app 20\"");
+}
+
+TEST(tasks_of_another_pid_namespace_are_not_called_idle_nor_named_after_each_other)
+{
+    struct script *script = begin();
+
+    run(script, 0, 0, 1, (struct pt_sample_event){.in_kernel = true});
+    put(script, 0, 0, (struct pt_event){.kind = PT_EVENT_EXEC, .name = "stranger"});
+    put(script, 0, 0,
+        (struct pt_event){
+            .kind = PT_EVENT_MAPPING,
+            .mapping = {
+                .start = 0x1000, .length = 0x1000, .path = "/stranger", .executable = true}});
+    run(script, 0, 0, 2, (struct pt_sample_event){.ip = 0x1100});
+
+    const struct pt_profile *profile = play(script);
+    CHECK_TEXT(rows_of(profile), "[idle/outside] 3 0\n");
+    CHECK(!strstr(report_of(profile, "folded"), "stranger"));
+}
