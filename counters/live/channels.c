@@ -287,7 +287,7 @@ void pt_channel_set_silent(struct pt_channel *channel, bool silent, struct pt_si
                      ? "leave out the p modifier, with which some events never count"
                      : "test the counters with: prof-top doctor --check-counters",
                  "%s stayed at zero while the program ran: it never happened, or this CPU does not "
-                 "count it. Nothing is derived from it while it is zero",
+                 "count it. No ratio is derived from it while it is zero",
                  channel->counter->name);
 }
 

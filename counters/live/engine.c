@@ -1,6 +1,7 @@
 #include "counters/live/engine.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "counters/live/channels.h"
 #include "counters/live/chore.h"
@@ -14,6 +15,9 @@
 #define WRITING_TIME (10 * PT_MILLISECOND)
 
 #define POLLS_PER_CPU_COUNT 4
+
+/* The limit falls in many steps, so it is told of at the end, or once it is this low. */
+#define LOW_RATE_LIMIT 4000
 
 #define UNKNOWN_RATE 10000 /* assumed for an event with a fixed period */
 
@@ -129,6 +133,7 @@ void pt_engine_init(struct pt_engine *engine, const struct pt_sampler_options *o
                  .sink = &engine->outlet.sink},
         .cover = {.census = &engine->census, .taps = &engine->taps},
         .told_stack_size = PT_COMFORTABLE_STACK,
+        .highest_rate = pt_system_highest_rate(),
     };
     pt_outlet_init(&engine->outlet);
     pt_census_init(&engine->census, options->target, &engine->outlet.sink);
@@ -357,6 +362,24 @@ int pt_engine_nap(struct pt_engine *engine)
     return pt_nap_length(&engine->nap, fullest, pt_now());
 }
 
+/* The kernel lowers it when the PMU's interrupts take long, and never raises it again. */
+static void watch_rate_limit(struct pt_engine *engine)
+{
+    uint64_t before = engine->highest_rate;
+    uint64_t now = pt_system_highest_rate();
+
+    if (now >= before)
+        return;
+    engine->highest_rate = 0;
+
+    g_autofree char *remedy =
+        g_strdup_printf("sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64, before);
+    pt_emit_note(&engine->outlet.sink, PT_NOTE_INFO, remedy,
+                 "the kernel has lowered the whole machine's highest sample rate from %" PRIu64
+                 " to %" PRIu64 " a second, because the counters' interrupts took long",
+                 before, now);
+}
+
 static void measure_counters(struct pt_engine *engine)
 {
     uint64_t cpu_before = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -405,6 +428,8 @@ static void poll_target(struct pt_engine *engine)
     pt_cover_update(&engine->cover, true);
     emit_stale_mappings(census);
     pt_census_sweep(census);
+    if (engine->highest_rate > 0 && pt_system_highest_rate() < LOW_RATE_LIMIT)
+        watch_rate_limit(engine);
     engine->next_poll =
         first ? pt_now() + 2 * PT_FIRST_POLL : pt_chore_next_turn(cpu_before, PT_POLL_INTERVAL);
 }
@@ -464,6 +489,7 @@ void pt_engine_finish(struct pt_engine *engine)
     if (!engine->taps.open)
         return;
     pt_multiplex_measure(&engine->taps, &engine->outlet.sink);
+    watch_rate_limit(engine);
     pt_multiplex_judge_silence(engine->channels, true, &engine->outlet.sink);
     pt_taps_pause(&engine->taps);
     measure_cpu_time(engine, true);

@@ -27,6 +27,7 @@ struct pt_engine {
     uint64_t steady_rate; /* samples a second from a busy CPU; 0 if they may come in bursts */
     struct pt_nap nap;
     uint64_t started_at;
+    uint64_t highest_rate; /* that the kernel allowed then; 0 once its fall has been told of */
     uint64_t next_poll;
     uint64_t next_measurement;
     uint64_t next_count;

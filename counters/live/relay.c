@@ -8,6 +8,7 @@
 #include "counters/live/chore.h"
 #include "counters/live/cpu_time.h"
 #include "counters/live/emit.h"
+#include "counters/live/multiplex.h"
 #include "counters/live/relay_plan.h"
 #include "src/base/clock.h"
 
@@ -28,6 +29,7 @@ struct pt_relay {
     int command_fd; /* wakes us when the command exits; -1 afterwards */
     uint64_t feed_horizon;
     uint64_t next_poll;
+    uint64_t cpu_time;     /* that the target has used */
     GHashTable *sampled;   /* pids, since the latest poll */
     GHashTable *explained; /* the causes of silence that have been told */
     atomic_bool stopping;
@@ -60,6 +62,11 @@ static void listen_to_feed(struct pt_sink *sink, const struct pt_event *reported
         thread->tells_name = true;
         event.sample.run_time = run_time_of(relay, &event.sample, thread);
         pt_cpu_meter_count_sample(thread, event.sample.run_time);
+        for (uint32_t i = 0; i < event.sample.value_count; i++) {
+            struct pt_channel *channel = relay->channels->pdata[event.sample.values[i].counter];
+
+            channel->reported.count += event.sample.values[i].value;
+        }
         g_hash_table_add(relay->sampled, GUINT_TO_POINTER(event.pid));
     }
     relay->outlet.sink.emit(&relay->outlet.sink, &event);
@@ -113,11 +120,25 @@ static void poll_target(struct pt_relay *relay)
     pt_cpu_meter_poll(&relay->meter, false);
     for (guint i = 0; i < relay->channels->len; i++)
         report_counter_time(relay->channels->pdata[i], &relay->outlet.sink);
+    relay->cpu_time += relay->meter.used;
     for (guint i = 0; i < relay->census.processes->len; i++)
         explain_silence(relay, relay->census.processes->pdata[i]);
     g_hash_table_remove_all(relay->sampled);
     pt_census_sweep(&relay->census);
     relay->next_poll = pt_chore_next_turn(cpu_before, PT_POLL_INTERVAL);
+}
+
+/* The counters are the target's own, so only their samples show that they count. One with a
+ * fixed period may just not have reached it. */
+static void judge_silence(struct pt_relay *relay, bool at_end)
+{
+    for (guint i = 0; i < relay->channels->len; i++) {
+        struct pt_channel *channel = relay->channels->pdata[i];
+
+        if (!channel->period)
+            channel->reported.running = relay->cpu_time;
+    }
+    pt_multiplex_judge_silence(relay->channels, at_end, &relay->outlet.sink);
 }
 
 static void pause_or_notice_exit(struct pt_relay *relay)
@@ -144,6 +165,7 @@ static struct pt_error *read_source(struct pt_source *source, struct pt_sink *si
         ending |= !relay->census.live_count && !relay->feed->has_reporters(relay->feed);
         drain(relay);
     }
+    judge_silence(relay, ending);
     if (ending)
         relay->feed->conclude(relay->feed, &relay->outlet.sink);
     relay->outlet.horizon = MAX(relay->outlet.horizon, relay->feed_horizon);

@@ -74,6 +74,28 @@ static void note(struct reader *reader, enum pt_note_level level, const char *re
         reader->sink->emit(reader->sink, &event);
 }
 
+/* What x86's counters do to a sample, and a file has nothing to undo. */
+static void note_faults_of_x86(struct reader *reader, const struct perf_event_attr *attr)
+{
+    const char *name = reader->file.name;
+
+    if (pt_description_machine(&reader->description) != EM_X86_64 ||
+        (attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE &&
+         attr->type != PERF_TYPE_RAW))
+        return;
+    if (attr->freq && !(attr->sample_type & PERF_SAMPLE_READ))
+        note(reader, PT_NOTE_INFO, "record with prof-top, or with perf record -c PERIOD",
+             "%s weighs its samples as perf does: on x86, many kernels give each the period of "
+             "the next, which matters where an event's rate changes",
+             name);
+    if (attr->precise_ip && attr->sample_type & PERF_SAMPLE_STACK_USER &&
+        attr->exclude_callchain_user)
+        note(reader, PT_NOTE_WARNING, "record with prof-top, or with perf record -e cycles",
+             "%s holds precise samples, whose stacks were copied a moment late: the callers of "
+             "very short functions may be cut or wrong",
+             name);
+}
+
 static void note_limits(struct reader *reader, const struct perf_event_attr *attr)
 {
     const char *name = reader->file.name;
@@ -112,6 +134,7 @@ static struct pt_error *register_events(struct reader *reader)
                 "read it with `perf report`");
         pt_perf_event_register(description, reader->registered, reader->decoder);
         note_limits(reader, &event->attr);
+        note_faults_of_x86(reader, &event->attr);
     }
     return NULL;
 }

@@ -142,6 +142,7 @@ static void announce(struct pt_accounts *accounts, uint32_t source, const struct
                                .precise = counter->precise,
                                .dropped = counter->dropped,
                                .counted = counter->counted,
+                               .silent = counter->silent,
                                .since = counter->since,
                                .until = counter->dropped ? event->time : 0};
     uint32_t id;

@@ -4,6 +4,7 @@
 
 #define MAX_STEPS 256
 #define MAX_NESTING 32
+#define SLOPE_STEP 1e-4 /* of a deviation */
 
 /* A formula is a list of steps for a stack machine. */
 struct step {
@@ -173,6 +174,24 @@ uint64_t pt_formula_operands(const struct pt_formula *formula)
     return operands;
 }
 
+bool pt_formula_is_ratio(const struct pt_formula *formula)
+{
+    bool varies[MAX_STEPS];
+    uint32_t depth = 0;
+
+    for (const struct step *step = formula->steps; step < formula->steps + formula->count; step++) {
+        if (step->action == NUMBER || step->action == METRIC) {
+            varies[depth++] = step->action == METRIC;
+        } else if (depth >= 2) {
+            depth--;
+            if (step->action == DIVIDE && varies[depth])
+                return true;
+            varies[depth - 1] |= varies[depth];
+        }
+    }
+    return false;
+}
+
 struct estimate {
     double value;
     double samples; /* behind the value; infinite for a constant */
@@ -197,7 +216,9 @@ static struct estimate combine(int action, struct estimate left, struct estimate
     }
 }
 
-double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cell *cells)
+/* With @shift added to the metric @shifted. */
+static double evaluate(const struct pt_formula *formula, const struct pt_cell *cells,
+                       uint32_t shifted, double shift)
 {
     struct estimate stack[MAX_STEPS];
     uint32_t depth = 0;
@@ -206,7 +227,8 @@ double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cel
         if (step->action == NUMBER) {
             stack[depth++] = (struct estimate){step->number, INFINITY};
         } else if (step->action == METRIC) {
-            stack[depth++] = (struct estimate){(double)cells[step->metric].sum,
+            stack[depth++] = (struct estimate){(double)cells[step->metric].sum +
+                                                   (step->metric == shifted ? shift : 0),
                                                (double)cells[step->metric].samples};
         } else if (depth >= 2) {
             depth--;
@@ -214,4 +236,23 @@ double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cel
         }
     }
     return depth && isfinite(stack[0].value) ? stack[0].value : NAN;
+}
+
+double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cell *cells)
+{
+    return evaluate(formula, cells, PT_NONE, 0);
+}
+
+double pt_formula_deviation(const struct pt_formula *formula, const struct pt_cell *cells,
+                            const double *deviations)
+{
+    double value = pt_formula_evaluate(formula, cells), variance = 0;
+
+    for (uint64_t rest = pt_formula_operands(formula); rest; rest &= rest - 1) {
+        uint32_t metric = __builtin_ctzll(rest);
+        double shifted = evaluate(formula, cells, metric, SLOPE_STEP * deviations[metric]);
+
+        variance += pow((shifted - value) / SLOPE_STEP, 2);
+    }
+    return sqrt(variance);
 }

@@ -21,5 +21,11 @@ struct pt_error *pt_formula_compile(const char *text, const struct pt_formula_op
 /* A bit for each metric that it reads. */
 uint64_t pt_formula_operands(const struct pt_formula *formula);
 
+bool pt_formula_is_ratio(const struct pt_formula *formula); /* it divides by a metric */
+
 /* NAN where too few samples support it. */
 double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cell *cells);
+
+/* The standard deviation of its value, from independent ones of the metrics. */
+double pt_formula_deviation(const struct pt_formula *formula, const struct pt_cell *cells,
+                            const double *deviations);

@@ -76,6 +76,10 @@ void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct
     set_optional(&block->extra_count, index, row->count - 1);
     set_optional(&block->datum, index, row->datum);
     profile->logs[log].position++;
+    if (log == PT_LOG_SAMPLES) {
+        profile->ever_seen[row->metric].sum += row->value;
+        profile->ever_seen[row->metric].samples += row->count;
+    }
     pt_profile_observe(profile, row->time);
 }
 

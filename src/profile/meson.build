@@ -6,6 +6,7 @@ profile = declare_dependency(
       'advice.c',
       'bounds.c',
       'either_context.c',
+      'derived.c',
       'formula.c',
       'inversion.c',
       'log.c',

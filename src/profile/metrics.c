@@ -1,7 +1,5 @@
 #include "src/profile/internal.h"
 
-#include <math.h>
-
 const struct pt_metric *pt_profile_metric(const struct pt_profile *profile, uint32_t id)
 {
     return PT_ROW(profile, PT_TABLE_METRICS, struct pt_metric, id);
@@ -73,6 +71,30 @@ static void find_overlaps(struct pt_profile *profile)
     }
 }
 
+static bool has_rate(const struct pt_metric *metric)
+{
+    return metric->frequency || metric->period;
+}
+
+/* In every source and in recordings of every age, such an event is one without a rate. */
+static void note_if_read(struct pt_profile *profile, uint32_t id)
+{
+    const struct pt_metric *metric = pt_profile_metric(profile, id);
+
+    if (metric->kind != PT_METRIC_EVENT || has_rate(metric) ||
+        !has_rate(pt_profile_metric(profile, 0)))
+        return;
+    profile->read_metrics |= UINT64_C(1) << id;
+
+    g_autofree char *text = g_strdup_printf(
+        "%s was read at another event's samples: it is exact for a thread or a stretch of time, "
+        "and blurred between functions, as is any ratio with it",
+        metric->name);
+    pt_profile_intern_note(profile, &(struct pt_note){PT_NOTE_WARNING, text,
+                                                      "let each event take its own samples: "
+                                                      "-e a,b or -e '{a,b}', without :S"});
+}
+
 struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct pt_metric *metric,
                                        uint32_t *id)
 {
@@ -89,6 +111,7 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
     row.precise = metric->precise;
     row.dropped = metric->dropped;
     row.counted = metric->counted;
+    row.silent = metric->silent;
     row.since = metric->since - metric->since % PT_MICROSECOND; /* as samples' times are */
     row.until = metric->until;
 
@@ -109,19 +132,16 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
     if (row.kind == PT_METRIC_SAMPLES)
         profile->samples_metric = put;
     find_overlaps(profile);
+    note_if_read(profile, put);
     if (id)
         *id = put;
     return NULL;
 }
 
-double pt_metric_value(const struct pt_profile *profile, uint32_t metric,
-                       const struct pt_cell *cells)
+bool pt_metric_takes_samples(const struct pt_profile *profile, uint32_t id)
 {
-    const struct pt_formula *formula = profile->formulas[metric];
-
-    if (!formula)
-        return (double)cells[metric].sum;
-    return cells[metric].samples ? NAN : pt_formula_evaluate(formula, cells);
+    return pt_profile_metric(profile, id)->kind == PT_METRIC_EVENT &&
+           !(profile->read_metrics >> id & 1);
 }
 
 uint32_t pt_profile_leading_metric(const struct pt_profile *profile)

@@ -74,6 +74,7 @@ struct pt_metric {
     uint64_t since;
     uint64_t until;
     bool counted; /* there are readings of the counter itself, in each of the merged runs */
+    bool silent;  /* a hardware counter that ran and stayed at zero, in any of them */
 };
 
 #define PT_SAMPLES_METRIC ((struct pt_metric){.name = "samples", .kind = PT_METRIC_SAMPLES})
@@ -199,6 +200,8 @@ const struct pt_note *pt_profile_note(const struct pt_profile *profile, uint32_t
 const struct pt_fact *pt_profile_fact(const struct pt_profile *profile, uint32_t id);
 
 uint32_t pt_profile_find_metric(const struct pt_profile *profile, const char *name); /* any case */
+/* Whether it is an event, and not one that is read at the samples of another. */
+bool pt_metric_takes_samples(const struct pt_profile *profile, uint32_t id);
 const char *pt_profile_find_fact(const struct pt_profile *profile, const char *key); /* or "" */
 
 /* The metric to rank by unless the user chooses: elapsed where calls were counted, or else 0. */

@@ -71,7 +71,6 @@ static inline bool pt_cells_empty(const struct pt_cell *cells, uint32_t width)
 }
 
 /* A row's value for @metric, which is below the width of the query that made @cells. A derived
- * metric is computed here, and is NAN where too few samples support it, or where its operands
- * cover different times. */
+ * metric is computed here, and is NAN where it would mislead: see derived.h. */
 double pt_metric_value(const struct pt_profile *profile, uint32_t metric,
                        const struct pt_cell *cells);

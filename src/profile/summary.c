@@ -103,7 +103,8 @@ static void judge_samples(void *user, const struct pt_sample *samples, size_t co
         const struct pt_sample *sample = &samples[i];
 
         if (PT_ROW(profile, PT_TABLE_METRICS, struct pt_metric, sample->metric)->kind !=
-            PT_METRIC_EVENT)
+                PT_METRIC_EVENT ||
+            profile->read_metrics >> sample->metric & 1)
             continue;
         quality->samples += sample->count;
         if (profile->truncated_contexts->data[sample->context])

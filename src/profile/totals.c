@@ -1,5 +1,6 @@
 #include "src/profile/totals.h"
 
+#include "src/profile/derived.h"
 #include "src/profile/internal.h"
 
 #define SLIGHT_GAP 0.01
@@ -52,8 +53,10 @@ static struct pt_total total_of_formula(const struct pt_profile *profile,
         /* Each event of a count is as good as a sample. */
         counts[operand] = (struct pt_cell){.sum = total.counted, .samples = total.counted};
     }
-    return (struct pt_total){counted ? PT_TOTAL_COUNTED : PT_TOTAL_OF_SAMPLES,
-                             .value = pt_metric_value(profile, metric, counted ? counts : whole)};
+    if (counted && pt_metric_silent_operand(profile, metric) == PT_NONE)
+        return (struct pt_total){PT_TOTAL_COUNTED,
+                                 .value = pt_formula_evaluate(profile->formulas[metric], counts)};
+    return (struct pt_total){PT_TOTAL_OF_SAMPLES, .value = pt_metric_value(profile, metric, whole)};
 }
 
 struct pt_total pt_total_of(const struct pt_profile *profile, const struct pt_quality *quality,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/base/int_map.h"
+#include "src/profile/derived.h"
 #include "src/profile/rows.h"
 #include "src/profile/totals.h"
 #include "src/report/names.h"
@@ -142,11 +143,11 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
     struct pt_short_text figure = pt_value_text(metric->unit, total.value);
     g_autoptr(GString) text = g_string_new(NULL);
     uint64_t enabled = quality->counters[id].enabled, running = quality->counters[id].running;
-    const char *blank = whole[id].samples ? "its events cover different times" : "too few samples";
+    g_autofree char *blank = *figure.text ? NULL : pt_metric_why_blank(profile, id, whole);
 
     g_string_printf(text, "%s: %s%s", metric->name,
                     total.basis == PT_TOTAL_AT_LEAST ? "at least " : "",
-                    *figure.text ? figure.text : blank);
+                    metric->silent ? "never counted" : blank ?: figure.text);
     if (total.counted)
         add_share(text, " counted, ", 1 - (double)total.not_sampled / total.value, " in samples");
     if (*metric->formula)
@@ -158,6 +159,8 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
         g_string_append_printf(text, ", sampled at %" PRIu64 " Hz", metric->frequency);
     else if (metric->period)
         g_string_append_printf(text, ", sampled every %" PRIu64, metric->period);
+    else if (pt_metric_is_blurred(profile, id))
+        g_string_append(text, ", read at another event's samples");
     if (enabled && !running)
         g_string_append(text, ", never ran");
     else if (running < enabled - enabled / 1000)

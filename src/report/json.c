@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "src/profile/derived.h"
 #include "src/profile/totals.h"
 #include "src/report/listing.h"
 #include "src/report/names.h"
@@ -97,10 +98,12 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
         const struct pt_metric *metric = pt_profile_metric(profile, id);
         bool is_event = metric->kind == PT_METRIC_EVENT;
         double enabled = quality->counters[id].enabled;
+        bool is_read = is_event && !pt_metric_takes_samples(profile, id);
         json_t *entry = json_pack(
             "{ss so so so}", "name", metric->name, "unit", pt_json_unit(metric->unit), "samples",
-            pt_is_derived(profile, id) ? json_null() : whole_number(whole[id].samples), "total",
-            pt_json_value(profile, id, whole));
+            pt_is_derived(profile, id) ? json_null()
+                                       : whole_number(is_read ? 0 : whole[id].samples),
+            "total", pt_json_value(profile, id, whole));
 
         add_count(entry, profile, id, pt_total_of(profile, quality, whole, id));
         json_object_set_new(entry, "kind", json_string(kinds[metric->kind]));
@@ -114,6 +117,8 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
             real_or_null(enabled > 0 ? MIN(1, quality->counters[id].running / enabled) : NAN));
         json_object_set_new(entry, "throttled",
                             is_event ? whole_number(quality->counters[id].throttled) : json_null());
+        json_object_set_new(entry, "blurred", json_boolean(pt_metric_is_blurred(profile, id)));
+        json_object_set_new(entry, "silent", is_event ? json_boolean(metric->silent) : json_null());
         json_object_set_new(entry, "since", time_or_null(profile, metric->since));
         json_object_set_new(entry, "until", time_or_null(profile, metric->until));
         json_object_set_new(entry, "dropped",
@@ -208,7 +213,7 @@ static json_t *describe_thread(const struct pt_report *report, uint32_t id,
     uint64_t samples = 0;
 
     for (uint32_t metric = 0; metric < pt_profile_count(profile, PT_TABLE_METRICS); metric++)
-        if (pt_profile_metric(profile, metric)->kind == PT_METRIC_EVENT)
+        if (pt_metric_takes_samples(profile, metric))
             samples += total[metric].samples;
 
     json_t *entry =

@@ -74,6 +74,7 @@ static void add_metric(struct pt_exporter *exporter, uint32_t id)
     table->since[row] = metric->since;
     table->until[row] = metric->until;
     table->counted[row] = metric->counted;
+    table->silent[row] = metric->silent;
 }
 
 static void add_process(struct pt_exporter *exporter, uint32_t id)
@@ -305,7 +306,7 @@ static void add_samples(void *user, const struct pt_sample *rows, size_t count)
     struct pt_exporter *exporter = user;
 
     for (const struct pt_sample *row = rows; row < rows + count; row++) {
-        if (pt_profile_metric(exporter->profile, row->metric)->kind == PT_METRIC_EVENT)
+        if (pt_metric_takes_samples(exporter->profile, row->metric))
             exporter->samples += row->count;
         add_log_row(exporter, exporter->tables->samples, row);
     }

@@ -115,6 +115,7 @@ static struct pt_error *share_metric(struct pt_importer *importer, const struct 
     shared.precise &= metric->precise;
     shared.dropped |= metric->dropped;
     shared.counted &= metric->counted;
+    shared.silent |= metric->silent;
     shared.since = MAX(shared.since, metric->since);
     if (metric->until)
         shared.until = MIN(shared.until ?: PT_TIME_END, metric->until);

@@ -19,6 +19,7 @@ static inline struct pt_metric pt_metric_row(const Proftop__Metrics *table, size
         .since = table->since[row],
         .until = table->until[row],
         .counted = table->counted[row] != 0,
+        .silent = table->silent[row] != 0,
     };
 }
 

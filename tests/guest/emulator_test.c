@@ -7,6 +7,8 @@
 #include "tests/guest/profiled.h"
 
 #define PARANOIA "/proc/sys/kernel/perf_event_paranoid"
+#define RATE_LIMIT "/proc/sys/kernel/perf_event_max_sample_rate"
+#define INTERRUPT_SHARE "/proc/sys/kernel/perf_cpu_time_max_percent"
 #define COUNTERS 7
 #define PACE 100000
 
@@ -16,15 +18,23 @@ static void need_guest(void)
         check_skip("runs only in the emulated guest");
 }
 
-static void write_paranoia(void *level)
+static void write_setting(const char *path, const char *value)
 {
-    CHECK(g_file_set_contents_full(PARANOIA, level, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
+    CHECK(g_file_set_contents_full(path, value, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
 }
 
-static void set_paranoia(const char *level)
+static void restore_setting(void *path_and_value)
 {
-    check_defer(write_paranoia, (char *)file_text(PARANOIA));
-    write_paranoia((char *)level);
+    write_setting(((char **)path_and_value)[0], ((char **)path_and_value)[1]);
+    g_free(path_and_value);
+}
+
+static void change_setting(const char *path, const char *value)
+{
+    const char *before[] = {path, file_text(path)};
+
+    check_defer(restore_setting, g_memdup2(before, sizeof before));
+    write_setting(path, value);
 }
 
 static void close_descriptor(void *fd)
@@ -124,6 +134,25 @@ TEST(an_event_that_this_cpu_lacks_is_not_swapped)
     CHECK_CONTAINS(child_stderr(recorder), "this CPU has no event cache-misses");
 }
 
+/* To read one of these stacks takes milliseconds, which at every sample would bring the limit down
+ * to less than 100. */
+TEST(deep_stacks_leave_the_machine_its_sample_rate_and_any_fall_is_told)
+{
+    need_guest();
+    change_setting(INTERRUPT_SHARE, "25");
+    change_setting(RATE_LIMIT, "100000");
+    struct child *recorder = prof_top(ARGV("record", "-o", "split.prof", "-e", "cycles", "--"),
+                                      ARGV(built("tests/deep/abyss"), "main", "400"), false);
+    long limit = strtol(file_text(RATE_LIMIT), NULL, 10);
+
+    printf("# the limit is now %ld\n", limit);
+    CHECK(limit >= 1500);
+    CHECK_CONTAINS(child_stderr(recorder), "lowered the whole machine's highest sample rate");
+    CHECK_CONTAINS(child_stderr(recorder), "perf_event_max_sample_rate=100000");
+    CHECK_CONTAINS(child_stderr(recorder), "some deep stacks are cut");
+    CHECK_CONTAINS(report_as("folded"), ";main;take_turns;left;");
+}
+
 TEST(a_tracepoint_samples)
 {
     need_guest();
@@ -147,7 +176,7 @@ TEST(an_ordinary_user_samples_cycles)
 TEST(paranoia_3_is_explained)
 {
     need_guest();
-    set_paranoia("3");
+    change_setting(PARANOIA, "3");
     struct child *recorder =
         prof_top(ARGV("record", "-o", "none.prof", "-e", "cycles"), ARGV("--", "true"), true);
     struct child *doctor = prof_top(ARGV("doctor"), NULL, true);
@@ -158,7 +187,7 @@ TEST(paranoia_3_is_explained)
     CHECK_CONTAINS(child_stdout(doctor), "sysctl kernel.perf_event_paranoid=2");
 
     /* The remedy must be enough. */
-    write_paranoia("2");
+    write_setting(PARANOIA, "2");
     recorder =
         prof_top(ARGV("record", "-o", "some.prof", "-e", "cycles"), ARGV("--", "true"), true);
     CHECK_THAT(!recorder->status, "%s", child_stderr(recorder));
@@ -167,7 +196,7 @@ TEST(paranoia_3_is_explained)
 TEST(paranoia_3_is_named_when_papi_holds_back_its_presets_from_root)
 {
     need_guest();
-    set_paranoia("3");
+    change_setting(PARANOIA, "3");
     struct child *recorder =
         prof_top(ARGV("record", "-o", "none.prof", "-e", "PAPI_LD_INS"), ARGV("--", "true"), false);
 
@@ -190,7 +219,7 @@ TEST(the_whole_machine_needs_privileges)
     CHECK_CONTAINS(child_stderr(recorder), "perf_event_paranoid is 2");
     CHECK_CONTAINS(child_stderr(recorder), "sysctl kernel.perf_event_paranoid=0");
 
-    set_paranoia("0");
+    change_setting(PARANOIA, "0");
     recorder = prof_top(command, NULL, true);
     CHECK_THAT(!recorder->status, "%s", child_stderr(recorder));
 }

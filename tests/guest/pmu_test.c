@@ -55,7 +55,6 @@ TEST(a_fixed_period_weighs_each_sample_by_it)
                1e6, 1e4);
 }
 
-/* Kernels before 6.12 refuse to read a group in threads that inherit it. */
 TEST(the_default_is_cycles_with_instructions_in_later_threads_too)
 {
     need_pmu();
@@ -104,7 +103,7 @@ TEST(presets_agree_with_papis_own_counting)
 {
     need_pmu();
     const char *turns = turns_for(0.4);
-    json_t *report = record_split(ARGV("-e", "{PAPI_TOT_CYC,PAPI_TOT_INS}:u"), turns, 0);
+    json_t *report = record_split(ARGV("-e", "{PAPI_TOT_CYC,PAPI_TOT_INS}:uS"), turns, 0);
 
     check_split(report, "PAPI_TOT_CYC");
     check_against_papi(report, turns, "PAPI_TOT_INS", 0.01);
@@ -124,4 +123,43 @@ TEST(the_live_table_shows_ipc)
     CHECK_CONTAINS(table, "cycles");
     CHECK_CONTAINS(table, "ipc");
     CHECK_CONTAINS(table, "heavy");
+}
+
+/* The figure that follows @label in the finding on @event. */
+static double figure_of(const char *findings, const char *event, const char *label)
+{
+    const char *finding = strstr(findings, text("ok       %s ", event));
+    const char *figure = finding ? strstr(finding, label) : NULL;
+
+    REQUIRE_THAT(figure, "%s is not right in:\n%s", event, findings);
+    return g_ascii_strtod(figure + strlen(label), NULL);
+}
+
+static void check_place(const char *findings, const char *event, double points)
+{
+    CHECK_NEAR(figure_of(findings, event, "place right: "), figure_of(findings, event, "(known "),
+               points);
+}
+
+/* An ordinary user counts no kernel code, so the totals must be nearly exact. Places get four
+ * times what chance does to 600 samples. */
+TEST(the_counters_pass_their_own_check)
+{
+    need_pmu();
+    struct child *doctor = prof_top(ARGV("doctor", "--check-counters"), NULL, true);
+    if (!in_guest() && strstr(child_stderr(doctor), "perf_event_paranoid"))
+        doctor = prof_top(ARGV("doctor", "--check-counters"), NULL, false);
+
+    const char *findings = child_stdout(doctor);
+    g_auto(GStrv) lines = g_strsplit(findings, "\n", -1);
+    for (char **line = lines; *line; line++)
+        printf("# %s\n", *line);
+    CHECK_THAT(!doctor->status, "%s", child_stderr(doctor));
+    CHECK_NEAR(figure_of(findings, "instructions", "total right: "), 1, 0.025);
+    check_place(findings, "instructions", 5);
+    check_place(findings, "cycles", 8);
+    if (in_guest())
+        CHECK_NEAR(figure_of(findings, "cycles", "total right: "), 1, 0.025);
+    if (strstr(findings, "  branches "))
+        CHECK_NEAR(figure_of(findings, "branches", "total right: "), 1, 0.025);
 }

@@ -10,7 +10,7 @@
 
 #define INSTRUCTIONS_PER_FAULT 200000
 #define MISPREDICTIONS_PER_FAULT 6000
-#define FAR_LOADS_PER_FAULT 1600
+#define FAR_LOADS_PER_FAULT 8000
 #define FAR_LOADS "misses,llc-access,llc-load,l2-access,l3-access"
 #define NS_PER_BRANCH_STEP 2
 #define NS_PER_CHASE_STEP 4
@@ -52,6 +52,7 @@ struct pt_error *model_create(const struct pt_workload_kind *kind, struct pt_wor
     if (kind->needs_memory) {
         modelled->needs_memory = false;
         modelled->parts[0].mask = UINT32_MAX;
+        modelled->parts[0].steps = FAR_LOADS_PER_FAULT; /* or a fault would outlast the turn */
     }
 
     struct pt_error *error = real_create(modelled, workload);

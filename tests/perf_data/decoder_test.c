@@ -2,6 +2,7 @@
 
 #include <linux/hw_breakpoint.h>
 
+#include "src/base/machine.h"
 #include "tests/perf_data/craft.h"
 #include "tests/support/check.h"
 
@@ -178,6 +179,62 @@ TEST(multiplexed_values_are_scaled)
     CHECK(sample.values[0].value == 2000 && sample.values[1].value == 1000);
     pt_decoder_scale(told, 0, 3);
     CHECK_EQUAL(read_group(told, 1, 10, 1000).values[1].value, 1500);
+}
+
+static uint64_t weight_of(struct pt_decoder *decoder, uint32_t tid, uint64_t period)
+{
+    return sample_of(decoder, WORDS(FIRST_ID, 0x40, PAIR(1, tid), 10, period)).values[0].value;
+}
+
+TEST(a_sample_that_gives_the_next_period_is_weighed_by_its_own)
+{
+    struct pt_decoder *decoder = decoder_for(
+        PT_ELF_MACHINE,
+        (struct pt_layout){
+            .attr = {.sample_type = BASIC | PERF_SAMPLE_PERIOD, .freq = true, .inherit = true},
+            .late_period = true});
+
+    weight_of(decoder, 1, 488029);
+    weight_of(decoder, 2, 1000);
+    CHECK_EQUAL(weight_of(decoder, 1, 6549429), 488029);
+    CHECK_EQUAL(weight_of(decoder, 2, 2000), 1000);
+    CHECK_EQUAL(weight_of(decoder, 1, 7), 6549429);
+}
+
+TEST(skid_into_the_kernel_leaves_a_user_event_in_user_code)
+{
+    struct pt_layout layout = {
+        .attr = {.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER,
+                 .sample_regs_user = 1ULL << PT_HOST_PROGRAM_COUNTER,
+                 .exclude_kernel = true}};
+    const uint64_t addresses[] = {0xffffffff81000000, 0};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++) {
+        struct pt_sample_event sample =
+            decode(decoder_for(PT_ELF_MACHINE, layout), PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
+                   WORDS(addresses[i], 500, PERF_SAMPLE_REGS_ABI_64, 0x401000))
+                .sample;
+
+        CHECK(!sample.in_kernel && sample.ip == 0x401000 && sample.values[0].value == 500);
+    }
+}
+
+TEST(a_precise_samples_chain_tells_where_its_interrupt_came)
+{
+    struct pt_layout layout = {
+        .attr = {.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
+                 .sample_regs_user = 1ULL << PT_HOST_PROGRAM_COUNTER,
+                 .precise_ip = 2}};
+    const uint64_t body[] = {0x401000, 2, PERF_CONTEXT_USER, 0x402000, PERF_SAMPLE_REGS_ABI_64,
+                             0x401000};
+    struct pt_sample_event pebs = sample_of(decoder_for(PT_ELF_MACHINE, layout), body, sizeof body);
+
+    CHECK(pebs.interrupt_pc == 0x402000 && !pebs.starts_at_interrupt && !pebs.user_depth);
+    layout.is_ibs = true;
+
+    struct pt_sample_event ibs = sample_of(decoder_for(PT_ELF_MACHINE, layout), body, sizeof body);
+    CHECK(ibs.ip == 0x401000 && ibs.starts_at_interrupt);
+    CHECK_EQUAL(ibs.registers->value[PT_HOST_PROGRAM_COUNTER], 0x402000);
 }
 
 TEST(only_an_x86_data_breakpoint_is_moved_back)

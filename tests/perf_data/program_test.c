@@ -138,6 +138,16 @@ TEST(frame_pointer_chains_read_as_in_perf)
     compare_stacks(path, path, false);
 }
 
+TEST(an_event_that_was_read_is_called_blurred_and_adds_no_samples)
+{
+    const char *path = perf_record("-e '{cpu-clock,page-faults}:Su' -c 200000");
+    const char *report = output_of(text("%s report %s", built("prof-top"), path));
+    const char *count = output_of(text("perf script -F event -i %s | grep -c cpu-clock", path));
+
+    CHECK_CONTAINS(report, "was read at another event's samples");
+    CHECK_CONTAINS(report, text(", %ld samples in ", strtol(count, NULL, 10)));
+}
+
 TEST(a_cut_file_is_reported_with_a_warning)
 {
     const char *path = perf_record(COPIES);

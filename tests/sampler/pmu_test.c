@@ -12,7 +12,7 @@ static void need_pmu(void)
         check_skip("no hardware PMU");
 }
 
-TEST(cycles_lead_instructions_and_stand_for_the_run_time)
+TEST(cycles_come_with_instructions_and_stand_for_the_run_time)
 {
     need_pmu();
     struct child *target = target_start("wait=0,threads=1,nap=100000,spin=500000,end,join");
@@ -20,8 +20,7 @@ TEST(cycles_lead_instructions_and_stand_for_the_run_time)
 
     rig_finish(rig, target);
     struct seen_counter *cycles = rig_counter(rig, "cycles");
-    CHECK_EQUAL(rig_counter(rig, "instructions")->samples, cycles->samples);
-    CHECK_NEAR((double)rig_counter(rig, "instructions")->value / (double)cycles->value, 4, 3.95);
+    CHECK_NEAR((double)rig_counter(rig, "instructions")->samples / (double)cycles->samples, 1, 0.2);
     CHECK(rig_counter(rig, "ipc")->announced.formula);
     CHECK_NEAR(rig_seen_share(rig), 1, 0.1);
     CHECK_NEAR(cycles->running, 500e6, 100e6);

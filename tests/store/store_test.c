@@ -65,7 +65,8 @@ TEST(merging_in_any_order_keeps_each_file_its_own_code)
 TEST(an_event_keeps_its_times_and_one_that_some_files_lack_gets_a_warning)
 {
     struct pt_profile *profile = saved(1, 20, scratch("a"));
-    struct pt_metric late = {.name = "late", .since = 2 * PT_SECOND, .until = 3 * PT_SECOND};
+    struct pt_metric late = {
+        .name = "late", .period = 5, .since = 2 * PT_SECOND, .until = 3 * PT_SECOND};
 
     REQUIRE_OK(pt_profile_put_metric(profile, &late, NULL));
     REQUIRE_OK(pt_recording_save(profile, scratch("b")));

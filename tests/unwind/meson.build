@@ -93,3 +93,9 @@ test(
   depends: [prof_top, agent_files],
   kwargs: test_options,
 )
+
+test(
+  'unwind_precise',
+  executable('precise_test', 'precise_test.c', dependencies: [support, live, pipeline, report]),
+  kwargs: test_options,
+)

@@ -1,4 +1,7 @@
 /* The rows under a table that say more about the selected entry. */
+#include <math.h>
+
+#include "src/profile/derived.h"
 #include "tui/views/views.h"
 
 #define SEPARATOR " › "
@@ -20,10 +23,57 @@ static void draw_function(const struct pt_page *page, const struct pt_entry *ent
     pt_pen_format(pen, PT_ROLE_FAINT, "  %s", place);
 }
 
+/* The chosen metric if its figures need a comment, or else the first such column; or PT_NONE. */
+static uint32_t metric_to_comment_on(const struct pt_page *page)
+{
+    const struct pt_profile *profile = page->screen->profile;
+    uint32_t metrics[PT_MAX_METRICS + 1] = {page->screen->metric};
+    uint32_t count = 1 + pt_columns_other_metrics(page, metrics + 1);
+
+    for (uint32_t *id = metrics; id < metrics + count && *id < page->snapshot->metric_count; id++)
+        if (pt_profile_metric(profile, *id)->kind == PT_METRIC_DERIVED ||
+            pt_metric_is_blurred(profile, *id))
+            return *id;
+    return PT_NONE;
+}
+
+/* How far the row's ratio can be trusted, or NULL. The caller frees it. */
+static char *describe_trust(const struct pt_page *page, const struct pt_entry *entry)
+{
+    const struct pt_profile *profile = page->screen->profile;
+    const struct pt_cell *cells = page->sort ? pt_columns_cells(page, entry) : entry->total;
+    uint32_t id = metric_to_comment_on(page);
+    if (id == PT_NONE || !cells || pt_cells_empty(cells, page->snapshot->metric_count))
+        return NULL;
+
+    const struct pt_metric *metric = pt_profile_metric(profile, id);
+    struct pt_estimate estimate = pt_metric_estimate(profile, id, cells);
+    if (isnan(estimate.value)) {
+        g_autofree char *reason = pt_metric_why_blank(profile, id, cells);
+
+        return g_strdup_printf("%s: %s", metric->name, reason);
+    }
+    if (pt_metric_is_blurred(profile, id) && !page->view->lists_threads)
+        return g_strdup_printf("%s is blurred between functions", metric->name);
+    if (isnan(estimate.error))
+        return NULL;
+    return g_strdup_printf("%s %s +/- %s", metric->name,
+                           pt_format_value(metric->unit, estimate.value).text,
+                           pt_format_value(metric->unit, estimate.error).text);
+}
+
 void pt_detail_draw_identity(struct pt_page *page, const struct pt_entry *entry, int y)
 {
     struct pt_pen pen = pt_pen_at(y);
+    g_autofree char *trust = describe_trust(page, entry);
 
+    if (trust) {
+        struct pt_pen right = pen;
+
+        right.end--;
+        right.x = pen.end = MAX(pen.end / 3, right.end - pt_pen_measure(trust) - 2);
+        pt_pen_right(&right, PT_ROLE_PLAIN, trust);
+    }
     pt_pen_take(&pen, 1);
     if (entry->kind == PT_ENTRY_FUNCTION) {
         draw_function(page, entry, &pen);

@@ -1,0 +1,132 @@
+/* The value of a derived metric in a row, and how far chance may have moved it. */
+#include "src/profile/derived.h"
+
+#include <math.h>
+
+#include "src/profile/internal.h"
+
+#define SIGMAS 2
+
+/* A ratio misleads if its error exceeds both of these shares. The second keeps a figure such as
+ * "no misses, among very many instructions". */
+#define OF_ITS_VALUE 0.5
+#define OF_THE_USUAL_VALUE 0.2
+
+static uint32_t lowest(uint64_t metrics)
+{
+    return __builtin_ctzll(metrics);
+}
+
+bool pt_metric_is_blurred(const struct pt_profile *profile, uint32_t metric)
+{
+    const struct pt_formula *formula = profile->formulas[metric];
+    uint64_t operands = formula ? pt_formula_operands(formula) : UINT64_C(1) << metric;
+
+    return operands & profile->read_metrics;
+}
+
+static bool is_sampled(const struct pt_metric *metric)
+{
+    return metric->kind == PT_METRIC_EVENT && (metric->frequency || metric->period > 1);
+}
+
+uint32_t pt_metric_silent_operand(const struct pt_profile *profile, uint32_t derived)
+{
+    const struct pt_formula *formula = profile->formulas[derived];
+    uint64_t operands = pt_formula_operands(formula), silent = 0;
+
+    /* Older recordings and perf's files do not say that a counter was silent. */
+    for (uint64_t rest = operands; rest; rest &= rest - 1) {
+        const struct pt_metric *operand = pt_profile_metric(profile, lowest(rest));
+        bool may_be_hardware =
+            (is_sampled(operand) || pt_metric_is_blurred(profile, lowest(rest))) &&
+            operand->unit == PT_UNIT_COUNT && !operand->counted;
+
+        if (operand->silent || (may_be_hardware && pt_formula_is_ratio(formula) &&
+                                !profile->ever_seen[lowest(rest)].sum))
+            silent |= UINT64_C(1) << lowest(rest);
+    }
+    /* A preset that adds up kinds of operation holds in a program that lacks some kinds. */
+    bool is_sum =
+        pt_profile_metric(profile, derived)->unit == PT_UNIT_COUNT && !pt_formula_is_ratio(formula);
+    return !silent || (is_sum && silent != operands) ? PT_NONE : lowest(silent);
+}
+
+/* Samples come independently, so n of them vary by the root of n. None could as well be one. */
+static double deviation_of(const struct pt_profile *profile, uint32_t metric,
+                           const struct pt_cell *cell)
+{
+    const struct pt_cell *ever = &profile->ever_seen[metric];
+
+    if (cell->samples)
+        return (double)cell->sum / sqrt((double)cell->samples);
+    return ever->samples ? (double)ever->sum / (double)ever->samples
+                         : (double)pt_profile_metric(profile, metric)->period;
+}
+
+static double error_of(const struct pt_profile *profile, const struct pt_formula *formula,
+                       const struct pt_cell *cells)
+{
+    uint64_t operands = pt_formula_operands(formula);
+    double deviations[PT_MAX_METRICS] = {0};
+    bool by_chance = false;
+
+    /* What is read at one sample goes together, so chance is the least of its faults. */
+    if (operands & profile->read_metrics)
+        return NAN;
+    for (uint64_t rest = operands; rest; rest &= rest - 1) {
+        if (is_sampled(pt_profile_metric(profile, lowest(rest)))) {
+            deviations[lowest(rest)] = deviation_of(profile, lowest(rest), &cells[lowest(rest)]);
+            by_chance = true;
+        }
+    }
+    return by_chance ? SIGMAS * pt_formula_deviation(formula, cells, deviations) : NAN;
+}
+
+static bool is_ratio_of_events(const struct pt_profile *profile, const struct pt_formula *formula)
+{
+    for (uint64_t rest = pt_formula_operands(formula); rest; rest &= rest - 1)
+        if (pt_profile_metric(profile, lowest(rest))->kind != PT_METRIC_EVENT)
+            return false;
+    return pt_formula_is_ratio(formula);
+}
+
+struct pt_estimate pt_metric_estimate(const struct pt_profile *profile, uint32_t metric,
+                                      const struct pt_cell *cells)
+{
+    const struct pt_formula *formula = profile->formulas[metric];
+
+    if (!formula)
+        return (struct pt_estimate){(double)cells[metric].sum, NAN};
+    if (cells[metric].samples || pt_metric_silent_operand(profile, metric) != PT_NONE)
+        return (struct pt_estimate){NAN, NAN};
+
+    double value = pt_formula_evaluate(formula, cells);
+    if (isnan(value) || !is_ratio_of_events(profile, formula))
+        return (struct pt_estimate){value, NAN};
+
+    double error = error_of(profile, formula, cells);
+    if (error > OF_ITS_VALUE * fabs(value) &&
+        !(error <= OF_THE_USUAL_VALUE * fabs(pt_formula_evaluate(formula, profile->ever_seen))))
+        return (struct pt_estimate){NAN, NAN};
+    return (struct pt_estimate){value, error};
+}
+
+double pt_metric_value(const struct pt_profile *profile, uint32_t metric,
+                       const struct pt_cell *cells)
+{
+    return profile->formulas[metric] ? pt_metric_estimate(profile, metric, cells).value
+                                     : (double)cells[metric].sum;
+}
+
+char *pt_metric_why_blank(const struct pt_profile *profile, uint32_t derived,
+                          const struct pt_cell *cells)
+{
+    uint32_t silent = pt_metric_silent_operand(profile, derived);
+
+    if (cells[derived].samples)
+        return g_strdup("its events cover different times");
+    if (silent != PT_NONE && pt_profile_metric(profile, silent)->silent)
+        return g_strdup_printf("%s never counted", pt_profile_metric(profile, silent)->name);
+    return g_strdup("too few samples");
+}
