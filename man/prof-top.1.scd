@@ -206,8 +206,12 @@ breakpoint (*mem:0x404040:w*), a tracepoint (*sched:sched_switch*), a libpfm4
 native event, or a PAPI preset (*PAPI_TOT_CYC*). Letter case does not matter.
 perf's modifiers (*cycles:u*) and the terms *period*, *freq* and *name* apply.
 
-Each event samples on its own overflow. In a group *{a,b}* only the leader does,
-and the others are read with it. The sets *cache*, *branch*, *tlb* and *memory*
+Each event samples on its own overflow. A group *{a,b}* keeps its members on the
+PMU together. In *{a,b}:S* only the first samples, and the others are read with
+it: they are exact for a thread, and blurred between functions. *:P* asks for
+precise samples where the CPU has them for that event.
+
+The sets *cache*, *branch*, *tlb* and *memory*
 pick the right events for the CPU. An event that you name is never swapped for
 another.
 
