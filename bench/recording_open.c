@@ -13,8 +13,8 @@
 
 static void add_code(struct pt_profile *profile)
 {
-    uint32_t image =
-        pt_profile_intern_image(profile, &(struct pt_image){PT_MODULE_FILE, "app", "/app", "01"});
+    uint32_t image = pt_profile_intern_image(
+        profile, &(struct pt_image){PT_MODULE_FILE, "app", "/app", .build_id = "01"});
 
     for (uint32_t index = 0; index < LOCATIONS; index++) {
         g_autofree char *name = g_strdup_printf("app::Component::method_%u", index / 5);

@@ -220,7 +220,8 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
     draft->signature = pt_draft_text(draft, subject->signature);
     draft->image = (struct pt_image){.kind = image->kind,
                                      .path = pt_draft_text(draft, image->path),
-                                     .build_id = pt_draft_text(draft, image->build_id)};
+                                     .build_id = pt_draft_text(draft, image->build_id),
+                                     .fingerprint = image->fingerprint};
     draft->user_fact = pt_draft_text(draft, pt_profile_find_fact(profile, "user"));
     draft->no_cells = add_cells(draft);
 

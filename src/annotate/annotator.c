@@ -245,8 +245,8 @@ static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_d
         return NULL;
     }
 
-    struct pt_module *module =
-        pt_module_set_find(annotator->modules, image->kind, image->path, image->build_id, 0);
+    struct pt_module *module = pt_module_set_find(annotator->modules, image->kind, image->path,
+                                                  image->build_id, &image->fingerprint);
     if (!module->unreadable)
         return module;
     pt_draft_note(draft, PT_NOTE_WARNING,

@@ -126,7 +126,8 @@ uint32_t pt_naming_image(struct pt_naming *naming, const struct pt_module *modul
 
     uint32_t *image = &g_array_index(naming->images, uint32_t, module->id);
     if (!*image) {
-        struct pt_image row = {module->kind, module->name, module->path, module->build_id};
+        struct pt_image row = {module->kind, module->name, module->path, module->build_id,
+                               module->fingerprint};
 
         *image = pt_profile_intern_image(naming->profile, &row);
     }

@@ -32,10 +32,11 @@ struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_
 /* The running kernel; or, when not live, the one that a PT_KERNEL_PID mapping described. */
 struct pt_module *pt_module_set_kernel(struct pt_module_set *set);
 
-/* The module of a recording: the file at @path if it has @build_id and, unless that is 0, the
- * fingerprint's @code. Else an unreadable one. */
+/* The module of a recording: the file at @path if it has @build_id and no conflict with
+ * @fingerprint, which may be NULL. Else an unreadable one. */
 struct pt_module *pt_module_set_find(struct pt_module_set *set, enum pt_module_kind kind,
-                                     const char *path, const char *build_id, uint64_t code);
+                                     const char *path, const char *build_id,
+                                     const struct pt_fingerprint *fingerprint);
 
 /* What to subtract from a runtime address in @mapping to get the module's own address: the ELF
  * virtual address, or the file offset for an unreadable file. 0 for kernel and anonymous ones. */

@@ -34,9 +34,9 @@ struct search {
     struct pt_module_set *set;
     struct pt_whereabouts file;
     const char *build_id;
-    uint64_t code;                 /* of its fingerprint, or 0 */
-    struct pt_module_state *known; /* the latest with this path and build id, or NULL */
-    uint64_t newer_inode;          /* of a file that has taken its place, or 0 */
+    struct pt_fingerprint fingerprint; /* as far as it is known */
+    struct pt_module_state *known;     /* the latest with this path and build id, or NULL */
+    uint64_t newer_inode;              /* of a file that has taken its place, or 0 */
     const char *failure;
 };
 
@@ -125,7 +125,7 @@ static bool is_copy(struct pt_elf_image *known, const struct pt_elf_image *image
 static bool is_wanted(const struct search *search, const struct pt_module *module)
 {
     return (!*search->build_id || same_build(search->build_id, module->build_id)) &&
-           !pt_fingerprints_conflict((struct pt_fingerprint){search->code, 0}, module->fingerprint);
+           !pt_fingerprints_conflict(search->fingerprint, module->fingerprint);
 }
 
 static struct pt_module describe_file(const struct search *search, struct pt_elf_image *image)
@@ -480,12 +480,13 @@ struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_
 }
 
 struct pt_module *pt_module_set_find(struct pt_module_set *set, enum pt_module_kind kind,
-                                     const char *path, const char *build_id, uint64_t code)
+                                     const char *path, const char *build_id,
+                                     const struct pt_fingerprint *fingerprint)
 {
     struct search search = {.set = set,
                             .file = {.path = path, .has_build_id = *build_id},
                             .build_id = build_id,
-                            .code = code};
+                            .fingerprint = fingerprint ? *fingerprint : (struct pt_fingerprint){0}};
 
     switch (kind) {
     case PT_MODULE_FILE:

@@ -11,8 +11,10 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "src/base/error.h"
+#include "src/base/fingerprint.h"
 #include "src/base/kinds.h"
 
 #define PT_NONE UINT32_MAX /* no id, or any */
@@ -109,7 +111,14 @@ struct pt_image {
     const char *name;
     const char *path;
     const char *build_id; /* hex, or "" */
+    struct pt_fingerprint fingerprint;
 };
+
+static inline bool pt_images_are_one_build(const struct pt_image *a, const struct pt_image *b)
+{
+    return *a->build_id && strcmp(a->build_id, b->build_id) == 0 &&
+           !pt_fingerprints_conflict(a->fingerprint, b->fingerprint);
+}
 
 /* Recordings store these bits. */
 enum pt_function_flag {

@@ -114,6 +114,7 @@ uint32_t pt_profile_intern_image(struct pt_profile *profile, const struct pt_ima
     row.name = pt_profile_string(profile, image->name);
     row.path = pt_profile_string(profile, image->path);
     row.build_id = pt_profile_string(profile, image->build_id);
+    row.fingerprint = image->fingerprint;
 
     uint32_t id = pt_table_intern(profile, PT_TABLE_IMAGES, &row, sizeof(row));
     if (id == profile->pending_frames->len) {

@@ -3,6 +3,7 @@
  * tell two functions apart. */
 #include "src/report/matching.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "src/profile/tree.h"
@@ -41,6 +42,7 @@ static void find_ambiguous_names(struct matcher *matcher, const struct pt_profil
 struct counterpart {
     bool same_name;
     bool same_build;
+    uint64_t code; /* of that build's fingerprint, if both know it */
 };
 
 static struct counterpart *find_counterparts(const struct pt_profile *profile,
@@ -56,8 +58,12 @@ static struct counterpart *find_counterparts(const struct pt_profile *profile,
             const struct pt_image *candidate = pt_profile_image(other, at);
 
             counterparts[id].same_name |= !strcmp(image->name, candidate->name);
-            counterparts[id].same_build |=
-                *image->build_id && !strcmp(image->build_id, candidate->build_id);
+            if (pt_images_are_one_build(image, candidate)) {
+                counterparts[id].same_build = true;
+                counterparts[id].code = image->fingerprint.code && candidate->fingerprint.code
+                                            ? image->fingerprint.code
+                                            : 0;
+            }
         }
     }
     return counterparts;
@@ -89,7 +95,8 @@ static char *make_key(const struct matcher *matcher, const struct pt_profile *pr
 
         if (offset && counterparts[function->image].same_build) {
             *label = g_strdup(name);
-            return g_strconcat(image->build_id, "\n", offset, NULL);
+            return g_strdup_printf("%s %" PRIx64 "\n%s", image->build_id,
+                                   counterparts[function->image].code, offset);
         }
         /* An address means nothing in another build, so such functions are compared as one. */
         *label = g_strdup("[unnamed]");

@@ -113,6 +113,8 @@ static void add_image(struct pt_exporter *exporter, uint32_t id)
     table->name[row] = text_cell(exporter, image->name);
     table->path[row] = text_cell(exporter, image->path);
     table->build_id[row] = text_cell(exporter, image->build_id);
+    table->code_hash[row] = image->fingerprint.code;
+    table->names_hash[row] = image->fingerprint.names;
 }
 
 static void add_function(struct pt_exporter *exporter, uint32_t id)

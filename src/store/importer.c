@@ -181,13 +181,17 @@ static void add_threads(struct pt_importer *importer, const Proftop__Threads *ta
 static void add_images(struct pt_importer *importer, const Proftop__Images *table)
 {
     for (size_t row = 0; row < table->rows; row++) {
-        struct pt_image image = {table->kind[row], table->name[row], table->path[row],
-                                 table->build_id[row]};
+        struct pt_image image = {table->kind[row],
+                                 table->name[row],
+                                 table->path[row],
+                                 table->build_id[row],
+                                 {table->code_hash[row], table->names_hash[row]}};
         g_autofree char *key = build_key(&image);
         uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(importer->builds, key));
 
-        add_id(importer, PT_TABLE_IMAGES,
-               id ? id : pt_profile_intern_image(importer->profile, &image));
+        if (!id || !pt_images_are_one_build(&image, pt_profile_image(importer->profile, id)))
+            id = pt_profile_intern_image(importer->profile, &image);
+        add_id(importer, PT_TABLE_IMAGES, id);
     }
 }
 

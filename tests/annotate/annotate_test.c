@@ -74,13 +74,13 @@ static struct subject build(const char *tools, const char *code, const char *deb
         check_defer((GDestroyNotify)pt_module_set_destroy, pt_module_set_create(false));
 
     compile(&subject, code, debug, build_id);
-    subject.module = pt_module_set_find(modules, PT_MODULE_FILE, subject.binary, build_id, 0);
+    subject.module = pt_module_set_find(modules, PT_MODULE_FILE, subject.binary, build_id, NULL);
     subject.resolver =
         check_defer((GDestroyNotify)pt_resolver_destroy, pt_resolver_create(PT_DETAIL_SOURCE));
     subject.profile = check_defer((GDestroyNotify)pt_profile_destroy, pt_profile_create());
-    subject.image =
-        pt_profile_intern_image(subject.profile, &(struct pt_image){PT_MODULE_FILE, "subject.so",
-                                                                    subject.binary, build_id});
+    subject.image = pt_profile_intern_image(
+        subject.profile, &(struct pt_image){PT_MODULE_FILE, "subject.so", subject.binary, build_id,
+                                            subject.module->fingerprint});
     REQUIRE_OK(pt_profile_put_metric(subject.profile,
                                      &(struct pt_metric){.name = "cycles", .period = 1}, NULL));
     REQUIRE_OK(pt_profile_put_metric(
@@ -312,6 +312,17 @@ TEST(another_build_gives_no_code)
     CHECK_CONTAINS(notes_of(outer), "no code from");
     CHECK(outer->instruction_count == 3 && !instruction_at(outer, call)->text);
     CHECK_EQUAL(line_at(outer, 12)->total[CYCLES].sum, 107);
+}
+
+TEST(another_build_with_the_same_build_id_gives_no_code)
+{
+    /* The first has the same instructions, on other lines. */
+    for (const char *const *start = ARGV("\n", "void first(void) {}"); *start; start++) {
+        struct subject subject = sampled(HOST, program, "-g");
+
+        compile(&subject, text("%s%s", *start, program), "-g", subject.module->build_id);
+        CHECK_CONTAINS(notes_of(annotate(&subject, "outer")), "no code from");
+    }
 }
 
 TEST(without_debug_information_there_is_still_code)

@@ -62,7 +62,8 @@ static uint32_t context_of(struct pt_profile *profile, const char *stack)
     uint32_t context = PT_CONTEXT_ROOT;
 
     for (char **name = names; *name; name++) {
-        struct pt_image image = {PT_MODULE_LOGICAL, **name == '_' ? "libc.so.6" : "sorter", "", ""};
+        struct pt_image image = {PT_MODULE_LOGICAL, **name == '_' ? "libc.so.6" : "sorter",
+                                 .path = ""};
         struct pt_function function = {.image = pt_profile_intern_image(profile, &image),
                                        .name = *name};
         struct pt_frame frame = {.function = pt_profile_intern_function(profile, &function)};

@@ -9,8 +9,9 @@ static bool is_used(const char *directives)
     SHELL("printf 'f: .cfi_startproc\\n%s\\nret\\n.cfi_endproc\\n' >f.s; gcc -shared -o f.so f.s",
           directives);
 
-    struct pt_module *module = pt_module_set_find(subject_create(false)->set, PT_MODULE_FILE,
-                                                  scratch("f.so"), build_id_of(scratch("f.so")), 0);
+    struct pt_module *module =
+        pt_module_set_find(subject_create(false)->set, PT_MODULE_FILE, scratch("f.so"),
+                           build_id_of(scratch("f.so")), NULL);
     struct pt_cfi *cfi = pt_cfi_create(module);
     struct pt_rule rule;
 

@@ -460,9 +460,9 @@ TEST(a_recorded_file_must_be_proven)
     set_build_id(&event.mapping, build_id_of("first.so"));
     CHECK(pt_module_set_open(subject->set, &event) == module);
 
-    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, module->build_id, 0) == module);
-    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "abcdef", 0)->unreadable);
-    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "", 0)->unreadable);
+    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, module->build_id, NULL) == module);
+    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "abcdef", NULL)->unreadable);
+    CHECK(pt_module_set_find(subject->set, PT_MODULE_FILE, path, "", NULL)->unreadable);
 }
 
 TEST(memory_without_a_file)

@@ -11,3 +11,10 @@ foreach name : ['cfi_screen', 'debug_files', 'files', 'kernel', 'names', 'rows',
     kwargs: test_options,
   )
 endforeach
+
+test(
+  'process-rebuild',
+  executable('rebuild_test', 'rebuild_test.c', dependencies: support),
+  depends: [prof_top, agent_files],
+  kwargs: test_options,
+)

@@ -32,7 +32,7 @@ struct pt_profile *blank_profile(void)
 static uint32_t intern_module(struct pt_profile *profile, const char *name)
 {
     struct pt_image image = {PT_MODULE_FILE, name, text("/opt/%s", name),
-                             text("%08x", g_str_hash(name))};
+                             .build_id = text("%08x", g_str_hash(name))};
 
     return pt_profile_intern_image(profile, &image);
 }

@@ -36,7 +36,7 @@ void grow_profile(struct pt_profile *profile, uint32_t seed, int samples)
     struct pt_process process = {100, seed % 3 ? seed : PT_NONE, "app", text("node%u", seed)};
     struct pt_thread thread = {pt_profile_put_process(profile, PT_NONE, &process), 101,
                                text("worker%u", seed), PT_THREAD_RUNNING};
-    struct pt_image jit = {PT_MODULE_ANONYMOUS, "jit", "//anon", ""};
+    struct pt_image jit = {PT_MODULE_ANONYMOUS, "jit", .path = "//anon"};
     uint32_t image = pt_profile_intern_image(profile, &jit);
     struct pt_sample row = {.thread = pt_profile_put_thread(profile, PT_NONE, &thread)};
 

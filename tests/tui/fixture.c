@@ -106,9 +106,9 @@ static void add_metrics(struct pt_profile *profile)
 static void add_tables(struct pt_profile *profile)
 {
     static const struct pt_image images[] = {
-        {PT_MODULE_FILE, "server", "/nowhere/server", "aa"},
-        {PT_MODULE_FILE, "libc.so.6", "/nowhere/libc.so.6", "bb"},
-        {PT_MODULE_KERNEL, "[kernel]", "", ""},
+        {PT_MODULE_FILE, "server", "/nowhere/server", .build_id = "aa"},
+        {PT_MODULE_FILE, "libc.so.6", "/nowhere/libc.so.6", .build_id = "bb"},
+        {PT_MODULE_KERNEL, "[kernel]", "", .build_id = ""},
     };
     static const struct pt_thread threads[] = {
         {0, 4121, "server", PT_THREAD_RUNNING},

@@ -73,7 +73,8 @@ static void add_metrics(struct pt_profile *profile)
 /* Adds a row to every table. */
 static void add_rows(struct pt_profile *profile, uint32_t round)
 {
-    struct pt_image image = {round ? PT_MODULE_ANONYMOUS : PT_MODULE_FILE, "m", "/m", "abcd"};
+    struct pt_image image = {
+        round ? PT_MODULE_ANONYMOUS : PT_MODULE_FILE, "m", "/m", "abcd", {1, 2}};
     uint32_t module = pt_profile_intern_image(profile, &image);
     struct pt_function outer = {module, 0, "f", "f(int)", round};
     struct pt_function inner = {module, PT_FUNCTION_GLUE, "g", "", 0};
