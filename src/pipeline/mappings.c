@@ -1,5 +1,7 @@
 #include "src/pipeline/mappings.h"
 
+#include "src/pipeline/moved_code.h"
+
 #define MAX_MAPPINGS 131072 /* twice what Linux allows by default */
 
 void pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event)
@@ -24,8 +26,13 @@ void pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event
                                           "attach again, to read the mappings that it has now"});
         pt_space_make_room(&process->space);
     }
-    pt_space_map(&process->space, &mapping);
-    if (pt_mapping_is_generated(&mapping) && strcmp(module->name, "[vsyscall]") != 0)
+
+    bool generated = pt_mapping_is_generated(&mapping) && strcmp(module->name, "[vsyscall]") != 0;
+    if (generated && parts->live)
+        generated = !pt_moved_code_map(parts->modules, &process->space, event, &mapping);
+    else
+        pt_space_map(&process->space, &mapping);
+    if (generated)
         pt_parts_code_table(parts, process);
 }
 

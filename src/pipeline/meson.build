@@ -29,6 +29,7 @@ pipeline = declare_dependency(
       'host/target_services.c',
       'mappings.c',
       'mirror.c',
+      'moved_code.c',
       'naming.c',
       'pace.c',
       'pipeline.c',

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#define MAX_DISPLACED 64
+
 static uint32_t new_layout(void)
 {
     static atomic_uint last;
@@ -22,10 +24,14 @@ void pt_space_init_copy(struct pt_space *space, const struct pt_space *parent)
     pt_space_init(space);
     space->mappings = g_memdup2(parent->mappings, parent->count * sizeof(*parent->mappings));
     space->count = space->capacity = parent->count;
+    space->displaced_sought = parent->displaced_sought;
+    for (size_t i = 0; i < parent->displaced_count; i++)
+        pt_space_note_displaced(space, &parent->displaced[i]);
 }
 
 void pt_space_deinit(struct pt_space *space)
 {
+    g_free(space->displaced);
     g_free(space->mappings);
 }
 
@@ -50,6 +56,20 @@ static bool same_code(const struct pt_mapping *a, const struct pt_mapping *b)
     return a->module == b->module && a->bias == b->bias && a->executable == b->executable;
 }
 
+void pt_space_note_displaced(struct pt_space *space, const struct pt_mapping *mapping)
+{
+    for (size_t i = 0; i < space->displaced_count; i++) {
+        const struct pt_mapping *known = &space->displaced[i];
+
+        if (same_code(known, mapping) && known->start <= mapping->start && mapping->end <= known->end)
+            return;
+    }
+    if (space->displaced_count == MAX_DISPLACED)
+        memmove(space->displaced, space->displaced + 1, --space->displaced_count * sizeof(*mapping));
+    space->displaced = g_renew(struct pt_mapping, space->displaced, space->displaced_count + 1);
+    space->displaced[space->displaced_count++] = *mapping;
+}
+
 void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping)
 {
     if (mapping->start >= mapping->end)
@@ -62,6 +82,8 @@ void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping)
         const struct pt_mapping *old = &space->mappings[past];
 
         replaces_code |= (old->executable || mapping->executable) && !same_code(old, mapping);
+        if (old->executable && pt_mapping_has_file(old) && !pt_mapping_has_file(mapping))
+            pt_space_note_displaced(space, old);
     }
     if (replaces_code)
         space->layout = new_layout();

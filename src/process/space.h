@@ -11,12 +11,22 @@ struct pt_mapping {
     bool executable;
 };
 
+static inline bool pt_mapping_has_file(const struct pt_mapping *mapping)
+{
+    return mapping->module->kind == PT_MODULE_FILE && !mapping->module->unreadable;
+}
+
 struct pt_space {
     struct pt_mapping *mappings; /* sorted and disjoint */
     size_t count, capacity;
     /* Spaces with one layout agree on what code lies at each address mapped in both, so this
      * keys caches of mapped addresses. Never 0. */
     uint32_t layout;
+
+    /* The latest code of files that memory without a file has replaced, oldest first. */
+    struct pt_mapping *displaced;
+    size_t displaced_count;
+    bool displaced_sought; /* among what the process had mapped before we came */
 };
 
 void pt_space_init(struct pt_space *space);
@@ -25,6 +35,9 @@ void pt_space_deinit(struct pt_space *space);
 
 /* Adds @mapping in place of whatever it overlaps. */
 void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping);
+
+/* Adds to the displaced code, as pt_space_map does by itself. */
+void pt_space_note_displaced(struct pt_space *space, const struct pt_mapping *mapping);
 
 /* Forgets half of the mappings or more: all data, and if that is too little the lowest code. */
 void pt_space_make_room(struct pt_space *space);
