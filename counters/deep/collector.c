@@ -204,6 +204,7 @@ static void use_interrupts_registers(struct pt_deep_collector *collector,
             [PERF_REG_X86_R14] = from->r14,
             [PERF_REG_X86_R15] = from->r15,
         },
+        sample->registers->is_32_bit,
     };
     sample->registers = &collector->registers;
     sample->starts_at_interrupt = true;

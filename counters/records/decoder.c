@@ -105,13 +105,13 @@ static bool read_registers(struct pt_fields *body, uint64_t mask, struct pt_regi
 
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return false;
-    *registers = (struct pt_registers){0};
+    *registers = (struct pt_registers){.is_32_bit = abi != PERF_SAMPLE_REGS_ABI_64};
     for (; mask; mask &= mask - 1) {
         int index = __builtin_ctzll(mask);
         uint64_t value = pt_fields_u64(body);
 
-        if (index < PT_MAX_REGISTERS && abi == PERF_SAMPLE_REGS_ABI_64) {
-            registers->value[index] = value;
+        if (index < PT_MAX_REGISTERS) {
+            registers->value[index] = registers->is_32_bit ? (uint32_t)value : value;
             registers->valid |= UINT64_C(1) << index;
         }
     }

@@ -32,8 +32,9 @@ enum pt_event_kind {
 /* User registers, indexed by the kernel's numbering in <asm/perf_regs.h>. */
 #define PT_MAX_REGISTERS 33
 struct pt_registers {
-    uint64_t valid; /* a bit per index; 0 when there are none, or the task is 32-bit */
+    uint64_t valid; /* a bit per index */
     uint64_t value[PT_MAX_REGISTERS];
+    bool is_32_bit; /* the thread was running 32-bit code */
 };
 
 struct pt_counter_value {

@@ -36,6 +36,7 @@ struct pt_walker {
     struct pt_walk_findings findings;
     const struct pt_unwound *unwound; /* ahead of the current walk, or NULL */
     GArray *addresses;
+    bool told_of_32_bit_code;
 };
 
 struct pt_walker *pt_walker_create(struct pt_profile *profile, struct pt_module_set *modules,
@@ -124,7 +125,7 @@ enum pt_step pt_walk_step_native(struct pt_walk *walk)
     uint64_t sp = walk->cursor.sp;
     struct pt_task_process *process = walk->task->process;
     enum pt_step step =
-        process->code ? step_amid_generated(walk->walker, process, &walk->cursor)
+        process->code && !walk->cursor.registers.is_32_bit ? step_amid_generated(walk->walker, process, &walk->cursor)
                       : pt_unwinder_step(walk->walker->unwinder, &process->space, &walk->cursor);
 
     if (step == PT_STEP_PAST_COPY)
@@ -256,18 +257,51 @@ static bool is_between_programs(struct pt_walk *walk, const struct pt_sample_eve
     return task->after_exec && sample->kernel_depth;
 }
 
+/* A thread that the kernel runs within a process, as io_uring's workers are, has no user registers.
+ * Nor has one that is exiting, but that came in through a system call. */
+static bool never_leaves_kernel(struct pt_walk *walk, const struct pt_sample_event *sample)
+{
+    if (!sample->kernel_depth || !walk->task->process->space.count)
+        return sample->kernel_depth;
+    if (g_str_has_prefix(walk->task->name, "iou-"))
+        return true;
+
+    const char *outermost = pt_module_symbol_at(pt_module_set_kernel(walk->walker->modules),
+                                                sample->kernel_chain[sample->kernel_depth - 1] - 1);
+    return outermost && g_str_has_prefix(outermost, "ret_from_fork");
+}
+
+static void tell_of_32_bit_code(struct pt_walker *walker)
+{
+    if (!walker->told_of_32_bit_code)
+        pt_profile_tell(walker->profile,
+                        &(struct pt_note){PT_NOTE_WARNING,
+                                          "the stacks of 32-bit code are cut: it is unwound on "
+                                          "x86-64 only",
+                                          "build the program as 64-bit code"});
+    walker->told_of_32_bit_code = true;
+}
+
 static bool push_user_frames(struct pt_walk *walk, const struct pt_sample_event *sample,
                              const struct pt_walk_guide *guide)
 {
-    if (pt_cursor_init(&walk->cursor, sample) && (sample->stack_size || !sample->user_depth))
-        return is_between_programs(walk, sample) || push_unwound_frames(walk, sample, guide);
+    bool is_32_bit = sample->registers && sample->registers->is_32_bit;
+    bool has_registers = pt_cursor_init(&walk->cursor, sample);
+
+    /* Older kernels give such a thread registers, but clear these two. */
+    if (has_registers && !walk->cursor.pc && !walk->cursor.sp)
+        return sample->kernel_depth;
+    /* Agents know only 64-bit runtimes. */
+    if (has_registers && (sample->stack_size || !sample->user_depth))
+        return is_between_programs(walk, sample) ||
+               push_unwound_frames(walk, sample, is_32_bit ? NULL : guide);
     if (sample->user_depth)
         return push_chained_frames(walk, sample);
+    if (is_32_bit)
+        tell_of_32_bit_code(walk->walker);
     if (!sample->in_kernel)
         *push(walk) = (struct frame){sample->ip, .kind = NATIVE};
-
-    bool is_kernel_thread = sample->kernel_depth && !walk->task->process->space.count;
-    return is_kernel_thread;
+    return !is_32_bit && never_leaves_kernel(walk, sample);
 }
 
 static bool is_native(const struct frame *frame)

@@ -5,6 +5,7 @@
 
 #define MAX_REGISTER 1023
 #define MAX_REMEMBERED 1024
+#define LONGEST_EXPRESSION 4096
 
 /* r is a register, n another variable-length number, b a block, a an address, and a digit that many
  * bytes. libdw stops at an operation that it does not know. */
@@ -53,7 +54,11 @@ static bool pass_operand(char kind, const uint8_t **at, const uint8_t *end, size
 {
     uint64_t number = kind == 'a' ? address_size : (uint64_t)(kind - '0');
 
+    if (kind == 'a' && !address_size)
+        return false;
     if (kind > 'a' && !read_number(at, end, &number))
+        return false;
+    if (kind == 'b' && number > LONGEST_EXPRESSION)
         return false;
     if (kind != 'r' && kind != 'n')
         *at += MIN(number, (uint64_t)(end - *at));

@@ -6,5 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Whether the instructions from @at to @end stay within what real code needs. */
+/* Whether the instructions from @at to @end stay within what real code needs. With an
+ * @address_size of 0 they may hold no address. */
 bool pt_cfi_instructions_are_modest(const uint8_t *at, const uint8_t *end, size_t address_size);

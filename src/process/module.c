@@ -6,7 +6,6 @@
 #include "src/process/module_state.h"
 #include "src/process/reach.h"
 #include "src/process/symbol_table.h"
-#include "src/process/unwind_entries.h"
 
 struct pt_module_state *pt_module_create(struct pt_module description, struct pt_elf_image *image)
 {
@@ -88,11 +87,6 @@ uint64_t pt_module_bias(const struct pt_module *module, const struct pt_mapping_
 Elf *pt_module_open_elf(struct pt_module *module)
 {
     return pt_elf_image_open(pt_module_state(module)->image);
-}
-
-bool pt_module_has_modest_cfi(struct pt_module *module)
-{
-    return pt_eh_frame_is_modest(pt_module_state(module)->image);
 }
 
 struct pt_go_table pt_module_go_table(struct pt_module *module)

@@ -49,9 +49,6 @@ Elf *pt_module_open_elf(struct pt_module *module);
 /* The same for the module's separate debug file on this machine. Never uses the network. */
 Elf *pt_module_open_debug_elf(struct pt_module *module);
 
-/* Whether libdw may be given its .eh_frame. This reads all of that. */
-bool pt_module_has_modest_cfi(struct pt_module *module);
-
 /* See go_table.h. It lasts as long as the module. */
 struct pt_go_table pt_module_go_table(struct pt_module *module);
 

@@ -4,19 +4,12 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
-#include "src/process/cfi_screen.h"
+#include "src/process/module_state.h"
 
 #define LONGEST_CIE 256 /* it is read again for each of its functions */
 
-struct frames {
-    const unsigned char *ident;
-    Elf_Data data;
-    uint64_t address; /* of the first byte */
-    bool eh;          /* .eh_frame rather than .debug_frame */
-};
-
 /* Reads a pointer of a fixed-size @encoding, which is all that toolchains use for addresses. */
-static bool read_pointer(const struct frames *frames, uint8_t encoding, const uint8_t **at,
+static bool read_pointer(const struct pt_unwind_table *table, uint8_t encoding, const uint8_t **at,
                          const uint8_t *end, uint64_t *value)
 {
     static const uint8_t sizes[8] = {
@@ -24,7 +17,7 @@ static bool read_pointer(const struct frames *frames, uint8_t encoding, const ui
     size_t size = sizes[encoding & 7];
 
     if ((encoding & 7) == DW_EH_PE_absptr)
-        size = frames->ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+        size = table->is_32_bit ? 4 : 8;
     if (!size || end - *at < (ptrdiff_t)size || (encoding & 0x70) > DW_EH_PE_pcrel)
         return false;
     *value = 0;
@@ -32,21 +25,28 @@ static bool read_pointer(const struct frames *frames, uint8_t encoding, const ui
     if (encoding & DW_EH_PE_signed && size < 8 && *value >> (8 * size - 1))
         *value -= UINT64_C(1) << 8 * size;
     if (encoding & DW_EH_PE_pcrel)
-        *value += frames->address + (*at - (const uint8_t *)frames->data.d_buf);
+        *value += table->address + (*at - table->bytes);
     *at += size;
     return true;
 }
 
-static bool read_cie(struct frames *frames, Dwarf_Off offset, Dwarf_CFI_Entry *entry)
+/* As dwarf_next_cfi, for an entry that ends within @most bytes. */
+static int read_raw(const struct pt_unwind_table *table, uint64_t offset, size_t most,
+                    Dwarf_Off *next, Dwarf_CFI_Entry *raw)
 {
-    Dwarf_Off next;
+    const unsigned char ident[EI_NIDENT] = {[EI_CLASS] = table->is_32_bit ? ELFCLASS32 : ELFCLASS64,
+                                            [EI_DATA] = ELFDATA2LSB};
 
-    return dwarf_next_cfi(frames->ident, &frames->data, frames->eh, offset, &next, entry) == 0 &&
-           dwarf_cfi_cie_p(entry);
+    if (offset >= table->size)
+        return 1;
+
+    Elf_Data data = {.d_buf = (void *)table->bytes,
+                     .d_size = offset + MIN(most, table->size - offset)};
+    return dwarf_next_cfi(ident, &data, table->eh, offset, next, raw);
 }
 
 /* How the entries of @cie write their addresses. */
-static uint8_t address_encoding(const struct frames *frames, const Dwarf_CIE *cie)
+static uint8_t address_encoding(const struct pt_unwind_table *table, const Dwarf_CIE *cie)
 {
     const uint8_t *at = cie->augmentation_data;
     const uint8_t *end = at ? at + cie->augmentation_data_size : NULL;
@@ -60,161 +60,149 @@ static uint8_t address_encoding(const struct frames *frames, const Dwarf_CIE *ci
             continue;
 
         uint8_t encoding = *at++;
-        if (*letter == 'P' && !read_pointer(frames, encoding & 0x0f, &at, end, &personality))
+        if (*letter == 'P' && !read_pointer(table, encoding & 0x0f, &at, end, &personality))
             return DW_EH_PE_omit;
     }
     return DW_EH_PE_absptr;
 }
 
-bool pt_next_fde(const unsigned char *ident, Elf_Data *data, bool eh, Dwarf_Off *next,
-                 Dwarf_Off *offset, Dwarf_CFI_Entry *entry)
+static bool read_fde(const struct pt_unwind_table *table, uint64_t offset, const Dwarf_FDE *fde,
+                     struct pt_unwind_entry *entry)
+{
+    Dwarf_CFI_Entry common;
+
+    if (read_raw(table, fde->CIE_pointer, LONGEST_CIE, &(Dwarf_Off){0}, &common) != 0 ||
+        !dwarf_cfi_cie_p(&common))
+        return false;
+
+    const Dwarf_CIE *cie = &common.cie;
+    uint8_t encoding = address_encoding(table, cie);
+    const uint8_t *at = fde->start;
+    uint64_t start, size;
+    if (!read_pointer(table, encoding, &at, fde->end, &start) ||
+        !read_pointer(table, encoding & 0x0f, &at, fde->end, &size))
+        return false;
+
+    size_t skipped = cie->fde_augmentation_data_size;
+    if (cie->augmentation[0] == 'z' && at < fde->end)
+        skipped = *at < 0x80 ? 1U + *at : SIZE_MAX;
+    /* In .debug_frame, code that the linker dropped is left at address 0. */
+    if (skipped > (size_t)(fde->end - at) || start + size <= start || (!start && !table->eh))
+        return false;
+
+    *entry = (struct pt_unwind_entry){
+        .range = {start, start + size},
+        .offset = offset,
+        .address_size = encoding & DW_EH_PE_pcrel ? 0 : (at - fde->start) / 2,
+        .code_factor = cie->code_alignment_factor,
+        .data_factor = cie->data_alignment_factor,
+        .return_column = cie->return_address_register,
+        .is_signal = strchr(cie->augmentation, 'S'),
+        .initial = {cie->initial_instructions, cie->initial_instructions_end},
+        .own = {at + skipped, fde->end},
+    };
+    return entry->initial.start <= entry->initial.end;
+}
+
+bool pt_unwind_entry_at(const struct pt_unwind_table *table, uint64_t offset,
+                        struct pt_unwind_entry *entry)
+{
+    Dwarf_CFI_Entry raw;
+
+    return read_raw(table, offset, SIZE_MAX, &(Dwarf_Off){0}, &raw) == 0 &&
+           !dwarf_cfi_cie_p(&raw) && read_fde(table, offset, &raw.fde, entry);
+}
+
+bool pt_unwind_entry_next(const struct pt_unwind_table *table, uint64_t *next,
+                          struct pt_unwind_entry *entry)
 {
     for (;;) {
-        *offset = *next;
+        uint64_t offset = *next;
+        Dwarf_CFI_Entry raw;
+        int status = read_raw(table, offset, SIZE_MAX, next, &raw);
 
-        int status = dwarf_next_cfi(ident, data, eh, *offset, next, entry);
-        if (status == 0 && !dwarf_cfi_cie_p(entry))
+        if (status > 0 || *next <= offset)
+            return false;
+        if (status == 0 && !dwarf_cfi_cie_p(&raw) && read_fde(table, offset, &raw.fde, entry))
             return true;
-        if (status > 0 || *next <= *offset || *next == (Dwarf_Off)-1)
-            return false;
     }
-}
-
-static void read_frames(struct frames *frames, GArray *ranges)
-{
-    Dwarf_CFI_Entry entry, common;
-    Dwarf_Off cie = UINT64_MAX;
-    uint8_t encoding = DW_EH_PE_omit;
-
-    for (Dwarf_Off offset = 0, at_entry;
-         pt_next_fde(frames->ident, &frames->data, frames->eh, &offset, &at_entry, &entry);) {
-        if (entry.fde.CIE_pointer != cie) {
-            cie = entry.fde.CIE_pointer;
-            encoding = read_cie(frames, cie, &common) ? address_encoding(frames, &common.cie)
-                                                      : DW_EH_PE_omit;
-        }
-
-        const uint8_t *at = entry.fde.start;
-        struct pt_address_range range;
-        if (read_pointer(frames, encoding, &at, entry.fde.end, &range.start) && range.start &&
-            read_pointer(frames, encoding & 0x0f, &at, entry.fde.end, &range.end) && range.end) {
-            range.end += range.start;
-            g_array_append_val(ranges, range);
-        }
-    }
-}
-
-static bool is_modest(const struct frames *frames, const Dwarf_CIE *cie, const Dwarf_FDE *fde)
-{
-    if (cie->initial_instructions_end - (const uint8_t *)cie->augmentation > LONGEST_CIE)
-        return false;
-
-    uint8_t encoding = address_encoding(frames, cie) & 0x0f;
-    const uint8_t *at = fde->start;
-    uint64_t value;
-
-    if (!read_pointer(frames, encoding, &at, fde->end, &value))
-        return false;
-
-    size_t size = at - fde->start;
-    size_t skipped = size + cie->fde_augmentation_data_size;
-    if (cie->augmentation[0] == 'z' && fde->end - at > (ptrdiff_t)size)
-        skipped = at[size] < 0x80 ? size + 1 + at[size] : SIZE_MAX;
-    return skipped <= (size_t)(fde->end - at) &&
-           pt_cfi_instructions_are_modest(at + skipped, fde->end, size) &&
-           pt_cfi_instructions_are_modest(cie->initial_instructions, cie->initial_instructions_end,
-                                          size);
-}
-
-bool pt_unwind_table_is_modest(const unsigned char *ident, const Elf_Data *data, bool eh)
-{
-    struct frames frames = {.ident = ident, .data = *data, .eh = eh};
-    Dwarf_CFI_Entry entry, common;
-    Dwarf_Off cie = UINT64_MAX;
-    bool usable = false;
-
-    for (Dwarf_Off next = 0, offset;
-         data->d_buf && pt_next_fde(ident, &frames.data, eh, &next, &offset, &entry);) {
-        if (entry.fde.CIE_pointer != cie) {
-            cie = entry.fde.CIE_pointer;
-            usable = read_cie(&frames, cie, &common);
-        }
-        if (usable && !is_modest(&frames, &common.cie, &entry.fde))
-            return false;
-    }
-    return true;
-}
-
-static void place(struct frames *frames, const struct pt_elf_image *image, uint64_t address)
-{
-    frames->address = address;
-    frames->data.d_buf = (void *)pt_elf_image_at(image, address, &frames->data.d_size);
 }
 
 /* Without sections, only .eh_frame_hdr says where .eh_frame is. */
-static void follow_header(struct frames *frames, const struct pt_elf_image *image)
+static void follow_header(struct pt_unwind_table *table, const struct pt_elf_image *image)
 {
-    const GElf_Phdr *segment = pt_elf_image_segment(image, PT_GNU_EH_FRAME);
-    uint64_t address = 0;
+    struct pt_unwind_table header = {
+        .bytes = table->header, .address = table->header_address, .is_32_bit = table->is_32_bit};
+    const uint8_t *at = table->header + 4;
 
-    if (!segment)
-        return;
-    place(frames, image, segment->p_vaddr);
-
-    const uint8_t *header = frames->data.d_buf;
-    if (header && frames->data.d_size > 4) {
-        const uint8_t *at = header + 4;
-
-        read_pointer(frames, header[1], &at, header + frames->data.d_size, &address);
-    }
-    place(frames, image, address);
+    if (read_pointer(&header, table->header[1], &at, table->header + table->header_size,
+                     &table->address))
+        table->bytes = (const uint8_t *)pt_elf_image_at(image, table->address, &table->size);
 }
 
-static struct frames eh_frame_of(const struct pt_elf_image *image, Elf *elf)
-{
-    struct frames frames = {.ident = (const unsigned char *)image->head, .eh = true};
-    GElf_Shdr header;
-
-    if (pt_elf_section(elf, ".eh_frame", &header)) {
-        frames.address = header.sh_addr;
-        frames.data.d_buf = image->bytes + MIN(header.sh_offset, image->size);
-        frames.data.d_size = MIN(header.sh_size, image->size - MIN(header.sh_offset, image->size));
-    } else {
-        follow_header(&frames, image);
-    }
-    return frames;
-}
-
-bool pt_eh_frame_is_modest(struct pt_elf_image *image)
+static struct pt_unwind_table eh_frame_of(struct pt_elf_image *image)
 {
     g_autoptr(Elf) elf = pt_elf_image_peek(image);
+    struct pt_unwind_table table = {.eh = true, .is_32_bit = gelf_getclass(elf) == ELFCLASS32};
+    GElf_Shdr section;
 
     if (!elf)
-        return false;
+        return table;
 
-    struct frames frames = eh_frame_of(image, elf);
-    bool modest = pt_unwind_table_is_modest(frames.ident, &frames.data, true);
-    pt_elf_image_release_pages(image);
-    return modest;
+    const GElf_Phdr *segment = pt_elf_image_segment(image, PT_GNU_EH_FRAME);
+    if (segment) {
+        table.header_address = segment->p_vaddr;
+        table.header =
+            (const uint8_t *)pt_elf_image_at(image, segment->p_vaddr, &table.header_size);
+    }
+    if (pt_elf_section(elf, ".eh_frame", &section)) {
+        size_t offset = MIN(section.sh_offset, image->size);
+
+        table.address = section.sh_addr;
+        table.bytes = (const uint8_t *)image->bytes + offset;
+        table.size = MIN(section.sh_size, image->size - offset);
+    } else if (table.header && table.header_size > 4) {
+        follow_header(&table, image);
+    }
+    return table;
+}
+
+struct pt_unwind_table pt_unwind_table_eh_frame(struct pt_module *module)
+{
+    return eh_frame_of(pt_module_state(module)->image);
+}
+
+static Elf_Data *inflated_debug_frame(Elf *elf)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = pt_elf_section(elf, ".debug_frame", &header);
+
+    if (section)
+        return header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0
+                   ? NULL
+                   : elf_getdata(section, NULL);
+    section = pt_elf_section(elf, ".zdebug_frame", &header);
+    return section && elf_compress_gnu(section, 0, 0) >= 0 ? elf_getdata(section, NULL) : NULL;
+}
+
+struct pt_unwind_table pt_unwind_table_debug_frame(Elf *elf)
+{
+    const Elf_Data *data = inflated_debug_frame(elf);
+
+    if (!data || !data->d_buf)
+        return (struct pt_unwind_table){0};
+    return (struct pt_unwind_table){data->d_buf, data->d_size,
+                                    .is_32_bit = gelf_getclass(elf) == ELFCLASS32};
 }
 
 void pt_unwind_entries_read(struct pt_elf_image *image, GArray *ranges)
 {
     g_autoptr(Elf) elf = pt_elf_image_open(image);
-    GElf_Shdr header;
+    const struct pt_unwind_table tables[] = {eh_frame_of(image), pt_unwind_table_debug_frame(elf)};
+    struct pt_unwind_entry entry;
 
-    if (!elf)
-        return;
-
-    struct frames frames = eh_frame_of(image, elf);
-    if (frames.data.d_buf)
-        read_frames(&frames, ranges);
-
-    Elf_Scn *section = pt_elf_section(elf, ".debug_frame", &header);
-    if (!section || (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
-        return;
-
-    Elf_Data *data = elf_getdata(section, NULL);
-    if (data && data->d_buf)
-        read_frames(&(struct frames){.ident = frames.ident, .data = *data}, ranges);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        for (uint64_t next = 0; pt_unwind_entry_next(&tables[i], &next, &entry);)
+            g_array_append_val(ranges, entry.range);
+    }
 }

@@ -7,6 +7,7 @@
 
 /* Registers go by the kernel's numbers, as in struct pt_registers. */
 struct pt_arch {
+    uint16_t machine; /* as ELF numbers it */
     uint8_t pc;
     uint8_t sp;
     uint8_t frame_pointer;
@@ -28,6 +29,15 @@ struct pt_arch {
 
 extern const struct pt_arch pt_arch;
 
+/* The same CPU running 32-bit code; NULL if that is not unwound. It has the same numbers for its
+ * pc, stack pointer and frame pointer, and no context. */
+extern const struct pt_arch *const pt_arch_32_bit;
+
+static inline const struct pt_arch *pt_arch_of_cursor(const struct pt_cursor *cursor)
+{
+    return cursor->registers.is_32_bit ? pt_arch_32_bit : &pt_arch;
+}
+
 /* A return address without its authentication code. */
 uint64_t pt_arch_strip_signature(uint64_t return_addr);
 
@@ -35,7 +45,7 @@ uint64_t pt_arch_strip_signature(uint64_t return_addr);
 bool pt_arch_follows_call(struct pt_module *module, uint64_t elf_addr);
 
 /* Amends @rule, which holds what the unwind data says, where the instructions at @elf_addr know
- * better: trampolines, PLT entries, and the edges of functions without unwind data. */
+ * better: trampolines, and the starts of threads and coroutines. */
 void pt_arch_amend_rule(struct pt_module *module, uint64_t elf_addr, struct pt_rule *rule);
 
 /* The length of the code at @entry, if it is the kind that starts a process; otherwise 0. */

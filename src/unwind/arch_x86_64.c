@@ -8,6 +8,7 @@
 #define BIT(name) (UINT64_C(1) << REG(name))
 
 const struct pt_arch pt_arch = {
+    .machine = EM_X86_64,
     .pc = REG(IP),
     .sp = REG(SP),
     .frame_pointer = REG(BP),
@@ -24,32 +25,38 @@ const struct pt_arch pt_arch = {
                       REG(IP)},
 };
 
+const struct pt_arch *const pt_arch_32_bit = &(const struct pt_arch){
+    .machine = EM_386,
+    .pc = REG(IP),
+    .sp = REG(SP),
+    .frame_pointer = REG(BP),
+    .link = PT_NO_REGISTER,
+    .syscall_result = REG(AX),
+    .preserved = BIT(BX) | BIT(BP) | BIT(SI) | BIT(DI),
+    .dwarf_count = 9,
+    .from_dwarf = {REG(AX), REG(CX), REG(DX), REG(BX), REG(SP), REG(BP), REG(SI), REG(DI), REG(IP)},
+    .record_ends_frame = true,
+};
+
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define RET "\xc3"
 #define PUSH_RBP "\x55"
 #define PROLOGUE PUSH_RBP "\x48\x89\xe5" /* ...; mov %rsp,%rbp */
-#define JUMP_THROUGH_GOT "\xff\x25"
 #define CALL_THROUGH_GOT "\xff\x15"
-#define BND "\xf2"
 #define LOAD_SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00" /* mov $15,%rax */
 #define SYSCALL "\x0f\x05"
 #define TEST_RAX "\x48\x85\xc0"
+#define TEST_EAX "\x85\xc0"
+#define BOOST_START "\x55\xff\xe3" /* push %rbp; jmp *%rbx */
+#define BOOST_FINISH "\x48\x31\xff\xe8" /* xor %rdi,%rdi; call _exit */
 #define CONTEXT_START "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov %rbx,%rsp; mov (%rsp),%rdi */
 #define LOADER_START "\x48\x89\xe7\xe8"              /* mov %rsp,%rdi; call */
+#define LOADER_32_START "\x89\xe0" /* mov %esp,%eax */
+#define LOADER_32_END "\xff\xe7" /* jmp *%edi */
 #define LOADER_END "\x41\xff\xe4"                    /* jmp *%r12 */
 #define CLEAR_EBP "\x31\xed"
 #define REX_W "\x48"
 #define MUSL_THREAD_START CLEAR_EBP "\x5f\x41\xff\xd1" /* ...; pop %rdi; call *%r9 */
-
-/* From the start files that are linked into every module, and have no unwind data. */
-#define ALIGN_STACK "\x48\x83\xec\x08"
-#define LOAD_RAX "\x48\x8b\x05" /* these three take a 32-bit distance */
-#define JUMP "\xe9"
-#define COMPARE_BYTE "\x80\x3d"
-#define CALL_GMON TEST_RAX "\x74\x02\xff\xd0" /* ...; je; call *%rax */
-#define FINI_END "\x48\x83\xc4\x08" RET
-#define DESTRUCTORS_START "\x55\x48\x83\x3d"    /* after a cmpb and a jne: push %rbp; cmpq */
-#define CLONES_START "\x48\x29\xfe\x48\x89\xf0" /* after two lea */
 
 #define LENGTH(code) (sizeof(code) - 1)
 #define IS_AT(module, elf_addr, code) is_at(module, elf_addr, code, LENGTH(code))
@@ -102,16 +109,24 @@ static bool is_sigreturn(struct pt_module *module, uint64_t elf_addr)
     return IS_AT(module, elf_addr, LOAD_SIGRETURN SYSCALL);
 }
 
+/* Where the first function of a coroutine returns to: glibc's, or Boost.Context's. */
 static bool is_context_start(struct pt_module *module, uint64_t elf_addr)
 {
-    return IS_AT(module, skip_endbr(module, elf_addr), CONTEXT_START);
+    uint64_t start = skip_endbr(module, elf_addr);
+
+    return IS_AT(module, start, CONTEXT_START) ||
+           (IS_AT(module, start, BOOST_FINISH) &&
+            IS_AT(module, elf_addr - LENGTH(BOOST_START), BOOST_START));
 }
 
 bool pt_arch_follows_call(struct pt_module *module, uint64_t elf_addr)
 {
-    uint8_t code[LONGEST_CALL];
+    uint8_t code[LONGEST_CALL] = {0};
+    size_t known = sizeof(code); /* less at the start of a segment */
 
-    if (!pt_module_read(module, elf_addr - sizeof(code), code, sizeof(code)))
+    while (known && !pt_module_read(module, elf_addr - known, code + sizeof(code) - known, known))
+        known--;
+    if (!known)
         return true;
 
     bool found = code[sizeof(code) - CALL_DIRECT_SIZE] == CALL_DIRECT;
@@ -121,10 +136,11 @@ bool pt_arch_follows_call(struct pt_module *module, uint64_t elf_addr)
     return found && !is_sigreturn(module, elf_addr) && !is_context_start(module, elf_addr);
 }
 
-/* glibc leaves "syscall; test %rax,%rax; jl error; jz child; ret" without unwind data. */
+/* glibc leaves "syscall; test %rax,%rax; jl error; jz child; ret" without unwind data, and musl
+ * "syscall; test %eax,%eax; jnz parent". */
 static bool is_after_clone(struct pt_module *module, uint64_t elf_addr)
 {
-    static const uint8_t starts[] = {2, 5, 7};
+    static const uint8_t starts[] = {2, 4, 5, 7};
 
     for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
         uint64_t start = elf_addr - starts[i];
@@ -132,39 +148,20 @@ static bool is_after_clone(struct pt_module *module, uint64_t elf_addr)
         if (IS_AT(module, start, SYSCALL TEST_RAX "\x7c") &&
             IS_AT(module, start + 7, "\x74\x01" RET))
             return true;
+        if (starts[i] <= 4 && IS_AT(module, start, SYSCALL TEST_EAX "\x75") &&
+            IS_AT(module, start + 6, MUSL_THREAD_START))
+            return true;
     }
     return false;
 }
 
-/* Whether @elf_addr follows the first instruction of _init or _fini. */
-static bool is_init_body(struct pt_module *module, uint64_t elf_addr)
+static bool is_musl_thread_start(struct pt_module *module, uint64_t elf_addr)
 {
-    return IS_AT(module, elf_addr - LENGTH(ALIGN_STACK), ALIGN_STACK) &&
-           (IS_AT(module, elf_addr, FINI_END) ||
-            (IS_AT(module, elf_addr, LOAD_RAX) && IS_AT(module, elf_addr + 7, CALL_GMON)));
-}
-
-/* Whether _init, _fini, __do_global_dtors_aux or frame_dummy begins here. Each is often the first
- * code to run in its page, so it takes a page fault and with that far more than its share of time.
- */
-static bool is_start_file_entry(struct pt_module *module, uint64_t elf_addr)
-{
-    int32_t distance;
-
-    if (IS_AT(module, elf_addr, COMPARE_BYTE))
-        return IS_AT(module, elf_addr + 9, DESTRUCTORS_START);
-    if (IS_AT(module, elf_addr, JUMP))
-        return pt_module_read(module, elf_addr + 1, &distance, sizeof(distance)) &&
-               IS_AT(module, elf_addr + 5 + distance + 14, CLONES_START);
-    return is_init_body(module, elf_addr + LENGTH(ALIGN_STACK));
-}
-
-static bool has_no_frame(struct pt_module *module, uint64_t elf_addr)
-{
-    elf_addr = skip_endbr(module, elf_addr);
-    return IS_AT(module, elf_addr, RET) || IS_AT(module, elf_addr, PROLOGUE) ||
-           IS_AT(module, elf_addr, JUMP_THROUGH_GOT) ||
-           IS_AT(module, elf_addr, BND JUMP_THROUGH_GOT);
+    for (size_t into = 0; into < LENGTH(MUSL_THREAD_START); into++) {
+        if (IS_AT(module, elf_addr - into, MUSL_THREAD_START))
+            return true;
+    }
+    return false;
 }
 
 static void set_frameless(struct pt_rule *rule, enum pt_rule_kind kind, int32_t pushed_words)
@@ -184,39 +181,47 @@ void pt_arch_amend_rule(struct pt_module *module, uint64_t elf_addr, struct pt_r
     if (rule->kind != PT_RULE_NONE)
         return;
 
-    /* _init begins a segment, where nothing can be read to show that no call ends. */
-    bool at_entry = is_start_file_entry(module, skip_endbr(module, elf_addr));
-    if (at_entry || is_init_body(module, elf_addr) ||
-        (rule->ends_call && IS_AT(module, elf_addr + 1, FINI_END))) {
-        set_frameless(rule, PT_RULE_SIMPLE, at_entry ? 0 : 1);
+    if (is_musl_thread_start(module, elf_addr)) {
+        rule->kind = PT_RULE_ROOT;
     } else if (rule->ends_call) {
-        if (IS_AT(module, elf_addr + 1 - LENGTH(MUSL_THREAD_START), MUSL_THREAD_START))
-            rule->kind = PT_RULE_ROOT;
+        return;
     } else if (is_sigreturn(module, elf_addr) ||
                is_sigreturn(module, elf_addr - LENGTH(LOAD_SIGRETURN))) {
         rule->kind = PT_RULE_SIGNAL_CONTEXT;
     } else if (is_after_clone(module, elf_addr)) {
         set_frameless(rule, PT_RULE_AFTER_CLONE, 0);
-    } else if (has_no_frame(module, elf_addr)) {
+    } else if (IS_AT(module, elf_addr, RET) ||
+               IS_AT(module, skip_endbr(module, elf_addr), PROLOGUE)) {
         set_frameless(rule, PT_RULE_SIMPLE, 0);
     } else if (IS_AT(module, elf_addr - LENGTH(PUSH_RBP), PROLOGUE)) {
         set_frameless(rule, PT_RULE_SIMPLE, 1);
     }
 }
 
+static uint64_t size_through(struct pt_module *module, uint64_t entry, const char *last,
+                             size_t last_size)
+{
+    for (uint64_t size = 0; size < LONGEST_ENTRY_STUB; size++) {
+        if (is_at(module, entry + size, last, last_size))
+            return size + last_size;
+    }
+    return 0;
+}
+
 uint64_t pt_arch_entry_stub_size(struct pt_module *module, uint64_t entry)
 {
     uint64_t start = skip_endbr(module, entry);
-    bool loader = IS_AT(module, start, LOADER_START);
 
-    if (!loader && !IS_AT(module, start, CLEAR_EBP) && !IS_AT(module, start, REX_W CLEAR_EBP))
+    if (IS_AT(module, start, LOADER_32_START))
+        return size_through(module, entry, LOADER_32_END, LENGTH(LOADER_32_END));
+    if (IS_AT(module, start, LOADER_START))
+        return size_through(module, entry, LOADER_END, LENGTH(LOADER_END));
+    if (!IS_AT(module, start, CLEAR_EBP) && !IS_AT(module, start, REX_W CLEAR_EBP))
         return 0;
     for (uint64_t size = 0; size < LONGEST_ENTRY_STUB; size++) {
-        if (loader && IS_AT(module, entry + size, LOADER_END))
-            return size + LENGTH(LOADER_END);
-        if (!loader && IS_AT(module, entry + size, "\xe8"))
+        if (IS_AT(module, entry + size, "\xe8"))
             return size + CALL_DIRECT_SIZE;
-        if (!loader && IS_AT(module, entry + size, CALL_THROUGH_GOT))
+        if (IS_AT(module, entry + size, CALL_THROUGH_GOT))
             return size + LENGTH(CALL_THROUGH_GOT) + sizeof(int32_t);
     }
     return 0;

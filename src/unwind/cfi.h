@@ -1,9 +1,8 @@
-/* One module's call frame information, read through libdw. */
+/* One module's rules, from its call frame information or else its instructions. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "src/process/module.h"
+#include "src/unwind/cfi_table.h"
 #include "src/unwind/rule.h"
 
 struct pt_cfi;
@@ -12,11 +11,13 @@ struct pt_cfi;
 struct pt_cfi *pt_cfi_create(struct pt_module *module);
 void pt_cfi_destroy(struct pt_cfi *cfi);
 
-/* Works out the rule at @elf_addr, which takes about a microsecond. */
+/* Works out the rule at @elf_addr, which takes a few microseconds if it has unwind data. */
 void pt_cfi_derive_rule(struct pt_cfi *cfi, uint64_t elf_addr, struct pt_rule *rule);
 
-/* Fills in the zeroed @rule from @table alone, which may be NULL. False if that lacks @elf_addr. */
-bool pt_cfi_read_table(Dwarf_CFI *table, uint64_t elf_addr, struct pt_rule *rule);
+/* The rule by the instructions alone, whatever the unwind data says. It lasts as long as @cfi. */
+const struct pt_rule *pt_cfi_traced_rule(struct pt_cfi *cfi, uint64_t elf_addr, bool ends_call);
 
-/* The module's image, which stays the callee's; or NULL. */
-Elf *pt_cfi_elf(const struct pt_cfi *cfi);
+/* These two are for a module that has given a rule from its unwind data. The row is the caller's,
+ * who frees it before the next call on @cfi; or NULL. */
+Dwarf_Frame *pt_cfi_frame(struct pt_cfi *cfi, uint64_t elf_addr);
+const struct pt_fde_index *pt_cfi_eh_frame_index(const struct pt_cfi *cfi);

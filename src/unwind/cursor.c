@@ -6,7 +6,8 @@ bool pt_cursor_init(struct pt_cursor *cursor, const struct pt_sample_event *samp
 {
     uint64_t needed = pt_register_bit(pt_arch.pc) | pt_register_bit(pt_arch.sp);
 
-    if (!sample->registers || (sample->registers->valid & needed) != needed)
+    if (!sample->registers || (sample->registers->valid & needed) != needed ||
+        (sample->registers->is_32_bit && !pt_arch_32_bit))
         return false;
 
     cursor->registers = *sample->registers;

@@ -1,6 +1,7 @@
 /* One frame of a walk, and what it takes to move it by hand on any architecture. */
 #pragma once
 
+#include <glib.h>
 #include <string.h>
 
 #include "src/base/event.h"
@@ -33,15 +34,25 @@ static inline uint64_t pt_cursor_code_addr(const struct pt_cursor *cursor)
     return cursor->pc - cursor->after_call;
 }
 
+static inline uint64_t pt_cursor_word_size(const struct pt_cursor *cursor)
+{
+    return cursor->registers.is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t);
+}
+
 /* False unless the whole word at @runtime_addr is in the copy. */
 static inline bool pt_cursor_read(const struct pt_cursor *cursor, uint64_t runtime_addr,
                                   uint64_t *word)
 {
     uint64_t offset = runtime_addr - cursor->stack_start;
 
-    if (offset >= cursor->stack_size || cursor->stack_size - offset < sizeof(*word))
+    if (offset >= cursor->stack_size || cursor->stack_size - offset < pt_cursor_word_size(cursor))
         return false;
-    memcpy(word, cursor->stack + offset, sizeof(*word));
+    if (G_UNLIKELY(cursor->registers.is_32_bit)) {
+        *word = 0;
+        memcpy(word, cursor->stack + offset, sizeof(uint32_t));
+    } else {
+        memcpy(word, cursor->stack + offset, sizeof(*word));
+    }
     return true;
 }
 

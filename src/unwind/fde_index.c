@@ -1,11 +1,7 @@
 #include "src/unwind/fde_index.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <gelf.h>
 #include <string.h>
-
-#include "src/process/unwind_entries.h"
 
 /* The start of .eh_frame_hdr, in the one form that linkers write and libunwind searches. */
 struct index_header {
@@ -17,31 +13,26 @@ struct index_header {
     uint32_t count;
 };
 
-static bool adopt_linker_index(struct pt_fde_index *index, Elf *elf)
+static bool adopt_linker_index(struct pt_fde_index *index, const struct pt_unwind_table *table)
 {
-    GElf_Phdr segment;
+    struct index_header header;
 
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type != PT_GNU_EH_FRAME)
-            continue;
+    if (table->header_size < sizeof(header))
+        return false;
+    memcpy(&header, table->header, sizeof(header));
+    if (header.version != 1 || (header.eh_frame_encoding & 7) != DW_EH_PE_udata4 ||
+        header.count_encoding != DW_EH_PE_udata4 ||
+        header.row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
+        header.count > (table->header_size - sizeof(header)) / sizeof(*index->rows))
+        return false;
 
-        struct index_header header;
-        Elf_Data *data =
-            elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, sizeof(header), ELF_T_BYTE);
-        if (!data)
-            return false;
-        memcpy(&header, data->d_buf, sizeof(header));
-        if (header.version != 1 || (header.eh_frame_encoding & 7) != DW_EH_PE_udata4 ||
-            header.count_encoding != DW_EH_PE_udata4 ||
-            header.row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-            return false;
-
-        index->base = segment.p_vaddr;
-        index->elf_addr = segment.p_vaddr + sizeof(header);
-        index->count = header.count;
-        return true;
-    }
-    return false;
+    *index = (struct pt_fde_index){
+        .rows = (const struct pt_fde_index_row *)(table->header + sizeof(header)),
+        .count = header.count,
+        .base = table->header_address,
+        .table_offset = (int64_t)(table->header_address - table->address),
+    };
+    return true;
 }
 
 static gint by_code_start(gconstpointer a, gconstpointer b)
@@ -52,50 +43,48 @@ static gint by_code_start(gconstpointer a, gconstpointer b)
     return (left->code_start > right->code_start) - (left->code_start < right->code_start);
 }
 
-/* Takes each entry's start for a 32-bit distance from itself, as assemblers write it. libunwind
- * decodes the entry that it is led to, so another encoding costs a step but cannot falsify one. */
-static void build_index(struct pt_fde_index *index, Elf *elf)
+static void build_index(struct pt_fde_index *index, const struct pt_unwind_table *table)
 {
-    Elf_Scn *section = pt_elf_section(elf, ".eh_frame", &(GElf_Shdr){0});
-    Elf_Data *data = elf_rawdata(section, NULL);
-    const unsigned char *ident = (const unsigned char *)elf_getident(elf, NULL);
-    GElf_Shdr header;
+    GArray *rows = g_array_new(false, false, sizeof(struct pt_fde_index_row));
+    uint64_t base = table->address;
+    struct pt_unwind_entry entry;
 
-    if (!data || !ident || !gelf_getshdr(section, &header))
-        return;
+    for (uint64_t next = 0; next <= INT32_MAX && pt_unwind_entry_next(table, &next, &entry);) {
+        if (!table->eh && !rows->len) /* .debug_frame has no address */
+            base = entry.range.start;
 
-    index->base = header.sh_addr;
-    index->rows = g_array_new(false, false, sizeof(struct pt_fde_index_row));
-    Dwarf_CFI_Entry entry;
-    for (Dwarf_Off next = 0, offset; pt_next_fde(ident, data, true, &next, &offset, &entry);) {
-        int32_t distance;
-
-        if (entry.fde.end - entry.fde.start < (int)sizeof(distance))
-            continue;
-        memcpy(&distance, entry.fde.start, sizeof(distance));
-
-        struct pt_fde_index_row row = {
-            .code_start = (int32_t)(entry.fde.start - (const uint8_t *)data->d_buf + distance),
-            .fde = (int32_t)offset,
-        };
-        g_array_append_val(index->rows, row);
+        struct pt_fde_index_row row = {(int32_t)(entry.range.start - base), (int32_t)entry.offset};
+        if (base + row.code_start == entry.range.start)
+            g_array_append_val(rows, row);
     }
-    g_array_sort(index->rows, by_code_start);
-    index->count = index->rows->len;
+    g_array_sort(rows, by_code_start);
+    *index = (struct pt_fde_index){(struct pt_fde_index_row *)rows->data, rows->len, base,
+                                   .built = rows};
 }
 
-struct pt_fde_index *pt_fde_index_create(Elf *elf)
+void pt_fde_index_init(struct pt_fde_index *index, const struct pt_unwind_table *table)
 {
-    struct pt_fde_index *index = g_new0(struct pt_fde_index, 1);
-
-    if (elf && !adopt_linker_index(index, elf))
-        build_index(index, elf);
-    return index;
+    if (!adopt_linker_index(index, table))
+        build_index(index, table);
 }
 
-void pt_fde_index_destroy(struct pt_fde_index *index)
+void pt_fde_index_deinit(struct pt_fde_index *index)
 {
-    if (index->rows)
-        g_array_unref(index->rows);
-    g_free(index);
+    g_clear_pointer(&index->built, g_array_unref);
+}
+
+uint64_t pt_fde_index_find(const struct pt_fde_index *index, uint64_t elf_addr)
+{
+    int64_t wanted = (int64_t)(elf_addr - index->base);
+    uint64_t low = 0;
+
+    for (uint64_t high = index->count; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+
+        if (index->rows[middle].code_start <= wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? (uint64_t)index->table_offset + index->rows[low - 1].fde : UINT64_MAX;
 }

@@ -1,23 +1,25 @@
-/* The sorted table through which libunwind finds an address's entry in .eh_frame. */
+/* The sorted rows through which we and libunwind find an address's entry in an unwind table. */
 #pragma once
 
-#include <glib.h>
-#include <libelf.h>
-#include <stdint.h>
+#include "src/process/unwind_entries.h"
 
 /* As in .eh_frame_hdr. Both count from the index's base. */
 struct pt_fde_index_row {
     int32_t code_start;
     int32_t fde;
-};
+} __attribute__((packed));
 
 struct pt_fde_index {
-    uint64_t base;     /* an ELF address */
-    uint64_t count;    /* 0 if the module has nothing to search */
-    uint64_t elf_addr; /* of the rows, where the linker made them */
-    GArray *rows;      /* or else the ones that we made */
+    const struct pt_fde_index_row *rows;
+    uint64_t count;
+    uint64_t base;        /* an ELF address */
+    int64_t table_offset; /* of the base, from the table's first byte */
+    GArray *built;        /* holds the rows, unless they are the linker's */
 };
 
-/* Never NULL. @elf may be. */
-struct pt_fde_index *pt_fde_index_create(Elf *elf);
-void pt_fde_index_destroy(struct pt_fde_index *index);
+/* The index may borrow from @table's bytes. */
+void pt_fde_index_init(struct pt_fde_index *index, const struct pt_unwind_table *table);
+void pt_fde_index_deinit(struct pt_fde_index *index);
+
+/* The place in the table of the only entry that can cover @elf_addr; or else one beyond it. */
+uint64_t pt_fde_index_find(const struct pt_fde_index *index, uint64_t elf_addr);

@@ -2,9 +2,6 @@
 
 #include "src/unwind/arch.h"
 
-#define WORD sizeof(uint64_t)
-#define RECORD_SIZE (2 * WORD)
-
 /* Farther from the stack pointer than this, the register holds something else. */
 #define MAX_FRAME_SIZE (UINT64_C(1) << 20)
 
@@ -33,7 +30,7 @@ static bool may_be_live(const struct attempt *attempt, uint64_t word)
 
 static bool hides_a_frame(const struct attempt *attempt, uint64_t start, uint64_t end)
 {
-    for (uint64_t slot = start; slot < end; slot += WORD) {
+    for (uint64_t slot = start; slot < end; slot += pt_cursor_word_size(attempt->cursor)) {
         uint64_t word;
 
         if (!pt_cursor_read(attempt->cursor, slot, &word) || may_be_live(attempt, word))
@@ -79,21 +76,22 @@ enum pt_step pt_frame_pointer_step(struct pt_rule_cache *cache, const struct pt_
                                    const struct pt_cursor *cursor, struct pt_cursor *caller)
 {
     struct attempt attempt = {.cache = cache, .space = space, .cursor = cursor};
+    uint64_t word = pt_cursor_word_size(cursor);
     uint64_t record;
     uint64_t callers_record;
 
-    if (!pt_cursor_frame_pointer(cursor, &record) || record % WORD ||
+    if (!pt_cursor_frame_pointer(cursor, &record) || record % word ||
         record - cursor->sp > MAX_FRAME_SIZE)
         return PT_STEP_STUCK;
     if (!pt_cursor_read(cursor, record, &callers_record) ||
-        !pt_cursor_read(cursor, record + WORD, &attempt.return_addr))
+        !pt_cursor_read(cursor, record + word, &attempt.return_addr))
         return PT_STEP_PAST_COPY;
     attempt.return_addr = pt_arch_strip_signature(attempt.return_addr);
 
     bool after_call;
     const struct pt_rule *rule =
         pt_rule_cache_get_caller(cache, space, attempt.return_addr, &after_call);
-    uint64_t sp = record + RECORD_SIZE;
+    uint64_t sp = record + 2 * word;
     if (!rule || link_hides_a_frame(&attempt) || hides_a_frame(&attempt, cursor->sp, record) ||
         !find_stack_pointer(&attempt, rule, callers_record, &sp))
         return PT_STEP_STUCK;

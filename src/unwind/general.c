@@ -11,15 +11,14 @@
 extern int search_unwind_table(unw_addr_space_t, unw_word_t ip, unw_dyn_info_t *, unw_proc_info_t *,
                                int need_unwind_info, void *);
 
-/* Where libunwind is shown the rows of an index that we built: no process has memory there. */
-#define BUILT_ROWS_ADDR (UINT64_C(1) << 62)
+/* Where libunwind is shown the rows of the index: no process has memory there. */
+#define ROWS_ADDR (UINT64_C(1) << 62)
 
 /* An expression can loop, but libunwind has to come to us for each of its bytes. */
 #define MAX_READS_PER_STEP 100000
 
 struct pt_general {
     struct pt_rule_cache *cache;
-    GHashTable *indexes; /* from a module to its struct pt_fde_index */
     unw_addr_space_t address_space;
     uint32_t layout; /* the one that libunwind's cache describes */
 };
@@ -54,7 +53,7 @@ static int find_proc_info(unw_addr_space_t address_space, unw_word_t ip, unw_pro
         .end_ip = view->mapping->end,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
         .u.rti.segbase = index->base + bias,
-        .u.rti.table_data = index->rows ? BUILT_ROWS_ADDR : index->elf_addr + bias,
+        .u.rti.table_data = ROWS_ADDR,
         .u.rti.table_len = index->count * sizeof(struct pt_fde_index_row) / sizeof(unw_word_t),
     };
 
@@ -79,11 +78,10 @@ static int get_dyn_info_list_addr(unw_addr_space_t address_space, unw_word_t *ad
 
 static bool read_unwind_data(const struct view *view, uint64_t runtime_addr, uint64_t *word)
 {
-    const GArray *rows = view->index->rows;
-    uint64_t row = (runtime_addr - BUILT_ROWS_ADDR) / sizeof(struct pt_fde_index_row);
+    uint64_t row = (runtime_addr - ROWS_ADDR) / sizeof(struct pt_fde_index_row);
 
-    if (rows && row < rows->len) {
-        memcpy(word, &g_array_index(rows, struct pt_fde_index_row, row), sizeof(*word));
+    if (row < view->index->count) {
+        memcpy(word, &view->index->rows[row], sizeof(*word));
         return true;
     }
 
@@ -145,8 +143,6 @@ struct pt_general *pt_general_create(struct pt_rule_cache *cache)
     struct pt_general *general = g_new0(struct pt_general, 1);
 
     general->cache = cache;
-    general->indexes =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pt_fde_index_destroy);
     general->address_space = unw_create_addr_space(&accessors, 0);
     if (!general->address_space)
         g_error("out of memory");
@@ -158,19 +154,7 @@ struct pt_general *pt_general_create(struct pt_rule_cache *cache)
 void pt_general_destroy(struct pt_general *general)
 {
     unw_destroy_addr_space(general->address_space);
-    g_hash_table_unref(general->indexes);
     g_free(general);
-}
-
-static const struct pt_fde_index *index_of(struct pt_general *general, struct pt_module *module)
-{
-    struct pt_fde_index *index = g_hash_table_lookup(general->indexes, module);
-
-    if (!index) {
-        index = pt_fde_index_create(pt_cfi_elf(pt_rule_cache_cfi(general->cache, module)));
-        g_hash_table_insert(general->indexes, module, index);
-    }
-    return index;
 }
 
 /* Compilers leave a register's rule in force after the epilogue has restored it. The slot that the
@@ -232,9 +216,9 @@ enum pt_step pt_general_step(struct pt_general *general, const struct pt_space *
         .failure = PT_STEP_CALLER,
     };
 
-    if (!view.mapping || !rule->from_eh_frame)
+    if (!view.mapping || !rule->from_eh_frame || rule->is_32_bit)
         return PT_STEP_STUCK;
-    view.index = index_of(general, view.mapping->module);
+    view.index = pt_cfi_eh_frame_index(pt_rule_cache_cfi(general->cache, view.mapping->module));
     if (general->layout != space->layout) {
         unw_flush_cache(general->address_space, 0, 0);
         general->layout = space->layout;

@@ -14,7 +14,7 @@ enum pt_rule_kind {
     PT_RULE_ROOT,           /* the first frame of a thread or a coroutine */
     PT_RULE_SIMPLE,         /* the fields below say it all */
     PT_RULE_AFTER_CLONE,    /* simple in the parent, and the root in the child */
-    PT_RULE_GENERAL,        /* needs libunwind */
+    PT_RULE_GENERAL,        /* needs DWARF expressions */
     PT_RULE_GENERAL_SIGNAL, /* likewise, and leads to an interrupted instruction */
     PT_RULE_SIGNAL_CONTEXT, /* a signal trampoline, known by its instructions */
 };
@@ -30,8 +30,10 @@ struct pt_rule {
     uint8_t return_register; /* or PT_NO_REGISTER: the return address is at return_offset */
     bool ends_call;          /* as far as can be told, this is the last byte of a call */
     bool from_eh_frame;
+    bool traced; /* from the instructions; if it ends a call, only for a frame that waits there */
+    bool is_32_bit;
     uint8_t saved_count;
-    uint8_t saved_register[PT_MAX_SAVED_REGISTERS + 3];
+    uint8_t saved_register[PT_MAX_SAVED_REGISTERS + 1];
     int32_t saved_offset[PT_MAX_SAVED_REGISTERS];
 };
 

@@ -22,7 +22,7 @@ struct pt_shortcut pt_shortcut_of(const struct pt_rule *rule)
                                    .ends_call = rule->ends_call};
     bool from_sp = rule->cfa_register == pt_arch.sp;
 
-    if (rule->kind != PT_RULE_SIMPLE || rule->return_register != PT_NO_REGISTER ||
+    if (rule->kind != PT_RULE_SIMPLE || rule->is_32_bit || rule->return_register != PT_NO_REGISTER ||
         (!from_sp && rule->cfa_register != pt_arch.frame_pointer))
         return shortcut;
 
@@ -57,6 +57,9 @@ size_t pt_shortcuts_follow(struct pt_rule_cache *cache, const struct pt_space *s
     size_t count = 0;
 
     *reached_root = false;
+    /* An instruction that only looks like the end of a call may have another rule. */
+    if (cursor->registers.is_32_bit || (shortcut.ends_call && !cursor->after_call))
+        return 0;
     if (depth >= size || !pt_cursor_frame_pointer(cursor, &frame_pointer))
         return 0;
     for (; count < most && shortcut.kind >= PT_SHORTCUT_FROM_SP; count++) {

@@ -1,6 +1,7 @@
 #include "src/unwind/unwinder.h"
 
 #include "src/unwind/arch.h"
+#include "src/unwind/expression.h"
 #include "src/unwind/frame_pointer.h"
 #include "src/unwind/general.h"
 #include "src/unwind/rule_cache.h"
@@ -72,28 +73,43 @@ static void restore_registers(const struct pt_rule *rule, uint64_t cfa, struct p
     cursor->registers.valid = valid & ~pt_register_bit(rule->return_register);
 }
 
+static bool find_cfa(const struct pt_rule *rule, const struct pt_cursor *cursor, uint64_t *cfa)
+{
+    if (rule->is_32_bit != cursor->registers.is_32_bit ||
+        !pt_register_get(cursor, rule->cfa_register, cfa))
+        return false;
+    *cfa += rule->cfa_offset;
+    return true;
+}
+
+static inline enum pt_step find_return(const struct pt_rule *rule, const struct pt_cursor *cursor,
+                                       uint64_t *cfa, uint64_t *return_addr)
+{
+    if (!find_cfa(rule, cursor, cfa) || !climbs(cursor, *cfa) ||
+        (rule->traced && rule->ends_call != cursor->after_call))
+        return PT_STEP_STUCK;
+
+    if (rule->return_register == PT_NO_REGISTER) {
+        if (!pt_cursor_read(cursor, *cfa + rule->return_offset, return_addr))
+            return PT_STEP_PAST_COPY;
+    } else if (!pt_register_get(cursor, rule->return_register, return_addr)) {
+        return PT_STEP_STUCK;
+    }
+    *return_addr = pt_arch_strip_signature(*return_addr);
+    return PT_STEP_CALLER;
+}
+
 static enum pt_step step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
                                  const struct pt_rule *rule, struct pt_cursor *cursor)
 {
     uint64_t cfa;
     uint64_t return_addr;
+    bool after_call;
+    enum pt_step step = find_return(rule, cursor, &cfa, &return_addr);
 
     unwinder->step_counts[PT_PATH_RULE]++;
-    if (!pt_register_get(cursor, rule->cfa_register, &cfa))
-        return PT_STEP_STUCK;
-    cfa += rule->cfa_offset;
-    if (!climbs(cursor, cfa))
-        return PT_STEP_STUCK;
-
-    if (rule->return_register == PT_NO_REGISTER) {
-        if (!pt_cursor_read(cursor, cfa + rule->return_offset, &return_addr))
-            return PT_STEP_PAST_COPY;
-    } else if (!pt_register_get(cursor, rule->return_register, &return_addr)) {
-        return PT_STEP_STUCK;
-    }
-    return_addr = pt_arch_strip_signature(return_addr);
-
-    bool after_call;
+    if (step != PT_STEP_CALLER)
+        return step;
     if (!pt_rule_cache_get_caller(&unwinder->rules, space, return_addr, &after_call))
         return PT_STEP_STUCK;
 
@@ -102,6 +118,48 @@ static enum pt_step step_by_rule(struct pt_unwinder *unwinder, const struct pt_s
     cursor->sp = cfa;
     cursor->after_call = after_call;
     return PT_STEP_CALLER;
+}
+
+static const struct pt_rule *traced_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                         const struct pt_cursor *cursor)
+{
+    uint64_t code_addr = pt_cursor_code_addr(cursor);
+    const struct pt_mapping *mapping = pt_space_find(space, code_addr);
+
+    return pt_cfi_traced_rule(pt_rule_cache_cfi(&unwinder->rules, mapping->module),
+                              code_addr - mapping->bias, cursor->after_call);
+}
+
+/* A fiber's first function has 0 for a return address. So may one whose rule is wrong, as in
+ * assembly that pushes without saying so. The instructions must therefore agree with the unwind
+ * data, or where they tell nothing, the caller's frame pointer must be 0 too. */
+static bool starts_fiber(struct pt_unwinder *unwinder, const struct pt_space *space,
+                         const struct pt_rule *rule, const struct pt_cursor *cursor,
+                         const struct pt_cursor *caller)
+{
+    uint64_t frame_pointer;
+    uint64_t cfa;
+
+    if (caller->pc || rule->traced || pt_rule_is_signal(rule) || !climbs(cursor, caller->sp))
+        return false;
+
+    const struct pt_rule *traced = traced_rule(unwinder, space, cursor);
+    if (traced->kind == PT_RULE_SIMPLE && find_cfa(traced, cursor, &cfa))
+        return cfa == caller->sp;
+    return pt_cursor_frame_pointer(caller, &frame_pointer) && !frame_pointer;
+}
+
+static bool rule_starts_fiber(struct pt_unwinder *unwinder, const struct pt_space *space,
+                              const struct pt_rule *rule, const struct pt_cursor *cursor)
+{
+    struct pt_cursor caller = *cursor;
+    uint64_t cfa;
+
+    if (find_return(rule, cursor, &cfa, &caller.pc) != PT_STEP_CALLER)
+        return false;
+    restore_registers(rule, cfa, &caller);
+    caller.sp = cfa;
+    return starts_fiber(unwinder, space, rule, cursor, &caller);
 }
 
 static enum pt_step read_signal_context(const struct pt_cursor *cursor, struct pt_cursor *caller)
@@ -157,7 +215,32 @@ bool pt_unwinder_move_to(struct pt_unwinder *unwinder, const struct pt_space *sp
 bool pt_unwinder_lacks_data(struct pt_unwinder *unwinder, const struct pt_space *space,
                             uint64_t runtime_addr)
 {
-    return pt_rule_cache_get(&unwinder->rules, space, runtime_addr)->kind == PT_RULE_NONE;
+    const struct pt_rule *rule = pt_rule_cache_get(&unwinder->rules, space, runtime_addr);
+
+    return rule->kind == PT_RULE_NONE || rule->traced;
+}
+
+/* libunwind reads only the .eh_frame of 64-bit code, and not all of that. */
+static enum pt_step step_in_general(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                    const struct pt_rule *rule, const struct pt_cursor *cursor,
+                                    struct pt_cursor *caller)
+{
+    if (rule->is_32_bit != cursor->registers.is_32_bit)
+        return PT_STEP_STUCK;
+
+    enum pt_step step = pt_general_step(unwinder->general, space, rule, cursor, caller);
+    if (step != PT_STEP_STUCK || rule->kind == PT_RULE_SIMPLE) {
+        unwinder->step_counts[PT_PATH_LIBUNWIND]++;
+        return step;
+    }
+
+    uint64_t code_addr = pt_cursor_code_addr(cursor);
+    const struct pt_mapping *mapping = pt_space_find(space, code_addr);
+    g_autoptr(Dwarf_Frame) frame = pt_cfi_frame(
+        pt_rule_cache_cfi(&unwinder->rules, mapping->module), code_addr - mapping->bias);
+
+    unwinder->step_counts[PT_PATH_EXPRESSION]++;
+    return frame ? pt_expression_step(frame, mapping, cursor, caller) : PT_STEP_STUCK;
 }
 
 static enum pt_step step_slowly(struct pt_unwinder *unwinder, const struct pt_space *space,
@@ -170,23 +253,36 @@ static enum pt_step step_slowly(struct pt_unwinder *unwinder, const struct pt_sp
     if (rule->kind != PT_RULE_SIMPLE && cursor->sp - cursor->stack_start >= cursor->stack_size)
         return PT_STEP_PAST_COPY;
 
-    if (rule->kind == PT_RULE_NONE) {
+    if (rule->kind == PT_RULE_NONE || rule->traced) {
         unwinder->step_counts[PT_PATH_FRAME_POINTER]++;
         step = pt_frame_pointer_step(&unwinder->rules, space, cursor, &caller);
     } else if (rule->kind == PT_RULE_SIGNAL_CONTEXT) {
         unwinder->step_counts[PT_PATH_SIGNAL_CONTEXT]++;
         step = read_signal_context(cursor, &caller);
     } else {
-        unwinder->step_counts[PT_PATH_LIBUNWIND]++;
-        step = pt_general_step(unwinder->general, space, rule, cursor, &caller);
+        step = step_in_general(unwinder, space, rule, cursor, &caller);
     }
 
     if (step != PT_STEP_CALLER)
         return step;
     if (!admit(unwinder, space, rule, cursor, &caller))
-        return PT_STEP_STUCK;
+        return starts_fiber(unwinder, space, rule, cursor, &caller) ? PT_STEP_ROOT : PT_STEP_STUCK;
     *cursor = caller;
     return PT_STEP_CALLER;
+}
+
+static enum pt_step step_simply(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                const struct pt_rule *rule, struct pt_cursor *cursor)
+{
+    enum pt_step step = unwinder->force_libunwind && rule->from_eh_frame && !rule->is_32_bit
+                            ? step_slowly(unwinder, space, rule, cursor)
+                            : step_by_rule(unwinder, space, rule, cursor);
+
+    if (G_LIKELY(step != PT_STEP_STUCK))
+        return step;
+    if (rule_starts_fiber(unwinder, space, rule, cursor))
+        return PT_STEP_ROOT;
+    return rule->traced ? step_slowly(unwinder, space, rule, cursor) : step;
 }
 
 enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_space *space,
@@ -196,6 +292,10 @@ enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_spac
         pt_rule_cache_get(&unwinder->rules, space, pt_cursor_code_addr(cursor));
     uint64_t child;
 
+    /* The first byte of an instruction can look like the last of a call. */
+    if (G_UNLIKELY(!cursor->after_call && rule->ends_call) &&
+        (rule->traced || rule->kind == PT_RULE_NONE))
+        rule = traced_rule(unwinder, space, cursor);
     switch (rule->kind) {
     case PT_RULE_ROOT:
         return PT_STEP_ROOT;
@@ -205,17 +305,12 @@ enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_spac
     case PT_RULE_AFTER_CLONE:
         if (!pt_register_get(cursor, pt_arch.syscall_result, &child))
             return PT_STEP_STUCK;
-        if (child == 0)
-            return PT_STEP_ROOT;
-        break;
+        return child ? step_by_rule(unwinder, space, rule, cursor) : PT_STEP_ROOT;
     case PT_RULE_SIMPLE:
-        if (unwinder->force_libunwind && rule->from_eh_frame)
-            return step_slowly(unwinder, space, rule, cursor);
-        break;
+        return step_simply(unwinder, space, rule, cursor);
     default:
         return step_slowly(unwinder, space, rule, cursor);
     }
-    return step_by_rule(unwinder, space, rule, cursor);
 }
 
 static size_t follow_shortcuts(struct pt_unwinder *unwinder, const struct pt_space *space,
@@ -263,9 +358,7 @@ uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_sp
 {
     const struct pt_rule *rule =
         pt_rule_cache_get(&unwinder->rules, space, pt_cursor_code_addr(cursor));
-    uint64_t base;
+    uint64_t cfa;
 
-    if (rule->kind != PT_RULE_SIMPLE || !pt_register_get(cursor, rule->cfa_register, &base))
-        return 0;
-    return base + rule->cfa_offset;
+    return rule->kind == PT_RULE_SIMPLE && find_cfa(rule, cursor, &cfa) ? cfa : 0;
 }

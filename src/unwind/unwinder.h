@@ -47,6 +47,7 @@ bool pt_unwinder_lacks_data(struct pt_unwinder *unwinder, const struct pt_space 
 enum pt_step_path {
     PT_PATH_RULE,
     PT_PATH_LIBUNWIND,
+    PT_PATH_EXPRESSION,
     PT_PATH_SIGNAL_CONTEXT,
     PT_PATH_FRAME_POINTER,
     PT_STEP_PATHS

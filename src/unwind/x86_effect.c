@@ -141,6 +141,7 @@ static struct pt_x86_effect of_decoded(const struct pt_effect_decoder *decoder)
     case X86_INS_CALL:
         return (struct pt_x86_effect){
             .action = PT_X86_CALL,
+            .number = x86->operands->type == X86_OP_IMM ? x86->operands->imm - decoded->size : 0,
             .spoiled = ~(uint32_t)(pt_arch.preserved | pt_register_bit(pt_arch.sp))};
     case X86_INS_PUSH:
     case X86_INS_POP:

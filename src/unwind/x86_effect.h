@@ -7,7 +7,7 @@
 enum pt_x86_action {
     PT_X86_OTHER,    /* only spoils registers */
     PT_X86_DEAD_END, /* a trap, a jump through memory, or bytes that are no instruction */
-    PT_X86_CALL,     /* to its caller, that only spoils registers too */
+    PT_X86_CALL,     /* spoils registers too; it leads number bytes from its end, or 0 if unknown */
     PT_X86_RETURN,
     PT_X86_HAND_OVER, /* a jump through a register */
     PT_X86_JUMP,      /* by number bytes from its end */

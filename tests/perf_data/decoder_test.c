@@ -95,7 +95,8 @@ TEST(registers_that_we_cannot_unwind_from_are_withheld)
         sample_of(decoder_for(EM_NONE, everything), full_sample, sizeof(full_sample));
 
     CHECK(!foreign.registers && !foreign.stack_size && foreign.user_depth == 2);
-    CHECK_EQUAL(sample_of(decoder, WORDS(PERF_SAMPLE_REGS_ABI_32, 5)).registers->valid, 0);
+    CHECK(sample_of(decoder, WORDS(PERF_SAMPLE_REGS_ABI_32, 5)).registers->is_32_bit);
+    CHECK(!sample_of(decoder, WORDS(PERF_SAMPLE_REGS_ABI_64, 5)).registers->is_32_bit);
     CHECK(!sample_of(decoder, WORDS(PERF_SAMPLE_REGS_ABI_NONE)).registers);
 }
 

@@ -268,6 +268,8 @@ TEST(alloca)
 TEST(realigned_stack)
 {
     CHECK_CHAIN("above_realigned", "leaf middle realigned above_realigned " FROM_MAIN);
+    CHECK_CHAIN("above_realigned", "leaf middle realigned above_realigned " FROM_MAIN,
+                .build = "chains_split", .symbols = "chains_debug_frame");
 }
 
 TEST(call_to_noreturn)
@@ -296,11 +298,9 @@ TEST(assembly_caught_while_it_makes_its_record)
 
 TEST(frameless_assembly_skips_nothing)
 {
-    CHECK_CHAIN("above_frameless", "asm_frameless above_frameless " FROM_MAIN,
-                .cut_at = "asm_frameless", .cut_by = PT_STEP_STUCK);
+    CHECK_CHAIN("above_frameless", "asm_frameless above_frameless " FROM_MAIN);
     CHECK_CHAIN("above_frameless_caller",
-                PLAIN "asm_frameless_caller above_frameless_caller " FROM_MAIN,
-                .cut_at = "asm_frameless_caller", .cut_by = PT_STEP_STUCK);
+                PLAIN "asm_frameless_caller above_frameless_caller " FROM_MAIN);
 }
 
 TEST(copy_stops_at_an_untouched_page)

@@ -6,14 +6,18 @@
 
     .text
 
-/* No unwind data, but a frame record. */
+/* No unwind data, and no way to follow from its entry or to a return; but a frame record. */
 function asm_framed
     push %rbp
     mov %rsp, %rbp
-    push $0
+    lea 1f(%rip), %rax
+    notrack jmp *%rax
+1:  push $0
     push $0
     call *%rdi
-    leave
+    lea 2f(%rip), %rax
+    notrack jmp *%rax
+2:  leave
     ret
     .size asm_framed, . - asm_framed
 

@@ -99,3 +99,18 @@ test(
   executable('precise_test', 'precise_test.c', dependencies: [support, live, pipeline, report]),
   kwargs: test_options,
 )
+
+# These compile the sources under programs/ as they run, each in the way that it is about.
+foreach name : host_machine.cpu_family() == 'x86_64' ? ['crafted', 'roots', 'stepped', 'traced'] : []
+  test(
+    'unwind_' + name,
+    executable(
+      name + '_test',
+      name + '_test.c',
+      name == 'stepped' ? 'stepper.c' : [],
+      dependencies: [support, capture, process_subject],
+    ),
+    depends: [prof_top, agent_files],
+    kwargs: test_options,
+  )
+endforeach
