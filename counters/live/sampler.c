@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -14,6 +13,7 @@
 #include "counters/live/explain.h"
 #include "counters/live/system.h"
 #include "src/base/clock.h"
+#include "src/base/priority.h"
 #include "src/base/text.h"
 
 #define MAX_WATCHED_TARGETS 8
@@ -38,25 +38,6 @@ struct pt_sampler {
     bool has_read;
     bool told_of_kernel;
 };
-
-/* A short time slice lets a waking thread go before busy ones (Linux 6.12), so that the rings are
- * read in time when the target fills every CPU. It takes no privilege, and gets no more CPU. */
-static void ask_for_prompt_wakeups(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attr = {0};
-
-    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) || attr.policy != SCHED_OTHER)
-        return;
-    attr.flags = 1; /* SCHED_FLAG_RESET_ON_FORK, whose header clashes with libc's */
-    attr.runtime = 500 * PT_MICROSECOND;
-    syscall(SYS_sched_setattr, 0, &attr, 0);
-}
 
 /* Emits each sample as it comes, and leaves the chores until @patience has passed. */
 static void relay_records(struct pt_sampler *sampler, struct pt_sink *sink, int patience)
@@ -87,7 +68,7 @@ static void await_records(struct pt_sampler *sampler, struct pt_sink *sink)
     bool hurried = sampler->engine.request.wake_per_sample;
     sampler->napping = nap && !hurried;
     if (!sampler->has_read)
-        ask_for_prompt_wakeups();
+        pt_priority_shorten_slice();
     sampler->has_read = true;
     pthread_mutex_unlock(&sampler->lock);
     if (hurried)

@@ -11,6 +11,7 @@ base = declare_dependency(
       'kernel_version.c',
       'locate.c',
       'maps_line.c',
+      'priority.c',
       'setting.c',
       'sort.c',
       'spool.c',

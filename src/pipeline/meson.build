@@ -36,6 +36,7 @@ pipeline = declare_dependency(
       'queue.c',
       'returns.c',
       'samples.c',
+      'short_threads.c',
       'tasks.c',
       'trail.c',
       'user.c',

@@ -1,17 +1,23 @@
-/* Notices when prof-top cannot keep up with a live target, and names a rate that it could hold. */
+/* Notices when prof-top cannot keep up with a live target, and says what would help. */
 #pragma once
 
 #include "src/profile/profile.h"
 
-/* Starts zeroed. The pipeline adds to the two counts. */
-struct pt_pace {
+struct pt_pace_counts {
     uint64_t samples;
     uint64_t lost;
+};
+
+/* Starts zeroed. The pipeline adds to the spell's counts. */
+struct pt_pace {
+    struct pt_pace_counts spell;
+    struct pt_pace_counts run;
     uint64_t since;
     uint32_t bad_spells; /* in a row */
+    bool has_advised;
     double advised_share;
 };
 
-/* Judges the counts once they cover long enough, and starts them again. Takes the profile's lock.
- */
-void pt_pace_judge(struct pt_pace *pace, struct pt_profile *profile, uint64_t time);
+/* Judges the spell once it is long enough or @time is PT_TIME_END, and begins the next. Takes the
+ * profile's lock. */
+void pt_pace_judge(struct pt_pace *pace, struct pt_profile *profile, uint64_t time, bool starved);

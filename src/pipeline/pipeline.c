@@ -12,6 +12,7 @@
 #include "src/pipeline/pace.h"
 #include "src/pipeline/returns.h"
 #include "src/pipeline/samples.h"
+#include "src/pipeline/short_threads.h"
 #include "src/pipeline/user.h"
 
 /* Waking up costs as much as unwinding a dozen samples, so a calm target's are taken in batches. */
@@ -23,6 +24,7 @@ struct pt_pipeline {
     struct pt_host *host;
     struct pt_crew *crew;
     struct pt_pace pace;
+    struct pt_short_threads short_threads;
     uint64_t stirred_at; /* by the latest event whose like is best handled at once */
     bool launching;
     pthread_t thread;
@@ -140,9 +142,11 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     struct pt_pipeline *pipeline = user;
     const struct pt_parts *parts = &pipeline->parts;
 
+    if (parts->live && !source)
+        pt_short_threads_observe(&pipeline->short_threads, parts, event);
     switch (event->kind) {
     case PT_EVENT_SAMPLE:
-        pipeline->pace.samples++;
+        pipeline->pace.spell.samples++;
         if (pt_samples_take(&pipeline->parts, pipeline->host, pipeline->crew, source, event))
             pipeline->stirred_at = event->time;
         return;
@@ -185,7 +189,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         break;
     case PT_EVENT_LOST:
         /* The other sources lose records of their own, which a lower rate would not save. */
-        pipeline->pace.lost += source ? 0 : event->lost;
+        pipeline->pace.spell.lost += source ? 0 : event->lost;
         /* fall through */
     default:
         pt_accounts_apply(parts->accounts, source, event);
@@ -217,6 +221,14 @@ static void keep_within_bounds(struct pt_pipeline *pipeline)
     }
 }
 
+static void explain_gaps(struct pt_pipeline *pipeline, uint64_t time)
+{
+    const struct pt_parts *parts = &pipeline->parts;
+
+    pt_pace_judge(&pipeline->pace, parts->profile, time, pt_queue_was_starved(parts->queue));
+    pt_short_threads_judge(&pipeline->short_threads, parts->profile, time);
+}
+
 static void *run(void *user)
 {
     struct pt_pipeline *pipeline = user;
@@ -235,10 +247,12 @@ static void *run(void *user)
         pt_tasks_sweep(parts->tasks, horizon);
         if (parts->live && horizon) {
             pt_accounts_tick(parts->accounts, horizon);
-            pt_pace_judge(&pipeline->pace, parts->profile, horizon);
+            explain_gaps(pipeline, horizon);
             keep_within_bounds(pipeline);
         }
     }
+    if (parts->live)
+        explain_gaps(pipeline, PT_TIME_END);
     wind_up(pipeline);
     pt_naming_ask(parts->naming, true);
     eventfd_write(pipeline->end_fd, 1);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "src/base/clock.h"
+#include "src/base/priority.h"
 #include "src/base/sort.h"
 #include "src/base/team.h"
 #include "src/base/thread.h"
@@ -20,6 +21,9 @@
 #define FILE_READS_AHEAD 2
 /* Copying this much takes about a millisecond, which is worth waking a thread for. */
 #define BYTES_PER_COPIER ((size_t)4 << 20)
+#define CROWD_CHECK_INTERVAL (25 * PT_MILLISECOND)
+/* A reader is starved if it waits for a CPU for half of this long or more. */
+#define STARVING_TIME (250 * PT_MILLISECOND)
 
 /* Memory for many events, reused so that a steady stream causes no page faults. */
 struct slab {
@@ -55,7 +59,10 @@ struct reader {
     size_t lent_bytes;
     struct pt_team *copiers;
     struct pt_event dropped;
-    uint64_t horizon; /* under the queue's lock */
+    bool raised;         /* in priority */
+    uint64_t checked_at; /* for a crowd if so, and else for starving */
+    uint64_t waited;     /* for a CPU, until then */
+    uint64_t horizon;    /* under the queue's lock */
 };
 
 struct pt_queue {
@@ -69,6 +76,7 @@ struct pt_queue {
     struct pt_error *error;
     atomic_size_t backlog; /* bytes in slabs that are in use */
     atomic_bool stopping;
+    atomic_bool was_starved;
     pt_preview_fn *_Atomic preview;
     void *_Atomic preview_user;
 
@@ -158,11 +166,23 @@ static void copy_stack(void *loans, uint32_t member, size_t index)
     memcpy(loan->place, loan->stack, loan->size);
 }
 
+/* Our other threads compete with the target as equals until that would starve them. One that
+ * starved with a lock held would hold up the reader too. */
+static void check_for_crowd(struct reader *reader)
+{
+    if (!reader->raised || reader->index || pt_now() < reader->checked_at + CROWD_CHECK_INTERVAL)
+        return;
+    reader->checked_at = pt_now();
+    if (pt_cpus_are_crowded())
+        pt_priority_raise_all();
+}
+
 static void settle(struct pt_sink *sink)
 {
     struct reader *reader = (struct reader *)sink;
     uint32_t copiers = pt_team_size_for(reader->copiers, reader->lent_bytes / BYTES_PER_COPIER);
 
+    check_for_crowd(reader);
     if (reader->loans->len)
         pt_team_run(reader->copiers, copiers, copy_stack, reader->loans->data, reader->loans->len);
     g_array_set_size(reader->loans, 0);
@@ -235,16 +255,35 @@ static void publish(struct reader *reader, uint64_t horizon, struct pt_error *er
     g_array_set_size(reader->entries, 0);
 }
 
+static void check_for_starving(struct reader *reader)
+{
+    uint64_t elapsed = pt_now() - reader->checked_at;
+
+    if (elapsed < STARVING_TIME)
+        return;
+
+    uint64_t waited = pt_time_waited_for_cpu();
+    if (waited > reader->waited + elapsed / 2)
+        reader->queue->was_starved = true;
+    reader->waited = waited;
+    reader->checked_at += elapsed;
+}
+
 static void *run_reader(void *data)
 {
     struct reader *reader = data;
     struct pt_source *source = reader->source;
 
+    /* What a reader comes too late for is gone. */
+    reader->raised = source->live && pt_priority_raise();
     for (uint64_t horizon = 0; horizon != PT_TIME_END;) {
         struct pt_error *error = source->read(source, &reader->sink, &horizon);
 
         if (error || (reader->queue->stopping && !source->stop))
             horizon = PT_TIME_END;
+        if (source->live && reader->index == 0 && !reader->raised)
+            check_for_starving(reader);
+        check_for_crowd(reader);
         publish(reader, horizon, error);
     }
     if (reader->index == 0)
@@ -277,6 +316,7 @@ void pt_queue_add(struct pt_queue *queue, struct pt_source *source)
                               .entries = g_array_new(false, false, sizeof(struct entry)),
                               .loans = g_array_new(false, false, sizeof(struct loan)),
                               .copiers = pt_team_create("pt-read"),
+                              .checked_at = pt_now(),
                               .dropped.kind = PT_EVENT_LOST};
     g_ptr_array_add(queue->readers, reader);
     if (queue->stopping && source->stop)
@@ -368,6 +408,11 @@ uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *c
         deliver_slice(queue, consumer, &entries[first], MIN(due - first, PT_QUEUE_SLICE), due);
     g_array_remove_range(queue->waiting, 0, due);
     return horizon;
+}
+
+bool pt_queue_was_starved(const struct pt_queue *queue)
+{
+    return queue->was_starved;
 }
 
 struct pt_error *pt_queue_take_error(struct pt_queue *queue)

@@ -37,5 +37,8 @@ struct pt_queue_consumer {
 uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
                        uint64_t awaited_horizon);
 
+/* Whether the first reader, for want of a higher priority, has ever mostly waited for a CPU. */
+bool pt_queue_was_starved(const struct pt_queue *queue);
+
 /* After the end: the first error that a source gave, or NULL. The caller owns it. */
 struct pt_error *pt_queue_take_error(struct pt_queue *queue);

@@ -337,6 +337,7 @@ static void apply_fork(struct pt_tasks *tasks, const struct pt_event *event)
 
     struct pt_task *task =
         add_thread(tasks, process ?: add_process(tasks, event->pid, NULL), event->tid, name);
+    task->birth_time = event->time;
     task->name_origin = *name && event->time ? PT_NAME_INHERITED : PT_NAME_ASSUMED;
     task->named_at = event->time;
 }

@@ -40,6 +40,7 @@ struct pt_task {
     struct pt_task_process *process;
     char name[16];
     enum pt_thread_state state;
+    uint64_t birth_time; /* 0 unless its fork was seen */
     uint64_t exit_time;
     uint64_t seen_time; /* that its samples stand for, since its last reading */
 

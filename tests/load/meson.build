@@ -4,3 +4,9 @@ test(
   depends: [prof_top, agent_files, scenes, contend],
   kwargs: test_options,
 )
+test(
+  'gaps',
+  executable('gaps_test', 'gaps_test.c', dependencies: support),
+  depends: [prof_top, agent_files, sampler_target],
+  kwargs: test_options,
+)
