@@ -96,19 +96,23 @@ static char *folded_with(const struct pt_evidence *evidence, const struct pt_sym
     const struct pt_symbol *alias = pt_symbol_next_alias(evidence->functions, symbol);
     g_autofree char *own = alias && !evidence->has_labels ? name_of(symbol) : NULL;
     g_autofree char *other = NULL;
+    bool are_many = false;
 
     for (int i = 0; own && alias && i < MAX_ALIASES_TRIED;
          i++, alias = pt_symbol_next_alias(evidence->functions, alias)) {
         g_autofree char *name = name_of(alias);
 
+        /* libc defines __mmap, and makes mmap and mmap64 further names of it. */
+        if (g_str_has_prefix(name, "__") && g_str_equal(name + 2, own))
+            return NULL;
         if (!are_different_functions(symbol, own, alias, name))
             continue;
         if (other && !g_str_equal(other, name))
-            return g_strdup("others");
+            are_many = true;
         if (!other)
             other = g_steal_pointer(&name);
     }
-    return g_steal_pointer(&other);
+    return are_many ? g_strdup("others") : g_steal_pointer(&other);
 }
 
 /* GCC numbers the symbol of a nested function, and names each version of one after its target. */

@@ -239,11 +239,14 @@ TEST(folded_functions_say_so)
           "for name in a b c; do echo \"int $name(int x) { return 9 * x + 1; }\"; done >>folded.c;"
           "echo 'int lone(int x) { return x; }' >>folded.c;"
           "echo 'int other(int) __attribute__((weak, alias(\"lone\")));' >>folded.c;"
+          "echo 'int __map(int x) { return x + 5; }' >>folded.c;"
+          "echo '__attribute__((alias(\"__map\"))) int map(int), map64(int);' >>folded.c;"
           "gcc -O2 -g -ffunction-sections -fuse-ld=lld -nostdlib -Wl,--icf=all,-e,lone -o folded "
           "folded.c");
     CHECK_TEXT(name_in("folded", "plum", 0), "pear (or plum)");
     CHECK_TEXT(name_in("folded", "c", 0), "a (or others)");
     CHECK_TEXT(name_in("folded", "other", 0), "lone");
+    CHECK_TEXT(name_in("folded", "map64", 0), "map");
 }
 
 TEST(a_symbol_without_a_size_reaches_to_the_next)
