@@ -68,6 +68,7 @@ TEST(offsets_of_different_builds_are_not_compared)
     build_apple_and_berry("-s " ONE_BUILD_ID);
     record_each();
     CHECK(!strstr(prof_top_output(ARGV("diff", "apple.prof", "berry.prof")), "program+0x"));
-    shell("\"$0\" record -e cpu-clock -o again.prof -- ./program");
+    /* A row is listed only if it differs. */
+    shell("\"$0\" record -e cpu-clock -o again.prof -- sh -c './program; ./program'");
     CHECK_CONTAINS(prof_top_output(ARGV("diff", "again.prof", "berry.prof")), "program+0x");
 }
