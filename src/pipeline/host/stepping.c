@@ -18,8 +18,12 @@ static void show_cursor(struct pt_guest_walk *stepping)
 static void claim(struct pt_agent_host *services, struct pt_agent_process *process, uint64_t start,
                   uint64_t end)
 {
-    pt_space_map(&((struct pt_process_handle *)process)->claims,
-                 &(struct pt_mapping){.start = start, .end = end, .executable = true});
+    /* A space asks the module of any code that is replaced. */
+    static struct pt_module no_file = {.kind = PT_MODULE_ANONYMOUS};
+
+    pt_space_map(
+        &((struct pt_process_handle *)process)->claims,
+        &(struct pt_mapping){.start = start, .end = end, .module = &no_file, .executable = true});
 }
 
 /* NULL, and the agent is switched off, unless it is being asked about a stack. */
