@@ -1,5 +1,6 @@
 #include "agents/ruby/agent.h"
 
+#include "agents/ruby/callees.h"
 #include "agents/ruby/calls.h"
 #include "agents/ruby/frames.h"
 #include "agents/ruby/glance.h"
@@ -174,6 +175,7 @@ static void process_end(void *self, struct pt_agent_process *process)
         if (agent->overflow)
             pt_ruby_overflow_remove(agent->overflow, process->pid);
     }
+    pt_ruby_callees_destroy(vm->callees);
     pt_ruby_frames_destroy(vm->frames);
     pt_ruby_reports_destroy(vm->reports);
     g_free(vm);

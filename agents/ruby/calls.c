@@ -5,11 +5,11 @@
  */
 #include "agents/ruby/calls.h"
 
+#include "agents/ruby/callees.h"
 #include "agents/ruby/stack.h"
 
 #define MOST_FIBERS 4096 /* with open calls, in one thread */
 #define DEEPEST 65536
-#define LONGEST_TEXT 135 /* in a hit */
 
 enum field {
     FIELD_FRAME,
@@ -69,6 +69,7 @@ void pt_ruby_calls_attach(struct pt_ruby_vm *vm, bool with_methods)
     struct pt_agent_host *host = vm->host;
 
     vm->probed = true;
+    vm->callees = pt_ruby_callees_create(vm);
     /* Returns come first, so that no call is seen to begin and never end. */
     if (!attach_one(vm, "cmethod__return", PT_RUBY_TAG_C_RETURN) ||
         !attach_one(vm, "raise", PT_RUBY_TAG_RAISE) ||
@@ -276,11 +277,6 @@ static bool find_texts(const struct pt_agent_message *message, const char *texts
     return true;
 }
 
-static const char *mark_if_cut(const char *text)
-{
-    return strlen(text) < LONGEST_TEXT ? "" : "...";
-}
-
 void pt_ruby_calls_take(struct pt_ruby_calls *calls, const struct pt_ruby_vm *vm,
                         const struct pt_agent_message *message)
 {
@@ -302,16 +298,13 @@ void pt_ruby_calls_take(struct pt_ruby_calls *calls, const struct pt_ruby_vm *vm
 
     book_time(calls, message->time);
     if (hit->tag == PT_RUBY_TAG_METHOD_ENTRY || hit->tag == PT_RUBY_TAG_C_ENTRY) {
-        g_autofree char *label = g_strconcat(texts[0], mark_if_cut(texts[0]), "#", texts[1],
-                                             mark_if_cut(texts[1]), NULL);
-        g_autofree char *file = g_strconcat(texts[2], mark_if_cut(texts[2]), NULL);
         bool in_c = hit->tag == PT_RUBY_TAG_C_ENTRY;
+        struct pt_ruby_callee callee = {texts[0], texts[1], texts[2],
+                                        in_c ? 0 : (uint32_t)hit->arguments[3]};
 
         if (in_c && located)
             call.frame -= vm->heap.layout->frame_size; /* it has yet to be pushed */
-        begin_call(
-            calls, open, call,
-            pt_ruby_intern(calls->host, 0, label, file, in_c ? 0 : (uint32_t)hit->arguments[3]));
+        begin_call(calls, open, call, pt_ruby_callees_frame(vm->callees, &callee));
     } else {
         end_call(open, hit->tag, call.frame, call.name);
     }

@@ -86,12 +86,17 @@ char *pt_ruby_string(const struct pt_ruby_heap *heap, uint64_t string)
     return heap->read(heap->user, bytes, text, length) ? g_strndup(text, length) : NULL;
 }
 
-char *pt_ruby_id_text(const struct pt_ruby_heap *heap, uint64_t id)
+char *pt_ruby_serial_text(const struct pt_ruby_heap *heap, uint64_t serial)
 {
-    uint64_t serial = id > heap->layout->last_operator_id ? id >> heap->layout->id_shift : id;
     uint64_t page = pt_ruby_item(heap, heap->symbols, serial / IDS_PER_PAGE);
 
     return pt_ruby_string(heap, pt_ruby_item(heap, page, serial % IDS_PER_PAGE * WORDS_PER_ID));
+}
+
+char *pt_ruby_id_text(const struct pt_ruby_heap *heap, uint64_t id)
+{
+    return pt_ruby_serial_text(
+        heap, id > heap->layout->last_operator_id ? id >> heap->layout->id_shift : id);
 }
 
 /* One of the hidden variables that Ruby gives a class or a module. */

@@ -20,9 +20,10 @@ uint32_t pt_ruby_half_word(const struct pt_ruby_heap *heap, uint64_t address);
 bool pt_ruby_is_memo(const struct pt_ruby_heap *heap, uint64_t object, unsigned kind);
 uint64_t pt_ruby_item(const struct pt_ruby_heap *heap, uint64_t array, uint64_t index);
 
-/* The caller frees these three. */
+/* The caller frees these four. */
 char *pt_ruby_string(const struct pt_ruby_heap *heap, uint64_t string);
 char *pt_ruby_id_text(const struct pt_ruby_heap *heap, uint64_t id);
+char *pt_ruby_serial_text(const struct pt_ruby_heap *heap, uint64_t serial); /* of an id */
 /* What goes before the name of a method of @owner: "Work#", or "Work." for a class's own. */
 char *pt_ruby_method_prefix(const struct pt_ruby_heap *heap, uint64_t owner);
 

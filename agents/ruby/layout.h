@@ -44,6 +44,8 @@
     X(definition_iseq, offsetof(rb_method_definition_t, body.iseq.iseqptr))                        \
     X(definition_name, offsetof(rb_method_definition_t, original_id))                              \
     X(definition_serial, offsetof(rb_method_definition_t, method_serial))                          \
+    X(defined_in_ruby, VM_METHOD_TYPE_ISEQ)                                                        \
+    X(defined_in_c, VM_METHOD_TYPE_CFUNC)                                                          \
     X(iseq_body, offsetof(rb_iseq_t, body))                                                        \
     X(iseq_of_method, ISEQ_TYPE_METHOD)                                                            \
     X(body_type, offsetof(struct rb_iseq_constant_body, type))                                     \
@@ -54,6 +56,9 @@
     X(body_label, offsetof(struct rb_iseq_constant_body, location.label))                          \
     X(body_base_label, offsetof(struct rb_iseq_constant_body, location.base_label))                \
     X(body_first_line, offsetof(struct rb_iseq_constant_body, location.first_lineno))              \
+    X(body_from_line,                                                                              \
+      offsetof(struct rb_iseq_constant_body, location.code_location.beg_pos.lineno))               \
+    X(body_to_line, offsetof(struct rb_iseq_constant_body, location.code_location.end_pos.lineno)) \
     X(body_lines, offsetof(struct rb_iseq_constant_body, insns_info.body))                         \
     X(body_line_count, offsetof(struct rb_iseq_constant_body, insns_info.size))                    \
     X(body_line_index, offsetof(struct rb_iseq_constant_body, insns_info.succ_index_table))        \
@@ -74,6 +79,11 @@
     X(class_is_singleton, RUBY_FL_SINGLETON)                                                       \
     X(class_extension, offsetof(struct RClass, ptr))                                               \
     X(extension_variables, offsetof(struct rb_classext_struct, iv_tbl))                            \
+    X(extension_methods, offsetof(struct rb_classext_struct, m_tbl))                               \
+    X(extension_constants, offsetof(struct rb_classext_struct, const_tbl))                         \
+    X(extension_origin, offsetof(struct rb_classext_struct, origin_))                              \
+    X(constant_value, offsetof(rb_const_entry_t, value))                                           \
+    X(object_class, offsetof(struct RBasic, klass))                                                \
     X(table_end, offsetof(struct st_table, entries_bound))                                         \
     X(table_entries, offsetof(struct st_table, entries))                                           \
     X(last_operator_id, tLAST_OP_ID)                                                               \

@@ -1,5 +1,6 @@
 ruby_sources = files(
   'agent.c',
+  'callees.c',
   'calls.c',
   'frames.c',
   'glance.c',

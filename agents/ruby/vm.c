@@ -65,10 +65,12 @@ void pt_ruby_vm_verify(struct pt_ruby_vm *vm, bool quietly)
 
     uint64_t pointer = host->find_symbol(host, &vm->module, "ruby_current_vm_ptr", NULL);
     uint64_t object = host->find_symbol(host, &vm->module, "rb_cObject", NULL);
+    vm->object_class = pt_ruby_word(heap, object);
+
     bool reachable = read_target(vm, pointer ?: vm->module.start, &vm->address, sizeof vm->address);
     if (reachable && pointer && vm->address &&
         (heap->symbols || pt_ruby_find_symbols(heap, pointer)) &&
-        pt_ruby_layout_fits(heap, vm->address, pt_ruby_word(heap, object)))
+        pt_ruby_layout_fits(heap, vm->address, vm->object_class))
         vm->standing = PT_RUBY_READABLE;
     else if (!reachable && errno == EPERM)
         give_up(vm, quietly, "does not let us read its memory",

@@ -23,12 +23,14 @@ struct pt_ruby_vm {
     bool has_generated_code;
 
     enum pt_ruby_standing standing;
-    uint64_t address; /* these two once it is readable */
+    uint64_t address; /* these three once it is readable */
+    uint64_t object_class;
     struct pt_ruby_heap heap;
     uint64_t next_check;
     uint32_t misfits;
 
-    bool probed; /* or tried to be */
+    bool probed;                     /* or tried to be */
+    struct pt_ruby_callees *callees; /* once it is probed */
     struct pt_ruby_frames *frames;
     struct pt_ruby_reports *reports;
 };

@@ -157,8 +157,8 @@ static ruby_value avoid_handler(ruby_value self)
     return self;
 }
 
-/* prof-top hangs up once the probes are in; if it is gone, nobody answers. */
-static ruby_value await_probes(ruby_value self)
+/* prof-top hangs up once it has seen all that came before; if it is gone, nobody answers. */
+static void await_prof_top(ruby_value unused)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     const char *name = getenv(PT_RUBY_DOOR_VARIABLE) ?: "";
@@ -173,6 +173,17 @@ static ruby_value await_probes(ruby_value self)
             continue;
     }
     close(door.fd);
+}
+
+/* It waits again at the exit, since the classes of counted methods are read from its memory. */
+static ruby_value await_probes(ruby_value self)
+{
+    static bool waits_at_exit;
+
+    if (!waits_at_exit)
+        rb_set_end_proc(await_prof_top, RUBY_FALSE);
+    waits_at_exit = true;
+    await_prof_top(RUBY_FALSE);
     return self;
 }
 
