@@ -294,6 +294,10 @@ A row in brackets stands for something that is no function.
 	The middle of rare stacks, and threads that are gone, which a live view has
 	merged to keep its memory bounded.
 
+*[several]*
+	After a name in *diff*: functions of that name which cannot be told apart
+	from one build to the next.
+
 *[too many]*
 	What came after one of the profile's tables was full.
 

@@ -203,8 +203,11 @@ const struct pt_column pt_column_share = {
     .title = "Share", .width = 6, .right = true, .draw = draw_self, .number = self_number};
 const struct pt_column pt_column_bar = {
     .title = "", .width = 6, .widest = 12, .optional = 2, .draw = draw_bar};
-const struct pt_column pt_column_trend = {
-    .title = "Trend", .width = PT_TREND_BUCKETS, .optional = 3, .draw = draw_trend};
+const struct pt_column pt_column_trend = {.title = "Trend",
+                                          .merged_title = "~Trend",
+                                          .width = PT_TREND_BUCKETS,
+                                          .optional = 3,
+                                          .draw = draw_trend};
 const struct pt_column pt_column_function = {
     .title = "Function", .width = 22, .widest = 160, .draw = draw_name, .text = name_text};
 const struct pt_column pt_column_name = {

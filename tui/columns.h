@@ -6,8 +6,9 @@
 
 struct pt_column {
     const char *title;
-    int width;    /* at least */
-    int widest;   /* where there is room; 0 keeps it to its width */
+    const char *merged_title; /* where samples have lost their own times; or NULL for the same */
+    int width;                /* at least */
+    int widest;               /* where there is room; 0 keeps it to its width */
     int optional; /* 0 is always shown; otherwise the lowest numbers get what room is left */
     bool right;   /* aligned to the right */
     bool (*applies)(const struct pt_page *page); /* NULL if it always does */

@@ -135,6 +135,18 @@ static void draw_strip(struct pt_screen *screen, struct pt_strip *strip, struct 
     pt_screen_add_strip_spots(screen, strip);
 }
 
+/* How far trends, lanes and the ends of a range can be off. */
+static void add_time_error(struct pt_strip *strip, const struct pt_screen *screen,
+                           struct pt_snapshot *snapshot)
+{
+    uint64_t error = MAX(snapshot->quality.longest_merge,
+                         screen->period.range.to ? pt_snapshot_longest_cut(snapshot) : 0);
+
+    if (error)
+        pt_strip_add(strip, 0, "times ~", PT_ROLE_WARNING, "%s",
+                     pt_text_duration((double)error).text);
+}
+
 void pt_header_draw_target(struct pt_screen *screen, struct pt_snapshot *snapshot, int y)
 {
     struct pt_pen pen = pt_pen_at(y);
@@ -148,6 +160,7 @@ void pt_header_draw_target(struct pt_screen *screen, struct pt_snapshot *snapsho
     if (snapshot->metric_count)
         add_event(&strip, screen);
     pt_strip_add(&strip, 1, NULL, PT_ROLE_PLAIN, "%s", period)->action = PT_ACTION_WINDOW;
+    add_time_error(&strip, screen, snapshot);
     draw_strip(screen, &strip, &pen);
 }
 

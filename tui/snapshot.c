@@ -6,6 +6,7 @@ enum query {
     QUERY_USAGE,
     QUERY_HISTORIES,
     QUERY_CORE_USE,
+    QUERY_LONGEST_CUT,
     QUERY_TRENDS
 };
 
@@ -136,6 +137,9 @@ static void *run_query(struct pt_snapshot *snapshot, struct question question)
         return pt_history_measure(snapshot->profile, &snapshot->filter);
     case QUERY_CORE_USE:
         return query_core_use(snapshot);
+    case QUERY_LONGEST_CUT:
+        return g_memdup2(&(uint64_t){pt_filter_longest_cut(&snapshot->filter, snapshot->profile)},
+                         sizeof(uint64_t));
     case QUERY_USAGE:
         return pt_thread_usage_measure(snapshot->profile, &snapshot->filter, question.subject);
     default:
@@ -171,6 +175,11 @@ const struct pt_history *pt_snapshot_histories(struct pt_snapshot *snapshot)
 const struct pt_core_use *pt_snapshot_core_use(struct pt_snapshot *snapshot)
 {
     return ask(snapshot, (struct question){.query = QUERY_CORE_USE});
+}
+
+uint64_t pt_snapshot_longest_cut(struct pt_snapshot *snapshot)
+{
+    return *(const uint64_t *)ask(snapshot, (struct question){.query = QUERY_LONGEST_CUT});
 }
 
 struct pt_inversion *pt_snapshot_inversion(struct pt_snapshot *snapshot)

@@ -45,6 +45,7 @@ static inline struct pt_total pt_snapshot_total(const struct pt_snapshot *snapsh
 
 const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_rows_of of,
                                        uint32_t function);
+uint64_t pt_snapshot_longest_cut(struct pt_snapshot *snapshot);
 struct pt_inversion *pt_snapshot_inversion(struct pt_snapshot *snapshot);
 /* An inverted one reaches as far as the inversion has been unfolded. */
 const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool inverted);

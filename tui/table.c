@@ -62,6 +62,8 @@ static void list_slots(struct layout *layout, const struct pt_page *page)
 
         if ((*column)->applies && !(*column)->applies(page))
             continue;
+        if ((*column)->merged_title && page->snapshot->quality.longest_merge)
+            slot.title = (*column)->merged_title;
         if (*column != &pt_column_metrics) {
             layout->slots[layout->count++] = slot;
             continue;

@@ -102,6 +102,8 @@ static void judge_samples(void *user, const struct pt_sample *samples, size_t co
     for (size_t i = 0; i < count; i++) {
         const struct pt_sample *sample = &samples[i];
 
+        if (sample->count > 1)
+            quality->longest_merge = MAX(quality->longest_merge, sample->length);
         if (PT_ROW(profile, PT_TABLE_METRICS, struct pt_metric, sample->metric)->kind !=
                 PT_METRIC_EVENT ||
             profile->read_metrics >> sample->metric & 1)

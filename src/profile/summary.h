@@ -23,6 +23,7 @@ struct pt_quality {
     uint64_t cpu_time; /* that the target really used; 0 if the source does not say */
     uint64_t seen_time;
     uint64_t own_time;
+    uint64_t longest_merge; /* of the stretches within which samples have lost their own times */
     struct pt_counter_quality counters[PT_MAX_METRICS];
 };
 

@@ -147,6 +147,13 @@ static void gather(void *user, const struct pt_sample *samples, size_t count)
 struct pt_tree *pt_tree_create(const struct pt_profile *profile, const struct pt_filter *filter)
 {
     g_autofree uint32_t *nodes = g_new0(uint32_t, pt_profile_count(profile, PT_TABLE_CONTEXTS));
+
+    return pt_tree_create_placing(profile, filter, nodes);
+}
+
+struct pt_tree *pt_tree_create_placing(const struct pt_profile *profile,
+                                       const struct pt_filter *filter, uint32_t *nodes)
+{
     struct gatherer gatherer = {.profile = profile,
                                 .contexts = pt_profile_context(profile, 0),
                                 .hidden_flags = pt_filter_hidden_flags(filter),

@@ -35,6 +35,10 @@ typedef struct pt_tree pt_tree;
 
 struct pt_tree *pt_tree_create(const struct pt_profile *profile, const struct pt_filter *filter);
 
+/* Also fills @nodes, zeros at first, with the node of each context that has samples. */
+struct pt_tree *pt_tree_create_placing(const struct pt_profile *profile,
+                                       const struct pt_filter *filter, uint32_t *nodes);
+
 /* The same stacks as @function sees them. In place of a function, a node has one of the locations
  * that hold @function, or PT_FUNCTION_ROOT for a run of other frames. Nodes may be empty. */
 struct pt_tree *pt_tree_create_within(const struct pt_profile *profile,

@@ -112,41 +112,55 @@ static double weight_of(const struct comparison *comparison, const struct pt_cel
     return (double)cell->sum / MAX(cell->samples, 1);
 }
 
+/* Samples of unlike values vary as much as fewer and heavier ones that are alike. */
+static struct pt_estimate estimate_of(const struct comparison *comparison,
+                                      const struct pt_match *match, int side)
+{
+    const struct pt_cell *cell = &match->cells[side];
+
+    if (!match->squares[side])
+        return (struct pt_estimate){(double)cell->samples,
+                                    weight_of(comparison, match->cells, side)};
+
+    double weight = match->squares[side] / (double)cell->sum;
+    return (struct pt_estimate){(double)cell->sum / weight, weight};
+}
+
 /* The chance that sampling alone would move a row's value, or its share, as far as it moved. */
-static double chance_of(const struct comparison *comparison, const struct pt_cell *cells,
+static double chance_of(const struct comparison *comparison, const struct pt_match *match,
                         bool as_share)
 {
     struct pt_estimate estimates[PT_SIDES];
 
     if (is_exact(comparison->metrics[PT_BEFORE]) && is_exact(comparison->metrics[PT_AFTER]))
-        return change_of(cells) == 0;
+        return change_of(match->cells) == 0;
     for (int side = 0; side < PT_SIDES; side++) {
         double scale = as_share ? comparison->wholes[side].sum : 1;
 
         if (scale == 0)
             return 0;
-        estimates[side] =
-            (struct pt_estimate){cells[side].samples, weight_of(comparison, cells, side) / scale};
+        estimates[side] = estimate_of(comparison, match, side);
+        estimates[side].weight /= scale;
     }
     return pt_noise_chance(estimates[PT_BEFORE], estimates[PT_AFTER]);
 }
 
-static bool has_moved(const struct comparison *comparison, const struct pt_cell *cells)
+static bool has_moved(const struct comparison *comparison, const struct pt_match *match)
 {
-    return chance_of(comparison, cells, false) * comparison->compared < PT_FALSE_ALARM_RATE;
+    return chance_of(comparison, match, false) * comparison->compared < PT_FALSE_ALARM_RATE;
 }
 
-static enum verdict judge(const struct comparison *comparison, const struct pt_cell *cells)
+static enum verdict judge(const struct comparison *comparison, const struct pt_match *match)
 {
     double whole_change = change_of(comparison->wholes);
 
-    if (!has_moved(comparison, cells))
+    if (!has_moved(comparison, match))
         return NOISE;
     /* A row that holds most of the change is its cause, even if its share has no room to move. */
     if (whole_change == 0 ||
-        (change_of(cells) / whole_change > 0.9 && !comparison->options->by_total))
+        (change_of(match->cells) / whole_change > 0.9 && !comparison->options->by_total))
         return CHANGED;
-    return chance_of(comparison, cells, true) * comparison->moved < PT_FALSE_ALARM_RATE ? CHANGED
+    return chance_of(comparison, match, true) * comparison->moved < PT_FALSE_ALARM_RATE ? CHANGED
                                                                                         : SCALED;
 }
 
@@ -207,7 +221,7 @@ static void write_table(struct comparison *comparison, const char *title, int di
         if (change_of(match->cells) * direction <= 0)
             continue;
 
-        enum verdict verdict = judge(comparison, match->cells);
+        enum verdict verdict = judge(comparison, match);
 
         comparison->verdicts[verdict]++;
         if (++count <= limit || !limit)
@@ -296,8 +310,7 @@ struct pt_error *pt_diff_write(const struct pt_diff_side *before, const struct p
         comparison.compared +=
             !pt_cells_empty(g_array_index(matches, struct pt_match, at).cells, PT_SIDES);
     for (guint at = 0; at < matches->len && comparison.compared; at++)
-        comparison.moved +=
-            has_moved(&comparison, g_array_index(matches, struct pt_match, at).cells);
+        comparison.moved += has_moved(&comparison, &g_array_index(matches, struct pt_match, at));
     errno = 0;
     write_side(&comparison, PT_BEFORE);
     write_side(&comparison, PT_AFTER);

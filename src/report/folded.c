@@ -56,6 +56,30 @@ static uint32_t word_of(struct paths *paths, const struct pt_profile *profile, u
     return *known - 1;
 }
 
+/* Functions of one name that have one caller would share a line, and so go by their labels. */
+static void tell_siblings_apart(struct paths *paths, const struct pt_report *report,
+                                const struct pt_tree *tree)
+{
+    const struct pt_profile *profile = report->profile;
+    struct pt_int_map siblings = {0}; /* by parent and name: the first such node */
+
+    for (uint32_t id = 1; id < tree->count; id++) {
+        uint32_t function = tree->nodes[id].function;
+        const char *name = pt_frame_name(profile, function);
+
+        if (g_str_equal(name, report->labels[function]))
+            continue;
+
+        uint64_t key = pt_int_pair(tree->nodes[id].parent, intern_word(paths, name));
+        uint32_t first = tree->nodes[pt_int_map_intern(&siblings, key, id)].function;
+        if (first != function) {
+            paths->function_words[first] = intern_word(paths, report->labels[first]) + 1;
+            paths->function_words[function] = intern_word(paths, report->labels[function]) + 1;
+        }
+    }
+    pt_int_map_clear(&siblings);
+}
+
 /* Most steps are made right after their parent, and those need no entry in the map. */
 static uint32_t extend(struct paths *paths, uint32_t parent, uint32_t word)
 {
@@ -80,6 +104,7 @@ static void add_part(const struct pt_report *report, const struct pt_filter *fil
     g_autofree char *label = thread ? pt_thread_label(report->profile, thread->id) : NULL;
     uint32_t base = label ? extend(paths, 0, intern_word(paths, label)) : 0;
 
+    tell_siblings_apart(paths, report, tree);
     for (uint32_t id = 0; id < tree->count && tree->width; id++) {
         const struct pt_node *node = &tree->nodes[id];
         bool nested = id && node->parent;

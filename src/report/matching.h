@@ -13,6 +13,7 @@ struct pt_match {
     char *label;
     const char *module; /* the profile's: as the later one names it, where it has the function */
     struct pt_cell cells[PT_SIDES];
+    double squares[PT_SIDES]; /* the sum of each sample's value times itself */
 };
 
 /* An array of struct pt_match, with each side's self or total of its own @metrics entry, and that

@@ -39,10 +39,9 @@ static uint32_t *number_clashes(const struct pt_profile *profile, char *const *l
     return places;
 }
 
-/* For each function, the name of a file that some of its code is from, or NULL. */
-static const char **find_files(const struct pt_profile *profile, uint32_t count)
+const char **pt_function_files(const struct pt_profile *profile)
 {
-    const char **files = g_new0(const char *, count);
+    const char **files = g_new0(const char *, pt_profile_count(profile, PT_TABLE_FUNCTIONS));
 
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_LOCATIONS); id++) {
         const struct pt_frame *frames;
@@ -63,7 +62,7 @@ char **pt_labels_create(const struct pt_profile *profile)
         STEPS
     };
     uint32_t count = pt_profile_count(profile, PT_TABLE_FUNCTIONS);
-    g_autofree const char **files = find_files(profile, count);
+    g_autofree const char **files = pt_function_files(profile);
     char **labels = g_new0(char *, count + 1);
     bool clash = true;
 

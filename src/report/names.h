@@ -7,6 +7,10 @@
 const char *pt_frame_name(const struct pt_profile *profile, uint32_t function);
 const char *pt_module_name(const struct pt_profile *profile, uint32_t function);
 
+/* For each function id, the name of a file that some of its code is from, or NULL. The caller frees
+ * the array alone. */
+const char **pt_function_files(const struct pt_profile *profile);
+
 /* For each function id, a text that is unique in its module: the name, else the signature, else
  * that with the source file or a number. The caller frees it with g_strfreev. */
 char **pt_labels_create(const struct pt_profile *profile);

@@ -14,7 +14,7 @@ double pt_noise_chance(struct pt_estimate a, struct pt_estimate b)
     if (!(a.weight > 0 && b.weight > 0))
         return 1;
 
-    double both = ((double)a.samples + b.samples) / (a.weight + b.weight);
+    double both = (a.samples + b.samples) / (a.weight + b.weight);
     double statistic = deviance(a.samples, both * b.weight) + deviance(b.samples, both * a.weight);
 
     return erfc(sqrt(fmax(statistic, 0) / 2));

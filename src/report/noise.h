@@ -8,7 +8,7 @@
 
 /* An amount that was estimated as @samples times @weight. */
 struct pt_estimate {
-    uint64_t samples;
+    double samples;
     double weight;
 };
 

@@ -90,14 +90,10 @@ static void share_rate(struct pt_importer *importer, const struct pt_metric *met
     if (shared->frequency == metric->frequency && shared->period == metric->period)
         return;
     add_note(importer, PT_NOTE_WARNING,
-             g_strdup_printf("the files sample '%s' at different rates: only one is stated, and "
-                             "their samples do not weigh alike",
-                             shared->name));
-    /* A period of 1 would claim that the sums are exact. */
-    if (shared->period == 1) {
-        shared->frequency = metric->frequency;
-        shared->period = metric->period;
-    }
+             g_strdup_printf(
+                 "the files sample '%s' at different rates, so their samples do not weigh alike",
+                 shared->name));
+    shared->frequency = shared->period = 0;
 }
 
 static struct pt_error *share_metric(struct pt_importer *importer, const struct pt_metric *metric,

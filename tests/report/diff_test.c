@@ -98,6 +98,70 @@ TEST(functions_are_followed_across_builds)
                    report);
 }
 
+static void add_twin(struct pt_profile *profile, const char *name, uint64_t twin, const char *file,
+                     uint32_t count)
+{
+    uint32_t caller = stack(profile, "main");
+    uint32_t image =
+        pt_profile_location(profile, pt_profile_context(profile, caller)->location)->image;
+    struct pt_function function = {.image = image, .name = name, .twin = twin};
+    struct pt_frame frame = {pt_profile_intern_function(profile, &function), 1, file};
+    uint32_t location = pt_profile_intern_logical(profile, &frame);
+
+    add_samples(
+        profile, count,
+        (struct pt_sample){.context = pt_profile_intern_context(profile, caller, location)});
+}
+
+TEST(unrelated_functions_of_one_name_go_by_their_files_or_are_marked)
+{
+    struct pt_profile *before = blank_profile(), *after = blank_profile();
+
+    add_twin(before, "helper", 1, "/old/a.c", 100);
+    add_twin(before, "helper", 2, "/old/b.c", 400);
+    add_twin(after, "helper", 7, "/new/b.c", 100);
+    add_twin(after, "helper", 8, "/new/a.c", 400);
+    add_twin(before, "step", 3, "/old/a.c", 10);
+    add_twin(before, "step", 4, "/old/b.c", 20);
+    add_twin(after, "step", 9, "", 40);
+
+    const char *report = compare_self(before, after);
+
+    CHECK_CONTAINS(report, "100ms 400ms 74.1% +55.2 changed app helper (a.c)\n");
+    CHECK_CONTAINS(report, "400ms 100ms 18.5% -57.0 changed app helper (b.c)\n");
+    CHECK_CONTAINS(report, "30.0ms 40.0ms 7.4% +1.7 noise app step [several]\n");
+
+    add_twin(before, "rare", 5, "/old/a.c", 1);
+    add_twin(after, "rare", 6, "/new/b.c", 1);
+    report = compare_self(before, after);
+    CHECK_CONTAINS(report, "app rare (a.c)\n");
+    CHECK_CONTAINS(report, "app rare (b.c)\n");
+}
+
+TEST(one_long_wait_among_many_short_ones_is_no_evidence)
+{
+    struct pt_profile *profiles[] = {blank_profile(), blank_profile()};
+
+    for (int side = 0; side < 2; side++) {
+        struct pt_profile *profile = profiles[side];
+        struct pt_sample erratic = {.metric = OFF_CPU, .context = stack(profile, "read>erratic")};
+        struct pt_sample even = {.metric = OFF_CPU, .context = stack(profile, "poll>even")};
+
+        add_samples(profile, 1000, erratic);
+        erratic.value = PT_SECOND;
+        add_samples(profile, 1 + side, erratic);
+        add_samples(profile, 2000 + 1000 * side, even);
+    }
+    for (int by_total = 0; by_total < 2; by_total++) {
+        const char *report =
+            compare(profiles[0], profiles[1],
+                    (struct pt_diff_options){.metric = "off-cpu", .by_total = by_total});
+
+        CHECK_CONTAINS(report, by_total ? "noise app read\n" : "noise app erratic\n");
+        CHECK_CONTAINS(report, by_total ? "scaled app poll\n" : "scaled app even\n");
+    }
+}
+
 TEST(totals_count_recursion_once)
 {
     struct pt_profile *before = blank_profile(), *after = blank_profile();

@@ -156,10 +156,23 @@ TEST(folded_merges_equal_lines_and_sorts_them)
 {
     CHECK_TEXT(report_text(known_profile(), "folded", PT_REPORT_DEFAULTS),
                "[truncated];walk 50000000\n"
-               "main;add 150000000\n"
+               "main;add(double) 30000000\n"
+               "main;add(int) 120000000\n"
                "main;parse;next 400000000\n"
                "main;walk;walk;walk 200000000\n"
                "work;memcpy 200000000\n");
+}
+
+TEST(folded_spells_out_only_the_overloads_that_would_share_a_line)
+{
+    struct pt_profile *profile = blank_profile();
+
+    add_time(profile, "early>add(int)", 1);
+    add_time(profile, "main>add(int)>leaf", 2);
+    add_time(profile, "main>add(long)>leaf", 3);
+    add_time(profile, "main>put(int)>put(long)", 4);
+    CHECK_TEXT(report_text(profile, "folded", options_for(SAMPLES, NULL)),
+               "early;add(int) 1\nmain;add(int);leaf 2\nmain;add(long);leaf 3\nmain;put;put 4\n");
 }
 
 TEST(folded_heeds_metric_function_thread_and_time)

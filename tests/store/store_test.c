@@ -90,7 +90,7 @@ static const char *saved_at_rate(uint64_t frequency, uint64_t period)
     return path;
 }
 
-TEST(files_at_different_rates_get_a_warning_and_are_not_exact)
+TEST(files_at_different_rates_get_a_warning_and_state_no_rate)
 {
     const char *paths[] = {saved_at_rate(0, 1), saved_at_rate(0, 50), saved_at_rate(99, 0),
                            saved_at_rate(997, 0)};
@@ -104,7 +104,7 @@ TEST(files_at_different_rates_get_a_warning_and_are_not_exact)
             const struct pt_metric *metric = pt_profile_metric(profile, 0);
             CHECK_EQUAL(!!strstr(warning_of(profile), "different rates"), first != second);
             CHECK_EQUAL(metric->period == 1, first == 0 && second == 0);
-            CHECK(metric->period || metric->frequency);
+            CHECK_EQUAL(metric->period || metric->frequency, first == second);
         }
     }
 }

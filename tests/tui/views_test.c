@@ -173,6 +173,32 @@ TEST(only_a_new_pass_over_many_samples_says_that_it_is_working)
     CHECK_EQUAL(g_strv_length(parts) - 1, 2);
 }
 
+TEST(trends_and_ranges_over_merged_samples_are_marked)
+{
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    struct pt_sample sample = {
+        .time = 64 * PT_SECOND, .value = 1, .count = 1, .context = PT_CONTEXT_TRUNCATED};
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){.name = "cycles"}, NULL));
+    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){.pid = 1, .rank = PT_NONE});
+    pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){.tid = 1, .name = "only"});
+    for (; sample.time < 320 * PT_SECOND; sample.time += PT_MILLISECOND)
+        pt_profile_append(profile, PT_LOG_SAMPLES, &sample);
+    pt_profile_fold(profile, PT_LOG_SAMPLES, 256 * PT_SECOND, UINT64_MAX, 0);
+    REQUIRE_OK(pt_recording_save(profile, scratch("late.prof")));
+
+    struct terminal *terminal = terminal_open(ARGV(built("prof-top"), "view", "late.prof"), NULL);
+    CHECK_CONTAINS(terminal_await(terminal, "~Trend"), "times ~16.0s");
+    /* This range lies within one merged row, and so holds no sample at all. */
+    TERMINAL_PRESS(terminal, "7", "Right", "[", "]");
+    CHECK_CONTAINS(terminal_await(terminal, "range 5."), "times ~16.0s");
+    TERMINAL_PRESS(terminal, "c");
+    terminal_await_gone(terminal, "range 5.");
+    terminal_drag(terminal, 6, 72, 76);
+    terminal_await_gone(terminal, "times ~");
+    terminal_quit(terminal);
+}
+
 TEST(filters_by_process_thread_and_module)
 {
     struct terminal *terminal = fixture_view(NULL);

@@ -152,8 +152,11 @@ static const struct pt_column total_column = {
     .title = "Total", .width = 7, .right = true, .draw = draw_total};
 static const struct pt_column rate_column = {
     .title = "Per sec", .width = 8, .right = true, .draw = draw_rate};
-static const struct pt_column trend_column = {
-    .title = "Trend", .width = PT_TREND_BUCKETS, .optional = 2, .draw = draw_trend};
+static const struct pt_column trend_column = {.title = "Trend",
+                                              .merged_title = "~Trend",
+                                              .width = PT_TREND_BUCKETS,
+                                              .optional = 2,
+                                              .draw = draw_trend};
 static const struct pt_column samples_column = {
     .title = "Samples", .width = 7, .optional = 4, .right = true, .draw = draw_samples};
 static const struct pt_column running_column = {
