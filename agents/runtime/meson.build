@@ -23,6 +23,7 @@ signal_sources = channel_sources + files(
 trampoline_sources = files(
   'trampoline/arch_@0@.c'.format(host_machine.cpu_family()),
   'trampoline/frame_rule.c',
+  'trampoline/open_marks.c',
   'trampoline/refusals.c',
   'trampoline/stubs.c',
   'trampoline/stubs_@0@.S'.format(host_machine.cpu_family()),

@@ -74,3 +74,19 @@ TEST(a_sample_at_the_stubs_entry_is_the_callers_and_one_inside_is_dropped_and_co
     CHECK_EQUAL(folded_sum(faults, "pt_stub"), 0);
     CHECK_THAT(g_regex_match_simple("dropped:\\s+\\d\\d", report, 0, 0), "%s", report);
 }
+
+TEST(coroutines_that_copy_their_stacks_keep_their_own_callers)
+{
+    struct child *recorder =
+        check_undisturbed(ARGV(AT_EVERY_FAULT), ARGV(built("tests/signal/copied_stacks")));
+    const char *faults = folded_of(RECORDING, NULL);
+    const char *returns = folded_of(RECORDING, "returns");
+
+    /* Each has a sample in each of its 20 turns, and one more in every other. */
+    CHECK_THAT(folded_sum(faults, "^_start;.*;first;.*_by_first;sample$") == 29 &&
+                   folded_sum(faults, "^_start;.*;second;.*_by_second;sample$") == 29,
+               "%s", faults);
+    CHECK_THAT(!folded_sum(returns, ";first;.*_by_second|;second;.*_by_first"), "%s", returns);
+    CHECK_EQUAL(folded_sum(returns, ";sample$"), 2 * 29);
+    CHECK_CONTAINS(child_stderr(recorder), "switches stacks");
+}

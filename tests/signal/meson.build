@@ -24,13 +24,19 @@ hazards_with_throws = custom_target(
   + ['-static-libgcc', '-static-libstdc++', '-o', '@OUTPUT@']
   + ['-x', 'c', '@INPUT0@', '-x', 'none', '@INPUT1@', '@INPUT2@'],
 )
+copied_stacks = executable(
+  'copied_stacks',
+  'programs/copied_stacks.c',
+  link_with: hazard_scenes,
+  kwargs: workload_options,
+)
 paces = executable('paces', 'programs/paces.c', export_dynamic: true, kwargs: workload_options)
 
 signal_rig = declare_dependency(
   link_with: static_library('signal_rig', 'rig.c', dependencies: support),
   dependencies: support,
 )
-hazard_programs = [prof_top, agent_files, hazards, throws_plugin, hazards_with_throws]
+hazard_programs = [prof_top, agent_files, copied_stacks, hazards, throws_plugin, hazards_with_throws]
 signal_tests = {
   'engine': {'depends': [prof_top, agent_files, abyss, contend, paces, scenes, scene_plugins]},
   'refusals': {'depends': [prof_top, agent_files, paces, scenes]},

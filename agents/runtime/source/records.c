@@ -150,6 +150,9 @@ static bool decode_trouble(const struct decoding *decoding)
         [PT_SIGNAL_NO_STUBS] = {"returns to some call sites are not counted: the trampoline has no "
                                 "stub left for them",
                                 "profile a shorter run, or sample less often (-F)"},
+        [PT_SIGNAL_UNSEEN_JUMPS] =
+            {"some returns are not counted: the program jumps or switches stacks "
+             "by means of its own, so their callers are not certain"},
     };
     const struct pt_signal_trouble *record = decoding->message->bytes;
 

@@ -10,6 +10,7 @@
 #include "agents/runtime/signal/sampling.h"
 #include "agents/runtime/signal/signals.h"
 #include "agents/runtime/trampoline/arch.h"
+#include "agents/runtime/trampoline/open_marks.h"
 #include "agents/runtime/trampoline/refusals.h"
 #include "agents/runtime/trampoline/stubs.h"
 #include "agents/runtime/trampoline/wrappers.h"
@@ -24,6 +25,9 @@ static PT_THREAD_LOCAL struct mark {
     uint64_t entry;
     const uint64_t *slot; /* NULL if it was put into the link register */
 } mark;
+
+/* It has left a marked frame in a way that no wrapper saw, and so may come back to it. */
+static PT_THREAD_LOCAL bool jumps_unseen;
 
 static bool is_on;
 static bool authenticates;
@@ -118,6 +122,8 @@ static void mark_frame(uint64_t code_addr, const struct pt_frame_registers *fram
     uint64_t stub = place ? stub_in_place_of(*place) : 0;
     if (!stub)
         return;
+    if (*place != stub)
+        pt_open_marks_add(cfa, stub);
     /* An epilogue may have loaded it already, before the unwind data says so. */
     if (frame->link && *frame->link == *place)
         *frame->link = stub;
@@ -151,19 +157,41 @@ struct pt_trail_mark pt_trampoline_find_mark(const ucontext_t *context)
 {
     struct pt_frame_registers frame = pt_context_registers(context);
 
-    if (mark.cfa < frame.sp || !is_in_place(&frame))
+    if (mark.cfa && (mark.cfa < frame.sp || !is_in_place(&frame))) {
+        jumps_unseen = true;
         mark.cfa = 0;
-    return (struct pt_trail_mark){.sp = mark.cfa, .pc = mark.cfa ? pt_stub_resolve(mark.stub) : 0};
+    }
+    if (!mark.cfa || pt_open_marks_may_be_shared(mark.cfa, mark.stub))
+        return (struct pt_trail_mark){0};
+    return (struct pt_trail_mark){.sp = mark.cfa, .pc = pt_stub_resolve(mark.stub)};
 }
 
-static void count_and_climb(uint64_t return_addr, uint64_t sp, uint64_t frame_pointer)
+/* Whether the frame that returns through @stub is one that the thread's latest sample saw. */
+static bool is_on_trail(uint64_t stub, uint64_t sp)
 {
+    bool is_latest = mark.cfa == sp && mark.stub == stub;
+    bool is_certain = is_latest && !pt_open_marks_may_be_shared(sp, stub);
+
+    jumps_unseen |= mark.cfa && !is_latest;
+    if (pt_sampled_thread && !is_certain)
+        pt_sampled_thread->trust = 0;
+    return is_certain || !jumps_unseen;
+}
+
+static void count_and_climb(uint64_t stub, uint64_t sp, uint64_t frame_pointer)
+{
+    uint64_t return_addr = pt_stub_resolve(stub);
+    bool counts = is_on_trail(stub, sp);
     struct pt_signal_return record = {PT_SIGNAL_RETURN,
                                       {return_addr, sp, mark.cfa == sp ? mark.entry : 0}};
 
     mark.cfa = 0;
-    if (pt_sampled_thread && !pt_channel_is_gone(&pt_signal_engine.channel) &&
-        pt_signal_send(&record, sizeof(record)))
+    pt_open_marks_remove(sp, stub);
+    if (!pt_sampled_thread || pt_channel_is_gone(&pt_signal_engine.channel))
+        return;
+    if (!counts)
+        pt_signal_complain(PT_SIGNAL_UNSEEN_JUMPS, 0);
+    else if (pt_signal_send(&record, sizeof(record)))
         mark_frame(return_addr - 1,
                    &(struct pt_frame_registers){.sp = sp, .frame_pointer = frame_pointer});
 }
@@ -176,7 +204,7 @@ uint64_t pt_stub_arrive(uint64_t stub, uint64_t sp, uint64_t frame_pointer)
 
     /* The child of a vfork() runs on its parent's thread, and must leave that as it is. */
     if (pt_signal_engine.pid == (uint32_t)getpid())
-        count_and_climb(return_addr, sp, frame_pointer);
+        count_and_climb(stub - stub % PT_STUB_SIZE, sp, frame_pointer);
     errno = saved_errno;
     pt_signals_set_mask(mask);
     return return_addr;
@@ -185,12 +213,13 @@ uint64_t pt_stub_arrive(uint64_t stub, uint64_t sp, uint64_t frame_pointer)
 void pt_trampoline_finish_return(ucontext_t *context)
 {
     struct pt_frame_registers frame = pt_context_registers(context);
-    uint64_t return_addr = pt_stub_resolve(*frame.pc);
+    uint64_t stub = *frame.pc;
+    uint64_t return_addr = pt_stub_resolve(stub);
 
-    if (return_addr == *frame.pc || *frame.pc % PT_STUB_SIZE)
+    if (return_addr == stub || stub % PT_STUB_SIZE)
         return;
     *frame.pc = return_addr;
     if (frame.link)
         *frame.link = return_addr;
-    count_and_climb(return_addr, frame.sp, frame.frame_pointer);
+    count_and_climb(stub, frame.sp, frame.frame_pointer);
 }

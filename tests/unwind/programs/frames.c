@@ -55,7 +55,7 @@ FRAME int checked(int number)
 
 FRAME int dispatching(int number)
 {
-    char local[40];
+    char local[40] = "";
 
     ESCAPE(local);
     switch (number) {
