@@ -183,6 +183,16 @@ static void parse_sample(struct pt_thread_counters *counters, unsigned index, ui
         sample->run_time = wanted->attr.type == PERF_TYPE_SOFTWARE ? period : sample->enabled;
 }
 
+static void note_heads(struct pt_thread_counters *counters)
+{
+    for (unsigned i = 0; i < settings->event_count; i++) {
+        struct pt_thread_event *event = &counters->events[i];
+
+        if (event->ring)
+            event->head = __atomic_load_n(&event->ring->data_head, __ATOMIC_ACQUIRE);
+    }
+}
+
 /* Leaves the latest overflow in @sample, and returns how many there were; or 0. That includes those
  * for which the ring had no room, of which the kernel tells along with the next one. */
 static uint64_t drain_ring(struct pt_thread_counters *counters, unsigned index,
@@ -194,7 +204,7 @@ static uint64_t drain_ring(struct pt_thread_counters *counters, unsigned index,
     if (!ring || !takes_samples(&settings->events[index]))
         return 0;
 
-    uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+    uint64_t head = counters->events[index].head;
     for (uint64_t start = ring->data_tail; start < head;) {
         struct perf_event_header header;
         uint64_t position = start;
@@ -235,6 +245,9 @@ bool pt_counters_take(struct pt_thread_counters *counters, unsigned *next,
     if (counters->has_timer)
         return (*next)++ == 0 && take_timer(counters, &overflow->sample);
 
+    /* Sending one event's sample may overflow the next, which is none of the program's doing. */
+    if (*next == 0)
+        note_heads(counters);
     while (*next < settings->event_count) {
         uint64_t count = drain_ring(counters, (*next)++, &overflow->sample);
 
@@ -253,6 +266,7 @@ void pt_counters_skip(struct pt_thread_counters *counters)
 
     if (counters->has_timer)
         counters->cpu_time = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    note_heads(counters);
     for (unsigned i = 0; i < settings->event_count; i++)
         drain_ring(counters, i, &unwanted.sample);
 }

@@ -8,6 +8,7 @@ struct pt_thread_counters {
     struct pt_thread_event {
         struct perf_event_mmap_page *ring; /* NULL unless it is open */
         size_t mapped_size;
+        uint64_t head;  /* up to which the ring is to be read */
         uint64_t count; /* these three as of its latest overflow */
         uint64_t enabled;
         uint64_t running;
