@@ -34,11 +34,13 @@ static int try_group(const struct pt_trial_group *group, int cpu,
         const struct pt_encoding *used =
             member ? pt_request_encoding_on(member->counter, cpu) : NULL;
 
-        if (member && !used)
+        if (member ? !used : !extra)
             continue;
 
         struct perf_event_attr attr =
             member ? pt_request_attr(group->request, member, used) : *extra;
+        /* Arm's driver leaves a disabled leader out of its check, unless an exec will enable it. */
+        attr.enable_on_exec = !open;
         fds[open] = pt_request_open(&attr, group->tid, cpu, open ? fds[0] : -1);
         if (fds[open] < 0)
             refusal = errno;
