@@ -30,8 +30,8 @@ static const struct {
     {"cache", "cache-misses PAPI_L3_TCM", .accesses = "cache-references PAPI_L3_TCA"},
     {"branch", BRANCH_MISSES, .accesses = BRANCHES},
     {"speculative-branch", "br_mis_pred", .accesses = "br_pred"},
-    {"l1d", "L1-dcache-load-misses PAPI_L1_DCM l1d_cache_refill l1d-load-misses",
-     .accesses = "L1-dcache-loads PAPI_L1_DCA l1d_cache load-uops"},
+    {"l1d", "L1-dcache-load-misses PAPI_L1_DCM l1d_cache_refill l1d-load-misses l1d-misses",
+     .accesses = "L1-dcache-loads PAPI_L1_DCA l1d_cache load-uops l1d-accesses"},
     {"l1i", "L1-icache-load-misses PAPI_L1_ICM l1i_cache_refill",
      .accesses = "L1-icache-loads PAPI_L1_ICA l1i_cache"},
     {"l2", "PAPI_L2_DCM l2-cache-misses l2d_cache_refill",
@@ -94,7 +94,8 @@ static const char *event_among_terms(const struct pt_spelling *spelling)
     return event;
 }
 
-static struct operand parse_operand(const char *metric, const char *event)
+/* @cores is as in struct pt_counter. Without it, only @event can confine the operand to a PMU. */
+static struct operand parse_operand(const char *metric, const char *event, const char *cores)
 {
     g_auto(pt_spelling) outer = {0};
     g_auto(pt_spelling) inner = {0}; /* perf prints modifiers inside the slashes too */
@@ -103,8 +104,8 @@ static struct operand parse_operand(const char *metric, const char *event)
     GString *scope = g_string_new(NULL);
 
     pt_error_destroy(pt_spelling_parse(term, &inner));
-    if (term != outer.base && !pt_same_name(outer.base, "cpu"))
-        g_string_append_printf(scope, ":%s", outer.base);
+    if (cores || (term != outer.base && !pt_same_name(outer.base, "cpu")))
+        g_string_append_printf(scope, ":%s", cores ?: outer.base);
 
     size_t levels_start = scope->len;
     for (const char *level = "ukhGHI"; *level; level++)
@@ -129,7 +130,7 @@ static void clear_operand(void *data)
 
 bool pt_event_counts_cycles(const char *event)
 {
-    struct operand operand = parse_operand("", event);
+    struct operand operand = parse_operand("", event, NULL);
     bool cycles = goes_by(CYCLES, operand.event);
 
     clear_operand(&operand);
@@ -138,7 +139,7 @@ bool pt_event_counts_cycles(const char *event)
 
 bool pt_events_count_same_code(const char *one, const char *other)
 {
-    struct operand first = parse_operand("", one), second = parse_operand("", other);
+    struct operand first = parse_operand("", one, NULL), second = parse_operand("", other, NULL);
     bool same = g_str_equal(first.scope, second.scope);
 
     clear_operand(&first);
@@ -187,18 +188,17 @@ static void add_ratio(GPtrArray *formulas, const GArray *operands, struct ratio 
     }
 }
 
-GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *events, size_t count,
-                                  enum pt_cpu_family family)
+static GArray *create_operands(size_t count)
 {
-    GPtrArray *formulas = g_ptr_array_new_with_free_func(pt_formula_destroy);
-    g_autoptr(GArray) operands = g_array_new(false, false, sizeof(struct operand));
+    GArray *operands = g_array_new(false, true, sizeof(struct operand));
 
     g_array_set_clear_func(operands, clear_operand);
-    for (size_t i = 0; i < count; i++) {
-        struct operand operand = parse_operand(names[i], events[i]);
+    return g_array_set_size(operands, count);
+}
 
-        g_array_append_val(operands, operand);
-    }
+static GPtrArray *formulas_among(const GArray *operands, enum pt_cpu_family family)
+{
+    GPtrArray *formulas = g_ptr_array_new_with_free_func(pt_formula_destroy);
 
     add_ratio(formulas, operands,
               (struct ratio){"ipc", "", "", INSTRUCTIONS, CYCLES, PT_UNIT_RATIO});
@@ -218,5 +218,24 @@ GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *e
 
 GPtrArray *pt_formulas_for(const char *const *names, size_t count, enum pt_cpu_family family)
 {
-    return pt_formulas_for_events(names, names, count, family);
+    g_autoptr(GArray) operands = create_operands(count);
+
+    for (size_t i = 0; i < count; i++)
+        g_array_index(operands, struct operand, i) = parse_operand(names[i], names[i], NULL);
+    return formulas_among(operands, family);
+}
+
+GPtrArray *pt_formulas_for_counters(const GPtrArray *counters)
+{
+    g_autoptr(GArray) operands = create_operands(counters->len);
+    enum pt_cpu_family family = PT_CPU_OTHER;
+
+    for (size_t i = 0; i < counters->len; i++) {
+        const struct pt_counter *counter = counters->pdata[i];
+
+        g_array_index(operands, struct operand, i) =
+            parse_operand(counter->name, counter->event, counter->cores);
+        family = counter->family;
+    }
+    return formulas_among(operands, family);
 }

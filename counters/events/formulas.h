@@ -10,9 +10,8 @@
  */
 GPtrArray *pt_formulas_for(const char *const *names, size_t count, enum pt_cpu_family family);
 
-/* The same where names hide what is counted: @events[i] is the event behind @names[i]. */
-GPtrArray *pt_formulas_for_events(const char *const *names, const char *const *events, size_t count,
-                                  enum pt_cpu_family family);
+/* The same for an array of struct pt_counter, which must also count on the same kinds of core. */
+GPtrArray *pt_formulas_for_counters(const GPtrArray *counters);
 
 /* Takes @name and @formula over. */
 struct pt_planned_formula *pt_formula_create(char *name, char *formula, enum pt_unit unit);

@@ -5,6 +5,9 @@
 
 #include "counters/events/family.h"
 
+#define ITLB_LOAD_MISSES (PERF_COUNT_HW_CACHE_ITLB | PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
+#define SMALL_CORE_ITLB_WALKS 0x0e85
+
 #define HARDWARE(id) .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_##id
 #define SOFTWARE(id) .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_##id
 
@@ -126,9 +129,19 @@ static bool parse_cache(const char *name, uint64_t *config)
     return !*name && caches[cache].operations & 1U << operation;
 }
 
+/* On Intel's small cores the kernel's iTLB-load-misses are misses of level 1, which must not be
+ * added to the page walks of the big ones. */
+static bool differs_on_small_cores(const struct perf_event_attr *attr, const struct pt_pmu *core)
+{
+    return attr->type == PERF_TYPE_HW_CACHE && attr->config == ITLB_LOAD_MISSES &&
+           (g_str_equal(core->name, "cpu_atom") || g_str_equal(core->name, "cpu_lowpower"));
+}
+
 static struct perf_event_attr aim_at_core(const struct pt_machine *machine,
                                           struct perf_event_attr attr, const struct pt_pmu *core)
 {
+    if (differs_on_small_cores(&attr, core))
+        return (struct perf_event_attr){.type = core->type, .config = SMALL_CORE_ITLB_WALKS};
     if (attr.type == PERF_TYPE_RAW) {
         attr.type = core->type;
         return attr;
@@ -224,10 +237,12 @@ const char *pt_generic_true_meaning(const struct pt_machine *machine,
         {PT_CPU_EARLY_AMD, "cache-references", "accesses to the level 2 cache"},
         {PT_CPU_ZEN, "cache-misses", "misses of the level 2 cache"},
         {PT_CPU_ZEN, "cache-references", "accesses to the level 2 cache"},
+        {PT_CPU_ZEN, "L1-dcache-loads", "stores too"},
         {PT_CPU_ZEN, "dTLB-loads", "misses of the level 1 data TLB"},
         {PT_CPU_ZEN, "iTLB-loads", "misses of the level 1 instruction TLB that level 2 serves"},
         {PT_CPU_ARM, "cache-misses", "misses of the level 1 data cache"},
         {PT_CPU_ARM, "cache-references", "accesses to the level 1 data cache"},
+        {PT_CPU_ARM, "L1-dcache-loads", "stores too, on most cores"},
         {PT_CPU_ARM, "branch-misses", "speculative branches too"},
         {PT_CPU_ARM, "dTLB-load-misses", "misses of the level 1 TLB, not page walks"},
         {PT_CPU_ARM, "iTLB-load-misses", "misses of the level 1 TLB, not page walks"},

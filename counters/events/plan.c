@@ -71,17 +71,22 @@ static bool counts_on(const struct pt_counter *counter, const struct pt_pmu *cor
     return false;
 }
 
-static void note_missing_cores(struct planner *planner, const struct pt_counter *counter)
+static void find_cores(struct planner *planner, struct pt_counter *counter)
 {
     const GPtrArray *cores = planner->machine->cores;
-    bool on_some = false;
+    g_autoptr(GString) counted = g_string_new(NULL);
 
     for (size_t i = 0; i < cores->len; i++)
-        on_some |= counts_on(counter, cores->pdata[i]);
-    for (size_t i = 0; on_some && i < cores->len; i++)
-        if (!counts_on(counter, cores->pdata[i]))
-            add_note(planner, "%s is not counted on the cores of %s, so work done there is missed",
-                     counter->name, ((struct pt_pmu *)cores->pdata[i])->name);
+        if (counts_on(counter, cores->pdata[i]))
+            g_string_append_printf(counted, "%s%s", counted->len ? "+" : "",
+                                   ((struct pt_pmu *)cores->pdata[i])->name);
+    for (size_t i = 0; counted->len && i < cores->len; i++) {
+        if (counts_on(counter, cores->pdata[i]))
+            continue;
+        counter->cores = counter->cores ?: g_strdup(counted->str);
+        add_note(planner, "%s is not counted on the cores of %s, so work done there is missed",
+                 counter->name, ((struct pt_pmu *)cores->pdata[i])->name);
+    }
 }
 
 /* Takes @counter over. */
@@ -95,7 +100,7 @@ static struct pt_error *add_counter(struct planner *planner, struct pt_counter *
     g_ptr_array_add(planner->plan->counters, counter);
     counter->event = g_strdup(event);
     counter->family = planner->machine->family;
-    note_missing_cores(planner, counter);
+    find_cores(planner, counter);
     return taken ? named_twice(counter->name) : NULL;
 }
 
@@ -383,19 +388,8 @@ static struct pt_error *add_default(struct planner *planner)
 
 static void add_built_in_formulas(struct planner *planner)
 {
-    const GPtrArray *counters = planner->plan->counters;
-    g_autofree const char **names = g_new(const char *, counters->len);
-    g_autofree const char **events = g_new(const char *, counters->len);
+    g_autoptr(GPtrArray) formulas = pt_formulas_for_counters(planner->plan->counters);
 
-    for (size_t i = 0; i < counters->len; i++) {
-        const struct pt_counter *counter = counters->pdata[i];
-
-        names[i] = counter->name;
-        events[i] = counter->event;
-    }
-
-    g_autoptr(GPtrArray) formulas =
-        pt_formulas_for_events(names, events, counters->len, planner->machine->family);
     while (formulas->len) {
         struct pt_planned_formula *formula = g_ptr_array_steal_index(formulas, 0);
 

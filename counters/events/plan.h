@@ -30,6 +30,7 @@ struct pt_encoding {
 struct pt_counter {
     char *name;  /* the metric's name */
     char *event; /* what it counts, which a name of the user's own hides */
+    char *cores; /* the kinds of core that count it, as in cpu_core, if some do not; or NULL */
     enum pt_unit unit;
     enum pt_cpu_family family;
     GArray *encodings;    /* of struct pt_encoding; at least one */

@@ -38,6 +38,7 @@ void pt_counter_destroy(struct pt_counter *counter)
     g_array_unref(counter->encodings);
     g_free(counter->name);
     g_free(counter->event);
+    g_free(counter->cores);
     g_free(counter);
 }
 

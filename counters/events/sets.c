@@ -1,6 +1,6 @@
 #include "counters/events/sets.h"
 
-#define LEVEL_1 "L1-dcache-load-misses", "L1-dcache-loads"
+#define AMD_LEVEL_1 "l1d-misses=L1-dcache-load-misses", "l1d-accesses=L1-dcache-loads"
 #define AMD_LEVEL_2 "l2-cache-misses=cache-misses", "l2-cache-references=cache-references"
 
 /* The first member ranks the views, so it is the one that points at trouble. Where a generic event
@@ -12,9 +12,9 @@ static const struct pt_set sets[] = {
         "Misses and accesses of the outermost cache that a core counts, and of level 1",
         {
             [PT_CPU_OTHER] = {"cache-misses|LLC-load-misses", "cache-references|LLC-loads",
-                              LEVEL_1},
-            [PT_CPU_EARLY_AMD] = {AMD_LEVEL_2, LEVEL_1},
-            [PT_CPU_ZEN] = {AMD_LEVEL_2, LEVEL_1},
+                              "L1-dcache-load-misses", "L1-dcache-loads"},
+            [PT_CPU_EARLY_AMD] = {AMD_LEVEL_2, AMD_LEVEL_1},
+            [PT_CPU_ZEN] = {AMD_LEVEL_2, AMD_LEVEL_1},
             [PT_CPU_ARM] = {"ll_cache_miss_rd|l3d_cache_refill|l2d_cache_refill",
                             "ll_cache_rd|l3d_cache|l2d_cache", "l1d_cache_refill", "l1d_cache"},
             [PT_CPU_APPLE] = {"l1d-load-misses=ra3", "load-uops=ra6"},
@@ -36,7 +36,7 @@ static const struct pt_set sets[] = {
             [PT_CPU_OTHER] = {"dTLB-load-misses", "dTLB-loads", "iTLB-load-misses"},
             [PT_CPU_ZEN] = {"dTLB-load-misses", "l1-dtlb-misses=dTLB-loads", "iTLB-load-misses"},
             [PT_CPU_ARM] = {"dtlb_walk|l1d_tlb_refill", "l1d_tlb", "itlb_walk|l1i_tlb_refill"},
-            [PT_CPU_APPLE] = {"dtlb-walks=r8", "dtlb-accesses=ra0", "itlb-walks=r7"},
+            [PT_CPU_APPLE] = {"dtlb-walks=rb", "dtlb-accesses=ra0", "itlb-walks=ra"},
         },
     },
     {
@@ -50,7 +50,8 @@ static const struct pt_set sets[] = {
                               "MEM_INST_RETIRED:ALL_STORES|MEM_UOPS_RETIRED:ALL_STORES|"
                               "L1-dcache-stores",
                               "page-faults"},
-            [PT_CPU_EARLY_AMD] = {"l2-cache-misses=cache-misses", "L1-dcache-loads", "page-faults"},
+            [PT_CPU_EARLY_AMD] = {"l2-cache-misses=cache-misses", "l1d-accesses=L1-dcache-loads",
+                                  "page-faults"},
             [PT_CPU_ZEN] = {"memory-fills=r4843", "LS_DISPATCH:LD_DISPATCH|load-uops=r129",
                             "LS_DISPATCH:STORE_DISPATCH|store-uops=r229", "page-faults"},
             [PT_CPU_ARM] = {"ll_cache_miss_rd|l3d_cache_refill|l2d_cache_refill", "mem_access",

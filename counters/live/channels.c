@@ -319,19 +319,12 @@ static void announce_formula(const struct pt_planned_formula *formula, uint32_t 
 void pt_channels_announce_ratios(const GPtrArray *channels, uint32_t *next_number,
                                  struct pt_sink *sink)
 {
-    g_autofree const char **names = g_new(const char *, channels->len);
-    g_autofree const char **events = g_new(const char *, channels->len);
+    g_autoptr(GPtrArray) counters = g_ptr_array_new();
 
-    for (guint i = 0; i < channels->len; i++) {
-        const struct pt_counter *counter = ((const struct pt_channel *)channels->pdata[i])->counter;
+    for (guint i = 0; i < channels->len; i++)
+        g_ptr_array_add(counters, ((struct pt_channel *)channels->pdata[i])->counter);
 
-        names[i] = counter->name;
-        events[i] = counter->event;
-    }
-
-    g_autoptr(GPtrArray) formulas =
-        pt_formulas_for_events(names, events, channels->len,
-                               ((const struct pt_channel *)channels->pdata[0])->counter->family);
+    g_autoptr(GPtrArray) formulas = pt_formulas_for_counters(counters);
     for (guint i = 0; i < formulas->len; i++)
         announce_formula(formulas->pdata[i], (*next_number)++, sink);
 }

@@ -70,9 +70,11 @@ static void warn_if_starved(struct pt_channel *leader, struct pt_sink *sink)
     leader->warned_of_starving = true;
     pt_emit_note(sink, PT_NOTE_WARNING,
                  "use smaller groups, or free a counter: sudo sysctl kernel.nmi_watchdog=0",
-                 "%s%s %s: this CPU has too few free counters for it",
-                 leader->has_followers ? "the group of " : "", leader->counter->name,
-                 leader->evicted ? "is pinned, and has stopped" : "never runs");
+                 "%s%s %s: %s", leader->has_followers ? "the group of " : "", leader->counter->name,
+                 leader->evicted ? "is pinned, and has stopped" : "never runs",
+                 leader->counter->cores && !leader->evicted
+                     ? "the program stays on other kinds of core, or too few counters are free"
+                     : "this CPU has too few free counters for it");
 }
 
 /* Returns the scale. */
