@@ -92,14 +92,23 @@ static void choose_software_event(struct model_event *event)
 static const char *software_name(const struct perf_event_attr *attr)
 {
     static const char *const names[] = {
-        [PERF_COUNT_SW_CPU_CLOCK] = "cpu-clock",
-        [PERF_COUNT_SW_TASK_CLOCK] = "task-clock",
-        [PERF_COUNT_SW_PAGE_FAULTS] = "page-faults",
-        [PERF_COUNT_SW_DUMMY] = "dummy",
+        [PERF_COUNT_SW_CPU_CLOCK] = "cpu-clock",     [PERF_COUNT_SW_TASK_CLOCK] = "task-clock",
+        [PERF_COUNT_SW_PAGE_FAULTS] = "page-faults", [PERF_COUNT_SW_DUMMY] = "dummy",
+        [PERF_COUNT_SW_BPF_OUTPUT] = "bpf-output",
     };
     bool is_listed = attr->type == PERF_TYPE_SOFTWARE && attr->config < G_N_ELEMENTS(names);
 
     return (is_listed ? names[attr->config] : NULL) ?: "other";
+}
+
+static const char *registers_of(const struct perf_event_attr *attr)
+{
+    if (!(attr->sample_type & PERF_SAMPLE_REGS_USER))
+        return "none";
+    return attr->sample_type & PERF_SAMPLE_REGS_INTR &&
+                   attr->sample_regs_intr == attr->sample_regs_user
+               ? "precise"
+               : "user";
 }
 
 static void log_event(const struct model_event *event)
@@ -113,12 +122,12 @@ static void log_event(const struct model_event *event)
         return;
     fprintf(log,
             "meaning=%s pmu=%s type=%u config=%#llx source=%s precise=%u leader=%s period=%llu "
-            "frequency=%llu inherit=%u reads=%d kernel=%d target=%s cpu=%d\n",
+            "frequency=%llu inherit=%u reads=%d kernel=%d registers=%s target=%s cpu=%d\n",
             event->meaning, event->pmu ? event->pmu->name : "none", attr->type, attr->config,
             software_name(&event->real), (unsigned)attr->precise_ip,
             leader == event ? "none" : leader->meaning, attr->freq ? 0 : attr->sample_period,
             attr->freq ? attr->sample_freq : 0, (unsigned)attr->inherit,
-            !!(attr->sample_type & PERF_SAMPLE_READ), !attr->exclude_kernel,
+            !!(attr->sample_type & PERF_SAMPLE_READ), !attr->exclude_kernel, registers_of(attr),
             tid == ANY ? "all" : (tid == gettid() || tid == getpid() ? "self" : "other"),
             event->group->cpu);
     fclose(log);

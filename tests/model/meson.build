@@ -60,3 +60,29 @@ test(
   depends: prof_top_model,
   kwargs: test_options,
 )
+
+alternate = []
+foreach name, link_args : {'alternate': [], 'alternate-static': ['-static']}
+  alternate += executable(
+    name,
+    'alternate.c',
+    link_args: link_args,
+    dependencies: dependency('threads'),
+    kwargs: workload_options,
+  )
+endforeach
+recorded_needs = [model_rig, dependency('jansson')]
+recorded = declare_dependency(
+  link_with: static_library('recorded', 'recorded.c', dependencies: recorded_needs),
+  dependencies: recorded_needs,
+)
+
+# libpfm4 is built with the tables of one architecture, and the rules are mostly x86's.
+foreach name : ['attribution', 'sets'] + (host_machine.cpu_family() == 'x86_64' ? ['rules'] : [])
+  test(
+    'model-' + name,
+    executable(name + '_test', name + '_test.c', dependencies: recorded),
+    depends: [prof_top, prof_top_model, alternate, sampler_target],
+    kwargs: test_options,
+  )
+endforeach

@@ -22,11 +22,14 @@ struct child *model_start(const char *cpu, const char *const *arguments,
         .unprivileged = options && options->unprivileged,
         .env = joined(ARGV(text("PMU_MODEL=%s", cpu), text("PMU_MODEL_LOG=%s", scratch(LOG))),
                       options ? options->settings : NULL),
+        .setup = options ? options->setup : NULL,
     };
 
     remove(scratch(LOG));
-    return child_start(joined(ARGV(child.unprivileged ? staged(program) : program), arguments),
-                       &child);
+    struct child *started = child_start(
+        joined(ARGV(child.unprivileged ? staged(program) : program), arguments), &child);
+    started->is_prof_top = true;
+    return started;
 }
 
 struct child *model_run(const char *cpu, const char *const *arguments,

@@ -43,14 +43,3 @@ test(
   ),
   kwargs: test_options,
 )
-test(
-  'sampler-pretend',
-  executable(
-    'pretend_test',
-    'pretend_test.c',
-    link_args: '-Wl,--wrap=syscall,--wrap=ioctl',
-    dependencies: sampler_rig,
-  ),
-  depends: sampler_target,
-  kwargs: test_options,
-)

@@ -8,11 +8,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void refuse_perf_events(void)
+static void refuse(unsigned call)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
     };
@@ -21,4 +21,14 @@ void refuse_perf_events(void)
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
               &(struct sock_fprog){G_N_ELEMENTS(steps), steps}))
         _exit(126);
+}
+
+void refuse_perf_events(void)
+{
+    refuse(SYS_perf_event_open);
+}
+
+void refuse_bpf(void)
+{
+    refuse(SYS_bpf);
 }

@@ -1,4 +1,5 @@
 #pragma once
 
-/* A child's setup: has perf_event_open refused, as a container does. */
+/* A child's setups: each has one system call refused, as a container does. */
 void refuse_perf_events(void);
+void refuse_bpf(void);
