@@ -1,6 +1,7 @@
 #include "counters/events/probe.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -73,7 +74,7 @@ static bool had_its_chance(int fd)
            reading.running > OVERFLOW_PATIENCE / 2;
 }
 
-int pt_probe_overflow(const struct pt_encoding *encoding)
+static int try_overflow(const struct pt_encoding *encoding)
 {
     struct pt_encoding timed = *encoding;
 
@@ -91,4 +92,22 @@ int pt_probe_overflow(const struct pt_encoding *encoding)
     }
     close(fd);
     return silent ? ENODATA : 0;
+}
+
+/* The event of one kind of core counts only while we are there, so we go there if we may. */
+int pt_probe_overflow(const struct pt_encoding *encoding)
+{
+    uint32_t cpu = encoding->cpus ? g_array_index(encoding->cpus, uint32_t, 0) : 0;
+    cpu_set_t allowed, only;
+
+    if (!encoding->cpus || sched_getaffinity(0, sizeof allowed, &allowed) ||
+        !CPU_ISSET(cpu, &allowed))
+        return try_overflow(encoding);
+    CPU_ZERO(&only);
+    CPU_SET(cpu, &only);
+    sched_setaffinity(0, sizeof only, &only);
+
+    int refusal = try_overflow(encoding);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+    return refusal;
 }
