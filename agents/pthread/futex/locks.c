@@ -4,8 +4,9 @@
  * somebody to let it go, so the waker was the holder throughout. From that wake it is in transit,
  * and other threads may take and release it unseen.
  *
- * A wake is not seen if it goes to a thread that is falling asleep or timing out. So a hold also
- * ends where a waiter leaves unwoken, and no waker answers for the time that it waited itself.
+ * A wake is not seen if it goes to a thread that is falling asleep or timing out. So a lock whose
+ * holder is known is also in transit until such a thread runs, and no waker answers for the time
+ * that it waited itself.
  */
 #include "agents/pthread/futex/locks.h"
 
@@ -25,6 +26,7 @@ struct lock {
     struct pt_futex_ledger *ledger;
     GQueue waiters;    /* of parties, until they run again */
     uint32_t sleepers; /* those of them that have not been woken */
+    uint32_t quitters; /* those that are giving up */
     uint32_t last_waiter;
     uint64_t changed_at;
     uint64_t unblamed_since;
@@ -185,13 +187,14 @@ void pt_futex_locks_wait(struct pt_futex_locks *locks, struct pt_futex_party *pa
     locks->waiter_count++;
     lock->sleepers++;
     lock->last_waiter = party->thread->tid;
-    lock->held_since = lock->held_since ?: time;
     lock->waited += time - wait->since;
     /* A process in a PID namespace of its own names threads by ids that are not ours. */
     if (holder && holder->thread->process == party->thread->process)
         lock->holder = wait->holder;
     else if (lock->holder == party->thread->tid || lock->sleepers == 1)
         lock->holder = 0;
+    if (!lock->held_since && !(lock->quitters && lock->holder))
+        lock->held_since = time;
 
     party->lock = lock;
     party->booked_until = wait->since;
@@ -226,7 +229,8 @@ void pt_futex_locks_give_up(struct pt_futex_locks *locks, struct pt_futex_party 
     if (!lock || party->progress != ASLEEP)
         return;
     advance(lock, time);
-    if (--lock->sleepers == 0 && lock->held_since)
+    lock->quitters++;
+    if ((--lock->sleepers == 0 || lock->holder) && lock->held_since)
         end_hold(locks, lock, lock->holder);
     party->progress = GIVING_UP;
 }
@@ -247,14 +251,17 @@ static void end_wait(struct pt_futex_locks *locks, struct pt_futex_party *party,
     party->lock = NULL;
     party->left_address = lock->address;
     party->left_at = time;
-    if (party->progress != WOKEN && lock->held_since && (lock->holder || missed_wake)) {
+    lock->quitters -= party->progress == GIVING_UP;
+    if (missed_wake && lock->held_since) {
         end_hold(locks, lock, lock->holder);
         lock->held_since = time;
     }
-    if (party->progress == WOKEN && lock->sleepers && !lock->held_since) {
-        lock->held_since = time;
+    if (!lock->sleepers || lock->held_since)
+        return;
+    if (party->progress == WOKEN)
         lock->holder = party->thread->tid;
-    }
+    if (lock->holder && !lock->quitters)
+        lock->held_since = time;
 }
 
 static void remember(const struct pt_futex_locks *locks, struct pt_futex_party *party,
