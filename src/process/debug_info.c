@@ -8,13 +8,16 @@
 #include "src/process/debug_file.h"
 #include "src/process/debug_names.h"
 #include "src/process/demangle.h"
+#include "src/process/dwarf_budget.h"
 #include "src/process/ranges.h"
 #include "src/process/split_unit.h"
 
 #define MAX_DEPTH 512 /* of entries within entries */
+#define SPAN_COST 128 /* far above its size, since lists can be shared without end */
 
 struct unit {
     Dwarf_Die die;
+    struct pt_dwarf_budget *budget;
     bool is_skeleton;
     Dwarf_Die entries;     /* the same, or a skeleton's other half */
     uint64_t range_base;   /* what libdw leaves out of that half's range lists */
@@ -44,6 +47,7 @@ struct body {
 };
 
 struct pt_debug_info {
+    struct pt_dwarf_budget budget;
     Elf *elf;
     Dwarf *dwarf;
     struct pt_elf_image *shared_image; /* dwz's file, with its two handles; or NULL */
@@ -69,7 +73,8 @@ static uint64_t add_spans(GArray *spans, const struct unit *unit, Dwarf_Die *die
     Dwarf_Addr base = 0;
 
     for (ptrdiff_t at = 0;
-         (at = dwarf_ranges(die, at, &base, &span.range.start, &span.range.end)) > 0;) {
+         (at = dwarf_ranges(die, at, &base, &span.range.start, &span.range.end)) > 0 &&
+         pt_dwarf_budget_take(unit->budget, SPAN_COST);) {
         if (unit->range_base && !base && dwarf_hasattr(die, DW_AT_ranges)) {
             span.range.start += unit->range_base;
             span.range.end += unit->range_base;
@@ -119,6 +124,7 @@ static void list_units(struct pt_debug_info *info)
 
         struct unit *unit = g_new0(struct unit, 1);
         unit->die = unit->entries = die;
+        unit->budget = &info->budget;
         unit->is_skeleton = type == DW_UT_skeleton;
         g_ptr_array_add(info->units, unit);
         add_spans(info->spans, unit, &die, unit);
@@ -214,6 +220,8 @@ struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
 
     struct pt_debug_info *info = g_new0(struct pt_debug_info, 1);
     g_autofree char *shared_id = find_shared(state, image, &info->shared_image);
+    pt_dwarf_budget_init(&info->budget,
+                         image->size + (info->shared_image ? info->shared_image->size : 0));
     info->units = g_ptr_array_new_with_free_func(destroy_unit);
     info->split_files = pt_split_files_create(state);
     info->spans = new_spans();
@@ -229,10 +237,13 @@ struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
         dwarf_setalt(info->dwarf, info->shared);
     else
         drop_if_linked(&info->dwarf);
-    if (info->dwarf)
+    if (info->dwarf && pt_dwarf_budget_take_units(&info->budget, info->dwarf) &&
+        (!info->shared || pt_dwarf_budget_take_units(&info->budget, info->shared)))
         list_units(info);
     pt_elf_image_release_pages(image);
-    if (!info->spans->len)
+    if (info->budget.exceeded)
+        state->debug_too_costly = true;
+    if (!info->spans->len || info->budget.exceeded)
         g_clear_pointer(&info, pt_debug_info_destroy);
     return info;
 }
@@ -250,7 +261,13 @@ void pt_debug_info_destroy(struct pt_debug_info *info)
     dwarf_end(info->shared);
     elf_end(info->shared_elf);
     pt_elf_image_destroy(info->shared_image);
+    pt_dwarf_budget_deinit(&info->budget);
     g_free(info);
+}
+
+bool pt_debug_info_is_too_costly(const struct pt_debug_info *info)
+{
+    return info->budget.exceeded;
 }
 
 size_t pt_debug_info_rows(const struct pt_debug_info *info)
@@ -302,7 +319,8 @@ static void index_unit(struct pt_debug_info *info, struct unit *unit)
         dwarf_lowpc(&unit->die, &unit->range_base);
     find_functions(unit, &unit->entries, 0);
     pt_ranges_sort(unit->spans);
-    dwarf_getsrclines(&unit->die, &lines, &rows);
+    if (pt_dwarf_budget_take_lines(&info->budget, &unit->die))
+        dwarf_getsrclines(&unit->die, &lines, &rows);
     info->rows += rows;
 }
 
@@ -380,7 +398,10 @@ static const char *full_path(struct pt_debug_info *info, struct unit *unit, cons
 static struct pt_debug_frame place_of_address(struct pt_debug_info *info, struct unit *unit,
                                               uint64_t elf_addr)
 {
-    Dwarf_Line *row = elf_addr < unit->dropped_end ? NULL : dwarf_getsrc_die(&unit->die, elf_addr);
+    Dwarf_Line *row =
+        elf_addr < unit->dropped_end || !pt_dwarf_budget_take_lines(&info->budget, &unit->die)
+            ? NULL
+            : dwarf_getsrc_die(&unit->die, elf_addr);
     int line = 0;
 
     dwarf_lineno(row, &line);
@@ -402,7 +423,8 @@ static const char *file_of(struct pt_debug_info *info, struct unit *unit, Dwarf_
     /* After link-time optimisation, or dwz, a declaration lies in another unit. */
     if (!unit->is_skeleton)
         dwarf_cu_die(attribute.cu, &home.die, NULL, NULL, NULL, NULL, NULL, NULL);
-    dwarf_getsrcfiles(&home.die, &files, &count);
+    if (pt_dwarf_budget_take_lines(&info->budget, &home.die))
+        dwarf_getsrcfiles(&home.die, &files, &count);
     return full_path(info, &home, dwarf_filesrc(files, pt_die_number(die, name), NULL, NULL));
 }
 

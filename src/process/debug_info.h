@@ -42,6 +42,9 @@ struct pt_debug_function *pt_debug_info_author(struct pt_debug_info *info,
                                                const struct pt_debug_function *region,
                                                uint64_t site);
 
+/* Whether a part was left unread, for the memory that it would take. */
+bool pt_debug_info_is_too_costly(const struct pt_debug_info *info);
+
 /* The rows of line tables read so far, which is what takes most memory. */
 size_t pt_debug_info_rows(const struct pt_debug_info *info);
 

@@ -22,6 +22,7 @@ process = declare_dependency(
       'debug_names.c',
       'demangle.c',
       'downloader.c',
+      'dwarf_budget.c',
       'elf_symbols.c',
       'fingerprint.c',
       'go_table.c',

@@ -25,6 +25,7 @@ struct pt_module_state {
     int debug_effort;                   /* the greatest enum pt_effort spent on finding it */
     char *shared_debug_path;            /* a dwz file that was downloaded, or NULL */
 
+    atomic_bool debug_too_costly; /* see dwarf_budget.h */
     atomic_bool download_tried;
     atomic_uint downloads; /* debug files that have come so far */
 

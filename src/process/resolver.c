@@ -188,6 +188,8 @@ static bool look_up(struct pt_resolver *resolver, struct pt_module_state *state,
                : unnamed(resolver, &state->module, range.start);
     if (info) {
         add_source(resolver, &evidence, elf_addr);
+        if (pt_debug_info_is_too_costly(info))
+            state->debug_too_costly = true;
         /* One huge unit must not use up the allowance, or it would be read again for each address.
          */
         resolver->rows += MIN(pt_debug_info_rows(info) - rows, MAX_LINE_ROWS / 8);

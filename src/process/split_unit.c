@@ -8,6 +8,7 @@
 
 #include "src/process/debug_file.h"
 #include "src/process/debug_names.h"
+#include "src/process/dwarf_budget.h"
 
 #define NAME_SIZE 24
 #define INDEX_HEADER 4 /* words: version, columns, units and slots */
@@ -200,6 +201,17 @@ static void draw_outline(struct outline *outline)
         };
 }
 
+static bool is_affordable(Dwarf *dwarf)
+{
+    struct pt_dwarf_budget budget;
+
+    pt_dwarf_budget_init(&budget, 0);
+
+    bool affordable = pt_dwarf_budget_take_units(&budget, dwarf);
+    pt_dwarf_budget_deinit(&budget);
+    return affordable;
+}
+
 static struct unit *open_unit(const struct bytes *parts, uint64_t id)
 {
     struct unit *unit = g_new0(struct unit, 1);
@@ -217,6 +229,8 @@ static struct unit *open_unit(const struct bytes *parts, uint64_t id)
         }
     }
     unit->dwarf = dwarf_begin_elf(unit->elf, DWARF_C_READ, NULL);
+    if (unit->dwarf && !is_affordable(unit->dwarf))
+        g_clear_pointer(&unit->dwarf, dwarf_end);
     for (Dwarf_CU *cu = NULL;
          dwarf_get_units(unit->dwarf, cu, &cu, NULL, &type, &unit->die, NULL) == 0;) {
         if (type == DW_UT_split_compile &&

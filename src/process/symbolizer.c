@@ -175,6 +175,12 @@ static enum stage_name serve_source(struct stage *stage, struct pt_symbol_reques
              g_strdup_printf("lines of %s may be missing: a debug section inflates past the limit",
                              state->module.path),
              "if you trust the file, unpack it: objcopy --decompress-debug-sections FILE");
+    if (state->debug_too_costly)
+        note(stage->symbolizer, PT_NOTE_WARNING,
+             g_strdup_printf("lines of %s are missing: its debug information would take too much "
+                             "memory for a file of its size",
+                             state->module.path),
+             "if you trust the file, unpack it: objcopy --decompress-debug-sections FILE");
     if (has_source)
         return STAGES;
     if (will_download)
