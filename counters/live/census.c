@@ -185,6 +185,7 @@ static void introduce(struct pt_census *census, uint32_t pid, uint32_t tid, bool
  * process's clock supplies the rest. */
 static void retire(struct pt_census *census, struct pt_census_thread *thread, uint64_t time)
 {
+    census->retired_time += thread->sampled_time;
     if (thread->sampled_time)
         emit_about(census, thread,
                    (struct pt_event){.kind = PT_EVENT_CPU_TIME,

@@ -77,6 +77,7 @@ struct pt_census {
     bool needs_cover;         /* an uncovered thread came, or a tapped one went */
     bool needs_search;        /* processes may have been born without a record */
     uint64_t last_birth;
+    uint64_t retired_time; /* emitted at threads' exits; cpu_time.c takes it */
 };
 
 static inline struct pt_census_thread *pt_census_first(const struct pt_census_process *process)

@@ -9,11 +9,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "counters/live/system.h"
 #include "src/base/clock.h"
 
 #define IDLE_THREADS_PER_POLL 32
 #define SMALL_SHARE 50 /* unexplained time below a fiftieth of the interval starts no search */
 #define MAX_ANCESTRY 4096
+#define ACCOUNT_ROUNDING (20 * PT_MILLISECOND) /* a step each for user and system time */
 
 static uint64_t excess(uint64_t amount, uint64_t base)
 {
@@ -74,6 +76,7 @@ static void report(struct pt_cpu_meter *meter, uint32_t pid, uint32_t tid, uint6
     struct pt_sink *sink = meter->census->sink;
 
     meter->used += used;
+    meter->total += used;
     sink->emit(sink, &(struct pt_event){.kind = PT_EVENT_CPU_TIME,
                                         .pid = pid,
                                         .tid = tid,
@@ -87,7 +90,10 @@ static void report_rest(struct pt_cpu_meter *meter, uint32_t pid, uint64_t *repo
 {
     if (total <= *reported)
         return;
-    report(meter, pid, 0, total - *reported, PT_THREAD_UNKNOWN);
+
+    uint64_t anticipated = pid ? 0 : MIN(meter->anticipated, total - *reported);
+    meter->anticipated -= anticipated;
+    report(meter, pid, 0, total - *reported - anticipated, PT_THREAD_UNKNOWN);
     *reported = total;
 }
 
@@ -284,6 +290,33 @@ void pt_cpu_meter_poll(struct pt_cpu_meter *meter, bool covered)
         if (!process->gone && meter->census->target != PT_TARGET_THREADS)
             report_rest(meter, 0, &process->children_credit, process->stat.children_time);
     }
+    meter->anticipated = 0;
+    meter->used += meter->census->retired_time;
+    meter->total += meter->census->retired_time;
+    meter->census->retired_time = 0;
+}
+
+void pt_cpu_meter_align(struct pt_cpu_meter *meter, uint64_t run_time)
+{
+    meter->aligned_total = meter->total + meter->census->retired_time;
+    meter->aligned_run_time = run_time;
+    meter->aligned_stolen = pt_system_stolen_time();
+}
+
+void pt_cpu_meter_make_up(struct pt_cpu_meter *meter, uint64_t run_time)
+{
+    uint64_t ran = excess(run_time, meter->aligned_run_time);
+    uint64_t missing = excess(ran + meter->aligned_total, meter->total);
+    uint64_t slight = MAX(ACCOUNT_ROUNDING, ran / SMALL_SHARE);
+
+    if (missing <= slight)
+        return;
+    /* An event's time runs on while the scheduler's clocks stand still. */
+    missing = excess(missing, MIN(excess(pt_system_stolen_time(), meter->aligned_stolen), ran / 2));
+    if (missing <= slight)
+        return;
+    report(meter, 0, 0, missing, PT_THREAD_UNKNOWN);
+    meter->anticipated = missing;
 }
 
 void pt_cpu_meter_count_sample(struct pt_census_thread *thread, uint64_t run_time)

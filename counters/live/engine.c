@@ -84,12 +84,14 @@ static void listen_to_taps(void *context, struct pt_event *event, uint32_t seria
     else
         thread = pt_census_observe(&engine->census, event, serial, &doubled);
     /* A birth is recorded by the parent, and does not show what the child inherited. */
-    if (doubled && event->kind != PT_EVENT_FORK && engine->request.inherit &&
+    if (thread && event->kind != PT_EVENT_FORK && engine->request.inherit &&
         thread->newest_tap > engine->cover.last_original)
-        pt_taps_mark_redundant(&engine->taps, thread->newest_tap);
+        pt_taps_note_writer(&engine->taps, thread->newest_tap, event->cpu, doubled);
     if (doubled)
         return;
 
+    if (event->kind == PT_EVENT_MAPPING)
+        pt_doubt_note_mapping(&engine->doubt, event);
     if (engine->busy && event->kind == PT_EVENT_SWITCH)
         pt_busy_time_switch(engine->busy, event);
     if (event->kind == PT_EVENT_SAMPLE) {
@@ -136,6 +138,7 @@ void pt_engine_init(struct pt_engine *engine, const struct pt_sampler_options *o
         .highest_rate = pt_system_highest_rate(),
     };
     pt_outlet_init(&engine->outlet);
+    pt_doubt_init(&engine->doubt);
     pt_census_init(&engine->census, options->target, &engine->outlet.sink);
     engine->census.drain = drain;
     engine->census.context = engine;
@@ -149,6 +152,7 @@ void pt_engine_deinit(struct pt_engine *engine)
     pt_deep_program_deinit(&engine->program);
     pt_busy_time_destroy(engine->busy);
     pt_census_deinit(&engine->census);
+    pt_doubt_deinit(&engine->doubt);
     pt_outlet_deinit(&engine->outlet);
     g_array_unref(engine->cpus);
 }
@@ -287,11 +291,28 @@ static void emit_stale_mappings(struct pt_census *census)
     }
 }
 
+static uint64_t read_run_time(struct pt_engine *engine)
+{
+    if (engine->request.whole_machine)
+        return 0; /* there an event's time is the CPU's */
+    return pt_taps_tally(&engine->taps, engine->channels->pdata[0]).enabled;
+}
+
+static bool has_ended_process(const struct pt_census *census)
+{
+    for (guint i = 0; i < census->processes->len; i++)
+        if (!((const struct pt_census_process *)census->processes->pdata[i])->live_count)
+            return true;
+    return false;
+}
+
 static void measure_cpu_time(struct pt_engine *engine, bool covered)
 {
     struct pt_census *census = &engine->census;
+    uint64_t run_time = has_ended_process(census) ? read_run_time(engine) : 0;
 
     pt_cpu_meter_poll(&engine->meter, covered);
+    pt_cpu_meter_make_up(&engine->meter, run_time);
     pt_multiplex_report_software(engine->channels, engine->meter.used, &engine->outlet.sink);
     engine->uncounted.cpu_time += engine->meter.used;
     engine->uncounted.has_holes |=
@@ -323,6 +344,7 @@ struct pt_error *pt_engine_open(struct pt_engine *engine, GPtrArray *channels)
         engine->started_at = engine->uncounted.since = pt_now();
         engine->next_poll = engine->started_at + PT_FIRST_POLL;
     }
+    pt_cpu_meter_align(&engine->meter, read_run_time(engine));
     engine->next_measurement = 0;
     engine->nap = pt_nap_begin(engine->arrangement.ring_size,
                                engine->steady_rate * engine->request.stack_size, pt_now());
@@ -390,15 +412,13 @@ static void measure_counters(struct pt_engine *engine)
     engine->next_measurement = !pause && young ? 0 : pt_chore_next_turn(cpu_before, pause);
 }
 
-/* Any record may have been among the lost ones. */
+/* Any record may have been among the lost ones. Mappings have their own test: see doubt.h. */
 static void distrust_records(struct pt_census *census)
 {
     census->needs_search = true;
     for (guint i = 0; i < census->processes->len; i++) {
         struct pt_census_process *process = census->processes->pdata[i];
 
-        process->maps_stale = true;
-        process->maps_digest = 0;
         for (struct pt_census_thread *thread = pt_census_first(process); thread;
              thread = pt_census_next(thread)) {
             if (thread->exited)
@@ -411,6 +431,14 @@ static void distrust_records(struct pt_census *census)
     }
 }
 
+static void reread_mappings(struct pt_engine *engine)
+{
+    if (!engine->taps.may_lack_mapping)
+        return;
+    engine->taps.may_lack_mapping = false;
+    pt_doubt_resolve(&engine->doubt, &engine->census, engine->outlet.horizon);
+}
+
 static void poll_target(struct pt_engine *engine)
 {
     uint64_t cpu_before = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -418,11 +446,12 @@ static void poll_target(struct pt_engine *engine)
     /* A thread whose birth straddled the attach may have neither events nor a record. */
     bool first = engine->polls++ == 0;
 
-    if (engine->has_lost)
+    if (engine->has_lost || engine->taps.may_lack_mapping)
         distrust_records(census);
     engine->has_lost = false;
     if (first || census->needs_search || taps_latecomers(engine) || engine->cover.told_of_refusal)
         pt_census_search_processes(census);
+    reread_mappings(engine);
     measure_cpu_time(engine,
                      census->newcomers_covered && (!first || engine->request.whole_machine));
     pt_cover_update(&engine->cover, true);
@@ -469,7 +498,7 @@ struct pt_error *pt_engine_advance(struct pt_engine *engine)
 
     /* Only a poll can tell an exit from an exec that raised privileges. */
     bool seemed_deserted = is_deserted(engine);
-    if (engine->has_lost)
+    if (engine->has_lost || engine->taps.may_lack_mapping)
         engine->next_poll = MIN(engine->next_poll, engine->meter.polled_at + PT_POLL_INTERVAL);
     bool polling = now >= engine->next_poll || seemed_deserted;
     if (polling) {
@@ -479,7 +508,10 @@ struct pt_error *pt_engine_advance(struct pt_engine *engine)
         pt_census_notice_zombies(&engine->census);
     }
     engine->ended = seemed_deserted && is_deserted(engine);
-    engine->outlet.horizon = MAX(engine->outlet.horizon, now - WRITING_TIME);
+    /* See doubt.h. A poll has answered for all that came before it. */
+    if (polling || !engine->taps.may_lack_mapping)
+        engine->outlet.horizon = MAX(engine->outlet.horizon, now - WRITING_TIME);
+    pt_doubt_pass(&engine->doubt, engine->outlet.horizon);
     pt_decoder_settle(engine->taps.decoder, engine->outlet.horizon);
     return polling && engine->polls % POLLS_PER_CPU_COUNT == 0 ? follow_hotplug(engine) : NULL;
 }
@@ -492,6 +524,7 @@ void pt_engine_finish(struct pt_engine *engine)
     watch_rate_limit(engine);
     pt_multiplex_judge_silence(engine->channels, true, &engine->outlet.sink);
     pt_taps_pause(&engine->taps);
+    reread_mappings(engine);
     measure_cpu_time(engine, true);
     close_counters(engine);
 }

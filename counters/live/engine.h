@@ -5,6 +5,7 @@
 #include "counters/live/count.h"
 #include "counters/live/cover.h"
 #include "counters/live/cpu_time.h"
+#include "counters/live/doubt.h"
 #include "counters/live/emit.h"
 #include "counters/live/nap.h"
 
@@ -20,6 +21,7 @@ struct pt_engine {
     struct pt_census census;
     struct pt_taps taps;
     struct pt_cover cover;
+    struct pt_doubt doubt;
     struct pt_cpu_meter meter;
     struct pt_count_interval uncounted;
     struct pt_busy_time *busy; /* NULL unless the whole machine's switches are known */

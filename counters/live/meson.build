@@ -11,6 +11,7 @@ live = declare_dependency(
       'count.c',
       'cover.c',
       'cpu_time.c',
+      'doubt.c',
       'emit.c',
       'engine.c',
       'explain.c',

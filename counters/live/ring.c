@@ -77,7 +77,12 @@ size_t pt_ring_read(struct pt_ring *ring, pt_record_handler *handle, void *conte
     return unread;
 }
 
-void pt_ring_release(struct pt_ring *ring)
+size_t pt_ring_release(struct pt_ring *ring)
 {
-    __atomic_store_n(&ring->control->data_tail, ring->read, __ATOMIC_RELEASE);
+    uint64_t tail = ring->control->data_tail;
+
+    __atomic_store_n(&ring->control->data_tail, ring->read, __ATOMIC_SEQ_CST);
+
+    uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST) - tail;
+    return ring->size - MIN(used, ring->size);
 }

@@ -11,6 +11,7 @@ struct pt_ring {
     struct perf_event_mmap_page *control;
     size_t size;                         /* of the data */
     uint64_t read;                       /* bytes so far */
+    bool may_owe_loss;                   /* its user's: it was full, and no record has come since */
     struct pt_deep_collector *collector; /* its user's to set, and destroyed with it; or NULL */
 };
 
@@ -28,5 +29,6 @@ void pt_ring_destroy(struct pt_ring *ring); /* NULL is fine */
 /* Hands over each new record, in one piece, and returns how many bytes those were. */
 size_t pt_ring_read(struct pt_ring *ring, pt_record_handler *handle, void *context);
 
-/* Lets the kernel write over what has been read. */
-void pt_ring_release(struct pt_ring *ring);
+/* Lets the kernel write over what has been read. Returns the least room that the kernel can have
+ * had since the previous release. */
+size_t pt_ring_release(struct pt_ring *ring);

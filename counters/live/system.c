@@ -13,6 +13,8 @@
 #include "counters/events/sysfs.h"
 #include "counters/live/emit.h"
 
+#include "src/base/clock.h"
+
 #define MAX_CPUS 8192
 
 /* "" if the file cannot be read. */
@@ -42,6 +44,27 @@ static bool in_initial_user_namespace(void)
     g_autofree char *map = read_text("/proc/self", "uid_map");
 
     return !*map || strstr(map, "4294967295");
+}
+
+uint64_t pt_system_stolen_time(void)
+{
+    enum {
+        FIRST_STOLEN = 6,
+        LAST_STOLEN = 8
+    }; /* irq, softirq and steal, on the first line */
+    g_autofree char *text = NULL;
+    uint64_t ticks = 0;
+
+    if (!g_file_get_contents("/proc/stat", &text, NULL, NULL))
+        return 0;
+
+    char *at = strchrnul(text, ' ');
+    for (int column = 1; column <= LAST_STOLEN; column++) {
+        uint64_t value = strtoull(at, &at, 10);
+
+        ticks += column >= FIRST_STOLEN ? value : 0;
+    }
+    return ticks * (PT_SECOND / sysconf(_SC_CLK_TCK));
 }
 
 bool pt_system_has_capability(int capability)

@@ -12,6 +12,9 @@ long pt_system_setting(const char *name, long fallback);
 
 uint64_t pt_system_highest_rate(void); /* samples a second */
 
+/* Since boot, on all CPUs: the time that went to a hypervisor or to interrupts. */
+uint64_t pt_system_stolen_time(void);
+
 bool pt_system_has_capability(int capability);
 bool pt_system_has_perfmon(void);       /* perf_event_paranoid does not bind us */
 bool pt_system_has_shifted_clock(void); /* by a time namespace, which perf events know nothing of */

@@ -1,14 +1,19 @@
 #include "counters/live/taps.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "counters/deep/collector.h"
+#include "counters/live/emit.h"
 #include "counters/live/system.h"
 #include "src/base/clock.h"
 #include "src/base/machine.h"
+
+#define LONGEST_MAPPING_RECORD (PATH_MAX + 256)
+#define LONGEST_BARE_SAMPLE 2048 /* with registers and kernel frames */
 
 static struct pt_ring *add_ring(struct pt_taps *taps, int tid, int cpu)
 {
@@ -123,7 +128,7 @@ static int open_event(struct pt_taps *taps, struct site *site, struct pt_channel
 {
     struct perf_event_attr attr =
         channel ? pt_request_attr(taps->request, channel, encoding) : pt_request_dummy();
-    struct pt_descriptor opened = {.channel = channel};
+    struct pt_descriptor opened = {.channel = channel, .cpu = site->cpu};
 
     attr.inherit = taps->request->inherit;
     attr.enable_on_exec = site->at_exec && leader_fd < 0;
@@ -265,7 +270,7 @@ static void read_descriptor(const struct pt_taps *taps, struct pt_descriptor *de
 static void add_tally(struct pt_taps *taps, const struct pt_tap *tap,
                       const struct pt_channel *channel, struct pt_tally *sum)
 {
-    uint64_t enabled = 0;
+    uint64_t enabled = 0, running = 0;
 
     for (guint i = 0; i < tap->descriptors->len; i++) {
         struct pt_descriptor *descriptor = descriptor_at(tap, i);
@@ -273,15 +278,17 @@ static void add_tally(struct pt_taps *taps, const struct pt_tap *tap,
         if (descriptor->channel != channel)
             continue;
         read_descriptor(taps, descriptor);
-        if (tap->redundant)
+        if (tap->redundant && (descriptor->doubled || !descriptor->has_written))
             continue;
-        sum->running += descriptor->tally.running;
+        running += descriptor->tally.running;
         sum->count += descriptor->tally.count;
         /* A thread's event on one CPU is "enabled" also while the thread runs on the others. */
         enabled = taps->request->whole_machine ? enabled + descriptor->tally.enabled
                                                : MAX(enabled, descriptor->tally.enabled);
     }
-    sum->enabled += enabled;
+    sum->running += running;
+    /* Short-lived children add less to each CPU's time enabled than they ran in all. */
+    sum->enabled += MAX(enabled, running);
 }
 
 struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *channel)
@@ -293,16 +300,30 @@ struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *cha
     return sum;
 }
 
-void pt_taps_mark_redundant(struct pt_taps *taps, uint32_t serial)
+void pt_taps_note_writer(struct pt_taps *taps, uint32_t serial, uint32_t cpu, bool doubled)
 {
     for (guint i = taps->open->len; i-- > 0;) {
         struct pt_tap *tap = taps->open->pdata[i];
 
-        if (tap->serial == serial) {
-            tap->redundant = true;
-            return;
+        if (tap->serial != serial)
+            continue;
+        tap->redundant |= doubled;
+        for (guint k = 0; k < tap->descriptors->len; k++) {
+            struct pt_descriptor *descriptor = descriptor_at(tap, k);
+
+            if (descriptor->cpu == (int)cpu)
+                *(doubled ? &descriptor->doubled : &descriptor->has_written) = true;
         }
+        return;
     }
+}
+
+static void check_last_loss(struct pt_taps *taps, const struct pt_ring *ring)
+{
+    if (ring->may_owe_loss && !taps->request->lost_counts)
+        pt_emit_note(taps->sink, PT_NOTE_WARNING, "sample less often, or use Linux 6.0 or later",
+                     "`lost` is too low by an unknown number: a buffer was full when it was "
+                     "closed, and this kernel does not tell what that cost");
 }
 
 void pt_taps_close(struct pt_taps *taps, struct pt_tap *tap)
@@ -320,8 +341,10 @@ void pt_taps_close(struct pt_taps *taps, struct pt_tap *tap)
         pt_decoder_forget_id(taps->decoder, descriptor->id);
         close(descriptor->fd);
     }
-    if (tap->ring)
+    if (tap->ring) {
+        check_last_loss(taps, tap->ring);
         g_ptr_array_remove_fast(taps->rings, tap->ring);
+    }
     g_ptr_array_remove_fast(taps->open, tap);
     g_array_unref(tap->descriptors);
     g_free(tap);
@@ -347,8 +370,10 @@ static void handle_record(void *context, const struct perf_event_header *record,
 
     if (decoded == PT_DECODED_NOTHING)
         return;
-    if (decoded != PT_DECODED_EVENT)
+    if (decoded != PT_DECODED_EVENT) {
         event = (struct pt_event){.kind = PT_EVENT_LOST, .lost = 1};
+        taps->may_lack_mapping |= record->type == PERF_RECORD_MMAP2;
+    }
     if (record->type == PERF_RECORD_LOST)
         taps->lost_told += event.lost;
     if (event.kind == PT_EVENT_SAMPLE)
@@ -359,6 +384,15 @@ static void handle_record(void *context, const struct perf_event_header *record,
                  GPOINTER_TO_UINT(g_hash_table_lookup(taps->serials, GSIZE_TO_POINTER(id))));
 }
 
+static void release_ring(struct pt_taps *taps, struct pt_ring *ring)
+{
+    size_t room = pt_ring_release(ring);
+    size_t stack_size = taps->request->register_mask ? taps->request->stack_size : 0;
+
+    taps->may_lack_mapping |= room < LONGEST_MAPPING_RECORD;
+    ring->may_owe_loss |= room < stack_size + LONGEST_BARE_SAMPLE;
+}
+
 void pt_taps_drain(struct pt_taps *taps)
 {
     for (guint i = 0; i < taps->rings->len; i++) {
@@ -367,10 +401,12 @@ void pt_taps_drain(struct pt_taps *taps)
         size_t size = pt_ring_read(ring, handle_record, &(struct draining){taps, ring->collector});
 
         taps->fullest = MAX(taps->fullest, size);
+        if (size)
+            ring->may_owe_loss = false;
     }
     taps->sink->settle(taps->sink);
     for (guint i = 0; i < taps->rings->len; i++)
-        pt_ring_release(taps->rings->pdata[i]);
+        release_ring(taps, taps->rings->pdata[i]);
 }
 
 void pt_taps_pause(struct pt_taps *taps)
@@ -397,6 +433,8 @@ void pt_taps_stop(struct pt_taps *taps)
         loss.lost = taps->lost_counted - taps->lost_told;
         taps->listen(taps->context, &loss, 0);
     }
+    for (guint i = 0; i < taps->rings->len; i++)
+        check_last_loss(taps, taps->rings->pdata[i]);
     g_ptr_array_unref(g_steal_pointer(&taps->open));
     g_ptr_array_unref(taps->rings);
     g_hash_table_unref(taps->serials);

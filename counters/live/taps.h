@@ -13,6 +13,9 @@ struct pt_descriptor {
     struct pt_channel *channel; /* NULL if it only carries side-band records */
     struct pt_tally tally;      /* as last read */
     uint64_t lost;
+    int cpu;
+    bool has_written; /* these two: see pt_taps_note_writer */
+    bool doubled;
 };
 
 struct pt_tap {
@@ -46,6 +49,7 @@ struct pt_taps {
     uint64_t lost_counted; /* by the closed descriptors */
     uint64_t lost_told;    /* by records */
     size_t fullest;        /* the most bytes drained from one ring at once; the caller resets it */
+    bool may_lack_mapping; /* its record may have been lost; the caller resets this too */
 
     /* What failed last. */
     struct perf_event_attr refused_attr;
@@ -71,4 +75,7 @@ void pt_taps_drain(struct pt_taps *taps);
 
 /* Asks the kernel for the totals of @channel: closed taps included, redundant ones not. */
 struct pt_tally pt_taps_tally(struct pt_taps *taps, const struct pt_channel *channel);
-void pt_taps_mark_redundant(struct pt_taps *taps, uint32_t serial);
+
+/* Tap @serial has written a record on @cpu; or if @doubled, one that its thread inherited has. A
+ * thread may have inherited events for some CPUs only, and on the others its own tap counts. */
+void pt_taps_note_writer(struct pt_taps *taps, uint32_t serial, uint32_t cpu, bool doubled);

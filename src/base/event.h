@@ -102,12 +102,20 @@ struct pt_sample_event {
 #define PT_KERNEL_PID UINT32_MAX /* owns the kernel's mappings */
 
 /* Replaces whatever was mapped in its range. */
+/* What a mapping says of its range, at a time for which records may be missing. */
+enum pt_mapping_doubt {
+    PT_DOUBT_NONE,
+    PT_DOUBT_IF_CHANGED, /* it was found later: if other code had the range, either may have run */
+    PT_DOUBT_ALL,        /* nothing is known of the range */
+};
+
 struct pt_mapping_event {
     uint64_t start;
     uint64_t length;
     uint64_t file_offset;
     const char *path; /* as the target sees it, or "[vdso]", "[heap]", "//anon" and the like */
     bool executable;
+    enum pt_mapping_doubt doubt;
 
     /* Which file it is: a build id, a device and inode, both, or (all zero) neither. */
     uint8_t build_id_size;

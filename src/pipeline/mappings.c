@@ -4,8 +4,22 @@
 
 #define MAX_MAPPINGS 131072 /* twice what Linux allows by default */
 
-void pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event)
+static void forget_range(const struct pt_parts *parts, const struct pt_event *event)
 {
+    struct pt_task_process *process = pt_tasks_find_process(parts->tasks, event->pid);
+
+    if (process)
+        pt_space_forget(&process->space, event->mapping.start,
+                        event->mapping.start + event->mapping.length);
+}
+
+bool pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event)
+{
+    if (event->mapping.doubt == PT_DOUBT_ALL) {
+        forget_range(parts, event);
+        return false;
+    }
+
     struct pt_module *module = pt_module_set_open(parts->modules, event);
     struct pt_mapping mapping = {.start = event->mapping.start,
                                  .end = event->mapping.start + event->mapping.length,
@@ -14,9 +28,13 @@ void pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event
                                  .executable = event->mapping.executable};
 
     if (event->pid == PT_KERNEL_PID)
-        return;
+        return true;
 
     struct pt_task_process *process = pt_tasks_get(parts->tasks, event->pid, 0)->process;
+    if (event->mapping.doubt && pt_space_conflicts(&process->space, &mapping)) {
+        forget_range(parts, event);
+        return false;
+    }
     /* Unmapping is not reported, so a full space may hold much that is gone. */
     if (process->space.count >= MAX_MAPPINGS) {
         pt_profile_tell(parts->profile,
@@ -34,6 +52,7 @@ void pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event
         pt_space_map(&process->space, &mapping);
     if (generated)
         pt_parts_code_table(parts, process);
+    return true;
 }
 
 void pt_mappings_follow_task(const struct pt_parts *parts, const struct pt_event *event)

@@ -4,7 +4,8 @@
 #include "src/pipeline/parts.h"
 
 /* Applies a PT_EVENT_MAPPING. */
-void pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event);
+/* False if the event only made its range unknown. */
+bool pt_mappings_take(const struct pt_parts *parts, const struct pt_event *event);
 
 /* After the tasks have applied @event. A child may run what its parent generated, and nothing of
  * that outlives an exec. */

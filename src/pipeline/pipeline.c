@@ -161,8 +161,9 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         /* All processes outside the PID namespace share pid 0, and would mix their mappings. */
         if (!event->pid)
             return;
-        pt_mappings_take(parts, event);
         pipeline->stirred_at = event->time;
+        if (!pt_mappings_take(parts, event))
+            return;
         break;
     case PT_EVENT_EXIT:
         pt_accounts_settle_thread(parts->accounts,

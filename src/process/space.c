@@ -61,11 +61,13 @@ void pt_space_note_displaced(struct pt_space *space, const struct pt_mapping *ma
     for (size_t i = 0; i < space->displaced_count; i++) {
         const struct pt_mapping *known = &space->displaced[i];
 
-        if (same_code(known, mapping) && known->start <= mapping->start && mapping->end <= known->end)
+        if (same_code(known, mapping) && known->start <= mapping->start &&
+            mapping->end <= known->end)
             return;
     }
     if (space->displaced_count == MAX_DISPLACED)
-        memmove(space->displaced, space->displaced + 1, --space->displaced_count * sizeof(*mapping));
+        memmove(space->displaced, space->displaced + 1,
+                --space->displaced_count * sizeof(*mapping));
     space->displaced = g_renew(struct pt_mapping, space->displaced, space->displaced_count + 1);
     space->displaced[space->displaced_count++] = *mapping;
 }
@@ -109,6 +111,35 @@ void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping)
     memmove(&space->mappings[first + count], &space->mappings[past], following * sizeof(*pieces));
     memcpy(&space->mappings[first], pieces, count * sizeof(*pieces));
     space->count = total;
+}
+
+bool pt_space_conflicts(const struct pt_space *space, const struct pt_mapping *mapping)
+{
+    for (size_t i = first_ending_after(space, mapping->start);
+         i < space->count && space->mappings[i].start < mapping->end; i++) {
+        const struct pt_mapping *old = &space->mappings[i];
+        bool of_file =
+            old->module->kind == PT_MODULE_FILE || mapping->module->kind == PT_MODULE_FILE;
+
+        if (of_file && old->executable && !same_code(old, mapping))
+            return true;
+    }
+    return false;
+}
+
+void pt_space_forget(struct pt_space *space, uint64_t start, uint64_t end)
+{
+    size_t first = first_ending_after(space, start);
+    size_t past = first;
+
+    while (past < space->count && space->mappings[past].start < end)
+        past++;
+    if (past == first)
+        return;
+    memmove(&space->mappings[first], &space->mappings[past],
+            (space->count - past) * sizeof(*space->mappings));
+    space->count -= past - first;
+    space->layout = new_layout();
 }
 
 void pt_space_make_room(struct pt_space *space)

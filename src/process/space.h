@@ -39,6 +39,12 @@ void pt_space_map(struct pt_space *space, const struct pt_mapping *mapping);
 /* Adds to the displaced code, as pt_space_map does by itself. */
 void pt_space_note_displaced(struct pt_space *space, const struct pt_mapping *mapping);
 
+/* Whether @mapping would replace other code, with a file on either side. */
+bool pt_space_conflicts(const struct pt_space *space, const struct pt_mapping *mapping);
+
+/* Forgets the whole of each mapping that overlaps the range. */
+void pt_space_forget(struct pt_space *space, uint64_t start, uint64_t end);
+
 /* Forgets half of the mappings or more: all data, and if that is too little the lowest code. */
 void pt_space_make_room(struct pt_space *space);
 

@@ -91,6 +91,31 @@ TEST(a_single_loss_at_the_end_of_a_run_gets_the_warning)
     CHECK_CONTAINS(child_stderr(recorder), "cannot keep up");
 }
 
+TEST(a_library_that_is_replaced_during_a_loss_lends_and_borrows_no_names)
+{
+    const char *recording = scratch("out.prof");
+    struct child *target =
+        child_start(ARGV(built("tests/load/swap"), built("tests/workloads/libfirst.so"),
+                         built("tests/workloads/libother.so")),
+                    NULL);
+    child_await_output(target, "ready");
+    struct child *recorder =
+        record_process(target->pid, recording, ARGV("-e", "cpu-clock", "-F", "10000"), NULL);
+
+    kill(recorder->pid, SIGSTOP);
+    child_send(target, "\n");
+    child_await_output(target, "swapped");
+    CHECK_CONTAINS(child_stdout(target), "in place");
+    kill(recorder->pid, SIGCONT);
+    await_samples(recording, ";after;plugin_run;other_work", 1);
+    child_wait(target);
+    child_wait(recorder);
+
+    const char *folded = folded_of(recording, "samples");
+    CHECK_THAT(!folded_sum(folded, ";before;.*other_work|;after;.*first_work"), "%s", folded);
+    CHECK_THAT(folded_sum(folded, "\\[unknown\\]") > 0, "%s", folded);
+}
+
 TEST(short_threads_and_processes_get_a_rate_that_sees_them)
 {
     static const char *const scripts[] = {"repeat=40 threads=1 spin=3000 end join end",

@@ -132,8 +132,7 @@ TEST(threads_born_during_the_attach_are_neither_missed_nor_doubled)
     CHECK_EQUAL(count_threads_with(rig, 1), 100);
     CHECK_EQUAL(count_threads_with(rig, 2), 400);
     CHECK_EQUAL(rig->samples, 900);
-    /* One that was born amid the opening of its parent's events is counted on some CPUs only. */
-    CHECK_THAT(rig->counters[0].counted - 860 <= 40, "%.0f", (double)rig->counters[0].counted);
+    CHECK_EQUAL(rig->counters[0].counted, 900);
 }
 
 TEST(exec_by_another_thread_is_followed)

@@ -43,3 +43,9 @@ test(
   ),
   kwargs: test_options,
 )
+test(
+  'sampler-old-kernel',
+  executable('old_kernel_test', 'old_kernel_test.c', link_args: '-Wl,--wrap=syscall', dependencies: sampler_rig),
+  depends: sampler_target,
+  kwargs: test_options,
+)

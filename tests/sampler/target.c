@@ -5,6 +5,7 @@
  */
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -152,6 +153,11 @@ static void set_dumpable(long dumpable)
     prctl(PR_SET_DUMPABLE, dumpable);
 }
 
+static void ignore_children(long unused)
+{
+    signal(SIGCHLD, SIG_IGN);
+}
+
 static void leave(long unused)
 {
     pthread_exit(NULL);
@@ -212,11 +218,22 @@ static void act(const char *word, long number)
         const char *name;
         void (*act)(long number);
     } actions[] = {
-        {"spin", spin},         {"kernel", call_kernel}, {"write", write_watched},
-        {"touch", touch_pages}, {"map", map_code},       {"pin", pin},
-        {"wait", await_line},   {"gate", await_gate},    {"open", open_gate},
-        {"join", join},         {"park", park},          {"nap", nap},
-        {"tid", print_tid},     {"leave", leave},        {"dumpable", set_dumpable},
+        {"spin", spin},
+        {"kernel", call_kernel},
+        {"write", write_watched},
+        {"touch", touch_pages},
+        {"map", map_code},
+        {"pin", pin},
+        {"wait", await_line},
+        {"gate", await_gate},
+        {"open", open_gate},
+        {"join", join},
+        {"park", park},
+        {"nap", nap},
+        {"tid", print_tid},
+        {"leave", leave},
+        {"dumpable", set_dumpable},
+        {"ignore", ignore_children},
     };
 
     for (size_t i = 0; i < sizeof actions / sizeof actions[0]; i++) {

@@ -70,6 +70,31 @@ TEST(children_count_once_whether_short_or_long)
     CHECK(rig->cpu_time > 380 * PT_MILLISECOND);
 }
 
+/* No sample sees these children, and no account has their time. */
+TEST(children_that_nobody_waits_for_count)
+{
+    struct child *target =
+        target_start("ignore,wait=0,repeat=60,children=1,spin=5000,end,join,end,wait=1");
+    struct rig *rig = rig_attach(target, "page-faults");
+
+    rig_run_to(rig, target, 1);
+    rig_stop(rig);
+    CHECK_NEAR(rig->cpu_time, 280e6, 140e6);
+}
+
+TEST(the_last_interval_of_a_process_that_is_reaped_at_once_counts)
+{
+    struct child *target = target_start("children=1,tid=1,wait=0,spin=200000,end,join");
+    uint32_t pid = target_says(target, "tid1");
+    struct rig *rig =
+        rig_start((struct pt_sampler_options){.ids = &pid, .id_count = 1}, "page-faults");
+
+    child_send(target, "\n");
+    child_wait(target);
+    rig_finish(rig, NULL);
+    CHECK_NEAR(rig->cpu_time, 170e6, 80e6);
+}
+
 TEST(states_tell_waiting_from_input_and_stopping)
 {
     struct child *target = target_start("threads=1,tid=1,gate,end,wait=0");
