@@ -79,6 +79,7 @@ static void check_read_at_samples(struct recipe recipe, const char *leader, cons
     CHECK(figure(&run, member, "total") > samples);
     CHECK_NEAR(folded_percent(folded_of(run.path, member), ";compute(;|$)"), 50, 30);
     CHECK_EQUAL(figure(&run, "samples", "total"), samples);
+    CHECK_EQUAL(json_integer_value(json_object_get(run.report, "samples")), samples);
 }
 
 TEST(a_group_with_s_is_read_at_its_leaders_samples)

@@ -301,17 +301,22 @@ static void leave_first_core(void)
     sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
+/* The target lives on, since the kernel forgets how long an exited thread's event has waited. */
 TEST(an_event_of_unused_cores_is_not_blamed_on_the_counters_alone)
 {
     need_two_kinds_of_core();
 
-    struct recorded run =
-        record((struct recipe){"alderlake",
-                               "cache",
-                               .milliseconds = 150,
-                               {.unprivileged = true, .setup = leave_first_core}});
-    CHECK_NOTED(&run, "L1-dcache-load-misses " NEVER_RUNS ": the program stays on other kinds");
-    CHECK_NOT_NOTED(&run, SILENCE);
+    struct child *target = child_start(ARGV(built("tests/model/alternate"), "100000"),
+                                       &(struct child_options){.setup = leave_first_core});
+    WAIT_UNTIL(strstr(file_text(text("/proc/%d/status", target->pid)), "Threads:\t2\n"));
+
+    struct child *recorder = model_start(
+        "alderlake",
+        ARGV("record", "-o", scratch("unused.pt"), "-p", text("%d", target->pid), "-e", "cache"),
+        NULL);
+    child_await_output(recorder,
+                       "L1-dcache-load-misses " NEVER_RUNS ": the program stays on other kinds");
+    CHECK(!strstr(child_stderr(recorder), SILENCE));
 }
 
 TEST(no_bpf_program_reads_a_stack_on_a_kernel_that_it_could_freeze)
