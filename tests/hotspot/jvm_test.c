@@ -60,6 +60,16 @@ static const char *attach(struct child *jvm, const struct child_options *options
     return folded_of(scratch("out.prof"), NULL);
 }
 
+/* The JVM records nothing at the call of a stub, so a caller that was inlined may be unknown. It
+ * must never be just missing. */
+static void check_stub(const char *folded, const char *stub)
+{
+    const char *callers = ";JavaMain;.*;Scenes.play;(Scenes.intrinsics;|.unknown inlined code.;)+";
+
+    CHECK_THAT(folded_sum(folded, text("%s%s$", callers, stub)) > 0, "no %s", stub);
+    CHECK_THAT(folded_sum(folded, text(";Scenes.play;%s$", stub)) == 0, "%s has no caller", stub);
+}
+
 static void check_attached(const char *java)
 {
     struct child *jvm = child_start(
@@ -77,8 +87,8 @@ static void check_attached(const char *java)
     CHECK(whole_percent(folded, "Scenes.betray;Scenes.light") > 98);
     CHECK(folded_sum(folded, ";JavaMain;.*Scenes.calls;.*Scenes\\$C.follow;.*Scenes\\$A.follow") >
           0);
-    CHECK(folded_sum(folded, ";JavaMain;.*Scenes.intrinsics;.*jbyte_\\w*arraycopy$") > 0);
-    CHECK(folded_sum(folded, ";JavaMain;.*Scenes.intrinsics;.*(dsin|dpow)$") > 0);
+    check_stub(folded, "jbyte_\\w*arraycopy");
+    check_stub(folded, "(dsin|dpow)");
     CHECK(folded_sum(folded,
                      ";JavaMain;.*Scenes.natives;java.lang.Runtime.freeMemory;JVM_FreeMemory") > 0);
 }
