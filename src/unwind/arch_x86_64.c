@@ -47,12 +47,12 @@ const struct pt_arch *const pt_arch_32_bit = &(const struct pt_arch){
 #define SYSCALL "\x0f\x05"
 #define TEST_RAX "\x48\x85\xc0"
 #define TEST_EAX "\x85\xc0"
-#define BOOST_START "\x55\xff\xe3" /* push %rbp; jmp *%rbx */
-#define BOOST_FINISH "\x48\x31\xff\xe8" /* xor %rdi,%rdi; call _exit */
+#define BOOST_START "\x55\xff\xe3"                   /* push %rbp; jmp *%rbx */
+#define BOOST_FINISH "\x48\x31\xff\xe8"              /* xor %rdi,%rdi; call _exit */
 #define CONTEXT_START "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov %rbx,%rsp; mov (%rsp),%rdi */
 #define LOADER_START "\x48\x89\xe7\xe8"              /* mov %rsp,%rdi; call */
-#define LOADER_32_START "\x89\xe0" /* mov %esp,%eax */
-#define LOADER_32_END "\xff\xe7" /* jmp *%edi */
+#define LOADER_32_START "\x89\xe0"                   /* mov %esp,%eax */
+#define LOADER_32_END "\xff\xe7"                     /* jmp *%edi */
 #define LOADER_END "\x41\xff\xe4"                    /* jmp *%r12 */
 #define CLEAR_EBP "\x31\xed"
 #define REX_W "\x48"
@@ -164,6 +164,14 @@ static bool is_musl_thread_start(struct pt_module *module, uint64_t elf_addr)
     return false;
 }
 
+/* GCC has realigned the stack, and pushed a copy of the return address from -8(%r10) or -8(%r13).
+ */
+static bool is_realigned_prologue(struct pt_module *module, uint64_t elf_addr)
+{
+    return IS_AT(module, elf_addr - 4, "\x41\xff\x72\xf8" PROLOGUE) ||
+           IS_AT(module, elf_addr - 4, "\x41\xff\x75\xf8" PROLOGUE);
+}
+
 static void set_frameless(struct pt_rule *rule, enum pt_rule_kind kind, int32_t pushed_words)
 {
     rule->kind = kind;
@@ -190,6 +198,9 @@ void pt_arch_amend_rule(struct pt_module *module, uint64_t elf_addr, struct pt_r
         rule->kind = PT_RULE_SIGNAL_CONTEXT;
     } else if (is_after_clone(module, elf_addr)) {
         set_frameless(rule, PT_RULE_AFTER_CLONE, 0);
+    } else if (is_realigned_prologue(module, elf_addr) ||
+               is_realigned_prologue(module, elf_addr - LENGTH(PUSH_RBP))) {
+        rule->kind = PT_RULE_UNUSABLE;
     } else if (IS_AT(module, elf_addr, RET) ||
                IS_AT(module, skip_endbr(module, elf_addr), PROLOGUE)) {
         set_frameless(rule, PT_RULE_SIMPLE, 0);

@@ -4,6 +4,7 @@
 
 /* Farther from the stack pointer than this, the register holds something else. */
 #define MAX_FRAME_SIZE (UINT64_C(1) << 20)
+#define MOST_PUSHES 7
 
 struct attempt {
     struct pt_rule_cache *cache;
@@ -72,6 +73,30 @@ static bool find_stack_pointer(const struct attempt *attempt, const struct pt_ru
     return false;
 }
 
+/* GCC realigns a stack and then makes a record with a copy of the return address, which is not the
+ * end of the frame. It keeps the true end in a register, and pushes that next. */
+static bool is_realigned(const struct attempt *attempt, uint64_t record)
+{
+    const struct pt_cursor *cursor = attempt->cursor;
+    uint64_t word = pt_cursor_word_size(cursor);
+    uint64_t end = record + 2 * word;
+    uint64_t alignment = end & -end;
+    uint64_t true_end, original;
+
+    if (!pt_arch.record_ends_frame || alignment < 4 * word)
+        return false;
+    for (unsigned pushed = 1; pushed <= MOST_PUSHES + PT_MAX_REGISTERS; pushed++) {
+        bool known = pushed <= MOST_PUSHES
+                         ? pt_cursor_read(cursor, record - pushed * word, &true_end)
+                         : pt_register_get(cursor, pushed - MOST_PUSHES - 1, &true_end);
+
+        if (known && true_end > end && true_end - end <= alignment + 2 * word &&
+            pt_cursor_read(cursor, true_end - word, &original) && original == attempt->return_addr)
+            return true;
+    }
+    return false;
+}
+
 enum pt_step pt_frame_pointer_step(struct pt_rule_cache *cache, const struct pt_space *space,
                                    const struct pt_cursor *cursor, struct pt_cursor *caller)
 {
@@ -93,6 +118,7 @@ enum pt_step pt_frame_pointer_step(struct pt_rule_cache *cache, const struct pt_
         pt_rule_cache_get_caller(cache, space, attempt.return_addr, &after_call);
     uint64_t sp = record + 2 * word;
     if (!rule || link_hides_a_frame(&attempt) || hides_a_frame(&attempt, cursor->sp, record) ||
+        (rule->cfa_register != pt_arch.frame_pointer && is_realigned(&attempt, record)) ||
         !find_stack_pointer(&attempt, rule, callers_record, &sp))
         return PT_STEP_STUCK;
 

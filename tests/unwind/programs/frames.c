@@ -34,6 +34,17 @@ FRAME void growing(void)
     }
 }
 
+/* Whoever gets its stack pointer wrong finds a return address all the same. */
+FRAME void littered(void)
+{
+    void *volatile litter[40];
+
+    for (int i = 0; i < 40; i++)
+        litter[i] = __builtin_return_address(0);
+    realigned();
+    ESCAPE(litter);
+}
+
 FRAME int many_arguments(int a, int b, int c, int d, int e, int f, int g, int h, int i)
 {
     unknown();
@@ -65,6 +76,7 @@ FRAME int dispatching(int number)
         return checked(-one) * 3;
     case 2:
         growing();
+        littered();
         return 5;
     case 3:
         leaf();
