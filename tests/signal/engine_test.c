@@ -151,6 +151,23 @@ TEST(overflows_while_the_signal_is_blocked_are_counted_as_lost)
     CHECK_NEAR(atoi(lost + strlen("lost ")), 500, 150);
 }
 
+/* The handler's time must not go to raise(), in which its samples arrive. */
+TEST(samples_that_a_handler_holds_up_go_to_no_other_function)
+{
+    struct child_options confined = {.unprivileged = true, .setup = refuse_perf_events};
+    const char *paces = staged(built("tests/signal/paces"));
+
+    struct child *recorder = record_command(ARGV(ENGINE), ARGV(paces, "blocked"), &confined, 0);
+    CHECK(folded_sum(folded_of(RECORDING, NULL), ";raise") < 50 * MILLISECONDS);
+    CHECK_CONTAINS(child_stderr(recorder), "lost ");
+    CHECK_CONTAINS(prof_top_output(ARGV("report", RECORDING)), "[not sampled]");
+
+    record_command(ARGV(ENGINE, "-e", "cpu-clock", "-F", "1000"), ARGV(paces, "often-blocked"),
+                   NULL, 0);
+    CHECK(folded_sum(folded_of(RECORDING, NULL), ";raise") < 5 * MILLISECONDS);
+    CHECK(folded_sum(folded_of(RECORDING, NULL), ";often") > 5 * MILLISECONDS);
+}
+
 TEST(a_guard_page_within_the_stack_cuts_it_only_while_it_is_there)
 {
     check_undisturbed(ARGV("--return-counts", CLOCK), ARGV(built("tests/signal/paces"), "guard"));

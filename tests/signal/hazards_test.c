@@ -88,5 +88,6 @@ TEST(coroutines_that_copy_their_stacks_keep_their_own_callers)
                "%s", faults);
     CHECK_THAT(!folded_sum(returns, ";first;.*_by_second|;second;.*_by_first"), "%s", returns);
     CHECK_EQUAL(folded_sum(returns, ";sample$"), 2 * 29);
+    CHECK_EQUAL(folded_sum(returns, ";take_turn$"), 0);
     CHECK_CONTAINS(child_stderr(recorder), "switches stacks");
 }

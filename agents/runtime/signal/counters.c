@@ -8,8 +8,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agents/runtime/channel_stack.h"
 #include "agents/runtime/signal/signals.h"
 #include "src/base/clock.h"
+
+#define MOST_SKID UINT64_C(512) /* of the stack pointer; a signal's frame is larger */
+
+/* The calling thread's time in user code, as the kernel's ticks count it. */
+#define CLOCK_THREAD_USER_TIME (-3)
 
 static const struct pt_signal_settings *const settings = &pt_signal_engine.settings;
 
@@ -31,7 +37,8 @@ static int open_event(const struct pt_signal_event *event, int leader_fd)
     if (takes_samples(event)) {
         /* With a fixed period, asking for it makes software events sample every time. */
         attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_READ |
-                           (attr.freq ? PERF_SAMPLE_PERIOD : 0);
+                           PERF_SAMPLE_REGS_USER | (attr.freq ? PERF_SAMPLE_PERIOD : 0);
+        attr.sample_regs_user = UINT64_C(1) << PT_REGISTER_SP;
     }
     return (int)syscall(SYS_perf_event_open, &attr, 0, -1, leader_fd, PERF_FLAG_FD_CLOEXEC);
 }
@@ -83,6 +90,12 @@ static int open_events(struct pt_thread_counters *counters)
     return failure;
 }
 
+static void read_clocks(struct pt_thread_counters *counters)
+{
+    counters->cpu_time = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    counters->user_time = pt_clock_read(CLOCK_THREAD_USER_TIME);
+}
+
 static int start_timer(struct pt_thread_counters *counters)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
@@ -95,7 +108,7 @@ static int start_timer(struct pt_thread_counters *counters)
     if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &counters->timer))
         return errno;
     counters->has_timer = true;
-    counters->cpu_time = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    read_clocks(counters);
     syscall(SYS_timer_settime, counters->timer, 0, &(struct itimerspec){period, period}, NULL);
     return 0;
 }
@@ -145,8 +158,9 @@ static uint64_t read_word(const struct perf_event_mmap_page *ring, uint64_t *pos
     return word;
 }
 
-static void parse_sample(struct pt_thread_counters *counters, unsigned index, uint64_t position,
-                         bool after_loss, struct pt_signal_sample *sample)
+/* Gives the stack pointer at the overflow. */
+static uint64_t parse_sample(struct pt_thread_counters *counters, unsigned index, uint64_t position,
+                             bool after_loss, struct pt_signal_sample *sample)
 {
     const struct pt_signal_event *wanted = &settings->events[index];
     struct pt_thread_event *event = &counters->events[index];
@@ -181,6 +195,9 @@ static void parse_sample(struct pt_thread_counters *counters, unsigned index, ui
     }
     if (wanted->keeps_time)
         sample->run_time = wanted->attr.type == PERF_TYPE_SOFTWARE ? period : sample->enabled;
+    return read_word(event->ring, &position) != PERF_SAMPLE_REGS_ABI_NONE
+               ? read_word(event->ring, &position)
+               : 0;
 }
 
 static void note_heads(struct pt_thread_counters *counters)
@@ -193,16 +210,19 @@ static void note_heads(struct pt_thread_counters *counters)
     }
 }
 
-/* Leaves the latest overflow in @sample, and returns how many there were; or 0. That includes those
+/* Leaves in @overflow the latest that came in the frame at @sp (any, for 0), and says whether there
+ * is one. Any other came while the signal was blocked, and its stack is gone. *count includes those
  * for which the ring had no room, of which the kernel tells along with the next one. */
-static uint64_t drain_ring(struct pt_thread_counters *counters, unsigned index,
-                           struct pt_signal_sample *sample)
+static bool drain_ring(struct pt_thread_counters *counters, unsigned index, uint64_t sp,
+                       union pt_signal_sample_room *overflow, uint64_t *count)
 {
     struct perf_event_mmap_page *ring = counters->events[index].ring;
-    uint64_t count = 0, lost = 0;
+    uint64_t lost = 0;
+    bool found = false;
 
+    *count = 0;
     if (!ring || !takes_samples(&settings->events[index]))
-        return 0;
+        return false;
 
     uint64_t head = counters->events[index].head;
     for (uint64_t start = ring->data_tail; start < head;) {
@@ -212,8 +232,14 @@ static uint64_t drain_ring(struct pt_thread_counters *counters, unsigned index,
 
         memcpy(&header, &word, sizeof(header));
         if (header.type == PERF_RECORD_SAMPLE) {
-            parse_sample(counters, index, position, lost, sample);
-            count++;
+            union pt_signal_sample_room room;
+            uint64_t its_sp = parse_sample(counters, index, position, lost, &room.sample);
+
+            if (!sp || its_sp + MOST_SKID - sp <= 2 * MOST_SKID) {
+                *overflow = room;
+                found = true;
+            }
+            ++*count;
         } else if (header.type == PERF_RECORD_LOST) {
             position += sizeof(uint64_t); /* the event's id */
             lost += read_word(ring, &position);
@@ -221,7 +247,23 @@ static uint64_t drain_ring(struct pt_thread_counters *counters, unsigned index,
         start += header.size;
     }
     __atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
-    return count ? count + lost : 0;
+    *count += *count ? lost : 0;
+    return found;
+}
+
+/* How many samples the timer missed while its signal was blocked. One that a system call held up is
+ * that call's, so it takes time in user code to tell. */
+static uint64_t missed_ticks(const struct pt_thread_counters *counters, uint64_t used)
+{
+    struct timespec tick = {0};
+
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+
+    uint64_t interval = settings->timer_period + tick.tv_nsec;
+    uint64_t longest = interval + tick.tv_nsec;
+    return used > longest && pt_clock_read(CLOCK_THREAD_USER_TIME) - counters->user_time > longest
+               ? used / interval
+               : 0;
 }
 
 /* The timer fires at the kernel's tick at best, so the thread's clock gives the weight. */
@@ -232,6 +274,12 @@ static bool take_timer(struct pt_thread_counters *counters, struct pt_signal_sam
     /* It ran out while the previous sample was being taken, and the program has yet to move. */
     if (used < 50 * PT_MICROSECOND)
         return false;
+
+    uint64_t missed = missed_ticks(counters, used);
+    if (missed) {
+        pt_channel_count_drops(&pt_signal_engine.channel, missed);
+        return false;
+    }
     counters->cpu_time += used;
     *sample = (struct pt_signal_sample){
         .value_count = 1, .run_time = used, .enabled = used, .running = used};
@@ -239,7 +287,7 @@ static bool take_timer(struct pt_thread_counters *counters, struct pt_signal_sam
     return true;
 }
 
-bool pt_counters_take(struct pt_thread_counters *counters, unsigned *next,
+bool pt_counters_take(struct pt_thread_counters *counters, uint64_t sp, unsigned *next,
                       union pt_signal_sample_room *overflow)
 {
     if (counters->has_timer)
@@ -249,12 +297,12 @@ bool pt_counters_take(struct pt_thread_counters *counters, unsigned *next,
     if (*next == 0)
         note_heads(counters);
     while (*next < settings->event_count) {
-        uint64_t count = drain_ring(counters, (*next)++, &overflow->sample);
+        uint64_t count;
+        bool found = drain_ring(counters, (*next)++, sp, overflow, &count);
 
-        /* The others came while the signal was blocked, and their stacks are gone. */
-        if (count > 1)
-            pt_channel_count_drops(&pt_signal_engine.channel, count - 1);
-        if (count)
+        if (count > found)
+            pt_channel_count_drops(&pt_signal_engine.channel, count - found);
+        if (found)
             return true;
     }
     return false;
@@ -265,8 +313,8 @@ void pt_counters_skip(struct pt_thread_counters *counters)
     union pt_signal_sample_room unwanted;
 
     if (counters->has_timer)
-        counters->cpu_time = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+        read_clocks(counters);
     note_heads(counters);
     for (unsigned i = 0; i < settings->event_count; i++)
-        drain_ring(counters, i, &unwanted.sample);
+        drain_ring(counters, i, 0, &unwanted, &(uint64_t){0});
 }

@@ -16,7 +16,8 @@ struct pt_thread_counters {
 
     bool has_timer;
     int timer;
-    uint64_t cpu_time; /* up to which the timer's samples have accounted */
+    uint64_t cpu_time;  /* up to which the timer's samples have accounted */
+    uint64_t user_time; /* then */
 };
 
 /* A sample's figures, ready to be sent. */
@@ -32,8 +33,9 @@ void pt_counters_stop(struct pt_thread_counters *counters);
 /* Whether a counter sent this signal, as opposed to the program or the kernel on its behalf. */
 bool pt_counters_sent(const siginfo_t *info);
 
-/* Takes an overflow that has not been taken yet. *next starts as 0. False if none is left. */
-bool pt_counters_take(struct pt_thread_counters *counters, unsigned *next,
+/* Takes an overflow that has not been taken yet, and belongs to the interrupted frame, which is at
+ * @sp; with 0, to any. *next starts as 0. False if none is left. */
+bool pt_counters_take(struct pt_thread_counters *counters, uint64_t sp, unsigned *next,
                       union pt_signal_sample_room *overflow);
 
 /* Forgets what was counted since the overflows were taken: that was the engine's own work. */

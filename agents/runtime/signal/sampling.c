@@ -36,7 +36,9 @@ static bool drop(void)
 static struct pt_trail_mark choose_mark(const struct pt_sampled_thread *thread,
                                         const ucontext_t *context)
 {
-    return thread->trust ? pt_trampoline_find_mark(context) : (struct pt_trail_mark){0};
+    struct pt_trail_mark mark = pt_trampoline_find_mark(context); /* which also notices jumps */
+
+    return thread->trust ? mark : (struct pt_trail_mark){0};
 }
 
 static bool send_own_stack(struct pt_sampled_thread *thread, const ucontext_t *context,
@@ -123,7 +125,8 @@ static void take_samples(struct pt_sampled_thread *thread, ucontext_t *context)
 
     /* There the trampoline may be half moved, and the work is none of the program's. */
     bool unsafe = pt_signal_is_own_code(pt_context_pc(context));
-    for (unsigned next = 0; pt_counters_take(&thread->counters, &next, &overflow);) {
+    uint64_t sp = unsafe ? 0 : registers.value[PT_REGISTER_SP];
+    for (unsigned next = 0; pt_counters_take(&thread->counters, sp, &next, &overflow);) {
         if (unsafe)
             pt_signal_send(&(uint32_t){PT_SIGNAL_UNSAFE}, sizeof(uint32_t));
         else

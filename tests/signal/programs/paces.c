@@ -213,18 +213,22 @@ static FRAME void guard_own_stack(void)
     puts("lived");
 }
 
+static double lingering;
+
 static void linger(int number)
 {
-    seldom(500);
+    seldom(lingering);
 }
 
-static void block_in_a_handler(void)
+static FRAME void block_in_a_handler(int times, double milliseconds)
 {
     struct sigaction action = {.sa_handler = linger};
 
     sigfillset(&action.sa_mask);
     sigaction(SIGUSR1, &action, NULL);
-    raise(SIGUSR1);
+    lingering = milliseconds;
+    for (int i = 0; i < times; i++)
+        raise(SIGUSR1);
     often(20);
 }
 
@@ -265,7 +269,9 @@ int main(int argc, char **argv)
     else if (!strcmp(scene, "guard"))
         guard_own_stack();
     else if (!strcmp(scene, "blocked"))
-        block_in_a_handler();
+        block_in_a_handler(1, 500);
+    else if (!strcmp(scene, "often-blocked"))
+        block_in_a_handler(40, 0.5);
     else if (!strcmp(scene, "faults"))
         touch(30000);
     else

@@ -139,6 +139,18 @@ void scene_landings(void)
 
 static volatile int step_stride;
 
+/* A sample counts only if its event came with the stack pointer that its signal finds. */
+static void sample_at(uint64_t stack_pointer)
+{
+    static _Alignas(4096) char page[4096];
+
+    madvise(page, sizeof(page), MADV_DONTNEED);
+    __asm__ volatile("xchg %0, %%rsp; movb $1, (%1); xchg %0, %%rsp"
+                     : "+&r"(stack_pointer)
+                     : "r"(page)
+                     : "memory");
+}
+
 /* With every other signal blocked here, the sample arrives at the instruction that is next. */
 static void after_step(int number, siginfo_t *info, void *context)
 {
@@ -151,7 +163,7 @@ static void after_step(int number, siginfo_t *info, void *context)
                          !memcmp((const void *)registers[REG_RIP], "\x0f\x05", 2)))
         registers[REG_EFL] &= ~TRAP_FLAG;
     else if (++steps % step_stride == 0)
-        sample();
+        sample_at((uint64_t)registers[REG_RSP]);
     errno = saved_errno;
 }
 
