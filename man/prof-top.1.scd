@@ -66,12 +66,6 @@ target's memory. Other generated code is named from a perf map, a jitdump or
 	Check what works here, or on one process, and say how to fix what does not.
 	Each finding is *ok*, *limited* or *FAILED*.
 
-	With *--check-counters* it instead samples small workloads whose answers are
-	known, with the default events and with each set. For each hardware counter
-	it says whether the total is right and whether it lands on the right
-	function. It prints the CPU, the kernel and the encodings for a bug report.
-	It takes a few seconds and up to 512 MiB, and fails where there is no PMU.
-
 # OPTIONS
 
 Each command's *--help* lists those that it takes.
@@ -197,6 +191,15 @@ and *--total*.
 
 *--total*
 	For *diff*: compare functions together with their callees.
+
+## Checks
+
+*--check-counters*
+	For *doctor*: sample small workloads whose answers are known, with the
+	default events and with each set. For each hardware counter, say whether the
+	total is right and whether it lands on the right function. The CPU, the
+	kernel and the encodings are printed for a bug report. It takes a few seconds
+	and up to 512 MiB, and fails where there is no PMU.
 
 # EVENTS
 
