@@ -22,6 +22,7 @@ static const struct expectation {
     {PT_QUANTITY_LOADS, 0.9, 1.15, "MEM_INST_RETIRED:ALL_LOADS MEM_UOPS_RETIRED:ALL_LOADS"},
     {PT_QUANTITY_LOADS, 0.8, 2,
      "L1-dcache-loads dTLB-loads LS_DISPATCH:LD_DISPATCH load-uops l1d_cache l1d_tlb mem_access "
+     "l1d-accesses "
      "dtlb-accesses"},
     {PT_QUANTITY_STORES, 0.9, 1.15, "MEM_INST_RETIRED:ALL_STORES MEM_UOPS_RETIRED:ALL_STORES"},
     {PT_QUANTITY_STORES, 0.8, 1.5, "L1-dcache-stores LS_DISPATCH:STORE_DISPATCH store-uops"},
@@ -30,7 +31,7 @@ static const struct expectation {
      "MEM_LOAD_RETIRED:L3_MISS MEM_LOAD_UOPS_RETIRED:L3_MISS memory-fills l2-cache-misses "
      "l2-cache-references ll_cache_miss_rd ll_cache_rd l3d_cache_refill l3d_cache l2d_cache_refill "
      "l2d_cache l1d_cache_refill l1d-load-misses dTLB-load-misses l1-dtlb-misses dtlb_walk "
-     "l1d_tlb_refill dtlb-walks"},
+     "l1d-misses l1d_tlb_refill dtlb-walks"},
 };
 
 static const struct expectation *find_expectation(const char *event)

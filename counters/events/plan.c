@@ -7,6 +7,7 @@
 #include "counters/events/preset.h"
 #include "counters/events/resolve.h"
 #include "counters/events/sets.h"
+#include "counters/events/sysfs.h"
 #include "counters/events/unknown.h"
 
 struct planner {
@@ -151,6 +152,28 @@ static struct pt_error *check_name_is_free(const struct planner *planner,
         "give both the same modifiers, or rename the event, as in instructions/name=mine/"));
 }
 
+/* Any number opens on Arm, and libpfm4 knows a core's events by its model alone. Only sysfs tells
+ * which of them this core, or its hypervisor, really counts. */
+static bool is_implemented(const struct pt_machine *machine, const struct pt_counter *counter,
+                           const char *name)
+{
+    const struct perf_event_attr *attr =
+        &g_array_index(counter->encodings, struct pt_encoding, 0).attr;
+    bool is_listed = false;
+
+    if (machine->family != PT_CPU_ARM || attr->type == PERF_TYPE_HARDWARE ||
+        !pt_machine_counts_in_core(machine, attr))
+        return true;
+    for (guint i = 0; !is_listed && i < machine->cores->len; i++) {
+        const struct pt_pmu *core = machine->cores->pdata[i];
+        g_autofree char *folder = g_build_filename(core->folder, "events", NULL);
+        g_autofree char *path = pt_sysfs_find(folder, name);
+
+        is_listed = path;
+    }
+    return is_listed;
+}
+
 /* Adds the first of @choices, parted by '|', that this machine has. *found tells if one was. */
 static struct pt_error *add_member(struct planner *planner, const struct request *request,
                                    const char *choices, bool *found)
@@ -169,7 +192,7 @@ static struct pt_error *add_member(struct planner *planner, const struct request
         if (find_shared(planner, event))
             return NULL;
         pt_error_destroy(pt_resolve(planner->machine, source, "", source, &bare));
-        if (!bare)
+        if (!bare || !is_implemented(planner->machine, bare, source))
             continue;
 
         struct pt_error *error =

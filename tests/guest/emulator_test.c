@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "counters/events/plan.h"
 #include "tests/guest/profiled.h"
 
 #define PARANOIA "/proc/sys/kernel/perf_event_paranoid"
@@ -72,12 +73,14 @@ static const char *many_events(int count)
 TEST(ipc_is_a_half)
 {
     need_guest();
+    pace_the_emulator();
     json_t *report = record_split(NULL, turns_for(0.2), 1);
 
-    printf("# ipc is %.4f\n", metric_member(report, "ipc", "total"));
-    CHECK_NEAR(metric_member(report, "ipc", "total"), 0.5, 0.005);
-    CHECK_NEAR(function_total(report, "heavy", "ipc"), 0.5, 0.005);
-    CHECK_NEAR(function_total(report, "late_thread", "ipc"), 0.5, 0.005);
+    printf("# ipc is %.4f in the samples\n", metric_member(report, "ipc", "total"));
+    CHECK_NEAR(metric_member(report, "ipc", "counted"), 0.5, 0.001);
+    /* Each counter may be off by a period at each end of the 150 that a function has. */
+    CHECK_NEAR(function_total(report, "heavy", "ipc"), 0.5, 0.5 * 4 / 150);
+    CHECK_NEAR(function_total(report, "late_thread", "ipc"), 0.5, 0.5 * 4 / 150);
 }
 
 TEST(events_sample_on_their_own_overflows)
@@ -132,6 +135,11 @@ TEST(an_event_that_this_cpu_lacks_is_not_swapped)
 
     CHECK_EQUAL(recorder->status, 1);
     CHECK_CONTAINS(child_stderr(recorder), "this CPU has no event cache-misses");
+
+    /* libpfm4 has cache events for this core's model, which would open and never count. */
+    recorder =
+        prof_top(ARGV("record", "-o", "none.prof", "-e", "cache"), ARGV("--", "true"), false);
+    CHECK_CONTAINS(child_stderr(recorder), "this CPU has no event of the set cache");
 }
 
 /* To read one of these stacks takes milliseconds, which at every sample would bring the limit down
@@ -146,7 +154,7 @@ TEST(deep_stacks_leave_the_machine_its_sample_rate_and_any_fall_is_told)
     long limit = strtol(file_text(RATE_LIMIT), NULL, 10);
 
     printf("# the limit is now %ld\n", limit);
-    CHECK(limit >= 1500);
+    CHECK(limit >= PT_DEFAULT_FREQUENCY);
     CHECK_CONTAINS(child_stderr(recorder), "lowered the whole machine's highest sample rate");
     CHECK_CONTAINS(child_stderr(recorder), "perf_event_max_sample_rate=100000");
     CHECK_CONTAINS(child_stderr(recorder), "some deep stacks are cut");

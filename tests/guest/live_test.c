@@ -2,21 +2,18 @@
 #include "tests/guest/profiled.h"
 #include "tests/tui/terminal.h"
 
-/* It compresses a few libraries, again and again. */
-static struct child *start_pigz(void)
-{
-    const char *files = "/usr/lib/*/libglib-2.0.so.0 /usr/lib/*/libstdc++.so.6";
-
-    return child_start(
-        ARGV("bash", "-c", text("exec pigz -p 3 >/dev/null < <(while cat %s; do :; done)", files)),
-        NULL);
-}
-
+/* It compresses a library again and again, with three threads beside its reader and writer. */
 static const char *pid_of_busy_pigz(void)
 {
-    struct child *pigz = start_pigz();
+    struct child *pigz =
+        child_start(ARGV("sh", "-c",
+                         "mkfifo input; while cat /usr/lib/*/libstdc++.so.6; do :; done >input &"
+                         "exec pigz -p 3 <input >/dev/null"),
+                    NULL);
+    const char *status = text("/proc/%d/status", pigz->pid);
 
-    WAIT_UNTIL(strstr(file_text(text("/proc/%d/status", pigz->pid)), "Threads:\t5"));
+    WAIT_UNTIL(child_has_ended(pigz) || strstr(file_text(status), "Threads:\t5"));
+    REQUIRE_THAT(!pigz->ended, "%s", child_stderr(pigz));
     return text("%d", pigz->pid);
 }
 
@@ -36,7 +33,7 @@ TEST(the_live_view_drills_down_from_a_counter_to_instructions)
     TERMINAL_PRESS(terminal, "Enter");
     terminal_await_pattern(terminal, "Counters › instructions › pigz");
     TERMINAL_PRESS(terminal, "1");
-    terminal_await_pattern(terminal, "Function +Module\n.* libz\\.so");
+    terminal_await_pattern(terminal, "Function +Module\n.* libz[.a-z0-9]*\\+0x");
     TERMINAL_PRESS(terminal, "a");
     terminal_await_pattern(terminal, INSTRUCTION_WITH_SHARE);
     terminal_quit(terminal);

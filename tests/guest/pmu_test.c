@@ -159,7 +159,7 @@ TEST(the_counters_pass_their_own_check)
     check_place(findings, "instructions", 5);
     check_place(findings, "cycles", 8);
     if (in_guest())
-        CHECK_NEAR(figure_of(findings, "cycles", "total right: "), 1, 0.025);
+        CHECK_CONTAINS(findings, "\n2 right, 0 wrong.");
     if (strstr(findings, "  branches "))
         CHECK_NEAR(figure_of(findings, "branches", "total right: "), 1, 0.025);
 }
