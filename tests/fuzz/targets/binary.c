@@ -45,10 +45,9 @@ static uint64_t read_binary(struct pt_fields input)
 {
     size_t size;
     g_autofree void *stack = input_piece(&input, &size);
-    struct pt_event event = {
-        .kind = PT_EVENT_MAPPING,
-        .mapping = {
-            LOAD_ADDRESS, 0x10000, 0, input_file(input), true, 4, {0xab, 0xab, 0xab, 0xab}}};
+    struct pt_event event = {.kind = PT_EVENT_MAPPING,
+                             .mapping = {LOAD_ADDRESS, 0x10000, 0, input_file(input), true,
+                                         .build_id_size = 4, .build_id = {0xab, 0xab, 0xab, 0xab}}};
     struct pt_module_set *modules = pt_module_set_create(false);
     struct pt_module *module = pt_module_set_open(modules, &event);
     struct pt_unwinder *unwinder = pt_unwinder_create();

@@ -107,6 +107,12 @@ static pt_agent_context_id message_context(struct pt_agent_host *host)
     return scene.stack;
 }
 
+static pt_agent_context_id either_context(struct pt_agent_host *host, pt_agent_context_id first,
+                                          pt_agent_context_id second)
+{
+    return first ?: second;
+}
+
 static void take_step(struct pt_agent_host *host, void *self, const struct step *step,
                       uint64_t time)
 {
@@ -163,6 +169,7 @@ static uint64_t read_reports(struct pt_fields input)
     host.intern_datum = intern_datum;
     host.call_frame = call_frame;
     host.message_context = message_context;
+    host.either_context = either_context;
     scene = (struct scene){.process.pid = NO_SUCH_PID, .others.process = &scene.process};
 
     void *self = agent->start(&host);

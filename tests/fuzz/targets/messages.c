@@ -1,6 +1,7 @@
 /* What Ruby's extension, Ruby's probes and the JRuby service send. The input is a message a piece.
  */
 #include "agents/jruby/counts.h"
+#include "agents/ruby/callees.h"
 #include "agents/ruby/calls.h"
 #include "agents/ruby/inside/records.h"
 #include "agents/ruby/reports.h"
@@ -21,6 +22,7 @@ static uint64_t read_messages(struct pt_fields input)
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct pt_jruby_count));
     uint64_t traces = 0;
 
+    vm.callees = pt_ruby_callees_create(&vm);
     for (uint64_t time = 1; input.left; time++) {
         size_t size;
         g_autofree void *bytes = input_piece(&input, &size);
@@ -31,6 +33,7 @@ static uint64_t read_messages(struct pt_fields input)
                            &(struct pt_agent_message){time, .bytes = bytes, .size = size});
         pt_jruby_counts_read(counts, bytes, size, found);
     }
+    pt_ruby_callees_destroy(vm.callees);
     pt_jruby_counts_destroy(counts);
     pt_ruby_calls_destroy(calls);
     pt_ruby_reports_destroy(reports);
