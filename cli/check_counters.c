@@ -12,6 +12,7 @@
 #include "counters/events/machine.h"
 #include "counters/live/explain.h"
 #include "src/profile/rows.h"
+#include "src/profile/totals.h"
 
 #define NAMES_PATIENCE (30 * PT_SECOND)
 
@@ -72,11 +73,17 @@ static char *encodings_of(const struct pt_counter *counter)
     return g_string_free(text, false);
 }
 
-static struct pt_measured measure(const struct pt_profile *profile, const struct pt_rows *functions,
+static struct pt_measured measure(const struct pt_profile *profile, const struct pt_tree *tree,
                                   uint32_t metric)
 {
-    struct pt_measured measured = {.samples = 0};
+    g_autoptr(pt_rows) functions = pt_rows_of_functions(tree);
+    const struct pt_cell *whole = pt_tree_total(tree, 0);
+    struct pt_quality quality;
 
+    pt_quality_measure(profile, &PT_FILTER_ALL, &quality);
+
+    double counted = pt_total_of(profile, &quality, whole, metric).value;
+    struct pt_measured measured = {.coverage = counted ? (double)whole[metric].sum / counted : 0};
     for (const struct pt_row *row = functions->rows; row < functions->rows + functions->count;
          row++) {
         for (int part = 0; part < PT_WORKLOAD_PARTS; part++) {
@@ -95,11 +102,13 @@ static const char *word_for(bool is_right)
     return is_right ? "right" : "WRONG";
 }
 
-static void print_figures(const struct pt_judgement *judgement, const char *first_part)
+static void print_figures(const struct pt_judgement *judgement, double coverage,
+                          const char *first_part)
 {
-    pt_print_detail("total %s: %.3f %s (%g to %g)", word_for(judgement->total_is_right),
-                    judgement->ratio, judgement->is_clock_rate ? "GHz" : "of the known count",
-                    judgement->least_ratio, judgement->most_ratio);
+    pt_print_detail("total %s: %.3f %s (%g to %g), %.0f%% in samples",
+                    word_for(judgement->total_is_right), judgement->ratio,
+                    judgement->is_clock_rate ? "GHz" : "of the known count", judgement->least_ratio,
+                    judgement->most_ratio, 100 * coverage);
     if (isnan(judgement->share))
         pt_print_detail("place WRONG: neither function has a sample");
     else
@@ -113,7 +122,6 @@ static void judge_counters(const struct trial *trial, const struct pt_plan *plan
                            const struct pt_workload_answer *answer, struct tally *tally)
 {
     g_autoptr(pt_tree) tree = pt_tree_create(profile, &PT_FILTER_ALL);
-    g_autoptr(pt_rows) functions = pt_rows_of_functions(tree);
 
     for (guint i = 0; i < plan->counters->len; i++) {
         const struct pt_counter *counter = plan->counters->pdata[i];
@@ -124,7 +132,7 @@ static void judge_counters(const struct trial *trial, const struct pt_plan *plan
             continue;
 
         struct pt_measured measured =
-            metric == PT_NONE ? (struct pt_measured){0} : measure(profile, functions, metric);
+            metric == PT_NONE ? (struct pt_measured){0} : measure(profile, tree, metric);
         struct pt_judgement judgement = pt_judge(counter->name, &measured, answer);
         bool is_right = judgement.total_is_right && judgement.share_is_right;
 
@@ -136,7 +144,7 @@ static void judge_counters(const struct trial *trial, const struct pt_plan *plan
             continue;
         }
         pt_print_finding(is_right ? PT_VERDICT_OK : PT_VERDICT_FAILED, counter->name, encodings);
-        print_figures(&judgement, trial->workload->parts[0].name);
+        print_figures(&judgement, measured.coverage, trial->workload->parts[0].name);
         tally->right += is_right;
         tally->wrong += !is_right;
     }

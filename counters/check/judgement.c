@@ -6,6 +6,9 @@
 #define SHARE_MARGIN 0.05
 #define SIGMAS 4
 
+/* An interrupt that comes over a period late loses that period, as in an emulator. */
+#define COVERAGE_MARGIN 0.15
+
 /* Counts include the kernel's work in interrupts where it may be seen. Some events count wrong
  * paths, prefetches or the reads of a page walk as well, and some count stores among accesses. */
 static const struct expectation {
@@ -57,7 +60,7 @@ struct pt_judgement pt_judge(const char *event, const struct pt_measured *measur
     double total = measured->amounts[0] + measured->amounts[1];
     struct pt_judgement judgement = {
         .is_known = known > 0,
-        .ratio = total / known,
+        .ratio = total > 0 ? total / measured->coverage / known : 0,
         .least_ratio = expected->least_ratio,
         .most_ratio = expected->most_ratio,
         .is_clock_rate = expected->quantity == PT_QUANTITY_CYCLES,
@@ -66,8 +69,9 @@ struct pt_judgement pt_judge(const char *event, const struct pt_measured *measur
     };
     double variance = judgement.known_share * (1 - judgement.known_share);
 
-    judgement.total_is_right =
-        judgement.ratio >= expected->least_ratio && judgement.ratio <= expected->most_ratio;
+    judgement.total_is_right = judgement.ratio >= expected->least_ratio &&
+                               judgement.ratio <= expected->most_ratio &&
+                               fabs(measured->coverage - 1) <= COVERAGE_MARGIN;
     judgement.share_is_right = fabs(judgement.share - judgement.known_share) <=
                                SHARE_MARGIN + SIGMAS * sqrt(variance / (double)measured->samples);
     return judgement;

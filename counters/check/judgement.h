@@ -6,6 +6,7 @@
 struct pt_measured {
     double amounts[PT_WORKLOAD_PARTS];
     uint64_t samples; /* of both */
+    double coverage;  /* what all samples stand for, over the counter's own value */
 };
 
 struct pt_judgement {

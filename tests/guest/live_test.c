@@ -35,6 +35,8 @@ TEST(the_live_view_drills_down_from_a_counter_to_instructions)
     TERMINAL_PRESS(terminal, "1");
     terminal_await_pattern(terminal, "Function +Module\n.* libz[.a-z0-9]*\\+0x");
     TERMINAL_PRESS(terminal, "a");
+    terminal_await(terminal, "[no line known]");
+    TERMINAL_PRESS(terminal, "Enter");
     terminal_await_pattern(terminal, INSTRUCTION_WITH_SHARE);
     terminal_quit(terminal);
 }

@@ -160,6 +160,8 @@ TEST(the_counters_pass_their_own_check)
     check_place(findings, "cycles", 8);
     if (in_guest())
         CHECK_CONTAINS(findings, "\n2 right, 0 wrong.");
+    else
+        CHECK_NEAR(figure_of(findings, "instructions", "), "), 100, 2);
     if (strstr(findings, "  branches "))
         CHECK_NEAR(figure_of(findings, "branches", "total right: "), 1, 0.025);
 }
