@@ -282,6 +282,50 @@ static void lingers(void)
     in_two_threads(await_signal, signal_and_linger);
 }
 
+/* A hold that outlasts a timed wait on a condition. Only the part after the limit is a lock wait.
+ */
+
+static clockid_t limit_clock;
+static uint64_t limit_time;
+
+static FRAME void *time_out(void *unused)
+{
+    struct timespec limit;
+
+    pthread_mutex_lock(&locks[0]);
+    pthread_barrier_wait(&barrier);
+    clock_gettime(limit_clock, &limit);
+    limit_time = pt_now() + PT_SECOND / 4;
+    limit.tv_nsec += PT_SECOND / 4;
+    limit.tv_sec += limit.tv_nsec / (long)PT_SECOND;
+    limit.tv_nsec %= (long)PT_SECOND;
+    if (limit_clock == CLOCK_REALTIME)
+        pthread_cond_timedwait(&cond, &locks[0], &limit);
+    else
+        pthread_cond_clockwait(&cond, &locks[0], limit_clock, &limit);
+    pthread_mutex_unlock(&locks[0]);
+    return NULL;
+}
+
+static FRAME void *hold_past_limit(void *unused)
+{
+    pthread_barrier_wait(&barrier);
+    while (pthread_mutex_trylock(&locks[0]))
+        usleep(1000);
+    usleep(400000);
+    waited += pt_now() - limit_time;
+    pthread_mutex_unlock(&locks[0]);
+    return NULL;
+}
+
+static void overdue(void)
+{
+    limit_clock = CLOCK_REALTIME;
+    in_two_threads(time_out, hold_past_limit);
+    limit_clock = CLOCK_MONOTONIC;
+    in_two_threads(time_out, hold_past_limit);
+}
+
 /* Reports that make no sense, and then one true hold. */
 
 static uint64_t any_number(void)
@@ -323,7 +367,8 @@ int main(int argc, char **argv)
         void (*play)(void);
     } scenes[] = {{"stuck", never_let_go}, {"storm", storm},     {"forks", forks},
                   {"phases", phases},      {"lingers", lingers}, {"rubbish", rubbish},
-                  {"jostled", jostled},    {"guarded", guarded}, {"daemon", only_in_child}};
+                  {"jostled", jostled},    {"guarded", guarded}, {"daemon", only_in_child},
+                  {"overdue", overdue}};
 
     for (size_t i = 0; argc == 2 && i < sizeof(scenes) / sizeof(*scenes); i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

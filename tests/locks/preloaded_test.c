@@ -211,6 +211,15 @@ TEST(a_signalled_thread_waits_for_its_mutex)
     check_share(outcome.blame, ";signal_and_linger", 90);
 }
 
+TEST(a_thread_whose_condition_times_out_waits_for_its_mutex)
+{
+    struct outcome outcome = PROFILE(workload("plights"), "overdue");
+
+    check_totals(&outcome, measured(&outcome, "waited"));
+    check_share(outcome.wait, ";time_out$", 90);
+    check_share(outcome.blame, ";hold_past_limit", 90);
+}
+
 TEST(results_errno_cancellation_and_symbol_versions_stay_as_they_were)
 {
     const char *program = workload("manners");

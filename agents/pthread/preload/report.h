@@ -13,7 +13,7 @@ enum pt_lock_event {
     PT_LOCK_WOKEN,    /* that wait is over, after `length` */
     PT_LOCK_WAITED,   /* the sum of waits that came too fast to be announced */
     PT_LOCK_RELEASED, /* after others had waited through `length` of this hold */
-    PT_LOCK_RESUMED,  /* has this mutex again, `length` after its condition was signalled */
+    PT_LOCK_RESUMED,  /* has this mutex again, `length` after a signal or a timeout */
 };
 
 /* A signalled thread takes a while to wake, so a shorter hold does not keep it waiting. */

@@ -4,6 +4,9 @@
 
 /* In a count of waiters: the holder must also answer for one that gave up or was signalled. */
 #define UNCOUNTED (UINT32_C(1) << 31)
+/* Below that, those are counted apart who will want the mutex when their condition times out. */
+#define TIMED_SLEEPER (UINT32_C(1) << 16)
+#define TIMED_SLEEPERS (UNCOUNTED - TIMED_SLEEPER)
 /* This much waiting or holding is always reported. */
 #define NOTABLE (50 * PT_MICROSECOND)
 
@@ -36,9 +39,14 @@ static _Atomic uint32_t *waiters_of(uint64_t lock)
     return &pt_queues->waiters[pt_lock_hash(lock, PT_QUEUE_BITS)];
 }
 
+static bool is_awaited(uint64_t lock)
+{
+    return *waiters_of(lock) & ~TIMED_SLEEPERS;
+}
+
 static _Atomic uint32_t *open_queue(uint64_t lock, uint64_t now)
 {
-    if (!*waiters_of(lock))
+    if (!is_awaited(lock))
         atomic_store_explicit(&pt_queues->since[pt_lock_hash(lock, PT_QUEUE_BITS)], now,
                               memory_order_relaxed);
     return waiters_of(lock);
@@ -56,6 +64,8 @@ void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site
         report.taken = hold->site;
         since = hold->since > since ? hold->since : since;
     }
+    if (!is_awaited(lock) && now < since + PT_LOCK_WAKING_TIME)
+        return;
     if (*waiters_of(lock) & UNCOUNTED)
         *waiters_of(lock) &= ~UNCOUNTED;
     report.length = now > since ? now - since : 0;
@@ -127,10 +137,14 @@ static struct pt_condition *condition_at(uint64_t address)
     return &pt_queues->conditions[pt_lock_hash(address, PT_CONDITION_BITS)];
 }
 
-void pt_watch_sleep(const struct pt_watched_wait *wait, uint64_t mutex)
+void pt_watch_sleep(struct pt_watched_wait *wait, uint64_t mutex, bool timed)
 {
     if (!wait->since)
         return;
+    if (timed) {
+        wait->timed_mutex = mutex;
+        *open_queue(mutex, wait->since) += TIMED_SLEEPER;
+    }
 
     struct pt_condition *condition = condition_at(wait->report.lock);
     atomic_store_explicit(&condition->address, wait->report.lock, memory_order_relaxed);
@@ -154,6 +168,39 @@ void pt_watch_signal(uint64_t address, bool all)
     *open_queue(condition->mutex, now) |= UNCOUNTED;
 }
 
+static void report_resumed(const struct pt_watched_wait *wait, uint64_t mutex, uint64_t length,
+                           uint64_t now)
+{
+    if (length < PT_LOCK_WAKING_TIME)
+        return;
+    pt_reporter_send(&(struct pt_lock_report){.event = PT_LOCK_RESUMED,
+                                              .kind = PT_LOCK_MUTEX,
+                                              .lock = mutex,
+                                              .length = length,
+                                              .site = wait->report.site},
+                     now, false);
+}
+
+/* A condition does not tell its clock, but @limit has passed: if not by one, then by the other. */
+void pt_watch_time_out(const struct pt_watched_wait *wait, const struct timespec *limit)
+{
+    if (!wait->timed_mutex)
+        return;
+
+    uint64_t now = pt_now();
+    uint64_t due = limit->tv_sec < 0 ? 0 : (uint64_t)limit->tv_sec * PT_SECOND + limit->tv_nsec;
+    uint64_t late = now - due;
+    if (due > now) {
+        struct timespec wall;
+
+        clock_gettime(CLOCK_REALTIME, &wall);
+        late = (uint64_t)wall.tv_sec * PT_SECOND + wall.tv_nsec;
+        late = late > due ? late - due : 0;
+    }
+    report_resumed(wait, wait->timed_mutex, late < now - wait->since ? late : now - wait->since,
+                   now);
+}
+
 static void resume(const struct pt_watched_wait *wait, uint64_t now)
 {
     struct pt_condition *condition = condition_at(wait->report.lock);
@@ -162,15 +209,11 @@ static void resume(const struct pt_watched_wait *wait, uint64_t now)
     condition->sleepers--;
     if (condition->signalled > 0)
         condition->signalled--;
-    if (!wait->report.acquired || condition->address != wait->report.lock ||
-        signalled_at < wait->since || signalled_at + PT_LOCK_WAKING_TIME > now)
-        return;
-    pt_reporter_send(&(struct pt_lock_report){.event = PT_LOCK_RESUMED,
-                                              .kind = PT_LOCK_MUTEX,
-                                              .lock = condition->mutex,
-                                              .length = now - signalled_at,
-                                              .site = wait->report.site},
-                     now, false);
+    if (wait->timed_mutex)
+        *waiters_of(wait->timed_mutex) -= TIMED_SLEEPER;
+    if (wait->report.acquired && condition->address == wait->report.lock &&
+        signalled_at >= wait->since && signalled_at <= now)
+        report_resumed(wait, condition->mutex, now - signalled_at, now);
 }
 
 void pt_watch_end(struct pt_watched_wait *wait, bool acquired)

@@ -65,7 +65,8 @@ void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site
 
 struct pt_watched_wait {
     struct pt_lock_report report;
-    uint64_t since; /* 0 if the wait goes unwatched */
+    uint64_t since;       /* 0 if the wait goes unwatched */
+    uint64_t timed_mutex; /* that of a condition which is awaited with a time limit, or 0 */
     bool announced;
 };
 
@@ -78,5 +79,7 @@ void pt_watch_begin(struct pt_watched_wait *wait, uint32_t holder);
 void pt_watch_end(struct pt_watched_wait *wait, bool acquired);
 
 /* For a wait on a condition, between pt_watch_join() and pt_watch_begin(). */
-void pt_watch_sleep(const struct pt_watched_wait *wait, uint64_t mutex);
+void pt_watch_sleep(struct pt_watched_wait *wait, uint64_t mutex, bool timed);
+/* After pt_watch_end(), if that wait has timed out. */
+void pt_watch_time_out(const struct pt_watched_wait *wait, const struct timespec *limit);
 void pt_watch_signal(uint64_t address, bool all);

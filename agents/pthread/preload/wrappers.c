@@ -300,34 +300,38 @@ EXPORT int sem_post(sem_t *sem)
 
 /* Conditions, which give up their mutex and take it again, then barriers and joins */
 
-#define AWAIT_CONDITION(cond, mutex, call)                                                         \
+#define AWAIT_CONDITION(cond, mutex, limit, call)                                                  \
     ({                                                                                             \
         struct pt_watched_wait wait;                                                               \
+        const struct timespec *limit_ = (limit);                                                   \
         RELEASE(PT_LOCK_MUTEX, mutex);                                                             \
         pt_watch_join(&wait, PT_LOCK_CONDITION, (uint64_t)(cond), CALL_SITE());                    \
-        pt_watch_sleep(&wait, (uint64_t)(mutex));                                                  \
+        pt_watch_sleep(&wait, (uint64_t)(mutex), limit_);                                          \
         pt_watch_begin(&wait, 0);                                                                  \
         int result_ = CANCELLABLE(call);                                                           \
         pt_watch_end(&wait, !result_);                                                             \
+        if (result_ == ETIMEDOUT)                                                                  \
+            pt_watch_time_out(&wait, limit_);                                                      \
         pt_watch_taken((uint64_t)(mutex), CALL_SITE());                                            \
         result_;                                                                                   \
     })
 
 EXPORT int pthread_cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex)
 {
-    return AWAIT_CONDITION(cond, mutex, REAL(pthread_cond_wait)(cond, mutex));
+    return AWAIT_CONDITION(cond, mutex, NULL, REAL(pthread_cond_wait)(cond, mutex));
 }
 
 EXPORT int pthread_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex,
                                   const struct timespec *abstime)
 {
-    return AWAIT_CONDITION(cond, mutex, REAL(pthread_cond_timedwait)(cond, mutex, abstime));
+    return AWAIT_CONDITION(cond, mutex, abstime,
+                           REAL(pthread_cond_timedwait)(cond, mutex, abstime));
 }
 
 EXPORT int pthread_cond_clockwait(pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t clock_id,
                                   const struct timespec *abstime)
 {
-    return AWAIT_CONDITION(cond, mutex,
+    return AWAIT_CONDITION(cond, mutex, abstime,
                            REAL(pthread_cond_clockwait)(cond, mutex, clock_id, abstime));
 }
 
