@@ -1,1 +1,1 @@
-executable('word-count', 'word_count.c', dependencies: dependency('threads'))
+word_count = executable('word-count', 'word_count.c', dependencies: dependency('threads'))

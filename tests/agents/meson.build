@@ -10,7 +10,7 @@ endforeach
 test(
   'agents',
   executable('interface_test', 'interface_test.c', dependencies: support),
-  depends: [prof_top, agent_files, scenes, test_agents],
+  depends: [prof_top, agent_files, scenes, test_agents, man_pages],
   kwargs: test_options,
 )
 
