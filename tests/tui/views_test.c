@@ -199,6 +199,33 @@ TEST(trends_and_ranges_over_merged_samples_are_marked)
     terminal_quit(terminal);
 }
 
+TEST(a_row_of_pending_names_opens_no_page)
+{
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    uint32_t image = pt_profile_intern_image(
+        profile, &(struct pt_image){.kind = PT_MODULE_FILE, .name = "lib.so"});
+    uint32_t location = pt_profile_intern_location(profile, image, 0x1000, 0);
+    struct pt_sample sample = {
+        .time = PT_SECOND, .context = pt_profile_intern_context(profile, 0, location), .value = 1};
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){.name = "cycles"}, NULL));
+    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){.pid = 1, .rank = PT_NONE});
+    pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){.tid = 1, .name = "only"});
+    pt_profile_append(profile, PT_LOG_SAMPLES, &sample);
+    REQUIRE_OK(pt_recording_save(profile, scratch("pending.prof")));
+
+    struct terminal *terminal =
+        terminal_open(ARGV(built("prof-top"), "view", "pending.prof"), NULL);
+    terminal_await(terminal, "lib.so+?");
+    TERMINAL_PRESS(terminal, "Enter");
+    CHECK(!strstr(terminal_await(terminal, "have not been looked up"), "Callers"));
+    TERMINAL_PRESS(terminal, "1");
+    terminal_await_gone(terminal, "have not been looked up");
+    TERMINAL_PRESS(terminal, "a");
+    terminal_await(terminal, "have not been looked up");
+    terminal_quit(terminal);
+}
+
 TEST(filters_by_process_thread_and_module)
 {
     struct terminal *terminal = fixture_view(NULL);

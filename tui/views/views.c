@@ -15,6 +15,18 @@ static struct pt_page *open_on(struct pt_page *page, const struct pt_view *view,
     return pt_screen_push(page->screen, view, title, subject);
 }
 
+/* "module+?" stands for whatever has no name yet, so its page would empty as the names arrive. */
+static bool refuse_if_pending(struct pt_page *page, uint32_t id)
+{
+    const struct pt_function *function = pt_profile_function(page->screen->profile, id);
+    bool pending = function->flags & PT_FUNCTION_UNNAMED && g_str_has_suffix(function->name, "+?");
+
+    if (pending)
+        pt_screen_say(page->screen, PT_ROLE_PLAIN,
+                      "This row stands for code whose names have not been looked up.");
+    return pending;
+}
+
 void pt_views_open(struct pt_page *page)
 {
     const struct pt_entry *entry = pt_page_selected(page);
@@ -25,7 +37,7 @@ void pt_views_open(struct pt_page *page)
     uint32_t id = entry->id;
     switch (entry->kind) {
     case PT_ENTRY_FUNCTION:
-        if (id != PT_FUNCTION_ROOT)
+        if (id != PT_FUNCTION_ROOT && !refuse_if_pending(page, id))
             open_on(page, &pt_view_calls, entry->name, id);
         break;
     case PT_ENTRY_THREAD:
@@ -61,6 +73,8 @@ void pt_views_annotate(struct pt_page *page)
         pt_screen_say(page->screen, PT_ROLE_PLAIN, "Select a function to see its lines.");
         return;
     }
+    if (refuse_if_pending(page, entry->id))
+        return;
 
     bool named_above = page->view == &pt_view_calls && page->subject == entry->id;
     open_on(page, &pt_view_lines,
