@@ -238,7 +238,8 @@ each event, as it was typed
 	Time blocked, at the blocked thread's stack where that can be had.
 
 *idleness*
-	Core time lost to waiting, charged to the code that ran meanwhile.
+	An estimate of the core time lost to waiting, charged to the code that ran
+	meanwhile.
 
 *lock-wait*
 	Time spent waiting for a lock, at the waiter's stack.

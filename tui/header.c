@@ -86,7 +86,7 @@ static void add_idle_cores(struct pt_strip *strip, const struct pt_snapshot *sna
 
     double cores = (double)pt_snapshot_totals(snapshot)[metric].sum / snapshot->quality.duration;
     bool telling = cores >= 0.05;
-    pt_strip_add(strip, telling ? 3 : 6, "idle cores ", telling ? PT_ROLE_WARM : PT_ROLE_PLAIN,
+    pt_strip_add(strip, telling ? 3 : 6, "idle cores ~", telling ? PT_ROLE_WARM : PT_ROLE_PLAIN,
                  "%.1f", cores);
 }
 

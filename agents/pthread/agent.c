@@ -32,8 +32,9 @@ static void announce_level(struct pt_pthread *core)
     const struct pt_pthread_level *level = core->level;
     int number = level ? level->number : 1;
     g_autofree char *digit = g_strdup_printf("%d", number);
-    g_autofree char *text = g_strdup_printf("waiting is measured at level %d: %s", number,
-                                            level ? level->summary : "idleness, but no locks");
+    g_autofree char *text =
+        g_strdup_printf("waiting is measured at level %d: %s; idleness is an estimate", number,
+                        level ? level->summary : "no locks");
     bool root_would_help =
         geteuid() && !g_str_equal(core->host->fact(core->host, "engine"), "signal");
     const char *remedy = root_would_help ? "for locks, run as root, or launch with --agent pthread"

@@ -206,9 +206,9 @@ TEST(a_live_serial_phase_comes_first)
     terminal_await(terminal, "Quit");
     child_send(target, "\n");
     TERMINAL_PRESS(terminal, "6");
-    terminal_await_pattern(terminal,
-                           "idle cores [0-9.]+(.*\n)+.*level 1(.*\n)+ Code that causes "
-                           "idleness .*\n.* serial_phase(.*\n)+ Locks, by wait: not measured");
+    terminal_await_pattern(
+        terminal, "idle cores ~[0-9.]+(.*\n)+.*level 1(.*\n)+ Code that causes "
+                  "idleness, estimated .*\n.* serial_phase(.*\n)+ Locks, by wait: not measured");
     TERMINAL_PRESS(terminal, "4");
     terminal_await_pattern(terminal, "▄.* helper \\d+");
     terminal_quit(terminal);

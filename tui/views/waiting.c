@@ -105,7 +105,8 @@ static const char *reason_for_none(const struct pt_page *page, enum pt_entry_kin
 
 static void add_section(struct pt_page *page, enum pt_entry_kind kind, int most)
 {
-    const char *title = kind == PT_ENTRY_DATUM ? "Locks, by wait" : "Code that causes idleness";
+    const char *title =
+        kind == PT_ENTRY_DATUM ? "Locks, by wait" : "Code that causes idleness, estimated";
     int first = pt_page_count(page) + 1;
 
     pt_page_add_text(page, PT_ENTRY_HEADING, PT_ROLE_HEADING, title);
