@@ -4,6 +4,9 @@
 
 /* Skid, and the kernel's work in interrupts, move this much of an event to the other function. */
 #define SHARE_MARGIN 0.05
+/* Copying a sample's stack misses the caches in both functions, and some CPUs count on meanwhile.
+ */
+#define FAR_LOAD_SHARE_MARGIN 0.2
 #define SIGMAS 4
 
 /* An interrupt that comes over a period late loses that period, as in an emulator. */
@@ -68,11 +71,13 @@ struct pt_judgement pt_judge(const char *event, const struct pt_measured *measur
         .known_share = known_first / known,
     };
     double variance = judgement.known_share * (1 - judgement.known_share);
+    double margin =
+        expected->quantity == PT_QUANTITY_FAR_LOADS ? FAR_LOAD_SHARE_MARGIN : SHARE_MARGIN;
 
     judgement.total_is_right = judgement.ratio >= expected->least_ratio &&
                                judgement.ratio <= expected->most_ratio &&
                                fabs(measured->coverage - 1) <= COVERAGE_MARGIN;
     judgement.share_is_right = fabs(judgement.share - judgement.known_share) <=
-                               SHARE_MARGIN + SIGMAS * sqrt(variance / (double)measured->samples);
+                               margin + SIGMAS * sqrt(variance / (double)measured->samples);
     return judgement;
 }

@@ -17,6 +17,9 @@
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define SMALLEST_PAGE 4096
 
+/* Each turn of the chase empties level 1, so the cached loop misses once for each of its lines. */
+#define CACHED_BYTES 128
+
 #define ARITHMETIC                                                                                 \
     {                                                                                              \
         [PT_QUANTITY_INSTRUCTIONS] = PT_ARITHMETIC_INSTRUCTIONS                                    \
@@ -45,7 +48,7 @@ const struct pt_workload_kind pt_workload_branches = {
 const struct pt_workload_kind pt_workload_memory = {
     .parts =
         {{"the pointer chase", pt_loop_chase, .steps = 800, {CHASING, [PT_QUANTITY_FAR_LOADS] = 1}},
-         {"the cached loop", pt_loop_chase, SMALLEST_PAGE - 1, 24000, {CHASING}}},
+         {"the cached loop", pt_loop_chase, CACHED_BYTES - 1, 24000, {CHASING}}},
     .needs_memory = true,
 };
 

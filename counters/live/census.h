@@ -43,6 +43,7 @@ struct pt_census_thread {
     bool awaits_exec; /* until then, its name and mappings are our own */
 
     bool covered;        /* has events, its own or inherited */
+    bool has_originals;  /* of inherited events, into which the kernel adds up the copies */
     bool refused;        /* they could not be opened, and will not be tried again */
     struct pt_tap *tap;  /* its own, if it must be closed when the thread ends */
     uint32_t newest_tap; /* the serial of the one whose records count */

@@ -85,6 +85,7 @@ static int tap_thread(struct pt_cover *cover, struct pt_census_thread *thread)
     if (!tap)
         return refusal;
     thread->newest_tap = tap->serial;
+    thread->has_originals = cover->taps->request->inherit;
     thread->stack_top = (struct pt_stack_top){0};
     /* An inherited tap serves the thread's descendants after it has gone. */
     thread->tap = cover->taps->request->inherit ? NULL : tap;

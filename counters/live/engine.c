@@ -29,13 +29,23 @@ static struct pt_channel *find_channel(const struct pt_engine *engine, uint32_t 
     return NULL;
 }
 
-static uint64_t time_since_last(const struct pt_engine *engine, const struct pt_event *event)
+/* The time in a lone event's sample includes that of all its copies whose threads have ended. */
+static bool reads_others_time(const struct pt_engine *engine, const struct pt_census_thread *thread)
+{
+    return thread && thread->has_originals && engine->census.last_birth &&
+           engine->request.inherits_readings && !pt_channel_reads_group(engine->timekeeper);
+}
+
+static uint64_t time_since_last(const struct pt_engine *engine, const struct pt_event *event,
+                                const struct pt_census_thread *thread)
 {
     const struct pt_sample_event *sample = &event->sample;
 
     if (engine->busy)
         return pt_busy_time_take(engine->busy, event);
-    return sample->run_time ?: pt_multiplex_time_for(engine->timekeeper, sample->values[0].value);
+    if (sample->run_time && !reads_others_time(engine, thread))
+        return sample->run_time;
+    return pt_multiplex_time_for(engine->timekeeper, sample->values[0].value) ?: sample->run_time;
 }
 
 /* Only one counter's samples carry run time, or the same time would be seen twice. */
@@ -50,7 +60,7 @@ static uint64_t run_time_of(const struct pt_engine *engine, const struct pt_even
     if (pt_channel_is_clock(keeper))
         return sample->run_time;
 
-    uint64_t time = time_since_last(engine, event);
+    uint64_t time = time_since_last(engine, event, thread);
     const struct perf_event_attr *attr = pt_channel_selector(keeper);
     if (!thread || attr->exclude_kernel == attr->exclude_user)
         return time;

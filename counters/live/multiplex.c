@@ -61,9 +61,9 @@ static uint64_t advance(uint64_t *reported, uint64_t total)
     return increment;
 }
 
-static void warn_if_starved(struct pt_channel *leader, struct pt_sink *sink)
+static void warn_if_starved(struct pt_channel *leader, uint64_t patience, struct pt_sink *sink)
 {
-    bool never_ran = !leader->reported.running && leader->reported.enabled >= 2 * ENOUGH_TO_JUDGE;
+    bool never_ran = !leader->reported.running && leader->reported.enabled >= patience;
 
     if (leader->warned_of_starving || !(never_ran || leader->evicted))
         return;
@@ -97,7 +97,7 @@ static double measure_channel(struct pt_taps *taps, struct pt_channel *channel,
         pt_multiplex_scale(taps, channel, channel->recent_enabled, channel->recent_running);
     report_time(channel, enabled, MIN(running, enabled), sink);
     if (channel->leader == channel)
-        warn_if_starved(channel, sink);
+        warn_if_starved(channel, 2 * ENOUGH_TO_JUDGE, sink);
     for (guint i = 0; i < channel->counter->encodings->len; i++)
         pt_decoder_scale(taps->decoder, channel->first_layout + i, scale);
     return scale;
@@ -128,6 +128,8 @@ void pt_multiplex_judge_silence(const GPtrArray *channels, bool at_end, struct p
         struct pt_channel *channel = channels->pdata[i];
         const struct pt_tally *total = &channel->reported;
 
+        if (at_end && channel->leader == channel)
+            warn_if_starved(channel, SHORTEST_SILENCE, sink);
         if (pt_channel_is_hardware(channel))
             pt_channel_set_silent(channel,
                                   !total->count &&

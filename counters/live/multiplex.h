@@ -8,7 +8,8 @@
  * scale for the samples that are drained next. Returns how soon that is worth doing again. */
 uint64_t pt_multiplex_measure(struct pt_taps *taps, struct pt_sink *sink);
 
-/* After a measurement: tells of hardware counters that have run and stayed at zero. */
+/* After a measurement: tells of hardware counters that have run and stayed at zero, and at
+ * the end of groups that got no turn in a short run. */
 void pt_multiplex_judge_silence(const GPtrArray *channels, bool at_end, struct pt_sink *sink);
 
 /* What makes up for @channel having run for only part of the time that it was enabled. */

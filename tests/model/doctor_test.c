@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "counters/check/judgement.h"
 #include "counters/check/loops.h"
 #include "tests/model/rig.h"
 
@@ -101,4 +102,23 @@ TEST(the_loops_have_the_instructions_that_they_claim)
     CHECK_NEAR(instructions_per_step(pt_loop_branch, 0), PT_BRANCH_INSTRUCTIONS, 0);
     CHECK_NEAR(instructions_per_step(pt_loop_branch, UINT64_C(1) << 63), PT_BRANCH_INSTRUCTIONS, 0);
     CHECK_NEAR(instructions_per_step(pt_loop_chase, 4095), PT_CHASE_INSTRUCTIONS, 0);
+}
+
+/* The model has no caches. On a real CPU the chase evicts these lines in every turn. */
+TEST(the_cached_loop_has_few_lines_to_miss)
+{
+    const struct pt_workload_part *parts = pt_workload_memory.parts;
+    double lines = (double)(parts[1].mask + 1) / 64;
+
+    CHECK(lines < 0.01 * (double)parts[0].steps);
+}
+
+TEST(misses_may_include_the_kernels_but_not_be_blurred)
+{
+    struct pt_workload_answer answer = {.amounts[0][PT_QUANTITY_FAR_LOADS] = 1000};
+    struct pt_measured with_kernel = {.amounts = {1130, 130}, .samples = 600};
+    struct pt_measured blurred = {.amounts = {650, 350}, .samples = 600};
+
+    CHECK(pt_judge("l1d-misses", &with_kernel, &answer).share_is_right);
+    CHECK(!pt_judge("l1d-misses", &blurred, &answer).share_is_right);
 }

@@ -86,3 +86,10 @@ foreach name : ['attribution', 'sets'] + (host_machine.cpu_family() == 'x86_64' 
     kwargs: test_options,
   )
 endforeach
+
+test(
+  'model-time',
+  executable('time_test', 'time_test.c', dependencies: [sampler_rig, pmu_model]),
+  depends: sampler_target,
+  kwargs: test_options,
+)

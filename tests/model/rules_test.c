@@ -242,7 +242,7 @@ TEST(a_full_group_of_the_users_own_is_warned_of)
 {
     struct recipe recipe = {"skylake",
                             "{cycles,cache-misses,cache-references,branches,branch-misses}",
-                            .milliseconds = 150,
+                            .milliseconds = 60,
                             {CROWDED, .unprivileged = true}};
     struct recorded crowded = record(recipe);
 

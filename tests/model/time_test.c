@@ -1,0 +1,16 @@
+/* The run time that samples of cycles stand for. */
+#include "tests/model/settings.h"
+#include "tests/sampler/rig.h"
+
+/* From Linux 6.12, the first thread's next sample reports the ended thread's time as well. */
+TEST(an_ended_threads_time_is_seen_once)
+{
+    model_configure(ARGV("PMU_MODEL=skylake"));
+    struct child *target =
+        target_start("pin,wait=0,spin=50000,threads=1,spin=300000,end,join,spin=100000");
+    struct rig *rig = rig_attach(target, NULL);
+
+    rig_finish(rig, target);
+    CHECK(rig_counter(rig, "cycles")->samples > 100);
+    CHECK_NEAR(rig_seen_share(rig), 1, 0.25);
+}
