@@ -125,8 +125,9 @@ enum pt_step pt_walk_step_native(struct pt_walk *walk)
     uint64_t sp = walk->cursor.sp;
     struct pt_task_process *process = walk->task->process;
     enum pt_step step =
-        process->code && !walk->cursor.registers.is_32_bit ? step_amid_generated(walk->walker, process, &walk->cursor)
-                      : pt_unwinder_step(walk->walker->unwinder, &process->space, &walk->cursor);
+        process->code && !walk->cursor.registers.is_32_bit
+            ? step_amid_generated(walk->walker, process, &walk->cursor)
+            : pt_unwinder_step(walk->walker->unwinder, &process->space, &walk->cursor);
 
     if (step == PT_STEP_PAST_COPY)
         findings->past_copy = true;

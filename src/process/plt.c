@@ -221,7 +221,8 @@ void pt_elf_symbols_add_stubs(struct pt_elf_image *image, struct pt_symbol_table
     if (!stubs.machine)
         return;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (gelf_getshdr(section, &header) && (header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
+        if (gelf_getshdr(section, &header) &&
+            (header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
             header.sh_flags & SHF_ALLOC)
             read_relocations(&stubs, section, &header);
     }

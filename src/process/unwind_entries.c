@@ -34,8 +34,8 @@ static bool read_pointer(const struct pt_unwind_table *table, uint8_t encoding, 
 static int read_raw(const struct pt_unwind_table *table, uint64_t offset, size_t most,
                     Dwarf_Off *next, Dwarf_CFI_Entry *raw)
 {
-    const unsigned char ident[EI_NIDENT] = {[EI_CLASS] = table->is_32_bit ? ELFCLASS32 : ELFCLASS64,
-                                            [EI_DATA] = ELFDATA2LSB};
+    const unsigned char ident[EI_NIDENT] = {
+        [EI_CLASS] = table->is_32_bit ? ELFCLASS32 : ELFCLASS64, [EI_DATA] = ELFDATA2LSB};
 
     if (offset >= table->size)
         return 1;

@@ -66,7 +66,8 @@ static bool lies_below_sp(const struct pt_arch *arch, Dwarf_Frame *frame, struct
 
 /* A slot below the stack pointer has either been popped, so that the register has its old value
  * back, or lies in the red zone. Only a popped one was inside the frame in an earlier row. */
-static bool was_popped(const struct pt_arch *arch, Dwarf_CFI *entry, Dwarf_Frame *frame, int dwarf_register)
+static bool was_popped(const struct pt_arch *arch, Dwarf_CFI *entry, Dwarf_Frame *frame,
+                       int dwarf_register)
 {
     Dwarf_Addr row_start;
 
@@ -87,7 +88,8 @@ static bool was_popped(const struct pt_arch *arch, Dwarf_CFI *entry, Dwarf_Frame
 }
 
 /* False if one of the preserved registers needs more than a rule can say. */
-static bool read_preserved(const struct pt_arch *arch, Dwarf_CFI *entry, Dwarf_Frame *frame, struct pt_rule *rule)
+static bool read_preserved(const struct pt_arch *arch, Dwarf_CFI *entry, Dwarf_Frame *frame,
+                           struct pt_rule *rule)
 {
     bool simple = true;
 
@@ -125,7 +127,8 @@ static bool loads_stack_pointer(const struct pt_arch *arch, Dwarf_Frame *frame)
     return place.kind != PLACE_UNDEFINED && place.kind != PLACE_SAME && place.kind != PLACE_IS_CFA;
 }
 
-static enum pt_rule_kind read_frame(const struct pt_arch *arch, Dwarf_CFI *entry, Dwarf_Frame *frame, struct pt_rule *rule)
+static enum pt_rule_kind read_frame(const struct pt_arch *arch, Dwarf_CFI *entry,
+                                    Dwarf_Frame *frame, struct pt_rule *rule)
 {
     bool is_signal;
     int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
@@ -155,7 +158,8 @@ static enum pt_rule_kind read_frame(const struct pt_arch *arch, Dwarf_CFI *entry
     return simple ? PT_RULE_SIMPLE : PT_RULE_GENERAL;
 }
 
-bool pt_cfi_row_read(const struct pt_arch *arch, Dwarf_CFI *entry, uint64_t elf_addr, struct pt_rule *rule)
+bool pt_cfi_row_read(const struct pt_arch *arch, Dwarf_CFI *entry, uint64_t elf_addr,
+                     struct pt_rule *rule)
 {
     g_autoptr(Dwarf_Frame) frame = pt_cfi_entry_frame(entry, elf_addr);
 

@@ -22,7 +22,8 @@ struct pt_shortcut pt_shortcut_of(const struct pt_rule *rule)
                                    .ends_call = rule->ends_call};
     bool from_sp = rule->cfa_register == pt_arch.sp;
 
-    if (rule->kind != PT_RULE_SIMPLE || rule->is_32_bit || rule->return_register != PT_NO_REGISTER ||
+    if (rule->kind != PT_RULE_SIMPLE || rule->is_32_bit ||
+        rule->return_register != PT_NO_REGISTER ||
         (!from_sp && rule->cfa_register != pt_arch.frame_pointer))
         return shortcut;
 

@@ -8,8 +8,8 @@
 
 static void build(const char *compiler, const char *source)
 {
-    SHELL("rm -f a; %s -O2 -D_GNU_SOURCE %s/%s -o a", compiler, source_file("tests/unwind/programs"),
-          source);
+    SHELL("rm -f a; %s -O2 -D_GNU_SOURCE %s/%s -o a", compiler,
+          source_file("tests/unwind/programs"), source);
 }
 
 static const char *stacks_of(const char *argument)
@@ -81,7 +81,8 @@ static const char *stacks_of_moved(const char *way, bool attach)
 
     child_await_output(child, "moved");
 
-    struct child *recorder = attach ? record_process(child->pid, recording, ARGV(NULL), NULL) : child;
+    struct child *recorder =
+        attach ? record_process(child->pid, recording, ARGV(NULL), NULL) : child;
     await_samples(recording, ".", 200);
     CHECK_EQUAL(child_wait(child), 0);
     CHECK_EQUAL(child_wait(recorder), 0);

@@ -1,5 +1,5 @@
-/* Puts a copy of its code in place of the file's, in the way that its argument names, and then works
- * until its input ends. With "altered", the page of altered() differs from the file. */
+/* Puts a copy of its code in place of the file's, in the way that its argument names, and then
+ * works until its input ends. With "altered", the page of altered() differs from the file. */
 #include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
