@@ -33,15 +33,15 @@ agent_files += shared_library(
 agent_files += [
   shared_module(
     'prof_top_ruby',
-    'ruby/inside/extension.c',
-    'ruby/inside/handles.c',
+    'ruby/extension/extension.c',
+    'ruby/extension/handles.c',
     channel_sources,
     name_prefix: '',
     link_args: '-Wl,-z,now',
     kwargs: in_target_options,
   ),
   custom_target(
-    input: 'ruby/inside/prelude.rb',
+    input: 'ruby/extension/prelude.rb',
     output: 'prof_top_prelude.rb',
     command: ['cp', '@INPUT@', '@OUTPUT@'],
     build_by_default: true,
@@ -50,6 +50,7 @@ agent_files += [
   ),
 ]
 
+subdir('lib')
 subdir('ruby')
 subdir('runtime')
 # Binding now keeps the loader's resolver out of the signal handler.

@@ -502,7 +502,7 @@ There is no configuration file.
 *JAVA_TOOL_OPTIONS*
 	Extended for *--count-calls*.
 
-*PROF_TOP_JIT_INBOX*, *PROF_TOP_JRUBY*, *PROF_TOP_PTHREAD_CHANNEL*, *PROF_TOP_RUBY_CHANNEL*, *PROF_TOP_RUBY_DOOR*, *PROF_TOP_SIGNAL_CHANNEL*, *PROF_TOP_SIGNAL_SETTINGS*
+*PROF_TOP_JIT_INBOX*, *PROF_TOP_JRUBY*, *PROF_TOP_PTHREAD_CHANNEL*, *PROF_TOP_RUBY_CHANNEL*, *PROF_TOP_RUBY_GATE*, *PROF_TOP_SIGNAL_CHANNEL*, *PROF_TOP_SIGNAL_SETTINGS*
 	Tell the loaded files how to reach prof-top. A program that clears its
 	children's environment hides them from these agents.
 

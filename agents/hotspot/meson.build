@@ -1,4 +1,4 @@
-hotspot_needs = [base, process, jruby, dependency('capstone', include_type: 'system')]
+hotspot_needs = [base, process, agent_lib, dependency('capstone', include_type: 'system')]
 hotspot = declare_dependency(
   link_with: static_library(
     'hotspot-agent',

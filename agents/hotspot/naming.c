@@ -1,7 +1,7 @@
 /* Turns a physical frame into the host's frames, and remembers them. */
 #include "agents/hotspot/java_names.h"
 #include "agents/hotspot/jvm.h"
-#include "agents/jruby/names.h"
+#include "agents/lib/jruby_names.h"
 
 #define MAX_KEPT_FRAMES (1 << 18) /* of one blob */
 #define MAX_KEPT_ROUTINES 4096

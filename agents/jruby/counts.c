@@ -1,6 +1,6 @@
 #include "agents/jruby/counts.h"
 
-#include "agents/jruby/names.h"
+#include "agents/lib/jruby_names.h"
 
 #define MAX_IDS (1 << 24)
 #define LONGEST_TEXT 1024

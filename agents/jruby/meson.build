@@ -1,6 +1,6 @@
 jruby = declare_dependency(
-  link_with: static_library('jruby-agent', 'agent.c', 'counts.c', 'names.c', dependencies: base),
-  dependencies: base,
+  link_with: static_library('jruby-agent', 'agent.c', 'counts.c', dependencies: agent_lib),
+  dependencies: agent_lib,
 )
 built_in_agents += jruby
 

@@ -2,12 +2,12 @@
 
 #include "agents/ruby/callees.h"
 #include "agents/ruby/calls.h"
+#include "agents/ruby/extension/records.h"
+#include "agents/ruby/extension_stacks.h"
 #include "agents/ruby/frames.h"
 #include "agents/ruby/glance.h"
-#include "agents/ruby/inside/records.h"
 #include "agents/ruby/launch.h"
 #include "agents/ruby/overflow.h"
-#include "agents/ruby/reports.h"
 #include "agents/ruby/weave.h"
 #include "src/base/clock.h"
 
@@ -42,7 +42,7 @@ struct agent {
     struct pt_ruby_weave weave;
     struct pt_ruby_trace trace;
 
-    struct pt_ruby_door *door;
+    struct pt_ruby_start_gate *gate;
     GHashTable *counted; /* every thread's data */
     uint64_t next_flush;
 };
@@ -61,7 +61,7 @@ static void *start(struct pt_agent_host *host)
     if (host->launching && (host->requested || host->count_calls) && pt_ruby_add_prelude(host)) {
         agent->from_inside = host->requested && host->open_channel(host, PT_RUBY_CHANNEL_VARIABLE,
                                                                    PT_RUBY_LARGEST_RECORD);
-        agent->door = host->count_calls ? pt_ruby_door_create(host) : NULL;
+        agent->gate = host->count_calls ? pt_ruby_start_gate_create(host) : NULL;
     }
     return agent;
 }
@@ -70,7 +70,7 @@ static void finish(void *self)
 {
     struct agent *agent = self;
 
-    pt_ruby_door_destroy(agent->door);
+    pt_ruby_start_gate_destroy(agent->gate);
     pt_ruby_overflow_destroy(agent->overflow);
     pt_error_destroy(agent->no_overflow);
     pt_ruby_glancer_destroy(agent->glancer);
@@ -153,7 +153,7 @@ static void module(void *self, struct pt_agent_process *process,
         return;
     process->data = vm;
     g_hash_table_insert(agent->vms, GUINT_TO_POINTER(process->pid), vm);
-    vm->reports = agent->from_inside ? pt_ruby_reports_create(vm) : NULL;
+    vm->reports = agent->from_inside ? pt_ruby_extension_stacks_create(vm) : NULL;
     host->claim(host, process, mapped->start, mapped->end);
     for (uint32_t i = 0; i < agent->early.count; i++)
         claim_generated(vm, &agent->early.ranges[i]);
@@ -177,7 +177,7 @@ static void process_end(void *self, struct pt_agent_process *process)
     }
     pt_ruby_callees_destroy(vm->callees);
     pt_ruby_frames_destroy(vm->frames);
-    pt_ruby_reports_destroy(vm->reports);
+    pt_ruby_extension_stacks_destroy(vm->reports);
     g_free(vm);
 }
 
@@ -202,7 +202,7 @@ static void thread_end(void *self, struct pt_agent_thread *thread)
 
     stop_counting(self, thread);
     if (vm && vm->reports)
-        pt_ruby_reports_forget_thread(vm->reports, thread->tid);
+        pt_ruby_extension_stacks_forget_thread(vm->reports, thread->tid);
 }
 
 static void thread_event(void *self, struct pt_agent_thread *thread,
@@ -240,13 +240,13 @@ static void after_batch(void *self, uint64_t time)
     struct pt_ruby_vm *vm;
     struct pt_ruby_calls *calls;
 
-    if (agent->door)
-        pt_ruby_door_answer(agent->door, time, admit, agent);
+    if (agent->gate)
+        pt_ruby_start_gate_answer(agent->gate, time, admit, agent);
     g_hash_table_iter_init(&each, agent->vms);
     while (g_hash_table_iter_next(&each, NULL, (void **)&vm)) {
         check_booting(agent, vm);
         if (agent->host->count_calls && !vm->probed && vm->standing != PT_RUBY_BOOTING &&
-            (!agent->door || time > vm->found_at + PRELUDE_PATIENCE))
+            (!agent->gate || time > vm->found_at + PRELUDE_PATIENCE))
             pt_ruby_calls_attach(vm, false);
     }
     if (time < agent->next_flush)
@@ -287,7 +287,7 @@ static void message(void *self, struct pt_agent_thread *thread, const struct pt_
         return;
     }
     if (vm->reports)
-        pt_ruby_reports_take(vm->reports, thread->tid, news->bytes, news->size);
+        pt_ruby_extension_stacks_take(vm->reports, thread->tid, news->bytes, news->size);
     if (!vm->probed || !thread->tid || !pt_ruby_is_hit(news))
         return;
     if (!thread->data) {
@@ -331,7 +331,7 @@ static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
         trace->approximate = stack == &agent->glanced.stack;
         pt_ruby_frames_trace(vm->frames, stack, trace);
     } else if (vm->reports) {
-        traced = pt_ruby_reports_trace(vm->reports, walk->thread->tid, walk->time, trace);
+        traced = pt_ruby_extension_stacks_trace(vm->reports, walk->thread->tid, walk->time, trace);
     }
     if (vm->reports || vm->standing != PT_RUBY_UNREADABLE)
         pt_ruby_weave_finish(&agent->weave, agent->host, traced ? trace : NULL, walk->depth, whole);

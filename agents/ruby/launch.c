@@ -5,7 +5,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "agents/ruby/inside/records.h"
+#include "agents/ruby/extension/records.h"
 #include "src/base/clock.h"
 #include "src/base/locate.h"
 
@@ -17,7 +17,7 @@ struct visitor {
     uint64_t knocked_at;
 };
 
-struct pt_ruby_door {
+struct pt_ruby_start_gate {
     int fd;
     struct visitor waiting[MOST_WAITING]; /* earliest first */
     uint32_t count;
@@ -43,7 +43,7 @@ bool pt_ruby_add_prelude(struct pt_agent_host *host)
     return true;
 }
 
-struct pt_ruby_door *pt_ruby_door_create(struct pt_agent_host *host)
+struct pt_ruby_start_gate *pt_ruby_start_gate_create(struct pt_agent_host *host)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     socklen_t size = sizeof address;
@@ -59,36 +59,36 @@ struct pt_ruby_door *pt_ruby_door_create(struct pt_agent_host *host)
         close(fd);
         return NULL;
     }
-    host->set_environment(host, PT_RUBY_DOOR_VARIABLE, address.sun_path + 1, NULL);
-    return g_memdup2(&(struct pt_ruby_door){.fd = fd}, sizeof(struct pt_ruby_door));
+    host->set_environment(host, PT_RUBY_GATE_VARIABLE, address.sun_path + 1, NULL);
+    return g_memdup2(&(struct pt_ruby_start_gate){.fd = fd}, sizeof(struct pt_ruby_start_gate));
 }
 
-void pt_ruby_door_destroy(struct pt_ruby_door *door)
+void pt_ruby_start_gate_destroy(struct pt_ruby_start_gate *gate)
 {
-    if (!door)
+    if (!gate)
         return;
-    for (uint32_t i = 0; i < door->count; i++)
-        close(door->waiting[i].fd);
-    close(door->fd);
-    g_free(door);
+    for (uint32_t i = 0; i < gate->count; i++)
+        close(gate->waiting[i].fd);
+    close(gate->fd);
+    g_free(gate);
 }
 
-void pt_ruby_door_answer(struct pt_ruby_door *door, uint64_t time,
-                         void (*admit)(void *user, uint32_t pid), void *user)
+void pt_ruby_start_gate_answer(struct pt_ruby_start_gate *gate, uint64_t time,
+                               void (*admit)(void *user, uint32_t pid), void *user)
 {
     uint32_t gone = 0;
 
     for (int fd;
-         door->count < MOST_WAITING && (fd = accept4(door->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
-        door->waiting[door->count++] = (struct visitor){fd, pt_now()};
-    for (; gone < door->count && door->waiting[gone].knocked_at <= time; gone++) {
+         gate->count < MOST_WAITING && (fd = accept4(gate->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+        gate->waiting[gate->count++] = (struct visitor){fd, pt_now()};
+    for (; gone < gate->count && gate->waiting[gone].knocked_at <= time; gone++) {
         struct ucred peer;
 
-        if (!getsockopt(door->waiting[gone].fd, SOL_SOCKET, SO_PEERCRED, &peer,
+        if (!getsockopt(gate->waiting[gone].fd, SOL_SOCKET, SO_PEERCRED, &peer,
                         &(socklen_t){sizeof peer}))
             admit(user, (uint32_t)peer.pid);
-        close(door->waiting[gone].fd);
+        close(gate->waiting[gone].fd);
     }
-    door->count -= gone;
-    memmove(door->waiting, door->waiting + gone, door->count * sizeof(*door->waiting));
+    gate->count -= gone;
+    memmove(gate->waiting, gate->waiting + gone, gate->count * sizeof(*gate->waiting));
 }

@@ -9,7 +9,7 @@ ruby_sources = files(
   'layout.c',
   'names.c',
   'overflow.c',
-  'reports.c',
+  'extension_stacks.c',
   'vm.c',
   'weave.c',
 )

@@ -32,7 +32,7 @@ struct pt_ruby_vm {
     bool probed;                     /* or tried to be */
     struct pt_ruby_callees *callees; /* once it is probed */
     struct pt_ruby_frames *frames;
-    struct pt_ruby_reports *reports;
+    struct pt_ruby_extension_stacks *reports;
 };
 
 /* NULL unless @module is CRuby. The caller frees it. */

@@ -3,8 +3,8 @@
 #include "agents/jruby/counts.h"
 #include "agents/ruby/callees.h"
 #include "agents/ruby/calls.h"
-#include "agents/ruby/inside/records.h"
-#include "agents/ruby/reports.h"
+#include "agents/ruby/extension/records.h"
+#include "agents/ruby/extension_stacks.h"
 #include "tests/fuzz/runtime.h"
 
 #define SAMPLE_TIME 9
@@ -15,7 +15,7 @@ static uint64_t read_messages(struct pt_fields input)
     struct pt_agent_host *host = runtime_host();
     struct pt_ruby_vm vm = {host, .has_generated_code = input_byte(&input) % 2,
                             .heap.layout = pt_ruby_layout_find(3, 1)};
-    struct pt_ruby_reports *reports = pt_ruby_reports_create(&vm);
+    struct pt_ruby_extension_stacks *reports = pt_ruby_extension_stacks_create(&vm);
     struct pt_ruby_calls *calls =
         pt_ruby_calls_create(host, NULL, (struct pt_ruby_call_metrics){0});
     struct pt_jruby_counts *counts = pt_jruby_counts_create(host);
@@ -27,8 +27,8 @@ static uint64_t read_messages(struct pt_fields input)
         size_t size;
         g_autofree void *bytes = input_piece(&input, &size);
 
-        pt_ruby_reports_take(reports, 1, bytes, size);
-        traces += pt_ruby_reports_trace(reports, 1, SAMPLE_TIME, &trace);
+        pt_ruby_extension_stacks_take(reports, 1, bytes, size);
+        traces += pt_ruby_extension_stacks_trace(reports, 1, SAMPLE_TIME, &trace);
         pt_ruby_calls_take(calls, &vm,
                            &(struct pt_agent_message){time, .bytes = bytes, .size = size});
         pt_jruby_counts_read(counts, bytes, size, found);
@@ -36,7 +36,7 @@ static uint64_t read_messages(struct pt_fields input)
     pt_ruby_callees_destroy(vm.callees);
     pt_jruby_counts_destroy(counts);
     pt_ruby_calls_destroy(calls);
-    pt_ruby_reports_destroy(reports);
+    pt_ruby_extension_stacks_destroy(reports);
     return traces + found->len;
 }
 

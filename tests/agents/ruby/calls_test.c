@@ -28,7 +28,7 @@ static void check_calls(const char *folded, const char *stack, int calls)
 
 TEST(recursion_blocks_exceptions_and_fibers_give_their_true_counts)
 {
-    const char *folded = count(ARGV(source_file("tests/ruby/calls.rb")));
+    const char *folded = count(ARGV(source_file("tests/agents/ruby/calls.rb")));
 
     check_calls(folded, "^Calls#run(;Calls#fib)+", 177);
     check_calls(folded, "^Calls#run;Integer#times;Calls#each_twice", 10);

@@ -1,6 +1,6 @@
-#include "agents/ruby/reports.h"
+#include "agents/ruby/extension_stacks.h"
 
-#include "agents/ruby/inside/records.h"
+#include "agents/ruby/extension/records.h"
 
 #define MOST_LINES 4096 /* of one method */
 
@@ -16,7 +16,7 @@ struct latest {
     struct pt_ruby_report *later;
 };
 
-struct pt_ruby_reports {
+struct pt_ruby_extension_stacks {
     struct pt_ruby_vm *vm;
     GHashTable *methods; /* by handle */
     GHashTable *threads; /* of struct latest, by tid */
@@ -41,15 +41,17 @@ static void free_latest(void *data)
     g_free(latest);
 }
 
-struct pt_ruby_reports *pt_ruby_reports_create(struct pt_ruby_vm *vm)
+struct pt_ruby_extension_stacks *pt_ruby_extension_stacks_create(struct pt_ruby_vm *vm)
 {
-    struct pt_ruby_reports reports = {vm, g_hash_table_new_full(NULL, NULL, NULL, free_method),
-                                      g_hash_table_new_full(NULL, NULL, NULL, free_latest)};
+    struct pt_ruby_extension_stacks reports = {
+        vm, g_hash_table_new_full(NULL, NULL, NULL, free_method),
+        g_hash_table_new_full(NULL, NULL, NULL, free_latest)};
 
     return g_memdup2(&reports, sizeof reports);
 }
 
-static void name_reserved_frames(struct pt_ruby_reports *reports, const struct method *method)
+static void name_reserved_frames(struct pt_ruby_extension_stacks *reports,
+                                 const struct method *method)
 {
     GHashTableIter each;
     void *line, *id;
@@ -60,7 +62,7 @@ static void name_reserved_frames(struct pt_ruby_reports *reports, const struct m
                        method->file, GPOINTER_TO_UINT(line));
 }
 
-void pt_ruby_reports_destroy(struct pt_ruby_reports *reports)
+void pt_ruby_extension_stacks_destroy(struct pt_ruby_extension_stacks *reports)
 {
     GHashTableIter each;
     struct method *method;
@@ -78,7 +80,7 @@ void pt_ruby_reports_destroy(struct pt_ruby_reports *reports)
 }
 
 /* NULL past the limit. */
-static struct method *method_of(struct pt_ruby_reports *reports, uint64_t handle)
+static struct method *method_of(struct pt_ruby_extension_stacks *reports, uint64_t handle)
 {
     struct method *method = g_hash_table_lookup(reports->methods, (void *)handle);
 
@@ -90,7 +92,7 @@ static struct method *method_of(struct pt_ruby_reports *reports, uint64_t handle
     return method;
 }
 
-static void take_label(struct pt_ruby_reports *reports, const struct pt_ruby_label *record)
+static void take_label(struct pt_ruby_extension_stacks *reports, const struct pt_ruby_label *record)
 {
     struct method *method = method_of(reports, record->handle);
 
@@ -101,7 +103,7 @@ static void take_label(struct pt_ruby_reports *reports, const struct pt_ruby_lab
     name_reserved_frames(reports, method);
 }
 
-static void take_report(struct pt_ruby_reports *reports, uint32_t tid,
+static void take_report(struct pt_ruby_extension_stacks *reports, uint32_t tid,
                         const struct pt_ruby_report *record, size_t size)
 {
     struct latest *latest = g_hash_table_lookup(reports->threads, GUINT_TO_POINTER(tid));
@@ -117,8 +119,8 @@ static void take_report(struct pt_ruby_reports *reports, uint32_t tid,
     *place = g_memdup2(record, size);
 }
 
-void pt_ruby_reports_take(struct pt_ruby_reports *reports, uint32_t tid, const void *bytes,
-                          size_t size)
+void pt_ruby_extension_stacks_take(struct pt_ruby_extension_stacks *reports, uint32_t tid,
+                                   const void *bytes, size_t size)
 {
     const struct pt_ruby_report *report = bytes;
 
@@ -132,12 +134,13 @@ void pt_ruby_reports_take(struct pt_ruby_reports *reports, uint32_t tid, const v
         take_report(reports, tid, report, size);
 }
 
-void pt_ruby_reports_forget_thread(struct pt_ruby_reports *reports, uint32_t tid)
+void pt_ruby_extension_stacks_forget_thread(struct pt_ruby_extension_stacks *reports, uint32_t tid)
 {
     g_hash_table_remove(reports->threads, GUINT_TO_POINTER(tid));
 }
 
-static pt_agent_frame_id frame_of(struct pt_ruby_reports *reports, const struct pt_ruby_site *site)
+static pt_agent_frame_id frame_of(struct pt_ruby_extension_stacks *reports,
+                                  const struct pt_ruby_site *site)
 {
     struct pt_agent_host *host = reports->vm->host;
     struct method *method = method_of(reports, site->handle);
@@ -159,7 +162,7 @@ static pt_agent_frame_id frame_of(struct pt_ruby_reports *reports, const struct 
     return id;
 }
 
-static bool is_c_method(struct pt_ruby_reports *reports, const struct pt_ruby_site *site)
+static bool is_c_method(struct pt_ruby_extension_stacks *reports, const struct pt_ruby_site *site)
 {
     const struct method *method = g_hash_table_lookup(reports->methods, (void *)site->handle);
 
@@ -167,7 +170,7 @@ static bool is_c_method(struct pt_ruby_reports *reports, const struct pt_ruby_si
 }
 
 /* Generated code brings its frame up to date only when it calls out, as to a C method. */
-static const struct pt_ruby_report *choose(struct pt_ruby_reports *reports,
+static const struct pt_ruby_report *choose(struct pt_ruby_extension_stacks *reports,
                                            const struct latest *latest, uint64_t time)
 {
     const struct pt_ruby_report *at_once =
@@ -182,15 +185,16 @@ static const struct pt_ruby_report *choose(struct pt_ruby_reports *reports,
 }
 
 /* Some versions give the main thread a second <main>, which has no line. */
-static bool ends_with_dummy(struct pt_ruby_reports *reports, const struct pt_ruby_report *report)
+static bool ends_with_dummy(struct pt_ruby_extension_stacks *reports,
+                            const struct pt_ruby_report *report)
 {
     const struct pt_ruby_site *last = report->sites + report->count - 1;
 
     return report->count > 1 && !last->line && !is_c_method(reports, last);
 }
 
-bool pt_ruby_reports_trace(struct pt_ruby_reports *reports, uint32_t tid, uint64_t time,
-                           struct pt_ruby_trace *trace)
+bool pt_ruby_extension_stacks_trace(struct pt_ruby_extension_stacks *reports, uint32_t tid,
+                                    uint64_t time, struct pt_ruby_trace *trace)
 {
     const struct latest *latest = g_hash_table_lookup(reports->threads, GUINT_TO_POINTER(tid));
     const struct pt_ruby_report *report = latest ? choose(reports, latest, time) : NULL;

@@ -4,14 +4,14 @@ ruby_tests = {}
 foreach name : ['sampled', 'calls']
   ruby_tests += {name: executable(name + '_test', name + '_test.c', dependencies: support)}
   test(
-    'ruby-' + name,
+    'agents-ruby-' + name,
     ruby_tests[name],
     depends: [prof_top, agent_files, spin_extension],
     kwargs: test_options,
   )
 endforeach
 test(
-  'ruby-kill-often',
+  'agents-ruby-kill-often',
   ruby_tests['calls'],
   args: 'they_fall_whenever_and_however_it_is_killed',
   env: ['PT_ROUNDS=200'],

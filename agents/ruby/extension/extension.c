@@ -13,8 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "agents/ruby/inside/handles.h"
-#include "agents/ruby/inside/records.h"
+#include "agents/ruby/extension/handles.h"
+#include "agents/ruby/extension/records.h"
 
 #define PATIENCE_MS 20000
 #define PER_THREAD static _Thread_local __attribute__((tls_model("initial-exec")))
@@ -161,18 +161,18 @@ static ruby_value avoid_handler(ruby_value self)
 static void await_prof_top(ruby_value unused)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *name = getenv(PT_RUBY_DOOR_VARIABLE) ?: "";
+    const char *name = getenv(PT_RUBY_GATE_VARIABLE) ?: "";
     size_t length = strnlen(name, sizeof address.sun_path - 1);
-    struct pollfd door = {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), POLLIN,
+    struct pollfd gate = {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), POLLIN,
                           0};
 
     memcpy(address.sun_path + 1, name, length);
-    if (!connect(door.fd, (struct sockaddr *)&address,
+    if (!connect(gate.fd, (struct sockaddr *)&address,
                  offsetof(struct sockaddr_un, sun_path) + 1 + length)) {
-        while (poll(&door, 1, PATIENCE_MS) < 0 && errno == EINTR)
+        while (poll(&gate, 1, PATIENCE_MS) < 0 && errno == EINTR)
             continue;
     }
-    close(door.fd);
+    close(gate.fd);
 }
 
 /* It waits again at the exit, since the classes of counted methods are read from its memory. */

@@ -2,7 +2,7 @@
  * stand for it, and is described to prof-top once. */
 #pragma once
 
-#include "agents/ruby/inside/api.h"
+#include "agents/ruby/extension/api.h"
 #include "agents/runtime/channel.h"
 
 void pt_handles_init(void);

@@ -15,7 +15,7 @@ if defined?(RubyVM) && !defined?(ProfTop)
     ProfTop.watch_threads if ProfTop.report_stacks && RUBY_VERSION >= '3.3' && ENV['RUBY_MN_THREADS'].to_i == 0
   end
 
-  if ENV['PROF_TOP_RUBY_DOOR']
+  if ENV['PROF_TOP_RUBY_GATE']
     module ProfTop
       # The probes of Ruby methods fire only while some TracePoint wants their events. The cheapest
       # is one for a thread that has ended, whose block never runs.

@@ -6,7 +6,7 @@
 #include "agents/ruby/stack.h"
 
 #define PT_RUBY_CHANNEL_VARIABLE "PROF_TOP_RUBY_CHANNEL"
-#define PT_RUBY_DOOR_VARIABLE "PROF_TOP_RUBY_DOOR" /* the name of an abstract socket */
+#define PT_RUBY_GATE_VARIABLE "PROF_TOP_RUBY_GATE" /* the name of an abstract socket */
 
 #define PT_RUBY_MAX_SITES 512
 #define PT_RUBY_MAX_TEXT 512

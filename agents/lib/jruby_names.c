@@ -1,4 +1,4 @@
-#include "agents/jruby/names.h"
+#include "agents/lib/jruby_names.h"
 
 #include <glib.h>
 

@@ -35,8 +35,8 @@ static struct run attach(const char *ruby, const char *scene, const char *second
                          const struct child_options *options)
 {
     struct child *target =
-        child_start(ARGV(needed_program(ruby), staged(source_file("tests/ruby/scenes.rb")), scene,
-                         seconds, staged(built("tests/ruby/spin.so"))),
+        child_start(ARGV(needed_program(ruby), staged(source_file("tests/agents/ruby/scenes.rb")),
+                         scene, seconds, staged(built("tests/agents/ruby/spin.so"))),
                     options);
 
     child_await_output(target, "ready");
@@ -54,9 +54,10 @@ static struct run attach(const char *ruby, const char *scene, const char *second
 
 static struct run launch(const char *ruby, const char *jit, const char *scene, const char *seconds)
 {
-    const char *output = prof_top_output(
-        ARGV("record", "-o", "out.prof", "--agent", "ruby", "--", ruby, "--disable-gems", jit,
-             source_file("tests/ruby/scenes.rb"), scene, seconds, built("tests/ruby/spin.so")));
+    const char *output =
+        prof_top_output(ARGV("record", "-o", "out.prof", "--agent", "ruby", "--", ruby,
+                             "--disable-gems", jit, source_file("tests/agents/ruby/scenes.rb"),
+                             scene, seconds, built("tests/agents/ruby/spin.so")));
 
     return run_of(output, "");
 }
@@ -279,7 +280,7 @@ TEST(from_within_methods_that_die_and_a_heap_that_moves_do_no_harm)
 TEST(from_within_threads_that_start_and_end_do_no_harm)
 {
     prof_top_output(ARGV("record", "-F", "10000", "-o", "out.prof", "--agent", "ruby", "--",
-                         conda_ruby("3.3"), "--disable-gems", source_file("tests/ruby/scenes.rb"),
-                         "churn", "1"));
+                         conda_ruby("3.3"), "--disable-gems",
+                         source_file("tests/agents/ruby/scenes.rb"), "churn", "1"));
     CHECK(folded_sum(folded_of("out.prof", NULL), "Thread#join") > 0);
 }

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "agents/jruby/counts.h"
-#include "agents/jruby/names.h"
+#include "agents/lib/jruby_names.h"
 #include "tests/support/folded.h"
 
 /* As quick a start as still compiles Ruby to bytecode. */
@@ -80,7 +80,8 @@ TEST(samples_read_3_to_1_under_ruby_names)
 #ifndef __x86_64__
     check_skip("HotSpot's frames are known for x86-64 only");
 #endif
-    struct child *jruby = child_start(ARGV(JRUBY, source_file("tests/jruby/split.rb")), NULL);
+    struct child *jruby =
+        child_start(ARGV(JRUBY, source_file("tests/agents/jruby/split.rb")), NULL);
 
     child_await_output(jruby, "ready");
 
@@ -182,7 +183,7 @@ TEST(counts_are_true_and_equal_to_those_of_jruby)
                  {"Calls#run;Calls#after", 4},
                  {"Calls#in_thread", 1},
                  {"Calls#tick", 25}};
-    const char *script = source_file("tests/ruby/calls.rb");
+    const char *script = source_file("tests/agents/ruby/calls.rb");
     /* --count-calls has every Ruby require the prelude, which is a call like any other. */
     const char *prelude = text("RUBYOPT=-r%s", built("agents/prof_top_prelude.rb"));
     struct child *built_in =
@@ -216,7 +217,7 @@ TEST(counts_are_live_and_jruby_outlives_prof_top)
 {
     struct child *run = child_start(
         ARGV(prof_top(), "record", "--count-calls", "-o", scratch("out.prof"), "--", JRUBY, "-J-cp",
-             ".", "-J-Dproftop.contexts=50", staged(source_file("tests/jruby/live.rb"))),
+             ".", "-J-Dproftop.contexts=50", staged(source_file("tests/agents/jruby/live.rb"))),
         &(struct child_options){.unprivileged = true});
 
     child_await_output(run, "ready");

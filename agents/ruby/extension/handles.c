@@ -1,9 +1,9 @@
-#include "agents/ruby/inside/handles.h"
+#include "agents/ruby/extension/handles.h"
 
 #include <pthread.h>
 #include <string.h>
 
-#include "agents/ruby/inside/records.h"
+#include "agents/ruby/extension/records.h"
 
 #define SLOTS (2 * PT_RUBY_MAX_HANDLES)
 

@@ -1,0 +1,8 @@
+agent_lib_sources = files(
+  'jruby_names.c',
+)
+
+agent_lib = declare_dependency(
+  link_with: static_library('agent-lib', agent_lib_sources, dependencies: bpf),
+  dependencies: bpf,
+)
