@@ -102,7 +102,7 @@ int main(void)
                 add_sample(&target);
             pt_profile_fold(profile, PT_LOG_SAMPLES, pt_profile_end(profile) - 70 * PT_SECOND,
                             UINT64_MAX, 0);
-            g_free(pt_profile_shed(profile));
+            g_free(pt_profile_compact(profile));
         }
         if (!print_day(&target, day)) {
             fputs("week: samples went missing\n", stderr);

@@ -24,7 +24,7 @@ tui = declare_dependency(
       'terminal.c',
       'theme.c',
       'tui.c',
-      'views/branches.c',
+      'views/tree_rows.c',
       'views/breakdown.c',
       'views/calls.c',
       'views/code.c',

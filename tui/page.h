@@ -46,7 +46,7 @@ struct pt_entry {
         bool open;
         int x; /* of a flame's box */
         int width;
-    } branch;
+    } tree;
 };
 
 /* The rows of the screen from top up to but not including bottom. */

@@ -213,7 +213,7 @@ static void look_ahead(void *user, const struct pt_event *const *events, size_t 
 static void keep_within_bounds(struct pt_pipeline *pipeline)
 {
     pt_profile_lock(pipeline->parts.profile);
-    struct pt_renumbering *renumbering = pt_profile_shed(pipeline->parts.profile);
+    struct pt_renumbering *renumbering = pt_profile_compact(pipeline->parts.profile);
     pt_profile_unlock(pipeline->parts.profile);
 
     if (renumbering) {

@@ -76,15 +76,15 @@ uint32_t pt_bounds_overflow(struct pt_profile *profile, enum pt_table table)
                : pt_profile_location(profile, profile->overflow_location)->frames->function;
 }
 
-struct pt_renumbering *pt_profile_shed(struct pt_profile *profile)
+struct pt_renumbering *pt_profile_compact(struct pt_profile *profile)
 {
     if (!profile->bounded)
         return NULL;
     if (profile->ended.threads->len > profile->bounds.ended_threads)
-        pt_shed_threads(profile);
+        pt_compact_threads(profile);
     if (pt_profile_count(profile, PT_TABLE_CONTEXTS) > profile->bounds.contexts ||
         profile->logs[PT_LOG_SAMPLES].folded->len >
-            MAX(profile->bounds.merged_rows, 2 * profile->unsheddable_rows))
-        return pt_shed_contexts(profile);
+            MAX(profile->bounds.merged_rows, 2 * profile->rows_after_compaction))
+        return pt_compact_contexts(profile);
     return NULL;
 }

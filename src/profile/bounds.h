@@ -5,7 +5,7 @@
 #include "src/profile/profile.h"
 
 struct pt_bounds {
-    /* Past one of these three, pt_profile_shed makes room. */
+    /* Past one of these three, pt_profile_compact makes room. */
     uint32_t contexts;
     uint32_t merged_rows; /* of the samples that pt_profile_fold has merged */
     uint32_t ended_threads;
@@ -26,15 +26,15 @@ void pt_profile_set_bounds(struct pt_profile *profile, const struct pt_bounds *b
 void pt_profile_release_thread(struct pt_profile *profile, uint32_t thread);
 void pt_profile_release_process(struct pt_profile *profile, uint32_t process);
 
-/* Tells what became of the contexts from before a shedding. Free it with g_free. */
+/* Tells what became of the contexts from before a compaction. Free it with g_free. */
 struct pt_renumbering;
 
 /* Does what the bounds ask for. The samples of the threads that ended longest ago go to one thread,
  * and the middle of cold stacks becomes "[folded]". If it returns other than NULL, every context
  * has a new id, so only the profile's one writer may call it. */
-struct pt_renumbering *pt_profile_shed(struct pt_profile *profile);
+struct pt_renumbering *pt_profile_compact(struct pt_profile *profile);
 
-/* The id after that shedding of @context, or of its nearest caller that was kept; *folded is set
+/* The id after that compaction of @context, or of its nearest caller that was kept; *folded is set
  * in that case, and otherwise left alone. PT_NONE if there was no such context. */
 uint32_t pt_renumber(const struct pt_renumbering *renumbering, uint32_t context, bool *folded);
 

@@ -21,7 +21,7 @@ struct pt_ended_rows {
     GArray *processes;
     GArray *spare_threads; /* that nothing refers to any more */
     GArray *spare_processes;
-    uint32_t remainder; /* the thread that has the samples of shed ones; or PT_NONE */
+    uint32_t remainder; /* the thread that has the samples of gathered ones; or PT_NONE */
 };
 
 /* What queries need of a location's frames, small enough for all of them to stay in the cache. */
@@ -58,7 +58,7 @@ struct pt_profile {
 
     bool bounded;
     struct pt_bounds bounds;
-    uint32_t unsheddable_rows; /* merged ones that the latest shedding left */
+    uint32_t rows_after_compaction; /* merged ones that the latest compaction left */
     struct pt_ended_rows ended;
     uint32_t overflow_location; /* these two are 0 until they are needed */
     uint32_t folded_location;
@@ -161,5 +161,5 @@ void pt_ended_rows_init(struct pt_ended_rows *ended);
 void pt_ended_rows_deinit(struct pt_ended_rows *ended);
 uint32_t pt_ended_rows_reuse(GArray *spare, uint32_t id); /* a spare id in place of PT_NONE */
 
-void pt_shed_threads(struct pt_profile *profile);
-struct pt_renumbering *pt_shed_contexts(struct pt_profile *profile);
+void pt_compact_threads(struct pt_profile *profile);
+struct pt_renumbering *pt_compact_contexts(struct pt_profile *profile);

@@ -78,13 +78,13 @@ void pt_frame_writer_init(struct pt_frame_writer *writer, int fd, const char *na
     *writer = (struct pt_frame_writer){.fd = fd,
                                        .name = name,
                                        .compressor = pt_compressor_create(),
-                                       .shorthand = pt_shorthand_create()};
+                                       .codec = pt_column_codec_create()};
 }
 
 void pt_frame_writer_deinit(struct pt_frame_writer *writer)
 {
     ZSTD_freeCCtx(writer->compressor);
-    pt_shorthand_destroy(writer->shorthand);
+    pt_column_codec_destroy(writer->codec);
 }
 
 static struct pt_error *await_room(const struct pt_frame_writer *writer)
@@ -151,7 +151,7 @@ struct pt_error *pt_frame_writer_put(struct pt_frame_writer *writer, GBytes *con
 
 struct pt_error *pt_frame_writer_put_chunk(struct pt_frame_writer *writer, struct pt_chunk *chunk)
 {
-    pt_shorthand_shorten(writer->shorthand, chunk);
+    pt_column_codec_encode(writer->codec, chunk);
 
     g_autoptr(GBytes) content = pt_chunk_pack(chunk);
     return pt_frame_writer_put(writer, content, chunk->rows);

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "src/store/shorthand.h"
+#include "src/store/column_codec.h"
 
 struct pt_frame_writer {
     int fd;
@@ -17,7 +17,7 @@ struct pt_frame_writer {
     bool (*gives_up)(void *user);
     void *user;
     struct ZSTD_CCtx_s *compressor;
-    struct pt_shorthand *shorthand;
+    struct pt_column_codec *codec;
 };
 
 void pt_frame_writer_init(struct pt_frame_writer *writer, int fd, const char *name);
@@ -41,7 +41,7 @@ struct pt_frame_reader {
 /* Reads the signature. The caller has set the first three fields, and zeroed the others. */
 struct pt_error *pt_frame_reader_begin(struct pt_frame_reader *reader, const char *name);
 
-/* Reads a chunk, still in shorthand, which the caller destroys. *ret is NULL where the file ends
+/* Reads a chunk, still encoded, which the caller destroys. *ret is NULL where the file ends
  * between chunks. */
 struct pt_error *pt_frame_reader_next(struct pt_frame_reader *reader, struct pt_chunk **ret);
 

@@ -25,7 +25,7 @@ store = declare_dependency(
       'recorder.c',
       'recording.c',
       'rescue.c',
-      'shorthand.c',
+      'column_codec.c',
       'validator.c',
     ),
     recording_schema,

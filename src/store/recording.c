@@ -12,7 +12,7 @@
 
 struct loading {
     struct pt_frame_reader reader;
-    struct pt_shorthand *shorthand;
+    struct pt_column_codec *codec;
     struct pt_validator *validator;
     struct pt_importer *importer;
     uint64_t chunks;         /* that were added */
@@ -34,7 +34,7 @@ static struct pt_error *next_valid_chunk(struct loading *loading, struct pt_chun
     if (!*chunk)
         return pt_error_create("the end mark is missing, so it is truncated or still being "
                                "written");
-    return pt_shorthand_expand(loading->shorthand, *chunk)
+    return pt_column_codec_decode(loading->codec, *chunk)
                ?: pt_validator_check(loading->validator, (*chunk)->message);
 }
 
@@ -86,13 +86,13 @@ struct pt_error *pt_recording_read(struct pt_profile *profile, FILE *stream, con
 
     if (error)
         return error;
-    loading.shorthand = pt_shorthand_create();
+    loading.codec = pt_column_codec_create();
     loading.validator = pt_validator_create();
     loading.importer = pt_importer_create(profile, name);
     error = add_chunks(&loading);
     pt_importer_finish(loading.importer);
     pt_validator_destroy(loading.validator);
-    pt_shorthand_destroy(loading.shorthand);
+    pt_column_codec_destroy(loading.codec);
     if (loading.damage)
         error = tell_damage(profile, &loading, name);
     pt_error_destroy(loading.damage);

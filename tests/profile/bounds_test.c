@@ -75,7 +75,7 @@ TEST(cold_stacks_fold_while_warm_ones_and_self_values_stay_exact)
         if (i % 10000)
             continue;
         pt_profile_fold(profile, PT_LOG_SAMPLES, i * PT_SECOND, UINT64_MAX, 0);
-        g_free(pt_profile_shed(profile));
+        g_free(pt_profile_compact(profile));
         CHECK(pt_profile_count(profile, PT_TABLE_CONTEXTS) <= small.contexts);
     }
 
@@ -104,7 +104,7 @@ TEST(a_renumbering_tells_what_became_of_a_context)
     uint32_t cold = call(profile, warm, "cold", 0);
     add_sample(profile, 0, thread, warm);
 
-    g_autofree struct pt_renumbering *renumbering = pt_profile_shed(profile);
+    g_autofree struct pt_renumbering *renumbering = pt_profile_compact(profile);
     bool folded = false;
     REQUIRE(renumbering);
     CHECK_EQUAL(pt_renumber(renumbering, warm, &folded), call(profile, PT_CONTEXT_ROOT, "warm", 0));
@@ -127,7 +127,7 @@ TEST(ended_threads_gather_in_one_and_give_up_their_rows)
         add_sample(profile, i, lasting, PT_CONTEXT_ROOT);
         pt_profile_release_thread(profile, thread);
         pt_profile_release_process(profile, pt_profile_thread(profile, thread)->process);
-        CHECK(!pt_profile_shed(profile));
+        CHECK(!pt_profile_compact(profile));
     }
     CHECK(pt_profile_count(profile, PT_TABLE_THREADS) < small.ended_threads + 5);
     CHECK(pt_profile_count(profile, PT_TABLE_PROCESSES) < small.ended_threads + 5);

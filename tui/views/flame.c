@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "tui/table.h"
-#include "tui/views/branches.h"
+#include "tui/views/tree_rows.h"
 
 struct state {
     bool inverted;
@@ -11,44 +11,44 @@ struct state {
 };
 
 /* By name, so that boxes keep their places while their widths change. */
-static void defer_children(struct pt_page *page, const struct pt_branches *branches,
+static void defer_children(struct pt_page *page, const struct pt_tree_rows *rows,
                            const struct pt_entry *parent, GArray *stack)
 {
-    const struct pt_tree *tree = branches->tree;
-    double scale = (double)parent->branch.width / pt_branches_weight(branches, parent->branch.node);
+    const struct pt_tree *tree = rows->tree;
+    double scale = (double)parent->tree.width / pt_tree_rows_weight(rows, parent->tree.node);
     int first = pt_page_count(page);
 
-    for (uint32_t node = pt_branches_first_child(branches, parent->branch.node); node;
+    for (uint32_t node = pt_tree_rows_first_child(rows, parent->tree.node); node;
          node = tree->nodes[node].next_sibling) {
-        if (pt_branches_weight(branches, node) * scale >= 0.75) {
-            struct pt_entry entry = pt_branches_entry(page, tree, node, parent);
+        if (pt_tree_rows_weight(rows, node) * scale >= 0.75) {
+            struct pt_entry entry = pt_tree_rows_entry(page, tree, node, parent);
 
             pt_page_add(page, &entry);
         }
     }
     pt_page_sort(page, first);
 
-    double edge = parent->branch.x;
+    double edge = parent->tree.x;
     for (int i = first; i < pt_page_count(page); i++) {
         struct pt_entry *entry = pt_page_entry(page, i);
 
-        entry->branch.x = lround(edge);
-        edge += pt_branches_weight(branches, entry->branch.node) * scale;
-        entry->branch.width = lround(edge) - entry->branch.x;
-        if (!entry->branch.width)
+        entry->tree.x = lround(edge);
+        edge += pt_tree_rows_weight(rows, entry->tree.node) * scale;
+        entry->tree.width = lround(edge) - entry->tree.x;
+        if (!entry->tree.width)
             g_array_remove_index(page->entries, i--);
     }
-    pt_branches_defer(page, first, stack);
+    pt_tree_rows_defer(page, first, stack);
 }
 
 /* PT_NONE if the path has left the window. */
-static uint32_t find_top(const struct state *state, const struct pt_branches *branches)
+static uint32_t find_top(const struct state *state, const struct pt_tree_rows *rows)
 {
-    const struct pt_tree *tree = branches->tree;
+    const struct pt_tree *tree = rows->tree;
     uint32_t node = 0;
 
     for (uint32_t level = 0; level < state->path_length; level++) {
-        node = pt_branches_first_child(branches, node);
+        node = pt_tree_rows_first_child(rows, node);
         while (node && tree->nodes[node].function != state->path[level])
             node = tree->nodes[node].next_sibling;
         if (!node)
@@ -60,20 +60,20 @@ static uint32_t find_top(const struct state *state, const struct pt_branches *br
 static void build(struct pt_page *page)
 {
     const struct state *state = page->state;
-    struct pt_branches branches = pt_branches_of(page, state->inverted);
-    uint32_t top = find_top(state, &branches);
+    struct pt_tree_rows rows = pt_tree_rows_of(page, state->inverted);
+    uint32_t top = find_top(state, &rows);
 
-    if (top == PT_NONE || !pt_branches_weight(&branches, top))
+    if (top == PT_NONE || !pt_tree_rows_weight(&rows, top))
         return;
 
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(struct pt_entry));
-    struct pt_entry entry = pt_branches_entry(page, branches.tree, top, NULL);
+    struct pt_entry entry = pt_tree_rows_entry(page, rows.tree, top, NULL);
 
-    entry.branch.width = COLS;
+    entry.tree.width = COLS;
     g_array_append_val(stack, entry);
     while (stack->len) {
-        entry = pt_branches_resume(page, stack);
-        defer_children(page, &branches, &entry, stack);
+        entry = pt_tree_rows_resume(page, stack);
+        defer_children(page, &rows, &entry, stack);
     }
 }
 
@@ -91,15 +91,15 @@ static enum pt_role box_role(const struct pt_page *page, const struct pt_entry *
 static void draw(struct pt_page *page, struct pt_area area)
 {
     int height = MAX(area.bottom - area.top, 1), deepest = 0;
-    int selected = pt_page_entry(page, page->cursor)->branch.depth;
+    int selected = pt_page_entry(page, page->cursor)->tree.depth;
 
     for (int i = 0; i < pt_page_count(page); i++)
-        deepest = MAX(deepest, (int)pt_page_entry(page, i)->branch.depth);
+        deepest = MAX(deepest, (int)pt_page_entry(page, i)->tree.depth);
     page->top = MAX(0, MIN(selected - height / 3, deepest + 1 - height));
     for (int i = 0; i < pt_page_count(page); i++) {
         const struct pt_entry *entry = pt_page_entry(page, i);
-        int row = (int)entry->branch.depth - page->top;
-        struct pt_pen pen = {area.top + row, entry->branch.x, entry->branch.x + entry->branch.width,
+        int row = (int)entry->tree.depth - page->top;
+        struct pt_pen pen = {area.top + row, entry->tree.x, entry->tree.x + entry->tree.width,
                              i == page->cursor};
         enum pt_role role = box_role(page, entry);
 
@@ -120,18 +120,18 @@ static const struct pt_tree *tree_of(const struct pt_page *page)
 static void zoom(struct pt_page *page, const struct pt_entry *entry)
 {
     const struct pt_tree *tree = tree_of(page);
-    uint32_t length = ((struct state *)page->state)->path_length + entry->branch.depth;
+    uint32_t length = ((struct state *)page->state)->path_length + entry->tree.depth;
     struct state *state = pt_screen_push(page->screen, page->view, entry->name, PT_NONE)->state;
 
     *state = (struct state){tree != page->snapshot->tree, g_new(uint32_t, length), length};
-    for (uint32_t node = entry->branch.node; length; node = tree->nodes[node].parent)
+    for (uint32_t node = entry->tree.node; length; node = tree->nodes[node].parent)
         state->path[--length] = tree->nodes[node].function;
 }
 
 static void select_neighbour(struct pt_page *page, uint32_t depth, int direction)
 {
     for (int i = page->cursor + direction; i >= 0 && i < pt_page_count(page); i += direction) {
-        if (pt_page_entry(page, i)->branch.depth == depth) {
+        if (pt_page_entry(page, i)->tree.depth == depth) {
             pt_page_select(page, i);
             return;
         }
@@ -141,15 +141,15 @@ static void select_neighbour(struct pt_page *page, uint32_t depth, int direction
 /* Returns false at a leaf. */
 static bool select_widest_child(struct pt_page *page)
 {
-    uint32_t depth = pt_page_entry(page, page->cursor)->branch.depth;
+    uint32_t depth = pt_page_entry(page, page->cursor)->tree.depth;
     int widest = 0;
 
     for (int i = page->cursor + 1; i < pt_page_count(page); i++) {
         const struct pt_entry *entry = pt_page_entry(page, i);
 
-        if (entry->branch.depth <= depth)
+        if (entry->tree.depth <= depth)
             break;
-        if (!widest || entry->branch.width > pt_page_entry(page, widest)->branch.width)
+        if (!widest || entry->tree.width > pt_page_entry(page, widest)->tree.width)
             widest = i;
     }
     if (widest)
@@ -168,11 +168,11 @@ static bool act(struct pt_page *page, enum pt_action action)
         pt_page_invalidate(page);
     } else if (entry && stride) {
         for (; stride < 0 && page->cursor; stride++)
-            pt_branches_select_parent(page);
+            pt_tree_rows_select_parent(page);
         while (stride-- > 0 && select_widest_child(page))
             continue;
     } else if (entry && (action == PT_ACTION_LEFT || action == PT_ACTION_RIGHT)) {
-        select_neighbour(page, entry->branch.depth, action == PT_ACTION_LEFT ? -1 : 1);
+        select_neighbour(page, entry->tree.depth, action == PT_ACTION_LEFT ? -1 : 1);
     } else if (entry && action == PT_ACTION_OPEN && page->cursor) {
         zoom(page, entry);
     } else {
@@ -188,8 +188,8 @@ static bool click(struct pt_page *page, struct pt_input input)
     for (int i = 0; i < pt_page_count(page); i++) {
         const struct pt_entry *entry = pt_page_entry(page, i);
 
-        if ((int)entry->branch.depth - page->top != input.y - page->area.top ||
-            input.x < entry->branch.x || input.x >= entry->branch.x + entry->branch.width)
+        if ((int)entry->tree.depth - page->top != input.y - page->area.top ||
+            input.x < entry->tree.x || input.x >= entry->tree.x + entry->tree.width)
             continue;
         if (i && i == page->cursor)
             zoom(page, entry);

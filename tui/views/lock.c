@@ -59,7 +59,7 @@ static int compare_times(const void *left_entry, const void *right_entry)
     return (left->id > right->id) - (left->id < right->id);
 }
 
-/* An entry's order is its time and that of its heaviest stack, which ends at branch.node. */
+/* An entry's order is its time and that of its heaviest stack, which ends at tree.node. */
 static void add_side(struct pt_page *page, enum side side)
 {
     const struct pt_tree *tree = page->snapshot->tree;
@@ -84,7 +84,7 @@ static void add_side(struct pt_page *page, enum side side)
         entry->order[0] += time;
         if (time > entry->order[1]) {
             entry->order[1] = time;
-            entry->branch.node = node;
+            entry->tree.node = node;
         }
     }
     pt_int_map_clear(&indices);
@@ -158,7 +158,7 @@ static void draw(struct pt_page *page, struct pt_area area)
 static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
 {
     pt_detail_draw_identity(page, entry, y);
-    pt_detail_draw_path(page, page->snapshot->tree, entry->branch.node,
+    pt_detail_draw_path(page, page->snapshot->tree, entry->tree.node,
                         selected_side(page) == HOLDERS ? "held in" : "waited in", y + 1);
 }
 

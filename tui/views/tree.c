@@ -1,7 +1,7 @@
-/* The call tree, top-down or bottom-up, with its hot branches unfolded. */
-#include "tui/views/branches.h"
+/* The call tree, top-down or bottom-up, with its hot paths unfolded. */
+#include "tui/views/tree_rows.h"
 
-#define HOT_SHARE 0.05  /* top-down, a branch this heavy starts unfolded */
+#define HOT_SHARE 0.05  /* top-down, a subtree this heavy starts unfolded */
 #define MOST_ROWS 50000 /* past this, only what the user unfolded by hand is unfolded */
 #define ROOM_FOR_WIDE_LEVELS 72
 #define ROOM_FOR_NAME 26
@@ -20,7 +20,7 @@ struct state {
 
 struct builder {
     struct pt_page *page;
-    struct pt_branches branches;
+    struct pt_tree_rows rows;
     const struct pt_matches *wanted; /* or NULL */
     GArray *stack;
 };
@@ -28,48 +28,47 @@ struct builder {
 static bool is_open(const struct builder *builder, const struct pt_entry *entry)
 {
     const struct state *state = builder->page->state;
-    uint32_t node = entry->branch.node;
+    uint32_t node = entry->tree.node;
     void *choice;
 
     if (state->choices && g_hash_table_lookup_extended(state->choices, &entry->key, NULL, &choice))
         return choice;
     if (pt_page_count(builder->page) > MOST_ROWS)
         return false;
-    if (builder->wanted && pt_branches_is_above_match(&builder->branches, builder->wanted, node))
+    if (builder->wanted && pt_tree_rows_is_above_match(&builder->rows, builder->wanted, node))
         return true;
     if (state->unfolding != UNFOLD_HOT)
         return state->unfolding == UNFOLD_ALL;
-    return !state->inverted && pt_branches_weight(&builder->branches, node) >=
-                                   HOT_SHARE * pt_branches_weight(&builder->branches, 0);
+    return !state->inverted && pt_tree_rows_weight(&builder->rows, node) >=
+                                   HOT_SHARE * pt_tree_rows_weight(&builder->rows, 0);
 }
 
-static bool has_children(const struct pt_branches *branches, uint32_t node)
+static bool has_children(const struct pt_tree_rows *rows, uint32_t node)
 {
-    return branches->inversion ? pt_inversion_can_unfold(branches->inversion, node)
-                               : branches->tree->nodes[node].first_child != 0;
+    return rows->inversion ? pt_inversion_can_unfold(rows->inversion, node)
+                           : rows->tree->nodes[node].first_child != 0;
 }
 
 static void defer_children(struct builder *builder, const struct pt_entry *parent)
 {
     struct pt_page *page = builder->page;
-    const struct pt_tree *tree = builder->branches.tree;
+    const struct pt_tree *tree = builder->rows.tree;
     int first = pt_page_count(page);
 
-    for (uint32_t node =
-             pt_branches_first_child(&builder->branches, parent ? parent->branch.node : 0);
+    for (uint32_t node = pt_tree_rows_first_child(&builder->rows, parent ? parent->tree.node : 0);
          node; node = tree->nodes[node].next_sibling) {
-        if (!pt_branches_passes(&builder->branches, node))
+        if (!pt_tree_rows_passes(&builder->rows, node))
             continue;
 
-        struct pt_entry entry = pt_branches_entry(page, tree, node, parent);
-        entry.branch.has_children = has_children(&builder->branches, node);
+        struct pt_entry entry = pt_tree_rows_entry(page, tree, node, parent);
+        entry.tree.has_children = has_children(&builder->rows, node);
         pt_page_add(page, &entry);
     }
     pt_page_sort(page, first);
     for (int i = first; parent && i < pt_page_count(page); i++)
-        pt_page_entry(page, i)->branch.rails =
-            parent->branch.rails << 1 | (i + 1 < pt_page_count(page));
-    pt_branches_defer(page, first, builder->stack);
+        pt_page_entry(page, i)->tree.rails =
+            parent->tree.rails << 1 | (i + 1 < pt_page_count(page));
+    pt_tree_rows_defer(page, first, builder->stack);
 }
 
 static void build(struct pt_page *page)
@@ -77,17 +76,17 @@ static void build(struct pt_page *page)
     const struct state *state = page->state;
     const struct pt_screen *screen = page->screen;
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(struct pt_entry));
-    struct builder builder = {page, pt_branches_of(page, state->inverted), NULL, stack};
+    struct builder builder = {page, pt_tree_rows_of(page, state->inverted), NULL, stack};
 
     builder.wanted = screen->search_text->len
-                         ? pt_branches_match(page, &builder.branches, screen->search_text->str)
-                         : builder.branches.filter;
+                         ? pt_tree_rows_match(page, &builder.rows, screen->search_text->str)
+                         : builder.rows.filter;
     defer_children(&builder, NULL);
     while (stack->len) {
-        struct pt_entry entry = pt_branches_resume(page, stack);
+        struct pt_entry entry = pt_tree_rows_resume(page, stack);
 
-        if (entry.branch.has_children && is_open(&builder, &entry)) {
-            pt_page_entry(page, pt_page_count(page) - 1)->branch.open = true;
+        if (entry.tree.has_children && is_open(&builder, &entry)) {
+            pt_page_entry(page, pt_page_count(page) - 1)->tree.open = true;
             defer_children(&builder, &entry);
         }
     }
@@ -110,31 +109,31 @@ static int hidden_levels(const struct pt_page *page, int room)
     int deepest = 0, shallowest = INT_MAX;
 
     for (int i = page->top; i < MIN(pt_page_count(page), page->top + LINES); i++) {
-        deepest = MAX(deepest, (int)pt_page_entry(page, i)->branch.depth);
-        shallowest = MIN(shallowest, (int)pt_page_entry(page, i)->branch.depth);
+        deepest = MAX(deepest, (int)pt_page_entry(page, i)->tree.depth);
+        shallowest = MIN(shallowest, (int)pt_page_entry(page, i)->tree.depth);
     }
 
-    int selected = pt_page_entry(page, page->cursor)->branch.depth;
+    int selected = pt_page_entry(page, page->cursor)->tree.depth;
     return MAX(0, MIN(deepest - levels, MAX(shallowest, selected - levels / 2)));
 }
 
-static void draw_branch(struct pt_pen *pen, const struct pt_page *page,
-                        const struct pt_entry *entry)
+static void draw_tree_row(struct pt_pen *pen, const struct pt_page *page,
+                          const struct pt_entry *entry)
 {
     int width = level_width(pt_pen_room(pen));
-    int levels = (int)entry->branch.depth - hidden_levels(page, pt_pen_room(pen));
+    int levels = (int)entry->tree.depth - hidden_levels(page, pt_pen_room(pen));
     int shown = MIN(levels, MAX(pt_pen_room(pen) - ROOM_FOR_NAME, 0) / width);
 
     for (int up = levels - 1; up >= levels - shown; up--) {
-        bool rail = up < 64 && entry->branch.rails >> up & 1;
+        bool rail = up < 64 && entry->tree.rails >> up & 1;
         struct pt_pen level = pt_pen_take(pen, width);
 
         pt_pen_clip(&level, PT_ROLE_FAINT, up ? (rail ? "│ " : "  ") : (rail ? "├─" : "└─"));
     }
     if (levels < 0 || shown < levels)
         pt_pen_clip(pen, PT_ROLE_FAINT, levels < 0 ? "‹" : "›");
-    else if (entry->branch.has_children)
-        pt_pen_clip(pen, PT_ROLE_LABEL, entry->branch.open ? "▾" : "▸");
+    else if (entry->tree.has_children)
+        pt_pen_clip(pen, PT_ROLE_LABEL, entry->tree.open ? "▾" : "▸");
     else
         pt_pen_clip(pen, PT_ROLE_FAINT, levels ? "─" : " ");
     pt_pen_take(pen, 1);
@@ -174,15 +173,15 @@ static bool act(struct pt_page *page, enum pt_action action)
         forget_choices(state);
         pt_page_invalidate(page);
     } else if (entry && (action == PT_ACTION_RIGHT || action == PT_ACTION_EXPAND)) {
-        if (entry->branch.open)
+        if (entry->tree.open)
             pt_page_move(page, 1);
         else
             choose(page, entry, true);
     } else if (entry && (action == PT_ACTION_LEFT || action == PT_ACTION_COLLAPSE)) {
-        if (entry->branch.open)
+        if (entry->tree.open)
             choose(page, entry, false);
         else
-            pt_branches_select_parent(page);
+            pt_tree_rows_select_parent(page);
     } else {
         return false;
     }
@@ -194,16 +193,16 @@ static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
     const struct state *state = page->state;
 
     pt_detail_draw_identity(page, entry, y);
-    pt_detail_draw_path(page, tree_of(page), entry->branch.node,
+    pt_detail_draw_path(page, tree_of(page), entry->tree.node,
                         state->inverted ? "bottom-up, callee to caller" : "top-down", y + 1);
 }
 
-static const struct pt_column branch_column = {
-    .title = "Function", .width = 36, .widest = 240, .draw = draw_branch};
+static const struct pt_column tree_column = {
+    .title = "Function", .width = 36, .widest = 240, .draw = draw_tree_row};
 
 const struct pt_view pt_view_tree = {
     .name = "Tree",
-    .columns = PT_COLUMNS(&pt_column_total, &pt_column_self, &pt_column_metrics, &branch_column,
+    .columns = PT_COLUMNS(&pt_column_total, &pt_column_self, &pt_column_metrics, &tree_column,
                           &pt_column_module),
     .sort = &pt_column_total,
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}, {PT_ACTION_EXPAND, "Unfold"},

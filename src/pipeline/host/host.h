@@ -37,7 +37,7 @@ uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t ti
 /* Shows the agents a sample, whose context and weight they may change. */
 void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_sample *sample);
 
-/* Takes over what pt_profile_shed returned. */
+/* Takes over what pt_profile_compact returned. */
 void pt_host_renumber(struct pt_host *host, struct pt_renumbering *renumbering);
 
 void pt_host_before_batch(struct pt_host *host);

@@ -107,7 +107,7 @@ static void add_rows(struct pt_profile *profile, uint32_t round)
 }
 
 struct packing {
-    struct pt_shorthand *shorthand;
+    struct pt_column_codec *codec;
     GByteArray *pieces;
 };
 
@@ -115,7 +115,7 @@ static void put_chunk(void *user, struct pt_chunk *chunk)
 {
     struct packing *packing = user;
 
-    pt_shorthand_shorten(packing->shorthand, chunk);
+    pt_column_codec_encode(packing->codec, chunk);
 
     g_autoptr(GBytes) content = pt_chunk_pack(chunk);
     seed_put_piece(packing->pieces, g_bytes_get_data(content, NULL), g_bytes_get_size(content));
@@ -125,7 +125,7 @@ static void put_chunk(void *user, struct pt_chunk *chunk)
 static GByteArray *make_pieces(void)
 {
     g_autoptr(pt_profile) profile = pt_profile_create();
-    struct packing packing = {pt_shorthand_create(), g_byte_array_new()};
+    struct packing packing = {pt_column_codec_create(), g_byte_array_new()};
     struct pt_exporter *exporter = pt_exporter_create(profile, PT_SECOND, put_chunk, &packing);
 
     add_metrics(profile);
@@ -134,7 +134,7 @@ static GByteArray *make_pieces(void)
         pt_exporter_catch_up(exporter, round);
     }
     pt_exporter_destroy(exporter);
-    pt_shorthand_destroy(packing.shorthand);
+    pt_column_codec_destroy(packing.codec);
     return packing.pieces;
 }
 

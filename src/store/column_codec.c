@@ -1,4 +1,4 @@
-#include "src/store/shorthand.h"
+#include "src/store/column_codec.h"
 
 #include "src/base/sort.h"
 
@@ -19,8 +19,8 @@ struct last_address {
     bool known;
 };
 
-struct pt_shorthand {
-    bool shortening;
+struct pt_column_codec {
+    bool encoding;
     GArray *contexts; /* each one's location */
     GArray *locations;
     GArray *function_addresses; /* of struct last_address, as is the next */
@@ -28,33 +28,33 @@ struct pt_shorthand {
     uint64_t next_location; /* one above the highest that a context has had */
     uint64_t next_function; /* likewise for a frame */
     GPtrArray *patterns;
-    GHashTable *pattern_numbers; /* when shortening */
+    GHashTable *pattern_numbers; /* when encoding */
 };
 
-struct pt_shorthand *pt_shorthand_create(void)
+struct pt_column_codec *pt_column_codec_create(void)
 {
-    struct pt_shorthand *shorthand = g_new0(struct pt_shorthand, 1);
+    struct pt_column_codec *codec = g_new0(struct pt_column_codec, 1);
 
-    shorthand->contexts = g_array_new(false, true, sizeof(uint32_t));
-    shorthand->locations = g_array_new(false, true, sizeof(struct location));
-    shorthand->function_addresses = g_array_new(false, true, sizeof(struct last_address));
-    shorthand->image_addresses = g_array_new(false, true, sizeof(struct last_address));
-    shorthand->patterns = g_ptr_array_new_with_free_func(g_free);
-    shorthand->pattern_numbers = g_hash_table_new(g_str_hash, g_str_equal);
-    return shorthand;
+    codec->contexts = g_array_new(false, true, sizeof(uint32_t));
+    codec->locations = g_array_new(false, true, sizeof(struct location));
+    codec->function_addresses = g_array_new(false, true, sizeof(struct last_address));
+    codec->image_addresses = g_array_new(false, true, sizeof(struct last_address));
+    codec->patterns = g_ptr_array_new_with_free_func(g_free);
+    codec->pattern_numbers = g_hash_table_new(g_str_hash, g_str_equal);
+    return codec;
 }
 
-void pt_shorthand_destroy(struct pt_shorthand *shorthand)
+void pt_column_codec_destroy(struct pt_column_codec *codec)
 {
-    if (!shorthand)
+    if (!codec)
         return;
-    g_array_unref(shorthand->contexts);
-    g_array_unref(shorthand->locations);
-    g_array_unref(shorthand->function_addresses);
-    g_array_unref(shorthand->image_addresses);
-    g_ptr_array_unref(shorthand->patterns);
-    g_hash_table_unref(shorthand->pattern_numbers);
-    g_free(shorthand);
+    g_array_unref(codec->contexts);
+    g_array_unref(codec->locations);
+    g_array_unref(codec->function_addresses);
+    g_array_unref(codec->image_addresses);
+    g_ptr_array_unref(codec->patterns);
+    g_hash_table_unref(codec->pattern_numbers);
+    g_free(codec);
 }
 
 /* An id that is out of range gets the caller's @spare. */
@@ -63,12 +63,12 @@ void pt_shorthand_destroy(struct pt_shorthand *shorthand)
 
 /* Translates a cell whose code is 0 for @next, 1 to @count for one of @likely, and beyond that for
  * any id. Returns the id. */
-static uint64_t translate_id(const struct pt_shorthand *shorthand, uint64_t *cell, uint64_t next,
+static uint64_t translate_id(const struct pt_column_codec *codec, uint64_t *cell, uint64_t next,
                              const uint32_t *likely, uint32_t count)
 {
     uint64_t given = *cell;
 
-    if (!shorthand->shortening)
+    if (!codec->encoding)
         return *cell = !given          ? next
                        : given > count ? given - count - 1
                                        : likely[given - 1] - UINT64_C(1);
@@ -94,65 +94,62 @@ static void move_to_front(uint32_t *list, uint32_t item)
     }
 }
 
-static void translate_contexts(struct pt_shorthand *shorthand, Proftop__Contexts *table)
+static void translate_contexts(struct pt_column_codec *codec, Proftop__Contexts *table)
 {
-    uint64_t first = shorthand->contexts->len;
-    uint32_t *locations =
-        (uint32_t *)g_array_set_size(shorthand->contexts, first + table->rows)->data;
+    uint64_t first = codec->contexts->len;
+    uint32_t *locations = (uint32_t *)g_array_set_size(codec->contexts, first + table->rows)->data;
     struct location spare = {0};
 
     for (uint64_t row = 0, id = first; row < table->rows; row++, id++) {
         uint64_t parent = id - MIN(table->parent_distance[row], id);
-        struct location *caller = AT(shorthand->locations, locations[parent], &spare);
-        uint64_t location = translate_id(shorthand, &table->location[row], shorthand->next_location,
+        struct location *caller = AT(codec->locations, locations[parent], &spare);
+        uint64_t location = translate_id(codec, &table->location[row], codec->next_location,
                                          caller->callees, RECENT_CALLEES);
 
-        if (location >= shorthand->next_location) {
-            shorthand->next_location = location + 1;
-            AT(shorthand->locations, location, &spare)->sibling = caller->callees[0];
+        if (location >= codec->next_location) {
+            codec->next_location = location + 1;
+            AT(codec->locations, location, &spare)->sibling = caller->callees[0];
         }
         move_to_front(caller->callees, location + 1);
         locations[id] = location;
     }
 }
 
-static void translate_frames(struct pt_shorthand *shorthand, const Proftop__Names *names,
+static void translate_frames(struct pt_column_codec *codec, const Proftop__Names *names,
                              Proftop__Frames *frames)
 {
     struct location spare = {0};
 
     for (uint64_t name = 0, row = 0; name < names->rows; name++) {
-        struct location *location =
-            AT(shorthand->locations, (uint64_t)names->location[name], &spare);
+        struct location *location = AT(codec->locations, (uint64_t)names->location[name], &spare);
         uint32_t likely =
-            location->function ?: AT(shorthand->locations, location->sibling - 1, &spare)->function;
+            location->function ?: AT(codec->locations, location->sibling - 1, &spare)->function;
 
         for (uint64_t depth = 0; depth < names->frame_count[name] && row < frames->rows; depth++) {
-            uint64_t function = translate_id(shorthand, &frames->function[row++],
-                                             shorthand->next_function, &likely, 1);
+            uint64_t function =
+                translate_id(codec, &frames->function[row++], codec->next_function, &likely, 1);
 
-            shorthand->next_function = MAX(shorthand->next_function, function + 1);
+            codec->next_function = MAX(codec->next_function, function + 1);
             if (depth == 0)
                 location->function = function + 1;
         }
     }
 }
 
-static void translate_addresses(struct pt_shorthand *shorthand, Proftop__Locations *table)
+static void translate_addresses(struct pt_column_codec *codec, Proftop__Locations *table)
 {
-    uint64_t first = shorthand->locations->len - table->rows;
+    uint64_t first = codec->locations->len - table->rows;
 
     for (uint64_t row = 0; row < table->rows; row++) {
         struct last_address spare = {0};
-        uint32_t function =
-            g_array_index(shorthand->locations, struct location, first + row).function;
-        struct last_address *in_function = AT(shorthand->function_addresses, function - 1, &spare);
-        struct last_address *in_image = AT(shorthand->image_addresses, table->image[row], &spare);
+        uint32_t function = g_array_index(codec->locations, struct location, first + row).function;
+        struct last_address *in_function = AT(codec->function_addresses, function - 1, &spare);
+        struct last_address *in_image = AT(codec->image_addresses, table->image[row], &spare);
         uint64_t base = (in_function->known ? in_function : in_image)->address;
         uint64_t *cell = &table->address[row];
         uint64_t address = *cell;
 
-        if (shorthand->shortening)
+        if (codec->encoding)
             *cell = (address - base) << 1 ^ -((address - base) >> 63);
         else
             *cell = address = base + (*cell >> 1 ^ -(*cell & 1));
@@ -174,29 +171,28 @@ static uint64_t usual_step(const Proftop__Log *samples)
     return steps->len ? g_array_index(steps, uint64_t, steps->len / 2) : 0;
 }
 
-static void translate_times(const struct pt_shorthand *shorthand, Proftop__Chunk *tables)
+static void translate_times(const struct pt_column_codec *codec, Proftop__Chunk *tables)
 {
     uint64_t *times = (uint64_t *)tables->samples->time;
 
-    if (shorthand->shortening)
+    if (codec->encoding)
         tables->sample_step = usual_step(tables->samples);
 
-    uint64_t step = shorthand->shortening ? -tables->sample_step : tables->sample_step;
+    uint64_t step = codec->encoding ? -tables->sample_step : tables->sample_step;
     for (uint64_t row = 1; row < tables->samples->rows; row++)
         times[row] += row * step;
 }
 
-static void translate_numbers(struct pt_shorthand *shorthand, Proftop__Chunk *tables)
+static void translate_numbers(struct pt_column_codec *codec, Proftop__Chunk *tables)
 {
-    g_array_set_size(shorthand->locations, shorthand->locations->len + tables->locations->rows);
-    g_array_set_size(shorthand->function_addresses,
-                     shorthand->function_addresses->len + tables->functions->rows);
-    g_array_set_size(shorthand->image_addresses,
-                     shorthand->image_addresses->len + tables->images->rows);
-    translate_contexts(shorthand, tables->contexts);
-    translate_frames(shorthand, tables->names, tables->frames);
-    translate_addresses(shorthand, tables->locations);
-    translate_times(shorthand, tables);
+    g_array_set_size(codec->locations, codec->locations->len + tables->locations->rows);
+    g_array_set_size(codec->function_addresses,
+                     codec->function_addresses->len + tables->functions->rows);
+    g_array_set_size(codec->image_addresses, codec->image_addresses->len + tables->images->rows);
+    translate_contexts(codec, tables->contexts);
+    translate_frames(codec, tables->names, tables->frames);
+    translate_addresses(codec, tables->locations);
+    translate_times(codec, tables);
 }
 
 /* @text with its first @part replaced, if it has one. The chunk owns the result. */
@@ -212,47 +208,46 @@ static char *replaced(struct pt_chunk *chunk, char *text, const char *part, cons
     return result;
 }
 
-static void remember_pattern(struct pt_shorthand *shorthand, const char *pattern)
+static void remember_pattern(struct pt_column_codec *codec, const char *pattern)
 {
     if (!*pattern || strlen(pattern) > LONGEST_SHARED_PATTERN)
         return;
 
     char *copy = g_strdup(pattern);
-    g_ptr_array_add(shorthand->patterns, copy);
-    if (shorthand->shortening)
-        g_hash_table_insert(shorthand->pattern_numbers, copy,
-                            GUINT_TO_POINTER(shorthand->patterns->len));
+    g_ptr_array_add(codec->patterns, copy);
+    if (codec->encoding)
+        g_hash_table_insert(codec->pattern_numbers, copy, GUINT_TO_POINTER(codec->patterns->len));
 }
 
-void pt_shorthand_shorten(struct pt_shorthand *shorthand, struct pt_chunk *chunk)
+void pt_column_codec_encode(struct pt_column_codec *codec, struct pt_chunk *chunk)
 {
     Proftop__Functions *table = chunk->message->functions;
 
-    shorthand->shortening = true;
-    translate_numbers(shorthand, chunk->message);
+    codec->encoding = true;
+    translate_numbers(codec, chunk->message);
     for (uint64_t row = 0; row < table->rows; row++) {
         char *pattern = replaced(chunk, table->signature[row], table->name[row], NAME_MARK);
 
         table->pattern[row] =
-            GPOINTER_TO_UINT(g_hash_table_lookup(shorthand->pattern_numbers, pattern));
+            GPOINTER_TO_UINT(g_hash_table_lookup(codec->pattern_numbers, pattern));
         table->signature[row] = table->pattern[row] ? "" : pattern;
-        remember_pattern(shorthand, table->signature[row]);
+        remember_pattern(codec, table->signature[row]);
     }
 }
 
-struct pt_error *pt_shorthand_expand(struct pt_shorthand *shorthand, struct pt_chunk *chunk)
+struct pt_error *pt_column_codec_decode(struct pt_column_codec *codec, struct pt_chunk *chunk)
 {
     Proftop__Functions *table = chunk->message->functions;
 
-    translate_numbers(shorthand, chunk->message);
+    translate_numbers(codec, chunk->message);
     for (uint64_t row = 0; row < table->rows; row++) {
         uint64_t number = table->pattern[row];
 
-        if (number > shorthand->patterns->len)
+        if (number > codec->patterns->len)
             return pt_error_create("a signature's pattern is out of range");
-        remember_pattern(shorthand, table->signature[row]);
+        remember_pattern(codec, table->signature[row]);
 
-        char *pattern = number ? shorthand->patterns->pdata[number - 1] : table->signature[row];
+        char *pattern = number ? codec->patterns->pdata[number - 1] : table->signature[row];
         table->signature[row] = replaced(chunk, pattern, NAME_MARK, table->name[row]);
     }
     return NULL;

@@ -15,7 +15,7 @@ struct pt_renumbering {
     uint32_t ids[]; /* with FOLDED_BIT for a context that was not kept */
 };
 
-struct shedding {
+struct compaction {
     struct pt_profile *profile;
     GArray *old;           /* of struct pt_context */
     uint64_t *warmth;      /* by old context: of the samples in it and below it */
@@ -24,29 +24,29 @@ struct shedding {
     struct pt_renumbering *renumbering;
 };
 
-static const struct pt_context *old_context(const struct shedding *shedding, uint32_t id)
+static const struct pt_context *old_context(const struct compaction *compaction, uint32_t id)
 {
-    return &g_array_index(shedding->old, struct pt_context, id);
+    return &g_array_index(compaction->old, struct pt_context, id);
 }
 
 static void add_warmth(void *user, const struct pt_sample *rows, size_t count)
 {
-    struct shedding *shedding = user;
+    struct compaction *compaction = user;
 
     for (const struct pt_sample *row = rows; row < rows + count; row++) {
-        bool recent = row->time + RECENT_TIME >= shedding->profile->end;
+        bool recent = row->time + RECENT_TIME >= compaction->profile->end;
         uint64_t warmth = (uint64_t)row->count * (recent ? RECENT_FAVOUR : 1);
 
-        shedding->warmth[row->context] += warmth;
-        shedding->leaf_warmth[old_context(shedding, row->context)->location] += warmth;
+        compaction->warmth[row->context] += warmth;
+        compaction->leaf_warmth[old_context(compaction, row->context)->location] += warmth;
     }
 }
 
-static void measure_warmth(struct shedding *shedding)
+static void measure_warmth(struct compaction *compaction)
 {
-    pt_profile_scan(shedding->profile, PT_LOG_SAMPLES, 0, PT_TIME_END, add_warmth, shedding);
-    for (uint32_t id = shedding->old->len - 1; id > PT_CONTEXT_ROOT; id--)
-        shedding->warmth[old_context(shedding, id)->parent] += shedding->warmth[id];
+    pt_profile_scan(compaction->profile, PT_LOG_SAMPLES, 0, PT_TIME_END, add_warmth, compaction);
+    for (uint32_t id = compaction->old->len - 1; id > PT_CONTEXT_ROOT; id--)
+        compaction->warmth[old_context(compaction, id)->parent] += compaction->warmth[id];
 }
 
 uint32_t pt_profile_folded_context(struct pt_profile *profile, uint32_t context)
@@ -68,54 +68,54 @@ uint32_t pt_renumber(const struct pt_renumbering *renumbering, uint32_t context,
 }
 
 /* Where the samples of an old context go. */
-static uint32_t destination(struct shedding *shedding, uint32_t old)
+static uint32_t destination(struct compaction *compaction, uint32_t old)
 {
     bool folded = false;
-    uint32_t context = pt_renumber(shedding->renumbering, old, &folded);
-    uint32_t leaf = old_context(shedding, old)->location;
+    uint32_t context = pt_renumber(compaction->renumbering, old, &folded);
+    uint32_t leaf = old_context(compaction, old)->location;
 
     if (!folded)
         return context;
-    context = pt_profile_folded_context(shedding->profile, context);
-    if (leaf == shedding->profile->folded_location ||
-        shedding->leaf_warmth[leaf] < shedding->least_warmth / LEAF_FAVOUR)
+    context = pt_profile_folded_context(compaction->profile, context);
+    if (leaf == compaction->profile->folded_location ||
+        compaction->leaf_warmth[leaf] < compaction->least_warmth / LEAF_FAVOUR)
         return context;
-    return pt_profile_intern_context(shedding->profile, context, leaf);
+    return pt_profile_intern_context(compaction->profile, context, leaf);
 }
 
-static void keep_warm_contexts(struct shedding *shedding)
+static void keep_warm_contexts(struct compaction *compaction)
 {
-    uint32_t *ids = shedding->renumbering->ids;
+    uint32_t *ids = compaction->renumbering->ids;
 
-    pt_stacks_clear_contexts(shedding->profile);
+    pt_stacks_clear_contexts(compaction->profile);
     ids[PT_CONTEXT_ROOT] = PT_CONTEXT_ROOT;
     ids[PT_CONTEXT_TRUNCATED] = PT_CONTEXT_TRUNCATED;
-    for (uint32_t id = PT_CONTEXT_TRUNCATED + 1; id < shedding->old->len; id++) {
-        const struct pt_context *old = old_context(shedding, id);
+    for (uint32_t id = PT_CONTEXT_TRUNCATED + 1; id < compaction->old->len; id++) {
+        const struct pt_context *old = old_context(compaction, id);
 
         ids[id] =
-            shedding->warmth[id] < shedding->least_warmth
+            compaction->warmth[id] < compaction->least_warmth
                 ? ids[old->parent] | FOLDED_BIT
-                : pt_profile_intern_context(shedding->profile, ids[old->parent], old->location);
+                : pt_profile_intern_context(compaction->profile, ids[old->parent], old->location);
     }
 }
 
-static void visit_destinations(void *shedding, const struct pt_sample *rows, size_t count)
+static void visit_destinations(void *compaction, const struct pt_sample *rows, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        destination(shedding, rows[i].context);
+        destination(compaction, rows[i].context);
 }
 
-static size_t count_merged_rows(struct shedding *shedding)
+static size_t count_merged_rows(struct compaction *compaction)
 {
-    const struct pt_profile *profile = shedding->profile;
+    const struct pt_profile *profile = compaction->profile;
     const GArray *merged = profile->logs[PT_LOG_SAMPLES].folded;
     struct pt_int_map seen = {0};
 
     for (uint32_t i = 0; i < merged->len; i++) {
         struct pt_sample row = g_array_index(merged, struct pt_sample, i);
 
-        row.context = destination(shedding, row.context);
+        row.context = destination(compaction, row.context);
         pt_int_map_intern(&seen, pt_profile_merge_hash(profile, PT_LOG_SAMPLES, &row), 1);
     }
 
@@ -125,47 +125,48 @@ static size_t count_merged_rows(struct shedding *shedding)
 }
 
 /* Builds the contexts that least_warmth leaves, and tells whether they leave room to grow. */
-static bool try_threshold(struct shedding *shedding)
+static bool try_threshold(struct compaction *compaction)
 {
-    struct pt_profile *profile = shedding->profile;
+    struct pt_profile *profile = compaction->profile;
     uint32_t room = profile->bounds.contexts / 2;
     uint32_t warm = 0;
-    bool last = shedding->least_warmth / LEAF_FAVOUR > shedding->warmth[PT_CONTEXT_ROOT];
+    bool last = compaction->least_warmth / LEAF_FAVOUR > compaction->warmth[PT_CONTEXT_ROOT];
 
-    for (uint32_t id = 0; id < shedding->old->len; id++)
-        warm += shedding->warmth[id] >= shedding->least_warmth;
+    for (uint32_t id = 0; id < compaction->old->len; id++)
+        warm += compaction->warmth[id] >= compaction->least_warmth;
     if (warm > room && !last)
         return false;
 
-    keep_warm_contexts(shedding);
-    pt_profile_scan(profile, PT_LOG_SAMPLES, 0, PT_TIME_END, visit_destinations, shedding);
+    keep_warm_contexts(compaction);
+    pt_profile_scan(profile, PT_LOG_SAMPLES, 0, PT_TIME_END, visit_destinations, compaction);
     return last || (pt_profile_count(profile, PT_TABLE_CONTEXTS) <= room &&
-                    count_merged_rows(shedding) <= profile->bounds.merged_rows / 2);
+                    count_merged_rows(compaction) <= profile->bounds.merged_rows / 2);
 }
 
-static void move_row(void *shedding, uint32_t *thread, uint32_t *context)
+static void move_row(void *compaction, uint32_t *thread, uint32_t *context)
 {
-    *context = destination(shedding, *context);
+    *context = destination(compaction, *context);
 }
 
-struct pt_renumbering *pt_shed_contexts(struct pt_profile *profile)
+struct pt_renumbering *pt_compact_contexts(struct pt_profile *profile)
 {
     g_autoptr(GArray) old = g_array_copy(profile->tables[PT_TABLE_CONTEXTS].rows);
     g_autofree uint64_t *warmth = g_new0(uint64_t, old->len);
     g_autofree uint64_t *leaf_warmth =
         g_new0(uint64_t, pt_profile_count(profile, PT_TABLE_LOCATIONS));
-    struct shedding shedding = {profile, old, warmth, leaf_warmth, .least_warmth = 1};
+    struct compaction compaction = {profile, old, warmth, leaf_warmth, .least_warmth = 1};
 
-    shedding.renumbering = g_malloc(sizeof(*shedding.renumbering) + old->len * sizeof(uint32_t));
-    shedding.renumbering->count = old->len;
-    measure_warmth(&shedding);
-    while (!try_threshold(&shedding))
-        shedding.least_warmth *= 2;
+    compaction.renumbering =
+        g_malloc(sizeof(*compaction.renumbering) + old->len * sizeof(uint32_t));
+    compaction.renumbering->count = old->len;
+    measure_warmth(&compaction);
+    while (!try_threshold(&compaction))
+        compaction.least_warmth *= 2;
 
-    pt_row_log_rewrite(&profile->logs[PT_LOG_SAMPLES], move_row, &shedding);
+    pt_row_log_rewrite(&profile->logs[PT_LOG_SAMPLES], move_row, &compaction);
     pt_profile_merge_again(profile, PT_LOG_SAMPLES);
     /* With very many threads and metrics, no folding of stacks is enough. */
-    profile->unsheddable_rows = profile->logs[PT_LOG_SAMPLES].folded->len;
+    profile->rows_after_compaction = profile->logs[PT_LOG_SAMPLES].folded->len;
     pt_bounds_note(profile, "to bound memory, the middle of rare stacks is shown as [folded]");
-    return shedding.renumbering;
+    return compaction.renumbering;
 }

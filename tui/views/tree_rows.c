@@ -1,4 +1,4 @@
-#include "tui/views/branches.h"
+#include "tui/views/tree_rows.h"
 
 /* By function id. The caller frees the array. */
 static bool *match_functions(struct pt_page *page, const char *text)
@@ -21,10 +21,10 @@ struct pt_matches {
     uint64_t *kept_below; /* the weight of the stacks whose first match is below it */
 };
 
-static void look_below(struct pt_matches *matches, const struct pt_branches *branches,
+static void look_below(struct pt_matches *matches, const struct pt_tree_rows *rows,
                        const bool *functions)
 {
-    const struct pt_tree *tree = branches->top_down;
+    const struct pt_tree *tree = rows->top_down;
 
     for (uint32_t node = tree->count - 1; node > 0; node--) {
         uint32_t parent = tree->nodes[node].parent;
@@ -33,16 +33,16 @@ static void look_below(struct pt_matches *matches, const struct pt_branches *bra
             &matches->kept_below[tree->nodes[node - MIN(node, PT_FETCH_AHEAD)].parent]);
         matches->above[parent] |= matches->above[node] | functions[tree->nodes[node].function];
         if (matches->reach[node] == 1)
-            matches->kept_below[parent] += pt_tree_total(tree, node)[branches->weight].sum;
+            matches->kept_below[parent] += pt_tree_total(tree, node)[rows->weight].sum;
         else if (!matches->reach[node] && matches->above[node])
             matches->kept_below[parent] += matches->kept_below[node];
     }
 }
 
-const struct pt_matches *pt_branches_match(struct pt_page *page, const struct pt_branches *branches,
-                                           const char *text)
+const struct pt_matches *pt_tree_rows_match(struct pt_page *page, const struct pt_tree_rows *rows,
+                                            const char *text)
 {
-    const struct pt_tree *tree = branches->top_down;
+    const struct pt_tree *tree = rows->top_down;
     g_autofree bool *functions = match_functions(page, text);
     struct pt_matches *matches = pt_page_own(page, g_new0(struct pt_matches, 1));
     uint32_t *reach = matches->reach = pt_page_own(page, g_new(uint32_t, tree->count));
@@ -54,93 +54,91 @@ const struct pt_matches *pt_branches_match(struct pt_page *page, const struct pt
         __builtin_prefetch(&reach[tree->nodes[MIN(node + PT_FETCH_AHEAD, tree->count - 1)].parent]);
         reach[node] = above + ((above != 0) | functions[tree->nodes[node].function]);
     }
-    if (!branches->inversion) {
+    if (!rows->inversion) {
         matches->above = pt_page_own(page, g_new0(bool, tree->count));
         matches->kept_below = pt_page_own(page, g_new0(uint64_t, tree->count));
-        look_below(matches, branches, functions);
+        look_below(matches, rows, functions);
     }
     return matches;
 }
 
-bool pt_branches_is_above_match(const struct pt_branches *branches,
-                                const struct pt_matches *matches, uint32_t node)
+bool pt_tree_rows_is_above_match(const struct pt_tree_rows *rows, const struct pt_matches *matches,
+                                 uint32_t node)
 {
-    if (!branches->inversion)
+    if (!rows->inversion)
         return matches->above[node];
 
     const struct pt_inverted_stack *stacks;
-    uint32_t count = pt_inversion_stacks(branches->inversion, node, &stacks);
-    uint32_t depth = pt_inversion_depth(branches->inversion, node);
+    uint32_t count = pt_inversion_stacks(rows->inversion, node, &stacks);
+    uint32_t depth = pt_inversion_depth(rows->inversion, node);
     for (uint32_t i = 0; i < count; i++)
         if (matches->reach[stacks[i].leaf] > depth)
             return true;
     return false;
 }
 
-static uint64_t kept_weight(const struct pt_branches *branches, uint32_t leaf)
+static uint64_t kept_weight(const struct pt_tree_rows *rows, uint32_t leaf)
 {
-    return branches->filter->reach[leaf]
-               ? pt_tree_self(branches->top_down, leaf)[branches->weight].sum
-               : 0;
+    return rows->filter->reach[leaf] ? pt_tree_self(rows->top_down, leaf)[rows->weight].sum : 0;
 }
 
-static uint64_t weigh_matching_stacks(const struct pt_branches *branches, uint32_t node)
+static uint64_t weigh_matching_stacks(const struct pt_tree_rows *rows, uint32_t node)
 {
     const struct pt_inverted_stack *stacks;
-    uint32_t count = pt_inversion_stacks(branches->inversion, node, &stacks);
+    uint32_t count = pt_inversion_stacks(rows->inversion, node, &stacks);
     uint64_t weight = 0;
 
     for (uint32_t i = 0; i < count; i++)
-        weight += kept_weight(branches, stacks[i].leaf);
+        weight += kept_weight(rows, stacks[i].leaf);
     return weight;
 }
 
-bool pt_branches_passes(const struct pt_branches *branches, uint32_t node)
+bool pt_tree_rows_passes(const struct pt_tree_rows *rows, uint32_t node)
 {
-    if (!branches->filter)
+    if (!rows->filter)
         return true;
-    if (!branches->inversion)
-        return pt_branches_weight(branches, node);
+    if (!rows->inversion)
+        return pt_tree_rows_weight(rows, node);
 
     const struct pt_inverted_stack *stacks;
-    for (uint32_t i = pt_inversion_stacks(branches->inversion, node, &stacks); i--;)
-        if (kept_weight(branches, stacks[i].leaf))
+    for (uint32_t i = pt_inversion_stacks(rows->inversion, node, &stacks); i--;)
+        if (kept_weight(rows, stacks[i].leaf))
             return true;
     return false;
 }
 
-uint64_t pt_branches_weight(const struct pt_branches *branches, uint32_t node)
+uint64_t pt_tree_rows_weight(const struct pt_tree_rows *rows, uint32_t node)
 {
-    const struct pt_matches *filter = branches->filter;
+    const struct pt_matches *filter = rows->filter;
 
-    if (filter && branches->inversion)
-        return weigh_matching_stacks(branches, node);
+    if (filter && rows->inversion)
+        return weigh_matching_stacks(rows, node);
     if (filter && !filter->reach[node])
         return filter->kept_below[node];
-    return pt_tree_total(branches->tree, node)[branches->weight].sum;
+    return pt_tree_total(rows->tree, node)[rows->weight].sum;
 }
 
-struct pt_branches pt_branches_of(struct pt_page *page, bool inverted)
+struct pt_tree_rows pt_tree_rows_of(struct pt_page *page, bool inverted)
 {
-    struct pt_branches branches = {.top_down = page->snapshot->tree,
-                                   .inversion =
-                                       inverted ? pt_snapshot_inversion(page->snapshot) : NULL,
-                                   .tree = pt_snapshot_tree(page->snapshot, inverted),
-                                   .weight = pt_screen_weight(page->screen)};
+    struct pt_tree_rows rows = {.top_down = page->snapshot->tree,
+                                .inversion =
+                                    inverted ? pt_snapshot_inversion(page->snapshot) : NULL,
+                                .tree = pt_snapshot_tree(page->snapshot, inverted),
+                                .weight = pt_screen_weight(page->screen)};
 
     if (page->screen->filter_text->len)
-        branches.filter = pt_branches_match(page, &branches, page->screen->filter_text->str);
-    return branches;
+        rows.filter = pt_tree_rows_match(page, &rows, page->screen->filter_text->str);
+    return rows;
 }
 
-uint32_t pt_branches_first_child(const struct pt_branches *branches, uint32_t node)
+uint32_t pt_tree_rows_first_child(const struct pt_tree_rows *rows, uint32_t node)
 {
-    return branches->inversion ? pt_inversion_unfold(branches->inversion, node)
-                               : branches->tree->nodes[node].first_child;
+    return rows->inversion ? pt_inversion_unfold(rows->inversion, node)
+                           : rows->tree->nodes[node].first_child;
 }
 
-struct pt_entry pt_branches_entry(struct pt_page *page, const struct pt_tree *tree, uint32_t node,
-                                  const struct pt_entry *parent)
+struct pt_entry pt_tree_rows_entry(struct pt_page *page, const struct pt_tree *tree, uint32_t node,
+                                   const struct pt_entry *parent)
 {
     __builtin_prefetch(&tree->nodes[tree->nodes[node].next_sibling]);
 
@@ -150,23 +148,23 @@ struct pt_entry pt_branches_entry(struct pt_page *page, const struct pt_tree *tr
     entry.total = pt_tree_total(tree, node);
     if (!parent && node && tree != page->snapshot->tree)
         entry.self = entry.total; /* bottom-up, the top level is where samples ended */
-    entry.branch.node = node;
+    entry.tree.node = node;
     __builtin_prefetch(entry.total);
     if (parent) {
         entry.key += (parent->key ^ parent->key >> 31) * UINT64_C(0x9e3779b97f4a7c15);
-        entry.branch.depth = parent->branch.depth + 1;
+        entry.tree.depth = parent->tree.depth + 1;
     }
     return entry;
 }
 
-void pt_branches_defer(struct pt_page *page, int first, GArray *stack)
+void pt_tree_rows_defer(struct pt_page *page, int first, GArray *stack)
 {
     for (int i = pt_page_count(page) - 1; i >= first; i--)
         g_array_append_vals(stack, pt_page_entry(page, i), 1);
     g_array_set_size(page->entries, first);
 }
 
-struct pt_entry pt_branches_resume(struct pt_page *page, GArray *stack)
+struct pt_entry pt_tree_rows_resume(struct pt_page *page, GArray *stack)
 {
     struct pt_entry entry = g_array_index(stack, struct pt_entry, stack->len - 1);
 
@@ -174,12 +172,12 @@ struct pt_entry pt_branches_resume(struct pt_page *page, GArray *stack)
     return *pt_page_add(page, &entry);
 }
 
-void pt_branches_select_parent(struct pt_page *page)
+void pt_tree_rows_select_parent(struct pt_page *page)
 {
-    uint32_t depth = pt_page_entry(page, page->cursor)->branch.depth;
+    uint32_t depth = pt_page_entry(page, page->cursor)->tree.depth;
 
     for (int i = page->cursor; i >= 0; i--) {
-        if (pt_page_entry(page, i)->branch.depth < depth) {
+        if (pt_page_entry(page, i)->tree.depth < depth) {
             pt_page_select(page, i);
             return;
         }

@@ -75,7 +75,7 @@ static void spare_processes_without_threads(struct pt_profile *profile)
 }
 
 struct move {
-    const bool *shed;
+    const bool *gathered;
     uint32_t remainder;
 };
 
@@ -83,28 +83,29 @@ static void move_row(void *user, uint32_t *thread, uint32_t *context)
 {
     const struct move *move = user;
 
-    if (*thread != PT_NONE && move->shed[*thread])
+    if (*thread != PT_NONE && move->gathered[*thread])
         *thread = move->remainder;
 }
 
-void pt_shed_threads(struct pt_profile *profile)
+void pt_compact_threads(struct pt_profile *profile)
 {
     struct pt_ended_rows *ended = &profile->ended;
     struct pt_thread blank = remainder_row(profile);
-    g_autofree bool *shed = g_new0(bool, pt_profile_count(profile, PT_TABLE_THREADS));
+    g_autofree bool *gathered = g_new0(bool, pt_profile_count(profile, PT_TABLE_THREADS));
     uint32_t count = ended->threads->len - profile->bounds.ended_threads / 2;
 
     for (uint32_t i = 0; i < count; i++) {
         uint32_t thread = g_array_index(ended->threads, uint32_t, i);
 
-        shed[thread] = true;
+        gathered[thread] = true;
         pt_profile_put_thread(profile, thread, &blank);
         g_array_append_val(ended->spare_threads, thread);
     }
     g_array_remove_range(ended->threads, 0, count);
     spare_processes_without_threads(profile);
     for (int log = 0; log < PT_LOGS; log++) {
-        pt_row_log_rewrite(&profile->logs[log], move_row, &(struct move){shed, ended->remainder});
+        pt_row_log_rewrite(&profile->logs[log], move_row,
+                           &(struct move){gathered, ended->remainder});
         pt_profile_merge_again(profile, log);
     }
 }
