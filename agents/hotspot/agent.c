@@ -60,8 +60,8 @@ static struct pt_error *learn(struct pt_jvm *jvm)
 #ifndef __x86_64__
     return pt_error_create("HotSpot's frames are known for x86-64 only");
 #endif
-    jvm->low_bound = pt_jvm_pointer(&jvm->memory, jvm->layout.statics.low_bound);
-    jvm->high_bound = pt_jvm_pointer(&jvm->memory, jvm->layout.statics.high_bound);
+    jvm->low_bound = pt_memory_pointer(&jvm->memory, jvm->layout.statics.low_bound);
+    jvm->high_bound = pt_memory_pointer(&jvm->memory, jvm->layout.statics.high_bound);
     return NULL;
 }
 
@@ -144,7 +144,7 @@ static void see_module(void *self, struct pt_agent_process *process,
         process->data = candidate = g_new0(struct candidate, 1);
         candidate->process = process;
         candidate->jvm.host = self;
-        candidate->jvm.memory = (struct pt_jvm_memory){read_memory, candidate};
+        candidate->jvm.memory = (struct pt_memory){read_memory, candidate};
     }
     if (is_jvm)
         candidate->library = *module;
@@ -207,7 +207,8 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
         return step_assembly(candidate, walk);
 
     if (!jvm->call_stub_return)
-        jvm->call_stub_return = pt_jvm_pointer(&jvm->memory, jvm->layout.statics.call_stub_return);
+        jvm->call_stub_return =
+            pt_memory_pointer(&jvm->memory, jvm->layout.statics.call_stub_return);
     pt_jvm_code_cache_tidy(jvm->code_cache);
 
     struct pt_jvm_frame frame = {.blob =

@@ -1,6 +1,6 @@
 #include "agents/hotspot/blob.h"
 
-#include "agents/hotspot/stream.h"
+#include "agents/hotspot/compressed_stream.h"
 
 #define MAX_PART_SIZE (8 << 20)
 #define MAX_FRAME_WORDS (1 << 17)
@@ -8,32 +8,32 @@
 /* A blob's header with that of its block in the heap, which comes just before. */
 struct header {
     const struct pt_jvm_layout *layout;
-    struct pt_jvm_struct copy;
+    struct pt_memory_struct copy;
 };
 
 static uint64_t field(const struct header *header, uint64_t offset, size_t size)
 {
-    return pt_jvm_field(&header->copy, header->layout->block.size_of + offset, size);
+    return pt_memory_field(&header->copy, header->layout->block.size_of + offset, size);
 }
 
-static bool read_header(const struct pt_jvm_memory *memory, uint64_t start, struct header *header,
+static bool read_header(const struct pt_memory *memory, uint64_t start, struct header *header,
                         struct pt_jvm_blob_identity *identity)
 {
     const struct pt_jvm_layout *layout = header->layout;
 
-    if (!pt_jvm_read_struct(memory, start - layout->block.size_of,
-                            layout->block.size_of + layout->nmethod.size_of, &header->copy))
+    if (!pt_memory_read_struct(memory, start - layout->block.size_of,
+                               layout->block.size_of + layout->nmethod.size_of, &header->copy))
         return false;
-    *identity =
-        (struct pt_jvm_blob_identity){.name = field(header, layout->blob.name, 8),
-                                      .size = field(header, layout->blob.size, 4),
-                                      .in_use = pt_jvm_field(&header->copy, layout->block.used, 1)};
+    *identity = (struct pt_jvm_blob_identity){
+        .name = field(header, layout->blob.name, 8),
+        .size = field(header, layout->blob.size, 4),
+        .in_use = pt_memory_field(&header->copy, layout->block.used, 1)};
     if (identity->size >= layout->nmethod.size_of)
         identity->compile_id = field(header, layout->nmethod.compile_id, 4);
     return true;
 }
 
-bool pt_jvm_blob_identify(const struct pt_jvm_memory *memory, const struct pt_jvm_layout *layout,
+bool pt_jvm_blob_identify(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
                           uint64_t start, struct pt_jvm_blob_identity *identity)
 {
     struct header header = {.layout = layout};
@@ -41,17 +41,17 @@ bool pt_jvm_blob_identify(const struct pt_jvm_memory *memory, const struct pt_jv
     return read_header(memory, start, &header, identity);
 }
 
-static bool read_part(const struct pt_jvm_memory *memory, uint64_t start, uint64_t end,
+static bool read_part(const struct pt_memory *memory, uint64_t start, uint64_t end,
                       struct pt_jvm_bytes *part)
 {
     if (end - start > MAX_PART_SIZE)
         return false;
     part->size = end - start;
     part->data = g_malloc(part->size);
-    return !part->size || pt_jvm_read(memory, start, part->data, part->size);
+    return !part->size || pt_memory_read(memory, start, part->data, part->size);
 }
 
-static bool read_joined_parts(const struct pt_jvm_memory *memory, const struct header *header,
+static bool read_joined_parts(const struct pt_memory *memory, const struct header *header,
                               struct pt_jvm_blob *blob)
 {
     const struct pt_jvm_layout *layout = header->layout;
@@ -67,7 +67,7 @@ static bool read_joined_parts(const struct pt_jvm_memory *memory, const struct h
            read_part(memory, points, end, &blob->points);
 }
 
-static bool read_split_parts(const struct pt_jvm_memory *memory, const struct header *header,
+static bool read_split_parts(const struct pt_memory *memory, const struct header *header,
                              struct pt_jvm_blob *blob)
 {
     const struct pt_jvm_layout *layout = header->layout;
@@ -85,7 +85,7 @@ static bool read_split_parts(const struct pt_jvm_memory *memory, const struct he
                      &blob->scopes);
 }
 
-static bool read_method_parts(const struct pt_jvm_memory *memory, const struct header *header,
+static bool read_method_parts(const struct pt_memory *memory, const struct header *header,
                               struct pt_jvm_blob *blob)
 {
     const struct pt_jvm_layout *layout = header->layout;
@@ -115,13 +115,12 @@ static enum pt_jvm_blob_kind kind_of(const char *name)
     return g_str_has_prefix(name, "I2C/C2I") ? PT_JVM_ADAPTERS : PT_JVM_STUBS;
 }
 
-static bool fill(const struct pt_jvm_memory *memory, struct header *header,
-                 struct pt_jvm_blob *blob)
+static bool fill(const struct pt_memory *memory, struct header *header, struct pt_jvm_blob *blob)
 {
     const struct pt_jvm_layout *layout = header->layout;
 
     if (!read_header(memory, blob->start, header, &blob->identity) || !blob->identity.in_use ||
-        !pt_jvm_read_text(memory, blob->identity.name, &blob->name))
+        !pt_memory_read_text(memory, blob->identity.name, &blob->name))
         return false;
 
     uint64_t frame_words = field(header, layout->blob.frame_size, 4);
@@ -130,7 +129,7 @@ static bool fill(const struct pt_jvm_memory *memory, struct header *header,
     blob->code = layout->split_blobs ? blob->start + field(header, layout->blob.code, 4)
                                      : field(header, layout->blob.code, 8);
     blob->code_end = blob->start + field(header, layout->blob.data, 4);
-    blob->frame_size = frame_words < MAX_FRAME_WORDS ? frame_words * PT_JVM_WORD : 0;
+    blob->frame_size = frame_words < MAX_FRAME_WORDS ? frame_words * PT_WORD : 0;
     blob->frame_complete = frame_complete < 0 ? 0 : blob->code + frame_complete;
     if (blob->code <= blob->start || blob->code >= blob->code_end ||
         blob->code_end - blob->start > blob->identity.size)
@@ -144,7 +143,7 @@ static bool fill(const struct pt_jvm_memory *memory, struct header *header,
            read_method_parts(memory, header, blob);
 }
 
-struct pt_jvm_blob *pt_jvm_blob_read(const struct pt_jvm_memory *memory,
+struct pt_jvm_blob *pt_jvm_blob_read(const struct pt_memory *memory,
                                      const struct pt_jvm_layout *layout, uint64_t start)
 {
     struct pt_jvm_blob *blob = g_new0(struct pt_jvm_blob, 1);
@@ -218,10 +217,10 @@ bool pt_jvm_blob_read_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_
     result->caller = pt_jvm_stream_number(&stream);
     uint32_t slot = pt_jvm_stream_number(&stream) - 1;
     uint32_t index = pt_jvm_stream_number(&stream);
-    if (stream.overran || result->caller >= scope || slot >= blob->metadata.size / PT_JVM_WORD)
+    if (stream.overran || result->caller >= scope || slot >= blob->metadata.size / PT_WORD)
         return false;
     result->index = index ? index - 1 : 0;
-    memcpy(&result->method, blob->metadata.data + slot * PT_JVM_WORD, PT_JVM_WORD);
+    memcpy(&result->method, blob->metadata.data + slot * PT_WORD, PT_WORD);
     return true;
 }
 

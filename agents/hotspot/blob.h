@@ -29,7 +29,7 @@ struct pt_jvm_bytes {
 struct pt_jvm_blob {
     enum pt_jvm_blob_kind kind;
     struct pt_jvm_blob_identity identity;
-    struct pt_jvm_text name;
+    struct pt_memory_text name;
     uint64_t start, code, code_end;
     uint64_t frame_size;     /* in bytes, with the return address; 0 if it has no fixed one */
     uint64_t frame_complete; /* where the prologue ends; 0 if that is unknown */
@@ -61,11 +61,11 @@ struct pt_jvm_scope {
     uint32_t caller; /* its scope, or 0 */
 };
 
-bool pt_jvm_blob_identify(const struct pt_jvm_memory *memory, const struct pt_jvm_layout *layout,
+bool pt_jvm_blob_identify(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
                           uint64_t start, struct pt_jvm_blob_identity *identity);
 
 /* NULL if there is no sound blob at @start. */
-struct pt_jvm_blob *pt_jvm_blob_read(const struct pt_jvm_memory *memory,
+struct pt_jvm_blob *pt_jvm_blob_read(const struct pt_memory *memory,
                                      const struct pt_jvm_layout *layout, uint64_t start);
 void pt_jvm_blob_destroy(struct pt_jvm_blob *blob);
 

@@ -17,7 +17,7 @@ struct heap {
 };
 
 struct pt_jvm_code_cache {
-    const struct pt_jvm_memory *memory;
+    const struct pt_memory *memory;
     const struct pt_jvm_layout *layout;
     struct pt_jvm_unloading *unloading;
     struct heap heaps[MAX_HEAPS];
@@ -33,7 +33,7 @@ static int compare_addresses(const void *a, const void *b)
     return (a > b) - (a < b);
 }
 
-struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_jvm_memory *memory,
+struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_memory *memory,
                                                    const struct pt_jvm_layout *layout,
                                                    struct pt_jvm_unloading *unloading)
 {
@@ -90,20 +90,20 @@ void pt_jvm_code_cache_tidy(struct pt_jvm_code_cache *cache)
 static void read_heaps(struct pt_jvm_code_cache *cache)
 {
     const struct pt_jvm_layout *layout = cache->layout;
-    const struct pt_jvm_memory *memory = cache->memory;
-    uint64_t array = pt_jvm_pointer(memory, layout->statics.heaps);
-    uint64_t count = pt_jvm_number(memory, array + layout->array.length, 4);
-    uint64_t items = pt_jvm_pointer(memory, array + layout->array.data);
+    const struct pt_memory *memory = cache->memory;
+    uint64_t array = pt_memory_pointer(memory, layout->statics.heaps);
+    uint64_t count = pt_memory_number(memory, array + layout->array.length, 4);
+    uint64_t items = pt_memory_pointer(memory, array + layout->array.data);
 
     cache->heap_count = MIN(count, MAX_HEAPS);
     for (uint32_t i = 0; i < cache->heap_count; i++) {
-        uint64_t heap = pt_jvm_pointer(memory, items + i * PT_JVM_WORD);
+        uint64_t heap = pt_memory_pointer(memory, items + i * PT_WORD);
 
         cache->heaps[i] = (struct heap){
-            pt_jvm_pointer(memory, heap + layout->heap.memory + layout->space.low),
-            pt_jvm_pointer(memory, heap + layout->heap.memory + layout->space.high),
-            pt_jvm_pointer(memory, heap + layout->heap.segment_map + layout->space.low),
-            pt_jvm_number(memory, heap + layout->heap.log2_segment_size, 4) % 32};
+            pt_memory_pointer(memory, heap + layout->heap.memory + layout->space.low),
+            pt_memory_pointer(memory, heap + layout->heap.memory + layout->space.high),
+            pt_memory_pointer(memory, heap + layout->heap.segment_map + layout->space.low),
+            pt_memory_number(memory, heap + layout->heap.log2_segment_size, 4) % 32};
     }
 }
 
@@ -130,7 +130,7 @@ static uint64_t find_start(struct pt_jvm_code_cache *cache, uint64_t address)
     for (unsigned hops = 0; hops < MAX_HOPS; hops++) {
         uint8_t back;
 
-        if (!pt_jvm_read(cache->memory, heap->segment_map + segment, &back, 1) ||
+        if (!pt_memory_read(cache->memory, heap->segment_map + segment, &back, 1) ||
             back == FREE_SEGMENT || back > segment)
             break;
         if (!back)

@@ -7,7 +7,7 @@
 struct pt_jvm_code_cache;
 
 /* The arguments must outlive the result. */
-struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_jvm_memory *memory,
+struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_memory *memory,
                                                    const struct pt_jvm_layout *layout,
                                                    struct pt_jvm_unloading *unloading);
 void pt_jvm_code_cache_destroy(struct pt_jvm_code_cache *cache); /* NULL is fine */

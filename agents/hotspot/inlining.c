@@ -1,7 +1,7 @@
 /* Finds which inlined methods an instruction is in, where the compiler has left no record of it.
  * If a way leads through it from one record to another, it is in every call that the two share.
  * It may be in further ones, unless the bytecodes between the two make no call. */
-#include "agents/hotspot/records.h"
+#include "agents/hotspot/nearby_records.h"
 
 #define MAX_KEPT_POSITIONS (1 << 16) /* of one blob */
 #define MAX_DEPTH 64

@@ -8,7 +8,7 @@
 
 struct pt_jvm {
     struct pt_agent_host *host;
-    struct pt_jvm_memory memory;
+    struct pt_memory memory;
     struct pt_jvm_layout layout;
     uint64_t low_bound, high_bound; /* of the code cache */
     uint64_t call_stub_return;      /* where Java returns to native code; 0 until it is known */

@@ -6,7 +6,7 @@
 #define MAX_FLAGS 4096
 
 struct reader {
-    const struct pt_jvm_memory *memory;
+    const struct pt_memory *memory;
     pt_jvm_find_symbol find;
     GHashTable *facts; /* "Type::field", "Type" or a constant's name, to a uint64_t */
 };
@@ -116,7 +116,7 @@ static const struct wish wishes[] = {
 
 static uint64_t variable(const struct reader *reader, const char *name)
 {
-    return pt_jvm_pointer(reader->memory, reader->find(reader->memory->user, name));
+    return pt_memory_pointer(reader->memory, reader->find(reader->memory->user, name));
 }
 
 static uint64_t exported(const struct reader *reader, const char *prefix, const char *rest)
@@ -137,20 +137,20 @@ struct table {
 
 static bool read_entry(const struct reader *reader, const struct table *table, uint64_t address)
 {
-    struct pt_jvm_struct entry;
-    struct pt_jvm_text name;
-    struct pt_jvm_text field;
+    struct pt_memory_struct entry;
+    struct pt_memory_text name;
+    struct pt_memory_text field;
 
-    if (!pt_jvm_read_struct(reader->memory, address, table->stride, &entry) ||
-        !pt_jvm_read_text(reader->memory, pt_jvm_field(&entry, table->name, 8), &name))
+    if (!pt_memory_read_struct(reader->memory, address, table->stride, &entry) ||
+        !pt_memory_read_text(reader->memory, pt_memory_field(&entry, table->name, 8), &name))
         return false;
     if (table->has_fields &&
-        !pt_jvm_read_text(reader->memory, pt_jvm_field(&entry, table->field_name, 8), &field))
+        !pt_memory_read_text(reader->memory, pt_memory_field(&entry, table->field_name, 8), &field))
         return false;
 
-    bool is_static = table->has_fields && pt_jvm_field(&entry, table->is_static, 4);
+    bool is_static = table->has_fields && pt_memory_field(&entry, table->is_static, 4);
     uint64_t value =
-        pt_jvm_field(&entry, is_static ? table->address : table->value, table->value_size);
+        pt_memory_field(&entry, is_static ? table->address : table->value, table->value_size);
     g_hash_table_insert(reader->facts,
                         g_strjoin("::", name.text, table->has_fields ? field.text : NULL, NULL),
                         g_memdup2(&value, sizeof(value)));
@@ -211,7 +211,7 @@ static void note_routine(void *key, void *value, void *user)
     routine->variable = *(uint64_t *)value;
 }
 
-struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_find_symbol find,
+struct pt_error *pt_jvm_layout_read(const struct pt_memory *memory, pt_jvm_find_symbol find,
                                     struct pt_jvm_layout *layout)
 {
     g_autoptr(GHashTable) facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -228,7 +228,7 @@ struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_f
         return pt_error_create("it does not export HotSpot's tables");
 
     /* The tables tell neither the encodings nor the shapes of frames, so releases are listed. */
-    *layout = (struct pt_jvm_layout){.version = pt_jvm_number(memory, *version, 4)};
+    *layout = (struct pt_jvm_layout){.version = pt_memory_number(memory, *version, 4)};
     if (layout->version != 17 && layout->version != 21 && layout->version != 25)
         return pt_error_create("it is HotSpot %" PRIu64 ", not 17, 21 or 25", layout->version);
     layout->split_blobs = layout->version == 25;
@@ -236,17 +236,19 @@ struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_f
     return grant_wishes(facts, layout);
 }
 
-bool pt_jvm_flag_is_set(const struct pt_jvm_memory *memory, const struct pt_jvm_layout *layout,
+bool pt_jvm_flag_is_set(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
                         const char *name)
 {
-    uint64_t flag = pt_jvm_pointer(memory, layout->statics.flags);
-    uint64_t count = pt_jvm_pointer(memory, layout->statics.flag_count);
-    struct pt_jvm_text text;
+    uint64_t flag = pt_memory_pointer(memory, layout->statics.flags);
+    uint64_t count = pt_memory_pointer(memory, layout->statics.flag_count);
+    struct pt_memory_text text;
 
     for (uint64_t i = 0; i < MIN(count, MAX_FLAGS); i++, flag += layout->flag.size_of) {
-        if (pt_jvm_read_text(memory, pt_jvm_pointer(memory, flag + layout->flag.name), &text) &&
+        if (pt_memory_read_text(memory, pt_memory_pointer(memory, flag + layout->flag.name),
+                                &text) &&
             g_str_equal(text.text, name))
-            return pt_jvm_number(memory, pt_jvm_pointer(memory, flag + layout->flag.value), 1);
+            return pt_memory_number(memory, pt_memory_pointer(memory, flag + layout->flag.value),
+                                    1);
     }
     return false;
 }

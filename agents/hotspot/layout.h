@@ -1,7 +1,7 @@
 /* Where a JVM keeps what, from the tables that HotSpot exports for its own debugger. */
 #pragma once
 
-#include "agents/hotspot/memory.h"
+#include "agents/lib/memory.h"
 #include "src/base/error.h"
 
 #define PT_JVM_MAX_ROUTINES 256
@@ -84,9 +84,9 @@ struct pt_jvm_layout {
 typedef uint64_t (*pt_jvm_find_symbol)(void *user, const char *name);
 
 /* @find is given the memory's user. The error says why this JVM is unknown. */
-struct pt_error *pt_jvm_layout_read(const struct pt_jvm_memory *memory, pt_jvm_find_symbol find,
+struct pt_error *pt_jvm_layout_read(const struct pt_memory *memory, pt_jvm_find_symbol find,
                                     struct pt_jvm_layout *layout);
 
 /* Whether the boolean option -XX:+@name is on. It takes a millisecond or two. */
-bool pt_jvm_flag_is_set(const struct pt_jvm_memory *memory, const struct pt_jvm_layout *layout,
+bool pt_jvm_flag_is_set(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
                         const char *name);

@@ -1,4 +1,4 @@
-hotspot_needs = [base, process, agent_lib, dependency('capstone', include_type: 'system')]
+hotspot_needs = [base, agent_lib, process, dependency('capstone', include_type: 'system')]
 hotspot = declare_dependency(
   link_with: static_library(
     'hotspot-agent',
@@ -7,17 +7,15 @@ hotspot = declare_dependency(
       'blob.c',
       'bytecodes.c',
       'code_cache.c',
-      'frames.c',
+      'physical_frames.c',
       'inlining.c',
       'instruction.c',
-      'java_names.c',
       'layout.c',
-      'memory.c',
       'methods.c',
-      'naming.c',
-      'records.c',
+      'logical_frames.c',
+      'nearby_records.c',
       'rehearsal.c',
-      'stream.c',
+      'compressed_stream.c',
       'unloading.c',
     ),
     dependencies: hotspot_needs,

@@ -1,7 +1,7 @@
 #include "agents/hotspot/methods.h"
 
-#include "agents/hotspot/java_names.h"
-#include "agents/hotspot/stream.h"
+#include "agents/hotspot/compressed_stream.h"
+#include "agents/lib/java_names.h"
 #include "src/base/clock.h"
 
 #define MAX_BYTES (64 << 20) /* then all is forgotten, and read again as it is needed */
@@ -13,7 +13,7 @@
 #define ACC_NATIVE 0x100
 
 struct pt_jvm_methods {
-    const struct pt_jvm_memory *memory;
+    const struct pt_memory *memory;
     const struct pt_jvm_layout *layout;
     struct pt_jvm_unloading *unloading;
     GHashTable *by_address;
@@ -22,7 +22,7 @@ struct pt_jvm_methods {
 
 /* What is on the way from a Method to its names. */
 struct trail {
-    struct pt_jvm_struct method, constant, pool;
+    struct pt_memory_struct method, constant, pool;
     uint64_t constant_address, pool_address, class_name, name;
 };
 
@@ -39,7 +39,7 @@ static void destroy_method(void *data)
     g_free(method);
 }
 
-struct pt_jvm_methods *pt_jvm_methods_create(const struct pt_jvm_memory *memory,
+struct pt_jvm_methods *pt_jvm_methods_create(const struct pt_memory *memory,
                                              const struct pt_jvm_layout *layout,
                                              struct pt_jvm_unloading *unloading)
 {
@@ -62,11 +62,11 @@ void pt_jvm_methods_destroy(struct pt_jvm_methods *methods)
 static char *read_symbol(struct pt_jvm_methods *methods, uint64_t address)
 {
     const struct pt_jvm_layout *layout = methods->layout;
-    size_t length = pt_jvm_number(methods->memory, address + layout->symbol.length, 2);
+    size_t length = pt_memory_number(methods->memory, address + layout->symbol.length, 2);
     char text[MAX_SYMBOL];
 
     length = MIN(length, sizeof(text));
-    if (!length || !pt_jvm_read(methods->memory, address + layout->symbol.body, text, length) ||
+    if (!length || !pt_memory_read(methods->memory, address + layout->symbol.body, text, length) ||
         memchr(text, 0, length))
         return NULL;
     methods->bytes += length;
@@ -75,31 +75,31 @@ static char *read_symbol(struct pt_jvm_methods *methods, uint64_t address)
 
 /* The Symbol of the constant pool whose index is at @offset in @owner, or 0. */
 static uint64_t pool_symbol(const struct pt_jvm_methods *methods, const struct trail *trail,
-                            const struct pt_jvm_struct *owner, uint64_t offset)
+                            const struct pt_memory_struct *owner, uint64_t offset)
 {
-    uint64_t index = pt_jvm_field(owner, offset, 2);
+    uint64_t index = pt_memory_field(owner, offset, 2);
     uint64_t slots = trail->pool_address + methods->layout->pool.size_of;
 
-    return index ? pt_jvm_pointer(methods->memory, slots + index * PT_JVM_WORD) : 0;
+    return index ? pt_memory_pointer(methods->memory, slots + index * PT_WORD) : 0;
 }
 
 static bool follow(const struct pt_jvm_methods *methods, uint64_t address, struct trail *trail)
 {
     const struct pt_jvm_layout *layout = methods->layout;
-    const struct pt_jvm_memory *memory = methods->memory;
+    const struct pt_memory *memory = methods->memory;
 
-    if (!pt_jvm_read_struct(memory, address, layout->method.size_of, &trail->method))
+    if (!pt_memory_read_struct(memory, address, layout->method.size_of, &trail->method))
         return false;
-    trail->constant_address = pt_jvm_field(&trail->method, layout->method.constant_part, 8);
-    if (!pt_jvm_read_struct(memory, trail->constant_address, layout->const_method.size_of,
-                            &trail->constant))
+    trail->constant_address = pt_memory_field(&trail->method, layout->method.constant_part, 8);
+    if (!pt_memory_read_struct(memory, trail->constant_address, layout->const_method.size_of,
+                               &trail->constant))
         return false;
-    trail->pool_address = pt_jvm_field(&trail->constant, layout->const_method.pool, 8);
-    if (!pt_jvm_read_struct(memory, trail->pool_address, layout->pool.size_of, &trail->pool))
+    trail->pool_address = pt_memory_field(&trail->constant, layout->const_method.pool, 8);
+    if (!pt_memory_read_struct(memory, trail->pool_address, layout->pool.size_of, &trail->pool))
         return false;
 
-    uint64_t holder = pt_jvm_field(&trail->pool, layout->pool.holder, 8);
-    trail->class_name = pt_jvm_pointer(memory, holder + layout->klass.name);
+    uint64_t holder = pt_memory_field(&trail->pool, layout->pool.holder, 8);
+    trail->class_name = pt_memory_pointer(memory, holder + layout->klass.name);
     trail->name = pool_symbol(methods, trail, &trail->constant, layout->const_method.name);
     return trail->class_name && trail->name;
 }
@@ -109,10 +109,10 @@ static bool read_body(struct pt_jvm_methods *methods, const struct trail *trail,
                       struct pt_jvm_method *method)
 {
     const struct pt_jvm_layout *layout = methods->layout;
-    uint64_t flags = pt_jvm_field(&trail->constant, layout->const_method.flags, 2);
-    uint64_t words = pt_jvm_field(&trail->constant, layout->const_method.words, 4);
+    uint64_t flags = pt_memory_field(&trail->constant, layout->const_method.flags, 2);
+    uint64_t words = pt_memory_field(&trail->constant, layout->const_method.words, 4);
     uint64_t start = method->code + method->code_size;
-    uint64_t end = trail->constant_address + words * PT_JVM_WORD;
+    uint64_t end = trail->constant_address + words * PT_WORD;
 
     if (flags & layout->const_method.has_lines && end > start)
         method->lines_size = MIN(end - start, MAX_LINES_SIZE);
@@ -120,7 +120,7 @@ static bool read_body(struct pt_jvm_methods *methods, const struct trail *trail,
     size_t size = method->code_size + method->lines_size;
     method->body = g_malloc(size + 1);
     methods->bytes += size;
-    return !size || pt_jvm_read(methods->memory, method->code, method->body, size);
+    return !size || pt_memory_read(methods->memory, method->code, method->body, size);
 }
 
 /* Generated classes differ in what they refer to: a lambda's target, or a proxy's interfaces. The
@@ -128,15 +128,15 @@ static bool read_body(struct pt_jvm_methods *methods, const struct trail *trail,
 static uint32_t digest_pool(struct pt_jvm_methods *methods, const struct trail *trail)
 {
     const struct pt_jvm_layout *layout = methods->layout;
-    size_t length = MIN(pt_jvm_field(&trail->pool, layout->pool.length, 4), MAX_DIGESTED);
-    uint64_t tag_array = pt_jvm_field(&trail->pool, layout->pool.tags, 8);
+    size_t length = MIN(pt_memory_field(&trail->pool, layout->pool.length, 4), MAX_DIGESTED);
+    uint64_t tag_array = pt_memory_field(&trail->pool, layout->pool.tags, 8);
     uint8_t tags[MAX_DIGESTED];
     uint64_t slots[MAX_DIGESTED];
     uint32_t sum = 0;
 
-    if (!pt_jvm_read(methods->memory, tag_array + sizeof(uint32_t), tags, length) ||
-        !pt_jvm_read(methods->memory, trail->pool_address + layout->pool.size_of, slots,
-                     length * PT_JVM_WORD))
+    if (!pt_memory_read(methods->memory, tag_array + sizeof(uint32_t), tags, length) ||
+        !pt_memory_read(methods->memory, trail->pool_address + layout->pool.size_of, slots,
+                        length * PT_WORD))
         return 0;
     for (size_t i = 0; i < length; i++) {
         g_autofree char *text = tags[i] == CONSTANT_UTF8 ? read_symbol(methods, slots[i]) : NULL;
@@ -161,9 +161,9 @@ static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const s
     struct pt_jvm_method *method = g_new(struct pt_jvm_method, 1);
 
     *method = (struct pt_jvm_method){
-        .is_native = pt_jvm_field(&trail->method, layout->method.access_flags, 2) & ACC_NATIVE,
+        .is_native = pt_memory_field(&trail->method, layout->method.access_flags, 2) & ACC_NATIVE,
         .code = trail->constant_address + layout->const_method.size_of,
-        .code_size = pt_jvm_field(&trail->constant, layout->const_method.code_size, 2)};
+        .code_size = pt_memory_field(&trail->constant, layout->const_method.code_size, 2)};
     method->class_name = read_symbol(methods, trail->class_name);
     method->name = read_symbol(methods, trail->name);
     method->descriptor = read_symbol(
@@ -184,7 +184,7 @@ static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const s
 /* A Symbol's address is soon used again, but it starts with a random hash of 16 bits. */
 static uint64_t symbol_identity(const struct pt_jvm_methods *methods, uint64_t symbol)
 {
-    return symbol ^ pt_jvm_pointer(methods->memory, symbol) >> 16 << 16;
+    return symbol ^ pt_memory_pointer(methods->memory, symbol) >> 16 << 16;
 }
 
 /* Tells a method from an overload, and from another version of itself. */
@@ -192,28 +192,28 @@ static uint64_t shape_of(const struct pt_jvm_methods *methods, const struct trai
 {
     const struct pt_jvm_layout *layout = methods->layout;
 
-    return pt_jvm_field(&trail->constant, layout->const_method.words, 4) << 32 |
-           pt_jvm_field(&trail->constant, layout->const_method.code_size, 2) << 16 |
-           pt_jvm_field(&trail->constant, layout->const_method.signature, 2);
+    return pt_memory_field(&trail->constant, layout->const_method.words, 4) << 32 |
+           pt_memory_field(&trail->constant, layout->const_method.code_size, 2) << 16 |
+           pt_memory_field(&trail->constant, layout->const_method.signature, 2);
 }
 
 /* The two oldest class loaders are the JVM's own, whose classes are never unloaded. */
 static bool is_permanent(const struct pt_jvm_methods *methods, const struct trail *trail)
 {
     const struct pt_jvm_layout *layout = methods->layout;
-    uint64_t holder = pt_jvm_field(&trail->pool, layout->pool.holder, 8);
-    uint64_t loader = pt_jvm_pointer(methods->memory, holder + layout->klass.loader);
-    uint64_t object = pt_jvm_pointer(methods->memory, layout->statics.object_class);
-    uint64_t boot = pt_jvm_pointer(methods->memory, object + layout->klass.loader);
+    uint64_t holder = pt_memory_field(&trail->pool, layout->pool.holder, 8);
+    uint64_t loader = pt_memory_pointer(methods->memory, holder + layout->klass.loader);
+    uint64_t object = pt_memory_pointer(methods->memory, layout->statics.object_class);
+    uint64_t boot = pt_memory_pointer(methods->memory, object + layout->klass.loader);
 
     return boot && (loader == boot ||
-                    pt_jvm_pointer(methods->memory, loader + layout->loader.older) == boot);
+                    pt_memory_pointer(methods->memory, loader + layout->loader.older) == boot);
 }
 
 /* Once the JVM has exited, what was read of it is the best that there is. */
 static bool outlasts_jvm(const struct pt_jvm_methods *methods, const struct pt_jvm_method *method)
 {
-    return !pt_jvm_pointer(methods->memory, methods->layout->statics.heaps) &&
+    return !pt_memory_pointer(methods->memory, methods->layout->statics.heaps) &&
            pt_jvm_unloading_was_quiet(methods->unloading, method->checked);
 }
 
@@ -222,7 +222,7 @@ static bool is_surely_unchanged(const struct pt_jvm_methods *methods,
                                 const struct pt_jvm_method *method, uint64_t address, uint64_t time)
 {
     return pt_jvm_unloading_is_ruled_out(methods->unloading, method->followed, time) &&
-           pt_jvm_pointer(methods->memory, address + methods->layout->method.constant_part) ==
+           pt_memory_pointer(methods->memory, address + methods->layout->method.constant_part) ==
                method->identity[0];
 }
 
@@ -238,7 +238,7 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
         method->checked = methods->unloading->looked;
         return method;
     }
-    if (address % PT_JVM_WORD || !follow(methods, address, &trail))
+    if (address % PT_WORD || !follow(methods, address, &trail))
         return method && outlasts_jvm(methods, method) ? method : NULL;
 
     uint64_t identity[] = {trail.constant_address, trail.pool_address,

@@ -33,7 +33,7 @@ struct pt_jvm_method {
 struct pt_jvm_methods;
 
 /* The arguments must outlive the result. */
-struct pt_jvm_methods *pt_jvm_methods_create(const struct pt_jvm_memory *memory,
+struct pt_jvm_methods *pt_jvm_methods_create(const struct pt_memory *memory,
                                              const struct pt_jvm_layout *layout,
                                              struct pt_jvm_unloading *unloading);
 void pt_jvm_methods_destroy(struct pt_jvm_methods *methods); /* NULL is fine */

@@ -10,7 +10,7 @@
 #define KEPT_BY_CALLS (BIT(BX) | BIT(BP) | BIT(SP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15))
 
 struct pt_rehearsal {
-    const struct pt_jvm_memory *memory;
+    const struct pt_memory *memory;
     struct pt_x86_decoder *decoder;
 
     /* The rest is of the current run. */
@@ -23,10 +23,10 @@ struct pt_rehearsal {
     uint64_t targets[MAX_TARGETS]; /* of the jumps that were followed */
     uint32_t branch_count, target_count;
     uint64_t window_start;
-    struct pt_jvm_struct window; /* onto the code */
+    struct pt_memory_struct window; /* onto the code */
 };
 
-struct pt_rehearsal *pt_rehearsal_create(const struct pt_jvm_memory *memory)
+struct pt_rehearsal *pt_rehearsal_create(const struct pt_memory *memory)
 {
     struct pt_x86_decoder *decoder = pt_x86_decoder_create();
 
@@ -49,7 +49,7 @@ void pt_rehearsal_destroy(struct pt_rehearsal *rehearsal)
 
 static bool decode(struct pt_rehearsal *rehearsal, uint64_t pc, struct pt_x86_instruction *result)
 {
-    struct pt_jvm_struct *window = &rehearsal->window;
+    struct pt_memory_struct *window = &rehearsal->window;
     uint64_t left = rehearsal->blob->code_end - pc;
     uint64_t offset = pc - rehearsal->window_start;
 
@@ -60,7 +60,7 @@ static bool decode(struct pt_rehearsal *rehearsal, uint64_t pc, struct pt_x86_in
         return true;
     }
     if (offset >= window->size || window->size - offset < MIN(left, LONGEST_INSTRUCTION)) {
-        if (!pt_jvm_read_struct(rehearsal->memory, pc, left, window)) {
+        if (!pt_memory_read_struct(rehearsal->memory, pc, left, window)) {
             window->size = 0;
             return false;
         }
@@ -129,7 +129,7 @@ static void pop(const struct pt_rehearsal *rehearsal, struct pt_x86_state *state
 {
     uint64_t top = state->registers[PT_X86_SP];
 
-    state->registers[PT_X86_SP] = sum(top, PT_JVM_WORD);
+    state->registers[PT_X86_SP] = sum(top, PT_WORD);
     state->registers[target] = pt_rehearsal_word(rehearsal, state, top);
 }
 
@@ -186,7 +186,7 @@ static bool perform(struct pt_rehearsal *rehearsal, struct pt_x86_state *state,
     case PT_X86_STORE:
         return !*target || store(rehearsal, state, *target + instruction->number, source);
     case PT_X86_PUSH:
-        *sp = sum(*sp, -PT_JVM_WORD);
+        *sp = sum(*sp, -PT_WORD);
         return store(rehearsal, state, *sp, source);
     case PT_X86_POP:
         pop(rehearsal, state, instruction->target);

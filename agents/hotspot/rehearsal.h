@@ -36,7 +36,7 @@ struct pt_rehearsal_script {
 struct pt_rehearsal;
 
 /* @memory must outlive the result, which is NULL if x86-64 cannot be decoded. */
-struct pt_rehearsal *pt_rehearsal_create(const struct pt_jvm_memory *memory);
+struct pt_rehearsal *pt_rehearsal_create(const struct pt_memory *memory);
 void pt_rehearsal_destroy(struct pt_rehearsal *rehearsal); /* NULL is fine */
 
 /* Tries the paths within @blob, those that take no branch first. False if none was judged done. */

@@ -8,19 +8,20 @@
 #define MAX_LOADERS (1 << 16)
 #define PAUSE_PER_LOADER (20 * PT_MICROSECOND) /* twenty times what it takes to read one */
 
-static uint64_t find_counter(const struct pt_jvm_memory *memory, const struct pt_jvm_layout *layout)
+static uint64_t find_counter(const struct pt_memory *memory, const struct pt_jvm_layout *layout)
 {
-    uint64_t start = pt_jvm_pointer(memory, layout->statics.counters);
-    uint64_t count = pt_jvm_number(memory, start + layout->counters.count, 4);
-    uint64_t entry = start + pt_jvm_number(memory, start + layout->counters.first, 4);
+    uint64_t start = pt_memory_pointer(memory, layout->statics.counters);
+    uint64_t count = pt_memory_number(memory, start + layout->counters.count, 4);
+    uint64_t entry = start + pt_memory_number(memory, start + layout->counters.first, 4);
 
     for (uint64_t i = 0; i < MIN(count, MAX_COUNTERS); i++) {
-        uint64_t name_offset = pt_jvm_number(memory, entry + layout->counter.name, 4);
-        struct pt_jvm_text name;
+        uint64_t name_offset = pt_memory_number(memory, entry + layout->counter.name, 4);
+        struct pt_memory_text name;
 
-        if (pt_jvm_read_text(memory, entry + name_offset, &name) && g_str_equal(name.text, COUNTER))
-            return entry + pt_jvm_number(memory, entry + layout->counter.value, 4);
-        entry += pt_jvm_number(memory, entry + layout->counter.length, 4);
+        if (pt_memory_read_text(memory, entry + name_offset, &name) &&
+            g_str_equal(name.text, COUNTER))
+            return entry + pt_memory_number(memory, entry + layout->counter.value, 4);
+        entry += pt_memory_number(memory, entry + layout->counter.length, 4);
     }
     return 0;
 }
@@ -29,9 +30,9 @@ static uint64_t find_counter(const struct pt_jvm_memory *memory, const struct pt
 static uint64_t full_collections(const struct pt_jvm_unloading *unloading)
 {
     const struct pt_jvm_layout *layout = unloading->layout;
-    uint64_t heap = pt_jvm_pointer(unloading->memory, layout->statics.java_heap);
+    uint64_t heap = pt_memory_pointer(unloading->memory, layout->statics.java_heap);
 
-    return pt_jvm_number(unloading->memory, heap + layout->java_heap.collections + 4, 4);
+    return pt_memory_number(unloading->memory, heap + layout->java_heap.collections + 4, 4);
 }
 
 /* A concurrent collection is counted at its start, and unloads later. That shows in the list of
@@ -39,7 +40,7 @@ static uint64_t full_collections(const struct pt_jvm_unloading *unloading)
 static uint64_t count_departures(struct pt_jvm_unloading *unloading, uint64_t now)
 {
     const struct pt_jvm_layout *layout = unloading->layout;
-    uint64_t newest = pt_jvm_pointer(unloading->memory, layout->statics.loaders);
+    uint64_t newest = pt_memory_pointer(unloading->memory, layout->statics.loaders);
     uint64_t count = 0;
     uint64_t known = 0;
 
@@ -47,11 +48,11 @@ static uint64_t count_departures(struct pt_jvm_unloading *unloading, uint64_t no
         return unloading->loaders.departures;
     for (uint64_t loader = newest; loader && count < MAX_LOADERS; count++) {
         known += known || loader == unloading->loaders.newest;
-        loader = pt_jvm_pointer(unloading->memory, loader + layout->loader.older);
+        loader = pt_memory_pointer(unloading->memory, loader + layout->loader.older);
     }
 
     /* A list that was cut short by the JVM's exit says nothing. */
-    if (pt_jvm_pointer(unloading->memory, layout->statics.loaders))
+    if (pt_memory_pointer(unloading->memory, layout->statics.loaders))
         unloading->loaders.departures += known != unloading->loaders.count;
     unloading->loaders.newest = newest;
     unloading->loaders.count = count;
@@ -61,7 +62,7 @@ static uint64_t count_departures(struct pt_jvm_unloading *unloading, uint64_t no
 
 uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading)
 {
-    const struct pt_jvm_memory *memory = unloading->memory;
+    const struct pt_memory *memory = unloading->memory;
     const struct pt_jvm_layout *layout = unloading->layout;
     uint64_t now = pt_now();
     uint8_t can_redefine;
@@ -71,13 +72,13 @@ uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading)
     unloading->sought = true;
 
     uint64_t count = unloading->counter
-                         ? pt_jvm_pointer(memory, unloading->counter)
+                         ? pt_memory_pointer(memory, unloading->counter)
                          : count_departures(unloading, now) + full_collections(unloading);
     if (unloading->counter && unloading->can_redefine)
         count += full_collections(unloading);
 
     /* This read comes last, to show that the JVM was still there for the others. */
-    if (!pt_jvm_read(memory, layout->statics.can_redefine, &can_redefine, 1))
+    if (!pt_memory_read(memory, layout->statics.can_redefine, &can_redefine, 1))
         return unloading->noticed;
     unloading->can_redefine = can_redefine;
     unloading->looked = now;

@@ -7,7 +7,7 @@
 
 /* Set the first two, and leave the rest zero. */
 struct pt_jvm_unloading {
-    const struct pt_jvm_memory *memory;
+    const struct pt_memory *memory;
     const struct pt_jvm_layout *layout;
     bool sought;
     bool can_redefine;

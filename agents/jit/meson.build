@@ -1,4 +1,4 @@
-jit_needs = [base, process, hotspot]
+jit_needs = [base, process, agent_lib]
 jit = declare_dependency(
   link_with: static_library(
     'jit',

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "agents/hotspot/java_names.h"
+#include "agents/lib/java_names.h"
 #include "src/base/clock.h"
 
 #define MAX_LINE 65536

@@ -1,5 +1,7 @@
 agent_lib_sources = files(
+  'java_names.c',
   'jruby_names.c',
+  'memory.c',
 )
 
 agent_lib = declare_dependency(

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "src/process/guard.h"
+#include "src/process/sigbus_guard.h"
 
 #define SLACK ((size_t)UINT16_MAX + 1)
 #define RELEASE_STEP ((size_t)4 << 20)
@@ -25,7 +25,7 @@ bool pt_file_view_init(struct pt_file_view *view, int fd, uint64_t size)
         return false;
     }
     madvise(room, size, MADV_SEQUENTIAL);
-    pt_guard_add(room, size + SLACK, &view->damaged);
+    pt_sigbus_guard_add(room, size + SLACK, &view->damaged);
     view->bytes = room;
     view->size = size;
     return true;
@@ -33,7 +33,7 @@ bool pt_file_view_init(struct pt_file_view *view, int fd, uint64_t size)
 
 void pt_file_view_deinit(struct pt_file_view *view)
 {
-    pt_guard_unmap_all(&view->damaged);
+    pt_sigbus_guard_unmap_all(&view->damaged);
 }
 
 void pt_file_view_advance(struct pt_file_view *view, size_t offset)

@@ -2,7 +2,7 @@
 
 #include "src/pipeline/call_sites.h"
 #include "src/pipeline/code/table.h"
-#include "src/unwind/stubs.h"
+#include "src/unwind/runtime_stubs.h"
 
 #define MOST_CALLS_IN_SKID 4
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "src/base/event.h"
-#include "src/process/guard.h"
+#include "src/process/sigbus_guard.h"
 
 #define MAX_SEGMENTS 4096
 #define CANARY 'c' /* what no ELF file starts with */
@@ -184,7 +184,7 @@ static char *reserve(struct pt_elf_image *image, int protection)
 
     if (room == MAP_FAILED)
         return NULL;
-    pt_guard_add(room, size, &image->damaged);
+    pt_sigbus_guard_add(room, size, &image->damaged);
     return room;
 }
 
@@ -274,7 +274,7 @@ void pt_elf_image_destroy(struct pt_elf_image *image)
 {
     if (!image)
         return;
-    pt_guard_unmap_all(&image->damaged);
+    pt_sigbus_guard_unmap_all(&image->damaged);
     g_free(image->segments);
     g_free(image->build_id);
     g_free(image);

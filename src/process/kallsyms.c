@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/process/loaded_code.h"
+#include "src/process/kernel_code.h"
 
 #define PAGE 4096
 
@@ -82,8 +82,8 @@ static void read_line(struct reader *reader, char *rest)
 static uint64_t end_of_owner(const struct reader *reader, const struct pt_symbol *symbol)
 {
     bool is_bpf = symbol->unit == GPOINTER_TO_UINT(g_hash_table_lookup(reader->units, "[bpf]"));
-    const struct pt_loaded_code *owner =
-        pt_loaded_code_at(reader->source->loaded_code, symbol->start);
+    const struct pt_kernel_code *owner =
+        pt_kernel_code_at(reader->source->loaded_code, symbol->start);
 
     if (owner && owner->is_bpf == is_bpf)
         return owner->range.end;

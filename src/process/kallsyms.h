@@ -5,7 +5,7 @@
 
 struct pt_kallsyms {
     const char *symbols_path; /* /proc/kallsyms */
-    GArray *loaded_code;      /* see loaded_code.h */
+    GArray *loaded_code;      /* see kernel_code.h */
     /* For addresses that were recorded earlier, a symbol and where it lay then; else NULL. */
     const char *anchor_name;
     uint64_t anchor_address;

@@ -5,9 +5,9 @@
 
 #include "src/process/debug_file.h"
 #include "src/process/fingerprint.h"
+#include "src/process/mapped_file.h"
 #include "src/process/module_state.h"
 #include "src/process/reach.h"
-#include "src/process/route.h"
 
 #define MAX_COMPARED (16 << 20)
 #define KERNEL_PREFIX "[kernel.kallsyms]"
@@ -32,7 +32,7 @@ struct pt_module_set {
 /* One file that is being looked for. */
 struct search {
     struct pt_module_set *set;
-    struct pt_whereabouts file;
+    struct pt_mapped_file file;
     const char *build_id;
     struct pt_fingerprint fingerprint; /* as far as it is known */
     struct pt_module_state *known;     /* the latest with this path and build id, or NULL */
@@ -252,7 +252,8 @@ static void look_at_newer(struct search *search, int fd, const struct stat *stat
     }
 }
 
-static struct pt_module_state *try_descriptor(struct search *search, enum pt_route route, int fd)
+static struct pt_module_state *try_descriptor(struct search *search, enum pt_file_route route,
+                                              int fd)
 {
     struct stat status;
 
@@ -261,18 +262,18 @@ static struct pt_module_state *try_descriptor(struct search *search, enum pt_rou
     if (route == PT_ROUTE_ITS_PATH || route == PT_ROUTE_OUR_PATH)
         search->failure = "the file at its path is not the one that was mapped";
 
-    enum pt_finding finding = pt_route_judge(&search->file, route, fd, &status);
-    if (finding == PT_FOUND_NEWER)
+    enum pt_file_match match = pt_mapped_file_match(&search->file, route, fd, &status);
+    if (match == PT_FILE_NEWER)
         look_at_newer(search, fd, &status);
-    return finding == PT_FOUND_IT ? load(search, fd, &status) : NULL;
+    return match == PT_FILE_SAME ? load(search, fd, &status) : NULL;
 }
 
 static struct pt_module_state *try_routes(struct search *search)
 {
     struct pt_module_state *state = NULL;
 
-    for (enum pt_route route = 0; !state && route < PT_ROUTES; route++) {
-        int fd = pt_route_open(&search->file, route);
+    for (enum pt_file_route route = 0; !state && route < PT_ROUTES; route++) {
+        int fd = pt_mapped_file_open(&search->file, route);
 
         if (fd >= 0) {
             state = try_descriptor(search, route, fd);
@@ -412,7 +413,7 @@ static struct pt_module_state *open_file(struct pt_module_set *set, const struct
     bool deleted = g_str_has_suffix(mapping->path, PT_DELETED);
     g_autofree char *path =
         g_strndup(mapping->path, strlen(mapping->path) - (deleted ? strlen(PT_DELETED) : 0));
-    g_autofree char *task = set->live ? pt_route_living_task(event) : NULL;
+    g_autofree char *task = set->live ? pt_mapped_file_living_task(event) : NULL;
     struct search search = {
         .set = set, .file = {event, path, task, deleted, *build_id}, .build_id = build_id};
     struct pt_module_state *state = find_file(&search);
@@ -468,7 +469,7 @@ struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_
     /* A 32-bit process has a vDSO of another kind, below 4 GiB. */
     if (g_str_equal(mapped->path, "[vdso]"))
         return &find_vdso(set, build_id, set->live && mapped->start > UINT32_MAX)->module;
-    if (pt_route_is_successors_id(mapping, build_id))
+    if (pt_mapped_file_is_successors_id(mapping, build_id))
         *build_id = '\0';
     if (!pt_path_is_anonymous(mapped->path))
         return &open_file(set, mapping, build_id)->module;

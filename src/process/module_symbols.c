@@ -6,8 +6,8 @@
 #include "src/process/elf_symbols.h"
 #include "src/process/go_table.h"
 #include "src/process/kallsyms.h"
-#include "src/process/loaded_code.h"
-#include "src/process/regions.h"
+#include "src/process/kernel_code.h"
+#include "src/process/openmp_regions.h"
 #include "src/process/unwind_entries.h"
 
 static bool add_function(void *table, const struct pt_symbol *symbol, bool is_function)
@@ -87,7 +87,7 @@ static struct pt_symbol_table *read_functions(struct pt_module_state *state,
     struct pt_symbol_table *table = read_table(state, debug, add_function);
 
     if (state->module.kind == PT_MODULE_KERNEL && !state->module.unreadable) {
-        table->loaded_code = pt_loaded_code_list();
+        table->loaded_code = pt_kernel_code_list();
         pt_kallsyms_read(&(struct pt_kallsyms){"/proc/kallsyms", table->loaded_code,
                                                state->anchor_name, state->anchor_address},
                          table);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "src/process/identity.h"
-#include "src/process/loaded_code.h"
+#include "src/process/function_identity.h"
+#include "src/process/kernel_code.h"
 #include "src/process/module_symbols.h"
 
 /* libdw keeps some 64 bytes for each row that it has read, and frees them only all together. */
@@ -176,7 +176,7 @@ static bool look_up(struct pt_resolver *resolver, struct pt_module_state *state,
     if (!symbol && state->module.unreadable)
         return false;
     if (symbol && symbol->unit && functions->loaded_code &&
-        pt_loaded_code_is_replaced(functions->loaded_code, elf_addr))
+        pt_kernel_code_is_replaced(functions->loaded_code, elf_addr))
         return false;
 
     struct pt_debug_info *info = debug_info_of(resolver, state);

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "src/process/cfi_screen.h"
+#include "src/process/cfi_limits.h"
 
 #define LONGEST_ENTRY (1 << 20)
 #define SECTION_NAMES "\0.eh_frame"
@@ -81,8 +81,7 @@ static bool put_instructions(GByteArray *image, struct pt_cfi_instructions instr
     size_t start = image->len;
 
     g_byte_array_append(image, instructions.start, size_of(instructions));
-    return pt_cfi_instructions_are_modest(image->data + start, image->data + image->len,
-                                          address_size);
+    return pt_cfi_is_within_limits(image->data + start, image->data + image->len, address_size);
 }
 
 /* Writes @entry and its common entry afresh, as an .eh_frame with absolute addresses. */

@@ -50,8 +50,8 @@ static uint32_t intern_rule(struct pt_rule_cache *cache, const struct pt_rule *r
     g_hash_table_insert(cache->numbers, copy, GUINT_TO_POINTER(cache->rules->len));
     g_ptr_array_add(cache->rules, copy);
 
-    struct pt_shortcut shortcut = pt_shortcut_of(rule);
-    g_array_append_val(cache->shortcuts, shortcut);
+    struct pt_packed_rule packed = pt_rule_pack(rule);
+    g_array_append_val(cache->packed, packed);
     return cache->rules->len - 1;
 }
 
@@ -59,7 +59,7 @@ void pt_rule_cache_init(struct pt_rule_cache *cache)
 {
     cache->slots = g_new0(struct pt_rule_slot, 1 << PT_RULE_SLOT_BITS);
     cache->slot_rules = g_new(const struct pt_rule *, 1 << PT_RULE_SLOT_BITS);
-    cache->shortcuts = g_array_new(false, false, sizeof(struct pt_shortcut));
+    cache->packed = g_array_new(false, false, sizeof(struct pt_packed_rule));
     cache->rules = g_ptr_array_new_with_free_func(g_free);
     cache->numbers = g_hash_table_new(hash_rule, same_rule);
     cache->modules = g_ptr_array_new_with_free_func(destroy_module_rules);
@@ -70,7 +70,7 @@ void pt_rule_cache_deinit(struct pt_rule_cache *cache)
     g_ptr_array_unref(cache->modules);
     g_hash_table_unref(cache->numbers);
     g_ptr_array_unref(cache->rules);
-    g_array_unref(cache->shortcuts);
+    g_array_unref(cache->packed);
     g_free(cache->slot_rules);
     g_free(cache->slots);
 }
@@ -119,7 +119,7 @@ bool pt_rule_cache_fill(struct pt_rule_cache *cache, const struct pt_space *spac
 
     uint32_t number = number_at(cache, mapping->module, runtime_addr - mapping->bias);
     cache->slots[index] = (struct pt_rule_slot){
-        runtime_addr, space->layout, g_array_index(cache->shortcuts, struct pt_shortcut, number)};
+        runtime_addr, space->layout, g_array_index(cache->packed, struct pt_packed_rule, number)};
     cache->slot_rules[index] = cache->rules->pdata[number];
     return true;
 }

@@ -6,21 +6,21 @@
 
 #include "src/process/space.h"
 #include "src/unwind/cfi.h"
-#include "src/unwind/shortcut.h"
+#include "src/unwind/packed_rule.h"
 
 #define PT_RULE_SLOT_BITS 14
 
 struct pt_rule_slot {
     uint64_t runtime_addr;
     uint32_t layout; /* 0 in a free slot */
-    struct pt_shortcut shortcut;
+    struct pt_packed_rule packed;
 };
 
 struct pt_rule_cache {
     struct pt_rule_slot *slots;
-    const struct pt_rule **slot_rules; /* apart, since a walk by shortcuts never reads them */
+    const struct pt_rule **slot_rules; /* apart, since a walk by packed rules never reads them */
     GPtrArray *rules;    /* each distinct rule once; a large program has a few thousand */
-    GArray *shortcuts;   /* by the same index */
+    GArray *packed;      /* by the same index */
     GHashTable *numbers; /* from a rule to its index in rules */
     GPtrArray *modules;  /* by module id, with gaps */
 };
@@ -59,14 +59,14 @@ pt_rule_cache_get(struct pt_rule_cache *cache, const struct pt_space *space, uin
                                                                   : &not_code;
 }
 
-static inline struct pt_shortcut pt_rule_cache_shortcut(struct pt_rule_cache *cache,
-                                                        const struct pt_space *space,
-                                                        uint64_t runtime_addr)
+static inline struct pt_packed_rule pt_rule_cache_packed_rule(struct pt_rule_cache *cache,
+                                                              const struct pt_space *space,
+                                                              uint64_t runtime_addr)
 {
     size_t index;
 
-    return pt_rule_cache_find(cache, space, runtime_addr, &index) ? cache->slots[index].shortcut
-                                                                  : (struct pt_shortcut){0};
+    return pt_rule_cache_find(cache, space, runtime_addr, &index) ? cache->slots[index].packed
+                                                                  : (struct pt_packed_rule){0};
 }
 
 /* The rule of the frame that @return_addr leads to, or NULL if no function can return there.

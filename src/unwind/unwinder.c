@@ -3,12 +3,12 @@
 #include "src/unwind/arch.h"
 #include "src/unwind/expression.h"
 #include "src/unwind/frame_pointer.h"
-#include "src/unwind/general.h"
+#include "src/unwind/libunwind_step.h"
 #include "src/unwind/rule_cache.h"
 
 struct pt_unwinder {
     struct pt_rule_cache rules;
-    struct pt_general *general;
+    struct pt_libunwind *libunwind;
     bool force_libunwind;
     uint64_t step_counts[PT_STEP_PATHS];
 };
@@ -18,7 +18,7 @@ struct pt_unwinder *pt_unwinder_create(void)
     struct pt_unwinder *unwinder = g_new0(struct pt_unwinder, 1);
 
     pt_rule_cache_init(&unwinder->rules);
-    unwinder->general = pt_general_create(&unwinder->rules);
+    unwinder->libunwind = pt_libunwind_create(&unwinder->rules);
     return unwinder;
 }
 
@@ -26,7 +26,7 @@ void pt_unwinder_destroy(struct pt_unwinder *unwinder)
 {
     if (!unwinder)
         return;
-    pt_general_destroy(unwinder->general);
+    pt_libunwind_destroy(unwinder->libunwind);
     pt_rule_cache_deinit(&unwinder->rules);
     g_free(unwinder);
 }
@@ -228,7 +228,7 @@ static enum pt_step step_in_general(struct pt_unwinder *unwinder, const struct p
     if (rule->is_32_bit != cursor->registers.is_32_bit)
         return PT_STEP_STUCK;
 
-    enum pt_step step = pt_general_step(unwinder->general, space, rule, cursor, caller);
+    enum pt_step step = pt_libunwind_step(unwinder->libunwind, space, rule, cursor, caller);
     if (step != PT_STEP_STUCK || rule->kind == PT_RULE_SIMPLE) {
         unwinder->step_counts[PT_PATH_LIBUNWIND]++;
         return step;
@@ -313,17 +313,17 @@ enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_spac
     }
 }
 
-static size_t follow_shortcuts(struct pt_unwinder *unwinder, const struct pt_space *space,
-                               const struct pt_cursor *cursor, size_t most, GArray *addresses,
-                               bool *reached_root)
+static size_t follow_packed_rules(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                  const struct pt_cursor *cursor, size_t most, GArray *addresses,
+                                  bool *reached_root)
 {
     size_t before = addresses->len;
 
     most = unwinder->force_libunwind ? 0 : MIN(most, cursor->stack_size / sizeof(uint64_t));
     g_array_set_size(addresses, before + most + 1); /* an empty array has no address */
 
-    size_t count = pt_shortcuts_follow(&unwinder->rules, space, cursor,
-                                       (uint64_t *)addresses->data + before, most, reached_root);
+    size_t count = pt_packed_rules_follow(&unwinder->rules, space, cursor,
+                                          (uint64_t *)addresses->data + before, most, reached_root);
     g_array_set_size(addresses, before + count);
     return count;
 }
@@ -335,14 +335,14 @@ enum pt_step pt_unwinder_walk(struct pt_unwinder *unwinder, const struct pt_spac
 
     for (size_t end = addresses->len + most; step == PT_STEP_CALLER && addresses->len < end;) {
         bool reached_root;
-        size_t count = follow_shortcuts(unwinder, space, cursor, end - addresses->len - 1,
-                                        addresses, &reached_root);
+        size_t count = follow_packed_rules(unwinder, space, cursor, end - addresses->len - 1,
+                                           addresses, &reached_root);
 
         if (reached_root) {
             unwinder->step_counts[PT_PATH_RULE] += count - 1;
             return PT_STEP_ROOT;
         }
-        /* The next frame may need any register, and the shortcuts have restored none. */
+        /* The next frame may need any register, and the packed rules have restored none. */
         for (; count; count--)
             pt_unwinder_step(unwinder, space, cursor);
 

@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "src/process/kallsyms.h"
-#include "src/process/loaded_code.h"
+#include "src/process/kernel_code.h"
 #include "tests/process/subject.h"
 
 static struct pt_symbol_table *read_list(const char *list, const char *anchor, uint64_t address)
 {
-    static const struct pt_loaded_code code[] = {{{0x9000, 0xc000}, 1, false},
+    static const struct pt_kernel_code code[] = {{{0x9000, 0xc000}, 1, false},
                                                  {{0x20000, 0x20040}, 1, true}};
     g_autoptr(GArray) loaded = g_array_new(false, false, sizeof(*code));
     struct pt_symbol_table *table = pt_symbol_table_create();
@@ -135,11 +135,11 @@ TEST(a_bpf_program_that_comes_later_takes_no_name_from_another)
     CHECK_CONTAINS(names(frames_in(live, kernel, early)), name);
     CHECK(innermost(frames_in(live, kernel, load_program(text("late%d", getpid()))))->unnamed);
 
-    g_autoptr(GArray) before = pt_loaded_code_list();
-    struct pt_loaded_code *holder = pt_ranges_last_before(before, early);
-    CHECK(!pt_loaded_code_is_replaced(before, early));
+    g_autoptr(GArray) before = pt_kernel_code_list();
+    struct pt_kernel_code *holder = pt_ranges_last_before(before, early);
+    CHECK(!pt_kernel_code_is_replaced(before, early));
     holder->id--; /* as if another had lain there */
-    CHECK(pt_loaded_code_is_replaced(before, early));
+    CHECK(pt_kernel_code_is_replaced(before, early));
 }
 
 TEST(the_vdso)

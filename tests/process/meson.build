@@ -4,7 +4,7 @@ process_subject = declare_dependency(
   dependencies: [process, support, unwind],
 )
 
-foreach name : ['cfi_screen', 'debug_files', 'dwarf_budget', 'files', 'kernel', 'names', 'rows', 'space']
+foreach name : ['cfi_limits', 'debug_files', 'dwarf_budget', 'files', 'kernel', 'names', 'rows', 'space']
   test(
     'process-' + name,
     executable(name + '_test', name + '_test.c', c_args: debuginfod_args, dependencies: process_subject),

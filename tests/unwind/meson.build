@@ -79,7 +79,7 @@ capture = declare_dependency(
 
 foreach name : ['chains', 'programs']
   test(
-    'unwind_' + name,
+    'unwind-' + name,
     executable(name + '_test', name + '_test.c', 'walks.c', dependencies: [support, capture]),
     depends: unwind_workloads,
     suite: name == 'chains' ? 'guest' : [],
@@ -88,14 +88,14 @@ foreach name : ['chains', 'programs']
 endforeach
 
 test(
-  'unwind_go',
+  'unwind-go',
   executable('go_test', 'go_test.c', dependencies: support),
   depends: [prof_top, agent_files],
   kwargs: test_options,
 )
 
 test(
-  'unwind_precise',
+  'unwind-precise',
   executable('precise_test', 'precise_test.c', dependencies: [support, live, pipeline, report]),
   kwargs: test_options,
 )
@@ -103,7 +103,7 @@ test(
 # These compile the sources under programs/ as they run, each in the way that it is about.
 foreach name : host_machine.cpu_family() == 'x86_64' ? ['crafted', 'roots', 'stepped', 'traced'] : []
   test(
-    'unwind_' + name,
+    'unwind-' + name,
     executable(
       name + '_test',
       name + '_test.c',

@@ -3,7 +3,7 @@
 
 #include "src/base/agent.h"
 #include "src/profile/profile.h"
-#include "src/unwind/generated.h"
+#include "src/unwind/generated_code.h"
 
 /* The part that outlives a move: names and lines. Counted, as a GRcBox. */
 struct pt_method_text {

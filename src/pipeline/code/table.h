@@ -4,7 +4,7 @@
 
 #include "src/base/agent.h"
 #include "src/pipeline/naming.h"
-#include "src/unwind/generated.h"
+#include "src/unwind/generated_code.h"
 
 struct pt_code_table;
 

@@ -152,7 +152,7 @@ static void add_to_table(struct jvm *jvm, const char *name, uint64_t value)
 static void fill_table(struct jvm *jvm)
 {
     static const char lack[] = "its tables lack ";
-    const struct pt_jvm_memory memory = {read_jvm, jvm};
+    const struct pt_memory memory = {read_jvm, jvm};
     struct pt_jvm_layout layout;
 
     add_to_table(jvm, "Abstract_VM_Version::_vm_major_version", AT(version));

@@ -1,0 +1,202 @@
+/* Turns a physical frame into the host's frames, and remembers them. */
+#include "agents/hotspot/jvm.h"
+#include "agents/lib/java_names.h"
+#include "agents/lib/jruby_names.h"
+
+#define MAX_KEPT_FRAMES (1 << 18) /* of one blob */
+#define MAX_KEPT_ROUTINES 4096
+#define OWN_CHAIN 0 /* no scope has this number */
+
+static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_method *method,
+                                       uint32_t index)
+{
+    struct pt_java_name java = pt_java_name(method->class_name, method->name, method->descriptor,
+                                            method->source_file, method->digest);
+    g_autofree char *ruby_name = pt_jruby_name(method->class_name, method->name);
+    g_autofree char *ruby_signature = NULL;
+    struct pt_agent_frame frame = {
+        .name = java.name,
+        .signature = java.signature,
+        .module = "[java]",
+        .file = java.file,
+        .line = pt_jvm_method_line(jvm->methods, method, index),
+        .glue =
+            java.glue || pt_jruby_is_glue(method->class_name, method->name, method->source_file)};
+
+    /* Ruby's class is unknown, so the place tells methods of one name apart. */
+    if (ruby_name) {
+        bool is_compiled = !g_str_has_prefix(ruby_name, "[");
+
+        if (is_compiled && method->source_file)
+            ruby_signature = g_strdup_printf("%s (%s:%u)", ruby_name, method->source_file,
+                                             pt_jvm_method_first_line(jvm->methods, method));
+        frame = (struct pt_agent_frame){.name = ruby_name,
+                                        .signature = ruby_signature,
+                                        .module = PT_JRUBY_MODULE,
+                                        .file = is_compiled ? method->source_file : NULL,
+                                        .line = is_compiled ? frame.line : 0};
+    }
+
+    pt_agent_frame_id id = jvm->host->intern_frame(jvm->host, &frame);
+    pt_java_name_clear(&java);
+    return id;
+}
+
+/* 0 if the method cannot be read, or may not be the one that ran. */
+static pt_agent_frame_id frame_of_method(struct pt_jvm *jvm, uint64_t address, uint32_t index,
+                                         uint64_t time)
+{
+    struct pt_jvm_method *method = pt_jvm_methods_get(jvm->methods, address, time);
+
+    if (!method || time < method->doubtful_until)
+        return 0;
+    if (index >= method->code_size)
+        index = PT_JVM_NO_INDEX;
+    return pt_int_map_get(&method->frames, index)
+               ?: pt_int_map_intern(&method->frames, index, intern_method(jvm, method, index));
+}
+
+static pt_agent_frame_id intern_stub(struct pt_jvm *jvm, const char *name, bool glue)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    struct pt_agent_frame frame = {.name = valid, .module = "[jvm stubs]", .glue = glue};
+
+    return jvm->host->intern_frame(jvm->host, &frame);
+}
+
+static pt_agent_frame_id frame_of_blob(struct pt_jvm *jvm, const struct pt_jvm_blob *blob)
+{
+    return intern_stub(jvm, blob->kind == PT_JVM_COMPILED ? "static call stub" : blob->name.text,
+                       true);
+}
+
+/* The shortest of the names that the JVM has for the stub at @entry, or NULL. */
+static const char *routine_name(const struct pt_jvm *jvm, uint64_t entry)
+{
+    const char *best = NULL;
+
+    for (uint32_t i = 0; i < jvm->layout.routine_count; i++) {
+        const struct pt_jvm_routine *routine = &jvm->layout.routines[i];
+
+        if ((!best || strlen(routine->name) < strlen(best)) &&
+            pt_memory_pointer(&jvm->memory, routine->variable) == entry)
+            best = routine->name;
+    }
+    return best;
+}
+
+/* One blob holds many intrinsics, whose ends are unknown. The call tells which is running. */
+static bool push_routine(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
+                         const struct pt_agent_walk *walk)
+{
+    if (frame->blob->kind != PT_JVM_STUBS || frame->blob->frame_size)
+        return false;
+
+    bool enters_java = walk->pc == jvm->call_stub_return;
+    uint64_t entry = enters_java ? walk->pc : pt_jvm_call_target(jvm, frame->caller.pc);
+    if (!pt_jvm_blob_has_code(frame->blob, entry))
+        return false;
+
+    pt_agent_frame_id id = pt_int_map_get(&jvm->routines, entry);
+    if (!id && jvm->routines.count < MAX_KEPT_ROUTINES) {
+        const char *name = enters_java ? "call_stub" : routine_name(jvm, entry);
+
+        id = name ? intern_stub(jvm, name, enters_java) : frame_of_blob(jvm, frame->blob);
+        pt_int_map_intern(&jvm->routines, entry, id);
+    }
+    jvm->host->push_frame(jvm->host, id);
+    return id;
+}
+
+static void push_marker(struct pt_jvm *jvm, const char *name, bool glue)
+{
+    struct pt_agent_frame frame = {.name = name, .module = "[java]", .glue = glue};
+
+    jvm->host->push_frame(jvm->host, jvm->host->intern_frame(jvm->host, &frame));
+}
+
+void pt_jvm_push_unknown(struct pt_jvm *jvm)
+{
+    push_marker(jvm, "[unknown Java method]", false);
+}
+
+/* Pushes the frames of @scope and its callers, and lists them. False if any is unknown. */
+static bool push_scopes(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t scope, uint64_t time)
+{
+    bool all_known = true;
+
+    for (unsigned depth = 0; scope; depth++) {
+        struct pt_jvm_scope level;
+
+        if (depth == PT_JVM_MAX_INLINING ||
+            !pt_jvm_blob_read_scope(blob, &jvm->layout, scope, &level)) {
+            pt_jvm_push_unknown(jvm);
+            return false;
+        }
+
+        pt_agent_frame_id id = frame_of_method(jvm, level.method, level.index, time);
+        if (id)
+            jvm->host->push_frame(jvm->host, id);
+        else
+            pt_jvm_push_unknown(jvm);
+        all_known &= id != 0;
+        g_array_append_val(blob->frames, id);
+        scope = level.caller;
+    }
+    return all_known;
+}
+
+static bool push_own_frame(struct pt_jvm *jvm, struct pt_jvm_blob *blob)
+{
+    pt_agent_frame_id id = frame_of_blob(jvm, blob);
+
+    jvm->host->push_frame(jvm->host, id);
+    g_array_append_val(blob->frames, id);
+    return true;
+}
+
+/* A blob keeps the frames of each scope as a run that ends with 0. */
+static void push_chain(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t scope, uint64_t time)
+{
+    uint32_t known = pt_int_map_get(&blob->chains, scope);
+
+    if (known) {
+        for (uint32_t *id = &g_array_index(blob->frames, uint32_t, known - 1); *id; id++)
+            jvm->host->push_frame(jvm->host, *id);
+        return;
+    }
+    if (!blob->frames)
+        blob->frames = g_array_new(false, true, sizeof(pt_agent_frame_id));
+
+    uint32_t start = blob->frames->len;
+    bool complete =
+        scope == OWN_CHAIN ? push_own_frame(jvm, blob) : push_scopes(jvm, blob, scope, time);
+    bool keep = complete && start < MAX_KEPT_FRAMES;
+    g_array_set_size(blob->frames, keep ? blob->frames->len + 1 : start);
+    if (keep)
+        pt_int_map_intern(&blob->chains, scope, start + 1);
+}
+
+void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
+                        const struct pt_agent_walk *walk)
+{
+    const struct pt_jvm_position *at = &frame->at;
+    uint64_t time = walk->time;
+
+    if (push_routine(jvm, frame, walk))
+        return;
+
+    /* It is glue, so that its time can be folded into the method that is known. */
+    if (at->may_be_deeper)
+        push_marker(jvm, "[unknown inlined code]", true);
+    if (at->method) {
+        pt_agent_frame_id id = frame_of_method(jvm, at->method, at->index, time);
+
+        if (id)
+            jvm->host->push_frame(jvm->host, id);
+        else
+            pt_jvm_push_unknown(jvm);
+    }
+    if (at->scope || !at->method)
+        push_chain(jvm, frame->blob, at->scope, time);
+}

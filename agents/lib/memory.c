@@ -1,0 +1,37 @@
+#include "agents/lib/memory.h"
+
+#define SMALLEST_PAGE 4096
+
+uint64_t pt_memory_number(const struct pt_memory *memory, uint64_t address, size_t size)
+{
+    uint64_t number = 0;
+
+    return pt_memory_read(memory, address, &number, size) ? number : 0;
+}
+
+bool pt_memory_read_text(const struct pt_memory *memory, uint64_t address,
+                         struct pt_memory_text *text)
+{
+    size_t most = sizeof(text->text) - 1;
+    size_t in_page = MIN(most, SMALLEST_PAGE - address % SMALLEST_PAGE);
+
+    *text = (struct pt_memory_text){0};
+    return pt_memory_read(memory, address, text->text, most) ||
+           pt_memory_read(memory, address, text->text, in_page);
+}
+
+bool pt_memory_read_struct(const struct pt_memory *memory, uint64_t address, uint64_t size,
+                           struct pt_memory_struct *copy)
+{
+    copy->size = MIN(size, sizeof(copy->bytes));
+    return pt_memory_read(memory, address, copy->bytes, copy->size);
+}
+
+uint64_t pt_memory_field(const struct pt_memory_struct *copy, uint64_t offset, size_t size)
+{
+    uint64_t number = 0;
+
+    if (offset <= copy->size && size <= copy->size - offset)
+        memcpy(&number, copy->bytes + offset, size);
+    return number;
+}

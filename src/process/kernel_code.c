@@ -1,0 +1,89 @@
+#include "src/process/kernel_code.h"
+
+#include <inttypes.h>
+#include <linux/bpf.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAX_FUNCTIONS 256 /* in one BPF program */
+
+static void add_modules(GArray *list)
+{
+    g_autofree char *text = NULL;
+
+    if (!g_file_get_contents("/proc/modules", &text, NULL, NULL))
+        return;
+
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        char name[64];
+        uint64_t size;
+        uint64_t start;
+
+        if (sscanf(*line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &size, &start) == 3)
+            g_array_append_vals(
+                list, &(struct pt_kernel_code){{start, start + size}, g_str_hash(name), false}, 1);
+    }
+}
+
+/* The kernel refuses a request unless all that it does not use is zero. */
+static union bpf_attr *blank(union bpf_attr *request)
+{
+    return memset(request, 0, sizeof(*request));
+}
+
+static void add_program(GArray *list, uint32_t id)
+{
+    uint64_t starts[MAX_FUNCTIONS] = {0};
+    uint32_t sizes[MAX_FUNCTIONS] = {0};
+    struct bpf_prog_info info = {.jited_ksyms = (uintptr_t)starts,
+                                 .nr_jited_ksyms = MAX_FUNCTIONS,
+                                 .jited_func_lens = (uintptr_t)sizes,
+                                 .nr_jited_func_lens = MAX_FUNCTIONS};
+    union bpf_attr request;
+
+    blank(&request)->prog_id = id;
+
+    int fd = (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &request, sizeof(request));
+    if (fd < 0)
+        return;
+    blank(&request)->info.bpf_fd = fd;
+    request.info.info_len = sizeof(info);
+    request.info.info = (uintptr_t)&info;
+    syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &request, sizeof(request));
+    close(fd);
+    for (int i = 0; i < MAX_FUNCTIONS && starts[i]; i++)
+        g_array_append_vals(
+            list, &(struct pt_kernel_code){{starts[i], starts[i] + sizes[i]}, id, true}, 1);
+}
+
+GArray *pt_kernel_code_list(void)
+{
+    GArray *list = g_array_new(false, false, sizeof(struct pt_kernel_code));
+    union bpf_attr request;
+
+    add_modules(list);
+    for (blank(&request); syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &request, sizeof(request)) == 0;
+         request.start_id = request.next_id)
+        add_program(list, request.next_id);
+    pt_ranges_sort(list);
+    return list;
+}
+
+const struct pt_kernel_code *pt_kernel_code_at(GArray *list, uint64_t address)
+{
+    const struct pt_kernel_code *code = pt_ranges_last_before(list, address);
+
+    return code && address < code->range.end ? code : NULL;
+}
+
+bool pt_kernel_code_is_replaced(GArray *list, uint64_t address)
+{
+    g_autoptr(GArray) present = pt_kernel_code_list();
+    const struct pt_kernel_code *now = pt_kernel_code_at(present, address);
+    const struct pt_kernel_code *then = pt_kernel_code_at(list, address);
+
+    return now && (!then || now->id != then->id || now->range.start != then->range.start);
+}

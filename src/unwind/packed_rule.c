@@ -1,0 +1,91 @@
+#include "src/unwind/packed_rule.h"
+
+#include "src/unwind/arch.h"
+#include "src/unwind/rule_cache.h"
+
+#define WORD ((int64_t)sizeof(uint64_t))
+
+/* From the canonical frame address. 0 if the register is kept, and 1 if its value is lost. */
+static int64_t frame_pointer_offset(const struct pt_rule *rule)
+{
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        if (rule->saved_register[i] == pt_arch.frame_pointer)
+            return rule->saved_offset[i] ?: 1;
+    }
+    return !(rule->kept & pt_register_bit(pt_arch.frame_pointer));
+}
+
+struct pt_packed_rule pt_rule_pack(const struct pt_rule *rule)
+{
+    struct pt_packed_rule packed = {.kind = rule->kind == PT_RULE_ROOT ? PT_PACKED_ROOT
+                                                                       : PT_PACKED_NONE,
+                                    .ends_call = rule->ends_call};
+    bool from_sp = rule->cfa_register == pt_arch.sp;
+
+    if (rule->kind != PT_RULE_SIMPLE || rule->is_32_bit ||
+        rule->return_register != PT_NO_REGISTER ||
+        (!from_sp && rule->cfa_register != pt_arch.frame_pointer))
+        return packed;
+
+    packed.to_cfa = rule->cfa_offset / WORD;
+    packed.to_return_addr = -(int64_t)rule->return_offset / WORD;
+    packed.to_frame_pointer = -frame_pointer_offset(rule) / WORD;
+    if (packed.to_cfa * WORD == rule->cfa_offset &&
+        packed.to_return_addr * -WORD == rule->return_offset &&
+        packed.to_frame_pointer * -WORD == frame_pointer_offset(rule))
+        packed.kind = from_sp ? PT_PACKED_FROM_SP : PT_PACKED_FROM_FP;
+    return packed;
+}
+
+static inline uint64_t word_at(const uint8_t *bytes)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof(word));
+    return word;
+}
+
+size_t pt_packed_rules_follow(struct pt_rule_cache *cache, const struct pt_space *space,
+                              const struct pt_cursor *cursor, uint64_t *addresses, size_t most,
+                              bool *reached_root)
+{
+    const uint8_t *stack = cursor->stack;
+    uint64_t start = cursor->stack_start, size = cursor->stack_size;
+    uint64_t depth = cursor->sp - start; /* of the stack pointer in the copy, as is cfa below */
+    uint64_t frame_pointer;
+    uint64_t address = pt_cursor_code_addr(cursor);
+    struct pt_packed_rule packed = pt_rule_cache_packed_rule(cache, space, address);
+    size_t count = 0;
+
+    *reached_root = false;
+    /* An instruction that only looks like the end of a call may have another rule. */
+    if (cursor->registers.is_32_bit || (packed.ends_call && !cursor->after_call))
+        return 0;
+    if (depth >= size || !pt_cursor_frame_pointer(cursor, &frame_pointer))
+        return 0;
+    for (; count < most && packed.kind >= PT_PACKED_FROM_SP; count++) {
+        uint64_t cfa = (packed.kind == PT_PACKED_FROM_SP ? depth : frame_pointer - start) +
+                       packed.to_cfa * WORD;
+        uint64_t lowest = MAX(packed.to_return_addr, packed.to_frame_pointer) * WORD;
+
+        /* The slots must lie inside the frame, and that inside the copy. */
+        if (cfa > size || cfa < depth + lowest || !packed.to_return_addr)
+            return count;
+
+        uint64_t caller =
+            pt_arch_strip_signature(word_at(stack + cfa - packed.to_return_addr * WORD)) - 1;
+        /* Read in any case, since the CPU could not foresee a branch here. */
+        uint64_t saved = word_at(stack + cfa - MAX(packed.to_frame_pointer, 1) * WORD);
+        frame_pointer = packed.to_frame_pointer ? saved : frame_pointer;
+        packed = pt_rule_cache_packed_rule(cache, space, caller);
+        if (!packed.ends_call)
+            return count;
+        addresses[count] = address;
+        address = caller;
+        depth = cfa;
+    }
+    *reached_root = count < most && packed.kind == PT_PACKED_ROOT;
+    if (*reached_root)
+        addresses[count++] = address;
+    return count;
+}
