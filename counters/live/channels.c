@@ -13,6 +13,8 @@
 /* The kernel silently lengthens a clock's period to this, which would falsify every weight. */
 #define SHORTEST_CLOCK_PERIOD (10 * PT_MICROSECOND)
 
+#define FEWEST_FREE_COUNTERS 2
+
 void pt_channel_choose_rate(struct pt_channel *channel, const struct pt_sampler_options *options)
 {
     const struct pt_counter *counter = channel->counter;
@@ -180,6 +182,15 @@ bool pt_channels_can_inherit(const GPtrArray *channels, const struct pt_request 
         if (pt_channel_reads_group(channels->pdata[i]))
             return request->inherits_readings;
     return true;
+}
+
+bool pt_channels_may_multiplex(const GPtrArray *channels)
+{
+    guint count = 0;
+
+    for (guint i = 0; i < channels->len; i++)
+        count += pt_channel_is_hardware(channels->pdata[i]);
+    return count > FEWEST_FREE_COUNTERS;
 }
 
 bool pt_channels_lower_precision(const GPtrArray *channels, struct pt_sink *sink)

@@ -24,6 +24,9 @@ void pt_channels_mark_leaders(const GPtrArray *channels);
 /* False if one of @channels reads its group, and the kernel cannot do so for inherited events. */
 bool pt_channels_can_inherit(const GPtrArray *channels, const struct pt_request *request);
 
+/* Whether @channels could need more hardware counters than a CPU has free. */
+bool pt_channels_may_multiplex(const GPtrArray *channels);
+
 /* Takes the precision that we chose from each silent one. True if they must be opened afresh. */
 bool pt_channels_lower_precision(const GPtrArray *channels, struct pt_sink *sink);
 

@@ -188,7 +188,7 @@ static struct pt_demand adopt_channels(struct pt_engine *engine, GPtrArray *chan
     struct pt_demand demand = {
         .cpus = engine->cpus->len,
         .threads = machine ? 1 : engine->census.live_count,
-        .events = channels->len,
+        .events = channels->len + pt_channels_may_multiplex(channels),
         .per_cpu = machine,
         .may_inherit = !machine && engine->census.target != PT_TARGET_THREADS &&
                        pt_channels_can_inherit(channels, &engine->request),

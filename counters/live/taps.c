@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "counters/deep/collector.h"
+#include "counters/live/channels.h"
 #include "counters/live/emit.h"
 #include "counters/live/system.h"
 #include "src/base/clock.h"
@@ -131,6 +132,8 @@ static int open_event(struct pt_taps *taps, struct site *site, struct pt_channel
     struct pt_descriptor opened = {.channel = channel, .cpu = site->cpu};
 
     attr.inherit = taps->request->inherit;
+    if (!channel)
+        attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr.enable_on_exec = site->at_exec && leader_fd < 0;
     if (!site->has_side_band)
         pt_request_add_side_band(taps->request, &attr);
@@ -191,7 +194,9 @@ static bool open_site(struct pt_taps *taps, struct site *site)
         if (channel->leader == channel && !open_group(taps, site, i))
             return false;
     }
-    return site->has_side_band || open_event(taps, site, NULL, NULL, -1) >= 0;
+
+    bool measures_time = taps->request->inherit && pt_channels_may_multiplex(taps->channels);
+    return (site->has_side_band && !measures_time) || open_event(taps, site, NULL, NULL, -1) >= 0;
 }
 
 static bool open_sites(struct pt_taps *taps, struct pt_tap *tap, int tid, bool at_exec)
@@ -267,10 +272,36 @@ static void read_descriptor(const struct pt_taps *taps, struct pt_descriptor *de
         descriptor->lost = of_group ? reading.group.lost : reading.alone.lost;
 }
 
+static bool is_counted_elsewhere(const struct pt_tap *tap, const struct pt_descriptor *descriptor)
+{
+    return tap->redundant && (descriptor->doubled || !descriptor->has_written);
+}
+
+/* When a thread ends, the kernel forgets how long its inherited events had waited. A dummy never
+ * waits on its own CPU, so the dummies' running times add up to the true time enabled. */
+static uint64_t time_of_dummies(const struct pt_tap *tap)
+{
+    uint64_t time = 0;
+
+    for (guint i = 0; i < tap->descriptors->len; i++) {
+        struct pt_descriptor *descriptor = descriptor_at(tap, i);
+        struct {
+            uint64_t count, enabled, running;
+        } reading;
+
+        if (descriptor->channel || is_counted_elsewhere(tap, descriptor))
+            continue;
+        if (read(descriptor->fd, &reading, sizeof reading) == sizeof reading)
+            descriptor->tally.running = reading.running;
+        time += descriptor->tally.running;
+    }
+    return time;
+}
+
 static void add_tally(struct pt_taps *taps, const struct pt_tap *tap,
                       const struct pt_channel *channel, struct pt_tally *sum)
 {
-    uint64_t enabled = 0, running = 0;
+    uint64_t enabled = taps->request->inherit ? time_of_dummies(tap) : 0, running = 0;
 
     for (guint i = 0; i < tap->descriptors->len; i++) {
         struct pt_descriptor *descriptor = descriptor_at(tap, i);
@@ -278,7 +309,7 @@ static void add_tally(struct pt_taps *taps, const struct pt_tap *tap,
         if (descriptor->channel != channel)
             continue;
         read_descriptor(taps, descriptor);
-        if (tap->redundant && (descriptor->doubled || !descriptor->has_written))
+        if (is_counted_elsewhere(tap, descriptor))
             continue;
         running += descriptor->tally.running;
         sum->count += descriptor->tally.count;

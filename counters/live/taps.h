@@ -10,7 +10,7 @@
 struct pt_descriptor {
     int fd;
     uint64_t id;
-    struct pt_channel *channel; /* NULL if it only carries side-band records */
+    struct pt_channel *channel; /* NULL if it only carries side-band records, or measures time */
     struct pt_tally tally;      /* as last read */
     uint64_t lost;
     int cpu;

@@ -1,4 +1,4 @@
-/* The run time that samples of cycles stand for. */
+/* The times of inherited counters, whose threads may end. */
 #include "tests/model/settings.h"
 #include "tests/sampler/rig.h"
 
@@ -13,4 +13,15 @@ TEST(an_ended_threads_time_is_seen_once)
     rig_finish(rig, target);
     CHECK(rig_counter(rig, "cycles")->samples > 100);
     CHECK_NEAR(rig_seen_share(rig), 1, 0.25);
+}
+
+/* Level 3 has two of these take turns, and each counts nanoseconds. */
+TEST(counters_that_take_turns_are_scaled_in_short_threads)
+{
+    model_configure(ARGV("PMU_MODEL=sapphirerapids"));
+    struct child *target = target_start("wait=0,repeat=30,threads=2,spin=5000,end,join,end");
+    struct rig *rig = rig_attach(target, "cycles,branch-misses:ppp,branches:ppp");
+
+    rig_finish(rig, target);
+    CHECK_NEAR((double)rig_counter(rig, "branches:ppp")->counted / (double)rig->cpu_time, 1, 0.1);
 }
