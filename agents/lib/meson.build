@@ -1,7 +1,12 @@
 agent_lib_sources = files(
   'java_names.c',
   'jruby_names.c',
+  'locks/blame_estimate.c',
+  'locks/blame_weights.c',
+  'locks/holder_history.c',
+  'locks/metrics.c',
   'memory.c',
+  'sums.c',
 )
 
 agent_lib = declare_dependency(

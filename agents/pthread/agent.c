@@ -5,8 +5,8 @@
 
 #include "agents/pthread/levels.h"
 #include "agents/pthread/polling.h"
-#include "agents/pthread/runtimes.h"
-#include "agents/pthread/states.h"
+#include "agents/pthread/sync_libraries.h"
+#include "agents/pthread/thread_states.h"
 #include "src/base/clock.h"
 
 #define HAS_HOOK(core, hook) ((core)->level && (core)->level->hooks.hook)
@@ -53,7 +53,7 @@ static void *start(struct pt_agent_host *host)
     core->host = host;
     core->idleness = host->add_metric(host, "idleness", PT_AGENT_NANOSECONDS);
     core->off_cpu = host->add_metric(host, "off-cpu", PT_AGENT_NANOSECONDS);
-    core->runtimes = pt_runtimes_create(host);
+    core->libraries = pt_sync_libraries_create(host);
     core->cores.cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
     host->follow_switches(host);
     for (size_t i = 0; !core->level && pt_pthread_levels[i]; i++) {
@@ -70,7 +70,7 @@ static void finish(void *self)
 
     if (HAS_HOOK(core, finish))
         core->level->hooks.finish(core->level_self);
-    pt_runtimes_destroy(core->runtimes);
+    pt_sync_libraries_destroy(core->libraries);
     g_free(core);
 }
 
@@ -86,7 +86,7 @@ static void process_exec(void *self, struct pt_agent_process *process, uint64_t 
 {
     struct pt_pthread *core = self;
 
-    pt_cores_advance(&core->cores, time);
+    pt_idleness_advance(&core->cores, time);
     pt_states_exec(core, process->data);
     PASS_ON(core, process_exec, process, time);
 }
@@ -104,7 +104,7 @@ static void thread_start(void *self, struct pt_agent_thread *thread, uint64_t ti
 {
     struct pt_pthread *core = self;
 
-    pt_cores_advance(&core->cores, time);
+    pt_idleness_advance(&core->cores, time);
     pt_states_add_thread(core, thread);
     pt_polling_recount(core, thread->process->data);
     PASS_ON(core, thread_start, thread, time);
@@ -113,13 +113,13 @@ static void thread_start(void *self, struct pt_agent_thread *thread, uint64_t ti
 static void thread_event(void *self, struct pt_agent_thread *thread,
                          enum pt_agent_thread_event event, uint64_t time)
 {
-    static const enum pt_whereabouts after[] = {[PT_AGENT_SWITCHED_IN] = PT_ON_CPU,
+    static const enum pt_sched_state after[] = {[PT_AGENT_SWITCHED_IN] = PT_ON_CPU,
                                                 [PT_AGENT_PREEMPTED] = PT_READY,
                                                 [PT_AGENT_BLOCKED] = PT_BLOCKED,
                                                 [PT_AGENT_EXITED] = PT_GONE};
     struct pt_pthread *core = self;
 
-    pt_cores_advance(&core->cores, time);
+    pt_idleness_advance(&core->cores, time);
     if (thread->data && event < G_N_ELEMENTS(after)) {
         pt_states_move(core, thread->data, after[event]);
         if (event == PT_AGENT_BLOCKED)
@@ -142,7 +142,7 @@ static void module(void *self, struct pt_agent_process *process,
 {
     struct pt_pthread *core = self;
 
-    pt_runtimes_add_module(core->runtimes, process->data, mapped);
+    pt_sync_libraries_add_module(core->libraries, process->data, mapped);
     PASS_ON(core, module, process, mapped, time);
 }
 
@@ -180,7 +180,7 @@ static void after_batch(void *self, uint64_t time)
 {
     struct pt_pthread *core = self;
 
-    pt_cores_advance(&core->cores, time);
+    pt_idleness_advance(&core->cores, time);
     pt_polling_round(core);
     pt_states_book(core);
     tell_of_limits(core);
@@ -189,7 +189,7 @@ static void after_batch(void *self, uint64_t time)
 
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
 {
-    pt_runtimes_see_frame(((struct pt_pthread *)self)->runtimes, walk);
+    pt_sync_libraries_see_frame(((struct pt_pthread *)self)->libraries, walk);
     return PT_AGENT_DECLINED;
 }
 
@@ -197,7 +197,7 @@ static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_s
 {
     struct pt_pthread *core = self;
 
-    pt_cores_advance(&core->cores, taken->time);
+    pt_idleness_advance(&core->cores, taken->time);
     /* By now the threads that were there before us are known, and so is their code. */
     if (!core->has_sampled)
         pt_polling_round(core);
@@ -205,7 +205,7 @@ static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_s
     core->knows_run_time |= taken->run_time != 0;
     if (thread->data)
         pt_states_take_sample(core, thread->data, taken,
-                              pt_runtimes_is_spinning(core->runtimes, thread->data, taken));
+                              pt_sync_libraries_is_spinning(core->libraries, thread->data, taken));
     PASS_ON(core, sample, thread, taken);
 }
 

@@ -3,12 +3,12 @@
 
 #include <glib.h>
 
-#include "agents/pthread/cores.h"
+#include "agents/pthread/idleness.h"
 #include "agents/pthread/level.h"
 
 #define PT_AGENT_STATES (PT_AGENT_SPINNING + 1)
 
-enum pt_whereabouts {
+enum pt_sched_state {
     PT_UNSEEN, /* nothing has told yet what it does */
     PT_ON_CPU,
     PT_READY,
@@ -21,7 +21,7 @@ struct pt_pthread_process {
     void *slot;
     GList link;
     GQueue threads; /* that have not exited */
-    struct pt_crew crew;
+    struct pt_process_idleness crew;
     uint32_t on_cpu;
     uint64_t quiet_since; /* when one last left a CPU */
     uint64_t cpus_due;    /* when to count its CPUs again */
@@ -36,8 +36,8 @@ struct pt_pthread_thread {
     void *slot;
     GList link;
 
-    enum pt_whereabouts where;
-    enum pt_crew_role role;
+    enum pt_sched_state sched;
+    enum pt_idleness_role role;
     uint64_t heard_at;   /* its latest switch or sample */
     uint64_t settled_at; /* its time is in the sums below up to here */
     uint64_t effort;     /* recent CPU time, which drains while it is blocked */
@@ -64,8 +64,8 @@ struct pt_pthread {
 
     pt_agent_metric_id idleness;
     pt_agent_metric_id off_cpu;
-    struct pt_runtimes *runtimes;
-    struct pt_cores cores; /* also holds the time that the events have reached */
+    struct pt_sync_libraries *libraries;
+    struct pt_machine_idleness cores; /* also holds the time that the events have reached */
     GQueue processes;
     uint32_t thread_count;
     uint64_t next_booking;

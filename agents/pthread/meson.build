@@ -1,27 +1,26 @@
-# The levels' own folders add to these.
-pthread_sources = files('levels.c')
-pthread_needs = [base]
-
-subdir('interposed')
-subdir('futex')
-
-pthread_core = files(
+pthread_sources = files(
+  '../lib/locks/blame_exact.c',
   'agent.c',
   'blocked_call.c',
-  'cores.c',
-  'lock_names.c',
+  'idleness.c',
+  'interposed/level.c',
+  'interposed/lock_thread.c',
+  'interposed/reports.c',
+  'levels.c',
   'polling.c',
-  'runtimes.c',
   'spin_loop.c',
-  'states.c',
+  'sync_libraries.c',
+  'thread_states.c',
   'usable_cpus.c',
 )
+if have_bpf
+  pthread_sources += [
+    files('futex/level.c', 'futex/tracer.c', 'futex/wait_reason.c'),
+    custom_target(input: 'futex/waits.bpf.c', output: 'waits.skel.h', kwargs: bpf_skeleton),
+  ]
+endif
 
 built_in_agents += declare_dependency(
-  link_with: static_library(
-    'pthread-agent',
-    pthread_core + pthread_sources,
-    dependencies: pthread_needs,
-  ),
-  dependencies: pthread_needs,
+  link_with: static_library('pthread-agent', pthread_sources, dependencies: agent_lib),
+  dependencies: agent_lib,
 )

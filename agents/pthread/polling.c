@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agents/pthread/runtimes.h"
-#include "agents/pthread/states.h"
+#include "agents/pthread/sync_libraries.h"
+#include "agents/pthread/thread_states.h"
 #include "agents/pthread/usable_cpus.h"
 #include "src/base/clock.h"
 #include "src/base/wait_channel.h"
@@ -85,7 +85,7 @@ static enum pt_wait_reason reason_for_call(struct pt_pthread *core,
 {
     if (call->number != SYS_futex)
         return PT_WAIT_SLEEP;
-    if (pt_runtimes_at_barrier(core->runtimes, process, call))
+    if (pt_sync_libraries_at_barrier(core->libraries, process, call))
         return PT_WAIT_BARRIER;
     if (is_at_held_mutex(core->host, process, call))
         return PT_WAIT_LOCK;
@@ -152,7 +152,7 @@ static bool may_poll(const struct pt_pthread *core, const struct pt_pthread_thre
 
 void pt_polling_ask(struct pt_pthread *core, struct pt_pthread_thread *thread)
 {
-    if (thread->where == PT_GONE || !may_poll(core, thread) ||
+    if (thread->sched == PT_GONE || !may_poll(core, thread) ||
         core->round_polls >= MOST_POLLS_ON_BLOCKING)
         return;
     core->round_polls++;
@@ -167,7 +167,7 @@ static void heed_poll(struct pt_pthread *core, struct pt_pthread_thread *thread)
         return;
     thread->poll_pending = false;
     if (thread->heard_at < thread->polled_at &&
-        thread->found_blocked != (thread->where == PT_BLOCKED) &&
+        thread->found_blocked != (thread->sched == PT_BLOCKED) &&
         (thread->found_blocked || !thread->process->hides_calls))
         pt_states_move(core, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
 }
@@ -176,7 +176,7 @@ static bool is_in_doubt(const struct pt_pthread *core, const struct pt_pthread_t
 {
     if (core->lacks_switches)
         return true;
-    if (thread->where == PT_BLOCKED)
+    if (thread->sched == PT_BLOCKED)
         return thread->polled_at <= thread->heard_at;
     return core->cores.time > MAX(thread->heard_at, thread->polled_at) + LONGEST_SILENCE;
 }
@@ -184,7 +184,7 @@ static bool is_in_doubt(const struct pt_pthread *core, const struct pt_pthread_t
 static void visit(struct pt_pthread *core, struct pt_pthread_thread *thread)
 {
     heed_poll(core, thread);
-    if (thread->where == PT_UNSEEN) {
+    if (thread->sched == PT_UNSEEN) {
         poll_thread(core, thread);
         pt_states_move(core, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
     } else if (is_in_doubt(core, thread) && may_poll(core, thread)) {
@@ -201,7 +201,7 @@ static void count_cpus(struct pt_pthread *core, struct pt_pthread_process *proce
 
     double cpus = pt_usable_cpus(process->shown->pid, (const uint32_t *)tids->data, tids->len);
     if (cpus > 0)
-        pt_crew_set_cpus(&core->cores, &process->crew, cpus);
+        pt_idleness_set_cpus(&core->cores, &process->crew, cpus);
     process->cpus_due = core->cores.time + RECOUNT_INTERVAL;
 }
 

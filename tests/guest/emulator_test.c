@@ -246,7 +246,8 @@ TEST(root_samples_the_whole_machine)
 TEST(root_finds_a_lock_holder_anywhere_on_the_machine)
 {
     need_guest();
-    child_await_output(child_start(ARGV(built("tests/futex/waits"), "stuck"), NULL), "ready");
+    child_await_output(child_start(ARGV(built("tests/agents/pthread/waits"), "stuck"), NULL),
+                       "ready");
 
     struct child *recorder =
         prof_top(ARGV("record", "-a", "-d", "1", "-o", "all.prof"), NULL, false);

@@ -48,7 +48,7 @@ TEST(a_live_view_folds_cold_contexts_and_still_blames_the_holder)
     struct child *viewer = child_start(
         ARGV(prof_top(), "--batch", "--metric", "lock-blame", "--limit", "1000", "--", "sh", "-c",
              text("(while :; do %s; done) & $0 computes 100000 </dev/null", COMPILE),
-             built("tests/locks/contend")),
+             built("tests/agents/pthread/contend")),
         &(struct child_options){.env = ARGV("PROF_TOP_CONTEXTS=1000")});
 
     WAIT_UNTIL(

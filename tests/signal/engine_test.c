@@ -217,7 +217,7 @@ TEST(an_exact_counter_leads_a_group_beside_another_event)
 TEST(the_stacks_of_another_preloaded_agent_lead_through_the_stubs)
 {
     record_command(ARGV("--return-counts", CLOCK, "--agent", "pthread"),
-                   ARGV(built("tests/locks/contend"), "computes"), NULL, 0);
+                   ARGV(built("tests/agents/pthread/contend"), "computes"), NULL, 0);
 
     const char *folded = folded_of(RECORDING, "lock-blame");
     CHECK(folded_sum(folded, ";start_thread;.*hold_computing") >

@@ -5,9 +5,9 @@
 #include <linux/futex.h>
 #include <unistd.h>
 
-#include "agents/pthread/futex/locks.h"
-#include "agents/pthread/futex/reason.h"
+#include "agents/lib/locks/blame_estimate.h"
 #include "agents/pthread/futex/tracer.h"
+#include "agents/pthread/futex/wait_reason.h"
 #include "src/base/clock.h"
 #include "src/bpf/support.h"
 
@@ -18,7 +18,7 @@ struct level {
     struct pt_pthread *core;
     struct pt_agent_host *host;
     struct pt_futex_tracer *tracer;
-    struct pt_futex_locks *locks;
+    struct pt_blame_estimate *locks;
     GHashTable *counters; /* contexts whose futex has shown that it is no lock */
     uint64_t time;
     uint64_t watched_since; /* the start of the profile, or the latest loss */
@@ -34,7 +34,7 @@ struct site {
 };
 
 struct thread {
-    struct pt_futex_party *party;
+    struct pt_estimated_thread *party;
     uint64_t switched_at; /* at first, when we heard of it */
     uint64_t ran_at;      /* the latest sign that it was not blocked, or 0 */
     uint64_t exited_at;
@@ -81,7 +81,7 @@ static void *start(struct pt_pthread *core, struct pt_agent_host *host)
     }
 
     struct level *level = g_new(struct level, 1);
-    *level = (struct level){core, host, tracer, pt_futex_locks_create(host),
+    *level = (struct level){core, host, tracer, pt_blame_estimate_create(host),
                             .counters = g_hash_table_new(NULL, NULL)};
     host->follow_switches(host);
     host->start_listening(host);
@@ -93,7 +93,7 @@ static void finish(void *self)
     struct level *level = self;
 
     pt_futex_tracer_destroy(level->tracer);
-    pt_futex_locks_destroy(level->locks);
+    pt_blame_estimate_destroy(level->locks);
     g_hash_table_unref(level->counters);
     g_free(level);
 }
@@ -103,7 +103,7 @@ static void thread_start(void *self, struct pt_agent_thread *shown, uint64_t tim
     struct level *level = self;
     struct thread *thread = g_new0(struct thread, 1);
 
-    thread->party = pt_futex_locks_join(level->locks, shown);
+    thread->party = pt_blame_estimate_join(level->locks, shown);
     thread->switched_at = advance(level, time);
     *pt_pthread_thread_slot(shown) = thread;
     if (!pt_futex_tracer_follow(level->tracer, shown->tid))
@@ -120,12 +120,12 @@ static void thread_end(void *self, struct pt_agent_thread *shown)
     /* This is how the end of the run shows, and it is the last moment with every thread known. */
     if (level->wound_up_at != level->time &&
         (!thread->exited_at || level->time - thread->exited_at < SETTLED_AFTER)) {
-        pt_futex_locks_settle(level->locks, level->time, true);
+        pt_blame_estimate_settle(level->locks, level->time, true);
         level->wound_up_at = level->time;
     }
     if (!thread->exited_at)
         pt_futex_tracer_forget(level->tracer, shown->tid);
-    pt_futex_locks_leave(level->locks, thread->party);
+    pt_blame_estimate_leave(level->locks, thread->party);
     g_free(thread);
 }
 
@@ -137,21 +137,21 @@ static void begin_block(struct level *level, struct pt_agent_thread *shown, uint
                            .context = thread->blocked_in ?: thread->site.context};
 
     thread->blocked_in = 0;
-    pt_futex_locks_run(level->locks, thread->party, level->time);
-    pt_futex_locks_block(thread->party, wait.context, since);
+    pt_blame_estimate_run(level->locks, thread->party, level->time);
+    pt_blame_estimate_block(thread->party, wait.context, since);
     if (wait.reason != PT_WAIT_UNKNOWN || wait.context)
         pt_pthread_begin_wait(level->core, shown, &wait, level->time);
     if (wait.reason != PT_WAIT_LOCK)
         return;
 
-    struct pt_futex_wait for_lock = {
+    struct pt_lock_wait for_lock = {
         .address = pt_futex_lock_address(reason->layout, thread->call.address),
         .shared = !(thread->call.operation & FUTEX_PRIVATE_FLAG),
         .holder = reason->layout == PT_FUTEX_MUTEX ? thread->holder : 0,
         .context = wait.context,
         .since = since,
     };
-    pt_futex_locks_wait(level->locks, thread->party, &for_lock, level->time);
+    pt_blame_estimate_wait(level->locks, thread->party, &for_lock, level->time);
 }
 
 static void thread_event(void *self, struct pt_agent_thread *shown,
@@ -166,9 +166,9 @@ static void thread_event(void *self, struct pt_agent_thread *shown,
     if (event == PT_AGENT_BLOCKED)
         begin_block(level, shown, level->time);
     else
-        pt_futex_locks_run(level->locks, thread->party, level->time);
+        pt_blame_estimate_run(level->locks, thread->party, level->time);
     if (event == PT_AGENT_PREEMPTED && thread->preempted_in)
-        pt_futex_locks_block(thread->party, thread->preempted_in, level->time);
+        pt_blame_estimate_block(thread->party, thread->preempted_in, level->time);
     thread->preempted_in = 0;
     if (event == PT_AGENT_EXITED) {
         thread->exited_at = level->time;
@@ -255,10 +255,10 @@ static void message(void *self, struct pt_agent_thread *shown,
         thread->preempted_in = level->host->message_context(level->host);
         break;
     case PT_FUTEX_WAKE:
-        pt_futex_locks_wake(level->locks, thread->party, header->other_tid, level->time);
+        pt_blame_estimate_wake(level->locks, thread->party, header->other_tid, level->time);
         break;
     default:
-        pt_futex_locks_give_up(level->locks, thread->party, level->time);
+        pt_blame_estimate_give_up(level->locks, thread->party, level->time);
     }
 }
 
@@ -269,14 +269,14 @@ static void sample(void *self, struct pt_agent_thread *shown, struct pt_agent_sa
 
     level->watched_since = level->watched_since ?: advance(level, taken->time);
     if (thread && taken->of_first_event && taken->run_time)
-        pt_futex_locks_sample(level->locks, thread->party, taken);
+        pt_blame_estimate_sample(level->locks, thread->party, taken);
 }
 
 static void process_exec(void *self, struct pt_agent_process *process, uint64_t time)
 {
     struct level *level = self;
 
-    pt_futex_locks_interrupt(level->locks, process, advance(level, time));
+    pt_blame_estimate_interrupt(level->locks, process, advance(level, time));
 }
 
 /* The end of any wait may have been lost, so those that do go on are found anew. */
@@ -285,7 +285,7 @@ static void lost(void *self, uint64_t time)
     struct level *level = self;
 
     level->watched_since = advance(level, time);
-    pt_futex_locks_interrupt(level->locks, NULL, level->time);
+    pt_blame_estimate_interrupt(level->locks, NULL, level->time);
     pt_futex_tracer_repeat(level->tracer);
 }
 
@@ -293,9 +293,9 @@ static void after_batch(void *self, uint64_t time)
 {
     struct level *level = self;
 
-    pt_futex_locks_settle(level->locks, advance(level, time), false);
+    pt_blame_estimate_settle(level->locks, advance(level, time), false);
     level->watched_since = level->watched_since ?: level->time;
-    pt_futex_tracer_set_contended(level->tracer, pt_futex_locks_are_contended(level->locks));
+    pt_futex_tracer_set_contended(level->tracer, pt_blame_estimate_are_contended(level->locks));
 }
 
 static uint64_t listen_to_kernel(void *self, struct pt_agent_outbox *outbox)

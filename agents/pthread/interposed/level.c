@@ -61,11 +61,11 @@ static void finish(void *self)
 
 static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *taken)
 {
-    struct pt_party *party = party_of(thread);
+    struct pt_lock_thread *party = party_of(thread);
 
     advance(self, taken->time);
     if (party && taken->of_first_event)
-        pt_party_add_sample(party, taken);
+        pt_lock_thread_add_sample(party, taken);
 }
 
 static void end_waits(struct pt_interposed *level, const struct pt_interposed_process *process)
@@ -80,7 +80,7 @@ static void end_waits(struct pt_interposed *level, const struct pt_interposed_pr
 
 static gboolean write_off(void *address, void *contest, void *level)
 {
-    pt_contest_write_off(contest, ((struct pt_interposed *)level)->time);
+    pt_blame_exact_write_off(contest, ((struct pt_interposed *)level)->time);
     return true;
 }
 
@@ -136,7 +136,7 @@ static void process_end(void *self, struct pt_agent_process *shown)
 static void thread_start(void *self, struct pt_agent_thread *thread, uint64_t time)
 {
     struct pt_interposed_process *process = process_of(thread->process);
-    struct pt_party *party = g_new0(struct pt_party, 1);
+    struct pt_lock_thread *party = g_new0(struct pt_lock_thread, 1);
 
     party->thread = thread;
     party->start_time = party->counted_until = advance(self, time);
@@ -149,11 +149,11 @@ static void thread_start(void *self, struct pt_agent_thread *thread, uint64_t ti
 static void thread_event(void *self, struct pt_agent_thread *thread,
                          enum pt_agent_thread_event event, uint64_t time)
 {
-    struct pt_party *party = party_of(thread);
+    struct pt_lock_thread *party = party_of(thread);
 
     if (!party)
         return;
-    pt_party_switch(party, event, advance(self, time));
+    pt_lock_thread_switch(party, event, advance(self, time));
     if (event == PT_AGENT_EXITED)
         pt_interposed_end_wait(self, party, false);
 }
@@ -162,7 +162,7 @@ static void thread_end(void *self, struct pt_agent_thread *thread)
 {
     struct pt_interposed *level = self;
     struct pt_interposed_process *process = process_of(thread->process);
-    struct pt_party *party = party_of(thread);
+    struct pt_lock_thread *party = party_of(thread);
 
     pt_interposed_end_wait(level, party, false);
     if (g_hash_table_size(process->parties) == 1)
@@ -187,7 +187,7 @@ static void lost(void *self, uint64_t time)
 
 static gboolean is_over(void *address, void *contest, void *level)
 {
-    return !pt_contest_review(contest, ((struct pt_interposed *)level)->time);
+    return !pt_blame_exact_review(contest, ((struct pt_interposed *)level)->time);
 }
 
 static void review_process(void *key, void *unused, void *self)

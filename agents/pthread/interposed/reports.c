@@ -16,15 +16,16 @@ static const struct {
 };
 
 /* NULL for what nobody can hold. */
-static struct pt_contest *contest_of(struct pt_interposed *level, const struct pt_party *party,
-                                     const struct pt_lock_report *report)
+static struct pt_timed_lock *contest_of(struct pt_interposed *level,
+                                        const struct pt_lock_thread *party,
+                                        const struct pt_lock_report *report)
 {
     const struct pt_interposed_process *process = process_of(party->thread->process);
 
     if (!kinds[report->kind].name)
         return NULL;
 
-    struct pt_contest *contest = g_hash_table_lookup(process->contests, &report->lock);
+    struct pt_timed_lock *contest = g_hash_table_lookup(process->contests, &report->lock);
     if (contest)
         return contest;
     if (g_hash_table_size(process->contests) == MAX_CONTESTS) {
@@ -38,33 +39,34 @@ static struct pt_contest *contest_of(struct pt_interposed *level, const struct p
 
     pt_agent_datum_id datum =
         pt_lock_names_intern(level->names, process->shown, report->lock, kinds[report->kind].name);
-    contest = g_new(struct pt_contest, 1);
-    *contest = (struct pt_contest){.address = report->lock,
-                                   .books = &level->books,
-                                   .parties = process->parties,
-                                   .datum = datum,
-                                   .shared = report->kind == PT_LOCK_READ_WRITE ||
-                                             report->kind == PT_LOCK_SEMAPHORE,
-                                   .is_lock = report->kind != PT_LOCK_SEMAPHORE};
+    contest = g_new(struct pt_timed_lock, 1);
+    *contest = (struct pt_timed_lock){.address = report->lock,
+                                      .books = &level->books,
+                                      .parties = process->parties,
+                                      .datum = datum,
+                                      .shared = report->kind == PT_LOCK_READ_WRITE ||
+                                                report->kind == PT_LOCK_SEMAPHORE,
+                                      .is_lock = report->kind != PT_LOCK_SEMAPHORE};
     g_hash_table_insert(process->contests, &contest->address, contest);
     return contest;
 }
 
-void pt_interposed_end_wait(struct pt_interposed *level, struct pt_party *party, bool acquired)
+void pt_interposed_end_wait(struct pt_interposed *level, struct pt_lock_thread *party,
+                            bool acquired)
 {
     if (party->waiting)
         pt_pthread_end_wait(level->core, party->thread, level->time);
     party->waiting = false;
     if (party->contest)
-        pt_contest_leave(party, level->time, acquired);
+        pt_blame_exact_leave(party, level->time, acquired);
 }
 
-static void begin_wait(struct pt_interposed *level, struct pt_party *party,
+static void begin_wait(struct pt_interposed *level, struct pt_lock_thread *party,
                        const struct pt_lock_report *report)
 {
-    struct pt_contest *contest = contest_of(level, party, report);
+    struct pt_timed_lock *contest = contest_of(level, party, report);
     struct pt_wait wait = {.reason = kinds[report->kind].reason,
-                           .context = pt_party_locate(party, level->host, &report->site),
+                           .context = pt_lock_thread_locate(party, level->host, &report->site),
                            .spinning = report->kind == PT_LOCK_SPIN,
                            .lasting = true};
 
@@ -74,21 +76,22 @@ static void begin_wait(struct pt_interposed *level, struct pt_party *party,
     party->wait_start = level->time;
     pt_pthread_begin_wait(level->core, party->thread, &wait, level->time);
     if (contest)
-        pt_contest_join(contest, party, report->holder);
+        pt_blame_exact_join(contest, party, report->holder);
 }
 
-static void add_wait(struct pt_interposed *level, struct pt_party *party,
+static void add_wait(struct pt_interposed *level, struct pt_lock_thread *party,
                      const struct pt_lock_report *report, uint64_t length)
 {
-    struct pt_contest *contest = length ? contest_of(level, party, report) : NULL;
+    struct pt_timed_lock *contest = length ? contest_of(level, party, report) : NULL;
 
     if (contest)
-        pt_contest_add_wait(contest, party, pt_party_locate(party, level->host, &report->site),
-                            level->time, length);
+        pt_blame_exact_add_wait(contest, party,
+                                pt_lock_thread_locate(party, level->host, &report->site),
+                                level->time, length);
 }
 
 /* The wait's own measure counts, where its beginning was heard of late or not at all. */
-static void wake(struct pt_interposed *level, struct pt_party *party,
+static void wake(struct pt_interposed *level, struct pt_lock_thread *party,
                  const struct pt_lock_report *report)
 {
     uint64_t missed = party->waiting
@@ -99,34 +102,35 @@ static void wake(struct pt_interposed *level, struct pt_party *party,
     add_wait(level, party, report, missed);
 }
 
-static void release(struct pt_interposed *level, struct pt_party *party,
+static void release(struct pt_interposed *level, struct pt_lock_thread *party,
                     const struct pt_lock_report *report)
 {
-    struct pt_contest *contest = contest_of(level, party, report);
-    struct pt_contest_hold hold = {party->thread->tid,
-                                   pt_party_locate_hold(party, level->host, report), report->length,
-                                   level->time};
+    struct pt_timed_lock *contest = contest_of(level, party, report);
+    struct pt_lock_hold hold = {party->thread->tid,
+                                pt_lock_thread_locate_hold(party, level->host, report),
+                                report->length, level->time};
 
     if (contest)
-        pt_contest_release(contest, party, &hold, report->unreported);
+        pt_blame_exact_release(contest, party, &hold, report->unreported);
 }
 
-static void resume(struct pt_interposed *level, struct pt_party *party,
+static void resume(struct pt_interposed *level, struct pt_lock_thread *party,
                    const struct pt_lock_report *report)
 {
     const struct pt_interposed_process *process = process_of(party->thread->process);
-    struct pt_contest *contest = g_hash_table_lookup(process->contests, &report->lock);
+    struct pt_timed_lock *contest = g_hash_table_lookup(process->contests, &report->lock);
 
     if (contest)
-        pt_contest_resume(contest, party, pt_party_locate(party, level->host, &report->site),
-                          level->time - report->length);
+        pt_blame_exact_resume(contest, party,
+                              pt_lock_thread_locate(party, level->host, &report->site),
+                              level->time - report->length);
 }
 
 void pt_interposed_take_report(void *self, struct pt_agent_thread *thread,
                                const struct pt_agent_message *posted)
 {
     struct pt_interposed *level = self;
-    struct pt_party *party = party_of(thread);
+    struct pt_lock_thread *party = party_of(thread);
     struct pt_lock_report report;
 
     if (!party || posted->size != sizeof(report))

@@ -1,9 +1,9 @@
 /* Level 3's state, and what the library's reports do to it. For this folder only. */
 #pragma once
 
-#include "agents/pthread/interposed/contest.h"
+#include "agents/lib/locks/blame_exact.h"
+#include "agents/lib/locks/metrics.h"
 #include "agents/pthread/level.h"
-#include "agents/pthread/lock_names.h"
 
 struct pt_interposed_process {
     struct pt_agent_process *shown;
@@ -24,7 +24,7 @@ struct pt_interposed {
     uint64_t next_review;
 };
 
-static inline struct pt_party *party_of(const struct pt_agent_thread *thread)
+static inline struct pt_lock_thread *party_of(const struct pt_agent_thread *thread)
 {
     return thread->tid ? *pt_pthread_thread_slot(thread) : NULL;
 }
@@ -44,4 +44,5 @@ void pt_interposed_take_report(void *self, struct pt_agent_thread *thread,
                                const struct pt_agent_message *posted);
 
 /* Ends the wait that @party is in, if there is one. */
-void pt_interposed_end_wait(struct pt_interposed *level, struct pt_party *party, bool acquired);
+void pt_interposed_end_wait(struct pt_interposed *level, struct pt_lock_thread *party,
+                            bool acquired);

@@ -1,1 +1,0 @@
-pthread_sources += files('contest.c', 'level.c', 'party.c', 'reports.c', 'sums.c')
