@@ -13,7 +13,7 @@
 #include "agents/jit/tail.h"
 #include "src/base/clock.h"
 #include "src/base/machine.h"
-#include "src/pipeline/code/table.h"
+#include "src/jitcode/table.h"
 
 #define METHODS 200000
 #define METHOD_SIZE 128

@@ -8,7 +8,7 @@
 #include "agents/jruby/agent.h"
 #include "agents/pthread/agent.h"
 #include "agents/ruby/agent.h"
-#include "src/pipeline/host/shield.h"
+#include "src/host/crash_guard.h"
 
 /* In the order in which they are asked about a frame. */
 static const struct pt_agent *const built_in[] = {
@@ -79,7 +79,7 @@ static struct pt_error *add_file(struct pt_pipeline *pipeline, const char *reque
     const struct pt_agent *agent = dlsym(library, "pt_agent");
     struct pt_error *error = check_agent(agent, request) ?: claim_name(names, agent->name);
     if (!error)
-        pt_pipeline_add_agent(pipeline, pt_shield_agent(agent), true);
+        pt_pipeline_add_agent(pipeline, pt_crash_guard_wrap(agent), true);
     return error;
 }
 

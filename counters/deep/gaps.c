@@ -35,7 +35,7 @@ static void learn(struct pt_stack_gap *row, struct pt_gap_history *history,
 }
 
 void pt_gaps_review(struct pt_stack_gap row[PT_MAX_STACK_GAPS], struct pt_gap_history *history,
-                    const struct pt_deep_stack *stack, const struct pt_walk_findings *findings)
+                    const struct pt_deep_stack *stack, const struct pt_walk_outcome *findings)
 {
     if (!findings->whole && forget(row, stack))
         history->distrust += DISTRUST_PER_FAILURE;

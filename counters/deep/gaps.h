@@ -13,4 +13,4 @@ struct pt_gap_history {
 
 /* Updates @row, which the program may be reading, after a walk over @stack. */
 void pt_gaps_review(struct pt_stack_gap row[PT_MAX_STACK_GAPS], struct pt_gap_history *history,
-                    const struct pt_deep_stack *stack, const struct pt_walk_findings *findings);
+                    const struct pt_deep_stack *stack, const struct pt_walk_outcome *findings);

@@ -23,7 +23,7 @@ static void resend(struct pt_overflow *overflow, uint64_t epoch)
 }
 
 static void review(struct pt_overflow *overflow, const struct pt_deep_stack *stack,
-                   const struct pt_walk_findings *findings)
+                   const struct pt_walk_outcome *findings)
 {
     struct pt_deep_program *program = (struct pt_deep_program *)overflow;
     size_t row = pt_deep_gap_row(stack->top);

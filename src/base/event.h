@@ -52,7 +52,7 @@ struct pt_deep_stack {
 
 /* Where the return trampoline is: the frame that waits at @pc with @sp, and all above it, were in
  * the thread's previous sample too. The stack's pages from there up may be out of date. */
-struct pt_trail_mark {
+struct pt_trampoline_mark {
     uint64_t pc;
     uint64_t sp;     /* 0 if the whole stack is new */
     uint64_t serial; /* counts the thread's samples; 0 where no trampoline is at work */
@@ -95,7 +95,7 @@ struct pt_sample_event {
     const void *overflow_bytes;
     struct pt_deep_stack deep;
 
-    struct pt_trail_mark mark;
+    struct pt_trampoline_mark mark;
 };
 
 #define PT_MAX_BUILD_ID 20

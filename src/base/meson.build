@@ -15,7 +15,7 @@ base = declare_dependency(
       'setting.c',
       'sort.c',
       'spool.c',
-      'team.c',
+      'worker_pool.c',
       'text.c',
       'thread.c',
       'wait_channel.c',

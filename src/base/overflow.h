@@ -6,7 +6,7 @@
 #include "src/base/event.h"
 #include "src/base/stack_page.h"
 
-struct pt_walk_findings {
+struct pt_walk_outcome {
     bool whole;
     bool past_copy; /* it needed more of the stack than the sample held */
     uint32_t gap_count;
@@ -22,7 +22,7 @@ struct pt_overflow {
 
     /* Hears how the walk over @stack went, and so learns what it need not read. May be NULL. */
     void (*review)(struct pt_overflow *overflow, const struct pt_deep_stack *stack,
-                   const struct pt_walk_findings *findings);
+                   const struct pt_walk_outcome *findings);
 
     /* As overflow_output() and run_at_overflow() in agent.h. */
     int agent_output;

@@ -4,8 +4,8 @@
 #include <linux/types.h>
 
 #define PT_STACK_PAGE_SIZE 4096
-#define PT_MAX_STACK_PAGES 2049   /* 8 MiB, wherever in a page it begins */
-#define PT_MAX_MIRROR_PAGES 16385 /* 64 MiB, which only the signal engine can reach */
+#define PT_MAX_STACK_PAGES 2049 /* 8 MiB, wherever in a page it begins */
+#define PT_MAX_DEEP_PAGES 16385 /* 64 MiB, which only the signal engine can reach */
 
 struct pt_stack_page {
     __u64 fingerprint; /* of its bytes and its index */

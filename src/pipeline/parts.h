@@ -2,10 +2,10 @@
 #pragma once
 
 #include "src/base/overflow.h"
-#include "src/pipeline/accounts.h"
-#include "src/pipeline/code/table.h"
+#include "src/jitcode/table.h"
 #include "src/pipeline/queue.h"
-#include "src/pipeline/walker.h"
+#include "src/stack/walker.h"
+#include "src/target/row_writer.h"
 
 struct pt_parts {
     bool live;
@@ -15,10 +15,10 @@ struct pt_parts {
     struct pt_profile *profile;
     struct pt_queue *queue;
     struct pt_module_set *modules;
-    struct pt_naming *naming;
+    struct pt_locations *naming;
     struct pt_tasks *tasks;
     struct pt_walker *walker;
-    struct pt_accounts *accounts;
+    struct pt_row_writer *accounts;
     struct pt_overflow *overflow;         /* or NULL */
     const struct pt_sample_event *sample; /* the one being taken, or NULL */
     bool told_of_cut_stacks;

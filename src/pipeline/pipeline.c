@@ -6,14 +6,14 @@
 #include "src/base/clock.h"
 #include "src/base/thread.h"
 #include "src/bpf/support.h"
-#include "src/pipeline/crew.h"
-#include "src/pipeline/host/host.h"
-#include "src/pipeline/mappings.h"
-#include "src/pipeline/pace.h"
-#include "src/pipeline/returns.h"
+#include "src/host/host.h"
+#include "src/pipeline/overload.h"
 #include "src/pipeline/samples.h"
 #include "src/pipeline/short_threads.h"
-#include "src/pipeline/user.h"
+#include "src/stack/returns.h"
+#include "src/stack/unwind_workers.h"
+#include "src/target/mappings.h"
+#include "src/target/owner.h"
 
 /* Waking up costs as much as unwinding a dozen samples, so a calm target's are taken in batches. */
 #define CALM_BATCH (80 * PT_MILLISECOND)
@@ -22,8 +22,8 @@
 struct pt_pipeline {
     struct pt_parts parts;
     struct pt_host *host;
-    struct pt_crew *crew;
-    struct pt_pace pace;
+    struct pt_unwind_workers *crew;
+    struct pt_overload pace;
     struct pt_short_threads short_threads;
     uint64_t stirred_at; /* by the latest event whose like is best handled at once */
     bool launching;
@@ -37,7 +37,7 @@ static void thread_gone(void *user, struct pt_task *task)
     struct pt_pipeline *pipeline = user;
 
     pt_host_thread_gone(pipeline->host, task);
-    pt_accounts_settle_thread(pipeline->parts.accounts, task);
+    pt_row_writer_flush_thread(pipeline->parts.accounts, task);
 }
 
 static void process_gone(void *user, struct pt_task_process *process)
@@ -59,13 +59,13 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
     parts->profile = profile;
     parts->queue = pt_queue_create();
     parts->modules = pt_module_set_create(options->live);
-    parts->naming = pt_naming_create(profile);
+    parts->naming = pt_locations_create(profile);
     parts->tasks = pt_tasks_create(profile, options->rank,
                                    (struct pt_task_listener){thread_gone, process_gone, pipeline});
     parts->walker = pt_walker_create(profile, parts->modules, parts->naming);
-    parts->accounts = pt_accounts_create(profile, parts->tasks);
+    parts->accounts = pt_row_writer_create(profile, parts->tasks);
     pipeline->host = pt_host_create(parts);
-    pipeline->crew = pt_crew_create(parts->tasks);
+    pipeline->crew = pt_unwind_workers_create(parts->tasks);
     pipeline->launching = options->launching;
     pipeline->end_fd = eventfd(0, EFD_CLOEXEC);
     return pipeline;
@@ -78,7 +78,7 @@ static void wind_up(struct pt_pipeline *pipeline)
         return;
     pt_tasks_destroy(pipeline->parts.tasks);
     g_clear_pointer(&pipeline->host, pt_host_destroy);
-    pt_accounts_close(pipeline->parts.accounts);
+    pt_row_writer_close(pipeline->parts.accounts);
 }
 
 void pt_pipeline_destroy(struct pt_pipeline *pipeline)
@@ -89,10 +89,10 @@ void pt_pipeline_destroy(struct pt_pipeline *pipeline)
     pt_error_destroy(pt_pipeline_finish(pipeline));
     wind_up(pipeline);
     pt_queue_destroy(pipeline->parts.queue);
-    pt_accounts_destroy(pipeline->parts.accounts);
-    pt_crew_destroy(pipeline->crew);
+    pt_row_writer_destroy(pipeline->parts.accounts);
+    pt_unwind_workers_destroy(pipeline->crew);
     pt_walker_destroy(pipeline->parts.walker);
-    pt_naming_destroy(pipeline->parts.naming);
+    pt_locations_destroy(pipeline->parts.naming);
     pt_module_set_destroy(pipeline->parts.modules);
     close(pipeline->end_fd);
     g_free(pipeline);
@@ -103,7 +103,7 @@ void pt_pipeline_derive(struct pt_pipeline *pipeline, const char *name, const ch
     struct pt_metric metric = {
         .name = name, .formula = formula, .kind = PT_METRIC_DERIVED, .unit = PT_UNIT_RATIO};
 
-    pt_accounts_add_metric(pipeline->parts.accounts, &metric);
+    pt_row_writer_add_metric(pipeline->parts.accounts, &metric);
 }
 
 void pt_pipeline_count_returns(struct pt_pipeline *pipeline, bool with_durations)
@@ -129,7 +129,7 @@ bool pt_pipeline_needs_switches(const struct pt_pipeline *pipeline)
 
 GPtrArray *pt_pipeline_agent_metrics(const struct pt_pipeline *pipeline)
 {
-    return pt_accounts_waiting_metrics(pipeline->parts.accounts);
+    return pt_row_writer_waiting_metrics(pipeline->parts.accounts);
 }
 
 void pt_pipeline_use_overflow(struct pt_pipeline *pipeline, struct pt_overflow *overflow)
@@ -154,8 +154,8 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         pt_returns_take(parts, event);
         return;
     case PT_EVENT_STACK_PAGES:
-        pt_mirror_update(&pt_tasks_get(parts->tasks, event->pid, event->tid)->mirror,
-                         event->stack_pages.pages, event->stack_pages.count);
+        pt_deep_copy_update(&pt_tasks_get(parts->tasks, event->pid, event->tid)->mirror,
+                            event->stack_pages.pages, event->stack_pages.count);
         return;
     case PT_EVENT_MAPPING:
         /* All processes outside the PID namespace share pid 0, and would mix their mappings. */
@@ -166,8 +166,8 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
             return;
         break;
     case PT_EVENT_EXIT:
-        pt_accounts_settle_thread(parts->accounts,
-                                  pt_tasks_get(parts->tasks, event->pid, event->tid));
+        pt_row_writer_flush_thread(parts->accounts,
+                                   pt_tasks_get(parts->tasks, event->pid, event->tid));
         /* fall through */
     case PT_EVENT_FORK:
     case PT_EVENT_EXEC:
@@ -176,7 +176,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         pt_tasks_apply(parts->tasks, event);
         pt_mappings_follow_task(parts, event);
         if (parts->live && event->pid == event->tid && event->kind != PT_EVENT_EXIT)
-            pt_user_note(parts->profile, event->pid);
+            pt_note_owner(parts->profile, event->pid);
         pipeline->stirred_at = event->time;
         break;
     case PT_EVENT_SWITCH:
@@ -185,15 +185,15 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     case PT_EVENT_CPU_TIME:
         /* No event tells of a setuid(). */
         if (parts->live && event->pid == event->tid)
-            pt_user_note(parts->profile, event->pid);
-        pt_accounts_apply(parts->accounts, source, event);
+            pt_note_owner(parts->profile, event->pid);
+        pt_row_writer_apply(parts->accounts, source, event);
         break;
     case PT_EVENT_LOST:
         /* The other sources lose records of their own, which a lower rate would not save. */
         pipeline->pace.spell.lost += source ? 0 : event->lost;
         /* fall through */
     default:
-        pt_accounts_apply(parts->accounts, source, event);
+        pt_row_writer_apply(parts->accounts, source, event);
     }
     pt_host_tell(pipeline->host, event);
 }
@@ -206,7 +206,7 @@ static void prepare(void *user)
 static void look_ahead(void *user, const struct pt_event *const *events, size_t count,
                        size_t batch_size)
 {
-    pt_crew_look_ahead(((struct pt_pipeline *)user)->crew, events, count, batch_size);
+    pt_unwind_workers_look_ahead(((struct pt_pipeline *)user)->crew, events, count, batch_size);
 }
 
 /* Between batches, when only the tasks and the agents hold contexts. */
@@ -226,8 +226,8 @@ static void explain_gaps(struct pt_pipeline *pipeline, uint64_t time)
 {
     const struct pt_parts *parts = &pipeline->parts;
 
-    pt_pace_judge(&pipeline->pace, parts->profile, time, pt_queue_was_starved(parts->queue));
-    pt_short_threads_judge(&pipeline->short_threads, parts->profile, time);
+    pt_overload_check(&pipeline->pace, parts->profile, time, pt_queue_was_starved(parts->queue));
+    pt_short_threads_check(&pipeline->short_threads, parts->profile, time);
 }
 
 static void *run(void *user)
@@ -241,13 +241,13 @@ static void *run(void *user)
 
         horizon = pt_queue_pump(parts->queue, &consumer, calm ? horizon + CALM_BATCH : 0);
         pt_host_after_batch(pipeline->host, horizon);
-        pt_naming_ask(parts->naming, parts->live);
+        pt_locations_request_names(parts->naming, parts->live);
         if (horizon == PT_TIME_END)
             break;
-        pt_accounts_settle_metrics(parts->accounts);
+        pt_row_writer_flush_metrics(parts->accounts);
         pt_tasks_sweep(parts->tasks, horizon);
         if (parts->live && horizon) {
-            pt_accounts_tick(parts->accounts, horizon);
+            pt_row_writer_tick(parts->accounts, horizon);
             explain_gaps(pipeline, horizon);
             keep_within_bounds(pipeline);
         }
@@ -255,7 +255,7 @@ static void *run(void *user)
     if (parts->live)
         explain_gaps(pipeline, PT_TIME_END);
     wind_up(pipeline);
-    pt_naming_ask(parts->naming, true);
+    pt_locations_request_names(parts->naming, true);
     eventfd_write(pipeline->end_fd, 1);
     return NULL;
 }
@@ -289,5 +289,5 @@ struct pt_error *pt_pipeline_finish(struct pt_pipeline *pipeline)
 
 bool pt_pipeline_await_names(struct pt_pipeline *pipeline, uint64_t timeout)
 {
-    return pt_naming_wait(pipeline->parts.naming, timeout);
+    return pt_locations_await_names(pipeline->parts.naming, timeout);
 }

@@ -6,8 +6,8 @@
 #include "src/base/clock.h"
 #include "src/base/priority.h"
 #include "src/base/sort.h"
-#include "src/base/team.h"
 #include "src/base/thread.h"
+#include "src/base/worker_pool.h"
 
 #define SLAB_SIZE ((size_t)256 << 10)
 #define SPARE_SLABS 16
@@ -57,7 +57,7 @@ struct reader {
     GArray *entries; /* from the current read */
     GArray *loans;
     size_t lent_bytes;
-    struct pt_team *copiers;
+    struct pt_worker_pool *copiers;
     struct pt_event dropped;
     bool raised;         /* in priority */
     uint64_t checked_at; /* for a crowd if so, and else for starving */
@@ -180,11 +180,13 @@ static void check_for_crowd(struct reader *reader)
 static void settle(struct pt_sink *sink)
 {
     struct reader *reader = (struct reader *)sink;
-    uint32_t copiers = pt_team_size_for(reader->copiers, reader->lent_bytes / BYTES_PER_COPIER);
+    uint32_t copiers =
+        pt_worker_pool_size_for(reader->copiers, reader->lent_bytes / BYTES_PER_COPIER);
 
     check_for_crowd(reader);
     if (reader->loans->len)
-        pt_team_run(reader->copiers, copiers, copy_stack, reader->loans->data, reader->loans->len);
+        pt_worker_pool_run(reader->copiers, copiers, copy_stack, reader->loans->data,
+                           reader->loans->len);
     g_array_set_size(reader->loans, 0);
     reader->lent_bytes = 0;
 }
@@ -315,7 +317,7 @@ void pt_queue_add(struct pt_queue *queue, struct pt_source *source)
                               .index = queue->readers->len,
                               .entries = g_array_new(false, false, sizeof(struct entry)),
                               .loans = g_array_new(false, false, sizeof(struct loan)),
-                              .copiers = pt_team_create("pt-read"),
+                              .copiers = pt_worker_pool_create("pt-read"),
                               .checked_at = pt_now(),
                               .dropped.kind = PT_EVENT_LOST};
     g_ptr_array_add(queue->readers, reader);
@@ -433,7 +435,7 @@ void pt_queue_destroy(struct pt_queue *queue)
         release_slab(queue, reader->slab);
         g_array_unref(reader->entries);
         g_array_unref(reader->loans);
-        pt_team_destroy(reader->copiers);
+        pt_worker_pool_destroy(reader->copiers);
         reader->source->destroy(reader->source);
     }
     g_array_append_vals(queue->waiting, queue->arrived->data, queue->arrived->len);

@@ -18,13 +18,13 @@ static uint32_t context_of(struct pt_parts *parts, struct pt_host *host, struct 
 {
     struct pt_overflow *overflow = parts->overflow;
     struct pt_sample_event sample = event->sample;
-    bool lent = sample.deep.top && pt_mirror_lend(task->mirror, &sample);
+    bool lent = sample.deep.top && pt_deep_copy_apply(task->mirror, &sample);
 
     if (overflow && sample.deep.top && !lent)
         overflow->resend(overflow, sample.deep.epoch);
 
     uint32_t context = pt_host_context(host, task, event->time, &sample);
-    const struct pt_walk_findings *findings = pt_walker_findings(parts->walker);
+    const struct pt_walk_outcome *findings = pt_walker_findings(parts->walker);
     if (lent && overflow && overflow->review)
         overflow->review(overflow, &sample.deep, findings);
     if (findings->past_copy && !sample.stack_reaches_top && overflow && overflow->absence &&
@@ -33,7 +33,7 @@ static uint32_t context_of(struct pt_parts *parts, struct pt_host *host, struct 
     return context;
 }
 
-bool pt_samples_take(struct pt_parts *parts, struct pt_host *host, struct pt_crew *crew,
+bool pt_samples_take(struct pt_parts *parts, struct pt_host *host, struct pt_unwind_workers *crew,
                      uint32_t source, const struct pt_event *event)
 {
     const struct pt_sample_event *sample = &event->sample;
@@ -42,7 +42,7 @@ bool pt_samples_take(struct pt_parts *parts, struct pt_host *host, struct pt_cre
     if (!event->pid && (parts->in_pid_namespace || !sample->in_kernel))
         pt_tasks_admit_outsiders(parts->tasks);
     parts->sample = sample;
-    pt_walker_prepare(parts->walker, pt_crew_result(crew, event, &task->process->space));
+    pt_walker_prepare(parts->walker, pt_unwind_workers_result(crew, event, &task->process->space));
 
     struct pt_agent_sample shown = {
         .time = event->time,
@@ -50,7 +50,7 @@ bool pt_samples_take(struct pt_parts *parts, struct pt_host *host, struct pt_cre
         .in_kernel = sample->in_kernel,
         .of_first_event =
             sample->value_count &&
-            pt_accounts_metric_of(parts->accounts, source, sample->values->counter) == 0,
+            pt_row_writer_metric_of(parts->accounts, source, sample->values->counter) == 0,
         .run_time = sample->run_time,
         .context = context_of(parts, host, task, event),
         .weight = 1,
@@ -58,11 +58,11 @@ bool pt_samples_take(struct pt_parts *parts, struct pt_host *host, struct pt_cre
     uint32_t datum = PT_DATUM_NONE;
 
     if (sample->data_address)
-        datum = pt_naming_datum(parts->naming, &task->process->space, sample->data_address);
-    pt_accounts_settle_metrics(parts->accounts);
+        datum = pt_locations_datum(parts->naming, &task->process->space, sample->data_address);
+    pt_row_writer_flush_metrics(parts->accounts);
     pt_host_weigh(host, task, &shown);
-    pt_accounts_add_sample(parts->accounts, source, event, task, shown.context, datum,
-                           shown.weight);
+    pt_row_writer_add_sample(parts->accounts, source, event, task, shown.context, datum,
+                             shown.weight);
     parts->sample = NULL;
     return sample->deep.top || task->process->code || pt_host_has_claims(host, task->process);
 }

@@ -44,7 +44,7 @@ static void observe_sample(struct pt_short_threads *threads, const struct pt_par
     threads->samples++;
     threads->seen_time += sample->run_time;
     for (uint32_t i = 0; i < sample->value_count; i++) {
-        uint32_t metric = pt_accounts_metric_of(parts->accounts, 0, sample->values[i].counter);
+        uint32_t metric = pt_row_writer_metric_of(parts->accounts, 0, sample->values[i].counter);
 
         if (metric != PT_NONE)
             threads->metrics[metric].sampled += sample->values[i].value;
@@ -70,12 +70,12 @@ void pt_short_threads_observe(struct pt_short_threads *threads, const struct pt_
         threads->lost += event->lost;
         break;
     case PT_EVENT_COUNT:
-        metric = pt_accounts_metric_of(parts->accounts, 0, event->count.counter);
+        metric = pt_row_writer_metric_of(parts->accounts, 0, event->count.counter);
         if (metric != PT_NONE)
             threads->metrics[metric].counted += event->count.value;
         break;
     case PT_EVENT_THROTTLE:
-        metric = pt_accounts_metric_of(parts->accounts, 0, event->counter_time.counter);
+        metric = pt_row_writer_metric_of(parts->accounts, 0, event->counter_time.counter);
         if (metric != PT_NONE)
             threads->metrics[metric].throttled = true;
         break;
@@ -136,7 +136,7 @@ static void judge_metric(struct pt_short_threads *threads, struct pt_profile *pr
     pt_profile_intern_note(profile, &(struct pt_note){PT_NOTE_WARNING, text, remedy});
 }
 
-void pt_short_threads_judge(struct pt_short_threads *threads, struct pt_profile *profile,
+void pt_short_threads_check(struct pt_short_threads *threads, struct pt_profile *profile,
                             uint64_t time)
 {
     threads->judged_at = threads->judged_at ?: time;

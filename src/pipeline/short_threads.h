@@ -27,5 +27,5 @@ void pt_short_threads_observe(struct pt_short_threads *threads, const struct pt_
                               const struct pt_event *event);
 
 /* Warns if there is cause, now and then and when @time is PT_TIME_END. Takes the profile's lock. */
-void pt_short_threads_judge(struct pt_short_threads *threads, struct pt_profile *profile,
+void pt_short_threads_check(struct pt_short_threads *threads, struct pt_profile *profile,
                             uint64_t time);

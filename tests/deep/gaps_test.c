@@ -1,6 +1,6 @@
 /* What is learnt of very large frames, and when it is given up. */
 #include "counters/deep/gaps.h"
-#include "src/pipeline/findings.h"
+#include "src/stack/gap_finder.h"
 #include "tests/support/check.h"
 
 #define BOTTOM 0x100000
@@ -9,13 +9,13 @@
 #define RETURN_ADDR 0x401234
 
 static const struct pt_deep_stack stack = {.sp = BOTTOM, .top = TOP};
-static const struct pt_walk_findings failure = {.whole = false};
+static const struct pt_walk_outcome failure = {.whole = false};
 
 /* One frame fills the stack, and keeps its return address in the word at @slot. */
-static struct pt_walk_findings walk(size_t slot)
+static struct pt_walk_outcome walk(size_t slot)
 {
     g_autofree uint64_t *words = g_new0(uint64_t, WORDS);
-    struct pt_walk_findings findings = {.whole = true};
+    struct pt_walk_outcome findings = {.whole = true};
     struct pt_cursor caller = {.pc = RETURN_ADDR,
                                .sp = TOP,
                                .after_call = true,
@@ -24,7 +24,7 @@ static struct pt_walk_findings walk(size_t slot)
                                .stack_size = TOP - BOTTOM};
 
     words[slot] = RETURN_ADDR;
-    pt_findings_note_frame(&findings, BOTTOM, &caller);
+    pt_find_gap_in_frame(&findings, BOTTOM, &caller);
     return findings;
 }
 
@@ -43,7 +43,7 @@ TEST(gaps_are_forgotten_at_a_failure_and_given_up_after_three)
 {
     struct pt_stack_gap row[PT_MAX_STACK_GAPS] = {0};
     struct pt_gap_history history = {0};
-    struct pt_walk_findings success = walk(WORDS - 1);
+    struct pt_walk_outcome success = walk(WORDS - 1);
 
     for (int i = 0; i < 3; i++) {
         pt_gaps_review(row, &history, &stack, &success);

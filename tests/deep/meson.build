@@ -26,6 +26,6 @@ test(
 )
 test(
   'deep-parts',
-  executable('parts_test', 'gaps_test.c', 'mirror_test.c', dependencies: [support, deep, pipeline]),
+  executable('parts_test', 'gaps_test.c', dependencies: [support, deep, pipeline]),
   kwargs: test_options,
 )

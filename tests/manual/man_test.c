@@ -118,7 +118,7 @@ TEST(man_has_every_metric_that_an_agent_adds)
 {
     check_explained("METRICS", matches("add_metric\\(host, \"([^\"]+)\"", product_source()));
     check_explained("METRICS", matches("(?:#define \\w+|\\.name =) \"([^\"]+)\"",
-                                       file_text(source_file("src/pipeline/returns.c"))));
+                                       file_text(source_file("src/stack/returns.c"))));
 }
 
 TEST(man_has_every_variable)

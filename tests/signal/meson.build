@@ -58,7 +58,6 @@ test(
     'parts_test',
     'records_test.c',
     'rules_test.c',
-    'trail_test.c',
     '../../agents/runtime/trampoline/frame_rule.c',
     dependencies: [support, live, pipeline, signal_feed, unwind],
   ),

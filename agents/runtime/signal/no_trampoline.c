@@ -18,9 +18,9 @@ void pt_trampoline_finish_return(ucontext_t *context)
 {
 }
 
-struct pt_trail_mark pt_trampoline_find_mark(const ucontext_t *context)
+struct pt_trampoline_mark pt_trampoline_find_mark(const ucontext_t *context)
 {
-    return (struct pt_trail_mark){0};
+    return (struct pt_trampoline_mark){0};
 }
 
 void pt_trampoline_forget(void)

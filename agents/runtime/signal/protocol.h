@@ -78,7 +78,7 @@ struct pt_signal_sample {
     /* The thread's own stack has come as pages. With a top of 0, a copy follows the values. */
     uint64_t top;
     uint64_t digest;
-    struct pt_trail_mark mark;
+    struct pt_trampoline_mark mark;
 
     struct pt_counter_value values[];
 };

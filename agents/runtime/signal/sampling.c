@@ -33,12 +33,13 @@ static bool drop(void)
 
 /* A jump that nothing saw can leave a dead mark, and prof-top then cuts the stacks. So now and then
  * the whole stack is looked at: seldom enough to cost each sample one page, at any depth. */
-static struct pt_trail_mark choose_mark(const struct pt_sampled_thread *thread,
-                                        const ucontext_t *context)
+static struct pt_trampoline_mark choose_mark(const struct pt_sampled_thread *thread,
+                                             const ucontext_t *context)
 {
-    struct pt_trail_mark mark = pt_trampoline_find_mark(context); /* which also notices jumps */
+    struct pt_trampoline_mark mark =
+        pt_trampoline_find_mark(context); /* which also notices jumps */
 
-    return thread->trust ? mark : (struct pt_trail_mark){0};
+    return thread->trust ? mark : (struct pt_trampoline_mark){0};
 }
 
 static bool send_own_stack(struct pt_sampled_thread *thread, const ucontext_t *context,
@@ -85,7 +86,7 @@ static bool send_sample(struct pt_sampled_thread *thread, const ucontext_t *cont
     if (!pt_mappings_cover_pc(registers->value[PT_REGISTER_PC]))
         return drop();
 
-    if (stack.own && stack.size <= (PT_MAX_MIRROR_PAGES - 1) * PAGE) {
+    if (stack.own && stack.size <= (PT_MAX_DEEP_PAGES - 1) * PAGE) {
         if (!send_own_stack(thread, context, &stack, sample))
             return false;
         sample->mark.serial = pt_trampoline_is_on() ? ++thread->serial : 0;

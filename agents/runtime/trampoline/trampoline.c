@@ -153,7 +153,7 @@ static bool is_in_place(const struct pt_frame_registers *frame)
     return false;
 }
 
-struct pt_trail_mark pt_trampoline_find_mark(const ucontext_t *context)
+struct pt_trampoline_mark pt_trampoline_find_mark(const ucontext_t *context)
 {
     struct pt_frame_registers frame = pt_context_registers(context);
 
@@ -162,8 +162,8 @@ struct pt_trail_mark pt_trampoline_find_mark(const ucontext_t *context)
         mark.cfa = 0;
     }
     if (!mark.cfa || pt_open_marks_may_be_shared(mark.cfa, mark.stub))
-        return (struct pt_trail_mark){0};
-    return (struct pt_trail_mark){.sp = mark.cfa, .pc = pt_stub_resolve(mark.stub)};
+        return (struct pt_trampoline_mark){0};
+    return (struct pt_trampoline_mark){.sp = mark.cfa, .pc = pt_stub_resolve(mark.stub)};
 }
 
 /* Whether the frame that returns through @stub is one that the thread's latest sample saw. */

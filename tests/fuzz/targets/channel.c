@@ -93,7 +93,7 @@ static void put_message(GByteArray *ring, const void *bytes, uint32_t size)
     seed_put(ring, &(uint64_t){0}, pt_channel_padded(size) - size);
 }
 
-static void put_sample(GByteArray *ring, uint64_t top, struct pt_trail_mark mark)
+static void put_sample(GByteArray *ring, uint64_t top, struct pt_trampoline_mark mark)
 {
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     struct pt_signal_sample sample = {PT_SIGNAL_SAMPLE, 1, CODE, SP, 1000, 9, 8, top, 5, mark};
@@ -117,10 +117,10 @@ static void put_messages(GByteArray *ring, bool with_page)
     put_message(ring, mapping, sizeof(mapping) - 1);
     if (with_page)
         put_message(ring, &pages, sizeof(pages));
-    put_sample(ring, with_page ? TOP : 0, (struct pt_trail_mark){.serial = 1});
+    put_sample(ring, with_page ? TOP : 0, (struct pt_trampoline_mark){.serial = 1});
     put_message(ring, &(struct pt_signal_return){PT_SIGNAL_RETURN, {CODE + 9, SP + 16, CODE}},
                 sizeof(struct pt_signal_return));
-    put_sample(ring, with_page ? TOP : 0, (struct pt_trail_mark){CODE + 9, SP + 16, 2});
+    put_sample(ring, with_page ? TOP : 0, (struct pt_trampoline_mark){CODE + 9, SP + 16, 2});
     put_message(ring, &(struct pt_signal_trouble){PT_SIGNAL_TROUBLE, PT_SIGNAL_GO, 1},
                 sizeof(struct pt_signal_trouble));
 }

@@ -5,7 +5,7 @@
 #include "agents/jit/log_records.h"
 #include "agents/jit/perf_map.h"
 #include "src/base/machine.h"
-#include "src/pipeline/code/table.h"
+#include "src/jitcode/table.h"
 #include "tests/fuzz/stack.h"
 
 #define NOW 1000
@@ -14,7 +14,7 @@
 struct host {
     struct pt_agent_host services;
     struct pt_profile *profile;
-    struct pt_naming *naming;
+    struct pt_locations *naming;
     struct pt_code_table *table;
     struct pt_space space;
     uint64_t addresses[MOST_SAMPLED];
@@ -74,7 +74,7 @@ static struct pt_jit_sink host_init(struct host *host, uint8_t flags)
                                        .patch_code = patch,
                                        .note = note},
                           .profile = pt_profile_create()};
-    host->naming = pt_naming_create(host->profile);
+    host->naming = pt_locations_create(host->profile);
     host->table = pt_code_table_create(host->profile, host->naming, 0);
     if (flags & 0x80)
         pt_code_table_expect_late(host->table);
@@ -102,7 +102,7 @@ static uint64_t host_finish(struct host *host)
     }
     pt_space_deinit(&host->space);
     pt_code_table_destroy(host->table);
-    pt_naming_destroy(host->naming);
+    pt_locations_destroy(host->naming);
     pt_profile_destroy(host->profile);
     return host->declared;
 }

@@ -1,0 +1,232 @@
+/* Services that add to the profile. Ids from an agent are checked, so that its mistake cannot
+ * spoil the profile. */
+#include "src/host/hosted_agent.h"
+
+#include "src/profile/either_context.h"
+#include "src/profile/samples.h"
+
+bool pt_hosted_has_row(struct pt_hosted_agent *guest, enum pt_table table, uint32_t id)
+{
+    struct pt_profile *profile = guest->host->parts->profile;
+
+    pt_profile_lock(profile);
+    bool exists = id < pt_profile_count(profile, table);
+    pt_profile_unlock(profile);
+    if (!exists)
+        guest->services.fail(&guest->services, "it used an id that it was not given", NULL);
+    return exists;
+}
+
+static struct pt_frame describe(struct pt_profile *profile, const struct pt_agent_frame *frame)
+{
+    struct pt_image image = {.kind = PT_MODULE_LOGICAL, .name = frame->module};
+    struct pt_function function = {.image = pt_profile_intern_image(profile, &image),
+                                   .flags = frame->glue ? PT_FUNCTION_GLUE : 0,
+                                   .name = frame->name,
+                                   .signature = frame->signature};
+
+    return (struct pt_frame){pt_profile_intern_function(profile, &function), frame->line,
+                             frame->file};
+}
+
+static uint32_t intern_logical(struct pt_profile *profile, const struct pt_agent_frame *frame)
+{
+    struct pt_frame row = describe(profile, frame);
+
+    return pt_profile_intern_logical(profile, &row);
+}
+
+static pt_agent_frame_id intern_frame(struct pt_agent_host *services,
+                                      const struct pt_agent_frame *frame)
+{
+    struct pt_profile *profile = pt_parts_of(services)->profile;
+
+    if (!frame->name) {
+        services->fail(services, "it gave a frame without a name", NULL);
+        return 0;
+    }
+    pt_profile_lock(profile);
+    uint32_t location = frame->module ? intern_logical(profile, frame)
+                                      : pt_profile_intern_marker(profile, frame->name);
+    pt_profile_unlock(profile);
+    return location;
+}
+
+/* Its address is random, so that it stays apart when recordings are merged. */
+static pt_agent_frame_id reserve_frame(struct pt_agent_host *services, const char *module)
+{
+    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_image image = {.kind = PT_MODULE_LOGICAL, .name = module};
+
+    pt_profile_lock(profile);
+    uint32_t location =
+        pt_profile_intern_location(profile, pt_profile_intern_image(profile, &image),
+                                   (uint64_t)g_random_int() << 32 | g_random_int(), 0);
+    pt_profile_unlock(profile);
+    return location;
+}
+
+static void name_frame(struct pt_agent_host *services, pt_agent_frame_id reserved,
+                       const struct pt_agent_frame *frame)
+{
+    struct pt_profile *profile = pt_parts_of(services)->profile;
+
+    if (!pt_hosted_has_row(pt_hosted_of(services), PT_TABLE_LOCATIONS, reserved))
+        return;
+    pt_profile_lock(profile);
+    if (!pt_profile_location(profile, reserved)->frame_count) {
+        struct pt_frame row = describe(profile, frame);
+
+        pt_profile_name_location(profile, reserved, &row, 1);
+    }
+    pt_profile_unlock(profile);
+}
+
+static pt_agent_context_id extend_context(struct pt_agent_host *services,
+                                          pt_agent_context_id caller, pt_agent_frame_id frame)
+{
+    struct pt_hosted_agent *guest = pt_hosted_of(services);
+    struct pt_profile *profile = pt_parts_of(services)->profile;
+    uint32_t context;
+
+    if (!pt_hosted_take_context(guest, caller, &context) ||
+        !pt_hosted_has_row(guest, PT_TABLE_LOCATIONS, frame))
+        return PT_CONTEXT_ROOT;
+    pt_profile_lock(profile);
+    if (frame)
+        context = pt_profile_intern_context(profile, context, frame);
+    pt_profile_unlock(profile);
+    return pt_host_show_context(guest->host, context);
+}
+
+static pt_agent_context_id either_context(struct pt_agent_host *services, pt_agent_context_id first,
+                                          pt_agent_context_id second)
+{
+    struct pt_hosted_agent *guest = pt_hosted_of(services);
+    struct pt_profile *profile = pt_parts_of(services)->profile;
+    uint32_t left;
+    uint32_t right;
+
+    if (!first || !second || first == second)
+        return first ?: second;
+    if (!pt_hosted_take_context(guest, first, &left) ||
+        !pt_hosted_take_context(guest, second, &right))
+        return PT_CONTEXT_ROOT;
+    pt_profile_lock(profile);
+    uint32_t merged = pt_either_context(profile, left, right);
+    pt_profile_unlock(profile);
+    return pt_host_show_context(guest->host, merged);
+}
+
+static pt_agent_datum_id intern_datum(struct pt_agent_host *services,
+                                      const struct pt_agent_process *process, uint64_t address,
+                                      const char *kind)
+{
+    return pt_locations_object(pt_parts_of(services)->naming, &pt_process_of(process)->space,
+                               address, kind);
+}
+
+static pt_agent_context_id message_context(struct pt_agent_host *services)
+{
+    struct pt_hosted_agent *guest = pt_hosted_of(services);
+    const struct pt_event *event = guest->message;
+
+    if (!event || !(event->message.stack.registers || event->message.stack.user_depth))
+        return PT_CONTEXT_ROOT;
+
+    struct pt_task *task = pt_tasks_get(pt_parts_of(services)->tasks, event->pid, event->tid);
+    return pt_host_show_context(
+        guest->host, pt_host_context(guest->host, task, event->time, &event->message.stack));
+}
+
+static pt_agent_metric_id add_metric(struct pt_agent_host *services, const char *name,
+                                     enum pt_agent_unit unit)
+{
+    GArray *metrics = pt_hosted_of(services)->metrics;
+    struct pt_metric metric = {.name = name,
+                               .kind = PT_METRIC_AGENT,
+                               .unit = unit == PT_AGENT_NANOSECONDS ? PT_UNIT_NANOSECONDS
+                                                                    : PT_UNIT_COUNT};
+
+    for (uint32_t id = 0; id < metrics->len; id++) {
+        if (strcmp(g_array_index(metrics, struct pt_hosted_metric, id).name, name) == 0)
+            return id;
+    }
+    pt_row_writer_add_metric(pt_parts_of(services)->accounts, &metric);
+    g_array_append_vals(metrics, &(struct pt_hosted_metric){g_strdup(name), PT_NONE}, 1);
+    return metrics->len - 1;
+}
+
+/* PT_NONE while the events are still unknown, or if the name was taken. */
+static uint32_t profile_metric(struct pt_parts *parts, struct pt_hosted_metric *metric)
+{
+    if (metric->id != PT_NONE)
+        return metric->id;
+
+    pt_row_writer_flush_metrics(parts->accounts);
+    pt_profile_lock(parts->profile);
+    uint32_t id = pt_profile_find_metric(parts->profile, metric->name);
+    if (id != PT_NONE && pt_profile_metric(parts->profile, id)->kind == PT_METRIC_AGENT)
+        metric->id = id;
+    pt_profile_unlock(parts->profile);
+    return metric->id;
+}
+
+static void emit(struct pt_agent_host *services, struct pt_agent_thread *thread,
+                 const struct pt_agent_value *value)
+{
+    struct pt_hosted_agent *guest = pt_hosted_of(services);
+    struct pt_parts *parts = pt_parts_of(services);
+    uint32_t context;
+
+    if (value->metric >= guest->metrics->len)
+        services->fail(services, "it used a metric that it did not add", NULL);
+    if (guest->failed || !pt_hosted_take_context(guest, value->context, &context) ||
+        (value->datum && !pt_hosted_has_row(guest, PT_TABLE_DATA, value->datum)))
+        return;
+
+    struct pt_sample row = {
+        .time = value->time ?: guest->host->time,
+        .value = value->value,
+        .length = value->length,
+        .count = 1,
+        .metric = profile_metric(
+            parts, &g_array_index(guest->metrics, struct pt_hosted_metric, value->metric)),
+        .thread = pt_task_row(parts->tasks, pt_task_of(thread)),
+        .context = context,
+        .datum = value->datum,
+    };
+    pt_profile_lock(parts->profile);
+    if (row.metric != PT_NONE)
+        pt_profile_append(parts->profile, PT_LOG_SAMPLES, &row);
+    pt_profile_unlock(parts->profile);
+}
+
+static void book_state(struct pt_agent_host *services, struct pt_agent_thread *thread,
+                       enum pt_agent_thread_state state, uint64_t time, uint64_t length)
+{
+    static const enum pt_thread_state states[] = {[PT_AGENT_RUNNING] = PT_THREAD_RUNNING,
+                                                  [PT_AGENT_SLEEPING] = PT_THREAD_SLEEPING,
+                                                  [PT_AGENT_IN_IO] = PT_THREAD_IN_IO,
+                                                  [PT_AGENT_WAITING] = PT_THREAD_WAITING,
+                                                  [PT_AGENT_SPINNING] = PT_THREAD_SPINNING};
+
+    if (state < G_N_ELEMENTS(states)) {
+        pt_row_writer_add_state(pt_parts_of(services)->accounts, pt_task_of(thread), states[state],
+                                time, length);
+    }
+}
+
+void pt_offer_profile_services(struct pt_agent_host *services)
+{
+    services->intern_frame = intern_frame;
+    services->reserve_frame = reserve_frame;
+    services->name_frame = name_frame;
+    services->extend_context = extend_context;
+    services->either_context = either_context;
+    services->intern_datum = intern_datum;
+    services->message_context = message_context;
+    services->add_metric = add_metric;
+    services->emit = emit;
+    services->book_state = book_state;
+}

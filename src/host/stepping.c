@@ -1,0 +1,220 @@
+/* Lets agents step through the frames that they have claimed. */
+#include "src/host/hosted_agent.h"
+
+#include "src/unwind/arch.h"
+
+static void show_cursor(struct pt_hosted_walk *stepping)
+{
+    const struct pt_cursor *cursor = &stepping->walk->cursor;
+    struct pt_agent_walk *shown = &stepping->shown;
+
+    shown->pc = cursor->pc;
+    shown->sp = cursor->sp;
+    shown->after_call = cursor->after_call;
+    if (!pt_cursor_frame_pointer(cursor, &shown->frame_pointer))
+        shown->frame_pointer = 0;
+}
+
+static void claim(struct pt_agent_host *services, struct pt_agent_process *process, uint64_t start,
+                  uint64_t end)
+{
+    /* A space asks the module of any code that is replaced. */
+    static struct pt_module no_file = {.kind = PT_MODULE_ANONYMOUS};
+
+    pt_space_map(
+        &((struct pt_process_handle *)process)->claims,
+        &(struct pt_mapping){.start = start, .end = end, .module = &no_file, .executable = true});
+}
+
+/* NULL, and the agent is switched off, unless it is being asked about a stack. */
+static struct pt_walk *walk_of(struct pt_agent_host *services)
+{
+    struct pt_walk *walk = pt_hosted_of(services)->stepping.walk;
+
+    if (!walk)
+        services->fail(services, "it used a service of step() outside step()", NULL);
+    return walk;
+}
+
+static void push_frame(struct pt_agent_host *services, pt_agent_frame_id frame)
+{
+    struct pt_hosted_agent *guest = pt_hosted_of(services);
+
+    if (walk_of(services) && frame && pt_hosted_has_row(guest, PT_TABLE_LOCATIONS, frame))
+        pt_walk_push_location(guest->stepping.walk, frame);
+}
+
+static void insert_frames(struct pt_agent_host *services, uint32_t depth,
+                          const pt_agent_frame_id *frames, uint32_t count)
+{
+    struct pt_hosted_agent *guest = pt_hosted_of(services);
+    pt_agent_frame_id largest = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        largest = MAX(largest, frames[i] ?: PT_NONE);
+    if (walk_of(services) && count && pt_hosted_has_row(guest, PT_TABLE_LOCATIONS, largest))
+        pt_walk_insert_locations(guest->stepping.walk, depth, frames, count);
+}
+
+static void push_native(struct pt_agent_host *services, bool glue)
+{
+    if (walk_of(services))
+        pt_walk_push_native(walk_of(services), glue);
+}
+
+static bool read_stack(struct pt_agent_host *services, uint64_t address, uint64_t *word)
+{
+    return walk_of(services) && pt_walk_read(walk_of(services), address, word);
+}
+
+static bool read_register(struct pt_agent_host *services, unsigned index, uint64_t *value)
+{
+    const struct pt_walk *walk = walk_of(services);
+
+    return walk && index < PT_MAX_REGISTERS && pt_register_get(&walk->cursor, index, value);
+}
+
+static enum pt_agent_step step_native(struct pt_agent_host *services)
+{
+    if (!walk_of(services))
+        return PT_AGENT_STUCK;
+
+    struct pt_hosted_walk *stepping = &pt_hosted_of(services)->stepping;
+    enum pt_step step = pt_walk_step_native(stepping->walk);
+
+    show_cursor(stepping);
+    return step == PT_STEP_CALLER ? PT_AGENT_CALLER
+           : step == PT_STEP_ROOT ? PT_AGENT_ROOT
+                                  : PT_AGENT_STUCK;
+}
+
+static void move_walk(struct pt_agent_host *services, uint64_t return_address, uint64_t sp,
+                      uint64_t frame_pointer)
+{
+    struct pt_hosted_walk *stepping = &pt_hosted_of(services)->stepping;
+
+    if (!walk_of(services))
+        return;
+    pt_cursor_move(&stepping->walk->cursor, return_address, sp);
+    pt_cursor_set_frame_pointer(&stepping->walk->cursor, frame_pointer);
+    show_cursor(stepping);
+}
+
+void pt_offer_walk_services(struct pt_agent_host *services)
+{
+    services->claim = claim;
+    services->push_frame = push_frame;
+    services->insert_frames = insert_frames;
+    services->push_native = push_native;
+    services->read_stack = read_stack;
+    services->read_register = read_register;
+    services->step_native = step_native;
+    services->move_walk = move_walk;
+}
+
+static void begin_call(struct pt_hosted_agent *guest, struct pt_walk *walk)
+{
+    guest->stepping.walk = walk;
+    guest->stepping.shown.thread = pt_hosted_thread(guest, walk->task);
+    guest->stepping.shown.time = walk->time;
+    guest->stepping.shown.depth = walk->frame_count;
+    guest->stepping.shown.innermost = walk->steps == 0;
+    show_cursor(&guest->stepping);
+}
+
+/* False if the agent declines. A caller must lie further up the stack, and in code. */
+static bool ask(struct pt_hosted_agent *guest, struct pt_walk *walk, enum pt_step *step)
+{
+    struct pt_cursor before = walk->cursor;
+    uint32_t frames_before = walk->frame_count;
+
+    begin_call(guest, walk);
+    guest->stepping.stepped = true;
+
+    enum pt_agent_step answer = guest->agent->step(guest->self, &guest->stepping.shown);
+    if (answer == PT_AGENT_DECLINED || guest->failed) {
+        walk->cursor = before;
+        walk->frame_count = frames_before;
+        return false;
+    }
+
+    const struct pt_cursor *after = &walk->cursor;
+    const struct pt_mapping *code =
+        pt_space_find(&walk->task->process->space, pt_cursor_code_addr(after));
+    bool advanced = after->sp > before.sp ||
+                    (after->sp == before.sp && !before.after_call && after->pc != before.pc);
+    if (answer == PT_AGENT_CALLER && advanced && code && code->executable)
+        *step = PT_STEP_CALLER;
+    else
+        *step = answer == PT_AGENT_ROOT ? PT_STEP_ROOT : PT_STEP_STUCK;
+    return true;
+}
+
+static bool has_claimed(const struct pt_hosted_agent *guest, const struct pt_walk *walk,
+                        uint64_t runtime_addr)
+{
+    const struct pt_mapping *range =
+        pt_space_find(&walk->task->process->handles[guest->index].claims, runtime_addr);
+
+    return range && range->executable && guest->agent->step && !guest->failed;
+}
+
+static bool is_claimed(void *user, const struct pt_walk *walk, uint64_t runtime_addr)
+{
+    const struct pt_host *host = user;
+
+    for (uint32_t i = 0; i < host->count; i++) {
+        if (has_claimed(host->guests[i], walk, runtime_addr))
+            return true;
+    }
+    return false;
+}
+
+static bool step_claimed(void *user, struct pt_walk *walk, enum pt_step *step)
+{
+    struct pt_host *host = user;
+
+    for (uint32_t i = 0; i < host->count; i++) {
+        if (has_claimed(host->guests[i], walk, pt_cursor_code_addr(&walk->cursor)) &&
+            ask(host->guests[i], walk, step))
+            return true;
+    }
+    return false;
+}
+
+static void end_walk(void *user, struct pt_walk *walk, bool whole)
+{
+    struct pt_host *host = user;
+
+    for (uint32_t i = 0; i < host->count; i++) {
+        struct pt_hosted_agent *guest = host->guests[i];
+
+        if (guest->stepping.stepped && guest->agent->walk_end && !guest->failed) {
+            begin_call(guest, walk);
+            guest->agent->walk_end(guest->self, &guest->stepping.shown, whole);
+        }
+        guest->stepping.stepped = false;
+        guest->stepping.walk = NULL;
+    }
+}
+
+bool pt_host_has_claims(const struct pt_host *host, const struct pt_task_process *process)
+{
+    bool has_claims = false;
+
+    for (uint32_t i = 0; process->handles && i < host->count; i++)
+        has_claims |= process->handles[i].claims.count > 0;
+    return has_claims;
+}
+
+uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,
+                         const struct pt_sample_event *sample)
+{
+    struct pt_walk_hooks guide = {step_claimed, end_walk, is_claimed, host};
+
+    host->time = time;
+    if (host->count)
+        pt_hosted_thread(host->guests[0], task); /* introduces it to them all */
+    return pt_walker_context(host->parts->walker, task, time, sample,
+                             pt_host_has_claims(host, task->process) ? &guide : NULL);
+}

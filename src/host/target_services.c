@@ -1,0 +1,92 @@
+/* Services that look into the target. */
+#include "src/host/hosted_agent.h"
+
+#include <sys/uio.h>
+
+static bool read_memory(struct pt_agent_host *services, const struct pt_agent_process *process,
+                        uint64_t address, void *bytes, size_t size)
+{
+    struct iovec ours = {bytes, size};
+    struct iovec theirs = {(void *)address, size};
+
+    return services->live &&
+           process_vm_readv((pid_t)process->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+static bool read_module(struct pt_agent_host *services, const struct pt_agent_module *module,
+                        uint64_t address, void *bytes, size_t size)
+{
+    return pt_module_read(module->handle, address - module->bias, bytes, size);
+}
+
+static bool find_module(struct pt_agent_host *services, const struct pt_agent_process *process,
+                        uint64_t address, struct pt_agent_module *module)
+{
+    const struct pt_mapping *mapping = pt_space_find(&pt_process_of(process)->space, address);
+
+    if (!mapping || !mapping->executable)
+        return false;
+    *module = pt_hosted_module(mapping);
+    return true;
+}
+
+static uint64_t find_symbol(struct pt_agent_host *services, const struct pt_agent_module *module,
+                            const char *name, uint64_t *size)
+{
+    uint64_t elf_addr;
+    uint64_t unwanted;
+
+    if (!pt_module_find_symbol(module->handle, name, &elf_addr, size ?: &unwanted))
+        return 0;
+    return elf_addr + module->bias;
+}
+
+static struct pt_agent_thread *find_thread(struct pt_agent_host *services,
+                                           struct pt_agent_process *process, uint32_t tid)
+{
+    struct pt_task *task =
+        pt_tasks_find_in(pt_parts_of(services)->tasks, pt_process_of(process), tid);
+
+    return task ? pt_hosted_thread(pt_hosted_of(services), task) : NULL;
+}
+
+static bool message_frame(struct pt_agent_host *services, uint32_t depth,
+                          struct pt_agent_native_frame *frame)
+{
+    const struct pt_event *event = pt_hosted_of(services)->message;
+    const struct pt_task *task =
+        event ? pt_tasks_get(pt_parts_of(services)->tasks, event->pid, event->tid) : NULL;
+    uint64_t runtime_addr;
+
+    if (!task || !pt_walker_last_address(task, depth, &runtime_addr))
+        return false;
+
+    const struct pt_mapping *mapping = pt_space_find(&task->process->space, runtime_addr);
+    frame->module = mapping ? mapping->module->name : "";
+    frame->symbol =
+        mapping ? pt_module_symbol_at(mapping->module, runtime_addr - mapping->bias) : NULL;
+    return true;
+}
+
+static pt_agent_frame_id call_frame(struct pt_agent_host *services,
+                                    const struct pt_agent_process *process, uint64_t return_address,
+                                    uint64_t sp, uint64_t frame_pointer, uint64_t *callers_sp)
+{
+    struct pt_cursor cursor = {0};
+
+    pt_cursor_move(&cursor, return_address, sp);
+    pt_cursor_set_frame_pointer(&cursor, frame_pointer);
+    return pt_walker_locate(pt_parts_of(services)->walker, &pt_process_of(process)->space, &cursor,
+                            callers_sp);
+}
+
+void pt_offer_target_services(struct pt_agent_host *services)
+{
+    services->read_memory = read_memory;
+    services->read_module = read_module;
+    services->find_module = find_module;
+    services->find_symbol = find_symbol;
+    services->find_thread = find_thread;
+    services->call_frame = call_frame;
+    services->message_frame = message_frame;
+}

@@ -1,0 +1,191 @@
+#include "src/jitcode/sampled_sites.h"
+
+#include "src/base/clock.h"
+#include "src/base/machine.h"
+
+/* Slices lengthen with the run, so that their number grows only with its logarithm. */
+#define SHORTEST_SLICE (10 * PT_MILLISECOND)
+#define SLICES_PER_AGE 32
+
+#define MAX_LISTED_SIZE (1 << 20)
+
+#define NEVER_OWNED 0
+#define DISOWNED UINT64_MAX
+#define MIXED (UINT64_MAX - 1) /* the address changed hands between its samples */
+
+/* The samples at one address over a stretch of time. */
+struct site {
+    struct site *earlier;
+    uint64_t first;
+    uint64_t last;
+    uint64_t owner; /* a method's serial, or one of the three above */
+    uint32_t location;
+    uint32_t unnamed; /* the function that stands for the mapping */
+};
+
+static void destroy_sites(void *latest)
+{
+    for (struct site *site = latest, *earlier; site; site = earlier) {
+        earlier = site->earlier;
+        g_free(site);
+    }
+}
+
+void pt_sampled_sites_init(struct pt_sampled_sites *sites, struct pt_profile *profile,
+                           struct pt_locations *naming, const struct pt_code_ranges *ranges,
+                           bool live)
+{
+    *sites = (struct pt_sampled_sites){
+        profile, naming, ranges, g_tree_new_full(pt_address_compare, NULL, NULL, destroy_sites),
+        .live = live};
+}
+
+void pt_sampled_sites_deinit(struct pt_sampled_sites *sites)
+{
+    g_tree_destroy(sites->by_address);
+}
+
+static uint64_t owner_of(const struct pt_method *method)
+{
+    return !method ? NEVER_OWNED : method->dead ? DISOWNED : method->serial;
+}
+
+static void list_piece(struct pt_sampled_sites *sites, const struct pt_method *method,
+                       uint32_t image, uint64_t offset, uint64_t size)
+{
+    uint64_t address = method->code.start + offset;
+    uint32_t location = pt_locations_add_unique(sites->naming, image, address);
+    g_autofree char *digits = g_malloc(2 * size + 1);
+
+    pt_method_name(method, address, sites->profile, location);
+    for (uint64_t i = 0; i < size; i++)
+        g_snprintf(digits + 2 * i, 3, "%02x", method->code.bytes[offset + i]);
+    pt_profile_add_code(sites->profile,
+                        &(struct pt_code){location, PT_ELF_MACHINE, method->code.start, digits});
+}
+
+/* Copies the instructions into the profile, in pieces that each have one line. */
+static void list_code(struct pt_sampled_sites *sites, const struct pt_method *method,
+                      uint32_t image)
+{
+    g_autoptr(GArray) boundaries = pt_method_boundaries(method);
+    uint64_t offset = 0;
+
+    for (guint i = 0; i < boundaries->len; i++) {
+        uint64_t end = g_array_index(boundaries, uint64_t, i);
+
+        for (uint64_t size; (size = MIN(end - offset, PT_MAX_CODE_PIECE)); offset += size)
+            list_piece(sites, method, image, offset, size);
+    }
+}
+
+static void warn(struct pt_sampled_sites *sites, const char *text, const char *remedy)
+{
+    pt_profile_intern_note(sites->profile, &(struct pt_note){PT_NOTE_WARNING, text, remedy});
+}
+
+static void unname_site(struct pt_sampled_sites *sites, const struct site *site)
+{
+    pt_profile_name_location(sites->profile, site->location,
+                             &(struct pt_frame){.function = site->unnamed}, 1);
+}
+
+static void name_site(struct pt_sampled_sites *sites, struct site *site, uint64_t address,
+                      struct pt_method *method)
+{
+    site->owner = owner_of(method);
+    if (method && method->doubtful)
+        warn(sites,
+             "some generated code shares its address with other code, and nothing says when: its "
+             "samples have no name",
+             sites->live
+                 ? NULL
+                 : "have the runtime write a jitdump, and record with: perf record -k mono");
+    if (!method || method->dead || method->doubtful) {
+        unname_site(sites, site);
+        return;
+    }
+    pt_method_name(method, address, sites->profile, site->location);
+    if (!method->listed && method->code.bytes && method->code.size <= MAX_LISTED_SIZE)
+        list_code(sites, method, pt_profile_location(sites->profile, site->location)->image);
+    method->listed |= method->code.bytes != NULL;
+}
+
+static void advance_slice(struct pt_sampled_sites *sites, uint64_t time)
+{
+    sites->origin = sites->origin ?: time;
+
+    uint64_t age = time - MIN(time, sites->origin);
+    if (time > sites->slice_start + MAX(SHORTEST_SLICE, age / SLICES_PER_AGE))
+        sites->slice_start = time;
+}
+
+static struct site *add_site(struct pt_sampled_sites *sites, const struct pt_mapping *mapping,
+                             uint64_t address, struct site *latest)
+{
+    struct site *site = latest ?: g_new0(struct site, 1);
+
+    if (!latest)
+        g_tree_insert(sites->by_address, (void *)address, site);
+    else if (sites->sliced)
+        site->earlier = g_memdup2(latest, sizeof(*latest));
+    site->location = pt_locations_add_unique(
+        sites->naming, pt_locations_image(sites->naming, mapping->module), address);
+    site->unnamed = pt_locations_mapping_function(sites->naming, mapping);
+    return site;
+}
+
+uint32_t pt_sampled_sites_locate(struct pt_sampled_sites *sites, const struct pt_mapping *mapping,
+                                 uint64_t address, uint64_t time)
+{
+    struct pt_method *method = pt_code_ranges_find(sites->ranges, address);
+    struct site *site = g_tree_lookup(sites->by_address, (void *)address);
+
+    if (sites->sliced)
+        advance_slice(sites, time);
+    if (!site || site->owner != owner_of(method) || site->first < sites->slice_start) {
+        pt_profile_lock(sites->profile);
+        site = add_site(sites, mapping, address, site);
+        site->first = time;
+        name_site(sites, site, address, method);
+        pt_profile_unlock(sites->profile);
+    }
+    site->last = MAX(site->first, time);
+    return site->location;
+}
+
+/* An address's first owner also gets the samples from before it was announced. */
+static void revise_address(struct pt_sampled_sites *sites, struct site *site, uint64_t address,
+                           uint64_t time)
+{
+    struct pt_method *method = pt_code_ranges_find(sites->ranges, address);
+
+    for (; site; site = site->earlier) {
+        bool unchanged = site->owner == owner_of(method);
+        bool open = unchanged || site->owner == NEVER_OWNED;
+
+        if (!open && site->last < time)
+            break;
+        if (open || site->first >= time) {
+            name_site(sites, site, address, method);
+            continue;
+        }
+        warn(sites,
+             "code was announced long after it had replaced other code: samples near that moment "
+             "have no name",
+             "have the runtime flush its file after each record");
+        site->owner = MIXED;
+        unname_site(sites, site);
+    }
+}
+
+void pt_sampled_sites_revise(struct pt_sampled_sites *sites, uint64_t start, uint64_t size,
+                             uint64_t time)
+{
+    for (GTreeNode *node = g_tree_lower_bound(sites->by_address, (void *)start);
+         node && (uint64_t)g_tree_node_key(node) - start < size; node = g_tree_node_next(node)) {
+        pt_profile_lock(sites->profile);
+        revise_address(sites, g_tree_node_value(node), (uint64_t)g_tree_node_key(node), time);
+        pt_profile_unlock(sites->profile);
+    }
+}

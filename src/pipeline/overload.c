@@ -1,0 +1,84 @@
+#include "src/pipeline/overload.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "src/base/clock.h"
+
+#define SPELL PT_SECOND
+/* One stall in a long run, or the few losses that a kernel reports anyway, is no cause for alarm.
+ */
+#define BAD_SPELLS 2
+#define FEW_LOSSES 20
+#define BAD_SHARE 0.05
+#define HEADROOM 0.7
+#define LEAST_SHARE 0.01
+
+static uint64_t two_digits(double number)
+{
+    double unit = pow(10, fmax(0, floor(log10(fmax(number, 1))) - 1));
+
+    return (uint64_t)fmax(1, floor(number / unit) * unit);
+}
+
+static char *remedy_by_rate(const struct pt_metric *first, double kept_share)
+{
+    double share = fmax(kept_share, LEAST_SHARE) * HEADROOM;
+
+    if (first->frequency)
+        return g_strdup_printf("sample at a rate that it can hold: -F %" PRIu64,
+                               two_digits((double)first->frequency * share));
+    return g_strdup_printf("sample at a rate that it can hold: -c %" PRIu64,
+                           two_digits(ceil((double)first->period / share)));
+}
+
+static void advise(struct pt_profile *profile, double kept_share, bool starved)
+{
+    g_autofree char *text = g_strdup_printf(
+        "prof-top cannot keep up, and loses %.0f%% of the samples%s", 100 * (1 - kept_share),
+        starved ? ": busy threads leave it too little CPU" : "");
+    g_autofree char *remedy =
+        starved ? g_strdup("run prof-top with sudo, or the target under `nice -n 19`")
+                : remedy_by_rate(pt_profile_metric(profile, 0), kept_share);
+
+    pt_profile_intern_note(profile, &(struct pt_note){PT_NOTE_WARNING, text, remedy});
+}
+
+static double kept_share_of(struct pt_overload_counts counts)
+{
+    return counts.lost ? (double)counts.samples / (double)(counts.samples + counts.lost) : 1;
+}
+
+static bool is_bad(struct pt_overload_counts counts)
+{
+    return kept_share_of(counts) < 1 - BAD_SHARE;
+}
+
+void pt_overload_check(struct pt_overload *pace, struct pt_profile *profile, uint64_t time,
+                       bool starved)
+{
+    if (time < pace->since + SPELL)
+        return;
+
+    struct pt_overload_counts spell = pace->spell;
+    pace->spell = (struct pt_overload_counts){0};
+    pace->since = time;
+    pace->run.samples += spell.samples;
+    pace->run.lost += spell.lost;
+    /* A ring tells of its losses only once it has room again, so an empty spell proves nothing. */
+    if (spell.samples || spell.lost)
+        pace->bad_spells = is_bad(spell) ? pace->bad_spells + 1 : 0;
+
+    bool persists = pace->bad_spells >= BAD_SPELLS;
+    double kept_share = kept_share_of(persists && time != PT_TIME_END ? spell : pace->run);
+    if (kept_share >= 1 - BAD_SHARE || pace->run.lost < FEW_LOSSES ||
+        (pace->has_advised && kept_share >= pace->advised_share * HEADROOM))
+        return;
+    pt_profile_lock(profile);
+    if (pt_profile_count(profile, PT_TABLE_METRICS)) {
+        advise(profile, kept_share, starved);
+        pace->has_advised = true;
+        pace->advised_share = kept_share;
+    }
+    pt_profile_unlock(profile);
+}

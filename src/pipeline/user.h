@@ -1,8 +1,0 @@
-/* The fact "user" tells annotation which files the target could read. It is a uid, or "several".
- * Root counts only while nobody else does. */
-#pragma once
-
-#include "src/profile/profile.h"
-
-/* Counts the owner of the running process @pid. Takes the profile's lock. */
-void pt_user_note(struct pt_profile *profile, uint32_t pid);

@@ -1,0 +1,256 @@
+#include "src/target/locations.h"
+
+#include <inttypes.h>
+
+#include "src/base/int_map.h"
+#include "src/process/symbolizer.h"
+
+/* A file's code has one owner, so its era is free to mark what an agent called glue. */
+#define GLUE_ERA 1
+
+#define RECENT_LOCATION_BITS 13
+#define RECENT_FUNCTION_BITS 11
+
+/* Spares most frames the profile's table of locations, which is too large for the CPU's cache. */
+struct recent_location {
+    uint64_t address;
+    uint32_t image;
+    uint32_t location; /* 0 in a free slot */
+};
+
+/* Spares most answers the hashing of their texts, whose addresses tell them apart. */
+struct recent_function {
+    struct pt_function given;
+    uint32_t id;
+};
+
+struct pt_locations {
+    struct pt_profile *profile;
+    struct pt_symbolizer *symbolizer;
+    GArray *images;   /* by module id: its image, or 0 */
+    GArray *requests; /* not yet made; under the profile's lock, as are the next two */
+    struct recent_location locations[1 << RECENT_LOCATION_BITS];
+    struct recent_function functions[1 << RECENT_FUNCTION_BITS];
+};
+
+static uint32_t intern_function(struct pt_locations *naming, const struct pt_function *function)
+{
+    struct recent_function *slot =
+        &naming->functions[pt_int_hash((uintptr_t)function->name) >> (64 - RECENT_FUNCTION_BITS)];
+
+    if (memcmp(&slot->given, function, sizeof(*function)) != 0)
+        *slot = (struct recent_function){*function,
+                                         pt_profile_intern_function(naming->profile, function)};
+    return slot->id;
+}
+
+static void take_answer(struct pt_locations *naming, const struct pt_symbol_answer *answer)
+{
+    g_autofree struct pt_frame *frames = g_new(struct pt_frame, answer->frame_count);
+    const struct pt_location *location = pt_profile_location(naming->profile, answer->ticket);
+    uint32_t flags = location->era == GLUE_ERA ? PT_FUNCTION_GLUE : 0;
+
+    for (uint32_t i = 0; i < answer->frame_count; i++) {
+        const struct pt_source_frame *frame = &answer->frames[i];
+        struct pt_function function = {location->image,
+                                       flags | (frame->unnamed ? PT_FUNCTION_UNNAMED : 0),
+                                       frame->name, frame->signature, frame->twin};
+
+        frames[i] = (struct pt_frame){intern_function(naming, &function), frame->line, frame->file};
+    }
+    pt_profile_name_location(naming->profile, answer->ticket, frames, answer->frame_count);
+}
+
+static void take_answers(void *user, const struct pt_symbol_answer *answers, size_t count)
+{
+    struct pt_locations *naming = user;
+
+    pt_profile_lock(naming->profile);
+    for (size_t i = 0; i < count; i++)
+        take_answer(naming, &answers[i]);
+    pt_profile_unlock(naming->profile);
+}
+
+static void take_note(void *naming, enum pt_note_level level, const char *text, const char *remedy)
+{
+    struct pt_profile *profile = ((struct pt_locations *)naming)->profile;
+
+    pt_profile_tell(profile, &(struct pt_note){level, text, remedy});
+}
+
+struct pt_locations *pt_locations_create(struct pt_profile *profile)
+{
+    struct pt_locations *naming = g_new0(struct pt_locations, 1);
+
+    naming->profile = profile;
+    naming->symbolizer =
+        pt_symbolizer_create((struct pt_symbol_listener){take_answers, take_note, naming});
+    naming->images = g_array_new(false, true, sizeof(uint32_t));
+    naming->requests = g_array_new(false, false, sizeof(struct pt_symbol_request));
+    return naming;
+}
+
+void pt_locations_destroy(struct pt_locations *naming)
+{
+    pt_symbolizer_destroy(naming->symbolizer);
+    g_array_unref(naming->requests);
+    g_array_unref(naming->images);
+    g_free(naming);
+}
+
+void pt_locations_request_names(struct pt_locations *naming, bool urgent)
+{
+    GArray *requests = naming->requests;
+
+    pt_profile_lock(naming->profile);
+    /* Large batches are cheapest, and the first small ones get the modules' tables under way. */
+    if (requests->len &&
+        (urgent || requests->len * 4 > pt_profile_count(naming->profile, PT_TABLE_LOCATIONS))) {
+        pt_symbolizer_request(naming->symbolizer, (struct pt_symbol_request *)requests->data,
+                              requests->len);
+        g_array_set_size(requests, 0);
+    }
+    pt_profile_unlock(naming->profile);
+}
+
+bool pt_locations_await_names(struct pt_locations *naming, uint64_t timeout)
+{
+    pt_locations_request_names(naming, true);
+    return pt_symbolizer_wait(naming->symbolizer, timeout);
+}
+
+uint32_t pt_locations_image(struct pt_locations *naming, const struct pt_module *module)
+{
+    if (module->id >= naming->images->len)
+        g_array_set_size(naming->images, module->id + 1);
+
+    uint32_t *image = &g_array_index(naming->images, uint32_t, module->id);
+    if (!*image) {
+        struct pt_image row = {module->kind, module->name, module->path, module->build_id,
+                               module->fingerprint};
+
+        *image = pt_profile_intern_image(naming->profile, &row);
+    }
+    return *image;
+}
+
+/* Code without a file has no entries to go by, so each mapping of it is one function. */
+static uint32_t unnamed_function(struct pt_profile *profile, uint32_t image,
+                                 const struct pt_mapping *mapping)
+{
+    g_autofree char *name =
+        mapping ? g_strdup_printf("%s+0x%" PRIx64, mapping->module->name, mapping->start) : NULL;
+    struct pt_function function = {
+        .image = image, .flags = PT_FUNCTION_UNNAMED, .name = name ?: "[unknown]"};
+
+    return pt_profile_intern_function(profile, &function);
+}
+
+uint32_t pt_locations_mapping_function(struct pt_locations *naming,
+                                       const struct pt_mapping *mapping)
+{
+    return unnamed_function(naming->profile, pt_locations_image(naming, mapping->module), mapping);
+}
+
+/* Its era is its own id, which lies above those that files' code uses. */
+uint32_t pt_locations_add_unique(struct pt_locations *naming, uint32_t image, uint64_t runtime_addr)
+{
+    return pt_profile_intern_location(naming->profile, image, runtime_addr,
+                                      pt_profile_count(naming->profile, PT_TABLE_LOCATIONS));
+}
+
+static uint32_t intern_location(struct pt_locations *naming, const struct pt_mapping *mapping,
+                                uint64_t runtime_addr, bool glue)
+{
+    static const struct pt_image unknown = {.kind = PT_MODULE_ANONYMOUS, .name = "[unknown]"};
+    struct pt_profile *profile = naming->profile;
+    uint32_t image = mapping ? pt_locations_image(naming, mapping->module)
+                             : pt_profile_intern_image(profile, &unknown);
+    uint64_t address = runtime_addr - (mapping ? mapping->bias : 0);
+    uint32_t known = pt_profile_count(profile, PT_TABLE_LOCATIONS);
+    bool has_file = mapping && mapping->module->kind != PT_MODULE_ANONYMOUS;
+    uint32_t location =
+        pt_profile_intern_location(profile, image, address, has_file && glue ? GLUE_ERA : 0);
+
+    if (location < known)
+        return location;
+    if (!has_file)
+        pt_profile_name_location(
+            profile, location,
+            &(struct pt_frame){.function = unnamed_function(profile, image, mapping)}, 1);
+    else
+        g_array_append_vals(naming->requests,
+                            &(struct pt_symbol_request){address, mapping->module, location}, 1);
+    return location;
+}
+
+uint32_t pt_locations_intern(struct pt_locations *naming, const struct pt_mapping *mapping,
+                             uint64_t runtime_addr, bool glue)
+{
+    if (!mapping || glue)
+        return intern_location(naming, mapping, runtime_addr, glue);
+
+    uint32_t image = pt_locations_image(naming, mapping->module);
+    uint64_t address = runtime_addr - mapping->bias;
+    struct recent_location *slot =
+        &naming->locations[pt_int_hash(address + image) >> (64 - RECENT_LOCATION_BITS)];
+
+    if (slot->address != address || slot->image != image || !slot->location)
+        *slot = (struct recent_location){address, image,
+                                         intern_location(naming, mapping, runtime_addr, false)};
+    return slot->location;
+}
+
+static uint32_t intern_datum(struct pt_locations *naming, const char *name,
+                             const struct pt_mapping *mapping)
+{
+    struct pt_datum datum = {name, mapping ? mapping->module->name : NULL};
+
+    pt_profile_lock(naming->profile);
+    uint32_t id = pt_profile_intern_datum(naming->profile, &datum);
+    pt_profile_unlock(naming->profile);
+    return id;
+}
+
+uint32_t pt_locations_datum(struct pt_locations *naming, const struct pt_space *space,
+                            uint64_t runtime_addr)
+{
+    const struct pt_mapping *mapping = pt_space_find(space, runtime_addr);
+    if (!mapping)
+        return intern_datum(naming, "[unmapped]", NULL);
+
+    uint64_t start;
+    g_autofree char *name =
+        pt_module_variable_at(mapping->module, runtime_addr - mapping->bias, &start);
+    if (!name && strcmp(mapping->module->name, "[anon]") == 0)
+        name = g_strdup_printf("[anon]+0x%" PRIx64, mapping->start);
+    return intern_datum(naming, name ?: mapping->module->name, mapping);
+}
+
+/* Often only code is reported as mapped, and then a file's data lies somewhere after its code. */
+static const struct pt_mapping *file_at_or_below(const struct pt_space *space,
+                                                 uint64_t runtime_addr)
+{
+    const struct pt_mapping *found = NULL;
+
+    for (size_t i = 0; i < space->count && space->mappings[i].start <= runtime_addr; i++) {
+        if (space->mappings[i].module->kind == PT_MODULE_FILE)
+            found = &space->mappings[i];
+    }
+    return found;
+}
+
+uint32_t pt_locations_object(struct pt_locations *naming, const struct pt_space *space,
+                             uint64_t runtime_addr, const char *kind)
+{
+    const struct pt_mapping *file = file_at_or_below(space, runtime_addr);
+    uint64_t elf_addr = file ? runtime_addr - file->bias : 0;
+    uint64_t start = 0;
+    g_autofree char *variable = file ? pt_module_variable_at(file->module, elf_addr, &start) : NULL;
+    g_autofree char *name = !variable ? g_strdup_printf("%s 0x%" PRIx64, kind, runtime_addr)
+                            : elf_addr == start
+                                ? g_strdup(variable)
+                                : g_strdup_printf("%s+0x%" PRIx64, variable, elf_addr - start);
+
+    return intern_datum(naming, name, variable ? file : pt_space_find(space, runtime_addr));
+}
