@@ -11,6 +11,7 @@
 #include "counters/check/judgement.h"
 #include "counters/events/machine.h"
 #include "counters/live/explain.h"
+#include "src/os/cpus.h"
 #include "src/profile/rows.h"
 #include "src/profile/totals.h"
 

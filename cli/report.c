@@ -9,7 +9,7 @@
 #include "cli/inputs.h"
 #include "cli/message.h"
 #include "counters/perf_data/perf_data.h"
-#include "src/process/reach.h"
+#include "src/os/safe_open.h"
 #include "src/report/report.h"
 #include "src/store/destination.h"
 #include "src/store/recording.h"
@@ -18,7 +18,7 @@
 
 static bool holds_recording(const char *path)
 {
-    int fd = pt_reach_file(NULL, path);
+    int fd = pt_safe_open(NULL, path);
     char head[8];
 
     if (fd < 0)

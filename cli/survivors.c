@@ -1,7 +1,7 @@
 #include "cli/survivors.h"
 
 #include "cli/message.h"
-#include "counters/live/procfs.h"
+#include "src/os/procfs.h"
 
 #define MOST_NAMED 3
 

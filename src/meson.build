@@ -1,4 +1,5 @@
 subdir('base')
+subdir('os')
 subdir('bpf')
 subdir('process')
 subdir('unwind')

@@ -1,4 +1,4 @@
-tui_needs = [base, profile, annotate, dependency('ncursesw')]
+tui_needs = [os, profile, annotate, dependency('ncursesw')]
 tui = declare_dependency(
   link_with: static_library(
     'tui',

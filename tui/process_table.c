@@ -1,15 +1,11 @@
 #include "tui/process_table.h"
 
-#include <inttypes.h>
 #include <pwd.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
 #include "src/base/text.h"
-
-#define KERNEL_THREAD_FLAG 0x00200000u
+#include "src/os/procfs.h"
 
 static void process_clear(void *element)
 {
@@ -19,19 +15,10 @@ static void process_clear(void *element)
     g_free(process->command);
 }
 
-static char *read_proc_file(uint32_t pid, const char *name, gsize *length)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
-    char *contents = NULL;
-
-    g_file_get_contents(path, &contents, length, NULL);
-    return contents;
-}
-
 static char *read_command(uint32_t pid, const char *name)
 {
     gsize length = 0;
-    g_autofree char *line = read_proc_file(pid, "cmdline", &length);
+    g_autofree char *line = pt_procfs_read_all(pid, 0, "cmdline", &length);
 
     for (gsize i = 0; line && i + 1 < length; i++)
         if (!line[i])
@@ -41,31 +28,21 @@ static char *read_command(uint32_t pid, const char *name)
 
 static bool read_process(uint32_t pid, struct pt_running_process *process)
 {
-    g_autofree char *folder = g_strdup_printf("/proc/%u", pid);
-    g_autofree char *line = read_proc_file(pid, "stat", NULL);
-    char *name = line ? strchr(line, '(') : NULL, *name_end = line ? strrchr(line, ')') : NULL;
-    uint64_t user_ticks, system_ticks;
-    unsigned flags, threads;
-    struct stat owner;
-    char state;
+    struct pt_task_stat stat;
+    uid_t owner;
 
-    if (!name || !name_end || stat(folder, &owner) != 0 ||
-        sscanf(name_end + 1,
-               " %c %*d %*d %*d %*d %*d %u %*u %*u %*u %*u %" SCNu64 " %" SCNu64
-               " %*d %*d %*d %*d %u",
-               &state, &flags, &user_ticks, &system_ticks, &threads) != 5 ||
-        flags & KERNEL_THREAD_FLAG || (state == 'Z' && threads < 2))
+    if (!pt_procfs_stat(pid, 0, &stat) || !pt_procfs_owner(pid, &owner) || stat.is_kernel_thread ||
+        (stat.state == 'Z' && stat.thread_count < 2))
         return false;
-    *name_end = '\0';
 
-    const struct passwd *user = getpwuid(owner.st_uid);
+    const struct passwd *user = getpwuid(owner);
     *process = (struct pt_running_process){
         .pid = pid,
-        .ours = !geteuid() || owner.st_uid == geteuid(),
-        .user = user ? g_strdup(user->pw_name) : g_strdup_printf("%u", owner.st_uid),
-        .command = read_command(pid, name + 1),
-        .threads = threads,
-        .ticks = user_ticks + system_ticks,
+        .ours = !geteuid() || owner == geteuid(),
+        .user = user ? g_strdup(user->pw_name) : g_strdup_printf("%u", owner),
+        .command = read_command(pid, stat.name),
+        .threads = stat.thread_count,
+        .cpu_time = stat.user_time + stat.system_time,
         .read_at = pt_now(),
     };
     return true;
@@ -77,8 +54,8 @@ static int busiest_first(const void *left_process, const void *right_process)
 
     if (left->cpu != right->cpu)
         return left->cpu < right->cpu ? 1 : -1;
-    if (left->ticks != right->ticks)
-        return left->ticks < right->ticks ? 1 : -1;
+    if (left->cpu_time != right->cpu_time)
+        return left->cpu_time < right->cpu_time ? 1 : -1;
     return left->pid < right->pid ? -1 : 1;
 }
 
@@ -86,7 +63,7 @@ GArray *pt_process_table_read(const GArray *earlier)
 {
     GArray *processes = g_array_new(FALSE, FALSE, sizeof(struct pt_running_process));
     g_autoptr(GHashTable) by_pid = g_hash_table_new(NULL, NULL);
-    g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+    g_autoptr(GArray) pids = pt_procfs_processes();
 
     g_array_set_clear_func(processes, process_clear);
     for (guint i = 0; earlier && i < earlier->len; i++) {
@@ -94,18 +71,18 @@ GArray *pt_process_table_read(const GArray *earlier)
 
         g_hash_table_insert(by_pid, GUINT_TO_POINTER(process->pid), process);
     }
-    for (const char *name; proc && (name = g_dir_read_name(proc));) {
-        uint32_t pid = g_ascii_strtoull(name, NULL, 10);
+    for (guint i = 0; i < pids->len; i++) {
+        uint32_t pid = g_array_index(pids, uint32_t, i);
         struct pt_running_process process;
 
-        if (!pid || pid == (uint32_t)getpid() || !read_process(pid, &process))
+        if (pid == (uint32_t)getpid() || !read_process(pid, &process))
             continue;
 
         const struct pt_running_process *before =
             g_hash_table_lookup(by_pid, GUINT_TO_POINTER(pid));
-        if (before && before->ticks <= process.ticks)
-            process.cpu = (double)(process.ticks - before->ticks) / sysconf(_SC_CLK_TCK) *
-                          PT_SECOND / (process.read_at - before->read_at);
+        if (before && before->cpu_time <= process.cpu_time)
+            process.cpu =
+                (double)(process.cpu_time - before->cpu_time) / (process.read_at - before->read_at);
         g_array_append_val(processes, process);
     }
     g_array_sort(processes, busiest_first);

@@ -11,7 +11,7 @@ struct pt_running_process {
     char *user;
     char *command; /* printable */
     uint32_t threads;
-    uint64_t ticks;
+    uint64_t cpu_time;
     uint64_t read_at;
     double cpu; /* cores used since the reading before */
 };

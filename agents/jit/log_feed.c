@@ -5,7 +5,7 @@
 #include "agents/jit/log_records.h"
 #include "agents/jit/tail.h"
 #include "src/base/clock.h"
-#include "src/process/reach.h"
+#include "src/os/safe_open.h"
 
 #define MAPPED_NAME "memfd:" PT_IJIT_LOG_NAME
 #define MAX_LOGS 16
@@ -137,8 +137,7 @@ static void search_folder(const struct pt_jit_target *target, const char *name, 
     for (const char *entry; entries && (entry = g_dir_read_name(entries));) {
         g_autofree char *path = g_build_filename(folder, entry, NULL);
         g_autofree char *link = g_file_read_link(path, NULL);
-        int fd =
-            g_strcmp0(link, "/" MAPPED_NAME " (deleted)") == 0 ? pt_reach_file(NULL, path) : -1;
+        int fd = g_strcmp0(link, "/" MAPPED_NAME " (deleted)") == 0 ? pt_safe_open(NULL, path) : -1;
 
         if (fd >= 0)
             add_log(target, fd, false, feeds);

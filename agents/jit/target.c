@@ -2,68 +2,30 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
-#include "src/process/reach.h"
-
-#define START_TIME_FIELD 20 /* counted from the one after the name */
-
-static char *read_task_file(uint32_t pid, uint32_t tid, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/%s", pid, tid, name);
-    char *text;
-
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
-}
-
-/* The numbers on the line of a status file that starts with @key, which includes the newline. */
-static char **status_fields(const char *status, const char *key)
-{
-    const char *found = status ? strstr(status, key) : NULL;
-    g_autofree char *line =
-        found ? g_strndup(found + strlen(key), strcspn(found + strlen(key), "\n")) : NULL;
-
-    return g_strsplit(line ?: "", "\t", -1);
-}
-
-static uint32_t innermost_id(const char *status, uint32_t otherwise)
-{
-    g_auto(GStrv) ids = status_fields(status, "\nNSpid:\t");
-
-    return *ids ? g_ascii_strtoull(ids[g_strv_length(ids) - 1], NULL, 10) : otherwise;
-}
+#include "src/os/procfs.h"
+#include "src/os/safe_open.h"
 
 static uint64_t birth_of(uint32_t pid)
 {
-    g_autofree char *stat = read_task_file(pid, pid, "stat");
-    g_auto(GStrv) fields = g_strsplit(stat ? strrchr(stat, ')') ?: "" : "", " ", -1);
+    struct pt_task_stat stat;
 
-    if (g_strv_length(fields) <= START_TIME_FIELD)
+    if (!pt_procfs_stat(pid, pid, &stat))
         return 0;
 
-    uint64_t since_boot =
-        g_ascii_strtoull(fields[START_TIME_FIELD], NULL, 10) * (PT_SECOND / sysconf(_SC_CLK_TCK));
     uint64_t now = pt_now();
     uint64_t suspended = pt_clock_read(CLOCK_BOOTTIME) - now;
-    return since_boot - MIN(since_boot, suspended);
+    return stat.start_time - MIN(stat.start_time, suspended);
 }
 
-/* A leader that has exited has no root, so any thread's will do. */
 static int open_root(uint32_t pid)
 {
-    g_autofree char *folder = g_strdup_printf("/proc/%u/task", pid);
-    g_autoptr(GDir) tasks = g_dir_open(folder, 0, NULL);
-    int root = -1;
+    g_autofree char *task = pt_procfs_living_task(pid, pid);
+    g_autofree char *path = g_strconcat(task, "/root", NULL);
 
-    for (const char *tid; tasks && root < 0 && (tid = g_dir_read_name(tasks));) {
-        g_autofree char *path = g_strdup_printf("%s/%s/root", folder, tid);
-
-        root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    }
-    return root;
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 void pt_jit_target_init(struct pt_jit_target *target, struct pt_agent_host *host,
@@ -76,16 +38,15 @@ void pt_jit_target_init(struct pt_jit_target *target, struct pt_agent_host *host
     if (!host->live)
         return;
 
-    g_autofree char *status = read_task_file(pid, pid, "status");
-    g_auto(GStrv) users = status_fields(status, "\nUid:\t");
-    if (g_strv_length(users) >= G_N_ELEMENTS(target->owners)) {
-        target->owners[0] = g_ascii_strtoull(users[0], NULL, 10);
-        target->owners[1] = g_ascii_strtoull(users[1], NULL, 10);
+    struct pt_task_status status = {.own_tid = pid};
+    if (pt_procfs_status(pid, pid, &status)) {
+        target->owners[0] = status.real_user;
+        target->owners[1] = status.effective_user;
     }
     target->root = open_root(pid);
     target->born = birth_of(pid);
     if (target->root >= 0)
-        target->own_pid = innermost_id(status, pid);
+        target->own_pid = status.own_tid;
 }
 
 void pt_jit_target_deinit(struct pt_jit_target *target)
@@ -97,9 +58,9 @@ void pt_jit_target_deinit(struct pt_jit_target *target)
 uint32_t pt_jit_target_own_tid(const struct pt_jit_target *target, uint32_t tid)
 {
     uint32_t pid = target->process->pid;
-    g_autofree char *status = target->own_pid == pid ? NULL : read_task_file(pid, tid, "status");
+    struct pt_task_status status;
 
-    return innermost_id(status, tid);
+    return target->own_pid != pid && pt_procfs_status(pid, tid, &status) ? status.own_tid : tid;
 }
 
 uint64_t pt_jit_target_forked_from(const struct pt_jit_target *target, uint64_t own_pid)
@@ -108,13 +69,13 @@ uint64_t pt_jit_target_forked_from(const struct pt_jit_target *target, uint64_t 
     uint32_t pid = target->process->pid;
 
     for (int generation = 0; pid && generation <= PT_JIT_MAX_ANCESTORS; generation++) {
-        g_autofree char *status = read_task_file(pid, pid, "status");
-        g_auto(GStrv) parent = status_fields(status, "\nPPid:\t");
+        struct pt_task_status status = {.own_tid = pid};
 
-        if (child && innermost_id(status, pid) == own_pid)
+        pt_procfs_status(pid, pid, &status);
+        if (child && status.own_tid == own_pid)
             return birth_of(child);
         child = pid;
-        pid = *parent ? g_ascii_strtoull(*parent, NULL, 10) : 0;
+        pid = status.parent_pid;
     }
     return 0;
 }
@@ -135,12 +96,12 @@ int pt_jit_target_open(const struct pt_jit_target *target, struct pt_jit_sink *s
 {
     g_autofree char *root =
         target->root < 0 ? g_strdup("/") : g_strdup_printf("/proc/self/fd/%d", target->root);
-    int fd = pt_reach_file_directly(root, sink->path);
+    int fd = pt_safe_open_without_links(root, sink->path);
 
     /* One that we take for root may have dropped its privileges since, and then made the link. */
     errno = 0;
     if (fd < 0)
-        fd = pt_reach_file_for(target->owners[1] ?: PT_ANYBODY, root, sink->path);
+        fd = pt_safe_open_for(target->owners[1] ?: PT_ANYBODY, root, sink->path);
     if (fd < 0 && errno == EACCES)
         pt_jit_warn(sink,
                     "if it is the right file, let all read it, and put it there without a link",

@@ -3,11 +3,11 @@
 #include <glib.h>
 #include <linux/futex.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agents/pthread/mutex.h"
+#include "src/os/procfs.h"
 
 bool pt_blocked_call_parse(const char *text, struct pt_blocked_call *call)
 {
@@ -31,11 +31,9 @@ bool pt_blocked_call_parse(const char *text, struct pt_blocked_call *call)
 
 static bool shares_our_ids(uint32_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%u/ns/pid", pid);
-    struct stat ours, theirs;
+    uint64_t theirs = pt_procfs_pid_namespace(pid);
 
-    return !stat("/proc/self/ns/pid", &ours) && !stat(path, &theirs) &&
-           ours.st_ino == theirs.st_ino;
+    return theirs && theirs == pt_procfs_pid_namespace(0);
 }
 
 /* The kernel clears a thread's id when it exits, and wakes it as a shared futex. So a join is a

@@ -11,7 +11,6 @@ pthread_sources = files(
   'spin_loop.c',
   'sync_libraries.c',
   'thread_states.c',
-  'usable_cpus.c',
 )
 if have_bpf
   pthread_sources += [

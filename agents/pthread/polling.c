@@ -1,15 +1,13 @@
 #include "agents/pthread/polling.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "agents/pthread/sync_libraries.h"
 #include "agents/pthread/thread_states.h"
-#include "agents/pthread/usable_cpus.h"
 #include "src/base/clock.h"
-#include "src/base/wait_channel.h"
+#include "src/os/cpus.h"
+#include "src/os/procfs.h"
 
 #define ROUND_INTERVAL (40 * PT_MILLISECOND)
 #define PAUSE_PER_BUSY_THREAD (4 * PT_MILLISECOND) /* keeps to about 250 polls a second */
@@ -21,18 +19,7 @@
 static bool read_task_file(const struct pt_pthread_thread *thread, const char *name, char *text,
                            size_t size)
 {
-    g_snprintf(text, size, "/proc/%u/task/%u/%s", thread->shown->process->pid, thread->shown->tid,
-               name);
-
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
-    int failure = errno;
-
-    if (fd >= 0)
-        close(fd);
-    text[MAX(length, 0)] = '\0';
-    errno = failure;
-    return length >= 0;
+    return pt_procfs_read(thread->shown->process->pid, thread->shown->tid, name, text, size) >= 0;
 }
 
 /* An exiting thread's files belong to root, as do those of a program that is not dumpable. */
@@ -119,7 +106,7 @@ static enum pt_wait_reason find_reason(struct pt_pthread *core,
     if (!*place || g_str_equal(place, "0"))
         return read_call(core, thread, call) ? reason_for_call(core, thread->process, call)
                                              : PT_WAIT_UNKNOWN;
-    switch (pt_wait_channel_state(place)) {
+    switch (pt_procfs_wchan_state(place)) {
     case PT_THREAD_WAITING:
         return reason_for_futex(core, thread, call);
     case PT_THREAD_IN_IO:
@@ -199,7 +186,7 @@ static void count_cpus(struct pt_pthread *core, struct pt_pthread_process *proce
     for (GList *link = process->threads.head; link; link = link->next)
         g_array_append_val(tids, ((struct pt_pthread_thread *)link->data)->shown->tid);
 
-    double cpus = pt_usable_cpus(process->shown->pid, (const uint32_t *)tids->data, tids->len);
+    double cpus = pt_cpus_usable(&process->shown->pid, 1, tids);
     if (cpus > 0)
         pt_idleness_set_cpus(&core->cores, &process->crew, cpus);
     process->cpus_due = core->cores.time + RECOUNT_INTERVAL;

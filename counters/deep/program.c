@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "counters/attr.h"
-#include "src/base/kernel_version.h"
 #include "src/bpf/support.h"
+#include "src/os/kernel_version.h"
 
 #ifdef PT_HAVE_BPF
 #include <bpf/bpf.h>

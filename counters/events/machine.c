@@ -3,7 +3,8 @@
 #include "counters/attr.h"
 #include "counters/events/probe.h"
 #include "counters/events/syntax.h"
-#include "counters/events/sysfs.h"
+#include "src/os/cpus.h"
+#include "src/os/sysfs.h"
 
 #define MAX_CPU 65535
 #define FIRST_ZEN_FAMILY 0x17
@@ -40,14 +41,6 @@ static void add_pmu(struct pt_machine *machine, const char *devices, const char 
     g_ptr_array_add(machine->pmus, pmu);
     if (core_cpus || pt_same_name(name, "cpu"))
         g_ptr_array_add(machine->cores, pmu);
-}
-
-char *pt_cpuinfo_value(const char *cpuinfo, const char *key)
-{
-    const char *line = strstr(cpuinfo, key);
-    const char *value = line ? strstr(line, ": ") : NULL;
-
-    return value ? g_strndup(value + 2, strcspn(value + 2, "\n")) : NULL;
 }
 
 static enum pt_cpu_family find_family(const char *sysfs)

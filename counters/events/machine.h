@@ -45,7 +45,4 @@ static inline bool pt_machine_is_x86(const struct pt_machine *machine)
 bool pt_machine_counts_in_core(const struct pt_machine *machine,
                                const struct perf_event_attr *attr);
 
-/* The value on the first line of @cpuinfo that has @key, or NULL. The caller frees it. */
-char *pt_cpuinfo_value(const char *cpuinfo, const char *key);
-
 const struct pt_pmu *pt_machine_find_pmu(const struct pt_machine *machine, uint32_t type);

@@ -1,4 +1,4 @@
-events_needs = [base, dependency('papi'), cc.find_library('pfm')]
+events_needs = [os, dependency('papi'), cc.find_library('pfm')]
 events = declare_dependency(
   link_with: static_library(
     'events',
@@ -18,7 +18,6 @@ events = declare_dependency(
       'resolve.c',
       'sets.c',
       'syntax.c',
-      'sysfs.c',
       'tracepoint.c',
       'unknown.c',
     ),

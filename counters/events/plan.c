@@ -7,8 +7,8 @@
 #include "counters/events/preset.h"
 #include "counters/events/resolve.h"
 #include "counters/events/sets.h"
-#include "counters/events/sysfs.h"
 #include "counters/events/unknown.h"
+#include "src/os/sysfs.h"
 
 struct planner {
     const struct pt_machine *machine;

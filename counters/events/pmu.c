@@ -1,6 +1,6 @@
 /* PMU/TERM=VALUE,.../ and the aliases that sysfs gives a PMU's events. */
 #include "counters/events/family.h"
-#include "counters/events/sysfs.h"
+#include "src/os/sysfs.h"
 
 /* An event of one PMU, as its terms build it up. */
 struct draft {

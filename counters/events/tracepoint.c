@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "counters/events/family.h"
-#include "counters/events/sysfs.h"
+#include "src/os/sysfs.h"
 
 #define FORM "SYSTEM:NAME" /* listed in their place when tracefs cannot be read */
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "counters/live/request.h"
-#include "counters/live/system.h"
+#include "src/os/system.h"
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)

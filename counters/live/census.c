@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "counters/live/mappings.h"
 #include "src/base/clock.h"
 
 #define STEPS_BETWEEN_DRAINS 32
@@ -141,18 +142,22 @@ void pt_census_name(struct pt_census *census, struct pt_census_thread *thread, c
 
 void pt_census_emit_mappings(struct pt_census *census, struct pt_census_process *process)
 {
-    pt_procfs_emit_mappings(process->pid, process->space_since, census->with_data_mappings,
-                            &process->maps_digest, census->sink);
+    pt_emit_mappings(process->pid, process->space_since, census->with_data_mappings,
+                     &process->maps_digest, census->sink);
     process->maps_stale = false;
 }
 
 /* Reading the mappings of thousands of stacks is slow, and their total size is not. */
 void pt_census_suspect_mappings(const struct pt_census *census, struct pt_census_process *process)
 {
-    int64_t size = pt_procfs_status(process->pid, census->with_data_mappings ? "VmSize" : "VmLib");
+    struct pt_task_status status = {0};
 
+    pt_procfs_status(process->pid, 0, &status);
+
+    uint64_t size = census->with_data_mappings ? status.mapped_kib : status.library_kib;
     process->suspicions++;
-    if (size < 0 || size != process->mapped_size || process->suspicions % SUSPICIONS_PER_READ == 0)
+    if (!status.mapped_kib || size != process->mapped_size ||
+        process->suspicions % SUSPICIONS_PER_READ == 0)
         process->maps_stale = true;
     process->mapped_size = size;
 }
@@ -270,14 +275,14 @@ static void add_process(struct pt_census *census, uint32_t pid)
 
 void pt_census_add_target(struct pt_census *census, uint32_t id)
 {
-    int64_t pid = pt_procfs_status(id, "Tgid");
+    struct pt_task_status status;
 
-    if (pid <= 0)
+    if (!pt_procfs_status(id, 0, &status))
         return;
     if (census->target != PT_TARGET_THREADS)
-        add_process(census, pid);
-    else if (!find_thread(census, pid, id))
-        introduce(census, pid, id, false);
+        add_process(census, status.pid);
+    else if (!find_thread(census, status.pid, id))
+        introduce(census, status.pid, id, false);
 }
 
 struct candidate {

@@ -1,9 +1,9 @@
 /* The target's processes and threads, as the records and /proc tell of them. */
 #pragma once
 
-#include "counters/live/procfs.h"
 #include "counters/live/sampler.h"
 #include "counters/live/stack_top.h"
+#include "src/os/procfs.h"
 
 #define PT_FULL_HEAT 3
 
@@ -18,7 +18,7 @@ struct pt_census_process {
     uint64_t space_since; /* its latest fork or exec */
     uint64_t maps_digest;
     bool maps_stale; /* mappings may have been made without a record */
-    int64_t mapped_size;
+    uint64_t mapped_size;
     uint32_t suspicions;
 
     /* Kept by cpu_time.c. */

@@ -6,9 +6,9 @@
 #include "counters/events/formulas.h"
 #include "counters/live/emit.h"
 #include "counters/live/explain.h"
-#include "counters/live/system.h"
 #include "counters/live/trial.h"
 #include "src/base/clock.h"
+#include "src/os/system.h"
 
 /* The kernel silently lengthens a clock's period to this, which would falsify every weight. */
 #define SHORTEST_CLOCK_PERIOD (10 * PT_MICROSECOND)

@@ -9,8 +9,9 @@
 #include "counters/live/explain.h"
 #include "counters/live/request.h"
 #include "counters/live/ring.h"
-#include "counters/live/system.h"
 #include "src/base/text.h"
+#include "src/os/cpus.h"
+#include "src/os/system.h"
 
 #define COMFORTABLE_THREAD_COUNT 1000
 
@@ -174,7 +175,7 @@ static void check_target(GPtrArray *checkups, uint32_t pid)
 GPtrArray *pt_checks_run(const uint32_t *pids, size_t pid_count)
 {
     GPtrArray *checkups = g_ptr_array_new_with_free_func(free_checkup);
-    g_autoptr(GArray) cpus = pt_system_online_cpus();
+    g_autoptr(GArray) cpus = pt_cpus_online();
 
     if (!judge(checkups, "sampling", pt_explain_access(), PT_VERDICT_FAILED,
                "your own processes can be sampled"))

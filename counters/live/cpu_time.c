@@ -9,8 +9,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "counters/live/system.h"
 #include "src/base/clock.h"
+#include "src/os/cpus.h"
 
 #define IDLE_THREADS_PER_POLL 32
 #define SMALL_SHARE 50 /* unexplained time below a fiftieth of the interval starts no search */
@@ -300,7 +300,7 @@ void pt_cpu_meter_align(struct pt_cpu_meter *meter, uint64_t run_time)
 {
     meter->aligned_total = meter->total + meter->census->retired_time;
     meter->aligned_run_time = run_time;
-    meter->aligned_stolen = pt_system_stolen_time();
+    meter->aligned_stolen = pt_cpus_stolen_time();
 }
 
 void pt_cpu_meter_make_up(struct pt_cpu_meter *meter, uint64_t run_time)
@@ -312,7 +312,7 @@ void pt_cpu_meter_make_up(struct pt_cpu_meter *meter, uint64_t run_time)
     if (missing <= slight)
         return;
     /* An event's time runs on while the scheduler's clocks stand still. */
-    missing = excess(missing, MIN(excess(pt_system_stolen_time(), meter->aligned_stolen), ran / 2));
+    missing = excess(missing, MIN(excess(pt_cpus_stolen_time(), meter->aligned_stolen), ran / 2));
     if (missing <= slight)
         return;
     report(meter, 0, 0, missing, PT_THREAD_UNKNOWN);

@@ -1,5 +1,6 @@
 #include "counters/live/doubt.h"
 
+#include "counters/live/mappings.h"
 #include "src/base/clock.h"
 
 struct recent_mapping {
@@ -84,8 +85,8 @@ void pt_doubt_resolve(struct pt_doubt *doubt, struct pt_census *census, uint64_t
             continue;
         process->maps_digest = 0;
         process->maps_stale = false;
-        pt_procfs_emit_mappings(process->pid, process->space_since, census->with_data_mappings,
-                                &process->maps_digest, &rereading.sink);
+        pt_emit_mappings(process->pid, process->space_since, census->with_data_mappings,
+                         &process->maps_digest, &rereading.sink);
         census->drain(census->context);
     }
     pt_doubt_pass(doubt, horizon);

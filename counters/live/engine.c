@@ -7,9 +7,10 @@
 #include "counters/live/chore.h"
 #include "counters/live/explain.h"
 #include "counters/live/multiplex.h"
-#include "counters/live/system.h"
 #include "src/base/clock.h"
 #include "src/base/text.h"
+#include "src/os/cpus.h"
+#include "src/os/system.h"
 
 /* A record gets its time a moment before it appears in its ring. */
 #define WRITING_TIME (10 * PT_MILLISECOND)
@@ -135,7 +136,7 @@ void pt_engine_init(struct pt_engine *engine, const struct pt_sampler_options *o
                     .stack_size = PT_MAX_STACK_COPY,
                     .whole_machine = options->target == PT_TARGET_MACHINE,
                     .context_switches = options->context_switches},
-        .cpus = pt_system_online_cpus(),
+        .cpus = pt_cpus_online(),
         .taps = {.request = &engine->request,
                  .arrangement = &engine->arrangement,
                  .epoll_fd = epoll_fd,
@@ -484,7 +485,7 @@ static void read_counters(struct pt_engine *engine)
 
 static struct pt_error *follow_hotplug(struct pt_engine *engine)
 {
-    g_autoptr(GArray) online = pt_system_online_cpus();
+    g_autoptr(GArray) online = pt_cpus_online();
 
     if (!engine->arrangement.per_cpu ||
         (online->len == engine->cpus->len &&

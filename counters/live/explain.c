@@ -1,16 +1,15 @@
 #include "counters/live/explain.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <pwd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "counters/live/procfs.h"
 #include "counters/live/request.h"
-#include "counters/live/system.h"
 #include "src/base/text.h"
+#include "src/os/procfs.h"
+#include "src/os/system.h"
 
 /* The level that applies to us: none does with CAP_PERFMON. */
 static long paranoia(void)
@@ -88,12 +87,12 @@ struct pt_error *pt_explain_access(void)
 
 static struct pt_error *forbidden_target(uint32_t id)
 {
-    int64_t owner = pt_procfs_status(id, "Uid");
+    struct pt_task_status status;
 
-    if (owner >= 0 && owner != getuid()) {
-        const struct passwd *user = getpwuid(owner);
+    if (pt_procfs_status(id, 0, &status) && status.real_user != getuid()) {
+        const struct passwd *user = getpwuid(status.real_user);
         g_autofree char *name =
-            user ? pt_text_printable(user->pw_name) : g_strdup_printf("uid %u", (uid_t)owner);
+            user ? pt_text_printable(user->pw_name) : g_strdup_printf("uid %u", status.real_user);
 
         return pt_error_advise(pt_error_create("process %u belongs to another user (%s)", id, name),
                                "run as that user, or as root: sudo prof-top -p %u", id);
@@ -121,11 +120,9 @@ struct pt_error *pt_explain_target(uint32_t id)
                                "sample a program from its start with: prof-top -- COMMAND");
 
     /* Samples are of no use without the mappings, which take more than CAP_PERFMON to read. */
-    g_autofree char *path = g_strdup_printf("/proc/%u/maps", id);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return is_denial(errno) ? forbidden_target(id) : NULL;
-    close(fd);
+    char start[2];
+    if (pt_procfs_read(id, 0, "maps", start, sizeof start) < 0 && is_denial(errno))
+        return forbidden_target(id);
     return NULL;
 }
 

@@ -1,4 +1,4 @@
-live_needs = [base, deep, events, records]
+live_needs = [os, deep, events, records]
 live = declare_dependency(
   link_with: static_library(
     'live',
@@ -15,16 +15,16 @@ live = declare_dependency(
       'emit.c',
       'engine.c',
       'explain.c',
+      'facts.c',
+      'mappings.c',
       'multiplex.c',
       'nap.c',
-      'procfs.c',
       'relay.c',
       'relay_plan.c',
       'request.c',
       'ring.c',
       'sampler.c',
       'stack_top.c',
-      'system.c',
       'taps.c',
       'trial.c',
     ),

@@ -8,6 +8,7 @@
 #include "counters/live/chore.h"
 #include "counters/live/cpu_time.h"
 #include "counters/live/emit.h"
+#include "counters/live/facts.h"
 #include "counters/live/multiplex.h"
 #include "counters/live/relay_plan.h"
 #include "src/base/clock.h"
@@ -248,7 +249,7 @@ struct pt_source *pt_relay_start(struct pt_relay *relay, const struct pt_sampler
     relay->feed = feed;
     relay->command_fd = (int)syscall(SYS_pidfd_open, options->ids[0], 0);
     relay->next_poll = pt_now() + PT_FIRST_POLL;
-    pt_sampler_emit_facts(options, &relay->outlet.sink);
+    pt_emit_target_facts(options, &relay->outlet.sink);
     pt_emit_fact(&relay->outlet.sink, "engine", "signal");
     pt_census_add_target(&relay->census, options->ids[0]);
     pt_cpu_meter_start(&relay->meter, &relay->census);

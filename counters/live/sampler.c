@@ -11,10 +11,10 @@
 #include "counters/live/channels.h"
 #include "counters/live/engine.h"
 #include "counters/live/explain.h"
-#include "counters/live/system.h"
+#include "counters/live/facts.h"
 #include "src/base/clock.h"
-#include "src/base/priority.h"
-#include "src/base/text.h"
+#include "src/os/priority.h"
+#include "src/os/system.h"
 
 #define MAX_WATCHED_TARGETS 8
 #define LONGEST_HURRY_MS 40
@@ -285,25 +285,6 @@ static void watch_for_exit(struct pt_sampler *sampler, uint32_t pid)
     wake_on(sampler, fd);
 }
 
-void pt_sampler_emit_facts(const struct pt_sampler_options *options, struct pt_sink *sink)
-{
-    char cpus[G_ASCII_DTOSTR_BUF_SIZE];
-    g_autofree char *command = NULL;
-
-    if (options->command)
-        command = pt_text_command(options->command);
-    else if (options->id_count && options->target != PT_TARGET_LAUNCH)
-        command = pt_procfs_command(options->ids[0]);
-    if (command)
-        pt_emit_fact(sink, "command", command);
-    if (options->target == PT_TARGET_MACHINE)
-        pt_emit_fact(sink, "target", "whole machine");
-    pt_emit_fact(sink, "cpus",
-                 g_ascii_formatd(cpus, sizeof cpus, "%g",
-                                 pt_system_usable_cpus(options->ids, options->id_count)));
-    pt_system_emit_facts(sink);
-}
-
 static struct pt_error *find_targets(struct pt_sampler *sampler,
                                      const struct pt_sampler_options *options)
 {
@@ -317,7 +298,7 @@ static struct pt_error *find_targets(struct pt_sampler *sampler,
         return error;
 
     wake_on(sampler, sampler->wake_fd);
-    pt_sampler_emit_facts(options, &sampler->engine.outlet.sink);
+    pt_emit_target_facts(options, &sampler->engine.outlet.sink);
     for (size_t i = 0; i < options->id_count; i++) {
         pt_census_add_target(&sampler->engine.census, options->ids[i]);
         if (i < MAX_WATCHED_TARGETS)

@@ -40,6 +40,3 @@ struct pt_overflow *pt_sampler_overflow(struct pt_sampler *sampler);
  * over. Dropping a group's leader drops the group. */
 struct pt_error *pt_sampler_add(struct pt_sampler *sampler, struct pt_plan *plan);
 struct pt_error *pt_sampler_drop(struct pt_sampler *sampler, const char *name);
-
-/* Emits the facts about the target and this machine. */
-void pt_sampler_emit_facts(const struct pt_sampler_options *options, struct pt_sink *sink);

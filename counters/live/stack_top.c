@@ -4,8 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "counters/live/procfs.h"
 #include "src/base/machine.h"
+#include "src/os/procfs.h"
 
 #define WORTH_TRIMMING 4096
 #define MOST_SEARCHES 4 /* a new thread may not have told the kernel yet */

@@ -9,9 +9,9 @@
 #include "counters/deep/collector.h"
 #include "counters/live/channels.h"
 #include "counters/live/emit.h"
-#include "counters/live/system.h"
 #include "src/base/clock.h"
 #include "src/base/machine.h"
+#include "src/os/system.h"
 
 #define LONGEST_MAPPING_RECORD (PATH_MAX + 256)
 #define LONGEST_BARE_SAMPLE 2048 /* with registers and kernel frames */

@@ -5,14 +5,15 @@
 
 #include "counters/attr.h"
 #include "counters/live/explain.h"
-#include "counters/live/system.h"
+#include "src/os/cpus.h"
+#include "src/os/system.h"
 
 /* Level 3 confines an event to one counter on recent Intel CPUs, so it is had only by name. */
 #define HIGHEST_PRECISION 2
 
 static int first_cpu(const struct pt_encoding *encoding)
 {
-    g_autoptr(GArray) online = encoding->cpus ? NULL : pt_system_online_cpus();
+    g_autoptr(GArray) online = encoding->cpus ? NULL : pt_cpus_online();
     const GArray *cpus = encoding->cpus ? encoding->cpus : online;
 
     return cpus->len ? (int)g_array_index(cpus, uint32_t, 0) : 0;

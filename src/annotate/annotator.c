@@ -1,6 +1,6 @@
 /* The half of annotation that reads binaries, and not the profile. */
 #include "src/annotate/draft.h"
-#include "src/process/reach.h"
+#include "src/os/safe_open.h"
 
 #include "src/annotate/disassembly.h"
 #include "src/annotate/kept_code.h"

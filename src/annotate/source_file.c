@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/process/reach.h"
+#include "src/os/safe_open.h"
 
 #define MAX_SOURCE_SIZE ((off_t)64 * 1024 * 1024)
 #define MAX_LINE_SIZE 1000
@@ -17,7 +17,7 @@ bool pt_source_file_init(struct pt_source_file *source, const char *path, uid_t 
 {
     errno = 0;
 
-    int fd = pt_reach_file_for(user, NULL, path);
+    int fd = pt_safe_open_for(user, NULL, path);
     struct stat status;
     ssize_t size = -1;
 

@@ -6,7 +6,7 @@ clang = find_program('clang', native: true, required: get_option('bpf'))
 bpftool = find_program('bpftool', dirs: '/usr/sbin', native: true, required: get_option('bpf'))
 have_bpf = libbpf.found() and clang.found() and bpftool.found()
 
-bpf_needs = [base]
+bpf_needs = [os]
 bpf_args = []
 if have_bpf
   bpf_needs += libbpf

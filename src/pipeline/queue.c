@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 
 #include "src/base/clock.h"
-#include "src/base/priority.h"
 #include "src/base/sort.h"
 #include "src/base/thread.h"
 #include "src/base/worker_pool.h"
+#include "src/os/priority.h"
 
 #define SLAB_SIZE ((size_t)256 << 10)
 #define SPARE_SLABS 16

@@ -4,7 +4,8 @@
 #include <lzma.h>
 #include <string.h>
 
-#include "src/process/reach.h"
+#include "src/os/safe_open.h"
+#include "src/process/image_open.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_QUICK_CHECKSUM (16 << 20)
@@ -62,7 +63,7 @@ static bool proves(const struct proof *proof, struct pt_elf_image *image)
 
 static struct pt_elf_image *proven(const char *root, const char *path, const struct proof *proof)
 {
-    g_autoptr(pt_elf_image) image = pt_reach_image_for(proof->chooser, root, path);
+    g_autoptr(pt_elf_image) image = pt_elf_image_from_file_for(proof->chooser, root, path);
 
     return image && proves(proof, image) ? g_steal_pointer(&image) : NULL;
 }

@@ -6,9 +6,10 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "src/os/safe_open.h"
+
 #define PT_ELF_IMAGE_HEAD 1024 /* takes in the program headers and, as a rule, the build id */
 #define PT_ELF_IMAGE_TAIL 64
-#define PT_ANYBODY ((uid_t)-1)
 
 struct pt_elf_image {
     char *bytes; /* followed by a zero, so that every string in it ends */

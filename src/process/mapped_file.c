@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
-#include "src/process/reach.h"
+#include "src/os/safe_open.h"
+#include "src/process/image_open.h"
 
 static bool same_inode(int fd, const struct stat *status, const struct pt_mapping_event *mapping)
 {
@@ -95,7 +96,7 @@ bool pt_mapped_file_is_successors_id(const struct pt_event *event, const char *b
         (status.st_ino == mapping->inode && !is_after(status.st_ctim, event->time)))
         return false;
 
-    g_autoptr(pt_elf_image) successor = pt_reach_image(NULL, mapping->path);
+    g_autoptr(pt_elf_image) successor = pt_elf_image_from_file(NULL, mapping->path);
     return successor && g_str_equal(successor->build_id, build_id);
 }
 
@@ -103,8 +104,8 @@ bool pt_mapped_file_is_successors_id(const struct pt_event *event, const char *b
 static int open_path(const struct pt_mapped_file *file, const char *root)
 {
     if (file->event && file->event->mapping.is_hearsay)
-        return pt_reach_file_on_hearsay(root, file->path, file->event->mapping.head_hash);
-    return pt_reach_file(root, file->path);
+        return pt_safe_open_on_hearsay(root, file->path, file->event->mapping.head_hash);
+    return pt_safe_open(root, file->path);
 }
 
 int pt_mapped_file_open(const struct pt_mapped_file *file, enum pt_file_route route)
@@ -121,25 +122,8 @@ int pt_mapped_file_open(const struct pt_mapped_file *file, enum pt_file_route ro
         link =
             g_strdup_printf("/proc/%s/map_files/%" PRIx64 "-%" PRIx64, strrchr(file->task, '/') + 1,
                             mapping->start, mapping->start + mapping->length);
-        return pt_reach_file(NULL, link);
+        return pt_safe_open(NULL, link);
     }
     link = g_strconcat(file->task, route == PT_ROUTE_PROGRAM ? "/exe" : "/root", NULL);
-    return route == PT_ROUTE_PROGRAM ? pt_reach_file(NULL, link) : open_path(file, link);
-}
-
-char *pt_mapped_file_living_task(const struct pt_event *event)
-{
-    g_autofree char *tasks = g_strdup_printf("/proc/%" PRIu32 "/task", event->pid);
-    g_autofree char *first = g_strdup_printf("%" PRIu32, event->tid);
-    g_autoptr(GDir) others = NULL;
-
-    for (const char *tid = first; tid; tid = others ? g_dir_read_name(others) : NULL) {
-        g_autofree char *root = g_strdup_printf("%s/%s/root", tasks, tid);
-
-        if (access(root, F_OK) == 0)
-            return g_path_get_dirname(root);
-        if (!others)
-            others = g_dir_open(tasks, 0, NULL);
-    }
-    return g_strdup_printf("%s/%s", tasks, first);
+    return route == PT_ROUTE_PROGRAM ? pt_safe_open(NULL, link) : open_path(file, link);
 }

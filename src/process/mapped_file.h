@@ -24,10 +24,6 @@ struct pt_mapped_file {
     bool has_build_id;
 };
 
-/* The folder of a thread of @event's process that still lives: an exited leader has no root and no
- * maps. The caller frees it. */
-char *pt_mapped_file_living_task(const struct pt_event *event);
-
 /* A descriptor for reading, or -1. */
 int pt_mapped_file_open(const struct pt_mapped_file *file, enum pt_file_route route);
 

@@ -1,5 +1,5 @@
 process_needs = [
-  base,
+  os,
   dependency('libelf'),
   dependency('libdw'),
   dependency('liblzma'),
@@ -29,6 +29,7 @@ process = declare_dependency(
       'sigbus_guard.c',
       'function_identity.c',
       'image.c',
+      'image_open.c',
       'kallsyms.c',
       'kernel_code.c',
       'module.c',
@@ -36,7 +37,6 @@ process = declare_dependency(
       'module_symbols.c',
       'plt.c',
       'ranges.c',
-      'reach.c',
       'openmp_regions.c',
       'resolver.c',
       'mapped_file.c',

@@ -1,10 +1,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "src/os/safe_open.h"
 #include "src/process/debug_file.h"
 #include "src/process/go_table.h"
 #include "src/process/module_state.h"
-#include "src/process/reach.h"
 #include "src/process/symbol_table.h"
 
 struct pt_module_state *pt_module_create(struct pt_module description, struct pt_elf_image *image)

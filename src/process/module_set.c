@@ -3,11 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "src/os/procfs.h"
 #include "src/process/debug_file.h"
 #include "src/process/fingerprint.h"
+#include "src/process/image_open.h"
 #include "src/process/mapped_file.h"
 #include "src/process/module_state.h"
-#include "src/process/reach.h"
 
 #define MAX_COMPARED (16 << 20)
 #define KERNEL_PREFIX "[kernel.kallsyms]"
@@ -293,7 +294,8 @@ static struct pt_module_state *try_memory(const struct search *search)
 
     if (state || !mapping->executable)
         return state;
-    state = adopt(search, pt_reach_memory(search->file.task, mapping, search->newer_inode));
+    state =
+        adopt(search, pt_elf_image_from_memory(search->file.task, mapping, search->newer_inode));
     if (state)
         g_hash_table_insert(search->set->by_key, g_steal_pointer(&key), state);
     return state;
@@ -344,7 +346,7 @@ static struct pt_module_state *find_vdso(struct pt_module_set *set, const char *
     if (state)
         return state;
 
-    struct pt_elf_image *image = pt_reach_vdso();
+    struct pt_elf_image *image = pt_elf_image_vdso();
     if (!is_ours && image && !same_build(build_id, image->build_id)) {
         pt_elf_image_destroy(image);
         image = pt_perf_cache_image(build_id, "vdso");
@@ -413,7 +415,7 @@ static struct pt_module_state *open_file(struct pt_module_set *set, const struct
     bool deleted = g_str_has_suffix(mapping->path, PT_DELETED);
     g_autofree char *path =
         g_strndup(mapping->path, strlen(mapping->path) - (deleted ? strlen(PT_DELETED) : 0));
-    g_autofree char *task = set->live ? pt_mapped_file_living_task(event) : NULL;
+    g_autofree char *task = set->live ? pt_procfs_living_task(event->pid, event->tid) : NULL;
     struct search search = {
         .set = set, .file = {event, path, task, deleted, *build_id}, .build_id = build_id};
     struct pt_module_state *state = find_file(&search);

@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "src/base/maps_line.h"
+#include "src/os/procfs.h"
 
 #define MOST_NEIGHBOURS 64
 #define MOST_DIFFERENT_PAGES 16 /* in a row; breakpoints and probes change a few */
@@ -33,15 +33,13 @@ static void consider(struct pt_module_set *modules, struct pt_space *space, stru
 static void consider_neighbours(struct pt_module_set *modules, struct pt_space *space,
                                 const struct pt_event *event)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/maps", event->pid, event->tid);
-    g_autofree char *text = NULL;
+    g_autofree char *text = pt_procfs_read_all(event->pid, event->tid, "maps", NULL);
     struct pt_mapping_event previous = {0};
     struct pt_mapping_event next;
     unsigned count = 0;
 
-    g_file_get_contents(path, &text, NULL, NULL);
     for (char *rest = text, *line; count < MOST_NEIGHBOURS && (line = strsep(&rest, "\n"));) {
-        if (!pt_maps_line_parse(line, &next))
+        if (!pt_procfs_parse_mapping(line, &next))
             continue;
 
         const struct pt_mapping_event *pair[] = {&previous, &next};

@@ -1,6 +1,5 @@
 #include "src/base/event.h"
 #include "src/base/int_map.h"
-#include "src/base/kernel_version.h"
 #include "src/base/sort.h"
 #include "src/base/text.h"
 #include "tests/support/check.h"
@@ -18,16 +17,6 @@ TEST(a_command_is_quoted_where_a_shell_needs_it)
     g_autofree char *line = pt_text_command((char *[]){"sh", "-c", "a b", "", "--x=./y", NULL});
 
     CHECK_TEXT(line, "sh -c 'a b' '' --x=./y");
-}
-
-TEST(a_kernels_version_is_found_where_distributions_hide_it)
-{
-    CHECK_EQUAL(pt_kernel_version_parse("6.3.10-arch1-1", "#1 SMP"), PT_LINUX(6, 3, 10));
-    CHECK_EQUAL(pt_kernel_version_parse("6.4", NULL), PT_LINUX(6, 4, 0));
-    CHECK_EQUAL(pt_kernel_version_parse("6.1.0-9-amd64",
-                                        "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)"),
-                PT_LINUX(6, 1, 27));
-    CHECK_EQUAL(pt_kernel_version_parse("unknown", NULL), 0);
 }
 
 TEST(short_numbers_keep_three_digits)

@@ -42,7 +42,7 @@ fuzz_options = {
   'dependencies': [built_in_agents, perf_data, pipeline, report, signal_feed, store],
 }
 fuzz_link_args = [
-  '-Wl,--wrap=pt_reach_file,--wrap=pt_reach_file_for,--wrap=pt_reach_image_for',
+  '-Wl,--wrap=pt_safe_open,--wrap=pt_safe_open_for,--wrap=pt_elf_image_from_file_for',
   '-Wl,--wrap=pt_native_exists,--wrap=pt_visit_names,--wrap=process_vm_readv,--wrap=pt_agent_file',
 ]
 

@@ -98,24 +98,24 @@ const char *input_file(struct pt_fields input)
 
 /* The linker puts these in place of the product's, so that a result depends on the input alone,
  * whatever paths that names. */
-int reach_any_file(const char *root, const char *path) __asm__("__real_pt_reach_file");
-int reach_file(const char *root, const char *path) __asm__("__wrap_pt_reach_file");
-int reach_file_for(uid_t user, const char *root,
-                   const char *path) __asm__("__wrap_pt_reach_file_for");
-void *reach_image_for(uid_t user, const char *root,
-                      const char *path) __asm__("__wrap_pt_reach_image_for");
+int open_any_file(const char *root, const char *path) __asm__("__real_pt_safe_open");
+int open_file(const char *root, const char *path) __asm__("__wrap_pt_safe_open");
+int open_file_for(uid_t user, const char *root,
+                  const char *path) __asm__("__wrap_pt_safe_open_for");
+void *image_from_file_for(uid_t user, const char *root,
+                          const char *path) __asm__("__wrap_pt_elf_image_from_file_for");
 
-int reach_file(const char *root, const char *path)
+int open_file(const char *root, const char *path)
 {
-    return g_str_equal(path, file_path) ? reach_any_file(NULL, path) : -1;
+    return g_str_equal(path, file_path) ? open_any_file(NULL, path) : -1;
 }
 
-int reach_file_for(uid_t user, const char *root, const char *path)
+int open_file_for(uid_t user, const char *root, const char *path)
 {
-    return reach_file(root, path);
+    return open_file(root, path);
 }
 
-void *reach_image_for(uid_t user, const char *root, const char *path)
+void *image_from_file_for(uid_t user, const char *root, const char *path)
 {
     return NULL;
 }

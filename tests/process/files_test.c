@@ -8,7 +8,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/file_head.h"
-#include "src/process/reach.h"
+#include "src/os/safe_open.h"
 #include "tests/process/subject.h"
 
 static void set_capabilities(void *enabled)
@@ -307,9 +307,9 @@ TEST(only_regular_files_within_the_root_are_opened)
     for (const char *const *path =
              ARGV("/fifo", "/absolute", "/lib/relative", "/../secret", "/loop", "/lib");
          *path; path++)
-        CHECK_THAT(pt_reach_file(root, *path) < 0, "opened %s", *path);
+        CHECK_THAT(pt_safe_open(root, *path) < 0, "opened %s", *path);
 
-    int fd = pt_reach_file(root, "/lib64/link");
+    int fd = pt_safe_open(root, "/lib64/link");
     CHECK_TEXT(file_text(text("/proc/self/fd/%d", fd)), "inside\n");
     close(fd);
 

@@ -1,7 +1,8 @@
 /* Several counters at once, on real overflows. */
 #include <unistd.h>
 
-#include "counters/live/system.h"
+#include "src/os/cpus.h"
+#include "src/os/system.h"
 #include "tests/sampler/rig.h"
 
 static void add(struct rig *rig, const char *events)
@@ -145,7 +146,7 @@ TEST(kernel_frames_come_with_privileges)
 /* With one kind of core on one CPU, and a software event standing in for the other kind's. */
 TEST(each_cpu_gets_its_own_encoding)
 {
-    g_autoptr(GArray) online = pt_system_online_cpus();
+    g_autoptr(GArray) online = pt_cpus_online();
     struct child *target = target_start("pin,wait=0,touch=1000,write=500");
     uint32_t home = target_says(target, "cpu");
     struct pt_plan *plan;

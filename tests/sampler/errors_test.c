@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "counters/live/checks.h"
-#include "counters/live/system.h"
+#include "src/os/system.h"
 #include "tests/sampler/rig.h"
 
 static void check_refusal(struct pt_sampler_options options, const char *events, const char *cause,

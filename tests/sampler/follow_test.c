@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "counters/live/procfs.h"
 #include "src/base/clock.h"
+#include "src/os/procfs.h"
 #include "tests/sampler/rig.h"
 
 static size_t count_threads_with(struct rig *rig, uint64_t writes)

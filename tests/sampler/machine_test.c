@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "counters/live/system.h"
+#include "src/os/system.h"
 #include "tests/sampler/rig.h"
 
 static void need_guest(void)

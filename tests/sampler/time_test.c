@@ -1,8 +1,8 @@
 /* The CPU time that samples are held against, checked on targets that watch their own clocks. */
 #include <signal.h>
 
-#include "counters/live/system.h"
 #include "src/base/clock.h"
+#include "src/os/system.h"
 #include "tests/sampler/rig.h"
 
 static void need_hidden_kernel(void)
@@ -114,25 +114,4 @@ TEST(usable_cpus_follow_the_affinity)
 
     rig_read(rig);
     CHECK(g_ascii_strtod(g_hash_table_lookup(rig->facts, "cpus"), NULL) <= 1);
-}
-
-static void put(const char *folder, const char *name, const char *content)
-{
-    REQUIRE(!g_mkdir_with_parents(scratch(folder), 0755));
-    REQUIRE(g_file_set_contents(scratch(text("%s/%s", folder, name)), content, -1, NULL));
-}
-
-TEST(the_tightest_quota_above_a_cgroup_applies)
-{
-    put("groups/a", "cpu.max", "150000 100000\n");
-    put("groups/a/b", "cpu.max", "max 100000\n");
-    put("groups/a/b/c", "cpu.max", "400000 100000\n");
-    put("groups/cpu,cpuacct", "cpu.cfs_quota_us", "-1\n");
-    put("groups/cpu,cpuacct", "cpu.cfs_period_us", "100000\n");
-    put("groups/cpu,cpuacct/x", "cpu.cfs_quota_us", "50000\n");
-    put("groups/cpu,cpuacct/x", "cpu.cfs_period_us", "100000\n");
-
-    CHECK_NEAR(pt_system_cpu_quota(scratch("groups"), "0::/a/b/c\n"), 1.5, 0);
-    CHECK_NEAR(pt_system_cpu_quota(scratch("groups"), "3:cpuset:/y\n2:cpu,cpuacct:/x\n"), 0.5, 0);
-    CHECK(isinf(pt_system_cpu_quota(scratch("groups"), "2:cpu,cpuacct:/\n0::/\n")));
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "agents/runtime/trampoline/frame_rule.h"
-#include "counters/live/procfs.h"
+#include "counters/live/mappings.h"
 #include "src/unwind/arch.h"
 #include "src/unwind/cfi.h"
 #include "tests/support/check.h"
@@ -62,7 +62,7 @@ TEST(both_readers_put_the_return_address_in_the_same_place)
     struct comparison comparison = {.sink.emit = compare_mapping,
                                     .modules = pt_module_set_create(true)};
 
-    pt_procfs_emit_mappings(getpid(), 0, false, &(uint64_t){0}, &comparison.sink);
+    pt_emit_mappings(getpid(), 0, false, &(uint64_t){0}, &comparison.sink);
     pt_module_set_destroy(comparison.modules);
     printf("# %ju of %ju rules found\n", (uintmax_t)comparison.found, (uintmax_t)comparison.simple);
     CHECK(comparison.found > 3 * ADDRESSES_PER_MAPPING);

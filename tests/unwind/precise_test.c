@@ -2,7 +2,7 @@
  * which came later. The samples here are made by hand, of this program's own code. */
 #include <unistd.h>
 
-#include "counters/live/procfs.h"
+#include "counters/live/mappings.h"
 #include "src/pipeline/pipeline.h"
 #include "src/report/report.h"
 #include "tests/support/check.h"
@@ -53,7 +53,7 @@ static struct pt_error *read_sample(struct pt_source *source, struct pt_sink *si
     struct pt_event event = {.kind = PT_EVENT_SAMPLE, .time = 2, .pid = getpid(), .tid = getpid()};
 
     sink->emit(sink, &(struct pt_event){.kind = PT_EVENT_COUNTER, .counter.name = "cycles"});
-    pt_procfs_emit_mappings(getpid(), 1, false, &(uint64_t){0}, sink);
+    pt_emit_mappings(getpid(), 1, false, &(uint64_t){0}, sink);
     event.sample = ((struct one_sample *)source)->sample;
     sink->emit(sink, &event);
     *horizon = PT_TIME_END;

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "counters/live/procfs.h"
+#include "counters/live/mappings.h"
 #include "tests/support/check.h"
 #include "tests/support/process.h"
 
@@ -200,7 +200,7 @@ static struct stepper *start(const char *program)
     check_defer(destroy_stepper, stepper);
     await_trap(stepper);
     resume(stepper, PTRACE_CONT);
-    pt_procfs_emit_mappings(pid, 0, false, &(uint64_t){0}, &stepper->sink);
+    pt_emit_mappings(pid, 0, false, &(uint64_t){0}, &stepper->sink);
 
     take_sample(stepper);
     bool whole = walk(stepper) == PT_STEP_ROOT;

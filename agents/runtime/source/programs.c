@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "src/base/text.h"
-#include "src/process/reach.h"
+#include "src/os/procfs.h"
+#include "src/os/safe_open.h"
+#include "src/process/image_open.h"
 
 static struct pt_error *refuse(const char *name, const char *obstacle)
 {
@@ -47,7 +49,7 @@ static bool is_static(const struct pt_elf_image *image, const char *name)
 
 static struct pt_error *check_file(const char *path, const char *name, bool with_trampoline)
 {
-    g_autoptr(pt_elf_image) image = pt_reach_image(NULL, path);
+    g_autoptr(pt_elf_image) image = pt_elf_image_from_file(NULL, path);
     g_autofree char *shown = pt_text_printable(name);
     const char *obstacle = NULL;
 
@@ -70,7 +72,7 @@ static struct pt_error *check_file(const char *path, const char *name, bool with
 static char *interpreter_of(const char *path)
 {
     char start[256] = "";
-    int fd = pt_reach_file(NULL, path);
+    int fd = pt_safe_open(NULL, path);
 
     if (fd < 0)
         return NULL;
@@ -93,25 +95,22 @@ struct pt_error *pt_signal_check_command(const char *command, bool with_trampoli
 
 static bool is_another_users(uint32_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%u/status", pid);
-    g_autofree char *status = NULL;
-    g_autofree char *ours = g_strdup_printf("\nUid:\t%u\t%u\t", getuid(), geteuid());
+    struct pt_task_status status;
 
-    return g_file_get_contents(path, &status, NULL, NULL) && !strstr(status, ours);
+    return pt_procfs_status(pid, 0, &status) &&
+           (status.real_user != getuid() || status.effective_user != geteuid());
 }
 
 /* The mappings say it, and not the environment, which some programs overwrite with a title. */
 static const char *obstacle_in(uint32_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%u/maps", pid);
-    g_autofree char *maps = NULL;
-    bool readable = g_file_get_contents(path, &maps, NULL, NULL);
+    g_autofree char *maps = pt_procfs_read_all(pid, 0, "maps", NULL);
 
-    if (readable && !strstr(maps, "/libc.so"))
+    if (maps && !strstr(maps, "/libc.so"))
         return NULL; /* it is amid an exec, or has gone */
-    if ((!readable || !strstr(maps, "/SYSV")) && is_another_users(pid))
+    if ((!maps || !strstr(maps, "/SYSV")) && is_another_users(pid))
         return "was started as another user";
-    if (readable && !strstr(maps, "/libprof-top-signal") && !strstr(maps, "/libprof-top-returns"))
+    if (maps && !strstr(maps, "/libprof-top-signal") && !strstr(maps, "/libprof-top-returns"))
         return "was started without LD_PRELOAD";
     return NULL;
 }

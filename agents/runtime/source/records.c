@@ -1,7 +1,7 @@
 #include "agents/runtime/source/records.h"
 
 #include "agents/runtime/channel_stack.h"
-#include "src/base/maps_line.h"
+#include "src/os/procfs.h"
 
 /* More than one sample can stand for, and little enough that no sum overflows in earnest use. */
 #define MAX_VALUE (UINT64_C(1) << 48)
@@ -42,7 +42,7 @@ static bool decode_mapping(const struct decoding *decoding)
     g_autofree char *line = g_strndup(record->line, decoding->message->size - sizeof(*record));
     struct pt_event event = {.kind = PT_EVENT_MAPPING};
 
-    if (!pt_maps_line_parse(line, &event.mapping))
+    if (!pt_procfs_parse_mapping(line, &event.mapping))
         return false;
     event.mapping.is_hearsay = true;
     event.mapping.head_hash = record->head_hash;

@@ -1,22 +1,39 @@
-#include "agents/pthread/usable_cpus.h"
+#include "src/os/cpus.h"
 
-#include <glib.h>
 #include <math.h>
 #include <sched.h>
-#include <stdbool.h>
+#include <unistd.h>
+
+#include "src/base/clock.h"
+#include "src/os/procfs.h"
+#include "src/os/sysfs.h"
 
 #define MOST_CPUS 8192
+#define FIRST_STOLEN 6 /* irq, softirq and steal, on the first line of /proc/stat */
+#define LAST_STOLEN 8
+
+GArray *pt_cpus_online(void)
+{
+    g_autofree char *list = pt_sysfs_read("/sys/devices/system/cpu", "online");
+    GArray *cpus = list && *list ? pt_sysfs_ranges(list, MOST_CPUS - 1) : NULL;
+
+    if (cpus)
+        return cpus;
+
+    uint32_t count = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    cpus = g_array_new(false, false, sizeof(uint32_t));
+    for (uint32_t cpu = 0; cpu < count; cpu++)
+        g_array_append_val(cpus, cpu);
+    return cpus;
+}
 
 /* The number at @index among those that start the file; 0 where there is none, as for "max". */
 static double number_in(const char *folder, const char *name, int index)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autofree char *text = NULL;
+    g_autofree char *text = pt_sysfs_read(folder, name);
     double number = 0;
 
-    if (!g_file_get_contents(path, &text, NULL, NULL))
-        return 0;
-    for (char *rest = text; index >= 0; index--)
+    for (char *rest = text; rest && index >= 0; index--)
         number = g_ascii_strtod(rest, &rest);
     return number;
 }
@@ -68,17 +85,44 @@ double pt_cgroup_quota(const char *root, const char *memberships)
     return quota;
 }
 
-double pt_usable_cpus(uint32_t pid, const uint32_t *tids, size_t count)
+double pt_cpus_usable(const uint32_t *pids, size_t pid_count, const GArray *tids)
 {
     cpu_set_t all[MOST_CPUS / CPU_SETSIZE] = {0}, one[MOST_CPUS / CPU_SETSIZE];
-    g_autofree char *path = g_strdup_printf("/proc/%u/cgroup", pid);
-    g_autofree char *memberships = NULL;
+    double quota = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        if (sched_getaffinity((pid_t)tids[i], sizeof(one), one) == 0)
+    for (guint i = 0; i < tids->len; i++) {
+        if (sched_getaffinity((pid_t)g_array_index(tids, uint32_t, i), sizeof(one), one) == 0)
             CPU_OR_S(sizeof(all), all, all, one);
     }
-    g_file_get_contents(path, &memberships, NULL, NULL);
-    return fmin(CPU_COUNT_S(sizeof(all), all),
-                pt_cgroup_quota("/sys/fs/cgroup", memberships ?: ""));
+    for (size_t i = 0; i < pid_count; i++) {
+        g_autofree char *memberships = pt_procfs_read_all(pids[i], 0, "cgroup", NULL);
+
+        quota = fmax(quota, pt_cgroup_quota("/sys/fs/cgroup", memberships ?: ""));
+    }
+    return fmin(CPU_COUNT_S(sizeof(all), all), quota);
+}
+
+uint64_t pt_cpus_stolen_time(void)
+{
+    g_autofree char *text = NULL;
+    uint64_t ticks = 0;
+
+    if (!g_file_get_contents("/proc/stat", &text, NULL, NULL))
+        return 0;
+
+    char *at = strchrnul(text, ' ');
+    for (int column = 1; column <= LAST_STOLEN; column++) {
+        uint64_t value = strtoull(at, &at, 10);
+
+        ticks += column >= FIRST_STOLEN ? value : 0;
+    }
+    return ticks * (PT_SECOND / sysconf(_SC_CLK_TCK));
+}
+
+char *pt_cpuinfo_value(const char *cpuinfo, const char *key)
+{
+    const char *line = strstr(cpuinfo, key);
+    const char *value = line ? strstr(line, ": ") : NULL;
+
+    return value ? g_strndup(value + 2, strcspn(value + 2, "\n")) : NULL;
 }

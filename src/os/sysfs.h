@@ -1,7 +1,8 @@
-/* Reading sysfs and tracefs. The caller frees each result. */
+/* Reads small text files, as in sysfs, tracefs and cgroups. The caller frees each result. */
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The entries of a folder in order; none if it cannot be read. */

@@ -1,4 +1,4 @@
-#include "src/base/priority.h"
+#include "src/os/priority.h"
 
 #include <glib.h>
 #include <sched.h>

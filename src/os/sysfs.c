@@ -1,6 +1,4 @@
-#include "counters/events/sysfs.h"
-
-#include "counters/events/syntax.h"
+#include "src/os/sysfs.h"
 
 static int compare_entries(const void *one, const void *other)
 {
@@ -23,7 +21,7 @@ char *pt_sysfs_find(const char *folder, const char *name)
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
 
     for (const char *entry; listing && (entry = g_dir_read_name(listing));)
-        if (pt_same_name(entry, name))
+        if (!g_ascii_strcasecmp(entry, name))
             return g_build_filename(folder, entry, NULL);
     return NULL;
 }
@@ -47,8 +45,8 @@ GArray *pt_sysfs_ranges(const char *text, uint32_t limit)
 
         if (dash)
             *dash = '\0';
-        if (!pt_parse_number(*range, &first) || !pt_parse_number(dash ? dash + 1 : *range, &last) ||
-            first > last || last > limit)
+        if (!g_ascii_string_to_unsigned(*range, 10, 0, limit, &first, NULL) ||
+            !g_ascii_string_to_unsigned(dash ? dash + 1 : *range, 10, first, limit, &last, NULL))
             return NULL;
         for (uint32_t number = first; number <= last; number++)
             g_array_append_val(numbers, number);

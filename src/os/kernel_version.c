@@ -1,4 +1,4 @@
-#include "src/base/kernel_version.h"
+#include "src/os/kernel_version.h"
 
 #include <glib.h>
 #include <sys/utsname.h>
