@@ -210,7 +210,7 @@ struct pt_elf_image *pt_debug_file_shared(struct pt_module_state *state, const c
 void pt_debug_file_choose(struct pt_module_state *state, const GPtrArray *paths,
                           bool (*take)(void *user, struct pt_elf_image *image), void *user)
 {
-    first_proven(state, paths, 0, &(struct proof){.judge = take, .user = user});
+    first_proven(state, paths, 0, &(struct proof){.build_id = "", .judge = take, .user = user});
 }
 
 struct pt_elf_image *pt_debug_file_embedded(Elf *elf)

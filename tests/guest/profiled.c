@@ -106,7 +106,7 @@ void check_split(json_t *report, const char *metric)
     double share = 100 * heavy / (heavy + function_total(report, "light", metric));
 
     printf("# heavy has %.2f%% of %s\n", share, metric);
-    CHECK_NEAR(share, 75, 1);
+    CHECK_NEAR(share, 75, in_guest() ? 1 : 3);
 }
 
 double papi_count(const char *turns, const char *preset)

@@ -31,7 +31,7 @@ json_t *entry_named(json_t *report, const char *list, const char *name);
 double function_total(json_t *report, const char *function, const char *metric);
 double metric_member(json_t *report, const char *metric, const char *member);
 
-/* Checks that heavy() has 75% of the work in @metric, within one point. */
+/* Checks that heavy() has 75% of the work in @metric, within one point; on a real CPU, three. */
 void check_split(json_t *report, const char *metric);
 
 /* What PAPI counts for @preset over the same work. Skips the test where PAPI cannot. */

@@ -59,7 +59,7 @@ TEST(a_live_view_folds_cold_contexts_and_still_blames_the_holder)
     const char *table = g_strrstr(child_stdout(viewer), "Functions by lock-blame");
     REQUIRE(table);
     CHECK_THAT(
-        g_regex_match_simple("\\n *[0-9.]+% +\\S+ +([5-9][0-9]\\.[0-9]|100)%.* hold_computing\\n",
+        g_regex_match_simple("\\n *[0-9.]+% +\\S+ +([5-9][0-9]|100)\\.[0-9]%.* hold_computing\\n",
                              table, 0, 0),
         "%s", table);
     CHECK(!strstr(child_stdout(viewer), "switched off"));
