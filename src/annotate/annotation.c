@@ -1,106 +1,6 @@
 /* The half of annotation that reads the profile, and no file. */
-#include "src/annotate/draft.h"
-
-#include <stdlib.h>
-
 #include "src/annotate/kept_code.h"
-#include "src/base/text.h"
 #include "src/profile/rows.h"
-
-const char *pt_draft_text(struct pt_draft *draft, const char *text)
-{
-    g_autofree char *printable = pt_text_printable(text);
-
-    return g_string_chunk_insert_const(draft->strings, printable);
-}
-
-static struct pt_cell *add_cells(struct pt_draft *draft)
-{
-    struct pt_cell *cells = g_new0(struct pt_cell, MAX(draft->annotation.width, 1));
-
-    g_ptr_array_add(draft->cells, cells);
-    return cells;
-}
-
-const struct pt_cell *pt_draft_sum(struct pt_draft *draft, const struct pt_cell *one,
-                                   const struct pt_cell *other)
-{
-    struct pt_cell *sum = add_cells(draft);
-
-    pt_cells_add(sum, one, draft->annotation.width);
-    pt_cells_add(sum, other, draft->annotation.width);
-    return sum;
-}
-
-void pt_draft_note(struct pt_draft *draft, enum pt_note_level level, const char *remedy,
-                   const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-
-    struct pt_note note = {level, pt_draft_text(draft, text), remedy};
-    g_array_append_val(draft->notes, note);
-}
-
-int pt_line_compare(const void *left, const void *right)
-{
-    const struct pt_annotated_line *a = left;
-    const struct pt_annotated_line *b = right;
-
-    if (a->file != b->file)
-        return strcmp(a->file, b->file);
-    return (a->number > b->number) - (a->number < b->number);
-}
-
-int pt_site_compare(const void *left, const void *right)
-{
-    const struct pt_annotated_instruction *a = left;
-    const struct pt_annotated_instruction *b = right;
-
-    return (a->address > b->address) - (a->address < b->address);
-}
-
-static uint32_t index_in(GArray *array, const void *key, GCompareFunc compare)
-{
-    guint index;
-
-    return g_array_binary_search(array, key, compare, &index) ? index : PT_NONE;
-}
-
-void pt_draft_publish(struct pt_draft *draft)
-{
-    struct pt_annotation *annotation = &draft->annotation;
-
-    annotation->notes = (struct pt_note *)draft->notes->data;
-    annotation->note_count = draft->notes->len;
-    annotation->lines = (struct pt_annotated_line *)draft->lines->data;
-    annotation->line_count = draft->lines->len;
-    for (uint32_t index = 0; index < annotation->line_count; index++) {
-        struct pt_annotated_line *line = &annotation->lines[index];
-
-        line->sampled = !pt_cells_empty(line->total, annotation->width);
-        line->after_gap =
-            index && (line[-1].file != line->file || line[-1].number + 1 != line->number);
-    }
-
-    annotation->instruction_count = draft->sites->len;
-    annotation->instructions =
-        g_renew(struct pt_annotated_instruction, annotation->instructions, draft->sites->len);
-    for (uint32_t index = 0; index < annotation->instruction_count; index++) {
-        const struct pt_site *site = &g_array_index(draft->sites, struct pt_site, index);
-        struct pt_annotated_instruction *row = &annotation->instructions[index];
-        struct pt_annotated_line line = {.file = site->file, .number = site->line};
-        struct pt_site target = {.row.address = site->target};
-
-        *row = site->row;
-        row->sampled = !pt_cells_empty(row->total, annotation->width);
-        row->line = site->line ? index_in(draft->lines, &line, pt_line_compare) : PT_NONE;
-        row->target = site->target ? index_in(draft->sites, &target, pt_site_compare) : PT_NONE;
-    }
-}
 
 /* The place of @row's location, as the function sees it. */
 static struct pt_site site_of(struct pt_draft *draft, const struct pt_profile *profile,
@@ -165,8 +65,8 @@ static void gather_lines(struct pt_draft *draft, const struct pt_profile *profil
 
 static void gather_totals(struct pt_draft *draft, const struct pt_tree *within)
 {
-    struct pt_cell *self = add_cells(draft);
-    struct pt_cell *total = add_cells(draft);
+    struct pt_cell *self = pt_draft_cells(draft);
+    struct pt_cell *total = pt_draft_cells(draft);
 
     for (uint32_t node = 1; node < within->count; node++) {
         if (within->nodes[node].function != PT_FUNCTION_ROOT)
@@ -223,7 +123,7 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
                                      .build_id = pt_draft_text(draft, image->build_id),
                                      .fingerprint = image->fingerprint};
     draft->user_fact = pt_draft_text(draft, pt_profile_find_fact(profile, "user"));
-    draft->no_cells = add_cells(draft);
+    draft->no_cells = pt_draft_cells(draft);
 
     g_autoptr(pt_tree) within = pt_tree_create_within(profile, filter, function);
     gather_totals(draft, within);

@@ -32,7 +32,8 @@ struct pt_draft {
 /* A printable copy that lasts as long as @draft. Equal texts give one pointer. */
 const char *pt_draft_text(struct pt_draft *draft, const char *text);
 
-/* A row's cells: the sum of these two. */
+/* A row's cells: all zero, or the sum of these two. */
+struct pt_cell *pt_draft_cells(struct pt_draft *draft);
 const struct pt_cell *pt_draft_sum(struct pt_draft *draft, const struct pt_cell *one,
                                    const struct pt_cell *other);
 

@@ -6,6 +6,7 @@ annotate = declare_dependency(
       'annotation.c',
       'annotator.c',
       'disassembly.c',
+      'draft.c',
       'kept_code.c',
       'source_file.c',
       'source_lines.c',

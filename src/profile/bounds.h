@@ -7,11 +7,11 @@
 struct pt_bounds {
     /* Past one of these three, pt_profile_compact makes room. */
     uint32_t contexts;
-    uint32_t merged_rows; /* of the samples that pt_profile_fold has merged */
+    uint32_t merged_rows; /* that pt_profile_fold has merged, but for readings */
     uint32_t ended_threads;
-    /* Past one of these, what is new becomes "[too many]". Metrics are exempt, and code is left
-     * out. */
-    uint32_t names; /* locations, functions and data, each */
+    /* Past one of these, what is new becomes "[too many]". Metrics are exempt, and code and
+     * accesses are left out. */
+    uint32_t names; /* locations, functions, data and accesses, each */
     uint32_t notes;
     size_t text_bytes;
 };

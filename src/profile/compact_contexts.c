@@ -10,6 +10,8 @@
 /* An innermost frame is kept unless it is this much colder than the coldest context that is. */
 #define LEAF_FAVOUR 64
 
+static const enum pt_log logs_with_stacks[] = {PT_LOG_SAMPLES, PT_LOG_WAITS, PT_LOG_BRANCHES};
+
 struct pt_renumbering {
     uint32_t count;
     uint32_t ids[]; /* with FOLDED_BIT for a context that was not kept */
@@ -21,6 +23,9 @@ struct compaction {
     uint64_t *warmth;      /* by old context: of the samples in it and below it */
     uint64_t *leaf_warmth; /* by location: of the samples that ended there */
     uint64_t least_warmth;
+    uint64_t row_warmth;      /* of the row that is being measured */
+    enum pt_log log;          /* that is being counted */
+    struct pt_int_map merged; /* the hashes of its merged rows */
     struct pt_renumbering *renumbering;
 };
 
@@ -29,22 +34,37 @@ static const struct pt_context *old_context(const struct compaction *compaction,
     return &g_array_index(compaction->old, struct pt_context, id);
 }
 
+static void scan_stacks(struct compaction *compaction, pt_rows_fn *visit)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++)
+        pt_profile_scan_since(compaction->profile, logs_with_stacks[i], 0, visit, compaction);
+}
+
+static uint32_t warm_context(void *user, uint32_t context)
+{
+    struct compaction *compaction = user;
+
+    compaction->warmth[context] += compaction->row_warmth;
+    compaction->leaf_warmth[old_context(compaction, context)->location] += compaction->row_warmth;
+    return context;
+}
+
 static void add_warmth(void *user, const struct pt_sample *rows, size_t count)
 {
     struct compaction *compaction = user;
 
-    for (const struct pt_sample *row = rows; row < rows + count; row++) {
-        bool recent = row->time + RECENT_TIME >= compaction->profile->end;
-        uint64_t warmth = (uint64_t)row->count * (recent ? RECENT_FAVOUR : 1);
+    for (size_t i = 0; i < count; i++) {
+        struct pt_sample row = rows[i];
+        bool recent = row.time + RECENT_TIME >= compaction->profile->end;
 
-        compaction->warmth[row->context] += warmth;
-        compaction->leaf_warmth[old_context(compaction, row->context)->location] += warmth;
+        compaction->row_warmth = (uint64_t)row.count * (recent ? RECENT_FAVOUR : 1);
+        pt_sample_rewrite(&row, PT_TABLE_CONTEXTS, warm_context, compaction);
     }
 }
 
 static void measure_warmth(struct compaction *compaction)
 {
-    pt_profile_scan(compaction->profile, PT_LOG_SAMPLES, 0, PT_TIME_END, add_warmth, compaction);
+    scan_stacks(compaction, add_warmth);
     for (uint32_t id = compaction->old->len - 1; id > PT_CONTEXT_ROOT; id--)
         compaction->warmth[old_context(compaction, id)->parent] += compaction->warmth[id];
 }
@@ -68,8 +88,9 @@ uint32_t pt_renumber(const struct pt_renumbering *renumbering, uint32_t context,
 }
 
 /* Where the samples of an old context go. */
-static uint32_t destination(struct compaction *compaction, uint32_t old)
+static uint32_t destination(void *user, uint32_t old)
 {
+    struct compaction *compaction = user;
     bool folded = false;
     uint32_t context = pt_renumber(compaction->renumbering, old, &folded);
     uint32_t leaf = old_context(compaction, old)->location;
@@ -102,25 +123,39 @@ static void keep_warm_contexts(struct compaction *compaction)
 
 static void visit_destinations(void *compaction, const struct pt_sample *rows, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        destination(compaction, rows[i].context);
+    for (size_t i = 0; i < count; i++) {
+        struct pt_sample row = rows[i];
+
+        pt_sample_rewrite(&row, PT_TABLE_CONTEXTS, destination, compaction);
+    }
 }
 
-static size_t count_merged_rows(struct compaction *compaction)
+static void hash_destinations(void *user, const struct pt_sample *rows, size_t count)
 {
-    const struct pt_profile *profile = compaction->profile;
-    const GArray *merged = profile->logs[PT_LOG_SAMPLES].folded;
-    struct pt_int_map seen = {0};
+    struct compaction *compaction = user;
 
-    for (uint32_t i = 0; i < merged->len; i++) {
-        struct pt_sample row = g_array_index(merged, struct pt_sample, i);
+    for (size_t i = 0; i < count; i++) {
+        struct pt_sample row = rows[i];
 
-        row.context = destination(compaction, row.context);
-        pt_int_map_intern(&seen, pt_profile_merge_hash(profile, PT_LOG_SAMPLES, &row), 1);
+        pt_sample_rewrite(&row, PT_TABLE_CONTEXTS, destination, compaction);
+        pt_int_map_intern(&compaction->merged,
+                          pt_profile_merge_hash(compaction->profile, compaction->log, &row), 1);
     }
+}
 
-    size_t count = seen.count;
-    pt_int_map_clear(&seen);
+/* How many there would be after the compaction. */
+static size_t predict_merged_rows(struct compaction *compaction)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++) {
+        const GPtrArray *folded = compaction->profile->logs[logs_with_stacks[i]].folded;
+
+        compaction->log = logs_with_stacks[i];
+        pt_log_blocks_scan(folded, folded->len, hash_destinations, compaction);
+        count += compaction->merged.count;
+        pt_int_map_clear(&compaction->merged);
+    }
     return count;
 }
 
@@ -138,17 +173,21 @@ static bool try_threshold(struct compaction *compaction)
         return false;
 
     keep_warm_contexts(compaction);
-    pt_profile_scan(profile, PT_LOG_SAMPLES, 0, PT_TIME_END, visit_destinations, compaction);
+    scan_stacks(compaction, visit_destinations);
     return last || (pt_profile_count(profile, PT_TABLE_CONTEXTS) <= room &&
-                    count_merged_rows(compaction) <= profile->bounds.merged_rows / 2);
+                    predict_merged_rows(compaction) <= profile->bounds.merged_rows / 2);
 }
 
-static void move_row(void *compaction, uint32_t *thread, uint32_t *context)
+static uint32_t count_merged_rows(const struct pt_profile *profile)
 {
-    *context = destination(compaction, *context);
+    uint32_t count = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++)
+        count += profile->logs[logs_with_stacks[i]].folded_rows;
+    return count;
 }
 
-struct pt_renumbering *pt_compact_contexts(struct pt_profile *profile)
+static struct pt_renumbering *compact_contexts(struct pt_profile *profile)
 {
     g_autoptr(GArray) old = g_array_copy(profile->tables[PT_TABLE_CONTEXTS].rows);
     g_autofree uint64_t *warmth = g_new0(uint64_t, old->len);
@@ -163,10 +202,26 @@ struct pt_renumbering *pt_compact_contexts(struct pt_profile *profile)
     while (!try_threshold(&compaction))
         compaction.least_warmth *= 2;
 
-    pt_row_log_rewrite(&profile->logs[PT_LOG_SAMPLES], move_row, &compaction);
-    pt_profile_merge_again(profile, PT_LOG_SAMPLES);
+    for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++) {
+        pt_row_log_rewrite(&profile->logs[logs_with_stacks[i]], PT_TABLE_CONTEXTS, destination,
+                           &compaction);
+        pt_profile_merge_again(profile, logs_with_stacks[i]);
+    }
     /* With very many threads and metrics, no folding of stacks is enough. */
-    profile->rows_after_compaction = profile->logs[PT_LOG_SAMPLES].folded->len;
+    profile->rows_after_compaction = count_merged_rows(profile);
     pt_bounds_note(profile, "to bound memory, the middle of rare stacks is shown as [folded]");
     return compaction.renumbering;
+}
+
+struct pt_renumbering *pt_profile_compact(struct pt_profile *profile)
+{
+    if (!profile->bounded)
+        return NULL;
+    if (profile->ended.threads->len > profile->bounds.ended_threads)
+        pt_compact_threads(profile);
+    if (pt_profile_count(profile, PT_TABLE_CONTEXTS) > profile->bounds.contexts ||
+        count_merged_rows(profile) >
+            MAX(profile->bounds.merged_rows, 2 * profile->rows_after_compaction))
+        return compact_contexts(profile);
+    return NULL;
 }

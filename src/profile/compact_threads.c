@@ -3,24 +3,6 @@
 
 #define REMAINDER "[ended threads]"
 
-void pt_ended_rows_init(struct pt_ended_rows *ended)
-{
-    GArray **lists[] = {&ended->threads, &ended->processes, &ended->spare_threads,
-                        &ended->spare_processes};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        *lists[i] = g_array_new(false, false, sizeof(uint32_t));
-    ended->remainder = PT_NONE;
-}
-
-void pt_ended_rows_deinit(struct pt_ended_rows *ended)
-{
-    g_array_unref(ended->threads);
-    g_array_unref(ended->processes);
-    g_array_unref(ended->spare_threads);
-    g_array_unref(ended->spare_processes);
-}
-
 void pt_profile_release_thread(struct pt_profile *profile, uint32_t thread)
 {
     g_array_append_val(profile->ended.threads, thread);
@@ -29,15 +11,6 @@ void pt_profile_release_thread(struct pt_profile *profile, uint32_t thread)
 void pt_profile_release_process(struct pt_profile *profile, uint32_t process)
 {
     g_array_append_val(profile->ended.processes, process);
-}
-
-uint32_t pt_ended_rows_reuse(GArray *spare, uint32_t id)
-{
-    if (id != PT_NONE || !spare->len)
-        return id;
-    id = g_array_index(spare, uint32_t, spare->len - 1);
-    g_array_set_size(spare, spare->len - 1);
-    return id;
 }
 
 static struct pt_thread remainder_row(struct pt_profile *profile)
@@ -79,12 +52,11 @@ struct move {
     uint32_t remainder;
 };
 
-static void move_row(void *user, uint32_t *thread, uint32_t *context)
+static uint32_t move_thread(void *user, uint32_t thread)
 {
     const struct move *move = user;
 
-    if (*thread != PT_NONE && move->gathered[*thread])
-        *thread = move->remainder;
+    return thread != PT_NONE && move->gathered[thread] ? move->remainder : thread;
 }
 
 void pt_compact_threads(struct pt_profile *profile)
@@ -104,7 +76,7 @@ void pt_compact_threads(struct pt_profile *profile)
     g_array_remove_range(ended->threads, 0, count);
     spare_processes_without_threads(profile);
     for (int log = 0; log < PT_LOGS; log++) {
-        pt_row_log_rewrite(&profile->logs[log], move_row,
+        pt_row_log_rewrite(&profile->logs[log], PT_TABLE_THREADS, move_thread,
                            &(struct move){gathered, ended->remainder});
         pt_profile_merge_again(profile, log);
     }

@@ -11,6 +11,7 @@
 
 struct pt_profile_table {
     GArray *rows;
+    size_t row_size;
     GArray *revisions;     /* of uint64_t, as long as needed for the last row that changed */
     struct pt_int_map ids; /* a key to its row's id plus one */
 };
@@ -129,7 +130,8 @@ static inline void pt_cells_add_sample_inline(struct pt_cell *cells,
 /* The profile's own printable copy. Equal strings get equal pointers. */
 const char *pt_profile_string(struct pt_profile *profile, const char *text);
 
-/* Both compare rows as bytes, so padding must be zero and strings the profile's own. */
+/* Both compare rows as bytes, so padding must be zero and strings the profile's own. Past the
+ * bounds, interning gives PT_NONE, or in the table of notes a note that says so. */
 uint32_t pt_table_put(struct pt_profile *profile, enum pt_table table, uint32_t id,
                       const void *row);
 uint32_t pt_table_intern(struct pt_profile *profile, enum pt_table table, const void *row,
@@ -151,15 +153,9 @@ uint64_t pt_profile_merge_hash(const struct pt_profile *profile, enum pt_log log
 
 bool pt_bounds_table_is_full(const struct pt_profile *profile, enum pt_table table);
 bool pt_bounds_text_is_full(const struct pt_profile *profile);
-uint32_t pt_bounds_overflow(struct pt_profile *profile, enum pt_table table); /* its stand-in row */
 /* These three intern whatever the bounds say. */
 const char *pt_bounds_string(struct pt_profile *profile, const char *text);
 uint32_t pt_bounds_note(struct pt_profile *profile, const char *text);
 uint32_t pt_bounds_marker(struct pt_profile *profile, const char *name);
 
-void pt_ended_rows_init(struct pt_ended_rows *ended);
-void pt_ended_rows_deinit(struct pt_ended_rows *ended);
-uint32_t pt_ended_rows_reuse(GArray *spare, uint32_t id); /* a spare id in place of PT_NONE */
-
 void pt_compact_threads(struct pt_profile *profile);
-struct pt_renumbering *pt_compact_contexts(struct pt_profile *profile);

@@ -1,3 +1,4 @@
+/* Appends rows to a log, and scans them by time and thread. */
 #include "src/profile/internal.h"
 
 static void destroy_block(void *data)
@@ -9,32 +10,33 @@ static void destroy_block(void *data)
     g_free(block->length_low);
     g_free(block->length_high);
     g_free(block->extra_count);
-    g_free(block->datum);
+    for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++)
+        g_free(block->optional[column]);
     g_free(block);
 }
 
 void pt_row_log_init(struct pt_row_log *log)
 {
-    *log = (struct pt_row_log){.folded = g_array_new(false, false, sizeof(struct pt_sample)),
+    *log = (struct pt_row_log){.folded = g_ptr_array_new_with_free_func(destroy_block),
                                .blocks = g_ptr_array_new_with_free_func(destroy_block)};
 }
 
 void pt_row_log_deinit(struct pt_row_log *log)
 {
-    g_array_unref(log->folded);
+    g_ptr_array_unref(log->folded);
     g_ptr_array_unref(log->blocks);
 }
 
-static struct pt_log_block *block_for(struct pt_row_log *log, uint64_t time)
+static struct pt_log_block *block_for(GPtrArray *blocks, uint64_t position, uint64_t time)
 {
-    struct pt_log_block *block = log->blocks->len ? log->blocks->pdata[log->blocks->len - 1] : NULL;
+    struct pt_log_block *block = blocks->len ? blocks->pdata[blocks->len - 1] : NULL;
 
     if (!block || block->count == PT_BLOCK_ROWS) {
         block = g_new0(struct pt_log_block, 1);
-        block->position = log->position;
+        block->position = position;
         block->base = block->earliest = block->latest = time;
         block->lowest_thread = PT_NONE;
-        g_ptr_array_add(log->blocks, block);
+        g_ptr_array_add(blocks, block);
     }
     return block;
 }
@@ -54,10 +56,10 @@ static void admit_thread(struct pt_log_block *block, uint32_t thread)
     block->highest_thread = MAX(block->highest_thread, thread);
 }
 
-void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct pt_sample *row)
+void pt_log_blocks_append(GPtrArray *blocks, uint64_t position, const struct pt_sample *row)
 {
     uint64_t time = row->time - row->time % PT_MICROSECOND;
-    struct pt_log_block *block = block_for(&profile->logs[log], time);
+    struct pt_log_block *block = block_for(blocks, position, time);
     uint32_t index = block->count++;
     int64_t offset = (int64_t)(time / PT_MICROSECOND) - (int64_t)(block->base / PT_MICROSECOND);
 
@@ -74,8 +76,15 @@ void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct
     set_optional(&block->length_low, index, (uint32_t)row->length);
     set_optional(&block->length_high, index, row->length >> 32);
     set_optional(&block->extra_count, index, row->count - 1);
-    set_optional(&block->datum, index, row->datum);
-    profile->logs[log].position++;
+    if (!pt_sample_has_optional(row))
+        return;
+    for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++)
+        set_optional(&block->optional[column], index, PT_OPTIONAL_CELL(row, column));
+}
+
+void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct pt_sample *row)
+{
+    pt_log_blocks_append(profile->logs[log].blocks, profile->logs[log].position++, row);
     if (log == PT_LOG_SAMPLES) {
         profile->ever_seen[row->metric].sum += row->value;
         profile->ever_seen[row->metric].samples += row->count;
@@ -112,34 +121,51 @@ static void read_rows(const struct pt_log_block *block, const uint16_t *indices,
         rows[i].length |= (uint64_t)block->length_high[indices[i]] << 32;
     for (size_t i = 0; block->extra_count && i < count; i++)
         rows[i].count += block->extra_count[indices[i]];
-    for (size_t i = 0; block->datum && i < count; i++)
-        rows[i].datum = block->datum[indices[i]];
-}
+    for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++) {
+        const uint32_t *cells = block->optional[column];
 
-struct pt_sample pt_log_block_row(const struct pt_log_block *block, uint32_t index)
-{
-    struct pt_sample row;
-
-    read_rows(block, &(uint16_t){index}, 1, &row);
-    return row;
-}
-
-void pt_row_log_rewrite(struct pt_row_log *log,
-                        void (*change)(void *user, uint32_t *thread, uint32_t *context), void *user)
-{
-    for (uint32_t i = 0; i < log->folded->len; i++) {
-        struct pt_sample *row = &g_array_index(log->folded, struct pt_sample, i);
-
-        change(user, &row->thread, &row->context);
+        for (size_t i = 0; cells && i < count; i++)
+            PT_OPTIONAL_CELL(&rows[i], column) = cells[indices[i]];
     }
-    for (uint32_t i = 0; i < log->blocks->len; i++) {
-        struct pt_log_block *block = log->blocks->pdata[i];
+}
+
+static void rewrite_optional(uint32_t *cells, uint32_t count, size_t column, enum pt_table table,
+                             pt_id_fn *change, void *user)
+{
+    uint32_t bias = pt_optional_columns[column].bias;
+
+    for (uint32_t i = 0; cells && pt_optional_columns[column].table == table && i < count; i++)
+        cells[i] = cells[i] ? change(user, cells[i] - bias) + bias : 0;
+}
+
+void pt_sample_rewrite(struct pt_sample *row, enum pt_table table, pt_id_fn *change, void *user)
+{
+    uint32_t *id = table == PT_TABLE_THREADS ? &row->thread : &row->context;
+
+    *id = change(user, *id);
+    for (size_t column = 0; pt_sample_has_optional(row) && column < PT_OPTIONAL_COLUMNS; column++)
+        rewrite_optional(&PT_OPTIONAL_CELL(row, column), 1, column, table, change, user);
+}
+
+static void rewrite_blocks(GPtrArray *blocks, enum pt_table table, pt_id_fn *change, void *user)
+{
+    for (uint32_t i = 0; i < blocks->len; i++) {
+        struct pt_log_block *block = blocks->pdata[i];
+        uint32_t *ids = table == PT_TABLE_THREADS ? block->thread : block->context;
 
         for (uint32_t index = 0; index < block->count; index++) {
-            change(user, &block->thread[index], &block->context[index]);
+            ids[index] = change(user, ids[index]);
             admit_thread(block, block->thread[index]);
         }
+        for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++)
+            rewrite_optional(block->optional[column], block->count, column, table, change, user);
     }
+}
+
+void pt_row_log_rewrite(struct pt_row_log *log, enum pt_table table, pt_id_fn *change, void *user)
+{
+    rewrite_blocks(log->folded, table, change, user);
+    rewrite_blocks(log->blocks, table, change, user);
 }
 
 uint64_t pt_profile_log_position(const struct pt_profile *profile, enum pt_log log)
@@ -172,18 +198,6 @@ static bool takes_thread(const struct scan *scan, uint32_t thread)
 static bool takes_time(const struct scan *scan, uint64_t time)
 {
     return time >= scan->from && time <= scan->last;
-}
-
-static void scan_folded(struct scan *scan, const GArray *folded)
-{
-    for (uint32_t i = 0; i < folded->len; i++) {
-        const struct pt_sample *row = &g_array_index(folded, struct pt_sample, i);
-
-        if (takes_time(scan, row->time) && takes_thread(scan, row->thread))
-            scan->batch[scan->count++] = *row;
-        if (scan->count == PT_SCAN_BATCH)
-            flush(scan);
-    }
 }
 
 /* Gives the indices of the wanted rows from @first on, and returns their number. */
@@ -231,17 +245,29 @@ static bool may_hold_rows(const struct scan *scan, const struct pt_log_block *bl
             block->lowest_thread <= scan->threads->highest);
 }
 
-static void run_scan(struct scan *scan, const struct pt_row_log *log, uint64_t position)
+static void scan_blocks(struct scan *scan, const GPtrArray *blocks, uint32_t count,
+                        uint64_t position)
 {
-    if (position == 0 && scan->from <= log->latest_folded)
-        scan_folded(scan, log->folded);
-    for (uint32_t i = 0; i < log->blocks->len; i++) {
-        const struct pt_log_block *block = log->blocks->pdata[i];
+    for (uint32_t i = 0; i < count; i++) {
+        const struct pt_log_block *block = blocks->pdata[i];
 
         if (may_hold_rows(scan, block) && position < block->position + block->count)
             scan_block(scan, block, position - MIN(position, block->position));
     }
     flush(scan);
+}
+
+void pt_log_blocks_scan(const GPtrArray *blocks, uint32_t count, pt_rows_fn *visit, void *user)
+{
+    scan_blocks(&(struct scan){.last = PT_TIME_END, .visit = visit, .user = user}, blocks, count,
+                0);
+}
+
+static void run_scan(struct scan *scan, const struct pt_row_log *log, uint64_t position)
+{
+    if (position == 0)
+        scan_blocks(scan, log->folded, log->folded->len, 0);
+    scan_blocks(scan, log->blocks, log->blocks->len, position);
 }
 
 void pt_profile_scan(const struct pt_profile *profile, enum pt_log log, uint64_t from, uint64_t to,

@@ -25,23 +25,27 @@ struct pt_log_block {
     uint32_t *length_low;
     uint32_t *length_high;
     uint32_t *extra_count; /* the count minus one */
-    uint32_t *datum;
+    uint32_t *optional[PT_OPTIONAL_COLUMNS];
 };
 
 struct pt_row_log {
-    GArray *folded;    /* of struct pt_sample: what the oldest blocks were merged into */
-    GPtrArray *blocks; /* of struct pt_log_block */
+    GPtrArray *blocks; /* of struct pt_log_block, as is the next */
+    GPtrArray *folded; /* what the oldest blocks were merged into */
+    uint32_t folded_rows;
     uint64_t position;
-    uint64_t latest_folded; /* the time of the last of the merged rows */
-    uint64_t boundary;      /* a time that no merged row spans */
+    uint64_t boundary; /* a time that no merged row spans */
 };
 
 void pt_row_log_init(struct pt_row_log *log);
 void pt_row_log_deinit(struct pt_row_log *log);
 
-struct pt_sample pt_log_block_row(const struct pt_log_block *block, uint32_t index);
+void pt_log_blocks_append(GPtrArray *blocks, uint64_t position, const struct pt_sample *row);
 
-/* Lets @change give each row another thread or context. */
-void pt_row_log_rewrite(struct pt_row_log *log,
-                        void (*change)(void *user, uint32_t *thread, uint32_t *context),
-                        void *user);
+/* Visits all rows of the first @count of @blocks. */
+void pt_log_blocks_scan(const GPtrArray *blocks, uint32_t count, pt_rows_fn *visit, void *user);
+
+typedef uint32_t pt_id_fn(void *user, uint32_t id);
+
+/* Lets @change replace each id of @table, which is that of threads or of contexts. */
+void pt_sample_rewrite(struct pt_sample *row, enum pt_table table, pt_id_fn *change, void *user);
+void pt_row_log_rewrite(struct pt_row_log *log, enum pt_table table, pt_id_fn *change, void *user);

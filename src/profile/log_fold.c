@@ -17,55 +17,72 @@ struct folder {
     uint64_t boundary;
 };
 
+/* Rows merge if these are equal. */
 struct key {
     uint64_t stretch;
-    uint64_t past_boundary;
+    uint32_t past_boundary;
     uint32_t metric;
     uint32_t thread;
     uint32_t context;
-    uint32_t datum;
-};
+    uint32_t optional[PT_OPTIONAL_COLUMNS];
+} __attribute__((packed)); /* it is hashed and compared as bytes */
 
 static struct key key_of(const struct folder *folder, const struct pt_sample *row)
 {
-    return (struct key){row->time / folder->stretch,
-                        row->time >= folder->boundary,
-                        row->metric,
-                        row->thread,
-                        row->context,
-                        row->datum};
+    struct key key = {row->time / folder->stretch, row->time >= folder->boundary, row->metric,
+                      row->thread, .context = row->context};
+
+    for (size_t column = 0; pt_sample_has_optional(row) && column < PT_OPTIONAL_COLUMNS; column++)
+        key.optional[column] =
+            pt_optional_columns[column].summed ? 0 : PT_OPTIONAL_CELL(row, column);
+    return key;
 }
 
-static void merge(struct pt_sample *into, const struct pt_sample *row)
+/* Fails where a sum would not fit. */
+static bool merge(struct pt_sample *into, const struct pt_sample *row)
 {
+    struct pt_sample sum = *into;
     uint64_t begin =
         MIN(into->time - MIN(into->length, into->time), row->time - MIN(row->length, row->time));
+    bool overflows = __builtin_add_overflow(into->count, row->count, &sum.count);
 
-    into->time = MAX(into->time, row->time);
-    into->length = into->time - begin;
-    into->value += row->value;
-    into->count += row->count;
+    for (size_t column = 0; pt_sample_has_optional(row) && column < PT_OPTIONAL_COLUMNS; column++) {
+        if (pt_optional_columns[column].summed)
+            overflows |= __builtin_add_overflow(PT_OPTIONAL_CELL(into, column),
+                                                PT_OPTIONAL_CELL(row, column),
+                                                &PT_OPTIONAL_CELL(&sum, column));
+    }
+    sum.time = MAX(into->time, row->time);
+    sum.length = sum.time - begin;
+    sum.value += row->value;
+    if (!overflows)
+        *into = sum;
+    return !overflows;
 }
 
-static void add_row(struct folder *folder, struct pt_sample row)
+static void add_row(struct folder *folder, const struct pt_sample *row)
 {
-    struct key key = key_of(folder, &row);
+    struct key key = key_of(folder, row);
 
     for (uint64_t hash = XXH3_64bits(&key, sizeof(key));; hash++) {
         uint32_t index = pt_int_map_intern(&folder->indices, hash, folder->rows->len + 1) - 1;
 
         if (index == folder->rows->len) {
-            g_array_append_val(folder->rows, row);
+            g_array_append_vals(folder->rows, row, 1);
             return;
         }
 
         struct pt_sample *other = &g_array_index(folder->rows, struct pt_sample, index);
         struct key other_key = key_of(folder, other);
-        if (memcmp(&key, &other_key, sizeof(key)) == 0 && other->count <= UINT32_MAX - row.count) {
-            merge(other, &row);
+        if (memcmp(&key, &other_key, sizeof(key)) == 0 && merge(other, row))
             return;
-        }
     }
+}
+
+static void add_rows(void *folder, const struct pt_sample *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        add_row(folder, &rows[i]);
 }
 
 static uint32_t count_old_blocks(const struct pt_row_log *log, uint64_t keep_time,
@@ -106,22 +123,19 @@ static void merge_oldest(struct pt_profile *profile, enum pt_log log, uint32_t o
     struct folder folder = folder_for(profile, log);
 
     folder.rows = g_array_new(false, false, sizeof(struct pt_sample));
-    for (uint32_t i = 0; i < rows->folded->len; i++)
-        add_row(&folder, g_array_index(rows->folded, struct pt_sample, i));
-    for (uint32_t i = 0; i < old_blocks; i++) {
-        const struct pt_log_block *block = rows->blocks->pdata[i];
+    pt_log_blocks_scan(rows->folded, rows->folded->len, add_rows, &folder);
+    pt_log_blocks_scan(rows->blocks, old_blocks, add_rows, &folder);
+    g_ptr_array_set_size(rows->folded, 0);
+    g_ptr_array_remove_range(rows->blocks, 0, old_blocks);
+    pt_int_map_clear(&folder.indices);
 
-        rows->latest_folded = MAX(rows->latest_folded, block->latest);
-        for (uint32_t index = 0; index < block->count; index++)
-            add_row(&folder, pt_log_block_row(block, index));
-    }
     /* Merging moves a row to its latest time, and rows in order pack better. */
     G_STATIC_ASSERT(offsetof(struct pt_sample, time) == 0);
     pt_sort_by_key(folder.rows);
-    g_ptr_array_remove_range(rows->blocks, 0, old_blocks);
-    g_array_unref(rows->folded);
-    rows->folded = folder.rows;
-    pt_int_map_clear(&folder.indices);
+    rows->folded_rows = folder.rows->len;
+    for (uint32_t i = 0; i < folder.rows->len; i++)
+        pt_log_blocks_append(rows->folded, 0, &g_array_index(folder.rows, struct pt_sample, i));
+    g_array_unref(folder.rows);
 }
 
 void pt_profile_merge_again(struct pt_profile *profile, enum pt_log log)
@@ -137,6 +151,6 @@ void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_
 
     rows->boundary = boundary;
     /* Each merge goes over the earlier merged rows again, so it waits for as many new ones. */
-    if (old_blocks >= MAX(FOLD_BLOCKS, rows->folded->len / PT_BLOCK_ROWS))
+    if (old_blocks >= MAX(FOLD_BLOCKS, rows->folded_rows / PT_BLOCK_ROWS))
         merge_oldest(profile, log, old_blocks);
 }

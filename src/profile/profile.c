@@ -1,11 +1,5 @@
-/* The profile's lifetime, its table mechanics, and the tables that describe the run. */
+/* The profile's lifetime, and the tables that describe the run. */
 #include "src/profile/internal.h"
-
-#include <xxhash.h>
-
-#include "src/base/text.h"
-
-#define STRING_OVERHEAD 32 /* its share of the table of strings */
 
 static const size_t row_sizes[PT_TABLES] = {
     [PT_TABLE_METRICS] = sizeof(struct pt_metric),
@@ -19,7 +13,13 @@ static const size_t row_sizes[PT_TABLES] = {
     [PT_TABLE_NOTES] = sizeof(struct pt_note),
     [PT_TABLE_FACTS] = sizeof(struct pt_fact),
     [PT_TABLE_CODE] = sizeof(struct pt_code),
+    [PT_TABLE_ACCESSES] = sizeof(struct pt_cache_access),
 };
+
+static GArray *id_list(void)
+{
+    return g_array_new(false, false, sizeof(uint32_t));
+}
 
 struct pt_profile *pt_profile_create(void)
 {
@@ -27,6 +27,7 @@ struct pt_profile *pt_profile_create(void)
 
     pthread_mutex_init(&profile->lock, NULL);
     for (int table = 0; table < PT_TABLES; table++) {
+        profile->tables[table].row_size = row_sizes[table];
         profile->tables[table].rows = g_array_new(false, false, row_sizes[table]);
         profile->tables[table].revisions = g_array_new(false, true, sizeof(uint64_t));
     }
@@ -36,7 +37,7 @@ struct pt_profile *pt_profile_create(void)
     profile->string_memory = g_string_chunk_new(1 << 16);
     profile->samples_metric = PT_NONE;
     profile->start = PT_TIME_END;
-    pt_ended_rows_init(&profile->ended);
+    profile->ended = (struct pt_ended_rows){id_list(), id_list(), id_list(), id_list(), PT_NONE};
     pt_stacks_init(profile);
     pt_profile_intern_datum(profile, &(struct pt_datum){0});
     return profile;
@@ -47,7 +48,10 @@ void pt_profile_destroy(struct pt_profile *profile)
     if (!profile)
         return;
     pt_stacks_deinit(profile);
-    pt_ended_rows_deinit(&profile->ended);
+    g_array_unref(profile->ended.threads);
+    g_array_unref(profile->ended.processes);
+    g_array_unref(profile->ended.spare_threads);
+    g_array_unref(profile->ended.spare_processes);
     for (int table = 0; table < PT_TABLES; table++) {
         g_array_unref(profile->tables[table].rows);
         g_array_unref(profile->tables[table].revisions);
@@ -63,122 +67,44 @@ void pt_profile_destroy(struct pt_profile *profile)
     g_free(profile);
 }
 
-void pt_profile_lock(struct pt_profile *profile)
-{
-    pthread_mutex_lock(&profile->lock);
-}
-
-void pt_profile_unlock(struct pt_profile *profile)
-{
-    pthread_mutex_unlock(&profile->lock);
-}
-
-const char *pt_profile_string(struct pt_profile *profile, const char *text)
-{
-    if (!text || !*text)
-        return "";
-
-    char *known = g_hash_table_lookup(profile->strings, text);
-    if (known)
-        return known;
-
-    g_autofree char *printable = pt_text_printable(text);
-    known = g_hash_table_lookup(profile->strings, printable);
-    if (!known && pt_bounds_text_is_full(profile)) {
-        pt_bounds_overflow(profile, PT_TABLE_NOTES);
-        return PT_TOO_MANY;
-    }
-    if (!known) {
-        profile->string_bytes += strlen(printable) + STRING_OVERHEAD;
-        known = g_string_chunk_insert(profile->string_memory, printable);
-        g_hash_table_add(profile->strings, known);
-    }
-    return known;
-}
-
-static void *row_at(const struct pt_profile *profile, enum pt_table table, uint32_t id)
-{
-    return profile->tables[table].rows->data + id * row_sizes[table];
-}
-
-void pt_table_mark_changed(struct pt_profile *profile, enum pt_table table, uint32_t id)
-{
-    GArray *revisions = profile->tables[table].revisions;
-
-    if (id >= revisions->len)
-        g_array_set_size(revisions, id + 1);
-    g_array_index(revisions, uint64_t, id) = ++profile->revision;
-}
-
-uint32_t pt_table_put(struct pt_profile *profile, enum pt_table table, uint32_t id, const void *row)
-{
-    if (id == PT_NONE)
-        return g_array_append_vals(profile->tables[table].rows, row, 1)->len - 1;
-    if (memcmp(row_at(profile, table, id), row, row_sizes[table]) != 0) {
-        memcpy(row_at(profile, table, id), row, row_sizes[table]);
-        pt_table_mark_changed(profile, table, id);
-    }
-    return id;
-}
-
-uint32_t pt_table_intern(struct pt_profile *profile, enum pt_table table, const void *row,
-                         size_t key_size)
-{
-    uint32_t count = pt_profile_count(profile, table);
-
-    for (uint64_t hash = XXH3_64bits(row, key_size);; hash++) {
-        if (pt_bounds_table_is_full(profile, table) &&
-            !pt_int_map_get(&profile->tables[table].ids, hash))
-            return pt_bounds_overflow(profile, table);
-
-        uint32_t id = pt_int_map_intern(&profile->tables[table].ids, hash, count + 1) - 1;
-        if (id == count)
-            return pt_table_put(profile, table, PT_NONE, row);
-        if (memcmp(row_at(profile, table, id), row, key_size) == 0)
-            return id;
-    }
-}
-
-uint32_t pt_profile_count(const struct pt_profile *profile, enum pt_table table)
-{
-    return profile->tables[table].rows->len;
-}
-
-uint64_t pt_profile_revision(const struct pt_profile *profile)
-{
-    return profile->revision;
-}
-
-uint64_t pt_profile_row_revision(const struct pt_profile *profile, enum pt_table table, uint32_t id)
-{
-    const GArray *revisions = profile->tables[table].revisions;
-
-    return id < revisions->len ? g_array_index(revisions, uint64_t, id) : 0;
-}
-
 const struct pt_process *pt_profile_process(const struct pt_profile *profile, uint32_t id)
 {
-    return row_at(profile, PT_TABLE_PROCESSES, id);
+    return PT_ROW(profile, PT_TABLE_PROCESSES, struct pt_process, id);
 }
 
 const struct pt_thread *pt_profile_thread(const struct pt_profile *profile, uint32_t id)
 {
-    return row_at(profile, PT_TABLE_THREADS, id);
+    return PT_ROW(profile, PT_TABLE_THREADS, struct pt_thread, id);
 }
 
 const struct pt_datum *pt_profile_datum(const struct pt_profile *profile, uint32_t id)
 {
-    return row_at(profile, PT_TABLE_DATA, id);
+    return PT_ROW(profile, PT_TABLE_DATA, struct pt_datum, id);
+}
+
+const struct pt_cache_access *pt_profile_access(const struct pt_profile *profile, uint32_t id)
+{
+    return PT_ROW(profile, PT_TABLE_ACCESSES, struct pt_cache_access, id);
 }
 
 const struct pt_note *pt_profile_note(const struct pt_profile *profile, uint32_t id)
 {
-    return row_at(profile, PT_TABLE_NOTES, id);
+    return PT_ROW(profile, PT_TABLE_NOTES, struct pt_note, id);
 }
 
 const struct pt_fact *pt_profile_fact(const struct pt_profile *profile, uint32_t id)
 {
-    return row_at(profile, PT_TABLE_FACTS, id);
+    return PT_ROW(profile, PT_TABLE_FACTS, struct pt_fact, id);
+}
+
+/* A spare id in place of PT_NONE, if there is one. */
+static uint32_t reuse_id(GArray *spare, uint32_t id)
+{
+    if (id != PT_NONE || !spare->len)
+        return id;
+    id = g_array_index(spare, uint32_t, spare->len - 1);
+    g_array_set_size(spare, spare->len - 1);
+    return id;
 }
 
 uint32_t pt_profile_put_process(struct pt_profile *profile, uint32_t id,
@@ -189,7 +115,7 @@ uint32_t pt_profile_put_process(struct pt_profile *profile, uint32_t id,
     row.name = pt_profile_string(profile, process->name);
     row.host = pt_profile_string(profile, process->host);
     if (profile->bounded)
-        id = pt_ended_rows_reuse(profile->ended.spare_processes, id);
+        id = reuse_id(profile->ended.spare_processes, id);
     return pt_table_put(profile, PT_TABLE_PROCESSES, id, &row);
 }
 
@@ -204,7 +130,7 @@ uint32_t pt_profile_put_thread(struct pt_profile *profile, uint32_t id,
     row.name = pt_profile_string(profile, thread->name);
     row.state = thread->state;
     if (profile->bounded)
-        id = pt_ended_rows_reuse(profile->ended.spare_threads, id);
+        id = reuse_id(profile->ended.spare_threads, id);
     return pt_table_put(profile, PT_TABLE_THREADS, id, &row);
 }
 
@@ -212,19 +138,20 @@ uint32_t pt_profile_intern_datum(struct pt_profile *profile, const struct pt_dat
 {
     struct pt_datum row = {pt_profile_string(profile, datum->name),
                            pt_profile_string(profile, datum->place)};
+    uint32_t id = pt_table_intern(profile, PT_TABLE_DATA, &row, sizeof(row));
 
-    return pt_table_intern(profile, PT_TABLE_DATA, &row, sizeof(row));
+    if (id != PT_NONE)
+        return id;
+    profile->bounded = false;
+    id = pt_profile_intern_datum(profile, &(struct pt_datum){.name = PT_TOO_MANY});
+    profile->bounded = true;
+    return id;
 }
 
-uint32_t pt_profile_intern_note(struct pt_profile *profile, const struct pt_note *note)
+uint32_t pt_profile_intern_access(struct pt_profile *profile, const struct pt_cache_access *access)
 {
-    struct pt_note row;
-
-    memset(&row, 0, sizeof(row));
-    row.level = note->level;
-    row.text = pt_profile_string(profile, note->text);
-    row.remedy = pt_profile_string(profile, note->remedy);
-    return pt_table_intern(profile, PT_TABLE_NOTES, &row, sizeof(row));
+    return pt_table_intern(profile, PT_TABLE_ACCESSES, access,
+                           offsetof(struct pt_cache_access, estimated) + sizeof(bool));
 }
 
 void pt_profile_tell(struct pt_profile *profile, const struct pt_note *note)
@@ -249,21 +176,4 @@ const char *pt_profile_find_fact(const struct pt_profile *profile, const char *k
             return pt_profile_fact(profile, id)->value;
     }
     return "";
-}
-
-void pt_profile_observe(struct pt_profile *profile, uint64_t time)
-{
-    /* Rounded as the logs round, so that no row lies before the start. */
-    profile->start = MIN(profile->start, time - time % PT_MICROSECOND);
-    profile->end = MAX(profile->end, time);
-}
-
-uint64_t pt_profile_start(const struct pt_profile *profile)
-{
-    return MIN(profile->start, profile->end);
-}
-
-uint64_t pt_profile_end(const struct pt_profile *profile)
-{
-    return profile->end;
 }

@@ -32,6 +32,7 @@ enum pt_table {
     PT_TABLE_NOTES,
     PT_TABLE_FACTS,
     PT_TABLE_CODE,
+    PT_TABLE_ACCESSES,
     PT_TABLES
 };
 
@@ -169,6 +170,16 @@ struct pt_datum {
     const char *place; /* the module or mapping that holds it */
 };
 
+/* A load or store, by its place in a cache line. The last four fields are as in the event. */
+struct pt_cache_access {
+    uint64_t line; /* the address of its first byte */
+    uint8_t offset;
+    uint8_t size;
+    uint8_t level;
+    bool write;
+    bool estimated;
+};
+
 struct pt_note {
     enum pt_note_level level;
     const char *text;
@@ -205,6 +216,7 @@ const struct pt_location *pt_profile_location(const struct pt_profile *profile, 
 const struct pt_context *pt_profile_context(const struct pt_profile *profile, uint32_t id);
 const struct pt_code *pt_profile_code(const struct pt_profile *profile, uint32_t id);
 const struct pt_datum *pt_profile_datum(const struct pt_profile *profile, uint32_t id);
+const struct pt_cache_access *pt_profile_access(const struct pt_profile *profile, uint32_t id);
 const struct pt_note *pt_profile_note(const struct pt_profile *profile, uint32_t id);
 const struct pt_fact *pt_profile_fact(const struct pt_profile *profile, uint32_t id);
 
@@ -266,6 +278,8 @@ uint32_t pt_profile_intern_location(struct pt_profile *profile, uint32_t image, 
                                     uint32_t era);
 uint32_t pt_profile_intern_context(struct pt_profile *profile, uint32_t parent, uint32_t location);
 uint32_t pt_profile_intern_datum(struct pt_profile *profile, const struct pt_datum *datum);
+/* PT_NONE for a new one past the bounds. */
+uint32_t pt_profile_intern_access(struct pt_profile *profile, const struct pt_cache_access *access);
 uint32_t pt_profile_intern_note(struct pt_profile *profile, const struct pt_note *note);
 void pt_profile_add_code(struct pt_profile *profile, const struct pt_code *code);
 void pt_profile_put_fact(struct pt_profile *profile, const char *key, const char *value);

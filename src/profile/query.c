@@ -1,3 +1,4 @@
+/* Scans the rows that a filter picks. */
 #include "src/profile/internal.h"
 
 #include <stdio.h>
@@ -67,8 +68,8 @@ static void sift(void *user, const struct pt_sample *rows, size_t count)
 
     for (size_t i = 0; i < count; i++) {
         taken[taken_count] = rows[i];
-        taken_count += sieve->log == PT_LOG_SAMPLES ? takes_sample(sieve, &rows[i])
-                                                    : survives_thread_filter(&rows[i]);
+        taken_count += sieve->log != PT_LOG_READINGS ? takes_sample(sieve, &rows[i])
+                                                     : survives_thread_filter(&rows[i]);
     }
     if (taken_count)
         sieve->visit(sieve->user, taken, taken_count);
@@ -80,8 +81,8 @@ void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *pro
     struct sieve sieve = {filter, profile, log, visit, user};
     bool all_threads = pt_filter_takes_thread(filter, profile, PT_NONE);
 
-    if (log == PT_LOG_SAMPLES ? filter->image != PT_NONE || filter->datum != PT_NONE
-                              : !all_threads) {
+    if (log != PT_LOG_READINGS ? filter->image != PT_NONE || filter->datum != PT_NONE
+                               : !all_threads) {
         visit = sift;
         user = &sieve;
     }
@@ -103,18 +104,24 @@ void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *pro
     pt_profile_scan_threads(profile, log, filter->from, filter->to, &choice, visit, user);
 }
 
-uint64_t pt_filter_most_samples(const struct pt_filter *filter, const struct pt_profile *profile)
+static uint64_t count_rows_near(const struct pt_filter *filter, const GPtrArray *blocks)
 {
-    const struct pt_row_log *log = &profile->logs[PT_LOG_SAMPLES];
-    uint64_t count = filter->from <= log->latest_folded ? log->folded->len : 0;
+    uint64_t count = 0;
 
-    for (uint32_t i = 0; i < log->blocks->len; i++) {
-        const struct pt_log_block *block = log->blocks->pdata[i];
+    for (uint32_t i = 0; i < blocks->len; i++) {
+        const struct pt_log_block *block = blocks->pdata[i];
 
         if (block->latest >= filter->from && block->earliest < filter->to)
             count += block->count;
     }
     return count;
+}
+
+uint64_t pt_filter_most_samples(const struct pt_filter *filter, const struct pt_profile *profile)
+{
+    const struct pt_row_log *log = &profile->logs[PT_LOG_SAMPLES];
+
+    return count_rows_near(filter, log->folded) + count_rows_near(filter, log->blocks);
 }
 
 struct cut_scan {
@@ -145,7 +152,7 @@ uint64_t pt_filter_longest_cut(const struct pt_filter *filter, const struct pt_p
 
     onwards.from = filter->from ?: filter->to;
     onwards.to = PT_TIME_END;
-    for (enum pt_log log = 0; log < PT_LOGS; log++)
+    for (enum pt_log log = 0; log <= PT_LOG_READINGS; log++)
         pt_filter_scan(&onwards, profile, log, find_cuts, &scan);
     return scan.longest;
 }

@@ -1,4 +1,5 @@
-/* A profile's two timed logs: its samples, and readings of how well they cover the target. */
+/* A profile's timed logs: samples, readings of how well they cover the target, waits and branches.
+ */
 #pragma once
 
 #include "src/profile/profile.h"
@@ -12,14 +13,56 @@ struct pt_sample {
     uint32_t metric;
     uint32_t thread;
     uint32_t context;
+    /* The optional columns. 0 means none, and takes no room in a log or a recording. */
     uint32_t datum;
+    uint32_t cpu;           /* plus 1 */
+    uint32_t latency;       /* in cycles, of all the row's samples together */
+    uint32_t access;        /* a row of PT_TABLE_ACCESSES, plus 1 */
+    uint32_t other_thread;  /* the waker or the holder, plus 1 */
+    uint32_t other_context; /* that thread's stack, or a branch's target */
 };
 
+/* All code that stores, merges or checks rows goes by this table. A new column is a field above, a
+ * line at the end here, and a field at the end of Log in recording.proto. */
+static const struct pt_optional_column {
+    const char *what; /* for messages */
+    size_t offset;
+    enum pt_table table; /* whose ids it holds; or PT_TABLES */
+    uint32_t bias;       /* what is added to an id */
+    bool summed;         /* folding adds it up, and so may merge rows that differ in it */
+} pt_optional_columns[] = {
+    {"a datum", offsetof(struct pt_sample, datum), .table = PT_TABLE_DATA},
+    {"a CPU", offsetof(struct pt_sample, cpu), .table = PT_TABLES},
+    {"a latency", offsetof(struct pt_sample, latency), PT_TABLES, .summed = true},
+    {"an access", offsetof(struct pt_sample, access), PT_TABLE_ACCESSES, .bias = 1},
+    {"another thread", offsetof(struct pt_sample, other_thread), PT_TABLE_THREADS, .bias = 1},
+    {"another context", offsetof(struct pt_sample, other_context), .table = PT_TABLE_CONTEXTS},
+};
+
+#define PT_OPTIONAL_COLUMNS G_N_ELEMENTS(pt_optional_columns)
+#define PT_OPTIONAL_CELL(row, column)                                                              \
+    G_STRUCT_MEMBER(uint32_t, row, pt_optional_columns[column].offset)
+
+/* Whether @row has anything in an optional column. Most rows do not. */
+static inline bool pt_sample_has_optional(const struct pt_sample *row)
+{
+    uint32_t any = 0;
+
+#pragma GCC unroll 16
+    for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++)
+        any |= PT_OPTIONAL_CELL(row, column);
+    return any;
+}
+
+/* In each log but that of readings, a row's metric, thread and context are ids that exist. */
 enum pt_log {
     PT_LOG_SAMPLES,
-    /* Rows of the same shape: .metric is an enum pt_reading, .context is its subject or 0, and
-     * .thread is PT_NONE when it concerns no one thread. */
+    /* .metric is an enum pt_reading, .context is its subject or 0, and .thread is PT_NONE when it
+     * concerns no one thread. It has no .other_context. */
     PT_LOG_READINGS,
+    PT_LOG_WAITS, /* a row for each wait, where the log of samples has only their sums */
+    /* From .context to .other_context, taken .count times and mispredicted .value times. */
+    PT_LOG_BRANCHES,
     PT_LOGS
 };
 

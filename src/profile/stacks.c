@@ -105,6 +105,24 @@ const struct pt_frame *pt_profile_innermost_frame(const struct pt_profile *profi
     return &frames[count - 1];
 }
 
+uint32_t pt_bounds_marker(struct pt_profile *profile, const char *name)
+{
+    bool bounded = profile->bounded;
+
+    profile->bounded = false;
+    uint32_t location = pt_profile_intern_marker(profile, name);
+    profile->bounded = bounded;
+    return location;
+}
+
+/* Stands for the locations and functions that are past the bounds. */
+static uint32_t overflow_location(struct pt_profile *profile)
+{
+    if (!profile->overflow_location)
+        profile->overflow_location = pt_bounds_marker(profile, PT_TOO_MANY);
+    return profile->overflow_location;
+}
+
 uint32_t pt_profile_intern_image(struct pt_profile *profile, const struct pt_image *image)
 {
     struct pt_image row;
@@ -133,7 +151,11 @@ uint32_t pt_profile_intern_function(struct pt_profile *profile, const struct pt_
 
     row.name = pt_profile_string(profile, function->name);
     row.signature = pt_profile_string(profile, function->signature);
-    return pt_table_intern(profile, PT_TABLE_FUNCTIONS, &row, sizeof(row));
+
+    uint32_t id = pt_table_intern(profile, PT_TABLE_FUNCTIONS, &row, sizeof(row));
+    return id != PT_NONE
+               ? id
+               : pt_profile_location(profile, overflow_location(profile))->frames->function;
 }
 
 static void update_brief(struct pt_profile *profile, uint32_t location)
@@ -152,6 +174,8 @@ uint32_t pt_profile_intern_location(struct pt_profile *profile, uint32_t image, 
     uint32_t id =
         pt_table_intern(profile, PT_TABLE_LOCATIONS, &row, offsetof(struct pt_location, frames));
 
+    if (id == PT_NONE)
+        return overflow_location(profile);
     if (id == profile->location_briefs->len) {
         g_array_set_size(profile->location_briefs, id + 1);
         /* The fixed locations come before their image, and are named at once. */

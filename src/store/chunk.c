@@ -38,6 +38,18 @@ static struct column column_of(ProtobufCMessage *table, unsigned field_index)
                            G_STRUCT_MEMBER_P(table, field->offset)};
 }
 
+static unsigned optional_field(size_t column)
+{
+    return proftop__log__descriptor.n_fields - PT_OPTIONAL_COLUMNS + column;
+}
+
+/* An optional column gets cells only once it has something to hold. */
+static bool is_left_out(ProtobufCMessage *table, unsigned field)
+{
+    return table->descriptor == &proftop__log__descriptor && field >= optional_field(0) &&
+           !*column_of(table, field).cells;
+}
+
 /* Where the chunk points to a table; NULL for a field of another kind. */
 static ProtobufCMessage **table_slot(struct pt_chunk *chunk, unsigned field_index)
 {
@@ -91,15 +103,23 @@ void pt_chunk_destroy(struct pt_chunk *chunk)
     g_free(chunk);
 }
 
+/* The cells of a column that has @rows rows. */
+static size_t capacity_for(size_t rows)
+{
+    return MAX((size_t)1 << g_bit_storage(rows - 1), FIRST_CAPACITY);
+}
+
 static void grow(struct pt_chunk *chunk, ProtobufCMessage *table, size_t rows)
 {
-    for (unsigned field = 1; field < table->descriptor->n_fields; field++) {
-        struct column column = column_of(table, field);
-        void *cells = allocate(chunk, MAX(2 * rows, FIRST_CAPACITY) * sizeof(uint64_t));
+    size_t size = capacity_for(rows + 1) * sizeof(uint64_t), used = rows * sizeof(uint64_t);
 
-        if (rows)
-            memcpy(cells, *column.cells, rows * sizeof(uint64_t));
-        *column.cells = cells;
+    for (unsigned field = 1; field < table->descriptor->n_fields; field++) {
+        if (is_left_out(table, field))
+            continue;
+
+        void **cells = column_of(table, field).cells;
+        void *longer = allocate(chunk, size);
+        *cells = rows ? memcpy(longer, *cells, used) : longer;
     }
 }
 
@@ -111,6 +131,23 @@ size_t pt_chunk_add_row(struct pt_chunk *chunk, ProtobufCMessage *table)
         grow(chunk, table, row);
     chunk->rows++;
     return row;
+}
+
+const uint64_t *pt_chunk_optional(const Proftop__Log *table, size_t column)
+{
+    return *column_of((ProtobufCMessage *)table, optional_field(column)).cells;
+}
+
+void pt_chunk_set_optional(struct pt_chunk *chunk, Proftop__Log *table, size_t column,
+                           uint64_t value)
+{
+    uint64_t **cells = (uint64_t **)column_of(&table->base, optional_field(column)).cells;
+    size_t size = capacity_for(table->rows) * sizeof(uint64_t);
+
+    if (value && !*cells)
+        *cells = memset(allocate(chunk, size), 0, size);
+    if (*cells)
+        (*cells)[table->rows - 1] = value;
 }
 
 char *pt_chunk_text(struct pt_chunk *chunk, const char *text, size_t limit)
@@ -147,7 +184,7 @@ static void encode_table(ProtobufCMessage *table)
         struct column column = column_of(table, field);
         uint64_t *numbers = *column.cells;
 
-        *column.count = is_blank(column, rows) ? 0 : rows;
+        *column.count = !numbers || is_blank(column, rows) ? 0 : rows;
         for (size_t row = *column.count; column.type == PROTOBUF_C_TYPE_SINT64 && row > 1; row--)
             numbers[row - 1] -= numbers[row - 2];
     }
@@ -213,7 +250,7 @@ static struct pt_error *decode_table(struct pt_chunk *chunk, ProtobufCMessage *t
 
         if (*column.count)
             error = decode_column(column, rows);
-        else if (rows)
+        else if (rows && !is_left_out(table, field))
             fill_blank(chunk, column, rows);
     }
     return error;

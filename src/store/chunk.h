@@ -1,8 +1,8 @@
-/* One chunk of a recording, in memory. Every table and every column is there, and holds plain
- * values: differences and absent columns exist only in the packed form. */
+/* One chunk of a recording, in memory. Every table is there, and every column but a log's optional
+ * ones. They hold plain values: differences exist only in the packed form. */
 #pragma once
 
-#include "src/base/error.h"
+#include "src/profile/samples.h"
 #include "src/store/recording.pb-c.h"
 
 struct pt_chunk {
@@ -20,6 +20,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_chunk, pt_chunk_destroy)
 
 /* Lengthens each column of @table by a cell that the caller must fill, and returns its index. */
 size_t pt_chunk_add_row(struct pt_chunk *chunk, ProtobufCMessage *table);
+
+static inline Proftop__Log *pt_chunk_log(const Proftop__Chunk *chunk, enum pt_log log)
+{
+    return (Proftop__Log *[PT_LOGS]){chunk->samples, chunk->readings, chunk->waits,
+                                     chunk->branches}[log];
+}
+
+/* The cells of one of pt_optional_columns; NULL if they are all 0. */
+const uint64_t *pt_chunk_optional(const Proftop__Log *table, size_t column);
+
+/* Fills that column's cell in the latest row. Once it has held more than 0, each row must. */
+void pt_chunk_set_optional(struct pt_chunk *chunk, Proftop__Log *table, size_t column,
+                           uint64_t value);
 
 /* @text, which must outlast the chunk, or a shortened copy if it has over @limit bytes. */
 char *pt_chunk_text(struct pt_chunk *chunk, const char *text, size_t limit);

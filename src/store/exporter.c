@@ -15,6 +15,8 @@ struct pt_exporter {
     struct pt_chunk *chunk; /* being filled */
     Proftop__Chunk *tables; /* its message */
     size_t text_bytes;      /* in it */
+    enum pt_log log;        /* that is being copied */
+    bool has_optional;      /* one of its rows has something in an optional column */
 
     /* How far the chunks have got. */
     uint32_t counts[PT_TABLES];
@@ -29,6 +31,7 @@ static void open_chunk(struct pt_exporter *exporter)
     exporter->chunk = pt_chunk_create();
     exporter->tables = exporter->chunk->message;
     exporter->text_bytes = 0;
+    exporter->has_optional = false;
 }
 
 static void close_chunk(struct pt_exporter *exporter)
@@ -212,6 +215,20 @@ static void add_datum(struct pt_exporter *exporter, uint32_t id)
     table->place[row] = text_cell(exporter, datum->place);
 }
 
+static void add_access(struct pt_exporter *exporter, uint32_t id)
+{
+    const struct pt_cache_access *access = pt_profile_access(exporter->profile, id);
+    Proftop__Accesses *table = exporter->tables->accesses;
+    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
+
+    table->line[row] = (int64_t)access->line;
+    table->offset[row] = access->offset;
+    table->size[row] = access->size;
+    table->level[row] = access->level;
+    table->write[row] = access->write;
+    table->estimated[row] = access->estimated;
+}
+
 static void add_note(struct pt_exporter *exporter, uint32_t id)
 {
     const struct pt_note *note = pt_profile_note(exporter->profile, id);
@@ -261,6 +278,7 @@ static const struct table_writer {
     {PT_TABLE_NOTES, add_note, NULL},
     {PT_TABLE_FACTS, add_fact, add_fact},
     {PT_TABLE_CODE, add_code, NULL},
+    {PT_TABLE_ACCESSES, add_access, NULL},
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(table_writers) == PT_TABLES);
@@ -287,9 +305,9 @@ static void catch_up_table(struct pt_exporter *exporter, const struct table_writ
     }
 }
 
-static void add_log_row(struct pt_exporter *exporter, Proftop__Log *table,
-                        const struct pt_sample *sample)
+static void add_log_row(struct pt_exporter *exporter, const struct pt_sample *sample)
 {
+    Proftop__Log *table = pt_chunk_log(exporter->tables, exporter->log);
     size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
 
     table->time[row] = sample->time / PT_MICROSECOND;
@@ -299,39 +317,34 @@ static void add_log_row(struct pt_exporter *exporter, Proftop__Log *table,
     table->value[row] = sample->value;
     table->count[row] = sample->count;
     table->length[row] = sample->length;
-    table->datum[row] = sample->datum;
+    exporter->has_optional |= pt_sample_has_optional(sample);
+    for (size_t column = 0; exporter->has_optional && column < PT_OPTIONAL_COLUMNS; column++)
+        pt_chunk_set_optional(exporter->chunk, table, column, PT_OPTIONAL_CELL(sample, column));
     close_chunk_if_full(exporter);
 }
 
-static void add_samples(void *user, const struct pt_sample *rows, size_t count)
+static void add_log_rows(void *user, const struct pt_sample *rows, size_t count)
 {
     struct pt_exporter *exporter = user;
 
     for (const struct pt_sample *row = rows; row < rows + count; row++) {
-        if (pt_metric_takes_samples(exporter->profile, row->metric))
+        if (exporter->log == PT_LOG_SAMPLES &&
+            pt_metric_takes_samples(exporter->profile, row->metric))
             exporter->samples += row->count;
-        add_log_row(exporter, exporter->tables->samples, row);
+        add_log_row(exporter, row);
     }
-}
-
-static void add_readings(void *user, const struct pt_sample *rows, size_t count)
-{
-    struct pt_exporter *exporter = user;
-
-    for (const struct pt_sample *row = rows; row < rows + count; row++)
-        add_log_row(exporter, exporter->tables->readings, row);
 }
 
 void pt_exporter_catch_up(struct pt_exporter *exporter, bool last)
 {
-    static pt_rows_fn *const log_writers[PT_LOGS] = {add_samples, add_readings};
     const struct pt_profile *profile = exporter->profile;
 
     for (size_t index = 0; index < G_N_ELEMENTS(table_writers); index++)
         catch_up_table(exporter, &table_writers[index]);
     exporter->revision = pt_profile_revision(profile);
     for (enum pt_log log = 0; log < PT_LOGS; log++) {
-        pt_profile_scan_since(profile, log, exporter->positions[log], log_writers[log], exporter);
+        exporter->log = log;
+        pt_profile_scan_since(profile, log, exporter->positions[log], add_log_rows, exporter);
         exporter->positions[log] = pt_profile_log_position(profile, log);
     }
 

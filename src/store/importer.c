@@ -320,6 +320,17 @@ static void add_texts(struct pt_importer *importer, const Proftop__Data *data,
         pt_profile_put_fact(importer->facts, facts->key[row], facts->value[row]);
 }
 
+static void add_accesses(struct pt_importer *importer, const Proftop__Accesses *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        struct pt_cache_access access = {table->line[row],  table->offset[row],
+                                         table->size[row],  table->level[row],
+                                         table->write[row], table->estimated[row]};
+
+        add_id(importer, PT_TABLE_ACCESSES, pt_profile_intern_access(importer->profile, &access));
+    }
+}
+
 /* Dated times need nothing more. Without a date on both sides, the file starts with the others. */
 static void align(struct pt_importer *importer, uint64_t start)
 {
@@ -348,52 +359,64 @@ static void add_times(struct pt_importer *importer, const Proftop__Chunk *chunk)
         pt_profile_observe(importer->profile, shifted(importer, chunk->end));
 }
 
-static inline struct pt_sample log_row(const struct pt_importer *importer,
-                                       const Proftop__Log *table, size_t row)
+/* False for a kind of reading that a later prof-top has added. */
+static bool translate_reading(const struct pt_importer *importer, struct pt_sample *reading)
 {
-    uint64_t thread = table->thread[row];
-    uint64_t datum = table->datum[row];
-
-    return (struct pt_sample){
-        .time = shifted(importer, table->time[row] * PT_MICROSECOND),
-        .value = table->value[row],
-        .length = table->length[row],
-        .count = table->count[row],
-        .metric = table->metric[row],
-        .thread = thread ? id_of(importer, PT_TABLE_THREADS, thread - 1) : PT_NONE,
-        .context = table->context[row],
-        .datum = datum ? id_of(importer, PT_TABLE_DATA, datum) : PT_DATUM_NONE,
-    };
+    if (pt_reading_concerns_metric(reading->metric))
+        reading->context = id_of(importer, PT_TABLE_METRICS, reading->context);
+    if (reading->metric == PT_READING_STATE && reading->context >= PT_THREAD_STATES)
+        reading->context = PT_THREAD_UNKNOWN;
+    return reading->metric < PT_READINGS;
 }
 
-static void add_samples(struct pt_importer *importer, const Proftop__Log *table)
+/* Fills @count rows from the table's row @first on, a column at a time. So absent columns cost
+ * nothing, and the look-ups of contexts wait for memory side by side and not one by one. */
+static void read_rows(const struct pt_importer *importer, enum pt_log log,
+                      const Proftop__Log *table, size_t first, size_t count, struct pt_sample *rows)
 {
-    g_autofree uint32_t *contexts = g_new(uint32_t, table->rows);
+    for (size_t i = 0, row = first; i < count; i++, row++) {
+        uint64_t thread = table->thread[row];
 
-    /* In a loop of their own, these look-ups wait for memory side by side and not one by one. */
-    for (size_t row = 0; row < table->rows; row++)
-        contexts[row] = id_of(importer, PT_TABLE_CONTEXTS, table->context[row]);
-    for (size_t row = 0; row < table->rows; row++) {
-        struct pt_sample sample = log_row(importer, table, row);
+        rows[i] = (struct pt_sample){
+            .time = shifted(importer, table->time[row] * PT_MICROSECOND),
+            .value = table->value[row],
+            .length = table->length[row],
+            .count = table->count[row],
+            .metric = table->metric[row],
+            .thread = thread ? id_of(importer, PT_TABLE_THREADS, thread - 1) : PT_NONE,
+            .context = table->context[row],
+        };
+    }
+    for (size_t i = 0; log != PT_LOG_READINGS && i < count; i++) {
+        rows[i].metric = id_of(importer, PT_TABLE_METRICS, rows[i].metric);
+        rows[i].context = id_of(importer, PT_TABLE_CONTEXTS, rows[i].context);
+    }
+    for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++) {
+        const struct pt_optional_column *kind = &pt_optional_columns[column];
+        const uint64_t *cells = pt_chunk_optional(table, column);
 
-        sample.metric = id_of(importer, PT_TABLE_METRICS, sample.metric);
-        sample.context = contexts[row];
-        pt_profile_append(importer->profile, PT_LOG_SAMPLES, &sample);
+        for (size_t i = 0; cells && i < count; i++) {
+            uint32_t cell = cells[first + i];
+
+            if (cell && kind->table != PT_TABLES)
+                cell = id_of(importer, kind->table, cell - kind->bias) + kind->bias;
+            PT_OPTIONAL_CELL(&rows[i], column) = cell;
+        }
     }
 }
 
-/* Passes over the kinds of reading that a later prof-top has added. */
-static void add_readings(struct pt_importer *importer, const Proftop__Log *table)
+static void add_log(struct pt_importer *importer, enum pt_log log, const Proftop__Log *table)
 {
-    for (size_t row = 0; row < table->rows; row++) {
-        struct pt_sample reading = log_row(importer, table, row);
+    struct pt_sample rows[256];
 
-        if (pt_reading_concerns_metric(reading.metric))
-            reading.context = id_of(importer, PT_TABLE_METRICS, reading.context);
-        if (reading.metric == PT_READING_STATE && reading.context >= PT_THREAD_STATES)
-            reading.context = PT_THREAD_UNKNOWN;
-        if (reading.metric < PT_READINGS)
-            pt_profile_append(importer->profile, PT_LOG_READINGS, &reading);
+    for (size_t first = 0; first < table->rows; first += G_N_ELEMENTS(rows)) {
+        size_t count = MIN(table->rows - first, G_N_ELEMENTS(rows));
+
+        read_rows(importer, log, table, first, count, rows);
+        for (size_t i = 0; i < count; i++) {
+            if (log != PT_LOG_READINGS || translate_reading(importer, &rows[i]))
+                pt_profile_append(importer->profile, log, &rows[i]);
+        }
     }
 }
 
@@ -413,8 +436,9 @@ struct pt_error *pt_importer_add(struct pt_importer *importer, const Proftop__Ch
     add_code(importer, chunk->code);
     add_contexts(importer, chunk->contexts);
     add_texts(importer, chunk->data, chunk->notes, chunk->facts);
-    add_samples(importer, chunk->samples);
-    add_readings(importer, chunk->readings);
+    add_accesses(importer, chunk->accesses);
+    for (enum pt_log log = 0; log < PT_LOGS; log++)
+        add_log(importer, log, pt_chunk_log(chunk, log));
     return NULL;
 }
 

@@ -6,10 +6,6 @@
 
 #define LIMIT_32 (UINT64_C(1) << 32)
 
-struct log_state {
-    uint64_t totals[PT_MAX_READING_KINDS]; /* or by metric */
-};
-
 G_STATIC_ASSERT(PT_READINGS <= PT_MAX_READING_KINDS && PT_MAX_METRICS <= PT_MAX_READING_KINDS);
 
 struct location_use {
@@ -21,11 +17,11 @@ struct pt_validator {
     struct pt_profile *trial; /* takes the file's metrics and the keys of its facts */
     uint64_t counts[PT_TABLES];
     uint64_t files;
-    GArray *depths;   /* of each context */
-    GArray *uses;     /* of each location */
-    uint64_t inlined; /* frames, in all contexts together */
-    struct log_state logs[PT_LOGS];
-    struct pt_error *error; /* the first */
+    GArray *depths;                                 /* of each context */
+    GArray *uses;                                   /* of each location */
+    uint64_t inlined;                               /* frames, in all contexts together */
+    uint64_t totals[PT_LOGS][PT_MAX_READING_KINDS]; /* by metric, or by kind of reading */
+    struct pt_error *error;                         /* the first */
 };
 
 struct pt_validator *pt_validator_create(void)
@@ -201,39 +197,53 @@ static void check_remarks(struct pt_validator *validator, const Proftop__Notes *
             "the number of facts");
 }
 
-static void check_log(struct pt_validator *validator, enum pt_log log, const Proftop__Log *table,
-                      uint64_t metrics)
+static void check_accesses(struct pt_validator *validator, const Proftop__Accesses *table)
 {
-    struct log_state *state = &validator->logs[log];
-    const uint64_t *counts = validator->counts;
+    count_rows(validator, &validator->counts[PT_TABLE_ACCESSES], table->rows);
+    for (size_t row = 0; row < table->rows; row++)
+        require(validator, (table->offset[row] | table->size[row] | table->level[row]) <= UINT8_MAX,
+                "an access's offset, size or level");
+}
 
-    require_below(validator, table->time, table->rows, PT_TIME_LIMIT / PT_MICROSECOND, "a time");
-    require_below(validator, table->metric, table->rows, metrics, "a metric");
-    require_below(validator, table->thread, table->rows, counts[PT_TABLE_THREADS] + 1, "a thread");
-    require_below(validator, table->count, table->rows, LIMIT_32, "a count");
-    require_below(validator, table->datum, table->rows, MAX(counts[PT_TABLE_DATA], 1), "a datum");
-    for (size_t row = 0; row < table->rows && !validator->error; row++) {
-        uint64_t *total = &state->totals[table->metric[row]];
+static void check_optional(struct pt_validator *validator, enum pt_log log,
+                           const Proftop__Log *table)
+{
+    for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++) {
+        const struct pt_optional_column *kind = &pt_optional_columns[column];
+        const uint64_t *cells = pt_chunk_optional(table, column);
+        uint64_t limit =
+            kind->table == PT_TABLES ? LIMIT_32 : validator->counts[kind->table] + kind->bias;
 
-        require(validator, !__builtin_add_overflow(*total, table->value[row], total), "a total");
+        /* Readings have no stacks, so compaction does not renumber them. */
+        if (log == PT_LOG_READINGS && kind->table == PT_TABLE_CONTEXTS)
+            limit = 0;
+        if (cells)
+            require_below(validator, cells, table->rows, MAX(limit, 1), kind->what);
     }
 }
 
-static void check_samples(struct pt_validator *validator, const Proftop__Log *table)
+static void check_log(struct pt_validator *validator, enum pt_log log, const Proftop__Log *table)
 {
-    check_log(validator, PT_LOG_SAMPLES, table, validator->counts[PT_TABLE_METRICS]);
-    require_below(validator, table->context, table->rows, validator->counts[PT_TABLE_CONTEXTS],
-                  "a sample's context");
-    for (size_t row = 0; row < table->rows; row++)
-        require(validator, table->thread[row] != 0, "a thread");
-}
+    const uint64_t *counts = validator->counts;
+    bool readings = log == PT_LOG_READINGS;
 
-static void check_readings(struct pt_validator *validator, const Proftop__Log *table)
-{
-    check_log(validator, PT_LOG_READINGS, table, PT_MAX_READING_KINDS);
-    for (size_t row = 0; row < table->rows; row++) {
-        if (pt_reading_concerns_metric(table->metric[row]))
-            require(validator, (uint64_t)table->context[row] < validator->counts[PT_TABLE_METRICS],
+    require_below(validator, table->time, table->rows, PT_TIME_LIMIT / PT_MICROSECOND, "a time");
+    require_below(validator, table->metric, table->rows,
+                  readings ? PT_MAX_READING_KINDS : counts[PT_TABLE_METRICS], "a metric");
+    require_below(validator, table->thread, table->rows, counts[PT_TABLE_THREADS] + 1, "a thread");
+    require_below(validator, table->count, table->rows, LIMIT_32, "a count");
+    check_optional(validator, log, table);
+    if (!readings)
+        require_below(validator, table->context, table->rows, counts[PT_TABLE_CONTEXTS],
+                      "a sample's context");
+    for (size_t row = 0; row < table->rows && !validator->error; row++) {
+        uint64_t *total = &validator->totals[log][table->metric[row]];
+
+        require(validator, !__builtin_add_overflow(*total, table->value[row], total), "a total");
+        if (!readings)
+            require(validator, table->thread[row] != 0, "a thread");
+        else if (pt_reading_concerns_metric(table->metric[row]))
+            require(validator, (uint64_t)table->context[row] < counts[PT_TABLE_METRICS],
                     "a reading's metric");
     }
 }
@@ -252,7 +262,8 @@ struct pt_error *pt_validator_check(struct pt_validator *validator, const Profto
     check_inlining(validator, chunk->names, chunk->contexts);
     count_rows(validator, &validator->counts[PT_TABLE_DATA], chunk->data->rows);
     check_remarks(validator, chunk->notes, chunk->facts);
-    check_samples(validator, chunk->samples);
-    check_readings(validator, chunk->readings);
+    check_accesses(validator, chunk->accesses);
+    for (enum pt_log log = 0; log < PT_LOGS; log++)
+        check_log(validator, log, pt_chunk_log(chunk, log));
     return g_steal_pointer(&validator->error);
 }

@@ -147,6 +147,70 @@ TEST(ended_threads_gather_in_one_and_give_up_their_rows)
     CHECK_EQUAL(total, 2 * count);
 }
 
+static void keep_last_row(void *last, const struct pt_sample *rows, size_t count)
+{
+    *(struct pt_sample *)last = rows[count - 1];
+}
+
+TEST(compaction_follows_both_threads_and_both_stacks_of_a_row_in_every_log)
+{
+    const enum pt_log logs[] = {PT_LOG_SAMPLES, PT_LOG_WAITS, PT_LOG_BRANCHES};
+    struct pt_profile *profile = bounded_profile();
+    uint32_t lasting = add_thread(profile, 1), ended = add_thread(profile, 2);
+
+    for (uint32_t i = 0; i <= small.contexts; i++)
+        call(profile, call(profile, PT_CONTEXT_ROOT, "unused", i / 100), "unused", i % 100);
+    for (size_t i = 0; i < G_N_ELEMENTS(logs); i++) {
+        struct pt_sample row = {.count = 1,
+                                .thread = lasting,
+                                .context = call(profile, PT_CONTEXT_ROOT, "own", i),
+                                .cpu = ended + 1,
+                                .access = ended + 1,
+                                .other_thread = ended + 1,
+                                .other_context = call(profile, PT_CONTEXT_ROOT, "other", i)};
+
+        /* Enough for the waits to be folded. */
+        for (int copy = 0; copy < (logs[i] == PT_LOG_WAITS ? 1 << 17 : 1); copy++)
+            pt_profile_append(profile, logs[i], &row);
+        pt_profile_fold(profile, logs[i], PT_TIME_END, UINT64_MAX, 0);
+    }
+    pt_profile_release_thread(profile, ended);
+    for (uint32_t i = 0; i < small.ended_threads; i++)
+        pt_profile_release_thread(profile, add_thread(profile, i + 3));
+    g_free(pt_profile_compact(profile));
+    CHECK(pt_profile_count(profile, PT_TABLE_CONTEXTS) < 10);
+
+    /* The ended thread's id goes to one of these. */
+    for (uint32_t i = 0; i < small.ended_threads; i++)
+        add_thread(profile, i + 1000);
+    for (size_t i = 0; i < G_N_ELEMENTS(logs); i++) {
+        struct pt_sample row = {0};
+
+        pt_profile_scan_since(profile, logs[i], 0, keep_last_row, &row);
+        CHECK_EQUAL(row.count, logs[i] == PT_LOG_WAITS ? 1 << 17 : 1);
+        CHECK_EQUAL(row.thread, lasting);
+        CHECK(row.cpu == ended + 1 && row.access == ended + 1);
+        CHECK_TEXT(pt_profile_thread(profile, row.other_thread - 1)->name, "[ended threads]");
+        CHECK_EQUAL(row.context, call(profile, PT_CONTEXT_ROOT, "own", i));
+        CHECK_EQUAL(row.other_context, call(profile, PT_CONTEXT_ROOT, "other", i));
+    }
+}
+
+TEST(accesses_and_data_past_the_bound_say_so)
+{
+    struct pt_profile *profile = bounded_profile();
+    uint32_t datum = PT_DATUM_NONE;
+
+    for (uint32_t i = 0; i <= small.names; i++) {
+        CHECK_EQUAL(pt_profile_intern_access(profile, &(struct pt_cache_access){.line = i}),
+                    i < small.names ? i : PT_NONE);
+        datum = pt_profile_intern_datum(profile, &(struct pt_datum){.name = text("%u", i)});
+    }
+    CHECK_EQUAL(pt_profile_intern_access(profile, &(struct pt_cache_access){.line = 7}), 7);
+    CHECK_TEXT(pt_profile_datum(profile, datum)->name, "[too many]");
+    CHECK_CONTAINS(pt_profile_note(profile, 1)->text, "cache lines");
+}
+
 TEST(names_past_the_bound_say_so_and_known_ones_stay)
 {
     struct pt_profile *profile = bounded_profile();

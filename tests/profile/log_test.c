@@ -35,6 +35,13 @@ TEST(rows_read_back_whatever_their_size_and_order)
         {.time = 5000, .value = 1, .count = 1},
         {.time = 2000, .value = UINT64_MAX, .length = 9 * PT_SECOND, .count = 7, .datum = 3},
         {.time = 90000 * PT_SECOND, .value = 2, .count = 1, .metric = 63, .thread = PT_NONE},
+        {.time = 2000,
+         .count = 1,
+         .cpu = 1,
+         .latency = 2,
+         .access = 3,
+         .other_thread = 4,
+         .other_context = 5},
     };
     g_autoptr(pt_profile) profile = pt_profile_create();
 
@@ -43,11 +50,8 @@ TEST(rows_read_back_whatever_their_size_and_order)
 
     GArray *read = rows_since(profile, 0);
     REQUIRE(read->len == G_N_ELEMENTS(written));
-    for (size_t i = 0; i < read->len; i++) {
-        CHECK(memcmp(&g_array_index(read, struct pt_sample, i), &written[i],
-                     offsetof(struct pt_sample, datum) + sizeof(uint32_t)) == 0);
-    }
-    CHECK_EQUAL(rows_since(profile, 2)->len, 1);
+    CHECK(memcmp(read->data, written, sizeof(written)) == 0);
+    CHECK_EQUAL(rows_since(profile, 2)->len, 2);
     CHECK_EQUAL(sum_between(profile, 5000, 90000 * PT_SECOND), 1);
     CHECK_EQUAL(pt_profile_start(profile), 2000);
 }
@@ -75,9 +79,57 @@ TEST(folding_keeps_totals_and_spares_what_is_still_needed)
     CHECK_EQUAL(rows_since(profile, count - 10)->len, 10);
 }
 
-static void move_thread_2_to_0(void *user, uint32_t *thread, uint32_t *context)
+TEST(an_optional_column_takes_room_only_in_blocks_that_use_it)
 {
-    *thread = *thread == 2 ? 0 : *thread;
+    g_autoptr(pt_profile) profile = pt_profile_create();
+
+    for (uint32_t i = 0; i <= PT_BLOCK_ROWS; i++)
+        pt_profile_append(profile, PT_LOG_SAMPLES, &(struct pt_sample){.count = 1, .cpu = i == 7});
+    for (uint32_t i = 0; i < 2; i++) {
+        const struct pt_log_block *block = profile->logs[PT_LOG_SAMPLES].blocks->pdata[i];
+
+        for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++)
+            CHECK_EQUAL(!!block->optional[column], i == 0 && pt_optional_columns[column].offset ==
+                                                                 offsetof(struct pt_sample, cpu));
+    }
+}
+
+TEST(folding_keeps_optional_columns_apart_and_sums_latencies)
+{
+    const uint32_t each = 8 * PT_BLOCK_ROWS;
+    const uint32_t latency = 200000; /* so that a sum overflows 32 bits */
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    uint64_t counts[PT_OPTIONAL_COLUMNS] = {0}, sums[PT_OPTIONAL_COLUMNS] = {0};
+
+    for (uint32_t i = 0; i < each * PT_OPTIONAL_COLUMNS; i++) {
+        struct pt_sample row = {.count = 1, .latency = latency};
+
+        PT_OPTIONAL_CELL(&row, i % PT_OPTIONAL_COLUMNS) += 1;
+        pt_profile_append(profile, PT_LOG_SAMPLES, &row);
+    }
+    pt_profile_fold(profile, PT_LOG_SAMPLES, PT_TIME_END, UINT64_MAX, 0);
+
+    GArray *read = rows_since(profile, 0);
+    CHECK_EQUAL(read->len, 2 * PT_OPTIONAL_COLUMNS);
+    for (uint32_t i = 0; i < read->len; i++) {
+        const struct pt_sample *row = &g_array_index(read, struct pt_sample, i);
+
+        for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++) {
+            sums[column] += PT_OPTIONAL_CELL(row, column);
+            counts[column] += PT_OPTIONAL_CELL(row, column) == 1 ? row->count : 0;
+        }
+    }
+    for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++) {
+        if (pt_optional_columns[column].summed)
+            CHECK_EQUAL(sums[column], (uint64_t)each * PT_OPTIONAL_COLUMNS * latency + each);
+        else
+            CHECK_EQUAL(counts[column], each);
+    }
+}
+
+static uint32_t move_thread_2_to_0(void *user, uint32_t thread)
+{
+    return thread == 2 ? 0 : thread;
 }
 
 static uint64_t sum_of_thread(const struct pt_profile *profile, uint32_t thread)
@@ -102,6 +154,6 @@ TEST(a_scan_of_one_thread_finds_its_rows_in_every_block)
     }
     CHECK_EQUAL(sum_of_thread(profile, 0), 10001);
     CHECK_EQUAL(sum_of_thread(profile, 1), 10000);
-    pt_row_log_rewrite(&profile->logs[PT_LOG_SAMPLES], move_thread_2_to_0, NULL);
+    pt_row_log_rewrite(&profile->logs[PT_LOG_SAMPLES], PT_TABLE_THREADS, move_thread_2_to_0, NULL);
     CHECK_EQUAL(sum_of_thread(profile, 0), 20001);
 }

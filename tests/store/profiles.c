@@ -29,6 +29,25 @@ static uint32_t random_stack(struct pt_profile *profile, GRand *dice, uint32_t i
     return context;
 }
 
+/* Each optional column is filled in some rows and empty in others. */
+static void fill_optional(struct pt_profile *profile, GRand *dice, uint32_t other_context,
+                          struct pt_sample *row)
+{
+    uint32_t roll = g_rand_int(dice);
+    struct pt_cache_access access = {-(uint64_t)(roll % 5 * 64),
+                                     roll % 64,
+                                     1 << roll % 4,
+                                     roll % 3,
+                                     roll % 7 < 3,
+                                     roll % 11 < 5};
+
+    row->cpu = roll >> 20 & 3;
+    row->latency = roll >> 22 & 1 ? roll : 0;
+    row->access = roll >> 23 & 1 ? pt_profile_intern_access(profile, &access) + 1 : 0;
+    row->other_thread = roll >> 24 & 1 ? row->thread + 1 : 0;
+    row->other_context = roll >> 25 & 1 ? other_context : 0;
+}
+
 void grow_profile(struct pt_profile *profile, uint32_t seed, int samples)
 {
     GRand *dice = check_defer((GDestroyNotify)g_rand_free, g_rand_new_with_seed(seed));
@@ -51,29 +70,25 @@ void grow_profile(struct pt_profile *profile, uint32_t seed, int samples)
         row.count = 1 + index % 2;
         row.context = random_stack(profile, dice, image, seed);
         row.datum = pt_profile_intern_datum(profile, &(struct pt_datum){index % 2 ? "x" : "", ""});
+        fill_optional(profile, dice, random_stack(profile, dice, image, seed), &row);
         pt_profile_append(profile, PT_LOG_SAMPLES, &row);
-        pt_profile_append(
-            profile, PT_LOG_READINGS,
-            &(struct pt_sample){row.time, index, 0, 1, PT_READING_RUNNING, PT_NONE, row.metric, 0});
+        if (index % 16 < 2)
+            pt_profile_append(profile, index % 2 ? PT_LOG_BRANCHES : PT_LOG_WAITS, &row);
+        pt_profile_append(profile, PT_LOG_READINGS,
+                          &(struct pt_sample){row.time, index, 0, 1, PT_READING_RUNNING, PT_NONE,
+                                              .context = row.metric});
     }
 }
 
 struct listing {
     const struct pt_profile *profile;
     GPtrArray *lines;
+    enum pt_log log;
 };
 
-static void append_sample(GString *line, const struct pt_profile *profile,
-                          const struct pt_sample *row)
+static void append_stack(GString *line, const struct pt_profile *profile, uint32_t context)
 {
-    const struct pt_thread *thread = pt_profile_thread(profile, row->thread);
-    const struct pt_process *process = pt_profile_process(profile, thread->process);
-
-    g_string_append_printf(line, " %s %s/%d/%u/%u/%s [%s]",
-                           pt_profile_metric(profile, row->metric)->name, process->host,
-                           (int)process->rank, process->pid, thread->tid, thread->name,
-                           pt_profile_datum(profile, row->datum)->name);
-    for (uint32_t id = row->context; id; id = pt_profile_context(profile, id)->parent) {
+    for (uint32_t id = context; id; id = pt_profile_context(profile, id)->parent) {
         const struct pt_frame *frames = NULL;
         uint32_t location = pt_profile_context(profile, id)->location;
         uint32_t count = pt_profile_frames(profile, location, &frames);
@@ -89,6 +104,35 @@ static void append_sample(GString *line, const struct pt_profile *profile,
     }
 }
 
+static void append_sample(GString *line, const struct pt_profile *profile,
+                          const struct pt_sample *row)
+{
+    const struct pt_thread *thread = pt_profile_thread(profile, row->thread);
+    const struct pt_process *process = pt_profile_process(profile, thread->process);
+
+    g_string_append_printf(line, " %s %s/%d/%u/%u/%s [%s]",
+                           pt_profile_metric(profile, row->metric)->name, process->host,
+                           (int)process->rank, process->pid, thread->tid, thread->name,
+                           pt_profile_datum(profile, row->datum)->name);
+    append_stack(line, profile, row->context);
+    if (row->cpu || row->latency)
+        g_string_append_printf(line, " cpu %u latency %u", row->cpu, row->latency);
+    if (row->access) {
+        const struct pt_cache_access *access = pt_profile_access(profile, row->access - 1);
+
+        g_string_append_printf(line, " access %" PRIx64 "+%d %d %d %d %d", access->line,
+                               access->offset, access->size, access->level, access->write,
+                               access->estimated);
+    }
+    if (row->other_thread) {
+        process =
+            pt_profile_process(profile, pt_profile_thread(profile, row->other_thread - 1)->process);
+        g_string_append_printf(line, " other thread on %s", process->host);
+    }
+    g_string_append(line, row->other_context ? " other stack" : "");
+    append_stack(line, profile, row->other_context);
+}
+
 static void list_rows(void *user, const struct pt_sample *rows, size_t count)
 {
     struct listing *listing = user;
@@ -99,6 +143,8 @@ static void list_rows(void *user, const struct pt_sample *rows, size_t count)
         g_string_printf(line, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %u",
                         row->time - pt_profile_start(listing->profile), row->value, row->length,
                         row->count);
+        if (listing->log > PT_LOG_READINGS)
+            g_string_append(line, listing->log == PT_LOG_WAITS ? " wait" : " branch");
         if (row->thread == PT_NONE)
             g_string_append_printf(line, " reading %u of %s", row->metric,
                                    pt_profile_metric(listing->profile, row->context)->name);
@@ -118,7 +164,7 @@ const char *log_lines(const struct pt_profile *profile)
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
 
     for (enum pt_log log = 0; log < PT_LOGS; log++)
-        pt_profile_scan_since(profile, log, 0, list_rows, &(struct listing){profile, lines});
+        pt_profile_scan_since(profile, log, 0, list_rows, &(struct listing){profile, lines, log});
     g_ptr_array_sort(lines, compare_lines);
     g_ptr_array_add(lines, NULL);
     return check_defer(g_free, g_strjoinv("", (char **)lines->pdata));

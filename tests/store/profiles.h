@@ -6,7 +6,8 @@
 
 struct pt_profile *empty_profile(void);
 
-/* Adds to every table, changes old rows, and appends @samples samples and as many readings. */
+/* Adds to every table, changes old rows, and appends @samples samples, as many readings, and a few
+ * waits and branches. */
 void grow_profile(struct pt_profile *profile, uint32_t seed, int samples);
 
 /* Sorted lines: one for each row of the logs, with times from the profile's start. */

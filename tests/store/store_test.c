@@ -372,10 +372,45 @@ static void make_overflow(Proftop__Chunk *chunk)
     chunk->samples->value[2] = UINT64_MAX;
 }
 
+static void make_stray_branch(Proftop__Chunk *chunk)
+{
+    chunk->branches->context[0] = 1000;
+}
+
+static void make_stray_other_thread(Proftop__Chunk *chunk)
+{
+    static uint64_t past_the_last[] = {STEPS + 1};
+
+    chunk->waits->other_thread = past_the_last;
+}
+
+static void make_stray_access(Proftop__Chunk *chunk)
+{
+    static uint64_t cells[] = {0, 0, 1000};
+
+    chunk->samples->access = cells;
+}
+
+static void make_vast_cpu(Proftop__Chunk *chunk)
+{
+    static uint64_t cells[] = {0, UINT64_C(1) << 32, 0};
+
+    chunk->samples->cpu = cells;
+}
+
+static void make_reading_with_a_stack(Proftop__Chunk *chunk)
+{
+    static uint64_t cells[] = {1, 0, 0};
+
+    chunk->readings->other_context = cells;
+}
+
 TEST(a_sealed_chunk_with_bad_rows_does_not_apply_at_all)
 {
-    void (*const spoilers[])(Proftop__Chunk *) = {make_cycle, make_stray_context, make_vast_name,
-                                                  make_overflow};
+    void (*const spoilers[])(Proftop__Chunk *) = {
+        make_cycle,        make_stray_context, make_vast_name,
+        make_overflow,     make_stray_branch,  make_stray_other_thread,
+        make_stray_access, make_vast_cpu,      make_reading_with_a_stack};
 
     for (size_t index = 0; index < G_N_ELEMENTS(spoilers); index++) {
         struct stepped file = write_steps(spoilers[index]);
@@ -461,19 +496,46 @@ TEST(version_1_opens_for_ever)
     CHECK_TEXT(warning_of(profile), "");
 }
 
+static const char *decoded_by_protoc(const char *path)
+{
+    struct child *child = child_run(
+        ARGV("/bin/sh", "-c",
+             "$0 -dc \"$3\" | $1 --decode=proftop.Recording -I\"$2\" recording.proto",
+             needed_program("zstd"), needed_program("protoc"), source_file("src/store"), path),
+        NULL);
+
+    CHECK_TEXT(child_stderr(child), "");
+    return child_stdout(child);
+}
+
 TEST(zstd_and_protoc_read_a_recording)
 {
     write_steps(NULL);
+    CHECK_CONTAINS(decoded_by_protoc("steps"), "name: \"worker3\"");
+    CHECK_CONTAINS(decoded_by_protoc("steps"), "last: true");
+}
 
-    struct child *child =
-        child_run(ARGV("/bin/sh", "-c",
-                       "$0 -dc steps | $1 --decode=proftop.Recording -I\"$2\" recording.proto",
-                       needed_program("zstd"), needed_program("protoc"), source_file("src/store")),
-                  NULL);
+TEST(an_optional_column_is_in_a_file_only_if_it_is_used)
+{
+    static const char *const fields[] = {" datum: 1",  " cpu: 1",          " latency: 1",
+                                         " access: 1", " other_thread: 1", " other_context: 1"};
 
-    CHECK_TEXT(child_stderr(child), "");
-    CHECK_CONTAINS(child_stdout(child), "name: \"worker3\"");
-    CHECK_CONTAINS(child_stdout(child), "last: true");
+    G_STATIC_ASSERT(G_N_ELEMENTS(fields) == PT_OPTIONAL_COLUMNS);
+    for (size_t used = 0; used < PT_OPTIONAL_COLUMNS; used++) {
+        struct pt_profile *profile = empty_profile();
+        struct pt_sample row = {.count = 1};
+
+        grow_profile(profile, 1, 0);
+        PT_OPTIONAL_CELL(&row, used) = 1;
+        pt_profile_append(profile, PT_LOG_SAMPLES, &row);
+        REQUIRE_OK(pt_recording_save(profile, scratch("a")));
+
+        const char *content = decoded_by_protoc("a");
+        for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++)
+            CHECK_EQUAL(!!strstr(content, fields[column]), column == used);
+        CHECK(!strstr(content, "accesses") && !strstr(content, "waits") &&
+              !strstr(content, "branches"));
+    }
 }
 
 TEST(output_names_expand)

@@ -100,7 +100,8 @@ static void add_spell(struct pt_profile *profile, const struct spell *spell)
 
     pt_profile_append(profile, PT_LOG_READINGS,
                       &(struct pt_sample){START + spell->to_ms * PT_MILLISECOND, length, length, 1,
-                                          PT_READING_STATE, spell->thread, spell->state, 0});
+                                          PT_READING_STATE, spell->thread,
+                                          .context = spell->state});
 }
 
 static void save_recording(void)

@@ -101,8 +101,9 @@ static void add_rows(struct pt_profile *profile, uint32_t round)
         row.value = row.length = 100 + i;
         row.metric = i == 1 ? 0 : i;
         pt_profile_append(profile, PT_LOG_SAMPLES, &row);
-        pt_profile_append(profile, PT_LOG_READINGS,
-                          &(struct pt_sample){row.time, 90, 0, 1, i + 4 * round, row.thread, 0, 0});
+        pt_profile_append(
+            profile, PT_LOG_READINGS,
+            &(struct pt_sample){row.time, 90, 0, 1, i + 4 * round, .thread = row.thread});
     }
 }
 
