@@ -1,6 +1,6 @@
 executable('recording_open', 'recording_open.c', dependencies: store)
 executable('unwind_step', 'unwind_step.c', dependencies: capture)
-executable('sample_cost', 'sample_cost.c', dependencies: live)
+executable('sample_cost', 'sample_cost.c', dependencies: perf_source)
 executable('week', 'week.c', dependencies: profile)
 
 # Each of the many modules is linked from this, to get a build id of its own.

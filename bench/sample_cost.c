@@ -16,8 +16,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "counters/live/request.h"
-#include "counters/live/ring.h"
+#include "counters/perf/event_attr.h"
+#include "counters/perf/ring_buffer.h"
 #include "src/base/clock.h"
 
 #define SHORTEST_GAP PT_MICROSECOND
@@ -86,7 +86,7 @@ static __attribute__((noinline)) void watch_at_depth(struct shape shape, struct 
 
 static void watch_address_only(struct pauses *pauses)
 {
-    struct perf_event_attr attr = pt_request_dummy();
+    struct perf_event_attr attr = pt_dummy_event_attr();
     struct pt_ring *ring = pt_ring_create(0, PT_ANY_CPU, 1 << 19);
 
     attr.config = PERF_COUNT_SW_CPU_CLOCK;
@@ -94,7 +94,7 @@ static void watch_address_only(struct pauses *pauses)
     attr.sample_period = PT_SECOND / strtoul(rate, NULL, 10);
     attr.disabled = 0;
 
-    int fd = pt_request_open(&attr, 0, PT_ANY_CPU, -1);
+    int fd = pt_perf_event_open(&attr, 0, PT_ANY_CPU, -1);
     if (!ring || fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
         g_error("cannot sample this thread");
     watch_clock(pauses);

@@ -1,10 +1,10 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "cli/await_end.h"
 #include "cli/ending.h"
 #include "cli/live_views.h"
 #include "cli/message.h"
-#include "cli/vigil.h"
 #include "src/base/spool.h"
 #include "src/report/report.h"
 
@@ -86,7 +86,7 @@ struct pt_error *pt_watch_in_batch(struct pt_options *options, int *status)
         return error;
 
     int ending_signal = 0;
-    error = pt_vigil_keep(&run, refresh, &(bool){false}, &ending_signal);
+    error = pt_await_end(&run, refresh, &(bool){false}, &ending_signal);
     error = error ?: print_table(&run, NAMES_FOR_LAST_TABLE);
     *status = pt_ending_take_signal(ending_signal);
     error = pt_error_first(error, pt_run_close(&run, status));

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "cli/await_end.h"
+#include "cli/doctor_output.h"
 #include "cli/ending.h"
-#include "cli/findings.h"
-#include "cli/vigil.h"
 #include "counters/check/judgement.h"
 #include "counters/events/machine.h"
-#include "counters/live/explain.h"
+#include "counters/perf/open_errors.h"
 #include "src/os/cpus.h"
 #include "src/profile/rows.h"
 #include "src/profile/totals.h"
@@ -185,7 +185,7 @@ static struct pt_error *sample_and_judge(const struct trial *trial, const struct
 
     struct pt_workload_answer answer;
     pt_workload_release(workload);
-    error = pt_vigil_keep(&run, do_nothing, NULL, &tally->ending_signal);
+    error = pt_await_end(&run, do_nothing, NULL, &tally->ending_signal);
     if (error || tally->ending_signal)
         return error;
     error = pt_workload_finish(workload, &answer);

@@ -3,9 +3,9 @@
 #include "agents/jruby/agent.h"
 #include "cli/check_counters.h"
 #include "cli/commands.h"
+#include "cli/doctor_output.h"
 #include "cli/engine.h"
-#include "cli/findings.h"
-#include "counters/deep/program.h"
+#include "counters/perf/overflow/program.h"
 #include "src/process/downloader.h"
 
 /* The parts that prof-top can do without. */
@@ -16,7 +16,8 @@ static const struct {
 } extras[] = {
     {"signal engine", pt_engine_probe_signal,
      "a launched command can be sampled even without perf events"},
-    {"BPF", pt_deep_program_probe, "stacks at blocking, lock holders and deep stacks can be had"},
+    {"BPF", pt_overflow_program_probe,
+     "stacks at blocking, lock holders and deep stacks can be had"},
     {"JRuby", pt_jruby_probe, "calls can be counted"},
     {"debuginfod", pt_downloader_probe,
      "debug information is downloaded if DEBUGINFOD_URLS is set"},
@@ -42,16 +43,16 @@ struct pt_error *pt_command_doctor(struct pt_options *options, int *status)
     if (options->check_counters)
         return pt_check_counters(status);
 
-    g_autoptr(GPtrArray) checkups =
-        pt_checks_run((const uint32_t *)options->pids->data, options->pids->len);
+    g_autoptr(GPtrArray) diagnoses =
+        pt_diagnose_sampling((const uint32_t *)options->pids->data, options->pids->len);
 
-    for (uint32_t i = 0; i < checkups->len; i++) {
-        const struct pt_checkup *checkup = checkups->pdata[i];
+    for (uint32_t i = 0; i < diagnoses->len; i++) {
+        const struct pt_diagnosis *diagnosis = diagnoses->pdata[i];
 
-        pt_print_finding(checkup->verdict, checkup->name, checkup->finding);
-        if (checkup->remedy)
-            pt_print_detail("%s", checkup->remedy);
-        if (checkup->verdict == PT_VERDICT_FAILED)
+        pt_print_finding(diagnosis->verdict, diagnosis->name, diagnosis->finding);
+        if (diagnosis->remedy)
+            pt_print_detail("%s", diagnosis->remedy);
+        if (diagnosis->verdict == PT_VERDICT_FAILED)
             *status = EXIT_FAILURE;
     }
     check_extras();

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-#include "agents/runtime/source/programs.h"
-#include "agents/runtime/source/signal_feed.h"
-#include "counters/live/channels.h"
-#include "counters/live/explain.h"
+#include "counters/perf/active_counters.h"
+#include "counters/perf/open_errors.h"
+#include "counters/signal/programs.h"
+#include "counters/signal/signal_feed.h"
 #include "src/base/text.h"
 
 /* Its extension takes Ruby's stacks in the engine's signal handler. */
@@ -46,38 +46,40 @@ static bool same_cpus(const struct pt_encoding *a, const struct pt_encoding *b)
            g_array_index(a->cpus, uint32_t, 0) == g_array_index(b->cpus, uint32_t, 0);
 }
 
-static void add_event(GArray *events, const struct pt_channel *channel,
-                      const struct pt_encoding *encoding, const struct pt_channel *timekeeper)
+static void add_event(GArray *events, const struct pt_active_counter *active,
+                      const struct pt_encoding *encoding,
+                      const struct pt_active_counter *timekeeper)
 {
     struct pt_signal_event event = {
         .attr = encoding->attr,
-        .counter = channel->number,
-        .follows = channel->leader != channel,
-        .reads_group = pt_channel_reads_group(channel),
-        .keeps_time = channel == timekeeper,
-        .is_hardware = pt_channel_is_hardware(channel),
-        .scales = pt_channel_is_hardware(channel) && !encoding->cpus,
-        .gives_data_address = channel->counter->gives_data_address,
+        .counter = active->number,
+        .follows = active->leader != active,
+        .reads_group = pt_active_counter_reads_group(active),
+        .keeps_time = active == timekeeper,
+        .is_hardware = pt_active_counter_is_hardware(active),
+        .scales = pt_active_counter_is_hardware(active) && !encoding->cpus,
+        .gives_data_address = active->counter->gives_data_address,
     };
 
-    event.attr.freq = channel->frequency != 0;
-    event.attr.sample_period = channel->frequency ?: channel->period;
-    if (pt_channel_is_read(channel))
+    event.attr.freq = active->frequency != 0;
+    event.attr.sample_period = active->frequency ?: active->period;
+    if (pt_active_counter_is_read(active))
         event.attr.precise_ip = 0;
     g_array_append_val(events, event);
 }
 
 /* A hybrid CPU gets the group once for each kind of core. */
-static void add_group(GArray *events, const GPtrArray *channels, const struct pt_channel *leader,
-                      const struct pt_channel *timekeeper)
+static void add_group(GArray *events, const GPtrArray *counters,
+                      const struct pt_active_counter *leader,
+                      const struct pt_active_counter *timekeeper)
 {
     for (guint kind = 0; kind < leader->counter->encodings->len; kind++) {
         const struct pt_encoding *leading =
             &g_array_index(leader->counter->encodings, struct pt_encoding, kind);
 
         add_event(events, leader, leading, timekeeper);
-        for (guint i = 0; i < channels->len; i++) {
-            const struct pt_channel *member = channels->pdata[i];
+        for (guint i = 0; i < counters->len; i++) {
+            const struct pt_active_counter *member = counters->pdata[i];
             const GArray *encodings = member->counter->encodings;
 
             for (guint k = 0; member != leader && member->leader == leader && k < encodings->len;
@@ -90,16 +92,16 @@ static void add_group(GArray *events, const GPtrArray *channels, const struct pt
     }
 }
 
-static struct pt_error *list_events(const GPtrArray *channels, struct pt_signal_settings *settings)
+static struct pt_error *list_events(const GPtrArray *counters, struct pt_signal_settings *settings)
 {
     g_autoptr(GArray) events = g_array_new(false, false, sizeof(struct pt_signal_event));
-    const struct pt_channel *timekeeper = pt_channels_find_timekeeper(channels);
+    const struct pt_active_counter *timekeeper = pt_active_counters_find_timekeeper(counters);
 
-    for (guint i = 0; i < channels->len; i++) {
-        const struct pt_channel *channel = channels->pdata[i];
+    for (guint i = 0; i < counters->len; i++) {
+        const struct pt_active_counter *active = counters->pdata[i];
 
-        if (channel->leader == channel)
-            add_group(events, channels, channel, timekeeper);
+        if (active->leader == active)
+            add_group(events, counters, active, timekeeper);
     }
     if (events->len > PT_SIGNAL_MAX_EVENTS)
         return pt_error_advise(

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "counters/live/relay.h"
+#include "counters/signal/source.h"
 
 #define PT_SIGNAL_ENGINE_RISK                                                                      \
     "The signal engine works without perf events, but loads a library into the command and sends " \

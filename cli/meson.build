@@ -2,14 +2,15 @@ subdir('completion')
 
 prof_top_sources = files(
   'agents.c',
+  'await_end.c',
   'batch.c',
   'capture.c',
   'check_counters.c',
   'diff.c',
   'doctor.c',
+  'doctor_output.c',
   'ending.c',
   'engine.c',
-  'findings.c',
   'help.c',
   'inputs.c',
   'launch.c',
@@ -22,10 +23,9 @@ prof_top_sources = files(
   'report.c',
   'run.c',
   'screen.c',
+  'still_running.c',
   'summary.c',
-  'survivors.c',
   'top.c',
-  'vigil.c',
   'view.c',
 )
-prof_top_needs = [bpf, built_in_agents, counter_check, dependency('dl'), events, live, perf_data, pipeline, report, signal_feed, store, tui]
+prof_top_needs = [bpf, built_in_agents, counter_check, dependency('dl'), events, perf_source, perf_data, pipeline, report, signal_source, store, tui]

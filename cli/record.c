@@ -1,10 +1,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "cli/await_end.h"
 #include "cli/commands.h"
 #include "cli/ending.h"
 #include "cli/message.h"
-#include "cli/vigil.h"
 #include "src/base/clock.h"
 #include "src/base/text.h"
 #include "src/store/output_name.h"
@@ -48,12 +48,12 @@ struct pt_error *pt_command_record(struct pt_options *options, int *status)
 
     struct progress progress = {.next_line = 2 * PT_SECOND};
     int ending_signal = 0;
-    error = pt_vigil_keep(&run, tell_progress, &progress, &ending_signal);
+    error = pt_await_end(&run, tell_progress, &progress, &ending_signal);
     pt_say_notes(run.profile, PT_NOTE_INFO, &progress.next_note);
     *status = pt_ending_take_signal(ending_signal);
 
     /* A launcher takes our exit for its rank's, and would end the whole job. */
     if (!ending_signal && pt_launcher_rank() != PT_NONE)
-        pt_vigil_await_command(&run, PT_TIME_END);
+        pt_await_command(&run, PT_TIME_END);
     return pt_error_first(error, pt_run_close(&run, status));
 }

@@ -10,8 +10,8 @@
 #include "cli/engine.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
+#include "cli/still_running.h"
 #include "cli/summary.h"
-#include "cli/survivors.h"
 #include "src/base/setting.h"
 #include "src/profile/advice.h"
 #include "src/profile/bounds.h"
@@ -386,7 +386,7 @@ struct pt_error *pt_run_close(struct pt_run *run, int *status)
 
         if (end.ended)
             *status = end.status;
-        pt_survivors_say(run);
+        pt_say_still_running(run);
     }
     return error;
 }

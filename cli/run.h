@@ -4,7 +4,7 @@
 
 #include "cli/launch.h"
 #include "cli/options.h"
-#include "counters/live/sampler.h"
+#include "counters/perf/sampler.h"
 #include "src/pipeline/pipeline.h"
 #include "src/store/recorder.h"
 

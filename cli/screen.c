@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/await_end.h"
 #include "cli/capture.h"
 #include "cli/ending.h"
 #include "cli/live_views.h"
-#include "cli/vigil.h"
 #include "src/base/clock.h"
 #include "tui/tui.h"
 
@@ -135,7 +135,7 @@ static struct pt_error *show(struct watch *watch, int *status)
     watch->run.exact_span = EXACT_SPAN;
     struct pt_error *error = pt_tui_run(watch->run.profile, &controls, &ending_signal);
     *status = pt_ending_take_signal(ending_signal);
-    pt_vigil_await_interrupted(&watch->run, ending_signal);
+    pt_await_interrupted_command(&watch->run, ending_signal);
     error = pt_error_first(error, watch->failure);
     return pt_error_first(error, pt_run_close(&watch->run, status));
 }

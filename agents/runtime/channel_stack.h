@@ -3,21 +3,10 @@
  * called whenever the program may have protected a page that was probed. */
 #pragma once
 
-#include <asm/perf_regs.h>
 #include <ucontext.h>
 
 #include "src/base/event.h"
-
-/* With these three, a walk can start at any call. */
-#if defined(__x86_64__)
-#define PT_REGISTER_PC PERF_REG_X86_IP
-#define PT_REGISTER_SP PERF_REG_X86_SP
-#define PT_REGISTER_FP PERF_REG_X86_BP
-#elif defined(__aarch64__)
-#define PT_REGISTER_PC PERF_REG_ARM64_PC
-#define PT_REGISTER_SP PERF_REG_ARM64_SP
-#define PT_REGISTER_FP PERF_REG_ARM64_X29
-#endif
+#include "src/base/perf_registers.h"
 
 /* The registers of the code that a signal interrupted. */
 void pt_registers_from_context(const ucontext_t *context, struct pt_registers *registers);

@@ -1,14 +1,4 @@
-# prof-top's side of the signal engine. The target's side is declared one folder up.
-signal_feed_needs = [base, process]
-signal_feed = declare_dependency(
-  link_with: static_library(
-    'signal_feed',
-    files('source/programs.c', 'source/records.c', 'source/signal_feed.c'),
-    dependencies: signal_feed_needs,
-  ),
-  dependencies: signal_feed_needs,
-)
-
+# The libraries that these go into are declared one folder up.
 signal_sources = channel_sources + files(
   'signal/counters.c',
   'signal/engine.c',

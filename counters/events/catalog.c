@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "counters/attr.h"
+#include "counters/events/attr.h"
 #include "counters/events/resolve.h"
 
 struct search {

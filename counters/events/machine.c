@@ -1,6 +1,6 @@
 #include "counters/events/machine.h"
 
-#include "counters/attr.h"
+#include "counters/events/attr.h"
 #include "counters/events/probe.h"
 #include "counters/events/syntax.h"
 #include "src/os/cpus.h"

@@ -1,5 +1,5 @@
 /* The vendors' own event names, through libpfm4. */
-#include "counters/attr.h"
+#include "counters/events/attr.h"
 #include "counters/events/family.h"
 
 /* After the kernel's header, so that it does not bring its own copy of that. */

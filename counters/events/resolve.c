@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "counters/attr.h"
+#include "counters/events/attr.h"
 #include "counters/events/formulas.h"
 #include "counters/events/precision.h"
 #include "counters/events/preset.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "counters/attr.h"
+#include "counters/events/attr.h"
 #include "counters/events/formulas.h"
 #include "counters/events/generic.h"
 

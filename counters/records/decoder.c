@@ -2,7 +2,7 @@
 
 #include <linux/hw_breakpoint.h>
 
-#include "counters/attr.h"
+#include "counters/events/attr.h"
 #include "counters/records/internal.h"
 #include "src/base/clock.h"
 #include "src/base/machine.h"
@@ -327,7 +327,7 @@ static bool decode_task(struct pt_decoder *decoder, const struct perf_event_head
     pt_fields_u64(body); /* the time again */
 
     if (event->kind == PT_EVENT_EXIT) {
-        pt_totals_mark_exit(decoder->totals, event->tid, event->time);
+        pt_running_totals_mark_exit(decoder->totals, event->tid, event->time);
         return true;
     }
     /* perf makes these up for processes that already ran. They share nothing with the parent. */

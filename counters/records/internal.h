@@ -4,7 +4,7 @@
 #include <glib.h>
 
 #include "counters/records/decoder.h"
-#include "counters/records/totals.h"
+#include "counters/records/running_totals.h"
 
 struct layout {
     struct pt_layout given;
@@ -15,7 +15,7 @@ struct pt_decoder {
     uint16_t machine;
     GArray *layouts; /* of struct layout */
     GHashTable *ids; /* to a layout's number plus one */
-    struct pt_totals *totals;
+    struct pt_running_totals *totals;
     uint64_t losses; /* records that told of one */
 
     /* What the latest event borrows. */

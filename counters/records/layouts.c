@@ -8,7 +8,7 @@ struct pt_decoder *pt_decoder_create(uint16_t machine)
     decoder->machine = machine;
     decoder->layouts = g_array_new(false, false, sizeof(struct layout));
     decoder->ids = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    decoder->totals = pt_totals_create();
+    decoder->totals = pt_running_totals_create();
     return decoder;
 }
 
@@ -18,7 +18,7 @@ void pt_decoder_destroy(struct pt_decoder *decoder)
         return;
     g_array_unref(decoder->layouts);
     g_hash_table_unref(decoder->ids);
-    pt_totals_destroy(decoder->totals);
+    pt_running_totals_destroy(decoder->totals);
     g_free(decoder);
 }
 
@@ -38,7 +38,7 @@ void pt_decoder_add_id(struct pt_decoder *decoder, uint64_t id, uint32_t layout)
 void pt_decoder_forget_id(struct pt_decoder *decoder, uint64_t id)
 {
     g_hash_table_remove(decoder->ids, &id);
-    pt_totals_forget_id(decoder->totals, id);
+    pt_running_totals_forget_id(decoder->totals, id);
 }
 
 void pt_decoder_scale(struct pt_decoder *decoder, uint32_t layout, double factor)
@@ -48,7 +48,7 @@ void pt_decoder_scale(struct pt_decoder *decoder, uint32_t layout, double factor
 
 void pt_decoder_settle(struct pt_decoder *decoder, uint64_t horizon)
 {
-    pt_totals_settle(decoder->totals, horizon);
+    pt_running_totals_settle(decoder->totals, horizon);
 }
 
 const struct layout *pt_decoder_find_layout(const struct pt_decoder *decoder, uint64_t id)

@@ -1,5 +1,5 @@
 /* What a sample weighs: its period, or how far its counters have come since the last one. */
-#include "counters/attr.h"
+#include "counters/events/attr.h"
 #include "counters/records/internal.h"
 #include "src/base/clock.h"
 
@@ -24,7 +24,7 @@ static struct pt_stream_totals *find_totals(struct pt_decoder *decoder, const st
 {
     uint32_t tid = layout->given.attr.inherit ? event->tid : PT_EVERY_THREAD;
 
-    return pt_totals_find(decoder->totals, id, tid, event->time);
+    return pt_running_totals_find(decoder->totals, id, tid, event->time);
 }
 
 static void add_followers(struct pt_decoder *decoder, const struct layout *leader,

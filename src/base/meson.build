@@ -4,6 +4,7 @@ base = declare_dependency(
     'base',
     files(
       'channel_reader.c',
+      'emit.c',
       'error.c',
       'event.c',
       'fault.c',

@@ -39,7 +39,7 @@ fuzz_options = {
     '-DFUZZ_SPECIMEN="@0@"'.format(specimen.full_path()),
     '-Wno-missing-field-initializers',
   ],
-  'dependencies': [built_in_agents, perf_data, pipeline, report, signal_feed, store],
+  'dependencies': [built_in_agents, perf_data, pipeline, report, signal_source, store],
 }
 fuzz_link_args = [
   '-Wl,--wrap=pt_safe_open,--wrap=pt_safe_open_for,--wrap=pt_elf_image_from_file_for',

@@ -149,8 +149,9 @@ TEST(deep_stacks_leave_the_machine_its_sample_rate_and_any_fall_is_told)
     need_guest();
     change_setting(INTERRUPT_SHARE, "25");
     change_setting(RATE_LIMIT, "100000");
-    struct child *recorder = prof_top(ARGV("record", "-o", "split.prof", "-e", "cycles", "--"),
-                                      ARGV(built("tests/deep/abyss"), "main", "400"), false);
+    struct child *recorder =
+        prof_top(ARGV("record", "-o", "split.prof", "-e", "cycles", "--"),
+                 ARGV(built("tests/counters/perf/overflow/abyss"), "main", "400"), false);
     long limit = strtol(file_text(RATE_LIMIT), NULL, 10);
 
     printf("# the limit is now %ld\n", limit);

@@ -32,7 +32,8 @@ TEST(deep_stacks_of_new_threads_are_whole)
     need_pmu();
     need_root();
     REQUIRE(!prof_top(ARGV("record", "-o", "split.prof", "-e", "cycles", "-c", "5000000", "--"),
-                      ARGV(built("tests/deep/abyss"), "thread", "40", "400"), false)
+                      ARGV(built("tests/counters/perf/overflow/abyss"), "thread", "40", "400"),
+                      false)
                  ->status);
 
     g_auto(GStrv) lines = g_strsplit(report_as("folded"), "\n", -1);

@@ -25,9 +25,10 @@ static void keep_to_one_cpu(void)
 static const char *record(const char *options, const char *script, const struct child_options *how)
 {
     static int runs;
-    g_auto(GStrv) argv = g_strsplit(text("%s record -o %d.prof %s %s %s", prof_top(), runs++,
-                                         options, staged(built("tests/sampler/target")), script),
-                                    " ", 0);
+    g_auto(GStrv) argv =
+        g_strsplit(text("%s record -o %d.prof %s %s %s", prof_top(), runs++, options,
+                        staged(built("tests/counters/perf/target")), script),
+                   " ", 0);
     struct child *child = child_run((const char *const *)argv, how);
 
     REQUIRE_THAT(child->status == 0, "%s", child_stderr(child));
@@ -48,8 +49,8 @@ TEST(with_privileges_a_crowd_of_threads_does_not_starve_the_reader)
 
     need_root();
     struct child *target =
-        child_start(ARGV(built("tests/sampler/target"), "threads=300", "gate", "spin=3000", "end",
-                         "wait=0", "spin=20000", "wait=1", "open", "join"),
+        child_start(ARGV(built("tests/counters/perf/target"), "threads=300", "gate", "spin=3000",
+                         "end", "wait=0", "spin=20000", "wait=1", "open", "join"),
                     &pinned);
     child_await_output(target, "waiting 0");
     struct child *recorder = record_process(target->pid, scratch("out.prof"),
@@ -77,7 +78,7 @@ TEST(without_privileges_a_crowd_is_named_as_the_cause_of_the_losses)
 TEST(a_single_loss_at_the_end_of_a_run_gets_the_warning)
 {
     struct child *target = child_start(
-        ARGV(built("tests/sampler/target"), "pin", "wait=0", "spin=200000", "wait=1"), NULL);
+        ARGV(built("tests/counters/perf/target"), "pin", "wait=0", "spin=200000", "wait=1"), NULL);
     child_await_output(target, "waiting 0");
     struct child *recorder = record_process(target->pid, scratch("out.prof"),
                                             ARGV("-e", "cpu-clock", "-F", "10000"), NULL);

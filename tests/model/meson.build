@@ -29,10 +29,10 @@ pmu_model = declare_dependency(
     'readings.c',
     'schedule.c',
     'settings.c',
-    dependencies: live,
+    dependencies: perf_source,
   ),
   link_args: model_wraps,
-  dependencies: live,
+  dependencies: perf_source,
 )
 
 # All that a test which runs prof-top-model depends on. The program seeks its agents beside itself.

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "counters/live/ring.h"
+#include "counters/perf/ring_buffer.h"
 #include "tests/model/schedule.h"
 
 #define WHOLE_EVENT (-1) /* in place of a thread: the totals that read() gives */

@@ -149,9 +149,9 @@ static void limit_descriptors(void)
 /* So few descriptors call for a ring per thread, which such a kernel keeps hardware events from. */
 TEST(an_old_kernel_gets_a_ring_per_cpu_for_hardware_events)
 {
-    struct child *target = child_start(
-        ARGV(built("tests/sampler/target"), "threads=30", "park", "end", "wait=0", "spin=60000000"),
-        NULL);
+    struct child *target = child_start(ARGV(built("tests/counters/perf/target"), "threads=30",
+                                            "park", "end", "wait=0", "spin=60000000"),
+                                       NULL);
     const char *path = scratch("rings.pt");
 
     child_await_output(target, "waiting 0\n");

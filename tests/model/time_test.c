@@ -1,6 +1,6 @@
 /* The times of inherited counters, whose threads may end. */
+#include "tests/counters/perf/rig.h"
 #include "tests/model/settings.h"
-#include "tests/sampler/rig.h"
 
 /* From Linux 6.12, the first thread's next sample reports the ended thread's time as well. */
 TEST(an_ended_threads_time_is_seen_once)

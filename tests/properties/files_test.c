@@ -1,6 +1,6 @@
 /* A target of another user's tries to steer root onto files. tests/process has the same for its
- * binaries, tests/agents/jit for perf maps and tests/signal for the mappings that it reports
- * itself. */
+ * binaries, tests/agents/jit for perf maps and tests/agents/runtime for the mappings that it
+ * reports itself. */
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -9,7 +9,7 @@
 #include "src/store/format.h"
 #include "src/store/framing.h"
 #include "src/store/recording.h"
-#include "tests/perf_data/craft.h"
+#include "tests/counters/perf_data/craft.h"
 #include "tests/support/check.h"
 #include "tests/support/process.h"
 

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "counters/live/sampler.h"
+#include "counters/perf/sampler.h"
 #include "src/base/clock.h"
 #include "src/unwind/unwinder.h"
 

@@ -73,8 +73,8 @@ unwind_workloads += [
 ]
 
 capture = declare_dependency(
-  link_with: static_library('capture', 'capture.c', dependencies: [unwind, live]),
-  dependencies: [unwind, live],
+  link_with: static_library('capture', 'capture.c', dependencies: [unwind, perf_source]),
+  dependencies: [unwind, perf_source],
 )
 
 foreach name : ['chains', 'programs']
@@ -96,7 +96,7 @@ test(
 
 test(
   'unwind-precise',
-  executable('precise_test', 'precise_test.c', dependencies: [support, live, pipeline, report]),
+  executable('precise_test', 'precise_test.c', dependencies: [support, perf_source, pipeline, report]),
   kwargs: test_options,
 )
 

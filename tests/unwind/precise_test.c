@@ -2,7 +2,7 @@
  * which came later. The samples here are made by hand, of this program's own code. */
 #include <unistd.h>
 
-#include "counters/live/mappings.h"
+#include "counters/threads/mappings.h"
 #include "src/pipeline/pipeline.h"
 #include "src/report/report.h"
 #include "tests/support/check.h"

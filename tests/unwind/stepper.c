@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "counters/live/mappings.h"
+#include "counters/threads/mappings.h"
 #include "tests/support/check.h"
 #include "tests/support/process.h"
 

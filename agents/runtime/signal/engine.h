@@ -5,8 +5,8 @@
 #include <signal.h>
 
 #include "agents/runtime/channel.h"
-#include "agents/runtime/signal/protocol.h"
 #include "agents/runtime/thread_local.h"
+#include "src/base/signal_protocol.h"
 
 #define PT_EXPORTED __attribute__((visibility("default")))
 

@@ -1,7 +1,7 @@
 /* What rules the trampoline out for a whole process. */
 #pragma once
 
-#include "agents/runtime/signal/protocol.h"
+#include "src/base/signal_protocol.h"
 
 /* PT_SIGNAL_PROBLEMS if nothing does. It takes the loader's lock. */
 enum pt_signal_problem pt_trampoline_refusal(void);

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "agents/runtime/channel_stack.h"
-#include "agents/runtime/source/records.h"
+#include "counters/signal/records.h"
 #include "src/base/channel_layout.h"
 #include "src/base/channel_reader.h"
 #include "src/base/clock.h"

@@ -1,0 +1,30 @@
+subdir('overflow')
+
+perf_source_needs = [overflow, events, records, thread_list]
+perf_source = declare_dependency(
+  link_with: static_library(
+    'perf_source',
+    files(
+      'active_counters.c',
+      'budget.c',
+      'busy_time.c',
+      'counter_values.c',
+      'diagnosis.c',
+      'drain_timer.c',
+      'event_attr.c',
+      'facts.c',
+      'lost_mappings.c',
+      'multiplex.c',
+      'open_errors.c',
+      'ring_buffer.c',
+      'sampler.c',
+      'sampling_loop.c',
+      'source_output.c',
+      'thread_events.c',
+      'thread_selection.c',
+      'trial_open.c',
+    ),
+    dependencies: perf_source_needs,
+  ),
+  dependencies: perf_source_needs,
+)

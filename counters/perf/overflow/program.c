@@ -1,0 +1,160 @@
+#include "counters/perf/overflow/program.h"
+
+#include <errno.h>
+
+#include "counters/events/attr.h"
+#include "src/bpf/support.h"
+#include "src/os/kernel_version.h"
+
+#ifdef PT_HAVE_BPF
+#include <bpf/bpf.h>
+
+#include "overflow.skel.h"
+
+/* A record holds 64 KiB, and the stack gets what the kernel's frames and a group's counts leave. */
+#define SURE_COPY (60 * 1024)
+
+static void resend(struct pt_overflow *overflow, uint64_t epoch)
+{
+    __u64 *current = &((struct pt_overflow_program *)overflow)->skeleton->bss->epoch;
+
+    if (*current == epoch)
+        ++*current;
+}
+
+static void review(struct pt_overflow *overflow, const struct pt_deep_stack *stack,
+                   const struct pt_walk_outcome *findings)
+{
+    struct pt_overflow_program *program = (struct pt_overflow_program *)overflow;
+    size_t row = pt_deep_gap_row(stack->top);
+
+    pt_gaps_review(program->skeleton->bss->gaps[row], &program->gap_histories[row], stack,
+                   findings);
+}
+
+static bool run_agent(struct pt_overflow *overflow, int program_fd)
+{
+    struct pt_overflow_program *program = (struct pt_overflow_program *)overflow;
+
+    if (program->has_agent) {
+        errno = EBUSY;
+        return false;
+    }
+    program->has_agent = !bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.agent_program),
+                                              &(uint32_t){0}, &program_fd, BPF_ANY);
+    return program->has_agent;
+}
+
+static struct pt_error *load(struct pt_overflow_program *program)
+{
+    struct overflow_bpf *skeleton = overflow_bpf__open_and_load();
+
+    if (!skeleton)
+        return pt_error_advise(
+            pt_bpf_explain(errno, "deep stacks"),
+            "use Linux 5.17 or later; G_MESSAGES_DEBUG=libbpf prints the kernel's reasons");
+    program->skeleton = skeleton;
+    program->fd = bpf_program__fd(skeleton->progs.on_overflow);
+    program->output_maps[PT_DEEP_STACK_OUTPUT] = bpf_map__fd(skeleton->maps.stack_output);
+    program->output_maps[PT_DEEP_AGENT_OUTPUT] = bpf_map__fd(skeleton->maps.agent_output);
+    program->overflow = (struct pt_overflow){
+        .resend = resend,
+        .review = review,
+        .agent_output = program->output_maps[PT_DEEP_AGENT_OUTPUT],
+        .run_agent = run_agent,
+    };
+    return NULL;
+}
+
+static void unload(struct pt_overflow_program *program)
+{
+    overflow_bpf__destroy(program->skeleton);
+}
+
+void pt_overflow_program_set_copy_size(struct pt_overflow_program *program, uint32_t size)
+{
+    program->skeleton->bss->copy_size = MIN(size, SURE_COPY);
+}
+
+int pt_overflow_program_for(const struct pt_overflow_program *program,
+                            const struct perf_event_attr *attr)
+{
+    if (!pt_attr_is_hardware(attr))
+        return program->fd;
+    return bpf_program__fd(attr->precise_ip ? program->skeleton->progs.on_precise_overflow
+                                            : program->skeleton->progs.on_pmu_overflow);
+}
+
+bool pt_overflow_program_route(struct pt_overflow_program *program, enum pt_deep_output output,
+                               uint32_t cpu, int fd)
+{
+    int map = program->output_maps[output];
+
+    return !(fd < 0 ? bpf_map_delete_elem(map, &cpu)
+                    : bpf_map_update_elem(map, &cpu, &fd, BPF_ANY));
+}
+#else
+/* The probe always fails in such a build, so there is never a program to act on. */
+static struct pt_error *load(struct pt_overflow_program *program)
+{
+    g_assert_not_reached();
+}
+
+static void unload(struct pt_overflow_program *program)
+{
+}
+
+void pt_overflow_program_set_copy_size(struct pt_overflow_program *program, uint32_t size)
+{
+    g_assert_not_reached();
+}
+
+bool pt_overflow_program_route(struct pt_overflow_program *program, enum pt_deep_output output,
+                               uint32_t cpu, int fd)
+{
+    g_assert_not_reached();
+}
+
+int pt_overflow_program_for(const struct pt_overflow_program *program,
+                            const struct perf_event_attr *attr)
+{
+    g_assert_not_reached();
+}
+#endif
+
+/* There, reading user memory can take a lock that the interrupted code holds. An agent's program
+ * is reached only through ours, so it is kept out too. */
+static struct pt_error *check_kernel(void)
+{
+    uint64_t version = pt_kernel_version();
+
+    if ((version < PT_LINUX(5, 19, 0) || version >= PT_LINUX(6, 1, 36)) &&
+        (version < PT_LINUX(6, 2, 0) || version >= PT_LINUX(6, 3, 10)))
+        return NULL;
+    return pt_error_advise(
+        pt_error_create("on this kernel, a BPF program that reads a stack during a sample can "
+                        "freeze the machine"),
+        "update it: Linux 6.1.36, 6.3.10 and 6.4 have the fix");
+}
+
+void pt_overflow_program_init(struct pt_overflow_program *program)
+{
+    *program = (struct pt_overflow_program){.fd = -1};
+    program->error = pt_bpf_probe() ?: check_kernel() ?: load(program);
+    program->overflow.absence = program->error;
+}
+
+void pt_overflow_program_deinit(struct pt_overflow_program *program)
+{
+    unload(program);
+    pt_error_destroy(program->error);
+}
+
+struct pt_error *pt_overflow_program_probe(void)
+{
+    g_autofree struct pt_overflow_program *program = g_new(struct pt_overflow_program, 1);
+
+    pt_overflow_program_init(program);
+    unload(program);
+    return program->error;
+}

@@ -1,0 +1,85 @@
+/* The open events and their rings. A tap is all the events that were opened on one thread. */
+#pragma once
+
+#include "counters/perf/budget.h"
+#include "counters/perf/event_attr.h"
+#include "counters/perf/overflow/program.h"
+#include "counters/perf/ring_buffer.h"
+#include "counters/records/decoder.h"
+
+struct pt_descriptor {
+    int fd;
+    uint64_t id;
+    struct pt_active_counter
+        *active; /* NULL if it only carries side-band records, or measures time */
+    struct pt_counter_totals totals; /* as last read */
+    uint64_t lost;
+    int cpu;
+    bool has_written; /* these two: see pt_perf_events_note_writer */
+    bool doubled;
+};
+
+struct pt_thread_events {
+    uint32_t serial;      /* from 1, in the order of opening */
+    GArray *descriptors;  /* of struct pt_descriptor */
+    struct pt_ring *ring; /* NULL where the rings are per CPU */
+    bool redundant;       /* its thread has inherited another, which counts the same events */
+};
+
+/* Receives each decoded record, with the serial of the tap that wrote it, or 0. */
+typedef void pt_record_listener(void *context, struct pt_event *event, uint32_t serial);
+
+struct pt_perf_events {
+    /* The caller sets these, and they outlive the taps. */
+    const struct pt_request *request;
+    const struct pt_arrangement *arrangement;
+    const GPtrArray *counters;
+    const GArray *cpus;
+    int epoll_fd; /* is woken when a ring fills */
+    pt_record_listener *listen;
+    void *context;
+    struct pt_overflow_program *program;
+    struct pt_sink *sink; /* where the listener emits, and the program its stack pages */
+
+    GPtrArray *open; /* of struct pt_thread_events; NULL unless started */
+    GPtrArray *rings;
+    GHashTable *serials; /* by event id */
+    struct pt_decoder *decoder;
+    bool runs_program;
+    uint32_t last_serial;
+    uint64_t lost_counted; /* by the closed descriptors */
+    uint64_t lost_told;    /* by records */
+    size_t fullest;        /* the most bytes drained from one ring at once; the caller resets it */
+    bool may_lack_mapping; /* its record may have been lost; the caller resets this too */
+
+    /* What failed last. */
+    struct perf_event_attr refused_attr;
+    const char *refused_name;
+};
+
+/* Makes the decoder and any per-CPU rings. Returns 0 or an errno; stop in either case. */
+int pt_perf_events_start(struct pt_perf_events *events);
+
+/* Stops the sampling, and drains the rings. */
+void pt_perf_events_pause(struct pt_perf_events *events);
+
+/* Hands over what is left, also losses that no record told of, and closes everything. */
+void pt_perf_events_stop(struct pt_perf_events *events);
+
+/* Starts sampling @tid, now or at its exec. Returns NULL and sets errno on failure. */
+struct pt_thread_events *pt_perf_events_open_thread(struct pt_perf_events *events, int tid,
+                                                    bool at_exec);
+
+/* Drain first: the tap's last records cannot be decoded afterwards. */
+void pt_perf_events_close_thread(struct pt_perf_events *events, struct pt_thread_events *thread);
+
+void pt_perf_events_drain(struct pt_perf_events *events);
+
+/* Asks the kernel for the totals of @active: closed taps included, redundant ones not. */
+struct pt_counter_totals pt_perf_events_read(struct pt_perf_events *events,
+                                             const struct pt_active_counter *active);
+
+/* Tap @serial has written a record on @cpu; or if @doubled, one that its thread inherited has. A
+ * thread may have inherited events for some CPUs only, and on the others its own tap counts. */
+void pt_perf_events_note_writer(struct pt_perf_events *events, uint32_t serial, uint32_t cpu,
+                                bool doubled);

@@ -1,0 +1,8 @@
+foreach name : ['attach', 'command', 'counters', 'stuck', 'threads']
+  test(
+    'cli-' + name,
+    executable(name + '_test', name + '_test.c', dependencies: support),
+    depends: [prof_top, agent_files, renames, scenes, scene_plugins, word_count],
+    kwargs: test_options,
+  )
+endforeach

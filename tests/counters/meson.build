@@ -1,0 +1,6 @@
+subdir('events')
+subdir('perf_data')
+subdir('records')
+subdir('threads')
+subdir('perf')
+subdir('signal')

@@ -1,8 +1,0 @@
-foreach name : ['attach', 'command', 'counters', 'stuck', 'threads']
-  test(
-    'live-' + name,
-    executable(name + '_test', name + '_test.c', dependencies: support),
-    depends: [prof_top, agent_files, renames, scenes, scene_plugins, word_count],
-    kwargs: test_options,
-  )
-endforeach
