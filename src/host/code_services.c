@@ -6,8 +6,7 @@
 static struct pt_code_table *table_of(struct pt_agent_host *services,
                                       struct pt_agent_process *process)
 {
-    struct pt_code_table *table =
-        pt_parts_code_table(pt_parts_of(services), pt_process_of(process));
+    struct pt_code_table *table = pt_code_table_of(pt_target_of(services), pt_process_of(process));
 
     pt_code_table_advance(table, pt_hosted_of(services)->host->time);
     return table;
@@ -54,7 +53,7 @@ static enum pt_agent_frame_kind kind_of(const struct pt_function *function,
 static pt_agent_context_id inspect_context(struct pt_agent_host *services, pt_agent_context_id id,
                                            const char **name, enum pt_agent_frame_kind *kind)
 {
-    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_profile *profile = pt_target_of(services)->profile;
     uint32_t context;
 
     if (!pt_hosted_take_context(pt_hosted_of(services), id, &context))

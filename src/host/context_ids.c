@@ -13,20 +13,21 @@ void pt_host_renumber(struct pt_host *host, struct pt_renumbering *renumbering)
 
     g_free(*slot);
     *slot = renumbering;
+    host->row_counts[PT_TABLE_CONTEXTS] = 0;
 }
 
-bool pt_hosted_take_context(struct pt_hosted_agent *guest, pt_agent_context_id id,
+bool pt_hosted_take_context(struct pt_hosted_agent *hosted, pt_agent_context_id id,
                             uint32_t *context)
 {
-    const struct pt_host *host = guest->host;
-    struct pt_profile *profile = host->parts->profile;
+    const struct pt_host *host = hosted->host;
+    struct pt_profile *profile = host->target->profile;
     uint32_t era = id ? id >> 32 : host->era;
     bool folded = era < host->era && host->era - era > PT_KEPT_RENUMBERINGS;
 
     *context = era > host->era ? PT_NONE : folded ? PT_CONTEXT_ROOT : (uint32_t)id;
     for (; *context && era < host->era; era++)
         *context = pt_renumber(host->renumberings[era % PT_KEPT_RENUMBERINGS], *context, &folded);
-    if (!pt_hosted_has_row(guest, PT_TABLE_CONTEXTS, *context))
+    if (!pt_hosted_has_row(hosted, PT_TABLE_CONTEXTS, *context))
         return false;
     if (folded) {
         pt_profile_lock(profile);

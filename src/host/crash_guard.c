@@ -7,34 +7,34 @@
 #include "src/base/fault.h"
 #include "src/host/hosted_agent.h"
 
-struct shield {
-    struct pt_agent outer; /* first, so that start() finds the shield */
+struct guard {
+    struct pt_agent outer; /* first, so that start() finds the guard */
     struct pt_agent inner; /* a copy, in which hooks later than its version are NULL */
     struct pt_agent_host *host;
     void *self;
     struct dl_find_object code;
     atomic_bool crashed;
-    struct shield *next;
+    struct guard *next;
 };
 
-static struct shield *shields;
+static struct guard *guards;
 
-static void give_up(struct shield *shield)
+static void give_up(struct guard *guard)
 {
-    shield->crashed = true;
-    shield->host->fail(shield->host, "it crashed", "tell its author; gdb shows where");
+    guard->crashed = true;
+    guard->host->fail(guard->host, "it crashed", "tell its author; gdb shows where");
 }
 
 /* Makes @call, in which `inner` is the agent, unless that has crashed. */
-#define GUARD(the_shield, call)                                                                    \
+#define GUARD(the_guard, call)                                                                     \
     do {                                                                                           \
         struct pt_landing landing;                                                                 \
-        G_GNUC_UNUSED const struct pt_agent *inner = &(the_shield)->inner;                         \
-        pt_landing_enter(&landing, (uintptr_t)(the_shield)->code.dlfo_map_start,                   \
-                         (uintptr_t)(the_shield)->code.dlfo_map_end);                              \
+        G_GNUC_UNUSED const struct pt_agent *inner = &(the_guard)->inner;                          \
+        pt_landing_enter(&landing, (uintptr_t)(the_guard)->code.dlfo_map_start,                    \
+                         (uintptr_t)(the_guard)->code.dlfo_map_end);                               \
         if (sigsetjmp(landing.point, 0))                                                           \
-            give_up(the_shield);                                                                   \
-        else if (!(the_shield)->crashed)                                                           \
+            give_up(the_guard);                                                                    \
+        else if (!(the_guard)->crashed)                                                            \
             (call);                                                                                \
         pt_landing_leave(&landing);                                                                \
     } while (0)
@@ -43,8 +43,8 @@ static void give_up(struct shield *shield)
 #define HOOK(name, parameters, ...)                                                                \
     static void name parameters                                                                    \
     {                                                                                              \
-        struct shield *shield = self;                                                              \
-        GUARD(shield, inner->name(shield->self, ##__VA_ARGS__));                                   \
+        struct guard *guard = self;                                                                \
+        GUARD(guard, inner->name(guard->self, ##__VA_ARGS__));                                     \
     }
 
 HOOK(finish, (void *self))
@@ -72,38 +72,38 @@ HOOK(message, (void *self, struct pt_agent_thread *thread, const struct pt_agent
 
 static void *start(struct pt_agent_host *host)
 {
-    struct shield *volatile shield = (struct shield *)pt_hosted_of(host)->agent;
+    struct guard *volatile guard = (struct guard *)pt_hosted_of(host)->agent;
 
-    shield->host = host;
+    guard->host = host;
     pt_faults_catch();
-    GUARD(shield, shield->self = inner->start(host));
-    return shield->self ? shield : NULL;
+    GUARD(guard, guard->self = inner->start(host));
+    return guard->self ? guard : NULL;
 }
 
 static void before_batch(void *self)
 {
-    struct shield *shield = self;
+    struct guard *guard = self;
 
     pt_faults_catch();
-    if (shield->inner.before_batch)
-        GUARD(shield, inner->before_batch(shield->self));
+    if (guard->inner.before_batch)
+        GUARD(guard, inner->before_batch(guard->self));
 }
 
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
 {
-    struct shield *shield = self;
+    struct guard *guard = self;
     volatile enum pt_agent_step result = PT_AGENT_DECLINED;
 
-    GUARD(shield, result = inner->step(shield->self, walk));
+    GUARD(guard, result = inner->step(guard->self, walk));
     return result;
 }
 
 static uint64_t listen_guarded(void *self, struct pt_agent_outbox *outbox)
 {
-    struct shield *shield = self;
+    struct guard *guard = self;
     volatile uint64_t horizon = UINT64_MAX;
 
-    GUARD(shield, horizon = inner->listen(shield->self, outbox));
+    GUARD(guard, horizon = inner->listen(guard->self, outbox));
     return horizon;
 }
 
@@ -126,10 +126,10 @@ _Static_assert(sizeof(struct pt_agent_module) == 64 && sizeof(struct pt_agent_fr
 
 const struct pt_agent *pt_crash_guard_wrap(const struct pt_agent *loaded)
 {
-    struct shield *shield = g_new0(struct shield, 1);
-    const struct pt_agent *agent = memcpy(&shield->inner, loaded, agent_sizes[loaded->version]);
+    struct guard *guard = g_new0(struct guard, 1);
+    const struct pt_agent *agent = memcpy(&guard->inner, loaded, agent_sizes[loaded->version]);
 
-    shield->outer = (struct pt_agent){
+    guard->outer = (struct pt_agent){
         .version = agent->version,
         .name = agent->name,
         .start = start,
@@ -151,8 +151,8 @@ const struct pt_agent *pt_crash_guard_wrap(const struct pt_agent *loaded)
         STAND_IN(message),
         STAND_IN(glance),
     };
-    _dl_find_object((void *)loaded, &shield->code);
-    shield->next = shields;
-    shields = shield;
-    return &shield->outer;
+    _dl_find_object((void *)loaded, &guard->code);
+    guard->next = guards;
+    guards = guard;
+    return &guard->outer;
 }

@@ -1,4 +1,4 @@
-/* One agent as its host keeps it. For this folder only. */
+/* The started agents, and their handles for processes and threads. For this folder only. */
 #pragma once
 
 #include <stdatomic.h>
@@ -14,7 +14,7 @@ struct pt_hosted_walk {
 };
 
 struct pt_hosted_agent {
-    struct pt_agent_host services; /* first, so that a service finds its guest */
+    struct pt_agent_host services; /* first, so that a service finds its agent */
     struct pt_host *host;
     const struct pt_agent *agent;
     void *self;
@@ -48,8 +48,14 @@ struct pt_thread_handle {
 #define PT_KEPT_RENUMBERINGS 4
 
 struct pt_host {
-    struct pt_parts *parts;
-    struct pt_hosted_agent *guests[PT_MAX_AGENTS];
+    const struct pt_target *target;
+    struct pt_walker *walker;
+    struct pt_host_options options;
+    struct pt_walk_hooks hooks;
+    struct pt_overflow *overflow;         /* or NULL */
+    const struct pt_sample_event *sample; /* the one being taken, or NULL */
+    uint32_t row_counts[PT_TABLES]; /* the profile has at least so many, which spares its lock */
+    struct pt_hosted_agent *agents[PT_MAX_AGENTS];
     uint32_t count;
     char **environment;
     bool follows_switches;
@@ -59,14 +65,20 @@ struct pt_host {
     struct pt_renumbering *renumberings[PT_KEPT_RENUMBERINGS]; /* the latest, by era */
 };
 
+/* Loops over the agents that are switched on and have the function @hook. */
+#define FOR_EACH_AGENT(hosted, host, hook)                                                         \
+    for (struct pt_hosted_agent **next_ = (host)->agents, *(hosted);                               \
+         next_ < (host)->agents + (host)->count && ((hosted) = *next_); next_++)                   \
+        if ((hosted)->agent->hook && !(hosted)->failed)
+
 static inline struct pt_hosted_agent *pt_hosted_of(struct pt_agent_host *services)
 {
     return (struct pt_hosted_agent *)services;
 }
 
-static inline struct pt_parts *pt_parts_of(struct pt_agent_host *services)
+static inline const struct pt_target *pt_target_of(struct pt_agent_host *services)
 {
-    return pt_hosted_of(services)->host->parts;
+    return pt_hosted_of(services)->host->target;
 }
 
 static inline struct pt_task_process *pt_process_of(const struct pt_agent_process *shown)
@@ -79,17 +91,24 @@ static inline struct pt_task *pt_task_of(const struct pt_agent_thread *shown)
     return ((const struct pt_thread_handle *)shown)->task;
 }
 
-/* Introduces the thread, and its process, to every agent if they are new. */
-struct pt_agent_thread *pt_hosted_thread(struct pt_hosted_agent *guest, struct pt_task *task);
+/* These tell every agent. @parent is NULL unless its fork is the current event. */
+void pt_host_introduce_process(struct pt_host *host, struct pt_task_process *process,
+                               const struct pt_task_process *parent);
+void pt_host_introduce_thread(struct pt_host *host, struct pt_task *task); /* if it is new */
+void pt_host_show_module(struct pt_host *host, struct pt_task_process *process,
+                         const struct pt_mapping *mapping);
+
+/* Introduces the thread, and its process, if they are new. */
+struct pt_agent_thread *pt_hosted_thread(struct pt_hosted_agent *hosted, struct pt_task *task);
 
 struct pt_agent_module pt_hosted_module(const struct pt_mapping *mapping);
 
-/* Whether an id from the agent exists. If not, it is switched off. Takes the profile's lock. */
-bool pt_hosted_has_row(struct pt_hosted_agent *guest, enum pt_table table, uint32_t id);
+/* Whether an id from the agent exists. If not, it is switched off. May take the profile's lock. */
+bool pt_hosted_has_row(struct pt_hosted_agent *hosted, enum pt_table table, uint32_t id);
 
 /* From the profile's id to an agent's, and back, which fails as pt_hosted_has_row does. */
 pt_agent_context_id pt_host_show_context(const struct pt_host *host, uint32_t context);
-bool pt_hosted_take_context(struct pt_hosted_agent *guest, pt_agent_context_id id,
+bool pt_hosted_take_context(struct pt_hosted_agent *hosted, pt_agent_context_id id,
                             uint32_t *context);
 
 /* Each of these fills in its share of the services. */
@@ -102,8 +121,5 @@ void pt_offer_walk_services(struct pt_agent_host *services);
 
 /* A source of what comes through @channel, which it takes over, or with NULL of what the agent's
  * listen() posts. The caller owns it. */
-struct pt_source *pt_hosted_listener(struct pt_hosted_agent *guest,
+struct pt_source *pt_hosted_listener(struct pt_hosted_agent *hosted,
                                      struct pt_channel_reader *channel);
-
-/* The service start_glancing(). */
-void pt_hosted_start_glancing(struct pt_agent_host *services);

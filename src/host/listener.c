@@ -10,7 +10,7 @@
 
 struct listener {
     struct pt_source source;
-    struct pt_hosted_agent *guest;
+    struct pt_hosted_agent *hosted;
     struct pt_channel_reader *channel; /* or NULL */
     uint64_t pause;
     atomic_bool stopping;
@@ -60,12 +60,12 @@ static struct pt_error *read_messages(struct pt_source *source, struct pt_sink *
                                       uint64_t *horizon)
 {
     struct listener *listener = (struct listener *)source;
-    struct pt_hosted_agent *guest = listener->guest;
+    struct pt_hosted_agent *hosted = listener->hosted;
     struct outbox outbox = {
-        {post, lost}, sink, guest->agent->name, .from_target = listener->channel != NULL};
+        {post, lost}, sink, hosted->agent->name, .from_target = listener->channel != NULL};
     bool last = listener->stopping;
 
-    if (guest->failed) {
+    if (hosted->failed) {
         *horizon = PT_TIME_END;
     } else if (listener->channel) {
         g_usleep(last ? 0 : listener->pause / PT_MICROSECOND);
@@ -74,7 +74,7 @@ static struct pt_error *read_messages(struct pt_source *source, struct pt_sink *
                               ? PT_CHANNEL_PAUSE
                               : MIN(listener->pause + PT_CHANNEL_PAUSE, LONGEST_PAUSE);
     } else {
-        *horizon = guest->agent->listen(guest->self, &outbox.shown);
+        *horizon = hosted->agent->listen(hosted->self, &outbox.shown);
     }
     if (last)
         *horizon = PT_TIME_END;
@@ -93,19 +93,19 @@ static void destroy(struct pt_source *source)
     g_free(source);
 }
 
-struct pt_source *pt_hosted_listener(struct pt_hosted_agent *guest,
+struct pt_source *pt_hosted_listener(struct pt_hosted_agent *hosted,
                                      struct pt_channel_reader *channel)
 {
     struct listener *listener = g_new0(struct listener, 1);
 
     listener->source =
         (struct pt_source){.live = true, .read = read_messages, .stop = stop, .destroy = destroy};
-    listener->guest = guest;
+    listener->hosted = hosted;
     listener->channel = channel;
     return &listener->source;
 }
 
-static void offer_glances(void *user, const struct pt_event *event, struct pt_sink *sink)
+void pt_host_glance(void *user, const struct pt_event *event, struct pt_sink *sink)
 {
     const struct pt_host *host = user;
     struct pt_cursor cursor;
@@ -115,19 +115,10 @@ static void offer_glances(void *user, const struct pt_event *event, struct pt_si
 
     struct pt_agent_glance sample = {event->time, event->pid, event->tid, cursor.sp};
     for (uint32_t i = 0; i < host->count; i++) {
-        const struct pt_hosted_agent *guest = host->guests[i];
-        struct outbox outbox = {{post, lost}, sink, guest->agent->name, .from_target = false};
+        const struct pt_hosted_agent *hosted = host->agents[i];
+        struct outbox outbox = {{post, lost}, sink, hosted->agent->name, .from_target = false};
 
-        if (guest->glances && !guest->failed)
-            guest->agent->glance(guest->self, &sample, &outbox.shown);
+        if (hosted->glances && !hosted->failed)
+            hosted->agent->glance(hosted->self, &sample, &outbox.shown);
     }
-}
-
-void pt_hosted_start_glancing(struct pt_agent_host *services)
-{
-    struct pt_hosted_agent *guest = pt_hosted_of(services);
-
-    if (services->live && guest->self && guest->agent->glance &&
-        !atomic_exchange(&guest->glances, true))
-        pt_queue_preview(guest->host->parts->queue, offer_glances, guest->host);
 }

@@ -12,6 +12,7 @@ host = declare_dependency(
       'context_ids.c',
       'crash_guard.c',
       'host.c',
+      'hosted_agent.c',
       'listener.c',
       'overflow_services.c',
       'probes.c',

@@ -78,7 +78,7 @@ int at_probe(struct pt_regs *registers)
     record->pid = order->pid;
     record->tid = pt_task_tid(pt_current_task());
     record->tag = order->tag;
-    record->guest = order->guest;
+    record->agent_index = order->agent_index;
     record->sp = ((const struct pt_user_registers *)registers)->sp;
     fill(record, order, registers);
     bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);

@@ -12,7 +12,7 @@
 struct pt_probe_order {
     __u32 pid;
     __u32 tag;
-    __u32 guest;
+    __u32 agent_index;
     __u32 text_count;
     __u64 pointer;
     __u32 fields[PT_PROBE_FIELDS];
@@ -23,7 +23,7 @@ struct pt_probe_record {
     __u32 pid;
     __u32 tid;
     __u32 tag;
-    __u32 guest;
+    __u32 agent_index;
     __u64 sp;
     __u64 arguments[PT_PROBE_ARGUMENTS];
     __u64 object;

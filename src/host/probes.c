@@ -62,7 +62,7 @@ static int take_record(void *user, void *bytes, size_t size)
                                           .pid = record->pid,
                                           .tid = record->tid,
                                           .time = record->time,
-                                          .message = {.agent = probes->agents[record->guest],
+                                          .message = {.agent = probes->agents[record->agent_index],
                                                       .bytes = &message,
                                                       .size = end - message.bytes}});
     probes->latest = record->time;
@@ -138,7 +138,7 @@ static struct pt_error *start_probes(struct pt_host *host)
     probes->closer = g_thread_pool_new(close_attachment, probes, 1, false, NULL);
     g_mutex_init(&probes->lock);
     for (uint32_t i = 0; i < host->count; i++)
-        probes->agents[i] = host->guests[i]->agent->name;
+        probes->agents[i] = host->agents[i]->agent->name;
     probes->program = probe_bpf__open();
     if (probes->program) {
         probes->program->rodata->pt_pid_namespace = pt_bpf_pid_namespace();
@@ -152,7 +152,7 @@ static struct pt_error *start_probes(struct pt_host *host)
         return error;
     }
     host->probes = probes;
-    pt_queue_add(host->parts->queue, &probes->source);
+    host->options.add_source(host->options.user, &probes->source);
     return NULL;
 }
 
@@ -174,13 +174,13 @@ static struct pt_error *open_mapped(uint32_t pid, const struct pt_agent_module *
     return pt_error_create("%s is no regular file", module->name);
 }
 
-static struct pt_error *attach(struct pt_hosted_agent *guest, uint32_t pid, const char *path,
+static struct pt_error *attach(struct pt_hosted_agent *hosted, uint32_t pid, const char *path,
                                const struct pt_agent_probe *probe)
 {
-    struct pt_probes *probes = guest->host->probes;
+    struct pt_probes *probes = hosted->host->probes;
     struct attachment attachment = {pid, ++probes->last_cookie, NULL};
-    struct pt_probe_order order = {pid, probe->tag, guest->index, probe->text_count, probe->pointer,
-                                   {0}};
+    struct pt_probe_order order = {
+        pid, probe->tag, hosted->index, probe->text_count, probe->pointer, {0}};
     struct bpf_usdt_opts options = {.sz = sizeof options, .usdt_cookie = attachment.cookie};
 
     memcpy(order.fields, probe->fields, sizeof order.fields);
@@ -203,21 +203,21 @@ static struct pt_error *attach(struct pt_hosted_agent *guest, uint32_t pid, cons
     return pt_bpf_explain(refusal, "static probes");
 }
 
-static struct pt_error *try_probe(struct pt_hosted_agent *guest, uint32_t pid,
+static struct pt_error *try_probe(struct pt_hosted_agent *hosted, uint32_t pid,
                                   const struct pt_agent_module *module,
                                   const struct pt_agent_probe *probe)
 {
     int fd = -1;
-    struct pt_error *error = guest->host->probes ? NULL : start_probes(guest->host);
+    struct pt_error *error = hosted->host->probes ? NULL : start_probes(hosted->host);
 
-    if (!guest->host->probes)
+    if (!hosted->host->probes)
         return error;
     error = open_mapped(pid, module, &fd);
     if (error)
         return error;
 
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    error = attach(guest, pid, path, probe);
+    error = attach(hosted, pid, path, probe);
     close(fd);
     return error;
 }
@@ -235,7 +235,7 @@ void pt_probes_detach(struct pt_host *host, uint32_t pid)
     }
 }
 #else
-static struct pt_error *try_probe(struct pt_hosted_agent *guest, uint32_t pid,
+static struct pt_error *try_probe(struct pt_hosted_agent *hosted, uint32_t pid,
                                   const struct pt_agent_module *module,
                                   const struct pt_agent_probe *probe)
 {

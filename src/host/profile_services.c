@@ -5,18 +5,6 @@
 #include "src/profile/either_context.h"
 #include "src/profile/samples.h"
 
-bool pt_hosted_has_row(struct pt_hosted_agent *guest, enum pt_table table, uint32_t id)
-{
-    struct pt_profile *profile = guest->host->parts->profile;
-
-    pt_profile_lock(profile);
-    bool exists = id < pt_profile_count(profile, table);
-    pt_profile_unlock(profile);
-    if (!exists)
-        guest->services.fail(&guest->services, "it used an id that it was not given", NULL);
-    return exists;
-}
-
 static struct pt_frame describe(struct pt_profile *profile, const struct pt_agent_frame *frame)
 {
     struct pt_image image = {.kind = PT_MODULE_LOGICAL, .name = frame->module};
@@ -39,7 +27,7 @@ static uint32_t intern_logical(struct pt_profile *profile, const struct pt_agent
 static pt_agent_frame_id intern_frame(struct pt_agent_host *services,
                                       const struct pt_agent_frame *frame)
 {
-    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_profile *profile = pt_target_of(services)->profile;
 
     if (!frame->name) {
         services->fail(services, "it gave a frame without a name", NULL);
@@ -55,7 +43,7 @@ static pt_agent_frame_id intern_frame(struct pt_agent_host *services,
 /* Its address is random, so that it stays apart when recordings are merged. */
 static pt_agent_frame_id reserve_frame(struct pt_agent_host *services, const char *module)
 {
-    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_profile *profile = pt_target_of(services)->profile;
     struct pt_image image = {.kind = PT_MODULE_LOGICAL, .name = module};
 
     pt_profile_lock(profile);
@@ -69,7 +57,7 @@ static pt_agent_frame_id reserve_frame(struct pt_agent_host *services, const cha
 static void name_frame(struct pt_agent_host *services, pt_agent_frame_id reserved,
                        const struct pt_agent_frame *frame)
 {
-    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_profile *profile = pt_target_of(services)->profile;
 
     if (!pt_hosted_has_row(pt_hosted_of(services), PT_TABLE_LOCATIONS, reserved))
         return;
@@ -85,58 +73,58 @@ static void name_frame(struct pt_agent_host *services, pt_agent_frame_id reserve
 static pt_agent_context_id extend_context(struct pt_agent_host *services,
                                           pt_agent_context_id caller, pt_agent_frame_id frame)
 {
-    struct pt_hosted_agent *guest = pt_hosted_of(services);
-    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
+    struct pt_profile *profile = pt_target_of(services)->profile;
     uint32_t context;
 
-    if (!pt_hosted_take_context(guest, caller, &context) ||
-        !pt_hosted_has_row(guest, PT_TABLE_LOCATIONS, frame))
+    if (!pt_hosted_take_context(hosted, caller, &context) ||
+        !pt_hosted_has_row(hosted, PT_TABLE_LOCATIONS, frame))
         return PT_CONTEXT_ROOT;
     pt_profile_lock(profile);
     if (frame)
         context = pt_profile_intern_context(profile, context, frame);
     pt_profile_unlock(profile);
-    return pt_host_show_context(guest->host, context);
+    return pt_host_show_context(hosted->host, context);
 }
 
 static pt_agent_context_id either_context(struct pt_agent_host *services, pt_agent_context_id first,
                                           pt_agent_context_id second)
 {
-    struct pt_hosted_agent *guest = pt_hosted_of(services);
-    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
+    struct pt_profile *profile = pt_target_of(services)->profile;
     uint32_t left;
     uint32_t right;
 
     if (!first || !second || first == second)
         return first ?: second;
-    if (!pt_hosted_take_context(guest, first, &left) ||
-        !pt_hosted_take_context(guest, second, &right))
+    if (!pt_hosted_take_context(hosted, first, &left) ||
+        !pt_hosted_take_context(hosted, second, &right))
         return PT_CONTEXT_ROOT;
     pt_profile_lock(profile);
     uint32_t merged = pt_either_context(profile, left, right);
     pt_profile_unlock(profile);
-    return pt_host_show_context(guest->host, merged);
+    return pt_host_show_context(hosted->host, merged);
 }
 
 static pt_agent_datum_id intern_datum(struct pt_agent_host *services,
                                       const struct pt_agent_process *process, uint64_t address,
                                       const char *kind)
 {
-    return pt_locations_object(pt_parts_of(services)->naming, &pt_process_of(process)->space,
+    return pt_locations_object(pt_target_of(services)->locations, &pt_process_of(process)->space,
                                address, kind);
 }
 
 static pt_agent_context_id message_context(struct pt_agent_host *services)
 {
-    struct pt_hosted_agent *guest = pt_hosted_of(services);
-    const struct pt_event *event = guest->message;
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
+    const struct pt_event *event = hosted->message;
 
     if (!event || !(event->message.stack.registers || event->message.stack.user_depth))
         return PT_CONTEXT_ROOT;
 
-    struct pt_task *task = pt_tasks_get(pt_parts_of(services)->tasks, event->pid, event->tid);
+    struct pt_task *task = pt_tasks_get(pt_target_of(services)->tasks, event->pid, event->tid);
     return pt_host_show_context(
-        guest->host, pt_host_context(guest->host, task, event->time, &event->message.stack));
+        hosted->host, pt_host_context(hosted->host, task, event->time, &event->message.stack));
 }
 
 static pt_agent_metric_id add_metric(struct pt_agent_host *services, const char *name,
@@ -152,54 +140,54 @@ static pt_agent_metric_id add_metric(struct pt_agent_host *services, const char 
         if (strcmp(g_array_index(metrics, struct pt_hosted_metric, id).name, name) == 0)
             return id;
     }
-    pt_row_writer_add_metric(pt_parts_of(services)->accounts, &metric);
+    pt_row_writer_add_metric(pt_target_of(services)->rows, &metric);
     g_array_append_vals(metrics, &(struct pt_hosted_metric){g_strdup(name), PT_NONE}, 1);
     return metrics->len - 1;
 }
 
 /* PT_NONE while the events are still unknown, or if the name was taken. */
-static uint32_t profile_metric(struct pt_parts *parts, struct pt_hosted_metric *metric)
+static uint32_t profile_metric(const struct pt_target *target, struct pt_hosted_metric *metric)
 {
     if (metric->id != PT_NONE)
         return metric->id;
 
-    pt_row_writer_flush_metrics(parts->accounts);
-    pt_profile_lock(parts->profile);
-    uint32_t id = pt_profile_find_metric(parts->profile, metric->name);
-    if (id != PT_NONE && pt_profile_metric(parts->profile, id)->kind == PT_METRIC_AGENT)
+    pt_row_writer_flush_metrics(target->rows);
+    pt_profile_lock(target->profile);
+    uint32_t id = pt_profile_find_metric(target->profile, metric->name);
+    if (id != PT_NONE && pt_profile_metric(target->profile, id)->kind == PT_METRIC_AGENT)
         metric->id = id;
-    pt_profile_unlock(parts->profile);
+    pt_profile_unlock(target->profile);
     return metric->id;
 }
 
 static void emit(struct pt_agent_host *services, struct pt_agent_thread *thread,
                  const struct pt_agent_value *value)
 {
-    struct pt_hosted_agent *guest = pt_hosted_of(services);
-    struct pt_parts *parts = pt_parts_of(services);
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
+    const struct pt_target *target = pt_target_of(services);
     uint32_t context;
 
-    if (value->metric >= guest->metrics->len)
+    if (value->metric >= hosted->metrics->len)
         services->fail(services, "it used a metric that it did not add", NULL);
-    if (guest->failed || !pt_hosted_take_context(guest, value->context, &context) ||
-        (value->datum && !pt_hosted_has_row(guest, PT_TABLE_DATA, value->datum)))
+    if (hosted->failed || !pt_hosted_take_context(hosted, value->context, &context) ||
+        (value->datum && !pt_hosted_has_row(hosted, PT_TABLE_DATA, value->datum)))
         return;
 
     struct pt_sample row = {
-        .time = value->time ?: guest->host->time,
+        .time = value->time ?: hosted->host->time,
         .value = value->value,
         .length = value->length,
         .count = 1,
         .metric = profile_metric(
-            parts, &g_array_index(guest->metrics, struct pt_hosted_metric, value->metric)),
-        .thread = pt_task_row(parts->tasks, pt_task_of(thread)),
+            target, &g_array_index(hosted->metrics, struct pt_hosted_metric, value->metric)),
+        .thread = pt_task_row(target->tasks, pt_task_of(thread)),
         .context = context,
         .datum = value->datum,
     };
-    pt_profile_lock(parts->profile);
+    pt_profile_lock(target->profile);
     if (row.metric != PT_NONE)
-        pt_profile_append(parts->profile, PT_LOG_SAMPLES, &row);
-    pt_profile_unlock(parts->profile);
+        pt_profile_append(target->profile, PT_LOG_SAMPLES, &row);
+    pt_profile_unlock(target->profile);
 }
 
 static void book_state(struct pt_agent_host *services, struct pt_agent_thread *thread,
@@ -212,7 +200,7 @@ static void book_state(struct pt_agent_host *services, struct pt_agent_thread *t
                                                   [PT_AGENT_SPINNING] = PT_THREAD_SPINNING};
 
     if (state < G_N_ELEMENTS(states)) {
-        pt_row_writer_add_state(pt_parts_of(services)->accounts, pt_task_of(thread), states[state],
+        pt_row_writer_add_state(pt_target_of(services)->rows, pt_task_of(thread), states[state],
                                 time, length);
     }
 }

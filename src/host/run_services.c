@@ -3,7 +3,7 @@
 
 static void note(struct pt_agent_host *services, bool warning, const char *text, const char *remedy)
 {
-    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_profile *profile = pt_target_of(services)->profile;
 
     pt_profile_tell(profile,
                     &(struct pt_note){warning ? PT_NOTE_WARNING : PT_NOTE_INFO, text, remedy});
@@ -11,17 +11,17 @@ static void note(struct pt_agent_host *services, bool warning, const char *text,
 
 static void fail(struct pt_agent_host *services, const char *cause, const char *remedy)
 {
-    struct pt_hosted_agent *guest = pt_hosted_of(services);
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
     g_autofree char *text =
-        g_strdup_printf("the %s agent is switched off: %s", guest->agent->name, cause);
+        g_strdup_printf("the %s agent is switched off: %s", hosted->agent->name, cause);
 
-    if (!atomic_exchange(&guest->failed, true))
+    if (!atomic_exchange(&hosted->failed, true))
         note(services, true, text, remedy);
 }
 
 static const char *fact(struct pt_agent_host *services, const char *key)
 {
-    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_profile *profile = pt_target_of(services)->profile;
 
     pt_profile_lock(profile);
     const char *value = pt_profile_find_fact(profile, key);
@@ -31,7 +31,7 @@ static const char *fact(struct pt_agent_host *services, const char *key)
 
 static void set_fact(struct pt_agent_host *services, const char *key, const char *value)
 {
-    struct pt_profile *profile = pt_parts_of(services)->profile;
+    struct pt_profile *profile = pt_target_of(services)->profile;
 
     pt_profile_lock(profile);
     pt_profile_put_fact(profile, key, value);
@@ -58,20 +58,29 @@ static void start_listening(struct pt_agent_host *services)
     pt_hosted_of(services)->listens = services->live;
 }
 
+static void start_glancing(struct pt_agent_host *services)
+{
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
+
+    if (services->live && hosted->self && hosted->agent->glance &&
+        !atomic_exchange(&hosted->glances, true))
+        hosted->host->options.start_glancing(hosted->host->options.user);
+}
+
 static bool open_channel(struct pt_agent_host *services, const char *variable, size_t largest)
 {
-    struct pt_hosted_agent *guest = pt_hosted_of(services);
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
 
-    if (!services->launching || guest->channel) {
+    if (!services->launching || hosted->channel) {
         fail(services, "it may open one channel, and only to a program that is launched", NULL);
         return false;
     }
 
-    g_autoptr(pt_error) error = pt_channel_reader_create(largest, &guest->channel);
+    g_autoptr(pt_error) error = pt_channel_reader_create(largest, &hosted->channel);
     if (error)
         note(services, true, error->cause, error->remedy);
     else
-        set_environment(services, variable, pt_channel_reader_address(guest->channel), NULL);
+        set_environment(services, variable, pt_channel_reader_address(hosted->channel), NULL);
     return !error;
 }
 
@@ -84,6 +93,6 @@ void pt_offer_run_services(struct pt_agent_host *services)
     services->set_environment = set_environment;
     services->follow_switches = follow_switches;
     services->start_listening = start_listening;
-    services->start_glancing = pt_hosted_start_glancing;
+    services->start_glancing = start_glancing;
     services->open_channel = open_channel;
 }

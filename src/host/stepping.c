@@ -38,22 +38,22 @@ static struct pt_walk *walk_of(struct pt_agent_host *services)
 
 static void push_frame(struct pt_agent_host *services, pt_agent_frame_id frame)
 {
-    struct pt_hosted_agent *guest = pt_hosted_of(services);
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
 
-    if (walk_of(services) && frame && pt_hosted_has_row(guest, PT_TABLE_LOCATIONS, frame))
-        pt_walk_push_location(guest->stepping.walk, frame);
+    if (walk_of(services) && frame && pt_hosted_has_row(hosted, PT_TABLE_LOCATIONS, frame))
+        pt_walk_push_location(hosted->stepping.walk, frame);
 }
 
 static void insert_frames(struct pt_agent_host *services, uint32_t depth,
                           const pt_agent_frame_id *frames, uint32_t count)
 {
-    struct pt_hosted_agent *guest = pt_hosted_of(services);
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
     pt_agent_frame_id largest = 0;
 
     for (uint32_t i = 0; i < count; i++)
         largest = MAX(largest, frames[i] ?: PT_NONE);
-    if (walk_of(services) && count && pt_hosted_has_row(guest, PT_TABLE_LOCATIONS, largest))
-        pt_walk_insert_locations(guest->stepping.walk, depth, frames, count);
+    if (walk_of(services) && count && pt_hosted_has_row(hosted, PT_TABLE_LOCATIONS, largest))
+        pt_walk_insert_locations(hosted->stepping.walk, depth, frames, count);
 }
 
 static void push_native(struct pt_agent_host *services, bool glue)
@@ -112,27 +112,27 @@ void pt_offer_walk_services(struct pt_agent_host *services)
     services->move_walk = move_walk;
 }
 
-static void begin_call(struct pt_hosted_agent *guest, struct pt_walk *walk)
+static void begin_call(struct pt_hosted_agent *hosted, struct pt_walk *walk)
 {
-    guest->stepping.walk = walk;
-    guest->stepping.shown.thread = pt_hosted_thread(guest, walk->task);
-    guest->stepping.shown.time = walk->time;
-    guest->stepping.shown.depth = walk->frame_count;
-    guest->stepping.shown.innermost = walk->steps == 0;
-    show_cursor(&guest->stepping);
+    hosted->stepping.walk = walk;
+    hosted->stepping.shown.thread = pt_hosted_thread(hosted, walk->task);
+    hosted->stepping.shown.time = walk->time;
+    hosted->stepping.shown.depth = walk->frame_count;
+    hosted->stepping.shown.innermost = walk->steps == 0;
+    show_cursor(&hosted->stepping);
 }
 
 /* False if the agent declines. A caller must lie further up the stack, and in code. */
-static bool ask(struct pt_hosted_agent *guest, struct pt_walk *walk, enum pt_step *step)
+static bool ask(struct pt_hosted_agent *hosted, struct pt_walk *walk, enum pt_step *step)
 {
     struct pt_cursor before = walk->cursor;
     uint32_t frames_before = walk->frame_count;
 
-    begin_call(guest, walk);
-    guest->stepping.stepped = true;
+    begin_call(hosted, walk);
+    hosted->stepping.stepped = walk->needed_steps = true;
 
-    enum pt_agent_step answer = guest->agent->step(guest->self, &guest->stepping.shown);
-    if (answer == PT_AGENT_DECLINED || guest->failed) {
+    enum pt_agent_step answer = hosted->agent->step(hosted->self, &hosted->stepping.shown);
+    if (answer == PT_AGENT_DECLINED || hosted->failed) {
         walk->cursor = before;
         walk->frame_count = frames_before;
         return false;
@@ -150,13 +150,13 @@ static bool ask(struct pt_hosted_agent *guest, struct pt_walk *walk, enum pt_ste
     return true;
 }
 
-static bool has_claimed(const struct pt_hosted_agent *guest, const struct pt_walk *walk,
+static bool has_claimed(const struct pt_hosted_agent *hosted, const struct pt_walk *walk,
                         uint64_t runtime_addr)
 {
     const struct pt_mapping *range =
-        pt_space_find(&walk->task->process->handles[guest->index].claims, runtime_addr);
+        pt_space_find(&walk->task->process->handles[hosted->index].claims, runtime_addr);
 
-    return range && range->executable && guest->agent->step && !guest->failed;
+    return range && range->executable && hosted->agent->step && !hosted->failed;
 }
 
 static bool is_claimed(void *user, const struct pt_walk *walk, uint64_t runtime_addr)
@@ -164,7 +164,7 @@ static bool is_claimed(void *user, const struct pt_walk *walk, uint64_t runtime_
     const struct pt_host *host = user;
 
     for (uint32_t i = 0; i < host->count; i++) {
-        if (has_claimed(host->guests[i], walk, runtime_addr))
+        if (has_claimed(host->agents[i], walk, runtime_addr))
             return true;
     }
     return false;
@@ -175,8 +175,8 @@ static bool step_claimed(void *user, struct pt_walk *walk, enum pt_step *step)
     struct pt_host *host = user;
 
     for (uint32_t i = 0; i < host->count; i++) {
-        if (has_claimed(host->guests[i], walk, pt_cursor_code_addr(&walk->cursor)) &&
-            ask(host->guests[i], walk, step))
+        if (has_claimed(host->agents[i], walk, pt_cursor_code_addr(&walk->cursor)) &&
+            ask(host->agents[i], walk, step))
             return true;
     }
     return false;
@@ -187,14 +187,14 @@ static void end_walk(void *user, struct pt_walk *walk, bool whole)
     struct pt_host *host = user;
 
     for (uint32_t i = 0; i < host->count; i++) {
-        struct pt_hosted_agent *guest = host->guests[i];
+        struct pt_hosted_agent *hosted = host->agents[i];
 
-        if (guest->stepping.stepped && guest->agent->walk_end && !guest->failed) {
-            begin_call(guest, walk);
-            guest->agent->walk_end(guest->self, &guest->stepping.shown, whole);
+        if (hosted->stepping.stepped && hosted->agent->walk_end && !hosted->failed) {
+            begin_call(hosted, walk);
+            hosted->agent->walk_end(hosted->self, &hosted->stepping.shown, whole);
         }
-        guest->stepping.stepped = false;
-        guest->stepping.walk = NULL;
+        hosted->stepping.stepped = false;
+        hosted->stepping.walk = NULL;
     }
 }
 
@@ -207,14 +207,23 @@ bool pt_host_has_claims(const struct pt_host *host, const struct pt_task_process
     return has_claims;
 }
 
-uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,
-                         const struct pt_sample_event *sample)
+const struct pt_walk_hooks *pt_host_begin_walk(struct pt_host *host, struct pt_task *task,
+                                               uint64_t time, const struct pt_sample_event *sample)
 {
-    struct pt_walk_hooks guide = {step_claimed, end_walk, is_claimed, host};
-
     host->time = time;
-    if (host->count)
-        pt_hosted_thread(host->guests[0], task); /* introduces it to them all */
-    return pt_walker_context(host->parts->walker, task, time, sample,
-                             pt_host_has_claims(host, task->process) ? &guide : NULL);
+    host->sample = sample;
+    host->hooks = (struct pt_walk_hooks){step_claimed, end_walk, is_claimed, host};
+    if (host->count && !task->handles)
+        pt_host_introduce_thread(host, task);
+    return pt_host_has_claims(host, task->process) ? &host->hooks : NULL;
+}
+
+uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,
+                         const struct pt_sample_event *stack)
+{
+    struct pt_walk walk = {host->walker, task, time, stack,
+                           .hooks = pt_host_begin_walk(host, task, time, NULL)};
+
+    pt_walk_unwind(&walk);
+    return pt_walk_intern(&walk);
 }

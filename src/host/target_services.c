@@ -45,7 +45,7 @@ static struct pt_agent_thread *find_thread(struct pt_agent_host *services,
                                            struct pt_agent_process *process, uint32_t tid)
 {
     struct pt_task *task =
-        pt_tasks_find_in(pt_parts_of(services)->tasks, pt_process_of(process), tid);
+        pt_tasks_find_in(pt_target_of(services)->tasks, pt_process_of(process), tid);
 
     return task ? pt_hosted_thread(pt_hosted_of(services), task) : NULL;
 }
@@ -55,7 +55,7 @@ static bool message_frame(struct pt_agent_host *services, uint32_t depth,
 {
     const struct pt_event *event = pt_hosted_of(services)->message;
     const struct pt_task *task =
-        event ? pt_tasks_get(pt_parts_of(services)->tasks, event->pid, event->tid) : NULL;
+        event ? pt_tasks_get(pt_target_of(services)->tasks, event->pid, event->tid) : NULL;
     uint64_t runtime_addr;
 
     if (!task || !pt_walker_last_address(task, depth, &runtime_addr))
@@ -76,8 +76,8 @@ static pt_agent_frame_id call_frame(struct pt_agent_host *services,
 
     pt_cursor_move(&cursor, return_address, sp);
     pt_cursor_set_frame_pointer(&cursor, frame_pointer);
-    return pt_walker_locate(pt_parts_of(services)->walker, &pt_process_of(process)->space, &cursor,
-                            callers_sp);
+    return pt_walker_locate(pt_hosted_of(services)->host->walker, &pt_process_of(process)->space,
+                            &cursor, callers_sp);
 }
 
 void pt_offer_target_services(struct pt_agent_host *services)

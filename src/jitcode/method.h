@@ -35,10 +35,10 @@ struct pt_method {
     uint32_t flags;  /* of enum pt_agent_code_flag */
     uint32_t pieces; /* how many ranges it holds */
     bool dead;
-    bool doubtful;   /* nothing says when it took the place of other code */
-    bool sought;     /* its bytes were looked for in the target */
-    bool listed;     /* they are in the profile */
-    GList namesakes; /* its link among the live regions with its key */
+    bool doubtful;  /* nothing says when it took the place of other code */
+    bool sought;    /* its bytes were looked for in the target */
+    bool listed;    /* they are in the profile */
+    GList same_key; /* its link among the live regions with its key */
 };
 
 struct pt_method_text *pt_method_text_create(const struct pt_agent_code *code);

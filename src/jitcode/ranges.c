@@ -70,13 +70,13 @@ static void add_piece(struct pt_code_ranges *ranges, uint64_t start, uint64_t en
 
 static void unindex(struct pt_code_ranges *ranges, struct pt_method *method)
 {
-    if (!method->namesakes.data)
+    if (!method->same_key.data)
         return;
 
-    GQueue *namesakes = g_hash_table_lookup(ranges->keyed, (void *)method->key);
-    g_queue_unlink(namesakes, &method->namesakes);
-    method->namesakes.data = NULL;
-    if (!namesakes->length)
+    GQueue *same_key = g_hash_table_lookup(ranges->keyed, (void *)method->key);
+    g_queue_unlink(same_key, &method->same_key);
+    method->same_key.data = NULL;
+    if (!same_key->length)
         g_hash_table_remove(ranges->keyed, (void *)method->key);
 }
 
@@ -125,18 +125,18 @@ void pt_code_ranges_index(struct pt_code_ranges *ranges, struct pt_method *metho
     if (!method->key)
         return;
 
-    GQueue *namesakes = g_hash_table_lookup(ranges->keyed, (void *)method->key);
-    if (!namesakes) {
-        namesakes = g_new0(GQueue, 1);
-        g_hash_table_insert(ranges->keyed, (void *)method->key, namesakes);
+    GQueue *same_key = g_hash_table_lookup(ranges->keyed, (void *)method->key);
+    if (!same_key) {
+        same_key = g_new0(GQueue, 1);
+        g_hash_table_insert(ranges->keyed, (void *)method->key, same_key);
     }
-    method->namesakes.data = method;
-    g_queue_push_head_link(namesakes, &method->namesakes);
+    method->same_key.data = method;
+    g_queue_push_head_link(same_key, &method->same_key);
 }
 
 struct pt_method *pt_code_ranges_latest(const struct pt_code_ranges *ranges, uint64_t key)
 {
-    GQueue *namesakes = g_hash_table_lookup(ranges->keyed, (void *)key);
+    GQueue *same_key = g_hash_table_lookup(ranges->keyed, (void *)key);
 
-    return namesakes ? namesakes->head->data : NULL;
+    return same_key ? same_key->head->data : NULL;
 }

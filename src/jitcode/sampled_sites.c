@@ -32,11 +32,11 @@ static void destroy_sites(void *latest)
 }
 
 void pt_sampled_sites_init(struct pt_sampled_sites *sites, struct pt_profile *profile,
-                           struct pt_locations *naming, const struct pt_code_ranges *ranges,
+                           struct pt_locations *locations, const struct pt_code_ranges *ranges,
                            bool live)
 {
     *sites = (struct pt_sampled_sites){
-        profile, naming, ranges, g_tree_new_full(pt_address_compare, NULL, NULL, destroy_sites),
+        profile, locations, ranges, g_tree_new_full(pt_address_compare, NULL, NULL, destroy_sites),
         .live = live};
 }
 
@@ -54,7 +54,7 @@ static void list_piece(struct pt_sampled_sites *sites, const struct pt_method *m
                        uint32_t image, uint64_t offset, uint64_t size)
 {
     uint64_t address = method->code.start + offset;
-    uint32_t location = pt_locations_add_unique(sites->naming, image, address);
+    uint32_t location = pt_locations_add_unique(sites->locations, image, address);
     g_autofree char *digits = g_malloc(2 * size + 1);
 
     pt_method_name(method, address, sites->profile, location);
@@ -130,8 +130,8 @@ static struct site *add_site(struct pt_sampled_sites *sites, const struct pt_map
     else if (sites->sliced)
         site->earlier = g_memdup2(latest, sizeof(*latest));
     site->location = pt_locations_add_unique(
-        sites->naming, pt_locations_image(sites->naming, mapping->module), address);
-    site->unnamed = pt_locations_mapping_function(sites->naming, mapping);
+        sites->locations, pt_locations_image(sites->locations, mapping->module), address);
+    site->unnamed = pt_locations_mapping_function(sites->locations, mapping);
     return site;
 }
 

@@ -7,7 +7,7 @@
 
 struct pt_sampled_sites {
     struct pt_profile *profile;
-    struct pt_locations *naming;
+    struct pt_locations *locations;
     const struct pt_code_ranges *ranges;
     GTree *by_address;
     bool live;
@@ -19,7 +19,7 @@ struct pt_sampled_sites {
 };
 
 void pt_sampled_sites_init(struct pt_sampled_sites *sites, struct pt_profile *profile,
-                           struct pt_locations *naming, const struct pt_code_ranges *ranges,
+                           struct pt_locations *locations, const struct pt_code_ranges *ranges,
                            bool live);
 void pt_sampled_sites_deinit(struct pt_sampled_sites *sites);
 

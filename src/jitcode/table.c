@@ -53,17 +53,26 @@ static void destroy_changes(void *list)
     g_slist_free_full(list, destroy_change);
 }
 
-struct pt_code_table *pt_code_table_create(struct pt_profile *profile, struct pt_locations *naming,
-                                           uint32_t live_pid)
+struct pt_code_table *pt_code_table_create(struct pt_profile *profile,
+                                           struct pt_locations *locations, uint32_t live_pid)
 {
     struct pt_code_table *table = g_new0(struct pt_code_table, 1);
 
     pt_code_ranges_init(&table->ranges);
-    pt_sampled_sites_init(&table->sites, profile, naming, &table->ranges, live_pid != 0);
+    pt_sampled_sites_init(&table->sites, profile, locations, &table->ranges, live_pid != 0);
     table->waiting = g_sequence_new(NULL);
     table->orphans = g_hash_table_new_full(NULL, NULL, NULL, destroy_changes);
     table->live_pid = live_pid;
     return table;
+}
+
+struct pt_code_table *pt_code_table_of(const struct pt_target *target,
+                                       struct pt_task_process *process)
+{
+    if (!process->code)
+        process->code = pt_code_table_create(target->profile, target->locations,
+                                             target->live ? process->pid : 0);
+    return process->code;
 }
 
 static void drop_change(void *change, void *unused)
@@ -359,10 +368,9 @@ static void fetch_bytes(const struct pt_code_table *table, struct pt_method *met
         method->code.bytes = g_steal_pointer(&bytes);
 }
 
-struct pt_generated *pt_code_table_find(struct pt_code_table *table, const struct pt_space *space,
-                                        uint64_t address)
+static struct pt_generated *find_in(struct pt_code_table *table, const struct pt_mapping *mapping,
+                                    uint64_t address)
 {
-    const struct pt_mapping *mapping = pt_space_find(space, address);
     bool generated = mapping && pt_mapping_is_generated(mapping);
     struct pt_method *method =
         generated || (mapping && table->covers_files) ? live_method_at(table, address) : NULL;
@@ -374,13 +382,30 @@ struct pt_generated *pt_code_table_find(struct pt_code_table *table, const struc
     return &method->code;
 }
 
+struct pt_generated *pt_code_table_find(struct pt_code_table *table, const struct pt_space *space,
+                                        uint64_t address)
+{
+    return find_in(table, pt_space_find(space, address), address);
+}
+
+static bool covers(struct pt_code_table *table, const struct pt_mapping *mapping, uint64_t address)
+{
+    return mapping && (find_in(table, mapping, address) ||
+                       (mapping->executable && mapping->module->kind == PT_MODULE_ANONYMOUS));
+}
+
+bool pt_code_table_covers(struct pt_code_table *table, const struct pt_space *space,
+                          uint64_t address)
+{
+    return covers(table, pt_space_find(space, address), address);
+}
+
 uint32_t pt_code_table_locate(struct pt_code_table *table, const struct pt_space *space,
                               uint64_t address)
 {
     const struct pt_mapping *mapping = pt_space_find(space, address);
 
-    if (!mapping || (!pt_code_table_find(table, space, address) &&
-                     !(mapping->executable && mapping->module->kind == PT_MODULE_ANONYMOUS)))
-        return 0;
-    return pt_sampled_sites_locate(&table->sites, mapping, address, table->now);
+    return covers(table, mapping, address)
+               ? pt_sampled_sites_locate(&table->sites, mapping, address, table->now)
+               : 0;
 }

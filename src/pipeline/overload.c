@@ -5,10 +5,10 @@
 
 #include "src/base/clock.h"
 
-#define SPELL PT_SECOND
+#define INTERVAL PT_SECOND
 /* One stall in a long run, or the few losses that a kernel reports anyway, is no cause for alarm.
  */
-#define BAD_SPELLS 2
+#define BAD_INTERVALS 2
 #define FEW_LOSSES 20
 #define BAD_SHARE 0.05
 #define HEADROOM 0.7
@@ -54,31 +54,32 @@ static bool is_bad(struct pt_overload_counts counts)
     return kept_share_of(counts) < 1 - BAD_SHARE;
 }
 
-void pt_overload_check(struct pt_overload *pace, struct pt_profile *profile, uint64_t time,
+void pt_overload_check(struct pt_overload *overload, struct pt_profile *profile, uint64_t time,
                        bool starved)
 {
-    if (time < pace->since + SPELL)
+    if (time < overload->since + INTERVAL)
         return;
 
-    struct pt_overload_counts spell = pace->spell;
-    pace->spell = (struct pt_overload_counts){0};
-    pace->since = time;
-    pace->run.samples += spell.samples;
-    pace->run.lost += spell.lost;
-    /* A ring tells of its losses only once it has room again, so an empty spell proves nothing. */
-    if (spell.samples || spell.lost)
-        pace->bad_spells = is_bad(spell) ? pace->bad_spells + 1 : 0;
+    struct pt_overload_counts interval = overload->interval;
+    overload->interval = (struct pt_overload_counts){0};
+    overload->since = time;
+    overload->run.samples += interval.samples;
+    overload->run.lost += interval.lost;
+    /* A ring tells of its losses only once it has room again, so an empty interval proves nothing.
+     */
+    if (interval.samples || interval.lost)
+        overload->bad_intervals = is_bad(interval) ? overload->bad_intervals + 1 : 0;
 
-    bool persists = pace->bad_spells >= BAD_SPELLS;
-    double kept_share = kept_share_of(persists && time != PT_TIME_END ? spell : pace->run);
-    if (kept_share >= 1 - BAD_SHARE || pace->run.lost < FEW_LOSSES ||
-        (pace->has_advised && kept_share >= pace->advised_share * HEADROOM))
+    bool persists = overload->bad_intervals >= BAD_INTERVALS;
+    double kept_share = kept_share_of(persists && time != PT_TIME_END ? interval : overload->run);
+    if (kept_share >= 1 - BAD_SHARE || overload->run.lost < FEW_LOSSES ||
+        (overload->has_advised && kept_share >= overload->advised_share * HEADROOM))
         return;
     pt_profile_lock(profile);
     if (pt_profile_count(profile, PT_TABLE_METRICS)) {
         advise(profile, kept_share, starved);
-        pace->has_advised = true;
-        pace->advised_share = kept_share;
+        overload->has_advised = true;
+        overload->advised_share = kept_share;
     }
     pt_profile_unlock(profile);
 }

@@ -41,7 +41,7 @@ struct entry {
 };
 
 /* A lent stack, and its place in a slab. */
-struct loan {
+struct lent_stack {
     uint8_t *place;
     const uint8_t *stack;
     size_t size;
@@ -55,7 +55,7 @@ struct reader {
     uint32_t index;
     struct slab *slab;
     GArray *entries; /* from the current read */
-    GArray *loans;
+    GArray *lent_stacks;
     size_t lent_bytes;
     struct pt_worker_pool *copiers;
     struct pt_event dropped;
@@ -71,7 +71,7 @@ struct pt_queue {
     GPtrArray *readers;
     GArray *arrived;
     uint32_t untaken_reads;
-    uint64_t awaited_horizon; /* the consumer wants no news short of this one */
+    uint64_t awaited_horizon; /* the consumer wants no batch short of this one */
     GPtrArray *spare_slabs;
     struct pt_error *error;
     atomic_size_t backlog; /* bytes in slabs that are in use */
@@ -147,23 +147,23 @@ static void store_without_stack(struct reader *reader, struct pt_event event)
     store_event(reader, &event, 0)->sample.stack = stack;
 }
 
-static void store_with_loan(struct reader *reader, struct pt_event event)
+static void store_with_lent_stack(struct reader *reader, struct pt_event event)
 {
-    struct loan loan = {.stack = g_steal_pointer(&event.sample.stack),
-                        .size = event.sample.stack_size};
-    size_t room = (loan.size + 7) & ~(size_t)7;
+    struct lent_stack lent = {.stack = g_steal_pointer(&event.sample.stack),
+                              .size = event.sample.stack_size};
+    size_t room = (lent.size + 7) & ~(size_t)7;
     struct pt_event *copy = store_event(reader, &event, room);
 
-    copy->sample.stack = loan.place = (uint8_t *)reader->slab->memory + reader->slab->used - room;
-    g_array_append_val(reader->loans, loan);
-    reader->lent_bytes += loan.size;
+    copy->sample.stack = lent.place = (uint8_t *)reader->slab->memory + reader->slab->used - room;
+    g_array_append_val(reader->lent_stacks, lent);
+    reader->lent_bytes += lent.size;
 }
 
-static void copy_stack(void *loans, uint32_t member, size_t index)
+static void copy_stack(void *lent_stacks, uint32_t worker, size_t index)
 {
-    const struct loan *loan = (const struct loan *)loans + index;
+    const struct lent_stack *lent = (const struct lent_stack *)lent_stacks + index;
 
-    memcpy(loan->place, loan->stack, loan->size);
+    memcpy(lent->place, lent->stack, lent->size);
 }
 
 /* Our other threads compete with the target as equals until that would starve them. One that
@@ -184,10 +184,10 @@ static void settle(struct pt_sink *sink)
         pt_worker_pool_size_for(reader->copiers, reader->lent_bytes / BYTES_PER_COPIER);
 
     check_for_crowd(reader);
-    if (reader->loans->len)
-        pt_worker_pool_run(reader->copiers, copiers, copy_stack, reader->loans->data,
-                           reader->loans->len);
-    g_array_set_size(reader->loans, 0);
+    if (reader->lent_stacks->len)
+        pt_worker_pool_run(reader->copiers, copiers, copy_stack, reader->lent_stacks->data,
+                           reader->lent_stacks->len);
+    g_array_set_size(reader->lent_stacks, 0);
     reader->lent_bytes = 0;
 }
 
@@ -209,7 +209,7 @@ static void emit(struct pt_sink *sink, const struct pt_event *event)
         store_without_stack(reader, *event);
     } else if (event->kind == PT_EVENT_SAMPLE && event->sample.stack_is_lent &&
                event->sample.stack) {
-        store_with_loan(reader, *event);
+        store_with_lent_stack(reader, *event);
     } else {
         store_event(reader, event, 0);
     }
@@ -226,7 +226,7 @@ static uint64_t common_horizon(const struct pt_queue *queue)
     return horizon;
 }
 
-static bool has_news(const struct pt_queue *queue)
+static bool has_batch(const struct pt_queue *queue)
 {
     return queue->untaken_reads &&
            (common_horizon(queue) >= queue->awaited_horizon || queue->backlog > PATIENT_BACKLOG);
@@ -246,7 +246,7 @@ static void publish(struct reader *reader, uint64_t horizon, struct pt_error *er
     if (!queue->error)
         queue->error = g_steal_pointer(&error);
     queue->untaken_reads++;
-    if (has_news(queue))
+    if (has_batch(queue))
         pthread_cond_broadcast(&queue->changed);
     while (!reader->source->live && !queue->stopping && horizon != PT_TIME_END &&
            queue->untaken_reads >= FILE_READS_AHEAD)
@@ -316,7 +316,7 @@ void pt_queue_add(struct pt_queue *queue, struct pt_source *source)
                               .source = source,
                               .index = queue->readers->len,
                               .entries = g_array_new(false, false, sizeof(struct entry)),
-                              .loans = g_array_new(false, false, sizeof(struct loan)),
+                              .lent_stacks = g_array_new(false, false, sizeof(struct lent_stack)),
                               .copiers = pt_worker_pool_create("pt-read"),
                               .checked_at = pt_now(),
                               .dropped.kind = PT_EVENT_LOST};
@@ -356,7 +356,7 @@ static uint64_t take_arrivals(struct pt_queue *queue, uint64_t awaited_horizon)
 {
     pthread_mutex_lock(&queue->lock);
     queue->awaited_horizon = awaited_horizon;
-    while (!has_news(queue))
+    while (!has_batch(queue))
         pthread_cond_wait(&queue->changed, &queue->lock);
     g_array_append_vals(queue->waiting, queue->arrived->data, queue->arrived->len);
     g_array_set_size(queue->arrived, 0);
@@ -394,8 +394,8 @@ static void deliver_slice(struct pt_queue *queue, const struct pt_queue_consumer
     }
 }
 
-uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
-                       uint64_t awaited_horizon)
+uint64_t pt_queue_deliver_batch(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
+                                uint64_t awaited_horizon)
 {
     uint64_t horizon = take_arrivals(queue, awaited_horizon);
     size_t due = 0;
@@ -434,7 +434,7 @@ void pt_queue_destroy(struct pt_queue *queue)
 
         release_slab(queue, reader->slab);
         g_array_unref(reader->entries);
-        g_array_unref(reader->loans);
+        g_array_unref(reader->lent_stacks);
         pt_worker_pool_destroy(reader->copiers);
         reader->source->destroy(reader->source);
     }

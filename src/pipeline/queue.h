@@ -31,11 +31,11 @@ struct pt_queue_consumer {
     void *user;
 };
 
-/* Waits for news, then delivers the events that every source has passed. Returns that horizon,
+/* Waits for a batch, then delivers the events that every source has passed. Returns that horizon,
  * which is PT_TIME_END when nothing is left. Short of @awaited_horizon, which must be 0 unless the
- * sources are live, only a large batch counts as news. */
-uint64_t pt_queue_pump(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
-                       uint64_t awaited_horizon);
+ * sources are live, only a large batch ends the wait. */
+uint64_t pt_queue_deliver_batch(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
+                                uint64_t awaited_horizon);
 
 /* Whether the first reader, for want of a higher priority, has ever mostly waited for a CPU. */
 bool pt_queue_was_starved(const struct pt_queue *queue);

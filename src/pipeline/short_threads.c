@@ -4,7 +4,7 @@
 
 #include "src/base/clock.h"
 
-#define JUDGING_INTERVAL PT_SECOND
+#define CHECK_INTERVAL PT_SECOND
 #define FEW_THREADS 10
 #define FEW_LOSSES 20
 #define NOTABLE_GAP 0.2
@@ -23,45 +23,45 @@ static uint64_t interval_of(const struct pt_metric *metric)
     return metric->unit == PT_UNIT_NANOSECONDS ? metric->period : 0;
 }
 
-static void observe_exit(struct pt_short_threads *threads, const struct pt_parts *parts,
+static void observe_exit(struct pt_short_threads *threads, const struct pt_target *target,
                          const struct pt_event *event)
 {
-    const struct pt_task *task = pt_tasks_get(parts->tasks, event->pid, event->tid);
+    const struct pt_task *task = pt_tasks_get(target->tasks, event->pid, event->tid);
 
     if (!task->birth_time || task->state == PT_THREAD_EXITED)
         return;
     threads->ended++;
-    pt_profile_lock(parts->profile);
-    if (pt_profile_count(parts->profile, PT_TABLE_METRICS))
+    pt_profile_lock(target->profile);
+    if (pt_profile_count(target->profile, PT_TABLE_METRICS))
         threads->unfinished +=
-            MIN(event->time - task->birth_time, interval_of(pt_profile_metric(parts->profile, 0)));
-    pt_profile_unlock(parts->profile);
+            MIN(event->time - task->birth_time, interval_of(pt_profile_metric(target->profile, 0)));
+    pt_profile_unlock(target->profile);
 }
 
-static void observe_sample(struct pt_short_threads *threads, const struct pt_parts *parts,
+static void observe_sample(struct pt_short_threads *threads, const struct pt_target *target,
                            const struct pt_sample_event *sample)
 {
     threads->samples++;
     threads->seen_time += sample->run_time;
     for (uint32_t i = 0; i < sample->value_count; i++) {
-        uint32_t metric = pt_row_writer_metric_of(parts->accounts, 0, sample->values[i].counter);
+        uint32_t metric = pt_row_writer_metric_of(target->rows, 0, sample->values[i].counter);
 
         if (metric != PT_NONE)
             threads->metrics[metric].sampled += sample->values[i].value;
     }
 }
 
-void pt_short_threads_observe(struct pt_short_threads *threads, const struct pt_parts *parts,
+void pt_short_threads_observe(struct pt_short_threads *threads, const struct pt_target *target,
                               const struct pt_event *event)
 {
     uint32_t metric;
 
     switch (event->kind) {
     case PT_EVENT_SAMPLE:
-        observe_sample(threads, parts, &event->sample);
+        observe_sample(threads, target, &event->sample);
         break;
     case PT_EVENT_EXIT:
-        observe_exit(threads, parts, event);
+        observe_exit(threads, target, event);
         break;
     case PT_EVENT_CPU_TIME:
         threads->cpu_time += event->cpu_time.used;
@@ -70,12 +70,12 @@ void pt_short_threads_observe(struct pt_short_threads *threads, const struct pt_
         threads->lost += event->lost;
         break;
     case PT_EVENT_COUNT:
-        metric = pt_row_writer_metric_of(parts->accounts, 0, event->count.counter);
+        metric = pt_row_writer_metric_of(target->rows, 0, event->count.counter);
         if (metric != PT_NONE)
             threads->metrics[metric].counted += event->count.value;
         break;
     case PT_EVENT_THROTTLE:
-        metric = pt_row_writer_metric_of(parts->accounts, 0, event->counter_time.counter);
+        metric = pt_row_writer_metric_of(target->rows, 0, event->counter_time.counter);
         if (metric != PT_NONE)
             threads->metrics[metric].throttled = true;
         break;
@@ -92,7 +92,7 @@ static uint64_t notable_gap(uint64_t whole, uint64_t sampled, uint64_t least)
     return gap > least && (double)gap > NOTABLE_GAP * (double)whole ? gap : 0;
 }
 
-static void judge_time(struct pt_short_threads *threads, struct pt_profile *profile)
+static void check_time(struct pt_short_threads *threads, struct pt_profile *profile)
 {
     const struct pt_metric *first = pt_profile_metric(profile, 0);
     uint64_t gap = notable_gap(threads->cpu_time, threads->seen_time, NOTABLE_TIME);
@@ -117,7 +117,7 @@ static void judge_time(struct pt_short_threads *threads, struct pt_profile *prof
         &(struct pt_note){PT_NOTE_WARNING, "much CPU time is not sampled: " REASON, remedy});
 }
 
-static void judge_metric(struct pt_short_threads *threads, struct pt_profile *profile, uint32_t id)
+static void check_metric(struct pt_short_threads *threads, struct pt_profile *profile, uint32_t id)
 {
     const struct pt_metric *metric = pt_profile_metric(profile, id);
     uint64_t gap =
@@ -139,20 +139,20 @@ static void judge_metric(struct pt_short_threads *threads, struct pt_profile *pr
 void pt_short_threads_check(struct pt_short_threads *threads, struct pt_profile *profile,
                             uint64_t time)
 {
-    threads->judged_at = threads->judged_at ?: time;
+    threads->checked_at = threads->checked_at ?: time;
     /* Amid losses, a higher rate would be the wrong advice. */
     if (threads->ended < FEW_THREADS || threads->lost > MAX(threads->samples / 10, FEW_LOSSES) ||
-        (time != PT_TIME_END && time < threads->judged_at + JUDGING_INTERVAL))
+        (time != PT_TIME_END && time < threads->checked_at + CHECK_INTERVAL))
         return;
-    threads->judged_at = time;
+    threads->checked_at = time;
     pt_profile_lock(profile);
 
     uint32_t count = pt_profile_count(profile, PT_TABLE_METRICS);
     /* There the counters belong to the CPUs, and lose nothing when a thread ends. */
     if (count && !g_str_equal(pt_profile_find_fact(profile, "target"), "whole machine")) {
-        judge_time(threads, profile);
+        check_time(threads, profile);
         for (uint32_t id = 0; id < count; id++)
-            judge_metric(threads, profile, id);
+            check_metric(threads, profile, id);
     }
     pt_profile_unlock(profile);
 }

@@ -2,7 +2,7 @@
  * see them. */
 #pragma once
 
-#include "src/pipeline/parts.h"
+#include "src/target/target.h"
 
 /* Starts zeroed. All are sums over the run. */
 struct pt_short_threads {
@@ -19,11 +19,11 @@ struct pt_short_threads {
         bool told;
     } metrics[PT_MAX_METRICS];
     bool told_of_time;
-    uint64_t judged_at;
+    uint64_t checked_at;
 };
 
 /* Takes each event of the first source, before it is applied. */
-void pt_short_threads_observe(struct pt_short_threads *threads, const struct pt_parts *parts,
+void pt_short_threads_observe(struct pt_short_threads *threads, const struct pt_target *target,
                               const struct pt_event *event);
 
 /* Warns if there is cause, now and then and when @time is PT_TIME_END. Takes the profile's lock. */

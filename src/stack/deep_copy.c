@@ -17,59 +17,59 @@ struct pt_deep_copy {
     uint8_t *bytes;         /* in the order of addresses, so index 0 is last */
 };
 
-static void grow(struct pt_deep_copy *mirror, uint32_t needed)
+static void grow(struct pt_deep_copy *copy, uint32_t needed)
 {
-    uint32_t capacity = MIN(MAX(needed, mirror->capacity * 2), PT_MAX_DEEP_PAGES);
-    uint32_t added = capacity - mirror->capacity;
+    uint32_t capacity = MIN(MAX(needed, copy->capacity * 2), PT_MAX_DEEP_PAGES);
+    uint32_t added = capacity - copy->capacity;
 
-    mirror->fingerprints = g_renew(uint64_t, mirror->fingerprints, capacity);
-    memset(mirror->fingerprints + mirror->capacity, 0, added * sizeof(uint64_t));
-    mirror->bytes = g_realloc(mirror->bytes, capacity * PAGE);
-    memmove(mirror->bytes + added * PAGE, mirror->bytes, mirror->capacity * PAGE);
-    mirror->capacity = capacity;
+    copy->fingerprints = g_renew(uint64_t, copy->fingerprints, capacity);
+    memset(copy->fingerprints + copy->capacity, 0, added * sizeof(uint64_t));
+    copy->bytes = g_realloc(copy->bytes, capacity * PAGE);
+    memmove(copy->bytes + added * PAGE, copy->bytes, copy->capacity * PAGE);
+    copy->capacity = capacity;
 }
 
-static void put(struct pt_deep_copy *mirror, const struct pt_stack_page *page)
+static void put(struct pt_deep_copy *copy, const struct pt_stack_page *page)
 {
-    if (page->index >= mirror->capacity)
-        grow(mirror, page->index + 1);
+    if (page->index >= copy->capacity)
+        grow(copy, page->index + 1);
 
-    uint8_t *place = mirror->bytes + (mirror->capacity - 1 - page->index) * PAGE;
+    uint8_t *place = copy->bytes + (copy->capacity - 1 - page->index) * PAGE;
     if (page->readable)
         memcpy(place, page->words, PAGE);
     else
         memset(place, UNKNOWN_BYTE, PAGE);
-    mirror->fingerprints[page->index] = page->fingerprint;
+    copy->fingerprints[page->index] = page->fingerprint;
 }
 
-void pt_deep_copy_update(struct pt_deep_copy **mirror, const struct pt_stack_page *pages,
+void pt_deep_copy_update(struct pt_deep_copy **copy, const struct pt_stack_page *pages,
                          uint32_t count)
 {
-    if (!*mirror)
-        *mirror = g_new0(struct pt_deep_copy, 1);
+    if (!*copy)
+        *copy = g_new0(struct pt_deep_copy, 1);
     for (uint32_t i = 0; i < count; i++)
         if (pages[i].index < PT_MAX_DEEP_PAGES)
-            put(*mirror, &pages[i]);
+            put(*copy, &pages[i]);
 }
 
-void pt_deep_copy_destroy(struct pt_deep_copy *mirror)
+void pt_deep_copy_destroy(struct pt_deep_copy *copy)
 {
-    if (!mirror)
+    if (!copy)
         return;
-    g_free(mirror->fingerprints);
-    g_free(mirror->bytes);
-    g_free(mirror);
+    g_free(copy->fingerprints);
+    g_free(copy->bytes);
+    g_free(copy);
 }
 
-bool pt_deep_copy_apply(const struct pt_deep_copy *mirror, struct pt_sample_event *sample)
+bool pt_deep_copy_apply(const struct pt_deep_copy *copy, struct pt_sample_event *sample)
 {
     uint64_t size = sample->deep.top - sample->deep.sp;
     uint64_t digest = 0;
 
-    if (!mirror || size > mirror->capacity * PAGE)
+    if (!copy || size > copy->capacity * PAGE)
         return false;
     for (size_t index = 0; index * PAGE < size; index++)
-        digest += mirror->fingerprints[index];
+        digest += copy->fingerprints[index];
     if (digest != sample->deep.digest)
         return false;
 
@@ -77,7 +77,7 @@ bool pt_deep_copy_apply(const struct pt_deep_copy *mirror, struct pt_sample_even
     uint64_t sp = sample->registers ? sample->registers->value[pt_arch.sp] : sample->deep.sp;
     if (sp >= (sample->deep.sp & -PAGE) && sp < sample->deep.top) {
         sample->stack_size = sample->deep.top - sp;
-        sample->stack = mirror->bytes + mirror->capacity * PAGE - sample->stack_size;
+        sample->stack = copy->bytes + copy->capacity * PAGE - sample->stack_size;
     }
     return true;
 }

@@ -1,4 +1,4 @@
-/* Notes what a walk shows about its stack, for the program that reads later ones. */
+/* Finds the parts of a deep stack that no walk needs, so that later samples need not read them. */
 #pragma once
 
 #include "src/base/overflow.h"
@@ -8,8 +8,8 @@
 #define PT_WIDE_FRAME ((uint64_t)32 * 1024)
 
 /* A step has led from a wide frame at @callee_sp to @caller. */
-void pt_find_gap_in_frame(struct pt_walk_outcome *findings, uint64_t callee_sp,
+void pt_find_gap_in_frame(struct pt_walk_outcome *outcome, uint64_t callee_sp,
                           const struct pt_cursor *caller);
 
 /* Between a thread's first frame and the top of its stack lie its thread-local variables. */
-void pt_find_gap_in_root(struct pt_walk_outcome *findings, const struct pt_cursor *root);
+void pt_find_gap_in_root(struct pt_walk_outcome *outcome, const struct pt_cursor *root);

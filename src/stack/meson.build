@@ -4,11 +4,12 @@ stack = declare_dependency(
   link_with: static_library(
     'stack',
     files(
-      'call_sites.c',
       'deep_copy.c',
       'gap_finder.c',
+      'intern.c',
       'last_stack.c',
       'returns.c',
+      'skid.c',
       'unwind_workers.c',
       'walker.c',
     ),

@@ -23,39 +23,39 @@ struct job {
 
 struct pt_unwind_workers {
     struct pt_tasks *tasks;
-    struct pt_worker_pool *team;
-    uint32_t equipped; /* workers so far, of which the pipeline's thread is the first */
-    struct worker workers[PT_MAX_WORKERS];
+    struct pt_worker_pool *pool;
+    uint32_t ready; /* workers so far, of which the pipeline's thread is the first */
+    struct worker each[PT_MAX_WORKERS];
 
-    struct job jobs[PT_QUEUE_SLICE];
+    struct job jobs[PT_MAX_LOOK_AHEAD];
     size_t job_count;
     size_t asked; /* jobs whose samples have had their turn */
 };
 
 struct pt_unwind_workers *pt_unwind_workers_create(struct pt_tasks *tasks)
 {
-    struct pt_unwind_workers *crew = g_new0(struct pt_unwind_workers, 1);
+    struct pt_unwind_workers *workers = g_new0(struct pt_unwind_workers, 1);
 
-    crew->tasks = tasks;
-    crew->team = pt_worker_pool_create("pt-unwind");
-    return crew;
+    workers->tasks = tasks;
+    workers->pool = pt_worker_pool_create("pt-unwind");
+    return workers;
 }
 
-void pt_unwind_workers_destroy(struct pt_unwind_workers *crew)
+void pt_unwind_workers_destroy(struct pt_unwind_workers *workers)
 {
-    pt_worker_pool_destroy(crew->team);
-    for (uint32_t i = 0; i < crew->equipped; i++) {
-        pt_unwinder_destroy(crew->workers[i].unwinder);
-        g_array_unref(crew->workers[i].addresses);
+    pt_worker_pool_destroy(workers->pool);
+    for (uint32_t i = 0; i < workers->ready; i++) {
+        pt_unwinder_destroy(workers->each[i].unwinder);
+        g_array_unref(workers->each[i].addresses);
     }
-    g_free(crew);
+    g_free(workers);
 }
 
-static void unwind(void *user, uint32_t member, size_t index)
+static void unwind(void *user, uint32_t worker_index, size_t index)
 {
-    struct pt_unwind_workers *crew = user;
-    struct worker *worker = &crew->workers[member];
-    struct job *job = &crew->jobs[index];
+    struct pt_unwind_workers *workers = user;
+    struct worker *worker = &workers->each[worker_index];
+    struct job *job = &workers->jobs[index];
     struct pt_cursor cursor;
 
     if (!pt_cursor_init(&cursor, &job->event->sample))
@@ -67,14 +67,14 @@ static void unwind(void *user, uint32_t member, size_t index)
     job->unwound.count = worker->addresses->len - job->first;
 }
 
-static void equip(struct pt_unwind_workers *crew, uint32_t workers)
+static void prepare_workers(struct pt_unwind_workers *workers, uint32_t wanted)
 {
-    for (; crew->equipped < workers; crew->equipped++) {
-        crew->workers[crew->equipped] =
+    for (; workers->ready < wanted; workers->ready++) {
+        workers->each[workers->ready] =
             (struct worker){pt_unwinder_create(), g_array_new(false, false, sizeof(uint64_t))};
     }
-    for (uint32_t i = 0; i < workers; i++)
-        g_array_set_size(crew->workers[i].addresses, 0);
+    for (uint32_t i = 0; i < wanted; i++)
+        g_array_set_size(workers->each[i].addresses, 0);
 }
 
 static bool changes_space(const struct pt_event *event)
@@ -84,7 +84,7 @@ static bool changes_space(const struct pt_event *event)
 }
 
 /* A sample must wait for its turn if an event before it changes its process or its deep stack. */
-static void list_jobs(struct pt_unwind_workers *crew, const struct pt_event *const *events,
+static void list_jobs(struct pt_unwind_workers *workers, const struct pt_event *const *events,
                       size_t count)
 {
     struct pt_int_map changed = {0};
@@ -98,36 +98,36 @@ static void list_jobs(struct pt_unwind_workers *crew, const struct pt_event *con
             pt_int_map_get(&changed, event->pid))
             continue;
 
-        const struct pt_task_process *process = pt_tasks_find_process(crew->tasks, event->pid);
+        const struct pt_task_process *process = pt_tasks_find_process(workers->tasks, event->pid);
         if (process)
-            crew->jobs[crew->job_count++] =
+            workers->jobs[workers->job_count++] =
                 (struct job){event, &process->space, .layout = process->space.layout};
     }
     pt_int_map_clear(&changed);
 }
 
-void pt_unwind_workers_look_ahead(struct pt_unwind_workers *crew,
+void pt_unwind_workers_look_ahead(struct pt_unwind_workers *workers,
                                   const struct pt_event *const *events, size_t count,
                                   size_t backlog)
 {
-    uint32_t workers = pt_worker_pool_size_for(crew->team, backlog / EVENTS_PER_WORKER);
+    uint32_t wanted = pt_worker_pool_size_for(workers->pool, backlog / EVENTS_PER_WORKER);
 
-    crew->job_count = crew->asked = 0;
-    if (workers < 2)
+    workers->job_count = workers->asked = 0;
+    if (wanted < 2)
         return;
-    list_jobs(crew, events, count);
-    equip(crew, workers);
-    pt_worker_pool_run(crew->team, workers, unwind, crew, crew->job_count);
+    list_jobs(workers, events, count);
+    prepare_workers(workers, wanted);
+    pt_worker_pool_run(workers->pool, wanted, unwind, workers, workers->job_count);
 }
 
-const struct pt_unwound *pt_unwind_workers_result(struct pt_unwind_workers *crew,
+const struct pt_unwound *pt_unwind_workers_result(struct pt_unwind_workers *workers,
                                                   const struct pt_event *event,
                                                   const struct pt_space *space)
 {
-    if (crew->asked == crew->job_count || crew->jobs[crew->asked].event != event)
+    if (workers->asked == workers->job_count || workers->jobs[workers->asked].event != event)
         return NULL;
 
-    struct job *job = &crew->jobs[crew->asked++];
+    struct job *job = &workers->jobs[workers->asked++];
     if (!job->worker || job->space != space || job->layout != space->layout)
         return NULL;
     job->unwound.addresses = &g_array_index(job->worker->addresses, uint64_t, job->first);

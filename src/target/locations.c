@@ -29,25 +29,26 @@ struct pt_locations {
     struct pt_symbolizer *symbolizer;
     GArray *images;   /* by module id: its image, or 0 */
     GArray *requests; /* not yet made; under the profile's lock, as are the next two */
-    struct recent_location locations[1 << RECENT_LOCATION_BITS];
-    struct recent_function functions[1 << RECENT_FUNCTION_BITS];
+    struct recent_location recent_locations[1 << RECENT_LOCATION_BITS];
+    struct recent_function recent_functions[1 << RECENT_FUNCTION_BITS];
 };
 
-static uint32_t intern_function(struct pt_locations *naming, const struct pt_function *function)
+static uint32_t intern_function(struct pt_locations *locations, const struct pt_function *function)
 {
     struct recent_function *slot =
-        &naming->functions[pt_int_hash((uintptr_t)function->name) >> (64 - RECENT_FUNCTION_BITS)];
+        &locations->recent_functions[pt_int_hash((uintptr_t)function->name) >>
+                                     (64 - RECENT_FUNCTION_BITS)];
 
     if (memcmp(&slot->given, function, sizeof(*function)) != 0)
         *slot = (struct recent_function){*function,
-                                         pt_profile_intern_function(naming->profile, function)};
+                                         pt_profile_intern_function(locations->profile, function)};
     return slot->id;
 }
 
-static void take_answer(struct pt_locations *naming, const struct pt_symbol_answer *answer)
+static void take_answer(struct pt_locations *locations, const struct pt_symbol_answer *answer)
 {
     g_autofree struct pt_frame *frames = g_new(struct pt_frame, answer->frame_count);
-    const struct pt_location *location = pt_profile_location(naming->profile, answer->ticket);
+    const struct pt_location *location = pt_profile_location(locations->profile, answer->ticket);
     uint32_t flags = location->era == GLUE_ERA ? PT_FUNCTION_GLUE : 0;
 
     for (uint32_t i = 0; i < answer->frame_count; i++) {
@@ -56,80 +57,82 @@ static void take_answer(struct pt_locations *naming, const struct pt_symbol_answ
                                        flags | (frame->unnamed ? PT_FUNCTION_UNNAMED : 0),
                                        frame->name, frame->signature, frame->twin};
 
-        frames[i] = (struct pt_frame){intern_function(naming, &function), frame->line, frame->file};
+        frames[i] =
+            (struct pt_frame){intern_function(locations, &function), frame->line, frame->file};
     }
-    pt_profile_name_location(naming->profile, answer->ticket, frames, answer->frame_count);
+    pt_profile_name_location(locations->profile, answer->ticket, frames, answer->frame_count);
 }
 
 static void take_answers(void *user, const struct pt_symbol_answer *answers, size_t count)
 {
-    struct pt_locations *naming = user;
+    struct pt_locations *locations = user;
 
-    pt_profile_lock(naming->profile);
+    pt_profile_lock(locations->profile);
     for (size_t i = 0; i < count; i++)
-        take_answer(naming, &answers[i]);
-    pt_profile_unlock(naming->profile);
+        take_answer(locations, &answers[i]);
+    pt_profile_unlock(locations->profile);
 }
 
-static void take_note(void *naming, enum pt_note_level level, const char *text, const char *remedy)
+static void take_note(void *locations, enum pt_note_level level, const char *text,
+                      const char *remedy)
 {
-    struct pt_profile *profile = ((struct pt_locations *)naming)->profile;
+    struct pt_profile *profile = ((struct pt_locations *)locations)->profile;
 
     pt_profile_tell(profile, &(struct pt_note){level, text, remedy});
 }
 
 struct pt_locations *pt_locations_create(struct pt_profile *profile)
 {
-    struct pt_locations *naming = g_new0(struct pt_locations, 1);
+    struct pt_locations *locations = g_new0(struct pt_locations, 1);
 
-    naming->profile = profile;
-    naming->symbolizer =
-        pt_symbolizer_create((struct pt_symbol_listener){take_answers, take_note, naming});
-    naming->images = g_array_new(false, true, sizeof(uint32_t));
-    naming->requests = g_array_new(false, false, sizeof(struct pt_symbol_request));
-    return naming;
+    locations->profile = profile;
+    locations->symbolizer =
+        pt_symbolizer_create((struct pt_symbol_listener){take_answers, take_note, locations});
+    locations->images = g_array_new(false, true, sizeof(uint32_t));
+    locations->requests = g_array_new(false, false, sizeof(struct pt_symbol_request));
+    return locations;
 }
 
-void pt_locations_destroy(struct pt_locations *naming)
+void pt_locations_destroy(struct pt_locations *locations)
 {
-    pt_symbolizer_destroy(naming->symbolizer);
-    g_array_unref(naming->requests);
-    g_array_unref(naming->images);
-    g_free(naming);
+    pt_symbolizer_destroy(locations->symbolizer);
+    g_array_unref(locations->requests);
+    g_array_unref(locations->images);
+    g_free(locations);
 }
 
-void pt_locations_request_names(struct pt_locations *naming, bool urgent)
+void pt_locations_request_names(struct pt_locations *locations, bool urgent)
 {
-    GArray *requests = naming->requests;
+    GArray *requests = locations->requests;
 
-    pt_profile_lock(naming->profile);
+    pt_profile_lock(locations->profile);
     /* Large batches are cheapest, and the first small ones get the modules' tables under way. */
     if (requests->len &&
-        (urgent || requests->len * 4 > pt_profile_count(naming->profile, PT_TABLE_LOCATIONS))) {
-        pt_symbolizer_request(naming->symbolizer, (struct pt_symbol_request *)requests->data,
+        (urgent || requests->len * 4 > pt_profile_count(locations->profile, PT_TABLE_LOCATIONS))) {
+        pt_symbolizer_request(locations->symbolizer, (struct pt_symbol_request *)requests->data,
                               requests->len);
         g_array_set_size(requests, 0);
     }
-    pt_profile_unlock(naming->profile);
+    pt_profile_unlock(locations->profile);
 }
 
-bool pt_locations_await_names(struct pt_locations *naming, uint64_t timeout)
+bool pt_locations_await_names(struct pt_locations *locations, uint64_t timeout)
 {
-    pt_locations_request_names(naming, true);
-    return pt_symbolizer_wait(naming->symbolizer, timeout);
+    pt_locations_request_names(locations, true);
+    return pt_symbolizer_wait(locations->symbolizer, timeout);
 }
 
-uint32_t pt_locations_image(struct pt_locations *naming, const struct pt_module *module)
+uint32_t pt_locations_image(struct pt_locations *locations, const struct pt_module *module)
 {
-    if (module->id >= naming->images->len)
-        g_array_set_size(naming->images, module->id + 1);
+    if (module->id >= locations->images->len)
+        g_array_set_size(locations->images, module->id + 1);
 
-    uint32_t *image = &g_array_index(naming->images, uint32_t, module->id);
+    uint32_t *image = &g_array_index(locations->images, uint32_t, module->id);
     if (!*image) {
         struct pt_image row = {module->kind, module->name, module->path, module->build_id,
                                module->fingerprint};
 
-        *image = pt_profile_intern_image(naming->profile, &row);
+        *image = pt_profile_intern_image(locations->profile, &row);
     }
     return *image;
 }
@@ -146,25 +149,27 @@ static uint32_t unnamed_function(struct pt_profile *profile, uint32_t image,
     return pt_profile_intern_function(profile, &function);
 }
 
-uint32_t pt_locations_mapping_function(struct pt_locations *naming,
+uint32_t pt_locations_mapping_function(struct pt_locations *locations,
                                        const struct pt_mapping *mapping)
 {
-    return unnamed_function(naming->profile, pt_locations_image(naming, mapping->module), mapping);
+    return unnamed_function(locations->profile, pt_locations_image(locations, mapping->module),
+                            mapping);
 }
 
 /* Its era is its own id, which lies above those that files' code uses. */
-uint32_t pt_locations_add_unique(struct pt_locations *naming, uint32_t image, uint64_t runtime_addr)
+uint32_t pt_locations_add_unique(struct pt_locations *locations, uint32_t image,
+                                 uint64_t runtime_addr)
 {
-    return pt_profile_intern_location(naming->profile, image, runtime_addr,
-                                      pt_profile_count(naming->profile, PT_TABLE_LOCATIONS));
+    return pt_profile_intern_location(locations->profile, image, runtime_addr,
+                                      pt_profile_count(locations->profile, PT_TABLE_LOCATIONS));
 }
 
-static uint32_t intern_location(struct pt_locations *naming, const struct pt_mapping *mapping,
+static uint32_t intern_location(struct pt_locations *locations, const struct pt_mapping *mapping,
                                 uint64_t runtime_addr, bool glue)
 {
     static const struct pt_image unknown = {.kind = PT_MODULE_ANONYMOUS, .name = "[unknown]"};
-    struct pt_profile *profile = naming->profile;
-    uint32_t image = mapping ? pt_locations_image(naming, mapping->module)
+    struct pt_profile *profile = locations->profile;
+    uint32_t image = mapping ? pt_locations_image(locations, mapping->module)
                              : pt_profile_intern_image(profile, &unknown);
     uint64_t address = runtime_addr - (mapping ? mapping->bias : 0);
     uint32_t known = pt_profile_count(profile, PT_TABLE_LOCATIONS);
@@ -179,52 +184,52 @@ static uint32_t intern_location(struct pt_locations *naming, const struct pt_map
             profile, location,
             &(struct pt_frame){.function = unnamed_function(profile, image, mapping)}, 1);
     else
-        g_array_append_vals(naming->requests,
+        g_array_append_vals(locations->requests,
                             &(struct pt_symbol_request){address, mapping->module, location}, 1);
     return location;
 }
 
-uint32_t pt_locations_intern(struct pt_locations *naming, const struct pt_mapping *mapping,
+uint32_t pt_locations_intern(struct pt_locations *locations, const struct pt_mapping *mapping,
                              uint64_t runtime_addr, bool glue)
 {
     if (!mapping || glue)
-        return intern_location(naming, mapping, runtime_addr, glue);
+        return intern_location(locations, mapping, runtime_addr, glue);
 
-    uint32_t image = pt_locations_image(naming, mapping->module);
+    uint32_t image = pt_locations_image(locations, mapping->module);
     uint64_t address = runtime_addr - mapping->bias;
     struct recent_location *slot =
-        &naming->locations[pt_int_hash(address + image) >> (64 - RECENT_LOCATION_BITS)];
+        &locations->recent_locations[pt_int_hash(address + image) >> (64 - RECENT_LOCATION_BITS)];
 
     if (slot->address != address || slot->image != image || !slot->location)
         *slot = (struct recent_location){address, image,
-                                         intern_location(naming, mapping, runtime_addr, false)};
+                                         intern_location(locations, mapping, runtime_addr, false)};
     return slot->location;
 }
 
-static uint32_t intern_datum(struct pt_locations *naming, const char *name,
+static uint32_t intern_datum(struct pt_locations *locations, const char *name,
                              const struct pt_mapping *mapping)
 {
     struct pt_datum datum = {name, mapping ? mapping->module->name : NULL};
 
-    pt_profile_lock(naming->profile);
-    uint32_t id = pt_profile_intern_datum(naming->profile, &datum);
-    pt_profile_unlock(naming->profile);
+    pt_profile_lock(locations->profile);
+    uint32_t id = pt_profile_intern_datum(locations->profile, &datum);
+    pt_profile_unlock(locations->profile);
     return id;
 }
 
-uint32_t pt_locations_datum(struct pt_locations *naming, const struct pt_space *space,
+uint32_t pt_locations_datum(struct pt_locations *locations, const struct pt_space *space,
                             uint64_t runtime_addr)
 {
     const struct pt_mapping *mapping = pt_space_find(space, runtime_addr);
     if (!mapping)
-        return intern_datum(naming, "[unmapped]", NULL);
+        return intern_datum(locations, "[unmapped]", NULL);
 
     uint64_t start;
     g_autofree char *name =
         pt_module_variable_at(mapping->module, runtime_addr - mapping->bias, &start);
     if (!name && strcmp(mapping->module->name, "[anon]") == 0)
         name = g_strdup_printf("[anon]+0x%" PRIx64, mapping->start);
-    return intern_datum(naming, name ?: mapping->module->name, mapping);
+    return intern_datum(locations, name ?: mapping->module->name, mapping);
 }
 
 /* Often only code is reported as mapped, and then a file's data lies somewhere after its code. */
@@ -240,7 +245,7 @@ static const struct pt_mapping *file_at_or_below(const struct pt_space *space,
     return found;
 }
 
-uint32_t pt_locations_object(struct pt_locations *naming, const struct pt_space *space,
+uint32_t pt_locations_object(struct pt_locations *locations, const struct pt_space *space,
                              uint64_t runtime_addr, const char *kind)
 {
     const struct pt_mapping *file = file_at_or_below(space, runtime_addr);
@@ -252,5 +257,5 @@ uint32_t pt_locations_object(struct pt_locations *naming, const struct pt_space 
                                 ? g_strdup(variable)
                                 : g_strdup_printf("%s+0x%" PRIx64, variable, elf_addr - start);
 
-    return intern_datum(naming, name, variable ? file : pt_space_find(space, runtime_addr));
+    return intern_datum(locations, name, variable ? file : pt_space_find(space, runtime_addr));
 }

@@ -7,31 +7,31 @@
 struct pt_locations;
 
 struct pt_locations *pt_locations_create(struct pt_profile *profile);
-void pt_locations_destroy(struct pt_locations *naming); /* without the profile's lock */
+void pt_locations_destroy(struct pt_locations *locations); /* without the profile's lock */
 
 /* These two need the profile's lock. A NULL @mapping stands for memory that we know nothing of. */
-uint32_t pt_locations_image(struct pt_locations *naming, const struct pt_module *module);
-uint32_t pt_locations_intern(struct pt_locations *naming, const struct pt_mapping *mapping,
+uint32_t pt_locations_image(struct pt_locations *locations, const struct pt_module *module);
+uint32_t pt_locations_intern(struct pt_locations *locations, const struct pt_mapping *mapping,
                              uint64_t runtime_addr, bool glue);
 
 /* For generated code, and with the lock too: a location that no other shares, for the caller to
  * name; and the function that stands for all of @mapping while there is no better. */
-uint32_t pt_locations_add_unique(struct pt_locations *naming, uint32_t image,
+uint32_t pt_locations_add_unique(struct pt_locations *locations, uint32_t image,
                                  uint64_t runtime_addr);
-uint32_t pt_locations_mapping_function(struct pt_locations *naming,
+uint32_t pt_locations_mapping_function(struct pt_locations *locations,
                                        const struct pt_mapping *mapping);
 
 /* The variable, or else the mapping, at a data address. Takes the lock itself. */
-uint32_t pt_locations_datum(struct pt_locations *naming, const struct pt_space *space,
+uint32_t pt_locations_datum(struct pt_locations *locations, const struct pt_space *space,
                             uint64_t runtime_addr);
 
 /* The same for one object of a @kind, such as a lock, which is told from its neighbours. */
-uint32_t pt_locations_object(struct pt_locations *naming, const struct pt_space *space,
+uint32_t pt_locations_object(struct pt_locations *locations, const struct pt_space *space,
                              uint64_t runtime_addr, const char *kind);
 
 /* Asks for the names of the locations that are new since it last did; unless it is @urgent, only
  * once there are many. Without the lock. */
-void pt_locations_request_names(struct pt_locations *naming, bool urgent);
+void pt_locations_request_names(struct pt_locations *locations, bool urgent);
 
 /* Asks, and then is as pt_symbolizer_wait. Without the lock. */
-bool pt_locations_await_names(struct pt_locations *naming, uint64_t timeout);
+bool pt_locations_await_names(struct pt_locations *locations, uint64_t timeout);

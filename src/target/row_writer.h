@@ -1,4 +1,4 @@
-/* Keeps the profile's books: its metrics, the values of samples, and the readings that say how
+/* Writes the profile's metrics, the values of samples, and the readings that say how
  * well they cover the target. Functions here take the profile's lock themselves. */
 #pragma once
 
@@ -8,39 +8,39 @@ struct pt_row_writer;
 
 /* Borrows @profile and @tasks. */
 struct pt_row_writer *pt_row_writer_create(struct pt_profile *profile, struct pt_tasks *tasks);
-void pt_row_writer_destroy(struct pt_row_writer *accounts);
+void pt_row_writer_destroy(struct pt_row_writer *writer);
 
 /* Adds an agent's or a derived metric, as soon as the events and its operands are there. */
-void pt_row_writer_add_metric(struct pt_row_writer *accounts, const struct pt_metric *metric);
+void pt_row_writer_add_metric(struct pt_row_writer *writer, const struct pt_metric *metric);
 
 /* The names of the metrics that still wait for that. The caller frees the array alone. */
-GPtrArray *pt_row_writer_waiting_metrics(const struct pt_row_writer *accounts);
+GPtrArray *pt_row_writer_waiting_metrics(const struct pt_row_writer *writer);
 
 /* Applies a counter, its count or time, a throttle, CPU time, loss, note or fact. */
-void pt_row_writer_apply(struct pt_row_writer *accounts, uint32_t source,
+void pt_row_writer_apply(struct pt_row_writer *writer, uint32_t source,
                          const struct pt_event *event);
 
 /* Appends a row for each of the sample's values. */
-void pt_row_writer_add_sample(struct pt_row_writer *accounts, uint32_t source,
+void pt_row_writer_add_sample(struct pt_row_writer *writer, uint32_t source,
                               const struct pt_event *event, struct pt_task *task, uint32_t context,
                               uint32_t datum, double weight);
 
 /* The metric that a source's counter became, or PT_NONE. */
-uint32_t pt_row_writer_metric_of(const struct pt_row_writer *accounts, uint32_t source,
+uint32_t pt_row_writer_metric_of(const struct pt_row_writer *writer, uint32_t source,
                                  uint32_t counter);
 
 /* An agent's word that the thread spent @length in @state, up to @time. */
-void pt_row_writer_add_state(struct pt_row_writer *accounts, struct pt_task *task,
+void pt_row_writer_add_state(struct pt_row_writer *writer, struct pt_task *task,
                              enum pt_thread_state state, uint64_t time, uint64_t length);
 
-/* Books the run time of the thread's samples since its last CPU time. */
-void pt_row_writer_flush_thread(struct pt_row_writer *accounts, struct pt_task *task);
+/* Adds the run time of the thread's samples since its last CPU time. */
+void pt_row_writer_flush_thread(struct pt_row_writer *writer, struct pt_task *task);
 
 /* Adds the metrics that come after the events. Cheap when there is nothing to add. */
-void pt_row_writer_flush_metrics(struct pt_row_writer *accounts);
+void pt_row_writer_flush_metrics(struct pt_row_writer *writer);
 
-/* Books prof-top's own CPU time, and the passing of time up to @time. */
-void pt_row_writer_tick(struct pt_row_writer *accounts, uint64_t time);
+/* Adds prof-top's own CPU time, and the passing of time up to @time. */
+void pt_row_writer_tick(struct pt_row_writer *writer, uint64_t time);
 
 /* Reports each metric that could never be added. */
-void pt_row_writer_close(struct pt_row_writer *accounts);
+void pt_row_writer_close(struct pt_row_writer *writer);

@@ -53,10 +53,6 @@ static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
                     g_array_index(task->former_rows, struct pt_former_row, i).row);
     if (task->former_rows)
         g_array_unref(task->former_rows);
-    if (task->path)
-        g_array_unref(task->path);
-    pt_deep_copy_destroy(task->mirror);
-    pt_last_stack_destroy(task->trail);
     g_free(task);
 }
 
@@ -390,21 +386,5 @@ void pt_tasks_sweep(struct pt_tasks *tasks, uint64_t time)
         g_queue_pop_head(&tasks->exited);
         if (exited)
             forget_thread(tasks, task);
-    }
-}
-
-void pt_tasks_forget_paths(struct pt_tasks *tasks)
-{
-    GHashTableIter each;
-    struct pt_task_process *process;
-    struct pt_task *task;
-
-    g_hash_table_iter_init(&each, tasks->threads);
-    while (g_hash_table_iter_next(&each, NULL, (void **)&task))
-        task->path_layout = 0;
-    g_hash_table_iter_init(&each, tasks->processes);
-    while (g_hash_table_iter_next(&each, NULL, (void **)&process)) {
-        if (process->remainder)
-            process->remainder->path_layout = 0;
     }
 }

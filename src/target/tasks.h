@@ -4,8 +4,6 @@
 
 #include "src/process/space.h"
 #include "src/profile/profile.h"
-#include "src/stack/deep_copy.h"
-#include "src/stack/last_stack.h"
 
 struct pt_task_process {
     uint32_t pid;
@@ -44,7 +42,7 @@ struct pt_task {
     uint64_t exit_time;
     uint64_t seen_time; /* that its samples stand for, since its last reading */
 
-    /* The row follows the name only once there is something to book. */
+    /* The row follows the name only once there is something to store. */
     char row_name[16];
     enum pt_name_origin name_origin;
     uint64_t named_at;
@@ -52,15 +50,12 @@ struct pt_task {
     uint64_t run_time;   /* of all its samples, roughly */
     GArray *former_rows; /* of struct pt_former_row, the latest last; or NULL */
 
-    /* Its previous stack, from the root down, of which the next one mostly shares a part. */
-    GArray *path; /* the walker's own type; or NULL */
-    uint32_t path_layout;
-    bool after_exec;             /* no sample has yet found it in the new program */
-    struct pt_deep_copy *mirror; /* NULL unless its stack has been deep */
-    struct pt_last_stack *trail; /* NULL unless it has had the return trampoline */
+    bool after_exec;       /* no sample has yet found it in the new program */
+    bool state_from_agent; /* which knows better than /proc why it is blocked */
 
-    struct pt_thread_handle *handles; /* as a process's */
-    bool state_from_agent;            /* which knows better than /proc why it is blocked */
+    /* These start as NULL. Their owners free them when the listener is told. */
+    struct pt_thread_stack *stack;    /* src/stack's */
+    struct pt_thread_handle *handles; /* src/host's */
 };
 
 struct pt_tasks;
@@ -101,6 +96,3 @@ void pt_tasks_apply(struct pt_tasks *tasks, const struct pt_event *event);
 
 /* Forgets threads that exited well before @time. They are kept a while for stragglers. */
 void pt_tasks_sweep(struct pt_tasks *tasks, uint64_t time);
-
-/* Call it when contexts have been renumbered. */
-void pt_tasks_forget_paths(struct pt_tasks *tasks);

@@ -1,0 +1,89 @@
+#include "src/host/hosted_agent.h"
+
+struct pt_agent_module pt_hosted_module(const struct pt_mapping *mapping)
+{
+    struct pt_module *module = mapping->module;
+
+    return (struct pt_agent_module){.name = module->name,
+                                    .path = module->path,
+                                    .build_id = module->build_id,
+                                    .anonymous = module->kind == PT_MODULE_ANONYMOUS,
+                                    .start = mapping->start,
+                                    .end = mapping->end,
+                                    .bias = mapping->bias,
+                                    .handle = module};
+}
+
+void pt_host_show_module(struct pt_host *host, struct pt_task_process *process,
+                         const struct pt_mapping *mapping)
+{
+    struct pt_agent_module module = pt_hosted_module(mapping);
+
+    FOR_EACH_AGENT (hosted, host, module)
+        hosted->agent->module(hosted->self, &process->handles[hosted->index].shown, &module,
+                              host->time);
+}
+
+void pt_host_introduce_process(struct pt_host *host, struct pt_task_process *process,
+                               const struct pt_task_process *parent)
+{
+    process->handles = g_new0(struct pt_process_handle, host->count);
+    for (uint32_t i = 0; i < host->count; i++) {
+        process->handles[i].shown.pid = process->pid;
+        process->handles[i].process = process;
+        pt_space_init(&process->handles[i].claims);
+    }
+    FOR_EACH_AGENT (hosted, host, process_start) {
+        struct pt_agent_process *shown = &process->handles[hosted->index].shown;
+
+        shown->parent = parent && parent->handles ? &parent->handles[hosted->index].shown : NULL;
+        hosted->agent->process_start(hosted->self, shown, host->time);
+        shown->parent = NULL;
+    }
+    for (size_t i = 0; i < process->space.count; i++) {
+        if (process->space.mappings[i].executable)
+            pt_host_show_module(host, process, &process->space.mappings[i]);
+    }
+}
+
+void pt_host_introduce_thread(struct pt_host *host, struct pt_task *task)
+{
+    if (!task->process->handles)
+        pt_host_introduce_process(host, task->process, NULL);
+    if (task->handles)
+        return;
+
+    task->handles = g_new0(struct pt_thread_handle, host->count);
+    for (uint32_t i = 0; i < host->count; i++) {
+        task->handles[i].shown.tid = task->tid;
+        task->handles[i].shown.process = &task->process->handles[i].shown;
+        task->handles[i].task = task;
+    }
+    FOR_EACH_AGENT (hosted, host, thread_start) {
+        if (task->tid)
+            hosted->agent->thread_start(hosted->self, &task->handles[hosted->index].shown,
+                                        host->time);
+    }
+}
+
+struct pt_agent_thread *pt_hosted_thread(struct pt_hosted_agent *hosted, struct pt_task *task)
+{
+    if (!task->handles)
+        pt_host_introduce_thread(hosted->host, task);
+    return &task->handles[hosted->index].shown;
+}
+
+bool pt_hosted_has_row(struct pt_hosted_agent *hosted, enum pt_table table, uint32_t id)
+{
+    struct pt_profile *profile = hosted->host->target->profile;
+    uint32_t *count = &hosted->host->row_counts[table];
+
+    if (id < *count)
+        return true;
+    pt_profile_lock(profile);
+    *count = pt_profile_count(profile, table);
+    pt_profile_unlock(profile);
+    if (id >= *count)
+        hosted->services.fail(&hosted->services, "it used an id that it was not given", NULL);
+    return id < *count;
+}
