@@ -22,7 +22,7 @@ agent_files += shared_library(
   'prof-top-pthread',
   'pthread/preload/real.c',
   'pthread/preload/reporter.c',
-  'pthread/preload/watch.c',
+  'pthread/preload/wait_tracking.c',
   'pthread/preload/wrappers.c',
   channel_sources,
   link_args: ['-Wl,-z,now', pthread_versions],

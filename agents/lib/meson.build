@@ -2,6 +2,7 @@ agent_lib_sources = files(
   'java_names.c',
   'jruby_names.c',
   'locks/blame_estimate.c',
+  'locks/blame_exact.c',
   'locks/blame_weights.c',
   'locks/holder_history.c',
   'locks/metrics.c',

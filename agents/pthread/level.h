@@ -1,7 +1,7 @@
 /*
- * How a level above the first plugs into the pthread agent. The core always follows threads'
- * states and gives `idleness`. It also runs the best level that starts, and passes on to it every
- * call that the host makes, after it has dealt with the call itself (for ends, before).
+ * How a level above the first plugs into the pthread agent, which always follows threads'
+ * states and gives `idleness`. It also runs the best level that starts, and passes the host's
+ * calls on to it, after it has dealt with each itself (for ends, before).
  */
 #pragma once
 
@@ -14,18 +14,21 @@ struct pt_pthread_level {
     const char *summary; /* follows "waiting is measured at level N: " in a note */
 
     /* Returns NULL if it cannot work in this run. Called within the agent's start(), for live
-     * runs only. @core and @host last until finish(). */
-    void *(*start)(struct pt_pthread *core, struct pt_agent_host *host);
+     * runs only. @agent and @host last until finish(). */
+    void *(*start)(struct pt_pthread *agent, struct pt_agent_host *host);
 
-    /* As in agent.h, with what start() returned as @self. Any may be NULL; version, name, start,
-     * step and walk_end are unused. With a listen(), start() must call start_listening(). */
+    /* As in agent.h, with what start() returned as @self. Any may be NULL; only those that agent.c
+     * passes on are used. With a listen(), start() must call start_listening(). */
     struct pt_agent hooks;
 };
 
-/* The core owns the `data` of threads and processes. These are the level's own, and start as
+extern const struct pt_pthread_level pt_futex_level, pt_interposed_level;
+
+/* The agent owns the `data` of threads and processes. These are the level's own, and start as
  * NULL. The stand-in thread with tid 0 has none. */
 void **pt_pthread_thread_slot(const struct pt_agent_thread *thread);
 void **pt_pthread_process_slot(const struct pt_agent_process *process);
+void *pt_pthread_level_thread(const struct pt_agent_thread *thread); /* NULL for the stand-in */
 
 enum pt_wait_reason {
     PT_WAIT_UNKNOWN,
@@ -41,15 +44,14 @@ enum pt_wait_reason {
 
 struct pt_wait {
     enum pt_wait_reason reason;
-    pt_agent_context_id context; /* where the core puts its `off-cpu`; 0 is under the thread */
+    pt_agent_context_id context; /* where the agent puts its `off-cpu`; 0 is under the thread */
     bool spinning;               /* it waits even while it is on a CPU */
     bool lasting;                /* holds until pt_pthread_end_wait(), however often it wakes */
 };
 
 /* Says why @thread waits from @time on, which overrides what polling suggests. Unless it is
  * lasting, it holds for the block that the thread is in, or else for its next one. Call these two
- * in time order with other events, as from message(). Waits that go unexplained are still polled.
- */
-void pt_pthread_begin_wait(struct pt_pthread *core, struct pt_agent_thread *thread,
+ * in time order with other events. Waits that go unexplained are still polled. */
+void pt_pthread_begin_wait(struct pt_pthread *agent, struct pt_agent_thread *thread,
                            const struct pt_wait *wait, uint64_t time);
-void pt_pthread_end_wait(struct pt_pthread *core, struct pt_agent_thread *thread, uint64_t time);
+void pt_pthread_end_wait(struct pt_pthread *agent, struct pt_agent_thread *thread, uint64_t time);

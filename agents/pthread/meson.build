@@ -1,12 +1,9 @@
 pthread_sources = files(
-  '../lib/locks/blame_exact.c',
   'agent.c',
   'blocked_call.c',
   'idleness.c',
   'interposed/level.c',
   'interposed/lock_thread.c',
-  'interposed/reports.c',
-  'levels.c',
   'polling.c',
   'spin_loop.c',
   'sync_libraries.c',

@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 
 #include "agents/pthread/sync_libraries.h"
-#include "agents/pthread/thread_states.h"
 #include "src/base/clock.h"
 #include "src/os/cpus.h"
 #include "src/os/procfs.h"
@@ -19,7 +18,7 @@
 static bool read_task_file(const struct pt_pthread_thread *thread, const char *name, char *text,
                            size_t size)
 {
-    return pt_procfs_read(thread->shown->process->pid, thread->shown->tid, name, text, size) >= 0;
+    return pt_procfs_read(thread->handle->process->pid, thread->handle->tid, name, text, size) >= 0;
 }
 
 /* An exiting thread's files belong to root, as do those of a program that is not dumpable. */
@@ -30,7 +29,7 @@ static bool is_exiting(const struct pt_pthread_thread *thread)
     return !read_task_file(thread, "statm", sizes, sizeof(sizes)) || sizes[0] == '0';
 }
 
-static bool read_call(struct pt_pthread *core, const struct pt_pthread_thread *thread,
+static bool read_call(struct pt_pthread *agent, const struct pt_pthread_thread *thread,
                       struct pt_blocked_call *call)
 {
     char text[256];
@@ -43,10 +42,10 @@ static bool read_call(struct pt_pthread *core, const struct pt_pthread_thread *t
         thread->process->hides_calls = true;
     } else if (errno == EACCES && !is_exiting(thread)) {
         thread->process->hides_calls = true;
-        core->host->note(core->host, false,
-                         "every wait looks like a sleep in a program that is not dumpable, and "
-                         "causes no idleness",
-                         "run as root, or launch with --agent pthread");
+        agent->host->note(agent->host, false,
+                          "every wait looks like a sleep in a program that is not dumpable, and "
+                          "causes no idleness",
+                          "run as root, or launch with --agent pthread");
     }
     return false;
 }
@@ -57,44 +56,44 @@ static bool is_at_held_mutex(struct pt_agent_host *host, const struct pt_pthread
     uint64_t address = pt_blocked_call_owner_address(call);
     uint32_t owner;
 
-    if (!address || !host->read_memory(host, process->shown, address, &owner, sizeof(owner)))
+    if (!address || !host->read_memory(host, process->handle, address, &owner, sizeof(owner)))
         return false;
     for (const GList *link = process->threads.head; link; link = link->next) {
-        if (((const struct pt_pthread_thread *)link->data)->shown->tid == owner)
+        if (((const struct pt_pthread_thread *)link->data)->handle->tid == owner)
             return true;
     }
     return false;
 }
 
-static enum pt_wait_reason reason_for_call(struct pt_pthread *core,
+static enum pt_wait_reason reason_for_call(struct pt_pthread *agent,
                                            const struct pt_pthread_process *process,
                                            const struct pt_blocked_call *call)
 {
     if (call->number != SYS_futex)
         return PT_WAIT_SLEEP;
-    if (pt_sync_libraries_at_barrier(core->libraries, process, call))
+    if (pt_sync_libraries_at_barrier(agent->libraries, process, call))
         return PT_WAIT_BARRIER;
-    if (is_at_held_mutex(core->host, process, call))
+    if (is_at_held_mutex(agent->host, process, call))
         return PT_WAIT_LOCK;
-    return pt_blocked_call_is_join(call, process->shown->pid) ? PT_WAIT_JOIN : PT_WAIT_FUTEX;
+    return pt_blocked_call_is_join(call, process->handle->pid) ? PT_WAIT_JOIN : PT_WAIT_FUTEX;
 }
 
-static enum pt_wait_reason reason_for_futex(struct pt_pthread *core,
+static enum pt_wait_reason reason_for_futex(struct pt_pthread *agent,
                                             const struct pt_pthread_thread *thread,
                                             struct pt_blocked_call *call)
 {
-    if (read_call(core, thread, call))
-        return reason_for_call(core, thread->process, call);
+    if (read_call(agent, thread, call))
+        return reason_for_call(agent, thread->process, call);
     if (!thread->process->hides_calls)
         return PT_WAIT_UNKNOWN; /* it has woken meanwhile */
-    core->host->note(core->host, false,
-                     "joins and barriers look like any other wait, without the right to trace",
-                     "launch the program from prof-top, or run as root");
+    agent->host->note(agent->host, false,
+                      "joins and barriers look like any other wait, without the right to trace",
+                      "launch the program from prof-top, or run as root");
     return PT_WAIT_FUTEX;
 }
 
 /* PT_WAIT_UNKNOWN unless it is blocked now. Fills in @call where that was needed. */
-static enum pt_wait_reason find_reason(struct pt_pthread *core,
+static enum pt_wait_reason find_reason(struct pt_pthread *agent,
                                        const struct pt_pthread_thread *thread,
                                        struct pt_blocked_call *call)
 {
@@ -104,11 +103,11 @@ static enum pt_wait_reason find_reason(struct pt_pthread *core,
         return PT_WAIT_UNKNOWN;
     /* That is what a running thread gives, and on some kernels every thread. */
     if (!*place || g_str_equal(place, "0"))
-        return read_call(core, thread, call) ? reason_for_call(core, thread->process, call)
-                                             : PT_WAIT_UNKNOWN;
+        return read_call(agent, thread, call) ? reason_for_call(agent, thread->process, call)
+                                              : PT_WAIT_UNKNOWN;
     switch (pt_procfs_wchan_state(place)) {
     case PT_THREAD_WAITING:
-        return reason_for_futex(core, thread, call);
+        return reason_for_futex(agent, thread, call);
     case PT_THREAD_IN_IO:
         return PT_WAIT_IO;
     default:
@@ -116,145 +115,145 @@ static enum pt_wait_reason find_reason(struct pt_pthread *core,
     }
 }
 
-static void poll_thread(struct pt_pthread *core, struct pt_pthread_thread *thread)
+static void poll_thread(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
     struct pt_blocked_call call = {.number = -1};
 
     thread->polled_at = pt_now();
 
-    enum pt_wait_reason reason = find_reason(core, thread, &call);
+    enum pt_wait_reason reason = find_reason(agent, thread, &call);
     thread->found_blocked = reason != PT_WAIT_UNKNOWN;
     thread->poll_pending = true;
     if (!thread->found_blocked)
         return;
     thread->needs_sibling = pt_blocked_call_needs_sibling(&call);
     thread->has_timeout = pt_blocked_call_has_timeout(&call);
-    pt_states_set_polled(core, thread, reason);
+    pt_states_set_polled(agent, thread, reason);
 }
 
-static bool may_poll(const struct pt_pthread *core, const struct pt_pthread_thread *thread)
+static bool may_poll(const struct pt_pthread *agent, const struct pt_pthread_thread *thread)
 {
-    return core->cores.time >= thread->polled_at + core->poll_pause;
+    return agent->machine.time >= thread->polled_at + agent->poll_pause;
 }
 
-void pt_polling_ask(struct pt_pthread *core, struct pt_pthread_thread *thread)
+void pt_polling_ask(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
-    if (thread->sched == PT_GONE || !may_poll(core, thread) ||
-        core->round_polls >= MOST_POLLS_ON_BLOCKING)
+    if (thread->sched == PT_GONE || !may_poll(agent, thread) ||
+        agent->round_polls >= MOST_POLLS_ON_BLOCKING)
         return;
-    core->round_polls++;
-    poll_thread(core, thread);
+    agent->round_polls++;
+    poll_thread(agent, thread);
 }
 
-/* Once the events have passed a poll with no word of the thread, the poll is the better witness.
+/* Once the events have passed a poll with no word of the thread, the poll is believed.
  * No record tells of a wake-up, and others may have been lost. */
-static void heed_poll(struct pt_pthread *core, struct pt_pthread_thread *thread)
+static void apply_poll(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
-    if (!thread->poll_pending || core->cores.time < thread->polled_at)
+    if (!thread->poll_pending || agent->machine.time < thread->polled_at)
         return;
     thread->poll_pending = false;
-    if (thread->heard_at < thread->polled_at &&
+    if (thread->last_event_at < thread->polled_at &&
         thread->found_blocked != (thread->sched == PT_BLOCKED) &&
         (thread->found_blocked || !thread->process->hides_calls))
-        pt_states_move(core, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
+        pt_states_move(agent, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
 }
 
-static bool is_in_doubt(const struct pt_pthread *core, const struct pt_pthread_thread *thread)
+static bool is_in_doubt(const struct pt_pthread *agent, const struct pt_pthread_thread *thread)
 {
-    if (core->lacks_switches)
+    if (agent->lacks_switches)
         return true;
     if (thread->sched == PT_BLOCKED)
-        return thread->polled_at <= thread->heard_at;
-    return core->cores.time > MAX(thread->heard_at, thread->polled_at) + LONGEST_SILENCE;
+        return thread->polled_at <= thread->last_event_at;
+    return agent->machine.time > MAX(thread->last_event_at, thread->polled_at) + LONGEST_SILENCE;
 }
 
-static void visit(struct pt_pthread *core, struct pt_pthread_thread *thread)
+static void visit(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
-    heed_poll(core, thread);
+    apply_poll(agent, thread);
     if (thread->sched == PT_UNSEEN) {
-        poll_thread(core, thread);
-        pt_states_move(core, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
-    } else if (is_in_doubt(core, thread) && may_poll(core, thread)) {
-        poll_thread(core, thread);
+        poll_thread(agent, thread);
+        pt_states_move(agent, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
+    } else if (is_in_doubt(agent, thread) && may_poll(agent, thread)) {
+        poll_thread(agent, thread);
     }
 }
 
-static void count_cpus(struct pt_pthread *core, struct pt_pthread_process *process)
+static void count_cpus(struct pt_pthread *agent, struct pt_pthread_process *process)
 {
     g_autoptr(GArray) tids = g_array_new(false, false, sizeof(uint32_t));
 
     for (GList *link = process->threads.head; link; link = link->next)
-        g_array_append_val(tids, ((struct pt_pthread_thread *)link->data)->shown->tid);
+        g_array_append_val(tids, ((struct pt_pthread_thread *)link->data)->handle->tid);
 
-    double cpus = pt_cpus_usable(&process->shown->pid, 1, tids);
+    double cpus = pt_cpus_usable(&process->handle->pid, 1, tids);
     if (cpus > 0)
-        pt_idleness_set_cpus(&core->cores, &process->crew, cpus);
-    process->cpus_due = core->cores.time + RECOUNT_INTERVAL;
+        pt_idleness_set_cpus(&process->idleness, cpus);
+    process->cpus_due = agent->machine.time + RECOUNT_INTERVAL;
 }
 
-void pt_polling_recount(struct pt_pthread *core, struct pt_pthread_process *process)
+void pt_polling_recount(struct pt_pthread *agent, struct pt_pthread_process *process)
 {
     if (process->threads.length == 2 && !process->cpus_due)
-        count_cpus(core, process);
+        count_cpus(agent, process);
     if (process->cpus_due)
-        process->cpus_due = MIN(process->cpus_due, core->cores.time + ROUND_INTERVAL);
+        process->cpus_due = MIN(process->cpus_due, agent->machine.time + ROUND_INTERVAL);
 }
 
-static void tell_cpus(struct pt_pthread *core, double cpus)
+static void note_cpus(struct pt_pthread *agent, double cpus)
 {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
 
-    if (cpus > 0 && cpus != core->told_cpus) {
-        core->told_cpus = cpus;
-        core->host->set_fact(core->host, "usable-cpus",
-                             g_ascii_formatd(text, sizeof(text), "%g", cpus));
+    if (cpus > 0 && cpus != agent->noted_cpus) {
+        agent->noted_cpus = cpus;
+        agent->host->set_fact(agent->host, "usable-cpus",
+                              g_ascii_formatd(text, sizeof(text), "%g", cpus));
     }
 }
 
 /* A lone thread can leave only one core idle, so its CPUs matter only for the fact. */
-static bool needs_count(const struct pt_pthread *core, const struct pt_pthread_process *process)
+static bool needs_count(const struct pt_pthread *agent, const struct pt_pthread_process *process)
 {
-    return (process->threads.length > 1 || &process->link == core->processes.head) &&
-           core->cores.time >= process->cpus_due;
+    return (process->threads.length > 1 || &process->link == agent->processes.head) &&
+           agent->machine.time >= process->cpus_due;
 }
 
-void pt_polling_round(struct pt_pthread *core)
+void pt_polling_round(struct pt_pthread *agent)
 {
-    uint64_t busy = 0, previous = core->next_round - MIN(core->next_round, ROUND_INTERVAL);
+    uint64_t busy = 0, previous = agent->next_round - MIN(agent->next_round, ROUND_INTERVAL);
     double most_cpus = 0;
 
-    if (!core->cores.time || (core->cores.time < core->next_round && !core->unseen_count))
+    if (!agent->machine.time || (agent->machine.time < agent->next_round && !agent->unseen_count))
         return;
-    for (GList *item = core->processes.head; item; item = item->next) {
+    for (GList *item = agent->processes.head; item; item = item->next) {
         struct pt_pthread_process *process = item->data;
 
-        if (needs_count(core, process))
-            count_cpus(core, process);
+        if (needs_count(agent, process))
+            count_cpus(agent, process);
         if (process->cpus_due)
-            most_cpus = MAX(most_cpus, process->crew.cpus);
+            most_cpus = MAX(most_cpus, process->idleness.cpus);
         for (GList *link = process->threads.head; link; link = link->next) {
             struct pt_pthread_thread *thread = link->data;
 
-            busy += thread->heard_at > previous || core->lacks_switches;
-            visit(core, thread);
+            busy += thread->last_event_at > previous || agent->lacks_switches;
+            visit(agent, thread);
         }
     }
-    tell_cpus(core, most_cpus);
-    core->next_round = core->cores.time + ROUND_INTERVAL;
-    core->poll_pause = busy * PAUSE_PER_BUSY_THREAD;
-    core->round_polls = 0;
+    note_cpus(agent, most_cpus);
+    agent->next_round = agent->machine.time + ROUND_INTERVAL;
+    agent->poll_pause = busy * PAUSE_PER_BUSY_THREAD;
+    agent->round_polls = 0;
 }
 
-void pt_polling_distrust(struct pt_pthread *core)
+void pt_polling_doubt_all(struct pt_pthread *agent)
 {
-    for (GList *item = core->processes.head; item; item = item->next) {
+    for (GList *item = agent->processes.head; item; item = item->next) {
         const struct pt_pthread_process *process = item->data;
 
         for (GList *link = process->threads.head; link; link = link->next) {
             struct pt_pthread_thread *thread = link->data;
 
             if (!thread->poll_pending)
-                thread->polled_at = MIN(thread->polled_at, thread->heard_at);
+                thread->polled_at = MIN(thread->polled_at, thread->last_event_at);
         }
     }
 }

@@ -22,7 +22,7 @@ enum library {
     LIBOMP,
 };
 
-struct extent {
+struct function_range {
     uint64_t elf_addr;
     uint64_t size;
 };
@@ -30,8 +30,8 @@ struct extent {
 struct known_module {
     enum library library;
     bool searched;
-    struct extent spin_lock;
-    struct extent barrier_wait;
+    struct function_range spin_lock;
+    struct function_range barrier_wait;
 };
 
 struct pt_sync_libraries {
@@ -41,7 +41,7 @@ struct pt_sync_libraries {
     /* Of the latest stack that had frames in libomp. */
     const struct pt_agent_thread *walked_thread;
     uint64_t walked_at;
-    bool walk_waits;
+    bool walk_spins;
     bool walk_decided;
 };
 
@@ -92,15 +92,15 @@ void pt_sync_libraries_add_module(struct pt_sync_libraries *libraries,
     process->has_libc |= library == LIBC;
     process->has_libomp |= library == LIBOMP;
     if (library == LIBOMP)
-        libraries->host->claim(libraries->host, process->shown, module->start, module->end);
+        libraries->host->claim(libraries->host, process->handle, module->start, module->end);
 }
 
-static struct extent find_function(struct pt_agent_host *host, const struct pt_agent_module *module,
-                                   const char *name)
+static struct function_range find_function(struct pt_agent_host *host,
+                                           const struct pt_agent_module *module, const char *name)
 {
     uint64_t size = 0, runtime_addr = host->find_symbol(host, module, name, &size);
 
-    return (struct extent){runtime_addr - module->bias, runtime_addr ? size : 0};
+    return (struct function_range){runtime_addr - module->bias, runtime_addr ? size : 0};
 }
 
 /* NULL if no file is mapped there. */
@@ -110,7 +110,7 @@ static const struct known_module *module_at(struct pt_sync_libraries *libraries,
 {
     struct pt_agent_host *host = libraries->host;
 
-    if (!host->find_module(host, process->shown, runtime_addr, module) || module->anonymous)
+    if (!host->find_module(host, process->handle, runtime_addr, module) || module->anonymous)
         return NULL;
 
     struct known_module *known = g_hash_table_lookup(libraries->modules, module->handle);
@@ -128,10 +128,10 @@ static const struct known_module *module_at(struct pt_sync_libraries *libraries,
     return known;
 }
 
-static bool covers(struct extent extent, const struct pt_agent_module *module,
+static bool covers(struct function_range range, const struct pt_agent_module *module,
                    uint64_t runtime_addr)
 {
-    return runtime_addr - module->bias - extent.elf_addr < extent.size;
+    return runtime_addr - module->bias - range.elf_addr < range.size;
 }
 
 static bool in_gomp_spin(struct pt_agent_host *host, const struct pt_agent_module *module,
@@ -163,8 +163,8 @@ void pt_sync_libraries_see_frame(struct pt_sync_libraries *libraries,
         return;
     libraries->walked_thread = walk->thread;
     libraries->walked_at = walk->time;
-    libraries->walk_waits = in_omp_wait(libraries->host, walk);
-    libraries->walk_decided = libraries->walk_waits || !walk->innermost;
+    libraries->walk_spins = in_omp_wait(libraries->host, walk);
+    libraries->walk_decided = libraries->walk_spins || !walk->innermost;
 }
 
 bool pt_sync_libraries_is_spinning(struct pt_sync_libraries *libraries,
@@ -175,8 +175,8 @@ bool pt_sync_libraries_is_spinning(struct pt_sync_libraries *libraries,
 
     if (thread->process->threads.length < 2)
         return false;
-    if (libraries->walked_thread == thread->shown && libraries->walked_at == sample->time &&
-        libraries->walk_waits)
+    if (libraries->walked_thread == thread->handle && libraries->walked_at == sample->time &&
+        libraries->walk_spins)
         return true;
     /* An interrupt does not end a spin, and says nothing of where it struck. */
     if (sample->in_kernel)
@@ -195,7 +195,7 @@ static bool called_from_libomp(struct pt_sync_libraries *libraries,
     struct pt_agent_host *host = libraries->host;
     uint64_t words[STACK_WORDS];
 
-    if (!process->has_libomp || !host->read_memory(host, process->shown, sp, words, sizeof(words)))
+    if (!process->has_libomp || !host->read_memory(host, process->handle, sp, words, sizeof(words)))
         return false;
     for (size_t i = 0; i < STACK_WORDS; i++) {
         struct pt_agent_module module;

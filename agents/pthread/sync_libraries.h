@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agents/pthread/blocked_call.h"
-#include "agents/pthread/core.h"
+#include "agents/pthread/thread_states.h"
 
 struct pt_sync_libraries *pt_sync_libraries_create(struct pt_agent_host *host);
 void pt_sync_libraries_destroy(struct pt_sync_libraries *libraries);

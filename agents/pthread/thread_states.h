@@ -1,25 +1,102 @@
-/* Follows each thread's state, and turns it into `idleness`, `off-cpu` and booked time. Every
- * change takes effect at the time that core->cores has reached. */
+/* Follows whether each thread runs, waits or sleeps, and emits its times and `off-cpu`. Every
+ * change takes effect at agent->machine.time. Levels see only level.h. */
 #pragma once
 
-#include "agents/pthread/core.h"
+#include <glib.h>
 
-void pt_states_add_process(struct pt_pthread *core, struct pt_agent_process *shown);
-void pt_states_remove_process(struct pt_pthread *core, struct pt_pthread_process *process);
-void pt_states_add_thread(struct pt_pthread *core, struct pt_agent_thread *shown);
-void pt_states_remove_thread(struct pt_pthread *core, struct pt_pthread_thread *thread);
+#include "agents/pthread/idleness.h"
+#include "agents/pthread/level.h"
+
+#define PT_AGENT_STATES (PT_AGENT_SPINNING + 1)
+
+enum pt_sched_state {
+    PT_UNSEEN, /* nothing has told yet what it does */
+    PT_ON_CPU,
+    PT_READY,
+    PT_BLOCKED,
+    PT_GONE,
+};
+
+struct pt_pthread_process {
+    struct pt_agent_process *handle;
+    void *slot;
+    GList link;
+    GQueue threads; /* that have not exited */
+    struct pt_process_idleness idleness;
+    uint32_t on_cpu;
+    uint64_t quiet_since; /* when one last left a CPU */
+    uint64_t cpus_due;    /* when to count its CPUs again */
+    bool has_libc;
+    bool has_libomp;
+    bool hides_calls; /* we may not read which system call a thread is in */
+};
+
+struct pt_pthread_thread {
+    struct pt_agent_thread *handle;
+    struct pt_pthread_process *process;
+    void *slot;
+    GList link;
+
+    enum pt_sched_state sched;
+    enum pt_idleness_role role;
+    uint64_t last_event_at; /* its latest switch or sample */
+    uint64_t summed_until;  /* its time is in the sums below up to here */
+    uint64_t recent_cpu;    /* drains while it is blocked */
+    bool has_worked;
+    bool seen_spinning;      /* by its latest sample */
+    struct pt_wait reported; /* by a level */
+
+    enum pt_wait_reason polled; /* when it was last found blocked */
+    bool needs_sibling;         /* only another thread could end that block */
+    bool has_timeout;           /* or else a time limit could */
+    uint64_t polled_at;
+    bool found_blocked; /* by the latest poll */
+    bool poll_pending;  /* the events have yet to reach that poll */
+
+    uint64_t booked_at;
+    uint64_t spent[PT_AGENT_STATES];
+    struct pt_sums *off_cpu;
+};
+
+struct pt_pthread {
+    struct pt_agent_host *host;
+    const struct pt_pthread_level *level; /* NULL at level 1 */
+    void *level_self;
+
+    pt_agent_metric_id off_cpu;
+    struct pt_sync_libraries *libraries;
+    struct pt_machine_idleness machine; /* also holds the time that the events have reached */
+    GQueue processes;
+    uint32_t thread_count;
+    uint64_t next_booking;
+    bool knows_run_time; /* some sample stood for CPU time */
+    bool has_sampled;
+    bool lacks_switches; /* so polls alone tell when a thread blocks */
+
+    uint64_t next_round; /* these four pace the polls */
+    uint64_t poll_pause;
+    uint32_t round_polls;
+    uint32_t unseen_count;
+
+    double noted_cpus;
+};
+
+void pt_states_add_process(struct pt_pthread *agent, struct pt_agent_process *handle);
+void pt_states_remove_process(struct pt_pthread *agent, struct pt_pthread_process *process);
+void pt_states_add_thread(struct pt_pthread *agent, struct pt_agent_thread *handle);
+void pt_states_remove_thread(struct pt_pthread *agent, struct pt_pthread_thread *thread);
 
 /* An exec ends every thread but one, and leaves no record of that. */
-void pt_states_exec(struct pt_pthread *core, struct pt_pthread_process *process);
+void pt_states_exec(struct pt_pthread *agent, struct pt_pthread_process *process);
 
-void pt_states_move(struct pt_pthread *core, struct pt_pthread_thread *thread,
+void pt_states_move(struct pt_pthread *agent, struct pt_pthread_thread *thread,
                     enum pt_sched_state state);
-void pt_states_set_polled(struct pt_pthread *core, struct pt_pthread_thread *thread,
+void pt_states_set_polled(struct pt_pthread *agent, struct pt_pthread_thread *thread,
                           enum pt_wait_reason reason);
 
 /* Charges the sample its share of the idle cores, unless it caught the thread @spinning. */
-void pt_states_take_sample(struct pt_pthread *core, struct pt_pthread_thread *thread,
+void pt_states_take_sample(struct pt_pthread *agent, struct pt_pthread_thread *thread,
                            const struct pt_agent_sample *sample, bool spinning);
 
 /* Hands the sums to the profile, if it is time to. */
-void pt_states_book(struct pt_pthread *core);
+void pt_states_book(struct pt_pthread *agent);

@@ -1,66 +1,99 @@
 #include "agents/lib/locks/blame_exact.h"
 
+#include "agents/lib/sums.h"
 #include "src/base/clock.h"
 
+#define MAX_LOCKS 65536 /* at a time */
 /* Very short holds are sampled, so a reported one stands for its neighbours in time. */
 #define NEIGHBOURHOOD PT_MILLISECOND
 #define LONG_HOLD (100 * PT_MILLISECOND)
-#define MEMORY PT_SECOND
-#define MEMORY_OF_DEBT (10 * PT_SECOND)
+#define KEEP_HISTORY PT_SECOND
+#define KEEP_QUIET_LOCK PT_SECOND
+#define KEEP_UNBLAMED (10 * PT_SECOND)
 
-static struct pt_lock_thread *find_party(const struct pt_timed_lock *contest, uint32_t tid)
+struct pt_blame_exact {
+    struct pt_lock_metrics *metrics;
+    uint64_t waking_time;
+    struct pt_sums *sums;
+    GHashTable *threads; /* by id */
+    GHashTable *locks;   /* by address */
+    GArray *spans;       /* scratch space */
+};
+
+struct timed_hold {
+    uint32_t tid;
+    pt_agent_context_id context;
+    uint64_t length;
+    uint64_t end;
+};
+
+struct pt_exact_lock {
+    struct pt_blame_exact *exact;
+    pt_agent_datum_id datum;
+    struct pt_lock_type type;
+
+    GQueue waiters; /* the oldest first */
+    uint32_t last_waiter;
+    uint32_t holder;       /* as the latest waiter saw it, or 0 */
+    uint64_t unblamed;     /* waiting that has yet to go to a holder */
+    uint64_t time;         /* up to which that is counted */
+    uint64_t blamed_until; /* holds have been blamed for the time before this */
+    struct timed_hold longest;
+    struct timed_hold last_long; /* the latest that outlasted a thread's waking */
+};
+
+static struct pt_exact_thread *find_thread(const struct pt_exact_lock *lock, uint32_t tid)
 {
-    return g_hash_table_lookup(contest->parties, GUINT_TO_POINTER(tid));
+    return g_hash_table_lookup(lock->exact->threads, GUINT_TO_POINTER(tid));
 }
 
-static void book(const struct pt_timed_lock *contest, const struct pt_lock_thread *party,
-                 struct pt_agent_value value)
+static void add_value(const struct pt_exact_lock *lock, const struct pt_exact_thread *thread,
+                      struct pt_agent_value value)
 {
-    value.datum = contest->datum;
-    if (value.value && contest->is_lock)
-        pt_sums_add(contest->books->sums, party->thread, &value);
+    value.datum = lock->datum;
+    if (value.value && !lock->type.is_semaphore)
+        pt_sums_add(lock->exact->sums, thread->handle, &value);
 }
 
-static void book_wait(const struct pt_timed_lock *contest, const struct pt_lock_thread *party,
-                      pt_agent_context_id context, uint64_t time, uint64_t length)
+static void count_wait(const struct pt_exact_lock *lock, const struct pt_exact_thread *thread,
+                       pt_agent_context_id context, uint64_t length, uint64_t end)
 {
-    book(contest, party,
-         (struct pt_agent_value){contest->books->wait, context, 0, time, length, length});
+    add_value(lock, thread,
+              (struct pt_agent_value){lock->exact->metrics->wait, context, 0, end, length, length});
 }
 
-/* Books what has not been booked yet of the wait that @party is in. */
-static void count_wait(const struct pt_timed_lock *contest, struct pt_lock_thread *party,
-                       uint64_t time)
+static void count_present_wait(const struct pt_exact_lock *lock, struct pt_exact_thread *thread,
+                               uint64_t time)
 {
-    book_wait(contest, party, party->wait_context, time, time - party->counted_until);
-    party->counted_until = time;
+    count_wait(lock, thread, thread->wait_context, time - thread->counted_until, time);
+    thread->counted_until = time;
 }
 
-static void pay(struct pt_timed_lock *contest, const struct pt_lock_thread *party,
-                pt_agent_context_id context, uint64_t since, uint64_t amount)
+static void blame(struct pt_exact_lock *lock, const struct pt_exact_thread *holder,
+                  pt_agent_context_id context, uint64_t since, uint64_t amount)
 {
-    amount = MIN(amount, contest->debt);
-    contest->debt -= amount;
-    book(contest, party,
-         (struct pt_agent_value){contest->books->blame, context, 0, contest->debt_time,
-                                 contest->debt_time - MIN(since, contest->debt_time), amount});
+    amount = MIN(amount, lock->unblamed);
+    lock->unblamed -= amount;
+    add_value(lock, holder,
+              (struct pt_agent_value){lock->exact->metrics->blame, context, 0, lock->time,
+                                      lock->time - MIN(since, lock->time), amount});
 }
 
-static void accrue(struct pt_timed_lock *contest, uint64_t time)
+static void advance(struct pt_exact_lock *lock, uint64_t time)
 {
-    if (time <= contest->debt_time)
+    if (time <= lock->time)
         return;
-    contest->debt += (time - contest->debt_time) * contest->waiters.length;
-    contest->debt_time = time;
+    lock->unblamed += (time - lock->time) * lock->waiters.length;
+    lock->time = time;
 }
 
 /* How much the present waiters have waited since @since. */
-static uint64_t waiting_since(const struct pt_timed_lock *contest, uint64_t since)
+static uint64_t waiting_since(const struct pt_exact_lock *lock, uint64_t since)
 {
-    uint64_t sum = (contest->debt_time - since) * contest->waiters.length;
+    uint64_t sum = (lock->time - since) * lock->waiters.length;
 
-    for (const GList *link = contest->waiters.tail; link; link = link->prev) {
-        const struct pt_lock_thread *waiter = link->data;
+    for (const GList *link = lock->waiters.tail; link; link = link->prev) {
+        const struct pt_exact_thread *waiter = link->data;
 
         if (waiter->wait_start <= since)
             break;
@@ -69,196 +102,298 @@ static uint64_t waiting_since(const struct pt_timed_lock *contest, uint64_t sinc
     return sum;
 }
 
-/* Pays the share of @amount that @holder's samples account for, and returns the rest. */
-static uint64_t pay_by_samples(struct pt_timed_lock *contest, const struct pt_lock_thread *holder,
-                               uint64_t since, uint64_t amount)
+/* Blames the share of @amount that @holder's samples account for, and returns the rest. */
+static uint64_t blame_samples(struct pt_exact_lock *lock, const struct pt_exact_thread *holder,
+                              uint64_t since, uint64_t amount)
 {
-    const struct pt_lock_thread_sample *sample;
-    uint64_t run_time = 0;
-    uint32_t count = 0;
+    GArray *spans = lock->exact->spans;
+    double seen = pt_holder_history_since(&holder->history, since, spans);
+    /* If the hold is longer than the history, that stands for all of it. */
+    double length = (double)(lock->time - MAX(since, holder->history.forgotten_until));
+    uint64_t rest = amount;
 
-    for (; (sample = pt_lock_thread_sample(holder, count, since)); count++)
-        run_time += pt_lock_thread_sample_weight(sample, since);
-    if (!run_time)
-        return amount;
+    for (uint32_t i = 0; seen > 0 && i < spans->len; i++) {
+        const struct pt_stack_span *span = &g_array_index(spans, struct pt_stack_span, i);
+        uint64_t share = (uint64_t)MIN(rest, (double)amount * span->weight / MAX(length, seen));
 
-    /* If the hold is longer than the samples that are kept, they stand for all of it. */
-    uint64_t covered =
-        count < PT_PARTY_SAMPLES ? since : pt_lock_thread_sample(holder, count - 1, since)->time;
-    double rate = (double)amount / (double)MAX(contest->debt_time - covered, run_time);
-    for (uint32_t age = 0; age < count; age++) {
-        sample = pt_lock_thread_sample(holder, age, since);
-
-        uint64_t share =
-            MIN(amount, (uint64_t)(rate * (double)pt_lock_thread_sample_weight(sample, since)));
-        pay(contest, holder, sample->context, since, share);
-        amount -= share;
+        blame(lock, holder, span->context, since, share);
+        rest -= MIN(rest, share);
     }
-    return amount;
+    return rest;
 }
 
-void pt_blame_exact_write_off(struct pt_timed_lock *contest, uint64_t time)
+static void blame_unknown_holder(struct pt_exact_lock *lock, uint64_t time)
 {
-    struct pt_lock_thread *party =
-        find_party(contest, contest->holder) ?: find_party(contest, contest->last_waiter);
+    struct pt_exact_thread *thread =
+        find_thread(lock, lock->holder) ?: find_thread(lock, lock->last_waiter);
 
-    if (!party) {
+    if (!thread) {
         GHashTableIter any;
 
-        g_hash_table_iter_init(&any, contest->parties);
-        g_hash_table_iter_next(&any, NULL, (void **)&party);
+        g_hash_table_iter_init(&any, lock->exact->threads);
+        g_hash_table_iter_next(&any, NULL, (void **)&thread);
     }
-    accrue(contest, time);
-    pay(contest, party, contest->books->unknown_holder, time, contest->debt);
+    advance(lock, time);
+    blame(lock, thread, lock->exact->metrics->unknown_holder, time, lock->unblamed);
 }
 
-/* Clears the debt, when a wait that began at @since has ended with the lock in hand. */
-static void pay_by_culprit(struct pt_timed_lock *contest, uint64_t since)
+/* Blames all that is left, when a wait that began at @since has ended with the lock in hand. */
+static void blame_longest_hold(struct pt_exact_lock *lock, uint64_t since)
 {
-    const struct pt_lock_hold *culprit = &contest->culprit;
-    const struct pt_lock_thread *party = find_party(contest, culprit->tid);
+    const struct pt_exact_thread *holder = find_thread(lock, lock->longest.tid);
 
-    if (party && culprit->end + NEIGHBOURHOOD >= since)
-        pay(contest, party, culprit->context, MAX(since, contest->paid_until), contest->debt);
+    if (holder && lock->longest.end + NEIGHBOURHOOD >= since)
+        blame(lock, holder, lock->longest.context, MAX(since, lock->blamed_until), lock->unblamed);
     else
-        pt_blame_exact_write_off(contest, contest->debt_time);
+        blame_unknown_holder(lock, lock->time);
 }
 
-void pt_blame_exact_join(struct pt_timed_lock *contest, struct pt_lock_thread *party,
-                         uint32_t holder)
+void pt_blame_exact_begin_wait(struct pt_exact_lock *lock, struct pt_exact_thread *thread,
+                               pt_agent_context_id context, uint32_t holder, uint64_t time)
 {
-    accrue(contest, party->wait_start);
-    party->contest = contest;
-    party->counted_until = party->wait_start;
-    party->link = (GList){.data = party};
-    g_queue_push_tail_link(&contest->waiters, &party->link);
-    contest->last_waiter = party->thread->tid;
-    contest->holder = holder;
-}
-
-void pt_blame_exact_leave(struct pt_lock_thread *party, uint64_t time, bool acquired)
-{
-    struct pt_timed_lock *contest = g_steal_pointer(&party->contest);
-
-    accrue(contest, time);
-    g_queue_unlink(&contest->waiters, &party->link);
-    count_wait(contest, party, time);
-    if (!acquired && contest->is_lock)
+    thread->waiting = true;
+    thread->wait_context = context;
+    thread->wait_start = time;
+    if (!lock)
         return;
-    pay_by_culprit(contest, party->wait_start);
-    contest->paid_until = time;
-    contest->holder = party->thread->tid;
+    advance(lock, time);
+    thread->lock = lock;
+    thread->counted_until = time;
+    g_queue_push_tail_link(&lock->waiters, &thread->link);
+    lock->last_waiter = thread->handle->tid;
+    lock->holder = holder;
 }
 
-void pt_blame_exact_add_wait(struct pt_timed_lock *contest, struct pt_lock_thread *party,
-                             pt_agent_context_id context, uint64_t time, uint64_t length)
+void pt_blame_exact_end_wait(struct pt_exact_thread *thread, bool acquired, uint64_t time)
 {
-    accrue(contest, time);
-    book_wait(contest, party, context, time, length);
+    struct pt_exact_lock *lock = g_steal_pointer(&thread->lock);
+
+    thread->waiting = false;
+    if (!lock)
+        return;
+    advance(lock, time);
+    g_queue_unlink(&lock->waiters, &thread->link);
+    count_present_wait(lock, thread, time);
+    if (!acquired && !lock->type.is_semaphore)
+        return;
+    blame_longest_hold(lock, thread->wait_start);
+    lock->blamed_until = time;
+    lock->holder = thread->handle->tid;
+}
+
+void pt_blame_exact_add_wait(struct pt_exact_lock *lock, struct pt_exact_thread *thread,
+                             pt_agent_context_id context, uint64_t length, uint64_t time)
+{
+    advance(lock, time);
+    count_wait(lock, thread, context, length, time);
     /* A signal handler may wait for one lock amid its thread's wait for another. */
-    if (!party->contest)
-        party->counted_until = time;
-    contest->last_waiter = party->thread->tid;
+    if (!thread->lock)
+        thread->counted_until = time;
+    lock->last_waiter = thread->handle->tid;
 
-    /* What the others have waited for stays for the present hold to answer. */
-    uint64_t others = contest->debt;
-    contest->debt = length;
-    pay_by_culprit(contest, time - length);
-    contest->debt = others;
+    /* What the others have waited stays for the present hold. */
+    uint64_t others = lock->unblamed;
+    lock->unblamed = length;
+    blame_longest_hold(lock, time - length);
+    lock->unblamed = others;
 }
 
-static bool is_outdated(const struct pt_timed_lock *contest)
+static bool is_longest_outdated(struct pt_exact_lock *lock)
 {
-    const struct pt_lock_hold *culprit = &contest->culprit;
-    const struct pt_lock_thread *oldest =
-        contest->waiters.head ? contest->waiters.head->data : NULL;
+    const struct pt_exact_thread *oldest = g_queue_peek_head(&lock->waiters);
 
     if (oldest)
-        return culprit->end < oldest->wait_start;
-    return culprit->end + MAX(culprit->length, NEIGHBOURHOOD) < contest->debt_time;
+        return lock->longest.end < oldest->wait_start;
+    return lock->longest.end + MAX(lock->longest.length, NEIGHBOURHOOD) < lock->time;
 }
 
-/* The waits that are still going on count in full, though the debt has been forgiven along the way.
- */
-static void become_lock(struct pt_timed_lock *contest)
+/* Waits that still go on count in full, though what was unblamed has been dropped along the way. */
+static void become_lock(struct pt_exact_lock *lock)
 {
-    contest->is_lock = true;
-    contest->debt = 0;
-    for (const GList *link = contest->waiters.head; link; link = link->next)
-        contest->debt +=
-            contest->debt_time - ((const struct pt_lock_thread *)link->data)->counted_until;
+    lock->type.is_semaphore = false;
+    lock->unblamed = 0;
+    for (const GList *link = lock->waiters.head; link; link = link->next)
+        lock->unblamed += lock->time - ((const struct pt_exact_thread *)link->data)->counted_until;
 }
 
-void pt_blame_exact_release(struct pt_timed_lock *contest, struct pt_lock_thread *party,
-                            const struct pt_lock_hold *hold, uint64_t unreported)
+void pt_blame_exact_release(struct pt_exact_lock *lock, struct pt_exact_thread *thread,
+                            pt_agent_context_id context, uint64_t length, uint64_t unreported,
+                            uint64_t time)
 {
-    uint64_t since = MAX(hold->end - hold->length, contest->paid_until);
+    struct timed_hold hold = {thread->handle->tid, context, length, time};
+    uint64_t since = MAX(time - length, lock->blamed_until);
 
-    accrue(contest, hold->end);
-    if (!contest->is_lock)
-        become_lock(contest);
-    if (hold->length >= contest->culprit.length || is_outdated(contest))
-        contest->culprit = *hold;
-    if (hold->length >= PT_LOCK_WAKING_TIME)
-        contest->notable = *hold;
+    advance(lock, time);
+    if (lock->type.is_semaphore)
+        become_lock(lock);
+    if (length >= lock->longest.length || is_longest_outdated(lock))
+        lock->longest = hold;
+    if (length >= lock->exact->waking_time)
+        lock->last_long = hold;
 
-    uint64_t amount = waiting_since(contest, since) + unreported * contest->waiters.length;
-    amount = pay_by_samples(contest, party, since, MIN(amount, contest->debt));
-    pay(contest, party, hold->context, since, amount);
+    uint64_t amount = waiting_since(lock, since) + unreported * lock->waiters.length;
+    amount = blame_samples(lock, thread, since, MIN(amount, lock->unblamed));
+    blame(lock, thread, context, since, amount);
     /* A longer hold of a shared lock may still be going on. */
-    if (!contest->shared || !contest->waiters.length)
-        pay_by_culprit(contest, 0);
-    contest->paid_until = hold->end;
-    contest->holder = 0;
+    if (!lock->type.shared || !lock->waiters.length)
+        blame_longest_hold(lock, 0);
+    lock->blamed_until = time;
+    lock->holder = 0;
 }
 
-void pt_blame_exact_resume(struct pt_timed_lock *contest, struct pt_lock_thread *party,
+void pt_blame_exact_resume(struct pt_exact_lock *lock, struct pt_exact_thread *thread,
                            pt_agent_context_id context, uint64_t since)
 {
-    const struct pt_lock_hold *hold = &contest->notable;
-    const struct pt_lock_thread *holder = find_party(contest, hold->tid);
+    const struct timed_hold *hold = &lock->last_long;
+    const struct pt_exact_thread *holder = find_thread(lock, hold->tid);
 
-    if (!holder || holder == party || hold->end < since + PT_LOCK_WAKING_TIME)
+    if (!holder || holder == thread || hold->end < since + lock->exact->waking_time)
         return;
 
     uint64_t length = MIN(hold->length, hold->end - since);
-    book(contest, party,
-         (struct pt_agent_value){contest->books->wait, context, 0, hold->end, length, length});
-    book(contest, holder,
-         (struct pt_agent_value){contest->books->blame, hold->context, 0, hold->end, length,
-                                 length});
+    count_wait(lock, thread, context, length, hold->end);
+    add_value(lock, holder,
+              (struct pt_agent_value){lock->exact->metrics->blame, hold->context, 0, hold->end,
+                                      length, length});
 }
 
-/* A holder that runs or waits shows where it is. One that sleeps answers when it lets go. */
-static void blame_present_holder(struct pt_timed_lock *contest)
+/* A holder that runs or waits shows where it is. One that sleeps is blamed when it lets go. */
+static void blame_present_holder(struct pt_exact_lock *lock)
 {
-    const struct pt_lock_thread *holder = find_party(contest, contest->holder);
-    const struct pt_lock_thread *oldest = g_queue_peek_head(&contest->waiters);
-    uint64_t since = MAX(contest->paid_until, oldest->wait_start);
+    const struct pt_exact_thread *holder = find_thread(lock, lock->holder);
+    const struct pt_exact_thread *oldest = g_queue_peek_head(&lock->waiters);
+    uint64_t since = MAX(lock->blamed_until, oldest->wait_start);
 
-    if (!holder || contest->debt_time - since < LONG_HOLD)
+    if (!holder || lock->time - since < LONG_HOLD)
         return;
 
-    uint64_t rest = pay_by_samples(contest, holder, since, waiting_since(contest, since));
+    uint64_t rest = blame_samples(lock, holder, since, waiting_since(lock, since));
     if (holder->waiting)
-        pay(contest, holder, holder->wait_context, since, rest);
-    contest->paid_until = contest->debt_time;
+        blame(lock, holder, holder->wait_context, since, rest);
+    lock->blamed_until = lock->time;
 }
 
-bool pt_blame_exact_review(struct pt_timed_lock *contest, uint64_t time)
+static gboolean forget_lock(void *address, void *lock, void *time)
 {
-    if (!contest->waiters.length) {
-        if (time < contest->debt_time + (contest->debt ? MEMORY_OF_DEBT : MEMORY))
-            return true;
-        pt_blame_exact_write_off(contest, time);
-        return false;
-    }
-    if (!contest->is_lock)
-        return true;
-
-    accrue(contest, time);
-    for (const GList *link = contest->waiters.head; link; link = link->next)
-        count_wait(contest, link->data, time);
-    blame_present_holder(contest);
+    blame_unknown_holder(lock, *(uint64_t *)time);
     return true;
+}
+
+/* Returns whether the lock can be forgotten. */
+static gboolean review_lock(void *address, void *value, void *now)
+{
+    struct pt_exact_lock *lock = value;
+    uint64_t time = *(uint64_t *)now;
+
+    if (!lock->waiters.length)
+        return time >= lock->time + (lock->unblamed ? KEEP_UNBLAMED : KEEP_QUIET_LOCK) &&
+               forget_lock(address, lock, now);
+    if (lock->type.is_semaphore)
+        return false;
+    advance(lock, time);
+    for (const GList *link = lock->waiters.head; link; link = link->next)
+        count_present_wait(lock, link->data, time);
+    blame_present_holder(lock);
+    return false;
+}
+
+void pt_blame_exact_review(struct pt_blame_exact *exact, uint64_t time)
+{
+    g_hash_table_foreach_remove(exact->locks, review_lock, &time);
+    pt_sums_flush(exact->sums);
+}
+
+void pt_blame_exact_forget_locks(struct pt_blame_exact *exact, uint64_t time)
+{
+    g_hash_table_foreach_remove(exact->locks, forget_lock, &time);
+}
+
+struct pt_exact_lock *pt_blame_exact_lock(struct pt_blame_exact *exact,
+                                          const struct pt_exact_thread *thread, uint64_t address,
+                                          const struct pt_lock_type *type)
+{
+    static const char warning[] = "more than " G_STRINGIFY(
+        MAX_LOCKS) " locks were contended at once, and the rest are left out";
+    struct pt_exact_lock *lock = g_hash_table_lookup(exact->locks, GSIZE_TO_POINTER(address));
+
+    if (lock || !type)
+        return lock;
+    if (g_hash_table_size(exact->locks) == MAX_LOCKS) {
+        exact->metrics->host->note(exact->metrics->host, true, warning, NULL);
+        return NULL;
+    }
+    lock = g_new(struct pt_exact_lock, 1);
+    *lock = (struct pt_exact_lock){.exact = exact, .type = *type};
+    lock->datum =
+        pt_lock_metrics_name(exact->metrics, thread->handle->process, address, type->name);
+    g_hash_table_insert(exact->locks, GSIZE_TO_POINTER(address), lock);
+    return lock;
+}
+
+void pt_blame_exact_switch(struct pt_exact_thread *thread, bool preempted, uint64_t time)
+{
+    if (thread->preempted_at)
+        thread->preempted_for += time - thread->preempted_at;
+    thread->preempted_at = preempted ? time : 0;
+}
+
+/* A sample also stands for the time that the thread has lately waited for a CPU. */
+void pt_blame_exact_sample(struct pt_exact_thread *thread, const struct pt_agent_sample *sample)
+{
+    uint64_t time = sample->time, delay = MIN(thread->preempted_for, time);
+    struct pt_stack_span ready = {time - delay, time, (double)delay, sample->context};
+    struct pt_stack_span running = {time, time, (double)sample->run_time, sample->context};
+    /* In steps, since forgetting moves all that is kept. */
+    uint64_t keep_from = time - MIN(time, KEEP_HISTORY + time % KEEP_HISTORY);
+
+    if (delay)
+        pt_holder_history_add(&thread->history, ready, keep_from);
+    pt_holder_history_add(&thread->history, running, keep_from);
+    thread->preempted_for = 0;
+}
+
+void pt_blame_exact_add_thread(struct pt_blame_exact *exact, struct pt_exact_thread *thread,
+                               uint64_t time)
+{
+    thread->link.data = thread;
+    thread->counted_until = time;
+    g_hash_table_insert(exact->threads, GUINT_TO_POINTER(thread->handle->tid), thread);
+}
+
+void pt_blame_exact_remove_thread(struct pt_blame_exact *exact, struct pt_exact_thread *thread,
+                                  uint64_t time)
+{
+    pt_blame_exact_end_wait(thread, false, time);
+    if (g_hash_table_size(exact->threads) == 1)
+        pt_blame_exact_forget_locks(exact, time);
+    g_hash_table_remove(exact->threads, GUINT_TO_POINTER(thread->handle->tid));
+    pt_holder_history_clear(&thread->history);
+    pt_sums_flush(exact->sums);
+}
+
+void pt_blame_exact_foreach_thread(struct pt_blame_exact *exact, GHFunc visit, void *user)
+{
+    g_hash_table_foreach(exact->threads, visit, user);
+}
+
+struct pt_blame_exact *pt_blame_exact_create(struct pt_lock_metrics *metrics, uint64_t waking_time)
+{
+    struct pt_blame_exact *exact = g_new(struct pt_blame_exact, 1);
+
+    *exact = (struct pt_blame_exact){metrics,
+                                     waking_time,
+                                     pt_sums_create(metrics->host),
+                                     g_hash_table_new(NULL, NULL),
+                                     g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                     g_array_new(false, false, sizeof(struct pt_stack_span))};
+    return exact;
+}
+
+void pt_blame_exact_destroy(struct pt_blame_exact *exact)
+{
+    pt_sums_destroy(exact->sums);
+    g_hash_table_unref(exact->threads);
+    g_hash_table_unref(exact->locks);
+    g_array_unref(exact->spans);
+    g_free(exact);
 }

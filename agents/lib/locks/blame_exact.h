@@ -1,64 +1,75 @@
 /*
- * The accounts of one contended lock. Waiting builds up as a debt, and each release pays for what
- * built up during its hold. What builds up while the lock is free, as waiters wake one another in a
- * chain, goes to the longest hold that they waited through.
+ * Blames the holders of one process's locks, given reports that time each wait and hold. A release
+ * is blamed for the waiting that built up during its hold. What builds up while the lock is free,
+ * as waiters wake one another in a chain, goes to the longest hold that they waited through.
+ * Calls come in the order of their times.
  */
 #pragma once
 
-#include "agents/lib/sums.h"
-#include "agents/pthread/interposed/lock_thread.h"
+#include "agents/lib/locks/holder_history.h"
+#include "agents/lib/locks/metrics.h"
 
-/* Where the results go. */
-struct pt_lock_books {
-    struct pt_sums *sums;
-    pt_agent_metric_id wait;
-    pt_agent_metric_id blame;
-    pt_agent_context_id unknown_holder;
+struct pt_blame_exact;
+struct pt_exact_lock;
+
+struct pt_lock_type {
+    const char *name;
+    bool shared;       /* several threads may hold it at once */
+    bool is_semaphore; /* which counts as a lock only once a thread gives back what it took */
 };
 
-struct pt_lock_hold {
-    uint32_t tid;
-    pt_agent_context_id context;
-    uint64_t length;
-    uint64_t end;
+/* The caller owns it and sets the handle. The rest starts as zeros. */
+struct pt_exact_thread {
+    struct pt_agent_thread *handle;
+    struct pt_holder_history history;
+    uint64_t preempted_at;  /* or 0 */
+    uint64_t preempted_for; /* since its latest sample */
+
+    bool waiting;
+    pt_agent_context_id wait_context;
+    uint64_t wait_start;
+    uint64_t counted_until;     /* its `lock-wait` has been given up to here */
+    struct pt_exact_lock *lock; /* that it waits for, or NULL */
+    GList link;                 /* among that one's waiters */
 };
 
-struct pt_timed_lock {
-    uint64_t address;
-    const struct pt_lock_books *books;
-    GHashTable *parties; /* the process's, by thread id */
-    pt_agent_datum_id datum;
-    bool shared;  /* several may hold it at once */
-    bool is_lock; /* a semaphore is not, until a thread gives back what it took */
+/* A signalled thread takes @waking_time to wake, so a shorter hold does not keep it waiting. */
+struct pt_blame_exact *pt_blame_exact_create(struct pt_lock_metrics *metrics, uint64_t waking_time);
+void pt_blame_exact_destroy(struct pt_blame_exact *exact); /* after every thread is removed */
 
-    GQueue waiters; /* of struct pt_lock_thread, the oldest first */
-    uint32_t last_waiter;
-    uint32_t holder; /* as the latest waiter saw it, or 0 */
-    uint64_t debt;
-    uint64_t debt_time;  /* up to which the debt is counted */
-    uint64_t paid_until; /* holds have answered for the time before this */
-    struct pt_lock_hold culprit;
-    struct pt_lock_hold notable; /* the latest that outlasted a thread's waking */
-};
+void pt_blame_exact_add_thread(struct pt_blame_exact *exact, struct pt_exact_thread *thread,
+                               uint64_t time);
+void pt_blame_exact_remove_thread(struct pt_blame_exact *exact, struct pt_exact_thread *thread,
+                                  uint64_t time);
+void pt_blame_exact_foreach_thread(struct pt_blame_exact *exact, GHFunc visit, void *user);
+void pt_blame_exact_switch(struct pt_exact_thread *thread, bool preempted, uint64_t time);
+void pt_blame_exact_sample(struct pt_exact_thread *thread, const struct pt_agent_sample *sample);
 
-/* @party's wait_context and wait_start are set. */
-void pt_blame_exact_join(struct pt_timed_lock *contest, struct pt_lock_thread *party,
-                         uint32_t holder);
-void pt_blame_exact_leave(struct pt_lock_thread *party, uint64_t time, bool acquired);
+/* NULL if there are too many, or if it is new and @type is NULL. Good until the next review. */
+struct pt_exact_lock *pt_blame_exact_lock(struct pt_blame_exact *exact,
+                                          const struct pt_exact_thread *thread, uint64_t address,
+                                          const struct pt_lock_type *type);
+
+/* @lock is NULL for what nobody holds. @holder is a thread id, or 0. */
+void pt_blame_exact_begin_wait(struct pt_exact_lock *lock, struct pt_exact_thread *thread,
+                               pt_agent_context_id context, uint32_t holder, uint64_t time);
+void pt_blame_exact_end_wait(struct pt_exact_thread *thread, bool acquired, uint64_t time);
 
 /* A wait that has just ended, of which nothing was heard before. */
-void pt_blame_exact_add_wait(struct pt_timed_lock *contest, struct pt_lock_thread *party,
-                             pt_agent_context_id context, uint64_t time, uint64_t length);
+void pt_blame_exact_add_wait(struct pt_exact_lock *lock, struct pt_exact_thread *thread,
+                             pt_agent_context_id context, uint64_t length, uint64_t time);
 
-void pt_blame_exact_release(struct pt_timed_lock *contest, struct pt_lock_thread *party,
-                            const struct pt_lock_hold *hold, uint64_t unreported);
+/* A hold of @length ends. It also stands for earlier ones that were @unreported in all. */
+void pt_blame_exact_release(struct pt_exact_lock *lock, struct pt_exact_thread *thread,
+                            pt_agent_context_id context, uint64_t length, uint64_t unreported,
+                            uint64_t time);
 
-/* @party has the mutex again, after its condition was signalled at @since. */
-void pt_blame_exact_resume(struct pt_timed_lock *contest, struct pt_lock_thread *party,
+/* @thread has the mutex again, after its condition was signalled at @since. */
+void pt_blame_exact_resume(struct pt_exact_lock *lock, struct pt_exact_thread *thread,
                            pt_agent_context_id context, uint64_t since);
 
-/* Gives the metrics for waits and holds that go on and on. False once it can be forgotten. */
-bool pt_blame_exact_review(struct pt_timed_lock *contest, uint64_t time);
+/* Emits what has built up, also in waits and holds that still go on, and forgets quiet locks. */
+void pt_blame_exact_review(struct pt_blame_exact *exact, uint64_t time);
 
-/* Books what nobody will answer for any more. The process must still have a party. */
-void pt_blame_exact_write_off(struct pt_timed_lock *contest, uint64_t time);
+/* Forgets every lock, as after an exec. No thread may be waiting. */
+void pt_blame_exact_forget_locks(struct pt_blame_exact *exact, uint64_t time);

@@ -32,24 +32,20 @@ static void thin_out(GArray *spans)
     g_array_remove_range(spans, kept, older - kept);
 }
 
-void pt_holder_history_add(struct pt_holder_history *history, const struct pt_stack_span *span)
+void pt_holder_history_add(struct pt_holder_history *history, struct pt_stack_span span,
+                           uint64_t keep_from)
 {
-    if (!history->spans)
-        history->spans = g_array_new(false, false, sizeof(*span));
-    if (history->spans->len == MAX_SPANS)
-        thin_out(history->spans);
-    g_array_append_vals(history->spans, span, 1);
-}
+    GArray *spans = history->spans = history->spans ?: g_array_new(false, false, sizeof(span));
+    const struct pt_stack_span *all = (const struct pt_stack_span *)spans->data;
+    uint32_t old = 0;
 
-void pt_holder_history_trim(struct pt_holder_history *history, uint64_t time)
-{
-    uint32_t count = 0;
-
-    while (history->spans && count < history->spans->len &&
-           g_array_index(history->spans, struct pt_stack_span, count).end < time)
-        count++;
-    if (count)
-        g_array_remove_range(history->spans, 0, count);
+    while (old < spans->len && all[old].end < keep_from)
+        history->forgotten_until = all[old++].end;
+    if (old)
+        g_array_remove_range(spans, 0, old);
+    if (spans->len == MAX_SPANS)
+        thin_out(spans);
+    g_array_append_val(spans, span);
 }
 
 void pt_holder_history_clear(struct pt_holder_history *history)
@@ -57,8 +53,12 @@ void pt_holder_history_clear(struct pt_holder_history *history)
     g_clear_pointer(&history->spans, g_array_unref);
 }
 
-void pt_holder_history_since(const struct pt_holder_history *history, uint64_t since, GArray *spans)
+double pt_holder_history_since(const struct pt_holder_history *history, uint64_t since,
+                               GArray *spans)
 {
+    double weight = 0;
+
+    g_array_set_size(spans, 0);
     for (uint32_t i = history->spans ? history->spans->len : 0; i--;) {
         struct pt_stack_span span = g_array_index(history->spans, struct pt_stack_span, i);
 
@@ -67,5 +67,7 @@ void pt_holder_history_since(const struct pt_holder_history *history, uint64_t s
         if (span.start < since)
             span.weight *= (double)(span.end - since) / (double)(span.end - span.start);
         g_array_append_val(spans, span);
+        weight += span.weight;
     }
+    return weight;
 }

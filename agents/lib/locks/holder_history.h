@@ -1,5 +1,5 @@
-/* Where a thread has lately been, on and off the CPU. It is of bounded size: all but its latest
- * part is coarse. A zeroed struct is an empty history. */
+/* The recent stacks of a thread that may hold a lock, on and off the CPU. Its size is bounded, so
+ * all but the latest part is coarse. A zeroed struct is an empty history. */
 #pragma once
 
 #include <glib.h>
@@ -15,14 +15,16 @@ struct pt_stack_span {
 
 struct pt_holder_history {
     GArray *spans;
+    uint64_t forgotten_until;
 };
 
-/* Spans come in the order of their ends. */
-void pt_holder_history_add(struct pt_holder_history *history, const struct pt_stack_span *span);
-/* Forgets what ended before @time, which keeps the rest finer. */
-void pt_holder_history_trim(struct pt_holder_history *history, uint64_t time);
+/* Spans come in the order of their ends. Those that ended before @keep_from are forgotten, which
+ * keeps the rest finer. */
+void pt_holder_history_add(struct pt_holder_history *history, struct pt_stack_span span,
+                           uint64_t keep_from);
 void pt_holder_history_clear(struct pt_holder_history *history);
 
-/* Appends to @spans what came after @since, with the weight of just that part. */
-void pt_holder_history_since(const struct pt_holder_history *history, uint64_t since,
-                             GArray *spans);
+/* Fills @spans with what came after @since, each with the weight of just that part. Returns the
+ * sum of those weights. */
+double pt_holder_history_since(const struct pt_holder_history *history, uint64_t since,
+                               GArray *spans);

@@ -1,17 +1,25 @@
-/* Names locks, up to a limit, since a program may make new ones for ever. */
+/* The metrics `lock-wait` and `lock-blame`, and the names of locks, for both rules of blame. */
 #pragma once
+
+#include <glib.h>
 
 #include "src/base/agent.h"
 
-#define PT_MAX_NAMED_LOCKS 100000
+#define PT_MAX_NAMED_LOCKS 100000 /* a program may make new ones for ever */
 
-struct pt_lock_names;
+struct pt_lock_metrics {
+    struct pt_agent_host *host;
+    pt_agent_metric_id wait;
+    pt_agent_metric_id blame;
+    pt_agent_context_id unknown_holder;
+    GHashTable *named; /* a set of addresses */
+};
 
-/* @host must outlast it. */
-struct pt_lock_names *pt_lock_names_create(struct pt_agent_host *host);
-void pt_lock_names_destroy(struct pt_lock_names *names);
+/* Call it within an agent's start(). */
+void pt_lock_metrics_init(struct pt_lock_metrics *metrics, struct pt_agent_host *host);
+void pt_lock_metrics_deinit(struct pt_lock_metrics *metrics);
 
 /* Past the limit, an address that has not been named before gets 0, and a warning is given. */
-pt_agent_datum_id pt_lock_names_intern(struct pt_lock_names *names,
+pt_agent_datum_id pt_lock_metrics_name(struct pt_lock_metrics *metrics,
                                        const struct pt_agent_process *process, uint64_t address,
                                        const char *kind);

@@ -53,12 +53,12 @@ struct pt_futex_capture {
 /* A place at which a thread blocks, together with the callers that lead there. */
 struct pt_futex_site {
     __u64 fingerprint;
-    __u64 rested_at; /* when its allowance of stacks will be whole again */
+    __u64 refilled_at; /* when its allowance of stacks will be whole again */
 };
 
 /* The kernel's state of a followed thread. It starts as zeros. */
 struct pt_futex_thread {
-    __u64 last_told; /* a hash of its latest block record */
+    __u64 last_sent; /* a hash of its latest block record */
     __u64 asleep_on; /* a futex that may be a lock, until the thread is woken */
     __u32 generation;
     __u16 shared; /* other processes may know that futex by other addresses */

@@ -12,10 +12,11 @@
 #include "src/bpf/support.h"
 #include "waits.skel.h"
 
+#define PURPOSE "waiting"
 #define RING_PER_CPU (512 << 10)
 #define SMALLEST_RING (4 << 20)
 #define LARGEST_RING (32 << 20)
-#define PATIENCE_MILLISECONDS 50
+#define TIMEOUT_MILLISECONDS 50
 #define MOST_PER_READ 16384 /* libbpf would read on for as long as records come */
 #define WRITING_TIME (5 * PT_MILLISECOND)
 #define REPEAT_INTERVAL PT_SECOND
@@ -112,7 +113,7 @@ uint64_t pt_futex_tracer_listen(struct pt_futex_tracer *tracer, struct pt_agent_
 
     /* No thread is known before the first events are through, so those are not kept waiting. */
     epoll_wait(tracer->epoll_fd, ready, G_N_ELEMENTS(ready),
-               tracer->horizon && tracer->taken < MOST_PER_READ ? PATIENCE_MILLISECONDS : 0);
+               tracer->horizon && tracer->taken < MOST_PER_READ ? TIMEOUT_MILLISECONDS : 0);
 
     uint64_t now = pt_now();
     tracer->outbox = outbox;
@@ -161,13 +162,13 @@ void pt_futex_tracer_repeat(struct pt_futex_tracer *tracer)
     tracer->must_repeat = true;
 }
 
-/* Returns 0 or the errno. */
-static int load(struct pt_futex_tracer *tracer, bool launching, bool follow_children)
+static struct pt_error *load(struct pt_futex_tracer *tracer, bool launching, bool follow_children)
 {
-    struct waits_bpf *program = tracer->program = waits_bpf__open();
-    if (!program)
-        return errno;
+    struct pt_error *error = PT_BPF_OPEN(waits, tracer->program, PURPOSE);
+    if (error)
+        return error;
 
+    struct waits_bpf *program = tracer->program;
     uint32_t cpus = MAX(libbpf_num_possible_cpus(), 1);
     uint32_t ring_size = SMALLEST_RING;
     while (ring_size < LARGEST_RING && ring_size / RING_PER_CPU < cpus)
@@ -176,30 +177,27 @@ static int load(struct pt_futex_tracer *tracer, bool launching, bool follow_chil
     bpf_map__set_max_entries(program->maps.records, ring_size);
     bpf_program__set_autoload(program->progs.on_exec, launching);
     bpf_program__set_autoload(program->progs.on_fork, follow_children);
-    program->rodata->pt_pid_namespace = pt_bpf_pid_namespace();
     program->rodata->ring_size = ring_size;
     program->bss->launcher = getpid();
     program->bss->generation = 1;
-    if (waits_bpf__load(program) || waits_bpf__attach(program))
-        return errno;
-
-    tracer->ring = ring_buffer__new(bpf_map__fd(program->maps.records), take_record, tracer, NULL);
-    return tracer->ring ? 0 : errno;
+    return PT_BPF_LOAD(waits, program, PURPOSE);
 }
 
-/* The ring is readable whenever it holds a record, so only its wake-ups may count. */
-static int watch(struct pt_futex_tracer *tracer)
+static struct pt_error *attach(struct pt_futex_tracer *tracer)
 {
+    /* The ring is readable whenever it holds a record, so only its wake-ups may count. */
     struct epoll_event edges = {.events = EPOLLIN | EPOLLET};
+    int records = bpf_map__fd(tracer->program->maps.records);
 
+    tracer->ring = ring_buffer__new(records, take_record, tracer, NULL);
     tracer->search_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     tracer->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (tracer->search_fd < 0 || tracer->epoll_fd < 0 ||
+    if (!tracer->ring || tracer->search_fd < 0 || tracer->epoll_fd < 0 ||
         epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, tracer->search_fd, &edges) ||
-        epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, bpf_map__fd(tracer->program->maps.records),
-                  &edges))
-        return errno;
-    return 0;
+        epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, records, &edges) ||
+        waits_bpf__attach(tracer->program))
+        return pt_bpf_explain(errno, PURPOSE);
+    return NULL;
 }
 
 struct pt_error *pt_futex_tracer_create(bool launching, bool follow_children,
@@ -209,19 +207,16 @@ struct pt_error *pt_futex_tracer_create(bool launching, bool follow_children,
 
     tracer->search_fd = tracer->epoll_fd = -1;
 
-    int refusal = load(tracer, launching, follow_children) ?: watch(tracer);
-    if (refusal) {
+    struct pt_error *error = load(tracer, launching, follow_children) ?: attach(tracer);
+    if (error)
         pt_futex_tracer_destroy(tracer);
-        return pt_bpf_explain(refusal, "waiting");
-    }
-    *ret = tracer;
-    return NULL;
+    else
+        *ret = tracer;
+    return error;
 }
 
 void pt_futex_tracer_destroy(struct pt_futex_tracer *tracer)
 {
-    if (!tracer)
-        return;
     ring_buffer__free(tracer->ring);
     waits_bpf__destroy(tracer->program);
     if (tracer->search_fd >= 0)

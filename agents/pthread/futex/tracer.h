@@ -11,7 +11,7 @@ struct pt_futex_tracer;
 /* When @launching, it follows the next child of ours that execs. Nothing of it outlasts us. */
 struct pt_error *pt_futex_tracer_create(bool launching, bool follow_children,
                                         struct pt_futex_tracer **ret);
-void pt_futex_tracer_destroy(struct pt_futex_tracer *tracer); /* NULL is fine */
+void pt_futex_tracer_destroy(struct pt_futex_tracer *tracer);
 
 /* These four may run beside listen(). The first is false if there is no room for the thread. */
 bool pt_futex_tracer_follow(struct pt_futex_tracer *tracer, uint32_t tid);

@@ -7,7 +7,7 @@
 #include "agents/pthread/level.h"
 
 /* More frames than lie between the kernel and the caller of any known primitive. */
-#define PT_FUTEX_TELLING_FRAMES 6
+#define PT_FUTEX_REASON_FRAMES 6
 
 enum pt_futex_layout {
     PT_FUTEX_PLAIN,  /* the futex is all that we know of */

@@ -12,7 +12,7 @@
 #include "agents/pthread/futex/registers.bpf.h"
 
 #define PAGE 4096
-#define TELLING_WORDS 64
+#define TOP_WORDS 64
 #define LIBRARIES_SPAN (64 << 20)
 
 /* A stack uses up this many nanoseconds of an allowance, which can be overdrawn by the credit.
@@ -22,8 +22,8 @@
 #define CPU_COST 1000000ull
 #define CPU_CREDIT (400 * CPU_COST)
 
-struct scratch {
-    __u64 rested_at;
+struct cpu_scratch {
+    __u64 refilled_at;
     struct pt_user_registers registers;
     struct pt_futex_capture capture;
     __u64 stack[(PT_FUTEX_MAX_STACK + PAGE) / 8];
@@ -41,7 +41,7 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct scratch));
+    __uint(value_size, sizeof(struct cpu_scratch));
 } scratches SEC(".maps");
 
 struct {
@@ -54,7 +54,7 @@ __u32 generation; /* prof-top raises it to have everything told again */
 bool contended;   /* prof-top has lately seen a wait for a lock */
 __u64 dropped;
 
-static const struct pt_futex_thread newborn;
+static const struct pt_futex_thread new_thread;
 static struct pt_futex_capture found; /* too large for a BPF stack */
 
 static __always_inline __u64 mix(__u64 hash, __u64 word)
@@ -70,7 +70,7 @@ static __always_inline struct pt_futex_thread *followed(__u32 tid)
     return thread && !thread->exited ? thread : NULL;
 }
 
-static __always_inline struct scratch *own_scratch(void)
+static __always_inline struct cpu_scratch *own_scratch(void)
 {
     __u32 cpu = bpf_get_smp_processor_id();
 
@@ -108,7 +108,7 @@ static __always_inline void describe(struct pt_futex_block *block, struct pt_fut
     thread->shared = !(block->call.operation & FUTEX_PRIVATE_FLAG);
     if (thread->generation != generation) {
         thread->generation = generation;
-        thread->last_told = 0;
+        thread->last_sent = 0;
         __builtin_memset(thread->sites, 0, sizeof(thread->sites));
     }
 }
@@ -124,7 +124,7 @@ static __always_inline __u64 all_if_below(__u64 value, __u64 limit)
 
 /* Tells callers apart without unwinding, by the nearest words that may be return addresses: those
  * in the program, and those in the libraries that were loaded before libc. */
-static __always_inline __u64 fingerprint_of(struct scratch *scratch, struct task_struct *task)
+static __always_inline __u64 fingerprint_of(struct cpu_scratch *scratch, struct task_struct *task)
 {
     __u64 pc = scratch->registers.pc;
     __u64 program = task->mm->start_code;
@@ -132,8 +132,8 @@ static __always_inline __u64 fingerprint_of(struct scratch *scratch, struct task
     __u64 libraries_span = pc - program < program_span ? 0 : LIBRARIES_SPAN;
     __u64 hash = mix(scratch->capture.block.place, scratch->capture.block.call.number);
 
-    bpf_probe_read_user(scratch->stack, TELLING_WORDS * 8, (void *)scratch->registers.sp);
-    for (int i = 0; i < TELLING_WORDS; i++) {
+    bpf_probe_read_user(scratch->stack, TOP_WORDS * 8, (void *)scratch->registers.sp);
+    for (int i = 0; i < TOP_WORDS; i++) {
         __u64 word = scratch->stack[i];
 
         hash = hash * 33 + (word & (all_if_below(word - program, program_span) |
@@ -146,7 +146,7 @@ static __always_inline __u64 fingerprint_of(struct scratch *scratch, struct task
  * nothing follows it. Not being static, it is verified once rather than on every path. */
 __noinline __u64 copy_stack(__u64 sp, __u64 size)
 {
-    struct scratch *scratch = own_scratch();
+    struct cpu_scratch *scratch = own_scratch();
     __u64 first = PAGE - (sp & (PAGE - 1));
     __u64 copied = first;
 
@@ -179,19 +179,19 @@ static __always_inline bool send(void *record, __u64 size)
     return false;
 }
 
-static __always_inline void spend(__u64 *rested_at, __u64 now, __u64 cost)
+static __always_inline void spend(__u64 *refilled_at, __u64 now, __u64 cost)
 {
-    *rested_at = (*rested_at > now ? *rested_at : now) + cost;
+    *refilled_at = (*refilled_at > now ? *refilled_at : now) + cost;
 }
 
 /* Half of the ring is kept for the short records. */
-static __always_inline bool can_afford_stack(const struct scratch *scratch, __u64 credit)
+static __always_inline bool can_afford_stack(const struct cpu_scratch *scratch, __u64 credit)
 {
-    return scratch->rested_at <= scratch->capture.block.header.time + credit &&
+    return scratch->refilled_at <= scratch->capture.block.header.time + credit &&
            bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < ring_size / 2;
 }
 
-static __always_inline bool send_with_stack(struct scratch *scratch, struct task_struct *task)
+static __always_inline bool send_with_stack(struct cpu_scratch *scratch, struct task_struct *task)
 {
     struct pt_futex_capture *capture = &scratch->capture;
     __u64 sp = scratch->registers.sp;
@@ -203,20 +203,20 @@ static __always_inline bool send_with_stack(struct scratch *scratch, struct task
     copy_registers(capture, &scratch->registers);
     capture->stack_start = sp;
     capture->stack_size = size;
-    spend(&scratch->rested_at, capture->block.header.time, CPU_COST * (1 + size / (16 << 10)));
+    spend(&scratch->refilled_at, capture->block.header.time, CPU_COST * (1 + size / (16 << 10)));
     return send(capture, sizeof(*capture) + size);
 }
 
-static __always_inline void tell_block(struct scratch *scratch, struct pt_futex_thread *thread,
+static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_futex_thread *thread,
                                        struct task_struct *task)
 {
     struct pt_futex_block *block = &scratch->capture.block;
     __u64 fingerprint = fingerprint_of(scratch, task);
     __u64 index = fingerprint % PT_FUTEX_SITES;
     struct pt_futex_site *site = &thread->sites[index];
-    __u64 told = mix(mix(fingerprint, block->call.address), block->header.other_tid);
+    __u64 summary = mix(mix(fingerprint, block->call.address), block->header.other_tid);
     bool known = site->fingerprint == fingerprint;
-    bool due = !known || site->rested_at <= block->header.time + SITE_CREDIT;
+    bool due = !known || site->refilled_at <= block->header.time + SITE_CREDIT;
 
     block->site = index;
     block->fingerprint = fingerprint;
@@ -225,14 +225,14 @@ static __always_inline void tell_block(struct scratch *scratch, struct pt_futex_
             return;
         if (!known)
             *site = (struct pt_futex_site){fingerprint};
-        spend(&site->rested_at, block->header.time, SITE_COST);
-    } else if (told != thread->last_told) {
+        spend(&site->refilled_at, block->header.time, SITE_COST);
+    } else if (summary != thread->last_sent) {
         if (!known)
             block->site = PT_FUTEX_NO_SITE;
         if (!send(block, sizeof(*block)))
             return;
     }
-    thread->last_told = told;
+    thread->last_sent = summary;
 }
 
 SEC("tp_btf/sched_switch")
@@ -249,7 +249,7 @@ int on_switch(__u64 *arguments)
     if (!thread)
         return 0;
 
-    struct scratch *scratch = own_scratch();
+    struct cpu_scratch *scratch = own_scratch();
     if (!scratch || !read_registers(task, &scratch->registers))
         return 0;
 
@@ -267,7 +267,7 @@ int on_switch(__u64 *arguments)
     if (thread->asleep_on)
         bpf_probe_read_user(&header->other_tid, sizeof(header->other_tid),
                             (void *)thread->asleep_on + PT_MUTEX_OWNER_OFFSET);
-    tell_block(scratch, thread, task);
+    send_block(scratch, thread, task);
     return 0;
 }
 
@@ -312,7 +312,7 @@ static __always_inline void follow(struct task_struct *task)
     __u32 tid = pt_task_tid(task);
 
     if (tid)
-        bpf_map_update_elem(&threads, &tid, &newborn, BPF_ANY);
+        bpf_map_update_elem(&threads, &tid, &new_thread, BPF_ANY);
 }
 
 SEC("tp_btf/sched_process_fork")

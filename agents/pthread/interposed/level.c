@@ -1,11 +1,36 @@
-#include "agents/pthread/interposed/level.h"
-
-#include "agents/pthread/interposed/reports.h"
+/* Level 3: preloads a library into a launched program, which reports its waits exactly. */
+#include "agents/pthread/interposed/lock_thread.h"
 #include "src/base/clock.h"
 #include "src/base/locate.h"
 
-#define REVIEW_GAP (50 * PT_MILLISECOND)
-#define LOADING_PATIENCE (2 * PT_SECOND)
+#define REVIEW_INTERVAL (50 * PT_MILLISECOND)
+#define LOADING_TIMEOUT (2 * PT_SECOND)
+
+struct interposed_process {
+    struct pt_blame_exact *locks;
+    bool loaded;          /* has the library */
+    uint64_t threaded_at; /* when it got a second thread, or 0 */
+};
+
+struct interposed_level {
+    struct pt_pthread *agent;
+    struct pt_agent_host *host;
+    struct pt_lock_metrics metrics;
+    GHashTable *processes; /* a set */
+    bool any_loaded;
+    uint64_t time; /* never goes back, whatever a target claims */
+    uint64_t next_review;
+};
+
+static struct interposed_process *process_of(const struct pt_agent_process *process)
+{
+    return *pt_pthread_process_slot(process);
+}
+
+static uint64_t advance(struct interposed_level *level, uint64_t time)
+{
+    return level->time = MAX(level->time, time);
+}
 
 static bool preload(struct pt_agent_host *host)
 {
@@ -27,7 +52,7 @@ static bool preload(struct pt_agent_host *host)
     return true;
 }
 
-static void *start(struct pt_pthread *core, struct pt_agent_host *host)
+static void *start(struct pt_pthread *agent, struct pt_agent_host *host)
 {
     if (host->requested && !host->launching) {
         host->note(host, true, "--agent pthread adds nothing to a program that is already running",
@@ -36,55 +61,51 @@ static void *start(struct pt_pthread *core, struct pt_agent_host *host)
     if (!host->requested || !host->launching || !preload(host))
         return NULL;
 
-    struct pt_interposed *level = g_new0(struct pt_interposed, 1);
-    level->core = core;
-    level->host = host;
-    level->books.sums = pt_sums_create(host);
-    level->books.wait = host->add_metric(host, "lock-wait", PT_AGENT_NANOSECONDS);
-    level->books.blame = host->add_metric(host, "lock-blame", PT_AGENT_NANOSECONDS);
-    level->books.unknown_holder = host->extend_context(
-        host, 0, host->intern_frame(host, &(struct pt_agent_frame){.name = "[unknown holder]"}));
-    level->names = pt_lock_names_create(host);
-    level->processes = g_hash_table_new(NULL, NULL);
+    struct interposed_level *level = g_new(struct interposed_level, 1);
+    *level = (struct interposed_level){agent, host, .processes = g_hash_table_new(NULL, NULL)};
+    pt_lock_metrics_init(&level->metrics, host);
     return level;
 }
 
 static void finish(void *self)
 {
-    struct pt_interposed *level = self;
+    struct interposed_level *level = self;
 
-    pt_sums_destroy(level->books.sums);
-    pt_lock_names_destroy(level->names);
+    pt_lock_metrics_deinit(&level->metrics);
     g_hash_table_unref(level->processes);
     g_free(level);
 }
 
-static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *taken)
+static void sample(void *self, struct pt_agent_thread *handle, struct pt_agent_sample *taken)
 {
-    struct pt_lock_thread *party = party_of(thread);
+    struct pt_lock_thread *thread = pt_pthread_level_thread(handle);
 
     advance(self, taken->time);
-    if (party && taken->of_first_event)
-        pt_lock_thread_add_sample(party, taken);
+    if (thread && taken->of_first_event)
+        pt_blame_exact_sample(&thread->blame, taken);
 }
 
-static void end_waits(struct pt_interposed *level, const struct pt_interposed_process *process)
+static void message(void *self, struct pt_agent_thread *handle,
+                    const struct pt_agent_message *posted)
 {
-    GHashTableIter parties;
-    void *party;
+    struct interposed_level *level = self;
+    struct pt_lock_thread *thread = pt_pthread_level_thread(handle);
 
-    g_hash_table_iter_init(&parties, process->parties);
-    while (g_hash_table_iter_next(&parties, NULL, &party))
-        pt_interposed_end_wait(level, party, false);
+    if (thread && pt_lock_thread_take_report(thread, posted, advance(level, posted->time)))
+        process_of(handle->process)->loaded = level->any_loaded = true;
 }
 
-static gboolean write_off(void *address, void *contest, void *level)
+static void end_wait(void *tid, void *thread, void *level)
 {
-    pt_blame_exact_write_off(contest, ((struct pt_interposed *)level)->time);
-    return true;
+    pt_lock_thread_end_wait(thread, false, ((struct interposed_level *)level)->time);
 }
 
-static void check_loaded(struct pt_interposed *level, struct pt_interposed_process *process)
+static void end_waits(void *process, void *unused, void *level)
+{
+    pt_blame_exact_foreach_thread(((struct interposed_process *)process)->locks, end_wait, level);
+}
+
+static void check_loaded(struct interposed_level *level, const struct interposed_process *process)
 {
     if (process->loaded || !process->threaded_at)
         return;
@@ -95,120 +116,108 @@ static void check_loaded(struct pt_interposed *level, struct pt_interposed_proce
         "as root, and without --agent pthread, locks are followed from outside");
 }
 
-static void process_start(void *self, struct pt_agent_process *shown, uint64_t time)
+static void process_start(void *self, struct pt_agent_process *handle, uint64_t time)
 {
-    struct pt_interposed *level = self;
-    struct pt_interposed_process *process = g_new(struct pt_interposed_process, 1);
+    struct interposed_level *level = self;
+    struct interposed_process *process = g_new0(struct interposed_process, 1);
 
+    process->locks = pt_blame_exact_create(&level->metrics, PT_LOCK_WAKING_TIME);
     /* Until it execs, it has what its parent had. The first is met only after its exec. */
-    *process = (struct pt_interposed_process){
-        shown, g_hash_table_new(NULL, NULL),
-        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
-        .loaded = shown->parent ? process_of(shown->parent)->loaded : level->any_loaded};
-    *pt_pthread_process_slot(shown) = process;
+    process->loaded = handle->parent ? process_of(handle->parent)->loaded : level->any_loaded;
+    *pt_pthread_process_slot(handle) = process;
     g_hash_table_add(level->processes, process);
 }
 
-static void process_exec(void *self, struct pt_agent_process *shown, uint64_t time)
+static void process_exec(void *self, struct pt_agent_process *handle, uint64_t time)
 {
-    struct pt_interposed_process *process = process_of(shown);
+    struct interposed_process *process = process_of(handle);
 
-    advance(self, time);
+    time = advance(self, time);
     check_loaded(self, process);
-    end_waits(self, process);
-    g_hash_table_foreach_remove(process->contests, write_off, self);
+    end_waits(process, NULL, self);
+    pt_blame_exact_forget_locks(process->locks, time);
     process->loaded = false;
     process->threaded_at = 0;
 }
 
-static void process_end(void *self, struct pt_agent_process *shown)
+static void process_end(void *self, struct pt_agent_process *handle)
 {
-    struct pt_interposed *level = self;
-    struct pt_interposed_process *process = process_of(shown);
+    struct interposed_level *level = self;
+    struct interposed_process *process = process_of(handle);
 
     check_loaded(level, process);
     g_hash_table_remove(level->processes, process);
-    g_hash_table_unref(process->contests);
-    g_hash_table_unref(process->parties);
+    pt_blame_exact_destroy(process->locks);
     g_free(process);
 }
 
-static void thread_start(void *self, struct pt_agent_thread *thread, uint64_t time)
+static void thread_start(void *self, struct pt_agent_thread *handle, uint64_t time)
 {
-    struct pt_interposed_process *process = process_of(thread->process);
-    struct pt_lock_thread *party = g_new0(struct pt_lock_thread, 1);
+    struct interposed_level *level = self;
+    struct interposed_process *process = process_of(handle->process);
+    struct pt_lock_thread *thread = g_new(struct pt_lock_thread, 1);
 
-    party->thread = thread;
-    party->start_time = party->counted_until = advance(self, time);
-    *pt_pthread_thread_slot(thread) = party;
-    g_hash_table_insert(process->parties, GUINT_TO_POINTER(thread->tid), party);
-    if (thread->tid != thread->process->pid && !process->threaded_at)
-        process->threaded_at = party->start_time;
+    *thread = (struct pt_lock_thread){{.handle = handle},
+                                      level->agent,
+                                      level->host,
+                                      process->locks,
+                                      .start_time = advance(level, time)};
+    *pt_pthread_thread_slot(handle) = thread;
+    pt_blame_exact_add_thread(process->locks, &thread->blame, level->time);
+    if (handle->tid != handle->process->pid && !process->threaded_at)
+        process->threaded_at = level->time;
 }
 
-static void thread_event(void *self, struct pt_agent_thread *thread,
+static void thread_event(void *self, struct pt_agent_thread *handle,
                          enum pt_agent_thread_event event, uint64_t time)
 {
-    struct pt_lock_thread *party = party_of(thread);
+    struct pt_lock_thread *thread = pt_pthread_level_thread(handle);
 
-    if (!party)
+    if (!thread)
         return;
-    pt_lock_thread_switch(party, event, advance(self, time));
+    time = advance(self, time);
+    pt_blame_exact_switch(&thread->blame, event == PT_AGENT_PREEMPTED, time);
     if (event == PT_AGENT_EXITED)
-        pt_interposed_end_wait(self, party, false);
+        pt_lock_thread_end_wait(thread, false, time);
 }
 
-static void thread_end(void *self, struct pt_agent_thread *thread)
+static void thread_end(void *self, struct pt_agent_thread *handle)
 {
-    struct pt_interposed *level = self;
-    struct pt_interposed_process *process = process_of(thread->process);
-    struct pt_lock_thread *party = party_of(thread);
+    struct interposed_level *level = self;
+    struct pt_lock_thread *thread = pt_pthread_level_thread(handle);
 
-    pt_interposed_end_wait(level, party, false);
-    if (g_hash_table_size(process->parties) == 1)
-        g_hash_table_foreach_remove(process->contests, write_off, level);
-    g_hash_table_remove(process->parties, GUINT_TO_POINTER(thread->tid));
-    pt_sums_flush(level->books.sums);
-    g_free(party);
+    pt_lock_thread_end_wait(thread, false, level->time);
+    pt_blame_exact_remove_thread(thread->locks, &thread->blame, level->time);
+    g_free(thread);
 }
 
 /* The end of a wait may be among what was lost. If it is not, it still tells the wait's length. */
 static void lost(void *self, uint64_t time)
 {
-    struct pt_interposed *level = self;
-    GHashTableIter processes;
-    void *process;
+    struct interposed_level *level = self;
 
     advance(level, time);
-    g_hash_table_iter_init(&processes, level->processes);
-    while (g_hash_table_iter_next(&processes, &process, NULL))
-        end_waits(level, process);
-}
-
-static gboolean is_over(void *address, void *contest, void *level)
-{
-    return !pt_blame_exact_review(contest, ((struct pt_interposed *)level)->time);
+    g_hash_table_foreach(level->processes, end_waits, level);
 }
 
 static void review_process(void *key, void *unused, void *self)
 {
-    struct pt_interposed *level = self;
-    struct pt_interposed_process *process = key;
+    struct interposed_level *level = self;
+    struct interposed_process *process = key;
 
-    g_hash_table_foreach_remove(process->contests, is_over, level);
-    if (process->threaded_at + LOADING_PATIENCE < level->time)
+    pt_blame_exact_review(process->locks, level->time);
+    if (process->threaded_at + LOADING_TIMEOUT < level->time)
         check_loaded(level, process);
 }
 
 static void after_batch(void *self, uint64_t time)
 {
-    struct pt_interposed *level = self;
+    struct interposed_level *level = self;
 
     if (advance(level, time) < level->next_review)
         return;
-    level->next_review = level->time + REVIEW_GAP;
+    level->next_review = level->time + REVIEW_INTERVAL;
     g_hash_table_foreach(level->processes, review_process, level);
-    pt_sums_flush(level->books.sums);
 }
 
 const struct pt_pthread_level pt_interposed_level = {
@@ -225,5 +234,5 @@ const struct pt_pthread_level pt_interposed_level = {
               .lost = lost,
               .after_batch = after_batch,
               .sample = sample,
-              .message = pt_interposed_take_report},
+              .message = message},
 };

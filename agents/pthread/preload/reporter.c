@@ -7,8 +7,8 @@
 #include "agents/runtime/channel.h"
 #include "src/base/clock.h"
 
-/* Each report and each stack puts its thread in debt for a time, and a thread may owe only so much.
- * So it sends 20,000 reports and 1,000 small stacks a second at most, or a burst of either. */
+/* Each report and each stack uses up some time of an allowance, which the credit may overdraw. So a
+ * thread sends 20,000 reports and 1,000 small stacks a second at most, or a burst of either. */
 #define REPORT_COST (50 * PT_MICROSECOND)
 #define REPORT_CREDIT (256 * REPORT_COST)
 #define STACK_COST PT_MILLISECOND
@@ -24,8 +24,8 @@ static uint32_t *process_id; /* 0 after a fork */
 static PT_THREAD_LOCAL struct {
     uint32_t pid;
     uint32_t tid;
-    uint64_t reports_paid_at;
-    uint64_t stacks_paid_at;
+    uint64_t reports_refilled_at;
+    uint64_t stacks_refilled_at;
     uint64_t sent_sites[1 << PT_LOCK_SITE_BITS];
 } self;
 
@@ -56,20 +56,20 @@ bool pt_reporter_is_heard(uint64_t now)
     return heard;
 }
 
-static void owe(uint64_t *paid_at, uint64_t now, uint64_t cost)
+static void spend(uint64_t *refilled_at, uint64_t now, uint64_t cost)
 {
-    *paid_at = (*paid_at > now ? *paid_at : now) + cost;
+    *refilled_at = (*refilled_at > now ? *refilled_at : now) + cost;
 }
 
 bool pt_reporter_admits(uint64_t now)
 {
-    if (self.reports_paid_at > now + REPORT_CREDIT)
+    if (self.reports_refilled_at > now + REPORT_CREDIT)
         return false;
-    owe(&self.reports_paid_at, now, REPORT_COST);
+    spend(&self.reports_refilled_at, now, REPORT_COST);
     return true;
 }
 
-static void know_self(void)
+static void update_ids(void)
 {
     if (!*process_id)
         *process_id = getpid();
@@ -98,14 +98,14 @@ static bool send_with_stack(struct pt_channel_message message, const struct pt_l
     if (!pt_channel_begin(&channel, &message, &draft))
         return false;
     pt_channel_commit(&draft);
-    owe(&self.stacks_paid_at, message.time,
-        STACK_COST + (uint64_t)draft.stack_size * STACK_BYTE_COST);
+    spend(&self.stacks_refilled_at, message.time,
+          STACK_COST + (uint64_t)draft.stack_size * STACK_BYTE_COST);
     return true;
 }
 
 bool pt_reporter_send(const struct pt_lock_report *report, uint64_t now, bool at_site)
 {
-    know_self();
+    update_ids();
 
     struct pt_channel_message message = {
         .time = now, .pid = self.pid, .tid = self.tid, .bytes = report, .size = sizeof(*report)};
@@ -113,7 +113,7 @@ bool pt_reporter_send(const struct pt_lock_report *report, uint64_t now, bool at
     uint64_t *sent = &self.sent_sites[pt_lock_hash(key, PT_LOCK_SITE_BITS)];
     bool urgent = *sent != key || report->length >= LONG;
 
-    if (!at_site || self.stacks_paid_at > now + (urgent ? URGENT_STACK_CREDIT : STACK_CREDIT))
+    if (!at_site || self.stacks_refilled_at > now + (urgent ? URGENT_STACK_CREDIT : STACK_CREDIT))
         return pt_channel_send(&channel, &message);
     if (!send_with_stack(message, &report->site))
         return false;

@@ -5,7 +5,7 @@
 #include <sys/single_threaded.h>
 
 #include "agents/pthread/preload/real.h"
-#include "agents/pthread/preload/watch.h"
+#include "agents/pthread/preload/wait_tracking.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define OUT_OF_LINE __attribute__((noinline))
@@ -27,15 +27,15 @@ void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
 /* The second attempt catches a holder that left before it could see us in the queue. */
 #define CONTEND(kind, lock, site, holder, attempt, call)                                           \
     ({                                                                                             \
-        struct pt_watched_wait wait;                                                               \
+        struct pt_tracked_wait wait;                                                               \
         int result_ = 0;                                                                           \
-        pt_watch_join(&wait, kind, (uint64_t)(lock), site);                                        \
+        pt_track_join(&wait, kind, (uint64_t)(lock), site);                                        \
         if (attempt) {                                                                             \
-            pt_watch_leave(&wait);                                                                 \
+            pt_track_leave(&wait);                                                                 \
         } else {                                                                                   \
-            pt_watch_begin(&wait, holder);                                                         \
+            pt_track_begin(&wait, holder);                                                         \
             result_ = (call);                                                                      \
-            pt_watch_end(&wait, is_taken(result_));                                                \
+            pt_track_end(&wait, is_taken(result_));                                                \
         }                                                                                          \
         result_;                                                                                   \
     })
@@ -47,8 +47,8 @@ void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
     note_if_taken(lock, site, ACQUIRE(kind, lock, site, holder, attempt, call))
 
 #define RELEASE(kind, lock)                                                                        \
-    if (pt_watch_has_waiters((uint64_t)(lock)))                                                    \
-    pt_watch_release(kind, (uint64_t)(lock), CALL_SITE())
+    if (pt_track_has_waiters((uint64_t)(lock)))                                                    \
+    pt_track_release(kind, (uint64_t)(lock), CALL_SITE())
 
 /* For a call that the thread may be cancelled in, during `wait`. */
 #define CANCELLABLE(call)                                                                          \
@@ -71,13 +71,13 @@ static inline bool is_taken(int result)
 static inline int note_if_taken(const volatile void *lock, struct pt_lock_site site, int result)
 {
     if (is_taken(result))
-        pt_watch_taken((uint64_t)lock, site);
+        pt_track_taken((uint64_t)lock, site);
     return result;
 }
 
 static void abandon_wait(void *wait)
 {
-    pt_watch_end(wait, false);
+    pt_track_end(wait, false);
 }
 
 /* glibc may refuse these even when the lock is free, so an attempt must not come first. */
@@ -138,8 +138,8 @@ EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
     struct pt_lock_site site = CALL_SITE();
 
     if (__builtin_expect(
-            pt_real_is_found() && !pt_watch_has_waiters((uint64_t)mutex) && !depth_of(mutex), 1)) {
-        *pt_watch_hold_of((uint64_t)mutex) = (struct pt_hold){(uint64_t)mutex, 0, site};
+            pt_real_is_found() && !pt_track_has_waiters((uint64_t)mutex) && !depth_of(mutex), 1)) {
+        *pt_track_hold_of((uint64_t)mutex) = (struct pt_hold){(uint64_t)mutex, 0, site};
         if (needs_no_attempt(mutex))
             return pt_real.pthread_mutex_lock(mutex);
         if (!is_robust(mutex) && !pt_real.pthread_mutex_trylock(mutex))
@@ -170,15 +170,15 @@ EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
 static OUT_OF_LINE int unlock_slowly(pthread_mutex_t *mutex, uint64_t return_address, uint64_t sp,
                                      uint64_t frame_pointer)
 {
-    if (pt_watch_has_waiters((uint64_t)mutex) && depth_of(mutex) <= 1)
-        pt_watch_release(PT_LOCK_MUTEX, (uint64_t)mutex,
+    if (pt_track_has_waiters((uint64_t)mutex) && depth_of(mutex) <= 1)
+        pt_track_release(PT_LOCK_MUTEX, (uint64_t)mutex,
                          (struct pt_lock_site){return_address, sp, frame_pointer});
     return REAL(pthread_mutex_unlock)(mutex);
 }
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
-    if (__builtin_expect(pt_real_is_found() && !pt_watch_has_waiters((uint64_t)mutex), 1))
+    if (__builtin_expect(pt_real_is_found() && !pt_track_has_waiters((uint64_t)mutex), 1))
         return pt_real.pthread_mutex_unlock(mutex);
 
     struct pt_lock_site site = CALL_SITE();
@@ -289,7 +289,7 @@ EXPORT int sem_trywait(sem_t *sem)
 /* A thread that gives back what it took has held a lock. Any other post is only a signal. */
 EXPORT int sem_post(sem_t *sem)
 {
-    struct pt_hold *hold = pt_watch_hold_of((uint64_t)sem);
+    struct pt_hold *hold = pt_track_hold_of((uint64_t)sem);
 
     if (hold->lock == (uint64_t)sem) {
         RELEASE(PT_LOCK_SEMAPHORE, sem);
@@ -302,17 +302,17 @@ EXPORT int sem_post(sem_t *sem)
 
 #define AWAIT_CONDITION(cond, mutex, limit, call)                                                  \
     ({                                                                                             \
-        struct pt_watched_wait wait;                                                               \
+        struct pt_tracked_wait wait;                                                               \
         const struct timespec *limit_ = (limit);                                                   \
         RELEASE(PT_LOCK_MUTEX, mutex);                                                             \
-        pt_watch_join(&wait, PT_LOCK_CONDITION, (uint64_t)(cond), CALL_SITE());                    \
-        pt_watch_sleep(&wait, (uint64_t)(mutex), limit_);                                          \
-        pt_watch_begin(&wait, 0);                                                                  \
+        pt_track_join(&wait, PT_LOCK_CONDITION, (uint64_t)(cond), CALL_SITE());                    \
+        pt_track_sleep(&wait, (uint64_t)(mutex), limit_);                                          \
+        pt_track_begin(&wait, 0);                                                                  \
         int result_ = CANCELLABLE(call);                                                           \
-        pt_watch_end(&wait, !result_);                                                             \
+        pt_track_end(&wait, !result_);                                                             \
         if (result_ == ETIMEDOUT)                                                                  \
-            pt_watch_time_out(&wait, limit_);                                                      \
-        pt_watch_taken((uint64_t)(mutex), CALL_SITE());                                            \
+            pt_track_time_out(&wait, limit_);                                                      \
+        pt_track_taken((uint64_t)(mutex), CALL_SITE());                                            \
         result_;                                                                                   \
     })
 
@@ -337,13 +337,13 @@ EXPORT int pthread_cond_clockwait(pthread_cond_t *cond, pthread_mutex_t *mutex, 
 
 EXPORT int pthread_cond_signal(pthread_cond_t *cond)
 {
-    pt_watch_signal((uint64_t)cond, false);
+    pt_track_signal((uint64_t)cond, false);
     return REAL(pthread_cond_signal)(cond);
 }
 
 EXPORT int pthread_cond_broadcast(pthread_cond_t *cond)
 {
-    pt_watch_signal((uint64_t)cond, true);
+    pt_track_signal((uint64_t)cond, true);
     return REAL(pthread_cond_broadcast)(cond);
 }
 

@@ -52,7 +52,6 @@ run_phases = static_library('run_phases', 'run_phases.c', dependencies: support)
 
 foreach name, needs : {
   'waiting': [support],
-  'idleness': [support, built_in_agents],
   'screen': [terminal, store],
   'soak': [support],
 }
@@ -61,6 +60,14 @@ foreach name, needs : {
     executable(name + '_test', name + '_test.c', link_with: run_phases, dependencies: needs),
     depends: [prof_top, agent_files, phases],
     suite: name == 'soak' ? 'soak' : [],
+    kwargs: test_options,
+  )
+endforeach
+
+foreach name : ['blocked_call', 'idleness', 'spin_loop'] + (have_bpf ? ['wait_reason'] : [])
+  test(
+    'agents-pthread-' + name,
+    executable(name + '_test', name + '_test.c', dependencies: [support, built_in_agents]),
     kwargs: test_options,
   )
 endforeach
@@ -88,11 +95,6 @@ traced = declare_dependency(
   dependencies: traced_needs,
 )
 
-test(
-  'agents-pthread-wait_reason',
-  executable('wait_reason_test', 'wait_reason_test.c', dependencies: [support, built_in_agents]),
-  kwargs: test_options,
-)
 test(
   'agents-pthread-attached_locks',
   executable('attached_locks_test', 'attached_locks_test.c', dependencies: traced),

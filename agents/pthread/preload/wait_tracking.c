@@ -1,4 +1,4 @@
-#include "agents/pthread/preload/watch.h"
+#include "agents/pthread/preload/wait_tracking.h"
 
 #include <errno.h>
 
@@ -20,7 +20,7 @@ static PT_THREAD_LOCAL struct {
     uint64_t held;
 } unreported;
 
-__attribute__((constructor)) static void start_watching(void)
+__attribute__((constructor)) static void start_tracking(void)
 {
     int saved_errno = errno;
 
@@ -29,7 +29,7 @@ __attribute__((constructor)) static void start_watching(void)
     errno = saved_errno;
 }
 
-static bool can_be_held(const struct pt_watched_wait *wait)
+static bool can_be_held(const struct pt_tracked_wait *wait)
 {
     return wait->report.kind < PT_LOCK_CONDITION;
 }
@@ -52,9 +52,9 @@ static _Atomic uint32_t *open_queue(uint64_t lock, uint64_t now)
     return waiters_of(lock);
 }
 
-void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site site)
+void pt_track_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site site)
 {
-    const struct pt_hold *hold = pt_watch_hold_of(lock);
+    const struct pt_hold *hold = pt_track_hold_of(lock);
     struct pt_lock_report report = {
         .event = PT_LOCK_RELEASED, .kind = kind, .lock = lock, .site = site};
     uint64_t since = pt_queues->since[pt_lock_hash(lock, PT_QUEUE_BITS)];
@@ -78,10 +78,10 @@ void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site
     }
 }
 
-void pt_watch_join(struct pt_watched_wait *wait, enum pt_lock_kind kind, uint64_t lock,
+void pt_track_join(struct pt_tracked_wait *wait, enum pt_lock_kind kind, uint64_t lock,
                    struct pt_lock_site site)
 {
-    *wait = (struct pt_watched_wait){.report = {.kind = kind, .lock = lock, .site = site}};
+    *wait = (struct pt_tracked_wait){.report = {.kind = kind, .lock = lock, .site = site}};
     if (!__atomic_load_n(&pt_queues, __ATOMIC_ACQUIRE))
         return;
 
@@ -93,7 +93,7 @@ void pt_watch_join(struct pt_watched_wait *wait, enum pt_lock_kind kind, uint64_
         ++*open_queue(lock, now);
 }
 
-void pt_watch_leave(struct pt_watched_wait *wait)
+void pt_track_leave(struct pt_tracked_wait *wait)
 {
     if (wait->since && can_be_held(wait))
         --*waiters_of(wait->report.lock);
@@ -108,7 +108,7 @@ static void report_unreported_waits(uint64_t now, bool at_site)
         pt_reporter_send(&report, now, at_site);
 }
 
-void pt_watch_begin(struct pt_watched_wait *wait, uint32_t holder)
+void pt_track_begin(struct pt_tracked_wait *wait, uint32_t holder)
 {
     if (!wait->since || !pt_reporter_admits(wait->since))
         return;
@@ -137,7 +137,7 @@ static struct pt_condition *condition_at(uint64_t address)
     return &pt_queues->conditions[pt_lock_hash(address, PT_CONDITION_BITS)];
 }
 
-void pt_watch_sleep(struct pt_watched_wait *wait, uint64_t mutex, bool timed)
+void pt_track_sleep(struct pt_tracked_wait *wait, uint64_t mutex, bool timed)
 {
     if (!wait->since)
         return;
@@ -152,7 +152,7 @@ void pt_watch_sleep(struct pt_watched_wait *wait, uint64_t mutex, bool timed)
     condition->sleepers++;
 }
 
-void pt_watch_signal(uint64_t address, bool all)
+void pt_track_signal(uint64_t address, bool all)
 {
     if (!__atomic_load_n(&pt_queues, __ATOMIC_ACQUIRE))
         return;
@@ -168,7 +168,7 @@ void pt_watch_signal(uint64_t address, bool all)
     *open_queue(condition->mutex, now) |= UNCOUNTED;
 }
 
-static void report_resumed(const struct pt_watched_wait *wait, uint64_t mutex, uint64_t length,
+static void report_resumed(const struct pt_tracked_wait *wait, uint64_t mutex, uint64_t length,
                            uint64_t now)
 {
     if (length < PT_LOCK_WAKING_TIME)
@@ -182,7 +182,7 @@ static void report_resumed(const struct pt_watched_wait *wait, uint64_t mutex, u
 }
 
 /* A condition does not tell its clock, but @limit has passed: if not by one, then by the other. */
-void pt_watch_time_out(const struct pt_watched_wait *wait, const struct timespec *limit)
+void pt_track_time_out(const struct pt_tracked_wait *wait, const struct timespec *limit)
 {
     if (!wait->timed_mutex)
         return;
@@ -201,7 +201,7 @@ void pt_watch_time_out(const struct pt_watched_wait *wait, const struct timespec
                    now);
 }
 
-static void resume(const struct pt_watched_wait *wait, uint64_t now)
+static void resume(const struct pt_tracked_wait *wait, uint64_t now)
 {
     struct pt_condition *condition = condition_at(wait->report.lock);
     uint64_t signalled_at = condition->signalled_at;
@@ -216,7 +216,7 @@ static void resume(const struct pt_watched_wait *wait, uint64_t now)
         report_resumed(wait, condition->mutex, now - signalled_at, now);
 }
 
-void pt_watch_end(struct pt_watched_wait *wait, bool acquired)
+void pt_track_end(struct pt_tracked_wait *wait, bool acquired)
 {
     if (!wait->since)
         return;
@@ -224,7 +224,7 @@ void pt_watch_end(struct pt_watched_wait *wait, bool acquired)
     uint64_t now = pt_now();
     if (!acquired && can_be_held(wait))
         *waiters_of(wait->report.lock) |= UNCOUNTED;
-    pt_watch_leave(wait);
+    pt_track_leave(wait);
     wait->report.event = PT_LOCK_WOKEN;
     wait->report.acquired = acquired;
     wait->report.length = now - wait->since;

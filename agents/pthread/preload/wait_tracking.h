@@ -38,7 +38,7 @@ extern struct pt_queues *pt_queues; /* NULL while there is nobody to report to *
 extern PT_THREAD_LOCAL struct pt_hold pt_holds[1 << PT_HOLD_BITS];
 #pragma GCC visibility pop
 
-static inline bool pt_watch_has_waiters(uint64_t lock)
+static inline bool pt_track_has_waiters(uint64_t lock)
 {
     struct pt_queues *queues = __atomic_load_n(&pt_queues, __ATOMIC_ACQUIRE);
 
@@ -48,38 +48,38 @@ static inline bool pt_watch_has_waiters(uint64_t lock)
         0);
 }
 
-static inline struct pt_hold *pt_watch_hold_of(uint64_t lock)
+static inline struct pt_hold *pt_track_hold_of(uint64_t lock)
 {
     return &pt_holds[pt_lock_hash(lock, PT_HOLD_BITS)];
 }
 
 /* The site is kept because a holder that unlocks by a tail call has left the stack by then. */
-static inline void pt_watch_taken(uint64_t lock, struct pt_lock_site site)
+static inline void pt_track_taken(uint64_t lock, struct pt_lock_site site)
 {
-    *pt_watch_hold_of(lock) =
-        (struct pt_hold){lock, pt_watch_has_waiters(lock) ? pt_now() : 0, site};
+    *pt_track_hold_of(lock) =
+        (struct pt_hold){lock, pt_track_has_waiters(lock) ? pt_now() : 0, site};
 }
 
 /* Call it before the release of a lock that has waiters. */
-void pt_watch_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site site);
+void pt_track_release(enum pt_lock_kind kind, uint64_t lock, struct pt_lock_site site);
 
-struct pt_watched_wait {
+struct pt_tracked_wait {
     struct pt_lock_report report;
-    uint64_t since;       /* 0 if the wait goes unwatched */
+    uint64_t since;       /* 0 if the wait goes untracked */
     uint64_t timed_mutex; /* that of a condition which is awaited with a time limit, or 0 */
     bool announced;
 };
 
-/* Joins the lock's queue, so that its holder will report. pt_watch_leave() undoes that if the lock
- * could be had after all; otherwise pt_watch_begin() and pt_watch_end() go around the wait. */
-void pt_watch_join(struct pt_watched_wait *wait, enum pt_lock_kind kind, uint64_t lock,
+/* Joins the lock's queue, so that its holder will report. pt_track_leave() undoes that if the lock
+ * could be had after all; otherwise pt_track_begin() and pt_track_end() go around the wait. */
+void pt_track_join(struct pt_tracked_wait *wait, enum pt_lock_kind kind, uint64_t lock,
                    struct pt_lock_site site);
-void pt_watch_leave(struct pt_watched_wait *wait);
-void pt_watch_begin(struct pt_watched_wait *wait, uint32_t holder);
-void pt_watch_end(struct pt_watched_wait *wait, bool acquired);
+void pt_track_leave(struct pt_tracked_wait *wait);
+void pt_track_begin(struct pt_tracked_wait *wait, uint32_t holder);
+void pt_track_end(struct pt_tracked_wait *wait, bool acquired);
 
-/* For a wait on a condition, between pt_watch_join() and pt_watch_begin(). */
-void pt_watch_sleep(struct pt_watched_wait *wait, uint64_t mutex, bool timed);
-/* After pt_watch_end(), if that wait has timed out. */
-void pt_watch_time_out(const struct pt_watched_wait *wait, const struct timespec *limit);
-void pt_watch_signal(uint64_t address, bool all);
+/* For a wait on a condition, between pt_track_join() and pt_track_begin(). */
+void pt_track_sleep(struct pt_tracked_wait *wait, uint64_t mutex, bool timed);
+/* After pt_track_end(), if that wait has timed out. */
+void pt_track_time_out(const struct pt_tracked_wait *wait, const struct timespec *limit);
+void pt_track_signal(uint64_t address, bool all);
