@@ -87,6 +87,7 @@ static void claim_assembly(struct candidate *candidate)
     candidate->assembly = g_new0(struct pt_jvm_blob, 1);
     candidate->assembly->code = first;
     candidate->assembly->code_end = first + ASSEMBLY_SIZE;
+    candidate->assembly->instructions = (struct pt_x86_code){.start = first, .size = ASSEMBLY_SIZE};
     host->claim(host, candidate->process, first, first + ASSEMBLY_SIZE);
 }
 
@@ -106,8 +107,7 @@ static void examine(struct candidate *candidate)
     if (!jvm->low_bound || jvm->low_bound >= jvm->high_bound)
         return;
 
-    jvm->rehearsal = pt_rehearsal_create(&jvm->memory);
-    if (!jvm->rehearsal) {
+    if (!pt_x86_decode((const uint8_t[]){0x90}, 1, 0).length) {
         refuse(candidate, "Capstone was built without x86");
         return;
     }
@@ -165,7 +165,6 @@ static void forget(void *self, struct pt_agent_process *process)
         return;
     pt_jvm_code_cache_destroy(candidate->jvm.code_cache);
     pt_jvm_methods_destroy(candidate->jvm.methods);
-    pt_rehearsal_destroy(candidate->jvm.rehearsal);
     pt_int_map_clear(&candidate->jvm.routines);
     g_clear_pointer(&candidate->assembly, pt_jvm_blob_destroy);
     g_free(candidate);

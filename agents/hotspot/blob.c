@@ -139,6 +139,8 @@ static bool fill(const struct pt_memory *memory, struct header *header, struct p
     if ((blob->kind == PT_JVM_INTERPRETER || blob->kind == PT_JVM_COMPILED) &&
         !read_part(memory, blob->code, blob->code_end, &blob->text))
         return false;
+    blob->instructions =
+        (struct pt_x86_code){blob->code, blob->code_end - blob->code, .bytes = blob->text.data};
     return (blob->kind != PT_JVM_COMPILED && blob->kind != PT_JVM_WRAPPER) ||
            read_method_parts(memory, header, blob);
 }
@@ -161,11 +163,10 @@ void pt_jvm_blob_destroy(struct pt_jvm_blob *blob)
     g_free(blob->metadata.data);
     g_free(blob->scopes.data);
     g_free(blob->points.data);
-    pt_int_map_clear(&blob->steps);
+    pt_x86_code_deinit(&blob->instructions);
     pt_int_map_clear(&blob->chains);
     pt_int_map_clear(&blob->places);
     g_clear_pointer(&blob->positions, g_array_unref);
-    g_clear_pointer(&blob->instructions, g_array_unref);
     g_clear_pointer(&blob->frames, g_array_unref);
     g_free(blob);
 }

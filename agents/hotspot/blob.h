@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agents/hotspot/layout.h"
-#include "src/base/int_map.h"
+#include "src/unwind/x86_emulator.h"
 
 #define PT_JVM_MAX_INLINING 512
 
@@ -44,10 +44,9 @@ struct pt_jvm_blob {
     struct pt_jvm_bytes metadata, scopes, points;
 
     /* For the blob's users. */
-    uint64_t checked;         /* when it was last seen to be there */
-    uint64_t doubtful_until;  /* before this, other code may have run at its address */
-    struct pt_int_map steps;  /* offset in the code to 1 + an index in the next */
-    GArray *instructions;     /* NULL at first */
+    uint64_t checked;        /* when it was last seen to be there */
+    uint64_t doubtful_until; /* before this, other code may have run at its address */
+    struct pt_x86_code instructions;
     struct pt_int_map chains; /* scope to 1 + an index in the next */
     GArray *frames;           /* NULL at first */
     struct pt_int_map places; /* offset in the code to 1 + an index in the next */

@@ -3,7 +3,6 @@
 
 #include "agents/hotspot/code_cache.h"
 #include "agents/hotspot/methods.h"
-#include "agents/hotspot/rehearsal.h"
 #include "src/base/agent.h"
 
 struct pt_jvm {
@@ -16,7 +15,6 @@ struct pt_jvm {
     struct pt_jvm_unloading unloading;
     struct pt_jvm_code_cache *code_cache;
     struct pt_jvm_methods *methods;
-    struct pt_rehearsal *rehearsal;
     struct pt_int_map routines; /* a stub's entry to its frame */
 };
 

@@ -1,4 +1,4 @@
-hotspot_needs = [base, agent_lib, process, dependency('capstone', include_type: 'system')]
+hotspot_needs = [base, agent_lib, process, unwind]
 hotspot = declare_dependency(
   link_with: static_library(
     'hotspot-agent',
@@ -9,12 +9,10 @@ hotspot = declare_dependency(
       'code_cache.c',
       'physical_frames.c',
       'inlining.c',
-      'instruction.c',
       'layout.c',
       'methods.c',
       'logical_frames.c',
       'nearby_records.c',
-      'rehearsal.c',
       'compressed_stream.c',
       'unloading.c',
     ),

@@ -46,8 +46,7 @@ static void add_way(struct search *search, uint64_t pc, struct pt_jvm_record las
 
 static bool fetch(struct search *search, uint64_t pc, struct pt_x86_instruction *instruction)
 {
-    return pc < search->blob->stubs &&
-           pt_rehearsal_decode(search->jvm->rehearsal, search->blob, pc, instruction);
+    return pc < search->blob->stubs && pt_x86_code_at(&search->blob->instructions, pc, instruction);
 }
 
 static uint32_t scope_at(const struct search *search, uint64_t pc)
@@ -61,7 +60,8 @@ static bool follows_call(const struct search *search, uint64_t pc)
     size_t offset = pc - search->blob->code;
     const uint8_t *code = search->blob->text.data + offset;
 
-    return offset >= 5 && (code[-5] == 0xe8 || memcmp(code - 3, "\x41\xff\xd2", 3) == 0);
+    return offset >= 5 &&
+           (pt_x86_call_target(code, pc) || memcmp(code - 3, "\x41\xff\xd2", 3) == 0);
 }
 
 /* No code follows such a call but that of some other trap. */
@@ -77,10 +77,9 @@ static bool never_returns(const struct search *search, uint64_t target)
 
 static bool returns_to(struct search *search, uint64_t pc)
 {
-    struct pt_x86_instruction call;
+    const uint8_t *end = search->blob->text.data + (pc - search->blob->code);
 
-    return search->blob->text.data[pc - 5 - search->blob->code] != 0xe8 ||
-           (fetch(search, pc - 5, &call) && !never_returns(search, call.number));
+    return !never_returns(search, pt_x86_call_target(end, pc));
 }
 
 /* A check is a branch to a trap, whose record is for the place of the branch. 0 for others. */

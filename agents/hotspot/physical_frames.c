@@ -13,12 +13,20 @@
 #define STEPS_IN_METHOD 256
 #define STEPS_IN_STUB 8192 /* the digests' rounds are unrolled */
 
+struct search;
+typedef enum pt_x86_verdict judge_function(struct search *search,
+                                           const struct pt_x86_instruction *next);
+
 struct search {
     struct pt_jvm *jvm;
     const struct pt_agent_walk *walk;
     struct pt_jvm_frame *frame;
-    const struct pt_x86_state *state; /* during a rehearsal */
-    bool certain;                     /* of the frame itself */
+    bool certain; /* of the frame itself */
+
+    /* While the emulator runs. */
+    judge_function *judge;
+    const struct pt_x86_state *state;
+    struct pt_memory_cache *code;
 };
 
 static uint64_t sampled_word(void *user, uint64_t address)
@@ -26,7 +34,7 @@ static uint64_t sampled_word(void *user, uint64_t address)
     struct pt_agent_host *host = ((struct search *)user)->jvm->host;
     uint64_t word;
 
-    return host->read_stack(host, address, &word) ? word : 0;
+    return host->read_stack(host, address, &word) ? word : PT_X86_UNKNOWN;
 }
 
 static uint64_t sampled_register(const struct search *search, unsigned name)
@@ -34,13 +42,26 @@ static uint64_t sampled_register(const struct search *search, unsigned name)
     struct pt_agent_host *host = search->jvm->host;
     uint64_t value;
 
-    return host->read_register(host, name < PT_X86_R8 ? name : name + 8, &value) ? value : 0;
+    return host->read_register(host, name, &value) ? value : PT_X86_UNKNOWN;
 }
 
+static uint64_t or_zero(uint64_t value)
+{
+    return value == PT_X86_UNKNOWN ? 0 : value;
+}
+
+/* These two give what the emulator has made of the sample so far, or 0. */
 static uint64_t word_at(struct search *search, uint64_t address)
 {
-    return search->state ? pt_rehearsal_word(search->jvm->rehearsal, search->state, address)
-                         : sampled_word(search, address);
+    const struct pt_x86_memory stack = {sampled_word, search};
+
+    return or_zero(search->state ? pt_x86_load(search->state, &stack, address)
+                                 : sampled_word(search, address));
+}
+
+static uint64_t value_of(const struct search *search, unsigned name)
+{
+    return or_zero(search->state->registers[name]);
 }
 
 /* A frame that is to be deoptimised returns to a handler, and keeps its true pc in a slot. */
@@ -70,24 +91,21 @@ uint64_t pt_jvm_call_target(const struct pt_jvm *jvm, uint64_t pc)
         uint64_t target;
         uint8_t call[3]; /* call r10 */
     } __attribute__((packed)) far;
-    const uint8_t *near = (const uint8_t *)(&far + 1) - 5;
-    int32_t distance;
 
     if (!pt_memory_read(&jvm->memory, pc - sizeof(far), &far, sizeof(far)))
         return 0;
     if (!memcmp(far.load, "\x49\xba", 2) && !memcmp(far.call, "\x41\xff\xd2", 3))
         return far.target;
-    memcpy(&distance, near + 1, sizeof(distance));
-    return near[0] == 0xe8 ? pc + distance : 0;
+    return pt_x86_call_target((const uint8_t *)(&far + 1), pc);
 }
 
 static bool follows_a_call(struct search *search, uint64_t pc)
 {
-    uint8_t code[5];
+    uint8_t code[PT_X86_DIRECT_CALL_SIZE];
 
     /* HotSpot calls by a 32-bit distance, or through a register. */
     return pt_memory_read(&search->jvm->memory, pc - sizeof(code), code, sizeof(code)) &&
-           (code[0] == 0xe8 || (code[3] == 0xff && (code[4] & 0xf8) == 0xd0));
+           (code[0] == PT_X86_DIRECT_CALL || (code[3] == 0xff && (code[4] & 0xf8) == 0xd0));
 }
 
 /* Java methods are called only from places that the JVM has a record of. */
@@ -169,23 +187,21 @@ static bool try_interpreted_frame(struct search *search, uint64_t frame_pointer)
 /* An exception travels to the caller's handler by a jump through rbx, with its origin in rdx. */
 static bool try_exception(struct search *search, const struct pt_x86_instruction *exit)
 {
-    const uint64_t *registers = search->state->registers;
-
     return exit->source == PT_X86_BX &&
-           try_caller(search, registers[PT_X86_DX], registers[PT_X86_SP], registers[PT_X86_BP]);
+           try_caller(search, value_of(search, PT_X86_DX), value_of(search, PT_X86_SP),
+                      value_of(search, PT_X86_BP));
 }
 
 /* For a return, and for a jump that hands the return address on. */
 static bool try_top_of_stack(struct search *search, const struct pt_x86_instruction *exit)
 {
-    const uint64_t *registers = search->state->registers;
-    uint64_t pc = word_at(search, registers[PT_X86_SP]);
-    uint64_t sp = registers[PT_X86_SP] + PT_WORD;
+    uint64_t pc = word_at(search, value_of(search, PT_X86_SP));
+    uint64_t sp = value_of(search, PT_X86_SP) + PT_WORD;
 
     /* On the way into the interpreter, the stack has grown by the arguments. */
     if (search->frame->blob->kind == PT_JVM_ADAPTERS && exit->source == PT_X86_CX)
-        sp = registers[PT_X86_R13];
-    return try_caller(search, pc, MAX(sp, search->walk->sp), registers[PT_X86_BP]);
+        sp = value_of(search, PT_X86_R13);
+    return try_caller(search, pc, MAX(sp, search->walk->sp), value_of(search, PT_X86_BP));
 }
 
 static bool leaves_blob(const struct pt_jvm_blob *blob, const struct pt_x86_instruction *next)
@@ -194,75 +210,87 @@ static bool leaves_blob(const struct pt_jvm_blob *blob, const struct pt_x86_inst
            (next->action == PT_X86_JUMP && !pt_jvm_blob_has_code(blob, next->number));
 }
 
-static enum pt_rehearsal_verdict done_if(bool found)
+static enum pt_x86_verdict done_if(bool found)
 {
-    return found ? PT_REHEARSAL_DONE : PT_REHEARSAL_GO_BACK;
+    return found ? PT_X86_DONE : PT_X86_GO_BACK;
 }
 
-static enum pt_rehearsal_verdict judge_stub(void *user, const struct pt_x86_state *state,
-                                            const struct pt_x86_instruction *next)
+static enum pt_x86_verdict judge_stub(struct search *search, const struct pt_x86_instruction *next)
 {
-    struct search *search = user;
-
-    search->state = state;
-    if (next->action == PT_X86_CALL && try_fixed_frame(search, state->registers[PT_X86_SP]))
-        return PT_REHEARSAL_DONE;
+    if (next->action == PT_X86_CALL && try_fixed_frame(search, value_of(search, PT_X86_SP)))
+        return PT_X86_DONE;
     if (!leaves_blob(search->frame->blob, next))
-        return PT_REHEARSAL_GO_ON;
+        return PT_X86_GO_ON;
     return done_if(try_exception(search, next) || try_top_of_stack(search, next));
 }
 
-static enum pt_rehearsal_verdict judge_interpreter(void *user, const struct pt_x86_state *state,
-                                                   const struct pt_x86_instruction *next)
+static enum pt_x86_verdict judge_interpreter(struct search *search,
+                                             const struct pt_x86_instruction *next)
 {
-    struct search *search = user;
-    const uint64_t *registers = state->registers;
-
-    search->state = state;
     if (next->uses_frame || next->action == PT_X86_LEAVE || next->action == PT_X86_JUMP_TABLE)
-        return done_if(try_interpreted_frame(search, registers[PT_X86_BP]));
+        return done_if(try_interpreted_frame(search, value_of(search, PT_X86_BP)));
     if (!leaves_blob(search->frame->blob, next))
-        return PT_REHEARSAL_GO_ON;
+        return PT_X86_GO_ON;
 
     /* The frame is gone. A method returns by a jump through a register. */
     search->frame->at.method = 0;
     if (try_exception(search, next))
-        return PT_REHEARSAL_DONE;
+        return PT_X86_DONE;
     if (next->source != PT_X86_NONE)
-        return done_if(try_caller(search, registers[next->source],
-                                  MAX(registers[PT_X86_SP], search->walk->sp),
-                                  registers[PT_X86_BP]));
+        return done_if(try_caller(search, value_of(search, next->source),
+                                  MAX(value_of(search, PT_X86_SP), search->walk->sp),
+                                  value_of(search, PT_X86_BP)));
     return done_if(next->action != PT_X86_JUMP && try_top_of_stack(search, next));
 }
 
-static enum pt_rehearsal_verdict judge_compiled(void *user, const struct pt_x86_state *state,
-                                                const struct pt_x86_instruction *next)
+static enum pt_x86_verdict judge_compiled(struct search *search,
+                                          const struct pt_x86_instruction *next)
 {
-    struct search *search = user;
     const struct pt_jvm_blob *blob = search->frame->blob;
 
-    search->state = state;
     if (next->action == PT_X86_CALL &&
-        pt_jvm_blob_scope_at(blob, &search->jvm->layout, state->pc + next->length) &&
-        try_fixed_frame(search, state->registers[PT_X86_SP]))
-        return PT_REHEARSAL_DONE;
+        pt_jvm_blob_scope_at(blob, &search->jvm->layout, search->state->pc + next->length) &&
+        try_fixed_frame(search, value_of(search, PT_X86_SP)))
+        return PT_X86_DONE;
 
     /* An indirect jump here is a switch. */
     if (next->action == PT_X86_JUMP_INDIRECT || !leaves_blob(blob, next))
-        return PT_REHEARSAL_GO_ON;
+        return PT_X86_GO_ON;
     return done_if(try_top_of_stack(search, next));
 }
 
-static bool rehearse(struct search *search, pt_rehearsal_judge judge, uint32_t max_steps)
+static enum pt_x86_verdict ask_judge(void *user, const struct pt_x86_state *state,
+                                     const struct pt_x86_instruction *next)
 {
-    struct pt_rehearsal_script script = {sampled_word, judge, search, max_steps};
+    struct search *search = user;
+
+    search->state = state;
+    if (next->action == PT_X86_PUSH && !value_of(search, PT_X86_SP))
+        return PT_X86_GO_BACK; /* no later pop could be followed */
+    return search->judge(search, next);
+}
+
+static bool read_code(void *search, uint64_t address, void *bytes, size_t size)
+{
+    return pt_memory_cache_read(((struct search *)search)->code, address, bytes, size);
+}
+
+/* Runs the code ahead of the sample until @judge has found the caller. */
+static bool emulate(struct search *search, judge_function *judge, uint32_t max_steps)
+{
+    struct pt_x86_search how = {
+        {sampled_word, search}, ask_judge, read_code, .max_steps = max_steps};
+    struct pt_memory_cache code = {.source = &search->jvm->memory};
     struct pt_x86_state state = {.pc = search->walk->pc};
 
     for (unsigned name = 0; name < PT_X86_NONE; name++)
         state.registers[name] = sampled_register(search, name);
+    search->judge = judge;
+    search->code = &code;
 
-    bool found = pt_rehearsal_run(search->jvm->rehearsal, search->frame->blob, state, &script);
+    bool found = pt_x86_search_run(&how, &search->frame->blob->instructions, &state);
     search->state = NULL;
+    search->code = NULL;
     return found;
 }
 
@@ -279,23 +307,23 @@ static bool find_in_compiled(struct search *search)
 
     /* Behind a method's code lie stubs that its calls pass through. They are no frame of it. */
     if (walk->pc >= blob->stubs && !walk->after_call) {
-        if (rehearse(search, judge_stub, STEPS_IN_CALL_STUB))
+        if (emulate(search, judge_stub, STEPS_IN_CALL_STUB))
             return true;
         frame->at.method = blob->method;
         return try_fixed_frame(search, walk->sp);
     }
     if (!search->certain)
         frame->at = pt_jvm_find_position(search->jvm, frame->blob, walk);
-    if (rehearse(search, judge_compiled, STEPS_IN_METHOD))
+    if (emulate(search, judge_compiled, STEPS_IN_METHOD))
         return true;
     return blob->frame_complete && walk->pc >= blob->frame_complete &&
            try_fixed_frame(search, walk->sp);
 }
 
-/* Where a Java method returns to, the frame is in use at once, so these rehearsals are short. */
+/* Where a Java method returns to, the frame is in use at once, so these runs are short. */
 static bool find_in_interpreter(struct search *search)
 {
-    return rehearse(search, judge_interpreter, STEPS_IN_METHOD);
+    return emulate(search, judge_interpreter, STEPS_IN_METHOD);
 }
 
 static bool find_in_stub(struct search *search)
@@ -307,7 +335,7 @@ static bool find_in_stub(struct search *search)
         return try_frame_end(search, walk->frame_pointer + FRAME_END);
     search->frame->at.method = blob->method;
     return (walk->after_call && try_fixed_frame(search, walk->sp)) ||
-           rehearse(search, judge_stub, STEPS_IN_STUB);
+           emulate(search, judge_stub, STEPS_IN_STUB);
 }
 
 enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_walk *walk,

@@ -35,3 +35,18 @@ uint64_t pt_memory_field(const struct pt_memory_struct *copy, uint64_t offset, s
         memcpy(&number, copy->bytes + offset, size);
     return number;
 }
+
+bool pt_memory_cache_read(struct pt_memory_cache *cache, uint64_t address, void *bytes, size_t size)
+{
+    struct pt_memory_struct *copy = &cache->copy;
+
+    if (size > copy->size || address - cache->start > copy->size - size) {
+        cache->start = address;
+        if (!pt_memory_read_struct(cache->source, address, sizeof(copy->bytes), copy))
+            copy->size = 0;
+        if (size > copy->size) /* the mapping may end before the copy would */
+            return pt_memory_read(cache->source, address, bytes, size);
+    }
+    memcpy(bytes, copy->bytes + (address - cache->start), size);
+    return true;
+}

@@ -44,3 +44,13 @@ bool pt_memory_read_struct(const struct pt_memory *memory, uint64_t address, uin
 
 /* The unsigned integer of @size bytes at @offset; 0 if that is outside the copy. */
 uint64_t pt_memory_field(const struct pt_memory_struct *copy, uint64_t offset, size_t size);
+
+/* Spares a run of small reads at rising addresses most of their system calls. What it gives is as
+ * old as the cache, so make one for each such run: set the source, and zero the rest. */
+struct pt_memory_cache {
+    const struct pt_memory *source;
+    uint64_t start;
+    struct pt_memory_struct copy;
+};
+bool pt_memory_cache_read(struct pt_memory_cache *cache, uint64_t address, void *bytes,
+                          size_t size);

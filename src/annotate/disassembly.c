@@ -4,7 +4,7 @@
 #include <gelf.h>
 #include <inttypes.h>
 
-#include "src/process/x86_length.h"
+#include "src/process/x86_decoder.h"
 
 #define AARCH64_INSTRUCTION_SIZE 4
 

@@ -179,6 +179,14 @@ struct pt_elf_image *pt_debug_file(struct pt_module_state *state, enum pt_effort
     return debug || searched ? debug : settle(state, search(state, effort), effort);
 }
 
+Elf *pt_module_open_debug_elf(struct pt_module *module)
+{
+    /* An unreadable module's addresses are file offsets, which its debug file knows nothing of. */
+    if (module->unreadable)
+        return NULL;
+    return pt_elf_image_open(pt_debug_file(pt_module_state(module), PT_EFFORT_FULL));
+}
+
 bool pt_debug_file_adopt(struct pt_module_state *state, const char *path)
 {
     struct proof proof = {.build_id = state->module.build_id, .stripped = state->image};

@@ -1,3 +1,4 @@
+/* Hashes an ELF file's contents, to tell apart files that have one build id or none. */
 #pragma once
 
 #include "src/base/fingerprint.h"

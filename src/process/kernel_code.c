@@ -4,10 +4,21 @@
 #include <linux/bpf.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "src/base/clock.h"
+
 #define MAX_FUNCTIONS 256 /* in one BPF program */
+
+static uint64_t inode_of_module(const char *name)
+{
+    g_autofree char *path = g_strconcat("/sys/module/", name, NULL);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
 
 static void add_modules(GArray *list)
 {
@@ -18,13 +29,16 @@ static void add_modules(GArray *list)
 
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line; line++) {
-        char name[64];
+        struct pt_kernel_code code = {0};
         uint64_t size;
-        uint64_t start;
 
-        if (sscanf(*line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &size, &start) == 3)
-            g_array_append_vals(
-                list, &(struct pt_kernel_code){{start, start + size}, g_str_hash(name), false}, 1);
+        if (sscanf(*line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, code.name, &size,
+                   &code.range.start) != 3)
+            continue;
+        code.range.end = code.range.start + size;
+        code.id = g_str_hash(code.name);
+        code.inode = inode_of_module(code.name);
+        g_array_append_val(list, code);
     }
 }
 
@@ -56,7 +70,8 @@ static void add_program(GArray *list, uint32_t id)
     close(fd);
     for (int i = 0; i < MAX_FUNCTIONS && starts[i]; i++)
         g_array_append_vals(
-            list, &(struct pt_kernel_code){{starts[i], starts[i] + sizes[i]}, id, true}, 1);
+            list, &(struct pt_kernel_code){{starts[i], starts[i] + sizes[i]}, id, .is_bpf = true},
+            1);
 }
 
 GArray *pt_kernel_code_list(void)
@@ -72,9 +87,9 @@ GArray *pt_kernel_code_list(void)
     return list;
 }
 
-const struct pt_kernel_code *pt_kernel_code_at(GArray *list, uint64_t address)
+struct pt_kernel_code *pt_kernel_code_at(GArray *list, uint64_t address)
 {
-    const struct pt_kernel_code *code = pt_ranges_last_before(list, address);
+    struct pt_kernel_code *code = pt_ranges_last_before(list, address);
 
     return code && address < code->range.end ? code : NULL;
 }
@@ -86,4 +101,29 @@ bool pt_kernel_code_is_replaced(GArray *list, uint64_t address)
     const struct pt_kernel_code *then = pt_kernel_code_at(list, address);
 
     return now && (!then || now->id != then->id || now->range.start != then->range.start);
+}
+
+static bool is_loaded(const struct pt_kernel_code *code)
+{
+    union bpf_attr request;
+
+    if (!code->is_bpf)
+        return inode_of_module(code->name) == code->inode;
+    blank(&request)->start_id = code->id - 1;
+    return syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &request, sizeof(request)) == 0 &&
+           request.next_id == code->id;
+}
+
+bool pt_kernel_code_is_gone(GArray *list, uint64_t address, uint64_t time)
+{
+    struct pt_kernel_code *code = pt_kernel_code_at(list, address);
+
+    if (!code || time <= code->seen_at)
+        return false;
+
+    uint64_t now = pt_now();
+    code->gone = code->gone || !is_loaded(code);
+    if (!code->gone)
+        code->seen_at = now;
+    return code->gone;
 }

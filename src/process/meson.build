@@ -1,5 +1,6 @@
 process_needs = [
   os,
+  dependency('capstone', include_type: 'system'),
   dependency('libelf'),
   dependency('libdw'),
   dependency('liblzma'),
@@ -45,7 +46,7 @@ process = declare_dependency(
       'symbol_table.c',
       'symbolizer.c',
       'unwind_entries.c',
-      'x86_length.c',
+      'x86_decoder.c',
     ),
     c_args: debuginfod_args,
     dependencies: process_needs,

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "src/os/safe_open.h"
-#include "src/process/debug_file.h"
 #include "src/process/go_table.h"
 #include "src/process/module_state.h"
 #include "src/process/symbol_table.h"
@@ -37,6 +36,7 @@ void pt_module_destroy(struct pt_module_state *state)
     g_free(state->roots[1]);
     g_free(state->shared_debug_path);
     g_free(state->anchor_name);
+    g_clear_pointer(&state->kernel_code, g_array_unref);
     g_free((char *)state->module.path);
     g_free((char *)state->module.name);
     g_free((char *)state->module.build_id);
@@ -92,14 +92,6 @@ Elf *pt_module_open_elf(struct pt_module *module)
 struct pt_go_table pt_module_go_table(struct pt_module *module)
 {
     return pt_go_table_of(pt_module_state(module)->image);
-}
-
-Elf *pt_module_open_debug_elf(struct pt_module *module)
-{
-    /* An unreadable module's addresses are file offsets, which its debug file knows nothing of. */
-    if (module->unreadable)
-        return NULL;
-    return pt_elf_image_open(pt_debug_file(pt_module_state(module), PT_EFFORT_FULL));
 }
 
 int64_t pt_module_modified(const struct pt_module *module)

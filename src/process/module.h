@@ -32,6 +32,11 @@ struct pt_module *pt_module_set_open(struct pt_module_set *set, const struct pt_
 /* The running kernel; or, when not live, the one that a PT_KERNEL_PID mapping described. */
 struct pt_module *pt_module_set_kernel(struct pt_module_set *set);
 
+/* Whether that kernel's name for @address may be wrong at @time, since the module or BPF program
+ * that lay there has gone. Such an address belongs to the second, which has no names. */
+bool pt_module_set_kernel_is_stale(struct pt_module_set *set, uint64_t address, uint64_t time);
+struct pt_module *pt_module_set_later_kernel_code(struct pt_module_set *set);
+
 /* The module of a recording: the file at @path if it has @build_id and no conflict with
  * @fingerprint, which may be NULL. Else an unreadable one. */
 struct pt_module *pt_module_set_find(struct pt_module_set *set, enum pt_module_kind kind,

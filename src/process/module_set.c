@@ -7,6 +7,7 @@
 #include "src/process/debug_file.h"
 #include "src/process/fingerprint.h"
 #include "src/process/image_open.h"
+#include "src/process/kernel_code.h"
 #include "src/process/mapped_file.h"
 #include "src/process/module_state.h"
 
@@ -402,10 +403,25 @@ struct pt_module *pt_module_set_kernel(struct pt_module_set *set)
         g_autofree char *build_id = running_kernel_build_id();
 
         set->kernel = without_image(set, PT_MODULE_KERNEL, "[kernel]", build_id, 0, NULL);
+        set->kernel->kernel_code = pt_kernel_code_list();
     } else if (!set->kernel) {
         set->kernel = unknown_kernel(set, "");
     }
     return &set->kernel->module;
+}
+
+bool pt_module_set_kernel_is_stale(struct pt_module_set *set, uint64_t address, uint64_t time)
+{
+    GArray *code = pt_module_state(pt_module_set_kernel(set))->kernel_code;
+
+    return code && pt_kernel_code_is_gone(code, address, time);
+}
+
+struct pt_module *pt_module_set_later_kernel_code(struct pt_module_set *set)
+{
+    return &without_image(set, PT_MODULE_KERNEL, "[unknown kernel code]", "", 0,
+                          "a kernel module or BPF program was unloaded at its address")
+                ->module;
 }
 
 static struct pt_module_state *open_file(struct pt_module_set *set, const struct pt_event *event,

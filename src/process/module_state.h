@@ -16,6 +16,7 @@ struct pt_module_state {
     /* For a kernel that was recorded: a symbol and where it lay. */
     char *anchor_name;
     uint64_t anchor_address;
+    GArray *kernel_code; /* for the running one: what it had loaded at first; else NULL */
 
     pthread_mutex_t lock; /* never held for long; guards the fields up to the next lock */
     char *roots[2];       /* under /proc: of a lasting process that maps it, and of the latest */

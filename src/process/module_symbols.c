@@ -6,7 +6,6 @@
 #include "src/process/elf_symbols.h"
 #include "src/process/go_table.h"
 #include "src/process/kallsyms.h"
-#include "src/process/kernel_code.h"
 #include "src/process/openmp_regions.h"
 #include "src/process/unwind_entries.h"
 
@@ -86,12 +85,10 @@ static struct pt_symbol_table *read_functions(struct pt_module_state *state,
 {
     struct pt_symbol_table *table = read_table(state, debug, add_function);
 
-    if (state->module.kind == PT_MODULE_KERNEL && !state->module.unreadable) {
-        table->loaded_code = pt_kernel_code_list();
-        pt_kallsyms_read(&(struct pt_kallsyms){"/proc/kallsyms", table->loaded_code,
+    if (state->module.kind == PT_MODULE_KERNEL && !state->module.unreadable)
+        pt_kallsyms_read(&(struct pt_kallsyms){"/proc/kallsyms", state->kernel_code,
                                                state->anchor_name, state->anchor_address},
                          table);
-    }
     add_go_functions(state->image, table);
     pt_elf_symbols_add_stubs(state->image, table);
     pt_symbol_table_finish(table);

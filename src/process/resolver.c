@@ -175,8 +175,8 @@ static bool look_up(struct pt_resolver *resolver, struct pt_module_state *state,
     const struct pt_symbol *symbol = pt_module_function_at(state, functions, elf_addr, &range);
     if (!symbol && state->module.unreadable)
         return false;
-    if (symbol && symbol->unit && functions->loaded_code &&
-        pt_kernel_code_is_replaced(functions->loaded_code, elf_addr))
+    if (symbol && symbol->unit && state->kernel_code &&
+        pt_kernel_code_is_replaced(state->kernel_code, elf_addr))
         return false;
 
     struct pt_debug_info *info = debug_info_of(resolver, state);

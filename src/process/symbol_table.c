@@ -34,7 +34,6 @@ void pt_symbol_table_destroy(struct pt_symbol_table *table)
     pt_elf_image_destroy(table->embedded);
     g_clear_pointer(&table->code_sections, g_array_unref);
     g_clear_pointer(&table->region_uses, g_array_unref);
-    g_clear_pointer(&table->loaded_code, g_array_unref);
     g_free(table->namesakes);
     g_free(table);
 }

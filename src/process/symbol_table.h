@@ -23,8 +23,7 @@ struct pt_symbol_table {
     GStringChunk *names;           /* for names that lie in no image */
     struct pt_elf_image *embedded; /* MiniDebugInfo, or NULL */
     GArray *code_sections; /* their ranges, if the table lists private symbols too; or NULL */
-    GArray *region_uses;   /* see regions.h; or NULL */
-    GArray *loaded_code;   /* in the kernel when its table was read; or NULL */
+    GArray *region_uses;   /* see openmp_regions.h; or NULL */
     const char *problem;   /* why it is empty, or NULL */
     const char *remedy;
 };

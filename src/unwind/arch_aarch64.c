@@ -1,3 +1,4 @@
+/* AArch64's registers, and the sequences of instructions that unwinding must recognise. */
 #include "src/unwind/arch.h"
 
 #include <asm/perf_regs.h>

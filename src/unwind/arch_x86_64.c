@@ -1,8 +1,11 @@
+/* x86-64's registers, and the sequences of instructions that unwinding must recognise. */
 #include "src/unwind/arch.h"
 
 #include <asm/perf_regs.h>
 #include <glib.h>
 #include <ucontext.h>
+
+#include "src/process/x86_decoder.h"
 
 #define REG(name) PERF_REG_X86_##name
 #define BIT(name) (UINT64_C(1) << REG(name))
@@ -61,13 +64,8 @@ const struct pt_arch *const pt_arch_32_bit = &(const struct pt_arch){
 #define LENGTH(code) (sizeof(code) - 1)
 #define IS_AT(module, elf_addr, code) is_at(module, elf_addr, code, LENGTH(code))
 
-enum {
-    CALL_DIRECT = 0xe8,
-    CALL_DIRECT_SIZE = 5,
-    LONGEST_CALL = 7, /* without prefixes */
-    LONGEST_ENTRY_STUB = 128,
-    LONGEST_FUNCTION_READ = 4096,
-};
+#define LONGEST_ENTRY_STUB 128
+#define LONGEST_FUNCTION_READ 4096
 
 static bool is_at(struct pt_module *module, uint64_t elf_addr, const char *code, size_t size)
 {
@@ -84,24 +82,6 @@ static uint64_t skip_endbr(struct pt_module *module, uint64_t elf_addr)
 uint64_t pt_arch_strip_signature(uint64_t return_addr)
 {
     return return_addr;
-}
-
-/* Whether the @size bytes at @code, at least two, are one call through a register or memory. */
-static bool is_indirect_call(const uint8_t *code, size_t size)
-{
-    unsigned mode = code[1] >> 6;
-    unsigned base = code[1] & 7;
-
-    if (code[0] != 0xff || (code[1] >> 3 & 7) != 2)
-        return false;
-    if (mode == 3)
-        return size == 2;
-
-    bool indexed = base == 4;
-    if (indexed && size > 2)
-        base = code[2] & 7;
-    size_t displacement = mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0;
-    return size == 2 + indexed + displacement;
 }
 
 static bool is_sigreturn(struct pt_module *module, uint64_t elf_addr)
@@ -121,19 +101,16 @@ static bool is_context_start(struct pt_module *module, uint64_t elf_addr)
 
 bool pt_arch_follows_call(struct pt_module *module, uint64_t elf_addr)
 {
-    uint8_t code[LONGEST_CALL] = {0};
+    uint8_t code[PT_X86_LONGEST_CALL];
     size_t known = sizeof(code); /* less at the start of a segment */
 
     while (known && !pt_module_read(module, elf_addr - known, code + sizeof(code) - known, known))
         known--;
     if (!known)
         return true;
-
-    bool found = code[sizeof(code) - CALL_DIRECT_SIZE] == CALL_DIRECT;
-    for (size_t size = 2; size <= sizeof(code) && !found; size++)
-        found = is_indirect_call(&code[sizeof(code) - size], size);
     /* What precedes a trampoline belongs to another function. */
-    return found && !is_sigreturn(module, elf_addr) && !is_context_start(module, elf_addr);
+    return pt_x86_ends_with_call(code + sizeof(code), known) && !is_sigreturn(module, elf_addr) &&
+           !is_context_start(module, elf_addr);
 }
 
 /* glibc leaves "syscall; test %rax,%rax; jl error; jz child; ret" without unwind data, and musl
@@ -231,7 +208,7 @@ uint64_t pt_arch_entry_stub_size(struct pt_module *module, uint64_t entry)
         return 0;
     for (uint64_t size = 0; size < LONGEST_ENTRY_STUB; size++) {
         if (IS_AT(module, entry + size, "\xe8"))
-            return size + CALL_DIRECT_SIZE;
+            return size + PT_X86_DIRECT_CALL_SIZE;
         if (IS_AT(module, entry + size, CALL_THROUGH_GOT))
             return size + LENGTH(CALL_THROUGH_GOT) + sizeof(int32_t);
     }
@@ -254,16 +231,13 @@ static bool shares_prologue(struct pt_module *module, uint64_t start, uint64_t e
 bool pt_arch_is_leftover(struct pt_module *module, uint64_t pc, uint64_t record_return,
                          uint64_t suspect)
 {
-    struct __attribute__((packed)) {
-        uint8_t opcode;
-        int32_t distance;
-    } call;
+    uint8_t call[PT_X86_DIRECT_CALL_SIZE];
 
-    if (!pt_module_read(module, record_return - sizeof(call), &call, sizeof(call)) ||
-        call.opcode != CALL_DIRECT)
+    if (!pt_module_read(module, record_return - sizeof(call), call, sizeof(call)) ||
+        call[0] != PT_X86_DIRECT_CALL)
         return false;
 
-    uint64_t owner = skip_endbr(module, record_return + call.distance);
+    uint64_t owner = skip_endbr(module, pt_x86_call_target(call + sizeof(call), record_return));
     return IS_AT(module, owner, PROLOGUE) && shares_prologue(module, owner, pc) &&
            !shares_prologue(module, owner, suspect);
 }

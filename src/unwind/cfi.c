@@ -109,11 +109,21 @@ static void read_tables(struct pt_cfi *cfi, uint64_t elf_addr, struct pt_rule *r
     rule->is_32_bit = cfi->arch != &pt_arch;
 }
 
+static struct pt_rule_tracer *tracer_of(struct pt_cfi *cfi)
+{
+    return cfi->tracer = cfi->tracer ?: pt_rule_tracer_create(cfi->module);
+}
+
+bool pt_cfi_call_may_reach(struct pt_cfi *cfi, uint64_t return_addr, uint64_t elf_addr)
+{
+    return cfi->arch != &pt_arch ||
+           pt_rule_tracer_call_may_reach(tracer_of(cfi), return_addr, elf_addr);
+}
+
 static void trace(struct pt_cfi *cfi, uint64_t elf_addr, bool ends_call, struct pt_rule *rule)
 {
     *rule = (struct pt_rule){0};
-    cfi->tracer = cfi->tracer ?: pt_rule_tracer_create(cfi->module);
-    pt_rule_tracer_derive(cfi->tracer, elf_addr + ends_call, ends_call, rule);
+    pt_rule_tracer_derive(tracer_of(cfi), elf_addr + ends_call, ends_call, rule);
     rule->ends_call = ends_call;
     rule->traced = rule->kind != PT_RULE_NONE;
 }

@@ -21,3 +21,6 @@ const struct pt_rule *pt_cfi_traced_rule(struct pt_cfi *cfi, uint64_t elf_addr, 
  * who frees it before the next call on @cfi; or NULL. */
 Dwarf_Frame *pt_cfi_frame(struct pt_cfi *cfi, uint64_t elf_addr);
 const struct pt_fde_index *pt_cfi_eh_frame_index(const struct pt_cfi *cfi);
+
+/* See pt_rule_tracer_call_may_reach(). */
+bool pt_cfi_call_may_reach(struct pt_cfi *cfi, uint64_t return_addr, uint64_t elf_addr);

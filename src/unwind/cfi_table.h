@@ -1,5 +1,5 @@
 /* One unwind table, of which libdw sees a single entry at a time: a private copy that has passed
- * cfi_limits.h. So no index can lead it past the screen, and no write to the file can follow it. */
+ * cfi_limits.h. So no index can lead it past the limits, and no write to the file can follow it. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -3,7 +3,7 @@
 #include <glib.h>
 
 #include "src/unwind/arch.h"
-#include "src/unwind/jit_cfi.h"
+#include "src/unwind/cfi_row.h"
 #include "src/unwind/return_path.h"
 
 #define WORD ((int32_t)sizeof(uint64_t))
@@ -12,7 +12,7 @@
 
 void pt_generated_deinit(struct pt_generated *code)
 {
-    g_clear_pointer(&code->cfi, pt_jit_cfi_destroy);
+    g_clear_pointer(&code->cfi, pt_cfi_table_destroy);
     g_clear_pointer(&code->paths, pt_return_paths_destroy);
 }
 
@@ -48,10 +48,14 @@ static bool find_rule(struct pt_generated *code, const struct pt_cursor *cursor,
         return rule_of_trampoline(code, cursor, rule);
     if (!code->eh_frame)
         return false;
-    if (!code->cfi)
-        code->cfi = pt_jit_cfi_create(code->eh_frame, code->eh_frame_size,
-                                      (code->size + WORD - 1) / WORD * WORD);
-    pt_jit_cfi_derive_rule(code->cfi, pt_cursor_code_addr(cursor) - code->start, rule);
+
+    struct pt_unwind_table table = {code->eh_frame, code->eh_frame_size,
+                                    (code->size + WORD - 1) / WORD * WORD, .eh = true};
+    uint64_t offset = pt_cursor_code_addr(cursor) - code->start;
+
+    code->cfi = code->cfi ?: pt_cfi_table_create(table, pt_arch.machine);
+    *rule = (struct pt_rule){0};
+    pt_cfi_row_read(&pt_arch, pt_cfi_table_entry(code->cfi, offset), offset, rule);
     return rule->kind == PT_RULE_SIMPLE;
 }
 
@@ -67,8 +71,8 @@ bool pt_generated_has_call(struct pt_generated *code, uint64_t return_addr)
     return code->bytes && pt_return_paths_has_call(paths_of(code), return_addr);
 }
 
-enum pt_step pt_generated_play(struct pt_generated *code, struct pt_unwinder *unwinder,
-                               const struct pt_space *space, struct pt_cursor *cursor)
+enum pt_step pt_generated_emulate(struct pt_generated *code, struct pt_unwinder *unwinder,
+                                  const struct pt_space *space, struct pt_cursor *cursor)
 {
     struct pt_cursor caller;
 
@@ -94,6 +98,6 @@ enum pt_step pt_generated_step(struct pt_generated *code, struct pt_unwinder *un
     if (step == PT_STEP_CALLER || step == PT_STEP_ROOT)
         return step;
 
-    enum pt_step played = pt_generated_play(code, unwinder, space, cursor);
+    enum pt_step played = pt_generated_emulate(code, unwinder, space, cursor);
     return played == PT_STEP_STUCK ? step : played;
 }

@@ -13,7 +13,7 @@ struct pt_generated {
     bool trampoline; /* it makes a frame of two words, calls, and returns */
     bool tail_calls; /* a jump through a register may be one */
 
-    struct pt_jit_cfi *cfi;
+    struct pt_cfi_table *cfi;
     struct pt_return_paths *paths;
 };
 
@@ -25,8 +25,8 @@ enum pt_step pt_generated_step(struct pt_generated *code, struct pt_unwinder *un
                                const struct pt_space *space, struct pt_cursor *cursor);
 
 /* The last of those alone. */
-enum pt_step pt_generated_play(struct pt_generated *code, struct pt_unwinder *unwinder,
-                               const struct pt_space *space, struct pt_cursor *cursor);
+enum pt_step pt_generated_emulate(struct pt_generated *code, struct pt_unwinder *unwinder,
+                                  const struct pt_space *space, struct pt_cursor *cursor);
 
 /* Whether its bytes show a call that ends at @return_addr. */
 bool pt_generated_has_call(struct pt_generated *code, uint64_t return_addr);

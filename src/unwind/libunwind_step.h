@@ -1,4 +1,5 @@
-/* The general case: one step by libunwind, over the copied stack and a module's .eh_frame. */
+/* The slow step, for rules with DWARF expressions: by libunwind, over the copied stack and a
+ * module's .eh_frame. */
 #pragma once
 
 #include "src/unwind/cursor.h"

@@ -1,5 +1,4 @@
 unwind_needs = [base, process, dependency('libdw'), dependency('libunwind-generic')]
-unwind_needs += dependency('capstone', include_type: 'system')
 unwind = declare_dependency(
   link_with: static_library(
     'unwind',
@@ -14,15 +13,15 @@ unwind = declare_dependency(
       'frame_pointer.c',
       'libunwind_step.c',
       'generated_code.c',
-      'jit_cfi.c',
       'return_path_@0@.c'.format(host_machine.cpu_family()),
       'rule_cache.c',
       'rule_tracer_@0@.c'.format(host_machine.cpu_family()),
       'packed_rule.c',
       'runtime_stubs.c',
       'unwinder.c',
+      'x86_emulator.c',
     ),
-    host_machine.cpu_family() == 'x86_64' ? files('x86_effect.c', 'x86_flow.c') : [],
+    host_machine.cpu_family() == 'x86_64' ? files('x86_flow.c') : [],
     dependencies: unwind_needs,
   ),
   dependencies: unwind_needs,

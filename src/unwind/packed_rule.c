@@ -17,23 +17,23 @@ static int64_t frame_pointer_offset(const struct pt_rule *rule)
 
 struct pt_packed_rule pt_rule_pack(const struct pt_rule *rule)
 {
-    struct pt_packed_rule packed = {.kind = rule->kind == PT_RULE_ROOT ? PT_PACKED_ROOT
-                                                                       : PT_PACKED_NONE,
+    struct pt_packed_rule packed = {.from_frame_pointer =
+                                        rule->cfa_register == pt_arch.frame_pointer,
+                                    .traced = rule->traced,
                                     .ends_call = rule->ends_call};
-    bool from_sp = rule->cfa_register == pt_arch.sp;
 
     if (rule->kind != PT_RULE_SIMPLE || rule->is_32_bit ||
         rule->return_register != PT_NO_REGISTER ||
-        (!from_sp && rule->cfa_register != pt_arch.frame_pointer))
+        (!packed.from_frame_pointer && rule->cfa_register != pt_arch.sp))
         return packed;
 
     packed.to_cfa = rule->cfa_offset / WORD;
     packed.to_return_addr = -(int64_t)rule->return_offset / WORD;
     packed.to_frame_pointer = -frame_pointer_offset(rule) / WORD;
-    if (packed.to_cfa * WORD == rule->cfa_offset &&
-        packed.to_return_addr * -WORD == rule->return_offset &&
-        packed.to_frame_pointer * -WORD == frame_pointer_offset(rule))
-        packed.kind = from_sp ? PT_PACKED_FROM_SP : PT_PACKED_FROM_FP;
+    if (packed.to_cfa * WORD != rule->cfa_offset ||
+        packed.to_return_addr * -WORD != rule->return_offset ||
+        packed.to_frame_pointer * -WORD != frame_pointer_offset(rule))
+        packed.to_return_addr = 0;
     return packed;
 }
 
@@ -63,13 +63,13 @@ size_t pt_packed_rules_follow(struct pt_rule_cache *cache, const struct pt_space
         return 0;
     if (depth >= size || !pt_cursor_frame_pointer(cursor, &frame_pointer))
         return 0;
-    for (; count < most && packed.kind >= PT_PACKED_FROM_SP; count++) {
-        uint64_t cfa = (packed.kind == PT_PACKED_FROM_SP ? depth : frame_pointer - start) +
-                       packed.to_cfa * WORD;
+    for (; count < most && packed.to_return_addr; count++) {
+        uint64_t cfa =
+            (packed.from_frame_pointer ? frame_pointer - start : depth) + packed.to_cfa * WORD;
         uint64_t lowest = MAX(packed.to_return_addr, packed.to_frame_pointer) * WORD;
 
         /* The slots must lie inside the frame, and that inside the copy. */
-        if (cfa > size || cfa < depth + lowest || !packed.to_return_addr)
+        if (cfa > size || cfa < depth + lowest)
             return count;
 
         uint64_t caller =
@@ -77,14 +77,17 @@ size_t pt_packed_rules_follow(struct pt_rule_cache *cache, const struct pt_space
         /* Read in any case, since the CPU could not foresee a branch here. */
         uint64_t saved = word_at(stack + cfa - MAX(packed.to_frame_pointer, 1) * WORD);
         frame_pointer = packed.to_frame_pointer ? saved : frame_pointer;
+
+        bool traced = packed.traced;
         packed = pt_rule_cache_packed_rule(cache, space, caller);
-        if (!packed.ends_call)
+        if (!packed.ends_call || (G_UNLIKELY(traced) &&
+                                  !pt_rule_cache_call_may_reach(cache, space, caller + 1, address)))
             return count;
         addresses[count] = address;
         address = caller;
         depth = cfa;
     }
-    *reached_root = count < most && packed.kind == PT_PACKED_ROOT;
+    *reached_root = count < most && pt_rule_cache_get(cache, space, address)->kind == PT_RULE_ROOT;
     if (*reached_root)
         addresses[count++] = address;
     return count;

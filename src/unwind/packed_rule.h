@@ -8,19 +8,13 @@
 
 struct pt_rule_cache;
 
-enum pt_packed_rule_kind {
-    PT_PACKED_NONE,
-    PT_PACKED_ROOT,
-    PT_PACKED_FROM_SP,
-    PT_PACKED_FROM_FP,
-};
-
 /* Distances are in words: up to the canonical frame address, and down from it to the slots. */
 struct pt_packed_rule {
-    uint32_t kind : 2;
+    uint32_t from_frame_pointer : 1; /* or else from the stack pointer */
+    uint32_t traced : 1;
     uint32_t ends_call : 1;
     uint32_t to_cfa : 11;
-    uint32_t to_return_addr : 9;
+    uint32_t to_return_addr : 9;   /* 0 if the rule does not fit */
     uint32_t to_frame_pointer : 9; /* 0 if the register still holds it */
 };
 

@@ -1,4 +1,4 @@
-/* Finds a caller from instructions alone, by playing them from the sampled one up to a return. One
+/* Finds a caller from instructions alone, by running them from the sampled one up to a return. One
  * return_path_NAME.c is built. */
 #pragma once
 

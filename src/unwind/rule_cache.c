@@ -6,6 +6,13 @@
 
 /* A module's map starts afresh at this many addresses, which take 6 MiB. */
 #define MAX_ADDRESSES_PER_MODULE 250000
+#define CHECKED_CALL_BITS 13
+
+struct pt_checked_call {
+    uint64_t return_addr, code_addr;
+    uint32_t layout;
+    bool may_reach;
+};
 
 struct module_rules {
     struct pt_cfi *cfi;
@@ -71,6 +78,7 @@ void pt_rule_cache_deinit(struct pt_rule_cache *cache)
     g_hash_table_unref(cache->numbers);
     g_ptr_array_unref(cache->rules);
     g_array_unref(cache->packed);
+    g_free(cache->checked_calls);
     g_free(cache->slot_rules);
     g_free(cache->slots);
 }
@@ -122,4 +130,25 @@ bool pt_rule_cache_fill(struct pt_rule_cache *cache, const struct pt_space *spac
         runtime_addr, space->layout, g_array_index(cache->packed, struct pt_packed_rule, number)};
     cache->slot_rules[index] = cache->rules->pdata[number];
     return true;
+}
+
+bool pt_rule_cache_call_may_reach(struct pt_rule_cache *cache, const struct pt_space *space,
+                                  uint64_t return_addr, uint64_t code_addr)
+{
+    if (!cache->checked_calls)
+        cache->checked_calls = g_new0(struct pt_checked_call, 1 << CHECKED_CALL_BITS);
+
+    struct pt_checked_call *call =
+        &cache->checked_calls[pt_int_hash(pt_int_hash(return_addr) + code_addr) >>
+                              (64 - CHECKED_CALL_BITS)];
+    if (call->return_addr != return_addr || call->code_addr != code_addr ||
+        call->layout != space->layout) {
+        const struct pt_mapping *caller = pt_space_find(space, return_addr - 1);
+
+        *call = (struct pt_checked_call){
+            return_addr, code_addr, space->layout,
+            pt_cfi_call_may_reach(pt_rule_cache_cfi(cache, caller->module),
+                                  return_addr - caller->bias, code_addr - caller->bias)};
+    }
+    return call->may_reach;
 }

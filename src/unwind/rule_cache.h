@@ -23,6 +23,7 @@ struct pt_rule_cache {
     GArray *packed;      /* by the same index */
     GHashTable *numbers; /* from a rule to its index in rules */
     GPtrArray *modules;  /* by module id, with gaps */
+    struct pt_checked_call *checked_calls; /* NULL until a rule is traced */
 };
 
 void pt_rule_cache_init(struct pt_rule_cache *cache);
@@ -83,3 +84,9 @@ static inline const struct pt_rule *pt_rule_cache_get_caller(struct pt_rule_cach
     rule = pt_rule_cache_get(cache, space, return_addr);
     return rule->kind == PT_RULE_ROOT || pt_rule_is_signal(rule) ? rule : NULL;
 }
+
+/* A traced rule is an inference, and a wrong one may find a return address that an earlier call has
+ * left on the stack. False if the call before @return_addr, which must be code, cannot have led to
+ * the frame at @code_addr. */
+bool pt_rule_cache_call_may_reach(struct pt_rule_cache *cache, const struct pt_space *space,
+                                  uint64_t return_addr, uint64_t code_addr);

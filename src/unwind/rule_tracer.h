@@ -15,3 +15,8 @@ void pt_rule_tracer_destroy(struct pt_rule_tracer *tracer); /* NULL is fine */
  * With @after_call the frame is waiting for a call to return there. */
 void pt_rule_tracer_derive(struct pt_rule_tracer *tracer, uint64_t elf_addr, bool after_call,
                            struct pt_rule *rule);
+
+/* False if the call that ends at @return_addr is sure not to lead to a frame at @elf_addr, which
+ * may lie outside the module. */
+bool pt_rule_tracer_call_may_reach(struct pt_rule_tracer *tracer, uint64_t return_addr,
+                                   uint64_t elf_addr);

@@ -130,11 +130,22 @@ static int32_t conditional_distance(uint32_t instruction)
     return 0;
 }
 
+static bool is_jump(uint32_t instruction)
+{
+    return (instruction & 0xfc000000) == 0x14000000; /* b */
+}
+
+/* Of b and bl. */
+static int64_t branch_distance(uint32_t instruction)
+{
+    return (int64_t)SIZE * signed_field(instruction, 0, 26);
+}
+
 /* Moves past @instruction. False where this path leads no further. */
 static bool follow(struct trace *trace, uint32_t instruction)
 {
-    if ((instruction & 0xfc000000) == 0x14000000) { /* b */
-        trace->elf_addr += (int64_t)SIZE * signed_field(instruction, 0, 26);
+    if (is_jump(instruction)) {
+        trace->elf_addr += branch_distance(instruction);
         return true;
     }
     trace->elf_addr += SIZE;
@@ -230,4 +241,32 @@ void pt_rule_tracer_derive(struct pt_rule_tracer *tracer, uint64_t elf_addr, boo
 {
     if (elf_addr % SIZE == 0)
         trace_to_return(tracer->module, elf_addr, after_call, rule);
+}
+
+bool pt_rule_tracer_call_may_reach(struct pt_rule_tracer *tracer, uint64_t return_addr,
+                                   uint64_t elf_addr)
+{
+    uint32_t call = pt_aarch64_instruction_at(tracer->module, return_addr - SIZE);
+    uint64_t open[MOST_INSTRUCTIONS + 1] = {return_addr - SIZE + branch_distance(call)};
+    g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
+
+    if ((call & 0xfc000000) != 0x94000000) /* bl */
+        return true;
+    for (size_t open_count = 1; open_count > 0;) {
+        for (uint64_t pc = open[--open_count]; visit_once(visited, pc);) {
+            uint32_t instruction = pt_aarch64_instruction_at(tracer->module, pc);
+
+            if (elf_addr - pc < SIZE)
+                return true;
+            if (instruction == RET)
+                break;
+            if (!instruction || /* or a jump through a register */
+                ((instruction & 0xfe000000) == 0xd6000000 && !pt_aarch64_is_call(instruction)))
+                return true;
+            if (conditional_distance(instruction))
+                open[open_count++] = pc + conditional_distance(instruction);
+            pc += is_jump(instruction) ? branch_distance(instruction) : SIZE;
+        }
+    }
+    return g_hash_table_size(visited) == MOST_INSTRUCTIONS;
 }

@@ -76,12 +76,12 @@ static bool is_original(struct pt_flow_value value, unsigned index)
 
 static void read_return(const struct pt_flow_state *state, struct pt_rule *rule)
 {
-    struct pt_flow_value slot = state->registers[pt_arch.sp];
+    struct pt_flow_value slot = pt_flow_register(state, pt_arch.sp);
 
     begin_rule(rule, slot.base, slot.offset);
     for (uint64_t left = pt_arch.preserved; left; left &= left - 1) {
         unsigned index = __builtin_ctzll(left);
-        struct pt_flow_value value = state->registers[index];
+        struct pt_flow_value value = pt_flow_register(state, index);
 
         if (is_original(value, index))
             rule->kept |= pt_register_bit(index);
@@ -94,7 +94,7 @@ static void read_return(const struct pt_flow_state *state, struct pt_rule *rule)
 static bool is_own_return(const struct pt_flow_stretch *stretch)
 {
     const struct pt_flow_state *state = &stretch->at_return;
-    struct pt_flow_value slot = state->registers[pt_arch.sp];
+    struct pt_flow_value slot = pt_flow_register(state, pt_arch.sp);
 
     if (stretch->returns_disagree || stretch->exhausted)
         return false;
@@ -114,9 +114,9 @@ static void trace_to_return(struct query *query)
     while (pt_flow_next(query->flow, &stretch)) {
         if (stretch.returns && is_own_return(&stretch)) {
             read_return(&stretch.at_return, &query->by_return);
-            query->return_instruction = stretch.at_return.pc;
-            query->depth_at_calls =
-                stretch.at_return.registers[pt_arch.sp].offset - stretch.at_return.call_sp.offset;
+            query->return_instruction = stretch.at_return.machine.pc;
+            query->depth_at_calls = pt_flow_register(&stretch.at_return, pt_arch.sp).offset -
+                                    stretch.at_return.call_sp.offset;
             query->return_is_doubtful =
                 stretch.at_return.passed_call && query->by_return.cfa_register == pt_arch.sp;
             return;
@@ -129,10 +129,12 @@ static void trace_to_return(struct query *query)
 /* Where the caller's value of a register was pushed, from the return address; or 0. */
 static int32_t saved_at(const struct pt_flow_state *state, unsigned index)
 {
-    for (unsigned i = 0; i < state->write_count; i++) {
-        if (is_original(state->writes[i].value, index) &&
-            state->writes[i].address.base == pt_arch.sp && state->writes[i].address.offset < 0)
-            return state->writes[i].address.offset;
+    for (unsigned i = 0; i < state->machine.store_count; i++) {
+        struct pt_flow_value address = pt_flow_value_of(state->machine.stores[i].address);
+
+        if (is_original(pt_flow_value_of(state->machine.stores[i].value), index) &&
+            address.base == pt_arch.sp && address.offset < 0)
+            return address.offset;
     }
     return 0;
 }
@@ -140,7 +142,7 @@ static int32_t saved_at(const struct pt_flow_state *state, unsigned index)
 static bool has_frame_record(const struct pt_flow_state *state)
 {
     return saved_at(state, pt_arch.frame_pointer) == -WORD &&
-           pt_flow_same(state->registers[pt_arch.frame_pointer],
+           pt_flow_same(pt_flow_register(state, pt_arch.frame_pointer),
                         (struct pt_flow_value){-WORD, .base = pt_arch.sp});
 }
 
@@ -149,7 +151,7 @@ static bool read_frame(const struct pt_flow_state *state, bool size_varies, stru
 {
     bool framed = has_frame_record(state);
     uint8_t base = framed ? pt_arch.frame_pointer : pt_arch.sp;
-    struct pt_flow_value place = state->registers[base];
+    struct pt_flow_value place = pt_flow_register(state, base);
 
     if (!pt_flow_counts_from(place, pt_arch.sp) || (size_varies && !framed))
         return false;
@@ -160,7 +162,7 @@ static bool read_frame(const struct pt_flow_state *state, bool size_varies, stru
 
         if (slot && (framed || slot >= place.offset))
             add_saved(rule, index, slot);
-        else if (is_original(state->registers[index], index))
+        else if (is_original(pt_flow_register(state, index), index))
             rule->kept |= pt_register_bit(index);
     }
     return true;
@@ -169,7 +171,8 @@ static bool read_frame(const struct pt_flow_state *state, bool size_varies, stru
 static bool is_balanced(const struct pt_flow_stretch *stretch)
 {
     return !stretch->exhausted && !stretch->pops_caller && !stretch->returns_disagree &&
-           (!stretch->returns || is_original(stretch->at_return.registers[pt_arch.sp], pt_arch.sp));
+           (!stretch->returns ||
+            is_original(pt_flow_register(&stretch->at_return, pt_arch.sp), pt_arch.sp));
 }
 
 static bool agree(const struct pt_rule *a, const struct pt_rule *b)
@@ -187,8 +190,8 @@ static bool take_frame(struct query *query, const struct pt_flow_stretch *stretc
         return false;
 
     /* Cold code lies end to end without alignment, and much of it never returns. */
-    bool doubtful = stretch->at_target.call_sp.base != PT_NO_REGISTER && !stretch->joins &&
-                    entry % CALL_ALIGNMENT;
+    bool doubtful =
+        stretch->at_target.call_sp.base != PT_X86_NONE && !stretch->joins && entry % CALL_ALIGNMENT;
     query->entry_is_doubtful =
         doubtful && (query->entry_is_doubtful || !agree(&rule, &query->by_entry));
     query->by_entry = rule;
@@ -312,4 +315,21 @@ void pt_rule_tracer_derive(struct pt_rule_tracer *tracer, uint64_t elf_addr, boo
     const struct pt_rule *found = choose(&query);
     if (found)
         *rule = *found;
+}
+
+bool pt_rule_tracer_call_may_reach(struct pt_rule_tracer *tracer, uint64_t return_addr,
+                                   uint64_t elf_addr)
+{
+    uint8_t code[PT_X86_LONGEST_CALL];
+    const uint8_t *end = code + sizeof(code);
+
+    if (!pt_module_read(tracer->module, return_addr - sizeof(code), code, sizeof(code)) ||
+        pt_x86_ends_with_indirect_call(end, sizeof(code)))
+        return true;
+
+    /* A distance of 0 is one that the loader has yet to fill in. */
+    uint64_t callee = pt_x86_call_target(end, return_addr);
+    bool may_reach = callee == return_addr || pt_flow_may_reach(tracer->flow, callee, elf_addr);
+    pt_flow_rest(tracer->flow);
+    return may_reach;
 }

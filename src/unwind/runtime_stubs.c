@@ -116,8 +116,8 @@ enum pt_step pt_stubs_step(struct pt_stubs *stubs, struct pt_unwinder *unwinder,
         return PT_STEP_STUCK;
 
     struct pt_cursor caller = *cursor;
-    enum pt_step step =
-        pt_generated_play(&window_at(stubs, mapping, pid, address)->code, unwinder, space, &caller);
+    enum pt_step step = pt_generated_emulate(&window_at(stubs, mapping, pid, address)->code,
+                                             unwinder, space, &caller);
     if (step != PT_STEP_CALLER)
         return step;
 

@@ -10,7 +10,7 @@ struct pt_stubs;
 struct pt_stubs *pt_stubs_create(void);
 void pt_stubs_destroy(struct pt_stubs *stubs);
 
-/* As pt_unwinder_step, by playing the instructions of a frame at which that failed. Code
+/* As pt_unwinder_step, by running the instructions of a frame at which that failed. Code
  * without a file is read from the process @pid, unless that is 0. */
 enum pt_step pt_stubs_step(struct pt_stubs *stubs, struct pt_unwinder *unwinder, uint32_t pid,
                            const struct pt_space *space, struct pt_cursor *cursor);

@@ -99,8 +99,8 @@ static inline enum pt_step find_return(const struct pt_rule *rule, const struct 
     return PT_STEP_CALLER;
 }
 
-static enum pt_step step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
-                                 const struct pt_rule *rule, struct pt_cursor *cursor)
+enum pt_step pt_unwinder_step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                      const struct pt_rule *rule, struct pt_cursor *cursor)
 {
     uint64_t cfa;
     uint64_t return_addr;
@@ -110,7 +110,10 @@ static enum pt_step step_by_rule(struct pt_unwinder *unwinder, const struct pt_s
     unwinder->step_counts[PT_PATH_RULE]++;
     if (step != PT_STEP_CALLER)
         return step;
-    if (!pt_rule_cache_get_caller(&unwinder->rules, space, return_addr, &after_call))
+    if (!pt_rule_cache_get_caller(&unwinder->rules, space, return_addr, &after_call) ||
+        (rule->traced && after_call &&
+         !pt_rule_cache_call_may_reach(&unwinder->rules, space, return_addr,
+                                       pt_cursor_code_addr(cursor))))
         return PT_STEP_STUCK;
 
     restore_registers(rule, cfa, cursor);
@@ -195,12 +198,6 @@ static bool admit(struct pt_unwinder *unwinder, const struct pt_space *space,
     return true;
 }
 
-enum pt_step pt_unwinder_step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
-                                      const struct pt_rule *rule, struct pt_cursor *cursor)
-{
-    return step_by_rule(unwinder, space, rule, cursor);
-}
-
 bool pt_unwinder_move_to(struct pt_unwinder *unwinder, const struct pt_space *space,
                          struct pt_cursor *cursor, struct pt_cursor *caller)
 {
@@ -221,9 +218,9 @@ bool pt_unwinder_lacks_data(struct pt_unwinder *unwinder, const struct pt_space 
 }
 
 /* libunwind reads only the .eh_frame of 64-bit code, and not all of that. */
-static enum pt_step step_in_general(struct pt_unwinder *unwinder, const struct pt_space *space,
-                                    const struct pt_rule *rule, const struct pt_cursor *cursor,
-                                    struct pt_cursor *caller)
+static enum pt_step step_by_expressions(struct pt_unwinder *unwinder, const struct pt_space *space,
+                                        const struct pt_rule *rule, const struct pt_cursor *cursor,
+                                        struct pt_cursor *caller)
 {
     if (rule->is_32_bit != cursor->registers.is_32_bit)
         return PT_STEP_STUCK;
@@ -260,7 +257,7 @@ static enum pt_step step_slowly(struct pt_unwinder *unwinder, const struct pt_sp
         unwinder->step_counts[PT_PATH_SIGNAL_CONTEXT]++;
         step = read_signal_context(cursor, &caller);
     } else {
-        step = step_in_general(unwinder, space, rule, cursor, &caller);
+        step = step_by_expressions(unwinder, space, rule, cursor, &caller);
     }
 
     if (step != PT_STEP_CALLER)
@@ -276,7 +273,7 @@ static enum pt_step step_simply(struct pt_unwinder *unwinder, const struct pt_sp
 {
     enum pt_step step = unwinder->force_libunwind && rule->from_eh_frame && !rule->is_32_bit
                             ? step_slowly(unwinder, space, rule, cursor)
-                            : step_by_rule(unwinder, space, rule, cursor);
+                            : pt_unwinder_step_by_rule(unwinder, space, rule, cursor);
 
     if (G_LIKELY(step != PT_STEP_STUCK))
         return step;
@@ -305,7 +302,7 @@ enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_spac
     case PT_RULE_AFTER_CLONE:
         if (!pt_register_get(cursor, pt_arch.syscall_result, &child))
             return PT_STEP_STUCK;
-        return child ? step_by_rule(unwinder, space, rule, cursor) : PT_STEP_ROOT;
+        return child ? pt_unwinder_step_by_rule(unwinder, space, rule, cursor) : PT_STEP_ROOT;
     case PT_RULE_SIMPLE:
         return step_simply(unwinder, space, rule, cursor);
     default:

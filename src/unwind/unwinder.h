@@ -23,7 +23,7 @@ enum pt_step pt_unwinder_step(struct pt_unwinder *unwinder, const struct pt_spac
                               struct pt_cursor *cursor);
 
 /* Appends to @addresses, of uint64_t, the code address of each frame from @cursor outwards, and
- * returns the last step: PT_STEP_STUCK after @most frames. It finds what single steps would,  but
+ * returns the last step: PT_STEP_STUCK after @most frames. It finds what single steps would, but
  * faster, and leaves @cursor anywhere on the way. */
 enum pt_step pt_unwinder_walk(struct pt_unwinder *unwinder, const struct pt_space *space,
                               struct pt_cursor *cursor, size_t most, GArray *addresses);
@@ -32,7 +32,7 @@ enum pt_step pt_unwinder_walk(struct pt_unwinder *unwinder, const struct pt_spac
 uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_space *space,
                                 const struct pt_cursor *cursor);
 
-/* Steps by a PT_RULE_SIMPLE @rule that no module holds. */
+/* Steps by a PT_RULE_SIMPLE @rule, which need not come from a module. */
 enum pt_step pt_unwinder_step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
                                       const struct pt_rule *rule, struct pt_cursor *cursor);
 

@@ -1,29 +1,22 @@
 #include "src/unwind/x86_flow.h"
 
-#include <glib.h>
-
-#include "src/base/int_map.h"
 #include "src/unwind/arch.h"
-#include "src/unwind/x86_effect.h"
 
 #define WORD 8
 #define CALL_ALIGNMENT 16
-#define LONGEST_INSTRUCTION 15
-#define MAX_DECODED 100000 /* then a module's instructions start afresh, at 5 MiB */
-#define MAX_OFFSET (1 << 30)
+#define MAX_DECODED 100000      /* then a module's instructions start afresh, at 5 MiB */
 #define CALLEE_INSTRUCTIONS 256 /* searched for a way to its return */
 #define CALLEE_DEPTH 3
+#define REACH_INSTRUCTIONS 4096 /* a longer function may lead anywhere */
 
 #define PUSH_FROM_GOT "\xff\x35"
 #define JUMP_THROUGH_GOT "\xff\x25"
 #define GOT_INSTRUCTION_SIZE 6
-#define DIRECT_CALL_SIZE 5
 #define BND 0xf2
-
-static const struct pt_flow_value unknown = {.base = PT_NO_REGISTER};
+#define PAUSE "\xf3\x90"
 
 struct instruction {
-    struct pt_x86_effect effect;
+    struct pt_x86_instruction decoded;
     uint64_t stretch;        /* the latest that visited it */
     struct pt_flow_value sp; /* then */
     enum {
@@ -35,7 +28,6 @@ struct instruction {
 
 struct pt_flow {
     struct pt_module *module;
-    struct pt_effect_decoder *decoder; /* only during searches, since it is large */
     GArray *instructions;
     struct pt_int_map by_address; /* to an index, plus 1 */
     unsigned allowance;
@@ -62,7 +54,6 @@ struct pt_flow *pt_flow_create(struct pt_module *module)
 
 void pt_flow_rest(struct pt_flow *flow)
 {
-    g_clear_pointer(&flow->decoder, pt_effect_decoder_destroy);
     g_clear_pointer(&flow->starts, g_array_unref);
     g_clear_pointer(&flow->branches, g_array_unref);
     g_clear_pointer(&flow->visited, g_array_unref);
@@ -85,35 +76,40 @@ void pt_flow_allow(struct pt_flow *flow, unsigned instructions)
     flow->allowance = instructions;
 }
 
-/* A jump through the GOT is a tail call. In the PLT's header, two words lie on top of the return
- * address by then. */
-static struct pt_x86_effect leave_through_got(struct pt_flow *flow, uint64_t elf_addr, uint8_t size)
+static bool starts_with(struct pt_flow *flow, uint64_t elf_addr, const char *two_bytes)
 {
-    char before[sizeof(PUSH_FROM_GOT) - 1];
-    bool in_header =
-        pt_module_read(flow->module, elf_addr - GOT_INSTRUCTION_SIZE, before, sizeof(before)) &&
-        memcmp(before, PUSH_FROM_GOT, sizeof(before)) == 0;
+    char code[2];
 
-    return (struct pt_x86_effect){
-        .action = PT_X86_RETURN, .size = size, .number = in_header ? 2 * WORD : 0};
+    return pt_module_read(flow->module, elf_addr, code, sizeof(code)) &&
+           memcmp(code, two_bytes, sizeof(code)) == 0;
 }
 
-static struct pt_x86_effect decode(struct pt_flow *flow, uint64_t elf_addr)
+/* A jump through the GOT is a tail call. In the PLT's header, two words lie on top of the return
+ * address by then. */
+static struct pt_x86_instruction leave_through_got(struct pt_flow *flow, uint64_t elf_addr,
+                                                   uint8_t size)
 {
-    uint8_t code[LONGEST_INSTRUCTION] = {0};
+    bool in_header = starts_with(flow, elf_addr - GOT_INSTRUCTION_SIZE, PUSH_FROM_GOT);
+
+    return (struct pt_x86_instruction){
+        .action = PT_X86_RETURN, .length = size, .number = in_header ? 2 * WORD : 0};
+}
+
+static struct pt_x86_instruction decode(struct pt_flow *flow, uint64_t elf_addr)
+{
+    uint8_t code[PT_X86_LONGEST_INSTRUCTION] = {0};
     size_t size = sizeof(code);
 
     while (size && !pt_module_read(flow->module, elf_addr, code, size))
         size--;
     /* Zeros fill the gaps between sections, and would decode. */
     if (!code[0] && !code[1])
-        return (struct pt_x86_effect){.action = PT_X86_DEAD_END};
+        return (struct pt_x86_instruction){.action = PT_X86_TRAP};
 
     uint8_t prefix = code[0] == BND;
     if (memcmp(code + prefix, JUMP_THROUGH_GOT, strlen(JUMP_THROUGH_GOT)) == 0)
         return leave_through_got(flow, elf_addr, prefix + GOT_INSTRUCTION_SIZE);
-    flow->decoder = flow->decoder ?: pt_effect_decoder_create();
-    return pt_effect_decode(flow->decoder, code, size);
+    return pt_x86_decode(code, size, elf_addr);
 }
 
 static struct instruction *instruction_at(const struct pt_flow *flow, uint32_t index)
@@ -128,7 +124,7 @@ static uint32_t index_of(struct pt_flow *flow, uint64_t elf_addr)
 
     if (index == flow->instructions->len)
         g_array_append_vals(flow->instructions,
-                            &(struct instruction){.effect = decode(flow, elf_addr)}, 1);
+                            &(struct instruction){.decoded = decode(flow, elf_addr)}, 1);
     return index;
 }
 
@@ -139,113 +135,46 @@ bool pt_flow_has_visited(const struct pt_flow *flow, uint64_t elf_addr)
     return found && instruction_at(flow, found - 1)->stretch >= flow->first_stretch;
 }
 
-static struct pt_flow_value get(const struct pt_flow_state *state, unsigned index, int64_t plus)
-{
-    if (index >= PT_FLOW_REGISTERS || plus > MAX_OFFSET || plus < -MAX_OFFSET)
-        return unknown;
-
-    struct pt_flow_value value = state->registers[index];
-    int64_t offset = value.offset + plus;
-    if (value.base == PT_NO_REGISTER || (plus && value.loaded) || ABS(offset) > MAX_OFFSET)
-        return unknown;
-    value.offset = (int32_t)offset;
-    return value;
-}
-
-static void set(struct pt_flow_state *state, unsigned index, struct pt_flow_value value)
-{
-    if (index < PT_FLOW_REGISTERS)
-        state->registers[index] = value;
-}
-
 static bool is_address(struct pt_flow_value value)
 {
-    return value.base != PT_NO_REGISTER && !value.loaded;
+    return value.base != PT_X86_NONE && !value.loaded;
 }
 
-static unsigned find_write(const struct pt_flow_state *state, struct pt_flow_value address)
+static uint64_t made_up_word(void *user, uint64_t address)
 {
-    unsigned index = 0;
-
-    while (index < state->write_count && !pt_flow_same(state->writes[index].address, address))
-        index++;
-    return index;
+    return address | PT_X86_UNKNOWN;
 }
 
-static struct pt_flow_value load(const struct pt_flow_state *state, struct pt_flow_value address)
+/* A frame has too many stores to record. A new one counts only if it saves a caller's register. */
+static bool is_notable(const struct pt_x86_state *machine, const struct pt_x86_instruction *store)
 {
-    unsigned index = find_write(state, address);
+    uint64_t address = pt_x86_register(machine, store->target, store->number);
+    struct pt_flow_value value = pt_flow_value_of(pt_x86_register(machine, store->source, 0));
 
-    if (!is_address(address))
-        return unknown;
-    if (index < state->write_count)
-        return state->writes[index].value;
-    address.loaded = true;
-    return address;
+    return (pt_flow_value_of(address).base == PT_X86_SP && is_address(value) && !value.offset &&
+            pt_arch.preserved & pt_register_bit(value.base)) ||
+           pt_x86_has_stored(machine, address);
 }
 
-/* A frame has too many stores to record, so a new one counts only if it is @notable. */
-static void store(struct pt_flow_state *state, struct pt_flow_value address,
-                  struct pt_flow_value value, bool notable)
+static void execute(struct pt_flow_state *state, const struct pt_x86_instruction *next)
 {
-    unsigned index = find_write(state, address);
+    static const struct pt_x86_memory memory = {made_up_word, NULL};
 
-    if (!is_address(address) || index == PT_FLOW_WRITES ||
-        (index == state->write_count && !notable))
-        return;
-    state->writes[index].address = address;
-    state->writes[index].value = value;
-    state->write_count = MAX(state->write_count, index + 1);
+    if (next->action == PT_X86_AND) /* the made-up numbers have no true alignment */
+        state->machine.registers[next->target] = PT_X86_UNKNOWN;
+    else if (next->action != PT_X86_STORE || is_notable(&state->machine, next))
+        pt_x86_execute(&state->machine, &memory, next);
 }
 
-static void pop(struct pt_flow_state *state, unsigned index)
+/* Whether no instruction is known to come after it. */
+static bool ends_way(const struct pt_x86_instruction *next)
 {
-    struct pt_flow_value value = load(state, get(state, pt_arch.sp, 0));
-
-    set(state, pt_arch.sp, get(state, pt_arch.sp, WORD));
-    set(state, index, value);
-}
-
-static void play(struct pt_flow_state *state, const struct pt_x86_effect *effect)
-{
-    struct pt_flow_value subject = get(state, effect->subject, 0);
-    struct pt_flow_value operand = get(state, effect->base, effect->number);
-
-    switch (effect->action) {
-    case PT_X86_PUSH:
-        set(state, pt_arch.sp, get(state, pt_arch.sp, -WORD));
-        store(state, get(state, pt_arch.sp, 0), subject, true);
-        break;
-    case PT_X86_POP:
-        pop(state, effect->subject);
-        break;
-    case PT_X86_LEAVE:
-        set(state, pt_arch.sp, get(state, pt_arch.frame_pointer, 0));
-        pop(state, pt_arch.frame_pointer);
-        break;
-    case PT_X86_SET:
-        set(state, effect->subject, operand);
-        break;
-    case PT_X86_MASK:
-        set(state, effect->subject, unknown);
-        break;
-    case PT_X86_LOAD:
-        set(state, effect->subject, load(state, operand));
-        break;
-    case PT_X86_STORE:
-        store(state, operand, subject,
-              operand.base == pt_arch.sp && is_address(subject) && !subject.offset &&
-                  pt_arch.preserved & pt_register_bit(subject.base));
-        break;
-    default:
-        for (uint32_t left = effect->spoiled; left; left &= left - 1)
-            set(state, __builtin_ctz(left), unknown);
-    }
+    return next->action == PT_X86_RETURN || next->action > PT_X86_JUMP;
 }
 
 static void note_call(struct pt_flow_state *state)
 {
-    struct pt_flow_value sp = state->registers[pt_arch.sp];
+    struct pt_flow_value sp = pt_flow_register(state, PT_X86_SP);
 
     if (is_address(sp) && (sp.base != state->call_sp.base || sp.offset > state->call_sp.offset))
         state->call_sp = sp;
@@ -263,28 +192,27 @@ static bool has_way_to_return(struct pt_flow *flow, GArray *ways, unsigned depth
         struct pt_flow_state *state = &g_array_index(ways, struct pt_flow_state, ways->len - 1);
         unsigned at = 0;
 
-        for (seen[count] = index_of(flow, state->pc); seen[at] != seen[count];)
+        for (seen[count] = index_of(flow, state->machine.pc); seen[at] != seen[count];)
             at++;
 
-        struct pt_x86_effect effect = instruction_at(flow, seen[at])->effect;
-        bool goes_on = at == count && effect.action != PT_X86_RETURN &&
-                       effect.action != PT_X86_DEAD_END && effect.action != PT_X86_HAND_OVER;
+        struct pt_x86_instruction next = instruction_at(flow, seen[at])->decoded;
+        bool goes_on = at == count && !ends_way(&next);
         count += at == count;
-        state->pc += effect.size;
-        if (effect.action == PT_X86_RETURN && effect.size < GOT_INSTRUCTION_SIZE &&
-            pt_flow_same(state->registers[pt_arch.sp], (struct pt_flow_value){.base = pt_arch.sp}))
+        state->machine.pc += next.length;
+        if (next.action == PT_X86_RETURN && next.length < GOT_INSTRUCTION_SIZE &&
+            pt_flow_same(pt_flow_register(state, PT_X86_SP),
+                         (struct pt_flow_value){.base = PT_X86_SP}))
             return true;
-        if (goes_on && effect.action == PT_X86_CALL)
-            goes_on = effect.number && depth &&
-                      is_known_to_return(flow, state->pc + effect.number, depth - 1);
+        if (goes_on && next.action == PT_X86_CALL)
+            goes_on = next.number && depth && is_known_to_return(flow, next.number, depth - 1);
 
         struct pt_flow_state straight_on = *state;
-        if (effect.action == PT_X86_JUMP || effect.action == PT_X86_BRANCH)
-            state->pc += effect.number;
-        play(state, &effect);
+        if (next.action == PT_X86_JUMP || next.action == PT_X86_BRANCH)
+            state->machine.pc = next.number;
+        execute(state, &next);
         if (!goes_on)
             g_array_set_size(ways, ways->len - 1);
-        else if (effect.action == PT_X86_BRANCH)
+        else if (next.action == PT_X86_BRANCH)
             g_array_append_val(ways, straight_on);
     }
     return false;
@@ -292,10 +220,10 @@ static bool has_way_to_return(struct pt_flow *flow, GArray *ways, unsigned depth
 
 static struct pt_flow_state state_at(uint64_t start)
 {
-    struct pt_flow_state state = {.pc = start, .call_sp = unknown};
+    struct pt_flow_state state = {.machine.pc = start, .call_sp.base = PT_X86_NONE};
 
-    for (uint8_t i = 0; i < PT_FLOW_REGISTERS; i++)
-        state.registers[i] = (struct pt_flow_value){.base = i};
+    for (uint64_t i = 0; i < PT_X86_NONE; i++)
+        state.machine.registers[i] = (i + 1) << PT_FLOW_BASE_SHIFT;
     return state;
 }
 
@@ -314,21 +242,20 @@ static bool is_known_to_return(struct pt_flow *flow, uint64_t entry, unsigned de
 }
 
 /* Whether the stretch goes on. A call to a function that the compiler saw may lack alignment. */
-static bool take_call(struct pt_flow *flow, struct pt_flow_state *state, int64_t distance,
+static bool take_call(struct pt_flow *flow, struct pt_flow_state *state, uint64_t callee,
                       struct pt_flow_stretch *stretch)
 {
-    struct pt_flow_value sp = state->registers[pt_arch.sp];
+    struct pt_flow_value sp = pt_flow_register(state, PT_X86_SP);
 
     state->passed_call = true;
-    state->called_without_frame |= pt_flow_counts_from(sp, pt_arch.sp) && !sp.offset;
-    if (distance && is_known_to_return(flow, state->pc + distance, CALLEE_DEPTH))
+    state->called_without_frame |= pt_flow_counts_from(sp, PT_X86_SP) && !sp.offset;
+    if (callee && is_known_to_return(flow, callee, CALLEE_DEPTH))
         return true;
-    if (pt_flow_counts_from(sp, pt_arch.sp))
+    if (pt_flow_counts_from(sp, PT_X86_SP))
         *((sp.offset + WORD) % CALL_ALIGNMENT ? &stretch->misaligned_call
                                               : &stretch->aligned_call) = true;
     else /* as after alloca */
-        stretch->aligned_call |=
-            pt_flow_counts_from(state->registers[pt_arch.frame_pointer], pt_arch.sp);
+        stretch->aligned_call |= pt_flow_counts_from(pt_flow_register(state, PT_X86_BP), PT_X86_SP);
     note_call(state);
     g_array_append_vals(flow->starts, state, 1);
     return false;
@@ -336,25 +263,27 @@ static bool take_call(struct pt_flow *flow, struct pt_flow_state *state, int64_t
 
 static bool follows_returning_call(struct pt_flow *flow, uint64_t elf_addr)
 {
-    struct pt_x86_effect effect =
-        instruction_at(flow, index_of(flow, elf_addr - DIRECT_CALL_SIZE))->effect;
+    struct pt_x86_instruction next =
+        instruction_at(flow, index_of(flow, elf_addr - PT_X86_DIRECT_CALL_SIZE))->decoded;
 
-    return effect.action == PT_X86_CALL && effect.size == DIRECT_CALL_SIZE && effect.number &&
-           is_known_to_return(flow, elf_addr + effect.number, CALLEE_DEPTH);
+    return next.action == PT_X86_CALL && next.length == PT_X86_DIRECT_CALL_SIZE && next.number &&
+           is_known_to_return(flow, next.number, CALLEE_DEPTH);
 }
 
 /* A return to an address that the code has pushed itself is only a jump. */
-static void take_return(struct pt_flow_state *state, const struct pt_x86_effect *effect,
+static void take_return(struct pt_flow_state *state, const struct pt_x86_instruction *next,
                         struct pt_flow_stretch *stretch)
 {
-    struct pt_flow_value slot = get(state, pt_arch.sp, effect->number);
+    uint64_t address = pt_x86_register(&state->machine, PT_X86_SP, next->number);
+    struct pt_flow_value slot = pt_flow_value_of(address);
 
-    if (!is_address(slot) || find_write(state, slot) < state->write_count)
+    if (!is_address(slot) || pt_x86_has_stored(&state->machine, address))
         return;
-    state->pc -= effect->size;
-    state->registers[pt_arch.sp] = slot;
+    state->machine.pc -= next->length;
+    state->machine.registers[PT_X86_SP] = address;
     if (stretch->returns) {
-        stretch->returns_disagree |= !pt_flow_same(slot, stretch->at_return.registers[pt_arch.sp]);
+        stretch->returns_disagree |=
+            !pt_flow_same(slot, pt_flow_register(&stretch->at_return, PT_X86_SP));
     } else {
         stretch->returns = true;
         stretch->at_return = *state;
@@ -366,7 +295,7 @@ static bool visit(struct pt_flow *flow, uint32_t index, const struct pt_flow_sta
                   struct pt_flow_stretch *stretch)
 {
     struct instruction *instruction = instruction_at(flow, index);
-    struct pt_flow_value sp = state->registers[pt_arch.sp];
+    struct pt_flow_value sp = pt_flow_register(state, PT_X86_SP);
 
     if (instruction->stretch >= flow->first_stretch) {
         if (pt_flow_same(sp, instruction->sp))
@@ -378,7 +307,7 @@ static bool visit(struct pt_flow *flow, uint32_t index, const struct pt_flow_sta
     instruction->stretch = flow->stretch;
     instruction->sp = sp;
     g_array_append_val(flow->visited, index);
-    if (pt_flow_counts_from(sp, pt_arch.sp)) {
+    if (pt_flow_counts_from(sp, PT_X86_SP)) {
         stretch->has_frame |= sp.offset < 0;
         /* Then the call was the last of a function, and this is the next one's prologue. */
         stretch->misaligned_call |= sp.offset < 0 && state->called_without_frame;
@@ -392,43 +321,44 @@ static void follow(struct pt_flow *flow, struct pt_flow_state *state,
                    struct pt_flow_stretch *stretch)
 {
     for (; flow->allowance; flow->allowance--) {
-        uint32_t index = index_of(flow, state->pc);
-        const struct pt_x86_effect *effect = &instruction_at(flow, index)->effect;
+        uint32_t index = index_of(flow, state->machine.pc);
+        const struct pt_x86_instruction *next = &instruction_at(flow, index)->decoded;
 
         if (!visit(flow, index, state, stretch))
             return;
         if (flow->target_ends_call
-                ? effect->action == PT_X86_CALL && state->pc + effect->size == flow->target
-                : state->pc == flow->target) {
+                ? next->action == PT_X86_CALL && state->machine.pc + next->length == flow->target
+                : state->machine.pc == flow->target) {
             stretch->reaches_target = true;
             stretch->at_target = *state;
         }
-        state->pc += effect->size;
-        switch (effect->action) {
-        case PT_X86_DEAD_END:
-        case PT_X86_HAND_OVER:
-            if (pt_flow_counts_from(state->registers[pt_arch.sp], pt_arch.sp))
+        state->machine.pc += next->length;
+        switch (next->action) {
+        case PT_X86_TRAP:
+        case PT_X86_JUMP_INDIRECT:
+        case PT_X86_JUMP_TABLE:
+            if (pt_flow_counts_from(pt_flow_register(state, PT_X86_SP), PT_X86_SP))
                 stretch->dispatch_depth =
-                    MAX(stretch->dispatch_depth, -state->registers[pt_arch.sp].offset);
+                    MAX(stretch->dispatch_depth, -pt_flow_register(state, PT_X86_SP).offset);
             return;
         case PT_X86_RETURN:
-            take_return(state, effect, stretch);
+            take_return(state, next, stretch);
             return;
         case PT_X86_CALL:
-            play(state, effect);
-            if (!take_call(flow, state, effect->number, stretch))
+            execute(state, next);
+            if (!take_call(flow, state, next->number, stretch))
                 return;
             break;
         case PT_X86_BRANCH:
             g_array_append_vals(flow->branches, state, 1);
-            g_array_index(flow->branches, struct pt_flow_state, flow->branches->len - 1).pc +=
-                effect->number;
+            g_array_index(flow->branches, struct pt_flow_state, flow->branches->len - 1)
+                .machine.pc = next->number;
             break;
         case PT_X86_JUMP:
-            state->pc += effect->number;
+            state->machine.pc = next->number;
             break;
         default:
-            play(state, effect);
+            execute(state, next);
         }
     }
     stretch->exhausted = true;
@@ -481,4 +411,44 @@ void pt_flow_reject(struct pt_flow *flow)
     for (guint i = 0; i < flow->visited->len; i++)
         instruction_at(flow, g_array_index(flow->visited, uint32_t, i))->stretch = 0;
     g_array_set_size(flow->starts, flow->earlier_starts);
+}
+
+/* A retpoline is a call with a pause behind it, and a return to what was just stored is a jump. */
+static bool may_lead_anywhere(struct pt_flow *flow, const struct pt_x86_instruction *last,
+                              const struct pt_x86_instruction *next, uint64_t end)
+{
+    if (next->action == PT_X86_RETURN)
+        return next->length >= GOT_INSTRUCTION_SIZE || last->action == PT_X86_PUSH ||
+               (last->action == PT_X86_STORE && last->target == PT_X86_SP && !last->number);
+    if (next->action == PT_X86_CALL)
+        return starts_with(flow, end, PAUSE);
+    return next->action == PT_X86_TRAP ? !next->length : ends_way(next);
+}
+
+bool pt_flow_may_reach(struct pt_flow *flow, uint64_t entry, uint64_t elf_addr)
+{
+    g_autoptr(GArray) ways = g_array_new(false, false, sizeof(entry));
+    unsigned left = REACH_INSTRUCTIONS;
+
+    flow->stretch++;
+    g_array_append_val(ways, entry);
+    for (guint i = 0; i < ways->len; i++) {
+        struct pt_x86_instruction last = {0};
+
+        for (uint64_t pc = g_array_index(ways, uint64_t, i);
+             last.action != PT_X86_RETURN && last.action != PT_X86_JUMP; pc += last.length) {
+            struct instruction *next = instruction_at(flow, index_of(flow, pc));
+
+            if (!left-- || elf_addr - pc < next->decoded.length ||
+                may_lead_anywhere(flow, &last, &next->decoded, pc + next->decoded.length))
+                return true;
+            if (next->stretch == flow->stretch)
+                break;
+            next->stretch = flow->stretch;
+            last = next->decoded;
+            if (last.action == PT_X86_BRANCH || last.action == PT_X86_JUMP)
+                g_array_append_val(ways, last.number);
+        }
+    }
+    return false;
 }

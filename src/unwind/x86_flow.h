@@ -5,31 +5,21 @@
  * not seen to, and the user keeps or rejects each stretch by what it has shown. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "src/process/module.h"
-
-#define PT_FLOW_REGISTERS 24 /* by the kernel's numbers */
-#define PT_FLOW_WRITES 20
+#include "src/unwind/x86_emulator.h"
 
 /* What the register @base held at the start, plus @offset; if @loaded, the word that was there. */
 struct pt_flow_value {
     int32_t offset;
-    uint8_t base; /* PT_NO_REGISTER if the value is unknown */
+    uint8_t base; /* PT_X86_NONE if the value is unknown */
     bool loaded;
 };
 
 struct pt_flow_state {
-    uint64_t pc;
-    struct pt_flow_value registers[PT_FLOW_REGISTERS];
+    struct pt_x86_state machine;  /* its numbers stand for values: see pt_flow_value_of() */
     struct pt_flow_value call_sp; /* the highest of a call on the way that may not return */
     bool passed_call;             /* of any kind */
     bool called_without_frame;
-    unsigned write_count;
-    struct {
-        struct pt_flow_value address;
-        struct pt_flow_value value;
-    } writes[PT_FLOW_WRITES];
 };
 
 /* What one stretch has shown. Depths and alignment count as if the start were a function's. */
@@ -75,8 +65,35 @@ void pt_flow_reject(struct pt_flow *flow);
 /* Whether a stretch of this search that was kept holds the instruction at @elf_addr. */
 bool pt_flow_has_visited(const struct pt_flow *flow, uint64_t elf_addr);
 
+/* False if the function at @entry is sure not to run the instruction that covers @elf_addr, not
+ * even by tail calls. It ends the current search. */
+bool pt_flow_may_reach(struct pt_flow *flow, uint64_t entry, uint64_t elf_addr);
+
 /* Frees what is needed only during searches. */
 void pt_flow_rest(struct pt_flow *flow);
+
+/* The emulator runs on made-up numbers. Each register starts far from all others, so a sum still
+ * shows which one it counts from. A word in memory is its address, marked as unknown. */
+#define PT_FLOW_BASE_SHIFT 56
+#define PT_FLOW_MAX_OFFSET (1 << 30)
+
+static inline struct pt_flow_value pt_flow_value_of(uint64_t number)
+{
+    int32_t offset = (int32_t)number;
+    uint64_t start = (number & ~PT_X86_UNKNOWN) - offset;
+    uint64_t base = (start >> PT_FLOW_BASE_SHIFT) - 1;
+
+    if (base >= PT_X86_NONE || start << (64 - PT_FLOW_BASE_SHIFT) || offset > PT_FLOW_MAX_OFFSET ||
+        offset < -PT_FLOW_MAX_OFFSET)
+        return (struct pt_flow_value){.base = PT_X86_NONE};
+    return (struct pt_flow_value){offset, base, number & PT_X86_UNKNOWN};
+}
+
+static inline struct pt_flow_value pt_flow_register(const struct pt_flow_state *state,
+                                                    unsigned index)
+{
+    return pt_flow_value_of(state->machine.registers[index]);
+}
 
 static inline bool pt_flow_same(struct pt_flow_value a, struct pt_flow_value b)
 {

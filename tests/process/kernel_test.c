@@ -6,14 +6,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "src/base/clock.h"
 #include "src/process/kallsyms.h"
 #include "src/process/kernel_code.h"
 #include "tests/process/subject.h"
 
 static struct pt_symbol_table *read_list(const char *list, const char *anchor, uint64_t address)
 {
-    static const struct pt_kernel_code code[] = {{{0x9000, 0xc000}, 1, false},
-                                                 {{0x20000, 0x20040}, 1, true}};
+    static const struct pt_kernel_code code[] = {{{0x9000, 0xc000}, 1, .is_bpf = false},
+                                                 {{0x20000, 0x20040}, 1, .is_bpf = true}};
     g_autoptr(GArray) loaded = g_array_new(false, false, sizeof(*code));
     struct pt_symbol_table *table = pt_symbol_table_create();
 
@@ -104,7 +105,7 @@ static void close_program(void *fd)
 }
 
 /* Loads a filter that is attached to nothing, and gives an address in its code. */
-static uint64_t load_program(const char *name)
+static uint64_t load_program(const char *name, int *fd)
 {
     static const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV},
                                            {.code = BPF_JMP | BPF_EXIT}};
@@ -117,9 +118,9 @@ static uint64_t load_program(const char *name)
     request.license = (uintptr_t) "";
     g_strlcpy(request.prog_name, name, sizeof(request.prog_name));
 
-    int fd = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof(request));
-    REQUIRE(fd >= 0);
-    check_defer(close_program, GINT_TO_POINTER(fd));
+    *fd = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof(request));
+    REQUIRE(*fd >= 0);
+    check_defer(close_program, GINT_TO_POINTER(*fd));
     return kernel_address(text("bpf_prog_.*_%s.\\[bpf\\]", name)) + 4;
 }
 
@@ -128,18 +129,37 @@ TEST(a_bpf_program_that_comes_later_takes_no_name_from_another)
     need_root();
 
     const char *name = text("early%d", getpid());
-    uint64_t early = load_program(name);
+    uint64_t early = load_program(name, &(int){0});
     struct subject *live = subject_create(true);
     struct pt_module *kernel = pt_module_set_kernel(live->set);
 
     CHECK_CONTAINS(names(frames_in(live, kernel, early)), name);
-    CHECK(innermost(frames_in(live, kernel, load_program(text("late%d", getpid()))))->unnamed);
+    CHECK(innermost(frames_in(live, kernel, load_program(text("late%d", getpid()), &(int){0})))
+              ->unnamed);
 
     g_autoptr(GArray) before = pt_kernel_code_list();
     struct pt_kernel_code *holder = pt_ranges_last_before(before, early);
     CHECK(!pt_kernel_code_is_replaced(before, early));
     holder->id--; /* as if another had lain there */
     CHECK(pt_kernel_code_is_replaced(before, early));
+}
+
+TEST(the_name_of_an_address_ends_with_its_bpf_program)
+{
+    need_root();
+
+    int fd;
+    uint64_t address = load_program(text("brief%d", getpid()), &fd);
+    struct subject *live = subject_create(true);
+    uint64_t while_loaded = pt_now();
+
+    CHECK(!pt_module_set_kernel_is_stale(live->set, address, while_loaded));
+    REQUIRE(dup2(STDIN_FILENO, fd) == fd); /* unloads it, and leaves something to close */
+    CHECK(pt_module_set_kernel_is_stale(live->set, address, pt_now()));
+    CHECK(!pt_module_set_kernel_is_stale(live->set, address, while_loaded));
+    CHECK(!pt_module_set_kernel_is_stale(live->set, kernel_address("schedule"), pt_now()));
+    CHECK_CONTAINS(names(frames_in(live, pt_module_set_later_kernel_code(live->set), address)),
+                   "[unknown kernel code]+0x");
 }
 
 TEST(the_vdso)

@@ -114,3 +114,9 @@ foreach name : host_machine.cpu_family() == 'x86_64' ? ['crafted', 'roots', 'ste
     kwargs: test_options,
   )
 endforeach
+
+test(
+  'unwind-x86_emulator',
+  executable('x86_emulator_test', 'x86_emulator_test.c', dependencies: [support, unwind]),
+  kwargs: test_options,
+)

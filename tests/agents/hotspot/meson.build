@@ -24,7 +24,7 @@ fake_jvm = executable(
   kwargs: workload_options,
 )
 
-foreach name : ['parts', 'methods']
+foreach name : ['blob', 'bytecodes', 'compressed_stream', 'methods']
   test(
     'agents-hotspot-' + name,
     executable(name + '_test', name + '_test.c', dependencies: [support, hotspot]),

@@ -1,5 +1,7 @@
-test(
-  'agents-lib-locks',
-  executable('locks_test', 'locks_test.c', dependencies: [support, agent_lib]),
-  kwargs: test_options,
-)
+foreach name : ['java_names', 'locks', 'memory']
+  test(
+    'agents-lib-' + name,
+    executable(name + '_test', name + '_test.c', dependencies: [support, agent_lib]),
+    kwargs: test_options,
+  )
+endforeach

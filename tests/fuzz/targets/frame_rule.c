@@ -5,7 +5,7 @@
 #include <dwarf.h>
 
 #include "src/unwind/arch.h"
-#include "src/unwind/jit_cfi.h"
+#include "src/unwind/cfi_row.h"
 #include "tests/fuzz/target.h"
 
 #ifdef __x86_64__
@@ -47,16 +47,18 @@ static uint64_t compare_rules(struct pt_fields input)
     g_autoptr(GByteArray) made = make_tables(input);
     g_autofree uint8_t *tables = g_memdup2(made->data, made->len);
     uint64_t code = (uint64_t)tables + CODE_DISTANCE, agreed = 0;
-    struct pt_jit_cfi *cfi = pt_jit_cfi_create(tables + INDEX_SIZE, made->len - INDEX_SIZE,
-                                               (uint64_t)tables + INDEX_SIZE);
+    struct pt_cfi_table *cfi =
+        pt_cfi_table_create((struct pt_unwind_table){tables + INDEX_SIZE, made->len - INDEX_SIZE,
+                                                     (uint64_t)tables + INDEX_SIZE, .eh = true},
+                            pt_arch.machine);
 
     for (uint64_t address = code; address < code + CODE_SIZE; address++) {
         struct pt_frame_rule ours;
-        struct pt_rule theirs;
+        struct pt_rule theirs = {0};
 
         if (!pt_frame_rule_find(tables, address, &ours))
             continue;
-        pt_jit_cfi_derive_rule(cfi, address, &theirs);
+        pt_cfi_row_read(&pt_arch, pt_cfi_table_entry(cfi, address), address, &theirs);
         if (theirs.kind != PT_RULE_SIMPLE)
             continue;
         g_assert(theirs.cfa_register ==
@@ -66,7 +68,7 @@ static uint64_t compare_rules(struct pt_fields input)
         g_assert(ours.in_link_register || theirs.return_offset == ours.return_offset);
         agreed++;
     }
-    pt_jit_cfi_destroy(cfi);
+    pt_cfi_table_destroy(cfi);
     return agreed;
 }
 
