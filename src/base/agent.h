@@ -383,16 +383,17 @@ struct pt_agent_host {
     bool (*message_frame)(struct pt_agent_host *host, uint32_t depth,
                           struct pt_agent_native_frame *frame);
 
-    /* --- A BPF program in every counter overflow, for one agent --- */
+    /* --- A BPF program in every counter overflow, for up to four agents --- */
 
     /* After start(): the map for the program to write to, which stays the host's; or -1 if this run
-     * has none. */
+     * has none left. */
     int (*overflow_output)(struct pt_agent_host *host);
-    /* After start(): runs a program of the perf_event type, for any thread. It must return 1, and
-     * may write once, at most 32 KiB, with bpf_perf_event_output() and BPF_F_CURRENT_CPU. */
+    /* After start(), for one agent: runs a program of the perf_event type, for any thread whose
+     * process has none from run_at_overflow_for(). It must return 1, and may write once, at most
+     * 32 KiB, with bpf_perf_event_output() and BPF_F_CURRENT_CPU. */
     bool (*run_at_overflow)(struct pt_agent_host *host, int program_fd);
-    /* Within step(), walk_end() and sample(): what it wrote for this very sample, or NULL. The
-     * bytes are 8-byte aligned, and *size includes up to 7 of padding. */
+    /* Within step(), walk_end() and sample(): what this agent's program wrote for this very sample,
+     * or NULL. The bytes are 8-byte aligned, and *size includes up to 7 of padding. */
     const void *(*overflow_bytes)(struct pt_agent_host *host, uint32_t *size);
 
     /* --- Stacks that were not taken --- */
@@ -401,6 +402,13 @@ struct pt_agent_host {
      * with "[unknown callers]" in place of the rest. If one is 0, it is the other. */
     pt_agent_context_id (*either_context)(struct pt_agent_host *host, pt_agent_context_id first,
                                           pt_agent_context_id second);
+
+    /* --- A BPF program in the overflows of one process --- */
+
+    /* Like run_at_overflow(), for @process alone, until it ends or execs. False if it has a program
+     * already. An agent has one program: the latest that it gave serves all its processes. */
+    bool (*run_at_overflow_for)(struct pt_agent_host *host, const struct pt_agent_process *process,
+                                int program_fd);
 };
 
 /* --- The agent --- */

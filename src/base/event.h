@@ -91,6 +91,7 @@ struct pt_sample_event {
     bool stack_reaches_top; /* known to hold all that the thread's stack did */
 
     /* From the programs that ran in the overflow: an agent's, and our own. */
+    uint16_t overflow_slot; /* the agent's: see struct pt_overflow */
     uint32_t overflow_size;
     const void *overflow_bytes;
     struct pt_deep_stack deep;

@@ -24,7 +24,11 @@ struct pt_overflow {
     void (*review)(struct pt_overflow *overflow, const struct pt_deep_stack *stack,
                    const struct pt_walk_outcome *findings);
 
-    /* As overflow_output() and run_at_overflow() in agent.h. */
-    int agent_output;
-    bool (*run_agent)(struct pt_overflow *overflow, int program_fd);
+    /* An agent's program has a slot. This is the map that it writes to, or -1 past the last slot.
+     */
+    int (*agent_output)(const struct pt_overflow *overflow, uint32_t slot);
+
+    /* Puts the program in @slot, and runs it for process @pid, or with 0 for all that have none.
+     * With -1 for the program, @pid has none again. */
+    bool (*run_agent)(struct pt_overflow *overflow, uint32_t pid, uint32_t slot, int program_fd);
 };

@@ -13,6 +13,7 @@ struct pt_host *pt_host_create(const struct pt_target *target, struct pt_walker 
     host->walker = walker;
     host->options = options;
     host->environment = g_get_environ();
+    host->served_at_overflow = g_hash_table_new(NULL, NULL);
     return host;
 }
 
@@ -34,6 +35,7 @@ void pt_host_destroy(struct pt_host *host)
     for (int i = 0; i < PT_KEPT_RENUMBERINGS; i++)
         g_free(host->renumberings[i]);
     g_strfreev(host->environment);
+    g_hash_table_unref(host->served_at_overflow);
     g_free(host);
 }
 
@@ -127,6 +129,7 @@ static void tell_exec(struct pt_host *host, struct pt_task_process *process)
         pt_space_init(&process->handles[i].claims);
     }
     pt_probes_detach(host, process->pid);
+    pt_host_stop_at_overflow(host, process);
     FOR_EACH_AGENT (hosted, host, process_exec)
         hosted->agent->process_exec(hosted->self, &process->handles[hosted->index].shown,
                                     host->time);
@@ -277,5 +280,6 @@ void pt_host_process_gone(struct pt_host *host, struct pt_task_process *process)
         pt_space_deinit(&process->handles[i].claims);
     }
     pt_probes_detach(host, process->pid);
+    pt_host_stop_at_overflow(host, process);
     g_clear_pointer(&process->handles, g_free);
 }

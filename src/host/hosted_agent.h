@@ -21,6 +21,7 @@ struct pt_hosted_agent {
     uint32_t index;
     atomic_bool failed;
     bool listens;
+    uint32_t overflow_slot; /* plus 1; 0 until it asks for one */
     atomic_bool glances;
     struct pt_channel_reader *channel; /* until its listener takes it over */
     GArray *metrics;                   /* of struct pt_hosted_metric, by the agent's id for it */
@@ -59,9 +60,11 @@ struct pt_host {
     uint32_t count;
     char **environment;
     bool follows_switches;
-    uint64_t time;            /* of the latest event */
-    struct pt_probes *probes; /* NULL until the first is attached */
-    uint32_t era;             /* how often contexts have been renumbered */
+    uint64_t time;                  /* of the latest event */
+    struct pt_probes *probes;       /* NULL until the first is attached */
+    uint32_t overflow_slots;        /* how many have been given out */
+    GHashTable *served_at_overflow; /* pid to the process that an agent's program runs for */
+    uint32_t era;                   /* how often contexts have been renumbered */
     struct pt_renumbering *renumberings[PT_KEPT_RENUMBERINGS]; /* the latest, by era */
 };
 
@@ -123,3 +126,6 @@ void pt_offer_walk_services(struct pt_agent_host *services);
  * listen() posts. The caller owns it. */
 struct pt_source *pt_hosted_listener(struct pt_hosted_agent *hosted,
                                      struct pt_channel_reader *channel);
+
+/* Takes @process from the agent whose program runs in its overflows, if there is one. */
+void pt_host_stop_at_overflow(struct pt_host *host, const struct pt_task_process *process);

@@ -32,6 +32,7 @@ struct pt_overflow_collector {
     GArray *pages;
     struct pt_deep_summary summary; /* sp is 0 if there is none */
     GByteArray *agent_bytes;
+    uint32_t agent_slot;
 
     struct pt_registers registers; /* that the latest sample borrows */
 };
@@ -63,13 +64,16 @@ struct pt_overflow_collector *pt_overflow_collector_create(struct pt_overflow_pr
         .program = program,
         .sink = sink,
         .cpu = cpu,
-        .fds = {-1, -1},
         .origin.kind = PT_EVENT_STACK_PAGES,
         .pages = g_array_new(false, false, sizeof(struct pt_stack_page)),
         .agent_bytes = g_byte_array_new(),
     };
-    if (open_output(collector, PT_DEEP_STACK_OUTPUT, ring_fd, blank) &&
-        open_output(collector, PT_DEEP_AGENT_OUTPUT, ring_fd, blank))
+    memset(collector->fds, -1, sizeof(collector->fds));
+
+    int opened = 0;
+    while (opened < PT_DEEP_OUTPUTS && open_output(collector, opened, ring_fd, blank))
+        opened++;
+    if (opened == PT_DEEP_OUTPUTS)
         return collector;
 
     int refusal = errno;
@@ -135,10 +139,13 @@ bool pt_overflow_collector_take(struct pt_overflow_collector *collector,
     if (record->type != PERF_RECORD_SAMPLE)
         return false;
 
-    bool of_stack = output->id == collector->ids[PT_DEEP_STACK_OUTPUT];
-    if (!of_stack && output->id != collector->ids[PT_DEEP_AGENT_OUTPUT])
+    uint32_t index = 0;
+    while (index < PT_DEEP_OUTPUTS && output->id != collector->ids[index])
+        index++;
+    if (index == PT_DEEP_OUTPUTS)
         return false;
 
+    bool of_stack = index == PT_DEEP_STACK_OUTPUT;
     /* An overflow writes registers, pages, a summary and the agent's bytes, in that order. */
     if (output->tid != collector->origin.tid || collector->agent_bytes->len ||
         (of_stack && collector->summary.sp))
@@ -146,10 +153,12 @@ bool pt_overflow_collector_take(struct pt_overflow_collector *collector,
     collector->origin.pid = output->pid;
     collector->origin.tid = output->tid;
     collector->origin.time = output->time;
-    if (of_stack)
+    if (of_stack) {
         take_stack_record(collector, output);
-    else
+    } else {
         g_byte_array_append(collector->agent_bytes, output->bytes, output->size);
+        collector->agent_slot = index - PT_DEEP_AGENT_OUTPUT;
+    }
     return true;
 }
 
@@ -230,6 +239,7 @@ void pt_overflow_collector_join(struct pt_overflow_collector *collector, struct 
             use_interrupts_registers(collector, &event->sample);
         event->sample.overflow_bytes = agent_bytes->len ? agent_bytes->data : NULL;
         event->sample.overflow_size = agent_bytes->len;
+        event->sample.overflow_slot = collector->agent_slot;
         /* Kernels differ in whether they read the clock before or after running the program. */
         collector->origin.time = event->time;
     }

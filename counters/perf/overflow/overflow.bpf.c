@@ -79,14 +79,24 @@ struct {
     __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
     __type(key, __u32);
     __type(value, __u32);
-} stack_output SEC(".maps"), agent_output SEC(".maps");
+} stack_output SEC(".maps"), output_0 SEC(".maps"), output_1 SEC(".maps"), output_2 SEC(".maps"),
+    output_3 SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-    __uint(max_entries, 1);
+    __uint(max_entries, PT_AGENT_SLOTS);
     __type(key, __u32);
     __type(value, __u32);
-} agent_program SEC(".maps");
+} agent_programs SEC(".maps");
+
+/* A tail call does not return, so one agent's program runs in an overflow. The pid chooses it;
+ * the entry for pid 0 serves the processes that have none. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u32);
+    __type(value, __u32);
+} slots SEC(".maps");
 
 int on_overflow(void *context);
 
@@ -98,8 +108,9 @@ struct {
 } main_program SEC(".maps") = {.values = {[0] = (void *)on_overflow}};
 
 /* prof-top sets these at any time. */
-__u64 copy_size; /* the least that the kernel copies of a readable stack */
-__u64 epoch;     /* a new one has everything sent again */
+__u64 copy_size;    /* the least that the kernel copies of a readable stack */
+__u64 epoch;        /* a new one has everything sent again */
+__u32 slots_in_use; /* not 0 once the map of slots has had an entry */
 struct pt_stack_gap gaps[PT_DEEP_GAP_ROWS][PT_MAX_STACK_GAPS];
 
 struct reading {
@@ -338,6 +349,17 @@ static __always_inline bool send_registers(void *context, struct workspace *work
 #endif
 }
 
+static __always_inline void run_agent(void *context, struct task_struct *task)
+{
+    if (!slots_in_use)
+        return;
+
+    const __u32 *slot = bpf_map_lookup_elem(&slots, &(__u32){pt_task_pid(task)})
+                            ?: bpf_map_lookup_elem(&slots, &(__u32){0});
+    if (slot)
+        bpf_tail_call(context, &agent_programs, *slot);
+}
+
 SEC("perf_event")
 int on_overflow(void *context)
 {
@@ -362,7 +384,7 @@ int on_overflow(void *context)
         verdict = send_stack(context, workspace, task, sp, top);
     workspace->source = FROM_SOFTWARE;
     if (verdict == KEEP_SAMPLE)
-        bpf_tail_call(context, &agent_program, 0);
+        run_agent(context, task);
     return verdict;
 }
 

@@ -32,37 +32,43 @@ static void review(struct pt_overflow *overflow, const struct pt_deep_stack *sta
                    findings);
 }
 
-static bool run_agent(struct pt_overflow *overflow, int program_fd)
+static int agent_output(const struct pt_overflow *overflow, uint32_t slot)
 {
-    struct pt_overflow_program *program = (struct pt_overflow_program *)overflow;
+    const int *maps = ((const struct pt_overflow_program *)overflow)->output_maps;
 
-    if (program->has_agent) {
-        errno = EBUSY;
-        return false;
-    }
-    program->has_agent = !bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.agent_program),
-                                              &(uint32_t){0}, &program_fd, BPF_ANY);
-    return program->has_agent;
+    return slot < PT_AGENT_SLOTS ? maps[PT_DEEP_AGENT_OUTPUT + slot] : -1;
+}
+
+static bool run_agent(struct pt_overflow *overflow, uint32_t pid, uint32_t slot, int program_fd)
+{
+    struct overflow_bpf *skeleton = ((struct pt_overflow_program *)overflow)->skeleton;
+    int slots = bpf_map__fd(skeleton->maps.slots);
+
+    if (program_fd < 0)
+        return !bpf_map_delete_elem(slots, &pid);
+    skeleton->bss->slots_in_use = true;
+    return !bpf_map_update_elem(bpf_map__fd(skeleton->maps.agent_programs), &slot, &program_fd,
+                                BPF_ANY) &&
+           !bpf_map_update_elem(slots, &pid, &slot, BPF_ANY);
 }
 
 static struct pt_error *load(struct pt_overflow_program *program)
 {
-    struct overflow_bpf *skeleton = overflow_bpf__open_and_load();
-
-    if (!skeleton)
+    struct pt_error *error = PT_BPF_OPEN(overflow, program->skeleton, "deep stacks")
+                                 ?: PT_BPF_LOAD(overflow, program->skeleton, "deep stacks");
+    if (error)
         return pt_error_advise(
-            pt_bpf_explain(errno, "deep stacks"),
-            "use Linux 5.17 or later; G_MESSAGES_DEBUG=libbpf prints the kernel's reasons");
-    program->skeleton = skeleton;
+            error, "use Linux 5.17 or later; G_MESSAGES_DEBUG=libbpf prints the kernel's reasons");
+
+    struct overflow_bpf *skeleton = program->skeleton;
+    const struct bpf_map *outputs[PT_DEEP_OUTPUTS] = {
+        skeleton->maps.stack_output, skeleton->maps.output_0, skeleton->maps.output_1,
+        skeleton->maps.output_2, skeleton->maps.output_3};
+    for (int output = 0; output < PT_DEEP_OUTPUTS; output++)
+        program->output_maps[output] = bpf_map__fd(outputs[output]);
     program->fd = bpf_program__fd(skeleton->progs.on_overflow);
-    program->output_maps[PT_DEEP_STACK_OUTPUT] = bpf_map__fd(skeleton->maps.stack_output);
-    program->output_maps[PT_DEEP_AGENT_OUTPUT] = bpf_map__fd(skeleton->maps.agent_output);
     program->overflow = (struct pt_overflow){
-        .resend = resend,
-        .review = review,
-        .agent_output = program->output_maps[PT_DEEP_AGENT_OUTPUT],
-        .run_agent = run_agent,
-    };
+        .resend = resend, .review = review, .agent_output = agent_output, .run_agent = run_agent};
     return NULL;
 }
 

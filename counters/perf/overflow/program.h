@@ -7,8 +7,8 @@
 
 enum pt_deep_output {
     PT_DEEP_STACK_OUTPUT,
-    PT_DEEP_AGENT_OUTPUT,
-    PT_DEEP_OUTPUTS
+    PT_DEEP_AGENT_OUTPUT, /* the first slot's */
+    PT_DEEP_OUTPUTS = PT_DEEP_AGENT_OUTPUT + PT_AGENT_SLOTS
 };
 
 struct pt_overflow_program {
@@ -17,7 +17,6 @@ struct pt_overflow_program {
     struct overflow_bpf *skeleton;
     int fd; /* or -1 */
     int output_maps[PT_DEEP_OUTPUTS];
-    bool has_agent;
     struct pt_gap_history gap_histories[PT_DEEP_GAP_ROWS];
 };
 

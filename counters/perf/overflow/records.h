@@ -5,6 +5,8 @@
 
 #include "src/base/stack_page.h"
 
+#define PT_AGENT_SLOTS 4 /* each has a program and an output */
+
 /* An unreadable page comes without its words. */
 #define PT_DEEP_HOLE_SIZE __builtin_offsetof(struct pt_stack_page, words)
 
