@@ -1,6 +1,12 @@
 agent_lib_sources = files(
+  'capture.c',
+  'frame_cache.c',
+  'interleave.c',
+  'interpreter.c',
+  'interpreter_agent.c',
   'java_names.c',
   'jruby_names.c',
+  'late_read.c',
   'locks/blame_estimate.c',
   'locks/blame_exact.c',
   'locks/blame_weights.c',

@@ -37,8 +37,6 @@ struct pt_ruby_callees *pt_ruby_callees_create(const struct pt_ruby_vm *vm)
 
 void pt_ruby_callees_destroy(struct pt_ruby_callees *callees)
 {
-    if (!callees)
-        return;
     g_hash_table_unref(callees->texts);
     g_hash_table_unref(callees->frames);
     g_string_free(callees->key, true);
@@ -68,12 +66,12 @@ static uint64_t look_up(struct pt_ruby_callees *callees, uint64_t address, const
     const struct pt_ruby_heap *heap = &callees->vm->heap;
     struct id_table table;
 
-    if (!heap->read(heap->user, address, &table, sizeof table) || !table.capacity ||
+    if (!pt_memory_read(heap->memory, address, &table, sizeof table) || !table.capacity ||
         table.capacity > MOST_ITEMS)
         return 0;
 
     g_autofree struct id_item *items = g_new(struct id_item, table.capacity);
-    if (!heap->read(heap->user, table.items, items, table.capacity * sizeof(*items)))
+    if (!pt_memory_read(heap->memory, table.items, items, table.capacity * sizeof(*items)))
         return 0;
     for (uint32_t i = 0; i < table.capacity; i++) {
         if (items[i].serial && g_strcmp0(text_of(callees, items[i].serial), name) == 0)
@@ -150,7 +148,7 @@ static const char *separator_of(struct pt_ruby_callees *callees,
             pt_ruby_word(heap, its_own + layout->definition_iseq))
         own = false;
     /* If the process ended meanwhile, one of the two may only seem to be missing. */
-    if (instances == own || !pt_ruby_word(heap, callees->vm->address))
+    if (instances == own || !pt_ruby_word(heap, callees->vm->base.address))
         return NULL;
     return own ? "." : "#";
 }
@@ -164,7 +162,7 @@ static pt_agent_frame_id make_frame(struct pt_ruby_callees *callees,
                                     const struct pt_ruby_callee *callee)
 {
     const char *separator =
-        callees->vm->standing == PT_RUBY_READABLE ? separator_of(callees, callee) : NULL;
+        callees->vm->base.state == PT_VM_READABLE ? separator_of(callees, callee) : NULL;
     g_autofree char *class = mark_if_cut(callee->class_path);
     g_autofree char *method = mark_if_cut(callee->method);
     g_autofree char *file = mark_if_cut(callee->file);
@@ -172,7 +170,7 @@ static pt_agent_frame_id make_frame(struct pt_ruby_callees *callees,
                                  ? g_strconcat(class, separator, method, NULL)
                                  : g_strdup_printf("%s#%s or %s.%s", class, method, class, method);
 
-    return pt_ruby_intern(callees->vm->host, 0, label, file, callee->line);
+    return pt_vm_intern(&callees->vm->base, 0, (struct pt_frame_name){label, file, callee->line});
 }
 
 pt_agent_frame_id pt_ruby_callees_frame(struct pt_ruby_callees *callees,

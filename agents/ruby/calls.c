@@ -5,8 +5,9 @@
  */
 #include "agents/ruby/calls.h"
 
+#include "agents/lib/sums.h"
 #include "agents/ruby/callees.h"
-#include "agents/ruby/stack.h"
+#include "agents/ruby/tags.h"
 
 #define MOST_FIBERS 4096 /* with open calls, in one thread */
 #define DEEPEST 65536
@@ -31,17 +32,13 @@ struct fiber {
     GArray *calls;
 };
 
-struct tally {
-    uint64_t calls;
-    uint64_t elapsed;
-};
-
 struct pt_ruby_calls {
     struct pt_agent_host *host;
     struct pt_agent_thread *thread;
-    struct pt_ruby_call_metrics metrics;
-    GHashTable *fibers;  /* by address, or 0 */
-    GHashTable *tallies; /* by context */
+    pt_agent_metric_id count_metric;
+    pt_agent_metric_id elapsed_metric;
+    GHashTable *fibers; /* by address, or 0 */
+    struct pt_sums *sums;
     pt_agent_context_id current;
     uint64_t since;
     uint64_t hits;
@@ -53,22 +50,21 @@ static bool attach_one(struct pt_ruby_vm *vm, const char *name, enum pt_ruby_tag
     struct pt_agent_probe probe = {"ruby", name, tag,
                                    .text_count = tag == PT_RUBY_TAG_METHOD_ENTRY ? 3 : 2};
 
-    if (vm->standing == PT_RUBY_READABLE) {
-        probe.pointer =
-            pt_ruby_word(&vm->heap, vm->address + layout->vm_main_ractor) + layout->ractor_running;
+    if (vm->base.state == PT_VM_READABLE) {
+        probe.pointer = pt_ruby_word(&vm->heap, vm->base.address + layout->vm_main_ractor) +
+                        layout->ractor_running;
         probe.fields[FIELD_FRAME] = layout->fiber_frame;
         probe.fields[FIELD_STACK] = layout->fiber_stack;
         probe.fields[FIELD_NATIVE_BASE] = layout->fiber_native_base;
         probe.fields[FIELD_NATIVE_SIZE] = layout->fiber_native_size;
     }
-    return vm->host->attach_probe(vm->host, vm->process, &vm->module, &probe);
+    return vm->base.host->attach_probe(vm->base.host, vm->base.process, &vm->base.module, &probe);
 }
 
 void pt_ruby_calls_attach(struct pt_ruby_vm *vm, bool with_methods)
 {
-    struct pt_agent_host *host = vm->host;
+    struct pt_agent_host *host = vm->base.host;
 
-    vm->probed = true;
     vm->callees = pt_ruby_callees_create(vm);
     /* Returns come first, so that no call is seen to begin and never end. */
     if (!attach_one(vm, "cmethod__return", PT_RUBY_TAG_C_RETURN) ||
@@ -100,65 +96,46 @@ static void free_fiber(void *data)
     g_free(data);
 }
 
+/* The metrics wait for the first call, since reports rank by elapsed wherever that exists. */
 struct pt_ruby_calls *pt_ruby_calls_create(struct pt_agent_host *host,
-                                           struct pt_agent_thread *thread,
-                                           struct pt_ruby_call_metrics metrics)
+                                           struct pt_agent_thread *thread)
 {
-    struct pt_ruby_calls calls = {host, thread, metrics,
+    struct pt_ruby_calls calls = {host, thread,
                                   .fibers = g_hash_table_new_full(NULL, NULL, NULL, free_fiber),
-                                  .tallies = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                                  .sums = pt_sums_create(host)};
 
+    calls.count_metric = host->add_metric(host, "calls", PT_AGENT_COUNT);
+    calls.elapsed_metric = host->add_metric(host, "elapsed", PT_AGENT_NANOSECONDS);
     return g_memdup2(&calls, sizeof calls);
 }
 
 void pt_ruby_calls_destroy(struct pt_ruby_calls *calls)
 {
-    pt_ruby_calls_flush(calls, calls->since);
+    pt_sums_flush(calls->sums);
+    pt_sums_destroy(calls->sums);
     g_hash_table_unref(calls->fibers);
-    g_hash_table_unref(calls->tallies);
     g_free(calls);
 }
 
-static struct tally *tally_of(struct pt_ruby_calls *calls, pt_agent_context_id context)
+/* It gives no time, or a sum would span its calls as if it were one wait. */
+static void add_value(struct pt_ruby_calls *calls, pt_agent_metric_id metric,
+                      pt_agent_context_id context, uint64_t value)
 {
-    struct tally *tally = g_hash_table_lookup(calls->tallies, (void *)context);
-
-    if (!tally) {
-        tally = g_new0(struct tally, 1);
-        g_hash_table_insert(calls->tallies, (void *)context, tally);
-    }
-    return tally;
+    pt_sums_add(calls->sums, calls->thread,
+                &(struct pt_agent_value){metric, context, .value = value});
 }
 
-static void book_time(struct pt_ruby_calls *calls, uint64_t time)
+static void add_elapsed(struct pt_ruby_calls *calls, uint64_t time)
 {
     if (calls->current && time > calls->since)
-        tally_of(calls, calls->current)->elapsed += time - calls->since;
+        add_value(calls, calls->elapsed_metric, calls->current, time - calls->since);
     calls->since = MAX(calls->since, time);
-}
-
-static gboolean emit_tally(void *context, void *data, void *user)
-{
-    const struct pt_ruby_calls *calls = user;
-    const struct tally *tally = data;
-    struct pt_agent_value value = {.metric = calls->metrics.calls,
-                                   .context = (pt_agent_context_id)context,
-                                   .time = calls->since,
-                                   .value = tally->calls};
-
-    if (value.value)
-        calls->host->emit(calls->host, calls->thread, &value);
-    value.metric = calls->metrics.elapsed;
-    value.value = tally->elapsed;
-    if (value.value)
-        calls->host->emit(calls->host, calls->thread, &value);
-    return true;
 }
 
 void pt_ruby_calls_flush(struct pt_ruby_calls *calls, uint64_t time)
 {
-    book_time(calls, time);
-    g_hash_table_foreach_remove(calls->tallies, emit_tally, calls);
+    add_elapsed(calls, time);
+    pt_sums_flush(calls->sums);
 }
 
 static gboolean is_idle(void *address, void *data, void *user)
@@ -236,6 +213,7 @@ static void end_call(GArray *open, enum pt_ruby_tag tag, uint64_t frame, guint n
 static void begin_call(struct pt_ruby_calls *calls, GArray *open, struct call call,
                        pt_agent_frame_id id)
 {
+    static const struct pt_agent_frame approximate = {.name = PT_APPROXIMATE};
     struct pt_agent_host *host = calls->host;
 
     if (call.frame)
@@ -243,9 +221,9 @@ static void begin_call(struct pt_ruby_calls *calls, GArray *open, struct call ca
 
     pt_agent_context_id caller = open->len ? innermost(open)->context : 0;
     if (!caller && !call.frame)
-        caller = host->extend_context(host, 0, pt_ruby_marker(host, PT_RUBY_APPROXIMATE));
+        caller = host->extend_context(host, 0, host->intern_frame(host, &approximate));
     call.context = host->extend_context(host, caller, id);
-    tally_of(calls, call.context)->calls++;
+    add_value(calls, calls->count_metric, call.context, 1);
     if (open->len < DEEPEST)
         g_array_append_val(open, call);
 }
@@ -296,7 +274,7 @@ void pt_ruby_calls_take(struct pt_ruby_calls *calls, const struct pt_ruby_vm *vm
                         .is_raise =
                             g_str_equal(texts[1], "raise") || g_str_equal(texts[1], "fail")};
 
-    book_time(calls, message->time);
+    add_elapsed(calls, message->time);
     if (hit->tag == PT_RUBY_TAG_METHOD_ENTRY || hit->tag == PT_RUBY_TAG_C_ENTRY) {
         bool in_c = hit->tag == PT_RUBY_TAG_C_ENTRY;
         struct pt_ruby_callee callee = {texts[0], texts[1], texts[2],

@@ -3,19 +3,11 @@
 
 #include "agents/ruby/vm.h"
 
-struct pt_ruby_call_metrics {
-    pt_agent_metric_id calls;
-    pt_agent_metric_id elapsed;
-};
-
 /* Attaches the probes, and says what they cost. @with_methods: the VM has loaded our prelude. */
 void pt_ruby_calls_attach(struct pt_ruby_vm *vm, bool with_methods);
 
-struct pt_ruby_calls;
-
 struct pt_ruby_calls *pt_ruby_calls_create(struct pt_agent_host *host,
-                                           struct pt_agent_thread *thread,
-                                           struct pt_ruby_call_metrics metrics);
+                                           struct pt_agent_thread *thread);
 void pt_ruby_calls_destroy(struct pt_ruby_calls *calls); /* flushes first */
 
 bool pt_ruby_is_hit(const struct pt_agent_message *message);
@@ -24,5 +16,5 @@ bool pt_ruby_is_hit(const struct pt_agent_message *message);
 void pt_ruby_calls_take(struct pt_ruby_calls *calls, const struct pt_ruby_vm *vm,
                         const struct pt_agent_message *message);
 
-/* Books the time up to @time, and emits all that has been summed. */
+/* Adds the time up to @time, and emits all that has been summed. */
 void pt_ruby_calls_flush(struct pt_ruby_calls *calls, uint64_t time);

@@ -3,6 +3,7 @@
 #include "agents/ruby/extension/records.h"
 
 #define MOST_LINES 4096 /* of one method */
+#define UNNAMED "[unknown Ruby frame]"
 
 struct method {
     char *label; /* NULL until it has come */
@@ -17,7 +18,7 @@ struct latest {
 };
 
 struct pt_ruby_extension_stacks {
-    struct pt_ruby_vm *vm;
+    const struct pt_vm *vm;
     GHashTable *methods; /* by handle */
     GHashTable *threads; /* of struct latest, by tid */
 };
@@ -41,16 +42,16 @@ static void free_latest(void *data)
     g_free(latest);
 }
 
-struct pt_ruby_extension_stacks *pt_ruby_extension_stacks_create(struct pt_ruby_vm *vm)
+struct pt_ruby_extension_stacks *pt_ruby_extension_stacks_create(const struct pt_vm *vm)
 {
-    struct pt_ruby_extension_stacks reports = {
-        vm, g_hash_table_new_full(NULL, NULL, NULL, free_method),
-        g_hash_table_new_full(NULL, NULL, NULL, free_latest)};
+    struct pt_ruby_extension_stacks stacks = {vm,
+                                              g_hash_table_new_full(NULL, NULL, NULL, free_method),
+                                              g_hash_table_new_full(NULL, NULL, NULL, free_latest)};
 
-    return g_memdup2(&reports, sizeof reports);
+    return g_memdup2(&stacks, sizeof stacks);
 }
 
-static void name_reserved_frames(struct pt_ruby_extension_stacks *reports,
+static void name_reserved_frames(struct pt_ruby_extension_stacks *stacks,
                                  const struct method *method)
 {
     GHashTableIter each;
@@ -58,59 +59,58 @@ static void name_reserved_frames(struct pt_ruby_extension_stacks *reports,
 
     g_hash_table_iter_init(&each, method->frames);
     while (g_hash_table_iter_next(&each, &line, &id))
-        pt_ruby_intern(reports->vm->host, GPOINTER_TO_UINT(id), method->label ?: PT_RUBY_UNNAMED,
-                       method->file, GPOINTER_TO_UINT(line));
+        pt_vm_intern(
+            stacks->vm, GPOINTER_TO_UINT(id),
+            (struct pt_frame_name){method->label ?: UNNAMED, method->file, GPOINTER_TO_UINT(line)});
 }
 
-void pt_ruby_extension_stacks_destroy(struct pt_ruby_extension_stacks *reports)
+void pt_ruby_extension_stacks_destroy(struct pt_ruby_extension_stacks *stacks)
 {
     GHashTableIter each;
     struct method *method;
 
-    if (!reports)
-        return;
-    g_hash_table_iter_init(&each, reports->methods);
+    g_hash_table_iter_init(&each, stacks->methods);
     while (g_hash_table_iter_next(&each, NULL, (void **)&method)) {
         if (!method->label)
-            name_reserved_frames(reports, method);
+            name_reserved_frames(stacks, method);
     }
-    g_hash_table_unref(reports->methods);
-    g_hash_table_unref(reports->threads);
-    g_free(reports);
+    g_hash_table_unref(stacks->methods);
+    g_hash_table_unref(stacks->threads);
+    g_free(stacks);
 }
 
 /* NULL past the limit. */
-static struct method *method_of(struct pt_ruby_extension_stacks *reports, uint64_t handle)
+static struct method *method_of(struct pt_ruby_extension_stacks *stacks, uint64_t handle)
 {
-    struct method *method = g_hash_table_lookup(reports->methods, (void *)handle);
+    struct method *method = g_hash_table_lookup(stacks->methods, (void *)handle);
 
-    if (!method && handle && g_hash_table_size(reports->methods) < PT_RUBY_MAX_HANDLES) {
+    if (!method && handle && g_hash_table_size(stacks->methods) < PT_RUBY_MAX_HANDLES) {
         method = g_new0(struct method, 1);
         method->frames = g_hash_table_new(NULL, NULL);
-        g_hash_table_insert(reports->methods, (void *)handle, method);
+        g_hash_table_insert(stacks->methods, (void *)handle, method);
     }
     return method;
 }
 
-static void take_label(struct pt_ruby_extension_stacks *reports, const struct pt_ruby_label *record)
+static void take_label(struct pt_ruby_extension_stacks *stacks, const struct pt_ruby_label *record)
 {
-    struct method *method = method_of(reports, record->handle);
+    struct method *method = method_of(stacks, record->handle);
 
     if (!method || method->label || !record->label[0])
         return;
     method->label = g_strndup(record->label, sizeof record->label);
     method->file = g_strndup(record->file, sizeof record->file);
-    name_reserved_frames(reports, method);
+    name_reserved_frames(stacks, method);
 }
 
-static void take_report(struct pt_ruby_extension_stacks *reports, uint32_t tid,
+static void take_report(struct pt_ruby_extension_stacks *stacks, uint32_t tid,
                         const struct pt_ruby_report *record, size_t size)
 {
-    struct latest *latest = g_hash_table_lookup(reports->threads, GUINT_TO_POINTER(tid));
+    struct latest *latest = g_hash_table_lookup(stacks->threads, GUINT_TO_POINTER(tid));
 
     if (!latest) {
         latest = g_new0(struct latest, 1);
-        g_hash_table_insert(reports->threads, GUINT_TO_POINTER(tid), latest);
+        g_hash_table_insert(stacks->threads, GUINT_TO_POINTER(tid), latest);
     }
 
     struct pt_ruby_report **place =
@@ -119,7 +119,7 @@ static void take_report(struct pt_ruby_extension_stacks *reports, uint32_t tid,
     *place = g_memdup2(record, size);
 }
 
-void pt_ruby_extension_stacks_take(struct pt_ruby_extension_stacks *reports, uint32_t tid,
+void pt_ruby_extension_stacks_take(struct pt_ruby_extension_stacks *stacks, uint32_t tid,
                                    const void *bytes, size_t size)
 {
     const struct pt_ruby_report *report = bytes;
@@ -127,26 +127,26 @@ void pt_ruby_extension_stacks_take(struct pt_ruby_extension_stacks *reports, uin
     if (size < sizeof(*report))
         return;
     if (report->tag == PT_RUBY_TAG_LABEL && size >= sizeof(struct pt_ruby_label))
-        take_label(reports, bytes);
+        take_label(stacks, bytes);
     if ((report->tag == PT_RUBY_TAG_REPORT || report->tag == PT_RUBY_TAG_LATER_REPORT) &&
         report->count <= PT_RUBY_MAX_SITES &&
         size >= sizeof(*report) + report->count * sizeof(*report->sites))
-        take_report(reports, tid, report, size);
+        take_report(stacks, tid, report, size);
 }
 
-void pt_ruby_extension_stacks_forget_thread(struct pt_ruby_extension_stacks *reports, uint32_t tid)
+void pt_ruby_extension_stacks_forget_thread(struct pt_ruby_extension_stacks *stacks, uint32_t tid)
 {
-    g_hash_table_remove(reports->threads, GUINT_TO_POINTER(tid));
+    g_hash_table_remove(stacks->threads, GUINT_TO_POINTER(tid));
 }
 
-static pt_agent_frame_id frame_of(struct pt_ruby_extension_stacks *reports,
+static pt_agent_frame_id frame_of(struct pt_ruby_extension_stacks *stacks,
                                   const struct pt_ruby_site *site)
 {
-    struct pt_agent_host *host = reports->vm->host;
-    struct method *method = method_of(reports, site->handle);
+    struct pt_agent_host *host = stacks->vm->host;
+    struct method *method = method_of(stacks, site->handle);
 
     if (!method)
-        return pt_ruby_marker(host, PT_RUBY_UNNAMED);
+        return pt_vm_marker(stacks->vm, UNNAMED);
 
     uint32_t line = (uint32_t)site->line;
     pt_agent_frame_id id =
@@ -155,22 +155,23 @@ static pt_agent_frame_id frame_of(struct pt_ruby_extension_stacks *reports,
         return id;
     if (line && g_hash_table_size(method->frames) >= MOST_LINES)
         line = 0;
-    id = GPOINTER_TO_UINT(g_hash_table_lookup(method->frames, GUINT_TO_POINTER(line)))
-             ?: method->label ? pt_ruby_intern(host, 0, method->label, method->file, line)
-                              : host->reserve_frame(host, PT_RUBY_MODULE);
+    id = GPOINTER_TO_UINT(g_hash_table_lookup(method->frames, GUINT_TO_POINTER(line)));
+    if (!id && method->label)
+        id = pt_vm_intern(stacks->vm, 0, (struct pt_frame_name){method->label, method->file, line});
+    id = id ?: host->reserve_frame(host, stacks->vm->interpreter->id);
     g_hash_table_insert(method->frames, GUINT_TO_POINTER(line), GUINT_TO_POINTER(id));
     return id;
 }
 
-static bool is_c_method(struct pt_ruby_extension_stacks *reports, const struct pt_ruby_site *site)
+static bool is_c_method(struct pt_ruby_extension_stacks *stacks, const struct pt_ruby_site *site)
 {
-    const struct method *method = g_hash_table_lookup(reports->methods, (void *)site->handle);
+    const struct method *method = g_hash_table_lookup(stacks->methods, (void *)site->handle);
 
     return !site->line && !(method && method->label && *method->file);
 }
 
 /* Generated code brings its frame up to date only when it calls out, as to a C method. */
-static const struct pt_ruby_report *choose(struct pt_ruby_extension_stacks *reports,
+static const struct pt_ruby_report *choose(struct pt_ruby_extension_stacks *stacks,
                                            const struct latest *latest, uint64_t time)
 {
     const struct pt_ruby_report *at_once =
@@ -178,39 +179,40 @@ static const struct pt_ruby_report *choose(struct pt_ruby_extension_stacks *repo
     const struct pt_ruby_report *later =
         latest->later && latest->later->sample_time == time ? latest->later : NULL;
 
-    if (at_once && (!reports->vm->has_generated_code ||
-                    (at_once->count && is_c_method(reports, at_once->sites))))
+    if (at_once && (!stacks->vm->has_generated_code ||
+                    (at_once->count && is_c_method(stacks, at_once->sites))))
         return at_once;
     return later ?: at_once;
 }
 
 /* Some versions give the main thread a second <main>, which has no line. */
-static bool ends_with_dummy(struct pt_ruby_extension_stacks *reports,
+static bool ends_with_dummy(struct pt_ruby_extension_stacks *stacks,
                             const struct pt_ruby_report *report)
 {
     const struct pt_ruby_site *last = report->sites + report->count - 1;
 
-    return report->count > 1 && !last->line && !is_c_method(reports, last);
+    return report->count > 1 && !last->line && !is_c_method(stacks, last);
 }
 
-bool pt_ruby_extension_stacks_trace(struct pt_ruby_extension_stacks *reports, uint32_t tid,
-                                    uint64_t time, struct pt_ruby_trace *trace)
+void pt_ruby_extension_stack(struct pt_vm *vm, const struct pt_agent_walk *walk,
+                             struct pt_logical_stack *stack)
 {
-    const struct latest *latest = g_hash_table_lookup(reports->threads, GUINT_TO_POINTER(tid));
-    const struct pt_ruby_report *report = latest ? choose(reports, latest, time) : NULL;
+    struct pt_ruby_extension_stacks *stacks = ((struct pt_ruby_vm *)vm)->extension_stacks;
+    const struct latest *latest =
+        stacks ? g_hash_table_lookup(stacks->threads, GUINT_TO_POINTER(walk->thread->tid)) : NULL;
+    const struct pt_ruby_report *report = latest ? choose(stacks, latest, walk->time) : NULL;
 
     if (!report)
-        return false;
-    trace->count = report->count - ends_with_dummy(reports, report);
-    trace->runs_are_known = false;
-    trace->whole = report->count < PT_RUBY_MAX_SITES;
-    trace->approximate = reports->vm->has_generated_code || report->tag == PT_RUBY_TAG_LATER_REPORT;
-    for (uint32_t i = 0; i < trace->count; i++) {
+        return;
+    stack->count = report->count - ends_with_dummy(stacks, report);
+    stack->entries_are_known = false;
+    stack->whole = report->count < PT_RUBY_MAX_SITES;
+    stack->approximate = stacks->vm->has_generated_code || report->tag == PT_RUBY_TAG_LATER_REPORT;
+    for (uint32_t i = 0; i < stack->count; i++) {
         const struct pt_ruby_site *site = &report->sites[i];
 
-        trace->frames[i] = frame_of(reports, site);
-        trace->called_from_c[i] = !is_c_method(reports, site) &&
-                                  (i + 1 == trace->count || is_c_method(reports, site + 1));
+        stack->frames[i] = frame_of(stacks, site);
+        stack->is_entry[i] =
+            !is_c_method(stacks, site) && (i + 1 == stack->count || is_c_method(stacks, site + 1));
     }
-    return true;
 }

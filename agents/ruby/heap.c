@@ -22,20 +22,6 @@ struct symbol_tables {
     uint64_t dynamic;
 };
 
-uint64_t pt_ruby_word(const struct pt_ruby_heap *heap, uint64_t address)
-{
-    uint64_t word;
-
-    return heap->read(heap->user, address, &word, sizeof word) ? word : 0;
-}
-
-uint32_t pt_ruby_half_word(const struct pt_ruby_heap *heap, uint64_t address)
-{
-    uint32_t half;
-
-    return heap->read(heap->user, address, &half, sizeof half) ? half : 0;
-}
-
 static bool may_be_pointer(uint64_t value)
 {
     return value >= SEARCH_PAGE && value % 8 == 0;
@@ -83,7 +69,7 @@ char *pt_ruby_string(const struct pt_ruby_heap *heap, uint64_t string)
         bytes = pt_ruby_word(heap, string + layout->string_bytes);
     }
     length = MIN(length, sizeof text);
-    return heap->read(heap->user, bytes, text, length) ? g_strndup(text, length) : NULL;
+    return pt_memory_read(heap->memory, bytes, text, length) ? g_strndup(text, length) : NULL;
 }
 
 char *pt_ruby_serial_text(const struct pt_ruby_heap *heap, uint64_t serial)
@@ -114,8 +100,8 @@ static uint64_t class_variable(const struct pt_ruby_heap *heap, uint64_t class, 
     struct table_entry entries[MOST_CLASS_VARIABLES];
 
     count = MIN(count, MOST_CLASS_VARIABLES);
-    if (!heap->read(heap->user, pt_ruby_word(heap, table + layout->table_entries), entries,
-                    count * sizeof(*entries)))
+    if (!pt_memory_read(heap->memory, pt_ruby_word(heap, table + layout->table_entries), entries,
+                        count * sizeof(*entries)))
         return 0;
     for (uint64_t i = 0; i < count; i++) {
         g_autofree char *key = pt_ruby_id_text(heap, entries[i].key);
@@ -158,7 +144,7 @@ bool pt_ruby_find_symbols(struct pt_ruby_heap *heap, uint64_t neighbour)
     g_autofree uint8_t *bytes = g_malloc0(size);
 
     for (size_t at = 0; at < size; at += SEARCH_PAGE)
-        heap->read(heap->user, start + at, bytes + at, SEARCH_PAGE);
+        pt_memory_read(heap->memory, start + at, bytes + at, SEARCH_PAGE);
     for (size_t at = 0; at + sizeof(struct symbol_tables) <= size; at += 8) {
         struct symbol_tables tables;
 

@@ -2,21 +2,18 @@
  * should gives 0 or NULL. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-
+#include "agents/lib/memory.h"
 #include "agents/ruby/layout.h"
 
 struct pt_ruby_heap {
     const struct pt_ruby_layout *layout;
-    bool (*read)(void *user, uint64_t address, void *bytes, size_t size);
-    void *user;
+    const struct pt_memory *memory;
     uint64_t symbols; /* the Array that maps ids to their text */
 };
 
-uint64_t pt_ruby_word(const struct pt_ruby_heap *heap, uint64_t address);
-uint32_t pt_ruby_half_word(const struct pt_ruby_heap *heap, uint64_t address);
+#define pt_ruby_word(heap, address) pt_memory_pointer((heap)->memory, address)
+#define pt_ruby_half_word(heap, address) ((uint32_t)pt_memory_number((heap)->memory, address, 4))
+
 bool pt_ruby_is_memo(const struct pt_ruby_heap *heap, uint64_t object, unsigned kind);
 uint64_t pt_ruby_item(const struct pt_ruby_heap *heap, uint64_t array, uint64_t index);
 

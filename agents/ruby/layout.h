@@ -90,12 +90,9 @@
     X(id_shift, RUBY_ID_SCOPE_SHIFT)
 
 struct pt_ruby_layout {
-    unsigned major;
-    unsigned minor;
+    int major;
+    int minor;
 #define PT_RUBY_DECLARE(name, expression) unsigned name;
     PT_RUBY_LAYOUT_FIELDS(PT_RUBY_DECLARE)
 #undef PT_RUBY_DECLARE
 };
-
-/* For this machine's architecture; NULL if there is none. */
-const struct pt_ruby_layout *pt_ruby_layout_find(unsigned major, unsigned minor);

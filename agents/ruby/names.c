@@ -1,5 +1,9 @@
 #include "agents/ruby/names.h"
 
+#include "agents/ruby/read_stack.h"
+
+#define MOST_ENTRIES 65536
+
 /* Ruby's index of lines has a bit for each word of code, set where a new entry starts. The number
  * of bits so far is stored outright for the first words, and then once for each block. */
 #define NEAR_WORDS 54
@@ -27,8 +31,8 @@ static uint64_t rank_at(const struct pt_ruby_heap *heap, uint64_t index, uint64_
     uint64_t blocks = index + sizeof(uint64_t) * (NEAR_WORDS / NEAR_RANKS_PER_WORD);
     uint64_t bit = (position - NEAR_WORDS) % BLOCK_BITS;
 
-    if (!heap->read(heap->user, blocks + (position - NEAR_WORDS) / BLOCK_BITS * sizeof block,
-                    &block, sizeof block))
+    if (!pt_memory_read(heap->memory, blocks + (position - NEAR_WORDS) / BLOCK_BITS * sizeof block,
+                        &block, sizeof block))
         return 0;
 
     uint64_t rank = block.rank;
@@ -64,6 +68,11 @@ static uint64_t definition_of(const struct pt_ruby_heap *heap, uint64_t entry)
     return pt_ruby_is_memo(heap, entry, heap->layout->memo_entry)
                ? pt_ruby_word(heap, entry + heap->layout->entry_definition)
                : 0;
+}
+
+static uint64_t iseq_of(const struct pt_ruby_heap *heap, uint64_t entry)
+{
+    return pt_ruby_word(heap, definition_of(heap, entry) + heap->layout->definition_iseq);
 }
 
 /* @before, the class, and @method or else the name that the method was defined with. */
@@ -104,59 +113,58 @@ static uint64_t method_around(const struct pt_ruby_heap *heap, uint64_t body)
                : 0;
 }
 
-static bool name_code(const struct pt_ruby_heap *heap, const struct pt_ruby_frame *frame,
-                      struct pt_ruby_name *name)
+/* The entry of the method @iseq, or 0. A torn frame may hold another method's, and then the one
+ * that this method was last seen with serves. */
+static uint64_t entry_for(struct pt_ruby_vm *ruby, uint64_t iseq, uint64_t entry, bool may_be_torn)
 {
+    if (iseq_of(&ruby->heap, entry) == iseq) {
+        if (g_hash_table_size(ruby->entries) >= MOST_ENTRIES)
+            g_hash_table_remove_all(ruby->entries);
+        g_hash_table_insert(ruby->entries, (void *)iseq, (void *)entry);
+        return entry;
+    }
+    entry = may_be_torn ? (uint64_t)g_hash_table_lookup(ruby->entries, (void *)iseq) : 0;
+    return iseq_of(&ruby->heap, entry) == iseq ? entry : 0;
+}
+
+bool pt_ruby_name_frame(struct pt_vm *vm, const struct pt_raw_frame *frame, bool may_be_torn,
+                        struct pt_frame_name *name)
+{
+    struct pt_ruby_vm *ruby = (struct pt_ruby_vm *)vm;
+    const struct pt_ruby_heap *heap = &ruby->heap;
     const struct pt_ruby_layout *layout = heap->layout;
-    uint64_t body = pt_ruby_word(heap, frame->iseq + layout->iseq_body);
+
+    if (!frame->pc) {
+        name->label = qualify(heap, frame->method, "", NULL);
+        return name->label;
+    }
+
+    uint64_t body = pt_ruby_word(heap, frame->code + layout->iseq_body);
     g_autofree char *label = pt_ruby_string(heap, pt_ruby_word(heap, body + layout->body_label));
     g_autofree char *base =
         pt_ruby_string(heap, pt_ruby_word(heap, body + layout->body_base_label));
 
-    if (!label || !base || !pt_ruby_is_memo(heap, frame->iseq, layout->memo_iseq))
+    if (!label || !base || !pt_ruby_is_memo(heap, frame->code, layout->memo_iseq))
         return false;
-
-    /* A label is its base after "block in ", "rescue in " or the like. */
-    g_autofree char *before =
-        g_strndup(label, g_str_has_suffix(label, base) ? strlen(label) - strlen(base) : 0);
-    uint64_t defined_iseq =
-        pt_ruby_word(heap, definition_of(heap, frame->entry) + layout->definition_iseq);
-
-    if (frame->within_block_method && !pt_ruby_is_memo(heap, defined_iseq, layout->memo_iseq)) {
-        name->label =
-            qualify(heap, frame->entry,
-                    frame->flags & layout->flag_defined_by_block ? "" : "block in ", NULL);
+    if (frame->flags & PT_RUBY_WITHIN_BLOCK_METHOD &&
+        !pt_ruby_is_memo(heap, iseq_of(heap, frame->method), layout->memo_iseq)) {
+        name->label = qualify(heap, frame->method,
+                              frame->flags & PT_RUBY_BLOCK_METHOD ? "" : "block in ", NULL);
     }
-    if (!name->label) {
-        name->method_iseq = method_around(heap, body);
-        name->entry_is_foreign = name->method_iseq && name->method_iseq != defined_iseq;
-        if (name->method_iseq && !name->entry_is_foreign)
-            name->label = qualify(heap, frame->entry, before, base);
+
+    uint64_t method = name->label ? 0 : method_around(heap, body);
+    if (method) {
+        /* A label is its base after "block in ", "rescue in " or the like. */
+        g_autofree char *before =
+            g_strndup(label, g_str_has_suffix(label, base) ? strlen(label) - strlen(base) : 0);
+        uint64_t entry = entry_for(ruby, method, frame->method, may_be_torn);
+
+        if (!entry && may_be_torn)
+            return false;
+        name->label = qualify(heap, entry, before, base);
     }
     name->label = name->label ?: g_steal_pointer(&label);
     name->file = file_of(heap, body);
     name->line = line_at(heap, body, frame->pc);
     return true;
-}
-
-bool pt_ruby_frame_is_shown(const struct pt_ruby_layout *layout, const struct pt_ruby_frame *frame)
-{
-    return frame->pc ||
-           (!frame->iseq && (frame->flags & layout->magic_mask) == layout->magic_c_method);
-}
-
-bool pt_ruby_name_frame(const struct pt_ruby_heap *heap, const struct pt_ruby_frame *frame,
-                        struct pt_ruby_name *name)
-{
-    *name = (struct pt_ruby_name){0};
-    if (frame->pc)
-        return name_code(heap, frame, name);
-    name->label = qualify(heap, frame->entry, "", NULL);
-    return name->label;
-}
-
-void pt_ruby_name_clear(struct pt_ruby_name *name)
-{
-    g_clear_pointer(&name->label, g_free);
-    g_clear_pointer(&name->file, g_free);
 }

@@ -1,99 +1,91 @@
 #include "agents/ruby/vm.h"
 
-#include <errno.h>
+#include "agents/lib/capture.h"
+#include "agents/ruby/callees.h"
+#include "agents/ruby/extension_stacks.h"
+#include "agents/ruby/names.h"
+#include "agents/ruby/native_frames.h"
+#include "agents/ruby/read_stack.h"
 
-#include "src/base/clock.h"
+#ifdef PT_HAVE_BPF
+#include "agents/ruby/stack.skel.h"
+#endif
 
-#define MOST_MISFITS 16 /* take two seconds, in which a VM that is being set up gets done */
-#define CHECK_PAUSE (10 * PT_MILLISECOND)
-#define REMEDY_LAUNCH "launch it with: prof-top --agent ruby -- COMMAND"
+static const struct pt_ruby_layout layouts[] = {
+#ifdef __x86_64__
+#include "agents/ruby/layouts/3.1-x86_64.inc"
+#else
+#include "agents/ruby/layouts/3.1-aarch64.inc"
+#endif
+};
 
-static bool read_target(void *user, uint64_t address, void *bytes, size_t size)
+static bool detect(struct pt_vm *vm)
 {
-    const struct pt_ruby_vm *vm = user;
-
-    return vm->host->read_memory(vm->host, vm->process, address, bytes, size);
-}
-
-struct pt_ruby_vm *pt_ruby_vm_create(struct pt_agent_host *host, struct pt_agent_process *process,
-                                     const struct pt_agent_module *module)
-{
-    struct pt_ruby_vm vm = {host, process, *module, .found_at = pt_now()};
+    struct pt_ruby_vm *ruby = (struct pt_ruby_vm *)vm;
+    struct pt_agent_host *host = vm->host;
+    const struct pt_agent_module *module = &vm->module;
 
     /* The name comes first, so that no other library has its symbols read for this. */
     if (!g_str_has_prefix(module->name, "libruby") && !g_str_has_prefix(module->name, "ruby"))
-        return NULL;
+        return false;
 
     uint64_t version = host->find_symbol(host, module, "ruby_api_version", NULL);
-    if (!version || !host->read_module(host, module, version, vm.version, sizeof vm.version))
-        return NULL;
-    vm.interpreter = host->find_symbol(host, module, "rb_vm_exec", &vm.interpreter_size)
-                         ?: host->find_symbol(host, module, "vm_exec", &vm.interpreter_size);
-
-    vm.fiber_entry = host->find_symbol(host, module, "fiber_entry", &vm.fiber_entry_size);
-
-    struct pt_ruby_vm *made = g_memdup2(&vm, sizeof vm);
-    made->heap = (struct pt_ruby_heap){pt_ruby_layout_find(vm.version[0], vm.version[1]),
-                                       read_target, made, 0};
-    return made;
+    if (!version || !host->read_module(host, module, version, vm->version, sizeof vm->version))
+        return false;
+    if (!pt_vm_find_function(vm, "rb_vm_exec", &vm->entry_function))
+        pt_vm_find_function(vm, "vm_exec", &vm->entry_function);
+    pt_vm_find_function(vm, "fiber_entry", &ruby->fiber_entry);
+    ruby->entries = g_hash_table_new(NULL, NULL);
+    return true;
 }
 
-static void give_up(struct pt_ruby_vm *vm, bool quietly, const char *reason, const char *remedy)
+static enum pt_layout_fit check_layout(struct pt_vm *vm)
 {
-    g_autofree char *text = g_strdup_printf("Ruby methods are not shown: Ruby %d.%d %s",
-                                            vm->version[0], vm->version[1], reason);
+    struct pt_ruby_vm *ruby = (struct pt_ruby_vm *)vm;
+    struct pt_ruby_heap *heap = &ruby->heap;
+    uint64_t pointer = vm->host->find_symbol(vm->host, &vm->module, "ruby_current_vm_ptr", NULL);
+    uint64_t object = vm->host->find_symbol(vm->host, &vm->module, "rb_cObject", NULL);
 
-    vm->standing = PT_RUBY_UNREADABLE;
-    if (!quietly)
-        vm->host->note(vm->host, true, text, remedy);
+    if (!pointer)
+        return PT_LAYOUT_IS_WRONG;
+    heap->layout = vm->layout;
+    heap->memory = &vm->memory;
+    ruby->object_class = pt_ruby_word(heap, object);
+    vm->address = pt_ruby_word(heap, pointer);
+    if (!vm->address)
+        return PT_LAYOUT_TOO_EARLY;
+    return (heap->symbols || pt_ruby_find_symbols(heap, pointer)) &&
+                   pt_ruby_layout_fits(heap, vm->address, ruby->object_class)
+               ? PT_LAYOUT_FITS
+               : PT_LAYOUT_MISFITS;
 }
 
-void pt_ruby_vm_verify(struct pt_ruby_vm *vm, bool quietly)
+static void clear(struct pt_vm *vm)
 {
-    struct pt_agent_host *host = vm->host;
-    struct pt_ruby_heap *heap = &vm->heap;
-    uint64_t now = pt_now();
+    struct pt_ruby_vm *ruby = (struct pt_ruby_vm *)vm;
 
-    if (now < vm->next_check)
-        return;
-    vm->next_check = now + MAX(CHECK_PAUSE, MIN((now - vm->found_at) / 3, PT_SECOND / 4));
-    if (!heap->layout) {
-        give_up(vm, quietly, "has a layout that is unknown here, so it cannot be read from outside",
-                REMEDY_LAUNCH);
-        return;
-    }
-
-    uint64_t pointer = host->find_symbol(host, &vm->module, "ruby_current_vm_ptr", NULL);
-    uint64_t object = host->find_symbol(host, &vm->module, "rb_cObject", NULL);
-    vm->object_class = pt_ruby_word(heap, object);
-
-    bool reachable = read_target(vm, pointer ?: vm->module.start, &vm->address, sizeof vm->address);
-    if (reachable && pointer && vm->address &&
-        (heap->symbols || pt_ruby_find_symbols(heap, pointer)) &&
-        pt_ruby_layout_fits(heap, vm->address, vm->object_class))
-        vm->standing = PT_RUBY_READABLE;
-    else if (!reachable && errno == EPERM)
-        give_up(vm, quietly, "does not let us read its memory",
-                "run as root, or: sudo sysctl kernel.yama.ptrace_scope=0");
-    else if (reachable && (!pointer || (vm->address && ++vm->misfits == MOST_MISFITS)))
-        give_up(vm, quietly, "was built with another layout than the one known here",
-                REMEDY_LAUNCH);
+    g_clear_pointer(&ruby->callees, pt_ruby_callees_destroy);
+    g_clear_pointer(&ruby->extension_stacks, pt_ruby_extension_stacks_destroy);
+    g_hash_table_unref(ruby->entries);
 }
 
-pt_agent_frame_id pt_ruby_intern(struct pt_agent_host *host, pt_agent_frame_id reserved,
-                                 const char *label, const char *file, uint32_t line)
-{
-    g_autofree char *module = file && *file ? g_path_get_basename(file) : NULL;
-    struct pt_agent_frame frame = {
-        .name = label, .module = module ?: PT_RUBY_MODULE, .file = file, .line = line};
+PT_DEFINE_LOAD_BPF(stack, "Ruby stacks")
 
-    if (!reserved)
-        return host->intern_frame(host, &frame);
-    host->name_frame(host, reserved, &frame);
-    return reserved;
-}
-
-pt_agent_frame_id pt_ruby_marker(struct pt_agent_host *host, const char *name)
-{
-    return host->intern_frame(host, &(struct pt_agent_frame){.name = name});
-}
+const struct pt_interpreter pt_ruby_interpreter = {
+    .name = "Ruby",
+    .id = "ruby",
+    .remedy = "launch it with: prof-top --agent ruby -- COMMAND",
+    .vm_size = sizeof(struct pt_ruby_vm),
+    .layouts = layouts,
+    .layout_count = G_N_ELEMENTS(layouts),
+    .layout_size = sizeof(*layouts),
+    .detect = detect,
+    .check_layout = check_layout,
+    .read_stack = read_stack,
+    .stamp_frame = stamp_frame,
+    .load_bpf = load_bpf,
+    .name_frame = pt_ruby_name_frame,
+    .step = pt_ruby_step,
+    .sent_stack = pt_ruby_extension_stack,
+    .clear = clear,
+};

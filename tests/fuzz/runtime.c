@@ -127,6 +127,12 @@ static pt_agent_context_id extend_context(struct pt_agent_host *host, pt_agent_c
     return UINT64_C(1) << 32 | (uint32_t)(caller * 31 + frame);
 }
 
+static pt_agent_metric_id add_metric(struct pt_agent_host *host, const char *name,
+                                     enum pt_agent_unit unit)
+{
+    return unit;
+}
+
 static void emit(struct pt_agent_host *host, struct pt_agent_thread *thread,
                  const struct pt_agent_value *value)
 {
@@ -223,6 +229,7 @@ struct pt_agent_host *runtime_host(void)
         .read_register = read_register,
         .step_native = step_native,
         .move_walk = move_walk,
+        .add_metric = add_metric,
         .emit = emit,
         .overflow_output = overflow_output,
         .overflow_bytes = overflow_bytes,

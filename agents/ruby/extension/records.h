@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "agents/ruby/stack.h"
+#include "agents/ruby/tags.h"
 
 #define PT_RUBY_CHANNEL_VARIABLE "PROF_TOP_RUBY_CHANNEL"
 #define PT_RUBY_GATE_VARIABLE "PROF_TOP_RUBY_GATE" /* the name of an abstract socket */

@@ -5,3 +5,24 @@ foreach name : ['java_names', 'locks', 'memory']
     kwargs: test_options,
   )
 endforeach
+
+toy_args = ['-fno-optimize-sibling-calls']
+toys = [
+  shared_module('toy', 'toy.c', name_prefix: '', c_args: toy_args + '-DVERSION=1', kwargs: workload_options),
+]
+foreach version : ['1', '2', '3']
+  toys += executable('toy' + version, 'toy.c', c_args: toy_args + ('-DVERSION=' + version), kwargs: workload_options)
+endforeach
+
+toy_agent_sources = ['toy_agent.c']
+if have_bpf
+  toy_agent_sources += custom_target(input: 'toy_stack.bpf.c', output: 'toy_stack.skel.h', kwargs: bpf_skeleton)
+endif
+toy_agent = shared_module('agent', toy_agent_sources, name_prefix: '', dependencies: agent_lib)
+
+test(
+  'agents-lib-interpreter-agent',
+  executable('interpreter_agent_test', 'interpreter_agent_test.c', dependencies: [support, bpf]),
+  depends: [prof_top, agent_files, toys, toy_agent, witness],
+  kwargs: test_options,
+)

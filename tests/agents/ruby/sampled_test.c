@@ -284,3 +284,17 @@ TEST(from_within_threads_that_start_and_end_do_no_harm)
                          source_file("tests/agents/ruby/scenes.rb"), "churn", "1"));
     CHECK(folded_sum(folded_of("out.prof", NULL), "Thread#join") > 0);
 }
+
+TEST(two_versions_are_profiled_together)
+{
+    const char *script = "eval \"def on_#{RUBY_VERSION[0]}(n) = (n -= 1 while n > 0)\";"
+                         "send(\"on_#{RUBY_VERSION[0]}\", 100_000) while Process.times.utime < 0.3";
+
+    prof_top_output(ARGV("record", "-o", "out.prof", "--agent", "ruby", "--", "sh", "-c",
+                         "\"$1\" --disable-gems -e \"$0\" & \"$2\" --disable-gems -e \"$0\"; wait",
+                         script, needed_program(DEBIAN_RUBY), conda_ruby("4.0")));
+
+    const char *folded = folded_of("out.prof", NULL);
+    CHECK_THAT(folded_percent(folded, "<main>;.*Object#on_3") > 25, "%s", folded);
+    CHECK_THAT(folded_percent(folded, "<main>;.*Object#on_4") > 25, "%s", folded);
+}

@@ -11,24 +11,28 @@
 
 static uint64_t read_messages(struct pt_fields input)
 {
-    static struct pt_ruby_trace trace;
+    static struct pt_logical_stack stack;
     struct pt_agent_host *host = runtime_host();
-    struct pt_ruby_vm vm = {host, .has_generated_code = input_byte(&input) % 2,
-                            .heap.layout = pt_ruby_layout_find(3, 1)};
-    struct pt_ruby_extension_stacks *reports = pt_ruby_extension_stacks_create(&vm);
-    struct pt_ruby_calls *calls =
-        pt_ruby_calls_create(host, NULL, (struct pt_ruby_call_metrics){0});
+    struct pt_agent_thread thread = {.tid = 1};
+    struct pt_ruby_vm vm = {
+        {&pt_ruby_interpreter, host, .has_generated_code = input_byte(&input) % 2},
+        .heap.layout = pt_ruby_interpreter.layouts};
+    struct pt_ruby_calls *calls = pt_ruby_calls_create(host, &thread);
     struct pt_jruby_counts *counts = pt_jruby_counts_create(host);
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct pt_jruby_count));
-    uint64_t traces = 0;
+    uint64_t stacks = 0;
 
     vm.callees = pt_ruby_callees_create(&vm);
+    vm.extension_stacks = pt_ruby_extension_stacks_create(&vm.base);
     for (uint64_t time = 1; input.left; time++) {
         size_t size;
         g_autofree void *bytes = input_piece(&input, &size);
 
-        pt_ruby_extension_stacks_take(reports, 1, bytes, size);
-        traces += pt_ruby_extension_stacks_trace(reports, 1, SAMPLE_TIME, &trace);
+        pt_ruby_extension_stacks_take(vm.extension_stacks, 1, bytes, size);
+        stack.count = 0;
+        pt_ruby_extension_stack(&vm.base, &(struct pt_agent_walk){&thread, .time = SAMPLE_TIME},
+                                &stack);
+        stacks += stack.count > 0;
         pt_ruby_calls_take(calls, &vm,
                            &(struct pt_agent_message){time, .bytes = bytes, .size = size});
         pt_jruby_counts_read(counts, bytes, size, found);
@@ -36,8 +40,8 @@ static uint64_t read_messages(struct pt_fields input)
     pt_ruby_callees_destroy(vm.callees);
     pt_jruby_counts_destroy(counts);
     pt_ruby_calls_destroy(calls);
-    pt_ruby_extension_stacks_destroy(reports);
-    return traces + found->len;
+    pt_ruby_extension_stacks_destroy(vm.extension_stacks);
+    return stacks + found->len;
 }
 
 static void put_hit(GByteArray *seed, enum pt_ruby_tag tag, uint64_t frame)

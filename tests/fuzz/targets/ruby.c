@@ -1,6 +1,6 @@
 /* The reader of CRuby, on a process whose memory is the input. */
 #include "agents/ruby/agent.h"
-#include "agents/ruby/layout.h"
+#include "agents/ruby/vm.h"
 #include "tests/fuzz/runtime.h"
 
 #define WORD sizeof(uint64_t)
@@ -163,7 +163,7 @@ static uint64_t make_vm(uint64_t frames, uint64_t native_stack)
 static void make_seeds(GPtrArray *seeds)
 {
     memory = seed_add(seeds);
-    layout = pt_ruby_layout_find(3, 1);
+    layout = pt_ruby_interpreter.layouts;
     allocate(sizeof(struct runtime_head));
 
     uint64_t stack = OBJECT(0, NATIVE_CODE + 8, WORD, 2 * NATIVE_CODE, 2 * WORD, 0);

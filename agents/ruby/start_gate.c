@@ -1,4 +1,4 @@
-#include "agents/ruby/launch.h"
+#include "agents/ruby/start_gate.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -7,41 +7,19 @@
 
 #include "agents/ruby/extension/records.h"
 #include "src/base/clock.h"
-#include "src/base/locate.h"
 
-#define PRELUDE "prof_top_prelude.rb"
 #define MOST_WAITING 32 /* the others queue in the kernel */
 
-struct visitor {
+struct waiter {
     int fd;
-    uint64_t knocked_at;
+    uint64_t arrived_at;
 };
 
 struct pt_ruby_start_gate {
     int fd;
-    struct visitor waiting[MOST_WAITING]; /* earliest first */
+    struct waiter waiting[MOST_WAITING]; /* earliest first */
     uint32_t count;
 };
-
-bool pt_ruby_add_prelude(struct pt_agent_host *host)
-{
-    g_autofree char *path = pt_agent_file(PRELUDE);
-
-    if (!path) {
-        host->note(host, true, "nothing is loaded into Ruby: " PRELUDE " is missing",
-                   "install prof-top again");
-        return false;
-    }
-
-    /* RUBYOPT is split at spaces, and has no quoting. */
-    bool by_name = strpbrk(path, " \t\n");
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *option = g_strconcat("-r", by_name ? PRELUDE : path, NULL);
-    if (by_name)
-        host->set_environment(host, "RUBYLIB", folder, ":");
-    host->set_environment(host, "RUBYOPT", option, " ");
-    return true;
-}
 
 struct pt_ruby_start_gate *pt_ruby_start_gate_create(struct pt_agent_host *host)
 {
@@ -80,8 +58,8 @@ void pt_ruby_start_gate_answer(struct pt_ruby_start_gate *gate, uint64_t time,
 
     for (int fd;
          gate->count < MOST_WAITING && (fd = accept4(gate->fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
-        gate->waiting[gate->count++] = (struct visitor){fd, pt_now()};
-    for (; gone < gate->count && gate->waiting[gone].knocked_at <= time; gone++) {
+        gate->waiting[gate->count++] = (struct waiter){fd, pt_now()};
+    for (; gone < gate->count && gate->waiting[gone].arrived_at <= time; gone++) {
         struct ucred peer;
 
         if (!getsockopt(gate->waiting[gone].fd, SOL_SOCKET, SO_PEERCRED, &peer,

@@ -1,0 +1,165 @@
+#include "agents/lib/interpreter_agent.h"
+
+#include "agents/lib/frame_cache.h"
+
+void *pt_interpreter_start(const struct pt_interpreter *interpreter, struct pt_agent_host *host,
+                           size_t size)
+{
+    if (!host->live)
+        return NULL;
+
+    struct pt_interpreter_agent *agent = g_malloc0(size);
+    agent->interpreter = interpreter;
+    agent->host = host;
+    agent->vms = g_hash_table_new(NULL, NULL);
+    pt_capture_init(&agent->capture, host, interpreter);
+    agent->interleaver.entries = g_array_new(false, false, sizeof(uint32_t));
+    return agent;
+}
+
+void pt_interpreter_finish(void *self)
+{
+    struct pt_interpreter_agent *agent = self;
+
+    pt_capture_deinit(&agent->capture);
+    g_array_unref(agent->interleaver.entries);
+    g_hash_table_unref(agent->vms);
+    g_free(agent);
+}
+
+static void start_reading(struct pt_interpreter_agent *agent, struct pt_vm *vm)
+{
+    struct pt_agent_host *host = agent->host;
+
+    if (g_str_equal(host->fact(host, "engine"), "signal")) {
+        g_autofree char *text = g_strconcat(
+            vm->interpreter->name,
+            " methods are not shown: the signal engine takes them only from within", NULL);
+
+        host->note(host, true, text, vm->interpreter->remedy);
+        return;
+    }
+    vm->frame_cache = pt_frame_cache_create();
+    pt_capture_add(&agent->capture, vm);
+}
+
+void pt_interpreter_check(struct pt_interpreter_agent *agent, struct pt_vm *vm)
+{
+    if (vm->state != PT_VM_BOOTING)
+        return;
+    pt_vm_check(vm, agent->from_inside);
+    if (vm->state == PT_VM_READABLE && !agent->from_inside)
+        start_reading(agent, vm);
+    if (vm->state != PT_VM_BOOTING) {
+        g_autofree char *version = g_strdup_printf("%d.%d", vm->version[0], vm->version[1]);
+
+        agent->host->set_fact(agent->host, vm->interpreter->id, version);
+    }
+}
+
+void pt_interpreter_after_batch(void *self, uint64_t time)
+{
+    struct pt_interpreter_agent *agent = self;
+    GHashTableIter each;
+    struct pt_vm *vm;
+
+    g_hash_table_iter_init(&each, agent->vms);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&vm))
+        pt_interpreter_check(agent, vm);
+}
+
+static void claim(struct pt_vm *vm, const struct pt_agent_module *module)
+{
+    vm->has_generated_code |= module->anonymous && g_str_has_prefix(module->name, "[anon");
+    if (module->anonymous ? vm->interpreter->step != NULL : module->start == vm->module.start)
+        vm->host->claim(vm->host, vm->process, module->start, module->end);
+}
+
+void pt_interpreter_module(void *self, struct pt_agent_process *process,
+                           const struct pt_agent_module *module, uint64_t time)
+{
+    struct pt_interpreter_agent *agent = self;
+
+    if (process->data) {
+        claim(process->data, module);
+        return;
+    }
+    if (agent->early_process != process)
+        agent->early_count = 0;
+    agent->early_process = process;
+    if (module->anonymous && agent->early_count < PT_MOST_EARLY_RANGES)
+        agent->early_ranges[agent->early_count++] = *module;
+
+    struct pt_vm *vm = pt_vm_create(agent->interpreter, agent->host, process, module);
+    if (!vm)
+        return;
+    process->data = vm;
+    g_hash_table_insert(agent->vms, GUINT_TO_POINTER(process->pid), vm);
+    claim(vm, module);
+    for (uint32_t i = 0; i < agent->early_count; i++)
+        claim(vm, &agent->early_ranges[i]);
+    pt_interpreter_check(agent, vm);
+}
+
+void pt_interpreter_process_end(void *self, struct pt_agent_process *process)
+{
+    struct pt_interpreter_agent *agent = self;
+    struct pt_vm *vm = g_steal_pointer(&process->data);
+
+    if (agent->early_process == process)
+        agent->early_process = NULL;
+    if (!vm)
+        return;
+    /* A newer process may have its id by now. */
+    if (g_hash_table_lookup(agent->vms, GUINT_TO_POINTER(process->pid)) == vm) {
+        g_hash_table_remove(agent->vms, GUINT_TO_POINTER(process->pid));
+        pt_capture_remove(&agent->capture, process->pid);
+    }
+    pt_vm_destroy(vm);
+}
+
+void pt_interpreter_process_exec(void *self, struct pt_agent_process *process, uint64_t time)
+{
+    pt_interpreter_process_end(self, process);
+}
+
+void pt_interpreter_glance(void *self, const struct pt_agent_glance *sample,
+                           struct pt_agent_outbox *outbox)
+{
+    pt_late_read(((struct pt_interpreter_agent *)self)->capture.late, sample, outbox);
+}
+
+void pt_interpreter_message(void *self, struct pt_agent_thread *thread,
+                            const struct pt_agent_message *message)
+{
+    pt_capture_take(&((struct pt_interpreter_agent *)self)->capture, thread->tid, message);
+}
+
+enum pt_agent_step pt_interpreter_step(void *self, const struct pt_agent_walk *walk)
+{
+    struct pt_interpreter_agent *agent = self;
+    const struct pt_vm *vm = walk->thread->process->data;
+    const struct pt_raw_stack *raw = pt_capture_stack(&agent->capture, walk);
+
+    pt_interleaver_see(&agent->interleaver, vm, walk);
+    if (vm->interpreter->step)
+        return vm->interpreter->step(vm, walk, raw ? raw->native_base : 0);
+    agent->host->push_native(agent->host, true);
+    return agent->host->step_native(agent->host);
+}
+
+void pt_interpreter_walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
+{
+    struct pt_interpreter_agent *agent = self;
+    struct pt_vm *vm = walk->thread->process->data;
+    const struct pt_raw_stack *raw = pt_capture_stack(&agent->capture, walk);
+
+    agent->stack.count = 0;
+    if (agent->from_inside)
+        vm->interpreter->sent_stack(vm, walk, &agent->stack);
+    else if (raw && vm->frame_cache)
+        pt_name_stack(vm, raw, raw == &agent->capture.late_stack, &agent->stack);
+    if (agent->from_inside || vm->state != PT_VM_UNREADABLE)
+        pt_interleave(&agent->interleaver, vm, &agent->stack, walk->depth, whole);
+    pt_interleaver_reset(&agent->interleaver);
+}

@@ -1,0 +1,48 @@
+/* The hooks of an interpreter's agent. It finds the interpreter in each process, checks its layout,
+ * has its stacks taken, and puts them among the native frames. */
+#pragma once
+
+#include "agents/lib/capture.h"
+#include "agents/lib/interleave.h"
+
+#define PT_MOST_EARLY_RANGES 64
+
+/* What start() returns, or the first member of that. A process's data is its struct pt_vm. */
+struct pt_interpreter_agent {
+    const struct pt_interpreter *interpreter;
+    struct pt_agent_host *host;
+    bool from_inside; /* stacks come through sent_stack(), and are not read */
+    GHashTable *vms;  /* by pid */
+
+    /* Generated code in the process whose modules were shown last, while it has no VM. What lies
+     * below the interpreter's file is shown first after an attach or a fork. */
+    const struct pt_agent_process *early_process;
+    struct pt_agent_module early_ranges[PT_MOST_EARLY_RANGES];
+    uint32_t early_count;
+
+    struct pt_capture capture;
+    struct pt_interleaver interleaver;
+    struct pt_logical_stack stack;
+};
+
+/* For start(): gives @size bytes, which are zero after the struct; or NULL unless the run is live.
+ */
+void *pt_interpreter_start(const struct pt_interpreter *interpreter, struct pt_agent_host *host,
+                           size_t size);
+
+/* Checks a booting VM, and has its stacks taken once it is readable. */
+void pt_interpreter_check(struct pt_interpreter_agent *agent, struct pt_vm *vm);
+
+/* Give each of these to struct pt_agent, or call it from a hook of the agent's own. */
+void pt_interpreter_finish(void *self);
+void pt_interpreter_process_exec(void *self, struct pt_agent_process *process, uint64_t time);
+void pt_interpreter_process_end(void *self, struct pt_agent_process *process);
+void pt_interpreter_module(void *self, struct pt_agent_process *process,
+                           const struct pt_agent_module *module, uint64_t time);
+void pt_interpreter_after_batch(void *self, uint64_t time);
+enum pt_agent_step pt_interpreter_step(void *self, const struct pt_agent_walk *walk);
+void pt_interpreter_walk_end(void *self, const struct pt_agent_walk *walk, bool whole);
+void pt_interpreter_message(void *self, struct pt_agent_thread *thread,
+                            const struct pt_agent_message *message);
+void pt_interpreter_glance(void *self, const struct pt_agent_glance *sample,
+                           struct pt_agent_outbox *outbox);

@@ -1,0 +1,133 @@
+#include "agents/lib/late_read.h"
+
+#include <sys/uio.h>
+
+#include "src/base/clock.h"
+
+#define LATEST_READ (100 * PT_MILLISECOND) /* a later one says too little about the sample */
+#define HINTS 1021
+#define STAMPS 4093
+#define STAMP_LIFETIME (10 * PT_MILLISECOND)
+
+struct cached_hint {
+    uint32_t tid;
+    struct pt_thread_hint hint;
+};
+
+struct cached_stamp {
+    uint64_t code;
+    uint64_t method;
+    uint64_t time;
+    uint32_t pid;
+    uint32_t stamp;
+};
+
+struct pt_late_reader {
+    const struct pt_interpreter *interpreter;
+    GMutex lock;     /* guards vms */
+    GHashTable *vms; /* of struct pt_vm_record, by pid */
+    struct cached_hint hints[HINTS];
+    struct cached_stamp stamps[STAMPS];
+    struct pt_reader_buffers buffers;
+    struct pt_raw_stack stack;
+};
+
+/* The host's services may not be used on this thread. */
+static bool read_process(void *pid, uint64_t address, void *bytes, size_t size)
+{
+    return process_vm_readv(GPOINTER_TO_INT(pid), &(struct iovec){bytes, size}, 1,
+                            &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
+/* In one system call, so that the stack tears as little as can be. */
+__u64 pt_copy_windows(const struct pt_stack_reader *reader, __u64 head)
+{
+    struct pt_window *frames = &reader->buffers->frames;
+    struct pt_window *values = &reader->buffers->values;
+    __u64 word;
+    struct iovec ours[] = {
+        {&word, sizeof word}, {frames->words, frames->size}, {values->words, values->size}};
+    struct iovec theirs[] = {{(void *)head, sizeof word},
+                             {(void *)frames->start, frames->size},
+                             {(void *)values->start, values->size}};
+    ssize_t size = process_vm_readv(GPOINTER_TO_INT(reader->memory->user), ours, 3, theirs, 3, 0);
+
+    return size == (ssize_t)(sizeof word + frames->size + values->size) ? word : 0;
+}
+
+struct pt_late_reader *pt_late_reader_create(const struct pt_interpreter *interpreter)
+{
+    struct pt_late_reader *late = g_new0(struct pt_late_reader, 1);
+
+    late->interpreter = interpreter;
+    g_mutex_init(&late->lock);
+    late->vms = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return late;
+}
+
+void pt_late_reader_destroy(struct pt_late_reader *late)
+{
+    g_hash_table_unref(late->vms);
+    g_mutex_clear(&late->lock);
+    g_free(late);
+}
+
+void pt_late_reader_set(struct pt_late_reader *late, uint32_t pid, const struct pt_vm_record *vm)
+{
+    g_mutex_lock(&late->lock);
+    if (vm)
+        g_hash_table_insert(late->vms, GUINT_TO_POINTER(pid), g_memdup2(vm, sizeof(*vm)));
+    else
+        g_hash_table_remove(late->vms, GUINT_TO_POINTER(pid));
+    g_mutex_unlock(&late->lock);
+}
+
+static bool find_vm(struct pt_late_reader *late, uint32_t pid, struct pt_vm_record *vm)
+{
+    g_mutex_lock(&late->lock);
+    const struct pt_vm_record *known = g_hash_table_lookup(late->vms, GUINT_TO_POINTER(pid));
+    if (known)
+        *vm = *known;
+    g_mutex_unlock(&late->lock);
+    return known;
+}
+
+/* A stamp takes several system calls, so it serves for a small part of LATEST_READ. */
+static void stamp_frames(struct pt_late_reader *late, const struct pt_stack_reader *reader,
+                         uint32_t pid)
+{
+    for (uint32_t i = 0; i < late->stack.count; i++) {
+        struct pt_raw_frame *frame = &late->stack.frames[i];
+        struct cached_stamp *known = &late->stamps[(frame->code * 31 + frame->method) % STAMPS];
+
+        if (known->code != frame->code || known->method != frame->method || known->pid != pid ||
+            reader->time > known->time + STAMP_LIFETIME)
+            *known = (struct cached_stamp){frame->code, frame->method, reader->time, pid,
+                                           late->interpreter->stamp_frame(reader, frame)};
+        frame->stamp = known->stamp;
+    }
+}
+
+void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sample,
+                  struct pt_agent_outbox *outbox)
+{
+    struct cached_hint *cached = &late->hints[sample->tid % HINTS];
+    struct pt_vm_record vm;
+
+    if (!find_vm(late, sample->pid, &vm) || pt_now() > sample->time + LATEST_READ)
+        return;
+    if (cached->tid != sample->tid)
+        *cached = (struct cached_hint){.tid = sample->tid};
+
+    struct pt_memory memory = {read_process, GUINT_TO_POINTER(sample->pid)};
+    struct pt_stack_reader reader = {vm.layout,     vm.address,     sample->sp,   sample->time,
+                                     &cached->hint, &late->buffers, &late->stack, &memory};
+    memset(&late->stack, 0, PT_RAW_STACK_SIZE(0));
+    late->stack.tag = PT_RAW_STACK_TAG;
+    if (!late->interpreter->read_stack(&reader))
+        return;
+    stamp_frames(late, &reader, sample->pid);
+    outbox->post(outbox,
+                 &(struct pt_agent_message){sample->time, sample->pid, sample->tid, &late->stack,
+                                            .size = PT_RAW_STACK_SIZE(late->stack.count)});
+}

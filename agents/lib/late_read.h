@@ -1,0 +1,15 @@
+/* Reads a thread's stack from outside, just after its sample. The thread runs on meanwhile, so the
+ * stack is approximate. */
+#pragma once
+
+#include "agents/lib/interpreter.h"
+
+struct pt_late_reader *pt_late_reader_create(const struct pt_interpreter *interpreter);
+void pt_late_reader_destroy(struct pt_late_reader *late);
+
+/* Adds a process, or with NULL removes it. It may run beside pt_late_read(). */
+void pt_late_reader_set(struct pt_late_reader *late, uint32_t pid, const struct pt_vm_record *vm);
+
+/* Posts a struct pt_raw_stack, if the sample is of a process that was added. */
+void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sample,
+                  struct pt_agent_outbox *outbox);
