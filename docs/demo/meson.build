@@ -1,1 +1,2 @@
 word_count = executable('word-count', 'word_count.c', dependencies: dependency('threads'))
+executable('lock-table', 'lock_table.c', dependencies: dependency('threads'))

@@ -1,4 +1,6 @@
-/* Something to profile: counts and sorts made-up words, on two threads, for ten minutes. */
+/* Something to profile: counts and sorts made-up words, on two threads.
+ * It runs for ten minutes, or for as many rounds as its argument says. */
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +8,9 @@
 #include <unistd.h>
 
 #define WORDS 20000
+#ifndef BUCKETS
 #define BUCKETS 64 /* too few, which the profile shows */
+#endif
 
 struct word {
     char text[12];
@@ -20,6 +24,8 @@ struct counter {
     size_t used;
     unsigned seed;
 };
+
+static long rounds = LONG_MAX;
 
 static __attribute__((noinline)) struct word *find_word(struct word *chain, const char *text)
 {
@@ -60,19 +66,22 @@ static __attribute__((noinline)) void sort_words(struct counter *counter)
 
 static void *work(void *counter)
 {
-    for (;;) {
+    for (long i = 0; i < rounds; i++) {
         count_words(counter);
         sort_words(counter);
     }
     return NULL;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     static struct counter counters[2];
     pthread_t helper;
 
+    if (argc > 1)
+        rounds = strtol(argv[1], NULL, 10);
     alarm(600);
     pthread_create(&helper, NULL, work, &counters[1]);
     work(&counters[0]);
+    pthread_join(helper, NULL);
 }
