@@ -22,33 +22,34 @@ const struct pt_agent pt_agent = {
 # DESCRIPTION
 
 An agent is a shared object that defines *pt_agent*. It runs inside prof-top, not
-inside the target, and links nothing of prof-top's: every service comes through
-the *struct pt_agent_host* that *start*() is given. The built-in agents use the
-same interface. The header, which is C99 and also C++, describes each function;
-this page tells how they fit together.
+inside the target. It does not link with prof-top, but calls the services in the
+*struct pt_agent_host* that *start*() receives. The built-in agents use the same
+interface. The header, which compiles as C99 and as C++, describes each function.
+This page explains how they fit together.
 
 The frames and values that an agent adds are stored in the recording, which
 therefore opens without it.
 
-## Life
+## Starting and ending
 
-*start*() returns the agent's state, which every later call gets as _self_, or
-NULL if the agent does not apply to this run. It is the place to add metrics and
-to add to a launched program's environment.
+*start*() returns the agent's state, which every later call receives as _self_.
+It returns NULL if the agent does not apply to this run. Add metrics there, and
+any variables for a launched program's environment.
 
-The agent then hears of each process, thread and executable mapping, those that
-were there before included. In *module*() it decides whether a process is one of
-its own, as by the module's name and *find_symbol*(). Processes and threads have
-a _data_ pointer for its use, to be freed in *process_end*() and *thread_end*().
-*process_start*() is shown the _parent_ of a child that has just been forked.
-*finish*() comes last.
+The agent is then told about each process, thread and executable mapping,
+including those that already existed. In *module*() it decides whether a process
+runs its runtime, for example by the module's name and *find_symbol*(). Each
+process and thread has a _data_ pointer for the agent's use, which it frees in
+*process_end*() and *thread_end*(). After a fork, *process_start*() also receives
+the _parent_. *finish*() is called last.
 
 ## Time and threads
 
 Calls come one at a time, in the order of the events, and up to some tenths of a
-second after them. *read_memory*() gives what the target holds now, which suits
-what does not change, such as a method's name. What belongs to the moment of a
-sample must come from the copy of its stack, through *read_stack*().
+second after them. *read_memory*() returns what the target holds now, so use it
+for things that do not change, such as a method's name. To read what was true at
+the moment of a sample, use *read_stack*(), which reads the sample's copy of the
+stack.
 
 Only *listen*() and *glance*() run on other threads.
 
@@ -57,15 +58,16 @@ Only *listen*() and *glance*() run on other threads.
 *claim*() marks a range of code. For each physical frame in it, *step*() is
 called, from the innermost frame outwards. It does two things:
 
-- It pushes none, one or many frames, the innermost first. *push_frame*() takes a
-  logical one from *intern_frame*(), and *push_native*() keeps the physical one.
-  Frames marked as glue can be hidden by the user.
+- It pushes any number of frames, the innermost first. *push_frame*() adds a
+  logical frame, such as a script's function, made by *intern_frame*().
+  *push_native*() keeps the physical frame. The user can hide frames that are
+  marked as glue.
 - It moves to the caller: by *step_native*() where there is unwind data, or else
   by *move_walk*().
 
-It returns *PT_AGENT_CALLER* after a move, *PT_AGENT_DECLINED* for a frame that
-is not its own, and *PT_AGENT_STUCK* when it does not know the caller, which marks
-the stack *[truncated]*. An agent should never guess. The host refuses a move
+It returns *PT_AGENT_CALLER* after a move, and *PT_AGENT_DECLINED* for a frame
+that is not its own. If it does not know the caller, it must not guess. It returns
+*PT_AGENT_STUCK*, which marks the stack *[truncated]*. The host refuses a move
 that does not go up the stack, or that does not end in code. Where claims
 overlap, agents that were loaded from files are asked before the built-in ones.
 
@@ -78,18 +80,18 @@ keeps a stack of its own can place its frames there with *insert_frames*().
 *declare_code*() gives a range of code a name from some time on, and optionally
 its lines, inlined methods, bytes and unwind data. The host then names, unwinds
 and annotates it with no *step*(). *retire_code*(), *move_code*() and
-*patch_code*() tell of later changes. A declaration may run ahead of the samples,
-or come after them and rename them. Where the moment of a change is known only to
-lie between two times, declare the code with *PT_AGENT_CODE_UNSURE* for the first,
-and without for the second.
+*patch_code*() report later changes. A declaration may arrive before the samples,
+or after them, in which case they are renamed. If you know only that a change
+happened between two times, declare the code twice: with *PT_AGENT_CODE_UNSURE*
+at the first time, and without it at the second.
 
 ## Metrics
 
 *add_metric*() declares a metric, which becomes a column in every view, recording
 and report. *emit*() adds a value to it at a calling context: that of a sample,
 that of a message, or one built with *extend_context*(). *sample*() may also
-change a sample's context or weight. Where a value belongs to one of two contexts,
-*either_context*() gives one that is true of both.
+change a sample's context or weight. If a value belongs to one of two contexts and
+you cannot tell which, *either_context*() returns one with their common frames.
 
 ## Messages
 
@@ -97,17 +99,17 @@ change a sample's context or weight. Where a value belongs to one of two context
 events. A message may carry registers and stack bytes, which *message_context*()
 unwinds. Messages come in four ways:
 
-- After *start_listening*(), *listen*() is called over and over on a thread of its
-  own, and posts them.
+- After *start_listening*(), *listen*() is called repeatedly on a thread of its
+  own, and can post messages.
 - After *start_glancing*(), *glance*() is called as soon as each sample has been
-  taken, and may post what the target holds then.
-- *open_channel*() takes them from code inside a launched program. The end that
-  writes is not installed, so this serves the built-in agents.
-- *attach_probe*() makes one of each hit of a static probe (USDT). It needs the
-  right to load BPF programs.
+  taken, and can post what it reads from the target at that moment.
+- *open_channel*() receives messages from code inside a launched program. The
+  code that writes them is not installed, so only built-in agents can use this.
+- *attach_probe*() turns each hit of a static probe (USDT) into a message. It
+  needs the right to load BPF programs.
 
-With that right, one agent can also have a BPF program run in the counter's
-overflow itself: see *run_at_overflow*().
+With that right, one agent can also run a BPF program during the sampling
+interrupt itself: see *run_at_overflow*().
 
 # ERRORS
 
@@ -121,12 +123,11 @@ length, count or pointer that comes from it.
 
 # VERSIONS
 
-A built agent keeps working with later versions of prof-top. They add hooks at the
-end of *struct pt_agent*, of which the host reads only what the agent's _version_
-has. They add members at the end of the structs that the header marks as the
-host's, which an agent must therefore never allocate. No other struct changes.
-They also add values to enums, so an agent should ignore those that it does not
-know.
+A compiled agent keeps working with later versions of prof-top. New hooks are added
+at the end of *struct pt_agent*, and the host reads only those that exist in the
+agent's _version_. The structs that the header marks as the host's may gain members
+at the end, so an agent must never allocate them. No other struct changes. Enums
+may gain values, and an agent should ignore those that it does not know.
 
 An agent that was built for a later version than prof-top's is refused.
 

@@ -28,33 +28,35 @@ nothing. Every function is thread-safe, and none may be called in a signal
 handler.
 
 *iJIT_NotifyEvent*() passes on one of the events below, and returns 1 if it was
-taken. What _data_ points to is copied.
+taken. It copies what _data_ points to.
 
 *iJIT_GetNewMethodID*() returns an unused id, or 0 once they have run out.
 
 *iJIT_IsProfilingActive*() returns *iJIT_NOTHING_RUNNING* without a collector,
 *iJIT_CALLGRAPH_ON* while calls are counted, and otherwise *iJIT_SAMPLING_ON*.
-The collector keeps events for a profiler that attaches later, so the last holds
-even while none is there.
+The collector keeps events for a profiler that attaches later, so you get
+*iJIT_SAMPLING_ON* even while no profiler is attached.
 
 *iJIT_RegisterCallbackEx*() calls _callback_ at once, and again as profilers come
-and go. Its flags are *iJIT_NO_NOTIFICATIONS* while none is attached,
-*iJIT_BE_NOTIFY_ON_LOAD* and *iJIT_BE_NOTIFY_ON_UNLOAD* while one is, and also
-*iJIT_BE_NOTIFY_ON_METHOD_ENTRY* and *iJIT_BE_NOTIFY_ON_METHOD_EXIT* under
-*--count-calls*. The later calls come from a thread that the library starts; a
-forked child must register again. There is one callback, and NULL removes it.
+and go. While none is attached, its flags are *iJIT_NO_NOTIFICATIONS*. Otherwise
+they are *iJIT_BE_NOTIFY_ON_LOAD* and *iJIT_BE_NOTIFY_ON_UNLOAD*, and
+*--count-calls* adds *iJIT_BE_NOTIFY_ON_METHOD_ENTRY* and
+*iJIT_BE_NOTIFY_ON_METHOD_EXIT*. The later calls come from a thread that the
+library starts, so a forked child must register again. There is only one callback,
+and NULL removes it.
 
 *FinalizeThread*() leaves every method that the calling thread has entered.
 
-*FinalizeProcess*() removes the callback, and has later events ignored.
+*FinalizeProcess*() removes the callback, and later events are ignored.
 
 # EVENTS
 
 Each name begins with *iJVM_EVENT_TYPE\_*. The header describes their structs.
 
 *METHOD_LOAD_FINISHED*, *METHOD_LOAD_FINISHED_V2*, *METHOD_LOAD_FINISHED_V3*
-	A method's code is in place. Send it before the code runs, and once for each
-	region, with one id. A method that it overlaps ends. An entry of the line
+	A method's code is in place. Send this before the code runs. If the method has
+	several regions, send it for each, with the same id. Any older method that it
+	overlaps ends. An entry of the line
 	table gives the offset at which its line _ends_.
 
 *METHOD_INLINE_LOAD_FINISHED*
@@ -72,7 +74,7 @@ Each name begins with *iJVM_EVENT_TYPE\_*. The header describes their structs.
 	entered, and leaving one that was not entered does nothing.
 
 *SHUTDOWN*
-	Taken, but not needed: every event is written at once.
+	This is accepted but not needed, because every event is written at once.
 
 # EXAMPLES
 

@@ -19,25 +19,21 @@ prof-top - show live where a program's time goes, and through which callers
 
 # DESCRIPTION
 
-prof-top samples each thread of a program as a counter overflows, unwinds its
-whole stack, and shows the result on a screen like that of *top*(1). The program
-needs no rebuild, frame pointers or flags, and by default it is not stopped,
-signalled or written to. Threads and children are followed, also across exec.
+prof-top shows which functions of a program use the CPU, who calls them, and
+which code keeps other threads waiting, on a screen like that of *top*(1). It
+takes samples of each thread's stack, and follows new threads and children. The
+profiled program, or _target_, needs no rebuild or frame pointers. By default it
+is not stopped, signalled or written to.
 
-Your own processes need no root. More privilege gives more, and the screen says
-what is missing and how to get it.
+You need no root for your own processes. With more privileges you get more
+detail, and a note on the screen says what is missing and how to get it.
 
-With no target, prof-top offers a list of processes. A subcommand wins over a
-program of the same name, unless *--* comes first.
+Without a target, prof-top offers a list of processes. To launch a program that
+has the name of a subcommand, put *--* before it. A launched _command_ keeps
+running if prof-top ends first.
 
-If prof-top ends first, a launched _command_ runs on; if it was launched from the
-screen, its further output is discarded. The two are one job of the terminal, so
-Ctrl-C and Ctrl-Z reach both.
-
-Java and JRuby methods are read from a running HotSpot 17, 21 or 25 on x86-64,
-and Ruby's from CRuby 3.1, with no flags. This needs the right to read the
-target's memory. Other generated code is named from a perf map, a jitdump or
-*prof-top-jit*(3).
+The manual, with a page for each task, is in the folder _docs_ of the source, or
+in _/usr/share/doc/prof-top/docs_.
 
 # COMMANDS
 
@@ -49,14 +45,14 @@ target's memory. Other generated code is named from a perf map, a jitdump or
 	Show recordings, or files from *perf-record*(1), on the screen.
 
 *report*
-	Print or export them. The file *-* is stdin.
+	Print or export recordings. The file *-* is stdin.
 
 *diff*
-	Rank what grew and what shrank between two of them, and mark what sampling
-	noise could explain.
+	Show what grew and what shrank between two recordings, and whether chance
+	could explain it.
 
 *merge*
-	Join several into one recording.
+	Join several recordings into one.
 
 *list*
 	List the events whose name, kind or description matches _pattern_, and
@@ -75,36 +71,36 @@ Each command's *--help* lists those that it takes.
 These are for the live screen and *record*.
 
 *-p*, *--pid* _pid_[,_pid_...]
-	These processes, with their threads and children.
+	Sample these processes, with their threads and children.
 
 *-t*, *--tid* _tid_[,_tid_...]
-	These threads alone.
+	Sample only these threads.
 
 *-a*, *--all*
-	The whole machine.
+	Sample the whole machine.
 
 *-e*, *--event* _event_[,_event_...]
 	See *EVENTS*. The default is cycles with instructions, or *cpu-clock* where
 	there are no hardware counters.
 
 *-F*, *--frequency* _hz_
-	Samples a second, per event and thread. The default is 997.
+	Take this many samples a second, for each event and thread. The default is 997.
 
 *-c*, *--period* _events_
-	Events per sample, instead of a rate.
+	Take a sample after this many events, instead of at a fixed rate.
 
 *-d*, *--duration* _seconds_
-	Stop after this long. Fractions are allowed. Otherwise sampling ends with
-	the target, or on Ctrl-C. With this option, *record* and *--batch* follow the
-	descendants that outlive a launched command; without it they end with the
-	command, and warn of those.
+	Stop after this long. Fractions are allowed. Without this option, sampling
+	ends with the target or on Ctrl-C. With it, *record* and *--batch* also follow
+	descendants that outlive a launched command.
 
-	After this time, or a signal, prof-top gives up on a terminal or a pipe that
-	has taken no output for 2 s.
+	After this time, or a signal, prof-top waits at most 2 s for a terminal or a
+	pipe that takes no output.
 
 *--agent* _name_|_path_
-	Load a built-in agent's part into a launched command, or load an agent of
-	your own: see *prof-top-agent*(3). It may be repeated.
+	An agent teaches prof-top about a runtime. Give the name of a built-in one to
+	load its library into a launched command, or the path of your own: see
+	*prof-top-agent*(3). The option may be repeated.
 
 	*pthread* preloads a library that times waits for locks exactly, and names
 	their holders, without privileges.
@@ -115,19 +111,16 @@ These are for the live screen and *record*.
 	The other built-in agents, *hotspot*, *jruby* and *jit*, need no option.
 
 *--engine* *kernel*|*signal*
-	The kernel engine samples from outside. The signal engine is preloaded into a
-	launched command: it reaches stacks of up to 64 MiB without privileges, and
-	uses a CPU timer where perf events are refused. It sees no kernel code, shares
-	SIGURG (or else SIGWINCH) with the program, and cannot enter a static or
-	setuid one. Its signals can interrupt system calls, so it is used only when
-	asked for. Where perf events are refused, a plain launch stops before the
-	command runs, and the screen offers this engine with the key *s*.
+	The kernel engine, which is the default, samples from outside. The signal
+	engine is a library that is preloaded into a launched command. It reads deeper
+	stacks without privileges, and works where perf events are forbidden. It sees
+	no kernel code, and its signals can disturb the program. If perf events are
+	forbidden and you do not give this option, the command is not run, and the
+	screen offers the signal engine with the key *s*.
 
 *--return-counts*
-	Count the returns of sampled activations, and time them, by replacing return
-	addresses with a stub's. It implies the signal engine. *\_Unwind_Backtrace*
-	and *\_\_builtin_return_address* see the stub. It is refused under a shadow
-	stack, and for Go and OCaml.
+	Count and time the sampled calls, by replacing their return addresses. This
+	implies the signal engine.
 
 *--count-calls*
 	Count calls exactly: in CRuby as root, in a launched JRuby, and in a compiler
@@ -136,8 +129,8 @@ These are for the live screen and *record*.
 ## Output
 
 *-o*, *--output* _file_
-	Record to _file_, also from the live screen; for *report* and *merge*, write
-	there. See *FILES*.
+	Record to _file_. This also works with the live screen. *report* and *merge*
+	write their result there. See *FILES*.
 
 *--batch*
 	Print a plain table every second instead of the screen. This is implied when
@@ -174,11 +167,10 @@ and *--total*.
 	_.folded_ or _.pb.gz_ chooses that format.
 
 *--thread* _tid_|_name_
-	Only these threads. A name takes the work that was done under it.
+	Report only these threads. A name selects the work done under that name.
 
 *--from* _seconds_, *--to* _seconds_
-	Only this part of the recording, counted from its start. A warning tells if
-	it cuts through old samples that the screen had merged before *r* saved them.
+	Report only this part of the recording, counted from its start.
 
 *--per-thread*
 	Split the report by thread.
@@ -187,7 +179,8 @@ and *--total*.
 	Narrow the report to this function.
 
 *--hide-glue*
-	Leave out an interpreter's own frames.
+	Hide a runtime's own frames, such as an interpreter's loop, and give their
+	time to the caller.
 
 *--total*
 	For *diff*: compare functions together with their callees.
@@ -195,28 +188,19 @@ and *--total*.
 ## Checks
 
 *--check-counters*
-	For *doctor*: sample small workloads whose answers are known, with the
-	default events and with each set. For each hardware counter, say whether the
-	total is right and whether it lands on the right function. The CPU, the
-	kernel and the encodings are printed for a bug report. It takes a few seconds
-	and up to 512 MiB, and fails where there is no PMU.
+	For *doctor*: test the hardware counters on small workloads whose answers are
+	known. This takes a few seconds and up to 512 MiB. It fails if the machine has
+	no hardware counters.
 
 # EVENTS
 
 An event is one of perf's generic, cache or raw names (*cycles*,
 *LLC-load-misses*, *r01c2*), a PMU's terms (*cpu/event=0x3c,umask=0/*), a
 breakpoint (*mem:0x404040:w*), a tracepoint (*sched:sched_switch*), a libpfm4
-native event, or a PAPI preset (*PAPI_TOT_CYC*). Letter case does not matter.
-perf's modifiers (*cycles:u*) and the terms *period*, *freq* and *name* apply.
-
-Each event samples on its own overflow. A group *{a,b}* keeps its members on the
-PMU together. In *{a,b}:S* only the first samples, and the others are read with
-it: they are exact for a thread, and blurred between functions. *:P* asks for
-precise samples where the CPU has them for that event.
-
-The sets *cache*, *branch*, *tlb* and *memory*
-pick the right events for the CPU. An event that you name is never swapped for
-another.
+native event, or a PAPI preset (*PAPI_TOT_CYC*). perf's modifiers
+(*cycles:u*) and groups (*{a,b}*) work too. The sets *cache*, *branch*, *tlb* and
+*memory* pick the right events for your CPU. _docs/reference/events.md_ has the
+details.
 
 # METRICS
 
@@ -224,89 +208,88 @@ another.
 called.
 
 each event, as it was typed
-	The sum of its samples' periods, scaled if it was multiplexed.
+	The number of events that its samples stand for.
 
 *samples*
 	The number of samples of the first event.
 
 *ipc*, _kind_*-miss-rate*, _kind_*-mpki*
 	Instructions per cycle, misses per access, and misses per thousand
-	instructions. They appear when their operands do, and are blank where too
-	few samples support them, or where an operand was added or dropped meanwhile.
+	instructions. They appear when their events are sampled, and are blank where
+	there are too few samples.
 
 *off-cpu*
-	Time blocked, at the blocked thread's stack where that can be had.
+	Time for which a thread was blocked, charged to its stack if that is known.
 
 *idleness*
 	An estimate of the core time lost to waiting, charged to the code that ran
 	meanwhile.
 
 *lock-wait*
-	Time spent waiting for a lock, at the waiter's stack.
+	Time spent waiting for a lock, charged to the code that waited.
 
 *lock-blame*
-	The same time, at the stack of the thread that held the lock.
+	The same time, charged to the code that held the lock.
 
 *returns*, *returned-time*, *mean-duration*
-	With *--return-counts*: returns of activations that a sample saw, the time in
-	those activations with their callees, and the ratio of the two. They tell few
-	long calls from many short ones, and are no call count.
+	With *--return-counts*: how many sampled calls returned, the time in those
+	calls, and the ratio of the two. They tell a few long calls from many short
+	ones.
 
 *calls*, *elapsed*
-	With *--count-calls*: exact calls, and the wall time in them.
+	With *--count-calls*: the exact number of calls, and the wall time in them.
 
 # MARKERS
 
-A row in brackets stands for something that is no function.
+A name in brackets stands for something that is not a function.
 
 *[truncated]*
-	The root of a stack that could not be followed to its start. The kernel
-	copies at most 64 KiB of stack, and stops at a page that was never touched.
-	With root, or CAP_BPF and CAP_PERFMON, on Linux 5.17 or later, prof-top reaches
-	8 MiB; with the signal engine, 64 MiB.
+	The outer callers of this stack could not be found, usually because it is
+	deeper than the kernel copies. Root and the signal engine reach further.
 
 *[not sampled]*
-	CPU time, or events that a counter counted, that no sample covers. It is no
-	part of the functions' shares.
+	CPU time or counted events that no sample covers. This is not included in the
+	functions' shares.
 
 *[other]* _process_ _pid_
-	Among threads: CPU time of that process that no living thread accounts for, as
-	that of threads which ended between two readings.
+	In a list of threads: CPU time of that process that belongs to no known
+	thread, such as one that ended between two readings.
 
 *[idle]*, *[idle/outside]*
-	Among threads, under *-a*: the kernel's idle task. The second also has all that
-	runs outside prof-top's PID namespace, to which the kernel gives the same id.
+	In a list of threads, with *-a*: the kernel's idle task. The second also holds
+	everything outside prof-top's PID namespace, because the kernel gives both the
+	same id.
 
 *[no stack]*
-	Samples without a frame, such as time blocked where no stack could be had.
+	No stack is known, as for blocked time without privileges.
 
 *[nothing running]*
-	Idleness while no thread of the process worked.
+	Idleness while no thread of the process was working.
 
 *[unknown holder]*
-	Waiting for a lock whose holder was not seen.
+	Time spent waiting for a lock whose holder was not seen.
 
 *[unknown callers]*
-	Frames in the middle of a wait's stack, which was not taken and may be any
-	of several.
+	The stack of this wait was not taken, and earlier waits at the same place had
+	different callers here.
 
 *[approximate]*
-	The Ruby frames below it were read just after the sample. Over counted calls,
-	the callers were matched by name.
+	The Ruby frames below it were read just after the sample. With
+	*--count-calls*, it means that the callers were matched by name.
 
 *[folded]*, *[ended threads]*
-	The middle of rare stacks, and threads that are gone, which a live view has
-	merged to keep its memory bounded.
+	To limit its memory, the live view has merged the middle of rare stacks, or
+	threads that have ended.
 
 *[several]*
-	After a name in *diff*: functions of that name which cannot be told apart
-	from one build to the next.
+	After a name in *diff*: several functions have this name, and cannot be told
+	apart between the two builds.
 
 *[too many]*
-	What came after one of the profile's tables was full.
+	New entries that arrived after one of the profile's tables was full.
 
 _module_*+0x*...
-	Code that no symbol covers.
+	Code that has no symbol.
 
 # THE SCREEN
 
@@ -317,31 +300,30 @@ were *lost*, and prof-top's *own cost*.
 ## Views
 
 *1*-*9*, *Tab*, *S-Tab*
-	Functions, Tree, Flame, Threads, Counters, Waiting and Timeline: by number,
-	the next, the previous.
+	Choose a view by its number, or go to the next or previous one. The views are
+	Functions, Tree, Flame, Threads, Counters, Waiting and Timeline.
 
 *Enter*, *Esc*
-	Go down, from a counter to threads, functions, callers and callees, lines
-	and instructions; come back. At the top, *Esc* clears the filters.
+	Open the selected row, or go back. At the top level, *Esc* clears the filters.
 	*Backspace* does the same as *Esc*.
 
 *a*
-	The selected function's lines.
+	Show the selected function's source lines.
 
 *!*
-	Notes on what is missing, with remedies, and facts of the run.
+	Show the notes on what is missing, their remedies, and facts about the run.
 
 *o*
-	The last 256 KiB of a launched command's output.
+	Show a launched command's latest output.
 
 *?*, *F1*
-	Help.
+	List the keys.
 
 *q*, *Q*, *F10*
 	Quit.
 
 *Ctrl-L*, *Ctrl-Z*
-	Repaint; suspend, together with a launched command.
+	Repaint the screen, or suspend prof-top together with a launched command.
 
 ## Moving
 
@@ -349,13 +331,14 @@ were *lost*, and prof-top's *own cost*.
 	Move. In Tree, left and right fold and unfold.
 
 *PgUp*, *PgDn*, *Home*, *g*, *End*, *G*
-	By a page; to the first row; to the last.
+	Move by a page, to the first row, or to the last.
 
 *b*
-	Top-down or bottom-up.
+	Switch Tree and Flame between top-down and bottom-up.
 
 *+*, *=*, *-*, *\**
-	Unfold or zoom in, by either of the first two; fold or zoom out; unfold or fold everything.
+	The first two unfold or zoom in, and the third folds or zooms out. The last
+	unfolds or folds everything.
 
 *[*, *]*
 	Start and end a range of time in Timeline.
@@ -369,25 +352,25 @@ were *lost*, and prof-top's *own cost*.
 	Rank by the next or the previous metric.
 
 *s*, *F6*, *I*
-	Sort by the next column; reverse the order.
+	Sort by the next column. *I* reverses the order.
 
 *%*
-	Shares or counts.
+	Switch between shares and counts.
 
 *>*
 	Bring in the columns that did not fit.
 
 */*, *F3*, *n*, *N*
-	Search; go to the next or the previous match.
+	Search, and go to the next or the previous match.
 
 *\\*, *F4*
 	Filter by text.
 
 *t*, *p*, *m*
-	Filter by thread, by process or rank, by module.
+	Filter by thread, by process or rank, or by module.
 
 *H*
-	Hide or show an interpreter's own frames.
+	Hide or show a runtime's own frames.
 
 *c*
 	Clear the filters and the range.
@@ -398,16 +381,16 @@ were *lost*, and prof-top's *own cost*.
 	Pause or resume the screen. Sampling goes on.
 
 *z*
-	Reset: count from now.
+	Count from now on.
 
 *w*
-	Step through recent windows, and the time since the start.
+	Change the time shown, from the last seconds to the whole run.
 
 *r*
 	Start a recording, which includes what has been seen so far, or stop it.
 
 *A*, *D*
-	Add events; drop the one selected in Counters.
+	Add events, or drop the one selected in Counters.
 
 # FILES
 
@@ -415,8 +398,8 @@ _file_, _file_*.old*
 	A recording has mode 0600, and needs nothing from the machine that made it.
 	An existing one is renamed to _file_*.old*. In its name, *%r* stands for the
 	MPI or Slurm rank, *%h* for the host, *%p* for the process id, and *%%* for
-	*%*. One that is deleted, replaced or cut short during the run is written
-	again at the end, and another file in its place is kept as _file_*.1*.
+	*%*. A recording that is deleted, replaced or cut short during the run is
+	written again at the end.
 
 _/usr/lib/debug_, _~/.debug_
 	Searched for debug information, first in the target's root.
@@ -425,12 +408,10 @@ _/proc/kallsyms_
 	The names of the kernel's functions.
 
 _/proc/sys/kernel/perf_event_paranoid_
-	What an ordinary user may sample: at 2 their own processes, at 1 also in the
-	kernel, and at 0 the whole machine. At 3 only *--engine signal* works.
+	Sets what an ordinary user may sample. *prof-top doctor* explains the value.
 
 _/tmp/perf-PID.map_, _jit-PID.dump_
-	A target's names for its generated code, which are followed as they grow.
-	They must belong to the target's user, or to root.
+	The names that a target gives to its generated code.
 
 The files that are loaded into a target are in the folder _prof-top_ of the
 installation's library folder, which is found relative to the program:
@@ -461,13 +442,13 @@ There is no configuration file.
 	If _libbpf_, the reasons why the kernel refuses a BPF program are printed.
 
 *PROF_TOP_WORKERS*
-	Copy stacks from the rings, and unwind them, on this many threads each, up
-	to 16. By default they are added as the load asks, up to one for every four
-	CPUs.
+	The number of threads, up to 16, that copy samples from the kernel, and of
+	those that unwind them. By default they are added under load, up to one for
+	every four CPUs.
 
 *PROF_TOP_CONTEXTS*
-	How many calling contexts a live view keeps before it folds the middle of
-	rare stacks into *[folded]*. The default is 700000, and the least 1000.
+	How many nodes of the call tree a live view keeps before it merges rare stacks
+	into *[folded]*. The default is 700000, and the minimum 1000.
 
 *OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *PMI_ID*, *SLURM_PROCID*
 	The first that is set gives the rank, for *%r* and in the recording.
@@ -490,8 +471,8 @@ There is no configuration file.
 ## Set for a launched command
 
 *INTEL_JIT_PROFILER64*, *INTEL_JIT_BACKWARD_COMPATIBILITY*
-	Unless they are set already, so that a JIT compiler finds the collector. Set
-	the first to the collector's path yourself in order to attach later.
+	These let a JIT compiler find prof-top's collector. They are not changed if
+	they are already set.
 
 *LD_PRELOAD*, *ASAN_OPTIONS*
 	Extended for *--agent pthread* and the signal engine.
@@ -503,7 +484,7 @@ There is no configuration file.
 	Extended for *--count-calls*.
 
 *PROF_TOP_JIT_INBOX*, *PROF_TOP_JRUBY*, *PROF_TOP_PTHREAD_CHANNEL*, *PROF_TOP_RUBY_CHANNEL*, *PROF_TOP_RUBY_GATE*, *PROF_TOP_SIGNAL_CHANNEL*, *PROF_TOP_SIGNAL_SETTINGS*
-	Tell the loaded files how to reach prof-top. A program that clears its
+	These tell the loaded libraries how to reach prof-top. A program that clears its
 	children's environment hides them from these agents.
 
 # EXIT STATUS

@@ -1,4 +1,4 @@
-/* README.md and docs/, against each other and against the source. */
+/* The Markdown pages, against each other and against the source. */
 #include <glob.h>
 
 #include "tests/manual/reading.h"
@@ -11,23 +11,31 @@ static void free_glob(void *found)
     g_free(found);
 }
 
-/* The README's path, then those of docs/. */
-static const char *const *pages(void)
+static const char *const *files(const char *pattern)
 {
     glob_t *found = check_defer(free_glob, g_new0(glob_t, 1));
 
-    REQUIRE(!glob(source_file("{README,docs/*}.md"), GLOB_BRACE, NULL, found));
+    REQUIRE(!glob(source_file(pattern), GLOB_BRACE, NULL, found));
     return (const char *const *)found->gl_pathv;
 }
 
-TEST(readme_lists_every_page)
+TEST(the_index_lists_every_page)
 {
-    const char *table = *matches("(?s)^## Documentation(.*)", file_text(*pages()));
+    const char *index = file_text(source_file("docs/README.md"));
 
-    for (const char *const *page = pages() + 1; *page; page++) {
-        const char *name = strrchr(*page, '/') + 1;
+    for (const char *const *page = files("docs/*/*.md"); *page; page++)
+        CHECK_CONTAINS(index, text("(%s)", *matches("([^/]+/[^/]+)$", *page)));
+}
 
-        CHECK_THAT(strstr(table, text("(docs/%s)", name)), "README.md does not list %s", name);
+TEST(the_manual_is_short_and_names_no_source)
+{
+    for (const char *const *page = files("docs/manual/*.md"); *page; page++) {
+        const char *content = file_text(*page);
+
+        CHECK_THAT(g_strv_length((char **)matches("(\\n)", content)) <= 80, "%s is too long",
+                   *page);
+        CHECK_THAT(!g_regex_match_simple("\\b(agents|cli|counters|src|tui)/", content, 0, 0),
+                   "%s names a source file", *page);
     }
 }
 
@@ -59,7 +67,7 @@ static void check_link(const char *page, const char *link)
 
 TEST(links_lead_somewhere)
 {
-    for (const char *const *page = pages(); *page; page++) {
+    for (const char *const *page = files("{.,docs,docs/*}/*.md"); *page; page++) {
         const char *content = file_text(*page);
 
         if (!strstr(content, "]("))
@@ -88,12 +96,12 @@ static bool is_said(const char *message, const char *source)
     return false;
 }
 
-TEST(troubleshooting_is_headed_by_real_messages)
+TEST(troubleshooting_quotes_real_messages)
 {
     const char *source = product_source();
-    const char *page = file_text(source_file("docs/troubleshooting.md"));
+    const char *page = file_text(source_file("docs/manual/troubleshooting.md"));
 
-    for (const char *const *heading = matches("^### (.*)", page); *heading; heading++)
-        CHECK_THAT(is_said(*heading, source), "no message says: %s", *heading);
+    for (const char *const *message = matches("^\\| `(.*?)` \\|", page); *message; message++)
+        CHECK_THAT(is_said(*message, source), "no message says: %s", *message);
     CHECK(!is_said("process ... is not a message", source));
 }
