@@ -212,19 +212,19 @@ static void answer(struct pt_screen *screen, int key)
         follow(screen);
 }
 
-static bool click_spot(struct pt_screen *screen, struct pt_input input)
+static bool click_on_area(struct pt_screen *screen, struct pt_input input)
 {
-    for (guint i = 0; i < screen->spots->len; i++) {
-        struct pt_spot spot = g_array_index(screen->spots, struct pt_spot, i);
+    for (guint i = 0; i < screen->click_areas->len; i++) {
+        struct pt_click_area area = g_array_index(screen->click_areas, struct pt_click_area, i);
 
-        if (!pt_pen_covers(&spot.place, input.x, input.y))
+        if (!pt_pen_covers(&area.place, input.x, input.y))
             continue;
-        if (spot.column == &pt_column_metrics)
-            pt_screen_rank_by(screen, spot.argument);
-        else if (spot.column)
-            pt_table_sort_by(screen->page, spot.column);
+        if (area.column == &pt_column_metrics)
+            pt_screen_rank_by(screen, area.argument);
+        else if (area.column)
+            pt_table_sort_by(screen->page, area.column);
         else
-            act(screen, spot.action, spot.argument);
+            act(screen, area.action, area.argument);
         return true;
     }
     return false;
@@ -236,7 +236,7 @@ static void click(struct pt_screen *screen, struct pt_input input)
     struct pt_page *page = screen->page;
     bool press = input.kind == PT_INPUT_PRESS;
 
-    if ((press && click_spot(screen, input)) ||
+    if ((press && click_on_area(screen, input)) ||
         (page->view->click && page->view->click(page, input)))
         return;
 

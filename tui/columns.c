@@ -185,7 +185,7 @@ static void draw_place(struct pt_pen *pen, const struct pt_page *page, const str
     pt_pen_text(pen, PT_ROLE_FAINT, entry->place);
 }
 
-static const char *name_text(const struct pt_page *page, const struct pt_entry *entry)
+const char *pt_columns_name(const struct pt_page *page, const struct pt_entry *entry)
 {
     return entry->name;
 }
@@ -209,9 +209,9 @@ const struct pt_column pt_column_trend = {.title = "Trend",
                                           .optional = 3,
                                           .draw = draw_trend};
 const struct pt_column pt_column_function = {
-    .title = "Function", .width = 22, .widest = 160, .draw = draw_name, .text = name_text};
+    .title = "Function", .width = 22, .widest = 160, .draw = draw_name, .text = pt_columns_name};
 const struct pt_column pt_column_name = {
-    .title = "Name", .width = 22, .widest = 160, .draw = draw_name, .text = name_text};
+    .title = "Name", .width = 22, .widest = 160, .draw = draw_name, .text = pt_columns_name};
 const struct pt_column pt_column_module = {.title = "Module",
                                            .width = 12,
                                            .widest = 28,

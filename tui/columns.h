@@ -40,6 +40,7 @@ struct pt_short_text pt_columns_figure(const struct pt_page *page, uint32_t metr
 void pt_columns_draw_figure(struct pt_pen *pen, const struct pt_page *page, uint32_t metric,
                             const struct pt_cell *cells);
 
+const char *pt_columns_name(const struct pt_page *page, const struct pt_entry *entry);
 /* The entry's role, unless the search matches it. */
 enum pt_role pt_columns_name_role(const struct pt_page *page, const struct pt_entry *entry);
 

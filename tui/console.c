@@ -30,7 +30,7 @@ static struct {
     atomic_bool pending[NSIG];
     struct sigaction old_actions[NSIG];
     sigset_t old_mask;
-    char farewell[256]; /* what endwin would write, for when it cannot be called */
+    char reset_sequence[256]; /* what endwin would write, for when it cannot be called */
 } console;
 
 static void note_signal(int number, siginfo_t *info, void *context)
@@ -63,7 +63,7 @@ static void restore_and_crash(int number, siginfo_t *info, void *context)
 {
     if (number == SIGBUS && is_mended(info, context))
         return;
-    pt_terminal_abandon(console.farewell);
+    pt_terminal_abandon(console.reset_sequence);
     sigaction(number, &console.old_actions[number], NULL);
     raise(number);
 }
@@ -95,16 +95,17 @@ static void release_signals(const int *numbers, size_t count)
     }
 }
 
-static void compose_farewell(void)
+static void compose_reset_sequence(void)
 {
     static const char *const capabilities[] = {"sgr0", "cnorm", "rmkx", "rmcup"};
 
-    g_strlcpy(console.farewell, has_mouse() ? "\033[?1006;1000l" : "", sizeof(console.farewell));
+    g_strlcpy(console.reset_sequence, has_mouse() ? "\033[?1006;1000l" : "",
+              sizeof(console.reset_sequence));
     for (size_t i = 0; i < G_N_ELEMENTS(capabilities); i++) {
         const char *sequence = tigetstr(capabilities[i]);
 
         if (sequence && !strstr(sequence, "$<"))
-            g_strlcat(console.farewell, sequence, sizeof(console.farewell));
+            g_strlcat(console.reset_sequence, sequence, sizeof(console.reset_sequence));
     }
 }
 
@@ -183,7 +184,7 @@ struct pt_error *pt_console_open(void)
     mouseinterval(0);
     console.mouse = false;
     pt_console_toggle_mouse();
-    compose_farewell();
+    compose_reset_sequence();
     pt_theme_start();
     return NULL;
 }

@@ -132,7 +132,7 @@ static void draw_strip(struct pt_screen *screen, struct pt_strip *strip, struct 
 {
     pt_pen_take(pen, 1);
     pt_strip_draw(strip, pen, GAP);
-    pt_screen_add_strip_spots(screen, strip);
+    pt_screen_add_strip_areas(screen, strip);
 }
 
 /* How far trends, lanes and the ends of a range can be off. */

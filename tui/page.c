@@ -99,6 +99,17 @@ struct pt_entry *pt_page_add_text(struct pt_page *page, enum pt_entry_kind kind,
                                                 .role = role});
 }
 
+void pt_page_cut_short(struct pt_page *page, int first, enum pt_entry_kind kind)
+{
+    const char *text = pt_page_format(page, "… %d more", pt_page_count(page) - first);
+
+    g_array_set_size(page->entries, first);
+
+    struct pt_entry *more = pt_page_add_text(page, PT_ENTRY_MORE, PT_ROLE_FAINT, text);
+    more->id = kind;
+    more->key = pt_int_pair(PT_ENTRY_MORE, kind);
+}
+
 static void describe_function(const struct pt_profile *profile, struct pt_entry *entry)
 {
     const struct pt_function *function = pt_profile_function(profile, entry->id);
@@ -224,11 +235,6 @@ const char *pt_page_format(struct pt_page *page, const char *format, ...)
     char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     return pt_page_own(page, text);
-}
-
-bool pt_entry_matches(const struct pt_entry *entry, const char *text)
-{
-    return !*text || strcasestr(entry->name, text) || strcasestr(entry->place, text);
 }
 
 const struct pt_entry *pt_page_selected(const struct pt_page *page)

@@ -130,6 +130,8 @@ static inline struct pt_entry *pt_page_entry(const struct pt_page *page, int ind
 struct pt_entry *pt_page_add(struct pt_page *page, const struct pt_entry *entry);
 struct pt_entry *pt_page_add_text(struct pt_page *page, enum pt_entry_kind kind, enum pt_role role,
                                   const char *text);
+/* Replaces the entries from @first on with one that opens the whole list of @kind. */
+void pt_page_cut_short(struct pt_page *page, int first, enum pt_entry_kind kind);
 /* Adds those of @rows that pass the text filter, sorted. @trends may be NULL. */
 void pt_page_add_rows(struct pt_page *page, enum pt_entry_kind kind, const struct pt_rows *rows,
                       const uint64_t *trends);
@@ -141,7 +143,10 @@ void pt_page_sort(struct pt_page *page, int first);
 void *pt_page_own(struct pt_page *page, void *memory);
 const char *pt_page_format(struct pt_page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-bool pt_entry_matches(const struct pt_entry *entry, const char *text);
+static inline bool pt_entry_matches(const struct pt_entry *entry, const char *text)
+{
+    return !*text || strcasestr(entry->name, text) || strcasestr(entry->place, text);
+}
 
 /* The selection. */
 

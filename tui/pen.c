@@ -45,21 +45,20 @@ int pt_pen_measure(const char *text)
     return width;
 }
 
-const char *pt_pen_clip(struct pt_pen *pen, enum pt_role role, const char *text)
+void pt_pen_clip(struct pt_pen *pen, enum pt_role role, const char *text)
 {
     if (!pt_pen_room(pen))
-        return text;
+        return;
     attrset(pt_theme_attributes(pen->selected ? PT_ROLE_SELECTED : role));
     move(pen->y, pen->x);
-    for (const char *next = text; *text; text = next) {
-        struct glyph glyph = next_glyph(&next);
+    while (*text) {
+        struct glyph glyph = next_glyph(&text);
 
         if (glyph.width > pt_pen_room(pen))
             break;
         addnwstr(&glyph.character, 1);
         pen->x += glyph.width;
     }
-    return text;
 }
 
 void pt_pen_text(struct pt_pen *pen, enum pt_role role, const char *text)

@@ -37,8 +37,8 @@ void pt_pen_format(struct pt_pen *pen, enum pt_role role, const char *format, ..
     G_GNUC_PRINTF(3, 4);
 void pt_pen_right(struct pt_pen *pen, enum pt_role role, const char *text);
 
-/* As much of @text as fits, with no ellipsis. Returns the rest. */
-const char *pt_pen_clip(struct pt_pen *pen, enum pt_role role, const char *text);
+/* As much of @text as fits, with no ellipsis. */
+void pt_pen_clip(struct pt_pen *pen, enum pt_role role, const char *text);
 
 /* The end of @text, after an ellipsis if the start does not fit. */
 void pt_pen_tail(struct pt_pen *pen, enum pt_role role, const char *text);

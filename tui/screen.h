@@ -16,7 +16,7 @@ struct pt_question {
 };
 
 /* A place that a click acts on. */
-struct pt_spot {
+struct pt_click_area {
     struct pt_pen place;
     enum pt_action action;
     uint32_t argument;              /* a view's number, or a metric; or PT_NONE */
@@ -49,14 +49,10 @@ struct pt_screen {
     GString *typed_text;
     char *message; /* until the next key; or NULL */
     enum pt_role message_role;
-    GArray *spots;
+    GArray *click_areas;
     bool awaited; /* the user has given input, and has yet to see the screen for it */
     bool quit;
 };
-
-struct pt_screen *pt_screen_create(struct pt_profile *profile,
-                                   const struct pt_tui_controls *controls);
-void pt_screen_destroy(struct pt_screen *screen);
 
 /* Whether samples may still come. */
 static inline bool pt_screen_is_live(const struct pt_screen *screen)
@@ -99,7 +95,7 @@ void pt_screen_say(struct pt_screen *screen, enum pt_role role, const char *form
 void pt_screen_ask(struct pt_screen *screen, const struct pt_question *question, GString *answer);
 
 /* Makes what @pen has drawn since column @from a place to click. */
-struct pt_spot *pt_screen_add_spot(struct pt_screen *screen, const struct pt_pen *pen, int from,
-                                   enum pt_action action);
+struct pt_click_area *pt_screen_add_click_area(struct pt_screen *screen, const struct pt_pen *pen,
+                                               int from, enum pt_action action);
 /* The same for each item of a drawn strip that has an action. */
-void pt_screen_add_strip_spots(struct pt_screen *screen, const struct pt_strip *strip);
+void pt_screen_add_strip_areas(struct pt_screen *screen, const struct pt_strip *strip);

@@ -1,17 +1,11 @@
 #include "tui/snapshot.h"
 
-enum query {
-    QUERY_ROWS,
-    QUERY_INVERTED,
-    QUERY_USAGE,
-    QUERY_HISTORIES,
-    QUERY_CORE_USE,
-    QUERY_LONGEST_CUT,
-    QUERY_TRENDS
-};
-
-struct question {
-    enum query query;
+struct query {
+    enum {
+        QUERY_ROWS,
+        QUERY_USAGE,
+        QUERY_TRENDS
+    } kind;
     uint32_t of;
     uint32_t subject;
     uint32_t buckets;
@@ -20,7 +14,7 @@ struct question {
 };
 
 struct answer {
-    struct question question;
+    struct query query;
     void *data;
 };
 
@@ -28,10 +22,8 @@ static void answer_clear(void *element)
 {
     struct answer *answer = element;
 
-    if (answer->question.query == QUERY_ROWS)
+    if (answer->query.kind == QUERY_ROWS)
         pt_rows_destroy(answer->data);
-    else if (answer->question.query == QUERY_INVERTED)
-        pt_inversion_destroy(answer->data);
     else
         g_free(answer->data);
 }
@@ -45,6 +37,7 @@ struct pt_snapshot *pt_snapshot_create(const struct pt_profile *profile,
     snapshot->serial = ++created;
     snapshot->profile = profile;
     snapshot->filter = *filter;
+    snapshot->longest_cut = UINT64_MAX;
     snapshot->tree = pt_tree_create(profile, filter);
     snapshot->metric_count = pt_profile_count(profile, PT_TABLE_METRICS);
     snapshot->thread_count = pt_profile_count(profile, PT_TABLE_THREADS);
@@ -57,6 +50,9 @@ struct pt_snapshot *pt_snapshot_create(const struct pt_profile *profile,
 void pt_snapshot_destroy(struct pt_snapshot *snapshot)
 {
     g_array_unref(snapshot->answers);
+    pt_inversion_destroy(snapshot->inversion);
+    g_free(snapshot->histories);
+    g_free(snapshot->core_use);
     pt_tree_destroy(snapshot->tree);
     g_free(snapshot);
 }
@@ -80,14 +76,14 @@ static struct pt_rows *query_rows(const struct pt_snapshot *snapshot, enum pt_ro
     }
 }
 
-static uint64_t *query_trends(struct pt_snapshot *snapshot, struct question question)
+static uint64_t *query_trends(struct pt_snapshot *snapshot, struct query query)
 {
     const struct pt_rows *functions = NULL;
     struct pt_filter filter = snapshot->filter;
     uint32_t count =
-        question.of == PT_TREND_OF_THREADS ? snapshot->thread_count : snapshot->metric_count;
+        query.of == PT_TREND_OF_THREADS ? snapshot->thread_count : snapshot->metric_count;
 
-    if (question.of == PT_TREND_OF_FUNCTIONS) {
+    if (query.of == PT_TREND_OF_FUNCTIONS) {
         functions = pt_snapshot_rows(snapshot, PT_ROWS_OF_FUNCTIONS, 0);
         count = functions->count;
     }
@@ -95,10 +91,10 @@ static uint64_t *query_trends(struct pt_snapshot *snapshot, struct question ques
     g_autofree uint32_t *ids = g_new(uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
         ids[i] = functions ? functions->rows[i].id : i;
-    filter.from = question.from;
-    filter.to = question.to;
-    return pt_trend_measure(snapshot->profile, &filter, question.of, question.subject, ids, count,
-                            question.buckets);
+    filter.from = query.from;
+    filter.to = query.to;
+    return pt_trend_measure(snapshot->profile, &filter, query.of, query.subject, ids, count,
+                            query.buckets);
 }
 
 uint32_t pt_snapshot_find_metric(const struct pt_snapshot *snapshot, const char *name)
@@ -108,55 +104,22 @@ uint32_t pt_snapshot_find_metric(const struct pt_snapshot *snapshot, const char 
     return id < snapshot->metric_count ? id : PT_NONE;
 }
 
-static struct pt_core_use *query_core_use(const struct pt_snapshot *snapshot)
-{
-    uint32_t idleness = pt_snapshot_find_metric(snapshot, PT_IDLENESS_METRIC);
-    struct pt_core_use *use = g_new(struct pt_core_use, 1);
-
-    pt_core_use_measure(snapshot->profile, &snapshot->filter,
-                        idleness == PT_NONE ? 0 : pt_snapshot_totals(snapshot)[idleness].sum, use);
-    return use;
-}
-
-static struct pt_inversion *query_inversion(const struct pt_snapshot *snapshot)
-{
-    struct pt_inversion *inversion = pt_inversion_create(snapshot->tree);
-
-    pt_inversion_unfold(inversion, 0);
-    return inversion;
-}
-
-static void *run_query(struct pt_snapshot *snapshot, struct question question)
-{
-    switch (question.query) {
-    case QUERY_ROWS:
-        return query_rows(snapshot, question.of, question.subject);
-    case QUERY_INVERTED:
-        return query_inversion(snapshot);
-    case QUERY_HISTORIES:
-        return pt_history_measure(snapshot->profile, &snapshot->filter);
-    case QUERY_CORE_USE:
-        return query_core_use(snapshot);
-    case QUERY_LONGEST_CUT:
-        return g_memdup2(&(uint64_t){pt_filter_longest_cut(&snapshot->filter, snapshot->profile)},
-                         sizeof(uint64_t));
-    case QUERY_USAGE:
-        return pt_thread_usage_measure(snapshot->profile, &snapshot->filter, question.subject);
-    default:
-        return query_trends(snapshot, question);
-    }
-}
-
-static void *ask(struct pt_snapshot *snapshot, struct question question)
+static void *ask(struct pt_snapshot *snapshot, struct query query)
 {
     for (guint i = 0; i < snapshot->answers->len; i++) {
         const struct answer *answer = &g_array_index(snapshot->answers, struct answer, i);
 
-        if (memcmp(&answer->question, &question, sizeof(question)) == 0)
+        if (memcmp(&answer->query, &query, sizeof(query)) == 0)
             return answer->data;
     }
 
-    struct answer answer = {question, run_query(snapshot, question)};
+    struct answer answer = {.query = query};
+    if (query.kind == QUERY_ROWS)
+        answer.data = query_rows(snapshot, query.of, query.subject);
+    else if (query.kind == QUERY_USAGE)
+        answer.data = pt_thread_usage_measure(snapshot->profile, &snapshot->filter, query.subject);
+    else
+        answer.data = query_trends(snapshot, query);
     g_array_append_val(snapshot->answers, answer);
     return answer.data;
 }
@@ -164,27 +127,43 @@ static void *ask(struct pt_snapshot *snapshot, struct question question)
 const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_rows_of of,
                                        uint32_t function)
 {
-    return ask(snapshot, (struct question){.query = QUERY_ROWS, .of = of, .subject = function});
+    return ask(snapshot, (struct query){.kind = QUERY_ROWS, .of = of, .subject = function});
 }
 
 const struct pt_history *pt_snapshot_histories(struct pt_snapshot *snapshot)
 {
-    return ask(snapshot, (struct question){.query = QUERY_HISTORIES});
+    if (!snapshot->histories)
+        snapshot->histories = pt_history_measure(snapshot->profile, &snapshot->filter);
+    return snapshot->histories;
 }
 
 const struct pt_core_use *pt_snapshot_core_use(struct pt_snapshot *snapshot)
 {
-    return ask(snapshot, (struct question){.query = QUERY_CORE_USE});
+    uint32_t idleness = pt_snapshot_find_metric(snapshot, PT_IDLENESS_METRIC);
+
+    if (!snapshot->core_use) {
+        snapshot->core_use = g_new(struct pt_core_use, 1);
+        pt_core_use_measure(snapshot->profile, &snapshot->filter,
+                            idleness == PT_NONE ? 0 : pt_snapshot_totals(snapshot)[idleness].sum,
+                            snapshot->core_use);
+    }
+    return snapshot->core_use;
 }
 
 uint64_t pt_snapshot_longest_cut(struct pt_snapshot *snapshot)
 {
-    return *(const uint64_t *)ask(snapshot, (struct question){.query = QUERY_LONGEST_CUT});
+    if (snapshot->longest_cut == UINT64_MAX)
+        snapshot->longest_cut = pt_filter_longest_cut(&snapshot->filter, snapshot->profile);
+    return snapshot->longest_cut;
 }
 
 struct pt_inversion *pt_snapshot_inversion(struct pt_snapshot *snapshot)
 {
-    return ask(snapshot, (struct question){.query = QUERY_INVERTED});
+    if (!snapshot->inversion) {
+        snapshot->inversion = pt_inversion_create(snapshot->tree);
+        pt_inversion_unfold(snapshot->inversion, 0);
+    }
+    return snapshot->inversion;
 }
 
 const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool inverted)
@@ -194,21 +173,21 @@ const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool invert
 
 const struct pt_thread_usage *pt_snapshot_usage(struct pt_snapshot *snapshot, uint32_t metric)
 {
-    return ask(snapshot, (struct question){.query = QUERY_USAGE, .subject = metric});
+    return ask(snapshot, (struct query){.kind = QUERY_USAGE, .subject = metric});
 }
 
 const uint64_t *pt_snapshot_trends(struct pt_snapshot *snapshot, enum pt_trend_of of,
                                    uint32_t metric, uint32_t buckets)
 {
-    return ask(snapshot, (struct question){QUERY_TRENDS, of, metric, buckets, snapshot->filter.from,
-                                           snapshot->filter.to});
+    return ask(snapshot, (struct query){QUERY_TRENDS, of, metric, buckets, snapshot->filter.from,
+                                        snapshot->filter.to});
 }
 
 const uint64_t *pt_snapshot_lanes(struct pt_snapshot *snapshot, uint64_t from, uint64_t to,
                                   uint32_t metric, uint32_t buckets)
 {
     return ask(snapshot,
-               (struct question){QUERY_TRENDS, PT_TREND_OF_THREADS, metric, buckets, from, to});
+               (struct query){QUERY_TRENDS, PT_TREND_OF_THREADS, metric, buckets, from, to});
 }
 
 bool pt_snapshot_work_ahead(struct pt_snapshot *snapshot, uint32_t metric)
@@ -216,8 +195,8 @@ bool pt_snapshot_work_ahead(struct pt_snapshot *snapshot, uint32_t metric)
     guint known = snapshot->answers->len;
 
     pt_snapshot_usage(snapshot, metric);
-    if (snapshot->answers->len == known)
-        pt_snapshot_inversion(snapshot);
+    if (snapshot->answers->len == known && !snapshot->inversion)
+        return pt_snapshot_inversion(snapshot);
     if (snapshot->answers->len == known)
         pt_snapshot_rows(snapshot, PT_ROWS_OF_THREADS, 0);
     return snapshot->answers->len > known;

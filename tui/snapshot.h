@@ -26,7 +26,13 @@ struct pt_snapshot {
     struct pt_quality quality;
     uint32_t metric_count; /* what the profile has gained since is not in here */
     uint32_t thread_count;
-    GArray *answers;
+
+    /* Made on first use, by the functions below. */
+    GArray *answers; /* to the queries that have arguments */
+    struct pt_inversion *inversion;
+    struct pt_history *histories;
+    struct pt_core_use *core_use;
+    uint64_t longest_cut;
 };
 
 struct pt_snapshot *pt_snapshot_create(const struct pt_profile *profile,

@@ -212,9 +212,10 @@ static void draw_titles(const struct layout *layout, struct pt_page *page, int y
         pt_pen_take(&pen, GAP);
 
         struct pt_pen field = pt_pen_take(&pen, slot->width);
-        struct pt_spot *spot = pt_screen_add_spot(page->screen, &pen, field.x, PT_ACTION_SORT);
-        spot->column = slot->column;
-        spot->argument = slot->metric;
+        struct pt_click_area *clickable =
+            pt_screen_add_click_area(page->screen, &pen, field.x, PT_ACTION_SORT);
+        clickable->column = slot->column;
+        clickable->argument = slot->metric;
         background = field;
         pt_pen_fill(&background, role, " ");
         if (slot->column->right)
@@ -273,7 +274,7 @@ static void draw_hidden_metrics(const struct layout *layout, struct pt_page *pag
     pt_pen_format(&pen, PT_ROLE_STRONG, " %s", pt_bindings[PT_ACTION_MORE_COLUMNS].names);
     pt_table_draw_figures(&pen, page, layout->hidden_metrics, layout->hidden_count,
                           entry ? pt_columns_cells(page, entry) : NULL);
-    pt_screen_add_spot(page->screen, &pen, 0, PT_ACTION_MORE_COLUMNS);
+    pt_screen_add_click_area(page->screen, &pen, 0, PT_ACTION_MORE_COLUMNS);
 }
 
 void pt_table_draw(struct pt_page *page, struct pt_area area)

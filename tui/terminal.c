@@ -83,10 +83,11 @@ void pt_terminal_close(void)
     close(terminal.pipe);
 }
 
-void pt_terminal_abandon(const char *farewell)
+void pt_terminal_abandon(const char *reset_sequence)
 {
     if (poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, PATIENCE_MS) > 0) {
-        G_GNUC_UNUSED ssize_t written = write(STDOUT_FILENO, farewell, strlen(farewell));
+        G_GNUC_UNUSED ssize_t written =
+            write(STDOUT_FILENO, reset_sequence, strlen(reset_sequence));
     }
     tcsetattr(STDIN_FILENO, TCSANOW, &terminal.old_modes);
 }

@@ -16,8 +16,8 @@ void pt_terminal_take(void);
 void pt_terminal_give_back(void);
 void pt_terminal_close(void); /* gives it back too */
 
-/* For a signal handler: writes @farewell if the terminal takes it, and restores the modes. */
-void pt_terminal_abandon(const char *farewell);
+/* For a signal handler: writes @reset_sequence if the terminal takes it, and restores the modes. */
+void pt_terminal_abandon(const char *reset_sequence);
 
 /* Whether so much output waits that no more should be made. */
 bool pt_terminal_is_behind(void);

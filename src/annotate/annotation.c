@@ -26,7 +26,7 @@ static struct pt_site site_of(struct pt_draft *draft, const struct pt_profile *p
 static void gather_sites(struct pt_draft *draft, const struct pt_profile *profile,
                          const struct pt_tree *within)
 {
-    g_autoptr(pt_rows) rows = pt_rows_of_locations(within);
+    g_autoptr(pt_rows) rows = pt_rows_of_functions(within);
 
     for (uint32_t index = 0; index < rows->count; index++) {
         struct pt_site site = site_of(draft, profile, &rows->rows[index]);

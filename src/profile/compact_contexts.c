@@ -22,6 +22,7 @@ struct compaction {
     GArray *old;           /* of struct pt_context */
     uint64_t *warmth;      /* by old context: of the samples in it and below it */
     uint64_t *leaf_warmth; /* by location: of the samples that ended there */
+    bool *has_rows;        /* by old context */
     uint64_t least_warmth;
     uint64_t row_warmth;      /* of the row that is being measured */
     enum pt_log log;          /* that is being counted */
@@ -34,16 +35,11 @@ static const struct pt_context *old_context(const struct compaction *compaction,
     return &g_array_index(compaction->old, struct pt_context, id);
 }
 
-static void scan_stacks(struct compaction *compaction, pt_rows_fn *visit)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++)
-        pt_profile_scan_since(compaction->profile, logs_with_stacks[i], 0, visit, compaction);
-}
-
 static uint32_t warm_context(void *user, uint32_t context)
 {
     struct compaction *compaction = user;
 
+    compaction->has_rows[context] = true;
     compaction->warmth[context] += compaction->row_warmth;
     compaction->leaf_warmth[old_context(compaction, context)->location] += compaction->row_warmth;
     return context;
@@ -64,7 +60,8 @@ static void add_warmth(void *user, const struct pt_sample *rows, size_t count)
 
 static void measure_warmth(struct compaction *compaction)
 {
-    scan_stacks(compaction, add_warmth);
+    for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++)
+        pt_profile_scan_since(compaction->profile, logs_with_stacks[i], 0, add_warmth, compaction);
     for (uint32_t id = compaction->old->len - 1; id > PT_CONTEXT_ROOT; id--)
         compaction->warmth[old_context(compaction, id)->parent] += compaction->warmth[id];
 }
@@ -121,15 +118,6 @@ static void keep_warm_contexts(struct compaction *compaction)
     }
 }
 
-static void visit_destinations(void *compaction, const struct pt_sample *rows, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        struct pt_sample row = rows[i];
-
-        pt_sample_rewrite(&row, PT_TABLE_CONTEXTS, destination, compaction);
-    }
-}
-
 static void hash_destinations(void *user, const struct pt_sample *rows, size_t count)
 {
     struct compaction *compaction = user;
@@ -173,7 +161,10 @@ static bool try_threshold(struct compaction *compaction)
         return false;
 
     keep_warm_contexts(compaction);
-    scan_stacks(compaction, visit_destinations);
+    for (uint32_t id = 0; id < compaction->old->len; id++) {
+        if (compaction->has_rows[id])
+            destination(compaction, id);
+    }
     return last || (pt_profile_count(profile, PT_TABLE_CONTEXTS) <= room &&
                     predict_merged_rows(compaction) <= profile->bounds.merged_rows / 2);
 }
@@ -193,7 +184,8 @@ static struct pt_renumbering *compact_contexts(struct pt_profile *profile)
     g_autofree uint64_t *warmth = g_new0(uint64_t, old->len);
     g_autofree uint64_t *leaf_warmth =
         g_new0(uint64_t, pt_profile_count(profile, PT_TABLE_LOCATIONS));
-    struct compaction compaction = {profile, old, warmth, leaf_warmth, .least_warmth = 1};
+    g_autofree bool *has_rows = g_new0(bool, old->len);
+    struct compaction compaction = {profile, old, warmth, leaf_warmth, has_rows, .least_warmth = 1};
 
     compaction.renumbering =
         g_malloc(sizeof(*compaction.renumbering) + old->len * sizeof(uint32_t));
@@ -205,7 +197,7 @@ static struct pt_renumbering *compact_contexts(struct pt_profile *profile)
     for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++) {
         pt_row_log_rewrite(&profile->logs[logs_with_stacks[i]], PT_TABLE_CONTEXTS, destination,
                            &compaction);
-        pt_profile_merge_again(profile, logs_with_stacks[i]);
+        pt_profile_merge_rows(profile, logs_with_stacks[i], 0);
     }
     /* With very many threads and metrics, no folding of stacks is enough. */
     profile->rows_after_compaction = count_merged_rows(profile);

@@ -78,6 +78,6 @@ void pt_compact_threads(struct pt_profile *profile)
     for (int log = 0; log < PT_LOGS; log++) {
         pt_row_log_rewrite(&profile->logs[log], PT_TABLE_THREADS, move_thread,
                            &(struct move){gathered, ended->remainder});
-        pt_profile_merge_again(profile, log);
+        pt_profile_merge_rows(profile, log, 0);
     }
 }

@@ -7,7 +7,7 @@
 #define SLOPE_STEP 1e-4 /* of a deviation */
 
 /* A formula is a list of steps for a stack machine. */
-struct step {
+struct operation {
     enum {
         NUMBER,
         METRIC,
@@ -22,7 +22,7 @@ struct step {
 
 struct pt_formula {
     uint32_t count;
-    struct step steps[MAX_STEPS];
+    struct operation steps[MAX_STEPS];
 };
 
 struct parser {
@@ -51,7 +51,7 @@ static void fail(struct parser *parser, const char *problem)
                     names->str);
 }
 
-static void emit(struct parser *parser, struct step step)
+static void emit(struct parser *parser, struct operation step)
 {
     if (parser->formula->count == MAX_STEPS)
         fail(parser, "more than " G_STRINGIFY(MAX_STEPS) " terms");
@@ -97,7 +97,7 @@ static void parse_metric(struct parser *parser)
 
     const struct pt_formula *inner = parser->operands[best].formula;
     if (!inner)
-        emit(parser, (struct step){METRIC, .metric = best});
+        emit(parser, (struct operation){METRIC, .metric = best});
     for (uint32_t i = 0; inner && i < inner->count; i++)
         emit(parser, inner->steps[i]);
 }
@@ -113,13 +113,13 @@ static void parse_factor(struct parser *parser)
         if (!take(parser, ")"))
             fail(parser, "expected ')'");
     } else if (take(parser, "-")) {
-        emit(parser, (struct step){NUMBER, .number = -1});
+        emit(parser, (struct operation){NUMBER, .number = -1});
         parse_factor(parser);
-        emit(parser, (struct step){.action = MULTIPLY});
+        emit(parser, (struct operation){.action = MULTIPLY});
     } else if (g_ascii_isdigit(parser->next[*parser->next == '.'])) {
         double number = g_ascii_strtod(parser->next, (char **)&parser->next);
 
-        emit(parser, (struct step){NUMBER, .number = number});
+        emit(parser, (struct operation){NUMBER, .number = number});
     } else {
         parse_metric(parser);
     }
@@ -132,7 +132,7 @@ static void parse_chain(struct parser *parser, const char *operators,
     parse_operand(parser);
     for (char action; !parser->error && (action = take(parser, operators));) {
         parse_operand(parser);
-        emit(parser, (struct step){.action = action});
+        emit(parser, (struct operation){.action = action});
     }
 }
 
@@ -167,7 +167,8 @@ uint64_t pt_formula_operands(const struct pt_formula *formula)
     uint64_t operands = 0;
 
     G_STATIC_ASSERT(PT_MAX_METRICS <= 64);
-    for (const struct step *step = formula->steps; step < formula->steps + formula->count; step++) {
+    for (const struct operation *step = formula->steps; step < formula->steps + formula->count;
+         step++) {
         if (step->action == METRIC)
             operands |= UINT64_C(1) << step->metric;
     }
@@ -179,7 +180,8 @@ bool pt_formula_is_ratio(const struct pt_formula *formula)
     bool varies[MAX_STEPS];
     uint32_t depth = 0;
 
-    for (const struct step *step = formula->steps; step < formula->steps + formula->count; step++) {
+    for (const struct operation *step = formula->steps; step < formula->steps + formula->count;
+         step++) {
         if (step->action == NUMBER || step->action == METRIC) {
             varies[depth++] = step->action == METRIC;
         } else if (depth >= 2) {
@@ -223,7 +225,8 @@ static double evaluate(const struct pt_formula *formula, const struct pt_cell *c
     struct estimate stack[MAX_STEPS];
     uint32_t depth = 0;
 
-    for (const struct step *step = formula->steps; step < formula->steps + formula->count; step++) {
+    for (const struct operation *step = formula->steps; step < formula->steps + formula->count;
+         step++) {
         if (step->action == NUMBER) {
             stack[depth++] = (struct estimate){step->number, INFINITY};
         } else if (step->action == METRIC) {

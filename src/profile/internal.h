@@ -67,6 +67,12 @@ struct pt_profile {
 
 #define PT_ROW(profile, table, type, id) (&g_array_index((profile)->tables[table].rows, type, id))
 
+#define PT_DEFINE_GETTER(name, type, table)                                                        \
+    const struct type *name(const struct pt_profile *profile, uint32_t id)                         \
+    {                                                                                              \
+        return PT_ROW(profile, table, struct type, id);                                            \
+    }
+
 static inline struct pt_location_brief pt_location_brief(const struct pt_profile *profile,
                                                          uint32_t location)
 {
@@ -127,6 +133,27 @@ static inline void pt_cells_add_sample_inline(struct pt_cell *cells,
     }
 }
 
+/* In a loop of its own, the cache misses of a whole batch overlap. */
+static inline void pt_innermost_functions(const struct pt_profile *profile,
+                                          const struct pt_sample *samples, size_t count,
+                                          uint32_t functions[PT_SCAN_BATCH])
+{
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(
+            PT_ROW(profile, PT_TABLE_CONTEXTS, struct pt_context, samples[i].context));
+    for (size_t i = 0; i < count; i++)
+        functions[i] = pt_innermost_function(profile, samples[i].context);
+}
+
+/* What @sample adds to @metric. */
+static inline uint64_t pt_sample_contribution(const struct pt_profile *profile, uint32_t metric,
+                                              const struct pt_sample *sample)
+{
+    if (metric == profile->samples_metric)
+        return sample->metric == 0 ? sample->count : 0;
+    return sample->metric == metric ? sample->value : 0;
+}
+
 /* The profile's own printable copy. Equal strings get equal pointers. */
 const char *pt_profile_string(struct pt_profile *profile, const char *text);
 
@@ -143,9 +170,8 @@ void pt_stacks_init(struct pt_profile *profile);
 void pt_stacks_deinit(struct pt_profile *profile);
 void pt_stacks_clear_contexts(struct pt_profile *profile); /* but for the two fixed ones */
 
-/* Merges the rows that pt_profile_fold has merged once more, after they were rewritten. Those with
- * one hash become one. */
-void pt_profile_merge_again(struct pt_profile *profile, enum pt_log log);
+/* Merges the folded rows and those of the first @old_blocks. Rows with one hash become one. */
+void pt_profile_merge_rows(struct pt_profile *profile, enum pt_log log, uint32_t old_blocks);
 uint64_t pt_profile_merge_hash(const struct pt_profile *profile, enum pt_log log,
                                const struct pt_sample *row);
 
@@ -153,8 +179,7 @@ uint64_t pt_profile_merge_hash(const struct pt_profile *profile, enum pt_log log
 
 bool pt_bounds_table_is_full(const struct pt_profile *profile, enum pt_table table);
 bool pt_bounds_text_is_full(const struct pt_profile *profile);
-/* These three intern whatever the bounds say. */
-const char *pt_bounds_string(struct pt_profile *profile, const char *text);
+/* These two intern whatever the bounds say. */
 uint32_t pt_bounds_note(struct pt_profile *profile, const char *text);
 uint32_t pt_bounds_marker(struct pt_profile *profile, const char *name);
 

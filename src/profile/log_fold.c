@@ -10,7 +10,7 @@
 /* Merged rows still tell roughly when: the run is cut into at most this many stretches. */
 #define STRETCHES 16
 
-struct folder {
+struct merger {
     GArray *rows;
     struct pt_int_map indices; /* a key's hash to its row's index plus one */
     uint64_t stretch;
@@ -27,9 +27,9 @@ struct key {
     uint32_t optional[PT_OPTIONAL_COLUMNS];
 } __attribute__((packed)); /* it is hashed and compared as bytes */
 
-static struct key key_of(const struct folder *folder, const struct pt_sample *row)
+static struct key key_of(const struct merger *merger, const struct pt_sample *row)
 {
-    struct key key = {row->time / folder->stretch, row->time >= folder->boundary, row->metric,
+    struct key key = {row->time / merger->stretch, row->time >= merger->boundary, row->metric,
                       row->thread, .context = row->context};
 
     for (size_t column = 0; pt_sample_has_optional(row) && column < PT_OPTIONAL_COLUMNS; column++)
@@ -60,29 +60,29 @@ static bool merge(struct pt_sample *into, const struct pt_sample *row)
     return !overflows;
 }
 
-static void add_row(struct folder *folder, const struct pt_sample *row)
+static void add_row(struct merger *merger, const struct pt_sample *row)
 {
-    struct key key = key_of(folder, row);
+    struct key key = key_of(merger, row);
 
     for (uint64_t hash = XXH3_64bits(&key, sizeof(key));; hash++) {
-        uint32_t index = pt_int_map_intern(&folder->indices, hash, folder->rows->len + 1) - 1;
+        uint32_t index = pt_int_map_intern(&merger->indices, hash, merger->rows->len + 1) - 1;
 
-        if (index == folder->rows->len) {
-            g_array_append_vals(folder->rows, row, 1);
+        if (index == merger->rows->len) {
+            g_array_append_vals(merger->rows, row, 1);
             return;
         }
 
-        struct pt_sample *other = &g_array_index(folder->rows, struct pt_sample, index);
-        struct key other_key = key_of(folder, other);
+        struct pt_sample *other = &g_array_index(merger->rows, struct pt_sample, index);
+        struct key other_key = key_of(merger, other);
         if (memcmp(&key, &other_key, sizeof(key)) == 0 && merge(other, row))
             return;
     }
 }
 
-static void add_rows(void *folder, const struct pt_sample *rows, size_t count)
+static void add_rows(void *merger, const struct pt_sample *rows, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        add_row(folder, &rows[i]);
+        add_row(merger, &rows[i]);
 }
 
 static uint32_t count_old_blocks(const struct pt_row_log *log, uint64_t keep_time,
@@ -99,48 +99,43 @@ static uint32_t count_old_blocks(const struct pt_row_log *log, uint64_t keep_tim
     return count;
 }
 
-static struct folder folder_for(const struct pt_profile *profile, enum pt_log log)
+static struct merger merger_for(const struct pt_profile *profile, enum pt_log log)
 {
-    struct folder folder = {.stretch = PT_SECOND, .boundary = profile->logs[log].boundary};
+    struct merger merger = {.stretch = PT_SECOND, .boundary = profile->logs[log].boundary};
 
-    while (folder.stretch < (profile->end - profile->start) / STRETCHES)
-        folder.stretch *= 2;
-    return folder;
+    while (merger.stretch < (profile->end - profile->start) / STRETCHES)
+        merger.stretch *= 2;
+    return merger;
 }
 
 uint64_t pt_profile_merge_hash(const struct pt_profile *profile, enum pt_log log,
                                const struct pt_sample *row)
 {
-    struct folder folder = folder_for(profile, log);
-    struct key key = key_of(&folder, row);
+    struct merger merger = merger_for(profile, log);
+    struct key key = key_of(&merger, row);
 
     return XXH3_64bits(&key, sizeof(key));
 }
 
-static void merge_oldest(struct pt_profile *profile, enum pt_log log, uint32_t old_blocks)
+void pt_profile_merge_rows(struct pt_profile *profile, enum pt_log log, uint32_t old_blocks)
 {
     struct pt_row_log *rows = &profile->logs[log];
-    struct folder folder = folder_for(profile, log);
+    struct merger merger = merger_for(profile, log);
 
-    folder.rows = g_array_new(false, false, sizeof(struct pt_sample));
-    pt_log_blocks_scan(rows->folded, rows->folded->len, add_rows, &folder);
-    pt_log_blocks_scan(rows->blocks, old_blocks, add_rows, &folder);
+    merger.rows = g_array_new(false, false, sizeof(struct pt_sample));
+    pt_log_blocks_scan(rows->folded, rows->folded->len, add_rows, &merger);
+    pt_log_blocks_scan(rows->blocks, old_blocks, add_rows, &merger);
     g_ptr_array_set_size(rows->folded, 0);
     g_ptr_array_remove_range(rows->blocks, 0, old_blocks);
-    pt_int_map_clear(&folder.indices);
+    pt_int_map_clear(&merger.indices);
 
     /* Merging moves a row to its latest time, and rows in order pack better. */
     G_STATIC_ASSERT(offsetof(struct pt_sample, time) == 0);
-    pt_sort_by_key(folder.rows);
-    rows->folded_rows = folder.rows->len;
-    for (uint32_t i = 0; i < folder.rows->len; i++)
-        pt_log_blocks_append(rows->folded, 0, &g_array_index(folder.rows, struct pt_sample, i));
-    g_array_unref(folder.rows);
-}
-
-void pt_profile_merge_again(struct pt_profile *profile, enum pt_log log)
-{
-    merge_oldest(profile, log, 0);
+    pt_sort_by_key(merger.rows);
+    rows->folded_rows = merger.rows->len;
+    for (uint32_t i = 0; i < merger.rows->len; i++)
+        pt_log_blocks_append(rows->folded, 0, &g_array_index(merger.rows, struct pt_sample, i));
+    g_array_unref(merger.rows);
 }
 
 void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_time,
@@ -152,5 +147,5 @@ void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_
     rows->boundary = boundary;
     /* Each merge goes over the earlier merged rows again, so it waits for as many new ones. */
     if (old_blocks >= MAX(FOLD_BLOCKS, rows->folded_rows / PT_BLOCK_ROWS))
-        merge_oldest(profile, log, old_blocks);
+        pt_profile_merge_rows(profile, log, old_blocks);
 }

@@ -24,6 +24,7 @@ profile = declare_dependency(
       'tree_builder.c',
       'tree_query.c',
       'tree_within.c',
+      'trends.c',
       'waiting.c',
     ),
     dependencies: profile_needs,

@@ -1,9 +1,7 @@
+/* The table of metrics, and the times at which each formula holds. */
 #include "src/profile/internal.h"
 
-const struct pt_metric *pt_profile_metric(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_METRICS, struct pt_metric, id);
-}
+PT_DEFINE_GETTER(pt_profile_metric, pt_metric, PT_TABLE_METRICS)
 
 uint32_t pt_profile_find_metric(const struct pt_profile *profile, const char *name)
 {
@@ -102,8 +100,11 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
 
     memset(&row, 0, sizeof(row));
     /* Metrics of one name are one, so none may become "[too many]". */
-    row.name = pt_bounds_string(profile, metric->name);
-    row.formula = pt_bounds_string(profile, metric->formula);
+    bool bounded = profile->bounded;
+    profile->bounded = false;
+    row.name = pt_profile_string(profile, metric->name);
+    row.formula = pt_profile_string(profile, metric->formula);
+    profile->bounded = bounded;
     row.kind = metric->kind;
     row.unit = metric->unit;
     row.frequency = metric->frequency;

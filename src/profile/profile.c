@@ -67,35 +67,12 @@ void pt_profile_destroy(struct pt_profile *profile)
     g_free(profile);
 }
 
-const struct pt_process *pt_profile_process(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_PROCESSES, struct pt_process, id);
-}
-
-const struct pt_thread *pt_profile_thread(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_THREADS, struct pt_thread, id);
-}
-
-const struct pt_datum *pt_profile_datum(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_DATA, struct pt_datum, id);
-}
-
-const struct pt_cache_access *pt_profile_access(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_ACCESSES, struct pt_cache_access, id);
-}
-
-const struct pt_note *pt_profile_note(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_NOTES, struct pt_note, id);
-}
-
-const struct pt_fact *pt_profile_fact(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_FACTS, struct pt_fact, id);
-}
+PT_DEFINE_GETTER(pt_profile_process, pt_process, PT_TABLE_PROCESSES)
+PT_DEFINE_GETTER(pt_profile_thread, pt_thread, PT_TABLE_THREADS)
+PT_DEFINE_GETTER(pt_profile_datum, pt_datum, PT_TABLE_DATA)
+PT_DEFINE_GETTER(pt_profile_access, pt_cache_access, PT_TABLE_ACCESSES)
+PT_DEFINE_GETTER(pt_profile_note, pt_note, PT_TABLE_NOTES)
+PT_DEFINE_GETTER(pt_profile_fact, pt_fact, PT_TABLE_FACTS)
 
 /* A spare id in place of PT_NONE, if there is one. */
 static uint32_t reuse_id(GArray *spare, uint32_t id)

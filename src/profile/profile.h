@@ -207,6 +207,7 @@ void pt_profile_tell(struct pt_profile *profile, const struct pt_note *note);
 /* Reading. */
 
 uint32_t pt_profile_count(const struct pt_profile *profile, enum pt_table table);
+const void *pt_profile_row(const struct pt_profile *profile, enum pt_table table, uint32_t id);
 const struct pt_metric *pt_profile_metric(const struct pt_profile *profile, uint32_t id);
 const struct pt_process *pt_profile_process(const struct pt_profile *profile, uint32_t id);
 const struct pt_thread *pt_profile_thread(const struct pt_profile *profile, uint32_t id);
@@ -242,10 +243,6 @@ static inline uint32_t pt_frames_find(const struct pt_frame *frames, uint32_t co
         own--;
     return own;
 }
-
-/* The frame in which the samples of @context landed. */
-const struct pt_frame *pt_profile_innermost_frame(const struct pt_profile *profile,
-                                                  uint32_t context);
 
 /* The stretch of time observed, which may exceed that of the samples. Both 0 while empty. */
 uint64_t pt_profile_start(const struct pt_profile *profile);

@@ -32,7 +32,7 @@ bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_prof
     return strcmp(filter->thread_name, tid) == 0 || g_strcmp0(filter->thread_name, name) == 0;
 }
 
-struct sieve {
+struct row_filter {
     const struct pt_filter *filter;
     const struct pt_profile *profile;
     enum pt_log log;
@@ -40,17 +40,17 @@ struct sieve {
     void *user;
 };
 
-static bool takes_sample(const struct sieve *sieve, const struct pt_sample *row)
+static bool takes_sample(const struct row_filter *scan, const struct pt_sample *row)
 {
-    const struct pt_filter *filter = sieve->filter;
+    const struct pt_filter *filter = scan->filter;
 
     if (filter->datum != PT_NONE && filter->datum != row->datum)
         return false;
     if (filter->image == PT_NONE)
         return true;
 
-    uint32_t function = pt_innermost_function(sieve->profile, row->context);
-    return PT_ROW(sieve->profile, PT_TABLE_FUNCTIONS, struct pt_function, function)->image ==
+    uint32_t function = pt_innermost_function(scan->profile, row->context);
+    return PT_ROW(scan->profile, PT_TABLE_FUNCTIONS, struct pt_function, function)->image ==
            filter->image;
 }
 
@@ -60,31 +60,31 @@ static bool survives_thread_filter(const struct pt_sample *reading)
     return reading->thread != PT_NONE || reading->metric != PT_READING_CPU_TIME;
 }
 
-static void sift(void *user, const struct pt_sample *rows, size_t count)
+static void filter_rows(void *user, const struct pt_sample *rows, size_t count)
 {
-    const struct sieve *sieve = user;
+    const struct row_filter *scan = user;
     struct pt_sample taken[PT_SCAN_BATCH];
     size_t taken_count = 0;
 
     for (size_t i = 0; i < count; i++) {
         taken[taken_count] = rows[i];
-        taken_count += sieve->log != PT_LOG_READINGS ? takes_sample(sieve, &rows[i])
-                                                     : survives_thread_filter(&rows[i]);
+        taken_count += scan->log != PT_LOG_READINGS ? takes_sample(scan, &rows[i])
+                                                    : survives_thread_filter(&rows[i]);
     }
     if (taken_count)
-        sieve->visit(sieve->user, taken, taken_count);
+        scan->visit(scan->user, taken, taken_count);
 }
 
 void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
                     enum pt_log log, pt_rows_fn *visit, void *user)
 {
-    struct sieve sieve = {filter, profile, log, visit, user};
+    struct row_filter scan = {filter, profile, log, visit, user};
     bool all_threads = pt_filter_takes_thread(filter, profile, PT_NONE);
 
     if (log != PT_LOG_READINGS ? filter->image != PT_NONE || filter->datum != PT_NONE
                                : !all_threads) {
-        visit = sift;
-        user = &sieve;
+        visit = filter_rows;
+        user = &scan;
     }
     if (all_threads) {
         pt_profile_scan(profile, log, filter->from, filter->to, visit, user);

@@ -261,11 +261,6 @@ struct pt_rows *pt_rows_of_images(const struct pt_profile *profile, const struct
     return rows_of_copies(&copies, tree);
 }
 
-struct pt_rows *pt_rows_of_locations(const struct pt_tree *within)
-{
-    return pt_rows_of_functions(within);
-}
-
 struct pt_rows *pt_rows_of_lines(const struct pt_profile *profile, const struct pt_tree *within,
                                  uint32_t function)
 {
@@ -351,7 +346,7 @@ static double rank_of(const struct pt_profile *profile, uint32_t metric,
 void pt_rows_sort(struct pt_rows *rows, const struct pt_profile *profile, uint32_t metric,
                   bool by_total)
 {
-    if (!rows->count)
+    if (rows->count < 2)
         return;
 
     g_autofree struct ranked_row *ranked = g_new(struct ranked_row, rows->count);

@@ -22,7 +22,7 @@ typedef struct pt_rows pt_rows;
 void pt_rows_destroy(struct pt_rows *rows); /* NULL is fine */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_rows, pt_rows_destroy)
 
-/* A row per function, without the root. */
+/* A row per function, without the root; or per location, for a tree from pt_tree_create_within. */
 struct pt_rows *pt_rows_of_functions(const struct pt_tree *tree);
 
 /* A row per direct caller or callee of @function. Total is what passed along that edge, and self
@@ -42,10 +42,8 @@ struct pt_rows *pt_rows_of_threads(const struct pt_profile *profile,
                                    const struct pt_filter *filter);
 struct pt_rows *pt_rows_of_data(const struct pt_profile *profile, const struct pt_filter *filter);
 
-/* These two take the tree that pt_tree_create_within made for @function. The first has a row per
- * location: the function's instructions and its calls. The second has one per source line, whose id
- * is one of the locations on that line. */
-struct pt_rows *pt_rows_of_locations(const struct pt_tree *within);
+/* A row per source line of the tree that pt_tree_create_within made for @function. Its id is one of
+ * the locations on that line. */
 struct pt_rows *pt_rows_of_lines(const struct pt_profile *profile, const struct pt_tree *within,
                                  uint32_t function);
 

@@ -46,30 +46,11 @@ void pt_stacks_deinit(struct pt_profile *profile)
     g_byte_array_unref(profile->truncated_contexts);
 }
 
-const struct pt_image *pt_profile_image(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_IMAGES, struct pt_image, id);
-}
-
-const struct pt_function *pt_profile_function(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_FUNCTIONS, struct pt_function, id);
-}
-
-const struct pt_location *pt_profile_location(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_LOCATIONS, struct pt_location, id);
-}
-
-const struct pt_context *pt_profile_context(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_CONTEXTS, struct pt_context, id);
-}
-
-const struct pt_code *pt_profile_code(const struct pt_profile *profile, uint32_t id)
-{
-    return PT_ROW(profile, PT_TABLE_CODE, struct pt_code, id);
-}
+PT_DEFINE_GETTER(pt_profile_image, pt_image, PT_TABLE_IMAGES)
+PT_DEFINE_GETTER(pt_profile_function, pt_function, PT_TABLE_FUNCTIONS)
+PT_DEFINE_GETTER(pt_profile_location, pt_location, PT_TABLE_LOCATIONS)
+PT_DEFINE_GETTER(pt_profile_context, pt_context, PT_TABLE_CONTEXTS)
+PT_DEFINE_GETTER(pt_profile_code, pt_code, PT_TABLE_CODE)
 
 void pt_profile_add_code(struct pt_profile *profile, const struct pt_code *code)
 {
@@ -93,16 +74,6 @@ uint32_t pt_profile_frames(const struct pt_profile *profile, uint32_t location,
                   ? row->frames
                   : &g_array_index(profile->pending_frames, struct pt_frame, row->image);
     return MAX(row->frame_count, 1);
-}
-
-const struct pt_frame *pt_profile_innermost_frame(const struct pt_profile *profile,
-                                                  uint32_t context)
-{
-    const struct pt_frame *frames;
-    uint32_t count =
-        pt_profile_frames(profile, pt_profile_context(profile, context)->location, &frames);
-
-    return &frames[count - 1];
 }
 
 uint32_t pt_bounds_marker(struct pt_profile *profile, const char *name)

@@ -30,16 +30,6 @@ bool pt_bounds_text_is_full(const struct pt_profile *profile)
     return profile->bounded && profile->string_bytes > profile->bounds.text_bytes;
 }
 
-const char *pt_bounds_string(struct pt_profile *profile, const char *text)
-{
-    bool bounded = profile->bounded;
-
-    profile->bounded = false;
-    const char *kept = pt_profile_string(profile, text);
-    profile->bounded = bounded;
-    return kept;
-}
-
 uint32_t pt_bounds_note(struct pt_profile *profile, const char *text)
 {
     bool bounded = profile->bounded;
@@ -85,7 +75,7 @@ const char *pt_profile_string(struct pt_profile *profile, const char *text)
     return known;
 }
 
-static void *row_at(const struct pt_profile *profile, enum pt_table table, uint32_t id)
+const void *pt_profile_row(const struct pt_profile *profile, enum pt_table table, uint32_t id)
 {
     return profile->tables[table].rows->data + id * profile->tables[table].row_size;
 }
@@ -103,8 +93,8 @@ uint32_t pt_table_put(struct pt_profile *profile, enum pt_table table, uint32_t 
 {
     if (id == PT_NONE)
         return g_array_append_vals(profile->tables[table].rows, row, 1)->len - 1;
-    if (memcmp(row_at(profile, table, id), row, profile->tables[table].row_size) != 0) {
-        memcpy(row_at(profile, table, id), row, profile->tables[table].row_size);
+    if (memcmp(pt_profile_row(profile, table, id), row, profile->tables[table].row_size) != 0) {
+        memcpy((void *)pt_profile_row(profile, table, id), row, profile->tables[table].row_size);
         pt_table_mark_changed(profile, table, id);
     }
     return id;
@@ -132,7 +122,7 @@ uint32_t pt_table_intern(struct pt_profile *profile, enum pt_table table, const 
         uint32_t id = pt_int_map_intern(&profile->tables[table].ids, hash, count + 1) - 1;
         if (id == count)
             return pt_table_put(profile, table, PT_NONE, row);
-        if (memcmp(row_at(profile, table, id), row, key_size) == 0)
+        if (memcmp(pt_profile_row(profile, table, id), row, key_size) == 0)
             return id;
     }
 }

@@ -93,13 +93,6 @@ static void gather(void *user, const struct pt_sample *samples, size_t count)
     pt_tree_add_samples(gatherer->builder.tree, gatherer->profile, nodes, samples, count);
 }
 
-struct pt_tree *pt_tree_create(const struct pt_profile *profile, const struct pt_filter *filter)
-{
-    g_autofree uint32_t *nodes = g_new0(uint32_t, pt_profile_count(profile, PT_TABLE_CONTEXTS));
-
-    return pt_tree_create_placing(profile, filter, nodes);
-}
-
 struct pt_tree *pt_tree_create_placing(const struct pt_profile *profile,
                                        const struct pt_filter *filter, uint32_t *nodes)
 {
@@ -112,4 +105,11 @@ struct pt_tree *pt_tree_create_placing(const struct pt_profile *profile,
     pt_filter_scan(filter, profile, PT_LOG_SAMPLES, gather, &gatherer);
     g_free(gatherer.path);
     return pt_tree_builder_finish(&gatherer.builder);
+}
+
+struct pt_tree *pt_tree_create(const struct pt_profile *profile, const struct pt_filter *filter)
+{
+    g_autofree uint32_t *nodes = g_new0(uint32_t, pt_profile_count(profile, PT_TABLE_CONTEXTS));
+
+    return pt_tree_create_placing(profile, filter, nodes);
 }

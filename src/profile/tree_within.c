@@ -31,7 +31,7 @@ static uint8_t *classify_locations(const struct pt_profile *profile, uint32_t fu
     return classes;
 }
 
-struct gatherer {
+struct placing {
     struct pt_tree *tree;
     const struct pt_profile *profile;
     const struct pt_sparse *nodes; /* by context */
@@ -39,14 +39,14 @@ struct gatherer {
 
 static void gather(void *user, const struct pt_sample *samples, size_t count)
 {
-    const struct gatherer *gatherer = user;
+    const struct placing *placing = user;
     uint32_t nodes[PT_SCAN_BATCH];
 
     for (size_t i = 0; i < count; i++)
-        pt_sparse_fetch(gatherer->nodes, samples[i].context);
+        pt_sparse_fetch(placing->nodes, samples[i].context);
     for (size_t i = 0; i < count; i++)
-        nodes[i] = pt_sparse_get(gatherer->nodes, samples[i].context);
-    pt_tree_add_samples(gatherer->tree, gatherer->profile, nodes, samples, count);
+        nodes[i] = pt_sparse_get(placing->nodes, samples[i].context);
+    pt_tree_add_samples(placing->tree, placing->profile, nodes, samples, count);
 }
 
 struct pt_tree *pt_tree_create_within(const struct pt_profile *profile,
@@ -73,6 +73,6 @@ struct pt_tree *pt_tree_create_within(const struct pt_profile *profile,
         pt_sparse_set(&nodes, id, node);
     }
     pt_filter_scan(filter, profile, PT_LOG_SAMPLES, gather,
-                   &(struct gatherer){builder.tree, profile, &nodes});
+                   &(struct placing){builder.tree, profile, &nodes});
     return pt_tree_builder_finish(&builder);
 }

@@ -1,3 +1,4 @@
+/* A function's source lines and instructions, with their figures. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -8,15 +9,12 @@
 /* Rows without samples are shown this far from one that has some. */
 #define CONTEXT_ROWS 8
 
-/* Flags the rows near a sampled one, given which are sampled. */
-static void widen(bool *shown, uint32_t count)
+/* Flags the rows near the sampled row @at, of @count. */
+static void show_around(bool *shown, uint32_t at, uint32_t count)
 {
-    g_autofree bool *sampled = g_memdup2(shown, count);
-
-    for (uint32_t at = 0; at < count; at++)
-        for (uint32_t near = at - MIN(at, CONTEXT_ROWS);
-             sampled[at] && near < MIN(count, at + CONTEXT_ROWS + 1); near++)
-            shown[near] = true;
+    for (uint32_t near = at - MIN(at, CONTEXT_ROWS); near < MIN(count, at + CONTEXT_ROWS + 1);
+         near++)
+        shown[near] = true;
 }
 
 static void add_gap(struct pt_grid *grid)
@@ -29,14 +27,14 @@ static void write_lines(const struct pt_report *report, const struct pt_annotati
                         const struct pt_cell *whole)
 {
     g_autoptr(pt_grid) grid = pt_figures_create(report);
-    g_autofree bool *shown = g_new(bool, annotation->line_count + 1);
+    g_autofree bool *shown = g_new0(bool, annotation->line_count + 1);
     const struct pt_annotated_line *previous = NULL;
 
     for (uint32_t at = 0; at < annotation->line_count; at++)
-        shown[at] = annotation->lines[at].sampled;
-    widen(shown, annotation->line_count);
-    pt_grid_column(grid, "Line", PT_ALIGN_RIGHT);
-    pt_grid_column(grid, "Source", PT_ALIGN_LEFT);
+        if (annotation->lines[at].sampled)
+            show_around(shown, at, annotation->line_count);
+    pt_grid_columns(grid, PT_ALIGN_RIGHT, "Line");
+    pt_grid_columns(grid, PT_ALIGN_LEFT, "Source");
     for (uint32_t at = 0; at < annotation->line_count; at++) {
         const struct pt_annotated_line *line = &annotation->lines[at];
 
@@ -76,15 +74,14 @@ static void write_instructions(const struct pt_report *report,
                                const struct pt_annotation *annotation, const struct pt_cell *whole)
 {
     g_autoptr(pt_grid) grid = pt_figures_create(report);
-    g_autofree bool *shown = g_new(bool, annotation->instruction_count + 1);
+    g_autofree bool *shown = g_new0(bool, annotation->instruction_count + 1);
     const struct pt_annotated_instruction *previous = NULL;
 
     for (uint32_t at = 0; at < annotation->instruction_count; at++)
-        shown[at] = annotation->instructions[at].sampled;
-    widen(shown, annotation->instruction_count);
-    pt_grid_column(grid, "Line", PT_ALIGN_RIGHT);
-    pt_grid_column(grid, "Address", PT_ALIGN_RIGHT);
-    pt_grid_column(grid, "Instruction", PT_ALIGN_LEFT);
+        if (annotation->instructions[at].sampled)
+            show_around(shown, at, annotation->instruction_count);
+    pt_grid_columns(grid, PT_ALIGN_RIGHT, "Line", "Address");
+    pt_grid_columns(grid, PT_ALIGN_LEFT, "Instruction");
     for (uint32_t at = 0; at < annotation->instruction_count; at++) {
         const struct pt_annotated_instruction *instruction = &annotation->instructions[at];
 

@@ -113,24 +113,24 @@ static double weight_of(const struct comparison *comparison, const struct pt_cel
 }
 
 /* Samples of unlike values vary as much as fewer and heavier ones that are alike. */
-static struct pt_estimate estimate_of(const struct comparison *comparison,
-                                      const struct pt_match *match, int side)
+static struct pt_sampled_amount estimate_of(const struct comparison *comparison,
+                                            const struct pt_match *match, int side)
 {
     const struct pt_cell *cell = &match->cells[side];
 
     if (!match->squares[side])
-        return (struct pt_estimate){(double)cell->samples,
-                                    weight_of(comparison, match->cells, side)};
+        return (struct pt_sampled_amount){(double)cell->samples,
+                                          weight_of(comparison, match->cells, side)};
 
     double weight = match->squares[side] / (double)cell->sum;
-    return (struct pt_estimate){(double)cell->sum / weight, weight};
+    return (struct pt_sampled_amount){(double)cell->sum / weight, weight};
 }
 
 /* The chance that sampling alone would move a row's value, or its share, as far as it moved. */
 static double chance_of(const struct comparison *comparison, const struct pt_match *match,
                         bool as_share)
 {
-    struct pt_estimate estimates[PT_SIDES];
+    struct pt_sampled_amount estimates[PT_SIDES];
 
     if (is_exact(comparison->metrics[PT_BEFORE]) && is_exact(comparison->metrics[PT_AFTER]))
         return change_of(match->cells) == 0;
@@ -206,15 +206,11 @@ static void add_row(struct pt_grid *grid, const struct comparison *comparison,
 
 static void write_table(struct comparison *comparison, const char *title, int direction)
 {
-    static const char *const figures[] = {"Change", "By", "Before", "After", "Share", "Points"};
-    static const char *const words[] = {"Verdict", "Module", "Function"};
     g_autoptr(pt_grid) grid = pt_grid_create();
     uint32_t limit = comparison->options->limit, count = 0;
 
-    for (size_t at = 0; at < G_N_ELEMENTS(figures); at++)
-        pt_grid_column(grid, figures[at], PT_ALIGN_RIGHT);
-    for (size_t at = 0; at < G_N_ELEMENTS(words); at++)
-        pt_grid_column(grid, words[at], PT_ALIGN_LEFT);
+    pt_grid_columns(grid, PT_ALIGN_RIGHT, "Change", "By", "Before", "After", "Share", "Points");
+    pt_grid_columns(grid, PT_ALIGN_LEFT, "Verdict", "Module", "Function");
     for (guint at = 0; at < comparison->matches->len; at++) {
         const struct pt_match *match = &g_array_index(comparison->matches, struct pt_match, at);
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Prints a file as the items of a C array of bytes, with a zero at the end.
+# Prints files as the items of a C array of bytes, with a zero at the end.
 set -euo pipefail
-od -An -v -tu1 "$1" | sed -E 's/[0-9]+/&,/g'
+od -An -v -tu1 "$@" | sed -E 's/[0-9]+/&,/g'
 echo 0

@@ -123,14 +123,11 @@ struct pt_grid *pt_figures_create(const struct pt_report *report)
     uint32_t others[PT_MAX_METRICS];
     uint32_t count = list_other_metrics(report, others);
 
-    pt_grid_column(grid, "Self%", PT_ALIGN_RIGHT);
-    pt_grid_column(grid, "Self", PT_ALIGN_RIGHT);
-    pt_grid_column(grid, "Total%", PT_ALIGN_RIGHT);
-    pt_grid_column(grid, "Total", PT_ALIGN_RIGHT);
+    pt_grid_columns(grid, PT_ALIGN_RIGHT, "Self%", "Self", "Total%", "Total");
     if (pt_report_is_exact(report))
-        pt_grid_column(grid, "Children", PT_ALIGN_RIGHT);
+        pt_grid_columns(grid, PT_ALIGN_RIGHT, "Children");
     for (uint32_t at = 0; at < count; at++)
-        pt_grid_column(grid, pt_profile_metric(report->profile, others[at])->name, PT_ALIGN_RIGHT);
+        pt_grid_columns(grid, PT_ALIGN_RIGHT, pt_profile_metric(report->profile, others[at])->name);
     return grid;
 }
 
@@ -195,8 +192,7 @@ struct pt_grid *pt_function_table_create(const struct pt_report *report)
 {
     struct pt_grid *grid = pt_figures_create(report);
 
-    pt_grid_column(grid, "Module", PT_ALIGN_LEFT);
-    pt_grid_column(grid, "Function", PT_ALIGN_LEFT);
+    pt_grid_columns(grid, PT_ALIGN_LEFT, "Module", "Function");
     return grid;
 }
 

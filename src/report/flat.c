@@ -1,3 +1,4 @@
+/* The table of functions, with hot paths, ranks and data below it. */
 #include "src/profile/waiting.h"
 #include "src/report/figures.h"
 #include "src/report/names.h"
@@ -79,10 +80,8 @@ static void write_locks(const struct pt_report *report, const struct pt_listing 
     g_autoptr(pt_grid) grid = pt_grid_create();
 
     pt_rows_sort(locks, report->profile, lock_wait, false);
-    pt_grid_column(grid, "Share", PT_ALIGN_RIGHT);
-    pt_grid_column(grid, "Wait", PT_ALIGN_RIGHT);
-    pt_grid_column(grid, "Place", PT_ALIGN_LEFT);
-    pt_grid_column(grid, "Lock", PT_ALIGN_LEFT);
+    pt_grid_columns(grid, PT_ALIGN_RIGHT, "Share", "Wait");
+    pt_grid_columns(grid, PT_ALIGN_LEFT, "Place", "Lock");
     for (uint32_t at = 0; at < pt_rows_shown(locks->count, report->options->limit); at++) {
         const struct pt_datum *lock = pt_profile_datum(report->profile, locks->rows[at].id);
         uint64_t wait = locks->rows[at].self[lock_wait].sum;
@@ -111,9 +110,8 @@ static void write_data(const struct pt_report *report, const struct pt_listing *
         write_locks(report, listing, data, lock_wait);
         return;
     }
-    pt_report_rank(report, data, false);
-    pt_grid_column(grid, "Place", PT_ALIGN_LEFT);
-    pt_grid_column(grid, "Data", PT_ALIGN_LEFT);
+    pt_rows_sort(data, report->profile, report->options->metric, false);
+    pt_grid_columns(grid, PT_ALIGN_LEFT, "Place", "Data");
     for (uint32_t at = 0; at < pt_rows_shown(data->count, report->options->limit); at++) {
         const struct pt_datum *datum = pt_profile_datum(report->profile, data->rows[at].id);
 

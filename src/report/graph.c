@@ -1,3 +1,4 @@
+/* Each function between its callers and its callees. */
 #include "src/report/figures.h"
 
 static void add_edges(struct pt_grid *grid, const struct pt_report *report,
@@ -28,7 +29,8 @@ static void write_part(const struct pt_report *report, const struct pt_listing *
         add_edges(grid, report, listing, &calls->callers[row->id], "  from ");
         pt_function_table_add(grid, report, listing, row, "");
         add_edges(grid, report, listing, &calls->callees[row->id], "  calls ");
-        pt_grid_blank_row(grid);
+        pt_grid_cell(grid, ""); /* a blank row */
+        pt_grid_skip(grid, 0);
     }
     pt_function_table_write(grid, report, listing);
 }

@@ -5,7 +5,7 @@
 /* A longer text pushes the rest of its own row aside, rather than widen every row. */
 #define MAX_PADDED_WIDTH 24
 
-struct column {
+struct grid_column {
     enum pt_align align;
     size_t width;
     bool used;
@@ -21,7 +21,7 @@ struct pt_grid *pt_grid_create(void)
 {
     struct pt_grid *grid = g_new(struct pt_grid, 1);
 
-    grid->columns = g_array_new(false, false, sizeof(struct column));
+    grid->columns = g_array_new(false, false, sizeof(struct grid_column));
     grid->cells = g_ptr_array_new();
     grid->texts = g_string_chunk_new(4096);
     return grid;
@@ -49,22 +49,23 @@ static size_t screen_width(const char *text)
     return width;
 }
 
-static struct column *column_of(const struct pt_grid *grid, guint cell)
+static struct grid_column *column_of(const struct pt_grid *grid, guint cell)
 {
-    return &g_array_index(grid->columns, struct column, cell % grid->columns->len);
+    return &g_array_index(grid->columns, struct grid_column, cell % grid->columns->len);
 }
 
-void pt_grid_column(struct pt_grid *grid, const char *title, enum pt_align align)
+void pt_grid_add_columns(struct pt_grid *grid, enum pt_align align, const char *const *titles)
 {
-    struct column column = {.align = align, .width = screen_width(title)};
-
-    g_array_append_val(grid->columns, column);
-    g_ptr_array_add(grid->cells, g_string_chunk_insert(grid->texts, title));
+    for (; *titles; titles++) {
+        g_array_append_vals(grid->columns,
+                            &(struct grid_column){align, .width = screen_width(*titles)}, 1);
+        g_ptr_array_add(grid->cells, g_string_chunk_insert(grid->texts, *titles));
+    }
 }
 
 void pt_grid_cell(struct pt_grid *grid, const char *text)
 {
-    struct column *column = column_of(grid, grid->cells->len);
+    struct grid_column *column = column_of(grid, grid->cells->len);
     size_t width = screen_width(text);
 
     column->width = MAX(column->width, MIN(width, MAX_PADDED_WIDTH));
@@ -88,18 +89,12 @@ void pt_grid_skip(struct pt_grid *grid, unsigned remaining)
         pt_grid_cell(grid, "");
 }
 
-void pt_grid_blank_row(struct pt_grid *grid)
-{
-    pt_grid_cell(grid, "");
-    pt_grid_skip(grid, 0);
-}
-
 void pt_grid_write(const struct pt_grid *grid, FILE *out)
 {
     g_autoptr(GString) line = g_string_new(NULL);
 
     for (guint cell = 0; cell < grid->cells->len; cell++) {
-        const struct column *column = column_of(grid, cell);
+        const struct grid_column *column = column_of(grid, cell);
         const char *text = grid->cells->pdata[cell];
         size_t width = screen_width(text);
         int padding = width < column->width ? column->width - width : 0;

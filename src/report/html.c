@@ -9,22 +9,13 @@
 #include "src/report/names.h"
 
 static const unsigned char markup[] = {
-#include "src/report/page.html.inc"
+#include "src/report/markup.inc"
 };
 static const unsigned char style[] = {
-#include "src/report/page.css.inc"
+#include "src/report/style.inc"
 };
-static const unsigned char profile_script[] = {
-#include "src/report/profile.js.inc"
-};
-static const unsigned char flame_script[] = {
-#include "src/report/flame.js.inc"
-};
-static const unsigned char table_script[] = {
-#include "src/report/table.js.inc"
-};
-static const unsigned char page_script[] = {
-#include "src/report/page.js.inc"
+static const unsigned char script[] = {
+#include "src/report/script.inc"
 };
 
 /* The flame graph's nodes, as columns. Node 0 is the root, and a parent precedes its children. */
@@ -137,7 +128,6 @@ struct pt_error *pt_write_html(const struct pt_report *report)
     fputs("<script type=\"application/json\" id=\"data\">", report->out);
     if (json_dump_callback(data, write_escaped, report->out, JSON_COMPACT | JSON_REAL_PRECISION(5)))
         return pt_error_create("cannot write the report: out of memory");
-    fprintf(report->out, "</script>\n<script>\n%s%s%s%s</script>\n", profile_script, flame_script,
-            table_script, page_script);
+    fprintf(report->out, "</script>\n<script>\n%s</script>\n", script);
     return NULL;
 }

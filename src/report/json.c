@@ -245,7 +245,7 @@ static json_t *describe_threads(const struct pt_report *report)
     g_autofree struct pt_thread_usage *usage = pt_thread_usage_measure(report->profile, filter, 0);
     json_t *list = json_array();
 
-    pt_report_rank(report, sampled, true);
+    pt_rows_sort(sampled, report->profile, report->options->metric, true);
     for (uint32_t at = 0; at < sampled->count; at++) {
         const struct pt_row *row = &sampled->rows[at];
 
@@ -264,7 +264,7 @@ static json_t *describe_data(const struct pt_report *report)
     g_autoptr(pt_rows) data = pt_rows_of_data(report->profile, &report->options->filter);
     json_t *list = json_array();
 
-    pt_report_rank(report, data, true);
+    pt_rows_sort(data, report->profile, report->options->metric, true);
     for (uint32_t at = 0; at < data->count; at++) {
         const struct pt_datum *datum = pt_profile_datum(report->profile, data->rows[at].id);
 

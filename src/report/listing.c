@@ -1,11 +1,5 @@
 #include "src/report/listing.h"
 
-void pt_report_rank(const struct pt_report *report, struct pt_rows *rows, bool by_total)
-{
-    if (rows->count > 1)
-        pt_rows_sort(rows, report->profile, report->options->metric, by_total);
-}
-
 struct pt_listing *pt_listing_create(const struct pt_report *report, const struct pt_filter *filter,
                                      bool by_total)
 {
@@ -26,7 +20,7 @@ struct pt_listing *pt_listing_create(const struct pt_report *report, const struc
     if (!pt_cells_empty(stackless, functions->width))
         functions->rows[functions->count++] =
             (struct pt_row){PT_FUNCTION_ROOT, stackless, stackless};
-    pt_report_rank(report, functions, by_total);
+    pt_rows_sort(functions, report->profile, report->options->metric, by_total);
     return listing;
 }
 
@@ -101,7 +95,7 @@ struct pt_calls *pt_calls_create(const struct pt_report *report, const struct pt
         add_edge(&calls->callees[from[at]], edge->id, edge);
     }
     for (uint32_t at = 0; at < 2 * functions; at++)
-        pt_report_rank(report, &calls->callers[at], true);
+        pt_rows_sort(&calls->callers[at], report->profile, report->options->metric, true);
     return calls;
 }
 
@@ -124,7 +118,7 @@ void pt_report_each_part(const struct pt_report *report, pt_part_fn *visit, void
 
     g_autoptr(pt_rows) threads = pt_rows_of_threads(report->profile, &filter);
 
-    pt_report_rank(report, threads, true);
+    pt_rows_sort(threads, report->profile, report->options->metric, true);
     for (uint32_t at = 0; at < threads->count && !ferror(report->out); at++) {
         filter.thread = threads->rows[at].id;
         visit(report, &filter, &threads->rows[at], user);

@@ -42,9 +42,6 @@ struct pt_calls *pt_calls_create(const struct pt_report *report, const struct pt
 void pt_calls_destroy(struct pt_calls *calls);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_calls, pt_calls_destroy)
 
-/* Largest first, by the report's metric. */
-void pt_report_rank(const struct pt_report *report, struct pt_rows *rows, bool by_total);
-
 /* Calls @visit once, with the report's filter and no thread; or, in a report that is split per
  * thread, for each thread that has samples, busiest first. */
 typedef void pt_part_fn(const struct pt_report *report, const struct pt_filter *filter,

@@ -11,9 +11,10 @@ pprof_messages = custom_target(
 
 embed = find_program('embed.sh')
 page_parts = []
-foreach part : ['page.html', 'page.css', 'profile.js', 'flame.js', 'table.js', 'page.js']
+page_scripts = ['page/profile.js', 'page/flame.js', 'page/table.js', 'page/page.js']
+foreach part, inputs : {'markup': 'page/page.html', 'style': 'page/page.css', 'script': page_scripts}
   page_parts += custom_target(
-    input: 'page' / part,
+    input: inputs,
     output: part + '.inc',
     command: [embed, '@INPUT@'],
     capture: true,

@@ -9,7 +9,7 @@ static double deviance(double seen, double expected)
 
 /* The likelihood-ratio test of two Poisson counts. Were the amounts equal, the samples would fall
  * to the two sides in inverse proportion to their weights. */
-double pt_noise_chance(struct pt_estimate a, struct pt_estimate b)
+double pt_noise_chance(struct pt_sampled_amount a, struct pt_sampled_amount b)
 {
     if (!(a.weight > 0 && b.weight > 0))
         return 1;

@@ -7,10 +7,10 @@
 #define PT_FALSE_ALARM_RATE 0.01
 
 /* An amount that was estimated as @samples times @weight. */
-struct pt_estimate {
+struct pt_sampled_amount {
     double samples;
     double weight;
 };
 
 /* The chance of a difference at least this large between two estimates of one amount. */
-double pt_noise_chance(struct pt_estimate a, struct pt_estimate b);
+double pt_noise_chance(struct pt_sampled_amount a, struct pt_sampled_amount b);

@@ -108,11 +108,8 @@ void pt_ranks_write(const struct pt_report *report, const struct pt_listing *lis
     uint32_t ranks = measure(report, listing, members, spreads, shown);
     g_autoptr(pt_grid) grid = pt_grid_create();
 
-    for (const char *const *title = (const char *const[]){"Min", "Mean", "Max", "Max rank", NULL};
-         *title; title++)
-        pt_grid_column(grid, *title, PT_ALIGN_RIGHT);
-    pt_grid_column(grid, "Module", PT_ALIGN_LEFT);
-    pt_grid_column(grid, "Function", PT_ALIGN_LEFT);
+    pt_grid_columns(grid, PT_ALIGN_RIGHT, "Min", "Mean", "Max", "Max rank");
+    pt_grid_columns(grid, PT_ALIGN_LEFT, "Module", "Function");
     for (uint32_t at = 0; at < shown; at++) {
         const struct spread *spread = &spreads[at];
         uint32_t function = listing->functions.rows[at].id;

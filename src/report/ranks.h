@@ -1,3 +1,4 @@
+/* The table of ranks in the flat report. */
 #pragma once
 
 #include "src/report/listing.h"

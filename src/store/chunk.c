@@ -9,7 +9,7 @@
 
 G_STATIC_ASSERT(sizeof(char *) == sizeof(uint64_t)); /* every cell has this size */
 
-struct column {
+struct chunk_column {
     ProtobufCType type;
     size_t *count;
     void **cells;
@@ -25,17 +25,17 @@ static void *allocate(struct pt_chunk *chunk, size_t size)
 }
 
 /* A table's field 0 is its number of rows, and the others are its columns. */
-static uint64_t rows_of(const ProtobufCMessage *table)
+uint64_t pt_chunk_rows(const ProtobufCMessage *table)
 {
     return G_STRUCT_MEMBER(uint64_t, table, table->descriptor->fields[0].offset);
 }
 
-static struct column column_of(ProtobufCMessage *table, unsigned field_index)
+static struct chunk_column column_of(ProtobufCMessage *table, unsigned field_index)
 {
     const ProtobufCFieldDescriptor *field = &table->descriptor->fields[field_index];
 
-    return (struct column){field->type, G_STRUCT_MEMBER_P(table, field->quantifier_offset),
-                           G_STRUCT_MEMBER_P(table, field->offset)};
+    return (struct chunk_column){field->type, G_STRUCT_MEMBER_P(table, field->quantifier_offset),
+                                 G_STRUCT_MEMBER_P(table, field->offset)};
 }
 
 static unsigned optional_field(size_t column)
@@ -153,8 +153,10 @@ void pt_chunk_set_optional(struct pt_chunk *chunk, Proftop__Log *table, size_t c
 char *pt_chunk_text(struct pt_chunk *chunk, const char *text, size_t limit)
 {
     static const char cut_mark[] = "...";
+    size_t length = strnlen(text, limit + 1);
 
-    if (strnlen(text, limit + 1) <= limit)
+    chunk->text_bytes += MIN(length, limit);
+    if (length <= limit)
         return (char *)text;
 
     size_t kept = g_utf8_find_prev_char(text, text + limit - strlen(cut_mark) + 1) - text;
@@ -164,7 +166,7 @@ char *pt_chunk_text(struct pt_chunk *chunk, const char *text, size_t limit)
     return copy;
 }
 
-static bool is_blank(struct column column, size_t rows)
+static bool is_blank(struct chunk_column column, size_t rows)
 {
     char *const *texts = *column.cells;
     const uint64_t *numbers = *column.cells;
@@ -178,13 +180,15 @@ static bool is_blank(struct column column, size_t rows)
 
 static void encode_table(ProtobufCMessage *table)
 {
-    size_t rows = rows_of(table);
+    size_t rows = pt_chunk_rows(table);
 
     for (unsigned field = 1; field < table->descriptor->n_fields; field++) {
-        struct column column = column_of(table, field);
+        struct chunk_column column = column_of(table, field);
         uint64_t *numbers = *column.cells;
 
-        *column.count = !numbers || is_blank(column, rows) ? 0 : rows;
+        if (!numbers)
+            continue;
+        *column.count = is_blank(column, rows) ? 0 : rows;
         for (size_t row = *column.count; column.type == PROTOBUF_C_TYPE_SINT64 && row > 1; row--)
             numbers[row - 1] -= numbers[row - 2];
     }
@@ -197,7 +201,7 @@ GBytes *pt_chunk_pack(struct pt_chunk *chunk)
     for (unsigned field = 0; field < proftop__chunk__descriptor.n_fields; field++) {
         ProtobufCMessage **slot = table_slot(chunk, field);
 
-        if (slot && rows_of(*slot))
+        if (slot && pt_chunk_rows(*slot))
             encode_table(*slot);
         else if (slot)
             *slot = NULL;
@@ -211,7 +215,7 @@ GBytes *pt_chunk_pack(struct pt_chunk *chunk)
     return g_bytes_new_take(content, size);
 }
 
-static void fill_blank(struct pt_chunk *chunk, struct column column, size_t rows)
+static void fill_blank(struct pt_chunk *chunk, struct chunk_column column, size_t rows)
 {
     void *cells = allocate(chunk, rows * sizeof(uint64_t));
 
@@ -221,7 +225,7 @@ static void fill_blank(struct pt_chunk *chunk, struct column column, size_t rows
     *column.cells = cells;
 }
 
-static struct pt_error *decode_column(struct column column, size_t rows)
+static struct pt_error *decode_column(struct chunk_column column, size_t rows)
 {
     char *const *texts = *column.cells;
     uint64_t *numbers = *column.cells;
@@ -239,14 +243,14 @@ static struct pt_error *decode_column(struct column column, size_t rows)
 
 static struct pt_error *decode_table(struct pt_chunk *chunk, ProtobufCMessage *table)
 {
-    uint64_t rows = rows_of(table);
+    uint64_t rows = pt_chunk_rows(table);
     struct pt_error *error = NULL;
 
     if (rows > PT_MAX_TABLE_ROWS)
         return pt_error_create("a table is past the limit of %d rows a chunk", PT_MAX_TABLE_ROWS);
     chunk->rows += rows;
     for (unsigned field = 1; field < table->descriptor->n_fields && !error; field++) {
-        struct column column = column_of(table, field);
+        struct chunk_column column = column_of(table, field);
 
         if (*column.count)
             error = decode_column(column, rows);

@@ -9,7 +9,8 @@ struct pt_chunk {
     Proftop__Chunk *message;
     uint64_t rows; /* of all tables */
     GPtrArray *blocks;
-    size_t bytes; /* in the blocks */
+    size_t bytes;      /* in the blocks */
+    size_t text_bytes; /* that pt_chunk_text has returned */
 };
 
 typedef struct pt_chunk pt_chunk;
@@ -17,6 +18,8 @@ typedef struct pt_chunk pt_chunk;
 struct pt_chunk *pt_chunk_create(void);
 void pt_chunk_destroy(struct pt_chunk *chunk); /* NULL is fine */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_chunk, pt_chunk_destroy)
+
+uint64_t pt_chunk_rows(const ProtobufCMessage *table);
 
 /* Lengthens each column of @table by a cell that the caller must fill, and returns its index. */
 size_t pt_chunk_add_row(struct pt_chunk *chunk, ProtobufCMessage *table);

@@ -2,6 +2,7 @@
 
 #include "src/base/clock.h"
 #include "src/store/format.h"
+#include "src/store/schema.h"
 
 /* A chunk closes at either of these, which leaves one more row room within the format's limits. */
 #define CHUNK_ROWS (PT_MAX_TABLE_ROWS / 2)
@@ -14,7 +15,6 @@ struct pt_exporter {
 
     struct pt_chunk *chunk; /* being filled */
     Proftop__Chunk *tables; /* its message */
-    size_t text_bytes;      /* in it */
     enum pt_log log;        /* that is being copied */
     bool has_optional;      /* one of its rows has something in an optional column */
 
@@ -30,7 +30,6 @@ static void open_chunk(struct pt_exporter *exporter)
 {
     exporter->chunk = pt_chunk_create();
     exporter->tables = exporter->chunk->message;
-    exporter->text_bytes = 0;
     exporter->has_optional = false;
 }
 
@@ -44,105 +43,8 @@ static void close_chunk(struct pt_exporter *exporter)
 /* Tables go out in the order in which they refer to each other, so any row may end a chunk. */
 static void close_chunk_if_full(struct pt_exporter *exporter)
 {
-    if (exporter->chunk->rows >= CHUNK_ROWS || exporter->text_bytes >= CHUNK_TEXT_BYTES)
+    if (exporter->chunk->rows >= CHUNK_ROWS || exporter->chunk->text_bytes >= CHUNK_TEXT_BYTES)
         close_chunk(exporter);
-}
-
-static char *limited_text(struct pt_exporter *exporter, const char *text, size_t limit)
-{
-    exporter->text_bytes += strnlen(text, limit);
-    return pt_chunk_text(exporter->chunk, text, limit);
-}
-
-static char *text_cell(struct pt_exporter *exporter, const char *text)
-{
-    return limited_text(exporter, text, PT_MAX_TEXT_BYTES);
-}
-
-static void add_metric(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_metric *metric = pt_profile_metric(exporter->profile, id);
-    Proftop__Metrics *table = exporter->tables->metrics;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->id[row] = id;
-    table->name[row] = text_cell(exporter, metric->name);
-    table->formula[row] = text_cell(exporter, metric->formula);
-    table->kind[row] = metric->kind;
-    table->unit[row] = metric->unit;
-    table->frequency[row] = metric->frequency;
-    table->period[row] = metric->period;
-    table->precise[row] = metric->precise;
-    table->dropped[row] = metric->dropped;
-    table->since[row] = metric->since;
-    table->until[row] = metric->until;
-    table->counted[row] = metric->counted;
-    table->silent[row] = metric->silent;
-}
-
-static void add_process(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_process *process = pt_profile_process(exporter->profile, id);
-    Proftop__Processes *table = exporter->tables->processes;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->id[row] = id;
-    table->pid[row] = process->pid;
-    table->rank[row] = (uint32_t)(process->rank + 1);
-    table->name[row] = text_cell(exporter, process->name);
-    table->host[row] = text_cell(exporter, process->host);
-}
-
-static void add_thread(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_thread *thread = pt_profile_thread(exporter->profile, id);
-    Proftop__Threads *table = exporter->tables->threads;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->id[row] = id;
-    table->process[row] = thread->process;
-    table->tid[row] = thread->tid;
-    table->name[row] = text_cell(exporter, thread->name);
-    table->state[row] = thread->state;
-}
-
-static void add_image(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_image *image = pt_profile_image(exporter->profile, id);
-    Proftop__Images *table = exporter->tables->images;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->kind[row] = image->kind;
-    table->name[row] = text_cell(exporter, image->name);
-    table->path[row] = text_cell(exporter, image->path);
-    table->build_id[row] = text_cell(exporter, image->build_id);
-    table->code_hash[row] = image->fingerprint.code;
-    table->names_hash[row] = image->fingerprint.names;
-}
-
-static void add_function(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_function *function = pt_profile_function(exporter->profile, id);
-    Proftop__Functions *table = exporter->tables->functions;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->image[row] = function->image;
-    table->flags[row] = function->flags;
-    table->name[row] = text_cell(exporter, function->name);
-    table->signature[row] = text_cell(exporter, function->signature);
-    table->twin[row] = function->twin;
-    table->pattern[row] = 0;
-}
-
-static void add_location(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_location *location = pt_profile_location(exporter->profile, id);
-    Proftop__Locations *table = exporter->tables->locations;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->image[row] = location->image;
-    table->address[row] = location->address;
-    table->era[row] = location->era;
 }
 
 static uint32_t file_cell(struct pt_exporter *exporter, const char *path)
@@ -156,7 +58,7 @@ static uint32_t file_cell(struct pt_exporter *exporter, const char *path)
         Proftop__Files *table = exporter->tables->files;
         size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
 
-        table->path[row] = limited_text(exporter, path, PT_MAX_PATH_BYTES);
+        table->path[row] = pt_chunk_text(exporter->chunk, path, PT_MAX_PATH_BYTES);
         cell = g_hash_table_size(exporter->files) + 1;
         g_hash_table_insert(exporter->files, (char *)path, GUINT_TO_POINTER(cell));
     }
@@ -189,12 +91,6 @@ static void add_name(struct pt_exporter *exporter, uint32_t id)
         add_frame(exporter, &location->frames[index]);
 }
 
-static void add_named_location(struct pt_exporter *exporter, uint32_t id)
-{
-    add_location(exporter, id);
-    add_name(exporter, id);
-}
-
 static void add_context(struct pt_exporter *exporter, uint32_t id)
 {
     const struct pt_context *context = pt_profile_context(exporter->profile, id);
@@ -205,103 +101,33 @@ static void add_context(struct pt_exporter *exporter, uint32_t id)
     table->location[row] = context->location;
 }
 
-static void add_datum(struct pt_exporter *exporter, uint32_t id)
+static void add_row(struct pt_exporter *exporter, enum pt_table table, uint32_t id, bool is_new)
 {
-    const struct pt_datum *datum = pt_profile_datum(exporter->profile, id);
-    Proftop__Data *table = exporter->tables->data;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->name[row] = text_cell(exporter, datum->name);
-    table->place[row] = text_cell(exporter, datum->place);
+    if (table == PT_TABLE_CONTEXTS)
+        add_context(exporter, id);
+    else if (is_new || table != PT_TABLE_LOCATIONS)
+        pt_schema_write(exporter->chunk, exporter->profile, table, id);
+    if (table == PT_TABLE_LOCATIONS)
+        add_name(exporter, id);
+    close_chunk_if_full(exporter);
 }
 
-static void add_access(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_cache_access *access = pt_profile_access(exporter->profile, id);
-    Proftop__Accesses *table = exporter->tables->accesses;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->line[row] = (int64_t)access->line;
-    table->offset[row] = access->offset;
-    table->size[row] = access->size;
-    table->level[row] = access->level;
-    table->write[row] = access->write;
-    table->estimated[row] = access->estimated;
-}
-
-static void add_note(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_note *note = pt_profile_note(exporter->profile, id);
-    Proftop__Notes *table = exporter->tables->notes;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->level[row] = note->level;
-    table->text[row] = text_cell(exporter, note->text);
-    table->remedy[row] = text_cell(exporter, note->remedy);
-}
-
-static void add_fact(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_fact *fact = pt_profile_fact(exporter->profile, id);
-    Proftop__Facts *table = exporter->tables->facts;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->key[row] = text_cell(exporter, fact->key);
-    table->value[row] = text_cell(exporter, fact->value);
-}
-
-static void add_code(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_code *code = pt_profile_code(exporter->profile, id);
-    Proftop__Code *table = exporter->tables->code;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->location[row] = code->location;
-    table->machine[row] = code->machine;
-    table->entry[row] = (int64_t)code->entry;
-    table->bytes[row] = text_cell(exporter, code->bytes);
-}
-
-static const struct table_writer {
-    enum pt_table table;
-    void (*add_new)(struct pt_exporter *exporter, uint32_t id);
-    void (*add_changed)(struct pt_exporter *exporter, uint32_t id); /* NULL if none can change */
-} table_writers[] = {
-    {PT_TABLE_METRICS, add_metric, add_metric},
-    {PT_TABLE_PROCESSES, add_process, add_process},
-    {PT_TABLE_THREADS, add_thread, add_thread},
-    {PT_TABLE_IMAGES, add_image, NULL},
-    {PT_TABLE_FUNCTIONS, add_function, NULL},
-    {PT_TABLE_LOCATIONS, add_named_location, add_name},
-    {PT_TABLE_CONTEXTS, add_context, NULL},
-    {PT_TABLE_DATA, add_datum, NULL},
-    {PT_TABLE_NOTES, add_note, NULL},
-    {PT_TABLE_FACTS, add_fact, add_fact},
-    {PT_TABLE_CODE, add_code, NULL},
-    {PT_TABLE_ACCESSES, add_access, NULL},
-};
-
-G_STATIC_ASSERT(G_N_ELEMENTS(table_writers) == PT_TABLES);
-
-static void catch_up_table(struct pt_exporter *exporter, const struct table_writer *writer)
+static void catch_up_table(struct pt_exporter *exporter, enum pt_table table)
 {
     const struct pt_profile *profile = exporter->profile;
-    uint32_t known = exporter->counts[writer->table];
-    uint32_t count = pt_profile_count(profile, writer->table);
+    uint32_t known = exporter->counts[table];
+    bool can_change =
+        pt_schema[table].ids || table == PT_TABLE_LOCATIONS || table == PT_TABLE_FACTS;
 
-    for (uint32_t id = known; id < count; id++) {
-        writer->add_new(exporter, id);
-        close_chunk_if_full(exporter);
-    }
-    exporter->counts[writer->table] = count;
-    if (!writer->add_changed || pt_profile_revision(profile) == exporter->revision)
+    exporter->counts[table] = pt_profile_count(profile, table);
+    for (uint32_t id = known; id < exporter->counts[table]; id++)
+        add_row(exporter, table, id, true);
+    if (!can_change || pt_profile_revision(profile) == exporter->revision)
         return;
 
     for (uint32_t id = 0; id < known; id++) {
-        if (pt_profile_row_revision(profile, writer->table, id) > exporter->revision) {
-            writer->add_changed(exporter, id);
-            close_chunk_if_full(exporter);
-        }
+        if (pt_profile_row_revision(profile, table, id) > exporter->revision)
+            add_row(exporter, table, id, false);
     }
 }
 
@@ -339,8 +165,8 @@ void pt_exporter_catch_up(struct pt_exporter *exporter, bool last)
 {
     const struct pt_profile *profile = exporter->profile;
 
-    for (size_t index = 0; index < G_N_ELEMENTS(table_writers); index++)
-        catch_up_table(exporter, &table_writers[index]);
+    for (enum pt_table table = 0; table < PT_TABLES; table++)
+        catch_up_table(exporter, table);
     exporter->revision = pt_profile_revision(profile);
     for (enum pt_log log = 0; log < PT_LOGS; log++) {
         exporter->log = log;

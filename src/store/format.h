@@ -16,6 +16,7 @@
 #define PT_MAX_READING_KINDS 64
 #define PT_MAX_FACTS 1024
 #define PT_MAX_NOTES 65536
+#define PT_LIMIT_32 (UINT64_C(1) << 32)
 #define PT_TIME_LIMIT (UINT64_C(1) << 62)
 
 /* Keeps a reader's work in proportion to the size of the file. */

@@ -8,6 +8,7 @@
 
 #include "src/store/compression.h"
 #include "src/store/format.h"
+#include "src/store/recording.h"
 
 #define SIGNATURE_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 0xb)
 #define SEAL_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 0xc)
@@ -66,7 +67,7 @@ static struct seal seal_of(const uint8_t *body, uint32_t length, uint32_t *check
     return seal;
 }
 
-bool pt_framing_recognise(const void *head, size_t size)
+bool pt_recording_recognise(const void *head, size_t size)
 {
     struct signature signature = signature_of(PT_FORMAT_VERSION);
 
@@ -182,7 +183,7 @@ struct pt_error *pt_frame_reader_begin(struct pt_frame_reader *reader, const cha
         return pt_error_from_errno(errno, "cannot read %s", name);
     if (size == 0)
         return pt_error_create("%s is empty", name);
-    if (!pt_framing_recognise(&found, size))
+    if (!pt_recording_recognise(&found, size))
         return pt_error_advise(pt_error_create("%s is not a prof-top recording", name),
                                "make one with: prof-top record -o FILE -- COMMAND");
     if (size < sizeof(found) || found.checksum != expected.checksum || version == 0)

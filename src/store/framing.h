@@ -46,6 +46,3 @@ struct pt_error *pt_frame_reader_begin(struct pt_frame_reader *reader, const cha
 struct pt_error *pt_frame_reader_next(struct pt_frame_reader *reader, struct pt_chunk **ret);
 
 bool pt_frame_reader_has_more(struct pt_frame_reader *reader); /* uses up a byte */
-
-/* Whether the first bytes of a file agree with the signature, as far as they go. */
-bool pt_framing_recognise(const void *head, size_t size);

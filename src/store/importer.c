@@ -1,7 +1,7 @@
 #include "src/store/importer.h"
 
 #include "src/base/clock.h"
-#include "src/store/metric_row.h"
+#include "src/store/schema.h"
 
 /* No machine stays up for 18 years, so a later time counts from 1970. */
 #define EARLIEST_DATE (UINT64_C(1) << 59)
@@ -27,20 +27,11 @@ static inline uint32_t id_of(const struct pt_importer *importer, enum pt_table t
     return g_array_index(importer->ids[table], uint32_t, id);
 }
 
-static uint32_t id_or_none(const struct pt_importer *importer, enum pt_table table, uint64_t id)
-{
-    return id < importer->ids[table]->len ? id_of(importer, table, id) : PT_NONE;
-}
-
-static void add_id(struct pt_importer *importer, enum pt_table table, uint32_t id)
-{
-    g_array_append_val(importer->ids[table], id);
-}
-
+/* Notes what a new row of the file has become in the profile. */
 static void set_id(struct pt_importer *importer, enum pt_table table, uint64_t own, uint32_t id)
 {
     if (own == importer->ids[table]->len)
-        add_id(importer, table, id);
+        g_array_append_val(importer->ids[table], id);
 }
 
 static char *build_key(const struct pt_image *image)
@@ -118,10 +109,12 @@ static struct pt_error *share_metric(struct pt_importer *importer, const struct 
     return pt_profile_put_metric(importer->profile, &shared, NULL);
 }
 
-static struct pt_error *add_metrics(struct pt_importer *importer, const Proftop__Metrics *table)
+static struct pt_error *add_metrics(struct pt_importer *importer, const Proftop__Chunk *chunk)
 {
+    const Proftop__Metrics *table = chunk->metrics;
+
     for (size_t row = 0; row < table->rows; row++) {
-        struct pt_metric metric = pt_metric_row(table, row);
+        struct pt_metric metric = pt_schema_read(chunk, PT_TABLE_METRICS, row, NULL).metric;
         uint32_t id = pt_profile_find_metric(importer->profile, metric.name);
 
         metric.since = metric.since ? shifted(importer, metric.since) : 0;
@@ -145,62 +138,15 @@ static struct pt_error *add_metrics(struct pt_importer *importer, const Proftop_
     return NULL;
 }
 
-static void add_processes(struct pt_importer *importer, const Proftop__Processes *table)
-{
-    for (size_t row = 0; row < table->rows; row++) {
-        struct pt_process process = {table->pid[row], table->rank[row] - 1, table->name[row],
-                                     table->host[row]};
-        uint32_t id = id_or_none(importer, PT_TABLE_PROCESSES, table->id[row]);
-
-        set_id(importer, PT_TABLE_PROCESSES, table->id[row],
-               pt_profile_put_process(importer->profile, id, &process));
-    }
-}
-
-static void add_threads(struct pt_importer *importer, const Proftop__Threads *table)
-{
-    for (size_t row = 0; row < table->rows; row++) {
-        struct pt_thread thread = {
-            .process = id_of(importer, PT_TABLE_PROCESSES, table->process[row]),
-            .tid = table->tid[row],
-            .name = table->name[row],
-            .state = table->state[row] < PT_THREAD_STATES ? table->state[row] : PT_THREAD_UNKNOWN,
-        };
-        uint32_t id = id_or_none(importer, PT_TABLE_THREADS, table->id[row]);
-
-        set_id(importer, PT_TABLE_THREADS, table->id[row],
-               pt_profile_put_thread(importer->profile, id, &thread));
-    }
-}
-
 /* One build is one image, wherever each machine keeps it. */
-static void add_images(struct pt_importer *importer, const Proftop__Images *table)
+static uint32_t intern_image(struct pt_importer *importer, const struct pt_image *image)
 {
-    for (size_t row = 0; row < table->rows; row++) {
-        struct pt_image image = {table->kind[row],
-                                 table->name[row],
-                                 table->path[row],
-                                 table->build_id[row],
-                                 {table->code_hash[row], table->names_hash[row]}};
-        g_autofree char *key = build_key(&image);
-        uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(importer->builds, key));
+    g_autofree char *key = build_key(image);
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(importer->builds, key));
 
-        if (!id || !pt_images_are_one_build(&image, pt_profile_image(importer->profile, id)))
-            id = pt_profile_intern_image(importer->profile, &image);
-        add_id(importer, PT_TABLE_IMAGES, id);
-    }
-}
-
-static void add_functions(struct pt_importer *importer, const Proftop__Functions *table)
-{
-    for (size_t row = 0; row < table->rows; row++) {
-        struct pt_function function = {id_of(importer, PT_TABLE_IMAGES, table->image[row]),
-                                       table->flags[row], table->name[row], table->signature[row],
-                                       table->twin[row]};
-
-        add_id(importer, PT_TABLE_FUNCTIONS,
-               pt_profile_intern_function(importer->profile, &function));
-    }
+    if (id && pt_images_are_one_build(image, pt_profile_image(importer->profile, id)))
+        return id;
+    return pt_profile_intern_image(importer->profile, image);
 }
 
 /* Whether an address means the same code in every recording. A kernel's depend on the boot. */
@@ -211,10 +157,9 @@ static bool has_lasting_addresses(const struct pt_image *image)
     return image->kind == PT_MODULE_MARKER || image->kind == PT_MODULE_LOGICAL;
 }
 
-static uint32_t intern_location(struct pt_importer *importer, uint32_t image, uint64_t address,
+static uint32_t intern_location(struct pt_profile *profile, uint32_t image, uint64_t address,
                                 uint32_t era)
 {
-    struct pt_profile *profile = importer->profile;
     uint32_t fresh = pt_profile_count(profile, PT_TABLE_LOCATIONS);
     uint32_t id = pt_profile_intern_location(profile, image, address, era);
 
@@ -227,12 +172,57 @@ static uint32_t intern_location(struct pt_importer *importer, uint32_t image, ui
     return id;
 }
 
-static void add_locations(struct pt_importer *importer, const Proftop__Locations *table)
+/* @id is the row to replace, or PT_NONE. Returns the row's id, if others can refer to it. */
+static uint32_t put_row(struct pt_importer *importer, enum pt_table table, uint32_t id,
+                        union pt_table_row *row)
 {
-    for (size_t row = 0; row < table->rows; row++)
-        add_id(importer, PT_TABLE_LOCATIONS,
-               intern_location(importer, id_of(importer, PT_TABLE_IMAGES, table->image[row]),
-                               table->address[row], table->era[row]));
+    struct pt_profile *profile = importer->profile;
+
+    switch (table) {
+    case PT_TABLE_PROCESSES:
+        return pt_profile_put_process(profile, id, &row->process);
+    case PT_TABLE_THREADS:
+        if (row->thread.state >= PT_THREAD_STATES)
+            row->thread.state = PT_THREAD_UNKNOWN;
+        return pt_profile_put_thread(profile, id, &row->thread);
+    case PT_TABLE_IMAGES:
+        return intern_image(importer, &row->image);
+    case PT_TABLE_FUNCTIONS:
+        return pt_profile_intern_function(profile, &row->function);
+    case PT_TABLE_LOCATIONS:
+        return intern_location(profile, row->location.image, row->location.address,
+                               row->location.era);
+    case PT_TABLE_DATA:
+        return pt_profile_intern_datum(profile, &row->datum);
+    case PT_TABLE_ACCESSES:
+        return pt_profile_intern_access(profile, &row->access);
+    case PT_TABLE_NOTES:
+        row->note.level = MIN(row->note.level, PT_NOTE_WARNING);
+        return pt_profile_intern_note(profile, &row->note);
+    case PT_TABLE_FACTS:
+        pt_profile_put_fact(importer->facts, row->fact.key, row->fact.value);
+        return PT_NONE;
+    default:
+        pt_profile_add_code(profile, &row->code);
+        return PT_NONE;
+    }
+}
+
+static void add_table(struct pt_importer *importer, const Proftop__Chunk *chunk,
+                      enum pt_table table)
+{
+    const ProtobufCMessage *message = PT_SCHEMA_MESSAGE(chunk, table);
+
+    for (size_t row = 0, rows = pt_chunk_rows(message); row < rows; row++) {
+        union pt_table_row fields = pt_schema_read(chunk, table, row, importer->ids);
+        uint32_t known = importer->ids[table]->len;
+        uint64_t own =
+            pt_schema[table].ids ? PT_SCHEMA_CELLS(message, pt_schema[table].ids)[row] : known;
+
+        set_id(
+            importer, table, own,
+            put_row(importer, table, own < known ? id_of(importer, table, own) : PT_NONE, &fields));
+    }
 }
 
 /* A symbol beats none, inlined frames beat a bare symbol, and a line beats none. */
@@ -277,16 +267,6 @@ static void add_names(struct pt_importer *importer, const Proftop__Files *files,
     }
 }
 
-static void add_code(struct pt_importer *importer, const Proftop__Code *table)
-{
-    for (size_t row = 0; row < table->rows; row++) {
-        struct pt_code code = {id_of(importer, PT_TABLE_LOCATIONS, table->location[row]),
-                               table->machine[row], table->entry[row], table->bytes[row]};
-
-        pt_profile_add_code(importer->profile, &code);
-    }
-}
-
 static void add_contexts(struct pt_importer *importer, const Proftop__Contexts *table)
 {
     for (size_t row = 0; row < table->rows; row++) {
@@ -298,36 +278,7 @@ static void add_contexts(struct pt_importer *importer, const Proftop__Contexts *
                 importer->profile,
                 id_of(importer, PT_TABLE_CONTEXTS, own - table->parent_distance[row]),
                 id_of(importer, PT_TABLE_LOCATIONS, table->location[row]));
-        add_id(importer, PT_TABLE_CONTEXTS, id);
-    }
-}
-
-static void add_texts(struct pt_importer *importer, const Proftop__Data *data,
-                      const Proftop__Notes *notes, const Proftop__Facts *facts)
-{
-    for (size_t row = 0; row < data->rows; row++) {
-        struct pt_datum datum = {data->name[row], data->place[row]};
-
-        add_id(importer, PT_TABLE_DATA, pt_profile_intern_datum(importer->profile, &datum));
-    }
-    for (size_t row = 0; row < notes->rows; row++) {
-        struct pt_note note = {MIN(notes->level[row], PT_NOTE_WARNING), notes->text[row],
-                               notes->remedy[row]};
-
-        pt_profile_intern_note(importer->profile, &note);
-    }
-    for (size_t row = 0; row < facts->rows; row++)
-        pt_profile_put_fact(importer->facts, facts->key[row], facts->value[row]);
-}
-
-static void add_accesses(struct pt_importer *importer, const Proftop__Accesses *table)
-{
-    for (size_t row = 0; row < table->rows; row++) {
-        struct pt_cache_access access = {table->line[row],  table->offset[row],
-                                         table->size[row],  table->level[row],
-                                         table->write[row], table->estimated[row]};
-
-        add_id(importer, PT_TABLE_ACCESSES, pt_profile_intern_access(importer->profile, &access));
+        set_id(importer, PT_TABLE_CONTEXTS, own, id);
     }
 }
 
@@ -424,19 +375,15 @@ struct pt_error *pt_importer_add(struct pt_importer *importer, const Proftop__Ch
 {
     add_times(importer, chunk);
 
-    struct pt_error *error = add_metrics(importer, chunk->metrics);
+    struct pt_error *error = add_metrics(importer, chunk);
     if (error)
         return error;
-    add_processes(importer, chunk->processes);
-    add_threads(importer, chunk->threads);
-    add_images(importer, chunk->images);
-    add_functions(importer, chunk->functions);
-    add_locations(importer, chunk->locations);
+    for (enum pt_table table = PT_TABLE_METRICS + 1; table < PT_TABLES; table++) {
+        if (pt_schema[table].message)
+            add_table(importer, chunk, table);
+    }
     add_names(importer, chunk->files, chunk->names, chunk->frames);
-    add_code(importer, chunk->code);
     add_contexts(importer, chunk->contexts);
-    add_texts(importer, chunk->data, chunk->notes, chunk->facts);
-    add_accesses(importer, chunk->accesses);
     for (enum pt_log log = 0; log < PT_LOGS; log++)
         add_log(importer, log, pt_chunk_log(chunk, log));
     return NULL;

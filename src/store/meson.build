@@ -16,6 +16,7 @@ store = declare_dependency(
     'store',
     files(
       'chunk.c',
+      'column_codec.c',
       'compression.c',
       'destination.c',
       'exporter.c',
@@ -25,7 +26,7 @@ store = declare_dependency(
       'recorder.c',
       'recording.c',
       'rescue.c',
-      'column_codec.c',
+      'schema.c',
       'validator.c',
     ),
     recording_schema,

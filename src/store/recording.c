@@ -20,11 +20,6 @@ struct loading {
     struct pt_error *damage; /* what came after them, unless that was the proper end */
 };
 
-bool pt_recording_recognise(const void *head, size_t size)
-{
-    return pt_framing_recognise(head, size);
-}
-
 static struct pt_error *next_valid_chunk(struct loading *loading, struct pt_chunk **chunk)
 {
     struct pt_error *damage = pt_frame_reader_next(&loading->reader, chunk);
@@ -172,5 +167,5 @@ struct pt_error *pt_recording_save(struct pt_profile *profile, const char *path)
         error = pt_error_from_errno(errno, "cannot write %s", path);
     if (!error)
         error = pt_destination_close(destination);
-    return error ? error : pt_destination_publish(destination);
+    return error ?: pt_destination_publish(destination);
 }

@@ -2,9 +2,7 @@
 
 #include "src/base/clock.h"
 #include "src/store/format.h"
-#include "src/store/metric_row.h"
-
-#define LIMIT_32 (UINT64_C(1) << 32)
+#include "src/store/schema.h"
 
 G_STATIC_ASSERT(PT_READINGS <= PT_MAX_READING_KINDS && PT_MAX_METRICS <= PT_MAX_READING_KINDS);
 
@@ -67,57 +65,36 @@ static void count_rows(struct pt_validator *validator, uint64_t *count, uint64_t
     require(validator, *count <= PT_MAX_FILE_ROWS, "a table's length");
 }
 
-static void count_ids(struct pt_validator *validator, enum pt_table table, const int64_t *ids,
-                      size_t rows)
+static void check_table(struct pt_validator *validator, const Proftop__Chunk *chunk,
+                        enum pt_table table)
 {
-    uint64_t *count = &validator->counts[table];
+    const ProtobufCMessage *message = PT_SCHEMA_MESSAGE(chunk, table);
+    uint64_t rows = pt_chunk_rows(message), *count = &validator->counts[table];
 
-    for (size_t row = 0; row < rows; row++) {
-        require(validator, (uint64_t)ids[row] <= *count, "a process's or thread's id");
-        count_rows(validator, count, (uint64_t)ids[row] == *count);
+    count_rows(validator, count, pt_schema[table].ids ? 0 : rows);
+    for (size_t row = 0; pt_schema[table].ids && row < rows; row++) {
+        uint64_t id = PT_SCHEMA_CELLS(message, pt_schema[table].ids)[row];
+
+        require(validator, id <= *count, "a metric's, process's or thread's id");
+        count_rows(validator, count, id == *count);
+    }
+    for (const struct pt_schema_column *column = pt_schema[table].columns; column->cells;
+         column++) {
+        if (column->what)
+            require_below(validator, PT_SCHEMA_CELLS(message, column->cells), rows,
+                          column->limit ?: validator->counts[column->table], column->what);
     }
 }
 
-static void check_metrics(struct pt_validator *validator, const Proftop__Metrics *table)
+static void check_metrics(struct pt_validator *validator, const Proftop__Chunk *chunk)
 {
-    require_below(validator, table->kind, table->rows, PT_METRIC_KINDS, "a metric's kind");
-    require_below(validator, table->unit, table->rows, PT_UNITS, "a metric's unit");
-    for (size_t row = 0; row < table->rows && !validator->error; row++) {
-        struct pt_metric metric = pt_metric_row(table, row);
+    for (size_t row = 0; row < chunk->metrics->rows && !validator->error; row++) {
+        struct pt_metric metric = pt_schema_read(chunk, PT_TABLE_METRICS, row, NULL).metric;
         uint32_t id = 0;
 
         validator->error = pt_profile_put_metric(validator->trial, &metric, &id);
-        require(validator, id == table->id[row], "a metric's id");
+        require(validator, id == chunk->metrics->id[row], "a metric's id");
     }
-    validator->counts[PT_TABLE_METRICS] = pt_profile_count(validator->trial, PT_TABLE_METRICS);
-}
-
-static void check_tasks(struct pt_validator *validator, const Proftop__Processes *processes,
-                        const Proftop__Threads *threads)
-{
-    count_ids(validator, PT_TABLE_PROCESSES, processes->id, processes->rows);
-    require_below(validator, processes->pid, processes->rows, LIMIT_32, "a pid");
-    require_below(validator, processes->rank, processes->rows, LIMIT_32, "a rank");
-    count_ids(validator, PT_TABLE_THREADS, threads->id, threads->rows);
-    require_below(validator, threads->tid, threads->rows, LIMIT_32, "a tid");
-    require_below(validator, threads->process, threads->rows, validator->counts[PT_TABLE_PROCESSES],
-                  "a thread's process");
-}
-
-static void check_code(struct pt_validator *validator, const Proftop__Images *images,
-                       const Proftop__Functions *functions, const Proftop__Locations *locations)
-{
-    uint64_t *counts = validator->counts;
-
-    count_rows(validator, &counts[PT_TABLE_IMAGES], images->rows);
-    require_below(validator, images->kind, images->rows, PT_MODULE_LOGICAL + 1, "an image's kind");
-    count_rows(validator, &counts[PT_TABLE_FUNCTIONS], functions->rows);
-    require_below(validator, functions->image, functions->rows, counts[PT_TABLE_IMAGES],
-                  "a function's image");
-    count_rows(validator, &counts[PT_TABLE_LOCATIONS], locations->rows);
-    require_below(validator, locations->image, locations->rows, counts[PT_TABLE_IMAGES],
-                  "a location's image");
-    require_below(validator, locations->era, locations->rows, LIMIT_32, "a location's era");
 }
 
 static void check_names(struct pt_validator *validator, const Proftop__Files *files,
@@ -138,7 +115,7 @@ static void check_names(struct pt_validator *validator, const Proftop__Files *fi
     require_below(validator, frames->function, frames->rows, validator->counts[PT_TABLE_FUNCTIONS],
                   "a frame's function");
     require_below(validator, frames->file, frames->rows, validator->files + 1, "a frame's file");
-    require_below(validator, frames->line, frames->rows, LIMIT_32, "a frame's line");
+    require_below(validator, frames->line, frames->rows, PT_LIMIT_32, "a frame's line");
 }
 
 static void check_contexts(struct pt_validator *validator, const Proftop__Contexts *table)
@@ -186,23 +163,13 @@ static void check_inlining(struct pt_validator *validator, const Proftop__Names 
             "the number of inlined frames");
 }
 
-static void check_remarks(struct pt_validator *validator, const Proftop__Notes *notes,
-                          const Proftop__Facts *facts)
+static void check_remarks(struct pt_validator *validator, const Proftop__Facts *facts)
 {
-    validator->counts[PT_TABLE_NOTES] += notes->rows;
     require(validator, validator->counts[PT_TABLE_NOTES] <= PT_MAX_NOTES, "the number of notes");
     for (size_t row = 0; row < facts->rows; row++)
         pt_profile_put_fact(validator->trial, facts->key[row], "");
     require(validator, pt_profile_count(validator->trial, PT_TABLE_FACTS) <= PT_MAX_FACTS,
             "the number of facts");
-}
-
-static void check_accesses(struct pt_validator *validator, const Proftop__Accesses *table)
-{
-    count_rows(validator, &validator->counts[PT_TABLE_ACCESSES], table->rows);
-    for (size_t row = 0; row < table->rows; row++)
-        require(validator, (table->offset[row] | table->size[row] | table->level[row]) <= UINT8_MAX,
-                "an access's offset, size or level");
 }
 
 static void check_optional(struct pt_validator *validator, enum pt_log log,
@@ -212,7 +179,7 @@ static void check_optional(struct pt_validator *validator, enum pt_log log,
         const struct pt_optional_column *kind = &pt_optional_columns[column];
         const uint64_t *cells = pt_chunk_optional(table, column);
         uint64_t limit =
-            kind->table == PT_TABLES ? LIMIT_32 : validator->counts[kind->table] + kind->bias;
+            kind->table == PT_TABLES ? PT_LIMIT_32 : validator->counts[kind->table] + kind->bias;
 
         /* Readings have no stacks, so compaction does not renumber them. */
         if (log == PT_LOG_READINGS && kind->table == PT_TABLE_CONTEXTS)
@@ -231,7 +198,7 @@ static void check_log(struct pt_validator *validator, enum pt_log log, const Pro
     require_below(validator, table->metric, table->rows,
                   readings ? PT_MAX_READING_KINDS : counts[PT_TABLE_METRICS], "a metric");
     require_below(validator, table->thread, table->rows, counts[PT_TABLE_THREADS] + 1, "a thread");
-    require_below(validator, table->count, table->rows, LIMIT_32, "a count");
+    require_below(validator, table->count, table->rows, PT_LIMIT_32, "a count");
     check_optional(validator, log, table);
     if (!readings)
         require_below(validator, table->context, table->rows, counts[PT_TABLE_CONTEXTS],
@@ -251,18 +218,15 @@ static void check_log(struct pt_validator *validator, enum pt_log log, const Pro
 struct pt_error *pt_validator_check(struct pt_validator *validator, const Proftop__Chunk *chunk)
 {
     require(validator, (chunk->clock_origin | chunk->start | chunk->end) < PT_TIME_LIMIT, "a time");
-    check_metrics(validator, chunk->metrics);
-    check_tasks(validator, chunk->processes, chunk->threads);
-    check_code(validator, chunk->images, chunk->functions, chunk->locations);
+    for (enum pt_table table = 0; table < PT_TABLES; table++) {
+        if (pt_schema[table].message)
+            check_table(validator, chunk, table);
+    }
+    check_metrics(validator, chunk);
     check_names(validator, chunk->files, chunk->names, chunk->frames);
-    count_rows(validator, &validator->counts[PT_TABLE_CODE], chunk->code->rows);
-    require_below(validator, chunk->code->location, chunk->code->rows,
-                  validator->counts[PT_TABLE_LOCATIONS], "a piece of code's location");
     check_contexts(validator, chunk->contexts);
     check_inlining(validator, chunk->names, chunk->contexts);
-    count_rows(validator, &validator->counts[PT_TABLE_DATA], chunk->data->rows);
-    check_remarks(validator, chunk->notes, chunk->facts);
-    check_accesses(validator, chunk->accesses);
+    check_remarks(validator, chunk->facts);
     for (enum pt_log log = 0; log < PT_LOGS; log++)
         check_log(validator, log, pt_chunk_log(chunk, log));
     return g_steal_pointer(&validator->error);

@@ -221,7 +221,10 @@ TEST(names_past_the_bound_say_so_and_known_ones_stay)
         last = call(profile, PT_CONTEXT_ROOT, "f", i);
     CHECK_EQUAL(call(profile, PT_CONTEXT_ROOT, "f", 0), first);
     CHECK_TEXT(
-        pt_profile_function(profile, pt_profile_innermost_frame(profile, last)->function)->name,
+        pt_profile_function(
+            profile, pt_profile_location(profile, pt_profile_context(profile, last)->location)
+                         ->frames->function)
+            ->name,
         "[too many]");
     CHECK(pt_profile_count(profile, PT_TABLE_LOCATIONS) <= small.names + 1);
     CHECK_CONTAINS(pt_profile_note(profile, 0)->text, "[too many]");

@@ -97,6 +97,15 @@ static void build(void)
         name_location(locations[i]);
 }
 
+static uint32_t innermost_function(uint32_t context)
+{
+    const struct pt_frame *frames;
+    uint32_t count =
+        pt_profile_frames(profile, pt_profile_context(profile, context)->location, &frames);
+
+    return frames[count - 1].function;
+}
+
 static uint32_t image_of(uint32_t function)
 {
     return pt_profile_function(profile, function)->image;
@@ -104,7 +113,7 @@ static uint32_t image_of(uint32_t function)
 
 static bool picks(const struct pt_filter *filter, const struct pt_sample *sample)
 {
-    uint32_t image = image_of(pt_profile_innermost_frame(profile, sample->context)->function);
+    uint32_t image = image_of(innermost_function(sample->context));
 
     return sample->time >= filter->from && sample->time < filter->to &&
            (filter->thread == PT_NONE || filter->thread == sample->thread) &&
@@ -263,7 +272,7 @@ static void check_tables(const struct pt_filter *filter, const GArray *stacks)
 
         check_rows(pt_rows_of_callers(tree, *subject), stacks, caller_at, *subject);
         check_rows(pt_rows_of_callees(tree, *subject), stacks, callee_at, *subject);
-        check_rows(pt_rows_of_locations(within), stacks, location_at, *subject);
+        check_rows(pt_rows_of_functions(within), stacks, location_at, *subject);
         check_rows(pt_rows_of_lines(profile, within, *subject), stacks, line_at, *subject);
     }
 }
@@ -345,8 +354,7 @@ static void check_top_functions(const struct pt_filter *filter, const GArray *st
         const struct pt_sample *sample = &stack->sample;
 
         if (sample->metric == 1 && sample->context)
-            sums[sample->thread][pt_profile_innermost_frame(profile, sample->context)->function] +=
-                sample->value;
+            sums[sample->thread][innermost_function(sample->context)] += sample->value;
     }
     for (int thread = 0; thread < THREADS; thread++) {
         uint32_t top = 0;

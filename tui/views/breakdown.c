@@ -1,6 +1,5 @@
 /* Where a counter went: its threads, modules, data addresses and functions. Opening any of the
  * first three narrows the samples to it, and breaks them down again. */
-#include "src/base/int_map.h"
 #include "tui/views/views.h"
 
 static const struct section {
@@ -33,23 +32,11 @@ static void drop_untouched(struct pt_page *page, int first)
     g_array_set_size(page->entries, kept);
 }
 
-/* Keeps the sections above the functions short, so that all of them are in sight at once. */
-static void shorten(struct pt_page *page, int first, enum pt_entry_kind kind)
-{
-    int most = MAX(2, LINES / 8 - 1), count = pt_page_count(page) - first;
-
-    if (count <= most + 1)
-        return;
-    g_array_set_size(page->entries, first + most);
-
-    struct pt_entry *more = pt_page_add_text(page, PT_ENTRY_MORE, PT_ROLE_FAINT,
-                                             pt_page_format(page, "… %d more", count - most));
-    more->id = kind;
-    more->key = pt_int_pair(PT_ENTRY_MORE, kind);
-}
-
 static void build(struct pt_page *page)
 {
+    /* The sections above the functions are kept short, so that all are in sight at once. */
+    int most = MAX(2, LINES / 8 - 1);
+
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         const struct section *section = &sections[i];
 
@@ -65,8 +52,9 @@ static void build(struct pt_page *page)
         drop_untouched(page, first);
         if (pt_page_count(page) == first)
             g_array_set_size(page->entries, first - 1);
-        else if (page->subject == PT_NONE && section->kind != PT_ENTRY_FUNCTION)
-            shorten(page, first, section->kind);
+        else if (page->subject == PT_NONE && section->kind != PT_ENTRY_FUNCTION &&
+                 pt_page_count(page) > first + most + 1)
+            pt_page_cut_short(page, first + most, section->kind);
     }
 }
 

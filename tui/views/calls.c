@@ -32,16 +32,6 @@ static void build(struct pt_page *page)
     add_neighbours(page, "Callees", PT_ROWS_OF_CALLEES);
 }
 
-static bool act(struct pt_page *page, enum pt_action action)
-{
-    const struct pt_entry *entry = pt_page_selected(page);
-
-    if (action != PT_ACTION_OPEN || !entry || entry->id != page->subject)
-        return false;
-    pt_views_annotate(page);
-    return true;
-}
-
 const struct pt_view pt_view_calls = {
     .name = "Calls",
     .columns = PT_COLUMNS(&pt_column_total, &pt_column_self, &pt_column_bar, &pt_column_metrics,
@@ -49,7 +39,6 @@ const struct pt_view pt_view_calls = {
     .sort = &pt_column_total,
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}, {PT_ACTION_ANNOTATE, "Annotate"}),
     .build = build,
-    .act = act,
     .detail = pt_detail_draw,
     .detail_height = 2,
 };

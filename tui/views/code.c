@@ -7,7 +7,7 @@
 #define MOST_NOTES 2
 #define WIDE_SCREEN 120
 
-struct state {
+struct code_state {
     struct pt_annotator *annotator;
     struct pt_annotation *annotation;
     uint64_t serial; /* of the snapshot that the annotation goes with */
@@ -16,14 +16,14 @@ struct state {
 static const struct pt_view instructions_view;
 
 /* The instructions share the annotation of the lines that they were opened from. */
-static struct state *shared_state(const struct pt_page *page)
+static struct code_state *shared_state(const struct pt_page *page)
 {
     return page->view == &instructions_view ? page->below->state : page->state;
 }
 
 static const struct pt_annotation *annotate(struct pt_page *page)
 {
-    struct state *state = shared_state(page);
+    struct code_state *state = shared_state(page);
     struct pt_profile *profile = page->screen->profile;
 
     if (state->serial == page->snapshot->serial)
@@ -251,7 +251,7 @@ static bool act_on_instructions(struct pt_page *page, enum pt_action action)
 
 static void finish(void *user)
 {
-    struct state *state = user;
+    struct code_state *state = user;
 
     pt_annotation_destroy(state->annotation);
     pt_annotator_destroy(state->annotator);
@@ -276,7 +276,7 @@ const struct pt_view pt_view_lines = {
     .act = act_on_lines,
     .detail = draw_notes,
     .detail_height = MOST_NOTES,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct code_state),
     .finish = finish,
 };
 

@@ -4,7 +4,7 @@
 #include "tui/table.h"
 #include "tui/views/tree_rows.h"
 
-struct state {
+struct flame_state {
     bool inverted;
     uint32_t *path; /* the functions from below the root down to the box that fills the width */
     uint32_t path_length;
@@ -42,7 +42,7 @@ static void defer_children(struct pt_page *page, const struct pt_tree_rows *rows
 }
 
 /* PT_NONE if the path has left the window. */
-static uint32_t find_top(const struct state *state, const struct pt_tree_rows *rows)
+static uint32_t find_top(const struct flame_state *state, const struct pt_tree_rows *rows)
 {
     const struct pt_tree *tree = rows->tree;
     uint32_t node = 0;
@@ -59,7 +59,7 @@ static uint32_t find_top(const struct state *state, const struct pt_tree_rows *r
 
 static void build(struct pt_page *page)
 {
-    const struct state *state = page->state;
+    const struct flame_state *state = page->state;
     struct pt_tree_rows rows = pt_tree_rows_of(page, state->inverted);
     uint32_t top = find_top(state, &rows);
 
@@ -114,16 +114,17 @@ static void draw(struct pt_page *page, struct pt_area area)
 
 static const struct pt_tree *tree_of(const struct pt_page *page)
 {
-    return pt_snapshot_tree(page->snapshot, ((const struct state *)page->state)->inverted);
+    return pt_snapshot_tree(page->snapshot, ((const struct flame_state *)page->state)->inverted);
 }
 
 static void zoom(struct pt_page *page, const struct pt_entry *entry)
 {
     const struct pt_tree *tree = tree_of(page);
-    uint32_t length = ((struct state *)page->state)->path_length + entry->tree.depth;
-    struct state *state = pt_screen_push(page->screen, page->view, entry->name, PT_NONE)->state;
+    uint32_t length = ((struct flame_state *)page->state)->path_length + entry->tree.depth;
+    struct flame_state *state =
+        pt_screen_push(page->screen, page->view, entry->name, PT_NONE)->state;
 
-    *state = (struct state){tree != page->snapshot->tree, g_new(uint32_t, length), length};
+    *state = (struct flame_state){tree != page->snapshot->tree, g_new(uint32_t, length), length};
     for (uint32_t node = entry->tree.node; length; node = tree->nodes[node].parent)
         state->path[--length] = tree->nodes[node].function;
 }
@@ -159,7 +160,7 @@ static bool select_widest_child(struct pt_page *page)
 
 static bool act(struct pt_page *page, enum pt_action action)
 {
-    struct state *state = page->state;
+    struct flame_state *state = page->state;
     const struct pt_entry *entry = pt_page_selected(page);
     int stride = pt_keys_stride(action, page->area.bottom - page->area.top);
 
@@ -202,7 +203,7 @@ static bool click(struct pt_page *page, struct pt_input input)
 
 static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
 {
-    const struct state *state = page->state;
+    const struct flame_state *state = page->state;
     struct pt_pen pen = pt_pen_at(y + 1);
     uint32_t metrics[1 + PT_MAX_METRICS] = {page->screen->metric};
     uint32_t count = 1 + pt_columns_other_metrics(page, metrics + 1);
@@ -215,7 +216,7 @@ static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
 
 static void finish(void *state)
 {
-    g_free(((struct state *)state)->path);
+    g_free(((struct flame_state *)state)->path);
 }
 
 const struct pt_view pt_view_flame = {
@@ -230,6 +231,6 @@ const struct pt_view pt_view_flame = {
     .click = click,
     .detail = detail,
     .detail_height = 2,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct flame_state),
     .finish = finish,
 };

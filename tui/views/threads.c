@@ -1,5 +1,5 @@
 /* Each thread's state, now and over time, its CPU use and its top function. */
-#include "tui/views/threads.h"
+#include "tui/views/views.h"
 
 #include <math.h>
 
@@ -142,11 +142,6 @@ static void build(struct pt_page *page)
     pt_page_sort(page, 0);
 }
 
-static const char *thread_name(const struct pt_page *page, const struct pt_entry *entry)
-{
-    return entry->name;
-}
-
 static void draw_thread(struct pt_pen *pen, const struct pt_page *page,
                         const struct pt_entry *entry)
 {
@@ -163,7 +158,7 @@ static const struct pt_column history_column = {.title = "Over time",
                                                 .applies = has_histories,
                                                 .draw = draw_history};
 static const struct pt_column thread_column = {
-    .title = "Thread", .width = 16, .widest = 23, .draw = draw_thread, .text = thread_name};
+    .title = "Thread", .width = 16, .widest = 23, .draw = draw_thread, .text = pt_columns_name};
 static const struct pt_column function_column = {
     .title = "Top function", .width = 16, .widest = 120, .text = top_function};
 

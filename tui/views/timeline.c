@@ -1,12 +1,12 @@
 /* A lane per thread over time, on which the user selects the range that every view then shows. */
 #include "tui/table.h"
-#include "tui/views/threads.h"
+#include "tui/views/views.h"
 
 #define NAME_WIDTH 20
 #define SHARE_WIDTH 7
 #define TICK_SPACING 12
 
-struct state {
+struct timeline_state {
     struct pt_span zoom;
     struct pt_span span; /* what the lanes cover */
     int buckets;
@@ -26,7 +26,7 @@ static int first_lane_column(void)
     return name_width() + SHARE_WIDTH + 1;
 }
 
-static uint64_t bucket_start(const struct state *state, int bucket)
+static uint64_t bucket_start(const struct timeline_state *state, int bucket)
 {
     return state->span.from + (double)(state->span.to - state->span.from) * bucket / state->buckets;
 }
@@ -49,10 +49,10 @@ static uint64_t tallest_of(const uint64_t *series, size_t count)
 
 static void build(struct pt_page *page)
 {
-    struct state *state = page->state;
+    struct timeline_state *state = page->state;
 
     if (pt_screen_is_live(page->screen) && !page->screen->period.paused)
-        *state = (struct state){.cursor = state->cursor};
+        *state = (struct timeline_state){.cursor = state->cursor};
     state->span = state->zoom.to ? state->zoom : whole_span(page->screen);
     state->buckets = MAX(COLS - first_lane_column() - 1, 1);
     state->cursor = MIN(state->cursor, state->buckets - 1);
@@ -75,7 +75,7 @@ static void build(struct pt_page *page)
 
 static bool in_range(const struct pt_page *page, int bucket)
 {
-    const struct state *state = page->state;
+    const struct timeline_state *state = page->state;
     struct pt_span range = page->screen->period.range;
 
     if (state->selecting)
@@ -86,7 +86,7 @@ static bool in_range(const struct pt_page *page, int bucket)
 
 static void draw_ruler(const struct pt_page *page, int y)
 {
-    const struct state *state = page->state;
+    const struct timeline_state *state = page->state;
     double length = (double)(state->span.to - state->span.from) / PT_SECOND;
     int decimals = length >= 100 ? 0 : length >= 2 ? 1 : length >= 0.2 ? 2 : 4;
     struct pt_pen pen = pt_pen_at(y), background = pen;
@@ -107,7 +107,7 @@ static void draw_ruler(const struct pt_page *page, int y)
 
 static void draw_lane(const struct pt_page *page, int index, int y)
 {
-    const struct state *state = page->state;
+    const struct timeline_state *state = page->state;
     const struct pt_entry *entry = pt_page_entry(page, index);
     uint64_t tallest = index ? state->tallest : tallest_of(entry->trend, state->buckets);
     struct pt_pen pen = pt_pen_at(y), label = pt_pen_take(&pen, first_lane_column());
@@ -131,7 +131,7 @@ static void draw_lane(const struct pt_page *page, int index, int y)
 
 static void draw_cursor(const struct pt_page *page, int y)
 {
-    const struct state *state = page->state;
+    const struct timeline_state *state = page->state;
     struct pt_pen pen = pt_pen_at(y), label = pt_pen_take(&pen, first_lane_column() - 1);
     g_autofree char *time = g_strdup_printf(
         "at %.3f s", pt_period_seconds(&page->screen->period, bucket_start(state, state->cursor)));
@@ -160,7 +160,7 @@ static void draw(struct pt_page *page, struct pt_area area)
 /* A live timeline would slide away under the selection, so that pauses it. */
 static void start_range(struct pt_page *page)
 {
-    struct state *state = page->state;
+    struct timeline_state *state = page->state;
 
     state->selecting = true;
     state->anchor = state->cursor;
@@ -169,7 +169,7 @@ static void start_range(struct pt_page *page)
 
 static void end_range(struct pt_page *page)
 {
-    struct state *state = page->state;
+    struct timeline_state *state = page->state;
     struct pt_period *period = &page->screen->period;
 
     if (state->selecting)
@@ -183,14 +183,14 @@ static void end_range(struct pt_page *page)
     pt_screen_rebuild(page->screen);
 }
 
-static void move_cursor(struct state *state, int bucket)
+static void move_cursor(struct timeline_state *state, int bucket)
 {
     state->cursor = CLAMP(bucket, 0, state->buckets - 1);
 }
 
 static bool act(struct pt_page *page, enum pt_action action)
 {
-    struct state *state = page->state;
+    struct timeline_state *state = page->state;
 
     if (!pt_page_count(page))
         return false;
@@ -219,7 +219,7 @@ static bool act(struct pt_page *page, enum pt_action action)
 /* Dragging along the lanes selects a range. */
 static bool click(struct pt_page *page, struct pt_input input)
 {
-    struct state *state = page->state;
+    struct timeline_state *state = page->state;
     int bucket = input.x - first_lane_column();
 
     if (input.kind == PT_INPUT_PRESS) {
@@ -240,7 +240,7 @@ static bool click(struct pt_page *page, struct pt_input input)
 
 static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
 {
-    const struct state *state = page->state;
+    const struct timeline_state *state = page->state;
     struct pt_pen pen = pt_pen_at(y), hint = pt_pen_at(y + 1);
     uint32_t metrics[PT_MAX_METRICS];
     uint32_t count = pt_columns_other_metrics(page, metrics);
@@ -260,7 +260,7 @@ static double activity(const struct pt_page *page, const struct pt_entry *entry)
 {
     double sum = 0;
 
-    for (int i = 0; i < ((const struct state *)page->state)->buckets; i++)
+    for (int i = 0; i < ((const struct timeline_state *)page->state)->buckets; i++)
         sum += entry->trend[i];
     return sum;
 }
@@ -276,5 +276,5 @@ const struct pt_view pt_view_timeline = {
     .click = click,
     .detail = detail,
     .detail_height = 2,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct timeline_state),
 };

@@ -12,7 +12,7 @@ enum unfolding {
     UNFOLD_NONE
 };
 
-struct state {
+struct tree_state {
     bool inverted;
     enum unfolding unfolding;
     GHashTable *choices; /* an entry's key to whether the user unfolded it; or NULL */
@@ -27,7 +27,7 @@ struct builder {
 
 static bool is_open(const struct builder *builder, const struct pt_entry *entry)
 {
-    const struct state *state = builder->page->state;
+    const struct tree_state *state = builder->page->state;
     uint32_t node = entry->tree.node;
     void *choice;
 
@@ -73,7 +73,7 @@ static void defer_children(struct builder *builder, const struct pt_entry *paren
 
 static void build(struct pt_page *page)
 {
-    const struct state *state = page->state;
+    const struct tree_state *state = page->state;
     const struct pt_screen *screen = page->screen;
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(struct pt_entry));
     struct builder builder = {page, pt_tree_rows_of(page, state->inverted), NULL, stack};
@@ -94,7 +94,7 @@ static void build(struct pt_page *page)
 
 static const struct pt_tree *tree_of(const struct pt_page *page)
 {
-    return pt_snapshot_tree(page->snapshot, ((const struct state *)page->state)->inverted);
+    return pt_snapshot_tree(page->snapshot, ((const struct tree_state *)page->state)->inverted);
 }
 
 static int level_width(int room)
@@ -142,7 +142,7 @@ static void draw_tree_row(struct pt_pen *pen, const struct pt_page *page,
 
 static void choose(struct pt_page *page, const struct pt_entry *entry, bool open)
 {
-    struct state *state = page->state;
+    struct tree_state *state = page->state;
 
     if (!state->choices)
         state->choices = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -154,19 +154,19 @@ static void choose(struct pt_page *page, const struct pt_entry *entry, bool open
 
 static void forget_choices(void *user)
 {
-    struct state *state = user;
+    struct tree_state *state = user;
 
     g_clear_pointer(&state->choices, g_hash_table_unref);
 }
 
 static bool act(struct pt_page *page, enum pt_action action)
 {
-    struct state *state = page->state;
+    struct tree_state *state = page->state;
     const struct pt_entry *entry = pt_page_selected(page);
 
     if (action == PT_ACTION_INVERT || action == PT_ACTION_EXPAND_ALL) {
         if (action == PT_ACTION_INVERT)
-            *state = (struct state){.inverted = !state->inverted, .choices = state->choices};
+            *state = (struct tree_state){.inverted = !state->inverted, .choices = state->choices};
         else
             state->unfolding = state->unfolding == UNFOLD_ALL ? UNFOLD_NONE : UNFOLD_ALL;
         page->pinned &= action != PT_ACTION_INVERT;
@@ -190,7 +190,7 @@ static bool act(struct pt_page *page, enum pt_action action)
 
 static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
 {
-    const struct state *state = page->state;
+    const struct tree_state *state = page->state;
 
     pt_detail_draw_identity(page, entry, y);
     pt_detail_draw_path(page, tree_of(page), entry->tree.node,
@@ -213,6 +213,6 @@ const struct pt_view pt_view_tree = {
     .act = act,
     .detail = detail,
     .detail_height = 2,
-    .state_size = sizeof(struct state),
+    .state_size = sizeof(struct tree_state),
     .finish = forget_choices,
 };

@@ -34,6 +34,10 @@ void pt_views_follow(struct pt_page *page, enum pt_action action, uint32_t metri
 /* Lets the user choose a thread, process or image to filter by. */
 void pt_pick_open(struct pt_screen *screen, enum pt_entry_kind kind);
 
+/* Adds an entry for each thread that passes the filters and either has samples or is alive, with
+ * its series in @trends, which has @buckets for each thread. */
+void pt_threads_add(struct pt_page *page, const uint64_t *trends, uint32_t buckets);
+
 /* The notes on the lines or instructions that @page shows, if it does. */
 const struct pt_note *pt_code_notes(const struct pt_page *page, uint32_t *count);
 

@@ -2,7 +2,6 @@
  * enum pt_entry_kind to list in full, or PT_NONE for the top of both lists. */
 #include <math.h>
 
-#include "src/base/int_map.h"
 #include "tui/table.h"
 #include "tui/views/views.h"
 
@@ -116,14 +115,8 @@ static void add_section(struct pt_page *page, enum pt_entry_kind kind, int most)
     if (!count)
         pt_page_entry(page, first - 1)->name =
             pt_page_format(page, "%s: %s", title, reason_for_none(page, kind));
-    if (count <= most)
-        return;
-    g_array_set_size(page->entries, first + most - 1);
-
-    struct pt_entry *more = pt_page_add_text(page, PT_ENTRY_MORE, PT_ROLE_FAINT,
-                                             pt_page_format(page, "… %d more", count - most + 1));
-    more->id = kind;
-    more->key = pt_int_pair(PT_ENTRY_MORE, kind);
+    if (count > most)
+        pt_page_cut_short(page, first + most - 1, kind);
 }
 
 static int count_locks(const struct pt_page *page)

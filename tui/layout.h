@@ -3,4 +3,4 @@
 
 #include "tui/screen.h"
 
-void pt_frame_draw(struct pt_screen *screen);
+void pt_layout_draw(struct pt_screen *screen);

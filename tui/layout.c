@@ -1,4 +1,4 @@
-#include "tui/frame.h"
+#include "tui/layout.h"
 
 #include "tui/header.h"
 #include "tui/prompt.h"
@@ -35,7 +35,7 @@ static void draw_tabs(struct pt_screen *screen, int y)
         if (current || COLS >= LEAST_FOR_TAB_NAMES)
             pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_PLAIN, "%s%s",
                           pt_tabs[i].view->name, COLS >= LEAST_FOR_TAB_GAPS ? " " : "");
-        pt_screen_add_spot(screen, &pen, from, PT_ACTION_VIEW)->argument = pt_tabs[i].key;
+        pt_screen_add_click_area(screen, &pen, from, PT_ACTION_VIEW)->argument = pt_tabs[i].key;
     }
     draw_position(screen->page, &pen);
 }
@@ -69,7 +69,7 @@ static bool draw_filters(struct pt_screen *screen, int y)
     pt_strip_add_button(&strip, 1, (struct pt_button){PT_ACTION_CLEAR, "Clear"});
     pt_pen_text(&pen, PT_ROLE_STRONG, " Only ");
     pt_strip_draw(&strip, &pen, 3);
-    pt_screen_add_strip_spots(screen, &strip);
+    pt_screen_add_strip_areas(screen, &strip);
     return true;
 }
 
@@ -88,7 +88,7 @@ static void draw_trail(struct pt_screen *screen, int y)
         &pen, MIN(pt_pen_measure(trail->str),
                   MAX(COLS / 4, pt_pen_room(&pen) - pt_pen_measure(screen->page->title))));
     pt_pen_tail(&above, PT_ROLE_LABEL, trail->str);
-    pt_screen_add_spot(screen, &above, 0, PT_ACTION_BACK);
+    pt_screen_add_click_area(screen, &above, 0, PT_ACTION_BACK);
     pt_pen_name(&pen, PT_ROLE_STRONG, screen->page->title);
 }
 
@@ -115,7 +115,7 @@ static bool draw_note(struct pt_screen *screen, int y)
     g_autofree char *more = g_strdup_printf(" %s %u note%s ", pt_bindings[PT_ACTION_NOTES].names,
                                             count, count == 1 ? "" : "s");
     pt_pen_right(&tail, PT_ROLE_STRONG, more);
-    pt_screen_add_spot(screen, &tail, 0, PT_ACTION_NOTES);
+    pt_screen_add_click_area(screen, &tail, 0, PT_ACTION_NOTES);
     pen.end -= pt_pen_measure(more);
     pt_pen_format(&pen, shown->level == PT_NOTE_WARNING ? PT_ROLE_WARNING : PT_ROLE_FAINT,
                   " %s%s%s", shown->text, *shown->remedy ? ": " : "", shown->remedy);
@@ -158,7 +158,7 @@ static void draw_buttons(struct pt_screen *screen, int y)
         if (common[i].offered)
             pt_strip_add_button(&strip, common[i].optional, common[i].button);
     pt_strip_draw(&strip, &pen, 2);
-    pt_screen_add_strip_spots(screen, &strip);
+    pt_screen_add_strip_areas(screen, &strip);
 }
 
 static void draw_top(struct pt_screen *screen, struct pt_area *area)
@@ -244,12 +244,12 @@ static void draw_page(struct pt_page *page, struct pt_area area)
     }
 }
 
-void pt_frame_draw(struct pt_screen *screen)
+void pt_layout_draw(struct pt_screen *screen)
 {
     struct pt_area area = {0, LINES};
 
     pt_page_prepare(screen->page);
-    g_array_set_size(screen->spots, 0);
+    g_array_set_size(screen->click_areas, 0);
     erase();
     draw_top(screen, &area);
     draw_bottom(screen, &area);

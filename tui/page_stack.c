@@ -1,0 +1,59 @@
+/* Opens and closes the screen's pages, and has them built again. */
+#include "tui/screen.h"
+
+#define MOST_SNAPSHOTS 4
+
+void pt_screen_rank_by(struct pt_screen *screen, uint32_t metric)
+{
+    screen->metric = metric;
+    pt_screen_rebuild(screen);
+}
+
+void pt_screen_rebuild(struct pt_screen *screen)
+{
+    for (struct pt_page *page = screen->page; page; page = page->below)
+        pt_page_invalidate(page);
+    for (guint i = 0; i < screen->tabs->len; i++)
+        pt_page_invalidate(screen->tabs->pdata[i]);
+    /* The first one, of the whole profile as a rule, is the dearest to make again. */
+    while (screen->snapshots->len > MOST_SNAPSHOTS)
+        g_ptr_array_remove_index(screen->snapshots, 1);
+}
+
+void pt_screen_refresh(struct pt_screen *screen)
+{
+    pt_screen_rebuild(screen);
+    g_ptr_array_set_size(screen->snapshots, 0);
+    pt_period_advance(&screen->period, screen->profile);
+}
+
+void pt_screen_show_tab(struct pt_screen *screen, guint tab)
+{
+    while (screen->page->below)
+        pt_screen_pop(screen);
+    screen->tab = tab;
+    screen->page = screen->tabs->pdata[tab];
+}
+
+struct pt_page *pt_screen_push(struct pt_screen *screen, const struct pt_view *view,
+                               const char *title, uint32_t subject)
+{
+    struct pt_page *page = pt_page_create(screen, view);
+
+    page->below = screen->page;
+    page->scope = screen->page->scope;
+    page->title = g_strdup(title);
+    page->subject = subject;
+    screen->page = page;
+    return page;
+}
+
+void pt_screen_pop(struct pt_screen *screen)
+{
+    struct pt_page *page = screen->page;
+
+    screen->page = page->below;
+    pt_page_destroy(page);
+    if (screen->snapshots->len > MOST_SNAPSHOTS)
+        pt_screen_rebuild(screen);
+}
