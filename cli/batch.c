@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "cli/await_end.h"
+#include "cli/commands.h"
 #include "cli/ending.h"
-#include "cli/live_views.h"
 #include "cli/message.h"
 #include "src/base/spool.h"
 #include "src/report/report.h"

@@ -26,7 +26,7 @@ static const struct trial {
     {"memory", &pt_workload_memory},
 };
 
-struct tally {
+struct score {
     unsigned right;
     unsigned wrong;
     int ending_signal;
@@ -54,7 +54,7 @@ static void print_machine(void)
 
 static bool is_software(const struct pt_counter *counter)
 {
-    return g_array_index(counter->encodings, struct pt_encoding, 0).attr.type == PERF_TYPE_SOFTWARE;
+    return pt_counter_attr(counter)->type == PERF_TYPE_SOFTWARE;
 }
 
 /* The caller frees it. */
@@ -63,8 +63,7 @@ static char *encodings_of(const struct pt_counter *counter)
     GString *text = g_string_new(NULL);
 
     for (guint i = 0; i < counter->encodings->len; i++) {
-        const struct perf_event_attr *attr =
-            &g_array_index(counter->encodings, struct pt_encoding, i).attr;
+        const struct perf_event_attr *attr = &pt_counter_encoding(counter, i)->attr;
 
         g_string_append_printf(text, "%stype %u, config %#llx", i ? "; " : "", attr->type,
                                attr->config);
@@ -120,7 +119,7 @@ static void print_figures(const struct pt_judgement *judgement, double coverage,
 
 static void judge_counters(const struct trial *trial, const struct pt_plan *plan,
                            const struct pt_profile *profile,
-                           const struct pt_workload_answer *answer, struct tally *tally)
+                           const struct pt_workload_answer *answer, struct score *score)
 {
     g_autoptr(pt_tree) tree = pt_tree_create(profile, &PT_FILTER_ALL);
 
@@ -146,8 +145,8 @@ static void judge_counters(const struct trial *trial, const struct pt_plan *plan
         }
         pt_print_finding(is_right ? PT_VERDICT_OK : PT_VERDICT_FAILED, counter->name, encodings);
         print_figures(&judgement, measured.coverage, trial->workload->parts[0].name);
-        tally->right += is_right;
-        tally->wrong += !is_right;
+        score->right += is_right;
+        score->wrong += !is_right;
     }
 }
 
@@ -168,7 +167,7 @@ static struct pt_error *do_nothing(struct pt_run *run, void *user, uint64_t *nex
 
 /* Just as `prof-top -p PID -e SET` would. */
 static struct pt_error *sample_and_judge(const struct trial *trial, const struct pt_plan *plan,
-                                         struct pt_options *options, struct tally *tally)
+                                         struct pt_options *options, struct score *score)
 {
     g_autoptr(pt_workload) workload = NULL;
     struct pt_error *error = pt_workload_create(trial->workload, &workload);
@@ -185,15 +184,15 @@ static struct pt_error *sample_and_judge(const struct trial *trial, const struct
 
     struct pt_workload_answer answer;
     pt_workload_release(workload);
-    error = pt_await_end(&run, do_nothing, NULL, &tally->ending_signal);
-    if (error || tally->ending_signal)
+    error = pt_await_end(&run, do_nothing, NULL, &score->ending_signal);
+    if (error || score->ending_signal)
         return error;
     error = pt_workload_finish(workload, &answer);
     if (error)
         return error;
     pt_pipeline_await_names(run.pipeline, NAMES_PATIENCE);
     pt_profile_lock(run.profile);
-    judge_counters(trial, plan, run.profile, &answer, tally);
+    judge_counters(trial, plan, run.profile, &answer, score);
     print_warnings(run.profile);
     pt_profile_unlock(run.profile);
     return NULL;
@@ -210,7 +209,7 @@ static bool has_hardware_event(const struct pt_plan *plan)
     return false;
 }
 
-static struct pt_error *run_trial(const struct trial *trial, struct tally *tally)
+static struct pt_error *run_trial(const struct trial *trial, struct score *score)
 {
     const struct pt_workload_part *parts = trial->workload->parts;
     g_autoptr(pt_plan) plan = NULL;
@@ -229,7 +228,7 @@ static struct pt_error *run_trial(const struct trial *trial, struct tally *tally
 
     struct pt_options options;
     pt_options_init(&options);
-    struct pt_error *error = sample_and_judge(trial, plan, &options, tally);
+    struct pt_error *error = sample_and_judge(trial, plan, &options, score);
     pt_options_deinit(&options);
     return error;
 }
@@ -249,23 +248,23 @@ static struct pt_error *check_for_pmu(void)
 
 struct pt_error *pt_check_counters(int *status)
 {
-    struct tally tally = {0};
+    struct score score = {0};
 
     print_machine();
     fflush(stdout);
 
     struct pt_error *error = check_for_pmu();
-    for (size_t i = 0; !error && !tally.ending_signal && i < G_N_ELEMENTS(trials); i++)
-        error = run_trial(&trials[i], &tally);
+    for (size_t i = 0; !error && !score.ending_signal && i < G_N_ELEMENTS(trials); i++)
+        error = run_trial(&trials[i], &score);
     if (error)
         return error;
-    if (tally.ending_signal) {
-        *status = pt_ending_take_signal(tally.ending_signal) ?: EXIT_FAILURE;
+    if (score.ending_signal) {
+        *status = pt_ending_take_signal(score.ending_signal) ?: EXIT_FAILURE;
         return NULL;
     }
-    printf("\n%u right, %u wrong.%s\n", tally.right, tally.wrong,
-           tally.wrong ? " Do not rely on the wrong ones, and please report all of this output."
+    printf("\n%u right, %u wrong.%s\n", score.right, score.wrong,
+           score.wrong ? " Do not rely on the wrong ones, and please report all of this output."
                        : "");
-    *status = tally.wrong || !tally.right ? EXIT_FAILURE : EXIT_SUCCESS;
+    *status = score.wrong || !score.right ? EXIT_FAILURE : EXIT_SUCCESS;
     return NULL;
 }

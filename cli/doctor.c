@@ -4,8 +4,8 @@
 #include "cli/check_counters.h"
 #include "cli/commands.h"
 #include "cli/doctor_output.h"
-#include "cli/engine.h"
 #include "counters/perf/overflow/program.h"
+#include "counters/signal/source.h"
 #include "src/process/downloader.h"
 
 /* The parts that prof-top can do without. */
@@ -14,7 +14,7 @@ static const struct {
     struct pt_error *(*probe)(void);
     const char *benefit;
 } extras[] = {
-    {"signal engine", pt_engine_probe_signal,
+    {"signal engine", pt_signal_source_probe,
      "a launched command can be sampled even without perf events"},
     {"BPF", pt_overflow_program_probe,
      "stacks at blocking, lock holders and deep stacks can be had"},

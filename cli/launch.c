@@ -10,13 +10,12 @@
 
 struct pt_launch {
     char *const *argv;
-    char *const *environment;
     pid_t pid;
     int gate; /* a byte goes in to release it; errno comes back if exec fails, else the end */
     struct pt_capture *capture; /* or NULL */
 };
 
-static G_NORETURN void run_child(const struct pt_launch *launch, int gate, int output)
+static G_NORETURN void run_child(char *const *argv, char *const *environment, int gate, int output)
 {
     char go;
 
@@ -27,14 +26,14 @@ static G_NORETURN void run_child(const struct pt_launch *launch, int gate, int o
         dup2(output, STDOUT_FILENO);
         dup2(output, STDERR_FILENO);
     }
-    execvpe(launch->argv[0], launch->argv, launch->environment);
+    execvpe(argv[0], argv, environment);
 
     int failure = errno;
     send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
     _exit(127);
 }
 
-static struct pt_error *fork_child(struct pt_launch *launch, int output)
+static struct pt_error *fork_child(struct pt_launch *launch, char *const *environment, int output)
 {
     int gate[2];
 
@@ -44,7 +43,7 @@ static struct pt_error *fork_child(struct pt_launch *launch, int output)
     launch->pid = fork();
     if (launch->pid == 0) {
         close(gate[0]);
-        run_child(launch, gate[1], output);
+        run_child(launch->argv, environment, gate[1], output);
     }
 
     int failure = errno;
@@ -61,11 +60,11 @@ struct pt_error *pt_launch_create(char *const *argv, char *const *environment, b
 {
     struct pt_launch *launch = g_new(struct pt_launch, 1);
 
-    *launch = (struct pt_launch){.argv = argv, .environment = environment, .pid = -1, .gate = -1};
+    *launch = (struct pt_launch){.argv = argv, .pid = -1, .gate = -1};
 
     int output = -1;
     struct pt_error *error = capture ? pt_capture_create(&launch->capture, &output) : NULL;
-    error = error ?: fork_child(launch, output);
+    error = error ?: fork_child(launch, environment, output);
     if (output >= 0)
         close(output);
     if (error)

@@ -12,6 +12,8 @@
 #include "cli/message.h"
 #include "cli/still_running.h"
 #include "cli/summary.h"
+#include "counters/signal/preload.h"
+#include "counters/signal/source.h"
 #include "src/base/setting.h"
 #include "src/profile/advice.h"
 #include "src/profile/bounds.h"
@@ -106,8 +108,9 @@ static struct pt_error *check_metrics(const struct pt_run *run, const struct pt_
     return error ?: pt_report_find_metric(trial, options->metric, &(uint32_t){0});
 }
 
+/* The signal engine's is in *source already. */
 static struct pt_error *open_source(struct pt_run *run, struct pt_plan *plan,
-                                    struct pt_signal_setup *setup, struct pt_source **source)
+                                    struct pt_source **source)
 {
     const struct pt_options *options = run->options;
     const GArray *ids = options->tids->len ? options->tids : options->pids;
@@ -126,8 +129,8 @@ static struct pt_error *open_source(struct pt_run *run, struct pt_plan *plan,
         .context_switches = pt_pipeline_needs_switches(run->pipeline),
     };
 
-    if (setup->relay) {
-        *source = pt_signal_setup_start(setup, &sampling);
+    if (*source) {
+        pt_signal_source_start(*source, &sampling);
         return NULL;
     }
 
@@ -208,14 +211,18 @@ static bool tracks_time(const struct pt_plan *plan)
 }
 
 static struct pt_error *prepare_launch(struct pt_run *run, struct pt_plan **plan,
-                                       struct pt_signal_setup *setup, bool capture_output)
+                                       struct pt_source **source, bool capture_output)
 {
-    char *const *environment = pt_pipeline_environment(run->pipeline);
-    struct pt_error *error = pt_engine_choose(run->options, environment, plan, setup);
+    const struct pt_options *options = run->options;
+    struct pt_sampler_options rates = {.frequency = options->frequency, .period = options->period};
+    g_auto(GStrv) environment = g_strdupv((char **)pt_pipeline_environment(run->pipeline));
+    struct pt_error *error = NULL;
 
-    return error
-               ?: pt_launch_create(run->options->operands, setup->environment ?: environment,
-                                   capture_output, &run->launch);
+    if (pt_engine_is_signal(options))
+        error = pt_signal_check_command(options->operands[0], options->return_counts)
+                    ?: pt_signal_source_create(&rates, g_steal_pointer(plan),
+                                               options->return_counts, &environment, source);
+    return error ?: pt_launch_create(options->operands, environment, capture_output, &run->launch);
 }
 
 struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *options,
@@ -241,22 +248,23 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     run->pipeline = pt_pipeline_create(run->profile, &setting);
 
     g_autoptr(pt_plan) plan = NULL;
-    g_auto(pt_signal_setup) setup = {0};
+    struct pt_source *source = NULL;
     error = pt_agents_add(run->pipeline, options->agents);
     error = error ?: pt_options_plan(options, &plan);
     if (!error && options->return_counts)
         pt_pipeline_count_returns(run->pipeline, tracks_time(plan));
     error = error ?: check_metrics(run, plan);
     if (!error && setting.launching)
-        error = prepare_launch(run, &plan, &setup, capture_output);
+        error = prepare_launch(run, &plan, &source, capture_output);
     /* A closed pipe or a size limit must become an error, so that the recording is closed. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    struct pt_source *source = NULL;
     if (!error && options->output)
         error = prepare_recording(run, options->output);
-    error = error ?: open_source(run, g_steal_pointer(&plan), &setup, &source);
+    error = error ?: open_source(run, g_steal_pointer(&plan), &source);
+    if (error && source)
+        source->destroy(source);
     if (error)
         return error;
 

@@ -4,8 +4,8 @@
 
 #include "cli/await_end.h"
 #include "cli/capture.h"
+#include "cli/commands.h"
 #include "cli/ending.h"
-#include "cli/live_views.h"
 #include "src/base/clock.h"
 #include "tui/tui.h"
 

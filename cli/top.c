@@ -1,8 +1,8 @@
 #include <unistd.h>
 
+#include "cli/commands.h"
 #include "cli/ending.h"
 #include "cli/engine.h"
-#include "cli/live_views.h"
 #include "cli/run.h"
 #include "src/base/clock.h"
 #include "tui/tui.h"

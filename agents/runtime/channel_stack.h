@@ -6,7 +6,7 @@
 #include <ucontext.h>
 
 #include "src/base/event.h"
-#include "src/base/perf_registers.h"
+#include "src/base/machine.h"
 
 /* The registers of the code that a signal interrupted. */
 void pt_registers_from_context(const ucontext_t *context, struct pt_registers *registers);

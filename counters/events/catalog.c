@@ -54,7 +54,7 @@ static char *find_obstacle(const struct pt_machine *machine, const char *event)
     }
     for (size_t i = 0; i < plan->counters->len; i++) {
         const struct pt_counter *counter = plan->counters->pdata[i];
-        struct pt_encoding encoding = g_array_index(counter->encodings, struct pt_encoding, 0);
+        struct pt_encoding encoding = *pt_counter_encoding(counter, 0);
 
         /* Confined to user code these would open, and then count nothing. */
         encoding.attr.exclude_user |= encoding.attr.type == PERF_TYPE_TRACEPOINT ||

@@ -69,6 +69,18 @@ void pt_formula_destroy(void *formula)
     g_free(planned);
 }
 
+void pt_formula_announce(const struct pt_planned_formula *formula, uint32_t number, uint64_t time,
+                         struct pt_sink *sink)
+{
+    struct pt_counter_event counter = {.counter = number,
+                                       .name = formula->name,
+                                       .formula = formula->formula,
+                                       .unit = formula->unit};
+
+    sink->emit(sink,
+               &(struct pt_event){.kind = PT_EVENT_COUNTER, .time = time, .counter = counter});
+}
+
 static bool goes_by(const char *quantity, const char *event)
 {
     for (size_t length; *quantity; quantity += length + (quantity[length] == ' ')) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "counters/events/plan.h"
+#include "src/base/source.h"
 
 /*
  * Every formula whose operands are among the metrics @names, as a new array of struct
@@ -16,6 +17,9 @@ GPtrArray *pt_formulas_for_counters(const GPtrArray *counters);
 /* Takes @name and @formula over. */
 struct pt_planned_formula *pt_formula_create(char *name, char *formula, enum pt_unit unit);
 void pt_formula_destroy(void *formula);
+
+void pt_formula_announce(const struct pt_planned_formula *formula, uint32_t number, uint64_t time,
+                         struct pt_sink *sink);
 
 /* Whether @event is one of the many names of the cycle counter. */
 bool pt_event_counts_cycles(const char *event);

@@ -82,7 +82,7 @@ static void add_encoding(const struct pt_machine *machine, struct perf_event_att
                          struct pt_counter *counter)
 {
     for (size_t i = 0; i < counter->encodings->len; i++)
-        if (g_array_index(counter->encodings, struct pt_encoding, i).attr.type == attr->type)
+        if (pt_counter_encoding(counter, i)->attr.type == attr->type)
             return;
 
     counter->frequency = attr->freq ? attr->sample_freq : 0;

@@ -67,7 +67,7 @@ static struct pt_error *named_twice(const char *name)
 static bool counts_on(const struct pt_counter *counter, const struct pt_pmu *core)
 {
     for (size_t i = 0; i < counter->encodings->len; i++)
-        if (g_array_index(counter->encodings, struct pt_encoding, i).cpus == core->cpus)
+        if (pt_counter_encoding(counter, i)->cpus == core->cpus)
             return true;
     return false;
 }
@@ -157,8 +157,7 @@ static struct pt_error *check_name_is_free(const struct planner *planner,
 static bool is_implemented(const struct pt_machine *machine, const struct pt_counter *counter,
                            const char *name)
 {
-    const struct perf_event_attr *attr =
-        &g_array_index(counter->encodings, struct pt_encoding, 0).attr;
+    const struct perf_event_attr *attr = pt_counter_attr(counter);
     bool is_listed = false;
 
     if (machine->family != PT_CPU_ARM || attr->type == PERF_TYPE_HARDWARE ||
@@ -334,8 +333,7 @@ static struct pt_error *add_request(struct planner *planner, const struct reques
     if (error || !counter)
         return error ?: pt_unknown_event(planner->machine, request->spelling);
 
-    const char *meaning = pt_generic_true_meaning(
-        planner->machine, &g_array_index(counter->encodings, struct pt_encoding, 0).attr);
+    const char *meaning = pt_generic_true_meaning(planner->machine, pt_counter_attr(counter));
     if (meaning)
         add_note(planner, "on this CPU, %s counts %s", counter->name, meaning);
     return add_counter(planner, counter, request->event, request->item->grouped);
@@ -380,7 +378,7 @@ static int try_cycles(const struct pt_machine *machine, const struct pt_counter 
 {
     if (!cycles || cycles->encodings->len < machine->cores->len)
         return ENOENT;
-    return machine->try_overflow(&g_array_index(cycles->encodings, struct pt_encoding, 0));
+    return machine->try_overflow(pt_counter_encoding(cycles, 0));
 }
 
 static struct pt_error *add_default(struct planner *planner)

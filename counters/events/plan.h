@@ -49,6 +49,18 @@ struct pt_counter {
     bool gives_data_address;
 };
 
+static inline struct pt_encoding *pt_counter_encoding(const struct pt_counter *counter,
+                                                      size_t index)
+{
+    return &g_array_index(counter->encodings, struct pt_encoding, index);
+}
+
+/* What kind of event it is, which all its encodings agree on. */
+static inline const struct perf_event_attr *pt_counter_attr(const struct pt_counter *counter)
+{
+    return &pt_counter_encoding(counter, 0)->attr;
+}
+
 struct pt_planned_formula {
     char *name;
     char *formula; /* in the syntax of --derive */

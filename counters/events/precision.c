@@ -38,8 +38,7 @@ bool pt_precision_is_known(const struct pt_machine *machine, const struct pt_cou
                  (counter->precision_named || counter->most_precise || counter->gives_data_address);
 
     for (guint i = 0; known && i < counter->encodings->len; i++) {
-        const struct perf_event_attr *attr =
-            &g_array_index(counter->encodings, struct pt_encoding, i).attr;
+        const struct perf_event_attr *attr = &pt_counter_encoding(counter, i)->attr;
 
         known = pt_machine_counts_in_core(machine, attr) &&
                 (machine->family == PT_CPU_INTEL ? intel_has_pebs(attr, counter->gives_data_address)

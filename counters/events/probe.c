@@ -1,11 +1,9 @@
 #include "counters/events/probe.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "counters/events/perf_event_open.h"
 #include "src/base/clock.h"
 
 #define TRIAL_PERIOD 100000
@@ -18,11 +16,11 @@ static int open_on_self(struct perf_event_attr *attr, int cpu)
     attr->sample_period = TRIAL_PERIOD;
     attr->sample_type = PERF_SAMPLE_IP;
 
-    int fd = (int)syscall(SYS_perf_event_open, attr, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = pt_perf_event_open(attr, 0, cpu, -1);
     if (fd >= 0 || errno != EOPNOTSUPP || attr->exclude_guest)
         return fd;
     attr->exclude_guest = true; /* Apple's PMU counts nothing else */
-    return (int)syscall(SYS_perf_event_open, attr, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return pt_perf_event_open(attr, 0, cpu, -1);
 }
 
 /* A descriptor, or minus the errno. As the sampler does, it settles for user code if it must. */

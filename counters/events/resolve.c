@@ -121,8 +121,7 @@ static struct pt_error *apply_modifiers(const struct pt_spelling *spelling,
     counter->precision_named |= precision > 0;
     counter->most_precise = pt_spelling_has(spelling, "P");
     for (size_t i = 0; i < counter->encodings->len; i++) {
-        struct perf_event_attr *attr =
-            &g_array_index(counter->encodings, struct pt_encoding, i).attr;
+        struct perf_event_attr *attr = &pt_counter_encoding(counter, i)->attr;
 
         apply_letters(spelling, attr);
         if (precision)
@@ -151,7 +150,7 @@ static bool is_lacking(const struct pt_machine *machine, const struct pt_encodin
 static struct pt_error *drop_lacking(const struct pt_machine *machine, struct pt_counter *counter)
 {
     for (size_t i = counter->encodings->len; i-- > 0;)
-        if (is_lacking(machine, &g_array_index(counter->encodings, struct pt_encoding, i)))
+        if (is_lacking(machine, pt_counter_encoding(counter, i)))
             g_array_remove_index(counter->encodings, i);
     if (counter->encodings->len)
         return NULL;
@@ -203,9 +202,8 @@ struct pt_error *pt_resolve(const struct pt_machine *machine, const char *event,
     if (error)
         return error;
     found->can_be_precise = pt_precision_is_known(machine, found);
-    found->late_period = pt_machine_is_x86(machine) &&
-                         pt_machine_counts_in_core(
-                             machine, &g_array_index(found->encodings, struct pt_encoding, 0).attr);
+    found->late_period =
+        pt_machine_is_x86(machine) && pt_machine_counts_in_core(machine, pt_counter_attr(found));
     *counter = g_steal_pointer(&found);
     return NULL;
 }

@@ -1,39 +1,82 @@
-/* From a plan's counters to counters that this kernel is known to accept. */
+/* The counters that are being sampled, and the events that announce them. */
 #pragma once
 
-#include "counters/perf/event_attr.h"
+#include "counters/events/attr.h"
 #include "counters/perf/sampler.h"
 
-/*
- * Tries each counter of @plan on ourselves, and settles its privilege levels and precision in the
- * plan. Appends the counters, which g_free frees, to @counters, and emits a note for what had to be
- * given up. After a failure @counters may hold some of them.
- */
-struct pt_error *pt_active_counters_negotiate(struct pt_plan *plan,
-                                              const struct pt_sampler_options *options,
-                                              const struct pt_request *request, GPtrArray *counters,
-                                              struct pt_sink *sink);
+/* A counter's totals over all threads and CPUs. */
+struct pt_counter_totals {
+    uint64_t enabled;
+    uint64_t running;
+    uint64_t count;
+};
 
-/* Sets the period or the frequency that was asked for, if any: the counter's own beats -F and -c.
- */
+/* A counter that is being sampled, or read at its leader's samples. */
+struct pt_active_counter {
+    struct pt_counter *counter; /* its plan's */
+    uint32_t number;
+    uint64_t frequency; /* both are 0 if it is read */
+    uint64_t period;
+    uint64_t since;                   /* when it joined counters that were open; else 0 */
+    struct pt_active_counter *leader; /* of its group, which is on the PMU together; or itself */
+    bool has_followers;
+    bool precision_raised; /* by us, and not on request */
+    uint32_t first_layout; /* the decoder's; each further encoding has the next */
+
+    struct pt_counter_totals retired; /* of descriptors that have been closed */
+    struct pt_counter_totals reported;
+    bool counted; /* its own value is emitted; counter_values.c keeps the next two */
+    struct pt_counter_totals taken; /* what has gone into that value */
+    uint64_t followed;              /* time enabled that has been set against CPU time */
+    double recent_enabled;          /* these three fade with run time */
+    double recent_running;
+    double recent_count;
+    bool evicted; /* it is pinned and once found no counter, so the kernel has ended it */
+    bool silent;  /* it has had a hardware counter for long enough, and counted nothing */
+    bool warned_of_starving;
+    bool warned_of_silence;
+    bool warned_of_throttling;
+};
+
+static inline bool pt_active_counter_is_clock(const struct pt_active_counter *active)
+{
+    return pt_attr_is_clock(pt_counter_attr(active->counter));
+}
+
+static inline bool pt_active_counter_is_hardware(const struct pt_active_counter *active)
+{
+    return pt_attr_is_hardware(pt_counter_attr(active->counter));
+}
+
+/* In a group with :S, the leader's samples read the others, which take none of their own. */
+static inline bool pt_active_counter_is_read(const struct pt_active_counter *active)
+{
+    return active->leader != active && active->leader->counter->reads_group;
+}
+
+static inline bool pt_active_counter_reads_group(const struct pt_active_counter *active)
+{
+    return active->has_followers && active->counter->reads_group;
+}
+
+/* Sets the period or frequency that was asked for, if any: the counter's own beats -F and -c. */
 void pt_active_counter_choose_rate(struct pt_active_counter *active,
                                    const struct pt_sampler_options *options);
 
 /* Sets has_followers by what is left in @counters. */
 void pt_active_counters_mark_leaders(const GPtrArray *counters);
 
-/* False if one of @counters reads its group, and the kernel cannot do so for inherited events. */
-bool pt_active_counters_can_inherit(const GPtrArray *counters, const struct pt_request *request);
+/* Whether its samples land on the very instruction. */
+bool pt_active_counter_is_precise(const struct pt_active_counter *active);
+
+/* Whether the samples of any of @counters read its group. */
+bool pt_active_counters_read_groups(const GPtrArray *counters);
 
 /* Whether @counters could need more hardware counters than a CPU has free. */
 bool pt_active_counters_may_multiplex(const GPtrArray *counters);
 
 /* Takes the precision that we chose from each silent one. True if they must be opened afresh. */
 bool pt_active_counters_lower_precision(const GPtrArray *counters, struct pt_sink *sink);
-
-/* One that cannot follow a thread across a hybrid CPU, or NULL: only the CPU that it is opened on
- * says which kind of core is meant, or its leader is opened once for all kinds. */
-const struct pt_active_counter *pt_active_counters_find_cpu_bound(const GPtrArray *counters);
 
 /* The one whose samples carry run time, or NULL. */
 const struct pt_active_counter *pt_active_counters_find_timekeeper(const GPtrArray *counters);

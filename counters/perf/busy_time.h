@@ -6,13 +6,11 @@
 
 #include "src/base/event.h"
 
-struct pt_busy_time;
-
-struct pt_busy_time *pt_busy_time_create(void);
-void pt_busy_time_destroy(struct pt_busy_time *busy); /* NULL is fine */
+/* The caller unrefs it. */
+GArray *pt_busy_time_create(void);
 
 /* Takes each context switch of the whole machine, in the order of its CPU's ring. */
-void pt_busy_time_switch(struct pt_busy_time *busy, const struct pt_event *event);
+void pt_busy_time_switch(GArray *cpus, const struct pt_event *event);
 
 /* The time that @sample stands for: 0 for a CPU's first, unless a switch has come before it. */
-uint64_t pt_busy_time_take(struct pt_busy_time *busy, const struct pt_event *sample);
+uint64_t pt_busy_time_take(GArray *cpus, const struct pt_event *sample);

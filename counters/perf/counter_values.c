@@ -1,21 +1,17 @@
 #include "counters/perf/counter_values.h"
 
 #include "counters/perf/multiplex.h"
+#include "counters/threads/cpu_time.h"
 #include "src/base/clock.h"
 
 /* A clock ticks on through idle time and excluded levels: only its samples leave those out. */
 bool pt_count_is_meaningful(const struct pt_request *request,
                             const struct pt_active_counter *active)
 {
-    const struct perf_event_attr *attr = pt_active_counter_selector(active);
+    const struct perf_event_attr *attr = pt_counter_attr(active->counter);
     bool one_level = active->counter->levels_named && (attr->exclude_kernel || attr->exclude_user);
 
     return !pt_active_counter_is_clock(active) || !(request->whole_machine || one_level);
-}
-
-static uint64_t excess(uint64_t amount, uint64_t base)
-{
-    return amount > base ? amount - base : 0;
 }
 
 /* A total falls back when a tap turns out to be redundant. What was reported too soon then comes
@@ -25,9 +21,9 @@ static uint64_t take_increment(const struct pt_perf_events *events,
                                const struct pt_counter_totals *total)
 {
     struct pt_counter_totals *taken = &active->taken;
-    struct pt_counter_totals added = {excess(total->enabled, taken->enabled),
-                                      excess(total->running, taken->running),
-                                      excess(total->count, taken->count)};
+    struct pt_counter_totals added = {pt_excess(total->enabled, taken->enabled),
+                                      pt_excess(total->running, taken->running),
+                                      pt_excess(total->count, taken->count)};
 
     /* Time without a turn on the PMU is scaled together with the next turn. */
     if (!added.running && !added.count)
@@ -45,7 +41,7 @@ static void report_counter(struct pt_perf_events *events, struct pt_active_count
 {
     struct pt_counter_totals total = pt_perf_events_read(events, active);
     struct pt_event event = {.kind = PT_EVENT_COUNT, .time = pt_now()};
-    uint64_t followed = excess(total.enabled, active->followed);
+    uint64_t followed = pt_excess(total.enabled, active->followed);
 
     event.count.counter = active->number;
     event.count.value = take_increment(events, active, &total);

@@ -1,11 +1,7 @@
 #include "counters/perf/event_attr.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "counters/events/attr.h"
 #include "counters/records/decoder.h"
 
 /* Every event has these, so that any record tells in the same place which event wrote it. */
@@ -130,25 +126,10 @@ void pt_request_probe_kernel(struct pt_request *request)
     request->inherits_readings = !pt_perf_event_try(&with_readings, 0, PT_ANY_CPU);
 }
 
-int pt_perf_event_open(const struct perf_event_attr *attr, int tid, int cpu, int leader_fd)
-{
-    return (int)syscall(SYS_perf_event_open, attr, tid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
-}
-
-int pt_perf_event_try(const struct perf_event_attr *attr, int tid, int cpu)
-{
-    int fd = pt_perf_event_open(attr, tid, cpu, -1);
-
-    if (fd < 0)
-        return errno;
-    close(fd);
-    return 0;
-}
-
 struct pt_encoding *pt_encoding_on_cpu(const struct pt_counter *counter, uint32_t cpu)
 {
     for (guint i = 0; i < counter->encodings->len; i++) {
-        struct pt_encoding *encoding = &g_array_index(counter->encodings, struct pt_encoding, i);
+        struct pt_encoding *encoding = pt_counter_encoding(counter, i);
 
         if (!encoding->cpus)
             return encoding;
@@ -157,19 +138,4 @@ struct pt_encoding *pt_encoding_on_cpu(const struct pt_counter *counter, uint32_
                 return encoding;
     }
     return NULL;
-}
-
-const struct perf_event_attr *pt_active_counter_selector(const struct pt_active_counter *active)
-{
-    return &g_array_index(active->counter->encodings, struct pt_encoding, 0).attr;
-}
-
-bool pt_active_counter_is_clock(const struct pt_active_counter *active)
-{
-    return pt_attr_is_clock(pt_active_counter_selector(active));
-}
-
-bool pt_active_counter_is_hardware(const struct pt_active_counter *active)
-{
-    return pt_attr_is_hardware(pt_active_counter_selector(active));
 }

@@ -1,6 +1,6 @@
 #include "counters/perf/multiplex.h"
 
-#include "counters/perf/active_counters.h"
+#include "counters/threads/cpu_time.h"
 #include "src/base/clock.h"
 #include "src/base/emit.h"
 
@@ -56,7 +56,7 @@ static void report_time(const struct pt_active_counter *active, uint64_t enabled
 
 static uint64_t advance(uint64_t *reported, uint64_t total)
 {
-    uint64_t increment = total > *reported ? total - *reported : 0;
+    uint64_t increment = pt_excess(total, *reported);
 
     *reported += increment;
     return increment;

@@ -8,10 +8,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "counters/perf/active_counters.h"
 #include "counters/perf/facts.h"
 #include "counters/perf/open_errors.h"
 #include "counters/perf/sampling_loop.h"
+#include "counters/perf/trial_open.h"
 #include "src/base/clock.h"
 #include "src/base/emit.h"
 #include "src/os/priority.h"
@@ -156,7 +156,7 @@ static void destroy_source(struct pt_source *source)
 static void tell_of_kernel(struct pt_sampler *sampler, const struct pt_active_counter *active)
 {
     if (sampler->told_of_kernel || active->counter->levels_named ||
-        !pt_active_counter_selector(active)->exclude_kernel)
+        !pt_counter_attr(active->counter)->exclude_kernel)
         return;
     sampler->told_of_kernel = true;
     pt_emit_note(&sampler->loop.output.sink, PT_NOTE_INFO, PT_REMEDY_KERNEL,
@@ -200,8 +200,8 @@ static struct pt_error *add_plan(struct pt_sampler *sampler, struct pt_plan *pla
 {
     g_autoptr(GPtrArray) wanted = g_ptr_array_copy(sampler->counters, NULL, NULL);
     guint first_new = wanted->len;
-    struct pt_error *error = pt_active_counters_negotiate(
-        plan, &sampler->options, &sampler->loop.request, wanted, &sampler->loop.output.sink);
+    struct pt_error *error = pt_trial_open(plan, &sampler->options, &sampler->loop.request, wanted,
+                                           &sampler->loop.output.sink);
 
     for (guint i = first_new; i < wanted->len; i++) {
         struct pt_active_counter *active = wanted->pdata[i];

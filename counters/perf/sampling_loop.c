@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "counters/perf/active_counters.h"
 #include "counters/perf/multiplex.h"
 #include "counters/perf/open_errors.h"
 #include "counters/threads/poll_interval.h"
@@ -44,8 +43,8 @@ static uint64_t time_since_last(const struct pt_sampling_loop *loop, const struc
 {
     const struct pt_sample_event *sample = &event->sample;
 
-    if (loop->busy)
-        return pt_busy_time_take(loop->busy, event);
+    if (loop->busy_times)
+        return pt_busy_time_take(loop->busy_times, event);
     if (sample->run_time && !reads_others_time(loop, thread))
         return sample->run_time;
     return pt_multiplex_time_for(loop->timekeeper, sample->values[0].value) ?: sample->run_time;
@@ -64,7 +63,7 @@ static uint64_t run_time_of(const struct pt_sampling_loop *loop, const struct pt
         return sample->run_time;
 
     uint64_t time = time_since_last(loop, event, thread);
-    const struct perf_event_attr *attr = pt_active_counter_selector(keeper);
+    const struct perf_event_attr *attr = pt_counter_attr(keeper->counter);
     if (!thread || attr->exclude_kernel == attr->exclude_user)
         return time;
     /* The time between two samples includes that at the level which the counter cannot see. */
@@ -105,8 +104,8 @@ static void listen_to_records(void *context, struct pt_event *event, uint32_t se
 
     if (event->kind == PT_EVENT_MAPPING)
         pt_lost_mappings_note(&loop->lost_mappings, event);
-    if (loop->busy && event->kind == PT_EVENT_SWITCH)
-        pt_busy_time_switch(loop->busy, event);
+    if (loop->busy_times && event->kind == PT_EVENT_SWITCH)
+        pt_busy_time_switch(loop->busy_times, event);
     if (event->kind == PT_EVENT_SAMPLE) {
         loop->has_sampled = true;
         event->sample.run_time = event->tid ? run_time_of(loop, event, thread) : 0;
@@ -163,7 +162,7 @@ void pt_sampling_loop_deinit(struct pt_sampling_loop *loop)
 {
     pt_perf_events_stop(&loop->events);
     pt_overflow_program_deinit(&loop->program);
-    pt_busy_time_destroy(loop->busy);
+    g_clear_pointer(&loop->busy_times, g_array_unref);
     pt_thread_list_deinit(&loop->thread_list);
     pt_lost_mappings_deinit(&loop->lost_mappings);
     pt_source_output_deinit(&loop->output);
@@ -193,16 +192,17 @@ static struct pt_demand adopt_counters(struct pt_sampling_loop *loop, GPtrArray 
         .threads = machine ? 1 : loop->thread_list.live_count,
         .events = counters->len + pt_active_counters_may_multiplex(counters),
         .per_cpu = machine,
-        .may_inherit = !machine && loop->thread_list.target != PT_TARGET_THREADS &&
-                       pt_active_counters_can_inherit(counters, &loop->request),
+        .may_inherit =
+            !machine && loop->thread_list.target != PT_TARGET_THREADS &&
+            (loop->request.inherits_readings || !pt_active_counters_read_groups(counters)),
     };
 
     bool is_steady = true;
 
     loop->counters = counters;
     loop->timekeeper = pt_active_counters_find_timekeeper(counters);
-    pt_busy_time_destroy(loop->busy);
-    loop->busy = machine && loop->request.context_switches ? pt_busy_time_create() : NULL;
+    g_clear_pointer(&loop->busy_times, g_array_unref);
+    loop->busy_times = machine && loop->request.context_switches ? pt_busy_time_create() : NULL;
     loop->request.data_mappings = false;
     for (guint i = 0; i < counters->len; i++) {
         struct pt_active_counter *active = counters->pdata[i];
@@ -212,8 +212,7 @@ static struct pt_demand adopt_counters(struct pt_sampling_loop *loop, GPtrArray 
         is_steady &= pt_active_counter_is_read(active) || has_steady_rate(active);
         /* Were it to follow a thread, it would report no mappings or births on the other kinds of
          * core before Linux 6.2, and Arm's might count on the wrong kind. */
-        demand.per_cpu |=
-            g_array_index(active->counter->encodings, struct pt_encoding, 0).cpus != NULL;
+        demand.per_cpu |= pt_counter_encoding(active->counter, 0)->cpus != NULL;
         loop->request.data_mappings |= active->counter->gives_data_address;
     }
     loop->steady_rate = is_steady ? demand.rate : 0;

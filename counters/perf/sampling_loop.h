@@ -25,7 +25,7 @@ struct pt_sampling_loop {
     struct pt_lost_mappings lost_mappings;
     struct pt_cpu_meter meter;
     struct pt_count_interval uncounted;
-    struct pt_busy_time *busy; /* NULL unless the whole machine's switches are known */
+    GArray *busy_times; /* NULL unless the whole machine's switches are known */
 
     uint64_t steady_rate; /* samples a second from a busy CPU; 0 if they may come in bursts */
     struct pt_drain_timer drain_timer;

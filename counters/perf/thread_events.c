@@ -6,7 +6,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "counters/perf/active_counters.h"
 #include "counters/perf/overflow/collector.h"
 #include "src/base/clock.h"
 #include "src/base/emit.h"
@@ -34,10 +33,8 @@ static struct pt_ring *add_ring(struct pt_perf_events *events, int tid, int cpu)
 
 static void add_layouts(struct pt_perf_events *events, struct pt_active_counter *active)
 {
-    GArray *encodings = active->counter->encodings;
-
-    for (guint i = 0; i < encodings->len; i++) {
-        const struct pt_encoding *encoding = &g_array_index(encodings, struct pt_encoding, i);
+    for (guint i = 0; i < active->counter->encodings->len; i++) {
+        const struct pt_encoding *encoding = pt_counter_encoding(active->counter, i);
         struct pt_layout layout = {
             .attr = pt_event_attr(events->request, active, encoding),
             .counter = active->number,

@@ -11,8 +11,8 @@
     (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |     \
      PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
-static const struct pt_perf_event *event_at(const struct pt_description *description,
-                                            uint32_t index)
+static const struct pt_recorded_event *event_at(const struct pt_description *description,
+                                                uint32_t index)
 {
     return description->events->pdata[index];
 }
@@ -32,7 +32,7 @@ static bool can_tell_apart(const struct perf_event_attr *one, const struct perf_
            !((one->sample_type ^ other->sample_type) & FIELDS_THAT_PLACE_ID);
 }
 
-const char *pt_perf_event_obstacle(const struct pt_description *description, uint32_t index)
+const char *pt_recorded_event_obstacle(const struct pt_description *description, uint32_t index)
 {
     const struct perf_event_attr *attr = &event_at(description, index)->attr;
 
@@ -45,10 +45,10 @@ const char *pt_perf_event_obstacle(const struct pt_description *description, uin
     return NULL;
 }
 
-void pt_perf_event_register(const struct pt_description *description, uint32_t index,
-                            struct pt_decoder *decoder)
+void pt_recorded_event_register(const struct pt_description *description, uint32_t index,
+                                struct pt_decoder *decoder)
 {
-    const struct pt_perf_event *event = event_at(description, index);
+    const struct pt_recorded_event *event = event_at(description, index);
     struct pt_layout layout = {
         .attr = event->attr,
         .counter = is_software(&event->attr, PERF_COUNT_SW_DUMMY) ? PT_NO_COUNTER : index,
@@ -80,7 +80,7 @@ static char *name_from_attr(const struct perf_event_attr *attr)
 }
 
 /* perf allows one event twice, but two metrics of one name would be summed. */
-static char *unique_name(const struct pt_perf_event *event, GHashTable *uses)
+static char *unique_name(const struct pt_recorded_event *event, GHashTable *uses)
 {
     char *name = event->name ? g_strdup(event->name) : name_from_attr(&event->attr);
     char *key = g_ascii_strdown(name, -1);
@@ -111,30 +111,19 @@ static void announce_formulas(const struct pt_description *description, const GP
     g_autoptr(GPtrArray) formulas = pt_formulas_for((const char *const *)names->pdata, names->len,
                                                     is_zen ? PT_CPU_ZEN : PT_CPU_OTHER);
 
-    for (guint index = 0; index < formulas->len; index++) {
-        const struct pt_planned_formula *formula = formulas->pdata[index];
-        struct pt_event announcement = {
-            .kind = PT_EVENT_COUNTER,
-            .time = time,
-            .counter = {.counter = PT_NO_COUNTER,
-                        .name = formula->name,
-                        .formula = formula->formula,
-                        .unit = formula->unit},
-        };
-
-        sink->emit(sink, &announcement);
-    }
+    for (guint index = 0; index < formulas->len; index++)
+        pt_formula_announce(formulas->pdata[index], PT_NO_COUNTER, time, sink);
 }
 
-void pt_perf_events_announce(const struct pt_description *description, struct pt_sink *sink,
-                             uint64_t time)
+void pt_recorded_events_announce(const struct pt_description *description, struct pt_sink *sink,
+                                 uint64_t time)
 {
     g_autoptr(GHashTable) uses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     struct pt_event announcement = {.kind = PT_EVENT_COUNTER, .time = time};
 
     for (uint32_t index = 0; index < description->events->len; index++) {
-        const struct pt_perf_event *event = event_at(description, index);
+        const struct pt_recorded_event *event = event_at(description, index);
         const struct perf_event_attr *attr = &event->attr;
 
         if (is_software(attr, PERF_COUNT_SW_DUMMY))

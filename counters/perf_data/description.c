@@ -20,7 +20,7 @@ struct build_id {
 
 static void destroy_event(void *data)
 {
-    struct pt_perf_event *event = data;
+    struct pt_recorded_event *event = data;
 
     g_array_unref(event->ids);
     g_free(event->name);
@@ -52,7 +52,7 @@ bool pt_description_add_event(struct pt_description *description, struct pt_fiel
         g_hash_table_size(description->by_id) + id_count > MAX_IDS)
         return false;
 
-    struct pt_perf_event *event = g_new0(struct pt_perf_event, 1);
+    struct pt_recorded_event *event = g_new0(struct pt_recorded_event, 1);
     pt_fields_copy(&attr, &event->attr, MIN(attr.left, sizeof(event->attr)));
     event->ids = g_array_new(false, false, sizeof(uint64_t));
     g_array_append_vals(event->ids, ids.next, id_count);
@@ -65,7 +65,7 @@ bool pt_description_add_event(struct pt_description *description, struct pt_fiel
     return true;
 }
 
-static void name_event(struct pt_perf_event *event, const char *name)
+static void name_event(struct pt_recorded_event *event, const char *name)
 {
     if (event && *name) {
         g_free(event->name);
@@ -207,7 +207,7 @@ static void read_id_index(struct pt_description *description, struct pt_fields *
 
         pt_fields_copy(body, &entry, sizeof(entry));
 
-        struct pt_perf_event *event = g_hash_table_lookup(description->by_id, &entry.id);
+        struct pt_recorded_event *event = g_hash_table_lookup(description->by_id, &entry.id);
         if (event) {
             event->on_cpu |= (uint32_t)entry.cpu != UNBOUND;
             event->on_thread |= (uint32_t)entry.tid != UNBOUND;
@@ -256,7 +256,7 @@ bool pt_description_add_record(struct pt_description *description,
 static uint16_t machine_by_registers(const struct pt_description *description)
 {
     for (guint index = 0; index < description->events->len; index++) {
-        const struct pt_perf_event *event = description->events->pdata[index];
+        const struct pt_recorded_event *event = description->events->pdata[index];
 
         if (event->attr.sample_regs_user)
             return event->attr.sample_regs_user >> AARCH64_PC & 1 ? EM_AARCH64 : EM_X86_64;

@@ -7,7 +7,7 @@
 #include "counters/records/fields.h"
 #include "src/base/event.h"
 
-struct pt_perf_event {
+struct pt_recorded_event {
     struct perf_event_attr attr;
     GArray *ids; /* of uint64_t */
     char *name;  /* or NULL */
@@ -17,7 +17,7 @@ struct pt_perf_event {
 };
 
 struct pt_description {
-    GPtrArray *events;     /* of struct pt_perf_event */
+    GPtrArray *events;     /* of struct pt_recorded_event */
     GHashTable *by_id;     /* the same, by each of their ids */
     GHashTable *facts;     /* the keys and values of PT_EVENT_FACT */
     GHashTable *build_ids; /* by path */

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "counters/events/attr.h"
 #include "counters/perf_data/counters.h"
 #include "counters/perf_data/file.h"
 #include "counters/perf_data/format.h"
@@ -80,8 +81,7 @@ static void note_faults_of_x86(struct reader *reader, const struct perf_event_at
     const char *name = reader->file.name;
 
     if (pt_description_machine(&reader->description) != EM_X86_64 ||
-        (attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE &&
-         attr->type != PERF_TYPE_RAW))
+        (!pt_attr_is_generic(attr) && attr->type != PERF_TYPE_RAW))
         return;
     if (attr->freq && !(attr->sample_type & PERF_SAMPLE_READ))
         note(reader, PT_NOTE_INFO, "record with prof-top, or with perf record -c PERIOD",
@@ -125,14 +125,14 @@ static struct pt_error *register_events(struct reader *reader)
     if (!reader->decoder)
         reader->decoder = pt_decoder_create(pt_description_machine(description));
     for (; reader->registered < description->events->len; reader->registered++) {
-        const struct pt_perf_event *event = description->events->pdata[reader->registered];
-        const char *obstacle = pt_perf_event_obstacle(description, reader->registered);
+        const struct pt_recorded_event *event = description->events->pdata[reader->registered];
+        const char *obstacle = pt_recorded_event_obstacle(description, reader->registered);
 
         if (obstacle)
             return pt_error_advise(
                 pt_error_create("%s is not supported: %s", reader->file.name, obstacle),
                 "read it with `perf report`");
-        pt_perf_event_register(description, reader->registered, reader->decoder);
+        pt_recorded_event_register(description, reader->registered, reader->decoder);
         note_limits(reader, &event->attr);
         note_faults_of_x86(reader, &event->attr);
     }
@@ -148,10 +148,10 @@ static void announce(struct reader *reader)
     if (reader->announced == reader->description.events->len)
         return;
     reader->announced = reader->description.events->len;
-    pt_perf_events_announce(&reader->description, reader->sink, reader->horizon);
+    pt_recorded_events_announce(&reader->description, reader->sink, reader->horizon);
 
     /* Other files tell the time by this clock, and a jitdump is one. */
-    const struct pt_perf_event *first = reader->description.events->pdata[0];
+    const struct pt_recorded_event *first = reader->description.events->pdata[0];
     if (first->attr.use_clockid && first->attr.clockid == CLOCK_MONOTONIC)
         g_hash_table_insert(reader->description.facts, "clock", g_strdup("monotonic"));
 
@@ -167,7 +167,7 @@ static void announce(struct reader *reader)
 /* Without times, the order in the file is the only one there is. */
 static void place_in_time(struct reader *reader, struct pt_event *event)
 {
-    const struct pt_perf_event *first = reader->description.events->pdata[0];
+    const struct pt_recorded_event *first = reader->description.events->pdata[0];
 
     if (!(first->attr.sample_type & PERF_SAMPLE_TIME))
         event->time = reader->horizon = reader->latest + 1;

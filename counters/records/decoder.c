@@ -170,8 +170,8 @@ static void undo_skid_into_kernel(const struct perf_event_attr *attr, uint16_t m
     if (!attr->exclude_kernel || (sample->ip && !sample->in_kernel) ||
         pt_record_is_from_guest(misc))
         return;
-    if (user && user->valid >> PT_HOST_PROGRAM_COUNTER & 1)
-        sample->ip = user->value[PT_HOST_PROGRAM_COUNTER];
+    if (user && user->valid >> PT_REGISTER_PC & 1)
+        sample->ip = user->value[PT_REGISTER_PC];
     else if (sample->user_depth)
         sample->ip = sample->user_chain[0];
     else
@@ -194,7 +194,7 @@ static void find_interrupt(struct pt_decoder *decoder, const struct pt_layout *l
     if (!sample->registers)
         return;
     if (sample->starts_at_interrupt)
-        decoder->registers.value[PT_HOST_PROGRAM_COUNTER] = sample->interrupt_pc;
+        decoder->registers.value[PT_REGISTER_PC] = sample->interrupt_pc;
     sample->user_chain = NULL;
     sample->user_depth = 0;
 }

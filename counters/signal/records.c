@@ -1,6 +1,6 @@
 #include "counters/signal/records.h"
 
-#include "src/base/perf_registers.h"
+#include "src/base/machine.h"
 #include "src/os/procfs.h"
 
 /* More than one sample can stand for, and little enough that no sum overflows in earnest use. */

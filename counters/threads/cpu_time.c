@@ -17,11 +17,6 @@
 #define MAX_ANCESTRY 4096
 #define ACCOUNT_ROUNDING (20 * PT_MILLISECOND) /* a step each for user and system time */
 
-static uint64_t excess(uint64_t amount, uint64_t base)
-{
-    return amount > base ? amount - base : 0;
-}
-
 static bool read_clock(const struct pt_listed_process *process, uint64_t *time)
 {
     clockid_t clock;
@@ -109,11 +104,11 @@ static void poll_thread(struct pt_cpu_meter *meter, struct pt_listed_thread *thr
         return;
     }
 
-    uint64_t used = excess(time, thread->cpu_time);
+    uint64_t used = pt_excess(time, thread->cpu_time);
     bool changed = used || thread->state == PT_THREAD_RUNNING || !thread->state;
     thread->cpu_time = time;
     thread->sampled_time = 0;
-    thread->busy_polls = changed ? PT_POLLS_UNTIL_IDLE : excess(thread->busy_polls, 1);
+    thread->busy_polls = changed ? PT_POLLS_UNTIL_IDLE : pt_excess(thread->busy_polls, 1);
     thread->load = thread->busy_polls ? thread->load / 2 + used : 0;
     if (!changed || !pt_procfs_stat(process->pid, thread->tid, &stat))
         return;
@@ -137,7 +132,7 @@ static void poll_idle_threads(struct pt_cpu_meter *meter, struct pt_listed_proce
     guint polled = 0;
 
     for (guint left = process->threads.length; left > 0; left--) {
-        uint64_t unexplained = excess(process->clock, process->reported);
+        uint64_t unexplained = pt_excess(process->clock, process->reported);
 
         if (!all && polled >= IDLE_THREADS_PER_POLL &&
             (!searching || unexplained < interval / SMALL_SHARE))
@@ -161,9 +156,9 @@ static void read_process_stat(struct pt_listed_process *process)
     if (!pt_procfs_stat(process->pid, 0, &stat))
         return;
     process->recent_user_time =
-        process->recent_user_time / 2 + excess(stat.user_time, process->stat.user_time);
+        process->recent_user_time / 2 + pt_excess(stat.user_time, process->stat.user_time);
     process->recent_system_time =
-        process->recent_system_time / 2 + excess(stat.system_time, process->stat.system_time);
+        process->recent_system_time / 2 + pt_excess(stat.system_time, process->stat.system_time);
     process->parent_pid = stat.parent_pid;
     process->stat = stat;
 }
@@ -306,14 +301,15 @@ void pt_cpu_meter_align(struct pt_cpu_meter *meter, uint64_t run_time)
 
 void pt_cpu_meter_make_up(struct pt_cpu_meter *meter, uint64_t run_time)
 {
-    uint64_t ran = excess(run_time, meter->aligned_run_time);
-    uint64_t missing = excess(ran + meter->aligned_total, meter->total);
+    uint64_t ran = pt_excess(run_time, meter->aligned_run_time);
+    uint64_t missing = pt_excess(ran + meter->aligned_total, meter->total);
     uint64_t slight = MAX(ACCOUNT_ROUNDING, ran / SMALL_SHARE);
 
     if (missing <= slight)
         return;
     /* An event's time runs on while the scheduler's clocks stand still. */
-    missing = excess(missing, MIN(excess(pt_cpus_stolen_time(), meter->aligned_stolen), ran / 2));
+    missing =
+        pt_excess(missing, MIN(pt_excess(pt_cpus_stolen_time(), meter->aligned_stolen), ran / 2));
     if (missing <= slight)
         return;
     report(meter, 0, 0, missing, PT_THREAD_UNKNOWN);

@@ -3,6 +3,12 @@
 
 #include "counters/threads/thread_list.h"
 
+/* Clocks and counters that are read at different moments can seem to run backwards. */
+static inline uint64_t pt_excess(uint64_t amount, uint64_t base)
+{
+    return amount > base ? amount - base : 0;
+}
+
 struct pt_cpu_meter {
     struct pt_thread_list *thread_list;
     uint64_t polled_at;

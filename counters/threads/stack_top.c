@@ -64,7 +64,7 @@ void pt_stack_top_trim(struct pt_stack_top *top, struct pt_event *event)
     }
 
     /* Two words more, so that the root's stack pointer still lies inside. */
-    uint64_t depth = top->address - sample->registers->value[PT_HOST_STACK_POINTER];
+    uint64_t depth = top->address - sample->registers->value[PT_REGISTER_SP];
     uint64_t margin = 2 * sizeof(uint64_t);
     if (top->address && depth < sample->stack_size - margin &&
         (is_main ? holds_arguments(sample->stack + depth, top->address)

@@ -1,4 +1,4 @@
-/* The CPU that this program was built for, as ELF numbers it, and two registers as perf does. */
+/* The CPU that this program was built for, as ELF numbers it, and registers as perf does. */
 #pragma once
 
 #include <asm/perf_regs.h>
@@ -6,10 +6,12 @@
 
 #ifdef __x86_64__
 #define PT_ELF_MACHINE EM_X86_64
-#define PT_HOST_STACK_POINTER PERF_REG_X86_SP
-#define PT_HOST_PROGRAM_COUNTER PERF_REG_X86_IP
+#define PT_REGISTER_SP PERF_REG_X86_SP
+#define PT_REGISTER_PC PERF_REG_X86_IP
+#define PT_REGISTER_FP PERF_REG_X86_BP
 #else
 #define PT_ELF_MACHINE EM_AARCH64
-#define PT_HOST_STACK_POINTER PERF_REG_ARM64_SP
-#define PT_HOST_PROGRAM_COUNTER PERF_REG_ARM64_PC
+#define PT_REGISTER_SP PERF_REG_ARM64_SP
+#define PT_REGISTER_PC PERF_REG_ARM64_PC
+#define PT_REGISTER_FP PERF_REG_ARM64_X29
 #endif

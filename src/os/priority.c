@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "src/os/procfs.h"
 
 #define HIGHEST_NICE (-20)
 #define RESET_ON_FORK 1 /* the kernel's header for these clashes with libc's */
@@ -58,10 +59,10 @@ bool pt_priority_raise(void)
 
 void pt_priority_raise_all(void)
 {
-    g_autoptr(GDir) threads = g_dir_open("/proc/self/task", 0, NULL);
+    g_autoptr(GArray) tids = pt_procfs_threads(getpid());
 
-    for (const char *name; threads && (name = g_dir_read_name(threads));)
-        raise_thread((pid_t)strtol(name, NULL, 10));
+    for (guint i = 0; i < tids->len; i++)
+        raise_thread((pid_t)g_array_index(tids, uint32_t, i));
 }
 
 void pt_priority_shorten_slice(void)

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "agents/runtime/channel_stack.h"
-#include "agents/runtime/signal/signals.h"
 #include "src/base/clock.h"
 
 #define MOST_SKID UINT64_C(512) /* of the stack pointer; a signal's frame is larger */
@@ -54,16 +53,16 @@ static bool hold_event(struct pt_thread_event *event, int fd, bool with_records)
     return ring != MAP_FAILED;
 }
 
-static bool arm_event(int fd)
+static bool arm_event(int fd, int signal_number)
 {
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)pt_signal_tid};
 
-    return !fcntl(fd, F_SETOWN_EX, &owner) && !fcntl(fd, F_SETSIG, pt_signals_number()) &&
+    return !fcntl(fd, F_SETOWN_EX, &owner) && !fcntl(fd, F_SETSIG, signal_number) &&
            !fcntl(fd, F_SETFL, O_ASYNC) && !ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 /* Returns 0 or the errno. */
-static int open_events(struct pt_thread_counters *counters)
+static int open_events(struct pt_thread_counters *counters, int signal_number)
 {
     int fds[PT_SIGNAL_MAX_EVENTS];
     unsigned open = 0;
@@ -82,7 +81,7 @@ static int open_events(struct pt_thread_counters *counters)
     }
     /* Leaders last, since each starts its group. */
     for (unsigned i = open; works && i-- > 0;)
-        works = !takes_samples(&settings->events[i]) || arm_event(fds[i]);
+        works = !takes_samples(&settings->events[i]) || arm_event(fds[i], signal_number);
 
     int failure = works ? 0 : errno;
     while (open)
@@ -96,10 +95,10 @@ static void read_clocks(struct pt_thread_counters *counters)
     counters->user_time = pt_clock_read(CLOCK_THREAD_USER_TIME);
 }
 
-static int start_timer(struct pt_thread_counters *counters)
+static int start_timer(struct pt_thread_counters *counters, int signal_number)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = pt_signals_number(),
+                             .sigev_signo = signal_number,
                              .sigev_value.sival_ptr = &pt_signal_engine,
                              ._sigev_un._tid = (pid_t)pt_signal_tid};
     struct timespec period = {(time_t)(settings->timer_period / PT_SECOND),
@@ -113,18 +112,18 @@ static int start_timer(struct pt_thread_counters *counters)
     return 0;
 }
 
-void pt_counters_start(struct pt_thread_counters *counters)
+void pt_counters_start(struct pt_thread_counters *counters, int signal_number)
 {
     *counters = (struct pt_thread_counters){0};
-    if (!pt_signals_number())
+    if (!signal_number)
         return;
 
-    int failure = open_events(counters);
+    int failure = open_events(counters, signal_number);
     if (settings->event_count && !failure)
         return;
     pt_counters_stop(counters);
 
-    int last_failure = settings->timer_period ? start_timer(counters) : failure;
+    int last_failure = settings->timer_period ? start_timer(counters, signal_number) : failure;
     if (last_failure)
         pt_signal_complain(PT_SIGNAL_NO_COUNTER, last_failure);
     else if (failure)

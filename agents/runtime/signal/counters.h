@@ -27,7 +27,8 @@ union pt_signal_sample_room {
               PT_SIGNAL_MAX_EVENTS * sizeof(struct pt_counter_value)];
 };
 
-void pt_counters_start(struct pt_thread_counters *counters);
+/* With a @signal_number of 0 none is started. */
+void pt_counters_start(struct pt_thread_counters *counters, int signal_number);
 void pt_counters_stop(struct pt_thread_counters *counters);
 
 /* Whether a counter sent this signal, as opposed to the program or the kernel on its behalf. */

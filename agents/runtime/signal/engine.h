@@ -27,6 +27,9 @@ struct pt_signal_engine {
 
 extern struct pt_signal_engine pt_signal_engine;
 
+/* NULL in a thread that is not sampled. */
+extern PT_THREAD_LOCAL struct pt_sampled_thread *pt_sampled_thread;
+
 /* All that follows is async-signal-safe. */
 
 /* Sends a record about the calling thread, with the present time. */
@@ -41,3 +44,9 @@ bool pt_signal_is_own_code(uint64_t address);
 /* Who the calling thread is, without a system call. Set by pt_signal_identify(). */
 extern PT_THREAD_LOCAL uint32_t pt_signal_tid;
 void pt_signal_identify(void);
+
+/* These reach the signals that libc keeps to itself, so not even a
+ * cancellation comes in between. The mask changes within this library's code, where a sample that
+ * was held up is known for what it is. */
+uint64_t pt_signals_block_all(void);
+void pt_signals_set_mask(uint64_t mask);

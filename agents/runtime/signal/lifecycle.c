@@ -19,19 +19,19 @@
 #define GUARD_SIZE ((size_t)64 << 10)
 #define HANDLER_ENTRY_SIZE 1024 /* what the handler uses before it is on its own stack */
 
-struct home {
+struct thread_memory {
     char guard[GUARD_SIZE];
     struct pt_sampled_thread thread;
 };
 
-struct birth {
+struct thread_start {
     void *(*routine)(void *);
     void *argument;
     uint32_t parent_tid;
     uint64_t kept_open; /* the part of its parent's mask that the kernel does not pass on */
 };
 
-static pthread_key_t home_key;
+static pthread_key_t memory_key;
 
 static void tell_of_task(enum pt_signal_kind kind, uint32_t parent_pid, uint32_t parent_tid)
 {
@@ -70,20 +70,21 @@ PT_EXPORTED int sigaltstack(const stack_t *ss, stack_t *oss)
     return result;
 }
 
-static struct home *build_home(void)
+static struct thread_memory *map_thread_memory(void)
 {
-    struct home *home = mmap(NULL, sizeof(*home), PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    struct thread_memory *memory =
+        mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     stack_t stack;
 
-    if (home == MAP_FAILED) {
+    if (memory == MAP_FAILED) {
         pt_signal_complain(PT_SIGNAL_NO_COUNTER, errno);
         return NULL;
     }
-    mprotect(home->guard, GUARD_SIZE, PROT_NONE);
+    mprotect(memory->guard, GUARD_SIZE, PROT_NONE);
     if (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_DISABLE)
-        use_handler_stack(&home->thread);
-    return home;
+        use_handler_stack(&memory->thread);
+    return memory;
 }
 
 static void start_thread(uint32_t parent_tid, uint64_t kept_open)
@@ -95,11 +96,11 @@ static void start_thread(uint32_t parent_tid, uint64_t kept_open)
         tell_of_task(PT_SIGNAL_FORK, pt_signal_engine.pid, parent_tid);
     mask = pt_signals_admit(mask | kept_open);
 
-    struct home *home = build_home();
-    if (home) {
-        pthread_setspecific(home_key, home);
-        pt_sampled_thread = &home->thread;
-        pt_counters_start(&home->thread.counters);
+    struct thread_memory *memory = map_thread_memory();
+    if (memory) {
+        pthread_setspecific(memory_key, memory);
+        pt_sampled_thread = &memory->thread;
+        pt_counters_start(&memory->thread.counters, pt_signals_number());
     }
     pt_signals_set_mask(mask);
 }
@@ -107,13 +108,13 @@ static void start_thread(uint32_t parent_tid, uint64_t kept_open)
 static void end_thread(void *data)
 {
     static PT_THREAD_LOCAL bool waited;
-    struct home *home = data;
+    struct thread_memory *memory = data;
     stack_t stack;
 
     /* One more round, so that the program's own destructors are sampled. */
     if (!waited) {
         waited = true;
-        pthread_setspecific(home_key, home);
+        pthread_setspecific(memory_key, memory);
         return;
     }
     if (pt_signal_engine.pid != (uint32_t)getpid())
@@ -121,12 +122,12 @@ static void end_thread(void *data)
 
     uint64_t mask = pt_signals_block_all();
     pt_sampled_thread = NULL;
-    pt_counters_stop(&home->thread.counters);
+    pt_counters_stop(&memory->thread.counters);
     tell_of_task(PT_SIGNAL_EXIT, 0, 0);
     sigaltstack(NULL, &stack);
-    if (stack.ss_sp != home->thread.handler_stack ||
+    if (stack.ss_sp != memory->thread.handler_stack ||
         !sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL))
-        munmap(home, sizeof(*home));
+        munmap(memory, sizeof(*memory));
     pt_signals_set_mask(mask);
 }
 
@@ -150,7 +151,7 @@ static void start_child(void)
     uint64_t mask = pt_signals_block_all();
 
     pt_sampled_thread = NULL;
-    pthread_setspecific(home_key, NULL);
+    pthread_setspecific(memory_key, NULL);
     pt_signal_engine.pid = 0;
     if (parent_pid && !pt_channel_is_gone(&pt_signal_engine.channel) && shares_pid_namespace()) {
         pt_signal_identify();
@@ -160,9 +161,10 @@ static void start_child(void)
             pt_pages_forget(&thread->pages);
             thread->trust = 0;
             *thread->name = 0;
-            pthread_setspecific(home_key, (char *)thread - offsetof(struct home, thread));
+            pthread_setspecific(memory_key,
+                                (char *)thread - offsetof(struct thread_memory, thread));
             pt_sampled_thread = thread;
-            pt_counters_start(&thread->counters);
+            pt_counters_start(&thread->counters, pt_signals_number());
         }
     }
     pt_signals_set_mask(mask);
@@ -187,7 +189,7 @@ static void start_program(void)
     if (read_settings(&pt_signal_engine.settings) &&
         pt_channel_open(&pt_signal_engine.channel, PT_SIGNAL_CHANNEL_VARIABLE) &&
         !pt_channel_is_gone(&pt_signal_engine.channel) && shares_pid_namespace() &&
-        !pthread_key_create(&home_key, end_thread)) {
+        !pthread_key_create(&memory_key, end_thread)) {
         pt_signal_identify();
         /* A child of posix_spawn() or vfork() has not been heard of yet. */
         tell_of_task(PT_SIGNAL_FORK, getppid(), getppid());
@@ -212,49 +214,49 @@ __attribute__((constructor)) static void start_once(void)
 /* Leaves by a jump, so that it is in no stack. */
 static void *run_thread(void *data)
 {
-    struct birth birth = *(struct birth *)data;
+    struct thread_start start = *(struct thread_start *)data;
 
-    munmap(data, sizeof(birth));
-    start_thread(birth.parent_tid, birth.kept_open);
+    munmap(data, sizeof(start));
+    start_thread(start.parent_tid, start.kept_open);
     errno = 0;
-    return birth.routine(birth.argument);
+    return start.routine(start.argument);
 }
 
 /* Not from malloc(), which would give each new thread an arena as it freed this. */
-static struct birth *prepare_birth(void *(*routine)(void *), void *argument)
+static struct thread_start *prepare_start(void *(*routine)(void *), void *argument)
 {
     start_once();
     if (pt_signal_engine.pid != (uint32_t)getpid() || pt_channel_is_gone(&pt_signal_engine.channel))
         return NULL;
 
-    struct birth *birth =
-        mmap(NULL, sizeof(*birth), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (birth == MAP_FAILED)
+    struct thread_start *start =
+        mmap(NULL, sizeof(*start), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
         return NULL;
-    *birth = (struct birth){routine, argument, gettid(), pt_signals_kept_open()};
-    return birth;
+    *start = (struct thread_start){routine, argument, gettid(), pt_signals_kept_open()};
+    return start;
 }
 
 PT_EXPORTED int pthread_create(pthread_t *newthread, const pthread_attr_t *attr,
                                void *(*start_routine)(void *), void *arg)
 {
-    struct birth *birth = prepare_birth(start_routine, arg);
-    int failure = PT_NEXT(pthread_create)(newthread, attr, birth ? run_thread : start_routine,
-                                          birth ? birth : arg);
+    struct thread_start *start = prepare_start(start_routine, arg);
+    int failure = PT_NEXT(pthread_create)(newthread, attr, start ? run_thread : start_routine,
+                                          start ? start : arg);
 
-    if (failure && birth)
-        munmap(birth, sizeof(*birth));
+    if (failure && start)
+        munmap(start, sizeof(*start));
     return failure;
 }
 
 /* The two kinds of routine differ only in how much of one register is their result. */
 PT_EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 {
-    struct birth *birth = prepare_birth((void *(*)(void *))(void (*)(void))func, arg);
-    int result = PT_NEXT(thrd_create)(thr, birth ? (thrd_start_t)(void (*)(void))run_thread : func,
-                                      birth ? birth : arg);
+    struct thread_start *start = prepare_start((void *(*)(void *))(void (*)(void))func, arg);
+    int result = PT_NEXT(thrd_create)(thr, start ? (thrd_start_t)(void (*)(void))run_thread : func,
+                                      start ? start : arg);
 
-    if (result != thrd_success && birth)
-        munmap(birth, sizeof(*birth));
+    if (result != thrd_success && start)
+        munmap(start, sizeof(*start));
     return result;
 }

@@ -23,10 +23,6 @@ struct pt_trampoline_mark pt_trampoline_find_mark(const ucontext_t *context)
     return (struct pt_trampoline_mark){0};
 }
 
-void pt_trampoline_forget(void)
-{
-}
-
 /* NOLINTNEXTLINE(readability-non-const-parameter): the real one writes */
 void pt_trampoline_restore(uint64_t *words, size_t count)
 {

@@ -9,14 +9,11 @@
 
 #include "agents/runtime/signal/mappings.h"
 #include "agents/runtime/signal/other_stack.h"
-#include "agents/runtime/signal/signals.h"
 #include "agents/runtime/signal/trampoline.h"
 #include "src/base/clock.h"
 
 #define PAGE ((uint64_t)PT_STACK_PAGE_SIZE)
 #define LEAST_TRUST 16
-
-PT_THREAD_LOCAL struct pt_sampled_thread *pt_sampled_thread;
 
 static void (*_Atomic sample_hook)(uint64_t time);
 

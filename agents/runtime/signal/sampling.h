@@ -20,9 +20,6 @@ struct pt_sampled_thread {
     uint64_t foreign_stack[PT_FOREIGN_STACK_WORDS];
 };
 
-/* NULL in a thread that is not sampled. */
-extern PT_THREAD_LOCAL struct pt_sampled_thread *pt_sampled_thread;
-
 /* For the signal handler, with every signal blocked. It leaves errno as it was. */
 void pt_sampling_interrupt(ucontext_t *context);
 

@@ -22,41 +22,9 @@ static struct claim {
 static PT_THREAD_LOCAL unsigned choice; /* the claim that brings this thread's samples, if any */
 static PT_THREAD_LOCAL bool thinks_blocked; /* the program blocked that one, and we kept it open */
 
-static uint64_t exchange_mask(uint64_t mask)
+static uint64_t signal_bit(int number)
 {
-    uint64_t previous = 0;
-
-#if defined(__x86_64__)
-    register long size __asm__("r10") = sizeof(mask);
-    long number = SYS_rt_sigprocmask;
-
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(SIG_SETMASK), "S"(&mask), "d"(&previous), "r"(size)
-                     : "rcx", "r11", "memory");
-#elif defined(__aarch64__)
-    register long how __asm__("x0") = SIG_SETMASK;
-    register uint64_t *wanted __asm__("x1") = &mask;
-    register uint64_t *old __asm__("x2") = &previous;
-    register long size __asm__("x3") = sizeof(mask);
-    register long number __asm__("x8") = SYS_rt_sigprocmask;
-
-    __asm__ volatile("svc 0"
-                     : "+r"(how)
-                     : "r"(wanted), "r"(old), "r"(size), "r"(number)
-                     : "memory");
-#endif
-    return previous;
-}
-
-uint64_t pt_signals_block_all(void)
-{
-    return exchange_mask(UINT64_MAX);
-}
-
-void pt_signals_set_mask(uint64_t mask)
-{
-    exchange_mask(mask);
+    return UINT64_C(1) << (number - 1);
 }
 
 static uint64_t mask_of(const sigset_t *set)
@@ -90,7 +58,7 @@ int pt_signals_number(void)
 
 uint64_t pt_signals_kept_open(void)
 {
-    return thinks_blocked && choice < CLAIMS ? pt_signal_bit(claims[choice].number) : 0;
+    return thinks_blocked && choice < CLAIMS ? signal_bit(claims[choice].number) : 0;
 }
 
 static int next_sigaction(int number, const struct sigaction *action, struct sigaction *previous)
@@ -135,7 +103,7 @@ static void send_again(siginfo_t *info)
 
 static void discard_pending_sample(int number)
 {
-    uint64_t wanted = pt_signal_bit(number);
+    uint64_t wanted = signal_bit(number);
     siginfo_t info;
 
     if (syscall(SYS_rt_sigtimedwait, &wanted, &info, &(struct timespec){0}, sizeof(wanted)) > 0 &&
@@ -158,7 +126,7 @@ static void step_aside(void)
     else
         pt_signal_complain(PT_SIGNAL_NO_SIGNAL, 0);
     if (thread)
-        pt_counters_start(&thread->counters);
+        pt_counters_start(&thread->counters, pt_signals_number());
     errno = saved_errno;
 }
 
@@ -173,8 +141,8 @@ uint64_t pt_signals_admit(uint64_t mask)
 {
     if (is_in_the_way())
         step_aside();
-    thinks_blocked = choice < CLAIMS && !is_shared(&claims[choice]) &&
-                     mask & pt_signal_bit(claims[choice].number);
+    thinks_blocked =
+        choice < CLAIMS && !is_shared(&claims[choice]) && mask & signal_bit(claims[choice].number);
     return mask & ~pt_signals_kept_open();
 }
 
@@ -209,7 +177,7 @@ static void pass_on(struct claim *claim, siginfo_t *info, ucontext_t *context)
     if (action->sa_flags & SA_RESETHAND)
         action->sa_handler = SIG_DFL;
     pt_signals_set_mask(mask_of(&context->uc_sigmask) | mask_of(&action->sa_mask) |
-                        (action->sa_flags & SA_NODEFER ? 0 : pt_signal_bit(claim->number)));
+                        (action->sa_flags & SA_NODEFER ? 0 : signal_bit(claim->number)));
     handler(claim->number, info, context);
 }
 

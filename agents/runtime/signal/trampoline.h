@@ -18,7 +18,6 @@ void pt_trampoline_finish_return(ucontext_t *context);
 
 /* The frame that the calling thread's mark returns to. All zero if there is none. */
 struct pt_trampoline_mark pt_trampoline_find_mark(const ucontext_t *context);
-void pt_trampoline_forget(void);
 
 /* Replaces the address of any stub with the return address that it stands for. */
 void pt_trampoline_restore(uint64_t *words, size_t count);

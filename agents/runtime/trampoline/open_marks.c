@@ -11,6 +11,8 @@ enum {
     SHARED = 2
 };
 
+PT_THREAD_LOCAL struct pt_mark pt_latest_mark;
+
 /* Two open marks with one index both count as shared, so a collision hides nothing. */
 static atomic_uchar states[1 << INDEX_BITS];
 

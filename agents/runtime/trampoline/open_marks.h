@@ -6,6 +6,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "agents/runtime/thread_local.h"
+
+/* The latest that the thread made. */
+extern PT_THREAD_LOCAL struct pt_mark {
+    uint64_t cfa; /* 0 if there is none */
+    uint64_t stub;
+    uint64_t entry;
+    const uint64_t *slot; /* NULL if it was put into the link register */
+} pt_latest_mark;
+
 void pt_open_marks_add(uint64_t cfa, uint64_t stub);
 void pt_open_marks_remove(uint64_t cfa, uint64_t stub);
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "agents/runtime/signal/sampling.h"
-#include "agents/runtime/signal/signals.h"
 #include "agents/runtime/trampoline/arch.h"
 #include "agents/runtime/trampoline/open_marks.h"
 #include "agents/runtime/trampoline/refusals.h"
@@ -17,14 +16,6 @@
 
 /* How far below its CFA a function may have saved a mark that was put into the link register. */
 #define SAVE_AREA_REACH ((uint64_t)64 << 10)
-
-/* The latest that the thread made. */
-static PT_THREAD_LOCAL struct mark {
-    uint64_t cfa; /* 0 if there is none */
-    uint64_t stub;
-    uint64_t entry;
-    const uint64_t *slot; /* NULL if it was put into the link register */
-} mark;
 
 /* It has left a marked frame in a way that no wrapper saw, and so may come back to it. */
 static PT_THREAD_LOCAL bool jumps_unseen;
@@ -51,11 +42,6 @@ void pt_trampoline_start(void)
 bool pt_trampoline_is_on(void)
 {
     return is_on;
-}
-
-void pt_trampoline_forget(void)
-{
-    mark.cfa = 0;
 }
 
 /* Generated code has no object. The loader's resolver jumps on to functions that mind a stub. */
@@ -128,7 +114,7 @@ static void mark_frame(uint64_t code_addr, const struct pt_frame_registers *fram
     if (frame->link && *frame->link == *place)
         *frame->link = stub;
     *place = stub;
-    mark = (struct mark){cfa, stub, rule.entry, rule.in_link_register ? NULL : place};
+    pt_latest_mark = (struct pt_mark){cfa, stub, rule.entry, rule.in_link_register ? NULL : place};
 }
 
 void pt_trampoline_place(ucontext_t *context)
@@ -142,12 +128,14 @@ void pt_trampoline_place(ucontext_t *context)
 
 static bool is_in_place(const struct pt_frame_registers *frame)
 {
-    if (mark.slot)
-        return (uint64_t)mark.slot >= frame->sp && *mark.slot == mark.stub;
-    if (frame->link && *frame->link == mark.stub)
+    if (pt_latest_mark.slot)
+        return (uint64_t)pt_latest_mark.slot >= frame->sp &&
+               *pt_latest_mark.slot == pt_latest_mark.stub;
+    if (frame->link && *frame->link == pt_latest_mark.stub)
         return true;
-    for (uint64_t at = mark.cfa - 8; at >= frame->sp && mark.cfa - at < SAVE_AREA_REACH; at -= 8) {
-        if (*(const uint64_t *)at == mark.stub)
+    for (uint64_t at = pt_latest_mark.cfa - 8;
+         at >= frame->sp && pt_latest_mark.cfa - at < SAVE_AREA_REACH; at -= 8) {
+        if (*(const uint64_t *)at == pt_latest_mark.stub)
             return true;
     }
     return false;
@@ -157,22 +145,23 @@ struct pt_trampoline_mark pt_trampoline_find_mark(const ucontext_t *context)
 {
     struct pt_frame_registers frame = pt_context_registers(context);
 
-    if (mark.cfa && (mark.cfa < frame.sp || !is_in_place(&frame))) {
+    if (pt_latest_mark.cfa && (pt_latest_mark.cfa < frame.sp || !is_in_place(&frame))) {
         jumps_unseen = true;
-        mark.cfa = 0;
+        pt_latest_mark.cfa = 0;
     }
-    if (!mark.cfa || pt_open_marks_may_be_shared(mark.cfa, mark.stub))
+    if (!pt_latest_mark.cfa || pt_open_marks_may_be_shared(pt_latest_mark.cfa, pt_latest_mark.stub))
         return (struct pt_trampoline_mark){0};
-    return (struct pt_trampoline_mark){.sp = mark.cfa, .pc = pt_stub_resolve(mark.stub)};
+    return (struct pt_trampoline_mark){.sp = pt_latest_mark.cfa,
+                                       .pc = pt_stub_resolve(pt_latest_mark.stub)};
 }
 
 /* Whether the frame that returns through @stub is one that the thread's latest sample saw. */
-static bool is_on_trail(uint64_t stub, uint64_t sp)
+static bool was_in_latest_sample(uint64_t stub, uint64_t sp)
 {
-    bool is_latest = mark.cfa == sp && mark.stub == stub;
+    bool is_latest = pt_latest_mark.cfa == sp && pt_latest_mark.stub == stub;
     bool is_certain = is_latest && !pt_open_marks_may_be_shared(sp, stub);
 
-    jumps_unseen |= mark.cfa && !is_latest;
+    jumps_unseen |= pt_latest_mark.cfa && !is_latest;
     if (pt_sampled_thread && !is_certain)
         pt_sampled_thread->trust = 0;
     return is_certain || !jumps_unseen;
@@ -181,11 +170,11 @@ static bool is_on_trail(uint64_t stub, uint64_t sp)
 static void count_and_climb(uint64_t stub, uint64_t sp, uint64_t frame_pointer)
 {
     uint64_t return_addr = pt_stub_resolve(stub);
-    bool counts = is_on_trail(stub, sp);
-    struct pt_signal_return record = {PT_SIGNAL_RETURN,
-                                      {return_addr, sp, mark.cfa == sp ? mark.entry : 0}};
+    bool counts = was_in_latest_sample(stub, sp);
+    struct pt_signal_return record = {
+        PT_SIGNAL_RETURN, {return_addr, sp, pt_latest_mark.cfa == sp ? pt_latest_mark.entry : 0}};
 
-    mark.cfa = 0;
+    pt_latest_mark.cfa = 0;
     pt_open_marks_remove(sp, stub);
     if (!pt_sampled_thread || pt_channel_is_gone(&pt_signal_engine.channel))
         return;

@@ -8,6 +8,7 @@
 
 #include "agents/runtime/signal/engine.h"
 #include "agents/runtime/signal/trampoline.h"
+#include "agents/runtime/trampoline/open_marks.h"
 #include "agents/runtime/trampoline/stubs.h"
 #include "agents/runtime/trampoline/wrapped.h"
 
@@ -47,7 +48,7 @@ void *pt_wrapper_enter(unsigned index, uint64_t *return_addr)
         pt_wrappers_start();
     /* A marked function may have jumped here in place of a call. */
     if (real != *return_addr || index >= PT_FIRST_JUMP)
-        pt_trampoline_forget();
+        pt_latest_mark.cfa = 0;
     *return_addr = real;
     return next_definitions[index];
 }
@@ -128,7 +129,7 @@ static void resume_without_stubs(struct _Unwind_Exception *exception, void *unwi
     if (!resume || !stack.own || size > stack.size)
         return;
     pt_trampoline_restore((uint64_t *)here, size / sizeof(uint64_t));
-    pt_trampoline_forget();
+    pt_latest_mark.cfa = 0;
     resume(exception);
 }
 
@@ -138,7 +139,7 @@ _Unwind_Reason_Code pt_stub_personality(int version, _Unwind_Action actions,
                                         struct _Unwind_Context *context)
 {
     if (actions & _UA_CLEANUP_PHASE)
-        pt_trampoline_forget();
+        pt_latest_mark.cfa = 0;
     if (actions & _UA_HANDLER_FRAME)
         resume_without_stubs(exception, __builtin_return_address(0));
     return _URC_CONTINUE_UNWIND;

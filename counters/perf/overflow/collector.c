@@ -189,7 +189,7 @@ static void use_interrupts_registers(struct pt_overflow_collector *collector,
 {
 #ifdef __x86_64__
     const struct pt_deep_registers *from = &collector->interrupted;
-    uint64_t shift = from->sp - sample->registers->value[PT_HOST_STACK_POINTER];
+    uint64_t shift = from->sp - sample->registers->value[PT_REGISTER_SP];
 
     if (shift >= sample->stack_size && !sample->deep.top)
         return;

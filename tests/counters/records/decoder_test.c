@@ -206,7 +206,7 @@ TEST(skid_into_the_kernel_leaves_a_user_event_in_user_code)
 {
     struct pt_layout layout = {
         .attr = {.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER,
-                 .sample_regs_user = 1ULL << PT_HOST_PROGRAM_COUNTER,
+                 .sample_regs_user = 1ULL << PT_REGISTER_PC,
                  .exclude_kernel = true}};
     const uint64_t addresses[] = {0xffffffff81000000, 0};
 
@@ -224,7 +224,7 @@ TEST(a_precise_samples_chain_tells_where_its_interrupt_came)
 {
     struct pt_layout layout = {
         .attr = {.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
-                 .sample_regs_user = 1ULL << PT_HOST_PROGRAM_COUNTER,
+                 .sample_regs_user = 1ULL << PT_REGISTER_PC,
                  .precise_ip = 2}};
     const uint64_t body[] = {0x401000, 2, PERF_CONTEXT_USER, 0x402000, PERF_SAMPLE_REGS_ABI_64,
                              0x401000};
@@ -235,7 +235,7 @@ TEST(a_precise_samples_chain_tells_where_its_interrupt_came)
 
     struct pt_sample_event ibs = sample_of(decoder_for(PT_ELF_MACHINE, layout), body, sizeof body);
     CHECK(ibs.ip == 0x401000 && ibs.starts_at_interrupt);
-    CHECK_EQUAL(ibs.registers->value[PT_HOST_PROGRAM_COUNTER], 0x402000);
+    CHECK_EQUAL(ibs.registers->value[PT_REGISTER_PC], 0x402000);
 }
 
 TEST(only_an_x86_data_breakpoint_is_moved_back)

@@ -13,7 +13,7 @@ extern void *__libc_stack_end;
 /* Where the stack of a sample ends after trimming, if it was copied from @sp up to @end. */
 static uint64_t trimmed_end(struct pt_stack_top *top, uint64_t sp, uint64_t end)
 {
-    struct pt_registers registers = {.value[PT_HOST_STACK_POINTER] = sp};
+    struct pt_registers registers = {.value[PT_REGISTER_SP] = sp};
     struct pt_event event = {
         .pid = getpid(),
         .tid = gettid(),

@@ -1,10 +1,11 @@
-#include "counters/signal/programs.h"
+#include "counters/signal/preload.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "src/base/locate.h"
 #include "src/base/text.h"
 #include "src/os/procfs.h"
 #include "src/os/safe_open.h"
@@ -123,4 +124,45 @@ struct pt_error *pt_signal_check_process(uint32_t pid)
     const char *obstacle = error ? NULL : obstacle_in(pid);
 
     return obstacle ? refuse(name ?: "a program", obstacle) : error;
+}
+
+static void prepend(char ***environment, const char *name, const char *value)
+{
+    const char *before = g_environ_getenv(*environment, name);
+    g_autofree char *joined = g_strjoin(":", value, before && *before ? before : NULL, NULL);
+
+    *environment = g_environ_setenv(*environment, name, joined, true);
+}
+
+static void tell_settings(char ***environment, const struct pt_signal_settings *settings)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    const uint8_t *end = (const uint8_t *)&settings->events[settings->event_count];
+
+    for (const uint8_t *byte = (const uint8_t *)settings; byte < end; byte++)
+        g_string_append_printf(text, "%02x", *byte);
+    *environment = g_environ_setenv(*environment, PT_SIGNAL_SETTINGS_VARIABLE, text->str, true);
+}
+
+struct pt_error *pt_signal_preload(const struct pt_signal_settings *settings, bool with_trampoline,
+                                   const char *channel_address, char ***environment)
+{
+    const char *name = with_trampoline ? "libprof-top-returns.so" : "libprof-top-signal.so";
+    g_autofree char *path = pt_agent_file(name);
+
+    if (!path)
+        return pt_error_advise(pt_error_create("the signal engine is not installed: no %s", name),
+                               "build prof-top with glibc 2.35 or later, and run: meson install");
+    if (strpbrk(path, ": "))
+        return pt_error_advise(
+            pt_error_create("%s cannot be preloaded: its path has a space or a colon", path),
+            "install prof-top in another folder");
+
+    prepend(environment, "LD_PRELOAD", path);
+    /* AddressSanitizer refuses to start behind any preloaded library. */
+    prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    tell_settings(environment, settings);
+    *environment =
+        g_environ_setenv(*environment, PT_SIGNAL_CHANNEL_VARIABLE, channel_address, true);
+    return NULL;
 }
