@@ -1,3 +1,4 @@
+/* Prints a live run as plain tables, for --batch. */
 #include <errno.h>
 #include <unistd.h>
 

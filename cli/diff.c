@@ -1,3 +1,4 @@
+/* prof-top diff: compares two recordings. */
 #include "src/report/diff.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"

@@ -1,3 +1,4 @@
+/* prof-top doctor: says what works on this machine. */
 #include <stdlib.h>
 
 #include "agents/jruby/agent.h"

@@ -1,3 +1,4 @@
+/* Prints --help. */
 #include <stdio.h>
 
 #include "cli/commands.h"

@@ -1,3 +1,4 @@
+/* prof-top list: prints the events. */
 #include <stdio.h>
 
 #include "cli/commands.h"

@@ -1,3 +1,4 @@
+/* Finds the subcommand, parses its options and runs it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>

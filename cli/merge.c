@@ -1,3 +1,4 @@
+/* prof-top merge: joins recordings into one. */
 #include <signal.h>
 
 #include "cli/commands.h"

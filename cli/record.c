@@ -1,3 +1,4 @@
+/* prof-top record: writes a recording, without the screen. */
 #include <inttypes.h>
 #include <unistd.h>
 

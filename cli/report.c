@@ -1,3 +1,4 @@
+/* prof-top report: prints or exports recordings. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

@@ -1,3 +1,4 @@
+/* prof-top without a subcommand: chooses a target, and the screen or --batch. */
 #include <unistd.h>
 
 #include "cli/commands.h"

@@ -1,3 +1,4 @@
+/* prof-top view: shows recordings on the screen. */
 #include <unistd.h>
 
 #include "cli/commands.h"

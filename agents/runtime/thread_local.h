@@ -1,3 +1,4 @@
+/* Thread-local variables that a signal handler may use. */
 #pragma once
 
 /* For preloaded libraries: any other model may allocate on first use, as no signal handler may. */

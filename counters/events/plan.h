@@ -55,7 +55,7 @@ static inline struct pt_encoding *pt_counter_encoding(const struct pt_counter *c
     return &g_array_index(counter->encodings, struct pt_encoding, index);
 }
 
-/* What kind of event it is, which all its encodings agree on. */
+/* That of the first encoding, which tells what kind of event it is. */
 static inline const struct perf_event_attr *pt_counter_attr(const struct pt_counter *counter)
 {
     return &pt_counter_encoding(counter, 0)->attr;

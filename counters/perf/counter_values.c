@@ -14,8 +14,8 @@ bool pt_count_is_meaningful(const struct pt_request *request,
     return !pt_active_counter_is_clock(active) || !(request->whole_machine || one_level);
 }
 
-/* A total falls back when a tap turns out to be redundant. What was reported too soon then comes
- * off the following increments. */
+/* A total falls back when a thread's events turn out to be redundant. What was reported too soon
+ * then comes off the following increments. */
 static uint64_t take_increment(const struct pt_perf_events *events,
                                struct pt_active_counter *active,
                                const struct pt_counter_totals *total)

@@ -4,10 +4,10 @@
 
 #include "src/base/clock.h"
 
-#define DELAY_EIGHTHS 3     /* of a ring, which a busy CPU fills during a nap */
+#define DELAY_EIGHTHS 3     /* of a ring, which a busy CPU fills during a delay */
 #define FLOOD_EIGHTHS 5     /* more than this, and the pace was not what it seemed */
 #define LEAST_FILLING_MS 60 /* a ring that fills sooner has no time to spare */
-#define LONGEST_WARINESS (3600 * PT_SECOND)
+#define LONGEST_CAUTION (3600 * PT_SECOND)
 
 struct pt_drain_timer pt_drain_timer_begin(uint64_t ring_size, uint64_t expected_pace, uint64_t now)
 {
@@ -21,11 +21,11 @@ int pt_drain_timer_delay(struct pt_drain_timer *timer, uint64_t fullest, uint64_
 
     timer->asked_at = now;
     if (fullest > timer->ring_size / 8 * FLOOD_EIGHTHS) {
-        if (now >= timer->wary_until)
-            timer->wariness = MIN(4 * timer->wariness, LONGEST_WARINESS);
-        timer->wary_until = now + timer->wariness;
+        if (now >= timer->cautious_until)
+            timer->caution = MIN(4 * timer->caution, LONGEST_CAUTION);
+        timer->cautious_until = now + timer->caution;
     }
-    if (!timer->expected_pace || fullest < timer->ring_size / 8 || now < timer->wary_until)
+    if (!timer->expected_pace || fullest < timer->ring_size / 8 || now < timer->cautious_until)
         return 0;
 
     uint64_t filling_ms = timer->ring_size * 1000 / pace;

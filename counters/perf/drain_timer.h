@@ -8,8 +8,8 @@ struct pt_drain_timer {
     uint64_t ring_size;
     uint64_t expected_pace; /* bytes a second from a busy CPU; 0 if they may come in bursts */
     uint64_t asked_at;
-    uint64_t wary_until; /* no naps before this */
-    uint64_t wariness;   /* for how long after the next flood */
+    uint64_t cautious_until; /* no delays before this */
+    uint64_t caution;        /* for how long after the next flood */
 };
 
 struct pt_drain_timer pt_drain_timer_begin(uint64_t ring_size, uint64_t expected_pace,

@@ -40,11 +40,11 @@ struct pt_sampler {
     bool told_of_kernel;
 };
 
-/* Emits each sample as it comes, and leaves the chores until @patience has passed. */
-static void emit_at_once(struct pt_sampler *sampler, struct pt_sink *sink, int patience)
+/* Emits each sample as it comes, and puts the polls off until @timeout has passed. */
+static void emit_at_once(struct pt_sampler *sampler, struct pt_sink *sink, int timeout)
 {
     struct pt_sampling_loop *loop = &sampler->loop;
-    uint64_t end = pt_now() + MIN(patience, LONGEST_HURRY_MS) * PT_MILLISECOND;
+    uint64_t end = pt_now() + MIN(timeout, LONGEST_HURRY_MS) * PT_MILLISECOND;
     struct epoll_event ready[64];
 
     for (uint64_t now; !sampler->stopping && (now = pt_now()) < end;) {
@@ -64,7 +64,7 @@ static void await_records(struct pt_sampler *sampler, struct pt_sink *sink)
     struct epoll_event ready[64];
 
     pthread_mutex_lock(&sampler->lock);
-    int patience = pt_sampling_loop_timeout(&sampler->loop);
+    int timeout = pt_sampling_loop_timeout(&sampler->loop);
     int delay = pt_sampling_loop_drain_delay(&sampler->loop);
     bool hurried = sampler->loop.request.wake_per_sample;
     sampler->delaying = delay && !hurried;
@@ -73,11 +73,11 @@ static void await_records(struct pt_sampler *sampler, struct pt_sink *sink)
     sampler->has_read = true;
     pthread_mutex_unlock(&sampler->lock);
     if (hurried)
-        emit_at_once(sampler, sink, patience);
+        emit_at_once(sampler, sink, timeout);
     else if (delay)
-        poll(&(struct pollfd){sampler->wake_fd, .events = POLLIN}, 1, MIN(delay, patience));
+        poll(&(struct pollfd){sampler->wake_fd, .events = POLLIN}, 1, MIN(delay, timeout));
     else if (!sampler->stopping)
-        epoll_wait(sampler->epoll_fd, ready, G_N_ELEMENTS(ready), patience);
+        epoll_wait(sampler->epoll_fd, ready, G_N_ELEMENTS(ready), timeout);
 }
 
 static struct pt_error *read_source(struct pt_source *source, struct pt_sink *sink,
@@ -114,7 +114,7 @@ static void stop_source(struct pt_source *source)
     eventfd_write(sampler->wake_fd, 1);
 }
 
-/* A nap's length suited the former rings. */
+/* The drain timer's delay suited the former rings. */
 static struct pt_error *reopen(struct pt_sampler *sampler, GPtrArray *counters)
 {
     if (sampler->delaying && !sampler->woken)

@@ -424,8 +424,7 @@ static void measure_counters(struct pt_sampling_loop *loop)
     loop->next_measurement = !pause && young ? 0 : pt_poll_next_turn(cpu_before, pause);
 }
 
-/* Any record may have been among the lost ones. Mappings have their own test: see lost_mappings.h.
- */
+/* Any record may have been among the lost ones. For mappings, see lost_mappings.h. */
 static void distrust_records(struct pt_thread_list *list)
 {
     list->needs_search = true;

@@ -1,4 +1,4 @@
-/* Joins the taps, the thread list and the meters. Calls come from one thread at a time. */
+/* Drains the rings, and polls the threads and counters. Calls come from one thread at a time. */
 #pragma once
 
 #include "counters/perf/busy_time.h"
@@ -57,7 +57,7 @@ int pt_sampling_loop_timeout(const struct pt_sampling_loop *loop);
 /* After each advance: for how many milliseconds the rings need not be watched. Often 0. */
 int pt_sampling_loop_drain_delay(struct pt_sampling_loop *loop);
 
-/* Drains the rings, does the chores that are due, and moves the outlet's horizon on. */
+/* Drains the rings, does the polls that are due, and moves the output's horizon on. */
 struct pt_error *pt_sampling_loop_advance(struct pt_sampling_loop *loop);
 
 /* Emits the last samples and times, and closes everything. */

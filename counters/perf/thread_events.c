@@ -121,7 +121,7 @@ static int open_at_allowed_rate(struct perf_event_attr attr, const struct site *
     return pt_perf_event_open(&attr, site->tid, site->cpu, leader_fd);
 }
 
-/* Returns the descriptor, which is now the tap's, or -1 and errno. */
+/* Returns the descriptor, which is now the thread's, or -1 and errno. */
 static int open_event(struct pt_perf_events *events, struct site *site,
                       struct pt_active_counter *active, const struct pt_encoding *encoding,
                       int leader_fd)

@@ -1,4 +1,4 @@
-/* The open events and their rings. A tap is all the events that were opened on one thread. */
+/* Opens, reads and closes the perf events on each thread, and drains their rings. */
 #pragma once
 
 #include "counters/perf/budget.h"
@@ -10,27 +10,27 @@
 struct pt_descriptor {
     int fd;
     uint64_t id;
-    struct pt_active_counter
-        *active; /* NULL if it only carries side-band records, or measures time */
-    struct pt_counter_totals totals; /* as last read */
+    struct pt_active_counter *active; /* NULL for a dummy: side-band records, or time */
+    struct pt_counter_totals totals;  /* as last read */
     uint64_t lost;
     int cpu;
     bool has_written; /* these two: see pt_perf_events_note_writer */
     bool doubled;
 };
 
+/* All the events that were opened on one thread. */
 struct pt_thread_events {
     uint32_t serial;      /* from 1, in the order of opening */
     GArray *descriptors;  /* of struct pt_descriptor */
     struct pt_ring *ring; /* NULL where the rings are per CPU */
-    bool redundant;       /* its thread has inherited another, which counts the same events */
+    bool redundant;       /* the thread has also inherited events that count the same */
 };
 
-/* Receives each decoded record, with the serial of the tap that wrote it, or 0. */
+/* Receives each decoded record, with the serial of the events that wrote it, or 0. */
 typedef void pt_record_listener(void *context, struct pt_event *event, uint32_t serial);
 
 struct pt_perf_events {
-    /* The caller sets these, and they outlive the taps. */
+    /* The caller sets these, and they outlive the events. */
     const struct pt_request *request;
     const struct pt_arrangement *arrangement;
     const GPtrArray *counters;
@@ -70,16 +70,16 @@ void pt_perf_events_stop(struct pt_perf_events *events);
 struct pt_thread_events *pt_perf_events_open_thread(struct pt_perf_events *events, int tid,
                                                     bool at_exec);
 
-/* Drain first: the tap's last records cannot be decoded afterwards. */
+/* Drain first: the thread's last records cannot be decoded afterwards. */
 void pt_perf_events_close_thread(struct pt_perf_events *events, struct pt_thread_events *thread);
 
 void pt_perf_events_drain(struct pt_perf_events *events);
 
-/* Asks the kernel for the totals of @active: closed taps included, redundant ones not. */
+/* Asks the kernel for the totals of @active: closed events included, redundant ones not. */
 struct pt_counter_totals pt_perf_events_read(struct pt_perf_events *events,
                                              const struct pt_active_counter *active);
 
-/* Tap @serial has written a record on @cpu; or if @doubled, one that its thread inherited has. A
- * thread may have inherited events for some CPUs only, and on the others its own tap counts. */
+/* The events @serial wrote a record on @cpu; or if @doubled, some that their thread inherited did.
+ * A thread may have inherited events for some CPUs only, and on the others its own count. */
 void pt_perf_events_note_writer(struct pt_perf_events *events, uint32_t serial, uint32_t cpu,
                                 bool doubled);

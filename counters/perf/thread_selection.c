@@ -6,7 +6,7 @@
 #include "src/base/clock.h"
 #include "src/base/emit.h"
 
-/* Each pass taps the threads that were born during the one before. A target that never stops
+/* Each pass covers the threads that were born during the one before. A target that never stops
  * making threads never gives an empty pass, but by then they all inherit. */
 #define MAX_ATTACH_PASSES 5
 
@@ -89,14 +89,14 @@ static int open_thread(struct pt_thread_selection *selection, struct pt_listed_t
     thread->newest_serial = opened->serial;
     thread->has_originals = selection->events->request->inherit;
     thread->stack_top = (struct pt_stack_top){0};
-    /* An inherited tap serves the thread's descendants after it has gone. */
+    /* Inherited events serve the thread's descendants after it has gone. */
     thread->events = selection->events->request->inherit ? NULL : opened;
     /* Records tell of all that is mapped from an exec on, and unlike /proc they tell when. */
     thread->process->maps_stale = !thread->awaits_exec;
     return 0;
 }
 
-/* What the thread did before it had a tap left no records. */
+/* What the thread did before it had events left no records. */
 static void open_late_thread(struct pt_thread_selection *selection, struct pt_listed_thread *thread)
 {
     struct pt_listed_process *process = thread->process;
@@ -226,8 +226,7 @@ static void look_for_newcomers(struct pt_thread_list *list)
 
 /*
  * A thread born during the attach may have inherited all of its parent's events, some, or none, and
- * nothing says which. So it gets a tap of its own, and the thread list drops the older tap's
- * records.
+ * nothing says which. So it gets events of its own, and the older ones' records are dropped.
  */
 int pt_thread_selection_attach(struct pt_thread_selection *selection, int *refused_tid)
 {

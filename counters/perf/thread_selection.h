@@ -1,4 +1,4 @@
-/* Decides which threads get a tap: all where the limits allow it, or else the busy ones. */
+/* Decides which threads get events: all where the limits allow it, or else the busy ones. */
 #pragma once
 
 #include "counters/perf/thread_events.h"
@@ -7,16 +7,16 @@
 struct pt_thread_selection {
     struct pt_thread_list *thread_list;
     struct pt_perf_events *events;
-    size_t capacity;        /* taps */
-    uint32_t last_original; /* the threads of taps up to this serial have inherited nothing */
+    size_t capacity;        /* threads with events of their own */
+    uint32_t last_original; /* the threads up to this serial have inherited nothing */
     bool told_of_subset;
     bool told_of_refusal;
 };
 
-/* Covers the target from scratch, with taps that have just been started. Returns 0, or the errno
+/* Covers the target from scratch, once the events have been started. Returns 0, or the errno
  * with which thread *refused_tid was refused. */
 int pt_thread_selection_attach(struct pt_thread_selection *selection, int *refused_tid);
 
-/* Closes the taps of threads that have exited, and gives uncovered threads the room there is. With
+/* Closes the events of exited threads, and gives uncovered threads the room there is. With
  * @rebalance, idle threads also give way to busy ones. */
 void pt_thread_selection_update(struct pt_thread_selection *selection, bool rebalance);

@@ -1,3 +1,4 @@
+/* Turns the records in one of perf's files into events. */
 #include "counters/perf_data/perf_data.h"
 
 #include <errno.h>

@@ -6,8 +6,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "counters/perf_data/file_view.h"
 #include "counters/perf_data/format.h"
-#include "counters/perf_data/view.h"
 
 #define WINDOW_SIZE ((size_t)256 * 1024) /* several times the largest record */
 #define PIPE_WAIT_MILLISECONDS 100

@@ -358,7 +358,7 @@ static bool may_come_from_sibling(const struct pt_listed_thread *leader, uint32_
 {
     for (struct pt_listed_thread *thread = pt_first_thread(leader->process); thread;
          thread = pt_next_thread(thread)) {
-        /* An inherited tap is everybody's, so there only one that lives can be meant. */
+        /* Inherited events are everybody's, so there only one that lives can be meant. */
         if (thread != leader && thread->newest_serial == serial &&
             !(thread->exited && serial == leader->newest_serial))
             return true;

@@ -47,7 +47,7 @@ struct pt_listed_thread {
     bool has_originals; /* of inherited events, into which the kernel adds up the copies */
     bool refused;       /* they could not be opened, and will not be tried again */
     struct pt_thread_events *events; /* its own, if it must be closed when the thread ends */
-    uint32_t newest_serial;          /* the serial of the one whose records count */
+    uint32_t newest_serial;          /* of the events whose records count */
     uint64_t taken_at; /* when another thread's exec may have taken this number over */
     struct pt_stack_top stack_top;
 
@@ -76,7 +76,7 @@ struct pt_thread_list {
     GHashTable *unrelated; /* pids that are known to be no descendants */
     uint32_t live_count;
     uint32_t uncovered_count; /* live, and neither covered nor refused */
-    bool needs_selection;     /* an uncovered thread came, or a tapped one went */
+    bool needs_selection;     /* a thread came without events, or went with some */
     bool needs_search;        /* processes may have been born without a record */
     uint64_t last_birth;
     uint64_t retired_time; /* emitted at threads' exits; cpu_time.c takes it */
@@ -105,8 +105,8 @@ struct pt_listed_process *pt_thread_list_find_process(const struct pt_thread_lis
 /* Adds a target: a process, or for PT_TARGET_THREADS one thread. */
 void pt_thread_list_add_target(struct pt_thread_list *list, uint32_t id);
 
-/* Learns from a record of tap @serial. Returns the thread that it is about, if any. Sets *doubled
- * if a newer tap covers the thread too, so that the record must be dropped. */
+/* Learns from a record of the events @serial. Returns the thread that it is about, if any. Sets
+ * *doubled if newer events cover the thread too, so that the record must be dropped. */
 struct pt_listed_thread *pt_thread_list_observe(struct pt_thread_list *list,
                                                 const struct pt_event *event, uint32_t serial,
                                                 bool *doubled);
@@ -137,5 +137,5 @@ void pt_thread_list_notice_zombies(struct pt_thread_list *list);
 /* For a thread whose record of exit only meant that the kernel took its events away. */
 void pt_thread_list_revive(struct pt_thread_list *list, struct pt_listed_thread *thread);
 
-/* Frees the processes that have gone and the threads that have exited, once they have no tap. */
+/* Frees the processes that have gone and the threads that have exited, once they have no events. */
 void pt_thread_list_sweep(struct pt_thread_list *list);

@@ -6,7 +6,7 @@
 
 static const int faults[] = {SIGSEGV, SIGILL, SIGFPE};
 static struct sigaction displaced[NSIG];
-static _Thread_local struct pt_landing *current;
+static _Thread_local struct pt_recovery *current;
 
 static uintptr_t faulting_instruction(const ucontext_t *context)
 {
@@ -17,7 +17,7 @@ static uintptr_t faulting_instruction(const ucontext_t *context)
 #endif
 }
 
-void pt_faults_land(int number, const void *context)
+void pt_faults_recover(int number, const void *context)
 {
     uintptr_t pc = faulting_instruction(context);
     sigset_t blocked;
@@ -32,7 +32,7 @@ void pt_faults_land(int number, const void *context)
 
 static void on_fault(int number, siginfo_t *info, void *context)
 {
-    pt_faults_land(number, context);
+    pt_faults_recover(number, context);
     sigaction(number, &displaced[number], NULL);
     displaced[number] = (struct sigaction){.sa_handler = SIG_DFL};
     /* A real fault comes again by itself, and then with its true place. */
@@ -51,15 +51,15 @@ void pt_faults_catch(void)
     }
 }
 
-void pt_landing_enter(struct pt_landing *landing, uintptr_t code_start, uintptr_t code_end)
+void pt_recovery_enter(struct pt_recovery *recovery, uintptr_t code_start, uintptr_t code_end)
 {
-    landing->code_start = code_start;
-    landing->code_end = code_end;
-    landing->outer = current;
-    current = landing;
+    recovery->code_start = code_start;
+    recovery->code_end = code_end;
+    recovery->outer = current;
+    current = recovery;
 }
 
-void pt_landing_leave(const struct pt_landing *landing)
+void pt_recovery_leave(const struct pt_recovery *recovery)
 {
-    current = landing->outer;
+    current = recovery->outer;
 }

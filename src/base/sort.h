@@ -1,3 +1,4 @@
+/* Sorts rows by a 64-bit key. */
 #pragma once
 
 #include <glib.h>

@@ -28,15 +28,15 @@ static void give_up(struct guard *guard)
 /* Makes @call, in which `inner` is the agent, unless that has crashed. */
 #define GUARD(the_guard, call)                                                                     \
     do {                                                                                           \
-        struct pt_landing landing;                                                                 \
+        struct pt_recovery recovery;                                                               \
         G_GNUC_UNUSED const struct pt_agent *inner = &(the_guard)->inner;                          \
-        pt_landing_enter(&landing, (uintptr_t)(the_guard)->code.dlfo_map_start,                    \
-                         (uintptr_t)(the_guard)->code.dlfo_map_end);                               \
-        if (sigsetjmp(landing.point, 0))                                                           \
+        pt_recovery_enter(&recovery, (uintptr_t)(the_guard)->code.dlfo_map_start,                  \
+                          (uintptr_t)(the_guard)->code.dlfo_map_end);                              \
+        if (sigsetjmp(recovery.point, 0))                                                          \
             give_up(the_guard);                                                                    \
         else if (!(the_guard)->crashed)                                                            \
             (call);                                                                                \
-        pt_landing_leave(&landing);                                                                \
+        pt_recovery_leave(&recovery);                                                              \
     } while (0)
 
 /* Defines the stand-in for a hook that returns nothing. */

@@ -1,11 +1,12 @@
 #include "src/process/image_open.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
+
+#include "src/os/procfs.h"
+#include "src/os/sysfs.h"
 
 #define MAX_MEMORY_COPY (UINT64_C(256) << 20)
 
@@ -26,48 +27,38 @@ struct pt_elf_image *pt_elf_image_from_file_for(uid_t user, const char *root, co
     return image;
 }
 
-struct piece {
-    uint64_t start, end, offset, inode;
-    unsigned major, minor;
-};
-
-/* The readable mappings, from the one that holds the ELF header on, of the file at @address. */
+/* The readable mappings, from the one that holds the ELF header on, of the file at @address. Their
+ * paths are not kept. */
 static GArray *pieces_of_file(const char *task, uint64_t address)
 {
-    g_autofree char *path = g_strconcat(task, "/maps", NULL);
-    g_autofree char *line = NULL;
-    GArray *pieces = g_array_new(false, false, sizeof(struct piece));
-    FILE *maps = fopen(path, "re");
+    g_autofree char *text = pt_sysfs_read(task, "maps");
+    GArray *pieces = g_array_new(false, false, sizeof(struct pt_mapping_event));
     bool found = false;
 
-    for (size_t room = 0; maps && getline(&line, &room, maps) > 0;) {
-        struct piece piece;
-        char access[5];
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        struct pt_mapping_event piece;
 
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64, &piece.start,
-                   &piece.end, access, &piece.offset, &piece.major, &piece.minor,
-                   &piece.inode) != 7 ||
-            access[0] != 'r' || !piece.inode)
+        if (!pt_procfs_parse_mapping(line, &piece) || strchr(line, ' ')[1] != 'r' || !piece.inode)
             continue;
 
-        const struct piece *first = pieces->len ? (struct piece *)pieces->data : &piece;
-        if (first->inode != piece.inode || first->major != piece.major ||
-            first->minor != piece.minor) {
+        const struct pt_mapping_event *first = pieces->len ? (void *)pieces->data : &piece;
+        if (first->inode != piece.inode || first->device_major != piece.device_major ||
+            first->device_minor != piece.device_minor) {
             if (found)
                 break;
             g_array_set_size(pieces, 0);
         }
+        piece.path = NULL;
         g_array_append_val(pieces, piece);
-        found |= piece.start <= address && address < piece.end;
+        found |= address - piece.start < piece.length;
     }
-    if (maps)
-        fclose(maps);
     if (!found)
         g_array_set_size(pieces, 0);
     return pieces;
 }
 
-static bool read_pieces(const char *task, const struct piece *pieces, size_t count, char *bytes)
+static bool read_pieces(const char *task, const struct pt_mapping_event *pieces, size_t count,
+                        char *bytes)
 {
     g_autofree char *path = g_strconcat(task, "/mem", NULL);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -75,10 +66,10 @@ static bool read_pieces(const char *task, const struct piece *pieces, size_t cou
 
     /* Backwards, so that of a page mapped twice the read-only, unrelocated copy stays. */
     for (size_t i = count; whole && i--;) {
-        const struct piece *piece = &pieces[i];
-        ssize_t size = piece->end - piece->start;
+        const struct pt_mapping_event *piece = &pieces[i];
+        ssize_t size = (ssize_t)piece->length;
 
-        whole = pread(fd, bytes + piece->offset, size, piece->start) == size;
+        whole = pread(fd, bytes + piece->file_offset, size, piece->start) == size;
     }
     if (fd >= 0)
         close(fd);
@@ -86,11 +77,11 @@ static bool read_pieces(const char *task, const struct piece *pieces, size_t cou
 }
 
 /* Reading the rest would make all of it resident, though a JIT's file is mostly holes. */
-static bool starts_as_elf(const char *task, struct piece first)
+static bool starts_as_elf(const char *task, struct pt_mapping_event first)
 {
     char ident[EI_NIDENT];
 
-    first.end = first.start + sizeof(ident);
+    first.length = sizeof(ident);
     return read_pieces(task, &first, 1, ident) && memcmp(ident, ELFMAG, SELFMAG) == 0 &&
            ident[EI_CLASS] == ELFCLASS64;
 }
@@ -100,14 +91,14 @@ struct pt_elf_image *pt_elf_image_from_memory(const char *task,
                                               uint64_t wrong_inode)
 {
     g_autoptr(GArray) pieces = pieces_of_file(task, mapping->start);
-    const struct piece *first = (struct piece *)pieces->data;
+    const struct pt_mapping_event *first = (struct pt_mapping_event *)pieces->data;
     uint64_t size = 0;
 
-    if (!pieces->len || first->offset || first->inode == wrong_inode ||
+    if (!pieces->len || first->file_offset || first->inode == wrong_inode ||
         (mapping->inode && mapping->inode != first->inode))
         return NULL;
-    for (const struct piece *piece = first; piece < first + pieces->len; piece++)
-        size = MAX(size, MIN(piece->offset, MAX_MEMORY_COPY) + piece->end - piece->start);
+    for (const struct pt_mapping_event *piece = first; piece < first + pieces->len; piece++)
+        size = MAX(size, MIN(piece->file_offset, MAX_MEMORY_COPY) + piece->length);
     if (size < sizeof(Elf64_Ehdr) || size > MAX_MEMORY_COPY || !starts_as_elf(task, *first))
         return NULL;
 

@@ -48,7 +48,7 @@ static void on_bus_error(int signal_number, siginfo_t *info, void *context)
 
     /* On x86-64, a wild address that is reckoned from the stack pointer gives this signal. */
     if (info->si_code == SI_KERNEL)
-        pt_faults_land(signal_number, context);
+        pt_faults_recover(signal_number, context);
     if (info->si_code != BUS_ADRERR || !fill_with_zeros((uintptr_t)info->si_addr)) {
         sigaction(SIGBUS, &displaced, NULL);
         raise(SIGBUS);

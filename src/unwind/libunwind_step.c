@@ -195,14 +195,14 @@ static void fetch_registers(unw_cursor_t *walk, const struct pt_rule *rule, stru
  * far beyond its table. By the time that it applies rules it has let go of its cache. */
 static bool try_step(unw_cursor_t *walk)
 {
-    struct pt_landing landing;
+    struct pt_recovery recovery;
     volatile bool stepped = false;
 
     pt_faults_catch();
-    pt_landing_enter(&landing, 0, UINTPTR_MAX);
-    if (!sigsetjmp(landing.point, 0))
+    pt_recovery_enter(&recovery, 0, UINTPTR_MAX);
+    if (!sigsetjmp(recovery.point, 0))
         stepped = unw_step(walk) > 0;
-    pt_landing_leave(&landing);
+    pt_recovery_leave(&recovery);
     return stepped;
 }
 

@@ -1,3 +1,4 @@
+/* pt_call_on_stack(), for each CPU. */
     .text
     .globl pt_call_on_stack
     .hidden pt_call_on_stack

@@ -1,3 +1,4 @@
+/* Calls a function on another stack. */
 #pragma once
 
 #include <ucontext.h>

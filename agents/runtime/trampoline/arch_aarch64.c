@@ -1,3 +1,4 @@
+/* What the trampoline needs to know of AArch64. */
 #include "agents/runtime/trampoline/arch.h"
 
 #include <sys/auxv.h>

@@ -1,3 +1,4 @@
+/* What the trampoline needs to know of x86-64. */
 #include "agents/runtime/trampoline/arch.h"
 
 #include <cpuid.h>

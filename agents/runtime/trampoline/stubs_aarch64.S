@@ -1,3 +1,4 @@
+/* The trampoline's stubs and wrappers, for AArch64. */
 #include "agents/runtime/trampoline/stubs.h"
 #include "agents/runtime/trampoline/wrapped.h"
 

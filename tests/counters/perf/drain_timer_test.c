@@ -12,7 +12,7 @@ struct reader {
     int length;
 };
 
-/* Gives how often the ring overflowed. Without a nap, a quarter of it wakes the reader. */
+/* Gives how often the ring overflowed. Without a delay, a quarter of it wakes the reader. */
 static unsigned read_for(struct reader *reader, uint64_t seconds, uint64_t pace)
 {
     unsigned overflows = 0;
@@ -27,7 +27,7 @@ static unsigned read_for(struct reader *reader, uint64_t seconds, uint64_t pace)
     return overflows;
 }
 
-TEST(only_a_steady_pace_allows_naps)
+TEST(only_a_steady_pace_allows_a_delay)
 {
     struct reader steady = {.timer = pt_drain_timer_begin(RING, PACE, 0)};
     struct reader bursty = {.timer = pt_drain_timer_begin(RING, 0, 0)};

@@ -163,7 +163,7 @@ TEST(exec_by_another_thread_counts_its_earlier_time_once)
     CHECK_NEAR(rig->cpu_time, target_says(target, "used") - before, 60e6);
 }
 
-/* The busiest thread is tapped last. */
+/* The busiest thread gets its events last. */
 TEST(exec_by_a_thread_with_an_older_tap_is_followed)
 {
     struct child *target = target_start(

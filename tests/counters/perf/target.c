@@ -138,7 +138,7 @@ static void park(long unused)
         sleep(3600); /* pause() is a poll on AArch64, which counts as I/O */
 }
 
-static void drain_timer(long microseconds)
+static void nap(long microseconds)
 {
     usleep(microseconds);
 }
@@ -229,7 +229,7 @@ static void act(const char *word, long number)
         {"open", open_gate},
         {"join", join},
         {"park", park},
-        {"nap", drain_timer},
+        {"nap", nap},
         {"tid", print_tid},
         {"leave", leave},
         {"dumpable", set_dumpable},

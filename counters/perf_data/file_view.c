@@ -1,4 +1,4 @@
-#include "counters/perf_data/view.h"
+#include "counters/perf_data/file_view.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
