@@ -10,6 +10,7 @@ struct pt_walk_frame {
         PT_WALK_NATIVE,
         PT_WALK_NATIVE_GLUE,
         PT_WALK_KERNEL,
+        PT_WALK_LATER_KERNEL_CODE, /* in the place of code that was unloaded */
         PT_WALK_LOCATION,
         PT_WALK_CONTEXT /* stands for all the frames of one */
     } kind;

@@ -19,8 +19,11 @@ static uint32_t location_of(struct pt_walker *walker, const struct pt_space *spa
 {
     if (frame->kind == PT_WALK_LOCATION)
         return frame->id;
-    if (frame->kind == PT_WALK_KERNEL) {
-        struct pt_mapping kernel = {.module = pt_module_set_kernel(walker->target->modules)};
+    if (frame->kind == PT_WALK_KERNEL || frame->kind == PT_WALK_LATER_KERNEL_CODE) {
+        struct pt_module_set *modules = walker->target->modules;
+        struct pt_mapping kernel = {.module = frame->kind == PT_WALK_KERNEL
+                                                  ? pt_module_set_kernel(modules)
+                                                  : pt_module_set_later_kernel_code(modules)};
 
         return pt_locations_intern(walker->target->locations, &kernel, frame->runtime_addr, false);
     }

@@ -2,13 +2,12 @@
 
 #include "src/jitcode/table.h"
 #include "src/process/module_symbols.h"
+#include "src/process/x86_decoder.h"
 #include "src/stack/frames.h"
 
 #define MOST_CALLS_IN_SKID 4
 #define MOST_REMEMBERED 16384
 #define LONGEST_SEARCH 65536 /* bytes of a function */
-#define CALL_OPCODE 0xe8
-#define CALL_SIZE 5
 
 struct place {
     const struct pt_module *module;
@@ -87,11 +86,11 @@ static bool same_function(struct pt_skid *skid, const struct pt_space *space, ui
 static bool calls_start_of(const uint8_t *code, size_t size, uint64_t elf_addr, GArray *callee)
 {
     for (const uint8_t *call = code, *end = code + size;
-         (call = memchr(call, CALL_OPCODE, end - call)) && end - call >= CALL_SIZE; call++) {
-        int32_t distance;
-
-        memcpy(&distance, call + 1, sizeof distance);
-        uint64_t target = elf_addr + (call - code) + CALL_SIZE + distance;
+         (call = memchr(call, PT_X86_DIRECT_CALL, end - call)) &&
+         end - call >= PT_X86_DIRECT_CALL_SIZE;
+         call++) {
+        const uint8_t *after = call + PT_X86_DIRECT_CALL_SIZE;
+        uint64_t target = pt_x86_call_target(after, elf_addr + (after - code));
         const struct pt_address_range *range = pt_ranges_find(callee, target);
         if (range && range->start == target)
             return true;

@@ -99,16 +99,23 @@ bool pt_walk_read(struct pt_walk *walk, uint64_t runtime_addr, uint64_t *word)
     return held;
 }
 
+static void push_kernel_frame(struct pt_walk *walk, uint64_t address)
+{
+    bool stale = pt_module_set_kernel_is_stale(walk->walker->target->modules, address, walk->time);
+
+    *pt_walk_push(walk) =
+        (struct pt_walk_frame){address, .kind = stale ? PT_WALK_LATER_KERNEL_CODE : PT_WALK_KERNEL};
+}
+
 static void push_kernel_frames(struct pt_walk *walk, const struct pt_sample_event *sample)
 {
     /* A precise sample of user code has the chain of the interrupt, which came later. */
     if (sample->ip && !sample->in_kernel)
         return;
     if (sample->in_kernel && !sample->kernel_depth)
-        *pt_walk_push(walk) = (struct pt_walk_frame){sample->ip, .kind = PT_WALK_KERNEL};
+        push_kernel_frame(walk, sample->ip);
     for (uint32_t i = 0; i < sample->kernel_depth; i++)
-        *pt_walk_push(walk) =
-            (struct pt_walk_frame){sample->kernel_chain[i] - (i > 0), .kind = PT_WALK_KERNEL};
+        push_kernel_frame(walk, sample->kernel_chain[i] - (i > 0));
 }
 
 /* Whether the walk ends here, at the trampoline's mark. Agents must see every frame of theirs, so

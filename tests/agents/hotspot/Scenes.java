@@ -247,11 +247,12 @@ public final class Scenes {
         long time = Long.parseLong(arguments[0]) * 1_000_000;
         for (int i = 1; i < arguments.length; i++) play(arguments[i], time / 4);
         System.out.println("ready");
-        System.in.readAllBytes();
+        System.in.read();
 
         heavyTime = lightTime = 0;
         budget = time;
         for (int i = 1; i < arguments.length; i++) play(arguments[i], time);
         System.out.println("heavy " + 100.0 * heavyTime / (heavyTime + lightTime));
+        System.in.read();
     }
 }

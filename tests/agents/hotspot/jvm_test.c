@@ -1,10 +1,12 @@
 /* The whole program, on real JVMs. */
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "tests/agents/hotspot/java.h"
 
 #define BUSY_SCENES "calls", "exceptions", "intrinsics", "natives", "handles"
+#define IN_BOTH "^(?!.* (?:new|gone) ).*" /* starts a row of a diff */
 
 static double number_after(const char *output, const char *label)
 {
@@ -157,14 +159,21 @@ TEST(inlined_code_without_a_record_is_not_taken_for_its_callers_own)
     CHECK(!strstr(folded, "[unknown inlined code]"));
 }
 
-static void record_generated(const char *recording, const char *const *scenes)
+static void record_generated(const char *recording, const char *time, const char *const *scenes)
 {
     struct child *jvm = child_start(ARGV(debian_jdk("java"), "-Xint", "-cp", scenes_jar(), "Scenes",
-                                         "200", scenes[0], scenes[1]),
+                                         time, scenes[0], scenes[1]),
                                     NULL);
 
-    attach(jvm, NULL);
-    REQUIRE(rename(scratch("out.prof"), scratch(recording)) == 0);
+    child_await_output(jvm, "ready");
+
+    /* The run is short, so the JVM stays until the recorder has read it. */
+    struct child *recorder = record_process(jvm->pid, scratch(recording), ARGV("-F", "1999"), NULL);
+    child_send(jvm, "\n");
+    child_await_output(jvm, "heavy ");
+    kill(recorder->pid, SIGINT);
+    REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
+    REQUIRE_THAT(child_wait(jvm) == 0, "%s", child_stderr(jvm));
 }
 
 static unsigned count_matches(const char *report, const char *pattern)
@@ -176,18 +185,19 @@ static unsigned count_matches(const char *report, const char *pattern)
 
 TEST(generated_classes_have_the_same_rows_in_every_run)
 {
-    record_generated("before.prof", ARGV("generated"));
-    record_generated("after.prof", ARGV("others", "generated"));
+    /* A diff leaves out the rows that have not changed. */
+    record_generated("before.prof", "200", ARGV("generated"));
+    record_generated("after.prof", "400", ARGV("others", "generated"));
 
     const char *changes = prof_top_output(
         ARGV("diff", scratch("before.prof"), scratch("after.prof"), "--total", "--limit", "999"));
 
     /* Two method references, which are two functions, and the proxy's handler. */
-    CHECK_THAT(count_matches(changes, "Scenes\\$\\$Lambda.*\\.run\\b") == 2, "%s", changes);
-    CHECK_THAT(count_matches(changes, "Scenes\\$\\$Lambda.*\\.invoke\\b") == 1, "%s", changes);
-    CHECK_THAT(count_matches(changes, "\\$Proxy.*\\.getAsInt\\b") == 1, "%s", changes);
-    CHECK_THAT(count_matches(changes, "^(?!.* (?:new|gone) ).*GeneratedMethodAccessor") == 1, "%s",
+    CHECK_THAT(count_matches(changes, IN_BOTH "Scenes\\$\\$Lambda.*\\.run\\b") == 2, "%s", changes);
+    CHECK_THAT(count_matches(changes, IN_BOTH "Scenes\\$\\$Lambda.*\\.invoke\\b") == 1, "%s",
                changes);
+    CHECK_THAT(count_matches(changes, IN_BOTH "\\$Proxy.*\\.getAsInt\\b") == 1, "%s", changes);
+    CHECK_THAT(count_matches(changes, IN_BOTH "GeneratedMethodAccessor") == 1, "%s", changes);
 }
 
 static void check_unloading(const char *flag)
