@@ -18,23 +18,16 @@ uint32_t pt_launcher_rank(void)
     return PT_NONE;
 }
 
-static struct pt_error *append_rank(GString *name, const char *pattern)
-{
-    uint32_t rank = pt_launcher_rank();
-
-    if (rank == PT_NONE)
-        return pt_error_advise(
-            pt_error_create("%s asks for a rank with %%r, but this process has none", pattern),
-            "start prof-top under mpirun, mpiexec or srun, or use %%p (pid) or %%h (host)");
-    g_string_append_printf(name, "%u", rank);
-    return NULL;
-}
-
 static struct pt_error *append_field(GString *name, const char *pattern, char field, uint32_t pid)
 {
     switch (field) {
     case 'r':
-        return append_rank(name, pattern);
+        if (pt_launcher_rank() == PT_NONE)
+            return pt_error_advise(
+                pt_error_create("%s asks for a rank with %%r, but this process has none", pattern),
+                "start prof-top under mpirun, mpiexec or srun, or use %%p (pid) or %%h (host)");
+        g_string_append_printf(name, "%u", pt_launcher_rank());
+        return NULL;
     case 'h':
         g_string_append(name, g_get_host_name());
         return NULL;

@@ -1,5 +1,5 @@
 test(
-  'annotate',
-  executable('annotate_test', 'annotate_test.c', dependencies: [support, annotate]),
+  'annotate-annotation',
+  executable('annotation_test', 'annotation_test.c', dependencies: [support, annotate]),
   kwargs: test_options,
 )
