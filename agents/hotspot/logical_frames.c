@@ -120,6 +120,19 @@ void pt_jvm_push_unknown(struct pt_jvm *jvm)
     push_marker(jvm, "[unknown Java method]", false);
 }
 
+/* Gives the frame that it pushed, or 0 for an unknown one. */
+static pt_agent_frame_id push_method(struct pt_jvm *jvm, uint64_t address, uint32_t index,
+                                     uint64_t time)
+{
+    pt_agent_frame_id id = frame_of_method(jvm, address, index, time);
+
+    if (id)
+        jvm->host->push_frame(jvm->host, id);
+    else
+        pt_jvm_push_unknown(jvm);
+    return id;
+}
+
 /* Pushes the frames of @scope and its callers, and lists them. False if any is unknown. */
 static bool push_scopes(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t scope, uint64_t time)
 {
@@ -134,11 +147,7 @@ static bool push_scopes(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t s
             return false;
         }
 
-        pt_agent_frame_id id = frame_of_method(jvm, level.method, level.index, time);
-        if (id)
-            jvm->host->push_frame(jvm->host, id);
-        else
-            pt_jvm_push_unknown(jvm);
+        pt_agent_frame_id id = push_method(jvm, level.method, level.index, time);
         all_known &= id != 0;
         g_array_append_val(blob->frames, id);
         scope = level.caller;
@@ -189,14 +198,8 @@ void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
     /* It is glue, so that its time can be folded into the method that is known. */
     if (at->may_be_deeper)
         push_marker(jvm, "[unknown inlined code]", true);
-    if (at->method) {
-        pt_agent_frame_id id = frame_of_method(jvm, at->method, at->index, time);
-
-        if (id)
-            jvm->host->push_frame(jvm->host, id);
-        else
-            pt_jvm_push_unknown(jvm);
-    }
+    if (at->method)
+        push_method(jvm, at->method, at->index, time);
     if (at->scope || !at->method)
         push_chain(jvm, frame->blob, at->scope, time);
 }

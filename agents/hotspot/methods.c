@@ -21,7 +21,7 @@ struct pt_jvm_methods {
 };
 
 /* What is on the way from a Method to its names. */
-struct trail {
+struct links {
     struct pt_memory_struct method, constant, pool;
     uint64_t constant_address, pool_address, class_name, name;
 };
@@ -74,45 +74,45 @@ static char *read_symbol(struct pt_jvm_methods *methods, uint64_t address)
 }
 
 /* The Symbol of the constant pool whose index is at @offset in @owner, or 0. */
-static uint64_t pool_symbol(const struct pt_jvm_methods *methods, const struct trail *trail,
+static uint64_t pool_symbol(const struct pt_jvm_methods *methods, const struct links *links,
                             const struct pt_memory_struct *owner, uint64_t offset)
 {
     uint64_t index = pt_memory_field(owner, offset, 2);
-    uint64_t slots = trail->pool_address + methods->layout->pool.size_of;
+    uint64_t slots = links->pool_address + methods->layout->pool.size_of;
 
     return index ? pt_memory_pointer(methods->memory, slots + index * PT_WORD) : 0;
 }
 
-static bool follow(const struct pt_jvm_methods *methods, uint64_t address, struct trail *trail)
+static bool follow(const struct pt_jvm_methods *methods, uint64_t address, struct links *links)
 {
     const struct pt_jvm_layout *layout = methods->layout;
     const struct pt_memory *memory = methods->memory;
 
-    if (!pt_memory_read_struct(memory, address, layout->method.size_of, &trail->method))
+    if (!pt_memory_read_struct(memory, address, layout->method.size_of, &links->method))
         return false;
-    trail->constant_address = pt_memory_field(&trail->method, layout->method.constant_part, 8);
-    if (!pt_memory_read_struct(memory, trail->constant_address, layout->const_method.size_of,
-                               &trail->constant))
+    links->constant_address = pt_memory_field(&links->method, layout->method.constant_part, 8);
+    if (!pt_memory_read_struct(memory, links->constant_address, layout->const_method.size_of,
+                               &links->constant))
         return false;
-    trail->pool_address = pt_memory_field(&trail->constant, layout->const_method.pool, 8);
-    if (!pt_memory_read_struct(memory, trail->pool_address, layout->pool.size_of, &trail->pool))
+    links->pool_address = pt_memory_field(&links->constant, layout->const_method.pool, 8);
+    if (!pt_memory_read_struct(memory, links->pool_address, layout->pool.size_of, &links->pool))
         return false;
 
-    uint64_t holder = pt_memory_field(&trail->pool, layout->pool.holder, 8);
-    trail->class_name = pt_memory_pointer(memory, holder + layout->klass.name);
-    trail->name = pool_symbol(methods, trail, &trail->constant, layout->const_method.name);
-    return trail->class_name && trail->name;
+    uint64_t holder = pt_memory_field(&links->pool, layout->pool.holder, 8);
+    links->class_name = pt_memory_pointer(memory, holder + layout->klass.name);
+    links->name = pool_symbol(methods, links, &links->constant, layout->const_method.name);
+    return links->class_name && links->name;
 }
 
 /* The line table follows the bytecodes, and other tables fill the rest of the ConstMethod. */
-static bool read_body(struct pt_jvm_methods *methods, const struct trail *trail,
+static bool read_body(struct pt_jvm_methods *methods, const struct links *links,
                       struct pt_jvm_method *method)
 {
     const struct pt_jvm_layout *layout = methods->layout;
-    uint64_t flags = pt_memory_field(&trail->constant, layout->const_method.flags, 2);
-    uint64_t words = pt_memory_field(&trail->constant, layout->const_method.words, 4);
+    uint64_t flags = pt_memory_field(&links->constant, layout->const_method.flags, 2);
+    uint64_t words = pt_memory_field(&links->constant, layout->const_method.words, 4);
     uint64_t start = method->code + method->code_size;
-    uint64_t end = trail->constant_address + words * PT_WORD;
+    uint64_t end = links->constant_address + words * PT_WORD;
 
     if (flags & layout->const_method.has_lines && end > start)
         method->lines_size = MIN(end - start, MAX_LINES_SIZE);
@@ -125,17 +125,17 @@ static bool read_body(struct pt_jvm_methods *methods, const struct trail *trail,
 
 /* Generated classes differ in what they refer to: a lambda's target, or a proxy's interfaces. The
  * sum ignores the order of the constants, which for a proxy is left to chance. */
-static uint32_t digest_pool(struct pt_jvm_methods *methods, const struct trail *trail)
+static uint32_t digest_pool(struct pt_jvm_methods *methods, const struct links *links)
 {
     const struct pt_jvm_layout *layout = methods->layout;
-    size_t length = MIN(pt_memory_field(&trail->pool, layout->pool.length, 4), MAX_DIGESTED);
-    uint64_t tag_array = pt_memory_field(&trail->pool, layout->pool.tags, 8);
+    size_t length = MIN(pt_memory_field(&links->pool, layout->pool.length, 4), MAX_DIGESTED);
+    uint64_t tag_array = pt_memory_field(&links->pool, layout->pool.tags, 8);
     uint8_t tags[MAX_DIGESTED];
     uint64_t slots[MAX_DIGESTED];
     uint32_t sum = 0;
 
     if (!pt_memory_read(methods->memory, tag_array + sizeof(uint32_t), tags, length) ||
-        !pt_memory_read(methods->memory, trail->pool_address + layout->pool.size_of, slots,
+        !pt_memory_read(methods->memory, links->pool_address + layout->pool.size_of, slots,
                         length * PT_WORD))
         return 0;
     for (size_t i = 0; i < length; i++) {
@@ -155,25 +155,25 @@ static bool is_generated(const char *class_name)
     return !g_str_equal(stable, class_name);
 }
 
-static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const struct trail *trail)
+static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const struct links *links)
 {
     const struct pt_jvm_layout *layout = methods->layout;
     struct pt_jvm_method *method = g_new(struct pt_jvm_method, 1);
 
     *method = (struct pt_jvm_method){
-        .is_native = pt_memory_field(&trail->method, layout->method.access_flags, 2) & ACC_NATIVE,
-        .code = trail->constant_address + layout->const_method.size_of,
-        .code_size = pt_memory_field(&trail->constant, layout->const_method.code_size, 2)};
-    method->class_name = read_symbol(methods, trail->class_name);
-    method->name = read_symbol(methods, trail->name);
+        .is_native = pt_memory_field(&links->method, layout->method.access_flags, 2) & ACC_NATIVE,
+        .code = links->constant_address + layout->const_method.size_of,
+        .code_size = pt_memory_field(&links->constant, layout->const_method.code_size, 2)};
+    method->class_name = read_symbol(methods, links->class_name);
+    method->name = read_symbol(methods, links->name);
     method->descriptor = read_symbol(
-        methods, pool_symbol(methods, trail, &trail->constant, layout->const_method.signature));
+        methods, pool_symbol(methods, links, &links->constant, layout->const_method.signature));
     method->source_file =
-        read_symbol(methods, pool_symbol(methods, trail, &trail->pool, layout->pool.source_file));
+        read_symbol(methods, pool_symbol(methods, links, &links->pool, layout->pool.source_file));
     if (method->class_name && is_generated(method->class_name))
-        method->digest = digest_pool(methods, trail);
+        method->digest = digest_pool(methods, links);
     if (!method->class_name || !method->name || !method->descriptor ||
-        method->descriptor[0] != '(' || !read_body(methods, trail, method)) {
+        method->descriptor[0] != '(' || !read_body(methods, links, method)) {
         destroy_method(method);
         return NULL;
     }
@@ -188,20 +188,20 @@ static uint64_t symbol_identity(const struct pt_jvm_methods *methods, uint64_t s
 }
 
 /* Tells a method from an overload, and from another version of itself. */
-static uint64_t shape_of(const struct pt_jvm_methods *methods, const struct trail *trail)
+static uint64_t shape_of(const struct pt_jvm_methods *methods, const struct links *links)
 {
     const struct pt_jvm_layout *layout = methods->layout;
 
-    return pt_memory_field(&trail->constant, layout->const_method.words, 4) << 32 |
-           pt_memory_field(&trail->constant, layout->const_method.code_size, 2) << 16 |
-           pt_memory_field(&trail->constant, layout->const_method.signature, 2);
+    return pt_memory_field(&links->constant, layout->const_method.words, 4) << 32 |
+           pt_memory_field(&links->constant, layout->const_method.code_size, 2) << 16 |
+           pt_memory_field(&links->constant, layout->const_method.signature, 2);
 }
 
 /* The two oldest class loaders are the JVM's own, whose classes are never unloaded. */
-static bool is_permanent(const struct pt_jvm_methods *methods, const struct trail *trail)
+static bool is_permanent(const struct pt_jvm_methods *methods, const struct links *links)
 {
     const struct pt_jvm_layout *layout = methods->layout;
-    uint64_t holder = pt_memory_field(&trail->pool, layout->pool.holder, 8);
+    uint64_t holder = pt_memory_field(&links->pool, layout->pool.holder, 8);
     uint64_t loader = pt_memory_pointer(methods->memory, holder + layout->klass.loader);
     uint64_t object = pt_memory_pointer(methods->memory, layout->statics.object_class);
     uint64_t boot = pt_memory_pointer(methods->memory, object + layout->klass.loader);
@@ -230,7 +230,7 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
                                          uint64_t time)
 {
     struct pt_jvm_method *method = g_hash_table_lookup(methods->by_address, (void *)address);
-    struct trail trail;
+    struct links links;
 
     if (method && method->checked >= time)
         return method;
@@ -238,26 +238,26 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
         method->checked = methods->unloading->looked;
         return method;
     }
-    if (address % PT_WORD || !follow(methods, address, &trail))
+    if (address % PT_WORD || !follow(methods, address, &links))
         return method && outlasts_jvm(methods, method) ? method : NULL;
 
-    uint64_t identity[] = {trail.constant_address, trail.pool_address,
-                           symbol_identity(methods, trail.class_name),
-                           symbol_identity(methods, trail.name), shape_of(methods, &trail)};
+    uint64_t identity[] = {links.constant_address, links.pool_address,
+                           symbol_identity(methods, links.class_name),
+                           symbol_identity(methods, links.name), shape_of(methods, &links)};
     if (!method || memcmp(method->identity, identity, sizeof(identity)) != 0) {
-        bool has_forerunner = method;
+        bool has_predecessor = method;
 
         if (methods->bytes > MAX_BYTES) {
             g_hash_table_remove_all(methods->by_address);
             methods->bytes = 0;
         }
-        method = read_method(methods, &trail);
+        method = read_method(methods, &links);
         if (!method)
             return NULL;
         memcpy(method->identity, identity, sizeof(identity));
-        method->trusted_from = is_permanent(methods, &trail) ? 0 : pt_now() + PROBATION;
+        method->trusted_from = is_permanent(methods, &links) ? 0 : pt_now() + PROBATION;
         method->doubtful_until =
-            has_forerunner ? pt_now() : pt_jvm_unloading_last(methods->unloading);
+            has_predecessor ? pt_now() : pt_jvm_unloading_last(methods->unloading);
         g_hash_table_insert(methods->by_address, (void *)address, method);
     }
 

@@ -40,14 +40,14 @@ struct bytes {
     size_t size;
 };
 
-struct outline {
+struct elf_headers {
     Elf64_Ehdr header;
     Elf64_Shdr sections[PARTS + 2];
     char names[sizeof(part_names)];
 };
 
 struct unit {
-    struct outline outline;
+    struct elf_headers headers;
     Elf *elf;
     Dwarf *dwarf;
     Dwarf_Die die;
@@ -179,24 +179,24 @@ static bool narrow(struct bytes index, uint64_t id, struct bytes *parts)
 }
 
 /* Each section is one byte long until its data is redirected. */
-static void draw_outline(struct outline *outline)
+static void write_elf_headers(struct elf_headers *headers)
 {
-    outline->header = (Elf64_Ehdr){
+    headers->header = (Elf64_Ehdr){
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_REL,
         .e_version = EV_CURRENT,
-        .e_shoff = offsetof(struct outline, sections),
+        .e_shoff = offsetof(struct elf_headers, sections),
         .e_ehsize = sizeof(Elf64_Ehdr),
         .e_shentsize = sizeof(Elf64_Shdr),
-        .e_shnum = G_N_ELEMENTS(outline->sections),
+        .e_shnum = G_N_ELEMENTS(headers->sections),
         .e_shstrndx = PARTS + 1,
     };
-    memcpy(outline->names, part_names, sizeof(part_names));
+    memcpy(headers->names, part_names, sizeof(part_names));
     for (int part = 0; part <= PARTS; part++)
-        outline->sections[part + 1] = (Elf64_Shdr){
+        headers->sections[part + 1] = (Elf64_Shdr){
             .sh_name = part * NAME_SIZE,
             .sh_type = part < PARTS ? SHT_PROGBITS : SHT_STRTAB,
-            .sh_offset = offsetof(struct outline, names),
+            .sh_offset = offsetof(struct elf_headers, names),
             .sh_size = part < PARTS ? 1 : sizeof(part_names),
         };
 }
@@ -218,8 +218,8 @@ static struct unit *open_unit(const struct bytes *parts, uint64_t id)
     uint64_t its_id;
     uint8_t type;
 
-    draw_outline(&unit->outline);
-    unit->elf = elf_memory((char *)&unit->outline, sizeof(unit->outline));
+    write_elf_headers(&unit->headers);
+    unit->elf = elf_memory((char *)&unit->headers, sizeof(unit->headers));
     for (int part = 0; part < PARTS; part++) {
         Elf_Data *data = elf_getdata(elf_getscn(unit->elf, part + 1), NULL);
 

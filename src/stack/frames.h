@@ -21,7 +21,7 @@ struct pt_walk_frame {
 struct pt_walker {
     const struct pt_target *target;
     struct pt_unwinder *unwinder;
-    struct pt_stubs *stubs;
+    struct pt_runtime_stubs *stubs;
     struct pt_skid *skid;
     struct pt_walk_frame *frames; /* innermost first */
     uint32_t capacity;

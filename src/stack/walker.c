@@ -10,7 +10,8 @@ struct pt_walker *pt_walker_create(const struct pt_target *target)
 {
     struct pt_walker *walker = g_new(struct pt_walker, 1);
 
-    *walker = (struct pt_walker){target, pt_unwinder_create(), pt_stubs_create(), pt_skid_create(),
+    *walker = (struct pt_walker){target, pt_unwinder_create(), pt_runtime_stubs_create(),
+                                 pt_skid_create(),
                                  .addresses = g_array_new(false, false, sizeof(uint64_t))};
     return walker;
 }
@@ -18,7 +19,7 @@ struct pt_walker *pt_walker_create(const struct pt_target *target)
 void pt_walker_destroy(struct pt_walker *walker)
 {
     pt_skid_destroy(walker->skid);
-    pt_stubs_destroy(walker->stubs);
+    pt_runtime_stubs_destroy(walker->stubs);
     pt_unwinder_destroy(walker->unwinder);
     g_array_unref(walker->addresses);
     g_free(walker->frames);
@@ -66,8 +67,8 @@ static enum pt_step step_amid_generated(struct pt_walk *walk, struct pt_task_pro
         return step;
     walk->needed_steps = true;
 
-    enum pt_step played = pt_stubs_step(walker->stubs, walker->unwinder,
-                                        pt_code_table_live_pid(process->code), space, cursor);
+    enum pt_step played = pt_runtime_stubs_step(
+        walker->stubs, walker->unwinder, pt_code_table_live_pid(process->code), space, cursor);
     return played == PT_STEP_STUCK ? step : played;
 }
 

@@ -98,6 +98,6 @@ enum pt_step pt_generated_step(struct pt_generated *code, struct pt_unwinder *un
     if (step == PT_STEP_CALLER || step == PT_STEP_ROOT)
         return step;
 
-    enum pt_step played = pt_generated_emulate(code, unwinder, space, cursor);
-    return played == PT_STEP_STUCK ? step : played;
+    enum pt_step emulated = pt_generated_emulate(code, unwinder, space, cursor);
+    return emulated == PT_STEP_STUCK ? step : emulated;
 }

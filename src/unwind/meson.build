@@ -16,7 +16,7 @@ unwind = declare_dependency(
       'return_path_@0@.c'.format(host_machine.cpu_family()),
       'rule_cache.c',
       'rule_tracer_@0@.c'.format(host_machine.cpu_family()),
-      'packed_rule.c',
+      'packed_walk.c',
       'runtime_stubs.c',
       'unwinder.c',
       'x86_emulator.c',

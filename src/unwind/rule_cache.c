@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "src/base/int_map.h"
+#include "src/unwind/arch.h"
+
+#define WORD ((int64_t)sizeof(uint64_t))
 
 /* A module's map starts afresh at this many addresses, which take 6 MiB. */
 #define MAX_ADDRESSES_PER_MODULE 250000
@@ -46,6 +49,38 @@ static void destroy_module_rules(gpointer data)
     g_free(known);
 }
 
+/* From the canonical frame address. 0 if the register is kept, and 1 if its value is lost. */
+static int64_t frame_pointer_offset(const struct pt_rule *rule)
+{
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        if (rule->saved_register[i] == pt_arch.frame_pointer)
+            return rule->saved_offset[i] ?: 1;
+    }
+    return !(rule->kept & pt_register_bit(pt_arch.frame_pointer));
+}
+
+static struct pt_packed_rule pack(const struct pt_rule *rule)
+{
+    struct pt_packed_rule packed = {.from_frame_pointer =
+                                        rule->cfa_register == pt_arch.frame_pointer,
+                                    .traced = rule->traced,
+                                    .ends_call = rule->ends_call};
+
+    if (rule->kind != PT_RULE_SIMPLE || rule->is_32_bit ||
+        rule->return_register != PT_NO_REGISTER ||
+        (!packed.from_frame_pointer && rule->cfa_register != pt_arch.sp))
+        return packed;
+
+    packed.to_cfa = rule->cfa_offset / WORD;
+    packed.to_return_addr = -(int64_t)rule->return_offset / WORD;
+    packed.to_frame_pointer = -frame_pointer_offset(rule) / WORD;
+    if (packed.to_cfa * WORD != rule->cfa_offset ||
+        packed.to_return_addr * -WORD != rule->return_offset ||
+        packed.to_frame_pointer * -WORD != frame_pointer_offset(rule))
+        packed.to_return_addr = 0;
+    return packed;
+}
+
 static uint32_t intern_rule(struct pt_rule_cache *cache, const struct pt_rule *rule)
 {
     gpointer number;
@@ -57,7 +92,7 @@ static uint32_t intern_rule(struct pt_rule_cache *cache, const struct pt_rule *r
     g_hash_table_insert(cache->numbers, copy, GUINT_TO_POINTER(cache->rules->len));
     g_ptr_array_add(cache->rules, copy);
 
-    struct pt_packed_rule packed = pt_rule_pack(rule);
+    struct pt_packed_rule packed = pack(rule);
     g_array_append_val(cache->packed, packed);
     return cache->rules->len - 1;
 }

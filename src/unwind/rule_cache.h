@@ -6,9 +6,20 @@
 
 #include "src/process/space.h"
 #include "src/unwind/cfi.h"
-#include "src/unwind/packed_rule.h"
 
 #define PT_RULE_SLOT_BITS 14
+
+/* Nearly every step needs only the stack pointer and the frame pointer. This is such a rule in 32
+ * bits, so that a walk touches one line of our memory for each frame.
+ * Distances are in words: up to the canonical frame address, and down from it to the slots. */
+struct pt_packed_rule {
+    uint32_t from_frame_pointer : 1; /* or else from the stack pointer */
+    uint32_t traced : 1;
+    uint32_t ends_call : 1;
+    uint32_t to_cfa : 11;
+    uint32_t to_return_addr : 9;   /* 0 if the rule does not fit */
+    uint32_t to_frame_pointer : 9; /* 0 if the register still holds it */
+};
 
 struct pt_rule_slot {
     uint64_t runtime_addr;

@@ -20,13 +20,13 @@ struct window {
     struct pt_generated code;
 };
 
-struct pt_stubs {
+struct pt_runtime_stubs {
     struct window windows[WINDOWS];
 };
 
-struct pt_stubs *pt_stubs_create(void)
+struct pt_runtime_stubs *pt_runtime_stubs_create(void)
 {
-    return g_new0(struct pt_stubs, 1);
+    return g_new0(struct pt_runtime_stubs, 1);
 }
 
 /* Takes @bytes. */
@@ -37,7 +37,7 @@ static void replace_code(struct window *window, uint64_t start, uint64_t size, c
     window->code = (struct pt_generated){start, size, .bytes = bytes, .tail_calls = true};
 }
 
-void pt_stubs_destroy(struct pt_stubs *stubs)
+void pt_runtime_stubs_destroy(struct pt_runtime_stubs *stubs)
 {
     for (int i = 0; i < WINDOWS; i++)
         replace_code(&stubs->windows[i], 0, 0, NULL);
@@ -85,7 +85,7 @@ static void read_memory(struct window *window, uint32_t pid, uint64_t start, uin
         replace_code(window, start, size, g_steal_pointer(&bytes));
 }
 
-static struct window *window_at(struct pt_stubs *stubs, const struct pt_mapping *mapping,
+static struct window *window_at(struct pt_runtime_stubs *stubs, const struct pt_mapping *mapping,
                                 uint32_t pid, uint64_t address)
 {
     bool in_file = mapping->module->kind == PT_MODULE_FILE;
@@ -106,8 +106,9 @@ static struct window *window_at(struct pt_stubs *stubs, const struct pt_mapping 
     return window;
 }
 
-enum pt_step pt_stubs_step(struct pt_stubs *stubs, struct pt_unwinder *unwinder, uint32_t pid,
-                           const struct pt_space *space, struct pt_cursor *cursor)
+enum pt_step pt_runtime_stubs_step(struct pt_runtime_stubs *stubs, struct pt_unwinder *unwinder,
+                                   uint32_t pid, const struct pt_space *space,
+                                   struct pt_cursor *cursor)
 {
     uint64_t address = pt_cursor_code_addr(cursor);
     const struct pt_mapping *mapping = pt_space_find(space, address);

@@ -4,7 +4,7 @@
 #include "src/unwind/expression.h"
 #include "src/unwind/frame_pointer.h"
 #include "src/unwind/libunwind_step.h"
-#include "src/unwind/rule_cache.h"
+#include "src/unwind/packed_walk.h"
 
 struct pt_unwinder {
     struct pt_rule_cache rules;

@@ -1,4 +1,4 @@
-/* Poses as a JVM that prof-top does not know, with a perf map. Usage: stranger RELEASE */
+/* Poses as a JVM that prof-top does not know, with a perf map. Usage: fake_jvm RELEASE */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

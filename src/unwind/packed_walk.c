@@ -1,41 +1,8 @@
-#include "src/unwind/packed_rule.h"
+#include "src/unwind/packed_walk.h"
 
 #include "src/unwind/arch.h"
-#include "src/unwind/rule_cache.h"
 
 #define WORD ((int64_t)sizeof(uint64_t))
-
-/* From the canonical frame address. 0 if the register is kept, and 1 if its value is lost. */
-static int64_t frame_pointer_offset(const struct pt_rule *rule)
-{
-    for (unsigned i = 0; i < rule->saved_count; i++) {
-        if (rule->saved_register[i] == pt_arch.frame_pointer)
-            return rule->saved_offset[i] ?: 1;
-    }
-    return !(rule->kept & pt_register_bit(pt_arch.frame_pointer));
-}
-
-struct pt_packed_rule pt_rule_pack(const struct pt_rule *rule)
-{
-    struct pt_packed_rule packed = {.from_frame_pointer =
-                                        rule->cfa_register == pt_arch.frame_pointer,
-                                    .traced = rule->traced,
-                                    .ends_call = rule->ends_call};
-
-    if (rule->kind != PT_RULE_SIMPLE || rule->is_32_bit ||
-        rule->return_register != PT_NO_REGISTER ||
-        (!packed.from_frame_pointer && rule->cfa_register != pt_arch.sp))
-        return packed;
-
-    packed.to_cfa = rule->cfa_offset / WORD;
-    packed.to_return_addr = -(int64_t)rule->return_offset / WORD;
-    packed.to_frame_pointer = -frame_pointer_offset(rule) / WORD;
-    if (packed.to_cfa * WORD != rule->cfa_offset ||
-        packed.to_return_addr * -WORD != rule->return_offset ||
-        packed.to_frame_pointer * -WORD != frame_pointer_offset(rule))
-        packed.to_return_addr = 0;
-    return packed;
-}
 
 static inline uint64_t word_at(const uint8_t *bytes)
 {
