@@ -2,7 +2,7 @@
 
 #include "agents/jit/hints.h"
 #include "agents/jit/ijit/collector.h"
-#include "agents/jit/log_feed.h"
+#include "agents/jit/log_reader.h"
 #include "src/base/locate.h"
 
 #define MAX_DUMPS 16
@@ -12,7 +12,7 @@ struct agent {
     struct pt_jit_inbox *inbox; /* or NULL */
     struct pt_jit_moment started;
     pt_agent_metric_id calls_metric;
-    GHashTable *generators; /* the set of processes that have feeds */
+    GHashTable *generators; /* the set of processes that have readers */
     uint64_t time;          /* that the samples have reached */
     uint32_t entered;       /* during a walk: the thread's innermost entered method, or 0 */
 };
@@ -22,9 +22,9 @@ struct program {
     struct pt_jit_hints hints;
     struct pt_jit_lineage lineage;
     struct pt_jit_target target; /* from here on, only once it may generate code */
-    GPtrArray *feeds;
+    GPtrArray *readers;
     GPtrArray *dump_paths;
-    struct pt_jit_feed *map; /* one of the feeds */
+    struct pt_jit_reader *map; /* one of the readers */
     struct pt_jit_calls *calls;
     GHashTable *threads; /* with calls: by the ids that they know themselves by */
     bool wants_reading;  /* at its next sample */
@@ -85,9 +85,9 @@ static struct program *program_of(const struct pt_agent_process *process)
     return &((struct process *)process->data)->program;
 }
 
-static void destroy_feed(void *feed)
+static void destroy_reader(void *reader)
 {
-    ((struct pt_jit_feed *)feed)->destroy(feed);
+    ((struct pt_jit_reader *)reader)->destroy(reader);
 }
 
 static void expect_code(struct agent *agent, struct pt_agent_process *process)
@@ -95,25 +95,26 @@ static void expect_code(struct agent *agent, struct pt_agent_process *process)
     struct program *program = program_of(process);
 
     program->wants_reading = true;
-    if (program->feeds)
+    if (program->readers)
         return;
     pt_jit_target_init(&program->target, agent->host, process, &program->lineage);
-    program->feeds = g_ptr_array_new_with_free_func(destroy_feed);
+    program->readers = g_ptr_array_new_with_free_func(destroy_reader);
     program->dump_paths = g_ptr_array_new();
-    program->map = pt_jit_map_feed_create(&program->target);
-    g_ptr_array_add(program->feeds, program->map);
+    program->map = pt_jit_map_reader_create(&program->target);
+    g_ptr_array_add(program->readers, program->map);
     g_hash_table_add(agent->generators, program);
 }
 
-static void read_feeds(struct agent *agent, struct program *program, bool inherited_too, bool last)
+static void read_readers(struct agent *agent, struct program *program, bool inherited_too,
+                         bool last)
 {
-    pt_jit_map_feed_describe(program->map, pt_jit_hints_is_java(&program->hints),
-                             program->dump_paths->len > 0);
-    for (guint i = 0; i < program->feeds->len; i++) {
-        struct pt_jit_feed *feed = program->feeds->pdata[i];
+    pt_jit_map_reader_describe(program->map, pt_jit_hints_is_java(&program->hints),
+                               program->dump_paths->len > 0);
+    for (guint i = 0; i < program->readers->len; i++) {
+        struct pt_jit_reader *reader = program->readers->pdata[i];
 
-        if (inherited_too || !feed->inherited)
-            feed->poll(feed, agent->time, last);
+        if (inherited_too || !reader->inherited)
+            reader->poll(reader, agent->time, last);
     }
     if (program->calls)
         pt_jit_calls_emit(program->calls, agent->calls_metric, program->threads);
@@ -122,16 +123,16 @@ static void read_feeds(struct agent *agent, struct program *program, bool inheri
 static void give_hints(const struct agent *agent, struct program *program)
 {
     pt_jit_hints_give(&program->hints, agent->host,
-                      program->feeds &&
-                          (pt_jit_map_feed_has_names(program->map) || program->dump_paths->len));
+                      program->readers &&
+                          (pt_jit_map_reader_has_names(program->map) || program->dump_paths->len));
 }
 
 static void end_program(struct agent *agent, struct program *program)
 {
     give_hints(agent, program);
-    if (program->feeds) {
+    if (program->readers) {
         g_hash_table_remove(agent->generators, program);
-        g_ptr_array_unref(program->feeds);
+        g_ptr_array_unref(program->readers);
         g_ptr_array_unref(program->dump_paths);
         g_clear_pointer(&program->threads, g_hash_table_unref);
         pt_jit_target_deinit(&program->target);
@@ -142,15 +143,15 @@ static void end_program(struct agent *agent, struct program *program)
 /* A child finds its parent's jitdump and log among its own mappings, but not its map. */
 static void inherit_map(struct agent *agent, struct pt_agent_process *child, uint64_t time)
 {
-    struct pt_jit_feed *map = program_of(child->parent)->map;
+    struct pt_jit_reader *map = program_of(child->parent)->map;
 
     if (!map)
         return;
-    pt_jit_map_feed_catch_up(map, agent->time);
-    if (!pt_jit_map_feed_has_names(map))
+    pt_jit_map_reader_catch_up(map, agent->time);
+    if (!pt_jit_map_reader_has_names(map))
         return;
     expect_code(agent, child);
-    pt_jit_map_feed_inherit(program_of(child)->map, map, time);
+    pt_jit_map_reader_inherit(program_of(child)->map, map, time);
 }
 
 static void inherit_lineage(struct program *child, const struct program *parent, uint64_t time)
@@ -158,7 +159,7 @@ static void inherit_lineage(struct program *child, const struct program *parent,
     struct pt_jit_lineage *lineage = &child->lineage;
 
     *lineage = parent->lineage;
-    if (parent->feeds && lineage->count < PT_JIT_MAX_ANCESTORS)
+    if (parent->readers && lineage->count < PT_JIT_MAX_ANCESTORS)
         lineage->forks[lineage->count++] = (struct pt_jit_fork){parent->target.own_pid, time};
 }
 
@@ -184,15 +185,15 @@ static void process_end(void *self, struct pt_agent_process *process)
 {
     struct process *state = process->data;
 
-    if (state->program.feeds && state->program.hints.seen)
-        read_feeds(self, &state->program, false, true);
+    if (state->program.readers && state->program.hints.seen)
+        read_readers(self, &state->program, false, true);
     end_program(self, &state->program);
     g_clear_pointer(&state->threads, g_hash_table_unref);
     g_free(state);
 }
 
 /* A thread's data is the id that it knows itself by. */
-static void enrol_thread(void *key, void *unused, void *user)
+static void index_thread(void *key, void *unused, void *user)
 {
     struct pt_agent_thread *thread = key;
     struct program *program = user;
@@ -208,7 +209,7 @@ static void thread_start(void *self, struct pt_agent_thread *thread, uint64_t ti
     if (state->threads)
         g_hash_table_add(state->threads, thread);
     if (state->program.calls)
-        enrol_thread(thread, NULL, &state->program);
+        index_thread(thread, NULL, &state->program);
 }
 
 static void thread_event(void *self, struct pt_agent_thread *thread,
@@ -226,7 +227,7 @@ static void thread_end(void *self, struct pt_agent_thread *thread)
     if (state->threads)
         g_hash_table_remove(state->threads, thread);
     if (program->calls && g_hash_table_lookup(program->threads, thread->data) == thread) {
-        read_feeds(self, program, false, false);
+        read_readers(self, program, false, false);
         g_hash_table_remove(program->threads, thread->data);
     }
 }
@@ -238,10 +239,11 @@ static void add_dump(const struct agent *agent, struct program *program,
         g_ptr_array_find_with_equal_func(program->dump_paths, module->path, g_str_equal, NULL))
         return;
 
-    struct pt_jit_feed *feed = pt_jit_dump_feed_create(&program->target, module, agent->started);
-    if (feed) {
+    struct pt_jit_reader *reader =
+        pt_jit_dump_reader_create(&program->target, module, agent->started);
+    if (reader) {
         g_ptr_array_add(program->dump_paths, (char *)module->path);
-        g_ptr_array_insert(program->feeds, 0, feed);
+        g_ptr_array_insert(program->readers, 0, reader);
     }
 }
 
@@ -249,12 +251,12 @@ static void add_logs(const struct agent *agent, struct process *state)
 {
     struct program *program = &state->program;
 
-    pt_jit_find_logs(&program->target, agent->inbox, program->feeds);
-    for (guint i = 0; !program->calls && i < program->feeds->len; i++)
-        program->calls = pt_jit_feed_calls(program->feeds->pdata[i]);
+    pt_jit_find_logs(&program->target, agent->inbox, program->readers);
+    for (guint i = 0; !program->calls && i < program->readers->len; i++)
+        program->calls = pt_jit_reader_calls(program->readers->pdata[i]);
     if (program->calls && !program->threads) {
         program->threads = g_hash_table_new(NULL, NULL);
-        g_hash_table_foreach(state->threads, enrol_thread, program);
+        g_hash_table_foreach(state->threads, index_thread, program);
     }
 }
 
@@ -275,7 +277,7 @@ static void see_module(void *self, struct pt_agent_process *process,
     struct program *program = program_of(process);
     bool is_dump = pt_jit_is_dump_name(module->name);
     bool is_log = agent->host->live && pt_jit_is_log_name(module->name);
-    bool is_first = !program->feeds;
+    bool is_first = !program->readers;
 
     pt_jit_hints_see_module(&program->hints, module->name);
     if (is_dump || is_log || (is_first && may_be_generated(agent->host, module)))
@@ -286,8 +288,8 @@ static void see_module(void *self, struct pt_agent_process *process,
         add_logs(agent, process->data);
     if (program->calls)
         agent->host->claim(agent->host, process, 0, UINT64_MAX);
-    if (agent->host->live && program->feeds && (is_dump || is_log || is_first))
-        read_feeds(agent, program, false, false);
+    if (agent->host->live && program->readers && (is_dump || is_log || is_first))
+        read_readers(agent, program, false, false);
 }
 
 static void before_batch(void *self)
@@ -298,7 +300,7 @@ static void before_batch(void *self)
 
     g_hash_table_iter_init(&generators, agent->generators);
     while (agent->host->live && g_hash_table_iter_next(&generators, &program, NULL))
-        read_feeds(agent, program, false, false);
+        read_readers(agent, program, false, false);
 }
 
 static void after_batch(void *self, uint64_t time)
@@ -343,7 +345,7 @@ static void see_sample(void *self, struct pt_agent_thread *thread, struct pt_age
     struct program *program = program_of(thread->process);
 
     if (program->wants_reading)
-        read_feeds(self, program, true, false);
+        read_readers(self, program, true, false);
     program->wants_reading = false;
     if (pt_jit_hints_see_sample(&program->hints, sample->context))
         give_hints(self, program);

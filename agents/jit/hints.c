@@ -88,14 +88,14 @@ static const struct pt_jit_runtime *runtime_with_loop(const char *function)
     return NULL;
 }
 
-struct verdict {
+struct stack_kind {
     bool anonymous;
     const struct pt_jit_runtime *interpreter; /* whose loop stands for the script */
 };
 
-static struct verdict judge(struct pt_agent_host *host, pt_agent_context_id context)
+static struct stack_kind classify(struct pt_agent_host *host, pt_agent_context_id context)
 {
-    struct verdict verdict = {0};
+    struct stack_kind stack_kind = {0};
 
     for (int depth = 0; context && depth < DEEPEST_LOOK; depth++) {
         enum pt_agent_frame_kind kind;
@@ -103,10 +103,10 @@ static struct verdict judge(struct pt_agent_host *host, pt_agent_context_id cont
 
         context = host->inspect_context(host, context, &name, &kind);
         if (kind != PT_AGENT_FRAME_OTHER)
-            return (struct verdict){.anonymous = kind == PT_AGENT_FRAME_ANONYMOUS};
-        verdict.interpreter = verdict.interpreter ?: runtime_with_loop(name);
+            return (struct stack_kind){.anonymous = kind == PT_AGENT_FRAME_ANONYMOUS};
+        stack_kind.interpreter = stack_kind.interpreter ?: runtime_with_loop(name);
     }
-    return verdict;
+    return stack_kind;
 }
 
 static void tell_of_anonymous_code(struct pt_agent_host *host, const struct pt_jit_runtime *runtime)
@@ -133,11 +133,11 @@ void pt_jit_hints_give(struct pt_jit_hints *hints, struct pt_agent_host *host, b
     if (count < FEWEST_SAMPLES)
         return;
     for (uint32_t i = 0; i < count; i++) {
-        struct verdict verdict = judge(host, hints->contexts[i]);
+        struct stack_kind stack_kind = classify(host, hints->contexts[i]);
 
-        anonymous += verdict.anonymous;
-        interpreted += verdict.interpreter != NULL;
-        interpreter = verdict.interpreter ?: interpreter;
+        anonymous += stack_kind.anonymous;
+        interpreted += stack_kind.interpreter != NULL;
+        interpreter = stack_kind.interpreter ?: interpreter;
     }
     if (!has_names && 100 * anonymous >= ANONYMOUS_PERCENT * count)
         tell_of_anonymous_code(host, hints->runtime);

@@ -6,10 +6,10 @@
 #include "agents/jit/ijit/log.h"
 #include "src/base/clock.h"
 
-#define MAX_CALLERS 256
-#define PATIENCE (5 * PT_SECOND)
+#define MAX_CLIENTS 256
+#define UNCLAIMED_TIMEOUT (5 * PT_SECOND)
 
-struct caller {
+struct client {
     int connection;
     uint32_t pid;
     uint64_t time;
@@ -18,12 +18,12 @@ struct caller {
 struct pt_jit_inbox {
     int socket;
     char *name;
-    GArray *callers; /* oldest first */
+    GArray *clients; /* oldest first */
 };
 
-static void hang_up(void *caller)
+static void close_client(void *client)
 {
-    close(((struct caller *)caller)->connection);
+    close(((struct client *)client)->connection);
 }
 
 struct pt_jit_inbox *pt_jit_inbox_create(bool count_calls)
@@ -42,8 +42,8 @@ struct pt_jit_inbox *pt_jit_inbox_create(bool count_calls)
 
     struct pt_jit_inbox *inbox = g_new(struct pt_jit_inbox, 1);
     *inbox = (struct pt_jit_inbox){fd, g_steal_pointer(&name),
-                                   g_array_new(false, false, sizeof(struct caller))};
-    g_array_set_clear_func(inbox->callers, hang_up);
+                                   g_array_new(false, false, sizeof(struct client))};
+    g_array_set_clear_func(inbox->clients, close_client);
     return inbox;
 }
 
@@ -51,7 +51,7 @@ void pt_jit_inbox_destroy(struct pt_jit_inbox *inbox)
 {
     if (!inbox)
         return;
-    g_array_unref(inbox->callers);
+    g_array_unref(inbox->clients);
     close(inbox->socket);
     g_free(inbox->name);
     g_free(inbox);
@@ -62,16 +62,16 @@ const char *pt_jit_inbox_name(const struct pt_jit_inbox *inbox)
     return inbox->name;
 }
 
-static void accept_callers(struct pt_jit_inbox *inbox)
+static void accept_clients(struct pt_jit_inbox *inbox)
 {
-    while (inbox->callers->len < MAX_CALLERS) {
+    while (inbox->clients->len < MAX_CLIENTS) {
         int connection = accept4(inbox->socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         struct ucred peer = {0};
 
         if (connection < 0)
             return;
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-        g_array_append_vals(inbox->callers, &(struct caller){connection, peer.pid, pt_now()}, 1);
+        g_array_append_vals(inbox->clients, &(struct client){connection, peer.pid, pt_now()}, 1);
     }
 }
 
@@ -89,13 +89,13 @@ static int receive(int connection)
 
 int pt_jit_inbox_take(struct pt_jit_inbox *inbox, uint32_t pid)
 {
-    accept_callers(inbox);
-    for (guint i = 0; i < inbox->callers->len; i++) {
-        const struct caller *caller = &g_array_index(inbox->callers, struct caller, i);
-        int fd = caller->pid == pid ? receive(caller->connection) : -1;
+    accept_clients(inbox);
+    for (guint i = 0; i < inbox->clients->len; i++) {
+        const struct client *client = &g_array_index(inbox->clients, struct client, i);
+        int fd = client->pid == pid ? receive(client->connection) : -1;
 
         if (fd >= 0) {
-            g_array_remove_index(inbox->callers, i);
+            g_array_remove_index(inbox->clients, i);
             return fd;
         }
     }
@@ -104,7 +104,7 @@ int pt_jit_inbox_take(struct pt_jit_inbox *inbox, uint32_t pid)
 
 void pt_jit_inbox_tidy(struct pt_jit_inbox *inbox, uint64_t time)
 {
-    while (inbox->callers->len &&
-           g_array_index(inbox->callers, struct caller, 0).time + PATIENCE < time)
-        g_array_remove_index(inbox->callers, 0);
+    while (inbox->clients->len &&
+           g_array_index(inbox->clients, struct client, 0).time + UNCLAIMED_TIMEOUT < time)
+        g_array_remove_index(inbox->clients, 0);
 }

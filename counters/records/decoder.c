@@ -228,6 +228,7 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
     optional_u64(body, fields & PERF_SAMPLE_ID);
     optional_u64(body, fields & PERF_SAMPLE_STREAM_ID);
     event->cpu = (uint32_t)optional_u64(body, fields & PERF_SAMPLE_CPU);
+    sample->has_cpu = fields & PERF_SAMPLE_CPU;
     reading.period = fields & PERF_SAMPLE_PERIOD ? pt_fields_u64(body) : default_period(attr);
     if (fields & PERF_SAMPLE_READ)
         read_counts(body, attr->read_format, &reading);

@@ -98,6 +98,7 @@ void pt_draft_gather_code(struct pt_draft *draft, const struct pt_profile *profi
 {
     uint32_t count = pt_profile_count(profile, PT_TABLE_CODE);
     bool changed = false;
+    bool read_later = false;
 
     draft->kept = g_ptr_array_new_with_free_func(destroy_code);
     for (uint32_t first = 0, end = 0; first < count; first = end) {
@@ -115,10 +116,15 @@ void pt_draft_gather_code(struct pt_draft *draft, const struct pt_profile *profi
         if (holds && has_site_within(draft, range)) {
             struct pt_kept_code *code = copy_method(draft, profile, first, end);
 
+            read_later |= pt_profile_code(profile, first)->read_later;
             changed |= differs_from_earlier(draft, code);
             g_ptr_array_add(draft->kept, code);
         }
     }
+    if (read_later)
+        pt_draft_note(draft, PT_NOTE_WARNING, "have the runtime write a jitdump, which holds them",
+                      "these instructions were read after they were sampled, and may have changed "
+                      "in between");
     if (changed)
         pt_draft_note(draft, PT_NOTE_WARNING, "",
                       "the code changed in place: all samples are shown on its latest version");

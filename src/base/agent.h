@@ -27,7 +27,7 @@
 extern "C" {
 #endif
 
-#define PT_AGENT_VERSION 1
+#define PT_AGENT_VERSION 2
 
 /* --- The target --- */
 
@@ -178,6 +178,8 @@ struct pt_agent_sample {
     /* The agent may change these two. */
     pt_agent_context_id context;
     double weight; /* multiplies the counter's value; starts as 1, and 0 drops the sample */
+
+    int32_t cpu; /* since version 2; -1 if that is unknown */
 };
 
 /* A sample of the agent's own. */
@@ -339,7 +341,8 @@ struct pt_agent_host {
     /* --- Generated code, which the host names, unwinds and annotates without step() --- */
 
     /* It replaces what was in its range. Tell of changes in the order of their times, which may lie
-     * ahead of the samples or behind them: samples that were already taken get the name too. */
+     * ahead of the samples or behind them: samples that were already taken get the name too. Those
+     * from before the first code at their address get its name after "[maybe] ". */
     void (*declare_code)(struct pt_agent_host *host, struct pt_agent_process *process,
                          const struct pt_agent_code *code);
     void (*retire_code)(struct pt_agent_host *host, struct pt_agent_process *process, uint64_t key,

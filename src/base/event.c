@@ -28,6 +28,9 @@ static void pack_text(struct packer *packer, const char **text)
 static void pack_sample(struct packer *packer, struct pt_sample_event *sample)
 {
     sample->values = pack(packer, sample->values, sample->value_count * sizeof(*sample->values));
+    sample->access = pack(packer, sample->access, sizeof(*sample->access));
+    sample->branches =
+        pack(packer, sample->branches, sample->branch_count * sizeof(*sample->branches));
     sample->kernel_chain =
         pack(packer, sample->kernel_chain, sample->kernel_depth * sizeof(uint64_t));
     sample->user_chain = pack(packer, sample->user_chain, sample->user_depth * sizeof(uint64_t));
@@ -61,6 +64,9 @@ static void pack_parts(struct packer *packer, struct pt_event *event)
         pack_text(packer, &event->message.agent);
         event->message.bytes = pack(packer, event->message.bytes, event->message.size);
         pack_sample(packer, &event->message.stack);
+        break;
+    case PT_EVENT_BLOCK:
+        pack_sample(packer, &event->block.stack);
         break;
     case PT_EVENT_STACK_PAGES:
         event->stack_pages.pages = pack(packer, event->stack_pages.pages,

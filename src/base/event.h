@@ -27,6 +27,8 @@ enum pt_event_kind {
     PT_EVENT_STACK_PAGES, /* of a deep stack: those that changed since the thread's last ones */
     PT_EVENT_RETURN,      /* through the trampoline */
     PT_EVENT_COUNT,       /* a counter's own value, which owes nothing to samples */
+    PT_EVENT_BLOCK,       /* a thread begins a wait, */
+    PT_EVENT_WAKE,        /* and is made ready again */
 };
 
 /* User registers, indexed by the kernel's numbering in <asm/perf_regs.h>. */
@@ -65,18 +67,38 @@ struct pt_return_event {
     uint64_t entry; /* where that function begins, or 0 */
 };
 
+/* What the hardware says of the load or store at a sample's data address. */
+struct pt_access {
+    uint32_t latency; /* in cycles. This and the next two are 0 if unknown */
+    uint8_t size;
+    uint8_t level; /* that served it: a PERF_MEM_LVLNUM_ number */
+    bool write;
+    bool estimated; /* from the instruction and the registers, not measured */
+};
+
+struct pt_branch {
+    uint64_t from;
+    uint64_t to;
+    bool mispredicted;
+};
+
 struct pt_sample_event {
     const struct pt_counter_value *values; /* the one that overflowed, then those that it read */
     uint32_t value_count;
     bool in_kernel; /* where ip lies */
+    bool has_cpu;   /* the event's .cpu is known */
     uint64_t ip;
     uint64_t run_time;     /* CPU time that it stands for, in one counter's samples; or 0 */
     uint64_t data_address; /* 0 if the event gives none */
+    const struct pt_access *access;   /* or NULL */
+    const struct pt_branch *branches; /* the latest that were taken; or NULL */
+    uint32_t branch_count;
 
-    /* A precise sample's interrupt comes later than its event. This is where it found the user's
-     * code, or 0 if that is unknown. The registers and chains are the event's, or else these. */
-    uint64_t interrupt_pc;
+    /* A precise sample's interrupt comes later than its event. The registers and chains are the
+     * event's, or else the interrupt's. It found the user's code at this pc, which is 0 if unknown.
+     */
     bool starts_at_interrupt;
+    uint64_t interrupt_pc;
 
     /* Chains that were walked before they reached us: leaf first, without context markers. */
     const uint64_t *kernel_chain;
@@ -102,7 +124,6 @@ struct pt_sample_event {
 #define PT_MAX_BUILD_ID 20
 #define PT_KERNEL_PID UINT32_MAX /* owns the kernel's mappings */
 
-/* Replaces whatever was mapped in its range. */
 /* What a mapping says of its range, at a time for which records may be missing. */
 enum pt_mapping_doubt {
     PT_DOUBT_NONE,
@@ -110,6 +131,7 @@ enum pt_mapping_doubt {
     PT_DOUBT_ALL,        /* nothing is known of the range */
 };
 
+/* Replaces whatever was mapped in its range. */
 struct pt_mapping_event {
     uint64_t start;
     uint64_t length;
@@ -209,6 +231,15 @@ struct pt_event {
             bool from_target;             /* so its pid and tid may be made up */
             struct pt_sample_event stack; /* registers and stack, or chains, or all zero */
         } message;
+        struct {
+            uint32_t counter;             /* whose metric the wait counts for */
+            uint64_t futex;               /* its address, or 0 */
+            struct pt_sample_event stack; /* as a message's */
+        } block;
+        struct {
+            uint32_t waker_pid; /* 0 for a timer or a device */
+            uint32_t waker_tid;
+        } wake;
     };
 };
 

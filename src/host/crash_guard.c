@@ -112,7 +112,7 @@ static uint64_t listen_guarded(void *self, struct pt_agent_outbox *outbox)
 #define END_OF(hook) (offsetof(struct pt_agent, hook) + sizeof(void *))
 
 /* How much of struct pt_agent an agent has, by the version that it was built for. */
-static const size_t agent_sizes[] = {[1] = END_OF(glance)};
+static const size_t agent_sizes[] = {[1] = END_OF(glance), [2] = END_OF(glance)};
 
 _Static_assert(sizeof(struct pt_agent) == 20 * sizeof(void *) &&
                    G_N_ELEMENTS(agent_sizes) == PT_AGENT_VERSION + 1,

@@ -13,6 +13,7 @@
 #include "src/host/probe.skel.h"
 #include "src/host/probe_record.h"
 
+#define PURPOSE "static probes"
 #define PAUSE (10 * PT_MILLISECOND)
 #define MOST_PER_READ 20000
 
@@ -128,10 +129,6 @@ static void close_attachment(void *data, void *user)
 
 static struct pt_error *start_probes(struct pt_host *host)
 {
-    struct pt_error *error = pt_bpf_probe();
-    if (error)
-        return error;
-
     struct pt_probes *probes = g_new0(struct pt_probes, 1);
     probes->source =
         (struct pt_source){.live = true, .read = read_hits, .stop = stop, .destroy = destroy};
@@ -139,15 +136,14 @@ static struct pt_error *start_probes(struct pt_host *host)
     g_mutex_init(&probes->lock);
     for (uint32_t i = 0; i < host->count; i++)
         probes->agents[i] = host->agents[i]->agent->name;
-    probes->program = probe_bpf__open();
-    if (probes->program) {
-        probes->program->rodata->pt_pid_namespace = pt_bpf_pid_namespace();
-        if (!probe_bpf__load(probes->program))
-            probes->ring = ring_buffer__new(bpf_map__fd(probes->program->maps.records), take_record,
-                                            probes, NULL);
-    }
+
+    struct pt_error *error = PT_BPF_OPEN(probe, probes->program, PURPOSE)
+                                 ?: PT_BPF_LOAD(probe, probes->program, PURPOSE);
+    if (!error)
+        probes->ring =
+            ring_buffer__new(bpf_map__fd(probes->program->maps.records), take_record, probes, NULL);
     if (!probes->ring) {
-        error = pt_bpf_explain(errno, "static probes");
+        error = error ?: pt_bpf_explain(errno, PURPOSE);
         destroy(&probes->source);
         return error;
     }
@@ -200,7 +196,7 @@ static struct pt_error *attach(struct pt_hosted_agent *hosted, uint32_t pid, con
         return pt_error_advise(
             pt_error_create("the program has no static probe %s:%s", probe->provider, probe->name),
             "use a build that has them (--enable-dtrace), such as Debian's");
-    return pt_bpf_explain(refusal, "static probes");
+    return pt_bpf_explain(refusal, PURPOSE);
 }
 
 static struct pt_error *try_probe(struct pt_hosted_agent *hosted, uint32_t pid,

@@ -5,6 +5,7 @@
 #include "src/process/demangle.h"
 
 #define DEFAULT_MODULE "[jit]"
+#define UNSURE_PREFIX "[maybe] "
 #define MAX_INLINE_DEPTH 255
 
 static size_t size_of(const char *text)
@@ -123,6 +124,7 @@ struct pt_method *pt_method_copy(const struct pt_method *method, uint64_t start,
     copy->key = method->key;
     copy->time = time;
     copy->flags = method->flags;
+    copy->fetched = method->fetched;
     for (guint i = 0; i < count_inlined(method); i++) {
         struct pt_inlined inlined = *inlined_at(method, i);
 
@@ -165,13 +167,14 @@ bool pt_method_adopt(struct pt_method *method, uint64_t parent_key, struct pt_in
 }
 
 static struct pt_frame frame_of(const struct pt_method_text *text, uint64_t offset, uint32_t image,
-                                struct pt_profile *profile)
+                                bool unsure, struct pt_profile *profile)
 {
     bool mangled = g_str_has_prefix(text->name, "_Z") || g_str_has_prefix(text->name, "_R");
     g_autofree char *name = mangled ? pt_demangle_name(text->name) : NULL;
     g_autofree char *signature = mangled ? pt_demangle_signature(text->name) : NULL;
+    g_autofree char *marked = unsure ? g_strconcat(UNSURE_PREFIX, name ?: text->name, NULL) : NULL;
     struct pt_function function = {
-        .image = image, .name = name ?: text->name, .signature = text->signature ?: signature};
+        .image = image, .name = marked ?: name ?: text->name, .signature = text->signature ?: signature};
     struct pt_frame frame = {pt_profile_intern_function(profile, &function), 0, text->file};
     uint32_t low = 0;
 
@@ -190,8 +193,8 @@ static struct pt_frame frame_of(const struct pt_method_text *text, uint64_t offs
     return frame;
 }
 
-void pt_method_name(const struct pt_method *method, uint64_t address, struct pt_profile *profile,
-                    uint32_t location)
+void pt_method_name(const struct pt_method *method, uint64_t address, bool unsure,
+                    struct pt_profile *profile, uint32_t location)
 {
     struct pt_image module = {.kind = PT_MODULE_ANONYMOUS,
                               .name = method->text->module ?: DEFAULT_MODULE};
@@ -207,10 +210,10 @@ void pt_method_name(const struct pt_method *method, uint64_t address, struct pt_
         if (offset - inlined->offset < inlined->size)
             by_depth[inlined->depth] = inlined;
     }
-    frames[0] = frame_of(method->text, offset, image, profile);
+    frames[0] = frame_of(method->text, offset, image, unsure, profile);
     for (; count <= MAX_INLINE_DEPTH && by_depth[count]; count++)
-        frames[count] =
-            frame_of(by_depth[count]->text, offset - by_depth[count]->offset, image, profile);
+        frames[count] = frame_of(by_depth[count]->text, offset - by_depth[count]->offset, image,
+                                 unsure, profile);
     pt_profile_name_location(profile, location, frames, count);
 }
 

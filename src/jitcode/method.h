@@ -37,7 +37,8 @@ struct pt_method {
     bool dead;
     bool doubtful;  /* nothing says when it took the place of other code */
     bool sought;    /* its bytes were looked for in the target */
-    bool listed;    /* they are in the profile */
+    bool fetched;   /* and found, so they are from later than its first sample */
+    bool listed[2]; /* they are in the profile: under its plain name, and its marked one */
     GList same_key; /* its link among the live regions with its key */
 };
 
@@ -54,9 +55,10 @@ void pt_method_kill(struct pt_method *method);
  * unless it lies within the method, which is or holds @parent_key. */
 bool pt_method_adopt(struct pt_method *method, uint64_t parent_key, struct pt_inlined inlined);
 
-/* Names @location as the method's code at @address. Needs the profile's lock. */
-void pt_method_name(const struct pt_method *method, uint64_t address, struct pt_profile *profile,
-                    uint32_t location);
+/* Names @location as the method's code at @address, with a mark if that is @unsure. Needs the
+ * profile's lock. */
+void pt_method_name(const struct pt_method *method, uint64_t address, bool unsure,
+                    struct pt_profile *profile, uint32_t location);
 
 /* The offsets at which the line or the inlined function may change: uint64_t, sorted, from 0 to
  * the size. The caller unrefs it. */

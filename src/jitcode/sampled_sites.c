@@ -7,6 +7,9 @@
 #define SHORTEST_SLICE (10 * PT_MILLISECOND)
 #define SLICES_PER_AGE 32
 
+/* Two clocks that are converted into one another may differ by so much. */
+#define CLOCK_MARGIN PT_MILLISECOND
+
 #define MAX_LISTED_SIZE (1 << 20)
 
 #define NEVER_OWNED 0
@@ -21,6 +24,7 @@ struct site {
     uint64_t owner; /* a method's serial, or one of the three above */
     uint32_t location;
     uint32_t unnamed; /* the function that stands for the mapping */
+    bool early;       /* it began before its owner was announced, so it may have run other code */
 };
 
 static void destroy_sites(void *latest)
@@ -50,22 +54,28 @@ static uint64_t owner_of(const struct pt_method *method)
     return !method ? NEVER_OWNED : method->dead ? DISOWNED : method->serial;
 }
 
-static void list_piece(struct pt_sampled_sites *sites, const struct pt_method *method,
+static bool is_early(const struct pt_method *method, uint64_t time)
+{
+    return method && !method->dead && time + CLOCK_MARGIN < method->time;
+}
+
+static void list_piece(struct pt_sampled_sites *sites, const struct pt_method *method, bool early,
                        uint32_t image, uint64_t offset, uint64_t size)
 {
     uint64_t address = method->code.start + offset;
     uint32_t location = pt_locations_add_unique(sites->locations, image, address);
     g_autofree char *digits = g_malloc(2 * size + 1);
 
-    pt_method_name(method, address, sites->profile, location);
+    pt_method_name(method, address, early, sites->profile, location);
     for (uint64_t i = 0; i < size; i++)
         g_snprintf(digits + 2 * i, 3, "%02x", method->code.bytes[offset + i]);
-    pt_profile_add_code(sites->profile,
-                        &(struct pt_code){location, PT_ELF_MACHINE, method->code.start, digits});
+    pt_profile_add_code(
+        sites->profile,
+        &(struct pt_code){location, PT_ELF_MACHINE, method->code.start, digits, method->fetched});
 }
 
 /* Copies the instructions into the profile, in pieces that each have one line. */
-static void list_code(struct pt_sampled_sites *sites, const struct pt_method *method,
+static void list_code(struct pt_sampled_sites *sites, const struct pt_method *method, bool early,
                       uint32_t image)
 {
     g_autoptr(GArray) boundaries = pt_method_boundaries(method);
@@ -75,7 +85,7 @@ static void list_code(struct pt_sampled_sites *sites, const struct pt_method *me
         uint64_t end = g_array_index(boundaries, uint64_t, i);
 
         for (uint64_t size; (size = MIN(end - offset, PT_MAX_CODE_PIECE)); offset += size)
-            list_piece(sites, method, image, offset, size);
+            list_piece(sites, method, early, image, offset, size);
     }
 }
 
@@ -93,6 +103,8 @@ static void unname_site(struct pt_sampled_sites *sites, const struct site *site)
 static void name_site(struct pt_sampled_sites *sites, struct site *site, uint64_t address,
                       struct pt_method *method)
 {
+    if (site->owner != owner_of(method))
+        site->early = is_early(method, site->first);
     site->owner = owner_of(method);
     if (method && method->doubtful)
         warn(sites,
@@ -105,10 +117,11 @@ static void name_site(struct pt_sampled_sites *sites, struct site *site, uint64_
         unname_site(sites, site);
         return;
     }
-    pt_method_name(method, address, sites->profile, site->location);
-    if (!method->listed && method->code.bytes && method->code.size <= MAX_LISTED_SIZE)
-        list_code(sites, method, pt_profile_location(sites->profile, site->location)->image);
-    method->listed |= method->code.bytes != NULL;
+    pt_method_name(method, address, site->early, sites->profile, site->location);
+    if (!method->listed[site->early] && method->code.bytes && method->code.size <= MAX_LISTED_SIZE)
+        list_code(sites, method, site->early,
+                  pt_profile_location(sites->profile, site->location)->image);
+    method->listed[site->early] |= method->code.bytes != NULL;
 }
 
 static void advance_slice(struct pt_sampled_sites *sites, uint64_t time)
@@ -127,7 +140,7 @@ static struct site *add_site(struct pt_sampled_sites *sites, const struct pt_map
 
     if (!latest)
         g_tree_insert(sites->by_address, (void *)address, site);
-    else if (sites->sliced)
+    else if (sites->sliced || latest->early)
         site->earlier = g_memdup2(latest, sizeof(*latest));
     site->location = pt_locations_add_unique(
         sites->locations, pt_locations_image(sites->locations, mapping->module), address);
@@ -143,10 +156,12 @@ uint32_t pt_sampled_sites_locate(struct pt_sampled_sites *sites, const struct pt
 
     if (sites->sliced)
         advance_slice(sites, time);
-    if (!site || site->owner != owner_of(method) || site->first < sites->slice_start) {
+    if (!site || site->owner != owner_of(method) || site->first < sites->slice_start ||
+        (site->early && !is_early(method, time))) {
         pt_profile_lock(sites->profile);
         site = add_site(sites, mapping, address, site);
         site->first = time;
+        site->early = is_early(method, time);
         name_site(sites, site, address, method);
         pt_profile_unlock(sites->profile);
     }
@@ -154,7 +169,7 @@ uint32_t pt_sampled_sites_locate(struct pt_sampled_sites *sites, const struct pt
     return site->location;
 }
 
-/* An address's first owner also gets the samples from before it was announced. */
+/* An address's first owner also gets the samples from before it was announced, as early ones. */
 static void revise_address(struct pt_sampled_sites *sites, struct site *site, uint64_t address,
                            uint64_t time)
 {

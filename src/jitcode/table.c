@@ -277,7 +277,7 @@ static void submit(struct pt_code_table *table, struct change proposed)
     if (change->time <= table->now) {
         apply(table, change);
     } else {
-        /* Code may run before it is announced, and unused addresses can be no other code's. */
+        /* Code may run before it is announced, and its samples then get its name with a mark. */
         if (change->kind == LOAD && pt_code_ranges_is_vacant(&table->ranges, change->method))
             place(table, change->method);
         g_sequence_insert_sorted(table->waiting, change, compare_times, NULL);
@@ -366,6 +366,7 @@ static void fetch_bytes(const struct pt_code_table *table, struct pt_method *met
     if (process_vm_readv((pid_t)table->live_pid, &(struct iovec){bytes, size}, 1,
                          &(struct iovec){(void *)method->code.start, size}, 1, 0) == (ssize_t)size)
         method->code.bytes = g_steal_pointer(&bytes);
+    method->fetched = method->code.bytes != NULL;
 }
 
 static struct pt_generated *find_in(struct pt_code_table *table, const struct pt_mapping *mapping,

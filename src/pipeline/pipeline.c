@@ -11,6 +11,7 @@
 #include "src/pipeline/queue.h"
 #include "src/pipeline/samples.h"
 #include "src/pipeline/short_threads.h"
+#include "src/pipeline/waits.h"
 #include "src/stack/returns.h"
 #include "src/stack/thread_stack.h"
 #include "src/target/mappings.h"
@@ -25,8 +26,10 @@ _Static_assert(PT_QUEUE_SLICE <= PT_MAX_LOOK_AHEAD, "the workers must hold a sli
 struct pt_pipeline {
     struct pt_queue *queue;
     struct pt_stages stages;
+    struct pt_waits waits;
     struct pt_overload overload;
     struct pt_short_threads short_threads;
+    uint64_t time;      /* of the latest event */
     uint64_t urgent_at; /* by the latest event whose like is best handled at once */
     pthread_t thread;
     bool running;
@@ -39,6 +42,7 @@ static void thread_gone(void *user, struct pt_task *task)
 
     pt_host_thread_gone(pipeline->stages.host, task);
     pt_row_writer_flush_thread(pipeline->stages.target.rows, task);
+    pt_waits_thread_gone(&pipeline->waits, task, pipeline->time);
     pt_thread_stack_destroy(task->stack);
 }
 
@@ -79,6 +83,8 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
                                                            options->only_named, add_source,
                                                            start_glancing, pipeline});
     stages->in_pid_namespace = options->live && pt_bpf_pid_namespace();
+    stages->keep_cpus = options->keep_cpus;
+    pt_waits_init(&pipeline->waits, target);
     pipeline->queue = pt_queue_create();
     pipeline->end_fd = eventfd(0, EFD_CLOEXEC);
     return pipeline;
@@ -102,6 +108,7 @@ void pt_pipeline_destroy(struct pt_pipeline *pipeline)
     pt_error_destroy(pt_pipeline_finish(pipeline));
     finish_tasks_and_agents(pipeline);
     pt_queue_destroy(pipeline->queue);
+    pt_waits_deinit(&pipeline->waits);
     pt_row_writer_destroy(pipeline->stages.target.rows);
     pt_unwind_workers_destroy(pipeline->stages.workers);
     pt_walker_destroy(pipeline->stages.walker);
@@ -184,6 +191,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     struct pt_pipeline *pipeline = user;
     const struct pt_target *target = &pipeline->stages.target;
 
+    pipeline->time = event->time;
     if (target->live && !source)
         pt_short_threads_observe(&pipeline->short_threads, target, event);
     switch (event->kind) {
@@ -194,6 +202,10 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         return;
     case PT_EVENT_RETURN:
         pt_returns_take(target, event);
+        return;
+    case PT_EVENT_BLOCK:
+    case PT_EVENT_WAKE:
+        pt_waits_apply(&pipeline->waits, pipeline->stages.host, source, event);
         return;
     case PT_EVENT_STACK_PAGES:
         pt_deep_copy_update(
@@ -230,6 +242,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     case PT_EVENT_LOST:
         /* The other sources lose records of their own, which a lower rate would not save. */
         pipeline->overload.interval.lost += source ? 0 : event->lost;
+        pt_waits_apply(&pipeline->waits, pipeline->stages.host, source, event);
         /* fall through */
     default:
         pt_row_writer_apply(target->rows, source, event);
@@ -249,11 +262,13 @@ static void look_ahead(void *user, const struct pt_event *const *events, size_t 
                                  batch_size);
 }
 
-/* Between batches, when only the tasks and the agents hold contexts. */
+/* Between batches, when only threads' stacks, open waits and the agents hold contexts. */
 static void compact_profile(struct pt_pipeline *pipeline)
 {
     pt_profile_lock(pipeline->stages.target.profile);
     struct pt_renumbering *renumbering = pt_profile_compact(pipeline->stages.target.profile);
+    if (renumbering)
+        pt_waits_renumber(&pipeline->waits, renumbering);
     pt_profile_unlock(pipeline->stages.target.profile);
 
     if (renumbering) {

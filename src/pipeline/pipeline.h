@@ -13,6 +13,7 @@ struct pt_pipeline_options {
     bool launching;   /* the target has yet to be launched */
     bool count_calls; /* agents are to give the metric "calls" */
     bool only_named;  /* threads, without those that they start */
+    bool keep_cpus;   /* each sample's row is to have its CPU */
     uint32_t rank;    /* the MPI rank of every process, or PT_NONE */
 };
 

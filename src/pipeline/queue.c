@@ -196,7 +196,8 @@ static void emit(struct pt_sink *sink, const struct pt_event *event)
     struct reader *reader = (struct reader *)sink;
     bool dispensable = event->kind == PT_EVENT_SAMPLE || event->kind == PT_EVENT_SWITCH ||
                        event->kind == PT_EVENT_MESSAGE || event->kind == PT_EVENT_STACK_PAGES ||
-                       event->kind == PT_EVENT_RETURN;
+                       event->kind == PT_EVENT_RETURN || event->kind == PT_EVENT_BLOCK ||
+                       event->kind == PT_EVENT_WAKE;
 
     pt_preview_fn *preview = reader->queue->preview;
 

@@ -37,9 +37,8 @@ static void unwind(struct pt_stages *stages, struct pt_walk *walk, struct pt_sam
         tell_of_cut_stacks(stages, overflow->absence);
 }
 
-static struct pt_agent_sample weigh(struct pt_stages *stages, uint32_t source,
-                                    const struct pt_event *event, struct pt_task *task,
-                                    uint32_t context)
+static double weigh(struct pt_stages *stages, uint32_t source, const struct pt_event *event,
+                    struct pt_task *task, uint32_t *context)
 {
     const struct pt_sample_event *sample = &event->sample;
     struct pt_agent_sample shown = {
@@ -50,13 +49,37 @@ static struct pt_agent_sample weigh(struct pt_stages *stages, uint32_t source,
             sample->value_count &&
             pt_row_writer_metric_of(stages->target.rows, source, sample->values->counter) == 0,
         .run_time = sample->run_time,
-        .context = context,
+        .context = *context,
         .weight = 1,
+        .cpu = sample->has_cpu ? (int32_t)event->cpu : -1,
     };
 
     pt_row_writer_flush_metrics(stages->target.rows);
     pt_host_weigh(stages->host, task, &shown);
-    return shown;
+    *context = shown.context;
+    return shown.weight;
+}
+
+static void store_branches(struct pt_stages *stages, uint32_t source, const struct pt_event *event,
+                           struct pt_task *task)
+{
+    const struct pt_sample_event *sample = &event->sample;
+    struct pt_sample row = {
+        .time = event->time,
+        .count = 1,
+        .metric = pt_row_writer_metric_of(stages->target.rows, source, sample->values->counter),
+        .thread = pt_task_row(stages->target.tasks, task)};
+
+    for (uint32_t i = 0; i < sample->branch_count && row.metric != PT_NONE; i++) {
+        row.context =
+            pt_walker_intern_address(stages->walker, task->process, sample->branches[i].from);
+        row.other_context =
+            pt_walker_intern_address(stages->walker, task->process, sample->branches[i].to);
+        row.value = sample->branches[i].mispredicted;
+        pt_profile_lock(stages->target.profile);
+        pt_profile_append(stages->target.profile, PT_LOG_BRANCHES, &row);
+        pt_profile_unlock(stages->target.profile);
+    }
 }
 
 bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const struct pt_event *event)
@@ -78,16 +101,17 @@ bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const stru
     unwind(stages, &walk, &sample);
 
     /* Intern: frames become a context, and a data address a datum. */
-    uint32_t context = pt_walk_intern(&walk);
-    uint32_t datum = sample.data_address
-                         ? pt_locations_datum(stages->target.locations, space, sample.data_address)
-                         : PT_DATUM_NONE;
+    struct pt_sample row = {.context = pt_walk_intern(&walk)};
+    if (sample.data_address)
+        row.datum = pt_locations_datum(stages->target.locations, space, sample.data_address);
 
     /* Weigh: agents may change the context and the weight. */
-    struct pt_agent_sample weighed = weigh(stages, source, event, task, context);
+    double weight = weigh(stages, source, event, task, &row.context);
 
-    /* Store a row for each value. */
-    pt_row_writer_add_sample(stages->target.rows, source, event, task, weighed.context, datum,
-                             weighed.weight);
+    /* Store a row for each value, and for each branch. */
+    row.cpu = stages->keep_cpus && sample.has_cpu ? event->cpu + 1 : 0;
+    pt_row_writer_add_sample(stages->target.rows, source, event, task, row, weight);
+    if (sample.branch_count && sample.value_count && weight > 0)
+        store_branches(stages, source, event, task);
     return sample.deep.top || task->process->code || walk.hooks;
 }

@@ -12,6 +12,7 @@ struct pt_stages {
     struct pt_host *host;
     struct pt_overflow *overflow; /* or NULL */
     bool in_pid_namespace;        /* live, and blind to the ids of tasks outside */
+    bool keep_cpus;
     bool told_of_cut_stacks;
 };
 

@@ -162,6 +162,7 @@ struct pt_code {
     uint32_t machine;  /* an ELF EM_ number */
     uint64_t entry;    /* the address of its method */
     const char *bytes; /* in hexadecimal */
+    bool read_later;   /* from the running process, some time after it was sampled */
 };
 
 /* What a sample touched: a variable, a mapping or a lock. */

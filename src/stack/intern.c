@@ -125,3 +125,19 @@ bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t
     *runtime_addr = g_array_index(path, struct path_step, path->len - 1 - depth).frame.runtime_addr;
     return true;
 }
+
+uint32_t pt_walker_intern_address(struct pt_walker *walker, struct pt_task_process *process,
+                                  uint64_t runtime_addr)
+{
+    struct pt_walk_frame frame = {runtime_addr,
+                                  .kind = runtime_addr >> 63 ? PT_WALK_KERNEL : PT_WALK_NATIVE};
+    uint32_t location =
+        process->code ? pt_code_table_locate(process->code, &process->space, runtime_addr) : 0;
+
+    pt_profile_lock(walker->target->profile);
+    uint32_t context = pt_profile_intern_context(
+        walker->target->profile, PT_CONTEXT_ROOT,
+        location ?: location_of(walker, &process->space, &frame, &(bool){true}));
+    pt_profile_unlock(walker->target->profile);
+    return context;
+}

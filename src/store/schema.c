@@ -65,7 +65,8 @@ const struct pt_schema_table pt_schema[PT_TABLES] = {
         {COLUMN(Code, location, code.location), "a code location", .table = PT_TABLE_LOCATIONS},
         {COLUMN(Code, machine, code.machine)},
         {COLUMN(Code, entry, code.entry)},
-        {COLUMN(Code, bytes, code.bytes)}}},
+        {COLUMN(Code, bytes, code.bytes)},
+        {COLUMN(Code, read_later, code.read_later)}}},
     [PT_TABLE_ACCESSES] = {IN_CHUNK(accesses), .columns = {
         {COLUMN(Accesses, line, access.line)},
         {COLUMN(Accesses, offset, access.offset), "an access's offset", .limit = 256},

@@ -2,6 +2,7 @@
  * well they cover the target. Functions here take the profile's lock themselves. */
 #pragma once
 
+#include "src/profile/samples.h"
 #include "src/target/tasks.h"
 
 struct pt_row_writer;
@@ -20,10 +21,10 @@ GPtrArray *pt_row_writer_waiting_metrics(const struct pt_row_writer *writer);
 void pt_row_writer_apply(struct pt_row_writer *writer, uint32_t source,
                          const struct pt_event *event);
 
-/* Appends a row for each of the sample's values. */
+/* Appends a row for each of the sample's values, with the context, datum and CPU of @row. */
 void pt_row_writer_add_sample(struct pt_row_writer *writer, uint32_t source,
-                              const struct pt_event *event, struct pt_task *task, uint32_t context,
-                              uint32_t datum, double weight);
+                              const struct pt_event *event, struct pt_task *task,
+                              struct pt_sample row, double weight);
 
 /* The metric that a source's counter became, or PT_NONE. */
 uint32_t pt_row_writer_metric_of(const struct pt_row_writer *writer, uint32_t source,

@@ -371,8 +371,10 @@ static const char *notes_on_versions(uint64_t first, const char *first_bytes, ui
         locations[i] = pt_profile_intern_location(profile, subject.image, addresses[i], i);
         pt_profile_name_location(profile, locations[i], &frame, 1);
     }
-    pt_profile_add_code(profile, &(struct pt_code){locations[0], EM_X86_64, first, first_bytes});
-    pt_profile_add_code(profile, &(struct pt_code){locations[1], EM_X86_64, second, second_bytes});
+    pt_profile_add_code(profile,
+                        &(struct pt_code){locations[0], EM_X86_64, first, first_bytes, false});
+    pt_profile_add_code(profile,
+                        &(struct pt_code){locations[1], EM_X86_64, second, second_bytes, false});
     add_sample(&subject, pt_profile_intern_context(profile, 0, locations[2]), CYCLES, 1);
     return notes_of(annotate(&subject, "method"));
 }

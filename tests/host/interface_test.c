@@ -11,19 +11,10 @@ static struct child *shell(const char *script)
     return child;
 }
 
-TEST(the_installed_example_shows_logical_frames_among_native_ones)
+/* Profiles the toy and its agent, which have been built in this folder. */
+static void check_toy(const char *profiler)
 {
-    shell(text("meson install -C '%s' --no-rebuild --quiet --destdir \"$PWD/root\"\n"
-               "export PKG_CONFIG_SYSROOT_DIR=$PWD/root\n"
-               "export PKG_CONFIG_PATH=$(dirname $(find root -name prof-top-agent.pc))\n"
-               "cp $(find root -name example-agent)/* .\n"
-               "cc -O2 -o toy toy.c\n"
-               "cc -O2 -Wall -Werror -shared -fPIC $(pkg-config --cflags prof-top-agent) "
-               "-o toy_agent.so toy_agent.c\n"
-               "ln -s $(find root -path '*/bin/prof-top') .",
-               built(".")));
-
-    struct child *recorder = child_start(ARGV("./prof-top", "record", "-o", "toy.prof", "--agent",
+    struct child *recorder = child_start(ARGV(profiler, "record", "-o", "toy.prof", "--agent",
                                               "toy_agent.so", "--", "./toy", "1000000"),
                                          NULL);
     await_samples("toy.prof", "", samples_for_margin(7));
@@ -40,6 +31,55 @@ TEST(the_installed_example_shows_logical_frames_among_native_ones)
     CHECK_CONTAINS(prof_top_output(ARGV("report", scratch("toy.prof"), "--format", "annotate",
                                         "--function", "crunch")),
                    "program.toy");
+}
+
+TEST(the_installed_example_shows_logical_frames_among_native_ones)
+{
+    shell(text("meson install -C '%s' --no-rebuild --quiet --destdir \"$PWD/root\"\n"
+               "export PKG_CONFIG_SYSROOT_DIR=$PWD/root\n"
+               "export PKG_CONFIG_PATH=$(dirname $(find root -name prof-top-agent.pc))\n"
+               "cp $(find root -name example-agent)/* .\n"
+               "cc -O2 -o toy toy.c\n"
+               "cc -O2 -Wall -Werror -shared -fPIC $(pkg-config --cflags prof-top-agent) "
+               "-o toy_agent.so toy_agent.c\n"
+               "ln -s $(find root -path '*/bin/prof-top') .",
+               built(".")));
+    check_toy("./prof-top");
+}
+
+/* That folder has the first released header, and the example agent of that time. */
+TEST(an_agent_built_against_the_first_release_still_works)
+{
+    shell(text("from='%s'\n"
+               "cc -O2 -o toy \"$from/toy.c\"\n"
+               "cc -O2 -shared -fPIC -I\"$from\" -o toy_agent.so \"$from/toy_agent.c\"",
+               source_file("tests/host/released")));
+    check_toy(prof_top());
+}
+
+static const char *without_comments_and_spaces(const char *path)
+{
+    g_autoptr(GRegex) regex = g_regex_new("/\\*.*?\\*/|\\s", G_REGEX_DOTALL, 0, NULL);
+
+    return check_defer(
+        g_free, g_regex_replace_literal(regex, file_text(source_file(path)), -1, 0, "", 0, NULL));
+}
+
+TEST(each_released_struct_and_enum_has_only_grown_at_its_end)
+{
+    const char *today = without_comments_and_spaces("src/base/agent.h");
+    g_autoptr(GRegex) definition = g_regex_new("(struct|enum)pt_agent\\w*{[^}]*", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    int count = 0;
+
+    g_regex_match(definition, without_comments_and_spaces("tests/host/released/prof-top/agent.h"),
+                  0, &match);
+    for (; g_match_info_matches(match); g_match_info_next(match, NULL), count++) {
+        g_autofree char *released = g_match_info_fetch(match, 0);
+
+        CHECK_THAT(strstr(today, released), "%s", released);
+    }
+    CHECK_EQUAL(count, 23);
 }
 
 static struct child *record_with(const char *agent, const char *fault)

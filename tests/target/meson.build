@@ -1,5 +1,5 @@
 test(
   'target-tasks',
-  executable('tasks_test', 'tasks_test.c', dependencies: [support, pipeline, report]),
+  executable('tasks_test', 'tasks_test.c', dependencies: [scripted, report]),
   kwargs: test_options,
 )

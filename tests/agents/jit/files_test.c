@@ -23,6 +23,7 @@ TEST(a_jitdump_tells_two_methods_at_one_address_apart)
 {
     check_reuse(DUMP_PROMPT, "^_start;.*;main;.*run;");
     CHECK_MATCHES(annotation_of("light"), "(jne|b\\.ne) ");
+    CHECK(!strstr(annotation_of("light"), "may have changed"));
 }
 
 TEST(also_by_the_cpus_own_clock)
@@ -100,8 +101,23 @@ TEST(a_map_that_comes_late_and_in_pieces_names_earlier_samples)
     WAIT_UNTIL(is_recorded("heavy"));
 
     const char *folded = finish(target, recorder);
-    CHECK_SHARE(folded, "heavy$", 75);
-    CHECK_SHARE(folded, "light one$", 25);
+    CHECK_SHARE(folded, ";\\[maybe\\] heavy$", 75);
+    CHECK_SHARE(folded, ";light one$", 25);
+}
+
+TEST(a_listing_says_if_it_was_read_from_the_running_process)
+{
+    struct child *target = child_start(ARGV(toy(), "reuse-map-twice"), UNPRIVILEGED);
+    struct child *recorder = attach_to(target, UNPRIVILEGED);
+
+    map_of(target->pid);
+    child_send(target, "\n");
+    WAIT_UNTIL(is_recorded(";first "));
+    child_send(target, "\n");
+    child_await_output(target, "done");
+    finish(target, recorder);
+    CHECK_MATCHES(annotation_of("first"), "(jne|b\\.ne) ");
+    CHECK_MATCHES(annotation_of("first"), "read\\s+after\\s+they\\s+were\\s+sampled");
 }
 
 TEST(samples_between_two_lines_of_unknown_time_have_no_name)
@@ -211,8 +227,8 @@ TEST(the_end_of_a_line_corrects_the_name_of_earlier_samples)
 
     map_of(target->pid);
     child_send(target, "\n");
-    WAIT_UNTIL(is_recorded(";hea "));
-    CHECK_SHARE(finish(target, recorder), ";heavy$", 100);
+    WAIT_UNTIL(is_recorded("] hea "));
+    CHECK_SHARE(finish(target, recorder), ";\\[maybe\\] heavy$", 100);
 }
 
 static void check_refused(struct child *target, const char *warning)

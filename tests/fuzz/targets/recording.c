@@ -95,7 +95,8 @@ static void add_rows(struct pt_profile *profile, uint32_t round)
 
         pt_profile_name_location(profile, location, frames, 1 + i % 2);
         if (round && !i)
-            pt_profile_add_code(profile, &(struct pt_code){location, EM_X86_64, 16, "5590ebfcc3"});
+            pt_profile_add_code(profile,
+                                &(struct pt_code){location, EM_X86_64, 16, "5590ebfcc3", false});
         row.context = pt_profile_intern_context(profile, row.context, location);
         row.time += PT_MILLISECOND;
         row.value = row.length = 100 + i;

@@ -1,4 +1,4 @@
-#include "agents/jit/feed.h"
+#include "agents/jit/reader.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,12 @@
 /* Follows a jitdump, which its writer maps so that profilers hear of it. */
 #include <unistd.h>
 
-#include "agents/jit/feed.h"
 #include "agents/jit/jitdump.h"
+#include "agents/jit/reader.h"
 #include "agents/jit/tail.h"
 
-struct dump_feed {
-    struct pt_jit_feed feed;
+struct dump_reader {
+    struct pt_jit_reader reader;
     const struct pt_jit_target *target;
     struct pt_jitdump dump;
     struct pt_jit_tail tail;
@@ -26,9 +26,9 @@ bool pt_jit_is_dump_name(const char *name)
     return pid_in_name(name) != 0;
 }
 
-static void poll_dump(struct pt_jit_feed *feed, uint64_t time, bool last)
+static void poll_dump(struct pt_jit_reader *reader, uint64_t time, bool last)
 {
-    struct dump_feed *self = (struct dump_feed *)feed;
+    struct dump_reader *self = (struct dump_reader *)reader;
     struct pt_agent_host *host = self->target->host;
     const GByteArray *pending = self->tail.pending;
     struct stat status;
@@ -40,7 +40,7 @@ static void poll_dump(struct pt_jit_feed *feed, uint64_t time, bool last)
     self->dump.timed = host->live || strcmp(host->fact(host, "clock"), "monotonic") == 0;
     pt_jit_tail_read(&self->tail, pt_jit_readable_size(&self->dump.sink, &status), pt_jitdump_take,
                      &self->dump);
-    if (!last || feed->inherited)
+    if (!last || reader->inherited)
         return;
     if (!host->live || self->target->exited)
         pt_jitdump_end(&self->dump, pending->data, pending->len);
@@ -49,18 +49,18 @@ static void poll_dump(struct pt_jit_feed *feed, uint64_t time, bool last)
                     "is unfinished: the runtime still holds back its latest names");
 }
 
-static void destroy_dump(struct pt_jit_feed *feed)
+static void destroy_dump(struct pt_jit_reader *reader)
 {
-    struct dump_feed *self = (struct dump_feed *)feed;
+    struct dump_reader *self = (struct dump_reader *)reader;
 
     pt_jit_tail_deinit(&self->tail);
     pt_jitdump_deinit(&self->dump);
     g_free(self);
 }
 
-struct pt_jit_feed *pt_jit_dump_feed_create(const struct pt_jit_target *target,
-                                            const struct pt_agent_module *module,
-                                            struct pt_jit_moment started)
+struct pt_jit_reader *pt_jit_dump_reader_create(const struct pt_jit_target *target,
+                                                const struct pt_agent_module *module,
+                                                struct pt_jit_moment started)
 {
     struct pt_agent_host *host = target->host;
     bool inherited = host->live && pid_in_name(module->name) != target->own_pid;
@@ -75,8 +75,8 @@ struct pt_jit_feed *pt_jit_dump_feed_create(const struct pt_jit_target *target,
         return NULL;
     }
 
-    struct dump_feed *self = g_new(struct dump_feed, 1);
-    *self = (struct dump_feed){{poll_dump, destroy_dump, true, inherited}, .target = target};
+    struct dump_reader *self = g_new(struct dump_reader, 1);
+    *self = (struct dump_reader){{poll_dump, destroy_dump, true, inherited}, .target = target};
     pt_jitdump_init(&self->dump, sink);
     pt_jit_tail_init(&self->tail, fd, 0);
     if (inherited)
@@ -86,5 +86,5 @@ struct pt_jit_feed *pt_jit_dump_feed_create(const struct pt_jit_target *target,
         self->dump.first = started;
     if (host->live && !inherited)
         host->expect_late_code(host, target->process);
-    return &self->feed;
+    return &self->reader;
 }

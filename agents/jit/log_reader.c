@@ -1,4 +1,4 @@
-#include "agents/jit/log_feed.h"
+#include "agents/jit/log_reader.h"
 
 #include <unistd.h>
 
@@ -10,8 +10,8 @@
 #define MAPPED_NAME "memfd:" PT_IJIT_LOG_NAME
 #define MAX_LOGS 16
 
-struct log_feed {
-    struct pt_jit_feed feed;
+struct log_reader {
+    struct pt_jit_reader reader;
     struct pt_jit_tail tail;
     struct pt_jit_records records;
     struct pt_jit_calls *calls;
@@ -38,9 +38,9 @@ static bool read_header(int fd, struct pt_ijit_header *header)
     return header->magic == PT_IJIT_MAGIC;
 }
 
-static void poll_log(struct pt_jit_feed *feed, uint64_t time, bool last)
+static void poll_log(struct pt_jit_reader *reader, uint64_t time, bool last)
 {
-    struct log_feed *self = (struct log_feed *)feed;
+    struct log_reader *self = (struct log_reader *)reader;
     struct pt_ijit_header header;
     struct pt_ijit_header later;
 
@@ -57,36 +57,36 @@ static void poll_log(struct pt_jit_feed *feed, uint64_t time, bool last)
                     "is full: later methods have no names, or those of earlier ones");
 }
 
-static void destroy_log(struct pt_jit_feed *feed)
+static void destroy_log(struct pt_jit_reader *reader)
 {
-    struct log_feed *self = (struct log_feed *)feed;
+    struct log_reader *self = (struct log_reader *)reader;
 
     pt_jit_calls_destroy(self->calls);
     pt_jit_tail_deinit(&self->tail);
     g_free(self);
 }
 
-static const struct log_feed *as_log(const struct pt_jit_feed *feed)
+static const struct log_reader *as_log(const struct pt_jit_reader *reader)
 {
-    return feed->poll == poll_log ? (const struct log_feed *)feed : NULL;
+    return reader->poll == poll_log ? (const struct log_reader *)reader : NULL;
 }
 
-struct pt_jit_calls *pt_jit_feed_calls(const struct pt_jit_feed *feed)
+struct pt_jit_calls *pt_jit_reader_calls(const struct pt_jit_reader *reader)
 {
-    return as_log(feed) ? as_log(feed)->calls : NULL;
+    return as_log(reader) ? as_log(reader)->calls : NULL;
 }
 
-static bool has_room_for(const GPtrArray *feeds, ino_t inode)
+static bool has_room_for(const GPtrArray *readers, ino_t inode)
 {
-    for (guint i = 0; i < feeds->len; i++) {
-        if (as_log(feeds->pdata[i]) && as_log(feeds->pdata[i])->inode == inode)
+    for (guint i = 0; i < readers->len; i++) {
+        if (as_log(readers->pdata[i]) && as_log(readers->pdata[i])->inode == inode)
             return false;
     }
-    return feeds->len < MAX_LOGS;
+    return readers->len < MAX_LOGS;
 }
 
 /* A log that was @handed over has had our locks from its start. */
-static void watch(struct log_feed *self, const struct pt_ijit_header *header, bool handed)
+static void watch(struct log_reader *self, const struct pt_ijit_header *header, bool handed)
 {
     struct pt_jit_sink sink = self->records.sink;
 
@@ -95,26 +95,26 @@ static void watch(struct log_feed *self, const struct pt_ijit_header *header, bo
         self->records.names = pt_jit_calls_names(self->calls);
     }
     if (self->calls && !handed)
-        poll_log(&self->feed, 0, false);
+        poll_log(&self->reader, 0, false);
     pt_ijit_lock(self->tail.fd, sink.host->count_calls);
 }
 
 /* Takes @fd. Only files in memory have seals, and reading those cannot block. */
-static void add_log(const struct pt_jit_target *target, int fd, bool handed, GPtrArray *feeds)
+static void add_log(const struct pt_jit_target *target, int fd, bool handed, GPtrArray *readers)
 {
     struct pt_ijit_header header;
     struct stat status;
 
-    if (fcntl(fd, F_GET_SEALS) < 0 || fstat(fd, &status) || !has_room_for(feeds, status.st_ino) ||
+    if (fcntl(fd, F_GET_SEALS) < 0 || fstat(fd, &status) || !has_room_for(readers, status.st_ino) ||
         !read_header(fd, &header)) {
         close(fd);
         return;
     }
 
-    struct log_feed *self = g_new(struct log_feed, 1);
+    struct log_reader *self = g_new(struct log_reader, 1);
     bool inherited = !handed && header.pid != target->own_pid;
-    *self = (struct log_feed){
-        .feed = {poll_log, destroy_log, true, inherited},
+    *self = (struct log_reader){
+        .reader = {poll_log, destroy_log, true, inherited},
         .records = {.sink = {target->host, target->process, .path = "the iJIT collector's log"},
                     .until = UINT64_MAX},
         .created = header.created,
@@ -125,11 +125,11 @@ static void add_log(const struct pt_jit_target *target, int fd, bool handed, GPt
         self->records.until = pt_jit_end_of_inheritance(target, header.pid, &self->records.sink);
     else
         watch(self, &header, handed);
-    g_ptr_array_add(feeds, self);
+    g_ptr_array_add(readers, self);
 }
 
 /* Only root may open what map_files lists, which lasts even if the program closes descriptors. */
-static void search_folder(const struct pt_jit_target *target, const char *name, GPtrArray *feeds)
+static void search_folder(const struct pt_jit_target *target, const char *name, GPtrArray *readers)
 {
     g_autofree char *folder = g_strdup_printf("/proc/%u/%s", target->process->pid, name);
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
@@ -140,14 +140,14 @@ static void search_folder(const struct pt_jit_target *target, const char *name, 
         int fd = g_strcmp0(link, "/" MAPPED_NAME " (deleted)") == 0 ? pt_safe_open(NULL, path) : -1;
 
         if (fd >= 0)
-            add_log(target, fd, false, feeds);
+            add_log(target, fd, false, readers);
     }
 }
 
 static int compare_ages(const void *left, const void *right)
 {
-    const struct log_feed *a = as_log(*(struct pt_jit_feed *const *)left);
-    const struct log_feed *b = as_log(*(struct pt_jit_feed *const *)right);
+    const struct log_reader *a = as_log(*(struct pt_jit_reader *const *)left);
+    const struct log_reader *b = as_log(*(struct pt_jit_reader *const *)right);
     uint64_t first = a ? a->created : UINT64_MAX;
     uint64_t second = b ? b->created : UINT64_MAX;
 
@@ -155,13 +155,13 @@ static int compare_ages(const void *left, const void *right)
 }
 
 void pt_jit_find_logs(const struct pt_jit_target *target, struct pt_jit_inbox *inbox,
-                      GPtrArray *feeds)
+                      GPtrArray *readers)
 {
     int fd = inbox ? pt_jit_inbox_take(inbox, target->process->pid) : -1;
 
     if (fd >= 0)
-        add_log(target, fd, true, feeds);
-    search_folder(target, "fd", feeds);
-    search_folder(target, "map_files", feeds);
-    g_ptr_array_sort(feeds, compare_ages);
+        add_log(target, fd, true, readers);
+    search_folder(target, "fd", readers);
+    search_folder(target, "map_files", readers);
+    g_ptr_array_sort(readers, compare_ages);
 }

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agents/jit/feed.h"
 #include "agents/jit/perf_map.h"
+#include "agents/jit/reader.h"
 #include "agents/jit/tail.h"
 #include "src/base/clock.h"
 
@@ -13,7 +13,7 @@
 #define STALE_MARGIN PT_SECOND
 
 /* What an ancestor's map held at the fork: at least the first size, and at most the second. */
-struct legacy {
+struct inherited_map {
     int fd;
     uint64_t least, most;
 };
@@ -24,8 +24,8 @@ struct growth {
     uint64_t time, last_line_time, latest;
 };
 
-struct map_feed {
-    struct pt_jit_feed feed;
+struct map_reader {
+    struct pt_jit_reader reader;
     const struct pt_jit_target *target;
     char path[32];
     struct pt_perf_map map;
@@ -36,11 +36,11 @@ struct map_feed {
     GArray *growths; /* those that the samples have yet to pass */
     uint64_t next_search;
     bool tried_unfinished;
-    struct legacy legacies[PT_JIT_MAX_ANCESTORS]; /* oldest first */
-    uint32_t legacy_count;
+    struct inherited_map inherited_maps[PT_JIT_MAX_ANCESTORS]; /* oldest first */
+    uint32_t inherited_map_count;
 };
 
-static void rewind_map(struct map_feed *self)
+static void rewind_map(struct map_reader *self)
 {
     self->tail.offset = 0;
     g_array_set_size(self->growths, 0);
@@ -48,34 +48,34 @@ static void rewind_map(struct map_feed *self)
     self->map = (struct pt_perf_map){self->map.sink, self->map.java, .flags = self->map.flags};
 }
 
-static bool is_stale(struct map_feed *self, const struct stat *status)
+static bool is_stale(struct map_reader *self, const struct stat *status)
 {
     return pt_jit_modified(status) + STALE_MARGIN < self->target->born;
 }
 
-static void search(struct map_feed *self, bool last)
+static void search(struct map_reader *self, bool last)
 {
     struct stat status;
     int fd = pt_jit_target_open(self->target, &self->map.sink, &status);
 
     if (fd < 0)
         return;
-    if (last && !self->feed.found && is_stale(self, &status))
+    if (last && !self->reader.found && is_stale(self, &status))
         pt_jit_warn(&self->map.sink, "remove it, or if it is the right file, touch it",
                     "is left out: it is older than the process");
-    if (is_stale(self, &status) || (self->feed.found && status.st_ino == self->status.st_ino &&
+    if (is_stale(self, &status) || (self->reader.found && status.st_ino == self->status.st_ino &&
                                     status.st_dev == self->status.st_dev)) {
         close(fd);
         return;
     }
-    if (self->feed.found)
+    if (self->reader.found)
         pt_jit_tail_deinit(&self->tail);
     pt_jit_tail_init(&self->tail, fd, 0);
     rewind_map(self);
-    self->feed.found = true;
+    self->reader.found = true;
 }
 
-static void read_ending(const struct map_feed *self, uint8_t *ending)
+static void read_ending(const struct map_reader *self, uint8_t *ending)
 {
     size_t size = MIN(self->tail.offset, sizeof(self->ending));
 
@@ -93,7 +93,7 @@ static uint64_t tick_length(void)
 }
 
 /* New lines were written after the previous read, and the last of them when the file says. */
-static void read_news(struct map_feed *self)
+static void read_new_lines(struct map_reader *self)
 {
     struct pt_perf_map *map = &self->map;
     uint8_t ending[sizeof(self->ending)];
@@ -121,40 +121,40 @@ static void read_news(struct map_feed *self)
 }
 
 /* Their faults were reported for the ancestors themselves. */
-static void read_legacies(const struct map_feed *self)
+static void read_inherited_maps(const struct map_reader *self)
 {
-    for (uint32_t i = 0; i < self->legacy_count; i++) {
+    for (uint32_t i = 0; i < self->inherited_map_count; i++) {
         struct pt_perf_map map = {self->map.sink, self->map.java, self->map.flags,
                                   .time = PT_JIT_LONG_AGO};
         struct pt_jit_tail tail;
 
         map.sink.warned = true;
-        pt_jit_tail_init(&tail, fcntl(self->legacies[i].fd, F_DUPFD_CLOEXEC, 0), 0);
-        pt_jit_tail_read(&tail, self->legacies[i].least, pt_perf_map_take, &map);
+        pt_jit_tail_init(&tail, fcntl(self->inherited_maps[i].fd, F_DUPFD_CLOEXEC, 0), 0);
+        pt_jit_tail_read(&tail, self->inherited_maps[i].least, pt_perf_map_take, &map);
         map.latest = PT_TIME_END;
-        pt_jit_tail_read(&tail, self->legacies[i].most, pt_perf_map_take, &map);
+        pt_jit_tail_read(&tail, self->inherited_maps[i].most, pt_perf_map_take, &map);
         pt_jit_tail_deinit(&tail);
     }
 }
 
-static void poll_map(struct pt_jit_feed *feed, uint64_t time, bool last)
+static void poll_map(struct pt_jit_reader *reader, uint64_t time, bool last)
 {
-    struct map_feed *self = (struct map_feed *)feed;
+    struct map_reader *self = (struct map_reader *)reader;
     uint64_t now = pt_now();
 
-    if (feed->inherited)
-        read_legacies(self);
-    feed->inherited = false;
+    if (reader->inherited)
+        read_inherited_maps(self);
+    reader->inherited = false;
     if (last || now >= self->next_search) {
         search(self, last);
-        self->next_search = now + (feed->found ? REOPEN_INTERVAL : SEARCH_INTERVAL);
-        self->read_time = feed->found ? self->read_time : now;
+        self->next_search = now + (reader->found ? REOPEN_INTERVAL : SEARCH_INTERVAL);
+        self->read_time = reader->found ? self->read_time : now;
     }
-    if (!feed->found)
+    if (!reader->found)
         return;
     while (self->growths->len && g_array_index(self->growths, struct growth, 0).latest <= time)
         g_array_remove_index(self->growths, 0);
-    read_news(self);
+    read_new_lines(self);
     self->read_time = now;
 
     bool final = !self->target->host->live || (last && self->target->exited);
@@ -165,84 +165,84 @@ static void poll_map(struct pt_jit_feed *feed, uint64_t time, bool last)
     }
 }
 
-static void destroy_map(struct pt_jit_feed *feed)
+static void destroy_map(struct pt_jit_reader *reader)
 {
-    struct map_feed *self = (struct map_feed *)feed;
+    struct map_reader *self = (struct map_reader *)reader;
 
-    if (feed->found)
+    if (reader->found)
         pt_jit_tail_deinit(&self->tail);
-    for (uint32_t i = 0; i < self->legacy_count; i++)
-        close(self->legacies[i].fd);
+    for (uint32_t i = 0; i < self->inherited_map_count; i++)
+        close(self->inherited_maps[i].fd);
     g_array_unref(self->growths);
-    g_free(feed);
+    g_free(reader);
 }
 
-struct pt_jit_feed *pt_jit_map_feed_create(const struct pt_jit_target *target)
+struct pt_jit_reader *pt_jit_map_reader_create(const struct pt_jit_target *target)
 {
-    struct map_feed *self = g_new(struct map_feed, 1);
+    struct map_reader *self = g_new(struct map_reader, 1);
 
-    *self = (struct map_feed){.feed = {.poll = poll_map, .destroy = destroy_map},
-                              .target = target,
-                              .map.sink = {target->host, target->process, .path = self->path},
-                              .read_time = PT_JIT_LONG_AGO,
-                              .growths = g_array_new(false, false, sizeof(struct growth))};
+    *self = (struct map_reader){.reader = {.poll = poll_map, .destroy = destroy_map},
+                                .target = target,
+                                .map.sink = {target->host, target->process, .path = self->path},
+                                .read_time = PT_JIT_LONG_AGO,
+                                .growths = g_array_new(false, false, sizeof(struct growth))};
     g_snprintf(self->path, sizeof(self->path), "/tmp/perf-%u.map", target->own_pid);
-    return &self->feed;
+    return &self->reader;
 }
 
-void pt_jit_map_feed_describe(struct pt_jit_feed *feed, bool java, bool has_better_source)
+void pt_jit_map_reader_describe(struct pt_jit_reader *reader, bool java, bool has_better_source)
 {
-    struct pt_perf_map *map = &((struct map_feed *)feed)->map;
+    struct pt_perf_map *map = &((struct map_reader *)reader)->map;
 
     map->java = java;
     map->flags = has_better_source ? PT_AGENT_CODE_WEAK : 0;
 }
 
-bool pt_jit_map_feed_has_names(const struct pt_jit_feed *feed)
+bool pt_jit_map_reader_has_names(const struct pt_jit_reader *reader)
 {
-    return feed->found || ((const struct map_feed *)feed)->legacy_count;
+    return reader->found || ((const struct map_reader *)reader)->inherited_map_count;
 }
 
-void pt_jit_map_feed_catch_up(struct pt_jit_feed *feed, uint64_t time)
+void pt_jit_map_reader_catch_up(struct pt_jit_reader *reader, uint64_t time)
 {
-    ((struct map_feed *)feed)->next_search = 0;
-    poll_map(feed, time, false);
+    ((struct map_reader *)reader)->next_search = 0;
+    poll_map(reader, time, false);
 }
 
-static void add_legacy(struct map_feed *self, struct legacy legacy)
+static void add_inherited_map(struct map_reader *self, struct inherited_map inherited_map)
 {
-    if (self->legacy_count == PT_JIT_MAX_ANCESTORS)
+    if (self->inherited_map_count == PT_JIT_MAX_ANCESTORS)
         return;
-    legacy.fd = fcntl(legacy.fd, F_DUPFD_CLOEXEC, 0);
-    if (legacy.fd < 0)
+    inherited_map.fd = fcntl(inherited_map.fd, F_DUPFD_CLOEXEC, 0);
+    if (inherited_map.fd < 0)
         return;
-    self->legacies[self->legacy_count++] = legacy;
-    self->feed.inherited = true;
+    self->inherited_maps[self->inherited_map_count++] = inherited_map;
+    self->reader.inherited = true;
 }
 
-static struct legacy legacy_at(const struct map_feed *self, uint64_t time)
+static struct inherited_map inherited_map_at(const struct map_reader *self, uint64_t time)
 {
-    struct legacy legacy = {self->tail.fd, self->tail.offset, self->tail.offset};
+    struct inherited_map inherited_map = {self->tail.fd, self->tail.offset, self->tail.offset};
 
     for (guint i = self->growths->len; i-- > 0;) {
         const struct growth *growth = &g_array_index(self->growths, struct growth, i);
 
         if (growth->latest > time)
-            legacy.least = growth->start;
+            inherited_map.least = growth->start;
         if (growth->last_line_time > time)
-            legacy.most = growth->time > time ? growth->start : growth->last_line_offset;
+            inherited_map.most = growth->time > time ? growth->start : growth->last_line_offset;
     }
-    return legacy;
+    return inherited_map;
 }
 
-void pt_jit_map_feed_inherit(struct pt_jit_feed *feed, const struct pt_jit_feed *parents,
-                             uint64_t time)
+void pt_jit_map_reader_inherit(struct pt_jit_reader *reader, const struct pt_jit_reader *parents,
+                               uint64_t time)
 {
-    struct map_feed *self = (struct map_feed *)feed;
-    const struct map_feed *parent = (const struct map_feed *)parents;
+    struct map_reader *self = (struct map_reader *)reader;
+    const struct map_reader *parent = (const struct map_reader *)parents;
 
-    for (uint32_t i = 0; i < parent->legacy_count; i++)
-        add_legacy(self, parent->legacies[i]);
+    for (uint32_t i = 0; i < parent->inherited_map_count; i++)
+        add_inherited_map(self, parent->inherited_maps[i]);
     if (parents->found)
-        add_legacy(self, legacy_at(parent, time));
+        add_inherited_map(self, inherited_map_at(parent, time));
 }

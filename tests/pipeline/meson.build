@@ -1,0 +1,9 @@
+scripted = declare_dependency(
+  link_with: static_library('script', 'script.c', dependencies: [support, pipeline]),
+  dependencies: [support, pipeline],
+)
+test(
+  'pipeline-optional_parts',
+  executable('optional_parts_test', 'optional_parts_test.c', dependencies: [scripted, store]),
+  kwargs: test_options,
+)
