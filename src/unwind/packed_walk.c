@@ -44,11 +44,11 @@ size_t pt_packed_rules_follow(struct pt_rule_cache *cache, const struct pt_space
         /* Read in any case, since the CPU could not foresee a branch here. */
         uint64_t saved = word_at(stack + cfa - MAX(packed.to_frame_pointer, 1) * WORD);
         frame_pointer = packed.to_frame_pointer ? saved : frame_pointer;
-
-        bool traced = packed.traced;
+        if (G_UNLIKELY(packed.traced) &&
+            !pt_rule_cache_call_may_reach(cache, space, caller + 1, address))
+            return count;
         packed = pt_rule_cache_packed_rule(cache, space, caller);
-        if (!packed.ends_call || (G_UNLIKELY(traced) &&
-                                  !pt_rule_cache_call_may_reach(cache, space, caller + 1, address)))
+        if (!packed.ends_call)
             return count;
         addresses[count] = address;
         address = caller;

@@ -180,6 +180,8 @@ bool pt_rule_cache_call_may_reach(struct pt_rule_cache *cache, const struct pt_s
         call->layout != space->layout) {
         const struct pt_mapping *caller = pt_space_find(space, return_addr - 1);
 
+        if (!caller || !caller->executable)
+            return false;
         *call = (struct pt_checked_call){
             return_addr, code_addr, space->layout,
             pt_cfi_call_may_reach(pt_rule_cache_cfi(cache, caller->module),

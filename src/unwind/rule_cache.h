@@ -97,7 +97,7 @@ static inline const struct pt_rule *pt_rule_cache_get_caller(struct pt_rule_cach
 }
 
 /* A traced rule is an inference, and a wrong one may find a return address that an earlier call has
- * left on the stack. False if the call before @return_addr, which must be code, cannot have led to
+ * left on the stack. False if the call before @return_addr cannot have led to
  * the frame at @code_addr. */
 bool pt_rule_cache_call_may_reach(struct pt_rule_cache *cache, const struct pt_space *space,
                                   uint64_t return_addr, uint64_t code_addr);

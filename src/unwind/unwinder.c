@@ -111,7 +111,7 @@ enum pt_step pt_unwinder_step_by_rule(struct pt_unwinder *unwinder, const struct
     if (step != PT_STEP_CALLER)
         return step;
     if (!pt_rule_cache_get_caller(&unwinder->rules, space, return_addr, &after_call) ||
-        (rule->traced && after_call &&
+        (G_UNLIKELY(rule->traced) && after_call &&
          !pt_rule_cache_call_may_reach(&unwinder->rules, space, return_addr,
                                        pt_cursor_code_addr(cursor))))
         return PT_STEP_STUCK;
