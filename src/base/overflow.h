@@ -22,7 +22,7 @@ struct pt_overflow {
 
     /* Hears how the walk over @stack went, and so learns what it need not read. May be NULL. */
     void (*review)(struct pt_overflow *overflow, const struct pt_deep_stack *stack,
-                   const struct pt_walk_outcome *findings);
+                   const struct pt_walk_outcome *outcome);
 
     /* An agent's program has a slot. This is the map that it writes to, or -1 past the last slot.
      */

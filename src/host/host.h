@@ -44,9 +44,6 @@ void pt_host_glance(void *host, const struct pt_event *event, struct pt_sink *si
 /* Tells the agents of an event other than a sample, after the pipeline has applied it. */
 void pt_host_tell(struct pt_host *host, const struct pt_event *event);
 
-/* Whether any agent steps through code of @process. */
-bool pt_host_has_claims(const struct pt_host *host, const struct pt_task_process *process);
-
 /* Introduces the thread, and returns the hooks by which agents step through its stack; or NULL.
  * @sample is the counter's sample that pt_host_weigh will end, or NULL for any other stack. */
 const struct pt_walk_hooks *pt_host_begin_walk(struct pt_host *host, struct pt_task *task,

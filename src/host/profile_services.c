@@ -3,7 +3,6 @@
 #include "src/host/hosted_agent.h"
 
 #include "src/profile/either_context.h"
-#include "src/profile/samples.h"
 
 static struct pt_frame describe(struct pt_profile *profile, const struct pt_agent_frame *frame)
 {
@@ -145,26 +144,11 @@ static pt_agent_metric_id add_metric(struct pt_agent_host *services, const char 
     return metrics->len - 1;
 }
 
-/* PT_NONE while the events are still unknown, or if the name was taken. */
-static uint32_t profile_metric(const struct pt_target *target, struct pt_hosted_metric *metric)
-{
-    if (metric->id != PT_NONE)
-        return metric->id;
-
-    pt_row_writer_flush_metrics(target->rows);
-    pt_profile_lock(target->profile);
-    uint32_t id = pt_profile_find_metric(target->profile, metric->name);
-    if (id != PT_NONE && pt_profile_metric(target->profile, id)->kind == PT_METRIC_AGENT)
-        metric->id = id;
-    pt_profile_unlock(target->profile);
-    return metric->id;
-}
-
 static void emit(struct pt_agent_host *services, struct pt_agent_thread *thread,
                  const struct pt_agent_value *value)
 {
     struct pt_hosted_agent *hosted = pt_hosted_of(services);
-    const struct pt_target *target = pt_target_of(services);
+    struct pt_row_writer *rows = pt_target_of(services)->rows;
     uint32_t context;
 
     if (value->metric >= hosted->metrics->len)
@@ -173,21 +157,19 @@ static void emit(struct pt_agent_host *services, struct pt_agent_thread *thread,
         (value->datum && !pt_hosted_has_row(hosted, PT_TABLE_DATA, value->datum)))
         return;
 
-    struct pt_sample row = {
-        .time = value->time ?: hosted->host->time,
-        .value = value->value,
-        .length = value->length,
-        .count = 1,
-        .metric = profile_metric(
-            target, &g_array_index(hosted->metrics, struct pt_hosted_metric, value->metric)),
-        .thread = pt_task_row(target->tasks, pt_task_of(thread)),
-        .context = context,
-        .datum = value->datum,
-    };
-    pt_profile_lock(target->profile);
-    if (row.metric != PT_NONE)
-        pt_profile_append(target->profile, PT_LOG_SAMPLES, &row);
-    pt_profile_unlock(target->profile);
+    struct pt_hosted_metric *metric =
+        &g_array_index(hosted->metrics, struct pt_hosted_metric, value->metric);
+    if (metric->id == PT_NONE)
+        metric->id = pt_row_writer_agent_metric(rows, metric->name);
+
+    struct pt_sample row = {value->time ?: hosted->host->time,
+                            value->value,
+                            value->length,
+                            .count = 1,
+                            .metric = metric->id,
+                            .context = context,
+                            .datum = value->datum};
+    pt_row_writer_append(rows, PT_LOG_SAMPLES, pt_task_of(thread), row);
 }
 
 static void book_state(struct pt_agent_host *services, struct pt_agent_thread *thread,

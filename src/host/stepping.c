@@ -198,13 +198,13 @@ static void end_walk(void *user, struct pt_walk *walk, bool whole)
     }
 }
 
-bool pt_host_has_claims(const struct pt_host *host, const struct pt_task_process *process)
+static bool has_claims(const struct pt_host *host, const struct pt_task_process *process)
 {
-    bool has_claims = false;
+    bool any = false;
 
     for (uint32_t i = 0; process->handles && i < host->count; i++)
-        has_claims |= process->handles[i].claims.count > 0;
-    return has_claims;
+        any |= process->handles[i].claims.count > 0;
+    return any;
 }
 
 const struct pt_walk_hooks *pt_host_begin_walk(struct pt_host *host, struct pt_task *task,
@@ -215,7 +215,7 @@ const struct pt_walk_hooks *pt_host_begin_walk(struct pt_host *host, struct pt_t
     host->hooks = (struct pt_walk_hooks){step_claimed, end_walk, is_claimed, host};
     if (host->count && !task->handles)
         pt_host_introduce_thread(host, task);
-    return pt_host_has_claims(host, task->process) ? &host->hooks : NULL;
+    return has_claims(host, task->process) ? &host->hooks : NULL;
 }
 
 uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,

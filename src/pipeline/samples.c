@@ -64,21 +64,15 @@ static void store_branches(struct pt_stages *stages, uint32_t source, const stru
                            struct pt_task *task)
 {
     const struct pt_sample_event *sample = &event->sample;
-    struct pt_sample row = {
-        .time = event->time,
-        .count = 1,
-        .metric = pt_row_writer_metric_of(stages->target.rows, source, sample->values->counter),
-        .thread = pt_task_row(stages->target.tasks, task)};
+    uint32_t metric = pt_row_writer_metric_of(stages->target.rows, source, sample->values->counter);
 
-    for (uint32_t i = 0; i < sample->branch_count && row.metric != PT_NONE; i++) {
-        row.context =
-            pt_walker_intern_address(stages->walker, task->process, sample->branches[i].from);
-        row.other_context =
-            pt_walker_intern_address(stages->walker, task->process, sample->branches[i].to);
-        row.value = sample->branches[i].mispredicted;
-        pt_profile_lock(stages->target.profile);
-        pt_profile_append(stages->target.profile, PT_LOG_BRANCHES, &row);
-        pt_profile_unlock(stages->target.profile);
+    for (uint32_t i = 0; i < sample->branch_count; i++) {
+        const struct pt_branch *branch = &sample->branches[i];
+        struct pt_sample row = {event->time, branch->mispredicted, .count = 1, .metric = metric};
+
+        row.context = pt_walker_intern_address(stages->walker, task->process, branch->from);
+        row.other_context = pt_walker_intern_address(stages->walker, task->process, branch->to);
+        pt_row_writer_append(stages->target.rows, PT_LOG_BRANCHES, task, row);
     }
 }
 
@@ -91,13 +85,9 @@ bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const stru
     const struct pt_space *space = &task->process->space;
 
     /* Unwind: registers and bytes become frames. */
-    struct pt_walk walk = {stages->walker,
-                           task,
-                           event->time,
-                           &sample,
-                           .hooks =
-                               pt_host_begin_walk(stages->host, task, event->time, &event->sample),
-                           .unwound = pt_unwind_workers_result(stages->workers, event, space)};
+    struct pt_walk walk = {stages->walker, task, event->time, .sample = &sample};
+    walk.hooks = pt_host_begin_walk(stages->host, task, event->time, &event->sample);
+    walk.unwound = pt_unwind_workers_result(stages->workers, event, space);
     unwind(stages, &walk, &sample);
 
     /* Intern: frames become a context, and a data address a datum. */

@@ -33,14 +33,11 @@ static void end_wait(struct pt_waits *waits, struct pt_task *task, struct pt_tas
     const struct pt_target *target = waits->target;
     struct pt_sample *row = g_hash_table_lookup(waits->open, task);
 
-    if (row && row->metric != PT_NONE && time > row->time) {
+    if (row && time > row->time) {
         row->value = row->length = time - row->time;
         row->time = time;
-        row->thread = pt_task_row(target->tasks, task);
         row->other_thread = waker ? pt_task_row(target->tasks, waker) + 1 : 0;
-        pt_profile_lock(target->profile);
-        pt_profile_append(target->profile, PT_LOG_WAITS, row);
-        pt_profile_unlock(target->profile);
+        pt_row_writer_append(target->rows, PT_LOG_WAITS, task, *row);
     }
     g_hash_table_remove(waits->open, task);
 }

@@ -1,6 +1,5 @@
 #include "src/stack/returns.h"
 
-#include "src/profile/samples.h"
 #include "src/stack/thread_stack.h"
 
 #define RETURNS "returns"
@@ -19,15 +18,6 @@ void pt_returns_add_metrics(const struct pt_target *target, bool with_durations)
 
     for (size_t i = 0; i < (with_durations ? G_N_ELEMENTS(metrics) : 1); i++)
         pt_row_writer_add_metric(target->rows, &metrics[i]);
-}
-
-static void add_row(struct pt_profile *profile, struct pt_sample *row, const char *name,
-                    uint64_t value)
-{
-    row->metric = pt_profile_find_metric(profile, name);
-    row->value = value;
-    if (row->metric != PT_NONE && pt_profile_metric(profile, row->metric)->kind == PT_METRIC_AGENT)
-        pt_profile_append(profile, PT_LOG_SAMPLES, row);
 }
 
 /* Where a function was last seen may be code that was inlined into it. Its entry seldom is. */
@@ -52,12 +42,13 @@ void pt_returns_take(const struct pt_target *target, const struct pt_event *even
         return;
 
     /* A mean over few long activations is as well supported as one over many short ones. */
-    struct pt_sample row = {.time = event->time,
-                            .count = CLAMP(activation.samples, 1, UINT32_MAX),
-                            .thread = pt_task_row(target->tasks, task)};
+    struct pt_sample row = {event->time, 1, .count = CLAMP(activation.samples, 1, UINT32_MAX),
+                            .metric = pt_row_writer_agent_metric(target->rows, RETURNS)};
     pt_profile_lock(target->profile);
     row.context = context_of(target, task, &activation, event->returned.entry);
-    add_row(target->profile, &row, RETURNS, 1);
-    add_row(target->profile, &row, RETURNED_TIME, activation.run_time);
     pt_profile_unlock(target->profile);
+    pt_row_writer_append(target->rows, PT_LOG_SAMPLES, task, row);
+    row.metric = pt_row_writer_agent_metric(target->rows, RETURNED_TIME);
+    row.value = activation.run_time;
+    pt_row_writer_append(target->rows, PT_LOG_SAMPLES, task, row);
 }

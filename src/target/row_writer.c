@@ -160,6 +160,27 @@ uint32_t pt_row_writer_metric_of(const struct pt_row_writer *writer, uint32_t so
     return pt_int_map_get(&writer->metrics, pt_int_pair(source, counter)) - 1;
 }
 
+uint32_t pt_row_writer_agent_metric(struct pt_row_writer *writer, const char *name)
+{
+    pt_row_writer_flush_metrics(writer);
+    pt_profile_lock(writer->profile);
+    uint32_t id = pt_profile_find_metric(writer->profile, name);
+    bool is_agents =
+        id != PT_NONE && pt_profile_metric(writer->profile, id)->kind == PT_METRIC_AGENT;
+    pt_profile_unlock(writer->profile);
+    return is_agents ? id : PT_NONE;
+}
+
+void pt_row_writer_append(struct pt_row_writer *writer, enum pt_log log, struct pt_task *task,
+                          struct pt_sample row)
+{
+    row.thread = pt_task_row(writer->tasks, task);
+    pt_profile_lock(writer->profile);
+    if (row.metric != PT_NONE)
+        pt_profile_append(writer->profile, log, &row);
+    pt_profile_unlock(writer->profile);
+}
+
 static void add_reading_over(struct pt_row_writer *writer, enum pt_reading reading, uint32_t thread,
                              uint32_t subject, uint64_t value, uint64_t span)
 {

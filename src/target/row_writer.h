@@ -26,6 +26,14 @@ void pt_row_writer_add_sample(struct pt_row_writer *writer, uint32_t source,
                               const struct pt_event *event, struct pt_task *task,
                               struct pt_sample row, double weight);
 
+/* Appends @row for the thread, unless its metric is PT_NONE. */
+void pt_row_writer_append(struct pt_row_writer *writer, enum pt_log log, struct pt_task *task,
+                          struct pt_sample row);
+
+/* The agents' metric of that name; PT_NONE while the events are unknown, or if the name was taken.
+ */
+uint32_t pt_row_writer_agent_metric(struct pt_row_writer *writer, const char *name);
+
 /* The metric that a source's counter became, or PT_NONE. */
 uint32_t pt_row_writer_metric_of(const struct pt_row_writer *writer, uint32_t source,
                                  uint32_t counter);
