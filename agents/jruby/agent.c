@@ -10,12 +10,9 @@
 /* Far more than any record, so that the channel has room for a whole tree at once. */
 #define LARGEST_RECORD (1 << 20)
 
-struct agent {
+struct jruby_agent {
     struct pt_agent_host *host;
     struct pt_error *obstacle; /* is told only if JRuby turns up */
-    bool has_metrics;
-    pt_agent_metric_id calls;
-    pt_agent_metric_id elapsed;
 };
 
 struct pt_error *pt_jruby_probe(void)
@@ -62,13 +59,13 @@ static void *start(struct pt_agent_host *host)
     if (!host->count_calls || !host->live)
         return NULL;
 
-    struct agent agent = {.host = host, .obstacle = install(host)};
+    struct jruby_agent agent = {.host = host, .obstacle = install(host)};
     return g_memdup2(&agent, sizeof(agent));
 }
 
 static void finish(void *self)
 {
-    pt_error_destroy(((struct agent *)self)->obstacle);
+    pt_error_destroy(((struct jruby_agent *)self)->obstacle);
     g_free(self);
 }
 
@@ -76,7 +73,7 @@ static void finish(void *self)
 static void see_module(void *self, struct pt_agent_process *process,
                        const struct pt_agent_module *module, uint64_t time)
 {
-    const struct agent *agent = self;
+    const struct jruby_agent *agent = self;
 
     if (agent->obstacle && strstr(module->name, "jffi"))
         agent->host->note(agent->host, true, agent->obstacle->cause, agent->obstacle->remedy);
@@ -92,56 +89,38 @@ static void see_exec(void *self, struct pt_agent_process *process, uint64_t time
     forget(self, process);
 }
 
-/* They wait for the first record, since --count-calls may be meant for another runtime. */
-static void add_metrics(struct agent *agent)
-{
-    struct pt_agent_host *host = agent->host;
-
-    agent->calls = host->add_metric(host, "calls", PT_AGENT_COUNT);
-    agent->elapsed = host->add_metric(host, "elapsed", PT_AGENT_NANOSECONDS);
-    agent->has_metrics = true;
-    host->note(host, false,
-               "counting slows every call in JRuby, so elapsed overstates short methods",
-               "for where the time goes, sample without --count-calls");
-}
-
-static void emit(const struct agent *agent, struct pt_agent_process *process,
-                 const struct pt_jruby_count *count, uint64_t time)
-{
-    struct pt_agent_host *host = agent->host;
-    struct pt_agent_thread *thread =
-        host->find_thread(host, process, count->tid) ?: host->find_thread(host, process, 0);
-    const struct pt_agent_value values[] = {
-        {.metric = agent->calls, .context = count->context, .time = time, .value = count->calls},
-        {.metric = agent->elapsed,
-         .context = count->context,
-         .time = time,
-         .value = count->self_time}};
-
-    for (size_t i = 0; thread && i < G_N_ELEMENTS(values); i++) {
-        if (values[i].value)
-            host->emit(host, thread, &values[i]);
-    }
-}
-
+/* The metrics wait for a record, since --count-calls may be meant for another runtime. */
 static void see_record(void *self, struct pt_agent_thread *sender,
                        const struct pt_agent_message *record)
 {
-    struct agent *agent = self;
+    struct pt_agent_host *host = ((struct jruby_agent *)self)->host;
     struct pt_agent_process *process = sender->process;
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct pt_jruby_count));
+    pt_agent_metric_id calls = host->add_metric(host, "calls", PT_AGENT_COUNT);
+    pt_agent_metric_id elapsed = host->add_metric(host, "elapsed", PT_AGENT_NANOSECONDS);
 
-    if (!agent->has_metrics)
-        add_metrics(agent);
-    if (!process->data)
-        process->data = pt_jruby_counts_create(agent->host);
-    if (!pt_jruby_counts_read(process->data, record->bytes, record->size, found)) {
-        agent->host->note(agent->host, true,
-                          "a record from JRuby was lost or damaged, so its counts stop there",
-                          "run it again");
+    if (!process->data) {
+        process->data = pt_jruby_counts_create(host);
+        host->note(host, false,
+                   "counting slows every call in JRuby, so elapsed overstates short methods",
+                   "for where the time goes, sample without --count-calls");
     }
-    for (uint32_t i = 0; i < found->len; i++)
-        emit(agent, process, &g_array_index(found, struct pt_jruby_count, i), record->time);
+    if (!pt_jruby_counts_read(process->data, record->bytes, record->size, found))
+        host->note(host, true, "a record from JRuby was lost or damaged, so its counts stop there",
+                   "run it again");
+    for (uint32_t i = 0; i < found->len; i++) {
+        const struct pt_jruby_count *count = &g_array_index(found, struct pt_jruby_count, i);
+        struct pt_agent_thread *thread =
+            host->find_thread(host, process, count->tid) ?: host->find_thread(host, process, 0);
+        const struct pt_agent_value values[] = {
+            {calls, count->context, .time = record->time, .value = count->calls},
+            {elapsed, count->context, .time = record->time, .value = count->self_time}};
+
+        for (size_t v = 0; thread && v < G_N_ELEMENTS(values); v++) {
+            if (values[v].value)
+                host->emit(host, thread, &values[v]);
+        }
+    }
 }
 
 const struct pt_agent pt_jruby_agent = {

@@ -1,4 +1,4 @@
-/* The agent that counts JRuby's calls exactly. See docs/jruby.md. */
+/* The agent that counts JRuby's calls exactly. */
 #pragma once
 
 #include "src/base/agent.h"

@@ -21,8 +21,6 @@ struct pt_jruby_count {
     uint64_t self_time;
 };
 
-struct pt_jruby_counts;
-
 /* Of @host, it uses only intern_frame() and extend_context(). */
 struct pt_jruby_counts *pt_jruby_counts_create(struct pt_agent_host *host);
 void pt_jruby_counts_destroy(struct pt_jruby_counts *counts); /* NULL is fine */

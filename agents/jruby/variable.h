@@ -1,4 +1,4 @@
+/* Names the channel, in the environment of a launched JRuby. */
 #pragma once
 
-/* Names the channel, in the environment of a launched JRuby. */
 #define PT_JRUBY_VARIABLE "PROF_TOP_JRUBY"

@@ -41,7 +41,10 @@ static long stamp_next_frame(__u32 index, const struct pt_stack_reader *reader)
     barrier_var(at);
     if (at >= PT_MAX_RAW_FRAMES || at >= reader->stack->count)
         return 1;
-    reader->stack->frames[at].stamp = stamp_frame(reader, &reader->stack->frames[at]);
+
+    struct pt_raw_frame *frame = &reader->stack->frames[at];
+    __u32 *stamp = pt_stamp_for(reader, frame);
+    frame->stamp = *stamp = *stamp ?: stamp_frame(reader, frame);
     return 0;
 }
 
@@ -58,6 +61,7 @@ int at_overflow(void *context)
     const struct pt_user_registers *registers =
         (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
     struct pt_stack_reader reader = {.time = bpf_ktime_get_ns(),
+                                     .pid = pid,
                                      .hint = bpf_map_lookup_elem(&hints, &tid),
                                      .buffers = bpf_map_lookup_elem(&buffers, &(__u32){0}),
                                      .stack = bpf_map_lookup_elem(&stacks, &(__u32){0})};

@@ -20,11 +20,6 @@ static gboolean same_frame(const void *left, const void *right)
     return memcmp(left, right, sizeof(struct pt_raw_frame)) == 0;
 }
 
-GHashTable *pt_frame_cache_create(void)
-{
-    return g_hash_table_new_full(hash_frame, same_frame, g_free, NULL);
-}
-
 static struct known_frame *remember(GHashTable *cache, const struct pt_raw_frame *frame)
 {
     struct known_frame *known = g_hash_table_lookup(cache, frame);
@@ -70,6 +65,8 @@ static pt_agent_frame_id id_of(struct pt_vm *vm, const struct pt_raw_frame *fram
 void pt_name_stack(struct pt_vm *vm, const struct pt_raw_stack *raw, bool read_late,
                    struct pt_logical_stack *stack)
 {
+    if (!vm->frame_cache)
+        vm->frame_cache = g_hash_table_new_full(hash_frame, same_frame, g_free, NULL);
     if (g_hash_table_size(vm->frame_cache) >= MOST_NAMES)
         g_hash_table_remove_all(vm->frame_cache);
     stack->count = 0;

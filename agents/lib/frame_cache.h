@@ -1,10 +1,7 @@
-/* Names the frames of raw stacks, and remembers what it has named. */
+/* Names the frames of raw stacks, and remembers what it has named in vm->frame_cache. */
 #pragma once
 
 #include "agents/lib/interpreter.h"
-
-/* For vm->frame_cache. */
-GHashTable *pt_frame_cache_create(void);
 
 void pt_name_stack(struct pt_vm *vm, const struct pt_raw_stack *raw, bool read_late,
                    struct pt_logical_stack *stack);

@@ -33,7 +33,7 @@ struct pt_vm {
     uint64_t found_at;
     uint64_t next_check;
     uint32_t misfits;
-    GHashTable *frame_cache; /* once its stacks are being read */
+    GHashTable *frame_cache; /* once a stack has been named */
 };
 
 enum pt_layout_fit {
@@ -75,7 +75,8 @@ struct pt_interpreter {
     /* Tries vm->layout against the process, and sets vm->address. */
     enum pt_layout_fit (*check_layout)(struct pt_vm *vm);
 
-    /* The two functions of its header for stack_reader.h, and PT_DEFINE_LOAD_BPF's. */
+    /* The two functions of its header for stack_reader.h, and PT_DEFINE_LOAD_BPF's. These and
+     * name_frame() are NULL where all frames lie on the native stack, for step() to find. */
     bool (*read_stack)(const struct pt_stack_reader *reader);
     __u32 (*stamp_frame)(const struct pt_stack_reader *reader, const struct pt_raw_frame *frame);
     struct pt_error *(*load_bpf)(int output_fd, int *program_fd, int *vms_fd);

@@ -39,7 +39,6 @@ static void start_reading(struct pt_interpreter_agent *agent, struct pt_vm *vm)
         host->note(host, true, text, vm->interpreter->remedy);
         return;
     }
-    vm->frame_cache = pt_frame_cache_create();
     pt_capture_add(&agent->capture, vm);
 }
 
@@ -48,7 +47,7 @@ void pt_interpreter_check(struct pt_interpreter_agent *agent, struct pt_vm *vm)
     if (vm->state != PT_VM_BOOTING)
         return;
     pt_vm_check(vm, agent->from_inside);
-    if (vm->state == PT_VM_READABLE && !agent->from_inside)
+    if (vm->state == PT_VM_READABLE && !agent->from_inside && vm->interpreter->read_stack)
         start_reading(agent, vm);
     if (vm->state != PT_VM_BOOTING) {
         g_autofree char *version = g_strdup_printf("%d.%d", vm->version[0], vm->version[1]);
@@ -157,7 +156,7 @@ void pt_interpreter_walk_end(void *self, const struct pt_agent_walk *walk, bool 
     agent->stack.count = 0;
     if (agent->from_inside)
         vm->interpreter->sent_stack(vm, walk, &agent->stack);
-    else if (raw && vm->frame_cache)
+    else if (raw && vm->state == PT_VM_READABLE)
         pt_name_stack(vm, raw, raw == &agent->capture.late_stack, &agent->stack);
     if (agent->from_inside || vm->state != PT_VM_UNREADABLE)
         pt_interleave(&agent->interleaver, vm, &agent->stack, walk->depth, whole);

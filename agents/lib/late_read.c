@@ -6,20 +6,10 @@
 
 #define LATEST_READ (100 * PT_MILLISECOND) /* a later one says too little about the sample */
 #define HINTS 1021
-#define STAMPS 4093
-#define STAMP_LIFETIME (10 * PT_MILLISECOND)
 
 struct cached_hint {
     uint32_t tid;
     struct pt_thread_hint hint;
-};
-
-struct cached_stamp {
-    uint64_t code;
-    uint64_t method;
-    uint64_t time;
-    uint32_t pid;
-    uint32_t stamp;
 };
 
 struct pt_late_reader {
@@ -27,7 +17,6 @@ struct pt_late_reader {
     GMutex lock;     /* guards vms */
     GHashTable *vms; /* of struct pt_vm_record, by pid */
     struct cached_hint hints[HINTS];
-    struct cached_stamp stamps[STAMPS];
     struct pt_reader_buffers buffers;
     struct pt_raw_stack stack;
 };
@@ -50,7 +39,7 @@ __u64 pt_copy_windows(const struct pt_stack_reader *reader, __u64 head)
     struct iovec theirs[] = {{(void *)head, sizeof word},
                              {(void *)frames->start, frames->size},
                              {(void *)values->start, values->size}};
-    ssize_t size = process_vm_readv(GPOINTER_TO_INT(reader->memory->user), ours, 3, theirs, 3, 0);
+    ssize_t size = process_vm_readv((pid_t)reader->pid, ours, 3, theirs, 3, 0);
 
     return size == (ssize_t)(sizeof word + frames->size + values->size) ? word : 0;
 }
@@ -92,22 +81,6 @@ static bool find_vm(struct pt_late_reader *late, uint32_t pid, struct pt_vm_reco
     return known;
 }
 
-/* A stamp takes several system calls, so it serves for a small part of LATEST_READ. */
-static void stamp_frames(struct pt_late_reader *late, const struct pt_stack_reader *reader,
-                         uint32_t pid)
-{
-    for (uint32_t i = 0; i < late->stack.count; i++) {
-        struct pt_raw_frame *frame = &late->stack.frames[i];
-        struct cached_stamp *known = &late->stamps[(frame->code * 31 + frame->method) % STAMPS];
-
-        if (known->code != frame->code || known->method != frame->method || known->pid != pid ||
-            reader->time > known->time + STAMP_LIFETIME)
-            *known = (struct cached_stamp){frame->code, frame->method, reader->time, pid,
-                                           late->interpreter->stamp_frame(reader, frame)};
-        frame->stamp = known->stamp;
-    }
-}
-
 void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sample,
                   struct pt_agent_outbox *outbox)
 {
@@ -120,13 +93,19 @@ void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sam
         *cached = (struct cached_hint){.tid = sample->tid};
 
     struct pt_memory memory = {read_process, GUINT_TO_POINTER(sample->pid)};
-    struct pt_stack_reader reader = {vm.layout,     vm.address,     sample->sp,   sample->time,
-                                     &cached->hint, &late->buffers, &late->stack, &memory};
+    struct pt_stack_reader reader = {vm.layout,    vm.address,    sample->sp,
+                                     sample->time, &cached->hint, &late->buffers,
+                                     &late->stack, sample->pid,   &memory};
     memset(&late->stack, 0, PT_RAW_STACK_SIZE(0));
     late->stack.tag = PT_RAW_STACK_TAG;
     if (!late->interpreter->read_stack(&reader))
         return;
-    stamp_frames(late, &reader, sample->pid);
+    for (uint32_t i = 0; i < late->stack.count; i++) {
+        struct pt_raw_frame *frame = &late->stack.frames[i];
+        __u32 *stamp = pt_stamp_for(&reader, frame);
+
+        frame->stamp = *stamp = *stamp ?: late->interpreter->stamp_frame(&reader, frame);
+    }
     outbox->post(outbox,
                  &(struct pt_agent_message){sample->time, sample->pid, sample->tid, &late->stack,
                                             .size = PT_RAW_STACK_SIZE(late->stack.count)});

@@ -12,13 +12,18 @@
 #define PT_LARGEST_LAYOUT 512
 #define PT_CACHE_WORDS 512
 
-/* In prof-top the target runs on, so a window needs a margin for what is pushed meanwhile. */
+/* In prof-top the target runs on, so a window needs a margin for what is pushed meanwhile. There a
+ * stamp takes several system calls, so it also serves the samples of the next 10 ms. */
 #ifdef __bpf__
 #define PT_WINDOW_SIZE 12288
+#define PT_STAMPS 64
+#define PT_STAMP_LIFETIME 0
 #define PT_MARGIN(bytes) 0
 #else
 #include "agents/lib/memory.h"
 #define PT_WINDOW_SIZE (128 << 10)
+#define PT_STAMPS 4096
+#define PT_STAMP_LIFETIME 10000000
 #define PT_MARGIN(bytes) (bytes)
 #endif
 
@@ -41,9 +46,18 @@ struct pt_window {
     __u64 words[(PT_WINDOW_SIZE + PT_LARGEST_FETCH) / 8];
 };
 
+struct pt_cached_stamp {
+    __u64 code;
+    __u64 method;
+    __u64 time;
+    __u32 pid;
+    __u32 stamp;
+};
+
 struct pt_reader_buffers {
     struct pt_window frames;
     struct pt_window values;
+    struct pt_cached_stamp stamps[PT_STAMPS];
     __u64 cache[PT_CACHE_WORDS]; /* the interpreter's own, kept from sample to sample */
 };
 
@@ -54,7 +68,8 @@ struct pt_stack_reader {
     __u64 time;
     struct pt_thread_hint *hint;
     struct pt_reader_buffers *buffers;
-    struct pt_raw_stack *stack;     /* starts empty */
+    struct pt_raw_stack *stack; /* starts empty */
+    __u32 pid;
     const struct pt_memory *memory; /* not in BPF */
 };
 
@@ -136,4 +151,17 @@ PT_INLINE bool pt_add_frame(const struct pt_stack_reader *reader, struct pt_raw_
     reader->stack->frames[count] = frame;
     reader->stack->count++;
     return true;
+}
+
+/* Where the stamp for @frame is kept. If that holds 0, the caller reads it and puts it there. */
+PT_INLINE __u32 *pt_stamp_for(const struct pt_stack_reader *reader,
+                              const struct pt_raw_frame *frame)
+{
+    struct pt_cached_stamp *known =
+        &reader->buffers->stamps[(frame->code * 31 + frame->method) / 8 % PT_STAMPS];
+
+    if (known->code != frame->code || known->method != frame->method || known->pid != reader->pid ||
+        reader->time > known->time + PT_STAMP_LIFETIME)
+        *known = (struct pt_cached_stamp){frame->code, frame->method, reader->time, reader->pid, 0};
+    return &known->stamp;
 }

@@ -61,7 +61,7 @@ static void finish(void *self)
 {
     struct ruby_agent *agent = self;
 
-    pt_ruby_start_gate_destroy(agent->gate);
+    g_clear_pointer(&agent->gate, pt_ruby_start_gate_destroy);
     g_hash_table_unref(agent->counted);
     pt_interpreter_finish(agent);
 }

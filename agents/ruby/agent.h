@@ -1,4 +1,4 @@
-/* The agent that shows CRuby's methods, and counts their calls. See docs/ruby.md. */
+/* The agent that shows CRuby's methods, and counts their calls. */
 #pragma once
 
 #include "src/base/agent.h"

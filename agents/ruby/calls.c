@@ -78,14 +78,12 @@ void pt_ruby_calls_attach(struct pt_ruby_vm *vm, bool with_methods)
     }
     host->note(host, true,
                "counting slows each Ruby call by several microseconds, which can be 100 times what "
-               "a small method takes: "
-               "calls are exact, but elapsed includes that cost",
+               "a small method takes: calls are exact, but elapsed includes that cost",
                "for times, profile without --count-calls");
     if (!with_methods) {
         host->note(host, true,
                    "only Ruby's C methods are counted: the probes of the others fire only after a "
-                   "TracePoint is "
-                   "enabled within the program",
+                   "TracePoint is enabled within the program",
                    "launch it with: prof-top --count-calls -- COMMAND");
     }
 }

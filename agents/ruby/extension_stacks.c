@@ -149,16 +149,17 @@ static pt_agent_frame_id frame_of(struct pt_ruby_extension_stacks *stacks,
         return pt_vm_marker(stacks->vm, UNNAMED);
 
     uint32_t line = (uint32_t)site->line;
+    if (g_hash_table_size(method->frames) >= MOST_LINES &&
+        !g_hash_table_contains(method->frames, GUINT_TO_POINTER(line)))
+        line = 0;
+
     pt_agent_frame_id id =
         GPOINTER_TO_UINT(g_hash_table_lookup(method->frames, GUINT_TO_POINTER(line)));
     if (id)
         return id;
-    if (line && g_hash_table_size(method->frames) >= MOST_LINES)
-        line = 0;
-    id = GPOINTER_TO_UINT(g_hash_table_lookup(method->frames, GUINT_TO_POINTER(line)));
-    if (!id && method->label)
-        id = pt_vm_intern(stacks->vm, 0, (struct pt_frame_name){method->label, method->file, line});
-    id = id ?: host->reserve_frame(host, stacks->vm->interpreter->id);
+    id = method->label ? pt_vm_intern(stacks->vm, 0,
+                                      (struct pt_frame_name){method->label, method->file, line})
+                       : host->reserve_frame(host, stacks->vm->interpreter->id);
     g_hash_table_insert(method->frames, GUINT_TO_POINTER(line), GUINT_TO_POINTER(id));
     return id;
 }

@@ -43,8 +43,6 @@ struct pt_ruby_start_gate *pt_ruby_start_gate_create(struct pt_agent_host *host)
 
 void pt_ruby_start_gate_destroy(struct pt_ruby_start_gate *gate)
 {
-    if (!gate)
-        return;
     for (uint32_t i = 0; i < gate->count; i++)
         close(gate->waiting[i].fd);
     close(gate->fd);
