@@ -14,11 +14,23 @@ foreach version : ['1', '2', '3']
   toys += executable('toy' + version, 'toy.c', c_args: toy_args + ('-DVERSION=' + version), kwargs: workload_options)
 endforeach
 
-toy_agent_sources = ['toy_agent.c']
+# A loaded file cannot reach the sanitizers that are linked into prof-top, so it has its own objects.
+toy_agent_sources = files('toy_agent.c', '../../../src/base/error.c', '../../../src/bpf/support.c')
+foreach name : ['capture', 'frame_cache', 'interleave', 'interpreter', 'interpreter_agent', 'late_read', 'memory']
+  toy_agent_sources += files('../../../agents/lib' / name + '.c')
+endforeach
 if have_bpf
   toy_agent_sources += custom_target(input: 'toy_stack.bpf.c', output: 'toy_stack.skel.h', kwargs: bpf_skeleton)
 endif
-toy_agent = shared_module('agent', toy_agent_sources, name_prefix: '', dependencies: agent_lib)
+toy_agent = shared_module(
+  'agent',
+  toy_agent_sources,
+  name_prefix: '',
+  c_args: bpf_args,
+  link_args: '-Wl,--no-undefined',
+  dependencies: [base_needs, libbpf],
+  kwargs: workload_options,
+)
 
 test(
   'agents-lib-interpreter-agent',
