@@ -130,11 +130,15 @@ void pt_profile_merge_rows(struct pt_profile *profile, enum pt_log log, uint32_t
     pt_int_map_clear(&merger.indices);
 
     /* Merging moves a row to its latest time, and rows in order pack better. */
-    G_STATIC_ASSERT(offsetof(struct pt_sample, time) == 0);
-    pt_sort_by_key(merger.rows);
-    rows->folded_rows = merger.rows->len;
-    for (uint32_t i = 0; i < merger.rows->len; i++)
-        pt_log_blocks_append(rows->folded, 0, &g_array_index(merger.rows, struct pt_sample, i));
+    const struct pt_sample *merged = (const struct pt_sample *)merger.rows->data;
+    g_autoptr(GArray) order =
+        g_array_sized_new(false, false, 2 * sizeof(uint64_t), merger.rows->len);
+    for (uint64_t i = 0; i < merger.rows->len; i++)
+        g_array_append_vals(order, (uint64_t[]){merged[i].time, i}, 1);
+    pt_sort_by_key(order);
+    rows->folded_rows = order->len;
+    for (size_t i = 0; i < order->len; i++)
+        pt_log_blocks_append(rows->folded, 0, &merged[g_array_index(order, uint64_t, 2 * i + 1)]);
     g_array_unref(merger.rows);
 }
 
