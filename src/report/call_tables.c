@@ -1,5 +1,5 @@
-#include "src/report/call_tables.h"
-
+/* The part of the page that shows exact calls: for each thread, every function with its callers
+ * and callees. */
 #include <inttypes.h>
 
 #include "src/report/listing.h"

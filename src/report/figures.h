@@ -34,3 +34,7 @@ void pt_function_table_write(struct pt_grid *grid, const struct pt_report *repor
  * row. The caller frees it. */
 char *pt_report_not_sampled(const struct pt_report *report, const struct pt_listing *listing,
                             const char *after_time);
+
+/* Writes how the self value of each listed function spreads over the ranks of a parallel job, or
+ * nothing where the listing covers fewer than two. */
+void pt_ranks_write(const struct pt_report *report, const struct pt_listing *listing);

@@ -2,7 +2,6 @@
 #include "src/profile/waiting.h"
 #include "src/report/figures.h"
 #include "src/report/names.h"
-#include "src/report/ranks.h"
 
 #define HOT_PATHS 5
 #define HOT_PATH_FRAMES 10

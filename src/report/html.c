@@ -1,7 +1,6 @@
 /* The page is the files in page/, around the profile as JSON. page/profile.js reads that. */
 #include <string.h>
 
-#include "src/report/call_tables.h"
 #include "src/report/figures.h"
 #include "src/report/head.h"
 #include "src/report/json.h"

@@ -1,8 +1,7 @@
-#include "src/report/ranks.h"
-
+/* The table of ranks in the flat report. */
 #include <math.h>
 
-#include "src/report/grid.h"
+#include "src/report/figures.h"
 #include "src/report/names.h"
 
 struct member {

@@ -112,19 +112,15 @@ static void draw(struct pt_page *page, struct pt_area area)
     }
 }
 
-static const struct pt_tree *tree_of(const struct pt_page *page)
-{
-    return pt_snapshot_tree(page->snapshot, ((const struct flame_state *)page->state)->inverted);
-}
-
 static void zoom(struct pt_page *page, const struct pt_entry *entry)
 {
-    const struct pt_tree *tree = tree_of(page);
-    uint32_t length = ((struct flame_state *)page->state)->path_length + entry->tree.depth;
+    const struct flame_state *outer = page->state;
+    const struct pt_tree *tree = pt_snapshot_tree(page->snapshot, outer->inverted);
+    uint32_t length = outer->path_length + entry->tree.depth;
     struct flame_state *state =
         pt_screen_push(page->screen, page->view, entry->name, PT_NONE)->state;
 
-    *state = (struct flame_state){tree != page->snapshot->tree, g_new(uint32_t, length), length};
+    *state = (struct flame_state){outer->inverted, g_new(uint32_t, length), length};
     for (uint32_t node = entry->tree.node; length; node = tree->nodes[node].parent)
         state->path[--length] = tree->nodes[node].function;
 }

@@ -92,11 +92,6 @@ static void build(struct pt_page *page)
     }
 }
 
-static const struct pt_tree *tree_of(const struct pt_page *page)
-{
-    return pt_snapshot_tree(page->snapshot, ((const struct tree_state *)page->state)->inverted);
-}
-
 static int level_width(int room)
 {
     return room < ROOM_FOR_WIDE_LEVELS ? 1 : 2;
@@ -193,7 +188,7 @@ static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
     const struct tree_state *state = page->state;
 
     pt_detail_draw_identity(page, entry, y);
-    pt_detail_draw_path(page, tree_of(page), entry->tree.node,
+    pt_detail_draw_path(page, pt_snapshot_tree(page->snapshot, state->inverted), entry->tree.node,
                         state->inverted ? "bottom-up, callee to caller" : "top-down", y + 1);
 }
 
