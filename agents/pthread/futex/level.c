@@ -25,9 +25,11 @@ struct futex_level {
 /* Our copy of one of the kernel's. */
 struct block_site {
     uint32_t place;
-    pt_agent_context_id context; /* what all of its stacks have in common */
+    pt_agent_context_id context; /* its latest stack, or if ambiguous what they have in common */
     struct pt_futex_reason reason;
     uint64_t fingerprint;
+    pt_agent_context_id inner_frames;
+    bool ambiguous; /* equal return addresses gave different stacks, as in an interpreter */
 };
 
 struct futex_thread {
@@ -185,7 +187,7 @@ static struct block_site examine_stack(struct futex_level *level, struct futex_t
                 g_hash_table_contains(level->non_locks, GSIZE_TO_POINTER(context)))) {
         reason = (struct pt_futex_reason){.wait = PT_WAIT_FUTEX};
     }
-    return (struct block_site){block->place, context, reason, block->fingerprint};
+    return (struct block_site){block->place, context, reason, .fingerprint = block->fingerprint};
 }
 
 /* For a block whose callers are new, at a time when no more stacks can be afforded. Another's from
@@ -204,17 +206,26 @@ static void take_block(struct futex_level *level, struct futex_thread *thread,
                        const struct pt_futex_block *block)
 {
     pt_agent_context_id context = level->host->message_context(level->host);
-    struct block_site *site = block->site < PT_FUTEX_SITES ? &thread->sites[block->site] : NULL;
-    bool known = site && site->fingerprint == block->fingerprint;
+    struct block_site *site = &thread->sites[block->fingerprint % PT_FUTEX_SITES];
+    bool known = site->fingerprint == block->fingerprint && block->stack != PT_FUTEX_NO_STACK;
 
-    if (context)
+    if (known && block->stack == PT_FUTEX_NEW_INNER_FRAMES)
+        site->inner_frames = context;
+    if (context && block->stack != PT_FUTEX_NEW_INNER_FRAMES)
         thread->site = examine_stack(level, thread, block, context);
+    else if (known && block->stack == PT_FUTEX_SAME_STACK)
+        thread->site = *site;
+    else if (known)
+        thread->site = (struct block_site){.context = site->inner_frames, .reason = site->reason};
     else
-        thread->site = known ? *site : stackless_site(thread, block);
-    if (context && known)
-        thread->site.context = level->host->either_context(level->host, site->context, context);
-    if (context && site)
+        thread->site = stackless_site(thread, block);
+    if (block->stack == PT_FUTEX_NEW_STACK) {
+        thread->site.ambiguous =
+            known && (site->ambiguous || (block->same_callers && site->context != context));
+        if (thread->site.ambiguous)
+            thread->site.context = level->host->either_context(level->host, site->context, context);
         *site = thread->site;
+    }
     thread->blocked_in = context;
     thread->call = block->call;
     thread->holder = block->header.other_tid;

@@ -6,7 +6,6 @@
 #include "agents/pthread/mutex.h"
 
 #define PT_FUTEX_SITES 16
-#define PT_FUTEX_NO_SITE 0xff
 #define PT_FUTEX_REGISTERS 33
 #define PT_FUTEX_MAX_STACK (64 << 10)
 
@@ -33,12 +32,23 @@ struct pt_futex_call {
     __s32 number; /* of the system call, or -1 outside one */
 };
 
+/* What is known of a block's stack. The last three come with its bytes. */
+enum pt_futex_stack {
+    PT_FUTEX_NO_STACK,
+    PT_FUTEX_SAME_STACK,        /* as its site's latest */
+    PT_FUTEX_SAME_INNER_FRAMES, /* as were last sent for its site */
+    PT_FUTEX_NEW_STACK,         /* becomes its site's latest */
+    PT_FUTEX_NEW_INNER_FRAMES,  /* up to where it differs from its site's latest */
+    PT_FUTEX_EXTRA_STACK,       /* changes no site */
+};
+
 struct pt_futex_block {
     struct pt_futex_header header;
     struct pt_futex_call call;
-    __u32 place;       /* a hash of the instruction and the stack pointer */
-    __u32 site;        /* which of the thread's sites has, or hereby gets, the stack; or none */
-    __u64 fingerprint; /* of that site */
+    __u32 place; /* a hash of the instruction and the stack pointer */
+    __u16 stack;
+    __u16 same_callers; /* it has the return addresses of its site's previous stack */
+    __u64 fingerprint;  /* of its site, whose index is this modulo PT_FUTEX_SITES */
 };
 
 /* A block whose stack was taken. The stack's bytes follow it. */
@@ -50,10 +60,12 @@ struct pt_futex_capture {
     __u64 stack_size;
 };
 
-/* A place at which a thread blocks, together with the callers that lead there. */
+/* A place at which a thread blocks, together with its nearest callers. */
 struct pt_futex_site {
     __u64 fingerprint;
-    __u64 refilled_at; /* when its allowance of stacks will be whole again */
+    __u64 refilled_at;   /* when its allowance of stacks will be whole again */
+    __u32 inner_size;    /* bytes of the inner frames that were sent since its latest stack */
+    __u32 may_add_stack; /* no extra one has been sent since then */
 };
 
 /* The kernel's state of a followed thread. It starts as zeros. */

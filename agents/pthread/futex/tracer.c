@@ -13,6 +13,7 @@
 #include "waits.skel.h"
 
 #define PURPOSE "waiting"
+#define SITES_PER_CPU 512
 #define RING_PER_CPU (512 << 10)
 #define SMALLEST_RING (4 << 20)
 #define LARGEST_RING (32 << 20)
@@ -174,6 +175,7 @@ static struct pt_error *load(struct pt_futex_tracer *tracer, bool launching, boo
     while (ring_size < LARGEST_RING && ring_size / RING_PER_CPU < cpus)
         ring_size *= 2;
     bpf_map__set_max_entries(program->maps.scratches, cpus);
+    bpf_map__set_max_entries(program->maps.site_returns, SITES_PER_CPU * cpus);
     bpf_map__set_max_entries(program->maps.records, ring_size);
     bpf_program__set_autoload(program->progs.on_exec, launching);
     bpf_program__set_autoload(program->progs.on_fork, follow_children);

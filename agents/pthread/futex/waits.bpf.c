@@ -9,11 +9,8 @@
 
 #include <linux/futex.h>
 
+#include "agents/pthread/futex/callers.bpf.h"
 #include "agents/pthread/futex/registers.bpf.h"
-
-#define PAGE 4096
-#define TOP_WORDS 64
-#define LIBRARIES_SPAN (64 << 20)
 
 /* A stack uses up this many nanoseconds of an allowance, which can be overdrawn by the credit.
  * New sites get all of the CPU's credit, known ones half, and preemptions a quarter. */
@@ -25,8 +22,7 @@
 struct cpu_scratch {
     __u64 refilled_at;
     struct pt_user_registers registers;
-    struct pt_futex_capture capture;
-    __u64 stack[(PT_FUTEX_MAX_STACK + PAGE) / 8];
+    struct stack_copy copy;
 };
 
 struct {
@@ -56,12 +52,6 @@ __u64 dropped;
 
 static const struct pt_futex_thread new_thread;
 static struct pt_futex_capture found; /* too large for a BPF stack */
-
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15ull;
-    return hash ^ hash >> 32;
-}
 
 static __always_inline struct pt_futex_thread *followed(__u32 tid)
 {
@@ -113,44 +103,15 @@ static __always_inline void describe(struct pt_futex_block *block, struct pt_fut
     }
 }
 
-/* All ones or all zeros. A branch for each word would take the verifier a tenth of a second. */
-static __always_inline __u64 all_if_below(__u64 value, __u64 limit)
-{
-    __s64 sign = (value - limit) & ~value;
-
-    barrier_var(sign);
-    return sign >> 63;
-}
-
-/* Tells callers apart without unwinding, by the nearest words that may be return addresses: those
- * in the program, and those in the libraries that were loaded before libc. */
-static __always_inline __u64 fingerprint_of(struct cpu_scratch *scratch, struct task_struct *task)
-{
-    __u64 pc = scratch->registers.pc;
-    __u64 program = task->mm->start_code;
-    __u64 program_span = task->mm->end_code - program;
-    __u64 libraries_span = pc - program < program_span ? 0 : LIBRARIES_SPAN;
-    __u64 hash = mix(scratch->capture.block.place, scratch->capture.block.call.number);
-
-    bpf_probe_read_user(scratch->stack, TOP_WORDS * 8, (void *)scratch->registers.sp);
-    for (int i = 0; i < TOP_WORDS; i++) {
-        __u64 word = scratch->stack[i];
-
-        hash = hash * 33 + (word & (all_if_below(word - program, program_span) |
-                                    all_if_below(word - pc, libraries_span)));
-    }
-    return mix(hash, 0);
-}
-
 /* Returns how much was copied. A page that was never touched reads as zeros, and matters only if
- * nothing follows it. Not being static, it is verified once rather than on every path. */
+ * nothing follows it. */
 __noinline __u64 copy_stack(__u64 sp, __u64 size)
 {
     struct cpu_scratch *scratch = own_scratch();
     __u64 first = PAGE - (sp & (PAGE - 1));
     __u64 copied = first;
 
-    if (!scratch || bpf_probe_read_user(scratch->stack, first, (void *)sp))
+    if (!scratch || bpf_probe_read_user(scratch->copy.words, first, (void *)sp))
         return 0;
     for (__u64 page = 0; page < PT_FUTEX_MAX_STACK / PAGE; page++) {
         __u64 offset = first + page * PAGE;
@@ -158,7 +119,7 @@ __noinline __u64 copy_stack(__u64 sp, __u64 size)
         barrier_var(offset); /* Linux 6.1 loses its bounds if it is added in parts */
         if (offset >= size)
             break;
-        if (!bpf_probe_read_user((void *)scratch->stack + offset, PAGE, (void *)sp + offset))
+        if (!bpf_probe_read_user((void *)scratch->copy.words + offset, PAGE, (void *)sp + offset))
             copied = offset + PAGE;
     }
     return copied < size ? copied : size;
@@ -187,52 +148,82 @@ static __always_inline void spend(__u64 *refilled_at, __u64 now, __u64 cost)
 /* Half of the ring is kept for the short records. */
 static __always_inline bool can_afford_stack(const struct cpu_scratch *scratch, __u64 credit)
 {
-    return scratch->refilled_at <= scratch->capture.block.header.time + credit &&
+    return scratch->refilled_at <= scratch->copy.capture.block.header.time + credit &&
            bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < ring_size / 2;
 }
 
-static __always_inline bool send_with_stack(struct cpu_scratch *scratch, struct task_struct *task)
+static __always_inline bool send_with_stack(struct cpu_scratch *scratch, struct task_struct *task,
+                                            __u64 limit)
 {
-    struct pt_futex_capture *capture = &scratch->capture;
+    struct pt_futex_capture *capture = &scratch->copy.capture;
     __u64 sp = scratch->registers.sp;
-    __u64 size = copy_stack(sp, stack_size_of(task, sp));
+    __u64 size = stack_size_of(task, sp);
 
+    size = copy_stack(sp, size < limit ? size : limit);
     barrier_var(size); /* or the compiler drops the check that the verifier needs */
     if (size > PT_FUTEX_MAX_STACK)
         return false;
     copy_registers(capture, &scratch->registers);
     capture->stack_start = sp;
-    capture->stack_size = size;
+    capture->stack_size = scratch->copy.size = size;
     spend(&scratch->refilled_at, capture->block.header.time, CPU_COST * (1 + size / (16 << 10)));
     return send(capture, sizeof(*capture) + size);
+}
+
+/* Whether the block's stack, or the inner part of it, is sent; and how the record is to be read. */
+static __always_inline enum pt_futex_stack choose_stack(const struct cpu_scratch *scratch,
+                                                        const struct pt_futex_site *site,
+                                                        bool known, __u32 same_size)
+{
+    bool due = !known || site->refilled_at <= scratch->copy.capture.block.header.time + SITE_CREDIT;
+
+    if (due && can_afford_stack(scratch, known ? CPU_CREDIT / 2 : CPU_CREDIT))
+        return PT_FUTEX_NEW_STACK;
+    if (!known)
+        return PT_FUTEX_NO_STACK;
+    if (same_size == WHOLE_STACK)
+        return PT_FUTEX_SAME_STACK;
+    if (site->may_add_stack && can_afford_stack(scratch, CPU_CREDIT / 2))
+        return PT_FUTEX_EXTRA_STACK;
+    if (same_size >= site->inner_size)
+        return PT_FUTEX_SAME_INNER_FRAMES;
+    return can_afford_stack(scratch, CPU_CREDIT) ? PT_FUTEX_NEW_INNER_FRAMES : PT_FUTEX_NO_STACK;
 }
 
 static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_futex_thread *thread,
                                        struct task_struct *task)
 {
-    struct pt_futex_block *block = &scratch->capture.block;
-    __u64 fingerprint = fingerprint_of(scratch, task);
-    __u64 index = fingerprint % PT_FUTEX_SITES;
-    struct pt_futex_site *site = &thread->sites[index];
-    __u64 summary = mix(mix(fingerprint, block->call.address), block->header.other_tid);
+    struct pt_futex_block *block = &scratch->copy.capture.block;
+    __u64 fingerprint = fingerprint_of(&scratch->copy, task, &scratch->registers,
+                                       mix(block->place, block->call.number));
+    struct pt_futex_site *site = &thread->sites[fingerprint % PT_FUTEX_SITES];
     bool known = site->fingerprint == fingerprint;
-    bool due = !known || site->refilled_at <= block->header.time + SITE_CREDIT;
+    __u64 key = mix(fingerprint, block->header.tid);
+    __u32 same_size = known ? compare_callers(scratch->registers.sp, key) : 0;
+    enum pt_futex_stack stack = choose_stack(scratch, site, known, same_size);
+    __u64 summary = mix(mix(fingerprint, block->call.address), block->header.other_tid);
 
-    block->site = index;
     block->fingerprint = fingerprint;
-    if (due && can_afford_stack(scratch, known ? CPU_CREDIT / 2 : CPU_CREDIT)) {
-        if (!send_with_stack(scratch, task))
-            return;
-        if (!known)
-            *site = (struct pt_futex_site){fingerprint};
+    block->stack = stack;
+    block->same_callers = same_size == WHOLE_STACK;
+    if (stack < PT_FUTEX_NEW_STACK
+            ? summary + stack != thread->last_sent && !send(block, sizeof(*block))
+            : !send_with_stack(scratch, task,
+                               stack == PT_FUTEX_NEW_INNER_FRAMES ? same_size : WHOLE_STACK))
+        return;
+    if (stack == PT_FUTEX_NEW_STACK) {
+        *site =
+            (struct pt_futex_site){fingerprint, known ? site->refilled_at : 0, WHOLE_STACK, true};
         spend(&site->refilled_at, block->header.time, SITE_COST);
-    } else if (summary != thread->last_sent) {
-        if (!known)
-            block->site = PT_FUTEX_NO_SITE;
-        if (!send(block, sizeof(*block)))
-            return;
+        remember_callers(&scratch->copy, key);
+        stack = PT_FUTEX_SAME_STACK;
+    } else if (stack == PT_FUTEX_NEW_INNER_FRAMES) {
+        site->inner_size = same_size;
+        stack = PT_FUTEX_SAME_INNER_FRAMES;
+    } else if (stack == PT_FUTEX_EXTRA_STACK) {
+        site->may_add_stack = false;
     }
-    thread->last_sent = summary;
+    thread->last_sent = summary + stack;
 }
 
 SEC("tp_btf/sched_switch")
@@ -253,17 +244,17 @@ int on_switch(__u64 *arguments)
     if (!scratch || !read_registers(task, &scratch->registers))
         return 0;
 
-    struct pt_futex_header *header = &scratch->capture.block.header;
+    struct pt_futex_header *header = &scratch->copy.capture.block.header;
     *header = (struct pt_futex_header){bpf_ktime_get_ns(), .tid = tid, .kind = PT_FUTEX_BLOCK};
     /* A holder that loses its CPU keeps the others waiting, and no sample shows it. */
     if (preempted) {
         header->kind = PT_FUTEX_PREEMPT;
         header->pid = pt_task_pid(task);
         if (can_afford_stack(scratch, CPU_CREDIT / 4))
-            send_with_stack(scratch, task);
+            send_with_stack(scratch, task, WHOLE_STACK);
         return 0;
     }
-    describe(&scratch->capture.block, thread, task, &scratch->registers);
+    describe(&scratch->copy.capture.block, thread, task, &scratch->registers);
     if (thread->asleep_on)
         bpf_probe_read_user(&header->other_tid, sizeof(header->other_tid),
                             (void *)thread->asleep_on + PT_MUTEX_OWNER_OFFSET);
@@ -370,7 +361,7 @@ int find_blocked(struct bpf_iter__task *context)
         return 0;
 
     found.block.header = (struct pt_futex_header){.tid = tid, .kind = PT_FUTEX_FOUND};
-    found.block.site = PT_FUTEX_NO_SITE;
+    found.block.stack = PT_FUTEX_EXTRA_STACK;
     describe(&found.block, thread, task, &registers);
     copy_registers(&found, &registers);
     found.stack_start = registers.sp;

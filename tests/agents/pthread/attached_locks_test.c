@@ -100,11 +100,25 @@ TEST(rare_waits_keep_their_stack_in_a_flood_of_switches)
     const char *off_cpu = folded_of(RECORDING, "off-cpu");
 
     /* It also measures its time on the run queue, so the lower bound is what its partner slept. */
-    CHECK(folded_sum(off_cpu, ";flood;seldom;") <= seldom);
-    CHECK_THAT(folded_sum(off_cpu, ";flood;seldom;") >= 0.9 * folded_sum(off_cpu, ";answer;usleep"),
-               "%s", off_cpu);
+    CHECK(folded_sum(off_cpu, ";seldom;") <= seldom);
+    CHECK_THAT(folded_sum(off_cpu, ";seldom;") >= 0.9 * folded_sum(off_cpu, ";answer;usleep"), "%s",
+               off_cpu);
     CHECK(folded_sum(off_cpu, ";answer;usleep") >= 0.9 * 30 * 5e6);
     CHECK_EQUAL(folded_sum(folded_of(RECORDING, "lock-wait"), ""), 0);
+}
+
+TEST(a_rare_caller_far_up_the_stack_is_not_taken_for_the_usual_one)
+{
+    const char *output = record_workload(WAITS("deep-flood"));
+    const char *off_cpu = folded_of(RECORDING, "off-cpu");
+    double often = folded_sum(off_cpu, ";often_far_up;wait_far_down;");
+    double seldom = folded_sum(off_cpu, ";seldom_far_up;wait_far_down;");
+
+    CHECK_THAT(often <= measured(output, "often"), "%s%s", output, off_cpu);
+    CHECK_THAT(seldom <= measured(output, "seldom"), "%s%s", output, off_cpu);
+    /* The rest has the frames that both share, and is marked as truncated. */
+    CHECK_THAT(seldom >= 0.5 * folded_sum(off_cpu, ";answer;usleep"), "%s", off_cpu);
+    CHECK_THAT(often > 0 && !strstr(off_cpu, "[unknown callers]"), "%s", off_cpu);
 }
 
 static void check_told_apart(const char *output)
@@ -119,8 +133,7 @@ static void check_told_apart(const char *output)
 TEST(a_block_without_a_stack_takes_no_other_callers)
 {
     check_told_apart(record_workload(WAITS("alike")));
-    CHECK(folded_sum(folded_of(RECORDING, "off-cpu"), ";alike;.unknown callers.;wait_at_depth") >
-          0);
+    CHECK(folded_sum(folded_of(RECORDING, "off-cpu"), ".truncated.;wait_at_depth") > 0);
     check_told_apart(prof_top_output(ARGV("record", "-o", RECORDING, "--agent", "pthread", "--",
                                           built("tests/agents/pthread/waits"), "alike")));
 }

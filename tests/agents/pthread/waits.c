@@ -106,7 +106,8 @@ static FRAME void *answer(void *unused)
 }
 
 /* Switches as fast as it can. */
-static FRAME void flood(void)
+static inline __attribute__((always_inline)) void flood_from(void (*usual)(void),
+                                                             void (*rare)(void))
 {
     await_go();
 
@@ -114,12 +115,19 @@ static FRAME void flood(void)
     for (int exchange = 0; exchange < EXCHANGES; exchange++) {
         sem_post(&there);
         if (is_slow(exchange))
-            seldom();
+            rare();
         else
-            often();
+            usual();
     }
     pthread_join(partner, NULL);
     tell("seldom", seldom_time);
+    tell("often", often_time);
+}
+
+static FRAME void flood(void)
+{
+    flood_from(often, seldom);
+    NO_TAIL_CALL();
 }
 
 /* Its frame hides its callers from a look at the top of the stack. */
@@ -164,6 +172,32 @@ static FRAME void alike(void)
     }
     pthread_join(partner, NULL);
     tell("hasty", often_time);
+}
+
+/* Another such frame, so that the callers differ several pages from the top. */
+static FRAME void wait_far_down(void)
+{
+    volatile char room[20000];
+
+    room[0] = 0;
+    wait_at_depth();
+    room[1] = room[0];
+}
+
+static FRAME void often_far_up(void)
+{
+    TIMED(often_time, wait_far_down());
+}
+
+static FRAME void seldom_far_up(void)
+{
+    TIMED(seldom_time, wait_far_down());
+}
+
+static FRAME void deep_flood(void)
+{
+    flood_from(often_far_up, seldom_far_up);
+    NO_TAIL_CALL();
 }
 
 static struct contest {
@@ -262,8 +296,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {
-        {"stuck", stuck}, {"flood", flood}, {"alike", alike}, {"brief", brief}, {"forked", forked}};
+    } scenes[] = {{"stuck", stuck}, {"flood", flood}, {"deep-flood", deep_flood},
+                  {"alike", alike}, {"brief", brief}, {"forked", forked}};
 
     contest = shared_memory(sizeof(*contest));
     sem_init(&there, 0, 0);
