@@ -204,10 +204,22 @@ void pt_blame_estimate_wait(struct pt_estimated_thread *thread, const struct pt_
     thread->progress = ASLEEP;
 }
 
-static bool has_waited_during_hold(const struct pt_estimated_thread *thread,
-                                   const struct estimated_lock *lock)
+/* A waker cannot have held the lock while it waited for it. If it had been woken, the lock was in
+ * transit until it ran. Otherwise a wake was missed, and who held the lock is not known. */
+static void end_hold_by_wake(struct estimated_lock *lock, uint32_t tid)
 {
-    return thread && thread->left_address == lock->address && thread->left_at > lock->held_since;
+    const struct pt_estimated_thread *waker = find_thread(lock->estimate, tid);
+    bool waited =
+        waker && waker->left_address == lock->address && waker->left_at > lock->held_since;
+
+    if (waited && waker->progress == WOKEN) {
+        double part = (double)(lock->changed_at - waker->left_at) /
+                      (double)(lock->changed_at - lock->held_since);
+
+        lock->waited = (uint64_t)((double)lock->waited * part);
+        lock->held_since = waker->left_at;
+    }
+    end_hold(lock, waited && waker->progress != WOKEN ? 0 : tid);
 }
 
 void pt_blame_estimate_wake(struct pt_estimated_thread *thread, uint32_t waker, uint64_t time)
@@ -218,8 +230,7 @@ void pt_blame_estimate_wake(struct pt_estimated_thread *thread, uint32_t waker, 
         return;
     advance(lock, time);
     if (lock->held_since)
-        end_hold(lock,
-                 has_waited_during_hold(find_thread(thread->estimate, waker), lock) ? 0 : waker);
+        end_hold_by_wake(lock, waker);
     lock->holder = 0;
     lock->sleepers--;
     thread->progress = WOKEN;

@@ -1,4 +1,5 @@
 /* The rules of blame, driven as by the agent of any runtime. */
+#include "agents/lib/locks/blame_estimate.h"
 #include "agents/lib/locks/blame_exact.h"
 #include "agents/lib/locks/blame_weights.h"
 #include "src/base/clock.h"
@@ -173,6 +174,7 @@ TEST(a_timed_hold_is_shared_among_running_being_preempted_and_sleeping)
     struct pt_lock_metrics metrics;
     uint64_t time = PT_SECOND;
 
+    memset(blamed, 0, sizeof(blamed));
     g_random_set_seed(1);
     pt_lock_metrics_init(&metrics, &stand_in);
 
@@ -199,4 +201,35 @@ TEST(a_timed_hold_is_shared_among_running_being_preempted_and_sleeping)
     CHECK_NEAR(blamed[PREEMPTED], 200, 1);
     CHECK_NEAR(blamed[RELEASING], 100, 15);
     CHECK_NEAR(blamed[EARLIER] + blamed[UNKNOWN_HOLDER], 0, 15);
+}
+
+TEST(a_woken_holder_is_blamed_although_another_blocked_before_it_ran)
+{
+    struct pt_agent_process process = {.pid = 1};
+    struct pt_agent_thread handles[] = {{.tid = 1, .process = &process},
+                                        {.tid = 2, .process = &process}};
+    struct pt_blame_estimate *estimate = pt_blame_estimate_create(&stand_in);
+    struct pt_estimated_thread *reader = pt_blame_estimate_add_thread(estimate, &handles[0]);
+    struct pt_estimated_thread *writer = pt_blame_estimate_add_thread(estimate, &handles[1]);
+    const struct pt_lock_wait wait = {.address = 8};
+    uint64_t time = PT_SECOND;
+
+    memset(blamed, 0, sizeof(blamed));
+    pt_blame_estimate_block(reader, WAITING, time);
+    pt_blame_estimate_wait(reader, &wait, time);
+    pt_blame_estimate_wake(reader, handles[1].tid, time);
+    pt_blame_estimate_block(writer, WAITING, time);
+    pt_blame_estimate_wait(writer, &wait, time);
+    pt_blame_estimate_run(reader, time += 2 * PT_MILLISECOND);
+    pt_blame_estimate_block(reader, RELEASING, time);
+    pt_blame_estimate_run(reader, time += 20 * PT_MILLISECOND);
+    pt_blame_estimate_wake(writer, handles[0].tid, time);
+    pt_blame_estimate_run(writer, time);
+    pt_blame_estimate_flush(estimate, time, true);
+    pt_blame_estimate_remove_thread(reader);
+    pt_blame_estimate_remove_thread(writer);
+    pt_blame_estimate_destroy(estimate);
+
+    CHECK_NEAR(blamed[RELEASING], 2 + 2 + 20, 0.3);
+    CHECK_EQUAL(blamed[UNKNOWN_HOLDER], 0);
 }
