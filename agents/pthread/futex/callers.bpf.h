@@ -7,8 +7,10 @@
 
 #define PAGE 4096
 #define TOP_WORDS 64
+#define READ_AHEAD 512
 #define STACK_WORDS (PT_FUTEX_MAX_STACK / 8)
 #define LIBRARIES_SPAN (64 << 20)
+#define LIBC_BELOW (512 << 10) /* the least of glibc that lies below its waiting functions */
 #define MOST_RETURNS 128
 #define WHOLE_STACK PT_FUTEX_MAX_STACK
 
@@ -20,8 +22,9 @@ struct return_addresses {
 };
 
 struct stack_copy {
-    __u64 sp, pc, size;
-    __u64 program, program_span, libraries_span;
+    __u64 sp, pc;
+    __u64 size; /* in bytes, of the words that have been read */
+    __u64 program, program_end, libraries_end;
     struct return_addresses returns;
     struct pt_futex_capture capture; /* with the words, it is one record */
     __u64 words[STACK_WORDS + PAGE / 8];
@@ -44,20 +47,15 @@ static __always_inline __u32 pack(__u64 word, __u32 index)
     return mix(0, word) * STACK_WORDS + index;
 }
 
-/* All ones or all zeros. A branch for each word would take the verifier a tenth of a second. */
-static __always_inline __u64 all_if_below(__u64 value, __u64 limit)
+/* All ones for an address in the program, or in a library that was loaded before libc; else zeros.
+ * A branch for each word would take the verifier a tenth of a second. */
+static __always_inline __u64 all_if_code(const struct stack_copy *copy, __u64 word)
 {
-    __s64 sign = (value - limit) & ~value;
+    __s64 sign = ((word - copy->program) ^ (word - copy->program_end)) |
+                 ((word - copy->pc) ^ (word - copy->libraries_end));
 
     barrier_var(sign);
     return sign >> 63;
-}
-
-/* All ones for an address in the program, or in a library that was loaded before libc. */
-static __always_inline __u64 all_if_code(const struct stack_copy *copy, __u64 word)
-{
-    return all_if_below(word - copy->program, copy->program_span) |
-           all_if_below(word - copy->pc, copy->libraries_span);
 }
 
 /* Adds the nearest callers to @hash. It comes before the other functions. */
@@ -66,9 +64,12 @@ static __always_inline __u64 fingerprint_of(struct stack_copy *copy, struct task
 {
     copy->sp = registers->sp;
     copy->pc = registers->pc;
+    copy->size = TOP_WORDS * 8;
     copy->program = task->mm->start_code;
-    copy->program_span = task->mm->end_code - copy->program;
-    copy->libraries_span = copy->pc - copy->program < copy->program_span ? 0 : LIBRARIES_SPAN;
+    copy->program_end = task->mm->end_code;
+    copy->libraries_end = copy->pc;
+    if (copy->pc - copy->program >= copy->program_end - copy->program)
+        copy->libraries_end += LIBRARIES_SPAN;
     bpf_probe_read_user(copy->words, TOP_WORDS * 8, (void *)copy->sp);
     for (int i = 0; i < TOP_WORDS; i++)
         hash = hash * 33 + (copy->words[i] & all_if_code(copy, copy->words[i]));
@@ -83,13 +84,16 @@ __noinline int note_word(struct stack_copy *copy, __u64 index)
         return 0;
 
     __u64 word = copy->words[index], count = copy->returns.count;
-    bool below_libc = copy->pc - word < copy->libraries_span && word - copy->sp >= WHOLE_STACK;
+    bool in_stack = word - copy->sp + WHOLE_STACK < 2 * WHOLE_STACK;
+    bool below_libc = copy->pc - LIBC_BELOW - word < copy->libraries_end - copy->pc && !in_stack;
     if (all_if_code(copy, word) ? index < TOP_WORDS : !below_libc)
         return 0;
-    if (count < MOST_RETURNS)
-        copy->returns.words[count] = pack(word, index), copy->returns.count++;
-    else
+    if (count < MOST_RETURNS) {
+        copy->returns.words[count] = pack(word, index);
+        copy->returns.count++;
+    } else {
         copy->returns.covered = copy->size = index * 8;
+    }
     return 0;
 }
 
@@ -112,8 +116,24 @@ __noinline int remember_callers(struct stack_copy *copy, __u64 key)
     return bpf_map_update_elem(&site_returns, &key, &copy->returns, BPF_ANY);
 }
 
-/* How many bytes of the stack at @sp have the callers that were kept under @key; or WHOLE_STACK. */
-__noinline __u32 compare_callers(__u64 sp, __u64 key)
+/* Each read of the target is dear, and return addresses come in clusters. So it reads ahead. */
+__noinline __u64 read_word(struct stack_copy *copy, __u64 index)
+{
+    if (!copy || index >= STACK_WORDS)
+        return 0;
+    if (index * 8 >= copy->size) {
+        void *address = (void *)copy->sp + index * 8;
+        __u64 length = PAGE - ((__u64)address & (PAGE - 1));
+
+        length = length < READ_AHEAD ? length : READ_AHEAD;
+        bpf_probe_read_user(&copy->words[index], length, address);
+        copy->size = index * 8 + length;
+    }
+    return copy->words[index];
+}
+
+/* How many bytes of the stack have the callers that were kept under @key; or WHOLE_STACK. */
+__noinline __u32 compare_callers(struct stack_copy *copy, __u64 key)
 {
     const struct return_addresses *returns = bpf_map_lookup_elem(&site_returns, &key);
 
@@ -121,10 +141,8 @@ __noinline __u32 compare_callers(__u64 sp, __u64 key)
         return 0;
     for (__u32 i = 0; i < MOST_RETURNS && i < returns->count; i++) {
         __u32 index = returns->words[i] % STACK_WORDS;
-        __u64 word;
 
-        bpf_probe_read_user(&word, sizeof(word), (void *)sp + index * 8ull);
-        if (pack(word, index) != returns->words[i])
+        if (pack(read_word(copy, index), index) != returns->words[i])
             return index * 8;
     }
     return returns->covered;

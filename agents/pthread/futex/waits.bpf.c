@@ -13,7 +13,7 @@
 #include "agents/pthread/futex/registers.bpf.h"
 
 /* A stack uses up this many nanoseconds of an allowance, which can be overdrawn by the credit.
- * New sites get all of the CPU's credit, known ones half, and preemptions a quarter. */
+ * New sites get all of the CPU's credit, known ones half, and the rest a quarter. */
 #define SITE_COST 10000000ull
 #define SITE_CREDIT (20 * SITE_COST)
 #define CPU_COST 1000000ull
@@ -183,7 +183,7 @@ static __always_inline enum pt_futex_stack choose_stack(const struct cpu_scratch
         return PT_FUTEX_NO_STACK;
     if (same_size == WHOLE_STACK)
         return PT_FUTEX_SAME_STACK;
-    if (site->may_add_stack && can_afford_stack(scratch, CPU_CREDIT / 2))
+    if (site->may_add_stack && can_afford_stack(scratch, CPU_CREDIT / 4))
         return PT_FUTEX_EXTRA_STACK;
     if (same_size >= site->inner_size)
         return PT_FUTEX_SAME_INNER_FRAMES;
@@ -199,7 +199,7 @@ static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_fu
     struct pt_futex_site *site = &thread->sites[fingerprint % PT_FUTEX_SITES];
     bool known = site->fingerprint == fingerprint;
     __u64 key = mix(fingerprint, block->header.tid);
-    __u32 same_size = known ? compare_callers(scratch->registers.sp, key) : 0;
+    __u32 same_size = known ? compare_callers(&scratch->copy, key) : 0;
     enum pt_futex_stack stack = choose_stack(scratch, site, known, same_size);
     __u64 summary = mix(mix(fingerprint, block->call.address), block->header.other_tid);
 
