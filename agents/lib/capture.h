@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "agents/lib/late_read.h"
-#include "src/bpf/support.h"
+#include "src/bpf/loader.h"
 
 struct pt_capture {
     struct pt_agent_host *host;

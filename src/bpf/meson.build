@@ -29,7 +29,7 @@ if have_bpf
 endif
 
 bpf = declare_dependency(
-  link_with: static_library('bpf_support', 'support.c', c_args: bpf_args, dependencies: bpf_needs),
+  link_with: static_library('bpf_loader', 'loader.c', c_args: bpf_args, dependencies: bpf_needs),
   compile_args: bpf_args,
   dependencies: bpf_needs,
 )

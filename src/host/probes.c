@@ -1,6 +1,6 @@
 #include "src/host/probes.h"
 
-#include "src/bpf/support.h"
+#include "src/bpf/loader.h"
 
 #ifdef PT_HAVE_BPF
 #include <errno.h>

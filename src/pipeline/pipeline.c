@@ -5,7 +5,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/thread.h"
-#include "src/bpf/support.h"
+#include "src/bpf/loader.h"
 #include "src/jitcode/table.h"
 #include "src/pipeline/overload.h"
 #include "src/pipeline/queue.h"

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
-#include "src/bpf/support.h"
+#include "src/bpf/loader.h"
 #include "waits.skel.h"
 
 #define PURPOSE "waiting"

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "counters/events/attr.h"
-#include "src/bpf/support.h"
+#include "src/bpf/loader.h"
 #include "src/os/kernel_version.h"
 
 #ifdef PT_HAVE_BPF

@@ -15,7 +15,7 @@ foreach version : ['1', '2', '3']
 endforeach
 
 # A loaded file cannot reach the sanitizers that are linked into prof-top, so it has its own objects.
-toy_agent_sources = files('toy_agent.c', '../../../src/base/error.c', '../../../src/bpf/support.c')
+toy_agent_sources = files('toy_agent.c', '../../../src/base/error.c', '../../../src/bpf/loader.c')
 foreach name : ['capture', 'frame_cache', 'interleave', 'interpreter', 'interpreter_agent', 'late_read', 'memory']
   toy_agent_sources += files('../../../agents/lib' / name + '.c')
 endforeach

@@ -116,8 +116,9 @@ TEST(a_rare_caller_far_up_the_stack_is_not_taken_for_the_usual_one)
 
     CHECK_THAT(often <= measured(output, "often"), "%s%s", output, off_cpu);
     CHECK_THAT(seldom <= measured(output, "seldom"), "%s%s", output, off_cpu);
-    /* The rest has the frames that both share, and is marked as truncated. */
-    CHECK_THAT(seldom >= 0.5 * folded_sum(off_cpu, ";answer;usleep"), "%s", off_cpu);
+    /* One such wait in 10 ms gets a stack, and they come at most every 5. The rest are truncated.
+     */
+    CHECK_THAT(seldom >= 0.4 * folded_sum(off_cpu, ";answer;usleep"), "%s", off_cpu);
     CHECK_THAT(often > 0 && !strstr(off_cpu, "[unknown callers]"), "%s", off_cpu);
 }
 

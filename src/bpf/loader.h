@@ -1,4 +1,4 @@
-/* What every user of a BPF program needs. PT_HAVE_BPF says whether the build has such programs. */
+/* Loads BPF programs and explains refusals. PT_HAVE_BPF says whether the build has any. */
 #pragma once
 
 #include <errno.h>
@@ -24,5 +24,5 @@ struct pt_error *pt_bpf_probe(void);
 /* Why the program for @purpose, such as "futex activity", failed to load or attach. */
 struct pt_error *pt_bpf_explain(int os_errno, const char *purpose);
 
-/* For a program's rodata->pt_pid_namespace, to be set between opening and loading it. */
+/* The inode of our PID namespace, or 0 if that is the first. */
 uint32_t pt_bpf_pid_namespace(void);

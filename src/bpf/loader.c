@@ -1,4 +1,4 @@
-#include "src/bpf/support.h"
+#include "src/bpf/loader.h"
 
 #include <errno.h>
 #include <sys/stat.h>
