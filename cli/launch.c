@@ -6,13 +6,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/capture.h"
+#include "cli/output_capture.h"
 
 struct pt_launch {
     char *const *argv;
     pid_t pid;
     int gate; /* a byte goes in to release it; errno comes back if exec fails, else the end */
-    struct pt_capture *capture; /* or NULL */
+    struct pt_output_capture *capture; /* or NULL */
 };
 
 static G_NORETURN void run_child(char *const *argv, char *const *environment, int gate, int output)
@@ -63,7 +63,7 @@ struct pt_error *pt_launch_create(char *const *argv, char *const *environment, b
     *launch = (struct pt_launch){.argv = argv, .pid = -1, .gate = -1};
 
     int output = -1;
-    struct pt_error *error = capture ? pt_capture_create(&launch->capture, &output) : NULL;
+    struct pt_error *error = capture ? pt_output_capture_create(&launch->capture, &output) : NULL;
     error = error ?: fork_child(launch, environment, output);
     if (output >= 0)
         close(output);
@@ -82,7 +82,7 @@ void pt_launch_destroy(struct pt_launch *launch)
         close(launch->gate);
     if (launch->pid > 0)
         waitpid(launch->pid, NULL, launch->gate >= 0 ? 0 : WNOHANG);
-    pt_capture_destroy(launch->capture);
+    pt_output_capture_destroy(launch->capture);
     g_free(launch);
 }
 
@@ -134,7 +134,7 @@ struct pt_launch_end pt_launch_poll(const struct pt_launch *launch)
     return (struct pt_launch_end){true, info.si_status, 128 + info.si_status};
 }
 
-const struct pt_capture *pt_launch_capture(const struct pt_launch *launch)
+const struct pt_output_capture *pt_launch_capture(const struct pt_launch *launch)
 {
     return launch->capture;
 }

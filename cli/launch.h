@@ -8,7 +8,7 @@
 struct pt_launch;
 
 /* Forks, so call it before a signal is blocked or a limit raised. With @capture, the command reads
- * /dev/null and writes to a pt_capture. */
+ * /dev/null and writes to a pt_output_capture. */
 struct pt_error *pt_launch_create(char *const *argv, char *const *environment, bool capture,
                                   struct pt_launch **ret);
 
@@ -30,4 +30,4 @@ struct pt_launch_end {
 struct pt_launch_end pt_launch_poll(const struct pt_launch *launch);
 
 /* NULL unless its output is captured. */
-const struct pt_capture *pt_launch_capture(const struct pt_launch *launch);
+const struct pt_output_capture *pt_launch_capture(const struct pt_launch *launch);

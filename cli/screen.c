@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "cli/await_end.h"
-#include "cli/capture.h"
 #include "cli/commands.h"
 #include "cli/ending.h"
+#include "cli/output_capture.h"
 #include "src/base/clock.h"
 #include "tui/tui.h"
 
@@ -115,7 +115,7 @@ static void hold(void *user, uint64_t time)
 
 static char *command_output(void *user)
 {
-    return pt_capture_latest(pt_launch_capture(((struct watch *)user)->run.launch));
+    return pt_output_capture_latest(pt_launch_capture(((struct watch *)user)->run.launch));
 }
 
 static struct pt_error *show(struct watch *watch, int *status)

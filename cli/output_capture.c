@@ -1,4 +1,4 @@
-#include "cli/capture.h"
+#include "cli/output_capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +18,7 @@
 #define NAP_MICROSECONDS 1000
 
 /* In memory that is shared with the reader. */
-struct pt_capture {
+struct pt_output_capture {
     pid_t reader;
     _Atomic uint64_t total;
     char ring[RING_BYTES];
@@ -33,7 +33,8 @@ static void leave_job(void *unused)
     signal(SIGTERM, SIG_IGN);
 }
 
-static G_NORETURN void run_reader(struct pt_capture *capture, int pipe, int lifeline, pid_t parent)
+static G_NORETURN void run_reader(struct pt_output_capture *capture, int pipe, int lifeline,
+                                  pid_t parent)
 {
     leave_job(NULL);
     prctl(PR_SET_NAME, "pt-capture");
@@ -78,7 +79,7 @@ static struct pt_error *start_discarder(int pipe, int *lifeline)
     return cannot_capture(failure->message);
 }
 
-static struct pt_error *start_readers(struct pt_capture *capture, int pipe)
+static struct pt_error *start_readers(struct pt_output_capture *capture, int pipe)
 {
     pid_t parent = getpid();
     int lifeline = -1;
@@ -95,9 +96,9 @@ static struct pt_error *start_readers(struct pt_capture *capture, int pipe)
     return error;
 }
 
-struct pt_error *pt_capture_create(struct pt_capture **ret, int *fd)
+struct pt_error *pt_output_capture_create(struct pt_output_capture **ret, int *fd)
 {
-    struct pt_capture *capture =
+    struct pt_output_capture *capture =
         mmap(NULL, sizeof(*capture), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int ends[2];
 
@@ -106,7 +107,7 @@ struct pt_error *pt_capture_create(struct pt_capture **ret, int *fd)
     if (pipe2(ends, O_CLOEXEC)) {
         int failure = errno;
 
-        pt_capture_destroy(capture);
+        pt_output_capture_destroy(capture);
         return cannot_capture(g_strerror(failure));
     }
     fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
@@ -115,7 +116,7 @@ struct pt_error *pt_capture_create(struct pt_capture **ret, int *fd)
     close(ends[0]);
     if (error) {
         close(ends[1]);
-        pt_capture_destroy(capture);
+        pt_output_capture_destroy(capture);
         return error;
     }
     *ret = capture;
@@ -123,7 +124,7 @@ struct pt_error *pt_capture_create(struct pt_capture **ret, int *fd)
     return NULL;
 }
 
-void pt_capture_destroy(struct pt_capture *capture)
+void pt_output_capture_destroy(struct pt_output_capture *capture)
 {
     if (!capture)
         return;
@@ -135,7 +136,7 @@ void pt_capture_destroy(struct pt_capture *capture)
     munmap(capture, sizeof(*capture));
 }
 
-char *pt_capture_latest(const struct pt_capture *capture)
+char *pt_output_capture_latest(const struct pt_output_capture *capture)
 {
     uint64_t end = capture->total;
     size_t size = MIN(end, KEPT_BYTES);

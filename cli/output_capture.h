@@ -9,10 +9,10 @@
 
 #include "src/base/error.h"
 
-struct pt_capture;
+struct pt_output_capture;
 
 /* Call it from the main thread. *fd, which the caller closes, is for the command. */
-struct pt_error *pt_capture_create(struct pt_capture **ret, int *fd);
-void pt_capture_destroy(struct pt_capture *capture); /* NULL is fine */
+struct pt_error *pt_output_capture_create(struct pt_output_capture **ret, int *fd);
+void pt_output_capture_destroy(struct pt_output_capture *capture); /* NULL is fine */
 
-char *pt_capture_latest(const struct pt_capture *capture); /* the caller frees it */
+char *pt_output_capture_latest(const struct pt_output_capture *capture); /* the caller frees it */
