@@ -58,11 +58,22 @@ static FRAME void right_work(void)
     work(1);
 }
 
+/* Or a call from the work could be the first to reach a page of the stack, and fault. */
+static FRAME void touch_stack_below(void)
+{
+    char below[PADDING];
+
+    memset(below, 0, sizeof below);
+    __asm__ volatile("" : : "r"(below) : "memory");
+}
+
 static FRAME void descend(int remaining) /* NOLINT(misc-no-recursion) */
 {
     char padding[PADDING];
 
     __asm__ volatile("" : : "r"(padding) : "memory");
+    if (remaining == 1 && faulting)
+        touch_stack_below();
     if (remaining > 1)
         descend(remaining - 1);
     else if (is_left)
