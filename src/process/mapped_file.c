@@ -92,8 +92,12 @@ bool pt_mapped_file_is_successors_id(const struct pt_event *event, const char *b
 
     if (!mapping->build_id_by_path || stat(mapping->path, &status) != 0 ||
         status.st_dev != makedev(mapping->device_major, mapping->device_minor) ||
-        nanoseconds(status.st_ctim) > mapping->recorded_at ||
-        (status.st_ino == mapping->inode && !is_after(status.st_ctim, event->time)))
+        nanoseconds(status.st_ctim) > mapping->recorded_at)
+        return false;
+
+    /* perf itself links each binary into its cache, which counts as a change of the inode. */
+    struct timespec changed = status.st_nlink > 1 ? status.st_mtim : status.st_ctim;
+    if (status.st_ino == mapping->inode && !is_after(changed, event->time))
         return false;
 
     g_autoptr(pt_elf_image) successor = pt_elf_image_from_file(NULL, mapping->path);

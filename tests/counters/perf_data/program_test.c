@@ -1,6 +1,7 @@
 /* perf's files through the whole program. */
 #include "tests/counters/perf_data/reading.h"
 #include "tests/support/check.h"
+#include "tests/support/folded.h"
 #include "tests/support/process.h"
 
 #define CLOCK "-e cpu-clock:u -F 1999"
@@ -194,6 +195,15 @@ TEST(a_build_id_that_perf_took_from_a_later_file_gives_no_names)
         CHECK_CONTAINS(scratch_report(), "program+0x");
         CHECK(!strstr(scratch_report(), "berry"));
     }
+}
+
+TEST(a_new_binary_that_perf_has_put_into_its_cache_keeps_its_names)
+{
+    build_two_programs();
+    in_scratch(
+        "perf --buildid-dir $PWD/cache record -e cpu-clock:u -o perf.data ./apple </dev/null;"
+        "test $(stat -c %h apple) = 2");
+    CHECK(folded_percent(scratch_report(), ";apple$") > 50);
 }
 
 /* perf gives no time to the mappings of a process that it attaches to. When that ends, perf may
