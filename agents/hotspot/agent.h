@@ -1,4 +1,4 @@
-/* The agent that names and unwinds the frames of a running HotSpot JVM. See docs/java.md. */
+/* Names and unwinds the frames of a running HotSpot JVM. See docs/internals/agents.md. */
 #pragma once
 
 #include "src/base/agent.h"

@@ -1,4 +1,4 @@
-/* The agent that tells which code keeps threads waiting. See docs/waiting.md. */
+/* The agent that tells which code keeps threads waiting. See docs/internals/lock-blame.md. */
 #pragma once
 
 #include "src/base/agent.h"

@@ -1,4 +1,4 @@
-/* Whether sampling alone could explain a difference. docs/reports.md gives the reasoning. */
+/* Whether sampling alone could explain a difference. See docs/reference/reports.md. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Saving, loading and merging whole profiles. docs/recording-format.md describes the file.
+/* Saving, loading and merging whole profiles. See docs/reference/recording-format.md.
  * The caller must not hold a profile's lock, nor share a profile that is being added to. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The BPF program that runs in each overflow: see docs/deep-stacks.md. */
+/* The BPF program that runs in each overflow: see docs/internals/deep-stacks.md. */
 #pragma once
 
 #include <linux/perf_event.h>
