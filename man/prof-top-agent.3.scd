@@ -108,8 +108,11 @@ unwinds. Messages come in four ways:
 - *attach_probe*() turns each hit of a static probe (USDT) into a message. It
   needs the right to load BPF programs.
 
-With that right, one agent can also run a BPF program during the sampling
-interrupt itself: see *run_at_overflow*().
+With that right, up to four agents can also run a BPF program during the sampling
+interrupt itself. *run_at_overflow_for*() assigns a process to an agent's program,
+until the process ends or calls exec. One agent can use *run_at_overflow*() to
+serve all other processes. *overflow_bytes*() returns what the agent's own program
+wrote.
 
 # ERRORS
 
@@ -129,6 +132,7 @@ agent's _version_. The structs that the header marks as the host's may gain memb
 at the end, so an agent must never allocate them. No other struct changes. Enums
 may gain values, and an agent should ignore those that it does not know.
 
+Version 2 adds _cpu_ to *struct pt_agent_sample*, and *run_at_overflow_for*().
 An agent that was built for a later version than prof-top's is refused.
 
 # EXAMPLES

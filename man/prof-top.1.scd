@@ -277,6 +277,10 @@ A name in brackets stands for something that is not a function.
 	The Ruby frames below it were read just after the sample. With
 	*--count-calls*, it means that the callers were matched by name.
 
+*[maybe] name*
+	Generated code that was sampled before it was announced. Other code may have
+	been at that address.
+
 *[folded]*, *[ended threads]*
 	To limit its memory, the live view has merged the middle of rare stacks, or
 	threads that have ended.

@@ -79,6 +79,22 @@ TEST(links_lead_somewhere)
     }
 }
 
+/* NAME and X are placeholders. */
+TEST(paths_in_the_pages_exist)
+{
+    GString *all = g_string_new(NULL);
+
+    for (const char *const *page = files("{.,docs/*}/*.md"); *page; page++)
+        g_string_append(all, file_text(*page));
+    for (const char *const *path =
+             matches("[` ]((?:agents|cli|counters|docs|src|tests|tui)/[\\w/.-]*[\\w/])",
+                     check_defer(g_free, g_string_free(all, false)));
+         *path; path++)
+        CHECK_THAT(g_regex_match_simple("NAME|/X$", *path, 0, 0) ||
+                       g_file_test(source_file(*path), G_FILE_TEST_EXISTS),
+                   "there is no %s", *path);
+}
+
 /* "..." stands for what varies, within one line of the source. */
 static bool is_said(const char *message, const char *source)
 {
