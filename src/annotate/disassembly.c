@@ -1,9 +1,9 @@
 #include "src/annotate/disassembly.h"
 
 #include <capstone.h>
-#include <gelf.h>
 #include <inttypes.h>
 
+#include "src/process/image.h"
 #include "src/process/x86_decoder.h"
 
 #define AARCH64_INSTRUCTION_SIZE 4
@@ -19,12 +19,10 @@ struct disassembler {
 
 static unsigned machine_of(struct pt_module *module)
 {
-    Elf *elf = pt_module_open_elf(module);
+    g_autoptr(Elf) elf = pt_module_open_elf(module);
     GElf_Ehdr header;
-    unsigned machine = elf && gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
 
-    elf_end(elf);
-    return machine;
+    return gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
 }
 
 static bool start(struct disassembler *disassembler, unsigned machine)

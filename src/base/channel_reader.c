@@ -114,8 +114,10 @@ const char *pt_channel_reader_address(const struct pt_channel_reader *reader)
     return reader->address;
 }
 
-size_t pt_channel_parse(const void *bytes, size_t size, uint64_t registers[static 64],
-                        struct pt_agent_message *message)
+/* Parses the record at the start of @size bytes, which are 8-byte aligned. Returns its length, or 0
+ * if it is none. @message then points into @bytes, and to @registers. */
+static size_t parse_record(const void *bytes, size_t size, uint64_t registers[static 64],
+                           struct pt_agent_message *message)
 {
     if (size < sizeof(struct pt_channel_record))
         return 0;
@@ -162,7 +164,7 @@ static bool post_records(struct pt_channel_reader *reader, const uint8_t *ring, 
             tail += size;
             continue;
         }
-        size_t length = pt_channel_parse(ring + offset, size, registers, &message);
+        size_t length = parse_record(ring + offset, size, registers, &message);
         if (!length)
             return false;
         message.time = CLAMP(message.time, reader->horizon, now);

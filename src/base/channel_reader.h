@@ -30,8 +30,3 @@ uint64_t pt_channel_reader_drain(struct pt_channel_reader *reader, struct pt_age
 
 /* Whether any other process has the channel mapped, as all that are forked from ours do. */
 bool pt_channel_reader_has_writers(const struct pt_channel_reader *reader);
-
-/* Parses the record at the start of @size bytes, which are 8-byte aligned. Returns its length, or 0
- * if it is none. @message then points into @bytes, and to @registers. */
-size_t pt_channel_parse(const void *bytes, size_t size, uint64_t registers[static 64],
-                        struct pt_agent_message *message);

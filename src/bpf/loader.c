@@ -1,6 +1,5 @@
 #include "src/bpf/loader.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

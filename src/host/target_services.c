@@ -34,9 +34,8 @@ static uint64_t find_symbol(struct pt_agent_host *services, const struct pt_agen
                             const char *name, uint64_t *size)
 {
     uint64_t elf_addr;
-    uint64_t unwanted;
 
-    if (!pt_module_find_symbol(module->handle, name, &elf_addr, size ?: &unwanted))
+    if (!pt_module_find_symbol(module->handle, name, &elf_addr, size))
         return 0;
     return elf_addr + module->bias;
 }

@@ -1,7 +1,6 @@
 #include "src/jitcode/method.h"
 
-#include <stdlib.h>
-
+#include "src/base/sort.h"
 #include "src/process/demangle.h"
 
 #define DEFAULT_MODULE "[jit]"
@@ -225,14 +224,6 @@ static void add_boundaries(GArray *offsets, const struct pt_method_text *text, u
         g_array_append_vals(offsets, &(uint64_t){start + text->lines[i].offset}, 1);
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    const uint64_t *a = left;
-    const uint64_t *b = right;
-
-    return (*a > *b) - (*a < *b);
-}
-
 GArray *pt_method_boundaries(const struct pt_method *method)
 {
     GArray *offsets = g_array_new(false, false, sizeof(uint64_t));
@@ -243,6 +234,6 @@ GArray *pt_method_boundaries(const struct pt_method *method)
 
         add_boundaries(offsets, inlined->text, inlined->offset, inlined->size);
     }
-    g_array_sort(offsets, compare_offsets);
+    pt_sort_by_key(offsets);
     return offsets;
 }

@@ -104,10 +104,10 @@ double pt_cpus_usable(const uint32_t *pids, size_t pid_count, const GArray *tids
 
 uint64_t pt_cpus_stolen_time(void)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = pt_sysfs_read("/proc", "stat");
     uint64_t ticks = 0;
 
-    if (!g_file_get_contents("/proc/stat", &text, NULL, NULL))
+    if (!text)
         return 0;
 
     char *at = strchrnul(text, ' ');

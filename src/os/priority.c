@@ -9,6 +9,7 @@
 
 #include "src/base/clock.h"
 #include "src/os/procfs.h"
+#include "src/os/sysfs.h"
 
 #define HIGHEST_NICE (-20)
 #define RESET_ON_FORK 1 /* the kernel's header for these clashes with libc's */
@@ -77,10 +78,10 @@ void pt_priority_shorten_slice(void)
 
 bool pt_cpus_are_crowded(void)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = pt_sysfs_read("/proc", "loadavg");
     cpu_set_t ours;
 
-    if (!g_file_get_contents("/proc/loadavg", &text, NULL, NULL))
+    if (!text)
         return false;
 
     /* Three averages, then the runnable threads and all threads, with a slash between. */
@@ -92,9 +93,7 @@ bool pt_cpus_are_crowded(void)
 
 uint64_t pt_time_waited_for_cpu(void)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = pt_sysfs_read("/proc/thread-self", "schedstat");
 
-    if (!g_file_get_contents("/proc/thread-self/schedstat", &text, NULL, NULL))
-        return 0;
-    return strtoull(strchrnul(text, ' '), NULL, 10);
+    return text ? strtoull(strchrnul(text, ' '), NULL, 10) : 0;
 }

@@ -244,8 +244,7 @@ static void publish(struct reader *reader, uint64_t horizon, struct pt_error *er
     pthread_mutex_lock(&queue->lock);
     g_array_append_vals(queue->arrived, reader->entries->data, reader->entries->len);
     reader->horizon = horizon;
-    if (!queue->error)
-        queue->error = g_steal_pointer(&error);
+    queue->error = pt_error_first(queue->error, error);
     queue->untaken_reads++;
     if (has_batch(queue))
         pthread_cond_broadcast(&queue->changed);
@@ -254,7 +253,6 @@ static void publish(struct reader *reader, uint64_t horizon, struct pt_error *er
         pthread_cond_wait(&queue->changed, &queue->lock);
     pthread_mutex_unlock(&queue->lock);
 
-    pt_error_destroy(error);
     g_array_set_size(reader->entries, 0);
 }
 

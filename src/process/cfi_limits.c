@@ -1,7 +1,8 @@
 #include "src/process/cfi_limits.h"
 
 #include <dwarf.h>
-#include <glib.h>
+
+#include "src/base/bytes.h"
 
 #define MAX_REGISTER 1023
 #define MAX_REMEMBERED 1024
@@ -36,32 +37,22 @@ static const char *const operands[] = {
     [DW_CFA_offset] = "n",
 };
 
-/* False for one of more than ten bytes, on whose end we and libdw might not agree. */
-static bool read_number(const uint8_t **at, const uint8_t *end, uint64_t *number)
+static bool pass_operand(char kind, struct pt_bytes *rest, size_t address_size)
 {
-    *number = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = *at < end ? *(*at)++ : 0;
-
-        *number |= (uint64_t)(byte & 0x7f) << shift;
-        if (!(byte & 0x80))
-            return true;
-    }
-    return false;
-}
-
-static bool pass_operand(char kind, const uint8_t **at, const uint8_t *end, size_t address_size)
-{
+    const uint8_t *start = rest->at;
     uint64_t number = kind == 'a' ? address_size : (uint64_t)(kind - '0');
 
     if (kind == 'a' && !address_size)
         return false;
-    if (kind > 'a' && !read_number(at, end, &number))
+    if (kind > 'a')
+        number = pt_bytes_take_leb128(rest);
+    /* We and libdw might not agree on where a number of more than ten bytes ends. */
+    if (rest->at - start == 10 && start[9] & 0x80)
         return false;
     if (kind == 'b' && number > LONGEST_EXPRESSION)
         return false;
     if (kind != 'r' && kind != 'n')
-        *at += MIN(number, (uint64_t)(end - *at));
+        pt_bytes_take(rest, number);
     return kind != 'r' || number <= MAX_REGISTER;
 }
 
@@ -69,17 +60,17 @@ bool pt_cfi_is_within_limits(const uint8_t *at, const uint8_t *end, size_t addre
 {
     unsigned remembered = 0;
 
-    while (at < end) {
-        uint8_t operation = *at & 0xc0 ?: *at;
+    for (struct pt_bytes rest = {at, end - at}; rest.size;) {
+        uint8_t byte = *pt_bytes_take(&rest, 1).at;
+        uint8_t operation = byte & 0xc0 ?: byte;
 
-        at++;
         remembered += operation == DW_CFA_remember_state;
         remembered -= operation == DW_CFA_restore_state && remembered;
         if (remembered > MAX_REMEMBERED)
             return false;
         for (const char *kind = operation < G_N_ELEMENTS(operands) ? operands[operation] : NULL;
              kind && *kind; kind++) {
-            if (!pass_operand(*kind, &at, end, address_size))
+            if (!pass_operand(*kind, &rest, address_size))
                 return false;
         }
     }

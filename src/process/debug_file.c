@@ -221,8 +221,9 @@ void pt_debug_file_choose(struct pt_module_state *state, const GPtrArray *paths,
     first_proven(state, paths, 0, &(struct proof){.build_id = "", .judge = take, .user = user});
 }
 
-struct pt_elf_image *pt_debug_file_embedded(Elf *elf)
+struct pt_elf_image *pt_debug_file_embedded(struct pt_elf_image *image)
 {
+    g_autoptr(Elf) elf = pt_elf_image_peek(image);
     GElf_Shdr header;
     Elf_Data *packed = elf_getdata(pt_elf_section(elf, ".gnu_debugdata", &header), NULL);
 

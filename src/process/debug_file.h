@@ -25,8 +25,8 @@ void pt_debug_file_choose(struct pt_module_state *state, const GPtrArray *paths,
 struct pt_elf_image *pt_debug_file_shared(struct pt_module_state *state, const char *link,
                                           const char *build_id);
 
-/* The symbols that @elf carries compressed within itself (MiniDebugInfo). */
-struct pt_elf_image *pt_debug_file_embedded(Elf *elf);
+/* The symbols that @image carries compressed within itself (MiniDebugInfo). */
+struct pt_elf_image *pt_debug_file_embedded(struct pt_elf_image *image);
 
 /* perf's copy under ~/.debug. @role is "elf", "vdso" or "debug". */
 struct pt_elf_image *pt_perf_cache_image(const char *build_id, const char *role);

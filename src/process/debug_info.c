@@ -129,7 +129,7 @@ static void list_units(struct pt_debug_info *info)
         g_ptr_array_add(info->units, unit);
         add_spans(info->spans, unit, &die, unit);
     }
-    pt_ranges_sort(info->spans);
+    pt_sort_by_key(info->spans);
 }
 
 static struct pt_elf_image *image_with_dwarf(struct pt_module_state *state)
@@ -149,8 +149,7 @@ static char *find_shared(struct pt_module_state *state, struct pt_elf_image *ima
 {
     g_autoptr(Elf) elf = pt_elf_image_peek(image);
     GElf_Shdr header;
-    Elf_Data *link =
-        elf ? elf_getdata(pt_elf_section(elf, ".gnu_debugaltlink", &header), NULL) : NULL;
+    Elf_Data *link = elf_getdata(pt_elf_section(elf, ".gnu_debugaltlink", &header), NULL);
 
     if (!link)
         return NULL;
@@ -318,7 +317,7 @@ static void index_unit(struct pt_debug_info *info, struct unit *unit)
     if (unit->is_skeleton && pt_split_unit_find(info->split_files, &unit->die, &unit->entries))
         dwarf_lowpc(&unit->die, &unit->range_base);
     find_functions(unit, &unit->entries, 0);
-    pt_ranges_sort(unit->spans);
+    pt_sort_by_key(unit->spans);
     if (pt_dwarf_budget_take_lines(&info->budget, &unit->die))
         dwarf_getsrclines(&unit->die, &lines, &rows);
     info->rows += rows;

@@ -2,14 +2,12 @@
 
 #include <dwarf.h>
 #include <glib.h>
-#include <string.h>
 
 #include "src/process/demangle.h"
 
 #define MAX_REFERENCES 16 /* so that a loop of them ends */
-#define MAX_PARTS                                                                                  \
-    256 /* scopes and types in one name, which can refer to one another without end                \
-         */
+/* Scopes and types in one name, which can refer to one another without end. */
+#define MAX_PARTS 256
 #define MAX_BLOCK_DEPTH 64
 
 struct spelling {
@@ -37,10 +35,9 @@ Dwarf_Die pt_die_origin(Dwarf_Die die)
 const char *pt_die_linkage_name(Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
 
-    return name ? name
-                : dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
+    return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute))
+               ?: dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
 }
 
 bool pt_die_tag_is_scope(int tag)

@@ -70,8 +70,8 @@ static bool visit_section(struct visit *visit, const struct pt_elf_image *image,
     return true;
 }
 
-/* What the dynamic section's entry @tag points to, and how many bytes may be read there. */
-static const char *dynamic_table(const struct pt_elf_image *image, int64_t tag, size_t *available)
+/* What the dynamic section's entry @tag points to, up to the end of its segment. */
+static struct pt_bytes dynamic_table(const struct pt_elf_image *image, int64_t tag)
 {
     const GElf_Phdr *segment = pt_elf_image_segment(image, PT_DYNAMIC);
     size_t size = 0;
@@ -87,59 +87,47 @@ static const char *dynamic_table(const struct pt_elf_image *image, int64_t tag, 
 
         /* glibc's loader relocates these pointers in place, and musl's does not. */
         uint64_t address = entry.d_un.d_ptr;
-        return pt_elf_image_at(
-            image, address - (address >= image->load_bias ? image->load_bias : 0), available);
+        const void *table = pt_elf_image_at(
+            image, address - (address >= image->load_bias ? image->load_bias : 0), &size);
+        return (struct pt_bytes){table, size};
     }
-    *available = 0;
-    return NULL;
-}
-
-/* 0 past the end of the table. */
-static uint32_t word(const char *table, size_t size, uint64_t index)
-{
-    uint32_t value = 0;
-
-    if (table && index < size / sizeof(value))
-        memcpy(&value, table + index * sizeof(value), sizeof(value));
-    return value;
+    return (struct pt_bytes){0};
 }
 
 /* Only the hash tables say how many dynamic symbols there are. */
 static uint64_t count_exports(const struct pt_elf_image *image)
 {
-    size_t size;
-    const char *hash = dynamic_table(image, DT_HASH, &size);
+    struct pt_bytes hash = dynamic_table(image, DT_HASH);
 
-    if (hash)
-        return word(hash, size, 1);
+    if (hash.at)
+        return pt_bytes_word(hash, 1);
 
-    hash = dynamic_table(image, DT_GNU_HASH, &size);
-    uint64_t first_hashed = word(hash, size, 1);
-    uint64_t buckets = 4 + UINT64_C(2) * word(hash, size, 2);
-    uint64_t chains = buckets + word(hash, size, 0);
+    hash = dynamic_table(image, DT_GNU_HASH);
+    uint64_t first_hashed = pt_bytes_word(hash, 1);
+    uint64_t buckets = 4 + UINT64_C(2) * pt_bytes_word(hash, 2);
+    uint64_t chains = buckets + pt_bytes_word(hash, 0);
     uint64_t last = 0;
-    for (uint64_t i = buckets; i < MIN(chains, size / 4); i++)
-        last = MAX(last, word(hash, size, i));
+    for (uint64_t i = buckets; i < MIN(chains, hash.size / 4); i++)
+        last = MAX(last, pt_bytes_word(hash, i));
     if (last < first_hashed)
         return 0;
-    for (uint32_t link; (link = word(hash, size, chains + last - first_hashed)) && !(link & 1);)
+    for (uint32_t link; (link = pt_bytes_word(hash, chains + last - first_hashed)) && !(link & 1);)
         last++;
     return last + 1;
 }
 
 static void visit_exports(struct visit *visit, const struct pt_elf_image *image)
 {
-    size_t entries_size;
-    size_t names_size;
-    const char *entries = dynamic_table(image, DT_SYMTAB, &entries_size);
-    const char *names = dynamic_table(image, DT_STRTAB, &names_size);
-    uint64_t count = MIN(count_exports(image), entries_size / sizeof(Elf64_Sym));
+    struct pt_bytes entries = dynamic_table(image, DT_SYMTAB);
+    struct pt_bytes names = dynamic_table(image, DT_STRTAB);
+    uint64_t count = MIN(count_exports(image), entries.size / sizeof(Elf64_Sym));
 
-    for (uint64_t i = 0; entries && names && i < count; i++) {
+    for (uint64_t i = 0; i < count; i++) {
         Elf64_Sym entry;
 
-        memcpy(&entry, entries + i * sizeof(entry), sizeof(entry));
-        if (entry.st_name < names_size && !offer(visit, &entry, names + entry.st_name, false))
+        memcpy(&entry, entries.at + i * sizeof(entry), sizeof(entry));
+        if (entry.st_name < names.size &&
+            !offer(visit, &entry, (const char *)names.at + entry.st_name, false))
             return;
     }
 }

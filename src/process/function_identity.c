@@ -229,7 +229,7 @@ static GArray *index_names(const struct pt_evidence *evidence)
         uint64_t hash = g_str_hash(name);
         g_array_append_vals(index, &(struct named_symbol){{hash, hash + 1}, symbol}, 1);
     }
-    pt_ranges_sort(index);
+    pt_sort_by_key(index);
     g_hash_table_insert(evidence->identifier->name_indexes, (void *)functions, index);
     return index;
 }

@@ -1,6 +1,5 @@
 #include "src/process/image.h"
 
-#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -63,6 +62,19 @@ Elf_Scn *pt_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
             return section;
     }
     return NULL;
+}
+
+struct pt_bytes pt_elf_section_bytes(Elf_Scn *section)
+{
+    GElf_Shdr header;
+
+    if (!gelf_getshdr(section, &header) ||
+        (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
+        return (struct pt_bytes){0};
+
+    const Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf ? (struct pt_bytes){data->d_buf, data->d_size}
+                               : (struct pt_bytes){0};
 }
 
 static bool holds(const struct pt_elf_image *image, uint64_t offset, uint64_t size)
@@ -144,18 +156,12 @@ static bool has_compressed_section_names(Elf *elf)
            header.sh_flags & SHF_COMPRESSED;
 }
 
-static void start_libelf(void)
-{
-    elf_version(EV_CURRENT);
-}
-
 /* Returns @image, or destroys it if it is not ELF. */
 static struct pt_elf_image *read_headers(struct pt_elf_image *image)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     GElf_Ehdr header;
 
-    pthread_once(&once, start_libelf);
+    elf_version(EV_CURRENT);
     memcpy(image->head, image->bytes, MIN(image->size, PT_ELF_IMAGE_HEAD));
     memcpy(image->tail, image->bytes + image->size - PT_ELF_IMAGE_TAIL, PT_ELF_IMAGE_TAIL);
 

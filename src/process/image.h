@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "src/base/bytes.h"
 #include "src/os/safe_open.h"
 
 #define PT_ELF_IMAGE_HEAD 1024 /* takes in the program headers and, as a rule, the build id */
@@ -65,6 +66,9 @@ const char *pt_elf_section_name(Elf *elf, const GElf_Shdr *header);
 
 /* The section called @name, if it has contents; else NULL. */
 Elf_Scn *pt_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* What @section holds, inflated if need be. Empty for NULL, or if it cannot be read. */
+struct pt_bytes pt_elf_section_bytes(Elf_Scn *section);
 
 /* Lower-case hex, which the caller frees. */
 char *pt_build_id_text(const void *bytes, size_t size);

@@ -1,7 +1,6 @@
 #include "src/process/kallsyms.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "src/process/kernel_code.h"

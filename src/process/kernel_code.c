@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "src/base/clock.h"
+#include "src/os/sysfs.h"
 
 #define MAX_FUNCTIONS 256 /* in one BPF program */
 
@@ -22,12 +23,9 @@ static uint64_t inode_of_module(const char *name)
 
 static void add_modules(GArray *list)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = pt_sysfs_read("/proc", "modules");
+    g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
 
-    if (!g_file_get_contents("/proc/modules", &text, NULL, NULL))
-        return;
-
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line; line++) {
         struct pt_kernel_code code = {0};
         uint64_t size;
@@ -83,7 +81,7 @@ GArray *pt_kernel_code_list(void)
     for (blank(&request); syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &request, sizeof(request)) == 0;
          request.start_id = request.next_id)
         add_program(list, request.next_id);
-    pt_ranges_sort(list);
+    pt_sort_by_key(list);
     return list;
 }
 

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "src/base/clock.h"
 #include "src/os/safe_open.h"

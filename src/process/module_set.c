@@ -367,9 +367,7 @@ static char *running_kernel_build_id(void)
     size_t size = 0;
 
     g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL);
-
-    char *build_id = pt_build_id_in_notes(notes, size);
-    return build_id ? build_id : g_strdup("");
+    return pt_build_id_in_notes(notes, size) ?: g_strdup("");
 }
 
 static struct pt_module_state *unknown_kernel(struct pt_module_set *set, const char *build_id)

@@ -25,9 +25,8 @@ static struct pt_symbol_table *read_table(struct pt_module_state *state, struct 
                                           pt_symbol_visitor *add)
 {
     struct pt_symbol_table *table = pt_symbol_table_create();
-    g_autoptr(Elf) elf = debug ? NULL : pt_elf_image_peek(state->image);
 
-    table->embedded = elf ? pt_debug_file_embedded(elf) : NULL;
+    table->embedded = debug ? NULL : pt_debug_file_embedded(state->image);
     pt_elf_symbols_visit(debug ? debug : table->embedded, add, table);
     pt_elf_symbols_visit(state->image, add, table);
     pt_symbol_table_sort(table);
@@ -76,7 +75,7 @@ static GArray *read_code_sections(struct pt_elf_image *image)
         if (header.sh_flags & SHF_EXECINSTR)
             g_array_append_val(ranges, range);
     }
-    pt_ranges_sort(ranges);
+    pt_sort_by_key(ranges);
     return is_full ? g_steal_pointer(&ranges) : NULL;
 }
 
@@ -122,7 +121,7 @@ static const struct pt_address_range *unwind_entry_at(struct pt_module_state *st
     if (!state->unwind_entries) {
         state->unwind_entries = g_array_new(false, false, sizeof(struct pt_address_range));
         pt_unwind_entries_read(state->image, state->unwind_entries);
-        pt_ranges_sort(state->unwind_entries);
+        pt_sort_by_key(state->unwind_entries);
         pt_module_release_pages(state);
     }
     pthread_mutex_unlock(&state->tables_lock);
@@ -238,7 +237,7 @@ GArray *pt_module_function_ranges(struct pt_module *module, uint64_t elf_addr)
             if (part->size && pt_symbol_principal(functions, part) == principal &&
                 !pt_ranges_find(ranges, range.start)) {
                 g_array_append_val(ranges, range);
-                pt_ranges_sort(ranges);
+                pt_sort_by_key(ranges);
             }
             part = pt_symbol_next_namesake(functions, part);
         } while (part != alias);
@@ -281,9 +280,8 @@ bool pt_module_find_symbol(struct pt_module *module, const char *name, uint64_t 
         return false;
     pt_elf_symbols_visit(state->image, keep_looking, &wanted);
     if (!wanted.found.name) {
-        g_autoptr(Elf) elf = pt_elf_image_peek(state->image);
         struct pt_elf_image *debug = pt_debug_file(state, PT_EFFORT_QUICK);
-        g_autoptr(pt_elf_image) embedded = debug || !elf ? NULL : pt_debug_file_embedded(elf);
+        g_autoptr(pt_elf_image) embedded = debug ? NULL : pt_debug_file_embedded(state->image);
 
         pt_elf_symbols_visit(debug ? debug : embedded, keep_looking, &wanted);
     }

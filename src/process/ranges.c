@@ -2,13 +2,6 @@
 
 #include <stdlib.h>
 
-#include "src/base/sort.h"
-
-void pt_ranges_sort(GArray *ranges)
-{
-    pt_sort_by_key(ranges);
-}
-
 static int compare_to_range(const void *key, const void *element)
 {
     uint64_t address = *(const uint64_t *)key;

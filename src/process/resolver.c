@@ -63,23 +63,15 @@ void pt_resolver_destroy(struct pt_resolver *resolver)
     g_free(resolver);
 }
 
-/* Takes @text, and returns a copy that lasts as long as the resolver. */
-static const char *keep(struct pt_resolver *resolver, char *text)
-{
-    const char *kept = g_string_chunk_insert_const(resolver->strings, text);
-
-    g_free(text);
-    return kept;
-}
-
 static struct pt_source_frame unnamed(struct pt_resolver *resolver, const struct pt_module *module,
                                       uint64_t start)
 {
     if (module != resolver->unnamed_module || start != resolver->unnamed_start) {
+        g_autofree char *name = g_strdup_printf("%s+0x%" PRIx64, module->name, start);
+
         resolver->unnamed_module = module;
         resolver->unnamed_start = start;
-        resolver->unnamed_name =
-            keep(resolver, g_strdup_printf("%s+0x%" PRIx64, module->name, start));
+        resolver->unnamed_name = g_string_chunk_insert_const(resolver->strings, name);
     }
     return (struct pt_source_frame){
         .name = resolver->unnamed_name, .signature = "", .file = "", .unnamed = true};

@@ -35,11 +35,6 @@ static const char part_names[PARTS + 1][NAME_SIZE] = {
     [PARTS] = ".shstrtab",
 };
 
-struct bytes {
-    char *start;
-    size_t size;
-};
-
 struct elf_headers {
     Elf64_Ehdr header;
     Elf64_Shdr sections[PARTS + 2];
@@ -107,63 +102,34 @@ void pt_split_files_destroy(struct pt_split_files *files)
     g_free(files);
 }
 
-static struct bytes contents(Elf_Scn *section)
+static struct pt_bytes named_contents(Elf *elf, const char *name)
 {
-    GElf_Shdr header;
-
-    if (!gelf_getshdr(section, &header) ||
-        (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
-        return (struct bytes){0};
-
-    const Elf_Data *data = elf_getdata(section, NULL);
-    return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
-}
-
-static struct bytes named_contents(Elf *elf, const char *name)
-{
-    return contents(pt_elf_section(elf, name, &(GElf_Shdr){0}));
-}
-
-static struct bytes slice(struct bytes whole, uint64_t offset, uint64_t size)
-{
-    if (offset >= whole.size)
-        return (struct bytes){0};
-    return (struct bytes){whole.start + offset, MIN(size, whole.size - offset)};
-}
-
-/* 0 past the end. */
-static uint32_t word(struct bytes table, uint64_t index)
-{
-    uint32_t value = 0;
-
-    if (index < table.size / sizeof(value))
-        memcpy(&value, table.start + index * sizeof(value), sizeof(value));
-    return value;
+    return pt_elf_section_bytes(pt_elf_section(elf, name, &(GElf_Shdr){0}));
 }
 
 /* The row of the unit @id in a package's index, counted from 1; or 0. */
-static uint64_t find_row(struct bytes index, uint64_t id)
+static uint64_t find_row(struct pt_bytes index, uint64_t id)
 {
-    uint64_t slots = MIN(word(index, 3), index.size / sizeof(id));
+    uint64_t slots = MIN(pt_bytes_word(index, 3), index.size / sizeof(id));
 
     for (uint64_t slot = 0; slot < slots; slot++) {
         uint64_t at = INDEX_HEADER + 2 * slot;
 
-        if (((uint64_t)word(index, at + 1) << 32 | word(index, at)) == id)
-            return word(index, INDEX_HEADER + 2 * slots + slot);
+        if (((uint64_t)pt_bytes_word(index, at + 1) << 32 | pt_bytes_word(index, at)) == id)
+            return pt_bytes_word(index, INDEX_HEADER + 2 * slots + slot);
     }
     return 0;
 }
 
 /* Narrows @parts to what the unit @id has put into a package. */
-static bool narrow(struct bytes index, uint64_t id, struct bytes *parts)
+static bool narrow(struct pt_bytes index, uint64_t id, struct pt_bytes *parts)
 {
-    uint64_t columns = MIN(word(index, 1), 2 * DW_SECT_RNGLISTS);
-    uint64_t kinds = INDEX_HEADER + UINT64_C(3) * word(index, 3);
+    uint64_t columns = MIN(pt_bytes_word(index, 1), 2 * DW_SECT_RNGLISTS);
+    uint64_t kinds = INDEX_HEADER + UINT64_C(3) * pt_bytes_word(index, 3);
     uint64_t row = find_row(index, id);
 
     for (uint64_t column = 0; row && column < columns; column++) {
-        uint32_t kind = word(index, kinds + column);
+        uint32_t kind = pt_bytes_word(index, kinds + column);
         uint64_t offset = kinds + row * columns + column;
         enum part part = kind == DW_SECT_INFO          ? INFO
                          : kind == DW_SECT_ABBREV      ? ABBREV
@@ -171,9 +137,12 @@ static bool narrow(struct bytes index, uint64_t id, struct bytes *parts)
                          : kind == DW_SECT_RNGLISTS    ? RNGLISTS
                                                        : PARTS;
 
-        if (part != PARTS)
-            parts[part] = slice(parts[part], word(index, offset),
-                                word(index, offset + word(index, 2) * columns));
+        if (part != PARTS) {
+            struct pt_bytes rest = pt_bytes_from(parts[part], pt_bytes_word(index, offset));
+
+            parts[part] = pt_bytes_take(
+                &rest, pt_bytes_word(index, offset + pt_bytes_word(index, 2) * columns));
+        }
     }
     return row;
 }
@@ -212,7 +181,7 @@ static bool is_affordable(Dwarf *dwarf)
     return affordable;
 }
 
-static struct unit *open_unit(const struct bytes *parts, uint64_t id)
+static struct unit *open_unit(const struct pt_bytes *parts, uint64_t id)
 {
     struct unit *unit = g_new0(struct unit, 1);
     uint64_t its_id;
@@ -224,7 +193,7 @@ static struct unit *open_unit(const struct bytes *parts, uint64_t id)
         Elf_Data *data = elf_getdata(elf_getscn(unit->elf, part + 1), NULL);
 
         if (data) {
-            data->d_buf = parts[part].start;
+            data->d_buf = (void *)parts[part].at;
             data->d_size = parts[part].size;
         }
     }
@@ -242,18 +211,18 @@ static struct unit *open_unit(const struct bytes *parts, uint64_t id)
 }
 
 /* The skeleton's part of the section @name, which starts where one of its attributes says. */
-static struct bytes skeletons_part(Dwarf_Die *skeleton, const char *name, unsigned base)
+static struct pt_bytes skeletons_part(Dwarf_Die *skeleton, const char *name, unsigned base)
 {
     Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(skeleton->cu));
 
-    return slice(named_contents(elf, name), pt_die_number(skeleton, base), UINT64_MAX);
+    return pt_bytes_from(named_contents(elf, name), pt_die_number(skeleton, base));
 }
 
 static struct unit *find_in(const struct search *search, Elf *elf)
 {
     Dwarf_Die *skeleton = search->skeleton;
-    struct bytes index = named_contents(elf, ".debug_cu_index");
-    struct bytes parts[PARTS];
+    struct pt_bytes index = named_contents(elf, ".debug_cu_index");
+    struct pt_bytes parts[PARTS];
     struct unit *unit = NULL;
     GElf_Shdr header;
 
@@ -270,7 +239,7 @@ static struct unit *find_in(const struct search *search, Elf *elf)
     for (Elf_Scn *section = NULL; !unit && (section = elf_nextscn(elf, section));) {
         if (gelf_getshdr(section, &header) &&
             g_str_equal(pt_elf_section_name(elf, &header), part_names[INFO])) {
-            parts[INFO] = contents(section);
+            parts[INFO] = pt_elf_section_bytes(section);
             unit = open_unit(parts, search->id);
         }
     }

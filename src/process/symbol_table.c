@@ -10,7 +10,7 @@
 #define MAX_NESTED 64
 #define PROBES_AHEAD 12
 
-struct pt_symbol_parts pt_symbol_parts_of(const struct pt_symbol *symbol)
+static struct pt_symbol_parts parts_of(const struct pt_symbol *symbol)
 {
     return symbol->verbatim ? (struct pt_symbol_parts){.stem = strlen(symbol->name)}
                             : pt_symbol_split(symbol->name);
@@ -94,7 +94,7 @@ void pt_symbol_table_sort(struct pt_symbol_table *table)
 
 static uint64_t hash_stem(const struct pt_symbol *symbol)
 {
-    return XXH3_64bits(symbol->name, pt_symbol_parts_of(symbol).stem) + symbol->stub;
+    return XXH3_64bits(symbol->name, parts_of(symbol).stem) + symbol->stub;
 }
 
 void pt_symbol_table_finish(struct pt_symbol_table *table)
@@ -190,10 +190,9 @@ const struct pt_symbol *pt_symbol_next_namesake(const struct pt_symbol_table *ta
 
 static bool same_stem(const struct pt_symbol *a, const struct pt_symbol *b)
 {
-    size_t stem = pt_symbol_parts_of(a).stem;
+    size_t stem = parts_of(a).stem;
 
-    return a->stub == b->stub && stem == pt_symbol_parts_of(b).stem &&
-           memcmp(a->name, b->name, stem) == 0;
+    return a->stub == b->stub && stem == parts_of(b).stem && memcmp(a->name, b->name, stem) == 0;
 }
 
 /* How strong a claim @candidate has to be the function that @clone was made from; 0 for none. */
@@ -203,7 +202,7 @@ static int claim(const struct pt_symbol *candidate, const struct pt_symbol *clon
 
     if (!same_stem(candidate, clone))
         return 0;
-    if (pt_symbol_parts_of(candidate).is_clone)
+    if (parts_of(candidate).is_clone)
         return same_unit;
     if (same_unit || !candidate->unit)
         return 2 + 2 * same_unit + g_str_has_prefix(clone->name, candidate->name);
@@ -215,7 +214,7 @@ const struct pt_symbol *pt_symbol_principal(const struct pt_symbol_table *table,
 {
     const struct pt_symbol *best = symbol;
 
-    if (pt_symbol_parts_of(symbol).is_clone) {
+    if (parts_of(symbol).is_clone) {
         for (const struct pt_symbol *other = symbol;
              (other = pt_symbol_next_namesake(table, other)) != symbol;) {
             int lead = claim(other, symbol) - claim(best, symbol);
@@ -236,8 +235,7 @@ bool pt_symbol_has_twin(const struct pt_symbol_table *table, const struct pt_sym
     bool one_definition = !pt_symbol_may_be_private(principal->name);
     for (const struct pt_symbol *other = principal;
          (other = pt_symbol_next_namesake(table, other)) != principal;) {
-        if (one_definition &&
-            (pt_symbol_parts_of(other).is_clone || pt_symbol_parts_of(principal).is_clone))
+        if (one_definition && (parts_of(other).is_clone || parts_of(principal).is_clone))
             continue;
 
         const struct pt_symbol *its_principal = pt_symbol_principal(table, other);

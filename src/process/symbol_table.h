@@ -28,8 +28,6 @@ struct pt_symbol_table {
     const char *remedy;
 };
 
-struct pt_symbol_parts pt_symbol_parts_of(const struct pt_symbol *symbol);
-
 struct pt_symbol_table *pt_symbol_table_create(void);
 void pt_symbol_table_destroy(struct pt_symbol_table *table); /* NULL is fine */
 

@@ -280,7 +280,6 @@ struct pt_symbolizer *pt_symbolizer_create(struct pt_symbol_listener listener)
 {
     struct pt_symbolizer *symbolizer = g_new0(struct pt_symbolizer, 1);
     struct stage *stages = symbolizer->stages;
-    pthread_condattr_t monotonic;
 
     symbolizer->listener = listener;
     symbolizer->downloader = pt_downloader_create(&symbolizer->stopping);
@@ -288,9 +287,7 @@ struct pt_symbolizer *pt_symbolizer_create(struct pt_symbol_listener listener)
     symbolizer->missing_files = g_hash_table_new(NULL, NULL);
     pthread_mutex_init(&symbolizer->listener_lock, NULL);
     pthread_mutex_init(&symbolizer->lock, NULL);
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&symbolizer->finished, &monotonic);
+    pthread_cond_init(&symbolizer->finished, NULL);
 
     stages[STAGE_SYMBOLS].serve = serve_symbols;
     stages[STAGE_SYMBOLS].resolver = pt_resolver_create(PT_DETAIL_SYMBOLS);
@@ -354,7 +351,8 @@ bool pt_symbolizer_wait(struct pt_symbolizer *symbolizer, uint64_t timeout)
 
     pthread_mutex_lock(&symbolizer->lock);
     while (symbolizer->unfinished && !timed_out)
-        timed_out = pthread_cond_timedwait(&symbolizer->finished, &symbolizer->lock, &deadline);
+        timed_out = pthread_cond_clockwait(&symbolizer->finished, &symbolizer->lock,
+                                           CLOCK_MONOTONIC, &deadline);
 
     bool finished = !symbolizer->unfinished;
     pthread_mutex_unlock(&symbolizer->lock);

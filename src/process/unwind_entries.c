@@ -98,10 +98,11 @@ static bool read_fde(const struct pt_unwind_table *table, uint64_t offset, const
         .data_factor = cie->data_alignment_factor,
         .return_column = cie->return_address_register,
         .is_signal = strchr(cie->augmentation, 'S'),
-        .initial = {cie->initial_instructions, cie->initial_instructions_end},
-        .own = {at + skipped, fde->end},
+        .initial = {cie->initial_instructions,
+                    cie->initial_instructions_end - cie->initial_instructions},
+        .own = {at + skipped, fde->end - at - skipped},
     };
-    return entry->initial.start <= entry->initial.end;
+    return cie->initial_instructions <= cie->initial_instructions_end;
 }
 
 bool pt_unwind_entry_at(const struct pt_unwind_table *table, uint64_t offset,
@@ -172,26 +173,18 @@ struct pt_unwind_table pt_unwind_table_eh_frame(struct pt_module *module)
     return eh_frame_of(pt_module_state(module)->image);
 }
 
-static Elf_Data *inflated_debug_frame(Elf *elf)
+struct pt_unwind_table pt_unwind_table_debug_frame(Elf *elf)
 {
     GElf_Shdr header;
     Elf_Scn *section = pt_elf_section(elf, ".debug_frame", &header);
 
-    if (section)
-        return header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0
-                   ? NULL
-                   : elf_getdata(section, NULL);
-    section = pt_elf_section(elf, ".zdebug_frame", &header);
-    return section && elf_compress_gnu(section, 0, 0) >= 0 ? elf_getdata(section, NULL) : NULL;
-}
+    if (!section) {
+        section = pt_elf_section(elf, ".zdebug_frame", &header);
+        section = section && elf_compress_gnu(section, 0, 0) >= 0 ? section : NULL;
+    }
 
-struct pt_unwind_table pt_unwind_table_debug_frame(Elf *elf)
-{
-    const Elf_Data *data = inflated_debug_frame(elf);
-
-    if (!data || !data->d_buf)
-        return (struct pt_unwind_table){0};
-    return (struct pt_unwind_table){data->d_buf, data->d_size,
+    struct pt_bytes contents = pt_elf_section_bytes(section);
+    return (struct pt_unwind_table){contents.at, contents.size,
                                     .is_32_bit = gelf_getclass(elf) == ELFCLASS32};
 }
 

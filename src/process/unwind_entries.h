@@ -1,6 +1,7 @@
 /* Finds unwind tables and reads their entries, without running their instructions. */
 #pragma once
 
+#include "src/base/bytes.h"
 #include "src/process/image.h"
 #include "src/process/module.h"
 #include "src/process/ranges.h"
@@ -19,11 +20,6 @@ struct pt_unwind_table {
     uint64_t header_address;
 };
 
-struct pt_cfi_instructions {
-    const uint8_t *start;
-    const uint8_t *end;
-};
-
 /* The description of one function, with what its common entry adds. It points into the table. */
 struct pt_unwind_entry {
     struct pt_address_range range;
@@ -33,8 +29,8 @@ struct pt_unwind_entry {
     int64_t data_factor;
     uint64_t return_column;
     bool is_signal;
-    struct pt_cfi_instructions initial;
-    struct pt_cfi_instructions own;
+    struct pt_bytes initial; /* these two are instructions */
+    struct pt_bytes own;
 };
 
 /* It lasts as long as the module. */

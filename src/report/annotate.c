@@ -65,9 +65,8 @@ static void add_instruction(struct pt_grid *grid, const struct pt_annotation *an
 
     pt_grid_printf(grid, "%.0u", line);
     pt_grid_printf(grid, "%" PRIx64, instruction->address);
-    pt_grid_printf(grid, "%s%s%s", instruction->text ? instruction->text : "",
-                   instruction->inlined ? "  ; in " : "",
-                   instruction->inlined ? instruction->inlined : "");
+    pt_grid_printf(grid, "%s%s%s", instruction->text ?: "", instruction->inlined ? "  ; in " : "",
+                   instruction->inlined ?: "");
 }
 
 static void write_instructions(const struct pt_report *report,

@@ -194,12 +194,8 @@ static json_t *describe_functions(const struct pt_report *report, const struct p
     g_autoptr(pt_calls) calls = pt_calls_create(report, listing->tree);
     json_t *list = json_array();
 
-    for (uint32_t at = 0; at < listing->functions.count; at++) {
-        json_t *entry = describe_function(report, calls, &listing->functions.rows[at]);
-
-        if (entry)
-            json_array_append_new(list, entry);
-    }
+    for (uint32_t at = 0; at < listing->functions.count; at++) /* NULL adds nothing */
+        json_array_append_new(list, describe_function(report, calls, &listing->functions.rows[at]));
     return list;
 }
 

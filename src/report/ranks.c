@@ -1,11 +1,12 @@
 /* The table of ranks in the flat report. */
 #include <math.h>
 
+#include "src/base/sort.h"
 #include "src/report/figures.h"
 #include "src/report/names.h"
 
 struct member {
-    uint32_t rank;
+    uint64_t rank; /* the key to sort by */
     uint32_t process;
 };
 
@@ -14,13 +15,6 @@ struct spread {
     uint32_t busiest;
     double minimum, maximum, sum;
 };
-
-static int compare_members(const void *left, const void *right)
-{
-    const struct member *a = left, *b = right;
-
-    return (a->rank > b->rank) - (a->rank < b->rank);
-}
 
 /* The processes that have a rank and a thread that @filter takes, in the order of their ranks. */
 static GArray *list_members(const struct pt_profile *profile, const struct pt_filter *filter)
@@ -38,7 +32,7 @@ static GArray *list_members(const struct pt_profile *profile, const struct pt_fi
         listed[process] = true;
         g_array_append_val(members, member);
     }
-    g_array_sort(members, compare_members);
+    pt_sort_by_key(members);
     return members;
 }
 
@@ -97,8 +91,8 @@ void pt_ranks_write(const struct pt_report *report, const struct pt_listing *lis
 {
     g_autoptr(GArray) members = list_members(report->profile, &listing->filter);
 
-    if (!members->len ||
-        !compare_members(members->data, &g_array_index(members, struct member, members->len - 1)))
+    if (!members->len || g_array_index(members, struct member, 0).rank ==
+                             g_array_index(members, struct member, members->len - 1).rank)
         return;
 
     const struct pt_metric *metric = pt_profile_metric(report->profile, report->options->metric);

@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <protobuf-c/protobuf-c.h>
 
+#include "src/base/bytes.h"
+
 #define LEVEL 6
 #define LONG_COLUMN 384
 #define BLOCK_OVERHEAD 8
@@ -42,18 +44,6 @@ static void end_block(struct job *job, size_t end, ZSTD_EndDirective how)
     job->done = end;
 }
 
-static uint64_t take_varint(const uint8_t *content, size_t *at, size_t end)
-{
-    uint64_t value = 0;
-
-    for (int shift = 0; *at < end && shift < 64; shift += 7) {
-        value |= (uint64_t)(content[*at] & 0x7f) << shift;
-        if (content[(*at)++] < 0x80)
-            break;
-    }
-    return value;
-}
-
 struct field {
     uint64_t key;
     size_t payload;
@@ -63,12 +53,14 @@ struct field {
 /* The schema has only varints, whose payload counts as empty, and fields with a length. */
 static struct field field_at(const uint8_t *content, size_t at, size_t end)
 {
-    uint64_t key = take_varint(content, &at, end);
-    uint64_t length = take_varint(content, &at, end);
+    struct pt_bytes rest = {content + at, end - at};
+    uint64_t key = pt_bytes_take_leb128(&rest);
+    uint64_t length = pt_bytes_take_leb128(&rest);
+    size_t payload = end - rest.size;
 
-    if ((key & 7) != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
-        length = 0;
-    return (struct field){key, at, at + MIN(length, end - at)};
+    if ((key & 7) == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+        pt_bytes_take(&rest, length);
+    return (struct field){key, payload, end - rest.size};
 }
 
 /* A column of strings is a run of fields with one key. */

@@ -1,6 +1,5 @@
 #include "src/store/recorder.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -39,7 +38,6 @@ struct pt_error *pt_recorder_create(const char *path, struct pt_recorder **ret)
 {
     struct pt_destination *destination = NULL;
     struct pt_error *error = pt_destination_create(path, &destination);
-    pthread_condattr_t attributes;
 
     if (error)
         return error;
@@ -48,10 +46,7 @@ struct pt_error *pt_recorder_create(const char *path, struct pt_recorder **ret)
 
     recorder->destination = destination;
     pthread_mutex_init(&recorder->lock, NULL);
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&recorder->wake, &attributes);
-    pthread_condattr_destroy(&attributes);
+    pthread_cond_init(&recorder->wake, NULL);
     *ret = recorder;
     return NULL;
 }
@@ -191,7 +186,7 @@ static bool wait_until(struct pt_recorder *recorder, uint64_t time)
 
     pthread_mutex_lock(&recorder->lock);
     while (!recorder->finishing &&
-           pthread_cond_timedwait(&recorder->wake, &recorder->lock, &deadline) != ETIMEDOUT)
+           !pthread_cond_clockwait(&recorder->wake, &recorder->lock, CLOCK_MONOTONIC, &deadline))
         continue;
 
     bool finishing = recorder->finishing;

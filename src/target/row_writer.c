@@ -181,8 +181,8 @@ void pt_row_writer_append(struct pt_row_writer *writer, enum pt_log log, struct 
     pt_profile_unlock(writer->profile);
 }
 
-static void add_reading_over(struct pt_row_writer *writer, enum pt_reading reading, uint32_t thread,
-                             uint32_t subject, uint64_t value, uint64_t span)
+static void add_reading(struct pt_row_writer *writer, enum pt_reading reading, uint32_t thread,
+                        uint32_t subject, uint64_t value, uint64_t span)
 {
     struct pt_sample row = {.time = writer->time,
                             .value = value,
@@ -196,21 +196,15 @@ static void add_reading_over(struct pt_row_writer *writer, enum pt_reading readi
         pt_profile_append(writer->profile, PT_LOG_READINGS, &row);
 }
 
-static void add_reading(struct pt_row_writer *writer, enum pt_reading reading, uint32_t thread,
-                        uint32_t subject, uint64_t value)
-{
-    add_reading_over(writer, reading, thread, subject, value, 0);
-}
-
 static void add_seen_time(struct pt_row_writer *writer, struct pt_task *task, uint64_t span)
 {
     pt_profile_lock(writer->profile);
-    add_reading_over(writer, PT_READING_SEEN_TIME, task->row, 0, task->seen_time, span);
+    add_reading(writer, PT_READING_SEEN_TIME, task->row, 0, task->seen_time, span);
     task->seen_time = 0;
     for (guint i = 0; task->former_rows && i < task->former_rows->len; i++) {
         struct pt_former_row *former = &g_array_index(task->former_rows, struct pt_former_row, i);
 
-        add_reading_over(writer, PT_READING_SEEN_TIME, former->row, 0, former->seen_time, span);
+        add_reading(writer, PT_READING_SEEN_TIME, former->row, 0, former->seen_time, span);
         former->seen_time = 0;
     }
     pt_profile_unlock(writer->profile);
@@ -240,7 +234,7 @@ static uint64_t add_former_cpu_time(struct pt_row_writer *writer, struct pt_task
                             : (double)former->held_time / (double)MAX(held, 1);
         uint64_t part = MIN((uint64_t)(share * (double)used), rest);
 
-        add_reading_over(writer, PT_READING_CPU_TIME, former->row, 0, part, span);
+        add_reading(writer, PT_READING_CPU_TIME, former->row, 0, part, span);
         former->held_time = 0;
         rest -= part;
     }
@@ -273,7 +267,7 @@ static void add_cpu_time(struct pt_row_writer *writer, const struct pt_event *ev
         add_seen_time(writer, task, event->cpu_time.span);
     }
     pt_profile_lock(writer->profile);
-    add_reading_over(writer, PT_READING_CPU_TIME, thread, 0, used, event->cpu_time.span);
+    add_reading(writer, PT_READING_CPU_TIME, thread, 0, used, event->cpu_time.span);
     pt_profile_unlock(writer->profile);
 }
 
@@ -285,9 +279,9 @@ static void add_count(struct pt_row_writer *writer, uint32_t source, const struc
 
     if (metric == PT_NONE)
         return;
-    add_reading_over(writer, PT_READING_COUNTED, PT_NONE, metric, event->count.value, span);
-    add_reading_over(writer, PT_READING_COVERED, PT_NONE, metric, writer->covered[metric], span);
-    add_reading_over(writer, PT_READING_MISSED, PT_NONE, metric, event->count.missed_time, span);
+    add_reading(writer, PT_READING_COUNTED, PT_NONE, metric, event->count.value, span);
+    add_reading(writer, PT_READING_COVERED, PT_NONE, metric, writer->covered[metric], span);
+    add_reading(writer, PT_READING_MISSED, PT_NONE, metric, event->count.missed_time, span);
     writer->covered[metric] = 0;
 }
 
@@ -302,19 +296,19 @@ static void apply_locked(struct pt_row_writer *writer, uint32_t source,
         break;
     case PT_EVENT_COUNTER_TIME:
         metric = pt_row_writer_metric_of(writer, source, event->counter_time.counter);
-        add_reading(writer, PT_READING_ENABLED, PT_NONE, metric, event->counter_time.enabled);
-        add_reading(writer, PT_READING_RUNNING, PT_NONE, metric, event->counter_time.running);
+        add_reading(writer, PT_READING_ENABLED, PT_NONE, metric, event->counter_time.enabled, 0);
+        add_reading(writer, PT_READING_RUNNING, PT_NONE, metric, event->counter_time.running, 0);
         break;
     case PT_EVENT_COUNT:
         add_count(writer, source, event);
         break;
     case PT_EVENT_THROTTLE:
         metric = pt_row_writer_metric_of(writer, source, event->counter_time.counter);
-        add_reading(writer, PT_READING_THROTTLED, PT_NONE, metric, 1);
+        add_reading(writer, PT_READING_THROTTLED, PT_NONE, metric, 1, 0);
         break;
     case PT_EVENT_LOST:
         if (writer->time)
-            add_reading(writer, PT_READING_LOST, PT_NONE, 0, event->lost);
+            add_reading(writer, PT_READING_LOST, PT_NONE, 0, event->lost, 0);
         else
             writer->untimed_losses += event->lost;
         break;
@@ -418,8 +412,8 @@ void pt_row_writer_tick(struct pt_row_writer *writer, uint64_t time)
     if (time >= writer->own_time_added_at + OWN_TIME_INTERVAL) {
         uint64_t own_time = pt_clock_read(CLOCK_PROCESS_CPUTIME_ID);
 
-        add_reading_over(writer, PT_READING_OWN_TIME, PT_NONE, 0, own_time - writer->own_time,
-                         writer->own_time_added_at ? time - writer->own_time_added_at : 0);
+        add_reading(writer, PT_READING_OWN_TIME, PT_NONE, 0, own_time - writer->own_time,
+                    writer->own_time_added_at ? time - writer->own_time_added_at : 0);
         writer->own_time = own_time;
         writer->own_time_added_at = time;
     }
@@ -430,7 +424,7 @@ void pt_row_writer_close(struct pt_row_writer *writer)
 {
     pt_row_writer_flush_metrics(writer);
     pt_profile_lock(writer->profile);
-    add_reading(writer, PT_READING_LOST, PT_NONE, 0, writer->untimed_losses);
+    add_reading(writer, PT_READING_LOST, PT_NONE, 0, writer->untimed_losses, 0);
     for (uint32_t i = 0; i < writer->waiting->len; i++) {
         const struct waiting_metric *waiting = writer->waiting->pdata[i];
 

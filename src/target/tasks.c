@@ -51,8 +51,7 @@ static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
     for (guint i = 0; task->former_rows && i < task->former_rows->len; i++)
         release_row(tasks, pt_profile_release_thread,
                     g_array_index(task->former_rows, struct pt_former_row, i).row);
-    if (task->former_rows)
-        g_array_unref(task->former_rows);
+    g_clear_pointer(&task->former_rows, g_array_unref);
     g_free(task);
 }
 

@@ -33,11 +33,6 @@ extern const struct pt_arch pt_arch;
  * pc, stack pointer and frame pointer, and no context. */
 extern const struct pt_arch *const pt_arch_32_bit;
 
-static inline const struct pt_arch *pt_arch_of_cursor(const struct pt_cursor *cursor)
-{
-    return cursor->registers.is_32_bit ? pt_arch_32_bit : &pt_arch;
-}
-
 /* A return address without its authentication code. */
 uint64_t pt_arch_strip_signature(uint64_t return_addr);
 

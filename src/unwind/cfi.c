@@ -92,11 +92,7 @@ static bool read_go_table(const struct pt_go_table *go, uint64_t elf_addr, struc
     int32_t size = pt_go_frame_size(go, &function, elf_addr);
     if (size < 0 || pt_arch.link != PT_NO_REGISTER)
         return false;
-    *rule = (struct pt_rule){.kind = PT_RULE_SIMPLE,
-                             .cfa_register = pt_arch.sp,
-                             .cfa_offset = size + (int32_t)sizeof(uint64_t),
-                             .return_register = PT_NO_REGISTER,
-                             .return_offset = -(int32_t)sizeof(uint64_t)};
+    *rule = pt_rule_of_frame(pt_arch.sp, size + (int32_t)sizeof(uint64_t));
     return true;
 }
 

@@ -70,17 +70,11 @@ static void put_number(GByteArray *image, uint64_t number, size_t size)
     g_byte_array_append(image, (const uint8_t *)&number, size);
 }
 
-static size_t size_of(struct pt_cfi_instructions instructions)
-{
-    return instructions.end - instructions.start;
-}
-
-static bool put_instructions(GByteArray *image, struct pt_cfi_instructions instructions,
-                             size_t address_size)
+static bool put_instructions(GByteArray *image, struct pt_bytes instructions, size_t address_size)
 {
     size_t start = image->len;
 
-    g_byte_array_append(image, instructions.start, size_of(instructions));
+    g_byte_array_append(image, instructions.at, instructions.size);
     return pt_cfi_is_within_limits(image->data + start, image->data + image->len, address_size);
 }
 
@@ -93,11 +87,11 @@ static bool put_entry(GByteArray *image, const struct pt_unwind_entry *entry)
     const uint8_t fields[] = {entry->code_factor, entry->data_factor & 0x7f, entry->return_column,
                               1, size == sizeof(uint32_t) ? DW_EH_PE_udata4 : DW_EH_PE_udata8};
     size_t common_size =
-        sizeof(uint32_t) + 1 + strlen(augmentation) + 1 + sizeof(fields) + size_of(entry->initial);
+        sizeof(uint32_t) + 1 + strlen(augmentation) + 1 + sizeof(fields) + entry->initial.size;
 
     if (entry->code_factor > LARGEST_IN_A_BYTE || entry->return_column > LARGEST_IN_A_BYTE ||
         entry->data_factor < -LARGEST_IN_A_BYTE || entry->data_factor > LARGEST_IN_A_BYTE ||
-        size_of(entry->own) > LONGEST_ENTRY)
+        entry->own.size > LONGEST_ENTRY)
         return false;
 
     put_number(image, common_size, sizeof(uint32_t));
@@ -108,7 +102,7 @@ static bool put_entry(GByteArray *image, const struct pt_unwind_entry *entry)
     if (!put_instructions(image, entry->initial, operand_size))
         return false;
 
-    put_number(image, sizeof(uint32_t) + 2 * size + 1 + size_of(entry->own), sizeof(uint32_t));
+    put_number(image, sizeof(uint32_t) + 2 * size + 1 + entry->own.size, sizeof(uint32_t));
     put_number(image, common_size + 2 * sizeof(uint32_t), sizeof(uint32_t));
     put_number(image, entry->range.start, size);
     put_number(image, entry->range.end - entry->range.start, size);
@@ -155,17 +149,12 @@ static void open_entry(struct pt_cfi_table *table, const struct pt_unwind_entry 
     table->entry = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
 }
 
-static bool covers(struct pt_address_range range, uint64_t elf_addr)
-{
-    return range.start <= elf_addr && elf_addr < range.end;
-}
-
 Dwarf_CFI *pt_cfi_table_entry(struct pt_cfi_table *table, uint64_t elf_addr)
 {
     struct pt_unwind_entry entry;
 
     if (!pt_unwind_entry_at(&table->source, pt_fde_index_find(&table->index, elf_addr), &entry) ||
-        !covers(entry.range, elf_addr))
+        elf_addr < entry.range.start || elf_addr >= entry.range.end)
         return NULL;
     if (entry.range.start != table->range.start || entry.range.end != table->range.end)
         open_entry(table, &entry);

@@ -273,7 +273,8 @@ static void recover_registers(struct evaluation *run, Dwarf_Frame *frame, bool i
 enum pt_step pt_expression_step(Dwarf_Frame *frame, const struct pt_mapping *mapping,
                                 const struct pt_cursor *cursor, struct pt_cursor *caller)
 {
-    struct evaluation run = {pt_arch_of_cursor(cursor), mapping, cursor, .failure = PT_STEP_CALLER};
+    struct evaluation run = {cursor->registers.is_32_bit ? pt_arch_32_bit : &pt_arch, mapping,
+                             cursor, .failure = PT_STEP_CALLER};
     bool is_signal;
     int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
     Dwarf_Op *ops;

@@ -43,8 +43,11 @@ static gint by_code_start(gconstpointer a, gconstpointer b)
     return (left->code_start > right->code_start) - (left->code_start < right->code_start);
 }
 
-static void build_index(struct pt_fde_index *index, const struct pt_unwind_table *table)
+void pt_fde_index_init(struct pt_fde_index *index, const struct pt_unwind_table *table)
 {
+    if (adopt_linker_index(index, table))
+        return;
+
     GArray *rows = g_array_new(false, false, sizeof(struct pt_fde_index_row));
     uint64_t base = table->address;
     struct pt_unwind_entry entry;
@@ -60,12 +63,6 @@ static void build_index(struct pt_fde_index *index, const struct pt_unwind_table
     g_array_sort(rows, by_code_start);
     *index = (struct pt_fde_index){(struct pt_fde_index_row *)rows->data, rows->len, base,
                                    .built = rows};
-}
-
-void pt_fde_index_init(struct pt_fde_index *index, const struct pt_unwind_table *table)
-{
-    if (!adopt_linker_index(index, table))
-        build_index(index, table);
 }
 
 void pt_fde_index_deinit(struct pt_fde_index *index)

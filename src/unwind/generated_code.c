@@ -27,12 +27,8 @@ static bool rule_of_trampoline(const struct pt_generated *code, const struct pt_
 
     if (!cursor->after_call && pt_arch.link != PT_NO_REGISTER)
         return false;
-    *rule = (struct pt_rule){.kind = PT_RULE_SIMPLE,
-                             .kept = pt_arch.preserved,
-                             .cfa_register = pt_arch.sp,
-                             .cfa_offset = at_edge ? WORD : 2 * WORD,
-                             .return_register = PT_NO_REGISTER,
-                             .return_offset = -WORD};
+    *rule = pt_rule_of_frame(pt_arch.sp, at_edge ? WORD : 2 * WORD);
+    rule->kept = pt_arch.preserved;
     /* Some versions fill the spare word with the frame pointer, and others leave that alone. */
     if (!at_edge && pt_cursor_frame_pointer(cursor, &record) && record == cursor->sp) {
         rule->saved_register[0] = pt_arch.frame_pointer;

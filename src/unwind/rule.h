@@ -39,6 +39,16 @@ struct pt_rule {
 
 _Static_assert(sizeof(struct pt_rule) == 80, "a rule has padding");
 
+/* For a frame whose topmost word is its return address. It keeps and saves no register yet. */
+static inline struct pt_rule pt_rule_of_frame(uint8_t cfa_register, int32_t cfa_offset)
+{
+    return (struct pt_rule){.kind = PT_RULE_SIMPLE,
+                            .cfa_register = cfa_register,
+                            .cfa_offset = cfa_offset,
+                            .return_register = PT_NO_REGISTER,
+                            .return_offset = -(int32_t)sizeof(uint64_t)};
+}
+
 static inline bool pt_rule_is_signal(const struct pt_rule *rule)
 {
     return rule->kind == PT_RULE_GENERAL_SIGNAL || rule->kind == PT_RULE_SIGNAL_CONTEXT;

@@ -54,15 +54,6 @@ void pt_rule_tracer_destroy(struct pt_rule_tracer *tracer)
     g_free(tracer);
 }
 
-static void begin_rule(struct pt_rule *rule, uint8_t base, int32_t to_return_addr)
-{
-    *rule = (struct pt_rule){.kind = PT_RULE_SIMPLE,
-                             .cfa_register = base,
-                             .cfa_offset = to_return_addr + WORD,
-                             .return_register = PT_NO_REGISTER,
-                             .return_offset = -WORD};
-}
-
 static void add_saved(struct pt_rule *rule, unsigned index, int32_t from_return_addr)
 {
     rule->saved_register[rule->saved_count] = index;
@@ -78,7 +69,7 @@ static void read_return(const struct pt_flow_state *state, struct pt_rule *rule)
 {
     struct pt_flow_value slot = pt_flow_register(state, pt_arch.sp);
 
-    begin_rule(rule, slot.base, slot.offset);
+    *rule = pt_rule_of_frame(slot.base, slot.offset + WORD);
     for (uint64_t left = pt_arch.preserved; left; left &= left - 1) {
         unsigned index = __builtin_ctzll(left);
         struct pt_flow_value value = pt_flow_register(state, index);
@@ -155,7 +146,7 @@ static bool read_frame(const struct pt_flow_state *state, bool size_varies, stru
 
     if (!pt_flow_counts_from(place, pt_arch.sp) || (size_varies && !framed))
         return false;
-    begin_rule(rule, base, -place.offset);
+    *rule = pt_rule_of_frame(base, WORD - place.offset);
     for (uint64_t left = pt_arch.preserved; left; left &= left - 1) {
         unsigned index = __builtin_ctzll(left);
         int32_t slot = saved_at(state, index);
