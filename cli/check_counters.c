@@ -9,7 +9,6 @@
 #include "cli/doctor_output.h"
 #include "cli/ending.h"
 #include "counters/check/judgement.h"
-#include "counters/events/machine.h"
 #include "counters/perf/open_errors.h"
 #include "src/os/cpus.h"
 #include "src/profile/rows.h"

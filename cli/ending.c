@@ -1,7 +1,5 @@
 #include "cli/ending.h"
 
-#include <stdatomic.h>
-
 #include "src/base/spool.h"
 
 #define LONGEST_STALL (2 * PT_SECOND)

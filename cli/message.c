@@ -44,8 +44,6 @@ static void say_remedy(const char *remedy)
 
 int pt_say_error(struct pt_error *error)
 {
-    if (!error)
-        return EXIT_SUCCESS;
 
     int status = error->usage ? PT_EXIT_USAGE : EXIT_FAILURE;
     pt_say("%s", error->cause);

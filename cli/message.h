@@ -10,7 +10,7 @@ void pt_say_through_spool(void);
 
 void pt_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Prints the cause and the remedy, destroys @error, and gives the exit status: 0 for NULL. */
+/* Prints the cause and the remedy, destroys @error, and gives the exit status. */
 int pt_say_error(struct pt_error *error);
 
 /* Prints the profile's notes from *next on, of at least @level, and moves *next past them. */

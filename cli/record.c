@@ -1,6 +1,5 @@
 /* prof-top record: writes a recording, without the screen. */
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "cli/await_end.h"
 #include "cli/commands.h"

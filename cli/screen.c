@@ -1,5 +1,4 @@
 /* Joins a live run to the screen. */
-#include <stdio.h>
 #include <string.h>
 
 #include "cli/await_end.h"

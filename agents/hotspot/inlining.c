@@ -70,23 +70,21 @@ static struct estimate compare(struct pt_jvm *jvm, const struct chain *before,
     struct estimate estimate = {{to->caller, to->method, PT_JVM_NO_INDEX, true}, depth, method};
     struct pt_jvm_span span;
 
-    if (!method ||
-        !find_span(pt_jvm_method_bytecodes(method), from->index, to->index, same_record, &span)) {
+    if (!method || !find_span(method->bytecodes, from->index, to->index, same_record, &span)) {
         /* The way has left this call and come into the next, round a loop of some caller. */
         estimate.position =
             (struct pt_jvm_position){0, after->levels->method, PT_JVM_NO_INDEX, true};
         estimate.depth = 1;
         return estimate;
     }
-    if (pt_jvm_method_only_line(jvm->methods, method, span))
+    if (pt_jvm_stream_only_line(method->lines, span.first, span.last))
         estimate.position.index = span.first;
 
     /* A call that is made before, or is yet to begin, is not the one that runs. */
     struct pt_jvm_span inside = {span.first + (span.first == from->index && before->is_call),
                                  span.last - (span.last == to->index && span.last)};
-    estimate.position.may_be_deeper =
-        depth < MAX(before->depth, after->depth) ||
-        pt_jvm_bytecodes_may_call(pt_jvm_method_bytecodes(method), inside);
+    estimate.position.may_be_deeper = depth < MAX(before->depth, after->depth) ||
+                                      pt_jvm_bytecodes_may_call(method->bytecodes, inside);
     return estimate;
 }
 

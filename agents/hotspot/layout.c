@@ -86,7 +86,6 @@ static const struct wish wishes[] = {
     WISH(point.scope, .name = "PcDesc::_scope_decode_offset"),
     WISH(method.size_of, .name = "Method"),
     WISH(method.constant_part, .name = "Method::_constMethod"),
-    WISH(method.access_flags, .name = "Method::_access_flags"),
     WISH(const_method.size_of, .name = "ConstMethod"),
     WISH(const_method.pool, .name = "ConstMethod::_constants"),
     WISH(const_method.words, .name = "ConstMethod::_constMethod_size"),

@@ -45,7 +45,7 @@ struct pt_jvm_layout {
         uint64_t size_of, pc_offset, scope;
     } point;
     struct {
-        uint64_t size_of, constant_part, access_flags;
+        uint64_t size_of, constant_part;
     } method;
     struct {
         uint64_t size_of, pool, words, flags, code_size, name, signature;

@@ -19,7 +19,7 @@ static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_m
         .signature = java.signature,
         .module = "[java]",
         .file = java.file,
-        .line = pt_jvm_method_line(jvm->methods, method, index),
+        .line = index == PT_JVM_NO_INDEX ? 0 : pt_jvm_stream_line(method->lines, index),
         .glue =
             java.glue || pt_jruby_is_glue(method->class_name, method->name, method->source_file)};
 
@@ -29,7 +29,7 @@ static pt_agent_frame_id intern_method(struct pt_jvm *jvm, const struct pt_jvm_m
 
         if (is_compiled && method->source_file)
             ruby_signature = g_strdup_printf("%s (%s:%u)", ruby_name, method->source_file,
-                                             pt_jvm_method_first_line(jvm->methods, method));
+                                             pt_jvm_stream_first_line(method->lines));
         frame = (struct pt_agent_frame){.name = ruby_name,
                                         .signature = ruby_signature,
                                         .module = PT_JRUBY_MODULE,
@@ -50,7 +50,7 @@ static pt_agent_frame_id frame_of_method(struct pt_jvm *jvm, uint64_t address, u
 
     if (!method || time < method->doubtful_until)
         return 0;
-    if (index >= method->code_size)
+    if (index >= method->bytecodes.size)
         index = PT_JVM_NO_INDEX;
     return pt_int_map_get(&method->frames, index)
                ?: pt_int_map_intern(&method->frames, index, intern_method(jvm, method, index));

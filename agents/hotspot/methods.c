@@ -1,6 +1,5 @@
 #include "agents/hotspot/methods.h"
 
-#include "agents/hotspot/compressed_stream.h"
 #include "agents/lib/java_names.h"
 #include "src/base/clock.h"
 
@@ -10,7 +9,6 @@
 #define PROBATION (10 * PT_SECOND)
 #define MAX_DIGESTED 2048 /* of a pool's constants */
 #define CONSTANT_UTF8 1
-#define ACC_NATIVE 0x100
 
 struct pt_jvm_methods {
     const struct pt_memory *memory;
@@ -111,14 +109,15 @@ static bool read_body(struct pt_jvm_methods *methods, const struct links *links,
     const struct pt_jvm_layout *layout = methods->layout;
     uint64_t flags = pt_memory_field(&links->constant, layout->const_method.flags, 2);
     uint64_t words = pt_memory_field(&links->constant, layout->const_method.words, 4);
-    uint64_t start = method->code + method->code_size;
+    uint64_t start = method->code + method->bytecodes.size;
     uint64_t end = links->constant_address + words * PT_WORD;
 
     if (flags & layout->const_method.has_lines && end > start)
-        method->lines_size = MIN(end - start, MAX_LINES_SIZE);
+        method->lines.size = MIN(end - start, MAX_LINES_SIZE);
 
-    size_t size = method->code_size + method->lines_size;
-    method->body = g_malloc(size + 1);
+    size_t size = method->bytecodes.size + method->lines.size;
+    method->bytecodes.bytes = method->body = g_malloc(size + 1);
+    method->lines.bytes = method->body + method->bytecodes.size;
     methods->bytes += size;
     return !size || pt_memory_read(methods->memory, method->code, method->body, size);
 }
@@ -161,9 +160,9 @@ static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const s
     struct pt_jvm_method *method = g_new(struct pt_jvm_method, 1);
 
     *method = (struct pt_jvm_method){
-        .is_native = pt_memory_field(&links->method, layout->method.access_flags, 2) & ACC_NATIVE,
         .code = links->constant_address + layout->const_method.size_of,
-        .code_size = pt_memory_field(&links->constant, layout->const_method.code_size, 2)};
+        .bytecodes.size = pt_memory_field(&links->constant, layout->const_method.code_size, 2),
+        .lines.version = layout->version};
     method->class_name = read_symbol(methods, links->class_name);
     method->name = read_symbol(methods, links->name);
     method->descriptor = read_symbol(
@@ -269,29 +268,4 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
     }
     method->checked = method->followed = pt_now();
     return method;
-}
-
-static struct pt_jvm_stream line_table(const struct pt_jvm_methods *methods,
-                                       const struct pt_jvm_method *method)
-{
-    return (struct pt_jvm_stream){method->body + method->code_size, method->lines_size,
-                                  .version = methods->layout->version};
-}
-
-uint32_t pt_jvm_method_line(const struct pt_jvm_methods *methods,
-                            const struct pt_jvm_method *method, uint32_t index)
-{
-    return index < method->code_size ? pt_jvm_stream_line(line_table(methods, method), index) : 0;
-}
-
-uint32_t pt_jvm_method_first_line(const struct pt_jvm_methods *methods,
-                                  const struct pt_jvm_method *method)
-{
-    return pt_jvm_stream_first_line(line_table(methods, method));
-}
-
-uint32_t pt_jvm_method_only_line(const struct pt_jvm_methods *methods,
-                                 const struct pt_jvm_method *method, struct pt_jvm_span span)
-{
-    return pt_jvm_stream_only_line(line_table(methods, method), span.first, span.last);
 }

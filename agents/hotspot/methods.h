@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agents/hotspot/bytecodes.h"
+#include "agents/hotspot/compressed_stream.h"
 #include "agents/hotspot/unloading.h"
 #include "src/base/int_map.h"
 
@@ -15,15 +16,14 @@ struct pt_jvm_method {
     char *source_file; /* may be NULL */
 
     uint32_t digest; /* of a generated class's constants, the same in every run; or else 0 */
-    bool is_native;
-    uint64_t code; /* address of its bytecodes */
-    uint32_t code_size;
+    uint64_t code;   /* address of its bytecodes */
+    struct pt_jvm_bytecodes bytecodes;
+    struct pt_jvm_stream lines;
     uint64_t doubtful_until;  /* before this, another method may have had its address */
     struct pt_int_map frames; /* the user's; emptied when the address gets another method */
 
     /* Private. */
     uint8_t *body; /* the bytecodes, and then the line table */
-    uint32_t lines_size;
     uint64_t identity[5];
     uint64_t trusted_from; /* when it has been there for too long to be coming and going */
     uint64_t checked;      /* when it was last seen to be there */
@@ -42,18 +42,3 @@ void pt_jvm_methods_destroy(struct pt_jvm_methods *methods); /* NULL is fine */
  * classes get unloaded. The result lasts until the next call. */
 struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_t address,
                                          uint64_t time);
-
-/* 0 if it is unknown. */
-uint32_t pt_jvm_method_line(const struct pt_jvm_methods *methods,
-                            const struct pt_jvm_method *method, uint32_t index);
-uint32_t pt_jvm_method_first_line(const struct pt_jvm_methods *methods,
-                                  const struct pt_jvm_method *method);
-
-/* The line that all of @span is on, or 0. */
-uint32_t pt_jvm_method_only_line(const struct pt_jvm_methods *methods,
-                                 const struct pt_jvm_method *method, struct pt_jvm_span span);
-
-static inline struct pt_jvm_bytecodes pt_jvm_method_bytecodes(const struct pt_jvm_method *method)
-{
-    return (struct pt_jvm_bytecodes){method->body, method->code_size};
-}

@@ -175,11 +175,11 @@ static bool try_interpreted_frame(struct search *search, uint64_t frame_pointer)
     /* The interpreter writes its place to the frame only when it calls out. */
     uint64_t index = word_at(search, frame_pointer + BYTECODE) - method->code;
     uint64_t running = search->walk->after_call ? 0 : sampled_register(search, PT_X86_R13);
-    if (running - method->code < method->code_size)
+    if (running - method->code < method->bytecodes.size)
         index = running - method->code;
     search->frame->at.method = word_at(search, frame_pointer + METHOD);
-    search->frame->at.index = index < method->code_size ? index : PT_JVM_NO_INDEX;
-    search->certain = index < method->code_size;
+    search->frame->at.index = index < method->bytecodes.size ? index : PT_JVM_NO_INDEX;
+    search->certain = index < method->bytecodes.size;
     return try_caller(search, word_at(search, frame_pointer + RETURN_ADDRESS),
                       word_at(search, frame_pointer + CALLERS_SP), word_at(search, frame_pointer));
 }

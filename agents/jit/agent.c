@@ -52,9 +52,7 @@ static void offer_collector(struct agent *agent)
     /* Without this, LLVM uses another of Intel's interfaces. */
     if (!g_getenv("INTEL_JIT_BACKWARD_COMPATIBILITY"))
         host->set_environment(host, "INTEL_JIT_BACKWARD_COMPATIBILITY", "1", NULL);
-    agent->inbox = pt_jit_inbox_create(host->count_calls);
-    if (agent->inbox)
-        host->set_environment(host, PT_IJIT_INBOX_VARIABLE, pt_jit_inbox_name(agent->inbox), NULL);
+    agent->inbox = pt_jit_inbox_create(host);
 }
 
 static void *start(struct pt_agent_host *host)

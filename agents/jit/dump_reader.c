@@ -1,5 +1,4 @@
 /* Follows a jitdump, which its writer maps so that profilers hear of it. */
-#include <unistd.h>
 
 #include "agents/jit/jitdump.h"
 #include "agents/jit/reader.h"

@@ -17,7 +17,6 @@ struct client {
 
 struct pt_jit_inbox {
     int socket;
-    char *name;
     GArray *clients; /* oldest first */
 };
 
@@ -26,10 +25,10 @@ static void close_client(void *client)
     close(((struct client *)client)->connection);
 }
 
-struct pt_jit_inbox *pt_jit_inbox_create(bool count_calls)
+struct pt_jit_inbox *pt_jit_inbox_create(struct pt_agent_host *host)
 {
     g_autofree char *name = g_strdup_printf("prof-top-%d-%08x%s", getpid(), g_random_int(),
-                                            count_calls ? PT_IJIT_CALLS_SUFFIX : "");
+                                            host->count_calls ? PT_IJIT_CALLS_SUFFIX : "");
     struct sockaddr_un address = pt_ijit_inbox_address(name);
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
@@ -40,9 +39,9 @@ struct pt_jit_inbox *pt_jit_inbox_create(bool count_calls)
         return NULL;
     }
 
+    host->set_environment(host, PT_IJIT_INBOX_VARIABLE, name, NULL);
     struct pt_jit_inbox *inbox = g_new(struct pt_jit_inbox, 1);
-    *inbox = (struct pt_jit_inbox){fd, g_steal_pointer(&name),
-                                   g_array_new(false, false, sizeof(struct client))};
+    *inbox = (struct pt_jit_inbox){fd, g_array_new(false, false, sizeof(struct client))};
     g_array_set_clear_func(inbox->clients, close_client);
     return inbox;
 }
@@ -53,13 +52,7 @@ void pt_jit_inbox_destroy(struct pt_jit_inbox *inbox)
         return;
     g_array_unref(inbox->clients);
     close(inbox->socket);
-    g_free(inbox->name);
     g_free(inbox);
-}
-
-const char *pt_jit_inbox_name(const struct pt_jit_inbox *inbox)
-{
-    return inbox->name;
 }
 
 static void accept_clients(struct pt_jit_inbox *inbox)

@@ -1,16 +1,13 @@
 /* Where launched programs hand over their collectors' logs. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "src/base/agent.h"
 
 struct pt_jit_inbox;
 
-/* NULL if no socket can be had. */
-struct pt_jit_inbox *pt_jit_inbox_create(bool count_calls);
+/* Within start(): names it in the environment. NULL if no socket can be had. */
+struct pt_jit_inbox *pt_jit_inbox_create(struct pt_agent_host *host);
 void pt_jit_inbox_destroy(struct pt_jit_inbox *inbox); /* NULL is fine */
-
-const char *pt_jit_inbox_name(const struct pt_jit_inbox *inbox);
 
 /* The oldest descriptor that the process has sent, which may be anything; or -1. */
 int pt_jit_inbox_take(struct pt_jit_inbox *inbox, uint32_t pid);

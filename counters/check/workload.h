@@ -7,7 +7,6 @@
 
 /* What a workload's events are known for. */
 enum pt_quantity {
-    PT_QUANTITY_UNKNOWN,
     PT_QUANTITY_CYCLES, /* known as nanoseconds */
     PT_QUANTITY_INSTRUCTIONS,
     PT_QUANTITY_BRANCHES,

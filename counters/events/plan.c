@@ -173,6 +173,15 @@ static bool is_implemented(const struct pt_machine *machine, const struct pt_cou
     return is_listed;
 }
 
+/* NULL if this machine lacks @event. */
+static struct pt_counter *try_resolve(const struct pt_machine *machine, const char *event)
+{
+    struct pt_counter *counter = NULL;
+
+    pt_error_destroy(pt_resolve(machine, event, "", event, &counter));
+    return counter;
+}
+
 /* Adds the first of @choices, parted by '|', that this machine has. *found tells if one was. */
 static struct pt_error *add_member(struct planner *planner, const struct request *request,
                                    const char *choices, bool *found)
@@ -185,12 +194,11 @@ static struct pt_error *add_member(struct planner *planner, const struct request
         const char *source = renamed ? renamed + 1 : *name;
         g_autofree char *event =
             g_strdup_printf("%.*s%s", (int)strcspn(*name, "="), *name, request->suffix);
-        g_autoptr(pt_counter) bare = NULL;
         struct pt_counter *counter = NULL;
 
         if (find_shared(planner, event))
             return NULL;
-        pt_error_destroy(pt_resolve(planner->machine, source, "", source, &bare));
+        g_autoptr(pt_counter) bare = try_resolve(planner->machine, source);
         if (!bare || !is_implemented(planner->machine, bare, source))
             continue;
 
@@ -362,15 +370,6 @@ static struct pt_error *add_list(struct planner *planner, const char *list)
     for (size_t i = 0; !error && i < planner->items->len; i++)
         error = add_item(planner, planner->items->pdata[i]);
     return error;
-}
-
-/* NULL if this machine lacks @event. */
-static struct pt_counter *try_resolve(const struct pt_machine *machine, const char *event)
-{
-    struct pt_counter *counter = NULL;
-
-    pt_error_destroy(pt_resolve(machine, event, "", event, &counter));
-    return counter;
 }
 
 /* 0 if cycles can be sampled on every kind of core, or else an errno. */

@@ -11,7 +11,7 @@ GArray *pt_busy_time_create(void)
 }
 
 /* Thread 0 is the idle one. */
-static struct cpu *advance(GArray *cpus, const struct pt_event *event)
+void pt_busy_time_switch(GArray *cpus, const struct pt_event *event)
 {
     if (event->cpu >= cpus->len)
         g_array_set_size(cpus, event->cpu + 1);
@@ -20,17 +20,12 @@ static struct cpu *advance(GArray *cpus, const struct pt_event *event)
     if (cpu->since && event->time > cpu->since)
         cpu->earlier += event->time - cpu->since;
     cpu->since = event->tid ? event->time : 0;
-    return cpu;
-}
-
-void pt_busy_time_switch(GArray *cpus, const struct pt_event *event)
-{
-    advance(cpus, event);
 }
 
 uint64_t pt_busy_time_take(GArray *cpus, const struct pt_event *sample)
 {
-    struct cpu *cpu = advance(cpus, sample);
+    pt_busy_time_switch(cpus, sample);
+    struct cpu *cpu = &g_array_index(cpus, struct cpu, sample->cpu);
     uint64_t time = cpu->earlier;
 
     cpu->earlier = 0;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
-#include <unistd.h>
 
 #include "counters/events/probe.h"
 #include "counters/perf/budget.h"

@@ -16,31 +16,25 @@ struct rereading {
     uint64_t time;
 };
 
-void pt_lost_mappings_init(struct pt_lost_mappings *lost)
+GArray *pt_lost_mappings_create(void)
 {
-    *lost = (struct pt_lost_mappings){.recent =
-                                          g_array_new(false, false, sizeof(struct recent_mapping))};
+    return g_array_new(false, false, sizeof(struct recent_mapping));
 }
 
-void pt_lost_mappings_deinit(struct pt_lost_mappings *lost)
-{
-    g_array_unref(lost->recent);
-}
-
-void pt_lost_mappings_note(struct pt_lost_mappings *lost, const struct pt_event *event)
+void pt_lost_mappings_note(GArray *ranges, const struct pt_event *event)
 {
     const struct pt_mapping_event *mapping = &event->mapping;
     struct recent_mapping recent = {event->time, mapping->start, mapping->length, event->pid};
 
     if (mapping->executable && (mapping->inode || mapping->build_id_size))
-        g_array_append_val(lost->recent, recent);
+        g_array_append_val(ranges, recent);
 }
 
-void pt_lost_mappings_pass(struct pt_lost_mappings *lost, uint64_t horizon)
+void pt_lost_mappings_pass(GArray *ranges, uint64_t horizon)
 {
-    for (guint i = lost->recent->len; i-- > 0;)
-        if (g_array_index(lost->recent, struct recent_mapping, i).time <= horizon)
-            g_array_remove_index_fast(lost->recent, i);
+    for (guint i = ranges->len; i-- > 0;)
+        if (g_array_index(ranges, struct recent_mapping, i).time <= horizon)
+            g_array_remove_index_fast(ranges, i);
 }
 
 static void emit_twice(struct pt_sink *sink, const struct pt_event *event)
@@ -56,11 +50,10 @@ static void emit_twice(struct pt_sink *sink, const struct pt_event *event)
 }
 
 /* /proc does not show what a range held before its latest record. */
-static void doubt_recent_ranges(const struct pt_lost_mappings *lost, struct pt_thread_list *list)
+static void doubt_recent_ranges(const GArray *ranges, struct pt_thread_list *list)
 {
-    for (guint i = 0; i < lost->recent->len; i++) {
-        const struct recent_mapping *recent =
-            &g_array_index(lost->recent, struct recent_mapping, i);
+    for (guint i = 0; i < ranges->len; i++) {
+        const struct recent_mapping *recent = &g_array_index(ranges, struct recent_mapping, i);
         const struct pt_listed_process *process = pt_thread_list_find_process(list, recent->pid);
 
         if (process && process->space_since < recent->time)
@@ -75,8 +68,7 @@ static void doubt_recent_ranges(const struct pt_lost_mappings *lost, struct pt_t
     }
 }
 
-void pt_lost_mappings_reread(struct pt_lost_mappings *lost, struct pt_thread_list *list,
-                             uint64_t horizon)
+void pt_lost_mappings_reread(GArray *ranges, struct pt_thread_list *list, uint64_t horizon)
 {
     for (guint i = 0; i < list->processes->len; i++) {
         struct pt_listed_process *process = list->processes->pdata[i];
@@ -91,6 +83,6 @@ void pt_lost_mappings_reread(struct pt_lost_mappings *lost, struct pt_thread_lis
                          &process->maps_digest, &rereading.sink);
         list->drain(list->context);
     }
-    pt_lost_mappings_pass(lost, horizon);
-    doubt_recent_ranges(lost, list);
+    pt_lost_mappings_pass(ranges, horizon);
+    doubt_recent_ranges(ranges, list);
 }

@@ -250,9 +250,7 @@ struct pt_error *pt_sampler_add(struct pt_sampler *sampler, struct pt_plan *plan
 {
     pthread_mutex_lock(&sampler->lock);
     g_ptr_array_add(sampler->plans, plan);
-    struct pt_error *error = check_running(sampler);
-    if (!error)
-        error = add_plan(sampler, plan);
+    struct pt_error *error = check_running(sampler) ?: add_plan(sampler, plan);
     pthread_mutex_unlock(&sampler->lock);
     return error;
 }
@@ -260,9 +258,7 @@ struct pt_error *pt_sampler_add(struct pt_sampler *sampler, struct pt_plan *plan
 struct pt_error *pt_sampler_drop(struct pt_sampler *sampler, const char *name)
 {
     pthread_mutex_lock(&sampler->lock);
-    struct pt_error *error = check_running(sampler);
-    if (!error)
-        error = drop_counter(sampler, name);
+    struct pt_error *error = check_running(sampler) ?: drop_counter(sampler, name);
     pthread_mutex_unlock(&sampler->lock);
     return error;
 }
@@ -334,9 +330,7 @@ struct pt_error *pt_sampler_create(const struct pt_sampler_options *options, str
     pt_sampling_loop_init(&made->loop, options, made->epoll_fd);
     g_ptr_array_add(made->plans, plan);
 
-    struct pt_error *error = find_targets(made, options);
-    if (!error)
-        error = add_plan(made, plan);
+    struct pt_error *error = find_targets(made, options) ?: add_plan(made, plan);
     if (error)
         destroy_source(&made->source);
     else

@@ -103,7 +103,7 @@ static void listen_to_records(void *context, struct pt_event *event, uint32_t se
         return;
 
     if (event->kind == PT_EVENT_MAPPING)
-        pt_lost_mappings_note(&loop->lost_mappings, event);
+        pt_lost_mappings_note(loop->lost_mappings, event);
     if (loop->busy_times && event->kind == PT_EVENT_SWITCH)
         pt_busy_time_switch(loop->busy_times, event);
     if (event->kind == PT_EVENT_SAMPLE) {
@@ -138,6 +138,7 @@ void pt_sampling_loop_init(struct pt_sampling_loop *loop, const struct pt_sample
                     .whole_machine = options->target == PT_TARGET_MACHINE,
                     .context_switches = options->context_switches},
         .cpus = pt_cpus_online(),
+        .lost_mappings = pt_lost_mappings_create(),
         .events = {.request = &loop->request,
                    .arrangement = &loop->arrangement,
                    .epoll_fd = epoll_fd,
@@ -150,7 +151,6 @@ void pt_sampling_loop_init(struct pt_sampling_loop *loop, const struct pt_sample
         .highest_rate = pt_system_highest_rate(),
     };
     pt_source_output_init(&loop->output);
-    pt_lost_mappings_init(&loop->lost_mappings);
     pt_thread_list_init(&loop->thread_list, options->target, &loop->output.sink);
     loop->thread_list.drain = drain;
     loop->thread_list.context = loop;
@@ -164,7 +164,7 @@ void pt_sampling_loop_deinit(struct pt_sampling_loop *loop)
     pt_overflow_program_deinit(&loop->program);
     g_clear_pointer(&loop->busy_times, g_array_unref);
     pt_thread_list_deinit(&loop->thread_list);
-    pt_lost_mappings_deinit(&loop->lost_mappings);
+    g_array_unref(loop->lost_mappings);
     pt_source_output_deinit(&loop->output);
     g_array_unref(loop->cpus);
 }
@@ -448,7 +448,7 @@ static void reread_mappings(struct pt_sampling_loop *loop)
     if (!loop->events.may_lack_mapping)
         return;
     loop->events.may_lack_mapping = false;
-    pt_lost_mappings_reread(&loop->lost_mappings, &loop->thread_list, loop->output.horizon);
+    pt_lost_mappings_reread(loop->lost_mappings, &loop->thread_list, loop->output.horizon);
 }
 
 static void poll_target(struct pt_sampling_loop *loop)
@@ -522,7 +522,7 @@ struct pt_error *pt_sampling_loop_advance(struct pt_sampling_loop *loop)
     /* See lost_mappings.h. A poll has answered for all that came before it. */
     if (polling || !loop->events.may_lack_mapping)
         loop->output.horizon = MAX(loop->output.horizon, now - WRITING_TIME);
-    pt_lost_mappings_pass(&loop->lost_mappings, loop->output.horizon);
+    pt_lost_mappings_pass(loop->lost_mappings, loop->output.horizon);
     pt_decoder_settle(loop->events.decoder, loop->output.horizon);
     return polling && loop->polls % POLLS_PER_CPU_COUNT == 0 ? follow_hotplug(loop) : NULL;
 }

@@ -22,7 +22,7 @@ struct pt_sampling_loop {
     struct pt_thread_list thread_list;
     struct pt_perf_events events;
     struct pt_thread_selection selection;
-    struct pt_lost_mappings lost_mappings;
+    GArray *lost_mappings;
     struct pt_cpu_meter meter;
     struct pt_count_interval uncounted;
     GArray *busy_times; /* NULL unless the whole machine's switches are known */

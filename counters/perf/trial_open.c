@@ -47,7 +47,7 @@ static int try_group(const struct trial *trial, int cpu, const struct perf_event
         const struct pt_active_counter *member = i < trial->size ? trial->members[i] : NULL;
         const struct pt_encoding *used = member ? pt_encoding_on_cpu(member->counter, cpu) : NULL;
 
-        if (member ? !used : !extra)
+        if (member && !used)
             continue;
 
         struct perf_event_attr attr = member ? pt_event_attr(trial->request, member, used) : *extra;

@@ -17,9 +17,9 @@ static const struct pt_recorded_event *event_at(const struct pt_description *des
     return description->events->pdata[index];
 }
 
-static bool is_software(const struct perf_event_attr *attr, uint64_t config)
+static bool is_dummy(const struct perf_event_attr *attr)
 {
-    return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
 }
 
 static bool can_tell_apart(const struct perf_event_attr *one, const struct perf_event_attr *other)
@@ -51,7 +51,7 @@ void pt_recorded_event_register(const struct pt_description *description, uint32
     const struct pt_recorded_event *event = event_at(description, index);
     struct pt_layout layout = {
         .attr = event->attr,
-        .counter = is_software(&event->attr, PERF_COUNT_SW_DUMMY) ? PT_NO_COUNTER : index,
+        .counter = is_dummy(&event->attr) ? PT_NO_COUNTER : index,
         .tracks_time = index == 0 && pt_attr_is_clock(&event->attr),
         .scale_by_times = event->on_cpu != event->on_thread,
     };
@@ -126,7 +126,7 @@ void pt_recorded_events_announce(const struct pt_description *description, struc
         const struct pt_recorded_event *event = event_at(description, index);
         const struct perf_event_attr *attr = &event->attr;
 
-        if (is_software(attr, PERF_COUNT_SW_DUMMY))
+        if (is_dummy(attr))
             continue;
 
         char *name = unique_name(event, uses);

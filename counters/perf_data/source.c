@@ -55,11 +55,8 @@ struct reader {
     struct pt_counter_value values[PT_MAX_GROUP];
 };
 
-static void note(struct reader *reader, enum pt_note_level level, const char *remedy,
-                 const char *format, ...) G_GNUC_PRINTF(4, 5);
-
-static void note(struct reader *reader, enum pt_note_level level, const char *remedy,
-                 const char *format, ...)
+static void G_GNUC_PRINTF(4, 5) note(struct reader *reader, enum pt_note_level level,
+                                     const char *remedy, const char *format, ...)
 {
     va_list arguments;
 

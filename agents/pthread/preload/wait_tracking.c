@@ -191,11 +191,8 @@ void pt_track_time_out(const struct pt_tracked_wait *wait, const struct timespec
     uint64_t due = limit->tv_sec < 0 ? 0 : (uint64_t)limit->tv_sec * PT_SECOND + limit->tv_nsec;
     uint64_t late = now - due;
     if (due > now) {
-        struct timespec wall;
-
-        clock_gettime(CLOCK_REALTIME, &wall);
-        late = (uint64_t)wall.tv_sec * PT_SECOND + wall.tv_nsec;
-        late = late > due ? late - due : 0;
+        uint64_t wall = pt_clock_read(CLOCK_REALTIME);
+        late = wall > due ? wall - due : 0;
     }
     report_resumed(wait, wait->timed_mutex, late < now - wait->since ? late : now - wait->since,
                    now);

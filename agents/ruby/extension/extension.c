@@ -10,14 +10,14 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "agents/ruby/extension/handles.h"
 #include "agents/ruby/extension/records.h"
+#include "agents/runtime/thread_local.h"
+#include "src/base/clock.h"
 
 #define PATIENCE_MS 20000
-#define PER_THREAD static _Thread_local __attribute__((tls_model("initial-exec")))
 
 struct stack {
     int count;
@@ -29,10 +29,10 @@ static struct pt_channel channel;
 static atomic_bool armed;
 static bool handler_may_look = true;
 static unsigned job;
-PER_THREAD uint64_t unanswered_sample;
+static PT_THREAD_LOCAL uint64_t unanswered_sample;
 
 /* While Ruby sets up or clears a thread's stack, rb_profile_frames() runs off the end of it. */
-PER_THREAD volatile enum {
+static PT_THREAD_LOCAL volatile enum {
     UNWATCHED,
     RUNNING,
     ENDED
@@ -104,11 +104,8 @@ static void at_sample(uint64_t time)
 static void at_collection(uint32_t event, ruby_value data, ruby_value self, uintptr_t id,
                           ruby_value class)
 {
-    struct timespec now;
-
     collector = NULL;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    if (!armed || !pt_channel_is_heard(&channel, now.tv_sec * UINT64_C(1000000000) + now.tv_nsec))
+    if (!armed || !pt_channel_is_heard(&channel, pt_now()))
         return;
     take(&before_collection);
     collector = &unanswered_sample;

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "counters/events/perf_event_open.h"
 #include "counters/perf/overflow/records.h"
 #include "src/base/machine.h"
 
@@ -46,7 +46,7 @@ static bool open_output(struct pt_overflow_collector *collector, enum pt_deep_ou
     attr.sample_period = 1;
     attr.disabled = 0;
 
-    int fd = (int)syscall(SYS_perf_event_open, &attr, -1, collector->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = pt_perf_event_open(&attr, PT_ANY_THREAD, (int)collector->cpu, -1);
     collector->fds[output] = fd;
     return fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_ID, &collector->ids[output]) &&
            !ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) &&

@@ -34,7 +34,7 @@ static const struct pt_jvm_layout layout = {
                 .can_redefine = AT(can_redefine),
                 .loaders = AT(newest_loader),
                 .java_heap = AT(java_heap)},
-    .method = {.size_of = 16, .access_flags = 8},
+    .method = {.size_of = 16},
     .const_method = {16, .words = 12, .flags = 12, .code_size = 12, .name = 8, .signature = 10},
     .pool = {.size_of = 16, .source_file = 8},
     .klass = {.loader = 8},

@@ -106,7 +106,7 @@ static const struct pt_jvm_layout offsets = {
                 .immutable_data = IN_BLOB(immutable_data),
                 .immutable_size = IN_BLOB(immutable_size)},
     .point = {.size_of = sizeof(struct point), .scope = offsetof(struct point, scope)},
-    .method = {.size_of = 16, .access_flags = 8},
+    .method = {.size_of = 16},
     .const_method = {.size_of = sizeof(struct const_method),
                      .words = IN_CONST(words),
                      .flags = IN_CONST(flags),
