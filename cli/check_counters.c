@@ -16,7 +16,7 @@
 
 #define NAMES_PATIENCE (30 * PT_SECOND)
 
-static const struct trial {
+static const struct counter_check {
     const char *set; /* NULL for the default */
     const struct pt_workload_kind *workload;
 } trials[] = {
@@ -116,7 +116,7 @@ static void print_figures(const struct pt_judgement *judgement, double coverage,
                         100 * judgement->known_share);
 }
 
-static void judge_counters(const struct trial *trial, const struct pt_plan *plan,
+static void judge_counters(const struct counter_check *trial, const struct pt_plan *plan,
                            const struct pt_profile *profile,
                            const struct pt_workload_answer *answer, struct score *score)
 {
@@ -165,8 +165,9 @@ static struct pt_error *do_nothing(struct pt_run *run, void *user, uint64_t *nex
 }
 
 /* Just as `prof-top -p PID -e SET` would. */
-static struct pt_error *sample_and_judge(const struct trial *trial, const struct pt_plan *plan,
-                                         struct pt_options *options, struct score *score)
+static struct pt_error *sample_and_judge(const struct counter_check *trial,
+                                         const struct pt_plan *plan, struct pt_options *options,
+                                         struct score *score)
 {
     g_autoptr(pt_workload) workload = NULL;
     struct pt_error *error = pt_workload_create(trial->workload, &workload);
@@ -208,7 +209,7 @@ static bool has_hardware_event(const struct pt_plan *plan)
     return false;
 }
 
-static struct pt_error *run_trial(const struct trial *trial, struct score *score)
+static struct pt_error *run_trial(const struct counter_check *trial, struct score *score)
 {
     const struct pt_workload_part *parts = trial->workload->parts;
     g_autoptr(pt_plan) plan = NULL;

@@ -9,14 +9,14 @@
 #include "src/base/text.h"
 #include "src/store/output_name.h"
 
-struct progress {
+struct record_progress {
     uint32_t next_note;
     uint64_t next_line; /* the time from the start at which the next one is due */
 };
 
 static struct pt_error *tell_progress(struct pt_run *run, void *user, uint64_t *next)
 {
-    struct progress *progress = user;
+    struct record_progress *progress = user;
     struct pt_recorder_status written = pt_recorder_status(run->recorder);
     uint64_t elapsed = pt_now() - run->recording_since;
 
@@ -46,7 +46,7 @@ struct pt_error *pt_command_record(struct pt_options *options, int *status)
     pt_say("recording to %s%s", run.recording_path,
            run.launch || options->duration ? "" : "; Ctrl-C ends it");
 
-    struct progress progress = {.next_line = 2 * PT_SECOND};
+    struct record_progress progress = {.next_line = 2 * PT_SECOND};
     int ending_signal = 0;
     error = pt_await_end(&run, tell_progress, &progress, &ending_signal);
     pt_say_notes(run.profile, PT_NOTE_INFO, &progress.next_note);

@@ -32,7 +32,7 @@ void pt_period_reset(struct pt_period *period, uint64_t time)
         period->window = PT_WINDOW_SINCE_RESET;
 }
 
-struct pt_span pt_period_window(const struct pt_period *period, enum pt_window window)
+struct pt_span pt_period_window(const struct pt_period *period, enum pt_time_window window)
 {
     struct pt_span span = period->observed;
     uint64_t length = window_seconds[window] * PT_SECOND;

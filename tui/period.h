@@ -3,7 +3,7 @@
 
 #include "src/profile/query.h"
 
-enum pt_window {
+enum pt_time_window {
     PT_WINDOW_10_S,
     PT_WINDOW_60_S, /* older samples are folded, and no longer have a time of their own */
     PT_WINDOW_SINCE_RESET,
@@ -18,7 +18,7 @@ struct pt_span {
 };
 
 struct pt_period {
-    enum pt_window window;
+    enum pt_time_window window;
     bool paused;
     uint64_t reset;          /* when the user last reset, or 0 */
     struct pt_span observed; /* as of the last refresh that was not paused */
@@ -30,7 +30,7 @@ void pt_period_advance(struct pt_period *period, const struct pt_profile *profil
 void pt_period_next_window(struct pt_period *period);
 void pt_period_reset(struct pt_period *period, uint64_t time);
 
-struct pt_span pt_period_window(const struct pt_period *period, enum pt_window window);
+struct pt_span pt_period_window(const struct pt_period *period, enum pt_time_window window);
 struct pt_span pt_period_shown(const struct pt_period *period);
 
 /* Seconds from the start of the profile. */

@@ -1,6 +1,6 @@
 #include "tui/snapshot.h"
 
-struct query {
+struct cached_query {
     enum {
         QUERY_ROWS,
         QUERY_USAGE,
@@ -14,7 +14,7 @@ struct query {
 };
 
 struct answer {
-    struct query query;
+    struct cached_query query;
     void *data;
 };
 
@@ -76,7 +76,7 @@ static struct pt_rows *query_rows(const struct pt_snapshot *snapshot, enum pt_ro
     }
 }
 
-static uint64_t *query_trends(struct pt_snapshot *snapshot, struct query query)
+static uint64_t *query_trends(struct pt_snapshot *snapshot, struct cached_query query)
 {
     const struct pt_rows *functions = NULL;
     struct pt_filter filter = snapshot->filter;
@@ -104,7 +104,7 @@ uint32_t pt_snapshot_find_metric(const struct pt_snapshot *snapshot, const char 
     return id < snapshot->metric_count ? id : PT_NONE;
 }
 
-static void *ask(struct pt_snapshot *snapshot, struct query query)
+static void *ask(struct pt_snapshot *snapshot, struct cached_query query)
 {
     for (guint i = 0; i < snapshot->answers->len; i++) {
         const struct answer *answer = &g_array_index(snapshot->answers, struct answer, i);
@@ -127,7 +127,7 @@ static void *ask(struct pt_snapshot *snapshot, struct query query)
 const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_rows_of of,
                                        uint32_t function)
 {
-    return ask(snapshot, (struct query){.kind = QUERY_ROWS, .of = of, .subject = function});
+    return ask(snapshot, (struct cached_query){.kind = QUERY_ROWS, .of = of, .subject = function});
 }
 
 const struct pt_history *pt_snapshot_histories(struct pt_snapshot *snapshot)
@@ -173,21 +173,21 @@ const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool invert
 
 const struct pt_thread_usage *pt_snapshot_usage(struct pt_snapshot *snapshot, uint32_t metric)
 {
-    return ask(snapshot, (struct query){.kind = QUERY_USAGE, .subject = metric});
+    return ask(snapshot, (struct cached_query){.kind = QUERY_USAGE, .subject = metric});
 }
 
 const uint64_t *pt_snapshot_trends(struct pt_snapshot *snapshot, enum pt_trend_of of,
                                    uint32_t metric, uint32_t buckets)
 {
-    return ask(snapshot, (struct query){QUERY_TRENDS, of, metric, buckets, snapshot->filter.from,
-                                        snapshot->filter.to});
+    return ask(snapshot, (struct cached_query){QUERY_TRENDS, of, metric, buckets,
+                                               snapshot->filter.from, snapshot->filter.to});
 }
 
 const uint64_t *pt_snapshot_lanes(struct pt_snapshot *snapshot, uint64_t from, uint64_t to,
                                   uint32_t metric, uint32_t buckets)
 {
     return ask(snapshot,
-               (struct query){QUERY_TRENDS, PT_TREND_OF_THREADS, metric, buckets, from, to});
+               (struct cached_query){QUERY_TRENDS, PT_TREND_OF_THREADS, metric, buckets, from, to});
 }
 
 bool pt_snapshot_work_ahead(struct pt_snapshot *snapshot, uint32_t metric)

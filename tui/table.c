@@ -18,7 +18,7 @@ struct slot {
     bool shown;
 };
 
-struct layout {
+struct table_layout {
     struct slot slots[MOST_COLUMNS + PT_MAX_METRICS];
     int count;
     int room; /* not yet given to any slot */
@@ -54,7 +54,7 @@ static int metric_width(const struct pt_metric *metric)
     return MAX(figure, MAX(upper, lower));
 }
 
-static void list_slots(struct layout *layout, const struct pt_page *page)
+static void list_slots(struct table_layout *layout, const struct pt_page *page)
 {
     for (const struct pt_column *const *column = page->view->columns; *column; column++) {
         struct slot slot = {*column, PT_NONE, (*column)->title, (*column)->width, false};
@@ -77,18 +77,18 @@ static void list_slots(struct layout *layout, const struct pt_page *page)
     }
 }
 
-static void show(struct layout *layout, struct slot *slot)
+static void show(struct table_layout *layout, struct slot *slot)
 {
     slot->shown = true;
     layout->room -= GAP + slot->width;
 }
 
-static bool fits(const struct layout *layout, const struct slot *slot)
+static bool fits(const struct table_layout *layout, const struct slot *slot)
 {
     return layout->room >= GAP + slot->width;
 }
 
-static void show_metrics(struct layout *layout, struct pt_screen *screen)
+static void show_metrics(struct table_layout *layout, struct pt_screen *screen)
 {
     uint32_t count = 0, seen = 0;
 
@@ -110,7 +110,7 @@ static void show_metrics(struct layout *layout, struct pt_screen *screen)
 }
 
 /* Deals out the room a cell at a time, and faster to columns that are not optional. */
-static void grow(struct layout *layout, int limit, int optional_limit)
+static void grow(struct table_layout *layout, int limit, int optional_limit)
 {
     for (int before = 0; layout->room > 0 && layout->room != before;) {
         before = layout->room;
@@ -128,9 +128,9 @@ static void grow(struct layout *layout, int limit, int optional_limit)
 }
 
 /* Gives the metrics' titles one line each, if there is room for all of them. */
-static void widen_titles(struct layout *layout)
+static void widen_titles(struct table_layout *layout)
 {
-    struct layout wide = *layout;
+    struct table_layout wide = *layout;
 
     for (struct slot *slot = wide.slots; slot < wide.slots + wide.count; slot++) {
         int lack = pt_pen_measure(slot->title) - slot->width;
@@ -144,7 +144,7 @@ static void widen_titles(struct layout *layout)
         *layout = wide;
 }
 
-static void lay_out(struct layout *layout, const struct pt_page *page)
+static void lay_out(struct table_layout *layout, const struct pt_page *page)
 {
     list_slots(layout, page);
 
@@ -197,7 +197,7 @@ static char *title_line(const struct pt_page *page, const struct slot *slot, boo
     return abbreviate(title, strlen(title), slot->width);
 }
 
-static void draw_titles(const struct layout *layout, struct pt_page *page, int y, bool upper)
+static void draw_titles(const struct table_layout *layout, struct pt_page *page, int y, bool upper)
 {
     struct pt_pen pen = pt_pen_at(y), background = pen;
 
@@ -224,7 +224,8 @@ static void draw_titles(const struct layout *layout, struct pt_page *page, int y
     }
 }
 
-static void draw_entry(const struct layout *layout, const struct pt_page *page, int index, int y)
+static void draw_entry(const struct table_layout *layout, const struct pt_page *page, int index,
+                       int y)
 {
     const struct pt_entry *entry = pt_page_entry(page, index);
     struct pt_pen pen = pt_pen_at(y);
@@ -266,7 +267,7 @@ void pt_table_draw_figures(struct pt_pen *pen, const struct pt_page *page, const
 }
 
 /* The metrics that have no column are given for the selected row at least. */
-static void draw_hidden_metrics(const struct layout *layout, struct pt_page *page, int y)
+static void draw_hidden_metrics(const struct table_layout *layout, struct pt_page *page, int y)
 {
     const struct pt_entry *entry = pt_page_selected(page);
     struct pt_pen pen = pt_pen_at(y);
@@ -279,7 +280,7 @@ static void draw_hidden_metrics(const struct layout *layout, struct pt_page *pag
 
 void pt_table_draw(struct pt_page *page, struct pt_area area)
 {
-    struct layout layout = {.room = COLS};
+    struct table_layout layout = {.room = COLS};
     bool two_lines = false;
 
     lay_out(&layout, page);

@@ -9,7 +9,7 @@
 
 /* A process that has libjvm.so or generated code. It is read once it has both, because only then
  * are the JVM's tables sure to be filled in. */
-struct candidate {
+struct candidate_process {
     struct pt_jvm jvm;
     struct pt_agent_process *process;
     struct pt_agent_module library; /* its handle is NULL until it is loaded */
@@ -20,7 +20,7 @@ struct candidate {
 
 static bool read_memory(void *user, uint64_t address, void *bytes, size_t size)
 {
-    struct candidate *candidate = user;
+    struct candidate_process *candidate = user;
     struct pt_agent_host *host = candidate->jvm.host;
 
     return address && host->read_memory(host, candidate->process, address, bytes, size);
@@ -28,14 +28,14 @@ static bool read_memory(void *user, uint64_t address, void *bytes, size_t size)
 
 static uint64_t find_symbol(void *user, const char *name)
 {
-    struct candidate *candidate = user;
+    struct candidate_process *candidate = user;
     struct pt_agent_host *host = candidate->jvm.host;
 
     return host->find_symbol(host, &candidate->library, name, NULL);
 }
 
 /* A child that a JVM has forked is often another program already, which is worth no message. */
-static bool is_readable(struct candidate *candidate)
+static bool is_readable(struct candidate_process *candidate)
 {
     struct pt_agent_host *host = candidate->jvm.host;
     uint8_t byte;
@@ -65,7 +65,7 @@ static struct pt_error *learn(struct pt_jvm *jvm)
     return NULL;
 }
 
-static void refuse(struct candidate *candidate, const char *cause)
+static void refuse(struct candidate_process *candidate, const char *cause)
 {
     struct pt_agent_host *host = candidate->jvm.host;
     g_autofree char *text = g_strdup_printf("Java frames cannot be read from this JVM: %s", cause);
@@ -77,7 +77,7 @@ static void refuse(struct candidate *candidate, const char *cause)
 }
 
 /* libjvm.so has a few routines in assembly without unwind tables, for spinning and copying. */
-static void claim_assembly(struct candidate *candidate)
+static void claim_assembly(struct candidate_process *candidate)
 {
     struct pt_agent_host *host = candidate->jvm.host;
     uint64_t first = find_symbol(candidate, "SpinPause");
@@ -91,7 +91,7 @@ static void claim_assembly(struct candidate *candidate)
     host->claim(host, candidate->process, first, first + ASSEMBLY_SIZE);
 }
 
-static void examine(struct candidate *candidate)
+static void examine(struct candidate_process *candidate)
 {
     struct pt_jvm *jvm = &candidate->jvm;
 
@@ -136,12 +136,12 @@ static void see_module(void *self, struct pt_agent_process *process,
 {
     bool is_jvm = g_str_equal(module->name, "libjvm.so");
     bool is_generated = g_str_has_prefix(module->name, "[anon");
-    struct candidate *candidate = process->data;
+    struct candidate_process *candidate = process->data;
 
     if (!is_jvm && !is_generated)
         return;
     if (!candidate) {
-        process->data = candidate = g_new0(struct candidate, 1);
+        process->data = candidate = g_new0(struct candidate_process, 1);
         candidate->process = process;
         candidate->jvm.host = self;
         candidate->jvm.memory = (struct pt_memory){read_memory, candidate};
@@ -159,7 +159,7 @@ static void see_module(void *self, struct pt_agent_process *process,
 
 static void forget(void *self, struct pt_agent_process *process)
 {
-    struct candidate *candidate = g_steal_pointer(&process->data);
+    struct candidate_process *candidate = g_steal_pointer(&process->data);
 
     if (!candidate)
         return;
@@ -181,7 +181,7 @@ static enum pt_agent_step move_to(struct pt_agent_host *host, const struct pt_jv
     return PT_AGENT_CALLER;
 }
 
-static enum pt_agent_step step_assembly(struct candidate *candidate,
+static enum pt_agent_step step_assembly(struct candidate_process *candidate,
                                         const struct pt_agent_walk *walk)
 {
     struct pt_agent_host *host = candidate->jvm.host;
@@ -198,7 +198,7 @@ static enum pt_agent_step step_assembly(struct candidate *candidate,
 
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
 {
-    struct candidate *candidate = walk->thread->process->data;
+    struct candidate_process *candidate = walk->thread->process->data;
     struct pt_jvm *jvm = &candidate->jvm;
     uint64_t address = walk->pc - walk->after_call;
 

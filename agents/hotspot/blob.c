@@ -6,17 +6,17 @@
 #define MAX_FRAME_WORDS (1 << 17)
 
 /* A blob's header with that of its block in the heap, which comes just before. */
-struct header {
+struct blob_header {
     const struct pt_jvm_layout *layout;
     struct pt_memory_struct copy;
 };
 
-static uint64_t field(const struct header *header, uint64_t offset, size_t size)
+static uint64_t field(const struct blob_header *header, uint64_t offset, size_t size)
 {
     return pt_memory_field(&header->copy, header->layout->block.size_of + offset, size);
 }
 
-static bool read_header(const struct pt_memory *memory, uint64_t start, struct header *header,
+static bool read_header(const struct pt_memory *memory, uint64_t start, struct blob_header *header,
                         struct pt_jvm_blob_identity *identity)
 {
     const struct pt_jvm_layout *layout = header->layout;
@@ -36,7 +36,7 @@ static bool read_header(const struct pt_memory *memory, uint64_t start, struct h
 bool pt_jvm_blob_identify(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
                           uint64_t start, struct pt_jvm_blob_identity *identity)
 {
-    struct header header = {.layout = layout};
+    struct blob_header header = {.layout = layout};
 
     return read_header(memory, start, &header, identity);
 }
@@ -51,7 +51,7 @@ static bool read_part(const struct pt_memory *memory, uint64_t start, uint64_t e
     return !part->size || pt_memory_read(memory, start, part->data, part->size);
 }
 
-static bool read_joined_parts(const struct pt_memory *memory, const struct header *header,
+static bool read_joined_parts(const struct pt_memory *memory, const struct blob_header *header,
                               struct pt_jvm_blob *blob)
 {
     const struct pt_jvm_layout *layout = header->layout;
@@ -67,7 +67,7 @@ static bool read_joined_parts(const struct pt_memory *memory, const struct heade
            read_part(memory, points, end, &blob->points);
 }
 
-static bool read_split_parts(const struct pt_memory *memory, const struct header *header,
+static bool read_split_parts(const struct pt_memory *memory, const struct blob_header *header,
                              struct pt_jvm_blob *blob)
 {
     const struct pt_jvm_layout *layout = header->layout;
@@ -85,7 +85,7 @@ static bool read_split_parts(const struct pt_memory *memory, const struct header
                      &blob->scopes);
 }
 
-static bool read_method_parts(const struct pt_memory *memory, const struct header *header,
+static bool read_method_parts(const struct pt_memory *memory, const struct blob_header *header,
                               struct pt_jvm_blob *blob)
 {
     const struct pt_jvm_layout *layout = header->layout;
@@ -115,7 +115,8 @@ static enum pt_jvm_blob_kind kind_of(const char *name)
     return g_str_has_prefix(name, "I2C/C2I") ? PT_JVM_ADAPTERS : PT_JVM_STUBS;
 }
 
-static bool fill(const struct pt_memory *memory, struct header *header, struct pt_jvm_blob *blob)
+static bool fill(const struct pt_memory *memory, struct blob_header *header,
+                 struct pt_jvm_blob *blob)
 {
     const struct pt_jvm_layout *layout = header->layout;
 
@@ -149,7 +150,7 @@ struct pt_jvm_blob *pt_jvm_blob_read(const struct pt_memory *memory,
                                      const struct pt_jvm_layout *layout, uint64_t start)
 {
     struct pt_jvm_blob *blob = g_new0(struct pt_jvm_blob, 1);
-    struct header header = {.layout = layout};
+    struct blob_header header = {.layout = layout};
 
     blob->start = start;
     if (!fill(memory, &header, blob))

@@ -35,12 +35,12 @@ static uint32_t next_difference(struct pt_jvm_stream *stream)
     return number & 1 ? ~(number >> 1) : number >> 1;
 }
 
-struct row {
+struct line_row {
     uint32_t start, line;
 };
 
 /* A row is given as its difference from the one before. */
-static bool next_row(struct pt_jvm_stream *stream, struct row *row)
+static bool next_row(struct pt_jvm_stream *stream, struct line_row *row)
 {
     uint8_t byte = next_byte(stream);
 
@@ -51,10 +51,10 @@ static bool next_row(struct pt_jvm_stream *stream, struct row *row)
 
 uint32_t pt_jvm_stream_line(struct pt_jvm_stream stream, uint32_t index)
 {
-    struct row best = {0};
+    struct line_row best = {0};
 
     /* Rows need not be in order. */
-    for (struct row row = {0}; next_row(&stream, &row);) {
+    for (struct line_row row = {0}; next_row(&stream, &row);) {
         if (row.start == index)
             return row.line;
         if (row.start < index && row.start >= best.start)
@@ -65,7 +65,7 @@ uint32_t pt_jvm_stream_line(struct pt_jvm_stream stream, uint32_t index)
 
 uint32_t pt_jvm_stream_first_line(struct pt_jvm_stream stream)
 {
-    struct row row = {0};
+    struct line_row row = {0};
 
     return next_row(&stream, &row) ? row.line : 0;
 }
@@ -74,7 +74,7 @@ uint32_t pt_jvm_stream_only_line(struct pt_jvm_stream stream, uint32_t first, ui
 {
     uint32_t wanted = pt_jvm_stream_line(stream, first);
 
-    for (struct row row = {0}; next_row(&stream, &row);) {
+    for (struct line_row row = {0}; next_row(&stream, &row);) {
         if (row.start > first && row.start <= last && row.line != wanted)
             return 0;
     }

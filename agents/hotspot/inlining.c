@@ -13,7 +13,7 @@ struct chain {
     bool is_call;
 };
 
-struct estimate {
+struct inlining_estimate {
     struct pt_jvm_position position;
     uint32_t depth;
     bool lasts; /* all that it rests on could be read */
@@ -54,8 +54,8 @@ static bool find_span(struct pt_jvm_bytecodes code, uint32_t from, uint32_t to, 
     return in_loop || (from <= to && !same_record);
 }
 
-static struct estimate compare(struct pt_jvm *jvm, const struct chain *before,
-                               const struct chain *after, bool same_record, uint64_t time)
+static struct inlining_estimate compare(struct pt_jvm *jvm, const struct chain *before,
+                                        const struct chain *after, bool same_record, uint64_t time)
 {
     uint32_t depth = 1;
 
@@ -67,7 +67,8 @@ static struct estimate compare(struct pt_jvm *jvm, const struct chain *before,
     const struct pt_jvm_scope *from = &before->levels[depth - 1];
     const struct pt_jvm_scope *to = &after->levels[depth - 1];
     const struct pt_jvm_method *method = pt_jvm_methods_get(jvm->methods, to->method, time);
-    struct estimate estimate = {{to->caller, to->method, PT_JVM_NO_INDEX, true}, depth, method};
+    struct inlining_estimate estimate = {
+        {to->caller, to->method, PT_JVM_NO_INDEX, true}, depth, method};
     struct pt_jvm_span span;
 
     if (!method || !find_span(method->bytecodes, from->index, to->index, same_record, &span)) {
@@ -88,18 +89,18 @@ static struct estimate compare(struct pt_jvm *jvm, const struct chain *before,
     return estimate;
 }
 
-static uint32_t merit_of(const struct estimate *estimate)
+static uint32_t merit_of(const struct inlining_estimate *estimate)
 {
     return estimate->depth << 2 | !estimate->position.may_be_deeper << 1 |
            (estimate->position.index != PT_JVM_NO_INDEX);
 }
 
-static struct estimate estimate_between_records(struct pt_jvm *jvm, struct pt_jvm_blob *blob,
-                                                uint64_t pc, uint64_t time)
+static struct inlining_estimate
+estimate_between_records(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint64_t pc, uint64_t time)
 {
     struct pt_jvm_neighbours earlier = pt_jvm_records_before(jvm, blob, pc, time);
     struct pt_jvm_neighbours later = pt_jvm_records_after(jvm, blob, pc, time);
-    struct estimate best = {{0, blob->method, PT_JVM_NO_INDEX, true}, .lasts = true};
+    struct inlining_estimate best = {{0, blob->method, PT_JVM_NO_INDEX, true}, .lasts = true};
     struct chain before;
     struct chain after;
     bool lasts = true;
@@ -115,7 +116,7 @@ static struct estimate estimate_between_records(struct pt_jvm *jvm, struct pt_jv
             if (!read_chain(jvm, blob, *to, LAST_INDEX, &after))
                 continue;
 
-            struct estimate next =
+            struct inlining_estimate next =
                 compare(jvm, &before, &after, to->scope && to->scope == from->scope, time);
             lasts &= next.lasts;
             if (merit_of(&next) > merit_of(&best))
@@ -151,7 +152,7 @@ struct pt_jvm_position pt_jvm_find_position(struct pt_jvm *jvm, struct pt_jvm_bl
     if (known)
         return g_array_index(blob->positions, struct pt_jvm_position, known - 1);
 
-    struct estimate estimate = estimate_between_records(jvm, blob, walk->pc, walk->time);
+    struct inlining_estimate estimate = estimate_between_records(jvm, blob, walk->pc, walk->time);
     if (!blob->positions)
         blob->positions = g_array_new(false, false, sizeof(position));
     if (estimate.lasts && blob->positions->len < MAX_KEPT_POSITIONS) {

@@ -5,7 +5,7 @@
 #define MAX_ENTRIES 8192
 #define MAX_FLAGS 4096
 
-struct reader {
+struct table_reader {
     const struct pt_memory *memory;
     pt_jvm_find_symbol find;
     GHashTable *facts; /* "Type::field", "Type" or a constant's name, to a uint64_t */
@@ -113,12 +113,12 @@ static const struct wish wishes[] = {
     WISH(counter.value, .name = "PerfDataEntry::data_offset"),
 };
 
-static uint64_t variable(const struct reader *reader, const char *name)
+static uint64_t variable(const struct table_reader *reader, const char *name)
 {
     return pt_memory_pointer(reader->memory, reader->find(reader->memory->user, name));
 }
 
-static uint64_t exported(const struct reader *reader, const char *prefix, const char *rest)
+static uint64_t exported(const struct table_reader *reader, const char *prefix, const char *rest)
 {
     g_autofree char *name = g_strconcat("gHotSpotVM", prefix, rest, NULL);
 
@@ -126,7 +126,7 @@ static uint64_t exported(const struct reader *reader, const char *prefix, const 
 }
 
 /* The tables have one shape: an entry has a name or two, and a value. */
-struct table {
+struct vm_table {
     uint64_t start, stride;
     uint64_t name, value; /* offsets in an entry */
     size_t value_size;
@@ -134,7 +134,8 @@ struct table {
     uint64_t field_name, is_static, address;
 };
 
-static bool read_entry(const struct reader *reader, const struct table *table, uint64_t address)
+static bool read_entry(const struct table_reader *reader, const struct vm_table *table,
+                       uint64_t address)
 {
     struct pt_memory_struct entry;
     struct pt_memory_text name;
@@ -156,19 +157,19 @@ static bool read_entry(const struct reader *reader, const struct table *table, u
     return true;
 }
 
-static void read_table(const struct reader *reader, const char *symbol, const char *kind,
+static void read_table(const struct table_reader *reader, const char *symbol, const char *kind,
                        const char *name, const char *value, size_t value_size)
 {
     g_autofree char *entry = g_strconcat(kind, "Entry", NULL);
-    struct table table = {.start = variable(reader, symbol),
-                          .stride = exported(reader, entry, "ArrayStride"),
-                          .name = exported(reader, entry, name),
-                          .value = exported(reader, entry, value),
-                          .value_size = value_size,
-                          .has_fields = g_str_equal(kind, "Struct"),
-                          .field_name = exported(reader, entry, "FieldNameOffset"),
-                          .is_static = exported(reader, entry, "IsStaticOffset"),
-                          .address = exported(reader, entry, "AddressOffset")};
+    struct vm_table table = {.start = variable(reader, symbol),
+                             .stride = exported(reader, entry, "ArrayStride"),
+                             .name = exported(reader, entry, name),
+                             .value = exported(reader, entry, value),
+                             .value_size = value_size,
+                             .has_fields = g_str_equal(kind, "Struct"),
+                             .field_name = exported(reader, entry, "FieldNameOffset"),
+                             .is_static = exported(reader, entry, "IsStaticOffset"),
+                             .address = exported(reader, entry, "AddressOffset")};
 
     for (uint64_t i = 0; table.start && i < MAX_ENTRIES; i++) {
         if (!read_entry(reader, &table, table.start + i * table.stride))
@@ -214,7 +215,7 @@ struct pt_error *pt_jvm_layout_read(const struct pt_memory *memory, pt_jvm_find_
                                     struct pt_jvm_layout *layout)
 {
     g_autoptr(GHashTable) facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    struct reader reader = {memory, find, facts};
+    struct table_reader reader = {memory, find, facts};
 
     /* The table for other compilers is optional, and names more stubs. */
     read_table(&reader, "jvmciHotSpotVMStructs", "Struct", "TypeNameOffset", "OffsetOffset", 8);

@@ -12,7 +12,7 @@ struct way {
     struct pt_jvm_record last;
 };
 
-struct search {
+struct record_search {
     struct pt_jvm *jvm;
     struct pt_jvm_blob *blob;
     uint64_t time;
@@ -22,7 +22,7 @@ struct search {
     struct pt_jvm_neighbours found;
 };
 
-static void add_found(struct search *search, struct pt_jvm_record record)
+static void add_found(struct record_search *search, struct pt_jvm_record record)
 {
     struct pt_jvm_neighbours *found = &search->found;
 
@@ -34,7 +34,7 @@ static void add_found(struct search *search, struct pt_jvm_record record)
         found->records[found->count++] = record;
 }
 
-static void add_way(struct search *search, uint64_t pc, struct pt_jvm_record last)
+static void add_way(struct record_search *search, uint64_t pc, struct pt_jvm_record last)
 {
     for (uint32_t i = 0; i < search->way_count; i++) {
         if (search->ways[i].pc == pc && search->ways[i].last.scope == last.scope)
@@ -44,18 +44,18 @@ static void add_way(struct search *search, uint64_t pc, struct pt_jvm_record las
         search->ways[search->way_count++] = (struct way){pc, last};
 }
 
-static bool fetch(struct search *search, uint64_t pc, struct pt_x86_instruction *instruction)
+static bool fetch(struct record_search *search, uint64_t pc, struct pt_x86_instruction *instruction)
 {
     return pc < search->blob->stubs && pt_x86_code_at(&search->blob->instructions, pc, instruction);
 }
 
-static uint32_t scope_at(const struct search *search, uint64_t pc)
+static uint32_t scope_at(const struct record_search *search, uint64_t pc)
 {
     return pt_jvm_blob_scope_at(search->blob, &search->jvm->layout, pc);
 }
 
 /* Java code makes every recorded call by a 32-bit distance, or through r10. */
-static bool follows_call(const struct search *search, uint64_t pc)
+static bool follows_call(const struct record_search *search, uint64_t pc)
 {
     size_t offset = pc - search->blob->code;
     const uint8_t *code = search->blob->text.data + offset;
@@ -65,7 +65,7 @@ static bool follows_call(const struct search *search, uint64_t pc)
 }
 
 /* No code follows such a call but that of some other trap. */
-static bool never_returns(const struct search *search, uint64_t target)
+static bool never_returns(const struct record_search *search, uint64_t target)
 {
     const struct pt_jvm_blob *callee =
         target >= search->jvm->low_bound && target < search->jvm->high_bound
@@ -75,7 +75,7 @@ static bool never_returns(const struct search *search, uint64_t target)
     return callee && (callee->kind == PT_JVM_DEOPTIMISER || strstr(callee->name.text, "throw"));
 }
 
-static bool returns_to(struct search *search, uint64_t pc)
+static bool returns_to(struct record_search *search, uint64_t pc)
 {
     const uint8_t *end = search->blob->text.data + (pc - search->blob->code);
 
@@ -83,7 +83,7 @@ static bool returns_to(struct search *search, uint64_t pc)
 }
 
 /* A check is a branch to a trap, whose record is for the place of the branch. 0 for others. */
-static uint32_t scope_of_check(struct search *search, uint64_t pc)
+static uint32_t scope_of_check(struct record_search *search, uint64_t pc)
 {
     struct pt_x86_instruction next;
 
@@ -98,7 +98,7 @@ static uint32_t scope_of_check(struct search *search, uint64_t pc)
 }
 
 /* False if the way ends at this record. */
-static bool meet(struct search *search, struct way *way, struct pt_jvm_record record)
+static bool meet(struct record_search *search, struct way *way, struct pt_jvm_record record)
 {
     if (!search->goal)
         add_found(search, record);
@@ -107,7 +107,8 @@ static bool meet(struct search *search, struct way *way, struct pt_jvm_record re
 }
 
 /* False if the way ends with this instruction. */
-static bool pass(struct search *search, struct way *way, const struct pt_x86_instruction *next)
+static bool pass(struct record_search *search, struct way *way,
+                 const struct pt_x86_instruction *next)
 {
     uint32_t scope;
 
@@ -134,7 +135,7 @@ static bool pass(struct search *search, struct way *way, const struct pt_x86_ins
     }
 }
 
-static void follow(struct search *search, struct way way)
+static void follow(struct record_search *search, struct way way)
 {
     struct pt_x86_instruction next;
 
@@ -151,7 +152,7 @@ static void follow(struct search *search, struct way way)
              pass(search, &way, &next));
 }
 
-static void follow_all(struct search *search, uint64_t pc, struct pt_jvm_record last)
+static void follow_all(struct record_search *search, uint64_t pc, struct pt_jvm_record last)
 {
     uint32_t first = search->way_count;
 
@@ -163,13 +164,13 @@ static void follow_all(struct search *search, uint64_t pc, struct pt_jvm_record 
 struct pt_jvm_neighbours pt_jvm_records_after(struct pt_jvm *jvm, struct pt_jvm_blob *blob,
                                               uint64_t pc, uint64_t time)
 {
-    struct search search = {jvm, blob, .time = time};
+    struct record_search search = {jvm, blob, .time = time};
 
     follow_all(&search, pc, (struct pt_jvm_record){0});
     return search.found;
 }
 
-static void start_at_record(struct search *search, uint64_t pc)
+static void start_at_record(struct record_search *search, uint64_t pc)
 {
     struct pt_jvm_record record = {scope_at(search, pc), follows_call(search, pc)};
 
@@ -181,7 +182,7 @@ static void start_at_record(struct search *search, uint64_t pc)
 struct pt_jvm_neighbours pt_jvm_records_before(struct pt_jvm *jvm, struct pt_jvm_blob *blob,
                                                uint64_t pc, uint64_t time)
 {
-    struct search search = {jvm, blob, time, .goal = pc};
+    struct record_search search = {jvm, blob, time, .goal = pc};
     uint64_t start = 1;
 
     for (int distance = -1; start && !search.found.count && distance >= -RECORDS_BEHIND;

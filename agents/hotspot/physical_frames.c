@@ -13,11 +13,11 @@
 #define STEPS_IN_METHOD 256
 #define STEPS_IN_STUB 8192 /* the digests' rounds are unrolled */
 
-struct search;
-typedef enum pt_x86_verdict judge_function(struct search *search,
+struct frame_search;
+typedef enum pt_x86_verdict judge_function(struct frame_search *search,
                                            const struct pt_x86_instruction *next);
 
-struct search {
+struct frame_search {
     struct pt_jvm *jvm;
     const struct pt_agent_walk *walk;
     struct pt_jvm_frame *frame;
@@ -31,13 +31,13 @@ struct search {
 
 static uint64_t sampled_word(void *user, uint64_t address)
 {
-    struct pt_agent_host *host = ((struct search *)user)->jvm->host;
+    struct pt_agent_host *host = ((struct frame_search *)user)->jvm->host;
     uint64_t word;
 
     return host->read_stack(host, address, &word) ? word : PT_X86_UNKNOWN;
 }
 
-static uint64_t sampled_register(const struct search *search, unsigned name)
+static uint64_t sampled_register(const struct frame_search *search, unsigned name)
 {
     struct pt_agent_host *host = search->jvm->host;
     uint64_t value;
@@ -51,7 +51,7 @@ static uint64_t or_zero(uint64_t value)
 }
 
 /* These two give what the emulator has made of the sample so far, or 0. */
-static uint64_t word_at(struct search *search, uint64_t address)
+static uint64_t word_at(struct frame_search *search, uint64_t address)
 {
     const struct pt_x86_memory stack = {sampled_word, search};
 
@@ -59,14 +59,14 @@ static uint64_t word_at(struct search *search, uint64_t address)
                                  : sampled_word(search, address));
 }
 
-static uint64_t value_of(const struct search *search, unsigned name)
+static uint64_t value_of(const struct frame_search *search, unsigned name)
 {
     return or_zero(search->state->registers[name]);
 }
 
 /* A frame that is to be deoptimised returns to a handler, and keeps its true pc in a slot. */
-static uint32_t scope_of_call(struct search *search, const struct pt_jvm_blob *blob, uint64_t pc,
-                              uint64_t sp)
+static uint32_t scope_of_call(struct frame_search *search, const struct pt_jvm_blob *blob,
+                              uint64_t pc, uint64_t sp)
 {
     if (pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1])
         pc = sampled_word(search, sp + blob->original_pc_offset);
@@ -74,7 +74,8 @@ static uint32_t scope_of_call(struct search *search, const struct pt_jvm_blob *b
 }
 
 /* The method of the interpreted frame at @frame_pointer, or NULL if there is no such frame. */
-static const struct pt_jvm_method *interpreted_method(struct search *search, uint64_t frame_pointer)
+static const struct pt_jvm_method *interpreted_method(struct frame_search *search,
+                                                      uint64_t frame_pointer)
 {
     uint64_t callers_sp = word_at(search, frame_pointer + CALLERS_SP);
 
@@ -99,7 +100,7 @@ uint64_t pt_jvm_call_target(const struct pt_jvm *jvm, uint64_t pc)
     return pt_x86_call_target((const uint8_t *)(&far + 1), pc);
 }
 
-static bool follows_a_call(struct search *search, uint64_t pc)
+static bool follows_a_call(struct frame_search *search, uint64_t pc)
 {
     uint8_t code[PT_X86_DIRECT_CALL_SIZE];
 
@@ -109,7 +110,7 @@ static bool follows_a_call(struct search *search, uint64_t pc)
 }
 
 /* Java methods are called only from places that the JVM has a record of. */
-static bool can_be_caller(struct search *search, const struct pt_jvm_caller *caller)
+static bool can_be_caller(struct frame_search *search, const struct pt_jvm_caller *caller)
 {
     struct pt_jvm *jvm = search->jvm;
     enum pt_jvm_blob_kind callee = search->frame->blob->kind;
@@ -141,7 +142,8 @@ static bool can_be_caller(struct search *search, const struct pt_jvm_caller *cal
            follows_a_call(search, caller->pc);
 }
 
-static bool try_caller(struct search *search, uint64_t pc, uint64_t sp, uint64_t frame_pointer)
+static bool try_caller(struct frame_search *search, uint64_t pc, uint64_t sp,
+                       uint64_t frame_pointer)
 {
     struct pt_jvm_caller caller = {pc, sp, frame_pointer};
 
@@ -152,20 +154,20 @@ static bool try_caller(struct search *search, uint64_t pc, uint64_t sp, uint64_t
 }
 
 /* A frame ends with the caller's frame pointer and the return address. */
-static bool try_frame_end(struct search *search, uint64_t end)
+static bool try_frame_end(struct frame_search *search, uint64_t end)
 {
     return try_caller(search, word_at(search, end - PT_WORD), end,
                       word_at(search, end - FRAME_END));
 }
 
-static bool try_fixed_frame(struct search *search, uint64_t sp)
+static bool try_fixed_frame(struct frame_search *search, uint64_t sp)
 {
     uint64_t size = search->frame->blob->frame_size;
 
     return size && try_frame_end(search, sp + size);
 }
 
-static bool try_interpreted_frame(struct search *search, uint64_t frame_pointer)
+static bool try_interpreted_frame(struct frame_search *search, uint64_t frame_pointer)
 {
     const struct pt_jvm_method *method = interpreted_method(search, frame_pointer);
 
@@ -185,7 +187,7 @@ static bool try_interpreted_frame(struct search *search, uint64_t frame_pointer)
 }
 
 /* An exception travels to the caller's handler by a jump through rbx, with its origin in rdx. */
-static bool try_exception(struct search *search, const struct pt_x86_instruction *exit)
+static bool try_exception(struct frame_search *search, const struct pt_x86_instruction *exit)
 {
     return exit->source == PT_X86_BX &&
            try_caller(search, value_of(search, PT_X86_DX), value_of(search, PT_X86_SP),
@@ -193,7 +195,7 @@ static bool try_exception(struct search *search, const struct pt_x86_instruction
 }
 
 /* For a return, and for a jump that hands the return address on. */
-static bool try_top_of_stack(struct search *search, const struct pt_x86_instruction *exit)
+static bool try_top_of_stack(struct frame_search *search, const struct pt_x86_instruction *exit)
 {
     uint64_t pc = word_at(search, value_of(search, PT_X86_SP));
     uint64_t sp = value_of(search, PT_X86_SP) + PT_WORD;
@@ -215,7 +217,8 @@ static enum pt_x86_verdict done_if(bool found)
     return found ? PT_X86_DONE : PT_X86_GO_BACK;
 }
 
-static enum pt_x86_verdict judge_stub(struct search *search, const struct pt_x86_instruction *next)
+static enum pt_x86_verdict judge_stub(struct frame_search *search,
+                                      const struct pt_x86_instruction *next)
 {
     if (next->action == PT_X86_CALL && try_fixed_frame(search, value_of(search, PT_X86_SP)))
         return PT_X86_DONE;
@@ -224,7 +227,7 @@ static enum pt_x86_verdict judge_stub(struct search *search, const struct pt_x86
     return done_if(try_exception(search, next) || try_top_of_stack(search, next));
 }
 
-static enum pt_x86_verdict judge_interpreter(struct search *search,
+static enum pt_x86_verdict judge_interpreter(struct frame_search *search,
                                              const struct pt_x86_instruction *next)
 {
     if (next->uses_frame || next->action == PT_X86_LEAVE || next->action == PT_X86_JUMP_TABLE)
@@ -243,7 +246,7 @@ static enum pt_x86_verdict judge_interpreter(struct search *search,
     return done_if(next->action != PT_X86_JUMP && try_top_of_stack(search, next));
 }
 
-static enum pt_x86_verdict judge_compiled(struct search *search,
+static enum pt_x86_verdict judge_compiled(struct frame_search *search,
                                           const struct pt_x86_instruction *next)
 {
     const struct pt_jvm_blob *blob = search->frame->blob;
@@ -262,7 +265,7 @@ static enum pt_x86_verdict judge_compiled(struct search *search,
 static enum pt_x86_verdict ask_judge(void *user, const struct pt_x86_state *state,
                                      const struct pt_x86_instruction *next)
 {
-    struct search *search = user;
+    struct frame_search *search = user;
 
     search->state = state;
     if (next->action == PT_X86_PUSH && !value_of(search, PT_X86_SP))
@@ -272,11 +275,11 @@ static enum pt_x86_verdict ask_judge(void *user, const struct pt_x86_state *stat
 
 static bool read_code(void *search, uint64_t address, void *bytes, size_t size)
 {
-    return pt_memory_cache_read(((struct search *)search)->code, address, bytes, size);
+    return pt_memory_cache_read(((struct frame_search *)search)->code, address, bytes, size);
 }
 
 /* Runs the code ahead of the sample until @judge has found the caller. */
-static bool emulate(struct search *search, judge_function *judge, uint32_t max_steps)
+static bool emulate(struct frame_search *search, judge_function *judge, uint32_t max_steps)
 {
     struct pt_x86_search how = {
         {sampled_word, search}, ask_judge, read_code, .max_steps = max_steps};
@@ -294,7 +297,7 @@ static bool emulate(struct search *search, judge_function *judge, uint32_t max_s
     return found;
 }
 
-static bool find_in_compiled(struct search *search)
+static bool find_in_compiled(struct frame_search *search)
 {
     const struct pt_agent_walk *walk = search->walk;
     struct pt_jvm_frame *frame = search->frame;
@@ -321,12 +324,12 @@ static bool find_in_compiled(struct search *search)
 }
 
 /* Where a Java method returns to, the frame is in use at once, so these runs are short. */
-static bool find_in_interpreter(struct search *search)
+static bool find_in_interpreter(struct frame_search *search)
 {
     return emulate(search, judge_interpreter, STEPS_IN_METHOD);
 }
 
-static bool find_in_stub(struct search *search)
+static bool find_in_stub(struct frame_search *search)
 {
     const struct pt_agent_walk *walk = search->walk;
     const struct pt_jvm_blob *blob = search->frame->blob;
@@ -341,7 +344,7 @@ static bool find_in_stub(struct search *search)
 enum pt_jvm_finding pt_jvm_find_frame(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
                                       struct pt_jvm_frame *frame)
 {
-    struct search search = {.jvm = jvm, .walk = walk, .frame = frame};
+    struct frame_search search = {.jvm = jvm, .walk = walk, .frame = frame};
     enum pt_jvm_blob_kind kind = frame->blob->kind;
     bool is_method = kind == PT_JVM_COMPILED || kind == PT_JVM_WRAPPER;
 

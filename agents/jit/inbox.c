@@ -9,7 +9,7 @@
 #define MAX_CLIENTS 256
 #define UNCLAIMED_TIMEOUT (5 * PT_SECOND)
 
-struct client {
+struct inbox_client {
     int connection;
     uint32_t pid;
     uint64_t time;
@@ -22,7 +22,7 @@ struct pt_jit_inbox {
 
 static void close_client(void *client)
 {
-    close(((struct client *)client)->connection);
+    close(((struct inbox_client *)client)->connection);
 }
 
 struct pt_jit_inbox *pt_jit_inbox_create(struct pt_agent_host *host)
@@ -41,7 +41,7 @@ struct pt_jit_inbox *pt_jit_inbox_create(struct pt_agent_host *host)
 
     host->set_environment(host, PT_IJIT_INBOX_VARIABLE, name, NULL);
     struct pt_jit_inbox *inbox = g_new(struct pt_jit_inbox, 1);
-    *inbox = (struct pt_jit_inbox){fd, g_array_new(false, false, sizeof(struct client))};
+    *inbox = (struct pt_jit_inbox){fd, g_array_new(false, false, sizeof(struct inbox_client))};
     g_array_set_clear_func(inbox->clients, close_client);
     return inbox;
 }
@@ -64,7 +64,8 @@ static void accept_clients(struct pt_jit_inbox *inbox)
         if (connection < 0)
             return;
         getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-        g_array_append_vals(inbox->clients, &(struct client){connection, peer.pid, pt_now()}, 1);
+        g_array_append_vals(inbox->clients, &(struct inbox_client){connection, peer.pid, pt_now()},
+                            1);
     }
 }
 
@@ -84,7 +85,7 @@ int pt_jit_inbox_take(struct pt_jit_inbox *inbox, uint32_t pid)
 {
     accept_clients(inbox);
     for (guint i = 0; i < inbox->clients->len; i++) {
-        const struct client *client = &g_array_index(inbox->clients, struct client, i);
+        const struct inbox_client *client = &g_array_index(inbox->clients, struct inbox_client, i);
         int fd = client->pid == pid ? receive(client->connection) : -1;
 
         if (fd >= 0) {
@@ -98,6 +99,6 @@ int pt_jit_inbox_take(struct pt_jit_inbox *inbox, uint32_t pid)
 void pt_jit_inbox_tidy(struct pt_jit_inbox *inbox, uint64_t time)
 {
     while (inbox->clients->len &&
-           g_array_index(inbox->clients, struct client, 0).time + UNCLAIMED_TIMEOUT < time)
+           g_array_index(inbox->clients, struct inbox_client, 0).time + UNCLAIMED_TIMEOUT < time)
         g_array_remove_index(inbox->clients, 0);
 }

@@ -24,7 +24,7 @@ enum record_kind {
     UNWINDING
 };
 
-struct header {
+struct jitdump_header {
     uint32_t magic, version, size, machine, padding, pid;
     uint64_t time, flags;
 };
@@ -225,7 +225,7 @@ static bool take_record(struct pt_jitdump *dump, const struct record *record)
 
 static size_t take_header(struct pt_jitdump *dump, const uint8_t *bytes, size_t size)
 {
-    struct header header;
+    struct jitdump_header header;
 
     if (size < sizeof(header))
         return 0;

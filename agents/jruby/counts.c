@@ -1,19 +1,16 @@
 #include "agents/jruby/counts.h"
 
 #include "agents/lib/jruby_names.h"
+#include "src/base/bytes.h"
 
 #define MAX_IDS (1 << 24)
 #define LONGEST_TEXT 1024
 
 struct pt_jruby_counts {
     struct pt_agent_host *host;
-    GArray *frames;   /* the host's id for each of the service's */
-    GArray *contexts; /* likewise */
-    bool broken;
-
-    /* What is left of the current record. */
-    const uint8_t *next;
-    size_t left;
+    GArray *frames;       /* the host's id for each of the service's */
+    GArray *contexts;     /* likewise */
+    struct pt_bytes rest; /* of the current record. Any fault counts as an overrun, and lasts */
 };
 
 struct pt_jruby_counts *pt_jruby_counts_create(struct pt_agent_host *host)
@@ -35,61 +32,40 @@ void pt_jruby_counts_destroy(struct pt_jruby_counts *counts)
     g_free(counts);
 }
 
-/* NULL if the record has no @size bytes left. */
-static const void *take(struct pt_jruby_counts *counts, size_t size)
-{
-    counts->broken |= size > counts->left;
-    if (counts->broken)
-        return NULL;
-    counts->left -= size;
-    counts->next += size;
-    return counts->next - size;
-}
-
-static uint64_t take_number(struct pt_jruby_counts *counts, size_t size)
-{
-    const void *bytes = take(counts, size);
-    uint64_t number = 0;
-
-    if (bytes)
-        memcpy(&number, bytes, size);
-    return GUINT64_FROM_LE(number);
-}
-
 static char *take_text(struct pt_jruby_counts *counts)
 {
-    size_t length = take_number(counts, 4);
+    size_t length = pt_bytes_u32(&counts->rest);
 
-    counts->broken |= length > LONGEST_TEXT;
+    counts->rest.overrun |= length > LONGEST_TEXT;
 
-    const char *text = take(counts, length);
+    const char *text = pt_bytes_array(&counts->rest, length, 1);
     return text && length ? g_utf8_make_valid(text, (gssize)length) : NULL;
 }
 
 static void take_new_id(struct pt_jruby_counts *counts, const GArray *ids)
 {
-    bool is_next = take_number(counts, 4) == ids->len;
+    bool is_next = pt_bytes_u32(&counts->rest) == ids->len;
 
-    counts->broken |= !is_next || ids->len == MAX_IDS;
+    counts->rest.overrun |= !is_next || ids->len == MAX_IDS;
 }
 
 static uint64_t take_known_id(struct pt_jruby_counts *counts, const GArray *ids)
 {
-    uint64_t id = take_number(counts, 4);
+    uint64_t id = pt_bytes_u32(&counts->rest);
 
-    counts->broken |= id >= ids->len;
-    return counts->broken ? 0 : g_array_index(ids, uint64_t, id);
+    counts->rest.overrun |= id >= ids->len;
+    return counts->rest.overrun ? 0 : g_array_index(ids, uint64_t, id);
 }
 
 static void read_method(struct pt_jruby_counts *counts)
 {
     take_new_id(counts, counts->frames);
 
-    uint32_t line = take_number(counts, 4);
+    uint32_t line = pt_bytes_u32(&counts->rest);
     g_autofree char *name = take_text(counts);
     g_autofree char *file = take_text(counts);
-    counts->broken |= !name;
-    if (counts->broken)
+    counts->rest.overrun |= !name;
+    if (counts->rest.overrun)
         return;
 
     struct pt_agent_frame frame = {.name = name,
@@ -107,7 +83,7 @@ static void read_context(struct pt_jruby_counts *counts)
 
     pt_agent_context_id caller = take_known_id(counts, counts->contexts);
     pt_agent_frame_id frame = take_known_id(counts, counts->frames);
-    if (counts->broken)
+    if (counts->rest.overrun)
         return;
 
     pt_agent_context_id id = counts->host->extend_context(counts->host, caller, frame);
@@ -118,21 +94,21 @@ static void read_count(struct pt_jruby_counts *counts, GArray *found)
 {
     struct pt_jruby_count count;
 
-    count.tid = take_number(counts, 4);
+    count.tid = pt_bytes_u32(&counts->rest);
     count.context = take_known_id(counts, counts->contexts);
-    count.calls = take_number(counts, 8);
-    count.self_time = take_number(counts, 8);
-    if (!counts->broken)
+    count.calls = pt_bytes_u64(&counts->rest);
+    count.self_time = pt_bytes_u64(&counts->rest);
+    if (!counts->rest.overrun)
         g_array_append_val(found, count);
 }
 
 bool pt_jruby_counts_read(struct pt_jruby_counts *counts, const void *record, size_t size,
                           GArray *found)
 {
-    counts->next = record;
-    counts->left = size;
-    while (counts->left && !counts->broken) {
-        uint64_t kind = take_number(counts, 1);
+    counts->rest.at = record;
+    counts->rest.size = size;
+    while (counts->rest.size && !counts->rest.overrun) {
+        uint64_t kind = pt_bytes_take_fixed(&counts->rest, 1);
 
         if (kind == 'M')
             read_method(counts);
@@ -141,7 +117,7 @@ bool pt_jruby_counts_read(struct pt_jruby_counts *counts, const void *record, si
         else if (kind == 'V')
             read_count(counts, found);
         else
-            counts->broken = true;
+            counts->rest.overrun = true;
     }
-    return !counts->broken;
+    return !counts->rest.overrun;
 }

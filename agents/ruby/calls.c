@@ -12,7 +12,7 @@
 #define MOST_FIBERS 4096 /* with open calls, in one thread */
 #define DEEPEST 65536
 
-enum field {
+enum probe_field {
     FIELD_FRAME,
     FIELD_STACK,
     FIELD_NATIVE_BASE,

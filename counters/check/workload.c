@@ -58,7 +58,7 @@ struct pt_workload {
 };
 
 /* In the child. */
-struct progress {
+struct workload_progress {
     const struct pt_workload_kind *kind;
     struct pt_loop_state states[PT_WORKLOAD_PARTS];
     uint64_t steps[PT_WORKLOAD_PARTS];
@@ -66,27 +66,27 @@ struct progress {
 };
 
 /* The program exports these two, so that they keep their names when it is stripped. */
-void pt_workload_part_one(struct progress *progress, uint64_t steps);
-void pt_workload_part_two(struct progress *progress, uint64_t steps);
+void pt_workload_part_one(struct workload_progress *progress, uint64_t steps);
+void pt_workload_part_two(struct workload_progress *progress, uint64_t steps);
 
-G_GNUC_NO_INLINE void pt_workload_part_one(struct progress *progress, uint64_t steps)
+G_GNUC_NO_INLINE void pt_workload_part_one(struct workload_progress *progress, uint64_t steps)
 {
     progress->kind->parts[0].loop(&progress->states[0], steps);
     progress->steps[0] += steps;
 }
 
-G_GNUC_NO_INLINE void pt_workload_part_two(struct progress *progress, uint64_t steps)
+G_GNUC_NO_INLINE void pt_workload_part_two(struct workload_progress *progress, uint64_t steps)
 {
     progress->kind->parts[1].loop(&progress->states[1], steps);
     progress->steps[1] += steps;
 }
 
 /* Turns differ in length, or they could keep step with the samples. Returns their number. */
-static size_t take_turns(struct progress *progress)
+static size_t take_turns(struct workload_progress *progress)
 {
     /* Called through a volatile table, they are not replaced by copies under other names. */
-    static void (*const volatile functions[])(struct progress *, uint64_t) = {pt_workload_part_one,
-                                                                              pt_workload_part_two};
+    static void (*const volatile functions[])(struct workload_progress *, uint64_t) = {
+        pt_workload_part_one, pt_workload_part_two};
     uint64_t end = pt_clock_read(CLOCK_THREAD_CPUTIME_ID) + CPU_TIME;
     unsigned short seed[3] = {1, 2, 3};
     size_t turn = 0;
@@ -131,7 +131,7 @@ static uint64_t memory_size(void)
     return cache > 64 * MEBIBYTE ? 512 * MEBIBYTE : 256 * MEBIBYTE;
 }
 
-static bool fill_memory(struct progress *progress)
+static bool fill_memory(struct workload_progress *progress)
 {
     uint64_t size = memory_size();
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -149,7 +149,7 @@ static bool fill_memory(struct progress *progress)
 
 static G_NORETURN void run_child(const struct pt_workload_kind *kind, int socket)
 {
-    static struct progress progress;
+    static struct workload_progress progress;
     struct pt_workload_answer answer;
     char byte = 0;
 

@@ -5,7 +5,7 @@
 #include "counters/events/attr.h"
 #include "counters/events/resolve.h"
 
-struct search {
+struct catalog_search {
     struct pt_name_visitor visitor;
     const struct pt_machine *machine;
     GPatternSpec *pattern;
@@ -23,7 +23,7 @@ static void destroy_row(void *data)
     g_free(row);
 }
 
-static bool matches(const struct search *search, const char *text)
+static bool matches(const struct catalog_search *search, const char *text)
 {
     g_autofree char *lower = g_ascii_strdown(text, -1);
 
@@ -77,7 +77,7 @@ static const char *example_of(const char *name, const char *kind)
 static void add_row(struct pt_name_visitor *visitor, const char *name, const char *kind,
                     const char *description)
 {
-    struct search *search = (struct search *)visitor;
+    struct catalog_search *search = (struct catalog_search *)visitor;
 
     if (!matches(search, name) && !matches(search, kind) && !matches(search, description))
         return;
@@ -123,7 +123,7 @@ GPtrArray *pt_catalog_search(const struct pt_machine *machine, const char *patte
     g_autofree char *anywhere = g_strconcat("*", lower, "*", NULL);
     g_autoptr(GPatternSpec) compiled = g_pattern_spec_new(anywhere);
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
-    struct search search = {{add_row}, machine ?: own, compiled, rows, NULL};
+    struct catalog_search search = {{add_row}, machine ?: own, compiled, rows, NULL};
 
     pt_visit_names(search.machine, &search.visitor);
     return gather_kinds(rows);

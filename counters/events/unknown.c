@@ -2,7 +2,7 @@
 
 #include "counters/events/resolve.h"
 
-struct search {
+struct spelling_search {
     struct pt_name_visitor visitor;
     const char *typed;
     char *nearest;
@@ -34,7 +34,7 @@ static size_t edit_distance(const char *one, const char *other)
 static void consider(struct pt_name_visitor *visitor, const char *name, const char *kind,
                      const char *description)
 {
-    struct search *search = (struct search *)visitor;
+    struct spelling_search *search = (struct spelling_search *)visitor;
     size_t distance = edit_distance(search->typed, name);
 
     if (distance < search->distance) {
@@ -50,7 +50,8 @@ struct pt_error *pt_unknown_event(const struct pt_machine *machine,
     if (pt_native_exists(spelling->base))
         return machine->cores->len ? pt_cpu_lacks(spelling->base) : pt_no_pmu(spelling->base);
 
-    struct search search = {{consider}, spelling->base, NULL, strlen(spelling->base) / 4 + 2};
+    struct spelling_search search = {
+        {consider}, spelling->base, NULL, strlen(spelling->base) / 4 + 2};
     pt_visit_names(machine, &search.visitor);
     g_autofree char *nearest = search.nearest;
     struct pt_error *error = nearest ? NULL : pt_tracepoint_explain(machine, spelling);

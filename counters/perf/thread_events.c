@@ -101,7 +101,7 @@ static bool leads(const struct pt_descriptor *descriptor)
 }
 
 /* One thread on one CPU, or on all. */
-struct site {
+struct open_site {
     struct pt_thread_events *thread;
     int tid;
     int cpu;
@@ -111,7 +111,8 @@ struct site {
 };
 
 /* The kernel lowers its highest rate by itself when interrupts are slow, also during a run. */
-static int open_at_allowed_rate(struct perf_event_attr attr, const struct site *site, int leader_fd)
+static int open_at_allowed_rate(struct perf_event_attr attr, const struct open_site *site,
+                                int leader_fd)
 {
     int fd = pt_perf_event_open(&attr, site->tid, site->cpu, leader_fd);
 
@@ -122,7 +123,7 @@ static int open_at_allowed_rate(struct perf_event_attr attr, const struct site *
 }
 
 /* Returns the descriptor, which is now the thread's, or -1 and errno. */
-static int open_event(struct pt_perf_events *events, struct site *site,
+static int open_event(struct pt_perf_events *events, struct open_site *site,
                       struct pt_active_counter *active, const struct pt_encoding *encoding,
                       int leader_fd)
 {
@@ -163,7 +164,7 @@ static int open_event(struct pt_perf_events *events, struct site *site,
 }
 
 /* Opens the group at @index among the counters, as the site's kind of core encodes it. */
-static bool open_group(struct pt_perf_events *events, struct site *site, guint index)
+static bool open_group(struct pt_perf_events *events, struct open_site *site, guint index)
 {
     const struct pt_active_counter *leader = events->counters->pdata[index];
     int leader_fd = -1;
@@ -185,7 +186,7 @@ static bool open_group(struct pt_perf_events *events, struct site *site, guint i
     return true;
 }
 
-static bool open_site(struct pt_perf_events *events, struct site *site)
+static bool open_site(struct pt_perf_events *events, struct open_site *site)
 {
     for (guint i = 0; i < events->counters->len; i++) {
         const struct pt_active_counter *active = events->counters->pdata[i];
@@ -202,7 +203,7 @@ static bool open_site(struct pt_perf_events *events, struct site *site)
 static bool open_sites(struct pt_perf_events *events, struct pt_thread_events *thread, int tid,
                        bool at_exec)
 {
-    struct site site = {.thread = thread, .tid = tid, .cpu = PT_ANY_CPU, .at_exec = at_exec};
+    struct open_site site = {.thread = thread, .tid = tid, .cpu = PT_ANY_CPU, .at_exec = at_exec};
 
     if (!events->arrangement->per_cpu) {
         site.ring = thread->ring = add_ring(events, tid, PT_ANY_CPU);

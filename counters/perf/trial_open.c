@@ -15,7 +15,7 @@
 /* The kernel silently lengthens a clock's period to this, which would falsify every weight. */
 #define SHORTEST_CLOCK_PERIOD (10 * PT_MICROSECOND)
 
-struct trial {
+struct trial_open {
     const struct pt_request *request;
     const struct pt_sampler_options *options;
     int tid;
@@ -35,7 +35,7 @@ static int first_cpu(const struct pt_encoding *encoding)
 
 /* Opens the members as @cpu's kind of core encodes them, then @extra unless it is NULL. Returns 0
  * or the errno. */
-static int try_group(const struct trial *trial, int cpu, const struct perf_event_attr *extra)
+static int try_group(const struct trial_open *trial, int cpu, const struct perf_event_attr *extra)
 {
     int fds[PT_MAX_GROUP + 1];
     size_t open = 0;
@@ -65,7 +65,7 @@ static int try_group(const struct trial *trial, int cpu, const struct perf_event
 }
 
 /* Apple's PMU demands exclude_guest. IBS refuses it, and exclude_hv too, and libpfm4 sets both. */
-static int settle_guests(const struct trial *trial, const struct pt_counter *counter,
+static int settle_guests(const struct trial_open *trial, const struct pt_counter *counter,
                          struct pt_encoding *encoding)
 {
     struct perf_event_attr *attr = &encoding->attr, wanted = *attr;
@@ -92,7 +92,7 @@ static bool may_lack_levels(const struct pt_active_counter *active,
     return attr->type >= PERF_TYPE_MAX && !encoding->cpus && !active->counter->tracks_time;
 }
 
-static int settle_levels(const struct trial *trial, const struct pt_active_counter *active,
+static int settle_levels(const struct trial_open *trial, const struct pt_active_counter *active,
                          struct pt_encoding *encoding)
 {
     struct perf_event_attr *attr = &encoding->attr;
@@ -114,7 +114,8 @@ static int settle_levels(const struct trial *trial, const struct pt_active_count
     return refusal;
 }
 
-static struct pt_error *explain(const struct trial *trial, const struct pt_active_counter *active,
+static struct pt_error *explain(const struct trial_open *trial,
+                                const struct pt_active_counter *active,
                                 const struct pt_encoding *encoding, int refusal)
 {
     struct perf_event_attr attr = pt_event_attr(trial->request, active, encoding);
@@ -128,7 +129,7 @@ static struct pt_error *explain(const struct trial *trial, const struct pt_activ
     return pt_explain_refusal(refusal, &attr, name, trial->tid);
 }
 
-static struct pt_error *settle_encodings(const struct trial *trial,
+static struct pt_error *settle_encodings(const struct trial_open *trial,
                                          const struct pt_active_counter *active)
 {
     for (guint i = 0; i < active->counter->encodings->len; i++) {
@@ -147,7 +148,7 @@ static struct pt_error *settle_encodings(const struct trial *trial,
 }
 
 /* The encodings of @active get the exclusions that the kernel demands. */
-static struct pt_error *add_member(struct trial *trial, struct pt_active_counter *active)
+static struct pt_error *add_member(struct trial_open *trial, struct pt_active_counter *active)
 {
     if (trial->size == PT_MAX_GROUP)
         return pt_error_advise(pt_error_create("a group has at most %d events", PT_MAX_GROUP),
@@ -160,7 +161,7 @@ static struct pt_error *add_member(struct trial *trial, struct pt_active_counter
 }
 
 /* The kernel checks a group against an empty PMU, so the watchdog's event is made a member. */
-static bool fits_beside_watchdog(const struct trial *trial)
+static bool fits_beside_watchdog(const struct trial_open *trial)
 {
     const struct pt_counter *counter = trial->members[trial->size - 1]->counter;
 
@@ -187,7 +188,7 @@ static bool fits_beside_watchdog(const struct trial *trial)
     return true;
 }
 
-static void raise_encoding(const struct trial *trial, struct pt_active_counter *active,
+static void raise_encoding(const struct trial_open *trial, struct pt_active_counter *active,
                            struct pt_encoding *encoding)
 {
     for (unsigned level = HIGHEST_PRECISION; level; level--) {
@@ -201,7 +202,7 @@ static void raise_encoding(const struct trial *trial, struct pt_active_counter *
 }
 
 /* Comes once the group is whole, since the precise mechanism may not work in one. */
-static void raise_precision(const struct trial *trial)
+static void raise_precision(const struct trial_open *trial)
 {
     for (size_t i = 0; i < trial->size; i++) {
         struct pt_active_counter *member = trial->members[i];
@@ -248,7 +249,7 @@ static struct pt_error *set_rate(struct pt_active_counter *active,
     return NULL;
 }
 
-static void end_group(struct trial *trial)
+static void end_group(struct trial_open *trial)
 {
     raise_precision(trial);
     for (size_t i = 0; i < trial->size; i++) {
@@ -263,7 +264,7 @@ static void end_group(struct trial *trial)
     trial->size = 0;
 }
 
-static struct pt_error *join_group(struct trial *trial, struct pt_active_counter *active)
+static struct pt_error *join_group(struct trial_open *trial, struct pt_active_counter *active)
 {
     active->leader = trial->size ? trial->members[0] : active;
 
@@ -273,7 +274,7 @@ static struct pt_error *join_group(struct trial *trial, struct pt_active_counter
 }
 
 /* A member that we chose starts a group of its own, rather than keep the others from running. */
-static bool must_leave_group(struct trial *trial, const struct pt_active_counter *active,
+static bool must_leave_group(struct trial_open *trial, const struct pt_active_counter *active,
                              bool joined)
 {
     if (active->leader == active || !active->counter->optional ||
@@ -283,7 +284,7 @@ static bool must_leave_group(struct trial *trial, const struct pt_active_counter
     return true;
 }
 
-static struct pt_error *add_counter(struct trial *trial, struct pt_counter *counter)
+static struct pt_error *add_counter(struct trial_open *trial, struct pt_counter *counter)
 {
     g_autofree struct pt_active_counter *active = g_new0(struct pt_active_counter, 1);
 
@@ -310,7 +311,7 @@ struct pt_error *pt_trial_open(struct pt_plan *plan, const struct pt_sampler_opt
                                struct pt_sink *sink)
 {
     struct pt_request alone = *request;
-    struct trial trial = {
+    struct trial_open trial = {
         .request = &alone,
         .tid = request->whole_machine ? PT_ANY_THREAD : 0,
         .options = options,

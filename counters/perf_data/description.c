@@ -43,19 +43,19 @@ void pt_description_deinit(struct pt_description *description)
     g_hash_table_unref(description->build_ids);
 }
 
-bool pt_description_add_event(struct pt_description *description, struct pt_fields attr,
-                              struct pt_fields ids)
+bool pt_description_add_event(struct pt_description *description, struct pt_bytes attr,
+                              struct pt_bytes ids)
 {
-    size_t id_count = ids.left / sizeof(uint64_t);
+    size_t id_count = ids.size / sizeof(uint64_t);
 
-    if (attr.left < PERF_ATTR_SIZE_VER0 || description->events->len == MAX_EVENTS ||
+    if (attr.size < PERF_ATTR_SIZE_VER0 || description->events->len == MAX_EVENTS ||
         g_hash_table_size(description->by_id) + id_count > MAX_IDS)
         return false;
 
     struct pt_recorded_event *event = g_new0(struct pt_recorded_event, 1);
-    pt_fields_copy(&attr, &event->attr, MIN(attr.left, sizeof(event->attr)));
+    pt_bytes_copy(&attr, &event->attr, MIN(attr.size, sizeof(event->attr)));
     event->ids = g_array_new(false, false, sizeof(uint64_t));
-    g_array_append_vals(event->ids, ids.next, id_count);
+    g_array_append_vals(event->ids, ids.at, id_count);
     g_ptr_array_add(description->events, event);
     for (size_t index = 0; index < id_count; index++) {
         if (!g_hash_table_insert(description->by_id, &g_array_index(event->ids, uint64_t, index),
@@ -73,25 +73,25 @@ static void name_event(struct pt_recorded_event *event, const char *name)
     }
 }
 
-static const char *read_string(struct pt_fields *body)
+static const char *read_string(struct pt_bytes *body)
 {
-    return pt_fields_text(body, pt_fields_u32(body));
+    return pt_bytes_text(body, pt_bytes_u32(body));
 }
 
-static void read_event_names(struct pt_description *description, struct pt_fields *body)
+static void read_event_names(struct pt_description *description, struct pt_bytes *body)
 {
-    uint32_t count = pt_fields_u32(body);
-    uint32_t attr_size = pt_fields_u32(body);
+    uint32_t count = pt_bytes_u32(body);
+    uint32_t attr_size = pt_bytes_u32(body);
 
     for (uint32_t index = 0; index < count && !body->overrun; index++) {
-        pt_fields_take(body, attr_size, 1);
+        pt_bytes_array(body, attr_size, 1);
 
-        uint32_t id_count = pt_fields_u32(body);
+        uint32_t id_count = pt_bytes_u32(body);
         const char *name = read_string(body);
-        struct pt_fields ids = *body;
-        uint64_t id = pt_fields_u64(&ids);
+        struct pt_bytes ids = *body;
+        uint64_t id = pt_bytes_u64(&ids);
 
-        pt_fields_take(body, id_count, sizeof(id));
+        pt_bytes_array(body, id_count, sizeof(id));
         if (id_count)
             name_event(g_hash_table_lookup(description->by_id, &id), name);
         else if (count == description->events->len)
@@ -110,17 +110,17 @@ static uint8_t unpadded_size(const struct build_id *id)
     return size;
 }
 
-static void read_build_id(struct pt_description *description, struct pt_fields *body)
+static void read_build_id(struct pt_description *description, struct pt_bytes *body)
 {
     struct perf_event_header header = {0};
     struct build_id id = {0};
 
-    pt_fields_copy(body, &header, sizeof(header));
-    pt_fields_u32(body); /* the virtual machine's pid */
-    pt_fields_copy(body, &id, sizeof(id));
+    pt_bytes_copy(body, &header, sizeof(header));
+    pt_bytes_u32(body); /* the virtual machine's pid */
+    pt_bytes_copy(body, &id, sizeof(id));
 
     const char *path =
-        pt_fields_text(body, header.size - sizeof(header) - sizeof(uint32_t) - sizeof(id));
+        pt_bytes_text(body, header.size - sizeof(header) - sizeof(uint32_t) - sizeof(id));
     if (body->overrun || pt_record_is_from_guest(header.misc))
         return;
     id.size = header.misc & BUILD_ID_HAS_SIZE ? MIN(id.size, PT_MAX_BUILD_ID) : unpadded_size(&id);
@@ -134,12 +134,12 @@ static void read_build_id(struct pt_description *description, struct pt_fields *
 }
 
 /* What follows "--" if there is one, and otherwise perf's whole command line. */
-static char *read_command(struct pt_fields *body)
+static char *read_command(struct pt_bytes *body)
 {
     GString *command = g_string_new(NULL);
     bool past_options = false;
 
-    for (uint32_t count = pt_fields_u32(body); count && !body->overrun; count--) {
+    for (uint32_t count = pt_bytes_u32(body); count && !body->overrun; count--) {
         const char *word = read_string(body);
 
         if (!past_options && !strcmp(word, "--")) {
@@ -161,7 +161,7 @@ static void put_fact(struct pt_description *description, const char *key, char *
 }
 
 bool pt_description_add_feature(struct pt_description *description, uint64_t feature,
-                                struct pt_fields body)
+                                struct pt_bytes body)
 {
     static const char *const string_facts[] = {
         [PT_PERF_FEATURE_HOST] = "host",
@@ -170,42 +170,42 @@ bool pt_description_add_feature(struct pt_description *description, uint64_t fea
         [PT_PERF_FEATURE_CPU] = "cpu",
     };
 
-    if (!body.left)
+    if (!body.size)
         return true;
     if (feature < G_N_ELEMENTS(string_facts) && string_facts[feature]) {
         put_fact(description, string_facts[feature], g_strdup(read_string(&body)));
     } else if (feature == PT_PERF_FEATURE_CPU_COUNT) {
-        pt_fields_u32(&body); /* with those that are offline */
-        put_fact(description, "cpus", g_strdup_printf("%u", pt_fields_u32(&body)));
+        pt_bytes_u32(&body); /* with those that are offline */
+        put_fact(description, "cpus", g_strdup_printf("%u", pt_bytes_u32(&body)));
     } else if (feature == PT_PERF_FEATURE_COMMAND) {
         put_fact(description, "command", read_command(&body));
     } else if (feature == PT_PERF_FEATURE_EVENT_NAMES) {
         read_event_names(description, &body);
     } else if (feature == PT_PERF_FEATURE_BUILD_IDS) {
-        while (body.left && !body.overrun)
+        while (body.size && !body.overrun)
             read_build_id(description, &body);
     }
     return !body.overrun;
 }
 
-static bool read_attr_record(struct pt_description *description, struct pt_fields *body)
+static bool read_attr_record(struct pt_description *description, struct pt_bytes *body)
 {
-    struct pt_fields attr = *body;
-    struct pt_fields head = *body;
+    struct pt_bytes attr = *body;
+    struct pt_bytes head = *body;
 
-    pt_fields_u32(&head); /* the type comes before the size */
-    attr.left = pt_fields_u32(&head);
-    return pt_fields_take(body, attr.left, 1) && pt_description_add_event(description, attr, *body);
+    pt_bytes_u32(&head); /* the type comes before the size */
+    attr.size = pt_bytes_u32(&head);
+    return pt_bytes_array(body, attr.size, 1) && pt_description_add_event(description, attr, *body);
 }
 
-static void read_id_index(struct pt_description *description, struct pt_fields *body)
+static void read_id_index(struct pt_description *description, struct pt_bytes *body)
 {
-    for (uint64_t count = pt_fields_u64(body); count && !body->overrun; count--) {
+    for (uint64_t count = pt_bytes_u64(body); count && !body->overrun; count--) {
         struct {
             uint64_t id, ring, cpu, tid;
         } entry = {0};
 
-        pt_fields_copy(body, &entry, sizeof(entry));
+        pt_bytes_copy(body, &entry, sizeof(entry));
 
         struct pt_recorded_event *event = g_hash_table_lookup(description->by_id, &entry.id);
         if (event) {
@@ -215,29 +215,29 @@ static void read_id_index(struct pt_description *description, struct pt_fields *
     }
 }
 
-static void read_update(struct pt_description *description, struct pt_fields *body)
+static void read_update(struct pt_description *description, struct pt_bytes *body)
 {
-    uint64_t subject = pt_fields_u64(body);
-    uint64_t id = pt_fields_u64(body);
+    uint64_t subject = pt_bytes_u64(body);
+    uint64_t id = pt_bytes_u64(body);
 
     if (subject == UPDATE_OF_NAME)
-        name_event(g_hash_table_lookup(description->by_id, &id), pt_fields_text(body, body->left));
+        name_event(g_hash_table_lookup(description->by_id, &id), pt_bytes_text(body, body->size));
 }
 
 bool pt_description_add_record(struct pt_description *description,
                                const struct perf_event_header *record)
 {
-    struct pt_fields body = pt_record_body(record);
+    struct pt_bytes body = pt_record_body(record);
     uint64_t feature;
 
     switch (record->type) {
     case PT_PERF_ATTR:
         return read_attr_record(description, &body);
     case PT_PERF_FEATURE:
-        feature = pt_fields_u64(&body);
+        feature = pt_bytes_u64(&body);
         return !body.overrun && pt_description_add_feature(description, feature, body);
     case PT_PERF_BUILD_ID:
-        body = (struct pt_fields){.next = (const uint8_t *)record, .left = record->size};
+        body = (struct pt_bytes){.at = (const uint8_t *)record, .size = record->size};
         read_build_id(description, &body);
         break;
     case PT_PERF_ID_INDEX:

@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#include "counters/records/fields.h"
+#include "counters/records/decoder.h"
 #include "src/base/event.h"
 
 struct pt_recorded_event {
@@ -27,10 +27,10 @@ void pt_description_init(struct pt_description *description);
 void pt_description_deinit(struct pt_description *description);
 
 /* These three return false on damage, and keep what came before it. */
-bool pt_description_add_event(struct pt_description *description, struct pt_fields attr,
-                              struct pt_fields ids);
+bool pt_description_add_event(struct pt_description *description, struct pt_bytes attr,
+                              struct pt_bytes ids);
 bool pt_description_add_feature(struct pt_description *description, uint64_t feature,
-                                struct pt_fields body);
+                                struct pt_bytes body);
 /* Takes any of perf's own records, and ignores those that describe nothing. */
 bool pt_description_add_record(struct pt_description *description,
                                const struct perf_event_header *record);

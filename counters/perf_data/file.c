@@ -15,7 +15,7 @@
 #define FIRST_MAGIC "PERFFILE"
 #define MAX_SECTION_SIZE ((uint64_t)64 * 1024 * 1024)
 
-struct section {
+struct file_section {
     uint64_t offset;
     uint64_t size;
 };
@@ -26,12 +26,12 @@ struct preamble {
     uint64_t header_size;
 };
 
-struct header {
+struct file_header {
     struct preamble preamble;
     uint64_t entry_size; /* of an attr and the section of its ids */
-    struct section attrs;
-    struct section data;
-    struct section event_types;
+    struct file_section attrs;
+    struct file_section data;
+    struct file_section event_types;
     uint64_t features[4]; /* a bit for each section after the data */
 };
 
@@ -91,7 +91,7 @@ bool pt_perf_data_claims(const char *path)
 }
 
 /* NULL unless all of it is there. The caller frees it. */
-static uint8_t *read_section(int fd, struct section section)
+static uint8_t *read_section(int fd, struct file_section section)
 {
     if (section.size > MAX_SECTION_SIZE || lseek(fd, (off_t)section.offset, SEEK_SET) < 0)
         return NULL;
@@ -100,47 +100,48 @@ static uint8_t *read_section(int fd, struct section section)
     return read_exactly(fd, bytes, section.size) ? g_steal_pointer(&bytes) : NULL;
 }
 
-static bool read_events(int fd, const struct header *header, struct pt_description *description)
+static bool read_events(int fd, const struct file_header *header,
+                        struct pt_description *description)
 {
     g_autofree uint8_t *entries = read_section(fd, header->attrs);
 
-    if (!entries || header->entry_size <= sizeof(struct section) || !header->attrs.size ||
+    if (!entries || header->entry_size <= sizeof(struct file_section) || !header->attrs.size ||
         header->attrs.size % header->entry_size)
         return false;
 
     for (uint64_t offset = 0; offset < header->attrs.size; offset += header->entry_size) {
-        struct section place;
-        struct pt_fields attr = {.next = entries + offset,
-                                 .left = header->entry_size - sizeof(place)};
+        struct file_section place;
+        struct pt_bytes attr = {.at = entries + offset, .size = header->entry_size - sizeof(place)};
 
-        memcpy(&place, attr.next + attr.left, sizeof(place));
+        memcpy(&place, attr.at + attr.size, sizeof(place));
 
         g_autofree uint8_t *ids = read_section(fd, place);
         if (!ids || !pt_description_add_event(description, attr,
-                                              (struct pt_fields){.next = ids, .left = place.size}))
+                                              (struct pt_bytes){.at = ids, .size = place.size}))
             return false;
     }
     return true;
 }
 
-static bool read_features(int fd, const struct header *header, struct pt_description *description)
+static bool read_features(int fd, const struct file_header *header,
+                          struct pt_description *description)
 {
-    struct section entry = {header->data.offset + header->data.size, sizeof(entry)};
+    struct file_section entry = {header->data.offset + header->data.size, sizeof(entry)};
     bool whole = true;
 
     for (unsigned feature = 0; feature <= PT_PERF_FEATURE_EVENT_NAMES; feature++) {
         if (!(header->features[0] >> feature & 1))
             continue;
 
-        g_autofree struct section *place = (struct section *)read_section(fd, entry);
+        g_autofree struct file_section *place = (struct file_section *)read_section(fd, entry);
         entry.offset += entry.size;
         if (feature < PT_PERF_FEATURE_BUILD_IDS)
             continue; /* tracepoint formats, which are large and of no use here */
 
         g_autofree uint8_t *body = place ? read_section(fd, *place) : NULL;
-        whole &= body &&
-                 pt_description_add_feature(description, feature,
-                                            (struct pt_fields){.next = body, .left = place->size});
+        whole &=
+            body && pt_description_add_feature(description, feature,
+                                               (struct pt_bytes){.at = body, .size = place->size});
     }
     return whole;
 }
@@ -152,7 +153,7 @@ static struct pt_error *damaged_header(const struct pt_perf_file *file)
         "copy it again, or record again");
 }
 
-static struct pt_error *read_plain(struct pt_perf_file *file, struct header *header,
+static struct pt_error *read_plain(struct pt_perf_file *file, struct file_header *header,
                                    struct pt_description *description)
 {
     if (lseek(file->fd, 0, SEEK_CUR) < 0)
@@ -184,7 +185,7 @@ static struct pt_error *read_plain(struct pt_perf_file *file, struct header *hea
 struct pt_error *pt_perf_file_init(struct pt_perf_file *file, const char *path,
                                    struct pt_description *description)
 {
-    struct header header = {0};
+    struct file_header header = {0};
 
     *file = (struct pt_perf_file){
         .name = g_strdup(strcmp(path, "-") ? path : "standard input"),

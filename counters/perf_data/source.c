@@ -26,7 +26,7 @@
 #define FREE_ROUND_SIZE (UINT64_C(256) << 20)
 #define ROUND_SIZE_PER_BYTE 256
 
-struct reader {
+struct perf_data_reader {
     struct pt_source source;
     struct pt_perf_file file;
     struct pt_description description;
@@ -55,7 +55,7 @@ struct reader {
     struct pt_counter_value values[PT_MAX_GROUP];
 };
 
-static void G_GNUC_PRINTF(4, 5) note(struct reader *reader, enum pt_note_level level,
+static void G_GNUC_PRINTF(4, 5) note(struct perf_data_reader *reader, enum pt_note_level level,
                                      const char *remedy, const char *format, ...)
 {
     va_list arguments;
@@ -74,7 +74,7 @@ static void G_GNUC_PRINTF(4, 5) note(struct reader *reader, enum pt_note_level l
 }
 
 /* What x86's counters do to a sample, and a file has nothing to undo. */
-static void note_faults_of_x86(struct reader *reader, const struct perf_event_attr *attr)
+static void note_faults_of_x86(struct perf_data_reader *reader, const struct perf_event_attr *attr)
 {
     const char *name = reader->file.name;
 
@@ -94,7 +94,7 @@ static void note_faults_of_x86(struct reader *reader, const struct perf_event_at
              name);
 }
 
-static void note_limits(struct reader *reader, const struct perf_event_attr *attr)
+static void note_limits(struct perf_data_reader *reader, const struct perf_event_attr *attr)
 {
     const char *name = reader->file.name;
 
@@ -116,7 +116,7 @@ static void note_limits(struct reader *reader, const struct perf_event_attr *att
              "%s holds no times, so durations and rates mean nothing", name);
 }
 
-static struct pt_error *register_events(struct reader *reader)
+static struct pt_error *register_events(struct perf_data_reader *reader)
 {
     const struct pt_description *description = &reader->description;
 
@@ -138,7 +138,7 @@ static struct pt_error *register_events(struct reader *reader)
 }
 
 /* As late as can be, since a piped file names its events after its first mappings. */
-static void announce(struct reader *reader)
+static void announce(struct perf_data_reader *reader)
 {
     GHashTableIter facts;
     void *key, *value;
@@ -163,7 +163,7 @@ static void announce(struct reader *reader)
 }
 
 /* Without times, the order in the file is the only one there is. */
-static void place_in_time(struct reader *reader, struct pt_event *event)
+static void place_in_time(struct perf_data_reader *reader, struct pt_event *event)
 {
     const struct pt_recorded_event *first = reader->description.events->pdata[0];
 
@@ -176,7 +176,7 @@ static void place_in_time(struct reader *reader, struct pt_event *event)
 }
 
 /* For perf, a group member that has not moved has no sample. */
-static void drop_idle_members(struct reader *reader, struct pt_sample_event *sample)
+static void drop_idle_members(struct perf_data_reader *reader, struct pt_sample_event *sample)
 {
     uint32_t kept = 0;
 
@@ -189,7 +189,8 @@ static void drop_idle_members(struct reader *reader, struct pt_sample_event *sam
 }
 
 /* At the end perf adds untimed totals, which include the losses that the kernel reported. */
-static uint64_t count_new_losses(struct reader *reader, const struct perf_event_header *record,
+static uint64_t count_new_losses(struct perf_data_reader *reader,
+                                 const struct perf_event_header *record,
                                  const struct pt_event *event)
 {
     uint64_t before = MAX(reader->lost, reader->lost_by_summary);
@@ -204,7 +205,8 @@ static uint64_t count_new_losses(struct reader *reader, const struct perf_event_
 }
 
 /* False on damage. */
-static bool take_kernel_record(struct reader *reader, const struct perf_event_header *record)
+static bool take_kernel_record(struct perf_data_reader *reader,
+                               const struct perf_event_header *record)
 {
     struct pt_event event;
     enum pt_decoded decoded =
@@ -239,14 +241,14 @@ static const char *trace_kind(const struct perf_event_header *record)
 {
     static const char *const kinds[] = {"hardware", "Intel PT", "Intel BTS", "CoreSight",
                                         "Arm SPE"};
-    struct pt_fields body = pt_record_body(record);
-    uint32_t kind = pt_fields_u32(&body);
+    struct pt_bytes body = pt_record_body(record);
+    uint32_t kind = pt_bytes_u32(&body);
 
     return kinds[kind < G_N_ELEMENTS(kinds) ? kind : 0];
 }
 
 /* False on damage. */
-static bool take_own_record(struct reader *reader, const struct perf_event_header *record)
+static bool take_own_record(struct perf_data_reader *reader, const struct perf_event_header *record)
 {
     switch (record->type) {
     case PT_PERF_FINISHED_ROUND:
@@ -267,7 +269,7 @@ static bool take_own_record(struct reader *reader, const struct perf_event_heade
     }
 }
 
-static void note_if_unknown(struct reader *reader, uint32_t type)
+static void note_if_unknown(struct perf_data_reader *reader, uint32_t type)
 {
     if (type == PT_PERF_DEFERRED_CHAIN)
         note(reader, PT_NOTE_WARNING, "record with --call-graph dwarf",
@@ -278,7 +280,7 @@ static void note_if_unknown(struct reader *reader, uint32_t type)
              "%s has records of the unknown type %u, which are left out", reader->file.name, type);
 }
 
-static void note_damage(struct reader *reader, enum pt_stream_status status)
+static void note_damage(struct perf_data_reader *reader, enum pt_stream_status status)
 {
     const char *name = reader->file.name;
     uint64_t offset = pt_stream_offset(reader->stream);
@@ -298,7 +300,7 @@ static void note_damage(struct reader *reader, enum pt_stream_status status)
              name);
 }
 
-static struct pt_error *finish(struct reader *reader, enum pt_stream_status status)
+static struct pt_error *finish(struct perf_data_reader *reader, enum pt_stream_status status)
 {
     static const char trace_remedy[] =
         "turn the trace into samples: perf inject --itrace=i100usg --strip -i FILE -o samples.data";
@@ -327,7 +329,7 @@ static struct pt_error *finish(struct reader *reader, enum pt_stream_status stat
     return NULL;
 }
 
-static struct pt_error *check_expansion(struct reader *reader)
+static struct pt_error *check_expansion(struct perf_data_reader *reader)
 {
     uint64_t offset = pt_stream_offset(reader->stream) - reader->file.data_offset;
 
@@ -339,7 +341,7 @@ static struct pt_error *check_expansion(struct reader *reader)
         "record again without -z");
 }
 
-static struct pt_error *read_some(struct reader *reader)
+static struct pt_error *read_some(struct perf_data_reader *reader)
 {
     for (size_t size = 0; size < BYTES_PER_READ;) {
         const struct perf_event_header *record;
@@ -363,7 +365,7 @@ static struct pt_error *read_some(struct reader *reader)
 static struct pt_error *read_source(struct pt_source *source, struct pt_sink *sink,
                                     uint64_t *horizon)
 {
-    struct reader *reader = (struct reader *)source;
+    struct perf_data_reader *reader = (struct perf_data_reader *)source;
     struct pt_error *error = NULL;
 
     reader->sink = sink;
@@ -377,12 +379,12 @@ static struct pt_error *read_source(struct pt_source *source, struct pt_sink *si
 
 static void stop_source(struct pt_source *source)
 {
-    ((struct reader *)source)->stopped = true;
+    ((struct perf_data_reader *)source)->stopped = true;
 }
 
 static void destroy_source(struct pt_source *source)
 {
-    struct reader *reader = (struct reader *)source;
+    struct perf_data_reader *reader = (struct perf_data_reader *)source;
 
     pt_decoder_destroy(reader->decoder);
     pt_stream_destroy(reader->stream);
@@ -394,7 +396,7 @@ static void destroy_source(struct pt_source *source)
 
 struct pt_error *pt_perf_data_open(const char *path, struct pt_source **source)
 {
-    struct reader *reader = g_new0(struct reader, 1);
+    struct perf_data_reader *reader = g_new0(struct perf_data_reader, 1);
 
     reader->source =
         (struct pt_source){.read = read_source, .stop = stop_source, .destroy = destroy_source};

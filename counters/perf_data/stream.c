@@ -12,7 +12,7 @@
 #define WINDOW_SIZE ((size_t)256 * 1024) /* several times the largest record */
 #define PIPE_WAIT_MILLISECONDS 100
 
-struct window {
+struct stream_window {
     size_t start;
     size_t end;
     uint8_t *bytes; /* its room, or the whole of a view */
@@ -26,16 +26,16 @@ struct pt_stream {
     uint64_t read_offset;
     uint64_t record_offset;
     uint64_t payload; /* bytes that follow the latest record without being part of it */
-    struct window file;
+    struct stream_window file;
     struct pt_file_view view;
 
     /* All compressed records are one zstd stream, and a record inside may span two of them. */
     ZSTD_DStream *zstd;
     ZSTD_inBuffer packed; /* points into the file's window */
     bool more_unpacked;
-    struct window unpacked;
+    struct stream_window unpacked;
 
-    struct pt_fields body; /* of the latest record */
+    struct pt_bytes body; /* of the latest record */
 };
 
 struct pt_stream *pt_stream_create(int fd, uint64_t offset, uint64_t size)
@@ -74,7 +74,7 @@ const uint8_t *pt_stream_lasting_bytes(const struct pt_stream *stream, size_t *s
     return stream->view.bytes;
 }
 
-struct pt_fields pt_stream_body(const struct pt_stream *stream)
+struct pt_bytes pt_stream_body(const struct pt_stream *stream)
 {
     return stream->body;
 }
@@ -84,12 +84,12 @@ uint64_t pt_stream_offset(const struct pt_stream *stream)
     return stream->record_offset;
 }
 
-static size_t held(const struct window *window)
+static size_t held(const struct stream_window *window)
 {
     return window->end - window->start;
 }
 
-static void make_room(struct window *window)
+static void make_room(struct stream_window *window)
 {
     memmove(window->bytes, window->bytes + window->start, held(window));
     window->end = held(window);
@@ -104,7 +104,7 @@ static bool is_plausible(const struct perf_event_header *header)
 }
 
 /* PT_STREAM_CUT if the window holds no whole record. */
-static enum pt_stream_status take_record(struct pt_stream *stream, struct window *window,
+static enum pt_stream_status take_record(struct pt_stream *stream, struct stream_window *window,
                                          const struct perf_event_header **record)
 {
     const uint8_t *start = window->bytes + window->start;
@@ -120,9 +120,9 @@ static enum pt_stream_status take_record(struct pt_stream *stream, struct window
 
     /* Only a sample's body, whose fields are each read once, is safe where it may change. */
     const uint8_t *body = start + sizeof(header);
-    stream->body = (struct pt_fields){.next = body, .left = header.size - sizeof(header)};
+    stream->body = (struct pt_bytes){.at = body, .size = header.size - sizeof(header)};
     if (header.type != PERF_RECORD_SAMPLE || (uintptr_t)start % sizeof(uint64_t))
-        stream->body.next = memcpy(window->aligned + 1, body, stream->body.left);
+        stream->body.at = memcpy(window->aligned + 1, body, stream->body.size);
     *record = memcpy(window->aligned, &header, sizeof(header));
     window->start += header.size;
     return PT_STREAM_RECORD;
@@ -165,7 +165,7 @@ static enum pt_stream_status status_at_end(const struct pt_stream *stream)
 /* PT_STREAM_RECORD if more bytes came. */
 static enum pt_stream_status refill(struct pt_stream *stream)
 {
-    struct window *window = &stream->file;
+    struct stream_window *window = &stream->file;
     struct pollfd readable = {.fd = stream->fd, .events = POLLIN};
 
     if (stream->view.bytes)
@@ -210,11 +210,11 @@ static enum pt_stream_status next_in_file(struct pt_stream *stream,
     }
 }
 
-static bool start_unpacking(struct pt_stream *stream, uint32_t type, struct pt_fields *body)
+static bool start_unpacking(struct pt_stream *stream, uint32_t type, struct pt_bytes *body)
 {
-    uint64_t size = type == PT_PERF_COMPRESSED2 ? pt_fields_u64(body) : body->left;
+    uint64_t size = type == PT_PERF_COMPRESSED2 ? pt_bytes_u64(body) : body->size;
 
-    stream->packed = (ZSTD_inBuffer){.src = pt_fields_take(body, size, 1), .size = size};
+    stream->packed = (ZSTD_inBuffer){.src = pt_bytes_array(body, size, 1), .size = size};
     stream->more_unpacked = true;
     return !body->overrun;
 }
@@ -232,11 +232,11 @@ enum pt_stream_status pt_stream_next(struct pt_stream *stream,
             return status;
 
         uint32_t type = (*record)->type;
-        struct pt_fields body = pt_record_body(*record);
+        struct pt_bytes body = pt_record_body(*record);
         if (type == PT_PERF_TRACING_DATA)
-            stream->payload = pt_fields_u32(&body);
+            stream->payload = pt_bytes_u32(&body);
         if (type == PT_PERF_AUXTRACE)
-            stream->payload = pt_fields_u64(&body);
+            stream->payload = pt_bytes_u64(&body);
         if (type != PT_PERF_COMPRESSED && type != PT_PERF_COMPRESSED2)
             return PT_STREAM_RECORD;
         if (!start_unpacking(stream, type, &body))

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "counters/records/fields.h"
+#include "counters/records/decoder.h"
 
 #define PT_STREAM_UNBOUNDED UINT64_MAX
 
@@ -28,7 +28,7 @@ void pt_stream_destroy(struct pt_stream *stream); /* NULL is fine */
  * body only pt_stream_body gives. */
 enum pt_stream_status pt_stream_next(struct pt_stream *stream,
                                      const struct perf_event_header **record);
-struct pt_fields pt_stream_body(const struct pt_stream *stream);
+struct pt_bytes pt_stream_body(const struct pt_stream *stream);
 
 /* Bodies that lie in these bytes last as long as the stream. There may be none. */
 const uint8_t *pt_stream_lasting_bytes(const struct pt_stream *stream, size_t *size);

@@ -13,43 +13,43 @@
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | FIELDS_AFTER_ID | PERF_SAMPLE_IDENTIFIER)
 #define BRANCH_COUNTERS (UINT64_C(1) << 19) /* PERF_SAMPLE_BRANCH_COUNTERS, from Linux 6.8 */
 
-static uint64_t optional_u64(struct pt_fields *body, uint64_t present)
+static uint64_t optional_u64(struct pt_bytes *body, uint64_t present)
 {
-    return present ? pt_fields_u64(body) : 0;
+    return present ? pt_bytes_u64(body) : 0;
 }
 
-static void read_task(struct pt_fields *body, struct pt_event *event)
+static void read_task(struct pt_bytes *body, struct pt_event *event)
 {
-    event->pid = pt_fields_u32(body);
-    event->tid = pt_fields_u32(body);
+    event->pid = pt_bytes_u32(body);
+    event->tid = pt_bytes_u32(body);
 }
 
 /* Ids lie in one place for all layouts, so the first one tells where. */
-static uint64_t peek_sample_id(const struct pt_decoder *decoder, struct pt_fields body)
+static uint64_t peek_sample_id(const struct pt_decoder *decoder, struct pt_bytes body)
 {
     uint64_t fields = pt_decoder_layout_at(decoder, 0)->given.attr.sample_type;
 
     if (fields & PERF_SAMPLE_IDENTIFIER)
-        return pt_fields_u64(&body);
-    pt_fields_take(&body, __builtin_popcountll(fields & FIELDS_BEFORE_ID), sizeof(uint64_t));
+        return pt_bytes_u64(&body);
+    pt_bytes_array(&body, __builtin_popcountll(fields & FIELDS_BEFORE_ID), sizeof(uint64_t));
     return optional_u64(&body, fields & PERF_SAMPLE_ID);
 }
 
-static uint64_t peek_trailer_id(const struct pt_decoder *decoder, struct pt_fields body)
+static uint64_t peek_trailer_id(const struct pt_decoder *decoder, struct pt_bytes body)
 {
     uint64_t fields = pt_decoder_layout_at(decoder, 0)->given.attr.sample_type;
     size_t words = 1;
 
     if (!(fields & PERF_SAMPLE_IDENTIFIER))
         words += __builtin_popcountll(fields & FIELDS_AFTER_ID);
-    pt_fields_take(&body, body.left - words * sizeof(uint64_t), 1);
+    pt_bytes_array(&body, body.size - words * sizeof(uint64_t), 1);
     return optional_u64(&body, fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID));
 }
 
-static void read_counts(struct pt_fields *body, uint64_t format, struct reading *reading)
+static void read_counts(struct pt_bytes *body, uint64_t format, struct reading *reading)
 {
     bool group = format & PERF_FORMAT_GROUP;
-    uint64_t first = pt_fields_u64(body);
+    uint64_t first = pt_bytes_u64(body);
 
     reading->enabled = optional_u64(body, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
     reading->running = optional_u64(body, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
@@ -59,18 +59,18 @@ static void read_counts(struct pt_fields *body, uint64_t format, struct reading 
     }
     reading->member_count = group ? first : 1;
     for (uint32_t member = 0; member < reading->member_count; member++) {
-        reading->members[member].count = group ? pt_fields_u64(body) : first;
-        reading->members[member].id = format & PERF_FORMAT_ID ? pt_fields_u64(body) : reading->id;
+        reading->members[member].count = group ? pt_bytes_u64(body) : first;
+        reading->members[member].id = format & PERF_FORMAT_ID ? pt_bytes_u64(body) : reading->id;
         optional_u64(body, format & PERF_FORMAT_LOST);
     }
     if (!(format & PERF_FORMAT_ID))
         reading->member_count = 1; /* nothing says whose the other counts are */
 }
 
-static void read_chain(struct pt_fields *body, struct pt_sample_event *sample)
+static void read_chain(struct pt_bytes *body, struct pt_sample_event *sample)
 {
-    uint64_t depth = pt_fields_u64(body);
-    const uint64_t *chain = pt_fields_take(body, depth, sizeof(*chain));
+    uint64_t depth = pt_bytes_u64(body);
+    const uint64_t *chain = pt_bytes_array(body, depth, sizeof(*chain));
     uint64_t context = sample->in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
 
     for (uint64_t start = 0, end = 0; chain && start < depth; start = ++end) {
@@ -88,27 +88,27 @@ static void read_chain(struct pt_fields *body, struct pt_sample_event *sample)
     }
 }
 
-static void skip_branches(struct pt_fields *body, uint64_t branch_fields)
+static void skip_branches(struct pt_bytes *body, uint64_t branch_fields)
 {
-    uint64_t count = pt_fields_u64(body);
+    uint64_t count = pt_bytes_u64(body);
 
     optional_u64(body, branch_fields & PERF_SAMPLE_BRANCH_HW_INDEX);
-    pt_fields_take(body, count, sizeof(struct perf_branch_entry));
+    pt_bytes_array(body, count, sizeof(struct perf_branch_entry));
     if (branch_fields & BRANCH_COUNTERS)
-        pt_fields_take(body, count, sizeof(uint64_t));
+        pt_bytes_array(body, count, sizeof(uint64_t));
 }
 
 /* False for a kernel thread, which has no user registers. */
-static bool read_registers(struct pt_fields *body, uint64_t mask, struct pt_registers *registers)
+static bool read_registers(struct pt_bytes *body, uint64_t mask, struct pt_registers *registers)
 {
-    uint64_t abi = pt_fields_u64(body);
+    uint64_t abi = pt_bytes_u64(body);
 
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return false;
     *registers = (struct pt_registers){.is_32_bit = abi != PERF_SAMPLE_REGS_ABI_64};
     for (; mask; mask &= mask - 1) {
         int index = __builtin_ctzll(mask);
-        uint64_t value = pt_fields_u64(body);
+        uint64_t value = pt_bytes_u64(body);
 
         if (index < PT_MAX_REGISTERS) {
             registers->value[index] = registers->is_32_bit ? (uint32_t)value : value;
@@ -118,10 +118,10 @@ static bool read_registers(struct pt_fields *body, uint64_t mask, struct pt_regi
     return true;
 }
 
-static void read_stack(struct pt_fields *body, struct pt_sample_event *sample)
+static void read_stack(struct pt_bytes *body, struct pt_sample_event *sample)
 {
-    uint64_t reserved = pt_fields_u64(body);
-    const uint8_t *bytes = pt_fields_take(body, reserved, 1);
+    uint64_t reserved = pt_bytes_u64(body);
+    const uint8_t *bytes = pt_bytes_array(body, reserved, 1);
     uint64_t filled = optional_u64(body, reserved);
 
     if (filled > reserved)
@@ -201,7 +201,7 @@ static void find_interrupt(struct pt_decoder *decoder, const struct pt_layout *l
 
 /* The fields that follow the stack say nothing that a profile holds, and are left unread. */
 static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
-                                     struct pt_fields *body, struct pt_event *event)
+                                     struct pt_bytes *body, struct pt_event *event)
 {
     struct reading reading; /* large, so only its head is cleared */
 
@@ -229,13 +229,13 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
     optional_u64(body, fields & PERF_SAMPLE_STREAM_ID);
     event->cpu = (uint32_t)optional_u64(body, fields & PERF_SAMPLE_CPU);
     sample->has_cpu = fields & PERF_SAMPLE_CPU;
-    reading.period = fields & PERF_SAMPLE_PERIOD ? pt_fields_u64(body) : default_period(attr);
+    reading.period = fields & PERF_SAMPLE_PERIOD ? pt_bytes_u64(body) : default_period(attr);
     if (fields & PERF_SAMPLE_READ)
         read_counts(body, attr->read_format, &reading);
     if (fields & PERF_SAMPLE_CALLCHAIN)
         read_chain(body, sample);
     if (fields & PERF_SAMPLE_RAW)
-        pt_fields_take(body, pt_fields_u32(body), 1);
+        pt_bytes_array(body, pt_bytes_u32(body), 1);
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         skip_branches(body, attr->branch_sample_type);
     if (fields & PERF_SAMPLE_REGS_USER &&
@@ -254,7 +254,7 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
 }
 
 /* Reads the fields that sample_id_all appends, and takes them off the end of @body. */
-static void read_trailer(const struct pt_decoder *decoder, struct pt_fields *body,
+static void read_trailer(const struct pt_decoder *decoder, struct pt_bytes *body,
                          struct pt_event *event)
 {
     const struct layout *first = pt_decoder_layout_at(decoder, 0);
@@ -265,13 +265,13 @@ static void read_trailer(const struct pt_decoder *decoder, struct pt_fields *bod
     const struct layout *layout = pt_decoder_find_layout(decoder, peek_trailer_id(decoder, *body));
     uint64_t fields = (layout ? layout : first)->given.attr.sample_type & TRAILER_FIELDS;
     size_t size = __builtin_popcountll(fields) * sizeof(uint64_t);
-    if (size > body->left) {
+    if (size > body->size) {
         body->overrun = true;
         return;
     }
-    body->left -= size;
+    body->size -= size;
 
-    struct pt_fields trailer = {.next = body->next + body->left, .left = size};
+    struct pt_bytes trailer = {.at = body->at + body->size, .size = size};
     if (fields & PERF_SAMPLE_TID)
         read_task(&trailer, event);
     event->time = optional_u64(&trailer, fields & PERF_SAMPLE_TIME);
@@ -280,37 +280,37 @@ static void read_trailer(const struct pt_decoder *decoder, struct pt_fields *bod
     event->cpu = (uint32_t)optional_u64(&trailer, fields & PERF_SAMPLE_CPU);
 }
 
-static void read_file_identity(struct pt_fields *body, uint16_t misc,
+static void read_file_identity(struct pt_bytes *body, uint16_t misc,
                                struct pt_mapping_event *mapping)
 {
     if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-        uint8_t size = (uint8_t)pt_fields_u32(body); /* the other three bytes are reserved */
+        uint8_t size = (uint8_t)pt_bytes_u32(body); /* the other three bytes are reserved */
 
         mapping->build_id_size = MIN(size, PT_MAX_BUILD_ID);
-        pt_fields_copy(body, mapping->build_id, PT_MAX_BUILD_ID);
+        pt_bytes_copy(body, mapping->build_id, PT_MAX_BUILD_ID);
     } else {
-        mapping->device_major = pt_fields_u32(body);
-        mapping->device_minor = pt_fields_u32(body);
-        mapping->inode = pt_fields_u64(body);
-        pt_fields_u64(body); /* the inode's generation */
+        mapping->device_major = pt_bytes_u32(body);
+        mapping->device_minor = pt_bytes_u32(body);
+        mapping->inode = pt_bytes_u64(body);
+        pt_bytes_u64(body); /* the inode's generation */
     }
-    pt_fields_u64(body); /* protection and flags */
+    pt_bytes_u64(body); /* protection and flags */
 }
 
-static bool decode_mapping(const struct perf_event_header *record, struct pt_fields *body,
+static bool decode_mapping(const struct perf_event_header *record, struct pt_bytes *body,
                            struct pt_event *event)
 {
     struct pt_mapping_event *mapping = &event->mapping;
 
     event->kind = PT_EVENT_MAPPING;
     read_task(body, event);
-    mapping->start = pt_fields_u64(body);
-    mapping->length = pt_fields_u64(body);
+    mapping->start = pt_bytes_u64(body);
+    mapping->length = pt_bytes_u64(body);
     mapping->length = MIN(mapping->length, UINT64_MAX - mapping->start);
-    mapping->file_offset = pt_fields_u64(body);
+    mapping->file_offset = pt_bytes_u64(body);
     if (record->type == PERF_RECORD_MMAP2)
         read_file_identity(body, record->misc, mapping);
-    mapping->path = pt_fields_text(body, body->left);
+    mapping->path = pt_bytes_text(body, body->size);
     mapping->executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
     if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
         event->pid = PT_KERNEL_PID;
@@ -318,14 +318,14 @@ static bool decode_mapping(const struct perf_event_header *record, struct pt_fie
 }
 
 static bool decode_task(struct pt_decoder *decoder, const struct perf_event_header *record,
-                        struct pt_fields *body, struct pt_event *event)
+                        struct pt_bytes *body, struct pt_event *event)
 {
     event->kind = record->type == PERF_RECORD_FORK ? PT_EVENT_FORK : PT_EVENT_EXIT;
-    event->pid = pt_fields_u32(body);
-    event->fork.parent_pid = pt_fields_u32(body);
-    event->tid = pt_fields_u32(body);
-    event->fork.parent_tid = pt_fields_u32(body);
-    pt_fields_u64(body); /* the time again */
+    event->pid = pt_bytes_u32(body);
+    event->fork.parent_pid = pt_bytes_u32(body);
+    event->tid = pt_bytes_u32(body);
+    event->fork.parent_tid = pt_bytes_u32(body);
+    pt_bytes_u64(body); /* the time again */
 
     if (event->kind == PT_EVENT_EXIT) {
         pt_running_totals_mark_exit(decoder->totals, event->tid, event->time);
@@ -335,20 +335,20 @@ static bool decode_task(struct pt_decoder *decoder, const struct perf_event_head
     return !(record->misc & PERF_RECORD_MISC_FORK_EXEC) || event->pid == event->fork.parent_pid;
 }
 
-static bool decode_throttle(const struct pt_decoder *decoder, struct pt_fields *body,
+static bool decode_throttle(const struct pt_decoder *decoder, struct pt_bytes *body,
                             struct pt_event *event)
 {
     event->kind = PT_EVENT_THROTTLE;
-    event->time = pt_fields_u64(body);
+    event->time = pt_bytes_u64(body);
 
-    const struct layout *layout = pt_decoder_find_layout(decoder, pt_fields_u64(body));
+    const struct layout *layout = pt_decoder_find_layout(decoder, pt_bytes_u64(body));
     event->counter_time.counter = layout ? layout->given.counter : PT_NO_COUNTER;
     return event->counter_time.counter != PT_NO_COUNTER;
 }
 
 /* False if the record makes no event. */
 static bool decode_other(struct pt_decoder *decoder, const struct perf_event_header *record,
-                         struct pt_fields *body, struct pt_event *event)
+                         struct pt_bytes *body, struct pt_event *event)
 {
     switch (record->type) {
     case PERF_RECORD_MMAP:
@@ -359,7 +359,7 @@ static bool decode_other(struct pt_decoder *decoder, const struct perf_event_hea
         read_trailer(decoder, body, event);
         read_task(body, event);
         event->kind = record->misc & PERF_RECORD_MISC_COMM_EXEC ? PT_EVENT_EXEC : PT_EVENT_NAME;
-        event->name = pt_fields_text(body, body->left);
+        event->name = pt_bytes_text(body, body->size);
         return true;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
@@ -370,7 +370,7 @@ static bool decode_other(struct pt_decoder *decoder, const struct perf_event_hea
         read_trailer(decoder, body, event);
         optional_u64(body, record->type == PERF_RECORD_LOST); /* the event's id */
         event->kind = PT_EVENT_LOST;
-        event->lost = pt_fields_u64(body);
+        event->lost = pt_bytes_u64(body);
         decoder->losses++;
         return true;
     case PERF_RECORD_THROTTLE:
@@ -398,7 +398,7 @@ enum pt_decoded pt_decoder_decode(struct pt_decoder *decoder,
 
 enum pt_decoded pt_decoder_decode_parts(struct pt_decoder *decoder,
                                         const struct perf_event_header *record,
-                                        struct pt_fields body, struct pt_event *event)
+                                        struct pt_bytes body, struct pt_event *event)
 {
     if (!decoder->layouts->len)
         return PT_DECODED_MALFORMED;

@@ -4,7 +4,7 @@
 
 #include <linux/perf_event.h>
 
-#include "counters/records/fields.h"
+#include "src/base/bytes.h"
 #include "src/base/event.h"
 #include "src/base/machine.h"
 
@@ -41,6 +41,12 @@ enum pt_decoded {
     PT_DECODED_MALFORMED,
 };
 
+/* What follows the header of @record, whose size is at least the header's. */
+static inline struct pt_bytes pt_record_body(const struct perf_event_header *record)
+{
+    return (struct pt_bytes){(const uint8_t *)(record + 1), .size = record->size - sizeof(*record)};
+}
+
 struct pt_decoder;
 
 /* @machine, an ELF EM_ number, made the records. Unless it is PT_ELF_MACHINE, samples come
@@ -74,7 +80,7 @@ enum pt_decoded pt_decoder_decode(struct pt_decoder *decoder,
 /* The same for a @body that need not follow its header. */
 enum pt_decoded pt_decoder_decode_parts(struct pt_decoder *decoder,
                                         const struct perf_event_header *record,
-                                        struct pt_fields body, struct pt_event *event);
+                                        struct pt_bytes body, struct pt_event *event);
 
 /* No record before @horizon is still to come: forgets the threads that had exited by then. */
 void pt_decoder_settle(struct pt_decoder *decoder, uint64_t horizon);

@@ -289,7 +289,7 @@ void pt_thread_list_add_target(struct pt_thread_list *list, uint32_t id)
         introduce(list, status.pid, id, false);
 }
 
-struct candidate {
+struct found_process {
     uint32_t pid;
     uint32_t parent_pid;
 };
@@ -300,7 +300,7 @@ static void adopt_descendants(struct pt_thread_list *list, GArray *candidates)
     for (guint before = 0; before != candidates->len;) {
         before = candidates->len;
         for (guint i = candidates->len; i-- > 0;) {
-            struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
+            struct found_process *candidate = &g_array_index(candidates, struct found_process, i);
 
             if (!pt_thread_list_find_process(list, candidate->parent_pid))
                 continue;
@@ -316,7 +316,7 @@ void pt_thread_list_search_processes(struct pt_thread_list *list)
         return;
 
     g_autoptr(GArray) pids = pt_procfs_processes();
-    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
+    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct found_process));
     g_autoptr(GHashTable) old_unrelated = list->unrelated;
     uint32_t own_pid = getpid();
 
@@ -334,12 +334,13 @@ void pt_thread_list_search_processes(struct pt_thread_list *list)
         else if (pid == own_pid || g_hash_table_contains(old_unrelated, KEY(pid)))
             g_hash_table_add(list->unrelated, KEY(pid));
         else if (pt_procfs_stat(pid, pid, &stat))
-            g_array_append_val(candidates, ((struct candidate){pid, stat.parent_pid}));
+            g_array_append_val(candidates, ((struct found_process){pid, stat.parent_pid}));
         pt_thread_list_step(list);
     }
     adopt_descendants(list, candidates);
     for (guint i = 0; i < candidates->len; i++)
-        g_hash_table_add(list->unrelated, KEY(g_array_index(candidates, struct candidate, i).pid));
+        g_hash_table_add(list->unrelated,
+                         KEY(g_array_index(candidates, struct found_process, i).pid));
 }
 
 /* The rings come in any order, so any record may be the first that we hear of a thread. */

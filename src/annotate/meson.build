@@ -2,15 +2,13 @@ annotate_needs = [profile, process, dependency('capstone', include_type: 'system
 annotate = declare_dependency(
   link_with: static_library(
     'annotate',
-    files(
-      'annotation.c',
-      'annotator.c',
-      'disassembly.c',
-      'draft.c',
-      'kept_code.c',
-      'source_file.c',
-      'source_lines.c',
-    ),
+    'annotation.c',
+    'annotator.c',
+    'disassembly.c',
+    'draft.c',
+    'kept_code.c',
+    'source_file.c',
+    'source_lines.c',
     dependencies: annotate_needs,
   ),
   dependencies: annotate_needs,

@@ -11,7 +11,7 @@
 #include "src/base/clock.h"
 #include "src/base/thread.h"
 
-struct piece {
+struct spooled_piece {
     int fd;
     size_t size;
     char bytes[];
@@ -68,7 +68,7 @@ static void *write_pieces(void *user)
         while (!spool->pieces.length)
             pthread_cond_wait(&spool->changed, &spool->lock);
 
-        const struct piece *piece = g_queue_peek_head(&spool->pieces);
+        const struct spooled_piece *piece = g_queue_peek_head(&spool->pieces);
         pthread_mutex_unlock(&spool->lock);
         write_all(piece->fd, piece->bytes, piece->size);
         pthread_mutex_lock(&spool->lock);
@@ -99,7 +99,7 @@ void pt_spool_write(int fd, const void *bytes, size_t size)
     /* In small pieces, so that a slow reader shows progress. */
     for (size_t done = 0; done < size; done += PIPE_BUF) {
         size_t part = MIN(size - done, PIPE_BUF);
-        struct piece *piece = g_malloc(sizeof(*piece) + part);
+        struct spooled_piece *piece = g_malloc(sizeof(*piece) + part);
 
         piece->fd = fd;
         piece->size = part;

@@ -10,7 +10,7 @@
 #define CPUS_PER_WORKER 4
 #define JOBS_AT_A_TIME 16
 
-struct worker {
+struct pool_worker {
     struct pt_worker_pool *pool;
     pthread_t thread;
     pthread_cond_t wake;
@@ -22,7 +22,7 @@ struct pt_worker_pool {
     uint32_t most;
     bool forced;
     uint32_t started;
-    struct worker workers[PT_MAX_WORKERS];
+    struct pool_worker workers[PT_MAX_WORKERS];
 
     pt_worker_job *job;
     void *user;
@@ -59,7 +59,7 @@ void pt_worker_pool_destroy(struct pt_worker_pool *pool)
     pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
     pthread_mutex_unlock(&pool->lock);
-    for (struct worker *worker = pool->workers + 1; worker < pool->workers + pool->started;
+    for (struct pool_worker *worker = pool->workers + 1; worker < pool->workers + pool->started;
          worker++) {
         pthread_cond_signal(&worker->wake);
         pthread_join(worker->thread, NULL);
@@ -85,7 +85,7 @@ static void take_jobs(struct pt_worker_pool *pool, uint32_t worker)
 
 static void *serve(void *data)
 {
-    struct worker *worker = data;
+    struct pool_worker *worker = data;
     struct pt_worker_pool *pool = worker->pool;
 
     pthread_mutex_lock(&pool->lock);
@@ -109,7 +109,7 @@ static void *serve(void *data)
 static void start_threads(struct pt_worker_pool *pool, uint32_t size)
 {
     for (; pool->started < size; pool->started++) {
-        struct worker *worker = &pool->workers[pool->started];
+        struct pool_worker *worker = &pool->workers[pool->started];
 
         worker->pool = pool;
         pthread_cond_init(&worker->wake, NULL);

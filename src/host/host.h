@@ -39,7 +39,7 @@ bool pt_host_follows_switches(const struct pt_host *host);
 void pt_host_start_listening(struct pt_host *host);
 
 /* On the thread that reads @event, a sample: shows it to the agents that glance. */
-void pt_host_glance(void *host, const struct pt_event *event, struct pt_sink *sink);
+void pt_host_glance(void *user, const struct pt_event *event, struct pt_sink *sink);
 
 /* Tells the agents of an event other than a sample, after the pipeline has applied it. */
 void pt_host_tell(struct pt_host *host, const struct pt_event *event);

@@ -1,7 +1,7 @@
 #include "src/jitcode/ranges.h"
 
 /* Filed under its end, so that one search finds the first piece that reaches past an address. */
-struct piece {
+struct code_piece {
     uint64_t start;
     uint64_t end;
     struct pt_method *method;
@@ -14,7 +14,7 @@ int pt_address_compare(const void *left, const void *right, void *unused)
 
 static void destroy_piece(void *piece)
 {
-    pt_method_release(((struct piece *)piece)->method);
+    pt_method_release(((struct code_piece *)piece)->method);
     g_free(piece);
 }
 
@@ -31,18 +31,18 @@ void pt_code_ranges_deinit(struct pt_code_ranges *ranges)
     g_tree_destroy(ranges->pieces);
 }
 
-static struct piece *first_within(const struct pt_code_ranges *ranges, uint64_t start,
-                                  uint64_t size)
+static struct code_piece *first_within(const struct pt_code_ranges *ranges, uint64_t start,
+                                       uint64_t size)
 {
     GTreeNode *node = g_tree_upper_bound(ranges->pieces, (void *)start);
-    struct piece *piece = node ? g_tree_node_value(node) : NULL;
+    struct code_piece *piece = node ? g_tree_node_value(node) : NULL;
 
     return piece && piece->start < start + size ? piece : NULL;
 }
 
 struct pt_method *pt_code_ranges_find(const struct pt_code_ranges *ranges, uint64_t address)
 {
-    const struct piece *piece = first_within(ranges, address, 1);
+    const struct code_piece *piece = first_within(ranges, address, 1);
 
     return piece ? piece->method : NULL;
 }
@@ -54,7 +54,7 @@ bool pt_code_ranges_is_vacant(const struct pt_code_ranges *ranges, const struct 
 
 bool pt_code_ranges_is_whole(const struct pt_code_ranges *ranges, const struct pt_method *method)
 {
-    const struct piece *piece = first_within(ranges, method->code.start, 1);
+    const struct code_piece *piece = first_within(ranges, method->code.start, 1);
 
     return piece && piece->method == method && piece->end - method->code.start == method->code.size;
 }
@@ -62,7 +62,7 @@ bool pt_code_ranges_is_whole(const struct pt_code_ranges *ranges, const struct p
 static void add_piece(struct pt_code_ranges *ranges, uint64_t start, uint64_t end,
                       struct pt_method *method)
 {
-    struct piece piece = {start, end, g_rc_box_acquire(method)};
+    struct code_piece piece = {start, end, g_rc_box_acquire(method)};
 
     method->pieces++;
     g_tree_insert(ranges->pieces, (void *)end, g_memdup2(&piece, sizeof(piece)));
@@ -86,7 +86,7 @@ void pt_code_ranges_kill(struct pt_code_ranges *ranges, struct pt_method *method
     pt_method_kill(method);
 }
 
-static void cut_out(struct pt_code_ranges *ranges, struct piece *piece, uint64_t start,
+static void cut_out(struct pt_code_ranges *ranges, struct code_piece *piece, uint64_t start,
                     uint64_t end)
 {
     g_tree_steal(ranges->pieces, (void *)piece->end);
@@ -104,7 +104,7 @@ void pt_code_ranges_place(struct pt_code_ranges *ranges, struct pt_method *metho
     uint64_t start = method->code.start;
     uint64_t size = method->code.size;
 
-    for (struct piece *piece; (piece = first_within(ranges, start, size));) {
+    for (struct code_piece *piece; (piece = first_within(ranges, start, size));) {
         struct pt_method *former = piece->method;
 
         if (former != method && !former->dead) {

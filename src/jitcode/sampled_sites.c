@@ -17,8 +17,8 @@
 #define MIXED (UINT64_MAX - 1) /* the address changed hands between its samples */
 
 /* The samples at one address over a stretch of time. */
-struct site {
-    struct site *earlier;
+struct sampled_site {
+    struct sampled_site *earlier;
     uint64_t first;
     uint64_t last;
     uint64_t owner; /* a method's serial, or one of the three above */
@@ -29,7 +29,7 @@ struct site {
 
 static void destroy_sites(void *latest)
 {
-    for (struct site *site = latest, *earlier; site; site = earlier) {
+    for (struct sampled_site *site = latest, *earlier; site; site = earlier) {
         earlier = site->earlier;
         g_free(site);
     }
@@ -94,13 +94,13 @@ static void warn(struct pt_sampled_sites *sites, const char *text, const char *r
     pt_profile_intern_note(sites->profile, &(struct pt_note){PT_NOTE_WARNING, text, remedy});
 }
 
-static void unname_site(struct pt_sampled_sites *sites, const struct site *site)
+static void unname_site(struct pt_sampled_sites *sites, const struct sampled_site *site)
 {
     pt_profile_name_location(sites->profile, site->location,
                              &(struct pt_frame){.function = site->unnamed}, 1);
 }
 
-static void name_site(struct pt_sampled_sites *sites, struct site *site, uint64_t address,
+static void name_site(struct pt_sampled_sites *sites, struct sampled_site *site, uint64_t address,
                       struct pt_method *method)
 {
     if (site->owner != owner_of(method))
@@ -133,10 +133,11 @@ static void advance_slice(struct pt_sampled_sites *sites, uint64_t time)
         sites->slice_start = time;
 }
 
-static struct site *add_site(struct pt_sampled_sites *sites, const struct pt_mapping *mapping,
-                             uint64_t address, struct site *latest)
+static struct sampled_site *add_site(struct pt_sampled_sites *sites,
+                                     const struct pt_mapping *mapping, uint64_t address,
+                                     struct sampled_site *latest)
 {
-    struct site *site = latest ?: g_new0(struct site, 1);
+    struct sampled_site *site = latest ?: g_new0(struct sampled_site, 1);
 
     if (!latest)
         g_tree_insert(sites->by_address, (void *)address, site);
@@ -152,7 +153,7 @@ uint32_t pt_sampled_sites_locate(struct pt_sampled_sites *sites, const struct pt
                                  uint64_t address, uint64_t time)
 {
     struct pt_method *method = pt_code_ranges_find(sites->ranges, address);
-    struct site *site = g_tree_lookup(sites->by_address, (void *)address);
+    struct sampled_site *site = g_tree_lookup(sites->by_address, (void *)address);
 
     if (sites->sliced)
         advance_slice(sites, time);
@@ -170,8 +171,8 @@ uint32_t pt_sampled_sites_locate(struct pt_sampled_sites *sites, const struct pt
 }
 
 /* An address's first owner also gets the samples from before it was announced, as early ones. */
-static void revise_address(struct pt_sampled_sites *sites, struct site *site, uint64_t address,
-                           uint64_t time)
+static void revise_address(struct pt_sampled_sites *sites, struct sampled_site *site,
+                           uint64_t address, uint64_t time)
 {
     struct pt_method *method = pt_code_ranges_find(sites->ranges, address);
 

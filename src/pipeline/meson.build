@@ -3,14 +3,12 @@ pipeline_needs = [host]
 pipeline = declare_dependency(
   link_with: static_library(
     'pipeline',
-    files(
-      'overload.c',
-      'pipeline.c',
-      'queue.c',
-      'samples.c',
-      'short_threads.c',
-      'waits.c',
-    ),
+    'overload.c',
+    'pipeline.c',
+    'queue.c',
+    'samples.c',
+    'short_threads.c',
+    'waits.c',
     dependencies: pipeline_needs,
   ),
   dependencies: pipeline_needs,

@@ -33,7 +33,7 @@ struct slab {
     uint64_t memory[];
 };
 
-struct entry {
+struct queue_entry {
     uint64_t time;
     const struct pt_event *event;
     struct slab *slab;
@@ -47,7 +47,7 @@ struct lent_stack {
     size_t size;
 };
 
-struct reader {
+struct source_reader {
     struct pt_sink sink;
     struct pt_queue *queue;
     struct pt_source *source;
@@ -115,7 +115,7 @@ static void release_slab(struct pt_queue *queue, struct slab *slab)
 }
 
 /* The @room bytes that follow the copy are left for the caller, at the end of the reader's slab. */
-static struct pt_event *store_event(struct reader *reader, const struct pt_event *event,
+static struct pt_event *store_event(struct source_reader *reader, const struct pt_event *event,
                                     size_t room)
 {
     size_t size = pt_event_size(event) + room;
@@ -127,7 +127,7 @@ static struct pt_event *store_event(struct reader *reader, const struct pt_event
 
     struct slab *slab = reader->slab;
     struct pt_event *copy = pt_event_copy(event, (char *)slab->memory + slab->used);
-    struct entry entry = {event->time, copy, slab, reader->index};
+    struct queue_entry entry = {event->time, copy, slab, reader->index};
     slab->used += size;
     slab->users++;
     g_array_append_val(reader->entries, entry);
@@ -140,14 +140,14 @@ static bool has_lasting_stack(const struct pt_source *source, const struct pt_ev
            (uintptr_t)event->sample.stack - (uintptr_t)source->lasting < source->lasting_size;
 }
 
-static void store_without_stack(struct reader *reader, struct pt_event event)
+static void store_without_stack(struct source_reader *reader, struct pt_event event)
 {
     const uint8_t *stack = g_steal_pointer(&event.sample.stack);
 
     store_event(reader, &event, 0)->sample.stack = stack;
 }
 
-static void store_with_lent_stack(struct reader *reader, struct pt_event event)
+static void store_with_lent_stack(struct source_reader *reader, struct pt_event event)
 {
     struct lent_stack lent = {.stack = g_steal_pointer(&event.sample.stack),
                               .size = event.sample.stack_size};
@@ -168,7 +168,7 @@ static void copy_stack(void *lent_stacks, uint32_t worker, size_t index)
 
 /* Our other threads compete with the target as equals until that would starve them. One that
  * starved with a lock held would hold up the reader too. */
-static void check_for_crowd(struct reader *reader)
+static void check_for_crowd(struct source_reader *reader)
 {
     if (!reader->raised || reader->index || pt_now() < reader->checked_at + CROWD_CHECK_INTERVAL)
         return;
@@ -179,7 +179,7 @@ static void check_for_crowd(struct reader *reader)
 
 static void settle(struct pt_sink *sink)
 {
-    struct reader *reader = (struct reader *)sink;
+    struct source_reader *reader = (struct source_reader *)sink;
     uint32_t copiers =
         pt_worker_pool_size_for(reader->copiers, reader->lent_bytes / BYTES_PER_COPIER);
 
@@ -193,7 +193,7 @@ static void settle(struct pt_sink *sink)
 
 static void emit(struct pt_sink *sink, const struct pt_event *event)
 {
-    struct reader *reader = (struct reader *)sink;
+    struct source_reader *reader = (struct source_reader *)sink;
     bool dispensable = event->kind == PT_EVENT_SAMPLE || event->kind == PT_EVENT_SWITCH ||
                        event->kind == PT_EVENT_MESSAGE || event->kind == PT_EVENT_STACK_PAGES ||
                        event->kind == PT_EVENT_RETURN || event->kind == PT_EVENT_BLOCK ||
@@ -223,7 +223,7 @@ static uint64_t common_horizon(const struct pt_queue *queue)
     uint64_t horizon = PT_TIME_END;
 
     for (uint32_t i = 0; i < queue->readers->len; i++)
-        horizon = MIN(horizon, ((struct reader *)queue->readers->pdata[i])->horizon);
+        horizon = MIN(horizon, ((struct source_reader *)queue->readers->pdata[i])->horizon);
     return horizon;
 }
 
@@ -233,7 +233,7 @@ static bool has_batch(const struct pt_queue *queue)
            (common_horizon(queue) >= queue->awaited_horizon || queue->backlog > PATIENT_BACKLOG);
 }
 
-static void publish(struct reader *reader, uint64_t horizon, struct pt_error *error)
+static void publish(struct source_reader *reader, uint64_t horizon, struct pt_error *error)
 {
     struct pt_queue *queue = reader->queue;
 
@@ -256,7 +256,7 @@ static void publish(struct reader *reader, uint64_t horizon, struct pt_error *er
     g_array_set_size(reader->entries, 0);
 }
 
-static void check_for_starving(struct reader *reader)
+static void check_for_starving(struct source_reader *reader)
 {
     uint64_t elapsed = pt_now() - reader->checked_at;
 
@@ -272,7 +272,7 @@ static void check_for_starving(struct reader *reader)
 
 static void *run_reader(void *data)
 {
-    struct reader *reader = data;
+    struct source_reader *reader = data;
     struct pt_source *source = reader->source;
 
     /* What a reader comes too late for is gone. */
@@ -299,26 +299,27 @@ struct pt_queue *pt_queue_create(void)
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->changed, NULL);
     queue->readers = g_ptr_array_new_with_free_func(g_free);
-    queue->arrived = g_array_new(false, false, sizeof(struct entry));
-    queue->waiting = g_array_new(false, false, sizeof(struct entry));
+    queue->arrived = g_array_new(false, false, sizeof(struct queue_entry));
+    queue->waiting = g_array_new(false, false, sizeof(struct queue_entry));
     queue->spare_slabs = g_ptr_array_new_with_free_func(g_free);
     return queue;
 }
 
 void pt_queue_add(struct pt_queue *queue, struct pt_source *source)
 {
-    struct reader *reader = g_new(struct reader, 1);
+    struct source_reader *reader = g_new(struct source_reader, 1);
 
     pthread_mutex_lock(&queue->lock);
-    *reader = (struct reader){.sink = {emit, settle},
-                              .queue = queue,
-                              .source = source,
-                              .index = queue->readers->len,
-                              .entries = g_array_new(false, false, sizeof(struct entry)),
-                              .lent_stacks = g_array_new(false, false, sizeof(struct lent_stack)),
-                              .copiers = pt_worker_pool_create("pt-read"),
-                              .checked_at = pt_now(),
-                              .dropped.kind = PT_EVENT_LOST};
+    *reader =
+        (struct source_reader){.sink = {emit, settle},
+                               .queue = queue,
+                               .source = source,
+                               .index = queue->readers->len,
+                               .entries = g_array_new(false, false, sizeof(struct queue_entry)),
+                               .lent_stacks = g_array_new(false, false, sizeof(struct lent_stack)),
+                               .copiers = pt_worker_pool_create("pt-read"),
+                               .checked_at = pt_now(),
+                               .dropped.kind = PT_EVENT_LOST};
     g_ptr_array_add(queue->readers, reader);
     if (queue->stopping && source->stop)
         source->stop(source);
@@ -331,7 +332,7 @@ void pt_queue_stop(struct pt_queue *queue)
     pthread_mutex_lock(&queue->lock);
     queue->stopping = true;
     for (uint32_t i = 0; i < queue->readers->len; i++) {
-        struct reader *reader = queue->readers->pdata[i];
+        struct source_reader *reader = queue->readers->pdata[i];
 
         if (reader->source->stop && reader->horizon != PT_TIME_END)
             reader->source->stop(reader->source);
@@ -345,7 +346,7 @@ void pt_queue_preview(struct pt_queue *queue, pt_preview_fn *preview, void *user
     queue->preview_user = user;
     queue->preview = preview;
     pthread_mutex_lock(&queue->lock);
-    struct pt_source *source = ((struct reader *)queue->readers->pdata[0])->source;
+    struct pt_source *source = ((struct source_reader *)queue->readers->pdata[0])->source;
     pthread_mutex_unlock(&queue->lock);
     if (source->hurry)
         source->hurry(source);
@@ -378,7 +379,7 @@ __attribute__((always_inline)) static inline void prefetch_stack(const struct pt
 }
 
 static void deliver_slice(struct pt_queue *queue, const struct pt_queue_consumer *consumer,
-                          const struct entry *entries, size_t count, size_t batch_size)
+                          const struct queue_entry *entries, size_t count, size_t batch_size)
 {
     const struct pt_event **events = queue->slice;
 
@@ -401,7 +402,7 @@ uint64_t pt_queue_deliver_batch(struct pt_queue *queue, const struct pt_queue_co
 
     pt_sort_by_key(queue->waiting); /* stable, so equal times keep their order */
 
-    const struct entry *entries = (const struct entry *)queue->waiting->data;
+    const struct queue_entry *entries = (const struct queue_entry *)queue->waiting->data;
     while (due < queue->waiting->len && entries[due].time <= horizon)
         due++;
     consumer->prepare(consumer->user);
@@ -427,9 +428,9 @@ void pt_queue_destroy(struct pt_queue *queue)
         return;
     pt_queue_stop(queue);
     for (uint32_t i = 0; i < queue->readers->len; i++)
-        pthread_join(((struct reader *)queue->readers->pdata[i])->thread, NULL);
+        pthread_join(((struct source_reader *)queue->readers->pdata[i])->thread, NULL);
     for (uint32_t i = 0; i < queue->readers->len; i++) {
-        struct reader *reader = queue->readers->pdata[i];
+        struct source_reader *reader = queue->readers->pdata[i];
 
         release_slab(queue, reader->slab);
         g_array_unref(reader->entries);
@@ -439,7 +440,7 @@ void pt_queue_destroy(struct pt_queue *queue)
     }
     g_array_append_vals(queue->waiting, queue->arrived->data, queue->arrived->len);
     for (uint32_t i = 0; i < queue->waiting->len; i++)
-        release_slab(queue, g_array_index(queue->waiting, struct entry, i).slab);
+        release_slab(queue, g_array_index(queue->waiting, struct queue_entry, i).slab);
 
     g_array_unref(queue->waiting);
     g_array_unref(queue->arrived);

@@ -60,7 +60,7 @@ bool pt_cfi_is_within_limits(const uint8_t *at, const uint8_t *end, size_t addre
 {
     unsigned remembered = 0;
 
-    for (struct pt_bytes rest = {at, end - at}; rest.size;) {
+    for (struct pt_bytes rest = {at, .size = end - at}; rest.size;) {
         uint8_t byte = *pt_bytes_take(&rest, 1).at;
         uint8_t operation = byte & 0xc0 ?: byte;
 

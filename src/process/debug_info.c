@@ -15,7 +15,7 @@
 #define MAX_DEPTH 512 /* of entries within entries */
 #define SPAN_COST 128 /* far above its size, since lists can be shared without end */
 
-struct unit {
+struct compile_unit {
     Dwarf_Die die;
     struct pt_dwarf_budget *budget;
     bool is_skeleton;
@@ -41,7 +41,7 @@ struct inlined_call {
 
 /* What is inlined into one function. A call's spans come after those of its caller. */
 struct body {
-    const struct unit *unit;
+    const struct compile_unit *unit;
     GArray *calls;
     GArray *spans;
 };
@@ -66,7 +66,8 @@ static GArray *new_spans(void)
 }
 
 /* Returns the start of the first span added, or 0. */
-static uint64_t add_spans(GArray *spans, const struct unit *unit, Dwarf_Die *die, void *owner)
+static uint64_t add_spans(GArray *spans, const struct compile_unit *unit, Dwarf_Die *die,
+                          void *owner)
 {
     struct span span = {.owner = owner};
     uint64_t first = 0;
@@ -99,7 +100,7 @@ static void destroy_body(void *data)
 
 static void destroy_unit(void *data)
 {
-    struct unit *unit = data;
+    struct compile_unit *unit = data;
 
     if (unit->spans) {
         g_array_unref(unit->spans);
@@ -122,7 +123,7 @@ static void list_units(struct pt_debug_info *info)
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
 
-        struct unit *unit = g_new0(struct unit, 1);
+        struct compile_unit *unit = g_new0(struct compile_unit, 1);
         unit->die = unit->entries = die;
         unit->budget = &info->budget;
         unit->is_skeleton = type == DW_UT_skeleton;
@@ -275,7 +276,7 @@ size_t pt_debug_info_rows(const struct pt_debug_info *info)
 }
 
 /* libdw mixes a dropped function's rows, which start at address 0, with those of live code. */
-static void note_if_dropped(struct unit *unit, Dwarf_Die *function)
+static void note_if_dropped(struct compile_unit *unit, Dwarf_Die *function)
 {
     Dwarf_Addr base, start, end;
 
@@ -285,7 +286,7 @@ static void note_if_dropped(struct unit *unit, Dwarf_Die *function)
     }
 }
 
-static void find_functions(struct unit *unit, Dwarf_Die *parent, int depth)
+static void find_functions(struct compile_unit *unit, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die die;
 
@@ -305,7 +306,7 @@ static void find_functions(struct unit *unit, Dwarf_Die *parent, int depth)
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static void index_unit(struct pt_debug_info *info, struct unit *unit)
+static void index_unit(struct pt_debug_info *info, struct compile_unit *unit)
 {
     Dwarf_Lines *lines;
     size_t rows = 0;
@@ -353,7 +354,7 @@ static void find_calls(struct body *body, Dwarf_Die *parent, Dwarf_Die *caller_e
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static const struct body *body_of(struct unit *unit, Dwarf_Die *function)
+static const struct body *body_of(struct compile_unit *unit, Dwarf_Die *function)
 {
     struct body *body = g_hash_table_lookup(unit->bodies, function->addr);
 
@@ -379,7 +380,8 @@ static size_t innermost_call(const struct body *body, uint64_t elf_addr)
     return 0;
 }
 
-static const char *full_path(struct pt_debug_info *info, struct unit *unit, const char *path)
+static const char *full_path(struct pt_debug_info *info, struct compile_unit *unit,
+                             const char *path)
 {
     Dwarf_Attribute attribute;
 
@@ -394,7 +396,7 @@ static const char *full_path(struct pt_debug_info *info, struct unit *unit, cons
     return g_string_chunk_insert_const(info->strings, joined);
 }
 
-static struct pt_debug_frame place_of_address(struct pt_debug_info *info, struct unit *unit,
+static struct pt_debug_frame place_of_address(struct pt_debug_info *info, struct compile_unit *unit,
                                               uint64_t elf_addr)
 {
     Dwarf_Line *row =
@@ -409,12 +411,12 @@ static struct pt_debug_frame place_of_address(struct pt_debug_info *info, struct
 }
 
 /* The file that the attribute @name of @die gives, or "". */
-static const char *file_of(struct pt_debug_info *info, struct unit *unit, Dwarf_Die *die,
+static const char *file_of(struct pt_debug_info *info, struct compile_unit *unit, Dwarf_Die *die,
                            unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Files *files = NULL;
-    struct unit home = {.die = unit->die};
+    struct compile_unit home = {.die = unit->die};
     size_t count;
 
     if (!dwarf_attr_integrate(die, name, &attribute))
@@ -495,7 +497,7 @@ static void name_function(struct pt_debug_info *info, struct pt_debug_function *
     function->outranks_symbol = name && is_fortran && !function->is_region;
 }
 
-static struct pt_debug_function *describe(struct pt_debug_info *info, struct unit *unit,
+static struct pt_debug_function *describe(struct pt_debug_info *info, struct compile_unit *unit,
                                           Dwarf_Die *die, const char *code_file)
 {
     Dwarf_Die origin = pt_die_origin(*die);
@@ -525,22 +527,22 @@ static struct pt_debug_function *describe(struct pt_debug_info *info, struct uni
     return function;
 }
 
-static bool entry_at(struct unit *unit, void *address, Dwarf_Die *die)
+static bool entry_at(struct compile_unit *unit, void *address, Dwarf_Die *die)
 {
     return dwarf_die_addr_die(dwarf_cu_getdwarf(unit->entries.cu), address, die);
 }
 
-static struct unit *unit_at(struct pt_debug_info *info, uint64_t elf_addr)
+static struct compile_unit *unit_at(struct pt_debug_info *info, uint64_t elf_addr)
 {
     const struct span *span = pt_ranges_find(info->spans, elf_addr);
-    struct unit *unit = span ? span->owner : NULL;
+    struct compile_unit *unit = span ? span->owner : NULL;
 
     if (unit && !unit->spans)
         index_unit(info, unit);
     return unit;
 }
 
-static bool function_at(struct unit *unit, uint64_t elf_addr, Dwarf_Die *function)
+static bool function_at(struct compile_unit *unit, uint64_t elf_addr, Dwarf_Die *function)
 {
     const struct span *span = pt_ranges_find(unit->spans, elf_addr);
 
@@ -549,7 +551,7 @@ static bool function_at(struct unit *unit, uint64_t elf_addr, Dwarf_Die *functio
 
 void pt_debug_info_frames(struct pt_debug_info *info, uint64_t elf_addr, GArray *frames)
 {
-    struct unit *unit = unit_at(info, elf_addr);
+    struct compile_unit *unit = unit_at(info, elf_addr);
     Dwarf_Die function;
     Dwarf_Die die;
 
@@ -614,7 +616,7 @@ struct pt_debug_function *pt_debug_info_author(struct pt_debug_info *info,
     }
 
     /* The instruction was moved out of the inlined call that it serves, as out of a loop. */
-    struct unit *unit = unit_at(info, site);
+    struct compile_unit *unit = unit_at(info, site);
     const struct body *body =
         unit && function_at(unit, site, &function) ? body_of(unit, &function) : NULL;
     for (guint i = 0; body && i < body->calls->len; i++) {

@@ -73,7 +73,7 @@ static bool find_section(Elf *elf, const char *name, struct pt_bytes *contents)
 
         const Elf_Data *data = elf_getdata(section, NULL);
         if (data && data->d_buf)
-            *contents = (struct pt_bytes){data->d_buf, data->d_size};
+            *contents = (struct pt_bytes){data->d_buf, .size = data->d_size};
         count++;
     }
     return count <= 1;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-struct visit {
+struct symbol_visit {
     pt_symbol_visitor *visitor;
     void *user;
     uint32_t units; /* file symbols so far */
@@ -23,7 +23,7 @@ const char *pt_elf_symbol_name(const struct pt_elf_image *image, Elf *elf, const
 }
 
 /* @in_code says whether a symbol without a type lies among instructions. */
-static bool offer(struct visit *visit, const GElf_Sym *entry, const char *name, bool in_code)
+static bool offer(struct symbol_visit *visit, const GElf_Sym *entry, const char *name, bool in_code)
 {
     int type = GELF_ST_TYPE(entry->st_info);
     bool local = GELF_ST_BIND(entry->st_info) == STB_LOCAL;
@@ -52,7 +52,7 @@ static bool offer(struct visit *visit, const GElf_Sym *entry, const char *name, 
     return visit->visitor(visit->user, &symbol, is_function);
 }
 
-static bool visit_section(struct visit *visit, const struct pt_elf_image *image, Elf *elf,
+static bool visit_section(struct symbol_visit *visit, const struct pt_elf_image *image, Elf *elf,
                           Elf_Scn *section, const GElf_Shdr *header)
 {
     Elf_Data *data = elf_getdata(section, NULL);
@@ -89,7 +89,7 @@ static struct pt_bytes dynamic_table(const struct pt_elf_image *image, int64_t t
         uint64_t address = entry.d_un.d_ptr;
         const void *table = pt_elf_image_at(
             image, address - (address >= image->load_bias ? image->load_bias : 0), &size);
-        return (struct pt_bytes){table, size};
+        return (struct pt_bytes){table, .size = size};
     }
     return (struct pt_bytes){0};
 }
@@ -116,7 +116,7 @@ static uint64_t count_exports(const struct pt_elf_image *image)
     return last + 1;
 }
 
-static void visit_exports(struct visit *visit, const struct pt_elf_image *image)
+static void visit_exports(struct symbol_visit *visit, const struct pt_elf_image *image)
 {
     struct pt_bytes entries = dynamic_table(image, DT_SYMTAB);
     struct pt_bytes names = dynamic_table(image, DT_STRTAB);
@@ -135,7 +135,7 @@ static void visit_exports(struct visit *visit, const struct pt_elf_image *image)
 void pt_elf_symbols_visit(struct pt_elf_image *image, pt_symbol_visitor *visitor, void *user)
 {
     g_autoptr(Elf) elf = pt_elf_image_peek(image);
-    struct visit visit = {.visitor = visitor, .user = user};
+    struct symbol_visit visit = {.visitor = visitor, .user = user};
     GElf_Shdr header;
 
     if (!elf)

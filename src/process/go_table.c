@@ -13,21 +13,21 @@
 #define FLAG_SP_WRITE 2
 #define MAX_FRAME_SIZE (1 << 30)
 
-struct header {
+struct go_table_header {
     uint32_t magic;
     uint8_t padding[2], instruction_size, pointer_size;
     uint64_t function_count, file_count, text, names, units, files, values, functions;
 };
 
 /* Sorted by start. One more, after the last function, gives its end. */
-struct entry {
+struct go_entry {
     uint32_t start;
     uint32_t record; /* counted from the first entry */
 };
 
-static struct entry entry_of(const struct pt_go_table *table, uint32_t index)
+static struct go_entry entry_of(const struct pt_go_table *table, uint32_t index)
 {
-    struct entry entry;
+    struct go_entry entry;
 
     memcpy(&entry, table->bytes + table->functions + index * sizeof(entry), sizeof(entry));
     return entry;
@@ -36,7 +36,7 @@ static struct entry entry_of(const struct pt_go_table *table, uint32_t index)
 bool pt_go_function(const struct pt_go_table *table, uint32_t index,
                     struct pt_go_function *function)
 {
-    struct entry entry = entry_of(table, index);
+    struct go_entry entry = entry_of(table, index);
     uint32_t end = entry_of(table, index + 1).start;
     uint32_t name;
 
@@ -100,7 +100,7 @@ struct pt_go_table pt_go_table_of(struct pt_elf_image *image)
     static const struct pt_go_table none;
     g_autoptr(Elf) elf = pt_elf_image_peek(image);
     GElf_Shdr section;
-    struct header header;
+    struct go_table_header header;
     size_t size;
 
     if (!elf || !(pt_elf_section(elf, ".gopclntab", &section) ||
@@ -115,7 +115,7 @@ struct pt_go_table pt_go_table_of(struct pt_elf_image *image)
     if ((header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) ||
         header.pointer_size != sizeof(uint64_t) || header.names > size || header.values > size ||
         header.functions > size ||
-        header.function_count >= (size - header.functions) / sizeof(struct entry))
+        header.function_count >= (size - header.functions) / sizeof(struct go_entry))
         return none;
 
     struct pt_go_table table = {

@@ -73,7 +73,7 @@ struct pt_bytes pt_elf_section_bytes(Elf_Scn *section)
         return (struct pt_bytes){0};
 
     const Elf_Data *data = elf_getdata(section, NULL);
-    return data && data->d_buf ? (struct pt_bytes){data->d_buf, data->d_size}
+    return data && data->d_buf ? (struct pt_bytes){data->d_buf, .size = data->d_size}
                                : (struct pt_bytes){0};
 }
 

@@ -7,14 +7,14 @@
 
 #define PAGE 4096
 
-struct reader {
+struct kallsyms_reader {
     const struct pt_kallsyms *source;
     struct pt_symbol_table *table;
     GHashTable *units; /* numbers, from 1, by "[module]" */
     bool anchored;
 };
 
-static uint32_t unit_of(struct reader *reader, const char *owner)
+static uint32_t unit_of(struct kallsyms_reader *reader, const char *owner)
 {
     void *unit = g_hash_table_lookup(reader->units, owner);
 
@@ -47,7 +47,7 @@ static bool is_linkers_mark(const char *name)
 }
 
 /* A line is "ADDRESS TYPE NAME", with a tab and "[MODULE]" after it for what is not built in. */
-static void read_line(struct reader *reader, char *rest)
+static void read_line(struct kallsyms_reader *reader, char *rest)
 {
     const char *anchor = reader->source->anchor_name;
     uint64_t address = take_hexadecimal(&rest);
@@ -78,7 +78,7 @@ static void read_line(struct reader *reader, char *rest)
 
 /* BPF programs lie side by side with later ones, so one of unknown length names nothing. Other code
  * that is generated at run time has a page to itself. */
-static uint64_t end_of_owner(const struct reader *reader, const struct pt_symbol *symbol)
+static uint64_t end_of_owner(const struct kallsyms_reader *reader, const struct pt_symbol *symbol)
 {
     bool is_bpf = symbol->unit == GPOINTER_TO_UINT(g_hash_table_lookup(reader->units, "[bpf]"));
     const struct pt_kernel_code *owner =
@@ -90,7 +90,7 @@ static uint64_t end_of_owner(const struct reader *reader, const struct pt_symbol
 }
 
 /* The list has no sizes, but it leaves no function out, so each reaches to its neighbour. */
-static void assign_sizes(struct reader *reader)
+static void assign_sizes(struct kallsyms_reader *reader)
 {
     struct pt_symbol *symbols = (struct pt_symbol *)reader->table->symbols->data;
     uint64_t next = UINT64_MAX;
@@ -109,7 +109,7 @@ static void assign_sizes(struct reader *reader)
 void pt_kallsyms_read(const struct pt_kallsyms *source, struct pt_symbol_table *table)
 {
     g_autoptr(GHashTable) units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct reader reader = {source, table, units, false};
+    struct kallsyms_reader reader = {source, table, units, false};
     g_autofree char *line = NULL;
     FILE *file = fopen(source->symbols_path, "re");
     char buffer[4 * PAGE]; /* in /proc, stdio would ask for a kilobyte at a time */

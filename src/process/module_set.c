@@ -32,7 +32,7 @@ struct pt_module_set {
 };
 
 /* One file that is being looked for. */
-struct search {
+struct file_search {
     struct pt_module_set *set;
     struct pt_mapped_file file;
     const char *build_id;
@@ -124,13 +124,13 @@ static bool is_copy(struct pt_elf_image *known, const struct pt_elf_image *image
     return same;
 }
 
-static bool is_wanted(const struct search *search, const struct pt_module *module)
+static bool is_wanted(const struct file_search *search, const struct pt_module *module)
 {
     return (!*search->build_id || same_build(search->build_id, module->build_id)) &&
            !pt_fingerprints_conflict(search->fingerprint, module->fingerprint);
 }
 
-static struct pt_module describe_file(const struct search *search, struct pt_elf_image *image)
+static struct pt_module describe_file(const struct file_search *search, struct pt_elf_image *image)
 {
     return (struct pt_module){.kind = PT_MODULE_FILE,
                               .path = search->file.path,
@@ -148,7 +148,7 @@ static void note_if_reused(struct pt_module_set *set, const struct pt_module *mo
 }
 
 /* Takes @image. */
-static struct pt_module_state *adopt(const struct search *search, struct pt_elf_image *image)
+static struct pt_module_state *adopt(const struct file_search *search, struct pt_elf_image *image)
 {
     g_autoptr(pt_elf_image) owned = image;
     struct pt_module_set *set = search->set;
@@ -206,7 +206,7 @@ static bool was_written_meanwhile(int fd, const struct stat *before)
            memcmp(&now.st_mtim, &before->st_mtim, sizeof(now.st_mtim)) != 0;
 }
 
-static struct pt_module_state *load(struct search *search, int fd, const struct stat *status)
+static struct pt_module_state *load(struct file_search *search, int fd, const struct stat *status)
 {
     struct pt_module_set *set = search->set;
     g_autofree char *inode = g_strdup_printf("%ju %ju %s", (uintmax_t)status->st_dev,
@@ -242,7 +242,7 @@ static struct pt_module_state *load(struct search *search, int fd, const struct 
 }
 
 /* It gives no names, but may show that the build id proves nothing. */
-static void look_at_newer(struct search *search, int fd, const struct stat *status)
+static void look_at_newer(struct file_search *search, int fd, const struct stat *status)
 {
     g_autoptr(pt_elf_image) image = search->known ? pt_elf_image_map(fd) : NULL;
 
@@ -254,7 +254,7 @@ static void look_at_newer(struct search *search, int fd, const struct stat *stat
     }
 }
 
-static struct pt_module_state *try_descriptor(struct search *search, enum pt_file_route route,
+static struct pt_module_state *try_descriptor(struct file_search *search, enum pt_file_route route,
                                               int fd)
 {
     struct stat status;
@@ -270,7 +270,7 @@ static struct pt_module_state *try_descriptor(struct search *search, enum pt_fil
     return match == PT_FILE_SAME ? load(search, fd, &status) : NULL;
 }
 
-static struct pt_module_state *try_routes(struct search *search)
+static struct pt_module_state *try_routes(struct file_search *search)
 {
     struct pt_module_state *state = NULL;
 
@@ -285,7 +285,7 @@ static struct pt_module_state *try_routes(struct search *search)
     return state;
 }
 
-static struct pt_module_state *try_memory(const struct search *search)
+static struct pt_module_state *try_memory(const struct file_search *search)
 {
     const struct pt_mapping_event *mapping = &search->file.event->mapping;
     g_autofree char *key =
@@ -302,20 +302,20 @@ static struct pt_module_state *try_memory(const struct search *search)
     return state;
 }
 
-static bool is_reused(const struct search *search)
+static bool is_reused(const struct file_search *search)
 {
     return search->set->live &&
            g_hash_table_contains(search->set->reused_build_ids, search->build_id);
 }
 
-static struct pt_module_state *try_build_id(struct search *search)
+static struct pt_module_state *try_build_id(struct file_search *search)
 {
     if (!*search->build_id || is_reused(search))
         return NULL;
     return search->known ?: adopt(search, pt_perf_cache_image(search->build_id, "elf"));
 }
 
-static struct pt_module_state *find_file(struct search *search)
+static struct pt_module_state *find_file(struct file_search *search)
 {
     g_autofree char *key = build_key(search->build_id, search->file.path);
     struct pt_module_state *state = intact_module(search->set, key);
@@ -430,7 +430,7 @@ static struct pt_module_state *open_file(struct pt_module_set *set, const struct
     g_autofree char *path =
         g_strndup(mapping->path, strlen(mapping->path) - (deleted ? strlen(PT_DELETED) : 0));
     g_autofree char *task = set->live ? pt_procfs_living_task(event->pid, event->tid) : NULL;
-    struct search search = {
+    struct file_search search = {
         .set = set, .file = {event, path, task, deleted, *build_id}, .build_id = build_id};
     struct pt_module_state *state = find_file(&search);
 
@@ -500,10 +500,11 @@ struct pt_module *pt_module_set_find(struct pt_module_set *set, enum pt_module_k
                                      const char *path, const char *build_id,
                                      const struct pt_fingerprint *fingerprint)
 {
-    struct search search = {.set = set,
-                            .file = {.path = path, .has_build_id = *build_id},
-                            .build_id = build_id,
-                            .fingerprint = fingerprint ? *fingerprint : (struct pt_fingerprint){0}};
+    struct file_search search = {.set = set,
+                                 .file = {.path = path, .has_build_id = *build_id},
+                                 .build_id = build_id,
+                                 .fingerprint =
+                                     fingerprint ? *fingerprint : (struct pt_fingerprint){0}};
 
     switch (kind) {
     case PT_MODULE_FILE:

@@ -2,20 +2,21 @@
 
 #include <string.h>
 
-struct search {
+struct region_search {
     GHashTable *regions; /* their starts */
     GArray *uses;
     bool has_fixed_addresses;
 };
 
-static void offer(struct search *search, uint64_t target, uint64_t site)
+static void offer(struct region_search *search, uint64_t target, uint64_t site)
 {
     if (g_hash_table_contains(search->regions, GSIZE_TO_POINTER(target)))
         g_array_append_vals(search->uses, &(struct pt_region_use){target, site}, 1);
 }
 
 /* Needs no decoding, since other bytes hardly ever give all 32 bits of a region's address. */
-static void scan_x86_64(struct search *search, const uint8_t *code, size_t size, uint64_t start)
+static void scan_x86_64(struct region_search *search, const uint8_t *code, size_t size,
+                        uint64_t start)
 {
     for (size_t at = 2; at + sizeof(int32_t) <= size; at++) {
         bool call_or_jump = (code[at - 1] & 0xfe) == 0xe8;
@@ -38,7 +39,8 @@ static uint64_t sign_extended(uint64_t value, unsigned bits)
     return ((value & (2 * sign - 1)) ^ sign) - sign;
 }
 
-static void scan_aarch64(struct search *search, const uint8_t *code, size_t size, uint64_t start)
+static void scan_aarch64(struct region_search *search, const uint8_t *code, size_t size,
+                         uint64_t start)
 {
     uint64_t pages[32] = {0}; /* what adrp last put in each register */
 
@@ -75,8 +77,8 @@ GArray *pt_region_uses_find(struct pt_elf_image *image, const struct pt_symbol_t
     if (!g_hash_table_size(regions) || !gelf_getehdr(elf, &header))
         return NULL;
 
-    struct search search = {regions, g_array_new(false, false, sizeof(struct pt_region_use)),
-                            header.e_type == ET_EXEC};
+    struct region_search search = {regions, g_array_new(false, false, sizeof(struct pt_region_use)),
+                                   header.e_type == ET_EXEC};
     size_t unread = image->size; /* segments of a crafted file can overlap */
     for (size_t i = 0; i < image->segment_count; i++) {
         const GElf_Phdr *segment = &image->segments[i];

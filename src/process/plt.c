@@ -68,21 +68,21 @@ static uint64_t aarch64_slot(const uint8_t *code, uint64_t address, uint64_t got
     return ((address + 4 * at) & ~UINT64_C(0xfff)) + pages * 4096 + (load >> 10 & 0xfff) * 8;
 }
 
-struct machine {
+struct plt_machine {
     int number;
     slot_finder *find_slot;
     uint32_t jump_slot, global_data, indirect; /* relocation types */
     uint32_t stub_size;                        /* at most */
 };
 
-static const struct machine machines[] = {
+static const struct plt_machine machines[] = {
     {EM_X86_64, x86_64_slot, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, 16},
     {EM_386, i386_slot, R_386_JMP_SLOT, R_386_GLOB_DAT, R_386_IRELATIVE, 16},
     {EM_AARCH64, aarch64_slot, R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE, 24},
 };
 
 struct stubs {
-    const struct machine *machine;
+    const struct plt_machine *machine;
     struct pt_elf_image *image;
     Elf *elf;
     const struct pt_symbol_table *table;

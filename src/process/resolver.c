@@ -11,7 +11,7 @@
 #define MAX_LINE_ROWS 1000000
 
 /* What one resolver holds of one module. */
-struct reading {
+struct module_reading {
     struct pt_debug_info *info;
     bool tried;
     unsigned downloads; /* the module's count when it was tried */
@@ -34,7 +34,7 @@ struct pt_resolver {
 
 static void destroy_reading(void *reading)
 {
-    pt_debug_info_destroy(((struct reading *)reading)->info);
+    pt_debug_info_destroy(((struct module_reading *)reading)->info);
     g_free(reading);
 }
 
@@ -87,9 +87,9 @@ static struct pt_debug_info *debug_info_of(struct pt_resolver *resolver,
         resolver->rows = 0;
     }
 
-    struct reading *reading = g_hash_table_lookup(resolver->readings, state);
+    struct module_reading *reading = g_hash_table_lookup(resolver->readings, state);
     if (!reading) {
-        reading = g_new0(struct reading, 1);
+        reading = g_new0(struct module_reading, 1);
         g_hash_table_insert(resolver->readings, state, reading);
     }
     if (!reading->info && (!reading->tried || reading->downloads != state->downloads)) {

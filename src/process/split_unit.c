@@ -13,7 +13,7 @@
 #define NAME_SIZE 24
 #define INDEX_HEADER 4 /* words: version, columns, units and slots */
 
-enum part {
+enum section_part {
     INFO,
     ABBREV,
     STR_OFFSETS,
@@ -41,7 +41,7 @@ struct elf_headers {
     char names[sizeof(part_names)];
 };
 
-struct unit {
+struct split_unit {
     struct elf_headers headers;
     Elf *elf;
     Dwarf *dwarf;
@@ -60,16 +60,16 @@ struct pt_split_files {
     struct file *package; /* among those; or NULL */
 };
 
-struct search {
+struct unit_search {
     struct pt_split_files *files;
     Dwarf_Die *skeleton;
     uint64_t id;
-    struct unit *found;
+    struct split_unit *found;
 };
 
 static void destroy_unit(void *data)
 {
-    struct unit *unit = data;
+    struct split_unit *unit = data;
 
     dwarf_end(unit->dwarf);
     elf_end(unit->elf);
@@ -131,11 +131,11 @@ static bool narrow(struct pt_bytes index, uint64_t id, struct pt_bytes *parts)
     for (uint64_t column = 0; row && column < columns; column++) {
         uint32_t kind = pt_bytes_word(index, kinds + column);
         uint64_t offset = kinds + row * columns + column;
-        enum part part = kind == DW_SECT_INFO          ? INFO
-                         : kind == DW_SECT_ABBREV      ? ABBREV
-                         : kind == DW_SECT_STR_OFFSETS ? STR_OFFSETS
-                         : kind == DW_SECT_RNGLISTS    ? RNGLISTS
-                                                       : PARTS;
+        enum section_part part = kind == DW_SECT_INFO          ? INFO
+                                 : kind == DW_SECT_ABBREV      ? ABBREV
+                                 : kind == DW_SECT_STR_OFFSETS ? STR_OFFSETS
+                                 : kind == DW_SECT_RNGLISTS    ? RNGLISTS
+                                                               : PARTS;
 
         if (part != PARTS) {
             struct pt_bytes rest = pt_bytes_from(parts[part], pt_bytes_word(index, offset));
@@ -181,9 +181,9 @@ static bool is_affordable(Dwarf *dwarf)
     return affordable;
 }
 
-static struct unit *open_unit(const struct pt_bytes *parts, uint64_t id)
+static struct split_unit *open_unit(const struct pt_bytes *parts, uint64_t id)
 {
-    struct unit *unit = g_new0(struct unit, 1);
+    struct split_unit *unit = g_new0(struct split_unit, 1);
     uint64_t its_id;
     uint8_t type;
 
@@ -218,12 +218,12 @@ static struct pt_bytes skeletons_part(Dwarf_Die *skeleton, const char *name, uns
     return pt_bytes_from(named_contents(elf, name), pt_die_number(skeleton, base));
 }
 
-static struct unit *find_in(const struct search *search, Elf *elf)
+static struct split_unit *find_in(const struct unit_search *search, Elf *elf)
 {
     Dwarf_Die *skeleton = search->skeleton;
     struct pt_bytes index = named_contents(elf, ".debug_cu_index");
     struct pt_bytes parts[PARTS];
-    struct unit *unit = NULL;
+    struct split_unit *unit = NULL;
     GElf_Shdr header;
 
     for (int part = 0; part < ADDR; part++)
@@ -248,7 +248,7 @@ static struct unit *find_in(const struct search *search, Elf *elf)
 
 static bool take_if_it_has_unit(void *user, struct pt_elf_image *image)
 {
-    struct search *search = user;
+    struct unit_search *search = user;
     struct file file = {image, pt_elf_image_open(image)};
 
     search->found = find_in(search, file.elf);
@@ -292,7 +292,7 @@ static GPtrArray *list_paths(const struct pt_module *module, Dwarf_Die *skeleton
 
 bool pt_split_unit_find(struct pt_split_files *files, Dwarf_Die *skeleton, Dwarf_Die *unit)
 {
-    struct search search = {.files = files, .skeleton = skeleton};
+    struct unit_search search = {.files = files, .skeleton = skeleton};
 
     if (dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &search.id, NULL, NULL) != 0)
         return false;

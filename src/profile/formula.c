@@ -194,27 +194,28 @@ bool pt_formula_is_ratio(const struct pt_formula *formula)
     return false;
 }
 
-struct estimate {
+struct operand_value {
     double value;
     double samples; /* behind the value; infinite for a constant */
 };
 
-static struct estimate combine(int action, struct estimate left, struct estimate right)
+static struct operand_value combine(int action, struct operand_value left,
+                                    struct operand_value right)
 {
     double fewer = fmin(left.samples, right.samples);
     double pooled = isinf(left.samples + right.samples) ? fewer : left.samples + right.samples;
 
     switch (action) {
     case ADD:
-        return (struct estimate){left.value + right.value, pooled};
+        return (struct operand_value){left.value + right.value, pooled};
     case SUBTRACT:
-        return (struct estimate){left.value - right.value, pooled};
+        return (struct operand_value){left.value - right.value, pooled};
     case MULTIPLY:
-        return (struct estimate){left.value * right.value, fewer};
+        return (struct operand_value){left.value * right.value, fewer};
     default:
         if (right.samples < PT_FORMULA_MIN_SAMPLES || right.value == 0)
-            return (struct estimate){NAN, 0};
-        return (struct estimate){left.value / right.value, fewer};
+            return (struct operand_value){NAN, 0};
+        return (struct operand_value){left.value / right.value, fewer};
     }
 }
 
@@ -222,17 +223,17 @@ static struct estimate combine(int action, struct estimate left, struct estimate
 static double evaluate(const struct pt_formula *formula, const struct pt_cell *cells,
                        uint32_t shifted, double shift)
 {
-    struct estimate stack[MAX_STEPS];
+    struct operand_value stack[MAX_STEPS];
     uint32_t depth = 0;
 
     for (const struct operation *step = formula->steps; step < formula->steps + formula->count;
          step++) {
         if (step->action == NUMBER) {
-            stack[depth++] = (struct estimate){step->number, INFINITY};
+            stack[depth++] = (struct operand_value){step->number, INFINITY};
         } else if (step->action == METRIC) {
-            stack[depth++] = (struct estimate){(double)cells[step->metric].sum +
-                                                   (step->metric == shifted ? shift : 0),
-                                               (double)cells[step->metric].samples};
+            stack[depth++] = (struct operand_value){(double)cells[step->metric].sum +
+                                                        (step->metric == shifted ? shift : 0),
+                                                    (double)cells[step->metric].samples};
         } else if (depth >= 2) {
             depth--;
             stack[depth - 1] = combine(step->action, stack[depth - 1], stack[depth]);
@@ -243,7 +244,7 @@ static double evaluate(const struct pt_formula *formula, const struct pt_cell *c
 
 double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cell *cells)
 {
-    return evaluate(formula, cells, PT_NONE, 0);
+    return evaluate(formula, cells, 0, 0);
 }
 
 double pt_formula_deviation(const struct pt_formula *formula, const struct pt_cell *cells,

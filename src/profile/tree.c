@@ -2,17 +2,17 @@
 #include "src/profile/tree.h"
 
 /* A node, at its place in depth-first order. Its descendants follow it, up to the place @end. */
-struct visit {
+struct node_visit {
     uint32_t group;
     uint32_t end;
 };
 
 /* Following links through a large tree waits for memory at every turn, so the order is worked out
  * from the sizes of the subtrees instead. Fills @places, by node. The caller frees the result. */
-static struct visit *order_depth_first(const struct pt_tree *tree, const uint32_t *group_of,
-                                       uint32_t *places)
+static struct node_visit *order_depth_first(const struct pt_tree *tree, const uint32_t *group_of,
+                                            uint32_t *places)
 {
-    struct visit *visits = g_new(struct visit, tree->count);
+    struct node_visit *visits = g_new(struct node_visit, tree->count);
 
     /* First each node's number of descendants, then the end of the room for its children. */
     memset(places, 0, tree->count * sizeof(*places));
@@ -23,7 +23,7 @@ static struct visit *order_depth_first(const struct pt_tree *tree, const uint32_
         uint32_t *room = &places[tree->nodes[node].parent], end = *room;
 
         *room -= places[node] + 1;
-        visits[*room] = (struct visit){group_of[node], end};
+        visits[*room] = (struct node_visit){group_of[node], end};
         places[node] = end;
     }
     /* Children were placed from the end, which has left each node at its first child's place. */
@@ -35,13 +35,13 @@ static struct visit *order_depth_first(const struct pt_tree *tree, const uint32_
 bool *pt_tree_find_repeats(const struct pt_tree *tree, const uint32_t *group_of, uint32_t groups)
 {
     g_autofree uint32_t *places = g_new(uint32_t, tree->count);
-    g_autofree struct visit *visits = order_depth_first(tree, group_of, places);
+    g_autofree struct node_visit *visits = order_depth_first(tree, group_of, places);
     g_autofree uint32_t *covered_to = g_new0(uint32_t, groups + 1);
     g_autofree bool *repeats_at = g_new0(bool, tree->count);
     bool *repeats = g_new(bool, tree->count);
 
     for (uint32_t place = 1; place < tree->count; place++) {
-        struct visit visit = visits[place];
+        struct node_visit visit = visits[place];
 
         if (visit.group == PT_NONE)
             continue;

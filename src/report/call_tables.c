@@ -5,13 +5,14 @@
 #include "src/report/listing.h"
 #include "src/report/names.h"
 
-struct table {
+struct call_table {
     const struct pt_report *report;
     uint32_t thread; /* keeps the anchors of tables apart */
     uint32_t calls;  /* the metric */
 };
 
-static void write_row(const struct table *table, const struct pt_row *row, const char *relation)
+static void write_row(const struct call_table *table, const struct pt_row *row,
+                      const char *relation)
 {
     const struct pt_report *report = table->report;
     uint64_t total = row->total[report->options->metric].sum;
@@ -34,7 +35,7 @@ static void write_row(const struct table *table, const struct pt_row *row, const
         fprintf(report->out, "%s\n", name);
 }
 
-static void write_edges(const struct table *table, const struct pt_rows *edges,
+static void write_edges(const struct call_table *table, const struct pt_rows *edges,
                         const char *relation)
 {
     for (uint32_t at = 0; at < edges->count; at++)
@@ -45,8 +46,8 @@ static void write_edges(const struct table *table, const struct pt_rows *edges,
 static void write_table(const struct pt_report *report, const struct pt_filter *filter,
                         const struct pt_row *thread, void *user)
 {
-    struct table table = {report, thread ? thread->id : 0,
-                          pt_profile_find_metric(report->profile, PT_CALLS_METRIC)};
+    struct call_table table = {report, thread ? thread->id : 0,
+                               pt_profile_find_metric(report->profile, PT_CALLS_METRIC)};
     g_autoptr(pt_listing) listing = pt_listing_create(report, filter, true);
     g_autoptr(pt_calls) calls = pt_calls_create(report, listing->tree);
     g_autofree char *label = thread ? pt_thread_label(report->profile, thread->id) : NULL;

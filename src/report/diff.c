@@ -12,7 +12,7 @@
 #include "src/report/noise.h"
 #include "src/report/writer.h"
 
-enum verdict {
+enum diff_verdict {
     NOISE,
     SCALED,
     CHANGED,
@@ -150,7 +150,7 @@ static bool has_moved(const struct comparison *comparison, const struct pt_match
     return chance_of(comparison, match, false) * comparison->compared < PT_FALSE_ALARM_RATE;
 }
 
-static enum verdict judge(const struct comparison *comparison, const struct pt_match *match)
+static enum diff_verdict judge(const struct comparison *comparison, const struct pt_match *match)
 {
     double whole_change = change_of(comparison->wholes);
 
@@ -185,7 +185,7 @@ static struct pt_short_text relative_change(const struct pt_cell *cells)
 }
 
 static void add_row(struct pt_grid *grid, const struct comparison *comparison,
-                    const struct pt_match *match, enum verdict verdict)
+                    const struct pt_match *match, enum diff_verdict verdict)
 {
     enum pt_unit unit = comparison->metrics[PT_BEFORE]->unit;
     const struct pt_cell *cells = match->cells;
@@ -217,7 +217,7 @@ static void write_table(struct comparison *comparison, const char *title, int di
         if (change_of(match->cells) * direction <= 0)
             continue;
 
-        enum verdict verdict = judge(comparison, match);
+        enum diff_verdict verdict = judge(comparison, match);
 
         comparison->verdicts[verdict]++;
         if (++count <= limit || !limit)

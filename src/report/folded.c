@@ -8,7 +8,7 @@
 #include "src/report/names.h"
 
 /* Step 0 is the empty path. Being nobody's child, 0 also ends each list. */
-struct path_step {
+struct folded_step {
     uint32_t word;
     uint32_t parent;
     uint32_t first_child;
@@ -24,9 +24,9 @@ struct paths {
     struct pt_int_map step_ids; /* by parent and word */
 };
 
-static struct path_step *step_at(const struct paths *paths, uint32_t id)
+static struct folded_step *step_at(const struct paths *paths, uint32_t id)
 {
-    return &g_array_index(paths->steps, struct path_step, id);
+    return &g_array_index(paths->steps, struct folded_step, id);
 }
 
 static const char *word_at(const struct paths *paths, uint32_t step)
@@ -83,7 +83,7 @@ static void tell_siblings_apart(struct paths *paths, const struct pt_report *rep
 /* Most steps are made right after their parent, and those need no entry in the map. */
 static uint32_t extend(struct paths *paths, uint32_t parent, uint32_t word)
 {
-    struct path_step step = {.word = word, .parent = parent};
+    struct folded_step step = {.word = word, .parent = parent};
     uint32_t fresh = paths->steps->len;
     uint32_t id = parent + 1;
 
@@ -125,7 +125,7 @@ static int compare_steps(const void *left, const void *right, void *paths)
 
 static void prepend_child(struct paths *paths, uint32_t id)
 {
-    struct path_step *parent = step_at(paths, step_at(paths, id)->parent);
+    struct folded_step *parent = step_at(paths, step_at(paths, id)->parent);
 
     step_at(paths, id)->next_sibling = parent->first_child;
     parent->first_child = id;
@@ -138,7 +138,7 @@ static void link_in_order(struct paths *paths)
     for (uint32_t id = 1; id < paths->steps->len; id++)
         prepend_child(paths, id);
     for (uint32_t id = 0; id < paths->steps->len; id++) {
-        struct path_step *parent = step_at(paths, id);
+        struct folded_step *parent = step_at(paths, id);
         uint32_t count = 0;
 
         for (uint32_t at = parent->first_child; at; at = step_at(paths, at)->next_sibling)
@@ -173,7 +173,7 @@ struct pt_error *pt_write_folded(const struct pt_report *report)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) word_ids = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GArray) steps = g_array_new(false, true, sizeof(struct path_step));
+    g_autoptr(GArray) steps = g_array_new(false, true, sizeof(struct folded_step));
     g_autofree uint32_t *function_words =
         g_new0(uint32_t, pt_profile_count(report->profile, PT_TABLE_FUNCTIONS));
     struct paths paths = {words, word_ids, function_words, .steps = steps};

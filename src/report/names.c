@@ -116,14 +116,14 @@ static size_t edits_to_part(const char *wanted, const char *name)
     return fewest;
 }
 
-struct candidate {
+struct name_candidate {
     const char *name;
     size_t edits;
 };
 
 static int compare_candidates(const void *left, const void *right)
 {
-    const struct candidate *a = left, *b = right;
+    const struct name_candidate *a = left, *b = right;
 
     if (a->edits != b->edits)
         return a->edits < b->edits ? -1 : 1;
@@ -134,14 +134,14 @@ static int compare_candidates(const void *left, const void *right)
 
 static struct pt_error *refuse_function(const struct pt_profile *profile, const char *wanted)
 {
-    g_autoptr(GArray) near = g_array_new(false, false, sizeof(struct candidate));
+    g_autoptr(GArray) near = g_array_new(false, false, sizeof(struct name_candidate));
     g_autoptr(GString) list = g_string_new(NULL);
     g_autofree char *shown = pt_text_printable(wanted);
     struct pt_error *error = pt_error_create("the profile has no function named '%s'", shown);
 
     for (uint32_t id = 1; id < pt_profile_count(profile, PT_TABLE_FUNCTIONS); id++) {
         const char *name = pt_frame_name(profile, id);
-        struct candidate candidate = {name, edits_to_part(wanted, name)};
+        struct name_candidate candidate = {name, edits_to_part(wanted, name)};
 
         if (candidate.edits <= (strnlen(wanted, MAX_COMPARED) + 1) / 3 &&
             !g_str_has_suffix(name, "+?"))
@@ -149,7 +149,7 @@ static struct pt_error *refuse_function(const struct pt_profile *profile, const 
     }
     g_array_sort(near, compare_candidates);
     for (guint at = 0, listed = 0; at < near->len && listed < MAX_SUGGESTIONS; at++) {
-        const struct candidate *candidate = &g_array_index(near, struct candidate, at);
+        const struct name_candidate *candidate = &g_array_index(near, struct name_candidate, at);
 
         if (at == 0 || compare_candidates(candidate - 1, candidate)) {
             pt_list_append(list, candidate->name);

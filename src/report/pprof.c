@@ -14,7 +14,7 @@
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define ZLIB_MEMORY_LEVEL 8
 
-struct stack {
+struct pprof_stack {
     uint32_t thread;
     uint32_t context;
     struct pt_cell cells[];
@@ -87,10 +87,10 @@ static void gather_stacks(void *user, const struct pt_sample *samples, size_t co
             &exporter->stack_places, pt_int_pair(sample->thread, sample->context), stacks->len + 1);
 
         if (place > stacks->len)
-            g_ptr_array_add(
-                stacks, g_malloc0(sizeof(struct stack) + exporter->width * sizeof(struct pt_cell)));
+            g_ptr_array_add(stacks, g_malloc0(sizeof(struct pprof_stack) +
+                                              exporter->width * sizeof(struct pt_cell)));
 
-        struct stack *stack = stacks->pdata[place - 1];
+        struct pprof_stack *stack = stacks->pdata[place - 1];
 
         stack->thread = sample->thread;
         stack->context = sample->context;
@@ -146,7 +146,7 @@ static Pprof__Label make_number_label(struct exporter *exporter, const char *key
     return make_label(exporter, key, text);
 }
 
-static void emit_sample(struct exporter *exporter, const struct stack *stack)
+static void emit_sample(struct exporter *exporter, const struct pprof_stack *stack)
 {
     g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint64_t));
 

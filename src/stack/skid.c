@@ -9,26 +9,26 @@
 #define MOST_REMEMBERED 16384
 #define LONGEST_SEARCH 65536 /* bytes of a function */
 
-struct place {
+struct code_address {
     const struct pt_module *module;
     uint64_t elf_addr;
 };
 
 struct pt_skid {
-    GHashTable *extents; /* by struct place: the ranges of the function there */
+    GHashTable *extents; /* by struct code_address: the ranges of the function there */
     uint8_t code[LONGEST_SEARCH];
 };
 
 static guint hash_place(const void *key)
 {
-    const struct place *place = key;
+    const struct code_address *place = key;
 
     return (guint)place->elf_addr * 31 + place->module->id;
 }
 
 static gboolean same_place(const void *one, const void *other)
 {
-    return !memcmp(one, other, sizeof(struct place));
+    return !memcmp(one, other, sizeof(struct code_address));
 }
 
 struct pt_skid *pt_skid_create(void)
@@ -50,7 +50,7 @@ void pt_skid_destroy(struct pt_skid *skid)
 static GArray *extent_at(struct pt_skid *skid, const struct pt_mapping *mapping,
                          uint64_t runtime_addr)
 {
-    struct place place = {mapping->module, runtime_addr - mapping->bias};
+    struct code_address place = {mapping->module, runtime_addr - mapping->bias};
     GArray *ranges = g_hash_table_lookup(skid->extents, &place);
 
     if (!ranges) {

@@ -7,16 +7,16 @@
 /* A batch of this many events is a few milliseconds' work, which is worth waking a thread for. */
 #define EVENTS_PER_WORKER 1000
 
-struct worker {
+struct unwind_worker {
     struct pt_unwinder *unwinder;
     GArray *addresses; /* of all its jobs */
 };
 
-struct job {
+struct unwind_job {
     const struct pt_event *event;
     const struct pt_space *space;
     uint32_t layout;
-    const struct worker *worker; /* NULL if the sample has no registers */
+    const struct unwind_worker *worker; /* NULL if the sample has no registers */
     size_t first;
     struct pt_unwound unwound;
 };
@@ -25,9 +25,9 @@ struct pt_unwind_workers {
     struct pt_tasks *tasks;
     struct pt_worker_pool *pool;
     uint32_t ready; /* workers so far, of which the pipeline's thread is the first */
-    struct worker each[PT_MAX_WORKERS];
+    struct unwind_worker each[PT_MAX_WORKERS];
 
-    struct job jobs[PT_MAX_LOOK_AHEAD];
+    struct unwind_job jobs[PT_MAX_LOOK_AHEAD];
     size_t job_count;
     size_t asked; /* jobs whose samples have had their turn */
 };
@@ -54,8 +54,8 @@ void pt_unwind_workers_destroy(struct pt_unwind_workers *workers)
 static void unwind(void *user, uint32_t worker_index, size_t index)
 {
     struct pt_unwind_workers *workers = user;
-    struct worker *worker = &workers->each[worker_index];
-    struct job *job = &workers->jobs[index];
+    struct unwind_worker *worker = &workers->each[worker_index];
+    struct unwind_job *job = &workers->jobs[index];
     struct pt_cursor cursor;
 
     if (!pt_cursor_init(&cursor, &job->event->sample))
@@ -70,8 +70,8 @@ static void unwind(void *user, uint32_t worker_index, size_t index)
 static void prepare_workers(struct pt_unwind_workers *workers, uint32_t wanted)
 {
     for (; workers->ready < wanted; workers->ready++) {
-        workers->each[workers->ready] =
-            (struct worker){pt_unwinder_create(), g_array_new(false, false, sizeof(uint64_t))};
+        workers->each[workers->ready] = (struct unwind_worker){
+            pt_unwinder_create(), g_array_new(false, false, sizeof(uint64_t))};
     }
     for (uint32_t i = 0; i < wanted; i++)
         g_array_set_size(workers->each[i].addresses, 0);
@@ -101,7 +101,7 @@ static void list_jobs(struct pt_unwind_workers *workers, const struct pt_event *
         const struct pt_task_process *process = pt_tasks_find_process(workers->tasks, event->pid);
         if (process)
             workers->jobs[workers->job_count++] =
-                (struct job){event, &process->space, .layout = process->space.layout};
+                (struct unwind_job){event, &process->space, .layout = process->space.layout};
     }
     pt_int_map_clear(&changed);
 }
@@ -127,7 +127,7 @@ const struct pt_unwound *pt_unwind_workers_result(struct pt_unwind_workers *work
     if (workers->asked == workers->job_count || workers->jobs[workers->asked].event != event)
         return NULL;
 
-    struct job *job = &workers->jobs[workers->asked++];
+    struct unwind_job *job = &workers->jobs[workers->asked++];
     if (!job->worker || job->space != space || job->layout != space->layout)
         return NULL;
     job->unwound.addresses = &g_array_index(job->worker->addresses, uint64_t, job->first);

@@ -27,7 +27,7 @@ size_t pt_compressed_bound(size_t size)
     return ZSTD_compressBound(size) + size / LONG_COLUMN * 2 * BLOCK_OVERHEAD;
 }
 
-struct job {
+struct compression_job {
     ZSTD_CCtx *compressor;
     const uint8_t *content;
     size_t done;
@@ -35,7 +35,7 @@ struct job {
     size_t status;
 };
 
-static void end_block(struct job *job, size_t end, ZSTD_EndDirective how)
+static void end_block(struct compression_job *job, size_t end, ZSTD_EndDirective how)
 {
     ZSTD_inBuffer input = {job->content, end, job->done};
 
@@ -44,33 +44,33 @@ static void end_block(struct job *job, size_t end, ZSTD_EndDirective how)
     job->done = end;
 }
 
-struct field {
+struct protobuf_field {
     uint64_t key;
     size_t payload;
     size_t end;
 };
 
 /* The schema has only varints, whose payload counts as empty, and fields with a length. */
-static struct field field_at(const uint8_t *content, size_t at, size_t end)
+static struct protobuf_field field_at(const uint8_t *content, size_t at, size_t end)
 {
-    struct pt_bytes rest = {content + at, end - at};
+    struct pt_bytes rest = {content + at, .size = end - at};
     uint64_t key = pt_bytes_take_leb128(&rest);
     uint64_t length = pt_bytes_take_leb128(&rest);
     size_t payload = end - rest.size;
 
     if ((key & 7) == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
         pt_bytes_take(&rest, length);
-    return (struct field){key, payload, end - rest.size};
+    return (struct protobuf_field){key, payload, end - rest.size};
 }
 
 /* A column of strings is a run of fields with one key. */
-static void compress_table(struct job *job, size_t at, size_t end)
+static void compress_table(struct compression_job *job, size_t at, size_t end)
 {
     while (at < end) {
         size_t start = at;
-        struct field first = field_at(job->content, at, end);
+        struct protobuf_field first = field_at(job->content, at, end);
 
-        for (struct field next = first; at < end && next.key == first.key;) {
+        for (struct protobuf_field next = first; at < end && next.key == first.key;) {
             at = next.end;
             next = field_at(job->content, at, end);
         }
@@ -84,11 +84,11 @@ static void compress_table(struct job *job, size_t at, size_t end)
 
 size_t pt_compress(ZSTD_CCtx *compressor, const uint8_t *content, size_t size, void *frame)
 {
-    struct job job = {compressor, content, .frame = {frame, pt_compressed_bound(size)}};
+    struct compression_job job = {compressor, content, .frame = {frame, pt_compressed_bound(size)}};
 
     job.status = ZSTD_CCtx_setPledgedSrcSize(compressor, size);
     for (size_t at = field_at(content, 0, size).payload; at < size;) {
-        struct field table = field_at(content, at, size);
+        struct protobuf_field table = field_at(content, at, size);
 
         compress_table(&job, table.payload, table.end);
         at = table.end;

@@ -3,14 +3,12 @@ target_needs = [process, profile]
 target = declare_dependency(
   link_with: static_library(
     'target',
-    files(
-      'locations.c',
-      'mappings.c',
-      'moved_code.c',
-      'owner.c',
-      'row_writer.c',
-      'tasks.c',
-    ),
+    'locations.c',
+    'mappings.c',
+    'moved_code.c',
+    'owner.c',
+    'row_writer.c',
+    'tasks.c',
     dependencies: target_needs,
   ),
   dependencies: target_needs,

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 /* Where a frame keeps one of its caller's registers. */
-struct place {
+struct register_place {
     enum {
         PLACE_UNDEFINED,
         PLACE_SAME,
@@ -20,25 +20,27 @@ static bool fits_offset(Dwarf_Word number)
     return (int64_t)number == (int32_t)number;
 }
 
-static struct place place_of(const struct pt_arch *arch, Dwarf_Frame *frame, int dwarf_register)
+static struct register_place place_of(const struct pt_arch *arch, Dwarf_Frame *frame,
+                                      int dwarf_register)
 {
     Dwarf_Op room[3];
     Dwarf_Op *ops;
     size_t count;
 
     if (dwarf_frame_register(frame, dwarf_register, room, &ops, &count) != 0)
-        return (struct place){PLACE_COMPUTED, 0};
+        return (struct register_place){PLACE_COMPUTED, 0};
     if (count == 0)
-        return (struct place){ops ? PLACE_UNDEFINED : PLACE_SAME, 0};
+        return (struct register_place){ops ? PLACE_UNDEFINED : PLACE_SAME, 0};
     if (count == 1 && ops[0].atom == DW_OP_regx && ops[0].number < arch->dwarf_count)
-        return (struct place){PLACE_REGISTER, (int32_t)ops[0].number};
+        return (struct register_place){PLACE_REGISTER, (int32_t)ops[0].number};
     if (count > 2 || ops[0].atom != DW_OP_call_frame_cfa)
-        return (struct place){PLACE_COMPUTED, 0};
+        return (struct register_place){PLACE_COMPUTED, 0};
     if (count == 1)
-        return (struct place){PLACE_STACK, 0};
+        return (struct register_place){PLACE_STACK, 0};
     if (ops[1].atom == DW_OP_plus_uconst && fits_offset(ops[1].number))
-        return (struct place){PLACE_STACK, (int32_t)ops[1].number};
-    return (struct place){ops[1].atom == DW_OP_stack_value ? PLACE_IS_CFA : PLACE_COMPUTED, 0};
+        return (struct register_place){PLACE_STACK, (int32_t)ops[1].number};
+    return (struct register_place){ops[1].atom == DW_OP_stack_value ? PLACE_IS_CFA : PLACE_COMPUTED,
+                                   0};
 }
 
 /* False unless the CFA is a register plus a constant. */
@@ -55,7 +57,8 @@ static bool read_cfa(const struct pt_arch *arch, Dwarf_Frame *frame, uint8_t *ba
     return true;
 }
 
-static bool lies_below_sp(const struct pt_arch *arch, Dwarf_Frame *frame, struct place place)
+static bool lies_below_sp(const struct pt_arch *arch, Dwarf_Frame *frame,
+                          struct register_place place)
 {
     uint8_t base;
     int32_t offset;
@@ -77,7 +80,7 @@ static bool was_popped(const struct pt_arch *arch, Dwarf_CFI *entry, Dwarf_Frame
         if (!earlier)
             return false;
 
-        struct place place = place_of(arch, earlier, dwarf_register);
+        struct register_place place = place_of(arch, earlier, dwarf_register);
         if (place.kind != PLACE_STACK)
             return false;
         if (!lies_below_sp(arch, earlier, place))
@@ -98,7 +101,7 @@ static bool read_preserved(const struct pt_arch *arch, Dwarf_CFI *entry, Dwarf_F
         if (!(arch->preserved & pt_register_bit(index)))
             continue;
 
-        struct place place = place_of(arch, frame, number);
+        struct register_place place = place_of(arch, frame, number);
         /* libdw calls rbx undefined wherever the data does not mention it. */
         bool untouched = place.kind == PLACE_SAME || place.kind == PLACE_UNDEFINED;
         bool below_sp = place.kind == PLACE_STACK && lies_below_sp(arch, frame, place);
@@ -123,7 +126,7 @@ static bool loads_stack_pointer(const struct pt_arch *arch, Dwarf_Frame *frame)
     while (arch->from_dwarf[number] != arch->sp)
         number++;
 
-    struct place place = place_of(arch, frame, number);
+    struct register_place place = place_of(arch, frame, number);
     return place.kind != PLACE_UNDEFINED && place.kind != PLACE_SAME && place.kind != PLACE_IS_CFA;
 }
 
@@ -136,7 +139,7 @@ static enum pt_rule_kind read_frame(const struct pt_arch *arch, Dwarf_CFI *entry
     if (return_column < 0 || return_column >= arch->dwarf_count)
         return PT_RULE_UNUSABLE;
 
-    struct place returns = place_of(arch, frame, return_column);
+    struct register_place returns = place_of(arch, frame, return_column);
     if (returns.kind == PLACE_UNDEFINED)
         return PT_RULE_ROOT;
     if (is_signal)

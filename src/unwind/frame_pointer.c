@@ -6,7 +6,7 @@
 #define MAX_FRAME_SIZE (UINT64_C(1) << 20)
 #define MOST_PUSHES 7
 
-struct attempt {
+struct record_guess {
     struct pt_rule_cache *cache;
     const struct pt_space *space;
     const struct pt_cursor *cursor;
@@ -14,7 +14,7 @@ struct attempt {
 };
 
 /* Whether @word may be the return address of a frame that the step would pass over. */
-static bool may_be_live(const struct attempt *attempt, uint64_t word)
+static bool may_be_live(const struct record_guess *attempt, uint64_t word)
 {
     uint64_t suspect = pt_arch_strip_signature(word);
     bool after_call;
@@ -29,7 +29,7 @@ static bool may_be_live(const struct attempt *attempt, uint64_t word)
                                 attempt->return_addr - mapping->bias, suspect - mapping->bias);
 }
 
-static bool hides_a_frame(const struct attempt *attempt, uint64_t start, uint64_t end)
+static bool hides_a_frame(const struct record_guess *attempt, uint64_t start, uint64_t end)
 {
     for (uint64_t slot = start; slot < end; slot += pt_cursor_word_size(attempt->cursor)) {
         uint64_t word;
@@ -40,7 +40,7 @@ static bool hides_a_frame(const struct attempt *attempt, uint64_t start, uint64_
     return false;
 }
 
-static bool link_hides_a_frame(const struct attempt *attempt)
+static bool link_hides_a_frame(const struct record_guess *attempt)
 {
     uint64_t link;
 
@@ -52,7 +52,7 @@ static bool link_hides_a_frame(const struct attempt *attempt)
 
 /* Where a record may lie anywhere in its frame, the end of it is only a bound on the caller's stack
  * pointer. A caller whose @rule needs the true value yields it through its own record. */
-static bool find_stack_pointer(const struct attempt *attempt, const struct pt_rule *rule,
+static bool find_stack_pointer(const struct record_guess *attempt, const struct pt_rule *rule,
                                uint64_t callers_record, uint64_t *sp)
 {
     if (pt_arch.record_ends_frame || rule->kind == PT_RULE_NONE || rule->kind == PT_RULE_ROOT)
@@ -75,7 +75,7 @@ static bool find_stack_pointer(const struct attempt *attempt, const struct pt_ru
 
 /* GCC realigns a stack and then makes a record with a copy of the return address, which is not the
  * end of the frame. It keeps the true end in a register, and pushes that next. */
-static bool is_realigned(const struct attempt *attempt, uint64_t record)
+static bool is_realigned(const struct record_guess *attempt, uint64_t record)
 {
     const struct pt_cursor *cursor = attempt->cursor;
     uint64_t word = pt_cursor_word_size(cursor);
@@ -100,7 +100,7 @@ static bool is_realigned(const struct attempt *attempt, uint64_t record)
 enum pt_step pt_frame_pointer_step(struct pt_rule_cache *cache, const struct pt_space *space,
                                    const struct pt_cursor *cursor, struct pt_cursor *caller)
 {
-    struct attempt attempt = {.cache = cache, .space = space, .cursor = cursor};
+    struct record_guess attempt = {.cache = cache, .space = space, .cursor = cursor};
     uint64_t word = pt_cursor_word_size(cursor);
     uint64_t record;
     uint64_t callers_record;

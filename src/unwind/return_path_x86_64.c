@@ -11,7 +11,7 @@ struct pt_return_paths {
     struct pt_x86_code code;
 };
 
-struct attempt {
+struct path_attempt {
     struct pt_x86_search search;
     const struct pt_cursor *cursor;
     struct pt_cursor *caller;
@@ -36,14 +36,15 @@ static uint64_t sampled_word(void *attempt, uint64_t address)
 {
     uint64_t word;
 
-    return pt_cursor_read(((struct attempt *)attempt)->cursor, address, &word) ? word
-                                                                               : PT_X86_UNKNOWN;
+    return pt_cursor_read(((struct path_attempt *)attempt)->cursor, address, &word)
+               ? word
+               : PT_X86_UNKNOWN;
 }
 
 static enum pt_x86_verdict await_return(void *user, const struct pt_x86_state *state,
                                         const struct pt_x86_instruction *next)
 {
-    struct attempt *attempt = user;
+    struct path_attempt *attempt = user;
     const struct pt_cursor *cursor = attempt->cursor;
     bool is_tail_call = next->action == PT_X86_JUMP_INDIRECT && next->source != PT_X86_NONE;
 
@@ -72,12 +73,12 @@ static enum pt_x86_verdict await_return(void *user, const struct pt_x86_state *s
 enum pt_step pt_return_paths_follow(struct pt_return_paths *paths, bool tail_calls,
                                     const struct pt_cursor *cursor, struct pt_cursor *caller)
 {
-    struct attempt attempt = {.search = {{sampled_word, &attempt},
-                                         await_return,
-                                         .max_steps = MAX_INSTRUCTIONS,
-                                         .heads_for_end = true},
-                              .cursor = cursor,
-                              .caller = caller};
+    struct path_attempt attempt = {.search = {{sampled_word, &attempt},
+                                              await_return,
+                                              .max_steps = MAX_INSTRUCTIONS,
+                                              .heads_for_end = true},
+                                   .cursor = cursor,
+                                   .caller = caller};
     struct pt_x86_state state = {.pc = cursor->pc};
 
     for (unsigned index = 0; index < PT_X86_NONE; index++) {

@@ -26,7 +26,7 @@ struct pt_rule_tracer {
     struct pt_flow *flow;
 };
 
-struct query {
+struct rule_query {
     struct pt_flow *flow;
     uint64_t elf_addr;
     bool after_call;
@@ -96,7 +96,7 @@ static bool is_own_return(const struct pt_flow_stretch *stretch)
             (slot.offset + WORD - state->call_sp.offset) % CALL_ALIGNMENT == 0);
 }
 
-static void trace_to_return(struct query *query)
+static void trace_to_return(struct rule_query *query)
 {
     struct pt_flow_stretch stretch;
 
@@ -172,8 +172,8 @@ static bool agree(const struct pt_rule *a, const struct pt_rule *b)
            a->cfa_offset == b->cfa_offset;
 }
 
-static bool take_frame(struct query *query, const struct pt_flow_stretch *stretch, uint64_t entry,
-                       bool size_varies)
+static bool take_frame(struct rule_query *query, const struct pt_flow_stretch *stretch,
+                       uint64_t entry, bool size_varies)
 {
     struct pt_rule rule;
 
@@ -189,14 +189,14 @@ static bool take_frame(struct query *query, const struct pt_flow_stretch *stretc
     return true;
 }
 
-enum verdict {
+enum trace_verdict {
     NO_ENTRY,
     OTHER_ENTRY, /* of a function with a frame, in which no way leads to the address */
     OWN_ENTRY,
 };
 
 /* A stretch is kept only if it bears the entry out; otherwise the call before it never returns. */
-static enum verdict trace_from(struct query *query, uint64_t entry)
+static enum trace_verdict trace_from(struct rule_query *query, uint64_t entry)
 {
     struct pt_flow_stretch stretch;
     bool has_frame = false;
@@ -264,7 +264,7 @@ static uint8_t *read_before(struct pt_module *module, uint64_t end, size_t size)
 
 /* Half a prologue can pass for a whole one, so the search goes on a little past the first find. So
  * can the tail of any instruction, and a find that the return does not confirm ends nothing. */
-static void trace_from_entry(struct query *query, struct pt_module *module)
+static void trace_from_entry(struct rule_query *query, struct pt_module *module)
 {
     const size_t size = FARTHEST_ENTRY + LONGEST_ENDING;
     g_autofree uint8_t *code = read_before(module, query->elf_addr, size);
@@ -273,7 +273,7 @@ static void trace_from_entry(struct query *query, struct pt_module *module)
     pt_flow_allow(query->flow, MAX_INSTRUCTIONS);
     for (uint64_t back = query->after_call; back <= limit; back++) {
         uint64_t entry = query->elf_addr - back;
-        enum verdict verdict =
+        enum trace_verdict verdict =
             may_precede_entry(code + size - back, entry) ? trace_from(query, entry) : NO_ENTRY;
 
         if (verdict == OTHER_ENTRY ||
@@ -282,7 +282,7 @@ static void trace_from_entry(struct query *query, struct pt_module *module)
     }
 }
 
-static const struct pt_rule *choose(const struct query *query)
+static const struct pt_rule *choose(const struct rule_query *query)
 {
     const struct pt_rule *by_entry = &query->by_entry;
     const struct pt_rule *by_return = &query->by_return;
@@ -297,7 +297,7 @@ static const struct pt_rule *choose(const struct query *query)
 void pt_rule_tracer_derive(struct pt_rule_tracer *tracer, uint64_t elf_addr, bool after_call,
                            struct pt_rule *rule)
 {
-    struct query query = {tracer->flow, elf_addr, .after_call = after_call};
+    struct rule_query query = {tracer->flow, elf_addr, .after_call = after_call};
 
     trace_to_return(&query);
     trace_from_entry(&query, tracer->module);

@@ -12,7 +12,7 @@
 #define REREAD_INTERVAL (10 * PT_MILLISECOND)
 
 /* A block, with the one on either side. */
-struct window {
+struct code_window {
     const struct pt_module *module;
     uint64_t owner; /* a file's bias, or the pid of the process whose memory it is */
     uint64_t block;
@@ -21,7 +21,7 @@ struct window {
 };
 
 struct pt_runtime_stubs {
-    struct window windows[WINDOWS];
+    struct code_window windows[WINDOWS];
 };
 
 struct pt_runtime_stubs *pt_runtime_stubs_create(void)
@@ -30,7 +30,8 @@ struct pt_runtime_stubs *pt_runtime_stubs_create(void)
 }
 
 /* Takes @bytes. */
-static void replace_code(struct window *window, uint64_t start, uint64_t size, const uint8_t *bytes)
+static void replace_code(struct code_window *window, uint64_t start, uint64_t size,
+                         const uint8_t *bytes)
 {
     pt_generated_deinit(&window->code);
     g_free((void *)window->code.bytes);
@@ -60,8 +61,8 @@ static uint64_t edge_of_file(const struct pt_mapping *mapping, uint64_t inside, 
     return inside;
 }
 
-static void read_file(struct window *window, const struct pt_mapping *mapping, uint64_t address,
-                      uint64_t start, uint64_t end)
+static void read_file(struct code_window *window, const struct pt_mapping *mapping,
+                      uint64_t address, uint64_t start, uint64_t end)
 {
     start = edge_of_file(mapping, address, start);
 
@@ -72,7 +73,7 @@ static void read_file(struct window *window, const struct pt_mapping *mapping, u
 }
 
 /* What was read last still serves the samples of a process that has since exited. */
-static void read_memory(struct window *window, uint32_t pid, uint64_t start, uint64_t end)
+static void read_memory(struct code_window *window, uint32_t pid, uint64_t start, uint64_t end)
 {
     const struct pt_generated *known = &window->code;
     g_autofree uint8_t *bytes = g_malloc(end - start);
@@ -85,19 +86,20 @@ static void read_memory(struct window *window, uint32_t pid, uint64_t start, uin
         replace_code(window, start, size, g_steal_pointer(&bytes));
 }
 
-static struct window *window_at(struct pt_runtime_stubs *stubs, const struct pt_mapping *mapping,
-                                uint32_t pid, uint64_t address)
+static struct code_window *window_at(struct pt_runtime_stubs *stubs,
+                                     const struct pt_mapping *mapping, uint32_t pid,
+                                     uint64_t address)
 {
     bool in_file = mapping->module->kind == PT_MODULE_FILE;
     uint64_t owner = in_file ? mapping->bias : pid;
     uint64_t block = address / BLOCK_SIZE;
     uint64_t start = MAX(mapping->start, (MAX(block, 1) - 1) * BLOCK_SIZE);
     uint64_t end = start + MIN(mapping->end - start, 3 * BLOCK_SIZE);
-    struct window *window = &stubs->windows[(block + owner) % WINDOWS];
+    struct code_window *window = &stubs->windows[(block + owner) % WINDOWS];
 
     if (window->module != mapping->module || window->owner != owner || window->block != block) {
         replace_code(window, 0, 0, NULL);
-        *window = (struct window){mapping->module, owner, .block = block};
+        *window = (struct code_window){mapping->module, owner, .block = block};
         if (in_file)
             read_file(window, mapping, address, start, end);
     }

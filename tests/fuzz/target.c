@@ -36,7 +36,7 @@ uint64_t fuzz_run(const struct fuzz_target *target, const void *bytes, size_t si
 
     g_unsetenv("DEBUGINFOD_URLS");
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
-    return target->run((struct pt_fields){.next = copy, .left = size});
+    return target->run((struct pt_bytes){.at = copy, .size = size});
 }
 
 GByteArray *seed_add(GPtrArray *seeds)
@@ -64,34 +64,34 @@ void seed_add_texts(GPtrArray *seeds, const char *const *texts, size_t count)
         seed_put(seed_add(seeds), texts[i], strlen(texts[i]));
 }
 
-uint8_t input_byte(struct pt_fields *input)
+uint8_t input_byte(struct pt_bytes *input)
 {
-    return input->left && !input->overrun ? *(const uint8_t *)pt_fields_take(input, 1, 1) : 0;
+    return input->size && !input->overrun ? *(const uint8_t *)pt_bytes_array(input, 1, 1) : 0;
 }
 
-void *input_piece(struct pt_fields *input, size_t *size)
+void *input_piece(struct pt_bytes *input, size_t *size)
 {
     uint16_t length = 0;
 
-    pt_fields_copy(input, &length, sizeof(length));
+    pt_bytes_copy(input, &length, sizeof(length));
     if (input->overrun)
-        input->left = 0;
-    *size = MIN(length, input->left);
-    return exact_copy(pt_fields_take(input, *size, 1), *size);
+        input->size = 0;
+    *size = MIN(length, input->size);
+    return exact_copy(pt_bytes_array(input, *size, 1), *size);
 }
 
-char *input_text(struct pt_fields input)
+char *input_text(struct pt_bytes input)
 {
-    return g_strndup((const char *)input.next, input.left);
+    return g_strndup((const char *)input.at, input.size);
 }
 
-const char *input_file(struct pt_fields input)
+const char *input_file(struct pt_bytes input)
 {
     static int fd = -1;
 
     if (fd < 0)
         fd = memfd_create("input", MFD_CLOEXEC);
-    g_assert(!ftruncate(fd, 0) && pwrite(fd, input.next, input.left, 0) == (ssize_t)input.left);
+    g_assert(!ftruncate(fd, 0) && pwrite(fd, input.at, input.size, 0) == (ssize_t)input.size);
     g_snprintf(file_path, sizeof(file_path), "/proc/self/fd/%d", fd);
     return file_path;
 }

@@ -5,13 +5,13 @@
 
 #include <glib.h>
 
-#include "counters/records/fields.h"
+#include "src/base/bytes.h"
 #include "src/base/source.h"
 
 struct fuzz_target {
     const char *name;
     /* Returns how much it understood, in any unit. That is above 0 for every seed. */
-    uint64_t (*run)(struct pt_fields input);
+    uint64_t (*run)(struct pt_bytes input);
     void (*make_seeds)(GPtrArray *seeds);
 };
 
@@ -40,13 +40,13 @@ void seed_add_texts(GPtrArray *seeds, const char *const *texts, size_t count);
     seed_put(seed, (const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__}))
 
 /* For run. The caller frees a piece, which is aligned, and shorter if the input ends in it. */
-uint8_t input_byte(struct pt_fields *input);
-void *input_piece(struct pt_fields *input, size_t *size);
-char *input_text(struct pt_fields input);
+uint8_t input_byte(struct pt_bytes *input);
+void *input_piece(struct pt_bytes *input, size_t *size);
+char *input_text(struct pt_bytes input);
 
 /* The path of a file with these bytes, until the next call. It is the only one that a target can
  * make the product open. */
-const char *input_file(struct pt_fields input);
+const char *input_file(struct pt_bytes input);
 
 /* Reads all that each event points to, and counts the samples. */
 struct event_reader {

@@ -44,6 +44,13 @@ static bool has_note(struct subject *subject, const char *part)
     return found;
 }
 
+/* A sanitizer reserves terabytes, and holds on to what is freed. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define MEMORY_IS_OURS false
+#else
+#define MEMORY_IS_OURS true
+#endif
+
 static void check_sizes(const char *sizes, bool refused)
 {
     const char *whole = text("code = 2; ABBREVIATIONS = 1; UNITS = 1; RANGES = 1; FOLDER = 1\n"
@@ -51,9 +58,8 @@ static void check_sizes(const char *sizes, bool refused)
                              sizes, source);
     struct subject *subject = subject_create(false);
 
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* they reserve terabytes */
-    REQUIRE(setrlimit(RLIMIT_DATA, &(struct rlimit){CAP, CAP}) == 0);
-#endif
+    if (MEMORY_IS_OURS)
+        REQUIRE(setrlimit(RLIMIT_DATA, &(struct rlimit){CAP, CAP}) == 0);
     REQUIRE(g_file_set_contents(scratch("f.s"), whole, -1, NULL));
     SHELL("rm -f f.so; gcc -shared -nostdlib -Wl,-Bsymbolic,--compress-debug-sections=zlib f.s -o "
           "f.so");
@@ -66,7 +72,8 @@ static void check_sizes(const char *sizes, bool refused)
     CHECK_TEXT(names(frames), "f");
     CHECK_THAT(innermost(frames)->line == (refused ? 0 : 42), "%s: line %u", sizes,
                innermost(frames)->line);
-    CHECK_THAT(peak_mib() - before < 100, "%s: %ld MiB", sizes, peak_mib() - before);
+    if (MEMORY_IS_OURS)
+        CHECK_THAT(peak_mib() - before < 100, "%s: %ld MiB", sizes, peak_mib() - before);
     if (refused)
         WAIT_UNTIL(has_note(subject, "too much memory"));
 }

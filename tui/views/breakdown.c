@@ -2,7 +2,7 @@
  * first three narrows the samples to it, and breaks them down again. */
 #include "tui/views/views.h"
 
-static const struct section {
+static const struct breakdown_section {
     const char *title;
     enum pt_entry_kind kind;
     enum pt_rows_of rows;
@@ -38,7 +38,7 @@ static void build(struct pt_page *page)
     int most = MAX(2, LINES / 8 - 1);
 
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-        const struct section *section = &sections[i];
+        const struct breakdown_section *section = &sections[i];
 
         if (page->subject == PT_NONE ? is_narrowed_to_one(&page->scope, section->kind)
                                      : page->subject != section->kind)

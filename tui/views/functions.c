@@ -29,6 +29,7 @@ static void add_not_sampled(struct pt_page *page)
     struct pt_entry entry = {.kind = PT_ENTRY_NOT_SAMPLED,
                              .key = pt_int_pair(PT_ENTRY_NOT_SAMPLED, 0),
                              .name = "[not sampled]",
+                             .place = "",
                              .role = PT_ROLE_WARM};
 
     if (metric != pt_screen_weight(page->screen) || metric >= page->snapshot->metric_count)

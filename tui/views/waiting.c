@@ -142,14 +142,14 @@ static void build(struct pt_page *page)
     }
 }
 
-struct part {
+struct time_part {
     const char *name;
     const char *glyph;
     enum pt_role role;
     double cores;
 };
 
-static void draw_gauge(const struct part *parts, size_t count, double usable, int y)
+static void draw_gauge(const struct time_part *parts, size_t count, double usable, int y)
 {
     struct pt_pen pen = pt_pen_at(y);
     double sum = 0;
@@ -169,10 +169,10 @@ static void draw_summary(struct pt_page *page, int y)
 {
     const struct pt_core_use *use = pt_snapshot_core_use(page->snapshot);
     const char *level = pt_profile_find_fact(page->screen->profile, "waiting-level");
-    const struct part parts[] = {{"█ work ", "█", PT_ROLE_BAR, use->work},
-                                 {"▄ idleness ", "▄", PT_ROLE_WARM, use->idleness},
-                                 {"▁ I/O ", "▁", PT_ROLE_LABEL, use->io},
-                                 {"· unused ", "·", PT_ROLE_FAINT, use->unused}};
+    const struct time_part parts[] = {{"█ work ", "█", PT_ROLE_BAR, use->work},
+                                      {"▄ idleness ", "▄", PT_ROLE_WARM, use->idleness},
+                                      {"▁ I/O ", "▁", PT_ROLE_LABEL, use->io},
+                                      {"· unused ", "·", PT_ROLE_FAINT, use->unused}};
     struct pt_pen pen = pt_pen_at(y + 1);
     struct pt_strip strip = {0};
 

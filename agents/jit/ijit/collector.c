@@ -12,7 +12,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct pt_ijit_writer writer;
 static __thread int saved_errno;
 
-struct client {
+struct ijit_client {
     uintptr_t start; /* of its code */
     uintptr_t size;
 };
@@ -44,14 +44,14 @@ __attribute__((constructor)) static void watch_forks(void)
 /* On entry, the client's start is the address to look for. */
 static int find_client(struct dl_phdr_info *library, size_t size, void *data)
 {
-    struct client *client = data;
+    struct ijit_client *client = data;
 
     for (int i = 0; i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
         uintptr_t start = library->dlpi_addr + segment->p_vaddr;
 
         if (segment->p_type == PT_LOAD && client->start - start < segment->p_memsz) {
-            *client = (struct client){start, segment->p_memsz};
+            *client = (struct ijit_client){start, segment->p_memsz};
             return 1;
         }
     }
@@ -61,10 +61,10 @@ static int find_client(struct dl_phdr_info *library, size_t size, void *data)
 /* Each library that has a copy of the client gives out the same ids. Never 0. */
 static uint64_t id_space_of(uintptr_t caller)
 {
-    static __thread struct client latest;
+    static __thread struct ijit_client latest;
 
     if (caller - latest.start >= latest.size) {
-        latest = (struct client){caller, 0};
+        latest = (struct ijit_client){caller, 0};
         if (!dl_iterate_phdr(find_client, &latest))
             latest.start = 0;
     }

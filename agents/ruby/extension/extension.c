@@ -19,7 +19,7 @@
 
 #define PATIENCE_MS 20000
 
-struct stack {
+struct sampled_stack {
     int count;
     int lines[PT_RUBY_MAX_SITES];
     ruby_value handles[PT_RUBY_MAX_SITES];
@@ -39,10 +39,10 @@ static PT_THREAD_LOCAL volatile enum {
 } stage;
 
 /* The collector may move what a stack refers to, so the stack is taken as the collector starts. */
-static struct stack before_collection;
+static struct sampled_stack before_collection;
 static const void *_Atomic collector; /* its thread, by the address of a variable of its own */
 
-static void take(struct stack *stack)
+static void take(struct sampled_stack *stack)
 {
     stack->count = rb_profile_frames(0, PT_RUBY_MAX_SITES, stack->handles, stack->lines);
     for (int i = 0; i < stack->count; i++)
@@ -50,7 +50,7 @@ static void take(struct stack *stack)
 }
 
 /* It is dated just ahead of its sample, which comes through another channel. */
-static void report(const struct stack *stack, enum pt_ruby_tag tag, uint64_t time)
+static void report(const struct sampled_stack *stack, enum pt_ruby_tag tag, uint64_t time)
 {
     struct pt_channel_message message = {.time = time - 1,
                                          .size = sizeof(struct pt_ruby_report) +
@@ -71,7 +71,7 @@ static void report(const struct stack *stack, enum pt_ruby_tag tag, uint64_t tim
 static void at_safe_point(void *unused)
 {
     uint64_t time = unanswered_sample;
-    struct stack stack;
+    struct sampled_stack stack;
 
     unanswered_sample = 0;
     if (time) {
@@ -83,7 +83,7 @@ static void at_safe_point(void *unused)
 
 static void at_sample(uint64_t time)
 {
-    struct stack stack;
+    struct sampled_stack stack;
 
     if (!armed || stage == ENDED || !ruby_native_thread_p())
         return;

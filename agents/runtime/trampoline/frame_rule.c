@@ -18,7 +18,7 @@
 #define MAX_REMEMBERED 4
 #define EXTENDED_LENGTH UINT32_MAX
 
-struct row {
+struct cfi_row {
     int64_t cfa_offset;
     int64_t return_offset;
     uint8_t cfa_register;
@@ -29,7 +29,7 @@ struct row {
     } return_place : 8;
 };
 
-struct machine {
+struct cfi_machine {
     const uint8_t *next;
     uint64_t location;
     uint64_t code_factor;
@@ -40,10 +40,10 @@ struct machine {
     bool signs;
     bool overflowed; /* a number had more than 63 bits */
     unsigned remembered;
-    struct row row, initial, memory[MAX_REMEMBERED];
+    struct cfi_row row, initial, memory[MAX_REMEMBERED];
 };
 
-static uint64_t read_fixed(struct machine *machine, unsigned size)
+static uint64_t read_fixed(struct cfi_machine *machine, unsigned size)
 {
     uint64_t value = 0;
 
@@ -52,7 +52,7 @@ static uint64_t read_fixed(struct machine *machine, unsigned size)
     return value;
 }
 
-static uint64_t read_varint(struct machine *machine, bool is_signed)
+static uint64_t read_varint(struct cfi_machine *machine, bool is_signed)
 {
     uint64_t value = 0;
     unsigned shift = 0;
@@ -67,24 +67,24 @@ static uint64_t read_varint(struct machine *machine, bool is_signed)
     return is_signed && byte & 0x40 ? value | UINT64_MAX << shift : value;
 }
 
-static uint64_t read_unsigned(struct machine *machine)
+static uint64_t read_unsigned(struct cfi_machine *machine)
 {
     return read_varint(machine, false);
 }
 
-static uint8_t read_register(struct machine *machine)
+static uint8_t read_register(struct cfi_machine *machine)
 {
     uint64_t number = read_unsigned(machine);
 
     return number < NO_REGISTER ? number : NO_REGISTER;
 }
 
-static int64_t read_factored(struct machine *machine, bool is_signed)
+static int64_t read_factored(struct cfi_machine *machine, bool is_signed)
 {
     return (int64_t)(read_varint(machine, is_signed) * machine->data_factor);
 }
 
-static void skip_block(struct machine *machine)
+static void skip_block(struct cfi_machine *machine)
 {
     uint64_t size = read_unsigned(machine);
 
@@ -92,7 +92,7 @@ static void skip_block(struct machine *machine)
 }
 
 /* The number alone, whatever it is relative to. */
-static uint64_t read_encoded(struct machine *machine, uint8_t encoding)
+static uint64_t read_encoded(struct cfi_machine *machine, uint8_t encoding)
 {
     switch (encoding & 7) {
     case DW_EH_PE_uleb128:
@@ -106,7 +106,7 @@ static uint64_t read_encoded(struct machine *machine, uint8_t encoding)
     }
 }
 
-static void place(struct machine *machine, uint64_t column, int where, int64_t offset)
+static void place(struct cfi_machine *machine, uint64_t column, int where, int64_t offset)
 {
     if (column == machine->return_column) {
         machine->row.return_place = where;
@@ -114,13 +114,13 @@ static void place(struct machine *machine, uint64_t column, int where, int64_t o
     }
 }
 
-static void restore(struct machine *machine, uint64_t column)
+static void restore(struct cfi_machine *machine, uint64_t column)
 {
     place(machine, column, machine->initial.return_place, machine->initial.return_offset);
 }
 
 /* An instruction whose first operand is a register, and which says where that is kept. */
-static bool run_placement(struct machine *machine, uint8_t operation)
+static bool run_placement(struct cfi_machine *machine, uint8_t operation)
 {
     uint64_t column = read_unsigned(machine);
 
@@ -153,9 +153,9 @@ static bool run_placement(struct machine *machine, uint8_t operation)
     return true;
 }
 
-static bool run_extended(struct machine *machine, uint8_t operation)
+static bool run_extended(struct cfi_machine *machine, uint8_t operation)
 {
-    struct row *row = &machine->row;
+    struct cfi_row *row = &machine->row;
 
     switch (operation) {
     case DW_CFA_nop:
@@ -204,7 +204,7 @@ static bool run_extended(struct machine *machine, uint8_t operation)
     }
 }
 
-static bool run(struct machine *machine, const uint8_t *end, uint64_t address)
+static bool run(struct cfi_machine *machine, const uint8_t *end, uint64_t address)
 {
     while (machine->next < end && machine->location <= address) {
         uint8_t operation = *machine->next++;
@@ -222,7 +222,7 @@ static bool run(struct machine *machine, const uint8_t *end, uint64_t address)
     return machine->next <= end && !machine->overflowed;
 }
 
-static bool read_augmentation(struct machine *machine, const uint8_t *letters)
+static bool read_augmentation(struct cfi_machine *machine, const uint8_t *letters)
 {
     machine->augmented = *letters == 'z';
     if (!machine->augmented)
@@ -244,7 +244,7 @@ static bool read_augmentation(struct machine *machine, const uint8_t *letters)
     return true;
 }
 
-static bool run_common_entry(struct machine *machine, const uint8_t *start)
+static bool run_common_entry(struct cfi_machine *machine, const uint8_t *start)
 {
     machine->next = start;
 
@@ -265,7 +265,7 @@ static bool run_common_entry(struct machine *machine, const uint8_t *start)
     return true;
 }
 
-static bool run_entry(struct machine *machine, const uint8_t *start, uint64_t entry,
+static bool run_entry(struct cfi_machine *machine, const uint8_t *start, uint64_t entry,
                       uint64_t address)
 {
     machine->next = start;
@@ -319,8 +319,8 @@ static const struct pair *search(const struct index *index, uint64_t address)
 bool pt_frame_rule_find(const void *header, uint64_t address, struct pt_frame_rule *rule)
 {
     const struct pair *pair = search(header, address);
-    struct machine machine = {.row.cfa_register = NO_REGISTER};
-    const struct row *row = &machine.row;
+    struct cfi_machine machine = {.row.cfa_register = NO_REGISTER};
+    const struct cfi_row *row = &machine.row;
 
     if (!pair)
         return false;

@@ -29,7 +29,7 @@ enum source {
     FROM_PRECISE_PMU,
 };
 
-enum verdict {
+enum sample_verdict {
     DROP_SAMPLE,
     KEEP_SAMPLE,
 };
@@ -113,7 +113,7 @@ __u64 epoch;        /* a new one has everything sent again */
 __u32 slots_in_use; /* not 0 once the map of slots has had an entry */
 struct pt_stack_gap gaps[PT_DEEP_GAP_ROWS][PT_MAX_STACK_GAPS];
 
-struct reading {
+struct stack_reading {
     void *context;
     struct workspace *workspace;
     struct pt_deep_summary summary;
@@ -234,7 +234,7 @@ static __always_inline bool is_in_gap(const struct workspace *workspace, __u64 p
     return false;
 }
 
-static long read_page(__u32 index, struct reading *reading)
+static long read_page(__u32 index, struct stack_reading *reading)
 {
     if (index % PAGES_PER_CLOCK_READ == 0 && bpf_ktime_get_ns() > reading->deadline)
         return 1;
@@ -274,7 +274,7 @@ static __always_inline __u64 salt_of(struct task_struct *task, __u64 now_epoch)
 }
 
 /* Returns false if the time ran out. */
-static __always_inline bool read_stack(struct reading *reading, struct task_struct *task,
+static __always_inline bool read_stack(struct stack_reading *reading, struct task_struct *task,
                                        __u64 start, __u64 time_allowed)
 {
     struct workspace *workspace = reading->workspace;
@@ -310,10 +310,11 @@ static __always_inline __u64 time_allowed(const struct workspace *workspace)
     return workspace->interrupts_ns < most ? most - workspace->interrupts_ns : 0;
 }
 
-static __always_inline enum verdict send_stack(void *context, struct workspace *workspace,
-                                               struct task_struct *task, __u64 sp, __u64 top)
+static __always_inline enum sample_verdict send_stack(void *context, struct workspace *workspace,
+                                                      struct task_struct *task, __u64 sp, __u64 top)
 {
-    struct reading reading = {context, workspace, {sp, (top + PAGE - 1) & -PAGE, .epoch = epoch}};
+    struct stack_reading reading = {
+        context, workspace, {sp, (top + PAGE - 1) & -PAGE, .epoch = epoch}};
     __u64 start = bpf_ktime_get_ns();
 
     if (workspace->paid_until < start)
@@ -365,7 +366,7 @@ int on_overflow(void *context)
 {
     struct workspace *workspace = bpf_map_lookup_elem(&workspaces, &(__u32){0});
     struct task_struct *task = bpf_get_current_task_btf();
-    enum verdict verdict = KEEP_SAMPLE;
+    enum sample_verdict verdict = KEEP_SAMPLE;
     bool copy_starts_late = false;
     __u64 sp = 0;
 

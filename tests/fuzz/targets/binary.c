@@ -41,7 +41,7 @@ static uint64_t look_up(struct pt_resolver *resolver, struct pt_module *module, 
     return count - 1;
 }
 
-static uint64_t read_binary(struct pt_fields input)
+static uint64_t read_binary(struct pt_bytes input)
 {
     size_t size;
     g_autofree void *stack = input_piece(&input, &size);
@@ -85,7 +85,7 @@ static void make_seeds(GPtrArray *seeds)
             stack[i] = LOAD_ADDRESS + offset;
         seed_put_piece(g_byte_array_set_size(seed, 0), stack, sizeof(stack));
         seed_put(seed, file, size);
-        if (read_binary((struct pt_fields){.next = seed->data, .left = seed->len}))
+        if (read_binary((struct pt_bytes){.at = seed->data, .size = seed->len}))
             return;
     }
 }

@@ -18,7 +18,7 @@
 struct feed {
     struct pt_source source;
     struct pt_agent_outbox outbox;
-    struct pt_fields input;
+    struct pt_bytes input;
     struct pt_sink *sink;
     uint64_t time;
 };
@@ -51,10 +51,10 @@ static struct pt_error *drain(struct pt_source *source, struct pt_sink *sink, ui
 
     int id = (int)g_ascii_strtoll(pt_channel_reader_address(reader), NULL, 10);
     struct pt_channel_header *header = shmat(id, NULL, 0);
-    header->lanes[0].head = pt_fields_u64(&feed->input);
-    header->lanes[0].restart = pt_fields_u64(&feed->input);
-    memcpy((char *)header + PT_CHANNEL_RINGS_OFFSET, feed->input.next,
-           MIN(feed->input.left, header->lane_size));
+    header->lanes[0].head = pt_bytes_u64(&feed->input);
+    header->lanes[0].restart = pt_bytes_u64(&feed->input);
+    memcpy((char *)header + PT_CHANNEL_RINGS_OFFSET, feed->input.at,
+           MIN(feed->input.size, header->lane_size));
     feed->sink = sink;
     sink->emit(sink, &(struct pt_event){.kind = PT_EVENT_COUNTER, .counter = {.name = "cycles"}});
     pt_channel_reader_drain(reader, &feed->outbox);
@@ -68,7 +68,7 @@ static void leave(struct pt_source *source)
 {
 }
 
-static uint64_t read_channel(struct pt_fields input)
+static uint64_t read_channel(struct pt_bytes input)
 {
     uint8_t way = input_byte(&input);
     uint8_t output = input_byte(&input);

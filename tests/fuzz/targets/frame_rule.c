@@ -22,7 +22,7 @@
 #define CODE_SIZE 24
 #define LONGEST_INSTRUCTION 24
 
-static GByteArray *make_tables(struct pt_fields instructions)
+static GByteArray *make_tables(struct pt_bytes instructions)
 {
     const uint8_t relative = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
     GByteArray *tables = g_byte_array_new();
@@ -34,15 +34,15 @@ static GByteArray *make_tables(struct pt_fields instructions)
     SEED_PUT(tables, uint8_t, 1, 'z', 'R', 0, 1, -8 & 0x7f, RETURN_COLUMN, 1, relative,
              DW_CFA_def_cfa, SP, 8, DW_CFA_offset + RETURN_COLUMN, 1, DW_CFA_nop, DW_CFA_nop);
 
-    SEED_PUT(tables, int32_t, 13 + instructions.left, COMMON_SIZE + 4,
+    SEED_PUT(tables, int32_t, 13 + instructions.size, COMMON_SIZE + 4,
              CODE_DISTANCE - (INDEX_SIZE + COMMON_SIZE + 8), CODE_SIZE);
     SEED_PUT(tables, uint8_t, 0);
-    seed_put(tables, instructions.next, instructions.left);
+    seed_put(tables, instructions.at, instructions.size);
     seed_put(tables, (uint8_t[LONGEST_INSTRUCTION]){0}, LONGEST_INSTRUCTION);
     return tables;
 }
 
-static uint64_t compare_rules(struct pt_fields input)
+static uint64_t compare_rules(struct pt_bytes input)
 {
     g_autoptr(GByteArray) made = make_tables(input);
     g_autofree uint8_t *tables = g_memdup2(made->data, made->len);

@@ -12,7 +12,7 @@ struct wrapper {
     char names[24];
 };
 
-static struct pt_elf_image *wrap(struct pt_fields table)
+static struct pt_elf_image *wrap(struct pt_bytes table)
 {
     g_autoptr(GByteArray) file = g_byte_array_new();
     struct wrapper wrapper = {
@@ -24,18 +24,18 @@ static struct pt_elf_image *wrap(struct pt_fields table)
          .e_phnum = 1,
          .e_shnum = 4,
          .e_shstrndx = 1},
-        {PT_LOAD, .p_offset = sizeof(wrapper), .p_filesz = table.left},
+        {PT_LOAD, .p_offset = sizeof(wrapper), .p_filesz = table.size},
         {[1] = {0, SHT_STRTAB, .sh_offset = offsetof(struct wrapper, names), .sh_size = 24},
          {1, SHT_PROGBITS, .sh_addr = TEXT},
-         {7, SHT_PROGBITS, .sh_offset = sizeof(wrapper), .sh_size = table.left}},
+         {7, SHT_PROGBITS, .sh_offset = sizeof(wrapper), .sh_size = table.size}},
         "\0.text\0.gopclntab"};
 
     seed_put(file, &wrapper, sizeof(wrapper));
-    seed_put(file, table.next, table.left);
+    seed_put(file, table.at, table.size);
     return pt_elf_image_copy(file->data, file->len);
 }
 
-static uint64_t read_table(struct pt_fields input)
+static uint64_t read_table(struct pt_bytes input)
 {
     g_autoptr(pt_elf_image) image = wrap(input);
     struct pt_go_table table = pt_go_table_of(image);

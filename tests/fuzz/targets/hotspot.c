@@ -270,13 +270,13 @@ static const struct jvm *sound_jvm(unsigned choice)
     return &jvms[choice];
 }
 
-static uint64_t read_hotspot(struct pt_fields input)
+static uint64_t read_hotspot(struct pt_bytes input)
 {
     static const struct runtime hotspot = {&pt_hotspot_agent, "libjvm.so", variables, "SpinPause",
                                            "a.B.m"};
     g_autofree struct jvm *jvm = g_memdup2(sound_jvm(input_byte(&input)), sizeof(*jvm));
 
-    pt_fields_copy(&input, jvm, MIN(input.left, sizeof(*jvm)));
+    pt_bytes_copy(&input, jvm, MIN(input.size, sizeof(*jvm)));
     return runtime_sample(&hotspot, jvm, sizeof(*jvm));
 }
 

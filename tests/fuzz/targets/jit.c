@@ -108,16 +108,16 @@ static uint64_t host_finish(struct host *host)
 }
 
 /* A file that grows: first half of it, then all that was not taken. Returns what is left. */
-static struct pt_fields feed(size_t (*take)(void *, const uint8_t *, size_t), void *parser,
-                             struct pt_fields file)
+static struct pt_bytes feed(size_t (*take)(void *, const uint8_t *, size_t), void *parser,
+                            struct pt_bytes file)
 {
-    pt_fields_take(&file, take(parser, file.next, file.left / 2), 1);
-    pt_fields_take(&file, take(parser, file.next, file.left), 1);
+    pt_bytes_array(&file, take(parser, file.at, file.size / 2), 1);
+    pt_bytes_array(&file, take(parser, file.at, file.size), 1);
     g_assert(!file.overrun);
     return file;
 }
 
-static uint64_t read_jitdump(struct pt_fields input)
+static uint64_t read_jitdump(struct pt_bytes input)
 {
     uint8_t flags = input_byte(&input);
     struct host host;
@@ -130,7 +130,7 @@ static uint64_t read_jitdump(struct pt_fields input)
         dump.latest = (struct pt_jit_moment){9 * NOW, 9 * NOW};
     }
     input = feed(pt_jitdump_take, &dump, input);
-    pt_jitdump_end(&dump, input.next, input.left);
+    pt_jitdump_end(&dump, input.at, input.size);
     pt_jitdump_deinit(&dump);
     return host_finish(&host);
 }
@@ -168,16 +168,16 @@ static void make_jitdump_seeds(GPtrArray *seeds)
 
 FUZZ_TARGET("jitdump", read_jitdump, make_jitdump_seeds)
 
-static uint64_t read_perf_map(struct pt_fields input)
+static uint64_t read_perf_map(struct pt_bytes input)
 {
     uint8_t flags = input_byte(&input);
     struct host host;
     struct pt_perf_map map = {host_init(&host, flags),   .java = flags & 1,
                               .flags = flags >> 1 & 7,   .time = NOW,
-                              .last_line_time = 2 * NOW, .file_size = input.left};
+                              .last_line_time = 2 * NOW, .file_size = input.size};
 
     input = feed(pt_perf_map_take, &map, input);
-    pt_perf_map_try_unfinished(&map, input.next, input.left, flags & 16);
+    pt_perf_map_try_unfinished(&map, input.at, input.size, flags & 16);
     return host_finish(&host);
 }
 
@@ -193,7 +193,7 @@ static void make_perf_map_seeds(GPtrArray *seeds)
 
 FUZZ_TARGET("perf-map", read_perf_map, make_perf_map_seeds)
 
-static uint64_t read_ijit_log(struct pt_fields input)
+static uint64_t read_ijit_log(struct pt_bytes input)
 {
     uint8_t flags = input_byte(&input);
     g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -11,7 +11,7 @@
 #define MOST_READINGS 8
 #define MOST_NODES 4096 /* all the rest would be zeros, and take a second to read */
 
-static void write_piece(int fd, struct pt_fields *input, size_t offset)
+static void write_piece(int fd, struct pt_bytes *input, size_t offset)
 {
     size_t size;
     g_autofree void *bytes = input_piece(input, &size);
@@ -19,7 +19,7 @@ static void write_piece(int fd, struct pt_fields *input, size_t offset)
     g_assert(pwrite(fd, bytes, size, (off_t)(PT_IJIT_CALLS_START + offset)) == (ssize_t)size);
 }
 
-static uint64_t read_calls(struct pt_fields input)
+static uint64_t read_calls(struct pt_bytes input)
 {
     struct pt_agent_process process = {0};
     struct pt_jit_sink sink = {runtime_host(), &process, "log"};
@@ -33,8 +33,8 @@ static uint64_t read_calls(struct pt_fields input)
     g_assert(!ftruncate(fd, PT_IJIT_CALLS_START + sizeof(struct pt_ijit_calls)));
     g_hash_table_insert(threads, GUINT_TO_POINTER(TID), &thread);
     g_hash_table_insert(pt_jit_calls_names(calls), GUINT_TO_POINTER(1), g_strdup("named"));
-    for (uint64_t time = 0; time < MOST_READINGS && input.left >= sizeof(header); time++) {
-        pt_fields_copy(&input, &header, sizeof(header));
+    for (uint64_t time = 0; time < MOST_READINGS && input.size >= sizeof(header); time++) {
+        pt_bytes_copy(&input, &header, sizeof(header));
         header.node_count %= MOST_NODES;
         g_assert(pwrite(fd, &header, sizeof(header), 0) == sizeof(header));
         write_piece(fd, &input, offsetof(struct pt_ijit_calls, nodes));

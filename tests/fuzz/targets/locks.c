@@ -152,7 +152,7 @@ static void take_step(struct pt_agent_host *host, void *self, const struct step 
     }
 }
 
-static uint64_t read_reports(struct pt_fields input)
+static uint64_t read_reports(struct pt_bytes input)
 {
     const struct pt_agent *agent = &pt_pthread_agent;
     struct pt_agent_host host = *runtime_host();
@@ -178,8 +178,8 @@ static uint64_t read_reports(struct pt_fields input)
         scene.threads[i] = (struct pt_agent_thread){NO_SUCH_PID + i, &scene.process};
         agent->thread_start(self, &scene.threads[i], time);
     }
-    for (struct step step; input.left >= sizeof(step);) {
-        pt_fields_copy(&input, &step, sizeof(step));
+    for (struct step step; input.size >= sizeof(step);) {
+        pt_bytes_copy(&input, &step, sizeof(step));
         take_step(&host, self, &step, time += step.pause);
     }
     for (uint32_t i = 0; i < THREADS; i++)

@@ -9,7 +9,7 @@
 
 #define SAMPLE_TIME 9
 
-static uint64_t read_messages(struct pt_fields input)
+static uint64_t read_messages(struct pt_bytes input)
 {
     static struct pt_logical_stack stack;
     struct pt_agent_host *host = runtime_host();
@@ -24,7 +24,7 @@ static uint64_t read_messages(struct pt_fields input)
 
     vm.callees = pt_ruby_callees_create(&vm);
     vm.extension_stacks = pt_ruby_extension_stacks_create(&vm.base);
-    for (uint64_t time = 1; input.left; time++) {
+    for (uint64_t time = 1; input.size; time++) {
         size_t size;
         g_autofree void *bytes = input_piece(&input, &size);
 

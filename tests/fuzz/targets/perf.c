@@ -71,7 +71,7 @@ static void put_kernel_records(GByteArray *out)
 }
 
 /* The input is a byte of flags, an attr, and records. */
-static uint64_t decode_ring(struct pt_fields input)
+static uint64_t decode_ring(struct pt_bytes input)
 {
     uint8_t flags = input_byte(&input);
     struct pt_layout layout = {.tracks_time = flags & 1, flags & 2, flags & 4};
@@ -79,13 +79,13 @@ static uint64_t decode_ring(struct pt_fields input)
     struct event_reader reader = event_reader();
     struct perf_event_header header;
 
-    pt_fields_copy(&input, &layout.attr, sizeof(layout.attr));
+    pt_bytes_copy(&input, &layout.attr, sizeof(layout.attr));
     for (; layout.counter <= (flags & 16 ? 1 : 0); layout.counter++)
         pt_decoder_add_id(decoder, ID + layout.counter, pt_decoder_add_layout(decoder, &layout));
-    while (!input.overrun && input.left >= sizeof(header)) {
-        memcpy(&header, input.next, sizeof(header));
+    while (!input.overrun && input.size >= sizeof(header)) {
+        memcpy(&header, input.at, sizeof(header));
 
-        const void *bytes = pt_fields_take(&input, MAX(header.size, sizeof(header)), 1);
+        const void *bytes = pt_bytes_array(&input, MAX(header.size, sizeof(header)), 1);
         g_autofree void *record = g_memdup2(bytes, MAX(header.size, sizeof(header)));
         struct pt_event event;
         if (!record || pt_decoder_decode(decoder, record, &event) != PT_DECODED_EVENT)
@@ -110,7 +110,7 @@ static void make_ring_seeds(GPtrArray *seeds)
 FUZZ_TARGET("ring", decode_ring, make_ring_seeds)
 
 /* The input is a byte for the way, a byte for the output, and the file. */
-static uint64_t read_perf_data(struct pt_fields input)
+static uint64_t read_perf_data(struct pt_bytes input)
 {
     uint8_t way = input_byte(&input);
     uint8_t output = input_byte(&input);

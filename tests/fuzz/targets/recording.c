@@ -19,17 +19,17 @@ enum {
 };
 
 /* The result lasts until the next call. */
-static const char *seal(struct pt_fields pieces)
+static const char *seal(struct pt_bytes pieces)
 {
     static struct pt_frame_writer writer;
-    const char *path = input_file((struct pt_fields){.next = pieces.next});
+    const char *path = input_file((struct pt_bytes){.at = pieces.at});
     FILE *file = fopen(path, "we");
 
     if (!writer.compressor)
         pt_frame_writer_init(&writer, -1, "input");
     writer.fd = fileno(file);
     writer.bytes = writer.checksum = 0;
-    while (pieces.left) {
+    while (pieces.size) {
         size_t size;
         void *piece = input_piece(&pieces, &size);
         g_autoptr(GBytes) content = g_bytes_new_take(piece, size);
@@ -40,7 +40,7 @@ static const char *seal(struct pt_fields pieces)
     return path;
 }
 
-static uint64_t read_recording(struct pt_fields input)
+static uint64_t read_recording(struct pt_bytes input)
 {
     uint8_t output = input_byte(&input);
     uint8_t manner = input_byte(&input);
@@ -152,8 +152,8 @@ static void make_seeds(GPtrArray *seeds)
         SEED_PUT(seed, uint8_t, output, output & ~WHOLE_FILE);
         seed_put(seed, pieces->data, pieces->len);
     }
-    g_assert(g_file_get_contents(
-        seal((struct pt_fields){.next = pieces->data, .left = pieces->len}), &file, &size, NULL));
+    g_assert(g_file_get_contents(seal((struct pt_bytes){.at = pieces->data, .size = pieces->len}),
+                                 &file, &size, NULL));
     seed = seed_add(seeds);
     SEED_PUT(seed, uint8_t, 0, WHOLE_FILE);
     seed_put(seed, file, size);

@@ -22,14 +22,14 @@ enum id {
     IDS = '+' + 1,
 };
 
-static uint64_t read_ruby(struct pt_fields input)
+static uint64_t read_ruby(struct pt_bytes input)
 {
     static const char *const variables[] = {"ruby_api_version", "", "ruby_current_vm_ptr",
                                             "rb_cObject", NULL};
     static const struct runtime ruby = {&pt_ruby_agent, "libruby.so", variables, "rb_vm_exec",
                                         "block in Object#m"};
 
-    return runtime_sample(&ruby, input.next, input.left);
+    return runtime_sample(&ruby, input.at, input.size);
 }
 
 /* The seed that is being made. */

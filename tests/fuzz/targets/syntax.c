@@ -25,7 +25,7 @@ bool native_exists(const char *name)
     return g_str_equal(name, "native");
 }
 
-static uint64_t plan_events(struct pt_fields input)
+static uint64_t plan_events(struct pt_bytes input)
 {
     static struct pt_machine *machine;
     g_autofree char *events = input_text(input);
@@ -56,7 +56,7 @@ static void make_event_seeds(GPtrArray *seeds)
 FUZZ_TARGET("events", plan_events, make_event_seeds)
 
 /* Each line is a formula, which the later ones know as d, e and f. */
-static uint64_t evaluate_formulas(struct pt_fields input)
+static uint64_t evaluate_formulas(struct pt_bytes input)
 {
     struct pt_formula_operand operands[] = {
         {"cycles"}, {"cache-misses"}, {"cpu/event=1/"}, {"d"}, {"e"}, {"f"}};
