@@ -104,8 +104,8 @@ __noinline int note_words(struct stack_copy *copy, __u64 first)
     return 0;
 }
 
-/* Keeps the return addresses of the stack that has just been copied, under @key. */
-__noinline int remember_callers(struct stack_copy *copy, __u64 key)
+/* Lists the return addresses of the stack that has just been copied. */
+__noinline int note_callers(struct stack_copy *copy)
 {
     if (!copy)
         return 0;
@@ -113,7 +113,7 @@ __noinline int remember_callers(struct stack_copy *copy, __u64 key)
     copy->returns.covered = WHOLE_STACK;
     for (__u64 first = 0; first < STACK_WORDS && first * 8 < copy->size; first += TOP_WORDS)
         note_words(copy, first);
-    return bpf_map_update_elem(&site_returns, &key, &copy->returns, BPF_ANY);
+    return 0;
 }
 
 /* Each read of the target is dear, and return addresses come in clusters. So it reads ahead. */

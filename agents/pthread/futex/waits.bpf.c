@@ -215,7 +215,8 @@ static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_fu
         *site =
             (struct pt_futex_site){fingerprint, known ? site->refilled_at : 0, WHOLE_STACK, true};
         spend(&site->refilled_at, block->header.time, SITE_COST);
-        remember_callers(&scratch->copy, key);
+        note_callers(&scratch->copy);
+        bpf_map_update_elem(&site_returns, &key, &scratch->copy.returns, BPF_ANY);
         stack = PT_FUTEX_SAME_STACK;
     } else if (stack == PT_FUTEX_NEW_INNER_FRAMES) {
         site->inner_size = same_size;
