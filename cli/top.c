@@ -16,7 +16,7 @@ static struct pt_error *offer_signal_engine(struct pt_options *options, int *end
     if (!refusal || obstacle || !isatty(STDIN_FILENO))
         return NULL;
 
-    struct pt_tui_offer offer = {
+    struct pt_tui_consent consent = {
         .problem = refusal,
         .explanation = "The command has not been run. " PT_SIGNAL_ENGINE_RISK ".",
         .key = 's',
@@ -24,7 +24,7 @@ static struct pt_error *offer_signal_engine(struct pt_options *options, int *end
         .deadline = options->duration ? pt_now() + options->duration : PT_TIME_END,
     };
     bool accepted = false;
-    struct pt_error *error = pt_tui_offer(&offer, &accepted, ending_signal);
+    struct pt_error *error = pt_tui_ask_consent(&consent, &accepted, ending_signal);
 
     if (accepted)
         options->engine = "signal";

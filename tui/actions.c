@@ -1,7 +1,7 @@
 #include "tui/actions.h"
 
 #include "tui/columns.h"
-#include "tui/commands.h"
+#include "tui/control_actions.h"
 #include "tui/prompt.h"
 #include "tui/table.h"
 #include "tui/views/views.h"
@@ -187,7 +187,7 @@ static void act(struct pt_screen *screen, enum pt_action action, int key)
     } else if (action == PT_ACTION_QUIT) {
         screen->quit = true;
     } else if (!change_page(screen, action) && !change_what_is_shown(screen, action)) {
-        pt_commands_act(screen, action);
+        pt_control_actions_handle(screen, action);
     }
 }
 

@@ -1,9 +1,9 @@
 /* The list of processes that the user chooses a target from. */
 #include "src/base/clock.h"
 #include "tui/columns.h"
+#include "tui/item_bar.h"
 #include "tui/process_table.h"
 #include "tui/prompt.h"
-#include "tui/strip.h"
 #include "tui/tui.h"
 
 #define FIRST_INTERVAL (200 * PT_MILLISECOND)
@@ -18,7 +18,7 @@ struct chooser {
     uint32_t selected; /* a pid; or 0 for whichever is first */
     int cursor;
     int top;
-    struct pt_strip buttons;
+    struct pt_item_bar buttons;
     bool done;
     int ending_signal;
 };
@@ -94,9 +94,9 @@ static void draw(struct chooser *chooser)
         return;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(buttons); i++)
-        pt_strip_add_button(&chooser->buttons, 0, buttons[i]);
+        pt_item_bar_add_button(&chooser->buttons, 0, buttons[i]);
     pen = pt_pen_at(LINES - 1);
-    pt_strip_draw(&chooser->buttons, &pen, 2);
+    pt_item_bar_draw(&chooser->buttons, &pen, 2);
 }
 
 static void act(struct chooser *chooser, enum pt_action action)

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "tui/columns.h"
-#include "tui/strip.h"
+#include "tui/item_bar.h"
 
 #define GAP 3
 #define LONGEST_TARGET 20
@@ -21,7 +21,7 @@ struct pt_short_text pt_header_sampling_rate(const struct pt_metric *metric)
     return rate;
 }
 
-static void add_counts(struct pt_strip *strip, const struct pt_screen *screen)
+static void add_counts(struct pt_item_bar *bar, const struct pt_screen *screen)
 {
     const struct pt_profile *profile = screen->profile;
     g_autofree bool *counted = g_new0(bool, pt_profile_count(profile, PT_TABLE_PROCESSES));
@@ -38,30 +38,30 @@ static void add_counts(struct pt_strip *strip, const struct pt_screen *screen)
         counted[thread->process] = true;
     }
     if (processes > 1)
-        pt_strip_add(strip, 5, NULL, PT_ROLE_PLAIN, "%u", processes)->suffix = " processes";
-    pt_strip_add(strip, 4, NULL, PT_ROLE_PLAIN, "%u", threads)->suffix =
+        pt_item_bar_add(bar, 5, NULL, PT_ROLE_PLAIN, "%u", processes)->suffix = " processes";
+    pt_item_bar_add(bar, 4, NULL, PT_ROLE_PLAIN, "%u", threads)->suffix =
         threads == 1 ? " thread" : " threads";
 }
 
-static void add_target(struct pt_strip *strip, const struct pt_screen *screen)
+static void add_target(struct pt_item_bar *bar, const struct pt_screen *screen)
 {
     const struct pt_profile *profile = screen->profile;
     const char *target = pt_profile_find_fact(profile, "target");
 
     if (*target) {
-        pt_strip_add(strip, 2, NULL, PT_ROLE_STRONG, "%s", target);
+        pt_item_bar_add(bar, 2, NULL, PT_ROLE_STRONG, "%s", target);
     } else if (pt_profile_count(profile, PT_TABLE_PROCESSES)) {
         uint32_t id = screen->filter.process == PT_NONE ? 0 : screen->filter.process;
         const struct pt_process *process = pt_profile_process(profile, id);
         g_autofree char *name = g_utf8_substring(
             process->name, 0, MIN(g_utf8_strlen(process->name, -1), LONGEST_TARGET));
 
-        pt_strip_add(strip, 2, NULL, PT_ROLE_STRONG, "%s %u", name, process->pid);
+        pt_item_bar_add(bar, 2, NULL, PT_ROLE_STRONG, "%s %u", name, process->pid);
     }
-    add_counts(strip, screen);
+    add_counts(bar, screen);
 }
 
-static void add_cpu(struct pt_strip *strip, const struct pt_snapshot *snapshot)
+static void add_cpu(struct pt_item_bar *bar, const struct pt_snapshot *snapshot)
 {
     const struct pt_quality *quality = &snapshot->quality;
     /* The later measurement is of one process, and others may have other cores. */
@@ -73,11 +73,11 @@ static void add_cpu(struct pt_strip *strip, const struct pt_snapshot *snapshot)
     if (cpus > 0)
         g_snprintf(limit.text, sizeof(limit.text), " of %g", cpus);
     if (quality->cpu_time && quality->duration)
-        pt_strip_add(strip, 3, "CPU ", PT_ROLE_PLAIN, "%.1f%s",
-                     (double)quality->cpu_time / quality->duration, limit.text);
+        pt_item_bar_add(bar, 3, "CPU ", PT_ROLE_PLAIN, "%.1f%s",
+                        (double)quality->cpu_time / quality->duration, limit.text);
 }
 
-static void add_idle_cores(struct pt_strip *strip, const struct pt_snapshot *snapshot)
+static void add_idle_cores(struct pt_item_bar *bar, const struct pt_snapshot *snapshot)
 {
     uint32_t metric = pt_snapshot_find_metric(snapshot, PT_IDLENESS_METRIC);
 
@@ -86,21 +86,21 @@ static void add_idle_cores(struct pt_strip *strip, const struct pt_snapshot *sna
 
     double cores = (double)pt_snapshot_totals(snapshot)[metric].sum / snapshot->quality.duration;
     bool telling = cores >= 0.05;
-    pt_strip_add(strip, telling ? 3 : 6, "idle cores ~", telling ? PT_ROLE_WARM : PT_ROLE_PLAIN,
-                 "%.1f", cores);
+    pt_item_bar_add(bar, telling ? 3 : 6, "idle cores ~", telling ? PT_ROLE_WARM : PT_ROLE_PLAIN,
+                    "%.1f", cores);
 }
 
-static void add_event(struct pt_strip *strip, const struct pt_screen *screen)
+static void add_event(struct pt_item_bar *bar, const struct pt_screen *screen)
 {
     uint32_t weight = pt_screen_weight(screen);
     const struct pt_metric *metric = pt_profile_metric(screen->profile, weight);
     struct pt_short_text rate = pt_header_sampling_rate(metric);
 
     if (weight != screen->metric)
-        pt_strip_add(strip, 0, "by ", PT_ROLE_GOOD, "%s",
-                     pt_profile_metric(screen->profile, screen->metric)->name);
-    pt_strip_add(strip, 0, NULL, PT_ROLE_GOOD, "%s%s%s", metric->name, *rate.text ? " " : "",
-                 rate.text)
+        pt_item_bar_add(bar, 0, "by ", PT_ROLE_GOOD, "%s",
+                        pt_profile_metric(screen->profile, screen->metric)->name);
+    pt_item_bar_add(bar, 0, NULL, PT_ROLE_GOOD, "%s%s%s", metric->name, *rate.text ? " " : "",
+                    rate.text)
         ->action = PT_ACTION_NEXT_METRIC;
 }
 
@@ -128,51 +128,51 @@ static void draw_badges(const struct pt_screen *screen, struct pt_pen *pen)
         draw_badge(pen, PT_ROLE_BADGE, " PAUSED ");
 }
 
-static void draw_strip(struct pt_screen *screen, struct pt_strip *strip, struct pt_pen *pen)
+static void draw_item_bar(struct pt_screen *screen, struct pt_item_bar *bar, struct pt_pen *pen)
 {
     pt_pen_take(pen, 1);
-    pt_strip_draw(strip, pen, GAP);
-    pt_screen_add_strip_areas(screen, strip);
+    pt_item_bar_draw(bar, pen, GAP);
+    pt_screen_add_bar_areas(screen, bar);
 }
 
 /* How far trends, lanes and the ends of a range can be off. */
-static void add_time_error(struct pt_strip *strip, const struct pt_screen *screen,
+static void add_time_error(struct pt_item_bar *bar, const struct pt_screen *screen,
                            struct pt_snapshot *snapshot)
 {
     uint64_t error = MAX(snapshot->quality.longest_merge,
                          screen->period.range.to ? pt_snapshot_longest_cut(snapshot) : 0);
 
     if (error)
-        pt_strip_add(strip, 0, "times ~", PT_ROLE_WARNING, "%s",
-                     pt_text_duration((double)error).text);
+        pt_item_bar_add(bar, 0, "times ~", PT_ROLE_WARNING, "%s",
+                        pt_text_duration((double)error).text);
 }
 
 void pt_header_draw_target(struct pt_screen *screen, struct pt_snapshot *snapshot, int y)
 {
     struct pt_pen pen = pt_pen_at(y);
-    struct pt_strip strip = {0};
+    struct pt_item_bar bar = {0};
     g_autofree char *period = pt_period_describe(&screen->period);
 
     draw_badges(screen, &pen);
-    add_target(&strip, screen);
-    add_cpu(&strip, snapshot);
-    add_idle_cores(&strip, snapshot);
+    add_target(&bar, screen);
+    add_cpu(&bar, snapshot);
+    add_idle_cores(&bar, snapshot);
     if (snapshot->metric_count)
-        add_event(&strip, screen);
-    pt_strip_add(&strip, 1, NULL, PT_ROLE_PLAIN, "%s", period)->action = PT_ACTION_WINDOW;
-    add_time_error(&strip, screen, snapshot);
-    draw_strip(screen, &strip, &pen);
+        add_event(&bar, screen);
+    pt_item_bar_add(&bar, 1, NULL, PT_ROLE_PLAIN, "%s", period)->action = PT_ACTION_WINDOW;
+    add_time_error(&bar, screen, snapshot);
+    draw_item_bar(screen, &bar, &pen);
 }
 
 /* Rounds down, so that 100% means all. */
-static struct pt_item *add_share(struct pt_strip *strip, const char *label, double share)
+static struct pt_item *add_share(struct pt_item_bar *bar, const char *label, double share)
 {
     enum pt_role role = share >= 0.5 ? PT_ROLE_WARNING : PT_ROLE_ALARM;
 
     if (isnan(share))
-        return pt_strip_add(strip, 0, label, PT_ROLE_FAINT, "-");
-    return pt_strip_add(strip, 0, label, share >= 0.9 ? PT_ROLE_GOOD : role, "%.0f%%",
-                        floor(100 * share + 1e-9));
+        return pt_item_bar_add(bar, 0, label, PT_ROLE_FAINT, "-");
+    return pt_item_bar_add(bar, 0, label, share >= 0.9 ? PT_ROLE_GOOD : role, "%.0f%%",
+                           floor(100 * share + 1e-9));
 }
 
 static double share_without(uint64_t part, uint64_t whole)
@@ -211,20 +211,20 @@ void pt_header_draw_quality(struct pt_screen *screen, struct pt_snapshot *snapsh
 {
     const struct pt_quality *quality = &snapshot->quality;
     struct pt_pen pen = pt_pen_at(y);
-    struct pt_strip strip = {0};
+    struct pt_item_bar bar = {0};
     double seen = snapshot->metric_count ? pt_quality_seen_share(screen->profile, quality) : NAN;
 
-    add_share(&strip, "seen ", seen)->suffix = isnan(seen) ? "" : " of CPU";
-    add_share(&strip, COLS < 90 ? "whole " : "whole stacks ",
+    add_share(&bar, "seen ", seen)->suffix = isnan(seen) ? "" : " of CPU";
+    add_share(&bar, COLS < 90 ? "whole " : "whole stacks ",
               share_without(quality->truncated, quality->samples));
-    add_share(&strip, "named ", share_without(quality->unnamed, quality->samples));
-    pt_strip_add(&strip, 0, "lost ", quality->lost ? PT_ROLE_ALARM : PT_ROLE_GOOD, "%s",
-                 pt_text_count(quality->lost).text);
+    add_share(&bar, "named ", share_without(quality->unnamed, quality->samples));
+    pt_item_bar_add(&bar, 0, "lost ", quality->lost ? PT_ROLE_ALARM : PT_ROLE_GOOD, "%s",
+                    pt_text_count(quality->lost).text);
     if (quality->own_time && quality->duration)
-        pt_strip_add(&strip, 0, "own cost ", PT_ROLE_PLAIN, "%s",
-                     pt_format_share((double)quality->own_time / quality->duration).text);
+        pt_item_bar_add(&bar, 0, "own cost ", PT_ROLE_PLAIN, "%s",
+                        pt_format_share((double)quality->own_time / quality->duration).text);
     else
-        pt_strip_add(&strip, 0, "own cost ", PT_ROLE_FAINT, "-");
-    draw_strip(screen, &strip, &pen);
+        pt_item_bar_add(&bar, 0, "own cost ", PT_ROLE_FAINT, "-");
+    draw_item_bar(screen, &bar, &pen);
     draw_ratio(snapshot, &pen);
 }

@@ -40,36 +40,37 @@ static void draw_tabs(struct pt_screen *screen, int y)
     draw_position(screen->page, &pen);
 }
 
-static void add_filter(struct pt_strip *strip, struct pt_page *page, const char *label,
+static void add_filter(struct pt_item_bar *bar, struct pt_page *page, const char *label,
                        enum pt_entry_kind kind, uint32_t id)
 {
     if (id != PT_NONE)
-        pt_strip_add(strip, 0, label, PT_ROLE_WARNING, "%s", pt_page_describe(page, kind, id).name);
+        pt_item_bar_add(bar, 0, label, PT_ROLE_WARNING, "%s",
+                        pt_page_describe(page, kind, id).name);
 }
 
 static bool draw_filters(struct pt_screen *screen, int y)
 {
     const struct pt_period *period = &screen->period;
-    struct pt_strip strip = {0};
+    struct pt_item_bar bar = {0};
     struct pt_pen pen = pt_pen_at(y);
 
-    add_filter(&strip, screen->page, "process ", PT_ENTRY_PROCESS, screen->filter.process);
-    add_filter(&strip, screen->page, "thread ", PT_ENTRY_THREAD, screen->filter.thread);
-    add_filter(&strip, screen->page, "module ", PT_ENTRY_IMAGE, screen->filter.image);
+    add_filter(&bar, screen->page, "process ", PT_ENTRY_PROCESS, screen->filter.process);
+    add_filter(&bar, screen->page, "thread ", PT_ENTRY_THREAD, screen->filter.thread);
+    add_filter(&bar, screen->page, "module ", PT_ENTRY_IMAGE, screen->filter.image);
     if (screen->filter.hide_glue)
-        pt_strip_add(&strip, 0, "frames ", PT_ROLE_WARNING, "outside the interpreter");
+        pt_item_bar_add(&bar, 0, "frames ", PT_ROLE_WARNING, "outside the interpreter");
     if (screen->filter_text->len)
-        pt_strip_add(&strip, 0, "text ", PT_ROLE_WARNING, "%s", screen->filter_text->str);
+        pt_item_bar_add(&bar, 0, "text ", PT_ROLE_WARNING, "%s", screen->filter_text->str);
     if (period->range.to)
-        pt_strip_add(&strip, 0, "time ", PT_ROLE_WARNING, "%.2f to %.2f s",
-                     pt_period_seconds(period, period->range.from),
-                     pt_period_seconds(period, period->range.to));
-    if (!strip.count)
+        pt_item_bar_add(&bar, 0, "time ", PT_ROLE_WARNING, "%.2f to %.2f s",
+                        pt_period_seconds(period, period->range.from),
+                        pt_period_seconds(period, period->range.to));
+    if (!bar.count)
         return false;
-    pt_strip_add_button(&strip, 1, (struct pt_button){PT_ACTION_CLEAR, "Clear"});
+    pt_item_bar_add_button(&bar, 1, (struct pt_button){PT_ACTION_CLEAR, "Clear"});
     pt_pen_text(&pen, PT_ROLE_STRONG, " Only ");
-    pt_strip_draw(&strip, &pen, 3);
-    pt_screen_add_strip_areas(screen, &strip);
+    pt_item_bar_draw(&bar, &pen, 3);
+    pt_screen_add_bar_areas(screen, &bar);
     return true;
 }
 
@@ -126,7 +127,7 @@ static void draw_buttons(struct pt_screen *screen, int y)
 {
     const struct pt_page *page = screen->page;
     struct pt_pen pen = pt_pen_at(y);
-    struct pt_strip strip = {0};
+    struct pt_item_bar bar = {0};
     bool live = pt_screen_is_live(screen), document = page->view->document;
     const struct {
         bool offered;
@@ -148,17 +149,17 @@ static void draw_buttons(struct pt_screen *screen, int y)
         {true, 0, {PT_ACTION_QUIT, "Quit"}},
     };
 
-    pt_strip_add_button(&strip, 0, (struct pt_button){PT_ACTION_HELP, "Help"});
+    pt_item_bar_add_button(&bar, 0, (struct pt_button){PT_ACTION_HELP, "Help"});
     if (page->below)
-        pt_strip_add_button(&strip, 1, (struct pt_button){PT_ACTION_BACK, "Back"});
+        pt_item_bar_add_button(&bar, 1, (struct pt_button){PT_ACTION_BACK, "Back"});
     for (const struct pt_button *own = page->view->buttons; own && own->action; own++)
         if (live || (own->action != PT_ACTION_ADD_EVENTS && own->action != PT_ACTION_DROP_EVENT))
-            pt_strip_add_button(&strip, own->action == PT_ACTION_ANNOTATE ? 7 : 1, *own);
+            pt_item_bar_add_button(&bar, own->action == PT_ACTION_ANNOTATE ? 4 : 1, *own);
     for (size_t i = 0; i < G_N_ELEMENTS(common); i++)
         if (common[i].offered)
-            pt_strip_add_button(&strip, common[i].optional, common[i].button);
-    pt_strip_draw(&strip, &pen, 2);
-    pt_screen_add_strip_areas(screen, &strip);
+            pt_item_bar_add_button(&bar, common[i].optional, common[i].button);
+    pt_item_bar_draw(&bar, &pen, 2);
+    pt_screen_add_bar_areas(screen, &bar);
 }
 
 static void draw_top(struct pt_screen *screen, struct pt_area *area)

@@ -119,9 +119,9 @@ struct pt_click_area *pt_screen_add_click_area(struct pt_screen *screen, const s
     return &g_array_index(screen->click_areas, struct pt_click_area, screen->click_areas->len - 1);
 }
 
-void pt_screen_add_strip_areas(struct pt_screen *screen, const struct pt_strip *strip)
+void pt_screen_add_bar_areas(struct pt_screen *screen, const struct pt_item_bar *bar)
 {
-    for (const struct pt_item *item = strip->items; item < strip->items + strip->count; item++)
+    for (const struct pt_item *item = bar->items; item < bar->items + bar->count; item++)
         if (item->action)
             pt_screen_add_click_area(screen,
                                      &(struct pt_pen){.y = item->place.y, .x = item->place.end},

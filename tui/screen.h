@@ -2,9 +2,9 @@
  * and lets go of it around I/O and calls to the controls. */
 #pragma once
 
+#include "tui/item_bar.h"
 #include "tui/page.h"
 #include "tui/period.h"
-#include "tui/strip.h"
 #include "tui/tui.h"
 
 /* A question on the bottom row. */
@@ -97,5 +97,5 @@ void pt_screen_ask(struct pt_screen *screen, const struct pt_question *question,
 /* Makes what @pen has drawn since column @from a place to click. */
 struct pt_click_area *pt_screen_add_click_area(struct pt_screen *screen, const struct pt_pen *pen,
                                                int from, enum pt_action action);
-/* The same for each item of a drawn strip that has an action. */
-void pt_screen_add_strip_areas(struct pt_screen *screen, const struct pt_strip *strip);
+/* The same for each item of a drawn bar that has an action. */
+void pt_screen_add_bar_areas(struct pt_screen *screen, const struct pt_item_bar *bar);

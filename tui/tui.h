@@ -40,7 +40,7 @@ struct pt_error *pt_tui_run(struct pt_profile *profile, const struct pt_tui_cont
 struct pt_error *pt_tui_choose_process(uint32_t *pid, int *ending_signal);
 
 /* A way round a problem, which needs the user's consent. */
-struct pt_tui_offer {
+struct pt_tui_consent {
     const struct pt_error *problem;
     const char *explanation;
     char key;          /* that accepts */
@@ -48,5 +48,6 @@ struct pt_tui_offer {
     uint64_t deadline; /* when silence declines; or PT_TIME_END */
 };
 
-/* Shows @offer until the user accepts or quits. *ending_signal is as for pt_tui_run. */
-struct pt_error *pt_tui_offer(const struct pt_tui_offer *offer, bool *accepted, int *ending_signal);
+/* Asks until the user accepts or quits. *ending_signal is as for pt_tui_run. */
+struct pt_error *pt_tui_ask_consent(const struct pt_tui_consent *consent, bool *accepted,
+                                    int *ending_signal);

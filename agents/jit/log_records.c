@@ -32,8 +32,7 @@ static bool split(const uint8_t *bytes, struct parts *parts)
            (!record->byte_count || record->byte_count == record->code_size);
 }
 
-/* An entry gives the end of its range, and the host wants starts. What follows the last has none.
- */
+/* An entry gives its range's end, and the host wants starts. What follows the last has none. */
 static struct pt_agent_line *convert_lines(const struct parts *parts)
 {
     uint32_t count = parts->record.line_count;

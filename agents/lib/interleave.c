@@ -30,8 +30,7 @@ static uint32_t count_runs(const struct pt_logical_stack *stack)
     return runs;
 }
 
-/* Code that was called only after the sample must not seem to have called the sampled native code.
- */
+/* Code called only after the sample must not seem to have called the sampled native code. */
 static void drop_later_runs(const struct pt_interleaver *seen, struct pt_logical_stack *stack)
 {
     uint32_t dropped = 0;

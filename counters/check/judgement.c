@@ -4,8 +4,7 @@
 
 /* Skid, and the kernel's work in interrupts, move this much of an event to the other function. */
 #define SHARE_MARGIN 0.05
-/* Copying a sample's stack misses the caches in both functions, and some CPUs count on meanwhile.
- */
+/* Copying a sample's stack misses the caches in both functions, and some CPUs count that. */
 #define FAR_LOAD_SHARE_MARGIN 0.2
 #define SIGMAS 4
 

@@ -87,8 +87,7 @@ static void add_row(struct pt_name_visitor *visitor, const char *name, const cha
     row->name = g_strdup(name);
     row->kind = kind;
     row->description = g_strdelimit(g_strdup(description), "\n\t", ' ');
-    /* Closing a tracepoint takes tens of milliseconds and there are thousands: one answers for all.
-     */
+    /* Closing a tracepoint takes tens of milliseconds, so one answers for all the thousands. */
     row->reason = tracepoint && search->tried_tracepoint
                       ? g_strdup(search->tried_tracepoint->reason)
                       : find_obstacle(search->machine, example_of(name, kind));

@@ -1,8 +1,8 @@
 #include "counters/events/machine.h"
 
 #include "counters/events/attr.h"
-#include "counters/events/probe.h"
 #include "counters/events/syntax.h"
+#include "counters/events/try_event.h"
 #include "src/os/cpus.h"
 #include "src/os/sysfs.h"
 
@@ -72,8 +72,8 @@ struct pt_machine *pt_machine_create(const char *sysfs)
     machine->sysfs = g_strdup(sysfs);
     machine->pmus = g_ptr_array_new_with_free_func(destroy_pmu);
     machine->cores = g_ptr_array_new();
-    machine->try_open = pt_probe_open;
-    machine->try_overflow = pt_probe_overflow;
+    machine->try_open = pt_try_open;
+    machine->try_overflow = pt_try_overflow;
     for (size_t i = 0; i < names->len; i++)
         add_pmu(machine, devices, names->pdata[i]);
     if (machine->cores->len)

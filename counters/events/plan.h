@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "src/base/error.h"
-#include "src/base/kinds.h"
+#include "src/base/stored_enums.h"
 
 #define PT_DEFAULT_FREQUENCY 997
 

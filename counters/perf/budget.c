@@ -13,9 +13,8 @@
 #define RESERVED_DESCRIPTORS 128
 #define MOST_DESCRIPTORS 32768 /* opening more would hold up the first rows */
 #define AMPLE_MEMORY (128 * MIB)
-#define AMPLE_PER_CPU                                                                              \
-    (1280 * KIB) /* for whole stacks with a ring per CPU, or two threads' rings                    \
-                  */
+/* For whole stacks with a ring per CPU, or two threads' rings. */
+#define AMPLE_PER_CPU (1280 * KIB)
 #define LARGEST_RING (32 * MIB)
 #define SMALLEST_RING (16 * KIB)
 #define USEFUL_THREAD_RING (128 * KIB)

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 
-#include "counters/events/probe.h"
+#include "counters/events/try_event.h"
 #include "counters/perf/budget.h"
 #include "counters/perf/event_attr.h"
 #include "counters/perf/open_errors.h"
@@ -73,7 +73,7 @@ static void check_counters(GPtrArray *diagnoses)
     attr.type = PERF_TYPE_HARDWARE;
     attr.config = PERF_COUNT_HW_CPU_CYCLES;
     attr.sample_period = 1000000;
-    int refusal = pt_probe_open(&(struct pt_encoding){.attr = attr});
+    int refusal = pt_try_open(&(struct pt_encoding){.attr = attr});
     judge(diagnoses, "hardware counters",
           refusal ? pt_explain_refusal(refusal, &attr, "cycles", 0) : NULL, PT_VERDICT_LIMITED,
           "cycles can be sampled; test them with: prof-top doctor --check-counters");

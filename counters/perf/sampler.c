@@ -343,7 +343,7 @@ struct pt_source *pt_sampler_source(struct pt_sampler *sampler)
     return &sampler->source;
 }
 
-struct pt_overflow *pt_sampler_overflow(struct pt_sampler *sampler)
+struct pt_overflow_handler *pt_sampler_overflow(struct pt_sampler *sampler)
 {
     return &sampler->loop.program.overflow;
 }

@@ -3,7 +3,7 @@
 
 #include "counters/events/plan.h"
 #include "counters/threads/target_kind.h"
-#include "src/base/overflow.h"
+#include "src/base/overflow_handler.h"
 #include "src/base/source.h"
 
 struct pt_sampler_options {
@@ -28,7 +28,7 @@ struct pt_error *pt_sampler_create(const struct pt_sampler_options *options, str
 struct pt_source *pt_sampler_source(struct pt_sampler *sampler);
 
 /* Lasts as long as the sampler. */
-struct pt_overflow *pt_sampler_overflow(struct pt_sampler *sampler);
+struct pt_overflow_handler *pt_sampler_overflow(struct pt_sampler *sampler);
 
 /* These two may be called from any thread, and change nothing when they fail. Adding takes @plan
  * over. Dropping a group's leader drops the group. */

@@ -19,8 +19,7 @@
 #define LOST_TO_FILTER (1 << 15)             /* dropped on purpose, by --filter */
 
 /* What compressed records may expand to: an allowance, and so much more for each byte of the file.
- * A real record has a time, which takes a few bytes. A round is held in memory until it is sorted.
- */
+ * A real record has a time, which takes a few bytes. A round is held in memory until sorted. */
 #define FREE_RECORDS (1 << 18)
 #define RECORDS_PER_BYTE 1
 #define FREE_ROUND_SIZE (UINT64_C(256) << 20)

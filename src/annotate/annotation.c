@@ -3,70 +3,70 @@
 #include "src/profile/rows.h"
 
 /* The place of @row's location, as the function sees it. */
-static struct pt_site site_of(struct pt_draft *draft, const struct pt_profile *profile,
+static struct pt_site site_of(struct pt_builder *builder, const struct pt_profile *profile,
                               const struct pt_row *row)
 {
     const struct pt_frame *frames;
     uint32_t count = pt_profile_frames(profile, row->id, &frames);
-    uint32_t own = pt_frames_find(frames, count, draft->annotation.function);
+    uint32_t own = pt_frames_find(frames, count, builder->annotation.function);
     struct pt_site site = {
         .row.address = pt_profile_location(profile, row->id)->address,
-        .row.self = pt_draft_sum(draft, row->self, draft->no_cells),
-        .row.total = pt_draft_sum(draft, row->total, draft->no_cells),
-        .file = pt_draft_text(draft, frames[own].line ? frames[own].file : ""),
+        .row.self = pt_builder_sum(builder, row->self, builder->no_cells),
+        .row.total = pt_builder_sum(builder, row->total, builder->no_cells),
+        .file = pt_builder_text(builder, frames[own].line ? frames[own].file : ""),
         .line = frames[own].line,
-        .physical = frames[0].function == draft->annotation.function,
+        .physical = frames[0].function == builder->annotation.function,
     };
     if (own + 1 < count)
         site.row.inlined =
-            pt_draft_text(draft, pt_profile_function(profile, frames[own + 1].function)->name);
+            pt_builder_text(builder, pt_profile_function(profile, frames[own + 1].function)->name);
     return site;
 }
 
-static void gather_sites(struct pt_draft *draft, const struct pt_profile *profile,
+static void gather_sites(struct pt_builder *builder, const struct pt_profile *profile,
                          const struct pt_tree *within)
 {
     g_autoptr(pt_rows) rows = pt_rows_of_functions(within);
 
     for (uint32_t index = 0; index < rows->count; index++) {
-        struct pt_site site = site_of(draft, profile, &rows->rows[index]);
+        struct pt_site site = site_of(builder, profile, &rows->rows[index]);
 
-        g_array_append_val(draft->sites, site);
+        g_array_append_val(builder->sites, site);
     }
-    g_array_sort(draft->sites, pt_site_compare);
-    for (guint index = 1; index < draft->sites->len; index++)
-        g_array_index(draft->sites, struct pt_site, index).row.after_gap = true;
+    g_array_sort(builder->sites, pt_site_compare);
+    for (guint index = 1; index < builder->sites->len; index++)
+        g_array_index(builder->sites, struct pt_site, index).row.after_gap = true;
 }
 
 /* Not summed from the sites: a recursive stack may pass one line at two of them. */
-static void gather_lines(struct pt_draft *draft, const struct pt_profile *profile,
+static void gather_lines(struct pt_builder *builder, const struct pt_profile *profile,
                          const struct pt_tree *within)
 {
-    g_autoptr(pt_rows) rows = pt_rows_of_lines(profile, within, draft->annotation.function);
-    struct pt_annotated_line unknown = {.self = draft->no_cells, .total = draft->no_cells};
+    g_autoptr(pt_rows) rows = pt_rows_of_lines(profile, within, builder->annotation.function);
+    struct pt_annotated_line unknown = {.self = builder->no_cells, .total = builder->no_cells};
 
     for (uint32_t index = 0; index < rows->count; index++) {
-        struct pt_site site = site_of(draft, profile, &rows->rows[index]);
+        struct pt_site site = site_of(builder, profile, &rows->rows[index]);
         struct pt_annotated_line line = {
             .file = site.file, .number = site.line, .self = site.row.self, .total = site.row.total};
 
         if (line.number) {
-            g_array_append_val(draft->lines, line);
+            g_array_append_val(builder->lines, line);
         } else {
             unknown.file = line.file;
-            unknown.self = pt_draft_sum(draft, unknown.self, line.self);
-            unknown.total = pt_draft_sum(draft, unknown.total, line.total);
+            unknown.self = pt_builder_sum(builder, unknown.self, line.self);
+            unknown.total = pt_builder_sum(builder, unknown.total, line.total);
         }
     }
     if (unknown.file)
-        g_array_append_val(draft->lines, unknown);
-    g_array_sort(draft->lines, pt_line_compare);
+        g_array_append_val(builder->lines, unknown);
+    g_array_sort(builder->lines, pt_line_compare);
 }
 
-static void gather_totals(struct pt_draft *draft, const struct pt_tree *within)
+static void gather_totals(struct pt_builder *builder, const struct pt_tree *within)
 {
-    struct pt_cell *self = pt_draft_cells(draft);
-    struct pt_cell *total = pt_draft_cells(draft);
+    struct pt_cell *self = pt_builder_cells(builder);
+    struct pt_cell *total = pt_builder_cells(builder);
 
     for (uint32_t node = 1; node < within->count; node++) {
         if (within->nodes[node].function != PT_FUNCTION_ROOT)
@@ -74,30 +74,30 @@ static void gather_totals(struct pt_draft *draft, const struct pt_tree *within)
         if (!within->nodes[node].parent)
             pt_cells_add(total, pt_tree_total(within, node), within->width);
     }
-    draft->annotation.self = self;
-    draft->annotation.total = total;
+    builder->annotation.self = self;
+    builder->annotation.total = total;
 }
 
-static void warn_of_skid(struct pt_draft *draft, const struct pt_profile *profile)
+static void warn_of_skid(struct pt_builder *builder, const struct pt_profile *profile)
 {
     g_autoptr(GString) skidding = g_string_new(NULL);
     g_autoptr(GString) following = g_string_new(NULL);
 
-    for (uint32_t id = 0; id < draft->annotation.width; id++) {
+    for (uint32_t id = 0; id < builder->annotation.width; id++) {
         const struct pt_metric *metric = pt_profile_metric(profile, id);
         bool follows = id && !metric->frequency && !metric->period;
         GString *names = follows ? following : skidding;
 
-        if (metric->kind == PT_METRIC_EVENT && draft->annotation.total[id].samples &&
+        if (metric->kind == PT_METRIC_EVENT && builder->annotation.total[id].samples &&
             (follows || !metric->precise))
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", metric->name);
     }
     if (skidding->len)
-        pt_draft_note(draft, PT_NOTE_WARNING, "look just above a hot row for the cause",
-                      "skid: samples of %s can land a few instructions late", skidding->str);
+        pt_builder_note(builder, PT_NOTE_WARNING, "look just above a hot row for the cause",
+                        "skid: samples of %s can land a few instructions late", skidding->str);
     if (following->len)
-        pt_draft_note(draft, PT_NOTE_WARNING, "sample outside the group for exact rows",
-                      "the rows of %s show where the group's leader was sampled", following->str);
+        pt_builder_note(builder, PT_NOTE_WARNING, "sample outside the group for exact rows",
+                        "the rows of %s show where the group's leader was sampled", following->str);
 }
 
 struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
@@ -105,28 +105,28 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
 {
     const struct pt_function *subject = pt_profile_function(profile, function);
     const struct pt_image *image = pt_profile_image(profile, subject->image);
-    struct pt_draft *draft = g_new0(struct pt_draft, 1);
+    struct pt_builder *builder = g_new0(struct pt_builder, 1);
 
-    draft->sites = g_array_new(false, false, sizeof(struct pt_site));
-    draft->lines = g_array_new(false, false, sizeof(struct pt_annotated_line));
-    draft->notes = g_array_new(false, false, sizeof(struct pt_note));
-    draft->cells = g_ptr_array_new_with_free_func(g_free);
-    draft->strings = g_string_chunk_new(4096);
+    builder->sites = g_array_new(false, false, sizeof(struct pt_site));
+    builder->lines = g_array_new(false, false, sizeof(struct pt_annotated_line));
+    builder->notes = g_array_new(false, false, sizeof(struct pt_note));
+    builder->cells = g_ptr_array_new_with_free_func(g_free);
+    builder->strings = g_string_chunk_new(4096);
 
-    draft->annotation.function = function;
-    draft->annotation.name = pt_draft_text(draft, subject->name);
-    draft->annotation.module = pt_draft_text(draft, image->name);
-    draft->annotation.width = pt_profile_count(profile, PT_TABLE_METRICS);
-    draft->signature = pt_draft_text(draft, subject->signature);
-    draft->image = (struct pt_image){.kind = image->kind,
-                                     .path = pt_draft_text(draft, image->path),
-                                     .build_id = pt_draft_text(draft, image->build_id),
-                                     .fingerprint = image->fingerprint};
-    draft->user_fact = pt_draft_text(draft, pt_profile_find_fact(profile, "user"));
-    draft->no_cells = pt_draft_cells(draft);
+    builder->annotation.function = function;
+    builder->annotation.name = pt_builder_text(builder, subject->name);
+    builder->annotation.module = pt_builder_text(builder, image->name);
+    builder->annotation.width = pt_profile_count(profile, PT_TABLE_METRICS);
+    builder->signature = pt_builder_text(builder, subject->signature);
+    builder->image = (struct pt_image){.kind = image->kind,
+                                       .path = pt_builder_text(builder, image->path),
+                                       .build_id = pt_builder_text(builder, image->build_id),
+                                       .fingerprint = image->fingerprint};
+    builder->user_fact = pt_builder_text(builder, pt_profile_find_fact(profile, "user"));
+    builder->no_cells = pt_builder_cells(builder);
 
     g_autoptr(pt_tree) within = pt_tree_create_within(profile, filter, function);
-    gather_totals(draft, within);
+    gather_totals(builder, within);
     if (filter->hide_glue) {
         /* Lines and instructions show where samples really landed. */
         struct pt_filter with_glue = *filter;
@@ -136,29 +136,29 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
         within = pt_tree_create_within(profile, &with_glue, function);
     }
     if (image->kind != PT_MODULE_MARKER)
-        gather_lines(draft, profile, within);
+        gather_lines(builder, profile, within);
     if (image->kind != PT_MODULE_MARKER && image->kind != PT_MODULE_LOGICAL) {
-        gather_sites(draft, profile, within);
-        warn_of_skid(draft, profile);
+        gather_sites(builder, profile, within);
+        warn_of_skid(builder, profile);
     }
     if (image->kind == PT_MODULE_ANONYMOUS)
-        pt_draft_gather_code(draft, profile);
-    pt_draft_publish(draft);
-    return &draft->annotation;
+        pt_builder_gather_code(builder, profile);
+    pt_builder_publish(builder);
+    return &builder->annotation;
 }
 
 void pt_annotation_destroy(struct pt_annotation *annotation)
 {
-    struct pt_draft *draft = (struct pt_draft *)annotation;
+    struct pt_builder *builder = (struct pt_builder *)annotation;
 
     if (!annotation)
         return;
     g_free(annotation->instructions);
-    g_array_unref(draft->sites);
-    g_array_unref(draft->lines);
-    g_array_unref(draft->notes);
-    g_clear_pointer(&draft->kept, g_ptr_array_unref);
-    g_ptr_array_unref(draft->cells);
-    g_string_chunk_free(draft->strings);
-    g_free(draft);
+    g_array_unref(builder->sites);
+    g_array_unref(builder->lines);
+    g_array_unref(builder->notes);
+    g_clear_pointer(&builder->kept, g_ptr_array_unref);
+    g_ptr_array_unref(builder->cells);
+    g_string_chunk_free(builder->strings);
+    g_free(builder);
 }

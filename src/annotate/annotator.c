@@ -1,5 +1,5 @@
 /* The half of annotation that reads binaries, and not the profile. */
-#include "src/annotate/draft.h"
+#include "src/annotate/builder.h"
 #include "src/os/safe_open.h"
 
 #include "src/annotate/disassembly.h"
@@ -17,7 +17,7 @@ struct pt_annotator {
 /* One annotation on its way to completion. */
 struct merge {
     struct pt_annotator *annotator;
-    struct pt_draft *draft;
+    struct pt_builder *builder;
     struct pt_module *module; /* NULL for generated code */
     GHashTable *listings;     /* those used so far */
     GArray *sampled;          /* of struct pt_site */
@@ -67,31 +67,31 @@ static GArray *take_listing(struct merge *merge, struct pt_address_range range)
     return listing;
 }
 
-static bool is_own_frame(const struct pt_draft *draft, const struct pt_source_frame *frame)
+static bool is_own_frame(const struct pt_builder *builder, const struct pt_source_frame *frame)
 {
-    return !strcmp(frame->name, draft->annotation.name) &&
-           (!*frame->signature || !*draft->signature ||
-            !strcmp(frame->signature, draft->signature));
+    return !strcmp(frame->name, builder->annotation.name) &&
+           (!*frame->signature || !*builder->signature ||
+            !strcmp(frame->signature, builder->signature));
 }
 
 /* Fills in where @instruction stands in the function. False if it is no part of it. */
 static bool locate(const struct merge *merge, const struct pt_instruction *instruction,
                    bool physical, struct pt_site *site)
 {
-    struct pt_draft *draft = merge->draft;
+    struct pt_builder *builder = merge->builder;
     const struct pt_source_frame *frames = instruction->frames;
     uint32_t own = instruction->frame_count - 1;
 
-    while (own && !is_own_frame(draft, &frames[own]))
+    while (own && !is_own_frame(builder, &frames[own]))
         own--;
     if (!own && !physical)
         return false;
     if (merge->with_lines) {
-        site->file = pt_draft_text(draft, frames[own].file);
+        site->file = pt_builder_text(builder, frames[own].file);
         site->line = frames[own].line;
     }
     if (own + 1 < instruction->frame_count)
-        site->row.inlined = pt_draft_text(draft, frames[own + 1].name);
+        site->row.inlined = pt_builder_text(builder, frames[own + 1].name);
     return true;
 }
 
@@ -108,8 +108,8 @@ static bool absorb_samples(struct merge *merge, guint *next, uint32_t size, stru
         if (sampled->row.address < site->row.address || merge->placed[*next])
             continue;
         merge->placed[*next] = any = true;
-        site->row.self = pt_draft_sum(merge->draft, site->row.self, sampled->row.self);
-        site->row.total = pt_draft_sum(merge->draft, site->row.total, sampled->row.total);
+        site->row.self = pt_builder_sum(merge->builder, site->row.self, sampled->row.self);
+        site->row.total = pt_builder_sum(merge->builder, site->row.total, sampled->row.total);
         site->row.inlined = sampled->row.inlined;
         site->file = sampled->file;
         site->line = sampled->line;
@@ -119,7 +119,7 @@ static bool absorb_samples(struct merge *merge, guint *next, uint32_t size, stru
 
 static void add_listing(struct merge *merge, const GArray *listing, bool physical)
 {
-    struct pt_draft *draft = merge->draft;
+    struct pt_builder *builder = merge->builder;
     bool follows = false;
     guint next = 0;
 
@@ -129,16 +129,16 @@ static void add_listing(struct merge *merge, const GArray *listing, bool physica
         struct pt_site site = {
             .row = {.address = instruction->address,
                     .after_gap = !follows,
-                    .self = draft->no_cells,
-                    .total = draft->no_cells},
+                    .self = builder->no_cells,
+                    .total = builder->no_cells},
             .target = instruction->target,
         };
 
         follows = locate(merge, instruction, physical, &site);
         follows |= absorb_samples(merge, &next, instruction->size, &site);
         if (follows) {
-            site.row.text = pt_draft_text(draft, instruction->text);
-            g_array_append_val(draft->sites, site);
+            site.row.text = pt_builder_text(builder, instruction->text);
+            g_array_append_val(builder->sites, site);
         }
     }
 }
@@ -159,7 +159,7 @@ static void add_code_around(struct merge *merge, const struct pt_site *sampled)
 
 static void add_kept_code_around(struct merge *merge, const struct pt_site *sampled)
 {
-    const struct pt_kept_code *code = pt_draft_code_at(merge->draft, sampled->row.address);
+    const struct pt_kept_code *code = pt_builder_code_at(merge->builder, sampled->row.address);
     g_autofree char *key = g_strdup_printf("kept %p", (const void *)code);
 
     if (!code || g_hash_table_contains(merge->listings, key) ||
@@ -174,7 +174,7 @@ static void add_kept_code_around(struct merge *merge, const struct pt_site *samp
 
 static void add_code(struct merge *merge)
 {
-    struct pt_draft *draft = merge->draft;
+    struct pt_builder *builder = merge->builder;
     guint undecoded = 0;
 
     /* Copies of its own come first, so that they are listed whole. */
@@ -191,57 +191,57 @@ static void add_code(struct merge *merge)
 
         if (!merge->placed[index]) {
             sampled->row.after_gap = true;
-            g_array_append_vals(draft->sites, sampled, 1);
+            g_array_append_vals(builder->sites, sampled, 1);
             undecoded++;
         }
     }
-    g_array_sort(draft->sites, pt_site_compare);
-    g_array_index(draft->sites, struct pt_site, 0).row.after_gap = false;
+    g_array_sort(builder->sites, pt_site_compare);
+    g_array_index(builder->sites, struct pt_site, 0).row.after_gap = false;
     if (undecoded)
-        pt_draft_note(draft, PT_NOTE_INFO, "objdump -d may show it",
-                      "no code at %u of the addresses: it is outside any known function, "
-                      "cannot be decoded, or runs past 1 MiB",
-                      undecoded);
+        pt_builder_note(builder, PT_NOTE_INFO, "objdump -d may show it",
+                        "no code at %u of the addresses: it is outside any known function, "
+                        "cannot be decoded, or runs past 1 MiB",
+                        undecoded);
 }
 
-static bool has_lines(const struct pt_draft *draft)
+static bool has_lines(const struct pt_builder *builder)
 {
-    const GArray *lines = draft->lines;
+    const GArray *lines = builder->lines;
 
     return lines->len && g_array_index(lines, struct pt_annotated_line, lines->len - 1).number;
 }
 
-static void merge_code(struct pt_annotator *annotator, struct pt_draft *draft,
+static void merge_code(struct pt_annotator *annotator, struct pt_builder *builder,
                        struct pt_module *module)
 {
-    g_autoptr(GArray) sampled = draft->sites;
+    g_autoptr(GArray) sampled = builder->sites;
     g_autofree bool *placed = g_new0(bool, sampled->len);
     struct merge merge = {
         .annotator = annotator,
-        .draft = draft,
+        .builder = builder,
         .module = module,
         .listings = create_listings(),
         .sampled = sampled,
         .placed = placed,
         /* Lines that the profile never knew would all seem to have no samples. */
-        .with_lines = has_lines(draft),
+        .with_lines = has_lines(builder),
     };
 
-    draft->sites = g_array_new(false, false, sizeof(struct pt_site));
+    builder->sites = g_array_new(false, false, sizeof(struct pt_site));
     add_code(&merge);
     g_hash_table_unref(annotator->listings);
     annotator->listings = merge.listings;
 }
 
 /* NULL, with a note, unless the very binary is at hand. */
-static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_draft *draft)
+static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_builder *builder)
 {
-    const struct pt_image *image = &draft->image;
+    const struct pt_image *image = &builder->image;
 
     if (image->kind != PT_MODULE_FILE && image->kind != PT_MODULE_VDSO) {
-        pt_draft_note(draft, PT_NOTE_INFO, "", "no code: %s",
-                      image->kind == PT_MODULE_KERNEL ? "the kernel's is not read"
-                                                      : "it was generated at run time");
+        pt_builder_note(builder, PT_NOTE_INFO, "", "no code: %s",
+                        image->kind == PT_MODULE_KERNEL ? "the kernel's is not read"
+                                                        : "it was generated at run time");
         return NULL;
     }
 
@@ -249,47 +249,48 @@ static struct pt_module *find_module(struct pt_annotator *annotator, struct pt_d
                                                   image->build_id, &image->fingerprint);
     if (!module->unreadable)
         return module;
-    pt_draft_note(draft, PT_NOTE_WARNING,
-                  *image->build_id ? "put the binary that was profiled at that path"
-                                   : "link with -Wl,--build-id",
-                  "no code from %s: %s", image->path, module->unreadable);
+    pt_builder_note(builder, PT_NOTE_WARNING,
+                    *image->build_id ? "put the binary that was profiled at that path"
+                                     : "link with -Wl,--build-id",
+                    "no code from %s: %s", image->path, module->unreadable);
     return NULL;
 }
 
 /* perf.data names no user, and root may have become another before we looked. Then the paths are
  * taken as the word of the binary's owner. */
-static uid_t user_behind(const struct pt_draft *draft, const struct pt_module *module)
+static uid_t user_behind(const struct pt_builder *builder, const struct pt_module *module)
 {
     guint64 user;
 
-    if (draft->image.kind == PT_MODULE_FILE &&
-        (!*draft->user_fact || g_str_equal(draft->user_fact, "0")))
+    if (builder->image.kind == PT_MODULE_FILE &&
+        (!*builder->user_fact || g_str_equal(builder->user_fact, "0")))
         return module ? pt_module_owner(module) : PT_ANYBODY;
-    return g_ascii_string_to_unsigned(draft->user_fact, 10, 0, PT_ANYBODY, &user, NULL)
+    return g_ascii_string_to_unsigned(builder->user_fact, 10, 0, PT_ANYBODY, &user, NULL)
                ? user
                : PT_ANYBODY;
 }
 
 void pt_annotator_complete(struct pt_annotator *annotator, struct pt_annotation *annotation)
 {
-    struct pt_draft *draft = (struct pt_draft *)annotation;
+    struct pt_builder *builder = (struct pt_builder *)annotation;
 
-    if (draft->completed)
+    if (builder->completed)
         return;
-    draft->completed = true;
+    builder->completed = true;
 
-    bool kept = draft->kept && draft->kept->len;
-    struct pt_module *module = draft->sites->len && !kept ? find_module(annotator, draft) : NULL;
+    bool kept = builder->kept && builder->kept->len;
+    struct pt_module *module =
+        builder->sites->len && !kept ? find_module(annotator, builder) : NULL;
     if (module || kept)
-        merge_code(annotator, draft, module);
-    if (draft->image.kind == PT_MODULE_FILE && draft->lines->len && !has_lines(draft))
-        pt_draft_note(draft, PT_NOTE_INFO,
-                      "build with -g, install its debug package, or set DEBUGINFOD_URLS",
-                      "no source lines are known for %s", annotation->name);
-    if (!module && has_lines(draft) && draft->image.kind == PT_MODULE_FILE)
-        pt_draft_note(draft, PT_NOTE_WARNING, "",
-                      "without the binary, nothing shows that the source is what was built");
-    draft->user = user_behind(draft, module);
-    pt_draft_read_sources(draft, module ? pt_module_modified(module) : 0);
-    pt_draft_publish(draft);
+        merge_code(annotator, builder, module);
+    if (builder->image.kind == PT_MODULE_FILE && builder->lines->len && !has_lines(builder))
+        pt_builder_note(builder, PT_NOTE_INFO,
+                        "build with -g, install its debug package, or set DEBUGINFOD_URLS",
+                        "no source lines are known for %s", annotation->name);
+    if (!module && has_lines(builder) && builder->image.kind == PT_MODULE_FILE)
+        pt_builder_note(builder, PT_NOTE_WARNING, "",
+                        "without the binary, nothing shows that the source is what was built");
+    builder->user = user_behind(builder, module);
+    pt_builder_read_sources(builder, module ? pt_module_modified(module) : 0);
+    pt_builder_publish(builder);
 }

@@ -26,7 +26,7 @@ static bool holds_function(const struct pt_profile *profile, const struct pt_cod
     return frames[pt_frames_find(frames, count, function)].function == function;
 }
 
-static void add_piece(struct pt_draft *draft, const struct pt_profile *profile,
+static void add_piece(struct pt_builder *builder, const struct pt_profile *profile,
                       const struct pt_code *row, struct pt_kept_code *code)
 {
     const struct pt_frame *frames;
@@ -37,9 +37,9 @@ static void add_piece(struct pt_draft *draft, const struct pt_profile *profile,
     for (uint32_t i = 0; i < piece.frame_count; i++) {
         const struct pt_function *function = pt_profile_function(profile, frames[i].function);
         struct pt_source_frame frame = {
-            .name = pt_draft_text(draft, function->name),
-            .signature = pt_draft_text(draft, function->signature),
-            .file = pt_draft_text(draft, frames[i].line ? frames[i].file : ""),
+            .name = pt_builder_text(builder, function->name),
+            .signature = pt_builder_text(builder, function->signature),
+            .file = pt_builder_text(builder, frames[i].line ? frames[i].file : ""),
             .line = frames[i].line};
 
         g_array_append_val(code->frames, frame);
@@ -51,8 +51,9 @@ static void add_piece(struct pt_draft *draft, const struct pt_profile *profile,
     }
 }
 
-static struct pt_kept_code *copy_method(struct pt_draft *draft, const struct pt_profile *profile,
-                                        uint32_t first, uint32_t end)
+static struct pt_kept_code *copy_method(struct pt_builder *builder,
+                                        const struct pt_profile *profile, uint32_t first,
+                                        uint32_t end)
 {
     const struct pt_code *head = pt_profile_code(profile, first);
     struct pt_kept_code *code = g_new(struct pt_kept_code, 1);
@@ -64,15 +65,15 @@ static struct pt_kept_code *copy_method(struct pt_draft *draft, const struct pt_
                               .frames = g_array_new(false, false, sizeof(struct pt_source_frame)),
                               .pieces = g_array_new(false, false, sizeof(struct pt_kept_piece))};
     for (uint32_t id = first; id < end; id++)
-        add_piece(draft, profile, pt_profile_code(profile, id), code);
+        add_piece(builder, profile, pt_profile_code(profile, id), code);
     code->range.end = code->range.start + code->bytes->len;
     return code;
 }
 
-static bool has_site_within(const struct pt_draft *draft, struct pt_address_range range)
+static bool has_site_within(const struct pt_builder *builder, struct pt_address_range range)
 {
-    for (guint i = 0; i < draft->sites->len; i++) {
-        uint64_t address = g_array_index(draft->sites, struct pt_site, i).row.address;
+    for (guint i = 0; i < builder->sites->len; i++) {
+        uint64_t address = g_array_index(builder->sites, struct pt_site, i).row.address;
 
         if (address >= range.start && address < range.end)
             return true;
@@ -80,10 +81,10 @@ static bool has_site_within(const struct pt_draft *draft, struct pt_address_rang
     return false;
 }
 
-static bool differs_from_earlier(const struct pt_draft *draft, const struct pt_kept_code *code)
+static bool differs_from_earlier(const struct pt_builder *builder, const struct pt_kept_code *code)
 {
-    for (guint i = 0; i < draft->kept->len; i++) {
-        const struct pt_kept_code *earlier = draft->kept->pdata[i];
+    for (guint i = 0; i < builder->kept->len; i++) {
+        const struct pt_kept_code *earlier = builder->kept->pdata[i];
 
         if (earlier->range.end <= code->range.start || code->range.end <= earlier->range.start)
             continue;
@@ -94,13 +95,13 @@ static bool differs_from_earlier(const struct pt_draft *draft, const struct pt_k
     return false;
 }
 
-void pt_draft_gather_code(struct pt_draft *draft, const struct pt_profile *profile)
+void pt_builder_gather_code(struct pt_builder *builder, const struct pt_profile *profile)
 {
     uint32_t count = pt_profile_count(profile, PT_TABLE_CODE);
     bool changed = false;
     bool read_later = false;
 
-    draft->kept = g_ptr_array_new_with_free_func(destroy_code);
+    builder->kept = g_ptr_array_new_with_free_func(destroy_code);
     for (uint32_t first = 0, end = 0; first < count; first = end) {
         uint64_t start = address_of(profile, pt_profile_code(profile, first));
         struct pt_address_range range = {start, start};
@@ -110,30 +111,31 @@ void pt_draft_gather_code(struct pt_draft *draft, const struct pt_profile *profi
              end < count && (row = pt_profile_code(profile, end)) &&
              address_of(profile, row) == range.end && (end == first || row->entry == start);
              end++) {
-            holds |= holds_function(profile, row, draft->annotation.function);
+            holds |= holds_function(profile, row, builder->annotation.function);
             range.end += strlen(row->bytes) / 2;
         }
-        if (holds && has_site_within(draft, range)) {
-            struct pt_kept_code *code = copy_method(draft, profile, first, end);
+        if (holds && has_site_within(builder, range)) {
+            struct pt_kept_code *code = copy_method(builder, profile, first, end);
 
             read_later |= pt_profile_code(profile, first)->read_later;
-            changed |= differs_from_earlier(draft, code);
-            g_ptr_array_add(draft->kept, code);
+            changed |= differs_from_earlier(builder, code);
+            g_ptr_array_add(builder->kept, code);
         }
     }
     if (read_later)
-        pt_draft_note(draft, PT_NOTE_WARNING, "have the runtime write a jitdump, which holds them",
-                      "these instructions were read after they were sampled, and may have changed "
-                      "in between");
+        pt_builder_note(
+            builder, PT_NOTE_WARNING, "have the runtime write a jitdump, which holds them",
+            "these instructions were read after they were sampled, and may have changed "
+            "in between");
     if (changed)
-        pt_draft_note(draft, PT_NOTE_WARNING, "",
-                      "the code changed in place: all samples are shown on its latest version");
+        pt_builder_note(builder, PT_NOTE_WARNING, "",
+                        "the code changed in place: all samples are shown on its latest version");
 }
 
-const struct pt_kept_code *pt_draft_code_at(const struct pt_draft *draft, uint64_t address)
+const struct pt_kept_code *pt_builder_code_at(const struct pt_builder *builder, uint64_t address)
 {
-    for (guint i = draft->kept->len; i--;) {
-        const struct pt_kept_code *code = draft->kept->pdata[i];
+    for (guint i = builder->kept->len; i--;) {
+        const struct pt_kept_code *code = builder->kept->pdata[i];
 
         if (address >= code->range.start && address < code->range.end)
             return code;

@@ -1,10 +1,10 @@
 /* Generated code, whose bytes only the profile has. Not for use outside this folder. */
 #pragma once
 
-#include "src/annotate/draft.h"
+#include "src/annotate/builder.h"
 #include "src/process/ranges.h"
 
-/* One method. Its strings are a draft's. */
+/* One method. Its strings are a builder's. */
 struct pt_kept_code {
     struct pt_address_range range;
     unsigned machine;
@@ -20,11 +20,11 @@ struct pt_kept_piece {
     uint32_t frame_count;
 };
 
-/* Copies the methods that hold the draft's function and some of its sites, into its .kept. */
-void pt_draft_gather_code(struct pt_draft *draft, const struct pt_profile *profile);
+/* Copies the methods that hold the builder's function and some of its sites, into its .kept. */
+void pt_builder_gather_code(struct pt_builder *builder, const struct pt_profile *profile);
 
 /* The latest of them that covers @address, or NULL. */
-const struct pt_kept_code *pt_draft_code_at(const struct pt_draft *draft, uint64_t address);
+const struct pt_kept_code *pt_builder_code_at(const struct pt_builder *builder, uint64_t address);
 
 /* As pt_disassemble. */
 GArray *pt_kept_code_disassemble(const struct pt_kept_code *code);

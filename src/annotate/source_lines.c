@@ -1,5 +1,5 @@
 /* Fills an annotation's lines in from the source files. */
-#include "src/annotate/draft.h"
+#include "src/annotate/builder.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -9,53 +9,54 @@
 #define CONTEXT_LINES 2
 #define MAX_FILLED_GAP 30 /* a longer one is likely to be other functions */
 
-static const char *line_text(struct pt_draft *draft, struct pt_source_file *source, uint32_t number)
+static const char *line_text(struct pt_builder *builder, struct pt_source_file *source,
+                             uint32_t number)
 {
     g_autofree char *text = pt_source_file_line(source, number);
 
-    return text ? pt_draft_text(draft, text) : NULL;
+    return text ? pt_builder_text(builder, text) : NULL;
 }
 
 /* Adds the lines from @first up to but without @end, as far as the file has them. */
-static void add_context(struct pt_draft *draft, struct pt_source_file *source, const char *file,
+static void add_context(struct pt_builder *builder, struct pt_source_file *source, const char *file,
                         uint64_t first, uint64_t end)
 {
     for (uint64_t number = MAX(first, source->next_number); number < end; number++) {
         struct pt_annotated_line line = {
             .file = file,
             .number = number,
-            .text = line_text(draft, source, number),
-            .self = draft->no_cells,
-            .total = draft->no_cells,
+            .text = line_text(builder, source, number),
+            .self = builder->no_cells,
+            .total = builder->no_cells,
         };
 
         if (!line.text)
             return;
-        g_array_append_val(draft->lines, line);
+        g_array_append_val(builder->lines, line);
     }
 }
 
-static void note_absence(struct pt_draft *draft, const char *file)
+static void note_absence(struct pt_builder *builder, const char *file)
 {
     if (errno == EACCES && geteuid() == 0)
-        pt_draft_note(draft, PT_NOTE_INFO, "record, and open the recording as the file's owner",
-                      "%s is not shown, since the target may not be allowed to read it", file);
+        pt_builder_note(builder, PT_NOTE_INFO, "record, and open the recording as the file's owner",
+                        "%s is not shown, since the target may not be allowed to read it", file);
     else
-        pt_draft_note(draft, PT_NOTE_INFO, "put the source at that path", "%s is not at hand",
-                      *file ? file : "the source");
+        pt_builder_note(builder, PT_NOTE_INFO, "put the source at that path", "%s is not at hand",
+                        *file ? file : "the source");
 }
 
 /* Adds the @count lines at @known, which are of one file, and what lies between and around them. */
-static void add_file(struct pt_draft *draft, struct pt_annotated_line *known, guint count,
+static void add_file(struct pt_builder *builder, struct pt_annotated_line *known, guint count,
                      int64_t built)
 {
     const char *file = known->file;
     struct pt_source_file source;
 
-    if (!known->number || !pt_source_file_init(&source, file, draft->user)) {
+    if (!known->number || !pt_source_file_init(&source, file, builder->user)) {
         if (known->number)
-            note_absence(draft, file);
-        g_array_append_vals(draft->lines, known, count);
+            note_absence(builder, file);
+        g_array_append_vals(builder->lines, known, count);
         return;
     }
 
@@ -63,34 +64,34 @@ static void add_file(struct pt_draft *draft, struct pt_annotated_line *known, gu
         uint64_t number = known[index].number;
         bool runs_on = index + 1 < count && known[index + 1].number - number <= MAX_FILLED_GAP;
 
-        add_context(draft, &source, file, number - MIN(number, CONTEXT_LINES), number);
-        known[index].text = line_text(draft, &source, number);
-        g_array_append_val(draft->lines, known[index]);
-        add_context(draft, &source, file, number + 1,
+        add_context(builder, &source, file, number - MIN(number, CONTEXT_LINES), number);
+        known[index].text = line_text(builder, &source, number);
+        g_array_append_val(builder->lines, known[index]);
+        add_context(builder, &source, file, number + 1,
                     runs_on ? known[index + 1].number : number + 1 + CONTEXT_LINES);
     }
     if (!known[count - 1].text)
-        pt_draft_note(draft, PT_NOTE_WARNING, "restore the source that was built",
-                      "%s has changed: it has no line %u", file, known[count - 1].number);
+        pt_builder_note(builder, PT_NOTE_WARNING, "restore the source that was built",
+                        "%s has changed: it has no line %u", file, known[count - 1].number);
     else if (built && source.modified > built)
-        pt_draft_note(draft, PT_NOTE_WARNING, "restore the source that was built",
-                      "%s is newer than the binary, so its lines may have moved", file);
+        pt_builder_note(builder, PT_NOTE_WARNING, "restore the source that was built",
+                        "%s is newer than the binary, so its lines may have moved", file);
     pt_source_file_deinit(&source);
 }
 
 /* The sampled lines, and those of the sites, in order and once each. */
-static GArray *take_known_lines(struct pt_draft *draft)
+static GArray *take_known_lines(struct pt_builder *builder)
 {
-    GArray *known = draft->lines;
+    GArray *known = builder->lines;
     guint kept = 0;
 
-    draft->lines = g_array_new(false, false, sizeof(struct pt_annotated_line));
-    for (guint index = 0; index < draft->sites->len; index++) {
-        const struct pt_site *site = &g_array_index(draft->sites, struct pt_site, index);
+    builder->lines = g_array_new(false, false, sizeof(struct pt_annotated_line));
+    for (guint index = 0; index < builder->sites->len; index++) {
+        const struct pt_site *site = &g_array_index(builder->sites, struct pt_site, index);
         struct pt_annotated_line line = {.file = site->file,
                                          .number = site->line,
-                                         .self = draft->no_cells,
-                                         .total = draft->no_cells};
+                                         .self = builder->no_cells,
+                                         .total = builder->no_cells};
 
         if (line.number)
             g_array_append_val(known, line);
@@ -105,14 +106,14 @@ static GArray *take_known_lines(struct pt_draft *draft)
     return g_array_set_size(known, kept);
 }
 
-void pt_draft_read_sources(struct pt_draft *draft, int64_t built)
+void pt_builder_read_sources(struct pt_builder *builder, int64_t built)
 {
-    g_autoptr(GArray) known = take_known_lines(draft);
+    g_autoptr(GArray) known = take_known_lines(builder);
     struct pt_annotated_line *lines = (struct pt_annotated_line *)known->data;
 
     for (guint first = 0, end = 0; first < known->len; first = end) {
         while (end < known->len && lines[end].file == lines[first].file)
             end++;
-        add_file(draft, &lines[first], end - first, built);
+        add_file(builder, &lines[first], end - first, built);
     }
 }

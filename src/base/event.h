@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "src/base/kinds.h"
+#include "src/base/stored_enums.h"
 
 enum pt_event_kind {
     PT_EVENT_SAMPLE,
@@ -49,7 +49,7 @@ struct pt_deep_stack {
     uint64_t sp;
     uint64_t top;    /* 0 if there is none */
     uint64_t digest; /* the sum of its pages' fingerprints */
-    uint64_t epoch;  /* see struct pt_overflow */
+    uint64_t epoch;  /* see struct pt_overflow_handler */
 };
 
 /* Where the return trampoline is: the frame that waits at @pc with @sp, and all above it, were in
@@ -113,7 +113,7 @@ struct pt_sample_event {
     bool stack_reaches_top; /* known to hold all that the thread's stack did */
 
     /* From the programs that ran in the overflow: an agent's, and our own. */
-    uint16_t overflow_slot; /* the agent's: see struct pt_overflow */
+    uint16_t overflow_slot; /* the agent's: see struct pt_overflow_handler */
     uint32_t overflow_size;
     const void *overflow_bytes;
     struct pt_deep_stack deep;

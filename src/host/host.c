@@ -72,7 +72,7 @@ void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool reques
         destroy_agent(hosted);
 }
 
-void pt_host_use_overflow(struct pt_host *host, struct pt_overflow *overflow)
+void pt_host_use_overflow(struct pt_host *host, struct pt_overflow_handler *overflow)
 {
     host->overflow = overflow;
 }

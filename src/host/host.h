@@ -29,7 +29,7 @@ void pt_host_destroy(struct pt_host *host); /* after the tasks have gone; finish
 void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool requested);
 
 /* Lets agents run programs of their own in the overflows of a source. */
-void pt_host_use_overflow(struct pt_host *host, struct pt_overflow *overflow);
+void pt_host_use_overflow(struct pt_host *host, struct pt_overflow_handler *overflow);
 
 /* What the agents asked for as they started. The results are the host's. */
 char *const *pt_host_environment(const struct pt_host *host);

@@ -53,7 +53,7 @@ struct pt_host {
     struct pt_walker *walker;
     struct pt_host_options options;
     struct pt_walk_hooks hooks;
-    struct pt_overflow *overflow;         /* or NULL */
+    struct pt_overflow_handler *overflow; /* or NULL */
     const struct pt_sample_event *sample; /* the one being taken, or NULL */
     uint32_t row_counts[PT_TABLES]; /* the profile has at least so many, which spares its lock */
     struct pt_hosted_agent *agents[PT_MAX_AGENTS];

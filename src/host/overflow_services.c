@@ -6,7 +6,7 @@
 static int overflow_output(struct pt_agent_host *services)
 {
     struct pt_hosted_agent *hosted = pt_hosted_of(services);
-    const struct pt_overflow *overflow = hosted->host->overflow;
+    const struct pt_overflow_handler *overflow = hosted->host->overflow;
 
     if (!overflow || overflow->absence)
         return -1;
@@ -19,7 +19,7 @@ static bool run_at_overflow_for(struct pt_agent_host *services,
                                 const struct pt_agent_process *process, int program_fd)
 {
     struct pt_hosted_agent *hosted = pt_hosted_of(services);
-    struct pt_overflow *overflow = hosted->host->overflow;
+    struct pt_overflow_handler *overflow = hosted->host->overflow;
     GHashTable *served = hosted->host->served_at_overflow;
     struct pt_task_process *wanted = process ? pt_process_of(process) : NULL;
     uint32_t pid = process ? process->pid : 0;

@@ -2,7 +2,7 @@
  * spoil the profile. */
 #include "src/host/hosted_agent.h"
 
-#include "src/profile/either_context.h"
+#include "src/profile/common_frames.h"
 
 static struct pt_frame describe(struct pt_profile *profile, const struct pt_agent_frame *frame)
 {
@@ -100,7 +100,7 @@ static pt_agent_context_id either_context(struct pt_agent_host *services, pt_age
         !pt_hosted_take_context(hosted, second, &right))
         return PT_CONTEXT_ROOT;
     pt_profile_lock(profile);
-    uint32_t merged = pt_either_context(profile, left, right);
+    uint32_t merged = pt_common_frames(profile, left, right);
     pt_profile_unlock(profile);
     return pt_host_show_context(hosted->host, merged);
 }

@@ -67,8 +67,7 @@ static int locate_in_root(uid_t user, const char *root, const char *path)
     return fd;
 }
 
-/* Takes @located, which was opened with O_PATH: that neither blocks on a FIFO nor wakes a device.
- */
+/* Takes @located, opened with O_PATH, which neither blocks on a FIFO nor wakes a device. */
 static int open_if_regular(int located)
 {
     struct stat status;

@@ -6,8 +6,7 @@
 #include "src/base/clock.h"
 
 #define INTERVAL PT_SECOND
-/* One stall in a long run, or the few losses that a kernel reports anyway, is no cause for alarm.
- */
+/* One stall in a long run, or the few losses a kernel reports anyway, is no cause for alarm. */
 #define BAD_INTERVALS 2
 #define FEW_LOSSES 20
 #define BAD_SHARE 0.05
@@ -65,8 +64,7 @@ void pt_overload_check(struct pt_overload *overload, struct pt_profile *profile,
     overload->since = time;
     overload->run.samples += interval.samples;
     overload->run.lost += interval.lost;
-    /* A ring tells of its losses only once it has room again, so an empty interval proves nothing.
-     */
+    /* A ring tells of its losses only once it has room, so an empty interval proves nothing. */
     if (interval.samples || interval.lost)
         overload->bad_intervals = is_bad(interval) ? overload->bad_intervals + 1 : 0;
 

@@ -152,7 +152,7 @@ GPtrArray *pt_pipeline_agent_metrics(const struct pt_pipeline *pipeline)
     return pt_row_writer_waiting_metrics(pipeline->stages.target.rows);
 }
 
-void pt_pipeline_use_overflow(struct pt_pipeline *pipeline, struct pt_overflow *overflow)
+void pt_pipeline_use_overflow(struct pt_pipeline *pipeline, struct pt_overflow_handler *overflow)
 {
     pipeline->stages.overflow = overflow;
     pt_host_use_overflow(pipeline->stages.host, overflow);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/base/agent.h"
-#include "src/base/overflow.h"
+#include "src/base/overflow_handler.h"
 #include "src/base/source.h"
 #include "src/profile/profile.h"
 
@@ -41,7 +41,7 @@ bool pt_pipeline_needs_switches(const struct pt_pipeline *pipeline);
 GPtrArray *pt_pipeline_agent_metrics(const struct pt_pipeline *pipeline); /* their names */
 
 /* Before the start: the program that runs in the overflows of one of the sources. */
-void pt_pipeline_use_overflow(struct pt_pipeline *pipeline, struct pt_overflow *overflow);
+void pt_pipeline_use_overflow(struct pt_pipeline *pipeline, struct pt_overflow_handler *overflow);
 
 /* Takes the sources over. The first one gives the first event, and its end is the pipeline's. */
 void pt_pipeline_start(struct pt_pipeline *pipeline, struct pt_source *const *sources,

@@ -23,7 +23,7 @@ static struct pt_task *find_task(struct pt_stages *stages, const struct pt_event
 /* A deep stack is walked in our copy of it, and the program that sent it hears how that went. */
 static void unwind(struct pt_stages *stages, struct pt_walk *walk, struct pt_sample_event *sample)
 {
-    struct pt_overflow *overflow = stages->overflow;
+    struct pt_overflow_handler *overflow = stages->overflow;
     bool copied =
         sample->deep.top && pt_deep_copy_apply(pt_thread_stack_of(walk->task)->deep_copy, sample);
 

@@ -10,8 +10,8 @@ struct pt_stages {
     struct pt_unwind_workers *workers;
     struct pt_walker *walker;
     struct pt_host *host;
-    struct pt_overflow *overflow; /* or NULL */
-    bool in_pid_namespace;        /* live, and blind to the ids of tasks outside */
+    struct pt_overflow_handler *overflow; /* or NULL */
+    bool in_pid_namespace;                /* live, and blind to the ids of tasks outside */
     bool keep_cpus;
     bool told_of_cut_stacks;
 };

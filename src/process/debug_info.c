@@ -443,8 +443,7 @@ static bool has_private_argument(const char *name)
                          strstr(arguments, "lambda") || strstr(arguments, "$_"));
 }
 
-/* Is the same for a header's function in every unit. @code_file is where some of its code is from.
- */
+/* The same for a header's function in every unit. Some of its code is from @code_file. */
 static uint64_t make_key(const struct pt_debug_function *function, Dwarf_Die *origin,
                          const char *code_file)
 {

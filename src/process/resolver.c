@@ -182,8 +182,7 @@ static bool look_up(struct pt_resolver *resolver, struct pt_module_state *state,
         add_source(resolver, &evidence, elf_addr);
         if (pt_debug_info_is_too_costly(info))
             state->debug_too_costly = true;
-        /* One huge unit must not use up the allowance, or it would be read again for each address.
-         */
+        /* One huge unit must not use up the allowance, or it would be reread for each address. */
         resolver->rows += MIN(pt_debug_info_rows(info) - rows, MAX_LINE_ROWS / 8);
     }
     return pt_module_intact(state);

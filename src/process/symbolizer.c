@@ -3,7 +3,7 @@
 #include "src/process/symbolizer.h"
 
 #include "src/base/clock.h"
-#include "src/base/note_openings.h"
+#include "src/base/note_prefixes.h"
 #include "src/base/sort.h"
 #include "src/base/thread.h"
 #include "src/process/debug_info.h"

@@ -1,6 +1,6 @@
 #include "src/profile/advice.h"
 
-#include "src/base/note_openings.h"
+#include "src/base/note_prefixes.h"
 #include "src/profile/internal.h"
 
 #define LEAST_SAMPLES 20

@@ -1,6 +1,5 @@
 /* Folds cold contexts. A cold stack keeps its callers as far as they are warm, then has "[folded]",
- * and then its innermost frame. So self values, and the totals of what is warm, stay as they were.
- */
+ * and then its innermost frame. So self values, and the totals of what is warm, are unchanged. */
 #include "src/profile/internal.h"
 
 #define FOLDED_BIT (UINT32_C(1) << 31)

@@ -3,10 +3,10 @@ profile = declare_dependency(
   link_with: static_library(
     'profile',
     'advice.c',
+    'common_frames.c',
     'compact_contexts.c',
     'compact_threads.c',
     'derived.c',
-    'either_context.c',
     'formula.c',
     'inversion.c',
     'log.c',

@@ -15,7 +15,7 @@
 
 #include "src/base/error.h"
 #include "src/base/fingerprint.h"
-#include "src/base/kinds.h"
+#include "src/base/stored_enums.h"
 
 #define PT_NONE UINT32_MAX /* no id, or any */
 #define PT_MAX_METRICS 64

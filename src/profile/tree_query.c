@@ -52,8 +52,7 @@ static uint32_t place_context(struct gatherer *gatherer, uint32_t context)
 }
 
 /* Climbs all stacks of a batch side by side, only to fetch what placing them will read. One stack
- * at a time would wait for memory at each step. Inlined, or GCC drops the call as having no effect.
- */
+ * at a time would wait for memory at each step. Inlined, or GCC drops the call as useless. */
 G_ALWAYS_INLINE static inline void fetch_stacks(const struct gatherer *gatherer,
                                                 const struct pt_sample *samples, size_t count)
 {

@@ -1,7 +1,7 @@
 /* Finds the parts of a deep stack that no walk needs, so that later samples need not read them. */
 #pragma once
 
-#include "src/base/overflow.h"
+#include "src/base/overflow_handler.h"
 #include "src/unwind/cursor.h"
 
 /* A frame is worth noting from this size. */

@@ -25,13 +25,14 @@ static uint32_t location_of(struct pt_walker *walker, const struct pt_space *spa
                                                   ? pt_module_set_kernel(modules)
                                                   : pt_module_set_later_kernel_code(modules)};
 
-        return pt_locations_intern(walker->target->locations, &kernel, frame->runtime_addr, false);
+        return pt_locations_intern(walker->target->locations, &kernel, frame->runtime_addr,
+                                   PT_ERA_PLAIN);
     }
 
     const struct pt_mapping *mapping = pt_space_find(space, frame->runtime_addr);
     *lasting &= mapping != NULL;
     return pt_locations_intern(walker->target->locations, mapping, frame->runtime_addr,
-                               frame->kind == PT_WALK_NATIVE_GLUE);
+                               frame->kind == PT_WALK_NATIVE_GLUE ? PT_ERA_GLUE : PT_ERA_PLAIN);
 }
 
 /* What an address of generated code means depends on the moment, so no earlier stack can say. */

@@ -148,6 +148,7 @@ bool pt_last_stack_return(struct pt_last_stack *last, const struct pt_return_eve
     *activation = (struct pt_activation){
         .caller = callee[-1].frame.context,
         .context = callee->frame.context,
+        .runtime_addr = callee->frame.sp ? callee->frame.runtime_addr : 0,
         .run_time = last->totals.run_time - callee->since.run_time,
         .samples = last->totals.samples - callee->since.samples,
     };

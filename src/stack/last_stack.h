@@ -35,9 +35,10 @@ void pt_last_stack_add(struct pt_last_stack *last, const struct pt_last_stack_fr
 void pt_last_stack_end(struct pt_last_stack *last, uint64_t run_time);
 
 struct pt_activation {
-    uint32_t caller;   /* these two are contexts */
-    uint32_t context;  /* where it was last seen */
-    uint64_t run_time; /* of the samples that saw it or its callees */
+    uint32_t caller;       /* these two are contexts */
+    uint32_t context;      /* where it was last seen */
+    uint64_t runtime_addr; /* the same place; 0 for a logical frame */
+    uint64_t run_time;     /* of the samples that saw it or its callees */
     uint64_t samples;
 };
 

@@ -20,16 +20,17 @@ void pt_returns_add_metrics(const struct pt_target *target, bool with_durations)
         pt_row_writer_add_metric(target->rows, &metrics[i]);
 }
 
-/* Where a function was last seen may be code that was inlined into it. Its entry seldom is. */
+/* Only a physical function returns, and even its entry may be code that was inlined into it. */
 static uint32_t context_of(const struct pt_target *target, const struct pt_task *task,
                            const struct pt_activation *activation, uint64_t entry)
 {
-    const struct pt_mapping *mapping = entry ? pt_space_find(&task->process->space, entry) : NULL;
+    uint64_t addr = entry ?: activation->runtime_addr;
+    const struct pt_mapping *mapping = pt_space_find(&task->process->space, addr);
 
-    if (!mapping)
+    if (!mapping || mapping->module->kind == PT_MODULE_ANONYMOUS)
         return activation->context;
-    return pt_profile_intern_context(target->profile, activation->caller,
-                                     pt_locations_intern(target->locations, mapping, entry, false));
+    uint32_t location = pt_locations_intern(target->locations, mapping, addr, PT_ERA_PHYSICAL);
+    return pt_profile_intern_context(target->profile, activation->caller, location);
 }
 
 void pt_returns_take(const struct pt_target *target, const struct pt_event *event)

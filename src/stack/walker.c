@@ -309,7 +309,7 @@ uint32_t pt_walker_locate(struct pt_walker *walker, const struct pt_space *space
     *callers_sp = pt_unwinder_callers_sp(walker->unwinder, space, cursor);
     pt_profile_lock(walker->target->profile);
     uint32_t location = pt_locations_intern(
-        walker->target->locations, pt_space_find(space, runtime_addr), runtime_addr, false);
+        walker->target->locations, pt_space_find(space, runtime_addr), runtime_addr, PT_ERA_PLAIN);
     pt_profile_unlock(walker->target->profile);
     return location;
 }

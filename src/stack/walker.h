@@ -1,7 +1,7 @@
 /* Turns a sample's registers, stack and chains into frames, and those into a calling context. */
 #pragma once
 
-#include "src/base/overflow.h"
+#include "src/base/overflow_handler.h"
 #include "src/target/target.h"
 #include "src/unwind/cursor.h"
 

@@ -5,9 +5,6 @@
 #include "src/base/int_map.h"
 #include "src/process/symbolizer.h"
 
-/* A file's code has one owner, so its era is free to mark what an agent called glue. */
-#define GLUE_ERA 1
-
 #define RECENT_LOCATION_BITS 13
 #define RECENT_FUNCTION_BITS 11
 
@@ -49,9 +46,10 @@ static void take_answer(struct pt_locations *locations, const struct pt_symbol_a
 {
     g_autofree struct pt_frame *frames = g_new(struct pt_frame, answer->frame_count);
     const struct pt_location *location = pt_profile_location(locations->profile, answer->ticket);
-    uint32_t flags = location->era == GLUE_ERA ? PT_FUNCTION_GLUE : 0;
+    uint32_t flags = location->era == PT_ERA_GLUE ? PT_FUNCTION_GLUE : 0;
+    uint32_t count = location->era == PT_ERA_PHYSICAL ? 1 : answer->frame_count;
 
-    for (uint32_t i = 0; i < answer->frame_count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         const struct pt_source_frame *frame = &answer->frames[i];
         struct pt_function function = {location->image,
                                        flags | (frame->unnamed ? PT_FUNCTION_UNNAMED : 0),
@@ -60,7 +58,7 @@ static void take_answer(struct pt_locations *locations, const struct pt_symbol_a
         frames[i] =
             (struct pt_frame){intern_function(locations, &function), frame->line, frame->file};
     }
-    pt_profile_name_location(locations->profile, answer->ticket, frames, answer->frame_count);
+    pt_profile_name_location(locations->profile, answer->ticket, frames, count);
 }
 
 static void take_answers(void *user, const struct pt_symbol_answer *answers, size_t count)
@@ -156,7 +154,7 @@ uint32_t pt_locations_mapping_function(struct pt_locations *locations,
                             mapping);
 }
 
-/* Its era is its own id, which lies above those that files' code uses. */
+/* Its era is its own id, which keeps it apart from the address's other owners. */
 uint32_t pt_locations_add_unique(struct pt_locations *locations, uint32_t image,
                                  uint64_t runtime_addr)
 {
@@ -165,7 +163,7 @@ uint32_t pt_locations_add_unique(struct pt_locations *locations, uint32_t image,
 }
 
 static uint32_t intern_location(struct pt_locations *locations, const struct pt_mapping *mapping,
-                                uint64_t runtime_addr, bool glue)
+                                uint64_t runtime_addr, enum pt_file_era era)
 {
     static const struct pt_image unknown = {.kind = PT_MODULE_ANONYMOUS, .name = "[unknown]"};
     struct pt_profile *profile = locations->profile;
@@ -174,8 +172,7 @@ static uint32_t intern_location(struct pt_locations *locations, const struct pt_
     uint64_t address = runtime_addr - (mapping ? mapping->bias : 0);
     uint32_t known = pt_profile_count(profile, PT_TABLE_LOCATIONS);
     bool has_file = mapping && mapping->module->kind != PT_MODULE_ANONYMOUS;
-    uint32_t location =
-        pt_profile_intern_location(profile, image, address, has_file && glue ? GLUE_ERA : 0);
+    uint32_t location = pt_profile_intern_location(profile, image, address, has_file ? era : 0);
 
     if (location < known)
         return location;
@@ -190,10 +187,10 @@ static uint32_t intern_location(struct pt_locations *locations, const struct pt_
 }
 
 uint32_t pt_locations_intern(struct pt_locations *locations, const struct pt_mapping *mapping,
-                             uint64_t runtime_addr, bool glue)
+                             uint64_t runtime_addr, enum pt_file_era era)
 {
-    if (!mapping || glue)
-        return intern_location(locations, mapping, runtime_addr, glue);
+    if (!mapping || era != PT_ERA_PLAIN)
+        return intern_location(locations, mapping, runtime_addr, era);
 
     uint32_t image = pt_locations_image(locations, mapping->module);
     uint64_t address = runtime_addr - mapping->bias;
@@ -202,7 +199,7 @@ uint32_t pt_locations_intern(struct pt_locations *locations, const struct pt_map
 
     if (slot->address != address || slot->image != image || !slot->location)
         *slot = (struct recent_location){address, image,
-                                         intern_location(locations, mapping, runtime_addr, false)};
+                                         intern_location(locations, mapping, runtime_addr, era)};
     return slot->location;
 }
 

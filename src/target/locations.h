@@ -6,13 +6,20 @@
 
 struct pt_locations;
 
+/* A file's code has one owner, so its era is free to say how an address is to be named. */
+enum pt_file_era {
+    PT_ERA_PLAIN,
+    PT_ERA_GLUE,     /* an agent called it that */
+    PT_ERA_PHYSICAL, /* without the functions that are inlined there */
+};
+
 struct pt_locations *pt_locations_create(struct pt_profile *profile);
 void pt_locations_destroy(struct pt_locations *locations); /* without the profile's lock */
 
 /* These two need the profile's lock. A NULL @mapping stands for memory that we know nothing of. */
 uint32_t pt_locations_image(struct pt_locations *locations, const struct pt_module *module);
 uint32_t pt_locations_intern(struct pt_locations *locations, const struct pt_mapping *mapping,
-                             uint64_t runtime_addr, bool glue);
+                             uint64_t runtime_addr, enum pt_file_era era);
 
 /* For generated code, and with the lock too: a location that no other shares, for the caller to
  * name; and the function that stands for all of @mapping while there is no better. */

@@ -141,8 +141,7 @@ static bool is_musl_thread_start(struct pt_module *module, uint64_t elf_addr)
     return false;
 }
 
-/* GCC has realigned the stack, and pushed a copy of the return address from -8(%r10) or -8(%r13).
- */
+/* GCC realigned the stack and pushed a copy of the return address from -8(%r10) or -8(%r13). */
 static bool is_realigned_prologue(struct pt_module *module, uint64_t elf_addr)
 {
     return IS_AT(module, elf_addr - 4, "\x41\xff\x72\xf8" PROLOGUE) ||

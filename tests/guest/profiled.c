@@ -1,6 +1,6 @@
 #include "tests/guest/profiled.h"
 
-#include "counters/events/probe.h"
+#include "counters/events/try_event.h"
 
 #define EMULATED_TURNS_PER_SECOND 125e6
 #define REAL_TURNS_PER_SECOND 3e9
@@ -13,7 +13,7 @@ bool in_guest(void)
 void need_pmu(void)
 {
     struct pt_encoding cycles = {.attr = {.type = PERF_TYPE_HARDWARE}};
-    int refusal = pt_probe_overflow(&cycles);
+    int refusal = pt_try_overflow(&cycles);
 
     if (refusal && !in_guest())
         check_skip("no hardware PMU");

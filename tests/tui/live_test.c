@@ -47,6 +47,14 @@ TEST(the_header_and_hostile_names)
     terminal_quit(session.terminal);
 }
 
+TEST(the_key_bar_has_annotate_at_80_columns)
+{
+    struct session session = attach();
+
+    terminal_await_pattern(session.terminal, "^(?=.{1,80}$)\\? Help.* a Annotate .* q Quit");
+    terminal_quit(session.terminal);
+}
+
 TEST(pause_freezes_the_range_and_reset_forgets_it)
 {
     struct session session = attach();

@@ -174,20 +174,20 @@ static void draw_summary(struct pt_page *page, int y)
                                       {"▁ I/O ", "▁", PT_ROLE_LABEL, use->io},
                                       {"· unused ", "·", PT_ROLE_FAINT, use->unused}};
     struct pt_pen pen = pt_pen_at(y + 1);
-    struct pt_strip strip = {0};
+    struct pt_item_bar bar = {0};
 
     if (use->usable > 0)
         draw_gauge(parts, G_N_ELEMENTS(parts), use->usable, y);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        pt_strip_add(&strip, i < 2 ? 0 : (int)i, parts[i].name, PT_ROLE_PLAIN, "%.2f",
-                     parts[i].cores)
+        pt_item_bar_add(&bar, i < 2 ? 0 : (int)i, parts[i].name, PT_ROLE_PLAIN, "%.2f",
+                        parts[i].cores)
             ->label_role = parts[i].role;
     if (use->spinning >= 0.005)
-        pt_strip_add(&strip, 1, "spinning ", PT_ROLE_HOT, "%.2f", use->spinning);
+        pt_item_bar_add(&bar, 1, "spinning ", PT_ROLE_HOT, "%.2f", use->spinning);
     if (*level)
-        pt_strip_add(&strip, 4, "level ", PT_ROLE_PLAIN, "%s", level);
+        pt_item_bar_add(&bar, 4, "level ", PT_ROLE_PLAIN, "%s", level);
     pt_pen_take(&pen, 1);
-    pt_strip_draw(&strip, &pen, 3);
+    pt_item_bar_draw(&bar, &pen, 3);
 }
 
 static void draw(struct pt_page *page, struct pt_area area)

@@ -1,5 +1,4 @@
-/* The library that iJIT clients load. It logs their events whether or not a profiler is there yet.
- */
+/* The library that iJIT clients load. It logs their events even before a profiler is there. */
 #include "agents/jit/ijit/collector.h"
 
 #include <errno.h>

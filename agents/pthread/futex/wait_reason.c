@@ -10,8 +10,7 @@
 #define TID_LIMIT (1 << 22)
 #define RWLOCK_FUTEXES_OFFSET 8
 
-/* Parts of symbols, so that aliases, clones and both of Rust's manglings match. The first counts.
- */
+/* Parts of symbols, so that aliases, clones and both Rust manglings match. The first counts. */
 static const struct primitive {
     const char *symbol;
     struct pt_futex_reason reason;

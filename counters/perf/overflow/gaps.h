@@ -3,7 +3,7 @@
 #pragma once
 
 #include "counters/perf/overflow/records.h"
-#include "src/base/overflow.h"
+#include "src/base/overflow_handler.h"
 
 /* What is known of the stacks that share a row of the program's table. Starts as zeros. */
 struct pt_gap_history {

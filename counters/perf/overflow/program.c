@@ -14,7 +14,7 @@
 /* A record holds 64 KiB, and the stack gets what the kernel's frames and a group's counts leave. */
 #define SURE_COPY (60 * 1024)
 
-static void resend(struct pt_overflow *overflow, uint64_t epoch)
+static void resend(struct pt_overflow_handler *overflow, uint64_t epoch)
 {
     __u64 *current = &((struct pt_overflow_program *)overflow)->skeleton->bss->epoch;
 
@@ -22,7 +22,7 @@ static void resend(struct pt_overflow *overflow, uint64_t epoch)
         ++*current;
 }
 
-static void review(struct pt_overflow *overflow, const struct pt_deep_stack *stack,
+static void review(struct pt_overflow_handler *overflow, const struct pt_deep_stack *stack,
                    const struct pt_walk_outcome *findings)
 {
     struct pt_overflow_program *program = (struct pt_overflow_program *)overflow;
@@ -32,14 +32,15 @@ static void review(struct pt_overflow *overflow, const struct pt_deep_stack *sta
                    findings);
 }
 
-static int agent_output(const struct pt_overflow *overflow, uint32_t slot)
+static int agent_output(const struct pt_overflow_handler *overflow, uint32_t slot)
 {
     const int *maps = ((const struct pt_overflow_program *)overflow)->output_maps;
 
     return slot < PT_AGENT_SLOTS ? maps[PT_DEEP_AGENT_OUTPUT + slot] : -1;
 }
 
-static bool run_agent(struct pt_overflow *overflow, uint32_t pid, uint32_t slot, int program_fd)
+static bool run_agent(struct pt_overflow_handler *overflow, uint32_t pid, uint32_t slot,
+                      int program_fd)
 {
     struct overflow_bpf *skeleton = ((struct pt_overflow_program *)overflow)->skeleton;
     int slots = bpf_map__fd(skeleton->maps.slots);
@@ -67,7 +68,7 @@ static struct pt_error *load(struct pt_overflow_program *program)
     for (int output = 0; output < PT_DEEP_OUTPUTS; output++)
         program->output_maps[output] = bpf_map__fd(outputs[output]);
     program->fd = bpf_program__fd(skeleton->progs.on_overflow);
-    program->overflow = (struct pt_overflow){
+    program->overflow = (struct pt_overflow_handler){
         .resend = resend, .review = review, .agent_output = agent_output, .run_agent = run_agent};
     return NULL;
 }

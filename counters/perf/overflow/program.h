@@ -12,7 +12,7 @@ enum pt_deep_output {
 };
 
 struct pt_overflow_program {
-    struct pt_overflow overflow; /* with the reason, if the program could not be loaded */
+    struct pt_overflow_handler overflow; /* with the reason, if the program could not be loaded */
     struct pt_error *error;
     struct overflow_bpf *skeleton;
     int fd; /* or -1 */

@@ -90,6 +90,21 @@ TEST(returns_tell_few_long_calls_from_many_short_ones)
                "%s", flat);
 }
 
+TEST(returns_belong_to_the_physical_function_and_samples_to_the_inlined_one)
+{
+    record_command(ARGV("--return-counts", CLOCK),
+                   ARGV(built("tests/agents/runtime/paces"), "inlining"), NULL, 0);
+
+    const char *returns = folded_of(RECORDING, "returns");
+    const char *times = folded_of(RECORDING, "returned-time");
+
+    CHECK(figure_of(folded_of(RECORDING, "samples"), "physical;inlined") > 0);
+    CHECK(figure_of(returns, "physical") > 0);
+    CHECK(figure_of(times, "physical") > 0);
+    CHECK_EQUAL(figure_of(returns, "inlined"), 0);
+    CHECK_EQUAL(figure_of(times, "inlined"), 0);
+}
+
 TEST(without_perf_events_it_uses_a_timer_says_so_and_is_right)
 {
     struct child_options confined = {.unprivileged = true, .setup = refuse_perf_events};

@@ -3,7 +3,7 @@
 
 #include "counters/events/formulas.h"
 #include "counters/events/preset.h"
-#include "counters/events/probe.h"
+#include "counters/events/try_event.h"
 #include "tests/counters/events/made_up.h"
 
 static int never_overflows(const struct pt_encoding *encoding)
@@ -63,18 +63,18 @@ TEST(default_on_a_faulty_or_forbidden_pmu)
     CHECK_TEXT(names_of(machine, "cycles"), "cycles");
 }
 
-TEST(the_real_probe_tells_a_source_that_overflows_from_one_that_does_not)
+TEST(the_real_trial_tells_a_source_that_overflows_from_one_that_does_not)
 {
     struct pt_encoding clock = {.attr = {.type = PERF_TYPE_SOFTWARE}};
     struct pt_encoding dummy = {
         .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}};
     struct pt_encoding absent = {.attr = {.type = PERF_TYPE_SOFTWARE, .config = 9999}};
 
-    if (pt_probe_open(&clock))
+    if (pt_try_open(&clock))
         check_skip("perf_event_open is not allowed");
-    CHECK_EQUAL(pt_probe_overflow(&clock), 0);
-    CHECK_EQUAL(pt_probe_overflow(&dummy), ENODATA);
-    CHECK_EQUAL(pt_probe_open(&absent), ENOENT);
+    CHECK_EQUAL(pt_try_overflow(&clock), 0);
+    CHECK_EQUAL(pt_try_overflow(&dummy), ENODATA);
+    CHECK_EQUAL(pt_try_open(&absent), ENOENT);
 }
 
 TEST(a_named_event_is_never_swapped)

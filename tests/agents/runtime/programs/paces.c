@@ -41,6 +41,27 @@ static void calls(void)
     printf("%f %f\n", middle - start, thread_milliseconds() - middle);
 }
 
+static volatile unsigned progress;
+
+static inline __attribute__((always_inline)) void inlined(void)
+{
+    do
+        progress++;
+    while (progress % 20000000);
+}
+
+/* It needs no prologue, so even its first instruction is of the inlined function. */
+static FRAME void physical(void)
+{
+    inlined();
+}
+
+static void call_inlining(void)
+{
+    for (int i = 0; i < 10; i++)
+        physical();
+}
+
 static void *block_and_work(void *unused)
 {
     sigset_t all;
@@ -258,6 +279,8 @@ int main(int argc, char **argv)
 
     if (!strcmp(scene, "calls"))
         calls();
+    else if (!strcmp(scene, "inlining"))
+        call_inlining();
     else if (!strcmp(scene, "family"))
         family(argv[0]);
     else if (!strcmp(scene, "spawned"))

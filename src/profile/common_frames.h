@@ -5,4 +5,4 @@
 
 /* The outer and the inner frames that both have, with [unknown callers] between them. The caller
  * holds the profile's lock. */
-uint32_t pt_either_context(struct pt_profile *profile, uint32_t first, uint32_t second);
+uint32_t pt_common_frames(struct pt_profile *profile, uint32_t first, uint32_t second);

@@ -1,4 +1,4 @@
-#include "src/profile/either_context.h"
+#include "src/profile/common_frames.h"
 
 #include "tests/support/check.h"
 
@@ -39,8 +39,8 @@ TEST(only_what_both_stacks_have_is_kept)
         uint32_t other = context_of(profile, cases[i][1]);
         uint32_t either = context_of(profile, cases[i][2]);
 
-        CHECK_THAT(pt_either_context(profile, one, other) == either &&
-                       pt_either_context(profile, other, one) == either,
+        CHECK_THAT(pt_common_frames(profile, one, other) == either &&
+                       pt_common_frames(profile, other, one) == either,
                    "%s or %s is not %s", cases[i][0], cases[i][1], cases[i][2]);
     }
     pt_profile_unlock(profile);

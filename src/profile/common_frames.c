@@ -1,4 +1,4 @@
-#include "src/profile/either_context.h"
+#include "src/profile/common_frames.h"
 
 /* Innermost first, and without [truncated]. Returns whether that was there. */
 static bool list_locations(const struct pt_profile *profile, uint32_t context, GArray *locations)
@@ -22,7 +22,7 @@ static uint32_t common_ancestor(const struct pt_profile *profile, uint32_t first
     return first;
 }
 
-uint32_t pt_either_context(struct pt_profile *profile, uint32_t first, uint32_t second)
+uint32_t pt_common_frames(struct pt_profile *profile, uint32_t first, uint32_t second)
 {
     if (first == second)
         return first;

@@ -12,7 +12,7 @@ struct pt_site {
     bool physical;   /* the function is not inlined here */
 };
 
-struct pt_draft {
+struct pt_builder {
     struct pt_annotation annotation;
     struct pt_image image;
     const char *signature;
@@ -29,16 +29,16 @@ struct pt_draft {
     GStringChunk *strings;
 };
 
-/* A printable copy that lasts as long as @draft. Equal texts give one pointer. */
-const char *pt_draft_text(struct pt_draft *draft, const char *text);
+/* A printable copy that lasts as long as @builder. Equal texts give one pointer. */
+const char *pt_builder_text(struct pt_builder *builder, const char *text);
 
 /* A row's cells: all zero, or the sum of these two. */
-struct pt_cell *pt_draft_cells(struct pt_draft *draft);
-const struct pt_cell *pt_draft_sum(struct pt_draft *draft, const struct pt_cell *one,
-                                   const struct pt_cell *other);
+struct pt_cell *pt_builder_cells(struct pt_builder *builder);
+const struct pt_cell *pt_builder_sum(struct pt_builder *builder, const struct pt_cell *one,
+                                     const struct pt_cell *other);
 
-void pt_draft_note(struct pt_draft *draft, enum pt_note_level level, const char *remedy,
-                   const char *format, ...) G_GNUC_PRINTF(4, 5);
+void pt_builder_note(struct pt_builder *builder, enum pt_note_level level, const char *remedy,
+                     const char *format, ...) G_GNUC_PRINTF(4, 5);
 
 /* Orders struct pt_annotated_line. */
 int pt_line_compare(const void *left, const void *right);
@@ -47,8 +47,8 @@ int pt_line_compare(const void *left, const void *right);
 int pt_site_compare(const void *left, const void *right);
 
 /* Makes the annotation's rows of the sites, lines and notes as they now stand. */
-void pt_draft_publish(struct pt_draft *draft);
+void pt_builder_publish(struct pt_builder *builder);
 
 /* Adds the lines of the sites and those around them, with their text. @built is when the binary
  * was, in seconds since 1970, or 0. */
-void pt_draft_read_sources(struct pt_draft *draft, int64_t built);
+void pt_builder_read_sources(struct pt_builder *builder, int64_t built);

@@ -4,7 +4,7 @@
 #include "tui/keys.h"
 #include "tui/pen.h"
 
-#define PT_STRIP_ITEMS 24
+#define PT_MAX_BAR_ITEMS 24
 
 /* Drawn as label, value and suffix, with nothing between. */
 struct pt_item {
@@ -18,16 +18,16 @@ struct pt_item {
     struct pt_pen place; /* once drawn; empty if it was left out */
 };
 
-struct pt_strip {
-    struct pt_item items[PT_STRIP_ITEMS];
+struct pt_item_bar {
+    struct pt_item items[PT_MAX_BAR_ITEMS];
     int count;
 };
 
-struct pt_item *pt_strip_add(struct pt_strip *strip, int optional, const char *label,
-                             enum pt_role role, const char *format, ...) G_GNUC_PRINTF(5, 6);
+struct pt_item *pt_item_bar_add(struct pt_item_bar *bar, int optional, const char *label,
+                                enum pt_role role, const char *format, ...) G_GNUC_PRINTF(5, 6);
 
 /* Adds a key and what it does, for the function bar. */
-void pt_strip_add_button(struct pt_strip *strip, int optional, struct pt_button button);
+void pt_item_bar_add_button(struct pt_item_bar *bar, int optional, struct pt_button button);
 
 /* Puts up to @gap cells between items. */
-void pt_strip_draw(struct pt_strip *strip, struct pt_pen *pen, int gap);
+void pt_item_bar_draw(struct pt_item_bar *bar, struct pt_pen *pen, int gap);

@@ -1,4 +1,4 @@
-#include "counters/events/probe.h"
+#include "counters/events/try_event.h"
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -38,7 +38,7 @@ static int open_trial(const struct pt_encoding *encoding, bool enabled)
     return fd < 0 ? -errno : fd;
 }
 
-int pt_probe_open(const struct pt_encoding *encoding)
+int pt_try_open(const struct pt_encoding *encoding)
 {
     int fd = open_trial(encoding, false);
 
@@ -93,7 +93,7 @@ static int try_overflow(const struct pt_encoding *encoding)
 }
 
 /* The event of one kind of core counts only while we are there, so we go there if we may. */
-int pt_probe_overflow(const struct pt_encoding *encoding)
+int pt_try_overflow(const struct pt_encoding *encoding)
 {
     uint32_t cpu = encoding->cpus ? g_array_index(encoding->cpus, uint32_t, 0) : 0;
     cpu_set_t allowed, only;

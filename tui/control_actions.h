@@ -4,4 +4,4 @@
 #include "tui/screen.h"
 
 /* Does nothing for any other action. */
-void pt_commands_act(struct pt_screen *screen, enum pt_action action);
+void pt_control_actions_handle(struct pt_screen *screen, enum pt_action action);

@@ -22,17 +22,17 @@ static int draw_paragraph(int y, enum pt_role role, const char *text)
     return y;
 }
 
-static void draw(const struct pt_tui_offer *offer)
+static void draw(const struct pt_tui_consent *consent)
 {
     struct pt_pen pen = pt_pen_at(LINES - 1);
 
     erase();
 
-    int y = draw_paragraph(0, PT_ROLE_WARNING, offer->problem->cause);
-    y = draw_paragraph(y, PT_ROLE_PLAIN, offer->problem->remedy);
-    draw_paragraph(y + 1, PT_ROLE_PLAIN, offer->explanation);
-    pt_pen_format(&pen, PT_ROLE_STRONG, "%c ", offer->key);
-    pt_pen_text(&pen, PT_ROLE_BUTTON, offer->label);
+    int y = draw_paragraph(0, PT_ROLE_WARNING, consent->problem->cause);
+    y = draw_paragraph(y, PT_ROLE_PLAIN, consent->problem->remedy);
+    draw_paragraph(y + 1, PT_ROLE_PLAIN, consent->explanation);
+    pt_pen_format(&pen, PT_ROLE_STRONG, "%c ", consent->key);
+    pt_pen_text(&pen, PT_ROLE_BUTTON, consent->label);
     pt_pen_text(&pen, PT_ROLE_STRONG, "  q ");
     pt_pen_text(&pen, PT_ROLE_BUTTON, "Quit");
 }
@@ -45,7 +45,8 @@ static bool declines(struct pt_input input)
            action == PT_ACTION_BACK;
 }
 
-struct pt_error *pt_tui_offer(const struct pt_tui_offer *offer, bool *accepted, int *ending_signal)
+struct pt_error *pt_tui_ask_consent(const struct pt_tui_consent *consent, bool *accepted,
+                                    int *ending_signal)
 {
     struct pt_error *error = pt_console_open();
     struct pt_input input;
@@ -56,9 +57,9 @@ struct pt_error *pt_tui_offer(const struct pt_tui_offer *offer, bool *accepted, 
     tcflush(STDIN_FILENO, TCIFLUSH);
     pt_console_toggle_mouse();
     do {
-        draw(offer);
-        input = pt_console_wait(offer->deadline);
-        *accepted = input.kind == PT_INPUT_KEY && input.code == offer->key;
+        draw(consent);
+        input = pt_console_wait(consent->deadline);
+        *accepted = input.kind == PT_INPUT_KEY && input.code == consent->key;
     } while (!*accepted && !declines(input));
     pt_console_close();
     *ending_signal = input.kind == PT_INPUT_END ? input.code : 0;

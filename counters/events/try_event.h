@@ -3,7 +3,7 @@
 
 #include "counters/events/plan.h"
 
-int pt_probe_open(const struct pt_encoding *encoding);
+int pt_try_open(const struct pt_encoding *encoding);
 
 /* For a counter of cycles. Some hypervisors offer a PMU that opens and then never interrupts. */
-int pt_probe_overflow(const struct pt_encoding *encoding);
+int pt_try_overflow(const struct pt_encoding *encoding);

@@ -1,4 +1,4 @@
-#include "tui/commands.h"
+#include "tui/control_actions.h"
 
 #define DEFAULT_RECORDING "prof-top.prof"
 
@@ -117,7 +117,7 @@ static void toggle_mouse(struct pt_screen *screen)
                   on ? "works the screen" : "selects text, as in a shell");
 }
 
-void pt_commands_act(struct pt_screen *screen, enum pt_action action)
+void pt_control_actions_handle(struct pt_screen *screen, enum pt_action action)
 {
     const struct pt_tui_controls *controls = &screen->controls;
     bool live = pt_screen_is_live(screen);
