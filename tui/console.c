@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <term.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
@@ -121,8 +122,6 @@ static void take_terminal(void)
 /* Curses cannot see that the line has eight bits. Telling it must not switch on the meta key. */
 static void read_whole_bytes(void)
 {
-    char *meta_on = tigetstr("smm");
-
     if (meta_on)
         *meta_on = '\0';
     meta(stdscr, TRUE);
@@ -135,8 +134,10 @@ static struct pt_error *start_curses(FILE *output)
     /* LINES and COLUMNS are stale after the first resize, so only the kernel is asked. */
     use_env(FALSE);
     use_tioctl(TRUE);
-    console.curses = newterm(NULL, output, stdin);
-    if (console.curses && tigetstr("cup"))
+    /* newterm() leaks if the type is unknown. */
+    if (setupterm(NULL, fileno(output), &(int){0}) == OK && del_curterm(cur_term) == OK)
+        console.curses = newterm(NULL, output, stdin);
+    if (console.curses && cursor_address)
         return NULL;
     return pt_error_advise(
         pt_error_create(console.curses ? "the terminal type '%s' cannot move its cursor"

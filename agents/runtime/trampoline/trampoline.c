@@ -146,7 +146,10 @@ struct pt_trampoline_mark pt_trampoline_find_mark(const ucontext_t *context)
     struct pt_frame_registers frame = pt_context_registers(context);
 
     if (pt_latest_mark.cfa && (pt_latest_mark.cfa < frame.sp || !is_in_place(&frame))) {
-        jumps_unseen = true;
+        bool may_be_out_of_reach =
+            !pt_latest_mark.slot && pt_latest_mark.cfa > frame.sp + SAVE_AREA_REACH;
+
+        jumps_unseen |= !may_be_out_of_reach;
         pt_latest_mark.cfa = 0;
     }
     if (!pt_latest_mark.cfa || pt_open_marks_may_be_shared(pt_latest_mark.cfa, pt_latest_mark.stub))

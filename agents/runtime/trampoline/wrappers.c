@@ -15,7 +15,7 @@
 #define SHORT_BACKTRACE 128
 
 static void *_Atomic next_definitions[PT_WRAPPED_COUNT];
-static void *_Atomic own_definitions[PT_FIRST_JUMP]; /* libc's, whatever lies in between */
+static void *_Atomic own_definitions[PT_WRAPPED_COUNT]; /* libc's, whatever lies in between */
 
 __attribute__((constructor)) void pt_wrappers_start(void)
 {
@@ -31,9 +31,10 @@ __attribute__((constructor)) void pt_wrappers_start(void)
     }
 }
 
+/* Those that jump too, since a mark made after their wrapper has run would look like a lost one. */
 bool pt_wrappers_protect(uint64_t entry)
 {
-    for (unsigned i = 0; i < PT_FIRST_JUMP; i++) {
+    for (unsigned i = 0; i < PT_WRAPPED_COUNT; i++) {
         if (entry == (uint64_t)next_definitions[i] || entry == (uint64_t)own_definitions[i])
             return true;
     }
