@@ -65,7 +65,7 @@ struct pt_error *pt_await_end(struct pt_run *run, pt_tick_fn *tick, void *user, 
             pt_say("%s has ended; following its descendants until they or -d end",
                    run->options->operands[0]);
         pt_run_tidy(run);
-        error = tick(run, user, &next);
+        error = tick ? tick(run, user, &next) : NULL;
     }
     close(signal_fd);
 

@@ -8,7 +8,7 @@
 typedef struct pt_error *pt_tick_fn(struct pt_run *run, void *user, uint64_t *next);
 
 /* Returns when the target or the duration ends, or a signal asks for the end, with sampling
- * stopped. *ending_signal becomes that signal, or 0. */
+ * stopped. *ending_signal becomes that signal, or 0. @tick may be NULL. */
 struct pt_error *pt_await_end(struct pt_run *run, pt_tick_fn *tick, void *user, int *ending_signal);
 
 /* Waits until @deadline for the launched command to end, or for a signal. */

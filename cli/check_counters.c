@@ -159,11 +159,6 @@ static void print_warnings(const struct pt_profile *profile)
     }
 }
 
-static struct pt_error *do_nothing(struct pt_run *run, void *user, uint64_t *next)
-{
-    return NULL;
-}
-
 /* Just as `prof-top -p PID -e SET` would. */
 static struct pt_error *sample_and_judge(const struct counter_check *trial,
                                          const struct pt_plan *plan, struct pt_options *options,
@@ -184,7 +179,7 @@ static struct pt_error *sample_and_judge(const struct counter_check *trial,
 
     struct pt_workload_answer answer;
     pt_workload_release(workload);
-    error = pt_await_end(&run, do_nothing, NULL, &score->ending_signal);
+    error = pt_await_end(&run, NULL, NULL, &score->ending_signal);
     if (error || score->ending_signal)
         return error;
     error = pt_workload_finish(workload, &answer);
