@@ -1,3 +1,5 @@
+protoc = [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@']
+
 subdir('base')
 subdir('os')
 subdir('bpf')

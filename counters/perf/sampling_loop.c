@@ -83,6 +83,17 @@ static void warn_of_throttling(struct pt_sampling_loop *loop, uint32_t number)
                  "the kernel throttled %s, so its figures are too low", active->counter->name);
 }
 
+/* A thread may have inherited from a parent that had both its own events and inherited ones. Only
+ * the oldest may count. @older wrote a record that newer events write too; or is 0. */
+static void note_writer(struct pt_sampling_loop *loop, struct pt_listed_thread *thread,
+                        uint32_t cpu, uint32_t older)
+{
+    pt_perf_events_note_writer(&loop->events, thread->newest_serial, cpu, older);
+    if (older && thread->older_serial && older != thread->older_serial)
+        pt_perf_events_note_writer(&loop->events, MAX(older, thread->older_serial), cpu, true);
+    thread->older_serial = older ?: thread->older_serial;
+}
+
 static void listen_to_records(void *context, struct pt_event *event, uint32_t serial)
 {
     struct pt_sampling_loop *loop = context;
@@ -98,7 +109,7 @@ static void listen_to_records(void *context, struct pt_event *event, uint32_t se
     /* A birth is recorded by the parent, and does not show what the child inherited. */
     if (thread && event->kind != PT_EVENT_FORK && loop->request.inherit &&
         thread->newest_serial > loop->selection.last_original)
-        pt_perf_events_note_writer(&loop->events, thread->newest_serial, event->cpu, doubled);
+        note_writer(loop, thread, event->cpu, doubled ? serial : 0);
     if (doubled)
         return;
 

@@ -38,27 +38,26 @@ static int first_cpu(const struct pt_encoding *encoding)
 static int try_group(const struct trial_open *trial, int cpu, const struct perf_event_attr *extra)
 {
     int fds[PT_MAX_GROUP + 1];
-    size_t open = 0;
-    int refusal = 0;
+    struct perf_event_attr attrs[PT_MAX_GROUP + 1];
+    size_t count = 0, open = 0;
 
     if (!pt_encoding_on_cpu(trial->members[0]->counter, cpu))
         return 0; /* nothing is opened where the leader is not */
-    for (size_t i = 0; i < trial->size + !!extra && !refusal; i++) {
-        const struct pt_active_counter *member = i < trial->size ? trial->members[i] : NULL;
-        const struct pt_encoding *used = member ? pt_encoding_on_cpu(member->counter, cpu) : NULL;
+    for (size_t i = 0; i < trial->size; i++) {
+        const struct pt_encoding *used = pt_encoding_on_cpu(trial->members[i]->counter, cpu);
 
-        if (member && !used)
-            continue;
-
-        struct perf_event_attr attr = member ? pt_event_attr(trial->request, member, used) : *extra;
-        /* Arm's driver leaves a disabled leader out of its check, unless an exec will enable it. */
-        attr.enable_on_exec = !open;
-        fds[open] = pt_perf_event_open(&attr, trial->tid, cpu, open ? fds[0] : -1);
-        if (fds[open] < 0)
-            refusal = errno;
-        else
-            open++;
+        if (used)
+            attrs[count++] = pt_event_attr(trial->request, trial->members[i], used);
     }
+    if (extra)
+        attrs[count++] = *extra;
+    /* Arm's driver leaves a disabled leader out of its check, unless an exec will enable it. */
+    attrs[0].enable_on_exec = true;
+    while (open < count &&
+           (fds[open] = pt_perf_event_open(&attrs[open], trial->tid, cpu, open ? fds[0] : -1)) >= 0)
+        open++;
+
+    int refusal = open < count ? errno : 0;
     while (open)
         close(fds[--open]);
     return refusal;

@@ -48,6 +48,7 @@ struct pt_listed_thread {
     bool refused;       /* they could not be opened, and will not be tried again */
     struct pt_thread_events *events; /* its own, if it must be closed when the thread ends */
     uint32_t newest_serial;          /* of the events whose records count */
+    uint32_t older_serial;           /* of the latest record that was dropped as doubled */
     uint64_t taken_at; /* when another thread's exec may have taken this number over */
     struct pt_stack_top stack_top;
 

@@ -1,12 +1,7 @@
 pprof_messages = custom_target(
   input: 'pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
-  command: [
-    find_program('protoc-c'),
-    '--proto_path=@CURRENT_SOURCE_DIR@',
-    '--c_out=@OUTDIR@',
-    'pprof.proto',
-  ],
+  command: [protoc, 'pprof.proto'],
 )
 
 embed = find_program('embed.sh')
@@ -21,14 +16,7 @@ foreach part, inputs : {'markup': 'page/page.html', 'style': 'page/page.css', 's
   )
 endforeach
 
-report_needs = [
-  annotate,
-  base,
-  profile,
-  dependency('jansson'),
-  dependency('libprotobuf-c'),
-  dependency('zlib'),
-]
+report_needs = [annotate, dependency('jansson'), dependency('libprotobuf-c'), dependency('zlib')]
 report = declare_dependency(
   link_with: static_library(
     'report',
