@@ -1,4 +1,4 @@
-protoc = [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@']
+protoc = [find_program('protoc-c', native: true), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@']
 
 subdir('base')
 subdir('os')

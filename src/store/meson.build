@@ -2,12 +2,7 @@ recording_schema = custom_target(
   'recording_schema',
   input: 'recording.proto',
   output: ['recording.pb-c.c', 'recording.pb-c.h'],
-  command: [
-    find_program('protoc-c', native: true),
-    '--proto_path=@CURRENT_SOURCE_DIR@',
-    '--c_out=@OUTDIR@',
-    '@PLAINNAME@',
-  ],
+  command: [protoc, 'recording.proto'],
 )
 
 store_needs = [profile, dependency('libzstd'), dependency('libprotobuf-c'), dependency('zlib')]
