@@ -96,24 +96,19 @@ static struct pt_measured measure(const struct pt_profile *profile, const struct
     return measured;
 }
 
-static const char *word_for(bool is_right)
-{
-    return is_right ? "right" : "WRONG";
-}
-
 static void print_figures(const struct pt_judgement *judgement, double coverage,
                           const char *first_part)
 {
     pt_print_detail("total %s: %.3f %s (%g to %g), %.0f%% in samples",
-                    word_for(judgement->total_is_right), judgement->ratio,
+                    judgement->total_is_right ? "right" : "WRONG", judgement->ratio,
                     judgement->is_clock_rate ? "GHz" : "of the known count", judgement->least_ratio,
                     judgement->most_ratio, 100 * coverage);
     if (isnan(judgement->share))
         pt_print_detail("place WRONG: neither function has a sample");
     else
         pt_print_detail("place %s: %.1f%% in %s (known %.1f%%)",
-                        word_for(judgement->share_is_right), 100 * judgement->share, first_part,
-                        100 * judgement->known_share);
+                        judgement->share_is_right ? "right" : "WRONG", 100 * judgement->share,
+                        first_part, 100 * judgement->known_share);
 }
 
 static void judge_counters(const struct counter_check *trial, const struct pt_plan *plan,

@@ -93,7 +93,14 @@ bool pt_cpus_are_crowded(void)
 
 uint64_t pt_time_waited_for_cpu(void)
 {
-    g_autofree char *text = pt_sysfs_read("/proc/thread-self", "schedstat");
+    g_autoptr(GArray) tids = pt_procfs_threads(getpid());
+    uint64_t waited = 0;
 
-    return text ? strtoull(strchrnul(text, ' '), NULL, 10) : 0;
+    for (guint i = 0; i < tids->len; i++) {
+        g_autofree char *name = g_strdup_printf("%u/schedstat", g_array_index(tids, uint32_t, i));
+        g_autofree char *text = pt_sysfs_read("/proc/self/task", name);
+
+        waited += text ? strtoull(strchrnul(text, ' '), NULL, 10) : 0;
+    }
+    return waited;
 }

@@ -17,5 +17,5 @@ void pt_priority_shorten_slice(void);
 /* Whether so many threads want a CPU just now that an even share would starve ours. */
 bool pt_cpus_are_crowded(void);
 
-/* By the calling thread, since its start; 0 if the kernel does not say. */
+/* By all our threads together, since their start; 0 if the kernel does not say. */
 uint64_t pt_time_waited_for_cpu(void);

@@ -22,7 +22,8 @@
 /* Copying this much takes about a millisecond, which is worth waking a thread for. */
 #define BYTES_PER_COPIER ((size_t)4 << 20)
 #define CROWD_CHECK_INTERVAL (25 * PT_MILLISECOND)
-/* A reader is starved if it waits for a CPU for half of this long or more. */
+/* We are starved if our threads wait for a CPU for half of this long, and twice as long as they
+ * run. */
 #define STARVING_TIME (250 * PT_MILLISECOND)
 
 /* Memory for many events, reused so that a steady stream causes no page faults. */
@@ -59,10 +60,10 @@ struct source_reader {
     size_t lent_bytes;
     struct pt_worker_pool *copiers;
     struct pt_event dropped;
-    bool raised;         /* in priority */
-    uint64_t checked_at; /* for a crowd if so, and else for starving */
-    uint64_t waited;     /* for a CPU, until then */
-    uint64_t horizon;    /* under the queue's lock */
+    bool raised;          /* in priority */
+    uint64_t checked_at;  /* for a crowd if so, and else for starving */
+    uint64_t waited, ran; /* our threads, until then */
+    uint64_t horizon;     /* under the queue's lock */
 };
 
 struct pt_queue {
@@ -263,10 +264,12 @@ static void check_for_starving(struct source_reader *reader)
     if (elapsed < STARVING_TIME)
         return;
 
-    uint64_t waited = pt_time_waited_for_cpu();
-    if (waited > reader->waited + elapsed / 2)
+    /* Not the reader's own wait alone: it may need a lock that a starved thread holds. */
+    uint64_t waited = pt_time_waited_for_cpu(), ran = pt_clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    if (waited > reader->waited + MAX(elapsed / 2, 2 * (ran - reader->ran)))
         reader->queue->was_starved = true;
     reader->waited = waited;
+    reader->ran = ran;
     reader->checked_at += elapsed;
 }
 
