@@ -101,7 +101,9 @@ TEST(a_map_that_comes_late_and_in_pieces_names_earlier_samples)
     WAIT_UNTIL(is_recorded("heavy"));
 
     const char *folded = finish(target, recorder);
-    CHECK_SHARE(folded, ";\\[maybe\\] heavy$", 75);
+    /* Since the latest search for the map, its line may already have been there. */
+    CHECK_SHARE(folded, ";(\\[maybe\\] )?heavy$", 75);
+    CHECK(folded_sum(folded, ";\\[maybe\\] heavy$") > 0);
     CHECK_SHARE(folded, ";light one$", 25);
 }
 
@@ -228,7 +230,7 @@ TEST(the_end_of_a_line_corrects_the_name_of_earlier_samples)
     map_of(target->pid);
     child_send(target, "\n");
     WAIT_UNTIL(is_recorded("] hea "));
-    CHECK_SHARE(finish(target, recorder), ";\\[maybe\\] heavy$", 100);
+    CHECK_SHARE(finish(target, recorder), ";(\\[maybe\\] )?heavy$", 100);
 }
 
 static void check_refused(struct child *target, const char *warning)
