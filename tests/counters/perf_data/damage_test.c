@@ -29,6 +29,7 @@ static struct specimen load(const char *path)
 
 static struct reading *read_start(const struct specimen *specimen, size_t size)
 {
+    unlink(specimen->copy); /* this GLib writes over a longer file, and leaves its end */
     REQUIRE(g_file_set_contents_full(specimen->copy, specimen->bytes, size,
                                      G_FILE_SET_CONTENTS_NONE, 0600, NULL));
     return reading_create(specimen->copy);
@@ -87,7 +88,7 @@ TEST(a_plain_file_survives_damage)
 {
     struct specimen specimen = load(perf_record(OPTIONS));
 
-    CHECK(check_cuts(specimen, false) > 0);
+    CHECK(check_cuts(specimen, false) > TRIALS / 10);
     check_changes(specimen);
 }
 

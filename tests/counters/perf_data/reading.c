@@ -160,6 +160,7 @@ struct reading *read_bytes(const void *bytes, size_t size)
 {
     const char *path = scratch("made.data");
 
+    remove(path); /* or the end of a longer file would stay */
     REQUIRE(g_file_set_contents_full(path, bytes, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
     return read_file(path);
 }
