@@ -11,7 +11,7 @@ events = declare_dependency(
     'native.c',
     'plan.c',
     'pmu.c',
-    'precision.c',
+    'pebs_ibs_events.c',
     'preset.c',
     'resolve.c',
     'sets.c',

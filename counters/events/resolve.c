@@ -4,7 +4,7 @@
 
 #include "counters/events/attr.h"
 #include "counters/events/formulas.h"
-#include "counters/events/precision.h"
+#include "counters/events/pebs_ibs_events.h"
 #include "counters/events/preset.h"
 #include "counters/events/sets.h"
 

@@ -21,7 +21,7 @@ perf_source = declare_dependency(
     'source_output.c',
     'thread_events.c',
     'thread_selection.c',
-    'trial_open.c',
+    'open_fallbacks.c',
     dependencies: perf_source_needs,
   ),
   dependencies: perf_source_needs,

@@ -10,8 +10,8 @@
 
 #include "counters/perf/facts.h"
 #include "counters/perf/open_errors.h"
+#include "counters/perf/open_fallbacks.h"
 #include "counters/perf/sampling_loop.h"
-#include "counters/perf/trial_open.h"
 #include "src/base/clock.h"
 #include "src/base/emit.h"
 #include "src/os/priority.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "counters/perf/trial_open.h"
+#include "counters/perf/open_fallbacks.h"
 #include "src/base/clock.h"
 #include "src/base/emit.h"
 #include "src/os/procfs.h"

@@ -1,4 +1,4 @@
-#include "counters/perf/trial_open.h"
+#include "counters/perf/open_fallbacks.h"
 
 #include <inttypes.h>
 

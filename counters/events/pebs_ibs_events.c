@@ -1,4 +1,4 @@
-#include "counters/events/precision.h"
+#include "counters/events/pebs_ibs_events.h"
 
 #include "counters/events/family.h"
 
