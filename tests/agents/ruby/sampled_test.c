@@ -237,7 +237,8 @@ TEST(from_within_ruby_3_3_with_yjit)
 
 TEST(from_within_ruby_4_0_with_yjit)
 {
-    struct run run = launch(conda_ruby("4.0"), "--yjit", "split", "0.9");
+    /* Long enough that the cut stacks of the compiler itself, at the start, weigh little. */
+    struct run run = launch(conda_ruby("4.0"), "--yjit", "split", "3");
 
     check_split(run, "Work#round;");
     CHECK(folded_percent(run.folded, "\\[YJIT code\\]") > 50);
