@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stddef.h>
 
+#include "counters/events/plan.h"
 #include "src/base/clock.h"
 
 #define MAX_SECONDS 1e9
@@ -101,7 +102,7 @@ const struct pt_option pt_option_table[] = {
     {'e', "event", "EVENT[,EVENT...]", PT_OPTIONS_SAMPLING, add_text, AT(events),
      "what to sample; see 'prof-top list'"},
     {'F', "frequency", "HZ", PT_OPTIONS_SAMPLING, set_number, AT(frequency),
-     "samples a second, per event and thread (997)"},
+     "samples a second, per event and thread (" G_STRINGIFY(PT_DEFAULT_FREQUENCY) ")"},
     {'c', "period", "EVENTS", PT_OPTIONS_SAMPLING, set_number, AT(period),
      "events per sample, instead of a rate"},
     {'d', "duration", "SECONDS", PT_OPTIONS_SAMPLING, set_length, AT(duration),

@@ -4,11 +4,6 @@
 #define MAX_FORKS 32          /* ways that wait to be tried */
 #define MAX_DECODED (1 << 16) /* then a piece of code starts afresh */
 
-struct decoded {
-    struct pt_x86_instruction instruction;
-    uint64_t search; /* the latest that marked it */
-};
-
 static unsigned find_store(const struct pt_x86_state *state, uint64_t address)
 {
     unsigned index = 0;
@@ -100,40 +95,32 @@ void pt_x86_code_deinit(struct pt_x86_code *code)
     pt_int_map_clear(&code->by_offset);
 }
 
-/* A runtime may patch its code, but never so that the height of the stack changes. */
-static struct decoded *fetch(struct pt_x86_code *code, const struct pt_x86_search *search,
-                             uint64_t pc)
+/* The number of the instruction at @pc, from 1; or 0, and a trap. A runtime may patch its code,
+ * but never so that the height of the stack changes. */
+static uint32_t fetch(struct pt_x86_code *code, const struct pt_x86_search *search, uint64_t pc,
+                      struct pt_x86_instruction *result)
 {
     uint64_t offset = pc - code->start;
-    if (offset >= code->size)
-        return NULL;
+    uint32_t number = offset < code->size ? pt_int_map_get(&code->by_offset, offset) : 0;
+    uint8_t copy[PT_X86_LONGEST_INSTRUCTION];
+    size_t size = MIN(code->size - offset, sizeof(copy));
 
-    uint32_t index = pt_int_map_get(&code->by_offset, offset);
-    if (!index) {
-        uint8_t copy[PT_X86_LONGEST_INSTRUCTION];
-        size_t size = MIN(code->size - offset, sizeof(copy));
-
-        if (!code->bytes && !(search && search->read_code(search->memory.user, pc, copy, size)))
-            return NULL;
-        if (code->by_offset.count == MAX_DECODED)
-            pt_x86_code_deinit(code);
-        code->decoded = code->decoded ?: g_array_new(false, false, sizeof(struct decoded));
-
-        struct decoded fresh = {
-            .instruction = pt_x86_decode(code->bytes ? code->bytes + offset : copy, size, pc)};
-        index = pt_int_map_intern(&code->by_offset, offset,
-                                  g_array_append_val(code->decoded, fresh)->len);
-    }
-    return &g_array_index(code->decoded, struct decoded, index - 1);
+    *result = number ? g_array_index(code->decoded, struct pt_x86_instruction, number - 1)
+                     : (struct pt_x86_instruction){.action = PT_X86_TRAP};
+    if (number || offset >= code->size ||
+        (!code->bytes && !(search && search->read_code(search->memory.user, pc, copy, size))))
+        return number;
+    *result = pt_x86_decode(code->bytes ? code->bytes + offset : copy, size, pc);
+    code->decoded = code->decoded ?: g_array_new(false, false, sizeof(*result));
+    return pt_int_map_intern(&code->by_offset, offset,
+                             g_array_append_val(code->decoded, *result)->len);
 }
 
 bool pt_x86_code_at(struct pt_x86_code *code, uint64_t pc, struct pt_x86_instruction *result)
 {
-    const struct decoded *decoded = fetch(code, NULL, pc);
-
-    if (decoded)
-        *result = decoded->instruction;
-    return decoded;
+    if (code->by_offset.count >= MAX_DECODED)
+        pt_x86_code_deinit(code);
+    return fetch(code, NULL, pc, result);
 }
 
 static void copy_state(struct pt_x86_state *to, const struct pt_x86_state *from)
@@ -149,17 +136,18 @@ bool pt_x86_search_run(const struct pt_x86_search *search, struct pt_x86_code *c
     unsigned fork_count = 0;
     bool jumped = false;
 
-    code->searches++;
+    if (code->by_offset.count >= MAX_DECODED)
+        pt_x86_code_deinit(code);
+
+    g_autofree uint8_t *marked = g_malloc0((code->by_offset.count + search->max_steps) / 8 + 1);
     for (uint32_t steps = 0; steps < search->max_steps;) {
-        struct decoded *decoded = fetch(code, search, state->pc);
-        struct pt_x86_instruction next = {.action = PT_X86_TRAP};
+        struct pt_x86_instruction next;
+        uint32_t number = fetch(code, search, state->pc, &next);
         enum pt_x86_verdict verdict = PT_X86_GO_BACK;
         bool marks = jumped || search->heads_for_end; /* which ends every loop */
 
-        if (decoded && !(marks && decoded->search == code->searches)) {
-            if (marks)
-                decoded->search = code->searches;
-            next = decoded->instruction;
+        if (number && !(marks && marked[number / 8] >> number % 8 & 1)) {
+            marked[number / 8] |= marks << number % 8;
             verdict = search->judge(search->memory.user, state, &next);
             steps++;
         }

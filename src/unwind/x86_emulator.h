@@ -56,7 +56,6 @@ struct pt_x86_code {
     const uint8_t *bytes; /* borrowed; NULL if each search reads them */
     GArray *decoded;
     struct pt_int_map by_offset; /* to an index in that, plus 1 */
-    uint64_t searches;
 };
 
 void pt_x86_code_deinit(struct pt_x86_code *code);
