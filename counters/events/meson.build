@@ -4,6 +4,7 @@ events = declare_dependency(
     'events',
     'breakpoint.c',
     'catalog.c',
+    'counting_leaders.c',
     'family.c',
     'formulas.c',
     'generic.c',

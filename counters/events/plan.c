@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "counters/events/counting_leaders.h"
 #include "counters/events/formulas.h"
 #include "counters/events/generic.h"
 #include "counters/events/preset.h"
@@ -432,6 +433,7 @@ struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char
 
     struct pt_error *error = events ? add_list(&planner, events) : add_default(&planner);
     g_clear_pointer(&planner.items, g_ptr_array_unref);
+    error = error ?: pt_plan_mark_counting_leaders(machine, draft);
     if (error)
         return error;
     add_built_in_formulas(&planner);

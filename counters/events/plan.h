@@ -47,6 +47,12 @@ struct pt_counter {
     bool optional;        /* we chose it: where it does not open, go on without and say so */
     bool tracks_time;     /* advances with CPU time, so that its samples stand for run time */
     bool gives_data_address;
+    bool may_stay_zero; /* in a sound run, so zero is no sign that the CPU does not count it */
+
+    /* It takes no samples, even as a leader: the group's first member that does reads it. Where a
+     * kind of core lacks such a leader, the next member leads. */
+    bool counts_only;
+    bool auxiliary; /* counts_only, and only there as the kernel demands: it is no metric */
 };
 
 static inline struct pt_encoding *pt_counter_encoding(const struct pt_counter *counter,

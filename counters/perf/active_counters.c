@@ -28,12 +28,35 @@ bool pt_active_counter_is_precise(const struct pt_active_counter *active)
     return active->counter->can_be_precise;
 }
 
-void pt_active_counters_mark_leaders(const GPtrArray *counters)
+/* The member of @leader's group that reads the others, if any must be read. */
+static struct pt_active_counter *first_to_sample(const GPtrArray *counters,
+                                                 const struct pt_active_counter *leader)
+{
+    for (guint i = 0; i < counters->len; i++) {
+        struct pt_active_counter *member = counters->pdata[i];
+
+        if (member->leader == leader && !member->is_read)
+            return member;
+    }
+    return NULL;
+}
+
+void pt_active_counters_mark_groups(const GPtrArray *counters)
 {
     for (guint i = 0; i < counters->len; i++) {
         struct pt_active_counter *active = counters->pdata[i];
 
         active->leader->has_followers = active != active->leader;
+        active->reads_group = false;
+    }
+    for (guint i = 0; i < counters->len; i++) {
+        const struct pt_active_counter *active = counters->pdata[i];
+        struct pt_active_counter *reader = active->is_read && !active->counter->auxiliary
+                                               ? first_to_sample(counters, active->leader)
+                                               : NULL;
+
+        if (reader)
+            reader->reads_group = true;
     }
 }
 
@@ -115,11 +138,26 @@ void pt_active_counter_announce(const struct pt_active_counter *active, bool dro
         .since = active->since,
     };
 
+    if (active->counter->auxiliary)
+        return;
     sink->emit(sink, &(struct pt_event){
                          .kind = PT_EVENT_COUNTER,
                          .time = dropped ? pt_now() : 0,
                          .counter = counter,
                      });
+}
+
+void pt_active_counters_announce(const GPtrArray *counters, guint first, struct pt_sink *sink)
+{
+    for (guint i = first; i < counters->len; i++) {
+        const struct pt_active_counter *active = counters->pdata[i];
+        const struct pt_active_counter *reader = first_to_sample(counters, active->leader);
+
+        if (active == active->leader && reader)
+            pt_active_counter_announce(reader, false, sink);
+        if (active != reader)
+            pt_active_counter_announce(active, false, sink);
+    }
 }
 
 void pt_active_counter_set_silent(struct pt_active_counter *active, bool silent,

@@ -11,7 +11,7 @@ struct pt_counter_totals {
     uint64_t count;
 };
 
-/* A counter that is being sampled, or read at its leader's samples. */
+/* A counter that is being sampled, or read at the samples of another in its group. */
 struct pt_active_counter {
     struct pt_counter *counter; /* its plan's */
     uint32_t number;
@@ -20,6 +20,8 @@ struct pt_active_counter {
     uint64_t since;                   /* when it joined counters that were open; else 0 */
     struct pt_active_counter *leader; /* of its group, which is on the PMU together; or itself */
     bool has_followers;
+    bool is_read;          /* it takes no samples of its own */
+    bool reads_group;      /* its samples read those that take none */
     bool precision_raised; /* by us, and not on request */
     uint32_t first_layout; /* the decoder's; each further encoding has the next */
 
@@ -48,23 +50,22 @@ static inline bool pt_active_counter_is_hardware(const struct pt_active_counter 
     return pt_attr_is_hardware(pt_counter_attr(active->counter));
 }
 
-/* In a group with :S, the leader's samples read the others, which take none of their own. */
 static inline bool pt_active_counter_is_read(const struct pt_active_counter *active)
 {
-    return active->leader != active && active->leader->counter->reads_group;
+    return active->is_read;
 }
 
 static inline bool pt_active_counter_reads_group(const struct pt_active_counter *active)
 {
-    return active->has_followers && active->counter->reads_group;
+    return active->reads_group;
 }
 
 /* Sets the period or frequency that was asked for, if any: the counter's own beats -F and -c. */
 void pt_active_counter_choose_rate(struct pt_active_counter *active,
                                    const struct pt_sampler_options *options);
 
-/* Sets has_followers by what is left in @counters. */
-void pt_active_counters_mark_leaders(const GPtrArray *counters);
+/* Sets has_followers and reads_group by what is left in @counters. */
+void pt_active_counters_mark_groups(const GPtrArray *counters);
 
 /* Whether its samples land on the very instruction. */
 bool pt_active_counter_is_precise(const struct pt_active_counter *active);
@@ -85,6 +86,10 @@ struct pt_active_counter *pt_active_counters_find(const GPtrArray *counters, con
 
 void pt_active_counter_announce(const struct pt_active_counter *active, bool dropped,
                                 struct pt_sink *sink);
+
+/* Announces @counters from @first on. A leader that only counts comes after the member that reads
+ * it, since the first metric gives the views their weights. */
+void pt_active_counters_announce(const GPtrArray *counters, guint first, struct pt_sink *sink);
 
 /* Announces a change, and warns the first time that @active is found silent. */
 void pt_active_counter_set_silent(struct pt_active_counter *active, bool silent,

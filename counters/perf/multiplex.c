@@ -67,6 +67,9 @@ static void warn_if_starved(struct pt_active_counter *leader, uint64_t patience,
 {
     bool never_ran = !leader->reported.running && leader->reported.enabled >= patience;
 
+    /* On other kinds of core, a group runs without the leader that only counts. */
+    if (leader->is_read && leader->counter->cores)
+        return;
     if (leader->warned_of_starving || !(never_ran || leader->evicted))
         return;
     leader->warned_of_starving = true;
@@ -132,7 +135,8 @@ void pt_multiplex_judge_silence(const GPtrArray *counters, bool at_end, struct p
 
         if (at_end && active->leader == active)
             warn_if_starved(active, SHORTEST_SILENCE, sink);
-        if (pt_active_counter_is_hardware(active))
+        if (pt_active_counter_is_hardware(active) && !active->counter->may_stay_zero &&
+            !active->counter->auxiliary)
             pt_active_counter_set_silent(
                 active,
                 !total->count && total->running >= (at_end ? SHORTEST_SILENCE : LONG_SILENCE),

@@ -41,7 +41,7 @@ static int try_group(const struct trial_open *trial, int cpu, const struct perf_
     struct perf_event_attr attrs[PT_MAX_GROUP + 1];
     size_t count = 0, open = 0;
 
-    if (!pt_encoding_on_cpu(trial->members[0]->counter, cpu))
+    if (!pt_encoding_on_cpu(trial->members[0]->counter, cpu) && !trial->members[0]->is_read)
         return 0; /* nothing is opened where the leader is not */
     for (size_t i = 0; i < trial->size; i++) {
         const struct pt_encoding *used = pt_encoding_on_cpu(trial->members[i]->counter, cpu);
@@ -263,9 +263,19 @@ static void end_group(struct trial_open *trial)
     trial->size = 0;
 }
 
+static bool has_sampling_member(const struct trial_open *trial)
+{
+    for (size_t i = 0; i < trial->size; i++)
+        if (!trial->members[i]->is_read)
+            return true;
+    return false;
+}
+
 static struct pt_error *join_group(struct trial_open *trial, struct pt_active_counter *active)
 {
     active->leader = trial->size ? trial->members[0] : active;
+    active->is_read = active->counter->counts_only ||
+                      (active->leader->counter->reads_group && has_sampling_member(trial));
 
     struct pt_error *error =
         pt_active_counter_is_read(active) ? NULL : set_rate(active, trial->options, trial->sink);
@@ -276,7 +286,7 @@ static struct pt_error *join_group(struct trial_open *trial, struct pt_active_co
 static bool must_leave_group(struct trial_open *trial, const struct pt_active_counter *active,
                              bool joined)
 {
-    if (active->leader == active || !active->counter->optional ||
+    if (active->leader == active || !active->counter->optional || active->leader->is_read ||
         pt_active_counter_is_read(active) || (joined && fits_beside_watchdog(trial)))
         return false;
     trial->size -= joined;
@@ -300,8 +310,8 @@ static struct pt_error *add_counter(struct trial_open *trial, struct pt_counter 
     }
     if (error)
         return error;
-    active->leader->has_followers = active != active->leader;
     g_ptr_array_add(trial->counters, g_steal_pointer(&active));
+    pt_active_counters_mark_groups(trial->counters);
     return NULL;
 }
 

@@ -185,10 +185,9 @@ static void announce(struct pt_sampler *sampler, const struct pt_plan *plan, gui
     GQueue meanwhile = output->kept;
 
     g_queue_init(&output->kept);
-    for (guint i = first_new; i < sampler->counters->len; i++) {
-        pt_active_counter_announce(sampler->counters->pdata[i], false, &output->sink);
+    pt_active_counters_announce(sampler->counters, first_new, &output->sink);
+    for (guint i = first_new; i < sampler->counters->len; i++)
         tell_of_kernel(sampler, sampler->counters->pdata[i]);
-    }
     if (first_new)
         pt_active_counters_announce_ratios(sampler->counters, &sampler->next_number, &output->sink);
     pt_active_counters_announce_plan(plan, sampler->counters, &sampler->next_number, &output->sink);
@@ -226,6 +225,8 @@ static struct pt_error *drop_counter(struct pt_sampler *sampler, const char *nam
     if (!dropped)
         return pt_error_advise(pt_error_create("%s is not being sampled", name),
                                "choose one of the counters that are");
+    if (dropped->leader->is_read && !dropped->is_read)
+        dropped = dropped->leader; /* which may be left with nothing that samples */
     for (guint i = 0; i < sampler->counters->len; i++) {
         struct pt_active_counter *active = sampler->counters->pdata[i];
 

@@ -31,6 +31,6 @@ struct pt_source *pt_sampler_source(struct pt_sampler *sampler);
 struct pt_overflow_handler *pt_sampler_overflow(struct pt_sampler *sampler);
 
 /* These two may be called from any thread, and change nothing when they fail. Adding takes @plan
- * over. Dropping a group's leader drops the group. */
+ * over. Dropping a group's leader, or the member that samples for it, drops the group. */
 struct pt_error *pt_sampler_add(struct pt_sampler *sampler, struct pt_plan *plan);
 struct pt_error *pt_sampler_drop(struct pt_sampler *sampler, const char *name);

@@ -195,7 +195,7 @@ static bool has_steady_rate(const struct pt_active_counter *active)
 
 static struct pt_demand adopt_counters(struct pt_sampling_loop *loop, GPtrArray *counters)
 {
-    pt_active_counters_mark_leaders(counters);
+    pt_active_counters_mark_groups(counters);
 
     bool machine = loop->request.whole_machine;
     struct pt_demand demand = {

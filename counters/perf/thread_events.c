@@ -95,11 +95,6 @@ static struct pt_descriptor *descriptor_at(const struct pt_thread_events *thread
     return &g_array_index(thread->descriptors, struct pt_descriptor, index);
 }
 
-static bool leads(const struct pt_descriptor *descriptor)
-{
-    return !descriptor->active || descriptor->active->leader == descriptor->active;
-}
-
 /* One thread on one CPU, or on all. */
 struct open_site {
     struct pt_thread_events *thread;
@@ -129,15 +124,17 @@ static int open_event(struct pt_perf_events *events, struct open_site *site,
 {
     struct perf_event_attr attr =
         active ? pt_event_attr(events->request, active, encoding) : pt_dummy_event_attr();
-    struct pt_descriptor opened = {.active = active, .cpu = site->cpu};
+    struct pt_descriptor opened = {.active = active, .cpu = site->cpu, .leads = leader_fd < 0};
+    bool writes = !active || !pt_active_counter_is_read(active);
 
+    attr.disabled = opened.leads;
     attr.inherit = events->request->inherit;
     if (!active)
         attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    attr.enable_on_exec = site->at_exec && leader_fd < 0;
-    if (!site->has_side_band)
+    attr.enable_on_exec = site->at_exec && opened.leads;
+    if (writes && !site->has_side_band)
         pt_event_attr_add_side_band(events->request, &attr);
-    site->has_side_band = true;
+    site->has_side_band |= writes;
     events->refused_attr = attr;
     events->refused_name = active ? active->counter->name : "dummy";
 
@@ -153,7 +150,7 @@ static int open_event(struct pt_perf_events *events, struct open_site *site,
 
         pt_decoder_add_id(events->decoder, opened.id, active->first_layout + index);
     }
-    if (active && pt_active_counter_is_read(active))
+    if (!writes)
         return opened.fd;
     if (ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, site->ring->fd) < 0)
         return -1;
@@ -173,14 +170,14 @@ static bool open_group(struct pt_perf_events *events, struct open_site *site, gu
         struct pt_active_counter *active = events->counters->pdata[index];
         const struct pt_encoding *encoding = pt_encoding_on_cpu(active->counter, site->cpu);
 
-        if (active->leader != leader || (!encoding && active == leader))
+        if (active->leader != leader || (!encoding && active == leader && !leader->is_read))
             break;
         if (!encoding)
             continue;
         int fd = open_event(events, site, active, encoding, leader_fd);
         if (fd < 0)
             return false;
-        if (active == leader)
+        if (leader_fd < 0)
             leader_fd = fd;
     }
     return true;
@@ -222,7 +219,7 @@ static bool open_sites(struct pt_perf_events *events, struct pt_thread_events *t
 static void command_leaders(const struct pt_thread_events *thread, unsigned long command)
 {
     for (guint i = 0; i < thread->descriptors->len; i++)
-        if (leads(descriptor_at(thread, i)))
+        if (descriptor_at(thread, i)->leads)
             ioctl(descriptor_at(thread, i)->fd, command, 0);
 }
 
@@ -253,27 +250,28 @@ struct pt_thread_events *pt_perf_events_open_thread(struct pt_perf_events *event
 /* A read can fail while a child holds half a group. The previous figures then stand. */
 static void read_descriptor(const struct pt_perf_events *events, struct pt_descriptor *descriptor)
 {
-    union {
-        struct {
-            uint64_t count, enabled, running, id, lost;
-        } alone;
-        struct {
-            uint64_t member_count, enabled, running, count, id, lost;
-            uint64_t followers[3 * PT_MAX_GROUP];
-        } group;
+    /* After the times come an event's id and losses; in a group, each member's, after its count. */
+    struct {
+        uint64_t count, enabled, running;
+        uint64_t rest[3 * PT_MAX_GROUP];
     } reading;
-    bool of_group = pt_active_counter_reads_group(descriptor->active);
     ssize_t length = read(descriptor->fd, &reading, sizeof reading);
+    const uint64_t *id = reading.rest;
 
     if (!length)
         descriptor->active->evicted = true;
     if (length <= 0)
         return;
+    if (pt_active_counter_reads_group(descriptor->active)) {
+        id++;
+        for (uint64_t left = reading.count; left > 1 && *id != descriptor->id; left--)
+            id += 2 + events->request->lost_counts;
+        reading.count = id[-1];
+    }
     descriptor->totals =
-        (struct pt_counter_totals){reading.alone.enabled, reading.alone.running,
-                                   of_group ? reading.group.count : reading.alone.count};
+        (struct pt_counter_totals){reading.enabled, reading.running, reading.count};
     if (events->request->lost_counts)
-        descriptor->lost = of_group ? reading.group.lost : reading.alone.lost;
+        descriptor->lost = id[1];
 }
 
 static bool is_counted_elsewhere(const struct pt_thread_events *thread,

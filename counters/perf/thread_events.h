@@ -14,6 +14,7 @@ struct pt_descriptor {
     struct pt_counter_totals totals;  /* as last read */
     uint64_t lost;
     int cpu;
+    bool leads;
     bool has_written; /* these two: see pt_perf_events_note_writer */
     bool doubled;
 };

@@ -55,7 +55,12 @@ static struct pt_error *plan_events(struct pt_plan *plan, const struct pt_sample
         struct pt_active_counter *active = counters->pdata[i];
 
         active->number = i;
-        if (needs_cpu(active))
+        if (active->counter->counts_only)
+            error = pt_error_advise(
+                pt_error_create("the signal engine cannot sample a group in which %s only counts",
+                                active->counter->name),
+                "use --engine kernel");
+        else if (needs_cpu(active))
             error = pt_error_advise(
                 pt_error_create(
                     "the signal engine cannot count %s on each of this CPU's kinds of core",

@@ -216,6 +216,52 @@ TEST(top_down_slots_count_what_they_name)
     }
 }
 
+TEST(a_member_samples_for_a_leader_that_only_counts)
+{
+    static const struct {
+        const char *cpu, *events, *kernel;
+    } rows[] = {
+        {"icelake", "{slots,cycles,topdown-retiring}:S", ""},
+        {"icelake", "{slots,topdown-retiring}", "6.1.0"},
+        {"alderlake", "{slots,topdown-retiring,cycles,instructions}", ""},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        struct recorded run =
+            record((struct recipe){rows[i].cpu, rows[i].events, .milliseconds = 100,
+                                   .model = {ARGV("PMU_MODEL_RATES=all-slots=5,retiring-slots=2",
+                                                  text("PMU_MODEL_KERNEL=%s", rows[i].kernel)),
+                                             .unprivileged = true}});
+
+        CHECK_TEXT(text_at(json_array_get(metrics_of_kind(&run, "event"), 0), "name"), "cycles");
+        CHECK_SAMPLED(&run, "cycles");
+        CHECK(figure(&run, "slots", "total") > 0);
+        CHECK_NEAR(figure(&run, "topdown-retiring", "total") / figure(&run, "cycles", "total"), 2,
+                   0.1);
+        CHECK_NEAR(figure(&run, "topdown-retiring", "counted") / figure(&run, "cycles", "counted"),
+                   2, 0.1);
+        CHECK_CONTAINS(prof_top_output(ARGV("report", run.path)), "compute");
+    }
+}
+
+TEST(a_share_of_slots_without_its_leader_is_refused)
+{
+    struct child *refused = try_to_record(
+        (struct recipe){"icelake", "{cycles,topdown-retiring}", .model.unprivileged = true});
+
+    CHECK_EQUAL(refused->status, 2);
+    CHECK_CONTAINS(child_stderr(refused), "-e '{slots,topdown-retiring}'");
+}
+
+TEST(the_auxiliary_event_of_loads_is_no_metric)
+{
+    struct recorded run = record_as_user("sapphirerapids", "{mem-loads-aux,mem-loads}", NULL);
+
+    check_all_sampled(&run, 1);
+    CHECK_TEXT(model_log_values("target=other meaning=load-latency-helper", "frequency"), "0");
+    CHECK_TEXT(model_log_values("target=other meaning=slow-load", "leader"), "load-latency-helper");
+}
+
 TEST(a_group_of_sets_leaves_the_watchdog_its_counter)
 {
     static const struct {
