@@ -78,8 +78,11 @@ struct pt_access {
 
 struct pt_branch {
     uint64_t from;
-    uint64_t to;
+    uint64_t to; /* this or the first is 0 where the CPU withholds it */
     bool mispredicted;
+    bool unjudged;        /* the CPU does not say whether it was */
+    uint16_t cycles;      /* since the previous record; 0 if unknown */
+    uint64_t block_start; /* from where the code ran straight up to this branch; or 0 */
 };
 
 struct pt_sample_event {

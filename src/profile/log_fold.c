@@ -32,9 +32,12 @@ static struct key key_of(const struct merger *merger, const struct pt_sample *ro
     struct key key = {row->time / merger->stretch, row->time >= merger->boundary, row->metric,
                       row->thread, .context = row->context};
 
-    for (size_t column = 0; pt_sample_has_optional(row) && column < PT_OPTIONAL_COLUMNS; column++)
-        key.optional[column] =
-            pt_optional_columns[column].summed ? 0 : PT_OPTIONAL_CELL(row, column);
+    /* A row without a sum stays apart from those with one, or it would lower their mean. */
+    for (size_t column = 0; pt_sample_has_optional(row) && column < PT_OPTIONAL_COLUMNS; column++) {
+        uint32_t cell = PT_OPTIONAL_CELL(row, column);
+
+        key.optional[column] = pt_optional_columns[column].summed ? cell != 0 : cell;
+    }
     return key;
 }
 

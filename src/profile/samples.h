@@ -20,6 +20,7 @@ struct pt_sample {
     uint32_t access;        /* a row of PT_TABLE_ACCESSES, plus 1 */
     uint32_t other_thread;  /* the waker or the holder, plus 1 */
     uint32_t other_context; /* that thread's stack, or a branch's target */
+    uint32_t unjudged;      /* 1 for branches of which the CPU gives no mispredictions */
 };
 
 /* All code that stores, merges or checks rows goes by this table. A new column is a field above, a
@@ -37,6 +38,7 @@ static const struct pt_optional_column {
     {"an access", offsetof(struct pt_sample, access), PT_TABLE_ACCESSES, .bias = 1},
     {"another thread", offsetof(struct pt_sample, other_thread), PT_TABLE_THREADS, .bias = 1},
     {"another context", offsetof(struct pt_sample, other_context), .table = PT_TABLE_CONTEXTS},
+    {"a branch's flag", offsetof(struct pt_sample, unjudged), .table = PT_TABLES},
 };
 
 #define PT_OPTIONAL_COLUMNS G_N_ELEMENTS(pt_optional_columns)
@@ -61,7 +63,8 @@ enum pt_log {
      * concerns no one thread. It has no .other_context. */
     PT_LOG_READINGS,
     PT_LOG_WAITS, /* a row for each wait, where the log of samples has only their sums */
-    /* From .context to .other_context, taken .count times and mispredicted .value times. */
+    /* From .context to .other_context, taken .count times and mispredicted .value times. The
+     * parent of .context is the start of its block, or the root. .latency has the cycles. */
     PT_LOG_BRANCHES,
     PT_LOGS
 };

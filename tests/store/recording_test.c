@@ -517,8 +517,9 @@ TEST(zstd_and_protoc_read_a_recording)
 
 TEST(an_optional_column_is_in_a_file_only_if_it_is_used)
 {
-    static const char *const fields[] = {" datum: 1",  " cpu: 1",          " latency: 1",
-                                         " access: 1", " other_thread: 1", " other_context: 1"};
+    static const char *const fields[] = {" datum: 1",   " cpu: 1",          " latency: 1",
+                                         " access: 1",  " other_thread: 1", " other_context: 1",
+                                         " unjudged: 1"};
 
     G_STATIC_ASSERT(G_N_ELEMENTS(fields) == PT_OPTIONAL_COLUMNS);
     for (size_t used = 0; used < PT_OPTIONAL_COLUMNS; used++) {
