@@ -107,6 +107,8 @@ const struct pt_option pt_option_table[] = {
      "events per sample, instead of a rate"},
     {'d', "duration", "SECONDS", PT_OPTIONS_SAMPLING, set_length, AT(duration),
      "stop after this long"},
+    {0, "data", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(data),
+     "also note which data each sample touched"},
     {0, "agent", "NAME|PATH", PT_OPTIONS_SAMPLING, add_text, AT(agents),
      "load an agent's part into a command, or an agent of your own"},
     {0, "count-calls", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(count_calls),

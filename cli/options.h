@@ -32,6 +32,7 @@ struct pt_options {
     GPtrArray *formulas; /* each NAME=FORMULA */
     GPtrArray *agents;   /* each a name or a path */
     bool count_calls;
+    bool data;
     const char *engine;
     bool return_counts;
     bool batch;

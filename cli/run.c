@@ -127,6 +127,7 @@ static struct pt_error *open_source(struct pt_run *run, struct pt_plan *plan,
         .period = options->period,
         .register_mask = pt_unwinder_register_mask(),
         .context_switches = pt_pipeline_needs_switches(run->pipeline),
+        .data = options->data,
     };
 
     if (*source) {
@@ -214,7 +215,8 @@ static struct pt_error *prepare_launch(struct pt_run *run, struct pt_plan **plan
                                        struct pt_source **source, bool capture_output)
 {
     const struct pt_options *options = run->options;
-    struct pt_sampler_options rates = {.frequency = options->frequency, .period = options->period};
+    struct pt_sampler_options rates = {
+        .frequency = options->frequency, .period = options->period, .data = options->data};
     g_auto(GStrv) environment = g_strdupv((char **)pt_pipeline_environment(run->pipeline));
     struct pt_error *error = NULL;
 

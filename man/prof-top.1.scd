@@ -122,6 +122,9 @@ These are for the live screen and *record*.
 	Count and time the sampled calls, by replacing their return addresses. This
 	implies the signal engine.
 
+*--data*
+	Also note which data each sample touched.
+
 *--count-calls*
 	Count calls exactly: in CRuby as root, in a launched JRuby, and in a compiler
 	that reports them through *prof-top-jit*(3). This slows the target down.

@@ -148,6 +148,7 @@ void pt_sampling_loop_init(struct pt_sampling_loop *loop, const struct pt_sample
                     .stack_size = PT_MAX_STACK_COPY,
                     .whole_machine = options->target == PT_TARGET_MACHINE,
                     .context_switches = options->context_switches},
+        .data = options->data,
         .cpus = pt_cpus_online(),
         .lost_mappings = pt_lost_mappings_create(),
         .events = {.request = &loop->request,
@@ -214,7 +215,7 @@ static struct pt_demand adopt_counters(struct pt_sampling_loop *loop, GPtrArray 
     loop->timekeeper = pt_active_counters_find_timekeeper(counters);
     g_clear_pointer(&loop->busy_times, g_array_unref);
     loop->busy_times = machine && loop->request.context_switches ? pt_busy_time_create() : NULL;
-    loop->request.data_mappings = false;
+    loop->request.data_mappings = loop->data;
     for (guint i = 0; i < counters->len; i++) {
         struct pt_active_counter *active = counters->pdata[i];
 

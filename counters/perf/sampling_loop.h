@@ -35,6 +35,7 @@ struct pt_sampling_loop {
     uint64_t next_measurement;
     uint64_t next_count;
     uint32_t polls;
+    bool data;  /* every sample's data is wanted */
     bool ended; /* the last target has gone */
     bool has_sampled;
     bool has_lost;

@@ -185,6 +185,7 @@ struct pt_error *pt_signal_plan(struct pt_plan *plan, const struct pt_sampler_op
     const struct pt_active_counter *first = counters->pdata[0];
     if (timer_can_stand_for(first->counter))
         settings->timer_period = first->period ?: PT_SECOND / first->frequency;
+    settings->data_mappings = options->data;
     settings->pid_namespace = pt_procfs_pid_namespace(0);
 
     for (guint i = 0; i < counters->len; i++)

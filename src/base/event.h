@@ -73,7 +73,9 @@ struct pt_access {
     uint8_t size;
     uint8_t level; /* that served it: a PERF_MEM_LVLNUM_ number */
     bool write;
-    bool estimated; /* from the instruction and the registers, not measured */
+    bool estimated;          /* from the instruction and the registers, not measured */
+    bool modified_elsewhere; /* the line came from a core that had written to it */
+    bool remote;             /* it came from another node */
 };
 
 struct pt_branch {

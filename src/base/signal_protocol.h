@@ -29,6 +29,7 @@ struct pt_signal_event {
 struct pt_signal_settings {
     uint64_t pid_namespace; /* its inode: ids from any other would mean nothing to prof-top */
     uint64_t timer_period;  /* of the CPU timer that stands in for counter 0; 0 if none can */
+    uint64_t data_mappings; /* they are wanted even if no event gives data addresses */
     uint64_t event_count;
     struct pt_signal_event events[PT_SIGNAL_MAX_EVENTS];
 };

@@ -182,6 +182,7 @@ static bool scan(void)
 
 void pt_mappings_start(void)
 {
+    with_data = pt_signal_engine.settings.data_mappings;
     for (unsigned i = 0; i < pt_signal_engine.settings.event_count; i++)
         with_data |= pt_signal_engine.settings.events[i].gives_data_address;
     starting = true;
