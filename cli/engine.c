@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "counters/events/access_events.h"
+#include "counters/events/branch_records.h"
 #include "counters/perf/open_errors.h"
 #include "counters/signal/plan.h"
 #include "counters/signal/preload.h"
@@ -20,6 +22,14 @@ bool pt_engine_is_signal(const struct pt_options *options)
            g_strcmp0(options->engine, "signal") == 0;
 }
 
+static struct pt_error *check_signal_suffices(const struct pt_options *options)
+{
+    if (!options->branches)
+        return NULL;
+    return pt_error_advise(pt_error_create("the signal engine takes no branch records"),
+                           "leave out --branches, or use the kernel engine");
+}
+
 struct pt_error *pt_engine_check_usage(const struct pt_options *options)
 {
     bool wants_kernel = g_strcmp0(options->engine, "kernel") == 0;
@@ -36,7 +46,7 @@ struct pt_error *pt_engine_check_usage(const struct pt_options *options)
             pt_error_create("%s works only on a command that prof-top launches",
                             options->return_counts ? "--return-counts" : "the signal engine"),
             "write the command after --, in place of -p, -t or -a");
-    return NULL;
+    return pt_engine_is_signal(options) ? check_signal_suffices(options) : NULL;
 }
 
 struct pt_error *pt_engine_refusal(const struct pt_options *options)
@@ -52,7 +62,7 @@ struct pt_error *pt_engine_find_obstacle(const struct pt_options *options,
     g_autoptr(pt_plan) plan = NULL;
     struct pt_error *error = pt_signal_check_command(options->operands[0], false);
 
-    error = error ?: pt_options_plan(options, &plan);
+    error = error ?: check_signal_suffices(options) ?: pt_options_plan(options, &plan);
     return error ?: pt_signal_check_timer_suffices(plan, refusal);
 }
 
@@ -78,4 +88,18 @@ struct pt_error *pt_options_plan(const struct pt_options *options, struct pt_pla
     g_autofree char *events = g_strjoinv(",", (char **)options->events->pdata);
 
     return pt_plan_create(options->events->len ? events : NULL, plan);
+}
+
+struct pt_error *pt_engine_extend_plan(const struct pt_options *options, struct pt_plan *plan)
+{
+    if ((!options->data && !options->branches) || pt_engine_is_signal(options))
+        return NULL;
+
+    g_autoptr(pt_machine) machine = pt_machine_create("/sys");
+    /* A period is meant for the user's own events: -c 1 suits page faults, but not loads. */
+    uint64_t frequency = options->period ? PT_DEFAULT_FREQUENCY : 0;
+
+    if (options->data)
+        pt_plan_add_access_events(machine, plan, frequency);
+    return options->branches ? pt_plan_add_branch_records(machine, plan, frequency) : NULL;
 }

@@ -13,6 +13,9 @@ struct pt_error *pt_engine_check_usage(const struct pt_options *options);
 /* The events that -e names, or the default ones. */
 struct pt_error *pt_options_plan(const struct pt_options *options, struct pt_plan **plan);
 
+/* Adds to @plan what --data and --branches need of the CPU. */
+struct pt_error *pt_engine_extend_plan(const struct pt_options *options, struct pt_plan *plan);
+
 /* Whether the user asked for the signal engine. It is never used otherwise. */
 bool pt_engine_is_signal(const struct pt_options *options);
 

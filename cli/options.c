@@ -109,6 +109,8 @@ const struct pt_option pt_option_table[] = {
      "stop after this long"},
     {0, "data", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(data),
      "also note which data each sample touched"},
+    {0, "branches", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(branches),
+     "also take the CPU's branch records"},
     {0, "agent", "NAME|PATH", PT_OPTIONS_SAMPLING, add_text, AT(agents),
      "load an agent's part into a command, or an agent of your own"},
     {0, "count-calls", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(count_calls),

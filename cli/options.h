@@ -33,6 +33,7 @@ struct pt_options {
     GPtrArray *agents;   /* each a name or a path */
     bool count_calls;
     bool data;
+    bool branches;
     const char *engine;
     bool return_counts;
     bool batch;

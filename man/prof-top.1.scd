@@ -125,6 +125,11 @@ These are for the live screen and *record*.
 *--data*
 	Also note which data each sample touched.
 
+*--branches*
+	Also take the CPU's records of its latest branches, for the view Branches
+	and the report *branches*. This needs Intel's LBR, AMD Zen 3 or later, or
+	Arm's BRBE.
+
 *--count-calls*
 	Count calls exactly: in CRuby as root, in a launched JRuby, and in a compiler
 	that reports them through *prof-top-jit*(3). This slows the target down.
@@ -164,7 +169,8 @@ and *--total*.
 
 *--format* _name_
 	*flat*, the default, is a table of functions, and *graph* adds the callers
-	and callees of each. *annotate* lists source lines and instructions. *html*
+	and callees of each. *annotate* lists source lines and instructions.
+	*branches* lists the branches and blocks in the CPU's records. *html*
 	is one page with a flame graph. *json*, *folded* and *pprof* are for other
 	programs. Without this option, *-o* with a name that ends in _.html_, _.json_,
 	_.folded_ or _.pb.gz_ chooses that format.
@@ -309,6 +315,7 @@ were *lost*, and prof-top's *own cost*.
 *1*-*9*, *Tab*, *S-Tab*
 	Choose a view by its number, or go to the next or previous one. The views are
 	Functions, Tree, Flame, Threads, Counters, Waiting and Timeline.
+	Branches is there only with branch records.
 
 *Enter*, *Esc*
 	Open the selected row, or go back. At the top level, *Esc* clears the filters.
@@ -341,7 +348,8 @@ were *lost*, and prof-top's *own cost*.
 	Move by a page, to the first row, or to the last.
 
 *b*
-	Switch Tree and Flame between top-down and bottom-up.
+	Switch Tree and Flame between top-down and bottom-up. In Branches, list the
+	blocks of code between the branches.
 
 *+*, *=*, *-*, *\**
 	The first two unfold or zoom in, and the third folds or zooms out. The last

@@ -53,8 +53,18 @@ static void go_back(struct pt_screen *screen)
 static void show_view(struct pt_screen *screen, int key)
 {
     for (guint tab = 0; pt_tabs[tab].view; tab++)
-        if (pt_tabs[tab].key == key)
+        if (pt_tabs[tab].key == key && pt_tab_is_shown(screen, tab))
             pt_screen_show_tab(screen, tab);
+}
+
+static void step_view(struct pt_screen *screen, int direction)
+{
+    guint tab = screen->tab, count = screen->tabs->len;
+
+    do
+        tab = (tab + count + direction) % count;
+    while (!pt_tab_is_shown(screen, tab));
+    pt_screen_show_tab(screen, tab);
 }
 
 static void step_metric(struct pt_screen *screen, int direction)
@@ -131,8 +141,6 @@ static bool change_what_is_shown(struct pt_screen *screen, enum pt_action action
 
 static bool change_page(struct pt_screen *screen, enum pt_action action)
 {
-    guint tabs = screen->tabs->len;
-
     switch (action) {
     case PT_ACTION_OPEN:
         pt_views_open(screen->page);
@@ -145,8 +153,7 @@ static bool change_page(struct pt_screen *screen, enum pt_action action)
         return true;
     case PT_ACTION_NEXT_VIEW:
     case PT_ACTION_PREVIOUS_VIEW:
-        pt_screen_show_tab(screen,
-                           (screen->tab + (action == PT_ACTION_NEXT_VIEW ? 1 : tabs - 1)) % tabs);
+        step_view(screen, action == PT_ACTION_NEXT_VIEW ? 1 : -1);
         return true;
     case PT_ACTION_PICK_THREAD:
         pt_pick_open(screen, PT_ENTRY_THREAD);

@@ -31,6 +31,8 @@ static void draw_tabs(struct pt_screen *screen, int y)
         bool current = i == screen->tab;
         int from = pen.x;
 
+        if (!pt_tab_is_shown(screen, i))
+            continue;
         pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_LABEL, " %c ", pt_tabs[i].key);
         if (current || COLS >= LEAST_FOR_TAB_NAMES)
             pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_PLAIN, "%s%s",

@@ -24,6 +24,8 @@ tui = declare_dependency(
     'terminal.c',
     'theme.c',
     'tui.c',
+    'views/branch_figures.c',
+    'views/branches.c',
     'views/breakdown.c',
     'views/calls.c',
     'views/code.c',

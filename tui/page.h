@@ -68,6 +68,7 @@ struct pt_view {
     bool lists_threads;                     /* so it can show values that have no stack */
     int detail_height;
 
+    bool (*has_content)(const struct pt_profile *profile);   /* without which its tab is hidden */
     void (*build)(struct pt_page *page);                     /* adds the entries */
     void (*draw)(struct pt_page *page, struct pt_area area); /* instead of a table */
     void (*detail)(struct pt_page *page, const struct pt_entry *entry, int y);

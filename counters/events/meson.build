@@ -2,6 +2,8 @@ events_needs = [os, dependency('papi'), cc.find_library('pfm')]
 events = declare_dependency(
   link_with: static_library(
     'events',
+    'access_events.c',
+    'branch_records.c',
     'breakpoint.c',
     'catalog.c',
     'counting_leaders.c',

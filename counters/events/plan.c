@@ -35,13 +35,13 @@ static void G_GNUC_PRINTF(2, 3) add_note(struct planner *planner, const char *fo
     va_end(args);
 }
 
-static const char *find_counter(const struct planner *planner, const char *name)
+struct pt_counter *pt_plan_find_counter(const struct pt_plan *plan, const char *name)
 {
-    for (size_t i = 0; i < planner->plan->counters->len; i++) {
-        const struct pt_counter *counter = planner->plan->counters->pdata[i];
+    for (size_t i = 0; i < plan->counters->len; i++) {
+        struct pt_counter *counter = plan->counters->pdata[i];
 
         if (pt_same_name(counter->name, name))
-            return counter->name;
+            return counter;
     }
     return NULL;
 }
@@ -95,7 +95,7 @@ static void find_cores(struct planner *planner, struct pt_counter *counter)
 static struct pt_error *add_counter(struct planner *planner, struct pt_counter *counter,
                                     const char *event, bool grouped)
 {
-    bool taken = find_counter(planner, counter->name);
+    bool taken = pt_plan_find_counter(planner->plan, counter->name);
 
     counter->follows_leader = grouped && planner->has_leader;
     planner->has_leader = grouped;
@@ -414,7 +414,7 @@ static void add_built_in_formulas(struct planner *planner)
     while (formulas->len) {
         struct pt_planned_formula *formula = g_ptr_array_steal_index(formulas, 0);
 
-        if (find_counter(planner, formula->name))
+        if (pt_plan_find_counter(planner->plan, formula->name))
             pt_formula_destroy(formula);
         else
             g_ptr_array_add(planner->plan->formulas, formula);
@@ -446,6 +446,19 @@ struct pt_error *pt_plan_create(const char *events, struct pt_plan **plan)
     g_autoptr(pt_machine) machine = pt_machine_create("/sys");
 
     return pt_plan_create_for(machine, events, plan);
+}
+
+void pt_plan_append(struct pt_plan *plan, struct pt_plan *added, uint64_t frequency)
+{
+    while (added->counters->len) {
+        struct pt_counter *counter = g_ptr_array_steal_index(added->counters, 0);
+
+        if (!counter->period && !counter->frequency)
+            counter->frequency = frequency;
+        g_ptr_array_add(plan->counters, counter);
+    }
+    while (added->notes->len)
+        g_ptr_array_add(plan->notes, g_ptr_array_steal_index(added->notes, 0));
 }
 
 void pt_plan_destroy(struct pt_plan *plan)

@@ -22,7 +22,8 @@ enum pt_cpu_family {
 
 /* One way to open a counter. A hybrid CPU has one per core type, and their values are summed. */
 struct pt_encoding {
-    /* Only what selects the event: type, configs, breakpoint, exclusions and precise_ip. */
+    /* Only what selects the event: type, configs, breakpoint, exclusions and precise_ip. With
+     * branch_sample_type, its samples carry branch records. */
     struct perf_event_attr attr;
     GArray *cpus; /* of uint32_t: the CPUs that have its PMU; NULL for all */
 };
@@ -47,7 +48,9 @@ struct pt_counter {
     bool optional;        /* we chose it: where it does not open, go on without and say so */
     bool tracks_time;     /* advances with CPU time, so that its samples stand for run time */
     bool gives_data_address;
-    bool may_stay_zero; /* in a sound run, so zero is no sign that the CPU does not count it */
+    bool reports_access; /* also the access's direction, latency and level */
+    bool only_accesses;  /* it samples all operations, of which only loads and stores are wanted */
+    bool may_stay_zero;  /* in a sound run, so zero is no sign that the CPU does not count it */
 
     /* It takes no samples, even as a leader: the group's first member that does reads it. Where a
      * kind of core lacks such a leader, the next member leads. */
@@ -88,6 +91,13 @@ struct pt_error *pt_plan_create(const char *events, struct pt_plan **plan);
 /* pt_plan_create for another machine than this one. */
 struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char *events,
                                     struct pt_plan **plan);
+
+/* NULL if @plan has no counter of that @name, in any letter case. */
+struct pt_counter *pt_plan_find_counter(const struct pt_plan *plan, const char *name);
+
+/* Moves the counters and notes of @added to the end of @plan. A counter without a rate of its own
+ * gets @frequency, unless that is 0. */
+void pt_plan_append(struct pt_plan *plan, struct pt_plan *added, uint64_t frequency);
 
 void pt_plan_destroy(struct pt_plan *plan); /* NULL is fine */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_plan, pt_plan_destroy)

@@ -14,7 +14,7 @@ static int open_on_self(struct perf_event_attr *attr, int cpu)
 {
     attr->size = sizeof *attr;
     attr->sample_period = TRIAL_PERIOD;
-    attr->sample_type = PERF_SAMPLE_IP;
+    attr->sample_type = PERF_SAMPLE_IP | (attr->branch_sample_type ? PERF_SAMPLE_BRANCH_STACK : 0);
 
     int fd = pt_perf_event_open(attr, 0, cpu, -1);
     if (fd >= 0 || errno != EOPNOTSUPP || attr->exclude_guest)

@@ -11,6 +11,8 @@ bool pt_count_is_meaningful(const struct pt_request *request,
     const struct perf_event_attr *attr = pt_counter_attr(active->counter);
     bool one_level = active->counter->levels_named && (attr->exclude_kernel || attr->exclude_user);
 
+    if (active->counter->only_accesses)
+        return false; /* it counts all operations */
     return !pt_active_counter_is_clock(active) || !(request->whole_machine || one_level);
 }
 

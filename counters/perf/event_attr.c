@@ -50,6 +50,11 @@ static void add_sample_fields(const struct pt_request *request,
         attr->sample_type |= PERF_SAMPLE_READ;
     if (active->counter->gives_data_address)
         attr->sample_type |= PERF_SAMPLE_ADDR;
+    /* Every kernel has the plain weight, and gives a load's latency in it. */
+    if (active->counter->reports_access)
+        attr->sample_type |= PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+    if (attr->branch_sample_type)
+        attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
     if (!attr->exclude_kernel) {
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
         attr->exclude_callchain_user = 1;
@@ -68,8 +73,9 @@ static void add_sample_fields(const struct pt_request *request,
         attr->exclude_callchain_user = 0;
         attr->sample_max_stack = attr->exclude_kernel ? 1 : 0;
         attr->sample_regs_intr = request->register_mask;
-        attr->sample_stack_user = MIN(request->stack_size, STACK_BEFORE_MORE_FIELDS);
     }
+    if (attr->sample_type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_REGS_INTR))
+        attr->sample_stack_user = MIN(attr->sample_stack_user, STACK_BEFORE_MORE_FIELDS);
 }
 
 struct perf_event_attr pt_event_attr(const struct pt_request *request,

@@ -46,6 +46,7 @@ static void add_layouts(struct pt_perf_events *events, struct pt_active_counter 
                 !(pt_active_counter_is_hardware(active) || pt_active_counter_is_clock(active)),
             .is_ibs = active->counter->family == PT_CPU_ZEN ||
                       active->counter->family == PT_CPU_EARLY_AMD,
+            .only_accesses = active->counter->only_accesses,
         };
 
         /* This makes the decoder keep totals per thread, and so free them at its exit. */
@@ -404,6 +405,9 @@ static void handle_record(void *context, const struct perf_event_header *record,
     struct pt_event event;
     enum pt_decoded decoded = pt_decoder_decode(events->decoder, record, &event);
 
+    /* What the program wrote for a sample that is left out must not go to the next one. */
+    if (decoded == PT_DECODED_NOTHING && collector && record->type == PERF_RECORD_SAMPLE)
+        pt_overflow_collector_join(collector, &event);
     if (decoded == PT_DECODED_NOTHING)
         return;
     if (decoded != PT_DECODED_EVENT) {

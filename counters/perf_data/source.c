@@ -102,14 +102,10 @@ static void note_limits(struct perf_data_reader *reader, const struct perf_event
         note(reader, PT_NOTE_WARNING,
              "convert it where it was recorded: prof-top merge -o run.prof perf.data",
              "%s is from another architecture, so its stack copies are not unwound", name);
-    if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
-        if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
-            note(reader, PT_NOTE_WARNING, "record with --call-graph dwarf",
-                 "%s holds LBR call stacks, which are not read", name);
-        else
-            note(reader, PT_NOTE_INFO, "`perf report -b` shows them",
-                 "%s holds branch records, which are not shown", name);
-    }
+    if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+        attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+        note(reader, PT_NOTE_WARNING, "record with --call-graph dwarf",
+             "%s holds LBR call stacks, which are not read", name);
     if (!(attr->sample_type & PERF_SAMPLE_TIME))
         note(reader, PT_NOTE_INFO, "record with -T",
              "%s holds no times, so durations and rates mean nothing", name);

@@ -3,6 +3,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "counters/events/attr.h"
+#include "counters/records/hardware_fields.h"
 #include "counters/records/internal.h"
 #include "src/base/clock.h"
 #include "src/base/machine.h"
@@ -11,7 +12,6 @@
 #define FIELDS_AFTER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
 #define TRAILER_FIELDS                                                                             \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | FIELDS_AFTER_ID | PERF_SAMPLE_IDENTIFIER)
-#define BRANCH_COUNTERS (UINT64_C(1) << 19) /* PERF_SAMPLE_BRANCH_COUNTERS, from Linux 6.8 */
 
 static uint64_t optional_u64(struct pt_bytes *body, uint64_t present)
 {
@@ -88,14 +88,15 @@ static void read_chain(struct pt_bytes *body, struct pt_sample_event *sample)
     }
 }
 
-static void skip_branches(struct pt_bytes *body, uint64_t branch_fields)
+/* A guest's addresses would get the names of whatever the host has there. */
+static void read_branches(struct pt_decoder *decoder, const struct perf_event_attr *attr,
+                          uint16_t misc, struct pt_bytes *body, struct pt_sample_event *sample)
 {
-    uint64_t count = pt_bytes_u64(body);
-
-    optional_u64(body, branch_fields & PERF_SAMPLE_BRANCH_HW_INDEX);
-    pt_bytes_array(body, count, sizeof(struct perf_branch_entry));
-    if (branch_fields & BRANCH_COUNTERS)
-        pt_bytes_array(body, count, sizeof(uint64_t));
+    pt_read_branches(body, attr->branch_sample_type, decoder->branches);
+    if (!decoder->branches->len || pt_record_is_from_guest(misc))
+        return;
+    sample->branches = (const struct pt_branch *)decoder->branches->data;
+    sample->branch_count = decoder->branches->len;
 }
 
 /* False for a kernel thread, which has no user registers. */
@@ -199,7 +200,7 @@ static void find_interrupt(struct pt_decoder *decoder, const struct pt_layout *l
     sample->user_depth = 0;
 }
 
-/* The fields that follow the stack say nothing that a profile holds, and are left unread. */
+/* The fields that follow the data source say nothing that a profile holds, and are left unread. */
 static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
                                      struct pt_bytes *body, struct pt_event *event)
 {
@@ -237,7 +238,7 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
     if (fields & PERF_SAMPLE_RAW)
         pt_bytes_array(body, pt_bytes_u32(body), 1);
     if (fields & PERF_SAMPLE_BRANCH_STACK)
-        skip_branches(body, attr->branch_sample_type);
+        read_branches(decoder, attr, misc, body, sample);
     if (fields & PERF_SAMPLE_REGS_USER &&
         read_registers(body, attr->sample_regs_user, &decoder->registers) &&
         decoder->machine == PT_ELF_MACHINE)
@@ -245,12 +246,18 @@ static enum pt_decoded decode_sample(struct pt_decoder *decoder, uint16_t misc,
     if (fields & PERF_SAMPLE_STACK_USER)
         read_stack(body, sample);
 
+    bool is_access = pt_read_access(body, fields, sample->data_address, &decoder->access);
+    /* An empty report tells that there is nothing to estimate: IBS has the interrupt's registers.
+     */
+    if (is_access || (layout->given.is_ibs && attr->precise_ip && fields & PERF_SAMPLE_DATA_SRC))
+        sample->access = &decoder->access;
+
     if (body->overrun)
         return PT_DECODED_MALFORMED;
     undo_skid_into_kernel(attr, misc, sample);
     find_interrupt(decoder, &layout->given, sample);
     pt_decoder_weigh(decoder, layout, &reading, event);
-    return PT_DECODED_EVENT;
+    return is_access || !layout->given.only_accesses ? PT_DECODED_EVENT : PT_DECODED_NOTHING;
 }
 
 /* Reads the fields that sample_id_all appends, and takes them off the end of @body. */

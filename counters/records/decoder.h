@@ -23,7 +23,8 @@ struct pt_layout {
     /* Weigh its own samples by their period, even where PERF_SAMPLE_READ gives its count. */
     bool weigh_by_period;
 
-    bool is_ibs; /* a precise sample's registers are the interrupt's, but for the address */
+    bool is_ibs;        /* a precise sample's registers are the interrupt's, but for the address */
+    bool only_accesses; /* leave out the samples that are of no load or store, and their weight */
 
     /* Where it has no reading, a sample may give the next period in place of its own. */
     bool late_period;

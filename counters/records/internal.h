@@ -21,6 +21,8 @@ struct pt_decoder {
     /* What the latest event borrows. */
     struct pt_counter_value values[PT_MAX_GROUP];
     struct pt_registers registers;
+    struct pt_access access;
+    GArray *branches; /* of struct pt_branch */
 };
 
 /* What a sample says about its weight. */

@@ -8,6 +8,7 @@ struct pt_decoder *pt_decoder_create(uint16_t machine)
     decoder->machine = machine;
     decoder->layouts = g_array_new(false, false, sizeof(struct layout));
     decoder->ids = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    decoder->branches = g_array_new(false, false, sizeof(struct pt_branch));
     decoder->totals = pt_running_totals_create();
     return decoder;
 }
@@ -17,6 +18,7 @@ void pt_decoder_destroy(struct pt_decoder *decoder)
     if (!decoder)
         return;
     g_array_unref(decoder->layouts);
+    g_array_unref(decoder->branches);
     g_hash_table_unref(decoder->ids);
     pt_running_totals_destroy(decoder->totals);
     g_free(decoder);

@@ -1,5 +1,6 @@
 /* The half of annotation that reads the profile, and no file. */
 #include "src/annotate/kept_code.h"
+#include "src/base/int_map.h"
 #include "src/profile/rows.h"
 
 /* The place of @row's location, as the function sees it. */
@@ -33,6 +34,10 @@ static void gather_sites(struct pt_builder *builder, const struct pt_profile *pr
 
         g_array_append_val(builder->sites, site);
     }
+}
+
+static void order_sites(struct pt_builder *builder)
+{
     g_array_sort(builder->sites, pt_site_compare);
     for (guint index = 1; index < builder->sites->len; index++)
         g_array_index(builder->sites, struct pt_site, index).row.after_gap = true;
@@ -61,6 +66,48 @@ static void gather_lines(struct pt_builder *builder, const struct pt_profile *pr
     if (unknown.file)
         g_array_append_val(builder->lines, unknown);
     g_array_sort(builder->lines, pt_line_compare);
+}
+
+static void add_line_of(struct pt_builder *builder, const struct pt_site *site)
+{
+    struct pt_annotated_line line = {.file = site->file,
+                                     .number = site->line,
+                                     .self = builder->no_cells,
+                                     .total = builder->no_cells};
+
+    if (line.number && !g_array_binary_search(builder->lines, &line, pt_line_compare, NULL))
+        g_array_sort(g_array_append_val(builder->lines, line), pt_line_compare);
+}
+
+/* A branch has a site even without samples, so that its code is found and its figures are shown. */
+static void gather_branches(struct pt_builder *builder, const struct pt_profile *profile,
+                            const struct pt_filter *filter)
+{
+    struct pt_int_map listed = {0};
+
+    for (guint index = 0; index < builder->sites->len; index++)
+        pt_int_map_intern(&listed, g_array_index(builder->sites, struct pt_site, index).row.address,
+                          1);
+    builder->branches = pt_branches_create(profile, filter);
+    for (uint32_t index = 0; index < builder->branches->branch_count; index++) {
+        const struct pt_branch_row *branch = &builder->branches->branches[index];
+        const struct pt_frame *frames;
+        uint32_t count = pt_profile_frames(profile, branch->from, &frames);
+        uint32_t function = builder->annotation.function;
+
+        if (frames[pt_frames_find(frames, count, function)].function != function)
+            continue;
+        pt_branch_counts_add(&builder->annotation.branches, &branch->counts);
+
+        struct pt_site site = site_of(
+            builder, profile, &(struct pt_row){branch->from, builder->no_cells, builder->no_cells});
+        if (pt_int_map_get(&listed, site.row.address))
+            continue;
+        pt_int_map_intern(&listed, site.row.address, 1);
+        g_array_append_val(builder->sites, site);
+        add_line_of(builder, &site);
+    }
+    pt_int_map_clear(&listed);
 }
 
 static void gather_totals(struct pt_builder *builder, const struct pt_tree *within)
@@ -122,6 +169,7 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
                                        .path = pt_builder_text(builder, image->path),
                                        .build_id = pt_builder_text(builder, image->build_id),
                                        .fingerprint = image->fingerprint};
+    builder->image_id = subject->image;
     builder->user_fact = pt_builder_text(builder, pt_profile_find_fact(profile, "user"));
     builder->no_cells = pt_builder_cells(builder);
 
@@ -139,6 +187,9 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
         gather_lines(builder, profile, within);
     if (image->kind != PT_MODULE_MARKER && image->kind != PT_MODULE_LOGICAL) {
         gather_sites(builder, profile, within);
+        if (pt_profile_has_branches(profile))
+            gather_branches(builder, profile, filter);
+        order_sites(builder);
         warn_of_skid(builder, profile);
     }
     if (image->kind == PT_MODULE_ANONYMOUS)
@@ -158,6 +209,7 @@ void pt_annotation_destroy(struct pt_annotation *annotation)
     g_array_unref(builder->lines);
     g_array_unref(builder->notes);
     g_clear_pointer(&builder->kept, g_ptr_array_unref);
+    pt_branches_destroy(builder->branches);
     g_ptr_array_unref(builder->cells);
     g_string_chunk_free(builder->strings);
     g_free(builder);

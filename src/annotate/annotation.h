@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "src/profile/query.h"
+#include "src/profile/branches.h"
 
 struct pt_annotated_line {
     const char *file; /* "" and number 0 gather the samples whose line is unknown */
@@ -34,6 +34,7 @@ struct pt_annotated_instruction {
     bool sampled;
     const struct pt_cell *self;
     const struct pt_cell *total;
+    struct pt_branch_counts branch; /* all zero without branch records */
 };
 
 struct pt_annotation {
@@ -43,6 +44,7 @@ struct pt_annotation {
     uint32_t width;             /* cells per row: the number of metrics when it was made */
     const struct pt_cell *self; /* of the whole function */
     const struct pt_cell *total;
+    struct pt_branch_counts branches; /* the sum of its instructions', without runs and exits */
 
     struct pt_annotated_line *lines; /* by file, then by number */
     uint32_t line_count;
@@ -54,7 +56,7 @@ struct pt_annotation {
 
 typedef struct pt_annotation pt_annotation;
 
-/* Lists only the sampled lines and addresses, without their text. Never NULL. */
+/* Lists only the lines and addresses with samples or branches, without their text. Never NULL. */
 struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
                                            const struct pt_filter *filter, uint32_t function);
 void pt_annotation_destroy(struct pt_annotation *annotation); /* NULL is fine */

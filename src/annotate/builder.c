@@ -92,6 +92,8 @@ void pt_builder_publish(struct pt_builder *builder)
         struct pt_site target = {.row.address = site->target};
 
         *row = site->row;
+        if (builder->branches)
+            row->branch = pt_branches_at(builder->branches, builder->image_id, row->address);
         row->sampled = !pt_cells_empty(row->total, annotation->width);
         row->line = site->line ? index_in(builder->lines, &line, pt_line_compare) : PT_NONE;
         row->target = site->target ? index_in(builder->sites, &target, pt_site_compare) : PT_NONE;

@@ -24,6 +24,8 @@ struct pt_builder {
     GArray *lines;   /* of struct pt_annotated_line */
     GArray *notes;   /* of struct pt_note */
     GPtrArray *kept; /* of struct pt_kept_code; NULL unless the function was generated */
+    struct pt_branches *branches; /* NULL where the profile has none */
+    uint32_t image_id;
     const struct pt_cell *no_cells;
     GPtrArray *cells;
     GStringChunk *strings;

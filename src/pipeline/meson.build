@@ -3,6 +3,7 @@ pipeline_needs = [host]
 pipeline = declare_dependency(
   link_with: static_library(
     'pipeline',
+    'branch_tally.c',
     'overload.c',
     'pipeline.c',
     'queue.c',

@@ -95,6 +95,7 @@ static void finish_tasks_and_agents(struct pt_pipeline *pipeline)
 {
     if (!pipeline->stages.host)
         return;
+    pt_branch_tally_flush(&pipeline->stages.branches, pipeline->stages.target.profile);
     pt_tasks_destroy(pipeline->stages.target.tasks);
     g_clear_pointer(&pipeline->stages.host, pt_host_destroy);
     pt_row_writer_close(pipeline->stages.target.rows);
@@ -305,7 +306,8 @@ static void *run(void *user)
         if (target->live && horizon) {
             pt_row_writer_tick(target->rows, horizon);
             check_for_missed_samples(pipeline, horizon);
-            compact_profile(pipeline);
+            if (pt_branch_tally_tick(&pipeline->stages.branches, target->profile, horizon))
+                compact_profile(pipeline);
         }
     }
     if (target->live)

@@ -63,17 +63,12 @@ static double weigh(struct pt_stages *stages, uint32_t source, const struct pt_e
 static void store_branches(struct pt_stages *stages, uint32_t source, const struct pt_event *event,
                            struct pt_task *task)
 {
-    const struct pt_sample_event *sample = &event->sample;
-    uint32_t metric = pt_row_writer_metric_of(stages->target.rows, source, sample->values->counter);
+    uint32_t metric =
+        pt_row_writer_metric_of(stages->target.rows, source, event->sample.values->counter);
 
-    for (uint32_t i = 0; i < sample->branch_count; i++) {
-        const struct pt_branch *branch = &sample->branches[i];
-        struct pt_sample row = {event->time, branch->mispredicted, .count = 1, .metric = metric};
-
-        row.context = pt_walker_intern_address(stages->walker, task->process, branch->from);
-        row.other_context = pt_walker_intern_address(stages->walker, task->process, branch->to);
-        pt_row_writer_append(stages->target.rows, PT_LOG_BRANCHES, task, row);
-    }
+    if (metric != PT_NONE)
+        pt_branch_tally_add(&stages->branches, &stages->target, stages->walker, task, metric,
+                            event);
 }
 
 bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const struct pt_event *event)
@@ -98,7 +93,7 @@ bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const stru
     /* Weigh: agents may change the context and the weight. */
     double weight = weigh(stages, source, event, task, &row.context);
 
-    /* Store a row for each value, and for each branch. */
+    /* Store a row for each value, and count the branches. */
     row.cpu = stages->keep_cpus && sample.has_cpu ? event->cpu + 1 : 0;
     pt_row_writer_add_sample(stages->target.rows, source, event, task, row, weight);
     if (sample.branch_count && sample.value_count && weight > 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/host/host.h"
+#include "src/pipeline/branch_tally.h"
 #include "src/stack/unwind_workers.h"
 
 /* What the stages work with. For this folder only. */
@@ -10,6 +11,7 @@ struct pt_stages {
     struct pt_unwind_workers *workers;
     struct pt_walker *walker;
     struct pt_host *host;
+    struct pt_branch_tally branches;
     struct pt_overflow_handler *overflow; /* or NULL */
     bool in_pid_namespace;                /* live, and blind to the ids of tasks outside */
     bool keep_cpus;

@@ -9,6 +9,8 @@
 #define FOLD_BLOCKS 32
 /* Merged rows still tell roughly when: the run is cut into at most this many stretches. */
 #define STRETCHES 16
+/* Branches can have many times the rows of samples, so only this many blocks keep their times. */
+#define EXACT_BRANCH_BLOCKS 256
 
 struct merger {
     GArray *rows;
@@ -102,6 +104,12 @@ static uint32_t count_old_blocks(const struct pt_row_log *log, uint64_t keep_tim
     return count;
 }
 
+static uint32_t count_excess_blocks(const struct pt_row_log *log, uint64_t keep_position)
+{
+    return MIN(log->blocks->len - MIN(log->blocks->len, EXACT_BRANCH_BLOCKS),
+               count_old_blocks(log, PT_TIME_END, keep_position));
+}
+
 static struct merger merger_for(const struct pt_profile *profile, enum pt_log log)
 {
     struct merger merger = {.stretch = PT_SECOND, .boundary = profile->logs[log].boundary};
@@ -150,9 +158,14 @@ void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_
 {
     struct pt_row_log *rows = &profile->logs[log];
     uint32_t old_blocks = count_old_blocks(rows, keep_time, keep_position);
+    uint32_t excess = log == PT_LOG_BRANCHES ? count_excess_blocks(rows, keep_position) : 0;
 
     rows->boundary = boundary;
     /* Each merge goes over the earlier merged rows again, so it waits for as many new ones. */
-    if (old_blocks >= MAX(FOLD_BLOCKS, rows->folded_rows / PT_BLOCK_ROWS))
-        pt_profile_merge_rows(profile, log, old_blocks);
+    if (MAX(old_blocks, excess) < MAX(FOLD_BLOCKS, rows->folded_rows / PT_BLOCK_ROWS))
+        return;
+    pt_profile_merge_rows(profile, log, MAX(old_blocks, excess));
+    if (excess > old_blocks)
+        pt_bounds_note(profile, "to bound memory, the screen's branch records lose their times "
+                                "early, so a recent stretch may count older ones too");
 }

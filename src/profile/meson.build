@@ -3,6 +3,7 @@ profile = declare_dependency(
   link_with: static_library(
     'profile',
     'advice.c',
+    'branches.c',
     'common_frames.c',
     'compact_contexts.c',
     'compact_threads.c',

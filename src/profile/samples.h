@@ -115,6 +115,6 @@ void pt_profile_scan_since(const struct pt_profile *profile, enum pt_log log, ui
 
 /* Bounds a long run's memory: once @log has many rows, merges old ones that differ only in time.
  * Totals stay exact. Rows from @keep_time or @keep_position on are left alone, and no merged row
- * spans @boundary. */
+ * spans @boundary. Of branches, only about the last million rows heed @keep_time. */
 void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_time,
                      uint64_t keep_position, uint64_t boundary);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "src/annotate/annotation.h"
+#include "src/report/branches.h"
 #include "src/report/figures.h"
 #include "src/report/head.h"
 
@@ -63,6 +64,8 @@ static void add_instruction(struct pt_grid *grid, const struct pt_annotation *an
 {
     uint32_t line = instruction->line == PT_NONE ? 0 : annotation->lines[instruction->line].number;
 
+    pt_grid_printf(grid, "%.0" PRIu64, instruction->branch.runs);
+    pt_branch_cells_add(grid, &instruction->branch);
     pt_grid_printf(grid, "%.0u", line);
     pt_grid_printf(grid, "%" PRIx64, instruction->address);
     pt_grid_printf(grid, "%s%s%s", instruction->text ?: "", instruction->inlined ? "  ; in " : "",
@@ -77,8 +80,10 @@ static void write_instructions(const struct pt_report *report,
     const struct pt_annotated_instruction *previous = NULL;
 
     for (uint32_t at = 0; at < annotation->instruction_count; at++)
-        if (annotation->instructions[at].sampled)
+        if (annotation->instructions[at].sampled || annotation->instructions[at].branch.taken)
             show_around(shown, at, annotation->instruction_count);
+    pt_grid_columns(grid, PT_ALIGN_RIGHT, "Runs");
+    pt_branch_columns_add(grid);
     pt_grid_columns(grid, PT_ALIGN_RIGHT, "Line", "Address");
     pt_grid_columns(grid, PT_ALIGN_LEFT, "Instruction");
     for (uint32_t at = 0; at < annotation->instruction_count; at++) {

@@ -1,5 +1,6 @@
 /* The table of functions, with hot paths, ranks and data below it. */
 #include "src/profile/waiting.h"
+#include "src/report/branches.h"
 #include "src/report/figures.h"
 #include "src/report/names.h"
 
@@ -127,6 +128,7 @@ static void write_part(const struct pt_report *report, const struct pt_listing *
     write_functions(report, listing);
     write_hot_paths(report, listing);
     pt_ranks_write(report, listing);
+    pt_branch_summary_write(report, &listing->filter);
     write_data(report, listing);
 }
 

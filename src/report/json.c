@@ -5,6 +5,7 @@
 
 #include "src/profile/derived.h"
 #include "src/profile/totals.h"
+#include "src/report/branches.h"
 #include "src/report/listing.h"
 #include "src/report/names.h"
 
@@ -350,6 +351,7 @@ struct pt_error *pt_write_json(const struct pt_report *report)
     fputc('{', report->out);
     json_dumpf(root, report->out, DUMP_FLAGS | JSON_INDENT(1) | JSON_EMBED);
     stream_functions(report, listing);
+    pt_branches_stream_json(report);
     fputs("\n}\n", report->out);
     return NULL;
 }

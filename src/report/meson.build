@@ -21,6 +21,8 @@ report = declare_dependency(
   link_with: static_library(
     'report',
     'annotate.c',
+    'branches.c',
+    'branches_json.c',
     'call_tables.c',
     'diff.c',
     'figures.c',

@@ -38,6 +38,9 @@ const struct pt_report_format pt_report_formats[] = {
     {.name = "annotate",
      .summary = "a function's source lines and instructions",
      .write = pt_write_annotate},
+    {.name = "branches",
+     .summary = "taken and mispredicted branches, and the cycles of blocks",
+     .write = pt_write_branches},
     {0},
 };
 

@@ -128,16 +128,21 @@ bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t
 }
 
 uint32_t pt_walker_intern_address(struct pt_walker *walker, struct pt_task_process *process,
-                                  uint64_t runtime_addr)
+                                  uint64_t time, uint32_t parent, uint64_t runtime_addr)
 {
-    struct pt_walk_frame frame = {runtime_addr,
-                                  .kind = runtime_addr >> 63 ? PT_WALK_KERNEL : PT_WALK_NATIVE};
-    uint32_t location =
-        process->code ? pt_code_table_locate(process->code, &process->space, runtime_addr) : 0;
+    struct pt_walk_frame frame = {runtime_addr, .kind = PT_WALK_NATIVE};
+    uint32_t location = 0;
+
+    if (runtime_addr >> 63)
+        frame.kind = pt_module_set_kernel_is_stale(walker->target->modules, runtime_addr, time)
+                         ? PT_WALK_LATER_KERNEL_CODE
+                         : PT_WALK_KERNEL;
+    else if (process->code)
+        location = pt_code_table_locate(process->code, &process->space, runtime_addr);
 
     pt_profile_lock(walker->target->profile);
     uint32_t context = pt_profile_intern_context(
-        walker->target->profile, PT_CONTEXT_ROOT,
+        walker->target->profile, parent,
         location ?: location_of(walker, &process->space, &frame, &(bool){true}));
     pt_profile_unlock(walker->target->profile);
     return context;

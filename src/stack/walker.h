@@ -74,7 +74,6 @@ bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t
 uint32_t pt_walker_locate(struct pt_walker *walker, const struct pt_space *space,
                           const struct pt_cursor *cursor, uint64_t *callers_sp);
 
-/* The context of one instruction without callers, at the time of the latest walk. Takes the lock.
- */
+/* The context of one instruction below @parent, at the @time of the latest walk. Takes the lock. */
 uint32_t pt_walker_intern_address(struct pt_walker *walker, struct pt_task_process *process,
-                                  uint64_t runtime_addr);
+                                  uint64_t time, uint32_t parent, uint64_t runtime_addr);

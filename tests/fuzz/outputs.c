@@ -7,10 +7,10 @@
 #include "src/report/report.h"
 
 enum {
-    FORMAT_MASK = 7, /* the number after the last format is the diff */
-    PER_THREAD = 8,
-    HIDE_GLUE = 16,
-    METRIC_SHIFT = 5,
+    FORMAT_MASK = 15, /* the numbers after the last format are the diff */
+    PER_THREAD = 16,
+    HIDE_GLUE = 32,
+    METRIC_SHIFT = 6,
     TREND_BUCKETS = 7,
 };
 

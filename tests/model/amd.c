@@ -1,4 +1,4 @@
-/* Zen 2 and Zen 4, with their instruction-based sampling (IBS). */
+/* Zen 2, Zen 3 and Zen 4, with their instruction-based sampling (IBS). */
 #include <errno.h>
 
 #include "tests/model/driver.h"
@@ -9,6 +9,7 @@
 #define RETIRED_OPERATIONS 0xc1
 #define IBS_COUNTS_OPERATIONS (1 << 19)
 #define IBS_L3_MISSES_ONLY (1 << 16)
+#define IBS_FILTERS_IN_SOFTWARE 1 /* in config2. Only Zen 4 is given a kernel that names it */
 
 /* @config is the IBS PMU's own. */
 static int configure_sampling(struct model_event *event, uint64_t config)
@@ -18,8 +19,10 @@ static int configure_sampling(struct model_event *event, uint64_t config)
     if (config & ~event->pmu->code_mask || !attr->sample_period ||
         (!attr->freq && attr->sample_period % 16))
         return EINVAL;
-    if (attr->exclude_user || attr->exclude_kernel || attr->exclude_hv || attr->exclude_idle ||
-        attr->exclude_host || attr->exclude_guest)
+    if (attr->exclude_idle || attr->exclude_host || attr->exclude_guest)
+        return EINVAL;
+    if ((attr->exclude_user || attr->exclude_kernel || attr->exclude_hv) &&
+        !(attr->config2 & IBS_FILTERS_IN_SOFTWARE))
         return EINVAL;
     if (event->group->tid != ANY && model_kernel_is_before(6, 2))
         return EINVAL;
@@ -163,7 +166,16 @@ const struct model_cpu model_zen2 = {
     "zen2",
     "amd64_fam17h_zen2",
     {X86_CPUINFO("AuthenticAMD", 23, 49, "AMD EPYC 7742 64-Core Processor")},
+    .pmus = {&zen2, &zen2_ibs},
+};
+
+/* It is modelled for its branch sampling (BRS), and otherwise has Zen 2's events. */
+const struct model_cpu model_zen3 = {
+    "zen3",
+    "amd64_fam19h_zen3",
+    {X86_CPUINFO("AuthenticAMD", 25, 1, "AMD EPYC 7763 64-Core Processor")},
     {&zen2, &zen2_ibs},
+    {16, .only_code = 0xc4},
 };
 
 static const struct model_generic zen4_generics[] = {HARDWARE(REF_CPU_CYCLES, 0x100000120), {0}};
@@ -193,6 +205,7 @@ static const struct model_code zen4_codes[] = {
 
 static const struct model_file zen4_ibs_files[] = {
     {"format/l3missonly", "config:16", NULL},
+    {"format/swfilt", "config2:0", NULL},
     {"caps/zen4_ibs_extensions", "1", NULL},
     {0},
 };
@@ -208,4 +221,5 @@ const struct model_cpu model_zen4 = {
     "amd64_fam19h_zen4",
     {X86_CPUINFO("AuthenticAMD", 25, 17, "AMD EPYC 9654 96-Core Processor")},
     {&zen4, &zen4_ibs},
+    {16, .has_predictions = true},
 };

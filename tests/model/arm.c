@@ -174,6 +174,14 @@ const struct model_cpu model_neoverse = {
     .pmus = {&neoverse},
 };
 
+/* It is modelled for its branch records (BRBE), and otherwise has N2's events. */
+const struct model_cpu model_neoverse_v3 = {
+    .name = "neoverse-v3",
+    .cpuinfo = {ARM_CPUINFO(0x41, 0x0, 0xd84, 0)},
+    .pmus = {&neoverse},
+    .branch_records = {32, .has_predictions = true, .has_cycles = true},
+};
+
 static int configure_apple(struct model_event *event)
 {
     return model_driver_map(event) ?: event->attr.exclude_guest ? 0 : EOPNOTSUPP;

@@ -88,11 +88,19 @@ struct model_pmu {
     bool corrupts_sibling;
 };
 
+struct model_branch_records {
+    unsigned depth; /* 0 if there are none */
+    bool has_predictions;
+    bool has_cycles;
+    uint64_t only_code; /* of the one event that may take them, at a fixed period; or 0 */
+};
+
 struct model_cpu {
     const char *name;
     const char *libpfm;     /* or NULL if libpfm4 4.13 does not know it */
     const char *cpuinfo[2]; /* of the first core, and of the others if they differ */
     const struct model_pmu *pmus[2];
+    struct model_branch_records branch_records;
 };
 
 #define X86_CPUINFO(vendor, family, model, name)                                                   \
@@ -100,7 +108,8 @@ struct model_cpu {
     "\nmodel name\t: " name "\n"
 
 extern const struct model_cpu model_haswell, model_skylake, model_icelake, model_sapphirerapids,
-    model_alderlake, model_zen2, model_zen4, model_neoverse, model_apple;
+    model_alderlake, model_zen2, model_zen3, model_zen4, model_neoverse, model_neoverse_v3,
+    model_apple;
 extern const struct model_cpu *const model_cpus[]; /* ends with NULL */
 
 /* These return NULL if no row matches. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "tests/model/records.h"
 #include "tests/model/schedule.h"
 #include "tests/model/settings.h"
 
@@ -84,7 +85,7 @@ static int try_pmu(struct model_event *event, const struct model_pmu *pmu)
     if (event->group->cpu != ANY && !model_pmu_has_cpu(pmu, event->group->cpu))
         return ENOENT;
     event->pmu = pmu;
-    return pmu->configure(event) ?: validate_group(event);
+    return pmu->configure(event) ?: model_check_branch_records(event) ?: validate_group(event);
 }
 
 static bool is_offered_to(const struct perf_event_attr *attr, const struct model_pmu *pmu)

@@ -210,6 +210,11 @@ static int open_event(const struct perf_event_attr *attr, int tid, int cpu, int 
     };
     int refusal = model_driver_accept(&event);
 
+    /* A software event has no branch records, so they are put in afterwards. */
+    if (event.pmu && attr->sample_type & PERF_SAMPLE_BRANCH_STACK) {
+        event.real.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
+        event.real.sample_stack_user = MIN(attr->sample_stack_user, STACK_WITH_ROOM_LEFT);
+    }
     /* The kernel checks privileges and the thread before it asks a driver, so it has first say. */
     if (refusal) {
         event.real.type = PERF_TYPE_SOFTWARE;

@@ -35,7 +35,8 @@ struct model_event {
     double rate;       /* counts for each of its counts */
     int first_core_fd; /* counts the same on CPU 0 alone, where kinds of core differ; or -1 */
     GHashTable *meters;
-    double credit; /* the weight of the samples that are due, but not yet handed over */
+    double credit;    /* the weight of the samples that are due, but not yet handed over */
+    unsigned reports; /* of operations, so far */
 };
 
 /* Guards all events and groups. */
@@ -55,6 +56,9 @@ static inline const struct model_event *model_leader(const struct model_event *e
 {
     return event->group->members->len ? model_member(event->group, 0) : event;
 }
+
+/* The number of words in a reading of that @format, which starts at @words. */
+size_t model_reading_size(uint64_t format, const uint64_t *words);
 
 long real_syscall(long number, ...) __asm__("__real_syscall");
 int real_close(int fd) __asm__("__real_close");

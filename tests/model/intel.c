@@ -215,6 +215,7 @@ const struct model_cpu model_haswell = {
     "hsw",
     {X86_CPUINFO("GenuineIntel", 6, 60, "Intel(R) Core(TM) i7-4770 CPU @ 3.40GHz")},
     {&haswell},
+    {16, .has_predictions = true},
 };
 
 static const struct model_generic skylake_generics[] = {
@@ -268,6 +269,7 @@ const struct model_cpu model_skylake = {
     "skl",
     {X86_CPUINFO("GenuineIntel", 6, 94, "Intel(R) Core(TM) i7-6700 CPU @ 3.40GHz")},
     {&skylake},
+    {32, .has_predictions = true, .has_cycles = true},
 };
 
 /* Ice Lake and later big cores */
@@ -344,6 +346,7 @@ const struct model_cpu model_icelake = {
     "icx",
     {X86_CPUINFO("GenuineIntel", 6, 106, "Intel(R) Xeon(R) Gold 6338 CPU @ 2.00GHz")},
     {&icelake},
+    {32, .has_predictions = true, .has_cycles = true},
 };
 
 /* Golden Cove: the core of Sapphire Rapids, and Alder Lake's big one */
@@ -447,6 +450,7 @@ const struct model_cpu model_sapphirerapids = {
     "spr",
     {X86_CPUINFO("GenuineIntel", 6, 143, "Intel(R) Xeon(R) Platinum 8480+")},
     {&sapphirerapids},
+    {32, .has_predictions = true, .has_cycles = true},
 };
 
 /* Alder Lake, whose small core is Gracemont */
@@ -529,4 +533,5 @@ const struct model_cpu model_alderlake = {
     NULL,
     {X86_CPUINFO("GenuineIntel", 6, 151, "12th Gen Intel(R) Core(TM) i7-12700K")},
     {&alderlake_big, &alderlake_small},
+    {32, .has_predictions = true, .has_cycles = true},
 };

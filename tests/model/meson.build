@@ -27,6 +27,7 @@ pmu_model = declare_dependency(
     'intel.c',
     'intel_rules.c',
     'readings.c',
+    'records.c',
     'schedule.c',
     'settings.c',
     dependencies: perf_source,
@@ -86,6 +87,13 @@ foreach name : ['attribution', 'sets'] + (host_machine.cpu_family() == 'x86_64' 
     kwargs: test_options,
   )
 endforeach
+
+test(
+  'model-records',
+  executable('records_test', 'records_test.c', dependencies: [recorded, store]),
+  depends: [prof_top, prof_top_model, alternate],
+  kwargs: test_options,
+)
 
 test(
   'model-time',

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "counters/perf/ring_buffer.h"
+#include "tests/model/records.h"
 #include "tests/model/schedule.h"
 
 #define WHOLE_EVENT (-1) /* in place of a thread: the totals that read() gives */
@@ -54,6 +54,11 @@ static struct layout layout_of(uint64_t format, const uint64_t *words)
 
     layout.size = is_group + times + layout.members * layout.stride;
     return layout;
+}
+
+size_t model_reading_size(uint64_t format, const uint64_t *words)
+{
+    return layout_of(format, words).size;
 }
 
 /* The event whose count has that @index in a reading of @event; NULL if it has been closed. */
@@ -174,12 +179,7 @@ static bool rewrite(struct model_event *event, const uint64_t *real, struct head
     return is_due(event, (double)period, share);
 }
 
-struct listener {
-    pt_record_handler *handle;
-    void *context;
-};
-
-static void hand_over(const struct listener *listener, const struct head *head,
+static void hand_over(const struct model_listener *listener, const struct head *head,
                       const struct perf_event_header *record)
 {
     size_t rest = record->size - head->real_size * sizeof(uint64_t);
@@ -197,7 +197,7 @@ static void hand_over(const struct listener *listener, const struct head *head,
 /* A sample must start with PERF_SAMPLE_IDENTIFIER to be recognized. */
 static void filter(void *context, const struct perf_event_header *record, bool in_place)
 {
-    const struct listener *listener = context;
+    const struct model_listener *listener = context;
     const uint64_t *words = (const uint64_t *)record;
     struct head head = {.size = 0};
 
@@ -217,5 +217,7 @@ static void filter(void *context, const struct perf_event_header *record, bool i
 
 size_t model_ring_read(struct pt_ring *ring, pt_record_handler *handle, void *context)
 {
-    return real_ring_read(ring, filter, &(struct listener){handle, context});
+    struct model_listener last = {handle, context};
+
+    return real_ring_read(ring, filter, &(struct model_listener){model_add_hardware_fields, &last});
 }

@@ -134,21 +134,28 @@ TEST(an_access_keeps_its_place_in_the_cache_line)
     CHECK(rows[2].datum && !rows[2].access);
 }
 
-TEST(each_branch_has_a_row)
+TEST(each_branch_has_a_row_for_each_tenth_of_a_second)
 {
-    static const struct pt_branch branches[] = {{CODE + 4, CODE + 32, true},
-                                                {CODE + 40, KERNEL_CODE, false}};
+    static const struct pt_branch branches[] = {
+        {CODE + 4, CODE + 32, true, .cycles = 3, .block_start = CODE},
+        {CODE + 40, KERNEL_CODE, .unjudged = true}};
     struct script *script = begin_with_memory();
 
-    sample_on(script, 0,
-              (struct pt_sample_event){.ip = CODE, .branches = branches, .branch_count = 2});
+    run(script, PID, PID, 150,
+        (struct pt_sample_event){.ip = CODE, .branches = branches, .branch_count = 2});
 
     const struct pt_profile *profile = play_and_reload(script);
-    const struct pt_sample *rows = rows_of(profile, PT_LOG_BRANCHES, 2);
-    for (int i = 0; i < 2; i++) {
-        CHECK_EQUAL(address_of(profile, rows[i].context), branches[i].from);
-        CHECK_EQUAL(address_of(profile, rows[i].other_context), branches[i].to);
-        CHECK(rows[i].count == 1 && rows[i].value == branches[i].mispredicted);
+    const struct pt_sample *rows = rows_of(profile, PT_LOG_BRANCHES, 4);
+    for (int i = 0; i < 4; i++) {
+        const struct pt_branch *branch = &branches[i % 2];
+        uint64_t count = i < 2 ? 100 : 50;
+
+        CHECK_EQUAL(address_of(profile, rows[i].context), branch->from);
+        CHECK_EQUAL(address_of(profile, rows[i].other_context), branch->to);
+        CHECK_EQUAL(address_of(profile, pt_profile_context(profile, rows[i].context)->parent),
+                    branch->block_start);
+        CHECK(rows[i].count == count && rows[i].value == count * branch->mispredicted);
+        CHECK(rows[i].latency == count * branch->cycles && rows[i].unjudged == branch->unjudged);
     }
 
     uint32_t target = pt_profile_context(profile, rows[1].other_context)->location;

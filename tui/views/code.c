@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "src/annotate/annotation.h"
+#include "tui/views/branch_figures.h"
 #include "tui/views/views.h"
 
 #define MOST_NOTES 2
@@ -204,6 +205,49 @@ static void draw_instruction(struct pt_pen *pen, const struct pt_page *page,
         pt_pen_format(pen, PT_ROLE_FAINT, "  (%s)", all[entry->id].inlined);
 }
 
+static const struct pt_branch_counts *branch_of(const struct pt_page *page,
+                                                const struct pt_entry *entry)
+{
+    return &shared_state(page)->annotation->instructions[entry->id].branch;
+}
+
+static void draw_runs(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    pt_branch_draw_count(pen, branch_of(page, entry)->runs);
+}
+
+static void draw_taken(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
+{
+    pt_branch_draw_count(pen, branch_of(page, entry)->taken);
+}
+
+static void draw_missed(struct pt_pen *pen, const struct pt_page *page,
+                        const struct pt_entry *entry)
+{
+    pt_branch_draw_missed(pen, branch_of(page, entry));
+}
+
+static void draw_cycles(struct pt_pen *pen, const struct pt_page *page,
+                        const struct pt_entry *entry)
+{
+    pt_branch_draw_cycles(pen, branch_of(page, entry));
+}
+
+static bool has_branches(const struct pt_page *page)
+{
+    return shared_state(page)->annotation && shared_state(page)->annotation->branches.taken;
+}
+
+static bool has_predictions(const struct pt_page *page)
+{
+    return has_branches(page) && shared_state(page)->annotation->branches.judged;
+}
+
+static bool has_cycles(const struct pt_page *page)
+{
+    return has_branches(page) && shared_state(page)->annotation->branches.timed;
+}
+
 static void draw_notes(struct pt_page *page, const struct pt_entry *entry, int y)
 {
     const struct pt_annotation *annotation = shared_state(page)->annotation;
@@ -232,6 +276,19 @@ static bool act_on_lines(struct pt_page *page, enum pt_action action)
         return false;
     pt_screen_push(page->screen, &instructions_view, "instructions", page->subject);
     return true;
+}
+
+void pt_code_show_instruction(struct pt_page *lines, uint32_t location)
+{
+    const struct pt_profile *profile = lines->screen->profile;
+    const struct pt_frame *frame = pt_branch_frame(profile, location);
+
+    if (frame->line)
+        pt_page_select_key(lines, line_key(&(struct pt_annotated_line){.file = frame->file,
+                                                                       .number = frame->line}));
+    pt_page_select_key(
+        pt_screen_push(lines->screen, &instructions_view, "instructions", lines->subject),
+        pt_profile_location(profile, location)->address);
 }
 
 static bool act_on_instructions(struct pt_page *page, enum pt_action action)
@@ -265,6 +322,14 @@ static const struct pt_column address_column = {
     .title = "Address", .width = 8, .right = true, .draw = draw_address};
 static const struct pt_column instruction_column = {
     .title = "  Instruction", .width = 22, .widest = 400, .draw = draw_instruction};
+static const struct pt_column runs_column = {
+    .title = "Runs", .width = 5, .right = true, .applies = has_branches, .draw = draw_runs};
+static const struct pt_column taken_column = {
+    .title = "Taken", .width = 5, .right = true, .applies = has_branches, .draw = draw_taken};
+static const struct pt_column missed_column = {
+    .title = "Missed", .width = 6, .right = true, .applies = has_predictions, .draw = draw_missed};
+static const struct pt_column cycles_column = {
+    .title = "Cycles", .width = 6, .right = true, .applies = has_cycles, .draw = draw_cycles};
 
 const struct pt_view pt_view_lines = {
     .name = "Lines",
@@ -283,7 +348,8 @@ const struct pt_view pt_view_lines = {
 static const struct pt_view instructions_view = {
     .name = "Instructions",
     .empty = "This function has no instructions to show.",
-    .columns = PT_COLUMNS(&pt_column_self, &pt_column_total, &pt_column_metrics, &address_column,
+    .columns = PT_COLUMNS(&pt_column_self, &pt_column_total, &pt_column_metrics, &runs_column,
+                          &taken_column, &missed_column, &cycles_column, &address_column,
                           &instruction_column),
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Follow jump"}),
     .build = build_instructions,

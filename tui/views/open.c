@@ -1,4 +1,5 @@
 /* Which view Enter or the key for annotation leads to, from the selected row. */
+#include "src/profile/branches.h"
 #include "tui/views/views.h"
 
 /* Holds the selection on its row, so that Esc comes back to it. */
@@ -75,6 +76,17 @@ void pt_views_annotate(struct pt_page *page)
     bool named_above = page->view == &pt_view_calls && page->subject == entry->id;
     open_on(page, &pt_view_lines,
             named_above ? "lines" : pt_page_format(page, "%s lines", entry->name), entry->id);
+}
+
+void pt_views_open_instruction(struct pt_page *page, uint32_t location)
+{
+    uint32_t id = pt_branch_frame(page->screen->profile, location)->function;
+    const struct pt_function *function = pt_profile_function(page->screen->profile, id);
+
+    if (function->image == PT_IMAGE_MARKERS)
+        pt_screen_say(page->screen, PT_ROLE_PLAIN, "This row stands for no one instruction.");
+    else if (!refuse_if_pending(page, id))
+        pt_code_show_instruction(open_on(page, &pt_view_lines, function->name, id), location);
 }
 
 void pt_views_follow(struct pt_page *page, enum pt_action action, uint32_t metric)

@@ -1,8 +1,7 @@
 #include "tui/views/views.h"
 
 const struct pt_tab pt_tabs[] = {
-    {'1', &pt_view_functions}, {'2', &pt_view_tree},
-    {'3', &pt_view_flame},     {'4', &pt_view_threads},
-    {'5', &pt_view_counters},  {'6', &pt_view_waiting},
-    {'7', &pt_view_timeline},  {0},
+    {'1', &pt_view_functions}, {'2', &pt_view_tree},     {'3', &pt_view_flame},
+    {'4', &pt_view_threads},   {'5', &pt_view_counters}, {'6', &pt_view_waiting},
+    {'7', &pt_view_timeline},  {'9', &pt_view_branches}, {0},
 };

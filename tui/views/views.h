@@ -14,6 +14,11 @@ struct pt_tab {
 
 extern const struct pt_tab pt_tabs[]; /* up to one without a view */
 
+static inline bool pt_tab_is_shown(const struct pt_screen *screen, guint tab)
+{
+    return !pt_tabs[tab].view->has_content || pt_tabs[tab].view->has_content(screen->profile);
+}
+
 extern const struct pt_view pt_view_functions, pt_view_tree, pt_view_flame, pt_view_threads,
     pt_view_counters, pt_view_waiting, pt_view_timeline;
 
@@ -23,11 +28,14 @@ extern const struct pt_view pt_view_breakdown;
 extern const struct pt_view pt_view_calls, pt_view_lines;
 /* The scope has a datum. */
 extern const struct pt_view pt_view_lock;
+extern const struct pt_view pt_view_branches;
 extern const struct pt_view pt_view_help, pt_view_notes, pt_view_output;
 
 /* Both act on the selected row. */
 void pt_views_open(struct pt_page *page);
 void pt_views_annotate(struct pt_page *page);
+/* Opens the instructions of the function at @location, and selects that one. */
+void pt_views_open_instruction(struct pt_page *page, uint32_t location);
 /* Does whichever of the two @action asks for, and ranks the page that opens by @metric. */
 void pt_views_follow(struct pt_page *page, enum pt_action action, uint32_t metric);
 
@@ -37,6 +45,9 @@ void pt_pick_open(struct pt_screen *screen, enum pt_entry_kind kind);
 /* Adds an entry for each thread that passes the filters and either has samples or is alive, with
  * its series in @trends, which has @buckets for each thread. */
 void pt_threads_add(struct pt_page *page, const uint64_t *trends, uint32_t buckets);
+
+/* Stacks the instructions on a page of @lines, with both on the row of @location. */
+void pt_code_show_instruction(struct pt_page *lines, uint32_t location);
 
 /* The notes on the lines or instructions that @page shows, if it does. */
 const struct pt_note *pt_code_notes(const struct pt_page *page, uint32_t *count);

@@ -8,6 +8,10 @@
 #define WORDS(...) (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__})
 #define PAIR(low, high) ((uint64_t)(high) << 32 | (uint32_t)(low))
 
+/* The last word of a branch record. */
+#define MISSED(cycles) ((uint64_t)(cycles) << 4 | 1)
+#define PREDICTED(cycles) ((uint64_t)(cycles) << 4 | 2)
+
 /* Eight bytes of @text, which is shorter than that, as one word. */
 uint64_t text_word(const char *text);
 

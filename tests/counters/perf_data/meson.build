@@ -21,3 +21,17 @@ foreach name : ['reader', 'damage', 'program', 'drill_down']
     kwargs: test_options,
   )
 endforeach
+
+test(
+  'counters-perf-data-branches',
+  executable(
+    'branches_test',
+    'branches_test.c',
+    dependencies: [perf_reading, terminal, dependency('jansson')],
+  ),
+  depends: [
+    prof_top,
+    executable('landmarks', 'landmarks.c', link_args: '-no-pie', kwargs: workload_options),
+  ],
+  kwargs: test_options,
+)

@@ -26,11 +26,13 @@ static const struct perf_event_attr attr = {
     .sample_period = 1000,
     .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                    PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ |
-                   PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+                   PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER |
+                   PERF_SAMPLE_STACK_USER | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC,
     .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED |
                    PERF_FORMAT_TOTAL_TIME_RUNNING,
     .sample_id_all = 1,
     .context_switch = 1,
+    .branch_sample_type = PERF_SAMPLE_BRANCH_ANY,
     .sample_regs_user = 7 << 6,
 };
 
@@ -47,8 +49,10 @@ static void put_sample(GByteArray *out, uint64_t time)
                ID, CODE, TASK, time, STACK, 0, 1000,
                1, time, time / 2, time * 9, ID,
                4, PERF_CONTEXT_KERNEL, UINT64_C(0xffffffff81000000), PERF_CONTEXT_USER, CODE,
+               2, CODE + 8, CODE, 0x71, CODE + 32, CODE + 4, 0x22,
                PERF_SAMPLE_REGS_ABI_64, STACK, STACK, CODE,
-               32, STACK + 16, CODE + 9, 0, 0, 32);
+               32, STACK + 16, CODE + 9, 0, 0, 32,
+               200, PERF_MEM_S(OP, LOAD) | PERF_MEM_S(LVL, HIT) | PERF_MEM_S(LVL, L3));
     // clang-format on
 }
 

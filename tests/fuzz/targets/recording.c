@@ -147,7 +147,7 @@ static void make_seeds(GPtrArray *seeds)
     GByteArray *seed;
     size_t size;
 
-    for (uint8_t output = 0; output < 8; output++) {
+    for (uint8_t output = 0; output < 16; output++) {
         seed = seed_add(seeds);
         SEED_PUT(seed, uint8_t, output, output & ~WHOLE_FILE);
         seed_put(seed, pieces->data, pieces->len);
