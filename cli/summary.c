@@ -5,6 +5,7 @@
 
 #include "cli/message.h"
 #include "src/base/text.h"
+#include "src/profile/deadlocks.h"
 #include "src/profile/summary.h"
 
 static bool has_calls(const struct pt_profile *profile)
@@ -18,6 +19,17 @@ static bool has_calls(const struct pt_profile *profile)
     return sum && *sum;
 }
 
+/* A line for each, which the caller frees with the array. */
+static GPtrArray *describe_deadlocks(const struct pt_profile *profile)
+{
+    g_autoptr(GPtrArray) deadlocks = pt_deadlocks_find(profile, &PT_FILTER_ALL);
+    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+
+    for (uint32_t i = 0; i < deadlocks->len; i++)
+        g_ptr_array_add(lines, pt_deadlock_describe(deadlocks->pdata[i]));
+    return lines;
+}
+
 void pt_say_summary(const struct pt_run *run, const struct pt_recorder_status *written)
 {
     g_autoptr(GString) figures = g_string_new(NULL);
@@ -27,8 +39,11 @@ void pt_say_summary(const struct pt_run *run, const struct pt_recorder_status *w
     pt_quality_measure(run->profile, &PT_FILTER_ALL, &quality);
     double seen = pt_quality_seen_share(run->profile, &quality);
     bool lacks_calls = run->options->count_calls && !has_calls(run->profile);
+    g_autoptr(GPtrArray) deadlocks = describe_deadlocks(run->profile);
     pt_profile_unlock(run->profile);
 
+    for (uint32_t i = 0; i < deadlocks->len; i++)
+        pt_say("deadlock: %s; a report has their locks and stacks", (char *)deadlocks->pdata[i]);
     if (lacks_calls)
         pt_say("no calls were counted: that takes Ruby, JRuby, or a JIT that reports them by iJIT");
     if (!isnan(seen))

@@ -93,6 +93,21 @@ that of a message, or one built with *extend_context*(). *sample*() may also
 change a sample's context or weight. If a value belongs to one of two contexts and
 you cannot tell which, *either_context*() returns one with their common frames.
 
+## Locks
+
+*add_lock_wait*() says that a thread waited for a lock, and which thread held it.
+From that the host makes *lock-wait* and *lock-blame*, and finds deadlocks, also
+those that take in the locks of other agents. An agent that polls calls it for
+each waiter at each poll, with *PT_AGENT_LOCK_POLLED*, and the figures are shown
+as estimates. A wait that can end by itself, as by a time limit, must have
+*PT_AGENT_LOCK_MAY_END*. The host finds the stacks that the agent leaves out. A
+waiter or holder that is on no thread, such as a goroutine, has a _key_ and a
+context instead.
+
+A lock is named by *name_lock*(), or after its variable by *intern_datum*().
+*follow_locks*() says whether the agent can see the locks of a runtime in a
+process. If no agent can, the user is told so, and never that there are none.
+
 ## Messages
 
 *message*() gets bytes of the agent's own choosing, in time order with all other
@@ -108,7 +123,11 @@ unwinds. Messages come in four ways:
 - *attach_probe*() turns each hit of a static probe (USDT) into a message. It
   needs the right to load BPF programs.
 
-With that right, up to four agents can also run a BPF program during the sampling
+*blocked_context*() unwinds a thread that is blocked at that moment. After it or
+*message_context*(), *message_frame*() names a frame, and *frame_argument*() gives
+an argument of its function.
+
+With the right to load BPF programs, up to four agents can also run a BPF program during the sampling
 interrupt itself. *run_at_overflow_for*() assigns a process to an agent's program,
 until the process ends or calls exec. One agent can use *run_at_overflow*() to
 serve all other processes. *overflow_bytes*() returns what the agent's own program

@@ -327,6 +327,9 @@ were *lost*, and prof-top's *own cost*.
 *!*
 	Show the notes on what is missing, their remedies, and facts about the run.
 
+*d*
+	Show each deadlock, with its locks, their holders and all stacks.
+
 *o*
 	Show a launched command's latest output.
 

@@ -170,6 +170,9 @@ static bool change_page(struct pt_screen *screen, enum pt_action action)
     case PT_ACTION_NOTES:
         toggle_page(screen, &pt_view_notes);
         return true;
+    case PT_ACTION_DEADLOCKS:
+        toggle_page(screen, &pt_view_deadlocks);
+        return true;
     case PT_ACTION_HELP:
         toggle_page(screen, &pt_view_help);
         return true;

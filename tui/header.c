@@ -228,3 +228,39 @@ void pt_header_draw_quality(struct pt_screen *screen, struct pt_snapshot *snapsh
     draw_item_bar(screen, &bar, &pen);
     draw_ratio(snapshot, &pen);
 }
+
+static void draw_deadlocked_wait(const struct pt_profile *profile,
+                                 const struct pt_deadlocked_wait *wait, int y)
+{
+    g_autofree char *text = pt_deadlock_describe_wait(profile, wait);
+    g_autofree const char **names = pt_deadlock_stack(profile, wait->context, true);
+    g_autofree char *stack = g_strjoinv(" › ", (char **)names);
+    struct pt_pen pen = pt_pen_at(y), below = pt_pen_at(y + 1);
+
+    pt_pen_format(&pen, PT_ROLE_STRONG, " %s", text);
+    pt_pen_text(&below, PT_ROLE_LABEL, "   in ");
+    pt_pen_tail(&below, PT_ROLE_PLAIN, stack);
+}
+
+int pt_header_draw_deadlock(struct pt_screen *screen, struct pt_snapshot *snapshot, int y, int room)
+{
+    const GPtrArray *deadlocks = pt_snapshot_deadlocks(snapshot);
+
+    if (!deadlocks->len || room < 1)
+        return 0;
+
+    const struct pt_deadlock *first = deadlocks->pdata[0];
+    g_autofree char *summary = pt_deadlock_describe(first);
+    int shown = (int)MIN(first->count, (uint32_t)(room - 1) / 2);
+    struct pt_pen pen = pt_pen_at(y);
+    struct pt_item_bar bar = {0};
+
+    pt_item_bar_add(&bar, 0, NULL, PT_ROLE_ALARM, "Deadlock: %s", summary);
+    if (deadlocks->len > 1)
+        pt_item_bar_add(&bar, 2, NULL, PT_ROLE_ALARM, "%u more", deadlocks->len - 1);
+    pt_item_bar_add_button(&bar, 1, (struct pt_button){PT_ACTION_DEADLOCKS, "Details"});
+    draw_item_bar(screen, &bar, &pen);
+    for (int i = 0; i < shown; i++)
+        draw_deadlocked_wait(screen->profile, &first->waits[i], y + 1 + 2 * i);
+    return 1 + 2 * shown;
+}

@@ -9,3 +9,7 @@ void pt_header_draw_quality(struct pt_screen *screen, struct pt_snapshot *snapsh
 
 /* How often @metric samples, such as "997 Hz" or "every 1.00k"; or empty. */
 struct pt_short_text pt_header_sampling_rate(const struct pt_metric *metric);
+
+/* Names the first deadlock, in at most @room rows, and returns how many it took. */
+int pt_header_draw_deadlock(struct pt_screen *screen, struct pt_snapshot *snapshot, int y,
+                            int room);

@@ -25,7 +25,8 @@ const struct pt_binding pt_bindings[PT_ACTIONS] = {
     [PT_ACTION_RANGE_START] = {{'['}, "[", "start, end a range of time", NULL},
     [PT_ACTION_RANGE_END] = {{']'}, "]", NULL, NULL},
 
-    [PT_ACTION_NOTES] = {{'!'}, "!", "notes and facts of the run", "General"},
+    [PT_ACTION_NOTES] = {{'!'}, "!", "notes and facts; deadlocks", "General"},
+    [PT_ACTION_DEADLOCKS] = {{'d'}, "d", NULL, NULL},
     [PT_ACTION_MOUSE] = {{'M'}, "M", "mouse off or on", NULL},
     [PT_ACTION_HELP] = {{'?', KEY_F(1)}, "? F1", "this help", NULL},
     [PT_ACTION_QUIT] = {{'q', 'Q', KEY_F(10)}, "q F10", "quit", NULL},

@@ -173,6 +173,8 @@ static void draw_top(struct pt_screen *screen, struct pt_area *area)
 
         pt_header_draw_target(screen, snapshot, area->top++);
         pt_header_draw_quality(screen, snapshot, area->top++);
+        area->top += pt_header_draw_deadlock(screen, snapshot, area->top,
+                                             screen->page->view->document ? 0 : LINES * 3 / 10);
     }
     if (LINES < LEAST_FOR_TABS)
         return;

@@ -30,6 +30,7 @@ tui = declare_dependency(
     'views/calls.c',
     'views/code.c',
     'views/counters.c',
+    'views/deadlocks.c',
     'views/detail.c',
     'views/document.c',
     'views/flame.c',

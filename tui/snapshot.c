@@ -53,6 +53,7 @@ void pt_snapshot_destroy(struct pt_snapshot *snapshot)
     pt_inversion_destroy(snapshot->inversion);
     g_free(snapshot->histories);
     g_free(snapshot->core_use);
+    g_clear_pointer(&snapshot->deadlocks, g_ptr_array_unref);
     pt_tree_destroy(snapshot->tree);
     g_free(snapshot);
 }
@@ -135,6 +136,13 @@ const struct pt_history *pt_snapshot_histories(struct pt_snapshot *snapshot)
     if (!snapshot->histories)
         snapshot->histories = pt_history_measure(snapshot->profile, &snapshot->filter);
     return snapshot->histories;
+}
+
+const GPtrArray *pt_snapshot_deadlocks(struct pt_snapshot *snapshot)
+{
+    if (!snapshot->deadlocks)
+        snapshot->deadlocks = pt_deadlocks_find(snapshot->profile, &snapshot->filter);
+    return snapshot->deadlocks;
 }
 
 const struct pt_core_use *pt_snapshot_core_use(struct pt_snapshot *snapshot)

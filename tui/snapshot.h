@@ -2,6 +2,7 @@
  * not ask again. The caller holds the profile's lock; the snapshot owns all that it returns. */
 #pragma once
 
+#include "src/profile/deadlocks.h"
 #include "src/profile/inversion.h"
 #include "src/profile/rows.h"
 #include "src/profile/totals.h"
@@ -32,6 +33,7 @@ struct pt_snapshot {
     struct pt_inversion *inversion;
     struct pt_history *histories;
     struct pt_core_use *core_use;
+    GPtrArray *deadlocks;
     uint64_t longest_cut;
 };
 
@@ -60,6 +62,8 @@ const struct pt_tree *pt_snapshot_tree(struct pt_snapshot *snapshot, bool invert
 uint32_t pt_snapshot_find_metric(const struct pt_snapshot *snapshot, const char *name);
 
 const struct pt_core_use *pt_snapshot_core_use(struct pt_snapshot *snapshot);
+
+const GPtrArray *pt_snapshot_deadlocks(struct pt_snapshot *snapshot); /* as pt_deadlocks_find() */
 
 /* These two are by thread id. */
 const struct pt_history *pt_snapshot_histories(struct pt_snapshot *snapshot);

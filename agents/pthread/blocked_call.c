@@ -2,32 +2,11 @@
 
 #include <glib.h>
 #include <linux/futex.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agents/pthread/mutex.h"
 #include "src/os/procfs.h"
-
-bool pt_blocked_call_parse(const char *text, struct pt_blocked_call *call)
-{
-    uint64_t words[G_N_ELEMENTS(call->arguments) + 2];
-    size_t count = 0;
-    char *end;
-
-    *call = (struct pt_blocked_call){.number = strtol(text, &end, 10)};
-    while (end != text && *end == ' ' && count < G_N_ELEMENTS(words)) {
-        text = end;
-        words[count] = strtoull(text, &end, 16);
-        count += end != text;
-    }
-    if (count != (call->number < 0 ? 2 : G_N_ELEMENTS(words)))
-        return false;
-    memcpy(call->arguments, words, (count - 2) * sizeof(*words));
-    call->sp = words[count - 2];
-    call->pc = words[count - 1];
-    return true;
-}
 
 static bool shares_our_ids(uint32_t pid)
 {

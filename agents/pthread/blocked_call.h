@@ -1,18 +1,7 @@
-/* The system call in which a thread is blocked, as /proc/PID/task/TID/syscall tells it. */
+/* What the arguments of a blocked thread's futex call say. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-struct pt_blocked_call {
-    long number; /* -1 if it is blocked outside any, as in a page fault */
-    uint64_t arguments[6];
-    uint64_t sp;
-    uint64_t pc;
-};
-
-/* False for "running", and for anything else that is no such line. */
-bool pt_blocked_call_parse(const char *text, struct pt_blocked_call *call);
+#include "src/os/blocked_thread.h"
 
 /* Whether it is a futex wait that pthread_join makes in a thread of process @pid. */
 bool pt_blocked_call_is_join(const struct pt_blocked_call *call, uint32_t pid);

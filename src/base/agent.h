@@ -192,6 +192,37 @@ struct pt_agent_value {
     uint64_t value;
 };
 
+/* --- Locks --- */
+
+enum pt_agent_lock_flag {
+    /* It was seen only at its time, and stands for its length as a sample does. */
+    PT_AGENT_LOCK_POLLED = 1,
+    /* It can end though the holder never runs again, as by a time limit. So it is no deadlock. */
+    PT_AGENT_LOCK_MAY_END = 2,
+    /* A waiter that holds the lock waits for itself. Otherwise it has only just got it. */
+    PT_AGENT_LOCK_NOT_REENTRANT = 4,
+    /* No thread is left that could end it, so it is a deadlock even if the holder is unknown. */
+    PT_AGENT_LOCK_ENDLESS = 8,
+};
+
+/* A waiter or a holder. */
+struct pt_agent_lock_party {
+    struct pt_agent_thread *thread; /* NULL for an unknown holder */
+    /* The agent's own, for one that is on no thread, as a goroutine may be. The thread is then the
+     * stand-in for its process. Otherwise 0. */
+    uint64_t key;
+    pt_agent_context_id context; /* with 0, the host finds where the thread was */
+};
+
+struct pt_agent_lock_wait {
+    uint64_t time;
+    uint64_t length;        /* of the waiting up to then that is to be counted; may be 0 */
+    pt_agent_datum_id lock; /* 0 if the waiter waits for the holder to end, which is not counted */
+    uint32_t flags;         /* of enum pt_agent_lock_flag */
+    struct pt_agent_lock_party waiter;
+    struct pt_agent_lock_party holder;
+};
+
 /* --- Messages --- */
 
 /* Bytes of the agent's own choosing, which reach message() in time order with all other events. */
@@ -412,6 +443,33 @@ struct pt_agent_host {
      * already. An agent has one program: the latest that it gave serves all its processes. */
     bool (*run_at_overflow_for)(struct pt_agent_host *host, const struct pt_agent_process *process,
                                 int program_fd);
+
+    /* --- Stacks of blocked threads --- */
+
+    /* The stack of a thread that is blocked at this very moment, or 0. It needs no root, but the
+     * right to trace. message_frame() then describes this stack. */
+    pt_agent_context_id (*blocked_context)(struct pt_agent_host *host,
+                                           struct pt_agent_thread *thread);
+    /* Like message_frame(): the integer argument @index of the function at @depth. False unless
+     * the frames up to there are native, and its code shows where it keeps that value. */
+    bool (*frame_argument)(struct pt_agent_host *host, uint32_t depth, uint32_t index,
+                           uint64_t *value);
+
+    /* --- Locks --- */
+
+    /* The name of the variable that covers @address, which lasts until the next call; or NULL. */
+    const char *(*find_variable)(struct pt_agent_host *host, const struct pt_agent_process *process,
+                                 uint64_t address);
+    /* A lock under the name that its users know, such as a class. @place may be NULL. */
+    pt_agent_datum_id (*name_lock)(struct pt_agent_host *host, const char *name, const char *place);
+    /* Adds to `lock-wait` and `lock-blame`, and finds deadlocks. Call it at each poll, or else when
+     * a wait ends or its holder changes, and at least four times a second while it lasts. Call it
+     * once the events have reached the wait's time, as within message(). */
+    void (*add_lock_wait)(struct pt_agent_host *host, const struct pt_agent_lock_wait *wait);
+    /* Says that @process has the locks of a @runtime, such as "Java", and whether this agent
+     * reports them. Unless one does, the user is told that they are missing. */
+    void (*follow_locks)(struct pt_agent_host *host, const struct pt_agent_process *process,
+                         const char *runtime, bool followed);
 };
 
 /* --- The agent --- */

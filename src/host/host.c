@@ -2,7 +2,9 @@
 #include "src/host/hosted_agent.h"
 
 #include "src/base/clock.h"
+#include "src/host/lock_waits.h"
 #include "src/host/probes.h"
+#include "src/host/unseen_locks.h"
 
 struct pt_host *pt_host_create(const struct pt_target *target, struct pt_walker *walker,
                                struct pt_host_options options)
@@ -14,6 +16,8 @@ struct pt_host *pt_host_create(const struct pt_target *target, struct pt_walker 
     host->options = options;
     host->environment = g_get_environ();
     host->served_at_overflow = g_hash_table_new(NULL, NULL);
+    host->lock_waits = pt_lock_waits_create(target);
+    host->unseen_locks = pt_unseen_locks_create(target->profile);
     return host;
 }
 
@@ -36,6 +40,10 @@ void pt_host_destroy(struct pt_host *host)
         g_free(host->renumberings[i]);
     g_strfreev(host->environment);
     g_hash_table_unref(host->served_at_overflow);
+    pt_lock_waits_destroy(host->lock_waits);
+    pt_unseen_locks_destroy(host->unseen_locks);
+    g_free(host->blocked);
+    g_free(host->variable);
     g_free(host);
 }
 
@@ -56,7 +64,10 @@ void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool reques
     pt_offer_overflow_services(services);
     pt_offer_probe_services(services);
     pt_offer_code_services(services);
+    pt_offer_stack_services(services);
     pt_offer_walk_services(services);
+    pt_offer_lock_wait_services(services);
+    pt_offer_unseen_lock_services(services);
     hosted->host = host;
     hosted->agent = agent;
     hosted->index = host->count;
@@ -130,6 +141,7 @@ static void tell_exec(struct pt_host *host, struct pt_task_process *process)
     }
     pt_probes_detach(host, process->pid);
     pt_host_stop_at_overflow(host, process);
+    pt_unseen_locks_end_program(host->unseen_locks, process);
     FOR_EACH_AGENT (hosted, host, process_exec)
         hosted->agent->process_exec(hosted->self, &process->handles[hosted->index].shown,
                                     host->time);
@@ -157,6 +169,7 @@ static void tell_message(struct pt_host *host, struct pt_task *task, const struc
         hosted->message = event;
         hosted->agent->message(hosted->self, pt_hosted_thread(hosted, task), &message);
         hosted->message = NULL;
+        host->described_task = NULL;
     }
 }
 
@@ -241,6 +254,8 @@ void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_s
                 ? after
                 : before;
     }
+    pt_lock_waits_sample(host->lock_waits, task,
+                         pt_host_show_context(host, (uint32_t)sample->context));
     host->sample = NULL;
 }
 
@@ -255,6 +270,8 @@ void pt_host_after_batch(struct pt_host *host, uint64_t time)
     host->time = time == PT_TIME_END ? host->time : MAX(host->time, time);
     FOR_EACH_AGENT (hosted, host, after_batch)
         hosted->agent->after_batch(hosted->self, host->time);
+    pt_lock_waits_after_batch(host->lock_waits, host->time);
+    pt_unseen_locks_after_batch(host->unseen_locks, host->time);
 }
 
 /* An agent that has failed still hears of ends, so that it can free what it keeps for each. */
@@ -267,6 +284,9 @@ void pt_host_thread_gone(struct pt_host *host, struct pt_task *task)
         if (hosted->agent->thread_end && (!hosted->failed || task->handles[i].shown.data))
             hosted->agent->thread_end(hosted->self, &task->handles[i].shown);
     }
+    pt_lock_waits_thread_gone(host->lock_waits, task);
+    if (host->described_task == task)
+        host->described_task = NULL;
     g_clear_pointer(&task->handles, g_free);
 }
 
@@ -281,5 +301,6 @@ void pt_host_process_gone(struct pt_host *host, struct pt_task_process *process)
     }
     pt_probes_detach(host, process->pid);
     pt_host_stop_at_overflow(host, process);
+    pt_unseen_locks_end_program(host->unseen_locks, process);
     g_clear_pointer(&process->handles, g_free);
 }

@@ -64,7 +64,13 @@ struct pt_host {
     struct pt_probes *probes;       /* NULL until the first is attached */
     uint32_t overflow_slots;        /* how many have been given out */
     GHashTable *served_at_overflow; /* pid to the process that an agent's program runs for */
-    uint32_t era;                   /* how often contexts have been renumbered */
+    struct pt_lock_waits *lock_waits;
+    struct pt_unseen_locks *unseen_locks;
+    struct pt_blocked_stack *blocked; /* NULL until blocked_context() is first called */
+    char *variable;                   /* that find_variable() last gave */
+    struct pt_task *described_task;   /* by message_frame(); or NULL */
+    const struct pt_sample_event *described_stack;
+    uint32_t era; /* how often contexts have been renumbered */
     struct pt_renumbering *renumberings[PT_KEPT_RENUMBERINGS]; /* the latest, by era */
 };
 
@@ -120,6 +126,7 @@ void pt_offer_target_services(struct pt_agent_host *services);
 void pt_offer_profile_services(struct pt_agent_host *services);
 void pt_offer_overflow_services(struct pt_agent_host *services);
 void pt_offer_code_services(struct pt_agent_host *services);
+void pt_offer_stack_services(struct pt_agent_host *services);
 void pt_offer_walk_services(struct pt_agent_host *services);
 
 /* A source of what comes through @channel, which it takes over, or with NULL of what the agent's

@@ -113,19 +113,6 @@ static pt_agent_datum_id intern_datum(struct pt_agent_host *services,
                                address, kind);
 }
 
-static pt_agent_context_id message_context(struct pt_agent_host *services)
-{
-    struct pt_hosted_agent *hosted = pt_hosted_of(services);
-    const struct pt_event *event = hosted->message;
-
-    if (!event || !(event->message.stack.registers || event->message.stack.user_depth))
-        return PT_CONTEXT_ROOT;
-
-    struct pt_task *task = pt_tasks_get(pt_target_of(services)->tasks, event->pid, event->tid);
-    return pt_host_show_context(
-        hosted->host, pt_host_context(hosted->host, task, event->time, &event->message.stack));
-}
-
 static pt_agent_metric_id add_metric(struct pt_agent_host *services, const char *name,
                                      enum pt_agent_unit unit)
 {
@@ -195,7 +182,6 @@ void pt_offer_profile_services(struct pt_agent_host *services)
     services->extend_context = extend_context;
     services->either_context = either_context;
     services->intern_datum = intern_datum;
-    services->message_context = message_context;
     services->add_metric = add_metric;
     services->emit = emit;
     services->book_state = book_state;

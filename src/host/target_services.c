@@ -49,22 +49,13 @@ static struct pt_agent_thread *find_thread(struct pt_agent_host *services,
     return task ? pt_hosted_thread(pt_hosted_of(services), task) : NULL;
 }
 
-static bool message_frame(struct pt_agent_host *services, uint32_t depth,
-                          struct pt_agent_native_frame *frame)
+static const char *find_variable(struct pt_agent_host *services,
+                                 const struct pt_agent_process *process, uint64_t address)
 {
-    const struct pt_event *event = pt_hosted_of(services)->message;
-    const struct pt_task *task =
-        event ? pt_tasks_get(pt_target_of(services)->tasks, event->pid, event->tid) : NULL;
-    uint64_t runtime_addr;
+    struct pt_host *host = pt_hosted_of(services)->host;
 
-    if (!task || !pt_walker_last_address(task, depth, &runtime_addr))
-        return false;
-
-    const struct pt_mapping *mapping = pt_space_find(&task->process->space, runtime_addr);
-    frame->module = mapping ? mapping->module->name : "";
-    frame->symbol =
-        mapping ? pt_module_symbol_at(mapping->module, runtime_addr - mapping->bias) : NULL;
-    return true;
+    g_free(host->variable);
+    return host->variable = pt_locations_variable(&pt_process_of(process)->space, address);
 }
 
 static pt_agent_frame_id call_frame(struct pt_agent_host *services,
@@ -87,5 +78,5 @@ void pt_offer_target_services(struct pt_agent_host *services)
     services->find_symbol = find_symbol;
     services->find_thread = find_thread;
     services->call_frame = call_frame;
-    services->message_frame = message_frame;
+    services->find_variable = find_variable;
 }

@@ -1,7 +1,14 @@
 os = declare_dependency(
   link_with: static_library(
     'os',
-    files('cpus.c', 'kernel_version.c', 'priority.c', 'procfs.c', 'safe_open.c', 'sysfs.c', 'system.c'),
+    'blocked_thread.c',
+    'cpus.c',
+    'kernel_version.c',
+    'priority.c',
+    'procfs.c',
+    'safe_open.c',
+    'sysfs.c',
+    'system.c',
     dependencies: base,
   ),
   dependencies: base,

@@ -245,6 +245,16 @@ GArray *pt_module_function_ranges(struct pt_module *module, uint64_t elf_addr)
     return ranges;
 }
 
+struct pt_address_range pt_module_function_extent(struct pt_module *module, uint64_t elf_addr)
+{
+    struct pt_module_state *state = pt_module_state(module);
+    struct pt_address_range range = {elf_addr, elf_addr};
+
+    if (state->image)
+        pt_module_function_at(state, pt_module_functions(state, PT_EFFORT_QUICK), elf_addr, &range);
+    return range;
+}
+
 struct wanted {
     const char *name;
     size_t length;

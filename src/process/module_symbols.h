@@ -20,6 +20,9 @@ const struct pt_symbol *pt_module_function_at(struct pt_module_state *state,
  * covers the address. The caller unrefs it. */
 GArray *pt_module_function_ranges(struct pt_module *module, uint64_t elf_addr);
 
+/* The one piece of that which holds @elf_addr, from the tables that are quick to have. */
+struct pt_address_range pt_module_function_extent(struct pt_module *module, uint64_t elf_addr);
+
 /* False once the module's file or debug file has changed under us. */
 bool pt_module_intact(struct pt_module_state *state);
 

@@ -9,7 +9,8 @@
 /* An innermost frame is kept unless it is this much colder than the coldest context that is. */
 #define LEAF_FAVOUR 64
 
-static const enum pt_log logs_with_stacks[] = {PT_LOG_SAMPLES, PT_LOG_WAITS, PT_LOG_BRANCHES};
+static const enum pt_log logs_with_stacks[] = {PT_LOG_SAMPLES, PT_LOG_WAITS, PT_LOG_BRANCHES,
+                                               PT_LOG_DEADLOCKS};
 
 struct pt_renumbering {
     uint32_t count;

@@ -66,6 +66,9 @@ enum pt_log {
     /* From .context to .other_context, taken .count times and mispredicted .value times. The
      * parent of .context is the start of its block, or the root. .latency has the cycles. */
     PT_LOG_BRANCHES,
+    /* A row for each wait in a deadlock, repeated while that lasts: for .datum, or without one for
+     * the end of .other_thread. A .value other than 0 says that it was no deadlock after all. */
+    PT_LOG_DEADLOCKS,
     PT_LOGS
 };
 

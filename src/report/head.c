@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "src/base/int_map.h"
+#include "src/profile/deadlocks.h"
 #include "src/profile/derived.h"
+#include "src/profile/locks.h"
 #include "src/profile/rows.h"
 #include "src/profile/totals.h"
 #include "src/report/names.h"
@@ -161,6 +163,8 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
         g_string_append_printf(text, ", sampled every %" PRIu64, metric->period);
     else if (pt_metric_is_blurred(profile, id))
         g_string_append(text, ", read at another event's samples");
+    else if (total.value > 0 && pt_locks_are_estimated(profile, id))
+        g_string_append(text, ", estimated");
     if (enabled && !running)
         g_string_append(text, ", never ran");
     else if (running < enabled - enabled / 1000)
@@ -178,9 +182,29 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
     add_paragraph(head, id ? "" : "Metrics", text->str);
 }
 
+static void add_deadlock(GString *head, const struct pt_profile *profile,
+                         const struct pt_deadlock *deadlock)
+{
+    g_autofree char *summary = pt_deadlock_describe(deadlock);
+    g_autofree char *title =
+        g_strdup_printf("%s, seen from %.2f s on", summary, seconds_into(profile, deadlock->since));
+
+    add_line(head, "Deadlock", title);
+    for (uint32_t i = 0; i < deadlock->count; i++) {
+        g_autofree char *wait = pt_deadlock_describe_wait(profile, &deadlock->waits[i]);
+        g_autofree const char **names =
+            pt_deadlock_stack(profile, deadlock->waits[i].context, false);
+        g_autofree char *stack = g_strjoinv(" > ", (char **)names);
+
+        add_line(head, "  Thread", wait);
+        add_paragraph(head, "  Stack", stack);
+    }
+}
+
 char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *filter)
 {
     g_autoptr(pt_rows) threads = pt_rows_of_threads(profile, filter);
+    g_autoptr(GPtrArray) deadlocks = pt_deadlocks_find(profile, filter);
     struct pt_cell whole[PT_MAX_METRICS] = {0};
     struct pt_quality quality;
     GString *head = g_string_new(NULL);
@@ -193,6 +217,8 @@ char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *fil
 
     add_command(head, profile);
     add_extent(head, profile, filter, &quality, threads);
+    for (uint32_t i = 0; i < deadlocks->len; i++)
+        add_deadlock(head, profile, deadlocks->pdata[i]);
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++)
         if (pt_profile_metric(profile, id)->kind != PT_METRIC_SAMPLES)
             add_metric(head, profile, id, whole, &quality);

@@ -3,7 +3,9 @@
 
 #include <math.h>
 
+#include "src/profile/deadlocks.h"
 #include "src/profile/derived.h"
+#include "src/profile/locks.h"
 #include "src/profile/totals.h"
 #include "src/report/branches.h"
 #include "src/report/listing.h"
@@ -119,6 +121,7 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
         json_object_set_new(entry, "throttled",
                             is_event ? whole_number(quality->counters[id].throttled) : json_null());
         json_object_set_new(entry, "blurred", json_boolean(pt_metric_is_blurred(profile, id)));
+        json_object_set_new(entry, "estimated", json_boolean(pt_locks_are_estimated(profile, id)));
         json_object_set_new(entry, "silent", is_event ? json_boolean(metric->silent) : json_null());
         json_object_set_new(entry, "since", time_or_null(profile, metric->since));
         json_object_set_new(entry, "until", time_or_null(profile, metric->until));
@@ -272,6 +275,48 @@ static json_t *describe_data(const struct pt_report *report)
     return list;
 }
 
+static json_t *describe_party(const struct pt_profile *profile, uint32_t id, uint32_t context)
+{
+    if (id == PT_NONE)
+        return json_null();
+
+    const struct pt_thread *thread = pt_profile_thread(profile, id);
+    g_autofree char *name = pt_thread_name(profile, id);
+    g_autofree const char **names = pt_deadlock_stack(profile, context, false);
+    json_t *stack = json_array();
+
+    for (const char **each = names; context != PT_CONTEXT_ROOT && *each; each++)
+        json_array_append_new(stack, json_string(*each));
+    return json_pack("{so so ss so}", "tid", whole_number(thread->tid), "pid",
+                     whole_number(pt_profile_process(profile, thread->process)->pid), "name", name,
+                     "stack", stack);
+}
+
+static json_t *describe_deadlocks(const struct pt_profile *profile, const struct pt_filter *filter)
+{
+    g_autoptr(GPtrArray) deadlocks = pt_deadlocks_find(profile, filter);
+    json_t *list = json_array();
+
+    for (uint32_t i = 0; i < deadlocks->len; i++) {
+        const struct pt_deadlock *deadlock = deadlocks->pdata[i];
+        json_t *waits = json_array();
+
+        for (const struct pt_deadlocked_wait *wait = deadlock->waits;
+             wait < deadlock->waits + deadlock->count; wait++)
+            json_array_append_new(
+                waits,
+                json_pack("{so so so}", "lock",
+                          wait->lock ? json_string(pt_profile_datum(profile, wait->lock)->name)
+                                     : json_null(),
+                          "waiter", describe_party(profile, wait->thread, wait->context), "holder",
+                          describe_party(profile, wait->holder, wait->holder_context)));
+        json_array_append_new(list, json_pack("{so sb so}", "since",
+                                              time_or_null(profile, deadlock->since), "circle",
+                                              deadlock->is_circle, "waits", waits));
+    }
+    return list;
+}
+
 static json_t *describe_facts(const struct pt_profile *profile)
 {
     json_t *facts = json_object();
@@ -348,6 +393,7 @@ struct pt_error *pt_write_json(const struct pt_report *report)
     json_object_set_new(root, "metrics", describe_metrics(profile, listing->whole, &quality));
     json_object_set_new(root, "threads", describe_threads(report));
     json_object_set_new(root, "data", describe_data(report));
+    json_object_set_new(root, "deadlocks", describe_deadlocks(profile, &listing->filter));
     fputc('{', report->out);
     json_dumpf(root, report->out, DUMP_FLAGS | JSON_INDENT(1) | JSON_EMBED);
     stream_functions(report, listing);

@@ -301,6 +301,18 @@ void pt_walk_unwind(struct pt_walk *walk)
         pt_walk_push_location(walk, PT_LOCATION_TRUNCATED);
 }
 
+bool pt_walker_argument(struct pt_walker *walker, const struct pt_space *space,
+                        const struct pt_sample_event *sample, uint32_t depth, uint32_t index,
+                        uint64_t *argument)
+{
+    struct pt_cursor cursor;
+    bool found = pt_cursor_init(&cursor, sample);
+
+    while (found && depth--)
+        found = pt_unwinder_step(walker->unwinder, space, &cursor) == PT_STEP_CALLER;
+    return found && pt_unwinder_argument(walker->unwinder, space, &cursor, index, argument);
+}
+
 uint32_t pt_walker_locate(struct pt_walker *walker, const struct pt_space *space,
                           const struct pt_cursor *cursor, uint64_t *callers_sp)
 {

@@ -70,6 +70,12 @@ bool pt_walk_read(struct pt_walk *walk, uint64_t runtime_addr, uint64_t *word); 
  * context for. It is 0 for a logical frame. False past the outermost. */
 bool pt_walker_last_address(const struct pt_task *task, uint32_t depth, uint64_t *runtime_addr);
 
+/* The integer argument @index of the function at @depth in the user stack of @sample, if the frames
+ * up to there are native and it still has it. */
+bool pt_walker_argument(struct pt_walker *walker, const struct pt_space *space,
+                        const struct pt_sample_event *sample, uint32_t depth, uint32_t index,
+                        uint64_t *argument);
+
 /* The location of @cursor's frame alone, and its caller's stack pointer or 0. Takes the lock. */
 uint32_t pt_walker_locate(struct pt_walker *walker, const struct pt_space *space,
                           const struct pt_cursor *cursor, uint64_t *callers_sp);

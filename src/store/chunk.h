@@ -26,8 +26,8 @@ size_t pt_chunk_add_row(struct pt_chunk *chunk, ProtobufCMessage *table);
 
 static inline Proftop__Log *pt_chunk_log(const Proftop__Chunk *chunk, enum pt_log log)
 {
-    return (Proftop__Log *[PT_LOGS]){chunk->samples, chunk->readings, chunk->waits,
-                                     chunk->branches}[log];
+    return (Proftop__Log *[PT_LOGS]){chunk->samples, chunk->readings, chunk->waits, chunk->branches,
+                                     chunk->deadlocks}[log];
 }
 
 /* The cells of one of pt_optional_columns; NULL if they are all 0. */

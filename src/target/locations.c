@@ -256,3 +256,11 @@ uint32_t pt_locations_object(struct pt_locations *locations, const struct pt_spa
 
     return intern_datum(locations, name, variable ? file : pt_space_find(space, runtime_addr));
 }
+
+char *pt_locations_variable(const struct pt_space *space, uint64_t runtime_addr)
+{
+    const struct pt_mapping *file = file_at_or_below(space, runtime_addr);
+
+    return file ? pt_module_variable_at(file->module, runtime_addr - file->bias, &(uint64_t){0})
+                : NULL;
+}

@@ -36,6 +36,9 @@ uint32_t pt_locations_datum(struct pt_locations *locations, const struct pt_spac
 uint32_t pt_locations_object(struct pt_locations *locations, const struct pt_space *space,
                              uint64_t runtime_addr, const char *kind);
 
+/* The name of the variable that covers the address, or NULL. The caller frees it. */
+char *pt_locations_variable(const struct pt_space *space, uint64_t runtime_addr);
+
 /* Asks for the names of the locations that are new since it last did; unless it is @urgent, only
  * once there are many. Without the lock. */
 void pt_locations_request_names(struct pt_locations *locations, bool urgent);

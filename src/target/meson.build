@@ -9,6 +9,7 @@ target = declare_dependency(
     'owner.c',
     'row_writer.c',
     'tasks.c',
+    'wait_graph.c',
     dependencies: target_needs,
   ),
   dependencies: target_needs,

@@ -35,11 +35,6 @@ struct trace {
     } store[LAST_TRACED + 1];
 };
 
-static int32_t signed_field(uint32_t instruction, int low_bit, int width)
-{
-    return (int32_t)(instruction << (32 - low_bit - width)) >> (32 - width);
-}
-
 static void overwrite(struct trace *trace, unsigned number)
 {
     if (number <= LAST_TRACED)
@@ -66,39 +61,19 @@ static void transfer(struct trace *trace, unsigned number, bool load, int32_t of
 /* False if it moves the stack pointer in a way that is not followed. */
 static bool follow_memory_access(struct trace *trace, uint32_t instruction)
 {
-    enum {
-        POST_INDEX = 1,
-        PRE_INDEX = 3
-    };
-    unsigned first = instruction & 31;
-    unsigned second = instruction >> 10 & 31;
-    bool load = instruction >> 22 & 1;
-    bool pair = (instruction & 0x38000000) == 0x28000000;
-    bool unscaled = (instruction & 0x3b200000) == 0x38000000;
-    unsigned mode = pair ? instruction >> 23 & 3 : unscaled ? instruction >> 10 & 3 : 0;
-    bool writes_back = mode == POST_INDEX || mode == PRE_INDEX;
-    bool on_stack = (instruction >> 5 & 31) == SP;
-    int32_t distance;
+    struct pt_aarch64_access access = pt_aarch64_access_of(instruction);
 
-    if (on_stack && (instruction & 0xfe000000) == 0xa8000000) { /* ldp, stp of x registers */
-        distance = 8 * signed_field(instruction, 15, 7);
-    } else if (on_stack && (instruction & 0xffa00000) == 0xf8000000) { /* ldr, str, unscaled */
-        distance = signed_field(instruction, 12, 9);
-    } else if (on_stack && (instruction & 0xff800000) == 0xf9000000) { /* ldr, str, scaled */
-        distance = 8 * (int32_t)(instruction >> 10 & 0xfff);
-    } else {
-        overwrite(trace, first);
-        if (pair)
-            overwrite(trace, second);
-        return !(on_stack && writes_back);
+    if (access.base != SP || !access.of_words) {
+        overwrite(trace, access.first);
+        if (access.is_pair)
+            overwrite(trace, access.second);
+        return !(access.base == SP && access.writes_back);
     }
-
-    int32_t offset = trace->sp + (mode == POST_INDEX ? 0 : distance);
-    transfer(trace, first, load, offset);
-    if (pair)
-        transfer(trace, second, load, offset + 8);
-    if (writes_back)
-        trace->sp += distance;
+    transfer(trace, access.first, access.loads, trace->sp + access.offset);
+    if (access.is_pair)
+        transfer(trace, access.second, access.loads, trace->sp + access.offset + 8);
+    if (access.writes_back)
+        trace->sp += access.distance;
     return true;
 }
 
@@ -106,46 +81,18 @@ static bool follow_memory_access(struct trace *trace, uint32_t instruction)
 static bool follow_arithmetic(struct trace *trace, uint32_t instruction)
 {
     if ((instruction & 0xbf8003ff) == 0x910003ff) { /* add or sub sp, sp, #amount */
-        int32_t amount = (int32_t)(instruction >> 10 & 0xfff) << (instruction >> 22 & 1 ? 12 : 0);
-
-        trace->sp += instruction >> 30 & 1 ? -amount : amount;
+        trace->sp += pt_aarch64_addend(instruction);
         return trace->sp > -(1 << 30) && trace->sp < 1 << 30;
     }
     overwrite(trace, instruction & 31);
-
-    /* In these three forms register 31 is the stack pointer, and elsewhere it is zero. */
-    bool add_immediate = (instruction & 0x3f000000) == 0x11000000;
-    bool add_extended = (instruction & 0x3f200000) == 0x0b200000;
-    bool logical = (instruction & 0x1f800000) == 0x12000000 && (instruction >> 29 & 3) != 3;
-    return (instruction & 31) != SP || !(add_immediate || add_extended || logical);
-}
-
-/* How far a conditional branch goes; 0 for any other instruction. */
-static int32_t conditional_distance(uint32_t instruction)
-{
-    if ((instruction & 0xff000000) == 0x54000000 || (instruction & 0x7e000000) == 0x34000000)
-        return SIZE * signed_field(instruction, 5, 19); /* b.cond, cbz, cbnz */
-    if ((instruction & 0x7e000000) == 0x36000000)
-        return SIZE * signed_field(instruction, 5, 14); /* tbz, tbnz */
-    return 0;
-}
-
-static bool is_jump(uint32_t instruction)
-{
-    return (instruction & 0xfc000000) == 0x14000000; /* b */
-}
-
-/* Of b and bl. */
-static int64_t branch_distance(uint32_t instruction)
-{
-    return (int64_t)SIZE * signed_field(instruction, 0, 26);
+    return (instruction & 31) != SP || !pt_aarch64_may_write_sp(instruction);
 }
 
 /* Moves past @instruction. False where this path leads no further. */
 static bool follow(struct trace *trace, uint32_t instruction)
 {
-    if (is_jump(instruction)) {
-        trace->elf_addr += branch_distance(instruction);
+    if (pt_aarch64_is_jump(instruction)) {
+        trace->elf_addr += pt_aarch64_branch_distance(instruction);
         return true;
     }
     trace->elf_addr += SIZE;
@@ -153,7 +100,7 @@ static bool follow(struct trace *trace, uint32_t instruction)
         overwrite(trace, pt_arch.link);
         return true;
     }
-    if (conditional_distance(instruction) || instruction == SVC)
+    if (pt_aarch64_conditional_distance(instruction) || instruction == SVC)
         return true;
     if ((instruction & 0x0a000000) == 0x08000000)
         return follow_memory_access(trace, instruction);
@@ -206,7 +153,7 @@ static void trace_to_return(struct pt_module *module, uint64_t start, bool after
 
         while (visit_once(visited, trace.elf_addr)) {
             uint32_t instruction = pt_aarch64_instruction_at(module, trace.elf_addr);
-            int32_t distance = conditional_distance(instruction);
+            int32_t distance = pt_aarch64_conditional_distance(instruction);
 
             if (instruction == RET && trace.sp >= 0 && trace.source[pt_arch.link] != UNKNOWN) {
                 conclude(&trace, rule);
@@ -247,7 +194,7 @@ bool pt_rule_tracer_call_may_reach(struct pt_rule_tracer *tracer, uint64_t retur
                                    uint64_t elf_addr)
 {
     uint32_t call = pt_aarch64_instruction_at(tracer->module, return_addr - SIZE);
-    uint64_t open[MOST_INSTRUCTIONS + 1] = {return_addr - SIZE + branch_distance(call)};
+    uint64_t open[MOST_INSTRUCTIONS + 1] = {return_addr - SIZE + pt_aarch64_branch_distance(call)};
     g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
 
     if ((call & 0xfc000000) != 0x94000000) /* bl */
@@ -263,9 +210,9 @@ bool pt_rule_tracer_call_may_reach(struct pt_rule_tracer *tracer, uint64_t retur
             if (!instruction || /* or a jump through a register */
                 ((instruction & 0xfe000000) == 0xd6000000 && !pt_aarch64_is_call(instruction)))
                 return true;
-            if (conditional_distance(instruction))
-                open[open_count++] = pc + conditional_distance(instruction);
-            pc += is_jump(instruction) ? branch_distance(instruction) : SIZE;
+            if (pt_aarch64_conditional_distance(instruction))
+                open[open_count++] = pc + pt_aarch64_conditional_distance(instruction);
+            pc += pt_aarch64_is_jump(instruction) ? pt_aarch64_branch_distance(instruction) : SIZE;
         }
     }
     return g_hash_table_size(visited) == MOST_INSTRUCTIONS;

@@ -3,12 +3,14 @@
 #include "src/unwind/arch.h"
 #include "src/unwind/expression.h"
 #include "src/unwind/frame_pointer.h"
+#include "src/unwind/frame_values.h"
 #include "src/unwind/libunwind_step.h"
 #include "src/unwind/packed_walk.h"
 
 struct pt_unwinder {
     struct pt_rule_cache rules;
     struct pt_libunwind *libunwind;
+    struct pt_frame_values *values;
     bool force_libunwind;
     uint64_t step_counts[PT_STEP_PATHS];
 };
@@ -19,6 +21,7 @@ struct pt_unwinder *pt_unwinder_create(void)
 
     pt_rule_cache_init(&unwinder->rules);
     unwinder->libunwind = pt_libunwind_create(&unwinder->rules);
+    unwinder->values = pt_frame_values_create();
     return unwinder;
 }
 
@@ -26,6 +29,7 @@ void pt_unwinder_destroy(struct pt_unwinder *unwinder)
 {
     if (!unwinder)
         return;
+    pt_frame_values_destroy(unwinder->values);
     pt_libunwind_destroy(unwinder->libunwind);
     pt_rule_cache_deinit(&unwinder->rules);
     g_free(unwinder);
@@ -277,6 +281,16 @@ static enum pt_step step_simply(struct pt_unwinder *unwinder, const struct pt_sp
 
     if (G_LIKELY(step != PT_STEP_STUCK))
         return step;
+
+    /* /proc gives only two registers of a blocked thread. */
+    struct pt_cursor completed = *cursor;
+    if (rule->cfa_register == pt_arch.frame_pointer &&
+        !pt_cursor_frame_pointer(cursor, &(uint64_t){0}) &&
+        pt_frame_values_find_frame_pointer(unwinder->values, space, &completed) &&
+        pt_unwinder_step_by_rule(unwinder, space, rule, &completed) == PT_STEP_CALLER) {
+        *cursor = completed;
+        return PT_STEP_CALLER;
+    }
     if (rule_starts_fiber(unwinder, space, rule, cursor))
         return PT_STEP_ROOT;
     return rule->traced ? step_slowly(unwinder, space, rule, cursor) : step;
@@ -358,4 +372,10 @@ uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_sp
     uint64_t cfa;
 
     return rule->kind == PT_RULE_SIMPLE && find_cfa(rule, cursor, &cfa) ? cfa : 0;
+}
+
+bool pt_unwinder_argument(struct pt_unwinder *unwinder, const struct pt_space *space,
+                          const struct pt_cursor *cursor, uint32_t index, uint64_t *argument)
+{
+    return pt_frame_values_argument(unwinder->values, space, cursor, index, argument);
 }

@@ -32,6 +32,10 @@ enum pt_step pt_unwinder_walk(struct pt_unwinder *unwinder, const struct pt_spac
 uint64_t pt_unwinder_callers_sp(struct pt_unwinder *unwinder, const struct pt_space *space,
                                 const struct pt_cursor *cursor);
 
+/* See pt_frame_values_argument(). */
+bool pt_unwinder_argument(struct pt_unwinder *unwinder, const struct pt_space *space,
+                          const struct pt_cursor *cursor, uint32_t index, uint64_t *argument);
+
 /* Steps by a PT_RULE_SIMPLE @rule, which need not come from a module. */
 enum pt_step pt_unwinder_step_by_rule(struct pt_unwinder *unwinder, const struct pt_space *space,
                                       const struct pt_rule *rule, struct pt_cursor *cursor);

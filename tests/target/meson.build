@@ -3,3 +3,8 @@ test(
   executable('tasks_test', 'tasks_test.c', dependencies: [scripted, report]),
   kwargs: test_options,
 )
+test(
+  'target-wait_graph',
+  executable('wait_graph_test', 'wait_graph_test.c', dependencies: [support, pipeline]),
+  kwargs: test_options,
+)

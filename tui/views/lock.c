@@ -1,6 +1,7 @@
 /* One lock: the code that held it, beside the code that waited. Stacks end in the machinery of
  * locking and sleeping, so each is listed under its innermost function that is none of that. */
 #include "src/base/int_map.h"
+#include "src/profile/locks.h"
 #include "tui/views/views.h"
 
 enum side {
@@ -19,33 +20,12 @@ struct panes {
     int top[SIDES];
 };
 
-static bool has_prefix_among(const char *name, const char *const *prefixes)
-{
-    while (*prefixes && !g_str_has_prefix(name, *prefixes))
-        prefixes++;
-    return *prefixes;
-}
-
-static bool is_machinery(const struct pt_profile *profile, uint32_t id)
-{
-    static const char *const modules[] = {"libc.so",  "libc-",       "libpthread", "ld-",
-                                          "libgomp",  "libstdc++",   "libc++",     "libomp",
-                                          "prof-top", "libprof-top", NULL};
-    static const char *const functions[] = {"std::", "<std::", "core::", "__gthread", NULL};
-    const struct pt_function *function = pt_profile_function(profile, id);
-    const struct pt_image *image = pt_profile_image(profile, function->image);
-
-    return image->kind == PT_MODULE_KERNEL || image->kind == PT_MODULE_VDSO ||
-           image->kind == PT_MODULE_MARKER || has_prefix_among(image->name, modules) ||
-           has_prefix_among(function->name, functions);
-}
-
 static uint32_t site_of(const struct pt_page *page, uint32_t leaf)
 {
     const struct pt_node *nodes = page->snapshot->tree->nodes;
     uint32_t node = leaf;
 
-    while (node && is_machinery(page->screen->profile, nodes[node].function))
+    while (node && pt_locks_is_machinery(page->screen->profile, nodes[node].function))
         node = nodes[node].parent;
     return nodes[node ?: leaf].function;
 }
@@ -138,8 +118,9 @@ static void draw_side(struct pt_page *page, enum side side)
     int height = MAX(page->area.bottom - page->area.top, 1), *top = &panes->top[side];
     struct pt_pen title = pen_for(side, page->area.top - 1);
 
-    pt_pen_format(&title, PT_ROLE_TITLES, " %s: %s of %s", sides[side].title,
-                  pt_text_duration(whole).text, sides[side].metric);
+    pt_pen_format(&title, PT_ROLE_TITLES, " %s: %s of %s%s", sides[side].title,
+                  pt_text_duration(whole).text, sides[side].metric,
+                  pt_locks_are_estimated(page->screen->profile, metric) ? " (est.)" : "");
     pt_pen_fill(&title, PT_ROLE_TITLES, " ");
     if (side == selected_side(page))
         *top = CLAMP(*top, page->cursor - first - height + 1, page->cursor - first);

@@ -29,7 +29,7 @@ extern const struct pt_view pt_view_calls, pt_view_lines;
 /* The scope has a datum. */
 extern const struct pt_view pt_view_lock;
 extern const struct pt_view pt_view_branches;
-extern const struct pt_view pt_view_help, pt_view_notes, pt_view_output;
+extern const struct pt_view pt_view_deadlocks, pt_view_help, pt_view_notes, pt_view_output;
 
 /* Both act on the selected row. */
 void pt_views_open(struct pt_page *page);
