@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 
+#include "counters/events/branch_records.h"
 #include "counters/events/try_event.h"
 #include "counters/perf/budget.h"
 #include "counters/perf/event_attr.h"
@@ -65,6 +66,17 @@ static void check_privileges(GPtrArray *diagnoses, int cpu)
           "kernel code is sampled too");
 }
 
+static void check_branch_records(GPtrArray *diagnoses)
+{
+    g_autoptr(pt_machine) machine = pt_machine_create("/sys");
+    g_autoptr(pt_plan) plan = NULL;
+
+    judge(diagnoses, "branch records",
+          pt_plan_create_for(machine, "cpu-clock", &plan)
+              ?: pt_plan_add_branch_records(machine, plan, 0),
+          PT_VERDICT_LIMITED, "--branches works");
+}
+
 static void check_counters(GPtrArray *diagnoses)
 {
     static uint64_t watched;
@@ -77,6 +89,8 @@ static void check_counters(GPtrArray *diagnoses)
     judge(diagnoses, "hardware counters",
           refusal ? pt_explain_refusal(refusal, &attr, "cycles", 0) : NULL, PT_VERDICT_LIMITED,
           "cycles can be sampled; test them with: prof-top doctor --check-counters");
+    if (!refusal)
+        check_branch_records(diagnoses);
 
     attr.type = PERF_TYPE_BREAKPOINT;
     attr.config = 0;

@@ -242,7 +242,16 @@ bool pt_branch_stays_inside(const struct pt_profile *profile, const struct pt_br
     const struct pt_function *to =
         pt_profile_function(profile, pt_branch_frame(profile, row->to)->function);
 
-    return from == to || (from->image == to->image && to->flags & PT_FUNCTION_UNNAMED);
+    return to->image != PT_IMAGE_MARKERS && from->image == to->image &&
+           (from == to || to->flags & PT_FUNCTION_UNNAMED);
+}
+
+char *pt_branch_address(const struct pt_profile *profile, uint32_t location)
+{
+    const struct pt_location *place = pt_profile_location(profile, location);
+
+    return place->image == PT_IMAGE_MARKERS ? g_strdup("")
+                                            : g_strdup_printf("%" PRIx64, place->address);
 }
 
 char *pt_branch_place(const struct pt_profile *profile, uint32_t location)
@@ -252,5 +261,5 @@ char *pt_branch_place(const struct pt_profile *profile, uint32_t location)
 
     if (frame->line)
         return g_strdup_printf("%s:%u", slash ? slash + 1 : frame->file, frame->line);
-    return g_strdup_printf("%" PRIx64, pt_profile_location(profile, location)->address);
+    return pt_branch_address(profile, location);
 }

@@ -61,6 +61,9 @@ const struct pt_frame *pt_branch_frame(const struct pt_profile *profile, uint32_
 /* Whether @row ends in its own function, or in code of its own module that has no name. */
 bool pt_branch_stays_inside(const struct pt_profile *profile, const struct pt_branch_row *row);
 
+/* In hexadecimal; "" for a marker such as [folded], which has none. The caller frees it. */
+char *pt_branch_address(const struct pt_profile *profile, uint32_t location);
+
 /* "sort.c:12", or else the address. The caller frees it. */
 char *pt_branch_place(const struct pt_profile *profile, uint32_t location);
 

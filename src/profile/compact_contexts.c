@@ -8,6 +8,8 @@
 #define RECENT_FAVOUR 1024
 /* An innermost frame is kept unless it is this much colder than the coldest context that is. */
 #define LEAF_FAVOUR 64
+/* So many branch records are as warm as one sample, or they would crowd out the stacks. */
+#define RECORDS_PER_SAMPLE 32
 
 static const enum pt_log logs_with_stacks[] = {PT_LOG_SAMPLES, PT_LOG_WAITS, PT_LOG_BRANCHES,
                                                PT_LOG_DEADLOCKS};
@@ -54,14 +56,18 @@ static void add_warmth(void *user, const struct pt_sample *rows, size_t count)
         bool recent = row.time + RECENT_TIME >= compaction->profile->end;
 
         compaction->row_warmth = (uint64_t)row.count * (recent ? RECENT_FAVOUR : 1);
+        if (compaction->log == PT_LOG_BRANCHES)
+            compaction->row_warmth = MAX(compaction->row_warmth / RECORDS_PER_SAMPLE, 1);
         pt_sample_rewrite(&row, PT_TABLE_CONTEXTS, warm_context, compaction);
     }
 }
 
 static void measure_warmth(struct compaction *compaction)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++)
-        pt_profile_scan_since(compaction->profile, logs_with_stacks[i], 0, add_warmth, compaction);
+    for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++) {
+        compaction->log = logs_with_stacks[i];
+        pt_profile_scan_since(compaction->profile, compaction->log, 0, add_warmth, compaction);
+    }
     for (uint32_t id = compaction->old->len - 1; id > PT_CONTEXT_ROOT; id--)
         compaction->warmth[old_context(compaction, id)->parent] += compaction->warmth[id];
 }

@@ -73,8 +73,9 @@ static void add_places(struct pt_grid *grid, const struct pt_report *report,
     const struct pt_frame *to = pt_branch_frame(report->profile, row->to);
     g_autofree char *from_place = pt_branch_place(report->profile, row->from);
     g_autofree char *to_place = pt_branch_place(report->profile, row->to);
+    g_autofree char *address = pt_branch_address(report->profile, row->from);
 
-    pt_grid_printf(grid, "%" PRIx64, pt_profile_location(report->profile, row->from)->address);
+    pt_grid_cell(grid, address);
     pt_grid_cell(grid, pt_module_name(report->profile, from->function));
     pt_grid_cell(grid, report->labels[from->function]);
     pt_grid_cell(grid, from->line ? from_place : "");

@@ -1,5 +1,4 @@
 /* The JSON report's branches and blocks. */
-#include <inttypes.h>
 #include <jansson.h>
 
 #include "src/report/branches.h"
@@ -15,10 +14,10 @@ static json_t *describe_place(const struct pt_profile *profile, uint32_t locatio
 {
     const struct pt_frame *frame = pt_branch_frame(profile, location);
     const char *module = pt_module_name(profile, frame->function);
-    g_autofree char *address =
-        g_strdup_printf("0x%" PRIx64, pt_profile_location(profile, location)->address);
+    g_autofree char *digits = pt_branch_address(profile, location);
+    g_autofree char *address = *digits ? g_strconcat("0x", digits, NULL) : NULL;
 
-    return json_pack("{ss ss? ss ss? so}", "function", pt_frame_name(profile, frame->function),
+    return json_pack("{ss ss? ss? ss? so}", "function", pt_frame_name(profile, frame->function),
                      "module", *module ? module : NULL, "address", address, "file",
                      frame->line ? frame->file : NULL, "line",
                      count_or_null(frame->line, frame->line));

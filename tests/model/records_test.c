@@ -70,6 +70,12 @@ TEST(a_cpu_without_branch_records_names_the_nearest_thing)
     }
 }
 
+TEST(doctor_tells_whether_there_are_branch_records)
+{
+    CHECK_CONTAINS(child_stdout(model_run("zen3", ARGV("doctor"), NULL)), "--branches works");
+    CHECK_CONTAINS(child_stdout(model_run("zen2", ARGV("doctor"), NULL)), "has no branch records");
+}
+
 TEST(the_signal_engine_refuses_branches)
 {
     struct child *refused = try_to_record(
@@ -158,7 +164,8 @@ TEST(loads_that_the_user_named_report_too_and_nothing_is_added)
 
 TEST(a_period_is_for_the_users_events_alone)
 {
-    record((struct recipe){"skylake", "page-faults", .arguments = ARGV("--data", "--branches", "-c", "1")});
+    record((struct recipe){"skylake", "page-faults",
+                           .arguments = ARGV("--data", "--branches", "-c", "1")});
     CHECK_TEXT(model_log_values("target=other pmu=cpu", "frequency"), "997");
 }
 

@@ -63,6 +63,11 @@ TEST(even_recent_branches_fold_once_there_are_too_many)
     CHECK_NEAR(pt_branch_mean_cycles(&branches->total), 6, 0);
 }
 
+static void keep_first_row(void *first, const struct pt_sample *rows, size_t count)
+{
+    *(struct pt_sample *)first = rows[0];
+}
+
 TEST(compaction_keeps_the_totals_and_the_hot_block)
 {
     uint32_t image;
@@ -74,14 +79,26 @@ TEST(compaction_keeps_the_totals_and_the_hot_block)
     for (uint64_t i = 1; i <= 200; i++) {
         struct pt_sample row = loop_at(profile, image, i * 0x100);
 
-        row.count = i == 7 ? 100000 : 1;
+        row.count = i == 7 ? 100000 : 4;
         pt_profile_append(profile, PT_LOG_BRANCHES, &row);
     }
+
+    struct pt_sample sample = {PT_SECOND, .count = 1,
+                               .context = at(profile, PT_CONTEXT_ROOT, image, 0x10)};
+    pt_profile_append(profile, PT_LOG_SAMPLES, &sample);
     g_free(pt_profile_compact(profile));
+
+    /* One sample outweighs a few records, and so keeps its place. */
+    pt_profile_scan_since(profile, PT_LOG_SAMPLES, 0, keep_first_row, &sample);
+    CHECK_EQUAL(pt_profile_context(profile, sample.context)->location,
+                pt_profile_intern_location(profile, image, 0x10, 0));
     CHECK(pt_profile_count(profile, PT_TABLE_CONTEXTS) <= bounds.contexts);
 
     g_autoptr(pt_branches) branches = pt_branches_create(profile, &PT_FILTER_ALL);
-    CHECK_EQUAL(branches->total.taken, 100199);
+    CHECK_EQUAL(branches->total.taken, 100000 + 199 * 4);
+
+    g_autofree char *place = pt_branch_place(profile, branches->branches[1].from);
+    CHECK_TEXT(place, ""); /* the cold ones are [folded] */
     CHECK_EQUAL(branches->block_count, 1);
     CHECK_EQUAL(pt_branches_at(branches, image, 0x704).runs, 100000);
     CHECK_EQUAL(pt_branches_at(branches, image, 0x709).runs, 0);

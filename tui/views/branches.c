@@ -1,6 +1,4 @@
 /* The branches in the CPU's records, and the blocks of straight code between them. */
-#include <inttypes.h>
-
 #include "src/base/int_map.h"
 #include "tui/views/branch_figures.h"
 #include "tui/views/views.h"
@@ -205,14 +203,15 @@ static void draw_end(struct pt_page *page, const char *label, uint32_t location,
     const struct pt_profile *profile = page->screen->profile;
     struct pt_entry function = describe_function_at(page, location);
     g_autofree char *line = pt_branch_place(profile, location);
+    g_autofree char *address = pt_branch_address(profile, location);
     struct pt_pen pen = pt_pen_at(y);
 
     pt_pen_format(&pen, PT_ROLE_LABEL, " %-6s ", label);
     pt_pen_text(&pen, PT_ROLE_STRONG, function.name);
     if (pt_branch_frame(profile, location)->line)
         pt_pen_format(&pen, PT_ROLE_PLAIN, "  %s", line);
-    pt_pen_format(&pen, PT_ROLE_FAINT, "  %" PRIx64 " in %s",
-                  pt_profile_location(profile, location)->address, function.place);
+    if (*address)
+        pt_pen_format(&pen, PT_ROLE_FAINT, "  %s in %s", address, function.place);
 }
 
 static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
