@@ -11,9 +11,7 @@
 #define LEAST_FOR_TABS 9
 #define LEAST_FOR_DETAIL 14
 
-/* And below these widths, the tabs lose their names, or the gaps between them. */
-#define LEAST_FOR_TAB_NAMES 70
-#define LEAST_FOR_TAB_GAPS 88
+#define POSITION_WIDTH 12
 
 static void draw_position(const struct pt_page *page, struct pt_pen *pen)
 {
@@ -23,9 +21,25 @@ static void draw_position(const struct pt_page *page, struct pt_pen *pen)
         pt_pen_right(pen, PT_ROLE_FAINT, text);
 }
 
+/* How many spaces each tab can have, of those before, within and after " 1 Functions ". */
+static int spaces_for_tabs(const struct pt_screen *screen)
+{
+    int room = COLS, count = 0;
+
+    for (guint i = 0; pt_tabs[i].view; i++) {
+        if (pt_tab_is_shown(screen, i)) {
+            room -= 1 + pt_pen_measure(pt_tabs[i].view->name);
+            count++;
+        }
+    }
+    return room >= 3 * count + POSITION_WIDTH ? 3 : room >= 2 * count ? 2 : room >= count;
+}
+
+/* Without room even for one space, only the current tab keeps its name. */
 static void draw_tabs(struct pt_screen *screen, int y)
 {
     struct pt_pen pen = pt_pen_at(y);
+    int spaces = spaces_for_tabs(screen);
 
     for (guint i = 0; pt_tabs[i].view; i++) {
         bool current = i == screen->tab;
@@ -33,10 +47,11 @@ static void draw_tabs(struct pt_screen *screen, int y)
 
         if (!pt_tab_is_shown(screen, i))
             continue;
-        pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_LABEL, " %c ", pt_tabs[i].key);
-        if (current || COLS >= LEAST_FOR_TAB_NAMES)
+        pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_LABEL, " %c%s", pt_tabs[i].key,
+                      spaces == 1 ? "" : " ");
+        if (current || spaces)
             pt_pen_format(&pen, current ? PT_ROLE_SELECTED : PT_ROLE_PLAIN, "%s%s",
-                          pt_tabs[i].view->name, COLS >= LEAST_FOR_TAB_GAPS ? " " : "");
+                          pt_tabs[i].view->name, spaces == 3 ? " " : "");
         pt_screen_add_click_area(screen, &pen, from, PT_ACTION_VIEW)->argument = pt_tabs[i].key;
     }
     draw_position(screen->page, &pen);

@@ -213,5 +213,7 @@ TEST(the_view_leads_from_a_branch_to_its_instruction)
     TERMINAL_PRESS(terminal, "Enter");
     terminal_await_pattern(terminal, text("^ +5 +5 +0 +4\\.5 +%" PRIx64 " +nop", steps[4]));
     terminal_await_pattern(terminal, text("^ +4 +%" PRIx64 " +nop", steps[2]));
+    terminal_resize(terminal, 74, 24);
+    terminal_await(terminal, " 7Timeline 9Branches");
     terminal_quit(terminal);
 }
