@@ -1,7 +1,9 @@
 /*
  * The time that a sample takes from its thread, against an interrupt that records only the address.
  *
- *   sample_cost PROF_TOP [SECONDS [HZ]]
+ *   sample_cost [--data] PROF_TOP [SECONDS [HZ]]
+ *
+ * With --data, it is prof-top with that option against prof-top without.
  *
  * This thread reads the clock in a loop, at several depths, and so sees each interruption as a gap.
  * prof-top runs on the other CPUs. The mean includes the wake-ups that the thread pays for, and
@@ -37,6 +39,7 @@ static const char *program;
 static const char *rate = "997";
 static uint64_t round_length = PT_SECOND / ROUNDS;
 static cpu_set_t other_cpus;
+static bool of_data;
 
 static long preemptions(void)
 {
@@ -107,11 +110,13 @@ static void leave_our_cpu(void *unused)
     sched_setaffinity(0, sizeof(other_cpus), &other_cpus);
 }
 
-static void watch_profiled(const char *recording, struct shape shape, struct pauses *pauses)
+/* @option may be NULL. */
+static void watch_profiled(const char *recording, const char *option, struct shape shape,
+                           struct pauses *pauses)
 {
     g_autofree char *tid = g_strdup_printf("%d", gettid());
-    const char *argv[] = {program, "record", "-e", "cpu-clock", "-F", rate,
-                          "-t",    tid,      "-o", recording,   NULL};
+    const char *argv[] = {program, "record", "-e", "cpu-clock", "-F",   rate,
+                          "-t",    tid,      "-o", recording,   option, NULL};
     GPid pid;
     int messages;
 
@@ -173,8 +178,11 @@ static void compare_at_depth(const char *recording, struct shape shape)
 
     for (int round = 0; round < ROUNDS; round++) {
         watch_clock(&alone);
-        watch_address_only(&peer);
-        watch_profiled(recording, shape, &ours);
+        if (of_data)
+            watch_profiled(recording, NULL, shape, &peer);
+        else
+            watch_address_only(&peer);
+        watch_profiled(recording, of_data ? "--data" : NULL, shape, &ours);
     }
 
     double period = 1e6 / strtod(rate, NULL);
@@ -208,8 +216,11 @@ int main(int argc, char **argv)
     static const struct shape shapes[] = {{4, 256},    {32, 256},    {192, 256},
                                           {3200, 256}, {16000, 256}, {1, 4096000}};
 
+    of_data = argc > 1 && g_str_equal(argv[1], "--data");
+    argc -= of_data;
+    argv += of_data;
     if (argc < 2) {
-        fputs("usage: sample_cost PROF_TOP [SECONDS [HZ]]\n", stderr);
+        fputs("usage: sample_cost [--data] PROF_TOP [SECONDS [HZ]]\n", stderr);
         return 2;
     }
     program = argv[1];
@@ -222,8 +233,9 @@ int main(int argc, char **argv)
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
     g_autofree char *recording = g_build_filename(folder, "cost.prof", NULL);
     puts("microseconds a sample: the median, and then the mean");
-    puts("   KiB frames   address  prof-top   ratio   address  prof-top   ratio");
-    for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++)
+    puts(of_data ? "   KiB frames   without    --data   ratio   without    --data   ratio"
+                 : "   KiB frames   address  prof-top   ratio   address  prof-top   ratio");
+    for (size_t i = 0; i < (of_data ? 2 : G_N_ELEMENTS(shapes)); i++)
         compare_at_depth(recording, shapes[i]);
     return rmdir(folder);
 }

@@ -243,6 +243,7 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     struct pt_pipeline_options setting = {.live = true,
                                           .launching = options->operand_count > 0,
                                           .count_calls = options->count_calls,
+                                          .data = options->data,
                                           .only_named = options->tids->len > 0,
                                           .rank = pt_launcher_rank()};
     if (pt_engine_is_signal(options))

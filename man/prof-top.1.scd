@@ -123,7 +123,9 @@ These are for the live screen and *record*.
 	implies the signal engine.
 
 *--data*
-	Also note which data each sample touched.
+	Also note which data each sample touched: its variable, field and cache line.
+	Where the CPU reports no address, it is estimated from the sampled registers.
+	See the view Data, or *--format data*.
 
 *--branches*
 	Also take the CPU's records of its latest branches, for the view Branches
@@ -170,7 +172,8 @@ and *--total*.
 *--format* _name_
 	*flat*, the default, is a table of functions, and *graph* adds the callers
 	and callees of each. *annotate* lists source lines and instructions.
-	*branches* lists the branches and blocks in the CPU's records. *html*
+	*branches* lists the branches and blocks in the CPU's records. *data*
+	lists shared cache lines, variables and fields. *html*
 	is one page with a flame graph. *json*, *folded* and *pprof* are for other
 	programs. Without this option, *-o* with a name that ends in _.html_, _.json_,
 	_.folded_ or _.pb.gz_ chooses that format.
@@ -282,6 +285,15 @@ A name in brackets stands for something that is not a function.
 	The stack of this wait was not taken, and earlier waits at the same place had
 	different callers here.
 
+*[unknown data]*
+	With *--data*: the sample may have touched memory, but its address could not
+	be rebuilt.
+
+*[thread-local]*, *[unknown mapping]*, *[no field]*
+	With *--data*: a thread-local variable without a name, an address in no mapping
+	that the kernel has reported, and the part of a variable or mapping in which
+	no field could be named.
+
 *[approximate]*
 	The Ruby frames below it were read just after the sample. With
 	*--count-calls*, it means that the callers were matched by name.
@@ -315,7 +327,7 @@ were *lost*, and prof-top's *own cost*.
 *1*-*9*, *Tab*, *S-Tab*
 	Choose a view by its number, or go to the next or previous one. The views are
 	Functions, Tree, Flame, Threads, Counters, Waiting and Timeline.
-	Branches is there only with branch records.
+	Data is there only with *--data*, and Branches only with branch records.
 
 *Enter*, *Esc*
 	Open the selected row, or go back. At the top level, *Esc* clears the filters.

@@ -13,7 +13,7 @@ struct pt_page *pt_page_create(struct pt_screen *screen, const struct pt_view *v
     *page = (struct pt_page){
         .view = view,
         .screen = screen,
-        .scope = {PT_NONE, PT_NONE, PT_NONE},
+        .scope = {PT_NONE, PT_NONE, .datum = PT_NONE},
         .subject = PT_NONE,
         .state = g_malloc0(view->state_size),
         .sort = view->sort,

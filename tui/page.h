@@ -23,6 +23,8 @@ enum pt_entry_kind {
     PT_ENTRY_IMAGE,
     PT_ENTRY_DATUM,
     PT_ENTRY_METRIC,
+    PT_ENTRY_FIELD, /* whose id is its datum */
+    PT_ENTRY_CACHE_LINE,
 };
 
 /* A row. It borrows from the profile, the page and the page's snapshot. */
@@ -36,8 +38,9 @@ struct pt_entry {
     int indent;
     const struct pt_cell *self; /* both NULL if the row has no figures */
     const struct pt_cell *total;
-    const uint64_t *trend; /* or NULL */
-    double order[2];       /* what pt_page_sort compares */
+    const uint64_t *trend;         /* or NULL */
+    const struct pt_data_use *use; /* or NULL */
+    double order[2];               /* what pt_page_sort compares */
     struct {
         uint32_t node; /* in the view's tree */
         uint32_t depth;
@@ -79,11 +82,13 @@ struct pt_view {
     void (*finish)(void *state);
 };
 
-/* What the pages above narrowed the samples to. Each is an id, or PT_NONE. */
+/* What the pages above narrowed the samples to. Each is as in struct pt_filter. */
 struct pt_scope {
     uint32_t thread;
     uint32_t image;
     uint32_t datum;
+    const char *field;
+    uint64_t line;
 };
 
 struct pt_page {

@@ -23,6 +23,8 @@ struct pt_filter pt_screen_filter(const struct pt_screen *screen, const struct p
         filter.thread = scope->thread == PT_NONE ? filter.thread : scope->thread;
         filter.image = scope->image == PT_NONE ? filter.image : scope->image;
         filter.datum = scope->datum;
+        filter.field = scope->field;
+        filter.line = scope->line;
     }
     return filter;
 }
@@ -31,7 +33,8 @@ static bool same_filter(const struct pt_filter *left, const struct pt_filter *ri
 {
     return left->from == right->from && left->to == right->to && left->process == right->process &&
            left->thread == right->thread && left->image == right->image &&
-           left->datum == right->datum && left->hide_glue == right->hide_glue;
+           left->datum == right->datum && left->field == right->field &&
+           left->line == right->line && left->hide_glue == right->hide_glue;
 }
 
 static struct pt_snapshot *find_snapshot(const struct pt_screen *screen,

@@ -4,6 +4,7 @@ struct cached_query {
     enum {
         QUERY_ROWS,
         QUERY_USAGE,
+        QUERY_DATA,
         QUERY_TRENDS
     } kind;
     uint32_t of;
@@ -24,6 +25,8 @@ static void answer_clear(void *element)
 
     if (answer->query.kind == QUERY_ROWS)
         pt_rows_destroy(answer->data);
+    else if (answer->query.kind == QUERY_DATA)
+        pt_data_destroy(answer->data);
     else
         g_free(answer->data);
 }
@@ -117,6 +120,8 @@ static void *ask(struct pt_snapshot *snapshot, struct cached_query query)
     struct answer answer = {.query = query};
     if (query.kind == QUERY_ROWS)
         answer.data = query_rows(snapshot, query.of, query.subject);
+    else if (query.kind == QUERY_DATA)
+        answer.data = pt_data_create(snapshot->profile, &snapshot->filter, query.subject, NULL);
     else if (query.kind == QUERY_USAGE)
         answer.data = pt_thread_usage_measure(snapshot->profile, &snapshot->filter, query.subject);
     else
@@ -129,6 +134,11 @@ const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_row
                                        uint32_t function)
 {
     return ask(snapshot, (struct cached_query){.kind = QUERY_ROWS, .of = of, .subject = function});
+}
+
+const struct pt_data *pt_snapshot_data(struct pt_snapshot *snapshot, uint32_t metric)
+{
+    return ask(snapshot, (struct cached_query){.kind = QUERY_DATA, .subject = metric});
 }
 
 const struct pt_history *pt_snapshot_histories(struct pt_snapshot *snapshot)

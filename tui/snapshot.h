@@ -2,6 +2,7 @@
  * not ask again. The caller holds the profile's lock; the snapshot owns all that it returns. */
 #pragma once
 
+#include "src/profile/data.h"
 #include "src/profile/deadlocks.h"
 #include "src/profile/inversion.h"
 #include "src/profile/rows.h"
@@ -64,6 +65,7 @@ uint32_t pt_snapshot_find_metric(const struct pt_snapshot *snapshot, const char 
 const struct pt_core_use *pt_snapshot_core_use(struct pt_snapshot *snapshot);
 
 const GPtrArray *pt_snapshot_deadlocks(struct pt_snapshot *snapshot); /* as pt_deadlocks_find() */
+const struct pt_data *pt_snapshot_data(struct pt_snapshot *snapshot, uint32_t metric);
 
 /* These two are by thread id. */
 const struct pt_history *pt_snapshot_histories(struct pt_snapshot *snapshot);

@@ -31,6 +31,8 @@ MEASURES: dict[str, Measure] = {
     "brief": offline.record_briefly,
     "step": program("a cached unwinding step, beside libunwind's", "unwind_step"),
     "target": program("time taken from the target per sample", "sample_cost", PROF_TOP),
+    "data": program("time that --data takes from the target", "sample_cost", "--data", PROF_TOP),
+    "data-own": offline.record_data,
     "switches": program("time taken from a target that only switches", "switch_cost", BUILD),
     "locks": program("what measuring locks costs the target", "lock_cost", PROF_TOP),
     "ruby": program("how much sampling slows a Ruby program", "ruby_cost", PROF_TOP),

@@ -95,6 +95,16 @@ def record_briefly(rounds: int) -> None:
         compare_per_sample(f"{name}, {SECONDS} s", rounds, partial(attach, target))
 
 
+def record_data(rounds: int) -> None:
+    """CPU and bytes per sample, record plus report, of a compile with and without --data"""
+    record: Command = [PROF_TOP, "record", "-e", "cpu-clock", "-F", 4999]
+    report: Command = [PROF_TOP, "report", "out"]
+    compare("Record plus report at 5 kHz: a whole compile, with its data", rounds, {
+        "prof-top": partial(per_sample, launch, record, report),
+        "prof-top --data": partial(per_sample, launch, [*record, "--data"], report),
+    })
+
+
 def size_at_default_rate(*flags: str) -> Figures:
     run([PROF_TOP, "record", "-o", "out", "--", *targets.COMPILE, *flags])
     return {"bytes a sample": Path("out").stat().st_size / summary("out")["samples"]}

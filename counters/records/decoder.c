@@ -1,6 +1,7 @@
 #include "counters/records/decoder.h"
 
 #include <linux/hw_breakpoint.h>
+#include <sys/mman.h>
 
 #include "counters/events/attr.h"
 #include "counters/records/hardware_fields.h"
@@ -301,7 +302,8 @@ static void read_file_identity(struct pt_bytes *body, uint16_t misc,
         mapping->inode = pt_bytes_u64(body);
         pt_bytes_u64(body); /* the inode's generation */
     }
-    pt_bytes_u64(body); /* protection and flags */
+    pt_bytes_u32(body); /* protection */
+    mapping->shared = pt_bytes_u32(body) & MAP_SHARED;
 }
 
 static bool decode_mapping(const struct perf_event_header *record, struct pt_bytes *body,

@@ -1,2 +1,3 @@
 word_count = executable('word-count', 'word_count.c', dependencies: dependency('threads'))
 executable('lock-table', 'lock_table.c', dependencies: dependency('threads'))
+executable('hit-counts', 'hit_counts.c', dependencies: dependency('threads'))

@@ -1,9 +1,9 @@
 #include "src/annotate/disassembly.h"
 
 #include <capstone.h>
+#include <elf.h>
 #include <inttypes.h>
 
-#include "src/process/image.h"
 #include "src/process/x86_decoder.h"
 
 #define AARCH64_INSTRUCTION_SIZE 4
@@ -16,14 +16,6 @@ struct disassembler {
     csh handle;
     cs_insn *decoded;
 };
-
-static unsigned machine_of(struct pt_module *module)
-{
-    g_autoptr(Elf) elf = pt_module_open_elf(module);
-    GElf_Ehdr header;
-
-    return gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
-}
 
 static bool start(struct disassembler *disassembler, unsigned machine)
 {
@@ -170,7 +162,7 @@ GArray *pt_disassemble(struct pt_resolver *resolver, struct pt_module *module,
     size_t size = range.end - range.start;
     g_autofree uint8_t *code = g_malloc(size);
     GArray *instructions =
-        decode_all(&disassembler, machine_of(module),
+        decode_all(&disassembler, pt_module_machine(module),
                    pt_module_read(module, range.start, code, size) ? code : NULL);
 
     for (guint index = 0; index < instructions->len; index++) {

@@ -143,6 +143,7 @@ struct pt_mapping_event {
     uint64_t file_offset;
     const char *path; /* as the target sees it, or "[vdso]", "[heap]", "//anon" and the like */
     bool executable;
+    bool shared; /* other processes may see what is written to it */
     enum pt_mapping_doubt doubt;
 
     /* Which file it is: a build id, a device and inode, both, or (all zero) neither. */

@@ -279,6 +279,7 @@ bool pt_procfs_parse_mapping(const char *line, struct pt_mapping_event *mapping)
         return false;
     mapping->length = end - mapping->start;
     mapping->executable = strchr(access, 'x');
+    mapping->shared = strchr(access, 's');
     mapping->path = line[path_at] ? line + path_at : "//anon";
     return true;
 }

@@ -1,4 +1,4 @@
-pipeline_needs = [host]
+pipeline_needs = [host, data]
 
 pipeline = declare_dependency(
   link_with: static_library(

@@ -78,6 +78,8 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
     target->rows = pt_row_writer_create(profile, target->tasks);
     stages->workers = pt_unwind_workers_create(target->tasks);
     stages->walker = pt_walker_create(target);
+    stages->field_names = pt_field_names_create(profile, options->live);
+    stages->accesses = pt_accesses_create(target, stages->field_names, options->data);
     stages->host = pt_host_create(target, stages->walker,
                                   (struct pt_host_options){options->launching, options->count_calls,
                                                            options->only_named, add_source,
@@ -112,6 +114,8 @@ void pt_pipeline_destroy(struct pt_pipeline *pipeline)
     pt_waits_deinit(&pipeline->waits);
     pt_row_writer_destroy(pipeline->stages.target.rows);
     pt_unwind_workers_destroy(pipeline->stages.workers);
+    pt_accesses_destroy(pipeline->stages.accesses);
+    pt_field_names_destroy(pipeline->stages.field_names);
     pt_walker_destroy(pipeline->stages.walker);
     pt_locations_destroy(pipeline->stages.target.locations);
     pt_module_set_destroy(pipeline->stages.target.modules);
@@ -299,6 +303,7 @@ static void *run(void *user)
             pt_queue_deliver_batch(pipeline->queue, &consumer, calm ? horizon + CALM_BATCH : 0);
         pt_host_after_batch(pipeline->stages.host, horizon);
         pt_locations_request_names(target->locations, target->live);
+        pt_field_names_request(pipeline->stages.field_names);
         if (horizon == PT_TIME_END)
             break;
         pt_row_writer_flush_metrics(target->rows);
@@ -347,5 +352,9 @@ struct pt_error *pt_pipeline_finish(struct pt_pipeline *pipeline)
 
 bool pt_pipeline_await_names(struct pt_pipeline *pipeline, uint64_t timeout)
 {
-    return pt_locations_await_names(pipeline->stages.target.locations, timeout);
+    uint64_t start = pt_now();
+
+    return pt_locations_await_names(pipeline->stages.target.locations, timeout) &&
+           pt_field_names_await(pipeline->stages.field_names,
+                                timeout - MIN(pt_now() - start, timeout));
 }

@@ -14,6 +14,7 @@ struct pt_pipeline_options {
     bool count_calls; /* agents are to give the metric "calls" */
     bool only_named;  /* threads, without those that they start */
     bool keep_cpus;   /* each sample's row is to have its CPU */
+    bool data;        /* and the data that it touched */
     uint32_t rank;    /* the MPI rank of every process, or PT_NONE */
 };
 
@@ -56,5 +57,6 @@ int pt_pipeline_end_fd(const struct pt_pipeline *pipeline);
 /* Waits for that moment. Gives the error of a source that failed, the first time only. */
 struct pt_error *pt_pipeline_finish(struct pt_pipeline *pipeline);
 
-/* Waits up to @timeout nanoseconds for the names of all locations so far; true if they came. */
+/* Waits up to @timeout nanoseconds for the names of all locations and fields so far; true if they
+ * came. */
 bool pt_pipeline_await_names(struct pt_pipeline *pipeline, uint64_t timeout);

@@ -85,10 +85,9 @@ bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const stru
     walk.unwound = pt_unwind_workers_result(stages->workers, event, space);
     unwind(stages, &walk, &sample);
 
-    /* Intern: frames become a context, and a data address a datum. */
+    /* Intern: frames become a context, and what was touched a datum. */
     struct pt_sample row = {.context = pt_walk_intern(&walk)};
-    if (sample.data_address)
-        row.datum = pt_locations_datum(stages->target.locations, space, sample.data_address);
+    pt_accesses_describe(stages->accesses, space, &sample, &row);
 
     /* Weigh: agents may change the context and the weight. */
     double weight = weigh(stages, source, event, task, &row.context);

@@ -1,6 +1,7 @@
 /* The way of one sample, from the queue into the profile. */
 #pragma once
 
+#include "src/data/accesses.h"
 #include "src/host/host.h"
 #include "src/pipeline/branch_tally.h"
 #include "src/stack/unwind_workers.h"
@@ -10,6 +11,8 @@ struct pt_stages {
     struct pt_target target;
     struct pt_unwind_workers *workers;
     struct pt_walker *walker;
+    struct pt_field_names *field_names;
+    struct pt_accesses *accesses;
     struct pt_host *host;
     struct pt_branch_tally branches;
     struct pt_overflow_handler *overflow; /* or NULL */

@@ -58,6 +58,7 @@ struct pt_debug_info {
     GArray *spans;
     GStringChunk *strings;
     size_t rows;
+    bool for_data;
 };
 
 static GArray *new_spans(void)
@@ -183,7 +184,7 @@ bool pt_debug_info_is_packed_unreadably(struct pt_module_state *state)
 }
 
 /* libdw inflates every compressed section at once, so those that we never read are hidden. */
-static Dwarf *begin_dwarf(Elf *elf)
+static Dwarf *begin_dwarf(Elf *elf, bool for_data)
 {
     GElf_Shdr header;
 
@@ -192,8 +193,9 @@ static Dwarf *begin_dwarf(Elf *elf)
             continue;
 
         const char *name = pt_elf_section_name(elf, &header);
-        if (g_str_has_prefix(name, ".debug_loc") || g_str_has_prefix(name, ".debug_mac") ||
-            g_str_has_prefix(name, ".debug_pub") || g_str_equal(name, ".debug_frame")) {
+        if ((!for_data && g_str_has_prefix(name, ".debug_loc")) ||
+            g_str_has_prefix(name, ".debug_mac") || g_str_has_prefix(name, ".debug_pub") ||
+            g_str_equal(name, ".debug_frame")) {
             header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section, &header);
         }
@@ -211,7 +213,7 @@ static void drop_if_linked(Dwarf **dwarf)
         g_clear_pointer(dwarf, dwarf_end);
 }
 
-struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
+static struct pt_debug_info *create(struct pt_module_state *state, bool for_data)
 {
     struct pt_elf_image *image = image_with_dwarf(state);
 
@@ -222,16 +224,17 @@ struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
     g_autofree char *shared_id = find_shared(state, image, &info->shared_image);
     pt_dwarf_budget_init(&info->budget,
                          image->size + (info->shared_image ? info->shared_image->size : 0));
+    info->for_data = for_data;
     info->units = g_ptr_array_new_with_free_func(destroy_unit);
     info->split_files = pt_split_files_create(state);
     info->spans = new_spans();
     info->strings = g_string_chunk_new(1 << 14);
     info->shared_elf = pt_elf_image_open(info->shared_image);
-    info->shared = begin_dwarf(info->shared_elf);
+    info->shared = begin_dwarf(info->shared_elf, for_data);
     drop_if_linked(&info->shared);
     if (!shared_id || info->shared) {
         info->elf = pt_elf_image_open(image);
-        info->dwarf = begin_dwarf(info->elf);
+        info->dwarf = begin_dwarf(info->elf, for_data);
     }
     if (info->dwarf && info->shared)
         dwarf_setalt(info->dwarf, info->shared);
@@ -246,6 +249,16 @@ struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
     if (!info->spans->len || info->budget.exceeded)
         g_clear_pointer(&info, pt_debug_info_destroy);
     return info;
+}
+
+struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state)
+{
+    return create(state, false);
+}
+
+struct pt_debug_info *pt_debug_info_create_for_data(struct pt_module_state *state)
+{
+    return create(state, true);
 }
 
 void pt_debug_info_destroy(struct pt_debug_info *info)
@@ -319,7 +332,7 @@ static void index_unit(struct pt_debug_info *info, struct compile_unit *unit)
         dwarf_lowpc(&unit->die, &unit->range_base);
     find_functions(unit, &unit->entries, 0);
     pt_sort_by_key(unit->spans);
-    if (pt_dwarf_budget_take_lines(&info->budget, &unit->die))
+    if (!info->for_data && pt_dwarf_budget_take_lines(&info->budget, &unit->die))
         dwarf_getsrclines(&unit->die, &lines, &rows);
     info->rows += rows;
 }
@@ -546,6 +559,34 @@ static bool function_at(struct compile_unit *unit, uint64_t elf_addr, Dwarf_Die 
     const struct span *span = pt_ranges_find(unit->spans, elf_addr);
 
     return span && entry_at(unit, span->owner, function);
+}
+
+bool pt_debug_info_unit_entry(struct pt_debug_info *info, size_t index, Dwarf_Die *entry)
+{
+    struct compile_unit *unit = index < info->units->len ? info->units->pdata[index] : NULL;
+
+    if (unit && unit->is_skeleton && !unit->spans)
+        index_unit(info, unit);
+    if (unit)
+        *entry = unit->entries;
+    return unit;
+}
+
+bool pt_debug_info_unit_entry_at(struct pt_debug_info *info, uint64_t elf_addr, Dwarf_Die *entry)
+{
+    const struct compile_unit *unit = unit_at(info, elf_addr);
+
+    if (unit)
+        *entry = unit->entries;
+    return unit;
+}
+
+bool pt_debug_info_function_entry_at(struct pt_debug_info *info, uint64_t elf_addr,
+                                     Dwarf_Die *entry)
+{
+    struct compile_unit *unit = unit_at(info, elf_addr);
+
+    return unit && function_at(unit, elf_addr, entry);
 }
 
 void pt_debug_info_frames(struct pt_debug_info *info, uint64_t elf_addr, GArray *frames)

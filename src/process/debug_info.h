@@ -2,6 +2,8 @@
  * is a function. One thread at a time. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "src/process/module_state.h"
 #include "src/process/symbolizer.h"
 
@@ -29,6 +31,16 @@ struct pt_debug_info;
 /* NULL if the module has no DWARF that can be read. */
 struct pt_debug_info *pt_debug_info_create(struct pt_module_state *state);
 void pt_debug_info_destroy(struct pt_debug_info *info); /* NULL is fine */
+
+/* The same for a reader of variables: it has their locations, and no use for lines. */
+struct pt_debug_info *pt_debug_info_create_for_data(struct pt_module_state *state);
+
+/* The entries of the unit of that number, and of the unit and the function at @elf_addr. False
+ * where there is none. */
+bool pt_debug_info_unit_entry(struct pt_debug_info *info, size_t index, Dwarf_Die *entry);
+bool pt_debug_info_unit_entry_at(struct pt_debug_info *info, uint64_t elf_addr, Dwarf_Die *entry);
+bool pt_debug_info_function_entry_at(struct pt_debug_info *info, uint64_t elf_addr,
+                                     Dwarf_Die *entry);
 
 /* Fills @frames with a struct pt_debug_frame for the physical function and each inlined one, or
  * with none if no unit covers @elf_addr. What they point to lasts as long as @info. */

@@ -131,7 +131,7 @@ static void append_own_name(struct spelling *spelling, const char *name)
     g_string_append(spelling->text, text->str);
 }
 
-static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
+bool pt_die_type(Dwarf_Die *die, Dwarf_Die *type)
 {
     Dwarf_Attribute attribute;
 
@@ -158,7 +158,7 @@ static void append_type(struct spelling *spelling, Dwarf_Die *owner, bool of_par
     };
     Dwarf_Die type;
 
-    if (!type_of(owner, &type) || ++spelling->parts > MAX_PARTS) {
+    if (!pt_die_type(owner, &type) || ++spelling->parts > MAX_PARTS) {
         g_string_append(spelling->text, spelling->parts > MAX_PARTS ? "?" : "void");
         return;
     }
@@ -181,8 +181,8 @@ static bool points_to_const(Dwarf_Die *parameter)
 {
     Dwarf_Die type;
 
-    return type_of(parameter, &type) && dwarf_peel_type(&type, &type) == 0 &&
-           type_of(&type, &type) && dwarf_tag(&type) == DW_TAG_const_type;
+    return pt_die_type(parameter, &type) && dwarf_peel_type(&type, &type) == 0 &&
+           pt_die_type(&type, &type) && dwarf_tag(&type) == DW_TAG_const_type;
 }
 
 /* Gives what follows them in a signature. */

@@ -10,6 +10,9 @@ Dwarf_Die pt_die_origin(Dwarf_Die die);
 /* The innermost scope that @die lies in. False at the top of its unit. */
 bool pt_die_scope(Dwarf_Die *die, Dwarf_Die *scope);
 
+/* The type that @die has or refers to. False for void. */
+bool pt_die_type(Dwarf_Die *die, Dwarf_Die *type);
+
 const char *pt_die_linkage_name(Dwarf_Die *die);            /* or NULL */
 uint64_t pt_die_number(Dwarf_Die *die, unsigned attribute); /* or 0 */
 int pt_die_language(Dwarf_Die *die);

@@ -223,3 +223,13 @@ char *pt_demangle_scope(const char *symbol)
 
     return g_str_has_suffix(name, "::x") ? g_strndup(name, strlen(name) - strlen("::x")) : NULL;
 }
+
+char *pt_demangle_variable(const char *symbol)
+{
+    char *name = pt_demangle_name(symbol);
+    char *dot = strrchr(name, '.');
+
+    if (dot && dot > name && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
+        *dot = '\0';
+    return name;
+}

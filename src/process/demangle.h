@@ -16,6 +16,9 @@ struct pt_symbol_parts pt_symbol_split(const char *symbol);
 /* The name without parameters, return type, hash, version or suffixes. The caller frees it. */
 char *pt_demangle_name(const char *symbol);
 
+/* The same for a variable, without the number that GCC gives a function's static one. */
+char *pt_demangle_variable(const char *symbol);
+
 /* A C++ function's name with its parameters; "" for other languages. The caller frees it. */
 char *pt_demangle_signature(const char *symbol);
 

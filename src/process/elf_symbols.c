@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "src/process/module.h"
+
 struct symbol_visit {
     pt_symbol_visitor *visitor;
     void *user;
@@ -33,14 +35,14 @@ static bool offer(struct symbol_visit *visit, const GElf_Sym *entry, const char 
     if (type == STT_FILE)
         visit->unit = name && *name ? ++visit->units : 0;
     if (!name || !*name || entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS ||
-        (!is_function && type != STT_OBJECT))
+        (!is_function && type != STT_OBJECT && type != STT_TLS))
         return true;
     /* Arm's markers of code and data, and an assembler's labels. */
     if (type == STT_NOTYPE && (name[0] == '$' || name[0] == '.'))
         return true;
 
     struct pt_symbol symbol = {
-        .start = entry->st_value,
+        .start = entry->st_value + (type == STT_TLS ? PT_THREAD_LOCAL_BASE : 0),
         .name = name,
         .size = MIN(entry->st_size, UINT32_MAX),
         .unit = local && GELF_ST_VISIBILITY(entry->st_other) == STV_DEFAULT ? visit->unit : 0,
@@ -70,28 +72,39 @@ static bool visit_section(struct symbol_visit *visit, const struct pt_elf_image 
     return true;
 }
 
-/* What the dynamic section's entry @tag points to, up to the end of its segment. */
-static struct pt_bytes dynamic_table(const struct pt_elf_image *image, int64_t tag)
+static bool find_dynamic_entry(const struct pt_elf_image *image, int64_t tag, Elf64_Dyn *entry)
 {
     const GElf_Phdr *segment = pt_elf_image_segment(image, PT_DYNAMIC);
     size_t size = 0;
     const char *entries = segment ? pt_elf_image_at(image, segment->p_vaddr, &size) : NULL;
-    Elf64_Dyn entry;
 
-    for (size_t at = 0; entries && at + sizeof(entry) <= size; at += sizeof(entry)) {
-        memcpy(&entry, entries + at, sizeof(entry));
-        if (entry.d_tag == DT_NULL)
-            break;
-        if (entry.d_tag != tag)
-            continue;
-
-        /* glibc's loader relocates these pointers in place, and musl's does not. */
-        uint64_t address = entry.d_un.d_ptr;
-        const void *table = pt_elf_image_at(
-            image, address - (address >= image->load_bias ? image->load_bias : 0), &size);
-        return (struct pt_bytes){table, .size = size};
+    for (size_t at = 0; entries && at + sizeof(*entry) <= size; at += sizeof(*entry)) {
+        memcpy(entry, entries + at, sizeof(*entry));
+        if (entry->d_tag == tag || entry->d_tag == DT_NULL)
+            return entry->d_tag == tag;
     }
-    return (struct pt_bytes){0};
+    return false;
+}
+
+bool pt_elf_has_dynamic_entry(const struct pt_elf_image *image, int64_t tag)
+{
+    return find_dynamic_entry(image, tag, &(Elf64_Dyn){0});
+}
+
+/* What the dynamic section's entry @tag points to, up to the end of its segment. */
+static struct pt_bytes dynamic_table(const struct pt_elf_image *image, int64_t tag)
+{
+    Elf64_Dyn entry;
+    size_t size = 0;
+
+    if (!find_dynamic_entry(image, tag, &entry))
+        return (struct pt_bytes){0};
+
+    /* glibc's loader relocates these pointers in place, and musl's does not. */
+    uint64_t address = entry.d_un.d_ptr;
+    const void *table = pt_elf_image_at(
+        image, address - (address >= image->load_bias ? image->load_bias : 0), &size);
+    return (struct pt_bytes){table, .size = size};
 }
 
 /* Only the hash tables say how many dynamic symbols there are. */

@@ -16,3 +16,5 @@ void pt_elf_symbols_add_stubs(struct pt_elf_image *image, struct pt_symbol_table
 /* The name of @symbol in the table that @header describes, within @image; or NULL. */
 const char *pt_elf_symbol_name(const struct pt_elf_image *image, Elf *elf, const GElf_Shdr *header,
                                const GElf_Sym *symbol);
+
+bool pt_elf_has_dynamic_entry(const struct pt_elf_image *image, int64_t tag);

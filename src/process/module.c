@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "src/os/safe_open.h"
+#include "src/process/elf_symbols.h"
 #include "src/process/go_table.h"
 #include "src/process/module_state.h"
 #include "src/process/symbol_table.h"
@@ -87,6 +88,37 @@ uint64_t pt_module_bias(const struct pt_module *module, const struct pt_mapping_
 Elf *pt_module_open_elf(struct pt_module *module)
 {
     return pt_elf_image_open(pt_module_state(module)->image);
+}
+
+static GElf_Ehdr header_of(const struct pt_module *module)
+{
+    g_autoptr(Elf) elf = pt_elf_image_peek(pt_module_state(module)->image);
+    GElf_Ehdr header;
+
+    return gelf_getehdr(elf, &header) ? header : (GElf_Ehdr){.e_machine = EM_NONE};
+}
+
+unsigned pt_module_machine(const struct pt_module *module)
+{
+    return header_of(module).e_machine;
+}
+
+/* On x86-64 they end at the thread pointer. On AArch64 they follow two words after it. */
+uint64_t pt_module_thread_local_address(const struct pt_module *module, uint64_t offset)
+{
+    const struct pt_elf_image *image = pt_module_state(module)->image;
+    const GElf_Phdr *segment = image ? pt_elf_image_segment(image, PT_TLS) : NULL;
+    GElf_Ehdr header = header_of(module);
+
+    if (!segment || (header.e_type != ET_EXEC && !pt_elf_has_dynamic_entry(image, DT_DEBUG)))
+        return 0;
+
+    uint64_t mask = MAX(segment->p_align, 1) - 1;
+    if (header.e_machine == EM_X86_64)
+        offset += (segment->p_memsz + mask) & ~mask;
+    else
+        offset -= (2 * sizeof(uint64_t) + mask) & ~mask;
+    return offset < segment->p_memsz ? PT_THREAD_LOCAL_BASE + offset : 0;
 }
 
 struct pt_go_table pt_module_go_table(struct pt_module *module)

@@ -6,6 +6,9 @@
 #include "src/base/event.h"
 #include "src/base/fingerprint.h"
 
+/* Thread-local variables have the module's addresses from here on. */
+#define PT_THREAD_LOCAL_BASE (UINT64_C(1) << 62)
+
 #define PT_NO_BUILD_ID "no build id was recorded for it" /* one reason to be unreadable */
 
 /* Lives, unchanged, as long as its set. Every function here that takes one is thread-safe. */
@@ -54,6 +57,9 @@ Elf *pt_module_open_elf(struct pt_module *module);
 /* The same for the module's separate debug file on this machine. Never uses the network. */
 Elf *pt_module_open_debug_elf(struct pt_module *module);
 
+/* An ELF EM_ number; EM_NONE when there is no image. */
+unsigned pt_module_machine(const struct pt_module *module);
+
 /* See go_table.h. It lasts as long as the module. */
 struct pt_go_table pt_module_go_table(struct pt_module *module);
 
@@ -77,3 +83,7 @@ const char *pt_module_symbol_at(struct pt_module *module, uint64_t elf_addr);
 
 /* The demangled variable that covers @elf_addr, and its start; or NULL. The caller frees it. */
 char *pt_module_variable_at(struct pt_module *module, uint64_t elf_addr, uint64_t *start);
+
+/* The address of the thread-local byte that lies @offset from the thread pointer. 0 unless that is
+ * the module's own, which is known only for a program: the loader places those of libraries. */
+uint64_t pt_module_thread_local_address(const struct pt_module *module, uint64_t offset);

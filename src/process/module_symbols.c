@@ -266,7 +266,8 @@ static bool keep_looking(void *user, const struct pt_symbol *symbol, bool is_fun
 {
     struct wanted *wanted = user;
 
-    if (strncmp(symbol->name, wanted->name, wanted->length) != 0)
+    if (strncmp(symbol->name, wanted->name, wanted->length) != 0 ||
+        (!is_function && symbol->start >> 62 == PT_THREAD_LOCAL_BASE >> 62))
         return true;
 
     const char *version = symbol->name + wanted->length;
@@ -316,7 +317,7 @@ const char *pt_module_symbol_at(struct pt_module *module, uint64_t elf_addr)
     return symbol && pt_module_intact(state) ? symbol->name : NULL;
 }
 
-char *pt_module_variable_at(struct pt_module *module, uint64_t elf_addr, uint64_t *start)
+const struct pt_symbol *pt_module_variable_symbol(struct pt_module *module, uint64_t elf_addr)
 {
     struct pt_module_state *state = pt_module_state(module);
 
@@ -330,8 +331,15 @@ char *pt_module_variable_at(struct pt_module *module, uint64_t elf_addr, uint64_
     pthread_mutex_unlock(&state->tables_lock);
 
     const struct pt_symbol *symbol = pt_symbol_covering(state->variables, elf_addr);
+    return symbol && pt_module_intact(state) ? symbol : NULL;
+}
+
+char *pt_module_variable_at(struct pt_module *module, uint64_t elf_addr, uint64_t *start)
+{
+    const struct pt_symbol *symbol = pt_module_variable_symbol(module, elf_addr);
     g_autofree char *name = symbol ? pt_demangle_name(symbol->name) : NULL;
-    if (!symbol || !pt_module_intact(state))
+
+    if (!symbol || !pt_module_intact(pt_module_state(module)))
         return NULL;
     *start = symbol->start;
     return g_steal_pointer(&name);

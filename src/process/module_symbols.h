@@ -22,6 +22,8 @@ GArray *pt_module_function_ranges(struct pt_module *module, uint64_t elf_addr);
 
 /* The one piece of that which holds @elf_addr, from the tables that are quick to have. */
 struct pt_address_range pt_module_function_extent(struct pt_module *module, uint64_t elf_addr);
+/* The symbol of the variable that covers @elf_addr, or NULL. The module owns it. */
+const struct pt_symbol *pt_module_variable_symbol(struct pt_module *module, uint64_t elf_addr);
 
 /* False once the module's file or debug file has changed under us. */
 bool pt_module_intact(struct pt_module_state *state);

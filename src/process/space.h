@@ -9,6 +9,8 @@ struct pt_mapping {
     uint64_t bias;            /* runtime address minus the module's own */
     struct pt_module *module; /* borrowed from its set */
     bool executable;
+    uint64_t shared;      /* is equal in all processes that map this memory; 0 if it is private */
+    uint64_t shared_bias; /* runtime address minus the offset in that memory */
 };
 
 static inline bool pt_mapping_has_file(const struct pt_mapping *mapping)

@@ -176,7 +176,7 @@ static struct pt_x86_instruction describe_other(const struct capstone *capstone)
     if (cs_regs_access(capstone->handle, capstone->decoded, read, &read_count, written, &count))
         return bare(PT_X86_TRAP);
     for (uint8_t i = 0; i < count; i++)
-        result.clobbers |= 1U << family_of(written[i], G_N_ELEMENTS(families[0]));
+        result.clobbers |= 1U << pt_x86_register_of(written[i]);
     return result;
 }
 
@@ -245,6 +245,27 @@ static struct pt_x86_instruction describe(const struct capstone *capstone)
                    ? describe_jump(decoded->id, first)
                    : describe_data(capstone);
     }
+}
+
+uint8_t pt_x86_register_of(unsigned name)
+{
+    return family_of(name, G_N_ELEMENTS(families[0]));
+}
+
+const cs_insn *pt_x86_decode_operands(const uint8_t *code, size_t size, uint64_t address,
+                                      uint32_t *clobbers)
+{
+    const struct capstone *capstone = capstone_of_thread();
+    size_t vector_length = pt_x86_vector_length(code, size);
+
+    if (!capstone->decoded ||
+        !cs_disasm_iter(capstone->handle, &code, &size, &address, capstone->decoded) ||
+        (vector_length && vector_length != capstone->decoded->size))
+        return NULL;
+
+    struct pt_x86_instruction effects = describe_other(capstone);
+    *clobbers = effects.clobbers;
+    return effects.action == PT_X86_TRAP ? NULL : capstone->decoded;
 }
 
 struct pt_x86_instruction pt_x86_decode(const uint8_t *code, size_t size, uint64_t address)

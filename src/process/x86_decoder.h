@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+struct cs_insn;
+
 #define PT_X86_LONGEST_INSTRUCTION 15
 #define PT_X86_LONGEST_CALL 7 /* without prefixes */
 #define PT_X86_DIRECT_CALL 0xe8
@@ -57,6 +59,14 @@ struct pt_x86_instruction {
 
 /* @code lies at @address. What is no instruction gives a trap of length 0. Thread-safe. */
 struct pt_x86_instruction pt_x86_decode(const uint8_t *code, size_t size, uint64_t address);
+
+/* Capstone's own account of it, which lasts until this thread's next decoding; NULL if it has none.
+ * *@clobbers gets a bit for each register that Capstone knows it to write. */
+const struct cs_insn *pt_x86_decode_operands(const uint8_t *code, size_t size, uint64_t address,
+                                             uint32_t *clobbers);
+
+/* The register that Capstone's @name is a part of, or PT_X86_NONE. */
+uint8_t pt_x86_register_of(unsigned name);
 
 /* The length of the VEX or EVEX instruction at @code; 0 if it is neither, or overruns @size.
  * Capstone 4 lacks much of AVX-512, and decoding must go on from the right byte. */

@@ -9,9 +9,9 @@ struct pt_bounds {
     uint32_t contexts;
     uint32_t merged_rows; /* that pt_profile_fold has merged, but for readings */
     uint32_t ended_threads;
-    /* Past one of these, what is new becomes "[too many]". Metrics are exempt, and code and
-     * accesses are left out. */
-    uint32_t names; /* locations, functions, data and accesses, each */
+    /* Past one of these, what is new becomes "[too many]". Metrics are exempt, and code,
+     * fields and accesses are left out. Compaction keeps accesses to a quarter of their bound. */
+    uint32_t names; /* locations, functions, data, fields and accesses, each */
     uint32_t notes;
     size_t text_bytes;
 };
@@ -30,8 +30,9 @@ void pt_profile_release_process(struct pt_profile *profile, uint32_t process);
 struct pt_renumbering;
 
 /* Does what the bounds ask for. The samples of the threads that ended longest ago go to one thread,
- * and the middle of cold stacks becomes "[folded]". If it returns other than NULL, every context
- * has a new id, so only the profile's one writer may call it. */
+ * cold accesses lose their cache lines, and the middle of cold stacks becomes "[folded]". Accesses
+ * may get new ids, and if it returns other than NULL every context has one, so only the profile's
+ * one writer may call it. */
 struct pt_renumbering *pt_profile_compact(struct pt_profile *profile);
 
 /* The id after that compaction of @context, or of its nearest caller that was kept; *folded is set

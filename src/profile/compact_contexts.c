@@ -211,15 +211,25 @@ static struct pt_renumbering *compact_contexts(struct pt_profile *profile)
     return compaction.renumbering;
 }
 
+static bool has_too_many_merged_rows(const struct pt_profile *profile)
+{
+    return count_merged_rows(profile) >
+           MAX(profile->bounds.merged_rows, 2 * profile->rows_after_compaction);
+}
+
 struct pt_renumbering *pt_profile_compact(struct pt_profile *profile)
 {
     if (!profile->bounded)
         return NULL;
     if (profile->ended.threads->len > profile->bounds.ended_threads)
         pt_compact_threads(profile);
+    /* Rows that differ in their access do not merge, and cold lines are missed less than stacks. */
+    while ((pt_profile_count(profile, PT_TABLE_ACCESSES) > profile->bounds.names / 4 ||
+            has_too_many_merged_rows(profile)) &&
+           pt_compact_accesses(profile))
+        continue;
     if (pt_profile_count(profile, PT_TABLE_CONTEXTS) > profile->bounds.contexts ||
-        count_merged_rows(profile) >
-            MAX(profile->bounds.merged_rows, 2 * profile->rows_after_compaction))
+        has_too_many_merged_rows(profile))
         return compact_contexts(profile);
     return NULL;
 }

@@ -184,3 +184,6 @@ uint32_t pt_bounds_note(struct pt_profile *profile, const char *text);
 uint32_t pt_bounds_marker(struct pt_profile *profile, const char *name);
 
 void pt_compact_threads(struct pt_profile *profile);
+
+/* Keeps a quarter of them at most, and takes the others' lines. False if there are too few. */
+bool pt_compact_accesses(struct pt_profile *profile);

@@ -153,7 +153,7 @@ static void rewrite_blocks(GPtrArray *blocks, enum pt_table table, pt_id_fn *cha
         struct pt_log_block *block = blocks->pdata[i];
         uint32_t *ids = table == PT_TABLE_THREADS ? block->thread : block->context;
 
-        for (uint32_t index = 0; index < block->count; index++) {
+        for (uint32_t index = 0; table != PT_TABLE_ACCESSES && index < block->count; index++) {
             ids[index] = change(user, ids[index]);
             admit_thread(block, block->thread[index]);
         }

@@ -46,6 +46,7 @@ void pt_log_blocks_scan(const GPtrArray *blocks, uint32_t count, pt_rows_fn *vis
 
 typedef uint32_t pt_id_fn(void *user, uint32_t id);
 
-/* Lets @change replace each id of @table, which is that of threads or of contexts. */
+/* Lets @change replace each id of @table, which is that of threads or of contexts; or
+ * for a whole log, that of accesses. */
 void pt_sample_rewrite(struct pt_sample *row, enum pt_table table, pt_id_fn *change, void *user);
 void pt_row_log_rewrite(struct pt_row_log *log, enum pt_table table, pt_id_fn *change, void *user);

@@ -13,6 +13,7 @@ static const size_t row_sizes[PT_TABLES] = {
     [PT_TABLE_NOTES] = sizeof(struct pt_note),
     [PT_TABLE_FACTS] = sizeof(struct pt_fact),
     [PT_TABLE_CODE] = sizeof(struct pt_code),
+    [PT_TABLE_FIELDS] = sizeof(struct pt_field),
     [PT_TABLE_ACCESSES] = sizeof(struct pt_cache_access),
 };
 
@@ -70,6 +71,7 @@ void pt_profile_destroy(struct pt_profile *profile)
 PT_DEFINE_GETTER(pt_profile_process, pt_process, PT_TABLE_PROCESSES)
 PT_DEFINE_GETTER(pt_profile_thread, pt_thread, PT_TABLE_THREADS)
 PT_DEFINE_GETTER(pt_profile_datum, pt_datum, PT_TABLE_DATA)
+PT_DEFINE_GETTER(pt_profile_field, pt_field, PT_TABLE_FIELDS)
 PT_DEFINE_GETTER(pt_profile_access, pt_cache_access, PT_TABLE_ACCESSES)
 PT_DEFINE_GETTER(pt_profile_note, pt_note, PT_TABLE_NOTES)
 PT_DEFINE_GETTER(pt_profile_fact, pt_fact, PT_TABLE_FACTS)
@@ -125,10 +127,22 @@ uint32_t pt_profile_intern_datum(struct pt_profile *profile, const struct pt_dat
     return id;
 }
 
+uint32_t pt_profile_put_field(struct pt_profile *profile, uint32_t id, const struct pt_field *field)
+{
+    if (id == PT_NONE && pt_bounds_table_is_full(profile, PT_TABLE_FIELDS)) {
+        pt_bounds_note(profile, "to bound memory, further data is shown without its fields");
+        return PT_NONE;
+    }
+
+    struct pt_field row = {pt_profile_string(profile, field->name),
+                           pt_profile_string(profile, field->element), field->offset};
+    return pt_table_put(profile, PT_TABLE_FIELDS, id, &row);
+}
+
 uint32_t pt_profile_intern_access(struct pt_profile *profile, const struct pt_cache_access *access)
 {
     return pt_table_intern(profile, PT_TABLE_ACCESSES, access,
-                           offsetof(struct pt_cache_access, estimated) + sizeof(bool));
+                           offsetof(struct pt_cache_access, remote) + sizeof(bool));
 }
 
 void pt_profile_tell(struct pt_profile *profile, const struct pt_note *note)

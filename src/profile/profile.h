@@ -32,6 +32,7 @@ enum pt_table {
     PT_TABLE_NOTES,
     PT_TABLE_FACTS,
     PT_TABLE_CODE,
+    PT_TABLE_FIELDS,
     PT_TABLE_ACCESSES,
     PT_TABLES
 };
@@ -171,15 +172,33 @@ struct pt_datum {
     const char *place; /* the module or mapping that holds it */
 };
 
-/* A load or store, by its place in a cache line. The last four fields are as in the event. */
+/* A part of a datum, as debug information names it. Several rows may have one name. */
+struct pt_field {
+    const char *name; /* "slots[].count"; "" until it arrives, or if there is none */
+    /* For one in an array, its name with the stride of each index, "slots[/64].count"; or "". */
+    const char *element;
+    uint64_t offset; /* where it lies in its object when all those indices are 0 */
+};
+
+/* A load or store. The fields from .size on are as in the event. */
 struct pt_cache_access {
-    uint64_t line; /* the address of its first byte */
-    uint8_t offset;
+    /* The address of its cache line, or that line's offset in shared memory. Where both of these
+     * are 0, the line is unknown or was not kept. */
+    uint64_t line;
+    uint64_t shared;   /* tells that memory from others; 0 for the process's own */
+    uint64_t position; /* its offset in the variable or object, plus 1; 0 if unknown */
+    uint32_t field;    /* plus 1 */
+    uint8_t offset;    /* in the line */
     uint8_t size;
     uint8_t level;
     bool write;
     bool estimated;
+    bool modified_elsewhere;
+    bool remote;
 };
+
+#define PT_CACHE_LINE 64
+#define PT_UNKNOWN_DATA "[unknown data]"
 
 struct pt_note {
     enum pt_note_level level;
@@ -218,6 +237,7 @@ const struct pt_location *pt_profile_location(const struct pt_profile *profile, 
 const struct pt_context *pt_profile_context(const struct pt_profile *profile, uint32_t id);
 const struct pt_code *pt_profile_code(const struct pt_profile *profile, uint32_t id);
 const struct pt_datum *pt_profile_datum(const struct pt_profile *profile, uint32_t id);
+const struct pt_field *pt_profile_field(const struct pt_profile *profile, uint32_t id);
 const struct pt_cache_access *pt_profile_access(const struct pt_profile *profile, uint32_t id);
 const struct pt_note *pt_profile_note(const struct pt_profile *profile, uint32_t id);
 const struct pt_fact *pt_profile_fact(const struct pt_profile *profile, uint32_t id);
@@ -250,7 +270,7 @@ uint64_t pt_profile_start(const struct pt_profile *profile);
 uint64_t pt_profile_end(const struct pt_profile *profile);
 
 /* Counts the changes to existing rows, and gives the count at which a row last changed, 0 if it
- * never did. Metrics, processes, threads, locations and facts can change. */
+ * never did. Metrics, processes, threads, locations, fields and facts can change. */
 uint64_t pt_profile_revision(const struct pt_profile *profile);
 uint64_t pt_profile_row_revision(const struct pt_profile *profile, enum pt_table table,
                                  uint32_t id);
@@ -268,6 +288,10 @@ uint32_t pt_profile_put_process(struct pt_profile *profile, uint32_t id,
                                 const struct pt_process *process);
 uint32_t pt_profile_put_thread(struct pt_profile *profile, uint32_t id,
                                const struct pt_thread *thread);
+
+/* Likewise, but gives PT_NONE for a new one past the bounds. */
+uint32_t pt_profile_put_field(struct pt_profile *profile, uint32_t id,
+                              const struct pt_field *field);
 
 /* Also interns the image's "module+?" function, when the image is new. */
 uint32_t pt_profile_intern_image(struct pt_profile *profile, const struct pt_image *image);

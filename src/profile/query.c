@@ -2,6 +2,30 @@
 #include "src/profile/internal.h"
 
 #include <stdio.h>
+#include <xxhash.h>
+
+const char *pt_sample_field(const struct pt_profile *profile, const struct pt_sample *sample)
+{
+    uint32_t field = sample->access ? pt_profile_access(profile, sample->access - 1)->field : 0;
+    const char *name = field ? pt_profile_field(profile, field - 1)->name : "";
+
+    return *name ? name : pt_profile_datum(profile, sample->datum)->name;
+}
+
+uint64_t pt_sample_line(const struct pt_profile *profile, const struct pt_sample *sample)
+{
+    const struct pt_cache_access *access =
+        sample->access ? pt_profile_access(profile, sample->access - 1) : NULL;
+
+    if (!access || (!access->line && !access->shared))
+        return 0;
+
+    uint32_t process = pt_profile_thread(profile, sample->thread)->process;
+    uint64_t parts[] = {access->line, access->shared,
+                        access->shared ? g_str_hash(pt_profile_process(profile, process)->host)
+                                       : process};
+    return XXH3_64bits(parts, sizeof(parts)) | 1;
+}
 
 char *pt_thread_name(const struct pt_profile *profile, uint32_t thread)
 {
@@ -44,7 +68,9 @@ static bool takes_sample(const struct row_filter *scan, const struct pt_sample *
 {
     const struct pt_filter *filter = scan->filter;
 
-    if (filter->datum != PT_NONE && filter->datum != row->datum)
+    if ((filter->datum != PT_NONE && filter->datum != row->datum) ||
+        (filter->field && filter->field != pt_sample_field(scan->profile, row)) ||
+        (filter->line && filter->line != pt_sample_line(scan->profile, row)))
         return false;
     if (filter->image == PT_NONE)
         return true;
@@ -81,7 +107,7 @@ void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *pro
     struct row_filter scan = {filter, profile, log, visit, user};
     bool all_threads = pt_filter_takes_thread(filter, profile, PT_NONE);
 
-    if (log != PT_LOG_READINGS ? filter->image != PT_NONE || filter->datum != PT_NONE
+    if (log != PT_LOG_READINGS ? filter->image != PT_NONE || pt_filter_picks_data(filter)
                                : !all_threads) {
         visit = filter_rows;
         user = &scan;

@@ -12,6 +12,8 @@ struct pt_filter {
     uint32_t thread;
     uint32_t image; /* of the innermost frame */
     uint32_t datum;
+    const char *field;       /* the profile's own text, as pt_sample_field gives it; or NULL */
+    uint64_t line;           /* as pt_sample_line gives it; or 0 */
     const char *thread_name; /* borrowed: a thread's exact name, or its tid in decimal; or NULL */
     bool hide_glue;          /* leave out frames with PT_FUNCTION_GLUE */
 };
@@ -22,6 +24,17 @@ struct pt_filter {
                         .thread = PT_NONE,                                                         \
                         .image = PT_NONE,                                                          \
                         .datum = PT_NONE})
+
+static inline bool pt_filter_picks_data(const struct pt_filter *filter)
+{
+    return filter->datum != PT_NONE || filter->field || filter->line;
+}
+
+/* The name of the field that @sample touched, or else of its datum. */
+const char *pt_sample_field(const struct pt_profile *profile, const struct pt_sample *sample);
+
+/* A number for the cache line that it touched, the same in all processes that share it; or 0. */
+uint64_t pt_sample_line(const struct pt_profile *profile, const struct pt_sample *sample);
 
 /* The thread's own name; or for a process's stand-in one that tells it from those of other
  * processes, such as "[other] postgres 123". The caller frees it. */

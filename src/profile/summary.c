@@ -150,9 +150,11 @@ void pt_quality_measure(const struct pt_profile *profile, const struct pt_filter
     struct pt_stretch observed = pt_filter_stretch(filter, profile);
 
     whole.image = whole.datum = PT_NONE;
+    whole.field = NULL;
+    whole.line = 0;
     *quality = (struct pt_quality){
         .of_whole_target = pt_filter_takes_thread(filter, profile, PT_NONE) &&
-                           filter->image == PT_NONE && filter->datum == PT_NONE,
+                           filter->image == PT_NONE && !pt_filter_picks_data(filter),
         .from = observed.from,
         .duration = observed.length,
     };

@@ -18,7 +18,8 @@ void pt_profile_set_bounds(struct pt_profile *profile, const struct pt_bounds *b
 bool pt_bounds_table_is_full(const struct pt_profile *profile, enum pt_table table)
 {
     bool holds_names = table == PT_TABLE_LOCATIONS || table == PT_TABLE_FUNCTIONS ||
-                       table == PT_TABLE_DATA || table == PT_TABLE_ACCESSES;
+                       table == PT_TABLE_DATA || table == PT_TABLE_FIELDS ||
+                       table == PT_TABLE_ACCESSES;
     uint32_t count = pt_profile_count(profile, table);
 
     return profile->bounded && ((holds_names && count >= profile->bounds.names) ||

@@ -1,6 +1,7 @@
 /* The table of functions, with hot paths, ranks and data below it. */
 #include "src/profile/waiting.h"
 #include "src/report/branches.h"
+#include "src/report/data.h"
 #include "src/report/figures.h"
 #include "src/report/names.h"
 
@@ -62,16 +63,20 @@ static void write_hot_paths(const struct pt_report *report, const struct pt_list
 }
 
 /* No event samples a lock. A thread that only held one has no wait on it either. */
-static bool are_all_locks(const struct pt_profile *profile, const struct pt_rows *data)
+static void keep_locks(const struct pt_profile *profile, struct pt_rows *data)
 {
+    uint32_t kept = 0;
+
     for (uint32_t at = 0; at < data->count; at++) {
-        for (uint32_t id = 0; id < data->width; id++) {
-            if (data->rows[at].self[id].samples &&
-                pt_profile_metric(profile, id)->kind == PT_METRIC_EVENT)
-                return false;
-        }
+        bool is_lock = false;
+
+        for (uint32_t id = 0; id < data->width; id++)
+            is_lock |= data->rows[at].self[id].samples &&
+                       pt_profile_metric(profile, id)->kind == PT_METRIC_AGENT;
+        if (is_lock)
+            data->rows[kept++] = data->rows[at];
     }
-    return true;
+    data->count = kept;
 }
 
 static void write_locks(const struct pt_report *report, const struct pt_listing *listing,
@@ -101,26 +106,12 @@ static void write_data(const struct pt_report *report, const struct pt_listing *
         return;
 
     g_autoptr(pt_rows) data = pt_rows_of_data(report->profile, &listing->filter);
-    g_autoptr(pt_grid) grid = pt_figures_create(report);
     uint32_t lock_wait = pt_profile_find_metric(report->profile, PT_LOCK_WAIT_METRIC);
 
-    if (!data->count)
-        return;
-    if (lock_wait != PT_NONE && are_all_locks(report->profile, data)) {
+    keep_locks(report->profile, data);
+    if (lock_wait != PT_NONE && data->count)
         write_locks(report, listing, data, lock_wait);
-        return;
-    }
-    pt_rows_sort(data, report->profile, report->options->metric, false);
-    pt_grid_columns(grid, PT_ALIGN_LEFT, "Place", "Data");
-    for (uint32_t at = 0; at < pt_rows_shown(data->count, report->options->limit); at++) {
-        const struct pt_datum *datum = pt_profile_datum(report->profile, data->rows[at].id);
-
-        pt_figures_add(grid, report, data->rows[at].self, NULL, listing->whole);
-        pt_grid_cell(grid, datum->place);
-        pt_grid_cell(grid, datum->name);
-    }
-    fputs("\nData that samples hit:\n", report->out);
-    pt_grid_write(grid, report->out);
+    pt_data_tables_write(report, listing);
 }
 
 static void write_part(const struct pt_report *report, const struct pt_listing *listing)

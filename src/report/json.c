@@ -8,6 +8,7 @@
 #include "src/profile/locks.h"
 #include "src/profile/totals.h"
 #include "src/report/branches.h"
+#include "src/report/data.h"
 #include "src/report/listing.h"
 #include "src/report/names.h"
 
@@ -62,7 +63,7 @@ json_t *pt_json_unit(enum pt_unit unit)
     return json_string(names[unit]);
 }
 
-static json_t *by_metric(const struct pt_profile *profile, const struct pt_cell *cells)
+json_t *pt_json_by_metric(const struct pt_profile *profile, const struct pt_cell *cells)
 {
     json_t *values = json_object();
 
@@ -152,9 +153,9 @@ static json_t *with_calls(json_t *entry, const struct pt_profile *profile, const
 
 static json_t *describe_edge(const struct pt_profile *profile, const struct pt_row *edge)
 {
-    json_t *entry =
-        json_pack("{so so so}", "id", whole_number(edge->id), "self",
-                  by_metric(profile, edge->self), "total", by_metric(profile, edge->total));
+    json_t *entry = json_pack("{so so so}", "id", whole_number(edge->id), "self",
+                              pt_json_by_metric(profile, edge->self), "total",
+                              pt_json_by_metric(profile, edge->total));
 
     return with_calls(entry, profile, edge);
 }
@@ -188,8 +189,8 @@ static json_t *describe_function(const struct pt_report *report, const struct pt
         json_pack("{so ss ss so so so so sO sO}", "id", whole_number(row->id), "name",
                   pt_frame_name(profile, row->id), "label", report->labels[row->id], "module",
                   text_or_null(pt_module_name(profile, row->id)), "signature",
-                  text_or_null(signature), "self", by_metric(profile, row->self), "total",
-                  by_metric(profile, row->total), "callers", callers, "callees", callees);
+                  text_or_null(signature), "self", pt_json_by_metric(profile, row->self), "total",
+                  pt_json_by_metric(profile, row->total), "callers", callers, "callees", callees);
     return with_calls(entry, profile, row);
 }
 
@@ -222,7 +223,7 @@ static json_t *describe_thread(const struct pt_report *report, uint32_t id,
                   text_or_null(process->name), "host", text_or_null(process->host), "rank",
                   process->rank == PT_NONE ? json_null() : whole_number(process->rank), "samples",
                   whole_number(samples), "cpu_time", number_or_null(cpu_time), "total",
-                  by_metric(profile, total));
+                  pt_json_by_metric(profile, total));
 
     if (report->options->per_thread) {
         struct pt_filter filter = report->options->filter;
@@ -256,22 +257,6 @@ static json_t *describe_threads(const struct pt_report *report)
     for (uint32_t id = 0; id < pt_profile_count(report->profile, PT_TABLE_THREADS); id++)
         if (usage[id].cpu_time && pt_filter_takes_thread(filter, report->profile, id))
             json_array_append_new(list, describe_thread(report, id, nothing, usage[id].cpu_time));
-    return list;
-}
-
-static json_t *describe_data(const struct pt_report *report)
-{
-    g_autoptr(pt_rows) data = pt_rows_of_data(report->profile, &report->options->filter);
-    json_t *list = json_array();
-
-    pt_rows_sort(data, report->profile, report->options->metric, true);
-    for (uint32_t at = 0; at < data->count; at++) {
-        const struct pt_datum *datum = pt_profile_datum(report->profile, data->rows[at].id);
-
-        json_array_append_new(list, json_pack("{ss so so}", "name", datum->name, "place",
-                                              text_or_null(datum->place), "total",
-                                              by_metric(report->profile, data->rows[at].total)));
-    }
     return list;
 }
 
@@ -392,8 +377,8 @@ struct pt_error *pt_write_json(const struct pt_report *report)
     json_object_set_new(root, "notes", describe_notes(profile));
     json_object_set_new(root, "metrics", describe_metrics(profile, listing->whole, &quality));
     json_object_set_new(root, "threads", describe_threads(report));
-    json_object_set_new(root, "data", describe_data(report));
     json_object_set_new(root, "deadlocks", describe_deadlocks(profile, &listing->filter));
+    pt_json_add_data(root, report);
     fputc('{', report->out);
     json_dumpf(root, report->out, DUMP_FLAGS | JSON_INDENT(1) | JSON_EMBED);
     stream_functions(report, listing);

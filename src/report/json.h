@@ -1,4 +1,4 @@
-/* Pieces of the JSON report that the HTML page uses too. Each returns a new reference. */
+/* Pieces of the JSON report that other files use too. Each returns a new reference. */
 #pragma once
 
 #include <jansson.h>
@@ -8,4 +8,5 @@
 /* A whole number for a stored metric; for a derived one a real, or null where it is blank. */
 json_t *pt_json_value(const struct pt_profile *profile, uint32_t metric,
                       const struct pt_cell *cells);
+json_t *pt_json_by_metric(const struct pt_profile *profile, const struct pt_cell *cells);
 json_t *pt_json_unit(enum pt_unit unit);

@@ -41,6 +41,7 @@ const struct pt_report_format pt_report_formats[] = {
     {.name = "branches",
      .summary = "taken and mispredicted branches, and the cycles of blocks",
      .write = pt_write_branches},
+    {.name = "data", .summary = "variables, fields and shared cache lines", .write = pt_write_data},
     {0},
 };
 

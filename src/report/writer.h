@@ -20,6 +20,7 @@ struct pt_error *pt_write_html(const struct pt_report *report);
 struct pt_error *pt_write_pprof(const struct pt_report *report);
 struct pt_error *pt_write_annotate(const struct pt_report *report);
 struct pt_error *pt_write_branches(const struct pt_report *report);
+struct pt_error *pt_write_data(const struct pt_report *report);
 
 /* The part of the HTML page that shows exact calls, if they were counted. */
 void pt_call_tables_write(const struct pt_report *report);

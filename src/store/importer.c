@@ -194,6 +194,8 @@ static uint32_t put_row(struct pt_importer *importer, enum pt_table table, uint3
                                row->location.era);
     case PT_TABLE_DATA:
         return pt_profile_intern_datum(profile, &row->datum);
+    case PT_TABLE_FIELDS:
+        return pt_profile_put_field(profile, id, &row->field);
     case PT_TABLE_ACCESSES:
         return pt_profile_intern_access(profile, &row->access);
     case PT_TABLE_NOTES:

@@ -67,13 +67,23 @@ const struct pt_schema_table pt_schema[PT_TABLES] = {
         {COLUMN(Code, entry, code.entry)},
         {COLUMN(Code, bytes, code.bytes)},
         {COLUMN(Code, read_later, code.read_later)}}},
+    [PT_TABLE_FIELDS] = {IN_CHUNK(fields), IDS(Fields), .columns = {
+        {COLUMN(Fields, name, field.name)},
+        {COLUMN(Fields, element, field.element)},
+        {COLUMN(Fields, offset, field.offset)}}},
     [PT_TABLE_ACCESSES] = {IN_CHUNK(accesses), .columns = {
         {COLUMN(Accesses, line, access.line)},
-        {COLUMN(Accesses, offset, access.offset), "an access's offset", .limit = 256},
+        {COLUMN(Accesses, offset, access.offset), "an access's offset", .limit = PT_CACHE_LINE},
         {COLUMN(Accesses, size, access.size), "an access's size", .limit = 256},
         {COLUMN(Accesses, level, access.level), "an access's level", .limit = 256},
         {COLUMN(Accesses, write, access.write)},
-        {COLUMN(Accesses, estimated, access.estimated)}}},
+        {COLUMN(Accesses, estimated, access.estimated)},
+        {COLUMN(Accesses, shared, access.shared)},
+        {COLUMN(Accesses, position, access.position)},
+        {COLUMN(Accesses, field, access.field), "a field", .table = PT_TABLE_FIELDS,
+         .optional = true},
+        {COLUMN(Accesses, modified_elsewhere, access.modified_elsewhere)},
+        {COLUMN(Accesses, remote, access.remote)}}},
 };
 /* clang-format on */
 
@@ -111,7 +121,10 @@ union pt_table_row pt_schema_read(const Proftop__Chunk *chunk, enum pt_table tab
         void *field = G_STRUCT_MEMBER_P(&fields, column->field);
         const uint64_t *cell = &PT_SCHEMA_CELLS(message, column->cells)[row];
 
-        if (ids && column->what && !column->limit)
+        if (ids && column->optional)
+            *(uint32_t *)field =
+                *cell ? g_array_index(ids[column->table], uint32_t, *cell - 1) + 1 : 0;
+        else if (ids && column->what && !column->limit)
             *(uint32_t *)field = g_array_index(ids[column->table], uint32_t, *cell);
         else if (column->type == PT_CELL_32)
             *(uint32_t *)field = *cell - column->bias;

@@ -15,6 +15,7 @@ union pt_table_row {
     struct pt_note note;
     struct pt_fact fact;
     struct pt_code code;
+    struct pt_field field;
     struct pt_cache_access access;
 };
 
@@ -32,6 +33,7 @@ struct pt_schema_column {
     uint64_t limit;   /* that values are below; or 0 if they are ids of .table */
     enum pt_table table;
     uint32_t bias; /* what is added to the field */
+    bool optional; /* the field holds an id plus 1, or 0 for none */
 };
 
 extern const struct pt_schema_table {

@@ -75,14 +75,15 @@ static void check_table(struct pt_validator *validator, const Proftop__Chunk *ch
     for (size_t row = 0; pt_schema[table].ids && row < rows; row++) {
         uint64_t id = PT_SCHEMA_CELLS(message, pt_schema[table].ids)[row];
 
-        require(validator, id <= *count, "a metric's, process's or thread's id");
+        require(validator, id <= *count, "a metric's, process's, thread's or field's id");
         count_rows(validator, count, id == *count);
     }
     for (const struct pt_schema_column *column = pt_schema[table].columns; column->cells;
          column++) {
         if (column->what)
             require_below(validator, PT_SCHEMA_CELLS(message, column->cells), rows,
-                          column->limit ?: validator->counts[column->table], column->what);
+                          column->limit ?: validator->counts[column->table] + column->optional,
+                          column->what);
     }
 }
 

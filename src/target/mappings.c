@@ -1,5 +1,7 @@
 #include "src/target/mappings.h"
 
+#include <xxhash.h>
+
 #include "src/target/moved_code.h"
 
 #define MAX_MAPPINGS 131072 /* twice what Linux allows by default */
@@ -11,6 +13,17 @@ static void forget_range(const struct pt_target *target, const struct pt_event *
     if (process)
         pt_space_forget(&process->space, event->mapping.start,
                         event->mapping.start + event->mapping.length);
+}
+
+/* System V's ids, which stand where inodes do, are counted apart from those of the same device. */
+static uint64_t identify_shared_memory(const struct pt_mapping_event *mapping)
+{
+    uint64_t parts[] = {mapping->device_major, mapping->device_minor, mapping->inode,
+                        g_str_has_prefix(mapping->path, "/SYSV")};
+
+    if (!mapping->shared || (!mapping->inode && !mapping->device_minor))
+        return 0;
+    return XXH3_64bits(parts, sizeof(parts)) | 1;
 }
 
 enum pt_mapping_effect pt_mappings_apply(const struct pt_target *target,
@@ -26,7 +39,9 @@ enum pt_mapping_effect pt_mappings_apply(const struct pt_target *target,
                                  .end = event->mapping.start + event->mapping.length,
                                  .bias = pt_module_bias(module, &event->mapping),
                                  .module = module,
-                                 .executable = event->mapping.executable};
+                                 .executable = event->mapping.executable,
+                                 .shared = identify_shared_memory(&event->mapping),
+                                 .shared_bias = event->mapping.start - event->mapping.file_offset};
 
     if (event->pid == PT_KERNEL_PID)
         return PT_MAPPING_ADDED;

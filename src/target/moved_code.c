@@ -23,7 +23,7 @@ static void consider(struct pt_module_set *modules, struct pt_space *space, stru
 
     struct pt_module *module = pt_module_set_open(modules, &event);
     struct pt_mapping file = {code->start, code->start + code->length,
-                              pt_module_bias(module, neighbour), module, true};
+                              pt_module_bias(module, neighbour), module, .executable = true};
     if (pt_mapping_has_file(&file) &&
         (has_bytes_at(&file, file.start) || has_bytes_at(&file, file.start + getpagesize() - 1)))
         pt_space_note_displaced(space, &file);

@@ -3,7 +3,6 @@
 #include "src/base/clock.h"
 #include "src/base/int_map.h"
 
-#define CACHE_LINE 64
 #define OWN_TIME_INTERVAL (250 * PT_MILLISECOND)
 
 struct waiting_metric {
@@ -338,23 +337,6 @@ void pt_row_writer_apply(struct pt_row_writer *writer, uint32_t source,
     pt_profile_unlock(writer->profile);
 }
 
-static void describe_access(struct pt_profile *profile, const struct pt_sample_event *sample,
-                            struct pt_sample *row)
-{
-    const struct pt_access *access = sample->access;
-    uint8_t offset = sample->data_address % CACHE_LINE;
-    struct pt_cache_access place = {sample->data_address - offset,
-                                    offset,
-                                    access->size,
-                                    access->level,
-                                    access->write,
-                                    access->estimated};
-
-    row->latency = access->latency;
-    if (sample->data_address)
-        row->access = pt_profile_intern_access(profile, &place) + 1;
-}
-
 void pt_row_writer_add_sample(struct pt_row_writer *writer, uint32_t source,
                               const struct pt_event *event, struct pt_task *task,
                               struct pt_sample row, double weight)
@@ -366,8 +348,6 @@ void pt_row_writer_add_sample(struct pt_row_writer *writer, uint32_t source,
     row.thread = pt_task_row(writer->tasks, task);
     writer->time = MAX(writer->time, event->time);
     pt_profile_lock(writer->profile);
-    if (sample->access)
-        describe_access(writer->profile, sample, &row);
     for (uint32_t i = 0; i < sample->value_count; i++) {
         row.metric = pt_row_writer_metric_of(writer, source, sample->values[i].counter);
         row.value = weight == 1 ? sample->values[i].value

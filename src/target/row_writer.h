@@ -21,7 +21,7 @@ GPtrArray *pt_row_writer_waiting_metrics(const struct pt_row_writer *writer);
 void pt_row_writer_apply(struct pt_row_writer *writer, uint32_t source,
                          const struct pt_event *event);
 
-/* Appends a row for each of the sample's values, with the context, datum and CPU of @row. */
+/* Appends a row for each of the sample's values, with the context and optional columns of @row. */
 void pt_row_writer_add_sample(struct pt_row_writer *writer, uint32_t source,
                               const struct pt_event *event, struct pt_task *task,
                               struct pt_sample row, double weight);

@@ -33,7 +33,8 @@ static struct rig *create_rig(void)
     pt_space_init(&rig->process.space);
     pt_space_map(&rig->process.space,
                  &(struct pt_mapping){ADDRESS, ADDRESS + 0x1000, 0,
-                                      pt_module_set_open(rig->target.modules, &anonymous), true});
+                                      pt_module_set_open(rig->target.modules, &anonymous),
+                                      .executable = true});
     pt_code_table_of(&rig->target, &rig->process);
     return check_defer(destroy_rig, rig);
 }

@@ -7,7 +7,7 @@ static struct pt_module modules[3];
 
 static void map_code(struct pt_space *space, uint64_t start, uint64_t end, size_t module)
 {
-    pt_space_map(space, &(struct pt_mapping){start, end, 0, &modules[module], true});
+    pt_space_map(space, &(struct pt_mapping){start, end, 0, &modules[module], .executable = true});
 }
 
 TEST(agrees_with_a_table_of_every_address)

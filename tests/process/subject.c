@@ -120,7 +120,7 @@ void subject_apply(struct subject *subject, const GArray *mappings)
         pt_space_map(&subject->space,
                      &(struct pt_mapping){mapped->start, mapped->start + mapped->length,
                                           pt_module_bias(module, mapped), module,
-                                          mapped->executable});
+                                          .executable = mapped->executable});
     }
 }
 

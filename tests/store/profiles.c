@@ -34,12 +34,20 @@ static void fill_optional(struct pt_profile *profile, GRand *dice, uint32_t othe
                           struct pt_sample *row)
 {
     uint32_t roll = g_rand_int(dice);
-    struct pt_cache_access access = {-(uint64_t)(roll % 5 * 64),
-                                     roll % 64,
-                                     1 << roll % 4,
-                                     roll % 3,
-                                     roll % 7 < 3,
-                                     roll % 11 < 5};
+    struct pt_field field = {roll % 2 ? "slots[].count" : "", roll % 2 ? "slots[/8].count" : "",
+                             roll % 9};
+    struct pt_cache_access access = {
+        .line = -(uint64_t)(roll % 5 * 64),
+        .shared = roll % 13 ? 0 : UINT64_MAX,
+        .position = roll % 17,
+        .field = roll % 19 ? 0 : pt_profile_put_field(profile, PT_NONE, &field) + 1,
+        .offset = roll % 64,
+        .size = 1 << roll % 4,
+        .level = roll % 3,
+        .write = roll % 7 < 3,
+        .estimated = roll % 11 < 5,
+        .modified_elsewhere = roll % 23 < 5,
+        .remote = roll % 29 < 5};
 
     row->cpu = roll >> 20 & 3;
     row->latency = roll >> 22 & 1 ? roll : 0;
@@ -123,6 +131,14 @@ static void append_sample(GString *line, const struct pt_profile *profile,
         g_string_append_printf(line, " access %" PRIx64 "+%d %d %d %d %d", access->line,
                                access->offset, access->size, access->level, access->write,
                                access->estimated);
+        g_string_append_printf(line, " %" PRIx64 " %" PRIu64 " %d %d", access->shared,
+                               access->position, access->modified_elsewhere, access->remote);
+        if (access->field) {
+            const struct pt_field *field = pt_profile_field(profile, access->field - 1);
+
+            g_string_append_printf(line, " field %s %s %" PRIu64, field->name, field->element,
+                                   field->offset);
+        }
     }
     if (row->other_thread) {
         process =

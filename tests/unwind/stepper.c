@@ -61,7 +61,7 @@ static void take_mapping(struct pt_sink *sink, const struct pt_event *event)
 
     pt_space_map(&stepper->space,
                  &(struct pt_mapping){mapped->start, mapped->start + mapped->length,
-                                      pt_module_bias(module, mapped), module, true});
+                                      pt_module_bias(module, mapped), module, .executable = true});
 }
 
 static void await_trap(struct stepper *stepper)

@@ -102,7 +102,7 @@ TEST(a_return_address_counts_only_if_its_call_can_have_led_there)
                                               pt_module_set_find(subject_create(false)->set,
                                                                  PT_MODULE_FILE, scratch("f.so"),
                                                                  build_id_of(scratch("f.so")), 0),
-                                              true});
+                                              .executable = true});
     CHECK(is_taken_for_caller(&space, "after_direct_call"));
     CHECK(is_taken_for_caller(&space, "after_indirect_call"));
     CHECK(is_taken_for_caller(&space, "after_tail_call"));

@@ -20,7 +20,7 @@ static inline bool pt_tab_is_shown(const struct pt_screen *screen, guint tab)
 }
 
 extern const struct pt_view pt_view_functions, pt_view_tree, pt_view_flame, pt_view_threads,
-    pt_view_counters, pt_view_waiting, pt_view_timeline;
+    pt_view_counters, pt_view_waiting, pt_view_timeline, pt_view_data;
 
 /* The subject is the one enum pt_entry_kind to list, or PT_NONE for all. */
 extern const struct pt_view pt_view_breakdown;
@@ -29,6 +29,8 @@ extern const struct pt_view pt_view_calls, pt_view_lines;
 /* The scope has a datum. */
 extern const struct pt_view pt_view_lock;
 extern const struct pt_view pt_view_branches;
+/* The scope has a datum or a cache line. */
+extern const struct pt_view pt_view_data_use;
 extern const struct pt_view pt_view_deadlocks, pt_view_help, pt_view_notes, pt_view_output;
 
 /* Both act on the selected row. */

@@ -56,9 +56,9 @@ static uint64_t read_binary(struct pt_bytes input)
     uint64_t steps = 0, inlined = 0;
 
     pt_space_init(&space);
-    pt_space_map(&space,
-                 &(struct pt_mapping){LOAD_ADDRESS, LOAD_ADDRESS + event.mapping.length,
-                                      pt_module_bias(module, &event.mapping), module, true});
+    pt_space_map(&space, &(struct pt_mapping){LOAD_ADDRESS, LOAD_ADDRESS + event.mapping.length,
+                                              pt_module_bias(module, &event.mapping), module,
+                                              .executable = true});
     for (uint64_t offset = CODE_START; offset < CODE_END; offset += STRIDE) {
         steps += walk(unwinder, &space, cursor_at(LOAD_ADDRESS + offset, stack, size));
         inlined += look_up(resolver, module, offset);

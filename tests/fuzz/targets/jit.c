@@ -79,8 +79,9 @@ static struct pt_jit_sink host_init(struct host *host, uint8_t flags)
     if (flags & 0x80)
         pt_code_table_expect_late(host->table);
     pt_space_init(&host->space);
-    pt_space_map(&host->space, &(struct pt_mapping){0, UINT64_MAX, 0,
-                                                    pt_module_set_open(modules, &anonymous), true});
+    pt_space_map(&host->space,
+                 &(struct pt_mapping){0, UINT64_MAX, 0, pt_module_set_open(modules, &anonymous),
+                                      .executable = true});
     return (struct pt_jit_sink){&host->services, .path = "input"};
 }
 

@@ -1,0 +1,301 @@
+#include "src/data/access_sites.h"
+
+#include <elf.h>
+
+#include "src/base/int_map.h"
+#include "src/process/module_symbols.h"
+
+#define LONGEST_FUNCTION (256 << 10) /* bytes */
+#define LONGEST_INSTRUCTION 15
+#define LOOK_BACK 24 /* instructions */
+#define LOOK_AHEAD 8
+#define MOST_BYTES (8 << 20) /* that are remembered */
+#define ENTRY_BYTES 64       /* of a table of GLib's, with its key */
+
+struct listed_instruction {
+    uint64_t elf_addr;
+    uint8_t length;
+    uint8_t control;
+    bool is_target; /* it can be reached other than from the one before */
+};
+
+/* x86 can be decoded only forwards, so a function is listed from its start. */
+struct function_listing {
+    struct pt_module *module;
+    const struct pt_instruction_set *set; /* NULL for another machine's code */
+    GArray *instructions;                 /* in order of address */
+};
+
+struct code_key {
+    const struct pt_module *module;
+    uint64_t elf_addr;
+    uint64_t looks_before;
+};
+
+struct finding {
+    enum pt_site_finding kind;
+    struct pt_access_site *site;
+};
+
+struct pt_access_sites {
+    GHashTable *listings; /* by the function's start */
+    GHashTable *findings;
+    size_t bytes;
+};
+
+static guint hash_key(const void *data)
+{
+    const struct code_key *key = data;
+
+    return pt_int_hash(key->elf_addr + key->module->id) >> 32;
+}
+
+static gboolean same_key(const void *one, const void *other)
+{
+    return !memcmp(one, other, sizeof(struct code_key));
+}
+
+static void destroy_listing(void *listing)
+{
+    g_array_unref(((struct function_listing *)listing)->instructions);
+    g_free(listing);
+}
+
+static void destroy_finding(void *finding)
+{
+    g_free(((struct finding *)finding)->site);
+    g_free(finding);
+}
+
+struct pt_access_sites *pt_access_sites_create(void)
+{
+    struct pt_access_sites *sites = g_new0(struct pt_access_sites, 1);
+
+    sites->listings = g_hash_table_new_full(hash_key, same_key, g_free, destroy_listing);
+    sites->findings = g_hash_table_new_full(hash_key, same_key, g_free, destroy_finding);
+    return sites;
+}
+
+void pt_access_sites_destroy(struct pt_access_sites *sites)
+{
+    g_hash_table_unref(sites->findings);
+    g_hash_table_unref(sites->listings);
+    g_free(sites);
+}
+
+static struct listed_instruction *instruction_at(const struct function_listing *listing,
+                                                 size_t index)
+{
+    return &g_array_index(listing->instructions, struct listed_instruction, index);
+}
+
+/* The instruction that holds @elf_addr, or NULL. */
+static struct listed_instruction *find_instruction(const struct function_listing *listing,
+                                                   uint64_t elf_addr)
+{
+    struct listed_instruction *found = pt_ranges_last_before(listing->instructions, elf_addr);
+
+    return found && elf_addr - found->elf_addr < found->length ? found : NULL;
+}
+
+static void list_range(struct function_listing *listing, struct pt_address_range range,
+                       GArray *targets)
+{
+    size_t size = range.end - range.start;
+    g_autofree uint8_t *code = g_malloc(size);
+
+    if (!pt_module_read(listing->module, range.start, code, size))
+        return;
+    for (size_t at = 0; at < size;) {
+        struct pt_control_step step = listing->set->step(code + at, size - at, range.start + at);
+        struct listed_instruction instruction = {range.start + at, step.length, step.control,
+                                                 .is_target = at == 0};
+
+        if (!step.length)
+            return;
+        g_array_append_val(listing->instructions, instruction);
+        if (step.target)
+            g_array_append_val(targets, step.target);
+        at += step.length;
+    }
+}
+
+static struct function_listing *list_function(struct pt_module *module, GArray *ranges)
+{
+    struct function_listing *listing = g_new(struct function_listing, 1);
+    g_autoptr(GArray) targets = g_array_new(false, false, sizeof(uint64_t));
+    unsigned machine = pt_module_machine(module);
+    uint64_t room = LONGEST_FUNCTION;
+
+    *listing =
+        (struct function_listing){module,
+                                  machine == EM_X86_64    ? &pt_instructions_x86_64
+                                  : machine == EM_AARCH64 ? &pt_instructions_aarch64
+                                                          : NULL,
+                                  g_array_new(false, false, sizeof(struct listed_instruction))};
+    for (guint i = 0; listing->set && i < ranges->len; i++) {
+        struct pt_address_range range = g_array_index(ranges, struct pt_address_range, i);
+
+        if (range.end - range.start > room)
+            continue;
+        room -= range.end - range.start;
+        list_range(listing, range, targets);
+    }
+    pt_sort_by_key(listing->instructions);
+    for (guint i = 0; i < targets->len; i++) {
+        struct listed_instruction *target =
+            find_instruction(listing, g_array_index(targets, uint64_t, i));
+
+        if (target)
+            target->is_target = true;
+    }
+    return listing;
+}
+
+/* With its cold parts, which jump back into it. NULL where its extent is unknown. */
+static const struct function_listing *listing_at(struct pt_access_sites *sites,
+                                                 struct pt_module *module, uint64_t elf_addr)
+{
+    g_autoptr(GArray) ranges = pt_module_function_ranges(module, elf_addr);
+
+    if (!ranges->len)
+        return NULL;
+
+    struct code_key key = {module,
+                           .elf_addr = g_array_index(ranges, struct pt_address_range, 0).start};
+    struct function_listing *listing = g_hash_table_lookup(sites->listings, &key);
+    if (!listing) {
+        listing = list_function(module, ranges);
+        sites->bytes +=
+            ENTRY_BYTES + listing->instructions->len * sizeof(struct listed_instruction);
+        g_hash_table_insert(sites->listings, g_memdup2(&key, sizeof(key)), listing);
+    }
+    return listing;
+}
+
+/* Whether the instruction at @index can run right after the one that is listed before it. */
+static bool follows_on(const struct function_listing *listing, size_t index)
+{
+    const struct listed_instruction *previous =
+        index && index < listing->instructions->len ? instruction_at(listing, index - 1) : NULL;
+
+    return previous && previous->control != PT_CONTROL_LEAVES &&
+           previous->elf_addr + previous->length == instruction_at(listing, index)->elf_addr;
+}
+
+static void execute(const struct function_listing *listing, size_t index, struct pt_dataflow *flow)
+{
+    const struct listed_instruction *instruction = instruction_at(listing, index);
+    uint8_t code[LONGEST_INSTRUCTION] = {0};
+
+    flow->operand = (struct pt_memory_operand){0};
+    pt_module_read(listing->module, instruction->elf_addr, code, instruction->length);
+    listing->set->execute(flow, code, instruction->length, instruction->elf_addr);
+}
+
+/* An increment that is not atomic stalls in its load, and its store is hardly ever sampled. */
+static bool is_written_next(const struct function_listing *listing, size_t index,
+                            struct pt_dataflow *flow)
+{
+    pt_term_id address = flow->operand.address;
+
+    flow->merges_loads = true;
+    for (size_t next = index + 1; next <= index + LOOK_AHEAD && follows_on(listing, next) &&
+                                  instruction_at(listing, next)->control == PT_CONTROL_NEXT;
+         next++) {
+        execute(listing, next, flow);
+        if (flow->operand.write && flow->operand.address == address)
+            return true;
+    }
+    return false;
+}
+
+/* NULL for an instruction without an operand in memory. */
+static struct pt_access_site *analyse(const struct function_listing *listing, size_t index)
+{
+    struct pt_access_site *site = NULL;
+    struct pt_dataflow flow;
+    size_t first = index;
+
+    while (index - first < LOOK_BACK && !instruction_at(listing, first)->is_target &&
+           follows_on(listing, first))
+        first--;
+    pt_dataflow_init(&flow);
+    for (; first < index; first++)
+        execute(listing, first, &flow);
+
+    struct pt_flow_state before = flow.state;
+    execute(listing, index, &flow);
+    if (flow.operand.exists) {
+        size_t size = flow.terms->len * sizeof(struct pt_term);
+
+        site = g_malloc(sizeof(*site) + size);
+        *site = (struct pt_access_site){instruction_at(listing, index)->elf_addr, flow.operand,
+                                        before, flow.state, .term_count = flow.terms->len};
+        memcpy(site->terms, flow.terms->data, size);
+        site->operand.write = site->operand.write || is_written_next(listing, index, &flow);
+    }
+    pt_dataflow_deinit(&flow);
+    return site;
+}
+
+static struct finding find(struct pt_access_sites *sites, struct pt_module *module,
+                           uint64_t elf_addr, bool looks_before)
+{
+    const struct function_listing *listing = listing_at(sites, module, elf_addr);
+    const struct listed_instruction *instruction =
+        listing ? find_instruction(listing, elf_addr) : NULL;
+
+    if (!instruction || (looks_before && instruction->elf_addr != elf_addr))
+        return (struct finding){.kind = PT_SITE_UNKNOWN};
+
+    size_t index = instruction - instruction_at(listing, 0);
+    struct pt_access_site *site = analyse(listing, index);
+    if (looks_before && !(site && site->operand.repeats)) {
+        g_free(site);
+        site = follows_on(listing, index) ? analyse(listing, index - 1) : NULL;
+        /* The thread may have come here by a jump, and the registers then mean something else. */
+        if (site && instruction->is_target) {
+            g_free(site);
+            return (struct finding){.kind = PT_SITE_UNKNOWN};
+        }
+    }
+    return (struct finding){site ? PT_SITE_FOUND : PT_SITE_NO_ACCESS, site};
+}
+
+static enum pt_site_finding look_up(struct pt_access_sites *sites, struct pt_module *module,
+                                    uint64_t elf_addr, bool looks_before,
+                                    const struct pt_access_site **site)
+{
+    struct code_key key = {module, elf_addr, looks_before};
+    struct finding *finding = g_hash_table_lookup(sites->findings, &key);
+
+    if (!finding) {
+        if (sites->bytes > MOST_BYTES) {
+            g_hash_table_remove_all(sites->findings);
+            g_hash_table_remove_all(sites->listings);
+            sites->bytes = 0;
+        }
+        finding = g_new(struct finding, 1);
+        *finding = find(sites, module, elf_addr, looks_before);
+        sites->bytes += ENTRY_BYTES;
+        if (finding->site)
+            sites->bytes +=
+                sizeof(*finding->site) + finding->site->term_count * sizeof(struct pt_term);
+        g_hash_table_insert(sites->findings, g_memdup2(&key, sizeof(key)), finding);
+    }
+    *site = finding->site;
+    return finding->kind;
+}
+
+enum pt_site_finding pt_access_sites_before(struct pt_access_sites *sites, struct pt_module *module,
+                                            uint64_t elf_addr, const struct pt_access_site **site)
+{
+    return look_up(sites, module, elf_addr, true, site);
+}
+
+enum pt_site_finding pt_access_sites_at(struct pt_access_sites *sites, struct pt_module *module,
+                                        uint64_t elf_addr, const struct pt_access_site **site)
+{
+    return look_up(sites, module, elf_addr, false, site);
+}

@@ -1,0 +1,33 @@
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+extern "C" {
+    fn madvise(address: *const Stats, length: usize, advice: i32) -> i32;
+}
+
+const MADV_DONTNEED: i32 = 4;
+const PAGE: usize = 65536;
+
+#[repr(C, align(65536))]
+#[derive(Default)]
+pub struct Stats {
+    hits: AtomicU64,
+    pair: (AtomicU64, AtomicU64),
+}
+
+static STATS: Stats = Stats { hits: AtomicU64::new(0), pair: (AtomicU64::new(0), AtomicU64::new(0)) };
+
+#[inline(never)]
+fn count(stats: &Stats) {
+    stats.hits.fetch_add(1, SeqCst);
+}
+
+fn main() {
+    let boxed = Box::<Stats>::default();
+
+    unsafe { madvise(&STATS, PAGE, MADV_DONTNEED) };
+    count(&STATS);
+    unsafe { madvise(&STATS, PAGE, MADV_DONTNEED) };
+    STATS.pair.1.fetch_add(1, SeqCst);
+    unsafe { madvise(&*boxed, PAGE, MADV_DONTNEED) };
+    count(&boxed);
+}
