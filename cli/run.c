@@ -253,6 +253,7 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     g_autoptr(pt_plan) plan = NULL;
     struct pt_source *source = NULL;
     error = pt_agents_add(run->pipeline, options->agents);
+    pt_pipeline_measure_wall_time(run->pipeline, !pt_engine_is_signal(options));
     error = error ?: pt_options_plan(options, &plan) ?: pt_engine_extend_plan(options, plan);
     if (!error && options->return_counts)
         pt_pipeline_count_returns(run->pipeline, tracks_time(plan));

@@ -133,6 +133,13 @@ until the process ends or calls exec. One agent can use *run_at_overflow*() to
 serve all other processes. *overflow_bytes*() returns what the agent's own program
 wrote.
 
+# WAITS
+
+The host follows every thread's state, and books *wall*, *run-queue* and *off-cpu*.
+An agent that knows why a thread blocks calls *explain_wait*() with the reason, the
+stack or a frame of its own to end it with. *correct_state*() tells of a state that
+no context switch has shown, such as spinning.
+
 # ERRORS
 
 *note*() tells the user something. *fail*() switches the agent off, with a cause

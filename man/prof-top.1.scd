@@ -230,8 +230,14 @@ each event, as it was typed
 	instructions. They appear when their events are sampled, and are blank where
 	there are too few samples.
 
+*wall*
+	A thread's whole life, whether it ran or not, charged to its stacks.
+
+*run-queue*
+	The part of that in which it could have run, but had no CPU.
+
 *off-cpu*
-	Time for which a thread was blocked, charged to its stack if that is known.
+	The part in which it was blocked. Each stack ends in what it waited for.
 
 *idleness*
 	An estimate of the core time lost to waiting, charged to the code that ran
@@ -273,7 +279,17 @@ A name in brackets stands for something that is not a function.
 	same id.
 
 *[no stack]*
-	No stack is known, as for blocked time without privileges.
+	No stack is known, as for wall time on a CPU that no sample saw.
+
+*[lock]*, *[condition]*, *[pipe]*, *[socket]*, *[file]*, *[poll]*, *[I/O]*, *[child]*, *[sleep]*, *[stopped]*
+	What a blocked thread waited for. *[poll]* is any of several descriptors, and
+	*[child]* the end of a process or a thread.
+
+*[unclassified]*, *[unclassified futex]*
+	A wait whose reason is not known. The second was for another thread.
+
+*[CPU quota]*
+	A wait for a CPU, because the thread's cgroup had used up its quota.
 
 *[nothing running]*
 	Idleness while no thread of the process was working.

@@ -49,7 +49,6 @@ static void *start(struct pt_agent_host *host)
     agent->host = host;
     agent->machine.host = host;
     agent->machine.metric = host->add_metric(host, "idleness", PT_AGENT_NANOSECONDS);
-    agent->off_cpu = host->add_metric(host, "off-cpu", PT_AGENT_NANOSECONDS);
     agent->libraries = pt_sync_libraries_create(host);
     agent->machine.cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
     host->follow_switches(host);
@@ -115,6 +114,11 @@ static void thread_event(void *self, struct pt_agent_thread *thread,
     struct pt_pthread *agent = self;
 
     pt_idleness_advance(&agent->machine, time);
+    if (event == PT_AGENT_WOKEN) {
+        if (thread->data)
+            pt_states_wake(agent, thread->data);
+        return;
+    }
     if (thread->data && event < G_N_ELEMENTS(after)) {
         pt_states_move(agent, thread->data, after[event]);
         if (event == PT_AGENT_BLOCKED)

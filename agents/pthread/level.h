@@ -32,10 +32,17 @@ void *pt_pthread_level_thread(const struct pt_agent_thread *thread); /* NULL for
 
 enum pt_wait_reason {
     PT_WAIT_UNKNOWN,
-    PT_WAIT_SLEEP, /* these three cause no idleness */
-    PT_WAIT_IO,
+    PT_WAIT_OTHER, /* blocked, and for no futex */
+    PT_WAIT_SLEEP,
+    PT_WAIT_STOPPED,
+    PT_WAIT_IO, /* of none of the next four kinds, or of an unknown one */
+    PT_WAIT_PIPE,
+    PT_WAIT_SOCKET,
+    PT_WAIT_FILE,
+    PT_WAIT_POLL,
     PT_WAIT_JOIN,
-    PT_WAIT_FUTEX, /* for another thread, in a way that is not known */
+    /* For another thread, in a way that is not known. Only from here on is a wait idleness. */
+    PT_WAIT_FUTEX,
     PT_WAIT_LOCK,
     PT_WAIT_CONDITION,
     PT_WAIT_SEMAPHORE,
@@ -44,7 +51,7 @@ enum pt_wait_reason {
 
 struct pt_wait {
     enum pt_wait_reason reason;
-    pt_agent_context_id context; /* where the agent puts its `off-cpu`; 0 is under the thread */
+    pt_agent_context_id context; /* its stack, or 0 */
     bool spinning;               /* it waits even while it is on a CPU */
     bool lasting;                /* holds until pt_pthread_end_wait(), however often it wakes */
 };

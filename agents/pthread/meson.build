@@ -1,6 +1,7 @@
 pthread_sources = files(
   'agent.c',
   'blocked_call.c',
+  'call_reason.c',
   'idleness.c',
   'interposed/level.c',
   'interposed/lock_thread.c',
@@ -8,6 +9,7 @@ pthread_sources = files(
   'spin_loop.c',
   'sync_libraries.c',
   'thread_states.c',
+  'wait_causes.c',
 )
 if have_bpf
   pthread_sources += [

@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
+#include "agents/pthread/call_reason.h"
 #include "agents/pthread/sync_libraries.h"
+#include "agents/pthread/wait_causes.h"
 #include "src/base/clock.h"
 #include "src/os/cpus.h"
 #include "src/os/procfs.h"
@@ -43,7 +46,7 @@ static bool read_call(struct pt_pthread *agent, const struct pt_pthread_thread *
     } else if (errno == EACCES && !is_exiting(thread)) {
         thread->process->hides_calls = true;
         agent->host->note(agent->host, false,
-                          "every wait looks like a sleep in a program that is not dumpable, and "
+                          "every wait is unclassified in a program that is not dumpable, and "
                           "causes no idleness",
                           "run as root, or launch with --agent pthread");
     }
@@ -65,12 +68,35 @@ static bool is_at_held_mutex(struct pt_agent_host *host, const struct pt_pthread
     return false;
 }
 
+/* Only its link is read, since a look at the file itself could hang with its server. */
+static enum pt_wait_reason reason_for_descriptor(struct pt_agent_host *host,
+                                                 const struct pt_agent_thread *thread,
+                                                 const struct pt_blocked_call *call)
+{
+    int descriptor = (int)call->arguments[0];
+    char path[64], link[16] = "";
+
+    if (!pt_call_takes_descriptor(call->number) &&
+        !(pt_call_takes_poll_list(call->number) && (uint32_t)call->arguments[1] == 1 &&
+          host->read_memory(host, thread->process, call->arguments[0], &descriptor,
+                            sizeof(descriptor))))
+        return PT_WAIT_UNKNOWN;
+    g_snprintf(path, sizeof(path), "/proc/%u/task/%u/fd/%d", thread->process->pid, thread->tid,
+               descriptor);
+    return readlink(path, link, sizeof(link) - 1) > 0 ? pt_descriptor_reason_of_link(link)
+                                                      : PT_WAIT_UNKNOWN;
+}
+
 static enum pt_wait_reason reason_for_call(struct pt_pthread *agent,
-                                           const struct pt_pthread_process *process,
+                                           const struct pt_pthread_thread *thread,
                                            const struct pt_blocked_call *call)
 {
+    const struct pt_pthread_process *process = thread->process;
+
     if (call->number != SYS_futex)
-        return PT_WAIT_SLEEP;
+        return pt_call_reason(call->number,
+                              reason_for_descriptor(agent->host, thread->handle, call))
+                   ?: PT_WAIT_OTHER;
     if (pt_sync_libraries_at_barrier(agent->libraries, process, call))
         return PT_WAIT_BARRIER;
     if (is_at_held_mutex(agent->host, process, call))
@@ -83,7 +109,7 @@ static enum pt_wait_reason reason_for_futex(struct pt_pthread *agent,
                                             struct pt_blocked_call *call)
 {
     if (read_call(agent, thread, call))
-        return reason_for_call(agent, thread->process, call);
+        return reason_for_call(agent, thread, call);
     if (!thread->process->hides_calls)
         return PT_WAIT_UNKNOWN; /* it has woken meanwhile */
     agent->host->note(agent->host, false,
@@ -103,22 +129,25 @@ static enum pt_wait_reason find_reason(struct pt_pthread *agent,
         return PT_WAIT_UNKNOWN;
     /* That is what a running thread gives, and on some kernels every thread. */
     if (!*place || g_str_equal(place, "0"))
-        return read_call(agent, thread, call) ? reason_for_call(agent, thread->process, call)
+        return read_call(agent, thread, call) ? reason_for_call(agent, thread, call)
                                               : PT_WAIT_UNKNOWN;
-    switch (pt_procfs_wchan_state(place)) {
-    case PT_THREAD_WAITING:
+
+    enum pt_wait_reason reason = pt_wchan_reason(place);
+    if (reason == PT_WAIT_FUTEX)
         return reason_for_futex(agent, thread, call);
-    case PT_THREAD_IN_IO:
-        return PT_WAIT_IO;
-    default:
-        return PT_WAIT_SLEEP;
-    }
+
+    bool is_vague = reason == PT_WAIT_OTHER || reason == PT_WAIT_IO || reason == PT_WAIT_POLL;
+    enum pt_wait_reason by_call = is_vague && read_call(agent, thread, call)
+                                      ? reason_for_call(agent, thread, call)
+                                      : PT_WAIT_OTHER;
+    return by_call == PT_WAIT_OTHER ? reason : by_call;
 }
 
 static void poll_thread(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
     struct pt_blocked_call call = {.number = -1};
 
+    pt_causes_catch_up(agent, thread);
     thread->polled_at = pt_now();
 
     enum pt_wait_reason reason = find_reason(agent, thread, &call);
@@ -126,6 +155,7 @@ static void poll_thread(struct pt_pthread *agent, struct pt_pthread_thread *thre
     thread->poll_pending = true;
     if (!thread->found_blocked)
         return;
+    thread->polled_cause = (struct pt_polled_cause){reason, 0, thread->polled_at, pt_now()};
     thread->needs_sibling = pt_blocked_call_needs_sibling(&call);
     thread->has_timeout = pt_blocked_call_has_timeout(&call);
     pt_states_set_polled(agent, thread, reason);
@@ -146,16 +176,20 @@ void pt_polling_ask(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 }
 
 /* Once the events have passed a poll with no word of the thread, the poll is believed.
- * No record tells of a wake-up, and others may have been lost. */
+ * There may be no record of a wake-up, and others may have been lost. */
 static void apply_poll(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
     if (!thread->poll_pending || agent->machine.time < thread->polled_at)
         return;
     thread->poll_pending = false;
-    if (thread->last_event_at < thread->polled_at &&
-        thread->found_blocked != (thread->sched == PT_BLOCKED) &&
-        (thread->found_blocked || !thread->process->hides_calls))
+    if (thread->last_event_at >= thread->polled_at ||
+        (!thread->found_blocked && thread->process->hides_calls))
+        return;
+    if (thread->found_blocked != (thread->sched == PT_BLOCKED))
         pt_states_move(agent, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
+    agent->host->correct_state(agent->host, thread->handle,
+                               thread->found_blocked ? PT_AGENT_UNCLASSIFIED : PT_AGENT_RUNNABLE,
+                               agent->machine.time);
 }
 
 static bool is_in_doubt(const struct pt_pthread *agent, const struct pt_pthread_thread *thread)
@@ -169,6 +203,7 @@ static bool is_in_doubt(const struct pt_pthread *agent, const struct pt_pthread_
 
 static void visit(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
+    pt_causes_catch_up(agent, thread);
     apply_poll(agent, thread);
     if (thread->sched == PT_UNSEEN) {
         poll_thread(agent, thread);

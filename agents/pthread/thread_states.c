@@ -1,6 +1,6 @@
 #include "agents/pthread/thread_states.h"
 
-#include "agents/lib/sums.h"
+#include "agents/pthread/wait_causes.h"
 #include "src/base/clock.h"
 
 /* A thread counts as parked until its recent CPU time first reaches this. A timer thread never gets
@@ -11,8 +11,6 @@
 #define STARVED_DRAIN_DIVISOR 500
 
 #define BOOKING_INTERVAL (200 * PT_MILLISECOND)
-/* Threads that only sleep are booked more rarely the more there are, to keep recordings small. */
-#define BOOKING_INTERVAL_PER_THREAD (4 * PT_MILLISECOND)
 #define LONGEST_WAKE_UP (500 * PT_MILLISECOND)
 
 void **pt_pthread_thread_slot(const struct pt_agent_thread *thread)
@@ -43,94 +41,61 @@ static bool is_at_lock_or_barrier(const struct pt_pthread_thread *thread)
            thread->polled == PT_WAIT_BARRIER;
 }
 
-static enum pt_agent_thread_state blocked_state(const struct pt_pthread_thread *thread)
-{
-    switch (reason_of(thread)) {
-    case PT_WAIT_UNKNOWN:
-    case PT_WAIT_SLEEP:
-    case PT_WAIT_JOIN:
-        return PT_AGENT_SLEEPING;
-    case PT_WAIT_IO:
-        return PT_AGENT_IN_IO;
-    default:
-        return thread->has_worked || is_at_lock_or_barrier(thread) ? PT_AGENT_WAITING
-                                                                   : PT_AGENT_SLEEPING;
-    }
-}
-
-static enum pt_agent_thread_state state_of(const struct pt_pthread_thread *thread)
-{
-    if (thread->sched == PT_BLOCKED)
-        return blocked_state(thread);
-    if (!thread->seen_spinning && !thread->reported.spinning)
-        return PT_AGENT_RUNNING;
-    return thread->sched == PT_ON_CPU ? PT_AGENT_SPINNING : PT_AGENT_WAITING;
-}
-
 static bool is_followed(const struct pt_pthread_thread *thread)
 {
     return thread->sched != PT_UNSEEN && thread->sched != PT_GONE;
 }
 
+static bool spins(const struct pt_pthread_thread *thread)
+{
+    return thread->seen_spinning || thread->reported.spinning;
+}
+
+static enum pt_idleness_role role_of(const struct pt_pthread_thread *thread)
+{
+    if (!is_followed(thread))
+        return PT_ROLE_NONE;
+    if (thread->sched != PT_BLOCKED)
+        return !spins(thread)               ? PT_ROLE_WORKING
+               : thread->sched == PT_ON_CPU ? PT_ROLE_WAITING
+                                            : PT_ROLE_PREEMPTED_SPINNER;
+    if (reason_of(thread) < PT_WAIT_FUTEX)
+        return PT_ROLE_NONE;
+    if (is_at_lock_or_barrier(thread))
+        return PT_ROLE_WAITING;
+    return !thread->has_worked   ? PT_ROLE_NONE
+           : thread->has_timeout ? PT_ROLE_TIMED_WAIT
+                                 : PT_ROLE_WAITING;
+}
+
 static void update_role(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
-    static const enum pt_idleness_role roles[PT_AGENT_STATES] = {
-        [PT_AGENT_RUNNING] = PT_ROLE_WORKING,
-        [PT_AGENT_WAITING] = PT_ROLE_WAITING,
-        [PT_AGENT_SPINNING] = PT_ROLE_WAITING};
-    enum pt_idleness_role role = is_followed(thread) ? roles[state_of(thread)] : PT_ROLE_NONE;
+    enum pt_idleness_role role = role_of(thread);
 
-    if (role == PT_ROLE_WAITING && thread->sched == PT_READY)
-        role = PT_ROLE_PREEMPTED_SPINNER;
-    if (role == PT_ROLE_WAITING && thread->sched == PT_BLOCKED && thread->has_timeout &&
-        !is_at_lock_or_barrier(thread))
-        role = PT_ROLE_TIMED_WAIT;
     if (role != thread->role)
         pt_idleness_move(&thread->process->idleness, thread->role, role);
     thread->role = role;
+    if (spins(thread) != thread->told_spinning)
+        agent->host->correct_state(agent->host, thread->handle,
+                                   spins(thread) ? PT_AGENT_SPINNING : PT_AGENT_RUNNING,
+                                   agent->machine.time);
+    thread->told_spinning = spins(thread);
 }
 
-/* Comes before every change to what state_of() depends on, and update_role() after it. */
+/* Comes before every change of state. */
 static void sum_time(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
     uint64_t length = thread->summed_until ? agent->machine.time - thread->summed_until : 0;
 
     thread->summed_until = agent->machine.time;
-    if (!length || !is_followed(thread))
-        return;
-    thread->spent[state_of(thread)] += length;
     if (thread->sched == PT_BLOCKED) {
         uint64_t drain = length / (thread->needs_sibling ? STARVED_DRAIN_DIVISOR : DRAIN_DIVISOR);
 
         thread->recent_cpu -= MIN(thread->recent_cpu, drain);
-        pt_sums_add(thread->off_cpu, thread->handle,
-                    &(struct pt_agent_value){agent->off_cpu, thread->reported.context, 0,
-                                             agent->machine.time, length, length});
     } else if (thread->sched == PT_ON_CPU) {
         thread->recent_cpu += length;
         thread->has_worked |= thread->recent_cpu >= LEAST_WORK;
     }
-}
-
-/* The sums are laid end to end. The present state goes last, since the host shows the latest. */
-static void book_thread(struct pt_pthread *agent, struct pt_pthread_thread *thread)
-{
-    sum_time(agent, thread);
-
-    enum pt_agent_thread_state present = state_of(thread);
-    uint64_t end = agent->machine.time;
-    for (int state = 0; state < PT_AGENT_STATES; state++)
-        end -= thread->spent[state];
-    for (int i = 1; i <= PT_AGENT_STATES; i++) {
-        enum pt_agent_thread_state state = (present + i) % PT_AGENT_STATES;
-
-        end += thread->spent[state];
-        if (thread->spent[state] || state == present)
-            agent->host->book_state(agent->host, thread->handle, state, end, thread->spent[state]);
-        thread->spent[state] = 0;
-    }
-    pt_sums_flush(thread->off_cpu);
-    thread->booked_at = agent->machine.time;
 }
 
 static void book_stall(struct pt_pthread *agent, struct pt_pthread_process *process)
@@ -143,24 +108,11 @@ static void book_stall(struct pt_pthread *agent, struct pt_pthread_process *proc
 
 void pt_states_book(struct pt_pthread *agent)
 {
-    uint64_t now = agent->machine.time;
-    uint64_t sleepers_interval = agent->thread_count * BOOKING_INTERVAL_PER_THREAD;
-
-    if (now < agent->next_booking)
+    if (agent->machine.time < agent->next_booking)
         return;
-    agent->next_booking = now + BOOKING_INTERVAL;
-    for (GList *item = agent->processes.head; item; item = item->next) {
-        struct pt_pthread_process *process = item->data;
-
-        for (GList *link = process->threads.head; link; link = link->next) {
-            struct pt_pthread_thread *thread = link->data;
-
-            if (is_followed(thread) && (thread->last_event_at > thread->booked_at ||
-                                        now - thread->booked_at >= sleepers_interval))
-                book_thread(agent, thread);
-        }
-        book_stall(agent, process);
-    }
+    agent->next_booking = agent->machine.time + BOOKING_INTERVAL;
+    for (GList *item = agent->processes.head; item; item = item->next)
+        book_stall(agent, item->data);
 }
 
 static void set_sched_state(struct pt_pthread *agent, struct pt_pthread_thread *thread,
@@ -178,32 +130,22 @@ static void set_sched_state(struct pt_pthread *agent, struct pt_pthread_thread *
     update_role(agent, thread);
 }
 
-/* No record tells of a wake-up. But if only a sibling could wake the thread, it has been ready at
+/* Where no record tells of wake-ups: if only a sibling could wake the thread, it has been ready at
  * least since the last of them left its CPU, and what looked like a stall was a busy machine. */
 static void backdate_wake_up(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
     struct pt_pthread_process *process = thread->process;
 
-    if (process->on_cpu || !process->quiet_since)
-        return;
     /* One that no poll has ever found blocked can hardly have been so for long. */
-    if (thread->needs_sibling || !thread->polled)
+    if (!agent->sees_wake_ups && !process->on_cpu && process->quiet_since &&
+        (thread->needs_sibling || !thread->polled))
         pt_idleness_judge_stall(&process->idleness, false);
-    if (!thread->needs_sibling)
-        return;
-
-    uint64_t *blocked = &thread->spent[blocked_state(thread)];
-    uint64_t ready = MIN(*blocked, agent->machine.time - process->quiet_since);
-    *blocked -= ready;
-    thread->spent[PT_AGENT_RUNNING] += ready;
 }
 
 static void end_thread(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
     struct pt_pthread_process *process = thread->process;
 
-    if (is_followed(thread))
-        book_thread(agent, thread);
     set_sched_state(agent, thread, PT_GONE);
     g_queue_unlink(&process->threads, &thread->link);
     agent->thread_count--;
@@ -221,25 +163,33 @@ void pt_states_move(struct pt_pthread *agent, struct pt_pthread_thread *thread,
         return;
     }
     sum_time(agent, thread);
+    pt_causes_catch_up(agent, thread);
     /* A new thread has been ready since its birth. */
     if (thread->sched == PT_UNSEEN && state == PT_ON_CPU && !thread->process->on_cpu)
         pt_idleness_judge_stall(&thread->process->idleness, false);
     if (thread->sched == PT_BLOCKED && state != PT_BLOCKED) {
         backdate_wake_up(agent, thread);
+        pt_causes_end_block(agent, thread);
         thread->seen_spinning = false;
         if (!thread->reported.lasting)
             thread->reported = (struct pt_wait){0};
     }
+    if (thread->sched != PT_BLOCKED && state == PT_BLOCKED)
+        pt_causes_begin_block(agent, thread);
     thread->last_event_at = agent->machine.time;
     set_sched_state(agent, thread, state);
+}
+
+void pt_states_wake(struct pt_pthread *agent, struct pt_pthread_thread *thread)
+{
+    agent->sees_wake_ups = true;
+    if (thread->sched == PT_BLOCKED || thread->sched == PT_UNSEEN)
+        pt_states_move(agent, thread, PT_READY);
 }
 
 void pt_states_set_polled(struct pt_pthread *agent, struct pt_pthread_thread *thread,
                           enum pt_wait_reason reason)
 {
-    /* The first reason that is found also explains the time that has not been summed yet. */
-    if (thread->polled)
-        sum_time(agent, thread);
     thread->polled = reason;
     update_role(agent, thread);
 }
@@ -252,8 +202,8 @@ void pt_pthread_begin_wait(struct pt_pthread *agent, struct pt_agent_thread *thr
     if (!followed)
         return;
     pt_idleness_advance(&agent->machine, time);
-    sum_time(agent, followed);
     followed->reported = *wait;
+    pt_causes_tell(agent, followed);
     update_role(agent, followed);
 }
 
@@ -298,7 +248,6 @@ void pt_states_add_thread(struct pt_pthread *agent, struct pt_agent_thread *hand
 
     thread->handle = handle;
     thread->process = handle->process->data;
-    thread->off_cpu = pt_sums_create(agent->host);
     thread->link.data = handle->data = thread;
     g_queue_push_tail_link(&thread->process->threads, &thread->link);
     agent->thread_count++;
@@ -308,7 +257,6 @@ void pt_states_add_thread(struct pt_pthread *agent, struct pt_agent_thread *hand
 void pt_states_remove_thread(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
     pt_states_move(agent, thread, PT_GONE);
-    pt_sums_destroy(thread->off_cpu);
     g_free(thread);
 }
 

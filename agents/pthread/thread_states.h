@@ -1,5 +1,5 @@
-/* Follows whether each thread runs, waits or sleeps, and emits its times and `off-cpu`. Every
- * change takes effect at agent->machine.time. Levels see only level.h. */
+/* Follows whether each thread works, waits for another or does neither, which idleness depends on.
+ * Every change takes effect at agent->machine.time. Levels see only level.h. */
 #pragma once
 
 #include <glib.h>
@@ -7,14 +7,26 @@
 #include "agents/pthread/idleness.h"
 #include "agents/pthread/level.h"
 
-#define PT_AGENT_STATES (PT_AGENT_SPINNING + 1)
-
 enum pt_sched_state {
     PT_UNSEEN, /* nothing has told yet what it does */
     PT_ON_CPU,
     PT_READY,
     PT_BLOCKED,
     PT_GONE,
+};
+
+/* What a poll found a thread blocked for. */
+struct pt_polled_cause {
+    enum pt_wait_reason reason;
+    pt_agent_context_id context; /* or 0 */
+    uint64_t began;              /* these two of the poll */
+    uint64_t ended;
+};
+
+enum pt_cause_use {
+    PT_CAUSE_UNUSED,
+    PT_CAUSE_OWN,      /* the poll fell within the present block */
+    PT_CAUSE_BORROWED, /* it fell within an earlier one */
 };
 
 struct pt_pthread_process {
@@ -40,10 +52,11 @@ struct pt_pthread_thread {
     enum pt_sched_state sched;
     enum pt_idleness_role role;
     uint64_t last_event_at; /* its latest switch or sample */
-    uint64_t summed_until;  /* its time is in the sums below up to here */
+    uint64_t summed_until;  /* its time is in the next up to here */
     uint64_t recent_cpu;    /* drains while it is blocked */
     bool has_worked;
     bool seen_spinning;      /* by its latest sample */
+    bool told_spinning;      /* to the host */
     struct pt_wait reported; /* by a level */
 
     enum pt_wait_reason polled; /* when it was last found blocked */
@@ -53,9 +66,12 @@ struct pt_pthread_thread {
     bool found_blocked; /* by the latest poll */
     bool poll_pending;  /* the events have yet to reach that poll */
 
-    uint64_t booked_at;
-    uint64_t spent[PT_AGENT_STATES];
-    struct pt_sums *off_cpu;
+    /* These are for wait_causes.c. */
+    struct pt_polled_cause polled_cause; /* that the events have yet to reach */
+    struct pt_polled_cause seen_cause;   /* the latest that they have passed */
+    enum pt_cause_use seen_use;
+    uint64_t seen_length; /* of the block that it fell within */
+    uint64_t blocked_at;
 };
 
 struct pt_pthread {
@@ -63,7 +79,6 @@ struct pt_pthread {
     const struct pt_pthread_level *level; /* NULL at level 1 */
     void *level_self;
 
-    pt_agent_metric_id off_cpu;
     struct pt_sync_libraries *libraries;
     struct pt_machine_idleness machine; /* also holds the time that the events have reached */
     GQueue processes;
@@ -71,6 +86,7 @@ struct pt_pthread {
     uint64_t next_booking;
     bool knows_run_time; /* some sample stood for CPU time */
     bool has_sampled;
+    bool sees_wake_ups;
     bool lacks_switches; /* so polls alone tell when a thread blocks */
 
     uint64_t next_round; /* these four pace the polls */
@@ -91,6 +107,7 @@ void pt_states_exec(struct pt_pthread *agent, struct pt_pthread_process *process
 
 void pt_states_move(struct pt_pthread *agent, struct pt_pthread_thread *thread,
                     enum pt_sched_state state);
+void pt_states_wake(struct pt_pthread *agent, struct pt_pthread_thread *thread);
 void pt_states_set_polled(struct pt_pthread *agent, struct pt_pthread_thread *thread,
                           enum pt_wait_reason reason);
 
@@ -98,5 +115,5 @@ void pt_states_set_polled(struct pt_pthread *agent, struct pt_pthread_thread *th
 void pt_states_take_sample(struct pt_pthread *agent, struct pt_pthread_thread *thread,
                            const struct pt_agent_sample *sample, bool spinning);
 
-/* Hands the sums to the profile, if it is time to. */
+/* Hands the idle time in which no thread worked to the profile, if it is time to. */
 void pt_states_book(struct pt_pthread *agent);

@@ -1,6 +1,7 @@
 subdir('overflow')
+subdir('scheduler')
 
-perf_source_needs = [overflow, events, records, thread_list]
+perf_source_needs = [overflow, scheduler, events, records, thread_list]
 perf_source = declare_dependency(
   link_with: static_library(
     'perf_source',
@@ -19,6 +20,7 @@ perf_source = declare_dependency(
     'sampler.c',
     'sampling_loop.c',
     'source_output.c',
+    'switches.c',
     'thread_events.c',
     'thread_selection.c',
     'open_fallbacks.c',

@@ -52,8 +52,7 @@ static void emit_at_once(struct pt_sampler *sampler, struct pt_sink *sink, int t
                    (int)((end - now) / PT_MILLISECOND) + 1);
         pthread_mutex_lock(&sampler->lock);
         pt_source_output_connect(&loop->output, sink);
-        if (loop->events.open)
-            pt_perf_events_drain(&loop->events);
+        pt_sampling_loop_drain(loop);
         pt_source_output_connect(&loop->output, NULL);
         pthread_mutex_unlock(&sampler->lock);
     }
@@ -62,6 +61,8 @@ static void emit_at_once(struct pt_sampler *sampler, struct pt_sink *sink, int t
 static void await_records(struct pt_sampler *sampler, struct pt_sink *sink)
 {
     struct epoll_event ready[64];
+    struct pollfd urgent[] = {{sampler->wake_fd, .events = POLLIN},
+                              {pt_switches_fd(&sampler->loop.switches), .events = POLLIN}};
 
     pthread_mutex_lock(&sampler->lock);
     int timeout = pt_sampling_loop_timeout(&sampler->loop);
@@ -75,7 +76,7 @@ static void await_records(struct pt_sampler *sampler, struct pt_sink *sink)
     if (hurried)
         emit_at_once(sampler, sink, timeout);
     else if (delay)
-        poll(&(struct pollfd){sampler->wake_fd, .events = POLLIN}, 1, MIN(delay, timeout));
+        poll(urgent, G_N_ELEMENTS(urgent), MIN(delay, timeout));
     else if (!sampler->stopping)
         epoll_wait(sampler->epoll_fd, ready, G_N_ELEMENTS(ready), timeout);
 }

@@ -14,8 +14,8 @@ struct pt_sampler_options {
     uint64_t frequency;     /* -F, or 0 */
     uint64_t period;        /* -c, or 0 */
     uint64_t register_mask; /* as perf_event_attr.sample_regs_user */
-    bool context_switches;  /* emit PT_EVENT_SWITCH */
     bool data;              /* --data */
+    bool context_switches;  /* emit PT_EVENT_SWITCH, and with privileges PT_EVENT_WAKE */
 };
 
 struct pt_sampler;

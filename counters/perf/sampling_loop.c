@@ -126,18 +126,28 @@ static void listen_to_records(void *context, struct pt_event *event, uint32_t se
         }
     } else if (thread && event->kind == PT_EVENT_EXEC) {
         thread->stack_top = (struct pt_stack_top){0};
+        if (loop->thread_list.target == PT_TARGET_LAUNCH)
+            loop->switches.launched_at =
+                MIN(loop->switches.launched_at ?: PT_TIME_END, event->time);
     } else if (!thread && (event->kind == PT_EVENT_SWITCH || event->kind == PT_EVENT_FORK)) {
         return; /* an idle CPU, or the offspring of a thread that was chosen alone */
     }
     loop->output.sink.emit(&loop->output.sink, event);
 }
 
-static void drain(void *context)
+void pt_sampling_loop_drain(struct pt_sampling_loop *loop)
 {
-    struct pt_sampling_loop *loop = context;
+    if (!loop->events.open)
+        return;
+    pt_perf_events_drain(&loop->events);
+    pt_switches_drain(&loop->switches);
+    loop->has_lost |= loop->switches.has_lost;
+    loop->switches.has_lost = false;
+}
 
-    if (loop->events.open)
-        pt_perf_events_drain(&loop->events);
+static void drain(void *loop)
+{
+    pt_sampling_loop_drain(loop);
 }
 
 void pt_sampling_loop_init(struct pt_sampling_loop *loop, const struct pt_sampler_options *options,
@@ -146,9 +156,9 @@ void pt_sampling_loop_init(struct pt_sampling_loop *loop, const struct pt_sample
     *loop = (struct pt_sampling_loop){
         .request = {.register_mask = options->register_mask,
                     .stack_size = PT_MAX_STACK_COPY,
-                    .whole_machine = options->target == PT_TARGET_MACHINE,
-                    .context_switches = options->context_switches},
+                    .whole_machine = options->target == PT_TARGET_MACHINE},
         .data = options->data,
+        .tells_switches = options->context_switches,
         .cpus = pt_cpus_online(),
         .lost_mappings = pt_lost_mappings_create(),
         .events = {.request = &loop->request,
@@ -168,12 +178,15 @@ void pt_sampling_loop_init(struct pt_sampling_loop *loop, const struct pt_sample
     loop->thread_list.context = loop;
     pt_request_probe_kernel(&loop->request);
     pt_overflow_program_init(&loop->program);
+    loop->request.context_switches =
+        loop->tells_switches && pt_switches_init(&loop->switches, &loop->thread_list, epoll_fd);
 }
 
 void pt_sampling_loop_deinit(struct pt_sampling_loop *loop)
 {
     pt_perf_events_stop(&loop->events);
     pt_overflow_program_deinit(&loop->program);
+    pt_switches_deinit(&loop->switches);
     g_clear_pointer(&loop->busy_times, g_array_unref);
     pt_thread_list_deinit(&loop->thread_list);
     g_array_unref(loop->lost_mappings);
@@ -359,14 +372,21 @@ struct pt_error *pt_sampling_loop_open(struct pt_sampling_loop *loop, GPtrArray 
         loop->uncounted.has_holes = true;
     }
 
+    pt_switches_follow(&loop->switches);
+
     struct pt_demand demand = adopt_counters(loop, counters);
     struct pt_error *error = open_within_limits(loop, &demand);
     if (error)
         return error;
+    pt_switches_follow(&loop->switches);
     if (!loop->started_at) {
         pt_cpu_meter_start(&loop->meter, &loop->thread_list);
         loop->started_at = loop->uncounted.since = pt_now();
         loop->next_poll = loop->started_at + PT_FIRST_POLL;
+        if (loop->tells_switches)
+            loop->output.sink.emit(
+                &loop->output.sink,
+                &(struct pt_event){PT_EVENT_SCHEDULING, .time = loop->started_at});
     }
     pt_cpu_meter_align(&loop->meter, read_run_time(loop));
     loop->next_measurement = 0;
@@ -475,6 +495,7 @@ static void poll_target(struct pt_sampling_loop *loop)
     loop->has_lost = false;
     if (first || list->needs_search || opens_threads_late(loop) || loop->selection.told_of_refusal)
         pt_thread_list_search_processes(list);
+    pt_switches_follow(&loop->switches);
     reread_mappings(loop);
     measure_cpu_time(loop, list->newcomers_covered && (!first || loop->request.whole_machine));
     pt_thread_selection_update(&loop->selection, true);
@@ -514,7 +535,7 @@ struct pt_error *pt_sampling_loop_advance(struct pt_sampling_loop *loop)
 
     if (now >= loop->next_measurement)
         measure_counters(loop);
-    pt_perf_events_drain(&loop->events);
+    pt_sampling_loop_drain(loop);
     pt_thread_selection_update(&loop->selection, false);
     if (pt_active_counters_lower_precision(loop->counters, &loop->output.sink))
         return pt_sampling_loop_open(loop, loop->counters);
@@ -549,5 +570,6 @@ void pt_sampling_loop_finish(struct pt_sampling_loop *loop)
     pt_perf_events_pause(&loop->events);
     reread_mappings(loop);
     measure_cpu_time(loop, true);
+    pt_switches_drain(&loop->switches);
     close_counters(loop);
 }

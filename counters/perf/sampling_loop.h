@@ -7,6 +7,7 @@
 #include "counters/perf/lost_mappings.h"
 #include "counters/perf/sampler.h"
 #include "counters/perf/source_output.h"
+#include "counters/perf/switches.h"
 #include "counters/perf/thread_selection.h"
 #include "counters/threads/cpu_time.h"
 
@@ -25,6 +26,8 @@ struct pt_sampling_loop {
     GArray *lost_mappings;
     struct pt_cpu_meter meter;
     struct pt_count_interval uncounted;
+    bool tells_switches;
+    struct pt_switches switches;
     GArray *busy_times; /* NULL unless the whole machine's switches are known */
 
     uint64_t steady_rate; /* samples a second from a busy CPU; 0 if they may come in bursts */
@@ -57,6 +60,8 @@ int pt_sampling_loop_timeout(const struct pt_sampling_loop *loop);
 
 /* After each advance: for how many milliseconds the rings need not be watched. Often 0. */
 int pt_sampling_loop_drain_delay(struct pt_sampling_loop *loop);
+
+void pt_sampling_loop_drain(struct pt_sampling_loop *loop);
 
 /* Drains the rings, does the polls that are due, and moves the output's horizon on. */
 struct pt_error *pt_sampling_loop_advance(struct pt_sampling_loop *loop);

@@ -45,6 +45,18 @@ const char *pt_recorded_event_obstacle(const struct pt_description *description,
     return NULL;
 }
 
+/* Only `wall` needs the time that a sample of cycles stands for. */
+static bool tracks_time(const struct pt_description *description)
+{
+    const struct perf_event_attr *first = &event_at(description, 0)->attr;
+    bool has_switches = false;
+
+    for (uint32_t index = 0; index < description->events->len; index++)
+        has_switches |= event_at(description, index)->attr.context_switch;
+    return pt_attr_is_clock(first) || (has_switches && first->type == PERF_TYPE_HARDWARE &&
+                                       (uint32_t)first->config == PERF_COUNT_HW_CPU_CYCLES);
+}
+
 void pt_recorded_event_register(const struct pt_description *description, uint32_t index,
                                 struct pt_decoder *decoder)
 {
@@ -52,7 +64,7 @@ void pt_recorded_event_register(const struct pt_description *description, uint32
     struct pt_layout layout = {
         .attr = event->attr,
         .counter = is_dummy(&event->attr) ? PT_NO_COUNTER : index,
-        .tracks_time = index == 0 && pt_attr_is_clock(&event->attr),
+        .tracks_time = index == 0 && tracks_time(description),
         .scale_by_times = event->on_cpu != event->on_thread,
     };
 

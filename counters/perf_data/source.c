@@ -13,6 +13,7 @@
 #include "counters/perf_data/stream.h"
 #include "src/base/clock.h"
 #include "src/base/machine.h"
+#include "src/os/kernel_version.h"
 
 #define BYTES_PER_READ ((size_t)1024 * 1024)
 #define LATEST_REAL_TIME (UINT64_C(1) << 62) /* perf dates its off-CPU summaries after this */
@@ -111,6 +112,19 @@ static void note_limits(struct perf_data_reader *reader, const struct perf_event
              "%s holds no times, so durations and rates mean nothing", name);
 }
 
+static void begin_scheduling(struct perf_data_reader *reader)
+{
+    const char *kernel = g_hash_table_lookup(reader->description.facts, "kernel");
+    uint64_t version = pt_kernel_version_parse(kernel ?: "", NULL);
+
+    reader->sink->emit(reader->sink,
+                       &(struct pt_event){.kind = PT_EVENT_SCHEDULING, .time = reader->horizon});
+    if (version && version < PT_LINUX(4, 17, 0))
+        note(reader, PT_NOTE_INFO, "record on Linux 4.17 or later",
+             "%s does not tell preemption from blocking, so off-cpu includes it",
+             reader->file.name);
+}
+
 static struct pt_error *register_events(struct perf_data_reader *reader)
 {
     const struct pt_description *description = &reader->description;
@@ -126,6 +140,8 @@ static struct pt_error *register_events(struct perf_data_reader *reader)
                 pt_error_create("%s is not supported: %s", reader->file.name, obstacle),
                 "read it with `perf report`");
         pt_recorded_event_register(description, reader->registered, reader->decoder);
+        if (event->attr.context_switch && event->attr.sample_type & PERF_SAMPLE_TIME)
+            begin_scheduling(reader);
         note_limits(reader, &event->attr);
         note_faults_of_x86(reader, &event->attr);
     }
@@ -214,7 +230,8 @@ static bool take_kernel_record(struct perf_data_reader *reader,
     if (decoded != PT_DECODED_EVENT)
         return decoded != PT_DECODED_MALFORMED;
 
-    if (event.kind == PT_EVENT_SAMPLE || event.kind == PT_EVENT_THROTTLE)
+    if (event.kind == PT_EVENT_SAMPLE || event.kind == PT_EVENT_THROTTLE ||
+        event.kind == PT_EVENT_SWITCH)
         announce(reader);
     if (event.kind == PT_EVENT_SAMPLE) {
         reader->samples++;

@@ -18,6 +18,7 @@ struct pt_listed_process {
 
     uint64_t space_since; /* its latest fork or exec */
     uint64_t maps_digest;
+    bool is_traced;  /* by the program that records switches */
     bool maps_stale; /* mappings may have been made without a record */
     uint64_t mapped_size;
     uint32_t suspicions;

@@ -63,6 +63,7 @@ enum pt_agent_thread_event {
     PT_AGENT_PREEMPTED,
     PT_AGENT_BLOCKED,
     PT_AGENT_EXITED,
+    PT_AGENT_WOKEN, /* after follow_switches(), and only with privileges; it may still be running */
 };
 
 /* --- Frames and contexts --- */
@@ -166,6 +167,25 @@ enum pt_agent_thread_state {
     PT_AGENT_IN_IO,
     PT_AGENT_WAITING,  /* for another thread */
     PT_AGENT_SPINNING, /* likewise, but on a CPU */
+    PT_AGENT_RUNNABLE,
+    PT_AGENT_UNCLASSIFIED, /* blocked, as are all that follow */
+    PT_AGENT_STOPPED,
+    PT_AGENT_ON_LOCK,
+    PT_AGENT_ON_CONDITION,
+    PT_AGENT_ON_PIPE,
+    PT_AGENT_ON_SOCKET,
+    PT_AGENT_ON_FILE,
+    PT_AGENT_ON_POLL,
+    PT_AGENT_ON_CHILD,
+};
+
+/* Why and where a thread is blocked. A member that is 0 says nothing. */
+struct pt_agent_wait {
+    enum pt_agent_thread_state state;
+    pt_agent_context_id context;
+    pt_agent_frame_id label; /* ends the stack in place of "[lock]" and its like */
+    bool lasting;            /* holds for later blocks too, until the next explanation */
+    bool from_runtime;       /* overrides what system calls and the C library suggest */
 };
 
 /* The host's: a sample of a counter, once its stack is known. */
@@ -188,7 +208,7 @@ struct pt_agent_value {
     pt_agent_context_id context;
     pt_agent_datum_id datum;
     uint64_t time;   /* for a wait, its end */
-    uint64_t length; /* of the wait, or 0 */
+    uint64_t length; /* of the wait, or 0. A range counts its share of a time that has one */
     uint64_t value;
 };
 
@@ -392,7 +412,8 @@ struct pt_agent_host {
                                      enum pt_agent_unit unit);
     void (*emit)(struct pt_agent_host *host, struct pt_agent_thread *thread,
                  const struct pt_agent_value *value);
-    /* The thread spent @length in @state, up to @time. Sum short spells before telling. */
+    /* The thread spent @length in @state, up to @time. Sum short spells before telling. The host
+     * books the states that the kernel knows, so to refine those use explain_wait(). */
     void (*book_state)(struct pt_agent_host *host, struct pt_agent_thread *thread,
                        enum pt_agent_thread_state state, uint64_t time, uint64_t length);
 
@@ -470,6 +491,18 @@ struct pt_agent_host {
      * reports them. Unless one does, the user is told that they are missing. */
     void (*follow_locks)(struct pt_agent_host *host, const struct pt_agent_process *process,
                          const char *runtime, bool followed);
+
+    /* --- Threads' states, for `wall`, `run-queue` and `off-cpu` --- */
+
+    /* Holds for the block that @thread is in, back to its start or for at least half a second; or
+     * if it is not blocked, for its next one. The thread_event() that ends a block is not too late.
+     */
+    void (*explain_wait)(struct pt_agent_host *host, struct pt_agent_thread *thread,
+                         const struct pt_agent_wait *wait);
+    /* What no switch has told: from @time on the thread is blocked; or RUNNABLE, which may be
+     * running; or whenever it has a CPU it is SPINNING, or again RUNNING. */
+    void (*correct_state)(struct pt_agent_host *host, struct pt_agent_thread *thread,
+                          enum pt_agent_thread_state state, uint64_t time);
 };
 
 /* --- The agent --- */

@@ -65,9 +65,6 @@ static void pack_parts(struct packer *packer, struct pt_event *event)
         event->message.bytes = pack(packer, event->message.bytes, event->message.size);
         pack_sample(packer, &event->message.stack);
         break;
-    case PT_EVENT_BLOCK:
-        pack_sample(packer, &event->block.stack);
-        break;
     case PT_EVENT_STACK_PAGES:
         event->stack_pages.pages = pack(packer, event->stack_pages.pages,
                                         event->stack_pages.count * sizeof(struct pt_stack_page));

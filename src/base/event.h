@@ -27,8 +27,8 @@ enum pt_event_kind {
     PT_EVENT_STACK_PAGES, /* of a deep stack: those that changed since the thread's last ones */
     PT_EVENT_RETURN,      /* through the trampoline */
     PT_EVENT_COUNT,       /* a counter's own value, which owes nothing to samples */
-    PT_EVENT_BLOCK,       /* a thread begins a wait, */
-    PT_EVENT_WAKE,        /* and is made ready again */
+    PT_EVENT_SCHEDULING,  /* from now on, every switch is told */
+    PT_EVENT_WAKE,        /* a blocked thread is made ready */
 };
 
 /* User registers, indexed by the kernel's numbering in <asm/perf_regs.h>. */
@@ -237,11 +237,6 @@ struct pt_event {
             bool from_target;             /* so its pid and tid may be made up */
             struct pt_sample_event stack; /* registers and stack, or chains, or all zero */
         } message;
-        struct {
-            uint32_t counter;             /* whose metric the wait counts for */
-            uint64_t futex;               /* its address, or 0 */
-            struct pt_sample_event stack; /* as a message's */
-        } block;
         struct {
             uint32_t waker_pid; /* 0 for a timer or a device */
             uint32_t waker_tid;

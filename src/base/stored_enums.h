@@ -20,14 +20,26 @@ enum pt_unit {
 
 enum pt_thread_state {
     PT_THREAD_UNKNOWN,
-    PT_THREAD_RUNNING,  /* on a CPU, or ready for one */
-    PT_THREAD_SLEEPING, /* blocked, and not known to be either of the next two */
-    PT_THREAD_IN_IO,
-    PT_THREAD_WAITING, /* for another thread */
+    /* Where the source tells no more, these two are all that is ready, and the rest of the blocked.
+     */
+    PT_THREAD_RUNNING,
+    PT_THREAD_SLEEPING,
+    PT_THREAD_IN_IO,   /* of an unknown kind */
+    PT_THREAD_WAITING, /* for another thread, in an unknown way */
     PT_THREAD_STOPPED,
     PT_THREAD_EXITED,
-    PT_THREAD_SPINNING, /* on a CPU, but only to wait for another thread */
-    PT_THREAD_RENAMED,  /* of a thread's row under a name that it no longer has */
+    PT_THREAD_SPINNING,  /* on a CPU, but only to wait for another thread */
+    PT_THREAD_RENAMED,   /* of a thread's row under a name that it no longer has */
+    PT_THREAD_RUNNABLE,  /* waits for a CPU */
+    PT_THREAD_THROTTLED, /* likewise, because its cgroup has used up its quota */
+    PT_THREAD_BLOCKED,   /* for an unknown reason */
+    PT_THREAD_ON_LOCK,
+    PT_THREAD_ON_CONDITION, /* or a barrier or a semaphore */
+    PT_THREAD_ON_PIPE,
+    PT_THREAD_ON_SOCKET,
+    PT_THREAD_ON_FILE,
+    PT_THREAD_ON_POLL,  /* for any of several descriptors */
+    PT_THREAD_ON_CHILD, /* for the end of a process or a thread */
     PT_THREAD_STATES
 };
 

@@ -61,6 +61,7 @@ void pt_host_add(struct pt_host *host, const struct pt_agent *agent, bool reques
     pt_offer_run_services(services);
     pt_offer_target_services(services);
     pt_offer_profile_services(services);
+    pt_offer_wait_services(services);
     pt_offer_overflow_services(services);
     pt_offer_probe_services(services);
     pt_offer_code_services(services);
@@ -203,6 +204,8 @@ static void tell_of_thread(struct pt_host *host, const struct pt_event *event)
         tell_message(host, task, event);
     else if (event->kind == PT_EVENT_EXIT)
         tell_thread_event(host, task, PT_AGENT_EXITED);
+    else if (event->kind == PT_EVENT_WAKE && event->tid)
+        tell_thread_event(host, task, PT_AGENT_WOKEN);
     else if (event->kind == PT_EVENT_SWITCH && event->tid)
         tell_thread_event(host, task,
                           !event->context_switch.out        ? PT_AGENT_SWITCHED_IN
@@ -229,6 +232,7 @@ void pt_host_tell(struct pt_host *host, const struct pt_event *event)
     case PT_EVENT_NAME:
     case PT_EVENT_EXIT:
     case PT_EVENT_SWITCH:
+    case PT_EVENT_WAKE:
         tell_of_thread(host, event);
         break;
     case PT_EVENT_MESSAGE:

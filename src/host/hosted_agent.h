@@ -124,6 +124,7 @@ bool pt_hosted_take_context(struct pt_hosted_agent *hosted, pt_agent_context_id 
 void pt_offer_run_services(struct pt_agent_host *services);
 void pt_offer_target_services(struct pt_agent_host *services);
 void pt_offer_profile_services(struct pt_agent_host *services);
+void pt_offer_wait_services(struct pt_agent_host *services);
 void pt_offer_overflow_services(struct pt_agent_host *services);
 void pt_offer_code_services(struct pt_agent_host *services);
 void pt_offer_stack_services(struct pt_agent_host *services);

@@ -22,6 +22,7 @@ host = declare_dependency(
     'stepping.c',
     'target_services.c',
     'unseen_locks.c',
+    'wait_services.c',
     probe_skeleton,
     dependencies: host_needs,
   ),

@@ -120,7 +120,8 @@ static pt_agent_metric_id add_metric(struct pt_agent_host *services, const char 
     struct pt_metric metric = {.name = name,
                                .kind = PT_METRIC_AGENT,
                                .unit = unit == PT_AGENT_NANOSECONDS ? PT_UNIT_NANOSECONDS
-                                                                    : PT_UNIT_COUNT};
+                                                                    : PT_UNIT_COUNT,
+                               .spread = unit == PT_AGENT_NANOSECONDS};
 
     for (uint32_t id = 0; id < metrics->len; id++) {
         if (strcmp(g_array_index(metrics, struct pt_hosted_metric, id).name, name) == 0)
@@ -159,21 +160,6 @@ static void emit(struct pt_agent_host *services, struct pt_agent_thread *thread,
     pt_row_writer_append(rows, PT_LOG_SAMPLES, pt_task_of(thread), row);
 }
 
-static void book_state(struct pt_agent_host *services, struct pt_agent_thread *thread,
-                       enum pt_agent_thread_state state, uint64_t time, uint64_t length)
-{
-    static const enum pt_thread_state states[] = {[PT_AGENT_RUNNING] = PT_THREAD_RUNNING,
-                                                  [PT_AGENT_SLEEPING] = PT_THREAD_SLEEPING,
-                                                  [PT_AGENT_IN_IO] = PT_THREAD_IN_IO,
-                                                  [PT_AGENT_WAITING] = PT_THREAD_WAITING,
-                                                  [PT_AGENT_SPINNING] = PT_THREAD_SPINNING};
-
-    if (state < G_N_ELEMENTS(states)) {
-        pt_row_writer_add_state(pt_target_of(services)->rows, pt_task_of(thread), states[state],
-                                time, length);
-    }
-}
-
 void pt_offer_profile_services(struct pt_agent_host *services)
 {
     services->intern_frame = intern_frame;
@@ -184,5 +170,4 @@ void pt_offer_profile_services(struct pt_agent_host *services)
     services->intern_datum = intern_datum;
     services->add_metric = add_metric;
     services->emit = emit;
-    services->book_state = book_state;
 }

@@ -49,28 +49,46 @@ static double quota_of(const char *folder, bool unified)
     return period > 0 ? quota / period : INFINITY;
 }
 
-static double tightest_quota(const char *mount, const char *group, bool unified)
+static void add_quotas(GArray *quotas, const char *mount, const char *group, bool unified)
 {
     g_autofree char *path = g_strdup(group);
-    double quota = INFINITY;
 
     /* A group outside our cgroup namespace is not under the mount. */
     if (strstr(group, "/.."))
-        return quota;
+        return;
+    if (g_str_equal(path, "/"))
+        *path = '\0';
     for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
         *end = '\0';
 
-        g_autofree char *folder = g_build_filename(mount, path, NULL);
-        quota = fmin(quota, quota_of(folder, unified));
+        struct pt_cpu_quota quota = {.folder = g_build_filename(mount, path, NULL)};
+        quota.cpus = quota_of(quota.folder, unified);
+        if (isfinite(quota.cpus))
+            g_array_append_val(quotas, quota);
+        else
+            g_free(quota.folder);
     }
-    return quota;
 }
 
-double pt_cgroup_quota(const char *root, const char *memberships)
+static void clear_quota(void *quota)
+{
+    g_free(((struct pt_cpu_quota *)quota)->folder);
+}
+
+static int tightest_first(const void *left, const void *right)
+{
+    const struct pt_cpu_quota *a = left;
+    const struct pt_cpu_quota *b = right;
+
+    return (a->cpus > b->cpus) - (a->cpus < b->cpus);
+}
+
+GArray *pt_cgroup_quotas(const char *root, const char *memberships)
 {
     g_auto(GStrv) lines = g_strsplit(memberships, "\n", 0);
-    double quota = INFINITY;
+    GArray *quotas = g_array_new(false, false, sizeof(struct pt_cpu_quota));
 
+    g_array_set_clear_func(quotas, clear_quota);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
         if (g_strv_length(fields) != 3)
@@ -80,9 +98,29 @@ double pt_cgroup_quota(const char *root, const char *memberships)
         bool unified = !*controllers;
         g_autofree char *mount = g_build_filename(root, unified ? NULL : "cpu", NULL);
         if (unified || g_strv_contains((const char *const *)controllers, "cpu"))
-            quota = fmin(quota, tightest_quota(mount, fields[2], unified));
+            add_quotas(quotas, mount, fields[2], unified);
     }
-    return quota;
+    g_array_sort(quotas, tightest_first);
+    return quotas;
+}
+
+double pt_cgroup_quota(const char *root, const char *memberships)
+{
+    g_autoptr(GArray) quotas = pt_cgroup_quotas(root, memberships);
+
+    return quotas->len ? g_array_index(quotas, struct pt_cpu_quota, 0).cpus : INFINITY;
+}
+
+uint64_t pt_cgroup_throttled_time(const char *folder)
+{
+    static const char unified[] = "\nthrottled_usec ", legacy[] = "\nthrottled_time ";
+    g_autofree char *text = pt_sysfs_read(folder, "cpu.stat");
+    const char *line = text ? strstr(text, unified) : NULL;
+
+    if (line)
+        return strtoull(line + strlen(unified), NULL, 10) * PT_MICROSECOND;
+    line = text ? strstr(text, legacy) : NULL;
+    return line ? strtoull(line + strlen(legacy), NULL, 10) : 0;
 }
 
 double pt_cpus_usable(const uint32_t *pids, size_t pid_count, const GArray *tids)
@@ -97,7 +135,7 @@ double pt_cpus_usable(const uint32_t *pids, size_t pid_count, const GArray *tids
     for (size_t i = 0; i < pid_count; i++) {
         g_autofree char *memberships = pt_procfs_read_all(pids[i], 0, "cgroup", NULL);
 
-        quota = fmax(quota, pt_cgroup_quota("/sys/fs/cgroup", memberships ?: ""));
+        quota = fmax(quota, pt_cgroup_quota(PT_CGROUP_ROOT, memberships ?: ""));
     }
     return fmin(CPU_COUNT_S(sizeof(all), all), quota);
 }

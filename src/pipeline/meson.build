@@ -9,7 +9,6 @@ pipeline = declare_dependency(
     'queue.c',
     'samples.c',
     'short_threads.c',
-    'waits.c',
     dependencies: pipeline_needs,
   ),
   dependencies: pipeline_needs,

@@ -7,15 +7,16 @@
 #include "src/base/thread.h"
 #include "src/bpf/loader.h"
 #include "src/jitcode/table.h"
+#include "src/os/cpus.h"
 #include "src/pipeline/overload.h"
 #include "src/pipeline/queue.h"
 #include "src/pipeline/samples.h"
 #include "src/pipeline/short_threads.h"
-#include "src/pipeline/waits.h"
 #include "src/stack/returns.h"
 #include "src/stack/thread_stack.h"
 #include "src/target/mappings.h"
 #include "src/target/owner.h"
+#include "src/target/wall_time.h"
 
 /* Waking up costs as much as unwinding a dozen samples, so a calm target's are taken in batches. */
 #define CALM_BATCH (80 * PT_MILLISECOND)
@@ -26,7 +27,6 @@ _Static_assert(PT_QUEUE_SLICE <= PT_MAX_LOOK_AHEAD, "the workers must hold a sli
 struct pt_pipeline {
     struct pt_queue *queue;
     struct pt_stages stages;
-    struct pt_waits waits;
     struct pt_overload overload;
     struct pt_short_threads short_threads;
     uint64_t time;      /* of the latest event */
@@ -41,8 +41,8 @@ static void thread_gone(void *user, struct pt_task *task)
     struct pt_pipeline *pipeline = user;
 
     pt_host_thread_gone(pipeline->stages.host, task);
+    pt_wall_time_thread_gone(pipeline->stages.target.wall_time, task, pipeline->time);
     pt_row_writer_flush_thread(pipeline->stages.target.rows, task);
-    pt_waits_thread_gone(&pipeline->waits, task, pipeline->time);
     pt_thread_stack_destroy(task->stack);
 }
 
@@ -76,6 +76,8 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
     target->tasks = pt_tasks_create(profile, options->rank,
                                     (struct pt_task_listener){thread_gone, process_gone, pipeline});
     target->rows = pt_row_writer_create(profile, target->tasks);
+    target->wall_time = pt_wall_time_create(profile, target->tasks, target->rows,
+                                            options->live ? PT_CGROUP_ROOT : NULL);
     stages->workers = pt_unwind_workers_create(target->tasks);
     stages->walker = pt_walker_create(target);
     stages->field_names = pt_field_names_create(profile, options->live);
@@ -86,7 +88,6 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
                                                            start_glancing, pipeline});
     stages->in_pid_namespace = options->live && pt_bpf_pid_namespace();
     stages->keep_cpus = options->keep_cpus;
-    pt_waits_init(&pipeline->waits, target);
     pipeline->queue = pt_queue_create();
     pipeline->end_fd = eventfd(0, EFD_CLOEXEC);
     return pipeline;
@@ -111,7 +112,7 @@ void pt_pipeline_destroy(struct pt_pipeline *pipeline)
     pt_error_destroy(pt_pipeline_finish(pipeline));
     finish_tasks_and_agents(pipeline);
     pt_queue_destroy(pipeline->queue);
-    pt_waits_deinit(&pipeline->waits);
+    pt_wall_time_destroy(pipeline->stages.target.wall_time);
     pt_row_writer_destroy(pipeline->stages.target.rows);
     pt_unwind_workers_destroy(pipeline->stages.workers);
     pt_accesses_destroy(pipeline->stages.accesses);
@@ -134,6 +135,11 @@ void pt_pipeline_derive(struct pt_pipeline *pipeline, const char *name, const ch
 void pt_pipeline_count_returns(struct pt_pipeline *pipeline, bool with_durations)
 {
     pt_returns_add_metrics(&pipeline->stages.target, with_durations);
+}
+
+void pt_pipeline_measure_wall_time(struct pt_pipeline *pipeline, bool has_switches)
+{
+    pt_wall_time_enable(pipeline->stages.target.wall_time, has_switches);
 }
 
 void pt_pipeline_add_agent(struct pt_pipeline *pipeline, const struct pt_agent *agent,
@@ -177,6 +183,8 @@ static bool apply_mapping(const struct pt_target *target, const struct pt_event 
 static void apply_task_event(const struct pt_target *target, const struct pt_event *event)
 {
     pt_tasks_sweep(target->tasks, event->time);
+    if (event->kind == PT_EVENT_NAME || event->kind == PT_EVENT_EXEC)
+        pt_wall_time_before_rename(target->wall_time, event);
     pt_tasks_apply(target->tasks, event);
 
     struct pt_task_process *process = pt_tasks_find_process(target->tasks, event->pid);
@@ -208,10 +216,6 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     case PT_EVENT_RETURN:
         pt_returns_take(target, event);
         return;
-    case PT_EVENT_BLOCK:
-    case PT_EVENT_WAKE:
-        pt_waits_apply(&pipeline->waits, pipeline->stages.host, source, event);
-        return;
     case PT_EVENT_STACK_PAGES:
         pt_deep_copy_update(
             &pt_thread_stack_of(pt_tasks_get(target->tasks, event->pid, event->tid))->deep_copy,
@@ -235,7 +239,9 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         apply_task_event(target, event);
         pipeline->urgent_at = event->time;
         break;
+    case PT_EVENT_SCHEDULING:
     case PT_EVENT_SWITCH:
+    case PT_EVENT_WAKE:
     case PT_EVENT_MESSAGE:
         break;
     case PT_EVENT_CPU_TIME:
@@ -247,12 +253,12 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     case PT_EVENT_LOST:
         /* The other sources lose records of their own, which a lower rate would not save. */
         pipeline->overload.interval.lost += source ? 0 : event->lost;
-        pt_waits_apply(&pipeline->waits, pipeline->stages.host, source, event);
         /* fall through */
     default:
         pt_row_writer_apply(target->rows, source, event);
     }
     pt_host_tell(pipeline->stages.host, event);
+    pt_wall_time_apply(target->wall_time, event);
 }
 
 static void prepare(void *user)
@@ -267,13 +273,13 @@ static void look_ahead(void *user, const struct pt_event *const *events, size_t 
                                  batch_size);
 }
 
-/* Between batches, when only threads' stacks, open waits and the agents hold contexts. */
+/* Between batches, when only threads' stacks and times, and the agents, hold contexts. */
 static void compact_profile(struct pt_pipeline *pipeline)
 {
     pt_profile_lock(pipeline->stages.target.profile);
     struct pt_renumbering *renumbering = pt_profile_compact(pipeline->stages.target.profile);
     if (renumbering)
-        pt_waits_renumber(&pipeline->waits, renumbering);
+        pt_wall_time_renumber(pipeline->stages.target.wall_time, renumbering);
     pt_profile_unlock(pipeline->stages.target.profile);
 
     if (renumbering) {
@@ -309,6 +315,7 @@ static void *run(void *user)
         pt_row_writer_flush_metrics(target->rows);
         pt_tasks_sweep(target->tasks, horizon);
         if (target->live && horizon) {
+            pt_wall_time_tick(target->wall_time, horizon);
             pt_row_writer_tick(target->rows, horizon);
             check_for_missed_samples(pipeline, horizon);
             if (pt_branch_tally_tick(&pipeline->stages.branches, target->profile, horizon))

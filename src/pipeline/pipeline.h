@@ -31,6 +31,9 @@ void pt_pipeline_derive(struct pt_pipeline *pipeline, const char *name, const ch
 /* Before the start: adds the return trampoline's metrics. Durations need samples of run time. */
 void pt_pipeline_count_returns(struct pt_pipeline *pipeline, bool with_durations);
 
+/* Before the start: adds `wall` and its parts, for a live source. A file adds them by itself. */
+void pt_pipeline_measure_wall_time(struct pt_pipeline *pipeline, bool has_switches);
+
 /* Before the start: starts @agent, which must outlast the pipeline. Agents are asked about a frame
  * in the order of adding. One that fails leaves a note in the profile. */
 void pt_pipeline_add_agent(struct pt_pipeline *pipeline, const struct pt_agent *agent,

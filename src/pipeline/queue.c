@@ -197,8 +197,7 @@ static void emit(struct pt_sink *sink, const struct pt_event *event)
     struct source_reader *reader = (struct source_reader *)sink;
     bool dispensable = event->kind == PT_EVENT_SAMPLE || event->kind == PT_EVENT_SWITCH ||
                        event->kind == PT_EVENT_MESSAGE || event->kind == PT_EVENT_STACK_PAGES ||
-                       event->kind == PT_EVENT_RETURN || event->kind == PT_EVENT_BLOCK ||
-                       event->kind == PT_EVENT_WAKE;
+                       event->kind == PT_EVENT_RETURN || event->kind == PT_EVENT_WAKE;
 
     pt_preview_fn *preview = reader->queue->preview;
 

@@ -1,6 +1,7 @@
 #include "src/pipeline/samples.h"
 
 #include "src/stack/thread_stack.h"
+#include "src/target/wall_time.h"
 
 static void tell_of_cut_stacks(struct pt_stages *stages, const struct pt_error *absence)
 {
@@ -95,6 +96,7 @@ bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const stru
     /* Store a row for each value, and count the branches. */
     row.cpu = stages->keep_cpus && sample.has_cpu ? event->cpu + 1 : 0;
     pt_row_writer_add_sample(stages->target.rows, source, event, task, row, weight);
+    pt_wall_time_take_sample(stages->target.wall_time, task, event, row.context);
     if (sample.branch_count && sample.value_count && weight > 0)
         store_branches(stages, source, event, task);
     return sample.deep.top || task->process->code || walk.hooks;

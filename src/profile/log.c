@@ -15,16 +15,34 @@ static void destroy_block(void *data)
     g_free(block);
 }
 
+static guint hash_ongoing(const void *key)
+{
+    const struct pt_sample *row = key;
+
+    return row->thread * PT_MAX_METRICS + row->metric;
+}
+
+static gboolean is_same_ongoing(const void *left, const void *right)
+{
+    const struct pt_sample *a = left;
+    const struct pt_sample *b = right;
+
+    return a->thread == b->thread && a->metric == b->metric;
+}
+
 void pt_row_log_init(struct pt_row_log *log)
 {
-    *log = (struct pt_row_log){.folded = g_ptr_array_new_with_free_func(destroy_block),
-                               .blocks = g_ptr_array_new_with_free_func(destroy_block)};
+    *log = (struct pt_row_log){
+        .folded = g_ptr_array_new_with_free_func(destroy_block),
+        .blocks = g_ptr_array_new_with_free_func(destroy_block),
+        .ongoing = g_hash_table_new_full(hash_ongoing, is_same_ongoing, g_free, NULL)};
 }
 
 void pt_row_log_deinit(struct pt_row_log *log)
 {
     g_ptr_array_unref(log->folded);
     g_ptr_array_unref(log->blocks);
+    g_hash_table_unref(log->ongoing);
 }
 
 static struct pt_log_block *block_for(GPtrArray *blocks, uint64_t position, uint64_t time)
@@ -34,7 +52,7 @@ static struct pt_log_block *block_for(GPtrArray *blocks, uint64_t position, uint
     if (!block || block->count == PT_BLOCK_ROWS) {
         block = g_new0(struct pt_log_block, 1);
         block->position = position;
-        block->base = block->earliest = block->latest = time;
+        block->base = block->earliest = block->latest = block->reach = time;
         block->lowest_thread = PT_NONE;
         g_ptr_array_add(blocks, block);
     }
@@ -65,6 +83,7 @@ void pt_log_blocks_append(GPtrArray *blocks, uint64_t position, const struct pt_
 
     block->earliest = MIN(block->earliest, time);
     block->latest = MAX(block->latest, time);
+    block->reach = MIN(block->reach, time - MIN(row->length, time));
     block->offset[index] = (int32_t)offset;
     set_optional(&block->offset_high, index, (uint64_t)(offset - (int32_t)offset) >> 32);
     admit_thread(block, row->thread);
@@ -90,6 +109,23 @@ void pt_profile_append(struct pt_profile *profile, enum pt_log log, const struct
         profile->ever_seen[row->metric].samples += row->count;
     }
     pt_profile_observe(profile, row->time);
+}
+
+void pt_profile_begin_ongoing(struct pt_profile *profile, enum pt_log log, uint32_t thread,
+                              uint32_t metric, uint32_t context, uint64_t since)
+{
+    struct pt_sample row = {since, .count = 1, .metric = metric, .thread = thread,
+                            .context = context};
+
+    g_hash_table_add(profile->logs[log].ongoing, g_memdup2(&row, sizeof(row)));
+    pt_profile_observe(profile, since);
+}
+
+void pt_profile_end_ongoing(struct pt_profile *profile, enum pt_log log, uint32_t thread,
+                            uint32_t metric)
+{
+    g_hash_table_remove(profile->logs[log].ongoing,
+                        &(struct pt_sample){.metric = metric, .thread = thread});
 }
 
 static uint64_t time_of(const struct pt_log_block *block, uint32_t index)
@@ -166,6 +202,13 @@ void pt_row_log_rewrite(struct pt_row_log *log, enum pt_table table, pt_id_fn *c
 {
     rewrite_blocks(log->folded, table, change, user);
     rewrite_blocks(log->blocks, table, change, user);
+
+    /* Only threads that have ended get new ids, and nothing of theirs goes on. */
+    GHashTableIter each;
+    struct pt_sample *row;
+    g_hash_table_iter_init(&each, log->ongoing);
+    while (table == PT_TABLE_CONTEXTS && g_hash_table_iter_next(&each, (void **)&row, NULL))
+        row->context = change(user, row->context);
 }
 
 uint64_t pt_profile_log_position(const struct pt_profile *profile, enum pt_log log)
@@ -176,12 +219,43 @@ uint64_t pt_profile_log_position(const struct pt_profile *profile, enum pt_log l
 struct scan {
     uint64_t from;
     uint64_t last;
+    uint64_t spread;                        /* as the log's, or 0 if nothing is to be cut */
     const struct pt_thread_choice *threads; /* or NULL for all */
     pt_rows_fn *visit;
     void *user;
     size_t count;
     struct pt_sample batch[PT_SCAN_BATCH];
 };
+
+static bool takes_time(const struct scan *scan, uint64_t time)
+{
+    return time >= scan->from && time <= scan->last;
+}
+
+/* How much of @row's value lies before @time. The parts of adjacent ranges add up exactly. */
+static uint64_t value_before(const struct pt_sample *row, uint64_t begin, uint64_t time)
+{
+    return (uint64_t)((unsigned __int128)row->value * (time - begin) / (row->time - begin));
+}
+
+/* False if nothing of it is in the range. */
+static bool cut_to_range(const struct scan *scan, struct pt_sample *row)
+{
+    uint64_t begin = row->time - MIN(row->length, row->time);
+
+    if (begin == row->time || !(scan->spread >> row->metric & 1))
+        return takes_time(scan, row->time);
+
+    uint64_t from = MAX(begin, scan->from), to = MIN(row->time, scan->last + 1);
+    if (from >= to)
+        return false;
+    if (to - from < row->time - begin) {
+        row->value = value_before(row, begin, to) - value_before(row, begin, from);
+        row->time = to;
+        row->length = to - from;
+    }
+    return true;
+}
 
 static void flush(struct scan *scan)
 {
@@ -190,14 +264,30 @@ static void flush(struct scan *scan)
     scan->count = 0;
 }
 
+/* Cuts the @count rows that follow the batch, and adds to it those that are left. */
+static void admit_rows(struct scan *scan, size_t count, bool need_cutting)
+{
+    struct pt_sample *rows = &scan->batch[scan->count];
+
+    for (size_t i = 0; need_cutting && i < count; i++) {
+        if (cut_to_range(scan, &rows[i]))
+            scan->batch[scan->count++] = rows[i];
+    }
+    scan->count += need_cutting ? 0 : count;
+    if (scan->count == PT_SCAN_BATCH)
+        flush(scan);
+}
+
 static bool takes_thread(const struct scan *scan, uint32_t thread)
 {
     return !scan->threads || thread == PT_NONE || scan->threads->takes[thread];
 }
 
-static bool takes_time(const struct scan *scan, uint64_t time)
+static bool may_take_row(const struct scan *scan, const struct pt_log_block *block, uint32_t index)
 {
-    return time >= scan->from && time <= scan->last;
+    uint64_t time = time_of(block, index);
+
+    return time >= scan->from && (time <= scan->last || scan->spread >> block->metric[index] & 1);
 }
 
 /* Gives the indices of the wanted rows from @first on, and returns their number. */
@@ -214,7 +304,7 @@ static size_t pick_rows(const struct scan *scan, const struct pt_log_block *bloc
     }
     for (uint32_t index = first; index < block->count; index++) {
         picked[count] = index;
-        count += (all_in_time || takes_time(scan, time_of(block, index))) &&
+        count += (all_in_time || may_take_row(scan, block, index)) &&
                  takes_thread(scan, block->thread[index]);
     }
     return count;
@@ -224,21 +314,20 @@ static void scan_block(struct scan *scan, const struct pt_log_block *block, uint
 {
     uint16_t picked[PT_BLOCK_ROWS];
     size_t count = pick_rows(scan, block, first, picked);
+    bool need_cutting = scan->spread && (block->reach < scan->from || block->latest > scan->last);
 
     for (size_t done = 0; done < count;) {
         size_t part = MIN(count - done, PT_SCAN_BATCH - scan->count);
 
         read_rows(block, &picked[done], part, &scan->batch[scan->count]);
         done += part;
-        scan->count += part;
-        if (scan->count == PT_SCAN_BATCH)
-            flush(scan);
+        admit_rows(scan, part, need_cutting);
     }
 }
 
 static bool may_hold_rows(const struct scan *scan, const struct pt_log_block *block)
 {
-    if (block->latest < scan->from || block->earliest > scan->last)
+    if (block->latest < scan->from || (scan->spread ? block->reach : block->earliest) > scan->last)
         return false;
     return !scan->threads || block->highest_thread == PT_NONE ||
            (block->highest_thread >= scan->threads->lowest &&
@@ -270,6 +359,25 @@ static void run_scan(struct scan *scan, const struct pt_row_log *log, uint64_t p
     scan_blocks(scan, log->blocks, log->blocks->len, position);
 }
 
+static void scan_ongoing(struct scan *scan, const struct pt_row_log *log, uint64_t now)
+{
+    GHashTableIter each;
+    const struct pt_sample *ongoing;
+
+    g_hash_table_iter_init(&each, log->ongoing);
+    while (g_hash_table_iter_next(&each, (void **)&ongoing, NULL)) {
+        struct pt_sample *row = &scan->batch[scan->count];
+
+        if (ongoing->time >= now || !takes_thread(scan, ongoing->thread))
+            continue;
+        *row = *ongoing;
+        row->value = row->length = now - ongoing->time;
+        row->time = now;
+        admit_rows(scan, 1, true);
+    }
+    flush(scan);
+}
+
 void pt_profile_scan(const struct pt_profile *profile, enum pt_log log, uint64_t from, uint64_t to,
                      pt_rows_fn *visit, void *user)
 {
@@ -280,11 +388,12 @@ void pt_profile_scan_threads(const struct pt_profile *profile, enum pt_log log, 
                              uint64_t to, const struct pt_thread_choice *threads, pt_rows_fn *visit,
                              void *user)
 {
-    struct scan scan = {
-        .from = from, .last = to - 1, .threads = threads, .visit = visit, .user = user};
+    struct scan scan = {from, to - 1, profile->logs[log].spread, threads, visit, .user = user};
 
-    if (from < to)
-        run_scan(&scan, &profile->logs[log], 0);
+    if (from >= to)
+        return;
+    run_scan(&scan, &profile->logs[log], 0);
+    scan_ongoing(&scan, &profile->logs[log], profile->end);
 }
 
 void pt_profile_scan_since(const struct pt_profile *profile, enum pt_log log, uint64_t position,

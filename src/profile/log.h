@@ -11,6 +11,7 @@ struct pt_log_block {
     uint64_t base;     /* the time that offsets count from */
     uint64_t earliest;
     uint64_t latest;
+    uint64_t reach; /* the earliest time that a row's length goes back to */
     uint32_t count;
     uint32_t lowest_thread;
     uint32_t highest_thread;
@@ -29,8 +30,10 @@ struct pt_log_block {
 };
 
 struct pt_row_log {
-    GPtrArray *blocks; /* of struct pt_log_block, as is the next */
-    GPtrArray *folded; /* what the oldest blocks were merged into */
+    GPtrArray *blocks;   /* of struct pt_log_block, as is the next */
+    GPtrArray *folded;   /* what the oldest blocks were merged into */
+    GHashTable *ongoing; /* a set of struct pt_sample, whose times are when they began */
+    uint64_t spread;     /* a bit for each metric or reading whose rows a range cuts */
     uint32_t folded_rows;
     uint64_t position;
     uint64_t boundary; /* a time that no merged row spans */

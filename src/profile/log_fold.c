@@ -22,7 +22,7 @@ struct merger {
 /* Rows merge if these are equal. */
 struct key {
     uint64_t stretch;
-    uint32_t past_boundary;
+    uint32_t past_boundary; /* how many of its two ends */
     uint32_t metric;
     uint32_t thread;
     uint32_t context;
@@ -31,8 +31,10 @@ struct key {
 
 static struct key key_of(const struct merger *merger, const struct pt_sample *row)
 {
-    struct key key = {row->time / merger->stretch, row->time >= merger->boundary, row->metric,
-                      row->thread, .context = row->context};
+    uint32_t past_boundary = (row->time >= merger->boundary) +
+                             (row->time - MIN(row->length, row->time) >= merger->boundary);
+    struct key key = {row->time / merger->stretch, past_boundary, row->metric, row->thread,
+                      .context = row->context};
 
     /* A row without a sum stays apart from those with one, or it would lower their mean. */
     for (size_t column = 0; pt_sample_has_optional(row) && column < PT_OPTIONAL_COLUMNS; column++) {

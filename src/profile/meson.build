@@ -25,6 +25,7 @@ profile = declare_dependency(
     'stacks.c',
     'summary.c',
     'tables.c',
+    'thread_states.c',
     'totals.c',
     'tree.c',
     'tree_builder.c',

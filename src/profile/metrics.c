@@ -113,6 +113,7 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
     row.dropped = metric->dropped;
     row.counted = metric->counted;
     row.silent = metric->silent;
+    row.spread = metric->spread;
     row.since = metric->since - metric->since % PT_MICROSECOND; /* as samples' times are */
     row.until = metric->until;
 
@@ -132,6 +133,7 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
     profile->formulas[put] = formula;
     if (row.kind == PT_METRIC_SAMPLES)
         profile->samples_metric = put;
+    profile->logs[PT_LOG_SAMPLES].spread |= (uint64_t)row.spread << put;
     find_overlaps(profile);
     note_if_read(profile, put);
     if (id)

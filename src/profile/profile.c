@@ -34,6 +34,7 @@ struct pt_profile *pt_profile_create(void)
     }
     for (int log = 0; log < PT_LOGS; log++)
         pt_row_log_init(&profile->logs[log]);
+    profile->logs[PT_LOG_READINGS].spread = 1 << PT_READING_STATE;
     profile->strings = g_hash_table_new(g_str_hash, g_str_equal);
     profile->string_memory = g_string_chunk_new(1 << 16);
     profile->samples_metric = PT_NONE;

@@ -79,6 +79,7 @@ struct pt_metric {
     uint64_t until;
     bool counted; /* there are readings of the counter itself, in each of the merged runs */
     bool silent;  /* a hardware counter that ran and stayed at zero, in any of them */
+    bool spread;  /* each row's value lies evenly over its length, and a range takes its share */
 };
 
 #define PT_SAMPLES_METRIC ((struct pt_metric){.name = "samples", .kind = PT_METRIC_SAMPLES})

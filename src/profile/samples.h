@@ -97,7 +97,16 @@ uint64_t pt_profile_log_position(const struct pt_profile *profile, enum pt_log l
 /* Receives rows a batch at a time. The batch lasts for the call, which must not change the log. */
 typedef void pt_rows_fn(void *user, const struct pt_sample *rows, size_t count);
 
-/* Visits the rows with @from <= time < @to. */
+/* Until the second call, scans by time also visit a row for this thread and metric that reaches
+ * from
+ * @since to the profile's end, with that length as its value. No recording gets it. */
+void pt_profile_begin_ongoing(struct pt_profile *profile, enum pt_log log, uint32_t thread,
+                              uint32_t metric, uint32_t context, uint64_t since);
+void pt_profile_end_ongoing(struct pt_profile *profile, enum pt_log log, uint32_t thread,
+                            uint32_t metric);
+
+/* Visits the rows with @from <= time < @to. Of a reading of a state, or a sample of a metric that
+ * is spread, it visits the part that lies in that range. */
 void pt_profile_scan(const struct pt_profile *profile, enum pt_log log, uint64_t from, uint64_t to,
                      pt_rows_fn *visit, void *user);
 

@@ -21,7 +21,7 @@ static uint32_t bucket_at(const struct trend_scan *scan, uint64_t time)
     return bucket < scan->buckets ? (uint32_t)bucket : scan->buckets - 1;
 }
 
-/* A wait or a folded row is spread evenly over the buckets that it spans. */
+/* A wait or a folded row is spread evenly over the time that it spans. */
 static inline void add_to_series(struct trend_scan *scan, uint32_t id,
                                  const struct pt_sample *sample, uint64_t value)
 {
@@ -31,15 +31,19 @@ static inline void add_to_series(struct trend_scan *scan, uint32_t id,
 
     uint64_t *sums = &scan->sums[(size_t)(series - 1) * scan->buckets];
     uint32_t last = bucket_at(scan, sample->time);
-    uint32_t first =
-        sample->length ? bucket_at(scan, sample->time - MIN(sample->length, sample->time)) : last;
-    for (uint32_t bucket = first; bucket < last; bucket++) {
-        uint64_t part = value / (last - bucket + 1);
+    uint64_t begin = MAX(sample->time - MIN(sample->length, sample->time), scan->from);
+    uint64_t given = 0;
+    for (uint32_t bucket = sample->length ? bucket_at(scan, begin) : last; bucket < last;
+         bucket++) {
+        double reached = (bucket + 1) / scan->buckets_per_nanosecond - (double)(begin - scan->from);
+        uint64_t due =
+            (uint64_t)((double)value * CLAMP(reached / (double)(sample->time - begin), 0, 1));
 
-        sums[bucket] += part;
-        value -= part;
+        due = MIN(due, value);
+        sums[bucket] += due - given;
+        given = due;
     }
-    sums[last] += value;
+    sums[last] += value - given;
 }
 
 static void sum_trends(void *user, const struct pt_sample *samples, size_t count)

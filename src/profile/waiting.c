@@ -3,19 +3,10 @@
 #include <math.h>
 
 #include "src/profile/internal.h"
+#include "src/profile/thread_states.h"
 
 /* With less CPU time, a thread in I/O is only listening. */
 #define LEAST_WORK PT_MILLISECOND
-
-/* The part of a reading's value that falls after the window's start. */
-static uint64_t value_within(struct pt_stretch window, const struct pt_sample *reading)
-{
-    uint64_t reach = reading->time - MIN(window.from, reading->time);
-
-    if (reading->length <= reach)
-        return reading->value;
-    return (uint64_t)((double)reading->value * (double)reach / (double)reading->length);
-}
 
 struct history_scan {
     struct pt_stretch window;
@@ -29,7 +20,7 @@ static void spread(struct history_scan *scan, const struct pt_sample *reading)
     double end = ((double)reading->time - (double)scan->window.from) * scale;
     double width = (double)MAX(reading->length, 1) * scale, start = end - width;
 
-    history->total[reading->context] += value_within(scan->window, reading);
+    history->total[reading->context] += reading->value;
     for (int bucket = (int)CLAMP(start, 0, PT_HISTORY_BUCKETS);
          bucket < PT_HISTORY_BUCKETS && bucket < end; bucket++) {
         double overlap = fmin(end, bucket + 1) - fmax(start, bucket);
@@ -81,6 +72,7 @@ struct use_scan {
     struct pt_stretch window;
     uint64_t cpu_time;
     uint64_t spinning;
+    uint64_t queued;
     struct thread_use {
         uint64_t cpu_time;
         uint64_t io;
@@ -99,9 +91,11 @@ static void add_to_use(void *user, const struct pt_sample *readings, size_t coun
         if (reading->metric == PT_READING_CPU_TIME)
             scan->threads[reading->thread].cpu_time += reading->value;
         else if (reading->metric == PT_READING_STATE && reading->context == PT_THREAD_SPINNING)
-            scan->spinning += value_within(scan->window, reading);
-        else if (reading->metric == PT_READING_STATE && reading->context == PT_THREAD_IN_IO)
-            scan->threads[reading->thread].io += value_within(scan->window, reading);
+            scan->spinning += reading->value;
+        else if (reading->metric == PT_READING_STATE && pt_thread_state_is_io(reading->context))
+            scan->threads[reading->thread].io += reading->value;
+        else if (reading->metric == PT_READING_STATE && pt_thread_state_is_queued(reading->context))
+            scan->queued += reading->value;
     }
 }
 
@@ -132,6 +126,7 @@ void pt_core_use_measure(const struct pt_profile *profile, const struct pt_filte
     use->usable = fmax(pt_profile_usable_cpus(profile), use->work + use->idleness);
 
     double rest = fmax(use->usable - use->work - use->idleness, 0);
-    use->io = fmin(io / length, rest);
-    use->unused = rest - use->io;
+    use->queued = fmin((double)scan.queued / length, rest);
+    use->io = fmin(io / length, rest - use->queued);
+    use->unused = rest - use->queued - use->io;
 }

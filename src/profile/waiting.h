@@ -3,6 +3,9 @@
 
 #include "src/profile/summary.h"
 
+#define PT_WALL_METRIC "wall"
+#define PT_RUN_QUEUE_METRIC "run-queue"
+#define PT_OFF_CPU_METRIC "off-cpu"
 #define PT_IDLENESS_METRIC "idleness"
 #define PT_LOCK_WAIT_METRIC "lock-wait"
 #define PT_LOCK_BLAME_METRIC "lock-blame"
@@ -30,7 +33,8 @@ struct pt_core_use {
     double usable;
     double work;
     double idleness;
-    double io; /* cores that threads which did some work could have used, but for I/O */
+    double queued; /* cores that runnable threads wanted, and other programs had */
+    double io;     /* cores that threads which did some work could have used, but for I/O */
     double unused;
     double spinning; /* CPU time that was no work */
 };

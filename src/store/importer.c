@@ -103,6 +103,7 @@ static struct pt_error *share_metric(struct pt_importer *importer, const struct 
     shared.dropped |= metric->dropped;
     shared.counted &= metric->counted;
     shared.silent |= metric->silent;
+    shared.spread |= metric->spread;
     shared.since = MAX(shared.since, metric->since);
     if (metric->until)
         shared.until = MIN(shared.until ?: PT_TIME_END, metric->until);

@@ -23,7 +23,8 @@ const struct pt_schema_table pt_schema[PT_TABLES] = {
         {COLUMN(Metrics, since, metric.since)},
         {COLUMN(Metrics, until, metric.until)},
         {COLUMN(Metrics, counted, metric.counted)},
-        {COLUMN(Metrics, silent, metric.silent)}}},
+        {COLUMN(Metrics, silent, metric.silent)},
+        {COLUMN(Metrics, spread, metric.spread)}}},
     [PT_TABLE_PROCESSES] = {IN_CHUNK(processes), IDS(Processes), .columns = {
         {COLUMN(Processes, pid, process.pid), "a pid", .limit = PT_LIMIT_32},
         {COLUMN(Processes, rank, process.rank), "a rank", .limit = PT_LIMIT_32, .bias = 1},

@@ -39,7 +39,7 @@ struct pt_schema_column {
 extern const struct pt_schema_table {
     size_t message;                      /* its offset in the chunk; 0 for contexts */
     size_t ids;                          /* the offset of its id column; or 0 */
-    struct pt_schema_column columns[13]; /* up to a zeroed one */
+    struct pt_schema_column columns[14]; /* up to a zeroed one */
 } pt_schema[PT_TABLES];
 
 #define PT_SCHEMA_MESSAGE(chunk, table)                                                            \

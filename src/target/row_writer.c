@@ -256,7 +256,7 @@ static void add_cpu_time(struct pt_row_writer *writer, const struct pt_event *ev
 
         if (!event->tid && !used)
             return;
-        bool knows_better = task->state_from_agent && event->cpu_time.state != PT_THREAD_STOPPED &&
+        bool knows_better = task->state_is_followed && event->cpu_time.state != PT_THREAD_STOPPED &&
                             event->cpu_time.state != PT_THREAD_EXITED;
         if (event->tid && !knows_better)
             pt_task_set_state(writer->tasks, task, event->cpu_time.state);
@@ -373,11 +373,7 @@ void pt_row_writer_add_state(struct pt_row_writer *writer, struct pt_task *task,
                             .thread = pt_task_row(writer->tasks, task),
                             .context = state};
 
-    task->state_from_agent = true;
-    /* To an agent, a stopped thread is one more that sleeps. */
-    if (task->state != PT_THREAD_STOPPED || state == PT_THREAD_RUNNING ||
-        state == PT_THREAD_SPINNING)
-        pt_task_set_state(writer->tasks, task, state);
+    pt_task_follow_state(writer->tasks, task, state);
     pt_profile_lock(writer->profile);
     if (time && length)
         pt_profile_append(writer->profile, PT_LOG_READINGS, &row);

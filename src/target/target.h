@@ -12,4 +12,5 @@ struct pt_target {
     struct pt_locations *locations;
     struct pt_tasks *tasks;
     struct pt_row_writer *rows;
+    struct pt_wall_time *wall_time;
 };

@@ -2,6 +2,7 @@
 
 #include "src/base/clock.h"
 #include "src/profile/bounds.h"
+#include "src/profile/thread_states.h"
 
 #define KEEP_EXITED (2 * PT_SECOND)
 #define MAX_INHERITED_MAPPINGS 8000000
@@ -267,6 +268,14 @@ void pt_task_set_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thr
     task->state = state;
     if (task->row != PT_NONE)
         write_rows(tasks, task, state);
+}
+
+void pt_task_follow_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state)
+{
+    task->state_is_followed = true;
+    /* A stop may pass for one more block. */
+    if (task->state != PT_THREAD_STOPPED || !pt_thread_state_is_blocked(state))
+        pt_task_set_state(tasks, task, state);
 }
 
 void pt_tasks_admit_outsiders(struct pt_tasks *tasks)

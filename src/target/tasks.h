@@ -50,12 +50,13 @@ struct pt_task {
     uint64_t run_time;   /* of all its samples, roughly */
     GArray *former_rows; /* of struct pt_former_row, the latest last; or NULL */
 
-    bool after_exec;       /* no sample has yet found it in the new program */
-    bool state_from_agent; /* which knows better than /proc why it is blocked */
+    bool after_exec;        /* no sample has yet found it in the new program */
+    bool state_is_followed; /* by something that knows better than /proc why it is blocked */
 
     /* These start as NULL. Their owners free them when the listener is told. */
     struct pt_thread_stack *stack;    /* src/stack's */
     struct pt_thread_handle *handles; /* src/host's */
+    struct pt_timed_thread *timed;    /* wall_time.c's */
 };
 
 struct pt_tasks;
@@ -86,6 +87,10 @@ struct pt_task *pt_tasks_find_in(struct pt_tasks *tasks, struct pt_task_process 
 uint32_t pt_task_row(struct pt_tasks *tasks, struct pt_task *task);
 
 void pt_task_set_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state);
+
+/* Likewise, for a state that is better known than from /proc, which from now on only tells of
+ * stops. */
+void pt_task_follow_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state);
 
 /* The kernel gives pid 0 to the idle task, and also to all that run outside the observer's PID
  * namespace. Call this where there may be such. */

@@ -1,4 +1,4 @@
-/* CPUs, data accesses, branches, waits and exact counts, from a source into a saved recording. */
+/* CPUs, data accesses, branches and exact counts, from a source into a saved recording. */
 #include <inttypes.h>
 
 #include "src/base/clock.h"
@@ -161,72 +161,6 @@ TEST(each_branch_has_a_row_for_each_tenth_of_a_second)
     uint32_t target = pt_profile_context(profile, rows[1].other_context)->location;
     CHECK_EQUAL(pt_profile_image(profile, pt_profile_location(profile, target)->image)->kind,
                 PT_MODULE_KERNEL);
-}
-
-static void block(struct script *script, uint32_t tid, uint64_t futex)
-{
-    static const uint64_t chain[] = {CODE + 16, CODE + 65};
-
-    put(script, PID, tid,
-        (struct pt_event){
-            .kind = PT_EVENT_BLOCK,
-            .block = {.futex = futex, .stack = {.user_chain = chain, .user_depth = 2}}});
-}
-
-static void wake(struct script *script, uint32_t tid, uint32_t waker_pid, uint32_t waker_tid,
-                 uint64_t after)
-{
-    script->time += after - PT_MICROSECOND;
-    put(script, PID, tid, (struct pt_event){.kind = PT_EVENT_WAKE, .wake = {waker_pid, waker_tid}});
-}
-
-static const char *wait_of(const struct pt_profile *profile, const struct pt_sample *row)
-{
-    CHECK_EQUAL(row->value, row->length);
-    CHECK_EQUAL(address_of(profile, row->context), CODE + 16);
-    CHECK_EQUAL(address_of(profile, pt_profile_context(profile, row->context)->parent), CODE + 64);
-    return text("%s %g ms on %s until %s", pt_profile_thread(profile, row->thread)->name,
-                (double)row->length / PT_MILLISECOND,
-                row->datum ? pt_profile_datum(profile, row->datum)->name : "-",
-                row->other_thread ? pt_profile_thread(profile, row->other_thread - 1)->name : "-");
-}
-
-TEST(a_wait_has_its_stack_its_length_and_its_waker)
-{
-    struct script *script = begin_with_memory();
-
-    block(script, WORKER, DATA + 8);
-    wake(script, WORKER, PID, PID, 5 * PT_MILLISECOND);
-    block(script, PID, 0);
-    wake(script, PID, 99, 99, 7 * PT_MILLISECOND);
-    block(script, WORKER, 0);
-    wake(script, PID, 0, 0, 2 * PT_MILLISECOND); /* it was not waiting, and the worker still is */
-
-    const struct pt_profile *profile = play_and_reload(script);
-    const struct pt_sample *rows = rows_of(profile, PT_LOG_WAITS, 3);
-    CHECK_TEXT(wait_of(profile, &rows[0]), "worker 5 ms on futex 0x8008 until app");
-    CHECK_TEXT(wait_of(profile, &rows[1]), "app 7 ms on - until -");
-    CHECK_TEXT(wait_of(profile, &rows[2]), "worker 2 ms on - until -");
-    CHECK_EQUAL(rows[1].time - rows[0].time, 7 * PT_MILLISECOND + PT_MICROSECOND);
-    CHECK_EQUAL(pt_profile_count(profile, PT_TABLE_THREADS), 2);
-}
-
-TEST(a_wait_whose_end_was_missed_has_no_row)
-{
-    struct script *script = begin_with_memory();
-
-    block(script, PID, 0);
-    put(script, 0, 0, (struct pt_event){.kind = PT_EVENT_LOST, .lost = 2});
-    wake(script, PID, 0, 0, PT_SECOND);
-    block(script, PID, 0);
-    block(script, WORKER, 0);
-    script->time += PT_SECOND;
-    put(script, PID, WORKER, (struct pt_event){.kind = PT_EVENT_EXIT});
-    block(script, PID, 0);
-    wake(script, PID, 0, 0, PT_MILLISECOND);
-
-    const struct pt_profile *profile = play_and_reload(script);
-    CHECK_TEXT(wait_of(profile, rows_of(profile, PT_LOG_WAITS, 1)), "app 1 ms on - until -");
 }
 
 TEST(an_exact_count_needs_no_sample)

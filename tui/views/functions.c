@@ -49,7 +49,7 @@ static void add_not_sampled(struct pt_page *page)
     g_array_insert_val(page->entries, index, entry);
 }
 
-/* Without privileges, that is all of off-cpu. */
+/* Such as time on a CPU that no sample saw, under `wall`. */
 static void add_stackless(struct pt_page *page)
 {
     const struct pt_cell *cells = pt_tree_self(page->snapshot->tree, 0);

@@ -3,21 +3,44 @@
 
 #include <math.h>
 
-static const struct {
-    const char *name;
-    const char *glyph;
+#include "src/profile/thread_states.h"
+
+/* The key has one line, and leaves out a state with less than this part of the time. */
+#define SLIGHT_DIVISOR 200
+
+/* In the order of the key. */
+static const struct state_look {
+    enum pt_thread_state state;
     enum pt_role role;
-} states[PT_THREAD_STATES] = {
-    [PT_THREAD_UNKNOWN] = {"", " ", PT_ROLE_FAINT},
-    [PT_THREAD_RUNNING] = {"running", "█", PT_ROLE_GOOD},
-    [PT_THREAD_SLEEPING] = {"asleep", "·", PT_ROLE_FAINT},
-    [PT_THREAD_IN_IO] = {"in I/O", "▁", PT_ROLE_LABEL},
-    [PT_THREAD_WAITING] = {"waiting", "▄", PT_ROLE_WARM},
-    [PT_THREAD_STOPPED] = {"stopped", "T", PT_ROLE_ALARM},
-    [PT_THREAD_EXITED] = {"exited", " ", PT_ROLE_FAINT},
-    [PT_THREAD_SPINNING] = {"spins", "s", PT_ROLE_HOT},
-    [PT_THREAD_RENAMED] = {"renamed", " ", PT_ROLE_FAINT},
+    const char *glyph;
+    const char *short_name; /* where its own does not fit the column */
+} looks[] = {
+    {PT_THREAD_RUNNING, PT_ROLE_GOOD, "█", NULL},
+    {PT_THREAD_RUNNABLE, PT_ROLE_HOT, "q", "queued"},
+    {PT_THREAD_THROTTLED, PT_ROLE_ALARM, "Q", "quota"},
+    {PT_THREAD_ON_LOCK, PT_ROLE_WARM, "L", NULL},
+    {PT_THREAD_ON_CONDITION, PT_ROLE_WARM, "c", "cond"},
+    {PT_THREAD_WAITING, PT_ROLE_WARM, "▄", NULL},
+    {PT_THREAD_SPINNING, PT_ROLE_HOT, "s", NULL},
+    {PT_THREAD_ON_PIPE, PT_ROLE_LABEL, "p", NULL},
+    {PT_THREAD_ON_SOCKET, PT_ROLE_LABEL, "n", NULL},
+    {PT_THREAD_ON_FILE, PT_ROLE_LABEL, "f", NULL},
+    {PT_THREAD_ON_POLL, PT_ROLE_LABEL, "e", NULL},
+    {PT_THREAD_IN_IO, PT_ROLE_LABEL, "▁", NULL},
+    {PT_THREAD_ON_CHILD, PT_ROLE_FAINT, "w", NULL},
+    {PT_THREAD_SLEEPING, PT_ROLE_FAINT, "·", NULL},
+    {PT_THREAD_STOPPED, PT_ROLE_ALARM, "T", NULL},
+    {PT_THREAD_BLOCKED, PT_ROLE_FAINT, "?", "blocked"},
 };
+
+static struct state_look look_of(enum pt_thread_state state)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(looks); i++) {
+        if (looks[i].state == state)
+            return looks[i];
+    }
+    return (struct state_look){state, PT_ROLE_FAINT, " ", NULL};
+}
 
 static const struct pt_thread_usage *usage_of(const struct pt_page *page,
                                               const struct pt_entry *entry)
@@ -39,17 +62,19 @@ static enum pt_thread_state state_of(const struct pt_page *page, const struct pt
 
 static const char *state_name(const struct pt_page *page, const struct pt_entry *entry)
 {
-    return states[state_of(page, entry)].name;
+    enum pt_thread_state state = state_of(page, entry);
+
+    return look_of(state).short_name ?: pt_thread_state_name(state);
 }
 
 static void draw_state(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)
 {
-    pt_pen_text(pen, states[state_of(page, entry)].role, state_name(page, entry));
+    pt_pen_text(pen, look_of(state_of(page, entry)).role, state_name(page, entry));
 }
 
 static bool has_histories(const struct pt_page *page)
 {
-    return pt_snapshot_find_metric(page->snapshot, PT_IDLENESS_METRIC) != PT_NONE;
+    return pt_snapshot_find_metric(page->snapshot, PT_OFF_CPU_METRIC) != PT_NONE;
 }
 
 static void draw_history(struct pt_pen *pen, const struct pt_page *page,
@@ -62,7 +87,7 @@ static void draw_history(struct pt_pen *pen, const struct pt_page *page,
         enum pt_thread_state state = pt_history_main_state(
             history, cell * PT_HISTORY_BUCKETS / width, (cell + 1) * PT_HISTORY_BUCKETS / width);
 
-        pt_pen_clip(pen, states[state].role, states[state].glyph);
+        pt_pen_clip(pen, look_of(state).role, look_of(state).glyph);
     }
 }
 
@@ -71,13 +96,16 @@ static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
 {
     const struct pt_history *history = &pt_snapshot_histories(page->snapshot)[entry->id];
     struct pt_pen pen = pt_pen_at(y);
+    uint64_t whole = 0;
 
-    for (int state = PT_THREAD_RUNNING; state < PT_THREAD_STATES; state++) {
-        if (!history->total[state])
+    for (size_t i = 0; i < G_N_ELEMENTS(looks); i++)
+        whole += history->total[looks[i].state];
+    for (const struct state_look *look = looks; look < looks + G_N_ELEMENTS(looks); look++) {
+        if (history->total[look->state] <= whole / SLIGHT_DIVISOR)
             continue;
-        pt_pen_format(&pen, states[state].role, " %s %s ", states[state].glyph, states[state].name);
+        pt_pen_format(&pen, look->role, " %s %s ", look->glyph, pt_thread_state_name(look->state));
         pt_pen_format(&pen, PT_ROLE_PLAIN, "%s ",
-                      pt_text_duration((double)history->total[state]).text);
+                      pt_text_duration((double)history->total[look->state]).text);
     }
     pt_detail_draw_identity(page, entry, y + 1);
 }

@@ -26,10 +26,11 @@ struct pt_futex_header {
 };
 
 struct pt_futex_call {
-    __u64 address; /* all but the number are 0 unless the call is futex() */
+    __u64 address; /* these three are 0 unless the call is futex() */
     __u32 operation;
     __u32 value;
     __s32 number; /* of the system call, or -1 outside one */
+    __u32 mode;   /* of the one file that another call waits for; or 0 */
 };
 
 /* What is known of a block's stack. The last three come with its bytes. */

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include "agents/pthread/call_reason.h"
 #include "agents/pthread/mutex.h"
 #include "agents/pthread/sync_libraries.h"
 
@@ -43,47 +44,6 @@ static const struct primitive {
 static struct pt_futex_reason just(enum pt_wait_reason wait)
 {
     return (struct pt_futex_reason){.wait = wait};
-}
-
-static enum pt_wait_reason reason_of_call(int number)
-{
-    switch (number) {
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_rt_sigsuspend:
-    case SYS_rt_sigtimedwait:
-        return PT_WAIT_SLEEP;
-    case SYS_wait4:
-    case SYS_waitid:
-        return PT_WAIT_JOIN;
-    case SYS_semop:
-    case SYS_semtimedop:
-        return PT_WAIT_SEMAPHORE;
-    case SYS_read:
-    case SYS_readv:
-    case SYS_pread64:
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwrite64:
-    case SYS_fsync:
-    case SYS_fdatasync:
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_connect:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_epoll_pwait:
-#ifdef SYS_epoll_wait
-    case SYS_epoll_wait:
-#endif
-    case SYS_io_getevents:
-    case SYS_io_uring_enter:
-        return PT_WAIT_IO;
-    default:
-        return PT_WAIT_UNKNOWN;
-    }
 }
 
 static const struct pt_futex_reason *primitive_of(const struct pt_agent_native_frame *frame)
@@ -146,7 +106,7 @@ struct pt_futex_reason pt_futex_reason_of(const struct pt_futex_call *call,
     uint32_t command = call->operation & FUTEX_CMD_MASK;
 
     if (call->number != SYS_futex)
-        return just(reason_of_call(call->number));
+        return just(pt_call_reason(call->number, pt_descriptor_reason_of_mode(call->mode)));
     if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2)
         return (struct pt_futex_reason){.wait = PT_WAIT_LOCK, .layout = PT_FUTEX_MUTEX};
 

@@ -10,6 +10,7 @@
 #include <linux/futex.h>
 
 #include "agents/pthread/futex/callers.bpf.h"
+#include "agents/pthread/futex/descriptor.bpf.h"
 #include "agents/pthread/futex/registers.bpf.h"
 
 /* A stack uses up this many nanoseconds of an allowance, which can be overdrawn by the credit.
@@ -93,6 +94,7 @@ static __always_inline void describe(struct pt_futex_block *block, struct pt_fut
     block->header.pid = pt_task_pid(task);
     block->header.other_tid = 0;
     block->call = call_of(registers);
+    block->call.mode = awaited_mode(task, registers);
     block->place = mix(mix(0, registers->pc), registers->sp);
     thread->asleep_on = may_be_lock(&block->call) ? block->call.address : 0;
     thread->shared = !(block->call.operation & FUTEX_PRIVATE_FLAG);
@@ -194,8 +196,9 @@ static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_fu
                                        struct task_struct *task)
 {
     struct pt_futex_block *block = &scratch->copy.capture.block;
-    __u64 fingerprint = fingerprint_of(&scratch->copy, task, &scratch->registers,
-                                       mix(block->place, block->call.number));
+    __u64 fingerprint =
+        fingerprint_of(&scratch->copy, task, &scratch->registers,
+                       mix(block->place, block->call.number ^ block->call.mode << 16));
     struct pt_futex_site *site = &thread->sites[fingerprint % PT_FUTEX_SITES];
     bool known = site->fingerprint == fingerprint;
     __u64 key = mix(fingerprint, block->header.tid);

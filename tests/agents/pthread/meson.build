@@ -64,7 +64,7 @@ foreach name, needs : {
   )
 endforeach
 
-foreach name : ['blocked_call', 'idleness', 'spin_loop'] + (have_bpf ? ['wait_reason'] : [])
+foreach name : ['blocked_call', 'idleness', 'spin_loop', 'wait_causes'] + (have_bpf ? ['wait_reason'] : [])
   test(
     'agents-pthread-' + name,
     executable(name + '_test', name + '_test.c', dependencies: [support, built_in_agents]),
@@ -75,6 +75,14 @@ endforeach
 if not have_bpf
   subdir_done()
 endif
+
+states = executable('states', 'states.c', dependencies: dependency('threads'), kwargs: workload_options)
+test(
+  'agents-pthread-states',
+  executable('states_test', 'states_test.c', dependencies: support),
+  depends: [prof_top, agent_files, states],
+  kwargs: test_options,
+)
 
 waits = executable('waits', 'waits.c', dependencies: dependency('threads'), kwargs: workload_options)
 

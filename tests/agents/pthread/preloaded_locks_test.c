@@ -194,9 +194,9 @@ TEST(conditions_barriers_and_signals_cause_idleness_and_no_lock_wait)
     double waited = measured(&outcome, "waited");
 
     CHECK(folded_sum(outcome.wait, "") < waited / 10);
-    CHECK(folded_sum(off_cpu, ";await_phases;at_barrier$") > 0);
-    CHECK(folded_sum(off_cpu, ";await_phases;at_condition$") > 0);
-    CHECK(folded_sum(off_cpu, ";await_phases;at_semaphore$") > 0);
+    CHECK(folded_sum(off_cpu, ";await_phases;at_barrier;.condition.$") > 0);
+    CHECK(folded_sum(off_cpu, ";await_phases;at_condition;.condition.$") > 0);
+    CHECK(folded_sum(off_cpu, ";await_phases;at_semaphore;.condition.$") > 0);
     CHECK_NEAR(folded_sum(off_cpu, ";await_phases;at_"), waited, waited / 5);
     if (g_get_num_processors() > 1)
         CHECK_NEAR(folded_sum(folded_of("out.prof", "idleness"), ";serial_phase"), 300e6, 60e6);

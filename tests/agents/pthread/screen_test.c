@@ -212,6 +212,6 @@ TEST(a_live_serial_phase_comes_first)
         terminal, "idle cores ~[0-9.]+(.*\n)+.*level 1(.*\n)+ Code that causes "
                   "idleness, estimated .*\n.* serial_phase(.*\n)+ Locks, by wait: not measured");
     TERMINAL_PRESS(terminal, "4");
-    terminal_await_pattern(terminal, "▄.* helper \\d+");
+    terminal_await_pattern(terminal, "c +cond +helper \\d+");
     terminal_quit(terminal);
 }

@@ -162,5 +162,5 @@ TEST(threads_of_an_undumpable_program_are_still_seen_to_block)
     REQUIRE(waited);
     CHECK_NEAR(folded_sum(helper, "") / 1e6 / g_ascii_strtod(waited + strlen("waited "), NULL), 1,
                0.2);
-    CHECK_CONTAINS(child_stderr(recorder), "every wait looks like a sleep");
+    CHECK_CONTAINS(child_stderr(recorder), "every wait is unclassified");
 }

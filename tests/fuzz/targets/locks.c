@@ -58,10 +58,16 @@ static void follow_switches(struct pt_agent_host *host)
 {
 }
 
-static void book_state(struct pt_agent_host *host, struct pt_agent_thread *thread,
-                       enum pt_agent_thread_state state, uint64_t time, uint64_t length)
+static void explain_wait(struct pt_agent_host *host, struct pt_agent_thread *thread,
+                         const struct pt_agent_wait *wait)
 {
-    g_assert(length <= time);
+    g_assert(wait->state <= PT_AGENT_ON_CHILD);
+}
+
+static void correct_state(struct pt_agent_host *host, struct pt_agent_thread *thread,
+                          enum pt_agent_thread_state state, uint64_t time)
+{
+    g_assert(thread->tid);
 }
 
 static pt_agent_metric_id add_metric(struct pt_agent_host *host, const char *name,
@@ -162,7 +168,8 @@ static uint64_t read_reports(struct pt_bytes input)
     host.open_channel = open_channel;
     host.set_environment = set_environment;
     host.follow_switches = follow_switches;
-    host.book_state = book_state;
+    host.explain_wait = explain_wait;
+    host.correct_state = correct_state;
     host.add_metric = add_metric;
     host.emit = emit;
     host.find_thread = find_thread;

@@ -1,0 +1,136 @@
+/* `wall`, `run-queue` and `off-cpu` of real threads, against the scheduler's own figures. */
+#include <stdlib.h>
+
+#include "tests/support/folded.h"
+
+#define RECORDING "out.prof"
+#define UNPRIVILEGED (&(struct child_options){.unprivileged = true})
+
+static const char *workload(void)
+{
+    return staged(built("tests/agents/pthread/states"));
+}
+
+static const char *stacks_of(const char *thread, const char *metric)
+{
+    return prof_top_output(
+        ARGV("report", RECORDING, "--format", "folded", "--metric", metric, "--thread", thread));
+}
+
+struct truth {
+    const char *tid;
+    double lifetime;
+    double running;
+    double queued;
+};
+
+static struct truth truth_of(const struct child *run, const char *thread)
+{
+    const char *line = strstr(child_stdout(run), thread);
+    char *rest;
+
+    REQUIRE_THAT(line, "%s%s", child_stdout(run), child_stderr(run));
+
+    struct truth truth = {.tid = text("%ld", strtol(line + strlen(thread), &rest, 10))};
+    truth.lifetime = g_ascii_strtod(rest, &rest);
+    truth.running = g_ascii_strtod(rest, &rest);
+    truth.queued = g_ascii_strtod(rest, NULL);
+    return truth;
+}
+
+/* A thread can be preempted between its last look at the clocks and its exit, and time that a
+ * hypervisor takes is not in the scheduler's figure for running. */
+static void check_times(struct truth truth)
+{
+    double wall = folded_sum(stacks_of(truth.tid, "wall"), "");
+    double queued = folded_sum(stacks_of(truth.tid, "run-queue"), "");
+    double blocked = folded_sum(stacks_of(truth.tid, "off-cpu"), "");
+    double overtime = fabs(wall - truth.lifetime);
+
+    CHECK_NEAR(wall / truth.lifetime, 1, 0.25);
+    CHECK_NEAR(queued, truth.queued, 0.02 * wall + overtime);
+    CHECK(wall - queued - blocked > 0.9 * truth.running);
+}
+
+static void check_busy_threads(const struct child *run)
+{
+    struct truth truth = truth_of(run, "first");
+
+    REQUIRE(truth.queued > truth.running / 2);
+    check_times(truth);
+    CHECK(folded_percent(stacks_of(truth.tid, "wall"), ";compute") > 80);
+    CHECK(folded_percent(stacks_of(truth.tid, "run-queue"), ";compute") > 70);
+}
+
+TEST(threads_that_share_a_cpu_wait_in_its_run_queue)
+{
+    check_busy_threads(
+        child_run(ARGV(prof_top(), "record", "-o", RECORDING, "--", workload()), UNPRIVILEGED));
+}
+
+TEST(root_also_sees_the_wait_after_a_wake_up)
+{
+    need_root();
+
+    struct child *run = child_run(ARGV(prof_top(), "record", "-o", RECORDING, workload()), NULL);
+    struct truth napper = truth_of(run, "napper");
+    check_busy_threads(run);
+    REQUIRE(napper.queued > napper.lifetime / 10);
+    check_times(napper);
+}
+
+TEST(perf_data_with_switch_records_gives_the_same)
+{
+    check_busy_threads(child_run(ARGV(needed_program("perf"), "record", "-N", "-e", "cpu-clock:u",
+                                      "-F", "997", "--switch-events", "--call-graph", "dwarf,2048",
+                                      "-o", RECORDING, workload()),
+                                 NULL));
+}
+
+static const char *recorded_waits(const char *from, const char *to)
+{
+    return child_stdout(
+        child_run(ARGV(built("prof-top"), "report", RECORDING, "--format", "folded", "--metric",
+                       "off-cpu", "--per-thread", "--from", from, "--to", to),
+                  NULL));
+}
+
+static bool all_threads_sleep(pid_t pid)
+{
+    g_autoptr(GDir) tasks = g_dir_open(text("/proc/%d/task", pid), 0, NULL);
+
+    for (const char *tid; (tid = g_dir_read_name(tasks));) {
+        if (!strstr(file_text(text("/proc/%d/task/%s/stat", pid, tid)), ") S "))
+            return false;
+    }
+    return true;
+}
+
+static void check_reasons(const struct child_options *options, const char *condition)
+{
+    const char *const reasons[][2] = {
+        {"pipe", "pipe"}, {"socket", "socket"}, {"polled-socket", "(socket|poll)"},
+        {"poll", "poll"}, {"file", "file"},     {"child", "child"},
+        {"lock", "lock"}, {"sleep", "sleep"},   {"condition", condition}};
+    struct child *target = child_start(ARGV(workload(), "blocked"), options);
+
+    child_await_output(target, "ready");
+    WAIT_UNTIL(all_threads_sleep(target->pid));
+    record_process(target->pid, scratch(RECORDING), NULL, options);
+    for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++)
+        WAIT_UNTIL(folded_sum(recorded_waits("0", "3600"),
+                              text("^%s[^;]*;(.*;)?\\[%s\\]$", reasons[i][0], reasons[i][1])));
+    CHECK_NEAR(folded_sum(recorded_waits("0.1", "0.3"), "^sleep"), 200e6, 1);
+}
+
+TEST(waits_from_before_the_attach_say_what_they_are_for)
+{
+    check_reasons(UNPRIVILEGED, "(condition|unclassified futex)");
+}
+
+TEST(root_sees_the_same_reasons_at_their_stacks)
+{
+    need_root();
+    check_reasons(NULL, "condition");
+    CHECK(folded_sum(recorded_waits("0", "3600"), "^socket.*;take_byte;.*\\[socket\\]$"));
+}
