@@ -74,16 +74,16 @@ struct pt_error *pt_await_end(struct pt_run *run, pt_tick_fn *tick, void *user, 
         pt_note_still_running(run);
     /* The last events of a command can come a moment before its status. */
     if (!*ending_signal && !error && pt_now() < run->deadline)
-        pt_await_command(run, run->deadline);
-    pt_await_interrupted_command(run, *ending_signal);
+        pt_await_command(run->launch, run->deadline);
+    pt_await_interrupted_command(run->launch, *ending_signal);
     return pt_error_first(error, stop_error);
 }
 
-void pt_await_command(struct pt_run *run, uint64_t deadline)
+void pt_await_command(const struct pt_launch *launch, uint64_t deadline)
 {
     sigset_t signals = pt_ending_block_signals();
 
-    while (run->launch && !command_has_ended(run) && pt_now() < deadline) {
+    while (launch && !pt_launch_poll(launch).ended && pt_now() < deadline) {
         struct timespec left = time_until(MIN(deadline, PT_TIME_END / 2));
         int received = sigtimedwait(&signals, NULL, &left);
 
@@ -94,8 +94,8 @@ void pt_await_command(struct pt_run *run, uint64_t deadline)
     }
 }
 
-void pt_await_interrupted_command(struct pt_run *run, int ending_signal)
+void pt_await_interrupted_command(const struct pt_launch *launch, int ending_signal)
 {
     if (ending_signal == SIGINT)
-        pt_await_command(run, pt_now() + PT_SECOND / 2);
+        pt_await_command(launch, pt_now() + PT_SECOND / 2);
 }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/stat_output.h"
 #include "src/report/report.h"
 
 static void print_options(unsigned groups)
@@ -26,6 +27,11 @@ void pt_print_help(const struct pt_command *commands, const struct pt_command *c
         puts("\nFormats:");
         for (const struct pt_report_format *format = pt_report_formats; format->name; format++)
             printf("  %-9s %s\n", format->name, format->summary);
+    }
+    if (command->option_groups & PT_OPTIONS_COUNTING) {
+        puts("\nFormats:");
+        for (const struct pt_count_format *const *format = pt_stat_formats; *format; format++)
+            printf("  %-9s %s\n", (*format)->name, (*format)->summary);
     }
     if (command == commands) {
         puts("\nCommands, each with its own --help:");

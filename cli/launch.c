@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/output_capture.h"
+#include "src/base/clock.h"
 
 struct pt_launch {
     char *const *argv;
@@ -15,10 +18,43 @@ struct pt_launch {
     struct pt_output_capture *capture; /* or NULL */
 };
 
+static const int changed_signals[] = {SIGCHLD, SIGPIPE, SIGXFSZ};
+static const int raised_limits[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
+
+/* What we change for ourselves, as it was at the first launch. */
+static struct {
+    bool is_saved;
+    sigset_t blocked;
+    struct sigaction actions[G_N_ELEMENTS(changed_signals)];
+    struct rlimit limits[G_N_ELEMENTS(raised_limits)];
+} original;
+
+static void save_original(void)
+{
+    if (original.is_saved)
+        return;
+    original.is_saved = true;
+    pthread_sigmask(SIG_BLOCK, NULL, &original.blocked);
+    for (size_t i = 0; i < G_N_ELEMENTS(changed_signals); i++)
+        sigaction(changed_signals[i], NULL, &original.actions[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(raised_limits); i++)
+        getrlimit(raised_limits[i], &original.limits[i]);
+}
+
+static void restore_original(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(changed_signals); i++)
+        sigaction(changed_signals[i], &original.actions[i], NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(raised_limits); i++)
+        setrlimit(raised_limits[i], &original.limits[i]);
+    pthread_sigmask(SIG_SETMASK, &original.blocked, NULL);
+}
+
 static G_NORETURN void run_child(char *const *argv, char *const *environment, int gate, int output)
 {
     char go;
 
+    restore_original();
     if (read(gate, &go, 1) != 1)
         _exit(127);
     if (output >= 0) {
@@ -40,6 +76,7 @@ static struct pt_error *fork_child(struct pt_launch *launch, char *const *enviro
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate))
         return pt_error_advise(pt_error_from_errno(errno, "cannot launch"), "raise ulimit -n");
     launch->gate = gate[0];
+    save_original();
     launch->pid = fork();
     if (launch->pid == 0) {
         close(gate[0]);
@@ -123,15 +160,25 @@ struct pt_error *pt_launch_release(struct pt_launch *launch)
     return NULL;
 }
 
+static uint64_t nanoseconds_in(struct timeval time)
+{
+    return time.tv_sec * PT_SECOND + time.tv_usec * PT_MICROSECOND;
+}
+
 struct pt_launch_end pt_launch_poll(const struct pt_launch *launch)
 {
     siginfo_t info = {0};
+    struct rusage usage;
 
-    if (waitid(P_PID, launch->pid, &info, WEXITED | WNOHANG | WNOWAIT) || !info.si_pid)
+    /* libc's waitid hides the last argument. */
+    if (syscall(SYS_waitid, P_PID, launch->pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) ||
+        !info.si_pid)
         return (struct pt_launch_end){0};
-    if (info.si_code == CLD_EXITED)
-        return (struct pt_launch_end){true, 0, info.si_status};
-    return (struct pt_launch_end){true, info.si_status, 128 + info.si_status};
+
+    bool exited = info.si_code == CLD_EXITED;
+    return (struct pt_launch_end){true, exited ? 0 : info.si_status,
+                                  exited ? info.si_status : 128 + info.si_status,
+                                  nanoseconds_in(usage.ru_utime), nanoseconds_in(usage.ru_stime)};
 }
 
 const struct pt_output_capture *pt_launch_capture(const struct pt_launch *launch)

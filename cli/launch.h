@@ -7,7 +7,8 @@
 
 struct pt_launch;
 
-/* Forks, so call it before a signal is blocked or a limit raised. With @capture, the command reads
+/* Forks. Every command gets the signals and limits that we had at the first call, so make that
+ * before a signal is blocked or a limit raised. With @capture, the command reads
  * /dev/null and writes to a pt_output_capture. */
 struct pt_error *pt_launch_create(char *const *argv, char *const *environment, bool capture,
                                   struct pt_launch **ret);
@@ -22,8 +23,10 @@ struct pt_error *pt_launch_release(struct pt_launch *launch);
 
 struct pt_launch_end {
     bool ended;
-    int signal; /* that killed it, or 0 */
-    int status; /* as a shell gives it */
+    int signal;         /* that killed it, or 0 */
+    int status;         /* as a shell gives it */
+    uint64_t user_time; /* these two with the descendants that it waited for */
+    uint64_t system_time;
 };
 
 /* Whether and how it has ended. It stays a zombie, so that its CPU time can still be read. */

@@ -23,9 +23,12 @@ prof_top_sources = files(
   'report.c',
   'run.c',
   'screen.c',
+  'stat.c',
+  'stat_output.c',
+  'stat_sheet.c',
   'still_running.c',
   'summary.c',
   'top.c',
   'view.c',
 )
-prof_top_needs = [bpf, built_in_agents, counter_check, dependency('dl'), events, perf_source, perf_data, pipeline, report, signal_source, store, tui]
+prof_top_needs = [bpf, built_in_agents, counter_check, counting, dependency('dl'), events, perf_source, perf_data, pipeline, report, signal_source, store, tui]

@@ -92,21 +92,26 @@ char *pt_options_formula_name(const char *definition, const char **formula)
     return g_strstrip(g_strndup(definition, *formula - 1 - definition));
 }
 
+#define MEASURING (PT_OPTIONS_SAMPLING | PT_OPTIONS_COUNTING)
+#define PRINTING (PT_OPTIONS_REPORT | PT_OPTIONS_COUNTING)
 #define AT(field) offsetof(struct pt_options, field)
 
 const struct pt_option pt_option_table[] = {
     {'p', "pid", "PID[,PID...]", PT_OPTIONS_PID, add_ids, AT(pids),
      "these processes, with their threads and children"},
-    {'t', "tid", "TID[,TID...]", PT_OPTIONS_SAMPLING, add_ids, AT(tids), "these threads alone"},
-    {'a', "all", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(whole_machine), "the whole machine"},
-    {'e', "event", "EVENT[,EVENT...]", PT_OPTIONS_SAMPLING, add_text, AT(events),
-     "what to sample; see 'prof-top list'"},
+    {'t', "tid", "TID[,TID...]", MEASURING, add_ids, AT(tids), "these threads alone"},
+    {'a', "all", NULL, MEASURING, set_flag, AT(whole_machine), "the whole machine"},
+    {'e', "event", "EVENT[,EVENT...]", MEASURING, add_text, AT(events),
+     "what to measure; see 'prof-top list'"},
     {'F', "frequency", "HZ", PT_OPTIONS_SAMPLING, set_number, AT(frequency),
      "samples a second, per event and thread (" G_STRINGIFY(PT_DEFAULT_FREQUENCY) ")"},
     {'c', "period", "EVENTS", PT_OPTIONS_SAMPLING, set_number, AT(period),
      "events per sample, instead of a rate"},
-    {'d', "duration", "SECONDS", PT_OPTIONS_SAMPLING, set_length, AT(duration),
-     "stop after this long"},
+    {'d', "duration", "SECONDS", MEASURING, set_length, AT(duration), "stop after this long"},
+    {'I', "interval", "SECONDS", PT_OPTIONS_COUNTING, set_length, AT(interval),
+     "also print the counts of each interval"},
+    {'r', "repeat", "RUNS", PT_OPTIONS_COUNTING, set_number, AT(repeats),
+     "run the command this often; give mean and spread"},
     {0, "data", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(data),
      "also note which data each sample touched"},
     {0, "branches", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(branches),
@@ -123,7 +128,7 @@ const struct pt_option pt_option_table[] = {
     {0, "derive", "NAME=FORMULA", PT_OPTIONS_DERIVE, add_formula, AT(formulas),
      "a metric of your own"},
     {0, "batch", NULL, PT_OPTIONS_LIVE, set_flag, AT(batch), "print a plain table every second"},
-    {0, "format", "NAME", PT_OPTIONS_REPORT, set_text, AT(format), "one of those below (flat)"},
+    {0, "format", "NAME", PRINTING, set_text, AT(format), "one of those below (flat)"},
     {0, "metric", "NAME", PT_OPTIONS_TABLE, set_text, AT(metric),
      "the metric to rank by (the first event)"},
     {0, "limit", "ROWS", PT_OPTIONS_TABLE, set_number, AT(limit), "at most this many rows a table"},
@@ -133,7 +138,7 @@ const struct pt_option pt_option_table[] = {
     {0, "to", "SECONDS", PT_OPTIONS_FILTER, set_length, AT(to), "leave out what came later"},
     {0, "hide-glue", NULL, PT_OPTIONS_FILTER, set_flag, AT(hide_glue),
      "leave out an interpreter's own frames"},
-    {0, "per-thread", NULL, PT_OPTIONS_REPORT, set_flag, AT(per_thread), "split by thread"},
+    {0, "per-thread", NULL, PRINTING, set_flag, AT(per_thread), "split by thread"},
     {0, "function", "NAME", PT_OPTIONS_REPORT, set_text, AT(function), "narrow to this function"},
     {0, "total", NULL, PT_OPTIONS_DIFF, set_flag, AT(by_total),
      "compare functions with their callees"},
@@ -204,7 +209,7 @@ void pt_options_init(struct pt_options *options)
 struct pt_error *pt_options_parse(struct pt_options *options, unsigned groups, int argc,
                                   char **argv)
 {
-    g_autoptr(GString) letters = g_string_new(groups & PT_OPTIONS_SAMPLING ? "+:" : ":");
+    g_autoptr(GString) letters = g_string_new(groups & MEASURING ? "+:" : ":");
     struct option names[OPTION_COUNT + 1] = {0};
 
     pt_options_init(options);

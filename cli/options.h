@@ -18,6 +18,7 @@ enum pt_option_group {
     PT_OPTIONS_PID = 1 << 8,
     PT_OPTIONS_DOCTOR = 1 << 9,
     PT_OPTIONS_ALWAYS = 1 << 10,
+    PT_OPTIONS_COUNTING = 1 << 11,
 };
 
 /* Strings point into argv. Lists are never NULL; a number is 0 when it was not given. */
@@ -28,7 +29,9 @@ struct pt_options {
     GPtrArray *events; /* each -e's text */
     uint64_t frequency;
     uint64_t period;
-    uint64_t duration;   /* in nanoseconds, as are from and to */
+    uint64_t duration; /* in nanoseconds, as are from and to */
+    uint64_t interval; /* likewise */
+    uint64_t repeats;
     GPtrArray *formulas; /* each NAME=FORMULA */
     GPtrArray *agents;   /* each a name or a path */
     bool count_calls;
@@ -74,8 +77,8 @@ extern const struct pt_option pt_option_table[];
 /* As if none were given. The caller deinits them. */
 void pt_options_init(struct pt_options *options);
 
-/* Fills @options even when it fails; the caller deinits them. With PT_OPTIONS_SAMPLING the first
- * operand ends the options, since the rest belongs to the launched command. */
+/* Fills @options even when it fails; the caller deinits them. Where a command can be launched
+ * the first operand ends the options, since the rest belongs to the launched command. */
 struct pt_error *pt_options_parse(struct pt_options *options, unsigned groups, int argc,
                                   char **argv);
 void pt_options_deinit(struct pt_options *options);

@@ -54,6 +54,6 @@ struct pt_error *pt_command_record(struct pt_options *options, int *status)
 
     /* A launcher takes our exit for its rank's, and would end the whole job. */
     if (!ending_signal && pt_launcher_rank() != PT_NONE)
-        pt_await_command(&run, PT_TIME_END);
+        pt_await_command(run.launch, PT_TIME_END);
     return pt_error_first(error, pt_run_close(&run, status));
 }

@@ -39,7 +39,15 @@ bool pt_options_name_target(const struct pt_options *options)
     return count_target_kinds(options) > 0;
 }
 
-static struct pt_error *find_wrong_usage(const struct pt_options *options)
+enum pt_target_kind pt_options_target_kind(const struct pt_options *options)
+{
+    return options->operand_count   ? PT_TARGET_LAUNCH
+           : options->whole_machine ? PT_TARGET_MACHINE
+           : options->tids->len     ? PT_TARGET_THREADS
+                                    : PT_TARGET_PROCESSES;
+}
+
+struct pt_error *pt_options_check_target(const struct pt_options *options)
 {
     if (count_target_kinds(options) != 1) {
         return pt_error_advise(
@@ -48,6 +56,15 @@ static struct pt_error *find_wrong_usage(const struct pt_options *options)
                 ? "several ids go together as -p 12,34, and -d SECONDS limits the time"
                 : "a command goes last, after --");
     }
+    return NULL;
+}
+
+static struct pt_error *find_wrong_usage(const struct pt_options *options)
+{
+    struct pt_error *error = pt_options_check_target(options);
+
+    if (error)
+        return error;
     if (options->frequency && options->period)
         return pt_error_create("-F and -c each set the rate: give only one");
     if (g_strcmp0(options->output, "-") == 0)
@@ -116,10 +133,7 @@ static struct pt_error *open_source(struct pt_run *run, struct pt_plan *plan,
     const GArray *ids = options->tids->len ? options->tids : options->pids;
     uint32_t launched = run->launch ? pt_launch_pid(run->launch) : 0;
     struct pt_sampler_options sampling = {
-        .target = launched                 ? PT_TARGET_LAUNCH
-                  : options->whole_machine ? PT_TARGET_MACHINE
-                  : options->tids->len     ? PT_TARGET_THREADS
-                                           : PT_TARGET_PROCESSES,
+        .target = pt_options_target_kind(options),
         .ids = launched ? &launched : (const uint32_t *)ids->data,
         .id_count = launched ? 1 : ids->len,
         .command = launched ? options->operands : NULL,

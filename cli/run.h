@@ -29,6 +29,8 @@ struct pt_run {
 typedef struct pt_run pt_run;
 
 bool pt_options_name_target(const struct pt_options *options);
+struct pt_error *pt_options_check_target(const struct pt_options *options); /* that there is one */
+enum pt_target_kind pt_options_target_kind(const struct pt_options *options);
 struct pt_error *pt_run_check_usage(const struct pt_options *options);
 
 /* Starts sampling. Whether or not that works, @run must be deinited. */

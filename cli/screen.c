@@ -134,7 +134,7 @@ static struct pt_error *show(struct watch *watch, int *status)
     watch->run.exact_span = EXACT_SPAN;
     struct pt_error *error = pt_tui_run(watch->run.profile, &controls, &ending_signal);
     *status = pt_ending_take_signal(ending_signal);
-    pt_await_interrupted_command(&watch->run, ending_signal);
+    pt_await_interrupted_command(watch->run.launch, ending_signal);
     error = pt_error_first(error, watch->failure);
     return pt_error_first(error, pt_run_close(&watch->run, status));
 }

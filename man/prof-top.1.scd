@@ -10,6 +10,7 @@ prof-top - show live where a program's time goes, and through which callers
 *prof-top* [_options_] [*--*] _command_...++
 *prof-top*++
 *prof-top record* [_options_] *-o* _file_ (*-p* _pid_ | *-t* _tid_ | *-a* | *--* _command_...)++
+*prof-top stat* [_options_] (*-p* _pid_ | *-t* _tid_ | *-a* | [*--*] _command_...)++
 *prof-top view* [_options_] _file_...++
 *prof-top report* [_options_] _file_...++
 *prof-top diff* [_options_] _before_ _after_++
@@ -40,6 +41,12 @@ in _/usr/share/doc/prof-top/docs_.
 *record*
 	Write a recording, without the screen. A launched command keeps its stdin,
 	stdout and terminal. Progress and a summary go to stderr.
+
+*stat*
+	Count events exactly, without sampling, and print their totals, rates and
+	derived metrics, with the elapsed, user and system time. A launched command
+	keeps its stdin, stdout and terminal, so its counts go to stderr. Those of
+	other targets go to stdout. See *Counting* below.
 
 *view*
 	Show recordings, or files from *perf-record*(1), on the screen.
@@ -140,7 +147,8 @@ These are for the live screen and *record*.
 
 *-o*, *--output* _file_
 	Record to _file_. This also works with the live screen. *report* and *merge*
-	write their result there. See *FILES*.
+	write their result there, and so does *stat*, for which *-* is stdout. See
+	*FILES*.
 
 *--batch*
 	Print a plain table every second instead of the screen. This is implied when
@@ -196,6 +204,20 @@ and *--total*.
 
 *--total*
 	For *diff*: compare functions together with their callees.
+
+## Counting
+
+*stat* takes *-p*, *-t*, *-a*, *-e*, *-d*, *-o*, *--derive*, *--per-thread*, and
+*--format* with *flat* or *json*. Its default events are *task-clock*,
+*context-switches*, *cpu-migrations* and *page-faults*, and where there are
+hardware counters also *cycles*, *instructions* and the set *branch*. It names an
+event that it cannot count, with the reason, and goes on with the others.
+
+*-I*, *--interval* _seconds_
+	Also print what was counted in each interval of this length, as it ends.
+
+*-r*, *--repeat* _runs_
+	Run the command this often, and print the mean and the standard deviation.
 
 ## Checks
 
@@ -257,6 +279,10 @@ each event, as it was typed
 *calls*, *elapsed*
 	With *--count-calls*: the exact number of calls, and the wall time in them.
 
+*user-time*, *system-time*
+	In *stat*: the CPU time in user code and in the kernel. There, *elapsed* is the
+	length of the run or the interval.
+
 # MARKERS
 
 A name in brackets stands for something that is not a function.
@@ -271,7 +297,8 @@ A name in brackets stands for something that is not a function.
 
 *[other]* _process_ _pid_
 	In a list of threads: CPU time of that process that belongs to no known
-	thread, such as one that ended between two readings.
+	thread, such as one that ended between two readings. In *stat*: what threads
+	counted before each could be read apart.
 
 *[idle]*, *[idle/outside]*
 	In a list of threads, with *-a*: the kernel's idle task. The second also holds
@@ -536,7 +563,7 @@ There is no configuration file.
 # EXIT STATUS
 
 0 on success, 1 on failure and 2 on wrong usage. When it has launched a command
-that has ended, *record* exits with that command's status. *doctor* exits with 1
+that has ended, *record* and *stat* exit with that command's status. *doctor* exits with 1
 if a check has failed.
 
 # EXAMPLES
@@ -549,6 +576,10 @@ Record a build, and make a flame graph of it:
 
 	prof-top record -o build.prof -- make++
 prof-top report build.prof --format html -o build.html
+
+Count the page faults of a command, as the mean of five runs:
+
+	prof-top stat -r 5 -e page-faults -- ./app
 
 Find who holds a contended lock, without root:
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from typing import Callable
 
-from . import growth, live, offline
+from . import counting, growth, live, offline
 from .running import BUILD, PROF_TOP, Command, Failure, words
 
 Measure = Callable[[int], None]
@@ -38,6 +38,7 @@ MEASURES: dict[str, Measure] = {
     "ruby": program("how much sampling slows a Ruby program", "ruby_cost", PROF_TOP),
     "depth": program("a sample in the target, at depth 3,000 and 30", "depth_cost", PROF_TOP),
     "jit": program("loading 200,000 generated methods", "jit_methods"),
+    "stat": counting.added_time,
     "live": live.own_cost,
     "start": live.first_rows,
     "keys": live.keys,

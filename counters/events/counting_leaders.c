@@ -84,7 +84,9 @@ static struct pt_error *mark_group(const struct pt_machine *machine, struct pt_p
     }
     if (can_sample && has_code(machine, leader, MEM_LOADS_AUX, 0))
         leader->counts_only = leader->auxiliary = true;
-    return leader->counts_only && !can_sample ? add_sampling_member(machine, plan, first) : NULL;
+    return leader->counts_only && !can_sample && !machine->counting
+               ? add_sampling_member(machine, plan, first)
+               : NULL;
 }
 
 struct pt_error *pt_plan_mark_counting_leaders(const struct pt_machine *machine,

@@ -18,6 +18,7 @@ struct pt_machine {
     enum pt_cpu_family family; /* PT_CPU_OTHER without a PMU */
     GPtrArray *pmus;           /* of struct pt_pmu, by name */
     GPtrArray *cores;          /* those among them that belong to a kind of core */
+    bool counting;             /* the events are for exact counts, not for samples */
     pt_trial *try_open;
     /* As try_open, but ENODATA unless an overflow really arrives. */
     pt_trial *try_overflow;

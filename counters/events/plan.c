@@ -368,8 +368,13 @@ static struct pt_error *add_list(struct planner *planner, const char *list)
 {
     struct pt_error *error = pt_list_split(list, &planner->items);
 
-    for (size_t i = 0; !error && i < planner->items->len; i++)
-        error = add_item(planner, planner->items->pdata[i]);
+    for (size_t i = 0; !error && i < planner->items->len; i++) {
+        const struct pt_list_item *item = planner->items->pdata[i];
+
+        error = add_item(planner, item);
+        if (error && !error->usage && planner->machine->counting)
+            pt_plan_refuse(planner->plan, item->text, g_steal_pointer(&error));
+    }
     return error;
 }
 
@@ -407,6 +412,34 @@ static struct pt_error *add_default(struct planner *planner)
     return add_counter(planner, instructions, "instructions", false);
 }
 
+#define SOFTWARE_COUNTS "task-clock,context-switches,cpu-migrations,page-faults"
+
+static struct pt_error *add_default_counts(struct planner *planner)
+{
+    g_autoptr(pt_counter) cycles = try_resolve(planner->machine, "cycles");
+
+    if (cycles)
+        return add_list(planner, SOFTWARE_COUNTS ",cycles,instructions,branch");
+    add_note(planner, "no hardware counters (PMU) here, so no cycles, instructions or branches");
+    return add_list(planner, SOFTWARE_COUNTS);
+}
+
+static void destroy_refusal(void *data)
+{
+    struct pt_refused_event *refused = data;
+
+    g_free(refused->name);
+    pt_error_destroy(refused->error);
+    g_free(refused);
+}
+
+void pt_plan_refuse(struct pt_plan *plan, const char *name, struct pt_error *error)
+{
+    struct pt_refused_event refused = {g_strdup(name), error};
+
+    g_ptr_array_add(plan->refused, g_memdup2(&refused, sizeof refused));
+}
+
 static void add_built_in_formulas(struct planner *planner)
 {
     g_autoptr(GPtrArray) formulas = pt_formulas_for_counters(planner->plan->counters);
@@ -430,8 +463,11 @@ struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char
     draft->counters = g_ptr_array_new_with_free_func((GDestroyNotify)pt_counter_destroy);
     draft->formulas = g_ptr_array_new_with_free_func(pt_formula_destroy);
     draft->notes = g_ptr_array_new_with_free_func(g_free);
+    draft->refused = g_ptr_array_new_with_free_func(destroy_refusal);
 
-    struct pt_error *error = events ? add_list(&planner, events) : add_default(&planner);
+    struct pt_error *error = events              ? add_list(&planner, events)
+                             : machine->counting ? add_default_counts(&planner)
+                                                 : add_default(&planner);
     g_clear_pointer(&planner.items, g_ptr_array_unref);
     error = error ?: pt_plan_mark_counting_leaders(machine, draft);
     if (error)
@@ -445,6 +481,14 @@ struct pt_error *pt_plan_create(const char *events, struct pt_plan **plan)
 {
     g_autoptr(pt_machine) machine = pt_machine_create("/sys");
 
+    return pt_plan_create_for(machine, events, plan);
+}
+
+struct pt_error *pt_plan_create_for_counting(const char *events, struct pt_plan **plan)
+{
+    g_autoptr(pt_machine) machine = pt_machine_create("/sys");
+
+    machine->counting = true;
     return pt_plan_create_for(machine, events, plan);
 }
 
@@ -468,5 +512,6 @@ void pt_plan_destroy(struct pt_plan *plan)
     g_ptr_array_unref(plan->counters);
     g_ptr_array_unref(plan->formulas);
     g_ptr_array_unref(plan->notes);
+    g_ptr_array_unref(plan->refused);
     g_free(plan);
 }

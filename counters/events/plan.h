@@ -33,6 +33,9 @@ struct pt_counter {
     char *event; /* what it counts, which a name of the user's own hides */
     char *cores; /* the kinds of core that count it, as in cpu_core, if some do not; or NULL */
     enum pt_unit unit;
+    double scale;       /* with which a count is one in scaled_unit; or 0 */
+    char *scaled_unit;  /* such as Joules; or NULL */
+    bool outside_cores; /* its PMU counts for the whole machine, and knows no threads */
     enum pt_cpu_family family;
     GArray *encodings;    /* of struct pt_encoding; at least one */
     uint64_t frequency;   /* from its own terms, as in cycles/freq=99/; or 0 */
@@ -76,10 +79,16 @@ struct pt_planned_formula {
     enum pt_unit unit;
 };
 
+struct pt_refused_event {
+    char *name;
+    struct pt_error *error;
+};
+
 struct pt_plan {
     GPtrArray *counters; /* of struct pt_counter */
     GPtrArray *formulas; /* of struct pt_planned_formula: PAPI's derived presets, ipc, miss rates */
     GPtrArray *notes;    /* of char: each substitution that the user must hear of */
+    GPtrArray *refused;  /* of struct pt_refused_event; empty unless it is for counting */
 };
 
 struct pt_machine;
@@ -87,6 +96,11 @@ typedef struct pt_plan pt_plan;
 
 /* Resolves @events, a list as -e takes it, or NULL for the default. The caller owns *plan. */
 struct pt_error *pt_plan_create(const char *events, struct pt_plan **plan);
+
+/* For exact counts, which have another default, and go on without an event that this machine
+ * cannot count. The plan may then have no counter, but only refusals. */
+struct pt_error *pt_plan_create_for_counting(const char *events, struct pt_plan **plan);
+void pt_plan_refuse(struct pt_plan *plan, const char *name, struct pt_error *error); /* takes it */
 
 /* pt_plan_create for another machine than this one. */
 struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char *events,

@@ -23,13 +23,17 @@ static char *read_alias(const struct pt_pmu *pmu, const char *name)
     return strchr(name, '.') ? NULL : read_entry(pmu, "events", name);
 }
 
+static bool is_config(const char *name)
+{
+    return pt_same_name(name, "config") || pt_same_name(name, "config1") ||
+           pt_same_name(name, "config2");
+}
+
 static __u64 *config_field(struct perf_event_attr *attr, const char *name)
 {
     if (pt_same_name(name, "config"))
         return &attr->config;
-    if (pt_same_name(name, "config1"))
-        return &attr->config1;
-    return pt_same_name(name, "config2") ? &attr->config2 : NULL;
+    return pt_same_name(name, "config1") ? &attr->config1 : &attr->config2;
 }
 
 static struct pt_error *unknown_term(const struct pt_pmu *pmu, const char *term)
@@ -48,19 +52,19 @@ static struct pt_error *unknown_term(const struct pt_pmu *pmu, const char *term)
 /* A format, such as "config:0-7,32-35", gives the places of a value's bits from the lowest up. */
 static struct pt_error *set_field(struct draft *draft, const char *key, uint64_t value)
 {
-    g_autofree char *format = config_field(&draft->attr, key)
-                                  ? g_strconcat(key, ":0-63", NULL)
-                                  : read_entry(draft->pmu, "format", key);
+    g_autofree char *format =
+        is_config(key) ? g_strconcat(key, ":0-63", NULL) : read_entry(draft->pmu, "format", key);
     if (!format)
         return unknown_term(draft->pmu, key);
 
     g_auto(GStrv) parts = g_strsplit(format, ":", 2);
-    __u64 *field = g_strv_length(parts) == 2 ? config_field(&draft->attr, parts[0]) : NULL;
-    g_autoptr(GArray) bits = field ? pt_sysfs_ranges(parts[1], 63) : NULL;
+    g_autoptr(GArray) bits =
+        g_strv_length(parts) == 2 && is_config(parts[0]) ? pt_sysfs_ranges(parts[1], 63) : NULL;
     if (!bits)
         return pt_error_create("term %s of PMU %s has the unsupported format '%s'", key,
                                draft->pmu->name, format);
 
+    __u64 *field = config_field(&draft->attr, parts[0]);
     for (size_t i = 0; i < bits->len; i++, value >>= 1) {
         uint32_t bit = g_array_index(bits, uint32_t, i);
 
@@ -134,6 +138,21 @@ static bool gives_data_address(const char *alias)
     return pt_same_name(alias, "mem-loads") || pt_same_name(alias, "mem-stores");
 }
 
+/* A core's events stay whole counts, as they are when they are sampled. */
+static void read_scale(const struct pt_machine *machine, const struct pt_pmu *pmu,
+                       const char *alias, struct pt_counter *counter)
+{
+    if (!machine->counting || counter->scale || g_ptr_array_find(machine->cores, pmu, NULL))
+        return;
+
+    g_autofree char *scale_name = g_strconcat(alias, ".scale", NULL);
+    g_autofree char *unit_name = g_strconcat(alias, ".unit", NULL);
+    g_autofree char *scale = read_entry(pmu, "events", scale_name);
+
+    counter->scaled_unit = read_entry(pmu, "events", unit_name);
+    counter->scale = scale ? g_ascii_strtod(scale, NULL) : counter->scaled_unit != NULL;
+}
+
 /* The alias goes first wherever it stands, so that the other terms refine it. */
 static struct pt_error *add_event(const struct pt_machine *machine, const struct pt_pmu *pmu,
                                   char *const *terms, struct pt_counter *counter)
@@ -146,6 +165,8 @@ static struct pt_error *add_event(const struct pt_machine *machine, const struct
     for (; !error && *terms; terms++) {
         g_autofree char *alias = read_alias(pmu, *terms);
 
+        if (alias)
+            read_scale(machine, pmu, *terms, counter);
         if (alias)
             error = apply_alias(&draft, alias);
         else if (**terms && !pt_is_common_term(*terms) && !apply_generic(machine, &draft, *terms))
@@ -186,6 +207,28 @@ static bool is_core_alias(const struct pt_machine *machine, const char *name)
     return false;
 }
 
+/* As uncore_imc_0 is of uncore_imc, and also of imc. */
+static bool is_instance_of(const struct pt_pmu *pmu, const char *name)
+{
+    g_autofree char *escaped = g_regex_escape_string(name, -1);
+    g_autofree char *pattern = g_strdup_printf("^(uncore_)?%s_\\d+$", escaped);
+
+    return pmu->cpus && g_regex_match_simple(pattern, pmu->name, G_REGEX_CASELESS, 0);
+}
+
+/* A machine has a PMU for each memory channel or cache slice, and their counts add up. */
+static struct pt_error *add_on_instances(const struct pt_machine *machine,
+                                         const struct pt_spelling *spelling,
+                                         struct pt_counter *counter)
+{
+    struct pt_error *error = NULL;
+
+    for (size_t i = 0; !error && i < machine->pmus->len; i++)
+        if (is_instance_of(machine->pmus->pdata[i], spelling->base))
+            error = add_event(machine, machine->pmus->pdata[i], spelling->terms, counter);
+    return error;
+}
+
 static struct pt_error *encode(const struct pt_machine *machine, struct pt_spelling *spelling,
                                struct pt_counter *counter)
 {
@@ -211,7 +254,7 @@ static struct pt_error *encode(const struct pt_machine *machine, struct pt_spell
         if (pt_same_name(pmu->name, spelling->base))
             return add_event(machine, pmu, spelling->terms, counter);
     }
-    return NULL;
+    return machine->counting ? add_on_instances(machine, spelling, counter) : NULL;
 }
 
 static void list(const struct pt_machine *machine, struct pt_name_visitor *visitor)

@@ -39,6 +39,7 @@ void pt_counter_destroy(struct pt_counter *counter)
     g_free(counter->name);
     g_free(counter->event);
     g_free(counter->cores);
+    g_free(counter->scaled_unit);
     g_free(counter);
 }
 
@@ -202,6 +203,8 @@ struct pt_error *pt_resolve(const struct pt_machine *machine, const char *event,
     if (error)
         return error;
     found->can_be_precise = pt_precision_is_known(machine, found);
+    found->outside_cores = pt_counter_encoding(found, 0)->cpus &&
+                           !pt_machine_counts_in_core(machine, pt_counter_attr(found));
     found->late_period =
         pt_machine_is_x86(machine) && pt_machine_counts_in_core(machine, pt_counter_attr(found));
     *counter = g_steal_pointer(&found);

@@ -98,7 +98,7 @@ struct perf_event_attr pt_event_attr(const struct pt_request *request,
         attr.pinned = 0;
         attr.exclusive = 0;
     }
-    if (pt_active_counter_is_read(active))
+    if (request->counting || pt_active_counter_is_read(active))
         attr.precise_ip = 0; /* the kernel refuses it without a period */
     else
         add_sample_fields(request, active, &attr);

@@ -11,6 +11,7 @@ struct pt_request {
     uint64_t register_mask;
     uint32_t stack_size;
     bool whole_machine;
+    bool counting; /* no event takes samples */
     bool inherit;
     bool context_switches;
     bool data_mappings;

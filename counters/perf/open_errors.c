@@ -70,7 +70,8 @@ struct pt_error *pt_explain_access(void)
     long level = pt_system_setting("perf_event_paranoid", 2);
     if (refusal == EACCES && level > 2 && !pt_system_has_capability(CAP_SYS_ADMIN))
         return pt_error_advise(
-            pt_error_create("perf_event_paranoid is %ld, which forbids all sampling", level),
+            pt_error_create("perf_event_paranoid is %ld, which forbids all sampling and counting",
+                            level),
             "run with sudo, or allow users their own processes: "
             "sudo sysctl kernel.perf_event_paranoid=2");
     /* The kernel itself would answer a null pointer with EFAULT. */
@@ -129,15 +130,16 @@ struct pt_error *pt_explain_target(uint32_t id)
 static struct pt_error *denial(const struct perf_event_attr *attr, const char *name, int tid)
 {
     struct perf_event_attr dummy = pt_dummy_event_attr();
+    const char *verb = attr->sample_period ? "sample" : "count";
     long level = paranoia();
 
     if (tid == PT_ANY_THREAD && level > 0)
         return pt_error_advise(
-            pt_error_create("cannot sample the whole machine: perf_event_paranoid is %ld", level),
+            pt_error_create("cannot %s the whole machine: perf_event_paranoid is %ld", verb, level),
             "run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid=0");
     if (!attr->exclude_kernel && level > 1)
         return pt_error_advise(
-            pt_error_create("cannot sample %s in the kernel: perf_event_paranoid is %ld", name,
+            pt_error_create("cannot %s %s in the kernel: perf_event_paranoid is %ld", verb, name,
                             level),
             PT_REMEDY_KERNEL);
     if (tid > 0 && is_denial(pt_perf_event_try(&dummy, tid, PT_ANY_CPU)))

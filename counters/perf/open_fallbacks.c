@@ -88,7 +88,8 @@ static bool may_lack_levels(const struct pt_active_counter *active,
 
     if (attr->type == PERF_TYPE_BREAKPOINT)
         return (int64_t)attr->bp_addr < 0;
-    return attr->type >= PERF_TYPE_MAX && !encoding->cpus && !active->counter->tracks_time;
+    return active->counter->outside_cores ||
+           (attr->type >= PERF_TYPE_MAX && !encoding->cpus && !active->counter->tracks_time);
 }
 
 static int settle_levels(const struct trial_open *trial, const struct pt_active_counter *active,
@@ -139,6 +140,12 @@ static struct pt_error *settle_encodings(const struct trial_open *trial,
                                                    "the kernel",
                                                    active->counter->name),
                                    "leave out :u, and " PT_REMEDY_KERNEL);
+        if (trial->request->counting && pt_attr_is_clock(&encoding->attr) &&
+            (encoding->attr.exclude_kernel || encoding->attr.exclude_user))
+            return pt_error_advise(
+                pt_error_create("cannot count %s: a clock runs in user code and the kernel alike",
+                                active->counter->name),
+                "leave out :u and :k, and see user-time and system-time");
         int refusal = settle_levels(trial, active, encoding);
         if (refusal)
             return explain(trial, active, encoding, refusal);
@@ -277,8 +284,9 @@ static struct pt_error *join_group(struct trial_open *trial, struct pt_active_co
     active->is_read = active->counter->counts_only ||
                       (active->leader->counter->reads_group && has_sampling_member(trial));
 
-    struct pt_error *error =
-        pt_active_counter_is_read(active) ? NULL : set_rate(active, trial->options, trial->sink);
+    struct pt_error *error = trial->request->counting || pt_active_counter_is_read(active)
+                                 ? NULL
+                                 : set_rate(active, trial->options, trial->sink);
     return error ?: add_member(trial, active);
 }
 
@@ -336,7 +344,11 @@ struct pt_error *pt_trial_open(struct pt_plan *plan, const struct pt_sampler_opt
 
         if (!counter->follows_leader)
             end_group(&trial);
+        if (request->counting && !request->whole_machine)
+            trial.tid = counter->outside_cores ? PT_ANY_THREAD : 0;
         g_autoptr(pt_error) error = add_counter(&trial, counter);
+        if (error && request->counting)
+            pt_plan_refuse(plan, counter->name, g_steal_pointer(&error));
         if (error && (!counter->optional || last_chance))
             return g_steal_pointer(&error);
         if (error)

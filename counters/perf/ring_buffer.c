@@ -17,7 +17,13 @@ struct pt_ring *pt_ring_create(int tid, int cpu, size_t size)
     /* Three quarters stay free for the time that it takes us to get a CPU. */
     attr.watermark = 1;
     attr.wakeup_watermark = size / 4;
-    int fd = pt_perf_event_open(&attr, tid, cpu, -1);
+    return pt_ring_create_for(&attr, tid, cpu, size);
+}
+
+struct pt_ring *pt_ring_create_for(const struct perf_event_attr *owner, int tid, int cpu,
+                                   size_t size)
+{
+    int fd = pt_perf_event_open(owner, tid, cpu, -1);
     if (fd < 0)
         return NULL;
 

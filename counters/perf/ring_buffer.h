@@ -24,7 +24,9 @@ typedef void pt_record_handler(void *context, const struct perf_event_header *re
  * of its own, which counts nothing. @size is a power of two, and at least a page.
  * Returns NULL and sets errno on failure: to ENOMEM if the memory may not be locked. */
 struct pt_ring *pt_ring_create(int tid, int cpu, size_t size);
-void pt_ring_destroy(struct pt_ring *ring); /* NULL is fine */
+struct pt_ring *pt_ring_create_for(const struct perf_event_attr *owner, int tid, int cpu,
+                                   size_t size); /* the same, with that event */
+void pt_ring_destroy(struct pt_ring *ring);      /* NULL is fine */
 
 /* Hands over each new record, in one piece, and returns how many bytes those were. */
 size_t pt_ring_read(struct pt_ring *ring, pt_record_handler *handle, void *context);

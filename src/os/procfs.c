@@ -90,6 +90,7 @@ bool pt_procfs_stat(uint32_t pid, uint32_t tid, struct pt_task_stat *stat)
     stat->user_time = field[STAT_USER] * tick;
     stat->system_time = field[STAT_SYSTEM] * tick;
     stat->children_time = (field[STAT_CHILDREN_USER] + field[STAT_CHILDREN_SYSTEM]) * tick;
+    stat->children_user_time = field[STAT_CHILDREN_USER] * tick;
     return true;
 }
 

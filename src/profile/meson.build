@@ -12,6 +12,7 @@ profile = declare_dependency(
     'data_text.c',
     'deadlocks.c',
     'derived.c',
+    'exact_values.c',
     'formula.c',
     'inversion.c',
     'locks.c',

@@ -302,7 +302,7 @@ static json_t *describe_deadlocks(const struct pt_profile *profile, const struct
     return list;
 }
 
-static json_t *describe_facts(const struct pt_profile *profile)
+json_t *pt_json_facts(const struct pt_profile *profile)
 {
     json_t *facts = json_object();
 
@@ -312,7 +312,7 @@ static json_t *describe_facts(const struct pt_profile *profile)
     return facts;
 }
 
-static json_t *describe_notes(const struct pt_profile *profile)
+json_t *pt_json_notes(const struct pt_profile *profile)
 {
     json_t *list = json_array();
 
@@ -373,8 +373,8 @@ struct pt_error *pt_write_json(const struct pt_report *report)
 
     pt_quality_measure(profile, &listing->filter, &quality);
     add_quality(root, profile, &quality);
-    json_object_set_new(root, "facts", describe_facts(profile));
-    json_object_set_new(root, "notes", describe_notes(profile));
+    json_object_set_new(root, "facts", pt_json_facts(profile));
+    json_object_set_new(root, "notes", pt_json_notes(profile));
     json_object_set_new(root, "metrics", describe_metrics(profile, listing->whole, &quality));
     json_object_set_new(root, "threads", describe_threads(report));
     json_object_set_new(root, "deadlocks", describe_deadlocks(profile, &listing->filter));

@@ -10,3 +10,5 @@ json_t *pt_json_value(const struct pt_profile *profile, uint32_t metric,
                       const struct pt_cell *cells);
 json_t *pt_json_by_metric(const struct pt_profile *profile, const struct pt_cell *cells);
 json_t *pt_json_unit(enum pt_unit unit);
+json_t *pt_json_facts(const struct pt_profile *profile);
+json_t *pt_json_notes(const struct pt_profile *profile);

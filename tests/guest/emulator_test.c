@@ -233,6 +233,20 @@ TEST(the_whole_machine_needs_privileges)
     CHECK_THAT(!recorder->status, "%s", child_stderr(recorder));
 }
 
+TEST(stat_names_the_paranoia_that_refuses_it)
+{
+    need_guest();
+    struct child *stat = prof_top(ARGV("stat", "-a", "-d", "0.01"), NULL, true);
+    CHECK_EQUAL(stat->status, 1);
+    CHECK_CONTAINS(child_stderr(stat), "cannot count the whole machine: perf_event_paranoid is 2");
+
+    change_setting(PARANOIA, "3");
+    stat = prof_top(ARGV("stat", "echo", "ran"), NULL, true);
+    CHECK_EQUAL(stat->status, 1);
+    CHECK_TEXT(child_stdout(stat), "");
+    CHECK_CONTAINS(child_stderr(stat), "sysctl kernel.perf_event_paranoid=2");
+}
+
 TEST(root_samples_the_whole_machine)
 {
     need_guest();

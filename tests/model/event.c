@@ -12,6 +12,7 @@
 #include "tests/model/driver.h"
 #include "tests/model/schedule.h"
 #include "tests/model/settings.h"
+#include "tests/model/uncore.h"
 
 #define MOST_DESCRIPTORS (1 << 20)
 #define SHORTEST_TIMER 100000 /* in ns; much less leaves a virtual machine no time to work */
@@ -240,6 +241,8 @@ long model_syscall(long number, long first, long second, long third, long fourth
 {
     if (number != SYS_perf_event_open || !first)
         return real_syscall(number, first, second, third, fourth, fifth, sixth);
+    if (model_uncore_claims((void *)first))
+        return model_uncore_open((void *)first, (int)second, (int)third);
 
     lock();
     int fd = open_event((void *)first, (int)second, (int)third, (int)fourth, (unsigned)fifth);

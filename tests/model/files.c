@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/model/settings.h"
+#include "tests/model/uncore.h"
 
 #define DEVICES "/sys/bus/event_source/devices"
 
@@ -71,6 +72,7 @@ static GHashTable *pmu_files(void)
 
     for (size_t i = 0; i < G_N_ELEMENTS(cpu->pmus) && cpu->pmus[i]; i++)
         add_pmu(files, cpu->pmus[i]);
+    model_uncore_add_files(files, DEVICES);
     return files;
 }
 

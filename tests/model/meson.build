@@ -30,6 +30,7 @@ pmu_model = declare_dependency(
     'records.c',
     'schedule.c',
     'settings.c',
+    'uncore.c',
     dependencies: perf_source,
   ),
   link_args: model_wraps,
@@ -99,5 +100,12 @@ test(
   'model-time',
   executable('time_test', 'time_test.c', dependencies: [sampler_rig, pmu_model]),
   depends: sampler_target,
+  kwargs: test_options,
+)
+
+test(
+  'model-stat',
+  executable('stat_test', 'stat_test.c', dependencies: [model_rig, counted]),
+  depends: [prof_top_model, counted_workload],
   kwargs: test_options,
 )

@@ -194,6 +194,20 @@ static void hand_over(const struct model_listener *listener, const struct head *
     listener->handle(listener->context, &copy.header, false);
 }
 
+/* What a thread leaves of an inherited count. */
+static void hand_over_exit_count(const struct model_listener *listener,
+                                 const struct perf_event_header *record)
+{
+    g_autofree uint64_t *words = g_memdup2(record, record->size);
+
+    g_mutex_lock(&model_lock);
+    struct model_event *event = model_event_with_id(words[record->size / sizeof *words - 1]);
+    if (event && event->group->pmu)
+        scale_reading(event, (int)(words[1] >> 32), words + 2, model_schedule_share(event->group));
+    g_mutex_unlock(&model_lock);
+    listener->handle(listener->context, (const void *)words, false);
+}
+
 /* A sample must start with PERF_SAMPLE_IDENTIFIER to be recognized. */
 static void filter(void *context, const struct perf_event_header *record, bool in_place)
 {
@@ -201,6 +215,10 @@ static void filter(void *context, const struct perf_event_header *record, bool i
     const uint64_t *words = (const uint64_t *)record;
     struct head head = {.size = 0};
 
+    if (record->type == PERF_RECORD_READ) {
+        hand_over_exit_count(listener, record);
+        return;
+    }
     g_mutex_lock(&model_lock);
     struct model_event *event =
         record->type == PERF_RECORD_SAMPLE ? model_event_with_id(words[1]) : NULL;

@@ -140,6 +140,7 @@ void model_configure(const char *const *environment)
     model_settings.cpu = cpu && *cpu ? find_cpu(cpu) : NULL;
     model_settings.watchdog = !g_strcmp0(g_environ_getenv(all, "PMU_MODEL_WATCHDOG"), "1");
     model_settings.smt = !g_strcmp0(g_environ_getenv(all, "PMU_MODEL_SMT"), "1");
+    model_settings.uncore = !g_strcmp0(g_environ_getenv(all, "PMU_MODEL_UNCORE"), "1");
     read_text(all, "PMU_MODEL_KERNEL", &model_settings.kernel);
     read_text(all, "PMU_MODEL_KERNEL_VERSION", &model_settings.kernel_version);
     read_text(all, "PMU_MODEL_LOG", &model_settings.log);

@@ -3,6 +3,7 @@
  *   PMU_MODEL=CPU                   a name from model_cpus; without it the real PMU shows
  *   PMU_MODEL_WATCHDOG=1            the NMI watchdog holds a counter
  *   PMU_MODEL_SMT=1                 each core has two threads
+ *   PMU_MODEL_UNCORE=1              there are the PMUs of uncore.h too
  *   PMU_MODEL_KERNEL=6.1.0          uname's release, and what such a kernel refuses
  *   PMU_MODEL_KERNEL_VERSION=TEXT   uname's version
  *   PMU_MODEL_AS_FAULTS=EVENT,...   these count page faults; all others count nanoseconds
@@ -23,6 +24,7 @@ extern struct model_settings {
     const struct model_cpu *cpu; /* or NULL */
     bool watchdog;
     bool smt;
+    bool uncore;
     char *kernel; /* or NULL, as are the next two */
     char *kernel_version;
     char *log;
