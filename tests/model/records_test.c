@@ -101,8 +101,9 @@ static void count_accesses(void *user, const struct pt_sample *rows, size_t coun
 
         if (row->metric != found->metric)
             continue;
-        if (access && !access->write && access->level == PERF_MEM_LVLNUM_RAM &&
-            row->latency == MODEL_LOAD_LATENCY)
+        /* A modelled load is the fault of an instruction that may write, so its direction varies.
+         */
+        if (access && access->level == PERF_MEM_LVLNUM_RAM && row->latency == MODEL_LOAD_LATENCY)
             found->loads++;
         else if (access && access->write && access->level == PERF_MEM_LVLNUM_L1 && !row->latency)
             found->stores++;
