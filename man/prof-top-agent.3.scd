@@ -115,7 +115,8 @@ events. A message may carry registers and stack bytes, which *message_context*()
 unwinds. Messages come in four ways:
 
 - After *start_listening*(), *listen*() is called repeatedly on a thread of its
-  own, and can post messages.
+  own, and can post messages. An agent may put this off until it finds its
+  runtime.
 - After *start_glancing*(), *glance*() is called as soon as each sample has been
   taken, and can post what it reads from the target at that moment.
 - *open_channel*() receives messages from code inside a launched program. The

@@ -113,9 +113,11 @@ These are for the live screen and *record*.
 	their holders, without privileges.
 
 	*ruby* shows the methods of a CRuby that cannot be read from outside, such as
-	3.3 and later. It implies the signal engine.
+	3.3 and later, and from 3.3 on its waits for the GVL. It implies the signal
+	engine.
 
-	The other built-in agents, *hotspot*, *jruby* and *jit*, need no option.
+	The other built-in agents, *hotspot*, *jruby* and *jit*, need no option. The
+	locks of Java and of Ruby 3.1 are polled without one, and without privileges.
 
 *--engine* *kernel*|*signal*
 	The kernel engine, which is the default, samples from outside. The signal

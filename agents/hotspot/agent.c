@@ -2,10 +2,15 @@
 
 #include <errno.h>
 
-#include "agents/hotspot/jvm.h"
+#include "agents/hotspot/locks.h"
 
 #define ASSEMBLY_SIZE 2048 /* more than enough: what has unwind tables goes by them */
 #define PERF_MAP_REMEDY "have it write a perf map, which gives names: jcmd PID Compiler.perfmap"
+
+struct hotspot_agent {
+    struct pt_agent_host *host;
+    struct pt_lock_poller *poller;
+};
 
 /* A process that has libjvm.so or generated code. It is read once it has both, because only then
  * are the JVM's tables sure to be filled in. */
@@ -91,7 +96,7 @@ static void claim_assembly(struct candidate_process *candidate)
     host->claim(host, candidate->process, first, first + ASSEMBLY_SIZE);
 }
 
-static void examine(struct candidate_process *candidate)
+static void examine(struct hotspot_agent *agent, struct candidate_process *candidate)
 {
     struct pt_jvm *jvm = &candidate->jvm;
 
@@ -116,6 +121,7 @@ static void examine(struct candidate_process *candidate)
     jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout, &jvm->unloading);
     jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
     claim_assembly(candidate);
+    pt_jvm_poll_locks(jvm, agent->poller, candidate->process);
     jvm->records_all = pt_jvm_flag_is_set(&jvm->memory, &jvm->layout, "DebugNonSafepoints");
     if (!jvm->records_all)
         jvm->host->note(jvm->host, false,
@@ -128,12 +134,23 @@ static void examine(struct candidate_process *candidate)
 
 static void *start(struct pt_agent_host *host)
 {
-    return host->live ? host : NULL;
+    if (!host->live)
+        return NULL;
+
+    struct hotspot_agent agent = {host, pt_lock_poller_create(host)};
+    return g_memdup2(&agent, sizeof(agent));
+}
+
+static void finish(void *self)
+{
+    pt_lock_poller_destroy(((struct hotspot_agent *)self)->poller);
+    g_free(self);
 }
 
 static void see_module(void *self, struct pt_agent_process *process,
                        const struct pt_agent_module *module, uint64_t time)
 {
+    struct hotspot_agent *agent = self;
     bool is_jvm = g_str_equal(module->name, "libjvm.so");
     bool is_generated = g_str_has_prefix(module->name, "[anon");
     struct candidate_process *candidate = process->data;
@@ -143,7 +160,7 @@ static void see_module(void *self, struct pt_agent_process *process,
     if (!candidate) {
         process->data = candidate = g_new0(struct candidate_process, 1);
         candidate->process = process;
-        candidate->jvm.host = self;
+        candidate->jvm.host = agent->host;
         candidate->jvm.memory = (struct pt_memory){read_memory, candidate};
     }
     if (is_jvm)
@@ -154,7 +171,7 @@ static void see_module(void *self, struct pt_agent_process *process,
                                    candidate->assembly->code_end);
     candidate->has_generated_code |= is_generated;
     if (!candidate->settled && candidate->library.handle && candidate->has_generated_code)
-        examine(candidate);
+        examine(agent, candidate);
 }
 
 static void forget(void *self, struct pt_agent_process *process)
@@ -163,6 +180,7 @@ static void forget(void *self, struct pt_agent_process *process)
 
     if (!candidate)
         return;
+    pt_lock_poller_remove(((struct hotspot_agent *)self)->poller, process);
     pt_jvm_code_cache_destroy(candidate->jvm.code_cache);
     pt_jvm_methods_destroy(candidate->jvm.methods);
     pt_int_map_clear(&candidate->jvm.routines);
@@ -196,10 +214,20 @@ static enum pt_agent_step step_assembly(struct candidate_process *candidate,
     return move_to(host, &frame.caller);
 }
 
-static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
+static enum pt_agent_step step(void *self, const struct pt_agent_walk *shown)
 {
-    struct candidate_process *candidate = walk->thread->process->data;
+    struct candidate_process *candidate = shown->thread->process->data;
     struct pt_jvm *jvm = &candidate->jvm;
+    bool at_anchor = jvm->walks_from_anchor && shown->innermost;
+    struct pt_agent_walk calling;
+    const struct pt_agent_walk *walk = shown;
+
+    if (at_anchor) {
+        calling = *shown;
+        calling.after_call = true;
+        walk = &calling;
+    }
+
     uint64_t address = walk->pc - walk->after_call;
 
     if (candidate->assembly && pt_jvm_blob_has_code(candidate->assembly, address))
@@ -220,16 +248,37 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
         pt_jvm_push_unknown(jvm);
         return PT_AGENT_STUCK;
     }
-    pt_jvm_push_frames(jvm, &frame, walk);
+    /* The stub that led into the JVM would stand for every method that waits. */
+    if (!at_anchor || frame.at.method || frame.at.scope || finding == PT_JVM_NO_CALLER)
+        pt_jvm_push_frames(jvm, &frame, walk);
     return finding == PT_JVM_NO_CALLER ? PT_AGENT_STUCK : move_to(jvm->host, &frame.caller);
+}
+
+static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *taken)
+{
+    pt_lock_poller_sample(((struct hotspot_agent *)self)->poller, thread, taken);
+}
+
+static uint64_t poll_locks(void *self, struct pt_agent_outbox *outbox)
+{
+    return pt_lock_poller_listen(((struct hotspot_agent *)self)->poller, outbox);
+}
+
+static void message(void *self, struct pt_agent_thread *thread, const struct pt_agent_message *news)
+{
+    pt_lock_poller_message(((struct hotspot_agent *)self)->poller, thread->process, news);
 }
 
 const struct pt_agent pt_hotspot_agent = {
     .version = PT_AGENT_VERSION,
     .name = "hotspot",
     .start = start,
+    .finish = finish,
     .process_exec = see_exec,
     .process_end = forget,
     .module = see_module,
     .step = step,
+    .sample = sample,
+    .listen = poll_locks,
+    .message = message,
 };

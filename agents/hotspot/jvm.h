@@ -12,6 +12,7 @@ struct pt_jvm {
     uint64_t low_bound, high_bound; /* of the code cache */
     uint64_t call_stub_return;      /* where Java returns to native code; 0 until it is known */
     bool records_all;               /* it runs with -XX:+DebugNonSafepoints */
+    bool walks_from_anchor;         /* the present walk starts where a thread left Java */
     struct pt_jvm_unloading unloading;
     struct pt_jvm_code_cache *code_cache;
     struct pt_jvm_methods *methods;

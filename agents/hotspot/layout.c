@@ -4,6 +4,7 @@
 
 #define MAX_ENTRIES 8192
 #define MAX_FLAGS 4096
+#define MAX_SYMBOL 2048
 
 struct table_reader {
     const struct pt_memory *memory;
@@ -12,9 +13,13 @@ struct table_reader {
 };
 
 enum releases {
-    EVERY,
-    JOINED,
-    SPLIT,
+    EVERY = 0,
+    JDK_17 = 1,
+    JDK_21 = 2,
+    JDK_25 = 4,
+    SINCE_21 = JDK_21 | JDK_25,
+    JOINED = JDK_17 | JDK_21,
+    SPLIT = JDK_25,
 };
 
 struct wish {
@@ -113,6 +118,46 @@ static const struct wish wishes[] = {
     WISH(counter.value, .name = "PerfDataEntry::data_offset"),
 };
 
+static const struct wish lock_wishes[] = {
+    WISH(statics.threads, .name = "ThreadsSMRSupport::_java_thread_list"),
+    WISH(statics.object_base, EVERY, "CompressedOops::_narrow_oop._base", "CompressedOops::_base"),
+    WISH(statics.object_shift, EVERY, "CompressedOops::_narrow_oop._shift",
+         "CompressedOops::_shift"),
+    WISH(statics.class_base, EVERY, "CompressedKlassPointers::_narrow_klass._base",
+         "CompressedKlassPointers::_base"),
+    WISH(statics.class_shift, EVERY, "CompressedKlassPointers::_narrow_klass._shift",
+         "CompressedKlassPointers::_shift"),
+    WISH(statics.mirror_offset, .name = "java_lang_Class::_klass_offset"),
+    WISH(java_heap.is_collecting, EVERY, "CollectedHeap::_is_gc_active",
+         "CollectedHeap::_is_stw_gc_active"),
+    WISH(klass.super, .name = "Klass::_super"),
+    WISH(klass.pool, .name = "InstanceKlass::_constants"),
+    WISH(klass.fields, EVERY, "InstanceKlass::_fields", "InstanceKlass::_fieldinfo_stream"),
+    WISH(klass.field_count, JDK_17, "InstanceKlass::_java_fields_count"),
+    WISH(thread_list.length, .name = "ThreadsList::_length"),
+    WISH(thread_list.items, .name = "ThreadsList::_threads"),
+    WISH(thread.os_thread, EVERY, "JavaThread::_osthread", "Thread::_osthread"),
+    WISH(thread.stack_base, .name = "JavaThread::_stack_base"),
+    WISH(thread.stack_size, .name = "JavaThread::_stack_size"),
+    WISH(thread.platform_object, .name = "JavaThread::_threadObj"),
+    WISH(thread.object, SINCE_21, "JavaThread::_vthread"),
+    WISH(thread.anchor, .name = "JavaThread::_anchor"),
+    WISH(thread.pending_monitor, .name = "JavaThread::_current_pending_monitor"),
+    WISH(thread.waiting_monitor, .name = "JavaThread::_current_waiting_monitor"),
+    WISH(thread.owner_id, JDK_25, "JavaThread::_monitor_owner_id"),
+    WISH(thread.lock_stack, SINCE_21, "JavaThread::_lock_stack"),
+    WISH(os_thread.id, .name = "OSThread::_thread_id"),
+    WISH(anchor.sp, .name = "JavaFrameAnchor::_last_Java_sp"),
+    WISH(anchor.pc, .name = "JavaFrameAnchor::_last_Java_pc"),
+    WISH(anchor.frame_pointer, .name = "JavaFrameAnchor::_last_Java_fp"),
+    WISH(lock_stack.top, SINCE_21, "LockStack::_top"),
+    WISH(lock_stack.first, SINCE_21, "LockStack::_base[0]"),
+    WISH(monitor.object, .name = "ObjectMonitor::_object"),
+    WISH(monitor.owner, .name = "ObjectMonitor::_owner"),
+    WISH(monitor.stack_locker, JDK_25, "ObjectMonitor::_stack_locker"),
+    WISH(object.klass, .name = "oopDesc::_metadata._klass"),
+};
+
 static uint64_t variable(const struct table_reader *reader, const char *name)
 {
     return pt_memory_pointer(reader->memory, reader->find(reader->memory->user, name));
@@ -177,19 +222,35 @@ static void read_table(const struct table_reader *reader, const char *symbol, co
     }
 }
 
-static struct pt_error *grant_wishes(GHashTable *facts, struct pt_jvm_layout *layout)
+/* Gives the name of the first that the tables lack, or NULL. */
+static const char *grant(GHashTable *facts, const struct wish *list, size_t count,
+                         struct pt_jvm_layout *layout)
 {
-    for (const struct wish *wish = wishes; wish < wishes + G_N_ELEMENTS(wishes); wish++) {
-        if (wish->releases == (layout->split_blobs ? JOINED : SPLIT))
+    enum releases release = layout->version == 17   ? JDK_17
+                            : layout->version == 21 ? JDK_21
+                                                    : JDK_25;
+
+    for (const struct wish *wish = list; wish < list + count; wish++) {
+        if (wish->releases != EVERY && !(wish->releases & release))
             continue;
 
         const uint64_t *value = g_hash_table_lookup(facts, wish->name);
         if (!value && wish->later_name)
             value = g_hash_table_lookup(facts, wish->later_name);
         if (!value)
-            return pt_error_create("its tables lack %s", wish->name);
+            return wish->name;
         G_STRUCT_MEMBER(uint64_t, layout, wish->member) = *value;
     }
+    return NULL;
+}
+
+static struct pt_error *grant_wishes(GHashTable *facts, struct pt_jvm_layout *layout)
+{
+    const char *lacking = grant(facts, wishes, G_N_ELEMENTS(wishes), layout);
+
+    if (lacking)
+        return pt_error_create("its tables lack %s", lacking);
+    layout->lacking_for_locks = grant(facts, lock_wishes, G_N_ELEMENTS(lock_wishes), layout);
 
     uint64_t last_field = MAX(layout->point.pc_offset, layout->point.scope);
     if (layout->point.size_of < 4 || last_field > layout->point.size_of - 4 ||
@@ -251,4 +312,17 @@ bool pt_jvm_flag_is_set(const struct pt_memory *memory, const struct pt_jvm_layo
                                     1);
     }
     return false;
+}
+
+char *pt_jvm_read_symbol(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
+                         uint64_t address)
+{
+    size_t length = pt_memory_number(memory, address + layout->symbol.length, 2);
+    char text[MAX_SYMBOL];
+
+    length = MIN(length, sizeof(text));
+    if (!length || !pt_memory_read(memory, address + layout->symbol.body, text, length) ||
+        memchr(text, 0, length))
+        return NULL;
+    return g_utf8_make_valid(text, (gssize)length);
 }

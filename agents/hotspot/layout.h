@@ -12,14 +12,17 @@ struct pt_jvm_routine {
     uint64_t variable;
 };
 
-/* Members are offsets within the struct that their group stands for, unless they say otherwise. */
+/* Members are offsets within the struct that their group stands for, unless they say otherwise.
+ * Those that a release lacks are 0. */
 struct pt_jvm_layout {
-    uint64_t version; /* the feature release, such as 17 */
-    bool split_blobs; /* debug information lies outside the code cache, as in JDK 25 */
+    uint64_t version;              /* the feature release, such as 17 */
+    bool split_blobs;              /* debug information lies outside the code cache, as in JDK 25 */
+    const char *lacking_for_locks; /* the name of an entry that only locks need; or NULL */
 
     struct { /* addresses of variables */
         uint64_t low_bound, high_bound, heaps, call_stub_return, counters, object_class;
         uint64_t can_redefine, loaders, java_heap, flags, flag_count;
+        uint64_t threads, object_base, object_shift, class_base, class_shift, mirror_offset;
     } statics;
     struct {
         uint64_t length, data;
@@ -55,13 +58,13 @@ struct pt_jvm_layout {
         uint64_t size_of, holder, source_file, tags, length;
     } pool;
     struct {
-        uint64_t collections;
+        uint64_t collections, is_collecting;
     } java_heap;
     struct {
         uint64_t size_of, name, value;
     } flag;
     struct {
-        uint64_t name, loader;
+        uint64_t name, loader, super, pool, fields, field_count;
     } klass;
     struct {
         uint64_t older;
@@ -75,6 +78,28 @@ struct pt_jvm_layout {
     struct {
         uint64_t length, name, value;
     } counter;
+    struct {
+        uint64_t length, items;
+    } thread_list;
+    struct {
+        uint64_t os_thread, stack_base, stack_size, platform_object, object, anchor;
+        uint64_t pending_monitor, waiting_monitor, owner_id, lock_stack;
+    } thread;
+    struct {
+        uint64_t id;
+    } os_thread;
+    struct {
+        uint64_t sp, pc, frame_pointer;
+    } anchor;
+    struct {
+        uint64_t top, first;
+    } lock_stack;
+    struct {
+        uint64_t object, owner, stack_locker;
+    } monitor;
+    struct {
+        uint64_t klass;
+    } object;
 
     struct pt_jvm_routine routines[PT_JVM_MAX_ROUTINES];
     uint32_t routine_count;
@@ -90,3 +115,7 @@ struct pt_error *pt_jvm_layout_read(const struct pt_memory *memory, pt_jvm_find_
 /* Whether the boolean option -XX:+@name is on. It takes a millisecond or two. */
 bool pt_jvm_flag_is_set(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
                         const char *name);
+
+/* The text of the Symbol at @address, as valid UTF-8; or NULL. The caller frees it. */
+char *pt_jvm_read_symbol(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
+                         uint64_t address);

@@ -4,7 +4,6 @@
 #include "src/base/clock.h"
 
 #define MAX_BYTES (64 << 20) /* then all is forgotten, and read again as it is needed */
-#define MAX_SYMBOL 2048
 #define MAX_LINES_SIZE (1 << 18)
 #define PROBATION (10 * PT_SECOND)
 #define MAX_DIGESTED 2048 /* of a pool's constants */
@@ -59,16 +58,10 @@ void pt_jvm_methods_destroy(struct pt_jvm_methods *methods)
 
 static char *read_symbol(struct pt_jvm_methods *methods, uint64_t address)
 {
-    const struct pt_jvm_layout *layout = methods->layout;
-    size_t length = pt_memory_number(methods->memory, address + layout->symbol.length, 2);
-    char text[MAX_SYMBOL];
+    char *text = pt_jvm_read_symbol(methods->memory, methods->layout, address);
 
-    length = MIN(length, sizeof(text));
-    if (!length || !pt_memory_read(methods->memory, address + layout->symbol.body, text, length) ||
-        memchr(text, 0, length))
-        return NULL;
-    methods->bytes += length;
-    return g_utf8_make_valid(text, (gssize)length);
+    methods->bytes += text ? strlen(text) : 0;
+    return text;
 }
 
 /* The Symbol of the constant pool whose index is at @offset in @owner, or 0. */

@@ -326,6 +326,8 @@ static bool find_in_compiled(struct frame_search *search)
 /* Where a Java method returns to, the frame is in use at once, so these runs are short. */
 static bool find_in_interpreter(struct frame_search *search)
 {
+    if (search->jvm->walks_from_anchor && search->walk->innermost)
+        return try_interpreted_frame(search, search->walk->frame_pointer);
     return emulate(search, judge_interpreter, STEPS_IN_METHOD);
 }
 

@@ -79,7 +79,7 @@ void pt_interleave(const struct pt_interleaver *seen, const struct pt_vm *vm,
         drop_later_runs(seen, stack);
     if (stack->count) {
         if (!stack->whole)
-            add_outermost(stack, pt_vm_marker(vm, "[%s stack cut]", vm->interpreter->name));
+            add_outermost(stack, pt_vm_marker(vm, PT_STACK_CUT, vm->interpreter->name));
         if (stack->approximate)
             add_outermost(stack, pt_vm_marker(vm, PT_APPROXIMATE));
         insert_runs(seen, vm->host, stack, whole, whole ? seen->latest - 1 : depth);

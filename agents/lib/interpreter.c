@@ -106,3 +106,15 @@ pt_agent_frame_id pt_vm_marker(const struct pt_vm *vm, const char *format, ...)
     va_end(arguments);
     return vm->host->intern_frame(vm->host, &(struct pt_agent_frame){.name = name});
 }
+
+pt_agent_context_id pt_vm_context(const struct pt_vm *vm, const struct pt_logical_stack *stack)
+{
+    pt_agent_context_id context = 0;
+
+    if (stack->count && !stack->whole)
+        context = vm->host->extend_context(vm->host, 0,
+                                           pt_vm_marker(vm, PT_STACK_CUT, vm->interpreter->name));
+    for (uint32_t i = stack->count; i-- > 0;)
+        context = vm->host->extend_context(vm->host, context, stack->frames[i]);
+    return context;
+}

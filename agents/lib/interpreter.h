@@ -112,6 +112,10 @@ bool pt_vm_find_function(const struct pt_vm *vm, const char *name, struct pt_fun
 pt_agent_frame_id pt_vm_intern(const struct pt_vm *vm, pt_agent_frame_id reserved,
                                struct pt_frame_name name);
 
+/* The context of @stack alone, without native frames. It is 0 if that is empty. */
+pt_agent_context_id pt_vm_context(const struct pt_vm *vm, const struct pt_logical_stack *stack);
+
 G_GNUC_PRINTF(2, 3) pt_agent_frame_id pt_vm_marker(const struct pt_vm *vm, const char *format, ...);
 
 #define PT_APPROXIMATE "[approximate]"
+#define PT_STACK_CUT "[%s stack cut]"

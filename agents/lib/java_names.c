@@ -54,6 +54,18 @@ static const char *append_type(GString *text, const char *type)
     return *next ? next + 1 : next;
 }
 
+char *pt_java_class_name(const char *class_name)
+{
+    g_autofree char *stable = pt_java_stable_text(class_name);
+    GString *name = g_string_new(NULL);
+
+    if (*stable == '[')
+        append_type(name, stable);
+    else
+        append_dotted(name, stable, strlen(stable));
+    return g_string_free(name, false);
+}
+
 static char *signature_of(const char *name, const char *descriptor, uint32_t digest)
 {
     g_autoptr(GString) parameters = g_string_new(NULL);

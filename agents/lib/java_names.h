@@ -18,6 +18,9 @@ struct pt_java_name pt_java_name(const char *class_name, const char *method, con
                                  const char *source_file, uint32_t digest);
 void pt_java_name_clear(struct pt_java_name *name);
 
+/* "java.util.HashMap" or "int[]", from the name in a class file. The caller frees it. */
+char *pt_java_class_name(const char *class_name);
+
 /* A copy of @text in which the names of generated classes lack what differs from run to run: their
  * addresses, serial numbers and random suffixes. The caller frees it. */
 char *pt_java_stable_text(const char *text);

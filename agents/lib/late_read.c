@@ -21,13 +21,6 @@ struct pt_late_reader {
     struct pt_raw_stack stack;
 };
 
-/* The host's services may not be used on this thread. */
-static bool read_process(void *pid, uint64_t address, void *bytes, size_t size)
-{
-    return process_vm_readv(GPOINTER_TO_INT(pid), &(struct iovec){bytes, size}, 1,
-                            &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
-}
-
 /* In one system call, so that the stack tears as little as can be. */
 __u64 pt_copy_windows(const struct pt_stack_reader *reader, __u64 head)
 {
@@ -81,6 +74,16 @@ static bool find_vm(struct pt_late_reader *late, uint32_t pid, struct pt_vm_reco
     return known;
 }
 
+void pt_stamp_stack(const struct pt_interpreter *interpreter, const struct pt_stack_reader *reader)
+{
+    for (uint32_t i = 0; i < reader->stack->count; i++) {
+        struct pt_raw_frame *frame = &reader->stack->frames[i];
+        __u32 *stamp = pt_stamp_for(reader, frame);
+
+        frame->stamp = *stamp = *stamp ?: interpreter->stamp_frame(reader, frame);
+    }
+}
+
 void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sample,
                   struct pt_agent_outbox *outbox)
 {
@@ -92,7 +95,7 @@ void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sam
     if (cached->tid != sample->tid)
         *cached = (struct cached_hint){.tid = sample->tid};
 
-    struct pt_memory memory = {read_process, GUINT_TO_POINTER(sample->pid)};
+    struct pt_memory memory = pt_memory_of_process(sample->pid);
     struct pt_stack_reader reader = {vm.layout,    vm.address,    sample->sp,
                                      sample->time, &cached->hint, &late->buffers,
                                      &late->stack, sample->pid,   &memory};
@@ -100,12 +103,7 @@ void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sam
     late->stack.tag = PT_RAW_STACK_TAG;
     if (!late->interpreter->read_stack(&reader))
         return;
-    for (uint32_t i = 0; i < late->stack.count; i++) {
-        struct pt_raw_frame *frame = &late->stack.frames[i];
-        __u32 *stamp = pt_stamp_for(&reader, frame);
-
-        frame->stamp = *stamp = *stamp ?: late->interpreter->stamp_frame(&reader, frame);
-    }
+    pt_stamp_stack(late->interpreter, &reader);
     outbox->post(outbox,
                  &(struct pt_agent_message){sample->time, sample->pid, sample->tid, &late->stack,
                                             .size = PT_RAW_STACK_SIZE(late->stack.count)});

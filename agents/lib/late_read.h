@@ -13,3 +13,6 @@ void pt_late_reader_set(struct pt_late_reader *late, uint32_t pid, const struct 
 /* Posts a struct pt_raw_stack, if the sample is of a process that was added. */
 void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sample,
                   struct pt_agent_outbox *outbox);
+
+/* Stamps each frame of the stack that @reader has taken. */
+void pt_stamp_stack(const struct pt_interpreter *interpreter, const struct pt_stack_reader *reader);

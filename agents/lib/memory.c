@@ -1,6 +1,20 @@
 #include "agents/lib/memory.h"
 
+#include <sys/uio.h>
+
 #define SMALLEST_PAGE 4096
+
+static bool read_process(void *pid, uint64_t address, void *bytes, size_t size)
+{
+    return address &&
+           process_vm_readv(GPOINTER_TO_INT(pid), &(struct iovec){bytes, size}, 1,
+                            &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
+struct pt_memory pt_memory_of_process(uint32_t pid)
+{
+    return (struct pt_memory){read_process, GUINT_TO_POINTER(pid)};
+}
 
 uint64_t pt_memory_number(const struct pt_memory *memory, uint64_t address, size_t size)
 {

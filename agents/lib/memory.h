@@ -13,6 +13,9 @@ struct pt_memory {
     void *user;
 };
 
+/* Reads without the host's services, so it serves on any thread. */
+struct pt_memory pt_memory_of_process(uint32_t pid);
+
 static inline bool pt_memory_read(const struct pt_memory *memory, uint64_t address, void *bytes,
                                   size_t size)
 {

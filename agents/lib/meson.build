@@ -12,7 +12,9 @@ agent_lib_sources = files(
   'locks/blame_weights.c',
   'locks/holder_history.c',
   'locks/metrics.c',
+  'lock_poller.c',
   'memory.c',
+  'own_tids.c',
   'sums.c',
 )
 

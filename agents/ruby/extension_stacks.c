@@ -1,7 +1,5 @@
 #include "agents/ruby/extension_stacks.h"
 
-#include "agents/ruby/extension/records.h"
-
 #define MOST_LINES 4096 /* of one method */
 #define UNNAMED "[unknown Ruby frame]"
 
@@ -188,11 +186,24 @@ static const struct pt_ruby_report *choose(struct pt_ruby_extension_stacks *stac
 
 /* Some versions give the main thread a second <main>, which has no line. */
 static bool ends_with_dummy(struct pt_ruby_extension_stacks *stacks,
-                            const struct pt_ruby_report *report)
+                            const struct pt_ruby_site *sites, uint32_t count)
 {
-    const struct pt_ruby_site *last = report->sites + report->count - 1;
+    return count > 1 && !sites[count - 1].line && !is_c_method(stacks, &sites[count - 1]);
+}
 
-    return report->count > 1 && !last->line && !is_c_method(stacks, last);
+static void name_sites(struct pt_ruby_extension_stacks *stacks, const struct pt_ruby_site *sites,
+                       uint32_t count, struct pt_logical_stack *stack)
+{
+    stack->count = count - ends_with_dummy(stacks, sites, count);
+    stack->entries_are_known = false;
+    stack->whole = count < PT_RUBY_MAX_SITES;
+    for (uint32_t i = 0; i < stack->count; i++) {
+        const struct pt_ruby_site *site = &sites[i];
+
+        stack->frames[i] = frame_of(stacks, site);
+        stack->is_entry[i] =
+            !is_c_method(stacks, site) && (i + 1 == stack->count || is_c_method(stacks, site + 1));
+    }
 }
 
 void pt_ruby_extension_stack(struct pt_vm *vm, const struct pt_agent_walk *walk,
@@ -205,15 +216,16 @@ void pt_ruby_extension_stack(struct pt_vm *vm, const struct pt_agent_walk *walk,
 
     if (!report)
         return;
-    stack->count = report->count - ends_with_dummy(stacks, report);
-    stack->entries_are_known = false;
-    stack->whole = report->count < PT_RUBY_MAX_SITES;
+    name_sites(stacks, report->sites, report->count, stack);
     stack->approximate = stacks->vm->has_generated_code || report->tag == PT_RUBY_TAG_LATER_REPORT;
-    for (uint32_t i = 0; i < stack->count; i++) {
-        const struct pt_ruby_site *site = &report->sites[i];
+}
 
-        stack->frames[i] = frame_of(stacks, site);
-        stack->is_entry[i] =
-            !is_c_method(stacks, site) && (i + 1 == stack->count || is_c_method(stacks, site + 1));
-    }
+pt_agent_context_id pt_ruby_extension_context(struct pt_ruby_vm *vm,
+                                              const struct pt_ruby_site *sites, uint32_t count)
+{
+    struct pt_logical_stack stack;
+
+    vm->extension_stacks = vm->extension_stacks ?: pt_ruby_extension_stacks_create(&vm->base);
+    name_sites(vm->extension_stacks, sites, count, &stack);
+    return pt_vm_context(&vm->base, &stack);
 }

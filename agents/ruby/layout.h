@@ -10,9 +10,15 @@
     X(ractor_threads, offsetof(rb_ractor_t, threads.set))                                          \
     X(ractor_running, offsetof(rb_ractor_t, threads.running_ec))                                   \
     X(ractor_main_thread, offsetof(rb_ractor_t, threads.main))                                     \
+    X(ractor_gvl_owner, offsetof(rb_ractor_t, threads.gvl.owner))                                  \
     X(thread_link, offsetof(rb_thread_t, lt_node))                                                 \
     X(thread_vm, offsetof(rb_thread_t, vm))                                                        \
     X(thread_fiber, offsetof(rb_thread_t, ec))                                                     \
+    X(thread_tid, offsetof(rb_thread_t, tid))                                                      \
+    X(thread_queue_link, offsetof(rb_thread_t, native_thread_data.node.gvl))                       \
+    X(thread_interrupter, offsetof(rb_thread_t, unblock.func))                                     \
+    X(thread_wanted_mutex, offsetof(rb_thread_t, locking_mutex))                                   \
+    X(fiber_object, offsetof(rb_execution_context_t, fiber_ptr))                                   \
     X(fiber_stack, offsetof(rb_execution_context_t, vm_stack))                                     \
     X(fiber_stack_words, offsetof(rb_execution_context_t, vm_stack_size))                          \
     X(fiber_frame, offsetof(rb_execution_context_t, cfp))                                          \
@@ -84,6 +90,7 @@
     X(extension_origin, offsetof(struct rb_classext_struct, origin_))                              \
     X(constant_value, offsetof(rb_const_entry_t, value))                                           \
     X(object_class, offsetof(struct RBasic, klass))                                                \
+    X(object_data, offsetof(struct RTypedData, data))                                              \
     X(table_end, offsetof(struct st_table, entries_bound))                                         \
     X(table_entries, offsetof(struct st_table, entries))                                           \
     X(last_operator_id, tLAST_OP_ID)                                                               \

@@ -1,6 +1,8 @@
 #include "agents/ruby/native_frames.h"
 
-#define JIT_FRAME_WORDS 8 /* YJIT saves a few registers, and keeps all else on Ruby's stack */
+/* YJIT keeps only registers on the native stack: a few from its entry, and those that hold values
+ * while it calls its compiler or a C function. */
+#define JIT_FRAME_WORDS 24
 #define FIBER_ENTRY_SIZE 256
 
 static bool is_rubys(const struct pt_vm *vm, uint64_t address)

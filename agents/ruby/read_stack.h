@@ -146,13 +146,9 @@ static inline long take_next_frame(__u32 index, const struct frame_range *range)
 }
 
 /* Values grow up from the bottom of a fiber's stack, and frames down from its end. */
-PT_INLINE bool read_stack(const struct pt_stack_reader *reader)
+PT_INLINE bool read_fiber(const struct pt_stack_reader *reader, __u64 fiber)
 {
     const struct pt_ruby_layout *layout = reader->layout;
-    __u64 fiber = find_fiber(reader);
-    if (!fiber)
-        return false;
-
     __u64 bottom = pt_fetch_word(reader, fiber + layout->fiber_stack);
     __u64 last =
         bottom + 8 * pt_fetch_word(reader, fiber + layout->fiber_stack_words) - layout->frame_size;
@@ -171,6 +167,13 @@ PT_INLINE bool read_stack(const struct pt_stack_reader *reader)
     reader->stack->native_base = pt_fetch_word(reader, fiber + layout->fiber_native_base);
     PT_REPEAT(PT_MAX_RAW_FRAMES + 1, take_next_frame, &range);
     return true;
+}
+
+PT_INLINE bool read_stack(const struct pt_stack_reader *reader)
+{
+    __u64 fiber = find_fiber(reader);
+
+    return fiber && read_fiber(reader, fiber);
 }
 
 /* Folds the three words at @address into @hash. */

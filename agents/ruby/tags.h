@@ -1,4 +1,5 @@
-/* Every message to this agent starts with one of these, or with PT_RAW_STACK_TAG, in 32 bits. */
+/* Every message to this agent starts with one of these, or with PT_RAW_STACK_TAG or
+ * PT_LOCK_POLL_TAG, in 32 bits. */
 #pragma once
 
 #include "agents/lib/raw_stack.h"

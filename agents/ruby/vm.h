@@ -13,6 +13,7 @@ struct pt_ruby_vm {
 
     struct pt_ruby_callees *callees;                   /* once its probes have been tried */
     struct pt_ruby_extension_stacks *extension_stacks; /* once the extension has sent something */
+    bool is_polled;                                    /* for its locks */
 };
 
 extern const struct pt_interpreter pt_ruby_interpreter;

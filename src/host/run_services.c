@@ -55,7 +55,14 @@ static void follow_switches(struct pt_agent_host *services)
 
 static void start_listening(struct pt_agent_host *services)
 {
-    pt_hosted_of(services)->listens = services->live;
+    struct pt_hosted_agent *hosted = pt_hosted_of(services);
+    const struct pt_host_options *options = &hosted->host->options;
+
+    if (hosted->listens || !services->live || !hosted->agent->listen)
+        return;
+    hosted->listens = true;
+    if (hosted->self) /* or else pt_host_start_listening() is yet to come */
+        options->add_source(options->user, pt_hosted_listener(hosted, NULL));
 }
 
 static void start_glancing(struct pt_agent_host *services)

@@ -53,6 +53,7 @@ struct source_reader {
     struct pt_queue *queue;
     struct pt_source *source;
     pthread_t thread;
+    bool started;
     uint32_t index;
     struct slab *slab;
     GArray *entries; /* from the current read */
@@ -73,6 +74,7 @@ struct pt_queue {
     GArray *arrived;
     uint32_t untaken_reads;
     uint64_t awaited_horizon; /* the consumer wants no batch short of this one */
+    uint64_t taken_horizon;
     GPtrArray *spare_slabs;
     struct pt_error *error;
     atomic_size_t backlog; /* bytes in slabs that are in use */
@@ -321,12 +323,15 @@ void pt_queue_add(struct pt_queue *queue, struct pt_source *source)
                                .lent_stacks = g_array_new(false, false, sizeof(struct lent_stack)),
                                .copiers = pt_worker_pool_create("pt-read"),
                                .checked_at = pt_now(),
+                               .horizon = queue->taken_horizon,
+                               .started = queue->taken_horizon != PT_TIME_END,
                                .dropped.kind = PT_EVENT_LOST};
     g_ptr_array_add(queue->readers, reader);
     if (queue->stopping && source->stop)
         source->stop(source);
     pthread_mutex_unlock(&queue->lock);
-    reader->thread = pt_thread_start("pt-read", run_reader, reader);
+    if (reader->started)
+        reader->thread = pt_thread_start("pt-read", run_reader, reader);
 }
 
 void pt_queue_stop(struct pt_queue *queue)
@@ -364,7 +369,7 @@ static uint64_t take_arrivals(struct pt_queue *queue, uint64_t awaited_horizon)
     g_array_set_size(queue->arrived, 0);
     queue->untaken_reads = 0;
 
-    uint64_t horizon = common_horizon(queue);
+    uint64_t horizon = queue->taken_horizon = common_horizon(queue);
     pthread_cond_broadcast(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
     return horizon;
@@ -429,8 +434,12 @@ void pt_queue_destroy(struct pt_queue *queue)
     if (!queue)
         return;
     pt_queue_stop(queue);
-    for (uint32_t i = 0; i < queue->readers->len; i++)
-        pthread_join(((struct source_reader *)queue->readers->pdata[i])->thread, NULL);
+    for (uint32_t i = 0; i < queue->readers->len; i++) {
+        const struct source_reader *reader = queue->readers->pdata[i];
+
+        if (reader->started)
+            pthread_join(reader->thread, NULL);
+    }
     for (uint32_t i = 0; i < queue->readers->len; i++) {
         struct source_reader *reader = queue->readers->pdata[i];
 

@@ -10,7 +10,8 @@ struct pt_queue *pt_queue_create(void);
 /* Stops and joins the readers, and destroys their sources. NULL is fine. */
 void pt_queue_destroy(struct pt_queue *queue);
 
-/* Takes @source over and starts reading it. Sources are numbered from 0 as they are added. */
+/* Takes @source over and starts reading it, unless the last batch has been taken. Its events must
+ * be later than those delivered so far. Sources are numbered from 0 as they are added. */
 void pt_queue_add(struct pt_queue *queue, struct pt_source *source);
 
 /* Asks every source for its end, from any thread. The first source's end does so too. */

@@ -199,6 +199,15 @@ static void start_glancing(struct pt_agent_host *host)
 {
 }
 
+static void start_listening(struct pt_agent_host *host)
+{
+}
+
+static void follow_locks(struct pt_agent_host *host, const struct pt_agent_process *process,
+                         const char *runtime, bool followed)
+{
+}
+
 static int overflow_output(struct pt_agent_host *host)
 {
     return -1;
@@ -231,6 +240,8 @@ struct pt_agent_host *runtime_host(void)
         .move_walk = move_walk,
         .add_metric = add_metric,
         .emit = emit,
+        .start_listening = start_listening,
+        .follow_locks = follow_locks,
         .overflow_output = overflow_output,
         .overflow_bytes = overflow_bytes,
         .insert_frames = insert_frames,

@@ -1,5 +1,6 @@
 #include "tests/support/folded.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 const char *prof_top(void)
@@ -97,4 +98,37 @@ void await_samples(const char *recording, const char *pattern, double count)
 {
     /* Each look takes CPU time from the target. */
     WAIT_UNTIL((g_usleep(G_USEC_PER_SEC / 4), samples_so_far(recording, pattern) >= count));
+}
+
+static bool report_matches(const char *recording, const char *metric, const char *pattern)
+{
+    struct child *reader =
+        child_run(ARGV(built("prof-top"), "report", recording, "--metric", metric), NULL);
+
+    return g_regex_match_simple(pattern, child_stdout(reader), G_REGEX_MULTILINE, 0);
+}
+
+void await_report(const char *recording, const char *metric, const char *pattern)
+{
+    WAIT_UNTIL((g_usleep(G_USEC_PER_SEC / 5), report_matches(recording, metric, pattern)));
+}
+
+void stop_recording(struct child *recorder)
+{
+    kill(recorder->pid, SIGINT);
+    REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
+}
+
+/* The report's own members are indented by one space. */
+const char *deadlocks_of(const char *recording)
+{
+    const char *start =
+        strstr(prof_top_output(ARGV("report", recording, "--format", "json")), "\"deadlocks\"");
+
+    REQUIRE(start);
+
+    const char *end = strstr(start, "\n ]");
+    return end && !g_str_has_prefix(start, "\"deadlocks\": []")
+               ? text("%.*s", (int)(end - start), start)
+               : "";
 }

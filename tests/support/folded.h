@@ -27,3 +27,12 @@ double samples_for_margin(double points);
 
 /* Waits until a @recording that is being written holds @count samples that match @pattern. */
 void await_samples(const char *recording, const char *pattern, double count);
+
+/* Waits until its report by @metric matches @pattern, in which ^ and $ stand for a line's ends. */
+void await_report(const char *recording, const char *metric, const char *pattern);
+
+/* Interrupts a `record`, and ends the test unless that succeeds. */
+void stop_recording(struct child *recorder);
+
+/* The text of the member "deadlocks" of the JSON report; "" if there are none. */
+const char *deadlocks_of(const char *recording);

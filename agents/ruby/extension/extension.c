@@ -12,6 +12,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "agents/ruby/extension/gvl.h"
 #include "agents/ruby/extension/handles.h"
 #include "agents/ruby/extension/records.h"
 #include "agents/runtime/thread_local.h"
@@ -115,11 +116,16 @@ static void at_thread_event(uint32_t event, ruby_value data, ruby_value self, ui
                             ruby_value class)
 {
     stage = event == RUBY_EVENT_THREAD_BEGIN ? RUNNING : ENDED;
+    if (stage == RUNNING)
+        pt_gvl_add_thread();
+    else
+        pt_gvl_remove_thread();
 }
 
 static void at_exit(ruby_value unused)
 {
     armed = false;
+    pt_gvl_remove_thread();
     pt_handles_describe(&channel, 0);
 }
 
@@ -145,6 +151,7 @@ static ruby_value report_stacks(ruby_value self)
 static ruby_value watch_threads(ruby_value self)
 {
     rb_add_event_hook(at_thread_event, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_THREAD_END, RUBY_FALSE);
+    pt_gvl_watch(&channel);
     return self;
 }
 

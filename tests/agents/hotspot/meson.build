@@ -1,12 +1,12 @@
 java_scenes = []
 if javac.found() and jar.found()
   java_scenes = custom_target(
-    input: 'Scenes.java',
+    input: ['Scenes.java', 'Locks.java'],
     output: 'scenes.jar',
     command: [
       'sh',
       '-c',
-      '"$1" -J-XX:TieredStopAtLevel=1 -d "$3" "$4" && "$2" cf "$5" -C "$3" .',
+      '"$1" -J-XX:TieredStopAtLevel=1 -d "$3" "$4" "$5" && "$2" cf "$6" -C "$3" .',
       'sh',
       javac,
       jar,
@@ -31,10 +31,10 @@ foreach name : ['blob', 'bytecodes', 'compressed_stream', 'methods']
     kwargs: test_options,
   )
 endforeach
-foreach name : ['jvm', 'soak']
+foreach name : ['jvm', 'locks', 'soak']
   test(
     'agents-hotspot-' + name,
-    executable(name + '_test', name + '_test.c', 'java.c', dependencies: support),
+    executable(name + '_test', name + '_test.c', 'java.c', 'lock_scenes.c', dependencies: support),
     depends: [prof_top, agent_files, java_scenes, fake_jvm],
     suite: name == 'soak' ? 'soak' : [],
     kwargs: test_options,

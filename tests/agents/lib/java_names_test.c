@@ -43,3 +43,17 @@ TEST(generated_names_lose_what_differs_between_runs)
         CHECK_TEXT(stable, names[i][1]);
     }
 }
+
+TEST(a_class_has_the_name_that_source_code_gives_it)
+{
+    static const char *const names[][2] = {{"a/Main$Inner", "a.Main$Inner"},
+                                           {"[[I", "int[][]"},
+                                           {"[La/Main;", "a.Main[]"},
+                                           {"jdk/proxy2/$Proxy17", "jdk.proxy.$Proxy"}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *name = pt_java_class_name(names[i][0]);
+
+        CHECK_TEXT(name, names[i][1]);
+    }
+}

@@ -1,4 +1,4 @@
-foreach name : ['java_names', 'locks', 'memory']
+foreach name : ['java_names', 'lock_poller', 'locks', 'memory']
   test(
     'agents-lib-' + name,
     executable(name + '_test', name + '_test.c', dependencies: [support, agent_lib]),

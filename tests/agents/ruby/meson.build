@@ -1,7 +1,7 @@
 spin_extension = shared_module('spin', 'spin.c', name_prefix: '', kwargs: workload_options)
 
 ruby_tests = {}
-foreach name : ['sampled', 'calls']
+foreach name : ['sampled', 'calls', 'locks']
   ruby_tests += {name: executable(name + '_test', name + '_test.c', dependencies: support)}
   test(
     'agents-ruby-' + name,

@@ -237,8 +237,7 @@ TEST(from_within_ruby_3_3_with_yjit)
 
 TEST(from_within_ruby_4_0_with_yjit)
 {
-    /* Long enough that the cut stacks of the compiler itself, at the start, weigh little. */
-    struct run run = launch(conda_ruby("4.0"), "--yjit", "split", "3");
+    struct run run = launch(conda_ruby("4.0"), "--yjit", "split", "1.5");
 
     check_split(run, "Work#round;");
     CHECK(folded_percent(run.folded, "\\[YJIT code\\]") > 50);
@@ -255,6 +254,20 @@ TEST(code_that_yjit_made_before_the_attach_is_walked_through)
 
     const char *folded = folded_of("out.prof", NULL);
     CHECK_THAT(folded_percent(folded, "^_start;.*\\[YJIT code\\]") > 80, "%s", folded);
+}
+
+TEST(stacks_go_on_from_yjits_compiler_through_the_code_that_called_it)
+{
+    const char *script = "100.times { |i| eval \"def m#{i}(x) = x.is_a?(Integer) ? x + 1 : x.to_s;"
+                         "40.times { m#{i}(_1) }; m#{i}(:a)\" }";
+
+    prof_top_output(ARGV("record", "-F", "4999", "-o", "out.prof", "--", conda_ruby("4.0"),
+                         "--disable-gems", "--yjit", "-e", script));
+
+    const char *folded = folded_of("out.prof", NULL);
+    CHECK_THAT(folded_sum(folded, "\\[YJIT code\\];.*branch_stub_hit") >
+                   0.9 * folded_sum(folded, "branch_stub_hit"),
+               "%s", folded);
 }
 
 TEST(code_that_an_extension_generates_is_not_taken_for_yjits)

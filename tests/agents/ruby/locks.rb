@@ -1,0 +1,73 @@
+# Threads whose waits are known:  locks.rb SCENE...
+# It says "ready" and its process id once all scenes are under way, and ends with its input.
+$stdout.sync = true
+
+class Scenes
+  def repeat(count)
+    count.times { Thread.new { loop { yield; sleep 0.001 } } }
+  end
+
+  def await(*threads) = (sleep 0.001 until threads.all?(&:stop?))
+
+  def computes(rounds) = (rounds -= 1 while rounds > 0)
+  def naps = sleep(0.002)
+
+  def gvl
+    Thread.new { loop { computes(1_000_000) } }
+    2.times { Thread.new { loop { naps } } }
+  end
+
+  def sleeps(mutex) = mutex.synchronize { sleep 0.05 }
+  def passes(mutex) = mutex.synchronize {}
+
+  def mutex
+    mutex = Mutex.new
+    repeat(1) { sleeps(mutex) }
+    repeat(3) { passes(mutex) }
+  end
+
+  def crosses(first, second)
+    first.synchronize do
+      sleep 0.001 until second.locked?
+      second.synchronize {}
+    end
+  end
+
+  def deadlock
+    pair = [Mutex.new, Mutex.new]
+    [pair, pair.reverse].each { |order| Thread.new { crosses(*order) } }
+    sleep 0.001 until pair.all?(&:locked?)
+  end
+
+  # None of these waits for a lock.
+  def idles(mutex)
+    [-> { Queue.new.pop }, -> { sleep }, -> { IO.pipe.then { |ends| ends[0].read(1); ends } },
+     -> { mutex.synchronize { ConditionVariable.new.wait(mutex) } }].map do |wait|
+      Thread.new { stays_idle(wait) }
+    end
+  end
+
+  def stays_idle(wait) = wait.call
+
+  def idle
+    mutex = Mutex.new
+    await(*idles(mutex))
+    await(Thread.new { stays_idle(-> { mutex.synchronize { sleep } }) })
+  end
+
+  # The child's main thread is the one that waits.
+  def forked
+    if (child = fork)
+      Process.wait(child)
+      exit
+    end
+    Thread.new { loop { computes(1_000_000) } }
+    Thread.new { $stdin.read; exit! 0 }
+    puts "ready #{$$}"
+    loop { naps }
+  end
+end
+
+ARGV.each { Scenes.new.public_send(_1) }
+puts "ready #{$$}"
+$stdin.read

@@ -1,0 +1,98 @@
+/* The GVL and Mutex, in real Rubies. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/support/folded.h"
+
+#define DEBIAN_RUBY "/usr/bin/ruby"
+#define SECONDS_OF(count, lock) "\\b(?:[" count "-9]|\\d\\d+)(?:\\.\\d+)?s +Ruby +" lock "$"
+
+static const char *scenes(void)
+{
+    return staged(source_file("tests/agents/ruby/locks.rb"));
+}
+
+static const char *conda_ruby(const char *version)
+{
+    return needed_program(source_file(text("build-runtimes/ruby-%s/bin/ruby", version)));
+}
+
+static void attach(const char *const *argv, const char *awaited,
+                   const struct child_options *options)
+{
+    struct child *ruby = child_start(argv, options);
+
+    child_await_output(ruby, "\n");
+
+    pid_t pid = (pid_t)strtol(child_stdout(ruby) + strlen("ready"), NULL, 10);
+    struct child *recorder = record_process(pid, "out.prof", NULL, options);
+    await_report("out.prof", "lock-wait", awaited);
+    stop_recording(recorder);
+}
+
+/* One thread computes for a whole time slice whenever the others have had their moment. */
+static void check_gvl(void)
+{
+    const char *waits = folded_of("out.prof", "lock-wait");
+    const char *blame = folded_of("out.prof", "lock-blame");
+
+    printf("# computes has %.1f%%\n", folded_percent(blame, "Scenes#computes"));
+    CHECK_THAT(folded_percent(waits, "Scenes#naps;Kernel#sleep$") > 75, "%s", waits);
+    CHECK_THAT(folded_percent(blame, "Scenes#computes") > 75, "%s", blame);
+    CHECK_THAT(folded_sum(waits, "stays_idle") == 0, "%s", waits);
+}
+
+TEST(the_gvl_is_blamed_on_the_method_that_computes)
+{
+    attach(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "idle", "gvl"),
+           SECONDS_OF("1", "GVL"), &(struct child_options){.unprivileged = true});
+    check_gvl();
+}
+
+TEST(so_it_is_where_the_main_thread_of_a_fork_waits)
+{
+    attach(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "forked"),
+           SECONDS_OF("1", "GVL"), NULL);
+    check_gvl();
+}
+
+TEST(a_mutex_is_blamed_on_its_sleeping_holder_and_an_old_deadlock_is_named)
+{
+    attach(
+        ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "idle", "deadlock", "mutex"),
+        "^Deadlock", NULL);
+
+    const char *waits = folded_of("out.prof", "lock-wait");
+    const char *blame = folded_of("out.prof", "lock-blame");
+    const char *deadlocks = deadlocks_of("out.prof");
+    CHECK_THAT(folded_sum(blame, "Scenes#sleeps;.*Kernel#sleep$") >=
+                   0.85 * folded_sum(waits, "Scenes#(sleeps|passes)"),
+               "%s", blame);
+    CHECK_THAT(folded_sum(waits, "Scenes#passes;Thread::Mutex#synchronize$") > 1e9, "%s", waits);
+    CHECK_THAT(folded_sum(waits, "stays_idle") == 0, "%s", waits);
+    CHECK_CONTAINS(deadlocks, "\"Mutex\"");
+    CHECK_CONTAINS(deadlocks, "Scenes#crosses");
+    CHECK_THAT(!strstr(deadlocks, "Scenes#sleeps"), "%s", deadlocks);
+}
+
+static void check_launch(const char *version, const char *jit)
+{
+    struct child *recorder =
+        child_start(ARGV(built("prof-top"), "record", "-o", "out.prof", "--agent", "ruby", "--",
+                         conda_ruby(version), "--disable-gems", jit, scenes(), "idle", "gvl"),
+                    NULL);
+
+    await_report("out.prof", "lock-wait", SECONDS_OF("2", "GVL"));
+    REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
+    check_gvl();
+}
+
+TEST(the_extension_shows_the_gvl_of_ruby_3_3)
+{
+    check_launch("3.3", "--disable-yjit");
+}
+
+TEST(and_that_of_ruby_4_0_with_yjit)
+{
+    check_launch("4.0", "--yjit");
+}
