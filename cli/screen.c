@@ -95,6 +95,15 @@ static struct pt_error *add_events(void *user, const char *events)
     return check_changeable(&watch->run) ?: pt_plan_create(events, &plan) ?: pt_sampler_add(watch->run.sampler, plan);
 }
 
+static struct pt_error *replace_topdown(void *user, const char *events)
+{
+    const struct pt_run *run = &((struct watch *)user)->run;
+    struct pt_plan *plan;
+    struct pt_error *error = check_changeable(run) ?: pt_plan_create(events, &plan);
+
+    return error ?: pt_sampler_replace_topdown(run->sampler, plan);
+}
+
 static struct pt_error *drop_event(void *user, const char *name)
 {
     const struct pt_run *run = &((struct watch *)user)->run;
@@ -125,6 +134,7 @@ static struct pt_error *show(struct watch *watch, int *status)
         .record = record,
         .add_events = add_events,
         .drop_event = drop_event,
+        .replace_topdown = replace_topdown,
         .reset = reset,
         .hold = hold,
         .command_output = watch->run.launch ? command_output : NULL,

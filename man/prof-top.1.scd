@@ -157,8 +157,8 @@ These are for the live screen and *record*.
 	stdout is no terminal.
 
 *--derive* _name_=_formula_
-	Add a metric of your own. A formula has + - \* /, parentheses, numbers, and
-	names of metrics, bare or in double quotes.
+	Add a metric of your own. A formula has + - \* /, parentheses, min(a,b),
+	max(a,b), numbers, and names of metrics, bare or in double quotes.
 
 *--metric* _name_
 	The metric that *report*, *diff* and *--batch* rank by. The default is the
@@ -234,9 +234,9 @@ An event is one of perf's generic, cache or raw names (*cycles*,
 *LLC-load-misses*, *r01c2*), a PMU's terms (*cpu/event=0x3c,umask=0/*), a
 breakpoint (*mem:0x404040:w*), a tracepoint (*sched:sched_switch*), a libpfm4
 native event, or a PAPI preset (*PAPI_TOT_CYC*). perf's modifiers
-(*cycles:u*) and groups (*{a,b}*) work too. The sets *cache*, *branch*, *tlb* and
-*memory* pick the right events for your CPU. _docs/reference/events.md_ has the
-details.
+(*cycles:u*) and groups (*{a,b}*) work too. The sets *topdown*, *cache*, *branch*,
+*tlb*, *memory* and *frontend* pick the right events for your CPU.
+_docs/reference/events.md_ has the details.
 
 # METRICS
 
@@ -259,6 +259,11 @@ each event, as it was typed
 
 *run-queue*
 	The part of that in which it could have run, but had no CPU.
+
+*retiring*, *bad-speculation*, *frontend-bound*, *backend-bound*
+	With *-e topdown*: the shares of the pipeline's slots that did useful work,
+	were wasted on a wrong guess, lacked instructions, or could not be executed
+	yet. _docs/reference/top-down.md_ lists their parts.
 
 *off-cpu*
 	The part in which it was blocked. Each stack ends in what it waited for.
@@ -466,6 +471,9 @@ were *lost*, and prof-top's *own cost*.
 
 *A*, *D*
 	Add events, or drop the one selected in Counters.
+
+*x*
+	Switch from *-e topdown* to the events that it advises.
 
 # FILES
 

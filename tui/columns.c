@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/profile/topdown.h"
 #include "tui/screen.h"
 
 #define HOT_SHARE 0.20
@@ -72,6 +73,7 @@ uint32_t pt_columns_other_metrics(const struct pt_page *page, uint32_t metrics[P
         const struct pt_metric *metric = pt_profile_metric(page->screen->profile, id);
 
         if (id == page->screen->metric || metric->kind == PT_METRIC_SAMPLES ||
+            pt_topdown_owns(page->screen->profile, id) ||
             (metric->dropped && !totals[id].samples) ||
             (metric->kind == PT_METRIC_AGENT && is_blank(page, id)))
             continue;

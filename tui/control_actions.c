@@ -1,5 +1,7 @@
 #include "tui/control_actions.h"
 
+#include "tui/topdown.h"
+
 #define DEFAULT_RECORDING "prof-top.prof"
 
 typedef struct pt_error *control_fn(void *user, const char *argument);
@@ -98,6 +100,25 @@ static void reset(struct pt_screen *screen)
     pt_screen_refresh(screen);
 }
 
+static void switch_to_next_set(struct pt_screen *screen)
+{
+    const char *events = pt_topdown_next_events(screen);
+    uint64_t before = pt_now();
+
+    if (!events) {
+        pt_screen_say(screen, PT_ROLE_PLAIN,
+                      "This key follows the advice of top-down, and there is none yet. "
+                      "To start it, press A and type topdown.");
+        return;
+    }
+    if (!call(screen, screen->controls.replace_topdown, events))
+        return;
+    screen->switched_at = before - before % PT_MICROSECOND;
+    reset(screen);
+    pt_screen_say(screen, PT_ROLE_GOOD, "Switched from topdown to %s, and counting from now.",
+                  events);
+}
+
 static void toggle_pause(struct pt_screen *screen)
 {
     screen->period.paused = !screen->period.paused;
@@ -145,6 +166,10 @@ void pt_control_actions_handle(struct pt_screen *screen, enum pt_action action)
     case PT_ACTION_DROP_EVENT:
         if (applies(screen, live && controls->drop_event, "Dropping an event"))
             drop_event(screen);
+        break;
+    case PT_ACTION_NEXT_SET:
+        if (applies(screen, live && controls->replace_topdown, "Switching events"))
+            switch_to_next_set(screen);
         break;
     case PT_ACTION_MOUSE:
         toggle_mouse(screen);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "src/profile/topdown.h"
 #include "tui/columns.h"
 #include "tui/item_bar.h"
 
@@ -186,7 +187,7 @@ static void draw_ratio(struct pt_snapshot *snapshot, struct pt_pen *pen)
     for (uint32_t id = 0; id < snapshot->metric_count; id++) {
         const struct pt_metric *metric = pt_profile_metric(snapshot->profile, id);
 
-        if (metric->kind != PT_METRIC_DERIVED)
+        if (metric->kind != PT_METRIC_DERIVED || pt_topdown_owns(snapshot->profile, id))
             continue;
 
         struct pt_short_text value =

@@ -52,8 +52,9 @@ const struct pt_binding pt_bindings[PT_ACTIONS] = {
     [PT_ACTION_RESET] = {{'z'}, "z", "reset: count from now", NULL},
     [PT_ACTION_WINDOW] = {{'w'}, "w", "recent, or since the start", NULL},
     [PT_ACTION_RECORD] = {{'r'}, "r", "start or stop recording", NULL},
-    [PT_ACTION_ADD_EVENTS] = {{'A'}, "A", "add events, drop one", NULL},
+    [PT_ACTION_ADD_EVENTS] = {{'A'}, "A", "add, drop, switch events", NULL},
     [PT_ACTION_DROP_EVENT] = {{'D'}, "D", NULL, NULL},
+    [PT_ACTION_NEXT_SET] = {{'x'}, "x", NULL, NULL},
     [PT_ACTION_OUTPUT] = {{'o'}, "o", "the command's output", NULL},
 };
 

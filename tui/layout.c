@@ -3,6 +3,7 @@
 #include "tui/header.h"
 #include "tui/prompt.h"
 #include "tui/table.h"
+#include "tui/topdown.h"
 #include "tui/views/views.h"
 
 /* Below these heights, the trimmings give way to the rows. */
@@ -190,6 +191,8 @@ static void draw_top(struct pt_screen *screen, struct pt_area *area)
         pt_header_draw_quality(screen, snapshot, area->top++);
         area->top += pt_header_draw_deadlock(screen, snapshot, area->top,
                                              screen->page->view->document ? 0 : LINES * 3 / 10);
+        if (LINES >= LEAST_FOR_DETAIL && !screen->page->view->document)
+            area->top += pt_topdown_draw_header(screen, snapshot, area->top);
     }
     if (LINES < LEAST_FOR_TABS)
         return;

@@ -23,6 +23,7 @@ tui = declare_dependency(
     'table.c',
     'terminal.c',
     'theme.c',
+    'topdown.c',
     'tui.c',
     'views/branch_figures.c',
     'views/branches.c',

@@ -20,8 +20,21 @@ void pt_screen_rebuild(struct pt_screen *screen)
         g_ptr_array_remove_index(screen->snapshots, 1);
 }
 
+/* New events reach the profile a moment after they are opened. */
+static void follow_switch(struct pt_screen *screen)
+{
+    for (uint32_t id = 0;
+         screen->switched_at && id < pt_profile_count(screen->profile, PT_TABLE_METRICS); id++) {
+        if (pt_profile_metric(screen->profile, id)->since >= screen->switched_at) {
+            screen->metric = id;
+            screen->switched_at = 0;
+        }
+    }
+}
+
 void pt_screen_refresh(struct pt_screen *screen)
 {
+    follow_switch(screen);
     pt_screen_rebuild(screen);
     g_ptr_array_set_size(screen->snapshots, 0);
     pt_period_advance(&screen->period, screen->profile);

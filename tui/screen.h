@@ -40,6 +40,7 @@ struct pt_screen {
     GString *filter_text;
     GString *search_text;
     uint32_t metric;         /* that every view ranks by */
+    uint64_t switched_at;    /* unless 0, the first event added since then is to become that */
     bool counts;             /* rather than shares */
     uint32_t metrics_offset; /* how many of the other metrics' columns are skipped */
     uint32_t metrics_shown;

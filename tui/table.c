@@ -2,6 +2,7 @@
 
 #include "tui/columns.h"
 #include "tui/screen.h"
+#include "tui/topdown.h"
 
 #define MOST_COLUMNS 16
 #define GAP 1
@@ -24,6 +25,7 @@ struct table_layout {
     int room; /* not yet given to any slot */
     uint32_t hidden_metrics[PT_MAX_METRICS];
     uint32_t hidden_count;
+    bool has_topdown;
 };
 
 /* The separator nearest the middle of a title, where it can go on in a second line; or NULL. */
@@ -68,6 +70,11 @@ static void list_slots(struct table_layout *layout, const struct pt_page *page)
             layout->slots[layout->count++] = slot;
             continue;
         }
+        layout->has_topdown = pt_column_topdown.applies(page);
+        if (layout->has_topdown)
+            layout->slots[layout->count++] =
+                (struct slot){&pt_column_topdown, PT_NONE, pt_column_topdown.title,
+                              pt_column_topdown.width, false};
         for (uint32_t i = 0, count = pt_columns_other_metrics(page, metrics); i < count; i++) {
             slot.metric = metrics[i];
             slot.title = pt_profile_metric(page->screen->profile, metrics[i])->name;
@@ -292,6 +299,8 @@ void pt_table_draw(struct pt_page *page, struct pt_area area)
         draw_titles(&layout, page, area.top++, false);
     if (layout.hidden_count && area.bottom - area.top > 3)
         draw_hidden_metrics(&layout, page, --area.bottom);
+    if (layout.has_topdown && area.bottom - area.top > 3)
+        pt_topdown_draw_selection(page, --area.bottom);
     pt_page_scroll(page, area);
     for (int y = area.top, i = page->top; y < area.bottom && i < pt_page_count(page); y++, i++)
         draw_entry(&layout, page, i, y);

@@ -41,8 +41,8 @@ static const struct look {
 };
 
 /* Every character beyond ASCII that the screen draws, and below it its stand-in. */
-static const char drawn[] = "▁▂▃▄▅▆▇█▏▎▍▌▋▊▉›‹…▼▲▸▾●│├└─·←→↑↓";
-static const char plain[] = "_.,-=+*#|||||##><~v^+-*||`-.<>^v";
+static const char drawn[] = "▁▂▃▄▅▆▇█▏▎▍▌▋▊▉›‹…▼▲▸▾●│├└─·←→↑↓▚▓░";
+static const char plain[] = "_.,-=+*#|||||##><~v^+-*||`-.<>^vx=.";
 
 static bool coloured;
 static bool unicode;

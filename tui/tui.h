@@ -22,6 +22,7 @@ struct pt_tui_controls {
     struct pt_error *(*record)(void *user, const char *path);
     struct pt_error *(*add_events)(void *user, const char *events);
     struct pt_error *(*drop_event)(void *user, const char *name);
+    struct pt_error *(*replace_topdown)(void *user, const char *events);
     /* The user reset the view at @time: samples before and after it must stay distinguishable. */
     void (*reset)(void *user, uint64_t time);
     /* The screen is paused on old samples: those from @time on must not be folded. PT_TIME_END

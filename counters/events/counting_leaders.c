@@ -29,14 +29,6 @@ static bool has_code(const struct pt_machine *machine, const struct pt_counter *
     return false;
 }
 
-static bool is_name_taken(const struct pt_plan *plan, const char *name)
-{
-    for (guint i = 0; i < plan->counters->len; i++)
-        if (pt_same_name(((struct pt_counter *)plan->counters->pdata[i])->name, name))
-            return true;
-    return false;
-}
-
 static struct pt_error *add_sampling_member(const struct pt_machine *machine, struct pt_plan *plan,
                                             guint first)
 {
@@ -48,7 +40,7 @@ static struct pt_error *add_sampling_member(const struct pt_machine *machine, st
 
     g_autofree char *event =
         g_strconcat("cycles", *spelling.modifiers ? ":" : "", spelling.modifiers, NULL);
-    g_autofree char *name = is_name_taken(plan, "cycles") || is_name_taken(plan, event)
+    g_autofree char *name = pt_plan_find_counter(plan, "cycles") || pt_plan_find_counter(plan, event)
                                 ? g_strconcat(leader->name, "-cycles", NULL)
                                 : g_strdup("cycles");
     struct pt_error *error = pt_resolve(machine, event, "", name, &cycles);
@@ -81,6 +73,7 @@ static struct pt_error *mark_group(const struct pt_machine *machine, struct pt_p
                 pt_error_create("%s counts only in a group that slots leads", member->name),
                 "use -e topdown, or -e '{slots,%s}'", member->name));
         leader->counts_only = member->counts_only = member->may_stay_zero = true;
+        leader->of_topdown = member->of_topdown = true;
     }
     if (can_sample && has_code(machine, leader, MEM_LOADS_AUX, 0))
         leader->counts_only = leader->auxiliary = true;

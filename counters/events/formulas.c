@@ -1,6 +1,7 @@
 #include "counters/events/formulas.h"
 
 #include "counters/events/syntax.h"
+#include "src/base/topdown_shares.h"
 
 /* Each quantity is the list of the names that it goes by. */
 #define CYCLES                                                                                     \
@@ -32,7 +33,7 @@ static const struct {
     {"speculative-branch", "br_mis_pred", .accesses = "br_pred"},
     {"l1d", "L1-dcache-load-misses PAPI_L1_DCM l1d_cache_refill l1d-load-misses l1d-misses",
      .accesses = "L1-dcache-loads PAPI_L1_DCA l1d_cache load-uops l1d-accesses"},
-    {"l1i", "L1-icache-load-misses PAPI_L1_ICM l1i_cache_refill",
+    {"l1i", "L1-icache-load-misses PAPI_L1_ICM l1i_cache_refill l1i-misses",
      .accesses = "L1-icache-loads PAPI_L1_ICA l1i_cache"},
     {"l2", "PAPI_L2_DCM l2-cache-misses l2d_cache_refill",
      .accesses = "PAPI_L2_DCA l2-cache-references l2d_cache"},
@@ -45,6 +46,11 @@ static const struct {
      .no_rate_on_zen = true},
     {"l1-itlb", "l1i_tlb_refill", .accesses = "l1i_tlb"},
     {"load", LOAD_MISSES, .accesses = LOADS},
+};
+
+const char *const pt_slots_events[8] = {
+    "topdown-retiring",  "topdown-bad-spec",      "topdown-fe-bound",  "topdown-be-bound",
+    "topdown-heavy-ops", "topdown-br-mispredict", "topdown-fetch-lat", "topdown-mem-bound",
 };
 
 struct operand {
@@ -67,6 +73,15 @@ void pt_formula_destroy(void *formula)
     g_free(planned->name);
     g_free(planned->formula);
     g_free(planned);
+}
+
+void pt_formula_replace(struct pt_planned_formula *formula, const char *part, const char *with)
+{
+    GString *text = g_string_new(formula->formula);
+
+    g_string_replace(text, part, with, 0);
+    g_free(formula->formula);
+    formula->formula = g_string_free(text, false);
 }
 
 void pt_formula_announce(const struct pt_planned_formula *formula, uint32_t number, uint64_t time,
@@ -200,6 +215,57 @@ static void add_ratio(GPtrArray *formulas, const GArray *operands, struct ratio 
     }
 }
 
+static void add_share(GPtrArray *formulas, enum pt_topdown_share share, const char *ending,
+                      char *formula)
+{
+    char *name = g_strconcat(pt_topdown_names[share], ending, NULL);
+
+    g_ptr_array_add(formulas, pt_formula_create(name, formula, PT_UNIT_PERCENT));
+}
+
+/* The four are rounded in the hardware, so their own sum serves better than slots. */
+static void add_shares_in(GPtrArray *formulas, const GArray *operands, const char *scope,
+                          const char *ending)
+{
+    const char *metrics[G_N_ELEMENTS(pt_slots_events)];
+
+    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
+        const struct operand *operand = find_operand(operands, pt_slots_events[i], scope);
+
+        if (!operand && i < PT_TOPDOWN_LEVEL_1)
+            return;
+        metrics[i] = operand ? operand->metric : NULL;
+    }
+
+    g_autofree char *slots = g_strdup_printf("(\"%s\" + \"%s\" + \"%s\" + \"%s\")", metrics[0],
+                                             metrics[1], metrics[2], metrics[3]);
+    for (int i = 0; i < PT_TOPDOWN_LEVEL_1; i++)
+        add_share(formulas, i, ending, g_strdup_printf("\"%s\" / %s", metrics[i], slots));
+    for (int i = 0; i < PT_TOPDOWN_LEVEL_1; i++) {
+        const char *part = metrics[PT_TOPDOWN_LEVEL_1 + i];
+
+        if (!part)
+            continue;
+        add_share(formulas, PT_TOPDOWN_FIRST_PART(i), ending,
+                  g_strdup_printf("min(\"%s\", \"%s\") / %s", metrics[i], part, slots));
+        add_share(formulas, PT_TOPDOWN_FIRST_PART(i) + 1, ending,
+                  g_strdup_printf("max(0, \"%s\" - \"%s\") / %s", metrics[i], part, slots));
+    }
+}
+
+static void add_shares(GPtrArray *formulas, const GArray *operands)
+{
+    size_t first = formulas->len;
+
+    for (size_t i = 0; i < operands->len; i++) {
+        const struct operand *operand = &g_array_index(operands, struct operand, i);
+        const char *scope = *operand->scope ? operand->scope : ":all";
+
+        if (find_operand(operands, pt_slots_events[0], operand->scope) == operand)
+            add_shares_in(formulas, operands, operand->scope, formulas->len > first ? scope : "");
+    }
+}
+
 static GArray *create_operands(size_t count)
 {
     GArray *operands = g_array_new(false, true, sizeof(struct operand));
@@ -225,6 +291,7 @@ static GPtrArray *formulas_among(const GArray *operands, enum pt_cpu_family fami
         add_ratio(formulas, operands,
                   (struct ratio){name, "-mpki", "1000 * ", misses, INSTRUCTIONS, PT_UNIT_RATIO});
     }
+    add_shares(formulas, operands);
     return formulas;
 }
 

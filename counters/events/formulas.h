@@ -1,8 +1,12 @@
-/* The built-in derived metrics: ipc, miss rates, and misses per thousand instructions. */
+/* The built-in derived metrics: ipc, miss rates, misses per thousand instructions, and top-down
+ * shares. */
 #pragma once
 
 #include "counters/events/plan.h"
 #include "src/base/source.h"
+
+/* Intel's shares of slots, as sysfs names them: level 1, and then the first part of each. */
+extern const char *const pt_slots_events[8];
 
 /*
  * Every formula whose operands are among the metrics @names, as a new array of struct
@@ -17,6 +21,7 @@ GPtrArray *pt_formulas_for_counters(const GPtrArray *counters);
 /* Takes @name and @formula over. */
 struct pt_planned_formula *pt_formula_create(char *name, char *formula, enum pt_unit unit);
 void pt_formula_destroy(void *formula);
+void pt_formula_replace(struct pt_planned_formula *formula, const char *part, const char *with);
 
 void pt_formula_announce(const struct pt_planned_formula *formula, uint32_t number, uint64_t time,
                          struct pt_sink *sink);

@@ -43,10 +43,8 @@ static void add_pmu(struct pt_machine *machine, const char *devices, const char 
         g_ptr_array_add(machine->cores, pmu);
 }
 
-static enum pt_cpu_family find_family(const char *sysfs)
+static enum pt_cpu_family find_family(const char *cpuinfo)
 {
-    g_autofree char *root = g_path_get_dirname(sysfs);
-    g_autofree char *cpuinfo = pt_sysfs_read(root, "proc/cpuinfo") ?: g_strdup("");
     g_autofree char *implementer = pt_cpuinfo_value(cpuinfo, "CPU implementer");
     g_autofree char *vendor = pt_cpuinfo_value(cpuinfo, "vendor_id");
     g_autofree char *generation = pt_cpuinfo_value(cpuinfo, "cpu family");
@@ -68,6 +66,7 @@ struct pt_machine *pt_machine_create(const char *sysfs)
     struct pt_machine *machine = g_new0(struct pt_machine, 1);
     g_autofree char *devices = g_build_filename(sysfs, "bus/event_source/devices", NULL);
     g_autoptr(GPtrArray) names = pt_sysfs_list(devices);
+    g_autofree char *root = g_path_get_dirname(sysfs);
 
     machine->sysfs = g_strdup(sysfs);
     machine->pmus = g_ptr_array_new_with_free_func(destroy_pmu);
@@ -76,8 +75,9 @@ struct pt_machine *pt_machine_create(const char *sysfs)
     machine->try_overflow = pt_try_overflow;
     for (size_t i = 0; i < names->len; i++)
         add_pmu(machine, devices, names->pdata[i]);
-    if (machine->cores->len)
-        machine->family = find_family(sysfs);
+    machine->cpuinfo =
+        (machine->cores->len ? pt_sysfs_read(root, "proc/cpuinfo") : NULL) ?: g_strdup("");
+    machine->family = find_family(machine->cpuinfo);
     if (machine->cores->len == 1)
         g_clear_pointer(&((struct pt_pmu *)machine->cores->pdata[0])->cpus, g_array_unref);
     return machine;
@@ -87,6 +87,7 @@ void pt_machine_destroy(struct pt_machine *machine)
 {
     g_ptr_array_unref(machine->cores);
     g_ptr_array_unref(machine->pmus);
+    g_free(machine->cpuinfo);
     g_free(machine->sysfs);
     g_free(machine);
 }

@@ -16,6 +16,7 @@ typedef int pt_trial(const struct pt_encoding *encoding);
 struct pt_machine {
     char *sysfs;
     enum pt_cpu_family family; /* PT_CPU_OTHER without a PMU */
+    char *cpuinfo;             /* the text of proc/cpuinfo; "" without a PMU */
     GPtrArray *pmus;           /* of struct pt_pmu, by name */
     GPtrArray *cores;          /* those among them that belong to a kind of core */
     bool counting;             /* the events are for exact counts, not for samples */

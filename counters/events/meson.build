@@ -19,6 +19,7 @@ events = declare_dependency(
     'resolve.c',
     'sets.c',
     'syntax.c',
+    'topdown_set.c',
     'tracepoint.c',
     'try_event.c',
     'unknown.c',

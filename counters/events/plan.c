@@ -8,6 +8,7 @@
 #include "counters/events/preset.h"
 #include "counters/events/resolve.h"
 #include "counters/events/sets.h"
+#include "counters/events/topdown_set.h"
 #include "counters/events/unknown.h"
 #include "src/os/sysfs.h"
 
@@ -33,17 +34,6 @@ static void G_GNUC_PRINTF(2, 3) add_note(struct planner *planner, const char *fo
     va_start(args, format);
     g_ptr_array_add(planner->plan->notes, g_strdup_vprintf(format, args));
     va_end(args);
-}
-
-struct pt_counter *pt_plan_find_counter(const struct pt_plan *plan, const char *name)
-{
-    for (size_t i = 0; i < plan->counters->len; i++) {
-        struct pt_counter *counter = plan->counters->pdata[i];
-
-        if (pt_same_name(counter->name, name))
-            return counter;
-    }
-    return NULL;
 }
 
 /* The first entry that was typed as @name. */
@@ -243,6 +233,81 @@ static struct pt_error *add_set(struct planner *planner, const struct request *r
     return add_member(planner, request, "instructions", &found);
 }
 
+/* Has the quoted operand @name go by @metric in each of @formulas. */
+static void rename_operand(GPtrArray *formulas, const char *name, const char *metric)
+{
+    g_autofree char *before = g_strdup_printf("\"%s\"", name);
+    g_autofree char *after = g_strdup_printf("\"%s\"", metric);
+
+    for (guint i = 0; i < formulas->len; i++)
+        pt_formula_replace(formulas->pdata[i], before, after);
+}
+
+static struct pt_error *add_topdown_member(struct planner *planner, const struct request *request,
+                                           const struct pt_topdown_member *member,
+                                           GPtrArray *formulas)
+{
+    g_autofree char *event = g_strconcat(member->name, request->suffix, NULL);
+    const char *shared = find_shared(planner, event);
+    struct pt_counter *counter = NULL;
+
+    planner->has_leader &= !member->leads;
+    rename_operand(formulas, member->name, shared ?: event);
+    if (shared)
+        return NULL;
+
+    struct pt_error *error =
+        check_name_is_free(planner, request, event)
+            ?: pt_resolve(planner->machine, member->event, request->suffix, event, &counter);
+    if (error || !counter)
+        return error ?: pt_cpu_lacks(member->event);
+    for (guint i = 0; member->big_core_code && i < counter->encodings->len; i++) {
+        struct perf_event_attr *attr = &pt_counter_encoding(counter, i)->attr;
+
+        if (pt_attr_is_slots_metric(planner->machine, attr))
+            attr->config = member->big_core_code;
+    }
+    counter->optional = true;
+    counter->of_topdown = !counter->tracks_time;
+    counter->may_stay_zero = member->may_stay_zero;
+    return add_counter(planner, counter, event, true);
+}
+
+static bool has_formula(const struct pt_plan *plan, const char *name)
+{
+    for (guint i = 0; i < plan->formulas->len; i++)
+        if (pt_same_name(((struct pt_planned_formula *)plan->formulas->pdata[i])->name, name))
+            return true;
+    return false;
+}
+
+static struct pt_error *add_topdown(struct planner *planner, const struct request *request)
+{
+    g_auto(pt_topdown_set) set = {0};
+    struct pt_error *error =
+        pt_topdown_set_choose(planner->machine, pt_spelling_has(request->spelling, "S"), &set);
+
+    for (guint i = 0; !error && i < set.members->len; i++)
+        error = add_topdown_member(planner, request,
+                                   &g_array_index(set.members, struct pt_topdown_member, i),
+                                   set.formulas);
+    while (!error && set.formulas->len) {
+        struct pt_planned_formula *share = g_ptr_array_steal_index(set.formulas, 0);
+
+        /* As in topdown:u,topdown:k. */
+        if (has_formula(planner->plan, share->name)) {
+            g_autofree char *plain = share->name;
+
+            share->name = g_strconcat(plain, *request->suffix ? request->suffix : ":all", NULL);
+            rename_operand(set.formulas, plain, share->name);
+        }
+        g_ptr_array_add(planner->plan->formulas, share);
+    }
+    if (set.note)
+        add_note(planner, "%s", set.note);
+    return error;
+}
+
 /* Adds the event behind a preset as the metric @name, or as itself if that is NULL. */
 static struct pt_error *add_preset_event(struct planner *planner, const struct request *request,
                                          const char *native, const char *name)
@@ -327,7 +392,8 @@ static struct pt_error *add_request(struct planner *planner, const struct reques
     struct pt_counter *counter = NULL;
 
     if (set)
-        return add_set(planner, request, set);
+        return g_str_equal(set->name, PT_TOPDOWN_SET) ? add_topdown(planner, request)
+                                                      : add_set(planner, request, set);
 
     g_autoptr(GPtrArray) matches = pt_tracepoint_expand(planner->machine, request->spelling->base);
     if (matches->len)
@@ -447,7 +513,8 @@ static void add_built_in_formulas(struct planner *planner)
     while (formulas->len) {
         struct pt_planned_formula *formula = g_ptr_array_steal_index(formulas, 0);
 
-        if (pt_plan_find_counter(planner->plan, formula->name))
+        if (pt_plan_find_counter(planner->plan, formula->name) ||
+            has_formula(planner->plan, formula->name))
             pt_formula_destroy(formula);
         else
             g_ptr_array_add(planner->plan->formulas, formula);

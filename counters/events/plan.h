@@ -53,6 +53,7 @@ struct pt_counter {
     bool gives_data_address;
     bool reports_access; /* also the access's direction, latency and level */
     bool only_accesses;  /* it samples all operations, of which only loads and stores are wanted */
+    bool of_topdown;     /* it serves only the top-down shares */
     bool may_stay_zero;  /* in a sound run, so zero is no sign that the CPU does not count it */
 
     /* It takes no samples, even as a leader: the group's first member that does reads it. Where a
@@ -107,7 +108,16 @@ struct pt_error *pt_plan_create_for(const struct pt_machine *machine, const char
                                     struct pt_plan **plan);
 
 /* NULL if @plan has no counter of that @name, in any letter case. */
-struct pt_counter *pt_plan_find_counter(const struct pt_plan *plan, const char *name);
+static inline struct pt_counter *pt_plan_find_counter(const struct pt_plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->counters->len; i++) {
+        struct pt_counter *counter = plan->counters->pdata[i];
+
+        if (!g_ascii_strcasecmp(counter->name, name))
+            return counter;
+    }
+    return NULL;
+}
 
 /* Moves the counters and notes of @added to the end of @plan. A counter without a rate of its own
  * gets @frequency, unless that is 0. */

@@ -168,11 +168,9 @@ static struct pt_error *check_modifiers(const struct pt_machine *machine, const 
     if (!event)
         return NULL;
     pt_error_destroy(pt_generic_family.encode(machine, &(pt_spelling){.base = event}, trial));
-    /* L1D is both a generic cache and an event of Intel's, which has masks. */
-    bool generic = trial->encodings->len && !pt_native_exists(event);
-    return generic || pt_set_find(event) || pt_name_starts(event, "PAPI_")
-               ? pt_bad_modifier(event, colon + 1)
-               : NULL;
+    /* L1D and TOPDOWN are also events of Intel's, which have masks. */
+    bool is_ours = (trial->encodings->len || pt_set_find(event)) && !pt_native_exists(event);
+    return is_ours || pt_name_starts(event, "PAPI_") ? pt_bad_modifier(event, colon + 1) : NULL;
 }
 
 struct pt_error *pt_resolve(const struct pt_machine *machine, const char *event, const char *suffix,

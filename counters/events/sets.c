@@ -60,6 +60,20 @@ static const struct pt_set sets[] = {
                               "page-faults"},
         },
     },
+    {
+        "frontend",
+        "Misses of the instruction cache and the instruction TLB",
+        {
+            [PT_CPU_OTHER] = {"L1-icache-load-misses", "iTLB-load-misses"},
+            [PT_CPU_ARM] = {"l1i_cache_refill", "itlb_walk|l1i_tlb_refill"},
+            [PT_CPU_APPLE] = {"l1i-misses=rdb", "itlb-walks=ra"},
+        },
+    },
+    {
+        PT_TOPDOWN_SET,
+        "Shares of the pipeline's slots: retiring, bad speculation, front end and back end",
+        {{NULL}}, /* see topdown_set.h */
+    },
 };
 
 const char *const *pt_set_members(const struct pt_set *set, const struct pt_machine *machine)

@@ -4,6 +4,7 @@
 #include "counters/events/family.h"
 
 #define PT_MAX_SET_MEMBERS 4
+#define PT_TOPDOWN_SET "topdown"
 
 struct pt_set {
     const char *name;

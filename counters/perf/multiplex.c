@@ -121,10 +121,20 @@ uint64_t pt_multiplex_measure(struct pt_perf_events *events, struct pt_sink *sin
             continue;
         if (measure_counter(events, active, sink) > 1)
             pause = MIN(pause, while_shared);
-        if (active->reported.enabled < ENOUGH_TO_JUDGE)
+        if (active->recent_enabled < ENOUGH_TO_JUDGE)
             pause = 0;
     }
     return pause;
+}
+
+void pt_multiplex_forget_shares(struct pt_perf_events *events, struct pt_sink *sink)
+{
+    pt_multiplex_measure(events, sink);
+    for (guint i = 0; i < events->counters->len; i++) {
+        struct pt_active_counter *active = events->counters->pdata[i];
+
+        active->recent_enabled = active->recent_running = active->recent_count = 0;
+    }
 }
 
 void pt_multiplex_judge_silence(const GPtrArray *counters, bool at_end, struct pt_sink *sink)

@@ -22,3 +22,6 @@ void pt_multiplex_report_software(const GPtrArray *counters, uint64_t cpu_time,
 
 /* The run time in which @leader has lately counted @value, or 0 if that is not yet known. */
 uint64_t pt_multiplex_time_for(const struct pt_active_counter *leader, uint64_t value);
+
+/* Measures a last time before the counters change, after which their shares will be others. */
+void pt_multiplex_forget_shares(struct pt_perf_events *events, struct pt_sink *sink);

@@ -12,6 +12,9 @@
 /* Level 3 confines an event to one counter on recent Intel CPUs, so it is had only by name. */
 #define HIGHEST_PRECISION 2
 
+/* Top-down has many events, whose interrupts disturb what they measure. */
+#define TOPDOWN_FREQUENCY 499
+
 /* The kernel silently lengthens a clock's period to this, which would falsify every weight. */
 #define SHORTEST_CLOCK_PERIOD (10 * PT_MICROSECOND)
 
@@ -230,7 +233,8 @@ static struct pt_error *set_rate(struct pt_active_counter *active,
 
     pt_active_counter_choose_rate(active, options);
     if (!active->frequency && !active->period) {
-        active->frequency = MIN(PT_DEFAULT_FREQUENCY, highest);
+        active->frequency =
+            MIN(counter->of_topdown ? TOPDOWN_FREQUENCY : PT_DEFAULT_FREQUENCY, highest);
         if (highest < PT_DEFAULT_FREQUENCY)
             pt_emit_note(sink, PT_NOTE_INFO, PT_REMEDY_RATE,
                          "the kernel allows only %" PRIu64 " samples a second", highest);
@@ -346,6 +350,9 @@ struct pt_error *pt_trial_open(struct pt_plan *plan, const struct pt_sampler_opt
             end_group(&trial);
         if (request->counting && !request->whole_machine)
             trial.tid = counter->outside_cores ? PT_ANY_THREAD : 0;
+        if (counter->optional && !last_chance && pt_active_counters_find(counters, counter->name))
+            continue; /* a set shares what is being sampled */
+
         g_autoptr(pt_error) error = add_counter(&trial, counter);
         if (error && request->counting)
             pt_plan_refuse(plan, counter->name, g_steal_pointer(&error));

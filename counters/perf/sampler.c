@@ -196,9 +196,10 @@ static void announce(struct pt_sampler *sampler, const struct pt_plan *plan, gui
         g_queue_push_tail_link(&output->kept, g_queue_pop_head_link(&meanwhile));
 }
 
-static struct pt_error *add_plan(struct pt_sampler *sampler, struct pt_plan *plan)
+/* Samples @plan's counters, and those of the present ones that are @kept. */
+static struct pt_error *add_plan(struct pt_sampler *sampler, struct pt_plan *plan, GPtrArray *kept)
 {
-    g_autoptr(GPtrArray) wanted = g_ptr_array_copy(sampler->counters, NULL, NULL);
+    g_autoptr(GPtrArray) wanted = g_ptr_array_copy(kept, NULL, NULL);
     guint first_new = wanted->len;
     struct pt_error *error = pt_trial_open(plan, &sampler->options, &sampler->loop.request, wanted,
                                            &sampler->loop.output.sink);
@@ -207,7 +208,7 @@ static struct pt_error *add_plan(struct pt_sampler *sampler, struct pt_plan *pla
         struct pt_active_counter *active = wanted->pdata[i];
 
         active->number = sampler->next_number++;
-        active->since = first_new ? pt_now() : 0;
+        active->since = sampler->counters->len ? pt_now() : 0;
         g_ptr_array_add(sampler->all_counters, active);
     }
     if (!error)
@@ -243,6 +244,30 @@ static struct pt_error *drop_counter(struct pt_sampler *sampler, const char *nam
     return error;
 }
 
+static struct pt_error *replace_topdown(struct pt_sampler *sampler, struct pt_plan *plan)
+{
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
+    g_autoptr(GPtrArray) unwanted = g_ptr_array_new();
+
+    for (guint i = 0; i < sampler->counters->len; i++) {
+        struct pt_active_counter *active = sampler->counters->pdata[i];
+        bool goes = active->counter->of_topdown || active->leader->counter->of_topdown;
+
+        g_ptr_array_add(goes ? unwanted : kept, active);
+    }
+
+    bool has_new = false;
+    for (guint i = 0; i < plan->counters->len; i++)
+        has_new |=
+            !pt_active_counters_find(kept, ((struct pt_counter *)plan->counters->pdata[i])->name);
+
+    struct pt_error *error =
+        has_new ? add_plan(sampler, plan, kept) : switch_counters(sampler, g_steal_pointer(&kept));
+    for (guint i = 0; !error && i < unwanted->len; i++)
+        pt_active_counter_announce(unwanted->pdata[i], true, &sampler->loop.output.sink);
+    return error;
+}
+
 static struct pt_error *check_running(const struct pt_sampler *sampler)
 {
     return sampler->loop.events.open ? NULL : pt_error_create("sampling has ended");
@@ -252,7 +277,16 @@ struct pt_error *pt_sampler_add(struct pt_sampler *sampler, struct pt_plan *plan
 {
     pthread_mutex_lock(&sampler->lock);
     g_ptr_array_add(sampler->plans, plan);
-    struct pt_error *error = check_running(sampler) ?: add_plan(sampler, plan);
+    struct pt_error *error = check_running(sampler) ?: add_plan(sampler, plan, sampler->counters);
+    pthread_mutex_unlock(&sampler->lock);
+    return error;
+}
+
+struct pt_error *pt_sampler_replace_topdown(struct pt_sampler *sampler, struct pt_plan *plan)
+{
+    pthread_mutex_lock(&sampler->lock);
+    g_ptr_array_add(sampler->plans, plan);
+    struct pt_error *error = check_running(sampler) ?: replace_topdown(sampler, plan);
     pthread_mutex_unlock(&sampler->lock);
     return error;
 }
@@ -332,7 +366,7 @@ struct pt_error *pt_sampler_create(const struct pt_sampler_options *options, str
     pt_sampling_loop_init(&made->loop, options, made->epoll_fd);
     g_ptr_array_add(made->plans, plan);
 
-    struct pt_error *error = find_targets(made, options) ?: add_plan(made, plan);
+    struct pt_error *error = find_targets(made, options) ?: add_plan(made, plan, made->counters);
     if (error)
         destroy_source(&made->source);
     else

@@ -35,3 +35,6 @@ struct pt_overflow_handler *pt_sampler_overflow(struct pt_sampler *sampler);
  * over. Dropping a group's leader, or the member that samples for it, drops the group. */
 struct pt_error *pt_sampler_add(struct pt_sampler *sampler, struct pt_plan *plan);
 struct pt_error *pt_sampler_drop(struct pt_sampler *sampler, const char *name);
+
+/* As pt_sampler_add, but at the same moment drops the events that serve only top-down. */
+struct pt_error *pt_sampler_replace_topdown(struct pt_sampler *sampler, struct pt_plan *plan);

@@ -368,6 +368,7 @@ struct pt_error *pt_sampling_loop_open(struct pt_sampling_loop *loop, GPtrArray 
     if (loop->events.open) {
         measure_cpu_time(loop, loop->thread_list.newcomers_covered);
         pt_perf_events_pause(&loop->events);
+        pt_multiplex_forget_shares(&loop->events, &loop->output.sink);
         close_counters(loop);
         loop->uncounted.has_holes = true;
     }

@@ -284,6 +284,7 @@ static void compact_profile(struct pt_pipeline *pipeline)
 
     if (renumbering) {
         pt_walker_forget_contexts(pipeline->stages.walker);
+        pt_row_writer_forget_intervals(pipeline->stages.target.rows);
         pt_host_renumber(pipeline->stages.host, renumbering);
     }
 }

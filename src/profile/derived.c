@@ -11,6 +11,11 @@
  * "no misses, among very many instructions". */
 #define OF_ITS_VALUE 0.5
 #define OF_THE_USUAL_VALUE 0.2
+#define OF_ALL_SLOTS 0.2 /* the one limit for a top-down share */
+
+/* A function that is often left between two samples is also often left and entered again. Its
+ * intervals are then about as pure as they are many. */
+#define LEAST_COVERAGE 0.75
 
 static uint32_t lowest(uint64_t metrics)
 {
@@ -22,7 +27,31 @@ bool pt_metric_is_blurred(const struct pt_profile *profile, uint32_t metric)
     const struct pt_formula *formula = profile->formulas[metric];
     uint64_t operands = formula ? pt_formula_operands(formula) : UINT64_C(1) << metric;
 
-    return operands & profile->read_metrics;
+    return operands & profile->read_metrics & ~profile->interval_metrics;
+}
+
+bool pt_metric_is_of_intervals(const struct pt_profile *profile, uint32_t metric)
+{
+    return metric < PT_MAX_METRICS && profile->interval_metrics >> metric & 1;
+}
+
+double pt_metric_coverage(const struct pt_profile *profile, uint32_t derived,
+                          const struct pt_cell *cells)
+{
+    uint64_t operands =
+        profile->interval_metrics
+            ? pt_formula_operands(profile->formulas[derived]) & profile->interval_metrics
+            : 0;
+    if (!operands)
+        return NAN;
+
+    /* A group's metrics follow the one whose samples read them. */
+    uint32_t reader = lowest(profile->interval_metrics);
+    while (reader && !pt_metric_takes_samples(profile, reader))
+        reader--;
+    if (!cells[reader].samples)
+        return NAN;
+    return fmin(1, (double)cells[lowest(operands)].samples / (double)cells[reader].samples);
 }
 
 static bool is_sampled(const struct pt_metric *metric)
@@ -98,7 +127,8 @@ struct pt_estimate pt_metric_estimate(const struct pt_profile *profile, uint32_t
 
     if (!formula)
         return (struct pt_estimate){(double)cells[metric].sum, NAN};
-    if (cells[metric].samples || pt_metric_silent_operand(profile, metric) != PT_NONE)
+    if (cells[metric].samples || pt_metric_silent_operand(profile, metric) != PT_NONE ||
+        pt_metric_coverage(profile, metric, cells) < LEAST_COVERAGE)
         return (struct pt_estimate){NAN, NAN};
 
     double value = pt_formula_evaluate(formula, cells);
@@ -106,6 +136,9 @@ struct pt_estimate pt_metric_estimate(const struct pt_profile *profile, uint32_t
         return (struct pt_estimate){value, NAN};
 
     double error = error_of(profile, formula, cells);
+    if (profile->topdown_shares >> metric & 1)
+        return error > OF_ALL_SLOTS ? (struct pt_estimate){NAN, NAN}
+                                    : (struct pt_estimate){value, error};
     if (error > OF_ITS_VALUE * fabs(value) &&
         !(error <= OF_THE_USUAL_VALUE * fabs(pt_formula_evaluate(formula, profile->ever_seen))))
         return (struct pt_estimate){NAN, NAN};
@@ -128,5 +161,7 @@ char *pt_metric_why_blank(const struct pt_profile *profile, uint32_t derived,
         return g_strdup("its events cover different times");
     if (silent != PT_NONE && pt_profile_metric(profile, silent)->silent)
         return g_strdup_printf("%s never counted", pt_profile_metric(profile, silent)->name);
+    if (pt_metric_coverage(profile, derived, cells) < LEAST_COVERAGE)
+        return g_strdup("too few intervals began and ended here");
     return g_strdup("too few samples");
 }

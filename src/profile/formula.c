@@ -5,12 +5,15 @@
 #define MAX_STEPS 256
 #define MAX_NESTING 32
 #define SLOPE_STEP 1e-4 /* of a deviation */
+#define LONG_STEP 2.0
 
 /* A formula is a list of steps for a stack machine. */
 struct operation {
     enum {
         NUMBER,
         METRIC,
+        LESSER,
+        GREATER,
         ADD = '+',
         SUBTRACT = '-',
         MULTIPLY = '*',
@@ -22,6 +25,8 @@ struct operation {
 
 struct pt_formula {
     uint32_t count;
+    uint64_t operands;
+    bool has_limits; /* a min or a max */
     struct operation steps[MAX_STEPS];
 };
 
@@ -47,8 +52,10 @@ static void fail(struct parser *parser, const char *problem)
                         ? pt_error_create("formula '%.200s': %s at '%.40s'", parser->text, problem,
                                           parser->next)
                         : pt_error_create("formula '%.200s': %s at its end", parser->text, problem);
-    pt_error_advise(parser->error, "use + - * / ( ), numbers such as 0.5, and these metrics: %s",
-                    names->str);
+    pt_error_advise(
+        parser->error,
+        "use + - * / ( ), min(a,b), max(a,b), numbers such as 0.5, and these metrics: %s",
+        names->str);
 }
 
 static void emit(struct parser *parser, struct operation step)
@@ -57,6 +64,8 @@ static void emit(struct parser *parser, struct operation step)
         fail(parser, "more than " G_STRINGIFY(MAX_STEPS) " terms");
     else
         parser->formula->steps[parser->formula->count++] = step;
+    parser->formula->has_limits |= step.action == LESSER || step.action == GREATER;
+    parser->formula->operands |= (uint64_t)(step.action == METRIC) << step.metric;
 }
 
 /* Consumes and returns the next character if it is one of @wanted; else 0. */
@@ -104,6 +113,21 @@ static void parse_metric(struct parser *parser)
 
 static void parse_sum(struct parser *parser);
 
+static void parse_limit(struct parser *parser)
+{
+    struct operation limit = {.action = g_str_has_prefix(parser->next, "min(") ? LESSER : GREATER};
+
+    parser->next += strlen("min(");
+    parse_sum(parser);
+    if (!take(parser, ","))
+        fail(parser, "expected ','");
+    if (!parser->error)
+        parse_sum(parser);
+    if (!take(parser, ")"))
+        fail(parser, "expected ')'");
+    emit(parser, limit);
+}
+
 static void parse_factor(struct parser *parser)
 {
     if (++parser->nesting > MAX_NESTING) {
@@ -116,6 +140,8 @@ static void parse_factor(struct parser *parser)
         emit(parser, (struct operation){NUMBER, .number = -1});
         parse_factor(parser);
         emit(parser, (struct operation){.action = MULTIPLY});
+    } else if (g_str_has_prefix(parser->next, "min(") || g_str_has_prefix(parser->next, "max(")) {
+        parse_limit(parser);
     } else if (g_ascii_isdigit(parser->next[*parser->next == '.'])) {
         double number = g_ascii_strtod(parser->next, (char **)&parser->next);
 
@@ -164,15 +190,8 @@ struct pt_error *pt_formula_compile(const char *text, const struct pt_formula_op
 
 uint64_t pt_formula_operands(const struct pt_formula *formula)
 {
-    uint64_t operands = 0;
-
     G_STATIC_ASSERT(PT_MAX_METRICS <= 64);
-    for (const struct operation *step = formula->steps; step < formula->steps + formula->count;
-         step++) {
-        if (step->action == METRIC)
-            operands |= UINT64_C(1) << step->metric;
-    }
-    return operands;
+    return formula->operands;
 }
 
 bool pt_formula_is_ratio(const struct pt_formula *formula)
@@ -212,6 +231,11 @@ static struct operand_value combine(int action, struct operand_value left,
         return (struct operand_value){left.value - right.value, pooled};
     case MULTIPLY:
         return (struct operand_value){left.value * right.value, fewer};
+    case LESSER:
+    case GREATER:
+        if (isnan(left.value) || isnan(right.value))
+            return (struct operand_value){NAN, 0};
+        return (left.value < right.value) == (action == LESSER) ? left : right;
     default:
         if (right.samples < PT_FORMULA_MIN_SAMPLES || right.value == 0)
             return (struct operand_value){NAN, 0};
@@ -254,9 +278,14 @@ double pt_formula_deviation(const struct pt_formula *formula, const struct pt_ce
 
     for (uint64_t rest = pt_formula_operands(formula); rest; rest &= rest - 1) {
         uint32_t metric = __builtin_ctzll(rest);
-        double shifted = evaluate(formula, cells, metric, SLOPE_STEP * deviations[metric]);
+        double step = formula->has_limits ? LONG_STEP : SLOPE_STEP;
+        double change = fabs(evaluate(formula, cells, metric, step * deviations[metric]) - value);
 
-        variance += pow((shifted - value) / SLOPE_STEP, 2);
+        /* At a limit the slope is 0, however uncertain the figure that was cut off there. */
+        if (formula->has_limits)
+            change = fmax(
+                change, fabs(evaluate(formula, cells, metric, -step * deviations[metric]) - value));
+        variance += pow(change / step, 2);
     }
     return sqrt(variance);
 }

@@ -1,4 +1,5 @@
-/* Derived metrics: + - * / and parentheses, over numbers and metrics, bare or in double quotes. */
+/* Derived metrics: + - * /, parentheses, min(a, b) and max(a, b), over numbers and metrics, bare or
+ * in double quotes. */
 #pragma once
 
 #include "src/profile/query.h"

@@ -43,8 +43,10 @@ struct pt_profile {
     GArray *location_briefs;
     GByteArray *truncated_contexts; /* 1 for each context below [truncated] */
     struct pt_formula *formulas[PT_MAX_METRICS];
-    uint32_t samples_metric; /* or PT_NONE */
-    uint64_t read_metrics;   /* a bit for each event that is read at another's samples */
+    uint32_t samples_metric;   /* or PT_NONE */
+    uint64_t read_metrics;     /* a bit for each event that is read at another's samples */
+    uint64_t interval_metrics; /* those among them that a function gets only for whole intervals */
+    uint64_t topdown_shares;
     struct pt_cell ever_seen[PT_MAX_METRICS]; /* the sums of all samples, whatever became of them */
     /* A derived metric holds only while all of its operands are sampled. */
     struct pt_overlap {

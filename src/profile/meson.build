@@ -27,6 +27,7 @@ profile = declare_dependency(
     'summary.c',
     'tables.c',
     'thread_states.c',
+    'topdown.c',
     'totals.c',
     'tree.c',
     'tree_builder.c',

@@ -1,4 +1,5 @@
 /* The table of metrics, and the times at which each formula holds. */
+#include "src/base/topdown_shares.h"
 #include "src/profile/internal.h"
 
 PT_DEFINE_GETTER(pt_profile_metric, pt_metric, PT_TABLE_METRICS)
@@ -83,6 +84,15 @@ static void note_if_read(struct pt_profile *profile, uint32_t id)
         !has_rate(pt_profile_metric(profile, 0)))
         return;
     profile->read_metrics |= UINT64_C(1) << id;
+    if (strstr(metric->name, "topdown-") || strstr(metric->name, "slots")) {
+        profile->interval_metrics |= UINT64_C(1) << id;
+        pt_profile_intern_note(
+            profile, &(struct pt_note){PT_NOTE_INFO,
+                                       "slots are read at another event's samples, so a function "
+                                       "gets only the intervals that began and ended in it",
+                                       "-e topdown, without :S, also covers brief functions"});
+        return;
+    }
 
     g_autofree char *text = g_strdup_printf(
         "%s was read at another event's samples: it is exact for a thread or a stretch of time, "
@@ -91,6 +101,14 @@ static void note_if_read(struct pt_profile *profile, uint32_t id)
     pt_profile_intern_note(profile, &(struct pt_note){PT_NOTE_WARNING, text,
                                                       "let each event take its own samples: "
                                                       "-e a,b or -e '{a,b}', without :S"});
+}
+
+static bool is_topdown_share(const struct pt_metric *metric)
+{
+    for (int i = 0; i < PT_TOPDOWN_SHARES; i++)
+        if (g_str_equal(metric->name, pt_topdown_names[i]))
+            return metric->kind == PT_METRIC_DERIVED && metric->unit == PT_UNIT_PERCENT;
+    return false;
 }
 
 struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct pt_metric *metric,
@@ -134,6 +152,8 @@ struct pt_error *pt_profile_put_metric(struct pt_profile *profile, const struct 
     if (row.kind == PT_METRIC_SAMPLES)
         profile->samples_metric = put;
     profile->logs[PT_LOG_SAMPLES].spread |= (uint64_t)row.spread << put;
+    profile->topdown_shares &= ~(UINT64_C(1) << put);
+    profile->topdown_shares |= (uint64_t)is_topdown_share(&row) << put;
     find_overlaps(profile);
     note_if_read(profile, put);
     if (id)

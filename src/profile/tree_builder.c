@@ -82,6 +82,29 @@ void pt_tree_add_samples(struct pt_tree *tree, const struct pt_profile *profile,
         pt_cells_add_sample_inline(cells[i], profile, &samples[i]);
 }
 
+static uint32_t common_ancestor(const struct pt_tree *tree, uint32_t one, uint32_t other)
+{
+    while (one != other) {
+        uint32_t *later = one > other ? &one : &other;
+
+        *later = tree->nodes[*later].parent;
+    }
+    return one;
+}
+
+void pt_tree_add_intervals(struct pt_tree *tree, const struct pt_profile *profile,
+                           const uint32_t *first, const uint32_t *nodes,
+                           const struct pt_sample *samples, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool has_moved = profile->interval_metrics >> samples[i].metric & 1 && first[i] != nodes[i];
+        uint32_t *cells = has_moved ? &tree->nodes[common_ancestor(tree, first[i], nodes[i])].total
+                                    : &tree->nodes[nodes[i]].self;
+
+        pt_cells_add_sample_inline(pt_tree_own_cells(tree, cells), profile, &samples[i]);
+    }
+}
+
 /* Its children have been through here, and have left their sum in .total. */
 static void complete_total(struct pt_tree *tree, struct pt_node *node)
 {
@@ -105,7 +128,7 @@ struct pt_tree *pt_tree_builder_finish(struct pt_tree_builder *builder)
             __builtin_prefetch(pt_tree_total(tree, node[-PT_FETCH_AHEAD].parent));
         }
         complete_total(tree, node);
-        if (!parent->self && parent->first_child == index && !node->next_sibling)
+        if (!parent->self && !parent->total && parent->first_child == index && !node->next_sibling)
             parent->total = node->total;
         else if (node->total)
             pt_cells_add(pt_tree_own_cells(tree, &parent->total), pt_tree_cells(tree, node->total),

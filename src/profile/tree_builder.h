@@ -27,5 +27,11 @@ struct pt_cell *pt_tree_own_cells(struct pt_tree *tree, uint32_t *index);
 void pt_tree_add_samples(struct pt_tree *tree, const struct pt_profile *profile,
                          const uint32_t *nodes, const struct pt_sample *samples, size_t count);
 
+/* The same for a profile that has metrics of intervals, each of which began at its node in @first.
+ * One that ended elsewhere adds only to the total of the nearest node above both. */
+void pt_tree_add_intervals(struct pt_tree *tree, const struct pt_profile *profile,
+                           const uint32_t *first, const uint32_t *nodes,
+                           const struct pt_sample *samples, size_t count);
+
 /* Sums the totals, and ends the building. */
 struct pt_tree *pt_tree_builder_finish(struct pt_tree_builder *builder);

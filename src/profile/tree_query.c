@@ -89,7 +89,15 @@ static void gather(void *user, const struct pt_sample *samples, size_t count)
     fetch_stacks(gatherer, samples, count);
     for (size_t i = 0; i < count; i++)
         nodes[i] = place_context(gatherer, samples[i].context);
-    pt_tree_add_samples(gatherer->builder.tree, gatherer->profile, nodes, samples, count);
+    if (!gatherer->profile->interval_metrics) {
+        pt_tree_add_samples(gatherer->builder.tree, gatherer->profile, nodes, samples, count);
+        return;
+    }
+
+    uint32_t first[PT_SCAN_BATCH];
+    for (size_t i = 0; i < count; i++)
+        first[i] = place_context(gatherer, samples[i].other_context);
+    pt_tree_add_intervals(gatherer->builder.tree, gatherer->profile, first, nodes, samples, count);
 }
 
 struct pt_tree *pt_tree_create_placing(const struct pt_profile *profile,

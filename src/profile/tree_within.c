@@ -46,7 +46,15 @@ static void gather(void *user, const struct pt_sample *samples, size_t count)
         pt_sparse_fetch(placing->nodes, samples[i].context);
     for (size_t i = 0; i < count; i++)
         nodes[i] = pt_sparse_get(placing->nodes, samples[i].context);
-    pt_tree_add_samples(placing->tree, placing->profile, nodes, samples, count);
+    if (!placing->profile->interval_metrics) {
+        pt_tree_add_samples(placing->tree, placing->profile, nodes, samples, count);
+        return;
+    }
+
+    uint32_t first[PT_SCAN_BATCH];
+    for (size_t i = 0; i < count; i++)
+        first[i] = pt_sparse_get(placing->nodes, samples[i].other_context);
+    pt_tree_add_intervals(placing->tree, placing->profile, first, nodes, samples, count);
 }
 
 struct pt_tree *pt_tree_create_within(const struct pt_profile *profile,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "src/profile/topdown.h"
 #include "src/profile/totals.h"
 #include "src/report/head.h"
 #include "src/report/names.h"
@@ -57,6 +58,8 @@ static struct gaps measure_gaps(const struct pt_report *report, const struct pt_
     gaps.cpu_time = pt_quality_not_sampled(profile, &quality);
     gaps.any = gaps.cpu_time;
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
+        if (id != report->options->metric && pt_topdown_owns(profile, id))
+            continue;
         gaps.events[id] = pt_total_gap(profile, &quality, listing->whole, id);
         gaps.any |= gaps.events[id] > 0;
     }
@@ -112,7 +115,7 @@ static uint32_t list_other_metrics(const struct pt_report *report, uint32_t *oth
     if (calls != PT_NONE && calls != report->options->metric)
         others[count++] = calls;
     for (uint32_t id = 0; id < pt_profile_count(report->profile, PT_TABLE_METRICS); id++)
-        if (id != calls && id != report->options->metric)
+        if (id != calls && id != report->options->metric && !pt_topdown_owns(report->profile, id))
             others[count++] = id;
     return count;
 }

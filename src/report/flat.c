@@ -4,6 +4,7 @@
 #include "src/report/data.h"
 #include "src/report/figures.h"
 #include "src/report/names.h"
+#include "src/report/topdown.h"
 
 #define HOT_PATHS 5
 #define HOT_PATH_FRAMES 10
@@ -117,6 +118,7 @@ static void write_data(const struct pt_report *report, const struct pt_listing *
 static void write_part(const struct pt_report *report, const struct pt_listing *listing)
 {
     write_functions(report, listing);
+    pt_topdown_write_tables(report, listing);
     write_hot_paths(report, listing);
     pt_ranks_write(report, listing);
     pt_branch_summary_write(report, &listing->filter);

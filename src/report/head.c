@@ -9,8 +9,10 @@
 #include "src/profile/derived.h"
 #include "src/profile/locks.h"
 #include "src/profile/rows.h"
+#include "src/profile/topdown.h"
 #include "src/profile/totals.h"
 #include "src/report/names.h"
+#include "src/report/topdown.h"
 
 #define LABEL_WIDTH 9
 #define LINE_WIDTH 80
@@ -161,7 +163,7 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
         g_string_append_printf(text, ", sampled at %" PRIu64 " Hz", metric->frequency);
     else if (metric->period)
         g_string_append_printf(text, ", sampled every %" PRIu64, metric->period);
-    else if (pt_metric_is_blurred(profile, id))
+    else if (metric->kind == PT_METRIC_EVENT && !pt_metric_takes_samples(profile, id))
         g_string_append(text, ", read at another event's samples");
     else if (total.value > 0 && pt_locks_are_estimated(profile, id))
         g_string_append(text, ", estimated");
@@ -214,14 +216,18 @@ char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *fil
         pt_cells_add(whole, threads->rows[at].total, threads->width);
 
     g_autofree char *trust = describe_trust(profile, &quality);
+    g_auto(GStrv) topdown = pt_topdown_lines(profile, &quality, whole);
 
     add_command(head, profile);
     add_extent(head, profile, filter, &quality, threads);
     for (uint32_t i = 0; i < deadlocks->len; i++)
         add_deadlock(head, profile, deadlocks->pdata[i]);
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++)
-        if (pt_profile_metric(profile, id)->kind != PT_METRIC_SAMPLES)
+        if (pt_profile_metric(profile, id)->kind != PT_METRIC_SAMPLES &&
+            !(pt_is_derived(profile, id) && pt_topdown_owns(profile, id)))
             add_metric(head, profile, id, whole, &quality);
+    for (char **line = topdown; line && *line; line++)
+        add_paragraph(head, line == topdown ? "Top-down" : "", *line);
     add_line(head, "Quality", trust);
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++)
         pt_note_append(head, pt_profile_note(profile, id));

@@ -1,11 +1,13 @@
 /* The page is the files in page/, around the profile as JSON. page/profile.js reads that. */
 #include <string.h>
 
+#include "src/profile/topdown.h"
 #include "src/report/figures.h"
 #include "src/report/head.h"
 #include "src/report/json.h"
 #include "src/report/listing.h"
 #include "src/report/names.h"
+#include "src/report/topdown.h"
 
 static const unsigned char markup[] = {
 #include "src/report/markup.inc"
@@ -71,9 +73,9 @@ static json_t *describe_metric(const struct pt_profile *profile, uint32_t id,
         json_array_append_new(self, pt_json_value(profile, id, functions->rows[at].self));
         json_array_append_new(total, pt_json_value(profile, id, functions->rows[at].total));
     }
-    return json_pack("{ss so sb so so s[]}", "name", metric->name, "unit",
-                     pt_json_unit(metric->unit), "derived", pt_is_derived(profile, id), "self",
-                     self, "total", total, "nodes");
+    return json_pack("{ss so sb sb so so s[]}", "name", metric->name, "unit",
+                     pt_json_unit(metric->unit), "derived", pt_is_derived(profile, id), "topdown",
+                     pt_topdown_owns(profile, id), "self", self, "total", total, "nodes");
 }
 
 static json_t *describe_profile(const struct pt_report *report)
@@ -98,11 +100,11 @@ static json_t *describe_profile(const struct pt_report *report)
         json_array_append_new(graph.metrics, describe_metric(profile, id, &listing->functions));
     add_node(&graph, profile, 0, add_frame(&graph, "[all]", ""), listing->whole);
     pt_report_each_part(report, add_part, &graph);
-    return json_pack("{ss ss ss si so so so so so ss}", "command",
+    return json_pack("{ss ss ss si so so so so so ss so?}", "command",
                      pt_profile_find_fact(profile, "command"), "head", head, "search", search,
                      "metric", (int)options->metric, "metrics", graph.metrics, "frames",
                      graph.frames, "parents", graph.parents, "frameIds", graph.frame_ids, "rows",
-                     rows, "unseen", unseen);
+                     rows, "unseen", unseen, "topdown", pt_topdown_page_data(report, listing));
 }
 
 /* Without a '<', no name can end the script element or open a comment in it. */

@@ -6,11 +6,13 @@
 #include "src/profile/deadlocks.h"
 #include "src/profile/derived.h"
 #include "src/profile/locks.h"
+#include "src/profile/topdown.h"
 #include "src/profile/totals.h"
 #include "src/report/branches.h"
 #include "src/report/data.h"
 #include "src/report/listing.h"
 #include "src/report/names.h"
+#include "src/report/topdown.h"
 
 #define FORMAT_VERSION 1
 #define DUMP_FLAGS JSON_REAL_PRECISION(9)
@@ -171,6 +173,19 @@ static json_t *describe_edges(const struct pt_report *report, const struct pt_ro
     return list;
 }
 
+static void add_coverage(json_t *entry, const struct pt_profile *profile, const struct pt_row *row)
+{
+    uint32_t retiring = pt_topdown_find(profile, PT_MAX_METRICS);
+    double total = retiring == PT_NONE ? NAN : pt_metric_coverage(profile, retiring, row->total);
+
+    if (!isnan(total))
+        json_object_set_new(
+            entry, "topdown_coverage",
+            json_pack("{so sf}", "self",
+                      real_or_null(pt_metric_coverage(profile, retiring, row->self)), "total",
+                      total));
+}
+
 /* NULL for one that is left out. A narrowed report keeps the neighbours of the chosen functions,
  * so that no id dangles. */
 static json_t *describe_function(const struct pt_report *report, const struct pt_calls *calls,
@@ -191,6 +206,7 @@ static json_t *describe_function(const struct pt_report *report, const struct pt
                   text_or_null(pt_module_name(profile, row->id)), "signature",
                   text_or_null(signature), "self", pt_json_by_metric(profile, row->self), "total",
                   pt_json_by_metric(profile, row->total), "callers", callers, "callees", callees);
+    add_coverage(entry, profile, row);
     return with_calls(entry, profile, row);
 }
 
@@ -376,6 +392,7 @@ struct pt_error *pt_write_json(const struct pt_report *report)
     json_object_set_new(root, "facts", pt_json_facts(profile));
     json_object_set_new(root, "notes", pt_json_notes(profile));
     json_object_set_new(root, "metrics", describe_metrics(profile, listing->whole, &quality));
+    json_object_set_new(root, "topdown", pt_topdown_json(report, listing)); /* NULL adds nothing */
     json_object_set_new(root, "threads", describe_threads(report));
     json_object_set_new(root, "deadlocks", describe_deadlocks(profile, &listing->filter));
     pt_json_add_data(root, report);

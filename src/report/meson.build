@@ -6,7 +6,7 @@ pprof_messages = custom_target(
 
 embed = find_program('embed.sh')
 page_parts = []
-page_scripts = ['page/profile.js', 'page/flame.js', 'page/table.js', 'page/page.js']
+page_scripts = ['page/profile.js', 'page/flame.js', 'page/table.js', 'page/topdown.js', 'page/page.js']
 foreach part, inputs : {'markup': 'page/page.html', 'style': 'page/page.css', 'script': page_scripts}
   page_parts += custom_target(
     input: inputs,
@@ -45,6 +45,7 @@ report = declare_dependency(
     'pprof.c',
     'ranks.c',
     'report.c',
+    'topdown.c',
     page_parts,
     pprof_messages,
     dependencies: report_needs,

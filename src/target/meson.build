@@ -3,6 +3,7 @@ target_needs = [process, profile]
 target = declare_dependency(
   link_with: static_library(
     'target',
+    'intervals.c',
     'locations.c',
     'mappings.c',
     'moved_code.c',

@@ -2,6 +2,8 @@
 
 #include "src/base/clock.h"
 #include "src/base/int_map.h"
+#include "src/profile/derived.h"
+#include "src/target/intervals.h"
 
 #define OWN_TIME_INTERVAL (250 * PT_MILLISECOND)
 
@@ -22,6 +24,7 @@ struct pt_row_writer {
     uint64_t covered[PT_MAX_METRICS]; /* by the samples since its counter was last read */
     uint64_t own_time;
     uint64_t own_time_added_at;
+    struct pt_intervals *intervals; /* NULL until a sample ends one */
 };
 
 static void destroy_waiting(void *data)
@@ -49,7 +52,13 @@ void pt_row_writer_destroy(struct pt_row_writer *writer)
 {
     pt_int_map_clear(&writer->metrics);
     g_ptr_array_unref(writer->waiting);
+    g_free(writer->intervals);
     g_free(writer);
+}
+
+void pt_row_writer_forget_intervals(struct pt_row_writer *writer)
+{
+    g_clear_pointer(&writer->intervals, g_free);
 }
 
 static void add_waiting(struct pt_row_writer *writer, const struct pt_metric *metric, bool optional)
@@ -291,6 +300,7 @@ static void apply_locked(struct pt_row_writer *writer, uint32_t source,
 
     switch (event->kind) {
     case PT_EVENT_COUNTER:
+        pt_row_writer_forget_intervals(writer); /* the events have been opened afresh */
         put_counter(writer, source, event);
         break;
     case PT_EVENT_COUNTER_TIME:
@@ -306,6 +316,7 @@ static void apply_locked(struct pt_row_writer *writer, uint32_t source,
         add_reading(writer, PT_READING_THROTTLED, PT_NONE, metric, 1, 0);
         break;
     case PT_EVENT_LOST:
+        pt_row_writer_forget_intervals(writer);
         if (writer->time)
             add_reading(writer, PT_READING_LOST, PT_NONE, 0, event->lost, 0);
         else
@@ -337,6 +348,21 @@ void pt_row_writer_apply(struct pt_row_writer *writer, uint32_t source,
     pt_profile_unlock(writer->profile);
 }
 
+/* The root, unless the sample @event reads a metric of intervals. */
+static uint32_t find_interval_start(struct pt_row_writer *writer, uint32_t source,
+                                    const struct pt_event *event, uint32_t context)
+{
+    for (uint32_t i = 1; i < event->sample.value_count; i++) {
+        uint32_t metric = pt_row_writer_metric_of(writer, source, event->sample.values[i].counter);
+
+        if (!pt_metric_is_of_intervals(writer->profile, metric))
+            continue;
+        writer->intervals = writer->intervals ?: g_new0(struct pt_intervals, 1);
+        return pt_intervals_advance(writer->intervals, event, context);
+    }
+    return PT_CONTEXT_ROOT;
+}
+
 void pt_row_writer_add_sample(struct pt_row_writer *writer, uint32_t source,
                               const struct pt_event *event, struct pt_task *task,
                               struct pt_sample row, double weight)
@@ -348,8 +374,12 @@ void pt_row_writer_add_sample(struct pt_row_writer *writer, uint32_t source,
     row.thread = pt_task_row(writer->tasks, task);
     writer->time = MAX(writer->time, event->time);
     pt_profile_lock(writer->profile);
+
+    uint32_t start = find_interval_start(writer, source, event, row.context);
     for (uint32_t i = 0; i < sample->value_count; i++) {
         row.metric = pt_row_writer_metric_of(writer, source, sample->values[i].counter);
+        if (start)
+            row.other_context = pt_metric_is_of_intervals(writer->profile, row.metric) ? start : 0;
         row.value = weight == 1 ? sample->values[i].value
                                 : (uint64_t)(weight * (double)sample->values[i].value);
         if (row.metric != PT_NONE && weight > 0) {

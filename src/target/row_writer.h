@@ -26,6 +26,9 @@ void pt_row_writer_add_sample(struct pt_row_writer *writer, uint32_t source,
                               const struct pt_event *event, struct pt_task *task,
                               struct pt_sample row, double weight);
 
+/* Call it when contexts get new ids: see pt_metric_is_of_intervals. */
+void pt_row_writer_forget_intervals(struct pt_row_writer *writer);
+
 /* Appends @row for the thread, unless its metric is PT_NONE. */
 void pt_row_writer_append(struct pt_row_writer *writer, enum pt_log log, struct pt_task *task,
                           struct pt_sample row);

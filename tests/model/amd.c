@@ -1,4 +1,4 @@
-/* Zen 2, Zen 3 and Zen 4, with their instruction-based sampling (IBS). */
+/* Zen 2 to Zen 5, with their instruction-based sampling (IBS). */
 #include <errno.h>
 
 #include "tests/model/driver.h"
@@ -180,7 +180,7 @@ const struct model_cpu model_zen3 = {
 
 static const struct model_generic zen4_generics[] = {HARDWARE(REF_CPU_CYCLES, 0x100000120), {0}};
 
-static const struct model_code zen4_codes[] = {
+static const struct model_code codes_from_zen4[] = {
     {0x100000120, "ref-cycles"},
     {0x5f43, "l1d-load-miss"},
     {0xdf43, "l1d-load-miss"},
@@ -195,10 +195,14 @@ static const struct model_code zen4_codes[] = {
     {0x1000001a0, "frontend-bound-slots"},
     {0x100001ea0, "backend-bound-slots"},
     {0x1000060a0, "sibling-slots"},
-    {0x1060001a0, "fetch-latency-cycles"},
     {0x1000000c2, "heavy-operation-slots"},
     {0x2d6, "incomplete-operation-cycles"},
     {0xa2d6, "incomplete-load-cycles"},
+    {0},
+};
+
+static const struct model_code zen4_codes[] = {
+    {0x1060001a0, "fetch-latency-cycles"},
     {0x96, "machine-clear"},
     {0},
 };
@@ -211,7 +215,7 @@ static const struct model_file zen4_ibs_files[] = {
 };
 
 static const struct model_pmu zen4 = {CORE, .generics = {zen4_generics, generics},
-                                      .codes = {zen4_codes, codes}};
+                                      .codes = {zen4_codes, codes_from_zen4, codes}};
 static const struct model_pmu zen4_ibs = {IBS,
                                           .code_mask = IBS_COUNTS_OPERATIONS | IBS_L3_MISSES_ONLY,
                                           .files = {zen4_ibs_files, ibs_files}};
@@ -221,5 +225,22 @@ const struct model_cpu model_zen4 = {
     "amd64_fam19h_zen4",
     {X86_CPUINFO("AuthenticAMD", 25, 17, "AMD EPYC 9654 96-Core Processor")},
     {&zen4, &zen4_ibs},
+    {16, .has_predictions = true},
+};
+
+static const struct model_code zen5_codes[] = {
+    {0x1080001a0, "fetch-latency-cycles"},
+    {0x19f, "machine-clear"},
+    {0},
+};
+
+static const struct model_pmu zen5 = {CORE, .generics = {zen4_generics, generics},
+                                      .codes = {zen5_codes, codes_from_zen4, codes}};
+
+const struct model_cpu model_zen5 = {
+    "zen5",
+    NULL,
+    {X86_CPUINFO("AuthenticAMD", 26, 2, "AMD EPYC 9755 128-Core Processor")},
+    {&zen5, &zen4_ibs},
     {16, .has_predictions = true},
 };

@@ -100,6 +100,7 @@ static const struct model_code neoverse_codes[] = {
     {0x4004, "ref-cycles"},
     {0x4005, "memory-stall-cycles"},
     {0x4009, "l2-load-miss"},
+    {0x8162, "recovery-cycles"},
     {0},
 };
 

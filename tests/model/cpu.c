@@ -4,7 +4,7 @@
 
 const struct model_cpu *const model_cpus[] = {
     &model_haswell,   &model_skylake,     &model_icelake, &model_sapphirerapids,
-    &model_alderlake, &model_zen2,        &model_zen3,    &model_zen4,
+    &model_alderlake, &model_zen2,        &model_zen3,    &model_zen4, &model_zen5,
     &model_neoverse,  &model_neoverse_v3, &model_apple,   NULL,
 };
 

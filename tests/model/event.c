@@ -78,6 +78,7 @@ static void choose_software_event(struct model_event *event)
     event->meaning = model_swapped(event->pmu, event->meaning);
     event->silent |= model_is_among(model_settings.silent, event->pmu, event->meaning);
     event->rate = model_rate_of(event->pmu, event->meaning);
+    event->code_excess = model_rate_in_code(event->pmu, event->meaning) / event->rate - 1;
     real->type = PERF_TYPE_SOFTWARE;
     real->config1 = real->config2 = real->precise_ip = real->exclusive = 0;
     if (event->silent)

@@ -32,8 +32,9 @@ struct model_event {
     /* The software event underneath. */
     struct perf_event_attr real;
     uint64_t id;
-    double rate;       /* counts for each of its counts */
-    int first_core_fd; /* counts the same on CPU 0 alone, where kinds of core differ; or -1 */
+    double rate;        /* counts for each of its counts */
+    double code_excess; /* the rate in PMU_MODEL_CODE is (1 + this) times that */
+    int first_core_fd;  /* counts the same on CPU 0 alone, where kinds of core differ; or -1 */
     GHashTable *meters;
     double credit;    /* the weight of the samples that are due, but not yet handed over */
     unsigned reports; /* of operations, so far */

@@ -128,6 +128,11 @@ static const struct model_code codes_until_icelake[] = {
     {0x2085, "l2-itlb-hit"},
     {0xff89, "speculative-branch-miss"},
     {0x10e, "issued-slots"},
+    {0x23c, "bus-cycles-without-sibling"},
+    {0x40004a3, "stall-cycles"},
+    {0x140014a3, "load-stall-cycles"},
+    {0x2a6, "one-port-cycles"},
+    {0x4a6, "two-port-cycles"},
     {0},
 };
 
@@ -229,6 +234,7 @@ static const struct model_code skylake_codes[] = {
     {0x10d, "recovery-cycles"},
     {0x100010d, "recovery-cycles"},
     {0x400019c, "fetch-latency-cycles"},
+    {0x40a6, "store-stall-cycles"},
     {0},
 };
 
@@ -299,6 +305,8 @@ static const struct model_generic icelake_generics[] = {
 static const struct model_code icelake_codes[] = {
     {0x283, "l1i-miss"},
     {0x10d, "recovery-cycles"},
+    {0x500019c, "fetch-latency-cycles"},
+    {0x20040a6, "store-stall-cycles"},
     CODES_FROM_ICELAKE{0},
 };
 
@@ -379,6 +387,8 @@ static const struct model_code golden_cove_codes[] = {
     {0x1ae, "issued-slots"},
     {0x4a4, "bad-speculation-slots"},
     {0x10a4, "memory-bound-slots"},
+    {0x600019c, "fetch-latency-cycles"},
+    {0x1c2, "heavy-operation-slots"},
     {0x8400, "heavy-operation-slots"},
     {0x8500, "bad-prediction-slots"},
     {0x8600, "fetch-latency-slots"},

@@ -89,6 +89,20 @@ foreach name : ['attribution', 'sets'] + (host_machine.cpu_family() == 'x86_64' 
   )
 endforeach
 
+if host_machine.cpu_family() == 'x86_64'
+  test(
+    'model-topdown',
+    executable('topdown_test', 'topdown_test.c', 'pipelines.c', dependencies: [recorded, terminal]),
+    depends: [
+      prof_top,
+      prof_top_model,
+      alternate,
+      executable('turns', 'turns.c', link_args: '-static', kwargs: workload_options),
+    ],
+    kwargs: test_options,
+  )
+endif
+
 test(
   'model-records',
   executable('records_test', 'records_test.c', dependencies: [recorded, store]),

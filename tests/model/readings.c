@@ -5,6 +5,7 @@
 
 #include "tests/model/records.h"
 #include "tests/model/schedule.h"
+#include "tests/model/settings.h"
 
 #define WHOLE_EVENT (-1) /* in place of a thread: the totals that read() gives */
 #define LONGEST_RECORD ((UINT16_MAX + 1) / sizeof(uint64_t))
@@ -19,6 +20,7 @@ typeof(pt_ring_read) model_ring_read __asm__("__wrap_pt_ring_read");
 struct meter {
     uint64_t real;
     double shown;
+    double in_code; /* at the previous reading */
 };
 
 static void advance(GArray *meters, guint index, uint64_t *total, double factor)
@@ -69,7 +71,17 @@ static const struct model_event *member_read(const struct model_event *event, si
     return index < event->group->members->len ? model_member(event->group, index) : NULL;
 }
 
-static void scale_reading(struct model_event *event, int tid, uint64_t *words, double share)
+static double rate_of(const struct model_event *event, double in_code)
+{
+    return event->rate * (1 + in_code * event->code_excess);
+}
+
+/* Of the samples of all events so far. */
+static double time_in_code, time_sampled;
+
+/* An overflow falls where its events do, but what it reads has been counted since the last one. */
+static void scale_reading(struct model_event *event, int tid, uint64_t *words, double share,
+                          double in_code)
 {
     struct layout layout = layout_of(event->attr.read_format, words);
     GArray *meters = g_hash_table_lookup(event->meters, GINT_TO_POINTER(tid));
@@ -79,11 +91,17 @@ static void scale_reading(struct model_event *event, int tid, uint64_t *words, d
         meters = g_array_new(false, true, sizeof(struct meter));
         g_hash_table_insert(event->meters, GINT_TO_POINTER(tid), meters);
     }
+    g_array_set_size(meters, MAX(meters->len, 1));
+
+    double *before = &g_array_index(meters, struct meter, 0).in_code;
+    double meanwhile = (*before + in_code) / 2;
+
+    *before = in_code;
     if (layout.running)
         advance(meters, 0, &words[layout.running], share);
     for (size_t i = 0; i < layout.members && (member = member_read(event, i)); i++)
         advance(meters, 1 + i, &words[layout.first_count + i * layout.stride],
-                share * member->rate);
+                share * rate_of(member, member == event ? in_code : meanwhile));
 }
 
 static uint64_t part_on(enum model_cores cores, uint64_t total, uint64_t on_first)
@@ -111,6 +129,20 @@ static void keep_to_own_cores(const struct model_event *event, uint64_t *words)
     }
 }
 
+/* Only the samples tell how much of the time was spent there. */
+static void add_excess_of_code(const struct model_event *event, uint64_t *words)
+{
+    struct layout layout = layout_of(event->attr.read_format, words);
+    const struct model_event *member;
+
+    for (size_t i = 0; time_in_code && i < layout.members && (member = member_read(event, i));
+         i++) {
+        uint64_t *count = &words[layout.first_count + i * layout.stride];
+
+        *count = llround((double)*count * (1 + member->code_excess * time_in_code / time_sampled));
+    }
+}
+
 ssize_t model_read(int fd, void *buffer, size_t size)
 {
     struct model_event *event = model_event_at(fd);
@@ -123,7 +155,8 @@ ssize_t model_read(int fd, void *buffer, size_t size)
     if (!event->group->pmu)
         return length;
     keep_to_own_cores(event, buffer);
-    scale_reading(event, WHOLE_EVENT, buffer, model_schedule_share(event->group));
+    scale_reading(event, WHOLE_EVENT, buffer, model_schedule_share(event->group), 0);
+    add_excess_of_code(event, buffer);
     return event->group->evicted ? 0 : length;
 }
 
@@ -155,6 +188,8 @@ static bool rewrite(struct model_event *event, const uint64_t *real, struct head
                                 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID;
     uint64_t fields = event->attr.sample_type;
     double share = model_schedule_share(event->group);
+    uint64_t ip = fields & PERF_SAMPLE_IP ? real[word_after(fields, 0)] : 0;
+    bool in_code = ip >= model_settings.code_start && ip < model_settings.code_end;
 
     if (fields & PERF_SAMPLE_CPU &&
         !model_pmu_has_cpu(event->group->pmu, (int)real[word_after(fields, before_cpu)]))
@@ -164,15 +199,17 @@ static bool rewrite(struct model_event *event, const uint64_t *real, struct head
 
     uint64_t period = event->real.sample_type & PERF_SAMPLE_PERIOD ? real[head->real_size++]
                                                                    : event->real.sample_period;
+    time_sampled += (double)period;
+    time_in_code += in_code ? (double)period : 0;
     if (fields & PERF_SAMPLE_PERIOD)
-        head->words[head->size++] = llround((double)period * event->rate);
+        head->words[head->size++] = llround((double)period * rate_of(event, in_code));
     if (fields & PERF_SAMPLE_READ) {
         size_t size = layout_of(event->attr.read_format, real + head->real_size).size;
         int tid = event->attr.inherit ? (int)(real[word_after(fields, PERF_SAMPLE_IP)] >> 32) : 0;
 
         g_assert(head->size + size <= LONGEST_HEAD);
         memcpy(head->words + head->size, real + head->real_size, size * sizeof *real);
-        scale_reading(event, tid, head->words + head->size, share);
+        scale_reading(event, tid, head->words + head->size, share, in_code);
         head->size += size;
         head->real_size += size;
     }
@@ -203,7 +240,8 @@ static void hand_over_exit_count(const struct model_listener *listener,
     g_mutex_lock(&model_lock);
     struct model_event *event = model_event_with_id(words[record->size / sizeof *words - 1]);
     if (event && event->group->pmu)
-        scale_reading(event, (int)(words[1] >> 32), words + 2, model_schedule_share(event->group));
+        scale_reading(event, (int)(words[1] >> 32), words + 2, model_schedule_share(event->group),
+                      0);
     g_mutex_unlock(&model_lock);
     listener->handle(listener->context, (const void *)words, false);
 }

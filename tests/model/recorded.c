@@ -25,8 +25,12 @@ struct child *try_to_record(struct recipe recipe)
         g_strv_builder_add_many(builder, "-e", recipe.events, NULL);
     if (recipe.arguments)
         g_strv_builder_addv(builder, (const char **)recipe.arguments);
-    g_strv_builder_add_many(builder, "--", workload_for(&recipe),
-                            text("%.0f", recipe.milliseconds ?: BRIEFLY), NULL);
+    g_strv_builder_add(builder, "--");
+    if (recipe.command)
+        g_strv_builder_addv(builder, (const char **)recipe.command);
+    else
+        g_strv_builder_add_many(builder, workload_for(&recipe),
+                                text("%.0f", recipe.milliseconds ?: BRIEFLY), NULL);
 
     const char *const *words = check_defer((GDestroyNotify)g_strfreev, g_strv_builder_end(builder));
     remove(scratch(RECORDING));

@@ -13,6 +13,7 @@ struct recipe {
     const char *const *arguments; /* further ones for record; or NULL */
     double milliseconds;          /* of CPU time; or 0 for BRIEFLY */
     struct model_options model;
+    const char *const *command; /* in place of alternate and its milliseconds; or NULL */
 };
 
 struct recorded {

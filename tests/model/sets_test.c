@@ -22,6 +22,7 @@ static const struct {
     {"L1-dcache-load-misses l1d-load-misses l1d_cache_refill",
      "l1d-miss l1d-load-miss speculative-l1d-load-miss"},
     {"l1d-misses", "l1d-miss"},
+    {"L1-icache-load-misses l1i_cache_refill l1i-misses", "l1i-miss"},
     {"L1-dcache-loads", "load l1d-load"},
     {"l1d_cache l1d-accesses", "l1d-access"},
 
@@ -51,6 +52,7 @@ static const struct {
     {"llc", "llc-load-miss", "llc-load"},
     {"l2", "l2-miss", "l2-access"},
     {"l1d", "l1d-miss l1d-load-miss speculative-l1d-load-miss", "load speculative-load l1d-access"},
+    {"l1i", "l1i-miss", "l1i-access"},
     {"load", "llc-load-miss llc-load-miss-to-dram", "load"},
     {"branch", "branch-miss", "branch"},
     {"dtlb", "dtlb-walk", "load dtlb-access"},
@@ -204,6 +206,15 @@ TEST(the_tlb_set)
 TEST(the_memory_set)
 {
     check_everywhere("memory", 4);
+}
+
+TEST(the_frontend_set)
+{
+    for (const char *const *cpu = MODELLED_CPUS; *cpu; cpu++) {
+        struct recorded run = record((struct recipe){*cpu, "frontend", .model.unprivileged = true});
+
+        check_run(&run, 3);
+    }
 }
 
 TEST(a_generic_name_that_misleads_is_explained)

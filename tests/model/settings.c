@@ -66,12 +66,23 @@ static double rate_in(const char *setting)
     return strchr(setting, '=') ? g_ascii_strtod(strchr(setting, '=') + 1, NULL) : 0;
 }
 
+static double find_rate(char *const *rates, const struct model_pmu *pmu, const char *meaning,
+                        double otherwise)
+{
+    for (; *rates; rates++)
+        if (names_meaning(*rates, pmu, meaning))
+            return rate_in(*rates);
+    return otherwise;
+}
+
 double model_rate_of(const struct model_pmu *pmu, const char *meaning)
 {
-    for (char **setting = model_settings.rates; *setting; setting++)
-        if (names_meaning(*setting, pmu, meaning))
-            return rate_in(*setting);
-    return 1;
+    return find_rate(model_settings.rates, pmu, meaning, 1);
+}
+
+double model_rate_in_code(const struct model_pmu *pmu, const char *meaning)
+{
+    return find_rate(model_settings.code_rates, pmu, meaning, model_rate_of(pmu, meaning));
 }
 
 const char *model_swapped(const struct model_pmu *pmu, const char *meaning)
@@ -124,6 +135,24 @@ static void read_text(char **environment, const char *variable, char **text)
     *text = value && *value ? g_strdup(value) : NULL;
 }
 
+static void read_rates(char **environment, const char *variable, char ***rates)
+{
+    read_events(environment, variable, rates);
+    for (char **setting = *rates; *setting; setting++)
+        if (!(rate_in(*setting) > 0))
+            reject(*setting, "lacks a rate above 0");
+}
+
+static void read_code(const char *range)
+{
+    char *rest;
+
+    model_settings.code_start = g_ascii_strtoull(range, &rest, 0);
+    model_settings.code_end = g_ascii_strtoull(rest + (*rest == '-'), NULL, 0);
+    if (*model_settings.code_rates && model_settings.code_end <= model_settings.code_start)
+        reject("PMU_MODEL_CODE", "must be a range of addresses");
+}
+
 static const struct model_cpu *find_cpu(const char *name)
 {
     for (const struct model_cpu *const *cpu = model_cpus; *cpu; cpu++)
@@ -145,14 +174,13 @@ void model_configure(const char *const *environment)
     read_text(all, "PMU_MODEL_KERNEL_VERSION", &model_settings.kernel_version);
     read_text(all, "PMU_MODEL_LOG", &model_settings.log);
     read_events(all, "PMU_MODEL_AS_FAULTS", &model_settings.as_faults);
-    read_events(all, "PMU_MODEL_RATES", &model_settings.rates);
+    read_rates(all, "PMU_MODEL_RATES", &model_settings.rates);
+    read_rates(all, "PMU_MODEL_CODE_RATES", &model_settings.code_rates);
+    read_code(g_environ_getenv(all, "PMU_MODEL_CODE") ?: "");
     read_events(all, "PMU_MODEL_SILENT", &model_settings.silent);
     read_events(all, "PMU_MODEL_SWAP", &model_settings.swap);
     if (*model_settings.swap && g_strv_length(model_settings.swap) != 2)
         reject("PMU_MODEL_SWAP", "takes two events");
-    for (char **setting = model_settings.rates; *setting; setting++)
-        if (!(rate_in(*setting) > 0))
-            reject(*setting, "lacks a rate above 0");
 }
 
 /* libpfm4 reads its variable once, so a launched target need not inherit it. Left to itself it

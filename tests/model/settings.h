@@ -8,6 +8,9 @@
  *   PMU_MODEL_KERNEL_VERSION=TEXT   uname's version
  *   PMU_MODEL_AS_FAULTS=EVENT,...   these count page faults; all others count nanoseconds
  *   PMU_MODEL_RATES=EVENT=2.5,...   these count so many per nanosecond or fault, instead of 1
+ *   PMU_MODEL_CODE=0x1000-0x2000    the addresses of some code in the target
+ *   PMU_MODEL_CODE_RATES=...        the rates while that code runs. It is taken to fill half of an
+ *                                   interval if it runs at just one end
  *   PMU_MODEL_SILENT=EVENT,...      these open and run, but never count
  *   PMU_MODEL_SWAP=EVENT,EVENT      each counts what the other should
  *   PMU_MODEL_LOG=FILE              gets a line for each event that is opened
@@ -30,6 +33,9 @@ extern struct model_settings {
     char *log;
     char **as_faults;
     char **rates;
+    uint64_t code_start;
+    uint64_t code_end;
+    char **code_rates;
     char **silent;
     char **swap;
 } model_settings;
@@ -42,4 +48,5 @@ bool model_kernel_is_before(unsigned major, unsigned minor);
 /* Whether one of the @events names what has that @meaning on @pmu. */
 bool model_is_among(char *const *events, const struct model_pmu *pmu, const char *meaning);
 double model_rate_of(const struct model_pmu *pmu, const char *meaning);
+double model_rate_in_code(const struct model_pmu *pmu, const char *meaning);
 const char *model_swapped(const struct model_pmu *pmu, const char *meaning);

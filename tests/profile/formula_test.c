@@ -47,6 +47,13 @@ TEST(operators_bind_as_in_arithmetic)
     CHECK_NEAR(value_of("1e3*CYCLES"), 1e6, 0);
 }
 
+TEST(min_and_max_choose_but_hide_no_blank)
+{
+    CHECK_NEAR(value_of("min(cycles, 2 * 3) + max(0, 1 - cycles)"), 6, 0);
+    CHECK(isnan(value_of("max(0, cycles / rare)")));
+    CHECK_CONTAINS(refusal_of("min(1)"), "expected ','");
+}
+
 TEST(names_may_hold_dashes_and_slashes)
 {
     CHECK_NEAR(value_of("cycles-ref/cycles"), 0.04, 1e-12);

@@ -23,3 +23,9 @@ test(
   depends: [prof_top, executable('phases', 'phases.c', kwargs: workload_options)],
   kwargs: test_options,
 )
+
+test(
+  'report-topdown',
+  executable('topdown_test', 'topdown_test.c', 'browser.c', dependencies: report_fixture),
+  kwargs: test_options,
+)

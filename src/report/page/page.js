@@ -1,5 +1,5 @@
 /* Joins the controls, the flame graph and the table around one view of the profile. */
-/* global element, Profile, Flame, Table, formatValue, formatShare */
+/* global element, Profile, Flame, Table, formatValue, formatShare, showTopdown */
 'use strict';
 
 class Page {
@@ -112,6 +112,7 @@ class Page {
   element('head').textContent = profile.head.replace(/^Command .*\n/, profile.command ? '' : '$&');
   if (profile.unseen)
     element('unseen').textContent = `[not sampled]: ${profile.unseen}`;
+  if (profile.topdown) showTopdown(profile.topdown);
   if (profile.rows.length) new Page(profile);
   else element('zoom').textContent = 'No samples.';
 }

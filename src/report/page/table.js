@@ -1,6 +1,6 @@
 /* The table of functions, which sorts by any column and shows a page of rows at a time. */
-/* global element, formatValue, formatShare */
-/* exported Table */
+/* global element, formatValue, formatShare, topdownColumns */
+/* exported Table, append */
 'use strict';
 
 const PAGE_ROWS = 100;
@@ -25,7 +25,7 @@ class Table {
   }
 
   columnsFor(metric) {
-    const { metrics, frames, rows } = this.profile;
+    const { metrics, frames, rows, topdown } = this.profile;
     const columns = [];
     for (const [title, values] of [['Self', metric.self], ['Total', metric.total]]) {
       const column = valueColumn(title, metric, values);
@@ -33,8 +33,9 @@ class Table {
       if (!metric.derived) columns.push({ ...column, title: `${title}%`, kind: 'share', text });
       columns.push(column);
     }
+    if (topdown) columns.push(...topdownColumns(topdown));
     for (const other of metrics)
-      if (other !== metric) columns.push(valueColumn(other.name, other, other.self));
+      if (other !== metric && !other.topdown) columns.push(valueColumn(other.name, other, other.self));
     for (const [title, kind, part] of [['Module', 'module', 1], ['Function', 'name', 0]]) {
       const text = (row) => frames[rows[row]][part];
       columns.push({ title, kind, key: text, text, alphabetic: true });
@@ -74,9 +75,10 @@ class Table {
     const first = body.childElementCount;
     for (const row of this.order.slice(first, first + PAGE_ROWS)) {
       const line = append(body, 'tr', { onclick: () => this.onPick(this.profile.rows[row]) });
-      for (const { kind, text } of this.columns) {
+      for (const { kind, text, draw } of this.columns) {
         const cell = append(line, 'td', { className: kind, textContent: text(row) });
         if (kind === 'share') cell.style.setProperty('--share', text(row) || '0%');
+        if (draw) draw(cell, row);
       }
     }
     const left = this.order.length - body.childElementCount;
