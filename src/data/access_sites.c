@@ -14,6 +14,7 @@
 
 struct listed_instruction {
     uint64_t elf_addr;
+    uint64_t target; /* or 0 */
     uint8_t length;
     uint8_t control;
     bool is_target; /* it can be reached other than from the one before */
@@ -98,8 +99,7 @@ static struct listed_instruction *find_instruction(const struct function_listing
     return found && elf_addr - found->elf_addr < found->length ? found : NULL;
 }
 
-static void list_range(struct function_listing *listing, struct pt_address_range range,
-                       GArray *targets)
+static void list_range(struct function_listing *listing, struct pt_address_range range)
 {
     size_t size = range.end - range.start;
     g_autofree uint8_t *code = g_malloc(size);
@@ -108,14 +108,12 @@ static void list_range(struct function_listing *listing, struct pt_address_range
         return;
     for (size_t at = 0; at < size;) {
         struct pt_control_step step = listing->set->step(code + at, size - at, range.start + at);
-        struct listed_instruction instruction = {range.start + at, step.length, step.control,
-                                                 .is_target = at == 0};
+        struct listed_instruction instruction = {range.start + at, step.target, step.length,
+                                                 step.control, .is_target = at == 0};
 
         if (!step.length)
             return;
         g_array_append_val(listing->instructions, instruction);
-        if (step.target)
-            g_array_append_val(targets, step.target);
         at += step.length;
     }
 }
@@ -123,7 +121,6 @@ static void list_range(struct function_listing *listing, struct pt_address_range
 static struct function_listing *list_function(struct pt_module *module, GArray *ranges)
 {
     struct function_listing *listing = g_new(struct function_listing, 1);
-    g_autoptr(GArray) targets = g_array_new(false, false, sizeof(uint64_t));
     unsigned machine = pt_module_machine(module);
     uint64_t room = LONGEST_FUNCTION;
 
@@ -139,12 +136,12 @@ static struct function_listing *list_function(struct pt_module *module, GArray *
         if (range.end - range.start > room)
             continue;
         room -= range.end - range.start;
-        list_range(listing, range, targets);
+        list_range(listing, range);
     }
     pt_sort_by_key(listing->instructions);
-    for (guint i = 0; i < targets->len; i++) {
-        struct listed_instruction *target =
-            find_instruction(listing, g_array_index(targets, uint64_t, i));
+    for (guint i = 0; i < listing->instructions->len; i++) {
+        uint64_t elf_addr = instruction_at(listing, i)->target;
+        struct listed_instruction *target = elf_addr ? find_instruction(listing, elf_addr) : NULL;
 
         if (target)
             target->is_target = true;
@@ -179,8 +176,35 @@ static bool follows_on(const struct function_listing *listing, size_t index)
     const struct listed_instruction *previous =
         index && index < listing->instructions->len ? instruction_at(listing, index - 1) : NULL;
 
-    return previous && previous->control != PT_CONTROL_LEAVES &&
+    return previous && previous->control < PT_CONTROL_CALL &&
            previous->elf_addr + previous->length == instruction_at(listing, index)->elf_addr;
+}
+
+static bool goes_above(const struct listed_instruction *instruction, uint64_t elf_addr)
+{
+    return instruction->target && instruction->target < elf_addr;
+}
+
+/* Whether the only jumps to the instruction at @index are those that enter a loop at its test, as
+ * compilers write "while". They are taken once, and the way from the instruction before each time.
+ */
+static bool is_only_loop_entry(const struct function_listing *listing, size_t index)
+{
+    uint64_t test = instruction_at(listing, index)->elf_addr;
+    const struct listed_instruction *last = instruction_at(listing, listing->instructions->len - 1);
+    const struct listed_instruction *back = instruction_at(listing, index);
+
+    while (back < last && back->control != PT_CONTROL_LEAVES && !goes_above(back, test))
+        back++;
+    if (!goes_above(back, test))
+        return false;
+    for (const struct listed_instruction *jump = instruction_at(listing, 0); jump <= last; jump++) {
+        bool is_inside = jump->elf_addr >= back->target && jump <= back;
+
+        if (jump->target == test && (is_inside || jump->control != PT_CONTROL_LEAVES))
+            return false;
+    }
+    return true;
 }
 
 static void execute(const struct function_listing *listing, size_t index, struct pt_dataflow *flow)
@@ -255,7 +279,7 @@ static struct finding find(struct pt_access_sites *sites, struct pt_module *modu
         g_free(site);
         site = follows_on(listing, index) ? analyse(listing, index - 1) : NULL;
         /* The thread may have come here by a jump, and the registers then mean something else. */
-        if (site && instruction->is_target) {
+        if (site && instruction->is_target && !is_only_loop_entry(listing, index)) {
             g_free(site);
             return (struct finding){.kind = PT_SITE_UNKNOWN};
         }

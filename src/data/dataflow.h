@@ -83,7 +83,8 @@ void pt_flow_clobber(struct pt_dataflow *flow, uint32_t registers);
 enum pt_control {
     PT_CONTROL_NEXT,
     PT_CONTROL_BRANCH, /* may go on to the next instruction */
-    PT_CONTROL_LEAVES, /* other code runs before the next one does */
+    PT_CONTROL_CALL,   /* other code runs before the next one does */
+    PT_CONTROL_LEAVES,
 };
 
 struct pt_control_step {
@@ -95,7 +96,7 @@ struct pt_control_step {
 /* Each function is given the @size bytes that start with an instruction at @elf_addr. */
 struct pt_instruction_set {
     struct pt_control_step (*step)(const uint8_t *code, size_t size, uint64_t elf_addr);
-    /* For one that does not leave. */
+    /* For one that neither calls nor leaves. */
     void (*execute)(struct pt_dataflow *flow, const uint8_t *code, size_t size, uint64_t elf_addr);
 };
 

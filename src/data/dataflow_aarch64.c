@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "src/data/dataflow.h"
+#include "src/unwind/aarch64.h"
 
 #define INSTRUCTION_SIZE 4
 #define SP_OR_ZERO 31
@@ -37,8 +38,10 @@ static struct pt_control_step step(const uint8_t *code, size_t size, uint64_t el
         result.target = elf_addr + 4 * signed_bits(word, 5, 19);
     else if ((word & 0x7e000000) == 0x36000000) /* tbz */
         result.target = elf_addr + 4 * signed_bits(word, 5, 14);
-    else if ((word & 0x7c000000) == 0x14000000 || (word & 0xfe000000) == 0xd6000000 ||
-             (word & 0xff000000) == 0xd4000000) /* b and bl; br and ret; svc */
+    else if (pt_aarch64_is_call(word) || (word & 0xff000000) == 0xd4000000) /* svc */
+        result.control = PT_CONTROL_CALL;
+    else if ((word & 0xfc000000) == 0x14000000 ||
+             (word & 0xfe000000) == 0xd6000000) /* b; br, ret */
         result.control = PT_CONTROL_LEAVES;
     else
         result.control = PT_CONTROL_NEXT;

@@ -22,7 +22,8 @@ static struct pt_control_step step(const uint8_t *code, size_t size, uint64_t el
 
     return (struct pt_control_step){instruction.length,
                                     instruction.action == PT_X86_BRANCH ? PT_CONTROL_BRANCH
-                                    : instruction.action >= PT_X86_CALL ? PT_CONTROL_LEAVES
+                                    : instruction.action == PT_X86_CALL ? PT_CONTROL_CALL
+                                    : instruction.action > PT_X86_CALL  ? PT_CONTROL_LEAVES
                                                                         : PT_CONTROL_NEXT,
                                     is_direct ? instruction.number : 0};
 }

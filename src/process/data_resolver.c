@@ -170,6 +170,18 @@ static char *without_strides(const char *text)
     return g_string_free(name, false);
 }
 
+/* For what has no fields to tell. @stride is 0 unless the pointer is used as an array. */
+static char *name_target(const char *pointer, const char *type_name, uint64_t stride)
+{
+    g_autofree char *plain = without_strides(pointer);
+
+    if (stride)
+        return g_strdup_printf("%s[/%" PRIu64 "]", plain, stride);
+    if (type_name && (g_str_equal(plain, "this") || g_str_equal(plain, "self")))
+        return g_strdup(type_name);
+    return g_strconcat("*", plain, NULL);
+}
+
 /* A pointer to a struct says most, and of several the one to the outermost struct. Past its end,
  * only an index shows that there are more of them: a constant may as well be a cast. */
 static void try_pointer(const struct inquiry *inquiry, uint32_t at, const char *name,
@@ -197,12 +209,9 @@ static void try_pointer(const struct inquiry *inquiry, uint32_t at, const char *
     if (best->merit || (type_name && !inside && !step->indexed))
         return;
 
-    g_autofree char *plain = without_strides(name);
     bool is_array = step->indexed && value == step->pointer;
-    struct object_match match = enter(inquiry,
-                                      is_array ? g_strdup_printf("%s[/%" PRIu64 "]", plain, size)
-                                               : g_strconcat("*", plain, NULL),
-                                      target, position, 1);
+    struct object_match match =
+        enter(inquiry, name_target(name, type_name, is_array ? size : 0), target, position, 1);
     match.position = is_array ? distance : position;
     match.merit = !match.path.members;
     offer(best, match);

@@ -290,7 +290,30 @@ static int compare_places(const void *left, const void *right)
 
     if (a->offset != b->offset)
         return a->offset - b->offset;
-    return strcmp(a->name, b->name) ?: (a->who > b->who) - (a->who < b->who) ?: b->write - a->write;
+    return (a->who > b->who) - (a->who < b->who) ?: b->write - a->write;
+}
+
+/* One thread's code may know a name for some bytes where another's knows less, or another. */
+static void agree_on_names(GPtrArray *touches)
+{
+    const struct pt_touch *best[PT_CACHE_LINE] = {0};
+
+    for (guint i = 0; i < touches->len; i++) {
+        const struct pt_touch *touch = touches->pdata[i], **known = &best[touch->offset];
+
+        if (!*known || touch->name_quality > (*known)->name_quality ||
+            (touch->name_quality == (*known)->name_quality &&
+             touch->use.samples > (*known)->use.samples))
+            *known = touch;
+    }
+    for (guint i = 0; i < touches->len; i++) {
+        struct pt_touch *touch = touches->pdata[i];
+
+        if (touch != best[touch->offset]) {
+            g_free(touch->name);
+            touch->name = g_strdup(best[touch->offset]->name);
+        }
+    }
 }
 
 static void finish_line(struct pt_cache_line *line)
@@ -304,6 +327,7 @@ static void finish_line(struct pt_cache_line *line)
             busiest = touch;
     }
     line->datum = busiest->datum;
+    agree_on_names(line->touches);
     line->sharing = pt_sharing_of(line->touches);
     g_ptr_array_sort(line->touches, compare_places);
 }

@@ -62,7 +62,7 @@ struct pt_cache_line {
     bool in_shared_memory;
     uint32_t datum; /* of its most sampled touch */
     enum pt_sharing sharing;
-    GPtrArray *touches; /* of struct pt_touch, by offset, name and thread */
+    GPtrArray *touches; /* of struct pt_touch, by offset and thread */
 };
 
 /* Each list is ranked, the costliest first. */

@@ -52,7 +52,7 @@ static void add_tid(json_t *tids, uint32_t tid)
         json_array_append_new(tids, json_integer(tid));
 }
 
-/* Of the touches from *@next on that have one name and offset. */
+/* Of the touches from *@next on that have one offset. */
 static json_t *describe_field(const struct pt_profile *profile, const GPtrArray *touches,
                               guint *next)
 {
@@ -65,7 +65,7 @@ static json_t *describe_field(const struct pt_profile *profile, const GPtrArray 
         const struct pt_touch *touch = touches->pdata[*next];
         uint32_t tid = pt_profile_thread(profile, touch->thread)->tid;
 
-        if (touch->offset != first->offset || !g_str_equal(touch->name, first->name))
+        if (touch->offset != first->offset)
             break;
         add_tid(tids, tid);
         if (touch->write)

@@ -136,6 +136,13 @@ TEST(x86_64)
         {"mov rax, rsi; 1: mov rax, [rax]; 9: jmp 1b", "unknown", {{SI, 0x1000}}},
         {"mov rax, rsi; call 9f+1; mov rax, [rax]", "unknown", {{SI, 0x1000}}},
         {"lea rax, [rsi+8]; mov rcx, [rax]", "contradicted", {{SI, 0x1000}, {AX, 0x2000}}},
+        /* A jump that only enters a loop leaves no doubt, and any other does. */
+        {"jmp 9f; 1: lock inc qword ptr [rdi]; 9: call f0; test eax, eax; jz 1b",
+         "write 8 at 1000",
+         {{DI, 0x1000}}},
+        {"1: jz 2f; jmp 9f; 2: lock inc qword ptr [rdi]; 9: jz 1b", "unknown", {{DI, 0x1000}}},
+        {"jmp 9f; 1: lock inc qword ptr [rdi]; 9: ret; jmp 1b", "unknown", {{DI, 0x1000}}},
+        {"mov rax, [rdi]; 9: dec esi; jnz 9b", "unknown", {{DI, 0x1000}}},
         /* Nothing tells what was touched. */
         {"jz 9f; lock inc qword ptr [rdi]; 9:", "unknown", {{DI, 0x1000}}},
         {"nop; 9: rep movsb", "unknown", {{DI, 0x1000}, {SI, 0x2000}}},
@@ -201,6 +208,7 @@ TEST(aarch64)
         {"ldp x1, x0, [x0]", "unknown", {{0, 0x1000}}},
         {"casal x1, x2, [x1]", "unknown", {{1, 0x1000}}},
         {"mov x0, x1; csel x0, x0, x2, eq; ldr x0, [x0]", "unknown", {{1, 0x1000}}},
+        {"b 9f; 1: stadd x0, [x1]; 9: bl f0; cbz x0, 1b", "write 8 at 1000", {{1, 0x1000}}},
         {"cbz x0, 9f; str x0, [x1]; 9:", "unknown", {{1, 0x1000}}},
         {"ld1d {z0.d}, p0/z, [x1]", "unknown", {{1, 0x1000}}},
         {"prfm pldl1keep, [x1]", "none", {{1, 0x1000}}},

@@ -31,7 +31,8 @@ static atomic_int finished;
 
 static FRAME void count(void *counter)
 {
-    for (int i = 0; i < 100000; i++)
+    /* GCC enters such a loop by a jump to its test, which is where the samples land. */
+    for (volatile int left = 100000; left--;)
         ++*(atomic_long *)counter;
 }
 

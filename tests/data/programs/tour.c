@@ -21,7 +21,7 @@ int main(void)
     qsort(words, 12, sizeof(words[0]), compare);
     for (;;) {
         regcomp(&pattern, "([0-9]+)\\.([0-9]*) (a|b)", REG_EXTENDED);
-        regexec(&pattern, words[3], 0, NULL, 0);
+        words[0][0] = (char)regexec(&pattern, words[3], 0, NULL, 0);
         regfree(&pattern);
     }
 }

@@ -1,5 +1,7 @@
-/* A mapped ELF file: its unwind rules and instructions, symbols, lines and stubs. The input is a
- * stack, as a piece, and the file. */
+/* A mapped ELF file: its unwind rules and instructions, symbols, lines, stubs and types. The input
+ * is a stack, as a piece, and the file. */
+#include "src/data/site_values.h"
+#include "src/process/data_resolver.h"
 #include "src/process/module_symbols.h"
 #include "src/process/resolver.h"
 #include "src/unwind/unwinder.h"
@@ -41,6 +43,37 @@ static uint64_t look_up(struct pt_resolver *resolver, struct pt_module *module, 
     return count - 1;
 }
 
+static void find_data(struct pt_module *module, const struct pt_cursor *cursor)
+{
+    struct pt_access_sites *sites = pt_access_sites_create();
+    struct pt_data_resolver *resolver = pt_data_resolver_create(&(atomic_bool){false});
+    g_autoptr(GArray) values = g_array_new(false, false, sizeof(struct pt_term_value));
+    struct pt_data_question question = {module,
+                                        .known = UINT32_MAX,
+                                        .cfa = 64,
+                                        .size = 4,
+                                        .steps = {{.address = 8, .indexed = true}},
+                                        .step_count = 1};
+    const struct pt_access_site *site;
+    struct pt_data_answer answer;
+    uint64_t total = 0;
+
+    for (question.elf_addr = CODE_START; question.elf_addr < CODE_END;
+         question.elf_addr += STRIDE) {
+        if (pt_access_sites_at(sites, module, question.elf_addr, &site) == PT_SITE_FOUND)
+            pt_site_evaluate(site, &(struct pt_site_evidence){LOAD_ADDRESS, .cursor = cursor},
+                             values);
+        pt_access_sites_before(sites, module, question.elf_addr, &site);
+        pt_data_resolver_answer(resolver, &question, true, &answer);
+    }
+    pt_module_find_symbol(module, "total", &total, &(uint64_t){0});
+    question.steps->module = module;
+    question.steps->variable = pt_module_variable_symbol(module, total);
+    pt_data_resolver_answer(resolver, &question, true, &answer);
+    pt_data_resolver_destroy(resolver);
+    pt_access_sites_destroy(sites);
+}
+
 static uint64_t read_binary(struct pt_bytes input)
 {
     size_t size;
@@ -63,7 +96,9 @@ static uint64_t read_binary(struct pt_bytes input)
         steps += walk(unwinder, &space, cursor_at(LOAD_ADDRESS + offset, stack, size));
         inlined += look_up(resolver, module, offset);
     }
-    pt_module_find_symbol(module, "total", &(uint64_t){0}, &(uint64_t){0});
+
+    struct pt_cursor cursor = cursor_at(LOAD_ADDRESS + CODE_START, stack, size);
+    find_data(module, &cursor);
     pt_space_deinit(&space);
     pt_resolver_destroy(resolver);
     pt_unwinder_destroy(unwinder);
