@@ -9,6 +9,7 @@
 #include "src/unwind/unwinder.h"
 
 #define RED_ZONE 128
+#define KERNEL_MEMORY 2 /* which all processes share. The numbers of mappings are odd */
 #define LOWEST_POINTER (UINT64_C(1) << 32) /* below this, a number may as well be an index */
 /* A large table would add a line with nearly every sample, and teach nothing by it. So after this
  * many, a line is kept only when it comes again soon. */
@@ -213,12 +214,19 @@ static uint32_t name_variable(const struct sampled_access *found)
     return intern_datum(found, name, step->module->name);
 }
 
+static bool is_kernels(uint64_t address)
+{
+    return address >> 63;
+}
+
 static uint32_t name_address(const struct sampled_access *found, uint64_t address)
 {
     const struct pt_mapping *mapping = pt_space_find(found->space, address);
 
     if (found->question.steps->variable)
         return name_variable(found);
+    if (!mapping && is_kernels(address))
+        return intern_datum(found, "[kernel]", "[kernel]");
     /* The kernel does not report what mremap has moved. */
     if (!mapping)
         return intern_datum(found, "[unknown mapping]", NULL);
@@ -246,7 +254,10 @@ static void place_in_line(struct sampled_access *found, uint64_t address)
     const struct pt_mapping *mapping = pt_space_find(found->space, address);
     uint64_t shared = mapping ? mapping->shared : 0;
 
-    address -= shared ? mapping->shared_bias : 0;
+    if (shared)
+        address -= mapping->shared_bias;
+    else if (is_kernels(address))
+        shared = KERNEL_MEMORY;
     if (!keeps_line(found->accesses, address / PT_CACHE_LINE ^ shared))
         return;
     found->access.offset = address % PT_CACHE_LINE;
@@ -371,11 +382,16 @@ static void describe(struct sampled_access *found, struct pt_sample *row)
     store(found, datum, row);
 }
 
-void pt_accesses_describe(struct pt_accesses *accesses, const struct pt_space *space,
-                          const struct pt_sample_event *sample, struct pt_sample *row)
+uint64_t pt_accesses_describe(struct pt_accesses *accesses, const struct pt_space *space,
+                              const struct pt_sample_event *sample, struct pt_sample *row)
 {
-    if (accesses->of_all_samples || sample->access)
-        describe(&(struct sampled_access){accesses, space, .sample = sample}, row);
-    else if (sample->data_address)
+    if (accesses->of_all_samples || sample->access) {
+        struct sampled_access found = {accesses, space, .sample = sample};
+
+        describe(&found, row);
+        return found.site ? found.site->elf_addr + found.code->bias : sample->ip;
+    }
+    if (sample->data_address)
         row->datum = pt_locations_datum(accesses->target->locations, space, sample->data_address);
+    return sample->ip;
 }

@@ -12,6 +12,7 @@ struct pt_accesses *pt_accesses_create(const struct pt_target *target, struct pt
                                        bool of_all_samples);
 void pt_accesses_destroy(struct pt_accesses *accesses);
 
-/* Sets the datum, access and latency of @row. Takes the profile's lock itself. */
-void pt_accesses_describe(struct pt_accesses *accesses, const struct pt_space *space,
-                          const struct pt_sample_event *sample, struct pt_sample *row);
+/* Sets the datum, access and latency of @row. Gives the address of the instruction that made the
+ * access, or else the sample's own. Takes the profile's lock itself. */
+uint64_t pt_accesses_describe(struct pt_accesses *accesses, const struct pt_space *space,
+                              const struct pt_sample_event *sample, struct pt_sample *row);

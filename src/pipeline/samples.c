@@ -86,9 +86,10 @@ bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const stru
     walk.unwound = pt_unwind_workers_result(stages->workers, event, space);
     unwind(stages, &walk, &sample);
 
-    /* Intern: frames become a context, and what was touched a datum. */
-    struct pt_sample row = {.context = pt_walk_intern(&walk)};
-    pt_accesses_describe(stages->accesses, space, &sample, &row);
+    /* Intern: what was touched becomes a datum, and frames a context. */
+    struct pt_sample row = {0};
+    pt_walk_move_leaf(&walk, pt_accesses_describe(stages->accesses, space, &sample, &row));
+    row.context = pt_walk_intern(&walk);
 
     /* Weigh: agents may change the context and the weight. */
     double weight = weigh(stages, source, event, task, &row.context);

@@ -9,7 +9,7 @@ struct pt_mapping {
     uint64_t bias;            /* runtime address minus the module's own */
     struct pt_module *module; /* borrowed from its set */
     bool executable;
-    uint64_t shared;      /* is equal in all processes that map this memory; 0 if it is private */
+    uint64_t shared;      /* odd, and equal in all processes that map it; 0 if it is private */
     uint64_t shared_bias; /* runtime address minus the offset in that memory */
 };
 

@@ -325,3 +325,12 @@ uint32_t pt_walker_locate(struct pt_walker *walker, const struct pt_space *space
     pt_profile_unlock(walker->target->profile);
     return location;
 }
+
+void pt_walk_move_leaf(struct pt_walk *walk, uint64_t runtime_addr)
+{
+    struct pt_walk_frame *leaf = walk->walker->frames;
+
+    if (walk->frame_count && pt_walk_frame_is_native(leaf) &&
+        leaf->runtime_addr == walk->sample->ip)
+        leaf->runtime_addr = runtime_addr;
+}

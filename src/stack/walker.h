@@ -54,7 +54,10 @@ struct pt_walk_hooks {
  */
 void pt_walk_unwind(struct pt_walk *walk);
 
-/* Right after that: the context of those frames. Takes the lock. */
+/* Puts the innermost frame, if it is at the sample's own address, at another in its function. */
+void pt_walk_move_leaf(struct pt_walk *walk, uint64_t runtime_addr);
+
+/* Right after those: the context of those frames. Takes the lock. */
 uint32_t pt_walk_intern(struct pt_walk *walk);
 
 /* For the hooks. */

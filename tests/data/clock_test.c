@@ -11,6 +11,16 @@ static void record(const char *scene, const char *engine)
     REQUIRE_THAT(child->status == 0, "%s", child_stderr(child));
 }
 
+static unsigned line_of(const char *code)
+{
+    const char *source = file_text(source_file("tests/data/programs/contend.c"));
+    unsigned line = 1;
+
+    for (const char *end = strstr(source, code); source < end; source++)
+        line += *source == '\n';
+    return line;
+}
+
 #define OF_STATS ".cache_lines |= map(select(.within | test(\"^(stats|padded|plain)$\"))) | "
 
 TEST(neighbouring_fields_are_false_sharing)
@@ -22,6 +32,9 @@ TEST(neighbouring_fields_are_false_sharing)
 
     const char *report = prof_top_output(ARGV("report", "out.prof", "--format", "data"));
     CHECK_CONTAINS(report, "False sharing: stats.hits, stats.misses");
+    CHECK_CONTAINS(prof_top_output(ARGV("report", "out.prof", "--format", "data", "--function",
+                                        "count", "--limit", "1")),
+                   text("count contend.c:%u\n", line_of("++*(atomic_long *)counter")));
     CHECK_CONTAINS(report, "Data that samples hit, estimated");
 }
 

@@ -82,6 +82,7 @@ static struct tracee *start(void)
 
 struct rebuilt {
     uint64_t address; /* or 0 */
+    uint64_t pc;      /* of the instruction */
     bool exists;
     bool contradicted;
 };
@@ -105,15 +106,16 @@ static struct rebuilt rebuild(const struct tracee *tracee, struct pt_access_site
 
     const struct pt_term_value *address =
         &g_array_index(values, struct pt_term_value, site->operand.address);
-    return (struct rebuilt){address->has_unknown_part ? 0 : address->known_parts, .exists = true};
+    return (struct rebuilt){address->has_unknown_part ? 0 : address->known_parts,
+                            site->elf_addr + code->bias, .exists = true};
 }
 
-TEST(no_rebuilt_address_is_wrong)
+TEST(rebuilt_addresses_are_those_that_were_used)
 {
     struct tracee *tracee = start();
     struct pt_access_sites *sites =
         check_defer((GDestroyNotify)pt_access_sites_destroy, pt_access_sites_create());
-    unsigned accesses = 0, rebuilt = 0, contradicted = 0;
+    unsigned accesses = 0, rebuilt = 0, contradicted = 0, entered = 0;
 
     for (int step = 0; step < STEPS; step++) {
         struct rebuilt before = rebuild(tracee, sites, false);
@@ -126,11 +128,16 @@ TEST(no_rebuilt_address_is_wrong)
         accesses += before.exists;
         contradicted += before.contradicted || after.contradicted;
         rebuilt += after.address != 0;
-        if (after.address && !before.contradicted)
+        /* The jump into a "while" loop is knowingly taken for the end of its body. */
+        if (after.address && after.pc != pc)
+            entered++;
+        else if (after.address && !before.contradicted)
             REQUIRE_THAT(after.address == before.address,
                          "%s+%#" PRIx64 ": %#" PRIx64 ", not %#" PRIx64, code->module->name,
                          pc - code->bias, after.address, before.address);
     }
-    CHECK_THAT(accesses > STEPS / 5 && rebuilt > accesses * 3 / 4 && contradicted < accesses / 200,
-               "of %u accesses, %u rebuilt and %u contradicted", accesses, rebuilt, contradicted);
+    CHECK_THAT(accesses > STEPS / 5 && rebuilt > accesses * 3 / 4 &&
+                   contradicted + entered < accesses / 100,
+               "of %u accesses, %u rebuilt, %u contradicted and %u at a loop's entry", accesses,
+               rebuilt, contradicted, entered);
 }

@@ -1,5 +1,7 @@
 #include "tui/views/data_entries.h"
 
+#include "tui/table.h"
+
 void pt_data_entries_add(struct pt_page *page, struct pt_entry entry, const struct pt_data_use *use)
 {
     entry.self = entry.total = use->cells;
@@ -72,7 +74,6 @@ static void draw_name(struct pt_pen *pen, const struct pt_page *page, const stru
 
 const struct pt_column *const pt_data_columns[] = {
     &pt_column_share,
-    &pt_column_metrics,
     &(const struct pt_column){"Latency", .width = 7, .right = true, .applies = has_latency,
                               .draw = draw_latency},
     &(const struct pt_column){"Served by", .width = 14, .optional = 2, .applies = has_sources,
@@ -128,6 +129,20 @@ bool pt_data_entries_act(struct pt_page *page, enum pt_action action)
     return true;
 }
 
+/* Names need the room that columns for them would take, and agents' metrics have no data. */
+static void draw_other_counters(struct pt_pen *pen, const struct pt_page *page,
+                                const struct pt_data_use *use)
+{
+    uint32_t metrics[PT_MAX_METRICS], kept = 0;
+
+    for (uint32_t i = 0, count = pt_columns_other_metrics(page, metrics); i < count; i++) {
+        if (pt_profile_metric(page->screen->profile, metrics[i])->kind != PT_METRIC_AGENT)
+            metrics[kept++] = metrics[i];
+    }
+    pt_pen_take(pen, 2);
+    pt_table_draw_figures(pen, page, metrics, kept, use->cells);
+}
+
 void pt_data_entries_draw_detail(struct pt_page *page, const struct pt_entry *entry, int y)
 {
     if (!entry->use) {
@@ -144,4 +159,5 @@ void pt_data_entries_draw_detail(struct pt_page *page, const struct pt_entry *en
         pt_pen_format(&pen, PT_ROLE_PLAIN, " served by %s,", source);
     pt_pen_text(&pen, PT_ROLE_LABEL, " mostly in ");
     pt_pen_name(&pen, PT_ROLE_PLAIN, code);
+    draw_other_counters(&pen, page, entry->use);
 }

@@ -46,7 +46,8 @@ static uint64_t look_up(struct pt_resolver *resolver, struct pt_module *module, 
 static void find_data(struct pt_module *module, const struct pt_cursor *cursor)
 {
     struct pt_access_sites *sites = pt_access_sites_create();
-    struct pt_data_resolver *resolver = pt_data_resolver_create(&(atomic_bool){false});
+    static atomic_bool stopping;
+    struct pt_data_resolver *resolver = pt_data_resolver_create(&stopping);
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(struct pt_term_value));
     struct pt_data_question question = {module,
                                         .known = UINT32_MAX,
