@@ -64,3 +64,13 @@ struct pt_count_figure pt_count_figure_of(const struct pt_count_sheet *sheet, co
         figure.per_second = sum * PT_SECOND / elapsed;
     return figure;
 }
+
+bool pt_count_sheet_topdown(const struct pt_count_sheet *sheet, const GPtrArray *runs,
+                            struct pt_topdown *topdown)
+{
+    double values[PT_MAX_METRICS];
+
+    for (uint32_t id = 0; id < pt_profile_count(sheet->profile, PT_TABLE_METRICS); id++)
+        values[id] = pt_count_figure_of(sheet, runs, id).mean;
+    return pt_topdown_of_values(sheet->profile, values, topdown);
+}

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "src/profile/profile.h"
+#include "src/profile/topdown.h"
 
 /* In the order in which they are shown. */
 enum pt_count_role {
@@ -77,3 +77,7 @@ struct pt_count_figure {
 
 struct pt_count_figure pt_count_figure_of(const struct pt_count_sheet *sheet, const GPtrArray *runs,
                                           uint32_t metric);
+
+/* As pt_topdown_of_values, from the means over @runs. */
+bool pt_count_sheet_topdown(const struct pt_count_sheet *sheet, const GPtrArray *runs,
+                            struct pt_topdown *topdown);

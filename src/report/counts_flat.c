@@ -225,6 +225,7 @@ static void write_totals(struct pt_count_sheet *sheet, const struct pt_count_row
     const char *command = pt_profile_find_fact(sheet->profile, "command");
     const char *target = pt_profile_find_fact(sheet->profile, "target");
     int widths[PT_MAX_METRICS] = {0};
+    struct pt_topdown topdown;
 
     if (sheet->intervals)
         fputc('\n', out);
@@ -240,6 +241,11 @@ static void write_totals(struct pt_count_sheet *sheet, const struct pt_count_row
     }
     fputc('\n', out);
     write_total_table(sheet, rows->runs, out);
+    if (pt_count_sheet_topdown(sheet, rows->runs, &topdown)) {
+        g_autofree char *sentence = pt_topdown_sentence(&topdown);
+
+        fprintf(out, "\n%s\n", sentence);
+    }
     write_notes(sheet->profile, out);
 }
 

@@ -4,6 +4,7 @@
 
 #include "src/report/count_sheet.h"
 #include "src/report/json.h"
+#include "src/report/topdown.h"
 
 #define FORMAT_VERSION 1
 #define DUMP_FLAGS JSON_REAL_PRECISION(12)
@@ -77,6 +78,7 @@ static void add_rows(json_t *object, const struct pt_count_sheet *sheet,
 {
     uint32_t ids[PT_MAX_METRICS], count = pt_count_sheet_order(sheet, ids);
     json_t *metrics = json_array(), *threads = json_array();
+    struct pt_topdown topdown;
 
     for (uint32_t i = 0; i < count; i++)
         json_array_append_new(metrics, describe_metric(sheet, rows->runs, ids[i]));
@@ -87,6 +89,8 @@ static void add_rows(json_t *object, const struct pt_count_sheet *sheet,
         number_or_null(pt_count_figure_of(sheet, rows->runs, sheet->elapsed).mean, true));
     json_object_set_new(object, "metrics", metrics);
     json_object_set_new(object, "threads", threads);
+    if (pt_count_sheet_topdown(sheet, rows->runs, &topdown))
+        json_object_set_new(object, "topdown", pt_topdown_describe(&topdown));
 }
 
 static void write_interval(struct pt_count_sheet *sheet, const struct pt_count_rows *rows,

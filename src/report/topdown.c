@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "src/profile/topdown.h"
 #include "src/report/grid.h"
 #include "src/report/names.h"
 
@@ -144,24 +143,26 @@ static bool measure_total(const struct pt_report *report, const struct pt_listin
                                topdown);
 }
 
-json_t *pt_topdown_json(const struct pt_report *report, const struct pt_listing *listing)
+json_t *pt_topdown_describe(const struct pt_topdown *topdown)
 {
-    struct pt_topdown topdown;
-
-    if (!measure_total(report, listing, &topdown))
-        return NULL;
-
-    struct pt_bottleneck bottleneck = pt_topdown_bottleneck(&topdown);
-    g_autofree char *sentence = pt_topdown_sentence(&topdown);
+    struct pt_bottleneck bottleneck = pt_topdown_bottleneck(topdown);
+    g_autofree char *sentence = pt_topdown_sentence(topdown);
     json_t *shares = json_object();
 
     for (int share = 0; share < PT_TOPDOWN_SHARES; share++)
-        if (!isnan(topdown.share[share]))
-            json_object_set_new(shares, pt_topdown_names[share], json_real(topdown.share[share]));
+        if (!isnan(topdown->share[share]))
+            json_object_set_new(shares, pt_topdown_names[share], json_real(topdown->share[share]));
     return json_pack("{so ss? ss ss}", "shares", shares, "bottleneck",
                      bottleneck.share == PT_TOPDOWN_RETIRING ? NULL
                                                              : pt_topdown_names[bottleneck.share],
                      "next", bottleneck.next, "sentence", sentence);
+}
+
+json_t *pt_topdown_json(const struct pt_report *report, const struct pt_listing *listing)
+{
+    struct pt_topdown topdown;
+
+    return measure_total(report, listing, &topdown) ? pt_topdown_describe(&topdown) : NULL;
 }
 
 static json_t *describe_bar(const struct pt_topdown *topdown, const char *name)

@@ -168,6 +168,25 @@ TEST(under_a_leader_brief_functions_get_no_shares)
     check_program(&run);
 }
 
+/* Without samples, the model counts everything as it would for the first function. */
+TEST(stat_gives_the_shares_and_the_sentence)
+{
+    static const struct pipeline pipelines[] = {
+        {"skylake", 4, 0.8, WATCHDOG},
+        {"alderlake", .width = 6},
+        {"zen4", 6, 0.5, WATCHDOG},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(pipelines); i++) {
+        const char *counts = child_stderr(model_run(
+            pipelines[i].cpu, ARGV("stat", "-e", "topdown", "--", turns_program(), "1000", "20"),
+            &(struct model_options){.settings = pipeline_settings(pipelines[i])}));
+
+        CHECK_CONTAINS(counts,
+                       "\nThe bottleneck is the front end (25% of slots): try -e frontend next.\n");
+    }
+}
+
 TEST(a_cpu_without_the_events_names_the_nearest_thing)
 {
     for (const char *const *cpu = ARGV("zen3", "apple"); *cpu; cpu++) {
