@@ -9,12 +9,12 @@
 #define LONGEST_INSTRUCTION 15
 #define LOOK_BACK 24 /* instructions */
 #define LOOK_AHEAD 8
-#define MOST_BYTES (8 << 20) /* that are remembered */
-#define ENTRY_BYTES 64       /* of a table of GLib's, with its key */
+#define MOST_BYTES (24 << 20) /* that are remembered: enough for the hot code of a compiler */
+#define ENTRY_BYTES 64        /* of a table of GLib's, with its key */
 
 struct listed_instruction {
     uint64_t elf_addr;
-    uint64_t target; /* or 0 */
+    int32_t distance; /* to its target; or 0 */
     uint8_t length;
     uint8_t control;
     bool is_target; /* it can be reached other than from the one before */
@@ -90,6 +90,11 @@ static struct listed_instruction *instruction_at(const struct function_listing *
     return &g_array_index(listing->instructions, struct listed_instruction, index);
 }
 
+static uint64_t target_of(const struct listed_instruction *instruction)
+{
+    return instruction->distance ? instruction->elf_addr + instruction->distance : 0;
+}
+
 /* The instruction that holds @elf_addr, or NULL. */
 static struct listed_instruction *find_instruction(const struct function_listing *listing,
                                                    uint64_t elf_addr)
@@ -108,8 +113,9 @@ static void list_range(struct function_listing *listing, struct pt_address_range
         return;
     for (size_t at = 0; at < size;) {
         struct pt_control_step step = listing->set->step(code + at, size - at, range.start + at);
-        struct listed_instruction instruction = {range.start + at, step.target, step.length,
-                                                 step.control, .is_target = at == 0};
+        struct listed_instruction instruction = {
+            range.start + at, step.target ? (int32_t)(step.target - range.start - at) : 0,
+            step.length, step.control, .is_target = at == 0};
 
         if (!step.length)
             return;
@@ -140,7 +146,7 @@ static struct function_listing *list_function(struct pt_module *module, GArray *
     }
     pt_sort_by_key(listing->instructions);
     for (guint i = 0; i < listing->instructions->len; i++) {
-        uint64_t elf_addr = instruction_at(listing, i)->target;
+        uint64_t elf_addr = target_of(instruction_at(listing, i));
         struct listed_instruction *target = elf_addr ? find_instruction(listing, elf_addr) : NULL;
 
         if (target)
@@ -182,7 +188,7 @@ static bool follows_on(const struct function_listing *listing, size_t index)
 
 static bool goes_above(const struct listed_instruction *instruction, uint64_t elf_addr)
 {
-    return instruction->target && instruction->target < elf_addr;
+    return instruction->distance && target_of(instruction) < elf_addr;
 }
 
 /* Whether the only jumps to the instruction at @index are those that enter a loop at its test, as
@@ -199,9 +205,9 @@ static bool is_only_loop_entry(const struct function_listing *listing, size_t in
     if (!goes_above(back, test))
         return false;
     for (const struct listed_instruction *jump = instruction_at(listing, 0); jump <= last; jump++) {
-        bool is_inside = jump->elf_addr >= back->target && jump <= back;
+        bool is_inside = jump->elf_addr >= target_of(back) && jump <= back;
 
-        if (jump->target == test && (is_inside || jump->control != PT_CONTROL_LEAVES))
+        if (target_of(jump) == test && (is_inside || jump->control != PT_CONTROL_LEAVES))
             return false;
     }
     return true;
@@ -248,7 +254,7 @@ static struct pt_access_site *analyse(const struct function_listing *listing, si
     for (; first < index; first++)
         execute(listing, first, &flow);
 
-    struct pt_flow_state before = flow.state;
+    struct pt_register_terms before = flow.state;
     execute(listing, index, &flow);
     if (flow.operand.exists) {
         size_t size = flow.terms->len * sizeof(struct pt_term);

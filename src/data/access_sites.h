@@ -10,8 +10,8 @@ struct pt_access_site {
     uint64_t elf_addr;
     /* A load counts as a write where the same bytes are written right after. */
     struct pt_memory_operand operand;
-    struct pt_flow_state before;
-    struct pt_flow_state after;
+    struct pt_register_terms before;
+    struct pt_register_terms after;
     uint32_t term_count;
     struct pt_term terms[];
 };

@@ -47,14 +47,14 @@ struct pt_memory_operand {
     pt_term_id address;
 };
 
-struct pt_flow_state {
+struct pt_register_terms {
     pt_term_id registers[PT_FLOW_REGISTERS];
     pt_term_id first_fresh_load; /* earlier ones may have read what has been overwritten since */
 };
 
 struct pt_dataflow {
     GArray *terms; /* of struct pt_term */
-    struct pt_flow_state state;
+    struct pt_register_terms state;
     struct pt_memory_operand operand; /* of the latest instruction */
     bool merges_loads;                /* two from one address are taken to be equal */
 };

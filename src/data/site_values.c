@@ -2,16 +2,16 @@
 
 #include "src/unwind/arch.h"
 
-struct evaluation {
+struct site_evaluation {
     const struct pt_access_site *site;
     const struct pt_site_evidence *evidence;
-    const struct pt_flow_state *state; /* in which the sample found the thread */
+    const struct pt_register_terms *state; /* in which the sample found the thread */
     struct pt_term_value *values;
     bool has_learnt;
     bool is_contradicted;
 };
 
-static void learn(struct evaluation *evaluation, pt_term_id id, uint64_t number)
+static void learn(struct site_evaluation *evaluation, pt_term_id id, uint64_t number)
 {
     struct pt_term_value *value = &evaluation->values[id];
 
@@ -50,7 +50,7 @@ static uint64_t operate(enum pt_operation operation, uint64_t left, uint64_t rig
 }
 
 /* The sample has a copy of the stack, and so of what was spilled there. */
-static void load_again(struct evaluation *evaluation, pt_term_id id)
+static void load_again(struct site_evaluation *evaluation, pt_term_id id)
 {
     const struct pt_term *term = &evaluation->site->terms[id];
     const struct pt_term_value *address = &evaluation->values[term->left];
@@ -62,7 +62,7 @@ static void load_again(struct evaluation *evaluation, pt_term_id id)
         learn(evaluation, id, word & UINT64_MAX >> (64 - 8 * term->number));
 }
 
-static void find_result(struct evaluation *evaluation, pt_term_id id)
+static void find_result(struct site_evaluation *evaluation, pt_term_id id)
 {
     const struct pt_term *term = &evaluation->site->terms[id];
     const struct pt_term_value *left = &evaluation->values[term->left];
@@ -79,7 +79,7 @@ static void find_result(struct evaluation *evaluation, pt_term_id id)
 }
 
 /* A sum or a difference gives back either operand for the other. */
-static void find_operand(struct evaluation *evaluation, pt_term_id id)
+static void find_operand(struct site_evaluation *evaluation, pt_term_id id)
 {
     const struct pt_term *term = &evaluation->site->terms[id];
     const struct pt_term_value *left = &evaluation->values[term->left];
@@ -96,7 +96,7 @@ static void find_operand(struct evaluation *evaluation, pt_term_id id)
         learn(evaluation, term->right, adds ? result - left->number : left->number - result);
 }
 
-static void gather_parts(struct evaluation *evaluation, pt_term_id id)
+static void gather_parts(struct site_evaluation *evaluation, pt_term_id id)
 {
     const struct pt_term *term = &evaluation->site->terms[id];
     const struct pt_term_value *left = &evaluation->values[term->left];
@@ -118,8 +118,8 @@ static void gather_parts(struct evaluation *evaluation, pt_term_id id)
 bool pt_site_evaluate(const struct pt_access_site *site, const struct pt_site_evidence *evidence,
                       GArray *values)
 {
-    struct evaluation evaluation = {site, evidence,
-                                    .state = evidence->has_run ? &site->after : &site->before};
+    struct site_evaluation evaluation = {site, evidence,
+                                         .state = evidence->has_run ? &site->after : &site->before};
 
     g_array_set_size(values, site->term_count);
     evaluation.values = memset(values->data, 0, site->term_count * sizeof(struct pt_term_value));

@@ -10,7 +10,7 @@
 #define MAX_NAME 200 /* of a member */
 #define UNLIMITED (UINT64_C(1) << 47)
 
-struct member {
+struct type_member {
     uint64_t offset;
     uint64_t extent;
     const char *name; /* NULL for one that the source does not spell out */
@@ -135,7 +135,7 @@ static bool find_offset(Dwarf_Die *die, uint64_t *offset)
 }
 
 /* Before DWARF 5, bits count from the top of the word that holds them. */
-static void place_bit_field(Dwarf_Die *die, uint64_t bits, struct member *member)
+static void place_bit_field(Dwarf_Die *die, uint64_t bits, struct type_member *member)
 {
     uint64_t first = pt_die_number(die, DW_AT_data_bit_offset);
 
@@ -149,7 +149,7 @@ static void place_bit_field(Dwarf_Die *die, uint64_t bits, struct member *member
 static void add_member(struct pt_types *types, Dwarf_Die *owner, Dwarf_Die *die,
                        struct struct_layout *layout)
 {
-    struct member member = {.name = spelt_name(owner, die)};
+    struct type_member member = {.name = spelt_name(owner, die)};
     uint64_t bits = pt_die_number(die, DW_AT_bit_size);
 
     if (!pt_die_type(die, &member.type) || !find_offset(die, &member.offset))
@@ -160,8 +160,8 @@ static void add_member(struct pt_types *types, Dwarf_Die *owner, Dwarf_Die *die,
 
     /* An array without a length has no limit only if it comes last. */
     GArray *members = layout->members;
-    struct member *last =
-        members->len ? &g_array_index(members, struct member, members->len - 1) : NULL;
+    struct type_member *last =
+        members->len ? &g_array_index(members, struct type_member, members->len - 1) : NULL;
     if (last && last->extent >= UNLIMITED && member.offset >= last->offset) {
         last->extent = member.offset - last->offset;
         layout->extent = member.offset;
@@ -180,7 +180,7 @@ static struct struct_layout *layout_of(struct pt_types *types, Dwarf_Die *type)
     if (layout)
         return layout;
     layout = g_new0(struct struct_layout, 1);
-    layout->members = g_array_new(false, false, sizeof(struct member));
+    layout->members = g_array_new(false, false, sizeof(struct type_member));
     g_hash_table_insert(types->layouts, type->addr, layout);
     if (types->nesting == MAX_NESTING)
         return layout;
@@ -239,10 +239,10 @@ const char *pt_types_struct_name(struct pt_types *types, Dwarf_Die type)
 static bool enter_member(struct pt_types *types, struct pt_type_path *path)
 {
     const GArray *members = layout_of(types, &path->leaf)->members;
-    const struct member *found = NULL;
+    const struct type_member *found = NULL;
 
     for (guint i = 0; i < members->len; i++) {
-        const struct member *member = &g_array_index(members, struct member, i);
+        const struct type_member *member = &g_array_index(members, struct type_member, i);
 
         if (path->rest < member->offset || path->rest - member->offset >= member->extent)
             continue;

@@ -44,37 +44,6 @@ static json_t *time_or_null(const struct pt_profile *profile, uint64_t time)
     return time ? whole_number(time - MIN(time, pt_profile_start(profile))) : json_null();
 }
 
-json_t *pt_json_value(const struct pt_profile *profile, uint32_t metric,
-                      const struct pt_cell *cells)
-{
-    if (pt_is_derived(profile, metric))
-        return real_or_null(pt_metric_value(profile, metric, cells));
-    return whole_number(cells[metric].sum);
-}
-
-json_t *pt_json_unit(enum pt_unit unit)
-{
-    static const char *const names[] = {
-        [PT_UNIT_COUNT] = "count",
-        [PT_UNIT_NANOSECONDS] = "nanoseconds",
-        [PT_UNIT_RATIO] = "ratio",
-        [PT_UNIT_PERCENT] = "fraction",
-    };
-
-    G_STATIC_ASSERT(G_N_ELEMENTS(names) == PT_UNITS);
-    return json_string(names[unit]);
-}
-
-json_t *pt_json_by_metric(const struct pt_profile *profile, const struct pt_cell *cells)
-{
-    json_t *values = json_object();
-
-    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++)
-        json_object_set_new(values, pt_profile_metric(profile, id)->name,
-                            pt_json_value(profile, id, cells));
-    return values;
-}
-
 static void add_count(json_t *entry, const struct pt_profile *profile, uint32_t id,
                       struct pt_total total)
 {

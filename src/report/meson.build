@@ -38,6 +38,7 @@ report = declare_dependency(
     'html.c',
     'json.c',
     'json_data.c',
+    'json_values.c',
     'listing.c',
     'matching.c',
     'names.c',

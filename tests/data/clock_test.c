@@ -63,9 +63,9 @@ TEST(a_large_table_ranks_above_a_small_one_that_is_read_as_often)
 {
     record("tables", "kernel");
     CHECK_TEXT(query("out.prof", ".data[0].name"), "table");
-    CHECK_TEXT(
-        query("out.prof", ".data[0].total.samples > 2 * ([.data[1:][].total.samples] | add // 0)"),
-        "true");
+    CHECK_TEXT(query("out.prof", ".data[0].total.samples > 2 * ([.data[] | select(.name == "
+                                 "\"small_table\").total.samples] | add // 0)"),
+               "true");
 }
 
 TEST(a_recording_without_the_option_has_no_data)

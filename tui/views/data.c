@@ -105,7 +105,7 @@ static bool act(struct pt_page *page, enum pt_action action)
     const struct pt_entry *entry = pt_page_selected(page);
 
     if (action != PT_ACTION_OPEN || !entry || entry->kind != PT_ENTRY_MORE)
-        return pt_data_entries_act(page, action);
+        return pt_data_use_act(page, action);
     pt_page_select(page, page->cursor);
     pt_screen_push(page->screen, &pt_view_data, "all", entry->id);
     return true;

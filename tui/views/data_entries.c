@@ -84,51 +84,6 @@ const struct pt_column *const pt_data_columns[] = {
     NULL,
 };
 
-static struct pt_scope scope_of(const struct pt_page *page, const struct pt_entry *entry)
-{
-    struct pt_scope scope = page->scope;
-
-    if (entry->kind == PT_ENTRY_CACHE_LINE) {
-        /* All of the line, since its other fields are what it is shared with. */
-        scope = (struct pt_scope){scope.thread, scope.image, PT_NONE,
-                                  .line = ((const struct pt_cache_line *)entry->use)->key};
-    } else if (entry->kind == PT_ENTRY_THREAD) {
-        scope.thread = entry->id;
-    } else {
-        scope.datum = entry->id;
-        if (entry->kind == PT_ENTRY_FIELD)
-            scope.field = ((const struct pt_data_row *)entry->use)->name;
-    }
-    return scope;
-}
-
-bool pt_data_entries_act(struct pt_page *page, enum pt_action action)
-{
-    const struct pt_entry *entry = pt_page_selected(page);
-
-    if (!entry || !entry->use || (action != PT_ACTION_OPEN && action != PT_ACTION_ANNOTATE))
-        return false;
-
-    struct pt_scope scope = scope_of(page, entry);
-    pt_page_select(page, page->cursor);
-    if (action == PT_ACTION_OPEN) {
-        pt_screen_push(page->screen,
-                       entry->kind == PT_ENTRY_THREAD ? &pt_view_breakdown : &pt_view_data_use,
-                       entry->kind == PT_ENTRY_THREAD ? entry->place : entry->name, PT_NONE)
-            ->scope = scope;
-        return true;
-    }
-
-    uint32_t function = pt_data_use_frame(page->screen->profile, entry->use)->function;
-    const struct pt_function *row = pt_profile_function(page->screen->profile, function);
-    if (row->image == PT_IMAGE_MARKERS)
-        return false;
-    pt_screen_push(page->screen, &pt_view_lines, pt_page_format(page, "%s lines", row->name),
-                   function)
-        ->scope = scope;
-    return true;
-}
-
 /* Names need the room that columns for them would take, and agents' metrics have no data. */
 static void draw_other_counters(struct pt_pen *pen, const struct pt_page *page,
                                 const struct pt_data_use *use)

@@ -13,5 +13,4 @@ void pt_data_entries_add(struct pt_page *page, struct pt_entry entry,
 void pt_data_entries_add_line(struct pt_page *page, const struct pt_cache_line *line,
                               unsigned section);
 
-bool pt_data_entries_act(struct pt_page *page, enum pt_action action);
 void pt_data_entries_draw_detail(struct pt_page *page, const struct pt_entry *entry, int y);

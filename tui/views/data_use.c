@@ -67,13 +67,58 @@ static void build(struct pt_page *page)
     add_functions(page);
 }
 
+static struct pt_scope scope_of(const struct pt_page *page, const struct pt_entry *entry)
+{
+    struct pt_scope scope = page->scope;
+
+    if (entry->kind == PT_ENTRY_CACHE_LINE) {
+        /* All of the line, since its other fields are what it is shared with. */
+        scope = (struct pt_scope){scope.thread, scope.image, PT_NONE,
+                                  .line = ((const struct pt_cache_line *)entry->use)->key};
+    } else if (entry->kind == PT_ENTRY_THREAD) {
+        scope.thread = entry->id;
+    } else {
+        scope.datum = entry->id;
+        if (entry->kind == PT_ENTRY_FIELD)
+            scope.field = ((const struct pt_data_row *)entry->use)->name;
+    }
+    return scope;
+}
+
+bool pt_data_use_act(struct pt_page *page, enum pt_action action)
+{
+    const struct pt_entry *entry = pt_page_selected(page);
+
+    if (!entry || !entry->use || (action != PT_ACTION_OPEN && action != PT_ACTION_ANNOTATE))
+        return false;
+
+    struct pt_scope scope = scope_of(page, entry);
+    pt_page_select(page, page->cursor);
+    if (action == PT_ACTION_OPEN) {
+        pt_screen_push(page->screen,
+                       entry->kind == PT_ENTRY_THREAD ? &pt_view_breakdown : &pt_view_data_use,
+                       entry->kind == PT_ENTRY_THREAD ? entry->place : entry->name, PT_NONE)
+            ->scope = scope;
+        return true;
+    }
+
+    uint32_t function = pt_data_use_frame(page->screen->profile, entry->use)->function;
+    const struct pt_function *row = pt_profile_function(page->screen->profile, function);
+    if (row->image == PT_IMAGE_MARKERS)
+        return false;
+    pt_screen_push(page->screen, &pt_view_lines, pt_page_format(page, "%s lines", row->name),
+                   function)
+        ->scope = scope;
+    return true;
+}
+
 const struct pt_view pt_view_data_use = {
     .name = "Accesses",
     .empty = "No sample touched this in this stretch of time.",
     .columns = pt_data_columns,
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}, {PT_ACTION_ANNOTATE, "Annotate"}),
     .build = build,
-    .act = pt_data_entries_act,
+    .act = pt_data_use_act,
     .detail = pt_data_entries_draw_detail,
     .detail_height = 2,
 };

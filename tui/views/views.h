@@ -31,6 +31,8 @@ extern const struct pt_view pt_view_lock;
 extern const struct pt_view pt_view_branches;
 /* The scope has a datum or a cache line. */
 extern const struct pt_view pt_view_data_use;
+/* Opens that page on the selected row of data, or annotates its code. False for other rows. */
+bool pt_data_use_act(struct pt_page *page, enum pt_action action);
 extern const struct pt_view pt_view_deadlocks, pt_view_help, pt_view_notes, pt_view_output;
 
 /* Both act on the selected row. */
