@@ -14,6 +14,7 @@
 #define NAMES_FOR_TABLE (50 * PT_MILLISECOND)
 #define WRITE_OF_TABLE (50 * PT_MILLISECOND)
 #define NAMES_FOR_LAST_TABLE (5 * PT_SECOND)
+#define EXACT_SPAN (10 * PT_SECOND) /* a wake-up can change the critical path this far back */
 
 /* Each table covers the run so far. */
 static struct pt_error *print_table(struct pt_run *run, uint64_t patience)
@@ -87,6 +88,7 @@ struct pt_error *pt_watch_in_batch(struct pt_options *options, int *status)
         return error;
 
     int ending_signal = 0;
+    run.exact_span = EXACT_SPAN;
     error = pt_await_end(&run, refresh, &(bool){false}, &ending_signal);
     error = error ?: print_table(&run, NAMES_FOR_LAST_TABLE);
     *status = pt_ending_take_signal(ending_signal);

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
+#include "src/profile/critical_path.h"
 
 struct pt_error *pt_command_diff(struct pt_options *options, int *status)
 {
@@ -18,6 +19,9 @@ struct pt_error *pt_command_diff(struct pt_options *options, int *status)
         error = error ?: pt_inputs_filter(profile, options, &sides[i].filter);
         if (error)
             return error;
+        if (options->metric)
+            pt_filter_follow_for(&sides[i].filter, profile,
+                                 pt_profile_find_metric(profile, options->metric));
         pt_say_notes(profile, PT_NOTE_WARNING, &(uint32_t){0});
     }
 

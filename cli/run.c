@@ -15,8 +15,10 @@
 #include "counters/signal/preload.h"
 #include "counters/signal/source.h"
 #include "src/base/setting.h"
+#include "src/bpf/loader.h"
 #include "src/profile/advice.h"
 #include "src/profile/bounds.h"
+#include "src/profile/wait_rows.h"
 #include "src/report/report.h"
 #include "src/store/output_name.h"
 #include "src/unwind/unwinder.h"
@@ -121,6 +123,12 @@ static struct pt_error *check_metrics(const struct pt_run *run, const struct pt_
 
         error = pt_profile_put_metric(trial, &metric, NULL);
     }
+    /* The sampler adds it once it has seen that it can. */
+    g_autoptr(pt_error) no_wake_ups = pt_bpf_probe();
+    if (!error && !no_wake_ups && !pt_engine_is_signal(options))
+        error = pt_profile_put_metric(
+            trial, &(struct pt_metric){.name = PT_CRITICAL_PATH_METRIC, .kind = PT_METRIC_AGENT},
+            NULL);
     error = error ?: pt_inputs_derive(trial, options);
     return error ?: pt_report_find_metric(trial, options->metric, &(uint32_t){0});
 }
@@ -286,6 +294,8 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
     if (error)
         return error;
 
+    if (target_pid(run) != (uint32_t)getpid())
+        pt_pipeline_set_main_thread(run->pipeline, target_pid(run));
     start_pipeline(run, source);
     run->deadline = options->duration ? pt_now() + options->duration : PT_TIME_END;
     pt_ending_set_deadline(run->deadline);

@@ -189,7 +189,8 @@ and *--total*.
 	_.folded_ or _.pb.gz_ chooses that format.
 
 *--thread* _tid_|_name_
-	Report only these threads. A name selects the work done under that name.
+	Report only these threads. A name selects the work done under that name. With
+	*--metric critical-path*, follow this thread instead of the main one.
 
 *--from* _seconds_, *--to* _seconds_
 	Report only this part of the recording, counted from its start.
@@ -267,6 +268,10 @@ each event, as it was typed
 
 *off-cpu*
 	The part in which it was blocked. Each stack ends in what it waited for.
+
+*critical-path*
+	The elapsed time of the main thread, charged at each moment to the thread that
+	it was waiting for. It needs root.
 
 *idleness*
 	An estimate of the core time lost to waiting, charged to the code that ran

@@ -15,6 +15,7 @@ struct pt_page *pt_page_create(struct pt_screen *screen, const struct pt_view *v
         .screen = screen,
         .scope = {PT_NONE, PT_NONE, .datum = PT_NONE},
         .subject = PT_NONE,
+        .metric_below = PT_NONE,
         .state = g_malloc0(view->state_size),
         .sort = view->sort,
         .entries = g_array_new(FALSE, FALSE, sizeof(struct pt_entry)),
@@ -99,15 +100,15 @@ struct pt_entry *pt_page_add_text(struct pt_page *page, enum pt_entry_kind kind,
                                                 .role = role});
 }
 
-void pt_page_cut_short(struct pt_page *page, int first, enum pt_entry_kind kind)
+void pt_page_cut_short(struct pt_page *page, int first, uint32_t list)
 {
     const char *text = pt_page_format(page, "… %d more", pt_page_count(page) - first);
 
     g_array_set_size(page->entries, first);
 
     struct pt_entry *more = pt_page_add_text(page, PT_ENTRY_MORE, PT_ROLE_FAINT, text);
-    more->id = kind;
-    more->key = pt_int_pair(PT_ENTRY_MORE, kind);
+    more->id = list;
+    more->key = pt_int_pair(PT_ENTRY_MORE, list);
 }
 
 static void describe_function(const struct pt_profile *profile, struct pt_entry *entry)

@@ -99,6 +99,7 @@ struct pt_page {
     struct pt_scope scope;
     uint32_t subject; /* the view says what it means */
     void *state;
+    uint32_t metric_below; /* to rank by again once the page is closed; or PT_NONE */
 
     const struct pt_column *sort;
     bool reversed;
@@ -136,8 +137,8 @@ static inline struct pt_entry *pt_page_entry(const struct pt_page *page, int ind
 struct pt_entry *pt_page_add(struct pt_page *page, const struct pt_entry *entry);
 struct pt_entry *pt_page_add_text(struct pt_page *page, enum pt_entry_kind kind, enum pt_role role,
                                   const char *text);
-/* Replaces the entries from @first on with one that opens the whole list of @kind. */
-void pt_page_cut_short(struct pt_page *page, int first, enum pt_entry_kind kind);
+/* Replaces the entries from @first on with one that opens the whole list. Its id is @list. */
+void pt_page_cut_short(struct pt_page *page, int first, uint32_t list);
 /* Adds those of @rows that pass the text filter, sorted. @trends may be NULL. */
 void pt_page_add_rows(struct pt_page *page, enum pt_entry_kind kind, const struct pt_rows *rows,
                       const uint64_t *trends);

@@ -66,6 +66,8 @@ void pt_screen_pop(struct pt_screen *screen)
     struct pt_page *page = screen->page;
 
     screen->page = page->below;
+    if (page->metric_below != PT_NONE)
+        pt_screen_rank_by(screen, page->metric_below);
     pt_page_destroy(page);
     if (screen->snapshots->len > MOST_SNAPSHOTS)
         pt_screen_rebuild(screen);

@@ -1,5 +1,7 @@
 #include "tui/screen.h"
 
+#include "src/profile/critical_path.h"
+
 /* From these sizes on, a user may notice the wait. */
 #define MANY_SAMPLES 50000
 #define MANY_NODES 400000
@@ -19,6 +21,7 @@ struct pt_filter pt_screen_filter(const struct pt_screen *screen, const struct p
 
     filter.from = span.from;
     filter.to = span.to;
+    pt_filter_follow_for(&filter, screen->profile, screen->metric);
     if (scope) {
         filter.thread = scope->thread == PT_NONE ? filter.thread : scope->thread;
         filter.image = scope->image == PT_NONE ? filter.image : scope->image;
@@ -34,7 +37,8 @@ static bool same_filter(const struct pt_filter *left, const struct pt_filter *ri
     return left->from == right->from && left->to == right->to && left->process == right->process &&
            left->thread == right->thread && left->image == right->image &&
            left->datum == right->datum && left->field == right->field &&
-           left->line == right->line && left->hide_glue == right->hide_glue;
+           left->line == right->line && left->followed == right->followed &&
+           left->hide_glue == right->hide_glue;
 }
 
 static struct pt_snapshot *find_snapshot(const struct pt_screen *screen,

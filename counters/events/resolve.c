@@ -55,9 +55,9 @@ static struct pt_error *parse_rate(const char *term, uint64_t *chosen, uint64_t 
 
 static struct pt_error *rename_counter(struct pt_counter *counter, const char *value)
 {
-    static const char *const reserved[] = {"samples",    "off-cpu",   "idleness", "lock-wait",
-                                           "lock-blame", "returns",   "calls",    "elapsed",
-                                           "wall",       "run-queue", NULL};
+    static const char *const reserved[] = {"samples",    "off-cpu",   "idleness",      "lock-wait",
+                                           "lock-blame", "returns",   "calls",         "elapsed",
+                                           "wall",       "run-queue", "critical-path", NULL};
     g_autofree char *name = g_strstrip(g_strdelimit(g_strdup(value), "'\"", ' '));
     g_autofree char *lower = g_ascii_strdown(name, -1);
 

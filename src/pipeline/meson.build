@@ -9,6 +9,7 @@ pipeline = declare_dependency(
     'queue.c',
     'samples.c',
     'short_threads.c',
+    'waits.c',
     dependencies: pipeline_needs,
   ),
   dependencies: pipeline_needs,

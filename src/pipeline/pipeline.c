@@ -12,6 +12,7 @@
 #include "src/pipeline/queue.h"
 #include "src/pipeline/samples.h"
 #include "src/pipeline/short_threads.h"
+#include "src/pipeline/waits.h"
 #include "src/stack/returns.h"
 #include "src/stack/thread_stack.h"
 #include "src/target/mappings.h"
@@ -27,6 +28,7 @@ _Static_assert(PT_QUEUE_SLICE <= PT_MAX_LOOK_AHEAD, "the workers must hold a sli
 struct pt_pipeline {
     struct pt_queue *queue;
     struct pt_stages stages;
+    struct pt_waits *waits;
     struct pt_overload overload;
     struct pt_short_threads short_threads;
     uint64_t time;      /* of the latest event */
@@ -42,6 +44,7 @@ static void thread_gone(void *user, struct pt_task *task)
 
     pt_host_thread_gone(pipeline->stages.host, task);
     pt_wall_time_thread_gone(pipeline->stages.target.wall_time, task, pipeline->time);
+    pt_waits_thread_gone(pipeline->waits, task);
     pt_row_writer_flush_thread(pipeline->stages.target.rows, task);
     pt_thread_stack_destroy(task->stack);
 }
@@ -88,6 +91,7 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
                                                            start_glancing, pipeline});
     stages->in_pid_namespace = options->live && pt_bpf_pid_namespace();
     stages->keep_cpus = options->keep_cpus;
+    pipeline->waits = pt_waits_create(target);
     pipeline->queue = pt_queue_create();
     pipeline->end_fd = eventfd(0, EFD_CLOEXEC);
     return pipeline;
@@ -99,6 +103,7 @@ static void finish_tasks_and_agents(struct pt_pipeline *pipeline)
     if (!pipeline->stages.host)
         return;
     pt_branch_tally_flush(&pipeline->stages.branches, pipeline->stages.target.profile);
+    pt_waits_finish(pipeline->waits, pipeline->time);
     pt_tasks_destroy(pipeline->stages.target.tasks);
     g_clear_pointer(&pipeline->stages.host, pt_host_destroy);
     pt_row_writer_close(pipeline->stages.target.rows);
@@ -112,6 +117,7 @@ void pt_pipeline_destroy(struct pt_pipeline *pipeline)
     pt_error_destroy(pt_pipeline_finish(pipeline));
     finish_tasks_and_agents(pipeline);
     pt_queue_destroy(pipeline->queue);
+    pt_waits_destroy(pipeline->waits);
     pt_wall_time_destroy(pipeline->stages.target.wall_time);
     pt_row_writer_destroy(pipeline->stages.target.rows);
     pt_unwind_workers_destroy(pipeline->stages.workers);
@@ -140,6 +146,11 @@ void pt_pipeline_count_returns(struct pt_pipeline *pipeline, bool with_durations
 void pt_pipeline_measure_wall_time(struct pt_pipeline *pipeline, bool has_switches)
 {
     pt_wall_time_enable(pipeline->stages.target.wall_time, has_switches);
+}
+
+void pt_pipeline_set_main_thread(struct pt_pipeline *pipeline, uint32_t tid)
+{
+    pt_waits_set_main_thread(pipeline->waits, tid);
 }
 
 void pt_pipeline_add_agent(struct pt_pipeline *pipeline, const struct pt_agent *agent,
@@ -212,6 +223,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         pipeline->overload.interval.samples++;
         if (pt_stages_take_sample(&pipeline->stages, source, event))
             pipeline->urgent_at = event->time;
+        pt_waits_apply(pipeline->waits, source, event);
         return;
     case PT_EVENT_RETURN:
         pt_returns_take(target, event);
@@ -259,6 +271,7 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
     }
     pt_host_tell(pipeline->stages.host, event);
     pt_wall_time_apply(target->wall_time, event);
+    pt_waits_apply(pipeline->waits, source, event);
 }
 
 static void prepare(void *user)
@@ -318,6 +331,7 @@ static void *run(void *user)
         if (target->live && horizon) {
             pt_wall_time_tick(target->wall_time, horizon);
             pt_row_writer_tick(target->rows, horizon);
+            pt_waits_tick(pipeline->waits, horizon);
             check_for_missed_samples(pipeline, horizon);
             if (pt_branch_tally_tick(&pipeline->stages.branches, target->profile, horizon))
                 compact_profile(pipeline);

@@ -34,6 +34,9 @@ void pt_pipeline_count_returns(struct pt_pipeline *pipeline, bool with_durations
 /* Before the start: adds `wall` and its parts, for a live source. A file adds them by itself. */
 void pt_pipeline_measure_wall_time(struct pt_pipeline *pipeline, bool has_switches);
 
+/* Before the start: names the thread whose critical path is shown by default. */
+void pt_pipeline_set_main_thread(struct pt_pipeline *pipeline, uint32_t tid);
+
 /* Before the start: starts @agent, which must outlast the pipeline. Agents are asked about a frame
  * in the order of adding. One that fails leaves a note in the profile. */
 void pt_pipeline_add_agent(struct pt_pipeline *pipeline, const struct pt_agent *agent,

@@ -1,5 +1,6 @@
 /* Gathers the threads that ended longest ago into one, and lets new threads have their rows. */
 #include "src/profile/internal.h"
+#include "src/profile/path_cache.h"
 
 #define REMAINDER "[ended threads]"
 
@@ -59,6 +60,31 @@ static uint32_t move_thread(void *user, uint32_t thread)
     return thread != PT_NONE && move->gathered[thread] ? move->remainder : thread;
 }
 
+struct latest_wait {
+    const bool *gathered;
+    uint64_t time;
+};
+
+static void find_latest_wait(void *user, const struct pt_sample *rows, size_t count)
+{
+    struct latest_wait *latest = user;
+
+    for (const struct pt_sample *row = rows; row < rows + count; row++) {
+        if (latest->gathered[row->thread] ||
+            (row->other_thread && latest->gathered[row->other_thread - 1]))
+            latest->time = MAX(latest->time, row->time);
+    }
+}
+
+/* No path can be followed through threads that have become one. */
+static void settle_path_through(struct pt_profile *profile, const bool *gathered)
+{
+    struct latest_wait latest = {.gathered = gathered};
+
+    pt_profile_scan_since(profile, PT_LOG_WAITS, 0, find_latest_wait, &latest);
+    pt_path_settle(profile, latest.time);
+}
+
 void pt_compact_threads(struct pt_profile *profile)
 {
     struct pt_ended_rows *ended = &profile->ended;
@@ -66,10 +92,12 @@ void pt_compact_threads(struct pt_profile *profile)
     g_autofree bool *gathered = g_new0(bool, pt_profile_count(profile, PT_TABLE_THREADS));
     uint32_t count = ended->threads->len - profile->bounds.ended_threads / 2;
 
+    for (uint32_t i = 0; i < count; i++)
+        gathered[g_array_index(ended->threads, uint32_t, i)] = true;
+    settle_path_through(profile, gathered);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t thread = g_array_index(ended->threads, uint32_t, i);
 
-        gathered[thread] = true;
         pt_profile_put_thread(profile, thread, &blank);
         g_array_append_val(ended->spare_threads, thread);
     }

@@ -56,6 +56,7 @@ struct pt_profile {
     uint64_t limited_formulas[PT_MAX_METRICS]; /* by operand: a bit for each that is so limited */
 
     struct pt_row_log logs[PT_LOGS];
+    struct pt_path_cache *path_cache; /* which queries fill */
     uint64_t start;
     uint64_t end;
 

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "src/base/sort.h"
+#include "src/profile/path_cache.h"
 
 /* Merging is worth its while from this many blocks on. */
 #define FOLD_BLOCKS 32
@@ -153,6 +154,7 @@ void pt_profile_merge_rows(struct pt_profile *profile, enum pt_log log, uint32_t
     for (size_t i = 0; i < order->len; i++)
         pt_log_blocks_append(rows->folded, 0, &merged[g_array_index(order, uint64_t, 2 * i + 1)]);
     g_array_unref(merger.rows);
+    pt_path_forget(profile->path_cache);
 }
 
 void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_time,
@@ -166,6 +168,14 @@ void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_
     /* Each merge goes over the earlier merged rows again, so it waits for as many new ones. */
     if (MAX(old_blocks, excess) < MAX(FOLD_BLOCKS, rows->folded_rows / PT_BLOCK_ROWS))
         return;
+    if ((log == PT_LOG_SAMPLES || log == PT_LOG_WAITS) && pt_path_settle(profile, keep_time)) {
+        pt_profile_merge_rows(profile, PT_LOG_WAITS, 0);
+        /* Merged wake-ups would lead nowhere, and the settled path stands in for them. */
+        if (log == PT_LOG_WAITS) {
+            g_ptr_array_remove_range(rows->blocks, 0, old_blocks);
+            return;
+        }
+    }
     pt_profile_merge_rows(profile, log, MAX(old_blocks, excess));
     if (excess > old_blocks)
         pt_bounds_note(profile, "to bound memory, the screen's branch records lose their times "

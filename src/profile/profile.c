@@ -1,5 +1,6 @@
 /* The profile's lifetime, and the tables that describe the run. */
 #include "src/profile/internal.h"
+#include "src/profile/path_cache.h"
 
 static const size_t row_sizes[PT_TABLES] = {
     [PT_TABLE_METRICS] = sizeof(struct pt_metric),
@@ -40,6 +41,7 @@ struct pt_profile *pt_profile_create(void)
     profile->samples_metric = PT_NONE;
     profile->start = PT_TIME_END;
     profile->ended = (struct pt_ended_rows){id_list(), id_list(), id_list(), id_list(), PT_NONE};
+    profile->path_cache = g_new0(struct pt_path_cache, 1);
     pt_stacks_init(profile);
     pt_profile_intern_datum(profile, &(struct pt_datum){0});
     return profile;
@@ -50,6 +52,8 @@ void pt_profile_destroy(struct pt_profile *profile)
     if (!profile)
         return;
     pt_stacks_deinit(profile);
+    pt_path_forget(profile->path_cache);
+    g_free(profile->path_cache);
     g_array_unref(profile->ended.threads);
     g_array_unref(profile->ended.processes);
     g_array_unref(profile->ended.spare_threads);

@@ -27,6 +27,8 @@ uint64_t pt_sample_line(const struct pt_profile *profile, const struct pt_sample
     return XXH3_64bits(parts, sizeof(parts)) | 1;
 }
 
+#include "src/profile/path_cache.h"
+
 char *pt_thread_name(const struct pt_profile *profile, uint32_t thread)
 {
     const struct pt_thread *row = pt_profile_thread(profile, thread);
@@ -101,8 +103,8 @@ static void filter_rows(void *user, const struct pt_sample *rows, size_t count)
         scan->visit(scan->user, taken, taken_count);
 }
 
-void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
-                    enum pt_log log, pt_rows_fn *visit, void *user)
+static void scan_rows(const struct pt_filter *filter, const struct pt_profile *profile,
+                      enum pt_log log, bool with_path, pt_rows_fn *visit, void *user)
 {
     struct row_filter scan = {filter, profile, log, visit, user};
     bool all_threads = pt_filter_takes_thread(filter, profile, PT_NONE);
@@ -114,6 +116,8 @@ void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *pro
     }
     if (all_threads) {
         pt_profile_scan(profile, log, filter->from, filter->to, visit, user);
+        if (with_path)
+            pt_path_scan(profile, filter, NULL, visit, user);
         return;
     }
 
@@ -128,6 +132,14 @@ void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *pro
         }
     }
     pt_profile_scan_threads(profile, log, filter->from, filter->to, &choice, visit, user);
+    if (with_path)
+        pt_path_scan(profile, filter, &choice, visit, user);
+}
+
+void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
+                    enum pt_log log, pt_rows_fn *visit, void *user)
+{
+    scan_rows(filter, profile, log, log == PT_LOG_SAMPLES, visit, user);
 }
 
 static uint64_t count_rows_near(const struct pt_filter *filter, const GPtrArray *blocks)
@@ -179,7 +191,7 @@ uint64_t pt_filter_longest_cut(const struct pt_filter *filter, const struct pt_p
     onwards.from = filter->from ?: filter->to;
     onwards.to = PT_TIME_END;
     for (enum pt_log log = 0; log <= PT_LOG_READINGS; log++)
-        pt_filter_scan(&onwards, profile, log, find_cuts, &scan);
+        scan_rows(&onwards, profile, log, false, find_cuts, &scan);
     return scan.longest;
 }
 

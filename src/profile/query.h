@@ -16,6 +16,7 @@ struct pt_filter {
     uint64_t line;           /* as pt_sample_line gives it; or 0 */
     const char *thread_name; /* borrowed: a thread's exact name, or its tid in decimal; or NULL */
     bool hide_glue;          /* leave out frames with PT_FUNCTION_GLUE */
+    uint32_t followed;       /* the thread whose critical path it is; PT_NONE for the main one */
 };
 
 #define PT_FILTER_ALL                                                                              \
@@ -23,6 +24,7 @@ struct pt_filter {
                         .process = PT_NONE,                                                        \
                         .thread = PT_NONE,                                                         \
                         .image = PT_NONE,                                                          \
+                        .followed = PT_NONE,                                                       \
                         .datum = PT_NONE})
 
 static inline bool pt_filter_picks_data(const struct pt_filter *filter)
@@ -44,7 +46,8 @@ bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_prof
                             uint32_t thread);
 
 /* Visits the rows of @log that @filter picks. Of a reading it heeds only time and thread.
- * Readings without a thread pass a choice of threads, except those of CPU time. */
+ * Readings without a thread pass a choice of threads, except those of CPU time. The samples end
+ * with those of the critical path, which are in no order. */
 void pt_filter_scan(const struct pt_filter *filter, const struct pt_profile *profile,
                     enum pt_log log, pt_rows_fn *visit, void *user);
 

@@ -62,7 +62,7 @@ enum pt_log {
     /* .metric is an enum pt_reading, .context is its subject or 0, and .thread is PT_NONE when it
      * concerns no one thread. It has no .other_context. */
     PT_LOG_READINGS,
-    PT_LOG_WAITS, /* a row for each wait, where the log of samples has only their sums */
+    PT_LOG_WAITS, /* who woke whom, for the critical path: see wait_rows.h */
     /* From .context to .other_context, taken .count times and mispredicted .value times. The
      * parent of .context is the start of its block, or the root. .latency has the cycles. */
     PT_LOG_BRANCHES,

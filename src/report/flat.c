@@ -5,6 +5,7 @@
 #include "src/report/figures.h"
 #include "src/report/names.h"
 #include "src/report/topdown.h"
+#include "src/report/waiting.h"
 
 #define HOT_PATHS 5
 #define HOT_PATH_FRAMES 10
@@ -122,6 +123,8 @@ static void write_part(const struct pt_report *report, const struct pt_listing *
     write_hot_paths(report, listing);
     pt_ranks_write(report, listing);
     pt_branch_summary_write(report, &listing->filter);
+    if (!report->options->per_thread && !report->options->function)
+        pt_waiting_write(report);
     write_data(report, listing);
 }
 

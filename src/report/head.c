@@ -22,7 +22,7 @@ static void add_line(GString *head, const char *label, const char *text)
     g_string_append_printf(head, "%-*s%s\n", LABEL_WIDTH, label, text);
 }
 
-static void add_paragraph(GString *head, const char *label, const char *text)
+void pt_paragraph_append(GString *head, const char *label, const char *text)
 {
     const size_t room = LINE_WIDTH - LABEL_WIDTH;
 
@@ -38,7 +38,7 @@ static void add_paragraph(GString *head, const char *label, const char *text)
 
 void pt_note_append(GString *text, const struct pt_note *note)
 {
-    add_paragraph(text, note->level == PT_NOTE_WARNING ? "Warning" : "Note", note->text);
+    pt_paragraph_append(text, note->level == PT_NOTE_WARNING ? "Warning" : "Note", note->text);
     /* A remedy is not wrapped, so that its command can be copied. */
     if (note->remedy && *note->remedy)
         add_line(text, "  Remedy", note->remedy);
@@ -181,7 +181,7 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
         g_string_append_printf(text, ", dropped at %.2f s", seconds_into(profile, metric->until));
     else if (metric->dropped)
         g_string_append(text, ", dropped before the end");
-    add_paragraph(head, id ? "" : "Metrics", text->str);
+    pt_paragraph_append(head, id ? "" : "Metrics", text->str);
 }
 
 static void add_deadlock(GString *head, const struct pt_profile *profile,
@@ -199,7 +199,7 @@ static void add_deadlock(GString *head, const struct pt_profile *profile,
         g_autofree char *stack = g_strjoinv(" > ", (char **)names);
 
         add_line(head, "  Thread", wait);
-        add_paragraph(head, "  Stack", stack);
+        pt_paragraph_append(head, "  Stack", stack);
     }
 }
 
@@ -227,7 +227,7 @@ char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *fil
             !(pt_is_derived(profile, id) && pt_topdown_owns(profile, id)))
             add_metric(head, profile, id, whole, &quality);
     for (char **line = topdown; line && *line; line++)
-        add_paragraph(head, line == topdown ? "Top-down" : "", *line);
+        pt_paragraph_append(head, line == topdown ? "Top-down" : "", *line);
     add_line(head, "Quality", trust);
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++)
         pt_note_append(head, pt_profile_note(profile, id));

@@ -8,3 +8,6 @@ char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *fil
 
 /* Adds a note and its remedy, laid out as in the head. */
 void pt_note_append(GString *text, const struct pt_note *note);
+
+/* Adds @text beside @label, wrapped as in the head. */
+void pt_paragraph_append(GString *head, const char *label, const char *text);

@@ -47,6 +47,7 @@ report = declare_dependency(
     'ranks.c',
     'report.c',
     'topdown.c',
+    'waiting.c',
     page_parts,
     pprof_messages,
     dependencies: report_needs,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "src/profile/critical_path.h"
 #include "src/report/names.h"
 #include "src/report/writer.h"
 
@@ -87,6 +88,10 @@ struct pt_error *pt_report_find_metric(const struct pt_profile *profile, const c
 {
     uint32_t found = name ? pt_profile_find_metric(profile, name) : 0;
 
+    if (found == PT_NONE && !g_ascii_strcasecmp(name, PT_CRITICAL_PATH_METRIC))
+        return pt_error_advise(
+            pt_error_create("there is no critical path: " PT_WHY_NO_WAKE_UPS),
+            "profile with sudo; or see each thread's own time with --metric wall");
     if (found == PT_NONE)
         return advise_metrics(pt_error_create("the profile has no metric named '%s'", name),
                               profile, true);
@@ -146,7 +151,10 @@ struct pt_error *pt_report_write(const struct pt_report_format *format,
     error = pt_functions_choose(profile, labels, options->function, &chosen);
     if (error)
         return error;
+
+    struct pt_report_options following = *options;
+    pt_filter_follow_for(&following.filter, profile, options->metric);
     errno = 0;
-    error = format->write(&(struct pt_report){profile, options, out, labels, chosen});
+    error = format->write(&(struct pt_report){profile, &following, out, labels, chosen});
     return error ? error : pt_report_finish(out);
 }

@@ -56,6 +56,7 @@ struct pt_task {
     /* These start as NULL. Their owners free them when the listener is told. */
     struct pt_thread_stack *stack;    /* src/stack's */
     struct pt_thread_handle *handles; /* src/host's */
+    struct pt_thread_waits *waits;    /* src/pipeline's */
     struct pt_timed_thread *timed;    /* wall_time.c's */
 };
 

@@ -69,6 +69,7 @@ struct pt_profile *play(struct script *script)
 
     if (script->agent)
         pt_pipeline_add_agent(pipeline, script->agent, true);
+    pt_pipeline_set_main_thread(pipeline, script->main_thread);
     pt_pipeline_start(pipeline, &(struct pt_source *){&script->source}, 1);
     REQUIRE_OK(pt_pipeline_finish(pipeline));
     pt_pipeline_destroy(pipeline);

@@ -12,6 +12,7 @@ struct script {
     uint64_t time;
     const struct pt_agent *agent; /* or NULL */
     bool keep_cpus;
+    uint32_t main_thread; /* or 0 */
 };
 
 /* It has announced the counter "cpu-clock" and the process "app". */

@@ -95,6 +95,8 @@ void pt_views_follow(struct pt_page *page, enum pt_action action, uint32_t metri
         pt_views_open(page);
     else
         pt_views_annotate(page);
-    if (page->screen->page != page)
-        pt_screen_rank_by(page->screen, metric);
+    if (page->screen->page == page)
+        return;
+    page->screen->page->metric_below = page->screen->metric;
+    pt_screen_rank_by(page->screen, metric);
 }

@@ -34,6 +34,8 @@ static void build(struct pt_page *page)
 
     /* The list must offer what the present choice leaves out. */
     *choice_in(&filter, page->subject) = PT_NONE;
+    if (page->subject != PT_ENTRY_IMAGE)
+        filter.followed = PT_NONE;
     if (page->subject == PT_ENTRY_PROCESS)
         filter.thread = PT_NONE;
     page->snapshot = pt_screen_snapshot(page->screen, &filter);

@@ -40,7 +40,7 @@ void pt_views_open(struct pt_page *page);
 void pt_views_annotate(struct pt_page *page);
 /* Opens the instructions of the function at @location, and selects that one. */
 void pt_views_open_instruction(struct pt_page *page, uint32_t location);
-/* Does whichever of the two @action asks for, and ranks the page that opens by @metric. */
+/* Does whichever of the two @action asks for, and ranks by @metric until that page is closed. */
 void pt_views_follow(struct pt_page *page, enum pt_action action, uint32_t metric);
 
 /* Lets the user choose a thread, process or image to filter by. */
