@@ -16,7 +16,7 @@
 #include "src/base/emit.h"
 #include "src/os/procfs.h"
 
-#define PATIENCE (3 * PT_SECOND)
+#define PATIENCE (5 * PT_SECOND)
 #define PATIENCE_WITH_FORKS (PT_SECOND / 2)
 #define LONGEST_FORK (5 * PT_MILLISECOND) /* of CPU time */
 #define PAUSE_MICROSECONDS 200

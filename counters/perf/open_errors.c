@@ -27,9 +27,9 @@ struct pt_error *pt_explain_descriptors(void)
     struct rlimit limit = {0};
 
     getrlimit(RLIMIT_NOFILE, &limit);
-    return pt_error_advise(pt_error_create("too few file descriptors to sample: ulimit -n is %ju",
-                                           (uintmax_t)limit.rlim_cur),
-                           PT_REMEDY_DESCRIPTORS);
+    return pt_error_advise(
+        pt_error_create("too few file descriptors: ulimit -n is %ju", (uintmax_t)limit.rlim_cur),
+        PT_REMEDY_DESCRIPTORS);
 }
 
 struct pt_error *pt_explain_memory(void)
@@ -118,7 +118,7 @@ struct pt_error *pt_explain_target(uint32_t id)
         return missing_target(id);
     if (stat.exiting && stat.thread_count <= 1)
         return pt_error_advise(pt_error_create("process %u has already exited", id),
-                               "sample a program from its start with: prof-top -- COMMAND");
+                               "profile a program from its start with: prof-top -- COMMAND");
 
     /* Samples are of no use without the mappings, which take more than CAP_PERFMON to read. */
     char start[2];

@@ -1,5 +1,4 @@
 /* Exact counts as plain tables. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "src/base/clock.h"
@@ -120,6 +119,15 @@ static char *column_title(const struct pt_count_sheet *sheet, uint32_t id)
     return g_strjoin(" ", pt_profile_metric(sheet->profile, id)->name, *unit ? unit : NULL, NULL);
 }
 
+/* Of top-down analysis there is room only for level 1. */
+static bool has_column(const struct pt_count_sheet *sheet, uint32_t id)
+{
+    for (int share = 0; share < PT_TOPDOWN_LEVEL_1; share++)
+        if (g_str_equal(pt_profile_metric(sheet->profile, id)->name, pt_topdown_names[share]))
+            return true;
+    return sheet->metrics[id].role != PT_ROLE_TIME && !pt_topdown_owns(sheet->profile, id);
+}
+
 /* Returns whether a column had to grow. */
 static bool fit_row(const struct wide_table *table, const struct pt_count_row *row)
 {
@@ -128,7 +136,7 @@ static bool fit_row(const struct wide_table *table, const struct pt_count_row *r
 
     for (uint32_t i = 0; i < count; i++) {
         uint32_t id = ids[i];
-        if (isnan(row->values[id]) || table->sheet->metrics[id].role == PT_ROLE_TIME)
+        if (isnan(row->values[id]) || !has_column(table->sheet, id))
             continue;
 
         g_autofree char *title = column_title(table->sheet, id);
@@ -241,12 +249,12 @@ static void write_totals(struct pt_count_sheet *sheet, const struct pt_count_row
     }
     fputc('\n', out);
     write_total_table(sheet, rows->runs, out);
+    write_notes(sheet->profile, out);
     if (pt_count_sheet_topdown(sheet, rows->runs, &topdown)) {
         g_autofree char *sentence = pt_topdown_sentence(&topdown);
 
         fprintf(out, "\n%s\n", sentence);
     }
-    write_notes(sheet->profile, out);
 }
 
 const struct pt_count_format pt_count_format_flat = {"flat", "tables for people", write_interval,

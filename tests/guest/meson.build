@@ -17,7 +17,7 @@ profiled = declare_dependency(
 
 # tests/guest/run takes every test of the suite 'guest' into the emulated machine. The emulator's
 # own tests are built everywhere, so that they are linted, but declared only for that machine.
-foreach name, wanted : {'pmu': true, 'emulator': meson.is_cross_build(), 'live': meson.is_cross_build(), 'stat': true}
+foreach name, wanted : {'pmu': true, 'emulator': meson.is_cross_build(), 'live': meson.is_cross_build(), 'stat': meson.is_cross_build()}
   program = executable(name + '_test', name + '_test.c', dependencies: [profiled, terminal, counted])
   if wanted
     test(name in ['live', 'stat'] ? 'guest-' + name : name, program, depends: pmu_programs, suite: 'guest', kwargs: test_options)

@@ -119,7 +119,7 @@ test(
 
 test(
   'model-stat',
-  executable('stat_test', 'stat_test.c', dependencies: [model_rig, counted]),
+  executable('stat_test', 'stat_test.c', 'pipelines.c', dependencies: [model_rig, counted]),
   depends: [prof_top_model, counted_workload],
   kwargs: test_options,
 )

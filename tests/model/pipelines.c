@@ -63,10 +63,15 @@ static const char *rates_of(struct pipeline pipeline, const double *share)
     return list;
 }
 
+const char *pipeline_rates(struct pipeline pipeline, int function)
+{
+    return text("PMU_MODEL_RATES=%s", rates_of(pipeline, known_shares[function]));
+}
+
 const char *const *pipeline_settings(struct pipeline pipeline)
 {
     const char *settings[] = {
-        text("PMU_MODEL_RATES=%s", rates_of(pipeline, known_shares[0])),
+        pipeline_rates(pipeline, 0),
         text("PMU_MODEL_CODE=%s", child_stdout(child_run(ARGV(turns_program()), NULL))),
         text("PMU_MODEL_CODE_RATES=%s", rates_of(pipeline, known_shares[1])),
         text("PMU_MODEL_SMT=%d", pipeline.shared > 0),

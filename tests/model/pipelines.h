@@ -16,5 +16,8 @@ struct pipeline {
 
 const char *turns_program(void);
 
+/* The setting that gives all code the shares of that @function. */
+const char *pipeline_rates(struct pipeline pipeline, int function);
+
 /* The model's settings, all but PMU_MODEL. They belong to the current test. */
 const char *const *pipeline_settings(struct pipeline pipeline);

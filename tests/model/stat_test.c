@@ -1,6 +1,6 @@
 /* stat on the modelled CPUs. Their events count page faults here, so that all answers are exact. */
 #include "tests/counters/counting/counted.h"
-#include "tests/model/rig.h"
+#include "tests/model/pipelines.h"
 
 #define AS_FAULTS "PMU_MODEL_AS_FAULTS=*"
 #define EIGHT_EVENTS "r81d0,r82d0,r1d1,r2d1,r4d1,r8d1,r10d1,r20d1"
@@ -163,4 +163,78 @@ TEST(events_outside_the_cores_have_their_scale_and_unit)
     counts = counts_after(model_start("icelake", stat_arguments(arguments), &user), 0);
     check_not_counted(counts, "power/energy-pkg/", "cannot count the whole machine");
     CHECK(count_total(counts, "page-faults") > 0);
+}
+
+static const char *const *waiting_for_memory(struct pipeline pipeline)
+{
+    const char *settings[] = {AS_FAULTS, pipeline_rates(pipeline, 1), "PMU_MODEL_WATCHDOG=1",
+                              text("PMU_MODEL_SMT=%d", pipeline.shared > 0), NULL};
+
+    return check_defer(g_free, g_memdup2(settings, sizeof settings));
+}
+
+TEST(topdown_gives_the_known_shares_on_each_cpu)
+{
+    static const struct {
+        struct pipeline pipeline;
+        const char *events;
+        bool splits_backend;
+    } rows[] = {
+        {{"haswell", .width = 4}, "topdown", false},
+        {{"skylake", .width = 4, .shared = 0.8}, "topdown", true},
+        {{"icelake", .width = 5}, "topdown", true},
+        {{"icelake", .width = 5},
+         "{slots,topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}",
+         false},
+        {{"sapphirerapids", .width = 6}, "topdown", true},
+        {{"sapphirerapids", .width = 6}, "topdown:S", true},
+        {{"alderlake", .width = 6}, "topdown", true},
+        {{"alderlake", .width = 6}, "topdown:S", false},
+        {{"zen4", .width = 6, .shared = 0.5}, "topdown", true},
+        {{"zen5", .width = 8}, "topdown", true},
+        {{"neoverse", .width = 5}, "topdown", false},
+        {{"neoverse-v3", .width = 5}, "topdown", false},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        const char *cpu = rows[i].pipeline.cpu;
+        json_t *counts = count_on(cpu, waiting_for_memory(rows[i].pipeline),
+                                  ARGV("-e", rows[i].events, counted_workload(), "moves"));
+        const json_t *topdown = json_object_get(counts, "topdown");
+        double sum = 0;
+
+        for (int share = 0; share < PT_TOPDOWN_LEVEL_1; share++) {
+            double value = count_total(counts, pt_topdown_names[share]);
+
+            CHECK_THAT(fabs(value - known_shares[1][share]) < 0.005, "%s, %s: %s is %f", cpu,
+                       rows[i].events, pt_topdown_names[share], value);
+            sum += value;
+        }
+        CHECK_NEAR(sum, 1, 1e-6);
+        CHECK_TEXT(json_string_value(json_object_get(topdown, "bottleneck")) ?: cpu,
+                   rows[i].splits_backend ? "memory-bound" : "backend-bound");
+        CHECK_NO_WARNING(counts);
+    }
+}
+
+TEST(topdown_ends_with_the_bottleneck)
+{
+    struct model_options user = {waiting_for_memory((struct pipeline){"zen4", .width = 6}),
+                                 .unprivileged = true};
+    const char *table = child_stderr(model_run(
+        "zen4", ARGV("stat", "--per-thread", "-e", "topdown", counted_workload(), "threads"),
+        &user));
+
+    CHECK_THAT(
+        g_str_has_suffix(table, "\nThe bottleneck is memory (56% of slots): try -e cache next.\n"),
+        "%s", table);
+    CHECK_THAT(g_regex_match_simple(" 70\\.0\\d .* worker-3 ", table, 0, 0), "%s", table);
+}
+
+TEST(a_cpu_without_topdown_names_the_nearest_events)
+{
+    struct child *stat = model_run("zen2", ARGV("stat", "-e", "topdown", "true"), NULL);
+
+    CHECK_EQUAL(stat->status, 1);
+    CHECK_CONTAINS(child_stderr(stat), "the nearest is -e cycles,cache,branch");
 }

@@ -72,18 +72,22 @@ TEST(a_thread_that_still_lives_has_its_own_counts)
     struct child *stat = stat_start(
         ARGV("--per-thread", "-I", "0.01", "-e", watched_writes(), counted_workload(), "lingers"),
         NULL);
+    int lines = 0;
 
-    /* From then on it has its own events. */
-    do {
+    /* Once it is in an interval it has its own events, which the last line then reaches. */
+    for (bool was_seen = false; !was_seen;) {
+        was_seen = an_interval_has("lingerer-1");
         child_send(stat, "\n");
-        g_usleep(10000);
-    } while (!an_interval_has("lingerer-1") && !child_has_ended(stat));
+        child_await_output(stat, text("wrote %d\n", ++lines));
+        REQUIRE(lines < 5000);
+    }
     kill(stat->pid, SIGTERM);
     WAIT_UNTIL(child_has_ended(stat));
 
     json_t *counts = counts_after(stat, 128 + SIGTERM);
     double other =
         count_entry(counts, "threads", "[other]") ? thread_total(counts, "[other]", "writes") : 0;
+    CHECK_NEAR(count_total(counts, "writes"), 7 * lines, 0);
     CHECK_NEAR(thread_total(counts, "workload", "writes"), 0, 0);
     CHECK(thread_total(counts, "lingerer-1", "writes") > 0);
     CHECK_NEAR(thread_total(counts, "lingerer-1", "writes") + other, count_total(counts, "writes"),
