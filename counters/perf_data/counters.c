@@ -133,8 +133,13 @@ void pt_recorded_events_announce(const struct pt_description *description, struc
     g_autoptr(GHashTable) uses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     struct pt_event announcement = {.kind = PT_EVENT_COUNTER, .time = time};
+    /* A leader such as slots only counts. The first metric must be the one that samples for it. */
+    bool second_samples = description->events->len > 1 &&
+                          !event_at(description, 0)->attr.sample_period &&
+                          event_at(description, 1)->attr.sample_period;
 
-    for (uint32_t index = 0; index < description->events->len; index++) {
+    for (uint32_t turn = 0; turn < description->events->len; turn++) {
+        uint32_t index = second_samples && turn < 2 ? 1 - turn : turn;
         const struct pt_recorded_event *event = event_at(description, index);
         const struct perf_event_attr *attr = &event->attr;
 

@@ -1,4 +1,5 @@
 /* perf's files through the whole program. */
+#include "tests/counters/perf_data/craft.h"
 #include "tests/counters/perf_data/reading.h"
 #include "tests/support/check.h"
 #include "tests/support/folded.h"
@@ -218,4 +219,27 @@ TEST(a_file_that_is_newer_than_the_recording_gives_no_names)
     in_scratch("until [ program -nt perf.data ]; do cp berry program; done");
     CHECK_CONTAINS(scratch_report(), "program+0x");
     CHECK(!strstr(scratch_report(), "berry"));
+}
+
+TEST(a_leader_that_only_counts_is_known_to_be_read)
+{
+    struct perf_event_attr cycles = {.sample_period = 1000,
+                                     .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
+                                                    PERF_SAMPLE_TID | PERF_SAMPLE_READ,
+                                     .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID};
+    struct perf_event_attr slots = cycles;
+    GByteArray *file = make_pipe();
+
+    slots.type = PERF_TYPE_RAW;
+    slots.config = 0x400;
+    slots.sample_period = 0;
+    put_attr(file, slots, 1);
+    put_attr(file, cycles, 2);
+    put_record(file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
+               WORDS(2, 0x1000, PAIR(7, 7), 2, 5000, 1, 1000, 2));
+    REQUIRE(g_file_set_contents(scratch("slots.data"), (char *)file->data, file->len, NULL));
+
+    const char *flat = prof_top_output(ARGV("report", scratch("slots.data")));
+    CHECK_CONTAINS(flat, "Metrics  cycles: 1.00k");
+    CHECK_CONTAINS(flat, "5.00k, read at another event's samples");
 }
