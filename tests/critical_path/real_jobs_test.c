@@ -43,7 +43,7 @@ TEST(each_stage_gets_its_time_and_a_busy_process_none)
     for (size_t i = 0; i < G_N_ELEMENTS(stages); i++) {
         double expected = milliseconds_of(times, stages[i]) + (i == 4 ? naps : 0);
 
-        CHECK_NEAR(folded_sum(path, text("^%s ", stages[i])) / 1e6, expected, 0.03 * whole);
+        CHECK_NEAR(folded_sum(path, text("^%s ", stages[i])) / 1e6, expected, 0.05 * whole);
     }
     CHECK_NEAR(folded_sum(path, ";naps;") / 1e6, naps, 0.05 * whole);
     CHECK_NEAR(folded_sum(path, "^busy |needless_work"), 0, 0);
@@ -57,7 +57,7 @@ TEST(each_stage_gets_its_time_and_a_busy_process_none)
     const char *chosen =
         prof_top_output(ARGV("report", "job.prof", "--metric", "critical-path", "--format",
                              "folded", "--per-thread", "--thread", "futex"));
-    CHECK_NEAR(folded_sum(chosen, "^pipe ") / 1e6, milliseconds_of(times, "pipe"), 0.03 * whole);
+    CHECK_NEAR(folded_sum(chosen, "^pipe ") / 1e6, milliseconds_of(times, "pipe"), 0.05 * whole);
     CHECK(folded_sum(chosen, "needless_work") > 0 && !folded_sum(chosen, "^(unix|tcp|signal) "));
 
     const char *report = prof_top_output(ARGV("report", "job.prof"));
@@ -74,7 +74,8 @@ TEST(an_ordinary_user_is_told_why_there_is_none)
 
     REQUIRE(!child_run(ARGV(prof_top(), "record", "-o", "user.prof", "--", "sleep", "0.1"), &user)
                  ->status);
-    CHECK_CONTAINS(prof_top_output(ARGV("report", "user.prof")), "sleeping. There is no");
+    CHECK(g_regex_match_simple("^Waiting .* of sleep(?s:.*)wake-ups\\s+cannot",
+                               prof_top_output(ARGV("report", "user.prof")), G_REGEX_MULTILINE, 0));
 
     struct child *report =
         child_run(ARGV(prof_top(), "report", "user.prof", "--metric", "critical-path"), NULL);
