@@ -67,6 +67,7 @@ if cc.has_function('_dl_find_object')
 endif
 
 subdir('pthread')
+subdir('postgres')
 subdir('jruby')
 subdir('hotspot')
 subdir('jit')

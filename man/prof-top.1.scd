@@ -116,8 +116,9 @@ These are for the live screen and *record*.
 	3.3 and later, and from 3.3 on its waits for the GVL. It implies the signal
 	engine.
 
-	The other built-in agents, *hotspot*, *jruby* and *jit*, need no option. The
-	locks of Java and of Ruby 3.1 are polled without one, and without privileges.
+	The other built-in agents, *hotspot*, *jruby*, *jit*, *locks* and *postgres*,
+	need no option. The locks of Java and of Ruby 3.1 are polled without one, and
+	without privileges.
 
 *--engine* *kernel*|*signal*
 	The kernel engine, which is the default, samples from outside. The signal
@@ -281,7 +282,8 @@ each event, as it was typed
 	Time spent waiting for a lock, charged to the code that waited.
 
 *lock-blame*
-	The same time, charged to the code that held the lock.
+	The same time, charged to the code that held the lock. Threads that wait for
+	each other in a circle are named as a deadlock, in the header and in reports.
 
 *returns*, *returned-time*, *mean-duration*
 	With *--return-counts*: how many sampled calls returned, the time in those

@@ -1,16 +1,15 @@
 #include "agents/lib/lock_poller.h"
 
 #include "agents/lib/own_tids.h"
+#include "agents/lib/poll_pace.h"
 #include "src/base/clock.h"
 
 #define SHORTEST_PAUSE (20 * PT_MILLISECOND) /* on average */
-#define LONGEST_PAUSE (500 * PT_MILLISECOND) /* a deadlock must be seen every second */
-#define LONGEST_SLEEP (40 * PT_MILLISECOND)
-#define PAUSE_PER_COST 100
-#define LONGEST_LENGTH PT_SECOND /* of one poll, as when prof-top was stopped */
+#define LONGEST_LENGTH PT_SECOND             /* of one poll, as when prof-top was stopped */
 #define HOLDER_LIFETIME (4 * PT_SECOND)
-#define LATEST_SAMPLE (100 * PT_MILLISECOND) /* that tells where a holder was; it may lack a CPU   \
-                                              */
+#define LATEST_SAMPLE                                                                              \
+    (100 * PT_MILLISECOND) /* that tells where a holder was; it may lack a CPU                     \
+                            */
 #define MOST_LOCKS 4096
 
 enum report_kind {
@@ -70,8 +69,7 @@ struct pt_lock_poller {
     struct pt_agent_host *host;
     GMutex lock; /* is held while processes are polled, added or removed */
     GHashTable *processes;
-    uint64_t next_poll;
-    uint64_t previous_cost;
+    struct pt_poll_pace pace;
 };
 
 static void destroy_process(void *data)
@@ -94,6 +92,7 @@ struct pt_lock_poller *pt_lock_poller_create(struct pt_agent_host *host)
     struct pt_lock_poller *poller = g_new0(struct pt_lock_poller, 1);
 
     poller->host = host;
+    poller->pace.shortest_pause = SHORTEST_PAUSE;
     g_mutex_init(&poller->lock);
     poller->processes = g_hash_table_new_full(NULL, NULL, NULL, destroy_process);
     return poller;
@@ -171,23 +170,10 @@ static void poll_all(struct pt_lock_poller *poller, struct pt_agent_outbox *outb
 
 uint64_t pt_lock_poller_listen(struct pt_lock_poller *poller, struct pt_agent_outbox *outbox)
 {
-    uint64_t wait = poller->next_poll - MIN(poller->next_poll, pt_now());
-
-    g_usleep(MIN(wait, LONGEST_SLEEP) / PT_MICROSECOND);
-    if (wait > LONGEST_SLEEP)
-        return pt_now();
-
-    uint64_t start = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
-    poll_all(poller, outbox);
-
-    /* One costly poll, such as the first, is no reason to slow down. */
-    uint64_t cost = pt_clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
-    uint64_t pause = MIN(cost, poller->previous_cost) * PAUSE_PER_COST;
-    pause = CLAMP(pause, SHORTEST_PAUSE, LONGEST_PAUSE);
-    poller->previous_cost = cost;
-
-    /* A steady beat could keep step with the program's own. */
-    poller->next_poll = pt_now() + (uint64_t)((double)pause * g_random_double_range(0.5, 1.5));
+    if (pt_poll_pace_begin(&poller->pace)) {
+        poll_all(poller, outbox);
+        pt_poll_pace_end(&poller->pace);
+    }
     return pt_now();
 }
 

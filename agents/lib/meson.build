@@ -1,4 +1,5 @@
 agent_lib_sources = files(
+  'blocked_message.c',
   'capture.c',
   'frame_cache.c',
   'interleave.c',
@@ -12,9 +13,13 @@ agent_lib_sources = files(
   'locks/blame_weights.c',
   'locks/holder_history.c',
   'locks/metrics.c',
+  'locks/name_roles.c',
+  'locks/runtimes.c',
   'lock_poller.c',
   'memory.c',
   'own_tids.c',
+  'poll_pace.c',
+  'postgres_events.c',
   'sums.c',
 )
 

@@ -7,34 +7,34 @@
 #include "agents/pthread/sync_libraries.h"
 #include "src/base/clock.h"
 
-#define HAS_HOOK(agent, hook) ((agent)->level && (agent)->level->hooks.hook)
-
 #define PASS_ON(agent, hook, ...)                                                                  \
     do {                                                                                           \
-        if (HAS_HOOK(agent, hook))                                                                 \
-            (agent)->level->hooks.hook((agent)->level_self, ##__VA_ARGS__);                        \
+        for (size_t i_ = 0; i_ < G_N_ELEMENTS(levels); i_++) {                                     \
+            if ((agent)->level_selves[i_] && levels[i_]->hooks.hook)                               \
+                levels[i_]->hooks.hook((agent)->level_selves[i_], ##__VA_ARGS__);                  \
+        }                                                                                          \
     } while (0)
 
 /* The best first. */
 static const struct pt_pthread_level *const levels[] = {
-    &pt_interposed_level,
+    [PT_INTERPOSED_SLOT] = &pt_interposed_level,
 #ifdef PT_HAVE_BPF
-    &pt_futex_level,
+    [PT_FUTEX_SLOT] = &pt_futex_level,
 #endif
 };
 
-static void announce_level(struct pt_pthread *agent)
+/* @level is NULL for the first. */
+static void announce_level(struct pt_pthread *agent, const struct pt_pthread_level *level)
 {
-    const struct pt_pthread_level *level = agent->level;
     int number = level ? level->number : 1;
     g_autofree char *digit = g_strdup_printf("%d", number);
     g_autofree char *text =
         g_strdup_printf("waiting is measured at level %d: %s; idleness is an estimate", number,
-                        level ? level->summary : "no locks");
+                        level ? level->summary : "locks, estimated by polling");
     bool root_would_help =
         geteuid() && !g_str_equal(agent->host->fact(agent->host, "engine"), "signal");
-    const char *remedy = root_would_help ? "for locks, run as root, or launch with --agent pthread"
-                                         : "for locks, launch with --agent pthread";
+    const char *remedy = root_would_help ? "for more, run as root, or launch with --agent pthread"
+                                         : "for more, launch with --agent pthread";
 
     agent->host->note(agent->host, false, text, level ? NULL : remedy);
     agent->host->set_fact(agent->host, "waiting-level", digit);
@@ -52,11 +52,13 @@ static void *start(struct pt_agent_host *host)
     agent->libraries = pt_sync_libraries_create(host);
     agent->machine.cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
     host->follow_switches(host);
-    for (size_t i = 0; !agent->level && i < G_N_ELEMENTS(levels); i++) {
-        agent->level_self = levels[i]->start(agent, host);
-        agent->level = agent->level_self ? levels[i] : NULL;
+
+    const struct pt_pthread_level *best = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(levels); i++) {
+        agent->level_selves[i] = levels[i]->start(agent, host);
+        best = best || !agent->level_selves[i] ? best : levels[i];
     }
-    announce_level(agent);
+    announce_level(agent, best);
     return agent;
 }
 
@@ -141,6 +143,7 @@ static void module(void *self, struct pt_agent_process *process,
     struct pt_pthread *agent = self;
 
     pt_sync_libraries_add_module(agent->libraries, process->data, mapped);
+    PASS_ON(agent, module, process, mapped, time);
 }
 
 static void lost(void *self, uint64_t time)
@@ -196,16 +199,20 @@ static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_s
     if (thread->data)
         pt_states_take_sample(agent, thread->data, taken,
                               pt_sync_libraries_is_spinning(agent->libraries, thread->data, taken));
-    PASS_ON(agent, sample, thread, taken);
+    /* Our own library is not to be blamed for a hold. */
+    if (!pt_sync_libraries_is_in_preloaded(agent->libraries, thread, taken))
+        PASS_ON(agent, sample, thread, taken);
 }
 
 static uint64_t listen_to_level(void *self, struct pt_agent_outbox *outbox)
 {
     struct pt_pthread *agent = self;
 
-    if (!HAS_HOOK(agent, listen))
-        return PT_TIME_END;
-    return agent->level->hooks.listen(agent->level_self, outbox);
+    for (size_t i = 0; i < G_N_ELEMENTS(levels); i++) {
+        if (agent->level_selves[i] && levels[i]->hooks.listen)
+            return levels[i]->hooks.listen(agent->level_selves[i], outbox);
+    }
+    return PT_TIME_END;
 }
 
 static void message(void *self, struct pt_agent_thread *thread,

@@ -8,6 +8,15 @@
 #include "agents/pthread/mutex.h"
 #include "src/os/procfs.h"
 
+struct pt_futex_call pt_blocked_call_futex(const struct pt_blocked_call *call)
+{
+    return (struct pt_futex_call){.address = call->arguments[0],
+                                  .operation = (uint32_t)call->arguments[1],
+                                  .value = (uint32_t)call->arguments[2],
+                                  .number = (int32_t)call->number,
+                                  .on_stack = call->arguments[0] - call->sp < PT_FUTEX_NEAR_SP};
+}
+
 static bool shares_our_ids(uint32_t pid)
 {
     uint64_t theirs = pt_procfs_pid_namespace(pid);

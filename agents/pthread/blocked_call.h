@@ -1,7 +1,11 @@
 /* What the arguments of a blocked thread's futex call say. */
 #pragma once
 
+#include "agents/pthread/futex/records.h"
 #include "src/os/blocked_thread.h"
+
+/* As the BPF program would tell it. */
+struct pt_futex_call pt_blocked_call_futex(const struct pt_blocked_call *call);
 
 /* Whether it is a futex wait that pthread_join makes in a thread of process @pid. */
 bool pt_blocked_call_is_join(const struct pt_blocked_call *call, uint32_t pid);

@@ -1,7 +1,7 @@
 /*
  * How a level above the first plugs into the pthread agent, which always follows threads'
- * states and gives `idleness`. It also runs the best level that starts, and passes the host's
- * calls on to it, after it has dealt with each itself (for ends, before).
+ * states and gives `idleness`. It also runs each level that starts, and passes the host's
+ * calls on to them, after it has dealt with each itself (for ends, before).
  */
 #pragma once
 
@@ -18,17 +18,23 @@ struct pt_pthread_level {
     void *(*start)(struct pt_pthread *agent, struct pt_agent_host *host);
 
     /* As in agent.h, with what start() returned as @self. Any may be NULL; only those that agent.c
-     * passes on are used. With a listen(), start() must call start_listening(). */
+     * passes on are used. One level may have a listen(), and calls start_listening(). */
     struct pt_agent hooks;
 };
 
 extern const struct pt_pthread_level pt_futex_level, pt_interposed_level;
 
-/* The agent owns the `data` of threads and processes. These are the level's own, and start as
- * NULL. The stand-in thread with tid 0 has none. */
-void **pt_pthread_thread_slot(const struct pt_agent_thread *thread);
-void **pt_pthread_process_slot(const struct pt_agent_process *process);
-void *pt_pthread_level_thread(const struct pt_agent_thread *thread); /* NULL for the stand-in */
+enum pt_level_slot {
+    PT_INTERPOSED_SLOT,
+    PT_FUTEX_SLOT,
+    PT_LEVEL_SLOTS
+};
+
+/* The agent owns the `data` of threads and processes. These are a level's own, and start as NULL.
+ * The stand-in thread with tid 0 has none, and the last gives NULL for it. */
+void **pt_pthread_thread_slot(const struct pt_agent_thread *thread, enum pt_level_slot slot);
+void **pt_pthread_process_slot(const struct pt_agent_process *process, enum pt_level_slot slot);
+void *pt_pthread_level_thread(const struct pt_agent_thread *thread, enum pt_level_slot slot);
 
 enum pt_wait_reason {
     PT_WAIT_UNKNOWN,
@@ -57,8 +63,9 @@ struct pt_wait {
 };
 
 /* Says why @thread waits from @time on, which overrides what polling suggests. Unless it is
- * lasting, it holds for the block that the thread is in, or else for its next one. Call these two
- * in time order with other events. Waits that go unexplained are still polled. */
+ * lasting, it holds for the block that the thread is in, or else for its next one. One that is not
+ * lasting yields to one that is. Call these two in time order with other events. Waits that go
+ * unexplained are still polled. */
 void pt_pthread_begin_wait(struct pt_pthread *agent, struct pt_agent_thread *thread,
                            const struct pt_wait *wait, uint64_t time);
 void pt_pthread_end_wait(struct pt_pthread *agent, struct pt_agent_thread *thread, uint64_t time);

@@ -2,9 +2,12 @@ pthread_sources = files(
   'agent.c',
   'blocked_call.c',
   'call_reason.c',
+  'futex/wait_reason.c',
   'idleness.c',
   'interposed/level.c',
   'interposed/lock_thread.c',
+  'polled/agent.c',
+  'polled/poller.c',
   'polling.c',
   'spin_loop.c',
   'sync_libraries.c',
@@ -13,7 +16,7 @@ pthread_sources = files(
 )
 if have_bpf
   pthread_sources += [
-    files('futex/level.c', 'futex/tracer.c', 'futex/wait_reason.c'),
+    files('futex/contested_words.c', 'futex/level.c', 'futex/tracer.c'),
     custom_target(input: 'futex/waits.bpf.c', output: 'waits.skel.h', kwargs: bpf_skeleton),
   ]
 endif

@@ -1,5 +1,6 @@
 #include "agents/pthread/sync_libraries.h"
 
+#include "agents/pthread/preload/report.h"
 #include "agents/pthread/spin_loop.h"
 
 #define GOMP_REACH 48
@@ -20,6 +21,7 @@ enum library {
     LIBC,
     LIBGOMP,
     LIBOMP,
+    PRELOADED,
 };
 
 struct function_range {
@@ -43,6 +45,10 @@ struct pt_sync_libraries {
     uint64_t walked_at;
     bool walk_spins;
     bool walk_decided;
+
+    /* Of the latest that had frames in the preloaded library. */
+    const struct pt_agent_thread *preloaded_thread;
+    uint64_t preloaded_at;
 };
 
 struct pt_sync_libraries *pt_sync_libraries_create(struct pt_agent_host *host)
@@ -65,15 +71,22 @@ static enum library library_of(const char *name)
     static const struct {
         const char *prefix;
         enum library library;
-    } names[] = {{"libc.so", LIBC},   {"libc-", LIBC},      {"libpthread", LIBC},
-                 {"ld-musl", LIBC},   {"libgomp", LIBGOMP}, {"libomp.", LIBOMP},
-                 {"libomp-", LIBOMP}, {"libomp5", LIBOMP},  {"libiomp5", LIBOMP}};
+    } names[] = {{"libc.so", LIBC},    {"libc-", LIBC},
+                 {"libpthread", LIBC}, {"ld-musl", LIBC},
+                 {"libgomp", LIBGOMP}, {"libomp.", LIBOMP},
+                 {"libomp-", LIBOMP},  {"libomp5", LIBOMP},
+                 {"libiomp5", LIBOMP}, {PT_LOCKS_LIBRARY, PRELOADED}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (g_str_has_prefix(name, names[i].prefix))
             return names[i].library;
     }
     return OTHER;
+}
+
+bool pt_sync_libraries_is_libc(const char *module_name)
+{
+    return library_of(module_name) == LIBC;
 }
 
 bool pt_sync_libraries_is_openmp(const char *module_name)
@@ -91,7 +104,7 @@ void pt_sync_libraries_add_module(struct pt_sync_libraries *libraries,
 
     process->has_libc |= library == LIBC;
     process->has_libomp |= library == LIBOMP;
-    if (library == LIBOMP)
+    if (library == LIBOMP || library == PRELOADED)
         libraries->host->claim(libraries->host, process->handle, module->start, module->end);
 }
 
@@ -143,13 +156,12 @@ static bool in_gomp_spin(struct pt_agent_host *host, const struct pt_agent_modul
            is_spin_loop(code, sizeof(code), GOMP_REACH);
 }
 
-static bool in_omp_wait(struct pt_agent_host *host, const struct pt_agent_walk *walk)
+static bool in_omp_wait(struct pt_agent_host *host, const struct pt_agent_module *module,
+                        uint64_t pc)
 {
-    struct pt_agent_module module;
     uint8_t code[2 * OMP_REACH];
 
-    return host->find_module(host, walk->thread->process, walk->pc, &module) &&
-           host->read_module(host, &module, walk->pc - OMP_REACH, code, sizeof(code)) &&
+    return host->read_module(host, module, pc - OMP_REACH, code, sizeof(code)) &&
            memmem(code, sizeof(code), RELAX, strlen(RELAX));
 }
 
@@ -158,13 +170,29 @@ static bool in_omp_wait(struct pt_agent_host *host, const struct pt_agent_walk *
 void pt_sync_libraries_see_frame(struct pt_sync_libraries *libraries,
                                  const struct pt_agent_walk *walk)
 {
+    struct pt_agent_module module;
+
+    if (!libraries->host->find_module(libraries->host, walk->thread->process, walk->pc, &module))
+        return;
+    if (library_of(module.name) == PRELOADED) {
+        libraries->preloaded_thread = walk->thread;
+        libraries->preloaded_at = walk->time;
+        return;
+    }
     if (walk->thread == libraries->walked_thread && walk->time == libraries->walked_at &&
         libraries->walk_decided)
         return;
     libraries->walked_thread = walk->thread;
     libraries->walked_at = walk->time;
-    libraries->walk_spins = in_omp_wait(libraries->host, walk);
+    libraries->walk_spins = in_omp_wait(libraries->host, &module, walk->pc);
     libraries->walk_decided = libraries->walk_spins || !walk->innermost;
+}
+
+bool pt_sync_libraries_is_in_preloaded(const struct pt_sync_libraries *libraries,
+                                       const struct pt_agent_thread *thread,
+                                       const struct pt_agent_sample *sample)
+{
+    return libraries->preloaded_thread == thread && libraries->preloaded_at == sample->time;
 }
 
 bool pt_sync_libraries_is_spinning(struct pt_sync_libraries *libraries,

@@ -13,19 +13,19 @@
 #define BOOKING_INTERVAL (200 * PT_MILLISECOND)
 #define LONGEST_WAKE_UP (500 * PT_MILLISECOND)
 
-void **pt_pthread_thread_slot(const struct pt_agent_thread *thread)
+void **pt_pthread_thread_slot(const struct pt_agent_thread *thread, enum pt_level_slot slot)
 {
-    return &((struct pt_pthread_thread *)thread->data)->slot;
+    return &((struct pt_pthread_thread *)thread->data)->slots[slot];
 }
 
-void **pt_pthread_process_slot(const struct pt_agent_process *process)
+void **pt_pthread_process_slot(const struct pt_agent_process *process, enum pt_level_slot slot)
 {
-    return &((struct pt_pthread_process *)process->data)->slot;
+    return &((struct pt_pthread_process *)process->data)->slots[slot];
 }
 
-void *pt_pthread_level_thread(const struct pt_agent_thread *thread)
+void *pt_pthread_level_thread(const struct pt_agent_thread *thread, enum pt_level_slot slot)
 {
-    return thread->tid ? *pt_pthread_thread_slot(thread) : NULL;
+    return thread->tid ? *pt_pthread_thread_slot(thread, slot) : NULL;
 }
 
 static enum pt_wait_reason reason_of(const struct pt_pthread_thread *thread)
@@ -199,7 +199,8 @@ void pt_pthread_begin_wait(struct pt_pthread *agent, struct pt_agent_thread *thr
 {
     struct pt_pthread_thread *followed = thread->data;
 
-    if (!followed)
+    if (!followed ||
+        (followed->reported.lasting && !wait->lasting && (wait->reason || wait->context)))
         return;
     pt_idleness_advance(&agent->machine, time);
     followed->reported = *wait;

@@ -31,7 +31,7 @@ enum pt_cause_use {
 
 struct pt_pthread_process {
     struct pt_agent_process *handle;
-    void *slot;
+    void *slots[PT_LEVEL_SLOTS];
     GList link;
     GQueue threads; /* that have not exited */
     struct pt_process_idleness idleness;
@@ -46,7 +46,7 @@ struct pt_pthread_process {
 struct pt_pthread_thread {
     struct pt_agent_thread *handle;
     struct pt_pthread_process *process;
-    void *slot;
+    void *slots[PT_LEVEL_SLOTS];
     GList link;
 
     enum pt_sched_state sched;
@@ -76,8 +76,7 @@ struct pt_pthread_thread {
 
 struct pt_pthread {
     struct pt_agent_host *host;
-    const struct pt_pthread_level *level; /* NULL at level 1 */
-    void *level_self;
+    void *level_selves[PT_LEVEL_SLOTS]; /* NULL for one that does not run */
 
     struct pt_sync_libraries *libraries;
     struct pt_machine_idleness machine; /* also holds the time that the events have reached */

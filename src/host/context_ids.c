@@ -2,18 +2,15 @@
  * often that had happened, and is brought up to date when it is used. */
 #include "src/host/hosted_agent.h"
 
-#include "src/host/lock_waits.h"
-
 pt_agent_context_id pt_host_show_context(const struct pt_host *host, uint32_t context)
 {
     return context == PT_CONTEXT_ROOT ? 0 : (uint64_t)host->era << 32 | context;
 }
 
-void pt_host_renumber(struct pt_host *host, struct pt_renumbering *renumbering)
+void pt_host_begin_era(struct pt_host *host, struct pt_renumbering *renumbering)
 {
     struct pt_renumbering **slot = &host->renumberings[host->era++ % PT_KEPT_RENUMBERINGS];
 
-    pt_lock_waits_renumber(host->lock_waits, renumbering);
     g_free(*slot);
     *slot = renumbering;
     host->row_counts[PT_TABLE_CONTEXTS] = 0;

@@ -263,6 +263,12 @@ void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_s
     host->sample = NULL;
 }
 
+void pt_host_renumber(struct pt_host *host, struct pt_renumbering *renumbering)
+{
+    pt_lock_waits_renumber(host->lock_waits, renumbering);
+    pt_host_begin_era(host, renumbering);
+}
+
 void pt_host_before_batch(struct pt_host *host)
 {
     FOR_EACH_AGENT (hosted, host, before_batch)

@@ -115,6 +115,9 @@ struct pt_agent_module pt_hosted_module(const struct pt_mapping *mapping);
 /* Whether an id from the agent exists. If not, it is switched off. May take the profile's lock. */
 bool pt_hosted_has_row(struct pt_hosted_agent *hosted, enum pt_table table, uint32_t id);
 
+void pt_host_begin_era(struct pt_host *host,
+                       struct pt_renumbering *renumbering); /* takes it over */
+
 /* From the profile's id to an agent's, and back, which fails as pt_hosted_has_row does. */
 pt_agent_context_id pt_host_show_context(const struct pt_host *host, uint32_t context);
 bool pt_hosted_take_context(struct pt_hosted_agent *hosted, pt_agent_context_id id,

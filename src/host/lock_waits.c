@@ -1,8 +1,10 @@
 #include "src/host/lock_waits.h"
 
 #include "src/profile/locks.h"
+#include "src/profile/thread_states.h"
 #include "src/profile/waiting.h"
 #include "src/target/wait_graph.h"
+#include "src/target/wall_time.h"
 
 #define SAMPLE_TIMEOUT (500 * PT_MILLISECOND) /* then a party that was running gets no stack */
 
@@ -90,12 +92,20 @@ void pt_lock_waits_sample(struct pt_lock_waits *waits, struct pt_task *task,
     }
 }
 
+static struct pt_spell spell_of(const struct pt_hosted_agent *hosted,
+                                const struct pt_agent_lock_party *party)
+{
+    return pt_wall_time_present(hosted->host->target->wall_time, pt_task_of(party->thread));
+}
+
 /* False if the party is on a CPU or ready for one, and only its next sample can tell. */
 static bool find_context(struct pt_hosted_agent *hosted, const struct pt_agent_lock_party *party,
                          pt_agent_context_id *context)
 {
-    *context = party->context;
-    return *context || !party->thread->tid;
+    struct pt_spell spell = spell_of(hosted, party);
+
+    *context = party->context ?: pt_host_show_context(hosted->host, spell.context);
+    return *context || !party->thread->tid || pt_thread_state_is_blocked(spell.state);
 }
 
 static void charge_party(struct pt_hosted_agent *hosted, const struct pt_agent_lock_party *party,
@@ -179,12 +189,19 @@ static void add_lock_wait(struct pt_agent_host *services, const struct pt_agent_
     struct pt_hosted_agent *hosted = pt_hosted_of(services);
     uint64_t time = wait->time ?: hosted->host->time;
 
-    if (!wait->waiter.thread)
+    if (!wait->waiter.thread) {
         services->fail(services, "it gave a wait for a lock without a waiter", NULL);
+        return;
+    }
     if (hosted->failed || !pt_hosted_has_row(hosted, PT_TABLE_DATA, wait->lock) ||
         (wait->holder.thread == wait->waiter.thread && wait->holder.key == wait->waiter.key &&
          !(wait->flags & PT_AGENT_LOCK_NOT_REENTRANT)))
         return;
+
+    enum pt_thread_state state = spell_of(hosted, &wait->waiter).state;
+    if (wait->lock && pt_thread_state_is_blocked(state) && state != PT_THREAD_ON_LOCK)
+        services->explain_wait(services, wait->waiter.thread,
+                               &(struct pt_agent_wait){PT_AGENT_ON_LOCK, .from_runtime = true});
     count_wait(hosted, wait, time);
     add_edge(hosted, wait, time);
 }

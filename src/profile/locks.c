@@ -18,7 +18,8 @@ char *pt_locks_explain_none(const struct pt_profile *profile, const struct pt_fi
     static const struct {
         enum pt_thread_state state;
         const char *doubt;
-    } doubts[] = {{PT_THREAD_WAITING, "waiting on futexes is unclassified"},
+    } doubts[] = {{PT_THREAD_ON_LOCK, "waiting was for locks that were not identified"},
+                  {PT_THREAD_WAITING, "waiting on futexes is unclassified"},
                   {PT_THREAD_SPINNING, "spinning is not traced to its cause"}};
     const char *unseen = pt_profile_find_fact(profile, PT_UNSEEN_LOCKS_FACT);
 
@@ -68,6 +69,7 @@ bool pt_locks_is_machinery(const struct pt_profile *profile, uint32_t function)
                                             "tbb::",
                                             "parking_lot",
                                             "lock_api::",
+                                            "_start",
                                             "java.util.concurrent.locks.",
                                             "jdk.internal.misc.Unsafe.",
                                             NULL};

@@ -1,4 +1,5 @@
 /* The table of functions, with hot paths, ranks and data below it. */
+#include "src/profile/locks.h"
 #include "src/profile/waiting.h"
 #include "src/report/branches.h"
 #include "src/report/data.h"
@@ -102,17 +103,31 @@ static void write_locks(const struct pt_report *report, const struct pt_listing 
     pt_grid_write(grid, report->out);
 }
 
+static bool ranks_by_locks(const struct pt_report *report)
+{
+    const char *name = pt_profile_metric(report->profile, report->options->metric)->name;
+
+    return g_str_equal(name, PT_LOCK_WAIT_METRIC) || g_str_equal(name, PT_LOCK_BLAME_METRIC);
+}
+
 static void write_data(const struct pt_report *report, const struct pt_listing *listing)
 {
-    if (pt_profile_count(report->profile, PT_TABLE_DATA) <= 1 || report->options->function)
+    bool has_data = pt_profile_count(report->profile, PT_TABLE_DATA) > 1;
+
+    if (report->options->function || !(has_data || ranks_by_locks(report)))
         return;
 
     g_autoptr(pt_rows) data = pt_rows_of_data(report->profile, &listing->filter);
     uint32_t lock_wait = pt_profile_find_metric(report->profile, PT_LOCK_WAIT_METRIC);
 
     keep_locks(report->profile, data);
-    if (lock_wait != PT_NONE && data->count)
+    if (lock_wait != PT_NONE && data->count) {
         write_locks(report, listing, data, lock_wait);
+    } else if (ranks_by_locks(report)) {
+        g_autofree char *reason = pt_locks_explain_none(report->profile, &listing->filter);
+
+        fprintf(report->out, "\nLocks, by wait: %s\n", reason);
+    }
     pt_data_tables_write(report, listing);
 }
 

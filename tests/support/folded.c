@@ -56,6 +56,13 @@ const char *folded_of(const char *recording, const char *metric)
         ARGV("report", recording, "--format", "folded", metric ? "--metric" : NULL, metric));
 }
 
+const char *folded_so_far(const char *recording, const char *metric)
+{
+    return child_stdout(child_run(
+        ARGV(built("prof-top"), "report", recording, "--format", "folded", "--metric", metric),
+        NULL));
+}
+
 double folded_sum(const char *folded, const char *pattern)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);

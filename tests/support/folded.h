@@ -17,6 +17,9 @@ struct child *record_process(pid_t pid, const char *recording, const char *const
 /* The folded stacks of @metric, or of the first event if that is NULL. */
 const char *folded_of(const char *recording, const char *metric);
 
+/* The same for a recording that is being written; "" while there is nothing to read. */
+const char *folded_so_far(const char *recording, const char *metric);
+
 /* The sum over the stacks in which the GRegex @pattern finds a match, and its percentage of all. */
 double folded_sum(const char *folded, const char *pattern);
 double folded_percent(const char *folded, const char *pattern);

@@ -128,10 +128,12 @@ static struct estimated_lock *lock_of(const struct pt_estimated_thread *thread,
 
     if (!lock) {
         lock = g_memdup2(&key, sizeof(key));
-        lock->datum = pt_lock_metrics_name(&estimate->metrics, process, wait->address, "lock");
+        lock->datum =
+            wait->name ?: pt_lock_metrics_name(&estimate->metrics, process, wait->address, "lock");
         lock->estimate = estimate;
         lock->weights = pt_blame_weights_create();
         g_hash_table_add(estimate->locks, lock);
+        pt_lock_metrics_mark_estimate(&estimate->metrics);
     }
     return lock;
 }

@@ -8,9 +8,10 @@ struct pt_blame_estimate;
 struct pt_estimated_thread;
 
 struct pt_lock_wait {
-    uint64_t address; /* of the lock */
-    bool shared;      /* between processes */
-    uint32_t holder;  /* the thread that the lock itself names, or 0 */
+    uint64_t address;       /* of the lock */
+    bool shared;            /* between processes */
+    uint32_t holder;        /* the thread that the lock itself names, or 0 */
+    pt_agent_datum_id name; /* or 0 for that of its variable */
 };
 
 /* Adds the metrics, so call it within start(). */

@@ -34,3 +34,13 @@ pt_agent_datum_id pt_lock_metrics_name(struct pt_lock_metrics *metrics,
     g_hash_table_add(metrics->named, key);
     return host->intern_datum(host, process, address, kind);
 }
+
+void pt_lock_metrics_mark_estimate(struct pt_lock_metrics *metrics)
+{
+    struct pt_agent_host *host = metrics->host;
+
+    /* Polls make estimates of both metrics, and then the fact says so already. */
+    if (!metrics->is_marked && !*host->fact(host, "locks-estimated"))
+        host->set_fact(host, "locks-estimated", "lock-blame");
+    metrics->is_marked = true;
+}

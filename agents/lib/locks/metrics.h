@@ -5,6 +5,9 @@
 
 #include "src/base/agent.h"
 
+/* A fact that is set while BPF follows every wait on a futex, so that polls need not count them. */
+#define PT_TRACED_FUTEXES_FACT "futex-waits"
+
 #define PT_MAX_NAMED_LOCKS 100000 /* a program may make new ones for ever */
 
 struct pt_lock_metrics {
@@ -13,6 +16,7 @@ struct pt_lock_metrics {
     pt_agent_metric_id blame;
     pt_agent_context_id unknown_holder;
     GHashTable *named; /* a set of addresses */
+    bool is_marked;
 };
 
 /* Call it within an agent's start(). */
@@ -23,3 +27,6 @@ void pt_lock_metrics_deinit(struct pt_lock_metrics *metrics);
 pt_agent_datum_id pt_lock_metrics_name(struct pt_lock_metrics *metrics,
                                        const struct pt_agent_process *process, uint64_t address,
                                        const char *kind);
+
+/* Has `lock-blame` shown as an estimate. */
+void pt_lock_metrics_mark_estimate(struct pt_lock_metrics *metrics);

@@ -8,6 +8,7 @@
 #define PT_FUTEX_SITES 16
 #define PT_FUTEX_REGISTERS 33
 #define PT_FUTEX_MAX_STACK (64 << 10)
+#define PT_FUTEX_NEAR_SP 4096
 
 enum pt_futex_kind {
     PT_FUTEX_BLOCK,   /* holds for the thread's next block, and for all later ones until another */
@@ -26,11 +27,13 @@ struct pt_futex_header {
 };
 
 struct pt_futex_call {
-    __u64 address; /* these three are 0 unless the call is futex() */
+    __u64 address; /* these four are 0 unless the call is futex() */
     __u32 operation;
     __u32 value;
-    __s32 number; /* of the system call, or -1 outside one */
-    __u32 mode;   /* of the one file that another call waits for; or 0 */
+    __u32 on_stack;   /* the futex lies less than PT_FUTEX_NEAR_SP above the stack pointer */
+    __u32 wait_event; /* PostgreSQL's own word for it, or 0 */
+    __s32 number;     /* of the system call, or -1 outside one */
+    __u32 mode;       /* of the one file that another call waits for; or 0 */
 };
 
 /* What is known of a block's stack. The last three come with its bytes. */
@@ -71,8 +74,9 @@ struct pt_futex_site {
 
 /* The kernel's state of a followed thread. It starts as zeros. */
 struct pt_futex_thread {
-    __u64 last_sent; /* a hash of its latest block record */
-    __u64 asleep_on; /* a futex that may be a lock, until the thread is woken */
+    __u64 last_sent;   /* a hash of its latest block record */
+    __u64 asleep_on;   /* a futex, until the thread is woken */
+    __u64 quiet_until; /* a wake before then goes untold; 0 if the futex may be a lock */
     __u32 generation;
     __u16 shared; /* other processes may know that futex by other addresses */
     __u16 exited;

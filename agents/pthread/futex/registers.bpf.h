@@ -64,7 +64,7 @@ static __always_inline struct pt_futex_call make_call(__s32 number, __u64 addres
 {
     if (number != FUTEX_CALL)
         return (struct pt_futex_call){.number = number};
-    return (struct pt_futex_call){address, operation, value, number};
+    return (struct pt_futex_call){address, operation, value, .number = number};
 }
 
 static __always_inline struct pt_futex_call call_of(const struct pt_user_registers *registers)

@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "agents/pthread/preload/report.h"
 #include "src/base/clock.h"
 #include "src/bpf/loader.h"
 #include "waits.skel.h"
@@ -22,7 +23,17 @@
 #define WRITING_TIME (5 * PT_MILLISECOND)
 #define REPEAT_INTERVAL PT_SECOND
 
+/* The preloaded library's messages reach the same agent, and a target can put anything in those. */
+struct sealed_record {
+    struct pt_futex_block block;
+    uint32_t seal[4];
+};
+
+_Static_assert(sizeof(struct sealed_record) != sizeof(struct pt_lock_report),
+               "level 3 knows its reports by their size");
+
 struct pt_futex_tracer {
+    uint32_t seal[4]; /* random */
     struct waits_bpf *program;
     struct ring_buffer *ring;
     int search_fd; /* an eventfd: some followed threads may be blocked without a record of it */
@@ -43,12 +54,15 @@ static void post(struct pt_futex_tracer *tracer, const void *record, size_t size
 {
     const struct pt_futex_capture *capture = record;
     const struct pt_futex_header *header = record;
+    struct sealed_record sealed = {0};
     struct pt_agent_message message = {.time = MAX(time, tracer->horizon),
                                        .pid = header->pid,
                                        .tid = header->tid,
-                                       .bytes = record,
-                                       .size = MIN(size, sizeof(capture->block))};
+                                       .bytes = &sealed,
+                                       .size = sizeof(sealed)};
 
+    memcpy(sealed.seal, tracer->seal, sizeof(sealed.seal));
+    memcpy(&sealed.block, record, MIN(size, sizeof(sealed.block)));
     if (size >= sizeof(*capture)) {
         message.register_mask = capture->register_mask;
         message.registers = (const uint64_t *)capture->registers;
@@ -56,6 +70,17 @@ static void post(struct pt_futex_tracer *tracer, const void *record, size_t size
         message.stack_size = capture->stack_size;
     }
     tracer->outbox->post(tracer->outbox, &message);
+}
+
+const struct pt_futex_block *pt_futex_tracer_record(const struct pt_futex_tracer *tracer,
+                                                    const struct pt_agent_message *message)
+{
+    const struct sealed_record *sealed = message->bytes;
+
+    return message->size == sizeof(*sealed) &&
+                   !memcmp(sealed->seal, tracer->seal, sizeof(sealed->seal))
+               ? &sealed->block
+               : NULL;
 }
 
 static int take_record(void *self, void *record, size_t size)
@@ -153,9 +178,22 @@ void pt_futex_tracer_forget(struct pt_futex_tracer *tracer, uint32_t tid)
     bpf_map_delete_elem(bpf_map__fd(tracer->program->maps.threads), &tid);
 }
 
-void pt_futex_tracer_set_contended(struct pt_futex_tracer *tracer, bool contended)
+void pt_futex_tracer_read_wait_events(struct pt_futex_tracer *tracer, uint32_t tid,
+                                      uint64_t pointer)
+{
+    int map = bpf_map__fd(tracer->program->maps.wait_events);
+
+    if (pointer)
+        bpf_map_update_elem(map, &tid, &pointer, BPF_ANY);
+    else
+        bpf_map_delete_elem(map, &tid);
+    tracer->program->bss->has_wait_events |= pointer != 0;
+}
+
+void pt_futex_tracer_set_contended(struct pt_futex_tracer *tracer, bool contended, bool any_value)
 {
     tracer->program->bss->contended = contended;
+    tracer->program->bss->any_value = any_value;
 }
 
 void pt_futex_tracer_repeat(struct pt_futex_tracer *tracer)
@@ -208,6 +246,8 @@ struct pt_error *pt_futex_tracer_create(bool launching, bool follow_children,
     struct pt_futex_tracer *tracer = g_new0(struct pt_futex_tracer, 1);
 
     tracer->search_fd = tracer->epoll_fd = -1;
+    for (size_t i = 0; i < G_N_ELEMENTS(tracer->seal); i++)
+        tracer->seal[i] = g_random_int();
 
     struct pt_error *error = load(tracer, launching, follow_children) ?: attach(tracer);
     if (error)

@@ -1,29 +1,42 @@
 /* Why a thread blocks, from its system call and the functions that made it. */
 #pragma once
 
-#include <stddef.h>
-
 #include "agents/pthread/futex/records.h"
 #include "agents/pthread/level.h"
 
-/* More frames than lie between the kernel and the caller of any known primitive. */
-#define PT_FUTEX_REASON_FRAMES 6
+#define PT_FUTEX_WORDS 6
 
 enum pt_futex_layout {
-    PT_FUTEX_PLAIN,  /* the futex is all that we know of */
-    PT_FUTEX_MUTEX,  /* glibc's, which names its holder */
+    PT_FUTEX_PLAIN,  /* the futex lies at a fixed offset in the lock */
+    PT_FUTEX_MUTEX,  /* the C library's, which may name its holder */
     PT_FUTEX_RWLOCK, /* glibc's, which has two futexes */
+    PT_FUTEX_PARKED, /* each waiter has a futex of its own, apart from the lock */
 };
 
 struct pt_futex_reason {
     enum pt_wait_reason wait;
     enum pt_futex_layout layout;
-    bool guessed; /* a lock only by the value waited on, which a counter may have by chance */
+    uint64_t lock;   /* if plain, the futex's offset in it; if parked, its address */
+    bool guessed;    /* a lock only by the value waited on, which a counter may have by chance */
+    bool interposed; /* the call came through the preloaded library */
 };
 
-/* @frames go from the innermost outwards. There may be none. */
-struct pt_futex_reason pt_futex_reason_of(const struct pt_futex_call *call,
-                                          const struct pt_agent_native_frame *frames, size_t count);
+/* Remembers what it has learnt of names and places. */
+struct pt_futex_judge;
 
-/* Where the lock begins to which the futex at @address belongs. */
-uint64_t pt_futex_lock_address(enum pt_futex_layout layout, uint64_t address);
+struct pt_futex_judge *pt_futex_judge_create(struct pt_agent_host *host);
+void pt_futex_judge_destroy(struct pt_futex_judge *judge);
+
+/* @context is the stack that the host's message_frame() describes now, or 0 if there is none. */
+struct pt_futex_reason pt_futex_reason_of(struct pt_futex_judge *judge,
+                                          const struct pt_agent_process *process,
+                                          const struct pt_futex_call *call,
+                                          pt_agent_context_id context);
+
+/* Where the lock begins for which a thread waits on the futex at @address. */
+uint64_t pt_futex_lock_address(const struct pt_futex_reason *reason, uint64_t address);
+
+/* The thread that a lock names as its holder, by the id that its process knows; or 0. @words are
+ * the memory from the futex's address, rounded down to a multiple of 8. */
+uint32_t pt_futex_holder(const struct pt_futex_reason *reason, const struct pt_futex_call *call,
+                         const uint32_t words[PT_FUTEX_WORDS]);

@@ -20,6 +20,8 @@
 #define CPU_COST 1000000ull
 #define CPU_CREDIT (400 * CPU_COST)
 
+#define LONG_WAIT 5000000 /* its waker is told, whatever it was for */
+
 struct cpu_scratch {
     __u64 refilled_at;
     struct pt_user_registers registers;
@@ -33,6 +35,15 @@ struct {
     __type(key, __u32);
     __type(value, struct pt_futex_thread);
 } threads SEC(".maps");
+
+/* By thread, the address of a pointer to the word in which it says what it waits for. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 16);
+    __type(key, __u32);
+    __type(value, __u64);
+} wait_events SEC(".maps");
 
 /* One for each CPU. The kernel's own per-CPU maps cannot hold as much. */
 struct {
@@ -49,6 +60,8 @@ const volatile __u64 ring_size;
 __u32 launcher;   /* the next child of this process to exec is the target */
 __u32 generation; /* prof-top raises it to have everything told again */
 bool contended;   /* prof-top has lately seen a wait for a lock */
+bool any_value;   /* or for one whose waiters may sleep on any value */
+bool has_wait_events;
 __u64 dropped;
 
 static const struct pt_futex_thread new_thread;
@@ -68,7 +81,7 @@ static __always_inline struct cpu_scratch *own_scratch(void)
     return bpf_map_lookup_elem(&scratches, &cpu);
 }
 
-/* Locks mark a waiter with 2 or more. Conditions and semaphores mostly wait on 0. */
+/* Most locks mark a waiter with 2 or more. Conditions and semaphores mostly wait on 0. */
 static __always_inline bool may_be_lock(const struct pt_futex_call *call)
 {
     __u32 command = call->operation & FUTEX_CMD_MASK;
@@ -96,7 +109,11 @@ static __always_inline void describe(struct pt_futex_block *block, struct pt_fut
     block->call = call_of(registers);
     block->call.mode = awaited_mode(task, registers);
     block->place = mix(mix(0, registers->pc), registers->sp);
-    thread->asleep_on = may_be_lock(&block->call) ? block->call.address : 0;
+    block->call.on_stack = block->call.address - registers->sp < PT_FUTEX_NEAR_SP;
+    thread->asleep_on = block->call.address;
+    thread->quiet_until = any_value || has_wait_events || may_be_lock(&block->call)
+                              ? 0
+                              : block->header.time + LONG_WAIT;
     thread->shared = !(block->call.operation & FUTEX_PRIVATE_FLAG);
     if (thread->generation != generation) {
         thread->generation = generation;
@@ -204,7 +221,8 @@ static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_fu
     __u64 key = mix(fingerprint, block->header.tid);
     __u32 same_size = known ? compare_callers(&scratch->copy, key) : 0;
     enum pt_futex_stack stack = choose_stack(scratch, site, known, same_size);
-    __u64 summary = mix(mix(fingerprint, block->call.address), block->header.other_tid);
+    __u64 summary = mix(mix(fingerprint, block->call.address),
+                        (__u64)block->call.wait_event << 32 | block->header.other_tid);
 
     block->fingerprint = fingerprint;
     block->stack = stack;
@@ -228,6 +246,17 @@ static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_fu
         site->may_add_stack = false;
     }
     thread->last_sent = summary + stack;
+}
+
+static __always_inline __u32 wait_event_of(__u32 tid)
+{
+    __u64 *pointer = has_wait_events ? bpf_map_lookup_elem(&wait_events, &tid) : NULL;
+    __u64 address;
+    __u32 word = 0;
+
+    if (pointer && !bpf_probe_read_user(&address, sizeof(address), (void *)*pointer))
+        bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    return word;
 }
 
 SEC("tp_btf/sched_switch")
@@ -259,7 +288,8 @@ int on_switch(__u64 *arguments)
         return 0;
     }
     describe(&scratch->copy.capture.block, thread, task, &scratch->registers);
-    if (thread->asleep_on)
+    scratch->copy.capture.block.call.wait_event = wait_event_of(tid);
+    if (may_be_lock(&scratch->copy.capture.block.call))
         bpf_probe_read_user(&header->other_tid, sizeof(header->other_tid),
                             (void *)thread->asleep_on + PT_MUTEX_OWNER_OFFSET);
     send_block(scratch, thread, task);
@@ -293,11 +323,13 @@ int on_waking(__u64 *arguments)
 
     struct task_struct *waker = bpf_get_current_task_btf();
     struct pt_futex_header wake = {bpf_ktime_get_ns(), pt_task_pid(task), tid, PT_FUTEX_GIVE_UP};
-    if (waker != task && is_waking(waker, thread->asleep_on, thread->shared)) {
+    if (wake.time >= thread->quiet_until && waker != task &&
+        is_waking(waker, thread->asleep_on, thread->shared)) {
         wake.kind = PT_FUTEX_WAKE;
         wake.other_tid = pt_task_tid(waker);
     }
-    send(&wake, sizeof(wake));
+    if (wake.kind == PT_FUTEX_WAKE || !thread->quiet_until)
+        send(&wake, sizeof(wake));
     thread->asleep_on = 0;
     return 0;
 }

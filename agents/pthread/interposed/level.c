@@ -24,7 +24,7 @@ struct interposed_level {
 
 static struct interposed_process *process_of(const struct pt_agent_process *process)
 {
-    return *pt_pthread_process_slot(process);
+    return *pt_pthread_process_slot(process, PT_INTERPOSED_SLOT);
 }
 
 static uint64_t advance(struct interposed_level *level, uint64_t time)
@@ -78,7 +78,7 @@ static void finish(void *self)
 
 static void sample(void *self, struct pt_agent_thread *handle, struct pt_agent_sample *taken)
 {
-    struct pt_lock_thread *thread = pt_pthread_level_thread(handle);
+    struct pt_lock_thread *thread = pt_pthread_level_thread(handle, PT_INTERPOSED_SLOT);
 
     advance(self, taken->time);
     if (thread && taken->of_first_event)
@@ -89,7 +89,7 @@ static void message(void *self, struct pt_agent_thread *handle,
                     const struct pt_agent_message *posted)
 {
     struct interposed_level *level = self;
-    struct pt_lock_thread *thread = pt_pthread_level_thread(handle);
+    struct pt_lock_thread *thread = pt_pthread_level_thread(handle, PT_INTERPOSED_SLOT);
 
     if (thread && pt_lock_thread_take_report(thread, posted, advance(level, posted->time)))
         process_of(handle->process)->loaded = level->any_loaded = true;
@@ -109,11 +109,11 @@ static void check_loaded(struct interposed_level *level, const struct interposed
 {
     if (process->loaded || !process->threaded_at)
         return;
-    level->host->note(
-        level->host, true,
-        "the locks of a program with threads are missing: it did not load the pthread "
-        "agent, so it is static or 32-bit, or its user or environment was changed",
-        "as root, and without --agent pthread, locks are followed from outside");
+    level->host->note(level->host, true,
+                      "the locks of a program with threads are seen only from outside: it did not "
+                      "load the pthread "
+                      "agent, so it is static or 32-bit, or its user or environment was changed",
+                      NULL);
 }
 
 static void process_start(void *self, struct pt_agent_process *handle, uint64_t time)
@@ -124,7 +124,7 @@ static void process_start(void *self, struct pt_agent_process *handle, uint64_t 
     process->locks = pt_blame_exact_create(&level->metrics, PT_LOCK_WAKING_TIME);
     /* Until it execs, it has what its parent had. The first is met only after its exec. */
     process->loaded = handle->parent ? process_of(handle->parent)->loaded : level->any_loaded;
-    *pt_pthread_process_slot(handle) = process;
+    *pt_pthread_process_slot(handle, PT_INTERPOSED_SLOT) = process;
     g_hash_table_add(level->processes, process);
 }
 
@@ -162,7 +162,7 @@ static void thread_start(void *self, struct pt_agent_thread *handle, uint64_t ti
                                       level->host,
                                       process->locks,
                                       .start_time = advance(level, time)};
-    *pt_pthread_thread_slot(handle) = thread;
+    *pt_pthread_thread_slot(handle, PT_INTERPOSED_SLOT) = thread;
     pt_blame_exact_add_thread(process->locks, &thread->blame, level->time);
     if (handle->tid != handle->process->pid && !process->threaded_at)
         process->threaded_at = level->time;
@@ -171,7 +171,7 @@ static void thread_start(void *self, struct pt_agent_thread *handle, uint64_t ti
 static void thread_event(void *self, struct pt_agent_thread *handle,
                          enum pt_agent_thread_event event, uint64_t time)
 {
-    struct pt_lock_thread *thread = pt_pthread_level_thread(handle);
+    struct pt_lock_thread *thread = pt_pthread_level_thread(handle, PT_INTERPOSED_SLOT);
 
     if (!thread)
         return;
@@ -184,7 +184,7 @@ static void thread_event(void *self, struct pt_agent_thread *handle,
 static void thread_end(void *self, struct pt_agent_thread *handle)
 {
     struct interposed_level *level = self;
-    struct pt_lock_thread *thread = pt_pthread_level_thread(handle);
+    struct pt_lock_thread *thread = pt_pthread_level_thread(handle, PT_INTERPOSED_SLOT);
 
     pt_lock_thread_end_wait(thread, false, level->time);
     pt_blame_exact_remove_thread(thread->locks, &thread->blame, level->time);

@@ -64,7 +64,7 @@ foreach name, needs : {
   )
 endforeach
 
-foreach name : ['blocked_call', 'idleness', 'spin_loop', 'wait_causes'] + (have_bpf ? ['wait_reason'] : [])
+foreach name : ['blocked_call', 'idleness', 'spin_loop', 'wait_causes', 'wait_reason']
   test(
     'agents-pthread-' + name,
     executable(name + '_test', name + '_test.c', dependencies: [support, built_in_agents]),
@@ -114,5 +114,40 @@ test(
   executable('deadlock_test', 'deadlock_test.c', dependencies: traced),
   depends: [prof_top, waits],
   suite: 'guest',
+  kwargs: test_options,
+)
+
+deadlocks = executable(
+  'deadlocks',
+  'deadlocks.c',
+  c_args: '-O0',
+  dependencies: dependency('threads'),
+  kwargs: workload_options,
+)
+test(
+  'agents-pthread-deadlock_report',
+  executable('deadlock_report_test', 'deadlock_report_test.c', dependencies: [traced, terminal]),
+  depends: [prof_top, agent_files, deadlocks],
+  kwargs: test_options,
+)
+
+lock_kinds = [executable('home_made', 'home_made.c', dependencies: dependency('threads'), kwargs: workload_options)]
+foreach source, build : {
+  'library_locks.cc': [cxx, '-labsl_synchronization', '-ltbb'],
+  'musl_locks.c': [find_program('musl-gcc', required: false), '-lc', '-lm'],
+}
+  if build[0].found() and not meson.is_cross_build()
+    lock_kinds += custom_target(
+      input: source,
+      output: source.split('.')[0],
+      command: [build[0], '-O2', '-g', '-I', meson.project_source_root(), '@INPUT@', '-o', '@OUTPUT@', build[1], build[2]],
+      depend_files: 'contest.h',
+    )
+  endif
+endforeach
+test(
+  'agents-pthread-lock_kinds',
+  executable('lock_kinds_test', 'lock_kinds_test.c', dependencies: traced),
+  depends: [prof_top, agent_files, lock_kinds],
   kwargs: test_options,
 )

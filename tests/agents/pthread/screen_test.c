@@ -209,8 +209,9 @@ TEST(a_live_serial_phase_comes_first)
     child_send(target, "\n");
     TERMINAL_PRESS(terminal, "6");
     terminal_await_pattern(
-        terminal, "idle cores ~[0-9.]+(.*\n)+ The .* of phases(.*\n)+ Code that causes "
-                  "idleness, estimated .*\n.* serial_phase(.*\n)+ Locks, by wait: not measured");
+        terminal,
+        "idle cores ~[0-9.]+(.*\n)+ The .* of phases(.*\n)+ Code that causes "
+        "idleness, estimated .*\n.* serial_phase(.*\n)+ Locks, by wait: (unknown|no poll)");
     TERMINAL_PRESS(terminal, "4");
     terminal_await_pattern(terminal, "c +cond +helper \\d+");
     terminal_quit(terminal);
