@@ -1,7 +1,7 @@
 /* The lines that doctor prints. */
 #pragma once
 
-#include "counters/perf/diagnosis.h"
+#include "counters/perf/doctor_checks.h"
 
 void pt_print_finding(enum pt_verdict verdict, const char *name, const char *text);
 

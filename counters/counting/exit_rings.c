@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 
 #include "counters/counting/cpu_rings.h"
-#include "counters/perf/budget.h"
 #include "counters/perf/event_attr.h"
+#include "counters/perf/ring_budget.h"
 #include "src/os/kernel_version.h"
 
 #define LARGEST_RING ((size_t)256 * 1024)

@@ -11,6 +11,7 @@ events = declare_dependency(
     'formulas.c',
     'generic.c',
     'machine.c',
+    'modifiers.c',
     'native.c',
     'plan.c',
     'pmu.c',

@@ -1,9 +1,9 @@
 /* Opens, reads and closes the perf events on each thread, and drains their rings. */
 #pragma once
 
-#include "counters/perf/budget.h"
 #include "counters/perf/event_attr.h"
 #include "counters/perf/overflow/program.h"
+#include "counters/perf/ring_budget.h"
 #include "counters/perf/ring_buffer.h"
 #include "counters/records/decoder.h"
 

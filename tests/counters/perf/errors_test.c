@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "counters/perf/diagnosis.h"
+#include "counters/perf/doctor_checks.h"
 #include "src/os/system.h"
 #include "tests/counters/perf/rig.h"
 

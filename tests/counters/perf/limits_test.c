@@ -2,8 +2,8 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "counters/perf/budget.h"
 #include "counters/perf/event_attr.h"
+#include "counters/perf/ring_budget.h"
 #include "src/base/clock.h"
 #include "tests/counters/perf/rig.h"
 

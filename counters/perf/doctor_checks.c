@@ -1,13 +1,13 @@
-#include "counters/perf/diagnosis.h"
+#include "counters/perf/doctor_checks.h"
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 
 #include "counters/events/branch_records.h"
 #include "counters/events/try_event.h"
-#include "counters/perf/budget.h"
 #include "counters/perf/event_attr.h"
 #include "counters/perf/open_errors.h"
+#include "counters/perf/ring_budget.h"
 #include "counters/perf/ring_buffer.h"
 #include "src/base/text.h"
 #include "src/os/cpus.h"

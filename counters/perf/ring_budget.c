@@ -1,4 +1,4 @@
-#include "counters/perf/budget.h"
+#include "counters/perf/ring_budget.h"
 
 #include <linux/capability.h>
 #include <sys/resource.h>
