@@ -26,6 +26,7 @@ struct backend {
 
     /* The host's thread's. */
     bool is_running;
+    uint64_t moved_at;
     pt_agent_context_id holding_context;
 };
 
@@ -120,8 +121,10 @@ static void thread_event(void *self, struct pt_agent_thread *thread,
 {
     struct backend *backend = thread->process->data;
 
-    if (backend && thread->tid == backend->pid)
+    if (backend && thread->tid == backend->pid) {
         backend->is_running = event != PT_AGENT_BLOCKED;
+        backend->moved_at = time;
+    }
 }
 
 /* --- On the polling thread --- */
@@ -238,7 +241,9 @@ static void message(void *self, struct pt_agent_thread *thread,
     /* Without BPF, what a poll finds also stands for the short blocks up to the next. */
     struct pt_postgres_event event =
         pt_postgres_event_of(agent->events, thread->process, &backend->server, report->word);
-    if (!backend->is_running || (report->word && !agent->is_traced))
+    bool is_long_blocked =
+        !backend->is_running && posted->time > backend->moved_at + SHORTEST_PAUSE;
+    if (is_long_blocked || (report->word && !agent->is_traced))
         host->explain_wait(host, thread,
                            &(struct pt_agent_wait){event.state, .label = event.label,
                                                    .lasting = !agent->is_traced,

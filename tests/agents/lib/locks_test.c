@@ -135,7 +135,13 @@ static void emit(struct pt_agent_host *host, struct pt_agent_thread *thread,
     blamed[value->context] += value->metric ? (double)value->value / PT_MILLISECOND : 0;
 }
 
+static const char *fact(struct pt_agent_host *host, const char *key)
+{
+    return "known";
+}
+
 static struct pt_agent_host stand_in = {.note = hear_note,
+                                        .fact = fact,
                                         .intern_datum = number_by_address,
                                         .add_metric = add_metric,
                                         .intern_frame = intern_frame,

@@ -18,7 +18,7 @@ if cxx.found() and not meson.is_cross_build()
 endif
 
 lock_workloads = [contend, std_mutex]
-foreach name : ['lock_semantics', 'hard_cases']
+foreach name : ['lock_semantics', 'hard_cases', 'nested_locks']
   lock_workloads += executable(
     name,
     name + '.c',

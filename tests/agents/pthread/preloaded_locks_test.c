@@ -83,6 +83,15 @@ TEST(and_so_it_is_while_it_waits_for_a_cpu)
     check_share(PROFILE(workload("hard_cases"), "jostled").blame, ";jostled;compute", 60);
 }
 
+TEST(the_preloaded_library_is_never_blamed)
+{
+    const char *blame = PROFILE(workload("nested_locks")).blame;
+
+    check_share(folded_of("out.prof", NULL), ";hold_outer;pthread_mutex_", 50);
+    check_share(blame, ";hold_outer(;|$)", 90);
+    CHECK_THAT(!folded_sum(blame, "pt_track|_slowly"), "%s", blame);
+}
+
 TEST(a_holder_that_sleeps_is_blamed)
 {
     check_scene("sleeps", "first_lock", "hold_sleeping");

@@ -158,6 +158,12 @@ static void take_step(struct pt_agent_host *host, void *self, const struct step 
     }
 }
 
+/* Under that engine, the agent loads no BPF program beside the library. */
+static const char *signal_engine(struct pt_agent_host *host, const char *key)
+{
+    return "signal";
+}
+
 static uint64_t read_reports(struct pt_bytes input)
 {
     const struct pt_agent *agent = &pt_pthread_agent;
@@ -178,8 +184,10 @@ static uint64_t read_reports(struct pt_bytes input)
     host.message_context = message_context;
     host.either_context = either_context;
     scene = (struct scene){.process.pid = NO_SUCH_PID, .others.process = &scene.process};
+    host.fact = signal_engine;
 
     void *self = agent->start(&host);
+    host.fact = runtime_host()->fact;
     agent->process_start(self, &scene.process, time);
     for (uint32_t i = 0; i < THREADS; i++) {
         scene.threads[i] = (struct pt_agent_thread){NO_SUCH_PID + i, &scene.process};
