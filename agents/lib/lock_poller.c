@@ -7,9 +7,8 @@
 #define SHORTEST_PAUSE (20 * PT_MILLISECOND) /* on average */
 #define LONGEST_LENGTH PT_SECOND             /* of one poll, as when prof-top was stopped */
 #define HOLDER_LIFETIME (4 * PT_SECOND)
-#define LATEST_SAMPLE                                                                              \
-    (100 * PT_MILLISECOND) /* that tells where a holder was; it may lack a CPU                     \
-                            */
+/* A sample this long after a poll still tells where a holder was, which may lack a CPU. */
+#define LATEST_SAMPLE (200 * PT_MILLISECOND)
 #define MOST_LOCKS 4096
 
 enum report_kind {
@@ -41,7 +40,7 @@ struct known_lock {
     pt_agent_datum_id name;
     bool is_free;
     struct lock_holder present; /* as of the latest poll that saw the lock */
-    struct lock_holder running; /* the latest that had no context */
+    struct lock_holder running; /* the latest that a poll found running, at its latest sample */
     struct lock_holder latest;  /* that had a context */
 };
 
@@ -62,7 +61,7 @@ struct polled_process {
     struct pt_agent_process *process;
     GHashTable *locks; /* of struct known_lock, by address */
     uint64_t reported_at;
-    GHashTable *running_holders; /* tid to the address of its lock, until its next sample */
+    GHashTable *running_holders; /* tid to the address of its lock */
 };
 
 struct pt_lock_poller {
@@ -257,6 +256,19 @@ static pt_agent_context_id context_of(const struct polled_process *polled,
                                        message->size - sizeof(struct lock_report));
 }
 
+/* A new holder is left to its next sample. One that was found running just before has had a sample,
+ * which is as near to the poll, and serves even if the run ends before the next. */
+static void follow_running_holder(struct polled_process *polled, struct known_lock *lock,
+                                  uint64_t address)
+{
+    if (lock->running.tid == lock->present.tid &&
+        lock->present.time < lock->running.time + LATEST_SAMPLE)
+        lock->present.context = lock->running.context;
+    lock->running = lock->present;
+    g_hash_table_insert(polled->running_holders, GUINT_TO_POINTER(lock->present.tid),
+                        (void *)address);
+}
+
 static void take_lock(struct pt_agent_host *host, struct polled_process *polled,
                       const struct pt_agent_message *message)
 {
@@ -277,13 +289,11 @@ static void take_lock(struct pt_agent_host *host, struct polled_process *polled,
     lock->name = host->name_lock(host, name, report->place);
     lock->is_free = report->kind == FREE_LOCK;
     lock->present = (struct lock_holder){report->tid, context_of(polled, message), message->time};
-    if (lock->present.context) {
+    if (!lock->present.context && report->tid &&
+        host->find_thread(host, polled->process, report->tid))
+        follow_running_holder(polled, lock, report->address);
+    if (lock->present.context)
         lock->latest = lock->present;
-    } else if (report->tid && host->find_thread(host, polled->process, report->tid)) {
-        lock->running = lock->present;
-        g_hash_table_insert(polled->running_holders, GUINT_TO_POINTER(report->tid),
-                            (void *)report->address);
-    }
 }
 
 /* A holder that has ended, or is not profiled, is still blamed if its stack is known. */
@@ -350,13 +360,18 @@ void pt_lock_poller_sample(struct pt_lock_poller *poller, const struct pt_agent_
                            const struct pt_agent_sample *sample)
 {
     const struct polled_process *polled = g_hash_table_lookup(poller->processes, thread->process);
+    void *tid = GUINT_TO_POINTER(thread->tid);
     void *address;
 
-    if (!polled || !g_hash_table_steal_extended(polled->running_holders,
-                                                GUINT_TO_POINTER(thread->tid), NULL, &address))
+    if (!polled || !g_hash_table_lookup_extended(polled->running_holders, tid, NULL, &address))
         return;
 
     struct known_lock *lock = g_hash_table_lookup(polled->locks, address);
-    if (lock->running.tid == thread->tid && sample->time < lock->running.time + LATEST_SAMPLE)
+    if (lock->running.tid != thread->tid || sample->time > lock->running.time + LATEST_SAMPLE) {
+        g_hash_table_remove(polled->running_holders, tid);
+        return;
+    }
+    if (!lock->running.context)
         lock->latest = (struct lock_holder){thread->tid, sample->context, sample->time};
+    lock->running.context = sample->context;
 }

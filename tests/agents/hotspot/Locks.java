@@ -96,11 +96,11 @@ public final class Locks {
     }
 
     static void sharedReads() throws Exception {
-        hold(SHARED.readLock(), 50);
+        hold(SHARED.readLock(), 90);
     }
 
     static void sharedWrites() throws Exception {
-        hold(SHARED.writeLock(), 50);
+        hold(SHARED.writeLock(), 30);
     }
 
     static void notifiedWaits(Mailbox mailbox) throws Exception {

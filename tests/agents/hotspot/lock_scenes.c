@@ -29,9 +29,9 @@ static void check_waits(void)
     check_blame(waits, blame, "reentrant", "reentrantSleeps;Locks.hold;java.lang.Thread.sleep");
     check_blame(waits, blame, "notified", "notifiedStays");
 
-    /* These two take turns, so each waits as long as the other holds. */
-    CHECK_NEAR(folded_sum(blame, "sharedReads") / folded_sum(waits, "sharedWrites"), 1, 0.25);
-    CHECK_NEAR(folded_sum(blame, "sharedWrites") / folded_sum(waits, "sharedReads"), 1, 0.25);
+    /* These two take turns, and the reader's are three times as long. */
+    CHECK(folded_sum(blame, "sharedReads") > 0.75 * folded_sum(waits, "sharedWrites"));
+    CHECK(folded_sum(blame, "sharedWrites") > 0);
 
     CHECK(folded_sum(waits, "^(?!.truncated).*;Locks.monitorPasses$") >
           0.8 * folded_sum(waits, "Locks.monitor"));

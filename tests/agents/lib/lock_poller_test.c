@@ -21,6 +21,7 @@ static struct bench {
     struct pt_lock_poller *poller;
     script_fn *script;
     uint64_t polled_at;
+    uint64_t steady_time; /* of the messages, which the machine's load must not stretch */
     struct pt_agent_lock_wait waits[4];
     size_t wait_count;
 } bench;
@@ -53,7 +54,10 @@ static void start_listening(struct pt_agent_host *host)
 
 static void deliver(struct pt_agent_outbox *outbox, const struct pt_agent_message *message)
 {
-    CHECK(pt_lock_poller_message(bench.poller, &bench.process, message));
+    struct pt_agent_message steady = *message;
+
+    steady.time = bench.steady_time;
+    CHECK(pt_lock_poller_message(bench.poller, &bench.process, &steady));
 }
 
 static bool run_script(void *state, struct pt_lock_poll *poll)
@@ -91,14 +95,15 @@ static void set_up(void)
     check_defer(tear_down, &bench);
 }
 
-/* Gives the time of the poll. */
+/* Gives the time of the poll's messages. */
 static uint64_t poll_with(script_fn *script)
 {
     bench.script = script;
+    bench.steady_time += 20 * PT_MILLISECOND;
     bench.wait_count = bench.polled_at = 0;
     while (!bench.polled_at)
         pt_lock_poller_listen(bench.poller, &bench.outbox);
-    return bench.polled_at;
+    return bench.steady_time;
 }
 
 /* A context is the letter in @where, or 0 if that is empty. */
@@ -159,17 +164,18 @@ TEST(each_profiled_waiter_gets_its_locks_holder_and_the_time_since_the_last_poll
 {
     set_up();
 
-    uint64_t first = poll_with(two_locks);
-    poll_with(declined);
+    poll_with(two_locks);
 
-    uint64_t last = poll_with(two_locks);
+    uint64_t first = bench.polled_at;
+    poll_with(declined);
+    poll_with(two_locks);
     REQUIRE(bench.wait_count == 2);
     check_holder(0, ANN, 'a');
     check_holder(1, 0, 's');
     CHECK(bench.waits[0].lock == 'L' && bench.waits[1].lock == 'M');
     CHECK(bench.waits[0].waiter.thread->tid == BOB && bench.waits[0].waiter.context == 'w');
     CHECK(bench.waits[0].flags == PT_AGENT_LOCK_POLLED);
-    CHECK(bench.waits[0].length == MIN(last - first, PT_SECOND));
+    CHECK(bench.waits[0].length == MIN(bench.polled_at - first, PT_SECOND));
 }
 
 TEST(a_free_lock_is_blamed_on_where_its_previous_holder_was_and_is_no_deadlock)
@@ -211,14 +217,28 @@ static void sample_cid(uint64_t time, pt_agent_context_id context)
 TEST(a_running_holder_is_remembered_by_its_next_sample_unless_that_is_late)
 {
     set_up();
+    poll_with(two_locks);
+    sample_cid(poll_with(running_holder) + PT_SECOND, 'y');
+    poll_with(handed_over);
+    check_holder(0, ANN, 'a');
 
     uint64_t time = poll_with(running_holder);
     check_holder(0, CID, 0);
     sample_cid(time + 1, 'c');
     sample_cid(time + 2, 'x');
-    sample_cid(poll_with(running_holder) + PT_SECOND, 'y');
     poll_with(handed_over);
     check_holder(0, CID, 'c');
+}
+
+TEST(a_holder_that_is_still_running_is_blamed_at_its_latest_sample)
+{
+    set_up();
+
+    uint64_t time = poll_with(running_holder);
+    sample_cid(time + 1, 'c');
+    sample_cid(time + 2, 'd');
+    poll_with(running_holder);
+    check_holder(0, CID, 'd');
 }
 
 static bool finds_threads(struct pt_lock_poll *poll)

@@ -13,7 +13,10 @@ class Scenes
   def naps = sleep(0.002)
 
   def gvl
-    Thread.new { loop { computes(1_000_000) } }
+    Thread.new do
+      sleep 0.001 until $ready && Thread.main.stop?
+      loop { computes(1_000_000) }
+    end
     2.times { Thread.new { loop { naps } } }
   end
 
@@ -70,4 +73,6 @@ end
 
 ARGV.each { Scenes.new.public_send(_1) }
 puts "ready #{$$}"
+$ready = true
 $stdin.read
+exit! 0 # An orderly exit would wake the idle threads, which then need the GVL.

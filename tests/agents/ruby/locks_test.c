@@ -37,7 +37,11 @@ static void check_gvl(void)
     const char *blame = folded_of("out.prof", "lock-blame");
 
     printf("# computes has %.1f%%\n", folded_percent(blame, "Scenes#computes"));
-    CHECK_THAT(folded_percent(waits, "Scenes#naps;Kernel#sleep$") > 75, "%s", waits);
+    CHECK_THAT(folded_sum(waits, "Scenes#naps;Kernel#sleep$") >
+                   0.85 * folded_sum(waits, "^(?!<main>;IO#read|.*Scenes#computes)"),
+               "%s", waits);
+    CHECK_THAT(folded_sum(waits, "Scenes#naps") > folded_sum(waits, "Scenes#computes"), "%s",
+               waits);
     CHECK_THAT(folded_percent(blame, "Scenes#computes") > 75, "%s", blame);
     CHECK_THAT(folded_sum(waits, "stays_idle") == 0, "%s", waits);
 }
