@@ -419,7 +419,7 @@ struct pt_agent_host {
 
     /* --- Messages: four ways to get them, and their stacks --- */
 
-    /* Within start(): has listen() called. */
+    /* Has listen() called from now on. */
     void (*start_listening)(struct pt_agent_host *host);
     /* After start(): has glance() called. Each sample then wakes prof-top, which costs the target
      * some microseconds. */

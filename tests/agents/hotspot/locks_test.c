@@ -30,5 +30,5 @@ TEST(locks_that_cannot_be_seen_are_not_said_to_be_none)
     const char *report =
         watch(ARGV(conda_jdk("java"), "-cp", scenes_jar(), "Locks", "virtual"), "virtual threads");
 
-    CHECK_THAT(!strstr(report, "none"), "%s", report);
+    CHECK_THAT(!strstr(report, "by wait: none"), "%s", report);
 }

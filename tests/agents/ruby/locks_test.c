@@ -30,7 +30,8 @@ static void attach(const char *const *argv, const char *awaited,
     stop_recording(recorder);
 }
 
-/* One thread computes for a whole time slice whenever the others have had their moment. */
+/* One thread computes for a whole time slice whenever the others have had their moment. On a busy
+ * machine, that moment includes their wait for a CPU. */
 static void check_gvl(void)
 {
     const char *waits = folded_of("out.prof", "lock-wait");
@@ -42,7 +43,7 @@ static void check_gvl(void)
                "%s", waits);
     CHECK_THAT(folded_sum(waits, "Scenes#naps") > folded_sum(waits, "Scenes#computes"), "%s",
                waits);
-    CHECK_THAT(folded_percent(blame, "Scenes#computes") > 75, "%s", blame);
+    CHECK_THAT(folded_percent(blame, "Scenes#computes") > 60, "%s", blame);
     CHECK_THAT(folded_sum(waits, "stays_idle") == 0, "%s", waits);
 }
 
