@@ -236,6 +236,16 @@ const char *pt_types_struct_name(struct pt_types *types, Dwarf_Die type)
     return layout->name;
 }
 
+/* Rust's Arc and Rc keep a value behind two counts, and its own type is the better name. */
+static bool is_counted_value(Dwarf_Die *owner, const struct type_member *member)
+{
+    const char *name = dwarf_diename(owner) ?: "";
+
+    return member->offset >= 2 * sizeof(uint64_t) &&
+           (g_str_has_prefix(name, "ArcInner<") || g_str_has_prefix(name, "RcBox<") ||
+            g_str_has_prefix(name, "RcInner<"));
+}
+
 static bool enter_member(struct pt_types *types, struct pt_type_path *path)
 {
     const GArray *members = layout_of(types, &path->leaf)->members;
@@ -252,7 +262,13 @@ static bool enter_member(struct pt_types *types, struct pt_type_path *path)
     }
     if (!found)
         return false;
-    if (found->name) {
+
+    const char *value_type =
+        is_counted_value(&path->leaf, found) ? pt_types_struct_name(types, found->type) : NULL;
+    if (value_type) {
+        g_string_assign(path->text, value_type);
+        path->members++;
+    } else if (found->name) {
         g_string_append_printf(path->text, ".%.*s", MAX_NAME, found->name);
         path->members++;
     }

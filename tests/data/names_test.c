@@ -87,7 +87,8 @@ TEST(rust)
     CHECK_TEXT(
         query("out.prof",
               "[.data[].name | select(test(\"^(struct )?statics::\"))] | sort | join(\", \")"),
-        "statics::STATS.hits, statics::STATS.pair.1, struct statics::Stats.hits");
+        "statics::STATS.hits, statics::STATS.pair.1, struct statics::Stats.hits, "
+        "struct statics::Stats.pair.0");
 }
 
 TEST(the_screen_goes_from_a_shared_line_to_the_code)

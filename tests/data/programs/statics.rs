@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 extern "C" {
@@ -21,7 +22,13 @@ fn count(stats: &Stats) {
     stats.hits.fetch_add(1, SeqCst);
 }
 
+#[inline(never)]
+fn count_shared(stats: &Arc<Stats>) {
+    stats.pair.0.fetch_add(1, SeqCst);
+}
+
 fn main() {
+    let shared = Arc::<Stats>::default();
     let boxed = Box::<Stats>::default();
 
     unsafe { madvise(&STATS, PAGE, MADV_DONTNEED) };
@@ -30,4 +37,6 @@ fn main() {
     STATS.pair.1.fetch_add(1, SeqCst);
     unsafe { madvise(&*boxed, PAGE, MADV_DONTNEED) };
     count(&boxed);
+    unsafe { madvise(&*shared, PAGE, MADV_DONTNEED) };
+    count_shared(&shared);
 }
