@@ -5,13 +5,18 @@
 
 #define HERE "$SRC/../../data/programs"
 
+/* Past a program's start, its faults are so few that the ring holds them all, however busy we are.
+ */
 static void record_faults(void)
 {
-    struct child *child = child_run(ARGV(prof_top(), "record", "--data", "-e", "page-faults", "-c",
-                                         "1", "-o", "out.prof", "./program"),
-                                    &(struct child_options){.unprivileged = true});
+    struct child *program = child_start(ARGV("./program"), NULL);
 
-    REQUIRE_THAT(child->status == 0, "%s", child_stderr(child));
+    child_await_output(program, "ready");
+
+    struct child *recorder = record_process(program->pid, "out.prof",
+                                            ARGV("--data", "-e", "page-faults", "-c", "1"), NULL);
+    REQUIRE(child_wait(program) == 0 && child_wait(recorder) == 0);
+    CHECK_CONTAINS(child_stderr(recorder), "lost 0");
     SHELL("rm -f program library.so"); /* a recording needs neither */
 }
 

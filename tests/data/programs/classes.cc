@@ -39,6 +39,7 @@ class Queue
 
 int main(int argc, char **)
 {
+    await_go();
     drop(&app::counters);
     app::counters.inherited = 1;
     drop(&app::counters);

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
+#include "../../workloads/burn.h"
+
 #define PAGE 65536 /* no system's is larger */
 #define OWN_PAGES __attribute__((aligned(PAGE)))
 #define SEPARATE __attribute__((noinline))

@@ -162,6 +162,7 @@ static void share(void)
 
 int main(int argc, char **argv)
 {
+    await_go();
     drop(&nested);
     nested.slots[2][argc + 2].count = 1;
     drop(&nested);

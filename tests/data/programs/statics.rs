@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+#[allow(improper_ctypes)]
 extern "C" {
     fn madvise(address: *const Stats, length: usize, advice: i32) -> i32;
 }
@@ -31,6 +32,8 @@ fn main() {
     let shared = Arc::<Stats>::default();
     let boxed = Box::<Stats>::default();
 
+    println!("ready");
+    std::io::stdin().read_line(&mut String::new()).unwrap();
     unsafe { madvise(&STATS, PAGE, MADV_DONTNEED) };
     count(&STATS);
     unsafe { madvise(&STATS, PAGE, MADV_DONTNEED) };
