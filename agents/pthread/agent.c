@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "agents/pthread/futex/wait_reason.h"
 #include "agents/pthread/polling.h"
 #include "agents/pthread/sync_libraries.h"
 #include "src/base/clock.h"
@@ -50,12 +51,14 @@ static void *start(struct pt_agent_host *host)
     agent->machine.host = host;
     agent->machine.metric = host->add_metric(host, "idleness", PT_AGENT_NANOSECONDS);
     agent->libraries = pt_sync_libraries_create(host);
+    agent->judge = pt_futex_judge_create(host);
     agent->machine.cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
     host->follow_switches(host);
 
     const struct pt_pthread_level *best = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(levels); i++) {
         agent->level_selves[i] = levels[i]->start(agent, host);
+        agent->traces_blocks |= agent->level_selves[i] && levels[i]->number == 2;
         best = best || !agent->level_selves[i] ? best : levels[i];
     }
     announce_level(agent, best);
@@ -68,6 +71,7 @@ static void finish(void *self)
 
     PASS_ON(agent, finish);
     pt_sync_libraries_destroy(agent->libraries);
+    pt_futex_judge_destroy(agent->judge);
     g_free(agent);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agents/pthread/call_reason.h"
+#include "agents/pthread/futex/wait_reason.h"
 #include "agents/pthread/sync_libraries.h"
 #include "agents/pthread/wait_causes.h"
 #include "src/base/clock.h"
@@ -143,6 +144,26 @@ static enum pt_wait_reason find_reason(struct pt_pthread *agent,
     return by_call == PT_WAIT_OTHER ? reason : by_call;
 }
 
+static struct pt_polled_cause find_cause(struct pt_pthread *agent,
+                                         const struct pt_pthread_thread *thread,
+                                         const struct pt_blocked_call *call,
+                                         enum pt_wait_reason reason)
+{
+    struct pt_polled_cause cause = {reason, .began = thread->polled_at};
+
+    if (!agent->traces_blocks && !thread->reported.context && !thread->process->hides_calls)
+        cause.context = agent->host->blocked_context(agent->host, thread->handle);
+    cause.ended = pt_now();
+    if (reason == PT_WAIT_FUTEX && cause.context) {
+        struct pt_futex_call futex = pt_blocked_call_futex(call);
+        struct pt_futex_reason judged =
+            pt_futex_reason_of(agent->judge, thread->handle->process, &futex, cause.context);
+
+        cause.reason = judged.guessed || !judged.wait ? reason : judged.wait;
+    }
+    return cause;
+}
+
 static void poll_thread(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
     struct pt_blocked_call call = {.number = -1};
@@ -155,7 +176,7 @@ static void poll_thread(struct pt_pthread *agent, struct pt_pthread_thread *thre
     thread->poll_pending = true;
     if (!thread->found_blocked)
         return;
-    thread->polled_cause = (struct pt_polled_cause){reason, 0, thread->polled_at, pt_now()};
+    thread->polled_cause = find_cause(agent, thread, &call, reason);
     thread->needs_sibling = pt_blocked_call_needs_sibling(&call);
     thread->has_timeout = pt_blocked_call_has_timeout(&call);
     pt_states_set_polled(agent, thread, reason);

@@ -78,6 +78,8 @@ struct pt_pthread {
     struct pt_agent_host *host;
     void *level_selves[PT_LEVEL_SLOTS]; /* NULL for one that does not run */
 
+    bool traces_blocks; /* a level has the stack of each */
+    struct pt_futex_judge *judge;
     struct pt_sync_libraries *libraries;
     struct pt_machine_idleness machine; /* also holds the time that the events have reached */
     GQueue processes;

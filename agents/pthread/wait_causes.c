@@ -12,6 +12,15 @@ static bool is_reported(const struct pt_pthread_thread *thread)
     return thread->reported.reason || thread->reported.context;
 }
 
+/* A stop leaves the interrupted call in the registers, and a descriptor is not always known. */
+static bool knows_better(enum pt_wait_reason polled, enum pt_wait_reason reported)
+{
+    bool has_kind = polled == PT_WAIT_PIPE || polled == PT_WAIT_SOCKET || polled == PT_WAIT_FILE;
+
+    return polled == PT_WAIT_STOPPED ||
+           (has_kind && (reported == PT_WAIT_POLL || reported == PT_WAIT_IO));
+}
+
 void pt_causes_tell(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
     static const enum pt_agent_thread_state states[] = {[PT_WAIT_UNKNOWN] = PT_AGENT_UNCLASSIFIED,
@@ -33,8 +42,7 @@ void pt_causes_tell(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 
     if (thread->seen_use == PT_CAUSE_OWN ||
         (thread->seen_use == PT_CAUSE_BORROWED && !is_reported(thread))) {
-        /* A stop leaves the interrupted call in the registers. */
-        if (!wait.reason || thread->seen_cause.reason == PT_WAIT_STOPPED)
+        if (!wait.reason || knows_better(thread->seen_cause.reason, wait.reason))
             wait.reason = thread->seen_cause.reason;
         wait.context = wait.context ?: thread->seen_cause.context;
     }

@@ -96,3 +96,14 @@ static __always_inline __u32 pt_task_pid(struct task_struct *task)
     return pt_pid_namespace ? pt_task_tid(BPF_CORE_READ(task, group_leader))
                             : BPF_CORE_READ(task, tgid);
 }
+
+/* The same two for a task that a tracepoint gave, which can be read without calling a helper. */
+static __always_inline __u32 pt_traced_tid(struct task_struct *task)
+{
+    return pt_pid_namespace ? pt_task_tid(task) : task->pid;
+}
+
+static __always_inline __u32 pt_traced_pid(struct task_struct *task)
+{
+    return pt_pid_namespace ? pt_task_pid(task) : task->tgid;
+}

@@ -8,8 +8,10 @@ have_bpf = libbpf.found() and clang.found() and bpftool.found()
 
 bpf_needs = [os]
 bpf_args = []
+bpf_sources = files('loader.c')
 if have_bpf
   bpf_needs += libbpf
+  bpf_sources += files('mapped_rings.c')
   bpf_args += '-DPT_HAVE_BPF'
   bpf_skeleton = {
     'depfile': '@BASENAME@.d',
@@ -29,7 +31,7 @@ if have_bpf
 endif
 
 bpf = declare_dependency(
-  link_with: static_library('bpf_loader', 'loader.c', c_args: bpf_args, dependencies: bpf_needs),
+  link_with: static_library('bpf_loader', bpf_sources, c_args: bpf_args, dependencies: bpf_needs),
   compile_args: bpf_args,
   dependencies: bpf_needs,
 )

@@ -100,7 +100,8 @@ static void write_running(const struct pt_time_sums *sums, const struct pt_time_
     for (guint i = 0; i < sorted->len; i++)
         seen += samples[i].run_time;
 
-    bool saw_all = time <= seen + seen / sorted->len * CHANCE_SAMPLES + seen / CHANCE_DIVISOR;
+    bool saw_all =
+        time <= seen + seen / MAX(sorted->len, 1) * CHANCE_SAMPLES + seen / CHANCE_DIVISOR;
     double scale = saw_all ? (double)time / (double)MAX(seen, 1) : 1;
     uint64_t share = 0;
     for (guint i = 0; i < sorted->len; i++) {

@@ -12,7 +12,13 @@
 
 static __always_inline bool is_64_bit(const struct pt_user_registers *from)
 {
-    return (__u16)from->cs == 0x33;
+    return *(const __u16 *)&from->cs == 0x33;
+}
+
+static __always_inline void copy_call(struct pt_user_registers *to,
+                                      const volatile struct pt_user_registers *from)
+{
+    to->orig_ax = from->orig_ax, to->di = from->di, to->si = from->si, to->dx = from->dx;
 }
 
 static __always_inline __s32 call_number(const struct pt_user_registers *from)
@@ -40,6 +46,13 @@ static __always_inline bool is_64_bit(const struct pt_user_registers *from)
     return !(from->pstate & 0x10);
 }
 
+static __always_inline void copy_call(struct pt_user_registers *to,
+                                      const volatile struct pt_user_registers *from)
+{
+    to->syscallno = from->syscallno, to->orig_x0 = from->orig_x0;
+    to->x[1] = from->x[1], to->x[2] = from->x[2];
+}
+
 static __always_inline __s32 call_number(const struct pt_user_registers *from)
 {
     return from->syscallno;
@@ -57,6 +70,20 @@ static __always_inline bool read_registers(struct task_struct *task, struct pt_u
 {
     return !(task->flags & KERNEL_WORKER) &&
            !bpf_probe_read_kernel(to, sizeof(*to), (void *)bpf_task_pt_regs(task)) && is_64_bit(to);
+}
+
+/* Much quicker, for what runs at every switch: only the call, the pc and the stack pointer. */
+static __always_inline bool read_call_registers(struct task_struct *task,
+                                                struct pt_user_registers *to)
+{
+    const struct pt_user_registers *from = (void *)bpf_task_pt_regs(task);
+
+    if (task->flags & KERNEL_WORKER || !is_64_bit(from))
+        return false;
+    copy_call(to, from);
+    to->pc = from->pc;
+    to->sp = from->sp;
+    return true;
 }
 
 static __always_inline struct pt_futex_call make_call(__s32 number, __u64 address, __u64 operation,

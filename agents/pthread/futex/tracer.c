@@ -11,6 +11,7 @@
 #include "agents/pthread/preload/report.h"
 #include "src/base/clock.h"
 #include "src/bpf/loader.h"
+#include "src/bpf/mapped_rings.h"
 #include "waits.skel.h"
 
 #define PURPOSE "waiting"
@@ -36,6 +37,7 @@ struct pt_futex_tracer {
     uint32_t seal[4]; /* random */
     struct waits_bpf *program;
     struct ring_buffer *ring;
+    struct pt_mapped_rings short_records;
     int search_fd; /* an eventfd: some followed threads may be blocked without a record of it */
     int epoll_fd;
     atomic_bool must_repeat;
@@ -89,9 +91,18 @@ static int take_record(void *self, void *record, size_t size)
     const struct pt_futex_header *header = record;
     const struct pt_futex_capture *capture = record;
 
-    post(tracer, record, size, header->time, size >= sizeof(*capture) ? capture + 1 : NULL);
+    if (size < sizeof(*capture))
+        return 0; /* it only woke us */
+    post(tracer, record, size, header->time, capture + 1);
     tracer->latest = header->time;
     return ++tracer->taken < MOST_PER_READ ? 0 : -EAGAIN;
+}
+
+static void take_short_record(void *tracer, uint32_t cpu, const void *record)
+{
+    const struct pt_futex_block *block = record;
+
+    post(tracer, block, sizeof(*block), block->header.time, NULL);
 }
 
 static size_t read_target(uint32_t tid, uint64_t address, void *bytes, size_t size)
@@ -152,9 +163,10 @@ uint64_t pt_futex_tracer_listen(struct pt_futex_tracer *tracer, struct pt_agent_
         search_blocked(tracer);
     tracer->taken = 0;
     ring_buffer__consume(tracer->ring);
+    pt_mapped_rings_drain(&tracer->short_records, take_short_record, tracer);
 
     uint64_t reached = tracer->taken < MOST_PER_READ ? now : MAX(tracer->latest, tracer->horizon);
-    uint64_t dropped = tracer->program->bss->dropped;
+    uint64_t dropped = tracer->program->bss->dropped + tracer->short_records.dropped;
     if (dropped != tracer->dropped)
         outbox->lost(outbox, reached, dropped - tracer->dropped);
     tracer->dropped = dropped;
@@ -218,6 +230,8 @@ static struct pt_error *load(struct pt_futex_tracer *tracer, bool launching, boo
     bpf_program__set_autoload(program->progs.on_exec, launching);
     bpf_program__set_autoload(program->progs.on_fork, follow_children);
     program->rodata->ring_size = ring_size;
+    program->rodata->ring_length = pt_mapped_rings_plan(
+        &tracer->short_records, program->maps.ring_cursors, program->maps.ring_slots);
     program->bss->launcher = getpid();
     program->bss->generation = 1;
     return PT_BPF_LOAD(waits, program, PURPOSE);
@@ -235,7 +249,7 @@ static struct pt_error *attach(struct pt_futex_tracer *tracer)
     if (!tracer->ring || tracer->search_fd < 0 || tracer->epoll_fd < 0 ||
         epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, tracer->search_fd, &edges) ||
         epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, records, &edges) ||
-        waits_bpf__attach(tracer->program))
+        !pt_mapped_rings_map(&tracer->short_records) || waits_bpf__attach(tracer->program))
         return pt_bpf_explain(errno, PURPOSE);
     return NULL;
 }
@@ -260,6 +274,7 @@ struct pt_error *pt_futex_tracer_create(bool launching, bool follow_children,
 void pt_futex_tracer_destroy(struct pt_futex_tracer *tracer)
 {
     ring_buffer__free(tracer->ring);
+    pt_mapped_rings_unmap(&tracer->short_records);
     waits_bpf__destroy(tracer->program);
     if (tracer->search_fd >= 0)
         close(tracer->search_fd);

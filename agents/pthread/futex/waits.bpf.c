@@ -13,6 +13,10 @@
 #include "agents/pthread/futex/descriptor.bpf.h"
 #include "agents/pthread/futex/registers.bpf.h"
 
+/* Records with a stack go through the ring buffer, and the others through these. */
+#define PT_RING_WORDS (sizeof(struct pt_futex_block) / 8)
+#include "src/bpf/mapped_rings.bpf.h"
+
 /* A stack uses up this many nanoseconds of an allowance, which can be overdrawn by the credit.
  * New sites get all of the CPU's credit, known ones half, and the rest a quarter. */
 #define SITE_COST 10000000ull
@@ -104,7 +108,7 @@ static __always_inline void describe(struct pt_futex_block *block, struct pt_fut
                                      struct task_struct *task,
                                      const struct pt_user_registers *registers)
 {
-    block->header.pid = pt_task_pid(task);
+    block->header.pid = pt_traced_pid(task);
     block->header.other_tid = 0;
     block->call = call_of(registers);
     block->call.mode = awaited_mode(task, registers);
@@ -159,12 +163,17 @@ static __always_inline bool send(void *record, __u64 size)
     return false;
 }
 
+static __always_inline bool send_short(const void *record, __u32 size)
+{
+    return pt_ring_send(record, size / 8, &records);
+}
+
 static __always_inline void spend(__u64 *refilled_at, __u64 now, __u64 cost)
 {
     *refilled_at = (*refilled_at > now ? *refilled_at : now) + cost;
 }
 
-/* Half of the ring is kept for the short records. */
+/* Half of the ring stays free, so that no stack is lost. */
 static __always_inline bool can_afford_stack(const struct cpu_scratch *scratch, __u64 credit)
 {
     return scratch->refilled_at <= scratch->copy.capture.block.header.time + credit &&
@@ -180,7 +189,7 @@ static __always_inline bool send_with_stack(struct cpu_scratch *scratch, struct 
 
     size = copy_stack(sp, size < limit ? size : limit);
     barrier_var(size); /* or the compiler drops the check that the verifier needs */
-    if (size > PT_FUTEX_MAX_STACK)
+    if (size > PT_FUTEX_MAX_STACK || !read_registers(task, &scratch->registers))
         return false;
     copy_registers(capture, &scratch->registers);
     capture->stack_start = sp;
@@ -228,7 +237,7 @@ static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_fu
     block->stack = stack;
     block->same_callers = same_size == WHOLE_STACK;
     if (stack < PT_FUTEX_NEW_STACK
-            ? summary + stack != thread->last_sent && !send(block, sizeof(*block))
+            ? summary + stack != thread->last_sent && !send_short(block, sizeof(*block))
             : !send_with_stack(scratch, task,
                                stack == PT_FUTEX_NEW_INNER_FRAMES ? same_size : WHOLE_STACK))
         return;
@@ -268,13 +277,13 @@ int on_switch(__u64 *arguments)
     if (preempted && !contended)
         return 0;
 
-    __u32 tid = pt_task_tid(task);
+    __u32 tid = pt_traced_tid(task);
     struct pt_futex_thread *thread = followed(tid);
     if (!thread)
         return 0;
 
     struct cpu_scratch *scratch = own_scratch();
-    if (!scratch || !read_registers(task, &scratch->registers))
+    if (!scratch || !read_call_registers(task, &scratch->registers))
         return 0;
 
     struct pt_futex_header *header = &scratch->copy.capture.block.header;
@@ -282,7 +291,7 @@ int on_switch(__u64 *arguments)
     /* A holder that loses its CPU keeps the others waiting, and no sample shows it. */
     if (preempted) {
         header->kind = PT_FUTEX_PREEMPT;
-        header->pid = pt_task_pid(task);
+        header->pid = pt_traced_pid(task);
         if (can_afford_stack(scratch, CPU_CREDIT / 4))
             send_with_stack(scratch, task, WHOLE_STACK);
         return 0;
@@ -301,7 +310,7 @@ static __always_inline bool is_waking(struct task_struct *task, __u64 address, b
 {
     struct pt_user_registers registers;
 
-    if (!read_registers(task, &registers))
+    if (!read_call_registers(task, &registers))
         return false;
 
     struct pt_futex_call call = call_of(&registers);
@@ -315,28 +324,28 @@ SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[0];
-    __u32 tid = pt_task_tid(task);
+    __u32 tid = pt_traced_tid(task);
     struct pt_futex_thread *thread = followed(tid);
 
     if (!thread || !thread->asleep_on)
         return 0;
 
     struct task_struct *waker = bpf_get_current_task_btf();
-    struct pt_futex_header wake = {bpf_ktime_get_ns(), pt_task_pid(task), tid, PT_FUTEX_GIVE_UP};
+    struct pt_futex_header wake = {bpf_ktime_get_ns(), pt_traced_pid(task), tid, PT_FUTEX_GIVE_UP};
     if (wake.time >= thread->quiet_until && waker != task &&
         is_waking(waker, thread->asleep_on, thread->shared)) {
         wake.kind = PT_FUTEX_WAKE;
-        wake.other_tid = pt_task_tid(waker);
+        wake.other_tid = pt_traced_tid(waker);
     }
     if (wake.kind == PT_FUTEX_WAKE || !thread->quiet_until)
-        send(&wake, sizeof(wake));
+        send_short(&wake, sizeof(wake));
     thread->asleep_on = 0;
     return 0;
 }
 
 static __always_inline void follow(struct task_struct *task)
 {
-    __u32 tid = pt_task_tid(task);
+    __u32 tid = pt_traced_tid(task);
 
     if (tid)
         bpf_map_update_elem(&threads, &tid, &new_thread, BPF_ANY);
@@ -390,7 +399,7 @@ int find_blocked(struct bpf_iter__task *context)
     if (!task || !task->__state)
         return 0;
 
-    __u32 tid = pt_task_tid(task);
+    __u32 tid = pt_traced_tid(task);
     struct pt_futex_thread *thread = followed(tid);
     struct pt_user_registers registers;
     if (!thread || thread->generation == generation || !read_registers(task, &registers))

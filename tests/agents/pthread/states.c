@@ -158,6 +158,7 @@ static void stay_blocked(void)
 
     if (pipe(pipe_ends) || socketpair(AF_UNIX, SOCK_STREAM, 0, socket_ends))
         abort();
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     pthread_mutex_lock(&held);
     start(jobs);
     await_go();

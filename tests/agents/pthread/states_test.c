@@ -106,12 +106,12 @@ static bool all_threads_sleep(pid_t pid)
     return true;
 }
 
-static void check_reasons(const struct child_options *options, const char *condition)
+static void check_reasons(const struct child_options *options)
 {
     const char *const reasons[][2] = {
-        {"pipe", "pipe"}, {"socket", "socket"}, {"polled-socket", "(socket|poll)"},
+        {"pipe", "pipe"}, {"socket", "socket"}, {"polled-socket", "socket"},
         {"poll", "poll"}, {"file", "file"},     {"child", "child"},
-        {"lock", "lock"}, {"sleep", "sleep"},   {"condition", condition}};
+        {"lock", "lock"}, {"sleep", "sleep"},   {"condition", "condition"}};
     struct child *target = child_start(ARGV(workload(), "blocked"), options);
 
     child_await_output(target, "ready");
@@ -121,16 +121,16 @@ static void check_reasons(const struct child_options *options, const char *condi
         WAIT_UNTIL(folded_sum(recorded_waits("0", "3600"),
                               text("^%s[^;]*;(.*;)?\\[%s\\]$", reasons[i][0], reasons[i][1])));
     CHECK_NEAR(folded_sum(recorded_waits("0.1", "0.3"), "^sleep"), 200e6, 1);
+    CHECK(folded_sum(recorded_waits("0", "3600"), "^socket.*;run_job;.*take_byte;.*\\[socket\\]$"));
 }
 
-TEST(waits_from_before_the_attach_say_what_they_are_for)
+TEST(waits_from_before_the_attach_say_where_and_what_for)
 {
-    check_reasons(UNPRIVILEGED, "(condition|unclassified futex)");
+    check_reasons(UNPRIVILEGED);
 }
 
-TEST(root_sees_the_same_reasons_at_their_stacks)
+TEST(root_sees_the_same)
 {
     need_root();
-    check_reasons(NULL, "condition");
-    CHECK(folded_sum(recorded_waits("0", "3600"), "^socket.*;take_byte;.*\\[socket\\]$"));
+    check_reasons(NULL);
 }
