@@ -11,7 +11,7 @@
 
 #define SUMMARY_HEIGHT 2
 #define LEAST_FOR_TABLE 5
-#define TRIMMINGS 9 /* the screen's rows that neither the answer nor a list can have */
+#define TRIMMINGS 11 /* the screen's rows that neither the answer nor a list can have */
 #define LEAST_ROWS 2
 #define LIST_SHIFT 56 /* of its number in an entry's key */
 
