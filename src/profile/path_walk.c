@@ -29,7 +29,7 @@ struct life {
 };
 
 /* A row of PT_LOG_WAITS that is not settled. */
-struct path_step {
+struct wait_step {
     uint64_t time; /* first, for sorting */
     uint64_t value;
     uint64_t length;
@@ -131,7 +131,7 @@ static void take_settled(struct walk *walk, const struct pt_sample *row)
 
 static void add_step(struct walk *walk, const struct pt_sample *row, enum pt_wait_row_kind kind)
 {
-    struct path_step step = {row->time,         row->value,   row->length, row->thread,
+    struct wait_step step = {row->time,         row->value,   row->length, row->thread,
                              row->other_thread, row->context, row->metric, .kind = kind};
 
     g_array_append_val(walk->steps, step);
@@ -179,16 +179,16 @@ static void take_times(void *user, const struct pt_sample *rows, size_t count)
     }
 }
 
-static struct path_step *step_at(const struct walk *walk, uint32_t number)
+static struct wait_step *step_at(const struct walk *walk, uint32_t number)
 {
-    return number ? &g_array_index(walk->steps, struct path_step, number - 1) : NULL;
+    return number ? &g_array_index(walk->steps, struct wait_step, number - 1) : NULL;
 }
 
 static void chain_steps(struct walk *walk)
 {
     pt_sort_by_key(walk->steps);
     for (uint32_t number = 1; number <= walk->steps->len; number++) {
-        struct path_step *step = step_at(walk, number);
+        struct wait_step *step = step_at(walk, number);
         struct life *life = life_of(walk, step->thread);
 
         step->previous = life->step;
@@ -199,9 +199,9 @@ static void chain_steps(struct walk *walk)
 /* --- Walking backwards --- */
 
 /* Each step is passed once, so the walk ends whatever a file says. */
-static const struct path_step *pass_step(const struct walk *walk, struct life *life)
+static const struct wait_step *pass_step(const struct walk *walk, struct life *life)
 {
-    const struct path_step *step = step_at(walk, life->step);
+    const struct wait_step *step = step_at(walk, life->step);
 
     life->step = step ? step->previous : 0;
     return step;
@@ -212,7 +212,7 @@ static uint32_t find_end_of_path(struct walk *walk, uint32_t thread)
 {
     for (;;) {
         struct life *life = life_of(walk, thread);
-        const struct path_step *step = step_at(walk, life->step);
+        const struct wait_step *step = step_at(walk, life->step);
 
         while (step && step->time > life->latest_step)
             step = step_at(walk, step->previous);
@@ -241,7 +241,7 @@ static uint64_t count_back(const struct walk *walk, struct place *place, uint64_
     return overlap(walk, place->counted_from, end);
 }
 
-static void pass_wait(struct walk *walk, struct place *place, const struct path_step *step,
+static void pass_wait(struct walk *walk, struct place *place, const struct wait_step *step,
                       uint32_t followed)
 {
     uint64_t end = MIN(place->counted_from, walk->to);
@@ -258,7 +258,7 @@ static void pass_turn(struct walk *walk, struct place *place, uint32_t followed)
     struct turn turn = {.end = place->time, .thread = place->thread};
     struct pt_wake_up wake_up = {place->start, place->start, place->thread, place->start};
 
-    for (const struct path_step *step;
+    for (const struct wait_step *step;
          place->counted_from > place->start && (step = pass_step(walk, life));) {
         if (step->time > place->time || step->kind == PT_WAIT_ROW_EXPECTATION)
             continue;
@@ -372,7 +372,7 @@ struct pt_path pt_path_walk(const struct pt_profile *profile, uint32_t followed,
     uint32_t count = pt_profile_count(profile, PT_TABLE_THREADS);
     g_autofree uint32_t *life_ids = g_new(uint32_t, count);
     g_autofree struct life *lives = g_new(struct life, count);
-    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct path_step));
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct wait_step));
     g_autoptr(GArray) samples = g_array_new(false, false, sizeof(struct pt_sample));
     struct walk walk = {
         profile,
