@@ -24,6 +24,6 @@ agent_lib_sources = files(
 )
 
 agent_lib = declare_dependency(
-  link_with: static_library('agent-lib', agent_lib_sources, dependencies: bpf),
-  dependencies: bpf,
+  link_with: static_library('agent-lib', agent_lib_sources, dependencies: [bpf, process]),
+  dependencies: [bpf, process],
 )

@@ -11,6 +11,7 @@
 #define CLIENT_CLASS 6
 #define TABLE_REACH (256 * PAGE) /* from one constant table of pointers to another */
 #define MOST_LWLOCK_NAMES 128
+#define FIRST_TRANCHE "XactBuffer"
 
 static const struct {
     const char *name;
@@ -143,12 +144,13 @@ static uint64_t search_page(const struct running_server *server, uint64_t page, 
     return 0;
 }
 
-/* That table has no symbol. It is known by its first name, and ends where names do. */
+/* That table has no symbol. It is known by its first name, and ends where names do. Only the
+ * numbers of single locks have gaps. */
 static struct name_table find_tranches(const struct running_server *server,
                                        const struct server_build *build)
 {
     bool has_singles = !build->single_lwlocks.count; /* from number 1 on, ahead of the tranches */
-    const char *first = has_singles ? "ShmemIndex" : "XactBuffer";
+    const char *first = has_singles ? "ShmemIndex" : FIRST_TRANCHE;
     uint64_t centre = build->lock_types.address / PAGE * PAGE, found = 0;
 
     for (uint64_t reach = 0; !found && reach < MIN(centre, TABLE_REACH); reach += PAGE)
@@ -159,11 +161,16 @@ static struct name_table find_tranches(const struct running_server *server,
 
     struct name_table table = {found - (has_singles ? WORD : 0), MOST_LWLOCK_NAMES};
     char name[LONGEST_NAME];
-    uint64_t count = 0;
-    /* The numbers of single locks have gaps. */
-    for (uint64_t index = 0; index < table.count && index <= count + 4 * has_singles; index++)
-        count = read_entry(server, table, index, name) ? index + 1 : count;
-    return (struct name_table){table.address, count};
+    bool may_have_gaps = has_singles;
+
+    for (uint64_t index = 0; index < MOST_LWLOCK_NAMES; index++) {
+        bool is_name = read_entry(server, table, index, name) && g_ascii_isupper(*name);
+
+        if (!is_name && !may_have_gaps)
+            return (struct name_table){table.address, index};
+        may_have_gaps &= !is_name || !g_str_equal(name, FIRST_TRANCHE);
+    }
+    return table;
 }
 
 static bool find_name(const struct running_server *server, struct server_build *build,

@@ -69,7 +69,7 @@ static void check_recording(struct child *recorder, const char *recording)
     const char *report = prof_top_output(ARGV("report", recording));
     CHECK_THAT(g_regex_match_simple("PostgreSQL +Lock:transactionid\n", report, 0, 0), "%s",
                report);
-    CHECK_THAT(!strstr(report, "cannot be seen") && !strstr(report, "Deadlock"), "%s", report);
+    CHECK_THAT(!strstr(report, "locks of PostgreSQL") && !strstr(report, "Deadlock"), "%s", report);
     /* The session that holds the table in a mode without conflict is not blamed. */
     CHECK_NEAR(folded_percent(blame, ";pg_sleep;"), folded_percent(waits, ";XactLockTableWait;"),
                10);

@@ -37,12 +37,15 @@ static void finish(struct child *recorder, const char *const *locks)
 
     const char *waits = folded_of(RECORDING, "lock-wait");
     CHECK_THAT(!strstr(waits, "idle_"), "%s", waits);
-    /* Without root, a function's argument can be in a register that /proc does not show. */
-    for (; *locks; locks++)
-        CHECK_THAT(lock_total(*locks, "lock-wait") +
-                           lock_total(text("%s+0x4", *locks), "lock-wait") >=
-                       0.9 * folded_sum(waits, waiters_of(*locks)),
-                   "%s is misnamed:\n%s", *locks, prof_top_output(ARGV("report", RECORDING)));
+
+    const char *json = prof_top_output(ARGV("report", RECORDING, "--format", "json"));
+    for (; *locks; locks++) {
+        /* Without root, a function's argument can be in a register that /proc does not show. */
+        double named = lock_total_in(json, *locks, "lock-wait") +
+                       lock_total_in(json, text("%s+0x4", *locks), "lock-wait");
+
+        CHECK_THAT(named >= 0.9 * folded_sum(waits, waiters_of(*locks)), "%s is misnamed", *locks);
+    }
 }
 
 static struct child *record_all(const struct child_options *options)

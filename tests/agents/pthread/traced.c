@@ -74,8 +74,13 @@ double measured(const char *output, const char *name)
 
 double lock_total(const char *name, const char *metric)
 {
-    json_t *report =
-        json_loads(prof_top_output(ARGV("report", RECORDING, "--format", "json")), 0, NULL);
+    return lock_total_in(prof_top_output(ARGV("report", RECORDING, "--format", "json")), name,
+                         metric);
+}
+
+double lock_total_in(const char *json, const char *name, const char *metric)
+{
+    json_t *report = json_loads(json, 0, NULL);
     double total = 0;
     size_t index;
     json_t *datum;

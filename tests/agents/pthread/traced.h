@@ -25,6 +25,9 @@ double measured(const char *output, const char *name);
 /* The total of @metric for the lock with @name, or 0. */
 double lock_total(const char *name, const char *metric);
 
+/* The same from the text of a JSON report. */
+double lock_total_in(const char *json, const char *name, const char *metric);
+
 /* That all of @waited is there, within a tenth, as wait and as blame, and that stacks which match
  * @culprit have nine tenths of the blame. */
 void check_blame(double waited, const char *culprit);
