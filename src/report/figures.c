@@ -31,6 +31,8 @@ static void write_titled_part(const struct pt_report *report, const struct pt_fi
     g_autoptr(pt_listing) listing = pt_listing_create(report, filter, text->by_total);
 
     pt_listing_narrow(listing, report);
+    if (report->options->function)
+        pt_listing_add_branching(listing, report);
     if (!listing->functions.count)
         return;
     if (thread)

@@ -1,5 +1,7 @@
 #include "src/report/listing.h"
 
+#include "src/profile/branches.h"
+
 struct pt_listing *pt_listing_create(const struct pt_report *report, const struct pt_filter *filter,
                                      bool by_total)
 {
@@ -54,6 +56,31 @@ void pt_listing_narrow(struct pt_listing *listing, const struct pt_report *repor
         if (report->chosen[functions->rows[at].id] && pt_report_lists(report, &functions->rows[at]))
             functions->rows[kept++] = functions->rows[at];
     functions->count = kept;
+}
+
+void pt_listing_add_branching(struct pt_listing *listing, const struct pt_report *report)
+{
+    static const struct pt_cell no_cells[PT_MAX_METRICS];
+    struct pt_rows *functions = &listing->functions;
+    g_autoptr(pt_branches) branches = pt_branches_create(report->profile, &listing->filter);
+    g_autofree bool *lacking = g_memdup2(
+        report->chosen, pt_profile_count(report->profile, PT_TABLE_FUNCTIONS) * sizeof(bool));
+
+    for (uint32_t at = 0; at < functions->count; at++)
+        lacking[functions->rows[at].id] = false;
+    for (uint32_t at = 0; at < branches->branch_count; at++) {
+        const struct pt_frame *frames;
+        uint32_t count = pt_profile_frames(report->profile, branches->branches[at].from, &frames);
+
+        for (const struct pt_frame *frame = frames; frame < frames + count; frame++) {
+            if (!lacking[frame->function])
+                continue;
+            lacking[frame->function] = false;
+            functions->rows = g_renew(struct pt_row, functions->rows, functions->count + 1);
+            functions->rows[functions->count++] =
+                (struct pt_row){frame->function, no_cells, no_cells};
+        }
+    }
 }
 
 /* Gives each of @tables room at @room for the rows that it has counted, and empties it. */

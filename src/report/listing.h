@@ -28,6 +28,9 @@ bool pt_report_lists(const struct pt_report *report, const struct pt_row *row);
 /* Drops the rows of the functions that were not chosen, or are not listed. */
 void pt_listing_narrow(struct pt_listing *listing, const struct pt_report *report);
 
+/* Adds an empty row for each chosen function that has branch records, and no row yet. */
+void pt_listing_add_branching(struct pt_listing *listing, const struct pt_report *report);
+
 /* Both arrays are by function id, and each of their tables is ranked by total. */
 struct pt_calls {
     struct pt_rows *callers;

@@ -66,9 +66,6 @@ static const char *make_file(const char *name, bool flags)
                          0, 0, 0));
         // clang-format on
     }
-    /* Reports annotate only a function that has a sample. */
-    put_record(file, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
-               WORDS(steps[2], PAIR(PID, PID), PT_SECOND, 0));
     REQUIRE(g_file_set_contents(scratch(name), (const char *)file->data, file->len, NULL));
     return scratch(name);
 }
@@ -173,6 +170,9 @@ TEST(text_reports_show_branches_blocks_and_instructions)
     check_matches(report, "^Blocks by cycles:\n.*\n42\\.6% +10 +20\\.0 ");
     CHECK_CONTAINS(prof_top_output(ARGV("report", file)), "Branches by mispredictions:");
 
+    /* All samples are in helper(). */
+    CHECK_CONTAINS(prof_top_output(ARGV("report", "--function", "decide", file)),
+                   "Branches by mispredictions:");
     report = prof_top_output(ARGV("report", "--format", "annotate", "--function", "decide", file));
     check_matches(
         report,
@@ -207,7 +207,6 @@ TEST(the_view_leads_from_a_branch_to_its_instruction)
     TERMINAL_PRESS(terminal, "b", "s", "s");
     terminal_await_pattern(terminal, "Target *\n +0 +0\\.0% +50 +80\\.0% +4\\.5 decide ");
 
-    /* The other thread has records of decide(), but no sample in it. */
     TERMINAL_PRESS(terminal, "t", "/", "8", "Enter", "Enter");
     terminal_await_pattern(terminal, "Target *\n +0 +0\\.0% +5 +80\\.0% ");
     TERMINAL_PRESS(terminal, "Enter");
