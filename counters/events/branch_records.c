@@ -16,14 +16,14 @@ static bool is_refusal_of_records(int refusal)
 
 /* The kernel gives the records the event's own privilege levels. */
 static bool ask_for_records(const struct pt_machine *machine, struct pt_plan *plan,
-                            struct pt_counter *counter, uint64_t filter)
+                            struct pt_counter *counter)
 {
     guint accepted = 0;
 
     for (guint i = 0; i < counter->encodings->len; i++) {
         struct pt_encoding *encoding = pt_counter_encoding(counter, i);
 
-        encoding->attr.branch_sample_type = filter;
+        encoding->attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
         if (is_refusal_of_records(machine->try_open(encoding)))
             encoding->attr.branch_sample_type = 0;
         else
@@ -56,12 +56,12 @@ static struct pt_counter *find_sampled_cycles(const struct pt_machine *machine,
 }
 
 static bool add_event(const struct pt_machine *machine, struct pt_plan *plan, const char *event,
-                      uint64_t filter, uint64_t frequency)
+                      uint64_t frequency)
 {
     g_autoptr(pt_plan) added = NULL;
 
     pt_error_destroy(pt_plan_create_for(machine, event, &added));
-    if (!added || !ask_for_records(machine, added, added->counters->pdata[0], filter))
+    if (!added || !ask_for_records(machine, added, added->counters->pdata[0]))
         return false;
     pt_plan_append(plan, added, frequency);
     return true;
@@ -84,18 +84,14 @@ static struct pt_error *explain_absence(const struct pt_machine *machine)
 struct pt_error *pt_plan_add_branch_records(const struct pt_machine *machine, struct pt_plan *plan,
                                             uint64_t frequency)
 {
-    bool is_zen = machine->family == PT_CPU_ZEN;
-    /* Zen 4 records the comparison that it fused with a jump. The kernel moves the address on to
-     * the jump only when it has to find the branch's type. */
-    uint64_t filter = PERF_SAMPLE_BRANCH_ANY | (is_zen ? PERF_SAMPLE_BRANCH_TYPE_SAVE : 0);
     struct pt_counter *cycles = find_sampled_cycles(machine, plan);
     const char *own_cycles =
         pt_plan_find_counter(plan, "cycles") ? "cycles/name=cycles-with-branches/" : "cycles";
 
-    if (cycles ? ask_for_records(machine, plan, cycles, filter)
-               : add_event(machine, plan, own_cycles, filter, frequency))
+    if (cycles ? ask_for_records(machine, plan, cycles)
+               : add_event(machine, plan, own_cycles, frequency))
         return NULL;
-    if (!is_zen || !add_event(machine, plan, ZEN3_EVENT, PERF_SAMPLE_BRANCH_ANY, 0))
+    if (machine->family != PT_CPU_ZEN || !add_event(machine, plan, ZEN3_EVENT, 0))
         return explain_absence(machine);
     g_ptr_array_add(plan->notes, g_strdup("this CPU's branch records tell neither mispredictions "
                                           "nor cycles: -e branch samples the mispredictions"));

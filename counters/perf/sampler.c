@@ -165,6 +165,18 @@ static void tell_of_kernel(struct pt_sampler *sampler, const struct pt_active_co
                  pt_system_setting("perf_event_paranoid", 2));
 }
 
+static bool takes_branch_records(const GPtrArray *counters)
+{
+    for (guint i = 0; i < counters->len; i++) {
+        const struct pt_active_counter *active = counters->pdata[i];
+
+        for (guint k = 0; k < active->counter->encodings->len; k++)
+            if (pt_counter_encoding(active->counter, k)->attr.branch_sample_type)
+                return true;
+    }
+    return false;
+}
+
 /* Takes @wanted over. Events cannot be changed in the threads that inherited them, so all are
  * opened afresh; if that fails, the previous ones are. */
 static struct pt_error *switch_counters(struct pt_sampler *sampler, GPtrArray *wanted)
@@ -173,6 +185,9 @@ static struct pt_error *switch_counters(struct pt_sampler *sampler, GPtrArray *w
 
     if (error && sampler->counters->len)
         sampler->failure = pt_sampling_loop_open(&sampler->loop, sampler->counters);
+    if (!error && takes_branch_records(sampler->counters) && !takes_branch_records(wanted))
+        pt_emit_note(&sampler->loop.output.sink, PT_NOTE_WARNING, "start again with --branches",
+                     "branch records ended with the dropped event");
     g_ptr_array_unref(error ? wanted : sampler->counters);
     if (!error)
         sampler->counters = wanted;

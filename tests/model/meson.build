@@ -105,7 +105,7 @@ endif
 
 test(
   'model-records',
-  executable('records_test', 'records_test.c', dependencies: [recorded, store]),
+  executable('records_test', 'records_test.c', dependencies: [recorded, store, terminal]),
   depends: [prof_top, prof_top_model, alternate],
   kwargs: test_options,
 )

@@ -5,6 +5,7 @@
 #include "src/store/recording.h"
 #include "tests/model/recorded.h"
 #include "tests/support/folded.h"
+#include "tests/tui/terminal.h"
 
 static const struct pt_profile *load(const struct recorded *run)
 {
@@ -53,6 +54,23 @@ TEST(each_kind_of_cpu_gives_its_branch_records)
         CHECK_CONTAINS(prof_top_output(ARGV("report", "--format", "folded", run.path)),
                        "start_thread;work;");
     }
+}
+
+TEST(dropping_their_event_tells_that_the_records_end)
+{
+    struct terminal *terminal =
+        terminal_open(ARGV(built("tests/model/prof-top-model"), "--branches", "-e",
+                           "cycles,instructions", "--", "sleep", "60"),
+                      &(struct terminal_options){.env = ARGV("PMU_MODEL=skylake")});
+
+    terminal_await(terminal, "cycles 997 Hz");
+    TERMINAL_PRESS(terminal, "5");
+    terminal_await(terminal, "instructions");
+    TERMINAL_PRESS(terminal, "D");
+    terminal_await(terminal, "Dropped cycles");
+    TERMINAL_PRESS(terminal, "9");
+    terminal_await(terminal, "branch records ended");
+    terminal_quit(terminal);
 }
 
 TEST(a_cpu_without_branch_records_names_the_nearest_thing)
