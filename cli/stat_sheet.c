@@ -144,12 +144,13 @@ static GPtrArray *create_thread_rows(struct pt_stat_sheet *stat, const GPtrArray
 
         row->pid = counts->pid;
         row->tid = counts->tid;
+        row->is_partial = counts->is_partial;
         row->name = pt_text_printable(counts->tid ? counts->name : "[other]");
         g_ptr_array_add(rows, row);
         if (!counts->tid)
             pt_emit_note(&stat->sink, PT_NOTE_INFO, NULL,
                          "[other] is what threads counted before prof-top could read each of them "
-                         "apart. The totals include it");
+                         "apart. Rows marked partial lack their part of it; the totals do not");
     }
     g_ptr_array_sort(rows, by_first_event);
     return rows;

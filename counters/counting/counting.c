@@ -13,6 +13,7 @@
 #include "counters/threads/cpu_time.h"
 #include "src/base/clock.h"
 #include "src/os/cpus.h"
+#include "src/os/priority.h"
 #include "src/os/system.h"
 
 #define FIRST_POLL (10 * PT_MILLISECOND)
@@ -205,8 +206,10 @@ static void start(struct pt_counting *counting)
 {
     bool is_launch = counting->options.target == PT_TARGET_LAUNCH;
 
-    if (counting->split)
+    if (counting->split) {
+        pt_priority_shorten_slice(); /* a new thread is read only from when we have woken */
         pt_thread_counts_prepare(counting->split);
+    }
     if (!is_launch)
         pt_process_tree_update(counting->tree);
     counting->ticks_at_start = pt_process_tree_ticks(counting->tree);

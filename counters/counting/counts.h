@@ -19,6 +19,7 @@ struct pt_counts {
     uint32_t pid;
     uint32_t tid;                   /* 0 for the whole, and for what no thread's own counts cover */
     char name[PT_THREAD_NAME_SIZE]; /* raw, and "" if it is unknown */
+    bool is_partial;                /* the thread's first counts are among those of tid 0 */
     struct pt_count of[];           /* by counter */
 };
 

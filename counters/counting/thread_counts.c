@@ -334,6 +334,14 @@ static bool has_run(const struct pt_counter_totals *totals, guint width)
     return false;
 }
 
+static bool has_counted(const struct pt_counter_totals *totals, guint width)
+{
+    for (guint counter = 0; counter < width; counter++)
+        if (totals[counter].count)
+            return true;
+    return false;
+}
+
 static struct pt_counter_totals *sum_followed(const struct pt_thread_counts *split,
                                               enum pt_count_span span)
 {
@@ -370,17 +378,27 @@ GPtrArray *pt_thread_counts_list(const struct pt_thread_counts *split, enum pt_c
             }
             continue;
         }
-        incomplete += !is_final && !thread->predates[span];
+
+        bool is_late = !is_final && !thread->predates[span];
+        incomplete += is_late;
         for (guint counter = 0; counter < width; counter++) {
             totals[counter] =
                 is_final ? thread->final[counter] : pt_event_set_totals(thread->own, counter, span);
             rest[counter] = pt_counter_totals_less(rest[counter], totals[counter]);
         }
-        if (span == PT_SINCE_START || has_run(totals, width))
-            g_ptr_array_add(rows, create_row(split, thread, totals));
+        if (span != PT_SINCE_START && !is_late && !has_run(totals, width))
+            continue;
+
+        struct pt_counts *row = create_row(split, thread, totals);
+        row->is_partial = is_late;
+        g_ptr_array_add(rows, row);
     }
+    for (guint i = 0; i < rows->len; i++)
+        ((struct pt_counts *)rows->pdata[i])->is_partial &= has_counted(rest, width);
     /* If only one thread is unread, as the first often is, then the rest is its own. */
-    if (incomplete && has_run(rest, width))
-        g_ptr_array_add(rows, create_row(split, incomplete == 1 ? unread : NULL, rest));
+    if (incomplete == 1 && unread && has_run(rest, width))
+        g_ptr_array_add(rows, create_row(split, unread, rest));
+    else if (incomplete && has_counted(rest, width))
+        g_ptr_array_add(rows, create_row(split, NULL, rest));
     return rows;
 }

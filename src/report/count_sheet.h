@@ -26,7 +26,8 @@ struct pt_count_metric {
 struct pt_count_row {
     uint32_t pid;
     uint32_t tid;
-    char *name; /* printable */
+    char *name;      /* printable */
+    bool is_partial; /* a thread's first counts are in the row of no thread */
     double *running_shares;
     double values[];
 };

@@ -178,6 +178,8 @@ static void write_row(const struct wide_table *table, const struct pt_count_row 
         fprintf(table->out, "  %s", row->name);
     if (row->tid)
         fprintf(table->out, "%s%u", row->name && *row->name ? " " : "", row->tid);
+    if (row->is_partial)
+        fputs("  (partial)", table->out);
     for (uint32_t id = 0; id < pt_profile_count(table->sheet->profile, PT_TABLE_METRICS); id++)
         if (table->widths[id])
             least_share = fmin(least_share, row->running_shares[id]);

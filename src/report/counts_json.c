@@ -68,9 +68,9 @@ static json_t *describe_thread(const struct pt_count_sheet *sheet, const struct 
         if (sheet->metrics[ids[i]].role == PT_ROLE_EVENT)
             json_object_set_new(shares, name, number_or_null(row->running_shares[ids[i]], false));
     }
-    return json_pack("{sI ss? sI so so}", "tid", (json_int_t)row->tid, "name",
+    return json_pack("{sI ss? sI so so sb}", "tid", (json_int_t)row->tid, "name",
                      *row->name ? row->name : NULL, "pid", (json_int_t)row->pid, "total", total,
-                     "running_share", shares);
+                     "running_share", shares, "partial", row->is_partial);
 }
 
 static void add_rows(json_t *object, const struct pt_count_sheet *sheet,

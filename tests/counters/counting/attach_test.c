@@ -47,6 +47,28 @@ TEST(old_and_new_threads_and_children_are_counted_until_they_end)
     }
 }
 
+/* While stat is stopped, it cannot give the new thread events of its own. */
+TEST(a_thread_that_is_noticed_late_is_marked)
+{
+    const char *writes = watched_writes();
+    struct child *target = start_workload(ARGV(counted_workload(), "lingers-later"), false);
+    struct child *stat = attach(ARGV("--per-thread", "-e", writes, "-p", pid_of(target)), false);
+
+    kill(stat->pid, SIGSTOP);
+    WAIT_UNTIL(strstr(file_text(text("/proc/%d/stat", stat->pid)), ") T "));
+    child_send(target, "\n");
+    child_await_output(target, "wrote 0\n");
+    child_send(target, "\n");
+    child_await_output(target, "wrote 1\n");
+    kill(stat->pid, SIGTERM);
+    kill(stat->pid, SIGCONT);
+
+    json_t *counts = counts_after(stat, 128 + SIGTERM);
+    CHECK_NEAR(thread_total(counts, "[other]", "writes"), 7, 0);
+    CHECK(json_is_true(json_object_get(count_entry(counts, "threads", "lingerer-1"), "partial")));
+    CHECK(json_is_false(json_object_get(count_entry(counts, "threads", "workload"), "partial")));
+}
+
 TEST(no_thread_is_missed_or_counted_twice_while_many_are_born)
 {
     const char *writes = watched_writes();

@@ -1,10 +1,11 @@
 /* Work whose counts are known. Each write to `watched` is one hit of a breakpoint.
  *
  *   workload address          prints where that is
- *   workload threads          "worker-N" writes 100 * N times and touches 1000 * N pages, for N
- * = 1..3 workload family           old and new threads and children write, once they are told to go
+ *   workload threads          "worker-N", N = 1..3, writes 100 * N times and touches 1000 * N pages
+ *   workload family           old and new threads and children write, once they are told to go
  *   workload swarm            starts threads and children until it is told to go; each writes once
  *   workload lingers          a new thread writes 7 times for each line of input, and stays
+ *   workload lingers-later    likewise, once it is told to go
  *   workload grows FILE       touches 1000 more pages at each run
  *   workload moves            touches 1000 pages on CPU 0, and 3000 on CPU 1
  *   workload burns user|kernel   uses 100 ms of CPU time there, once it is told to go
@@ -241,6 +242,9 @@ int main(int argc, char **argv)
     } else if (strcmp(scene, "swarm") == 0) {
         run_swarm();
     } else if (strcmp(scene, "lingers") == 0) {
+        pthread_join(start_thread(linger, 0), NULL);
+    } else if (strcmp(scene, "lingers-later") == 0) {
+        await_go();
         pthread_join(start_thread(linger, 0), NULL);
     } else if (strcmp(scene, "moves") == 0) {
         touch_pages_on(0, 1000);
