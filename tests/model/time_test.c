@@ -25,3 +25,23 @@ TEST(counters_that_take_turns_are_scaled_in_short_threads)
     rig_finish(rig, target);
     CHECK_NEAR((double)rig_counter(rig, "branches:ppp")->counted / (double)rig->cpu_time, 1, 0.1);
 }
+
+/* With the earlier turns in mind, the later samples would weigh over half as much again. */
+TEST(a_counter_that_no_longer_takes_turns_is_no_longer_scaled)
+{
+    model_configure(ARGV("PMU_MODEL=sapphirerapids"));
+    struct child *target = target_start("pin,wait=0,spin=300000,wait=1,spin=100000");
+    struct rig *rig = rig_attach(target, "cycles,branch-misses:ppp,branches:ppp");
+    const struct seen_counter *kept;
+
+    rig_run_to(rig, target, 1);
+    REQUIRE_OK(pt_sampler_drop(rig->sampler, "branch-misses:ppp"));
+    READ_UNTIL(rig, rig_counter(rig, "branch-misses:ppp")->announced.dropped);
+    kept = rig_counter(rig, "branches:ppp");
+    CHECK(kept->running < kept->enabled * 3 / 4);
+
+    struct seen_counter before = *kept;
+    rig_finish(rig, target);
+    CHECK_NEAR((double)(kept->value - before.value) / (double)(kept->enabled - before.enabled), 1,
+               0.25);
+}
