@@ -63,32 +63,47 @@ static bool is_blank(const struct pt_page *page, uint32_t metric)
            (page->view->lists_threads ? 0 : stackless);
 }
 
+/* What the user asked for comes first, and then what agents add by themselves. */
+enum column_place {
+    PLACE_FIRST_RATIO, /* IPC, as a rule */
+    PLACE_RATE,
+    PLACE_EVENT,
+    PLACE_RATIO,
+    PLACE_AGENT,
+    PLACE_NONE,
+};
+
+static enum column_place place_of(const struct pt_page *page, uint32_t id, bool *has_ratio)
+{
+    const struct pt_metric *metric = pt_profile_metric(page->screen->profile, id);
+
+    if (id == page->screen->metric || metric->kind == PT_METRIC_SAMPLES ||
+        pt_topdown_owns(page->screen->profile, id) ||
+        (metric->dropped && !pt_snapshot_totals(page->snapshot)[id].samples))
+        return PLACE_NONE;
+    if (metric->kind == PT_METRIC_AGENT)
+        return is_blank(page, id) ? PLACE_NONE : PLACE_AGENT;
+    if (metric->kind == PT_METRIC_EVENT)
+        return PLACE_EVENT;
+    if (*has_ratio)
+        return metric->unit == PT_UNIT_PERCENT ? PLACE_RATE : PLACE_RATIO;
+    *has_ratio = true;
+    return PLACE_FIRST_RATIO;
+}
+
 uint32_t pt_columns_other_metrics(const struct pt_page *page, uint32_t metrics[PT_MAX_METRICS])
 {
-    const struct pt_cell *totals = pt_snapshot_totals(page->snapshot);
-    uint32_t ratios[PT_MAX_METRICS];
-    uint32_t count = 0, ratio_count = 0;
+    enum column_place places[PT_MAX_METRICS];
+    uint32_t width = page->snapshot->metric_count, count = 0;
+    bool has_ratio = false;
 
-    for (uint32_t id = 0; id < page->snapshot->metric_count; id++) {
-        const struct pt_metric *metric = pt_profile_metric(page->screen->profile, id);
-
-        if (id == page->screen->metric || metric->kind == PT_METRIC_SAMPLES ||
-            pt_topdown_owns(page->screen->profile, id) ||
-            (metric->dropped && !totals[id].samples) ||
-            (metric->kind == PT_METRIC_AGENT && is_blank(page, id)))
-            continue;
-        if (metric->kind == PT_METRIC_DERIVED)
-            ratios[ratio_count++] = id;
-        else
-            metrics[count++] = id;
-    }
-    if (!ratio_count)
-        return count;
-    /* The first ratio, IPC as a rule, leads; the others follow the counters. */
-    memmove(metrics + 1, metrics, count * sizeof(*metrics));
-    metrics[0] = ratios[0];
-    memcpy(metrics + count + 1, ratios + 1, (ratio_count - 1) * sizeof(*metrics));
-    return count + ratio_count;
+    for (uint32_t id = 0; id < width; id++)
+        places[id] = place_of(page, id, &has_ratio);
+    for (enum column_place place = 0; place < PLACE_NONE; place++)
+        for (uint32_t id = 0; id < width; id++)
+            if (places[id] == place)
+                metrics[count++] = id;
+    return count;
 }
 
 /* NAN for a ratio. */

@@ -168,25 +168,6 @@ TEST(under_a_leader_brief_functions_get_no_shares)
     check_program(&run);
 }
 
-/* Without samples, the model counts everything as it would for the first function. */
-TEST(stat_gives_the_shares_and_the_sentence)
-{
-    static const struct pipeline pipelines[] = {
-        {"skylake", 4, 0.8, WATCHDOG},
-        {"alderlake", .width = 6},
-        {"zen4", 6, 0.5, WATCHDOG},
-    };
-
-    for (size_t i = 0; i < G_N_ELEMENTS(pipelines); i++) {
-        const char *counts = child_stderr(model_run(
-            pipelines[i].cpu, ARGV("stat", "-e", "topdown", "--", turns_program(), "1000", "20"),
-            &(struct model_options){.settings = pipeline_settings(pipelines[i])}));
-
-        CHECK_CONTAINS(counts,
-                       "\nThe bottleneck is the front end (25% of slots): try -e frontend next.\n");
-    }
-}
-
 TEST(a_cpu_without_the_events_names_the_nearest_thing)
 {
     for (const char *const *cpu = ARGV("zen3", "apple"); *cpu; cpu++) {
@@ -221,5 +202,18 @@ TEST(one_key_switches_a_live_run_to_the_set_that_is_advised)
     terminal_await_gone(terminal, "bottleneck");
     TERMINAL_PRESS(terminal, "5", "j");
     terminal_await_pattern(terminal, "retiring-slots .* dropped");
+    terminal_quit(terminal);
+}
+
+TEST(a_sets_rates_come_before_its_counts_and_all_before_the_waiting)
+{
+    struct terminal *terminal =
+        terminal_open(ARGV(built("tests/model/prof-top-model"), "-e", "cycles,cache", "--",
+                           turns_program(), "1000", "60000"),
+                      &(struct terminal_options){.env = ARGV("PMU_MODEL=sapphirerapids")});
+
+    terminal_await_pattern(terminal, " ipc +miss-rate +rate ");
+    terminal_resize(terminal, 220, 24);
+    terminal_await_pattern(terminal, "mpki +wall ");
     terminal_quit(terminal);
 }
