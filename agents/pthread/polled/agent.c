@@ -39,6 +39,7 @@ struct watched_thread {
     /* What the latest poll found. */
     uint64_t seen_at;
     uint64_t seen_since; /* in that very block */
+    uint64_t uncounted;  /* of that block, as while it has no stack yet */
     struct pt_blocked_call call;
     bool word_is_unchanged;
     bool knows_holder;
@@ -238,14 +239,10 @@ static struct watched_thread *find_holder(struct lock_watcher *watcher,
 }
 
 /* A thread that had long been asleep is polled only some time after it has begun to wait. */
-static uint64_t length_to_count(const struct lock_watcher *watcher,
-                                const struct watched_thread *thread,
-                                const struct pt_poll_report *report)
+static uint64_t length_of(const struct watched_thread *thread, const struct pt_poll_report *report)
 {
     uint64_t blocked_for = thread->seen_at - MIN(thread->moved_at, thread->seen_at);
 
-    if (!watcher->poller.counts || thread->reason.interposed)
-        return 0;
     return MIN(report->length, report->after_gap ? blocked_for : LONGEST_LENGTH);
 }
 
@@ -266,7 +263,8 @@ static void report_wait(struct lock_watcher *watcher, struct watched_thread *thr
                 ?: pt_lock_metrics_name(&watcher->metrics, process->handle,
                                         pt_futex_lock_address(&thread->reason, call.address),
                                         "lock");
-        wait.length = length_to_count(watcher, thread, report);
+        wait.length = watcher->poller.counts && !thread->reason.interposed ? thread->uncounted : 0;
+        thread->uncounted = 0;
         wait.flags |= process->is_stuck ? PT_AGENT_LOCK_ENDLESS : 0;
         id = pt_futex_holder(&thread->reason, &call, report->words);
         process->has_waited = true;
@@ -308,9 +306,12 @@ static void message(void *self, struct pt_agent_thread *handle,
     struct pt_futex_call call = pt_blocked_call_futex(&report->call);
     if (!pt_is_same_block(&thread->call, &report->call))
         end_report(watcher, thread, posted->time);
-    if (!pt_is_same_block(&thread->call, &report->call) || thread->moved_at > thread->seen_at)
+    if (!pt_is_same_block(&thread->call, &report->call) || thread->moved_at > thread->seen_at) {
         thread->seen_since = posted->time;
+        thread->uncounted = 0;
+    }
     thread->seen_at = posted->time;
+    thread->uncounted += length_of(thread, report);
     thread->call = report->call;
     thread->word_is_unchanged =
         report->words[call.address / sizeof(*report->words) % 2] == call.value;
@@ -395,14 +396,16 @@ static enum pt_poll_wish wish_for(const struct lock_watcher *watcher,
     bool has_moved = thread->moved_at > thread->seen_at;
     bool is_active = thread->is_running || time < thread->moved_at + RECENTLY;
     bool may_contend = process->threads.length > 1 || process->has_waited;
+    bool lacks_stack = pt_futex_poller_wants_stack(&watcher->poller, &thread->call) &&
+                       !pt_is_same_block(&thread->call, &thread->stack_call);
 
     if ((watcher->poller.counts && may_contend && (is_active || watcher->lacks_switches)) ||
         (has_moved && !thread->is_running && time > thread->moved_at + LONG_BLOCK) ||
-        (!has_moved && reason_now(thread) == PT_WAIT_LOCK) ||
+        (!has_moved && (lacks_stack || reason_now(thread) == PT_WAIT_LOCK)) ||
         (!has_moved && reason_now(thread) == PT_WAIT_JOIN && joins_matter))
         /* The same place may be reached by other callers, and for another lock. */
         return thread->reason.wait == PT_WAIT_LOCK &&
-                       (is_active || thread->moved_at > thread->stack_at)
+                       thread->moved_at + LONG_BLOCK > thread->stack_at
                    ? PT_POLL_STACK
                    : PT_POLL_CALL;
     return PT_POLL_NOTHING;

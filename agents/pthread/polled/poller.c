@@ -44,6 +44,12 @@ void pt_futex_poller_remove(struct pt_futex_poller *poller, struct pt_polled_thr
     g_mutex_unlock(&poller->lock);
 }
 
+bool pt_futex_poller_wants_stack(const struct pt_futex_poller *poller,
+                                 const struct pt_blocked_call *call)
+{
+    return call->number == SYS_futex && (poller->counts || !pt_blocked_call_has_timeout(call));
+}
+
 /* Returns whether the stack went with it. */
 static bool post(struct pt_futex_poller *poller, struct pt_agent_outbox *outbox,
                  const struct pt_polled_thread *thread, const struct pt_poll_report *report,
@@ -94,8 +100,7 @@ static void poll_thread(struct pt_futex_poller *poller, struct pt_agent_outbox *
         return;
     }
 
-    bool on_futex = report.call.number == SYS_futex &&
-                    (poller->counts || !pt_blocked_call_has_timeout(&report.call));
+    bool on_futex = pt_futex_poller_wants_stack(poller, &report.call);
     if (on_futex) {
         struct iovec ours = {report.words, sizeof(report.words)};
         struct iovec theirs = {(void *)(report.call.arguments[0] & ~UINT64_C(7)), ours.iov_len};

@@ -53,4 +53,8 @@ void pt_futex_poller_deinit(struct pt_futex_poller *poller);
 void pt_futex_poller_add(struct pt_futex_poller *poller, struct pt_polled_thread *thread);
 void pt_futex_poller_remove(struct pt_futex_poller *poller, struct pt_polled_thread *thread);
 
+/* Whether a poll takes the stack of a thread in @call, as soon as its ration allows. */
+bool pt_futex_poller_wants_stack(const struct pt_futex_poller *poller,
+                                 const struct pt_blocked_call *call);
+
 uint64_t pt_futex_poller_listen(struct pt_futex_poller *poller, struct pt_agent_outbox *outbox);

@@ -11,6 +11,8 @@ static pthread_rwlock_t prices = PTHREAD_RWLOCK_INITIALIZER;
 static atomic_uint left, right;
 static pthread_barrier_t all_hold;
 
+#define CROWD 200 /* more threads than one poll takes stacks of */
+
 #define PARTY(name, first, second)                                                                 \
     static FRAME void *name(void *unused)                                                          \
     {                                                                                              \
@@ -38,6 +40,12 @@ PARTY(patient, pthread_mutex_lock(&journal),
 PARTY(sleeper, pthread_mutex_lock(&journal); seize(&left, 2), pause())
 PARTY(queuer, (void)0, seize(&left, 2))
 
+static void *idle(void *unused)
+{
+    sleep_on(&right, 0);
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -58,6 +66,8 @@ int main(int argc, char **argv)
     pthread_barrier_init(&all_hold, NULL, scenes[scene].count + 1);
     for (size_t i = 0; i < 4 && scenes[scene].parties[i]; i++)
         last = begin(scenes[scene].parties[i]);
+    for (int i = 0; scenes[scene].parties[0] == joiner && i < CROWD; i++)
+        begin(idle);
     pthread_barrier_wait(&all_hold);
     if (scenes[scene].parties[0] == leftist || scenes[scene].parties[0] == sleeper) {
         puts("ready");
