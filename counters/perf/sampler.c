@@ -259,6 +259,23 @@ static struct pt_error *drop_counter(struct pt_sampler *sampler, const char *nam
     return error;
 }
 
+/* The cycles of a group that slots leads go with it, and would leave no sample to stand for time.
+ */
+static void keep_time(const struct pt_sampler *sampler, const GPtrArray *kept, struct pt_plan *plan)
+{
+    g_autoptr(pt_plan) cycles = NULL;
+
+    if (pt_active_counters_find_timekeeper(kept) ||
+        !pt_active_counters_find_timekeeper(sampler->counters))
+        return;
+    pt_error_destroy(pt_plan_create(pt_active_counters_find(sampler->counters, "cycles")
+                                        ? "cycles/name=cycles-alone/"
+                                        : "cycles",
+                                    &cycles));
+    if (cycles)
+        pt_plan_append(plan, cycles, 0);
+}
+
 static struct pt_error *replace_topdown(struct pt_sampler *sampler, struct pt_plan *plan)
 {
     g_autoptr(GPtrArray) kept = g_ptr_array_new();
@@ -270,6 +287,7 @@ static struct pt_error *replace_topdown(struct pt_sampler *sampler, struct pt_pl
 
         g_ptr_array_add(goes ? unwanted : kept, active);
     }
+    keep_time(sampler, kept, plan);
 
     bool has_new = false;
     for (guint i = 0; i < plan->counters->len; i++)

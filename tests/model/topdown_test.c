@@ -205,6 +205,26 @@ TEST(one_key_switches_a_live_run_to_the_set_that_is_advised)
     terminal_quit(terminal);
 }
 
+TEST(time_is_still_sampled_after_a_switch_from_a_leaders_group)
+{
+    for (const char *const *events =
+             ARGV("topdown:S",
+                  "{slots,topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}");
+         *events; events++) {
+        struct terminal *terminal =
+            terminal_open(ARGV(built("tests/model/prof-top-model"), "-e", *events, "--",
+                               turns_program(), "20000", "60000"),
+                          &(struct terminal_options){.env = ARGV("PMU_MODEL=icelake")});
+
+        terminal_await(terminal, "x Switch");
+        TERMINAL_PRESS(terminal, "x");
+        terminal_await(terminal, "Switched from topdown");
+        TERMINAL_PRESS(terminal, "5");
+        terminal_await_pattern(terminal, "cycles(-alone)? +[1-9].* 100% ");
+        terminal_quit(terminal);
+    }
+}
+
 TEST(a_sets_rates_come_before_its_counts_and_all_before_the_waiting)
 {
     struct terminal *terminal =
