@@ -146,6 +146,8 @@ static void module(void *self, struct pt_agent_process *process,
 {
     struct pt_pthread *agent = self;
 
+    if (!mapped->anonymous)
+        ((struct pt_pthread_process *)process->data)->mapped_at = time;
     pt_sync_libraries_add_module(agent->libraries, process->data, mapped);
     PASS_ON(agent, module, process, mapped, time);
 }

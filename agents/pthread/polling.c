@@ -149,7 +149,8 @@ static struct pt_polled_cause find_cause(struct pt_pthread *agent,
                                          const struct pt_blocked_call *call,
                                          enum pt_wait_reason reason)
 {
-    struct pt_polled_cause cause = {reason, .began = thread->polled_at};
+    struct pt_polled_cause cause = {reason, .began = thread->polled_at,
+                                    .unwound_for = agent->machine.time};
 
     if (!agent->traces_blocks && !thread->reported.context && !thread->process->hides_calls)
         cause.context = agent->host->blocked_context(agent->host, thread->handle);

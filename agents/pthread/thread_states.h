@@ -21,6 +21,7 @@ struct pt_polled_cause {
     pt_agent_context_id context; /* or 0 */
     uint64_t began;              /* these two of the poll */
     uint64_t ended;
+    uint64_t unwound_for; /* the time of the mappings that its stack was unwound with */
 };
 
 enum pt_cause_use {
@@ -38,6 +39,7 @@ struct pt_pthread_process {
     uint32_t on_cpu;
     uint64_t quiet_since; /* when one last left a CPU */
     uint64_t cpus_due;    /* when to count its CPUs again */
+    uint64_t mapped_at;   /* when it last mapped a file */
     bool has_libc;
     bool has_libomp;
     bool hides_calls; /* we may not read which system call a thread is in */

@@ -63,6 +63,10 @@ void pt_causes_catch_up(struct pt_pthread *agent, struct pt_pthread_thread *thre
     thread->seen_length = 0;
     if (!is_own || agent->machine.time < polled->ended)
         thread->seen_cause.context = 0; /* it may have run while its stack was read */
+    if (thread->seen_cause.context && thread->process->mapped_at > polled->unwound_for) {
+        thread->seen_cause.context = 0;
+        thread->polled_at = thread->last_event_at; /* so that it is polled again */
+    }
     thread->polled_cause.reason = PT_WAIT_UNKNOWN;
     if (is_own) {
         thread->seen_use = PT_CAUSE_OWN;

@@ -20,13 +20,13 @@ struct inode {
     struct super_block *i_sb;
 } PT_KERNEL_TYPE;
 
-struct file {
+struct file___awaited {
     struct inode *f_inode;
 } PT_KERNEL_TYPE;
 
 struct fdtable {
     unsigned int max_fds;
-    struct file **fd;
+    struct file___awaited **fd;
 } PT_KERNEL_TYPE;
 
 struct files_struct {
@@ -42,7 +42,7 @@ static __always_inline __u32 mode_of(struct task_struct *task, __u32 descriptor)
 {
     struct task_struct___files *owner = (void *)task;
     struct fdtable *table = BPF_CORE_READ(owner, files, fdt);
-    struct file *file = NULL;
+    struct file___awaited *file = NULL;
 
     if (descriptor >= BPF_CORE_READ(table, max_fds))
         return 0;

@@ -24,7 +24,7 @@ static struct pt_pthread agent = {.host = &host};
 static void poll_at(struct pt_pthread_thread *thread, int milliseconds, enum pt_wait_reason reason)
 {
     thread->polled_cause = (struct pt_polled_cause){reason, STACK, milliseconds * PT_MILLISECOND,
-                                                    (milliseconds + 1) * PT_MILLISECOND};
+                                                    .ended = (milliseconds + 1) * PT_MILLISECOND};
 }
 
 /* What the host believes of the block at its end. */
@@ -44,7 +44,7 @@ static struct pt_agent_wait block(struct pt_pthread_thread *thread, int from, in
 
 TEST(a_poll_explains_the_block_that_it_fell_within_and_no_earlier_one)
 {
-    struct pt_pthread_thread thread = {0};
+    struct pt_pthread_thread thread = {.process = &(struct pt_pthread_process){0}};
 
     poll_at(&thread, 100, PT_WAIT_PIPE);
     CHECK_EQUAL(block(&thread, 10, 60).state, PT_AGENT_UNCLASSIFIED);
@@ -55,7 +55,7 @@ TEST(a_poll_explains_the_block_that_it_fell_within_and_no_earlier_one)
 
 TEST(a_short_block_stands_for_later_ones_like_it)
 {
-    struct pt_pthread_thread thread = {0};
+    struct pt_pthread_thread thread = {.process = &(struct pt_pthread_process){0}};
 
     poll_at(&thread, 100, PT_WAIT_SLEEP);
     block(&thread, 90, 130);
@@ -66,10 +66,20 @@ TEST(a_short_block_stands_for_later_ones_like_it)
 
 TEST(a_stack_that_was_read_while_the_thread_ran_is_dropped)
 {
-    struct pt_pthread_thread thread = {0};
+    struct pt_pthread_thread thread = {.process = &(struct pt_pthread_process){0}};
 
     poll_at(&thread, 100, PT_WAIT_SOCKET);
     CHECK_EQUAL(block(&thread, 90, 100).state, PT_AGENT_ON_SOCKET);
+    CHECK_EQUAL(told.context, 0);
+}
+
+TEST(a_stack_that_was_unwound_before_its_code_was_known_is_dropped)
+{
+    struct pt_pthread_process process = {.mapped_at = 50 * PT_MILLISECOND};
+    struct pt_pthread_thread thread = {.process = &process};
+
+    poll_at(&thread, 100, PT_WAIT_PIPE);
+    CHECK_EQUAL(block(&thread, 90, 900).state, PT_AGENT_ON_PIPE);
     CHECK_EQUAL(told.context, 0);
 }
 
