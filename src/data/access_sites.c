@@ -9,6 +9,8 @@
 #define LONGEST_INSTRUCTION 15
 #define LOOK_BACK 24 /* instructions */
 #define LOOK_AHEAD 8
+#define LONGEST_LOOP 1024
+#define MOST_JUMPS 8          /* to one instruction */
 #define MOST_BYTES (24 << 20) /* that are remembered: enough for the hot code of a compiler */
 #define ENTRY_BYTES 64        /* of a table of GLib's, with its key */
 
@@ -62,9 +64,16 @@ static void destroy_listing(void *listing)
     g_free(listing);
 }
 
+static void destroy_site(struct pt_access_site *site)
+{
+    if (site)
+        destroy_site(site->other_way);
+    g_free(site);
+}
+
 static void destroy_finding(void *finding)
 {
-    g_free(((struct finding *)finding)->site);
+    destroy_site(((struct finding *)finding)->site);
     g_free(finding);
 }
 
@@ -186,33 +195,6 @@ static bool follows_on(const struct function_listing *listing, size_t index)
            previous->elf_addr + previous->length == instruction_at(listing, index)->elf_addr;
 }
 
-static bool goes_above(const struct listed_instruction *instruction, uint64_t elf_addr)
-{
-    return instruction->distance && target_of(instruction) < elf_addr;
-}
-
-/* Whether the only jumps to the instruction at @index are those that enter a loop at its test, as
- * compilers write "while". They are taken once, and the way from the instruction before each time.
- */
-static bool is_only_loop_entry(const struct function_listing *listing, size_t index)
-{
-    uint64_t test = instruction_at(listing, index)->elf_addr;
-    const struct listed_instruction *last = instruction_at(listing, listing->instructions->len - 1);
-    const struct listed_instruction *back = instruction_at(listing, index);
-
-    while (back < last && back->control != PT_CONTROL_LEAVES && !goes_above(back, test))
-        back++;
-    if (!goes_above(back, test))
-        return false;
-    for (const struct listed_instruction *jump = instruction_at(listing, 0); jump <= last; jump++) {
-        bool is_inside = jump->elf_addr >= target_of(back) && jump <= back;
-
-        if (target_of(jump) == test && (is_inside || jump->control != PT_CONTROL_LEAVES))
-            return false;
-    }
-    return true;
-}
-
 static void execute(const struct function_listing *listing, size_t index, struct pt_dataflow *flow)
 {
     const struct listed_instruction *instruction = instruction_at(listing, index);
@@ -240,33 +222,150 @@ static bool is_written_next(const struct function_listing *listing, size_t index
     return false;
 }
 
-/* NULL for an instruction without an operand in memory. */
-static struct pt_access_site *analyse(const struct function_listing *listing, size_t index)
+/* Begins @flow with the instructions that must have run before the one at @index. */
+static void approach(const struct function_listing *listing, size_t index, struct pt_dataflow *flow)
 {
-    struct pt_access_site *site = NULL;
-    struct pt_dataflow flow;
     size_t first = index;
 
     while (index - first < LOOK_BACK && !instruction_at(listing, first)->is_target &&
            follows_on(listing, first))
         first--;
-    pt_dataflow_init(&flow);
+    pt_dataflow_init(flow);
     for (; first < index; first++)
-        execute(listing, first, &flow);
+        execute(listing, first, flow);
+}
+
+static struct pt_access_site *create_site(const struct pt_dataflow *flow)
+{
+    size_t size = flow->terms->len * sizeof(struct pt_term);
+    struct pt_access_site *site = g_malloc(sizeof(*site) + size);
+
+    *site = (struct pt_access_site){.after = flow->state, .term_count = flow->terms->len};
+    memcpy(site->terms, flow->terms->data, size);
+    return site;
+}
+
+/* NULL for an instruction without an operand in memory. */
+static struct pt_access_site *analyse(const struct function_listing *listing, size_t index)
+{
+    struct pt_access_site *site = NULL;
+    struct pt_dataflow flow;
+
+    approach(listing, index, &flow);
 
     struct pt_register_terms before = flow.state;
     execute(listing, index, &flow);
     if (flow.operand.exists) {
-        size_t size = flow.terms->len * sizeof(struct pt_term);
-
-        site = g_malloc(sizeof(*site) + size);
-        *site = (struct pt_access_site){instruction_at(listing, index)->elf_addr, flow.operand,
-                                        before, flow.state, .term_count = flow.terms->len};
-        memcpy(site->terms, flow.terms->data, size);
+        site = create_site(&flow);
+        site->elf_addr = instruction_at(listing, index)->elf_addr;
+        site->before = before;
+        site->operand = flow.operand;
         site->operand.write = site->operand.write || is_written_next(listing, index, &flow);
     }
     pt_dataflow_deinit(&flow);
     return site;
+}
+
+static struct pt_access_site *analyse_jump(const struct function_listing *listing, size_t index)
+{
+    struct pt_dataflow flow;
+
+    approach(listing, index, &flow);
+    flow.takes_branch = true;
+    if (instruction_at(listing, index)->control == PT_CONTROL_BRANCH)
+        execute(listing, index, &flow);
+
+    struct pt_access_site *site = create_site(&flow);
+    pt_dataflow_deinit(&flow);
+    return site;
+}
+
+/* If the jump at @jump passes over a loop's body to its @test, as compilers write "while", the
+ * index of the loop's last instruction; else 0. */
+static size_t end_of_entered_loop(const struct function_listing *listing, size_t jump, size_t test)
+{
+    const struct listed_instruction *entry = instruction_at(listing, jump);
+    size_t end = MIN(jump + LONGEST_LOOP, listing->instructions->len);
+
+    for (size_t index = test; entry->control == PT_CONTROL_LEAVES && index < end; index++) {
+        const struct listed_instruction *back = instruction_at(listing, index);
+
+        if (back->distance && target_of(back) < target_of(entry))
+            return target_of(back) > entry->elf_addr ? index : 0;
+        if (back->control == PT_CONTROL_LEAVES)
+            break;
+    }
+    return 0;
+}
+
+/* A bit for each register that stays the same from the jump at @entry until after @last. */
+static uint32_t invariant_registers(const struct function_listing *listing, size_t entry,
+                                    size_t last)
+{
+    uint32_t kept = UINT32_MAX;
+
+    for (size_t index = 0; index < listing->instructions->len; index++) {
+        const struct listed_instruction *instruction = instruction_at(listing, index);
+        struct pt_dataflow flow;
+
+        if (index < entry || index > last) {
+            if (target_of(instruction) > instruction_at(listing, entry)->elf_addr &&
+                target_of(instruction) <= instruction_at(listing, last)->elf_addr)
+                return 0;
+        } else if (instruction->control == PT_CONTROL_CALL) {
+            kept &= listing->set->kept_by_calls;
+        } else if (instruction->control != PT_CONTROL_LEAVES) {
+            pt_dataflow_init(&flow);
+            execute(listing, index, &flow);
+            for (unsigned number = 0; number < PT_FLOW_REGISTERS; number++)
+                kept &= ~((uint32_t)(flow.state.registers[number] != number) << number);
+            pt_dataflow_deinit(&flow);
+        }
+    }
+    return kept;
+}
+
+/* Whether the site's address is made of nothing but constants and these @registers. */
+static bool depends_only_on(const struct pt_access_site *site, uint32_t registers)
+{
+    g_autofree bool *is_fixed = g_new(bool, site->term_count);
+
+    for (uint32_t id = 0; id < site->term_count; id++) {
+        const struct pt_term *term = &site->terms[id];
+
+        if (id < PT_FLOW_REGISTERS)
+            is_fixed[id] = registers >> id & 1;
+        else if (term->operation >= PT_TERM_ADD)
+            is_fixed[id] = is_fixed[term->left] && is_fixed[term->right];
+        else
+            is_fixed[id] = term->operation != PT_TERM_UNKNOWN && term->operation != PT_TERM_LOAD;
+    }
+    return is_fixed[site->operand.address];
+}
+
+/* Gives @site the jumps to the instruction after it, at @index. False unless it knows them all. */
+static bool add_other_ways(const struct function_listing *listing, size_t index,
+                           struct pt_access_site *site)
+{
+    const struct listed_instruction *target = instruction_at(listing, index);
+    size_t jumps[MOST_JUMPS], count = 0;
+
+    for (size_t jump = 0; jump < listing->instructions->len; jump++) {
+        if (target_of(instruction_at(listing, jump)) - target->elf_addr >= target->length)
+            continue;
+        if (count == MOST_JUMPS)
+            return false;
+        jumps[count++] = jump;
+    }
+
+    size_t last = count == 1 ? end_of_entered_loop(listing, *jumps, index) : 0;
+    site->other_way_enters_loop = last;
+    /* Then the registers give the body's address whichever way the thread came. */
+    if (last && depends_only_on(site, invariant_registers(listing, *jumps, last)))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        site = site->other_way = analyse_jump(listing, jumps[i]);
+    return count;
 }
 
 static struct finding find(struct pt_access_sites *sites, struct pt_module *module,
@@ -284,8 +383,7 @@ static struct finding find(struct pt_access_sites *sites, struct pt_module *modu
     if (looks_before && !(site && site->operand.repeats)) {
         g_free(site);
         site = follows_on(listing, index) ? analyse(listing, index - 1) : NULL;
-        /* The thread may have come here by a jump, and the registers then mean something else. */
-        if (site && instruction->is_target && !is_only_loop_entry(listing, index)) {
+        if (site && instruction->is_target && !add_other_ways(listing, index, site)) {
             g_free(site);
             return (struct finding){.kind = PT_SITE_UNKNOWN};
         }
@@ -309,9 +407,8 @@ static enum pt_site_finding look_up(struct pt_access_sites *sites, struct pt_mod
         finding = g_new(struct finding, 1);
         *finding = find(sites, module, elf_addr, looks_before);
         sites->bytes += ENTRY_BYTES;
-        if (finding->site)
-            sites->bytes +=
-                sizeof(*finding->site) + finding->site->term_count * sizeof(struct pt_term);
+        for (const struct pt_access_site *way = finding->site; way; way = way->other_way)
+            sites->bytes += sizeof(*way) + way->term_count * sizeof(struct pt_term);
         g_hash_table_insert(sites->findings, g_memdup2(&key, sizeof(key)), finding);
     }
     *site = finding->site;

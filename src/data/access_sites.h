@@ -12,6 +12,10 @@ struct pt_access_site {
     struct pt_memory_operand operand;
     struct pt_register_terms before;
     struct pt_register_terms after;
+    /* Unless NULL, a jump that may have led to the sample instead, as a site without an operand.
+     * It points to the next one. */
+    struct pt_access_site *other_way;
+    bool other_way_enters_loop; /* so it is taken once, and this way each time round */
     uint32_t term_count;
     struct pt_term terms[];
 };
@@ -19,7 +23,7 @@ struct pt_access_site {
 enum pt_site_finding {
     PT_SITE_FOUND,
     PT_SITE_NO_ACCESS,
-    PT_SITE_UNKNOWN, /* the code cannot be read, or it has several ways to the address */
+    PT_SITE_UNKNOWN, /* the code cannot be read, or too many jumps lead to the address */
 };
 
 struct pt_access_sites;

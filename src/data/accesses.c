@@ -15,6 +15,7 @@
  * many, a line is kept only when it comes again soon. */
 #define FIRST_LINES 16384
 #define RECENT_LINE_BITS 12
+#define RECENT_THREADS 1024
 
 struct pt_accesses {
     const struct pt_target *target;
@@ -25,6 +26,7 @@ struct pt_accesses {
     GArray *values;
     uint32_t lines_seen;
     uint64_t recent_lines[1 << RECENT_LINE_BITS];
+    uint64_t latest_doubts[RECENT_THREADS]; /* of each thread's latest sample: see is_certain */
 };
 
 /* One sample's access, as far as it has been found. */
@@ -36,6 +38,9 @@ struct sampled_access {
     bool has_cursor;
     const struct pt_mapping *code;
     const struct pt_access_site *site; /* NULL unless .accesses->values are its values */
+    struct pt_site_evidence evidence;
+    uint64_t *doubt; /* its thread's */
+    uint64_t previous_doubt;
     struct pt_data_question question;
     struct pt_cache_access access;
 };
@@ -66,16 +71,31 @@ static const struct pt_term_value *value_of(const struct sampled_access *found, 
     return &g_array_index(found->accesses->values, struct pt_term_value, id);
 }
 
+/* Whether the site ran last, and not a jump to the instruction after it. A jump into a loop holds
+ * no thread up, so it does not take two samples in a row, with one address. */
+static bool is_certain(struct sampled_access *found, const struct pt_access_site *site)
+{
+    GArray *values = found->accesses->values;
+    bool has_other_way = pt_site_has_other_way(site, &found->evidence, values);
+
+    if (!pt_site_evaluate(site, &found->evidence, values))
+        return false;
+    if (!has_other_way || !site->other_way_enters_loop)
+        return !has_other_way;
+    *found->doubt =
+        pt_int_hash(found->sample->ip) ^ value_of(found, site->operand.address)->known_parts;
+    return *found->doubt == found->previous_doubt;
+}
+
 /* Takes the site's size and direction, and keeps it if the sample agrees with it. */
 static void use_site(struct sampled_access *found, const struct pt_access_site *site, bool has_run)
 {
-    struct pt_site_evidence evidence = {found->code->bias,
-                                        found->has_cursor ? &found->cursor : NULL, has_run,
-                                        found->sample->data_address};
-
+    found->evidence =
+        (struct pt_site_evidence){found->code->bias, found->has_cursor ? &found->cursor : NULL,
+                                  has_run, .address = found->sample->data_address};
     found->access.size = found->access.size ?: site->operand.size;
     found->access.write |= site->operand.write;
-    if (pt_site_evaluate(site, &evidence, found->accesses->values))
+    if (is_certain(found, site))
         found->site = site;
 }
 
@@ -315,6 +335,23 @@ static bool is_start_of_array(const struct sampled_access *found, const struct p
             (is_displaced && step->position == terms[sum->right].number));
 }
 
+/* Unoptimised code loads a pointer and overwrites it at once. The place of the data is then lost,
+ * but the pointer's variable still tells the field. */
+static uint32_t describe_lost_pointer(struct sampled_access *found)
+{
+    GArray *values = found->accesses->values;
+
+    found->evidence.lost_pointer = pt_site_lost_pointer(found->site, values);
+    if (!found->evidence.lost_pointer || !pt_site_evaluate(found->site, &found->evidence, values))
+        return PT_DATUM_NONE;
+
+    const struct pt_term_value *address = value_of(found, found->site->operand.address);
+    found->question.lost_index = address->has_unknown_part;
+    pose_question(found, (struct pt_data_step){.address = address->known_parts});
+    find_field(found);
+    return intern_datum(found, PT_UNKNOWN_DATA, NULL);
+}
+
 /* PT_DATUM_NONE where the registers do not tell. */
 static uint32_t describe_rebuilt(struct sampled_access *found)
 {
@@ -328,7 +365,7 @@ static uint32_t describe_rebuilt(struct sampled_access *found)
     /* The load has overwritten its index, but its base is still there. */
     struct pt_data_step base = step_at(found, address->known_parts);
     if (!is_start_of_array(found, &base))
-        return PT_DATUM_NONE;
+        return describe_lost_pointer(found);
     found->question.lost_index = true;
     pose_question(found, base);
     find_field(found);
@@ -383,11 +420,15 @@ static void describe(struct sampled_access *found, struct pt_sample *row)
 }
 
 uint64_t pt_accesses_describe(struct pt_accesses *accesses, const struct pt_space *space,
-                              const struct pt_sample_event *sample, struct pt_sample *row)
+                              uint32_t tid, const struct pt_sample_event *sample,
+                              struct pt_sample *row)
 {
     if (accesses->of_all_samples || sample->access) {
-        struct sampled_access found = {accesses, space, .sample = sample};
+        uint64_t *doubt = &accesses->latest_doubts[tid % RECENT_THREADS];
+        struct sampled_access found = {accesses, space, sample, .doubt = doubt,
+                                       .previous_doubt = *doubt};
 
+        *doubt = 0;
         describe(&found, row);
         return found.site ? found.site->elf_addr + found.code->bias : sample->ip;
     }

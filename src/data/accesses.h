@@ -15,4 +15,5 @@ void pt_accesses_destroy(struct pt_accesses *accesses);
 /* Sets the datum, access and latency of @row. Gives the address of the instruction that made the
  * access, or else the sample's own. Takes the profile's lock itself. */
 uint64_t pt_accesses_describe(struct pt_accesses *accesses, const struct pt_space *space,
-                              const struct pt_sample_event *sample, struct pt_sample *row);
+                              uint32_t tid, const struct pt_sample_event *sample,
+                              struct pt_sample *row);

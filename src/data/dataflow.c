@@ -120,3 +120,38 @@ void pt_flow_clobber(struct pt_dataflow *flow, uint32_t registers)
     for (; registers; registers &= registers - 1)
         flow->state.registers[__builtin_ctz(registers)] = pt_flow_term(flow, PT_TERM_UNKNOWN, 0);
 }
+
+static pt_term_id move_to_top(struct pt_dataflow *flow, pt_term_id value, unsigned size,
+                              bool is_signed)
+{
+    return pt_flow_apply_number(
+        flow, PT_TERM_XOR, pt_flow_apply_number(flow, PT_TERM_SHIFT_LEFT, value, 64 - 8 * size),
+        (uint64_t)is_signed << 63);
+}
+
+void pt_flow_branch(struct pt_dataflow *flow, struct pt_comparison comparison,
+                    enum pt_condition condition, bool is_negated)
+{
+    if (condition == PT_IF_UNKNOWN || comparison.size - 1U >= sizeof(uint64_t))
+        return;
+
+    pt_term_id left = move_to_top(flow, comparison.left, comparison.size, condition >= PT_IF_LESS);
+    pt_term_id right =
+        move_to_top(flow, comparison.right, comparison.size, condition >= PT_IF_LESS);
+    bool holds = flow->takes_branch != is_negated;
+    pt_term_id result;
+
+    if (condition == PT_IF_EQUAL) {
+        result = pt_flow_apply_number(flow, PT_TERM_BELOW,
+                                      pt_flow_apply(flow, PT_TERM_XOR, left, right), 1);
+    } else if (condition == PT_IF_NEGATIVE) {
+        result = pt_flow_apply_number(flow, PT_TERM_SHIFT_RIGHT,
+                                      pt_flow_apply(flow, PT_TERM_SUBTRACT, left, right), 63);
+    } else if (condition == PT_IF_BELOW || condition == PT_IF_LESS) {
+        result = pt_flow_apply(flow, PT_TERM_BELOW, left, right);
+    } else {
+        result = pt_flow_apply(flow, PT_TERM_BELOW, right, left);
+        holds = !holds;
+    }
+    intern(flow, (struct pt_term){holds, result, .operation = PT_TERM_GIVEN});
+}

@@ -17,13 +17,15 @@ enum pt_operation {
     PT_TERM_CONSTANT,
     PT_TERM_MODULE_ADDRESS, /* .number, wherever the module was loaded */
     PT_TERM_THREAD_POINTER,
-    PT_TERM_LOAD, /* of .number bytes, from .left */
+    PT_TERM_LOAD,  /* of .number bytes, from .left */
+    PT_TERM_GIVEN, /* has no value, but says that .left is .number */
     /* These have two operands. */
     PT_TERM_ADD,
     PT_TERM_SUBTRACT,
     PT_TERM_MULTIPLY,
     PT_TERM_MULTIPLY_HIGH,
     PT_TERM_DIVIDE,
+    PT_TERM_BELOW, /* 1 or 0 */
     PT_TERM_AND,
     PT_TERM_OR,
     PT_TERM_XOR,
@@ -52,10 +54,29 @@ struct pt_register_terms {
     pt_term_id first_fresh_load; /* earlier ones may have read what has been overwritten since */
 };
 
+struct pt_comparison {
+    pt_term_id left;
+    pt_term_id right;
+    uint8_t size; /* in bytes; 0 if it is unknown */
+};
+
+enum pt_condition {
+    PT_IF_UNKNOWN,
+    PT_IF_EQUAL,
+    PT_IF_NEGATIVE, /* their difference */
+    PT_IF_BELOW,
+    PT_IF_NOT_ABOVE,
+    /* These two are signed. */
+    PT_IF_LESS,
+    PT_IF_NOT_GREATER,
+};
+
 struct pt_dataflow {
     GArray *terms; /* of struct pt_term */
     struct pt_register_terms state;
     struct pt_memory_operand operand; /* of the latest instruction */
+    struct pt_comparison flags;       /* what they were set by */
+    bool takes_branch;                /* at the next instruction, if that is one */
     bool merges_loads;                /* two from one address are taken to be equal */
 };
 
@@ -80,6 +101,10 @@ void pt_flow_access_unknown(struct pt_dataflow *flow);
 /* Gives unknown values to the registers that have a bit in @registers. */
 void pt_flow_clobber(struct pt_dataflow *flow, uint32_t registers);
 
+/* Notes what must be true for a branch to have gone as .takes_branch says. */
+void pt_flow_branch(struct pt_dataflow *flow, struct pt_comparison comparison,
+                    enum pt_condition condition, bool is_negated);
+
 enum pt_control {
     PT_CONTROL_NEXT,
     PT_CONTROL_BRANCH, /* may go on to the next instruction */
@@ -98,6 +123,7 @@ struct pt_instruction_set {
     struct pt_control_step (*step)(const uint8_t *code, size_t size, uint64_t elf_addr);
     /* For one that neither calls nor leaves. */
     void (*execute)(struct pt_dataflow *flow, const uint8_t *code, size_t size, uint64_t elf_addr);
+    uint32_t kept_by_calls; /* a bit for each register */
 };
 
 extern const struct pt_instruction_set pt_instructions_x86_64, pt_instructions_aarch64;

@@ -7,6 +7,7 @@
 #define INSTRUCTION_SIZE 4
 #define SP_OR_ZERO 31
 #define ZEROED_BLOCK 64
+#define KEPT_BY_CALLS 0xbff80000 /* x19 to x29, and sp */
 
 struct arm_execution {
     struct pt_dataflow *flow;
@@ -226,6 +227,7 @@ static void access_unknown(const struct arm_execution *execution)
 {
     pt_flow_access_unknown(execution->flow);
     pt_flow_clobber(execution->flow, UINT32_MAX);
+    execution->flow->flags.size = 0;
 }
 
 static void zero_block(const struct arm_execution *execution)
@@ -283,10 +285,15 @@ static void add(const struct arm_execution *execution)
                            ? constant(execution, bits(word, 10, 12) << 12 * bits(word, 22, 1))
                        : may_be_sp ? extended_source(execution, bits(word, 10, 3))
                                    : shifted_source(execution);
+    pt_term_id left = source(execution, 5, may_be_sp);
+    bool subtracts = bits(word, 30, 1), sets_flags = bits(word, 29, 1);
 
-    put_result(execution, may_be_sp && !bits(word, 29, 1),
-               pt_flow_apply(execution->flow, bits(word, 30, 1) ? PT_TERM_SUBTRACT : PT_TERM_ADD,
-                             source(execution, 5, may_be_sp), right));
+    if (sets_flags)
+        execution->flow->flags =
+            (struct pt_comparison){left, right, subtracts ? width_of(execution) : 0};
+    put_result(
+        execution, may_be_sp && !sets_flags,
+        pt_flow_apply(execution->flow, subtracts ? PT_TERM_SUBTRACT : PT_TERM_ADD, left, right));
 }
 
 /* A run of ones, rotated within an element that is repeated. */
@@ -312,9 +319,15 @@ static void combine_bits(const struct arm_execution *execution)
 
     if (!is_immediate && bits(word, 21, 1))
         right = pt_flow_apply_number(execution->flow, PT_TERM_XOR, right, UINT64_MAX);
-    put_result(execution, is_immediate && bits(word, 29, 2) != 3,
-               pt_flow_apply(execution->flow, operations[bits(word, 29, 2)],
-                             source(execution, 5, false), right));
+
+    bool sets_flags = bits(word, 29, 2) == 3;
+    pt_term_id result = pt_flow_apply(execution->flow, operations[bits(word, 29, 2)],
+                                      source(execution, 5, false), right);
+    /* Its carry is not a comparison's, but is always clear, so nothing branches on it. */
+    if (sets_flags)
+        execution->flow->flags =
+            (struct pt_comparison){result, constant(execution, 0), width_of(execution)};
+    put_result(execution, is_immediate && !sets_flags, result);
 }
 
 static void move_wide(const struct arm_execution *execution)
@@ -372,7 +385,33 @@ static void divide(const struct arm_execution *execution)
                              pt_flow_extend(flow, source(execution, 16, false), width, false)));
 }
 
-/* The first that matches counts. One without a function changes no register. */
+/* cbz, or tbz, which tests one bit. */
+static void branch_on_zero(const struct arm_execution *execution)
+{
+    uint32_t word = execution->word;
+    uint64_t mask = bits(word, 25, 1) ? UINT64_C(1) << (bits(word, 31, 1) << 5 | bits(word, 19, 5))
+                                      : UINT64_MAX;
+    pt_term_id value =
+        pt_flow_apply_number(execution->flow, PT_TERM_AND, source(execution, 0, false), mask);
+
+    pt_flow_branch(execution->flow,
+                   (struct pt_comparison){value, constant(execution, 0), width_of(execution)},
+                   PT_IF_EQUAL, bits(word, 24, 1));
+}
+
+static void branch_on_flags(const struct arm_execution *execution)
+{
+    static const enum pt_condition conditions[8] = {PT_IF_EQUAL,    PT_IF_BELOW,
+                                                    PT_IF_NEGATIVE, [4] = PT_IF_NOT_ABOVE,
+                                                    PT_IF_LESS,     PT_IF_NOT_GREATER};
+    enum pt_condition condition = conditions[bits(execution->word, 1, 3)];
+
+    /* Of each pair of codes, eq and mi come first, and lo, ls, lt and le second. */
+    pt_flow_branch(execution->flow, execution->flow->flags, condition,
+                   bits(execution->word, 0, 1) != (condition >= PT_IF_BELOW));
+}
+
+/* The first that matches counts. */
 static const struct {
     uint32_t mask;
     uint32_t value;
@@ -403,8 +442,8 @@ static const struct {
     {0xff600000, 0x9b200000, multiply_and_add}, /* of two halves */
     {0xffe00000, 0x9bc00000, divide},           /* umulh, which divides by a constant */
     {0x7fe0fc00, 0x1ac00800, divide},
-    {0x7c000000, 0x34000000, NULL}, /* cbz, tbz */
-    {0xff000000, 0x54000000, NULL}, /* b.cond */
+    {0x7c000000, 0x34000000, branch_on_zero},
+    {0xff000000, 0x54000000, branch_on_flags},
 };
 
 static void execute(struct pt_dataflow *flow, const uint8_t *code, size_t size, uint64_t elf_addr)
@@ -414,12 +453,12 @@ static void execute(struct pt_dataflow *flow, const uint8_t *code, size_t size, 
     memcpy(&execution.word, code, sizeof(execution.word));
     for (size_t i = 0; i < G_N_ELEMENTS(encodings); i++) {
         if ((execution.word & encodings[i].mask) == encodings[i].value) {
-            if (encodings[i].execute)
-                encodings[i].execute(&execution);
+            encodings[i].execute(&execution);
             return;
         }
     }
     clobber(&execution, 0);
+    flow->flags.size = 0;
 }
 
-const struct pt_instruction_set pt_instructions_aarch64 = {step, execute};
+const struct pt_instruction_set pt_instructions_aarch64 = {step, execute, KEPT_BY_CALLS};

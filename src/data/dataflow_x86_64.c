@@ -5,6 +5,7 @@
 #include "src/process/x86_decoder.h"
 
 #define BIT(name) (UINT32_C(1) << PT_X86_##name)
+#define R12_TO_R15 (UINT32_C(15) << (PT_X86_R8 + 4))
 #define WORD 8
 
 struct x86_execution {
@@ -277,6 +278,32 @@ static bool use_accumulator(const struct x86_execution *execution)
     return true;
 }
 
+static void use_flags(const struct x86_execution *execution)
+{
+    static const unsigned branches[][2] = {
+        [PT_IF_EQUAL] = {X86_INS_JE, X86_INS_JNE}, [PT_IF_NEGATIVE] = {X86_INS_JS, X86_INS_JNS},
+        [PT_IF_BELOW] = {X86_INS_JB, X86_INS_JAE}, [PT_IF_NOT_ABOVE] = {X86_INS_JBE, X86_INS_JA},
+        [PT_IF_LESS] = {X86_INS_JL, X86_INS_JGE},  [PT_IF_NOT_GREATER] = {X86_INS_JLE, X86_INS_JG},
+    };
+    struct pt_dataflow *flow = execution->flow;
+    unsigned id = execution->decoded->id;
+    bool masks = id == X86_INS_TEST || id == X86_INS_AND;
+
+    for (unsigned condition = PT_IF_EQUAL; condition < G_N_ELEMENTS(branches); condition++) {
+        if (id == branches[condition][0] || id == branches[condition][1])
+            pt_flow_branch(flow, flow->flags, condition, id == branches[condition][1]);
+    }
+    if (execution->count == 2 && (masks || id == X86_INS_CMP || id == X86_INS_SUB)) {
+        pt_term_id left = operand_value(execution, 0), right = operand_value(execution, 1);
+
+        flow->flags = (struct pt_comparison){
+            masks ? pt_flow_apply(flow, PT_TERM_AND, left, right) : left,
+            masks ? pt_flow_term(flow, PT_TERM_CONSTANT, 0) : right, execution->operands->size};
+    } else if (!IS_AMONG(execution, "j", "mov", "lea", "nop")) {
+        flow->flags.size = 0;
+    }
+}
+
 static void execute(struct pt_dataflow *flow, const uint8_t *code, size_t size, uint64_t elf_addr)
 {
     uint32_t clobbers;
@@ -285,12 +312,14 @@ static void execute(struct pt_dataflow *flow, const uint8_t *code, size_t size, 
     if (!decoded) {
         pt_flow_access_unknown(flow);
         pt_flow_clobber(flow, UINT32_MAX);
+        flow->flags.size = 0;
         return;
     }
 
     const cs_x86 *x86 = &decoded->detail->x86;
     struct x86_execution execution = {flow, decoded, x86->operands, .count = x86->op_count};
     access_memory(&execution);
+    use_flags(&execution);
     flow->operand.repeats = is_string_instruction(x86) && x86->prefix[0];
     if (IS_AMONG(&execution, "sys", "int", "push"))
         flow->state.first_fresh_load = flow->terms->len;
@@ -309,4 +338,5 @@ static void execute(struct pt_dataflow *flow, const uint8_t *code, size_t size, 
         flow->state.registers[pt_x86_register_of(target->reg)] = result;
 }
 
-const struct pt_instruction_set pt_instructions_x86_64 = {step, execute};
+const struct pt_instruction_set pt_instructions_x86_64 = {step, execute,
+                                                          BIT(BX) | BIT(BP) | BIT(SP) | R12_TO_R15};

@@ -34,6 +34,8 @@ static uint64_t operate(enum pt_operation operation, uint64_t left, uint64_t rig
         return (unsigned __int128)left * right >> 64;
     case PT_TERM_DIVIDE:
         return right ? left / right : 0;
+    case PT_TERM_BELOW:
+        return left < right;
     case PT_TERM_AND:
         return left & right;
     case PT_TERM_OR:
@@ -74,6 +76,8 @@ static void find_result(struct site_evaluation *evaluation, pt_term_id id)
         learn(evaluation, id, term->number + evaluation->evidence->bias);
     else if (term->operation == PT_TERM_LOAD)
         load_again(evaluation, id);
+    else if (term->operation == PT_TERM_GIVEN)
+        learn(evaluation, term->left, term->number);
     else if (term->operation >= PT_TERM_ADD && left->known && right->known)
         learn(evaluation, id, operate(term->operation, left->number, right->number));
 }
@@ -131,6 +135,8 @@ bool pt_site_evaluate(const struct pt_access_site *site, const struct pt_site_ev
     }
     if (evidence->address)
         learn(&evaluation, site->operand.address, evidence->address);
+    if (evidence->lost_pointer)
+        learn(&evaluation, evidence->lost_pointer, PT_LOST_POINTER);
     do {
         for (uint32_t id = PT_FLOW_REGISTERS; id < site->term_count; id++)
             find_result(&evaluation, id);
@@ -141,6 +147,40 @@ bool pt_site_evaluate(const struct pt_access_site *site, const struct pt_site_ev
     for (uint32_t id = 0; id < site->term_count; id++)
         gather_parts(&evaluation, id);
     return !evaluation.is_contradicted;
+}
+
+bool pt_site_has_other_way(const struct pt_access_site *site,
+                           const struct pt_site_evidence *evidence, GArray *scratch)
+{
+    while ((site = site->other_way)) {
+        if (pt_site_evaluate(site, evidence, scratch))
+            return true;
+    }
+    return false;
+}
+
+pt_term_id pt_site_lost_pointer(const struct pt_access_site *site, const GArray *values)
+{
+    const struct pt_term_value *value = (const void *)values->data;
+    g_autofree bool *is_summand = g_new0(bool, site->term_count);
+    pt_term_id found = 0;
+
+    is_summand[site->operand.address] = true;
+    for (pt_term_id id = site->operand.address; id >= PT_FLOW_REGISTERS; id--) {
+        const struct pt_term *term = &site->terms[id];
+
+        if (!is_summand[id] || value[id].known)
+            continue;
+        if (term->operation == PT_TERM_ADD) {
+            is_summand[term->left] = is_summand[term->right] = true;
+        } else if (term->operation == PT_TERM_LOAD && term->number == sizeof(uint64_t) &&
+                   value[term->left].known) {
+            if (found)
+                return 0;
+            found = id;
+        }
+    }
+    return found;
 }
 
 pt_term_id pt_site_pointer(const struct pt_access_site *site, const GArray *values,

@@ -24,6 +24,7 @@ enum {
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_STACK_START = 28,
+    STAT_HEAP_START = 47,
 };
 
 struct path {
@@ -65,7 +66,7 @@ char *pt_procfs_read_all(uint32_t pid, uint32_t tid, const char *name, size_t *l
 bool pt_procfs_stat(uint32_t pid, uint32_t tid, struct pt_task_stat *stat)
 {
     char text[1024];
-    uint64_t field[STAT_STACK_START + 1];
+    uint64_t field[STAT_HEAP_START + 1];
 
     pt_procfs_read(pid, tid, "stat", text, sizeof text);
     /* The name may hold brackets, but nothing after it does. */
@@ -77,7 +78,7 @@ bool pt_procfs_stat(uint32_t pid, uint32_t tid, struct pt_task_stat *stat)
     g_strlcpy(stat->name, name + 1, sizeof stat->name);
     stat->state = at[2];
     at += 3;
-    for (int i = STAT_PARENT; i <= STAT_STACK_START; i++)
+    for (int i = STAT_PARENT; i <= STAT_HEAP_START; i++)
         field[i] = strtoull(at, &at, 10);
 
     uint64_t tick = PT_SECOND / sysconf(_SC_CLK_TCK);
@@ -86,6 +87,7 @@ bool pt_procfs_stat(uint32_t pid, uint32_t tid, struct pt_task_stat *stat)
     stat->parent_pid = field[STAT_PARENT];
     stat->thread_count = field[STAT_THREADS];
     stat->stack_start = field[STAT_STACK_START];
+    stat->heap_start = field[STAT_HEAP_START];
     stat->start_time = field[STAT_START_TIME] * tick;
     stat->user_time = field[STAT_USER] * tick;
     stat->system_time = field[STAT_SYSTEM] * tick;

@@ -15,6 +15,7 @@ struct pt_task_stat {
     uint32_t parent_pid;
     uint32_t thread_count;
     uint64_t stack_start; /* of the main thread; 0 without the right to see it */
+    uint64_t heap_start;  /* likewise */
     uint64_t start_time;  /* since boot. These five are nanoseconds, in steps of a clock tick */
     uint64_t user_time;
     uint64_t system_time;

@@ -88,7 +88,8 @@ bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const stru
 
     /* Intern: what was touched becomes a datum, and frames a context. */
     struct pt_sample row = {0};
-    pt_walk_move_leaf(&walk, pt_accesses_describe(stages->accesses, space, &sample, &row));
+    pt_walk_move_leaf(&walk,
+                      pt_accesses_describe(stages->accesses, space, event->tid, &sample, &row));
     row.context = pt_walk_intern(&walk);
 
     /* Weigh: agents may change the context and the weight. */

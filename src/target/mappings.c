@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "src/os/procfs.h"
 #include "src/target/moved_code.h"
 
 #define MAX_MAPPINGS 131072 /* twice what Linux allows by default */
@@ -26,6 +27,20 @@ static uint64_t identify_shared_memory(const struct pt_mapping_event *mapping)
     return XXH3_64bits(parts, sizeof(parts)) | 1;
 }
 
+/* The kernel reports the first brk before it has moved the break, and so does not call it the heap.
+ * Other anonymous memory nearly always adjoins a mapping above it, which spares the look. */
+static bool starts_heap(const struct pt_target *target, const struct pt_event *event)
+{
+    const struct pt_mapping_event *mapping = &event->mapping;
+    const struct pt_task_process *process = pt_tasks_find_process(target->tasks, event->pid);
+    struct pt_task_stat stat;
+
+    return target->live && process && !mapping->executable &&
+           g_str_equal(mapping->path, "//anon") &&
+           !pt_space_find(&process->space, mapping->start + mapping->length) &&
+           pt_procfs_stat(event->pid, 0, &stat) && stat.heap_start == mapping->start;
+}
+
 enum pt_mapping_effect pt_mappings_apply(const struct pt_target *target,
                                          const struct pt_event *event)
 {
@@ -34,7 +49,11 @@ enum pt_mapping_effect pt_mappings_apply(const struct pt_target *target,
         return PT_MAPPING_FORGOTTEN;
     }
 
-    struct pt_module *module = pt_module_set_open(target->modules, event);
+    struct pt_event named = *event;
+    if (starts_heap(target, event))
+        named.mapping.path = "[heap]";
+
+    struct pt_module *module = pt_module_set_open(target->modules, &named);
     struct pt_mapping mapping = {.start = event->mapping.start,
                                  .end = event->mapping.start + event->mapping.length,
                                  .bias = pt_module_bias(module, &event->mapping),

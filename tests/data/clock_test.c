@@ -45,6 +45,13 @@ TEST(also_without_atomics_and_with_the_signal_engine)
                "false: plain.hits+0 w1/1, plain.misses+8 w1/1");
 }
 
+TEST(also_at_the_end_of_an_if)
+{
+    record("some", "kernel");
+    CHECK_TEXT(query("out.prof", OF_STATS SHARED_LINES),
+               "false: stats.hits+0 w1/1, stats.misses+8 w1/1");
+}
+
 TEST(one_field_is_true_sharing)
 {
     record("same", "kernel");
@@ -66,6 +73,24 @@ TEST(a_large_table_ranks_above_a_small_one_that_is_read_as_often)
     CHECK_TEXT(query("out.prof", ".data[0].total.samples > 2 * ([.data[] | select(.name == "
                                  "\"small_table\").total.samples] | add // 0)"),
                "true");
+}
+
+TEST(a_new_heap_has_its_name_and_so_has_a_field_whose_address_is_lost)
+{
+    struct child *program = child_start(ARGV(built("tests/data/heap")), NULL);
+
+    child_await_output(program, "ready");
+
+    struct child *recorder =
+        record_process(program->pid, "out.prof",
+                       ARGV("--data", "-e", "cpu-clock,page-faults", "-F", "4999"), NULL);
+    child_send(program, "\n");
+    child_await_output(program, "done");
+    stop_recording(recorder);
+    CHECK_TEXT(query("out.prof", "any(.data[]; .name == \"[heap]\")"), "true");
+    CHECK_TEXT(
+        query("out.prof", "[.data[].name | select(startswith(\"struct entry\"))] | unique[]"),
+        "struct entry.value");
 }
 
 TEST(a_recording_without_the_option_has_no_data)

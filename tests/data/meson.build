@@ -1,5 +1,12 @@
 data_workloads = [
   executable('contend', 'programs/contend.c', dependencies: dependency('threads'), kwargs: workload_options),
+  executable(
+    'heap',
+    'programs/heap.c',
+    include_directories: project_root,
+    override_options: ['b_sanitize=none', 'debug=true'],
+    c_args: ['-O0', '-U_FORTIFY_SOURCE'],
+  ),
   executable('tour', 'programs/tour.c', kwargs: workload_options),
 ]
 

@@ -57,11 +57,6 @@ static void check_fields_in_c(const char *compiler)
                    "nested.slots[2][3].count");
 }
 
-TEST(c_from_gcc)
-{
-    check_fields_in_c("gcc -O2 -g -gz");
-}
-
 TEST(c_from_gcc_unoptimised)
 {
     check_fields_in_c("gcc -O0 -gdwarf-4 -no-pie");
@@ -96,9 +91,9 @@ TEST(rust)
         "struct statics::Stats.pair.0");
 }
 
-TEST(the_screen_goes_from_a_shared_line_to_the_code)
+TEST(c_from_gcc_and_the_screen_from_a_shared_line_to_the_code)
 {
-    record_fields("gcc -O2 -g");
+    check_fields_in_c("gcc -O2 -g -gz");
 
     struct terminal *terminal = terminal_open(ARGV(built("prof-top"), "view", "out.prof"), NULL);
     terminal_await(terminal, "8 Data");

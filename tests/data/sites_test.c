@@ -34,10 +34,12 @@ static const char *rebuild(struct pt_access_sites *sites, struct pt_module *modu
     pt_register_set(&cursor, sp, STACK);
     for (size_t i = 0; i < G_N_ELEMENTS(each->registers) && each->registers[i].value; i++)
         pt_register_set(&cursor, each->registers[i].index, each->registers[i].value);
-    if (!pt_site_evaluate(site,
-                          &(struct pt_site_evidence){0x100000 - variable, &cursor,
-                                                     .has_run = site->elf_addr != elf_addr},
-                          values))
+
+    struct pt_site_evidence evidence = {0x100000 - variable, &cursor,
+                                        .has_run = site->elf_addr != elf_addr};
+    if (pt_site_has_other_way(site, &evidence, values))
+        return site->other_way_enters_loop ? "perhaps entering" : "unknown";
+    if (!pt_site_evaluate(site, &evidence, values))
         return "contradicted";
 
     const struct pt_term_value *address =
@@ -136,10 +138,44 @@ TEST(x86_64)
         {"mov rax, rsi; 1: mov rax, [rax]; 9: jmp 1b", "unknown", {{SI, 0x1000}}},
         {"mov rax, rsi; call 9f+1; mov rax, [rax]", "unknown", {{SI, 0x1000}}},
         {"lea rax, [rsi+8]; mov rcx, [rax]", "contradicted", {{SI, 0x1000}, {AX, 0x2000}}},
-        /* A jump that only enters a loop leaves no doubt, and any other does. */
-        {"jmp 9f; 1: lock inc qword ptr [rdi]; 9: call f0; test eax, eax; jz 1b",
+        /* The jump into a loop leaves no doubt of an address that the loop never changes. */
+        {"jmp 9f; 1: lock inc qword ptr [rbx]; 9: call f0; test eax, eax; jz 1b",
          "write 8 at 1000",
+         {{PT_X86_BX, 0x1000}}},
+        {"jmp 9f; 1: lock inc qword ptr [rdi]; 9: call f0; jz 1b",
+         "perhaps entering",
          {{DI, 0x1000}}},
+        {"jmp 9f; 1: mov rax, [rsi]; inc dword ptr [rax]; 9: jz 1b",
+         "perhaps entering",
+         {{AX, 0x1000}}},
+        {"jmp 9f; 2: add rdi, 8; 1: inc dword ptr [rdi]; 9: jz 1b; jmp 2b",
+         "perhaps entering",
+         {{DI, 0x1000}}},
+        {"mov esi, 1; jmp 9f; 1: inc rsi; inc byte ptr [rdi+rsi]; 9: jz 1b",
+         "perhaps entering",
+         {{DI, 0x1000}, {SI, 1}}},
+        {"mov esi, 1; jmp 9f; 1: inc rsi; inc byte ptr [rdi+rsi]; 9: jz 1b",
+         "write 1 at 1002",
+         {{DI, 0x1000}, {SI, 2}}},
+        /* The registers show that a branch was not taken, or they do not. */
+        {"cmp esi, 5; jl 9f; inc byte ptr [rdi]; 9:", "write 1 at 1000", {{DI, 0x1000}, {SI, 5}}},
+        {"cmp esi, 5; jl 9f; neg esi; inc byte ptr [rdi]; 9:",
+         "unknown",
+         {{DI, 0x1000}, {SI, 0xfffffffb}}},
+        {"cmp esi, 5; jb 9f; inc byte ptr [rdi]; 9:",
+         "write 1 at 1000",
+         {{DI, 0x1000}, {SI, 0xfffffffb}}},
+        {"cmp esi, 5; jbe 9f; inc byte ptr [rdi]; 9:", "unknown", {{DI, 0x1000}, {SI, 5}}},
+        {"cmp esi, 5; jg 9f; inc byte ptr [rdi]; 9:", "write 1 at 1000", {{DI, 0x1000}, {SI, 5}}},
+        {"test sil, 2; jnz 9f; inc byte ptr [rdi]; 9:", "write 1 at 1000", {{DI, 0x1000}, {SI, 5}}},
+        {"test sil, sil; js 9f; inc byte ptr [rdi]; 9:", "unknown", {{DI, 0x1000}, {SI, 0x80}}},
+        {"cmp esi, 5; inc ecx; jl 9f; inc byte ptr [rdi]; 9:", "unknown", {{DI, 0x1000}, {SI, 5}}},
+        {"cmp esi, 5; je 9f; cmp esi, 6; je 9f; inc byte ptr [rdi]; 9:",
+         "unknown",
+         {{DI, 0x1000}, {SI, 6}}},
+        {"cmp esi, 5; je 1f; nop; jmp 9f; 1: inc byte ptr [rdi]; 9:",
+         "write 1 at 1000",
+         {{DI, 0x1000}, {SI, 5}}},
         {"1: jz 2f; jmp 9f; 2: lock inc qword ptr [rdi]; 9: jz 1b", "unknown", {{DI, 0x1000}}},
         {"jmp 9f; 1: lock inc qword ptr [rdi]; 9: ret; jmp 1b", "unknown", {{DI, 0x1000}}},
         {"mov rax, [rdi]; 9: dec esi; jnz 9b", "unknown", {{DI, 0x1000}}},
@@ -208,7 +244,20 @@ TEST(aarch64)
         {"ldp x1, x0, [x0]", "unknown", {{0, 0x1000}}},
         {"casal x1, x2, [x1]", "unknown", {{1, 0x1000}}},
         {"mov x0, x1; csel x0, x0, x2, eq; ldr x0, [x0]", "unknown", {{1, 0x1000}}},
-        {"b 9f; 1: stadd x0, [x1]; 9: bl f0; cbz x0, 1b", "write 8 at 1000", {{1, 0x1000}}},
+        {"b 9f; 1: stadd x0, [x19]; 9: bl f0; cbz x0, 1b", "write 8 at 1000", {{19, 0x1000}}},
+        {"b 9f; 1: stadd x0, [x1]; 9: bl f0; cbz x0, 1b", "perhaps entering", {{1, 0x1000}}},
+        {"cbz w0, 9f; str x0, [x1]; 9:", "write 8 at 1000", {{1, 0x1000}, {0, 1}}},
+        {"tbnz x0, #33, 9f; str x0, [x1]; 9:", "write 8 at 1000", {{1, 0x1000}, {0, 2}}},
+        {"tbnz x0, #33, 9f; str x0, [x1]; 9:", "unknown", {{1, 0x1000}, {0, 0x200000000}}},
+        {"cmp w0, #5; b.lt 9f; str x0, [x1]; 9:", "write 8 at 1000", {{1, 0x1000}, {0, 5}}},
+        {"cmp w0, #5; b.le 9f; str x0, [x1]; 9:", "unknown", {{1, 0x1000}, {0, 5}}},
+        {"cmp w0, #5; b.hi 9f; str x0, [x1]; 9:", "write 8 at 1000", {{1, 0x1000}, {0, 5}}},
+        {"cmp w0, #5; b.hs 9f; str x0, [x1]; 9:", "unknown", {{1, 0x1000}, {0, 5}}},
+        {"cmp w0, #6; b.pl 9f; str x0, [x1]; 9:", "write 8 at 1000", {{1, 0x1000}, {0, 5}}},
+        {"tst w0, #2; b.ne 9f; str x0, [x1]; 9:", "write 8 at 1000", {{1, 0x1000}, {0, 5}}},
+        {"cmp w0, #5; ccmp w2, #0, #0, eq; b.ne 9f; str x0, [x1]; 9:",
+         "unknown",
+         {{1, 0x1000}, {0, 5}}},
         {"cbz x0, 9f; str x0, [x1]; 9:", "unknown", {{1, 0x1000}}},
         {"ld1d {z0.d}, p0/z, [x1]", "unknown", {{1, 0x1000}}},
         {"prfm pldl1keep, [x1]", "none", {{1, 0x1000}}},

@@ -85,6 +85,7 @@ struct rebuilt {
     uint64_t pc;      /* of the instruction */
     bool exists;
     bool contradicted;
+    bool is_invariant; /* in a loop that the thread may only be entering */
 };
 
 static struct rebuilt rebuild(const struct tracee *tracee, struct pt_access_sites *sites,
@@ -99,15 +100,18 @@ static struct rebuilt rebuild(const struct tracee *tracee, struct pt_access_site
                                                                 &site) != PT_SITE_FOUND ||
         site->operand.repeats)
         return (struct rebuilt){0};
-    if (!pt_site_evaluate(
-            site, &(struct pt_site_evidence){code->bias, &tracee->cursor, .has_run = has_run},
-            values))
+
+    struct pt_site_evidence evidence = {code->bias, &tracee->cursor, .has_run = has_run};
+    if (pt_site_has_other_way(site, &evidence, values))
+        return (struct rebuilt){0};
+    if (!pt_site_evaluate(site, &evidence, values))
         return (struct rebuilt){.exists = true, .contradicted = true};
 
     const struct pt_term_value *address =
         &g_array_index(values, struct pt_term_value, site->operand.address);
     return (struct rebuilt){address->has_unknown_part ? 0 : address->known_parts,
-                            site->elf_addr + code->bias, .exists = true};
+                            site->elf_addr + code->bias, true,
+                            .is_invariant = site->other_way_enters_loop && !site->other_way};
 }
 
 TEST(rebuilt_addresses_are_those_that_were_used)
@@ -128,16 +132,18 @@ TEST(rebuilt_addresses_are_those_that_were_used)
         accesses += before.exists;
         contradicted += before.contradicted || after.contradicted;
         rebuilt += after.address != 0;
-        /* The jump into a "while" loop is knowingly taken for the end of its body. */
-        if (after.address && after.pc != pc)
+        if (after.address && after.pc != pc) {
+            REQUIRE_THAT(after.is_invariant, "%s+%#" PRIx64 " is taken for another instruction",
+                         code->module->name, pc - code->bias);
             entered++;
-        else if (after.address && !before.contradicted)
+        } else if (after.address && !before.contradicted) {
             REQUIRE_THAT(after.address == before.address,
                          "%s+%#" PRIx64 ": %#" PRIx64 ", not %#" PRIx64, code->module->name,
                          pc - code->bias, after.address, before.address);
+        }
     }
     CHECK_THAT(accesses > STEPS / 5 && rebuilt > accesses * 3 / 4 &&
-                   contradicted + entered < accesses / 100,
+                   contradicted + entered < accesses / 1000,
                "of %u accesses, %u rebuilt, %u contradicted and %u at a loop's entry", accesses,
                rebuilt, contradicted, entered);
 }

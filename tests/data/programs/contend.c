@@ -1,5 +1,5 @@
-/* Two threads that really contend, or do not: contend neighbours|same|padded|plain|tables. Each
- * goes on until both have had their CPU time. */
+/* Two threads that really contend, or do not: contend neighbours|same|padded|plain|some|tables.
+ * Each goes on until both have had their CPU time. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -7,7 +7,7 @@
 
 #include "tests/workloads/burn.h"
 
-#define MILLISECONDS 80
+#define MILLISECONDS 50
 #define LARGE (8 << 20)
 #define SMALL 256
 
@@ -34,6 +34,15 @@ static FRAME void count(void *counter)
     /* GCC enters such a loop by a jump to its test, which is where the samples land. */
     for (volatile int left = 100000; left--;)
         ++*(atomic_long *)counter;
+}
+
+/* The samples land where the branch that skips the increment leads too. */
+static FRAME void count_some(void *counter)
+{
+    for (int i = 0; i < 100000; i++) {
+        if (__builtin_expect(i & 7, 1))
+            ++*(atomic_long *)counter;
+    }
 }
 
 static FRAME void count_plainly(void *counter)
@@ -85,6 +94,8 @@ int main(int argc, char **argv)
     } else if (!strcmp(argv[1], "padded")) {
         jobs[0].counter = &padded.hits;
         jobs[1].counter = &padded.misses;
+    } else if (!strcmp(argv[1], "some")) {
+        jobs[0].step = jobs[1].step = count_some;
     } else if (!strcmp(argv[1], "plain")) {
         jobs[0] = (struct job){count_plainly, (void *)&plain.hits};
         jobs[1] = (struct job){count_plainly, (void *)&plain.misses};
