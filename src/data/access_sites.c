@@ -255,6 +255,13 @@ static struct pt_access_site *analyse(const struct function_listing *listing, si
 
     struct pt_register_terms before = flow.state;
     execute(listing, index, &flow);
+    /* Halfway through, its registers are no longer what the instructions before it left. */
+    if (flow.operand.repeats) {
+        pt_dataflow_deinit(&flow);
+        pt_dataflow_init(&flow);
+        before = flow.state;
+        execute(listing, index, &flow);
+    }
     if (flow.operand.exists) {
         site = create_site(&flow);
         site->elf_addr = instruction_at(listing, index)->elf_addr;

@@ -130,7 +130,7 @@ static pt_term_id move_to_top(struct pt_dataflow *flow, pt_term_id value, unsign
 }
 
 void pt_flow_branch(struct pt_dataflow *flow, struct pt_comparison comparison,
-                    enum pt_condition condition, bool is_negated)
+                    enum pt_branch_condition condition, bool is_negated)
 {
     if (condition == PT_IF_UNKNOWN || comparison.size - 1U >= sizeof(uint64_t))
         return;

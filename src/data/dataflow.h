@@ -60,7 +60,7 @@ struct pt_comparison {
     uint8_t size; /* in bytes; 0 if it is unknown */
 };
 
-enum pt_condition {
+enum pt_branch_condition {
     PT_IF_UNKNOWN,
     PT_IF_EQUAL,
     PT_IF_NEGATIVE, /* their difference */
@@ -103,7 +103,7 @@ void pt_flow_clobber(struct pt_dataflow *flow, uint32_t registers);
 
 /* Notes what must be true for a branch to have gone as .takes_branch says. */
 void pt_flow_branch(struct pt_dataflow *flow, struct pt_comparison comparison,
-                    enum pt_condition condition, bool is_negated);
+                    enum pt_branch_condition condition, bool is_negated);
 
 enum pt_control {
     PT_CONTROL_NEXT,

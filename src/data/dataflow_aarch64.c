@@ -401,10 +401,10 @@ static void branch_on_zero(const struct arm_execution *execution)
 
 static void branch_on_flags(const struct arm_execution *execution)
 {
-    static const enum pt_condition conditions[8] = {PT_IF_EQUAL,    PT_IF_BELOW,
-                                                    PT_IF_NEGATIVE, [4] = PT_IF_NOT_ABOVE,
-                                                    PT_IF_LESS,     PT_IF_NOT_GREATER};
-    enum pt_condition condition = conditions[bits(execution->word, 1, 3)];
+    static const enum pt_branch_condition conditions[8] = {PT_IF_EQUAL,    PT_IF_BELOW,
+                                                           PT_IF_NEGATIVE, [4] = PT_IF_NOT_ABOVE,
+                                                           PT_IF_LESS,     PT_IF_NOT_GREATER};
+    enum pt_branch_condition condition = conditions[bits(execution->word, 1, 3)];
 
     /* Of each pair of codes, eq and mi come first, and lo, ls, lt and le second. */
     pt_flow_branch(execution->flow, execution->flow->flags, condition,

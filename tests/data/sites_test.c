@@ -112,7 +112,7 @@ TEST(x86_64)
         {"vmovdqu64 [rdi+128], zmm0", "write 64 at 1080", {{DI, 0x1000}}},
         {"push rbx", "write 8 at 7000", {{0}}},
         {"pop rbx", "read 8 at 6ff8", {{0}}},
-        {"nop; 9: rep stosb", "write 1 at 1000", {{DI, 0x1000}}},
+        {"mov rdx, rdi; 9: rep stosb", "write 1 at 1040", {{DI, 0x1040}, {DX, 0x1000}}},
         {"mov rax, fs:[-16]", "read 8 at thread+fffffffffffffff0", {{0}}},
         {"mov rdx, fs:[0]; inc dword ptr [rdx-8]",
          "write 4 at thread+fffffffffffffff8",
