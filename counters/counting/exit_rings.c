@@ -2,9 +2,13 @@
  * event's lock while it writes these records, so each event has a ring to itself. */
 #include "counters/counting/exit_rings.h"
 
+#include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "counters/counting/cpu_rings.h"
+#include "counters/events/perf_event_open.h"
 #include "counters/perf/event_attr.h"
 #include "counters/perf/ring_budget.h"
 #include "src/os/kernel_version.h"
@@ -13,6 +17,31 @@
 #define MOST_MEMORY ((size_t)32 * 1024 * 1024)
 #define DESCRIPTORS_PER_RING 4 /* its own, its event's, and as many for all else */
 #define FIRST_TO_HOLD_LOCK PT_LINUX(5, 13, 0)
+
+/* For years from 5.13 on, Linux wrote no such record, and the version does not tell which kernels
+ * have the fix. The child that tries it sends no SIGCHLD. */
+static bool kernel_reports_exits(void)
+{
+    struct perf_event_attr attr = pt_dummy_event_attr();
+    int cpu = sched_getcpu();
+    struct pt_ring *ring = pt_ring_create(0, cpu, getpagesize());
+
+    attr.disabled = 0;
+    attr.inherit = attr.inherit_stat = 1;
+
+    int fd = ring ? pt_perf_event_open(&attr, 0, cpu, -1) : -1;
+    bool is_ready = fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd);
+    pid_t child = is_ready ? (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0) : -1;
+    if (!child)
+        syscall(SYS_exit, 0);
+
+    bool reports = child > 0 && TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL)) == child &&
+                   ring->control->data_head;
+    if (fd >= 0)
+        close(fd);
+    pt_ring_destroy(ring);
+    return reports;
+}
 
 size_t pt_exit_rings_size(const struct pt_event_layout *layout, size_t threads)
 {
@@ -25,7 +54,9 @@ size_t pt_exit_rings_size(const struct pt_event_layout *layout, size_t threads)
         return 0;
     while (size >= page && size + page > share)
         size /= 2;
-    return size >= page && pt_kernel_version() >= FIRST_TO_HOLD_LOCK ? size : 0;
+    if (size < page || pt_kernel_version() < FIRST_TO_HOLD_LOCK)
+        return 0;
+    return kernel_reports_exits() ? size : 0;
 }
 
 /* An event that never runs owns the ring. As it is not inherited, it keeps the kernel from handing

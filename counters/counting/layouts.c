@@ -167,10 +167,11 @@ static void adapt_to_counting(const GPtrArray *counters)
     }
 }
 
-static struct pt_error *explain_none(const struct pt_plan *plan)
+/* The first @lacking refusals are of events that this CPU lacks, which says less than the rest. */
+static struct pt_error *explain_none(const struct pt_plan *plan, guint lacking)
 {
     struct perf_event_attr dummy = pt_dummy_event_attr();
-    const struct pt_refused_event *first = plan->refused->pdata[0];
+    const struct pt_refused_event *first = plan->refused->pdata[lacking % plan->refused->len];
     struct pt_error *error = pt_perf_event_try(&dummy, 0, PT_ANY_CPU) ? pt_explain_access() : NULL;
 
     if (error)
@@ -185,12 +186,13 @@ struct pt_error *pt_count_layouts_create(struct pt_plan *plan, bool whole_machin
 {
     g_autoptr(GPtrArray) opened = g_ptr_array_new_with_free_func(g_free);
     struct pt_request request = {.whole_machine = whole_machine, .counting = true};
+    guint lacking = plan->refused->len;
 
     adapt_to_counting(plan->counters);
     struct pt_error *error =
         pt_trial_open(plan, &(struct pt_sampler_options){0}, &request, opened, sink);
     if (error || !opened->len)
-        return error ?: explain_none(plan);
+        return error ?: explain_none(plan, lacking);
 
     g_autoptr(GArray) online = pt_cpus_online();
     struct pt_active_counter **members = (struct pt_active_counter **)opened->pdata;

@@ -9,8 +9,12 @@ TEST(stat_counts_the_cycles_and_instructions_of_each_thread)
         ARGV("--per-thread", "-e", "cycles,instructions", built("tests/guest/split"), turns, "2"),
         NULL);
     json_t *threads = json_object_get(counts, "threads");
+    size_t named = 0;
 
-    CHECK_EQUAL(json_array_size(threads), 3);
+    /* Where ended threads leave no counts, their first moments are in a row of their own. */
+    for (size_t i = 0; i < json_array_size(threads); i++)
+        named += json_integer_value(json_object_get(json_array_get(threads, i), "tid")) != 0;
+    CHECK_EQUAL(named, 3);
     CHECK_NEAR(3 * thread_total(counts, "split", "instructions") /
                    count_total(counts, "instructions"),
                1, 0.1);

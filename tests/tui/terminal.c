@@ -78,6 +78,16 @@ static bool is_listening(const struct terminal *terminal)
     return status == 0;
 }
 
+/* A launched command outlives prof-top, and must not outlive the test. */
+static void end_session(void *leader)
+{
+    const char *const *argv = ARGV("pkill", "-KILL", "--session", leader);
+
+    g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL,
+                 NULL);
+    g_free(leader);
+}
+
 struct terminal *terminal_open(const char *const *argv, const struct terminal_options *options)
 {
     static unsigned serial;
@@ -98,11 +108,15 @@ struct terminal *terminal_open(const char *const *argv, const struct terminal_op
     for (; *argv; argv++)
         g_ptr_array_add(job, (char *)*argv);
     g_ptr_array_add(job, NULL);
-    tmux(terminal,
-         ARGV("new-session", "-d", "-x", text("%d", chosen.columns ?: 80), "-y",
-              text("%d", chosen.rows ?: 24), "-c", scratch(""), "bash", "-c", shell,
-              terminal->files, "TERM=xterm-256color"),
-         (const char *const *)job->pdata);
+
+    const char *session =
+        tmux(terminal,
+             ARGV("new-session", "-d", "-P", "-F", "#{pane_pid}", "-x",
+                  text("%d", chosen.columns ?: 80), "-y", text("%d", chosen.rows ?: 24), "-c",
+                  scratch(""), "bash", "-c", shell, terminal->files, "TERM=xterm-256color"),
+             (const char *const *)job->pdata);
+    REQUIRE(g_ascii_strtoull(session, NULL, 10) > 0);
+    check_defer(end_session, g_strchomp(g_strdup(session)));
     return terminal;
 }
 
