@@ -99,7 +99,9 @@ you cannot tell which, *either_context*() returns one with their common frames.
 From that the host makes *lock-wait* and *lock-blame*, and finds deadlocks, also
 those that take in the locks of other agents. An agent that polls calls it for
 each waiter at each poll, with *PT_AGENT_LOCK_POLLED*, and the figures are shown
-as estimates. A wait that can end by itself, as by a time limit, must have
+as estimates. Give all waits of one poll the same time: that tells a deadlock on
+locks of one name from threads that take turns at one lock. A wait that can end
+by itself, as by a time limit, must have
 *PT_AGENT_LOCK_MAY_END*. The host finds the stacks that the agent leaves out. A
 waiter or holder that is on no thread, such as a goroutine, has a _key_ and a
 context instead.

@@ -230,8 +230,7 @@ void pt_lock_poll_post_waiter(struct pt_lock_poll *poll, uint64_t address, uint3
     if (!waiter->tid)
         return;
 
-    /* The host never hears that a wait has ended, and would join it to this one. Threads that take
-     * turns would then seem to wait for each other. */
+    /* The host never hears that a wait has ended, and cannot always tell it from this one. */
     if (!g_hash_table_contains(polled->previous_waiters, GUINT_TO_POINTER(waiter->tid)))
         report.flags |= PT_AGENT_LOCK_MAY_END;
     g_hash_table_add(polled->waiters, GUINT_TO_POINTER(waiter->tid));

@@ -174,7 +174,8 @@ static void add_edge(struct pt_hosted_agent *hosted, const struct pt_agent_lock_
     bool may_end = wait->flags & PT_AGENT_LOCK_MAY_END;
     struct pt_graph_wait edge = {.waiter = {pt_task_of(wait->waiter.thread), wait->waiter.key},
                                  .lock = wait->lock,
-                                 .endless = !may_end && wait->flags & PT_AGENT_LOCK_ENDLESS};
+                                 .endless = !may_end && wait->flags & PT_AGENT_LOCK_ENDLESS,
+                                 .reporter = hosted};
     pt_agent_context_id context;
 
     if (wait->holder.thread && !may_end)

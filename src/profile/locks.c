@@ -69,14 +69,20 @@ bool pt_locks_is_machinery(const struct pt_profile *profile, uint32_t function)
                                             "tbb::",
                                             "parking_lot",
                                             "lock_api::",
-                                            "_start",
                                             "java.util.concurrent.locks.",
+                                            "java.util.concurrent.TimeUnit.sleep",
+                                            "java.lang.Thread.sleep",
+                                            "java.lang.Object.wait",
                                             "jdk.internal.misc.Unsafe.",
+                                            "Kernel#sleep",
+                                            "Kernel.sleep",
+                                            "Thread::Mutex#",
+                                            "Thread::ConditionVariable#wait",
                                             NULL};
     const struct pt_function *row = pt_profile_function(profile, function);
     const struct pt_image *image = pt_profile_image(profile, row->image);
 
     return image->kind == PT_MODULE_KERNEL || image->kind == PT_MODULE_VDSO ||
            image->kind == PT_MODULE_MARKER || has_prefix_among(image->name, modules) ||
-           has_prefix_among(row->name, functions);
+           has_prefix_among(row->name, functions) || g_str_equal(row->name, "_start");
 }

@@ -1,5 +1,6 @@
 /* The waits of a circle are read one after another, so a single look can show one that never was.
- * A wait therefore counts only once several looks in a row have agreed on it. */
+ * A wait therefore counts only once several looks in a row have agreed on it. Reporters need not
+ * say that a wait has ended, so what they say of other waits can break that row too. */
 #include "src/target/wait_graph.h"
 
 #include "src/profile/deadlocks.h"
@@ -8,6 +9,7 @@
 #define LEAST_LOOKS 4
 #define LEAST_TIME (300 * PT_MILLISECOND)
 #define LONGEST_GAP PT_SECOND
+#define SAME_POLL (5 * PT_MILLISECOND)
 /* Killing a process breaks its circles a moment before its threads end. */
 #define WITHDRAWAL_DELAY (500 * PT_MILLISECOND)
 
@@ -16,6 +18,7 @@ struct graph_edge {
     uint64_t since;
     uint64_t seen_at;
     uint32_t looks;
+    uint64_t held_at; /* when, since then, it was first said to hold a lock of that name; or 0 */
 
     struct pt_sample row;   /* as last written; its time is 0 if it is not in the profile */
     uint64_t doubted_since; /* or 0 */
@@ -71,6 +74,29 @@ static void withdraw(struct pt_wait_graph *graph, struct graph_edge *edge, uint6
     edge->row.time = edge->doubted_since = 0;
 }
 
+static struct graph_edge *edge_of_holder(const struct pt_wait_graph *graph,
+                                         const struct graph_edge *edge)
+{
+    return g_hash_table_lookup(graph->edges, &edge->wait.holder);
+}
+
+/* Threads that take turns must not seem to wait for each other. @edge has just been seen at @time,
+ * and before that at its seen_at. */
+static void doubt_holders_wait(const struct pt_wait_graph *graph, const struct graph_edge *edge,
+                               uint64_t time)
+{
+    struct graph_edge *next = edge_of_holder(graph, edge);
+
+    if (!next || next == edge)
+        return;
+    /* A whole poll has left it out. */
+    if (next->wait.reporter == edge->wait.reporter && next->seen_at < edge->seen_at)
+        next->looks = 0;
+    /* It has got its lock, unless this poll shows that there are two of that name. */
+    if (edge->wait.lock && next->wait.lock == edge->wait.lock && time > next->seen_at + SAME_POLL)
+        next->held_at = next->held_at ?: time;
+}
+
 void pt_wait_graph_see(struct pt_wait_graph *graph, const struct pt_graph_wait *wait, uint64_t time)
 {
     struct graph_edge *edge = g_hash_table_lookup(graph->edges, &wait->waiter);
@@ -85,27 +111,24 @@ void pt_wait_graph_see(struct pt_wait_graph *graph, const struct pt_graph_wait *
     if (edge->wait.lock != wait->lock)
         withdraw(graph, edge, time);
     if (edge->wait.lock != wait->lock || !is_same_party(&edge->wait.holder, &wait->holder) ||
-        edge->wait.endless < wait->endless || time > edge->seen_at + LONGEST_GAP)
+        edge->wait.endless < wait->endless || time > edge->seen_at + LONGEST_GAP ||
+        (edge->held_at && time > edge->held_at + SAME_POLL))
         edge->looks = 0;
 
     uint32_t context = wait->context || !edge->looks ? wait->context : edge->wait.context;
     edge->since = edge->looks ? edge->since : time;
     edge->looks += edge->looks < LEAST_LOOKS;
-    edge->seen_at = MAX(edge->seen_at, time);
+    edge->held_at = 0;
     edge->wait = *wait;
     edge->wait.context = context;
+    doubt_holders_wait(graph, edge, time);
+    edge->seen_at = MAX(edge->seen_at, time);
 }
 
 static bool is_confirmed(const struct pt_wait_graph *graph, const struct graph_edge *edge)
 {
     return edge && edge->looks == LEAST_LOOKS && edge->seen_at >= edge->since + LEAST_TIME &&
            edge->seen_at + LONGEST_GAP >= graph->time && !edge->wait.waiter.task->exit_time;
-}
-
-static struct graph_edge *edge_of_holder(const struct pt_wait_graph *graph,
-                                         const struct graph_edge *edge)
-{
-    return g_hash_table_lookup(graph->edges, &edge->wait.holder);
 }
 
 static void mark_circle(struct pt_wait_graph *graph, struct graph_edge *edge, uint32_t walk)
@@ -133,10 +156,11 @@ static void write_edge(struct pt_wait_graph *graph, struct graph_edge *edge)
     const struct pt_target *target = graph->target;
     const struct graph_edge *next = edge_of_holder(graph, edge);
     struct pt_task *holder = edge->wait.holder.task;
+    uint64_t since = edge->row.time ? edge->row.time - edge->row.length : edge->since;
 
     edge->row =
         (struct pt_sample){.time = edge->seen_at,
-                           .length = edge->seen_at - edge->since,
+                           .length = edge->seen_at - since,
                            .count = 1,
                            .metric = pt_row_writer_agent_metric(target->rows, PT_LOCK_WAIT_METRIC),
                            .context = edge->wait.context,

@@ -17,6 +17,7 @@ struct pt_graph_wait {
     uint32_t lock;                /* a datum; none if it waits for the holder to end */
     uint32_t context;
     bool endless;
+    const void *reporter; /* only compared; each has its own pace */
 };
 
 /* Borrows @target. */

@@ -1,4 +1,4 @@
-foreach name : ['bounds', 'branches', 'common_frames', 'derived', 'formula', 'log', 'oracle', 'query']
+foreach name : ['bounds', 'branches', 'common_frames', 'derived', 'formula', 'locks', 'log', 'oracle', 'query']
   test(
     'profile-' + name,
     executable(name + '_test', name + '_test.c', dependencies: [support, profile]),

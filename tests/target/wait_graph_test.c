@@ -127,6 +127,53 @@ TEST(waits_that_did_not_overlap_make_no_circle)
     CHECK_TEXT(found(), "");
 }
 
+TEST(threads_that_take_turns_at_one_lock_are_no_circle)
+{
+    begin();
+    for (int looks = 1; looks <= 6; looks++) {
+        for (int turn = 0; turn < 12; turn++) {
+            look(looks, turn % 2 ? EDGES({1, 1, 2, false}) : EDGES({2, 1, 1, false}));
+            CHECK_TEXT(found(), "");
+        }
+    }
+}
+
+TEST(nor_are_those_that_wait_by_turns_for_two_locks)
+{
+    begin();
+    for (int turn = 0; turn < 12; turn++) {
+        look(2, turn % 2 ? EDGES({1, 1, 2, false}) : EDGES({2, 2, 1, false}));
+        CHECK_TEXT(found(), "");
+    }
+}
+
+TEST(locks_of_one_name_can_make_a_circle)
+{
+    begin();
+    look(4, EDGES({1, 1, 2, false}, {3, 1, 2, false}, {2, 1, 1, false}));
+    CHECK_TEXT(found(), "(1 2)");
+}
+
+TEST(reporters_may_differ_in_pace)
+{
+    begin();
+    for (int i = 0; i < 4; i++) {
+        pt_wait_graph_see(graph, &(struct pt_graph_wait){party(2), party(1), 2, .reporter = &now},
+                          now);
+        look(3, EDGES({1, 1, 2, false}));
+    }
+    CHECK_TEXT(found(), "(1 2)");
+}
+
+TEST(a_short_doubt_does_not_move_its_start)
+{
+    begin();
+    look(10, PAIR);
+    look(1, EDGES({1, 1, 0, false}, {2, 2, 1, false}));
+    look(20, PAIR);
+    CHECK_TEXT(found_from(0, PT_SECOND + 1), "(1 2)");
+}
+
 TEST(one_that_ends_is_taken_back)
 {
     begin();

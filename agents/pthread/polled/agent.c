@@ -16,8 +16,6 @@
 #define LONG_BLOCK (100 * PT_MILLISECOND)
 #define RECENTLY PT_SECOND
 #define LONGEST_LENGTH PT_SECOND /* of one poll, as when prof-top was stopped */
-/* Some programs lock a mutex twice, to sleep until another thread unlocks it. */
-#define LONG_WAIT_FOR_SELF (2 * PT_SECOND)
 
 struct watched_process {
     struct pt_agent_process *handle;
@@ -44,6 +42,7 @@ struct watched_thread {
     bool word_is_unchanged;
     bool knows_holder;
     bool is_reported;
+    uint64_t reported_in; /* the number of a poll */
 
     /* What its latest stack on a futex showed. */
     struct pt_blocked_call stack_call;
@@ -277,10 +276,13 @@ static void report_wait(struct lock_watcher *watcher, struct watched_thread *thr
         wait.holder = (struct pt_agent_lock_party){
             holder->handle,
             .context = holder->holding_poll == report->poll ? holder->holding_context : 0};
-    if (pt_blocked_call_has_timeout(&report->call) ||
-        (holder == thread && !process->is_stuck &&
-         thread->seen_at < thread->seen_since + LONG_WAIT_FOR_SELF))
+    /* Some programs lock a mutex twice, to sleep until another thread unlocks it. */
+    if (pt_blocked_call_has_timeout(&report->call) || (holder == thread && !process->is_stuck))
         wait.flags |= PT_AGENT_LOCK_MAY_END;
+    /* It may have had the lock since its previous report. */
+    if (report->poll != thread->reported_in + 1)
+        wait.flags |= PT_AGENT_LOCK_MAY_END;
+    thread->reported_in = report->poll;
     thread->knows_holder = holder && holder != thread;
     thread->is_reported = true;
     watcher->host->add_lock_wait(watcher->host, &wait);
@@ -401,7 +403,9 @@ static enum pt_poll_wish wish_for(const struct lock_watcher *watcher,
 
     if ((watcher->poller.counts && may_contend && (is_active || watcher->lacks_switches)) ||
         (has_moved && !thread->is_running && time > thread->moved_at + LONG_BLOCK) ||
-        (!has_moved && (lacks_stack || reason_now(thread) == PT_WAIT_LOCK)) ||
+        (!has_moved && lacks_stack) ||
+        /* A signal wakes a thread without ending its wait. */
+        ((!has_moved || thread->is_reported) && reason_now(thread) == PT_WAIT_LOCK) ||
         (!has_moved && reason_now(thread) == PT_WAIT_JOIN && joins_matter))
         /* The same place may be reached by other callers, and for another lock. */
         return thread->reason.wait == PT_WAIT_LOCK &&

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#define SCENES                                                                                     \
-    "idle", "notified", "stamped", "deadlock", "mixed", "timed", "monitor", "reentrant", "shared", \
-        "static"
+#define STILL_SCENES "idle", "notified", "stamped", "deadlock", "mixed", "timed"
+#define BUSY_SCENES "monitor", "reentrant", "shared", "static"
+#define BOTH_DEADLOCKS "(?s)^Deadlock.*^Deadlock.*"
 #define ENOUGH_WAITING " (?:[3-9]|\\d\\d+)\\.\\d+s +Java monitor +Locks\\.class$"
 #define FIRST_DEADLOCK "(?s)Locks\\.deadlockOfMonitors.*Locks\\.deadlockOfMonitors"
 #define SECOND_DEADLOCK "(?s)^(?=.*Locks\\.deadlockMonitorFirst)(?=.*Locks\\.deadlockLockFirst)"
@@ -27,7 +27,6 @@ static void check_waits(void)
     check_blame(waits, blame, "monitor", "monitorSleeps;java.lang.Thread.sleep");
     check_blame(waits, blame, "static", "staticComputes");
     check_blame(waits, blame, "reentrant", "reentrantSleeps;Locks.hold;java.lang.Thread.sleep");
-    check_blame(waits, blame, "notified", "notifiedStays");
 
     /* These two take turns, and the reader's are three times as long. */
     CHECK(folded_sum(blame, "sharedReads") > 0.75 * folded_sum(waits, "sharedWrites"));
@@ -35,9 +34,6 @@ static void check_waits(void)
 
     CHECK(folded_sum(waits, "^(?!.truncated).*;Locks.monitorPasses$") >
           0.8 * folded_sum(waits, "Locks.monitor"));
-    CHECK(folded_sum(waits, "stampedWaits") > 0);
-    CHECK(folded_sum(blame, "unknown holder") >= folded_sum(waits, "stampedWaits"));
-    CHECK_THAT(folded_sum(waits, "idle|ThreadPool|Finalizer|Reference|Cleaner") == 0, "%s", waits);
 }
 
 static void check_names(void)
@@ -56,22 +52,33 @@ static void check_names(void)
                "%s", report);
 }
 
-void check_lock_scenes(const char *const *java, const struct child_options *options)
+static void record_scenes(const char *const *java, const char *const *scenes, const char *awaited,
+                          const struct child_options *options)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
     g_strv_builder_addv(builder, (const char **)java);
-    g_strv_builder_add_many(builder, "-cp", scenes_jar(), "Locks", SCENES, NULL);
+    g_strv_builder_add_many(builder, "-cp", scenes_jar(), "Locks", NULL);
+    g_strv_builder_addv(builder, (const char **)scenes);
 
     struct child *jvm =
         child_start(check_defer((GDestroyNotify)g_strfreev, g_strv_builder_end(builder)), options);
     child_await_output(jvm, "ready");
 
     struct child *recorder = record_process(jvm->pid, "out.prof", NULL, options);
-    await_report("out.prof", "lock-wait", "(?s)^Deadlock.*^Deadlock.*" ENOUGH_WAITING);
+    await_report("out.prof", "lock-wait", awaited);
     stop_recording(recorder);
-    check_waits();
-    check_names();
+}
+
+static void check_still_scenes(void)
+{
+    const char *waits = folded_of("out.prof", "lock-wait");
+    const char *blame = folded_of("out.prof", "lock-blame");
+
+    check_blame(waits, blame, "notified", "notifiedStays");
+    CHECK(folded_sum(waits, "stampedWaits") > 0);
+    CHECK(folded_sum(blame, "unknown holder") >= folded_sum(waits, "stampedWaits"));
+    CHECK_THAT(folded_sum(waits, "idle|ThreadPool|Finalizer|Reference|Cleaner") == 0, "%s", waits);
 
     const char *deadlocks = deadlocks_of("out.prof");
     CHECK_THAT(g_regex_match_simple(FIRST_DEADLOCK, deadlocks, 0, 0), "%s", deadlocks);
@@ -80,4 +87,18 @@ void check_lock_scenes(const char *const *java, const struct child_options *opti
     CHECK_CONTAINS(deadlocks, "Locks$Right");
     CHECK_THAT(!g_regex_match_simple("timedCircle|notified|stamped|shared|Sleeps", deadlocks, 0, 0),
                "%s", deadlocks);
+}
+
+void check_still_lock_scenes(const char *const *java)
+{
+    record_scenes(java, ARGV(STILL_SCENES), BOTH_DEADLOCKS, NULL);
+    check_still_scenes();
+}
+
+void check_lock_scenes(const char *const *java, const struct child_options *options)
+{
+    record_scenes(java, ARGV(STILL_SCENES, BUSY_SCENES), BOTH_DEADLOCKS ENOUGH_WAITING, options);
+    check_still_scenes();
+    check_waits();
+    check_names();
 }

@@ -55,8 +55,12 @@ static bool has_every_wait(const char *recording)
             return false;
     }
 
+    /* The first polls may come before any stack, which a busy machine can delay for long. */
+    const char *waits = folded_so_far(recording, "lock-wait");
     const char *blame = folded_so_far(recording, "lock-blame");
-    return folded_sum(blame, ";pg_sleep;") > 0 && folded_sum(blame, ";secure_read;") > 0;
+    return folded_sum(blame, ";pg_sleep;") > 0 && folded_sum(blame, ";secure_read;") > 0 &&
+           folded_percent(waits, ";(XactLockTableWait|LockTableCommand);") > 92 &&
+           folded_percent(blame, ";(pg_sleep|secure_read);") > 92;
 }
 
 static void check_recording(struct child *recorder, const char *recording)

@@ -81,6 +81,28 @@ TEST(as_an_ordinary_user)
     CHECK(folded_sum(folded_of(RECORDING, "lock-blame"), ";sleeper;.*pause") > 0);
 }
 
+static bool has_waited_long(void)
+{
+    g_usleep(100000);
+    return folded_sum(folded_so_far(RECORDING, "lock-wait"), ";repeater;") > 7e9 &&
+           strstr(prof_top_output(ARGV("report", RECORDING)), "\nDeadlock ");
+}
+
+TEST(a_mutex_locked_twice_is_one_only_if_no_thread_can_unlock_it)
+{
+    const char *pids = text("%d,%d", start_scene("twice", &unprivileged),
+                            start_scene("twice-joined", &unprivileged));
+    struct child *recorder =
+        child_start(ARGV(prof_top(), "record", "-o", RECORDING, "-p", pids), &unprivileged);
+
+    WAIT_UNTIL(has_waited_long());
+    stop_recording(recorder);
+
+    const char *report = prof_top_output(ARGV("report", RECORDING));
+    CHECK_THAT(count_of(report, "\nDeadlock ") == 1, "%s", report);
+    check_wait(report, "repeater", "journal, held by repeater", "pthread_mutex_lock");
+}
+
 TEST(the_header_names_it_live)
 {
     struct terminal *terminal =

@@ -40,6 +40,9 @@ PARTY(patient, pthread_mutex_lock(&journal),
 PARTY(sleeper, pthread_mutex_lock(&journal); seize(&left, 2), pause())
 PARTY(queuer, (void)0, seize(&left, 2))
 
+/* Any thread that can still run may unlock it. */
+PARTY(repeater, pthread_mutex_lock(&journal), pthread_mutex_lock(&journal))
+
 static void *idle(void *unused)
 {
     sleep_on(&right, 0);
@@ -55,6 +58,8 @@ int main(int argc, char **argv)
     } scenes[] = {{"circle", 4, {transfer, audit, reprice, bystander}},
                   {"join", 2, {joiner}},
                   {"ownerless", 2, {leftist, rightist}},
+                  {"twice", 1, {repeater}},
+                  {"twice-joined", 1, {repeater}},
                   {"timed", 2, {transfer, patient}},
                   {"chain", 4, {sleeper, transfer, bystander, queuer}}};
     size_t scene = 0;
@@ -69,7 +74,8 @@ int main(int argc, char **argv)
     for (int i = 0; scenes[scene].parties[0] == joiner && i < CROWD; i++)
         begin(idle);
     pthread_barrier_wait(&all_hold);
-    if (scenes[scene].parties[0] == leftist || scenes[scene].parties[0] == sleeper) {
+    if (scenes[scene].parties[0] == leftist || scenes[scene].parties[0] == sleeper ||
+        strstr(scenes[scene].name, "joined")) {
         puts("ready");
         fflush(stdout);
         pthread_join(last, NULL);

@@ -75,7 +75,17 @@ static void check_blamed(const char *const *locks)
                    "%s:\n%s", *locks, blame);
 }
 
-TEST(root_sees_each_lock_with_its_name_and_its_holder)
+TEST(root_sees_each_lock_with_its_name)
+{
+    need_root();
+    finish(record_all(NULL), every_lock);
+
+    const char *blame = folded_of(RECORDING, "lock-blame");
+    for (const char *const *lock = every_lock; *lock; lock++)
+        CHECK_THAT(folded_sum(blame, text(";%s_hog;", *lock)) > 0, "%s:\n%s", *lock, blame);
+}
+
+TEST(root_tells_holders_from_passers_and_locks_from_other_waits)
 {
     need_root();
 

@@ -124,12 +124,6 @@ deadlocks = executable(
   dependencies: dependency('threads'),
   kwargs: workload_options,
 )
-test(
-  'agents-pthread-deadlock_report',
-  executable('deadlock_report_test', 'deadlock_report_test.c', dependencies: [traced, terminal]),
-  depends: [prof_top, agent_files, deadlocks],
-  kwargs: test_options,
-)
 
 lock_kinds = [executable('home_made', 'home_made.c', dependencies: dependency('threads'), kwargs: workload_options)]
 foreach source, build : {
@@ -145,9 +139,14 @@ foreach source, build : {
     )
   endif
 endforeach
-test(
-  'agents-pthread-lock_kinds',
-  executable('lock_kinds_test', 'lock_kinds_test.c', dependencies: traced),
-  depends: [prof_top, agent_files, lock_kinds],
-  kwargs: test_options,
-)
+
+# The ordinary suite runs the tests that are named here, and soak runs all.
+foreach name, core : {
+  'deadlock_report': ['as_an_ordinary_user'],
+  'lock_kinds': ['root_sees_each_lock_with_its_name', 'a_runtime_whose_locks_are_not_followed_never_has_none'],
+}
+  program = executable(name + '_test', name + '_test.c', dependencies: [traced, terminal])
+  needs = [prof_top, agent_files, name == 'lock_kinds' ? lock_kinds : deadlocks]
+  test('agents-pthread-' + name, program, args: core, depends: needs, kwargs: test_options)
+  test('agents-pthread-' + name + '-all', program, suite: 'soak', depends: needs, kwargs: test_options)
+endforeach

@@ -20,13 +20,19 @@ class Scenes
     2.times { Thread.new { loop { naps } } }
   end
 
-  def sleeps(mutex) = mutex.synchronize { sleep 0.05 }
+  def sleeps(mutex, time = 0.05) = mutex.synchronize { sleep time }
   def passes(mutex) = mutex.synchronize {}
 
   def mutex
     mutex = Mutex.new
     repeat(1) { sleeps(mutex) }
     repeat(3) { passes(mutex) }
+  end
+
+  def held
+    mutex = Mutex.new
+    await(Thread.new { sleeps(mutex, 1000) })
+    await(Thread.new { passes(mutex) })
   end
 
   def crosses(first, second)

@@ -17,16 +17,21 @@ static const char *conda_ruby(const char *version)
     return needed_program(source_file(text("build-runtimes/ruby-%s/bin/ruby", version)));
 }
 
-static void attach(const char *const *argv, const char *awaited,
-                   const struct child_options *options)
+static struct child *attach(const char *const *argv, const struct child_options *options)
 {
     struct child *ruby = child_start(argv, options);
 
     child_await_output(ruby, "\n");
 
     pid_t pid = (pid_t)strtol(child_stdout(ruby) + strlen("ready"), NULL, 10);
-    struct child *recorder = record_process(pid, "out.prof", NULL, options);
-    await_report("out.prof", "lock-wait", awaited);
+    return record_process(pid, "out.prof", NULL, options);
+}
+
+static void record_gvl(const char *const *argv, const struct child_options *options)
+{
+    struct child *recorder = attach(argv, options);
+
+    await_report("out.prof", "lock-wait", SECONDS_OF("1", "GVL"));
     stop_recording(recorder);
 }
 
@@ -49,31 +54,56 @@ static void check_gvl(void)
 
 TEST(the_gvl_is_blamed_on_the_method_that_computes)
 {
-    attach(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "idle", "gvl"),
-           SECONDS_OF("1", "GVL"), &(struct child_options){.unprivileged = true});
+    record_gvl(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "idle", "gvl"),
+               &(struct child_options){.unprivileged = true});
     check_gvl();
 }
 
 TEST(so_it_is_where_the_main_thread_of_a_fork_waits)
 {
-    attach(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "forked"),
-           SECONDS_OF("1", "GVL"), NULL);
+    record_gvl(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "forked"), NULL);
     check_gvl();
+}
+
+#define PASSING "Scenes#passes;Thread::Mutex#synchronize$"
+
+static void check_mutex(const char *waits, const char *blame)
+{
+    CHECK_THAT(folded_sum(blame, "Scenes#sleeps;.*Kernel#sleep$") >=
+                   0.85 * folded_sum(waits, "Scenes#(sleeps|passes)"),
+               "%s", blame);
+    CHECK_THAT(folded_sum(waits, PASSING) > 0, "%s", waits);
+}
+
+static bool has_passed_often(void)
+{
+    g_usleep(100000);
+    return folded_sum(folded_so_far("out.prof", "lock-wait"), PASSING) > 6e9;
+}
+
+TEST(a_mutex_that_changes_hands_is_blamed_on_the_one_that_keeps_it)
+{
+    struct child *recorder =
+        attach(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "mutex"), NULL);
+
+    WAIT_UNTIL(has_passed_often());
+    stop_recording(recorder);
+    check_mutex(folded_of("out.prof", "lock-wait"), folded_of("out.prof", "lock-blame"));
 }
 
 TEST(a_mutex_is_blamed_on_its_sleeping_holder_and_an_old_deadlock_is_named)
 {
-    attach(
-        ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "idle", "deadlock", "mutex"),
-        "^Deadlock", NULL);
+    struct child *recorder = attach(
+        ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "idle", "deadlock", "held"),
+        NULL);
+
+    await_report("out.prof", "lock-wait", "^Deadlock");
+    stop_recording(recorder);
 
     const char *waits = folded_of("out.prof", "lock-wait");
     const char *blame = folded_of("out.prof", "lock-blame");
     const char *deadlocks = deadlocks_of("out.prof");
-    CHECK_THAT(folded_sum(blame, "Scenes#sleeps;.*Kernel#sleep$") >=
-                   0.85 * folded_sum(waits, "Scenes#(sleeps|passes)"),
-               "%s", blame);
-    CHECK_THAT(folded_sum(waits, "Scenes#passes;Thread::Mutex#synchronize$") > 1e9, "%s", waits);
+    check_mutex(waits, blame);
     CHECK_THAT(folded_sum(waits, "stays_idle") == 0, "%s", waits);
     CHECK_CONTAINS(deadlocks, "\"Mutex\"");
     CHECK_CONTAINS(deadlocks, "Scenes#crosses");

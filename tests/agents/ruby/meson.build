@@ -6,10 +6,18 @@ foreach name : ['sampled', 'calls', 'locks']
   test(
     'agents-ruby-' + name,
     ruby_tests[name],
+    args: name == 'locks' ? 'a_mutex_is_blamed_on_its_sleeping_holder_and_an_old_deadlock_is_named' : [],
     depends: [prof_top, agent_files, spin_extension],
     kwargs: test_options,
   )
 endforeach
+test(
+  'agents-ruby-locks-all',
+  ruby_tests['locks'],
+  suite: 'soak',
+  depends: [prof_top, agent_files],
+  kwargs: test_options,
+)
 test(
   'agents-ruby-kill-often',
   ruby_tests['calls'],
