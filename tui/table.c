@@ -1,5 +1,6 @@
 #include "tui/table.h"
 
+#include "src/profile/wait_rows.h"
 #include "tui/columns.h"
 #include "tui/screen.h"
 #include "tui/topdown.h"
@@ -95,6 +96,28 @@ static bool fits(const struct table_layout *layout, const struct slot *slot)
     return layout->room >= GAP + slot->width;
 }
 
+/* What the columns other than metrics still need, to be all there and roomy. */
+static int room_for_comfort(const struct table_layout *layout)
+{
+    int room = 0;
+
+    for (const struct slot *slot = layout->slots; slot < layout->slots + layout->count; slot++) {
+        if (slot->metric == PT_NONE)
+            room += slot->shown ? MAX(MIN(slot->column->widest, ROOMY_WIDTH) - slot->width, 0)
+                                : GAP + slot->width;
+    }
+    return room;
+}
+
+/* The first one is always given room, so that stepping on has somewhere to start. */
+static bool would_crowd(const struct table_layout *layout, const struct pt_screen *screen,
+                        const struct slot *slot, uint32_t place)
+{
+    return place && !screen->metrics_offset &&
+           pt_wait_metric_is_aside(screen->profile, slot->metric, screen->metric) &&
+           layout->room < GAP + slot->width + room_for_comfort(layout);
+}
+
 static void show_metrics(struct table_layout *layout, struct pt_screen *screen)
 {
     uint32_t count = 0, seen = 0;
@@ -108,7 +131,7 @@ static void show_metrics(struct table_layout *layout, struct pt_screen *screen)
             continue;
         /* Only skipped ones may be missing before it, or stepping on would pass some by. */
         if (seen++ >= screen->metrics_offset && layout->hidden_count == screen->metrics_offset &&
-            fits(layout, slot))
+            fits(layout, slot) && !would_crowd(layout, screen, slot, seen - 1))
             show(layout, slot);
         else
             layout->hidden_metrics[layout->hidden_count++] = slot->metric;

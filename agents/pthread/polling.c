@@ -207,11 +207,18 @@ static void apply_poll(struct pt_pthread *agent, struct pt_pthread_thread *threa
     if (thread->last_event_at >= thread->polled_at ||
         (!thread->found_blocked && thread->process->hides_calls))
         return;
+
+    /* Samples come for as long as a thread runs, so they date a block better than a poll does. */
+    uint64_t since = thread->found_blocked && agent->lacks_switches
+                         ? MAX(thread->last_event_at, thread->found_ready_at)
+                         : thread->polled_at;
+    if (!thread->found_blocked)
+        thread->found_ready_at = thread->polled_at;
     if (thread->found_blocked != (thread->sched == PT_BLOCKED))
         pt_states_move(agent, thread, thread->found_blocked ? PT_BLOCKED : PT_READY);
     agent->host->correct_state(agent->host, thread->handle,
                                thread->found_blocked ? PT_AGENT_UNCLASSIFIED : PT_AGENT_RUNNABLE,
-                               agent->machine.time);
+                               since);
 }
 
 static bool is_in_doubt(const struct pt_pthread *agent, const struct pt_pthread_thread *thread)

@@ -65,8 +65,9 @@ struct pt_pthread_thread {
     bool needs_sibling;         /* only another thread could end that block */
     bool has_timeout;           /* or else a time limit could */
     uint64_t polled_at;
-    bool found_blocked; /* by the latest poll */
-    bool poll_pending;  /* the events have yet to reach that poll */
+    uint64_t found_ready_at; /* by the latest poll that was believed */
+    bool found_blocked;      /* by the latest poll */
+    bool poll_pending;       /* the events have yet to reach that poll */
 
     /* These are for wait_causes.c. */
     struct pt_polled_cause polled_cause; /* that the events have yet to reach */

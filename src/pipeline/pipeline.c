@@ -151,6 +151,7 @@ void pt_pipeline_measure_wall_time(struct pt_pipeline *pipeline, bool has_switch
 void pt_pipeline_set_main_thread(struct pt_pipeline *pipeline, uint32_t tid)
 {
     pt_waits_set_main_thread(pipeline->waits, tid);
+    pt_wall_time_watch_quota(pipeline->stages.target.wall_time, tid);
 }
 
 void pt_pipeline_add_agent(struct pt_pipeline *pipeline, const struct pt_agent *agent,

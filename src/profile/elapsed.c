@@ -200,6 +200,13 @@ static void find_running_time(struct time_tally *tally)
     tally->states[PT_THREAD_RUNNING] = running;
 }
 
+static const char *activity_text(const struct time_tally *tally, int state)
+{
+    return state == PT_THREAD_RUNNING && tally->metrics.run_queue == PT_NONE
+               ? "running or waiting for a CPU"
+               : activities[state];
+}
+
 static void add_activities(GString *text, const struct time_tally *tally)
 {
     int parts[MOST_PARTS], count = 0;
@@ -220,7 +227,8 @@ static void add_activities(GString *text, const struct time_tally *tally)
         const char *joint = i + 1 < count ? ", " : " and ";
 
         g_string_append_printf(text, "%s%.0f%% %s", i ? joint : "",
-                               percent(tally, tally->states[parts[i]]), activities[parts[i]]);
+                               percent(tally, tally->states[parts[i]]),
+                               activity_text(tally, parts[i]));
     }
 }
 

@@ -21,6 +21,17 @@ struct pt_wait_metrics pt_wait_metrics_find(const struct pt_profile *profile)
     return metrics;
 }
 
+bool pt_wait_metric_is_aside(const struct pt_profile *profile, uint32_t id, uint32_t ranking)
+{
+    if (pt_profile_metric(profile, id)->kind != PT_METRIC_AGENT ||
+        pt_profile_metric(profile, ranking)->kind == PT_METRIC_AGENT)
+        return false;
+
+    struct pt_wait_metrics metrics = pt_wait_metrics_find(profile);
+    return metrics.wall != PT_NONE && (id == metrics.path || id == metrics.wall ||
+                                       id == metrics.run_queue || id == metrics.off_cpu);
+}
+
 enum pt_wait_row_kind pt_wait_row_kind(const struct pt_wait_metrics *metrics,
                                        const struct pt_sample *row)
 {

@@ -21,6 +21,9 @@ struct pt_wait_metrics {
 
 struct pt_wait_metrics pt_wait_metrics_find(const struct pt_profile *profile);
 
+/* Whether @id is one of the four, and only in the way of a table that an event or a ratio ranks. */
+bool pt_wait_metric_is_aside(const struct pt_profile *profile, uint32_t id, uint32_t ranking);
+
 enum pt_wait_row_kind {
     PT_WAIT_ROW_WAIT,        /* that no profiled thread ended */
     PT_WAIT_ROW_WAKE_UP,     /* by a profiled thread; or a birth */

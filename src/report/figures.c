@@ -4,8 +4,10 @@
 
 #include "src/profile/topdown.h"
 #include "src/profile/totals.h"
+#include "src/profile/wait_rows.h"
 #include "src/report/head.h"
 #include "src/report/names.h"
+#include "src/report/waiting.h"
 
 struct text_report {
     bool by_total;
@@ -24,6 +26,26 @@ static void write_thread_title(const struct pt_report *report, const struct pt_r
             pt_value_text(metric->unit, total).text);
 }
 
+static bool has_figure(const struct pt_report *report, const struct pt_row *row, uint32_t width)
+{
+    for (uint32_t id = 0; id < width; id++)
+        if (row->total[id].samples &&
+            !pt_wait_metric_is_aside(report->profile, id, report->options->metric))
+            return true;
+    return false;
+}
+
+/* Drops the rows that have a figure in no column. */
+static void drop_mere_waits(const struct pt_report *report, struct pt_rows *functions)
+{
+    uint32_t kept = 0;
+
+    for (uint32_t at = 0; at < functions->count; at++)
+        if (has_figure(report, &functions->rows[at], functions->width))
+            functions->rows[kept++] = functions->rows[at];
+    functions->count = kept;
+}
+
 static void write_titled_part(const struct pt_report *report, const struct pt_filter *filter,
                               const struct pt_row *thread, void *user)
 {
@@ -33,6 +55,8 @@ static void write_titled_part(const struct pt_report *report, const struct pt_fi
     pt_listing_narrow(listing, report);
     if (report->options->function)
         pt_listing_add_branching(listing, report);
+    else
+        drop_mere_waits(report, &listing->functions);
     if (!listing->functions.count)
         return;
     if (thread)
@@ -97,6 +121,8 @@ void pt_text_report_write(const struct pt_report *report, bool by_total,
     pt_report_each_part(report, write_titled_part, &text);
     if (!text.has_parts)
         fprintf(report->out, "\nNo samples%s.\n", options->function ? " in that function" : "");
+    if (!text.has_parts && !options->per_thread && !options->function)
+        pt_waiting_write(report);
     if (text.has_parts && !options->per_thread)
         return;
 
@@ -117,7 +143,8 @@ static uint32_t list_other_metrics(const struct pt_report *report, uint32_t *oth
     if (calls != PT_NONE && calls != report->options->metric)
         others[count++] = calls;
     for (uint32_t id = 0; id < pt_profile_count(report->profile, PT_TABLE_METRICS); id++)
-        if (id != calls && id != report->options->metric && !pt_topdown_owns(report->profile, id))
+        if (id != calls && id != report->options->metric && !pt_topdown_owns(report->profile, id) &&
+            !pt_wait_metric_is_aside(report->profile, id, report->options->metric))
             others[count++] = id;
     return count;
 }

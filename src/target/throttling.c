@@ -159,6 +159,21 @@ void pt_throttling_join(struct pt_throttling *throttling, struct pt_quota_member
               parent ? parent->group : find_group(throttling, pid, member->group), time);
 }
 
+void pt_throttling_rejoin(struct pt_throttling *throttling, struct pt_quota_member *member,
+                          uint32_t pid, uint64_t time)
+{
+    g_hash_table_remove(throttling->by_pid, GUINT_TO_POINTER(pid));
+    pt_throttling_join(throttling, member, pid, NULL, time);
+}
+
+void pt_throttling_watch(struct pt_throttling *throttling, uint32_t pid)
+{
+    struct pt_quota_group *group = throttling->root ? find_group(throttling, pid, NULL) : NULL;
+
+    if (group)
+        group->members++;
+}
+
 void pt_throttling_leave(struct pt_throttling *throttling, struct pt_quota_member *member,
                          uint64_t time)
 {

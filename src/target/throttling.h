@@ -10,7 +10,7 @@ struct pt_throttling;
 /* What is kept for each thread. It starts as zeros. */
 struct pt_quota_member {
     struct pt_quota_group *group; /* NULL without a quota */
-    uint64_t checked_at;          /* when that was looked up; 0 has it done again */
+    uint64_t checked_at;          /* when that was looked up */
     uint64_t claimed;             /* the group's throttled time, as far as this thread has had it */
     uint64_t stalled;             /* the group's time without a CPU when the present wait began */
     bool on_cpu;
@@ -23,8 +23,14 @@ void pt_throttling_destroy(struct pt_throttling *throttling); /* after all membe
 /* Finds the group of a thread in process @pid, or takes that of @parent unless that is NULL. */
 void pt_throttling_join(struct pt_throttling *throttling, struct pt_quota_member *member,
                         uint32_t pid, const struct pt_quota_member *parent, uint64_t time);
+/* Looks the group up afresh, for a process that may have moved. */
+void pt_throttling_rejoin(struct pt_throttling *throttling, struct pt_quota_member *member,
+                          uint32_t pid, uint64_t time);
 void pt_throttling_leave(struct pt_throttling *throttling, struct pt_quota_member *member,
                          uint64_t time);
+
+/* Reads the total of process @pid's group from now on, whether or not a thread has joined it. */
+void pt_throttling_watch(struct pt_throttling *throttling, uint32_t pid);
 
 /* For each change of the thread's state. */
 void pt_throttling_move(struct pt_quota_member *member, bool on_cpu, uint64_t time);

@@ -12,6 +12,9 @@
 #define LONG_SPELL_PER_BUSY_THREAD PT_MILLISECOND
 #define LONGEST_STRETCH (250 * PT_MILLISECOND)
 
+/* Turns on a crowded CPU last a few milliseconds each, and when they fell tells nothing. */
+#define LONG_TURN (20 * PT_MILLISECOND)
+
 /* A wait that goes on is booked this often. Until then it can still be explained. */
 #define BOOKING_INTERVAL (500 * PT_MILLISECOND)
 #define BOOKING_INTERVAL_PER_THREAD (4 * PT_MILLISECOND)
@@ -36,6 +39,7 @@ struct pt_timed_thread {
         uint32_t tid;
     } early_wake;
 
+    uint64_t sampled_at;
     uint32_t sampled_context;
     uint64_t sample_reach; /* CPU time for which that still holds, from summed_until on */
 
@@ -108,6 +112,11 @@ void pt_wall_time_enable(struct pt_wall_time *wall_time, bool has_switches)
     if (has_switches)
         add_metric(wall_time, PT_RUN_QUEUE_METRIC);
     add_metric(wall_time, PT_OFF_CPU_METRIC);
+}
+
+void pt_wall_time_watch_quota(struct pt_wall_time *wall_time, uint32_t pid)
+{
+    pt_throttling_watch(wall_time->throttling, pid);
 }
 
 void pt_wall_time_listen(struct pt_wall_time *wall_time, pt_spell_fn *listen, void *user)
@@ -195,8 +204,10 @@ static void sum_until(struct pt_wall_time *wall_time, struct pt_timed_thread *th
     if (part.end <= part.begin || part.state == PT_THREAD_UNKNOWN)
         return;
 
-    bool stands_alone =
-        time - spell_begin >= wall_time->long_spell || thread->ongoing_row != PT_NONE;
+    uint64_t least = thread->spell.state == PT_THREAD_BLOCKED
+                         ? wall_time->long_spell
+                         : MAX(wall_time->long_spell, LONG_TURN);
+    bool stands_alone = time - spell_begin >= least || thread->ongoing_row != PT_NONE;
     if (stands_alone && thread->sums.begin != thread->sums.end)
         book(wall_time, thread, NULL);
     pt_time_sums_add(&thread->sums, &part);
@@ -372,7 +383,8 @@ static void apply_to_thread(struct pt_wall_time *wall_time, struct pt_timed_thre
     case PT_EVENT_EXEC:
         settle(thread, PT_THREAD_RUNNING, false);
         thread->sample_reach = 0;
-        thread->quota.checked_at = 0; /* launchers change the cgroup just before */
+        /* Launchers change the cgroup just before. */
+        pt_throttling_rejoin(wall_time->throttling, &thread->quota, event->pid, event->time);
         break;
     case PT_EVENT_EXIT:
         settle(thread, PT_THREAD_RUNNING, false);
@@ -464,6 +476,7 @@ void pt_wall_time_take_sample(struct pt_wall_time *wall_time, struct pt_task *ta
     uint64_t since = unsummed_since(wall_time, thread);
     if (event->time < since)
         return;
+    thread->sampled_at = event->time;
     if (run_time) {
         pt_time_sums_add_sample(&thread->sums, context, run_time);
         thread->sampled_context = context;
@@ -513,6 +526,11 @@ static void catch_up(struct pt_wall_time *wall_time, struct pt_timed_thread *thr
         return;
 
     bool runs = pt_thread_state_is_on_cpu(thread->spell.state) && !thread->presumed;
+    if (runs && !wall_time->has_switches) {
+        /* A poll may yet show that it has been blocked since its latest sample. */
+        sum_until(wall_time, thread, thread->sampled_at);
+        runs = false;
+    }
     if (runs || time >= unsummed_since(wall_time, thread) + booking_interval) {
         split_off_throttling(wall_time, thread, time);
         sum_until(wall_time, thread, time);

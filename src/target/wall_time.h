@@ -18,6 +18,9 @@ void pt_wall_time_destroy(struct pt_wall_time *wall_time); /* after the tasks ha
  * the booking begins at that event. Without, it begins at once, and there is no `run-queue`. */
 void pt_wall_time_enable(struct pt_wall_time *wall_time, bool has_switches);
 
+/* Begins to read the CPU quota of process @pid now, since its first events come some time later. */
+void pt_wall_time_watch_quota(struct pt_wall_time *wall_time, uint32_t pid);
+
 /* --- Events --- */
 
 /* Comes before the tasks hear of a new name, since the time so far belongs to the old one. */

@@ -83,7 +83,7 @@ static void apply(uint32_t tid, struct pt_event event)
     pt_wall_time_apply(rig.wall_time, &event);
 }
 
-static void set_up(uint64_t origin, const char *cgroup_root)
+static void build_rig(uint64_t origin, const char *cgroup_root)
 {
     rig.profile = pt_profile_create();
     rig.tasks = pt_tasks_create(rig.profile, PT_NONE,
@@ -96,9 +96,26 @@ static void set_up(uint64_t origin, const char *cgroup_root)
     pt_wall_time_listen(rig.wall_time, note_spell, NULL);
     pt_row_writer_apply(rig.rows, 0,
                         &(struct pt_event){PT_EVENT_COUNTER, .counter = {.name = "cpu-clock"}});
-    apply(0, (struct pt_event){.kind = PT_EVENT_SCHEDULING});
+}
+
+static void name_threads(void)
+{
     apply(MAIN, (struct pt_event){PT_EVENT_NAME, .name = "main"});
     apply(WORKER, (struct pt_event){PT_EVENT_NAME, .name = "worker"});
+}
+
+static void set_up(uint64_t origin, const char *cgroup_root)
+{
+    build_rig(origin, cgroup_root);
+    apply(0, (struct pt_event){.kind = PT_EVENT_SCHEDULING});
+    name_threads();
+}
+
+static void set_up_without_switches(void)
+{
+    build_rig(100 * PT_SECOND, NULL);
+    pt_wall_time_enable(rig.wall_time, false);
+    name_threads();
 }
 
 static void begin(void)
@@ -296,6 +313,32 @@ TEST(a_storm_of_switches_makes_few_rows)
     CHECK(pt_profile_log_position(rig.profile, PT_LOG_READINGS) < 100);
 }
 
+TEST(turns_on_a_crowded_cpu_make_few_rows)
+{
+    begin();
+    for (int turn = 0; turn < 100; turn++) {
+        preempt(WORKER, turn * 20 + 8);
+        switch_in(WORKER, turn * 20 + 20);
+    }
+    finish(2000);
+    CHECK_TIME("run-queue", ANY, 0, 2000, 1200);
+    CHECK(pt_profile_log_position(rig.profile, PT_LOG_READINGS) < 100);
+}
+
+TEST(without_switches_a_late_poll_still_dates_a_block)
+{
+    set_up_without_switches();
+    sample(WORKER, "compute", 0, 100);
+    tick(150);
+    tick(230);
+    CHECK_TIME("wall", ANY, 0, 9000, 230);
+    pt_wall_time_correct(rig.wall_time, task_of(WORKER), PT_THREAD_BLOCKED, rig.origin + 100 * MS);
+    sample(WORKER, "compute", 800, 900);
+    finish(900);
+    CHECK_TIME("off-cpu", ANY, 0, 9000, 700);
+    CHECK_TIME("wall", "compute", 0, 9000, 200);
+}
+
 TEST(a_wait_that_goes_on_shows_now_and_counts_once)
 {
     begin();
@@ -484,6 +527,32 @@ TEST(a_wait_for_a_cpu_is_throttling_as_far_as_the_cgroup_says_so)
     CHECK_TIME("run-queue", ANY, 0, 60000, 100);
     REQUIRE(pt_profile_count(rig.profile, PT_TABLE_NOTES) == 1);
     CHECK_CONTAINS(pt_profile_note(rig.profile, 0)->text, "CPU quota (0.5 CPUs)");
+}
+
+TEST(throttling_from_before_the_first_events_are_read_counts)
+{
+    write_cgroup_files(7000);
+    build_rig(pt_now(), scratch("cgroup"));
+    pt_wall_time_watch_quota(rig.wall_time, getpid());
+    write_cgroup_files(7040);
+    apply(0, (struct pt_event){.kind = PT_EVENT_SCHEDULING});
+    name_threads();
+    preempt(WORKER, 50);
+    switch_in_on_time(100);
+    finish(100);
+    CHECK_TIME("run-queue", "[CPU quota]", 0, 60000, 40);
+}
+
+TEST(a_quota_that_a_launcher_sets_up_counts_from_the_exec)
+{
+    set_up(pt_now(), scratch("cgroup"));
+    write_cgroup_files(7000);
+    apply(WORKER, (struct pt_event){PT_EVENT_EXEC, .name = "worker"});
+    preempt(WORKER, 50);
+    write_cgroup_files(7040);
+    switch_in_on_time(100);
+    finish(100);
+    CHECK_TIME("run-queue", "[CPU quota]", 0, 60000, 40);
 }
 
 TEST(a_wait_behind_a_sibling_is_no_throttling)

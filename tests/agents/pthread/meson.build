@@ -79,7 +79,7 @@ endif
 states = executable('states', 'states.c', dependencies: dependency('threads'), kwargs: workload_options)
 test(
   'agents-pthread-states',
-  executable('states_test', 'states_test.c', dependencies: support),
+  executable('states_test', 'states_test.c', dependencies: [support, store]),
   depends: [prof_top, agent_files, states],
   kwargs: test_options,
 )

@@ -3,6 +3,7 @@
  *
  *   states blocked   a thread for each reason to block, named after it, until stdin ends
  *   states crowded   three threads on one CPU, which print what the scheduler says of them
+ *   states sleepy    computes, waits for stdin, and prints how long it was blocked
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -88,11 +89,12 @@ static void on_timer(void)
     sleep(3600);
 }
 
+/* By the clock of a loaded recording. */
 static double wall_milliseconds(void)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_REALTIME, &now);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
@@ -109,29 +111,44 @@ static void nap(void)
         usleep(2000);
 }
 
+struct scheduled {
+    double ran;
+    double queued;
+};
+
+static struct scheduled read_schedstat(void)
+{
+    FILE *file = fopen("/proc/thread-self/schedstat", "r");
+    char line[128] = "", *rest;
+
+    if (!file || !fgets(line, sizeof(line), file))
+        abort();
+    fclose(file);
+
+    double ran = strtod(line, &rest);
+    return (struct scheduled){ran, strtod(rest, NULL)};
+}
+
 struct job {
     const char *name;
     void (*run)(void);
     pthread_t thread;
     double created_at;
+    pid_t tid;
 };
 
 static void *run_job(void *data)
 {
-    const struct job *job = data;
-    char times[128] = "", *rest;
+    struct job *job = data;
+    double began_at = wall_milliseconds();
 
+    job->tid = gettid();
     prctl(PR_SET_NAME, job->name);
     job->run();
 
-    FILE *file = fopen("/proc/thread-self/schedstat", "r");
-    if (!file || !fgets(times, sizeof(times), file))
-        abort();
-
-    double ran = strtod(times, &rest), queued = strtod(rest, NULL);
-    printf("%s %d %.0f %.0f %.0f\n", job->name, gettid(),
-           (wall_milliseconds() - job->created_at) * 1e6, ran, queued);
-    fclose(file);
+    struct scheduled times = read_schedstat();
+    printf("%s %d %.0f %.0f %.0f %.0f %.0f\n", job->name, job->tid, job->created_at * 1e6,
+           began_at * 1e6, wall_milliseconds() * 1e6, times.ran, times.queued);
     return NULL;
 }
 
@@ -167,21 +184,39 @@ static void stay_blocked(void)
 static void crowd_one_cpu(void)
 {
     static struct job jobs[] = {
-        {"first", .run = compute}, {"second", .run = compute}, {"napper", .run = nap}, {0}};
+        {"napper", .run = nap}, {"first", .run = compute}, {"second", .run = compute}, {0}};
     cpu_set_t one;
 
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof(one), &one);
     start(jobs);
-    for (const struct job *job = jobs; job->name; job++)
+    for (const struct job *job = jobs; job->name; job++) {
         pthread_join(job->thread, NULL);
+        while (tgkill(getpid(), job->tid, 0) == 0)
+            usleep(100);
+        printf("gone %d %.0f\n", job->tid, wall_milliseconds() * 1e6);
+    }
+}
+
+static void sleep_between_work(void)
+{
+    BURN(30);
+
+    double queued = read_schedstat().queued, began_at = wall_milliseconds();
+    await_go();
+
+    double waited = (wall_milliseconds() - began_at) * 1e6;
+    printf("blocked %.0f\n", waited - (read_schedstat().queued - queued));
+    BURN(30);
 }
 
 int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "blocked") == 0)
         stay_blocked();
+    else if (argc > 1 && strcmp(argv[1], "sleepy") == 0)
+        sleep_between_work();
     else
         crowd_one_cpu();
     return 0;
