@@ -26,11 +26,17 @@ static void write_thread_title(const struct pt_report *report, const struct pt_r
             pt_value_text(metric->unit, total).text);
 }
 
+/* Of the metrics of wall time, a table of events has room for one. */
+static bool is_left_out(const struct pt_report *report, uint32_t id)
+{
+    return pt_wait_metric_is_aside(report->profile, id, report->options->metric) &&
+           id != pt_wait_metrics_find(report->profile).off_cpu;
+}
+
 static bool has_figure(const struct pt_report *report, const struct pt_row *row, uint32_t width)
 {
     for (uint32_t id = 0; id < width; id++)
-        if (row->total[id].samples &&
-            !pt_wait_metric_is_aside(report->profile, id, report->options->metric))
+        if (row->total[id].samples && !is_left_out(report, id))
             return true;
     return false;
 }
@@ -144,7 +150,7 @@ static uint32_t list_other_metrics(const struct pt_report *report, uint32_t *oth
         others[count++] = calls;
     for (uint32_t id = 0; id < pt_profile_count(report->profile, PT_TABLE_METRICS); id++)
         if (id != calls && id != report->options->metric && !pt_topdown_owns(report->profile, id) &&
-            !pt_wait_metric_is_aside(report->profile, id, report->options->metric))
+            !is_left_out(report, id))
             others[count++] = id;
     return count;
 }

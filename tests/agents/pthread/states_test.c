@@ -108,9 +108,10 @@ TEST(threads_that_share_a_cpu_wait_in_its_run_queue)
     check_busy_threads(run);
     check_ranges(truth_of(run, "napper"));
 
-    /* A profile of CPU time is not cluttered with the waiting. */
+    /* A profile of CPU time has one column for the waiting. */
     const char *table = prof_top_output(ARGV("report", RECORDING));
-    CHECK(!g_regex_match_simple("^ *Self%.* wall |\\[child\\]$", table, G_REGEX_MULTILINE, 0));
+    CHECK(!g_regex_match_simple("^ *Self%.* wall ", table, G_REGEX_MULTILINE, 0));
+    CHECK(g_regex_match_simple("^ *Self%.* off-cpu ", table, G_REGEX_MULTILINE, 0));
     CHECK_CONTAINS(prof_top_output(ARGV("report", RECORDING, "--metric", "wall")), " run-queue ");
 }
 
