@@ -1,5 +1,6 @@
 #include "agents/lib/late_read.h"
 
+#include <pthread.h>
 #include <sys/uio.h>
 
 #include "src/base/clock.h"
@@ -14,8 +15,8 @@ struct cached_hint {
 
 struct pt_late_reader {
     const struct pt_interpreter *interpreter;
-    GMutex lock;     /* guards vms */
-    GHashTable *vms; /* of struct pt_vm_record, by pid */
+    pthread_mutex_t lock; /* guards vms */
+    GHashTable *vms;      /* of struct pt_vm_record, by pid */
     struct cached_hint hints[HINTS];
     struct pt_reader_buffers buffers;
     struct pt_raw_stack stack;
@@ -42,7 +43,7 @@ struct pt_late_reader *pt_late_reader_create(const struct pt_interpreter *interp
     struct pt_late_reader *late = g_new0(struct pt_late_reader, 1);
 
     late->interpreter = interpreter;
-    g_mutex_init(&late->lock);
+    pthread_mutex_init(&late->lock, NULL);
     late->vms = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return late;
 }
@@ -50,27 +51,27 @@ struct pt_late_reader *pt_late_reader_create(const struct pt_interpreter *interp
 void pt_late_reader_destroy(struct pt_late_reader *late)
 {
     g_hash_table_unref(late->vms);
-    g_mutex_clear(&late->lock);
+    pthread_mutex_destroy(&late->lock);
     g_free(late);
 }
 
 void pt_late_reader_set(struct pt_late_reader *late, uint32_t pid, const struct pt_vm_record *vm)
 {
-    g_mutex_lock(&late->lock);
+    pthread_mutex_lock(&late->lock);
     if (vm)
         g_hash_table_insert(late->vms, GUINT_TO_POINTER(pid), g_memdup2(vm, sizeof(*vm)));
     else
         g_hash_table_remove(late->vms, GUINT_TO_POINTER(pid));
-    g_mutex_unlock(&late->lock);
+    pthread_mutex_unlock(&late->lock);
 }
 
 static bool find_vm(struct pt_late_reader *late, uint32_t pid, struct pt_vm_record *vm)
 {
-    g_mutex_lock(&late->lock);
+    pthread_mutex_lock(&late->lock);
     const struct pt_vm_record *known = g_hash_table_lookup(late->vms, GUINT_TO_POINTER(pid));
     if (known)
         *vm = *known;
-    g_mutex_unlock(&late->lock);
+    pthread_mutex_unlock(&late->lock);
     return known;
 }
 

@@ -1,5 +1,7 @@
 #include "agents/lib/lock_poller.h"
 
+#include <pthread.h>
+
 #include "agents/lib/own_tids.h"
 #include "agents/lib/poll_pace.h"
 #include "src/base/clock.h"
@@ -66,7 +68,7 @@ struct polled_process {
 
 struct pt_lock_poller {
     struct pt_agent_host *host;
-    GMutex lock; /* is held while processes are polled, added or removed */
+    pthread_mutex_t lock; /* is held while processes are polled, added or removed */
     GHashTable *processes;
     struct pt_poll_pace pace;
 };
@@ -92,7 +94,7 @@ struct pt_lock_poller *pt_lock_poller_create(struct pt_agent_host *host)
 
     poller->host = host;
     poller->pace.shortest_pause = SHORTEST_PAUSE;
-    g_mutex_init(&poller->lock);
+    pthread_mutex_init(&poller->lock, NULL);
     poller->processes = g_hash_table_new_full(NULL, NULL, NULL, destroy_process);
     return poller;
 }
@@ -100,7 +102,7 @@ struct pt_lock_poller *pt_lock_poller_create(struct pt_agent_host *host)
 void pt_lock_poller_destroy(struct pt_lock_poller *poller)
 {
     g_hash_table_unref(poller->processes);
-    g_mutex_clear(&poller->lock);
+    pthread_mutex_destroy(&poller->lock);
     g_free(poller);
 }
 
@@ -122,9 +124,9 @@ void pt_lock_poller_add(struct pt_lock_poller *poller, struct pt_agent_process *
         .process = process,
         .locks = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .running_holders = g_hash_table_new(NULL, NULL)};
-    g_mutex_lock(&poller->lock);
+    pthread_mutex_lock(&poller->lock);
     g_hash_table_insert(poller->processes, process, polled);
-    g_mutex_unlock(&poller->lock);
+    pthread_mutex_unlock(&poller->lock);
     poller->host->follow_locks(poller->host, process, runtime->name, true);
     poller->host->start_listening(poller->host);
 }
@@ -133,9 +135,9 @@ void pt_lock_poller_remove(struct pt_lock_poller *poller, const struct pt_agent_
 {
     if (!g_hash_table_contains(poller->processes, process))
         return;
-    g_mutex_lock(&poller->lock);
+    pthread_mutex_lock(&poller->lock);
     g_hash_table_remove(poller->processes, process);
-    g_mutex_unlock(&poller->lock);
+    pthread_mutex_unlock(&poller->lock);
 }
 
 /* --- On the polling thread --- */
@@ -160,11 +162,11 @@ static void poll_all(struct pt_lock_poller *poller, struct pt_agent_outbox *outb
     GHashTableIter each;
     struct polled_process *polled;
 
-    g_mutex_lock(&poller->lock);
+    pthread_mutex_lock(&poller->lock);
     g_hash_table_iter_init(&each, poller->processes);
     while (g_hash_table_iter_next(&each, NULL, (void **)&polled))
         poll_process(polled, outbox);
-    g_mutex_unlock(&poller->lock);
+    pthread_mutex_unlock(&poller->lock);
 }
 
 uint64_t pt_lock_poller_listen(struct pt_lock_poller *poller, struct pt_agent_outbox *outbox)

@@ -3,6 +3,7 @@
 #include "agents/postgres/agent.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #include "agents/lib/blocked_message.h"
 #include "agents/lib/locks/metrics.h"
@@ -42,7 +43,7 @@ struct postgres_agent {
     struct pt_agent_host *host;
     struct pt_postgres_events *events;
     bool is_traced;
-    GMutex lock;          /* is held while backends are polled, added or removed */
+    pthread_mutex_t lock; /* is held while backends are polled, added or removed */
     GHashTable *backends; /* by pid */
     struct pt_poll_pace pace;
 };
@@ -56,7 +57,7 @@ static void *start(struct pt_agent_host *host)
     *agent = (struct postgres_agent){
         host, pt_postgres_events_create(host), *host->fact(host, PT_TRACED_FUTEXES_FACT),
         .backends = g_hash_table_new(NULL, NULL), .pace.shortest_pause = SHORTEST_PAUSE};
-    g_mutex_init(&agent->lock);
+    pthread_mutex_init(&agent->lock, NULL);
     host->follow_switches(host);
     return agent;
 }
@@ -67,7 +68,7 @@ static void finish(void *self)
 
     pt_postgres_events_destroy(agent->events);
     g_hash_table_unref(agent->backends);
-    g_mutex_clear(&agent->lock);
+    pthread_mutex_destroy(&agent->lock);
     g_free(agent);
 }
 
@@ -85,9 +86,9 @@ static void module(void *self, struct pt_agent_process *process,
         errno == EPERM)
         return;
     process->data = g_memdup2(&backend, sizeof(backend));
-    g_mutex_lock(&agent->lock);
+    pthread_mutex_lock(&agent->lock);
     g_hash_table_insert(agent->backends, GUINT_TO_POINTER(process->pid), process->data);
-    g_mutex_unlock(&agent->lock);
+    pthread_mutex_unlock(&agent->lock);
     host->follow_locks(host, process, PT_POSTGRES, true);
     host->start_listening(host);
 }
@@ -99,10 +100,10 @@ static void process_end(void *self, struct pt_agent_process *process)
 
     if (!process->data)
         return;
-    g_mutex_lock(&agent->lock);
+    pthread_mutex_lock(&agent->lock);
     if (g_hash_table_lookup(agent->backends, key) == process->data)
         g_hash_table_remove(agent->backends, key);
-    g_mutex_unlock(&agent->lock);
+    pthread_mutex_unlock(&agent->lock);
     g_clear_pointer(&process->data, g_free);
 }
 
@@ -200,11 +201,11 @@ static uint64_t listen_to_backends(void *self, struct pt_agent_outbox *outbox)
 
     if (!pt_poll_pace_begin(&agent->pace))
         return pt_now();
-    g_mutex_lock(&agent->lock);
+    pthread_mutex_lock(&agent->lock);
     g_hash_table_iter_init(&each, agent->backends);
     while (g_hash_table_iter_next(&each, NULL, (void **)&backend))
         poll_backend(agent, outbox, backend);
-    g_mutex_unlock(&agent->lock);
+    pthread_mutex_unlock(&agent->lock);
     pt_poll_pace_end(&agent->pace);
     return pt_now();
 }

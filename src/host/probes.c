@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,8 +39,8 @@ struct pt_probes {
 
     GList *attachments;
     uint64_t last_cookie;
-    GThreadPool *closer; /* since the kernel takes tenths of a second over each */
-    GMutex lock;         /* libbpf keeps one table of all links */
+    GThreadPool *closer;  /* since the kernel takes tenths of a second over each */
+    pthread_mutex_t lock; /* libbpf keeps one table of all links */
 };
 
 static int take_record(void *user, void *bytes, size_t size)
@@ -110,7 +111,7 @@ static void destroy(struct pt_source *source)
     g_thread_pool_free(probes->closer, false, true);
     ring_buffer__free(probes->ring);
     probe_bpf__destroy(probes->program);
-    g_mutex_clear(&probes->lock);
+    pthread_mutex_destroy(&probes->lock);
     g_free(probes);
 }
 
@@ -121,9 +122,9 @@ static void close_attachment(void *data, void *user)
 
     bpf_map__delete_elem(probes->program->maps.orders, &attachment->cookie,
                          sizeof attachment->cookie, 0);
-    g_mutex_lock(&probes->lock);
+    pthread_mutex_lock(&probes->lock);
     bpf_link__destroy(attachment->link);
-    g_mutex_unlock(&probes->lock);
+    pthread_mutex_unlock(&probes->lock);
     g_free(attachment);
 }
 
@@ -133,7 +134,7 @@ static struct pt_error *start_probes(struct pt_host *host)
     probes->source =
         (struct pt_source){.live = true, .read = read_hits, .stop = stop, .destroy = destroy};
     probes->closer = g_thread_pool_new(close_attachment, probes, 1, false, NULL);
-    g_mutex_init(&probes->lock);
+    pthread_mutex_init(&probes->lock, NULL);
     for (uint32_t i = 0; i < host->count; i++)
         probes->agents[i] = host->agents[i]->agent->name;
 
@@ -180,14 +181,14 @@ static struct pt_error *attach(struct pt_hosted_agent *hosted, uint32_t pid, con
     struct bpf_usdt_opts options = {.sz = sizeof options, .usdt_cookie = attachment.cookie};
 
     memcpy(order.fields, probe->fields, sizeof order.fields);
-    g_mutex_lock(&probes->lock);
+    pthread_mutex_lock(&probes->lock);
     if (!bpf_map__update_elem(probes->program->maps.orders, &attachment.cookie,
                               sizeof attachment.cookie, &order, sizeof order, BPF_ANY))
         attachment.link = bpf_program__attach_usdt(probes->program->progs.at_probe, (pid_t)pid,
                                                    path, probe->provider, probe->name, &options);
 
     int refusal = errno;
-    g_mutex_unlock(&probes->lock);
+    pthread_mutex_unlock(&probes->lock);
     probes->attachments =
         g_list_prepend(probes->attachments, g_memdup2(&attachment, sizeof attachment));
     if (attachment.link)

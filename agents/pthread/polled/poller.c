@@ -20,28 +20,28 @@ void pt_futex_poller_init(struct pt_futex_poller *poller, bool counts)
                                        .pace.shortest_pause =
                                            counts ? PAUSE_FOR_COUNTING : PAUSE_FOR_DEADLOCKS,
                                        .poll = 1};
-    g_mutex_init(&poller->lock);
+    pthread_mutex_init(&poller->lock, NULL);
 }
 
 void pt_futex_poller_deinit(struct pt_futex_poller *poller)
 {
     g_hash_table_unref(poller->threads);
-    g_mutex_clear(&poller->lock);
+    pthread_mutex_destroy(&poller->lock);
 }
 
 void pt_futex_poller_add(struct pt_futex_poller *poller, struct pt_polled_thread *thread)
 {
-    g_mutex_lock(&poller->lock);
+    pthread_mutex_lock(&poller->lock);
     g_hash_table_insert(poller->threads, GUINT_TO_POINTER(thread->tid), thread);
-    g_mutex_unlock(&poller->lock);
+    pthread_mutex_unlock(&poller->lock);
 }
 
 void pt_futex_poller_remove(struct pt_futex_poller *poller, struct pt_polled_thread *thread)
 {
-    g_mutex_lock(&poller->lock);
+    pthread_mutex_lock(&poller->lock);
     if (g_hash_table_lookup(poller->threads, GUINT_TO_POINTER(thread->tid)) == thread)
         g_hash_table_remove(poller->threads, GUINT_TO_POINTER(thread->tid));
-    g_mutex_unlock(&poller->lock);
+    pthread_mutex_unlock(&poller->lock);
 }
 
 bool pt_futex_poller_wants_stack(const struct pt_futex_poller *poller,
@@ -124,7 +124,7 @@ uint64_t pt_futex_poller_listen(struct pt_futex_poller *poller, struct pt_agent_
         return pt_now();
     poller->poll++;
     poller->stacks_left = STACKS_PER_POLL;
-    g_mutex_lock(&poller->lock);
+    pthread_mutex_lock(&poller->lock);
     g_hash_table_iter_init(&each, poller->threads);
     while (g_hash_table_iter_next(&each, NULL, (void **)&thread)) {
         enum pt_poll_wish wish = thread->wish;
@@ -132,7 +132,7 @@ uint64_t pt_futex_poller_listen(struct pt_futex_poller *poller, struct pt_agent_
         if (wish && !thread->is_hidden)
             poll_thread(poller, outbox, thread, wish);
     }
-    g_mutex_unlock(&poller->lock);
+    pthread_mutex_unlock(&poller->lock);
     pt_poll_pace_end(&poller->pace);
     return pt_now();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "agents/lib/poll_pace.h"
@@ -39,7 +40,7 @@ struct pt_poll_report {
 
 struct pt_futex_poller {
     bool counts; /* its reports are for measuring, and not for deadlocks alone */
-    GMutex lock;
+    pthread_mutex_t lock;
     GHashTable *threads; /* by id */
     struct pt_poll_pace pace;
     uint64_t poll;
