@@ -77,6 +77,7 @@ struct pt_futex_thread {
     __u64 last_sent;   /* a hash of its latest block record */
     __u64 asleep_on;   /* a futex, until the thread is woken */
     __u64 quiet_until; /* a wake before then goes untold; 0 if the futex may be a lock */
+    __u64 stack_top;   /* 0 unless its birth was seen */
     __u32 generation;
     __u16 shared; /* other processes may know that futex by other addresses */
     __u16 exited;

@@ -24,7 +24,8 @@
 #define CPU_COST 1000000ull
 #define CPU_CREDIT (400 * CPU_COST)
 
-#define LONG_WAIT 5000000 /* its waker is told, whatever it was for */
+#define ABOVE_FIRST_FRAME 64 /* clone() pops its arguments before it calls */
+#define LONG_WAIT 5000000    /* its waker is told, whatever it was for */
 
 struct cpu_scratch {
     __u64 refilled_at;
@@ -93,14 +94,18 @@ static __always_inline bool may_be_lock(const struct pt_futex_call *call)
     return call->value > 1 || command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2;
 }
 
-/* glibc keeps a thread's descriptor at the top of its stack. */
-static __always_inline __u64 stack_size_of(struct task_struct *task, __u64 sp)
+/* glibc keeps a thread's descriptor at the top of its stack, above its thread-local variables.
+ * Those hold pointers that look like return addresses, and would be checked at every block. */
+static __always_inline __u64 stack_size_of(const struct pt_futex_thread *thread,
+                                           struct task_struct *task, __u64 sp)
 {
     __u64 below_descriptor = (__u64)BPF_CORE_READ(task, clear_child_tid) - sp;
     __u64 below_arguments = task->mm->start_stack + 64 - sp;
 
     if (below_arguments < PT_FUTEX_MAX_STACK)
         return below_arguments;
+    if (thread->stack_top - sp < PT_FUTEX_MAX_STACK)
+        return thread->stack_top - sp;
     return below_descriptor < PT_FUTEX_MAX_STACK ? below_descriptor : PT_FUTEX_MAX_STACK;
 }
 
@@ -180,12 +185,13 @@ static __always_inline bool can_afford_stack(const struct cpu_scratch *scratch, 
            bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < ring_size / 2;
 }
 
-static __always_inline bool send_with_stack(struct cpu_scratch *scratch, struct task_struct *task,
-                                            __u64 limit)
+static __always_inline bool send_with_stack(struct cpu_scratch *scratch,
+                                            const struct pt_futex_thread *thread,
+                                            struct task_struct *task, __u64 limit)
 {
     struct pt_futex_capture *capture = &scratch->copy.capture;
     __u64 sp = scratch->registers.sp;
-    __u64 size = stack_size_of(task, sp);
+    __u64 size = stack_size_of(thread, task, sp);
 
     size = copy_stack(sp, size < limit ? size : limit);
     barrier_var(size); /* or the compiler drops the check that the verifier needs */
@@ -238,7 +244,7 @@ static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_fu
     block->same_callers = same_size == WHOLE_STACK;
     if (stack < PT_FUTEX_NEW_STACK
             ? summary + stack != thread->last_sent && !send_short(block, sizeof(*block))
-            : !send_with_stack(scratch, task,
+            : !send_with_stack(scratch, thread, task,
                                stack == PT_FUTEX_NEW_INNER_FRAMES ? same_size : WHOLE_STACK))
         return;
     if (stack == PT_FUTEX_NEW_STACK) {
@@ -293,7 +299,7 @@ int on_switch(__u64 *arguments)
         header->kind = PT_FUTEX_PREEMPT;
         header->pid = pt_traced_pid(task);
         if (can_afford_stack(scratch, CPU_CREDIT / 4))
-            send_with_stack(scratch, task, WHOLE_STACK);
+            send_with_stack(scratch, thread, task, WHOLE_STACK);
         return 0;
     }
     describe(&scratch->copy.capture.block, thread, task, &scratch->registers);
@@ -354,8 +360,16 @@ static __always_inline void follow(struct task_struct *task)
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
-    if (followed(pt_task_tid((void *)arguments[0])))
-        follow((void *)arguments[1]);
+    struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
+    struct pt_user_registers registers;
+
+    if (!followed(pt_traced_tid(parent)))
+        return 0;
+    follow(child);
+
+    struct pt_futex_thread *thread = followed(pt_traced_tid(child));
+    if (thread && child->tgid == parent->tgid && read_call_registers(child, &registers))
+        thread->stack_top = registers.sp + ABOVE_FIRST_FRAME;
     return 0;
 }
 
@@ -410,7 +424,7 @@ int find_blocked(struct bpf_iter__task *context)
     describe(&found.block, thread, task, &registers);
     copy_registers(&found, &registers);
     found.stack_start = registers.sp;
-    found.stack_size = stack_size_of(task, registers.sp);
+    found.stack_size = stack_size_of(thread, task, registers.sp);
     bpf_seq_write(context->meta->seq, &found, sizeof(found));
     return 0;
 }
