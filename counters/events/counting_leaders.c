@@ -40,9 +40,10 @@ static struct pt_error *add_sampling_member(const struct pt_machine *machine, st
 
     g_autofree char *event =
         g_strconcat("cycles", *spelling.modifiers ? ":" : "", spelling.modifiers, NULL);
-    g_autofree char *name = pt_plan_find_counter(plan, "cycles") || pt_plan_find_counter(plan, event)
-                                ? g_strconcat(leader->name, "-cycles", NULL)
-                                : g_strdup("cycles");
+    g_autofree char *name =
+        pt_plan_find_counter(plan, "cycles") || pt_plan_find_counter(plan, event)
+            ? g_strconcat(leader->name, "-cycles", NULL)
+            : g_strdup("cycles");
     struct pt_error *error = pt_resolve(machine, event, "", name, &cycles);
     if (error)
         return error;

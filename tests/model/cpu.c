@@ -3,9 +3,9 @@
 #include <stddef.h>
 
 const struct model_cpu *const model_cpus[] = {
-    &model_haswell,   &model_skylake,     &model_icelake, &model_sapphirerapids,
-    &model_alderlake, &model_zen2,        &model_zen3,    &model_zen4, &model_zen5,
-    &model_neoverse,  &model_neoverse_v3, &model_apple,   NULL,
+    &model_haswell,     &model_skylake, &model_icelake, &model_sapphirerapids, &model_alderlake,
+    &model_zen2,        &model_zen3,    &model_zen4,    &model_zen5,           &model_neoverse,
+    &model_neoverse_v3, &model_apple,   NULL,
 };
 
 const char *const model_generic_names[PERF_COUNT_HW_MAX] = {

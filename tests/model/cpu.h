@@ -108,8 +108,8 @@ struct model_cpu {
     "\nmodel name\t: " name "\n"
 
 extern const struct model_cpu model_haswell, model_skylake, model_icelake, model_sapphirerapids,
-    model_alderlake, model_zen2, model_zen3, model_zen4, model_zen5, model_neoverse, model_neoverse_v3,
-    model_apple;
+    model_alderlake, model_zen2, model_zen3, model_zen4, model_zen5, model_neoverse,
+    model_neoverse_v3, model_apple;
 extern const struct model_cpu *const model_cpus[]; /* ends with NULL */
 
 /* These return NULL if no row matches. */
