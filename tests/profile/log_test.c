@@ -41,7 +41,8 @@ TEST(rows_read_back_whatever_their_size_and_order)
          .latency = 2,
          .access = 3,
          .other_thread = 4,
-         .other_context = 5},
+         .other_context = 5,
+         .unjudged = 1},
     };
     g_autoptr(pt_profile) profile = pt_profile_create();
 
@@ -50,7 +51,9 @@ TEST(rows_read_back_whatever_their_size_and_order)
 
     GArray *read = rows_since(profile, 0);
     REQUIRE(read->len == G_N_ELEMENTS(written));
-    CHECK(memcmp(read->data, written, sizeof(written)) == 0);
+    for (size_t i = 0; i < read->len; i++) /* all but the padding at the end */
+        CHECK(!memcmp(&g_array_index(read, struct pt_sample, i), &written[i],
+                      offsetof(struct pt_sample, unjudged) + sizeof(written->unjudged)));
     CHECK_EQUAL(rows_since(profile, 2)->len, 2);
     CHECK_EQUAL(sum_between(profile, 5000, 90000 * PT_SECOND), 1);
     CHECK_EQUAL(pt_profile_start(profile), 2000);
