@@ -93,18 +93,29 @@ that of a message, or one built with *extend_context*(). *sample*() may also
 change a sample's context or weight. If a value belongs to one of two contexts and
 you cannot tell which, *either_context*() returns one with their common frames.
 
+## Waits
+
+The host follows every thread's state, and measures *wall*, *run-queue* and
+*off-cpu*. An agent that knows more about a blocked thread calls *explain_wait*().
+It can give the reason, the stack, or a frame of its own with which that stack
+ends. *correct_state*() reports a state that no context switch has shown, such as
+spinning.
+
 ## Locks
 
 *add_lock_wait*() says that a thread waited for a lock, and which thread held it.
 From that the host makes *lock-wait* and *lock-blame*, and finds deadlocks, also
-those that take in the locks of other agents. An agent that polls calls it for
-each waiter at each poll, with *PT_AGENT_LOCK_POLLED*, and the figures are shown
-as estimates. Give all waits of one poll the same time: that tells a deadlock on
-locks of one name from threads that take turns at one lock. A wait that can end
-by itself, as by a time limit, must have
-*PT_AGENT_LOCK_MAY_END*. The host finds the stacks that the agent leaves out. A
-waiter or holder that is on no thread, such as a goroutine, has a _key_ and a
-context instead.
+those that pass through the locks of other agents. The host finds the stacks that
+the agent leaves out.
+
+- An agent that polls calls it for each waiter at each poll, with
+  *PT_AGENT_LOCK_POLLED*, and the figures are shown as estimates.
+- Give all waits of one poll the same time. The host needs that to tell a deadlock
+  between locks of one name from threads that take turns at one lock.
+- A wait that can end by itself, as by a time limit, must have
+  *PT_AGENT_LOCK_MAY_END*.
+- A waiter or holder that is on no thread, such as a goroutine, has a _key_ and a
+  context instead.
 
 A lock is named by *name_lock*(), or after its variable by *intern_datum*().
 *follow_locks*() says whether the agent can see the locks of a runtime in a
@@ -130,18 +141,11 @@ unwinds. Messages come in four ways:
 *message_context*(), *message_frame*() names a frame, and *frame_argument*() gives
 an argument of its function.
 
-With the right to load BPF programs, up to four agents can also run a BPF program during the sampling
-interrupt itself. *run_at_overflow_for*() assigns a process to an agent's program,
-until the process ends or calls exec. One agent can use *run_at_overflow*() to
-serve all other processes. *overflow_bytes*() returns what the agent's own program
-wrote.
-
-# WAITS
-
-The host follows every thread's state, and books *wall*, *run-queue* and *off-cpu*.
-An agent that knows why a thread blocks calls *explain_wait*() with the reason, the
-stack or a frame of its own to end it with. *correct_state*() tells of a state that
-no context switch has shown, such as spinning.
+With the right to load BPF programs, up to four agents can also run a BPF program
+during the sampling interrupt itself. *run_at_overflow_for*() assigns a process to
+an agent's program, until the process ends or calls exec. One agent can use
+*run_at_overflow*() to serve all other processes. *overflow_bytes*() returns what
+the agent's own program wrote.
 
 # ERRORS
 
@@ -161,8 +165,9 @@ agent's _version_. The structs that the header marks as the host's may gain memb
 at the end, so an agent must never allocate them. No other struct changes. Enums
 may gain values, and an agent should ignore those that it does not know.
 
-Version 2 adds _cpu_ to *struct pt_agent_sample*, and *run_at_overflow_for*().
-An agent that was built for a later version than prof-top's is refused.
+Version 2 adds _cpu_ to *struct pt_agent_sample*, *run_at_overflow_for*(), and the
+services for waits, locks and the stacks of blocked threads. An agent that was
+built for a later version than prof-top's is refused.
 
 # EXAMPLES
 

@@ -117,8 +117,7 @@ These are for the live screen and *record*.
 	engine.
 
 	The other built-in agents, *hotspot*, *jruby*, *jit*, *locks* and *postgres*,
-	need no option. The locks of Java and of Ruby 3.1 are polled without one, and
-	without privileges.
+	need no option. Nor do the frames and locks of Ruby 3.1.
 
 *--engine* *kernel*|*signal*
 	The kernel engine, which is the default, samples from outside. The signal
@@ -183,11 +182,11 @@ and *--total*.
 *--format* _name_
 	*flat*, the default, is a table of functions, and *graph* adds the callers
 	and callees of each. *annotate* lists source lines and instructions.
-	*branches* lists the branches and blocks in the CPU's records. *data*
-	lists shared cache lines, variables and fields. *html*
-	is one page with a flame graph. *json*, *folded* and *pprof* are for other
-	programs. Without this option, *-o* with a name that ends in _.html_, _.json_,
-	_.folded_ or _.pb.gz_ chooses that format.
+	*branches* lists the branches and blocks in the CPU's records. *data* lists
+	shared cache lines, variables and fields. *html* is one page with a flame
+	graph. *json*, *folded* and *pprof* are for other programs. Without this
+	option, *-o* with a name that ends in _.html_, _.json_, _.folded_ or _.pb.gz_
+	chooses that format.
 
 *--thread* _tid_|_name_
 	Report only these threads. A name selects the work done under that name. With
@@ -256,23 +255,24 @@ each event, as it was typed
 	instructions. They appear when their events are sampled, and are blank where
 	there are too few samples.
 
-*wall*
-	A thread's whole life, whether it ran or not, charged to its stacks.
-
-*run-queue*
-	The part of that in which it could have run, but had no CPU.
-
 *retiring*, *bad-speculation*, *frontend-bound*, *backend-bound*
 	With *-e topdown*: the shares of the pipeline's slots that did useful work,
 	were wasted on a wrong guess, lacked instructions, or could not be executed
 	yet. _docs/reference/top-down.md_ lists their parts.
 
+*wall*
+	A thread's whole life, whether it ran or not, charged to its stacks.
+
+*run-queue*
+	The part of *wall* in which the thread could have run, but had no CPU.
+
 *off-cpu*
-	The part in which it was blocked. Each stack ends in what it waited for.
+	The part of *wall* in which the thread was blocked. Each stack ends in what it
+	waited for.
 
 *critical-path*
-	The elapsed time of the main thread, charged at each moment to the thread that
-	it was waiting for. It needs root.
+	The elapsed time of the main thread, charged at each moment to the code or the
+	wait that held it up, in any profiled thread. It needs root.
 
 *idleness*
 	An estimate of the core time lost to waiting, charged to the code that ran
@@ -312,7 +312,7 @@ A name in brackets stands for something that is not a function.
 *[other]* _process_ _pid_
 	In a list of threads: CPU time of that process that belongs to no known
 	thread, such as one that ended between two readings. In *stat*: what threads
-	counted before each could be read apart.
+	counted before prof-top began to read them one by one.
 
 *[idle]*, *[idle/outside]*
 	In a list of threads, with *-a*: the kernel's idle task. The second also holds
@@ -327,7 +327,8 @@ A name in brackets stands for something that is not a function.
 	*[child]* the end of a process or a thread.
 
 *[unclassified]*, *[unclassified futex]*
-	A wait whose reason is not known. The second was for another thread.
+	A wait whose reason is not known. The second was on a futex, and so for
+	another thread.
 
 *[CPU quota]*
 	A wait for a CPU, because the thread's cgroup had used up its quota.
@@ -383,8 +384,9 @@ were *lost*, and prof-top's *own cost*.
 
 *1*-*9*, *Tab*, *S-Tab*
 	Choose a view by its number, or go to the next or previous one. The views are
-	Functions, Tree, Flame, Threads, Counters, Waiting and Timeline.
-	Data is there only with *--data*, and Branches only with branch records.
+	Functions, Tree, Flame, Threads, Counters, Waiting, Timeline, Data and
+	Branches. The last two are there only if the profile has such samples: see
+	*--data* and *--branches*.
 
 *Enter*, *Esc*
 	Open the selected row, or go back. At the top level, *Esc* clears the filters.
@@ -580,8 +582,8 @@ There is no configuration file.
 # EXIT STATUS
 
 0 on success, 1 on failure and 2 on wrong usage. When it has launched a command
-that has ended, *record* and *stat* exit with that command's status. *doctor* exits with 1
-if a check has failed.
+that has ended, *record* and *stat* exit with that command's status. *doctor*
+exits with 1 if a check has failed.
 
 # EXAMPLES
 
@@ -597,6 +599,11 @@ prof-top report build.prof --format html -o build.html
 Count the page faults of a command, as the mean of five runs:
 
 	prof-top stat -r 5 -e page-faults -- ./app
+
+See where a script's time went, whether it ran or waited:
+
+	prof-top record -o job.prof -- ./job.sh++
+prof-top report job.prof --metric wall
 
 Find who holds a contended lock, without root:
 
