@@ -53,6 +53,15 @@ stack.
 
 Only *listen*() and *glance*() run on other threads.
 
+## Threads' names
+
+The kernel keeps 15 bytes of a thread's name, and some runtimes never tell it.
+*name_thread*() gives the name that the runtime has, of up to 1,024 bytes. The
+first one also goes to what the thread has already done under its kernel name, so
+it may come late. A different one after that renames the thread from then on. So
+does a new kernel name, unless it is the start of the full one. Give the name
+again now and then, since repeating it costs next to nothing.
+
 ## Frames
 
 *claim*() marks a range of code. For each physical frame in it, *step*() is
@@ -165,9 +174,9 @@ agent's _version_. The structs that the header marks as the host's may gain memb
 at the end, so an agent must never allocate them. No other struct changes. Enums
 may gain values, and an agent should ignore those that it does not know.
 
-Version 2 adds _cpu_ to *struct pt_agent_sample*, *run_at_overflow_for*(), and the
-services for waits, locks and the stacks of blocked threads. An agent that was
-built for a later version than prof-top's is refused.
+Version 2 adds _cpu_ to *struct pt_agent_sample*, *run_at_overflow_for*(),
+*name_thread*(), and the services for waits, locks and the stacks of blocked
+threads. An agent that was built for a later version than prof-top's is refused.
 
 # EXAMPLES
 

@@ -301,6 +301,9 @@ each event, as it was typed
 
 A name in brackets stands for something that is not a function.
 
+*[garbage collection]*
+	The work of a runtime's collector.
+
 *[truncated]*
 	The outer callers of this stack could not be found, usually because it is
 	deeper than the kernel copies. Root and the signal engine reach further.

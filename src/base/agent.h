@@ -503,6 +503,15 @@ struct pt_agent_host {
      * running; or whenever it has a CPU it is SPINNING, or again RUNNING. */
     void (*correct_state)(struct pt_agent_host *host, struct pt_agent_thread *thread,
                           enum pt_agent_thread_state state, uint64_t time);
+
+    /* --- Threads' names --- */
+
+    /* The name that the runtime has for @thread, which may be longer than the kernel's. The first
+     * also goes to what the thread has done under its kernel name, and a different one later
+     * renames it from then on, as a new kernel name does. Giving the same one again costs next to
+     * nothing. */
+    void (*name_thread)(struct pt_agent_host *host, struct pt_agent_thread *thread,
+                        const char *name);
 };
 
 /* --- The agent --- */

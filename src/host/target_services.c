@@ -3,6 +3,10 @@
 
 #include <sys/uio.h>
 
+#include "src/target/wall_time.h"
+
+#define MAX_THREAD_NAME 1024
+
 static bool read_memory(struct pt_agent_host *services, const struct pt_agent_process *process,
                         uint64_t address, void *bytes, size_t size)
 {
@@ -70,6 +74,25 @@ static pt_agent_frame_id call_frame(struct pt_agent_host *services,
                             &cursor, callers_sp);
 }
 
+static void name_thread(struct pt_agent_host *services, struct pt_agent_thread *thread,
+                        const char *name)
+{
+    const struct pt_host *host = pt_hosted_of(services)->host;
+    struct pt_task *task = pt_task_of(thread);
+    bool has_full_name = task->name_origin == PT_NAME_FULL;
+
+    if (!thread->tid || !name || !*name ||
+        (has_full_name && !strncmp(task->name, name, MAX_THREAD_NAME)))
+        return;
+
+    g_autofree char *bounded = g_strndup(name, MAX_THREAD_NAME);
+    struct pt_event rename = {
+        .kind = PT_EVENT_NAME, .time = host->time, .pid = thread->process->pid, .tid = thread->tid};
+    if (has_full_name)
+        pt_wall_time_before_rename(host->target->wall_time, &rename);
+    pt_task_set_full_name(host->target->tasks, task, bounded, host->time);
+}
+
 void pt_offer_target_services(struct pt_agent_host *services)
 {
     services->read_memory = read_memory;
@@ -79,4 +102,5 @@ void pt_offer_target_services(struct pt_agent_host *services)
     services->find_thread = find_thread;
     services->call_frame = call_frame;
     services->find_variable = find_variable;
+    services->name_thread = name_thread;
 }

@@ -241,7 +241,7 @@ static bool never_leaves_kernel(struct pt_walk *walk, const struct pt_sample_eve
 {
     if (!sample->kernel_depth || !walk->task->process->space.count)
         return sample->kernel_depth;
-    if (g_str_has_prefix(walk->task->name, "iou-"))
+    if (g_str_has_prefix(walk->task->kernel_name, "iou-"))
         return true;
 
     const char *outermost = pt_module_symbol_at(pt_module_set_kernel(walk->walker->target->modules),

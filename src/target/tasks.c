@@ -7,6 +7,7 @@
 #define KEEP_EXITED (2 * PT_SECOND)
 #define MAX_INHERITED_MAPPINGS 8000000
 #define MAX_FORMER_ROWS 256
+#define MIN_CUT_NAME 12 /* the kernel's 15 bytes, less a part of a character */
 
 /* A thread that names itself within these did so as part of its start. */
 #define START_RUN_TIME (3 * PT_MILLISECOND)
@@ -45,6 +46,19 @@ static void release_row(struct pt_tasks *tasks, void (*release)(struct pt_profil
     pt_profile_unlock(tasks->profile);
 }
 
+static void set_text(char **text, const char *value)
+{
+    char *copy = g_strdup(value);
+
+    g_free(*text);
+    *text = copy;
+}
+
+static void clear_former_row(void *former)
+{
+    g_free(((struct pt_former_row *)former)->name);
+}
+
 static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
 {
     tasks->listener.thread_gone(tasks->listener.user, task);
@@ -53,6 +67,8 @@ static void destroy_task(struct pt_tasks *tasks, struct pt_task *task)
         release_row(tasks, pt_profile_release_thread,
                     g_array_index(task->former_rows, struct pt_former_row, i).row);
     g_clear_pointer(&task->former_rows, g_array_unref);
+    g_free(task->name);
+    g_free(task->row_name);
     g_free(task);
 }
 
@@ -153,8 +169,9 @@ static struct pt_task *create_task(struct pt_task_process *process, uint32_t tid
     task->tid = tid;
     task->row = PT_NONE;
     task->process = process;
-    g_strlcpy(task->name, name, sizeof(task->name));
-    g_strlcpy(task->row_name, name, sizeof(task->row_name));
+    g_strlcpy(task->kernel_name, name, sizeof(task->kernel_name));
+    task->name = g_strdup(task->kernel_name);
+    task->row_name = g_strdup(task->kernel_name);
     return task;
 }
 
@@ -204,7 +221,7 @@ static void write_rows(struct pt_tasks *tasks, struct pt_task *task, enum pt_thr
 
     pt_profile_lock(tasks->profile);
     struct pt_process process_row = {process->pid, tasks->rank,
-                                     *process->name ? process->name : task->name,
+                                     *process->name ? process->name : task->kernel_name,
                                      pt_profile_find_fact(tasks->profile, "host")};
     process->row = pt_profile_put_process(tasks->profile, process->row, &process_row);
 
@@ -216,13 +233,13 @@ static void write_rows(struct pt_tasks *tasks, struct pt_task *task, enum pt_thr
 /* Sets the row aside, and takes up the one that the present name had before, if any. */
 static void change_row(struct pt_tasks *tasks, struct pt_task *task)
 {
-    struct pt_former_row left = {task->row, .seen_time = task->seen_time,
+    struct pt_former_row left = {task->row, g_strdup(task->row_name), .seen_time = task->seen_time,
                                  .held_time =
                                      task->named_at - MIN(task->held_since, task->named_at)};
     GArray *rows = task->former_rows ?: g_array_new(false, false, sizeof(left));
 
     write_rows(tasks, task, PT_THREAD_RENAMED);
-    g_strlcpy(left.name, task->row_name, sizeof(left.name));
+    g_array_set_clear_func(rows, clear_former_row);
     task->former_rows = g_array_append_val(rows, left);
     task->row = PT_NONE;
     task->seen_time = 0;
@@ -256,9 +273,33 @@ uint32_t pt_task_row(struct pt_tasks *tasks, struct pt_task *task)
         change_row(tasks, task);
     else
         task->held_since = task->named_at;
-    g_strlcpy(task->row_name, task->name, sizeof(task->row_name));
+    set_text(&task->row_name, task->name);
     write_rows(tasks, task, task->state);
     return task->row;
+}
+
+static bool had_row_named(const struct pt_task *task, const char *name)
+{
+    for (guint i = 0; task->former_rows && i < task->former_rows->len; i++) {
+        if (g_str_equal(g_array_index(task->former_rows, struct pt_former_row, i).name, name))
+            return true;
+    }
+    return false;
+}
+
+void pt_task_set_full_name(struct pt_tasks *tasks, struct pt_task *task, const char *name,
+                           uint64_t time)
+{
+    if (task->name_origin == PT_NAME_FULL) {
+        if (!g_str_equal(task->name, name))
+            task->named_at = time;
+    } else if (g_str_equal(task->name, task->row_name) && !had_row_named(task, name)) {
+        set_text(&task->row_name, name);
+        if (task->row != PT_NONE)
+            write_rows(tasks, task, task->state);
+    }
+    set_text(&task->name, name);
+    task->name_origin = PT_NAME_FULL;
 }
 
 void pt_task_set_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state)
@@ -285,8 +326,9 @@ void pt_tasks_admit_outsiders(struct pt_tasks *tasks)
 
     if (g_str_equal(task->name, name))
         return;
-    g_strlcpy(task->name, name, sizeof(task->name));
-    g_strlcpy(task->row_name, name, sizeof(task->row_name));
+    g_strlcpy(task->kernel_name, name, sizeof(task->kernel_name));
+    set_text(&task->name, name);
+    set_text(&task->row_name, name);
     write_rows(tasks, task, task->state);
 }
 
@@ -297,20 +339,30 @@ static bool awaits_own_name(const struct pt_task *task, uint64_t time)
             time < task->named_at + START_TIME);
 }
 
+/* An agent reads the target's memory ahead of the events, so it may have told of this name. */
+static bool is_cut_from_full_name(const struct pt_task *task, const char *name)
+{
+    return task->name_origin == PT_NAME_FULL &&
+           !strncmp(task->name, name, MAX(strlen(name), MIN_CUT_NAME));
+}
+
 static void rename_task(struct pt_tasks *tasks, struct pt_task *task, const struct pt_event *event)
 {
     struct pt_task_process *process = task->process;
     bool is_exec = event->kind == PT_EVENT_EXEC;
-    bool is_same = !strncmp(task->name, event->name, sizeof(task->name) - 1);
+    bool is_same = !strncmp(task->kernel_name, event->name, sizeof(task->kernel_name) - 1);
 
     if (!task->tid || (is_same && !is_exec && task->name_origin != PT_NAME_ASSUMED))
         return;
-    if (awaits_own_name(task, event->time) && !task->former_rows &&
-        g_str_equal(task->name, task->row_name))
-        g_strlcpy(task->row_name, event->name, sizeof(task->row_name));
-    g_strlcpy(task->name, event->name, sizeof(task->name));
-    task->name_origin = is_exec ? PT_NAME_INHERITED : PT_NAME_CHOSEN;
-    task->named_at = event->time;
+    g_strlcpy(task->kernel_name, event->name, sizeof(task->kernel_name));
+    if (is_exec || !is_cut_from_full_name(task, task->kernel_name)) {
+        if (awaits_own_name(task, event->time) && !task->former_rows &&
+            g_str_equal(task->name, task->row_name))
+            set_text(&task->row_name, task->kernel_name);
+        set_text(&task->name, task->kernel_name);
+        task->name_origin = is_exec ? PT_NAME_INHERITED : PT_NAME_CHOSEN;
+        task->named_at = event->time;
+    }
     if (task->tid == process->pid || !*process->name)
         g_strlcpy(process->name, event->name, sizeof(process->name));
     if (task->row != PT_NONE)
@@ -334,7 +386,7 @@ static void apply_fork(struct pt_tasks *tasks, const struct pt_event *event)
     if (!event->tid || (known && known->process == process && known->state != PT_THREAD_EXITED))
         return;
 
-    g_autofree char *name = g_strdup(parent ? parent->name : "");
+    g_autofree char *name = g_strdup(parent ? parent->kernel_name : "");
     if (event->pid == event->tid && event->pid != event->fork.parent_pid)
         process =
             add_process(tasks, event->pid, pt_tasks_find_process(tasks, event->fork.parent_pid));

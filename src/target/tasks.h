@@ -21,12 +21,13 @@ enum pt_name_origin {
     PT_NAME_ASSUMED,   /* its process's, for want of a record */
     PT_NAME_INHERITED, /* its parent's or its program's */
     PT_NAME_CHOSEN,
+    PT_NAME_FULL, /* its runtime's, from an agent */
 };
 
 /* A thread's row under a name that it has left, and may take again. */
 struct pt_former_row {
     uint32_t row;
-    char name[16];
+    char *name;
     /* These two since the thread's last reading. */
     uint64_t seen_time;
     uint64_t held_time;
@@ -36,14 +37,15 @@ struct pt_task {
     uint32_t tid;
     uint32_t row; /* see pt_task_row */
     struct pt_task_process *process;
-    char name[16];
+    char *name;
+    char kernel_name[16];
     enum pt_thread_state state;
     uint64_t birth_time; /* 0 unless its fork was seen */
     uint64_t exit_time;
     uint64_t seen_time; /* that its samples stand for, since its last reading */
 
     /* The row follows the name only once there is something to store. */
-    char row_name[16];
+    char *row_name;
     enum pt_name_origin name_origin;
     uint64_t named_at;
     uint64_t held_since; /* when the row became its own, or was last read */
@@ -86,6 +88,11 @@ struct pt_task *pt_tasks_find_in(struct pt_tasks *tasks, struct pt_task_process 
 /* Its id in the profile under its present name, added now if need be: threads and names that never
  * matter get no row. */
 uint32_t pt_task_row(struct pt_tasks *tasks, struct pt_task *task);
+
+/* Gives it the name that its runtime knows it by, at @time. If that only completes the kernel's,
+ * it keeps its row. */
+void pt_task_set_full_name(struct pt_tasks *tasks, struct pt_task *task, const char *name,
+                           uint64_t time);
 
 void pt_task_set_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state);
 

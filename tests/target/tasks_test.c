@@ -105,6 +105,71 @@ TEST(a_name_for_each_request_loses_no_time)
     CHECK_EQUAL(living, 1);
 }
 
+/* An agent that gives the next of these names at each sample in the kernel. */
+static const char *const *full_names;
+
+static void *start_naming(struct pt_agent_host *host)
+{
+    return host;
+}
+
+static void give_name(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *sample)
+{
+    struct pt_agent_host *host = self;
+
+    if (sample->in_kernel)
+        host->name_thread(host, thread, *full_names++);
+}
+
+static struct script *begin_naming(const char *const *names)
+{
+    static const struct pt_agent agent = {PT_AGENT_VERSION, "namer", start_naming,
+                                          .sample = give_name};
+    struct script *script = begin();
+
+    full_names = names;
+    script->agent = &agent;
+    return script;
+}
+
+static void learn_name(struct script *script, uint32_t tid)
+{
+    run(script, PID, tid, 1, (struct pt_sample_event){.in_kernel = true});
+}
+
+TEST(a_full_name_that_comes_late_keeps_the_row_and_later_renames_do_not)
+{
+    struct script *script = begin_naming((const char *[]){
+        "request-handler-one", "request-handler-one", "request-handler-two", "after the break"});
+
+    name(script, PID, "request-handler");
+    for (int turn = 0; turn < 3; turn++) {
+        work(script, PID, 10);
+        learn_name(script, PID);
+    }
+    name(script, PID, "request-handler");
+    work(script, PID, 5);
+    name(script, PID, "break");
+    work(script, PID, 7);
+    name(script, PID, "after");
+    work(script, PID, 2);
+    learn_name(script, PID);
+    CHECK_TEXT(rows_of(play(script)), "request-handler-one 32 0\nrequest-handler-two 6 0\n"
+                                      "break 7 0\nafter the break 3 0\n");
+}
+
+TEST(a_full_name_that_comes_early_stays_and_is_not_inherited)
+{
+    struct script *script = begin_naming((const char *[]){"request-handler-one"});
+
+    learn_name(script, PID);
+    name(script, PID, "request-handler");
+    work(script, PID, 10);
+    put(script, PID, WORKER, (struct pt_event){.kind = PT_EVENT_FORK, .fork = {PID, PID}});
+    work(script, WORKER, 4);
+    CHECK_TEXT(rows_of(play(script)), "request-handler-one 11 0\nrequest-handler 4 0\n");
+}
+
 static const char *report_of(const struct pt_profile *profile, const char *format_name)
 {
     struct pt_report_options options = PT_REPORT_DEFAULTS;
