@@ -110,6 +110,10 @@ It can give the reason, the stack, or a frame of its own with which that stack
 ends. *correct_state*() reports a state that no context switch has shown, such as
 spinning.
 
+If a process's first thread only starts the runtime's main thread and waits for
+it, say which that is with *set_main_thread*(). After an attach, the critical
+path then continues there.
+
 ## Locks
 
 *add_lock_wait*() says that a thread waited for a lock, and which thread held it.
@@ -175,8 +179,8 @@ at the end, so an agent must never allocate them. No other struct changes. Enums
 may gain values, and an agent should ignore those that it does not know.
 
 Version 2 adds _cpu_ to *struct pt_agent_sample*, *run_at_overflow_for*(),
-*name_thread*(), and the services for waits, locks and the stacks of blocked
-threads. An agent that was built for a later version than prof-top's is refused.
+*name_thread*(), _of_sample_ to *struct pt_agent_walk*, and the services for waits,
+locks and the stacks of blocked threads. An agent that was built for a later version than prof-top's is refused.
 
 # EXAMPLES
 

@@ -109,6 +109,7 @@ struct pt_agent_walk {
     bool after_call;        /* pc is a return address, so the frame's code is at pc - 1 */
     bool innermost;         /* of the physical frames in user code */
     uint32_t depth;         /* how many frames have been pushed, by anyone */
+    bool of_sample;         /* since version 2: a counter's, not a wait's or a message's */
 };
 
 enum pt_agent_step {
@@ -512,6 +513,9 @@ struct pt_agent_host {
      * nothing. */
     void (*name_thread)(struct pt_agent_host *host, struct pt_agent_thread *thread,
                         const char *name);
+    /* Says that its process's first thread is only a launcher, which waits for @thread to end. The
+     * critical path then continues there, as it does if prof-top has seen it start. */
+    void (*set_main_thread)(struct pt_agent_host *host, struct pt_agent_thread *thread);
 };
 
 /* --- The agent --- */

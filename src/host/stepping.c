@@ -119,6 +119,7 @@ static void begin_call(struct pt_hosted_agent *hosted, struct pt_walk *walk)
     hosted->stepping.shown.time = walk->time;
     hosted->stepping.shown.depth = walk->frame_count;
     hosted->stepping.shown.innermost = walk->steps == 0;
+    hosted->stepping.shown.of_sample = hosted->host->sample != NULL;
     show_cursor(&hosted->stepping);
 }
 

@@ -93,6 +93,11 @@ static void name_thread(struct pt_agent_host *services, struct pt_agent_thread *
     pt_task_set_full_name(host->target->tasks, task, bounded, host->time);
 }
 
+static void set_main_thread(struct pt_agent_host *services, struct pt_agent_thread *thread)
+{
+    pt_process_of(thread->process)->main_tid = thread->tid;
+}
+
 void pt_offer_target_services(struct pt_agent_host *services)
 {
     services->read_memory = read_memory;
@@ -103,4 +108,5 @@ void pt_offer_target_services(struct pt_agent_host *services)
     services->call_frame = call_frame;
     services->find_variable = find_variable;
     services->name_thread = name_thread;
+    services->set_main_thread = set_main_thread;
 }

@@ -43,6 +43,7 @@ struct pt_waits {
     bool sees_wake_ups;
     uint32_t main_tid;         /* 0 once its row is written */
     struct pt_task *main_task; /* until then */
+    uint32_t launcher;         /* the same id, until it has adopted the thread that it waits for */
     GQueue parents;
     uint32_t time_event; /* as last told to the profile; or PT_NONE */
 
@@ -337,9 +338,24 @@ static void expect_children(struct pt_waits *waits, uint64_t time)
     }
 }
 
+/* After an attach, only an agent can tell whom a launcher has started. */
+static void adopt_main_thread(struct pt_waits *waits)
+{
+    struct pt_task *launcher = find_task(waits, waits->launcher, waits->launcher);
+    struct pt_task *child =
+        launcher ? find_task(waits, waits->launcher, launcher->process->main_tid) : NULL;
+
+    if (!child || !waits->sees_wake_ups || !has_metrics(waits))
+        return;
+    waits->launcher = 0;
+    if (child != launcher && child->state != PT_THREAD_EXITED && !waits_of(child)->parent)
+        adopt(waits, waits_of(launcher), child->waits);
+}
+
 void pt_waits_tick(struct pt_waits *waits, uint64_t time)
 {
     write_main_thread(waits);
+    adopt_main_thread(waits);
     expect_children(waits, time);
 }
 
@@ -362,7 +378,7 @@ void pt_waits_thread_gone(struct pt_waits *waits, struct pt_task *task)
 
 void pt_waits_set_main_thread(struct pt_waits *waits, uint32_t tid)
 {
-    waits->main_tid = tid;
+    waits->main_tid = waits->launcher = tid;
 }
 
 struct pt_waits *pt_waits_create(const struct pt_target *target)

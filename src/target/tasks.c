@@ -418,6 +418,7 @@ static void apply_exec(struct pt_tasks *tasks, const struct pt_event *event)
     }
     drop_space(tasks, process);
     inherit_space(tasks, process, NULL);
+    process->main_tid = 0;
     task->after_exec = true;
     rename_task(tasks, task, event);
 }

@@ -7,8 +7,9 @@
 
 struct pt_task_process {
     uint32_t pid;
-    uint32_t row;     /* in the profile; PT_NONE until a thread needs one */
-    uint32_t threads; /* that point here */
+    uint32_t row;      /* in the profile; PT_NONE until a thread needs one */
+    uint32_t threads;  /* that point here */
+    uint32_t main_tid; /* of the thread that its first one only waits for, by an agent; or 0 */
     char name[16];
     struct pt_space space;
     size_t inherited;                  /* mappings that the space began with */
