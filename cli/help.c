@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/stat_output.h"
+#include "src/report/diff.h"
 #include "src/report/report.h"
 
 static void print_options(unsigned groups)
@@ -26,6 +27,11 @@ void pt_print_help(const struct pt_command *commands, const struct pt_command *c
     if (command->option_groups & PT_OPTIONS_REPORT) {
         puts("\nFormats:");
         for (const struct pt_report_format *format = pt_report_formats; format->name; format++)
+            printf("  %-10s %s\n", format->name, format->summary);
+    }
+    if (command->option_groups & PT_OPTIONS_DIFF) {
+        puts("\nFormats:");
+        for (const struct pt_diff_format_name *format = pt_diff_formats; format->name; format++)
             printf("  %-9s %s\n", format->name, format->summary);
     }
     if (command->option_groups & PT_OPTIONS_COUNTING) {

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
+#include "cli/report_output.h"
 #include "src/store/recording.h"
 
 struct pt_error *pt_command_merge(struct pt_options *options, int *status)
@@ -18,7 +19,8 @@ struct pt_error *pt_command_merge(struct pt_options *options, int *status)
 
     g_autoptr(pt_profile) profile = pt_profile_create();
     struct pt_error *error =
-        pt_inputs_load(profile, options->operands, options->operand_count, options);
+        pt_check_recording_name(options->output)
+            ?: pt_inputs_load(profile, options->operands, options->operand_count, options);
     if (error)
         return error;
     pt_say_notes(profile, PT_NOTE_WARNING, &(uint32_t){0});

@@ -21,6 +21,7 @@ prof_top_sources = files(
   'output_capture.c',
   'record.c',
   'report.c',
+  'report_output.c',
   'run.c',
   'screen.c',
   'stat.c',

@@ -46,6 +46,17 @@ static struct pt_error *set_moment(const char *value, void *field)
     return NULL;
 }
 
+static struct pt_error *set_percent(const char *value, void *field)
+{
+    char *end;
+    double percent = g_ascii_strtod(value, &end);
+
+    if (end == value || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= G_MAXFLOAT))
+        return pt_error_create("takes a percentage, such as 5 or 0.5, not '%s'", value);
+    *(struct pt_percent *)field = (struct pt_percent){true, percent};
+    return NULL;
+}
+
 static struct pt_error *set_length(const char *value, void *field)
 {
     struct pt_error *error = set_moment(value, field);
@@ -128,7 +139,8 @@ const struct pt_option pt_option_table[] = {
     {0, "derive", "NAME=FORMULA", PT_OPTIONS_DERIVE, add_formula, AT(formulas),
      "a metric of your own"},
     {0, "batch", NULL, PT_OPTIONS_LIVE, set_flag, AT(batch), "print a plain table every second"},
-    {0, "format", "NAME", PRINTING, set_text, AT(format), "one of those below (flat)"},
+    {0, "format", "NAME", PRINTING | PT_OPTIONS_DIFF, set_text, AT(format),
+     "one of those below (flat)"},
     {0, "metric", "NAME", PT_OPTIONS_TABLE, set_text, AT(metric),
      "the metric to rank by (the first event)"},
     {0, "limit", "ROWS", PT_OPTIONS_TABLE, set_number, AT(limit), "at most this many rows a table"},
@@ -142,6 +154,8 @@ const struct pt_option pt_option_table[] = {
     {0, "function", "NAME", PT_OPTIONS_REPORT, set_text, AT(function), "narrow to this function"},
     {0, "total", NULL, PT_OPTIONS_DIFF, set_flag, AT(by_total),
      "compare functions with their callees"},
+    {0, "fail-above", "PERCENT", PT_OPTIONS_DIFF, set_percent, AT(fail_above),
+     "exit with 3 if the total grew by more, and not by noise"},
     {0, "check-counters", NULL, PT_OPTIONS_DOCTOR, set_flag, AT(check_counters),
      "test the hardware counters on workloads with known answers"},
     {'h', "help", NULL, PT_OPTIONS_ALWAYS, set_flag, AT(help), "show this help"},

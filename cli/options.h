@@ -21,6 +21,11 @@ enum pt_option_group {
     PT_OPTIONS_COUNTING = 1 << 11,
 };
 
+struct pt_percent {
+    bool given;
+    double value;
+};
+
 /* Strings point into argv. Lists are never NULL; a number is 0 when it was not given. */
 struct pt_options {
     GArray *pids; /* of uint32_t */
@@ -51,6 +56,7 @@ struct pt_options {
     bool per_thread;
     bool hide_glue;
     bool by_total;
+    struct pt_percent fail_above;
     bool check_counters;
     bool help;
     bool version;

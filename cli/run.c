@@ -10,6 +10,7 @@
 #include "cli/engine.h"
 #include "cli/inputs.h"
 #include "cli/message.h"
+#include "cli/report_output.h"
 #include "cli/still_running.h"
 #include "cli/summary.h"
 #include "counters/signal/preload.h"
@@ -71,7 +72,7 @@ static struct pt_error *find_wrong_usage(const struct pt_options *options)
         return pt_error_create("-F and -c each set the rate: give only one");
     if (g_strcmp0(options->output, "-") == 0)
         return pt_error_create("-o needs a file's name, not '-'");
-    return pt_engine_check_usage(options);
+    return pt_check_recording_name(options->output) ?: pt_engine_check_usage(options);
 }
 
 struct pt_error *pt_run_check_usage(const struct pt_options *options)

@@ -176,17 +176,19 @@ These are for the live screen and *record*.
 
 ## Reports
 
-These are for *report*. *diff* takes *--thread*, *--from*, *--to*, *--hide-glue*
-and *--total*.
+These are for *report*. *diff* takes *--thread*, *--from*, *--to*, *--hide-glue*,
+*--total*, *--fail-above*, *-o*, and the formats *flat*, *svg* and *html*.
 
 *--format* _name_
 	*flat*, the default, is a table of functions, and *graph* adds the callers
 	and callees of each. *annotate* lists source lines and instructions.
 	*branches* lists the branches and blocks in the CPU's records. *data* lists
 	shared cache lines, variables and fields. *html* is one page with a flame
-	graph. *json*, *folded* and *pprof* are for other programs. Without this
-	option, *-o* with a name that ends in _.html_, _.json_, _.folded_ or _.pb.gz_
-	chooses that format.
+	graph. *svg* is a flame graph as an image. *firefox*, *trace* (for Perfetto and
+	Chrome) and *speedscope* show threads over time in those viewers. *json*,
+	*folded* and *pprof* are for other programs. Without this option, the end of
+	the name given to *-o* chooses the format: _.txt_, _.html_, _.svg_, _.json_,
+	_.folded_, _.pb.gz_, _.firefox.json_, _.trace.json_ or _.speedscope.json_.
 
 *--thread* _tid_|_name_
 	Report only these threads. A name selects the work done under that name. With
@@ -207,6 +209,10 @@ and *--total*.
 
 *--total*
 	For *diff*: compare functions together with their callees.
+
+*--fail-above* _percent_
+	For *diff*: exit with 3 if the metric's total grew by more than _percent_, and
+	by more than noise explains.
 
 ## Counting
 
@@ -586,7 +592,8 @@ There is no configuration file.
 
 0 on success, 1 on failure and 2 on wrong usage. When it has launched a command
 that has ended, *record* and *stat* exit with that command's status. *doctor*
-exits with 1 if a check has failed.
+exits with 1 if a check has failed, and *diff --fail-above* with 3 if the total
+grew by too much.
 
 # EXAMPLES
 

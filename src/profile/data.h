@@ -113,5 +113,5 @@ const char *pt_sharing_name(enum pt_sharing sharing);         /* "false", "true"
 const char *pt_data_use_basis(const struct pt_data_use *use); /* for a title: ", estimated", "" */
 const char *pt_data_use_direction(const struct pt_data_use *use); /* "read", "write", "both", "" */
 
-/* Whether threads contend for the line that has these @touches, which it reorders. */
-enum pt_sharing pt_sharing_of(GPtrArray *touches);
+/* Whether threads contend for the line that has these @touches. */
+enum pt_sharing pt_sharing_of(const GPtrArray *touches);

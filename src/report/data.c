@@ -179,7 +179,9 @@ static void write_lines(const struct data_report *part)
     uint32_t shown = MIN(lines->len, part->report->options->limit ?: USUAL_LINES);
     g_autoptr(pt_grid) grid = create_table(part);
 
-    pt_grid_columns(grid, PT_ALIGN_LEFT, "Sharing", "Line", "Fields");
+    pt_grid_columns(grid, PT_ALIGN_LEFT, "Sharing", "Line");
+    pt_grid_pad_fully(grid);
+    pt_grid_columns(grid, PT_ALIGN_LEFT, "Fields");
     for (uint32_t at = 0; at < shown; at++) {
         const struct pt_cache_line *line = lines->pdata[at];
         g_autofree char *place = pt_cache_line_place(part->report->profile, line);

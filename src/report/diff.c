@@ -4,13 +4,21 @@
 #include <math.h>
 #include <string.h>
 
-#include "src/profile/totals.h"
+#include "src/report/diff_flame.h"
+#include "src/report/diff_totals.h"
 #include "src/report/grid.h"
 #include "src/report/head.h"
 #include "src/report/matching.h"
 #include "src/report/names.h"
 #include "src/report/noise.h"
 #include "src/report/writer.h"
+
+const struct pt_diff_format_name pt_diff_formats[] = {
+    [PT_DIFF_TEXT] = {"flat", "tables of what grew and what shrank"},
+    [PT_DIFF_SVG] = {"svg", "a differential flame graph"},
+    [PT_DIFF_HTML] = {"html", "a page with both"},
+    {0},
+};
 
 enum diff_verdict {
     NOISE,
@@ -24,7 +32,6 @@ static const char *const verdict_names[] = {"noise", "scaled", "changed"};
 struct comparison {
     const struct pt_diff_side *sides[PT_SIDES];
     const struct pt_diff_options *options;
-    uint32_t metric_ids[PT_SIDES];
     const struct pt_metric *metrics[PT_SIDES];
     struct pt_cell wholes[PT_SIDES];
     GArray *matches;
@@ -33,64 +40,6 @@ struct comparison {
     uint32_t verdicts[VERDICTS];
     FILE *out;
 };
-
-/* Precision changes where a sample lands, but not what is counted. The caller frees the result. */
-static char *without_precision(const char *name)
-{
-    const char *colon = strrchr(name, ':');
-
-    return colon && !colon[1 + strspn(colon + 1, "pP")] ? g_strndup(name, colon - name)
-                                                        : g_strdup(name);
-}
-
-/* @name, or else what @profile calls the same event. */
-static const char *counterpart(const struct pt_profile *profile, const char *name)
-{
-    if (!name || pt_profile_find_metric(profile, name) != PT_NONE)
-        return name;
-
-    g_autofree char *wanted = without_precision(name);
-    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++) {
-        g_autofree char *known = without_precision(pt_profile_metric(profile, id)->name);
-
-        if (g_str_equal(known, wanted))
-            return pt_profile_metric(profile, id)->name;
-    }
-    return name;
-}
-
-static struct pt_error *find_metrics(struct comparison *comparison)
-{
-    const char *name = comparison->options->metric;
-
-    for (int side = 0; side < PT_SIDES; side++) {
-        const struct pt_profile *profile = comparison->sides[side]->profile;
-        g_autofree char *label = pt_text_printable(comparison->sides[side]->label);
-        uint32_t *id = &comparison->metric_ids[side];
-        g_autoptr(pt_error) missing =
-            pt_report_find_metric(profile, counterpart(profile, name), id);
-
-        if (!pt_profile_count(profile, PT_TABLE_METRICS))
-            return pt_error_create("%s holds no events to compare", label);
-        if (missing)
-            return pt_error_advise(pt_error_create("%s has no metric named '%s'", label, name),
-                                   "record both with the same -e, or with --metric %s",
-                                   missing->remedy);
-        if (pt_is_derived(profile, *id))
-            return pt_error_as_usage(pt_error_advise(
-                pt_error_create("'%s' is a derived metric, which has no sums to compare", name),
-                "compare the metrics that it is made of: %s",
-                pt_profile_metric(profile, *id)->formula));
-        comparison->metrics[side] = pt_profile_metric(profile, *id);
-        name = comparison->metrics[side]->name;
-    }
-    return NULL;
-}
-
-static bool is_exact(const struct pt_metric *metric)
-{
-    return metric->period == 1 || !strcmp(metric->name, PT_CALLS_METRIC);
-}
 
 static double change_of(const struct pt_cell cells[PT_SIDES])
 {
@@ -102,44 +51,21 @@ static double share_of(const struct comparison *comparison, const struct pt_cell
     return cells[side].sum ? (double)cells[side].sum / comparison->wholes[side].sum : 0;
 }
 
-/* What one sample stood for: in this row, else in this run, else in the other run. */
-static double weight_of(const struct comparison *comparison, const struct pt_cell *cells, int side)
-{
-    const struct pt_cell *cell = cells[side].sum                ? &cells[side]
-                                 : comparison->wholes[side].sum ? &comparison->wholes[side]
-                                                                : &cells[!side];
-
-    return (double)cell->sum / MAX(cell->samples, 1);
-}
-
-/* Samples of unlike values vary as much as fewer and heavier ones that are alike. */
-static struct pt_sampled_amount estimate_of(const struct comparison *comparison,
-                                            const struct pt_match *match, int side)
-{
-    const struct pt_cell *cell = &match->cells[side];
-
-    if (!match->squares[side])
-        return (struct pt_sampled_amount){(double)cell->samples,
-                                          weight_of(comparison, match->cells, side)};
-
-    double weight = match->squares[side] / (double)cell->sum;
-    return (struct pt_sampled_amount){(double)cell->sum / weight, weight};
-}
-
 /* The chance that sampling alone would move a row's value, or its share, as far as it moved. */
 static double chance_of(const struct comparison *comparison, const struct pt_match *match,
                         bool as_share)
 {
     struct pt_sampled_amount estimates[PT_SIDES];
 
-    if (is_exact(comparison->metrics[PT_BEFORE]) && is_exact(comparison->metrics[PT_AFTER]))
+    if (pt_metric_is_exact(comparison->metrics[PT_BEFORE]) &&
+        pt_metric_is_exact(comparison->metrics[PT_AFTER]))
         return change_of(match->cells) == 0;
     for (int side = 0; side < PT_SIDES; side++) {
         double scale = as_share ? comparison->wholes[side].sum : 1;
 
         if (scale == 0)
             return 0;
-        estimates[side] = estimate_of(comparison, match, side);
+        estimates[side] = pt_diff_estimate(match->cells, match->squares, comparison->wholes, side);
         estimates[side].weight /= scale;
     }
     return pt_noise_chance(estimates[PT_BEFORE], estimates[PT_AFTER]);
@@ -172,18 +98,6 @@ static int compare_matches(const void *left, const void *right)
     return gap != 0 ? (gap > 0) - (gap < 0) : strcmp(a->label, b->label);
 }
 
-static struct pt_short_text relative_change(const struct pt_cell *cells)
-{
-    struct pt_short_text result = {"new"};
-
-    if (cells[PT_BEFORE].sum && !cells[PT_AFTER].sum)
-        return (struct pt_short_text){"gone"};
-    if (cells[PT_BEFORE].sum || !cells[PT_AFTER].sum)
-        snprintf(result.text, sizeof(result.text), "%+.0f%%",
-                 100 * change_of(cells) / MAX(cells[PT_BEFORE].sum, 1));
-    return result;
-}
-
 static void add_row(struct pt_grid *grid, const struct comparison *comparison,
                     const struct pt_match *match, enum diff_verdict verdict)
 {
@@ -192,7 +106,7 @@ static void add_row(struct pt_grid *grid, const struct comparison *comparison,
     double change = change_of(cells);
 
     pt_grid_printf(grid, "%s%s", change > 0 ? "+" : "", pt_value_text(unit, change).text);
-    pt_grid_cell(grid, relative_change(cells).text);
+    pt_grid_cell(grid, pt_change_text(cells).text);
     for (int side = 0; side < PT_SIDES; side++)
         pt_grid_cell(grid, pt_value_text(unit, cells[side].sum).text);
     pt_grid_printf(grid, "%.1f%%", 100 * share_of(comparison, cells, PT_AFTER));
@@ -241,39 +155,6 @@ static void write_side(const struct comparison *comparison, int side)
     fprintf(comparison->out, "%-9s%s\n%s\n", side == PT_BEFORE ? "Before" : "After", label, head);
 }
 
-/* Counts are compared only with counts. */
-static void write_wholes(const struct comparison *comparison)
-{
-    const struct pt_metric *metric = comparison->metrics[PT_BEFORE];
-    struct pt_cell counts[PT_SIDES] = {0};
-    uint64_t gaps[PT_SIDES];
-    bool counted = true;
-
-    for (int side = 0; side < PT_SIDES; side++) {
-        const struct pt_diff_side *run = comparison->sides[side];
-        uint32_t id = comparison->metric_ids[side];
-        struct pt_cell whole[PT_MAX_METRICS] = {0};
-        struct pt_quality quality;
-
-        whole[id] = comparison->wholes[side];
-        pt_quality_measure(run->profile, &run->filter, &quality);
-
-        struct pt_total total = pt_total_of(run->profile, &quality, whole, id);
-        counted &= total.basis == PT_TOTAL_COUNTED;
-        counts[side].sum = total.counted;
-        gaps[side] = pt_total_gap(run->profile, &quality, whole, id);
-    }
-
-    const struct pt_cell *wholes = counted ? counts : comparison->wholes;
-    fprintf(comparison->out, "In all, %s went from %s to %s (%s).\n", metric->name,
-            pt_value_text(metric->unit, wholes[PT_BEFORE].sum).text,
-            pt_value_text(metric->unit, wholes[PT_AFTER].sum).text, relative_change(wholes).text);
-    if (counted && (gaps[PT_BEFORE] || gaps[PT_AFTER]))
-        fprintf(comparison->out, "Of that, [not sampled] went from %s to %s, and is in no row.\n",
-                pt_value_text(metric->unit, gaps[PT_BEFORE]).text,
-                pt_value_text(metric->unit, gaps[PT_AFTER]).text);
-}
-
 static void write_summary(const struct comparison *comparison)
 {
     const uint32_t *verdicts = comparison->verdicts;
@@ -288,18 +169,17 @@ static void write_summary(const struct comparison *comparison)
             comparison->compared - verdicts[CHANGED] - verdicts[SCALED]);
 }
 
-struct pt_error *pt_diff_write(const struct pt_diff_side *before, const struct pt_diff_side *after,
-                               const struct pt_diff_options *options, FILE *out)
+static void write_text(const struct pt_diff_side *const sides[PT_SIDES],
+                       const uint32_t ids[PT_SIDES], const struct pt_diff_options *options,
+                       FILE *out)
 {
-    struct comparison comparison = {.sides = {before, after}, .options = options, .out = out};
-    struct pt_error *error = find_metrics(&comparison);
+    struct comparison comparison = {
+        .sides = {sides[PT_BEFORE], sides[PT_AFTER]}, .options = options, .out = out};
+    g_autoptr(GArray) matches = pt_matches_create(sides, ids, options->by_total, comparison.wholes);
+    g_autofree char *totals = pt_diff_totals_text(sides, ids, comparison.wholes);
 
-    if (error)
-        return error;
-
-    g_autoptr(GArray) matches = pt_matches_create(comparison.sides, comparison.metric_ids,
-                                                  options->by_total, comparison.wholes);
-
+    for (int side = 0; side < PT_SIDES; side++)
+        comparison.metrics[side] = pt_profile_metric(sides[side]->profile, ids[side]);
     comparison.matches = matches;
     g_array_sort(matches, compare_matches);
     for (guint at = 0; at < matches->len; at++)
@@ -307,12 +187,42 @@ struct pt_error *pt_diff_write(const struct pt_diff_side *before, const struct p
             !pt_cells_empty(g_array_index(matches, struct pt_match, at).cells, PT_SIDES);
     for (guint at = 0; at < matches->len && comparison.compared; at++)
         comparison.moved += has_moved(&comparison, &g_array_index(matches, struct pt_match, at));
-    errno = 0;
     write_side(&comparison, PT_BEFORE);
     write_side(&comparison, PT_AFTER);
-    write_wholes(&comparison);
+    fputs(totals, out);
     write_table(&comparison, "Grew", 1);
     write_table(&comparison, "Shrank", -1);
     write_summary(&comparison);
+}
+
+static void write_page(const struct pt_diff_side *const sides[PT_SIDES],
+                       const uint32_t ids[PT_SIDES], const struct pt_diff_options *options,
+                       FILE *out)
+{
+    g_autofree char *text = NULL;
+    size_t size;
+    FILE *memory = open_memstream(&text, &size);
+
+    write_text(sides, ids, options, memory);
+    fclose(memory);
+    pt_diff_page_write(sides, ids, text, out);
+}
+
+struct pt_error *pt_diff_write(const struct pt_diff_side *before, const struct pt_diff_side *after,
+                               const struct pt_diff_options *options, FILE *out)
+{
+    const struct pt_diff_side *sides[PT_SIDES] = {before, after};
+    uint32_t ids[PT_SIDES];
+    struct pt_error *error = pt_diff_find_metrics(sides, options->metric, ids);
+
+    if (error)
+        return error;
+    errno = 0;
+    if (options->format == PT_DIFF_SVG)
+        pt_diff_flame_write(sides, ids, out);
+    else if (options->format == PT_DIFF_HTML)
+        write_page(sides, ids, options, out);
+    else
+        write_text(sides, ids, options, out);
     return pt_report_finish(out);
 }

@@ -100,7 +100,7 @@ static void add_part(const struct pt_report *report, const struct pt_filter *fil
     struct paths *paths = user;
     g_autoptr(pt_tree) tree = pt_tree_create(report->profile, filter);
     g_autofree uint32_t *steps = g_new0(uint32_t, tree->count);
-    g_autofree bool *chosen = g_new0(bool, tree->count);
+    g_autofree bool *chosen = pt_nodes_choose(tree, report->chosen);
     g_autofree char *label = thread ? pt_thread_label(report->profile, thread->id) : NULL;
     uint32_t base = label ? extend(paths, 0, intern_word(paths, label)) : 0;
 
@@ -109,7 +109,6 @@ static void add_part(const struct pt_report *report, const struct pt_filter *fil
         const struct pt_node *node = &tree->nodes[id];
         bool nested = id && node->parent;
 
-        chosen[id] = report->chosen[node->function] || (nested && chosen[node->parent]);
         steps[id] = extend(paths, nested ? steps[node->parent] : base,
                            word_of(paths, report->profile, node->function));
         if (chosen[id])

@@ -9,6 +9,7 @@ struct grid_column {
     enum pt_align align;
     size_t width;
     bool used;
+    bool pads_fully;
 };
 
 struct pt_grid {
@@ -63,12 +64,17 @@ void pt_grid_add_columns(struct pt_grid *grid, enum pt_align align, const char *
     }
 }
 
+void pt_grid_pad_fully(struct pt_grid *grid)
+{
+    column_of(grid, grid->columns->len - 1)->pads_fully = true;
+}
+
 void pt_grid_cell(struct pt_grid *grid, const char *text)
 {
     struct grid_column *column = column_of(grid, grid->cells->len);
     size_t width = screen_width(text);
 
-    column->width = MAX(column->width, MIN(width, MAX_PADDED_WIDTH));
+    column->width = MAX(column->width, column->pads_fully ? width : MIN(width, MAX_PADDED_WIDTH));
     column->used |= *text != '\0';
     g_ptr_array_add(grid->cells, g_string_chunk_insert(grid->texts, text));
 }

@@ -23,6 +23,9 @@ void pt_grid_add_columns(struct pt_grid *grid, enum pt_align align, const char *
 void pt_grid_cell(struct pt_grid *grid, const char *text);
 void pt_grid_printf(struct pt_grid *grid, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Makes the latest column as wide as its longest text, however long that is. */
+void pt_grid_pad_fully(struct pt_grid *grid);
+
 /* Leaves cells blank until only the last @remaining of the row are left to fill. */
 void pt_grid_skip(struct pt_grid *grid, unsigned remaining);
 

@@ -6,7 +6,6 @@
 #include "src/profile/deadlocks.h"
 #include "src/profile/derived.h"
 #include "src/profile/locks.h"
-#include "src/profile/topdown.h"
 #include "src/profile/totals.h"
 #include "src/report/branches.h"
 #include "src/report/data.h"
@@ -104,89 +103,22 @@ static json_t *describe_metrics(const struct pt_profile *profile, const struct p
     return list;
 }
 
-/* Where calls were counted, adds their four figures to @entry, which it returns. */
-static json_t *with_calls(json_t *entry, const struct pt_profile *profile, const struct pt_row *row)
+/* Takes @entry. */
+static void stream_thread(const struct pt_report *report, uint32_t id, json_t *entry, bool is_first)
 {
-    uint32_t elapsed = pt_profile_leading_metric(profile);
+    fputs(is_first ? "\n  {" : ",\n  {", report->out);
+    json_dumpf(entry, report->out, DUMP_FLAGS | JSON_EMBED);
+    json_decref(entry);
+    if (report->options->per_thread) {
+        struct pt_filter filter = report->options->filter;
 
-    if (!elapsed)
-        return entry;
+        filter.thread = id;
 
-    uint64_t total = row->total[elapsed].sum, self = row->self[elapsed].sum;
-    uint64_t calls = row->self[pt_profile_find_metric(profile, PT_CALLS_METRIC)].sum;
+        g_autoptr(pt_listing) listing = pt_listing_create(report, &filter, false);
 
-    json_object_set_new(entry, "calls", whole_number(calls));
-    json_object_set_new(entry, "total_time", whole_number(total));
-    json_object_set_new(entry, "self_time", whole_number(self));
-    json_object_set_new(entry, "children_time", whole_number(total - MIN(self, total)));
-    return entry;
-}
-
-static json_t *describe_edge(const struct pt_profile *profile, const struct pt_row *edge)
-{
-    json_t *entry = json_pack("{so so so}", "id", whole_number(edge->id), "self",
-                              pt_json_by_metric(profile, edge->self), "total",
-                              pt_json_by_metric(profile, edge->total));
-
-    return with_calls(entry, profile, edge);
-}
-
-static json_t *describe_edges(const struct pt_report *report, const struct pt_rows *edges,
-                              bool keep_all)
-{
-    json_t *list = json_array();
-
-    for (const struct pt_row *edge = edges->rows; edge < edges->rows + edges->count; edge++)
-        if (keep_all || report->chosen[edge->id])
-            json_array_append_new(list, describe_edge(report->profile, edge));
-    return list;
-}
-
-static void add_coverage(json_t *entry, const struct pt_profile *profile, const struct pt_row *row)
-{
-    uint32_t retiring = pt_topdown_find(profile, PT_MAX_METRICS);
-    double total = retiring == PT_NONE ? NAN : pt_metric_coverage(profile, retiring, row->total);
-
-    if (!isnan(total))
-        json_object_set_new(
-            entry, "topdown_coverage",
-            json_pack("{so sf}", "self",
-                      real_or_null(pt_metric_coverage(profile, retiring, row->self)), "total",
-                      total));
-}
-
-/* NULL for one that is left out. A narrowed report keeps the neighbours of the chosen functions,
- * so that no id dangles. */
-static json_t *describe_function(const struct pt_report *report, const struct pt_calls *calls,
-                                 const struct pt_row *row)
-{
-    const struct pt_profile *profile = report->profile;
-    const char *signature = pt_profile_function(profile, row->id)->signature;
-    bool chosen = report->chosen[row->id];
-    json_auto_t *callers = describe_edges(report, &calls->callers[row->id], chosen);
-    json_auto_t *callees = describe_edges(report, &calls->callees[row->id], chosen);
-
-    if (!chosen && !json_array_size(callers) && !json_array_size(callees))
-        return NULL;
-
-    json_t *entry =
-        json_pack("{so ss ss so so so so sO sO}", "id", whole_number(row->id), "name",
-                  pt_frame_name(profile, row->id), "label", report->labels[row->id], "module",
-                  text_or_null(pt_module_name(profile, row->id)), "signature",
-                  text_or_null(signature), "self", pt_json_by_metric(profile, row->self), "total",
-                  pt_json_by_metric(profile, row->total), "callers", callers, "callees", callees);
-    add_coverage(entry, profile, row);
-    return with_calls(entry, profile, row);
-}
-
-static json_t *describe_functions(const struct pt_report *report, const struct pt_listing *listing)
-{
-    g_autoptr(pt_calls) calls = pt_calls_create(report, listing->tree);
-    json_t *list = json_array();
-
-    for (uint32_t at = 0; at < listing->functions.count; at++) /* NULL adds nothing */
-        json_array_append_new(list, describe_function(report, calls, &listing->functions.rows[at]));
-    return list;
+        pt_json_stream_functions(report, listing);
+    }
+    fputc('}', report->out);
 }
 
 static json_t *describe_thread(const struct pt_report *report, uint32_t id,
@@ -210,39 +142,33 @@ static json_t *describe_thread(const struct pt_report *report, uint32_t id,
                   whole_number(samples), "cpu_time", number_or_null(cpu_time), "total",
                   pt_json_by_metric(profile, total));
 
-    if (report->options->per_thread) {
-        struct pt_filter filter = report->options->filter;
-
-        filter.thread = id;
-
-        g_autoptr(pt_listing) listing = pt_listing_create(report, &filter, false);
-
-        json_object_set_new(entry, "functions", describe_functions(report, listing));
-    }
     return entry;
 }
 
 /* Those with samples, busiest first, and then those that ran unseen. */
-static json_t *describe_threads(const struct pt_report *report)
+static void stream_threads(const struct pt_report *report)
 {
     static const struct pt_cell nothing[PT_MAX_METRICS];
     const struct pt_filter *filter = &report->options->filter;
     g_autoptr(pt_rows) sampled = pt_rows_of_threads(report->profile, filter);
     g_autofree struct pt_thread_usage *usage = pt_thread_usage_measure(report->profile, filter, 0);
-    json_t *list = json_array();
+    uint32_t written = 0;
 
+    fputs(",\"threads\": [", report->out);
     pt_rows_sort(sampled, report->profile, report->options->metric, true);
     for (uint32_t at = 0; at < sampled->count; at++) {
         const struct pt_row *row = &sampled->rows[at];
 
-        json_array_append_new(
-            list, describe_thread(report, row->id, row->total, usage[row->id].cpu_time));
+        stream_thread(report, row->id,
+                      describe_thread(report, row->id, row->total, usage[row->id].cpu_time),
+                      !written++);
         usage[row->id].cpu_time = 0;
     }
     for (uint32_t id = 0; id < pt_profile_count(report->profile, PT_TABLE_THREADS); id++)
         if (usage[id].cpu_time && pt_filter_takes_thread(filter, report->profile, id))
-            json_array_append_new(list, describe_thread(report, id, nothing, usage[id].cpu_time));
-    return list;
+            stream_thread(report, id, describe_thread(report, id, nothing, usage[id].cpu_time),
+                          !written++);
+    fputs("\n ]", report->out);
 }
 
 static json_t *describe_party(const struct pt_profile *profile, uint32_t id, uint32_t context)
@@ -330,25 +256,6 @@ static void add_quality(json_t *root, const struct pt_profile *profile,
     json_object_set_new(root, "own_time", number_or_null(quality->own_time));
 }
 
-/* A line each, made and freed in turn: all at once, they would take many times the profile. */
-static void stream_functions(const struct pt_report *report, const struct pt_listing *listing)
-{
-    g_autoptr(pt_calls) calls = pt_calls_create(report, listing->tree);
-    const char *separator = "";
-
-    fputs(",\"functions\": [", report->out);
-    for (uint32_t at = 0; at < listing->functions.count && !ferror(report->out); at++) {
-        json_auto_t *entry = describe_function(report, calls, &listing->functions.rows[at]);
-
-        if (!entry)
-            continue;
-        fprintf(report->out, "%s\n  ", separator);
-        json_dumpf(entry, report->out, DUMP_FLAGS);
-        separator = ",";
-    }
-    fputs("\n ]", report->out);
-}
-
 struct pt_error *pt_write_json(const struct pt_report *report)
 {
     const struct pt_profile *profile = report->profile;
@@ -362,12 +269,12 @@ struct pt_error *pt_write_json(const struct pt_report *report)
     json_object_set_new(root, "notes", pt_json_notes(profile));
     json_object_set_new(root, "metrics", describe_metrics(profile, listing->whole, &quality));
     json_object_set_new(root, "topdown", pt_topdown_json(report, listing)); /* NULL adds nothing */
-    json_object_set_new(root, "threads", describe_threads(report));
     json_object_set_new(root, "deadlocks", describe_deadlocks(profile, &listing->filter));
     pt_json_add_data(root, report);
     fputc('{', report->out);
     json_dumpf(root, report->out, DUMP_FLAGS | JSON_INDENT(1) | JSON_EMBED);
-    stream_functions(report, listing);
+    stream_threads(report);
+    pt_json_stream_functions(report, listing);
     pt_branches_stream_json(report);
     fputs("\n}\n", report->out);
     return NULL;

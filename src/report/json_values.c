@@ -36,3 +36,10 @@ json_t *pt_json_by_metric(const struct pt_profile *profile, const struct pt_cell
                             pt_json_value(profile, id, cells));
     return values;
 }
+
+char *pt_json_quote(const char *text)
+{
+    json_auto_t *string = json_string(text);
+
+    return json_dumps(string, JSON_ENCODE_ANY);
+}

@@ -214,20 +214,28 @@ static void add_squares(void *user, const struct pt_sample *samples, size_t coun
     }
 }
 
-/* Returns the side's sum over all samples. */
-static struct pt_cell add_side(struct matcher *matcher, int side, uint32_t metric, bool by_total)
+struct pt_tree *pt_diff_side_tree(const struct pt_diff_side *side, uint32_t metric,
+                                  double **squares)
 {
-    const struct pt_profile *profile = matcher->sides[side]->profile;
-    g_autofree uint32_t *places = place_functions(matcher, side);
-    const struct pt_filter *filter = &matcher->sides[side]->filter;
-    g_autofree uint32_t *nodes = g_new0(uint32_t, pt_profile_count(profile, PT_TABLE_CONTEXTS));
-    g_autoptr(pt_tree) tree = pt_tree_create_placing(profile, filter, nodes);
-    g_autofree double *squares = g_new0(double, tree->count);
+    g_autofree uint32_t *nodes =
+        g_new0(uint32_t, pt_profile_count(side->profile, PT_TABLE_CONTEXTS));
+    struct pt_tree *tree = pt_tree_create_placing(side->profile, &side->filter, nodes);
+
+    *squares = g_new0(double, tree->count);
+    pt_filter_scan(&side->filter, side->profile, PT_LOG_SAMPLES, add_squares,
+                   &(struct square_scan){metric, nodes, *squares});
+    return tree;
+}
+
+/* Returns the side's sum over all samples. */
+static struct pt_cell add_side(GArray *matches, const struct pt_diff_side *run, int side,
+                               const uint32_t *places, uint32_t metric, bool by_total)
+{
+    const struct pt_profile *profile = run->profile;
+    g_autofree double *squares = NULL;
+    g_autoptr(pt_tree) tree = pt_diff_side_tree(run, metric, &squares);
     g_autofree uint32_t *place_of_node = g_new(uint32_t, tree->count);
 
-    mark_pools(matcher, profile, places);
-    pt_filter_scan(filter, profile, PT_LOG_SAMPLES, add_squares,
-                   &(struct square_scan){metric, nodes, squares});
     /* The root stands for samples without a stack, and so keeps to its own. */
     for (uint32_t node = tree->count - 1; by_total && node > 0; node--) {
         if (tree->nodes[node].parent)
@@ -236,11 +244,10 @@ static struct pt_cell add_side(struct matcher *matcher, int side, uint32_t metri
     for (uint32_t node = 0; node < tree->count; node++)
         place_of_node[node] = places[tree->nodes[node].function];
 
-    g_autofree bool *repeats = pt_tree_find_repeats(tree, place_of_node, matcher->matches->len);
+    g_autofree bool *repeats = pt_tree_find_repeats(tree, place_of_node, matches->len);
 
     for (uint32_t node = 0; node < tree->count; node++) {
-        struct pt_match *match =
-            &g_array_index(matcher->matches, struct pt_match, place_of_node[node]);
+        struct pt_match *match = &g_array_index(matches, struct pt_match, place_of_node[node]);
 
         if (!match->module)
             match->module = pt_module_name(profile, tree->nodes[node].function);
@@ -259,13 +266,12 @@ static void clear_match(void *match)
     g_free(((struct pt_match *)match)->label);
 }
 
-GArray *pt_matches_create(const struct pt_diff_side *const sides[PT_SIDES],
-                          const uint32_t metrics[PT_SIDES], bool by_total,
-                          struct pt_cell wholes[PT_SIDES])
+GArray *pt_matches_pair(const struct pt_diff_side *const sides[PT_SIDES],
+                        uint32_t *places[PT_SIDES])
 {
     g_autoptr(GHashTable) overloaded = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) scattered = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) twinned = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) fileless = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree const char **files_before = pt_function_files(sides[PT_BEFORE]->profile);
@@ -276,7 +282,7 @@ GArray *pt_matches_create(const struct pt_diff_side *const sides[PT_SIDES],
                               .twinned = twinned,
                               .fileless = fileless,
                               .files = {files_before, files_after},
-                              .places = places,
+                              .places = keys,
                               .matches = g_array_new(false, false, sizeof(struct pt_match)),
                               .one_file_renamed = true};
 
@@ -287,7 +293,23 @@ GArray *pt_matches_create(const struct pt_diff_side *const sides[PT_SIDES],
             count_lone_files(sides[side]->profile, sides[!side]->profile) == 1;
     }
     find_twins(&matcher);
-    for (int side = PT_AFTER; side >= PT_BEFORE; side--)
-        wholes[side] = add_side(&matcher, side, metrics[side], by_total);
+    for (int side = PT_AFTER; side >= PT_BEFORE; side--) {
+        places[side] = place_functions(&matcher, side);
+        mark_pools(&matcher, sides[side]->profile, places[side]);
+    }
     return matcher.matches;
+}
+
+GArray *pt_matches_create(const struct pt_diff_side *const sides[PT_SIDES],
+                          const uint32_t metrics[PT_SIDES], bool by_total,
+                          struct pt_cell wholes[PT_SIDES])
+{
+    uint32_t *places[PT_SIDES];
+    GArray *matches = pt_matches_pair(sides, places);
+
+    for (int side = PT_AFTER; side >= PT_BEFORE; side--) {
+        wholes[side] = add_side(matches, sides[side], side, places[side], metrics[side], by_total);
+        g_free(places[side]);
+    }
+    return matches;
 }

@@ -1,6 +1,7 @@
 /* Pairs the functions of two profiles, which may be of different builds. */
 #pragma once
 
+#include "src/profile/tree.h"
 #include "src/report/diff.h"
 
 enum {
@@ -21,3 +22,13 @@ struct pt_match {
 GArray *pt_matches_create(const struct pt_diff_side *const sides[PT_SIDES],
                           const uint32_t metrics[PT_SIDES], bool by_total,
                           struct pt_cell wholes[PT_SIDES]);
+
+/* The same with labels alone. @places gets each side's index in it by function id, which the
+ * caller frees. */
+GArray *pt_matches_pair(const struct pt_diff_side *const sides[PT_SIDES],
+                        uint32_t *places[PT_SIDES]);
+
+/* A side's call tree, and by node the squares of its own samples of @metric. The caller frees both.
+ */
+struct pt_tree *pt_diff_side_tree(const struct pt_diff_side *side, uint32_t metric,
+                                  double **squares);

@@ -16,6 +16,13 @@ foreach part, inputs : {'markup': 'page/page.html', 'style': 'page/page.css', 's
   )
 endforeach
 
+flame_script = custom_target(
+  input: 'svg/zoom.js',
+  output: 'flame_svg.inc',
+  command: [embed, '@INPUT@'],
+  capture: true,
+)
+
 report_needs = [annotate, dependency('jansson'), dependency('libprotobuf-c'), dependency('zlib')]
 report = declare_dependency(
   link_with: static_library(
@@ -29,15 +36,23 @@ report = declare_dependency(
     'counts_json.c',
     'data.c',
     'diff.c',
+    'diff_flame.c',
+    'diff_totals.c',
+    'edges.c',
     'figures.c',
+    'firefox.c',
+    'flame.c',
+    'flame_svg.c',
     'flat.c',
     'folded.c',
+    'gate.c',
     'graph.c',
     'grid.c',
     'head.c',
     'html.c',
     'json.c',
     'json_data.c',
+    'json_functions.c',
     'json_values.c',
     'listing.c',
     'matching.c',
@@ -46,9 +61,13 @@ report = declare_dependency(
     'pprof.c',
     'ranks.c',
     'report.c',
+    'speedscope.c',
+    'timeline.c',
     'topdown.c',
+    'trace.c',
     'waiting.c',
     page_parts,
+    flame_script,
     pprof_messages,
     dependencies: report_needs,
   ),

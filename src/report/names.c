@@ -19,6 +19,38 @@ const char *pt_module_name(const struct pt_profile *profile, uint32_t function)
     return pt_profile_image(profile, pt_profile_function(profile, function)->image)->name;
 }
 
+enum pt_code_kind pt_code_kind_of(const struct pt_profile *profile, uint32_t function)
+{
+    const struct pt_image *image =
+        pt_profile_image(profile, pt_profile_function(profile, function)->image);
+
+    if (image->kind == PT_MODULE_MARKER)
+        return PT_CODE_OTHER;
+    if (image->kind == PT_MODULE_KERNEL || image->kind == PT_MODULE_VDSO)
+        return PT_CODE_KERNEL;
+    return strstr(image->name, ".so") ? PT_CODE_LIBRARY : PT_CODE_PROGRAM;
+}
+
+const char *pt_profile_title(const struct pt_profile *profile)
+{
+    const char *command = pt_profile_find_fact(profile, "command");
+
+    return *command ? command : "Profile";
+}
+
+bool *pt_nodes_choose(const struct pt_tree *tree, const bool *chosen)
+{
+    bool *marks = g_new(bool, tree->count);
+
+    /* The root's function stands for the samples without a stack, and passes nothing down. */
+    for (uint32_t id = 0; id < tree->count; id++) {
+        const struct pt_node *node = &tree->nodes[id];
+
+        marks[id] = chosen[node->function] || (id && node->parent && marks[node->parent]);
+    }
+    return marks;
+}
+
 /* For each function, its place from 1 among those that share its module and label; 0 if alone. */
 static uint32_t *number_clashes(const struct pt_profile *profile, char *const *labels,
                                 uint32_t count)

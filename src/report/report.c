@@ -8,6 +8,7 @@
 
 const struct pt_report_format pt_report_formats[] = {
     {.name = "flat",
+     .suffixes = {".txt"},
      .summary = "a table of functions",
      .shows_calls = true,
      .write = pt_write_flat},
@@ -16,26 +17,46 @@ const struct pt_report_format pt_report_formats[] = {
      .shows_calls = true,
      .write = pt_write_graph},
     {.name = "json",
-     .suffix = ".json",
+     .suffixes = {".json"},
      .summary = "every figure, for scripts",
      .shows_calls = true,
      .write = pt_write_json},
     {.name = "html",
-     .suffix = ".html",
+     .suffixes = {".html", ".htm"},
      .summary = "a page with a flame graph and a table",
      .shows_calls = true,
      .write = pt_write_html},
+    {.name = "svg",
+     .suffixes = {".svg"},
+     .summary = "a flame graph, as an image that zooms in a browser",
+     .sums_only = true,
+     .write = pt_write_svg},
     {.name = "folded",
-     .suffix = ".folded",
+     .suffixes = {".folded", ".collapsed"},
      .summary = "a line per stack, for flame graph tools",
      .sums_only = true,
      .write = pt_write_folded},
     {.name = "pprof",
-     .suffix = ".pb.gz",
+     .suffixes = {".pb.gz", ".pprof"},
      .summary = "gzipped protobuf, for pprof and its kin",
      .binary = true,
      .sums_only = true,
      .write = pt_write_pprof},
+    {.name = "firefox",
+     .suffixes = {".firefox.json", ".firefox"},
+     .summary = "threads over time, for the Firefox Profiler",
+     .sums_only = true,
+     .write = pt_write_firefox},
+    {.name = "trace",
+     .suffixes = {".trace.json", ".trace"},
+     .summary = "threads over time, for Perfetto and Chrome",
+     .sums_only = true,
+     .write = pt_write_trace},
+    {.name = "speedscope",
+     .suffixes = {".speedscope.json", ".speedscope"},
+     .summary = "each thread's stacks in order, for speedscope",
+     .sums_only = true,
+     .write = pt_write_speedscope},
     {.name = "annotate",
      .summary = "a function's source lines and instructions",
      .write = pt_write_annotate},
@@ -48,11 +69,19 @@ const struct pt_report_format pt_report_formats[] = {
 
 const char *pt_report_format_of_file(const char *path)
 {
-    for (const struct pt_report_format *each = pt_report_formats; path && each->name; each++) {
-        if (each->suffix && g_str_has_suffix(path, each->suffix))
-            return each->name;
+    g_autofree char *lower = g_ascii_strdown(path ?: "", -1);
+    const char *name = NULL;
+    size_t longest = 0;
+
+    for (const struct pt_report_format *each = pt_report_formats; each->name; each++) {
+        for (const char *const *suffix = each->suffixes; *suffix; suffix++) {
+            if (g_str_has_suffix(lower, *suffix) && strlen(*suffix) > longest) {
+                name = each->name;
+                longest = strlen(*suffix);
+            }
+        }
     }
-    return NULL;
+    return name;
 }
 
 struct pt_error *pt_report_find_format(const char *name, const struct pt_report_format **format)

@@ -21,10 +21,10 @@ struct pt_report;
 struct pt_report_format {
     const char *name;
     const char *summary;
-    const char *suffix; /* of a file's name that asks for it; or NULL */
-    bool binary;        /* not for a terminal */
-    bool sums_only;     /* has no way to express a derived metric */
-    bool shows_calls;   /* opens on exact calls, per thread, where they were counted */
+    const char *suffixes[3]; /* of the names of files that ask for it; the rest are NULL */
+    bool binary;             /* not for a terminal */
+    bool sums_only;          /* has no way to express a derived metric */
+    bool shows_calls;        /* opens on exact calls, per thread, where they were counted */
     struct pt_error *(*write)(const struct pt_report *report); /* for pt_report_write */
 };
 
