@@ -44,6 +44,7 @@ MEASURES: dict[str, Measure] = {
     "keys": live.keys,
     "lost": offline.losses,
     "recordings": offline.recordings,
+    "exports": offline.exports,
     "growth": growth.growth,
     "drain": offline.draining,
     "workers": offline.workers,

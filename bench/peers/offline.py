@@ -124,6 +124,19 @@ def recordings(rounds: int) -> None:
     compare("Opening 10 million samples", rounds, {"prof-top": open_large_recording})
 
 
+def exports(rounds: int) -> None:
+    """exporting 150,000 random stacks, 40 deep, over 2,000 functions"""
+    def export(name: str) -> Figures:
+        figures = cost_of([PROF_TOP, "report", "random.prof", "--format", name, "-o", "export"])
+        return {**figures, "MB written": Path("export").stat().st_size * 1e-6}
+
+    run([BUILD / "bench/recording_open", "write-random", "random.prof"])
+    compare("Exporting 150,000 random stacks", rounds,
+            {name: partial(export, name)
+             for name in ["flat", "json", "html", "svg", "firefox", "trace", "speedscope"]})
+    Path("export").unlink()
+
+
 def losses_of(record: Command) -> Figures:
     attach(targets.pigz, [*record, "-e", "cpu-clock", "-F", 10000])
     totals = summary("out")

@@ -17,10 +17,27 @@ test(
   kwargs: test_options,
 )
 
+foreach name, helpers : {'edges': [], 'timeline': [], 'svg': ['browser.c'], 'readers': ['browser.c']}
+  test(
+    'report-' + name,
+    executable(name + '_test', name + '_test.c', 'timed_profile.c', helpers, dependencies: report_fixture),
+    suite: name == 'readers' ? 'soak' : [],
+    kwargs: test_options,
+  )
+endforeach
+
+phases = executable('phases', 'phases.c', kwargs: workload_options)
+test(
+  'report-gate',
+  executable('gate_test', 'gate_test.c', dependencies: [report_fixture, store]),
+  depends: [prof_top, phases],
+  kwargs: test_options,
+)
+
 test(
   'report-program',
   executable('program_test', 'program_test.c', dependencies: [report_fixture, store]),
-  depends: [prof_top, executable('phases', 'phases.c', kwargs: workload_options)],
+  depends: [prof_top, phases],
   kwargs: test_options,
 )
 
