@@ -6,6 +6,7 @@
 #include "cli/ending.h"
 #include "cli/message.h"
 #include "src/base/spool.h"
+#include "src/report/report.h"
 #include "src/store/output_name.h"
 
 const struct pt_count_format *const pt_stat_formats[] = {&pt_count_format_flat,
@@ -15,8 +16,7 @@ struct pt_error *pt_stat_output_init(struct pt_stat_output *output,
                                      const struct pt_options *options)
 {
     bool wants_stdout = g_strcmp0(options->output, "-") == 0;
-    bool is_json_file = options->output && g_str_has_suffix(options->output, ".json");
-    const char *name = options->format ?: is_json_file ? "json" : "flat";
+    const char *name = options->format ?: pt_report_format_of_file(options->output) ?: "flat";
 
     /* A launched command keeps stdout to itself. */
     *output = (struct pt_stat_output){

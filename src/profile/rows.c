@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/base/sort.h"
 #include "src/profile/internal.h"
 #include "src/profile/sparse.h"
 #include "src/profile/tree_builder.h"
@@ -318,21 +319,18 @@ struct pt_rows *pt_rows_of_data(const struct pt_profile *profile, const struct p
 }
 
 struct ranked_row {
-    double first;
-    double second;
-    struct pt_row row;
+    uint64_t key;
+    const struct pt_row *row;
 };
 
-static int compare_ranked(const void *left, const void *right)
+/* Smaller for a larger @value. */
+static uint64_t descending_key(double value)
 {
-    const struct ranked_row *a = left;
-    const struct ranked_row *b = right;
+    uint64_t bits;
 
-    if (a->first != b->first)
-        return a->first > b->first ? -1 : 1;
-    if (a->second != b->second)
-        return a->second > b->second ? -1 : 1;
-    return (a->row.id > b->row.id) - (a->row.id < b->row.id);
+    value += 0; /* makes the two zeros one */
+    memcpy(&bits, &value, sizeof(bits));
+    return bits >> 63 ? bits : ~bits ^ UINT64_C(1) << 63;
 }
 
 static double rank_of(const struct pt_profile *profile, uint32_t metric,
@@ -349,15 +347,22 @@ void pt_rows_sort(struct pt_rows *rows, const struct pt_profile *profile, uint32
     if (rows->count < 2)
         return;
 
-    g_autofree struct ranked_row *ranked = g_new(struct ranked_row, rows->count);
-    for (uint32_t i = 0; i < rows->count; i++) {
-        double self = rank_of(profile, metric, rows->rows[i].self);
-        double total = rank_of(profile, metric, rows->rows[i].total);
+    g_autofree struct pt_row *unsorted = g_memdup2(rows->rows, rows->count * sizeof(*unsorted));
+    g_autoptr(GArray) order =
+        g_array_sized_new(false, false, sizeof(struct ranked_row), rows->count);
+    struct ranked_row *ranked = (struct ranked_row *)g_array_set_size(order, rows->count)->data;
 
-        ranked[i] =
-            (struct ranked_row){by_total ? total : self, by_total ? self : total, rows->rows[i]};
-    }
-    qsort(ranked, rows->count, sizeof(*ranked), compare_ranked);
+    /* Each sort keeps the order of equals, so the key that matters most comes last. */
     for (uint32_t i = 0; i < rows->count; i++)
-        rows->rows[i] = ranked[i].row;
+        ranked[i] = (struct ranked_row){unsorted[i].id, &unsorted[i]};
+    for (int pass = 0; pass < 2; pass++) {
+        pt_sort_by_key(order);
+        ranked = (struct ranked_row *)order->data;
+        for (uint32_t i = 0; i < rows->count; i++)
+            ranked[i].key = descending_key(rank_of(
+                profile, metric, pass == by_total ? ranked[i].row->total : ranked[i].row->self));
+    }
+    pt_sort_by_key(order);
+    for (uint32_t i = 0; i < rows->count; i++)
+        rows->rows[i] = *g_array_index(order, struct ranked_row, i).row;
 }

@@ -62,6 +62,8 @@ static inline const struct pt_cell *pt_tree_total(const struct pt_tree *tree, ui
     return pt_tree_cells(tree, tree->nodes[node].total);
 }
 
+uint32_t pt_tree_common_ancestor(const struct pt_tree *tree, uint32_t one, uint32_t other);
+
 /* Where the hot path to @function ends: its node with the most self @metric, or, if it has none
  * anywhere, the most total. 0 if the function is absent. */
 uint32_t pt_tree_hottest_node(const struct pt_tree *tree, uint32_t function, uint32_t metric);

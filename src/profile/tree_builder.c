@@ -82,7 +82,7 @@ void pt_tree_add_samples(struct pt_tree *tree, const struct pt_profile *profile,
         pt_cells_add_sample_inline(cells[i], profile, &samples[i]);
 }
 
-static uint32_t common_ancestor(const struct pt_tree *tree, uint32_t one, uint32_t other)
+uint32_t pt_tree_common_ancestor(const struct pt_tree *tree, uint32_t one, uint32_t other)
 {
     while (one != other) {
         uint32_t *later = one > other ? &one : &other;
@@ -98,8 +98,9 @@ void pt_tree_add_intervals(struct pt_tree *tree, const struct pt_profile *profil
 {
     for (size_t i = 0; i < count; i++) {
         bool has_moved = profile->interval_metrics >> samples[i].metric & 1 && first[i] != nodes[i];
-        uint32_t *cells = has_moved ? &tree->nodes[common_ancestor(tree, first[i], nodes[i])].total
-                                    : &tree->nodes[nodes[i]].self;
+        uint32_t *cells =
+            has_moved ? &tree->nodes[pt_tree_common_ancestor(tree, first[i], nodes[i])].total
+                      : &tree->nodes[nodes[i]].self;
 
         pt_cells_add_sample_inline(pt_tree_own_cells(tree, cells), profile, &samples[i]);
     }

@@ -28,12 +28,16 @@ struct pt_cell *pt_flame_totals(const struct pt_tree *tree, uint32_t metric, con
     struct pt_cell *totals = g_new0(struct pt_cell, tree->count);
     g_autofree bool *counts = chosen ? pt_nodes_choose(tree, chosen) : NULL;
 
+    /* A chosen node counts whole. That includes what was read over an interval which ended in
+     * another callee than it began in, and is in no node's self. */
     for (uint32_t node = tree->count; tree->width && node--;) {
-        if (!counts || counts[node])
-            pt_cells_add(&totals[node], &pt_tree_self(tree, node)[metric], 1);
+        if (node && (!counts || counts[node]))
+            totals[node] = pt_tree_total(tree, node)[metric];
         if (node)
             pt_cells_add(&totals[tree->nodes[node].parent], &totals[node], 1);
     }
+    if (tree->width && (!counts || counts[0]))
+        pt_cells_add(totals, &pt_tree_self(tree, 0)[metric], 1);
     return totals;
 }
 

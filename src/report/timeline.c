@@ -1,5 +1,6 @@
 #include "src/report/timeline.h"
 
+#include "src/profile/derived.h"
 #include "src/profile/wait_rows.h"
 #include "src/profile/waiting.h"
 #include "src/report/json.h"
@@ -74,10 +75,21 @@ uint64_t pt_timeline_interval(const struct pt_timeline *timeline)
     return metric->period && metric->unit == PT_UNIT_NANOSECONDS ? metric->period : PT_MILLISECOND;
 }
 
+/* What is read over an interval belongs to the frames that both of its ends share. */
+static uint32_t node_of(const struct row_scan *scan, const struct pt_sample *row)
+{
+    const struct pt_timeline *timeline = scan->timeline;
+    uint32_t node = timeline->nodes[row->context];
+
+    return pt_metric_is_of_intervals(timeline->report->profile, row->metric)
+               ? pt_tree_common_ancestor(timeline->tree, timeline->nodes[row->other_context], node)
+               : node;
+}
+
 /* PT_LANES for a row that is left out. */
 static enum pt_lane lane_of(const struct row_scan *scan, const struct pt_sample *row)
 {
-    if (!scan->chosen[scan->timeline->nodes[row->context]])
+    if (!scan->chosen[node_of(scan, row)])
         return PT_LANES;
     if (row->metric == scan->metric)
         return row->value || scan->counts_samples ? PT_LANE_METRIC : PT_LANES;
@@ -108,7 +120,7 @@ static void collect_rows(void *user, const struct pt_sample *rows, size_t count)
         struct pt_span span = {end - MIN(row->length, end), end,
                                lane == PT_LANE_METRIC && scan->counts_samples ? row->count
                                                                               : row->value,
-                               scan->timeline->nodes[row->context]};
+                               node_of(scan, row)};
 
         if (lane != PT_LANES)
             g_array_append_val(scan->tracks[row->thread - scan->first_thread].lanes[lane], span);

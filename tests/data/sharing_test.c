@@ -88,6 +88,75 @@ TEST(many_fields_that_all_write_are_true_sharing)
     CHECK(g_str_has_prefix(shared_lines(script), "true: "));
 }
 
+static bool contend(const struct pt_touch *a, const struct pt_touch *b)
+{
+    return a->who && b->who && a->who != b->who && (a->write || b->write) &&
+           a->first_time < b->last_time && b->first_time < a->last_time;
+}
+
+TEST(the_sweep_finds_what_a_look_at_every_pair_finds)
+{
+    g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+    int wrong = 0, shared = 0;
+
+    for (int round = 0; round < 5000; round++) {
+        g_autoptr(GPtrArray) touches = g_ptr_array_new();
+        struct pt_touch all[5];
+        bool any = false;
+
+        for (size_t i = 0; i < G_N_ELEMENTS(all); i++) {
+            all[i] = (struct pt_touch){.use.samples = 1,
+                                       .who = g_rand_int_range(dice, 0, 4),
+                                       .first_time = g_rand_int_range(dice, 0, 8),
+                                       .offset = 8 * g_rand_int_range(dice, 0, 2),
+                                       .write = g_rand_boolean(dice)};
+            all[i].last_time = all[i].first_time + g_rand_int_range(dice, 0, 4);
+            g_ptr_array_add(touches, &all[i]);
+            for (size_t k = 0; k < i; k++)
+                any |= contend(&all[i], &all[k]);
+        }
+        wrong += any != (pt_sharing_of(touches) != PT_SHARING_NONE);
+        shared += any;
+    }
+    CHECK_EQUAL(wrong, 0);
+    CHECK(shared > 1000 && shared < 4000);
+}
+
+/* Pair by pair, this would take longer than a test may. */
+TEST(a_line_of_a_million_threads_is_judged)
+{
+    enum {
+        THREADS = 1000000
+    };
+    g_autofree struct pt_touch *all = g_new(struct pt_touch, THREADS);
+    g_autoptr(GPtrArray) touches = g_ptr_array_new();
+
+    for (int i = 0; i < THREADS; i++) {
+        all[i] = (struct pt_touch){.use.samples = 1, .who = i + 1, .last_time = 1, .write = true};
+        g_ptr_array_add(touches, &all[i]);
+    }
+    CHECK_EQUAL(pt_sharing_of(touches), PT_SHARING_TRUE);
+}
+
+TEST(a_long_place_leaves_the_table_of_lines_aligned)
+{
+    struct script *script = begin();
+
+    map(script, PID,
+        (struct pt_mapping_event){HEAP, 1 << 20, .path = "/a-file-with-quite-a-long-name"});
+    touch(script, PID, HEAP, &store);
+    touch(script, PID, HEAP, &store);
+
+    const char *table =
+        strstr(prof_top_output(ARGV("report", saved(script, "out.prof"), "--format", "data")),
+               "more than one sample");
+    REQUIRE(table);
+
+    g_auto(GStrv) lines = g_strsplit(table, "\n", -1);
+    CHECK_CONTAINS(lines[2], "in a-file-with-quite-a-long-name");
+    CHECK_EQUAL(g_strrstr(lines[2], "  ") + 2 - lines[2], strstr(lines[1], "Fields") - lines[1]);
+}
+
 TEST(memory_that_is_handed_on_is_not_shared)
 {
     struct script *script = begin_with_heap();

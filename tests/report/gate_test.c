@@ -123,6 +123,7 @@ TEST(a_refused_output_is_left_as_it_was)
         REQUIRE(g_file_set_contents(scratch(*name), "kept", -1, NULL));
     CHECK_CONTAINS(child_stderr(PROF_TOP("record", "-o", "x.svg", "--", "true")),
                    "prof-top report run.prof -o x.svg");
+    CHECK_EQUAL(PROF_TOP("stat", "-o", "x.svg", "--", "true")->status, 2);
     CHECK_EQUAL(PROF_TOP("merge", "-o", "x.svg", file)->status, 2);
     CHECK_EQUAL(PROF_TOP("report", file, "-o", "x.svg", "--metric", "rate")->status, 2);
     CHECK_CONTAINS(child_stderr(PROF_TOP("diff", file, file, "-o", "x.json")), "flat, svg, html");

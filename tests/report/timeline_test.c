@@ -2,6 +2,7 @@
 #include <jansson.h>
 #include <math.h>
 
+#include "src/profile/derived.h"
 #include "tests/report/timed_profile.h"
 
 #define get json_object_get
@@ -244,4 +245,20 @@ TEST(threads_beyond_the_first_million_rows_are_kept)
                 (struct pt_sample){.thread = WORKER_THREAD, .context = stack(profile, "work")});
     CHECK_CONTAINS(slices(profile, PT_REPORT_DEFAULTS),
                    "E main 1000001000\nworker [41]: B work 0 E work 5000");
+}
+
+TEST(slots_go_to_the_frames_that_both_ends_of_their_interval_share)
+{
+    struct pt_profile *profile = blank_profile();
+    uint32_t slots;
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){.name = "slots"}, &slots));
+    REQUIRE(pt_metric_is_of_intervals(profile, slots));
+    add_samples(profile, 1,
+                (struct pt_sample){.value = 70,
+                                   .metric = slots,
+                                   .context = stack(profile, "main>emit"),
+                                   .other_context = stack(profile, "main>parse")});
+    CHECK_CONTAINS(slices(profile, options_for(slots, NULL)), "B main 0 E main 0");
+    CHECK_CONTAINS(report_text(profile, "svg", options_for(slots, NULL)), "main in app: 70 (");
 }

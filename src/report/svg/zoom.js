@@ -111,6 +111,7 @@
     else if (event.key === 'Enter') zoom(chosen);
     else if (event.key.startsWith('Arrow')) choose(neighbour(event.key) || chosen);
     else return;
+    if (event.key !== '/') chosen.rect.scrollIntoView({block: 'nearest'});
     event.preventDefault();
   }
 
