@@ -82,19 +82,6 @@ struct pt_sampled_amount pt_diff_estimate(const struct pt_cell cells[PT_SIDES],
     return (struct pt_sampled_amount){(double)cells[side].sum / weight, weight};
 }
 
-struct pt_short_text pt_change_text(const struct pt_cell cells[PT_SIDES])
-{
-    struct pt_short_text result = {"new"};
-
-    if (cells[PT_BEFORE].sum && !cells[PT_AFTER].sum)
-        return (struct pt_short_text){"gone"};
-    if (cells[PT_BEFORE].sum || !cells[PT_AFTER].sum)
-        snprintf(result.text, sizeof(result.text), "%+.0f%%",
-                 100 * ((double)cells[PT_AFTER].sum - (double)cells[PT_BEFORE].sum) /
-                     MAX(cells[PT_BEFORE].sum, 1));
-    return result;
-}
-
 bool pt_diff_totals(const struct pt_diff_side *const sides[PT_SIDES], const uint32_t ids[PT_SIDES],
                     const struct pt_cell wholes[PT_SIDES], struct pt_cell totals[PT_SIDES],
                     uint64_t gaps[PT_SIDES])

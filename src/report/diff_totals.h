@@ -16,9 +16,6 @@ struct pt_sampled_amount pt_diff_estimate(const struct pt_cell cells[PT_SIDES],
                                           const double squares[PT_SIDES],
                                           const struct pt_cell wholes[PT_SIDES], int side);
 
-/* "+12%", "new" or "gone". */
-struct pt_short_text pt_change_text(const struct pt_cell cells[PT_SIDES]);
-
 /* Where both sides have their counters' own values, gives those, the @gaps that no sample covers,
  * and true. Otherwise the totals are the @wholes. */
 bool pt_diff_totals(const struct pt_diff_side *const sides[PT_SIDES], const uint32_t ids[PT_SIDES],

@@ -1,7 +1,7 @@
 #include "src/report/edges.h"
 
 /* A node, as one end of its call sees it. */
-struct call {
+struct tree_call {
     uint32_t node : 31;
     uint32_t repeats : 1; /* the same call is further up its stack */
     uint32_t other_end;
@@ -9,7 +9,7 @@ struct call {
 
 struct edge_table {
     uint32_t *starts; /* by function, in calls */
-    struct call *calls;
+    struct tree_call *calls;
     struct pt_rows rows;
     GArray *cells;
 };
@@ -20,7 +20,7 @@ struct pt_edges {
     uint32_t *row_of; /* by function, plus 1; all 0 between queries */
 };
 
-struct path_step {
+struct open_frame {
     uint32_t function;
     uint32_t previous; /* the depth of the same function further up; or 0 */
 };
@@ -30,7 +30,7 @@ static bool is_call(const struct pt_tree *tree, uint32_t node)
     return tree->nodes[node].parent && tree->nodes[node].total;
 }
 
-static bool repeats_call(const struct path_step *path, uint32_t depth)
+static bool repeats_call(const struct open_frame *path, uint32_t depth)
 {
     for (uint32_t above = path[depth].previous; above; above = path[above].previous)
         if (path[above - 1].function == path[depth - 1].function)
@@ -44,7 +44,7 @@ static void place_calls(struct pt_edges *edges)
 {
     const struct pt_node *nodes = edges->tree->nodes;
     g_autofree uint32_t *latest = g_new0(uint32_t, edges->tree->labels + 1);
-    g_autoptr(GArray) steps = g_array_new(false, true, sizeof(struct path_step));
+    g_autoptr(GArray) steps = g_array_new(false, true, sizeof(struct open_frame));
     uint32_t depth = 0;
 
     for (uint32_t node = nodes->first_child; node;) {
@@ -53,8 +53,8 @@ static void place_calls(struct pt_edges *edges)
         if (++depth >= steps->len)
             g_array_set_size(steps, 2 * depth);
 
-        struct path_step *path = &g_array_index(steps, struct path_step, 0);
-        path[depth] = (struct path_step){function, latest[function]};
+        struct open_frame *path = &g_array_index(steps, struct open_frame, 0);
+        path[depth] = (struct open_frame){function, latest[function]};
         latest[function] = depth;
         if (is_call(edges->tree, node)) {
             uint32_t ends[] = {[PT_CALLERS] = function, [PT_CALLEES] = path[depth - 1].function};
@@ -62,7 +62,7 @@ static void place_calls(struct pt_edges *edges)
 
             for (int end = 0; end < PT_EDGE_ENDS; end++)
                 edges->tables[end].calls[--edges->tables[end].starts[ends[end]]] =
-                    (struct call){node, repeats, ends[!end]};
+                    (struct tree_call){node, repeats, ends[!end]};
         }
         for (; !next && node; node = nodes[node].parent, depth--) {
             latest[path[depth].function] = path[depth].previous;
@@ -82,7 +82,7 @@ struct pt_edges *pt_edges_create(const struct pt_tree *tree)
     for (int end = 0; end < PT_EDGE_ENDS; end++)
         tables[end] =
             (struct edge_table){g_new0(uint32_t, tree->labels + 2),
-                                g_new(struct call, tree->count),
+                                g_new(struct tree_call, tree->count),
                                 {g_new(struct pt_row, tree->labels + 1), .width = tree->width},
                                 g_array_new(false, true, sizeof(struct pt_cell))};
     for (uint32_t node = 1; node < tree->count; node++) {
@@ -114,7 +114,7 @@ struct pt_rows *pt_edges_of(struct pt_edges *edges, uint32_t function, enum pt_e
 {
     const struct pt_tree *tree = edges->tree;
     struct edge_table *table = &edges->tables[end];
-    const struct call *calls = table->calls + table->starts[function];
+    const struct tree_call *calls = table->calls + table->starts[function];
     uint32_t count = table->starts[function + 1] - table->starts[function];
     struct pt_rows *rows = &table->rows;
 
@@ -122,7 +122,7 @@ struct pt_rows *pt_edges_of(struct pt_edges *edges, uint32_t function, enum pt_e
     g_array_set_size(table->cells, MIN(count, tree->labels) * 2 * tree->width);
     rows->count = 0;
     for (uint32_t at = 0; at < count; at++) {
-        struct call call = calls[at];
+        struct tree_call call = calls[at];
         uint32_t nearer = calls[MIN(at + PT_FETCH_AHEAD / 2, count - 1)].node;
         uint32_t row = edges->row_of[call.other_end] ?: rows->count + 1;
         struct pt_cell *self =

@@ -83,7 +83,7 @@ static void span_end(const struct firefox_thread *thread, uint32_t row)
 
 static void span_length(const struct firefox_thread *thread, uint32_t row)
 {
-    const struct pt_span *span = pt_span_at(thread->lane, row);
+    const struct pt_timed_stack *span = pt_span_at(thread->lane, row);
 
     fprintf(thread->out, "%" PRIu64, span->end - span->begin);
 }

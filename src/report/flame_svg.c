@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "src/report/diff_totals.h"
 #include "src/report/flame.h"
 
 /* svg/zoom.js has the same measures. */

@@ -253,6 +253,19 @@ struct pt_short_text pt_share_text(double part, double whole)
     return pt_value_text(PT_UNIT_PERCENT, whole > 0 ? part / whole : NAN);
 }
 
+struct pt_short_text pt_change_text(const struct pt_cell cells[2])
+{
+    double before = (double)cells[0].sum, after = (double)cells[1].sum;
+    struct pt_short_text result = {"new"};
+
+    if (cells[0].sum && !cells[1].sum)
+        return (struct pt_short_text){"gone"};
+    if (cells[0].sum || !cells[1].sum)
+        snprintf(result.text, sizeof(result.text), "%+.0f%%",
+                 100 * (after - before) / MAX(before, 1));
+    return result;
+}
+
 void pt_list_append(GString *list, const char *item)
 {
     g_string_append_printf(list, "%s%s", list->len ? ", " : "", item);

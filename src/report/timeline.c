@@ -117,10 +117,10 @@ static void collect_rows(void *user, const struct pt_sample *rows, size_t count)
 
         enum pt_lane lane = lane_of(scan, row);
         uint64_t end = row->time - MIN(start, row->time);
-        struct pt_span span = {end - MIN(row->length, end), end,
-                               lane == PT_LANE_METRIC && scan->counts_samples ? row->count
-                                                                              : row->value,
-                               node_of(scan, row)};
+        struct pt_timed_stack span = {end - MIN(row->length, end), end,
+                                      lane == PT_LANE_METRIC && scan->counts_samples ? row->count
+                                                                                     : row->value,
+                                      node_of(scan, row)};
 
         if (lane != PT_LANES)
             g_array_append_val(scan->tracks[row->thread - scan->first_thread].lanes[lane], span);
@@ -129,7 +129,7 @@ static void collect_rows(void *user, const struct pt_sample *rows, size_t count)
 
 static int compare_spans(const void *left, const void *right)
 {
-    const struct pt_span *a = left, *b = right;
+    const struct pt_timed_stack *a = left, *b = right;
 
     if (a->begin != b->begin)
         return a->begin < b->begin ? -1 : 1;
@@ -143,7 +143,7 @@ static void lay_out_by_value(GArray *lane)
     uint64_t taken = 0;
 
     for (guint at = 0; at < lane->len; at++) {
-        struct pt_span *span = &g_array_index(lane, struct pt_span, at);
+        struct pt_timed_stack *span = &g_array_index(lane, struct pt_timed_stack, at);
         uint64_t jitter = span->begin == span->end ? span->value / 2 : 0;
         uint64_t begin = MIN(span->begin, span->end - MIN(span->value, span->end));
 
@@ -156,7 +156,7 @@ static void lay_out_by_value(GArray *lane)
  * rows that share a stretch divide it by their values. */
 static void lay_out_by_time(GArray *lane, uint64_t interval)
 {
-    struct pt_span *spans = (struct pt_span *)lane->data;
+    struct pt_timed_stack *spans = (struct pt_timed_stack *)lane->data;
     uint64_t taken = 0;
 
     for (guint first = 0, next = 0; first < lane->len; first = next) {
@@ -168,7 +168,7 @@ static void lay_out_by_time(GArray *lane, uint64_t interval)
         while (next < lane->len && !compare_spans(&spans[first], &spans[next]))
             sum += (double)spans[next++].value;
         taken = begin;
-        for (struct pt_span *span = spans + first; span < spans + next; span++) {
+        for (struct pt_timed_stack *span = spans + first; span < spans + next; span++) {
             so_far += (double)span->value;
             span->begin = taken;
             span->end = taken =
@@ -212,7 +212,7 @@ static void visit_batch(struct pt_timeline *timeline, struct row_scan *scan, pt_
     for (uint32_t at = 0; at < count; at++) {
         tracks[at].thread = scan->first_thread + at;
         for (int lane = 0; lane < PT_LANES; lane++)
-            tracks[at].lanes[lane] = g_array_new(false, false, sizeof(struct pt_span));
+            tracks[at].lanes[lane] = g_array_new(false, false, sizeof(struct pt_timed_stack));
     }
     scan->tracks = tracks;
     pt_filter_scan(&report->options->filter, report->profile, PT_LOG_SAMPLES, collect_rows, scan);

@@ -4,7 +4,7 @@
 #include "src/profile/tree.h"
 #include "src/report/writer.h"
 
-struct pt_span {
+struct pt_timed_stack {
     uint64_t begin; /* from the start of the recording */
     uint64_t end;
     uint64_t value; /* in the metric's unit; for a wait, its time */
@@ -49,7 +49,7 @@ uint32_t pt_timeline_stack(struct pt_timeline *timeline, uint32_t node, const ui
 /* The time between samples, or a guess at it where the metric has no rate. */
 uint64_t pt_timeline_interval(const struct pt_timeline *timeline);
 
-static inline const struct pt_span *pt_span_at(const GArray *lane, guint index)
+static inline const struct pt_timed_stack *pt_span_at(const GArray *lane, guint index)
 {
-    return &g_array_index(lane, struct pt_span, index);
+    return &g_array_index(lane, struct pt_timed_stack, index);
 }

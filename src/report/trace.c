@@ -88,7 +88,7 @@ static void write_lane(struct trace_file *file, const GArray *lane)
     uint64_t end = 0;
 
     for (guint at = 0; at < lane->len && !ferror(file->out); at++) {
-        const struct pt_span *span = pt_span_at(lane, at);
+        const struct pt_timed_stack *span = pt_span_at(lane, at);
         const uint32_t *nodes;
         uint32_t depth = pt_timeline_stack(file->timeline, span->node, &nodes), kept = 0;
 
