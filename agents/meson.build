@@ -34,7 +34,6 @@ agent_files += [
   shared_module(
     'prof_top_ruby',
     'ruby/extension/extension.c',
-    'ruby/extension/gvl.c',
     'ruby/extension/handles.c',
     channel_sources,
     name_prefix: '',

@@ -112,12 +112,11 @@ These are for the live screen and *record*.
 	*pthread* preloads a library that times waits for locks exactly, and names
 	their holders, without privileges.
 
-	*ruby* shows the methods of a CRuby that cannot be read from outside, such as
-	3.3 and later, and from 3.3 on its waits for the GVL. It implies the signal
-	engine.
+	*ruby* shows the methods of a CRuby that cannot be read from outside. It
+	implies the signal engine.
 
 	The other built-in agents, *hotspot*, *jruby*, *jit*, *locks* and *postgres*,
-	need no option. Nor do the frames and locks of Ruby 3.1.
+	need no option. Nor do the frames and locks of Ruby 3.1 to 4.0.
 
 *--engine* *kernel*|*signal*
 	The kernel engine, which is the default, samples from outside. The signal

@@ -2,16 +2,16 @@
 
 #include "agents/lib/interpreter_agent.h"
 #include "agents/ruby/calls.h"
+#include "agents/ruby/collector.h"
 #include "agents/ruby/extension/records.h"
-#include "agents/ruby/extension_gvl.h"
 #include "agents/ruby/extension_stacks.h"
 #include "agents/ruby/locks.h"
 #include "agents/ruby/start_gate.h"
+#include "agents/ruby/thread_names.h"
 #include "src/base/clock.h"
 #include "src/base/locate.h"
 
 #define PRELUDE "prof_top_prelude.rb"
-#define EXTENSION "prof_top_ruby.so"
 #define FLUSH_PAUSE (250 * PT_MILLISECOND)
 #define PRELUDE_PATIENCE (10 * PT_SECOND) /* a launched Ruby may have lost our environment */
 
@@ -20,8 +20,8 @@ struct ruby_agent {
     struct pt_interpreter_agent base;
     struct pt_ruby_start_gate *gate;
     struct pt_lock_poller *poller;
-    GHashTable *gvl_tables; /* by process, which may show the extension before Ruby itself */
-    GHashTable *counted;    /* every thread's data */
+    struct pt_ruby_collector_frames collector;
+    GHashTable *counted; /* every thread's data */
     uint64_t next_flush;
 };
 
@@ -53,7 +53,6 @@ static void *start(struct pt_agent_host *host)
     if (!agent)
         return NULL;
     agent->poller = pt_lock_poller_create(host);
-    agent->gvl_tables = g_hash_table_new(NULL, NULL);
     agent->counted = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)pt_ruby_calls_destroy, NULL);
     if (host->launching && (host->requested || host->count_calls) && add_prelude(host)) {
         agent->base.from_inside =
@@ -70,7 +69,6 @@ static void finish(void *self)
 
     g_clear_pointer(&agent->gate, pt_ruby_start_gate_destroy);
     g_hash_table_unref(agent->counted);
-    g_hash_table_unref(agent->gvl_tables);
     pt_lock_poller_destroy(agent->poller);
     pt_interpreter_finish(agent);
 }
@@ -86,7 +84,6 @@ static void process_end(void *self, struct pt_agent_process *process)
     struct ruby_agent *agent = self;
 
     pt_lock_poller_remove(agent->poller, process);
-    g_hash_table_remove(agent->gvl_tables, process);
     pt_interpreter_process_end(agent, process);
 }
 
@@ -96,19 +93,6 @@ static void process_exec(void *self, struct pt_agent_process *process, uint64_t 
 
     stop_counting(self, host->find_thread(host, process, process->pid));
     process_end(self, process);
-}
-
-static void module(void *self, struct pt_agent_process *process,
-                   const struct pt_agent_module *mapped, uint64_t time)
-{
-    struct ruby_agent *agent = self;
-    struct pt_agent_host *host = agent->base.host;
-
-    pt_interpreter_module(agent, process, mapped, time);
-    if (agent->base.from_inside && g_str_equal(mapped->name, EXTENSION))
-        g_hash_table_insert(
-            agent->gvl_tables, process,
-            (void *)host->find_symbol(host, mapped, G_STRINGIFY(PT_RUBY_GVL_TABLE), NULL));
 }
 
 static void thread_end(void *self, struct pt_agent_thread *thread)
@@ -149,18 +133,14 @@ static void admit(void *self, uint32_t pid)
     pt_ruby_calls_attach(vm, true);
 }
 
-static void follow_locks(struct ruby_agent *agent, struct pt_ruby_vm *vm)
+static void follow_threads(struct ruby_agent *agent, struct pt_ruby_vm *vm)
 {
-    if (vm->is_polled || vm->base.state == PT_VM_BOOTING)
+    if (vm->base.state != PT_VM_READABLE)
         return;
-    if (vm->base.state == PT_VM_READABLE) {
+    if (!vm->is_polled)
         pt_ruby_poll_locks(vm, agent->poller);
-        vm->is_polled = true;
-        return;
-    }
-
-    uint64_t table = (uint64_t)g_hash_table_lookup(agent->gvl_tables, vm->base.process);
-    vm->is_polled = pt_ruby_poll_extension_gvl(vm, table, agent->poller);
+    vm->is_polled = true;
+    pt_ruby_name_threads(vm);
 }
 
 static void after_batch(void *self, uint64_t time)
@@ -175,7 +155,7 @@ static void after_batch(void *self, uint64_t time)
     pt_interpreter_after_batch(agent, time);
     g_hash_table_iter_init(&each, agent->base.vms);
     while (g_hash_table_iter_next(&each, NULL, (void **)&vm)) {
-        follow_locks(agent, vm);
+        follow_threads(agent, vm);
         if (agent->base.host->count_calls && !vm->callees && vm->base.state != PT_VM_BOOTING &&
             (!agent->gate || time > vm->base.found_at + PRELUDE_PATIENCE))
             pt_ruby_calls_attach(vm, false);
@@ -209,6 +189,22 @@ static void message(void *self, struct pt_agent_thread *thread, const struct pt_
     pt_ruby_calls_take(thread->data, vm, news);
 }
 
+static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
+{
+    pt_ruby_collector_see(&((struct ruby_agent *)self)->collector, walk->thread->process->data,
+                          walk);
+    return pt_interpreter_step(self, walk);
+}
+
+static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
+{
+    struct ruby_agent *agent = self;
+
+    pt_interpreter_walk_end(agent, walk, whole);
+    pt_ruby_collector_mark(&agent->collector, agent->base.host,
+                           pt_capture_stack(&agent->base.capture, walk));
+}
+
 static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *taken)
 {
     pt_lock_poller_sample(((struct ruby_agent *)self)->poller, thread, taken);
@@ -228,11 +224,11 @@ const struct pt_agent pt_ruby_agent = {
     .process_end = process_end,
     .thread_event = thread_event,
     .thread_end = thread_end,
-    .module = module,
+    .module = pt_interpreter_module,
     .lost = lost,
     .after_batch = after_batch,
-    .step = pt_interpreter_step,
-    .walk_end = pt_interpreter_walk_end,
+    .step = step,
+    .walk_end = walk_end,
     .sample = sample,
     .listen = poll_locks,
     .message = message,

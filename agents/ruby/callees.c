@@ -55,11 +55,6 @@ static const char *text_of(struct pt_ruby_callees *callees, uint32_t serial)
     return text;
 }
 
-static uint64_t member_of(const struct pt_ruby_heap *heap, uint64_t class, unsigned offset)
-{
-    return pt_ruby_word(heap, pt_ruby_word(heap, class + heap->layout->class_extension) + offset);
-}
-
 /* What the table at @address has for @name, or 0. */
 static uint64_t look_up(struct pt_ruby_callees *callees, uint64_t address, const char *name)
 {
@@ -87,7 +82,7 @@ static uint64_t find_class(struct pt_ruby_callees *callees, const char *path)
     uint64_t class = callees->vm->object_class;
 
     for (char **name = names; class && *name; name++) {
-        uint64_t constants = member_of(heap, class, heap->layout->extension_constants);
+        uint64_t constants = pt_ruby_class_member(heap, class, heap->layout->extension_constants);
         uint64_t constant = look_up(callees, constants, *name);
 
         class = constant ? pt_ruby_word(heap, constant + heap->layout->constant_value) : 0;
@@ -99,8 +94,8 @@ static uint64_t find_class(struct pt_ruby_callees *callees, const char *path)
 static uint64_t find_definition(struct pt_ruby_callees *callees, uint64_t class, const char *method)
 {
     const struct pt_ruby_heap *heap = &callees->vm->heap;
-    uint64_t origin = member_of(heap, class, heap->layout->extension_origin);
-    uint64_t methods = member_of(heap, origin, heap->layout->extension_methods);
+    uint64_t origin = pt_ruby_class_member(heap, class, heap->layout->extension_origin);
+    uint64_t methods = pt_ruby_class_member(heap, origin, heap->layout->extension_methods);
     uint64_t entry = look_up(callees, methods, method);
 
     return entry ? pt_ruby_word(heap, entry + heap->layout->entry_definition) : 0;

@@ -1,5 +1,7 @@
 #include "agents/ruby/extension_stacks.h"
 
+#include "agents/lib/markers.h"
+
 #define MOST_LINES 4096 /* of one method */
 #define UNNAMED "[unknown Ruby frame]"
 
@@ -112,7 +114,7 @@ static void take_report(struct pt_ruby_extension_stacks *stacks, uint32_t tid,
     }
 
     struct pt_ruby_report **place =
-        record->tag == PT_RUBY_TAG_REPORT ? &latest->at_once : &latest->later;
+        record->tag == PT_RUBY_TAG_LATER_REPORT ? &latest->later : &latest->at_once;
     g_free(*place);
     *place = g_memdup2(record, size);
 }
@@ -126,7 +128,8 @@ void pt_ruby_extension_stacks_take(struct pt_ruby_extension_stacks *stacks, uint
         return;
     if (report->tag == PT_RUBY_TAG_LABEL && size >= sizeof(struct pt_ruby_label))
         take_label(stacks, bytes);
-    if ((report->tag == PT_RUBY_TAG_REPORT || report->tag == PT_RUBY_TAG_LATER_REPORT) &&
+    if ((report->tag == PT_RUBY_TAG_REPORT || report->tag == PT_RUBY_TAG_LATER_REPORT ||
+         report->tag == PT_RUBY_TAG_COLLECTOR_REPORT) &&
         report->count <= PT_RUBY_MAX_SITES &&
         size >= sizeof(*report) + report->count * sizeof(*report->sites))
         take_report(stacks, tid, report, size);
@@ -178,8 +181,9 @@ static const struct pt_ruby_report *choose(struct pt_ruby_extension_stacks *stac
     const struct pt_ruby_report *later =
         latest->later && latest->later->sample_time == time ? latest->later : NULL;
 
-    if (at_once && (!stacks->vm->has_generated_code ||
-                    (at_once->count && is_c_method(stacks, at_once->sites))))
+    if (at_once &&
+        (!stacks->vm->has_generated_code || at_once->tag == PT_RUBY_TAG_COLLECTOR_REPORT ||
+         (at_once->count && is_c_method(stacks, at_once->sites))))
         return at_once;
     return later ?: at_once;
 }
@@ -217,15 +221,11 @@ void pt_ruby_extension_stack(struct pt_vm *vm, const struct pt_agent_walk *walk,
     if (!report)
         return;
     name_sites(stacks, report->sites, report->count, stack);
+    if (report->tag == PT_RUBY_TAG_COLLECTOR_REPORT) {
+        memmove(stack->frames + 1, stack->frames, stack->count * sizeof(*stack->frames));
+        memmove(stack->is_entry + 1, stack->is_entry, stack->count++);
+        stack->frames[0] = vm->host->intern_frame(vm->host, PT_GARBAGE_COLLECTION_FRAME);
+        stack->is_entry[0] = false;
+    }
     stack->approximate = stacks->vm->has_generated_code || report->tag == PT_RUBY_TAG_LATER_REPORT;
-}
-
-pt_agent_context_id pt_ruby_extension_context(struct pt_ruby_vm *vm,
-                                              const struct pt_ruby_site *sites, uint32_t count)
-{
-    struct pt_logical_stack stack;
-
-    vm->extension_stacks = vm->extension_stacks ?: pt_ruby_extension_stacks_create(&vm->base);
-    name_sites(vm->extension_stacks, sites, count, &stack);
-    return pt_vm_context(&vm->base, &stack);
 }

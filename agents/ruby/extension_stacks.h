@@ -14,7 +14,3 @@ void pt_ruby_extension_stacks_forget_thread(struct pt_ruby_extension_stacks *sta
 
 void pt_ruby_extension_stack(struct pt_vm *vm, const struct pt_agent_walk *walk,
                              struct pt_logical_stack *stack);
-
-/* The context of @count sites alone, of which there must be at most PT_RUBY_MAX_SITES. */
-pt_agent_context_id pt_ruby_extension_context(struct pt_ruby_vm *vm,
-                                              const struct pt_ruby_site *sites, uint32_t count);

@@ -5,7 +5,7 @@
 #define SEARCH_PAGE 4096
 #define SEARCH_REACH ((uint64_t)128 << 10)
 
-/* Ruby keeps the following private, so no header has them. pt_ruby_layout_fits() tries them. */
+/* Ruby keeps the following private, so no header has them. fit.c tries them. */
 #define IDS_PER_PAGE 512
 #define WORDS_PER_ID 2
 
@@ -16,10 +16,9 @@ struct table_entry {
 };
 
 struct symbol_tables {
-    uint64_t last_id;
+    uint32_t last_id;
     uint64_t by_text;
     uint64_t by_id;
-    uint64_t dynamic;
 };
 
 static bool may_be_pointer(uint64_t value)
@@ -64,10 +63,10 @@ char *pt_ruby_string(const struct pt_ruby_heap *heap, uint64_t string)
 
     if ((flags & layout->type_mask) != layout->type_string)
         return NULL;
-    if (flags & layout->string_on_heap) {
+    if (flags & layout->string_on_heap || !layout->string_length_mask)
         length = pt_ruby_word(heap, string + layout->string_length);
+    if (flags & layout->string_on_heap)
         bytes = pt_ruby_word(heap, string + layout->string_bytes);
-    }
     length = MIN(length, sizeof text);
     return pt_memory_read(heap->memory, bytes, text, length) ? g_strndup(text, length) : NULL;
 }
@@ -85,17 +84,17 @@ char *pt_ruby_id_text(const struct pt_ruby_heap *heap, uint64_t id)
         heap, id > heap->layout->last_operator_id ? id >> heap->layout->id_shift : id);
 }
 
-/* One of the hidden variables that Ruby gives a class or a module. */
-static uint64_t class_variable(const struct pt_ruby_heap *heap, uint64_t class, const char *name)
+uint64_t pt_ruby_class_member(const struct pt_ruby_heap *heap, uint64_t class, unsigned offset)
+{
+    unsigned pointer = heap->layout->class_extension;
+
+    return pt_ruby_word(heap, (pointer ? pt_ruby_word(heap, class + pointer) : class) + offset);
+}
+
+/* In Ruby 3.1, a class has a table of its variables. */
+static uint64_t variable_in_table(const struct pt_ruby_heap *heap, uint64_t table, const char *name)
 {
     const struct pt_ruby_layout *layout = heap->layout;
-    uint64_t type = flags_of(heap, class) & layout->type_mask;
-
-    if (type != layout->type_class && type != layout->type_module)
-        return 0;
-
-    uint64_t extension = pt_ruby_word(heap, class + layout->class_extension);
-    uint64_t table = pt_ruby_word(heap, extension + layout->extension_variables);
     uint64_t count = pt_ruby_word(heap, table + layout->table_end);
     struct table_entry entries[MOST_CLASS_VARIABLES];
 
@@ -112,12 +111,55 @@ static uint64_t class_variable(const struct pt_ruby_heap *heap, uint64_t class, 
     return 0;
 }
 
+/* In 3.2 it has their @values, and its shape and each of that one's ancestors name one. */
+static uint64_t variable_by_shape(const struct pt_ruby_heap *heap, uint64_t flags, uint64_t values,
+                                  const char *name)
+{
+    const struct pt_ruby_layout *layout = heap->layout;
+    uint64_t shapes = pt_ruby_word(heap, heap->vm + layout->vm_shapes);
+    uint32_t id = flags >> layout->shape_shift;
+
+    for (int i = 0; id && id != UINT32_MAX && i < MOST_CLASS_VARIABLES; i++) {
+        uint64_t shape = shapes + (uint64_t)id * layout->shape_size;
+        uint64_t count = pt_ruby_half_word(heap, shape + layout->shape_count);
+        g_autofree char *key =
+            pt_ruby_id_text(heap, pt_ruby_word(heap, shape + layout->shape_name));
+
+        if (g_strcmp0(key, name) == 0)
+            return pt_ruby_word(heap, values + 8 * (count - 1));
+        id = pt_ruby_half_word(heap, shape + layout->shape_parent);
+    }
+    return 0;
+}
+
+/* What a class or a module keeps in the member at @offset, or before 3.3 in the variable @name. */
+static uint64_t class_property(const struct pt_ruby_heap *heap, uint64_t class, unsigned offset,
+                               const char *name)
+{
+    const struct pt_ruby_layout *layout = heap->layout;
+    uint64_t flags = flags_of(heap, class);
+    uint64_t type = flags & layout->type_mask;
+
+    if (type != layout->type_class && type != layout->type_module)
+        return 0;
+    if (offset)
+        return pt_ruby_class_member(heap, class, offset);
+
+    uint64_t variables = pt_ruby_class_member(heap, class, layout->extension_variables);
+    return layout->shape_size ? variable_by_shape(heap, flags, variables, name)
+                              : variable_in_table(heap, variables, name);
+}
+
 char *pt_ruby_method_prefix(const struct pt_ruby_heap *heap, uint64_t owner)
 {
+    const struct pt_ruby_layout *layout = heap->layout;
     uint64_t flags = flags_of(heap, owner);
-    bool singleton = flags & heap->layout->class_is_singleton;
-    uint64_t named = singleton ? class_variable(heap, owner, "__attached__") : owner;
-    g_autofree char *name = pt_ruby_string(heap, class_variable(heap, named, "__classpath__"));
+    bool singleton =
+        (flags & layout->type_mask) == layout->type_class && flags & layout->class_is_singleton;
+    uint64_t named =
+        singleton ? class_property(heap, owner, layout->extension_attached, "__attached__") : owner;
+    g_autofree char *name =
+        pt_ruby_string(heap, class_property(heap, named, layout->extension_path, "__classpath__"));
 
     /* As in Ruby's own backtraces, a method goes bare if its owner has no name. */
     if (!name)
@@ -127,9 +169,8 @@ char *pt_ruby_method_prefix(const struct pt_ruby_heap *heap, uint64_t owner)
 
 static bool holds_symbols(struct pt_ruby_heap *heap, const struct symbol_tables *tables)
 {
-    if (tables->last_id <= heap->layout->last_operator_id || tables->last_id > UINT32_MAX ||
-        !may_be_pointer(tables->by_text) || !may_be_pointer(tables->by_id) ||
-        !may_be_pointer(tables->dynamic))
+    if (tables->last_id <= heap->layout->last_operator_id || !may_be_pointer(tables->by_text) ||
+        !may_be_pointer(tables->by_id))
         return false;
     heap->symbols = tables->by_id;
 
@@ -154,22 +195,4 @@ bool pt_ruby_find_symbols(struct pt_ruby_heap *heap, uint64_t neighbour)
     }
     heap->symbols = 0;
     return false;
-}
-
-bool pt_ruby_layout_fits(const struct pt_ruby_heap *heap, uint64_t vm, uint64_t object_class)
-{
-    const struct pt_ruby_layout *layout = heap->layout;
-    uint64_t ractor = pt_ruby_word(heap, vm + layout->vm_main_ractor);
-    uint64_t thread = pt_ruby_word(heap, vm + layout->vm_main_thread);
-    uint64_t fiber = pt_ruby_word(heap, thread + layout->thread_fiber);
-    uint64_t stack = pt_ruby_word(heap, fiber + layout->fiber_stack);
-    uint64_t size = 8 * pt_ruby_word(heap, fiber + layout->fiber_stack_words);
-    uint64_t frame = pt_ruby_word(heap, fiber + layout->fiber_frame);
-    g_autofree char *prefix = pt_ruby_method_prefix(heap, object_class);
-
-    return vm && pt_ruby_word(heap, thread + layout->thread_vm) == vm &&
-           pt_ruby_word(heap, vm + layout->vm_ractors) == ractor + layout->ractor_link &&
-           pt_ruby_word(heap, ractor + layout->ractor_main_thread) == thread &&
-           pt_ruby_word(heap, fiber + layout->fiber_thread) == thread && frame - stack < size &&
-           (stack + size - frame) % layout->frame_size == 0 && g_strcmp0(prefix, "Object#") == 0;
 }

@@ -8,6 +8,7 @@
 struct pt_ruby_heap {
     const struct pt_ruby_layout *layout;
     const struct pt_memory *memory;
+    uint64_t vm;
     uint64_t symbols; /* the Array that maps ids to their text */
 };
 
@@ -16,6 +17,8 @@ struct pt_ruby_heap {
 
 bool pt_ruby_is_memo(const struct pt_ruby_heap *heap, uint64_t object, unsigned kind);
 uint64_t pt_ruby_item(const struct pt_ruby_heap *heap, uint64_t array, uint64_t index);
+/* @offset is one of the layout's extension_ fields. */
+uint64_t pt_ruby_class_member(const struct pt_ruby_heap *heap, uint64_t class, unsigned offset);
 
 /* The caller frees these four. */
 char *pt_ruby_string(const struct pt_ruby_heap *heap, uint64_t string);
@@ -27,6 +30,3 @@ char *pt_ruby_method_prefix(const struct pt_ruby_heap *heap, uint64_t owner);
 /* Sets heap->symbols. Distributions strip that variable's name, so it is sought around @neighbour,
  * the address of another. */
 bool pt_ruby_find_symbols(struct pt_ruby_heap *heap, uint64_t neighbour);
-
-/* Whether the layout describes the VM at @vm, whose class Object is @object_class. */
-bool pt_ruby_layout_fits(const struct pt_ruby_heap *heap, uint64_t vm, uint64_t object_class);

@@ -3,14 +3,7 @@
 #include "agents/lib/frame_cache.h"
 #include "agents/lib/late_read.h"
 #include "agents/ruby/read_stack.h"
-
-#define MOST_POLLED 16384 /* threads and ractors together */
-
-struct ruby_thread {
-    uint64_t address, fiber, wanted_mutex;
-    uint32_t own_tid;
-    bool wants_gvl;
-};
+#include "agents/ruby/threads.h"
 
 struct stack_space {
     struct pt_reader_buffers buffers;
@@ -18,9 +11,8 @@ struct stack_space {
 };
 
 struct ruby_locks {
-    struct pt_vm *vm; /* for the host's thread only */
-    const struct pt_ruby_layout *layout;
-    uint64_t vm_address;
+    struct pt_vm *vm;         /* for the host's thread only */
+    struct pt_ruby_heap heap; /* with the poll's memory */
     struct pt_lock_poll *poll;
     struct stack_space *space; /* once a thread has waited */
 };
@@ -30,49 +22,20 @@ static uint64_t word_at(const struct ruby_locks *locks, uint64_t address)
     return pt_memory_pointer(&locks->poll->memory, address);
 }
 
-/* False if there is no thread, as when it has just ended. *next follows it in its ractor's list. */
-static bool read_thread(const struct ruby_locks *locks, uint64_t address,
-                        struct ruby_thread *thread, uint64_t *next)
+static uint32_t tid_of(const struct ruby_locks *locks, const struct pt_ruby_thread *thread)
 {
-    const struct pt_ruby_layout *layout = locks->layout;
-    struct pt_memory_struct copy;
+    uint32_t own_tid = pt_ruby_own_tid(&locks->heap, thread);
+    uint32_t tid = own_tid ? pt_lock_poll_find_tid(locks->poll, own_tid) : 0;
 
-    if (!pt_memory_read_struct(&locks->poll->memory, address, layout->thread_wanted_mutex + PT_WORD,
-                               &copy) ||
-        pt_memory_field(&copy, layout->thread_vm, PT_WORD) != locks->vm_address)
-        return false;
-
-    /* The same link also serves a list of threads that are being interrupted in a call. */
-    uint64_t queued_before = pt_memory_field(&copy, layout->thread_queue_link, PT_WORD);
-    *thread = (struct ruby_thread){
-        .address = address,
-        .fiber = pt_memory_field(&copy, layout->thread_fiber, PT_WORD),
-        .wanted_mutex = pt_memory_field(&copy, layout->thread_wanted_mutex, PT_WORD),
-        .own_tid = pt_memory_field(&copy, layout->thread_tid, 4),
-        .wants_gvl = queued_before && queued_before != address + layout->thread_queue_link &&
-                     !pt_memory_field(&copy, layout->thread_interrupter, PT_WORD)};
-    if (next)
-        *next = pt_memory_field(&copy, layout->thread_link, PT_WORD);
-    return true;
-}
-
-/* After a fork, the main thread keeps the id that it had in the parent. */
-static uint32_t tid_of(const struct ruby_locks *locks, const struct ruby_thread *thread)
-{
-    uint32_t tid = pt_lock_poll_find_tid(locks->poll, thread->own_tid);
-
-    if (!tid &&
-        thread->address == word_at(locks, locks->vm_address + locks->layout->vm_main_thread))
-        return locks->poll->pid;
-    return tid;
+    return !tid && pt_ruby_is_main_thread(&locks->heap, thread) ? locks->poll->pid : tid;
 }
 
 /* Gives the reader that has the stack, which is empty if it cannot be read. */
 static struct pt_stack_reader take_stack(struct ruby_locks *locks, uint64_t fiber, bool of_holder)
 {
     struct stack_space *space = locks->space = locks->space ?: g_new0(struct stack_space, 1);
-    struct pt_stack_reader reader = {.layout = locks->layout,
-                                     .vm = locks->vm_address,
+    struct pt_stack_reader reader = {.layout = locks->heap.layout,
+                                     .vm = locks->heap.vm,
                                      .time = locks->poll->time,
                                      .buffers = &space->buffers,
                                      .stack = of_holder ? &space->holders : &space->waiters,
@@ -87,7 +50,7 @@ static struct pt_stack_reader take_stack(struct ruby_locks *locks, uint64_t fibe
 
 /* Stamps take long, so they come after all that may change. */
 static struct pt_agent_message party_of(const struct ruby_locks *locks,
-                                        const struct ruby_thread *thread,
+                                        const struct pt_ruby_thread *thread,
                                         const struct pt_stack_reader *reader)
 {
     pt_stamp_stack(&pt_ruby_interpreter, reader);
@@ -101,9 +64,9 @@ static struct pt_agent_message party_of(const struct ruby_locks *locks,
 static void post_lock(struct ruby_locks *locks, struct pt_polled_lock lock, uint64_t owner,
                       uint64_t holder_address, uint64_t fiber)
 {
-    struct ruby_thread thread;
+    struct pt_ruby_thread thread;
     struct pt_agent_message holder = {0};
-    bool is_known = owner && read_thread(locks, holder_address, &thread, NULL);
+    bool is_known = owner && pt_ruby_read_thread(&locks->heap, holder_address, &thread);
     struct pt_stack_reader stack = take_stack(locks, is_known ? fiber ?: thread.fiber : 0, true);
 
     lock.place = "Ruby";
@@ -113,7 +76,7 @@ static void post_lock(struct ruby_locks *locks, struct pt_polled_lock lock, uint
     pt_lock_poll_post_lock(locks->poll, &lock, &holder);
 }
 
-static void post_waiter(struct ruby_locks *locks, const struct ruby_thread *thread,
+static void post_waiter(struct ruby_locks *locks, const struct pt_ruby_thread *thread,
                         const struct pt_stack_reader *stack, uint64_t lock)
 {
     struct pt_agent_message waiter = party_of(locks, thread, stack);
@@ -121,67 +84,67 @@ static void post_waiter(struct ruby_locks *locks, const struct ruby_thread *thre
     pt_lock_poll_post_waiter(locks->poll, lock, 0, &waiter);
 }
 
-/* False if only the GVL keeps the thread from taking the Mutex. */
-static bool post_mutex_wait(struct ruby_locks *locks, const struct ruby_thread *thread)
+/* No header has the structs of a Mutex or a Fiber. Up to 3.4, a Mutex starts with the Fiber that
+ * holds it, whose context is at the same place as the waiter's. Since then it starts with that
+ * context's serial number and its thread. */
+static void post_mutex(struct ruby_locks *locks, const struct pt_ruby_thread *waiter,
+                       uint64_t mutex, uint64_t owner)
 {
-    const struct pt_ruby_layout *layout = locks->layout;
+    const struct pt_ruby_layout *layout = locks->heap.layout;
+    struct pt_polled_lock lock = {mutex, .name = "Mutex"};
 
-    /* No header has the structs of a Mutex or a Fiber. The first starts with the Fiber that holds
-     * it, and the second has its context at the same place as the waiter's does. */
+    if (layout->fiber_serial) {
+        post_lock(locks, lock, owner, word_at(locks, mutex + PT_WORD), 0);
+        return;
+    }
+
+    uint64_t fiber = owner + (waiter->fiber - word_at(locks, waiter->fiber + layout->fiber_object));
+    bool fits = word_at(locks, fiber + layout->fiber_object) == owner;
+    post_lock(locks, lock, owner, fits ? word_at(locks, fiber + layout->fiber_thread) : 0, fiber);
+}
+
+/* False if only the GVL keeps the thread from taking the Mutex. */
+static bool post_mutex_wait(struct ruby_locks *locks, const struct pt_ruby_thread *thread)
+{
+    const struct pt_ruby_layout *layout = locks->heap.layout;
     uint64_t mutex = word_at(locks, thread->wanted_mutex + layout->object_data);
     uint64_t owner = word_at(locks, mutex);
-    uint64_t own = word_at(locks, thread->fiber + layout->fiber_object);
+    uint64_t own = word_at(locks, thread->fiber + (layout->fiber_serial ?: layout->fiber_object));
+
     if (!mutex || owner == own || (!owner && thread->wants_gvl))
         return false;
 
     struct pt_stack_reader stack = take_stack(locks, thread->fiber, false);
-    if (!pt_lock_poll_has_lock(locks->poll, mutex)) {
-        uint64_t fiber = owner + (thread->fiber - own);
-        bool fits = word_at(locks, fiber + layout->fiber_object) == owner;
-
-        post_lock(locks, (struct pt_polled_lock){mutex, .name = "Mutex"}, owner,
-                  fits ? word_at(locks, fiber + layout->fiber_thread) : 0, fiber);
-    }
+    if (!pt_lock_poll_has_lock(locks->poll, mutex))
+        post_mutex(locks, thread, mutex, owner);
     post_waiter(locks, thread, &stack, mutex);
     return true;
 }
 
-static void poll_thread(struct ruby_locks *locks, const struct ruby_thread *thread, uint64_t gvl)
+static void poll_thread(void *user, const struct pt_ruby_thread *thread)
 {
+    struct ruby_locks *locks = user;
+    uint64_t gvl = thread->ractor + locks->heap.layout->ractor_gvl_owner; /* each has its own */
+
     if ((thread->wanted_mutex && post_mutex_wait(locks, thread)) || !thread->wants_gvl)
         return;
 
     struct pt_stack_reader stack = take_stack(locks, thread->fiber, false);
-    if (!pt_lock_poll_has_lock(locks->poll, gvl)) {
-        uint64_t owner = word_at(locks, gvl);
-
+    uint64_t owner = word_at(locks, gvl);
+    if (owner == thread->address)
+        return;
+    if (!pt_lock_poll_has_lock(locks->poll, gvl))
         post_lock(locks, (struct pt_polled_lock){gvl, .name = "GVL"}, owner, owner, 0);
-    }
     post_waiter(locks, thread, &stack, gvl);
 }
 
-/* Each ractor has a GVL of its own. */
 static bool poll_vm(void *state, struct pt_lock_poll *poll)
 {
     struct ruby_locks *locks = state;
-    const struct pt_ruby_layout *layout = locks->layout;
-    uint64_t ractors = locks->vm_address + layout->vm_ractors;
-    uint32_t count = 0;
 
     locks->poll = poll;
-    for (uint64_t link = word_at(locks, ractors); link && link != ractors && count++ < MOST_POLLED;
-         link = word_at(locks, link)) {
-        uint64_t ractor = link - layout->ractor_link;
-        uint64_t head = ractor + layout->ractor_threads;
-        struct ruby_thread thread;
-
-        for (uint64_t next = word_at(locks, head), latest = 0;
-             next != head && next != latest && count++ < MOST_POLLED;) {
-            latest = next;
-            if (read_thread(locks, latest - layout->thread_link, &thread, &next))
-                poll_thread(locks, &thread, ractor + layout->ractor_gvl_owner);
-        }
-    }
+    locks->heap.memory = &poll->memory;
+    pt_ruby_each_thread(&locks->heap, poll_thread, locks);
     return true;
 }
 
@@ -207,7 +170,7 @@ static void destroy(void *state)
 void pt_ruby_poll_locks(struct pt_ruby_vm *vm, struct pt_lock_poller *poller)
 {
     static const struct pt_polled_runtime ruby = {"Ruby", poll_vm, context_of, destroy};
-    struct ruby_locks locks = {&vm->base, vm->base.layout, .vm_address = vm->base.address};
+    struct ruby_locks locks = {&vm->base, .heap = vm->heap};
 
     pt_lock_poller_add(poller, vm->base.process, &ruby, g_memdup2(&locks, sizeof(locks)));
 }

@@ -2,20 +2,25 @@ ruby_sources = files(
   'agent.c',
   'callees.c',
   'calls.c',
-  'extension_gvl.c',
+  'collector.c',
   'extension_stacks.c',
+  'fit.c',
   'heap.c',
   'locks.c',
+  'machine_code.c',
   'names.c',
   'native_frames.c',
   'start_gate.c',
+  'thread_names.c',
+  'threads.c',
   'vm.c',
 )
 if have_bpf
   ruby_sources += custom_target(input: 'stack.bpf.c', output: 'stack.skel.h', kwargs: bpf_skeleton)
 endif
 
+ruby_needs = [agent_lib, dependency('capstone', include_type: 'system')]
 built_in_agents += declare_dependency(
-  link_with: static_library('ruby-agent', ruby_sources, dependencies: agent_lib),
-  dependencies: agent_lib,
+  link_with: static_library('ruby-agent', ruby_sources, dependencies: ruby_needs),
+  dependencies: ruby_needs,
 )

@@ -13,6 +13,7 @@
 #define MOST_THREADS 1024
 #define DEEPEST_NESTING 12 /* of blocks within a method */
 #define FRAME_WORDS 8      /* hold all that we want of a frame */
+#define UNKNOWN_PC 1
 #define MIXER 0x9e3779b97f4a7c15ULL
 
 /* A raw frame's flags. */
@@ -20,6 +21,7 @@ enum {
     PT_RUBY_OWN_SCOPE = 1,           /* unlike a block's frame */
     PT_RUBY_BLOCK_METHOD = 2,        /* it runs a method that define_method made */
     PT_RUBY_WITHIN_BLOCK_METHOD = 4, /* likewise, or a block within one */
+    PT_RUBY_COLLECTING = 8,          /* in the innermost: its thread runs the garbage collector */
 };
 
 /* The thread's current fiber if that is the sampled one, or else 0. */
@@ -127,8 +129,14 @@ static inline long take_next_frame(__u32 index, const struct frame_range *range)
 
     struct pt_raw_frame frame = {.pc = words[layout->frame_pc / 8 % FRAME_WORDS],
                                  .code = words[layout->frame_iseq / 8 % FRAME_WORDS]};
+    __u64 magic = scope.flags & layout->magic_mask;
+
+    /* Generated code sets its frame's pc only when it calls out. */
+    if (!index && (magic == layout->magic_method || magic == layout->magic_block) &&
+        (!frame.pc || words[layout->frame_jit_return / 8 % FRAME_WORDS]))
+        frame.pc = UNKNOWN_PC;
     /* Ruby's own backtraces leave these out. */
-    if (!frame.pc && (frame.code || (scope.flags & layout->magic_mask) != layout->magic_c_method))
+    if (!frame.pc && (frame.code || magic != layout->magic_c_method))
         return 0;
     frame.is_entry = frame.pc && scope.flags & layout->flag_finish;
     frame.flags = (scope.flags & layout->flag_local ? PT_RUBY_OWN_SCOPE : 0) |
@@ -157,7 +165,8 @@ PT_INLINE bool read_fiber(const struct pt_stack_reader *reader, __u64 fiber)
 
     first = first > bottom + PT_MARGIN(2048) ? first - PT_MARGIN(2048) : bottom;
     top = top < last ? top : last;
-    pt_place_window(&reader->buffers->frames, first, last);
+    pt_place_window(&reader->buffers->frames, first,
+                    last + 8ULL * FRAME_WORDS - layout->frame_size);
     pt_place_window(&reader->buffers->values,
                     top > bottom + PT_WINDOW_SIZE ? top - PT_WINDOW_SIZE : bottom, top);
 
@@ -169,11 +178,32 @@ PT_INLINE bool read_fiber(const struct pt_stack_reader *reader, __u64 fiber)
     return true;
 }
 
+/* The collector runs on a thread that holds its ractor's GVL, and with several ractors the VM's
+ * lock too. Others may be running C code meanwhile. */
+PT_INLINE bool is_collecting(const struct pt_stack_reader *reader, __u64 fiber)
+{
+    const struct pt_ruby_layout *layout = reader->layout;
+
+    if (!(pt_fetch_word(reader, layout->collector_flags) & layout->flag_collecting))
+        return false;
+
+    __u64 thread = pt_fetch_word(reader, fiber + layout->fiber_thread);
+    __u64 ractor = pt_fetch_word(reader, thread + layout->thread_ractor);
+    __u64 lock_owner = pt_fetch_word(reader, reader->vm + layout->vm_lock_owner);
+    return pt_fetch_word(reader, ractor + layout->ractor_gvl_owner) == thread &&
+           (!lock_owner || lock_owner == ractor);
+}
+
 PT_INLINE bool read_stack(const struct pt_stack_reader *reader)
 {
     __u64 fiber = find_fiber(reader);
+    bool collects = fiber && is_collecting(reader, fiber);
 
-    return fiber && read_fiber(reader, fiber);
+    if (!fiber || !read_fiber(reader, fiber))
+        return false;
+    if (collects)
+        reader->stack->frames[0].flags |= PT_RUBY_COLLECTING;
+    return true;
 }
 
 /* Folds the three words at @address into @hash. */
@@ -190,7 +220,8 @@ PT_INLINE __u64 fold_words(const struct pt_stack_reader *reader, __u64 hash, __u
 
 /* Ruby frees code and reuses its addresses without a sign, and names are read later than stacks.
  * Each definition of a method has a serial number. Other code is known by its place in the source:
- * the objects of its path and label, which hold the text itself if it is short, and its line. */
+ * the objects of its path and label, which hold the start of the text if it is short, and its line.
+ */
 PT_INLINE __u32 stamp_frame(const struct pt_stack_reader *reader, const struct pt_raw_frame *frame)
 {
     const struct pt_ruby_layout *layout = reader->layout;
@@ -214,6 +245,6 @@ PT_INLINE __u32 stamp_frame(const struct pt_stack_reader *reader, const struct p
 
     __u64 label = words[(layout->body_label - layout->body_path) / 8 % 4];
     __u64 line = words[(layout->body_first_line - layout->body_path) / 8 % 4];
-    hash = fold_words(reader, hash + line, words[0] + layout->string_embedded);
-    return fold_words(reader, hash, label + layout->string_embedded) >> 32;
+    hash = fold_words(reader, hash + line, words[0] + layout->string_length);
+    return fold_words(reader, hash, label + layout->string_length) >> 32;
 }

@@ -13,4 +13,5 @@ enum pt_ruby_tag {
     PT_RUBY_TAG_REPORT,       /* taken in the signal handler */
     PT_RUBY_TAG_LATER_REPORT, /* taken when Ruby next looked for interrupts */
     PT_RUBY_TAG_LABEL,
+    PT_RUBY_TAG_COLLECTOR_REPORT, /* taken as the garbage collector started */
 };

@@ -3,6 +3,7 @@
 #include "agents/lib/capture.h"
 #include "agents/ruby/callees.h"
 #include "agents/ruby/extension_stacks.h"
+#include "agents/ruby/fit.h"
 #include "agents/ruby/names.h"
 #include "agents/ruby/native_frames.h"
 #include "agents/ruby/read_stack.h"
@@ -14,8 +15,16 @@
 static const struct pt_ruby_layout layouts[] = {
 #ifdef __x86_64__
 #include "agents/ruby/layouts/3.1-x86_64.inc"
+#include "agents/ruby/layouts/3.2-x86_64.inc"
+#include "agents/ruby/layouts/3.3-x86_64.inc"
+#include "agents/ruby/layouts/3.4-x86_64.inc"
+#include "agents/ruby/layouts/4.0-x86_64.inc"
 #else
 #include "agents/ruby/layouts/3.1-aarch64.inc"
+#include "agents/ruby/layouts/3.2-aarch64.inc"
+#include "agents/ruby/layouts/3.3-aarch64.inc"
+#include "agents/ruby/layouts/3.4-aarch64.inc"
+#include "agents/ruby/layouts/4.0-aarch64.inc"
 #endif
 };
 
@@ -39,27 +48,6 @@ static bool detect(struct pt_vm *vm)
     return true;
 }
 
-static enum pt_layout_fit check_layout(struct pt_vm *vm)
-{
-    struct pt_ruby_vm *ruby = (struct pt_ruby_vm *)vm;
-    struct pt_ruby_heap *heap = &ruby->heap;
-    uint64_t pointer = vm->host->find_symbol(vm->host, &vm->module, "ruby_current_vm_ptr", NULL);
-    uint64_t object = vm->host->find_symbol(vm->host, &vm->module, "rb_cObject", NULL);
-
-    if (!pointer)
-        return PT_LAYOUT_IS_WRONG;
-    heap->layout = vm->layout;
-    heap->memory = &vm->memory;
-    ruby->object_class = pt_ruby_word(heap, object);
-    vm->address = pt_ruby_word(heap, pointer);
-    if (!vm->address)
-        return PT_LAYOUT_TOO_EARLY;
-    return (heap->symbols || pt_ruby_find_symbols(heap, pointer)) &&
-                   pt_ruby_layout_fits(heap, vm->address, ruby->object_class)
-               ? PT_LAYOUT_FITS
-               : PT_LAYOUT_MISFITS;
-}
-
 static void clear(struct pt_vm *vm)
 {
     struct pt_ruby_vm *ruby = (struct pt_ruby_vm *)vm;
@@ -67,6 +55,7 @@ static void clear(struct pt_vm *vm)
     g_clear_pointer(&ruby->callees, pt_ruby_callees_destroy);
     g_clear_pointer(&ruby->extension_stacks, pt_ruby_extension_stacks_destroy);
     g_hash_table_unref(ruby->entries);
+    pt_own_tids_clear(&ruby->tids);
 }
 
 PT_DEFINE_LOAD_BPF(stack, "Ruby stacks")
@@ -80,7 +69,7 @@ const struct pt_interpreter pt_ruby_interpreter = {
     .layout_count = G_N_ELEMENTS(layouts),
     .layout_size = sizeof(*layouts),
     .detect = detect,
-    .check_layout = check_layout,
+    .check_layout = pt_ruby_check_layout,
     .read_stack = read_stack,
     .stamp_frame = stamp_frame,
     .load_bpf = load_bpf,

@@ -10,12 +10,8 @@ typedef uintptr_t ruby_value;
 #define RUBY_EVENT_THREAD_BEGIN 0x400
 #define RUBY_EVENT_THREAD_END 0x800
 #define RUBY_EVENT_GC_ENTER 0x2000000
-#define RUBY_THREAD_READY 2
-#define RUBY_THREAD_RESUMED 4
-#define RUBY_THREAD_SUSPENDED 8
 
 int ruby_native_thread_p(void);
-ruby_value rb_thread_current(void);
 int rb_during_gc(void);
 int rb_profile_frames(int start, int limit, ruby_value *frames, int *lines);
 ruby_value rb_profile_frame_full_label(ruby_value frame);
@@ -42,12 +38,3 @@ __attribute__((weak)) int rb_postponed_job_register_one(unsigned flags, void (*j
 __attribute__((weak)) unsigned rb_postponed_job_preregister(unsigned flags, void (*job)(void *),
                                                             void *data);
 __attribute__((weak)) void rb_postponed_job_trigger(unsigned job);
-
-/* Ruby 3.3 has all of these. */
-__attribute__((weak)) void *rb_internal_thread_add_event_hook(void (*hook)(uint32_t event,
-                                                                           const ruby_value *thread,
-                                                                           void *data),
-                                                              uint32_t events, void *data);
-__attribute__((weak)) int rb_internal_thread_specific_key_create(void);
-__attribute__((weak)) void *rb_internal_thread_specific_get(ruby_value thread, int key);
-__attribute__((weak)) void rb_internal_thread_specific_set(ruby_value thread, int key, void *data);

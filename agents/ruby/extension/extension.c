@@ -12,7 +12,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "agents/ruby/extension/gvl.h"
 #include "agents/ruby/extension/handles.h"
 #include "agents/ruby/extension/records.h"
 #include "agents/runtime/thread_local.h"
@@ -90,7 +89,7 @@ static void at_sample(uint64_t time)
         return;
     if (rb_during_gc()) {
         if (collector == &unanswered_sample)
-            report(&before_collection, PT_RUBY_TAG_REPORT, time);
+            report(&before_collection, PT_RUBY_TAG_COLLECTOR_REPORT, time);
     } else if (handler_may_look && stage == RUNNING) {
         take(&stack);
         report(&stack, PT_RUBY_TAG_REPORT, time);
@@ -116,16 +115,11 @@ static void at_thread_event(uint32_t event, ruby_value data, ruby_value self, ui
                             ruby_value class)
 {
     stage = event == RUBY_EVENT_THREAD_BEGIN ? RUNNING : ENDED;
-    if (stage == RUNNING)
-        pt_gvl_add_thread();
-    else
-        pt_gvl_remove_thread();
 }
 
 static void at_exit(ruby_value unused)
 {
     armed = false;
-    pt_gvl_remove_thread();
     pt_handles_describe(&channel, 0);
 }
 
@@ -151,7 +145,6 @@ static ruby_value report_stacks(ruby_value self)
 static ruby_value watch_threads(ruby_value self)
 {
     rb_add_event_hook(at_thread_event, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_THREAD_END, RUBY_FALSE);
-    pt_gvl_watch(&channel);
     return self;
 }
 

@@ -12,12 +12,18 @@ class Scenes
   def computes(rounds) = (rounds -= 1 while rounds > 0)
   def naps = sleep(0.002)
 
+  # The priority stretches its time slice from 0.1 s to 0.8 s.
+  def keep_computing
+    Thread.current.priority = 3
+    loop { computes(1_000_000) }
+  end
+
   def gvl
+    await(*Array.new(2) { Thread.new { loop { naps } } })
     Thread.new do
       sleep 0.001 until $ready && Thread.main.stop?
-      loop { computes(1_000_000) }
+      keep_computing
     end
-    2.times { Thread.new { loop { naps } } }
   end
 
   def sleeps(mutex, time = 0.05) = mutex.synchronize { sleep time }
@@ -70,9 +76,9 @@ class Scenes
       Process.wait(child)
       exit
     end
-    Thread.new { loop { computes(1_000_000) } }
     Thread.new { $stdin.read; exit! 0 }
     puts "ready #{$$}"
+    Thread.new { keep_computing }
     loop { naps }
   end
 end

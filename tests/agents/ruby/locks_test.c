@@ -1,20 +1,14 @@
-/* The GVL and Mutex, in real Rubies. */
+/* The GVL and Mutex, in any build. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tests/support/folded.h"
+#include "tests/agents/ruby/scenes.h"
 
-#define DEBIAN_RUBY "/usr/bin/ruby"
 #define SECONDS_OF(count, lock) "\\b(?:[" count "-9]|\\d\\d+)(?:\\.\\d+)?s +Ruby +" lock "$"
 
 static const char *scenes(void)
 {
     return staged(source_file("tests/agents/ruby/locks.rb"));
-}
-
-static const char *conda_ruby(const char *version)
-{
-    return needed_program(source_file(text("build-runtimes/ruby-%s/bin/ruby", version)));
 }
 
 static struct child *attach(const char *const *argv, const struct child_options *options)
@@ -31,12 +25,12 @@ static void record_gvl(const char *const *argv, const struct child_options *opti
 {
     struct child *recorder = attach(argv, options);
 
-    await_report("out.prof", "lock-wait", SECONDS_OF("1", "GVL"));
+    await_report("out.prof", "lock-wait", SECONDS_OF("2", "GVL"));
     stop_recording(recorder);
 }
 
-/* One thread computes for a whole time slice whenever the others have had their moment. On a busy
- * machine, that moment includes their wait for a CPU. */
+/* Between two slices of the one that computes, the others hold the GVL for as long as they take to
+ * get a CPU. Its slices are long, so that this stays a small part even on a busy machine. */
 static void check_gvl(void)
 {
     const char *waits = folded_of("out.prof", "lock-wait");
@@ -48,20 +42,20 @@ static void check_gvl(void)
                "%s", waits);
     CHECK_THAT(folded_sum(waits, "Scenes#naps") > folded_sum(waits, "Scenes#computes"), "%s",
                waits);
-    CHECK_THAT(folded_percent(blame, "Scenes#computes") > 60, "%s", blame);
+    CHECK_THAT(folded_percent(blame, "Scenes#computes") > 75, "%s", blame);
     CHECK_THAT(folded_sum(waits, "stays_idle") == 0, "%s", waits);
 }
 
 TEST(the_gvl_is_blamed_on_the_method_that_computes)
 {
-    record_gvl(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "idle", "gvl"),
+    record_gvl(ruby_command(chosen_build(), ARGV(scenes(), "idle", "gvl")),
                &(struct child_options){.unprivileged = true});
     check_gvl();
 }
 
 TEST(so_it_is_where_the_main_thread_of_a_fork_waits)
 {
-    record_gvl(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "forked"), NULL);
+    record_gvl(ruby_command(chosen_build(), ARGV(scenes(), "forked")), NULL);
     check_gvl();
 }
 
@@ -83,8 +77,7 @@ static bool has_passed_often(void)
 
 TEST(a_mutex_that_changes_hands_is_blamed_on_the_one_that_keeps_it)
 {
-    struct child *recorder =
-        attach(ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "mutex"), NULL);
+    struct child *recorder = attach(ruby_command(chosen_build(), ARGV(scenes(), "mutex")), NULL);
 
     WAIT_UNTIL(has_passed_often());
     stop_recording(recorder);
@@ -93,9 +86,8 @@ TEST(a_mutex_that_changes_hands_is_blamed_on_the_one_that_keeps_it)
 
 TEST(a_mutex_is_blamed_on_its_sleeping_holder_and_an_old_deadlock_is_named)
 {
-    struct child *recorder = attach(
-        ARGV(needed_program(DEBIAN_RUBY), "--disable-gems", scenes(), "idle", "deadlock", "held"),
-        NULL);
+    struct child *recorder =
+        attach(ruby_command(chosen_build(), ARGV(scenes(), "idle", "deadlock", "held")), NULL);
 
     await_report("out.prof", "lock-wait", "^Deadlock");
     stop_recording(recorder);
@@ -110,24 +102,18 @@ TEST(a_mutex_is_blamed_on_its_sleeping_holder_and_an_old_deadlock_is_named)
     CHECK_THAT(!strstr(deadlocks, "Scenes#sleeps"), "%s", deadlocks);
 }
 
-static void check_launch(const char *version, const char *jit)
+TEST(the_gvl_is_seen_in_a_launch_with_the_extension_too)
 {
-    struct child *recorder =
-        child_start(ARGV(built("prof-top"), "record", "-o", "out.prof", "--agent", "ruby", "--",
-                         conda_ruby(version), "--disable-gems", jit, scenes(), "idle", "gvl"),
-                    NULL);
+    const char *words[32] = {built("prof-top"), "record", "-o", "out.prof",
+                             "--agent",         "ruby",   "--"};
+    size_t count = g_strv_length((char **)words);
 
+    for (const char *const *word = ruby_command(chosen_build(), ARGV(scenes(), "idle", "gvl"));
+         *word; word++)
+        words[count++] = *word;
+
+    struct child *recorder = child_start(words, NULL);
     await_report("out.prof", "lock-wait", SECONDS_OF("2", "GVL"));
     REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
     check_gvl();
-}
-
-TEST(the_extension_shows_the_gvl_of_ruby_3_3)
-{
-    check_launch("3.3", "--disable-yjit");
-}
-
-TEST(and_that_of_ruby_4_0_with_yjit)
-{
-    check_launch("4.0", "--yjit");
 }

@@ -1,12 +1,15 @@
 # Workloads with known profiles:  scenes.rb SCENE [SECONDS] [EXTENSION]
-# Each says "ready", waits for the end of its input, and at last prints its heavy share in percent.
+# Each says "ready", waits for the end of its input, and at last prints what it measured.
 $stdout.sync = true
 
 module Clock
   def self.cpu = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+  def self.all = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
 end
 
 class Work
+  PACE = defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled? ? 4 : 1
+  TURN = Mutex.new
   TIMES = { heavy: [], light: [] }.freeze
 
   def heavy(rounds)
@@ -20,21 +23,28 @@ class Work
   end
 
   def timed(part)
-    start = Clock.cpu
+    start = Clock.all
     yield
-    TIMES[part] << Clock.cpu - start
+    TIMES[part] << Clock.all - start
   end
 
   def round
-    rounds = rand(20_000..60_000)
+    rounds = PACE * rand(60_000..180_000)
     timed(:heavy) { heavy(3 * rounds) }
     timed(:light) { light(rounds) }
   end
 
+  # M:N threads have no clocks of their own, so all take turns and go by that of the process.
   def self.run(seconds)
-    finish = Clock.cpu + seconds
     work = new
-    [1].each { work.round } while Clock.cpu < finish
+    while seconds > 0
+      TURN.lock
+      seconds += Clock.all
+      [1].each { work.round }
+      seconds -= Clock.all
+      TURN.unlock
+      Thread.pass
+    end
   end
 
   def self.in_fiber(seconds) = Fiber.new { run(seconds) }.resume
@@ -76,10 +86,49 @@ class Tenants
   end
 end
 
+class Tiny
+  def a(n) = b(n) + 1
+  def b(n) = c(n) + 1
+  def c(n) = n + 1
+  def x(list) = list.each { y(_1) }
+  def y(n) = n + 1
+
+  def run(seconds)
+    finish = Clock.cpu + seconds
+    list = [1, 2]
+    turn = 0
+    until (turn += 1) & 0xffff == 0 && Clock.cpu > finish
+      a(turn)
+      x(list)
+    end
+  end
+end
+
+class Litter
+  def drop = Array.new(100_000) { [_1, _1, _1, _1] }
+
+  # Gives the collector's milliseconds.
+  def run(seconds)
+    finish = Clock.cpu + seconds
+    before = GC.stat[:time]
+    drop while Clock.cpu < finish
+    GC.stat[:time] - before
+  end
+end
+
+class Jobs
+  def job(seconds)
+    finish = Clock.cpu + seconds
+    5000.times {} while Clock.cpu < finish
+  end
+
+  def run(count, seconds) = count.times { Process.wait(fork { job(seconds); exit! 0 }) }
+end
+
 scene, seconds, extension = ARGV
 seconds = Float(seconds || 1)
 require extension if extension
-require 'rdoc/rdoc' if scene == 'rdoc'
+%w[rubygems rdoc/rdoc].each { require _1 } if scene == 'rdoc'
 puts 'ready'
 $stdin.read
 
@@ -95,11 +144,21 @@ when 'shapes'
   shapes.mixed { shapes.made { shapes.long { Work.run(seconds / 4) } } }
   shapes.descend(1500) { Work.run(seconds / 4) }
   Process.wait(fork { Shapes.new.descend(1) { Work.run(seconds) } })
-  Ractor.new(seconds / 4) { |time| Shapes.new.mixed { nil while Clock.cpu < time } }.take
+  ractor = Ractor.new(seconds / 4) { |time| Shapes.new.mixed { nil while Clock.cpu < time } }
+  ractor.respond_to?(:value) ? ractor.value : ractor.take
 when 'extension'
   beside = Thread.new { Caller.new.unlocked(seconds / 2) }
   Caller.new.outer(seconds / 2)
   beside.join
+when 'tiny'
+  Tiny.new.run(seconds)
+when 'litter'
+  # Ruby measures its collector by the clock of the whole process, so that part runs alone.
+  puts Litter.new.run(seconds)
+  beside = Thread.new { Caller.new.unlocked(seconds / 5) }
+  GC.start until beside.join(0.001)
+when 'jobs'
+  Jobs.new.run(20, seconds / 20)
 when 'generated'
   Spin.generated(seconds)
 when 'garbage'

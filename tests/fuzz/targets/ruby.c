@@ -11,7 +11,7 @@ enum variable {
     VERSION,
     VM = 2,
     OBJECT_CLASS,
-    SYMBOL_TABLES, /* four words, found by their looks */
+    SYMBOL_TABLES, /* three words, found by their looks */
 };
 
 /* These are operators' ids, which are their own serial numbers. */
@@ -71,7 +71,12 @@ static uint64_t string(const char *text)
 {
     uint64_t address = allocate(layout->string_embedded + strlen(text));
 
-    set(address, layout->type_string | strlen(text) << layout->string_length_shift);
+    if (layout->string_length_mask) {
+        set(address, layout->type_string | strlen(text) << layout->string_length_shift);
+    } else {
+        set(address, layout->type_string);
+        set(address + layout->string_length, strlen(text));
+    }
     memcpy(memory->data + address - MEMORY_START + layout->string_embedded, text, strlen(text));
     return address;
 }
@@ -90,13 +95,31 @@ static uint64_t make_symbols(void)
     return array(OBJECT(0, array(page, UINT64_C(2) * IDS)), 1);
 }
 
+/* Each version keeps a class's name, or what it is the singleton of, in one of three ways. Shape N
+ * has the variable whose id is N. */
 static uint64_t make_class(uint64_t flags, enum id key, uint64_t value)
 {
+    flags |= layout->type_class;
+    if (layout->extension_path)
+        return OBJECT(0, flags,
+                      key == ID_CLASSPATH ? layout->extension_path : layout->extension_attached,
+                      value);
+    if (layout->shape_size)
+        return OBJECT(0, flags | (uint64_t)key << layout->shape_shift, layout->extension_variables,
+                      OBJECT(0, value));
+
     uint64_t table =
         OBJECT(layout->table_end, 1, layout->table_entries, OBJECT(WORD, key, 2 * WORD, value));
+    return OBJECT(0, flags, layout->class_extension, OBJECT(layout->extension_variables, table));
+}
 
-    return OBJECT(0, layout->type_class | flags, layout->class_extension,
-                  OBJECT(layout->extension_variables, table));
+static uint64_t make_shapes(void)
+{
+    uint64_t first = (uint64_t)ID_CLASSPATH * layout->shape_size;
+    uint64_t second = (uint64_t)ID_ATTACHED * layout->shape_size;
+
+    return OBJECT(first + layout->shape_name, ID_CLASSPATH, first + layout->shape_count, 1,
+                  second + layout->shape_name, ID_ATTACHED, second + layout->shape_count, 1);
 }
 
 static uint64_t make_entry(uint64_t owner, uint64_t iseq)
@@ -120,11 +143,11 @@ static uint64_t make_iseq(void)
 }
 
 /* A C method of a singleton class, under Ruby code at two places. */
-static uint64_t make_frames(uint64_t class)
+static uint64_t make_frames(uint64_t class, uint64_t singleton)
 {
     uint64_t iseq = make_iseq();
     uint64_t in_ruby = make_entry(class, iseq);
-    uint64_t in_c = make_entry(make_class(layout->class_is_singleton, ID_ATTACHED, class), 0);
+    uint64_t in_c = make_entry(singleton, 0);
     uint64_t scopes[] = {
         OBJECT(0, in_c, 2 * WORD, layout->magic_c_method | layout->flag_local),
         OBJECT(0, in_ruby, 2 * WORD, layout->flag_local | layout->flag_finish),
@@ -148,40 +171,55 @@ static uint64_t make_vm(uint64_t frames, uint64_t native_stack)
                             (uint64_t)FRAMES * layout->frame_size / WORD, layout->fiber_frame,
                             frames, layout->fiber_native_base, native_stack + NATIVE_STACK_SIZE,
                             layout->fiber_native_size, NATIVE_STACK_SIZE + WORD);
-    uint64_t thread = OBJECT(layout->thread_vm, 0, layout->thread_fiber, fiber);
-    uint64_t ractor = OBJECT(layout->ractor_link, 0, layout->ractor_main_thread, thread,
-                             layout->ractor_threads, thread + layout->thread_link);
-    uint64_t vm = OBJECT(0, 1, layout->vm_ractors, ractor + layout->ractor_link,
-                         layout->vm_main_ractor, ractor, layout->vm_main_thread, thread);
+    uint64_t group = OBJECT(layout->object_class, 1);
+    uint64_t thread = OBJECT(layout->thread_fiber, fiber, layout->thread_group, group,
+                             layout->thread_name, string("named"));
+    uint64_t ractor =
+        OBJECT(layout->ractor_link, 0, layout->ractor_main_thread, thread, layout->ractor_group,
+               group, layout->ractor_threads, thread + layout->thread_link);
+    uint64_t vm =
+        OBJECT(layout->vm_shapes, make_shapes(), layout->vm_ractors, ractor + layout->ractor_link,
+               layout->vm_main_ractor, ractor, layout->vm_main_thread, thread);
 
+    set(thread + layout->thread_link, ractor + layout->ractor_threads);
+    set(thread + layout->thread_link + WORD, ractor + layout->ractor_threads);
+    set(thread + layout->thread_ractor, ractor);
     set(fiber + layout->fiber_thread, thread);
     set(thread + layout->thread_vm, vm);
     set(ractor + layout->ractor_link, vm + layout->vm_ractors);
     return vm;
 }
 
-static void make_seeds(GPtrArray *seeds)
+static void make_seed(void)
 {
-    memory = seed_add(seeds);
-    layout = pt_ruby_interpreter.layouts;
     allocate(sizeof(struct runtime_head));
 
     uint64_t stack = OBJECT(0, NATIVE_CODE + 8, WORD, 2 * NATIVE_CODE, 2 * WORD, 0);
     uint64_t class = make_class(0, ID_CLASSPATH, string("Object"));
+    uint64_t singleton = make_class(layout->class_is_singleton, ID_ATTACHED, class);
     uint64_t symbols = make_symbols();
     struct runtime_head head = {
-        .variables = {[VERSION] = UINT64_C(1) << 32 | 3,
-                      [VM] = make_vm(make_frames(class), stack),
+        .variables = {[VERSION] = (uint64_t)layout->minor << 32 | layout->major,
+                      [VM] = make_vm(make_frames(class, singleton), stack),
                       [OBJECT_CLASS] = class,
                       [SYMBOL_TABLES] = 1000,
-                      symbols,
                       symbols,
                       symbols},
         .samples = {{2 * NATIVE_CODE, stack}, {MEMORY_START, stack, stack}},
     };
 
+    set(class + layout->object_class, singleton);
     memcpy(memory->data, &head, sizeof(head));
     allocate(4096 - memory->len % 4096); /* the symbols are sought in whole pages */
+}
+
+static void make_seeds(GPtrArray *seeds)
+{
+    for (size_t i = 0; i < pt_ruby_interpreter.layout_count; i++) {
+        memory = seed_add(seeds);
+        layout = (const struct pt_ruby_layout *)pt_ruby_interpreter.layouts + i;
+        make_seed();
+    }
 }
 
 FUZZ_TARGET("ruby", read_ruby, make_seeds)
