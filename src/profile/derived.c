@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "src/profile/derived_rule.h"
 #include "src/profile/internal.h"
 
 #define SIGMAS 2
@@ -35,6 +36,16 @@ bool pt_metric_is_of_intervals(const struct pt_profile *profile, uint32_t metric
     return metric < PT_MAX_METRICS && profile->interval_metrics >> metric & 1;
 }
 
+/* A group's metrics follow the one whose samples read them. */
+static uint32_t reader_of_intervals(const struct pt_profile *profile)
+{
+    uint32_t reader = lowest(profile->interval_metrics);
+
+    while (reader && !pt_metric_takes_samples(profile, reader))
+        reader--;
+    return reader;
+}
+
 double pt_metric_coverage(const struct pt_profile *profile, uint32_t derived,
                           const struct pt_cell *cells)
 {
@@ -45,10 +56,7 @@ double pt_metric_coverage(const struct pt_profile *profile, uint32_t derived,
     if (!operands)
         return NAN;
 
-    /* A group's metrics follow the one whose samples read them. */
-    uint32_t reader = lowest(profile->interval_metrics);
-    while (reader && !pt_metric_takes_samples(profile, reader))
-        reader--;
+    uint32_t reader = reader_of_intervals(profile);
     if (!cells[reader].samples)
         return NAN;
     return fmin(1, (double)cells[lowest(operands)].samples / (double)cells[reader].samples);
@@ -143,6 +151,35 @@ struct pt_estimate pt_metric_estimate(const struct pt_profile *profile, uint32_t
         !(error <= OF_THE_USUAL_VALUE * fabs(pt_formula_evaluate(formula, profile->ever_seen))))
         return (struct pt_estimate){NAN, NAN};
     return (struct pt_estimate){value, error};
+}
+
+struct pt_derived_rule pt_derived_rule_of(const struct pt_profile *profile, uint32_t derived)
+{
+    const struct pt_formula *formula = profile->formulas[derived];
+    uint64_t operands = pt_formula_operands(formula);
+    uint64_t of_intervals = operands & profile->interval_metrics;
+    bool is_share = profile->topdown_shares >> derived & 1;
+    bool by_chance = is_ratio_of_events(profile, formula) && !(operands & profile->read_metrics);
+    struct pt_derived_rule rule = {
+        .formula = formula,
+        .is_silent = pt_metric_silent_operand(profile, derived) != PT_NONE,
+        .covered = of_intervals ? lowest(of_intervals) : PT_NONE,
+        .reader = of_intervals ? reader_of_intervals(profile) : PT_NONE,
+        .least_coverage = LEAST_COVERAGE,
+        .most_relative = is_share ? 0 : OF_ITS_VALUE / SIGMAS,
+        .most_absolute = (is_share ? OF_ALL_SLOTS
+                                   : OF_THE_USUAL_VALUE *
+                                         fabs(pt_formula_evaluate(formula, profile->ever_seen))) /
+                         SIGMAS};
+
+    for (uint64_t rest = operands; rest && by_chance; rest &= rest - 1) {
+        if (is_sampled(pt_profile_metric(profile, lowest(rest))))
+            rule.sample_size[lowest(rest)] =
+                deviation_of(profile, lowest(rest), &(struct pt_cell){0});
+        rule.sampled |= (uint64_t)is_sampled(pt_profile_metric(profile, lowest(rest)))
+                        << lowest(rest);
+    }
+    return rule;
 }
 
 double pt_metric_value(const struct pt_profile *profile, uint32_t metric,

@@ -213,6 +213,27 @@ bool pt_formula_is_ratio(const struct pt_formula *formula)
     return false;
 }
 
+char *pt_formula_postfix(const struct pt_formula *formula)
+{
+    GString *text = g_string_new(NULL);
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+
+    for (const struct operation *step = formula->steps; step < formula->steps + formula->count;
+         step++) {
+        if (text->len)
+            g_string_append_c(text, ' ');
+        if (step->action == NUMBER)
+            g_string_append(text, g_ascii_dtostr(number, sizeof(number), step->number));
+        else if (step->action == METRIC)
+            g_string_append_printf(text, "m%u", step->metric);
+        else if (step->action == LESSER || step->action == GREATER)
+            g_string_append(text, step->action == LESSER ? "min" : "max");
+        else
+            g_string_append_c(text, step->action);
+    }
+    return g_string_free(text, false);
+}
+
 struct operand_value {
     double value;
     double samples; /* behind the value; infinite for a constant */

@@ -24,6 +24,10 @@ uint64_t pt_formula_operands(const struct pt_formula *formula);
 
 bool pt_formula_is_ratio(const struct pt_formula *formula); /* it divides by a metric */
 
+/* Its steps for a stack machine, such as "m3 m0 / 1 min", where m3 is metric 3. The caller frees
+ * the text. */
+char *pt_formula_postfix(const struct pt_formula *formula);
+
 /* NAN where too few samples support it. */
 double pt_formula_evaluate(const struct pt_formula *formula, const struct pt_cell *cells);
 

@@ -94,7 +94,7 @@ static void write_table(const struct pt_report *report, const struct pt_grid *gr
     if (shown < count)
         fprintf(report->out, ", the first %u of %u", shown, count);
     fputs(":\n", report->out);
-    pt_grid_write(grid, report->out);
+    pt_report_table(report, grid);
 }
 
 static void write_branches(const struct pt_report *report, const struct pt_branches *branches,
@@ -179,6 +179,12 @@ static void write_part(const struct pt_report *report, const struct pt_filter *f
     write_totals(report, &branches->total);
     write_branches(report, branches, report->options->limit);
     write_blocks(report, branches);
+}
+
+void pt_branch_tables_write(const struct pt_report *report)
+{
+    if (pt_profile_has_branches(report->profile))
+        write_part(report, &report->options->filter, NULL, NULL);
 }
 
 struct pt_error *pt_write_branches(const struct pt_report *report)

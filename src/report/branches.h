@@ -8,6 +8,9 @@
 /* Writes the worst few branches under @filter, or nothing where there are no records. */
 void pt_branch_summary_write(const struct pt_report *report, const struct pt_filter *filter);
 
+/* Writes the totals, branches and blocks of all threads together, or nothing without records. */
+void pt_branch_tables_write(const struct pt_report *report);
+
 /* Continues the JSON report with "branches" and "blocks", if the profile has records. */
 void pt_branches_stream_json(const struct pt_report *report);
 

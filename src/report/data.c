@@ -123,7 +123,7 @@ static void write_variables(const struct data_report *part)
     }
     fprintf(part->report->out, "\nData that samples hit%s", pt_data_use_basis(&data->use));
     end_title(part, shown, count);
-    pt_grid_write(grid, part->report->out);
+    pt_report_table(part->report, grid);
 }
 
 static void write_shared_line(const struct data_report *part, const struct pt_cache_line *line)
@@ -153,7 +153,7 @@ static void write_shared_line(const struct data_report *part, const struct pt_ca
             value_of(part, report->options->metric, &line->use).text, *share.text ? ", or " : "",
             share.text, pt_profile_metric(report->profile, report->options->metric)->name);
     end_title(part, shown, line->touches->len);
-    pt_grid_write(grid, report->out);
+    pt_report_table(report, grid);
 }
 
 /* Gives their number. */
@@ -194,7 +194,7 @@ static void write_lines(const struct data_report *part)
     }
     fputs("\nCache lines with more than one sample", part->report->out);
     end_title(part, shown, lines->len);
-    pt_grid_write(grid, part->report->out);
+    pt_report_table(part->report, grid);
 }
 
 static struct pt_data *query(const struct pt_report *report, const struct pt_listing *listing)

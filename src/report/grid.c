@@ -95,6 +95,21 @@ void pt_grid_skip(struct pt_grid *grid, unsigned remaining)
         pt_grid_cell(grid, "");
 }
 
+unsigned pt_grid_column_count(const struct pt_grid *grid)
+{
+    return grid->columns->len;
+}
+
+enum pt_align pt_grid_column_align(const struct pt_grid *grid, unsigned column)
+{
+    return column_of(grid, column)->align;
+}
+
+const GPtrArray *pt_grid_cells(const struct pt_grid *grid)
+{
+    return grid->cells;
+}
+
 void pt_grid_write(const struct pt_grid *grid, FILE *out)
 {
     g_autoptr(GString) line = g_string_new(NULL);

@@ -29,5 +29,10 @@ void pt_grid_pad_fully(struct pt_grid *grid);
 /* Leaves cells blank until only the last @remaining of the row are left to fill. */
 void pt_grid_skip(struct pt_grid *grid, unsigned remaining);
 
+/* The cells run row by row, with the titles as the first row. */
+unsigned pt_grid_column_count(const struct pt_grid *grid);
+enum pt_align pt_grid_column_align(const struct pt_grid *grid, unsigned column);
+const GPtrArray *pt_grid_cells(const struct pt_grid *grid);
+
 /* Leaves out any column that is blank in every row. */
 void pt_grid_write(const struct pt_grid *grid, FILE *out);

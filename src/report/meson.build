@@ -6,7 +6,28 @@ pprof_messages = custom_target(
 
 embed = find_program('embed.sh')
 page_parts = []
-page_scripts = ['page/profile.js', 'page/flame.js', 'page/table.js', 'page/topdown.js', 'page/page.js']
+page_scripts = files(
+  'page/dom.js',
+  'page/format.js',
+  'page/derived.js',
+  'page/profile.js',
+  'page/selection.js',
+  'page/address.js',
+  'page/table.js',
+  'page/timeline.js',
+  'page/flame_layout.js',
+  'page/flame.js',
+  'page/header.js',
+  'page/source.js',
+  'page/calls.js',
+  'page/locks.js',
+  'page/functions.js',
+  'page/threads.js',
+  'page/waiting.js',
+  'page/topdown.js',
+  'page/text_tables.js',
+  'page/page.js',
+)
 foreach part, inputs : {'markup': 'page/page.html', 'style': 'page/page.css', 'script': page_scripts}
   page_parts += custom_target(
     input: inputs,
@@ -30,7 +51,6 @@ report = declare_dependency(
     'annotate.c',
     'branches.c',
     'branches_json.c',
-    'call_tables.c',
     'count_sheet.c',
     'counts_flat.c',
     'counts_json.c',
@@ -50,6 +70,11 @@ report = declare_dependency(
     'grid.c',
     'head.c',
     'html.c',
+    'html_run.c',
+    'html_samples.c',
+    'html_source.c',
+    'html_stacks.c',
+    'html_tables.c',
     'json.c',
     'json_data.c',
     'json_functions.c',

@@ -117,5 +117,5 @@ void pt_ranks_write(const struct pt_report *report, const struct pt_listing *lis
         pt_grid_cell(grid, report->labels[function]);
     }
     fprintf(report->out, "\nSelf %s across %u ranks:\n", metric->name, ranks);
-    pt_grid_write(grid, report->out);
+    pt_report_table(report, grid);
 }

@@ -184,6 +184,6 @@ struct pt_error *pt_report_write(const struct pt_report_format *format,
     struct pt_report_options following = *options;
     pt_filter_follow_for(&following.filter, profile, options->metric);
     errno = 0;
-    error = format->write(&(struct pt_report){profile, &following, out, labels, chosen});
+    error = format->write(&(struct pt_report){profile, &following, out, labels, .chosen = chosen});
     return error ? error : pt_report_finish(out);
 }

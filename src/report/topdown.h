@@ -18,6 +18,3 @@ void pt_topdown_write_tables(const struct pt_report *report, const struct pt_lis
  * NULL. */
 json_t *pt_topdown_describe(const struct pt_topdown *topdown);
 json_t *pt_topdown_json(const struct pt_report *report, const struct pt_listing *listing);
-
-/* What page/topdown.js draws; or NULL. */
-json_t *pt_topdown_page_data(const struct pt_report *report, const struct pt_listing *listing);

@@ -22,7 +22,7 @@ static int compare_times(const void *left, const void *right)
                               : strcmp(a->name, b->name);
 }
 
-static void write_path(const struct pt_report *report)
+void pt_path_threads_write(const struct pt_report *report)
 {
     const struct pt_profile *profile = report->profile;
     struct pt_filter filter = report->options->filter;
@@ -62,7 +62,7 @@ static void write_path(const struct pt_report *report)
         pt_grid_cell(grid, pt_text_duration((double)sum->running).text);
         pt_grid_cell(grid, sum->name);
     }
-    pt_grid_write(grid, report->out);
+    pt_report_table(report, grid);
 }
 
 void pt_waiting_write(const struct pt_report *report)
@@ -74,5 +74,5 @@ void pt_waiting_write(const struct pt_report *report)
         return;
     pt_paragraph_append(text, "Waiting", answer);
     fputs(text->str, report->out);
-    write_path(report);
+    pt_path_threads_write(report);
 }

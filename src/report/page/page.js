@@ -1,118 +1,207 @@
-/* Joins the controls, the flame graph and the table around one view of the profile. */
-/* global element, Profile, Flame, Table, formatValue, formatShare, showTopdown */
+/* Joins the controls and the views around the state that the address holds. */
+/* global element, make, fill, hint, Profile, RowSet, Address, Timeline, Flame, formatShare, plural,
+   showHeader, functionsView, threadsView, waitingView, topdownView, textTables, listScopes,
+   hasWaiting, hasTopdown */
 'use strict';
 
+const VIEWS = [
+  { name: 'functions', title: 'Functions', applies: () => true, build: functionsView },
+  { name: 'threads', title: 'Threads', applies: () => true, build: threadsView },
+  { name: 'waiting', title: 'Waiting', applies: hasWaiting, build: waitingView },
+  { name: 'topdown', title: 'Top-down', applies: hasTopdown, build: topdownView },
+  ...[['data', 'Data'], ['branches', 'Branches']].map(([name, title]) =>
+    ({ name, title, applies: ({ tables }) => tables[name].length, build: (page) => textTables(page, name) })),
+];
+
 class Page {
-  constructor(profile) {
-    this.profile = profile;
-    this.view = { metric: profile.metrics[profile.metric], zoom: 0, matches: null };
-    this.table = new Table(profile, (frame) => this.zoomToFrame(frame));
-    this.flame = new Flame(profile, {
-      onPoint: (node) => this.pointAt(node),
-      onPick: (node) => node !== null && this.zoomTo(node),
-    });
-    for (const { name } of profile.metrics) element('metric').add(new Option(name));
-    element('metric').selectedIndex = profile.metric;
-    element('search').value = profile.search;
+  constructor(profile, everything) {
+    Object.assign(this, { profile, everything, views: VIEWS.filter(({ applies }) => applies(profile)) });
+    this.address = new Address(this.describeState(), () => this.show());
+    this.timeline = new Timeline(this);
+    this.flame = new Flame(this);
+    this.fillControls();
     this.listen();
-    this.refresh();
-    this.pointAt(null);
+    this.show();
+  }
+
+  describeState() {
+    const { profile, profile: { options, time: { steps } } } = this;
+    const below = (end) => (number) => number >= -1 && number < end;
+    const isFlag = (number) => number === 0 || number === 1;
+    const sampled = this.everything.functions.filter(({ id }) => options.chosen.includes(id));
+    return {
+      view: ['functions', (view) => this.views.some(({ name }) => name === view)],
+      metric: [profile.metrics[options.metric].name, (name) => profile.metricNamed(name)],
+      threads: ['', (name) => profile.scopes.has(name)],
+      from: [0, (step) => step >= 0 && step < steps],
+      to: [steps, (step) => step > 0 && step <= steps],
+      split: [Number(options.perThread), isFlag],
+      zoom: [0, below(profile.nodes.count)],
+      zoomThread: [-1, below(profile.run.threads.length)],
+      function: [sampled.length === 1 ? sampled[0].id : -1, below(profile.foldMarker)],
+      lock: [-1, below(profile.locks.length)],
+      search: ['', () => true],
+      all: [0, isFlag],
+    };
+  }
+
+  get state() {
+    return this.address.state;
+  }
+
+  change(changes, inPlace) {
+    this.address.change(changes, inPlace);
+  }
+
+  fillControls() {
+    const { profile, everything: { ofThreads } } = this;
+    const sizing = profile.sizingMetric(profile.metrics[profile.options.metric]);
+    const all = profile.scopes.get('');
+    const scopes = listScopes(all, ({ threads }) => ofThreads(threads).sum(sizing.id));
+    fill(element('metric'), profile.metrics.map(({ name }) => new Option(name, name)));
+    fill(element('threads'), [{ scope: all, depth: 0 }, ...scopes].map(({ scope, depth }) =>
+      new Option('\u2003'.repeat(depth) + scope.label, scope.name)));
+    fill(element('tabs'), this.views.map(({ name, title }) =>
+      make('button', { id: `tab-${name}`, onclick: () => this.change({ view: name }) }, title)));
+    element('controls').hidden = false;
   }
 
   listen() {
-    const redraw = () => this.flame.show(this.view);
-    element('metric').addEventListener('change', () => this.refresh());
-    element('search').addEventListener('input', () => this.refresh());
-    element('reset').addEventListener('click', () => this.zoomTo(0));
-    matchMedia('(prefers-color-scheme: dark)').addEventListener('change', redraw);
-    addEventListener('resize', redraw);
-    addEventListener('keydown', (event) => {
-      if (event.target === element('search')) return;
-      if (event.key === 'Escape') this.zoomTo(0);
-      if (event.key === '/') {
-        event.preventDefault();
-        element('search').select();
-      }
+    for (const name of ['metric', 'threads'])
+      element(name).addEventListener('change', () => this.change({ [name]: element(name).value }));
+    element('search').addEventListener('input', () => {
+      const view = this.state.view === 'topdown' ? 'topdown' : 'functions';
+      this.change({ search: element('search').value, view }, Boolean(this.state.search));
     });
+    addEventListener('keydown', (event) => this.press(event));
   }
 
-  get sizes() {
-    return this.profile.sizingMetric(this.view.metric).nodes;
+  press(event) {
+    const isTyping = event.target.matches('select, input:not([type=checkbox])');
+    if (isTyping || event.altKey || event.ctrlKey || event.metaKey) return;
+    const view = this.views[Number(event.key) - 1];
+    if (view) {
+      this.change({ view: view.name });
+    } else if (event.key === '/') {
+      event.preventDefault();
+      element('search').select();
+    } else if (event.key === 'Escape' && this.state.view === 'functions') {
+      if (this.state.function >= 0 && event.target !== this.flame.viewport) this.closeFunction();
+      else this.flame.reset();
+    }
   }
 
-  describe(node) {
-    const { profile, sizes, view: { metric } } = this;
-    const sizing = profile.sizingMetric(metric);
-    const self = profile.children[node].reduce((rest, child) => rest - sizes[child], sizes[node]);
-    const module = profile.moduleOf(node);
-    const parts = [
-      `${sizing.name} ${formatValue(sizing, sizes[node])}`,
-      formatShare(sizes[node], sizes[0]),
-      `self ${formatValue(sizing, Math.max(self, 0))}`,
-      metric.derived && `${metric.name} ${formatValue(metric, metric.nodes[node]) || 'unknown'}`,
-    ];
-    return `${profile.nameOf(node)}${module && ` (${module})`}: ${parts.filter(Boolean).join(', ')}`;
+  openFunction(id, metric = this.state.metric) {
+    if (id === this.profile.foldMarker) return;
+    this.change({ view: 'functions', function: id, metric });
+    element('function').focus({ preventScroll: true });
+    element('function').scrollIntoView({ block: 'nearest' });
   }
 
-  pointAt(node) {
-    const text = node === null ? '' : this.describe(node);
-    element('flame').title = text;
-    element('detail').textContent =
-      text || 'Click a frame or a row to zoom. Esc zooms out, and / searches.';
+  closeFunction() {
+    const row = `functions-pick-${this.state.function}`;
+    this.change({ function: -1 });
+    if (element(row)) element(row).focus();
   }
 
-  zoomTo(node) {
-    const { metric } = this.view;
-    const legend = metric.derived ? `. Blue is low ${metric.name}, and red high.` : '';
-    while (node && !this.sizes[node]) node = this.profile.parents[node];
-    this.view.zoom = node;
-    element('reset').disabled = !node;
-    element('zoom').textContent = this.describe(node) + legend;
-    this.flame.show(this.view);
+  /* Whether a row has any of @metrics; or any calls, where they were counted. */
+  lists(cells, metrics) {
+    const { profile, metric } = this;
+    if (metric.id === profile.options.exactMetric)
+      return cells.sum(metric.id) || cells.sum(profile.metricNamed('calls').id);
+    return metrics.some(({ id }) => cells.sum(id) || cells.count(id));
   }
 
-  /* To the widest of the places where the function is. */
-  zoomToFrame(wanted) {
-    const { sizes } = this;
-    let widest = 0;
-    this.profile.frameIds.forEach((frame, node) => {
-      if (frame === wanted && (!widest || sizes[node] > sizes[widest])) widest = node;
-    });
-    this.zoomTo(widest);
-    this.flame.reveal();
+  /* For figures that the page cannot narrow by itself. */
+  wholeRunHint() {
+    return (this.hasRange || this.scope.level > 0) && make('p.note.whole-run', {},
+      'These figures are of the whole report, whatever threads and time are chosen above. To narrow ' +
+      'them, make the report with --thread, --from or --to.');
+  }
+
+  pathHint() {
+    return (this.hasRange || this.scope.level > 0) && hint('This is the part of the whole report\u2019s ' +
+      'critical path that lies in the chosen threads and time. For their own path, make the report ' +
+      'with --thread, --from or --to.');
+  }
+
+  select() {
+    const { profile, everything, state: { threads, from, to } } = this;
+    const choice = `${from} ${to} ${threads}`;
+    if (choice === this.choice) return;
+    const isChosen = new Uint8Array(profile.run.threads.length);
+    const inScope = (row) => isChosen[profile.rows.threads[row]];
+    const inRange = (row) => profile.rows.steps[row] >= from && profile.rows.steps[row] < to;
+    this.choice = choice;
+    this.scope = profile.scopes.get(threads);
+    this.hasRange = from > 0 || to < profile.time.steps;
+    for (const id of this.scope.threads) isChosen[id] = 1;
+    this.ofScope = threads ? everything.where(inScope) : everything;
+    this.ofRange = this.hasRange ? everything.where(inRange) : everything;
+    this.selection = threads ? this.ofRange.where(inScope) : this.ofRange;
   }
 
   /* Returns what to tell the reader. */
-  search(query) {
-    this.view.matches = null;
-    if (!query) return '';
+  search() {
+    const { profile, selection, state } = this;
+    const opened = profile.functions[state.function];
+    this.matches = null;
+    this.highlighted = opened && !this.metric.rule &&
+      { has: (id) => id === state.function, meaning: 'the function that is open' };
+    if (!state.search) return '';
     try {
-      this.view.matches = this.profile.matchFrames(query);
+      this.matches = profile.matchFunctions(state.search);
     } catch (error) {
       return error.message;
     }
-    const { matches } = this.view;
-    const count = this.profile.rows.filter((frame) => matches[frame]).length;
-    const share = formatShare(this.profile.sumMatches(matches, this.sizes), this.sizes[0]);
-    const sizing = this.profile.sizingMetric(this.view.metric);
-    return `${count} function${count === 1 ? '' : 's'}${share && `, ${share} of ${sizing.name}`}`;
+    const has = (id) => this.matches[id];
+    const sizing = profile.sizingMetric(this.metric);
+    const share = formatShare(selection.through(has).sum(sizing.id), selection.whole.sum(sizing.id));
+    const found = plural(selection.functions.filter(({ id }) => has(id)).length, 'function');
+    this.highlighted = { has, meaning: 'matches the search' };
+    return share ? `${found}, ${profile.folded ? '\u2265 ' : ''}${share} of ${sizing.name}` : found;
   }
 
-  refresh() {
-    this.view.metric = this.profile.metrics[element('metric').selectedIndex];
-    element('matches').textContent = this.search(element('search').value);
-    this.table.show(this.view);
-    this.zoomTo(this.view.zoom);
+  /* The flame graph stays in place, and so keeps its scrolling and the focus. */
+  showView(parts) {
+    const view = element('view');
+    const kept = parts.indexOf(this.flame.card);
+    if (kept < 0 || !this.flame.card.isConnected) {
+      this.flame.place = null;
+      fill(view, parts);
+      return;
+    }
+    for (const old of [...view.children]) if (old !== this.flame.card) old.remove();
+    view.prepend(...parts.slice(0, kept));
+    view.append(...parts.slice(kept + 1));
+  }
+
+  show() {
+    const { state, profile } = this;
+    const focused = document.activeElement.id;
+    const { scrollY: scrolled } = window;
+    if (state.to <= state.from) state.to = profile.time.steps;
+    this.metric = profile.metricNamed(state.metric);
+    this.select();
+    for (const name of ['metric', 'threads', 'search'])
+      if (element(name).value !== state[name]) element(name).value = state[name];
+    for (const { name } of this.views)
+      element(`tab-${name}`).setAttribute('aria-current', name === state.view);
+    element('matches').textContent = this.search();
+    this.timeline.show();
+    const { build } = this.views.find(({ name }) => name === state.view);
+    const pathHint = state.metric === 'critical-path' && state.view !== 'waiting' && this.pathHint();
+    this.showView([pathHint, build(this)].flat(Infinity).filter(Boolean));
+    this.flame.show();
+    scrollTo(scrollX, scrolled);
+    if (focused && element(focused)) element(focused).focus({ preventScroll: true });
   }
 }
 
 {
   const profile = new Profile(JSON.parse(element('data').textContent));
-  document.title = element('title').textContent = profile.command || 'prof-top';
-  element('head').textContent = profile.head.replace(/^Command .*\n/, profile.command ? '' : '$&');
-  if (profile.unseen)
-    element('unseen').textContent = `[not sampled]: ${profile.unseen}`;
-  if (profile.topdown) showTopdown(profile.topdown);
-  if (profile.rows.length) new Page(profile);
-  else element('zoom').textContent = 'No samples.';
+  const everything = RowSet.ofAll(profile);
+  showHeader(profile, everything);
+  if (profile.metrics.length && profile.scopes.size) new Page(profile, everything);
+  else fill(element('view'), make('p.note', {}, 'No samples.'));
 }

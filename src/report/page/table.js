@@ -1,87 +1,124 @@
-/* The table of functions, which sorts by any column and shows a page of rows at a time. */
-/* global element, formatValue, formatShare, topdownColumns */
-/* exported Table, append */
+/* A table that sorts by any column and shows some rows at a time, and the columns that many share.
+ * A column has a title and text(row), and may have help, key(row), share(row) and draw(row). */
+/* global make, fill, button, formatValue, formatShare, formatWhole, metricValue */
+/* exported makeTable, functionColumn, moduleColumn, figureColumns, valueColumn, shareColumn */
 'use strict';
 
-const PAGE_ROWS = 100;
+const ROWS_AT_A_TIME = 100;
 
-function append(parent, tag, properties) {
-  return parent.appendChild(Object.assign(document.createElement(tag), properties));
+/* By a table's id: how the reader has sorted and extended it. */
+const tableSettings = new Map();
+
+const isBlank = (value) => value === '' || Number.isNaN(value);
+
+/* Blanks come last in both directions. */
+function compareKeys(a, b, sign) {
+  if (isBlank(a) || isBlank(b)) return isBlank(a) - isBlank(b);
+  return sign * ((a > b) - (a < b));
 }
 
-function valueColumn(title, metric, values) {
-  return {
-    title,
-    kind: 'value',
-    key: (row) => (values[row] === null ? -Number.MAX_VALUE : values[row]),
-    text: (row) => formatValue(metric, values[row]),
-  };
+function sortRows(rows, { key, tieKey = () => 0 }, sign) {
+  return rows.map((row) => [key(row), tieKey(row), row])
+    .sort((a, b) => compareKeys(a[0], b[0], sign) || compareKeys(a[1], b[1], sign))
+    .map((keyed) => keyed[2]);
 }
 
-class Table {
-  constructor(profile, onPick) {
-    Object.assign(this, { profile, onPick, sortTitle: 'Self', descending: true });
-    element('more').addEventListener('click', () => this.addPage());
+function makeCell(column, row, pickId) {
+  const text = column.text(row);
+  const cell = make(`td.${column.kind || 'figure'}`, {});
+  if (column.kind === 'name' || column.kind === 'words') cell.title = text;
+  if (column.share) cell.style.setProperty('--share', `${100 * column.share(row) || 0}%`);
+  if (column.indent) cell.style.setProperty('--indent', column.indent(row));
+  if (pickId) return fill(cell, make('button', { id: pickId }, text));
+  return fill(cell, column.draw ? column.draw(row) : text);
+}
+
+/* Without @sortBy, which is a column's title, the rows keep their order. */
+function makeTable({ id, columns, rows, sortBy, limit, onPick, classOf = () => '' }) {
+  if (!tableSettings.has(id)) tableSettings.set(id, { sign: -1, more: 0 });
+  const settings = tableSettings.get(id);
+  const holder = make('div', { id });
+  const used = columns.filter((column) => column && (column.draw || rows.some(column.text)));
+  const titled = (wanted) => sortBy && used.find(({ title, key }) => key && title === wanted);
+
+  function change(changes, focusId) {
+    const { scrollLeft } = holder.firstChild;
+    Object.assign(settings, changes);
+    draw();
+    holder.firstChild.scrollLeft = scrollLeft;
+    const focused = document.getElementById(focusId);
+    if (focused) focused.focus({ preventScroll: true });
   }
 
-  columnsFor(metric) {
-    const { metrics, frames, rows, topdown } = this.profile;
-    const columns = [];
-    for (const [title, values] of [['Self', metric.self], ['Total', metric.total]]) {
-      const column = valueColumn(title, metric, values);
-      const text = (row) => formatShare(values[row], metric.nodes[0]);
-      if (!metric.derived) columns.push({ ...column, title: `${title}%`, kind: 'share', text });
-      columns.push(column);
-    }
-    if (topdown) columns.push(...topdownColumns(topdown));
-    for (const other of metrics)
-      if (other !== metric && !other.topdown) columns.push(valueColumn(other.name, other, other.self));
-    for (const [title, kind, part] of [['Module', 'module', 1], ['Function', 'name', 0]]) {
-      const text = (row) => frames[rows[row]][part];
-      columns.push({ title, kind, key: text, text, alphabetic: true });
-    }
-    return columns;
+  function makeHeading(column, at, sorted, sign) {
+    const heading = make(`th.${column.kind || 'figure'}`, { scope: 'col', title: column.help || '' });
+    if (!sortBy || !column.key) return fill(heading, column.title);
+    const next = column === sorted ? -sign : ['name', 'words'].includes(column.kind) ? 1 : -1;
+    const onclick = () => change({ title: column.title, sign: next }, `${id}-sort-${at}`);
+    if (column === sorted) heading.setAttribute('aria-sort', sign < 0 ? 'descending' : 'ascending');
+    return fill(heading, make('button', { id: `${id}-sort-${at}`, onclick }, column.title));
   }
 
-  show(view) {
-    const { rows } = this.profile;
-    this.view = view;
-    this.columns = this.columnsFor(view.metric);
-    const sorted = this.columns.find(({ title }) => title === this.sortTitle) || this.columns[0];
-    const sign = this.descending ? -1 : 1;
-    this.order = [...rows.keys()].filter((row) => !view.matches || view.matches[rows[row]]);
-    this.order.sort((a, b) => {
-      const [left, right] = [sorted.key(a), sorted.key(b)];
-      return sign * ((left > right) - (left < right));
-    });
-    element('columns').replaceChildren();
-    element('rows').replaceChildren();
-    for (const column of this.columns) this.addHeading(column, column === sorted);
-    this.addPage();
+  function makeRow(row) {
+    const line = make('tr', { className: classOf(row) }, used.map((column, at) =>
+      makeCell(column, row, onPick && !at && `${id}-pick-${row.id}`)));
+    if (onPick) line.addEventListener('click', () => onPick(row));
+    return line;
   }
 
-  addHeading(column, isSorted) {
-    const heading = append(element('columns'), 'th', { className: column.kind });
-    if (isSorted) heading.setAttribute('aria-sort', this.descending ? 'descending' : 'ascending');
-    append(heading, 'button', { textContent: column.title }).addEventListener('click', () => {
-      this.descending = isSorted ? !this.descending : !column.alphabetic;
-      this.sortTitle = column.title;
-      this.show(this.view);
-    });
+  function draw() {
+    const sorted = titled(settings.title) || titled(sortBy);
+    const sign = titled(settings.title) ? settings.sign : -1;
+    const ordered = sorted ? sortRows(rows, sorted, sign) : rows;
+    const shown = ordered.slice(0, (limit || ROWS_AT_A_TIME) + settings.more);
+    const showMore = () => change({ more: 2 * settings.more + ROWS_AT_A_TIME }, `${id}-more`);
+    fill(holder,
+      make('div.scroller', {}, make(onPick ? 'table.pickable' : 'table', {},
+        make('thead', {}, make('tr', {}, used.map((each, at) => makeHeading(each, at, sorted, sign)))),
+        make('tbody', {}, shown.map(makeRow)))),
+      shown.length < rows.length && make('p.hint.more', {},
+        `The first ${formatWhole(shown.length)} of ${formatWhole(rows.length)}. `,
+        button(`${id}-more`, 'Show more', showMore)));
   }
 
-  addPage() {
-    const body = element('rows');
-    const first = body.childElementCount;
-    for (const row of this.order.slice(first, first + PAGE_ROWS)) {
-      const line = append(body, 'tr', { onclick: () => this.onPick(this.profile.rows[row]) });
-      for (const { kind, text, draw } of this.columns) {
-        const cell = append(line, 'td', { className: kind, textContent: text(row) });
-        if (kind === 'share') cell.style.setProperty('--share', text(row) || '0%');
-        if (draw) draw(cell, row);
-      }
-    }
-    const left = this.order.length - body.childElementCount;
-    Object.assign(element('more'), { hidden: !left, textContent: `Show more (${left} left)` });
-  }
+  draw();
+  return holder;
+}
+
+function functionColumn(profile, title = 'Function') {
+  const text = ({ id }) => profile.functions[id].name;
+  return { title, kind: 'name', text, key: text };
+}
+
+function moduleColumn(profile) {
+  const text = ({ id }) => profile.functions[id].module;
+  return { title: 'Module', kind: 'words', text, key: text };
+}
+
+/* @side names the member of a row that has its cells. A row without them stays blank. */
+function valueColumn(title, metric, side, help = metric.formula) {
+  const key = (row) => (row[side] ? metricValue(metric, row[side]) : NaN);
+  return { title, help, key, text: (row) => formatValue(metric, key(row)) };
+}
+
+function shareColumn(title, metric, side, whole, help) {
+  const key = (row) => (row[side] && !metric.rule ? row[side].sum(metric.id) : NaN);
+  const all = whole.sum(metric.id);
+  const text = (row) => formatShare(key(row), all);
+  return { title, help, kind: 'share', key, text, share: (row) => key(row) / all };
+}
+
+/* Self and total, as shares of @whole and as values. With @atLeast, totals are lower bounds. */
+function figureColumns(metric, whole, atLeast) {
+  const sides = [
+    ['Self', 'self', 'total', `${metric.name} in the code itself`],
+    ['Total', 'total', 'self', `${metric.name} in the code and in all that it calls`],
+  ];
+  return sides.flatMap(([title, side, other, help]) =>
+    [shareColumn(`${title}%`, metric, side, whole, help), valueColumn(title, metric, side, help)]
+      .map((column) => {
+        const bound = (row) => (metric.rule ? '' : column.text(row).replace(/^./, '\u2265 $&'));
+        const text = atLeast && side === 'total' ? bound : column.text;
+        return { ...column, text, tieKey: valueColumn('', metric, other).key };
+      }));
 }

@@ -1,45 +1,65 @@
-/* Stacked bars of the pipeline's slots, from what topdown.c writes. */
-/* global element, append, formatShare */
-/* exported showTopdown, topdownColumns */
+/* Top-down analysis: what became of the pipeline's slots, for the program, its functions and threads. */
+/* global make, card, hint, key, stackedBar, makeTable, functionColumn, shareColumn, valueColumn,
+   formatShare, metricValue, coverageOf, listedFunctions */
+/* exported topdownView, hasTopdown */
 'use strict';
 
-const LEVEL_1 = 4;
+/* Each with its meaning, and the two finer shares that some CPUs give. */
+const SLOT_USES = [
+  ['retiring', 'useful work', 'heavy-operations', 'light-operations'],
+  ['bad-speculation', 'work thrown away', 'branch-mispredicts', 'machine-clears'],
+  ['frontend-bound', 'waiting for instructions', 'fetch-latency', 'fetch-bandwidth'],
+  ['backend-bound', 'waiting for data or execution', 'memory-bound', 'core-bound'],
+];
 
-function drawStack(parent, names, { shares }) {
-  const stack = append(parent, 'div', { className: 'stack' });
-  shares.slice(0, LEVEL_1).forEach((share, at) => {
-    const parts = [at, LEVEL_1 + 2 * at, LEVEL_1 + 2 * at + 1].filter((id) => shares[id] !== null);
-    const title = parts.map((id) => `${names[id]} ${formatShare(shares[id], 1)}`).join(', ');
-    const textContent = share >= 0.12 ? `${Math.round(100 * share)}%` : '';
-    append(stack, 'span', { className: names[at], title, textContent }).style.width = `${100 * share}%`;
-  });
+const hasTopdown = (profile) => SLOT_USES.every(([name]) => (profile.metricNamed(name) || {}).rule);
+
+function describeShares(names, shareOf) {
+  return names.filter((name) => !isNaN(shareOf(name)))
+    .map((name) => `${name} ${formatShare(shareOf(name), 1)}`).join(', ');
 }
 
-function showTopdown({ sentence, names, parts }) {
-  element('topdown').hidden = false;
-  element('bottleneck').textContent = sentence;
-  for (const name of names.slice(0, LEVEL_1))
-    append(element('legend'), 'span', { className: name, textContent: name });
-  for (const part of parts) {
-    append(element('stacks'), 'span', { textContent: part.name });
-    drawStack(element('stacks'), names, part);
-  }
+function slotsBar(shareOf) {
+  const parts = SLOT_USES.map(([name, , ...finer]) =>
+    ({ colour: name, share: shareOf(name), title: describeShares([name, ...finer], shareOf) }));
+  return parts.every(({ share }) => !isNaN(share)) && stackedBar(parts);
 }
 
-/* For the table of functions. It sorts by the slots that are lost. */
-function topdownColumns({ names, functions }) {
-  const bars = {
-    title: 'Top-down',
-    kind: 'topdown',
-    key: (row) => (functions[row].shares.length ? 1 - functions[row].shares[0] : -1),
-    text: () => '',
-    draw: (cell, row) => drawStack(cell, names, functions[row]),
-  };
-  const coverage = {
-    title: 'Covers',
-    kind: 'value',
-    key: (row) => functions[row].coverage || 0,
-    text: (row) => ('coverage' in functions[row] ? formatShare(functions[row].coverage, 1) : ''),
-  };
-  return functions.some((bar) => 'coverage' in bar) ? [bars, coverage] : [bars];
+function slotColumns({ profile, selection }) {
+  const sharesIn = ({ self }) => (name) =>
+    (profile.metricNamed(name) ? metricValue(profile.metricNamed(name), self) : NaN);
+  const coverage = ({ self }) => coverageOf(profile.metricNamed('retiring'), self);
+  return [
+    shareColumn('Self%', profile.metrics[0], 'self', selection.whole),
+    { title: 'Slots', kind: 'picture', text: () => '', draw: (row) => slotsBar(sharesIn(row)) },
+    ...SLOT_USES.map(([name, meaning]) => valueColumn(name, profile.metricNamed(name), 'self', meaning)),
+    { title: 'Measured', help: 'The share of its samples that these figures rest on', key: coverage,
+      text: (row) => formatShare(coverage(row), 1) },
+  ];
+}
+
+function topdownView(page) {
+  const { profile, selection: { ofThreads }, scope } = page;
+  const { topdown } = profile.run;
+  const ofProgram = (name) => topdown.shares[name];
+  const hasSamples = ({ self }) => self.count(0);
+  const table = (id, first, rows, onPick) => makeTable({ id, columns: [first, ...slotColumns(page)],
+    rows: rows.filter(hasSamples), sortBy: 'Self%', limit: profile.options.limit || 25, onPick });
+  return [
+    card('slots', 'Top-down',
+      hint('In each cycle the CPU has a few slots in which to start an operation. This is their use.'),
+      topdown ? slotsBar(ofProgram) : make('p', {}, 'The program has too few samples to tell.'),
+      key(SLOT_USES.map(([name, meaning]) =>
+        [name, `${topdown ? describeShares([name], ofProgram) : name}: ${meaning}`])),
+      topdown && hint(describeShares(SLOT_USES.flatMap((use) => use.slice(2)), ofProgram)),
+      page.wholeRunHint()),
+    card('slots-by-function', 'By function', hint('A blank means too few samples to tell.'),
+      table('function-slots', functionColumn(profile), listedFunctions(page),
+        ({ id }) => page.openFunction(id))),
+    card('slots-by-thread', 'By thread',
+      table('thread-slots',
+        { title: 'Thread', kind: 'name', text: ({ id }) => profile.run.threads[id].label },
+        scope.threads.map((id) => ({ id, self: ofThreads([id]) })),
+        ({ id }) => page.change({ threads: `thread ${id}` }))),
+  ];
 }
