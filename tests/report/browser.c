@@ -51,6 +51,7 @@ static json_t *call(struct browser *browser, const char *method, json_t *paramet
         json_t *answer = check_defer(release, json_loads(line, 0, NULL));
         json_t *result = json_object_get(answer, "result");
 
+        CHECK_THAT(!strstr(line, "{\"method\":\"Runtime.exceptionThrown\""), "%s", line);
         if (json_integer_value(json_object_get(answer, "id")) != browser->last_id)
             continue;
         REQUIRE_THAT(result && !json_object_get(result, "exceptionDetails"), "%s gave %s", message,
@@ -95,7 +96,6 @@ static FILE *launch(void)
 struct browser *browser_open(const char *path)
 {
     struct browser *browser = check_defer(g_free, g_new0(struct browser, 1));
-    const char *url = check_defer(g_free, g_filename_to_uri(path, NULL, NULL));
 
     browser->link = launch();
 
@@ -105,10 +105,29 @@ struct browser *browser_open(const char *path)
              json_pack("{ss sb}", "targetId", member(target, "targetId"), "flatten", true));
 
     browser->session = member(session, "sessionId");
-    call(browser, "Page.navigate", json_pack("{ss}", "url", url));
-    WAIT_UNTIL(
-        !strcmp(browser_ask(browser, "location.protocol + document.readyState"), "file:complete"));
+    call(browser, "Runtime.enable", json_object());
+    call(browser, "Emulation.setFocusEmulationEnabled", json_pack("{sb}", "enabled", true));
+    browser_visit(browser, path);
     return browser;
+}
+
+void browser_visit(struct browser *browser, const char *path)
+{
+    /* The query tells this visit from an earlier one to the same file. */
+    const char *query = text("?%d", browser->last_id);
+    const char *url = check_defer(g_free, g_filename_to_uri(path, NULL, NULL));
+
+    call(browser, "Page.navigate", json_pack("{ss}", "url", text("%s%s", url, query)));
+    WAIT_UNTIL(!strcmp(browser_ask(browser, "location.search + document.readyState"),
+                       text("%scomplete", query)));
+}
+
+void browser_resize(struct browser *browser, int width)
+{
+    call(browser, "Emulation.setDeviceMetricsOverride",
+         json_pack("{si si si sb}", "width", width, "height", 900, "deviceScaleFactor", 1, "mobile",
+                   false));
+    WAIT_UNTIL(!strcmp(browser_ask(browser, "innerWidth"), text("%d", width)));
 }
 
 const char *browser_ask(struct browser *browser, const char *expression)
@@ -124,16 +143,26 @@ const char *browser_text(struct browser *browser, const char *selector)
     return browser_ask(browser, text("document.querySelector('%s').innerText", selector));
 }
 
+void browser_drag(struct browser *browser, const char *selector, double from, double to, int down)
+{
+    const char *element = text("document.querySelector('%s')", selector);
+    const char *box = browser_ask(
+        browser, text("(e => (e.scrollIntoView({block: 'nearest'}), (b => [b.x, b.y, b.width]"
+                      ".join(' '))(e.getBoundingClientRect())))(%s)",
+                      element));
+    char *rest;
+    double left = strtod(box, &rest), top = strtod(rest, &rest), width = strtod(rest, NULL);
+
+    for (int released = 0; released <= 1; released++)
+        call(browser, "Input.dispatchMouseEvent",
+             json_pack("{ss sf sf ss si}", "type", released ? "mouseReleased" : "mousePressed", "x",
+                       left + width * (released ? to : from), "y", top + down, "button", "left",
+                       "clickCount", 1));
+}
+
 void browser_click(struct browser *browser, const char *selector, double across, int down)
 {
-    const char *box = text("document.querySelector('%s').getBoundingClientRect()", selector);
-    double x = strtod(browser_ask(browser, text("%s.x + %s.width * %f", box, box, across)), NULL);
-    double y = strtod(browser_ask(browser, text("%s.y", box)), NULL) + down;
-
-    for (const char *const *type = ARGV("mousePressed", "mouseReleased"); *type; type++)
-        call(browser, "Input.dispatchMouseEvent",
-             json_pack("{ss sf sf ss si}", "type", *type, "x", x, "y", y, "button", "left",
-                       "clickCount", 1));
+    browser_drag(browser, selector, across, across, down);
 }
 
 void browser_type(struct browser *browser, const char *characters)
@@ -143,13 +172,14 @@ void browser_type(struct browser *browser, const char *characters)
 
 void browser_press(struct browser *browser, const char *key, int key_code)
 {
-    for (const char *const *type = ARGV("rawKeyDown", "keyUp"); *type; type++)
+    for (const char *const *type = ARGV("keyDown", "keyUp"); *type; type++)
         call(browser, "Input.dispatchKeyEvent",
-             json_pack("{ss ss si}", "type", *type, "key", key, "windowsVirtualKeyCode", key_code));
+             json_pack("{ss ss si ss}", "type", *type, "key", key, "windowsVirtualKeyCode",
+                       key_code, "text", key_code == '\r' ? "\r" : ""));
 }
 
-void browser_prefer_dark(struct browser *browser)
+void browser_prefer(struct browser *browser, const char *scheme)
 {
     call(browser, "Emulation.setEmulatedMedia",
-         json_pack("{s[{ss ss}]}", "features", "name", "prefers-color-scheme", "value", "dark"));
+         json_pack("{s[{ss ss}]}", "features", "name", "prefers-color-scheme", "value", scheme));
 }

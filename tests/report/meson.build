@@ -3,7 +3,7 @@ report_fixture = declare_dependency(
   dependencies: [support, report],
 )
 
-foreach name, helpers : {'text': [], 'json': [], 'pprof': [], 'diff': [], 'counts': [], 'html': ['browser.c']}
+foreach name, helpers : {'text': [], 'json': [], 'pprof': [], 'diff': [], 'counts': [], 'html': ['browser.c', 'page.c'], 'html_figures': ['browser.c', 'page.c']}
   test(
     'report-' + name,
     executable(name + '_test', name + '_test.c', helpers, dependencies: report_fixture),

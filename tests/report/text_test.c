@@ -85,9 +85,6 @@ TEST(counted_calls_lead_with_total_self_and_children_per_thread)
     CHECK_CONTAINS(graph, "\n33.3% 3.00ms 100.0% 9.00ms 6.00ms 0 ");
     CHECK_CONTAINS(graph, "\n66.7% 6.00ms 66.7% 6.00ms 0 1234567 ");
     CHECK(!strstr(graph, "parse"));
-    CHECK_CONTAINS(report_text(profile, "html", options),
-                   "<td>6.00ms<td>6.00ms<td>0<td>1234567<td class=\"name\">calls <a ");
-    CHECK_CONTAINS(report_text(profile, "html", options), ">a&lt;b</a>");
     CHECK_CONTAINS(report_text(profile, "json", options),
                    "\"total_time\": 9000000, \"self_time\": 3000000, \"children_time\": 6000000");
 }

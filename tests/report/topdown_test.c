@@ -84,12 +84,22 @@ TEST(the_page_stacks_the_shares)
         browser_open(report_file(topdown_profile(), "html", options_for(0, NULL)));
 
     CHECK_CONTAINS(browser_text(page, "#bottleneck"), "try -e cache next");
-    CHECK_CONTAINS(browser_text(page, "#stacks"), "<b> [41]");
+    browser_click(page, "#tab-topdown", 0.5, 5);
+    CHECK_CONTAINS(browser_text(page, "#slots"), "backend-bound 32.5%");
+    CHECK_CONTAINS(browser_text(page, "#thread-slots"), "<b> [41]");
     CHECK_TEXT(browser_ask(page, "(s => [...s.children].map(part => "
                                  "Math.round(10 * part.offsetWidth / s.offsetWidth)).join())"
-                                 "(document.querySelector('#rows .stack'))"),
+                                 "(document.querySelector('#function-slots .stack'))"),
                "1,1,2,6");
-    CHECK_CONTAINS(browser_text(page, "#rows tr"), "90.0%");
+    CHECK_CONTAINS(browser_text(page, "#function-slots"), "10.0%\t10.0%\t20.0%\t60.0%\t90.0%");
+    CHECK_CONTAINS(browser_text(page, "#function-slots"), "25.0%\t\t\t\t\t\t50.0%");
+
+    /* As in the test above, a caller gets the intervals between its callees. */
+    struct pt_profile *profile = topdown_profile();
+    browser_visit(page,
+                  report_file(profile, "html",
+                              options_for(pt_profile_find_metric(profile, "retiring"), "run")));
+    CHECK_TEXT(browser_text(page, "#function .facts"), "Total 29.0%");
 }
 
 static const char *sentence_for(struct pt_topdown topdown)

@@ -1,10 +1,10 @@
 /* One function: its figures, all its callers and callees, and its source. */
 /* global make, button, hint, makeTable, functionColumn, figureColumns, shareColumn, valueColumn,
-   formatValue, plural, sourceLines */
+   lowerBound, formatValue, plural, sourceLines */
 /* exported functionCard, exactColumns */
 'use strict';
 
-const CALLS_SHOWN = 12;
+const CALLS_SHOWN = 500;
 
 /* Where calls were counted: the time in callees, and the number of calls. */
 function exactColumns({ profile, metric }) {
@@ -21,21 +21,23 @@ function exactColumns({ profile, metric }) {
 function callsTable(page, subject, { id, noun, rows, none }) {
   const { profile, metric, selection } = page;
   const sizing = profile.sizingMetric(metric);
-  const listed = rows.filter(({ total }) => page.lists(total, [sizing]));
+  const listed = rows.filter(({ total }) => page.lists(total, profile.metrics));
   const [, self, totalShare, total] = figureColumns(metric, selection.whole, profile.folded);
   const help = `The part of this function\u2019s total ${sizing.name} that went through the call`;
   const share = profile.folded ? figureColumns(sizing, subject.total, true)[2]
     : shareColumn('', sizing, 'total', subject.total);
   const columns = [
     functionColumn(profile, noun), !selection.lacksTotals && { ...share, title: 'Share', help },
-    total, totalShare, { ...self, help: 'The part of Total that was in the called function itself' },
-    ...exactColumns(page),
+    total, totalShare,
+    ...[{ ...self, help: 'The part of Total that was in the called function itself' }, ...exactColumns(page)]
+      .map((column) => column && (profile.folded ? lowerBound(column, metric) : column)),
   ];
   const onPick = (row) => row.id !== profile.foldMarker && page.openFunction(row.id);
   const limit = profile.options.limit || CALLS_SHOWN;
-  return make('div', { id: `${id}-part` }, make('h3', {}, plural(listed.length, noun.toLowerCase())),
+  const title = profile.folded ? `${noun}s` : plural(listed.length, noun.toLowerCase());
+  return make('div', { id: `${id}-part` }, make('h3', {}, title),
     listed.length ? makeTable({ id, columns, rows: listed, sortBy: 'Total', limit, onPick })
-      : hint(none));
+      : hint(profile.folded ? 'None is known.' : none));
 }
 
 function describeFunction(page, row) {

@@ -38,7 +38,7 @@ function key(entries) {
 /* Each part has the class of its colour, a share from 0 to 1, and a title. */
 function stackedBar(parts) {
   const bar = make('div.stack', {}, parts.map(({ colour, share, title }) => {
-    const part = make(`span.${colour}`, { title }, share >= 0.12 && `${Math.round(100 * share)}%`);
+    const part = make(`span.${colour}`, { title }, share >= 0.15 && `${Math.round(100 * share)}%`);
     part.style.width = `${100 * share}%`;
     return part;
   }));

@@ -168,7 +168,7 @@ class Flame {
     const { zoomed } = this.layout;
     const place = `${zoomed.node} ${zoomed.thread}`;
     // The frame that is zoomed in on comes into view, with a few of its callers.
-    if (place !== this.place) this.viewport.scrollTop = (zoomed.depth - 8) * LEVEL_HEIGHT;
+    if (place !== this.place) this.viewport.scrollTop = (zoomed.depth - 4) * LEVEL_HEIGHT;
     this.place = place;
     this.cursor = zoomed;
     this.title.textContent = this.title.title = this.describe(zoomed);

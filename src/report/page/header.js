@@ -29,15 +29,16 @@ function describeDeadlock({ summary, waits }) {
 function describeFolding({ frames, of }) {
   return make('p.note', { id: 'folded' }, make('strong', {}, 'Folded: '),
     `to keep this page small, the rarest ${formatWhole(frames)} of ${plural(of, 'frame')} in the ` +
-    'call tree are folded into [folded stacks]. Each function\u2019s Self and Total are exact. ' +
-    'Figures that folding can lower are marked \u2265.');
+    'call tree are folded into [folded stacks]. Over the whole report, each function\u2019s Self ' +
+    'and Total are exact. Figures that folding can lower are marked \u2265.');
 }
 
 function showHeader(profile, everything) {
   const { command, quality, notes, deadlocks, topdown, head, threads } = profile.run;
   const title = command || (threads.find(Boolean) || {}).program || 'prof-top';
   const lock = describeWorstLock(everything);
-  document.title = element('title').textContent = element('title').title = title;
+  element('title').title = title;
+  document.title = element('title').textContent = title.replace(/^\/\S*\//, '');
   fill(element('facts'), listFacts(quality).map(([figure, words, isPoor]) =>
     make(isPoor ? 'li.poor' : 'li', {}, make('strong', {}, figure), ` ${words}`)));
   fill(element('findings'),

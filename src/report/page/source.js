@@ -3,18 +3,20 @@
 /* exported sourceLines */
 'use strict';
 
-/* The lines of each file, with a row that marks each gap. */
+/* The lines of each file, with a row that marks each gap; or without text, those with samples. */
 function splitByFile(lines) {
   const files = [];
+  const hasText = lines.some(({ text }) => text);
   let next = 0;
   for (const { file, number, text, self, total } of lines) {
     if (file !== undefined) files.push({ file, rows: [] });
     const { rows } = files[files.length - 1];
-    if (rows.length && number !== next) rows.push({ text: '\u22ef' });
+    if (hasText && rows.length && number !== next) rows.push({ text: '\u22ef' });
+    if (!hasText && !self) continue;
     rows.push({ number, text, self: self && cellsOfList(self), total: total && cellsOfList(total) });
     next = number + 1;
   }
-  return files;
+  return files.filter(({ rows }) => rows.length);
 }
 
 function sourceLines(page, id) {
@@ -34,7 +36,7 @@ function sourceLines(page, id) {
   return make('div', { id: 'source' },
     splitByFile(source.lines).map(({ file, rows }, at) => [
       make('h3', {}, file || 'Code without a known line'),
-      makeTable({ id: `source-${at}`, columns, rows }),
+      makeTable({ id: `source-${at}`, columns, rows, limit: rows.length }),
     ]),
     page.wholeRunHint(),
     source.notes.map(noteLine));

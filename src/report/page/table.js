@@ -1,7 +1,8 @@
 /* A table that sorts by any column and shows some rows at a time, and the columns that many share.
  * A column has a title and text(row), and may have help, key(row), share(row) and draw(row). */
 /* global make, fill, button, formatValue, formatShare, formatWhole, metricValue */
-/* exported makeTable, functionColumn, moduleColumn, figureColumns, valueColumn, shareColumn */
+/* exported makeTable, functionColumn, moduleColumn, figureColumns, valueColumn, shareColumn,
+   lowerBound */
 'use strict';
 
 const ROWS_AT_A_TIME = 100;
@@ -39,7 +40,7 @@ function makeTable({ id, columns, rows, sortBy, limit, onPick, classOf = () => '
   const settings = tableSettings.get(id);
   const holder = make('div', { id });
   const used = columns.filter((column) => column && (column.draw || rows.some(column.text)));
-  const titled = (wanted) => sortBy && used.find(({ title, key }) => key && title === wanted);
+  const titled = (wanted) => sortBy && columns.find((each) => each && each.key && each.title === wanted);
 
   function change(changes, focusId) {
     const { scrollLeft } = holder.firstChild;
@@ -108,6 +109,11 @@ function shareColumn(title, metric, side, whole, help) {
   return { title, help, kind: 'share', key, text, share: (row) => key(row) / all };
 }
 
+/* For sums that folding may have lowered. A formula over them has no bound, and stays blank. */
+function lowerBound(column, metric) {
+  return { ...column, text: (row) => (metric.rule ? '' : column.text(row).replace(/^./, '\u2265 $&')) };
+}
+
 /* Self and total, as shares of @whole and as values. With @atLeast, totals are lower bounds. */
 function figureColumns(metric, whole, atLeast) {
   const sides = [
@@ -116,9 +122,6 @@ function figureColumns(metric, whole, atLeast) {
   ];
   return sides.flatMap(([title, side, other, help]) =>
     [shareColumn(`${title}%`, metric, side, whole, help), valueColumn(title, metric, side, help)]
-      .map((column) => {
-        const bound = (row) => (metric.rule ? '' : column.text(row).replace(/^./, '\u2265 $&'));
-        const text = atLeast && side === 'total' ? bound : column.text;
-        return { ...column, text, tieKey: valueColumn('', metric, other).key };
-      }));
+      .map((column) => (atLeast && side === 'total' ? lowerBound(column, metric) : column))
+      .map((column) => ({ ...column, tieKey: valueColumn('', metric, other).key })));
 }

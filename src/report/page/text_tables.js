@@ -3,6 +3,7 @@
 /* exported textTables, textTable */
 'use strict';
 
+const TEXT_ROWS_SHOWN = 30;
 const NAMING_TITLES = /^(Data|Field|Function|Threads on .*)$/;
 
 function textTable(id, { numeric, cells }) {
@@ -18,7 +19,7 @@ function textTable(id, { numeric, cells }) {
     return { ...column, kind: 'share', share: (row) => parseFloat(row[at]) / 100 };
   });
   columns.sort((a, b) => (b.kind === 'name') - (a.kind === 'name'));
-  return makeTable({ id, columns, rows });
+  return makeTable({ id, columns, rows, limit: TEXT_ROWS_SHOWN });
 }
 
 /* The last paragraph before a table is its title, with any further lines as its explanation. */

@@ -35,17 +35,18 @@ function statesColumn({ run }) {
   return { title: 'States', kind: 'picture', text: () => '', draw };
 }
 
-function activityColumn({ profile, ofRange, state: { from, to } }, sizing) {
+function activityColumn({ profile, ofRange, state: { from, to } }, sizing, listed) {
   const { rows, run } = profile;
   const stepsPerBar = Math.ceil((to - from) / ACTIVITY_BARS);
   const bars = Math.ceil((to - from) / stepsPerBar);
   const cells = ofRange.groupRows(run.threads.length * bars, (row) =>
     rows.threads[row] * bars + Math.floor((rows.steps[row] - from) / stepsPerBar));
-  const draw = ({ scope }) => {
-    const values = Array.from({ length: bars }, (_, bar) =>
-      scope.threads.reduce((sum, id) => sum + cells(id * bars + bar).sum(sizing.id), 0));
-    return sparkline(values, Math.max(...values));
-  };
+  const valuesOf = ({ threads }) => Array.from({ length: bars }, (_, bar) =>
+    threads.reduce((sum, id) => sum + cells(id * bars + bar).sum(sizing.id), 0));
+  // Programs share one scale, and so do processes and threads.
+  const highest = [0, 0, 0, 0];
+  for (const { scope } of listed) highest[scope.level] = Math.max(highest[scope.level], ...valuesOf(scope));
+  const draw = ({ scope }) => sparkline(valuesOf(scope), highest[scope.level]);
   return { title: 'Over time', kind: 'picture', text: () => '', draw };
 }
 
@@ -69,8 +70,8 @@ function threadsView(page) {
     { title: 'Program, process or thread', kind: 'name', text: ({ scope }) => scope.label,
       indent: ({ depth }) => depth },
     shareColumn('Share', metric, 'self', ofRange.whole), valueColumn(metric.name, metric, 'self'),
-    activityColumn(page, sizing), hasStates && statesColumn(profile),
-    { title: 'Has', kind: 'words', text: ({ scope }) => describeSize(scope) },
+    activityColumn(page, sizing, rows), hasStates && statesColumn(profile),
+    { title: 'Size', kind: 'words', text: ({ scope }) => describeSize(scope) },
   ];
   const onPick = ({ scope }) =>
     page.change({ threads: scope.name, view: isOpen(scope) || scope.level > 1 ? 'functions' : 'threads' });

@@ -1,5 +1,5 @@
 /* Top-down analysis: what became of the pipeline's slots, for the program, its functions and threads. */
-/* global make, card, hint, key, stackedBar, makeTable, functionColumn, shareColumn, valueColumn,
+/* global make, card, hint, key, stackedBar, makeTable, functionColumn, shareColumn,
    formatShare, metricValue, coverageOf, listedFunctions */
 /* exported topdownView, hasTopdown */
 'use strict';
@@ -13,6 +13,9 @@ const SLOT_USES = [
 ];
 
 const hasTopdown = (profile) => SLOT_USES.every(([name]) => (profile.metricNamed(name) || {}).rule);
+
+const knowsSlots = (profile, { self }) =>
+  SLOT_USES.every(([name]) => !isNaN(metricValue(profile.metricNamed(name), self)));
 
 function describeShares(names, shareOf) {
   return names.filter((name) => !isNaN(shareOf(name)))
@@ -32,7 +35,10 @@ function slotColumns({ profile, selection }) {
   return [
     shareColumn('Self%', profile.metrics[0], 'self', selection.whole),
     { title: 'Slots', kind: 'picture', text: () => '', draw: (row) => slotsBar(sharesIn(row)) },
-    ...SLOT_USES.map(([name, meaning]) => valueColumn(name, profile.metricNamed(name), 'self', meaning)),
+    ...SLOT_USES.map(([name, meaning]) => {
+      const share = (row) => (knowsSlots(profile, row) ? sharesIn(row)(name) : NaN);
+      return { title: name, help: meaning, key: share, text: (row) => formatShare(share(row), 1) };
+    }),
     { title: 'Measured', help: 'The share of its samples that these figures rest on', key: coverage,
       text: (row) => formatShare(coverage(row), 1) },
   ];
@@ -42,9 +48,13 @@ function topdownView(page) {
   const { profile, selection: { ofThreads }, scope } = page;
   const { topdown } = profile.run;
   const ofProgram = (name) => topdown.shares[name];
-  const hasSamples = ({ self }) => self.count(0);
-  const table = (id, first, rows, onPick) => makeTable({ id, columns: [first, ...slotColumns(page)],
-    rows: rows.filter(hasSamples), sortBy: 'Self%', limit: profile.options.limit || 25, onPick });
+  const tells = (row) =>
+    knowsSlots(profile, row) || !isNaN(coverageOf(profile.metricNamed('retiring'), row.self));
+  const table = (id, first, rows, onPick) => [
+    rows.some(tells) && makeTable({ id, columns: [first, ...slotColumns(page)], rows: rows.filter(tells),
+      sortBy: 'Self%', limit: profile.options.limit || 25, onPick }),
+    !rows.every(tells) && hint('Those with too few samples to tell are left out.'),
+  ];
   return [
     card('slots', 'Top-down',
       hint('In each cycle the CPU has a few slots in which to start an operation. This is their use.'),
@@ -53,7 +63,7 @@ function topdownView(page) {
         [name, `${topdown ? describeShares([name], ofProgram) : name}: ${meaning}`])),
       topdown && hint(describeShares(SLOT_USES.flatMap((use) => use.slice(2)), ofProgram)),
       page.wholeRunHint()),
-    card('slots-by-function', 'By function', hint('A blank means too few samples to tell.'),
+    card('slots-by-function', 'By function',
       table('function-slots', functionColumn(profile), listedFunctions(page),
         ({ id }) => page.openFunction(id))),
     card('slots-by-thread', 'By thread',
