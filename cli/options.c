@@ -151,6 +151,8 @@ const struct pt_option pt_option_table[] = {
     {0, "hide-glue", NULL, PT_OPTIONS_FILTER, set_flag, AT(hide_glue),
      "leave out an interpreter's own frames"},
     {0, "per-thread", NULL, PRINTING, set_flag, AT(per_thread), "split by thread"},
+    {0, "no-source", NULL, PT_OPTIONS_REPORT, set_flag, AT(no_source),
+     "keep source code out of an HTML page"},
     {0, "function", "NAME", PT_OPTIONS_REPORT, set_text, AT(function), "narrow to this function"},
     {0, "total", NULL, PT_OPTIONS_DIFF, set_flag, AT(by_total),
      "compare functions with their callees"},

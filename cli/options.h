@@ -54,6 +54,7 @@ struct pt_options {
     uint64_t to;
     uint64_t limit;
     bool per_thread;
+    bool no_source;
     bool hide_glue;
     bool by_total;
     struct pt_percent fail_above;

@@ -26,6 +26,7 @@ struct pt_error *pt_command_report(struct pt_options *options, int *status)
     g_autoptr(pt_profile) profile = pt_profile_create();
     const struct pt_report_format *format;
     struct pt_report_options how = {.per_thread = options->per_thread,
+                                    .no_source = options->no_source,
                                     .function = options->function,
                                     .limit = MIN(options->limit, UINT32_MAX)};
     struct pt_error *error = pt_report_output_choose(options, &format);

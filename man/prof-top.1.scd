@@ -183,7 +183,7 @@ These are for *report*. *diff* takes *--thread*, *--from*, *--to*, *--hide-glue*
 	and callees of each. *annotate* lists source lines and instructions.
 	*branches* lists the branches and blocks in the CPU's records. *data* lists
 	shared cache lines, variables and fields. *html* is one page with a flame
-	graph. *svg* is a flame graph as an image. *firefox*, *trace* (for Perfetto and
+	graph, callers, source lines, threads and waiting. *svg* is a flame graph as an image. *firefox*, *trace* (for Perfetto and
 	Chrome) and *speedscope* show threads over time in those viewers. *json*,
 	*folded* and *pprof* are for other programs. Without this option, the end of
 	the name given to *-o* chooses the format: _.txt_, _.html_, _.svg_, _.json_,
@@ -198,6 +198,9 @@ These are for *report*. *diff* takes *--thread*, *--from*, *--to*, *--hide-glue*
 
 *--per-thread*
 	Split the report by thread.
+
+*--no-source*
+	Keep the text of source lines out of an *html* page.
 
 *--function* _name_
 	Narrow the report to this function.

@@ -108,7 +108,8 @@ json_t *pt_html_source(const struct pt_report *report, const struct pt_listing *
             pt_annotation_create(report->profile, &listing->filter, function);
         g_autofree char *key = g_strdup_printf("%u", function);
 
-        pt_annotator_complete(annotator, annotation);
+        if (!report->options->no_source)
+            pt_annotator_complete(annotator, annotation);
         json_object_set_new(functions, key, describe_annotation(annotation));
     }
     return functions;

@@ -12,6 +12,7 @@ struct pt_report_options {
     bool per_thread;      /* a section, or a root frame, for each thread */
     const char *function; /* borrowed: a name or a signature to narrow to; or NULL */
     uint32_t limit;       /* rows per table, or 0 for all */
+    bool no_source;       /* the HTML page gets no text of source lines */
 };
 
 #define PT_REPORT_DEFAULTS ((struct pt_report_options){.filter = PT_FILTER_ALL})

@@ -361,6 +361,10 @@ static void check_markup_stays_text(struct browser *page)
     }
     CHECK_TEXT(browser_ask(page, "document.title"), "</title><b>");
     CHECK_EQUAL(number(page, "performance.getEntriesByType('resource').length"), 0);
+    CHECK_CONTAINS(report_text(profile, "html", PT_REPORT_DEFAULTS), "def f");
+    CHECK(!strstr(
+        report_text(profile, "html", (struct pt_report_options){PT_FILTER_ALL, .no_source = true}),
+        "def f"));
 }
 
 /* One test, because starting a browser costs more than all the rest. */

@@ -120,9 +120,9 @@ class Page {
   }
 
   pathHint() {
-    return (this.hasRange || this.scope.level > 0) && hint('This is the part of the whole report\u2019s ' +
-      'critical path that lies in the chosen threads and time. For their own path, make the report ' +
-      'with --thread, --from or --to.');
+    const isNarrowed = this.hasRange || this.scope.level > 0 || this.profile.run.threads.includes(null);
+    return isNarrowed && hint('This is the part of the critical path that lies in the chosen threads and ' +
+      'time. For their own path, make the report with --metric critical-path and --thread, --from or --to.');
   }
 
   select() {
