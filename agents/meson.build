@@ -69,6 +69,7 @@ subdir('pthread')
 subdir('postgres')
 subdir('jruby')
 subdir('hotspot')
+subdir('go')
 subdir('jit')
 
 agent_files += shared_library(

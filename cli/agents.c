@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include "agents/go/agent.h"
 #include "agents/hotspot/agent.h"
 #include "agents/jit/agent.h"
 #include "agents/jruby/agent.h"
@@ -13,8 +14,9 @@
 
 /* In the order in which they start, and are asked about a frame. */
 static const struct pt_agent *const built_in[] = {
-    &pt_hotspot_agent,  &pt_jruby_agent, &pt_pthread_agent, &pt_locks_agent,
-    &pt_postgres_agent, &pt_ruby_agent,  &pt_jit_agent,     NULL,
+    &pt_hotspot_agent, &pt_jruby_agent,    &pt_pthread_agent,
+    &pt_locks_agent,   &pt_postgres_agent, &pt_ruby_agent,
+    &pt_go_agent,      &pt_jit_agent,      NULL,
 };
 
 static bool is_built_in(const char *name)

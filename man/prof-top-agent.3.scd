@@ -84,6 +84,10 @@ overlap, agents that were loaded from files are asked before the built-in ones.
 keeps a stack of its own can place its frames there with *insert_frames*().
 *reserve_frame*() gives a frame whose name will only be known later.
 
+Where a runtime has switched stacks, *use_stack*() lets the walk go on in a copy of
+the other stack that the agent has taken. *resume_walk*() moves to a frame that was
+interrupted, and so has no return address.
+
 ## Generated code
 
 *declare_code*() gives a range of code a name from some time on, and optionally

@@ -28,6 +28,7 @@ struct lock_report {
     uint32_t flags;
     uint64_t address;
     uint64_t length;
+    uint64_t key; /* of a waiter that is on no thread */
     char name[200];
     char place[32];
 };
@@ -239,6 +240,19 @@ void pt_lock_poll_post_waiter(struct pt_lock_poll *poll, uint64_t address, uint3
     post(polled, &report, waiter);
 }
 
+void pt_lock_poll_post_threadless_waiter(struct pt_lock_poll *poll, uint64_t address, uint64_t key,
+                                         const struct pt_agent_message *waiter)
+{
+    struct polled_process *polled = (struct polled_process *)poll;
+    struct lock_report report = {.kind = WAITER,
+                                 .flags = PT_AGENT_LOCK_MAY_END,
+                                 .address = address,
+                                 .length = poll->time - polled->previous_poll,
+                                 .key = key};
+
+    post(polled, &report, waiter);
+}
+
 void pt_lock_poll_post_unseen(struct pt_lock_poll *poll, const char *what)
 {
     struct lock_report report = {.kind = UNSEEN};
@@ -320,13 +334,12 @@ static void take_waiter(struct pt_agent_host *host, const struct polled_process 
     if (!thread || !lock || lock->present.time != message->time)
         return;
 
-    struct pt_agent_lock_wait wait = {
-        .time = message->time,
-        .length = MIN(report->length, LONGEST_LENGTH),
-        .lock = lock->name,
-        .flags = report->flags | PT_AGENT_LOCK_POLLED,
-        .waiter = {.thread = thread, .context = context_of(polled, message)},
-        .holder = party_of(host, polled->process, &lock->present)};
+    struct pt_agent_lock_wait wait = {.time = message->time,
+                                      .length = MIN(report->length, LONGEST_LENGTH),
+                                      .lock = lock->name,
+                                      .flags = report->flags | PT_AGENT_LOCK_POLLED,
+                                      .waiter = {thread, report->key, context_of(polled, message)},
+                                      .holder = party_of(host, polled->process, &lock->present)};
     if (lock->is_free && message->time < lock->latest.time + HOLDER_LIFETIME) {
         /* The previous holder may be the waiter itself. */
         wait.flags |= PT_AGENT_LOCK_MAY_END | PT_AGENT_LOCK_NOT_REENTRANT;

@@ -58,6 +58,9 @@ void pt_lock_poll_post_lock(struct pt_lock_poll *poll, const struct pt_polled_lo
 /* @flags are of enum pt_agent_lock_flag. */
 void pt_lock_poll_post_waiter(struct pt_lock_poll *poll, uint64_t address, uint32_t flags,
                               const struct pt_agent_message *waiter);
+/* For one such as a goroutine, which goes by a @key and has 0 for a tid. It is in no deadlock. */
+void pt_lock_poll_post_threadless_waiter(struct pt_lock_poll *poll, uint64_t address, uint64_t key,
+                                         const struct pt_agent_message *waiter);
 
 /* Says that the process has locks of @what, such as "virtual threads", that cannot be seen. */
 void pt_lock_poll_post_unseen(struct pt_lock_poll *poll, const char *what);

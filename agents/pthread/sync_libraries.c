@@ -2,6 +2,8 @@
 
 #include "agents/pthread/preload/report.h"
 #include "agents/pthread/spin_loop.h"
+#include "src/process/go_table.h"
+#include "src/process/module.h"
 
 #define GOMP_REACH 48
 /* libomp's wait loops are long, and call out to yield, to read the clock and to look for tasks. */
@@ -104,6 +106,7 @@ void pt_sync_libraries_add_module(struct pt_sync_libraries *libraries,
 
     process->has_libc |= library == LIBC;
     process->has_libomp |= library == LIBOMP;
+    process->has_go |= !module->anonymous && pt_module_go_table(module->handle)->image;
     if (library == LIBOMP || library == PRELOADED)
         libraries->host->claim(libraries->host, process->handle, module->start, module->end);
 }

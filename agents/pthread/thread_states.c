@@ -63,6 +63,9 @@ static enum pt_idleness_role role_of(const struct pt_pthread_thread *thread)
         return PT_ROLE_NONE;
     if (is_at_lock_or_barrier(thread))
         return PT_ROLE_WAITING;
+    /* In Go it is goroutines that wait. A thread sleeps because none needs it. */
+    if (thread->process->has_go && reason_of(thread) == PT_WAIT_FUTEX)
+        return PT_ROLE_NONE;
     return !thread->has_worked   ? PT_ROLE_NONE
            : thread->has_timeout ? PT_ROLE_TIMED_WAIT
                                  : PT_ROLE_WAITING;
@@ -272,5 +275,5 @@ void pt_states_exec(struct pt_pthread *agent, struct pt_pthread_process *process
         else
             end_thread(agent, thread);
     }
-    process->has_libc = process->has_libomp = process->hides_calls = false;
+    process->has_libc = process->has_libomp = process->has_go = process->hides_calls = false;
 }

@@ -42,6 +42,7 @@ struct pt_pthread_process {
     uint64_t mapped_at;   /* when it last mapped a file */
     bool has_libc;
     bool has_libomp;
+    bool has_go;
     bool hides_calls; /* we may not read which system call a thread is in */
 };
 

@@ -274,6 +274,9 @@ struct pt_agent_glance {
     uint32_t pid;
     uint32_t tid;
     uint64_t sp;
+
+    uint64_t register_mask; /* since version 2; these two are as in a message */
+    const uint64_t *registers;
 };
 
 /* A static probe (USDT), and what to read each time that it is hit. */
@@ -516,6 +519,15 @@ struct pt_agent_host {
     /* Says that its process's first thread is only a launcher, which waits for @thread to end. The
      * critical path then continues there, as it does if prof-top has seen it start. */
     void (*set_main_thread)(struct pt_agent_host *host, struct pt_agent_thread *thread);
+
+    /* --- Runtimes that switch stacks. Both work only within step() --- */
+
+    /* The walk goes on in this copy of another stack, which must last until walk_end(); or with
+     * NULL, in the sample's own again. The caller that this step moves to may then lie anywhere. */
+    void (*use_stack)(struct pt_agent_host *host, uint64_t start, const void *bytes, size_t size);
+    /* Like move_walk(), to a frame that was interrupted at @pc and made no call. @link is the value
+     * of its link register, if the CPU has one. */
+    void (*resume_walk)(struct pt_agent_host *host, uint64_t pc, uint64_t sp, uint64_t link);
 };
 
 /* --- The agent --- */

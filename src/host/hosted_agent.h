@@ -10,7 +10,8 @@
 struct pt_hosted_walk {
     struct pt_agent_walk shown;
     struct pt_walk *walk;
-    bool stepped; /* step() was called during this walk */
+    bool stepped;            /* step() was called during this walk */
+    uint32_t stack_switches; /* during this walk */
 };
 
 struct pt_hosted_agent {

@@ -113,7 +113,12 @@ void pt_host_glance(void *user, const struct pt_event *event, struct pt_sink *si
     if (!pt_cursor_init(&cursor, &event->sample))
         return;
 
-    struct pt_agent_glance sample = {event->time, event->pid, event->tid, cursor.sp};
+    struct pt_agent_glance sample = {event->time,
+                                     event->pid,
+                                     event->tid,
+                                     cursor.sp,
+                                     event->sample.registers->valid,
+                                     event->sample.registers->value};
     for (uint32_t i = 0; i < host->count; i++) {
         const struct pt_hosted_agent *hosted = host->agents[i];
         struct outbox outbox = {{post, lost}, sink, hosted->agent->name, .from_target = false};

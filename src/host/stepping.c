@@ -3,6 +3,8 @@
 
 #include "src/unwind/arch.h"
 
+#define MOST_STACK_SWITCHES 1024 /* so that every walk ends */
+
 static void show_cursor(struct pt_hosted_walk *stepping)
 {
     const struct pt_cursor *cursor = &stepping->walk->cursor;
@@ -100,6 +102,32 @@ static void move_walk(struct pt_agent_host *services, uint64_t return_address, u
     show_cursor(stepping);
 }
 
+static void resume_walk(struct pt_agent_host *services, uint64_t pc, uint64_t sp, uint64_t link)
+{
+    struct pt_walk *walk = walk_of(services);
+
+    if (!walk)
+        return;
+    pt_cursor_move(&walk->cursor, pc, sp);
+    walk->cursor.after_call = false;
+    if (pt_arch.link != PT_NO_REGISTER)
+        pt_register_set(&walk->cursor, pt_arch.link, link);
+    show_cursor(&pt_hosted_of(services)->stepping);
+}
+
+static void use_stack(struct pt_agent_host *services, uint64_t start, const void *bytes,
+                      size_t size)
+{
+    struct pt_walk *walk = walk_of(services);
+
+    if (!walk)
+        return;
+    walk->cursor.stack = bytes ?: walk->sample->stack;
+    walk->cursor.stack_start = bytes ? start : walk->sample->registers->value[pt_arch.sp];
+    walk->cursor.stack_size = bytes ? size : walk->sample->stack_size;
+    pt_hosted_of(services)->stepping.stack_switches++;
+}
+
 void pt_offer_walk_services(struct pt_agent_host *services)
 {
     services->claim = claim;
@@ -110,6 +138,8 @@ void pt_offer_walk_services(struct pt_agent_host *services)
     services->read_register = read_register;
     services->step_native = step_native;
     services->move_walk = move_walk;
+    services->resume_walk = resume_walk;
+    services->use_stack = use_stack;
 }
 
 static void begin_call(struct pt_hosted_agent *hosted, struct pt_walk *walk)
@@ -123,11 +153,12 @@ static void begin_call(struct pt_hosted_agent *hosted, struct pt_walk *walk)
     show_cursor(&hosted->stepping);
 }
 
-/* False if the agent declines. A caller must lie further up the stack, and in code. */
+/* False if the agent declines. A caller must lie in code, and further up or on another stack. */
 static bool ask(struct pt_hosted_agent *hosted, struct pt_walk *walk, enum pt_step *step)
 {
     struct pt_cursor before = walk->cursor;
     uint32_t frames_before = walk->frame_count;
+    uint32_t switches_before = hosted->stepping.stack_switches;
 
     begin_call(hosted, walk);
     hosted->stepping.stepped = walk->needed_steps = true;
@@ -144,6 +175,8 @@ static bool ask(struct pt_hosted_agent *hosted, struct pt_walk *walk, enum pt_st
         pt_space_find(&walk->task->process->space, pt_cursor_code_addr(after));
     bool advanced = after->sp > before.sp ||
                     (after->sp == before.sp && !before.after_call && after->pc != before.pc);
+    if (hosted->stepping.stack_switches > switches_before)
+        advanced = hosted->stepping.stack_switches <= MOST_STACK_SWITCHES;
     if (answer == PT_AGENT_CALLER && advanced && code && code->executable)
         *step = PT_STEP_CALLER;
     else
@@ -195,6 +228,7 @@ static void end_walk(void *user, struct pt_walk *walk, bool whole)
             hosted->agent->walk_end(hosted->self, &hosted->stepping.shown, whole);
         }
         hosted->stepping.stepped = false;
+        hosted->stepping.stack_switches = 0;
         hosted->stepping.walk = NULL;
     }
 }

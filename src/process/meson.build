@@ -30,6 +30,7 @@ process = declare_dependency(
     'dwarf_budget.c',
     'elf_symbols.c',
     'fingerprint.c',
+    'go_search.c',
     'go_table.c',
     'sigbus_guard.c',
     'function_identity.c',

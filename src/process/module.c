@@ -3,7 +3,6 @@
 
 #include "src/os/safe_open.h"
 #include "src/process/elf_symbols.h"
-#include "src/process/go_table.h"
 #include "src/process/module_state.h"
 #include "src/process/symbol_table.h"
 
@@ -18,6 +17,7 @@ struct pt_module_state *pt_module_create(struct pt_module description, struct pt
     state->module.build_id = g_strdup(description.build_id);
     state->module.unreadable = g_strdup(description.unreadable);
     state->image = image;
+    state->go = pt_go_table_of(image);
     pthread_mutex_init(&state->lock, NULL);
     pthread_mutex_init(&state->tables_lock, NULL);
     return state;
@@ -121,9 +121,9 @@ uint64_t pt_module_thread_local_address(const struct pt_module *module, uint64_t
     return offset < segment->p_memsz ? PT_THREAD_LOCAL_BASE + offset : 0;
 }
 
-struct pt_go_table pt_module_go_table(struct pt_module *module)
+const struct pt_go_table *pt_module_go_table(struct pt_module *module)
 {
-    return pt_go_table_of(pt_module_state(module)->image);
+    return &pt_module_state(module)->go;
 }
 
 int64_t pt_module_modified(const struct pt_module *module)

@@ -61,7 +61,7 @@ Elf *pt_module_open_debug_elf(struct pt_module *module);
 unsigned pt_module_machine(const struct pt_module *module);
 
 /* See go_table.h. It lasts as long as the module. */
-struct pt_go_table pt_module_go_table(struct pt_module *module);
+const struct pt_go_table *pt_module_go_table(struct pt_module *module);
 
 /* When the file was last written, in seconds since 1970; 0 if that is unknown. */
 int64_t pt_module_modified(const struct pt_module *module);

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "src/process/go_table.h"
 #include "src/process/image.h"
 #include "src/process/module.h"
 
@@ -12,6 +13,7 @@ struct pt_module_state {
     struct pt_module module;
     struct pt_elf_image *image; /* NULL unless it is a readable file or vDSO */
     _Atomic uint64_t code_bias; /* of its latest executable mapping */
+    struct pt_go_table go;
 
     /* For a kernel that was recorded: a symbol and where it lay. */
     char *anchor_name;

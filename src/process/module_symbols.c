@@ -34,20 +34,19 @@ static struct pt_symbol_table *read_table(struct pt_module_state *state, struct 
 }
 
 /* @table must be sorted. */
-static void add_go_functions(struct pt_elf_image *image, struct pt_symbol_table *table)
+static void add_go_functions(const struct pt_go_table *go, struct pt_symbol_table *table)
 {
-    struct pt_go_table go = pt_go_table_of(image);
     struct pt_go_function function;
 
-    for (guint i = 0; go.count && i < table->symbols->len; i++) {
+    for (guint i = 0; go->count && i < table->symbols->len; i++) {
         struct pt_symbol *symbol = &g_array_index(table->symbols, struct pt_symbol, i);
 
         symbol->verbatim = pt_symbol_split(symbol->name).is_clone &&
-                           pt_go_function_at(&go, symbol->start, &function);
+                           pt_go_function_at(go, symbol->start, &function);
     }
-    if (!go.count || pt_symbol_covering(table, go.text))
+    if (!go->count || pt_symbol_covering(table, go->text))
         return;
-    for (uint32_t i = 0; i < go.count && pt_go_function(&go, i, &function); i++) {
+    for (uint32_t i = 0; i < go->count && pt_go_function(go, i, &function); i++) {
         struct pt_symbol symbol = {.start = function.start,
                                    .name = function.name,
                                    .size = function.size,
@@ -88,7 +87,7 @@ static struct pt_symbol_table *read_functions(struct pt_module_state *state,
         pt_kallsyms_read(&(struct pt_kallsyms){"/proc/kallsyms", state->kernel_code,
                                                state->anchor_name, state->anchor_address},
                          table);
-    add_go_functions(state->image, table);
+    add_go_functions(&state->go, table);
     pt_elf_symbols_add_stubs(state->image, table);
     pt_symbol_table_finish(table);
     table->code_sections = read_code_sections(debug) ?: read_code_sections(state->image);

@@ -102,7 +102,8 @@ static struct pt_debug_info *debug_info_of(struct pt_resolver *resolver,
 
 bool pt_resolver_has_source(struct pt_resolver *resolver, struct pt_module *module)
 {
-    return debug_info_of(resolver, pt_module_state(module));
+    return pt_go_is_known(pt_module_go_table(module)) ||
+           debug_info_of(resolver, pt_module_state(module));
 }
 
 static void add_source(struct pt_resolver *resolver, const struct pt_evidence *evidence,
@@ -151,6 +152,29 @@ static bool place_offset(struct pt_module_state *state, uint64_t *address)
            length == (code->p_vaddr % page + code->p_memsz + page - 1) / page * page;
 }
 
+/* Go's table is quicker to read than its DWARF, and gives the same in a stripped program. */
+static bool look_up_go(struct pt_resolver *resolver, const struct pt_go_table *go,
+                       uint64_t elf_addr)
+{
+    struct pt_go_frame frames[PT_MOST_GO_INLINES];
+    uint32_t count = pt_go_frames(go, elf_addr, frames);
+    bool has_source = resolver->detail == PT_DETAIL_SOURCE;
+
+    if (!count)
+        return false;
+    g_array_set_size(resolver->frames, has_source ? count : 1);
+    for (uint32_t i = 0; i < resolver->frames->len; i++) {
+        const struct pt_go_frame *frame = &frames[count - 1 - i];
+
+        g_array_index(resolver->frames, struct pt_source_frame, i) = (struct pt_source_frame){
+            .name = g_string_chunk_insert_const(resolver->strings, frame->name),
+            .signature = "",
+            .file = has_source ? g_string_chunk_insert_const(resolver->strings, frame->file) : "",
+            .line = has_source ? frame->line : 0};
+    }
+    return true;
+}
+
 /* False if nothing can be said about the address. */
 static bool look_up(struct pt_resolver *resolver, struct pt_module_state *state, uint64_t elf_addr)
 {
@@ -159,6 +183,8 @@ static bool look_up(struct pt_resolver *resolver, struct pt_module_state *state,
 
     if (!pt_module_intact(state))
         return false;
+    if (look_up_go(resolver, &state->go, elf_addr))
+        return pt_module_intact(state);
 
     const struct pt_symbol_table *functions = pt_module_functions(state, effort);
     if (state->module.unreadable && !place_offset(state, &elf_addr))

@@ -145,7 +145,8 @@ void pt_arch_amend_rule(struct pt_module *module, uint64_t elf_addr, struct pt_r
     include_plt_pair(rule);
     if (elf_addr % SIZE)
         return;
-    if (is_sigreturn(module, elf_addr) || is_sigreturn(module, elf_addr - SIZE)) {
+    if (is_sigreturn(module, elf_addr) || is_sigreturn(module, elf_addr - SIZE) ||
+        (rule->kind == PT_RULE_NONE && is_sigreturn(module, elf_addr - UINT64_C(2) * SIZE))) {
         /* Where the vDSO has unwind data for this, that skips the interrupted function. */
         rule->kind = PT_RULE_SIGNAL_CONTEXT;
     } else if (rule->kind == PT_RULE_SIMPLE) {

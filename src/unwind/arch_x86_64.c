@@ -170,7 +170,8 @@ void pt_arch_amend_rule(struct pt_module *module, uint64_t elf_addr, struct pt_r
     } else if (rule->ends_call) {
         return;
     } else if (is_sigreturn(module, elf_addr) ||
-               is_sigreturn(module, elf_addr - LENGTH(LOAD_SIGRETURN))) {
+               is_sigreturn(module, elf_addr - LENGTH(LOAD_SIGRETURN)) ||
+               is_sigreturn(module, elf_addr - LENGTH(LOAD_SIGRETURN SYSCALL))) {
         rule->kind = PT_RULE_SIGNAL_CONTEXT;
     } else if (is_after_clone(module, elf_addr)) {
         set_frameless(rule, PT_RULE_AFTER_CLONE, 0);

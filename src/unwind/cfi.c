@@ -3,15 +3,14 @@
 #include <gelf.h>
 #include <glib.h>
 
-#include "src/process/go_table.h"
 #include "src/unwind/cfi_row.h"
+#include "src/unwind/go_rule.h"
 #include "src/unwind/rule_tracer.h"
 
 struct pt_cfi {
     struct pt_module *module;
     const struct pt_arch *arch; /* NULL if its code cannot be read */
     struct pt_cfi_table *eh_frame;
-    struct pt_go_table go;
     uint64_t entry;
     uint64_t entry_stub_size;
 
@@ -34,7 +33,6 @@ struct pt_cfi *pt_cfi_create(struct pt_module *module)
     cfi->arch =
         pt_arch_32_bit && header.e_machine == pt_arch_32_bit->machine ? pt_arch_32_bit : &pt_arch;
     cfi->eh_frame = pt_cfi_table_create(pt_unwind_table_eh_frame(module), cfi->arch->machine);
-    cfi->go = pt_module_go_table(module);
     cfi->entry = header.e_entry;
     cfi->entry_stub_size = pt_arch_entry_stub_size(module, header.e_entry);
     return cfi;
@@ -77,30 +75,11 @@ Dwarf_Frame *pt_cfi_frame(struct pt_cfi *cfi, uint64_t elf_addr)
                ?: pt_cfi_entry_frame(debug_frame_entry(cfi, elf_addr), elf_addr);
 }
 
-/* False where the table leaves it to the DWARF, which knows nothing of roots and other stacks. */
-static bool read_go_table(const struct pt_go_table *go, uint64_t elf_addr, struct pt_rule *rule)
-{
-    struct pt_go_function function;
-
-    if (!pt_go_function_at(go, elf_addr, &function))
-        return false;
-    if (function.is_root || function.switches_stacks) {
-        rule->kind = function.is_root ? PT_RULE_ROOT : PT_RULE_UNUSABLE;
-        return true;
-    }
-
-    int32_t size = pt_go_frame_size(go, &function, elf_addr);
-    if (size < 0 || pt_arch.link != PT_NO_REGISTER)
-        return false;
-    *rule = pt_rule_of_frame(pt_arch.sp, size + (int32_t)sizeof(uint64_t));
-    return true;
-}
-
 static void read_tables(struct pt_cfi *cfi, uint64_t elf_addr, struct pt_rule *rule)
 {
     rule->from_eh_frame =
         pt_cfi_row_read(cfi->arch, pt_cfi_table_entry(cfi->eh_frame, elf_addr), elf_addr, rule);
-    if (!rule->from_eh_frame && !read_go_table(&cfi->go, elf_addr, rule))
+    if (!rule->from_eh_frame && !pt_go_rule_read(cfi->module, elf_addr, rule))
         pt_cfi_row_read(cfi->arch, debug_frame_entry(cfi, elf_addr), elf_addr, rule);
     rule->is_32_bit = cfi->arch != &pt_arch;
 }

@@ -14,6 +14,7 @@ unwind = declare_dependency(
       'frame_values.c',
       'libunwind_step.c',
       'generated_code.c',
+      'go_rule.c',
       'register_moves_@0@.c'.format(host_machine.cpu_family()),
       'return_path_@0@.c'.format(host_machine.cpu_family()),
       'rule_cache.c',

@@ -88,13 +88,6 @@ foreach name : ['chains', 'programs']
 endforeach
 
 test(
-  'unwind-go',
-  executable('go_test', 'go_test.c', dependencies: support),
-  depends: [prof_top, agent_files],
-  kwargs: test_options,
-)
-
-test(
   'unwind-precise',
   executable('precise_test', 'precise_test.c', dependencies: [support, perf_source, pipeline, report]),
   kwargs: test_options,

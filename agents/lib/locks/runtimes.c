@@ -40,7 +40,7 @@ const char *pt_runtime_in(struct pt_agent_host *host, const struct pt_agent_modu
         return NULL;
     if (pt_runtime_named(module->name))
         return pt_runtime_named(module->name);
-    if (pt_module_go_table(module->handle).count)
+    if (pt_module_go_table(module->handle)->image)
         return "Go";
     for (size_t i = 0; !strstr(module->name, ".so") && i < G_N_ELEMENTS(runtimes); i++) {
         if (runtimes[i].symbol && host->find_symbol(host, module, runtimes[i].symbol, NULL))

@@ -64,6 +64,9 @@ static const struct primitive {
     {"7Barrier4wait", .wait = PT_WAIT_BARRIER},
     {"7Condvar", .wait = PT_WAIT_CONDITION},
     {"6thread4park", .wait = PT_WAIT_CONDITION},
+    /* Go's threads sleep here while no goroutine needs them. */
+    {"runtime.notesleep", .wait = PT_WAIT_SLEEP},
+    {"runtime.notetsleep", .wait = PT_WAIT_SLEEP},
     /* TBB's mutexes are inlined, and only this is left of them. */
     {"3tbb6detail2r115wait_on_address", PT_WAIT_LOCK, PT_FUTEX_PARKED},
 };

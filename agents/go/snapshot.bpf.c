@@ -1,0 +1,98 @@
+/* Takes a snapshot of the sampled thread, within the counter's overflow. */
+#include "src/bpf/kernel.bpf.h"
+
+#include "agents/go/read_thread.h"
+
+struct thread_struct___go {
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } PT_KERNEL_TYPE uw; /* AArch64 */
+} PT_KERNEL_TYPE;
+
+struct task_struct___go {
+    struct thread_struct___go thread;
+} PT_KERNEL_TYPE;
+
+#if defined(__TARGET_ARCH_x86)
+#define THREAD_POINTER thread.fsbase
+#define G_REGISTER r14
+#else
+#define THREAD_POINTER thread.uw.tp_value
+#define G_REGISTER x[28]
+#endif
+
+/* The host's takes its place. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __type(key, __u32);
+    __type(value, __u32);
+} output SEC(".maps");
+
+/* By pid. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u32);
+    __type(value, struct pt_go_layout);
+} vms SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct pt_go_snapshot);
+} snapshots SEC(".maps");
+
+/* C code may use Go's register for anything, but on AArch64 only a program that has C code keeps
+ * its g in thread-local storage as well. */
+PT_GO_INLINE bool find_thread(const struct pt_go_layout *layout, struct pt_go_snapshot *snapshot)
+{
+    const struct pt_user_registers *registers =
+        (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    __u64 offset = layout->tls_offset ?: pt_go_word(NULL, layout->tls_offset_address);
+    __u64 pointer = BPF_CORE_READ((struct task_struct___go *)pt_current_task(), THREAD_POINTER);
+    __u64 g = offset && pointer ? pt_go_word(NULL, pointer + offset) : 0;
+    bool is_sure = g;
+
+    bpf_probe_read_kernel(&snapshot->sp, sizeof(snapshot->sp), &registers->sp);
+    if (!g)
+        bpf_probe_read_kernel(&g, sizeof(g), &registers->G_REGISTER);
+    return pt_go_read_thread(NULL, layout, pt_go_word(NULL, g + PT_GO_G_M), &snapshot->thread) &&
+           (is_sure || pt_go_thread_has(&snapshot->thread, snapshot->sp));
+}
+
+/* Gives the size that it has copied, which is all or none. */
+PT_GO_INLINE __u64 copy(__u8 *bytes, struct pt_go_range *range, __u64 most)
+{
+    __u64 size = pt_go_range_size(*range);
+
+    barrier_var(size);
+    if (size <= most && PT_GO_FETCH(NULL, range->start, bytes, size))
+        return size;
+    range->end = range->start;
+    return 0;
+}
+
+SEC("perf_event")
+int at_overflow(void *context)
+{
+    const struct pt_go_layout *layout =
+        bpf_map_lookup_elem(&vms, &(__u32){pt_task_pid(pt_current_task())});
+    struct pt_go_snapshot *snapshot = bpf_map_lookup_elem(&snapshots, &(__u32){0});
+
+    if (!layout || !snapshot || !find_thread(layout, snapshot))
+        return 1;
+    snapshot->tag = PT_GO_SNAPSHOT_TAG;
+    pt_go_choose_copies(NULL, layout, snapshot);
+
+    __u64 size = copy(snapshot->bytes, &snapshot->copies[0], PT_GO_COPY_SIZE);
+    barrier_var(size);
+    if (size <= PT_GO_COPY_SIZE / 2)
+        size += copy(snapshot->bytes + size, &snapshot->copies[1], PT_GO_COPY_SIZE / 2);
+    size += PT_GO_SNAPSHOT_HEAD;
+    barrier_var(size);
+    if (size <= sizeof(*snapshot))
+        bpf_perf_event_output(context, &output, BPF_F_CURRENT_CPU, snapshot, size);
+    return 1;
+}

@@ -1,0 +1,88 @@
+#include "src/unwind/go_rule.h"
+
+#include "src/process/go_table.h"
+#include "src/unwind/arch.h"
+
+#define WORD ((int32_t)sizeof(uint64_t))
+
+static bool has_link_register(void)
+{
+    return pt_arch.link != PT_NO_REGISTER;
+}
+
+/* With a link register, the return address is saved at the bottom of a frame. */
+static struct pt_rule rule_of_frame(int32_t size)
+{
+    struct pt_rule rule = pt_rule_of_frame(pt_arch.sp, size + (has_link_register() ? 0 : WORD));
+
+    if (has_link_register()) {
+        rule.return_offset = -size;
+        rule.return_register = size ? PT_NO_REGISTER : pt_arch.link;
+    }
+    if (!size)
+        rule.kept = pt_register_bit(pt_arch.frame_pointer);
+    return rule;
+}
+
+/* C calls Go through this function, whose frame is like C's. Its callers may need the frame
+ * pointer, which no Go function does. */
+static struct pt_rule rule_of_crosscall(const struct pt_go_table *go, int32_t size, bool is_calling)
+{
+    int32_t record = has_link_register() && go->version == 18 ? -10 * WORD : -2 * WORD;
+    struct pt_rule rule = rule_of_frame(size);
+
+    if (!size)
+        return rule;
+    if (has_link_register() && !is_calling)
+        return (struct pt_rule){.kind = PT_RULE_UNUSABLE};
+    rule.return_offset = record + WORD;
+    rule.saved_count = 1;
+    rule.saved_register[0] = pt_arch.frame_pointer;
+    rule.saved_offset[0] = record;
+    return rule;
+}
+
+static enum pt_rule_kind kind_of(const struct pt_go_function *function)
+{
+    static const struct {
+        const char *name;
+        enum pt_rule_kind kind;
+    } exceptions[] = {
+        /* These give their stack up. What runs after mcall is the scheduler, on its own. */
+        {"runtime.mcall", PT_RULE_ROOT},
+        {"gogo", PT_RULE_ROOT},
+        /* Go's own tracebacks stop there, but a handler does interrupt something. */
+        {"runtime.sigtramp", PT_RULE_SIMPLE},
+        {"runtime.sigreturn", PT_RULE_SIGNAL_CONTEXT},
+        {"runtime.sigreturn__sigaction", PT_RULE_SIGNAL_CONTEXT},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(exceptions); i++) {
+        if (g_str_equal(function->name, exceptions[i].name))
+            return exceptions[i].kind;
+    }
+    return function->is_root           ? PT_RULE_ROOT
+           : function->switches_stacks ? PT_RULE_UNUSABLE
+                                       : PT_RULE_SIMPLE;
+}
+
+bool pt_go_rule_read(struct pt_module *module, uint64_t elf_addr, struct pt_rule *rule)
+{
+    const struct pt_go_table *go = pt_module_go_table(module);
+    struct pt_go_function function;
+
+    if (!pt_go_function_at(go, elf_addr, &function))
+        return false;
+
+    enum pt_rule_kind kind = kind_of(&function);
+    int32_t size = pt_go_frame_size(go, &function, elf_addr);
+    if (kind != PT_RULE_SIMPLE)
+        rule->kind = kind;
+    else if (size < 0)
+        return false;
+    else if (g_str_equal(function.name, "crosscall2"))
+        *rule = rule_of_crosscall(go, size, pt_arch_follows_call(module, elf_addr + 1));
+    else
+        *rule = rule_of_frame(size);
+    return true;
+}

@@ -1,0 +1,59 @@
+/* Each release that go_test.c leaves out, other ways to link, and a real program. */
+#include "tests/agents/go/checks.h"
+
+static void check_all(const char *program, bool has_symbols)
+{
+    check_whole_stacks(program, has_symbols ? NAMED_C : STRIPPED_C);
+    check_lock_waits(program, true);
+    if (has_symbols)
+        check_without_privileges(program);
+}
+
+#define TEST_RELEASE(minor, linker_flags)                                                          \
+    TEST(go_1_##minor)                                                                             \
+    {                                                                                              \
+        check_all(build_scenes("1." #minor, ARGV("-ldflags=" linker_flags), NULL),                 \
+                  !*(linker_flags));                                                               \
+    }
+
+TEST_RELEASE(18, "")
+TEST_RELEASE(20, "-s -w")
+TEST_RELEASE(21, "")
+TEST_RELEASE(22, "-s -w")
+TEST_RELEASE(23, "")
+TEST_RELEASE(24, "-s -w")
+TEST_RELEASE(25, "")
+
+TEST(the_newest_as_a_position_independent_program)
+{
+    check_all(build_scenes("1.26", ARGV("-buildmode=pie"), NULL), true);
+    check_whole_stacks(
+        build_scenes("1.26", ARGV("-buildmode=pie", "-ldflags=-s -w"), ARGV("CGO_ENABLED=0")),
+        WITHOUT_C);
+}
+
+TEST(debians_without_c_and_from_a_linker_that_leaves_pointers_to_the_loader)
+{
+    check_whole_stacks(build_scenes(NULL, ARGV("-ldflags=-s -w"), ARGV("CGO_ENABLED=0")),
+                       WITHOUT_C);
+    check_all(build_scenes(NULL,
+                           ARGV("-buildmode=pie",
+                                "-ldflags=-s -w -extldflags '-fuse-ld=lld -B/usr/lib/llvm-14/bin'"),
+                           NULL),
+              false);
+}
+
+TEST(the_compiler_compiles_the_runtime)
+{
+    need_root();
+
+    struct child *recorder = child_run(
+        ARGV(prof_top(), "record", "-o", "out.prof", "--", go_command("1.26"), "build", "runtime"),
+        &(struct child_options){.env = ARGV(text("GOCACHE=%s", scratch("cache")))});
+    REQUIRE_THAT(recorder->status == 0, "%s", child_stderr(recorder));
+
+    const char *folded = folded_of("out.prof", NULL);
+    CHECK_NEAR(folded_percent(folded, "^\\[(truncated|approximate)\\]"), 0, 1);
+    CHECK(folded_percent(folded, "^runtime\\.goexit;.*cmd/compile/internal/ssa\\.Compile;") > 10);
+    CHECK(folded_percent(folded, "\\[garbage collection\\]") > 1);
+}
