@@ -183,7 +183,8 @@ at the end, so an agent must never allocate them. No other struct changes. Enums
 may gain values, and an agent should ignore those that it does not know.
 
 Version 2 adds _cpu_ to *struct pt_agent_sample*, *run_at_overflow_for*(),
-*name_thread*(), _of_sample_ to *struct pt_agent_walk*, and the services for waits,
+*name_thread*(), *use_stack*(), *resume_walk*(), the registers of a glance,
+_of_sample_ to *struct pt_agent_walk*, and the services for waits,
 locks and the stacks of blocked threads. An agent that was built for a later version than prof-top's is refused.
 
 # EXAMPLES
