@@ -86,13 +86,15 @@ static json_t *describe_threads(const struct pt_profile *profile, const struct p
         uint32_t process_id = pt_profile_thread(profile, id)->process;
         const struct pt_process *process = pt_profile_process(profile, process_id);
 
-        json_array_append_new(
-            threads,
-            !pt_filter_takes_thread(filter, profile, id)
-                ? json_null()
-                : json_pack("{so sI sI ss so}", "label", take_string(pt_thread_label(profile, id)),
-                            "process", (json_int_t)process_id, "pid", (json_int_t)process->pid,
-                            "program", process->name, "states", describe_states(&histories[id])));
+        json_array_append_new(threads,
+                              !pt_filter_takes_thread(filter, profile, id)
+                                  ? json_null()
+                                  : json_pack("{sI so sI sI ss so}", "tid",
+                                              (json_int_t)pt_profile_thread(profile, id)->tid,
+                                              "label", take_string(pt_thread_label(profile, id)),
+                                              "process", (json_int_t)process_id, "pid",
+                                              (json_int_t)process->pid, "program", process->name,
+                                              "states", describe_states(&histories[id])));
     }
     return threads;
 }

@@ -196,6 +196,8 @@ static void check_deep_and_wide(struct browser *page)
     click(page, "#reset");
     CHECK_EQUAL(number(page, "flame.closest('[role]').scrollTop"), 0);
     CHECK_CONTAINS(zoomed(page), "[all]");
+    browser_ask(page, "flame.closest('[role]').style.maxHeight = '600px'");
+    WAIT_UNTIL(number(page, "flame.height") == 600);
     page_pick(page, "functions", "leaf");
     CHECK_EQUAL(number(page, "document.querySelectorAll('#callers tbody tr').length"), 194);
 }
@@ -235,7 +237,10 @@ static void check_widths(struct browser *page)
 static void check_threads(struct browser *page)
 {
     struct pt_profile *profile = six_counter_profile();
+    uint32_t renamed = pt_profile_put_thread(
+        profile, PT_NONE, &(struct pt_thread){.tid = 40, "sh", PT_THREAD_RENAMED});
 
+    add_samples(profile, 1, (struct pt_sample){.thread = renamed});
     for (uint32_t thread = 0; thread < 4; thread++)
         add_samples(profile, 1,
                     (struct pt_sample){
@@ -249,7 +254,8 @@ static void check_threads(struct browser *page)
                                                "cc1 [50] 30.0% 3.00s\n"
                                                "app 30.0% 3.00s 2 threads\n"
                                                "worker [41] 20.0% 2.00s\n"
-                                               "app [40] 10.0% 1.00s\n");
+                                               "app [40] 10.0% 1.00s\n"
+                                               "sh [40] 0.0% 0\n");
 }
 
 static uint32_t add_agent_time(struct pt_profile *profile, const char *name)

@@ -47,7 +47,8 @@ class Flame {
     viewport.addEventListener('keydown', (event) => this.press(event));
     for (const type of ['scroll', 'focus', 'blur']) viewport.addEventListener(type, () => this.draw());
     matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => this.draw());
-    new ResizeObserver(() => viewport.clientWidth !== this.width && this.show()).observe(viewport);
+    new ResizeObserver(() => (viewport.clientWidth === this.width ? this.draw() : this.show()))
+      .observe(viewport);
   }
 
   functionOf({ node }) {

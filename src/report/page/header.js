@@ -48,5 +48,6 @@ function showHeader(profile, everything) {
     profile.folded && describeFolding(profile.folded),
     notes.filter(({ warns }) => warns).map(noteLine));
   fill(element('notes'), notes.filter(({ warns }) => !warns).map(noteLine));
-  element('head').textContent = head;
+  // The facts at the top say the same as this line, in more words.
+  element('head').textContent = head.replace(/^Quality .*\n/m, '');
 }

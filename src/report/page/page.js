@@ -121,8 +121,9 @@ class Page {
 
   pathHint() {
     const isNarrowed = this.hasRange || this.scope.level > 0 || this.profile.run.threads.includes(null);
-    return isNarrowed && hint('This is the part of the critical path that lies in the chosen threads and ' +
-      'time. For their own path, make the report with --metric critical-path and --thread, --from or --to.');
+    return isNarrowed && hint('The critical path here is the part of the whole one that lies in the ' +
+      'chosen threads and time. For their own path, make the report with --metric critical-path and ' +
+      '--thread, --from or --to.');
   }
 
   select() {
@@ -190,7 +191,10 @@ class Page {
     element('matches').textContent = this.search();
     this.timeline.show();
     const { build } = this.views.find(({ name }) => name === state.view);
-    const pathHint = state.metric === 'critical-path' && state.view !== 'waiting' && this.pathHint();
+    const path = profile.metricNamed('critical-path');
+    const showsPath = state.view === 'functions' ? path && !this.metric.leftOut.includes(path.id)
+      : state.view === 'threads' && path === this.metric;
+    const pathHint = showsPath && this.pathHint();
     this.showView([pathHint, build(this)].flat(Infinity).filter(Boolean));
     this.flame.show();
     scrollTo(scrollX, scrolled);

@@ -50,10 +50,12 @@ function activityColumn({ profile, ofRange, state: { from, to } }, sizing, liste
   return { title: 'Over time', kind: 'picture', text: () => '', draw };
 }
 
-function describeSize({ level, children, threads }) {
+/* A thread has a row for each of its names, and counts once. */
+function describeSize({ run }, { level, children, threads }) {
   if (level === 3) return '';
   const processes = level === 1 && children.length > 1 ? `${children.length} processes, ` : '';
-  return processes + plural(threads.length, 'thread');
+  const distinct = new Set(threads.map((id) => `${run.threads[id].process} ${run.threads[id].tid}`));
+  return processes + plural(distinct.size, 'thread');
 }
 
 function threadsView(page) {
@@ -71,7 +73,7 @@ function threadsView(page) {
       indent: ({ depth }) => depth },
     shareColumn('Share', metric, 'self', ofRange.whole), valueColumn(metric.name, metric, 'self'),
     activityColumn(page, sizing, rows), hasStates && statesColumn(profile),
-    { title: 'Size', kind: 'words', text: ({ scope }) => describeSize(scope) },
+    { title: 'Size', kind: 'words', text: ({ scope }) => describeSize(profile, scope) },
   ];
   const onPick = ({ scope }) =>
     page.change({ threads: scope.name, view: isOpen(scope) || scope.level > 1 ? 'functions' : 'threads' });
