@@ -2,7 +2,11 @@
 
 #include <errno.h>
 
+#include "agents/hotspot/call_sites.h"
+#include "agents/hotspot/collector.h"
 #include "agents/hotspot/locks.h"
+#include "agents/hotspot/thread_names.h"
+#include "agents/hotspot/virtual_threads.h"
 
 #define ASSEMBLY_SIZE 2048 /* more than enough: what has unwind tables goes by them */
 #define PERF_MAP_REMEDY "have it write a perf map, which gives names: jcmd PID Compiler.perfmap"
@@ -10,6 +14,8 @@
 struct hotspot_agent {
     struct pt_agent_host *host;
     struct pt_lock_poller *poller;
+    pthread_mutex_t lock; /* is held during a glance, and to change the next */
+    GHashTable *jvms;     /* pid to a candidate that is being read */
 };
 
 /* A process that has libjvm.so or generated code. It is read once it has both, because only then
@@ -19,7 +25,10 @@ struct candidate_process {
     struct pt_agent_process *process;
     struct pt_agent_module library; /* its handle is NULL until it is loaded */
     struct pt_jvm_blob *assembly;   /* may be NULL */
+    struct pt_jvm_collector collector;
+    struct pt_jvm_carriers *carriers; /* once it is being read */
     bool has_generated_code;
+    bool has_launcher;
     bool settled;
 };
 
@@ -62,9 +71,6 @@ static struct pt_error *learn(struct pt_jvm *jvm)
 
     if (error)
         return error;
-#ifndef __x86_64__
-    return pt_error_create("HotSpot's frames are known for x86-64 only");
-#endif
     jvm->low_bound = pt_memory_pointer(&jvm->memory, jvm->layout.statics.low_bound);
     jvm->high_bound = pt_memory_pointer(&jvm->memory, jvm->layout.statics.high_bound);
     return NULL;
@@ -82,9 +88,8 @@ static void refuse(struct candidate_process *candidate, const char *cause)
 }
 
 /* libjvm.so has a few routines in assembly without unwind tables, for spinning and copying. */
-static void claim_assembly(struct candidate_process *candidate)
+static void find_assembly(struct candidate_process *candidate)
 {
-    struct pt_agent_host *host = candidate->jvm.host;
     uint64_t first = find_symbol(candidate, "SpinPause");
 
     if (!first)
@@ -93,7 +98,37 @@ static void claim_assembly(struct candidate_process *candidate)
     candidate->assembly->code = first;
     candidate->assembly->code_end = first + ASSEMBLY_SIZE;
     candidate->assembly->instructions = (struct pt_x86_code){.start = first, .size = ASSEMBLY_SIZE};
-    host->claim(host, candidate->process, first, first + ASSEMBLY_SIZE);
+}
+
+static void claim_in_library(struct candidate_process *candidate)
+{
+    struct pt_agent_host *host = candidate->jvm.host;
+
+    if (candidate->assembly)
+        host->claim(host, candidate->process, candidate->assembly->code,
+                    candidate->assembly->code_end);
+    pt_jvm_collector_claim(&candidate->collector, host, candidate->process);
+}
+
+static void begin_reading(struct hotspot_agent *agent, struct candidate_process *candidate)
+{
+    struct pt_jvm *jvm = &candidate->jvm;
+
+    jvm->layout.options = pt_jvm_read_options(&jvm->memory, &jvm->layout);
+    jvm->shared_memory = pt_memory_of_process(candidate->process->pid);
+    jvm->unloading = (struct pt_jvm_unloading){&jvm->shared_memory, &jvm->layout,
+                                               .lock = PTHREAD_MUTEX_INITIALIZER};
+    jvm->code_cache = pt_jvm_code_cache_create(&jvm->memory, &jvm->layout, &jvm->unloading);
+    jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout, &jvm->unloading);
+    candidate->carriers = pt_jvm_carriers_create(jvm);
+    jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
+    find_assembly(candidate);
+    pt_jvm_collector_find(&candidate->collector, jvm, &candidate->library);
+    claim_in_library(candidate);
+    pt_jvm_poll_locks(jvm, agent->poller, candidate->process);
+    pthread_mutex_lock(&agent->lock);
+    g_hash_table_insert(agent->jvms, GUINT_TO_POINTER(candidate->process->pid), candidate);
+    pthread_mutex_unlock(&agent->lock);
 }
 
 static void examine(struct hotspot_agent *agent, struct candidate_process *candidate)
@@ -112,18 +147,14 @@ static void examine(struct hotspot_agent *agent, struct candidate_process *candi
     if (!jvm->low_bound || jvm->low_bound >= jvm->high_bound)
         return;
 
+#ifdef __x86_64__
     if (!pt_x86_decode((const uint8_t[]){0x90}, 1, 0).length) {
         refuse(candidate, "Capstone was built without x86");
         return;
     }
-    jvm->unloading = (struct pt_jvm_unloading){.memory = &jvm->memory, .layout = &jvm->layout};
-    jvm->code_cache = pt_jvm_code_cache_create(&jvm->memory, &jvm->layout, &jvm->unloading);
-    jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout, &jvm->unloading);
-    jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
-    claim_assembly(candidate);
-    pt_jvm_poll_locks(jvm, agent->poller, candidate->process);
-    jvm->records_all = pt_jvm_flag_is_set(&jvm->memory, &jvm->layout, "DebugNonSafepoints");
-    if (!jvm->records_all)
+#endif
+    begin_reading(agent, candidate);
+    if (!(jvm->layout.options & PT_JVM_RECORDS_ALL))
         jvm->host->note(jvm->host, false,
                         "this JVM records lines and inlining at few places: between those, "
                         "compiled Java may be [unknown inlined code], or have no line",
@@ -137,14 +168,18 @@ static void *start(struct pt_agent_host *host)
     if (!host->live)
         return NULL;
 
-    struct hotspot_agent agent = {host, pt_lock_poller_create(host)};
+    struct hotspot_agent agent = {host, pt_lock_poller_create(host), PTHREAD_MUTEX_INITIALIZER,
+                                  g_hash_table_new(NULL, NULL)};
     return g_memdup2(&agent, sizeof(agent));
 }
 
 static void finish(void *self)
 {
-    pt_lock_poller_destroy(((struct hotspot_agent *)self)->poller);
-    g_free(self);
+    struct hotspot_agent *agent = self;
+
+    pt_lock_poller_destroy(agent->poller);
+    g_hash_table_unref(agent->jvms);
+    g_free(agent);
 }
 
 static void see_module(void *self, struct pt_agent_process *process,
@@ -152,10 +187,11 @@ static void see_module(void *self, struct pt_agent_process *process,
 {
     struct hotspot_agent *agent = self;
     bool is_jvm = g_str_equal(module->name, "libjvm.so");
+    bool is_launcher = g_str_equal(module->name, "libjli.so");
     bool is_generated = g_str_has_prefix(module->name, "[anon");
     struct candidate_process *candidate = process->data;
 
-    if (!is_jvm && !is_generated)
+    if (!is_jvm && !is_launcher && !is_generated)
         return;
     if (!candidate) {
         process->data = candidate = g_new0(struct candidate_process, 1);
@@ -166,9 +202,9 @@ static void see_module(void *self, struct pt_agent_process *process,
     if (is_jvm)
         candidate->library = *module;
     /* A file that is shown again, as after a loss, has lost the claims within it. */
-    if (is_jvm && candidate->assembly)
-        candidate->jvm.host->claim(candidate->jvm.host, process, candidate->assembly->code,
-                                   candidate->assembly->code_end);
+    if (is_jvm)
+        claim_in_library(candidate);
+    candidate->has_launcher |= is_launcher;
     candidate->has_generated_code |= is_generated;
     if (!candidate->settled && candidate->library.handle && candidate->has_generated_code)
         examine(agent, candidate);
@@ -176,11 +212,19 @@ static void see_module(void *self, struct pt_agent_process *process,
 
 static void forget(void *self, struct pt_agent_process *process)
 {
+    struct hotspot_agent *agent = self;
     struct candidate_process *candidate = g_steal_pointer(&process->data);
 
     if (!candidate)
         return;
-    pt_lock_poller_remove(((struct hotspot_agent *)self)->poller, process);
+    pthread_mutex_lock(&agent->lock);
+    if (g_hash_table_lookup(agent->jvms, GUINT_TO_POINTER(process->pid)) == candidate)
+        g_hash_table_remove(agent->jvms, GUINT_TO_POINTER(process->pid));
+    pthread_mutex_unlock(&agent->lock);
+    pt_lock_poller_remove(agent->poller, process);
+    pt_jvm_carriers_destroy(candidate->carriers);
+    pt_jvm_stub_list_clear(&candidate->jvm.stubs);
+    g_aligned_free(candidate->jvm.call_sites);
     pt_jvm_code_cache_destroy(candidate->jvm.code_cache);
     pt_jvm_methods_destroy(candidate->jvm.methods);
     pt_int_map_clear(&candidate->jvm.routines);
@@ -214,32 +258,20 @@ static enum pt_agent_step step_assembly(struct candidate_process *candidate,
     return move_to(host, &frame.caller);
 }
 
-static enum pt_agent_step step(void *self, const struct pt_agent_walk *shown)
+static enum pt_agent_step step_generated(struct candidate_process *candidate,
+                                         const struct pt_agent_walk *walk, bool at_anchor)
 {
-    struct candidate_process *candidate = shown->thread->process->data;
     struct pt_jvm *jvm = &candidate->jvm;
-    bool at_anchor = jvm->walks_from_anchor && shown->innermost;
-    struct pt_agent_walk calling;
-    const struct pt_agent_walk *walk = shown;
-
-    if (at_anchor) {
-        calling = *shown;
-        calling.after_call = true;
-        walk = &calling;
-    }
-
-    uint64_t address = walk->pc - walk->after_call;
-
-    if (candidate->assembly && pt_jvm_blob_has_code(candidate->assembly, address))
-        return step_assembly(candidate, walk);
 
     if (!jvm->call_stub_return)
         jvm->call_stub_return =
             pt_memory_pointer(&jvm->memory, jvm->layout.statics.call_stub_return);
+    if (!jvm->return_barrier && jvm->layout.symbols.return_barrier)
+        jvm->return_barrier = pt_memory_pointer(&jvm->memory, jvm->layout.symbols.return_barrier);
     pt_jvm_code_cache_tidy(jvm->code_cache);
 
-    struct pt_jvm_frame frame = {.blob =
-                                     pt_jvm_code_cache_find(jvm->code_cache, address, walk->time)};
+    struct pt_jvm_frame frame = {
+        .blob = pt_jvm_code_cache_find(jvm->code_cache, walk->pc - walk->after_call, walk->time)};
     if (!frame.blob)
         return PT_AGENT_DECLINED;
 
@@ -251,7 +283,55 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *shown)
     /* The stub that led into the JVM would stand for every method that waits. */
     if (!at_anchor || frame.at.method || frame.at.scope || finding == PT_JVM_NO_CALLER)
         pt_jvm_push_frames(jvm, &frame, walk);
-    return finding == PT_JVM_NO_CALLER ? PT_AGENT_STUCK : move_to(jvm->host, &frame.caller);
+    if (finding == PT_JVM_NO_CALLER)
+        return PT_AGENT_STUCK;
+    pt_jvm_note_call_site(jvm, &frame, walk);
+    if (frame.caller.pc == jvm->return_barrier &&
+        !pt_jvm_pass_barrier(candidate->carriers, walk, &frame))
+        return PT_AGENT_STUCK;
+    return move_to(jvm->host, &frame.caller);
+}
+
+static enum pt_agent_step step(void *self, const struct pt_agent_walk *shown)
+{
+    struct candidate_process *candidate = shown->thread->process->data;
+    struct pt_jvm *jvm = &candidate->jvm;
+    bool at_anchor = jvm->walks_from_anchor && shown->innermost;
+    struct pt_agent_walk walk = *shown;
+
+    walk.after_call |= at_anchor;
+
+    uint64_t address = walk.pc - walk.after_call;
+    if (address >= jvm->low_bound && address < jvm->high_bound)
+        return pt_jvm_step_call_sites(jvm, &walk) ? PT_AGENT_CALLER
+                                                  : step_generated(candidate, &walk, at_anchor);
+    if (candidate->assembly && pt_jvm_blob_has_code(candidate->assembly, address))
+        return step_assembly(candidate, shown);
+    return pt_jvm_collector_step(&candidate->collector, jvm->host, shown);
+}
+
+static void end_walk(void *self, const struct pt_agent_walk *walk, bool whole)
+{
+    struct candidate_process *candidate = walk->thread->process->data;
+
+    candidate->collector.marked = false;
+    if (candidate->jvm.unloading.busy_until > walk->time)
+        candidate->jvm.host->start_glancing(candidate->jvm.host);
+}
+
+static void glance(void *self, const struct pt_agent_glance *sample, struct pt_agent_outbox *outbox)
+{
+    struct hotspot_agent *agent = self;
+
+    pthread_mutex_lock(&agent->lock);
+
+    struct candidate_process *candidate =
+        g_hash_table_lookup(agent->jvms, GUINT_TO_POINTER(sample->pid));
+    if (candidate)
+        pt_jvm_carriers_glance(candidate->carriers, sample, outbox);
+    if (candidate && candidate->jvm.unloading.busy_until > sample->time)
+        pt_jvm_unloading_last(&candidate->jvm.unloading);
+    pthread_mutex_unlock(&agent->lock);
 }
 
 static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *taken)
@@ -266,7 +346,12 @@ static uint64_t poll_locks(void *self, struct pt_agent_outbox *outbox)
 
 static void message(void *self, struct pt_agent_thread *thread, const struct pt_agent_message *news)
 {
-    pt_lock_poller_message(((struct hotspot_agent *)self)->poller, thread->process, news);
+    struct hotspot_agent *agent = self;
+    const struct candidate_process *candidate = thread->process->data;
+
+    if (!pt_lock_poller_message(agent->poller, thread->process, news) && candidate &&
+        candidate->carriers && !pt_jvm_carriers_message(candidate->carriers, news))
+        pt_jvm_take_thread_name(agent->host, thread->process, news, candidate->has_launcher);
 }
 
 const struct pt_agent pt_hotspot_agent = {
@@ -278,7 +363,9 @@ const struct pt_agent pt_hotspot_agent = {
     .process_end = forget,
     .module = see_module,
     .step = step,
+    .walk_end = end_walk,
     .sample = sample,
     .listen = poll_locks,
     .message = message,
+    .glance = glance,
 };

@@ -115,6 +115,16 @@ static enum pt_jvm_blob_kind kind_of(const char *name)
     return g_str_has_prefix(name, "I2C/C2I") ? PT_JVM_ADAPTERS : PT_JVM_STUBS;
 }
 
+bool pt_jvm_blob_never_returns(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
+                               uint64_t start)
+{
+    struct pt_memory_text name;
+
+    return pt_memory_read_text(memory, pt_memory_pointer(memory, start + layout->blob.name),
+                               &name) &&
+           (kind_of(name.text) == PT_JVM_DEOPTIMISER || strstr(name.text, "throw"));
+}
+
 static bool fill(const struct pt_memory *memory, struct blob_header *header,
                  struct pt_jvm_blob *blob)
 {
@@ -167,6 +177,7 @@ void pt_jvm_blob_destroy(struct pt_jvm_blob *blob)
     pt_x86_code_deinit(&blob->instructions);
     pt_int_map_clear(&blob->chains);
     pt_int_map_clear(&blob->places);
+    pt_int_map_clear(&blob->settled);
     g_clear_pointer(&blob->positions, g_array_unref);
     g_clear_pointer(&blob->frames, g_array_unref);
     g_free(blob);

@@ -44,13 +44,15 @@ struct pt_jvm_blob {
     struct pt_jvm_bytes metadata, scopes, points;
 
     /* For the blob's users. */
-    uint64_t checked;        /* when it was last seen to be there */
-    uint64_t doubtful_until; /* before this, other code may have run at its address */
-    struct pt_x86_code instructions;
-    struct pt_int_map chains; /* scope to 1 + an index in the next */
-    GArray *frames;           /* NULL at first */
-    struct pt_int_map places; /* offset in the code to 1 + an index in the next */
-    GArray *positions;        /* NULL at first */
+    uint64_t checked;                /* when it was last seen to be there */
+    uint64_t epoch;                  /* in which it has run, or 0 */
+    uint64_t doubtful_until;         /* before this, other code may have run at its address */
+    struct pt_x86_code instructions; /* x86-64 only */
+    struct pt_int_map chains;        /* scope to 1 + an index in the next */
+    GArray *frames;                  /* NULL at first */
+    struct pt_int_map places;        /* offset in the code to 1 + an index in the next */
+    GArray *positions;               /* NULL at first */
+    struct pt_int_map settled; /* the interpreter's return addresses at which its frame is in use */
 };
 
 /* One level of inlining. */
@@ -62,6 +64,10 @@ struct pt_jvm_scope {
 
 bool pt_jvm_blob_identify(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
                           uint64_t start, struct pt_jvm_blob_identity *identity);
+
+/* Whether it is a stub that deoptimises or throws. This reads only its name. */
+bool pt_jvm_blob_never_returns(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
+                               uint64_t start);
 
 /* NULL if there is no sound blob at @start. */
 struct pt_jvm_blob *pt_jvm_blob_read(const struct pt_memory *memory,

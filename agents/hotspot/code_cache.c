@@ -7,6 +7,7 @@
 #define FREE_SEGMENT 0xff
 #define MAX_BYTES (128 << 20) /* then all is forgotten, and read again as it is needed */
 #define RECENT_SLOTS 4096
+#define MAX_CALLEES (1 << 16)
 
 /* Code that has not been sampled for this long is taken to have stopped running. */
 #define LATELY (2 * PT_SECOND)
@@ -25,6 +26,7 @@ struct pt_jvm_code_cache {
     GTree *blobs;       /* by their start; they never overlap */
     GPtrArray *retired; /* of blobs, until the next tidying */
     size_t bytes;
+    struct pt_int_map callees;                /* an address to 1, or to 2 if it never returns */
     struct pt_jvm_blob *recent[RECENT_SLOTS]; /* by address, ahead of the tree */
 };
 
@@ -72,6 +74,7 @@ void pt_jvm_code_cache_destroy(struct pt_jvm_code_cache *cache)
     if (!cache)
         return;
     retire_all(cache);
+    pt_int_map_clear(&cache->callees);
     g_tree_unref(cache->blobs);
     g_ptr_array_unref(cache->retired);
     g_free(cache);
@@ -148,31 +151,58 @@ static struct pt_jvm_blob *last_starting_by(const struct pt_jvm_code_cache *cach
     return node ? g_tree_node_value(node) : NULL;
 }
 
-static void keep(struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob)
+static struct pt_jvm_epoch epoch_at(const struct pt_jvm_code_cache *cache, uint64_t time)
+{
+    return pt_jvm_epoch_at(cache->unloading, &cache->unloading->of_code, time);
+}
+
+/* @blob has just been read, for a sample at @time. */
+static void keep(struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob, uint64_t time)
 {
     struct pt_jvm_blob *old;
 
+    uint64_t read_at = pt_now();
     blob->doubtful_until = pt_jvm_unloading_last(cache->unloading);
-    blob->checked = pt_now();
+    blob->checked = read_at;
+
+    uint64_t epoch = epoch_at(cache, time).id;
+    bool is_certain = epoch && epoch_at(cache, read_at).id == epoch;
+    blob->epoch = is_certain ? epoch : 0;
     while ((old = last_starting_by(cache, blob->code_end - 1)) && old->code_end > blob->start) {
-        if (old->checked + LATELY > blob->checked)
+        if (!is_certain && old->checked + LATELY > blob->checked)
             blob->doubtful_until = blob->checked;
-        old->checked = 0;
+        old->checked = old->epoch = 0;
         retire(cache, old);
     }
     g_tree_insert(cache->blobs, (void *)blob->start, blob);
     cache->bytes += weight_of(blob);
 }
 
-static bool is_still_there(const struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob)
+/* The JVM frees some stubs whenever it likes, and others never. */
+static bool stays_for_epoch(const struct pt_jvm_blob *blob)
 {
-    struct pt_jvm_blob_identity now;
-    uint64_t time = pt_now();
+    return blob->kind != PT_JVM_STUBS;
+}
 
+static bool is_still_there(const struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob,
+                           uint64_t time)
+{
+    if (blob->checked >= time)
+        return true;
+
+    struct pt_jvm_epoch epoch = epoch_at(cache, time);
+    if (epoch.id && epoch.id == blob->epoch && stays_for_epoch(blob)) {
+        blob->checked = epoch.last;
+        return true;
+    }
+
+    struct pt_jvm_blob_identity now;
+    uint64_t read_at = pt_now();
     if (pt_jvm_blob_identify(cache->memory, cache->layout, blob->start, &now)) {
         if (memcmp(&now, &blob->identity, sizeof(now)) != 0)
             return false;
-        blob->checked = time;
+        blob->checked = read_at;
+        blob->epoch = epoch.id;
         return true;
     }
 
@@ -186,13 +216,13 @@ static struct pt_jvm_blob *look_up(struct pt_jvm_code_cache *cache, uint64_t add
 
     if (known && !pt_jvm_blob_has_code(known, address))
         known = NULL;
-    if (known && (known->checked >= time || is_still_there(cache, known)))
+    if (known && is_still_there(cache, known, time))
         return known;
 
     uint64_t start = find_start(cache, address);
     struct pt_jvm_blob *blob = start ? pt_jvm_blob_read(cache->memory, cache->layout, start) : NULL;
     if (blob && pt_jvm_blob_has_code(blob, address)) {
-        keep(cache, blob);
+        keep(cache, blob, time);
         return blob;
     }
     g_clear_pointer(&blob, pt_jvm_blob_destroy);
@@ -209,7 +239,25 @@ struct pt_jvm_blob *pt_jvm_code_cache_find(struct pt_jvm_code_cache *cache, uint
 {
     struct pt_jvm_blob **recent = &cache->recent[(address >> 7) % RECENT_SLOTS];
 
-    if (!*recent || !pt_jvm_blob_has_code(*recent, address) || (*recent)->checked < time)
+    if (!*recent || !pt_jvm_blob_has_code(*recent, address) || !(*recent)->checked ||
+        !is_still_there(cache, *recent, time))
         *recent = look_up(cache, address, time);
     return *recent;
+}
+
+bool pt_jvm_code_cache_never_returns(struct pt_jvm_code_cache *cache, uint64_t address)
+{
+    uint32_t known = pt_int_map_get(&cache->callees, address);
+
+    /* Such stubs are made before any method is compiled, and stay. */
+    if (!known) {
+        uint64_t start = find_start(cache, address);
+
+        if (cache->callees.count == MAX_CALLEES)
+            pt_int_map_clear(&cache->callees);
+        known = pt_int_map_intern(
+            &cache->callees, address,
+            1 + (start && pt_jvm_blob_never_returns(cache->memory, cache->layout, start)));
+    }
+    return known == 2;
 }

@@ -16,5 +16,8 @@ void pt_jvm_code_cache_destroy(struct pt_jvm_code_cache *cache); /* NULL is fine
 struct pt_jvm_blob *pt_jvm_code_cache_find(struct pt_jvm_code_cache *cache, uint64_t address,
                                            uint64_t time);
 
+/* Whether a call to @address deoptimises or throws. */
+bool pt_jvm_code_cache_never_returns(struct pt_jvm_code_cache *cache, uint64_t address);
+
 /* Frees what is no longer needed. Until this call, all blobs that were found stay valid. */
 void pt_jvm_code_cache_tidy(struct pt_jvm_code_cache *cache);

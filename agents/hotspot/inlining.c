@@ -98,8 +98,8 @@ static uint32_t merit_of(const struct inlining_estimate *estimate)
 static struct inlining_estimate
 estimate_between_records(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint64_t pc, uint64_t time)
 {
-    struct pt_jvm_neighbours earlier = pt_jvm_records_before(jvm, blob, pc, time);
-    struct pt_jvm_neighbours later = pt_jvm_records_after(jvm, blob, pc, time);
+    struct pt_jvm_neighbours earlier = pt_jvm_records_before(jvm, blob, pc);
+    struct pt_jvm_neighbours later = pt_jvm_records_after(jvm, blob, pc);
     struct inlining_estimate best = {{0, blob->method, PT_JVM_NO_INDEX, true}, .lasts = true};
     struct chain before;
     struct chain after;
@@ -147,7 +147,8 @@ struct pt_jvm_position pt_jvm_find_position(struct pt_jvm *jvm, struct pt_jvm_bl
     struct pt_jvm_position position;
     uint32_t known = pt_int_map_get(&blob->places, walk->pc - blob->code);
 
-    if (jvm->records_all && find_own_record(jvm, blob, walk->pc - walk->after_call, &position))
+    if (jvm->layout.options & PT_JVM_RECORDS_ALL &&
+        find_own_record(jvm, blob, walk->pc - walk->after_call, &position))
         return position;
     if (known)
         return g_array_index(blob->positions, struct pt_jvm_position, known - 1);

@@ -3,20 +3,26 @@
 
 #include "agents/hotspot/code_cache.h"
 #include "agents/hotspot/methods.h"
+#include "agents/hotspot/stub_names.h"
 #include "src/base/agent.h"
 
 struct pt_jvm {
     struct pt_agent_host *host;
-    struct pt_memory memory;
+    struct pt_memory memory;        /* for the host's thread */
+    struct pt_memory shared_memory; /* the same, for any */
     struct pt_jvm_layout layout;
     uint64_t low_bound, high_bound; /* of the code cache */
     uint64_t call_stub_return;      /* where Java returns to native code; 0 until it is known */
-    bool records_all;               /* it runs with -XX:+DebugNonSafepoints */
+    uint64_t return_barrier;        /* where the rest of a virtual thread is on the heap; or 0 */
+    uint64_t entry_return;          /* where a virtual thread returns to its carrier; or 0 */
     bool walks_from_anchor;         /* the present walk starts where a thread left Java */
     struct pt_jvm_unloading unloading;
     struct pt_jvm_code_cache *code_cache;
     struct pt_jvm_methods *methods;
     struct pt_int_map routines; /* a stub's entry to its frame */
+    struct pt_jvm_stub_list stubs;
+    struct pt_jvm_call_site *call_sites; /* NULL at first */
+    pt_agent_frame_id unknown_method, unknown_inlined;
 };
 
 struct pt_jvm_caller {
@@ -59,3 +65,6 @@ struct pt_jvm_position pt_jvm_find_position(struct pt_jvm *jvm, struct pt_jvm_bl
 void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
                         const struct pt_agent_walk *walk);
 void pt_jvm_push_unknown(struct pt_jvm *jvm);
+
+/* The frames of @scope and its callers, ending with 0, if they have been pushed before; or NULL. */
+const pt_agent_frame_id *pt_jvm_known_chain(const struct pt_jvm_blob *blob, uint32_t scope);

@@ -14,11 +14,14 @@ struct table_reader {
 
 enum releases {
     EVERY = 0,
-    JDK_17 = 1,
-    JDK_21 = 2,
-    JDK_25 = 4,
+    JDK_11 = 1,
+    JDK_17 = 2,
+    JDK_21 = 4,
+    JDK_25 = 8,
+    UP_TO_17 = JDK_11 | JDK_17,
     SINCE_21 = JDK_21 | JDK_25,
-    JOINED = JDK_17 | JDK_21,
+    SINCE_17 = JDK_17 | SINCE_21,
+    JOINED = UP_TO_17 | JDK_21,
     SPLIT = JDK_25,
 };
 
@@ -39,8 +42,9 @@ static const struct wish wishes[] = {
     WISH(statics.high_bound, .name = "CodeCache::_high_bound"),
     WISH(statics.heaps, .name = "CodeCache::_heaps"),
     WISH(statics.call_stub_return, .name = "StubRoutines::_call_stub_return_address"),
-    WISH(statics.object_class,
-         .name = "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]"),
+    WISH(statics.object_class, EVERY,
+         "SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]",
+         "vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]"),
     WISH(statics.can_redefine, .name = "JvmtiExport::_can_hotswap_or_post_breakpoint"),
     WISH(statics.loaders, .name = "ClassLoaderDataGraph::_head"),
     WISH(statics.java_heap, .name = "Universe::_collectedHeap"),
@@ -50,7 +54,7 @@ static const struct wish wishes[] = {
     WISH(flag.size_of, .name = "JVMFlag"),
     WISH(flag.name, .name = "JVMFlag::_name"),
     WISH(flag.value, .name = "JVMFlag::_addr"),
-    WISH(array.length, .name = "GrowableArrayBase::_len"),
+    WISH(array.length, EVERY, "GenericGrowableArray::_len", "GrowableArrayBase::_len"),
     WISH(array.data, .name = "GrowableArray<int>::_data"),
     WISH(heap.memory, .name = "CodeHeap::_memory"),
     WISH(heap.segment_map, .name = "CodeHeap::_segmap"),
@@ -102,7 +106,8 @@ static const struct wish wishes[] = {
          "ConstMethodFlags::_misc_has_linenumber_table"),
     WISH(pool.size_of, .name = "ConstantPool"),
     WISH(pool.holder, .name = "ConstantPool::_pool_holder"),
-    WISH(pool.source_file, .name = "ConstantPool::_source_file_name_index"),
+    WISH(pool.source_file, SINCE_17, "ConstantPool::_source_file_name_index"),
+    WISH(klass.source_file, JDK_11, "InstanceKlass::_source_file_name_index"),
     WISH(pool.tags, .name = "ConstantPool::_tags"),
     WISH(pool.length, .name = "ConstantPool::_length"),
     WISH(klass.name, .name = "Klass::_name"),
@@ -119,33 +124,45 @@ static const struct wish wishes[] = {
 };
 
 static const struct wish lock_wishes[] = {
-    WISH(statics.threads, .name = "ThreadsSMRSupport::_java_thread_list"),
-    WISH(statics.object_base, EVERY, "CompressedOops::_narrow_oop._base", "CompressedOops::_base"),
-    WISH(statics.object_shift, EVERY, "CompressedOops::_narrow_oop._shift",
+    WISH(statics.threads, JDK_11, "Threads::_thread_list"),
+    WISH(statics.threads, SINCE_17, "ThreadsSMRSupport::_java_thread_list"),
+    WISH(statics.object_base, JDK_11, "Universe::_narrow_oop._base"),
+    WISH(statics.object_shift, JDK_11, "Universe::_narrow_oop._shift"),
+    WISH(statics.class_base, JDK_11, "Universe::_narrow_klass._base"),
+    WISH(statics.class_shift, JDK_11, "Universe::_narrow_klass._shift"),
+    WISH(statics.object_base, SINCE_17, "CompressedOops::_narrow_oop._base",
+         "CompressedOops::_base"),
+    WISH(statics.object_shift, SINCE_17, "CompressedOops::_narrow_oop._shift",
          "CompressedOops::_shift"),
-    WISH(statics.class_base, EVERY, "CompressedKlassPointers::_narrow_klass._base",
+    WISH(statics.class_base, SINCE_17, "CompressedKlassPointers::_narrow_klass._base",
          "CompressedKlassPointers::_base"),
-    WISH(statics.class_shift, EVERY, "CompressedKlassPointers::_narrow_klass._shift",
+    WISH(statics.class_shift, SINCE_17, "CompressedKlassPointers::_narrow_klass._shift",
          "CompressedKlassPointers::_shift"),
     WISH(statics.mirror_offset, .name = "java_lang_Class::_klass_offset"),
     WISH(java_heap.is_collecting, EVERY, "CollectedHeap::_is_gc_active",
          "CollectedHeap::_is_stw_gc_active"),
+    WISH(loader.object, .name = "ClassLoaderData::_class_loader"),
     WISH(klass.super, .name = "Klass::_super"),
     WISH(klass.pool, .name = "InstanceKlass::_constants"),
     WISH(klass.fields, EVERY, "InstanceKlass::_fields", "InstanceKlass::_fieldinfo_stream"),
-    WISH(klass.field_count, JDK_17, "InstanceKlass::_java_fields_count"),
-    WISH(thread_list.length, .name = "ThreadsList::_length"),
-    WISH(thread_list.items, .name = "ThreadsList::_threads"),
+    WISH(klass.field_count, UP_TO_17, "InstanceKlass::_java_fields_count"),
+    WISH(klass.instance_size, .name = "Klass::_layout_helper"),
+    WISH(thread_list.length, SINCE_17, "ThreadsList::_length"),
+    WISH(thread_list.items, SINCE_17, "ThreadsList::_threads"),
     WISH(thread.os_thread, EVERY, "JavaThread::_osthread", "Thread::_osthread"),
     WISH(thread.stack_base, .name = "JavaThread::_stack_base"),
     WISH(thread.stack_size, .name = "JavaThread::_stack_size"),
     WISH(thread.platform_object, .name = "JavaThread::_threadObj"),
     WISH(thread.object, SINCE_21, "JavaThread::_vthread"),
     WISH(thread.anchor, .name = "JavaThread::_anchor"),
-    WISH(thread.pending_monitor, .name = "JavaThread::_current_pending_monitor"),
-    WISH(thread.waiting_monitor, .name = "JavaThread::_current_waiting_monitor"),
+    WISH(thread.pending_monitor, EVERY, "Thread::_current_pending_monitor",
+         "JavaThread::_current_pending_monitor"),
+    WISH(thread.waiting_monitor, EVERY, "Thread::_current_waiting_monitor",
+         "JavaThread::_current_waiting_monitor"),
     WISH(thread.owner_id, JDK_25, "JavaThread::_monitor_owner_id"),
     WISH(thread.lock_stack, SINCE_21, "JavaThread::_lock_stack"),
+    WISH(thread.next, JDK_11, "JavaThread::_next"),
+    WISH(named_thread.name, .name = "NamedThread::_name"),
     WISH(os_thread.id, .name = "OSThread::_thread_id"),
     WISH(anchor.sp, .name = "JavaFrameAnchor::_last_Java_sp"),
     WISH(anchor.pc, .name = "JavaFrameAnchor::_last_Java_pc"),
@@ -211,14 +228,33 @@ static void read_table(const struct table_reader *reader, const char *symbol, co
                              .name = exported(reader, entry, name),
                              .value = exported(reader, entry, value),
                              .value_size = value_size,
-                             .has_fields = g_str_equal(kind, "Struct"),
-                             .field_name = exported(reader, entry, "FieldNameOffset"),
-                             .is_static = exported(reader, entry, "IsStaticOffset"),
-                             .address = exported(reader, entry, "AddressOffset")};
+                             .has_fields = g_str_equal(kind, "Struct")};
 
+    if (table.has_fields) {
+        table.field_name = exported(reader, entry, "FieldNameOffset");
+        table.is_static = exported(reader, entry, "IsStaticOffset");
+        table.address = exported(reader, entry, "AddressOffset");
+    }
     for (uint64_t i = 0; table.start && i < MAX_ENTRIES; i++) {
         if (!read_entry(reader, &table, table.start + i * table.stride))
             break;
+    }
+}
+
+/* The tables tell neither the encodings nor the shapes of frames, so releases are listed. */
+static enum releases release_of(uint64_t version)
+{
+    switch (version) {
+    case 11:
+        return JDK_11;
+    case 17:
+        return JDK_17;
+    case 21:
+        return JDK_21;
+    case 25:
+        return JDK_25;
+    default:
+        return 0;
     }
 }
 
@@ -226,9 +262,7 @@ static void read_table(const struct table_reader *reader, const char *symbol, co
 static const char *grant(GHashTable *facts, const struct wish *list, size_t count,
                          struct pt_jvm_layout *layout)
 {
-    enum releases release = layout->version == 17   ? JDK_17
-                            : layout->version == 21 ? JDK_21
-                                                    : JDK_25;
+    enum releases release = release_of(layout->version);
 
     for (const struct wish *wish = list; wish < list + count; wish++) {
         if (wish->releases != EVERY && !(wish->releases & release))
@@ -272,6 +306,24 @@ static void note_routine(void *key, void *value, void *user)
     routine->variable = *(uint64_t *)value;
 }
 
+static void find_symbols(const struct table_reader *reader, struct pt_jvm_layout *layout)
+{
+    void *user = reader->memory->user;
+    bool is_late = release_of(layout->version) & SINCE_21;
+
+    layout->symbols.stubs = reader->find(user, "_ZN12StubCodeDesc5_listE");
+    if (!layout->symbols.stubs)
+        return;
+    layout->symbols.code_cycles = reader->find(user, is_late ? "_ZN9CodeCache9_gc_epochE"
+                                                             : "_ZN14NMethodSweeper11_traversalsE");
+    layout->symbols.other_threads = reader->find(user, "_ZN13NonJavaThread9_the_listE");
+    layout->symbols.watcher = reader->find(user, "_ZN13WatcherThread15_watcher_threadE");
+    if (!is_late)
+        return;
+    layout->symbols.return_barrier = reader->find(user, "_ZN12StubRoutines19_cont_returnBarrierE");
+    layout->symbols.entry_return = reader->find(user, "_ZN17ContinuationEntry10_return_pcE");
+}
+
 struct pt_error *pt_jvm_layout_read(const struct pt_memory *memory, pt_jvm_find_symbol find,
                                     struct pt_jvm_layout *layout)
 {
@@ -288,30 +340,43 @@ struct pt_error *pt_jvm_layout_read(const struct pt_memory *memory, pt_jvm_find_
     if (!version)
         return pt_error_create("it does not export HotSpot's tables");
 
-    /* The tables tell neither the encodings nor the shapes of frames, so releases are listed. */
     *layout = (struct pt_jvm_layout){.version = pt_memory_number(memory, *version, 4)};
-    if (layout->version != 17 && layout->version != 21 && layout->version != 25)
-        return pt_error_create("it is HotSpot %" PRIu64 ", not 17, 21 or 25", layout->version);
+    if (!release_of(layout->version))
+        return pt_error_create("it is HotSpot %" PRIu64 ", not 11, 17, 21 or 25", layout->version);
     layout->split_blobs = layout->version == 25;
+    layout->has_handles = layout->version != 11;
+    find_symbols(&reader, layout);
     g_hash_table_foreach(facts, note_routine, layout);
     return grant_wishes(facts, layout);
 }
 
-bool pt_jvm_flag_is_set(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
-                        const char *name)
+uint32_t pt_jvm_read_options(const struct pt_memory *memory, const struct pt_jvm_layout *layout)
 {
+    static const char *const names[] = {
+        /* in the order of their bits */
+        "DebugNonSafepoints",      "UseCompressedOops", "UseCompressedClassPointers",
+        "UseCompactObjectHeaders", "UseSerialGC",       "UseParallelGC",
+        "UseConcMarkSweepGC",      "UseG1GC",           "UseZGC",
+        "UseShenandoahGC"};
     uint64_t flag = pt_memory_pointer(memory, layout->statics.flags);
     uint64_t count = pt_memory_pointer(memory, layout->statics.flag_count);
-    struct pt_memory_text text;
+    struct pt_memory_cache flags = {.source = memory};
+    uint32_t options = 0;
 
     for (uint64_t i = 0; i < MIN(count, MAX_FLAGS); i++, flag += layout->flag.size_of) {
-        if (pt_memory_read_text(memory, pt_memory_pointer(memory, flag + layout->flag.name),
-                                &text) &&
-            g_str_equal(text.text, name))
-            return pt_memory_number(memory, pt_memory_pointer(memory, flag + layout->flag.value),
-                                    1);
+        struct pt_memory_text text;
+        uint64_t name;
+
+        if (!pt_memory_cache_read(&flags, flag + layout->flag.name, &name, sizeof(name)) ||
+            !pt_memory_read_text(memory, name, &text))
+            continue;
+        for (unsigned bit = 0; bit < G_N_ELEMENTS(names); bit++) {
+            if (g_str_equal(text.text, names[bit]) &&
+                pt_memory_number(memory, pt_memory_pointer(memory, flag + layout->flag.value), 1))
+                options |= 1U << bit;
+        }
     }
-    return false;
+    return options;
 }
 
 char *pt_jvm_read_symbol(const struct pt_memory *memory, const struct pt_jvm_layout *layout,

@@ -17,6 +17,8 @@ struct pt_jvm_routine {
 struct pt_jvm_layout {
     uint64_t version;              /* the feature release, such as 17 */
     bool split_blobs;              /* debug information lies outside the code cache, as in JDK 25 */
+    bool has_handles;              /* threads and monitors refer to objects through them */
+    uint32_t options;              /* of enum pt_jvm_option, once they have been read */
     const char *lacking_for_locks; /* the name of an entry that only locks need; or NULL */
 
     struct { /* addresses of variables */
@@ -64,10 +66,10 @@ struct pt_jvm_layout {
         uint64_t size_of, name, value;
     } flag;
     struct {
-        uint64_t name, loader, super, pool, fields, field_count;
+        uint64_t name, loader, super, pool, fields, field_count, source_file, instance_size;
     } klass;
     struct {
-        uint64_t older;
+        uint64_t older, object;
     } loader;
     struct {
         uint64_t length, body;
@@ -83,8 +85,11 @@ struct pt_jvm_layout {
     } thread_list;
     struct {
         uint64_t os_thread, stack_base, stack_size, platform_object, object, anchor;
-        uint64_t pending_monitor, waiting_monitor, owner_id, lock_stack;
+        uint64_t pending_monitor, waiting_monitor, owner_id, lock_stack, next;
     } thread;
+    struct {
+        uint64_t name;
+    } named_thread;
     struct {
         uint64_t id;
     } os_thread;
@@ -101,6 +106,11 @@ struct pt_jvm_layout {
         uint64_t klass;
     } object;
 
+    /* Addresses of variables that only libjvm.so's symbols lead to; 0 where those are stripped. */
+    struct {
+        uint64_t code_cycles, stubs, return_barrier, entry_return, other_threads, watcher;
+    } symbols;
+
     struct pt_jvm_routine routines[PT_JVM_MAX_ROUTINES];
     uint32_t routine_count;
 };
@@ -112,9 +122,21 @@ typedef uint64_t (*pt_jvm_find_symbol)(void *user, const char *name);
 struct pt_error *pt_jvm_layout_read(const struct pt_memory *memory, pt_jvm_find_symbol find,
                                     struct pt_jvm_layout *layout);
 
-/* Whether the boolean option -XX:+@name is on. It takes a millisecond or two. */
-bool pt_jvm_flag_is_set(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
-                        const char *name);
+enum pt_jvm_option {
+    PT_JVM_RECORDS_ALL = 1 << 0, /* -XX:+DebugNonSafepoints */
+    PT_JVM_COMPRESSED_REFERENCES = 1 << 1,
+    PT_JVM_COMPRESSED_CLASSES = 1 << 2,
+    PT_JVM_COMPACT_HEADERS = 1 << 3,
+    PT_JVM_SERIAL = 1 << 4,
+    PT_JVM_PARALLEL = 1 << 5,
+    PT_JVM_CMS = 1 << 6,
+    PT_JVM_G1 = 1 << 7,
+    PT_JVM_Z = 1 << 8,
+    PT_JVM_SHENANDOAH = 1 << 9,
+};
+
+/* Those that are on. It takes a millisecond or two. */
+uint32_t pt_jvm_read_options(const struct pt_memory *memory, const struct pt_jvm_layout *layout);
 
 /* The text of the Symbol at @address, as valid UTF-8; or NULL. The caller frees it. */
 char *pt_jvm_read_symbol(const struct pt_memory *memory, const struct pt_jvm_layout *layout,

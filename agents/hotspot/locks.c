@@ -1,7 +1,6 @@
 #include "agents/hotspot/locks.h"
 
-#include "agents/hotspot/objects.h"
-#include "agents/hotspot/threads.h"
+#include "agents/hotspot/thread_names.h"
 #include "agents/lib/java_names.h"
 #include "src/base/clock.h"
 
@@ -29,6 +28,8 @@ struct jvm_locks {
     struct pt_jvm_field blocker, field_holder, status; /* of a Thread */
     GArray *addresses;                                 /* of the threads */
     GArray *threads; /* the same, once this poll has had to search them */
+    GArray *polled;  /* the same, as each was when its turn came */
+    struct pt_jvm_thread_names *names;
     GHashTable *blocker_classes;
     uint64_t next_review;
     bool has_virtual_threads;
@@ -59,8 +60,8 @@ static struct pt_agent_message party_of(struct jvm_locks *locks, const struct pt
     struct pt_agent_message party = {0};
 
     pt_jvm_copy_stack(memory, locks->layout, thread, stack, &party);
-    party.tid = pt_lock_poll_find_tid(
-        locks->poll, pt_memory_number(memory, thread->os_thread + locks->layout->os_thread.id, 4));
+    party.tid = pt_lock_poll_find_tid(locks->poll,
+                                      pt_jvm_own_tid(memory, locks->layout, thread->os_thread));
     return party;
 }
 
@@ -126,8 +127,9 @@ static void post_monitor(struct jvm_locks *locks, uint64_t monitor)
 {
     const struct pt_memory *memory = &locks->poll->memory;
     const struct pt_jvm_layout *layout = locks->layout;
-    uint64_t object = pt_jvm_resolve(&locks->objects,
-                                     pt_memory_pointer(memory, monitor + layout->monitor.object));
+    uint64_t field = monitor + layout->monitor.object;
+    uint64_t object = pt_jvm_resolve(
+        &locks->objects, layout->has_handles ? pt_memory_pointer(memory, field) : field);
     uint64_t owner = pt_memory_pointer(memory, monitor + layout->monitor.owner);
     struct pt_agent_message holder =
         holder_of(locks, owner ? find_monitor_owner(locks, monitor, owner, object) : NULL);
@@ -336,7 +338,10 @@ static bool poll_jvm(void *state, struct pt_lock_poll *poll)
         struct pt_jvm_thread thread = read_thread(locks, i);
 
         poll_thread(locks, &thread);
+        g_array_append_val(locks->polled, thread);
     }
+    pt_jvm_post_thread_names(locks->names, poll, &locks->objects, locks->polled);
+    g_array_set_size(locks->polled, 0);
     return true;
 }
 
@@ -357,6 +362,8 @@ static void destroy(void *state)
 
     g_array_unref(locks->addresses);
     g_array_unref(locks->threads);
+    g_array_unref(locks->polled);
+    pt_jvm_thread_names_destroy(locks->names);
     g_hash_table_unref(locks->blocker_classes);
     g_free(locks);
 }
@@ -379,6 +386,8 @@ void pt_jvm_poll_locks(struct pt_jvm *jvm, struct pt_lock_poller *poller,
     locks->layout = &jvm->layout;
     locks->addresses = g_array_new(false, false, sizeof(uint64_t));
     locks->threads = g_array_new(false, false, sizeof(struct pt_jvm_thread));
+    locks->polled = g_array_new(false, false, sizeof(struct pt_jvm_thread));
+    locks->names = pt_jvm_thread_names_create();
     locks->blocker_classes = g_hash_table_new_full(NULL, NULL, NULL, free_blocker_class);
     pt_lock_poller_add(poller, process, &java, locks);
 }

@@ -1,5 +1,5 @@
 /* Finds the threads that wait for monitors and for the locks of java.util.concurrent, and who holds
- * those. */
+ * those. Each poll also gives the threads their names. */
 #pragma once
 
 #include "agents/hotspot/jvm.h"

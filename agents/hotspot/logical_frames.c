@@ -70,22 +70,14 @@ static pt_agent_frame_id frame_of_blob(struct pt_jvm *jvm, const struct pt_jvm_b
                        true);
 }
 
-/* The shortest of the names that the JVM has for the stub at @entry, or NULL. */
-static const char *routine_name(const struct pt_jvm *jvm, uint64_t entry)
+/* Those that only lead from one method to another. */
+static bool is_glue(const char *stub)
 {
-    const char *best = NULL;
-
-    for (uint32_t i = 0; i < jvm->layout.routine_count; i++) {
-        const struct pt_jvm_routine *routine = &jvm->layout.routines[i];
-
-        if ((!best || strlen(routine->name) < strlen(best)) &&
-            pt_memory_pointer(&jvm->memory, routine->variable) == entry)
-            best = routine->name;
-    }
-    return best;
+    return g_regex_match_simple("^call_stub|exception|^_?(linkTo|invoke)|^cont|entry_barrier", stub,
+                                G_REGEX_CASELESS, 0);
 }
 
-/* One blob holds many intrinsics, whose ends are unknown. The call tells which is running. */
+/* Where the JVM's list of stubs cannot be found, the call tells which is running. */
 static bool push_routine(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
                          const struct pt_agent_walk *walk)
 {
@@ -93,31 +85,38 @@ static bool push_routine(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
         return false;
 
     bool enters_java = walk->pc == jvm->call_stub_return;
-    uint64_t entry = enters_java ? walk->pc : pt_jvm_call_target(jvm, frame->caller.pc);
+    uint64_t entry = enters_java ? walk->pc
+                                 : pt_jvm_stub_start(&jvm->stubs, &jvm->memory, &jvm->layout,
+                                                     walk->pc - walk->after_call)
+                                       ?: pt_jvm_call_target(jvm, frame->caller.pc);
     if (!pt_jvm_blob_has_code(frame->blob, entry))
         return false;
 
     pt_agent_frame_id id = pt_int_map_get(&jvm->routines, entry);
     if (!id && jvm->routines.count < MAX_KEPT_ROUTINES) {
-        const char *name = enters_java ? "call_stub" : routine_name(jvm, entry);
+        struct pt_memory_text name = {"call_stub"};
+        bool has_name =
+            enters_java || pt_jvm_stub_name(&jvm->stubs, &jvm->memory, &jvm->layout, entry, &name);
 
-        id = name ? intern_stub(jvm, name, enters_java) : frame_of_blob(jvm, frame->blob);
+        id = has_name ? intern_stub(jvm, name.text, is_glue(name.text))
+                      : frame_of_blob(jvm, frame->blob);
         pt_int_map_intern(&jvm->routines, entry, id);
     }
     jvm->host->push_frame(jvm->host, id);
     return id;
 }
 
-static void push_marker(struct pt_jvm *jvm, const char *name, bool glue)
+static void push_marker(struct pt_jvm *jvm, pt_agent_frame_id *id, const char *name, bool glue)
 {
     struct pt_agent_frame frame = {.name = name, .module = "[java]", .glue = glue};
 
-    jvm->host->push_frame(jvm->host, jvm->host->intern_frame(jvm->host, &frame));
+    *id = *id ?: jvm->host->intern_frame(jvm->host, &frame);
+    jvm->host->push_frame(jvm->host, *id);
 }
 
 void pt_jvm_push_unknown(struct pt_jvm *jvm)
 {
-    push_marker(jvm, "[unknown Java method]", false);
+    push_marker(jvm, &jvm->unknown_method, "[unknown Java method]", false);
 }
 
 /* Gives the frame that it pushed, or 0 for an unknown one. */
@@ -164,14 +163,20 @@ static bool push_own_frame(struct pt_jvm *jvm, struct pt_jvm_blob *blob)
     return true;
 }
 
-/* A blob keeps the frames of each scope as a run that ends with 0. */
-static void push_chain(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t scope, uint64_t time)
+const pt_agent_frame_id *pt_jvm_known_chain(const struct pt_jvm_blob *blob, uint32_t scope)
 {
     uint32_t known = pt_int_map_get(&blob->chains, scope);
 
+    return known ? &g_array_index(blob->frames, pt_agent_frame_id, known - 1) : NULL;
+}
+
+static void push_chain(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t scope, uint64_t time)
+{
+    const pt_agent_frame_id *known = pt_jvm_known_chain(blob, scope);
+
     if (known) {
-        for (uint32_t *id = &g_array_index(blob->frames, uint32_t, known - 1); *id; id++)
-            jvm->host->push_frame(jvm->host, *id);
+        for (; *known; known++)
+            jvm->host->push_frame(jvm->host, *known);
         return;
     }
     if (!blob->frames)
@@ -197,7 +202,7 @@ void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
 
     /* It is glue, so that its time can be folded into the method that is known. */
     if (at->may_be_deeper)
-        push_marker(jvm, "[unknown inlined code]", true);
+        push_marker(jvm, &jvm->unknown_inlined, "[unknown inlined code]", true);
     if (at->method)
         push_method(jvm, at->method, at->index, time);
     if (at->scope || !at->method)

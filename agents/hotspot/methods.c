@@ -1,12 +1,15 @@
 #include "agents/hotspot/methods.h"
 
+#include "agents/hotspot/objects.h"
 #include "agents/lib/java_names.h"
 #include "src/base/clock.h"
 
 #define MAX_BYTES (64 << 20) /* then all is forgotten, and read again as it is needed */
 #define MAX_LINES_SIZE (1 << 18)
 #define PROBATION (10 * PT_SECOND)
+#define QUIET PT_SECOND
 #define MAX_DIGESTED 2048 /* of a pool's constants */
+#define BUILT_IN_LOADERS "jdk/internal/loader/ClassLoaders$"
 #define CONSTANT_UTF8 1
 
 struct pt_jvm_methods {
@@ -15,6 +18,8 @@ struct pt_jvm_methods {
     struct pt_jvm_unloading *unloading;
     GHashTable *by_address;
     size_t bytes;
+    uint64_t permanent_loaders[3]; /* as far as they have been met */
+    uint32_t permanent_count;
 };
 
 /* What is on the way from a Method to its names. */
@@ -64,14 +69,31 @@ static char *read_symbol(struct pt_jvm_methods *methods, uint64_t address)
     return text;
 }
 
-/* The Symbol of the constant pool whose index is at @offset in @owner, or 0. */
-static uint64_t pool_symbol(const struct pt_jvm_methods *methods, const struct links *links,
-                            const struct pt_memory_struct *owner, uint64_t offset)
+/* The Symbol of the constant pool at @index, or 0. */
+static uint64_t pool_slot(const struct pt_jvm_methods *methods, const struct links *links,
+                          uint64_t index)
 {
-    uint64_t index = pt_memory_field(owner, offset, 2);
     uint64_t slots = links->pool_address + methods->layout->pool.size_of;
 
     return index ? pt_memory_pointer(methods->memory, slots + index * PT_WORD) : 0;
+}
+
+/* The one whose index is at @offset in the ConstMethod. */
+static uint64_t pool_symbol(const struct pt_jvm_methods *methods, const struct links *links,
+                            uint64_t offset)
+{
+    return pool_slot(methods, links, pt_memory_field(&links->constant, offset, 2));
+}
+
+static uint64_t source_file_of(const struct pt_jvm_methods *methods, const struct links *links)
+{
+    const struct pt_jvm_layout *layout = methods->layout;
+    uint64_t holder = pt_memory_field(&links->pool, layout->pool.holder, 8);
+
+    return pool_slot(methods, links,
+                     layout->klass.source_file
+                         ? pt_memory_number(methods->memory, holder + layout->klass.source_file, 2)
+                         : pt_memory_field(&links->pool, layout->pool.source_file, 2));
 }
 
 static bool follow(const struct pt_jvm_methods *methods, uint64_t address, struct links *links)
@@ -91,7 +113,7 @@ static bool follow(const struct pt_jvm_methods *methods, uint64_t address, struc
 
     uint64_t holder = pt_memory_field(&links->pool, layout->pool.holder, 8);
     links->class_name = pt_memory_pointer(memory, holder + layout->klass.name);
-    links->name = pool_symbol(methods, links, &links->constant, layout->const_method.name);
+    links->name = pool_symbol(methods, links, layout->const_method.name);
     return links->class_name && links->name;
 }
 
@@ -158,10 +180,9 @@ static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const s
         .lines.version = layout->version};
     method->class_name = read_symbol(methods, links->class_name);
     method->name = read_symbol(methods, links->name);
-    method->descriptor = read_symbol(
-        methods, pool_symbol(methods, links, &links->constant, layout->const_method.signature));
-    method->source_file =
-        read_symbol(methods, pool_symbol(methods, links, &links->pool, layout->pool.source_file));
+    method->descriptor =
+        read_symbol(methods, pool_symbol(methods, links, layout->const_method.signature));
+    method->source_file = read_symbol(methods, source_file_of(methods, links));
     if (method->class_name && is_generated(method->class_name))
         method->digest = digest_pool(methods, links);
     if (!method->class_name || !method->name || !method->descriptor ||
@@ -173,10 +194,13 @@ static struct pt_jvm_method *read_method(struct pt_jvm_methods *methods, const s
     return method;
 }
 
-/* A Symbol's address is soon used again, but it starts with a random hash of 16 bits. */
+/* A Symbol's address is soon used again, but its first word has a random hash of 16 bits. The
+ * count of references beside that changes. */
 static uint64_t symbol_identity(const struct pt_jvm_methods *methods, uint64_t symbol)
 {
-    return symbol ^ pt_memory_pointer(methods->memory, symbol) >> 16 << 16;
+    uint64_t references = methods->layout->version == 11 ? 0xffff0000 : 0xffff;
+
+    return symbol ^ (pt_memory_pointer(methods->memory, symbol) & ~references);
 }
 
 /* Tells a method from an overload, and from another version of itself. */
@@ -189,17 +213,47 @@ static uint64_t shape_of(const struct pt_jvm_methods *methods, const struct link
            pt_memory_field(&links->constant, layout->const_method.signature, 2);
 }
 
-/* The two oldest class loaders are the JVM's own, whose classes are never unloaded. */
-static bool is_permanent(const struct pt_jvm_methods *methods, const struct links *links)
+/* The two oldest loaders are the JVM's own, and the third is unless the JDK lacks a platform one.
+ */
+static bool is_built_in(const struct pt_jvm_methods *methods, uint64_t loader)
+{
+    const struct pt_jvm_layout *layout = methods->layout;
+    const struct pt_memory *memory = methods->memory;
+    uint64_t object = pt_memory_pointer(memory, layout->statics.object_class);
+    uint64_t boot = pt_memory_pointer(memory, object + layout->klass.loader);
+    uint64_t older = pt_memory_pointer(memory, loader + layout->loader.older);
+    struct pt_jvm_objects objects;
+
+    if (!boot || loader == boot || older == boot)
+        return boot;
+
+    /* A hidden class has a record of its own for the same loader, but none is this old. */
+    if (layout->lacking_for_locks ||
+        pt_memory_pointer(memory, older + layout->loader.older) != boot)
+        return false;
+    pt_jvm_objects_init(&objects, memory, layout);
+    object = pt_jvm_resolve(&objects, pt_memory_pointer(memory, loader + layout->loader.object));
+
+    g_autofree char *class = pt_jvm_class_name(&objects, pt_jvm_class_of(&objects, object));
+    return class && g_str_has_prefix(class, BUILT_IN_LOADERS);
+}
+
+/* The classes of the boot, platform and application loaders are never unloaded. */
+static bool is_permanent(struct pt_jvm_methods *methods, const struct links *links)
 {
     const struct pt_jvm_layout *layout = methods->layout;
     uint64_t holder = pt_memory_field(&links->pool, layout->pool.holder, 8);
     uint64_t loader = pt_memory_pointer(methods->memory, holder + layout->klass.loader);
-    uint64_t object = pt_memory_pointer(methods->memory, layout->statics.object_class);
-    uint64_t boot = pt_memory_pointer(methods->memory, object + layout->klass.loader);
 
-    return boot && (loader == boot ||
-                    pt_memory_pointer(methods->memory, loader + layout->loader.older) == boot);
+    for (uint32_t i = 0; i < methods->permanent_count; i++) {
+        if (methods->permanent_loaders[i] == loader)
+            return true;
+    }
+    if (methods->permanent_count == G_N_ELEMENTS(methods->permanent_loaders) ||
+        !is_built_in(methods, loader))
+        return false;
+    methods->permanent_loaders[methods->permanent_count++] = loader;
+    return true;
 }
 
 /* Once the JVM has exited, what was read of it is the best that there is. */
@@ -209,13 +263,15 @@ static bool outlasts_jvm(const struct pt_jvm_methods *methods, const struct pt_j
            pt_jvm_unloading_was_quiet(methods->unloading, method->checked);
 }
 
-/* One read in place of seven. */
+/* A stale word on a stack may have led to a method that was already dead. So while classes come and
+ * go, it is read again for as long as that can tell anything. */
 static bool is_surely_unchanged(const struct pt_jvm_methods *methods,
-                                const struct pt_jvm_method *method, uint64_t address, uint64_t time)
+                                const struct pt_jvm_method *method, struct pt_jvm_epoch epoch)
 {
-    return pt_jvm_unloading_is_ruled_out(methods->unloading, method->followed, time) &&
-           pt_memory_pointer(methods->memory, address + methods->layout->method.constant_part) ==
-               method->identity[0];
+    uint64_t unloaded = methods->unloading->noticed;
+
+    return epoch.id && epoch.id == method->epoch &&
+           (!method->trusted_from || unloaded > epoch.last || unloaded + QUIET < method->followed);
 }
 
 struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_t address,
@@ -226,8 +282,11 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
 
     if (method && method->checked >= time)
         return method;
-    if (method && is_surely_unchanged(methods, method, address, time)) {
-        method->checked = methods->unloading->looked;
+
+    struct pt_jvm_unloading *unloading = methods->unloading;
+    struct pt_jvm_epoch epoch = pt_jvm_epoch_at(unloading, &unloading->of_methods, time);
+    if (method && is_surely_unchanged(methods, method, epoch)) {
+        method->checked = epoch.last;
         return method;
     }
     if (address % PT_WORD || !follow(methods, address, &links))
@@ -237,7 +296,7 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
                            symbol_identity(methods, links.class_name),
                            symbol_identity(methods, links.name), shape_of(methods, &links)};
     if (!method || memcmp(method->identity, identity, sizeof(identity)) != 0) {
-        bool has_predecessor = method;
+        bool is_surprise = method && (!epoch.id || epoch.id == method->epoch);
 
         if (methods->bytes > MAX_BYTES) {
             g_hash_table_remove_all(methods->by_address);
@@ -248,17 +307,17 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
             return NULL;
         memcpy(method->identity, identity, sizeof(identity));
         method->trusted_from = is_permanent(methods, &links) ? 0 : pt_now() + PROBATION;
-        method->doubtful_until =
-            has_predecessor ? pt_now() : pt_jvm_unloading_last(methods->unloading);
+        method->doubtful_until = pt_jvm_unloading_last(unloading);
+        if (is_surprise)
+            method->doubtful_until = pt_now();
         g_hash_table_insert(methods->by_address, (void *)address, method);
-    }
-
-    /* Where classes take turns at an address, the same one may be back between two looks. */
-    if (time < method->trusted_from) {
-        uint64_t unloaded = pt_jvm_unloading_last(methods->unloading);
+    } else if (time < method->trusted_from) {
+        /* Where classes take turns at an address, the same one may be back between two looks. */
+        uint64_t unloaded = pt_jvm_unloading_last(unloading);
 
         method->doubtful_until = MAX(method->doubtful_until, unloaded);
     }
+    method->epoch = time >= method->doubtful_until ? epoch.id : 0;
     method->checked = method->followed = pt_now();
     return method;
 }

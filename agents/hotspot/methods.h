@@ -27,6 +27,7 @@ struct pt_jvm_method {
     uint64_t identity[5];
     uint64_t trusted_from; /* when it has been there for too long to be coming and going */
     uint64_t checked;      /* when it was last seen to be there */
+    uint64_t epoch;        /* in which it has run, or 0 */
     uint64_t followed;     /* when all of its identity was last read */
 };
 

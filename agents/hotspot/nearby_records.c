@@ -1,5 +1,7 @@
 #include "agents/hotspot/nearby_records.h"
 
+#include "agents/hotspot/machine.h"
+
 #define MAX_STEPS 1024
 #define MAX_WAYS 64
 #define STEPS_TO_TRAP 32
@@ -15,7 +17,7 @@ struct way {
 struct record_search {
     struct pt_jvm *jvm;
     struct pt_jvm_blob *blob;
-    uint64_t time;
+    struct pt_jvm_text text;
     uint64_t goal; /* or 0, to look for the first records */
     struct way ways[MAX_WAYS];
     uint32_t way_count, steps;
@@ -44,9 +46,12 @@ static void add_way(struct record_search *search, uint64_t pc, struct pt_jvm_rec
         search->ways[search->way_count++] = (struct way){pc, last};
 }
 
-static bool fetch(struct record_search *search, uint64_t pc, struct pt_x86_instruction *instruction)
+static bool fetch(struct record_search *search, uint64_t pc, struct pt_jvm_instruction *instruction)
 {
-    return pc < search->blob->stubs && pt_x86_code_at(&search->blob->instructions, pc, instruction);
+    if (pc >= search->blob->stubs || !pt_jvm_blob_has_code(search->blob, pc))
+        return false;
+    *instruction = pt_jvm_decode(&search->text, pc);
+    return instruction->length;
 }
 
 static uint32_t scope_at(const struct record_search *search, uint64_t pc)
@@ -54,44 +59,32 @@ static uint32_t scope_at(const struct record_search *search, uint64_t pc)
     return pt_jvm_blob_scope_at(search->blob, &search->jvm->layout, pc);
 }
 
-/* Java code makes every recorded call by a 32-bit distance, or through r10. */
 static bool follows_call(const struct record_search *search, uint64_t pc)
 {
-    size_t offset = pc - search->blob->code;
-    const uint8_t *code = search->blob->text.data + offset;
-
-    return offset >= 5 &&
-           (pt_x86_call_target(code, pc) || memcmp(code - 3, "\x41\xff\xd2", 3) == 0);
+    return pt_jvm_follows_call(&search->text, pc, &(uint64_t){0});
 }
 
-/* No code follows such a call but that of some other trap. */
-static bool never_returns(const struct record_search *search, uint64_t target)
-{
-    const struct pt_jvm_blob *callee =
-        target >= search->jvm->low_bound && target < search->jvm->high_bound
-            ? pt_jvm_code_cache_find(search->jvm->code_cache, target, search->time)
-            : NULL;
-
-    return callee && (callee->kind == PT_JVM_DEOPTIMISER || strstr(callee->name.text, "throw"));
-}
-
+/* No code follows a call that does not return but that of some other trap. */
 static bool returns_to(struct record_search *search, uint64_t pc)
 {
-    const uint8_t *end = search->blob->text.data + (pc - search->blob->code);
+    const struct pt_jvm *jvm = search->jvm;
+    uint64_t target;
 
-    return !never_returns(search, pt_x86_call_target(end, pc));
+    pt_jvm_follows_call(&search->text, pc, &target);
+    return target < jvm->low_bound || target >= jvm->high_bound ||
+           !pt_jvm_code_cache_never_returns(jvm->code_cache, target);
 }
 
 /* A check is a branch to a trap, whose record is for the place of the branch. 0 for others. */
 static uint32_t scope_of_check(struct record_search *search, uint64_t pc)
 {
-    struct pt_x86_instruction next;
+    struct pt_jvm_instruction next;
 
     for (unsigned step = 0; step < STEPS_TO_TRAP && fetch(search, pc, &next); step++) {
         pc += next.length;
-        if (next.action == PT_X86_CALL)
-            return never_returns(search, next.number) ? scope_at(search, pc) : 0;
-        if (next.action > PT_X86_CALL)
+        if (next.flow == PT_JVM_CALL)
+            return returns_to(search, pc) ? 0 : scope_at(search, pc);
+        if (next.flow != PT_JVM_ONWARDS)
             break;
     }
     return 0;
@@ -108,40 +101,45 @@ static bool meet(struct record_search *search, struct way *way, struct pt_jvm_re
 
 /* False if the way ends with this instruction. */
 static bool pass(struct record_search *search, struct way *way,
-                 const struct pt_x86_instruction *next)
+                 const struct pt_jvm_instruction *next)
 {
     uint32_t scope;
 
     way->pc += next->length;
-    switch (next->action) {
-    case PT_X86_CALL:
+    switch (next->flow) {
+    case PT_JVM_CALL:
         scope = scope_at(search, way->pc);
-        return !scope || meet(search, way,
-                              (struct pt_jvm_record){scope, !never_returns(search, next->number)});
-    case PT_X86_BRANCH:
-        scope = scope_of_check(search, next->number);
+        return !scope ||
+               meet(search, way, (struct pt_jvm_record){scope, returns_to(search, way->pc)});
+    case PT_JVM_BRANCH:
+        scope = scope_of_check(search, next->target);
         if (scope)
             return meet(search, way, (struct pt_jvm_record){scope, false});
-        add_way(search, next->number, way->last);
+        add_way(search, next->target, way->last);
         return true;
-    case PT_X86_JUMP:
-        add_way(search, next->number, way->last);
+    case PT_JVM_JUMP:
+        add_way(search, next->target, way->last);
         return false;
-    case PT_X86_RETURN:
+    case PT_JVM_RETURN:
         meet(search, way, (struct pt_jvm_record){0});
         return false;
     default:
-        return next->action < PT_X86_CALL;
+        return next->flow == PT_JVM_ONWARDS;
     }
 }
 
 static void follow(struct record_search *search, struct way way)
 {
-    struct pt_x86_instruction next;
+    struct pt_jvm_instruction next;
+    uint64_t record_at = 0; /* the first that may lie ahead */
 
     do {
-        uint32_t scope = follows_call(search, way.pc) ? 0 : scope_at(search, way.pc);
+        if (way.pc > record_at)
+            record_at = pt_jvm_blob_record_near(search->blob, &search->jvm->layout, way.pc - 1, 0)
+                            ?: UINT64_MAX;
 
+        uint32_t scope =
+            way.pc != record_at || follows_call(search, way.pc) ? 0 : scope_at(search, way.pc);
         if (scope && !meet(search, &way, (struct pt_jvm_record){scope, false}))
             return;
         if (way.pc == search->goal) {
@@ -161,10 +159,15 @@ static void follow_all(struct record_search *search, uint64_t pc, struct pt_jvm_
         follow(search, search->ways[i]);
 }
 
-struct pt_jvm_neighbours pt_jvm_records_after(struct pt_jvm *jvm, struct pt_jvm_blob *blob,
-                                              uint64_t pc, uint64_t time)
+static struct pt_jvm_text text_of(const struct pt_jvm_blob *blob)
 {
-    struct record_search search = {jvm, blob, .time = time};
+    return (struct pt_jvm_text){blob->text.data, blob->code, blob->text.size};
+}
+
+struct pt_jvm_neighbours pt_jvm_records_after(struct pt_jvm *jvm, struct pt_jvm_blob *blob,
+                                              uint64_t pc)
+{
+    struct record_search search = {jvm, blob, .text = text_of(blob)};
 
     follow_all(&search, pc, (struct pt_jvm_record){0});
     return search.found;
@@ -180,9 +183,9 @@ static void start_at_record(struct record_search *search, uint64_t pc)
 
 /* Nothing says what jumps to an instruction, so the ways start from the records near it. */
 struct pt_jvm_neighbours pt_jvm_records_before(struct pt_jvm *jvm, struct pt_jvm_blob *blob,
-                                               uint64_t pc, uint64_t time)
+                                               uint64_t pc)
 {
-    struct record_search search = {jvm, blob, time, .goal = pc};
+    struct record_search search = {jvm, blob, text_of(blob), .goal = pc};
     uint64_t start = 1;
 
     for (int distance = -1; start && !search.found.count && distance >= -RECORDS_BEHIND;

@@ -19,6 +19,6 @@ struct pt_jvm_neighbours {
 
 /* Both give some of the records, and none if the code leads nowhere. */
 struct pt_jvm_neighbours pt_jvm_records_before(struct pt_jvm *jvm, struct pt_jvm_blob *blob,
-                                               uint64_t pc, uint64_t time);
+                                               uint64_t pc);
 struct pt_jvm_neighbours pt_jvm_records_after(struct pt_jvm *jvm, struct pt_jvm_blob *blob,
-                                              uint64_t pc, uint64_t time);
+                                              uint64_t pc);

@@ -3,10 +3,11 @@
 #include "agents/hotspot/compressed_stream.h"
 
 #define COMPACT_CLASS_SHIFT 42 /* of the class within a compact header */
+#define FIRST_WITHOUT_ARRAY_GAP 23
 #define MAX_ANCESTORS 64
 #define MAX_FIELDS_SIZE 4096 /* only classes of the JDK are searched */
 
-/* A field as JDK 17 has it. */
+/* A field as JDK 11 and 17 have it. */
 struct fixed_field {
     uint16_t access, name, signature, initial_value;
     uint16_t offset_low, offset_high; /* the offset is above two bits of a tag */
@@ -21,24 +22,25 @@ struct field_entry {
     uint32_t name, signature, offset;
 };
 
-static struct pt_jvm_encoding read_encoding(const struct pt_jvm_objects *objects, const char *flag,
+static struct pt_jvm_encoding read_encoding(const struct pt_memory *memory, bool is_compressed,
                                             uint64_t base, uint64_t shift)
 {
-    if (!pt_jvm_flag_is_set(objects->memory, objects->layout, flag))
+    if (!is_compressed)
         return (struct pt_jvm_encoding){.size = PT_WORD};
-    return (struct pt_jvm_encoding){4, pt_memory_number(objects->memory, shift, 4) % 32,
-                                    pt_memory_pointer(objects->memory, base)};
+    return (struct pt_jvm_encoding){4, pt_memory_number(memory, shift, 4) % 32,
+                                    pt_memory_pointer(memory, base)};
 }
 
 void pt_jvm_objects_init(struct pt_jvm_objects *objects, const struct pt_memory *memory,
                          const struct pt_jvm_layout *layout)
 {
-    *objects = (struct pt_jvm_objects){
-        memory, layout, .are_readable = !pt_jvm_flag_is_set(memory, layout, "UseZGC"),
-        .have_compact_headers = pt_jvm_flag_is_set(memory, layout, "UseCompactObjectHeaders")};
-    objects->references = read_encoding(objects, "UseCompressedOops", layout->statics.object_base,
-                                        layout->statics.object_shift);
-    objects->classes = read_encoding(objects, "UseCompressedClassPointers",
+    uint32_t options = layout->options;
+
+    *objects = (struct pt_jvm_objects){memory, layout, .are_readable = !(options & PT_JVM_Z),
+                                       .have_compact_headers = options & PT_JVM_COMPACT_HEADERS};
+    objects->references = read_encoding(memory, options & PT_JVM_COMPRESSED_REFERENCES,
+                                        layout->statics.object_base, layout->statics.object_shift);
+    objects->classes = read_encoding(memory, options & PT_JVM_COMPRESSED_CLASSES,
                                      layout->statics.class_base, layout->statics.class_shift);
 }
 
@@ -81,6 +83,19 @@ uint64_t pt_jvm_class_of(const struct pt_jvm_objects *objects, uint64_t object)
                       ? pt_memory_pointer(objects->memory, object) >> COMPACT_CLASS_SHIFT
                       : pt_memory_number(objects->memory, object + objects->layout->object.klass,
                                          objects->classes.size));
+}
+
+size_t pt_jvm_read_bytes(const struct pt_jvm_objects *objects, uint64_t array, void *bytes,
+                         size_t most)
+{
+    uint64_t length_at = PT_WORD + (objects->have_compact_headers ? 0 : objects->classes.size);
+    uint64_t first = length_at + sizeof(uint32_t);
+    size_t size = array ? pt_memory_number(objects->memory, array + length_at, 4) : 0;
+
+    if (objects->layout->version < FIRST_WITHOUT_ARRAY_GAP)
+        first += first % PT_WORD;
+    size = MIN(size, most);
+    return size && pt_memory_read(objects->memory, array + first, bytes, size) ? size : 0;
 }
 
 uint64_t pt_jvm_mirrored_class(const struct pt_jvm_objects *objects, uint64_t mirror)

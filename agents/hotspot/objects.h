@@ -37,6 +37,10 @@ uint64_t pt_jvm_reference(const struct pt_jvm_objects *objects, uint64_t object,
 uint64_t pt_jvm_number(const struct pt_jvm_objects *objects, uint64_t object,
                        struct pt_jvm_field field);
 
+/* Copies the start of a byte[], and gives how much that is. */
+size_t pt_jvm_read_bytes(const struct pt_jvm_objects *objects, uint64_t array, void *bytes,
+                         size_t most);
+
 uint64_t pt_jvm_class_of(const struct pt_jvm_objects *objects, uint64_t object);
 /* The class that an instance of java.lang.Class stands for. */
 uint64_t pt_jvm_mirrored_class(const struct pt_jvm_objects *objects, uint64_t mirror);

@@ -22,7 +22,9 @@ struct pt_jvm_thread pt_jvm_read_thread(const struct pt_memory *memory,
     thread.os_thread = member(&cache, address, layout->thread.os_thread);
     thread.stack_base = member(&cache, address, layout->thread.stack_base);
     thread.stack_size = member(&cache, address, layout->thread.stack_size);
-    thread.platform_object = member(&cache, address, layout->thread.platform_object);
+    thread.platform_object = layout->has_handles
+                                 ? member(&cache, address, layout->thread.platform_object)
+                                 : address + layout->thread.platform_object;
     thread.object = member(&cache, address, layout->thread.object) ?: thread.platform_object;
     thread.anchor.sp = member(&cache, address, anchor + layout->anchor.sp);
     thread.anchor.pc = member(&cache, address, anchor + layout->anchor.pc);
@@ -33,10 +35,28 @@ struct pt_jvm_thread pt_jvm_read_thread(const struct pt_memory *memory,
     return thread;
 }
 
+/* Each points to the one that was started before it. */
+static void follow_chain(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
+                         uint64_t thread, GArray *threads)
+{
+    g_array_set_size(threads, 0);
+    for (; thread && threads->len < MAX_THREADS;
+         thread = pt_memory_pointer(memory, thread + layout->thread.next))
+        g_array_prepend_val(threads, thread);
+    if (thread)
+        g_array_set_size(threads, 0);
+}
+
 void pt_jvm_list_threads(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
                          GArray *threads)
 {
     uint64_t list = pt_memory_pointer(memory, layout->statics.threads);
+
+    if (layout->thread.next) {
+        follow_chain(memory, layout, list, threads);
+        return;
+    }
+
     uint64_t count = pt_memory_number(memory, list + layout->thread_list.length, 4);
     uint64_t items = pt_memory_pointer(memory, list + layout->thread_list.items);
 
@@ -46,6 +66,12 @@ void pt_jvm_list_threads(const struct pt_memory *memory, const struct pt_jvm_lay
     if (!pt_memory_read(memory, items, threads->data, threads->len * PT_WORD) ||
         pt_memory_pointer(memory, layout->statics.threads) != list)
         g_array_set_size(threads, 0);
+}
+
+uint32_t pt_jvm_own_tid(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
+                        uint64_t os_thread)
+{
+    return os_thread ? pt_memory_number(memory, os_thread + layout->os_thread.id, 4) : 0;
 }
 
 bool pt_jvm_has_light_lock(const struct pt_memory *memory, const struct pt_jvm_layout *layout,

@@ -22,11 +22,15 @@ struct pt_jvm_stack_copy {
     uint8_t bytes[PT_JVM_MAX_STACK_COPY];
 };
 
-/* Replaces the contents of @threads, an array of uint64_t, with their addresses. */
+/* Replaces the contents of @threads, an array of uint64_t, with their addresses, oldest first. */
 void pt_jvm_list_threads(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
                          GArray *threads);
 struct pt_jvm_thread pt_jvm_read_thread(const struct pt_memory *memory,
                                         const struct pt_jvm_layout *layout, uint64_t address);
+
+/* As the JVM's own PID namespace has it, or 0. */
+uint32_t pt_jvm_own_tid(const struct pt_memory *memory, const struct pt_jvm_layout *layout,
+                        uint64_t os_thread);
 
 static inline bool pt_jvm_is_on_stack(const struct pt_jvm_thread *thread, uint64_t address)
 {

@@ -5,6 +5,7 @@
 #define COUNTER "java.cls.unloadedClasses"
 #define MAX_COUNTERS 2048
 #define QUIET PT_SECOND
+#define LATELY (3 * PT_SECOND)
 #define MAX_LOADERS (1 << 16)
 #define PAUSE_PER_LOADER (20 * PT_MICROSECOND) /* twenty times what it takes to read one */
 
@@ -60,7 +61,20 @@ static uint64_t count_departures(struct pt_jvm_unloading *unloading, uint64_t no
     return unloading->loaders.departures;
 }
 
-uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading)
+/* The JVM had @count at some moment after @before. */
+static void extend(struct pt_jvm_epochs *epochs, uint64_t count, uint64_t before)
+{
+    if (epochs->latest && count == epochs->count) {
+        epochs->kept[epochs->latest % PT_JVM_KEPT_EPOCHS].last = before;
+        return;
+    }
+    epochs->count = count;
+    epochs->latest++;
+    epochs->kept[epochs->latest % PT_JVM_KEPT_EPOCHS] =
+        (struct pt_jvm_epoch){epochs->latest, pt_now(), before};
+}
+
+static void look(struct pt_jvm_unloading *unloading)
 {
     const struct pt_memory *memory = unloading->memory;
     const struct pt_jvm_layout *layout = unloading->layout;
@@ -74,18 +88,31 @@ uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading)
     uint64_t count = unloading->counter
                          ? pt_memory_pointer(memory, unloading->counter)
                          : count_departures(unloading, now) + full_collections(unloading);
+    uint64_t code_cycles = pt_memory_pointer(memory, layout->symbols.code_cycles);
     if (unloading->counter && unloading->can_redefine)
         count += full_collections(unloading);
 
     /* This read comes last, to show that the JVM was still there for the others. */
     if (!pt_memory_read(memory, layout->statics.can_redefine, &can_redefine, 1))
-        return unloading->noticed;
+        return;
     unloading->can_redefine = can_redefine;
-    unloading->looked = now;
-    if (count != unloading->count) {
-        unloading->count = count;
-        unloading->noticed = pt_now();
-    }
+    if (unloading->counter && !can_redefine)
+        extend(&unloading->of_methods, count, now);
+    if (layout->symbols.code_cycles)
+        extend(&unloading->of_code, count + code_cycles, now);
+    if (count == unloading->count)
+        return;
+    if (unloading->counter && unloading->of_methods.latest > 2 && now < unloading->noticed + LATELY)
+        unloading->busy_until = now + LATELY;
+    unloading->count = count;
+    unloading->noticed = pt_now();
+}
+
+uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading)
+{
+    pthread_mutex_lock(&unloading->lock);
+    look(unloading);
+    pthread_mutex_unlock(&unloading->lock);
     return unloading->noticed;
 }
 
@@ -96,10 +123,31 @@ bool pt_jvm_unloading_was_quiet(struct pt_jvm_unloading *unloading, uint64_t see
     return !last || last + QUIET < seen;
 }
 
-bool pt_jvm_unloading_is_ruled_out(struct pt_jvm_unloading *unloading, uint64_t from, uint64_t to)
+static struct pt_jvm_epoch find_epoch(const struct pt_jvm_epochs *epochs, uint64_t time)
 {
-    if (unloading->counter && unloading->looked < to)
-        pt_jvm_unloading_last(unloading);
-    return unloading->counter && !unloading->can_redefine && unloading->looked >= to &&
-           unloading->noticed + QUIET < from;
+    for (uint64_t id = epochs->latest; id && epochs->latest - id < PT_JVM_KEPT_EPOCHS; id--) {
+        const struct pt_jvm_epoch *epoch = &epochs->kept[id % PT_JVM_KEPT_EPOCHS];
+
+        if (time > epoch->last)
+            break;
+        if (time >= epoch->first)
+            return *epoch;
+    }
+    return (struct pt_jvm_epoch){0};
+}
+
+struct pt_jvm_epoch pt_jvm_epoch_at(struct pt_jvm_unloading *unloading,
+                                    struct pt_jvm_epochs *epochs, uint64_t time)
+{
+    if (time >= epochs->found.first && time <= epochs->found.last)
+        return epochs->found;
+    pthread_mutex_lock(&unloading->lock);
+
+    /* Those of methods cease for good when an agent comes that can redefine them. */
+    bool go_on = epochs->latest && !(epochs == &unloading->of_methods && unloading->can_redefine);
+    if (go_on && time > epochs->kept[epochs->latest % PT_JVM_KEPT_EPOCHS].last)
+        look(unloading);
+    epochs->found = find_epoch(epochs, time);
+    pthread_mutex_unlock(&unloading->lock);
+    return epochs->found;
 }

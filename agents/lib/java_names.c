@@ -20,8 +20,10 @@ char *pt_java_stable_text(const char *text)
     static GRegex *pattern;
 
     if (g_once_init_enter(&pattern))
-        g_once_init_leave(&pattern, g_regex_new(unstable_parts, G_REGEX_RAW, 0, NULL));
-    if (!strpbrk(text, "0123456789$"))
+        g_once_init_leave(&pattern,
+                          g_regex_new(unstable_parts, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL));
+    /* Each has a digit, or two dollar signs. */
+    if (!strpbrk(text, "0123456789") && strchr(text, '$') == strrchr(text, '$'))
         return g_strdup(text);
     return g_regex_replace_literal(pattern, text, -1, 0, "", 0, NULL) ?: g_strdup(text);
 }

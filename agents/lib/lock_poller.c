@@ -53,7 +53,6 @@ struct polled_process {
     void *state;
 
     /* The polling thread's. */
-    struct pt_agent_outbox *outbox;
     uint64_t previous_poll;
     struct pt_own_tids tids;
     GHashTable *posted;                     /* the addresses of this poll's locks */
@@ -147,7 +146,7 @@ static void poll_process(struct polled_process *polled, struct pt_agent_outbox *
 {
     GHashTable *waiters = polled->waiters;
 
-    polled->outbox = outbox;
+    polled->poll.outbox = outbox;
     polled->poll.time = pt_now();
     g_hash_table_remove_all(polled->posted);
     g_hash_table_remove_all(waiters);
@@ -200,7 +199,7 @@ static void post(struct polled_process *polled, struct lock_report *report,
     message.tid = 0;
     message.bytes = polled->message->data;
     message.size = polled->message->len;
-    polled->outbox->post(polled->outbox, &message);
+    polled->poll.outbox->post(polled->poll.outbox, &message);
 }
 
 bool pt_lock_poll_has_lock(const struct pt_lock_poll *poll, uint64_t address)

@@ -12,6 +12,7 @@ struct pt_lock_poll {
     uint32_t pid;
     uint64_t time;
     struct pt_memory memory;
+    struct pt_agent_outbox *outbox; /* for the agent's own messages, after those of the locks */
 };
 
 struct pt_polled_runtime {

@@ -52,6 +52,7 @@ process = declare_dependency(
     'symbolizer.c',
     'unwind_entries.c',
     'x86_decoder.c',
+    'x86_lengths.c',
     c_args: debuginfod_args,
     dependencies: process_needs,
   ),

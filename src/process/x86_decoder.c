@@ -3,13 +3,6 @@
 #include <capstone.h>
 #include <glib.h>
 
-#define VEX2 0xc5
-#define VEX3 0xc4
-#define EVEX 0x62
-#define MAP_0F 1
-#define MAP_0F3A 3
-#define VZERO 0x77 /* the one opcode without operands */
-
 /* ax, cx, dx, si, di, and r8 to r11 */
 #define CLOBBERED_BY_CALLS (0x3d | 0xf << PT_X86_R8)
 
@@ -32,69 +25,6 @@ static const x86_reg families[PT_X86_NONE][5] = {
     {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
     {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
 };
-
-/* The ModRM byte, with the SIB byte and displacement that it calls for. */
-static size_t operand_length(const uint8_t *modrm)
-{
-    unsigned mode = modrm[0] >> 6;
-    bool has_sib = (modrm[0] & 7) == 4;
-    unsigned base = modrm[has_sib] & 7;
-
-    if (mode == 3)
-        return 1;
-    if (mode == 1)
-        return 2 + has_sib;
-    return 1 + has_sib + (mode == 2 || base == 5 ? 4 : 0);
-}
-
-/* In the 0F map, only the shuffles, shifts, compares, inserts and extracts take a byte. */
-static bool has_immediate(unsigned map, uint8_t opcode)
-{
-    if (map == MAP_0F)
-        return (opcode >= 0x70 && opcode <= 0x73) || opcode == 0xc2 ||
-               (opcode >= 0xc4 && opcode <= 0xc6);
-    return map == MAP_0F3A;
-}
-
-size_t pt_x86_vector_length(const uint8_t *code, size_t size)
-{
-    uint8_t bytes[PT_X86_LONGEST_INSTRUCTION] = {0};
-
-    memcpy(bytes, code, MIN(size, sizeof(bytes)));
-    if (bytes[0] != VEX2 && bytes[0] != VEX3 && bytes[0] != EVEX)
-        return 0;
-
-    size_t prefix = bytes[0] == VEX2 ? 2 : bytes[0] == VEX3 ? 3 : 4;
-    unsigned map = bytes[0] == VEX2 ? MAP_0F : bytes[1] & (bytes[0] == VEX3 ? 0x1f : 7);
-    uint8_t opcode = bytes[prefix];
-    size_t length = prefix + 1;
-
-    /* EVEX map 4 holds APX's integer instructions, whose immediates vary. */
-    if (!map || map == 4 || map > 6)
-        return 0;
-    if (map != MAP_0F || opcode != VZERO)
-        length += operand_length(&bytes[length]) + has_immediate(map, opcode);
-    return length <= size ? length : 0;
-}
-
-bool pt_x86_ends_with_indirect_call(const uint8_t *end, size_t size)
-{
-    for (size_t length = 2; length <= MIN(size, PT_X86_LONGEST_CALL); length++) {
-        const uint8_t *call = end - length;
-        const uint8_t operand[] = {call[1], length > 2 ? call[2] : 0};
-
-        if (call[0] == 0xff && (call[1] >> 3 & 7) == 2 && 1 + operand_length(operand) == length)
-            return true;
-    }
-    return false;
-}
-
-bool pt_x86_ends_with_call(const uint8_t *end, size_t size)
-{
-    return (size >= PT_X86_DIRECT_CALL_SIZE &&
-            end[-PT_X86_DIRECT_CALL_SIZE] == PT_X86_DIRECT_CALL) ||
-           pt_x86_ends_with_indirect_call(end, size);
-}
 
 struct capstone {
     csh handle;

@@ -60,6 +60,10 @@ struct pt_x86_instruction {
 /* @code lies at @address. What is no instruction gives a trap of length 0. Thread-safe. */
 struct pt_x86_instruction pt_x86_decode(const uint8_t *code, size_t size, uint64_t address);
 
+/* Many times faster, but only for the length and the flow of control. All else is PT_X86_OTHER, and
+ * a jump through a table is like one through a pointer. */
+struct pt_x86_instruction pt_x86_decode_flow(const uint8_t *code, size_t size, uint64_t address);
+
 /* Capstone's own account of it, which lasts until this thread's next decoding; NULL if it has none.
  * *@clobbers gets a bit for each register that Capstone knows it to write. */
 const struct cs_insn *pt_x86_decode_operands(const uint8_t *code, size_t size, uint64_t address,

@@ -46,6 +46,15 @@ static inline int64_t pt_aarch64_branch_distance(uint32_t instruction)
     return 4 * (int64_t)pt_aarch64_signed_field(instruction, 0, 26);
 }
 
+/* What an adrp at @pc gives. */
+static inline uint64_t pt_aarch64_page_of(uint32_t instruction, uint64_t pc)
+{
+    int64_t pages =
+        4 * (int64_t)pt_aarch64_signed_field(instruction, 5, 19) + (instruction >> 29 & 3);
+
+    return (pc & ~UINT64_C(0xfff)) + (uint64_t)(pages * 0x1000);
+}
+
 /* What an add or a sub with an immediate adds. */
 static inline int32_t pt_aarch64_addend(uint32_t instruction)
 {

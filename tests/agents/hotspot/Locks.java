@@ -189,53 +189,68 @@ public final class Locks {
         StampedLock stamped = new StampedLock();
 
         switch (scene) {
-            case "monitor" -> {
+            case "monitor": {
                 repeat(1, Locks::monitorSleeps);
                 repeat(3, Locks::monitorPasses);
+                break;
             }
-            case "static" -> {
+            case "static": {
                 repeat(1, Locks::staticComputes);
                 repeat(2, Locks::staticPasses);
+                break;
             }
-            case "reentrant" -> {
+            case "reentrant": {
                 repeat(1, Locks::reentrantSleeps);
                 repeat(3, Locks::reentrantPasses);
+                break;
             }
-            case "shared" -> {
+            case "shared": {
                 repeat(1, Locks::sharedReads);
                 repeat(1, Locks::sharedWrites);
+                break;
             }
-            case "notified" -> {
+            case "notified": {
                 Thread waiter = start(() -> notifiedWaits(mailbox));
                 await(waiter, Thread.State.WAITING);
                 start(() -> notifiedStays(mailbox));
                 await(waiter, Thread.State.BLOCKED);
+                break;
             }
-            case "stamped" -> {
+            case "stamped": {
                 stamped.writeLock();
                 await(start(() -> stampedWaits(stamped)), Thread.State.WAITING);
+                break;
             }
-            case "deadlock" -> {
+            case "deadlock": {
                 Thread first = start(() -> deadlockOfMonitors(left, right, both));
                 await(start(() -> deadlockOfMonitors(right, left, both)), Thread.State.BLOCKED);
                 await(first, Thread.State.BLOCKED);
+                break;
             }
-            case "mixed" -> {
+            case "mixed": {
                 start(() -> deadlockMonitorFirst(array, one, both));
                 await(start(() -> deadlockLockFirst(one, array, both)), Thread.State.BLOCKED);
+                break;
             }
-            case "timed" -> {
+            case "timed": {
                 start(() -> timedCircle(one, other, both));
                 await(start(() -> timedCircle(other, one, both)), Thread.State.TIMED_WAITING);
+                break;
             }
-            case "virtual" -> {
+            case "virtual": {
                 Runnable nothing = () -> {};
                 Object thread = Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, nothing);
                 ((Thread) thread).join();
+                break;
             }
-            case "garbage" -> repeat(1, System::gc);
-            case "idle" -> idle();
-            default -> throw new IllegalArgumentException(scene);
+            case "garbage":
+                repeat(1, System::gc);
+                break;
+            case "idle":
+                idle();
+                break;
+            default:
+                throw new IllegalArgumentException(scene);
         }
     }
 

@@ -227,18 +227,18 @@ public final class Scenes {
         long end = CLOCK.getCurrentThreadCpuTime() + time;
         while (CLOCK.getCurrentThreadCpuTime() < end) {
             switch (scene) {
-                case "split" -> split();
-                case "calls" -> { for (int i = 0; i < 200; i++) calls(); }
-                case "exceptions" -> { for (int i = 0; i < 20; i++) exceptions(); }
-                case "intrinsics" -> intrinsics();
-                case "natives" -> natives();
-                case "handles" -> { for (int i = 0; i < 20; i++) handles(); }
-                case "inlined" -> { for (int i = 0; i < 20; i++) inlined(); }
-                case "others" -> { others(); return; }
-                case "generated" -> generated();
-                case "unloading" -> unloading();
-                case "deoptimised" -> { for (int i = budget == 0 ? 999 : 1; i > 0; i--) deoptimised(); }
-                default -> throw new IllegalArgumentException(scene);
+                case "split": split(); break;
+                case "calls": for (int i = 0; i < 200; i++) calls(); break;
+                case "exceptions": for (int i = 0; i < 20; i++) exceptions(); break;
+                case "intrinsics": intrinsics(); break;
+                case "natives": natives(); break;
+                case "handles": for (int i = 0; i < 20; i++) handles(); break;
+                case "inlined": for (int i = 0; i < 20; i++) inlined(); break;
+                case "others": others(); return;
+                case "generated": generated(); break;
+                case "unloading": unloading(); break;
+                case "deoptimised": for (int i = budget == 0 ? 999 : 1; i > 0; i--) deoptimised(); break;
+                default: throw new IllegalArgumentException(scene);
             }
         }
     }

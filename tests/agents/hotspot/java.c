@@ -2,30 +2,59 @@
 
 #include <stdio.h>
 
-static const char *jdk_program(const char *path)
-{
-#ifndef __x86_64__
-    check_skip("HotSpot's frames are known for x86-64 only");
+#ifdef __x86_64__
+#define DEBIAN_JDK "/usr/lib/jvm/java-17-openjdk-amd64"
+#else
+#define DEBIAN_JDK "/usr/lib/jvm/java-17-openjdk-arm64"
 #endif
+
+const char *jdk(int release, const char *program)
+{
+    const char *path =
+        release == 17 ? text(DEBIAN_JDK "/bin/%s", program)
+                      : source_file(text("build-runtimes/jdk%d/lib/jvm/bin/%s", release, program));
+
     if (!g_file_test(path, G_FILE_TEST_IS_EXECUTABLE))
         check_skip("there is no %s", path);
     return path;
 }
 
-const char *debian_jdk(const char *program)
+struct child *start_java(const char *const *java, const char *const *arguments,
+                         const struct child_options *options)
 {
-    return jdk_program(needed_program(program));
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_addv(builder, (const char **)java);
+    g_strv_builder_add_many(builder, "-cp", scenes_jar(), NULL);
+    g_strv_builder_addv(builder, (const char **)arguments);
+
+    struct child *jvm =
+        child_start(check_defer((GDestroyNotify)g_strfreev, g_strv_builder_end(builder)), options);
+    child_await_output(jvm, "ready");
+    return jvm;
 }
 
-const char *conda_jdk(const char *program)
+const char *record_java(struct child *jvm, const char *last_words, const char *recording,
+                        const struct child_options *options)
 {
-    return jdk_program(source_file(text("build-runtimes/jdk21/lib/jvm/bin/%s", program)));
+    struct child *recorder =
+        record_process(jvm->pid, scratch(recording), ARGV("-F", "1999"), options);
+
+    /* What it has run can be named only while it lives. */
+    child_send(jvm, "\n");
+    child_await_output(jvm, last_words);
+    stop_recording(recorder);
+    REQUIRE_THAT(child_wait(jvm) == 0, "%s", child_stderr(jvm));
+    return folded_of(scratch(recording), NULL);
 }
 
 const char *scenes_jar(void)
 {
-    needed_program("javac");
-    return staged(built("tests/agents/hotspot/scenes.jar"));
+    const char *jar = built("tests/agents/hotspot/scenes.jar");
+
+    if (!g_file_test(jar, G_FILE_TEST_EXISTS))
+        check_skip("there was no javac to build %s", jar);
+    return staged(jar);
 }
 
 double whole_percent(const char *folded, const char *pattern)

@@ -3,9 +3,17 @@
 
 #include "tests/support/folded.h"
 
-/* The path of a JDK's @program. These skip the test where there is none. */
-const char *debian_jdk(const char *program);
-const char *conda_jdk(const char *program);
+/* The path of @program in Debian's JDK 17, or in another of conda-forge's. Skips if there is none.
+ */
+const char *jdk(int release, const char *program);
+
+/* Runs @java, a command with its flags, on a class of the jar and its arguments, until "ready". */
+struct child *start_java(const char *const *java, const char *const *arguments,
+                         const struct child_options *options);
+
+/* Attaches, lets it go on until it says @last_words, and gives the folded stacks. */
+const char *record_java(struct child *jvm, const char *last_words, const char *recording,
+                        const struct child_options *options);
 
 const char *scenes_jar(void);
 

@@ -57,14 +57,11 @@ static void record_scenes(const char *const *java, const char *const *scenes, co
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-    g_strv_builder_addv(builder, (const char **)java);
-    g_strv_builder_add_many(builder, "-cp", scenes_jar(), "Locks", NULL);
+    g_strv_builder_add(builder, "Locks");
     g_strv_builder_addv(builder, (const char **)scenes);
 
-    struct child *jvm =
-        child_start(check_defer((GDestroyNotify)g_strfreev, g_strv_builder_end(builder)), options);
-    child_await_output(jvm, "ready");
-
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    struct child *jvm = start_java(java, (const char *const *)arguments, options);
     struct child *recorder = record_process(jvm->pid, "out.prof", NULL, options);
     await_report("out.prof", "lock-wait", awaited);
     stop_recording(recorder);

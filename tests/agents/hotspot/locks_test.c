@@ -3,5 +3,6 @@
 
 TEST(holders_are_blamed_and_deadlocks_named)
 {
-    check_still_lock_scenes(ARGV(debian_jdk("java"), "-Xint"));
+    check_still_lock_scenes(ARGV(jdk(11, "java"), "-Xint"));
+    check_still_lock_scenes(ARGV(jdk(25, "java"), "-Xint", "-XX:+UseCompactObjectHeaders"));
 }

@@ -1,18 +1,18 @@
 java_scenes = []
 if javac.found() and jar.found()
   java_scenes = custom_target(
-    input: ['Scenes.java', 'Locks.java'],
+    input: ['Scenes.java', 'Locks.java', 'Machinery.java'],
     output: 'scenes.jar',
     command: [
-      'sh',
+      'bash',
       '-c',
-      '"$1" -J-XX:TieredStopAtLevel=1 -d "$3" "$4" "$5" && "$2" cf "$6" -C "$3" .',
-      'sh',
+      '"$1" -J-XX:TieredStopAtLevel=1 --release 11 -d "$3" "${@:5}" && "$2" cf "$4" -C "$3" .',
+      'bash',
       javac,
       jar,
       '@PRIVATE_DIR@',
-      '@INPUT@',
       '@OUTPUT@',
+      '@INPUT@',
     ],
   )
 endif
@@ -24,19 +24,40 @@ fake_jvm = executable(
   kwargs: workload_options,
 )
 
-foreach name : ['blob', 'bytecodes', 'compressed_stream', 'methods']
+on_x86 = host_machine.cpu_family() == 'x86_64' ? ['machine'] : []
+foreach name : ['blob', 'bytecodes', 'compressed_stream', 'methods'] + on_x86
   test(
     'agents-hotspot-' + name,
     executable(name + '_test', name + '_test.c', dependencies: [support, hotspot]),
     kwargs: test_options,
   )
 endforeach
-foreach name : ['jvm', 'locks', 'soak']
+java_checks = static_library(
+  'java-checks',
+  'frame_scenes.c',
+  'java.c',
+  'lock_scenes.c',
+  dependencies: support,
+)
+foreach name, suite : {'jvm': [], 'locks': [], 'soak': 'soak', 'guest': 'guest-runtimes'}
   test(
     'agents-hotspot-' + name,
-    executable(name + '_test', name + '_test.c', 'java.c', 'lock_scenes.c', dependencies: support),
+    executable(name + '_test', name + '_test.c', link_with: java_checks, dependencies: support),
     depends: [prof_top, agent_files, java_scenes, fake_jvm],
-    suite: name == 'soak' ? 'soak' : [],
+    suite: suite,
+    env: name == 'guest' ? {'GUEST_PACKAGES': 'openjdk-17-jre-headless'} : {},
     kwargs: test_options,
   )
 endforeach
+test(
+  'agents-hotspot-releases',
+  executable(
+    'releases_test',
+    'matrix/releases_test.c',
+    link_with: java_checks,
+    dependencies: support,
+  ),
+  depends: [prof_top, java_scenes],
+  suite: 'matrix',
+  kwargs: test_options,
+)

@@ -18,44 +18,43 @@ static void compile_debugger(const char *javac)
 
 TEST(jdk_17_compiles_a_large_program)
 {
-    conda_jdk("javac");
-    compile_debugger(debian_jdk("javac"));
+    jdk(21, "javac"); /* for its sources */
+    compile_debugger(jdk(17, "javac"));
 }
 
 TEST(jdk_21_compiles_a_large_program)
 {
-    compile_debugger(conda_jdk("javac"));
+    compile_debugger(jdk(21, "javac"));
 }
 
 TEST(locks_are_seen_in_compiled_code)
 {
-    check_lock_scenes(ARGV(debian_jdk("java"), "-Xcomp", "-XX:TieredStopAtLevel=1"), NULL);
-    check_lock_scenes(ARGV(conda_jdk("java"), "-Xcomp", "-XX:-TieredCompilation"), NULL);
+    check_lock_scenes(ARGV(jdk(17, "java"), "-Xcomp", "-XX:TieredStopAtLevel=1"), NULL);
+    check_lock_scenes(ARGV(jdk(21, "java"), "-Xcomp", "-XX:-TieredCompilation"), NULL);
 }
 
 TEST(locks_are_seen_with_every_form_of_reference)
 {
     check_lock_scenes(
-        ARGV(debian_jdk("java"), "-XX:-UseCompressedOops", "-XX:-UseCompressedClassPointers"),
-        NULL);
-    check_lock_scenes(ARGV(conda_jdk("java"), "-Xmx31g", "-XX:+UseParallelGC"), NULL);
+        ARGV(jdk(17, "java"), "-XX:-UseCompressedOops", "-XX:-UseCompressedClassPointers"), NULL);
+    check_lock_scenes(ARGV(jdk(21, "java"), "-Xmx31g", "-XX:+UseParallelGC"), NULL);
 }
 
 TEST(locks_are_seen_with_every_kind_of_locking)
 {
-    check_lock_scenes(ARGV(debian_jdk("java"), "-XX:+UseBiasedLocking"), NULL);
+    check_lock_scenes(ARGV(jdk(17, "java"), "-XX:+UseBiasedLocking"), NULL);
     check_lock_scenes(
-        ARGV(conda_jdk("java"), "-XX:+UnlockExperimentalVMOptions", "-XX:LockingMode=2"), NULL);
+        ARGV(jdk(21, "java"), "-XX:+UnlockExperimentalVMOptions", "-XX:LockingMode=2"), NULL);
 }
 
 TEST(the_holders_of_jdk_17_are_blamed_and_its_deadlocks_named)
 {
-    check_lock_scenes(ARGV(debian_jdk("java")), NULL);
+    check_lock_scenes(ARGV(jdk(17, "java")), NULL);
 }
 
 TEST(so_are_those_of_jdk_21_without_privileges)
 {
-    check_lock_scenes(ARGV(conda_jdk("java"), "-Xint"),
+    check_lock_scenes(ARGV(jdk(21, "java"), "-Xint"),
                       &(struct child_options){.unprivileged = true});
 }
 
@@ -75,7 +74,7 @@ static const char *watch(const char *const *argv, const char *expected)
 TEST(locks_that_cannot_be_seen_are_not_said_to_be_none)
 {
     const char *report =
-        watch(ARGV(conda_jdk("java"), "-cp", scenes_jar(), "Locks", "virtual"), "virtual threads");
+        watch(ARGV(jdk(21, "java"), "-cp", scenes_jar(), "Locks", "virtual"), "virtual threads");
 
     CHECK_THAT(!strstr(report, "by wait: none"), "%s", report);
 }

@@ -1,7 +1,7 @@
 /* The reader of HotSpot. The input replaces the start of a made-up JVM's memory, which ends with
  * its tables: short inputs leave those sound, and spend their changes on code and methods. */
 #include "agents/hotspot/agent.h"
-#include "agents/hotspot/layout.h"
+#include "agents/hotspot/stack_chunks.h"
 #include "tests/fuzz/runtime.h"
 
 #define AT(member) (MEMORY_START + offsetof(struct jvm, member))
@@ -115,7 +115,7 @@ static const struct pt_jvm_layout offsets = {
                      .signature = IN_CONST(signature),
                      .has_lines = 1},
     .pool = {.size_of = 16, .source_file = 8},
-    .klass = {.loader = 8},
+    .klass = {.loader = 8, .source_file = 10},
     .symbol = {.body = offsetof(struct symbol, body)},
     .counters = {.count = 4},
     .counter = {.name = 4, .value = 8},
@@ -259,15 +259,50 @@ static void fill_jvm(struct jvm *jvm, uint64_t version)
     add_to_table(jvm, "StubRoutines::_copy", AT(blocks[2].blob.code));
 }
 
-/* One for each of 17, 21 and 25. */
+static const uint8_t releases[] = {17, 21, 25, 11};
+
 static const struct jvm *sound_jvm(unsigned choice)
 {
-    static struct jvm jvms[3];
+    static struct jvm jvms[G_N_ELEMENTS(releases)];
 
     choice %= G_N_ELEMENTS(jvms);
     if (!jvms[choice].version)
-        fill_jvm(&jvms[choice], 17 + 4 * choice);
+        fill_jvm(&jvms[choice], releases[choice]);
     return &jvms[choice];
+}
+
+/* What only symbols lead to: the list of stubs, and a virtual thread's frames on the heap. The
+ * stack stands in for both. */
+static void read_beyond_tables(struct jvm *memory)
+{
+    struct pt_jvm jvm = {runtime_host(), {read_jvm, memory}, .layout = offsets};
+    struct pt_jvm_chunk_reader reader = {
+        {&jvm.memory, &jvm.layout, true, .references.size = PT_WORD},
+        .tail = {3 * PT_WORD},
+        .parent = {PT_WORD},
+        .sp = {4},
+        .bottom = {12},
+        .first_word = PT_WORD};
+    g_autoptr(GByteArray) copy = g_byte_array_new();
+    struct pt_memory_text name;
+
+    jvm.layout.version = 21;
+    jvm.layout.symbols.stubs = AT(stack[3]);
+    jvm.unloading = (struct pt_jvm_unloading){.memory = &jvm.memory, .layout = &jvm.layout};
+    jvm.code_cache = pt_jvm_code_cache_create(&jvm.memory, &jvm.layout, &jvm.unloading);
+    jvm.methods = pt_jvm_methods_create(&jvm.memory, &jvm.layout, &jvm.unloading);
+    pt_jvm_stub_name(&jvm.stubs, &jvm.memory, &jvm.layout,
+                     pt_jvm_stub_start(&jvm.stubs, &jvm.memory, &jvm.layout, code_of(2)), &name);
+    pt_jvm_copy_chunks(&reader, AT(stack), copy);
+
+    uint64_t chunk[2 + G_N_ELEMENTS(memory->stack)] = {G_N_ELEMENTS(chunk) - 1};
+    memcpy(chunk + 2, memory->stack, sizeof(memory->stack));
+    pt_jvm_push_chunks(&jvm, &(struct pt_agent_walk){.time = UINT64_MAX / 2}, chunk,
+                       G_N_ELEMENTS(chunk));
+    pt_jvm_stub_list_clear(&jvm.stubs);
+    pt_int_map_clear(&jvm.routines);
+    pt_jvm_methods_destroy(jvm.methods);
+    pt_jvm_code_cache_destroy(jvm.code_cache);
 }
 
 static uint64_t read_hotspot(struct pt_bytes input)
@@ -277,16 +312,17 @@ static uint64_t read_hotspot(struct pt_bytes input)
     g_autofree struct jvm *jvm = g_memdup2(sound_jvm(input_byte(&input)), sizeof(*jvm));
 
     pt_bytes_copy(&input, jvm, MIN(input.size, sizeof(*jvm)));
+    read_beyond_tables(jvm);
     return runtime_sample(&hotspot, jvm, sizeof(*jvm));
 }
 
 static void make_seeds(GPtrArray *seeds)
 {
-    for (uint8_t choice = 0; choice < 4; choice++) {
+    for (uint8_t choice = 0; choice < 5; choice++) {
         GByteArray *seed = seed_add(seeds);
 
         SEED_PUT(seed, uint8_t, choice);
-        seed_put(seed, sound_jvm(choice), offsetof(struct jvm, table) + choice / 3 * 1280);
+        seed_put(seed, sound_jvm(choice), offsetof(struct jvm, table) + choice / 4 * 1280);
     }
 }
 
