@@ -151,7 +151,8 @@ static bool fill(const struct pt_memory *memory, struct blob_header *header,
         !read_part(memory, blob->code, blob->code_end, &blob->text))
         return false;
     blob->instructions =
-        (struct pt_x86_code){blob->code, blob->code_end - blob->code, .bytes = blob->text.data};
+        (struct pt_x86_code){blob->code, blob->code_end - blob->code, .bytes = blob->text.data,
+                             .only_frame = blob->kind == PT_JVM_COMPILED};
     return (blob->kind != PT_JVM_COMPILED && blob->kind != PT_JVM_WRAPPER) ||
            read_method_parts(memory, header, blob);
 }

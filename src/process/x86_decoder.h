@@ -28,6 +28,8 @@ enum pt_x86_register {
     PT_X86_NONE = PT_X86_R8 + 8, /* any other operand */
 };
 
+#define PT_X86_FRAME_REGISTERS (1U << PT_X86_SP | 1U << PT_X86_BP)
+
 /* After those that follow PT_X86_CALL, the next instruction may not be the next to run. */
 enum pt_x86_action {
     PT_X86_OTHER,
@@ -61,7 +63,8 @@ struct pt_x86_instruction {
 struct pt_x86_instruction pt_x86_decode(const uint8_t *code, size_t size, uint64_t address);
 
 /* Many times faster, but only for the length and the flow of control. All else is PT_X86_OTHER, and
- * a jump through a table is like one through a pointer. */
+ * a jump through a table is like one through a pointer. Each clobbers every register, except
+ * PT_X86_FRAME_REGISTERS where it surely leaves those alone. */
 struct pt_x86_instruction pt_x86_decode_flow(const uint8_t *code, size_t size, uint64_t address);
 
 /* Capstone's own account of it, which lasts until this thread's next decoding; NULL if it has none.

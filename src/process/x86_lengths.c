@@ -181,6 +181,37 @@ static enum pt_x86_action flow_of(const struct opcode *opcode)
     }
 }
 
+/* True also for some that only read them, or that name r12 or r13. */
+static bool may_write_frame_registers(const struct opcode *opcode)
+{
+    uint8_t modrm = *opcode->rest;
+
+    switch (opcode->number) {
+    case 0x50 ... 0x5f: /* these push or pop */
+    case 0x68:
+    case 0x6a:
+    case 0x8f:
+    case 0x9c ... 0x9d:
+    case 0xc8 ... 0xc9:
+    case 0x1a0 ... 0x1a1:
+    case 0x1a8 ... 0x1a9:
+        return true;
+    case 0x90 ... 0x97: /* these have a register in the opcode */
+    case 0xb0 ... 0xbf:
+    case 0x1c8 ... 0x1cf:
+        return (opcode->number & 6) == 4;
+    case 0xff:
+        return (modrm & 0x38) == 0x30 || (modrm & 0xc6) == 0xc4;
+    case 0x80 ... 0x83: /* these have an operation in place of a register */
+    case 0xc0 ... 0xc1:
+    case 0xd0 ... 0xd3:
+    case 0xf6 ... 0xf7:
+        return (modrm & 0xc6) == 0xc4;
+    default:
+        return strchr("mMZ", opcode->form) && ((modrm & 0x30) == 0x20 || (modrm & 0xc6) == 0xc4);
+    }
+}
+
 struct pt_x86_instruction pt_x86_decode_flow(const uint8_t *code, size_t size, uint64_t address)
 {
     struct pt_x86_instruction result = {.target = PT_X86_NONE, .source = PT_X86_NONE};
@@ -199,6 +230,9 @@ struct pt_x86_instruction pt_x86_decode_flow(const uint8_t *code, size_t size, u
     }
     result.length = length;
     result.action = flow_of(&opcode);
+    result.clobbers = (1U << PT_X86_NONE) - 1;
+    if (!may_write_frame_registers(&opcode))
+        result.clobbers &= ~PT_X86_FRAME_REGISTERS;
     if (result.action != PT_X86_OTHER && (opcode.form == 'b' || opcode.form == 'z')) {
         int32_t far;
 

@@ -95,6 +95,18 @@ void pt_x86_code_deinit(struct pt_x86_code *code)
     pt_int_map_clear(&code->by_offset);
 }
 
+static struct pt_x86_instruction decode(const struct pt_x86_code *code, const uint8_t *bytes,
+                                        size_t size, uint64_t pc)
+{
+    if (code->only_frame) {
+        struct pt_x86_instruction quick = pt_x86_decode_flow(bytes, size, pc);
+
+        if (!(quick.clobbers & PT_X86_FRAME_REGISTERS) && quick.action <= PT_X86_JUMP)
+            return quick;
+    }
+    return pt_x86_decode(bytes, size, pc);
+}
+
 /* The number of the instruction at @pc, from 1; or 0, and a trap. A runtime may patch its code,
  * but never so that the height of the stack changes. */
 static uint32_t fetch(struct pt_x86_code *code, const struct pt_x86_search *search, uint64_t pc,
@@ -108,19 +120,12 @@ static uint32_t fetch(struct pt_x86_code *code, const struct pt_x86_search *sear
     *result = number ? g_array_index(code->decoded, struct pt_x86_instruction, number - 1)
                      : (struct pt_x86_instruction){.action = PT_X86_TRAP};
     if (number || offset >= code->size ||
-        (!code->bytes && !(search && search->read_code(search->memory.user, pc, copy, size))))
+        (!code->bytes && !search->read_code(search->memory.user, pc, copy, size)))
         return number;
-    *result = pt_x86_decode(code->bytes ? code->bytes + offset : copy, size, pc);
+    *result = decode(code, code->bytes ? code->bytes + offset : copy, size, pc);
     code->decoded = code->decoded ?: g_array_new(false, false, sizeof(*result));
     return pt_int_map_intern(&code->by_offset, offset,
                              g_array_append_val(code->decoded, *result)->len);
-}
-
-bool pt_x86_code_at(struct pt_x86_code *code, uint64_t pc, struct pt_x86_instruction *result)
-{
-    if (code->by_offset.count >= MAX_DECODED)
-        pt_x86_code_deinit(code);
-    return fetch(code, NULL, pc, result);
 }
 
 static void copy_state(struct pt_x86_state *to, const struct pt_x86_state *from)

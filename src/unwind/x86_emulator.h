@@ -54,14 +54,12 @@ void pt_x86_execute(struct pt_x86_state *state, const struct pt_x86_memory *memo
 struct pt_x86_code {
     uint64_t start, size;
     const uint8_t *bytes; /* borrowed; NULL if each search reads them */
+    bool only_frame;      /* optional: no register matters but the stack and frame pointers */
     GArray *decoded;
     struct pt_int_map by_offset; /* to an index in that, plus 1 */
 };
 
 void pt_x86_code_deinit(struct pt_x86_code *code);
-
-/* False outside @code, which must have its bytes. */
-bool pt_x86_code_at(struct pt_x86_code *code, uint64_t pc, struct pt_x86_instruction *result);
 
 enum pt_x86_verdict {
     PT_X86_GO_ON,

@@ -11,8 +11,17 @@ static enum pt_x86_action flow_of(enum pt_x86_action action)
                                        : action;
 }
 
+static bool writes_frame_register(const struct pt_x86_instruction *instruction)
+{
+    if (instruction->action == PT_X86_OTHER)
+        return instruction->clobbers & PT_X86_FRAME_REGISTERS;
+    if (instruction->action <= PT_X86_LOAD)
+        return 1U << instruction->target & PT_X86_FRAME_REGISTERS;
+    return instruction->action >= PT_X86_PUSH && instruction->action <= PT_X86_LEAVE;
+}
+
 struct tally {
-    size_t compared, different;
+    size_t compared, different, overlooked;
 };
 
 static void compare(struct tally *tally, const uint8_t *code, size_t size)
@@ -25,6 +34,8 @@ static void compare(struct tally *tally, const uint8_t *code, size_t size)
         if (slow.action == PT_X86_TRAP)
             continue;
         tally->compared++;
+        tally->overlooked +=
+            writes_frame_register(&slow) && !(quick.clobbers & PT_X86_FRAME_REGISTERS);
         tally->different += quick.length != slow.length || quick.action != flow_of(slow.action) ||
                             (slow.action >= PT_X86_CALL && quick.number != slow.number);
     }
@@ -47,6 +58,7 @@ TEST(lengths_and_branches_are_those_that_capstone_finds)
 
     dl_iterate_phdr(compare_library, &tally);
     CHECK(tally.compared > 100000);
+    CHECK_EQUAL(tally.overlooked, 0);
 
     /* Capstone takes the start of a transaction for a branch. */
     CHECK_THAT(tally.different < 10, "%zu of %zu differ", tally.different, tally.compared);
