@@ -1,6 +1,7 @@
 /* Every JVM, with the flags that change how it keeps its frames, objects and threads. */
 #include <fcntl.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <unistd.h>
 
