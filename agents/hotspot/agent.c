@@ -7,6 +7,7 @@
 #include "agents/hotspot/locks.h"
 #include "agents/hotspot/thread_names.h"
 #include "agents/hotspot/virtual_threads.h"
+#include "agents/lib/closed_memory.h"
 
 #define ASSEMBLY_SIZE 2048 /* more than enough: what has unwind tables goes by them */
 #define PERF_MAP_REMEDY "have it write a perf map, which gives names: jcmd PID Compiler.perfmap"
@@ -58,8 +59,7 @@ static bool is_readable(struct candidate_process *candidate)
     if (read_memory(candidate, candidate->library.start, &byte, 1))
         return true;
     if (errno == EPERM) {
-        host->note(host, true, "Java frames cannot be read: the JVM's memory is closed to you",
-                   "launch it through prof-top, run as root, or " PERF_MAP_REMEDY);
+        pt_tell_of_closed_memory(host);
         candidate->settled = true;
     }
     return false;

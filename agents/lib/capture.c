@@ -41,13 +41,20 @@ static bool tell_bpf(const struct pt_capture *capture, uint32_t pid, const struc
     return false;
 }
 
+struct pt_vm_record pt_vm_record_of(const struct pt_vm *vm)
+{
+    struct pt_vm_record record = {.address = vm->address};
+
+    memcpy(record.layout, vm->layout, vm->interpreter->layout_size);
+    return record;
+}
+
 void pt_capture_add(struct pt_capture *capture, const struct pt_vm *vm)
 {
     struct pt_agent_host *host = capture->host;
     const char *name = vm->interpreter->name;
-    struct pt_vm_record record = {.address = vm->address};
+    struct pt_vm_record record = pt_vm_record_of(vm);
 
-    memcpy(record.layout, vm->layout, vm->interpreter->layout_size);
     if (capture->program_fd < 0 && !capture->no_bpf)
         capture->no_bpf = load(capture, vm->interpreter);
     if (tell_bpf(capture, vm->process->pid, &record) &&
@@ -55,9 +62,10 @@ void pt_capture_add(struct pt_capture *capture, const struct pt_vm *vm)
         return;
 
     const struct pt_error *reason = capture->no_bpf;
-    g_autofree char *text =
-        g_strconcat(name, " stacks are " PT_APPROXIMATE ", read just after each sample: ",
-                    reason ? reason->cause : "BPF cannot serve this one as well", NULL);
+    g_autofree char *text = g_strconcat(
+        name, vm->interpreter->has_scattered_frames ? " stacks may be " : " stacks are ",
+        PT_APPROXIMATE ", read just after each sample: ",
+        reason ? reason->cause : "BPF cannot serve this one as well", NULL);
     host->note(host, false, text, reason ? reason->remedy : NULL);
     pt_late_reader_set(capture->late, vm->process->pid, &record);
     host->start_glancing(host);
@@ -82,7 +90,8 @@ void pt_capture_take(struct pt_capture *capture, uint32_t tid,
 
     if (!is_stack(stack, message->size))
         return;
-    capture->late_time = message->time;
+    /* One from a switch is posted just ahead of the native stack, which another agent sends. */
+    capture->late_time = message->time + !!(stack->flags & PT_STACK_AT_BLOCK);
     capture->late_tid = tid;
     memcpy(&capture->late_stack, stack, PT_RAW_STACK_SIZE(stack->count));
 }

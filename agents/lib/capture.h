@@ -26,6 +26,9 @@ void pt_capture_deinit(struct pt_capture *capture);
 void pt_capture_add(struct pt_capture *capture, const struct pt_vm *vm);
 void pt_capture_remove(struct pt_capture *capture, uint32_t pid);
 
+/* What a reader is told of @vm, which must be readable. */
+struct pt_vm_record pt_vm_record_of(const struct pt_vm *vm);
+
 /* Keeps what pt_late_read() has posted, and ignores other messages. */
 void pt_capture_take(struct pt_capture *capture, uint32_t tid,
                      const struct pt_agent_message *message);

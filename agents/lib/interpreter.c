@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agents/lib/closed_memory.h"
 #include "src/base/clock.h"
 
 #define MOST_MISFITS 16 /* take two seconds, in which a VM that is being set up gets done */
@@ -40,15 +41,16 @@ void pt_vm_destroy(struct pt_vm *vm)
     g_free(vm);
 }
 
-static void give_up(struct pt_vm *vm, bool quietly, const char *reason, const char *remedy)
+static void give_up(struct pt_vm *vm, bool quietly, const char *reason)
 {
     const char *name = vm->interpreter->name;
-    g_autofree char *text = g_strdup_printf("%s methods are not shown: %s %d.%d %s", name, name,
+    g_autofree char *text = g_strdup_printf("%s %s are not shown: %s %d.%d %s", name,
+                                            pt_interpreter_routines(vm->interpreter), name,
                                             vm->version[0], vm->version[1], reason);
 
     vm->state = PT_VM_UNREADABLE;
     if (!quietly)
-        vm->host->note(vm->host, true, text, remedy ?: vm->interpreter->remedy);
+        vm->host->note(vm->host, true, text, vm->interpreter->remedy);
 }
 
 void pt_vm_check(struct pt_vm *vm, bool quietly)
@@ -59,14 +61,16 @@ void pt_vm_check(struct pt_vm *vm, bool quietly)
         return;
     vm->next_check = now + MAX(CHECK_PAUSE, MIN((now - vm->found_at) / 3, PT_SECOND / 4));
     if (!vm->layout) {
-        give_up(vm, quietly, "has a layout that is unknown here, so it cannot be read from outside",
-                NULL);
+        give_up(vm, quietly,
+                "has a layout that is unknown here, so it cannot be read from outside");
         return;
     }
     if (!read_target(vm, vm->module.start, &(char){0}, 1)) {
-        if (errno == EPERM)
-            give_up(vm, quietly, "does not let us read its memory",
-                    "run as root, or: sudo sysctl kernel.yama.ptrace_scope=0");
+        if (errno != EPERM)
+            return;
+        vm->state = PT_VM_UNREADABLE;
+        if (!quietly)
+            pt_tell_of_closed_memory(vm->host);
         return;
     }
 
@@ -74,7 +78,7 @@ void pt_vm_check(struct pt_vm *vm, bool quietly)
     if (fit == PT_LAYOUT_FITS)
         vm->state = PT_VM_READABLE;
     if (fit == PT_LAYOUT_IS_WRONG || (fit == PT_LAYOUT_MISFITS && ++vm->misfits == MOST_MISFITS))
-        give_up(vm, quietly, "was built with another layout than the one known here", NULL);
+        give_up(vm, quietly, "was built with another layout than the one known here");
 }
 
 bool pt_vm_find_function(const struct pt_vm *vm, const char *name, struct pt_function_range *range)

@@ -63,6 +63,7 @@ struct pt_interpreter {
     const char *name;   /* for the user: "Ruby" */
     const char *id;     /* the fact that gives its version, and the module of frames with no file */
     const char *remedy; /* for a build that cannot be read */
+    const char *routines; /* what its users call them, unless that is "methods" */
     size_t vm_size;
 
     /* One for each version, of up to PT_LARGEST_LAYOUT bytes. It starts like pt_vm.version. */
@@ -80,6 +81,9 @@ struct pt_interpreter {
     bool (*read_stack)(const struct pt_stack_reader *reader);
     __u32 (*stamp_frame)(const struct pt_stack_reader *reader, const struct pt_raw_frame *frame);
     struct pt_error *(*load_bpf)(int output_fd, int *program_fd, int *vms_fd);
+    /* Its frames are not in one piece. A late read_stack() then needs no windows: it is given a
+     * snapshot of what it read the times before, and is repeated if it finds the stack torn. */
+    bool has_scattered_frames;
 
     /* False if the frame does not lead to what it should. It @may_be_torn if it was read late.
      * Either way, the caller frees the strings. */
@@ -96,6 +100,11 @@ struct pt_interpreter {
     /* Frees what its own struct for the process holds. */
     void (*clear)(struct pt_vm *vm);
 };
+
+static inline const char *pt_interpreter_routines(const struct pt_interpreter *interpreter)
+{
+    return interpreter->routines ?: "methods";
+}
 
 /* NULL unless @module is @interpreter. */
 struct pt_vm *pt_vm_create(const struct pt_interpreter *interpreter, struct pt_agent_host *host,

@@ -32,9 +32,9 @@ static void start_reading(struct pt_interpreter_agent *agent, struct pt_vm *vm)
     struct pt_agent_host *host = agent->host;
 
     if (g_str_equal(host->fact(host, "engine"), "signal")) {
-        g_autofree char *text = g_strconcat(
-            vm->interpreter->name,
-            " methods are not shown: the signal engine takes them only from within", NULL);
+        g_autofree char *text =
+            g_strdup_printf("%s %s are not shown: the signal engine takes them only from within",
+                            vm->interpreter->name, pt_interpreter_routines(vm->interpreter));
 
         host->note(host, true, text, vm->interpreter->remedy);
         return;

@@ -3,14 +3,23 @@
 #include <pthread.h>
 #include <sys/uio.h>
 
+#include "agents/lib/memory_snapshot.h"
 #include "src/base/clock.h"
+#include "src/os/procfs.h"
 
 #define LATEST_READ (100 * PT_MILLISECOND) /* a later one says too little about the sample */
 #define HINTS 1021
+#define MOST_SNAPSHOTS 4 /* for one stack */
 
 struct cached_hint {
+    uint32_t pid;
     uint32_t tid;
     struct pt_thread_hint hint;
+
+    /* For scattered frames. */
+    uint32_t own_tid;
+    bool was_changing; /* at its latest read */
+    struct pt_snapshot_plan plan;
 };
 
 struct pt_late_reader {
@@ -20,6 +29,8 @@ struct pt_late_reader {
     struct cached_hint hints[HINTS];
     struct pt_reader_buffers buffers;
     struct pt_raw_stack stack;
+    struct pt_raw_stack second_stack;
+    struct pt_memory_snapshot *snapshot; /* once one is needed */
 };
 
 /* In one system call, so that the stack tears as little as can be. */
@@ -52,6 +63,7 @@ void pt_late_reader_destroy(struct pt_late_reader *late)
 {
     g_hash_table_unref(late->vms);
     pthread_mutex_destroy(&late->lock);
+    pt_memory_snapshot_destroy(late->snapshot);
     g_free(late);
 }
 
@@ -85,27 +97,100 @@ void pt_stamp_stack(const struct pt_interpreter *interpreter, const struct pt_st
     }
 }
 
+static bool read_into(const struct pt_interpreter *interpreter, struct pt_stack_reader reader,
+                      struct pt_raw_stack *stack)
+{
+    memset(stack, 0, PT_RAW_STACK_SIZE(0));
+    stack->tag = PT_RAW_STACK_TAG;
+    reader.stack = stack;
+    return interpreter->read_stack(&reader);
+}
+
+/* The innermost frame may move on within its code. */
+static bool is_same_in_second_copy(struct pt_late_reader *late, struct pt_stack_reader reader)
+{
+    pt_memory_snapshot_use_second_copy(late->snapshot);
+    if (!read_into(late->interpreter, reader, &late->second_stack))
+        return false;
+    late->second_stack.frames->pc = late->stack.frames->pc;
+    return !memcmp(&late->stack, &late->second_stack, PT_RAW_STACK_SIZE(late->stack.count)) &&
+           !pt_memory_snapshot_lacked(late->snapshot);
+}
+
+/* Two copies of a thread that makes tiny calls can be torn alike, by chance. So a stack counts as
+ * steady only if the one before it was not caught changing either. */
+static bool read_by_snapshot(struct pt_late_reader *late, struct pt_stack_reader reader,
+                             struct cached_hint *cached)
+{
+    bool was_torn = false;
+
+    late->snapshot = late->snapshot ?: pt_memory_snapshot_create();
+    for (int i = 0; i < MOST_SNAPSHOTS; i++) {
+        struct pt_memory memory =
+            pt_memory_snapshot_take(late->snapshot, reader.pid, &cached->plan);
+
+        reader.memory = &memory;
+        if (!read_into(late->interpreter, reader, &late->stack)) {
+            cached->plan.count = 0;
+            return false;
+        }
+        if (!i && pt_memory_snapshot_lacked(late->snapshot))
+            continue;
+        if (late->stack.flags & PT_STACK_TORN) {
+            was_torn = cached->was_changing = true;
+            continue;
+        }
+
+        bool is_same = !was_torn && is_same_in_second_copy(late, reader);
+        late->stack.flags |= is_same && !cached->was_changing ? PT_STACK_STEADY : 0;
+        cached->was_changing = !is_same;
+        return true;
+    }
+    return false;
+}
+
+static struct cached_hint *hint_for(struct pt_late_reader *late, uint32_t pid, uint32_t tid)
+{
+    struct cached_hint *cached = &late->hints[tid % HINTS];
+    struct pt_task_status status;
+
+    if (cached->pid == pid && cached->tid == tid)
+        return cached;
+    *cached = (struct cached_hint){pid, tid, .own_tid = tid};
+    if (late->interpreter->has_scattered_frames && pt_procfs_status(pid, tid, &status))
+        cached->own_tid = status.own_tid;
+    return cached;
+}
+
+const struct pt_raw_stack *pt_late_read_now(struct pt_late_reader *late,
+                                            const struct pt_vm_record *vm,
+                                            const struct pt_agent_glance *thread)
+{
+    struct cached_hint *cached = hint_for(late, thread->pid, thread->tid);
+    struct pt_memory memory = pt_memory_of_process(thread->pid);
+    struct pt_stack_reader reader = {vm->layout,    vm->address,    thread->sp,   thread->time,
+                                     &cached->hint, &late->buffers, &late->stack, thread->pid,
+                                     &memory,       cached->own_tid};
+
+    if (late->interpreter->has_scattered_frames
+            ? !read_by_snapshot(late, reader, cached)
+            : !read_into(late->interpreter, reader, &late->stack))
+        return NULL;
+    pt_stamp_stack(late->interpreter, &reader);
+    return &late->stack;
+}
+
 void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sample,
                   struct pt_agent_outbox *outbox)
 {
-    struct cached_hint *cached = &late->hints[sample->tid % HINTS];
     struct pt_vm_record vm;
 
     if (!find_vm(late, sample->pid, &vm) || pt_now() > sample->time + LATEST_READ)
         return;
-    if (cached->tid != sample->tid)
-        *cached = (struct cached_hint){.tid = sample->tid};
 
-    struct pt_memory memory = pt_memory_of_process(sample->pid);
-    struct pt_stack_reader reader = {vm.layout,    vm.address,    sample->sp,
-                                     sample->time, &cached->hint, &late->buffers,
-                                     &late->stack, sample->pid,   &memory};
-    memset(&late->stack, 0, PT_RAW_STACK_SIZE(0));
-    late->stack.tag = PT_RAW_STACK_TAG;
-    if (!late->interpreter->read_stack(&reader))
-        return;
-    pt_stamp_stack(late->interpreter, &reader);
-    outbox->post(outbox,
-                 &(struct pt_agent_message){sample->time, sample->pid, sample->tid, &late->stack,
-                                            .size = PT_RAW_STACK_SIZE(late->stack.count)});
+    const struct pt_raw_stack *stack = pt_late_read_now(late, &vm, sample);
+    if (stack)
+        outbox->post(outbox,
+                     &(struct pt_agent_message){sample->time, sample->pid, sample->tid, stack,
+                                                .size = PT_RAW_STACK_SIZE(stack->count)});
 }

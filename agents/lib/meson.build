@@ -1,6 +1,7 @@
 agent_lib_sources = files(
   'blocked_message.c',
   'capture.c',
+  'closed_memory.c',
   'frame_cache.c',
   'interleave.c',
   'interpreter.c',
@@ -17,11 +18,15 @@ agent_lib_sources = files(
   'locks/runtimes.c',
   'lock_poller.c',
   'memory.c',
+  'memory_snapshot.c',
   'own_tids.c',
   'poll_pace.c',
   'postgres_events.c',
   'sums.c',
 )
+if have_bpf
+  agent_lib_sources += files('block_maps.c')
+endif
 
 agent_lib = declare_dependency(
   link_with: static_library('agent-lib', agent_lib_sources, dependencies: [bpf, process]),

@@ -37,6 +37,7 @@ struct pt_vm_record {
 struct pt_thread_hint {
     __u64 thread; /* or 0 */
     __u64 searched_at;
+    __u64 proof; /* the interpreter's own, to tell that it is still the same thread */
 };
 
 /* A read costs far more than its bytes do, so stretches of the target are copied whole. */
@@ -71,6 +72,7 @@ struct pt_stack_reader {
     struct pt_raw_stack *stack; /* starts empty */
     __u32 pid;
     const struct pt_memory *memory; /* not in BPF */
+    __u32 own_tid;                  /* the thread's id in its own PID namespace */
 };
 
 /*

@@ -16,6 +16,7 @@ struct pt_host *pt_host_create(const struct pt_target *target, struct pt_walker 
     host->options = options;
     host->environment = g_get_environ();
     host->served_at_overflow = g_hash_table_new(NULL, NULL);
+    host->insertions = g_array_new(false, false, sizeof(struct pt_insertion));
     host->lock_waits = pt_lock_waits_create(target);
     host->unseen_locks = pt_unseen_locks_create(target->profile);
     return host;
@@ -40,6 +41,7 @@ void pt_host_destroy(struct pt_host *host)
         g_free(host->renumberings[i]);
     g_strfreev(host->environment);
     g_hash_table_unref(host->served_at_overflow);
+    g_array_unref(host->insertions);
     pt_lock_waits_destroy(host->lock_waits);
     pt_unseen_locks_destroy(host->unseen_locks);
     g_free(host->blocked);

@@ -10,8 +10,15 @@
 struct pt_hosted_walk {
     struct pt_agent_walk shown;
     struct pt_walk *walk;
-    bool stepped;            /* step() was called during this walk */
-    uint32_t stack_switches; /* during this walk */
+    bool stepped;                /* step() was called during this walk */
+    uint32_t stack_switches;     /* during this walk */
+    uint32_t earlier_insertions; /* within walk_end(): how many other agents have made */
+};
+
+/* A call of insert_frames(). */
+struct pt_insertion {
+    uint32_t depth;
+    uint32_t count;
 };
 
 struct pt_hosted_agent {
@@ -54,6 +61,7 @@ struct pt_host {
     struct pt_walker *walker;
     struct pt_host_options options;
     struct pt_walk_hooks hooks;
+    GArray *insertions;                   /* of the current walk */
     struct pt_overflow_handler *overflow; /* or NULL */
     const struct pt_sample_event *sample; /* the one being taken, or NULL */
     uint32_t row_counts[PT_TABLES]; /* the profile has at least so many, which spares its lock */

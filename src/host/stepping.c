@@ -46,6 +46,20 @@ static void push_frame(struct pt_agent_host *services, pt_agent_frame_id frame)
         pt_walk_push_location(hosted->stepping.walk, frame);
 }
 
+/* An agent knows only the depths that step() saw, which those before it may have moved. */
+static uint32_t moved_depth(const struct pt_hosted_agent *hosted, uint32_t depth)
+{
+    const GArray *insertions = hosted->host->insertions;
+    uint32_t moved = MIN(depth, hosted->stepping.walk->frame_count);
+
+    for (uint32_t i = 0; i < hosted->stepping.earlier_insertions; i++) {
+        const struct pt_insertion *earlier = &g_array_index(insertions, struct pt_insertion, i);
+
+        moved += earlier->depth <= depth ? earlier->count : 0;
+    }
+    return moved;
+}
+
 static void insert_frames(struct pt_agent_host *services, uint32_t depth,
                           const pt_agent_frame_id *frames, uint32_t count)
 {
@@ -54,8 +68,10 @@ static void insert_frames(struct pt_agent_host *services, uint32_t depth,
 
     for (uint32_t i = 0; i < count; i++)
         largest = MAX(largest, frames[i] ?: PT_NONE);
-    if (walk_of(services) && count && pt_hosted_has_row(hosted, PT_TABLE_LOCATIONS, largest))
-        pt_walk_insert_locations(hosted->stepping.walk, depth, frames, count);
+    if (!walk_of(services) || !count || !pt_hosted_has_row(hosted, PT_TABLE_LOCATIONS, largest))
+        return;
+    pt_walk_insert_locations(hosted->stepping.walk, moved_depth(hosted, depth), frames, count);
+    g_array_append_vals(hosted->host->insertions, &(struct pt_insertion){depth, count}, 1);
 }
 
 static void push_native(struct pt_agent_host *services, bool glue)
@@ -219,18 +235,23 @@ static bool step_claimed(void *user, struct pt_walk *walk, enum pt_step *step)
 static void end_walk(void *user, struct pt_walk *walk, bool whole)
 {
     struct pt_host *host = user;
+    uint32_t depth = walk->frame_count;
 
     for (uint32_t i = 0; i < host->count; i++) {
         struct pt_hosted_agent *hosted = host->agents[i];
 
         if (hosted->stepping.stepped && hosted->agent->walk_end && !hosted->failed) {
             begin_call(hosted, walk);
+            hosted->stepping.shown.depth = depth;
+            hosted->stepping.earlier_insertions = host->insertions->len;
             hosted->agent->walk_end(hosted->self, &hosted->stepping.shown, whole);
         }
         hosted->stepping.stepped = false;
         hosted->stepping.stack_switches = 0;
         hosted->stepping.walk = NULL;
+        hosted->stepping.earlier_insertions = 0;
     }
+    g_array_set_size(host->insertions, 0);
 }
 
 static bool has_claims(const struct pt_host *host, const struct pt_task_process *process)

@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "agents/lib/block_maps.h"
 #include "agents/pthread/preload/report.h"
 #include "src/base/clock.h"
 #include "src/bpf/loader.h"
@@ -234,6 +235,8 @@ static struct pt_error *load(struct pt_futex_tracer *tracer, bool launching, boo
         &tracer->short_records, program->maps.ring_cursors, program->maps.ring_slots);
     program->bss->launcher = getpid();
     program->bss->generation = 1;
+    if (!pt_share_block_maps(program->obj))
+        return pt_bpf_explain(errno, PURPOSE);
     return PT_BPF_LOAD(waits, program, PURPOSE);
 }
 

@@ -9,6 +9,7 @@
 
 #include <linux/futex.h>
 
+#include "agents/lib/block_maps.h"
 #include "agents/pthread/futex/callers.bpf.h"
 #include "agents/pthread/futex/descriptor.bpf.h"
 #include "agents/pthread/futex/registers.bpf.h"
@@ -201,6 +202,7 @@ static __always_inline bool send_with_stack(struct cpu_scratch *scratch,
     capture->stack_start = sp;
     capture->stack_size = scratch->copy.size = size;
     spend(&scratch->refilled_at, capture->block.header.time, CPU_COST * (1 + size / (16 << 10)));
+    pt_tell_of_taken_stack(capture->block.header.time);
     return send(capture, sizeof(*capture) + size);
 }
 
@@ -228,9 +230,9 @@ static __always_inline void send_block(struct cpu_scratch *scratch, struct pt_fu
                                        struct task_struct *task)
 {
     struct pt_futex_block *block = &scratch->copy.capture.block;
-    __u64 fingerprint =
-        fingerprint_of(&scratch->copy, task, &scratch->registers,
-                       mix(block->place, block->call.number ^ block->call.mode << 16));
+    __u64 fingerprint = fingerprint_of(
+        &scratch->copy, task, &scratch->registers,
+        mix(block->place + pt_interpreted_position(), block->call.number ^ block->call.mode << 16));
     struct pt_futex_site *site = &thread->sites[fingerprint % PT_FUTEX_SITES];
     bool known = site->fingerprint == fingerprint;
     __u64 key = mix(fingerprint, block->header.tid);

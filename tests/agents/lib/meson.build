@@ -1,4 +1,4 @@
-foreach name : ['java_names', 'lock_poller', 'locks', 'memory']
+foreach name : ['java_names', 'lock_poller', 'locks', 'memory', 'memory_snapshot']
   test(
     'agents-lib-' + name,
     executable(name + '_test', name + '_test.c', dependencies: [support, agent_lib]),
@@ -16,7 +16,10 @@ endforeach
 
 # A loaded file cannot reach the sanitizers that are linked into prof-top, so it has its own objects.
 toy_agent_sources = files('toy_agent.c', '../../../src/base/error.c', '../../../src/bpf/loader.c')
-foreach name : ['capture', 'frame_cache', 'interleave', 'interpreter', 'interpreter_agent', 'late_read', 'memory']
+foreach name : ['base/text', 'os/procfs', 'os/sysfs', 'os/system']
+  toy_agent_sources += files('../../../src' / name + '.c')
+endforeach
+foreach name : ['capture', 'closed_memory', 'frame_cache', 'interleave', 'interpreter', 'interpreter_agent', 'late_read', 'memory', 'memory_snapshot']
   toy_agent_sources += files('../../../agents/lib' / name + '.c')
 endforeach
 if have_bpf
