@@ -51,6 +51,7 @@ agent_files += [
 ]
 
 subdir('lib')
+subdir('python')
 subdir('ruby')
 subdir('runtime')
 # Binding now keeps the loader's resolver out of the signal handler.

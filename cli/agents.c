@@ -9,14 +9,14 @@
 #include "agents/jruby/agent.h"
 #include "agents/postgres/agent.h"
 #include "agents/pthread/agent.h"
+#include "agents/python/agent.h"
 #include "agents/ruby/agent.h"
 #include "src/host/crash_guard.h"
 
 /* In the order in which they start, and are asked about a frame. */
 static const struct pt_agent *const built_in[] = {
-    &pt_hotspot_agent, &pt_jruby_agent,    &pt_pthread_agent,
-    &pt_locks_agent,   &pt_postgres_agent, &pt_ruby_agent,
-    &pt_go_agent,      &pt_jit_agent,      NULL,
+    &pt_hotspot_agent, &pt_jruby_agent, &pt_pthread_agent, &pt_locks_agent, &pt_postgres_agent,
+    &pt_python_agent,  &pt_ruby_agent,  &pt_go_agent,      &pt_jit_agent,   NULL,
 };
 
 static bool is_built_in(const char *name)

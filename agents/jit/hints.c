@@ -18,7 +18,6 @@ struct pt_jit_runtime {
 };
 
 #define NODE_FLAGS "start node with --perf-basic-prof --interpreted-frames-native-stack"
-#define PYTHON_FLAGS "start Python 3.12 or later with -X perf, or with PYTHONPERFSUPPORT=1"
 #define JAVA_MAP "run: jcmd PID Compiler.perfmap"
 
 /* Where a process has several, the earliest here is named. */
@@ -44,7 +43,6 @@ static const struct pt_jit_runtime runtimes[] = {
      NULL,
      "launch it from prof-top without --count-calls, or start it with ONEDNN_JIT_PROFILE=6",
      NULL},
-    {{"python", "libpython"}, "Python", "_PyEval_EvalFrame", PYTHON_FLAGS, PYTHON_FLAGS},
     {{"ruby", "libruby"}, "Ruby", "vm_exec_core", "start Ruby 3.3 or later with --yjit-perf", NULL},
     {{"php", "libphp"}, "PHP", "execute_ex", "set opcache.jit_debug=0x10", NULL},
     {{"perl", "libperl"}, "Perl", "Perl_runops_", NULL, NULL},

@@ -138,6 +138,9 @@ static bool read_by_snapshot(struct pt_late_reader *late, struct pt_stack_reader
             continue;
         if (late->stack.flags & PT_STACK_TORN) {
             was_torn = cached->was_changing = true;
+            /* What stays so is only cut, or was caught amid a change as its thread lost the CPU. */
+            if (i == MOST_SNAPSHOTS - 1)
+                return is_same_in_second_copy(late, reader);
             continue;
         }
 

@@ -73,8 +73,9 @@ TEST(python_through_its_trampolines)
     CHECK(!strstr(flat_report(), "interpreter loop"));
 }
 
-TEST(python_without_them_gets_a_hint)
+TEST(python_needs_none_of_them)
 {
     record_python("-B");
-    CHECK_MATCHES(flat_report(), "only Python's interpreter loop(.*\\n)+.*-X perf");
+    CHECK(!strstr(flat_report(), "interpreter loop"));
+    CHECK_MATCHES(flat_report(), "split\\.py +heavy");
 }

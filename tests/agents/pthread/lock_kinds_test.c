@@ -134,8 +134,10 @@ static const char *locks_of(const char *const *argv)
 
 TEST(a_runtime_whose_locks_are_not_followed_never_has_none)
 {
-    const char *report = locks_of(ARGV(needed_program("python3"), "-c",
-                                       "print('ready', flush=True); import os; os.read(0, 1)"));
+    const char *report =
+        locks_of(ARGV(needed_program("python3"), "-c",
+                      "import os, threading; threading.Thread(target=os.read, args=(0, 1)).start();"
+                      "print('ready', flush=True)"));
 
-    CHECK_CONTAINS(report, "Locks, by wait: unknown, since those of Python cannot be seen");
+    CHECK_CONTAINS(report, "Locks, by wait: unknown, since those of Python's threading module");
 }

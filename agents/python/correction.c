@@ -1,0 +1,168 @@
+#include "agents/python/correction.h"
+
+#include "agents/python/read_stack.h"
+#include "src/base/clock.h"
+
+#define MOST_KEPT_BYTES (8 << 20)
+#define CHECK_LIFETIME (10 * PT_MILLISECOND)
+
+/* Bytecode that one thread has run. Two that overlap count as equal. */
+struct code_range {
+    uint32_t tid;
+    uint64_t start;
+    uint64_t size;
+};
+
+struct earlier_stack {
+    struct code_range range; /* of its innermost frame */
+    uint64_t seen_at;        /* when that code was last known to be there */
+    size_t size;
+    uint64_t raw[]; /* a struct pt_raw_stack */
+};
+
+struct pt_python_corrector {
+    struct pt_python_votes *votes;
+    GTree *earlier; /* a set of struct earlier_stack */
+    size_t kept_bytes;
+};
+
+static int compare_ranges(const void *left, const void *right, void *unused)
+{
+    const struct code_range *a = left, *b = right;
+
+    if (a->tid != b->tid)
+        return a->tid < b->tid ? -1 : 1;
+    return a->start + a->size <= b->start ? -1 : b->start + b->size <= a->start;
+}
+
+void pt_python_corrector_destroy(struct pt_python_corrector *corrector)
+{
+    g_tree_unref(corrector->earlier);
+    pt_python_votes_destroy(corrector->votes);
+    g_free(corrector);
+}
+
+static struct pt_python_corrector *corrector_of(struct pt_python_vm *vm)
+{
+    if (!vm->corrector) {
+        vm->corrector = g_new0(struct pt_python_corrector, 1);
+        vm->corrector->votes = pt_python_votes_create();
+        vm->corrector->earlier = g_tree_new_full(compare_ranges, NULL, g_free, NULL);
+    }
+    return vm->corrector;
+}
+
+static void forget(struct pt_python_corrector *corrector, struct earlier_stack *earlier)
+{
+    corrector->kept_bytes -= earlier->size;
+    g_tree_remove(corrector->earlier, earlier);
+}
+
+static void keep(struct pt_python_corrector *corrector, const struct pt_agent_walk *walk,
+                 struct pt_python_bytecode bytecode, const struct pt_raw_stack *stack)
+{
+    struct code_range range = {walk->thread->tid, bytecode.start, bytecode.size};
+    size_t size = PT_RAW_STACK_SIZE(stack->count);
+
+    if (range.start + range.size <= range.start)
+        return;
+    if (corrector->kept_bytes > MOST_KEPT_BYTES) {
+        g_tree_unref(corrector->earlier);
+        corrector->earlier = g_tree_new_full(compare_ranges, NULL, g_free, NULL);
+        corrector->kept_bytes = 0;
+    }
+    for (struct earlier_stack *stale; (stale = g_tree_lookup(corrector->earlier, &range));)
+        forget(corrector, stale);
+
+    struct earlier_stack *earlier = g_malloc(sizeof(*earlier) + size);
+    *earlier = (struct earlier_stack){range, walk->time, size};
+    memcpy(earlier->raw, stack, size);
+    corrector->kept_bytes += size;
+    g_tree_insert(corrector->earlier, earlier, earlier);
+}
+
+static struct earlier_stack *earlier_in(const struct pt_python_corrector *corrector,
+                                        const struct pt_agent_walk *walk, uint64_t address)
+{
+    return g_tree_lookup(corrector->earlier, &(struct code_range){walk->thread->tid, address, 1});
+}
+
+/* Whether the rival clues lead to no other code than the first one does. */
+static bool agree(const struct pt_python_corrector *corrector, const struct pt_agent_walk *walk,
+                  const struct pt_python_clues *clues)
+{
+    for (uint32_t i = 1; i < clues->count; i++) {
+        const struct earlier_stack *other = earlier_in(corrector, walk, clues->addresses[i]);
+
+        if (other && *clues->addresses - other->range.start >= other->range.size)
+            return false;
+    }
+    return clues->count;
+}
+
+static bool recall(struct pt_python_vm *vm, const struct pt_agent_walk *walk, uint64_t address,
+                   struct pt_raw_stack *stack)
+{
+    struct earlier_stack *earlier = earlier_in(vm->corrector, walk, address);
+
+    if (!earlier)
+        return false;
+    if (walk->time > earlier->seen_at + CHECK_LIFETIME) {
+        const struct pt_raw_frame *frame =
+            (const void *)((const char *)earlier->raw + PT_RAW_STACK_SIZE(0));
+
+        earlier->seen_at = walk->time;
+        if (!pt_python_is_current(vm, frame)) {
+            forget(vm->corrector, earlier);
+            return false;
+        }
+    }
+    memcpy(stack, earlier->raw, earlier->size);
+    stack->flags &= PT_PYTHON_HAS_ADDRESSES;
+    return true;
+}
+
+/* Drops the frames that were called after the sample. False if none has the running code. */
+static bool end_at(struct pt_python_vm *vm, const struct pt_python_clues *clues,
+                   struct pt_raw_stack *stack)
+{
+    for (uint32_t i = 0; i < stack->count; i++) {
+        struct pt_python_bytecode bytecode = pt_python_bytecode_of(vm, &stack->frames[i]);
+
+        if (!pt_python_bytecode_holds(bytecode, *clues->addresses))
+            continue;
+        stack->count -= i;
+        memmove(stack->frames, stack->frames + i, stack->count * sizeof(*stack->frames));
+        if (pt_python_bytecode_holds(bytecode, clues->instruction))
+            stack->frames->pc = clues->instruction - bytecode.pc_base;
+        else if (i)
+            stack->flags &= ~PT_STACK_STEADY; /* its line is that of a later call */
+        if (i)
+            stack->flags &= ~PT_PYTHON_RUNS_ALONE;
+        return true;
+    }
+    return false;
+}
+
+/* The callers in the latest stack that ended in some code are a sample of that code's callers. */
+bool pt_python_correct(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
+                       const struct pt_agent_walk *walk, struct pt_raw_stack *stack)
+{
+    struct pt_python_corrector *corrector = corrector_of(vm);
+    struct pt_python_clues clues;
+
+    pt_python_find_clues(corrector->votes, loop, &clues);
+    if (stack->count) {
+        struct pt_python_bytecode bytecode = pt_python_bytecode_of(vm, stack->frames);
+
+        pt_python_vote(corrector->votes, loop, bytecode, bytecode.pc_base + stack->frames->pc);
+        keep(corrector, walk, bytecode, stack);
+    }
+    if (!agree(corrector, walk, &clues))
+        return false;
+    if (end_at(vm, &clues, stack))
+        return true;
+    if (recall(vm, walk, *clues.addresses, stack))
+        end_at(vm, &clues, stack);
+    return false;
+}

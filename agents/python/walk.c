@@ -1,0 +1,117 @@
+#include "agents/python/walk.h"
+
+#include "agents/python/correction.h"
+#include "agents/python/read_stack.h"
+#include "src/base/clock.h"
+#include "src/os/blocked_thread.h"
+
+#define COMPARED_WORDS 512
+
+void pt_python_walker_init(struct pt_python_walker *walker)
+{
+    walker->native.frames = g_array_new(false, false, sizeof(struct pt_python_native_frame));
+    walker->blocked = pt_late_reader_create(&pt_python_interpreter);
+}
+
+void pt_python_walker_deinit(struct pt_python_walker *walker)
+{
+    g_array_unref(walker->native.frames);
+    pt_late_reader_destroy(walker->blocked);
+}
+
+/* Whether the native stack from @sp up to the innermost loop is still what is being walked. That
+ * part has the loop's saved registers and the arguments of the call. */
+static bool is_unchanged(const struct pt_python_vm *vm, const struct pt_python_native_stack *native,
+                         uint64_t sp)
+{
+    struct pt_agent_host *host = vm->base.host;
+    uint64_t end = g_array_index(native->frames, struct pt_python_native_frame, native->loop).sp;
+    uint64_t count = MIN((end - sp) / PT_WORD, COMPARED_WORDS);
+    uint64_t start = end - count * PT_WORD;
+    uint64_t words[COMPARED_WORDS];
+
+    if (sp >= end || !pt_memory_read(&vm->base.memory, start, words, count * PT_WORD))
+        return false;
+    for (uint64_t i = 0, word; i < count; i++) {
+        if (!host->read_stack(host, start + i * PT_WORD, &word) || word != words[i])
+            return false;
+    }
+    return true;
+}
+
+/* A walk that came with no stack may be of a block that still lasts. */
+static const struct pt_raw_stack *read_if_still_blocked(struct pt_python_walker *walker,
+                                                        const struct pt_python_vm *vm, uint32_t tid)
+{
+    uint32_t pid = vm->base.process->pid;
+    struct pt_blocked_call call;
+
+    if (!walker->native.has_loop || walker->native.is_in_loop ||
+        !pt_blocked_call_read(pid, tid, &call))
+        return NULL;
+
+    struct pt_vm_record record = pt_vm_record_of(&vm->base);
+    const struct pt_raw_stack *raw = pt_late_read_now(
+        walker->blocked, &record, &(struct pt_agent_glance){pt_now(), pid, tid, call.sp});
+    return raw && is_unchanged(vm, &walker->native, call.sp) ? raw : NULL;
+}
+
+/* Python notes only that a collection is going on. Once a finalizer runs, it or any other thread
+ * may be the one that holds the GIL. A single sample could be due to a late read. */
+static bool is_collecting(struct pt_python_vm *vm, const struct pt_python_native_stack *native,
+                          const struct pt_raw_stack *raw)
+{
+    if (raw->flags & PT_PYTHON_IN_COLLECTION)
+        vm->code_in_collection += native->is_in_loop && !vm->layout.is_free_threaded;
+    else
+        vm->code_in_collection = 0;
+    return raw->flags & PT_PYTHON_RUNS_ALONE && !native->is_in_loop && vm->code_in_collection < 2;
+}
+
+/* @raw is NULL if every read found the stack torn. */
+static struct pt_python_stack *name_late_stack(struct pt_python_walker *walker,
+                                               struct pt_python_vm *vm,
+                                               const struct pt_agent_walk *walk,
+                                               const struct pt_raw_stack *raw)
+{
+    walker->raw.count = 0;
+    if (raw)
+        memcpy(&walker->raw, raw, PT_RAW_STACK_SIZE(raw->count));
+    pt_python_read_loop_slots(vm->base.host, &walker->native);
+
+    bool is_confirmed = pt_python_correct(vm, &walker->native.variables, walk, &walker->raw);
+    if (!walker->raw.count)
+        return NULL;
+    pt_python_name_stack(vm, &walker->raw, is_collecting(vm, &walker->native, &walker->raw),
+                         &walker->stack);
+    walker->stack.logical.approximate = !is_confirmed || !(walker->raw.flags & PT_STACK_STEADY);
+    return &walker->stack;
+}
+
+static struct pt_python_stack *find_stack(struct pt_python_walker *walker,
+                                          const struct pt_capture *capture,
+                                          const struct pt_agent_walk *walk, bool *is_late)
+{
+    struct pt_python_vm *vm = walk->thread->process->data;
+    const struct pt_raw_stack *raw =
+        pt_capture_stack(capture, walk) ?: read_if_still_blocked(walker, vm, walk->thread->tid);
+
+    *is_late = !raw || (raw == &capture->late_stack && !(raw->flags & PT_STACK_AT_BLOCK));
+    if (*is_late)
+        return walker->native.has_loop ? name_late_stack(walker, vm, walk, raw) : NULL;
+    pt_python_name_stack(vm, raw, is_collecting(vm, &walker->native, raw), &walker->stack);
+    return &walker->stack;
+}
+
+void pt_python_end_walk(struct pt_python_walker *walker, const struct pt_capture *capture,
+                        const struct pt_agent_walk *walk, bool whole)
+{
+    const struct pt_python_vm *vm = walk->thread->process->data;
+    struct pt_python_pairing pairing = {vm, &walker->native, walk->depth, .whole = whole};
+
+    if (vm->base.state == PT_VM_READABLE)
+        pt_python_insert_frames(&pairing, find_stack(walker, capture, walk, &pairing.is_late));
+    else if (vm->base.state == PT_VM_BOOTING)
+        pt_python_insert_frames(&pairing, NULL);
+    pt_python_native_stack_reset(&walker->native);
+}
