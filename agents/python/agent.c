@@ -84,6 +84,7 @@ static void process_end(void *self, struct pt_agent_process *process)
     if (vm) {
         g_clear_pointer(&vm->codes, pt_python_codes_destroy);
         g_clear_pointer(&vm->corrector, pt_python_corrector_destroy);
+        g_clear_pointer(&vm->votes, pt_python_votes_destroy);
         g_clear_pointer(&vm->thread_names, pt_python_thread_names_destroy);
     }
     pt_interpreter_process_end(agent, process);

@@ -228,7 +228,8 @@ void pt_python_name_stack(struct pt_python_vm *vm, const struct pt_raw_stack *ra
         if (code->is_hidden && !frame->is_entry)
             continue;
         logical->is_entry[logical->count] = frame->is_entry;
-        stack->addresses[logical->count] = frame->method;
+        stack->positions[logical->count] = (struct pt_python_position){
+            frame->method, code->bytecode, code->bytecode.pc_base + frame->pc};
         logical->frames[logical->count++] = frame_at(vm, code, frame->pc);
     }
     logical->whole = raw->whole && next == raw->count;

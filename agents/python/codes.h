@@ -17,10 +17,17 @@ static inline bool pt_python_bytecode_holds(struct pt_python_bytecode bytecode, 
     return address - bytecode.start < bytecode.size;
 }
 
+/* What pairing a frame with a native one needs. */
+struct pt_python_position {
+    uint64_t entry_address; /* if it is an entry */
+    struct pt_python_bytecode bytecode;
+    uint64_t instruction;
+};
+
 /* A raw stack, named. */
 struct pt_python_stack {
     struct pt_logical_stack logical;
-    uint64_t addresses[PT_MAX_RAW_FRAMES + 2]; /* of the entries */
+    struct pt_python_position positions[PT_MAX_RAW_FRAMES];
     bool has_addresses;
 };
 

@@ -21,7 +21,6 @@ struct earlier_stack {
 };
 
 struct pt_python_corrector {
-    struct pt_python_votes *votes;
     GTree *earlier; /* a set of struct earlier_stack */
     size_t kept_bytes;
 };
@@ -38,7 +37,6 @@ static int compare_ranges(const void *left, const void *right, void *unused)
 void pt_python_corrector_destroy(struct pt_python_corrector *corrector)
 {
     g_tree_unref(corrector->earlier);
-    pt_python_votes_destroy(corrector->votes);
     g_free(corrector);
 }
 
@@ -46,7 +44,6 @@ static struct pt_python_corrector *corrector_of(struct pt_python_vm *vm)
 {
     if (!vm->corrector) {
         vm->corrector = g_new0(struct pt_python_corrector, 1);
-        vm->corrector->votes = pt_python_votes_create();
         vm->corrector->earlier = g_tree_new_full(compare_ranges, NULL, g_free, NULL);
     }
     return vm->corrector;
@@ -151,11 +148,11 @@ bool pt_python_correct(struct pt_python_vm *vm, const struct pt_python_loop_vari
     struct pt_python_corrector *corrector = corrector_of(vm);
     struct pt_python_clues clues;
 
-    pt_python_find_clues(corrector->votes, loop, &clues);
+    pt_python_find_clues(vm, loop, &clues);
     if (stack->count) {
         struct pt_python_bytecode bytecode = pt_python_bytecode_of(vm, stack->frames);
 
-        pt_python_vote(corrector->votes, loop, bytecode, bytecode.pc_base + stack->frames->pc);
+        pt_python_vote(vm, loop, bytecode, bytecode.pc_base + stack->frames->pc);
         keep(corrector, walk, bytecode, stack);
     }
     if (!agree(corrector, walk, &clues))

@@ -2,24 +2,31 @@
 
 #define LONGEST_INSTRUCTION 24 /* with its caches */
 #define FEWEST_VOTES 8
+#define SETTLED_VOTES 256 /* for the place of an outer loop, of which each stack has many */
 #define MOST_PLACES 4096
 
+struct ballot {
+    uint16_t winner;
+    uint16_t counts[PT_PYTHON_VARIABLES];
+};
+
 struct tally {
-    uint16_t in_bytecode[PT_PYTHON_VARIABLES];
-    uint16_t at_instruction[PT_PYTHON_VARIABLES];
+    struct ballot in_bytecode;
+    struct ballot at_instruction;
 };
 
 struct pt_python_votes {
-    struct tally anywhere;
-    GHashTable *by_pc; /* of struct tally */
+    struct tally anywhere; /* of innermost loops */
+    GHashTable *by_pc;     /* of struct tally */
 };
 
-struct pt_python_votes *pt_python_votes_create(void)
+static struct pt_python_votes *votes_of(struct pt_python_vm *vm)
 {
-    struct pt_python_votes *votes = g_new0(struct pt_python_votes, 1);
-
-    votes->by_pc = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    return votes;
+    if (!vm->votes) {
+        vm->votes = g_new0(struct pt_python_votes, 1);
+        vm->votes->by_pc = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    }
+    return vm->votes;
 }
 
 void pt_python_votes_destroy(struct pt_python_votes *votes)
@@ -28,67 +35,115 @@ void pt_python_votes_destroy(struct pt_python_votes *votes)
     g_free(votes);
 }
 
-static void add_vote(uint16_t *counts, uint32_t variable)
+/* NULL once too many places are known. */
+static struct tally *tally_at(struct pt_python_vm *vm, uint64_t pc)
 {
-    if (++counts[variable] < UINT16_MAX)
-        return;
-    for (uint32_t i = 0; i < PT_PYTHON_VARIABLES; i++)
-        counts[i] /= 2;
+    GHashTable *by_pc = votes_of(vm)->by_pc;
+    struct tally *tally = g_hash_table_lookup(by_pc, (void *)pc);
+
+    if (!tally && g_hash_table_size(by_pc) < MOST_PLACES) {
+        tally = g_new0(struct tally, 1);
+        g_hash_table_insert(by_pc, (void *)pc, tally);
+    }
+    return tally;
 }
 
-void pt_python_vote(struct pt_python_votes *votes, const struct pt_python_loop_variables *loop,
-                    struct pt_python_bytecode bytecode, uint64_t instruction)
+static uint64_t value_of(const struct pt_python_loop_variables *loop, uint32_t variable)
 {
-    struct tally *here = g_hash_table_lookup(votes->by_pc, (void *)loop->pc);
+    uint64_t offset = (variable - PT_MAX_REGISTERS) * PT_WORD;
+    uint64_t word;
 
-    if (!here && g_hash_table_size(votes->by_pc) < MOST_PLACES) {
-        here = g_new0(struct tally, 1);
-        g_hash_table_insert(votes->by_pc, (void *)loop->pc, here);
-    }
+    if (variable < PT_MAX_REGISTERS)
+        return loop->registers[variable];
+    return offset < loop->size && loop->host->read_stack(loop->host, loop->sp + offset, &word)
+               ? word
+               : 0;
+}
 
-    struct tally *tallies[] = {&votes->anywhere, here};
+static uint32_t winning_count(const struct ballot *ballot)
+{
+    return ballot->counts[ballot->winner];
+}
+
+static void add_vote(struct ballot *ballot, uint32_t variable)
+{
+    if (++ballot->counts[variable] > winning_count(ballot))
+        ballot->winner = variable;
+    if (ballot->counts[variable] < UINT16_MAX)
+        return;
+    for (uint32_t i = 0; i < PT_PYTHON_VARIABLES; i++)
+        ballot->counts[i] /= 2;
+}
+
+static bool follows(uint64_t value, struct pt_python_bytecode bytecode, uint64_t instruction)
+{
+    return value - PT_PYTHON_UNIT - instruction < LONGEST_INSTRUCTION && value != bytecode.start;
+}
+
+/* Either tally may be NULL. */
+static void vote(struct tally *const tallies[2], const struct pt_python_loop_variables *loop,
+                 struct pt_python_bytecode bytecode, uint64_t instruction)
+{
     for (uint32_t i = 0; i < PT_PYTHON_VARIABLES; i++) {
-        if (!pt_python_bytecode_holds(bytecode, loop->values[i]))
-            continue;
-        for (uint32_t t = 0; t < G_N_ELEMENTS(tallies) && tallies[t]; t++) {
-            add_vote(tallies[t]->in_bytecode, i);
-            if (loop->values[i] - PT_PYTHON_UNIT - instruction < LONGEST_INSTRUCTION &&
-                loop->values[i] != bytecode.start)
-                add_vote(tallies[t]->at_instruction, i);
+        uint64_t value = value_of(loop, i);
+
+        for (int t = 0; t < 2 && pt_python_bytecode_holds(bytecode, value); t++) {
+            if (tallies[t])
+                add_vote(&tallies[t]->in_bytecode, i);
+            if (tallies[t] && follows(value, bytecode, instruction))
+                add_vote(&tallies[t]->at_instruction, i);
         }
     }
 }
 
-static uint32_t winner_of(const uint16_t *counts)
+void pt_python_vote(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
+                    struct pt_python_bytecode bytecode, uint64_t instruction)
 {
-    uint32_t winner = 0;
-
-    for (uint32_t i = 1; i < PT_PYTHON_VARIABLES; i++)
-        winner = counts[i] > counts[winner] ? i : winner;
-    return winner;
+    vote((struct tally *[]){&votes_of(vm)->anywhere, tally_at(vm, loop->pc)}, loop, bytecode,
+         instruction);
 }
 
 /* A slot that is dead here may have agreed as often so far, so close rivals are heard too. */
-void pt_python_find_clues(const struct pt_python_votes *votes,
-                          const struct pt_python_loop_variables *loop,
+static bool is_rival(const struct ballot *ballot, uint32_t variable)
+{
+    return variable != ballot->winner && 4 * ballot->counts[variable] >= 3 * winning_count(ballot);
+}
+
+void pt_python_find_clues(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
                           struct pt_python_clues *clues)
 {
-    const struct tally *tally = g_hash_table_lookup(votes->by_pc, (void *)loop->pc);
+    const struct tally *here = tally_at(vm, loop->pc);
+    bool is_known = here && winning_count(&here->in_bytecode) >= FEWEST_VOTES;
+    const struct ballot *ballot = is_known ? &here->in_bytecode : &vm->votes->anywhere.in_bytecode;
 
-    if (!tally || tally->in_bytecode[winner_of(tally->in_bytecode)] < FEWEST_VOTES)
-        tally = &votes->anywhere;
-
-    uint32_t winner = winner_of(tally->in_bytecode);
-    uint32_t pointer = winner_of(tally->at_instruction);
     clues->count = 0;
-    if (tally->in_bytecode[winner] < FEWEST_VOTES)
+    if (winning_count(ballot) < FEWEST_VOTES)
         return;
-    clues->addresses[clues->count++] = loop->values[winner];
+    clues->addresses[clues->count++] = value_of(loop, ballot->winner);
     for (uint32_t i = 0; i < PT_PYTHON_VARIABLES; i++) {
-        if (i != winner && 4 * tally->in_bytecode[i] >= 3 * tally->in_bytecode[winner])
-            clues->addresses[clues->count++] = loop->values[i];
+        if (is_rival(ballot, i))
+            clues->addresses[clues->count++] = value_of(loop, i);
     }
-    clues->instruction = tally->at_instruction[pointer] && tally != &votes->anywhere
-                             ? loop->values[pointer] - PT_PYTHON_UNIT
+    clues->instruction = is_known && winning_count(&here->at_instruction)
+                             ? value_of(loop, here->at_instruction.winner) - PT_PYTHON_UNIT
                              : 0;
+}
+
+/* A caller stands still, so here the instruction itself must agree wherever the loop keeps it. */
+bool pt_python_was_calling(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
+                           struct pt_python_bytecode bytecode, uint64_t instruction)
+{
+    struct tally *here = tally_at(vm, loop->pc);
+
+    if (!here)
+        return false;
+
+    uint32_t votes = winning_count(&here->in_bytecode);
+    bool agrees =
+        2 * winning_count(&here->at_instruction) > votes
+            ? follows(value_of(loop, here->at_instruction.winner), bytecode, instruction)
+            : pt_python_bytecode_holds(bytecode, value_of(loop, here->in_bytecode.winner));
+    if (votes < SETTLED_VOTES || !agrees)
+        vote((struct tally *[]){here, NULL}, loop, bytecode, instruction);
+    return agrees && votes >= FEWEST_VOTES;
 }

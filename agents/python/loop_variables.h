@@ -12,9 +12,13 @@
 #define PT_PYTHON_LOOP_SLOTS 64
 #define PT_PYTHON_VARIABLES (PT_MAX_REGISTERS + PT_PYTHON_LOOP_SLOTS)
 
+/* A native frame of the loop in the current walk, whose slots are read through @host. */
 struct pt_python_loop_variables {
-    uint64_t pc;                          /* the native one */
-    uint64_t values[PT_PYTHON_VARIABLES]; /* registers and then slots; 0 where unknown */
+    struct pt_agent_host *host;
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t size;
+    uint64_t registers[PT_MAX_REGISTERS]; /* 0 where unknown */
 };
 
 /* Addresses that lay in the running bytecode, as far as can be told. */
@@ -24,13 +28,16 @@ struct pt_python_clues {
     uint64_t instruction;                    /* or 0 */
 };
 
-struct pt_python_votes *pt_python_votes_create(void);
 void pt_python_votes_destroy(struct pt_python_votes *votes);
 
-/* The stack that was read after the sample of @loop ended at @instruction, in @bytecode. */
-void pt_python_vote(struct pt_python_votes *votes, const struct pt_python_loop_variables *loop,
+/* The stack that was read after the sample had @instruction, in @bytecode, for the innermost loop.
+ */
+void pt_python_vote(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
                     struct pt_python_bytecode bytecode, uint64_t instruction);
 
-void pt_python_find_clues(const struct pt_python_votes *votes,
-                          const struct pt_python_loop_variables *loop,
+void pt_python_find_clues(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
                           struct pt_python_clues *clues);
+
+/* Whether an outer loop was making the call at @instruction. This is its vote too. */
+bool pt_python_was_calling(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
+                           struct pt_python_bytecode bytecode, uint64_t instruction);

@@ -34,7 +34,8 @@ static void find_runs(const struct pt_python_stack *stack, struct frame_runs *fo
     found->count = 0;
     for (uint32_t i = 0; i < logical->count; i++) {
         if (logical->is_entry[i])
-            found->runs[found->count++] = (struct frame_run){i + 1, stack->addresses[i], UNPAIRED};
+            found->runs[found->count++] =
+                (struct frame_run){i + 1, stack->positions[i].entry_address, UNPAIRED};
     }
 }
 
@@ -57,6 +58,8 @@ static void pair_by_address(const struct pt_python_pairing *pairing, struct fram
                  (!pairing->is_late || !pairing->vm->loop_frame_size ||
                   pt_python_may_be_loop(pairing->vm, native_at(pairing, next))))
             run->loop = next++;
+        if (run->loop >= 0)
+            pt_python_learn_of_loop(pairing->vm, native_at(pairing, run->loop));
     }
 }
 
@@ -106,6 +109,23 @@ static bool fits(const struct pt_python_pairing *pairing, const struct frame_run
     return found->count && pairing->native->has_loop &&
            found->runs->loop == (int32_t)pairing->native->loop &&
            (!is_whole || named_loops == count_loops(pairing, 0, false));
+}
+
+/* The thread may have returned since the sample, and made other calls just as deep. */
+static bool callers_fit(const struct pt_python_pairing *pairing,
+                        const struct pt_python_stack *stack, const struct frame_runs *found)
+{
+    bool all_fit = true;
+
+    for (uint32_t i = 1; i < found->count && found->runs[i].loop >= 0; i++) {
+        const struct pt_python_position *caller = &stack->positions[found->runs[i - 1].end];
+        const struct pt_python_loop_variables *loop =
+            pt_python_variables_of(pairing->native, found->runs[i].loop);
+
+        all_fit &=
+            loop && pt_python_was_calling(pairing->vm, loop, caller->bytecode, caller->instruction);
+    }
+    return all_fit;
 }
 
 /* A greenlet or a further interpreter has a stack of its own, within the loops of another. */
@@ -184,7 +204,10 @@ void pt_python_insert_frames(const struct pt_python_pairing *pairing, struct pt_
             (struct frame_run){.loop = native->has_loop ? (int32_t)native->loop : UNPAIRED};
     if (!logical->whole || (!pairing->is_late && lacks_outer_runs(pairing, &found)))
         add_outermost(pairing, logical, "[Python stack cut]");
-    if (logical->approximate || (pairing->is_late && !fits(pairing, &found, logical->whole)))
+    if (pairing->is_late &&
+        !(fits(pairing, &found, logical->whole) && callers_fit(pairing, stack, &found)))
+        logical->approximate = true;
+    if (logical->approximate)
         add_outermost(pairing, logical, PT_APPROXIMATE);
     insert_runs(pairing, logical, &found);
 }

@@ -8,7 +8,7 @@
 
 /* The end of a walk. */
 struct pt_python_pairing {
-    const struct pt_python_vm *vm;
+    struct pt_python_vm *vm;
     const struct pt_python_native_stack *native;
     uint32_t depth;
     bool whole;

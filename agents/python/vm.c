@@ -10,7 +10,6 @@
 #include "agents/python/stack.skel.h"
 #endif
 
-#define LOOP "_PyEval_EvalFrameDefault"
 #define TABLE_COOKIE "xdebugpy"
 #define FIRST_STABLE_LEVEL 0xc /* a release candidate; until then layouts change */
 #define LARGEST_OFFSET (1 << 20)
@@ -133,7 +132,7 @@ static bool detect(struct pt_vm *vm)
     if (vm->module.anonymous ||
         (python->is_within_program && (strstr(name, ".so") || *name == '[')))
         return false;
-    if (!pt_vm_find_function(vm, LOOP, &vm->entry_function) &&
+    if (!pt_vm_find_function(vm, PT_PYTHON_LOOP, &vm->entry_function) &&
         (python->is_within_program || !symbol(vm, "PyEval_EvalFrameEx")))
         return false;
 
@@ -144,7 +143,7 @@ static bool detect(struct pt_vm *vm)
     if (vm->address && (version >> 4 & 0xf) >= FIRST_STABLE_LEVEL &&
         choose_layout(vm, &python->layout))
         vm->layout = &python->layout;
-    pt_vm_find_function(vm, LOOP ".cold", &python->cold_loop);
+    pt_vm_find_function(vm, PT_PYTHON_LOOP ".cold", &python->cold_loop);
     python->heap = (struct pt_python_heap){&python->layout, &vm->memory};
     return version;
 }

@@ -10,12 +10,14 @@
 void pt_python_walker_init(struct pt_python_walker *walker)
 {
     walker->native.frames = g_array_new(false, false, sizeof(struct pt_python_native_frame));
+    walker->native.variables = g_array_new(false, false, sizeof(struct pt_python_loop_variables));
     walker->blocked = pt_late_reader_create(&pt_python_interpreter);
 }
 
 void pt_python_walker_deinit(struct pt_python_walker *walker)
 {
     g_array_unref(walker->native.frames);
+    g_array_unref(walker->native.variables);
     pt_late_reader_destroy(walker->blocked);
 }
 
@@ -52,7 +54,7 @@ static const struct pt_raw_stack *read_if_still_blocked(struct pt_python_walker 
 
     struct pt_vm_record record = pt_vm_record_of(&vm->base);
     const struct pt_raw_stack *raw = pt_late_read_now(
-        walker->blocked, &record, &(struct pt_agent_glance){pt_now(), pid, tid, call.sp});
+        walker->blocked, &record, &(struct pt_agent_glance){pt_now(), pid, tid, .sp = call.sp});
     return raw && is_unchanged(vm, &walker->native, call.sp) ? raw : NULL;
 }
 
@@ -77,9 +79,9 @@ static struct pt_python_stack *name_late_stack(struct pt_python_walker *walker,
     walker->raw.count = 0;
     if (raw)
         memcpy(&walker->raw, raw, PT_RAW_STACK_SIZE(raw->count));
-    pt_python_read_loop_slots(vm->base.host, &walker->native);
 
-    bool is_confirmed = pt_python_correct(vm, &walker->native.variables, walk, &walker->raw);
+    bool is_confirmed = pt_python_correct(
+        vm, pt_python_variables_of(&walker->native, walker->native.loop), walk, &walker->raw);
     if (!walker->raw.count)
         return NULL;
     pt_python_name_stack(vm, &walker->raw, is_collecting(vm, &walker->native, &walker->raw),
@@ -106,7 +108,7 @@ static struct pt_python_stack *find_stack(struct pt_python_walker *walker,
 void pt_python_end_walk(struct pt_python_walker *walker, const struct pt_capture *capture,
                         const struct pt_agent_walk *walk, bool whole)
 {
-    const struct pt_python_vm *vm = walk->thread->process->data;
+    struct pt_python_vm *vm = walk->thread->process->data;
     struct pt_python_pairing pairing = {vm, &walker->native, walk->depth, .whole = whole};
 
     if (vm->base.state == PT_VM_READABLE)

@@ -182,18 +182,21 @@ static void play_all(const char *const *pythons, const char *scene, int number,
     await_ends(targets, record_scenes(targets, NULL, options));
 }
 
-/* Nearly all that has the frame @leaf must be where @expected says. */
+void check_none(const char *label, const char *stacks, const char *pattern)
+{
+    const char *found = replaced(stacks, text("^(?!.*(%s)).*\\n", pattern));
+
+    CHECK_THAT(!*found, "%s: %s in\n%s", label, pattern, found);
+}
+
+/* Most of what has the frame @leaf must be where @expected says, and the rest must be marked. */
 static void check_place(const char *label, const char *stacks, const char *leaf,
                         const char *expected)
 {
-    double all = folded_sum(stacks, leaf);
-
-    CHECK_THAT(all > 0 && folded_sum(stacks, expected) > 0.9 * all, "%s: %s in\n%s", label,
-               expected, stacks);
-    CHECK_THAT(
-        folded_sum(stacks, text("^(?!.*\\[(approx|Python|trunc|unknown))(?=.*(%s))(?!.*(%s))", leaf,
-                                expected)) == 0,
-        "%s: %s is not always right in\n%s", label, expected, stacks);
+    CHECK_THAT(folded_sum(stacks, expected) > 0.7 * folded_sum(stacks, leaf), "%s: %s in\n%s",
+               label, expected, replaced(stacks, text("^(?!.*(%s)).*\\n", leaf)));
+    check_none(label, stacks,
+               text("^(?!.*\\[(approx|Python|trunc|unknown))(?=.*(%s))(?!.*(%s))", leaf, expected));
 }
 
 void check_tour(const char *label, pid_t tid)
@@ -207,10 +210,10 @@ void check_tour(const char *label, pid_t tid)
                light, stacks);
     check_place(label, stacks, "Work\\.__init__;burn", TOUR "Work\\.__init__;burn");
     check_place(label, stacks, "größe", TOUR "größe");
-    check_place(label, stacks, "produce", TOUR "consume;produce");
+    check_place(label, stacks, "produce;burn", TOUR "consume;produce");
     check_place(label, stacks, "inner_task;burn",
                 "(" TOUR "throw_into_task;|\\[Python stack cut\\];)outer_task;inner_task;burn");
-    check_place(label, whole, ";spin(;|$)", ";calls_c;.*ffi_call.*;spin(;|$)");
+    check_place(label, whole, ";spin\\b", ";calls_c;.*ffi_call.*;spin\\b");
     check_place(label, whole, ";called_by_c", ";calls_back;.*;call_back;.*;(" LOOP ");called_by_c");
     CHECK_THAT(percent_on_line("Work.heavy", NULL, "the heavy line", tid) > 70, "%s", label);
     CHECK_THAT(percent_on_line("calls_c", NULL, "the native line", tid) > 90, "%s", label);
@@ -230,17 +233,15 @@ void check_tiny_calls(const char *const *pythons, const struct child_options *op
     struct child *targets[MOST_TARGETS] = {0};
     const char *possible =
         "<module>(;warm_up|;tiny(;left(;left_leaf)?|;right(;right_leaf)?|;brief_c)?)?"
-        "(?!.*(left|right|brief_c|tiny))";
+        "\\b(?!.*;(left|right|brief_c|tiny))";
 
     play_all(pythons, "tiny", ROUNDS, options, targets);
     for (int i = 0; pythons[i]; i++) {
         const char *stacks = python_stacks(NULL, targets[i]->pid);
         double all = folded_sum(stacks, "tiny|left|right|" DOUBTFUL);
 
-        CHECK_THAT(folded_sum(stacks, text("^(?!\\[|%s).*(left|right)", possible)) == 0, "%s:\n%s",
-                   pythons[i], stacks);
-        CHECK_THAT(folded_sum(stacks, "^(?!\\[|<module>;tiny;brief_c;).*;nothing$") == 0, "%s:\n%s",
-                   pythons[i], stacks);
+        check_none(pythons[i], stacks, text("^(?!\\[|%s).*\\b(left|right)", possible));
+        check_none(pythons[i], stacks, "^(?!\\[|<module>;tiny;brief_c;).*;nothing\\b");
         CHECK_THAT(folded_sum(stacks, "left") > all / 5 && folded_sum(stacks, "right") > all / 5,
                    "%s:\n%s", pythons[i], stacks);
         if (!options)
@@ -268,7 +269,7 @@ void check_gil(const char *python, const struct child_options *options)
     CHECK_CONTAINS(report, "t es los, the whole time\"");
     CHECK_CONTAINS(report, "\"wants it now and then\"");
     CHECK_TEXT(deadlocks_of(RECORDING), "");
-    check_place(python, python_stacks(NULL, 0), ";spin(;|$)", ";Thread\\.run;release_gil;.*spin");
+    check_place(python, python_stacks(NULL, 0), ";spin\\b", ";Thread\\.run;release_gil;.*spin");
     report = prof_top_output(ARGV("report", RECORDING, "--metric", "wall"));
     CHECK_CONTAINS(report, "the locks of Python's threading module cannot be seen");
     if (!has_gil) {

@@ -33,6 +33,9 @@ const char *python_stacks(const char *metric, pid_t tid);
 /* The percentage of @function's @metric that its annotation has on the line with this @comment. */
 double percent_on_line(const char *function, const char *metric, const char *comment, pid_t tid);
 
+/* Fails, and shows them, if any of @stacks match. */
+void check_none(const char *label, const char *stacks, const char *pattern);
+
 /* These play the scene of their name in each of the Pythons, all at once, and check the result. */
 void check_tours(const char *const *pythons, const struct child_options *options);
 void check_tiny_calls(const char *const *pythons, const struct child_options *options);

@@ -129,10 +129,14 @@ static void check_embedded(const char *const *command)
     struct child *targets[] = {start_scene(command, "tour", SPLIT_ROUNDS, NULL), NULL};
 
     finish(*targets, record_scenes(targets, NULL, NULL));
-    check_tour(*command, targets[0]->pid);
-    CHECK(folded_percent(
-              prof_top_output(ARGV("report", RECORDING, "--format", "folded", "--hide-glue")),
-              ";main;run_scripts;.*Work\\.heavy") > 10);
+
+    const char *stacks =
+        prof_top_output(ARGV("report", RECORDING, "--format", "folded", "--hide-glue"));
+    double heavy = folded_sum(stacks, ";main;run_scripts;.*<module>;tour;Work\\.heavy");
+    double light = folded_sum(stacks, ";main;run_scripts;.*<module>;tour;.*Work\\.light");
+    CHECK_NEAR(100 * heavy / (heavy + light), 75, 3);
+    CHECK(folded_sum(stacks, ";calls_back;.*;call_back;.*;called_by_c;burn") > 0);
+    CHECK(folded_sum(stacks, "PyEval") == 0);
 }
 
 /* It is process 1 there, and its script is at a path that means nothing outside. */
