@@ -123,7 +123,9 @@ static char *run_self(const char *program, int level, const char *arguments)
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
     g_autofree char *recording = g_build_filename(folder, "cost.prof", NULL);
-    g_autofree char *expected = g_strdup_printf("level %d", level);
+    const char *expected = level == 3   ? "timed inside the program"
+                           : level == 2 ? "traced in the kernel"
+                                        : "estimated by polling";
     g_autofree char *messages = NULL;
     g_auto(GStrv) words = g_strsplit(arguments, " ", 0);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -146,7 +148,7 @@ static char *run_self(const char *program, int level, const char *arguments)
                       level == LEVEL_2 || !is_ours ? NULL : drop_capabilities, NULL, &output,
                       &messages, &status, NULL) ||
         status || (is_ours && !strstr(messages, expected)))
-        g_error("no run at %s: %s", expected, messages);
+        g_error("no run with lock waits %s: %s", expected, messages);
     unlink(recording);
     rmdir(folder);
     return output;
@@ -182,7 +184,7 @@ static int compare(const void *left, const void *right)
 
 static void compare_levels(const char *program, double seconds, unsigned threads)
 {
-    static const char *const names[] = {"alone", "level 1", "level 2", "level 3", "address only"};
+    static const char *const names[] = {"alone", "polled", "traced", "preloaded", "address only"};
     double locks = seconds * LOCKS_A_SECOND;
     g_autofree char *arguments = g_strdup_printf("--turns %" G_GUINT64_FORMAT " %.0f %u",
                                                  steps_between_locks(), locks, threads);

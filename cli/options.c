@@ -149,7 +149,7 @@ const struct pt_option pt_option_table[] = {
      "leave out what came earlier in the recording"},
     {0, "to", "SECONDS", PT_OPTIONS_FILTER, set_length, AT(to), "leave out what came later"},
     {0, "hide-glue", NULL, PT_OPTIONS_FILTER, set_flag, AT(hide_glue),
-     "leave out an interpreter's own frames"},
+     "leave out an interpreter's or JVM's own frames"},
     {0, "per-thread", NULL, PRINTING, set_flag, AT(per_thread), "split by thread"},
     {0, "no-source", NULL, PT_OPTIONS_REPORT, set_flag, AT(no_source),
      "keep source code out of an HTML page"},

@@ -47,7 +47,7 @@ void pt_say_summary(const struct pt_run *run, const struct pt_recorder_status *w
     if (lacks_calls)
         pt_say("no calls were counted: that takes Ruby, JRuby, or a JIT that reports them by iJIT");
     if (!isnan(seen))
-        g_string_append_printf(figures, "seen %.0f%% of CPU, ", floor(100 * seen));
+        g_string_append_printf(figures, "sampled %.0f%% of CPU, ", floor(100 * seen));
     if (quality.samples) {
         g_string_append_printf(figures, "whole stacks %" PRIu64 "%%, named %" PRIu64 "%%, ",
                                100 * (quality.samples - quality.truncated) / quality.samples,

@@ -70,7 +70,7 @@ called, from the innermost frame outwards. It does two things:
 - It pushes any number of frames, the innermost first. *push_frame*() adds a
   logical frame, such as a script's function, made by *intern_frame*().
   *push_native*() keeps the physical frame. The user can hide frames that are
-  marked as glue.
+  marked as _glue_: the runtime's own code, which the user can hide.
 - It moves to the caller: by *step_native*() where there is unwind data, or else
   by *move_walk*().
 

@@ -389,7 +389,7 @@ _module_*+0x*...
 # THE SCREEN
 
 The header shows the share of the target's real CPU time that samples cover
-(*seen*), the shares of stacks that are *whole* and *named*, the records that
+(*sampled*), the shares of stacks that are *whole* and *named*, the records that
 were *lost*, and prof-top's *own cost*.
 
 ## Views

@@ -8,6 +8,8 @@
 #include "tui/item_bar.h"
 
 #define GAP 3
+#define ROOMY_COLUMNS 100
+#define NARROW_COLUMNS 70
 #define LONGEST_TARGET 20
 
 struct pt_short_text pt_header_sampling_rate(const struct pt_metric *metric)
@@ -215,8 +217,9 @@ void pt_header_draw_quality(struct pt_screen *screen, struct pt_snapshot *snapsh
     struct pt_item_bar bar = {0};
     double seen = snapshot->metric_count ? pt_quality_seen_share(screen->profile, quality) : NAN;
 
-    add_share(&bar, "seen ", seen)->suffix = isnan(seen) ? "" : " of CPU";
-    add_share(&bar, COLS < 90 ? "whole " : "whole stacks ",
+    add_share(&bar, "sampled ", seen)->suffix =
+        isnan(seen) || COLS < ROOMY_COLUMNS ? "" : " of CPU";
+    add_share(&bar, COLS < NARROW_COLUMNS ? "whole " : "whole stacks ",
               share_without(quality->truncated, quality->samples));
     add_share(&bar, "named ", share_without(quality->unnamed, quality->samples));
     pt_item_bar_add(&bar, 0, "lost ", quality->lost ? PT_ROLE_ALARM : PT_ROLE_GOOD, "%s",
@@ -226,7 +229,9 @@ void pt_header_draw_quality(struct pt_screen *screen, struct pt_snapshot *snapsh
                         pt_format_share((double)quality->own_time / quality->duration).text);
     else
         pt_item_bar_add(&bar, 0, "own cost ", PT_ROLE_FAINT, "-");
-    draw_item_bar(screen, &bar, &pen);
+    pt_pen_take(&pen, 1);
+    pt_item_bar_draw(&bar, &pen, COLS < ROOMY_COLUMNS ? GAP - 1 : GAP);
+    pt_screen_add_click_area(screen, &pen, 0, PT_ACTION_NOTES);
     draw_ratio(snapshot, &pen);
 }
 

@@ -25,7 +25,7 @@ const struct pt_binding pt_bindings[PT_ACTIONS] = {
     [PT_ACTION_RANGE_START] = {{'['}, "[", "start, end a range of time", NULL},
     [PT_ACTION_RANGE_END] = {{']'}, "]", NULL, NULL},
 
-    [PT_ACTION_NOTES] = {{'!'}, "!", "notes and facts; deadlocks", "General"},
+    [PT_ACTION_NOTES] = {{'!'}, "!", "notes, legend; deadlocks", "General"},
     [PT_ACTION_DEADLOCKS] = {{'d'}, "d", NULL, NULL},
     [PT_ACTION_MOUSE] = {{'M'}, "M", "mouse off or on", NULL},
     [PT_ACTION_HELP] = {{'?', KEY_F(1)}, "? F1", "this help", NULL},
@@ -44,7 +44,7 @@ const struct pt_binding pt_bindings[PT_ACTIONS] = {
     [PT_ACTION_FILTER] = {{'\\', KEY_F(4)}, "\\ F4", "filter by text", NULL},
     [PT_ACTION_PICK_THREAD] = {{'t'}, "t", "by thread, process or rank", NULL},
     [PT_ACTION_PICK_PROCESS] = {{'p'}, "p", NULL, NULL},
-    [PT_ACTION_PICK_MODULE] = {{'m'}, "m", "by module; hide glue code", NULL},
+    [PT_ACTION_PICK_MODULE] = {{'m'}, "m", "by module; hide internals", NULL},
     [PT_ACTION_HIDE_GLUE] = {{'H'}, "H", NULL, NULL},
     [PT_ACTION_CLEAR] = {{'c'}, "c", "clear filters and range", NULL},
 

@@ -76,7 +76,7 @@ static bool draw_filters(struct pt_screen *screen, int y)
     add_filter(&bar, screen->page, "thread ", PT_ENTRY_THREAD, screen->filter.thread);
     add_filter(&bar, screen->page, "module ", PT_ENTRY_IMAGE, screen->filter.image);
     if (screen->filter.hide_glue)
-        pt_item_bar_add(&bar, 0, "frames ", PT_ROLE_WARNING, "outside the interpreter");
+        pt_item_bar_add(&bar, 0, "frames ", PT_ROLE_WARNING, "outside the runtime's internals");
     if (screen->filter_text->len)
         pt_item_bar_add(&bar, 0, "text ", PT_ROLE_WARNING, "%s", screen->filter_text->str);
     if (period->range.to)

@@ -7,6 +7,7 @@
 #include "agents/pthread/polling.h"
 #include "agents/pthread/sync_libraries.h"
 #include "src/base/clock.h"
+#include "src/base/note_prefixes.h"
 
 #define PASS_ON(agent, hook, ...)                                                                  \
     do {                                                                                           \
@@ -29,13 +30,14 @@ static void announce_level(struct pt_pthread *agent, const struct pt_pthread_lev
 {
     int number = level ? level->number : 1;
     g_autofree char *digit = g_strdup_printf("%d", number);
-    g_autofree char *text =
-        g_strdup_printf("waiting is measured at level %d: %s; idleness is an estimate", number,
-                        level ? level->summary : "locks, estimated by polling");
+    g_autofree char *text = g_strconcat(
+        PT_HOW_LOCKS_ARE_MEASURED,
+        level ? level->summary : "estimated by polling, and idleness is an estimate too", NULL);
     bool root_would_help =
         geteuid() && !g_str_equal(agent->host->fact(agent->host, "engine"), "signal");
-    const char *remedy = root_would_help ? "for more, run as root, or launch with --agent pthread"
-                                         : "for more, launch with --agent pthread";
+    const char *remedy = root_would_help
+                             ? "for exact waits, run as root, or launch with --agent pthread"
+                             : "for exact waits, launch with --agent pthread";
 
     agent->host->note(agent->host, false, text, level ? NULL : remedy);
     agent->host->set_fact(agent->host, "waiting-level", digit);

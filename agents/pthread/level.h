@@ -11,7 +11,7 @@ struct pt_pthread;
 
 struct pt_pthread_level {
     int number;
-    const char *summary; /* follows "waiting is measured at level N: " in a note */
+    const char *summary; /* follows "lock waits are " in a note */
 
     /* Returns NULL if it cannot work in this run. Called within the agent's start(), for live
      * runs only. @agent and @host last until finish(). */

@@ -3,3 +3,4 @@
 
 #define PT_NO_NAMES_FOR_PATH "no names for %s:"
 #define PT_NO_NAMES_FOR_THE_REST "no names for further binaries:"
+#define PT_HOW_LOCKS_ARE_MEASURED "lock waits are "

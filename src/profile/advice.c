@@ -2,6 +2,7 @@
 
 #include "src/base/note_prefixes.h"
 #include "src/profile/internal.h"
+#include "src/profile/waiting.h"
 
 #define LEAST_SAMPLES 20
 #define LEAST_PERCENT 15
@@ -60,4 +61,21 @@ void pt_profile_advise_on_names(struct pt_profile *profile, uint64_t from)
                 profile, &(struct pt_note){PT_NOTE_INFO, text,
                                            "install its debug package, or set DEBUGINFOD_URLS"});
     }
+}
+
+bool pt_note_applies(const struct pt_profile *profile, const struct pt_note *note, uint32_t metric,
+                     const struct pt_cell *whole, uint32_t width)
+{
+    static const char *const names[] = {PT_LOCK_WAIT_METRIC, PT_LOCK_BLAME_METRIC,
+                                        PT_IDLENESS_METRIC};
+
+    if (!g_str_has_prefix(note->text, PT_HOW_LOCKS_ARE_MEASURED))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        uint32_t id = pt_profile_find_metric(profile, names[i]);
+
+        if (id < width && (id == metric || whole[id].sum))
+            return true;
+    }
+    return false;
 }

@@ -189,13 +189,15 @@ void pt_branch_tables_write(const struct pt_report *report)
 
 struct pt_error *pt_write_branches(const struct pt_report *report)
 {
-    g_autofree char *head = pt_head_text(report->profile, &report->options->filter);
+    g_auto(pt_head) head =
+        pt_head_of(report->profile, &report->options->filter, report->options->metric);
 
-    fputs(head, report->out);
+    fputs(head.opening, report->out);
     if (pt_profile_has_branches(report->profile))
         pt_report_each_part(report, write_part, NULL);
     else
         fputs("\nNo branch records. Record with --branches, or with perf record -b.\n",
               report->out);
+    fprintf(report->out, "\n%s", head.caveats);
     return NULL;
 }

@@ -146,13 +146,12 @@ static void write_table(struct comparison *comparison, const char *title, int di
     pt_grid_write(grid, comparison->out);
 }
 
-static void write_side(const struct comparison *comparison, int side)
+static void write_side(const struct comparison *comparison, int side, const char *lines)
 {
     const struct pt_diff_side *run = comparison->sides[side];
     g_autofree char *label = pt_text_printable(run->label);
-    g_autofree char *head = pt_head_text(run->profile, &run->filter);
 
-    fprintf(comparison->out, "%-9s%s\n%s\n", side == PT_BEFORE ? "Before" : "After", label, head);
+    fprintf(comparison->out, "%-9s%s\n%s", side == PT_BEFORE ? "Before" : "After", label, lines);
 }
 
 static void write_summary(const struct comparison *comparison)
@@ -187,12 +186,20 @@ static void write_text(const struct pt_diff_side *const sides[PT_SIDES],
             !pt_cells_empty(g_array_index(matches, struct pt_match, at).cells, PT_SIDES);
     for (guint at = 0; at < matches->len && comparison.compared; at++)
         comparison.moved += has_moved(&comparison, &g_array_index(matches, struct pt_match, at));
-    write_side(&comparison, PT_BEFORE);
-    write_side(&comparison, PT_AFTER);
-    fputs(totals, out);
+
+    g_auto(pt_head) before =
+        pt_head_of(sides[PT_BEFORE]->profile, &sides[PT_BEFORE]->filter, ids[PT_BEFORE]);
+    g_auto(pt_head) after =
+        pt_head_of(sides[PT_AFTER]->profile, &sides[PT_AFTER]->filter, ids[PT_AFTER]);
+    write_side(&comparison, PT_BEFORE, before.opening);
+    write_side(&comparison, PT_AFTER, after.opening);
+    fprintf(out, "\n%s", totals);
     write_table(&comparison, "Grew", 1);
     write_table(&comparison, "Shrank", -1);
     write_summary(&comparison);
+    fputc('\n', out);
+    write_side(&comparison, PT_BEFORE, before.caveats);
+    write_side(&comparison, PT_AFTER, after.caveats);
 }
 
 static void write_page(const struct pt_diff_side *const sides[PT_SIDES],

@@ -116,28 +116,32 @@ char *pt_report_not_sampled(const struct pt_report *report, const struct pt_list
     return g_string_free(text, false);
 }
 
+/* Threads without a sample have no table, so their time would show nowhere else. */
+static void write_gaps_of_all_threads(const struct pt_report *report)
+{
+    g_autoptr(pt_listing) all = pt_listing_create(report, &report->options->filter, false);
+    g_autofree char *unseen = pt_report_not_sampled(report, all, "");
+
+    if (*unseen)
+        fprintf(report->out, "\nIn all threads: %s [not sampled]\n", unseen);
+}
+
 void pt_text_report_write(const struct pt_report *report, bool by_total,
                           pt_text_part_fn *write_part)
 {
     const struct pt_report_options *options = report->options;
-    g_autofree char *head = pt_head_text(report->profile, &options->filter);
+    g_auto(pt_head) head = pt_head_of(report->profile, &options->filter, options->metric);
     struct text_report text = {.by_total = by_total, .write_part = write_part};
 
-    fputs(head, report->out);
+    fputs(head.opening, report->out);
     pt_report_each_part(report, write_titled_part, &text);
     if (!text.has_parts)
         fprintf(report->out, "\nNo samples%s.\n", options->function ? " in that function" : "");
     if (!text.has_parts && !options->per_thread && !options->function)
         pt_waiting_write(report);
-    if (text.has_parts && !options->per_thread)
-        return;
-
-    /* Threads without a sample have no table, so their time would show nowhere else. */
-    g_autoptr(pt_listing) all = pt_listing_create(report, &options->filter, false);
-    g_autofree char *unseen = pt_report_not_sampled(report, all, "");
-
-    if (*unseen)
-        fprintf(report->out, "\nIn all threads: %s [not sampled]\n", unseen);
+    if (!text.has_parts || options->per_thread)
+        write_gaps_of_all_threads(report);
+    fprintf(report->out, "\n%s", head.caveats);
 }
 
 /* Metrics beside the report's own, with the count of calls first. Returns how many there are. */

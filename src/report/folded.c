@@ -94,6 +94,20 @@ static uint32_t extend(struct paths *paths, uint32_t parent, uint32_t word)
     return id;
 }
 
+/* What each node has beyond its children, which is more than its self value where an interval began
+ * in one callee and ended in another. The caller frees the array. */
+static uint64_t *measure_remainders(const struct pt_tree *tree, uint32_t metric)
+{
+    uint64_t *remainders = g_new(uint64_t, tree->count);
+
+    for (uint32_t id = 0; id < tree->count && tree->width; id++) {
+        remainders[id] = pt_tree_total(tree, id)[metric].sum;
+        if (id)
+            remainders[tree->nodes[id].parent] -= remainders[id];
+    }
+    return remainders;
+}
+
 static void add_part(const struct pt_report *report, const struct pt_filter *filter,
                      const struct pt_row *thread, void *user)
 {
@@ -101,6 +115,7 @@ static void add_part(const struct pt_report *report, const struct pt_filter *fil
     g_autoptr(pt_tree) tree = pt_tree_create(report->profile, filter);
     g_autofree uint32_t *steps = g_new0(uint32_t, tree->count);
     g_autofree bool *chosen = pt_nodes_choose(tree, report->chosen);
+    g_autofree uint64_t *values = measure_remainders(tree, report->options->metric);
     g_autofree char *label = thread ? pt_thread_label(report->profile, thread->id) : NULL;
     uint32_t base = label ? extend(paths, 0, intern_word(paths, label)) : 0;
 
@@ -112,7 +127,7 @@ static void add_part(const struct pt_report *report, const struct pt_filter *fil
         steps[id] = extend(paths, nested ? steps[node->parent] : base,
                            word_of(paths, report->profile, node->function));
         if (chosen[id])
-            step_at(paths, steps[id])->value += pt_tree_self(tree, id)[report->options->metric].sum;
+            step_at(paths, steps[id])->value += values[id];
     }
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/base/int_map.h"
+#include "src/profile/advice.h"
 #include "src/profile/deadlocks.h"
 #include "src/profile/derived.h"
 #include "src/profile/locks.h"
@@ -58,9 +59,9 @@ static char *describe_trust(const struct pt_profile *profile, const struct pt_qu
     double samples = quality->samples;
 
     if (!isnan(seen))
-        add_share(text, "seen ", seen, " of CPU, ");
+        add_share(text, "sampled ", seen, " of CPU, ");
     else
-        g_string_append(text, "seen share unknown, ");
+        g_string_append(text, "sampled share of CPU unknown, ");
     if (quality->samples) {
         add_share(text, "whole stacks ", (samples - quality->truncated) / samples, ", ");
         add_share(text, "named ", (samples - quality->unnamed) / samples, ", ");
@@ -181,7 +182,7 @@ static void add_metric(GString *head, const struct pt_profile *profile, uint32_t
         g_string_append_printf(text, ", dropped at %.2f s", seconds_into(profile, metric->until));
     else if (metric->dropped)
         g_string_append(text, ", dropped before the end");
-    pt_paragraph_append(head, id ? "" : "Metrics", text->str);
+    pt_paragraph_append(head, head->len ? "" : "Metrics", text->str);
 }
 
 static void add_deadlock(GString *head, const struct pt_profile *profile,
@@ -203,7 +204,40 @@ static void add_deadlock(GString *head, const struct pt_profile *profile,
     }
 }
 
-char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *filter)
+/* Agents add their metrics in case they are needed. */
+static bool is_worth_a_line(const struct pt_profile *profile, uint32_t id, uint32_t ranking,
+                            const struct pt_cell *whole)
+{
+    enum pt_metric_kind kind = pt_profile_metric(profile, id)->kind;
+
+    if (kind == PT_METRIC_AGENT)
+        return ranking == PT_NONE || id == ranking || whole[id].sum;
+    return kind != PT_METRIC_SAMPLES &&
+           !(pt_is_derived(profile, id) && pt_topdown_owns(profile, id));
+}
+
+static char *describe_caveats(const struct pt_profile *profile, const struct pt_quality *quality,
+                              const struct pt_cell *whole, uint32_t ranking)
+{
+    uint32_t width = pt_profile_count(profile, PT_TABLE_METRICS);
+    g_autofree char *trust = describe_trust(profile, quality);
+    GString *text = g_string_new(NULL);
+
+    for (uint32_t id = 0; id < width; id++)
+        if (is_worth_a_line(profile, id, ranking, whole))
+            add_metric(text, profile, id, whole, quality);
+    add_line(text, "Quality", trust);
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++) {
+        const struct pt_note *note = pt_profile_note(profile, id);
+
+        if (ranking == PT_NONE || pt_note_applies(profile, note, ranking, whole, width))
+            pt_note_append(text, note);
+    }
+    return g_string_free(text, false);
+}
+
+struct pt_head pt_head_of(const struct pt_profile *profile, const struct pt_filter *filter,
+                          uint32_t metric)
 {
     g_autoptr(pt_rows) threads = pt_rows_of_threads(profile, filter);
     g_autoptr(GPtrArray) deadlocks = pt_deadlocks_find(profile, filter);
@@ -215,21 +249,27 @@ char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *fil
     for (uint32_t at = 0; at < threads->count; at++)
         pt_cells_add(whole, threads->rows[at].total, threads->width);
 
-    g_autofree char *trust = describe_trust(profile, &quality);
     g_auto(GStrv) topdown = pt_topdown_lines(profile, &quality, whole);
 
     add_command(head, profile);
     add_extent(head, profile, filter, &quality, threads);
     for (uint32_t i = 0; i < deadlocks->len; i++)
         add_deadlock(head, profile, deadlocks->pdata[i]);
-    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_METRICS); id++)
-        if (pt_profile_metric(profile, id)->kind != PT_METRIC_SAMPLES &&
-            !(pt_is_derived(profile, id) && pt_topdown_owns(profile, id)))
-            add_metric(head, profile, id, whole, &quality);
     for (char **line = topdown; line && *line; line++)
         pt_paragraph_append(head, line == topdown ? "Top-down" : "", *line);
-    add_line(head, "Quality", trust);
-    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++)
-        pt_note_append(head, pt_profile_note(profile, id));
-    return g_string_free(head, false);
+    return (struct pt_head){g_string_free(head, false),
+                            describe_caveats(profile, &quality, whole, metric)};
+}
+
+void pt_head_clear(struct pt_head *head)
+{
+    g_free(head->opening);
+    g_free(head->caveats);
+}
+
+char *pt_head_text(const struct pt_profile *profile, const struct pt_filter *filter)
+{
+    g_auto(pt_head) head = pt_head_of(profile, filter, PT_NONE);
+
+    return g_strconcat(head.opening, head.caveats, NULL);
 }

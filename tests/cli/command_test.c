@@ -226,7 +226,7 @@ TEST(the_seen_share_needs_no_clock_in_first_place)
                            built("tests/workloads/scenes"), "brief"),
                   NULL);
 
-    CHECK_THAT(g_regex_match_simple("seen ([5-9]\\d|100)% of CPU", child_stderr(recorder), 0, 0),
+    CHECK_THAT(g_regex_match_simple("sampled ([5-9]\\d|100)% of CPU", child_stderr(recorder), 0, 0),
                "%s", child_stderr(recorder));
 }
 

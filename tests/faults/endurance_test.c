@@ -85,7 +85,7 @@ TEST(after_ten_seconds_stopped_the_loss_is_told_and_sampling_goes_on)
     WAIT_UNTIL(time_since_the_stop() > 300e6);
     kill(recorder->pid, SIGINT);
     child_wait(recorder);
-    CHECK_THAT(
-        g_regex_match_simple("seen [0-7]?[0-9]% of CPU.* lost [1-9]", child_stderr(recorder), 0, 0),
-        "%s", child_stderr(recorder));
+    CHECK_THAT(g_regex_match_simple("sampled [0-7]?[0-9]% of CPU.* lost [1-9]",
+                                    child_stderr(recorder), 0, 0),
+               "%s", child_stderr(recorder));
 }

@@ -126,10 +126,10 @@ TEST(short_threads_and_processes_get_a_rate_that_sees_them)
         const char *said = record("-e cpu-clock -F 100 --", scripts[i], NULL);
 
         CHECK_CONTAINS(said, TOO_SHORT);
-        CHECK(number_after(said, "seen ") < 50);
+        CHECK(number_after(said, ": sampled ") < 50);
         said = record(text("-e cpu-clock -F %ld --", number_after(said, "with -F ")), scripts[i],
                       NULL);
-        CHECK_THAT(number_after(said, "seen ") > 50, "%s", said);
+        CHECK_THAT(number_after(said, ": sampled ") > 50, "%s", said);
     }
 }
 
@@ -154,6 +154,6 @@ TEST(a_gap_in_the_kernel_is_not_blamed_on_short_threads)
     const char *said =
         record("-e cpu-clock:u --", "repeat=12 threads=1 end join end kernel=200000", NULL);
 
-    CHECK(number_after(said, "seen ") < 50);
+    CHECK(number_after(said, ": sampled ") < 50);
     CHECK(!strstr(said, TOO_SHORT));
 }

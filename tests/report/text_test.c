@@ -258,3 +258,19 @@ TEST(a_full_disk_and_a_closed_pipe_are_errors)
         check_write_fails(format, fopen("/dev/full", "we"), "No space left");
     }
 }
+
+TEST(what_says_nothing_about_the_ranking_is_left_out)
+{
+    struct pt_profile *profile = known_profile();
+    struct pt_metric waits = {"lock-wait", .kind = PT_METRIC_AGENT, .unit = PT_UNIT_NANOSECONDS};
+    uint32_t id;
+
+    REQUIRE_OK(pt_profile_put_metric(profile, &waits, &id));
+    pt_profile_intern_note(profile, &(struct pt_note){PT_NOTE_INFO, "lock waits are polled", ""});
+    CHECK(!strstr(flat(profile, PT_REPORT_DEFAULTS), "lock-wait"));
+    CHECK(!strstr(flat(profile, PT_REPORT_DEFAULTS), "are polled"));
+    CHECK_CONTAINS(flat(profile, options_for(id, NULL)), "\nlock-wait: 0\n");
+    CHECK_CONTAINS(flat(profile, options_for(id, NULL)), "\nNote lock waits are polled\n");
+    add_samples(profile, 1, (struct pt_sample){.metric = id, .value = PT_MILLISECOND});
+    CHECK_CONTAINS(flat(profile, PT_REPORT_DEFAULTS), "\nNote lock waits are polled\n");
+}

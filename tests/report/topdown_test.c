@@ -119,3 +119,9 @@ TEST(the_sentence_follows_the_largest_loss)
                    (struct pt_topdown){.share = {0.2, 0, 0, 0.8, [PT_TOPDOWN_MEMORY] = 0.1, 0.7}}),
                "The bottleneck is execution (70% of slots): try -e instructions next.");
 }
+
+TEST(folded_keeps_the_slots_of_intervals_between_two_functions)
+{
+    CHECK_TEXT(report_text(topdown_profile(), "folded", options_for(FIRST_EVENT, NULL)),
+               "main;run 600\nmain;run;add 6300\nmain;run;find 1800\nwork 1000\nwork;brief 1000\n");
+}

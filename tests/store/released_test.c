@@ -23,13 +23,38 @@ static const char *output_of(const char *const *argv)
 #define REPORT(recording, ...)                                                                     \
     output_of(ARGV(built("prof-top"), "report", __VA_ARGS__, released(recording)))
 
-TEST(text_reports_are_the_same)
+/* That commit wrote above the tables what now follows them. */
+static const char *tables_of(const char *report)
 {
-    static const char *const formats[] = {"flat", "graph", "folded"};
+    const char *start = strstr(report, "\nFunctions by");
 
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        CHECK_TEXT(REPORT("plain.prof", "--format", formats[i]),
-                   file_text(released(text("plain.%s", formats[i]))));
+    REQUIRE(start);
+
+    const char *end = strstr(start, "\nMetrics ");
+    return text("%.*s", end ? (int)(end - start) : (int)strlen(start), start);
+}
+
+static const char *reworded(const char *old)
+{
+    g_autoptr(GString) copy = g_string_new(old);
+
+    CHECK_EQUAL(g_string_replace(copy, "Quality  seen", "Quality  sampled", 0), 1);
+    return text("%s", copy->str);
+}
+
+TEST(text_reports_have_the_same_figures)
+{
+    for (const char *const *format = ARGV("flat", "graph"); *format; format++) {
+        const char *now = REPORT("plain.prof", "--format", *format);
+        const char *then = reworded(file_text(released(text("plain.%s", *format))));
+        g_auto(GStrv) lines = g_strsplit(then, "\n", -1);
+
+        CHECK_TEXT(tables_of(now), tables_of(then));
+        for (char **line = lines; **line; line++)
+            if (!g_str_has_suffix(*line, ": 0"))
+                CHECK_CONTAINS(now, text("%s\n", *line));
+    }
+    CHECK_TEXT(REPORT("plain.prof", "--format", "folded"), file_text(released("plain.folded")));
 }
 
 static void release_json(void *value)
@@ -80,7 +105,7 @@ static const char *decoded_pprof(const char *path)
 
 TEST(pprof_is_the_same)
 {
-    const char *then = decoded_pprof(released("plain.pb.gz"));
+    const char *then = reworded(decoded_pprof(released("plain.pb.gz")));
 
     REPORT("plain.prof", "--format", "pprof", "-o", scratch("now.pb.gz"));
     CHECK_CONTAINS(then, "\"compute\"");
@@ -91,10 +116,8 @@ TEST(pprof_is_the_same)
 TEST(a_group_opens_whole_and_its_blur_is_noted)
 {
     const char *now = REPORT("group.prof", "--format", "flat");
-    const char *table = strstr(now, "\nFunctions by");
 
-    REQUIRE(table);
-    CHECK_TEXT(table, strstr(file_text(released("group.flat")), "\nFunctions by"));
+    CHECK_TEXT(tables_of(now), tables_of(file_text(released("group.flat"))));
     CHECK_TEXT(REPORT("group.prof", "--format", "folded", "--metric", "page-faults"),
                file_text(released("group.folded")));
     CHECK_CONTAINS(now, " 62 samples in 2 threads\n");

@@ -39,8 +39,9 @@ TEST(the_header_and_hostile_names)
 {
     struct session session = attach();
 
-    terminal_await_pattern(session.terminal, "cpu-clock 997 Hz +last 10 s\n seen \\d+% of CPU +"
-                                             "whole \\d+% +named \\d+% +lost 0 +own cost [0-9.]+%");
+    terminal_await_pattern(session.terminal,
+                           "cpu-clock 997 Hz +last 10 s\n sampled \\d+% +"
+                           "whole stacks \\d+% +named \\d+% +lost 0 +own cost [0-9.]+%");
     terminal_await(session.terminal, "hot path: main › before_signal");
     TERMINAL_PRESS(session.terminal, "4");
     CHECK_CONTAINS(terminal_await(session.terminal, "Top function"), "a) R (b??[2J");

@@ -119,7 +119,7 @@ TEST(one_key_gives_the_samples_of_glue_to_its_caller)
     struct terminal *terminal = fixture_view(NULL);
 
     TERMINAL_PRESS(terminal, "H");
-    terminal_await_pattern(terminal, "outside the interpreter(.*\n)+ +25\\.0% +25\\.0% .* save");
+    terminal_await_pattern(terminal, "outside the runtime.*(.*\n)+ +25\\.0% +25\\.0% .* save");
     terminal_await_gone(terminal, "lzf_compress");
     TERMINAL_PRESS(terminal, "H");
     terminal_await(terminal, "lzf_compress");

@@ -276,7 +276,6 @@ static void draw_gauge(const struct core_part *parts, size_t count, double usabl
 static void draw_summary(struct pt_page *page, int y)
 {
     const struct pt_core_use *use = pt_snapshot_core_use(page->snapshot);
-    const char *level = pt_profile_find_fact(page->screen->profile, "waiting-level");
     const struct core_part parts[] = {{"█ work ", "█", PT_ROLE_BAR, use->work},
                                       {"▄ idleness ", "▄", PT_ROLE_WARM, use->idleness},
                                       {"q queue ", "q", PT_ROLE_HOT, use->queued},
@@ -295,8 +294,6 @@ static void draw_summary(struct pt_page *page, int y)
     }
     if (use->spinning >= 0.005)
         pt_item_bar_add(&bar, 1, "spinning ", PT_ROLE_HOT, "%.2f", use->spinning);
-    if (*level)
-        pt_item_bar_add(&bar, 4, "level ", PT_ROLE_PLAIN, "%s", level);
     pt_pen_take(&pen, 1);
     pt_item_bar_draw(&bar, &pen, 3);
 }

@@ -387,7 +387,7 @@ static uint64_t listen_to_kernel(void *self, struct pt_agent_outbox *outbox)
 
 const struct pt_pthread_level pt_futex_level = {
     .number = 2,
-    .summary = "locks, with blame estimated",
+    .summary = "traced in the kernel; their holders and idleness are estimates",
     .start = start,
     .hooks =
         {

@@ -222,7 +222,7 @@ static void after_batch(void *self, uint64_t time)
 
 const struct pt_pthread_level pt_interposed_level = {
     .number = 3,
-    .summary = "locks, with exact times",
+    .summary = "timed inside the program, as are holders; idleness is an estimate",
     .start = start,
     .hooks = {.finish = finish,
               .process_start = process_start,

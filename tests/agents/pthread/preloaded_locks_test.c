@@ -22,7 +22,7 @@ static const char *workload(const char *name)
 static struct outcome outcome_of(struct child *recorder)
 {
     REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
-    CHECK_CONTAINS(child_stderr(recorder), "level 3");
+    CHECK_CONTAINS(child_stderr(recorder), "lock waits are timed inside the program");
     return (struct outcome){child_stdout(recorder), child_stderr(recorder),
                             folded_of("out.prof", "lock-wait"),
                             folded_of("out.prof", "lock-blame")};

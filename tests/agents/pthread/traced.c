@@ -60,7 +60,7 @@ const char *record_workload(const char *const *argv)
 
     REQUIRE(child_wait(target) == 0);
     REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
-    CHECK_CONTAINS(child_stderr(recorder), "at level 2");
+    CHECK_CONTAINS(child_stderr(recorder), "lock waits are traced in the kernel");
     return child_stdout(target);
 }
 

@@ -146,7 +146,7 @@ TEST(off_cpu_is_under_the_thread_that_blocked)
 
     CHECK_NEAR(folded_sum(helper, "") / outcome.waited_time, 1, 0.1);
     CHECK_CONTAINS(prof_top_output(ARGV("report", outcome.recording)),
-                   "measured at level 1: locks, estimated by polling");
+                   "lock waits are estimated by polling");
 }
 
 TEST(threads_of_an_undumpable_program_are_still_seen_to_block)

@@ -128,8 +128,8 @@ TEST(it_follows_threads_forks_spawns_and_execs)
     struct child *recorder = record_command(
         ARGV(ENGINE, CLOCK), ARGV("env", built("tests/agents/runtime/paces"), "family"), NULL, 7);
 
-    CHECK_CONTAINS(child_stderr(recorder), "level 1");
-    CHECK(!strstr(child_stderr(recorder), "level 2"));
+    CHECK_CONTAINS(child_stderr(recorder), "lock waits are estimated by polling");
+    CHECK(!strstr(child_stderr(recorder), "traced in the kernel"));
 
     const char *folded = folded_of(RECORDING, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(workers); i++) {
