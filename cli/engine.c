@@ -45,7 +45,7 @@ struct pt_error *pt_engine_check_usage(const struct pt_options *options)
         return pt_error_advise(
             pt_error_create("%s works only on a command that prof-top launches",
                             options->return_counts ? "--return-counts" : "the signal engine"),
-            "write the command after --, in place of -p, -t or -a");
+            "write the command after --, in place of -p, -t, --cgroup or -a");
     return pt_engine_is_signal(options) ? check_signal_suffices(options) : NULL;
 }
 

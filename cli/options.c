@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "counters/events/plan.h"
+#include "counters/perf/sampler.h"
 #include "src/base/clock.h"
 
 #define MAX_SECONDS 1e9
@@ -64,6 +65,21 @@ static struct pt_error *set_length(const char *value, void *field)
     return error || *(uint64_t *)field ? error : pt_error_create("must be above 0 seconds");
 }
 
+static struct pt_error *set_cpu_wide(const char *value, void *field)
+{
+    static const char *const names[] = {[PT_CPU_WIDE_AUTO] = "auto",
+                                        [PT_CPU_WIDE_ALWAYS] = "always",
+                                        [PT_CPU_WIDE_NEVER] = "never"};
+
+    for (int mode = 0; mode < (int)G_N_ELEMENTS(names); mode++) {
+        if (g_str_equal(value, names[mode])) {
+            *(int *)field = mode;
+            return NULL;
+        }
+    }
+    return pt_error_create("takes auto, always or never, not '%s'", value);
+}
+
 /* Spaces and newlines separate too, so that the output of pidof and pgrep can be pasted. */
 static struct pt_error *add_ids(const char *value, void *field)
 {
@@ -112,6 +128,8 @@ const struct pt_option pt_option_table[] = {
      "these processes, with their threads and children"},
     {'t', "tid", "TID[,TID...]", MEASURING, add_ids, AT(tids), "these threads alone"},
     {'a', "all", NULL, MEASURING, set_flag, AT(whole_machine), "the whole machine"},
+    {0, "cgroup", "PATH|UNIT", MEASURING, set_text, AT(cgroup),
+     "a container or a service, with what joins it later"},
     {'e', "event", "EVENT[,EVENT...]", MEASURING, add_text, AT(events),
      "what to measure; see 'prof-top list'"},
     {'F', "frequency", "HZ", PT_OPTIONS_SAMPLING, set_number, AT(frequency),
@@ -133,6 +151,8 @@ const struct pt_option pt_option_table[] = {
      "count calls exactly, where the runtime can; slows it down"},
     {0, "engine", "kernel|signal", PT_OPTIONS_SAMPLING, set_text, AT(engine),
      "sample a command from outside, or from within"},
+    {0, "cpu-wide", "auto|always|never", PT_OPTIONS_SAMPLING, set_cpu_wide, AT(cpu_wide),
+     "as root, sample with one event for each CPU"},
     {0, "return-counts", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(return_counts),
      "count returns and time calls, with the signal engine"},
     {'o', "output", "FILE", PT_OPTIONS_OUTPUT, set_text, AT(output), "write to this file"},

@@ -31,6 +31,8 @@ struct pt_options {
     GArray *pids; /* of uint32_t */
     GArray *tids;
     bool whole_machine;
+    const char *cgroup;
+    int cpu_wide;      /* an enum pt_cpu_wide_mode */
     GPtrArray *events; /* each -e's text */
     uint64_t frequency;
     uint64_t period;

@@ -17,6 +17,7 @@
 #include "counters/signal/source.h"
 #include "src/base/setting.h"
 #include "src/bpf/loader.h"
+#include "src/os/cgroups.h"
 #include "src/profile/advice.h"
 #include "src/profile/bounds.h"
 #include "src/profile/wait_rows.h"
@@ -34,7 +35,7 @@
 static int count_target_kinds(const struct pt_options *options)
 {
     return (options->pids->len > 0) + (options->tids->len > 0) + options->whole_machine +
-           (options->operand_count > 0);
+           (options->cgroup != NULL) + (options->operand_count > 0);
 }
 
 bool pt_options_name_target(const struct pt_options *options)
@@ -46,6 +47,7 @@ enum pt_target_kind pt_options_target_kind(const struct pt_options *options)
 {
     return options->operand_count   ? PT_TARGET_LAUNCH
            : options->whole_machine ? PT_TARGET_MACHINE
+           : options->cgroup        ? PT_TARGET_CGROUP
            : options->tids->len     ? PT_TARGET_THREADS
                                     : PT_TARGET_PROCESSES;
 }
@@ -54,7 +56,8 @@ struct pt_error *pt_options_check_target(const struct pt_options *options)
 {
     if (count_target_kinds(options) != 1) {
         return pt_error_advise(
-            pt_error_create("name exactly one target: -p PID, -t TID, -a or a command"),
+            pt_error_create(
+                "name exactly one target: -p PID, -t TID, --cgroup PATH, -a or a command"),
             count_target_kinds(options)
                 ? "several ids go together as -p 12,34, and -d SECONDS limits the time"
                 : "a command goes last, after --");
@@ -151,6 +154,7 @@ static struct pt_error *open_source(struct pt_run *run, struct pt_plan *plan,
         .register_mask = pt_unwinder_register_mask(),
         .context_switches = pt_pipeline_needs_switches(run->pipeline),
         .data = options->data,
+        .cpu_wide = options->cpu_wide,
     };
 
     if (*source) {
@@ -158,7 +162,14 @@ static struct pt_error *open_source(struct pt_run *run, struct pt_plan *plan,
         return NULL;
     }
 
-    struct pt_error *error = pt_sampler_create(&sampling, plan, &run->sampler);
+    g_autofree char *cgroup = NULL;
+    struct pt_error *error = options->cgroup ? pt_cgroup_find(options->cgroup, &cgroup) : NULL;
+    if (error) {
+        pt_plan_destroy(plan);
+        return error;
+    }
+    sampling.cgroup = cgroup;
+    error = pt_sampler_create(&sampling, plan, &run->sampler);
     if (error)
         return error;
     *source = pt_sampler_source(run->sampler);

@@ -14,6 +14,7 @@
 #include "counters/perf/open_errors.h"
 #include "src/base/emit.h"
 #include "src/base/text.h"
+#include "src/os/cgroups.h"
 #include "src/store/output_name.h"
 
 #define SHORTEST_INTERVAL PT_MILLISECOND
@@ -47,6 +48,8 @@ static const char *find_conflict(const struct pt_options *options)
         return "each run has other threads: give only one of -r and --per-thread";
     if (options->whole_machine && options->per_thread)
         return "-a counts on CPUs, not threads: use --per-thread with -p, -t or a command";
+    if (options->cgroup && options->per_thread)
+        return "--cgroup counts on CPUs, not threads: use --per-thread with -p, -t or a command";
     if (options->interval && options->interval < SHORTEST_INTERVAL)
         return "-I takes at least 0.001 seconds";
     return NULL;
@@ -213,12 +216,14 @@ static struct pt_error *start_run(struct stat_job *job)
         .per_thread = options->per_thread,
         .reads_living = !launched || options->duration || options->interval,
         .awaits_end = !launched || options->duration,
+        .cgroup = options->cgroup,
     };
 
     if (!job->rows->runs)
         pt_emit_target_facts(
             &(struct pt_sampler_options){how.target, how.ids, how.id_count,
-                                         .command = launched ? options->operands : NULL},
+                                         .command = launched ? options->operands : NULL,
+                                         .cgroup = how.cgroup},
             &job->stat->sink);
     error = pt_stat_output_open(job->output, how.id_count ? how.ids[0] : (uint32_t)getpid());
     error = error ?: await_signals(job);
@@ -272,6 +277,7 @@ static struct pt_error *count_and_write(struct stat_job *job, int *status)
 struct pt_error *pt_command_stat(struct pt_options *options, int *status)
 {
     g_autofree char *events = g_strjoinv(",", (char **)options->events->pdata);
+    g_autofree char *cgroup = NULL;
     g_autoptr(pt_plan) plan = NULL;
     g_autoptr(pt_count_layouts) layouts = NULL;
     g_auto(pt_count_rows) rows = {0};
@@ -281,8 +287,13 @@ struct pt_error *pt_command_stat(struct pt_options *options, int *status)
     pt_stat_sheet_init(&stat);
 
     struct pt_error *error = check_usage(options) ?: pt_stat_output_init(&output, options);
+    if (!error && options->cgroup)
+        error = pt_cgroup_find(options->cgroup, &cgroup);
+    options->cgroup = cgroup;
     error = error ?: pt_plan_create_for_counting(options->events->len ? events : NULL, &plan);
-    error = error ?: pt_count_layouts_create(plan, options->whole_machine, &stat.sink, &layouts);
+    error = error
+                ?: pt_count_layouts_create(plan, options->whole_machine || cgroup, &stat.sink,
+                                           &layouts);
     error = error ?: pt_stat_sheet_add_metrics(&stat, plan, layouts, options);
     if (error)
         return error;

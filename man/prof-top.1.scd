@@ -86,6 +86,19 @@ These are for the live screen and *record*.
 *-a*, *--all*
 	Sample the whole machine.
 
+*--cgroup* _path_|_unit_
+	Sample a control group and the groups below it: a container or a service.
+	Give its folder, its path as in /proc/PID/cgroup, or a systemd unit such as
+	*nginx*. A process is sampled from when it joins until it leaves. It needs the
+	same privileges as *-a*.
+
+*--cpu-wide* *auto*|*always*|*never*
+	As root, a command or *-p* can be sampled with one event for each CPU. That
+	also sees threads which end between two samples. Other processes are then
+	interrupted too, but nothing of theirs is recorded. The default, *auto*, does so
+	only while many threads are that short, or if the target has too many threads
+	for each to have its own events.
+
 *-e*, *--event* _event_[,_event_...]
 	See *EVENTS*. The default is cycles with instructions, or *cpu-clock* where
 	there are no hardware counters.

@@ -32,7 +32,7 @@ _prof_top_offer_value() {
     --event\ *) _prof_top_offer_list "$("$program" list | awk '$2 == "yes" && $1 !~ /\[/ { print $1 }')" ;;
     --format\ *) _prof_top_offer "$(_prof_top_section Formats)" ;;
     --agent\ *) _prof_top_offer 'pthread ruby' && _filedir so ;;
-    --engine\ *) _prof_top_offer "$(tr '|' ' ' <<<"${1#* }")" ;;
+    --engine\ * | --cpu-wide\ *) _prof_top_offer "$(tr '|' ' ' <<<"${1#* }")" ;;
     *\ FILE) _filedir ;;
     esac
 }

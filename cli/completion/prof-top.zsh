@@ -43,7 +43,7 @@ _prof_top_options() {
             --event\ *) action=_prof_top_events ;;
             --format\ *) action=_prof_top_formats ;;
             --agent\ *) action=_prof_top_agents ;;
-            --engine\ *) action="(${value//\|/ })" ;;
+            --engine\ * | --cpu-wide\ *) action="(${value//\|/ })" ;;
             *\ FILE) action=_files ;;
             *) action=' ' ;;
         esac

@@ -156,11 +156,25 @@ static int open_threads(struct pt_counting *counting, struct pt_sink *sink)
     return counting->roots->len ? 0 : ESRCH;
 }
 
-static int open_cpus(struct pt_counting *counting)
+static bool is_outside_cores(const struct pt_event_layout *layout)
+{
+    const struct pt_counter *first =
+        layout->slots->len ? layout->counters->pdata[pt_event_layout_slot(layout, 0)->counter]
+                           : NULL;
+
+    return first && first->outside_cores;
+}
+
+/* @cgroup_fd may be -1. */
+static int open_cpus(struct pt_counting *counting, int cgroup_fd)
 {
     for (guint i = 0; i < counting->layouts->cpus->len; i++) {
-        struct pt_event_set *set = pt_event_set_open(counting->layouts->cpus->pdata[i],
-                                                     PT_ANY_THREAD, 0, &counting->refused);
+        const struct pt_event_layout *layout = counting->layouts->cpus->pdata[i];
+        bool of_cgroup = cgroup_fd >= 0 && !is_outside_cores(layout);
+        struct pt_event_set *set =
+            pt_event_set_open(layout, of_cgroup ? cgroup_fd : PT_ANY_THREAD,
+                              of_cgroup ? PT_EVENTS_OF_CGROUP : 0, &counting->refused);
+
         if (!set)
             return errno;
         g_ptr_array_add(counting->cpu_sets, set);
@@ -224,6 +238,23 @@ static void start(struct pt_counting *counting)
             counting->next_group_read = counting->read_at + BETWEEN_GROUP_READS;
 }
 
+static struct pt_error *open_for_target(struct pt_counting *counting, struct pt_sink *sink)
+{
+    const struct pt_counting_options *options = &counting->options;
+    int refusal = options->id_count ? open_threads(counting, sink) : 0;
+    if (refusal)
+        return explain(counting, refusal, (int)options->ids[0]);
+
+    int cgroup_fd = -1;
+    struct pt_error *error = options->cgroup ? pt_open_cgroup(options->cgroup, &cgroup_fd) : NULL;
+    if (error)
+        return error;
+    refusal = open_cpus(counting, cgroup_fd);
+    if (cgroup_fd >= 0)
+        close(cgroup_fd);
+    return refusal ? explain(counting, refusal, PT_ANY_THREAD) : NULL;
+}
+
 struct pt_error *pt_counting_create(const struct pt_counting_options *options,
                                     const struct pt_count_layouts *layouts, struct pt_sink *sink,
                                     struct pt_counting **ret)
@@ -233,7 +264,8 @@ struct pt_error *pt_counting_create(const struct pt_counting_options *options,
 
     counting->options = *options;
     counting->layouts = layouts;
-    counting->tree = pt_process_tree_create(options->target, options->ids, options->id_count);
+    counting->tree =
+        pt_process_tree_create(options->target, options->ids, options->id_count, options->cgroup);
     counting->roots = g_ptr_array_new_with_free_func(destroy_root);
     counting->cpu_sets = g_ptr_array_new_with_free_func((GDestroyNotify)pt_event_set_destroy);
     counting->inherited = layouts->thread;
@@ -248,12 +280,9 @@ struct pt_error *pt_counting_create(const struct pt_counting_options *options,
             return error;
     }
 
-    int refusal = options->target == PT_TARGET_MACHINE ? 0 : open_threads(counting, sink);
-    if (refusal)
-        return explain(counting, refusal, (int)options->ids[0]);
-    refusal = open_cpus(counting);
-    if (refusal)
-        return explain(counting, refusal, PT_ANY_THREAD);
+    struct pt_error *error = open_for_target(counting, sink);
+    if (error)
+        return error;
     start(counting);
     *ret = g_steal_pointer(&counting);
     return NULL;
@@ -396,10 +425,13 @@ struct pt_cpu_split pt_counting_split_cpu_time(struct pt_counting *counting)
     pt_process_tree_update(counting->tree);
 
     struct pt_cpu_split ticks = pt_process_tree_ticks(counting->tree);
+    if (isnan(ticks.user))
+        return ticks;
+
     double user = fmax(0, ticks.user - counting->ticks_at_start.user);
     double system = fmax(0, ticks.system - counting->ticks_at_start.system);
 
-    if (counting->options.target == PT_TARGET_MACHINE)
+    if (!counting->options.id_count)
         return (struct pt_cpu_split){user, system};
     if (user + system == 0)
         return cpu_time == 0 ? (struct pt_cpu_split){0, 0} : (struct pt_cpu_split){NAN, NAN};

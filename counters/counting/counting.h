@@ -1,5 +1,5 @@
-/* Counts events exactly, without samples: for a launched command, running processes or threads, or
- * the whole machine. */
+/* Counts events exactly, without samples: for a launched command, running processes or threads, a
+ * control group, or the whole machine. */
 #pragma once
 
 #include "counters/counting/event_set.h"
@@ -10,8 +10,9 @@ struct pt_counting_options {
     const uint32_t *ids; /* pids or tids */
     size_t id_count;
     bool per_thread;
-    bool reads_living; /* counts will be wanted while the target still runs */
-    bool awaits_end;   /* of every thread, which should cut a wait short */
+    bool reads_living;  /* counts will be wanted while the target still runs */
+    bool awaits_end;    /* of every thread, which should cut a wait short */
+    const char *cgroup; /* its folder, for that kind of target; it must outlast the counting */
 };
 
 struct pt_counting;

@@ -37,7 +37,10 @@ static int open_slots(struct pt_event_set *set, int tid, unsigned flags)
         attr.inherit_stat = !!(flags & PT_EVENTS_REPORT_EXITS);
         attr.enable_on_exec = leads && flags & PT_EVENTS_FROM_EXEC;
 
-        int fd = pt_perf_event_open(&attr, tid, slot->cpu, leads ? -1 : fd_at(set, slot->leader));
+        int leader_fd = leads ? -1 : fd_at(set, slot->leader);
+        int fd = flags & PT_EVENTS_OF_CGROUP
+                     ? pt_perf_event_open_cgroup(&attr, tid, slot->cpu, leader_fd)
+                     : pt_perf_event_open(&attr, tid, slot->cpu, leader_fd);
         if (fd < 0)
             return errno;
         g_array_append_val(set->fds, fd);

@@ -8,6 +8,7 @@ enum pt_event_set_flag {
     PT_EVENTS_FROM_EXEC = 2,    /* wait for its exec */
     PT_EVENTS_REPORT_EXITS = 4, /* each of those writes its own count when it ends */
     PT_EVENTS_TIMED = 8,        /* measure the CPU time of them all */
+    PT_EVENTS_OF_CGROUP = 16, /* in place of a thread, the descriptor of a control group is given */
 };
 
 /* Which time a figure covers. It ends at the latest reading. */

@@ -1,9 +1,11 @@
 #include "counters/counting/process_tree.h"
 
+#include <math.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
 #include "src/os/procfs.h"
+#include "src/os/sysfs.h"
 
 #define KEY(id) GUINT_TO_POINTER(id)
 
@@ -15,6 +17,7 @@ struct tree_member {
 
 struct pt_process_tree {
     enum pt_target_kind target;
+    const char *cgroup;
     GHashTable *members;   /* by pid, or for PT_TARGET_THREADS by tid */
     GHashTable *unrelated; /* pids that are known to be no descendants */
     struct pt_cpu_split ticks;
@@ -28,12 +31,13 @@ static void add_member(struct pt_process_tree *tree, uint32_t pid, uint32_t tid)
 }
 
 struct pt_process_tree *pt_process_tree_create(enum pt_target_kind target, const uint32_t *ids,
-                                               size_t id_count)
+                                               size_t id_count, const char *cgroup)
 {
     struct pt_process_tree *tree = g_new0(struct pt_process_tree, 1);
     struct pt_task_status status;
 
     tree->target = target;
+    tree->cgroup = cgroup;
     tree->members = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     tree->unrelated = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < id_count; i++)
@@ -127,10 +131,25 @@ static struct pt_cpu_split read_machine_ticks(void)
                                  field[SYSTEM] + field[INTERRUPTS] + field[SOFT_INTERRUPTS]};
 }
 
+/* Those of the first version of control groups have no such file, nor has one that was removed. */
+static void read_cgroup_ticks(struct pt_process_tree *tree)
+{
+    g_autofree char *text = pt_sysfs_read(tree->cgroup, "cpu.stat");
+    const char *user = text ? strstr(text, "user_usec ") : NULL;
+    const char *system = text ? strstr(text, "system_usec ") : NULL;
+
+    tree->ticks = (struct pt_cpu_split){NAN, NAN};
+    if (user && system)
+        tree->ticks = (struct pt_cpu_split){strtod(strchr(user, ' '), NULL) * PT_MICROSECOND,
+                                            strtod(strchr(system, ' '), NULL) * PT_MICROSECOND};
+}
+
 void pt_process_tree_update(struct pt_process_tree *tree)
 {
     if (tree->target == PT_TARGET_MACHINE)
         tree->ticks = read_machine_ticks();
+    else if (tree->cgroup)
+        read_cgroup_ticks(tree);
     else if (tree->target != PT_TARGET_THREADS)
         find_descendants(tree);
     g_hash_table_foreach_remove(tree->members, take_ticks, tree);

@@ -22,7 +22,7 @@ struct pt_process_tree;
 
 /* @ids are as in struct pt_sampler_options. */
 struct pt_process_tree *pt_process_tree_create(enum pt_target_kind target, const uint32_t *ids,
-                                               size_t id_count);
+                                               size_t id_count, const char *cgroup);
 void pt_process_tree_destroy(struct pt_process_tree *tree);
 
 /* Finds new descendants, and takes in the ticks of all. Those of a process that has gone since the

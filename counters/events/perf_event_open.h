@@ -16,6 +16,14 @@ static inline int pt_perf_event_open(const struct perf_event_attr *attr, int tid
     return (int)syscall(SYS_perf_event_open, attr, tid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
 }
 
+/* The same for the threads of a control group, whose folder is open as @cgroup_fd. */
+static inline int pt_perf_event_open_cgroup(const struct perf_event_attr *attr, int cgroup_fd,
+                                            int cpu, int leader_fd)
+{
+    return (int)syscall(SYS_perf_event_open, attr, cgroup_fd, cpu, leader_fd,
+                        PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
+}
+
 /* Opens and closes: 0, or the errno. */
 static inline int pt_perf_event_try(const struct perf_event_attr *attr, int tid, int cpu)
 {

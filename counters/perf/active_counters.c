@@ -16,6 +16,23 @@ void pt_active_counter_choose_rate(struct pt_active_counter *active,
     active->frequency = active->period ? 0 : has_own ? counter->frequency : options->frequency;
 }
 
+struct pt_layout pt_active_counter_layout(const struct pt_active_counter *active,
+                                          struct perf_event_attr attr)
+{
+    return (struct pt_layout){
+        .attr = attr,
+        .counter = active->number,
+        .tracks_time = active->counter->tracks_time,
+        /* A clock counts on through the kernel time that its samples cannot see. */
+        .weigh_by_period = pt_active_counter_is_clock(active),
+        .late_period = active->counter->late_period || !(pt_active_counter_is_hardware(active) ||
+                                                         pt_active_counter_is_clock(active)),
+        .is_ibs =
+            active->counter->family == PT_CPU_ZEN || active->counter->family == PT_CPU_EARLY_AMD,
+        .only_accesses = active->counter->only_accesses,
+    };
+}
+
 bool pt_active_counter_is_precise(const struct pt_active_counter *active)
 {
     if (pt_active_counter_is_read(active) || pt_active_counter_is_clock(active))

@@ -3,6 +3,7 @@
 
 #include "counters/events/attr.h"
 #include "counters/perf/sampler.h"
+#include "counters/records/decoder.h"
 
 /* A counter's totals over all threads and CPUs. */
 struct pt_counter_totals {
@@ -20,10 +21,11 @@ struct pt_active_counter {
     uint64_t since;                   /* when it joined counters that were open; else 0 */
     struct pt_active_counter *leader; /* of its group, which is on the PMU together; or itself */
     bool has_followers;
-    bool is_read;          /* it takes no samples of its own */
-    bool reads_group;      /* its samples read those that take none */
-    bool precision_raised; /* by us, and not on request */
-    uint32_t first_layout; /* the decoder's; each further encoding has the next */
+    bool is_read;                   /* it takes no samples of its own */
+    bool reads_group;               /* its samples read those that take none */
+    bool precision_raised;          /* by us, and not on request */
+    uint32_t first_layout;          /* the decoder's; each further encoding has the next */
+    uint32_t first_cpu_wide_layout; /* likewise; or 0 */
 
     struct pt_counter_totals retired; /* of descriptors that have been closed */
     struct pt_counter_totals reported;
@@ -66,6 +68,10 @@ void pt_active_counter_choose_rate(struct pt_active_counter *active,
 
 /* Sets has_followers and reads_group by what is left in @counters. */
 void pt_active_counters_mark_groups(const GPtrArray *counters);
+
+/* How to decode its samples, where it is opened as @attr. */
+struct pt_layout pt_active_counter_layout(const struct pt_active_counter *active,
+                                          struct perf_event_attr attr);
 
 /* Whether its samples land on the very instruction. */
 bool pt_active_counter_is_precise(const struct pt_active_counter *active);

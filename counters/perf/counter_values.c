@@ -13,7 +13,8 @@ bool pt_count_is_meaningful(const struct pt_request *request,
 
     if (active->counter->only_accesses)
         return false; /* it counts all operations */
-    return !pt_active_counter_is_clock(active) || !(request->whole_machine || one_level);
+    return !pt_active_counter_is_clock(active) ||
+           !((request->whole_machine && !request->in_cgroup) || one_level);
 }
 
 /* A total falls back when a thread's events turn out to be redundant. What was reported too soon

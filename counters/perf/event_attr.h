@@ -10,7 +10,9 @@
 struct pt_request {
     uint64_t register_mask;
     uint32_t stack_size;
-    bool whole_machine;
+    bool whole_machine; /* events are bound to CPUs, and to no thread */
+    bool in_cgroup;     /* and run only while this group does: */
+    int cgroup_fd;
     bool counting; /* no event takes samples */
     bool inherit;
     bool context_switches;

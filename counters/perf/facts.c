@@ -4,6 +4,7 @@
 
 #include "src/base/emit.h"
 #include "src/base/text.h"
+#include "src/os/cgroups.h"
 #include "src/os/cpus.h"
 #include "src/os/procfs.h"
 #include "src/os/sysfs.h"
@@ -39,6 +40,7 @@ void pt_emit_target_facts(const struct pt_sampler_options *options, struct pt_si
     char cpus[G_ASCII_DTOSTR_BUF_SIZE];
     g_autofree char *command = NULL;
     g_autofree char *model = cpu_model();
+    g_autoptr(GArray) members = options->cgroup ? pt_cgroup_processes(options->cgroup) : NULL;
     struct utsname names = {0};
 
     if (options->command)
@@ -49,9 +51,12 @@ void pt_emit_target_facts(const struct pt_sampler_options *options, struct pt_si
         pt_emit_fact(sink, "command", command);
     if (options->target == PT_TARGET_MACHINE)
         pt_emit_fact(sink, "target", "whole machine");
-    pt_emit_fact(
-        sink, "cpus",
-        g_ascii_formatd(cpus, sizeof cpus, "%g", usable_cpus(options->ids, options->id_count)));
+    if (options->cgroup)
+        pt_emit_fact(sink, "target", options->cgroup);
+    pt_emit_fact(sink, "cpus",
+                 g_ascii_formatd(cpus, sizeof cpus, "%g",
+                                 members ? usable_cpus((uint32_t *)members->data, members->len)
+                                         : usable_cpus(options->ids, options->id_count)));
 
     uname(&names);
     pt_emit_fact(sink, "host", names.nodename);

@@ -1,13 +1,16 @@
+subdir('filter')
 subdir('overflow')
 subdir('scheduler')
 
-perf_source_needs = [overflow, scheduler, events, records, thread_list]
+perf_source_needs = [overflow, sample_filter, scheduler, events, records, thread_list]
 perf_source = declare_dependency(
   link_with: static_library(
     'perf_source',
     'active_counters.c',
     'busy_time.c',
     'counter_values.c',
+    'cpu_wide_choice.c',
+    'cpu_wide_events.c',
     'doctor_checks.c',
     'drain_timer.c',
     'event_attr.c',

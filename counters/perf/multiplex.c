@@ -103,8 +103,11 @@ static double measure_counter(struct pt_perf_events *events, struct pt_active_co
     report_time(active, enabled, MIN(running, enabled), sink);
     if (active->leader == active)
         warn_if_starved(active, 2 * ENOUGH_TO_JUDGE, sink);
-    for (guint i = 0; i < active->counter->encodings->len; i++)
+    for (guint i = 0; i < active->counter->encodings->len; i++) {
         pt_decoder_scale(events->decoder, active->first_layout + i, scale);
+        if (active->first_cpu_wide_layout)
+            pt_decoder_scale(events->decoder, active->first_cpu_wide_layout + i, scale);
+    }
     return scale;
 }
 

@@ -1,8 +1,10 @@
 #include "counters/perf/open_errors.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <pwd.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -125,6 +127,31 @@ struct pt_error *pt_explain_target(uint32_t id)
     if (pt_procfs_read(id, 0, "maps", start, sizeof start) < 0 && is_denial(errno))
         return forbidden_target(id);
     return NULL;
+}
+
+struct pt_error *pt_open_cgroup(const char *folder, int *fd)
+{
+    *fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*fd < 0)
+        return pt_error_from_errno(errno, "cannot open the control group %s", folder);
+
+    struct perf_event_attr dummy = pt_dummy_event_attr();
+    int event = pt_perf_event_open_cgroup(&dummy, *fd, sched_getcpu(), -1);
+    int refusal = errno;
+
+    if (event >= 0) {
+        close(event);
+        return NULL;
+    }
+    close(*fd);
+    if (is_denial(refusal))
+        return pt_error_advise(
+            pt_error_create("cannot measure a control group: perf_event_paranoid is %ld",
+                            paranoia()),
+            "run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid=0");
+    return pt_error_advise(
+        pt_error_from_errno(refusal, "this kernel cannot measure that control group"),
+        "use a kernel with CONFIG_CGROUP_PERF, or name the group's processes with -p");
 }
 
 static struct pt_error *denial(const struct perf_event_attr *attr, const char *name, int tid)

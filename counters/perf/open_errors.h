@@ -18,6 +18,10 @@ struct pt_error *pt_explain_access(void);
 /* Why we may not sample process or thread @id; NULL if we may. */
 struct pt_error *pt_explain_target(uint32_t id);
 
+/* Opens the control group in @folder for events, or says why we may not measure it. The caller
+ * closes *fd. */
+struct pt_error *pt_open_cgroup(const char *folder, int *fd);
+
 /* Why @attr, the event @name, failed with @os_errno on thread @tid: 0 for ourselves, or
  * PT_ANY_THREAD. */
 struct pt_error *pt_explain_refusal(int os_errno, const struct perf_event_attr *attr,

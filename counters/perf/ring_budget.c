@@ -12,6 +12,7 @@
 
 #define RESERVED_DESCRIPTORS 128
 #define MOST_DESCRIPTORS 32768 /* opening more would hold up the first rows */
+#define MANY_DESCRIPTORS 4096  /* worth interrupting other processes to save */
 #define AMPLE_MEMORY (128 * MIB)
 /* For whole stacks with a ring per CPU, or two threads' rings. */
 #define AMPLE_PER_CPU (1280 * KIB)
@@ -130,8 +131,8 @@ static size_t coverage(const struct pt_arrangement *arrangement, size_t threads)
     return arrangement->ring_size ? MIN(arrangement->capacity, threads) : 0;
 }
 
-struct pt_arrangement pt_budget_arrange(const struct pt_allowance *allowance,
-                                        const struct pt_demand *demand)
+static struct pt_arrangement with_thread_events(const struct pt_allowance *allowance,
+                                                const struct pt_demand *demand)
 {
     struct pt_arrangement chosen = by_cpu(allowance, demand);
     size_t threads = MAX(demand->threads, 1);
@@ -142,6 +143,28 @@ struct pt_arrangement pt_budget_arrange(const struct pt_allowance *allowance,
     if (!chosen.inherit && !demand->per_cpu &&
         coverage(&other, with_growth) > coverage(&chosen, with_growth))
         chosen = other;
+    return chosen;
+}
+
+struct pt_arrangement pt_budget_arrange(const struct pt_allowance *allowance,
+                                        const struct pt_demand *demand)
+{
+    struct pt_arrangement chosen = with_thread_events(allowance, demand);
+    struct pt_demand with_side_band = *demand;
+
+    with_side_band.events++;
+
+    /* A filtered set takes as many descriptors as one thread does. */
+    struct pt_arrangement filtered = by_cpu(allowance, &with_side_band);
+    bool is_costly = demand->threads * demand->cpus * demand->events > MANY_DESCRIPTORS;
+    if (demand->may_be_cpu_wide && filtered.capacity && filtered.ring_size &&
+        (demand->wants_cpu_wide || is_costly || !chosen.inherit)) {
+        chosen = filtered;
+        chosen.cpu_wide = true;
+    } else if (demand->may_hand_over && chosen.inherit && filtered.capacity > demand->threads) {
+        chosen = filtered;
+        chosen.inherit = chosen.may_hand_over = true;
+    }
     chosen.stack_size = stack_within(chosen.ring_size, demand->rate);
     return chosen;
 }

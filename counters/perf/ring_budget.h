@@ -20,13 +20,19 @@ struct pt_demand {
     uint64_t rate;    /* samples a second from one busy CPU */
     bool per_cpu;     /* events must be bound to CPUs */
     bool may_inherit; /* new threads can get their events from the kernel */
+
+    bool may_be_cpu_wide; /* filtered events on the CPUs can do without any on threads */
+    bool wants_cpu_wide;
+    bool may_hand_over; /* they can take over from inherited ones during the run */
 };
 
 struct pt_arrangement {
     bool per_cpu; /* a ring per CPU and an event per thread and CPU; or else both per thread */
     bool inherit;
-    size_t capacity;  /* threads that can have events of their own; 0 if descriptors are short */
-    size_t ring_size; /* 0 if memory is short */
+    bool cpu_wide;      /* no thread has events */
+    bool may_hand_over; /* each has one more, for its side band */
+    size_t capacity;    /* threads that can have events of their own; 0 if descriptors are short */
+    size_t ring_size;   /* 0 if memory is short */
     uint32_t stack_size;
 };
 

@@ -22,7 +22,7 @@
 
 struct pt_sampler {
     struct pt_source source;
-    struct pt_sampler_options options; /* without its ids and command */
+    struct pt_sampler_options options; /* without its ids, command and cgroup */
     int epoll_fd;
     int wake_fd;
     GArray *target_fds; /* of int: these wake us when a target exits */
@@ -359,6 +359,8 @@ static struct pt_error *find_targets(struct pt_sampler *sampler,
         error = pt_explain_descriptors();
     for (size_t i = 0; !error && i < options->id_count; i++)
         error = pt_explain_target(options->ids[i]);
+    if (!error && options->cgroup)
+        error = pt_sampling_loop_open_cgroup(&sampler->loop, options->cgroup);
     if (error)
         return error;
 
@@ -389,6 +391,7 @@ struct pt_error *pt_sampler_create(const struct pt_sampler_options *options, str
     made->options = *options;
     made->options.ids = NULL;
     made->options.command = NULL;
+    made->options.cgroup = NULL;
     made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     made->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     made->target_fds = g_array_new(false, false, sizeof(int));

@@ -6,6 +6,13 @@
 #include "src/base/overflow_handler.h"
 #include "src/base/source.h"
 
+/* When to sample a command or processes with one event for each CPU. */
+enum pt_cpu_wide_mode {
+    PT_CPU_WIDE_AUTO,
+    PT_CPU_WIDE_ALWAYS,
+    PT_CPU_WIDE_NEVER,
+};
+
 struct pt_sampler_options {
     enum pt_target_kind target;
     const uint32_t *ids; /* pids or tids; copied */
@@ -16,6 +23,8 @@ struct pt_sampler_options {
     uint64_t register_mask; /* as perf_event_attr.sample_regs_user */
     bool data;              /* --data */
     bool context_switches;  /* emit PT_EVENT_SWITCH, and with privileges PT_EVENT_WAKE */
+    const char *cgroup;     /* for PT_TARGET_CGROUP, its folder; copied */
+    enum pt_cpu_wide_mode cpu_wide;
 };
 
 struct pt_sampler;

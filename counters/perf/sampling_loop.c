@@ -107,12 +107,13 @@ static void listen_to_records(void *context, struct pt_event *event, uint32_t se
     else
         thread = pt_thread_list_observe(&loop->thread_list, event, serial, &doubled);
     /* A birth is recorded by the parent, and does not show what the child inherited. */
-    if (thread && event->kind != PT_EVENT_FORK && loop->request.inherit &&
+    if (thread && serial && event->kind != PT_EVENT_FORK && loop->request.inherit &&
         thread->newest_serial > loop->selection.last_original)
         note_writer(loop, thread, event->cpu, doubled ? serial : 0);
     if (doubled)
         return;
 
+    pt_cpu_wide_choice_observe(&loop->cpu_wide, event);
     if (event->kind == PT_EVENT_MAPPING)
         pt_lost_mappings_note(loop->lost_mappings, event);
     if (loop->busy_times && event->kind == PT_EVENT_SWITCH)
@@ -140,6 +141,8 @@ void pt_sampling_loop_drain(struct pt_sampling_loop *loop)
     if (!loop->events.open)
         return;
     pt_perf_events_drain(&loop->events);
+    if (loop->events.filter && pt_sample_filter_was_skipped(loop->events.filter))
+        loop->events.may_lack_mapping = true;
     pt_switches_drain(&loop->switches);
     loop->has_lost |= loop->switches.has_lost;
     loop->switches.has_lost = false;
@@ -156,7 +159,8 @@ void pt_sampling_loop_init(struct pt_sampling_loop *loop, const struct pt_sample
     *loop = (struct pt_sampling_loop){
         .request = {.register_mask = options->register_mask,
                     .stack_size = PT_MAX_STACK_COPY,
-                    .whole_machine = options->target == PT_TARGET_MACHINE},
+                    .whole_machine = options->target == PT_TARGET_MACHINE ||
+                                     options->target == PT_TARGET_CGROUP},
         .data = options->data,
         .tells_switches = options->context_switches,
         .cpus = pt_cpus_online(),
@@ -169,6 +173,7 @@ void pt_sampling_loop_init(struct pt_sampling_loop *loop, const struct pt_sample
                    .program = &loop->program,
                    .sink = &loop->output.sink},
         .selection = {.thread_list = &loop->thread_list, .events = &loop->events},
+        .cpu_wide = {options->cpu_wide, &loop->thread_list, &loop->events},
         .told_stack_size = PT_COMFORTABLE_STACK,
         .highest_rate = pt_system_highest_rate(),
     };
@@ -192,6 +197,17 @@ void pt_sampling_loop_deinit(struct pt_sampling_loop *loop)
     g_array_unref(loop->lost_mappings);
     pt_source_output_deinit(&loop->output);
     g_array_unref(loop->cpus);
+    if (loop->request.in_cgroup)
+        close(loop->request.cgroup_fd);
+}
+
+struct pt_error *pt_sampling_loop_open_cgroup(struct pt_sampling_loop *loop, const char *folder)
+{
+    struct pt_error *error = pt_open_cgroup(folder, &loop->request.cgroup_fd);
+
+    loop->request.in_cgroup = !error;
+    loop->thread_list.cgroup = g_strdup(folder);
+    return error;
 }
 
 static uint64_t rate_of(const struct pt_active_counter *active)
@@ -227,7 +243,10 @@ static struct pt_demand adopt_counters(struct pt_sampling_loop *loop, GPtrArray 
     loop->counters = counters;
     loop->timekeeper = pt_active_counters_find_timekeeper(counters);
     g_clear_pointer(&loop->busy_times, g_array_unref);
-    loop->busy_times = machine && loop->request.context_switches ? pt_busy_time_create() : NULL;
+    loop->busy_times =
+        loop->thread_list.target == PT_TARGET_MACHINE && loop->request.context_switches
+            ? pt_busy_time_create()
+            : NULL;
     loop->request.data_mappings = loop->data;
     for (guint i = 0; i < counters->len; i++) {
         struct pt_active_counter *active = counters->pdata[i];
@@ -241,13 +260,14 @@ static struct pt_demand adopt_counters(struct pt_sampling_loop *loop, GPtrArray 
         loop->request.data_mappings |= active->counter->gives_data_address;
     }
     loop->steady_rate = is_steady ? demand.rate : 0;
+    loop->events.counters = counters;
+    pt_cpu_wide_choice_plan(&loop->cpu_wide, &demand);
     if (loop->program.fd >= 0) {
         demand.outputs = PT_DEEP_OUTPUTS;
         /* A deep stack first comes all at once, however low the rate. */
         demand.rate = MAX(demand.rate, PT_DEFAULT_FREQUENCY);
     }
     loop->thread_list.with_data_mappings = loop->request.data_mappings;
-    loop->events.counters = counters;
     loop->events.cpus = loop->cpus;
     return demand;
 }
@@ -267,6 +287,12 @@ static struct pt_error *open_within_limits(struct pt_sampling_loop *loop, struct
         loop->request.stack_size = loop->arrangement.stack_size;
 
         int refusal = pt_perf_events_start(&loop->events);
+        if (!refusal && loop->arrangement.cpu_wide) {
+            if (pt_cpu_wide_choice_attach(&loop->cpu_wide, demand))
+                return NULL;
+            pt_perf_events_stop(&loop->events);
+            continue;
+        }
         if (!refusal)
             refusal = pt_thread_selection_attach(&loop->selection, &tid);
         if (!refusal)
@@ -330,7 +356,7 @@ static void emit_stale_mappings(struct pt_thread_list *list)
 
 static uint64_t read_run_time(struct pt_sampling_loop *loop)
 {
-    if (loop->request.whole_machine)
+    if (loop->thread_list.target == PT_TARGET_MACHINE)
         return 0; /* there an event's time is the CPU's */
     return pt_perf_events_read(&loop->events, loop->counters->pdata[0]).enabled;
 }
@@ -398,8 +424,11 @@ struct pt_error *pt_sampling_loop_open(struct pt_sampling_loop *loop, GPtrArray 
     return NULL;
 }
 
+/* An empty control group may fill again, until it is removed. */
 static bool has_no_threads(const struct pt_sampling_loop *loop)
 {
+    if (loop->request.in_cgroup && !loop->thread_list.live_count)
+        return faccessat(loop->request.cgroup_fd, "cgroup.procs", F_OK, 0) != 0;
     return !loop->thread_list.live_count && !loop->request.whole_machine;
 }
 
@@ -410,6 +439,8 @@ int pt_sampling_loop_timeout(const struct pt_sampling_loop *loop)
 
     if (!loop->has_sampled && now < loop->started_at + PT_SECOND)
         wait = 20 * PT_MILLISECOND;
+    if (pt_cpu_wide_choice_is_pending(&loop->cpu_wide, loop->started_at))
+        wait = 10 * PT_MILLISECOND;
     /* The record of a birth wakes nobody, and births come in bursts. */
     if (opens_threads_late(loop)) {
         uint64_t quiet = now - MIN(MAX(loop->thread_list.last_birth, loop->started_at), now);
@@ -494,13 +525,15 @@ static void poll_target(struct pt_sampling_loop *loop)
     if (loop->has_lost || loop->events.may_lack_mapping)
         distrust_records(list);
     loop->has_lost = false;
-    if (first || list->needs_search || opens_threads_late(loop) || loop->selection.told_of_refusal)
+    if (first || list->cgroup || list->needs_search || opens_threads_late(loop) ||
+        loop->selection.told_of_refusal)
         pt_thread_list_search_processes(list);
     pt_switches_follow(&loop->switches);
     reread_mappings(loop);
-    measure_cpu_time(loop, list->newcomers_covered && (!first || loop->request.whole_machine));
+    measure_cpu_time(loop, list->newcomers_covered && (!first || list->all_covered));
     pt_thread_selection_update(&loop->selection, true);
     emit_stale_mappings(list);
+    pt_cpu_wide_choice_follow(&loop->cpu_wide);
     pt_thread_list_sweep(list);
     if (loop->highest_rate > 0 && pt_system_highest_rate() < LOW_RATE_LIMIT)
         watch_rate_limit(loop);
@@ -520,10 +553,10 @@ static void read_counters(struct pt_sampling_loop *loop)
 static struct pt_error *follow_hotplug(struct pt_sampling_loop *loop)
 {
     g_autoptr(GArray) online = pt_cpus_online();
+    bool are_same = online->len == loop->cpus->len &&
+                    !memcmp(online->data, loop->cpus->data, online->len * sizeof(uint32_t));
 
-    if (!loop->arrangement.per_cpu ||
-        (online->len == loop->cpus->len &&
-         !memcmp(online->data, loop->cpus->data, online->len * sizeof(uint32_t))))
+    if (!loop->arrangement.per_cpu || (are_same && !pt_perf_events_have_lost_cpu(&loop->events)))
         return NULL;
     g_array_unref(loop->cpus);
     loop->cpus = g_steal_pointer(&online);
@@ -537,6 +570,11 @@ struct pt_error *pt_sampling_loop_advance(struct pt_sampling_loop *loop)
     if (now >= loop->next_measurement)
         measure_counters(loop);
     pt_sampling_loop_drain(loop);
+    if (loop->request.in_cgroup) {
+        pt_thread_list_admit_joiners(&loop->thread_list);
+        emit_stale_mappings(&loop->thread_list);
+    }
+    pt_cpu_wide_choice_update(&loop->cpu_wide);
     pt_thread_selection_update(&loop->selection, false);
     if (pt_active_counters_lower_precision(loop->counters, &loop->output.sink))
         return pt_sampling_loop_open(loop, loop->counters);

@@ -3,6 +3,7 @@
 
 #include "counters/perf/busy_time.h"
 #include "counters/perf/counter_values.h"
+#include "counters/perf/cpu_wide_choice.h"
 #include "counters/perf/drain_timer.h"
 #include "counters/perf/lost_mappings.h"
 #include "counters/perf/sampler.h"
@@ -23,6 +24,7 @@ struct pt_sampling_loop {
     struct pt_thread_list thread_list;
     struct pt_perf_events events;
     struct pt_thread_selection selection;
+    struct pt_cpu_wide_choice cpu_wide;
     GArray *lost_mappings;
     struct pt_cpu_meter meter;
     struct pt_count_interval uncounted;
@@ -51,6 +53,9 @@ struct pt_sampling_loop {
 void pt_sampling_loop_init(struct pt_sampling_loop *loop, const struct pt_sampler_options *options,
                            int epoll_fd);
 void pt_sampling_loop_deinit(struct pt_sampling_loop *loop);
+
+/* For PT_TARGET_CGROUP, before anything else. */
+struct pt_error *pt_sampling_loop_open_cgroup(struct pt_sampling_loop *loop, const char *folder);
 
 /* Closes whatever is open, and samples @counters instead. They must outlive their use. */
 struct pt_error *pt_sampling_loop_open(struct pt_sampling_loop *loop, GPtrArray *counters);

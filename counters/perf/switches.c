@@ -43,7 +43,9 @@ void pt_switches_follow(struct pt_switches *switches)
     for (guint i = 0; i < switches->thread_list->processes->len; i++) {
         struct pt_listed_process *process = switches->thread_list->processes->pdata[i];
 
-        if (process->live_count && !process->is_traced)
+        if (process->has_left)
+            pt_scheduler_tracer_forget(switches->tracer, process->pid);
+        else if (process->live_count && !process->is_traced)
             pt_scheduler_tracer_follow(switches->tracer, process->pid);
         process->is_traced = true;
     }

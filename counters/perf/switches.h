@@ -18,7 +18,8 @@ bool pt_switches_init(struct pt_switches *switches, struct pt_thread_list *threa
                       int epoll_fd);
 void pt_switches_deinit(struct pt_switches *switches);
 
-/* Follows the processes that were found in /proc since the last call. */
+/* Follows the processes that were found in /proc since the last call, and no longer those that have
+ * left. */
 void pt_switches_follow(struct pt_switches *switches);
 
 /* Emits to the list's sink. Drain perf's rings first, for their births and execs. */

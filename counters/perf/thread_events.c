@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "counters/perf/filter/side_band.h"
 #include "counters/perf/overflow/collector.h"
 #include "src/base/clock.h"
 #include "src/base/emit.h"
@@ -33,21 +34,11 @@ static struct pt_ring *add_ring(struct pt_perf_events *events, int tid, int cpu)
 
 static void add_layouts(struct pt_perf_events *events, struct pt_active_counter *active)
 {
+    active->first_cpu_wide_layout = 0;
     for (guint i = 0; i < active->counter->encodings->len; i++) {
         const struct pt_encoding *encoding = pt_counter_encoding(active->counter, i);
-        struct pt_layout layout = {
-            .attr = pt_event_attr(events->request, active, encoding),
-            .counter = active->number,
-            .tracks_time = active->counter->tracks_time,
-            /* A clock counts on through the kernel time that its samples cannot see. */
-            .weigh_by_period = pt_active_counter_is_clock(active),
-            .late_period =
-                active->counter->late_period ||
-                !(pt_active_counter_is_hardware(active) || pt_active_counter_is_clock(active)),
-            .is_ibs = active->counter->family == PT_CPU_ZEN ||
-                      active->counter->family == PT_CPU_EARLY_AMD,
-            .only_accesses = active->counter->only_accesses,
-        };
+        struct pt_layout layout =
+            pt_active_counter_layout(active, pt_event_attr(events->request, active, encoding));
 
         /* This makes the decoder keep totals per thread, and so free them at its exit. */
         layout.attr.inherit = !events->request->whole_machine;
@@ -80,6 +71,7 @@ int pt_perf_events_start(struct pt_perf_events *events)
     events->serials = g_hash_table_new(NULL, NULL);
     events->decoder = pt_decoder_create(PT_ELF_MACHINE);
     events->lost_counted = events->lost_told = 0;
+    events->threads_rest = false;
     for (guint i = 0; i < events->counters->len; i++)
         add_layouts(events, events->counters->pdata[i]);
 
@@ -106,16 +98,24 @@ struct open_site {
     bool has_side_band;
 };
 
-/* The kernel lowers its highest rate by itself when interrupts are slow, also during a run. */
-static int open_at_allowed_rate(struct perf_event_attr attr, const struct open_site *site,
-                                int leader_fd)
+static int open_at(const struct pt_request *request, const struct perf_event_attr *attr,
+                   const struct open_site *site, int leader_fd)
 {
-    int fd = pt_perf_event_open(&attr, site->tid, site->cpu, leader_fd);
+    if (request->in_cgroup)
+        return pt_perf_event_open_cgroup(attr, request->cgroup_fd, site->cpu, leader_fd);
+    return pt_perf_event_open(attr, site->tid, site->cpu, leader_fd);
+}
+
+/* The kernel lowers its highest rate by itself when interrupts are slow, also during a run. */
+static int open_at_allowed_rate(const struct pt_request *request, struct perf_event_attr attr,
+                                const struct open_site *site, int leader_fd)
+{
+    int fd = open_at(request, &attr, site, leader_fd);
 
     if (fd >= 0 || errno != EINVAL || !attr.freq)
         return fd;
     attr.sample_freq = MIN(attr.sample_freq, pt_system_highest_rate());
-    return pt_perf_event_open(&attr, site->tid, site->cpu, leader_fd);
+    return open_at(request, &attr, site, leader_fd);
 }
 
 /* Returns the descriptor, which is now the thread's, or -1 and errno. */
@@ -139,7 +139,7 @@ static int open_event(struct pt_perf_events *events, struct open_site *site,
     events->refused_attr = attr;
     events->refused_name = active ? active->counter->name : "dummy";
 
-    opened.fd = open_at_allowed_rate(attr, site, leader_fd);
+    opened.fd = open_at_allowed_rate(events->request, attr, site, leader_fd);
     if (opened.fd < 0)
         return -1;
     ioctl(opened.fd, PERF_EVENT_IOC_ID, &opened.id);
@@ -186,6 +186,9 @@ static bool open_group(struct pt_perf_events *events, struct open_site *site, gu
 
 static bool open_site(struct pt_perf_events *events, struct open_site *site)
 {
+    /* A disabled event writes no side band, so that needs an event which never rests. */
+    if (events->arrangement->may_hand_over && open_event(events, site, NULL, NULL, -1) < 0)
+        return false;
     for (guint i = 0; i < events->counters->len; i++) {
         const struct pt_active_counter *active = events->counters->pdata[i];
 
@@ -217,11 +220,25 @@ static bool open_sites(struct pt_perf_events *events, struct pt_thread_events *t
     return true;
 }
 
-static void command_leaders(const struct pt_thread_events *thread, unsigned long command)
+static void command_leaders(const struct pt_thread_events *thread, unsigned long command,
+                            bool only_dummies)
 {
-    for (guint i = 0; i < thread->descriptors->len; i++)
-        if (descriptor_at(thread, i)->leads)
-            ioctl(descriptor_at(thread, i)->fd, command, 0);
+    for (guint i = 0; i < thread->descriptors->len; i++) {
+        const struct pt_descriptor *descriptor = descriptor_at(thread, i);
+
+        if (descriptor->leads && !(only_dummies && descriptor->active))
+            ioctl(descriptor->fd, command, 0);
+    }
+}
+
+struct pt_thread_events *pt_perf_events_add_set(struct pt_perf_events *events)
+{
+    struct pt_thread_events *thread = g_new0(struct pt_thread_events, 1);
+
+    thread->serial = ++events->last_serial;
+    thread->descriptors = g_array_new(false, false, sizeof(struct pt_descriptor));
+    g_ptr_array_add(events->open, thread);
+    return thread;
 }
 
 struct pt_thread_events *pt_perf_events_open_thread(struct pt_perf_events *events, int tid,
@@ -229,14 +246,11 @@ struct pt_thread_events *pt_perf_events_open_thread(struct pt_perf_events *event
 {
     /* A follower is refused if its thread has just swapped events with a child that it made. */
     for (int tries_left = 3;; tries_left--) {
-        struct pt_thread_events *thread = g_new0(struct pt_thread_events, 1);
+        struct pt_thread_events *thread = pt_perf_events_add_set(events);
 
-        thread->serial = ++events->last_serial;
-        thread->descriptors = g_array_new(false, false, sizeof(struct pt_descriptor));
-        g_ptr_array_add(events->open, thread);
         if (open_sites(events, thread, tid, at_exec)) {
             if (!at_exec)
-                command_leaders(thread, PERF_EVENT_IOC_ENABLE);
+                command_leaders(thread, PERF_EVENT_IOC_ENABLE, events->threads_rest);
             return thread;
         }
 
@@ -302,10 +316,32 @@ static uint64_t time_of_dummies(const struct pt_thread_events *thread)
     return time;
 }
 
+/* The events themselves count every process. */
+static void add_filtered_totals(struct pt_perf_events *events,
+                                const struct pt_active_counter *active,
+                                struct pt_counter_totals *sum)
+{
+    guint index = 0;
+
+    g_ptr_array_find((GPtrArray *)events->counters, active, &index);
+
+    struct pt_filter_reading reading = pt_sample_filter_read(events->filter, index);
+    sum->count += reading.count;
+    sum->enabled += reading.enabled;
+    sum->running += reading.running;
+}
+
 static void add_totals(struct pt_perf_events *events, const struct pt_thread_events *thread,
                        const struct pt_active_counter *active, struct pt_counter_totals *sum)
 {
-    uint64_t enabled = events->request->inherit ? time_of_dummies(thread) : 0, running = 0;
+    if (thread == events->cpu_wide) {
+        add_filtered_totals(events, active, sum);
+        return;
+    }
+
+    /* A dummy's time would take in that for which the other events rested. */
+    bool by_dummies = events->request->inherit && !events->arrangement->may_hand_over;
+    uint64_t enabled = by_dummies ? time_of_dummies(thread) : 0, running = 0;
 
     for (guint i = 0; i < thread->descriptors->len; i++) {
         struct pt_descriptor *descriptor = descriptor_at(thread, i);
@@ -334,6 +370,25 @@ struct pt_counter_totals pt_perf_events_read(struct pt_perf_events *events,
     for (guint i = 0; i < events->open->len; i++)
         add_totals(events, events->open->pdata[i], active, &sum);
     return sum;
+}
+
+bool pt_perf_events_have_lost_cpu(struct pt_perf_events *events)
+{
+    bool of_machine = events->request->whole_machine && !events->request->in_cgroup;
+    struct pt_thread_events *set = of_machine ? events->open->pdata[0] : events->cpu_wide;
+    bool has_stood_still = false;
+
+    for (guint i = 0; set && i < set->descriptors->len; i++) {
+        struct pt_descriptor *descriptor = descriptor_at(set, i);
+
+        if (!descriptor->active)
+            continue;
+        read_descriptor(events, descriptor);
+        has_stood_still |= descriptor->totals.enabled == descriptor->enabled_at_check &&
+                           !descriptor->active->leader->evicted;
+        descriptor->enabled_at_check = descriptor->totals.enabled;
+    }
+    return has_stood_still;
 }
 
 void pt_perf_events_note_writer(struct pt_perf_events *events, uint32_t serial, uint32_t cpu,
@@ -371,12 +426,18 @@ void pt_perf_events_close_thread(struct pt_perf_events *events, struct pt_thread
         add_totals(events, thread, active, &active->retired);
     }
     for (guint i = 0; i < thread->descriptors->len; i++) {
-        const struct pt_descriptor *descriptor = descriptor_at(thread, i);
+        struct pt_descriptor *descriptor = descriptor_at(thread, i);
 
+        if (thread == events->cpu_wide && descriptor->active)
+            read_descriptor(events, descriptor);
         events->lost_counted += descriptor->lost;
         g_hash_table_remove(events->serials, GSIZE_TO_POINTER(descriptor->id));
         pt_decoder_forget_id(events->decoder, descriptor->id);
         close(descriptor->fd);
+    }
+    if (thread == events->cpu_wide) {
+        g_clear_pointer(&events->filter, pt_sample_filter_destroy);
+        events->cpu_wide = NULL;
     }
     if (thread->ring) {
         check_last_loss(events, thread->ring);
@@ -392,6 +453,15 @@ struct draining {
     struct pt_overflow_collector *collector;
 };
 
+static void handle_side_band(struct pt_perf_events *events, const struct perf_event_header *record)
+{
+    struct pt_side_band_text text;
+    struct pt_event event;
+
+    pt_side_band_decode(record, &text, &event);
+    events->listen(events->context, &event, 0);
+}
+
 static void handle_record(void *context, const struct perf_event_header *record, bool in_place)
 {
     struct pt_perf_events *events = ((struct draining *)context)->events;
@@ -402,6 +472,13 @@ static void handle_record(void *context, const struct perf_event_header *record,
 
     const uint64_t *words = (const uint64_t *)record;
     uint64_t id = words[record->type == PERF_RECORD_SAMPLE ? 1 : record->size / sizeof(*words) - 1];
+    uint32_t serial = GPOINTER_TO_UINT(g_hash_table_lookup(events->serials, GSIZE_TO_POINTER(id)));
+
+    if (serial == PT_SIDE_BAND_SERIAL && record->type == PERF_RECORD_SAMPLE) {
+        handle_side_band(events, record);
+        return;
+    }
+
     struct pt_event event;
     enum pt_decoded decoded = pt_decoder_decode(events->decoder, record, &event);
 
@@ -420,8 +497,7 @@ static void handle_record(void *context, const struct perf_event_header *record,
         event.sample.stack_is_lent = in_place;
     if (collector)
         pt_overflow_collector_join(collector, &event);
-    events->listen(events->context, &event,
-                   GPOINTER_TO_UINT(g_hash_table_lookup(events->serials, GSIZE_TO_POINTER(id))));
+    events->listen(events->context, &event, serial);
 }
 
 static void release_ring(struct pt_perf_events *events, struct pt_ring *ring)
@@ -453,7 +529,7 @@ void pt_perf_events_drain(struct pt_perf_events *events)
 void pt_perf_events_pause(struct pt_perf_events *events)
 {
     for (guint i = events->open->len; i-- > 0;) {
-        command_leaders(events->open->pdata[i], PERF_EVENT_IOC_DISABLE);
+        command_leaders(events->open->pdata[i], PERF_EVENT_IOC_DISABLE, false);
         if (i % 64 == 0)
             pt_perf_events_drain(events);
     }

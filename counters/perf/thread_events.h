@@ -2,10 +2,13 @@
 #pragma once
 
 #include "counters/perf/event_attr.h"
+#include "counters/perf/filter/filter.h"
 #include "counters/perf/overflow/program.h"
 #include "counters/perf/ring_budget.h"
 #include "counters/perf/ring_buffer.h"
 #include "counters/records/decoder.h"
+
+#define PT_SIDE_BAND_SERIAL UINT32_MAX /* among the serials, for the filter's output */
 
 struct pt_descriptor {
     int fd;
@@ -13,13 +16,14 @@ struct pt_descriptor {
     struct pt_active_counter *active; /* NULL for a dummy: side-band records, or time */
     struct pt_counter_totals totals;  /* as last read */
     uint64_t lost;
+    uint64_t enabled_at_check; /* by pt_perf_events_have_lost_cpu */
     int cpu;
     bool leads;
     bool has_written; /* these two: see pt_perf_events_note_writer */
     bool doubled;
 };
 
-/* All the events that were opened on one thread. */
+/* All the events that were opened on one thread, or else on the CPUs. */
 struct pt_thread_events {
     uint32_t serial;      /* from 1, in the order of opening */
     GArray *descriptors;  /* of struct pt_descriptor */
@@ -47,6 +51,9 @@ struct pt_perf_events {
     GHashTable *serials; /* by event id */
     struct pt_decoder *decoder;
     bool runs_program;
+    struct pt_thread_events *cpu_wide; /* among the open ones, or NULL: see cpu_wide_events.h */
+    struct pt_sample_filter *filter;   /* theirs, which is closed with them */
+    bool threads_rest;                 /* the threads' own events write only the side band */
     uint32_t last_serial;
     uint64_t lost_counted; /* by the closed descriptors */
     uint64_t lost_told;    /* by records */
@@ -67,6 +74,9 @@ void pt_perf_events_pause(struct pt_perf_events *events);
 /* Hands over what is left, also losses that no record told of, and closes everything. */
 void pt_perf_events_stop(struct pt_perf_events *events);
 
+/* An empty set, among the open ones. */
+struct pt_thread_events *pt_perf_events_add_set(struct pt_perf_events *events);
+
 /* Starts sampling @tid, now or at its exec. Returns NULL and sets errno on failure. */
 struct pt_thread_events *pt_perf_events_open_thread(struct pt_perf_events *events, int tid,
                                                     bool at_exec);
@@ -79,6 +89,10 @@ void pt_perf_events_drain(struct pt_perf_events *events);
 /* Asks the kernel for the totals of @active: closed events included, redundant ones not. */
 struct pt_counter_totals pt_perf_events_read(struct pt_perf_events *events,
                                              const struct pt_active_counter *active);
+
+/* Whether the kernel has ended the events of a CPU since the last call, which it does to those that
+ * belong to no thread when the CPU goes offline. They stay ended when it returns. */
+bool pt_perf_events_have_lost_cpu(struct pt_perf_events *events);
 
 /* The events @serial wrote a record on @cpu; or if @doubled, some that their thread inherited did.
  * A thread may have inherited events for some CPUs only, and on the others its own count. */

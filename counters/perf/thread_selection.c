@@ -202,28 +202,6 @@ static int attach_pass(struct pt_thread_selection *selection, int *refused_tid)
     return selection->events->open->len ? 0 : denial;
 }
 
-static void reset_threads(struct pt_thread_list *list, bool covered)
-{
-    for (guint i = 0; i < list->processes->len; i++) {
-        struct pt_listed_process *process = list->processes->pdata[i];
-
-        process->maps_digest = 0;
-        process->maps_stale |= covered;
-        for (struct pt_listed_thread *thread = pt_first_thread(process); thread;
-             thread = pt_next_thread(thread)) {
-            thread->events = NULL;
-            pt_thread_list_set_covered(list, thread, covered, false);
-        }
-    }
-}
-
-static void look_for_newcomers(struct pt_thread_list *list)
-{
-    for (guint i = 0; list->target != PT_TARGET_THREADS && i < list->processes->len; i++)
-        pt_thread_list_search_threads(list, list->processes->pdata[i], list->newcomers_covered);
-    pt_thread_list_search_processes(list);
-}
-
 /*
  * A thread born during the attach may have inherited all of its parent's events, some, or none, and
  * nothing says which. So it gets events of its own, and the older ones' records are dropped.
@@ -231,21 +209,22 @@ static void look_for_newcomers(struct pt_thread_list *list)
 int pt_thread_selection_attach(struct pt_thread_selection *selection, int *refused_tid)
 {
     struct pt_thread_list *list = selection->thread_list;
-    bool machine = list->target == PT_TARGET_MACHINE;
+    bool machine = selection->events->request->whole_machine;
 
     selection->capacity = selection->events->arrangement->capacity;
     selection->last_original = UINT32_MAX;
-    list->newcomers_covered = machine;
+    list->all_covered = list->newcomers_covered = machine;
     if (machine) {
         *refused_tid = PT_ANY_THREAD;
         if (!pt_perf_events_open_thread(selection->events, PT_ANY_THREAD, false))
             return errno;
-        look_for_newcomers(list);
-        reset_threads(list, true); /* last, so that every process gets its mappings read */
+        pt_thread_list_search_all(list);
+        pt_thread_list_reset_coverage(
+            list, true); /* last, so that every process gets its mappings read */
         return 0;
     }
 
-    reset_threads(list, false);
+    pt_thread_list_reset_coverage(list, false);
     for (int pass = 1; list->uncovered_count && room(selection); pass++) {
         int refusal = attach_pass(selection, refused_tid);
 
@@ -255,7 +234,7 @@ int pt_thread_selection_attach(struct pt_thread_selection *selection, int *refus
             selection->last_original = selection->events->last_serial;
         if (pass == MAX_ATTACH_PASSES)
             break;
-        look_for_newcomers(list);
+        pt_thread_list_search_all(list);
     }
     list->newcomers_covered = selection->events->request->inherit;
     tell_of_subset(selection);

@@ -60,6 +60,7 @@ void pt_cpu_meter_start(struct pt_cpu_meter *meter, struct pt_thread_list *list)
         process->children_credit = process->stat.children_time;
         read_clock(process, &process->clock);
         process->reported = process->clock;
+        process->is_metered = true;
         start_threads(list, process, true);
         start_threads(list, process, false);
     }
@@ -177,6 +178,23 @@ static void revive_leader(struct pt_thread_list *list, struct pt_listed_process 
     }
 }
 
+/* Of a process that has joined a control group, only the time since then is the target's, and only
+ * its samples tell how much that is. */
+static void start_joiner(struct pt_listed_process *process)
+{
+    uint64_t sampled = 0;
+
+    for (struct pt_listed_thread *thread = pt_first_thread(process); thread;
+         thread = pt_next_thread(thread)) {
+        if (!thread->exited && pt_procfs_thread_time(process->pid, thread->tid, &thread->cpu_time))
+            thread->cpu_time = pt_excess(thread->cpu_time, thread->sampled_time);
+        sampled += thread->sampled_time;
+    }
+    pt_procfs_stat(process->pid, 0, &process->stat);
+    process->children_credit = process->stat.children_time;
+    process->reported = pt_excess(process->clock, sampled);
+}
+
 static void poll_process(struct pt_cpu_meter *meter, struct pt_listed_process *process,
                          uint64_t interval, bool covered)
 {
@@ -184,8 +202,12 @@ static void poll_process(struct pt_cpu_meter *meter, struct pt_listed_process *p
     bool whole = list->target != PT_TARGET_THREADS;
     uint64_t clock_before = process->clock;
 
-    if (!read_clock(process, &process->clock))
+    if (process->has_left || !read_clock(process, &process->clock))
         return;
+    if (list->cgroup && !process->is_metered && !process->was_born)
+        start_joiner(process);
+    process->is_metered = true;
+
     bool ran = process->clock != clock_before || process->recent_exits;
     if (ran) {
         read_process_stat(process);
@@ -250,7 +272,8 @@ static void credit_ended_processes(struct pt_cpu_meter *meter)
         struct pt_listed_process *process = processes->pdata[i];
         clockid_t clock;
 
-        if (!process->gone && clock_getcpuclockid((pid_t)process->pid, &clock)) {
+        if (!process->gone &&
+            (process->has_left || clock_getcpuclockid((pid_t)process->pid, &clock))) {
             process->gone = true;
             command_gone |= process->parent_pid == (uint32_t)getpid();
             g_ptr_array_add(gone, process);

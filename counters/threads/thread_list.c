@@ -4,6 +4,7 @@
 
 #include "counters/threads/mappings.h"
 #include "src/base/clock.h"
+#include "src/os/cgroups.h"
 
 #define STEPS_BETWEEN_DRAINS 32
 #define SUSPICIONS_PER_READ 8 /* one library can replace another of the same size */
@@ -16,6 +17,7 @@ void pt_thread_list_init(struct pt_thread_list *list, enum pt_target_kind target
     *list = (struct pt_thread_list){
         .target = target,
         .sink = sink,
+        .all_covered = target == PT_TARGET_MACHINE || target == PT_TARGET_CGROUP,
         .processes = g_ptr_array_new(),
         .by_pid = g_hash_table_new(NULL, NULL),
         .by_tid = g_hash_table_new(NULL, NULL),
@@ -44,6 +46,7 @@ void pt_thread_list_deinit(struct pt_thread_list *list)
     g_hash_table_unref(list->by_pid);
     g_hash_table_unref(list->by_tid);
     g_hash_table_unref(list->unrelated);
+    g_free(list->cgroup);
 }
 
 void pt_thread_list_step(struct pt_thread_list *list)
@@ -91,6 +94,29 @@ void pt_thread_list_set_covered(struct pt_thread_list *list, struct pt_listed_th
     thread->covered = covered;
     thread->refused = refused;
     count(list, thread, 1);
+}
+
+void pt_thread_list_reset_coverage(struct pt_thread_list *list, bool covered)
+{
+    for (guint i = 0; i < list->processes->len; i++) {
+        struct pt_listed_process *process = list->processes->pdata[i];
+
+        process->maps_digest = 0;
+        process->maps_stale |= covered;
+        for (struct pt_listed_thread *thread = pt_first_thread(process); thread;
+             thread = pt_next_thread(thread)) {
+            thread->events = NULL;
+            pt_thread_list_set_covered(list, thread, covered, false);
+        }
+    }
+}
+
+bool pt_thread_list_awaits_exec(const struct pt_thread_list *list)
+{
+    const struct pt_listed_thread *first =
+        list->processes->len ? pt_first_thread(list->processes->pdata[0]) : NULL;
+
+    return first && first->awaits_exec;
 }
 
 static void set_exited(struct pt_thread_list *list, struct pt_listed_thread *thread, bool exited)
@@ -244,7 +270,7 @@ static void resume(struct pt_thread_list *list, struct pt_listed_thread *thread)
 
 void pt_thread_list_revive(struct pt_thread_list *list, struct pt_listed_thread *thread)
 {
-    pt_thread_list_set_covered(list, thread, false, false);
+    pt_thread_list_set_covered(list, thread, list->all_covered, false);
     resume(list, thread);
     thread->name_hash = 0;
     thread->stack_top = (struct pt_stack_top){0};
@@ -273,8 +299,8 @@ static void add_process(struct pt_thread_list *list, uint32_t pid)
 {
     struct pt_listed_process *process = intern_process(list, pid);
 
-    process->maps_stale = true;
-    pt_thread_list_search_threads(list, process, list->target == PT_TARGET_MACHINE);
+    process->maps_stale = process->is_known = true;
+    pt_thread_list_search_threads(list, process, list->all_covered);
 }
 
 void pt_thread_list_add_target(struct pt_thread_list *list, uint32_t id)
@@ -310,8 +336,47 @@ static void adopt_descendants(struct pt_thread_list *list, GArray *candidates)
     }
 }
 
+void pt_thread_list_admit_joiners(struct pt_thread_list *list)
+{
+    for (guint i = 0; list->cgroup && i < list->processes->len; i++) {
+        const struct pt_listed_process *process = list->processes->pdata[i];
+
+        if (!process->is_known && !process->was_born)
+            add_process(list, process->pid);
+    }
+}
+
+static void search_cgroup(struct pt_thread_list *list)
+{
+    guint known_before = list->processes->len;
+    g_autoptr(GArray) pids = pt_cgroup_processes(list->cgroup);
+    g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
+
+    list->needs_search = false;
+    list->drain(list->context);
+    for (guint i = 0; i < pids->len; i++) {
+        uint32_t pid = g_array_index(pids, uint32_t, i);
+
+        g_hash_table_add(members, KEY(pid));
+        if (!pt_thread_list_find_process(list, pid))
+            add_process(list, pid);
+    }
+    for (guint i = 0; i < known_before; i++) {
+        struct pt_listed_process *process = list->processes->pdata[i];
+        struct pt_task_stat stat;
+
+        process->has_left = !g_hash_table_contains(members, KEY(process->pid)) &&
+                            pt_procfs_stat(process->pid, 0, &stat) &&
+                            (!stat.exiting || stat.thread_count > 1);
+    }
+}
+
 void pt_thread_list_search_processes(struct pt_thread_list *list)
 {
+    if (list->cgroup) {
+        search_cgroup(list);
+        return;
+    }
     if (list->target == PT_TARGET_THREADS)
         return;
 
@@ -341,6 +406,13 @@ void pt_thread_list_search_processes(struct pt_thread_list *list)
     for (guint i = 0; i < candidates->len; i++)
         g_hash_table_add(list->unrelated,
                          KEY(g_array_index(candidates, struct found_process, i).pid));
+}
+
+void pt_thread_list_search_all(struct pt_thread_list *list)
+{
+    for (guint i = 0; list->target != PT_TARGET_THREADS && i < list->processes->len; i++)
+        pt_thread_list_search_threads(list, list->processes->pdata[i], list->newcomers_covered);
+    pt_thread_list_search_processes(list);
 }
 
 /* The rings come in any order, so any record may be the first that we hear of a thread. */
@@ -401,6 +473,7 @@ static struct pt_listed_thread *observe_birth(struct pt_thread_list *list,
     thread->busy_polls = PT_POLLS_UNTIL_IDLE;
     list->last_birth = event->time;
     if (event->pid != event->fork.parent_pid) {
+        thread->process->was_born = true;
         thread->process->parent_pid = event->fork.parent_pid;
         thread->process->space_since = MAX(thread->process->space_since, event->time);
         thread->process->maps_digest = 0;

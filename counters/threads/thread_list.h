@@ -15,6 +15,9 @@ struct pt_listed_process {
     uint32_t live_count; /* of those, the ones that have not exited */
     uint32_t uncovered_count;
     bool gone;
+    bool was_born; /* there is a record of that */
+    bool is_known; /* these two for a control group: it has been looked at; it is now outside */
+    bool has_left;
 
     uint64_t space_since; /* its latest fork or exec */
     uint64_t maps_digest;
@@ -24,6 +27,7 @@ struct pt_listed_process {
     uint32_t suspicions;
 
     /* Kept by cpu_time.c. */
+    bool is_metered;
     struct pt_task_stat stat;
     uint64_t clock;
     uint64_t reported;        /* of its clock */
@@ -66,6 +70,8 @@ struct pt_thread_list {
     struct pt_sink *sink;
     bool with_data_mappings;
     bool newcomers_covered; /* a new thread gets its events from the kernel */
+    bool all_covered;       /* no thread needs any, since the CPUs have them */
+    char *cgroup;           /* its folder, for that kind of target; the list frees it */
 
     /* Called now and then during long walks. It may add threads, but removes none. */
     void (*drain)(void *context);
@@ -117,6 +123,16 @@ struct pt_listed_thread *pt_thread_list_observe(struct pt_thread_list *list,
 void pt_thread_list_search_threads(struct pt_thread_list *list, struct pt_listed_process *process,
                                    bool covered);
 void pt_thread_list_search_processes(struct pt_thread_list *list);
+void pt_thread_list_search_all(struct pt_thread_list *list); /* both, for every process */
+
+/* Looks at the processes that have joined a control group, and so far only left records. */
+void pt_thread_list_admit_joiners(struct pt_thread_list *list);
+
+/* Whether the target is a launched command that has yet to exec. */
+bool pt_thread_list_awaits_exec(const struct pt_thread_list *list);
+
+/* For new events: no thread has any of its own, and all are @covered or none. */
+void pt_thread_list_reset_coverage(struct pt_thread_list *list, bool covered);
 
 /* Emits the thread's name if it is news. */
 void pt_thread_list_name(struct pt_thread_list *list, struct pt_listed_thread *thread,

@@ -2,6 +2,7 @@ os = declare_dependency(
   link_with: static_library(
     'os',
     'blocked_thread.c',
+    'cgroups.c',
     'cpus.c',
     'kernel_version.c',
     'priority.c',

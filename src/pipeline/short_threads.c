@@ -66,6 +66,9 @@ void pt_short_threads_observe(struct pt_short_threads *threads, const struct pt_
     case PT_EVENT_CPU_TIME:
         threads->cpu_time += event->cpu_time.used;
         break;
+    case PT_EVENT_FACT:
+        threads->is_remedied |= g_str_equal(event->fact.key, "cpu-wide");
+        break;
     case PT_EVENT_LOST:
         threads->lost += event->lost;
         break;
@@ -109,7 +112,7 @@ static void check_time(struct pt_short_threads *threads, struct pt_profile *prof
         g_strdup_printf("sample more often, with -F %" PRIu64 "; or ", (wanted + 99) / 100 * 100);
     g_autofree char *remedy = g_strconcat(
         wanted > present ? faster : "",
-        "sample the whole machine, whose counters outlast any thread: sudo prof-top -a", NULL);
+        "sample on every CPU, with the default events: sudo prof-top --cpu-wide always", NULL);
 
     threads->told_of_time = true;
     pt_profile_intern_note(
@@ -141,15 +144,17 @@ void pt_short_threads_check(struct pt_short_threads *threads, struct pt_profile 
 {
     threads->checked_at = threads->checked_at ?: time;
     /* Amid losses, a higher rate would be the wrong advice. */
-    if (threads->ended < FEW_THREADS || threads->lost > MAX(threads->samples / 10, FEW_LOSSES) ||
+    if (threads->is_remedied || threads->ended < FEW_THREADS ||
+        threads->lost > MAX(threads->samples / 10, FEW_LOSSES) ||
         (time != PT_TIME_END && time < threads->checked_at + CHECK_INTERVAL))
         return;
     threads->checked_at = time;
     pt_profile_lock(profile);
 
     uint32_t count = pt_profile_count(profile, PT_TABLE_METRICS);
-    /* There the counters belong to the CPUs, and lose nothing when a thread ends. */
-    if (count && !g_str_equal(pt_profile_find_fact(profile, "target"), "whole machine")) {
+    /* For the machine or a control group, the counters belong to the CPUs, and lose nothing when a
+     * thread ends. */
+    if (count && !*pt_profile_find_fact(profile, "target")) {
         check_time(threads, profile);
         for (uint32_t id = 0; id < count; id++)
             check_metric(threads, profile, id);

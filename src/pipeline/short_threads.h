@@ -19,6 +19,7 @@ struct pt_short_threads {
         bool told;
     } metrics[PT_MAX_METRICS];
     bool told_of_time;
+    bool is_remedied; /* the sampler has changed to events on every CPU */
     uint64_t checked_at;
 };
 

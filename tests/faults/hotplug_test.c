@@ -30,7 +30,7 @@ static void await_samples_on(pid_t pid, int cpu)
                 folded_sum(folded_of("out.prof", NULL), ";main;endless;") > before + 1.1e9));
 }
 
-TEST(sampling_goes_on_while_a_cpu_is_away_and_returns_to_it)
+static void check_hotplug(const char *cpu_wide)
 {
     if (!strstr(file_text("/proc/1/cmdline"), "/bin/busybox") || access("/job.sh", F_OK))
         check_skip("runs only in the emulated guest");
@@ -38,14 +38,30 @@ TEST(sampling_goes_on_while_a_cpu_is_away_and_returns_to_it)
 
     struct child *target = child_start(ARGV(built("tests/workloads/scenes"), "endless"), NULL);
     child_await_output(target, "ready");
-    struct child *recorder =
-        record_process(target->pid, "out.prof", ARGV("-ecpu-clock", "-F99"), NULL);
+    struct child *recorder = record_process(
+        target->pid, "out.prof", ARGV("-ecpu-clock", "-F99", "--cpu-wide", cpu_wide), NULL);
 
     for (int turn = 1; turn <= 3; turn++) {
         set_second_cpu(turn % 2);
         await_samples_on(target->pid, turn % 2);
     }
+    /* Too briefly for the list of CPUs to show it. */
+    kill(recorder->pid, SIGSTOP);
+    set_second_cpu(false);
+    set_second_cpu(true);
+    kill(recorder->pid, SIGCONT);
+    await_samples_on(target->pid, 1);
     kill(recorder->pid, SIGINT);
     child_wait(recorder);
     CHECK_CONTAINS(child_stderr(recorder), "wrote ");
+}
+
+TEST(sampling_goes_on_while_a_cpu_is_away_and_returns_to_it)
+{
+    check_hotplug("never");
+}
+
+TEST(so_does_sampling_on_every_cpu)
+{
+    check_hotplug("always");
 }

@@ -123,14 +123,27 @@ TEST(short_threads_and_processes_get_a_rate_that_sees_them)
                                           "repeat=40 children=1 spin=3000 end join end"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(scripts); i++) {
-        const char *said = record("-e cpu-clock -F 100 --", scripts[i], NULL);
+        const char *said = record("--cpu-wide never -e cpu-clock -F 100 --", scripts[i], NULL);
 
         CHECK_CONTAINS(said, TOO_SHORT);
         CHECK(number_after(said, ": sampled ") < 50);
-        said = record(text("-e cpu-clock -F %ld --", number_after(said, "with -F ")), scripts[i],
-                      NULL);
+        said =
+            record(text("--cpu-wide never -e cpu-clock -F %ld --", number_after(said, "with -F ")),
+                   scripts[i], NULL);
         CHECK_THAT(number_after(said, ": sampled ") > 50, "%s", said);
     }
+}
+
+TEST(with_privileges_short_processes_are_sampled_with_their_stacks)
+{
+    need_root();
+    const char *said =
+        record("-e cpu-clock -F 100 --", "repeat=250 children=1 spin=3000 end join end", NULL);
+
+    CHECK_CONTAINS(said, "sampling on every CPU");
+    CHECK(!strstr(said, TOO_SHORT));
+    CHECK_THAT(number_after(said, ": sampled ") > 50, "%s", said);
+    CHECK_THAT(number_after(said, "whole stacks ") > 70, "%s", said);
 }
 
 TEST(the_signal_engine_gives_the_same_reason)

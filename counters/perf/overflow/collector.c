@@ -5,18 +5,9 @@
 #include <unistd.h>
 
 #include "counters/events/perf_event_open.h"
+#include "counters/perf/overflow/output_record.h"
 #include "counters/perf/overflow/records.h"
 #include "src/base/machine.h"
-
-struct output_record {
-    struct perf_event_header header;
-    uint64_t id;
-    uint32_t pid, tid;
-    uint64_t time;
-    uint32_t cpu, reserved;
-    uint32_t size; /* with padding of up to 7 bytes */
-    uint8_t bytes[];
-};
 
 struct pt_overflow_collector {
     struct pt_overflow_program *program;
@@ -40,12 +31,6 @@ struct pt_overflow_collector {
 static bool open_output(struct pt_overflow_collector *collector, enum pt_deep_output output,
                         int ring_fd, struct perf_event_attr attr)
 {
-    attr.type = PERF_TYPE_SOFTWARE;
-    attr.config = PERF_COUNT_SW_BPF_OUTPUT;
-    attr.sample_type |= PERF_SAMPLE_RAW;
-    attr.sample_period = 1;
-    attr.disabled = 0;
-
     int fd = pt_perf_event_open(&attr, PT_ANY_THREAD, (int)collector->cpu, -1);
     collector->fds[output] = fd;
     return fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_ID, &collector->ids[output]) &&
@@ -71,7 +56,8 @@ struct pt_overflow_collector *pt_overflow_collector_create(struct pt_overflow_pr
     memset(collector->fds, -1, sizeof(collector->fds));
 
     int opened = 0;
-    while (opened < PT_DEEP_OUTPUTS && open_output(collector, opened, ring_fd, blank))
+    while (opened < PT_DEEP_OUTPUTS &&
+           open_output(collector, opened, ring_fd, pt_output_event_attr(blank)))
         opened++;
     if (opened == PT_DEEP_OUTPUTS)
         return collector;
@@ -113,7 +99,7 @@ static void end_overflow(struct pt_overflow_collector *collector)
 }
 
 static void take_stack_record(struct pt_overflow_collector *collector,
-                              const struct output_record *record)
+                              const struct pt_output_record *record)
 {
     GArray *pages = collector->pages;
 
@@ -134,7 +120,7 @@ static void take_stack_record(struct pt_overflow_collector *collector,
 bool pt_overflow_collector_take(struct pt_overflow_collector *collector,
                                 const struct perf_event_header *record)
 {
-    const struct output_record *output = (const struct output_record *)record;
+    const struct pt_output_record *output = (const struct pt_output_record *)record;
 
     if (record->type != PERF_RECORD_SAMPLE)
         return false;

@@ -80,6 +80,11 @@ void pt_scheduler_tracer_follow(struct pt_scheduler_tracer *tracer, uint32_t pid
     bpf_map_update_elem(bpf_map__fd(tracer->program->maps.processes), &pid, &pid, BPF_ANY);
 }
 
+void pt_scheduler_tracer_forget(struct pt_scheduler_tracer *tracer, uint32_t pid)
+{
+    bpf_map_delete_elem(bpf_map__fd(tracer->program->maps.processes), &pid);
+}
+
 int pt_scheduler_tracer_fd(const struct pt_scheduler_tracer *tracer)
 {
     return bpf_map__fd(tracer->program->maps.wake_ups);
@@ -142,6 +147,10 @@ void pt_scheduler_tracer_destroy(struct pt_scheduler_tracer *tracer)
 }
 
 void pt_scheduler_tracer_follow(struct pt_scheduler_tracer *tracer, uint32_t pid)
+{
+}
+
+void pt_scheduler_tracer_forget(struct pt_scheduler_tracer *tracer, uint32_t pid)
 {
 }
 

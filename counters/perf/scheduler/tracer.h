@@ -15,6 +15,7 @@ void pt_scheduler_tracer_destroy(struct pt_scheduler_tracer *tracer); /* NULL is
 
 /* Follows a process, and those that it starts from now on. */
 void pt_scheduler_tracer_follow(struct pt_scheduler_tracer *tracer, uint32_t pid);
+void pt_scheduler_tracer_forget(struct pt_scheduler_tracer *tracer, uint32_t pid);
 
 /* Is readable when it is time to drain. It stays the tracer's. */
 int pt_scheduler_tracer_fd(const struct pt_scheduler_tracer *tracer);

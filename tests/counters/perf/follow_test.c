@@ -1,7 +1,5 @@
 /* Every thread and child is sampled, once. Writes to a watched word give the exact answers. */
 #include <signal.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -251,15 +249,8 @@ TEST(a_loss_is_counted_and_the_mappings_are_read_again)
 
 TEST(a_setuid_exec_is_no_silent_exit)
 {
-    const char *program = staged(built("tests/counters/perf/target"));
-    const char *privileged = scratch("privileged");
-    struct statvfs mount;
+    const char *privileged = setuid_target();
 
-    need_root();
-    REQUIRE(child_run(ARGV("cp", program, privileged), NULL)->status == 0);
-    REQUIRE(!chown(privileged, 1, 1) && !chmod(privileged, 04755) && !statvfs(privileged, &mount));
-    if (mount.f_flag & ST_NOSUID)
-        check_skip("the scratch folder is mounted nosuid");
     become_ordinary_user();
     struct child *target = target_start(text("wait=0,exec=%s,spin=100000,wait=1", privileged));
     struct rig *rig = rig_attach(target, "cpu-clock");

@@ -5,12 +5,6 @@
 #include "src/os/system.h"
 #include "tests/counters/perf/rig.h"
 
-static void need_guest(void)
-{
-    if (!strstr(file_text("/proc/1/cmdline"), "/bin/busybox") || access("/job.sh", F_OK))
-        check_skip("runs only in the emulated guest");
-}
-
 static void write_setting(const char *name, long value)
 {
     FILE *file = fopen(text("/proc/sys/kernel/%s", name), "we");

@@ -5,22 +5,21 @@ sampler_target = executable(
   kwargs: workload_options,
 )
 sampler_rig = declare_dependency(
-  link_with: static_library('rig', 'rig.c', dependencies: [support, perf_source]),
+  link_with: static_library('rig', 'cpu_wide_rig.c', 'rig.c', dependencies: [support, perf_source]),
   dependencies: [support, perf_source],
 )
 
 # The emulated guest has a PMU and an older kernel, and is ours to change.
 sampler_suites = {'follow': [], 'counters': [], 'count': [], 'time': [], 'limits': [], 'errors': [], 'pmu': ['guest']}
-sampler_machine_test = executable('machine_test', 'machine_test.c', dependencies: sampler_rig)
-if meson.is_cross_build()
-  test(
-    'counters-perf-machine',
-    sampler_machine_test,
-    depends: sampler_target,
-    suite: 'guest',
-    kwargs: test_options,
-  )
+if have_bpf
+  sampler_suites += {'cpu_wide': []}
 endif
+foreach name, suite : {'machine': 'guest', 'side_band': 'guest', 'cgroup': 'guest', 'many_cpus': 'guest-many-cpus'}
+  program = executable(name + '_test', name + '_test.c', dependencies: sampler_rig)
+  if meson.is_cross_build()
+    test('counters-perf-' + name, program, depends: [sampler_target, prof_top], suite: suite, kwargs: test_options)
+  endif
+endforeach
 
 foreach name, suites : sampler_suites
   test(

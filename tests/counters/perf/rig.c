@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "counters/perf/open_errors.h"
@@ -107,6 +109,8 @@ static void see(struct pt_sink *sink, const struct pt_event *event)
     switch (event->kind) {
     case PT_EVENT_MAPPING:
         g_array_append_val(rig->mappings, *event);
+        g_array_index(rig->mappings, struct pt_event, rig->mappings->len - 1).mapping.path =
+            g_intern_string(event->mapping.path);
         break;
     case PT_EVENT_LOST:
         rig->lost += event->lost;
@@ -187,8 +191,10 @@ struct rig *rig_start(struct pt_sampler_options options, const char *events)
 
 struct pt_sampler_options options_for(const struct child *target)
 {
-    return (struct pt_sampler_options){
-        .ids = (const uint32_t *)&target->pid, .id_count = 1, .register_mask = SOME_REGISTERS};
+    return (struct pt_sampler_options){.ids = (const uint32_t *)&target->pid,
+                                       .id_count = 1,
+                                       .register_mask = SOME_REGISTERS,
+                                       .cpu_wide = PT_CPU_WIDE_NEVER};
 }
 
 struct rig *rig_attach(const struct child *target, const char *events)
@@ -261,8 +267,29 @@ void rig_check_all_samples_mapped(const struct rig *rig)
         const struct pt_event *event = &g_array_index(rig->places, struct pt_event, i);
 
         REQUIRE_THAT(rig_has_mapping(rig, event->pid, event->sample.ip, event->time),
-                     "no mapping came before sample %u", i);
+                     "no mapping came before sample %u, at %#" PRIx64 " in process %u", i,
+                     event->sample.ip, event->pid);
     }
+}
+
+const char *setuid_target(void)
+{
+    const char *privileged = scratch("privileged");
+    struct statvfs mount;
+
+    need_root();
+    REQUIRE(child_run(ARGV("cp", built("tests/counters/perf/target"), privileged), NULL)->status ==
+            0);
+    REQUIRE(!chown(privileged, 1, 1) && !chmod(privileged, 04755) && !statvfs(privileged, &mount));
+    if (mount.f_flag & ST_NOSUID)
+        check_skip("the scratch folder is mounted nosuid");
+    return privileged;
+}
+
+void need_guest(void)
+{
+    if (!strstr(file_text("/proc/1/cmdline"), "/bin/busybox") || access("/job.sh", F_OK))
+        check_skip("runs only in the emulated guest");
 }
 
 static void become_root_again(void *unused)

@@ -42,7 +42,7 @@ struct rig {
     GHashTable *threads; /* by tid */
     GHashTable *facts;
     GString *notes;
-    GArray *mappings; /* of struct pt_event, without paths */
+    GArray *mappings; /* of struct pt_event */
     GArray *places;   /* of struct pt_event: the user-mode samples, without what they point to */
     struct seen_counter counters[MAX_COUNTERS];
     uint64_t samples, with_stack, with_kernel_chain, largest_stack;
@@ -53,6 +53,9 @@ struct rig {
 struct child *target_start(const char *script);
 uint64_t target_says(const struct child *target, const char *key); /* its latest "key=N" */
 
+/* The path of a copy of it, called "privileged", that is setuid to another user. */
+const char *setuid_target(void);
+
 /* The event for writes to the target's watched words, of which it writes word 0. */
 const char *watch(const struct child *target, int word, int period);
 
@@ -60,7 +63,7 @@ const char *watch(const struct child *target, int word, int period);
 struct pt_error *rig_try(struct pt_sampler_options options, const char *events, struct rig **ret);
 struct rig *rig_start(struct pt_sampler_options options, const char *events);
 struct rig *rig_attach(const struct child *target, const char *events);
-struct pt_sampler_options options_for(const struct child *target);
+struct pt_sampler_options options_for(const struct child *target); /* with events on its threads */
 
 void rig_read(struct rig *rig);
 
@@ -84,6 +87,7 @@ void rig_check_all_samples_mapped(const struct rig *rig);
 /* Until the test ends, this process and the targets that it starts have no privileges. */
 void become_ordinary_user(void);
 void need_sampling(void); /* or else skips the test */
+void need_guest(void);    /* likewise */
 size_t open_descriptors(void);
 
 /* For changes that cannot be undone. Given __func__, it runs the test again in a new process, where

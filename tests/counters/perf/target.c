@@ -3,6 +3,7 @@
  * NAME or NAME=VALUE. "threads=N ... end" runs what it encloses on N new threads, "children=N" in N
  * new processes, and "repeat=N" N times. "exec=PATH" passes the rest of the script on.
  */
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -70,6 +71,26 @@ static void map_code(long pages)
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     printf("code=%lu\n", (unsigned long)code);
+}
+
+static void map_code_of(int fd)
+{
+    if (mmap(NULL, getpagesize(), PROT_READ | PROT_EXEC, MAP_SHARED, fd, getpagesize()) ==
+        MAP_FAILED)
+        abort();
+}
+
+static void map_deleted_file(const char *path)
+{
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
+
+    unlink(path);
+    map_code_of(fd);
+}
+
+static void map_memory_file(long unused)
+{
+    map_code_of(memfd_create("code", 0));
 }
 
 /* A period's remainder stays behind on each CPU that a thread leaves. */
@@ -223,6 +244,7 @@ static void act(const char *word, long number)
         {"write", write_watched},
         {"touch", touch_pages},
         {"map", map_code},
+        {"map-memory", map_memory_file},
         {"pin", pin},
         {"wait", await_line},
         {"gate", await_gate},
@@ -260,6 +282,8 @@ static void run(char **script)
                 script++;
         } else if (is(*script, "name")) {
             prctl(PR_SET_NAME, value);
+        } else if (is(*script, "map-deleted")) {
+            map_deleted_file(value);
         } else if (is(*script, "exec")) {
             execv(value, script);
             abort();
