@@ -6,7 +6,7 @@ import sys
 import tempfile
 from typing import Callable
 
-from . import counting, growth, live, offline
+from . import counting, growth, large, live, offline
 from .running import BUILD, PROF_TOP, Command, Failure, words
 
 Measure = Callable[[int], None]
@@ -48,6 +48,8 @@ MEASURES: dict[str, Measure] = {
     "growth": growth.growth,
     "drain": offline.draining,
     "workers": offline.workers,
+    "cores": large.many_cores,
+    "short": large.short_processes,
     "week": program("a live view's memory over a week, sped up", "week"),
 }
 

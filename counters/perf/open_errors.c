@@ -149,6 +149,11 @@ struct pt_error *pt_open_cgroup(const char *folder, int *fd)
             pt_error_create("cannot measure a control group: perf_event_paranoid is %ld",
                             paranoia()),
             "run with sudo, or allow it: sudo sysctl kernel.perf_event_paranoid=0");
+    if (refusal == ENOENT)
+        return pt_error_advise(
+            pt_error_create("perf events are not enabled for the control group %s", folder),
+            "enable any controller, which brings them along: "
+            "echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control");
     return pt_error_advise(
         pt_error_from_errno(refusal, "this kernel cannot measure that control group"),
         "use a kernel with CONFIG_CGROUP_PERF, or name the group's processes with -p");

@@ -1,7 +1,6 @@
 #include "src/os/cgroups.h"
 
 #include <fts.h>
-#include <stdint.h>
 
 #include "src/os/sysfs.h"
 

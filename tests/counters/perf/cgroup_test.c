@@ -10,22 +10,30 @@
 
 #define ROOT "/sys/fs/cgroup"
 
+static void write_line(const char *path, const char *line)
+{
+    FILE *file = fopen(path, "we");
+
+    REQUIRE(file);
+    fprintf(file, "%s\n", line);
+    REQUIRE(fclose(file) == 0);
+}
+
 static const char *make_group(const char *path)
 {
     need_guest();
-    if (access(ROOT "/cgroup.procs", F_OK))
+    if (access(ROOT "/cgroup.procs", F_OK)) {
         REQUIRE(!mount("none", ROOT, "cgroup2", 0, NULL));
+        /* As systemd does. Only then does the kernel let perf events go by the groups. */
+        write_line(ROOT "/cgroup.subtree_control", "+pids");
+    }
     REQUIRE(!g_mkdir_with_parents(text(ROOT "/%s", path), 0755));
     return text(ROOT "/%s", path);
 }
 
 static void move_to(const char *group, const struct child *process)
 {
-    FILE *file = fopen(text("%s/cgroup.procs", group), "we");
-
-    REQUIRE(file);
-    fprintf(file, "%d\n", process->pid);
-    REQUIRE(fclose(file) == 0);
+    write_line(text("%s/cgroup.procs", group), text("%d", process->pid));
 }
 
 static struct rig *sample_group(const char *group, const char *events)

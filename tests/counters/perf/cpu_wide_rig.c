@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "src/base/clock.h"
+
 struct rig *attach_as(enum pt_cpu_wide_mode mode, const struct child *target)
 {
     struct pt_sampler_options options = options_for(target);

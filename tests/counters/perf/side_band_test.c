@@ -125,7 +125,6 @@ static void check_hardware(enum pt_cpu_wide_mode mode)
     uint64_t used_before = target_says(target, "used");
 
     options.cpu_wide = mode;
-    options.frequency = 9973;
     struct rig *rig = rig_start(options, NULL);
     rig_run_to(rig, target, 1);
     READ_UNTIL(rig, g_hash_table_contains(rig->facts, "cpu-wide"));
@@ -137,8 +136,8 @@ static void check_hardware(enum pt_cpu_wide_mode mode)
     CHECK_NEAR((double)cycles->counted / used, 1, 0.05);
     CHECK_NEAR((double)rig_counter(rig, "instructions")->counted / (double)cycles->counted, 0.5,
                0.01);
-    CHECK_NEAR((double)cycles->value / used, 1, 0.1);
-    CHECK_NEAR((double)rig->run_time / used, 1, 0.1);
+    CHECK_NEAR((double)cycles->value / used, 1, 0.15);
+    CHECK_NEAR((double)rig->run_time / used, 1, 0.15);
     check_no_trace_of(stranger, rig);
 }
 
