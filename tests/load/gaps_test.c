@@ -146,6 +146,21 @@ TEST(with_privileges_short_processes_are_sampled_with_their_stacks)
     CHECK_THAT(number_after(said, "whole stacks ") > 70, "%s", said);
 }
 
+TEST(short_processes_are_also_sampled_inside_a_pid_namespace)
+{
+    need_root();
+    struct child *child =
+        child_run(ARGV("unshare", "--pid", "--fork", "--mount-proc", prof_top(), "record", "-o",
+                       scratch("out.prof"), "-e", "cpu-clock", "-F", "100", "--cpu-wide", "always",
+                       built("tests/counters/perf/target"), "nap=200000", "repeat=150",
+                       "children=1", "spin=3000", "end", "join", "end"),
+                  NULL);
+
+    REQUIRE_THAT(child->status == 0, "%s", child_stderr(child));
+    CHECK_NEAR(number_after(child_stderr(child), ": sampled "), 100, 50);
+    CHECK(folded_percent(folded_of(scratch("out.prof"), NULL), ";main;") > 50);
+}
+
 TEST(the_signal_engine_gives_the_same_reason)
 {
     CHECK_CONTAINS(record("--engine signal -e cpu-clock -F 100 --",

@@ -33,6 +33,22 @@ TEST(the_default_on_every_cpu)
     }
 }
 
+/* The filter reads the counters underneath the model, so only the samples are checked here. */
+TEST(events_on_the_cpus_have_a_fixed_period_and_serve_each_kind_of_core)
+{
+    need_root();
+    for (const char *const *cpu = ARGV("alderlake", "zen4", "apple"); *cpu; cpu++) {
+        struct recorded run = record((struct recipe){
+            *cpu, NULL, ARGV(AT_RATE, "--cpu-wide", "always"), .milliseconds = LONG_ENOUGH});
+
+        check_share(&run, "cycles", 50);
+        CHECK_TEXT(model_log_values("target=all meaning=cycles", "frequency"), "0");
+        CHECK_TEXT(model_log_values("target=all meaning=instructions", "pmu"),
+                   model_log_values("target=other meaning=instructions", "pmu"));
+        CHECK_NOT_NOTED(&run, "unsampled");
+    }
+}
+
 TEST(a_software_group_under_the_kernel_engine)
 {
     struct recorded run = record((struct recipe){.events = "{cpu-clock,page-faults}",

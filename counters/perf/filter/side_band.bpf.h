@@ -32,27 +32,27 @@ struct mount {
     struct vfsmount mnt;
 } PT_KERNEL_TYPE;
 
-struct path {
+struct path___mapped {
     struct vfsmount *mnt;
     struct dentry *dentry;
 } PT_KERNEL_TYPE;
 
-struct super_block {
+struct super_block___mapped {
     __u32 s_dev;
 } PT_KERNEL_TYPE;
 
-struct inode {
+struct inode___mapped {
     unsigned long i_ino;
-    struct super_block *i_sb;
+    struct super_block___mapped *i_sb;
 } PT_KERNEL_TYPE;
 
-struct file {
-    struct path f_path;
-    struct inode *f_inode;
+struct file___mapped {
+    struct path___mapped f_path;
+    struct inode___mapped *f_inode;
 } PT_KERNEL_TYPE;
 
 struct fs_struct {
-    struct path root;
+    struct path___mapped root;
 } PT_KERNEL_TYPE;
 
 struct vm_operations_struct {
@@ -63,14 +63,14 @@ struct vm_special_mapping {
     const char *name;
 } PT_KERNEL_TYPE;
 
-struct vm_area_struct {
+struct vm_area_struct___mapped {
     unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
-    struct file *vm_file;
+    struct file___mapped *vm_file;
     const struct vm_operations_struct *vm_ops;
     void *vm_private_data;
 } PT_KERNEL_TYPE;
 
-struct task_struct___files {
+struct task_struct___mapped {
     unsigned int in_execve : 1;
     struct fs_struct *fs;
 } PT_KERNEL_TYPE;
@@ -113,7 +113,7 @@ static __always_inline void send_birth(void *context, struct task_struct *child,
 SEC("tp_btf/task_rename")
 int on_rename(__u64 *arguments)
 {
-    struct task_struct___files *task = (void *)arguments[0];
+    struct task_struct___mapped *task = (void *)arguments[0];
     struct pt_side_band_task record = about((void *)task, PT_SIDE_BAND_NAME);
 
     if (!is_followed(record.pid))
@@ -178,9 +178,10 @@ static long step_up(__u32 index, struct path_walk *walk)
     return walk->record->whole = folder == entry;
 }
 
-static __always_inline void describe_file(struct pt_side_band_mapping *record, struct file *file)
+static __always_inline void describe_file(struct pt_side_band_mapping *record,
+                                          struct file___mapped *file)
 {
-    struct task_struct___files *task = (void *)pt_current_task();
+    struct task_struct___mapped *task = (void *)pt_current_task();
     struct dentry *entry = BPF_CORE_READ(file, f_path.dentry);
     struct path_walk walk = {record, entry, BPF_CORE_READ(task, fs, root.dentry),
                              BPF_CORE_READ(file, f_path.mnt), BPF_CORE_READ(task, fs, root.mnt)};
@@ -192,7 +193,7 @@ static __always_inline void describe_file(struct pt_side_band_mapping *record, s
     bpf_loop(MOST_PATH_STEPS, step_up, &walk, 0);
 }
 
-static __always_inline int send_mapping(void *context, struct vm_area_struct *area)
+static __always_inline int send_mapping(void *context, struct vm_area_struct___mapped *area)
 {
     __u64 flags = BPF_CORE_READ(area, vm_flags);
     if (!(flags & EXECUTABLE))
@@ -203,7 +204,7 @@ static __always_inline int send_mapping(void *context, struct vm_area_struct *ar
     if (!record || !is_followed(task.pid))
         return 0;
 
-    struct file *file = BPF_CORE_READ(area, vm_file);
+    struct file___mapped *file = BPF_CORE_READ(area, vm_file);
     struct vm_special_mapping *special = BPF_CORE_READ(area, vm_private_data);
     __builtin_memset(record, 0, __builtin_offsetof(struct pt_side_band_mapping, names));
     record->task = task;
