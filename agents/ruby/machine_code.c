@@ -3,6 +3,8 @@
 #include <capstone.h>
 #include <elf.h>
 
+#include "src/process/x86_decoder.h"
+
 #define LONGEST_FUNCTION 96 /* of those that are decoded */
 #define MOST_LOADS 4
 #define MOST_SEGMENTS 32
@@ -56,6 +58,13 @@ static uint64_t callee_at(const uint8_t *code, uint64_t address)
     memcpy(&distance, code + 1, sizeof(distance));
     return code[0] == 0xe8 ? address + CALL_SIZE + distance : 0;
 }
+
+#define LONGEST_CALL PT_X86_LONGEST_CALL
+
+static bool ends_with_call(const uint8_t *code)
+{
+    return pt_x86_ends_with_call(code + LONGEST_CALL, LONGEST_CALL);
+}
 #else
 #define ARCHITECTURE CS_ARCH_ARM64, CS_MODE_ARM
 
@@ -76,6 +85,8 @@ static bool follow(const cs_insn *instruction, struct load_chain *chain)
     return id != ARM64_INS_RET && id != ARM64_INS_BL && id != ARM64_INS_BLR && id != ARM64_INS_BR;
 }
 
+#define BL 0x25 /* its top six bits */
+#define BLR 0xd63f0000
 #define CALL_STEP 4
 #define CALL_SIZE 4
 
@@ -84,13 +95,30 @@ static uint64_t callee_at(const uint8_t *code, uint64_t address)
     uint32_t word;
 
     memcpy(&word, code, sizeof(word));
-    return word >> 26 == 0x25 ? address + (int32_t)(word << 6) / 16 : 0;
+    return word >> 26 == BL ? address + (int32_t)(word << 6) / 16 : 0;
+}
+
+#define LONGEST_CALL 4
+
+static bool ends_with_call(const uint8_t *code)
+{
+    uint32_t word;
+
+    memcpy(&word, code, sizeof(word));
+    return word >> 26 == BL || (word & 0xfffffc1f) == BLR;
 }
 #endif
 
 static bool read_file(const struct pt_vm *vm, uint64_t address, void *bytes, size_t size)
 {
     return vm->host->read_module(vm->host, &vm->module, address, bytes, size);
+}
+
+bool pt_ruby_follows_call(const struct pt_vm *vm, uint64_t address)
+{
+    uint8_t code[LONGEST_CALL];
+
+    return read_file(vm, address - sizeof(code), code, sizeof(code)) && ends_with_call(code);
 }
 
 /* False unless the function gets to its return. */

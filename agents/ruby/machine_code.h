@@ -18,3 +18,6 @@ struct pt_ruby_globals pt_ruby_find_globals(const struct pt_vm *vm);
  * loop. */
 bool pt_ruby_find_entry(const struct pt_vm *vm, uint64_t instruction,
                         struct pt_function_range *entry);
+
+/* Whether @address, in Ruby's own code, can be a return address. */
+bool pt_ruby_follows_call(const struct pt_vm *vm, uint64_t address);

@@ -1,5 +1,7 @@
 #include "agents/ruby/native_frames.h"
 
+#include "agents/ruby/machine_code.h"
+
 /* YJIT keeps only registers on the native stack: a few from its entry, and those that hold values
  * while it calls its compiler or a C function. */
 #define JIT_FRAME_WORDS 24
@@ -27,7 +29,8 @@ static enum pt_agent_step leave_generated_code(const struct pt_vm *vm,
         if (!is_rubys(vm, word) && host->find_module(host, vm->process, word, &other) &&
             !other.anonymous)
             break;
-        if (!is_rubys(vm, word))
+        /* A saved register may point to one of Ruby's functions. */
+        if (!is_rubys(vm, word) || !pt_ruby_follows_call(vm, word))
             continue;
         if (frame_pointer == at - sizeof word)
             host->read_stack(host, frame_pointer, &frame_pointer);
