@@ -5,11 +5,19 @@
 #include <linux/types.h>
 
 #define PT_POSITION_FRAMES 4
+#define PT_POSITION_ARRAY_FRAMES 16 /* which share a few cache lines */
 
 /* The latest native stack that was taken on a CPU. */
 struct pt_taken_stack {
     __u64 time;
     __u64 thread; /* as from bpf_get_current_pid_tgid() */
+};
+
+/* Follows the struct pt_raw_stack in each record of block_stacks.bpf.h. */
+struct pt_block_origin {
+    __u64 time; /* of the native stack that goes with it */
+    __u32 pid;
+    __u32 tid;
 };
 
 /* How to read where a thread is in its interpreted code, since equal native stacks hide that. All
@@ -20,6 +28,7 @@ struct pt_position_path {
     __s32 caller;
     __s32 code;
     __s32 instruction;
+    __s32 stride; /* in place of caller, where frames form an array */
 };
 
 #ifdef __bpf__
@@ -58,10 +67,14 @@ static __always_inline __u64 pt_interpreted_position(void)
     __u64 frame = pt_user_word(path->head);
     if (path->indirect >= 0)
         frame = pt_user_word(frame + path->indirect);
-    for (int i = 0; i < PT_POSITION_FRAMES && frame; i++) {
+    if (path->stride)
+        hash = frame; /* which tells the depth */
+    for (int i = 0; i < PT_POSITION_ARRAY_FRAMES && frame; i++) {
+        if (i == PT_POSITION_FRAMES && !path->stride)
+            break;
         hash = (hash * 33 + pt_user_word(frame + path->code)) * 33 +
                pt_user_word(frame + path->instruction);
-        frame = pt_user_word(frame + path->caller);
+        frame = path->stride ? frame + path->stride : pt_user_word(frame + path->caller);
     }
     return hash;
 }

@@ -10,8 +10,11 @@ void pt_interleaver_see(struct pt_interleaver *seen, const struct pt_vm *vm,
         /* Inside the loop that it calls, so that time in the loop is the logical frame's own. */
         uint32_t place = depth && seen->latest == depth ? depth - 1 : depth;
 
+        if (!seen->entries->len)
+            seen->loop_sp = seen->latest_sp;
         g_array_append_val(seen->entries, place);
     }
+    seen->latest_sp = walk->sp;
     seen->latest = depth + 1;
 }
 
@@ -94,5 +97,6 @@ void pt_interleaver_reset(struct pt_interleaver *seen)
 {
     g_array_set_size(seen->entries, 0);
     seen->latest = 0;
+    seen->loop_sp = seen->latest_sp = 0;
     seen->in_foreign_code = false;
 }

@@ -6,7 +6,9 @@
 
 /* What step() has seen of the current walk. Only .entries needs setting up. */
 struct pt_interleaver {
-    GArray *entries;      /* of uint32_t: the depth at which each run belongs, innermost first */
+    GArray *entries;  /* of uint32_t: the depth at which each run belongs, innermost first */
+    uint64_t loop_sp; /* of the frame that the innermost entry called, or 0 */
+    uint64_t latest_sp;
     uint32_t latest;      /* the depth of the interpreter's latest native frame, plus one; or 0 */
     bool in_foreign_code; /* inside the innermost entry, some native frame is not the interpreter's
                            */

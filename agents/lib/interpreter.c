@@ -12,7 +12,16 @@ static bool read_target(void *user, uint64_t address, void *bytes, size_t size)
 {
     const struct pt_vm *vm = user;
 
-    return vm->host->read_memory(vm->host, vm->process, address, bytes, size);
+    errno = 0;
+    if (vm->host->read_memory(vm->host, vm->process, address, bytes, size))
+        return true;
+    for (int i = 0; errno == ESRCH && i < PT_FORK_GENERATIONS && vm->forked_from[i]; i++) {
+        struct pt_memory ancestor = pt_memory_of_process(vm->forked_from[i]);
+
+        if (pt_memory_read(&ancestor, address, bytes, size))
+            return true;
+    }
+    return false;
 }
 
 struct pt_vm *pt_vm_create(const struct pt_interpreter *interpreter, struct pt_agent_host *host,

@@ -22,7 +22,10 @@ struct pt_vm {
     struct pt_agent_host *host;
     struct pt_agent_process *process;
     struct pt_agent_module module; /* the interpreter's library or program */
+    /* A fork may end before its frames are named. Its memory is then read in the nearest of these
+     * that lives, and the frames' stamps tell whether that has the same code. */
     struct pt_memory memory;
+    uint32_t forked_from[PT_FORK_GENERATIONS];
     int version[2];
     struct pt_function_range entry_function; /* each call from native code passes through it */
     bool has_generated_code;

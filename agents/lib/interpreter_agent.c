@@ -1,5 +1,6 @@
 #include "agents/lib/interpreter_agent.h"
 
+#include "agents/lib/block_stacks.h"
 #include "agents/lib/frame_cache.h"
 
 void *pt_interpreter_start(const struct pt_interpreter *interpreter, struct pt_agent_host *host,
@@ -21,6 +22,7 @@ void pt_interpreter_finish(void *self)
 {
     struct pt_interpreter_agent *agent = self;
 
+    g_clear_pointer(&agent->blocked_reader, pt_late_reader_destroy);
     pt_capture_deinit(&agent->capture);
     g_array_unref(agent->interleaver.entries);
     g_hash_table_unref(agent->vms);
@@ -74,6 +76,28 @@ static void claim(struct pt_vm *vm, const struct pt_agent_module *module)
         vm->host->claim(vm->host, vm->process, module->start, module->end);
 }
 
+void pt_interpreter_process_start(void *self, struct pt_agent_process *process, uint64_t time)
+{
+    struct pt_interpreter_agent *agent = self;
+
+    agent->latest_child = process;
+    agent->forking_pid = process->parent && process->parent->data ? process->parent->pid : 0;
+}
+
+/* The modules that a fork has inherited are shown right after its start. */
+static void inherit(const struct pt_interpreter_agent *agent, struct pt_vm *vm)
+{
+    const struct pt_vm *parent =
+        g_hash_table_lookup(agent->vms, GUINT_TO_POINTER(agent->forking_pid));
+
+    if (agent->latest_child != vm->process || !parent)
+        return;
+    vm->entry_function = parent->entry_function;
+    vm->forked_from[0] = agent->forking_pid;
+    memcpy(vm->forked_from + 1, parent->forked_from,
+           sizeof(vm->forked_from) - sizeof(*vm->forked_from));
+}
+
 void pt_interpreter_module(void *self, struct pt_agent_process *process,
                            const struct pt_agent_module *module, uint64_t time)
 {
@@ -92,6 +116,7 @@ void pt_interpreter_module(void *self, struct pt_agent_process *process,
     struct pt_vm *vm = pt_vm_create(agent->interpreter, agent->host, process, module);
     if (!vm)
         return;
+    inherit(agent, vm);
     process->data = vm;
     g_hash_table_insert(agent->vms, GUINT_TO_POINTER(process->pid), vm);
     claim(vm, module);
@@ -107,6 +132,8 @@ void pt_interpreter_process_end(void *self, struct pt_agent_process *process)
 
     if (agent->early_process == process)
         agent->early_process = NULL;
+    if (agent->latest_child == process)
+        agent->latest_child = NULL;
     if (!vm)
         return;
     /* A newer process may have its id by now. */
@@ -134,13 +161,28 @@ void pt_interpreter_message(void *self, struct pt_agent_thread *thread,
     pt_capture_take(&((struct pt_interpreter_agent *)self)->capture, thread->tid, message);
 }
 
+/* A walk that came with no stack may be of a block that still lasts. */
+static void read_blocked(struct pt_interpreter_agent *agent, const struct pt_vm *vm, uint32_t tid)
+{
+    if (agent->from_inside || vm->state != PT_VM_READABLE || !vm->interpreter->read_stack ||
+        !agent->interleaver.in_foreign_code)
+        return;
+    agent->blocked_reader = agent->blocked_reader ?: pt_late_reader_create(vm->interpreter);
+    agent->blocked_stack =
+        pt_read_if_still_blocked(agent->blocked_reader, vm, tid, agent->interleaver.loop_sp);
+}
+
 enum pt_agent_step pt_interpreter_step(void *self, const struct pt_agent_walk *walk)
 {
     struct pt_interpreter_agent *agent = self;
     const struct pt_vm *vm = walk->thread->process->data;
     const struct pt_raw_stack *raw = pt_capture_stack(&agent->capture, walk);
+    bool had_entry = agent->interleaver.entries->len;
 
     pt_interleaver_see(&agent->interleaver, vm, walk);
+    if (!raw && !had_entry && agent->interleaver.entries->len)
+        read_blocked(agent, vm, walk->thread->tid);
+    raw = raw ?: agent->blocked_stack;
     if (vm->interpreter->step)
         return vm->interpreter->step(vm, walk, raw ? raw->native_base : 0);
     agent->host->push_native(agent->host, true);
@@ -151,13 +193,16 @@ void pt_interpreter_walk_end(void *self, const struct pt_agent_walk *walk, bool 
 {
     struct pt_interpreter_agent *agent = self;
     struct pt_vm *vm = walk->thread->process->data;
-    const struct pt_raw_stack *raw = pt_capture_stack(&agent->capture, walk);
+    const struct pt_raw_stack *raw =
+        pt_capture_stack(&agent->capture, walk) ?: agent->blocked_stack;
+    bool is_late = raw == &agent->capture.late_stack && !(raw->flags & PT_STACK_AT_BLOCK);
 
+    agent->blocked_stack = NULL;
     agent->stack.count = 0;
     if (agent->from_inside)
         vm->interpreter->sent_stack(vm, walk, &agent->stack);
     else if (raw && vm->state == PT_VM_READABLE)
-        pt_name_stack(vm, raw, raw == &agent->capture.late_stack, &agent->stack);
+        pt_name_stack(vm, raw, is_late, &agent->stack);
     if (agent->from_inside || vm->state != PT_VM_UNREADABLE)
         pt_interleave(&agent->interleaver, vm, &agent->stack, walk->depth, whole);
     pt_interleaver_reset(&agent->interleaver);

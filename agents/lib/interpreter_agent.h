@@ -20,6 +20,12 @@ struct pt_interpreter_agent {
     struct pt_agent_module early_ranges[PT_MOST_EARLY_RANGES];
     uint32_t early_count;
 
+    /* The process that started last, and the process that forked it, if that has a VM. */
+    const struct pt_agent_process *latest_child;
+    uint32_t forking_pid;
+
+    struct pt_late_reader *blocked_reader;    /* once a walk has come with no stack */
+    const struct pt_raw_stack *blocked_stack; /* what that has read for this walk, or NULL */
     struct pt_capture capture;
     struct pt_interleaver interleaver;
     struct pt_logical_stack stack;
@@ -35,6 +41,7 @@ void pt_interpreter_check(struct pt_interpreter_agent *agent, struct pt_vm *vm);
 
 /* Give each of these to struct pt_agent, or call it from a hook of the agent's own. */
 void pt_interpreter_finish(void *self);
+void pt_interpreter_process_start(void *self, struct pt_agent_process *process, uint64_t time);
 void pt_interpreter_process_exec(void *self, struct pt_agent_process *process, uint64_t time);
 void pt_interpreter_process_end(void *self, struct pt_agent_process *process);
 void pt_interpreter_module(void *self, struct pt_agent_process *process,

@@ -22,11 +22,17 @@ struct cached_hint {
     struct pt_snapshot_plan plan;
 };
 
+struct known_fork {
+    uint32_t pid;
+    uint32_t ancestor; /* that has a VM, or 0 */
+};
+
 struct pt_late_reader {
     const struct pt_interpreter *interpreter;
     pthread_mutex_t lock; /* guards vms */
     GHashTable *vms;      /* of struct pt_vm_record, by pid */
     struct cached_hint hints[HINTS];
+    struct known_fork forks[HINTS];
     struct pt_reader_buffers buffers;
     struct pt_raw_stack stack;
     struct pt_raw_stack second_stack;
@@ -85,6 +91,35 @@ static bool find_vm(struct pt_late_reader *late, uint32_t pid, struct pt_vm_reco
         *vm = *known;
     pthread_mutex_unlock(&late->lock);
     return known;
+}
+
+/* An exec would have moved the stack. */
+static uint32_t forked_from(uint32_t pid)
+{
+    struct pt_task_stat child, parent;
+
+    return pt_procfs_stat(pid, pid, &child) && child.stack_start &&
+                   pt_procfs_stat(child.parent_pid, child.parent_pid, &parent) &&
+                   child.stack_start == parent.stack_start
+               ? child.parent_pid
+               : 0;
+}
+
+/* The host hears of a fork only after its first samples, and perhaps after its end. */
+static bool find_inherited_vm(struct pt_late_reader *late, uint32_t pid, struct pt_vm_record *vm)
+{
+    struct known_fork *known = &late->forks[pid % HINTS];
+
+    if (known->pid == pid)
+        return known->ancestor && find_vm(late, known->ancestor, vm);
+    *known = (struct known_fork){pid, 0};
+    for (int i = 0; i < PT_FORK_GENERATIONS && (pid = forked_from(pid)); i++) {
+        if (find_vm(late, pid, vm)) {
+            known->ancestor = pid;
+            return true;
+        }
+    }
+    return false;
 }
 
 void pt_stamp_stack(const struct pt_interpreter *interpreter, const struct pt_stack_reader *reader)
@@ -188,7 +223,8 @@ void pt_late_read(struct pt_late_reader *late, const struct pt_agent_glance *sam
 {
     struct pt_vm_record vm;
 
-    if (!find_vm(late, sample->pid, &vm) || pt_now() > sample->time + LATEST_READ)
+    if (pt_now() > sample->time + LATEST_READ ||
+        (!find_vm(late, sample->pid, &vm) && !find_inherited_vm(late, sample->pid, &vm)))
         return;
 
     const struct pt_raw_stack *stack = pt_late_read_now(late, &vm, sample);

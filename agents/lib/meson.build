@@ -1,4 +1,5 @@
 agent_lib_sources = files(
+  'block_stacks.c',
   'blocked_message.c',
   'capture.c',
   'closed_memory.c',

@@ -11,6 +11,7 @@
 #define PT_LARGEST_FETCH 64
 #define PT_LARGEST_LAYOUT 512
 #define PT_CACHE_WORDS 512
+#define PT_FORK_GENERATIONS 2 /* through which a new process is read as its ancestor is */
 
 /* In prof-top the target runs on, so a window needs a margin for what is pushed meanwhile. There a
  * stamp takes several system calls, so it also serves the samples of the next 10 ms. */

@@ -61,7 +61,7 @@ PT_INLINE __u64 take_stack(struct pt_stack_reader *reader)
 {
     __u32 pid = pt_task_pid(pt_current_task());
     __u32 tid = (__u32)bpf_get_current_pid_tgid();
-    const struct pt_vm_record *vm = bpf_map_lookup_elem(&vms, &pid);
+    const struct pt_vm_record *vm = pt_lookup_with_forks(&vms, pt_current_task());
 
     if (!vm)
         return 0;

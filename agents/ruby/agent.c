@@ -1,5 +1,6 @@
 #include "agents/ruby/agent.h"
 
+#include "agents/lib/block_stacks.h"
 #include "agents/lib/interpreter_agent.h"
 #include "agents/ruby/calls.h"
 #include "agents/ruby/collector.h"
@@ -11,6 +12,10 @@
 #include "src/base/clock.h"
 #include "src/base/locate.h"
 
+#ifdef PT_HAVE_BPF
+#include "agents/ruby/blocks.skel.h"
+#endif
+
 #define PRELUDE "prof_top_prelude.rb"
 #define FLUSH_PAUSE (250 * PT_MILLISECOND)
 #define PRELUDE_PATIENCE (10 * PT_SECOND) /* a launched Ruby may have lost our environment */
@@ -20,6 +25,7 @@ struct ruby_agent {
     struct pt_interpreter_agent base;
     struct pt_ruby_start_gate *gate;
     struct pt_lock_poller *poller;
+    struct pt_block_stacks *blocks;
     struct pt_ruby_collector_frames collector;
     GHashTable *counted; /* every thread's data */
     uint64_t next_flush;
@@ -46,6 +52,8 @@ static bool add_prelude(struct pt_agent_host *host)
     return true;
 }
 
+PT_DEFINE_LOAD_BLOCK_PROGRAM(blocks)
+
 static void *start(struct pt_agent_host *host)
 {
     struct ruby_agent *agent = pt_interpreter_start(&pt_ruby_interpreter, host, sizeof(*agent));
@@ -53,6 +61,7 @@ static void *start(struct pt_agent_host *host)
     if (!agent)
         return NULL;
     agent->poller = pt_lock_poller_create(host);
+    agent->blocks = pt_block_stacks_create(load_block_program);
     agent->counted = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)pt_ruby_calls_destroy, NULL);
     if (host->launching && (host->requested || host->count_calls) && add_prelude(host)) {
         agent->base.from_inside =
@@ -69,6 +78,7 @@ static void finish(void *self)
 
     g_clear_pointer(&agent->gate, pt_ruby_start_gate_destroy);
     g_hash_table_unref(agent->counted);
+    pt_block_stacks_destroy(agent->blocks);
     pt_lock_poller_destroy(agent->poller);
     pt_interpreter_finish(agent);
 }
@@ -133,14 +143,21 @@ static void admit(void *self, uint32_t pid)
     pt_ruby_calls_attach(vm, true);
 }
 
-static void follow_threads(struct ruby_agent *agent, struct pt_ruby_vm *vm)
+static void follow_waits(struct ruby_agent *agent, struct pt_ruby_vm *vm)
 {
-    if (vm->base.state != PT_VM_READABLE)
+    if (vm->is_polled || vm->base.state != PT_VM_READABLE)
         return;
-    if (!vm->is_polled)
-        pt_ruby_poll_locks(vm, agent->poller);
     vm->is_polled = true;
-    pt_ruby_name_threads(vm);
+    pt_block_stacks_follow(agent->blocks, &agent->base.capture, &pt_ruby_interpreter);
+    pt_ruby_poll_locks(vm, agent->poller);
+}
+
+static void module(void *self, struct pt_agent_process *process,
+                   const struct pt_agent_module *mapped, uint64_t time)
+{
+    pt_interpreter_module(self, process, mapped, time);
+    if (process->data)
+        follow_waits(self, process->data);
 }
 
 static void after_batch(void *self, uint64_t time)
@@ -155,7 +172,9 @@ static void after_batch(void *self, uint64_t time)
     pt_interpreter_after_batch(agent, time);
     g_hash_table_iter_init(&each, agent->base.vms);
     while (g_hash_table_iter_next(&each, NULL, (void **)&vm)) {
-        follow_threads(agent, vm);
+        follow_waits(agent, vm);
+        if (vm->base.state == PT_VM_READABLE)
+            pt_ruby_name_threads(vm);
         if (agent->base.host->count_calls && !vm->callees && vm->base.state != PT_VM_BOOTING &&
             (!agent->gate || time > vm->base.found_at + PRELUDE_PATIENCE))
             pt_ruby_calls_attach(vm, false);
@@ -210,9 +229,12 @@ static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_s
     pt_lock_poller_sample(((struct ruby_agent *)self)->poller, thread, taken);
 }
 
-static uint64_t poll_locks(void *self, struct pt_agent_outbox *outbox)
+static uint64_t poll_and_drain(void *self, struct pt_agent_outbox *outbox)
 {
-    return pt_lock_poller_listen(((struct ruby_agent *)self)->poller, outbox);
+    struct ruby_agent *agent = self;
+
+    return pt_block_stacks_drain(agent->blocks, outbox,
+                                 pt_lock_poller_listen(agent->poller, outbox));
 }
 
 const struct pt_agent pt_ruby_agent = {
@@ -220,17 +242,18 @@ const struct pt_agent pt_ruby_agent = {
     .name = "ruby",
     .start = start,
     .finish = finish,
+    .process_start = pt_interpreter_process_start,
     .process_exec = process_exec,
     .process_end = process_end,
     .thread_event = thread_event,
     .thread_end = thread_end,
-    .module = pt_interpreter_module,
+    .module = module,
     .lost = lost,
     .after_batch = after_batch,
     .step = step,
     .walk_end = walk_end,
     .sample = sample,
-    .listen = poll_locks,
+    .listen = poll_and_drain,
     .message = message,
     .glance = pt_interpreter_glance,
 };

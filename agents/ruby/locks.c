@@ -81,7 +81,10 @@ static void post_waiter(struct ruby_locks *locks, const struct pt_ruby_thread *t
 {
     struct pt_agent_message waiter = party_of(locks, thread, stack);
 
-    pt_lock_poll_post_waiter(locks->poll, lock, 0, &waiter);
+    if (thread->shares_native && !waiter.tid)
+        pt_lock_poll_post_threadless_waiter(locks->poll, lock, thread->address, &waiter);
+    else
+        pt_lock_poll_post_waiter(locks->poll, lock, 0, &waiter);
 }
 
 /* No header has the structs of a Mutex or a Fiber. Up to 3.4, a Mutex starts with the Fiber that

@@ -16,7 +16,9 @@ ruby_sources = files(
   'vm.c',
 )
 if have_bpf
-  ruby_sources += custom_target(input: 'stack.bpf.c', output: 'stack.skel.h', kwargs: bpf_skeleton)
+  foreach name : ['blocks', 'stack']
+    ruby_sources += custom_target(input: name + '.bpf.c', output: name + '.skel.h', kwargs: bpf_skeleton)
+  endforeach
 endif
 
 ruby_needs = [agent_lib, dependency('capstone', include_type: 'system')]

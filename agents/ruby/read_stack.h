@@ -232,7 +232,7 @@ PT_INLINE __u32 stamp_frame(const struct pt_stack_reader *reader, const struct p
         (words[0] & layout->memo_mask) == layout->memo_entry) {
         __u64 definition = words[layout->entry_definition / 8 % 4];
 
-        hash = pt_fetch_word(reader, definition + layout->definition_serial) * MIXER;
+        hash = (definition + pt_fetch_word(reader, definition + layout->definition_serial)) * MIXER;
         if (frame->flags & PT_RUBY_OWN_SCOPE)
             return hash >> 32;
     }

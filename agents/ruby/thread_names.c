@@ -27,9 +27,13 @@ static void name_thread(void *user, const struct pt_ruby_thread *thread)
 void pt_ruby_name_threads(struct pt_ruby_vm *vm)
 {
     uint64_t now = pt_now();
+    /* Not the VM's own memory, which after its end may be its parent's. */
+    struct pt_memory memory = pt_memory_of_process(vm->base.process->pid);
+    struct pt_ruby_heap heap = vm->heap;
 
     if (now < vm->next_naming)
         return;
+    heap.memory = &memory;
     vm->tids.pid = vm->base.process->pid;
-    vm->next_naming = now + PAUSE_PER_THREAD * pt_ruby_each_thread(&vm->heap, name_thread, vm);
+    vm->next_naming = now + PAUSE_PER_THREAD * pt_ruby_each_thread(&heap, name_thread, vm);
 }

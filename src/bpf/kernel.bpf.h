@@ -14,6 +14,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 #define PT_KERNEL_TYPE __attribute__((preserve_access_index))
 #define PT_MAX_PID_LEVEL 32
+#define PF_FORKNOEXEC 0x40
 
 struct ns_common {
     unsigned int inum;
@@ -97,7 +98,22 @@ static __always_inline __u32 pt_task_pid(struct task_struct *task)
                             : BPF_CORE_READ(task, tgid);
 }
 
-/* The same two for a task that a tracepoint gave, which can be read without calling a helper. */
+/* What @map, whose keys are pids, has for @task's process. prof-top hears of a fork late, so until
+ * its exec that goes by what the map has for its parent, or for that one's. */
+static __always_inline void *pt_lookup_with_forks(void *map, struct task_struct *task)
+{
+    for (int i = 0; i < 3; i++) {
+        __u32 pid = pt_task_pid(task);
+        void *found = pid ? bpf_map_lookup_elem(map, &pid) : 0;
+
+        if (found || !(BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC))
+            return found;
+        task = BPF_CORE_READ(task, real_parent);
+    }
+    return 0;
+}
+
+/* The ids of a task that a tracepoint gave, which can be read without calling a helper. */
 static __always_inline __u32 pt_traced_tid(struct task_struct *task)
 {
     return pt_pid_namespace ? pt_task_tid(task) : task->pid;

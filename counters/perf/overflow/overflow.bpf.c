@@ -10,7 +10,6 @@
 #define DEEPEST ((__u64)(PT_MAX_STACK_PAGES - 1) * PAGE)
 #define SENT_SLOTS (1 << 17)
 #define ODD 0x9e3779b97f4a7c15ULL
-#define PF_FORKNOEXEC 0x40
 
 /* Reading may take half of a CPU's time, and may run this far ahead of that share. */
 #define TIME_DIVISOR 2
@@ -355,8 +354,8 @@ static __always_inline void run_agent(void *context, struct task_struct *task)
     if (!slots_in_use)
         return;
 
-    const __u32 *slot = bpf_map_lookup_elem(&slots, &(__u32){pt_task_pid(task)})
-                            ?: bpf_map_lookup_elem(&slots, &(__u32){0});
+    const __u32 *slot =
+        pt_lookup_with_forks(&slots, task) ?: bpf_map_lookup_elem(&slots, &(__u32){0});
     if (slot)
         bpf_tail_call(context, &agent_programs, *slot);
 }

@@ -131,6 +131,31 @@ TEST(so_they_have_without_privileges)
     check_jobs(&unprivileged);
 }
 
+/* The scene's own figure includes its waits for a CPU, as wall does. */
+TEST(waits_stand_under_the_methods_that_wait)
+{
+    need_root();
+    double truth = attach_scene_for_waits(chosen_build(), "naps", "0.8", NULL).truth;
+    const char *wall = folded_of("out.prof", "wall");
+    const char *blocked = folded_of("out.prof", "off-cpu");
+    double longer = folded_sum(wall, "Waits#run;Waits#long;Kernel#sleep");
+    double shorter = folded_sum(wall, "Waits#run;Waits#short;Kernel#sleep");
+
+    CHECK_NEAR(100 * longer / (longer + shorter), truth, 5);
+    CHECK_THAT(folded_sum(blocked, "<main>;Waits#run;Waits#(long|short);Kernel#sleep;.*\\]$") >
+                   0.95 * folded_sum(blocked, "^(?!.*IO#read)_start"),
+               "%s", blocked);
+}
+
+TEST(long_ones_do_without_privileges)
+{
+    attach_scene_for_waits(chosen_build(), "sleeps", "2.4", &unprivileged);
+
+    const char *blocked = folded_of("out.prof", "off-cpu");
+    CHECK_THAT(folded_sum(blocked, "<main>;Waits#run;Waits#long;Kernel#sleep") > 1e9, "%s",
+               blocked);
+}
+
 TEST(threads_go_by_their_whole_names)
 {
     const char *script =

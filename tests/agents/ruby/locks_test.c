@@ -89,7 +89,9 @@ TEST(a_mutex_is_blamed_on_its_sleeping_holder_and_an_old_deadlock_is_named)
     struct child *recorder =
         attach(ruby_command(chosen_build(), ARGV(scenes(), "idle", "deadlock", "held")), NULL);
 
-    await_report("out.prof", "lock-wait", "^Deadlock");
+    /* M:N threads that wait are on no native thread, and so in no deadlock that can be named. */
+    bool has_threads = !strstr(chosen_build(), "mn");
+    await_report("out.prof", "lock-wait", has_threads ? "^Deadlock" : SECONDS_OF("2", "Mutex"));
     stop_recording(recorder);
 
     const char *waits = folded_of("out.prof", "lock-wait");
@@ -97,6 +99,9 @@ TEST(a_mutex_is_blamed_on_its_sleeping_holder_and_an_old_deadlock_is_named)
     const char *deadlocks = deadlocks_of("out.prof");
     check_mutex(waits, blame);
     CHECK_THAT(folded_sum(waits, "stays_idle") == 0, "%s", waits);
+    CHECK_THAT(folded_sum(waits, "Scenes#crosses") > 0, "%s", waits);
+    if (!has_threads)
+        return;
     CHECK_CONTAINS(deadlocks, "\"Mutex\"");
     CHECK_CONTAINS(deadlocks, "Scenes#crosses");
     CHECK_THAT(!strstr(deadlocks, "Scenes#sleeps"), "%s", deadlocks);
@@ -104,12 +109,14 @@ TEST(a_mutex_is_blamed_on_its_sleeping_holder_and_an_old_deadlock_is_named)
 
 TEST(the_gvl_is_seen_in_a_launch_with_the_extension_too)
 {
+    /* The LD_PRELOAD of a stripped build would replace prof-top's. */
+    const char *version = text("%.*s", (int)strcspn(chosen_build(), " "), chosen_build());
     const char *words[32] = {built("prof-top"), "record", "-o", "out.prof",
                              "--agent",         "ruby",   "--"};
     size_t count = g_strv_length((char **)words);
 
-    for (const char *const *word = ruby_command(chosen_build(), ARGV(scenes(), "idle", "gvl"));
-         *word; word++)
+    for (const char *const *word = ruby_command(version, ARGV(scenes(), "idle", "gvl")); *word;
+         word++)
         words[count++] = *word;
 
     struct child *recorder = child_start(words, NULL);

@@ -19,6 +19,7 @@ foreach row : [
       'without_privileges_threads_read_right_and_are_marked',
       'freed_code_neither_lends_nor_borrows_a_name',
       'the_collectors_time_is_named_and_only_on_its_own_thread',
+      'children_that_live_for_a_moment_have_their_methods',
     ],
   ],
   [
@@ -27,6 +28,7 @@ foreach row : [
     [
       'an_extension_stands_under_its_ruby_caller_with_or_without_the_lock',
       'modules_defined_methods_deep_stacks_forks_and_ractors',
+      'waits_stand_under_the_methods_that_wait',
       'threads_go_by_their_whole_names',
     ],
   ],

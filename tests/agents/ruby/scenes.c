@@ -56,8 +56,8 @@ static struct run run_of(const char *output, const char *messages)
         strtod(output + strlen("ready"), NULL)};
 }
 
-struct run attach_scene(const char *build, const char *scene, const char *seconds,
-                        const struct child_options *options)
+static struct run attach(bool for_waits, const char *build, const char *scene, const char *seconds,
+                         const struct child_options *options)
 {
     struct child *target = child_start(scene_command(build, scene, seconds), options);
 
@@ -68,10 +68,24 @@ struct run attach_scene(const char *build, const char *scene, const char *second
     WAIT_UNTIL(strstr(child_stdout(child_run(
                           ARGV(built("prof-top"), "report", "out.prof", "--format", "json"), NULL)),
                       "\"ruby\": "));
+    if (for_waits)
+        WAIT_UNTIL(strstr(folded_so_far("out.prof", "off-cpu"), "<main>;IO#read"));
     REQUIRE_THAT(child_wait(target) == 0, "%s", child_stderr(target));
     REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
     return run_of(child_stdout(target),
                   prof_top_output(ARGV("report", "out.prof", "--limit", "1")));
+}
+
+struct run attach_scene(const char *build, const char *scene, const char *seconds,
+                        const struct child_options *options)
+{
+    return attach(false, build, scene, seconds, options);
+}
+
+struct run attach_scene_for_waits(const char *build, const char *scene, const char *seconds,
+                                  const struct child_options *options)
+{
+    return attach(true, build, scene, seconds, options);
 }
 
 struct run launch_scene_with_agent(const char *build, const char *scene, const char *seconds)

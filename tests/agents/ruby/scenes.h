@@ -22,6 +22,9 @@ struct run {
 /* These record to out.prof. @options may be NULL. */
 struct run attach_scene(const char *build, const char *scene, const char *seconds,
                         const struct child_options *options);
+/* It goes on only once the scene's first wait is in the profile, with its Ruby frames. */
+struct run attach_scene_for_waits(const char *build, const char *scene, const char *seconds,
+                                  const struct child_options *options);
 struct run launch_scene_with_agent(const char *build, const char *scene, const char *seconds);
 
 void check_split(struct run run, const char *callers, double points);

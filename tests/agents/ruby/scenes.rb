@@ -4,11 +4,11 @@ $stdout.sync = true
 
 module Clock
   def self.cpu = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+  def self.wall = Process.clock_gettime(Process::CLOCK_MONOTONIC)
   def self.all = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
 end
 
 class Work
-  PACE = defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled? ? 4 : 1
   TURN = Mutex.new
   TIMES = { heavy: [], light: [] }.freeze
 
@@ -28,10 +28,12 @@ class Work
     TIMES[part] << Clock.all - start
   end
 
+  # It takes about 10 ms on any machine.
   def round
-    rounds = PACE * rand(60_000..180_000)
+    rounds = (rand(0.001..0.004) * (@pace || 1e6)).ceil
     timed(:heavy) { heavy(3 * rounds) }
     timed(:light) { light(rounds) }
+    @pace = rounds / TIMES[:light].last
   end
 
   # M:N threads have no clocks of their own, so all take turns and go by that of the process.
@@ -116,6 +118,25 @@ class Litter
   end
 end
 
+# Both wait with the same native stack.
+class Waits
+  def long(time) = sleep(3 * time)
+  def short(time) = sleep(time)
+
+  # Gives the share of the long ones in percent.
+  def run(seconds, time)
+    spent = [0, 0]
+    while spent.sum < seconds
+      start = Clock.wall
+      long(time)
+      middle = Clock.wall
+      short(time)
+      spent = [spent[0] + middle - start, spent[1] + Clock.wall - middle]
+    end
+    100 * spent[0] / spent.sum
+  end
+end
+
 class Jobs
   def job(seconds)
     finish = Clock.cpu + seconds
@@ -157,6 +178,10 @@ when 'litter'
   puts Litter.new.run(seconds)
   beside = Thread.new { Caller.new.unlocked(seconds / 5) }
   GC.start until beside.join(0.001)
+when 'naps'
+  puts Waits.new.run(seconds, 0.01)
+when 'sleeps'
+  puts Waits.new.run(seconds, seconds / 4)
 when 'jobs'
   Jobs.new.run(20, seconds / 20)
 when 'generated'
