@@ -131,7 +131,9 @@ static inline long take_next_frame(__u32 index, const struct frame_range *range)
                                  .code = words[layout->frame_iseq / 8 % FRAME_WORDS]};
     __u64 magic = scope.flags & layout->magic_mask;
 
-    /* Generated code sets its frame's pc only when it calls out. */
+    /* Generated code sets its frame's pc only when it calls out, and never a C method's. */
+    if (magic == layout->magic_c_method)
+        frame.pc = 0;
     if (!index && (magic == layout->magic_method || magic == layout->magic_block) &&
         (!frame.pc || words[layout->frame_jit_return / 8 % FRAME_WORDS]))
         frame.pc = UNKNOWN_PC;
