@@ -9,11 +9,9 @@
 
 #include "agents/lib/locks/metrics.h"
 #include "src/base/clock.h"
-#include "src/os/blocked_thread.h"
 
 #define WRITING_TIME (5 * PT_MILLISECOND)
 #define MOST_PER_READ 16384 /* libbpf would read on for as long as records come */
-#define COMPARED_WORDS 512
 
 struct pt_block_stacks {
     pt_block_program_loader *load; /* NULL once it has been tried */
@@ -97,36 +95,4 @@ uint64_t pt_block_stacks_drain(struct pt_block_stacks *blocks, struct pt_agent_o
     }
 #endif
     return blocks->horizon = MAX(blocks->horizon, horizon);
-}
-
-/* The part just inside the loop has its saved registers and the arguments of the call. */
-static bool is_unchanged(const struct pt_vm *vm, uint64_t sp, uint64_t loop_sp)
-{
-    uint64_t count = MIN((loop_sp - sp) / PT_WORD, COMPARED_WORDS);
-    uint64_t start = loop_sp - count * PT_WORD;
-    uint64_t words[COMPARED_WORDS];
-
-    if (sp >= loop_sp || !pt_memory_read(&vm->memory, start, words, count * PT_WORD))
-        return false;
-    for (uint64_t i = 0, word; i < count; i++) {
-        if (!vm->host->read_stack(vm->host, start + i * PT_WORD, &word) || word != words[i])
-            return false;
-    }
-    return true;
-}
-
-const struct pt_raw_stack *pt_read_if_still_blocked(struct pt_late_reader *reader,
-                                                    const struct pt_vm *vm, uint32_t tid,
-                                                    uint64_t loop_sp)
-{
-    uint32_t pid = vm->process->pid;
-    struct pt_blocked_call call;
-
-    if (!pt_blocked_call_read(pid, tid, &call))
-        return NULL;
-
-    struct pt_vm_record record = pt_vm_record_of(vm);
-    const struct pt_raw_stack *raw = pt_late_read_now(
-        reader, &record, &(struct pt_agent_glance){.time = pt_now(), pid, tid, call.sp});
-    return raw && is_unchanged(vm, call.sp, loop_sp) ? raw : NULL;
 }

@@ -1,5 +1,4 @@
-/* Gets an interpreter's stack for a block: with privileges from BPF, whenever the native stack is
- * taken; and otherwise from a thread that is still blocked. */
+/* With privileges, gets an interpreter's stack for each block whose native stack is taken. */
 #pragma once
 
 #include "agents/lib/block_maps.h"
@@ -19,13 +18,6 @@ void pt_block_stacks_follow(struct pt_block_stacks *blocks, const struct pt_capt
  * it would otherwise return @horizon. */
 uint64_t pt_block_stacks_drain(struct pt_block_stacks *blocks, struct pt_agent_outbox *outbox,
                                uint64_t horizon);
-
-/* Within step() or walk_end(), for a walk that came with no stack: the stack of thread @tid if it
- * is blocked with the native stack that was walked, up to @loop_sp, that of the interpreter's
- * innermost loop. Otherwise NULL. It lasts until @reader's next read. */
-const struct pt_raw_stack *pt_read_if_still_blocked(struct pt_late_reader *reader,
-                                                    const struct pt_vm *vm, uint32_t tid,
-                                                    uint64_t loop_sp);
 
 #define PT_BLOCKS_PURPOSE "interpreted stacks at blocking"
 

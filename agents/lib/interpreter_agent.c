@@ -1,7 +1,7 @@
 #include "agents/lib/interpreter_agent.h"
 
-#include "agents/lib/block_stacks.h"
 #include "agents/lib/frame_cache.h"
+#include "agents/lib/still_blocked.h"
 
 void *pt_interpreter_start(const struct pt_interpreter *interpreter, struct pt_agent_host *host,
                            size_t size)

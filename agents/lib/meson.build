@@ -23,6 +23,7 @@ agent_lib_sources = files(
   'own_tids.c',
   'poll_pace.c',
   'postgres_events.c',
+  'still_blocked.c',
   'sums.c',
 )
 if have_bpf

@@ -1,12 +1,15 @@
 #include "agents/python/agent.h"
 
+#include "agents/lib/block_stacks.h"
 #include "agents/lib/interpreter_agent.h"
-#include "agents/lib/locks/metrics.h"
-#include "agents/python/blocks.h"
 #include "agents/python/correction.h"
 #include "agents/python/gil.h"
 #include "agents/python/thread_names.h"
 #include "agents/python/walk.h"
+
+#ifdef PT_HAVE_BPF
+#include "agents/python/blocks.skel.h"
+#endif
 
 /* A process's data is its struct pt_python_vm. */
 struct python_agent {
@@ -14,10 +17,10 @@ struct python_agent {
     struct pt_python_walker walker;
     struct pt_lock_poller *poller;
     struct pt_late_reader *polling_reader;
-    struct pt_python_blocks *_Atomic blocks; /* or NULL */
-    bool has_tried_blocks;
-    uint64_t horizon; /* what listen() last gave */
+    struct pt_block_stacks *blocks;
 };
+
+PT_DEFINE_LOAD_BLOCK_PROGRAM(blocks)
 
 static void *start(struct pt_agent_host *host)
 {
@@ -28,6 +31,7 @@ static void *start(struct pt_agent_host *host)
     pt_python_walker_init(&agent->walker);
     agent->poller = pt_lock_poller_create(host);
     agent->polling_reader = pt_late_reader_create(&pt_python_interpreter);
+    agent->blocks = pt_block_stacks_create(load_block_program);
     return agent;
 }
 
@@ -35,28 +39,11 @@ static void finish(void *self)
 {
     struct python_agent *agent = self;
 
-#ifdef PT_HAVE_BPF
-    if (agent->blocks)
-        pt_python_blocks_destroy(agent->blocks);
-#endif
+    pt_block_stacks_destroy(agent->blocks);
     pt_lock_poller_destroy(agent->poller);
     pt_late_reader_destroy(agent->polling_reader);
     pt_python_walker_deinit(&agent->walker);
     pt_interpreter_finish(agent);
-}
-
-static void follow_blocks(struct python_agent *agent)
-{
-#ifdef PT_HAVE_BPF
-    struct pt_agent_host *host = agent->base.host;
-
-    if (agent->has_tried_blocks || agent->base.capture.vms_fd < 0 ||
-        !*host->fact(host, PT_TRACED_FUTEXES_FACT))
-        return;
-    agent->has_tried_blocks = true;
-    agent->blocks = pt_python_blocks_create(host, agent->base.capture.vms_fd);
-    host->start_listening(host);
-#endif
 }
 
 static void follow(struct python_agent *agent, struct pt_python_vm *vm)
@@ -64,7 +51,7 @@ static void follow(struct python_agent *agent, struct pt_python_vm *vm)
     if (!vm || vm->is_followed || vm->base.state != PT_VM_READABLE)
         return;
     vm->is_followed = true;
-    follow_blocks(agent);
+    pt_block_stacks_follow(agent->blocks, &agent->base.capture, &pt_python_interpreter);
     pt_python_poll_gil(vm, agent->poller, agent->polling_reader);
 }
 
@@ -132,13 +119,9 @@ static void message(void *self, struct pt_agent_thread *thread, const struct pt_
 static uint64_t poll_and_drain(void *self, struct pt_agent_outbox *outbox)
 {
     struct python_agent *agent = self;
-    uint64_t horizon = pt_lock_poller_listen(agent->poller, outbox);
 
-#ifdef PT_HAVE_BPF
-    if (agent->blocks)
-        horizon = pt_python_blocks_drain(agent->blocks, outbox);
-#endif
-    return agent->horizon = MAX(agent->horizon, horizon);
+    return pt_block_stacks_drain(agent->blocks, outbox,
+                                 pt_lock_poller_listen(agent->poller, outbox));
 }
 
 const struct pt_agent pt_python_agent = {

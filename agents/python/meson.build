@@ -15,7 +15,6 @@ python_sources = files(
   'walk.c',
 )
 if have_bpf
-  python_sources += files('blocks.c')
   foreach name : ['blocks', 'stack']
     python_sources += custom_target(input: name + '.bpf.c', output: name + '.skel.h', kwargs: bpf_skeleton)
   endforeach

@@ -1,11 +1,8 @@
 #include "agents/python/walk.h"
 
+#include "agents/lib/still_blocked.h"
 #include "agents/python/correction.h"
 #include "agents/python/read_stack.h"
-#include "src/base/clock.h"
-#include "src/os/blocked_thread.h"
-
-#define COMPARED_WORDS 512
 
 void pt_python_walker_init(struct pt_python_walker *walker)
 {
@@ -21,41 +18,17 @@ void pt_python_walker_deinit(struct pt_python_walker *walker)
     pt_late_reader_destroy(walker->blocked);
 }
 
-/* Whether the native stack from @sp up to the innermost loop is still what is being walked. That
- * part has the loop's saved registers and the arguments of the call. */
-static bool is_unchanged(const struct pt_python_vm *vm, const struct pt_python_native_stack *native,
-                         uint64_t sp)
-{
-    struct pt_agent_host *host = vm->base.host;
-    uint64_t end = g_array_index(native->frames, struct pt_python_native_frame, native->loop).sp;
-    uint64_t count = MIN((end - sp) / PT_WORD, COMPARED_WORDS);
-    uint64_t start = end - count * PT_WORD;
-    uint64_t words[COMPARED_WORDS];
-
-    if (sp >= end || !pt_memory_read(&vm->base.memory, start, words, count * PT_WORD))
-        return false;
-    for (uint64_t i = 0, word; i < count; i++) {
-        if (!host->read_stack(host, start + i * PT_WORD, &word) || word != words[i])
-            return false;
-    }
-    return true;
-}
-
 /* A walk that came with no stack may be of a block that still lasts. */
 static const struct pt_raw_stack *read_if_still_blocked(struct pt_python_walker *walker,
                                                         const struct pt_python_vm *vm, uint32_t tid)
 {
-    uint32_t pid = vm->base.process->pid;
-    struct pt_blocked_call call;
+    const struct pt_python_native_stack *native = &walker->native;
 
-    if (!walker->native.has_loop || walker->native.is_in_loop ||
-        !pt_blocked_call_read(pid, tid, &call))
+    if (!native->has_loop || native->is_in_loop)
         return NULL;
-
-    struct pt_vm_record record = pt_vm_record_of(&vm->base);
-    const struct pt_raw_stack *raw = pt_late_read_now(
-        walker->blocked, &record, &(struct pt_agent_glance){pt_now(), pid, tid, .sp = call.sp});
-    return raw && is_unchanged(vm, &walker->native, call.sp) ? raw : NULL;
+    return pt_read_if_still_blocked(
+        walker->blocked, &vm->base, tid,
+        g_array_index(native->frames, struct pt_python_native_frame, native->loop).sp);
 }
 
 /* Python notes only that a collection is going on. Once a finalizer runs, it or any other thread
