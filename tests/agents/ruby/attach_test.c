@@ -143,7 +143,7 @@ TEST(waits_stand_under_the_methods_that_wait)
 
     CHECK_NEAR(100 * longer / (longer + shorter), truth, 5);
     CHECK_THAT(folded_sum(blocked, "<main>;Waits#run;Waits#(long|short);Kernel#sleep;.*\\]$") >
-                   0.95 * folded_sum(blocked, "^(?!.*IO#read)_start"),
+                   0.95 * folded_sum(blocked, "Waits#|Ruby stack|Ruby frame"),
                "%s", blocked);
 }
 
