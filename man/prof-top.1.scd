@@ -128,7 +128,7 @@ These are for the live screen and *record*.
 	*ruby* shows the methods of a CRuby that cannot be read from outside. It
 	implies the signal engine.
 
-	The other built-in agents, *go*, *hotspot*, *jruby*, *jit*, *locks* and *postgres*,
+	The other built-in agents, *go*, *hotspot*, *jruby*, *jit*, *locks*, *postgres* and *python*,
 	need no option. Nor do the frames and locks of Ruby 3.1 to 4.0.
 
 *--engine* *kernel*|*signal*
@@ -377,7 +377,7 @@ A name in brackets stands for something that is not a function.
 	no field could be named.
 
 *[approximate]*
-	The Ruby frames below it were read just after the sample. So were, in a Go
+	The Python or Ruby frames below it were read just after the sample. So were, in a Go
 	program, the callers beyond a switch of stacks. With
 	*--count-calls*, it means that the callers were matched by name.
 

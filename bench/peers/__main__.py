@@ -6,7 +6,7 @@ import sys
 import tempfile
 from typing import Callable
 
-from . import counting, growth, large, live, offline
+from . import counting, growth, large, live, offline, python
 from .running import BUILD, PROF_TOP, Command, Failure, words
 
 Measure = Callable[[int], None]
@@ -35,6 +35,7 @@ MEASURES: dict[str, Measure] = {
     "data-own": offline.record_data,
     "switches": program("time taken from a target that only switches", "switch_cost", BUILD),
     "locks": program("what measuring locks costs the target", "lock_cost", PROF_TOP),
+    "python": python.beside_py_spy,
     "ruby": program("how much sampling slows a Ruby program", "ruby_cost", PROF_TOP),
     "depth": program("a sample in the target, at depth 3,000 and 30", "depth_cost", PROF_TOP),
     "jit": program("loading 200,000 generated methods", "jit_methods"),

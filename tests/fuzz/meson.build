@@ -24,6 +24,7 @@ fuzz_options = {
       'targets/locks.c',
       'targets/messages.c',
       'targets/perf.c',
+      'targets/python.c',
       'targets/recording.c',
       'targets/ruby.c',
       'targets/syntax.c',

@@ -21,8 +21,10 @@ def lines_of(code):
     if hasattr(code, "co_lines"):
         return [line or 0 for start, end, line in code.co_lines() for _ in range(start, end, 2)]
     starts = dict(dis.findlinestarts(code))
-    line = code.co_firstlineno
-    return [line := starts.get(offset, line) for offset in range(0, len(code.co_code), 2)]
+    lines = [code.co_firstlineno]
+    for offset in range(0, len(code.co_code), 2):
+        lines.append(starts.get(offset, lines[-1]))
+    return lines[1:]
 
 
 for module in MODULES:
