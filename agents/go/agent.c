@@ -29,7 +29,10 @@ struct mapped_program {
 struct go_process {
     GArray *programs;    /* of struct mapped_program. The runtime that is read is the first's */
     uint64_t trampoline; /* that signals' handlers return to, once one has been seen */
-    bool is_forked;      /* which a Go program does only to exec, perhaps sharing its memory */
+    /* A fork by Go only execs, and may share its parent's memory till then. One by C code, before
+     * the runtime has started, goes on to start threads. */
+    bool is_fork_with_one_thread;
+    struct pt_agent_module module; /* of the first program */
 };
 
 static void *start(struct pt_agent_host *host)
@@ -69,7 +72,7 @@ static struct go_process *process_of(struct pt_agent_process *process)
 static void start_process(void *self, struct pt_agent_process *process, uint64_t time)
 {
     if (process->parent && process->parent->data)
-        process_of(process)->is_forked = true;
+        process_of(process)->is_fork_with_one_thread = true;
 }
 
 static void forget(void *self, struct pt_agent_process *process)
@@ -133,6 +136,19 @@ static void read_runtime(struct go_agent *agent, struct pt_agent_process *proces
         pt_go_poll_locks(host, agent->poller, process, module, program);
 }
 
+static void start_thread(void *self, struct pt_agent_thread *thread, uint64_t time)
+{
+    struct go_agent *agent = self;
+    struct go_process *go = thread->process->data;
+
+    if (!go || !go->is_fork_with_one_thread || !thread->tid || thread->tid == thread->process->pid)
+        return;
+    go->is_fork_with_one_thread = false;
+    if (go->programs->len && agent->host->live)
+        read_runtime(agent, thread->process, &go->module,
+                     g_array_index(go->programs, struct mapped_program, 0).program);
+}
+
 static bool has_program(const struct go_process *go, struct mapped_program wanted)
 {
     for (uint32_t i = 0; i < go->programs->len; i++) {
@@ -166,7 +182,8 @@ static void add_program(struct go_agent *agent, struct pt_agent_process *process
         return;
 
     g_autofree char *version = g_strdup_printf("1.%u", program->table->version);
-    if (go->is_forked)
+    go->module = *module;
+    if (go->is_fork_with_one_thread)
         host->follow_locks(host, process, "Go", true);
     else if (host->live)
         read_runtime(agent, process, module, program);
@@ -285,6 +302,7 @@ const struct pt_agent pt_go_agent = {
     .process_start = start_process,
     .process_exec = see_exec,
     .process_end = forget,
+    .thread_start = start_thread,
     .thread_end = end_thread,
     .module = see_module,
     .step = step,

@@ -1,9 +1,16 @@
 #include "src/unwind/go_rule.h"
 
+#include "src/base/machine.h"
 #include "src/process/go_table.h"
 #include "src/unwind/arch.h"
 
 #define WORD ((int32_t)sizeof(uint64_t))
+
+#ifdef __x86_64__
+#define SYSCALL "\x0f\x05"
+#else
+#define SYSCALL "\x01\x00\x00\xd4"
+#endif
 
 static bool has_link_register(void)
 {
@@ -42,6 +49,19 @@ static struct pt_rule rule_of_crosscall(const struct pt_go_table *go, int32_t si
     return rule;
 }
 
+/* Whether @elf_addr is where the parent and the child come back from runtime.clone's first system
+ * call. That is where a sample in the kernel finds them. */
+static bool is_after_clone(struct pt_module *module, const struct pt_go_function *function,
+                           uint64_t elf_addr)
+{
+    size_t size = elf_addr - function->start, length = sizeof(SYSCALL) - 1;
+    char code[256];
+
+    return g_str_equal(function->name, "runtime.clone") && size >= length && size <= sizeof(code) &&
+           pt_module_read(module, function->start, code, size) &&
+           memmem(code, size, SYSCALL, length) == code + size - length;
+}
+
 static enum pt_rule_kind kind_of(const struct pt_go_function *function)
 {
     static const struct {
@@ -76,6 +96,19 @@ bool pt_go_rule_read(struct pt_module *module, uint64_t elf_addr, struct pt_rule
 
     enum pt_rule_kind kind = kind_of(&function);
     int32_t size = pt_go_frame_size(go, &function, elf_addr);
+    if (!size && is_after_clone(module, &function, elf_addr)) {
+        *rule = rule_of_frame(size);
+        rule->kind = PT_RULE_AFTER_CLONE;
+        return true;
+    }
+#ifdef __x86_64__
+    /* It takes its return address off the stack, which the child is going to use. */
+    if (size == -WORD && g_str_equal(function.name, "syscall.rawVforkSyscall")) {
+        *rule = rule_of_frame(size);
+        rule->return_register = PERF_REG_X86_R12;
+        return true;
+    }
+#endif
     if (kind != PT_RULE_SIMPLE)
         rule->kind = kind;
     else if (size < 0)

@@ -164,6 +164,25 @@ static __always_inline __u64 find_top(struct task_struct *task, __u64 sp)
     return top < end ? top : 0;
 }
 
+/* Go code keeps its goroutine in a register, and that begins with the bounds of its stack, whose
+ * size is a power of two. 0 for other code. */
+static __always_inline __u64 find_goroutines_top(struct task_struct *task, __u64 sp)
+{
+    const struct pt_user_registers *registers = (void *)bpf_task_pt_regs(task);
+    __u64 g = 0, bounds[2];
+
+#if defined(__TARGET_ARCH_x86)
+    bpf_probe_read_kernel(&g, sizeof(g), &registers->r14);
+#else
+    bpf_probe_read_kernel(&g, sizeof(g), &registers->x[28]);
+#endif
+    if (bpf_probe_read_user(bounds, sizeof(bounds), (void *)g))
+        return 0;
+
+    __u64 size = bounds[1] - bounds[0];
+    return sp >= bounds[0] && is_near(sp, bounds[1]) && !(size & (size - 1)) ? bounds[1] : 0;
+}
+
 /* The kernel's copy also stops at the first page that is not in memory. */
 static __always_inline bool copy_will_do(__u64 sp, __u64 top)
 {
@@ -379,7 +398,7 @@ int on_overflow(void *context)
             copy_starts_late = send_registers(context, workspace, registers, sp);
     }
 
-    __u64 top = sp ? find_top(task, sp) : 0;
+    __u64 top = sp ? find_top(task, sp) ?: find_goroutines_top(task, sp) : 0;
     if (top && (copy_starts_late || !copy_will_do(sp, top)))
         verdict = send_stack(context, workspace, task, sp, top);
     workspace->source = FROM_SOFTWARE;

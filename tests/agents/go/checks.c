@@ -23,6 +23,15 @@ const char *go_command(const char *version)
                                   : "/usr/bin/go");
 }
 
+void run_long(const char *const *command, const char *const *env)
+{
+    struct child *child = child_start(command, &(struct child_options){.env = env});
+
+    while (!child_has_ended(child))
+        g_usleep(10000);
+    REQUIRE_THAT(child->status == 0, "%s", child_stderr(child));
+}
+
 const char *build_scenes(const char *version, const char *const *flags, const char *const *env)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -33,9 +42,7 @@ const char *build_scenes(const char *version, const char *const *flags, const ch
         g_strv_builder_addv(builder, (const char **)flags);
 
     g_auto(GStrv) command = g_strv_builder_end(builder);
-    struct child *build =
-        child_run((const char *const *)command, &(struct child_options){.env = env});
-    REQUIRE_THAT(build->status == 0, "%s", child_stderr(build));
+    run_long((const char *const *)command, env);
     return scratch("scenes");
 }
 
@@ -109,9 +116,8 @@ static void check_switches(const char *folded)
                 "^runtime\\.goexit;" ANY "runtime\\.morestack;runtime\\.newstack;");
     check_whole(folded, "main\\.descend;runtime\\.morestack",
                 "^runtime\\.goexit;main\\.grow\\.\\w+;main\\.deepen;(main\\.descend;)+runtime");
-    CHECK_THAT(folded_sum(folded, MAIN "main\\.signal;main\\.raise;" ANY "runtime\\.sigtramp") >
-                   0.5 * folded_sum(folded, "runtime\\.sigtramp"),
-               "%s", lines_with(folded, "sigtramp", "^$"));
+    check_whole(folded, "runtime\\.sigtramp", "^[^[].*;runtime\\.sigtramp");
+    check_whole(folded, "main\\.raise;.*sigtramp", MAIN "main\\.signal;main\\.raise;");
     check_whole(folded, "main\\.rescue",
                 MAIN "main\\.fault;main\\.load;runtime\\.sigpanic;" ANY "main\\.rescue");
     check_whole(folded, "runtime\\.gcDrain",
@@ -144,11 +150,11 @@ void check_whole_stacks(const char *program, enum c_code c_code)
     need_root();
 
     const char *scenes = "clock,grow,signal,fault,collect";
-    const char *folded =
-        sample_scenes(program, c_code ? text("%s,c,callback,c-thread", scenes) : scenes, false,
-                      ARGV("copystack", "runtime\\.sigtramp", "main\\.rescue", "runtime\\.gcDrain",
-                           c_code ? "main\\.goInnermost" : NULL, "main\\.goOnThread"),
-                      40);
+    const char *folded = sample_scenes(
+        program, c_code ? text("%s,c,callback,c-thread", scenes) : scenes, false,
+        ARGV("copystack", "main\\.raise;.*sigtramp", "main\\.rescue", "runtime\\.gcDrain",
+             c_code ? "main\\.goInnermost" : NULL, "main\\.goOnThread"),
+        40);
 
     CHECK_THAT(folded_percent(folded, MARKED) < 1, "%.1f%%: %s", folded_percent(folded, MARKED),
                lines_with(folded, MARKED, "^$"));
@@ -195,5 +201,5 @@ void check_lock_waits(const char *program, bool unprivileged)
                100.0 / 9, 3);
     CHECK_TEXT(lines_with(waits, "waitForGroup|notesleep", "^$"), "");
     CHECK(folded_percent(folded_of("out.prof", "lock-blame"), "^\\[unknown holder\\]") > 97);
-    CHECK(!strstr(prof_top_output(ARGV("report", "out.prof")), "cannot be seen"));
+    CHECK_TEXT(lines_with(prof_top_output(ARGV("report", "out.prof")), "of Go cannot", "^$"), "");
 }

@@ -6,6 +6,9 @@
 /* The go command of a release such as "1.26", or with NULL Debian's. */
 const char *go_command(const char *version);
 
+/* For a build, which with a cold cache on a busy machine takes more than the usual minute. */
+void run_long(const char *const *command, const char *const *env);
+
 /* The scenes as a program that anybody can run. @flags and @env may be NULL. */
 const char *build_scenes(const char *version, const char *const *flags, const char *const *env);
 

@@ -59,6 +59,16 @@ TEST(tiny_calls_of_c_stand_under_the_right_caller)
     CHECK_THAT(folded_percent(folded, "^\\[") < 1, "%s", folded);
 }
 
+TEST(a_deep_goroutine_is_whole)
+{
+    need_root();
+
+    const char *folded =
+        sample_scenes(build_scenes(NULL, NULL, PURE), "deep", false, ARGV("main\\.spin"), 200);
+    CHECK(folded_sum(folded, "^runtime\\.goexit;.*func1;(main\\.dive;){301}main\\.spin") >
+          0.9 * folded_sum(folded, "main\\.spin"));
+}
+
 TEST(without_privileges_what_was_read_late_is_marked)
 {
     check_without_privileges(build_scenes(NULL, NULL, NULL));

@@ -24,3 +24,22 @@ TEST(goroutines_wait_for_mutexes)
     check_lock_waits(scenes("oldest-pure"), false);
     check_lock_waits(scenes("newest"), true);
 }
+
+static void set_ptrace_scope(void *scope)
+{
+    child_run(ARGV("/bin/sh", "-c", "echo $0 >/proc/sys/kernel/yama/ptrace_scope", scope), NULL);
+}
+
+TEST(where_memory_is_closed_the_frames_stay_and_a_note_has_the_remedy)
+{
+    const char *program = scenes("newest");
+
+    check_defer(set_ptrace_scope, (void *)file_text("/proc/sys/kernel/yama/ptrace_scope"));
+    set_ptrace_scope("1");
+
+    const char *folded = sample_scenes(program, "split,long-c", true, ARGV("main\\.mix"), 50);
+    CHECK(folded_sum(folded, "^runtime\\.goexit;.*main\\.heavy;main\\.unit;main\\.mix"));
+    CHECK(folded_sum(folded, "^\\[truncated\\];runtime\\.asmcgocall;"));
+    CHECK(!strstr(folded, "[approximate]"));
+    CHECK_CONTAINS(prof_top_output(ARGV("report", "out.prof")), "launch it through prof-top");
+}

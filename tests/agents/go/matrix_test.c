@@ -43,14 +43,46 @@ TEST(debians_without_c_and_from_a_linker_that_leaves_pointers_to_the_loader)
               false);
 }
 
+TEST(a_library_in_a_c_program)
+{
+    need_root();
+
+    const char *library = build_scenes(NULL, ARGV("-buildmode=c-shared", "-ldflags=-s -w"), NULL);
+    struct child *build = child_run(
+        ARGV("gcc", "-o", "host", source_file("tests/agents/go/host.c"), library, "-O1"), NULL);
+    REQUIRE_THAT(build->status == 0, "%s", child_stderr(build));
+
+    const char *folded =
+        sample_scenes(scratch("host"), "", false, ARGV("main\\.goInnermost"), 1000);
+    CHECK(folded_sum(folded, "^_start;.*;main;goMiddle;crosscall2;.*main\\.goMiddle") >
+          0.99 * folded_sum(folded, "main\\.goMiddle"));
+    CHECK(folded_percent(folded, "^_start;.*main\\.goMiddle;.*asmcgocall;.*main\\.goInnermost") >
+          10);
+    CHECK_NEAR(folded_percent(folded, "^\\["), 0, 1);
+}
+
+TEST(a_file_of_perfs_has_inlined_functions_and_the_collector)
+{
+    const char *program = build_scenes(NULL, ARGV("-ldflags=-s -w"), NULL);
+    struct child *perf = child_run(ARGV(needed_program("perf"), "record", "-N", "-e", "cpu-clock:u",
+                                        "-c", "1000000", "--call-graph", "dwarf", "--", "/bin/sh",
+                                        "-c", "ulimit -t 1; $0; true", program),
+                                   &(struct child_options){.env = ARGV("SCENES=split,collect")});
+    REQUIRE_THAT(perf->status == 0, "%s", child_stderr(perf));
+
+    const char *folded = folded_of("perf.data", NULL);
+    CHECK_THAT(folded_sum(folded, "^runtime\\.goexit;.*main\\.heavy;main\\.unit;main\\.mix"), "%s",
+               folded);
+    CHECK(folded_sum(folded, "^\\[truncated\\];runtime\\.systemstack;\\[garbage collection\\]"));
+}
+
 TEST(the_compiler_compiles_the_runtime)
 {
     need_root();
 
-    struct child *recorder = child_run(
+    run_long(
         ARGV(prof_top(), "record", "-o", "out.prof", "--", go_command("1.26"), "build", "runtime"),
-        &(struct child_options){.env = ARGV(text("GOCACHE=%s", scratch("cache")))});
-    REQUIRE_THAT(recorder->status == 0, "%s", child_stderr(recorder));
+        ARGV(text("GOCACHE=%s", scratch("cache"))));
 
     const char *folded = folded_of("out.prof", NULL);
     CHECK_NEAR(folded_percent(folded, "^\\[(truncated|approximate)\\]"), 0, 1);

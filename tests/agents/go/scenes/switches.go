@@ -10,6 +10,7 @@ func init() {
 	scenes["split"] = round
 	scenes["clock"] = stamp
 	scenes["grow"] = grow
+	scenes["deep"] = func() { sink += dive(300) }
 	scenes["signal"] = signal
 	scenes["fault"] = fault
 	scenes["collect"] = collect
@@ -74,6 +75,19 @@ func grow() {
 	done := make(chan int)
 	go deepen(done)
 	<-done
+}
+
+// It goes far deeper than the kernel copies.
+//
+//go:noinline
+func dive(depth int) int {
+	var room [128]int
+	if depth == 0 {
+		spin(1000000)
+		return 0
+	}
+	room[sink&127] = depth
+	return dive(depth-1) + room[depth&127]
 }
 
 //go:noinline
