@@ -51,11 +51,17 @@ void pt_interpreter_check(struct pt_interpreter_agent *agent, struct pt_vm *vm)
     pt_vm_check(vm, agent->from_inside);
     if (vm->state == PT_VM_READABLE && !agent->from_inside && vm->interpreter->read_stack)
         start_reading(agent, vm);
-    if (vm->state != PT_VM_BOOTING) {
-        g_autofree char *version = g_strdup_printf("%d.%d", vm->version[0], vm->version[1]);
+}
 
-        agent->host->set_fact(agent->host, vm->interpreter->id, version);
-    }
+/* It waits for the batch's end, so that it also says that the agent has loaded all it needs. */
+static void tell_version(struct pt_vm *vm)
+{
+    if (vm->state == PT_VM_BOOTING || vm->is_told)
+        return;
+
+    g_autofree char *version = g_strdup_printf("%d.%d", vm->version[0], vm->version[1]);
+    vm->host->set_fact(vm->host, vm->interpreter->id, version);
+    vm->is_told = true;
 }
 
 void pt_interpreter_after_batch(void *self, uint64_t time)
@@ -65,8 +71,10 @@ void pt_interpreter_after_batch(void *self, uint64_t time)
     struct pt_vm *vm;
 
     g_hash_table_iter_init(&each, agent->vms);
-    while (g_hash_table_iter_next(&each, NULL, (void **)&vm))
+    while (g_hash_table_iter_next(&each, NULL, (void **)&vm)) {
         pt_interpreter_check(agent, vm);
+        tell_version(vm);
+    }
 }
 
 static void claim(struct pt_vm *vm, const struct pt_agent_module *module)
@@ -136,6 +144,7 @@ void pt_interpreter_process_end(void *self, struct pt_agent_process *process)
         agent->latest_child = NULL;
     if (!vm)
         return;
+    tell_version(vm);
     /* A newer process may have its id by now. */
     if (g_hash_table_lookup(agent->vms, GUINT_TO_POINTER(process->pid)) == vm) {
         g_hash_table_remove(agent->vms, GUINT_TO_POINTER(process->pid));
