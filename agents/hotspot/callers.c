@@ -4,6 +4,13 @@
 
 #define MAX_FRAME_SIZE (UINT64_C(1) << 20)
 
+/* On AArch64, an interpreted callee's frame lies in the part that its caller does not use. */
+#ifdef __x86_64__
+#define MAX_OVERLAP 0
+#else
+#define MAX_OVERLAP MAX_FRAME_SIZE
+#endif
+
 /* 0 if it is unknown. */
 static uint64_t word_at(struct pt_jvm_search *search, uint64_t address)
 {
@@ -29,7 +36,7 @@ static const struct pt_jvm_method *interpreted_method(struct pt_jvm_search *sear
 {
     uint64_t callers_sp = word_at(search, frame_pointer + PT_JVM_CALLERS_SP_SLOT * PT_WORD);
 
-    if (callers_sp < frame_pointer || callers_sp - frame_pointer > MAX_FRAME_SIZE)
+    if (callers_sp + MAX_OVERLAP - frame_pointer > MAX_OVERLAP + MAX_FRAME_SIZE)
         return NULL;
     return pt_jvm_methods_get(search->jvm->methods,
                               word_at(search, frame_pointer + PT_JVM_METHOD_SLOT * PT_WORD),
@@ -132,7 +139,9 @@ bool pt_jvm_try_interpreted_frame(struct pt_jvm_search *search, uint64_t frame_p
     search->frame->at.method = word_at(search, frame_pointer + PT_JVM_METHOD_SLOT * PT_WORD);
     search->frame->at.index = index < method->bytecodes.size ? index : PT_JVM_NO_INDEX;
     search->certain = index < method->bytecodes.size;
+
+    uint64_t callers_sp = word_at(search, frame_pointer + PT_JVM_CALLERS_SP_SLOT * PT_WORD);
     return pt_jvm_try_caller(search, word_at(search, frame_pointer + PT_JVM_RETURN_SLOT * PT_WORD),
-                             word_at(search, frame_pointer + PT_JVM_CALLERS_SP_SLOT * PT_WORD),
+                             MAX(callers_sp, frame_pointer + PT_JVM_FRAME_END),
                              word_at(search, frame_pointer));
 }

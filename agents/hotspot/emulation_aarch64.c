@@ -5,13 +5,13 @@
 #include "src/unwind/aarch64.h"
 
 #define UNKNOWN (UINT64_C(1) << 63)
+#define DISPATCH 0xd61f0120 /* br x9, to the next bytecode */
 #define MAX_STORES 24
 #define MAX_FORKS 16
 #define MAX_JUMPS 128
 #define SMALLEST_INTERPRETED_FRAME 80 /* below its frame pointer */
 
 enum {
-    DISPATCH_TABLE = 21,
     FP = 29,
     LR = 30,
     SP = 31,
@@ -81,11 +81,6 @@ static void set(struct arm_state *state, unsigned name, uint64_t value)
 static bool is_access(uint32_t word)
 {
     return (word & 0x0a000000) == 0x08000000;
-}
-
-static bool is_indexed(uint32_t word)
-{
-    return (word & 0x3b200c00) == 0x38200800;
 }
 
 /* What vector registers and narrow values add to the base. */
@@ -259,9 +254,8 @@ static enum verdict judge_interpreter(struct arm_emulation *run)
     uint32_t word = run->word;
     struct pt_aarch64_access access = pt_aarch64_access_of(word);
     bool uses_frame = is_access(word) && access.of_words && access.base == FP && access.offset < 0;
-    bool dispatches = is_indexed(word) && access.base == DISPATCH_TABLE;
 
-    if (uses_frame || dispatches)
+    if (uses_frame || word == DISPATCH)
         return done_if(pt_jvm_try_interpreted_frame(&run->search, value_of(run, FP)));
 
     /* A method's entry has yet to make the frame, or has left it out, or the frame is gone. */

@@ -1,3 +1,4 @@
+import com.sun.management.OperatingSystemMXBean;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.security.MessageDigest;
@@ -12,9 +13,12 @@ import java.util.zip.CRC32C;
  */
 public final class Machinery {
     static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
+    static final OperatingSystemMXBean PROCESS =
+        ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
     static volatile Object kept;
     static volatile long sink;
     static long budget;
+    static long virtualEnd;
 
     interface Step {
         void run() throws Exception;
@@ -86,7 +90,7 @@ public final class Machinery {
             descend(depth - 1, work);
             return;
         }
-        for (long end = System.nanoTime() + 2 * budget; System.nanoTime() < end;) {
+        while (PROCESS.getProcessCpuTime() < virtualEnd) {
             Thread.yield();
             work.run();
         }
@@ -110,6 +114,7 @@ public final class Machinery {
 
     static void virtual() throws Exception {
         List<Thread> threads = new ArrayList<>();
+        virtualEnd = PROCESS.getProcessCpuTime() + 3 * budget;
         for (int i = 0; i < 6; i++) {
             Runnable task = i % 2 == 0 ? Machinery::shallow : Machinery::deep;
             threads.add((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class)

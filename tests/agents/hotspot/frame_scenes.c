@@ -112,9 +112,9 @@ static void check_garbage(const char *folded)
     const char *collecting = "G1FullGC|G1FullCollector|G1Evac|ParallelCompact|PSScavenge|"
                              "MarkSweep|SerialFullGC|DefNewGeneration::collect|[XZ]Mark::|"
                              "ShenandoahMark::|CMSCollector::";
+    const char *all = text("^(?!.truncated)(?!.*JavaMain)(?=.*(%s))", collecting);
 
-    check_share(folded, text("%s.*(%s)", MARKED, collecting),
-                text("^(?!.truncated)(?!.*JavaMain).*;(%s)", collecting), 98);
+    check_share(folded, text("%s.*%s", all, MARKED), all, 98);
     CHECK(folded_sum(folded, "(JavaMain|Compile).*" MARKED) == 0);
     CHECK(folded_sum(folded, MARKED ".*garbage collection") == 0);
 
