@@ -250,3 +250,10 @@ uint64_t pt_jvm_blob_record_near(const struct pt_jvm_blob *blob, const struct pt
     uint64_t address = blob->code + point_field(blob, layout, index, layout->point.pc_offset);
     return pt_jvm_blob_has_code(blob, address) ? address : 0;
 }
+
+const uint32_t *pt_jvm_known_chain(const struct pt_jvm_blob *blob, uint32_t scope)
+{
+    uint32_t known = pt_int_map_get(&blob->chains, scope);
+
+    return known ? &g_array_index(blob->frames, uint32_t, known - 1) : NULL;
+}

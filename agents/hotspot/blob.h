@@ -91,3 +91,6 @@ uint64_t pt_jvm_blob_record_near(const struct pt_jvm_blob *blob, const struct pt
 /* False if the record is damaged. A caller's scope is always the smaller number. */
 bool pt_jvm_blob_read_scope(const struct pt_jvm_blob *blob, const struct pt_jvm_layout *layout,
                             uint32_t scope, struct pt_jvm_scope *result);
+
+/* The frames of @scope and its callers, ending with 0, if they have been pushed before; or NULL. */
+const uint32_t *pt_jvm_known_chain(const struct pt_jvm_blob *blob, uint32_t scope);

@@ -65,6 +65,3 @@ struct pt_jvm_position pt_jvm_find_position(struct pt_jvm *jvm, struct pt_jvm_bl
 void pt_jvm_push_frames(struct pt_jvm *jvm, const struct pt_jvm_frame *frame,
                         const struct pt_agent_walk *walk);
 void pt_jvm_push_unknown(struct pt_jvm *jvm);
-
-/* The frames of @scope and its callers, ending with 0, if they have been pushed before; or NULL. */
-const pt_agent_frame_id *pt_jvm_known_chain(const struct pt_jvm_blob *blob, uint32_t scope);

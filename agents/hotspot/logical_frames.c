@@ -163,13 +163,6 @@ static bool push_own_frame(struct pt_jvm *jvm, struct pt_jvm_blob *blob)
     return true;
 }
 
-const pt_agent_frame_id *pt_jvm_known_chain(const struct pt_jvm_blob *blob, uint32_t scope)
-{
-    uint32_t known = pt_int_map_get(&blob->chains, scope);
-
-    return known ? &g_array_index(blob->frames, pt_agent_frame_id, known - 1) : NULL;
-}
-
 static void push_chain(struct pt_jvm *jvm, struct pt_jvm_blob *blob, uint32_t scope, uint64_t time)
 {
     const pt_agent_frame_id *known = pt_jvm_known_chain(blob, scope);

@@ -93,16 +93,16 @@ bool pt_x86_ends_with_call(const uint8_t *end, size_t size)
            pt_x86_ends_with_indirect_call(end, size);
 }
 
-struct opcode {
+struct x86_opcode {
     unsigned number; /* from 0x100 after the escape */
     char form;
     const uint8_t *rest;
     bool is_short, is_wide, has_short_address;
 };
 
-static struct opcode read_opcode(const uint8_t *bytes)
+static struct x86_opcode read_opcode(const uint8_t *bytes)
 {
-    struct opcode opcode = {0};
+    struct x86_opcode opcode = {0};
 
     for (int i = 0; i < PT_X86_LONGEST_INSTRUCTION && forms[*bytes] == 'p'; i++, bytes++) {
         opcode.is_short |= *bytes == OPERAND_SIZE;
@@ -121,7 +121,7 @@ static struct opcode read_opcode(const uint8_t *bytes)
     return opcode;
 }
 
-static size_t rest_length(const struct opcode *opcode)
+static size_t rest_length(const struct x86_opcode *opcode)
 {
     size_t full = opcode->is_short && !opcode->is_wide ? 2 : 4;
 
@@ -152,7 +152,7 @@ static size_t rest_length(const struct opcode *opcode)
     }
 }
 
-static enum pt_x86_action flow_of(const struct opcode *opcode)
+static enum pt_x86_action flow_of(const struct x86_opcode *opcode)
 {
     unsigned extension = *opcode->rest >> 3 & 7;
 
@@ -182,7 +182,7 @@ static enum pt_x86_action flow_of(const struct opcode *opcode)
 }
 
 /* True also for some that only read them, or that name r12 or r13. */
-static bool may_write_frame_registers(const struct opcode *opcode)
+static bool may_write_frame_registers(const struct x86_opcode *opcode)
 {
     uint8_t modrm = *opcode->rest;
 
@@ -220,7 +220,7 @@ struct pt_x86_instruction pt_x86_decode_flow(const uint8_t *code, size_t size, u
     if (size < sizeof(padded))
         code = memcpy(memset(padded, 0, sizeof(padded)), code, size);
 
-    struct opcode opcode = read_opcode(code);
+    struct x86_opcode opcode = read_opcode(code);
     size_t length = opcode.form == 'x' || opcode.form == 'p'
                         ? pt_x86_vector_length(code, size)
                         : (size_t)(opcode.rest - code) + rest_length(&opcode);

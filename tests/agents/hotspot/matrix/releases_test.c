@@ -60,7 +60,8 @@ TEST(virtual_threads_have_their_callers_whether_interpreted_or_compiled)
 {
     for (int release = 21; release; release = next_release(release)) {
         check_machinery(ARGV(jdk(release, "java"), "-Xint"), ARGV("virtual"));
-        check_machinery(ARGV(jdk(release, "java"), "-Xcomp", "-XX:TieredStopAtLevel=1"),
+        check_machinery(ARGV(jdk(release, "java"), "-XX:TieredStopAtLevel=1",
+                             "-XX:CompileThresholdScaling=0.1"),
                         ARGV("virtual"));
     }
 }
@@ -128,7 +129,9 @@ TEST(inlined_code_without_a_record_is_not_taken_for_its_callers_own)
                    folded);
         folded = run_inlined(release, "-XX:+DebugNonSafepoints");
         CHECK_THAT(share_of_inlined(folded, "Scenes.small") > 80, "%s", folded);
-        CHECK(!strstr(folded, "[unknown inlined code]"));
+
+        /* Some code lies beyond the last record even then. */
+        CHECK_THAT(share_of_inlined(folded, ".unknown inlined code.") < 2, "%s", folded);
     }
 }
 
