@@ -23,6 +23,10 @@ static void add_code(struct pt_profile *profile, uint32_t functions, uint32_t li
     for (uint32_t index = 0; index < functions * lines_each; index++) {
         g_autofree char *name = g_strdup_printf("app::Component::method_%u", index / lines_each);
         struct pt_function function = {.image = image, .name = name};
+
+        /* A fifth of them are for the screen to hide. */
+        function.flags = index / lines_each % 5 ? 0 : PT_FUNCTION_GLUE;
+
         struct pt_frame frame = {pt_profile_intern_function(profile, &function), index, "app.cc"};
 
         pt_profile_name_location(profile, pt_profile_intern_location(profile, image, index * 37, 0),

@@ -69,10 +69,27 @@ static void step_view(struct pt_screen *screen, int direction)
 
 static void step_metric(struct pt_screen *screen, int direction)
 {
-    uint32_t count = screen->page->snapshot->metric_count;
+    const struct pt_snapshot *snapshot = screen->page->snapshot;
+    uint32_t count = snapshot->metric_count, metric = screen->metric;
 
-    if (count)
-        pt_screen_rank_by(screen, (screen->metric + count + direction) % count);
+    for (uint32_t steps = 1; steps < count; steps++) {
+        metric = (metric + count + direction) % count;
+        if (pt_snapshot_has_values(snapshot, metric)) {
+            pt_screen_rank_by(screen, metric);
+            return;
+        }
+    }
+}
+
+static void toggle_internals(struct pt_screen *screen)
+{
+    if (!screen->filter.hide_glue && !pt_profile_has_glue(screen->profile)) {
+        pt_screen_say(screen, PT_ROLE_PLAIN,
+                      "H hides an interpreter's or JVM's own frames, and there are none here.");
+        return;
+    }
+    screen->filter.hide_glue = !screen->filter.hide_glue;
+    pt_screen_rebuild(screen);
 }
 
 static void sort(struct pt_screen *screen, bool reverse)
@@ -128,8 +145,7 @@ static bool change_what_is_shown(struct pt_screen *screen, enum pt_action action
         pt_screen_ask(screen, &filter_question, screen->filter_text);
         return true;
     case PT_ACTION_HIDE_GLUE:
-        screen->filter.hide_glue = !screen->filter.hide_glue;
-        pt_screen_rebuild(screen);
+        toggle_internals(screen);
         return true;
     case PT_ACTION_CLEAR:
         clear_filters(screen);
@@ -278,6 +294,11 @@ void pt_actions_handle(struct pt_screen *screen, struct pt_input input)
     } else if (screen->question) {
         answer(screen, input.code);
     } else {
-        act(screen, pt_keys_find(input.code), input.code);
+        enum pt_action action = pt_keys_find(input.code);
+
+        /* The end of a list speaks for itself, and terminals send codes that nobody typed. */
+        if (action ? !pt_keys_stride(action, 1) : input.code > ' ' && input.code <= '~')
+            screen->pressed = input.code;
+        act(screen, action, input.code);
     }
 }

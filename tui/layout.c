@@ -1,6 +1,8 @@
 #include "tui/layout.h"
 
 #include "tui/header.h"
+#include "tui/idle_key.h"
+#include "tui/note_line.h"
 #include "tui/prompt.h"
 #include "tui/table.h"
 #include "tui/topdown.h"
@@ -111,36 +113,6 @@ static void draw_trail(struct pt_screen *screen, int y)
     pt_pen_name(&pen, PT_ROLE_STRONG, screen->page->title);
 }
 
-/* The latest of the gravest notes. */
-static bool draw_note(struct pt_screen *screen, int y)
-{
-    uint32_t count = pt_profile_count(screen->profile, PT_TABLE_NOTES);
-    const struct pt_note *shown = NULL;
-    struct pt_pen pen = pt_pen_at(y), tail = pen;
-
-    for (uint32_t id = 0; id < count; id++) {
-        const struct pt_note *note = pt_profile_note(screen->profile, id);
-
-        if (!shown || note->level >= shown->level)
-            shown = note;
-    }
-    if (!shown)
-        return false;
-
-    uint32_t on_code;
-    pt_code_notes(screen->page, &on_code);
-    count += on_code;
-
-    g_autofree char *more = g_strdup_printf(" %s %u note%s ", pt_bindings[PT_ACTION_NOTES].names,
-                                            count, count == 1 ? "" : "s");
-    pt_pen_right(&tail, PT_ROLE_STRONG, more);
-    pt_screen_add_click_area(screen, &tail, 0, PT_ACTION_NOTES);
-    pen.end -= pt_pen_measure(more);
-    pt_pen_format(&pen, shown->level == PT_NOTE_WARNING ? PT_ROLE_WARNING : PT_ROLE_FAINT,
-                  " %s%s%s", shown->text, *shown->remedy ? ": " : "", shown->remedy);
-    return true;
-}
-
 static void draw_buttons(struct pt_screen *screen, int y)
 {
     const struct pt_page *page = screen->page;
@@ -216,7 +188,7 @@ static void draw_bottom(struct pt_screen *screen, struct pt_area *area)
         pt_pen_fill(&pen, PT_ROLE_BADGE, " ");
     }
     if (LINES >= LEAST_FOR_DETAIL && !screen->page->view->document)
-        area->bottom -= draw_note(screen, area->bottom - 1);
+        area->bottom -= pt_note_line_draw(screen, area->bottom);
 }
 
 /* Over whatever is there, so that the rows do not jump. */
@@ -277,6 +249,7 @@ void pt_layout_draw(struct pt_screen *screen)
     draw_top(screen, &area);
     draw_bottom(screen, &area);
     draw_page(screen->page, area);
+    pt_idle_key_notice(screen);
     if (screen->message)
         draw_message(screen);
 }

@@ -45,6 +45,7 @@ struct pt_entry {
         uint32_t node; /* in the view's tree */
         uint32_t depth;
         uint64_t rails; /* bit n: the ancestor n levels up has siblings below it */
+        uint32_t trunk; /* frames below it that have no entries */
         bool has_children;
         bool open;
         int x; /* of a flame's box */

@@ -1,7 +1,7 @@
 /* Opens and closes the screen's pages, and has them built again. */
 #include "tui/screen.h"
 
-#define MOST_SNAPSHOTS 4
+#define MOST_SNAPSHOTS 5
 
 void pt_screen_rank_by(struct pt_screen *screen, uint32_t metric)
 {
@@ -15,9 +15,9 @@ void pt_screen_rebuild(struct pt_screen *screen)
         pt_page_invalidate(page);
     for (guint i = 0; i < screen->tabs->len; i++)
         pt_page_invalidate(screen->tabs->pdata[i]);
-    /* The first one, of the whole profile as a rule, is the dearest to make again. */
+    /* The first two, of the whole profile as a rule, are the dearest to make again. */
     while (screen->snapshots->len > MOST_SNAPSHOTS)
-        g_ptr_array_remove_index(screen->snapshots, 1);
+        g_ptr_array_remove_index(screen->snapshots, 2);
 }
 
 /* New events reach the profile a moment after they are opened. */

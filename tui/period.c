@@ -14,8 +14,15 @@ void pt_period_advance(struct pt_period *period, const struct pt_profile *profil
         period->observed = (struct pt_span){pt_profile_start(profile), pt_profile_end(profile) + 1};
 }
 
+void pt_period_end(struct pt_period *period)
+{
+    if (!period->is_chosen && !period->paused)
+        period->window = period->reset ? PT_WINDOW_SINCE_RESET : PT_WINDOW_SINCE_START;
+}
+
 void pt_period_next_window(struct pt_period *period)
 {
+    period->is_chosen = true;
     if (!period->range.to)
         period->window = (period->window + 1) % PT_WINDOWS;
     if (period->window == PT_WINDOW_SINCE_RESET && !period->reset)

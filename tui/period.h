@@ -20,6 +20,7 @@ struct pt_span {
 struct pt_period {
     enum pt_time_window window;
     bool paused;
+    bool is_chosen;          /* the window, by the user */
     uint64_t reset;          /* when the user last reset, or 0 */
     struct pt_span observed; /* as of the last refresh that was not paused */
     struct pt_span range;    /* chosen on the timeline; it overrides the window */
@@ -27,6 +28,8 @@ struct pt_period {
 
 /* Moves up to the profile's present, unless paused. */
 void pt_period_advance(struct pt_period *period, const struct pt_profile *profile);
+/* After the last sample, the whole run says more than its end, unless the user chose otherwise. */
+void pt_period_end(struct pt_period *period);
 void pt_period_next_window(struct pt_period *period);
 void pt_period_reset(struct pt_period *period, uint64_t time);
 

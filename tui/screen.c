@@ -5,6 +5,7 @@
 /* From these sizes on, a user may notice the wait. */
 #define MANY_SAMPLES 50000
 #define MANY_NODES 400000
+#define MOST_SAMPLES_AHEAD 100000 /* in a pass that would hold up a key */
 
 uint32_t pt_screen_weight(const struct pt_screen *screen)
 {
@@ -54,14 +55,28 @@ static struct pt_snapshot *find_snapshot(const struct pt_screen *screen,
     return NULL;
 }
 
+/* The snapshot from which the one for @filter follows without a pass over the samples; or NULL. */
+static struct pt_snapshot *find_unpruned(const struct pt_screen *screen, struct pt_filter filter)
+{
+    if (!filter.hide_glue || !pt_pruning_is_exact(screen->profile))
+        return NULL;
+    filter.hide_glue = false;
+    return find_snapshot(screen, &filter);
+}
+
 struct pt_snapshot *pt_screen_snapshot(struct pt_screen *screen, const struct pt_filter *filter)
 {
     struct pt_snapshot *snapshot = find_snapshot(screen, filter);
-
-    if (!snapshot) {
-        snapshot = pt_snapshot_create(screen->profile, filter);
-        g_ptr_array_add(screen->snapshots, snapshot);
+    if (snapshot) {
+        snapshot->is_unused = false;
+        return snapshot;
     }
+
+    struct pt_snapshot *unpruned = find_unpruned(screen, *filter);
+    while (!snapshot)
+        snapshot =
+            unpruned ? pt_snapshot_prune(unpruned) : pt_snapshot_create(screen->profile, filter);
+    g_ptr_array_add(screen->snapshots, snapshot);
     return snapshot;
 }
 
@@ -89,6 +104,49 @@ void pt_screen_announce_work(struct pt_screen *screen, const struct pt_view *vie
     pt_profile_lock(screen->profile);
 }
 
+static bool work_towards_hiding_glue(struct pt_screen *screen, struct pt_filter filter)
+{
+    filter.hide_glue = true;
+
+    struct pt_snapshot *pruned = find_snapshot(screen, &filter);
+    if (pruned)
+        return pt_snapshot_work_ahead(pruned, pt_screen_weight(screen));
+
+    struct pt_snapshot *unpruned = find_unpruned(screen, filter);
+    if (!unpruned || !pt_profile_has_glue(screen->profile))
+        return false;
+    pruned = pt_snapshot_prune(unpruned);
+    if (pruned)
+        g_ptr_array_add(screen->snapshots, pruned);
+    return true;
+}
+
+static bool work_towards_selected_thread(struct pt_screen *screen)
+{
+    const struct pt_entry *entry = pt_page_selected(screen->page);
+    struct pt_scope scope = screen->page->scope;
+    uint64_t samples = 0;
+
+    if (!entry || entry->kind != PT_ENTRY_THREAD || !entry->total)
+        return false;
+    for (uint32_t id = 0; id < screen->page->snapshot->metric_count; id++)
+        if (pt_profile_metric(screen->profile, id)->kind != PT_METRIC_SAMPLES)
+            samples += entry->total[id].samples;
+    if (samples > MOST_SAMPLES_AHEAD)
+        return false;
+    scope.thread = entry->id;
+
+    struct pt_filter filter = pt_screen_filter(screen, &scope);
+    struct pt_snapshot *snapshot = find_snapshot(screen, &filter);
+    if (snapshot)
+        return pt_snapshot_work_ahead(snapshot, pt_screen_weight(screen));
+    for (guint i = screen->snapshots->len; i--;)
+        if (((struct pt_snapshot *)screen->snapshots->pdata[i])->is_unused)
+            g_ptr_array_remove_index(screen->snapshots, i);
+    pt_screen_snapshot(screen, &filter)->is_unused = true;
+    return true;
+}
+
 bool pt_screen_work_ahead(struct pt_screen *screen)
 {
     struct pt_filter filter = pt_screen_filter(screen, NULL);
@@ -96,7 +154,8 @@ bool pt_screen_work_ahead(struct pt_screen *screen)
 
     return snapshot && (!pt_screen_is_live(screen) || screen->period.paused) &&
            snapshot->quality.samples >= MANY_SAMPLES &&
-           pt_snapshot_work_ahead(snapshot, pt_screen_weight(screen));
+           (pt_snapshot_work_ahead(snapshot, pt_screen_weight(screen)) ||
+            work_towards_selected_thread(screen) || work_towards_hiding_glue(screen, filter));
 }
 
 void pt_screen_say(struct pt_screen *screen, enum pt_role role, const char *format, ...)

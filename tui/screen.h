@@ -51,7 +51,9 @@ struct pt_screen {
     char *message; /* until the next key; or NULL */
     enum pt_role message_role;
     GArray *click_areas;
-    bool awaited; /* the user has given input, and has yet to see the screen for it */
+    uint64_t picture; /* a hash of what was last drawn */
+    int pressed;      /* a key whose effect is yet to be drawn; or 0 */
+    bool awaited;     /* the user has given input, and has yet to see the screen for it */
     bool quit;
 };
 

@@ -1,5 +1,9 @@
 #include "tui/snapshot.h"
 
+#include <math.h>
+
+#include "src/profile/wait_rows.h"
+
 struct cached_query {
     enum {
         QUERY_ROWS,
@@ -31,8 +35,9 @@ static void answer_clear(void *element)
         g_free(answer->data);
 }
 
-struct pt_snapshot *pt_snapshot_create(const struct pt_profile *profile,
-                                       const struct pt_filter *filter)
+/* Takes over @tree. */
+static struct pt_snapshot *create_around(const struct pt_profile *profile,
+                                         const struct pt_filter *filter, struct pt_tree *tree)
 {
     static uint64_t created;
     struct pt_snapshot *snapshot = g_new0(struct pt_snapshot, 1);
@@ -41,24 +46,59 @@ struct pt_snapshot *pt_snapshot_create(const struct pt_profile *profile,
     snapshot->profile = profile;
     snapshot->filter = *filter;
     snapshot->longest_cut = UINT64_MAX;
-    snapshot->tree = pt_tree_create(profile, filter);
-    snapshot->metric_count = pt_profile_count(profile, PT_TABLE_METRICS);
+    snapshot->tree = tree;
+    snapshot->metric_count = tree->width;
     snapshot->thread_count = pt_profile_count(profile, PT_TABLE_THREADS);
     snapshot->answers = g_array_new(FALSE, FALSE, sizeof(struct answer));
     g_array_set_clear_func(snapshot->answers, answer_clear);
+    return snapshot;
+}
+
+struct pt_snapshot *pt_snapshot_create(const struct pt_profile *profile,
+                                       const struct pt_filter *filter)
+{
+    struct pt_snapshot *snapshot = create_around(profile, filter, pt_tree_create(profile, filter));
+
     pt_quality_measure(profile, filter, &snapshot->quality);
     return snapshot;
+}
+
+struct pt_snapshot *pt_snapshot_prune(struct pt_snapshot *snapshot)
+{
+    if (!snapshot->pruning)
+        snapshot->pruning = pt_pruning_create(snapshot->profile, snapshot->tree);
+
+    struct pt_tree *tree = pt_pruning_step(snapshot->pruning);
+    if (!tree)
+        return NULL;
+    g_clear_pointer(&snapshot->pruning, pt_pruning_destroy);
+
+    struct pt_snapshot *pruned = create_around(snapshot->profile, &snapshot->filter, tree);
+    pruned->filter.hide_glue = true;
+    pruned->quality = snapshot->quality;
+    return pruned;
 }
 
 void pt_snapshot_destroy(struct pt_snapshot *snapshot)
 {
     g_array_unref(snapshot->answers);
     pt_inversion_destroy(snapshot->inversion);
+    pt_pruning_destroy(snapshot->pruning);
     g_free(snapshot->histories);
     g_free(snapshot->core_use);
     g_clear_pointer(&snapshot->deadlocks, g_ptr_array_unref);
     pt_tree_destroy(snapshot->tree);
     g_free(snapshot);
+}
+
+bool pt_snapshot_has_values(const struct pt_snapshot *snapshot, uint32_t metric)
+{
+    struct pt_wait_metrics waits = pt_wait_metrics_find(snapshot->profile);
+
+    if (pt_profile_metric(snapshot->profile, metric)->kind == PT_METRIC_DERIVED)
+        return !isnan(pt_snapshot_total(snapshot, metric).value);
+    /* The path follows a chosen thread only once it is ranked by, and is as long as its life. */
+    return pt_snapshot_totals(snapshot)[metric == waits.path ? waits.wall : metric].sum;
 }
 
 static struct pt_rows *query_rows(const struct pt_snapshot *snapshot, enum pt_rows_of of,
@@ -212,7 +252,13 @@ bool pt_snapshot_work_ahead(struct pt_snapshot *snapshot, uint32_t metric)
 {
     guint known = snapshot->answers->len;
 
-    pt_snapshot_usage(snapshot, metric);
+    pt_snapshot_rows(snapshot, PT_ROWS_OF_FUNCTIONS, 0);
+    if (snapshot->answers->len == known)
+        pt_snapshot_trends(snapshot, PT_TREND_OF_FUNCTIONS, metric, PT_TREND_BUCKETS);
+    if (snapshot->answers->len == known)
+        pt_snapshot_rows(snapshot, PT_ROWS_OF_IMAGES, 0);
+    if (snapshot->answers->len == known)
+        pt_snapshot_usage(snapshot, metric);
     if (snapshot->answers->len == known && !snapshot->inversion)
         return pt_snapshot_inversion(snapshot);
     if (snapshot->answers->len == known)

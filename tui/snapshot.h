@@ -5,6 +5,7 @@
 #include "src/profile/data.h"
 #include "src/profile/deadlocks.h"
 #include "src/profile/inversion.h"
+#include "src/profile/pruning.h"
 #include "src/profile/rows.h"
 #include "src/profile/totals.h"
 #include "src/profile/waiting.h"
@@ -29,6 +30,8 @@ struct pt_snapshot {
     uint32_t metric_count; /* what the profile has gained since is not in here */
     uint32_t thread_count;
 
+    bool is_unused; /* made ahead for a selected row, and not yet asked for */
+
     /* Made on first use, by the functions below. */
     GArray *answers; /* to the queries that have arguments */
     struct pt_inversion *inversion;
@@ -36,10 +39,14 @@ struct pt_snapshot {
     struct pt_core_use *core_use;
     GPtrArray *deadlocks;
     uint64_t longest_cut;
+    struct pt_pruning *pruning; /* of the tree, while that is under way */
 };
 
 struct pt_snapshot *pt_snapshot_create(const struct pt_profile *profile,
                                        const struct pt_filter *filter);
+/* Takes one short step towards the same snapshot with glue hidden, and returns that after the last
+ * step. It is then the caller's. Only for a profile of which pt_pruning_is_exact() holds. */
+struct pt_snapshot *pt_snapshot_prune(struct pt_snapshot *snapshot);
 void pt_snapshot_destroy(struct pt_snapshot *snapshot);
 
 static inline const struct pt_cell *pt_snapshot_totals(const struct pt_snapshot *snapshot)
@@ -51,6 +58,9 @@ static inline struct pt_total pt_snapshot_total(const struct pt_snapshot *snapsh
 {
     return pt_total_of(snapshot->profile, &snapshot->quality, pt_snapshot_totals(snapshot), metric);
 }
+
+/* Whether ranking by @metric would show anything. */
+bool pt_snapshot_has_values(const struct pt_snapshot *snapshot, uint32_t metric);
 
 const struct pt_rows *pt_snapshot_rows(struct pt_snapshot *snapshot, enum pt_rows_of of,
                                        uint32_t function);

@@ -11,6 +11,8 @@
 /* Columns grow to these widths before any grows further. */
 #define ROOMY_WIDTH 56
 #define ROOMY_OPTIONAL_WIDTH 16
+#define NAMES_PERCENT 40
+#define NAMES_WIDTH 40
 
 struct slot {
     const struct pt_column *column;
@@ -57,7 +59,46 @@ static int metric_width(const struct pt_metric *metric)
     return MAX(figure, MAX(upper, lower));
 }
 
-static void list_slots(struct table_layout *layout, const struct pt_page *page)
+/* The rows that are about to be drawn, from @first up to but not including @end. */
+struct row_range {
+    int first;
+    int end;
+};
+
+static struct row_range rows_in_sight(const struct pt_page *page, struct pt_area area)
+{
+    struct pt_page scrolled = *page;
+
+    area.top++; /* for the titles */
+    pt_page_scroll(&scrolled, area);
+    return (struct row_range){
+        scrolled.top, MIN(pt_page_count(page), scrolled.top + MAX(area.bottom - area.top, 1))};
+}
+
+static bool has_figures(const struct pt_page *page, struct row_range rows, uint32_t metric)
+{
+    for (int i = rows.first; i < rows.end; i++)
+        if (*pt_columns_figure(page, metric, pt_columns_cells(page, pt_page_entry(page, i))).text)
+            return true;
+    return false;
+}
+
+/* Names get what they need, up to a share of the screen, before any other metric gets a column. */
+static int width_for_names(const struct pt_page *page, struct row_range rows)
+{
+    int width = 0;
+
+    for (int i = rows.first; i < rows.end; i++) {
+        const struct pt_entry *entry = pt_page_entry(page, i);
+
+        if (entry->kind != PT_ENTRY_HEADING)
+            width = MAX(width, entry->indent + pt_pen_measure(entry->name));
+    }
+    return MIN(width, MIN(COLS * NAMES_PERCENT / 100, NAMES_WIDTH));
+}
+
+static void list_slots(struct table_layout *layout, const struct pt_page *page,
+                       struct row_range rows)
 {
     for (const struct pt_column *const *column = page->view->columns; *column; column++) {
         struct slot slot = {*column, PT_NONE, (*column)->title, (*column)->width, false};
@@ -67,6 +108,8 @@ static void list_slots(struct table_layout *layout, const struct pt_page *page)
             continue;
         if ((*column)->merged_title && page->snapshot->quality.longest_merge)
             slot.title = (*column)->merged_title;
+        if (*column == &pt_column_function || *column == &pt_column_name)
+            slot.width = MAX(slot.width, width_for_names(page, rows));
         if (*column != &pt_column_metrics) {
             layout->slots[layout->count++] = slot;
             continue;
@@ -77,6 +120,8 @@ static void list_slots(struct table_layout *layout, const struct pt_page *page)
                 (struct slot){&pt_column_topdown, PT_NONE, pt_column_topdown.title,
                               pt_column_topdown.width, false};
         for (uint32_t i = 0, count = pt_columns_other_metrics(page, metrics); i < count; i++) {
+            if (!has_figures(page, rows, metrics[i]))
+                continue;
             slot.metric = metrics[i];
             slot.title = pt_profile_metric(page->screen->profile, metrics[i])->name;
             slot.width = metric_width(pt_profile_metric(page->screen->profile, metrics[i]));
@@ -174,9 +219,9 @@ static void widen_titles(struct table_layout *layout)
         *layout = wide;
 }
 
-static void lay_out(struct table_layout *layout, const struct pt_page *page)
+static void lay_out(struct table_layout *layout, const struct pt_page *page, struct pt_area area)
 {
-    list_slots(layout, page);
+    list_slots(layout, page, rows_in_sight(page, area));
 
     struct slot *end = layout->slots + layout->count;
     for (struct slot *slot = layout->slots; slot < end; slot++)
@@ -313,7 +358,7 @@ void pt_table_draw(struct pt_page *page, struct pt_area area)
     struct table_layout layout = {.room = COLS};
     bool two_lines = false;
 
-    lay_out(&layout, page);
+    lay_out(&layout, page, area);
     for (int i = 0; i < layout.count; i++)
         two_lines |= layout.slots[i].shown && needs_two_lines(&layout.slots[i]);
     if (two_lines && area.bottom - area.top > 3)

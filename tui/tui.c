@@ -77,6 +77,8 @@ static bool read_status(struct pt_screen *screen)
     screen->recording_since = status.recording_since;
 
     bool ended = update_text(&screen->ended, status.ended);
+    if (ended && screen->ended)
+        pt_period_end(&screen->period);
     return update_text(&screen->recording, status.recording) || ended;
 }
 

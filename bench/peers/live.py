@@ -59,7 +59,7 @@ KEYS = (
     ("one thread", b"\r"), ("Counters", b"5"), ("Timeline", b"7"), ("Functions", b"1"),
     ("start a filter", b"\\"), ("type in it", b"1"), ("accept it", b"\r"), ("filtered Tree", b"2"),
     ("filtered bottom-up", b"b"), ("filtered Flame", b"3"), ("filtered Flame, bottom-up", b"b"),
-    ("hide glue", b"H"),
+    ("hide internals", b"H"), ("show them", b"H"),
 )
 
 

@@ -10,7 +10,8 @@
 struct tally {
     const struct pt_profile *profile;
     uint64_t samples;
-    uint64_t *unnamed; /* by image */
+    uint64_t *unnamed;  /* by image */
+    uint64_t *hideable; /* of those */
 };
 
 static void count_unnamed(void *user, const struct pt_sample *samples, size_t count)
@@ -24,8 +25,11 @@ static void count_unnamed(void *user, const struct pt_sample *samples, size_t co
         if (sample->metric != 0)
             continue;
         tally->samples += sample->count;
-        if (function->flags & PT_FUNCTION_UNNAMED)
-            tally->unnamed[function->image] += sample->count;
+        if (!(function->flags & PT_FUNCTION_UNNAMED))
+            continue;
+        tally->unnamed[function->image] += sample->count;
+        if (function->flags & PT_FUNCTION_GLUE)
+            tally->hideable[function->image] += sample->count;
     }
 }
 
@@ -43,7 +47,8 @@ void pt_profile_advise_on_names(struct pt_profile *profile, uint64_t from)
 {
     uint32_t images = pt_profile_count(profile, PT_TABLE_IMAGES);
     g_autofree uint64_t *unnamed = g_new0(uint64_t, images);
-    struct tally tally = {profile, 0, unnamed};
+    g_autofree uint64_t *hideable = g_new0(uint64_t, images);
+    struct tally tally = {profile, 0, unnamed, hideable};
 
     pt_profile_scan(profile, PT_LOG_SAMPLES, from, UINT64_MAX, count_unnamed, &tally);
     for (uint32_t id = 0; id < images; id++) {
@@ -56,10 +61,12 @@ void pt_profile_advise_on_names(struct pt_profile *profile, uint64_t from)
         g_autofree char *opening = g_strdup_printf(PT_NO_NAMES_FOR_PATH, image->path);
         g_autofree char *text =
             g_strdup_printf("%s is stripped, so its functions go by address", image->name);
+        const char *remedy =
+            2 * hideable[id] > unnamed[id]
+                ? "to see your own functions instead, press H or report with --hide-glue"
+                : "install its debug package, or set DEBUGINFOD_URLS";
         if (!is_explained(profile, opening) && !is_explained(profile, PT_NO_NAMES_FOR_THE_REST))
-            pt_profile_intern_note(
-                profile, &(struct pt_note){PT_NOTE_INFO, text,
-                                           "install its debug package, or set DEBUGINFOD_URLS"});
+            pt_profile_intern_note(profile, &(struct pt_note){PT_NOTE_INFO, text, remedy});
     }
 }
 

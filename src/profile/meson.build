@@ -24,6 +24,7 @@ profile = declare_dependency(
     'metrics.c',
     'path_walk.c',
     'profile.c',
+    'pruning.c',
     'query.c',
     'rows.c',
     'sharing.c',

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "src/profile/internal.h"
+#include "src/profile/pruning.h"
 
 /* A gap this small between CPU time and samples is only the part of a period not yet over. */
 #define ROUNDING_SHARE 0.01
@@ -194,6 +195,7 @@ struct usage_scan {
      * pairs that occur have their index plus one in here. */
     uint32_t functions;
     struct pt_int_map indices;
+    bool hide_glue;
 };
 
 static uint32_t index_of_pair(struct usage_scan *scan, uint32_t thread, uint32_t function)
@@ -214,13 +216,15 @@ static void rank_functions(void *user, const struct pt_sample *samples, size_t c
     uint32_t functions[PT_SCAN_BATCH];
 
     pt_innermost_functions(scan->profile, samples, count, functions);
+    if (scan->hide_glue)
+        pt_functions_skip_glue(scan->profile, samples, count, functions);
     for (size_t i = 0; scan->functions && i < count; i++)
         __builtin_prefetch(&g_array_index(scan->sums, uint64_t,
                                           index_of_pair(scan, samples[i].thread, functions[i])));
     for (size_t i = 0; i < count; i++) {
         const struct pt_sample *sample = &samples[i];
         uint64_t value = pt_sample_contribution(scan->profile, scan->metric, sample);
-        if (!value || sample->context == PT_CONTEXT_ROOT)
+        if (!value || functions[i] == PT_FUNCTION_ROOT)
             continue;
 
         uint32_t index = index_of_pair(scan, sample->thread, functions[i]);
@@ -250,8 +254,8 @@ struct pt_thread_usage *pt_thread_usage_measure(const struct pt_profile *profile
     uint32_t threads = pt_profile_count(profile, PT_TABLE_THREADS);
     g_autofree uint64_t *top_sums = g_new0(uint64_t, threads);
     g_autoptr(GArray) sums = g_array_new(false, true, sizeof(uint64_t));
-    struct usage_scan scan = {profile, metric, g_new0(struct pt_thread_usage, threads + 1),
-                              top_sums, .sums = sums};
+    struct usage_scan scan = {profile,  metric,       g_new0(struct pt_thread_usage, threads + 1),
+                              top_sums, .sums = sums, .hide_glue = filter->hide_glue};
     uint32_t functions = pt_profile_count(profile, PT_TABLE_FUNCTIONS);
     uint64_t pairs = (uint64_t)threads * functions;
 

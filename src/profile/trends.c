@@ -1,11 +1,13 @@
 /* Sums a metric in equal stretches of time. */
 #include "src/profile/internal.h"
+#include "src/profile/pruning.h"
 #include "src/profile/summary.h"
 
 struct trend_scan {
     const struct pt_profile *profile;
     enum pt_trend_of of;
     uint32_t metric;
+    bool hide_glue;
     uint32_t *series; /* by id: its series plus one, or 0 */
     uint32_t id_limit;
     uint64_t from;
@@ -55,6 +57,8 @@ static void sum_trends(void *user, const struct pt_sample *samples, size_t count
 
     if (of_functions)
         pt_innermost_functions(profile, samples, count, functions);
+    if (of_functions && scan->hide_glue)
+        pt_functions_skip_glue(profile, samples, count, functions);
     for (size_t i = 0; i < count; i++) {
         const struct pt_sample *sample = &samples[i];
 
@@ -78,6 +82,7 @@ uint64_t *pt_trend_measure(const struct pt_profile *profile, const struct pt_fil
         .profile = profile,
         .of = of,
         .metric = metric,
+        .hide_glue = filter->hide_glue,
         .from = observed.from,
         .buckets_per_nanosecond = buckets / (double)MAX(observed.length, 1),
         .buckets = buckets,

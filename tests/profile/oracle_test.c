@@ -1,6 +1,7 @@
 /* Holds the queries against the plainest way to answer them: going through each sample's whole
  * stack. The profile is random, with recursion, inlined frames, glue and late names. */
 #include "src/profile/inversion.h"
+#include "src/profile/pruning.h"
 #include "src/profile/rows.h"
 #include "src/profile/summary.h"
 #include "tests/support/check.h"
@@ -344,6 +345,37 @@ TEST(both_trees_are_the_sums_of_the_stacks)
     with_each_filter(check_trees);
 }
 
+static void check_pruned(const struct pt_filter *filter, const GArray *stacks)
+{
+    if (!filter->hide_glue)
+        return;
+
+    g_autoptr(pt_tree) whole = pt_tree_create(profile, &PT_FILTER_ALL);
+    g_autoptr(pt_tree) pruned = NULL;
+    struct pt_pruning *pruning = pt_pruning_create(profile, whole);
+    g_autofree uint64_t *trends =
+        pt_trend_measure(profile, filter, PT_TREND_OF_FUNCTIONS, 0, functions, FUNCTIONS, 1);
+
+    while (!pruned)
+        pruned = pt_pruning_step(pruning);
+    pt_pruning_destroy(pruning);
+    CHECK(pruned->count < whole->count);
+    check_nodes(pruned, NULL, stacks);
+    for (int i = 0; i < FUNCTIONS; i++) {
+        uint64_t self = 0;
+
+        for (uint32_t node = 0; node < pruned->count; node++)
+            self +=
+                pruned->nodes[node].function == functions[i] ? pt_tree_self(pruned, node)->sum : 0;
+        CHECK_EQUAL(trends[i], self);
+    }
+}
+
+TEST(pruning_a_tree_and_trends_give_the_samples_of_glue_to_its_callers)
+{
+    with_each_filter(check_pruned);
+}
+
 static void check_top_functions(const struct pt_filter *filter, const GArray *stacks)
 {
     g_autofree struct pt_thread_usage *usage = pt_thread_usage_measure(profile, filter, 1);
@@ -353,8 +385,8 @@ static void check_top_functions(const struct pt_filter *filter, const GArray *st
     {
         const struct pt_sample *sample = &stack->sample;
 
-        if (sample->metric == 1 && sample->context)
-            sums[sample->thread][innermost_function(sample->context)] += sample->value;
+        if (sample->metric == 1 && stack->depth)
+            sums[sample->thread][stack->frames[stack->depth - 1].function] += sample->value;
     }
     for (int thread = 0; thread < THREADS; thread++) {
         uint32_t top = 0;
@@ -374,6 +406,6 @@ TEST(a_top_function_has_the_most_of_its_thread)
 
     g_autoptr(GArray) stacks = g_array_new(false, true, sizeof(struct stack));
     for (int i = 0; i < SAMPLES; i++)
-        g_array_append_vals(stacks, &(struct stack){.sample = samples[i]}, 1);
+        g_array_append_vals(stacks, (struct stack[]){stack_of(&samples[i], false)}, 1);
     check_top_functions(&PT_FILTER_ALL, stacks);
 }

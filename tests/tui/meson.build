@@ -6,7 +6,7 @@ terminal = declare_dependency(
 spinner = executable('spinner', 'spinner.c', kwargs: workload_options)
 screen_fixture = static_library('fixture', 'fixture.c', dependencies: [terminal, store])
 
-foreach name : ['views', 'console', 'live', 'launch']
+foreach name : ['views', 'console', 'live', 'launch', 'small_screen']
   test(
     'tui-' + name,
     executable(

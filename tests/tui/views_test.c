@@ -148,7 +148,7 @@ static void save_many_samples(const char *path)
     REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){.name = "cycles"}, NULL));
     pt_profile_put_process(profile, PT_NONE, &(struct pt_process){.pid = 1, .rank = PT_NONE});
     pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){.tid = 1, .name = "only"});
-    for (; sample.time < 60 * PT_SECOND; sample.time += PT_MILLISECOND)
+    for (; sample.time < 120 * PT_SECOND; sample.time += PT_MILLISECOND)
         pt_profile_append(profile, PT_LOG_SAMPLES, &sample);
     REQUIRE_OK(pt_recording_save(profile, path));
 }
@@ -156,7 +156,7 @@ static void save_many_samples(const char *path)
 /* The word is gone too soon to be seen on the screen, so script(1) keeps all that was written. */
 TEST(only_a_new_pass_over_many_samples_says_that_it_is_working)
 {
-    save_many_samples(scratch("many.prof"));
+    save_many_samples(scratch("many.prof")); /* too many to go over ahead of the key */
 
     const char *command = text("'%s' view many.prof", built("prof-top"));
     struct terminal *terminal = terminal_open(ARGV("script", "-qec", command, "written"), NULL);

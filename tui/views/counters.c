@@ -95,19 +95,29 @@ static void draw_throttled(struct pt_pen *pen, const struct pt_page *page,
         pt_pen_right(pen, times ? PT_ROLE_WARNING : PT_ROLE_FAINT, pt_text_count(times).text);
 }
 
+/* An event that was asked for keeps its row, which says why it is zero and lets it be dropped. */
 static void build(struct pt_page *page)
 {
     static const enum pt_metric_kind order[] = {PT_METRIC_EVENT, PT_METRIC_AGENT,
                                                 PT_METRIC_DERIVED};
+    g_autoptr(GString) zeros = g_string_new(NULL);
 
     for (size_t i = 0; i < G_N_ELEMENTS(order); i++) {
         for (uint32_t id = 0; id < page->snapshot->metric_count; id++) {
             struct pt_entry entry = pt_page_describe(page, PT_ENTRY_METRIC, id);
 
-            if (metric_of(page, &entry)->kind == order[i])
+            if (metric_of(page, &entry)->kind != order[i])
+                continue;
+            if (order[i] != PT_METRIC_AGENT || id == page->screen->metric ||
+                pt_snapshot_has_values(page->snapshot, id))
                 pt_page_add(page, &entry);
+            else
+                g_string_append_printf(zeros, "%s%s", zeros->len ? ", " : "", entry.name);
         }
     }
+    if (zeros->len)
+        pt_page_add_text(page, PT_ENTRY_HEADING, PT_ROLE_FAINT,
+                         pt_page_format(page, "Nothing in %s", zeros->str));
 }
 
 static void draw_basis(struct pt_pen *pen, const struct pt_page *page, const struct pt_entry *entry)

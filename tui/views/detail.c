@@ -20,6 +20,8 @@ static void draw_function(const struct pt_page *page, const struct pt_entry *ent
     pt_pen_text(pen, PT_ROLE_STRONG, name);
     if (entry->id == PT_FUNCTION_TRUNCATED)
         place = "stacks that could not be followed to their root";
+    else if (function->flags & PT_FUNCTION_GLUE)
+        place = "the runtime's own code, which H hides";
     pt_pen_format(pen, PT_ROLE_FAINT, "  %s", place);
 }
 

@@ -41,6 +41,20 @@ static void defer_children(struct pt_page *page, const struct pt_tree_rows *rows
     pt_tree_rows_defer(page, first, stack);
 }
 
+/* A zoomed page shows every frame. */
+static bool defer_end_of_trunk(struct pt_page *page, const struct pt_tree_rows *rows, GArray *stack)
+{
+    struct pt_entry *entry = pt_page_entry(page, pt_page_count(page) - 1), end;
+
+    if (page->below || !pt_tree_rows_skip_trunk(page, rows, entry, &end))
+        return false;
+    end.tree.x = entry->tree.x;
+    end.tree.width = lround((double)entry->tree.width * pt_tree_rows_weight(rows, end.tree.node) /
+                            pt_tree_rows_weight(rows, entry->tree.node));
+    g_array_append_val(stack, end);
+    return true;
+}
+
 /* PT_NONE if the path has left the window. */
 static uint32_t find_top(const struct flame_state *state, const struct pt_tree_rows *rows)
 {
@@ -73,7 +87,8 @@ static void build(struct pt_page *page)
     g_array_append_val(stack, entry);
     while (stack->len) {
         entry = pt_tree_rows_resume(page, stack);
-        defer_children(page, &rows, &entry, stack);
+        if (!defer_end_of_trunk(page, &rows, stack))
+            defer_children(page, &rows, &entry, stack);
     }
 }
 
@@ -107,7 +122,7 @@ static void draw(struct pt_page *page, struct pt_area area)
             continue;
         pt_pen_clip(&pen, role, "▏");
         if (pt_pen_room(&pen) > 2)
-            pt_pen_name(&pen, role, entry->name);
+            pt_tree_rows_draw_name(&pen, role, entry);
         pt_pen_fill(&pen, role, pt_theme_has_colour() ? " " : "·");
     }
 }
@@ -116,7 +131,11 @@ static void zoom(struct pt_page *page, const struct pt_entry *entry)
 {
     const struct flame_state *outer = page->state;
     const struct pt_tree *tree = pt_snapshot_tree(page->snapshot, outer->inverted);
-    uint32_t length = outer->path_length + entry->tree.depth;
+    uint32_t length = 0;
+
+    for (uint32_t node = entry->tree.node; node; node = tree->nodes[node].parent)
+        length++;
+
     struct flame_state *state =
         pt_screen_push(page->screen, page->view, entry->name, PT_NONE)->state;
 
@@ -220,6 +239,7 @@ const struct pt_view pt_view_flame = {
     .sort = &pt_column_function,
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Zoom"}, {PT_ACTION_INVERT, "Invert"},
                           {PT_ACTION_ANNOTATE, "Annotate"}),
+    .reveals_matches = true,
     .weighs_stacks = true,
     .build = build,
     .draw = draw,

@@ -1,8 +1,9 @@
 /* The call tree, top-down or bottom-up, with its hot paths unfolded. */
 #include "tui/views/tree_rows.h"
 
-#define HOT_SHARE 0.05  /* top-down, a subtree this heavy starts unfolded */
-#define MOST_ROWS 50000 /* past this, only what the user unfolded by hand is unfolded */
+#define HOT_SHARE 0.05              /* top-down, a subtree this heavy starts unfolded */
+#define MOST_ROWS 50000             /* past this, only what the user unfolded by hand is unfolded */
+#define MOST_ROWS_FOR_MATCHES 10000 /* less, since they are built at each letter typed */
 #define ROOM_FOR_WIDE_LEVELS 72
 #define ROOM_FOR_NAME 26
 
@@ -35,7 +36,8 @@ static bool is_open(const struct builder *builder, const struct pt_entry *entry)
         return choice;
     if (pt_page_count(builder->page) > MOST_ROWS)
         return false;
-    if (builder->wanted && pt_tree_rows_is_above_match(&builder->rows, builder->wanted, node))
+    if (builder->wanted && pt_page_count(builder->page) <= MOST_ROWS_FOR_MATCHES &&
+        pt_tree_rows_is_above_match(&builder->rows, builder->wanted, node))
         return true;
     if (state->unfolding != UNFOLD_HOT)
         return state->unfolding == UNFOLD_ALL;
@@ -71,6 +73,20 @@ static void defer_children(struct builder *builder, const struct pt_entry *paren
     pt_tree_rows_defer(page, first, builder->stack);
 }
 
+static bool defer_end_of_trunk(struct builder *builder, struct pt_entry *entry)
+{
+    const struct tree_state *state = builder->page->state;
+    struct pt_entry end;
+
+    if (state->unfolding != UNFOLD_HOT ||
+        (state->choices && g_hash_table_contains(state->choices, &entry->key)) ||
+        !pt_tree_rows_skip_trunk(builder->page, &builder->rows, entry, &end))
+        return false;
+    end.tree.has_children = has_children(&builder->rows, end.tree.node);
+    g_array_append_val(builder->stack, end);
+    return true;
+}
+
 static void build(struct pt_page *page)
 {
     const struct tree_state *state = page->state;
@@ -86,8 +102,11 @@ static void build(struct pt_page *page)
         struct pt_entry entry = pt_tree_rows_resume(page, stack);
 
         if (entry.tree.has_children && is_open(&builder, &entry)) {
-            pt_page_entry(page, pt_page_count(page) - 1)->tree.open = true;
-            defer_children(&builder, &entry);
+            struct pt_entry *added = pt_page_entry(page, pt_page_count(page) - 1);
+
+            added->tree.open = true;
+            if (!defer_end_of_trunk(&builder, added))
+                defer_children(&builder, &entry);
         }
     }
 }
@@ -128,11 +147,11 @@ static void draw_tree_row(struct pt_pen *pen, const struct pt_page *page,
     if (levels < 0 || shown < levels)
         pt_pen_clip(pen, PT_ROLE_FAINT, levels < 0 ? "‹" : "›");
     else if (entry->tree.has_children)
-        pt_pen_clip(pen, PT_ROLE_LABEL, entry->tree.open ? "▾" : "▸");
+        pt_pen_clip(pen, PT_ROLE_LABEL, entry->tree.open && !entry->tree.trunk ? "▾" : "▸");
     else
         pt_pen_clip(pen, PT_ROLE_FAINT, levels ? "─" : " ");
     pt_pen_take(pen, 1);
-    pt_pen_name(pen, pt_columns_name_role(page, entry), entry->name);
+    pt_tree_rows_draw_name(pen, pt_columns_name_role(page, entry), entry);
 }
 
 static void choose(struct pt_page *page, const struct pt_entry *entry, bool open)
@@ -168,7 +187,7 @@ static bool act(struct pt_page *page, enum pt_action action)
         forget_choices(state);
         pt_page_invalidate(page);
     } else if (entry && (action == PT_ACTION_RIGHT || action == PT_ACTION_EXPAND)) {
-        if (entry->tree.open)
+        if (entry->tree.open && !entry->tree.trunk)
             pt_page_move(page, 1);
         else
             choose(page, entry, true);

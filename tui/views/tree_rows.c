@@ -1,5 +1,11 @@
 #include "tui/views/tree_rows.h"
 
+#define TRUNK_SHARE 0.9
+#define SHORTEST_TRUNK 2
+/* The last frames of a chain say what the work is, so this many stay in sight. */
+#define LEAST_KEPT 3
+#define MOST_KEPT 7
+
 /* By function id. The caller frees the array. */
 static bool *match_functions(struct pt_page *page, const char *text)
 {
@@ -16,9 +22,12 @@ static bool *match_functions(struct pt_page *page, const char *text)
 
 /* Each array is by node of the top-down tree. Those that the direction does not need are NULL. */
 struct pt_matches {
-    uint32_t *reach;      /* frames from the node up to its outermost match, both counted; or 0 */
+    uint16_t *reach;      /* frames from the node up to its outermost match, both counted; or 0 */
     bool *above;          /* whether a function below it matches */
     uint64_t *kept_below; /* the weight of the stacks whose first match is below it */
+    /* By function instead: the weight of the stacks that have a match, and end in it. The root has
+     * that of all. */
+    uint64_t *kept_ending;
 };
 
 static void look_below(struct pt_matches *matches, const struct pt_tree_rows *rows,
@@ -29,13 +38,27 @@ static void look_below(struct pt_matches *matches, const struct pt_tree_rows *ro
     for (uint32_t node = tree->count - 1; node > 0; node--) {
         uint32_t parent = tree->nodes[node].parent;
 
-        __builtin_prefetch(
-            &matches->kept_below[tree->nodes[node - MIN(node, PT_FETCH_AHEAD)].parent]);
         matches->above[parent] |= matches->above[node] | functions[tree->nodes[node].function];
         if (matches->reach[node] == 1)
             matches->kept_below[parent] += pt_tree_total(tree, node)[rows->weight].sum;
         else if (!matches->reach[node] && matches->above[node])
             matches->kept_below[parent] += matches->kept_below[node];
+    }
+}
+
+/* In the order of the nodes, which is far kinder to the cache than that of the inversion. */
+static void weigh_endings(struct pt_matches *matches, const struct pt_tree_rows *rows)
+{
+    const struct pt_tree *tree = rows->top_down;
+
+    for (uint32_t node = 1; node < tree->count; node++) {
+        uint64_t weight = matches->reach[node] ? pt_tree_self(tree, node)[rows->weight].sum : 0;
+
+        __builtin_prefetch(pt_tree_self(tree, MIN(node + PT_FETCH_AHEAD, tree->count - 1)));
+        if (weight) {
+            matches->kept_ending[tree->nodes[node].function] += weight;
+            matches->kept_ending[PT_FUNCTION_ROOT] += weight;
+        }
     }
 }
 
@@ -45,19 +68,22 @@ const struct pt_matches *pt_tree_rows_match(struct pt_page *page, const struct p
     const struct pt_tree *tree = rows->top_down;
     g_autofree bool *functions = match_functions(page, text);
     struct pt_matches *matches = pt_page_own(page, g_new0(struct pt_matches, 1));
-    uint32_t *reach = matches->reach = pt_page_own(page, g_new(uint32_t, tree->count));
+    uint16_t *reach = matches->reach = pt_page_own(page, g_new(uint16_t, tree->count));
 
     reach[0] = 0;
     for (uint32_t node = 1; node < tree->count; node++) {
         uint32_t above = reach[tree->nodes[node].parent];
 
-        __builtin_prefetch(&reach[tree->nodes[MIN(node + PT_FETCH_AHEAD, tree->count - 1)].parent]);
-        reach[node] = above + ((above != 0) | functions[tree->nodes[node].function]);
+        reach[node] =
+            MIN(above + ((above != 0) | functions[tree->nodes[node].function]), UINT16_MAX);
     }
     if (!rows->inversion) {
         matches->above = pt_page_own(page, g_new0(bool, tree->count));
         matches->kept_below = pt_page_own(page, g_new0(uint64_t, tree->count));
         look_below(matches, rows, functions);
+    } else {
+        matches->kept_ending = pt_page_own(page, g_new0(uint64_t, tree->labels));
+        weigh_endings(matches, rows);
     }
     return matches;
 }
@@ -97,7 +123,17 @@ bool pt_tree_rows_passes(const struct pt_tree_rows *rows, uint32_t node)
 {
     if (!rows->filter)
         return true;
-    if (!rows->inversion)
+    if (!rows->inversion) {
+        /* Siblings are asked about in turn, and lie far apart. */
+        uint32_t next = rows->tree->nodes[node].next_sibling;
+
+        __builtin_prefetch(&rows->tree->nodes[next]);
+        __builtin_prefetch(&rows->filter->reach[next]);
+        __builtin_prefetch(&rows->filter->above[next]);
+        if (!rows->filter->reach[node] && !rows->filter->above[node])
+            return false;
+    }
+    if (!rows->inversion || !rows->tree->nodes[node].parent)
         return pt_tree_rows_weight(rows, node);
 
     const struct pt_inverted_stack *stacks;
@@ -111,6 +147,8 @@ uint64_t pt_tree_rows_weight(const struct pt_tree_rows *rows, uint32_t node)
 {
     const struct pt_matches *filter = rows->filter;
 
+    if (filter && rows->inversion && !rows->tree->nodes[node].parent)
+        return filter->kept_ending[rows->tree->nodes[node].function];
     if (filter && rows->inversion)
         return weigh_matching_stacks(rows, node);
     if (filter && !filter->reach[node])
@@ -155,6 +193,65 @@ struct pt_entry pt_tree_rows_entry(struct pt_page *page, const struct pt_tree *t
         entry.tree.depth = parent->tree.depth + 1;
     }
     return entry;
+}
+
+/* The child of @node that has at least the weight @least, which is more than half; or 0. */
+static uint32_t find_heavy_child(const struct pt_tree_rows *rows, uint32_t node, double least)
+{
+    node = rows->tree->nodes[node].first_child;
+    while (node && (double)pt_tree_rows_weight(rows, node) < least)
+        node = rows->tree->nodes[node].next_sibling;
+    return node;
+}
+
+static bool is_entry_point(const char *name)
+{
+    return g_str_equal(name, "main") || g_str_has_suffix(name, "::main") ||
+           g_str_has_suffix(name, ".main") || g_str_equal(name, "<module>") ||
+           g_str_equal(name, "<main>");
+}
+
+/* How many calls below @top the chain is to be shown again: at the program's own start, if any. */
+static int measure_trunk(const struct pt_profile *profile, const struct pt_tree_rows *rows,
+                         uint32_t top, double least)
+{
+    int length = 0, start = 0;
+
+    for (uint32_t node = top; node; node = find_heavy_child(rows, node, least)) {
+        length++;
+        if (is_entry_point(pt_profile_function(profile, rows->tree->nodes[node].function)->name))
+            start = length;
+    }
+    return start ? MAX(start - 1, length - MOST_KEPT) : length - LEAST_KEPT;
+}
+
+bool pt_tree_rows_skip_trunk(struct pt_page *page, const struct pt_tree_rows *rows,
+                             struct pt_entry *entry, struct pt_entry *end)
+{
+    uint32_t top = entry->tree.node;
+    double least = TRUNK_SHARE * (double)pt_tree_rows_weight(rows, top);
+
+    /* What the user looks for may be in the trunk. */
+    if (rows->inversion || rows->filter || page->screen->search_text->len || !top ||
+        rows->tree->nodes[top].parent || !least)
+        return false;
+
+    int calls = measure_trunk(page->screen->profile, rows, top, least);
+    if (calls - 1 < SHORTEST_TRUNK)
+        return false;
+    entry->tree.trunk = calls - 1;
+    for (*end = *entry; calls--;)
+        *end = pt_tree_rows_entry(page, rows->tree, find_heavy_child(rows, end->tree.node, least),
+                                  end);
+    end->tree.depth = entry->tree.depth + 1;
+    return true;
+}
+
+void pt_tree_rows_draw_name(struct pt_pen *pen, enum pt_role role, const struct pt_entry *entry)
+{
+    pt_pen_name(pen, role, entry->name);
+    if (entry->tree.trunk)
+        pt_pen_format(pen, role, " › %u more", entry->tree.trunk);
 }
 
 void pt_tree_rows_defer(struct pt_page *page, int first, GArray *stack)

@@ -33,6 +33,13 @@ bool pt_tree_rows_is_above_match(const struct pt_tree_rows *rows, const struct p
 struct pt_entry pt_tree_rows_entry(struct pt_page *page, const struct pt_tree *tree, uint32_t node,
                                    const struct pt_entry *parent);
 
+/* Where nearly all of an outermost @entry goes down one chain of calls, such as that to main, sets
+ * its trunk, and gives the entry at which the chain ends, to stand as its only child. */
+bool pt_tree_rows_skip_trunk(struct pt_page *page, const struct pt_tree_rows *rows,
+                             struct pt_entry *entry, struct pt_entry *end);
+/* The name of @entry, and how many frames its trunk has. */
+void pt_tree_rows_draw_name(struct pt_pen *pen, enum pt_role role, const struct pt_entry *entry);
+
 /* Moves the page's entries from @first on to @stack, so that the first of them comes off first. */
 void pt_tree_rows_defer(struct pt_page *page, int first, GArray *stack);
 /* Moves the top of @stack to the page, and returns a copy. */
