@@ -138,6 +138,7 @@ TEST(a_launched_command_shows_harmless_output_and_its_end)
     kill(atoi(strstr(screen, "\npid ") + strlen("\npid ")), SIGUSR2);
     TERMINAL_PRESS(terminal, "o");
     terminal_await_pattern(terminal, "before_signal(.*\n)+ Ended: .*3");
+    terminal_await_pattern(terminal, "Hz +all [0-9.]+m?s");
 
     long sleeps = sleeps_of(terminal_pid(terminal));
     WAIT_UNTIL(sleeps_of(terminal_pid(terminal)) > sleeps + 1);
