@@ -34,7 +34,7 @@ foreach row : [
   ],
   [
     'attach',
-    '4.0 yjit mn stripped',
+    '4.0 eager-yjit mn stripped',
     ['three_threads_and_a_fiber_read_right', 'stacks_are_whole_and_possible_even_with_tiny_calls'],
   ],
   [
@@ -63,13 +63,13 @@ foreach build : [
   '3.1',
   '3.2',
   '3.3',
-  '3.3 yjit mn stripped',
+  '3.3 eager-yjit mn stripped',
   '3.4.1',
   '3.4',
-  '3.4 yjit mn stripped',
+  '3.4 eager-yjit mn stripped',
   '4.0',
-  '4.0 yjit',
-  '4.0 yjit mn stripped',
+  '4.0 eager-yjit',
+  '4.0 eager-yjit mn stripped',
 ]
   foreach row : [['attach', []], ['locks', []], ['builds', ['rdoc_has_its_ruby_stacks_whole']]]
     test(

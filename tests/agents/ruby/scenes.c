@@ -35,7 +35,7 @@ const char *const *ruby_command(const char *build, const char *const *arguments)
     words[count++] = needed_program(ruby);
     words[count++] = "--disable-gems";
     if (strstr(build, "yjit"))
-        words[count++] = "--yjit-call-threshold=2";
+        words[count++] = strstr(build, "eager") ? "--yjit-call-threshold=2" : "--yjit";
     while (*arguments && count + 1 < MOST_WORDS)
         words[count++] = *arguments++;
     words[count] = NULL;

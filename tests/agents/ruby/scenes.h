@@ -5,8 +5,9 @@
 
 #define ROUND "Work\\.run;Array#each;block in Work\\.run;Work#round;Work#timed;block in Work#round;"
 
-/* A build is a version and any of the words yjit, mn and stripped: "4.0 yjit". This one is in the
- * variable PT_RUBY, or else it is Debian's 3.1. */
+/* A build is a version and any of the words yjit, eager-yjit (which compiles a method at its second
+ * call), mn and stripped: "4.0 yjit". This one is in the variable PT_RUBY, or else it is
+ * Debian's 3.1. */
 const char *chosen_build(void);
 
 /* The command that runs @build with @arguments. */
