@@ -5,6 +5,7 @@
 #include "src/unwind/arch.h"
 
 #define WORD ((int32_t)sizeof(uint64_t))
+#define SMALLEST_FRAME 16 /* with a link register */
 
 #ifdef __x86_64__
 #define SYSCALL "\x0f\x05"
@@ -117,5 +118,9 @@ bool pt_go_rule_read(struct pt_module *module, uint64_t elf_addr, struct pt_rule
         *rule = rule_of_crosscall(go, size, pt_arch_follows_call(module, elf_addr + 1));
     else
         *rule = rule_of_frame(size);
+    /* These lower the stack pointer further for their call, below the return address. */
+    if (has_link_register() && size > SMALLEST_FRAME && rule->kind == PT_RULE_SIMPLE &&
+        g_str_has_prefix(function.name, "runtime.callCgo"))
+        rule->return_offset = -SMALLEST_FRAME;
     return true;
 }
