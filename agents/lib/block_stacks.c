@@ -70,7 +70,10 @@ void pt_block_stacks_follow(struct pt_block_stacks *blocks, const struct pt_capt
     g_autoptr(pt_error) error = blocks->load(capture->vms_fd, &blocks->link_fd, &blocks->ring_fd);
     blocks->load = NULL;
 #ifdef PT_HAVE_BPF
-    if (!error && !(blocks->ring = ring_buffer__new(blocks->ring_fd, take_record, blocks, NULL)))
+    struct ring_buffer *ring =
+        error ? NULL : ring_buffer__new(blocks->ring_fd, take_record, blocks, NULL);
+    blocks->ring = ring;
+    if (!error && !ring)
         error = pt_bpf_explain(errno, PT_BLOCKS_PURPOSE);
 #endif
     if (!error) {
