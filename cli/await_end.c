@@ -44,6 +44,16 @@ static bool is_over(const struct pt_run *run)
            (!run->options->duration && command_has_ended(run));
 }
 
+/* True once, a second after the first call, whose time it keeps in *first. */
+static bool is_second_later(uint64_t *first)
+{
+    *first = *first ?: pt_now();
+    if (*first == PT_TIME_END || pt_now() < *first + PT_SECOND)
+        return false;
+    *first = PT_TIME_END;
+    return true;
+}
+
 struct pt_error *pt_await_end(struct pt_run *run, pt_tick_fn *tick, void *user, int *ending_signal)
 {
     sigset_t signals = pt_ending_block_signals();
@@ -54,14 +64,14 @@ struct pt_error *pt_await_end(struct pt_run *run, pt_tick_fn *tick, void *user, 
         return pt_error_advise(pt_error_from_errno(errno, "cannot await signals"),
                                "raise ulimit -n");
 
-    unsigned ticks_without_command = 0;
+    uint64_t command_end = 0;
     for (uint64_t next = 0; !error && !*ending_signal && !is_over(run);) {
         if (pt_now() < next) {
             *ending_signal = wait_until(run, signal_fd, MIN(next, run->deadline));
             continue;
         }
         next = pt_now() + PT_SECOND;
-        if (command_has_ended(run) && ++ticks_without_command == 2)
+        if (command_has_ended(run) && is_second_later(&command_end))
             pt_say("%s has ended; following its descendants until they or -d end",
                    run->options->operands[0]);
         pt_run_tidy(run);

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/ending.h"
 #include "cli/message.h"
+#include "cli/named_processes.h"
 #include "src/base/setting.h"
 
 #define SAMPLING (PT_OPTIONS_PID | PT_OPTIONS_SAMPLING | PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE)
@@ -17,17 +18,20 @@
 static const struct pt_command commands[] = {
     {"", "[OPTIONS] [-p PID | -t TID | -a | [--] COMMAND...]",
      "Show live where a program's time goes; with no target, choose one from a list.",
-     SAMPLING | PT_OPTIONS_LIVE | PT_OPTIONS_TABLE, 0, INT_MAX, pt_command_top},
+     SAMPLING | PT_OPTIONS_SOURCES | PT_OPTIONS_LIVE | PT_OPTIONS_TABLE, 0, INT_MAX,
+     pt_command_top},
     {"record", "[OPTIONS] -o FILE (-p PID | -t TID | -a | -- COMMAND...)",
-     "Write a recording, without the screen.", SAMPLING, 0, INT_MAX, pt_command_record},
+     "Write a recording, without the screen.", SAMPLING | PT_OPTIONS_RECORD, 0, INT_MAX,
+     pt_command_record},
     {"stat", "[OPTIONS] (-p PID | -t TID | -a | [--] COMMAND...)",
      "Count events exactly, without sampling.",
      PT_OPTIONS_PID | PT_OPTIONS_COUNTING | PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE, 0, INT_MAX,
      pt_command_stat},
     {"view", "[OPTIONS] FILE...", "Show recordings or perf.data files on the screen.",
-     PT_OPTIONS_DERIVE, 1, INT_MAX, pt_command_view},
+     PT_OPTIONS_DERIVE | PT_OPTIONS_SOURCES, 1, INT_MAX, pt_command_view},
     {"report", "[OPTIONS] FILE...", "Print or export recordings or perf.data files.",
-     READING | PT_OPTIONS_REPORT | PT_OPTIONS_OUTPUT, 1, INT_MAX, pt_command_report},
+     READING | PT_OPTIONS_SOURCES | PT_OPTIONS_REPORT | PT_OPTIONS_OUTPUT, 1, INT_MAX,
+     pt_command_report},
     {"diff", "[OPTIONS] BEFORE AFTER", "Rank what grew and what shrank.",
      READING | PT_OPTIONS_DIFF | PT_OPTIONS_OUTPUT, 2, 2, pt_command_diff},
     {"merge", "-o OUT FILE...", "Join recordings into one.", PT_OPTIONS_OUTPUT | PT_OPTIONS_DERIVE,
@@ -60,7 +64,7 @@ static struct pt_error *run(const struct pt_command *command, struct pt_options 
         return pt_error_as_usage(
             pt_error_create("usage: prof-top %s %s", command->name, command->synopsis));
     else
-        return pt_settings_check() ?: command->run(options, status);
+        return pt_settings_check() ?: pt_find_named_processes(options) ?: command->run(options, status);
     return NULL;
 }
 

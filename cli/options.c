@@ -102,6 +102,38 @@ static struct pt_error *add_ids(const char *value, void *field)
     return ids->len > before ? NULL : pt_error_create("needs an id, and got none");
 }
 
+/* Names may have spaces in them, so only commas separate those. */
+static struct pt_error *add_processes(const char *value, void *field)
+{
+    struct pt_options *options = (void *)((char *)field - offsetof(struct pt_options, pids));
+    g_auto(GStrv) parts = g_strsplit(value, ",", -1);
+    guint before = options->pids->len + options->process_names->len;
+    struct pt_error *error = NULL;
+
+    for (char **part = parts; !error && *part; part++) {
+        if (g_strstrip(*part)[strspn(*part, "0123456789+- \t\r\n")])
+            g_ptr_array_add(options->process_names, g_strdup(*part));
+        else if (**part)
+            error = add_ids(*part, field);
+    }
+    if (!error && options->pids->len + options->process_names->len == before)
+        error = pt_error_create("needs an id or a name, and got none");
+    return error;
+}
+
+static struct pt_error *add_source_path(const char *value, void *field)
+{
+    const char *equals = strchr(value, '=');
+
+    if (!equals || !equals[1])
+        return pt_error_create("takes OLD=NEW, such as /build/app=$HOME/app, not '%s'", value);
+    if (!g_file_test(equals + 1, G_FILE_TEST_EXISTS))
+        return pt_error_advise(pt_error_create("names '%s', which does not exist", equals + 1),
+                               "give the folder that has the sources here after the =; a shell "
+                               "expands no ~ there, so write $HOME");
+    return add_text(value, field);
+}
+
 static struct pt_error *add_formula(const char *value, void *field)
 {
     const char *formula;
@@ -124,7 +156,7 @@ char *pt_options_formula_name(const char *definition, const char **formula)
 #define AT(field) offsetof(struct pt_options, field)
 
 const struct pt_option pt_option_table[] = {
-    {'p', "pid", "PID[,PID...]", PT_OPTIONS_PID, add_ids, AT(pids),
+    {'p', "pid", "PID|NAME[,...]", PT_OPTIONS_PID, add_processes, AT(pids),
      "these processes, with their threads and children"},
     {'t', "tid", "TID[,TID...]", MEASURING, add_ids, AT(tids), "these threads alone"},
     {'a', "all", NULL, MEASURING, set_flag, AT(whole_machine), "the whole machine"},
@@ -156,6 +188,8 @@ const struct pt_option pt_option_table[] = {
     {0, "return-counts", NULL, PT_OPTIONS_SAMPLING, set_flag, AT(return_counts),
      "count returns and time calls, with the signal engine"},
     {'o', "output", "FILE", PT_OPTIONS_OUTPUT, set_text, AT(output), "write to this file"},
+    {0, "last", "SECONDS", PT_OPTIONS_RECORD, set_length, AT(last),
+     "keep only this much; save it on SIGUSR2 and at the end"},
     {0, "derive", "NAME=FORMULA", PT_OPTIONS_DERIVE, add_formula, AT(formulas),
      "a metric of your own"},
     {0, "batch", NULL, PT_OPTIONS_LIVE, set_flag, AT(batch), "print a plain table every second"},
@@ -173,6 +207,10 @@ const struct pt_option pt_option_table[] = {
     {0, "per-thread", NULL, PRINTING, set_flag, AT(per_thread), "split by thread"},
     {0, "no-source", NULL, PT_OPTIONS_REPORT, set_flag, AT(no_source),
      "keep source code out of an HTML page"},
+    {0, "per-program", NULL, PT_OPTIONS_REPORT, set_flag, AT(per_program),
+     "split by program, and list its processes and threads"},
+    {0, "source-path", "OLD=NEW", PT_OPTIONS_SOURCES, add_source_path, AT(source_paths),
+     "read the sources that were built in OLD from NEW"},
     {0, "function", "NAME", PT_OPTIONS_REPORT, set_text, AT(function), "narrow to this function"},
     {0, "total", NULL, PT_OPTIONS_DIFF, set_flag, AT(by_total),
      "compare functions with their callees"},
@@ -239,6 +277,8 @@ void pt_options_init(struct pt_options *options)
                                    .tids = g_array_new(false, false, sizeof(uint32_t)),
                                    .events = g_ptr_array_new_null_terminated(1, NULL, true),
                                    .agents = g_ptr_array_new(),
+                                   .process_names = g_ptr_array_new_with_free_func(g_free),
+                                   .source_paths = g_ptr_array_new_null_terminated(1, NULL, true),
                                    .formulas = g_ptr_array_new()};
 }
 
@@ -274,4 +314,6 @@ void pt_options_deinit(struct pt_options *options)
     g_ptr_array_unref(options->events);
     g_ptr_array_unref(options->formulas);
     g_ptr_array_unref(options->agents);
+    g_ptr_array_unref(options->process_names);
+    g_ptr_array_unref(options->source_paths);
 }

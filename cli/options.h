@@ -19,6 +19,8 @@ enum pt_option_group {
     PT_OPTIONS_DOCTOR = 1 << 9,
     PT_OPTIONS_ALWAYS = 1 << 10,
     PT_OPTIONS_COUNTING = 1 << 11,
+    PT_OPTIONS_RECORD = 1 << 12,
+    PT_OPTIONS_SOURCES = 1 << 13,
 };
 
 struct pt_percent {
@@ -28,7 +30,8 @@ struct pt_percent {
 
 /* Strings point into argv. Lists are never NULL; a number is 0 when it was not given. */
 struct pt_options {
-    GArray *pids; /* of uint32_t */
+    GArray *pids;             /* of uint32_t */
+    GPtrArray *process_names; /* that -p gave beside the ids; its own */
     GArray *tids;
     bool whole_machine;
     const char *cgroup;
@@ -38,6 +41,7 @@ struct pt_options {
     uint64_t period;
     uint64_t duration; /* in nanoseconds, as are from and to */
     uint64_t interval; /* likewise */
+    uint64_t last;     /* likewise */
     uint64_t repeats;
     GPtrArray *formulas; /* each NAME=FORMULA */
     GPtrArray *agents;   /* each a name or a path */
@@ -56,6 +60,8 @@ struct pt_options {
     uint64_t to;
     uint64_t limit;
     bool per_thread;
+    bool per_program;
+    GPtrArray *source_paths; /* each OLD=NEW, and then a NULL */
     bool no_source;
     bool hide_glue;
     bool by_total;

@@ -26,11 +26,18 @@ struct pt_error *pt_command_report(struct pt_options *options, int *status)
     g_autoptr(pt_profile) profile = pt_profile_create();
     const struct pt_report_format *format;
     struct pt_report_options how = {.per_thread = options->per_thread,
+                                    .per_program = options->per_program,
+                                    .source_paths = (char **)options->source_paths->pdata,
                                     .no_source = options->no_source,
                                     .function = options->function,
                                     .limit = MIN(options->limit, UINT32_MAX)};
-    struct pt_error *error = pt_report_output_choose(options, &format);
 
+    if (options->per_thread && options->per_program)
+        return pt_error_as_usage(pt_error_advise(
+            pt_error_create("--per-thread and --per-program each split the report: give only one"),
+            "--per-program lists the threads too, and --thread TID shows one's functions"));
+
+    struct pt_error *error = pt_report_output_choose(options, &format);
     error = error ?: pt_inputs_load(profile, options->operands, options->operand_count, options);
     if (error)
         return error;

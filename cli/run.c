@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/agents.h"
@@ -75,6 +76,15 @@ static struct pt_error *find_wrong_usage(const struct pt_options *options)
         return pt_error_create("-F and -c each set the rate: give only one");
     if (g_strcmp0(options->output, "-") == 0)
         return pt_error_create("-o needs a file's name, not '-'");
+    if (options->last && (options->count_calls || options->return_counts))
+        return pt_error_create("--last does not go with --count-calls or --return-counts");
+
+    struct stat output;
+    if (options->last && stat(options->output, &output) == 0 && !S_ISREG(output.st_mode))
+        return pt_error_advise(
+            pt_error_create("--last writes a file for each save, and %s is no file",
+                            options->output),
+            "give -o the name of a file");
     return pt_check_recording_name(options->output) ?: pt_engine_check_usage(options);
 }
 
@@ -206,14 +216,18 @@ static struct pt_error *prepare_recording(struct pt_run *run, const char *patter
                ?: pt_recorder_create(run->recording_path, &run->recorder);
 }
 
-/* A recorder, and the counting of calls and returns, rely on contexts that keep their ids. */
+/* The counting of calls and returns relies on contexts that keep their ids. */
 static void choose_bounds(struct pt_run *run)
 {
-    bool whole = run->recorder || run->options->count_calls || run->options->return_counts;
-    struct pt_bounds bounds = PT_LIVE_BOUNDS;
+    const struct pt_options *options = run->options;
+    struct pt_bounds bounds = options->last         ? PT_WINDOW_BOUNDS(options->last)
+                              : run->only_recording ? PT_RECORDING_BOUNDS
+                                                    : PT_LIVE_BOUNDS;
 
+    bounds.takes_all |= run->recorder != NULL;
     bounds.contexts = pt_setting(PT_SETTING_CONTEXTS) ?: bounds.contexts;
-    pt_profile_set_bounds(run->profile, whole ? NULL : &bounds);
+    pt_profile_set_bounds(run->profile,
+                          options->count_calls || options->return_counts ? NULL : &bounds);
 }
 
 static struct pt_error *begin_recording(struct pt_run *run)
@@ -264,8 +278,10 @@ static struct pt_error *prepare_launch(struct pt_run *run, struct pt_plan **plan
 struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *options,
                               bool capture_output)
 {
-    *run = (struct pt_run){
-        .options = options, .profile = pt_profile_create(), .held_time = PT_TIME_END};
+    *run = (struct pt_run){.options = options,
+                           .profile = pt_profile_create(),
+                           .held_time = PT_TIME_END,
+                           .only_recording = g_strcmp0(options->subcommand, "record") == 0};
 
     struct pt_error *error = pt_run_check_usage(options) ?: check_engine(options);
     if (error)
@@ -300,6 +316,9 @@ struct pt_error *pt_run_start(struct pt_run *run, const struct pt_options *optio
 
     if (!error && options->output)
         error = prepare_recording(run, options->output);
+    /* That has shown that the file can be written, and what is there stays until the end. */
+    if (options->last)
+        g_clear_pointer(&run->recorder, pt_recorder_destroy);
     error = error ?: open_source(run, g_steal_pointer(&plan), &source);
     if (error && source)
         source->destroy(source);
@@ -351,7 +370,9 @@ void pt_run_tidy(struct pt_run *run)
 {
     pt_profile_lock(run->profile);
     choose_bounds(run);
-    for (int log = 0; log < PT_LOGS; log++) {
+    if (run->held_time == PT_TIME_END)
+        pt_profile_free_unused_texts(run->profile);
+    for (int log = 0; !run->options->last && log < PT_LOGS; log++) {
         uint64_t end = pt_profile_end(run->profile);
 
         pt_profile_fold(run->profile, log, MIN(end - MIN(end, run->exact_span), run->held_time),
@@ -407,19 +428,29 @@ static uint32_t count_notes(struct pt_profile *profile)
     return count;
 }
 
-static struct pt_error *close_recording(struct pt_run *run)
+void pt_run_await_names(struct pt_run *run)
 {
-    struct pt_recorder_status written;
-
     if (!pt_pipeline_await_names(run->pipeline, QUIET_PATIENCE))
         pt_say("reading debug information for the recording, for up to %d s",
                (int)(PATIENCE / PT_SECOND));
 
     uint32_t notes = count_notes(run->profile);
-    struct pt_error *error = pt_run_end_recording(run, PATIENCE, pt_ending_is_due, &written);
+    if (pt_pipeline_await_names(run->pipeline, PATIENCE))
+        advise(run);
+    pt_say_notes(run->profile, PT_NOTE_INFO, &notes);
+}
+
+static struct pt_error *close_recording(struct pt_run *run)
+{
+    struct pt_recorder_status written;
+
+    pt_run_await_names(run);
+
+    uint32_t notes = count_notes(run->profile);
+    struct pt_error *error = pt_run_end_recording(run, 0, pt_ending_is_due, &written);
     pt_say_notes(run->profile, PT_NOTE_INFO, &notes);
     if (!error)
-        pt_say_summary(run, &written);
+        pt_say_summary(run, &PT_FILTER_ALL, run->recording_path, &written);
     return error;
 }
 

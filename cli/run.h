@@ -15,6 +15,7 @@ struct pt_run {
     struct pt_sampler *sampler; /* the pipeline's; NULL with the signal engine */
     struct pt_pipeline *pipeline;
     struct pt_recorder *recorder; /* NULL unless recording */
+    bool only_recording;          /* nothing shows the profile */
     char *recording_path;
     uint64_t recording_since;
     uint64_t deadline;   /* from -d, or PT_TIME_END */
@@ -51,6 +52,9 @@ struct pt_error *pt_run_start_recording(struct pt_run *run, const char *pattern)
  * NULL, becomes the recorder's last status, without its error. */
 struct pt_error *pt_run_end_recording(struct pt_run *run, uint64_t patience,
                                       pt_hurry_fn *is_hurried, struct pt_recorder_status *written);
+
+/* Waits for the names that a last recording needs, and says so if that takes long. */
+void pt_run_await_names(struct pt_run *run);
 
 /* Stops sampling, and waits for the last sample. */
 struct pt_error *pt_run_stop(struct pt_run *run);

@@ -6,10 +6,13 @@
 #include "cli/ending.h"
 #include "cli/output_capture.h"
 #include "src/base/clock.h"
+#include "src/store/excerpt.h"
+#include "src/store/output_name.h"
 #include "tui/tui.h"
 
 /* The screen's longest recent window, and some slack. */
 #define EXACT_SPAN (70 * PT_SECOND)
+#define SAVED_NAME "prof-top.prof" /* which gets a number */
 #define NAMES_FOR_RECORDING (300 * PT_MILLISECOND)
 
 struct watch {
@@ -79,6 +82,20 @@ static struct pt_error *record(void *user, const char *path)
     return error || !path ? error : pt_run_start_recording(run, path);
 }
 
+static struct pt_error *save(void *user, uint64_t from, uint64_t to, char **path)
+{
+    struct pt_run *run = &((struct watch *)user)->run;
+    struct pt_recorder_status written;
+
+    *path = pt_output_name_unused(SAVED_NAME, &(uint32_t){1});
+    pt_pipeline_await_names(run->pipeline, NAMES_FOR_RECORDING);
+
+    struct pt_error *error = pt_excerpt_save(run->profile, from, to, *path, &written);
+    return error
+               ? pt_error_advise(error, "press r to name a file elsewhere, and r again to close it")
+               : NULL;
+}
+
 static struct pt_error *check_changeable(const struct pt_run *run)
 {
     if (run->sampler)
@@ -132,12 +149,14 @@ static struct pt_error *show(struct watch *watch, int *status)
         .user = watch,
         .status = tell_status,
         .record = record,
+        .save = save,
         .add_events = add_events,
         .drop_event = drop_event,
         .replace_topdown = replace_topdown,
         .reset = reset,
         .hold = hold,
         .command_output = watch->run.launch ? command_output : NULL,
+        .source_paths = (char **)watch->run.options->source_paths->pdata,
     };
     int ending_signal = 0;
 

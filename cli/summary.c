@@ -20,9 +20,10 @@ static bool has_calls(const struct pt_profile *profile)
 }
 
 /* A line for each, which the caller frees with the array. */
-static GPtrArray *describe_deadlocks(const struct pt_profile *profile)
+static GPtrArray *describe_deadlocks(const struct pt_profile *profile,
+                                     const struct pt_filter *range)
 {
-    g_autoptr(GPtrArray) deadlocks = pt_deadlocks_find(profile, &PT_FILTER_ALL);
+    g_autoptr(GPtrArray) deadlocks = pt_deadlocks_find(profile, range);
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 
     for (uint32_t i = 0; i < deadlocks->len; i++)
@@ -30,16 +31,17 @@ static GPtrArray *describe_deadlocks(const struct pt_profile *profile)
     return lines;
 }
 
-void pt_say_summary(const struct pt_run *run, const struct pt_recorder_status *written)
+void pt_say_summary(const struct pt_run *run, const struct pt_filter *range, const char *path,
+                    const struct pt_recorder_status *written)
 {
     g_autoptr(GString) figures = g_string_new(NULL);
     struct pt_quality quality;
 
     pt_profile_lock(run->profile);
-    pt_quality_measure(run->profile, &PT_FILTER_ALL, &quality);
+    pt_quality_measure(run->profile, range, &quality);
     double seen = pt_quality_seen_share(run->profile, &quality);
     bool lacks_calls = run->options->count_calls && !has_calls(run->profile);
-    g_autoptr(GPtrArray) deadlocks = describe_deadlocks(run->profile);
+    g_autoptr(GPtrArray) deadlocks = describe_deadlocks(run->profile, range);
     pt_profile_unlock(run->profile);
 
     for (uint32_t i = 0; i < deadlocks->len; i++)
@@ -54,8 +56,8 @@ void pt_say_summary(const struct pt_run *run, const struct pt_recorder_status *w
                                100 * (quality.samples - quality.unnamed) / quality.samples);
     }
     pt_say("wrote %" PRIu64 " sample%s over %s to %s (%s)", written->samples,
-           written->samples == 1 ? "" : "s", pt_text_duration((double)quality.duration).text,
-           run->recording_path, pt_text_bytes((double)written->bytes).text);
+           written->samples == 1 ? "" : "s", pt_text_duration((double)quality.duration).text, path,
+           pt_text_bytes((double)written->bytes).text);
     if (!quality.samples && !quality.cpu_time && !quality.lost)
         pt_say("the target used no CPU time");
     else

@@ -2,5 +2,7 @@
 #pragma once
 
 #include "cli/run.h"
+#include "src/profile/query.h"
 
-void pt_say_summary(const struct pt_run *run, const struct pt_recorder_status *written);
+void pt_say_summary(const struct pt_run *run, const struct pt_filter *range, const char *path,
+                    const struct pt_recorder_status *written);

@@ -14,11 +14,12 @@ struct pt_error *pt_command_view(struct pt_options *options, int *status)
     }
 
     g_autoptr(pt_profile) profile = pt_profile_create();
+    struct pt_tui_controls controls = {.source_paths = (char **)options->source_paths->pdata};
     int ending_signal = 0;
     struct pt_error *error =
         pt_inputs_load(profile, options->operands, options->operand_count, options);
 
-    error = error ?: pt_tui_run(profile, &(struct pt_tui_controls){0}, &ending_signal);
+    error = error ?: pt_tui_run(profile, &controls, &ending_signal);
     *status = pt_ending_take_signal(ending_signal);
     return error;
 }

@@ -77,8 +77,9 @@ Each command's *--help* lists those that it takes.
 
 These are for the live screen and *record*.
 
-*-p*, *--pid* _pid_[,_pid_...]
-	Sample these processes, with their threads and children.
+*-p*, *--pid* _pid_|_name_[,...]
+	Sample these processes, with their threads and children. A _name_ takes every
+	running process whose program or script has that name or path.
 
 *-t*, *--tid* _tid_[,_tid_...]
 	Sample only these threads.
@@ -164,6 +165,11 @@ These are for the live screen and *record*.
 	write their result there, and so does *stat*, for which *-* is stdout. See
 	*FILES*.
 
+*--last* _seconds_
+	With *record*: keep only this much, in memory. Each SIGUSR2 saves it under
+	_file_ with the next free number, such as _run-1.prof_, and the end saves it as
+	_file_.
+
 *--batch*
 	Print a plain table every second instead of the screen. This is implied when
 	stdout is no terminal.
@@ -211,6 +217,14 @@ These are for *report*. *diff* takes *--thread*, *--from*, *--to*, *--hide-glue*
 
 *--per-thread*
 	Split the report by thread.
+
+*--per-program*
+	Split the report by program. A text report first lists each program's
+	processes, with their command lines and threads.
+
+*--source-path* _old_=_new_
+	Read the sources that were built in the folder _old_ from _new_. It can be
+	repeated, and also works with *view* and the live screen.
 
 *--no-source*
 	Keep the text of source lines out of an *html* page.
@@ -503,6 +517,10 @@ were *lost*, and prof-top's *own cost*.
 *r*
 	Start a recording, which includes what has been seen so far, or stop it.
 
+*S*
+	Save the stretch of time that is shown, as _prof-top-1.prof_ or with the next
+	free number.
+
 *A*, *D*
 	Add events, or drop the one selected in Counters.
 
@@ -565,7 +583,8 @@ There is no configuration file.
 
 *PROF_TOP_CONTEXTS*
 	How many nodes of the call tree a live view keeps before it merges rare stacks
-	into *[folded]*. The default is 700000, and the minimum 1000.
+	into *[folded]*. The default is 700000, and the minimum 1000. A recording
+	keeps its stacks whatever this is.
 
 *OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *PMI_ID*, *SLURM_PROCID*
 	The first that is set gives the rank, for *%r* and in the recording.

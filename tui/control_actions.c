@@ -1,10 +1,17 @@
 #include "tui/control_actions.h"
 
+#include "src/base/text.h"
 #include "tui/topdown.h"
 
 #define DEFAULT_RECORDING "prof-top.prof"
 
 typedef struct pt_error *control_fn(void *user, const char *argument);
+
+static void say_error(struct pt_screen *screen, const struct pt_error *error)
+{
+    pt_screen_say(screen, PT_ROLE_ALARM, "%s%s%s", error->cause, error->remedy ? "\n" : "",
+                  error->remedy ? error->remedy : "");
+}
 
 /* Returns whether it worked, and otherwise shows why not. */
 static bool call(struct pt_screen *screen, control_fn *control, const char *argument)
@@ -14,8 +21,7 @@ static bool call(struct pt_screen *screen, control_fn *control, const char *argu
     pt_profile_lock(screen->profile);
 
     if (error)
-        pt_screen_say(screen, PT_ROLE_ALARM, "%s%s%s", error->cause, error->remedy ? "\n" : "",
-                      error->remedy ? error->remedy : "");
+        say_error(screen, error);
     return !error;
 }
 
@@ -74,6 +80,23 @@ static void toggle_recording(struct pt_screen *screen)
         pt_screen_ask(screen, &record_question, g_string_truncate(screen->typed_text, 0));
     else if (call(screen, screen->controls.record, NULL))
         say_saved(screen);
+}
+
+static void save_shown(struct pt_screen *screen)
+{
+    struct pt_span shown = pt_period_shown(&screen->period);
+    g_autofree char *path = NULL;
+
+    pt_profile_unlock(screen->profile);
+    g_autoptr(pt_error) error =
+        screen->controls.save(screen->controls.user, shown.from, shown.to, &path);
+    pt_profile_lock(screen->profile);
+
+    if (error)
+        say_error(screen, error);
+    else
+        pt_screen_say(screen, PT_ROLE_GOOD, "Saved these %s. Open them with: prof-top view %s",
+                      pt_text_duration((double)(shown.to - shown.from)).text, path);
 }
 
 static void drop_event(struct pt_screen *screen)
@@ -158,6 +181,10 @@ void pt_control_actions_handle(struct pt_screen *screen, enum pt_action action)
         break;
     case PT_ACTION_RECORD:
         toggle_recording(screen);
+        break;
+    case PT_ACTION_SAVE:
+        if (applies(screen, controls->save, "Saving"))
+            save_shown(screen);
         break;
     case PT_ACTION_ADD_EVENTS:
         if (applies(screen, live && controls->add_events, "Adding events"))

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "src/profile/programs.h"
 #include "src/profile/topdown.h"
 #include "tui/columns.h"
 #include "tui/item_bar.h"
@@ -46,7 +47,17 @@ static void add_counts(struct pt_item_bar *bar, const struct pt_screen *screen)
         threads == 1 ? " thread" : " threads";
 }
 
-static void add_target(struct pt_item_bar *bar, const struct pt_screen *screen)
+static uint32_t choose_process(const struct pt_screen *screen, struct pt_snapshot *snapshot)
+{
+    if (screen->filter.process != PT_NONE)
+        return screen->filter.process;
+    if (pt_profile_count(screen->profile, PT_TABLE_PROCESSES) == 1)
+        return 0;
+    return pt_working_process(screen->profile, pt_snapshot_rows(snapshot, PT_ROWS_OF_THREADS, 0));
+}
+
+static void add_target(struct pt_item_bar *bar, const struct pt_screen *screen,
+                       struct pt_snapshot *snapshot)
 {
     const struct pt_profile *profile = screen->profile;
     const char *target = pt_profile_find_fact(profile, "target");
@@ -54,7 +65,7 @@ static void add_target(struct pt_item_bar *bar, const struct pt_screen *screen)
     if (*target) {
         pt_item_bar_add(bar, 2, NULL, PT_ROLE_STRONG, "%s", target);
     } else if (pt_profile_count(profile, PT_TABLE_PROCESSES)) {
-        uint32_t id = screen->filter.process == PT_NONE ? 0 : screen->filter.process;
+        uint32_t id = choose_process(screen, snapshot);
         const struct pt_process *process = pt_profile_process(profile, id);
         g_autofree char *name = g_utf8_substring(
             process->name, 0, MIN(g_utf8_strlen(process->name, -1), LONGEST_TARGET));
@@ -157,7 +168,7 @@ void pt_header_draw_target(struct pt_screen *screen, struct pt_snapshot *snapsho
     g_autofree char *period = pt_period_describe(&screen->period);
 
     draw_badges(screen, &pen);
-    add_target(&bar, screen);
+    add_target(&bar, screen, snapshot);
     add_cpu(&bar, snapshot);
     add_idle_cores(&bar, snapshot);
     if (snapshot->metric_count)

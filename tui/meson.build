@@ -47,6 +47,7 @@ tui = declare_dependency(
     'views/open.c',
     'views/output.c',
     'views/pick.c',
+    'views/thread_groups.c',
     'views/threads.c',
     'views/timeline.c',
     'views/tree.c',

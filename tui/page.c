@@ -13,7 +13,7 @@ struct pt_page *pt_page_create(struct pt_screen *screen, const struct pt_view *v
     *page = (struct pt_page){
         .view = view,
         .screen = screen,
-        .scope = {PT_NONE, PT_NONE, .datum = PT_NONE},
+        .scope = {PT_NONE, PT_NONE, .datum = PT_NONE, .process = PT_NONE},
         .subject = PT_NONE,
         .metric_below = PT_NONE,
         .state = g_malloc0(view->state_size),
@@ -131,7 +131,7 @@ static void describe_process(struct pt_page *page, struct pt_entry *entry)
     entry->name = process->rank == PT_NONE
                       ? pt_page_format(page, "%s %u", process->name, process->pid)
                       : pt_page_format(page, "rank %u %s", process->rank, process->name);
-    entry->place = process->host;
+    entry->place = process->rank == PT_NONE && *process->command ? process->command : process->host;
 }
 
 static void describe_thread(struct pt_page *page, struct pt_entry *entry)

@@ -90,6 +90,8 @@ struct pt_scope {
     uint32_t datum;
     const char *field;
     uint64_t line;
+    uint32_t process;
+    const char *program; /* an interned string */
 };
 
 struct pt_page {

@@ -26,6 +26,8 @@ struct pt_filter pt_screen_filter(const struct pt_screen *screen, const struct p
     if (scope) {
         filter.thread = scope->thread == PT_NONE ? filter.thread : scope->thread;
         filter.image = scope->image == PT_NONE ? filter.image : scope->image;
+        filter.process = scope->process == PT_NONE ? filter.process : scope->process;
+        filter.program = scope->program;
         filter.datum = scope->datum;
         filter.field = scope->field;
         filter.line = scope->line;
@@ -39,7 +41,7 @@ static bool same_filter(const struct pt_filter *left, const struct pt_filter *ri
            left->thread == right->thread && left->image == right->image &&
            left->datum == right->datum && left->field == right->field &&
            left->line == right->line && left->followed == right->followed &&
-           left->hide_glue == right->hide_glue;
+           left->hide_glue == right->hide_glue && left->program == right->program;
 }
 
 static struct pt_snapshot *find_snapshot(const struct pt_screen *screen,

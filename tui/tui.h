@@ -20,6 +20,9 @@ struct pt_tui_controls {
     void (*status)(void *user, struct pt_tui_status *status);
     /* Starts a recording that includes what has been seen so far, or stops it if @path is NULL. */
     struct pt_error *(*record)(void *user, const char *path);
+    /* Saves the samples with @from <= time < @to under a name of its choice, which the screen
+     * frees. */
+    struct pt_error *(*save)(void *user, uint64_t from, uint64_t to, char **path);
     struct pt_error *(*add_events)(void *user, const char *events);
     struct pt_error *(*drop_event)(void *user, const char *name);
     struct pt_error *(*replace_topdown)(void *user, const char *events);
@@ -30,6 +33,8 @@ struct pt_tui_controls {
     void (*hold)(void *user, uint64_t time);
     /* The latest raw output of a launched command. The screen frees it. */
     char *(*command_output)(void *user);
+
+    char *const *source_paths; /* as for pt_annotator_map_sources */
 };
 
 /* Runs until the user quits, the terminal hangs up or a fatal signal comes, and restores the

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from typing import Callable
 
-from . import counting, growth, large, live, offline, python
+from . import churn, counting, growth, large, live, offline, python
 from .running import BUILD, PROF_TOP, Command, Failure, words
 
 Measure = Callable[[int], None]
@@ -52,6 +52,7 @@ MEASURES: dict[str, Measure] = {
     "cores": large.many_cores,
     "short": large.short_processes,
     "week": program("a live view's memory over a week, sped up", "week"),
+    "churn": churn.churn,
 }
 
 

@@ -28,7 +28,7 @@ _prof_top_offer_list() {
 
 _prof_top_offer_value() {
     case $1 in
-    --pid\ *) _prof_top_offer_list "$(cd /proc && echo [0-9]*)" ;;
+    --pid\ *) _prof_top_offer_list "$(cd /proc && echo [0-9]* && grep -hsxE '[[:alnum:]_.-]+' [0-9]*/comm)" ;;
     --event\ *) _prof_top_offer_list "$("$program" list | awk '$2 == "yes" && $1 !~ /\[/ { print $1 }')" ;;
     --format\ *) _prof_top_offer "$(_prof_top_section Formats)" ;;
     --agent\ *) _prof_top_offer 'pthread ruby' && _filedir so ;;

@@ -1,6 +1,7 @@
 #include "counters/events/unknown.h"
 
 #include "counters/events/resolve.h"
+#include "src/base/edit_distance.h"
 
 struct spelling_search {
     struct pt_name_visitor visitor;
@@ -9,33 +10,11 @@ struct spelling_search {
     size_t distance; /* that a name must beat */
 };
 
-/* Levenshtein's distance, ignoring letter case. */
-static size_t edit_distance(const char *one, const char *other)
-{
-    size_t length = strlen(other);
-    g_autofree size_t *row = g_new(size_t, length + 1);
-
-    for (size_t column = 0; column <= length; column++)
-        row[column] = column;
-    for (; *one; one++) {
-        size_t diagonal = row[0]++;
-
-        for (size_t column = 1; column <= length; column++) {
-            bool differs = g_ascii_tolower(*one) != g_ascii_tolower(other[column - 1]);
-            size_t replaced = diagonal + differs;
-
-            diagonal = row[column];
-            row[column] = MIN(replaced, MIN(row[column], row[column - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
 static void consider(struct pt_name_visitor *visitor, const char *name, const char *kind,
                      const char *description)
 {
     struct spelling_search *search = (struct spelling_search *)visitor;
-    size_t distance = edit_distance(search->typed, name);
+    size_t distance = pt_edit_distance(search->typed, name);
 
     if (distance < search->distance) {
         g_free(search->nearest);

@@ -98,18 +98,18 @@ static struct pt_error *forbidden_target(uint32_t id)
             user ? pt_text_printable(user->pw_name) : g_strdup_printf("uid %u", status.real_user);
 
         return pt_error_advise(pt_error_create("process %u belongs to another user (%s)", id, name),
-                               "run as that user, or as root: sudo prof-top -p %u", id);
+                               "run the same command as that user, or with sudo");
     }
     return pt_error_advise(pt_error_create("process %u is not dumpable: it changed its "
                                            "credentials, or asked not to be inspected",
                                            id),
-                           "run as root: sudo prof-top -p %u", id);
+                           "run the same command with sudo");
 }
 
 static struct pt_error *missing_target(uint32_t id)
 {
     return pt_error_advise(pt_error_create("no such process or thread: %u", id),
-                           "look its number up with: pgrep -a NAME");
+                           "look its number up with pgrep -a NAME, or give -p the name");
 }
 
 struct pt_error *pt_explain_target(uint32_t id)
@@ -178,7 +178,7 @@ static struct pt_error *denial(const struct perf_event_attr *attr, const char *n
         return forbidden_target(tid);
     if (level >= 0)
         return pt_error_advise(pt_error_create("%s is for privileged users only", name),
-                               "run as root: sudo prof-top -e '%s' ...", name);
+                               "run the same command with sudo");
     return security_module(name);
 }
 

@@ -72,6 +72,10 @@ struct pt_annotator *pt_annotator_create(void);
 void pt_annotator_destroy(struct pt_annotator *annotator); /* NULL is fine */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_annotator, pt_annotator_destroy)
 
+/* Has sources read from elsewhere. Each of @paths, up to a NULL, is OLD=NEW: a file whose path
+ * starts with the folder OLD is looked for under NEW. They are borrowed, and may be NULL. */
+void pt_annotator_map_sources(struct pt_annotator *annotator, char *const *paths);
+
 /* Replaces the rows with the function's whole source and code, as far as they are at hand. The
  * annotation does not depend on the annotator afterwards. */
 void pt_annotator_complete(struct pt_annotator *annotator, struct pt_annotation *annotation);

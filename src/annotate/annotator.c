@@ -9,6 +9,7 @@
 #define MAX_CODE_SIZE ((uint64_t)1024 * 1024) /* that one annotation decodes */
 
 struct pt_annotator {
+    char *const *source_paths;
     struct pt_module_set *modules;
     struct pt_resolver *resolver;
     GHashTable *listings; /* those of the latest annotation, by module and start */
@@ -33,12 +34,17 @@ static GHashTable *create_listings(void)
 
 struct pt_annotator *pt_annotator_create(void)
 {
-    struct pt_annotator *annotator = g_new(struct pt_annotator, 1);
+    struct pt_annotator *annotator = g_new0(struct pt_annotator, 1);
 
     annotator->modules = pt_module_set_create(false);
     annotator->resolver = pt_resolver_create(PT_DETAIL_SOURCE);
     annotator->listings = create_listings();
     return annotator;
+}
+
+void pt_annotator_map_sources(struct pt_annotator *annotator, char *const *paths)
+{
+    annotator->source_paths = paths;
 }
 
 void pt_annotator_destroy(struct pt_annotator *annotator)
@@ -291,6 +297,7 @@ void pt_annotator_complete(struct pt_annotator *annotator, struct pt_annotation 
         pt_builder_note(builder, PT_NOTE_WARNING, "",
                         "without the binary, nothing shows that the source is what was built");
     builder->user = user_behind(builder, module);
+    builder->source_paths = annotator->source_paths;
     pt_builder_read_sources(builder, module ? pt_module_modified(module) : 0);
     pt_builder_publish(builder);
 }

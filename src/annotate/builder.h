@@ -17,7 +17,8 @@ struct pt_builder {
     struct pt_image image;
     const char *signature;
     const char *user_fact;
-    uid_t user; /* whose word the paths of the sources are */
+    uid_t user;                /* whose word the paths of the sources are */
+    char *const *source_paths; /* as the annotator's */
     bool completed;
 
     GArray *sites;   /* of struct pt_site, by address */

@@ -36,14 +36,46 @@ static void add_context(struct pt_builder *builder, struct pt_source_file *sourc
     }
 }
 
+/* @file under the NEW of @mapping, or NULL if it is not under its OLD. The caller frees it. */
+static char *map_path(const char *mapping, const char *file)
+{
+    const char *new = strchr(mapping, '=') + 1;
+    size_t length = new - 1 - mapping;
+
+    while (length > 1 && mapping[length - 1] == '/')
+        length--;
+
+    bool is_under = length ? !strncmp(file, mapping, length) &&
+                                 (file[length - 1] == '/' || file[length] == '/' || !file[length])
+                           : *file != '/';
+    return is_under ? g_build_filename(new, file + length, NULL) : NULL;
+}
+
+/* The first mapped path that exists, or else the first; @file itself only if none is mapped, since
+ * what lies there may be another version. The caller frees it. */
+static char *choose_path(const struct pt_builder *builder, const char *file)
+{
+    g_autofree char *first = NULL;
+
+    for (char *const *mapping = builder->source_paths; *file && mapping && *mapping; mapping++) {
+        g_autofree char *path = map_path(*mapping, file);
+
+        if (path && access(path, F_OK) == 0)
+            return g_steal_pointer(&path);
+        first = first ?: g_steal_pointer(&path);
+    }
+    return first ? g_steal_pointer(&first) : g_strdup(file);
+}
+
 static void note_absence(struct pt_builder *builder, const char *file)
 {
     if (errno == EACCES && geteuid() == 0)
         pt_builder_note(builder, PT_NOTE_INFO, "record, and open the recording as the file's owner",
                         "%s is not shown, since the target may not be allowed to read it", file);
     else
-        pt_builder_note(builder, PT_NOTE_INFO, "put the source at that path", "%s is not at hand",
-                        *file ? file : "the source");
+        pt_builder_note(builder, PT_NOTE_INFO,
+                        "put the source there, or give report or view --source-path OLD=NEW",
+                        "%s is not at hand", *file ? file : "the source");
 }
 
 /* Adds the @count lines at @known, which are of one file, and what lies between and around them. */
@@ -51,11 +83,12 @@ static void add_file(struct pt_builder *builder, struct pt_annotated_line *known
                      int64_t built)
 {
     const char *file = known->file;
+    g_autofree char *path = choose_path(builder, file);
     struct pt_source_file source;
 
-    if (!known->number || !pt_source_file_init(&source, file, builder->user)) {
+    if (!known->number || !pt_source_file_init(&source, path, builder->user)) {
         if (known->number)
-            note_absence(builder, file);
+            note_absence(builder, path);
         g_array_append_vals(builder->lines, known, count);
         return;
     }
@@ -72,10 +105,10 @@ static void add_file(struct pt_builder *builder, struct pt_annotated_line *known
     }
     if (!known[count - 1].text)
         pt_builder_note(builder, PT_NOTE_WARNING, "restore the source that was built",
-                        "%s has changed: it has no line %u", file, known[count - 1].number);
+                        "%s has changed: it has no line %u", path, known[count - 1].number);
     else if (built && source.modified > built)
         pt_builder_note(builder, PT_NOTE_WARNING, "restore the source that was built",
-                        "%s is newer than the binary, so its lines may have moved", file);
+                        "%s is newer than the binary, so its lines may have moved", path);
     pt_source_file_deinit(&source);
 }
 

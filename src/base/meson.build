@@ -3,6 +3,7 @@ base = declare_dependency(
   link_with: static_library(
     'base',
     'channel_reader.c',
+    'edit_distance.c',
     'emit.c',
     'error.c',
     'event.c',

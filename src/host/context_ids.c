@@ -25,8 +25,14 @@ bool pt_hosted_take_context(struct pt_hosted_agent *hosted, pt_agent_context_id 
     bool folded = era < host->era && host->era - era > PT_KEPT_RENUMBERINGS;
 
     *context = era > host->era ? PT_NONE : folded ? PT_CONTEXT_ROOT : (uint32_t)id;
-    for (; *context && era < host->era; era++)
+    for (; *context && era + 1 < host->era; era++)
         *context = pt_renumber(host->renumberings[era % PT_KEPT_RENUMBERINGS], *context, &folded);
+    if (*context && era < host->era) {
+        pt_profile_lock(profile);
+        *context = pt_profile_restore_context(
+            profile, host->renumberings[era % PT_KEPT_RENUMBERINGS], *context);
+        pt_profile_unlock(profile);
+    }
     if (!pt_hosted_has_row(hosted, PT_TABLE_CONTEXTS, *context))
         return false;
     if (folded) {

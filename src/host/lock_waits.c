@@ -258,7 +258,7 @@ void pt_lock_waits_thread_gone(struct pt_lock_waits *waits, struct pt_task *task
     pt_wait_graph_forget(waits->graph, task);
 }
 
-void pt_lock_waits_renumber(struct pt_lock_waits *waits, const struct pt_renumbering *renumbering)
+void pt_lock_waits_renumber(struct pt_lock_waits *waits, struct pt_renumbering *renumbering)
 {
     pt_wait_graph_renumber(waits->graph, renumbering);
 }

@@ -14,4 +14,4 @@ void pt_lock_waits_sample(struct pt_lock_waits *waits, struct pt_task *task,
 
 void pt_lock_waits_after_batch(struct pt_lock_waits *waits, uint64_t time);
 void pt_lock_waits_thread_gone(struct pt_lock_waits *waits, struct pt_task *task);
-void pt_lock_waits_renumber(struct pt_lock_waits *waits, const struct pt_renumbering *renumbering);
+void pt_lock_waits_renumber(struct pt_lock_waits *waits, struct pt_renumbering *renumbering);

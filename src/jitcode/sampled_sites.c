@@ -2,6 +2,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/machine.h"
+#include "src/profile/bounds.h"
 
 /* Slices lengthen with the run, so that their number grows only with its logarithm. */
 #define SHORTEST_SLICE (10 * PT_MILLISECOND)
@@ -11,6 +12,11 @@
 #define CLOCK_MARGIN PT_MILLISECOND
 
 #define MAX_LISTED_SIZE (1 << 20)
+
+/* In a live run with this many sites, those that no sample has met for so long are forgotten. A
+ * runtime that generates so much has long since written out its records of them. */
+#define MANY_SITES 16384
+#define SITE_LIFETIME (60 * PT_SECOND)
 
 #define NEVER_OWNED 0
 #define DISOWNED UINT64_MAX
@@ -44,8 +50,24 @@ void pt_sampled_sites_init(struct pt_sampled_sites *sites, struct pt_profile *pr
         .live = live};
 }
 
+static void release_site(struct pt_sampled_sites *sites, const struct sampled_site *site)
+{
+    pt_profile_release_location(sites->profile, site->location);
+    sites->count--;
+}
+
+static gboolean release_sites(void *address, void *latest, void *sites)
+{
+    for (const struct sampled_site *site = latest; site; site = site->earlier)
+        release_site(sites, site);
+    return false;
+}
+
 void pt_sampled_sites_deinit(struct pt_sampled_sites *sites)
 {
+    pt_profile_lock(sites->profile);
+    g_tree_foreach(sites->by_address, release_sites, sites);
+    pt_profile_unlock(sites->profile);
     g_tree_destroy(sites->by_address);
 }
 
@@ -63,7 +85,7 @@ static void list_piece(struct pt_sampled_sites *sites, const struct pt_method *m
                        uint32_t image, uint64_t offset, uint64_t size)
 {
     uint64_t address = method->code.start + offset;
-    uint32_t location = pt_locations_add_unique(sites->locations, image, address);
+    uint32_t location = pt_profile_add_location(sites->profile, image, address);
     g_autofree char *digits = g_malloc(2 * size + 1);
 
     pt_method_name(method, address, early, sites->profile, location);
@@ -139,19 +161,56 @@ static struct sampled_site *add_site(struct pt_sampled_sites *sites,
 {
     struct sampled_site *site = latest ?: g_new0(struct sampled_site, 1);
 
+    sites->count++;
     if (!latest)
         g_tree_insert(sites->by_address, (void *)address, site);
     else if (sites->sliced || latest->early)
         site->earlier = g_memdup2(latest, sizeof(*latest));
-    site->location = pt_locations_add_unique(
-        sites->locations, pt_locations_image(sites->locations, mapping->module), address);
+    else
+        release_site(sites, latest);
+    site->location = pt_profile_add_location(
+        sites->profile, pt_locations_image(sites->locations, mapping->module), address);
     site->unnamed = pt_locations_mapping_function(sites->locations, mapping);
     return site;
+}
+
+/* The latest site of a method that is still there stays, and so does the method's code. */
+static void forget_old_sites(struct pt_sampled_sites *sites, uint64_t time)
+{
+    g_autoptr(GPtrArray) emptied = g_ptr_array_new();
+
+    for (GTreeNode *node = g_tree_node_first(sites->by_address); node;
+         node = g_tree_node_next(node)) {
+        void *address = g_tree_node_key(node);
+        const struct pt_method *method = pt_code_ranges_find(sites->ranges, (uint64_t)address);
+        struct sampled_site *site = g_tree_node_value(node);
+
+        if (site->last + SITE_LIFETIME < time &&
+            (!method || method->dead || site->owner != method->serial)) {
+            release_sites(address, site, sites);
+            g_ptr_array_add(emptied, address);
+            continue;
+        }
+        while (site->earlier && site->earlier->last + SITE_LIFETIME >= time)
+            site = site->earlier;
+        release_sites(address, site->earlier, sites);
+        g_clear_pointer(&site->earlier, destroy_sites);
+    }
+    for (guint i = 0; i < emptied->len; i++)
+        g_tree_remove(sites->by_address, emptied->pdata[i]);
+    sites->forgotten_at = time;
 }
 
 uint32_t pt_sampled_sites_locate(struct pt_sampled_sites *sites, const struct pt_mapping *mapping,
                                  uint64_t address, uint64_t time)
 {
+    if (sites->count > MANY_SITES && sites->live &&
+        time > sites->forgotten_at + SITE_LIFETIME / 2) {
+        pt_profile_lock(sites->profile);
+        forget_old_sites(sites, time);
+        pt_profile_unlock(sites->profile);
+    }
+
     struct pt_method *method = pt_code_ranges_find(sites->ranges, address);
     struct sampled_site *site = g_tree_lookup(sites->by_address, (void *)address);
 

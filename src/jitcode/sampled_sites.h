@@ -11,6 +11,8 @@ struct pt_sampled_sites {
     const struct pt_code_ranges *ranges;
     GTree *by_address;
     bool live;
+    uint32_t count;
+    uint64_t forgotten_at; /* when old ones were last looked for */
 
     /* While declarations may come late, an address gets a new location in each slice of time. */
     bool sliced;

@@ -209,6 +209,8 @@ static void apply_task_event(const struct pt_target *target, const struct pt_eve
         pt_code_table_of(target, process);
     if (target->live && event->pid == event->tid && event->kind != PT_EVENT_EXIT)
         pt_note_owner(target->profile, event->pid);
+    if (target->live && (event->kind == PT_EVENT_EXEC || event->kind == PT_EVENT_NAME))
+        pt_tasks_read_command(target->tasks, event->pid, event->time);
 }
 
 static void deliver(void *user, uint32_t source, const struct pt_event *event)
@@ -259,8 +261,10 @@ static void deliver(void *user, uint32_t source, const struct pt_event *event)
         break;
     case PT_EVENT_CPU_TIME:
         /* No event tells of a setuid(). */
-        if (target->live && event->pid == event->tid)
+        if (target->live && event->pid == event->tid) {
             pt_note_owner(target->profile, event->pid);
+            pt_tasks_read_command(target->tasks, event->pid, event->time);
+        }
         pt_row_writer_apply(target->rows, source, event);
         break;
     case PT_EVENT_LOST:

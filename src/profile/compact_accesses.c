@@ -63,7 +63,7 @@ bool pt_compact_accesses(struct pt_profile *profile)
     pt_profile_scan_since(profile, PT_LOG_SAMPLES, 0, add_warmth,
                           &(struct weighing){profile, warmth});
 
-    uint64_t least = least_warmth(warmth, count, lines / 4);
+    uint64_t least = profile->bounds.window ? 1 : least_warmth(warmth, count, lines / 4);
     g_array_set_size(table->rows, 0);
     pt_int_map_clear(&table->ids);
     profile->bounded = false;
@@ -77,6 +77,6 @@ bool pt_compact_accesses(struct pt_profile *profile)
     profile->bounded = true;
     pt_row_log_rewrite(&profile->logs[PT_LOG_SAMPLES], PT_TABLE_ACCESSES, new_id, ids);
     pt_profile_merge_rows(profile, PT_LOG_SAMPLES, 0);
-    pt_bounds_note(profile, "to bound memory, rarely touched cache lines are left out");
+    pt_compaction_note(profile, "to bound memory, rarely touched cache lines are left out");
     return true;
 }

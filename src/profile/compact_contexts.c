@@ -16,25 +16,27 @@ static const enum pt_log logs_with_stacks[] = {PT_LOG_SAMPLES, PT_LOG_WAITS, PT_
 
 struct pt_renumbering {
     uint32_t count;
-    uint32_t ids[]; /* with FOLDED_BIT for a context that was not kept */
+    uint32_t last_era;      /* a location of a later one has only taken over the id */
+    struct pt_context *old; /* these lie behind the ids */
+    uint32_t ids[];         /* with FOLDED_BIT for a context that was not kept */
 };
 
 struct compaction {
     struct pt_profile *profile;
-    GArray *old;           /* of struct pt_context */
     uint64_t *warmth;      /* by old context: of the samples in it and below it */
     uint64_t *leaf_warmth; /* by location: of the samples that ended there */
     bool *has_rows;        /* by old context */
     uint64_t least_warmth;
-    uint64_t row_warmth;      /* of the row that is being measured */
-    enum pt_log log;          /* that is being counted */
+    uint32_t unnamed;    /* the location for cold leaves without a name; 0 until it is needed */
+    uint64_t row_warmth; /* of the row that is being measured */
+    enum pt_log log;     /* that is being counted */
     struct pt_int_map merged; /* the hashes of its merged rows */
     struct pt_renumbering *renumbering;
 };
 
 static const struct pt_context *old_context(const struct compaction *compaction, uint32_t id)
 {
-    return &g_array_index(compaction->old, struct pt_context, id);
+    return &compaction->renumbering->old[id];
 }
 
 static uint32_t warm_context(void *user, uint32_t context)
@@ -67,8 +69,15 @@ static void measure_warmth(struct compaction *compaction)
     for (size_t i = 0; i < G_N_ELEMENTS(logs_with_stacks); i++) {
         compaction->log = logs_with_stacks[i];
         pt_profile_scan_since(compaction->profile, compaction->log, 0, add_warmth, compaction);
+
+        GHashTableIter each;
+        struct pt_sample *ongoing;
+        g_hash_table_iter_init(&each, compaction->profile->logs[compaction->log].ongoing);
+        compaction->row_warmth = RECENT_FAVOUR;
+        while (g_hash_table_iter_next(&each, (void **)&ongoing, NULL))
+            warm_context(compaction, ongoing->context);
     }
-    for (uint32_t id = compaction->old->len - 1; id > PT_CONTEXT_ROOT; id--)
+    for (uint32_t id = compaction->renumbering->count - 1; id > PT_CONTEXT_ROOT; id--)
         compaction->warmth[old_context(compaction, id)->parent] += compaction->warmth[id];
 }
 
@@ -90,6 +99,39 @@ uint32_t pt_renumber(const struct pt_renumbering *renumbering, uint32_t context,
     return renumbering->ids[context] & ~FOLDED_BIT;
 }
 
+uint32_t pt_profile_restore_context(struct pt_profile *profile, struct pt_renumbering *renumbering,
+                                    uint32_t context)
+{
+    uint32_t *ids = renumbering->ids;
+
+    if (context >= renumbering->count)
+        return PT_NONE;
+    if (!(ids[context] & FOLDED_BIT))
+        return ids[context];
+
+    g_autoptr(GArray) lacking = g_array_new(false, false, sizeof(uint32_t));
+    for (uint32_t id = context; ids[id] & FOLDED_BIT; id = renumbering->old[id].parent)
+        g_array_append_val(lacking, id);
+    for (uint32_t i = lacking->len; i-- > 0;) {
+        uint32_t id = g_array_index(lacking, uint32_t, i);
+        const struct pt_context *old = &renumbering->old[id];
+
+        ids[id] = pt_profile_location(profile, old->location)->era > renumbering->last_era
+                      ? pt_profile_folded_context(profile, ids[old->parent])
+                      : pt_profile_intern_context(profile, ids[old->parent], old->location);
+    }
+    return ids[context];
+}
+
+/* Keeps the share of samples that have a name right. */
+static uint32_t unnamed_leaf(struct pt_profile *profile)
+{
+    struct pt_function function = {PT_IMAGE_MARKERS, PT_FUNCTION_UNNAMED, .name = "[unknown]"};
+
+    return pt_profile_intern_logical(
+        profile, &(struct pt_frame){.function = pt_profile_intern_function(profile, &function)});
+}
+
 /* Where the samples of an old context go. */
 static uint32_t destination(void *user, uint32_t old)
 {
@@ -101,9 +143,17 @@ static uint32_t destination(void *user, uint32_t old)
     if (!folded)
         return context;
     context = pt_profile_folded_context(compaction->profile, context);
-    if (leaf == compaction->profile->folded_location ||
-        compaction->leaf_warmth[leaf] < compaction->least_warmth / LEAF_FAVOUR)
+    if (leaf == compaction->profile->folded_location)
         return context;
+    if (compaction->leaf_warmth[leaf] < compaction->least_warmth / LEAF_FAVOUR) {
+        const struct pt_location *location = pt_profile_location(compaction->profile, leaf);
+
+        if (!location->frame_count ||
+            !pt_function_has_flags(compaction->profile, location->frames->function,
+                                   PT_FUNCTION_UNNAMED))
+            return context;
+        leaf = compaction->unnamed = compaction->unnamed ?: unnamed_leaf(compaction->profile);
+    }
     return pt_profile_intern_context(compaction->profile, context, leaf);
 }
 
@@ -114,7 +164,7 @@ static void keep_warm_contexts(struct compaction *compaction)
     pt_stacks_clear_contexts(compaction->profile);
     ids[PT_CONTEXT_ROOT] = PT_CONTEXT_ROOT;
     ids[PT_CONTEXT_TRUNCATED] = PT_CONTEXT_TRUNCATED;
-    for (uint32_t id = PT_CONTEXT_TRUNCATED + 1; id < compaction->old->len; id++) {
+    for (uint32_t id = PT_CONTEXT_TRUNCATED + 1; id < compaction->renumbering->count; id++) {
         const struct pt_context *old = old_context(compaction, id);
 
         ids[id] =
@@ -153,29 +203,45 @@ static size_t predict_merged_rows(struct compaction *compaction)
     return count;
 }
 
+static uint32_t count_released_in_use(const struct pt_profile *profile)
+{
+    const GArray *released = profile->ended.locations;
+    g_autofree bool *used = g_new0(bool, pt_profile_count(profile, PT_TABLE_LOCATIONS));
+    uint32_t count = 0;
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_CONTEXTS); id++)
+        used[pt_profile_context(profile, id)->location] = true;
+    for (uint32_t i = 0; i < released->len; i++)
+        count += used[g_array_index(released, uint32_t, i)];
+    return count;
+}
+
 /* Builds the contexts that least_warmth leaves, and tells whether they leave room to grow. */
 static bool try_threshold(struct compaction *compaction)
 {
     struct pt_profile *profile = compaction->profile;
     uint32_t room = profile->bounds.contexts / 2;
     uint32_t warm = 0;
-    bool last = compaction->least_warmth / LEAF_FAVOUR > compaction->warmth[PT_CONTEXT_ROOT];
+    bool last = profile->bounds.window ||
+                compaction->least_warmth / LEAF_FAVOUR > compaction->warmth[PT_CONTEXT_ROOT];
 
-    for (uint32_t id = 0; id < compaction->old->len; id++)
+    for (uint32_t id = 0; id < compaction->renumbering->count; id++)
         warm += compaction->warmth[id] >= compaction->least_warmth;
     if (warm > room && !last)
         return false;
 
     keep_warm_contexts(compaction);
-    for (uint32_t id = 0; id < compaction->old->len; id++) {
+    for (uint32_t id = 0; id < compaction->renumbering->count; id++) {
         if (compaction->has_rows[id])
             destination(compaction, id);
     }
-    return last || (pt_profile_count(profile, PT_TABLE_CONTEXTS) <= room &&
-                    predict_merged_rows(compaction) <= profile->bounds.merged_rows / 2);
+    return last ||
+           (pt_profile_count(profile, PT_TABLE_CONTEXTS) <= room &&
+            count_released_in_use(profile) <= pt_bounds_released_locations(&profile->bounds) / 2 &&
+            predict_merged_rows(compaction) <= profile->bounds.merged_rows / 2);
 }
 
-static uint32_t count_merged_rows(const struct pt_profile *profile)
+uint32_t pt_count_merged_rows(const struct pt_profile *profile)
 {
     uint32_t count = 0;
 
@@ -184,18 +250,31 @@ static uint32_t count_merged_rows(const struct pt_profile *profile)
     return count;
 }
 
-static struct pt_renumbering *compact_contexts(struct pt_profile *profile)
+static struct pt_renumbering *begin_renumbering(struct pt_profile *profile)
 {
-    g_autoptr(GArray) old = g_array_copy(profile->tables[PT_TABLE_CONTEXTS].rows);
-    g_autofree uint64_t *warmth = g_new0(uint64_t, old->len);
+    const GArray *old = profile->tables[PT_TABLE_CONTEXTS].rows;
+    struct pt_renumbering *renumbering =
+        g_malloc(sizeof(*renumbering) + old->len * (sizeof(uint32_t) + sizeof(struct pt_context)));
+
+    profile->last_era = MAX(profile->last_era, pt_profile_count(profile, PT_TABLE_LOCATIONS));
+    renumbering->count = old->len;
+    renumbering->last_era = profile->last_era;
+    renumbering->old =
+        memcpy(renumbering->ids + old->len, old->data, old->len * sizeof(struct pt_context));
+    return renumbering;
+}
+
+struct pt_renumbering *pt_compact_contexts(struct pt_profile *profile)
+{
+    uint32_t count = pt_profile_count(profile, PT_TABLE_CONTEXTS);
+    g_autofree uint64_t *warmth = g_new0(uint64_t, count);
     g_autofree uint64_t *leaf_warmth =
         g_new0(uint64_t, pt_profile_count(profile, PT_TABLE_LOCATIONS));
-    g_autofree bool *has_rows = g_new0(bool, old->len);
-    struct compaction compaction = {profile, old, warmth, leaf_warmth, has_rows, .least_warmth = 1};
+    g_autofree bool *has_rows = g_new0(bool, count);
+    struct compaction compaction = {profile,           warmth,
+                                    leaf_warmth,       has_rows,
+                                    .least_warmth = 1, .renumbering = begin_renumbering(profile)};
 
-    compaction.renumbering =
-        g_malloc(sizeof(*compaction.renumbering) + old->len * sizeof(uint32_t));
-    compaction.renumbering->count = old->len;
     measure_warmth(&compaction);
     while (!try_threshold(&compaction))
         compaction.least_warmth *= 2;
@@ -206,30 +285,10 @@ static struct pt_renumbering *compact_contexts(struct pt_profile *profile)
         pt_profile_merge_rows(profile, logs_with_stacks[i], 0);
     }
     /* With very many threads and metrics, no folding of stacks is enough. */
-    profile->rows_after_compaction = count_merged_rows(profile);
-    pt_bounds_note(profile, "to bound memory, the middle of rare stacks is shown as [folded]");
+    profile->compacted.merged_rows = pt_count_merged_rows(profile);
+    profile->compacted.contexts = pt_profile_count(profile, PT_TABLE_CONTEXTS);
+    if (compaction.least_warmth > 1)
+        pt_compaction_note(profile,
+                           "to bound memory, the middle of rare stacks is shown as [folded]");
     return compaction.renumbering;
-}
-
-static bool has_too_many_merged_rows(const struct pt_profile *profile)
-{
-    return count_merged_rows(profile) >
-           MAX(profile->bounds.merged_rows, 2 * profile->rows_after_compaction);
-}
-
-struct pt_renumbering *pt_profile_compact(struct pt_profile *profile)
-{
-    if (!profile->bounded)
-        return NULL;
-    if (profile->ended.threads->len > profile->bounds.ended_threads)
-        pt_compact_threads(profile);
-    /* Rows that differ in their access do not merge, and cold lines are missed less than stacks. */
-    while ((pt_profile_count(profile, PT_TABLE_ACCESSES) > profile->bounds.names / 4 ||
-            has_too_many_merged_rows(profile)) &&
-           pt_compact_accesses(profile))
-        continue;
-    if (pt_profile_count(profile, PT_TABLE_CONTEXTS) > profile->bounds.contexts ||
-        has_too_many_merged_rows(profile))
-        return compact_contexts(profile);
-    return NULL;
 }

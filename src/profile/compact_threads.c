@@ -24,7 +24,7 @@ static struct pt_thread remainder_row(struct pt_profile *profile)
                                    PT_THREAD_EXITED};
 
         ended->remainder = pt_profile_put_thread(profile, PT_NONE, &thread);
-        pt_bounds_note(profile, "to bound memory, threads that ended long ago are " REMAINDER);
+        pt_compaction_note(profile, "to bound memory, threads that ended long ago are " REMAINDER);
     }
     return *pt_profile_thread(profile, ended->remainder);
 }
@@ -40,10 +40,13 @@ static void spare_processes_without_threads(struct pt_profile *profile)
     for (uint32_t i = 0; i < ended->processes->len; i++) {
         uint32_t process = g_array_index(ended->processes, uint32_t, i);
 
-        if (has_thread[process])
+        if (has_thread[process]) {
             g_array_index(ended->processes, uint32_t, kept++) = process;
-        else
-            g_array_append_val(ended->spare_processes, process);
+            continue;
+        }
+        pt_profile_put_process(profile, process,
+                               &(struct pt_process){.rank = PT_NONE, .name = REMAINDER});
+        g_array_append_val(profile->tables[PT_TABLE_PROCESSES].spare, process);
     }
     g_array_set_size(ended->processes, kept);
 }
@@ -85,27 +88,52 @@ static void settle_path_through(struct pt_profile *profile, const bool *gathered
     pt_path_settle(profile, latest.time);
 }
 
-void pt_compact_threads(struct pt_profile *profile)
+static void keep_threads_of_rows(void *user, const struct pt_sample *rows, size_t count)
 {
-    struct pt_ended_rows *ended = &profile->ended;
-    struct pt_thread blank = remainder_row(profile);
-    g_autofree bool *gathered = g_new0(bool, pt_profile_count(profile, PT_TABLE_THREADS));
-    uint32_t count = ended->threads->len - profile->bounds.ended_threads / 2;
+    bool *gathered = user;
 
-    for (uint32_t i = 0; i < count; i++)
-        gathered[g_array_index(ended->threads, uint32_t, i)] = true;
-    settle_path_through(profile, gathered);
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t thread = g_array_index(ended->threads, uint32_t, i);
-
-        pt_profile_put_thread(profile, thread, &blank);
-        g_array_append_val(ended->spare_threads, thread);
+    for (const struct pt_sample *row = rows; row < rows + count; row++) {
+        if (row->thread != PT_NONE)
+            gathered[row->thread] = false;
+        if (row->other_thread)
+            gathered[row->other_thread - 1] = false;
     }
-    g_array_remove_range(ended->threads, 0, count);
-    spare_processes_without_threads(profile);
+}
+
+static void move_rows(struct pt_profile *profile, const bool *gathered)
+{
+    settle_path_through(profile, gathered);
     for (int log = 0; log < PT_LOGS; log++) {
         pt_row_log_rewrite(&profile->logs[log], PT_TABLE_THREADS, move_thread,
-                           &(struct move){gathered, ended->remainder});
+                           &(struct move){gathered, profile->ended.remainder});
         pt_profile_merge_rows(profile, log, 0);
     }
+}
+
+void pt_compact_threads(struct pt_profile *profile)
+{
+    GArray *ended = profile->ended.threads;
+    struct pt_thread blank = remainder_row(profile);
+    g_autofree bool *gathered = g_new0(bool, pt_profile_count(profile, PT_TABLE_THREADS));
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < ended->len - profile->bounds.ended_threads / 2; i++)
+        gathered[g_array_index(ended, uint32_t, i)] = true;
+    for (int log = 0; profile->bounds.window && log < PT_LOGS; log++)
+        pt_profile_scan_since(profile, log, 0, keep_threads_of_rows, gathered);
+    if (!profile->bounds.window)
+        move_rows(profile, gathered);
+    for (uint32_t i = 0; i < ended->len; i++) {
+        uint32_t thread = g_array_index(ended, uint32_t, i);
+
+        if (!gathered[thread]) {
+            g_array_index(ended, uint32_t, kept++) = thread;
+            continue;
+        }
+        pt_profile_put_thread(profile, thread, &blank);
+        g_array_append_val(profile->tables[PT_TABLE_THREADS].spare, thread);
+    }
+    g_array_set_size(ended, kept);
+    profile->compacted.threads = kept;
+    spare_processes_without_threads(profile);
 }

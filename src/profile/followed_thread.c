@@ -37,7 +37,7 @@ void pt_filter_follow(struct pt_filter *filter, const struct pt_profile *profile
         return;
     filter->followed = best;
     filter->thread = filter->process = PT_NONE;
-    filter->thread_name = NULL;
+    filter->thread_name = filter->program = NULL;
 }
 
 void pt_filter_follow_for(struct pt_filter *filter, const struct pt_profile *profile,

@@ -14,15 +14,30 @@ struct pt_profile_table {
     size_t row_size;
     GArray *revisions;     /* of uint64_t, as long as needed for the last row that changed */
     struct pt_int_map ids; /* a key to its row's id plus one */
+    GArray *spare;         /* the ids that nothing refers to any more */
 };
 
-/* Lists of ids. */
+/* Lists of the ids that were released, the oldest first. */
 struct pt_ended_rows {
-    GArray *threads; /* released, the oldest first */
+    GArray *threads;
     GArray *processes;
-    GArray *spare_threads; /* that nothing refers to any more */
-    GArray *spare_processes;
+    GArray *locations;
     uint32_t remainder; /* the thread that has the samples of gathered ones; or PT_NONE */
+};
+
+/* What the latest compaction of each kind left. The next waits until that has doubled. */
+struct pt_compacted_sizes {
+    uint32_t merged_rows;
+    uint32_t contexts;
+    uint32_t threads;
+    uint32_t locations;
+    uint32_t accesses;
+    size_t text_bytes;
+};
+
+struct pt_unused_texts {
+    GHashTable *texts; /* a set, which owns them */
+    uint64_t since;
 };
 
 /* What queries need of a location's frames, small enough for all of them to stay in the cache. */
@@ -35,7 +50,9 @@ struct pt_profile {
     pthread_mutex_t lock;
     struct pt_profile_table tables[PT_TABLES];
     uint64_t revision;
-    GHashTable *strings;
+    GHashTable *strings;       /* those in string_memory */
+    GHashTable *loose_strings; /* owns those that came under bounds, and so may go again */
+    GQueue unused_texts;       /* of struct pt_unused_texts */
     GStringChunk *string_memory;
     size_t string_bytes;
 
@@ -62,7 +79,11 @@ struct pt_profile {
 
     bool bounded;
     struct pt_bounds bounds;
-    uint32_t rows_after_compaction; /* merged ones that the latest compaction left */
+    struct pt_follower follower;
+    struct pt_compacted_sizes compacted;
+    uint64_t names_due; /* when to look for names that are no longer used; or 0 */
+    uint32_t last_era;  /* of the locations that no other shares */
+    struct pt_int_map kept_functions;
     struct pt_ended_rows ended;
     uint32_t overflow_location; /* these two are 0 until they are needed */
     uint32_t folded_location;
@@ -179,6 +200,8 @@ uint64_t pt_profile_merge_hash(const struct pt_profile *profile, enum pt_log log
                                const struct pt_sample *row);
 
 #define PT_TOO_MANY "[too many]"
+#define PT_TOO_MANY_NAMES "to bound memory, further new names are shown as " PT_TOO_MANY
+#define PT_STRING_OVERHEAD 32 /* its share of the table of strings */
 
 bool pt_bounds_table_is_full(const struct pt_profile *profile, enum pt_table table);
 bool pt_bounds_text_is_full(const struct pt_profile *profile);
@@ -186,7 +209,31 @@ bool pt_bounds_text_is_full(const struct pt_profile *profile);
 uint32_t pt_bounds_note(struct pt_profile *profile, const char *text);
 uint32_t pt_bounds_marker(struct pt_profile *profile, const char *name);
 
+/* The same note, unless nobody looks at the profile. */
+void pt_compaction_note(struct pt_profile *profile, const char *text);
+
+/* A spare id of @table, which is then no longer spare; or PT_NONE. */
+uint32_t pt_table_take_spare(struct pt_profile *profile, enum pt_table table);
+
+/* After rows that were interned whole have become spare. */
+void pt_table_reindex(struct pt_profile *profile, enum pt_table table);
+
+/* Makes a released location spare. */
+void pt_stacks_free_location(struct pt_profile *profile, uint32_t location);
+
 void pt_compact_threads(struct pt_profile *profile);
+struct pt_renumbering *pt_compact_contexts(struct pt_profile *profile);
+uint32_t pt_count_merged_rows(const struct pt_profile *profile);
+
+/* How many released locations make a compaction worth its while. */
+static inline uint32_t pt_bounds_released_locations(const struct pt_bounds *bounds)
+{
+    return bounds->window ? bounds->contexts / 4 : bounds->names / 3;
+}
+
+/* Frees the released locations that no context has, and then unused code, functions and texts. */
+void pt_compact_names(struct pt_profile *profile);
+void pt_unused_texts_destroy(void *unused);
 
 /* Keeps a quarter of them at most, and takes the others' lines. False if there are too few. */
 bool pt_compact_accesses(struct pt_profile *profile);

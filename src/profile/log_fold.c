@@ -178,6 +178,6 @@ void pt_profile_fold(struct pt_profile *profile, enum pt_log log, uint64_t keep_
     }
     pt_profile_merge_rows(profile, log, MAX(old_blocks, excess));
     if (excess > old_blocks)
-        pt_bounds_note(profile, "to bound memory, the screen's branch records lose their times "
-                                "early, so a recent stretch may count older ones too");
+        pt_compaction_note(profile, "to bound memory, the screen's branch records lose their times "
+                                    "early, so a recent stretch may count older ones too");
 }

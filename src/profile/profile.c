@@ -32,15 +32,17 @@ struct pt_profile *pt_profile_create(void)
         profile->tables[table].row_size = row_sizes[table];
         profile->tables[table].rows = g_array_new(false, false, row_sizes[table]);
         profile->tables[table].revisions = g_array_new(false, true, sizeof(uint64_t));
+        profile->tables[table].spare = id_list();
     }
     for (int log = 0; log < PT_LOGS; log++)
         pt_row_log_init(&profile->logs[log]);
     profile->logs[PT_LOG_READINGS].spread = 1 << PT_READING_STATE;
     profile->strings = g_hash_table_new(g_str_hash, g_str_equal);
+    profile->loose_strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     profile->string_memory = g_string_chunk_new(1 << 16);
     profile->samples_metric = PT_NONE;
     profile->start = PT_TIME_END;
-    profile->ended = (struct pt_ended_rows){id_list(), id_list(), id_list(), id_list(), PT_NONE};
+    profile->ended = (struct pt_ended_rows){id_list(), id_list(), id_list(), PT_NONE};
     profile->path_cache = g_new0(struct pt_path_cache, 1);
     pt_stacks_init(profile);
     pt_profile_intern_datum(profile, &(struct pt_datum){0});
@@ -56,11 +58,12 @@ void pt_profile_destroy(struct pt_profile *profile)
     g_free(profile->path_cache);
     g_array_unref(profile->ended.threads);
     g_array_unref(profile->ended.processes);
-    g_array_unref(profile->ended.spare_threads);
-    g_array_unref(profile->ended.spare_processes);
+    g_array_unref(profile->ended.locations);
+    pt_int_map_clear(&profile->kept_functions);
     for (int table = 0; table < PT_TABLES; table++) {
         g_array_unref(profile->tables[table].rows);
         g_array_unref(profile->tables[table].revisions);
+        g_array_unref(profile->tables[table].spare);
         pt_int_map_clear(&profile->tables[table].ids);
     }
     for (int log = 0; log < PT_LOGS; log++)
@@ -68,6 +71,8 @@ void pt_profile_destroy(struct pt_profile *profile)
     for (int metric = 0; metric < PT_MAX_METRICS; metric++)
         g_free(profile->formulas[metric]);
     g_hash_table_unref(profile->strings);
+    g_hash_table_unref(profile->loose_strings);
+    g_queue_clear_full(&profile->unused_texts, pt_unused_texts_destroy);
     g_string_chunk_free(profile->string_memory);
     pthread_mutex_destroy(&profile->lock);
     g_free(profile);
@@ -81,16 +86,6 @@ PT_DEFINE_GETTER(pt_profile_access, pt_cache_access, PT_TABLE_ACCESSES)
 PT_DEFINE_GETTER(pt_profile_note, pt_note, PT_TABLE_NOTES)
 PT_DEFINE_GETTER(pt_profile_fact, pt_fact, PT_TABLE_FACTS)
 
-/* A spare id in place of PT_NONE, if there is one. */
-static uint32_t reuse_id(GArray *spare, uint32_t id)
-{
-    if (id != PT_NONE || !spare->len)
-        return id;
-    id = g_array_index(spare, uint32_t, spare->len - 1);
-    g_array_set_size(spare, spare->len - 1);
-    return id;
-}
-
 uint32_t pt_profile_put_process(struct pt_profile *profile, uint32_t id,
                                 const struct pt_process *process)
 {
@@ -98,8 +93,9 @@ uint32_t pt_profile_put_process(struct pt_profile *profile, uint32_t id,
 
     row.name = pt_profile_string(profile, process->name);
     row.host = pt_profile_string(profile, process->host);
-    if (profile->bounded)
-        id = reuse_id(profile->ended.spare_processes, id);
+    row.command = pt_profile_string(profile, process->command);
+    if (id == PT_NONE)
+        id = pt_table_take_spare(profile, PT_TABLE_PROCESSES);
     return pt_table_put(profile, PT_TABLE_PROCESSES, id, &row);
 }
 
@@ -113,8 +109,8 @@ uint32_t pt_profile_put_thread(struct pt_profile *profile, uint32_t id,
     row.tid = thread->tid;
     row.name = pt_profile_string(profile, thread->name);
     row.state = thread->state;
-    if (profile->bounded)
-        id = reuse_id(profile->ended.spare_threads, id);
+    if (id == PT_NONE)
+        id = pt_table_take_spare(profile, PT_TABLE_THREADS);
     return pt_table_put(profile, PT_TABLE_THREADS, id, &row);
 }
 

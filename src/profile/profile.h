@@ -3,7 +3,7 @@
  * report reads. An id is an index into one of its tables, counted from 0. The tables only grow,
  * unless it is given bounds (bounds.h).
  *
- * It copies every string, makes it printable, and keeps it until the profile is destroyed. A
+ * It copies every string, makes it printable, and without bounds keeps it until it is destroyed. A
  * pointer to a table's row lasts only until that table next grows. Where threads share a profile,
  * each holds the lock across its calls, and never across I/O.
  */
@@ -93,6 +93,7 @@ struct pt_process {
     uint32_t rank; /* under an MPI launcher or Slurm; or PT_NONE */
     const char *name;
     const char *host;
+    const char *command; /* its arguments as they would be typed; "" if they were not seen */
 };
 
 /* A thread has a row for each name under which it worked. All but one are PT_THREAD_RENAMED. */
@@ -306,6 +307,9 @@ uint32_t pt_profile_intern_access(struct pt_profile *profile, const struct pt_ca
 uint32_t pt_profile_intern_note(struct pt_profile *profile, const struct pt_note *note);
 void pt_profile_add_code(struct pt_profile *profile, const struct pt_code *code);
 void pt_profile_put_fact(struct pt_profile *profile, const char *key, const char *value);
+
+/* A location that no other shares, as for generated code. It can be released (bounds.h). */
+uint32_t pt_profile_add_location(struct pt_profile *profile, uint32_t image, uint64_t address);
 
 /* Names a location, or names it better. */
 void pt_profile_name_location(struct pt_profile *profile, uint32_t location,

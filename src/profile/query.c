@@ -43,11 +43,14 @@ bool pt_filter_takes_thread(const struct pt_filter *filter, const struct pt_prof
                             uint32_t thread)
 {
     if (thread == PT_NONE)
-        return filter->thread == PT_NONE && filter->process == PT_NONE && !filter->thread_name;
+        return filter->thread == PT_NONE && filter->process == PT_NONE && !filter->thread_name &&
+               !filter->program;
 
     const struct pt_thread *row = pt_profile_thread(profile, thread);
     if ((filter->thread != PT_NONE && filter->thread != thread) ||
-        (filter->process != PT_NONE && filter->process != row->process))
+        (filter->process != PT_NONE && filter->process != row->process) ||
+        (filter->program &&
+         strcmp(filter->program, pt_profile_process(profile, row->process)->name) != 0))
         return false;
     if (!filter->thread_name || strcmp(filter->thread_name, row->name) == 0)
         return true;

@@ -15,6 +15,7 @@ struct pt_filter {
     const char *field;       /* the profile's own text, as pt_sample_field gives it; or NULL */
     uint64_t line;           /* as pt_sample_line gives it; or 0 */
     const char *thread_name; /* borrowed: a thread's exact name, or its tid in decimal; or NULL */
+    const char *program;     /* borrowed: the name of the processes to take; or NULL */
     bool hide_glue;          /* leave out frames with PT_FUNCTION_GLUE */
     uint32_t followed;       /* the thread whose critical path it is; PT_NONE for the main one */
 };

@@ -156,6 +156,36 @@ uint32_t pt_profile_intern_location(struct pt_profile *profile, uint32_t image, 
     return id;
 }
 
+uint32_t pt_profile_add_location(struct pt_profile *profile, uint32_t image, uint64_t address)
+{
+    if (pt_bounds_table_is_full(profile, PT_TABLE_LOCATIONS)) {
+        pt_bounds_note(profile, PT_TOO_MANY_NAMES);
+        return overflow_location(profile);
+    }
+
+    /* Its era keeps it apart from the address's other owners. It is never looked up. */
+    uint32_t count = pt_profile_count(profile, PT_TABLE_LOCATIONS);
+    profile->last_era = MAX(profile->last_era + 1, count);
+
+    struct pt_location row = {.image = image, .era = profile->last_era, .address = address};
+    uint32_t id = pt_table_put(profile, PT_TABLE_LOCATIONS,
+                               pt_table_take_spare(profile, PT_TABLE_LOCATIONS), &row);
+    if (id == count)
+        g_array_set_size(profile->location_briefs, id + 1);
+    update_brief(profile, id);
+    return id;
+}
+
+void pt_stacks_free_location(struct pt_profile *profile, uint32_t location)
+{
+    struct pt_location *row = PT_ROW(profile, PT_TABLE_LOCATIONS, struct pt_location, location);
+
+    g_free((void *)row->frames);
+    *row = (struct pt_location){.image = PT_IMAGE_MARKERS, .era = PT_NONE};
+    update_brief(profile, location);
+    g_array_append_val(profile->tables[PT_TABLE_LOCATIONS].spare, location);
+}
+
 uint32_t pt_profile_intern_context(struct pt_profile *profile, uint32_t parent, uint32_t location)
 {
     struct pt_profile_table *table = &profile->tables[PT_TABLE_CONTEXTS];

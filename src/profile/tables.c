@@ -5,9 +5,6 @@
 
 #include "src/base/text.h"
 
-#define STRING_OVERHEAD 32 /* its share of the table of strings */
-#define TOO_MANY_NAMES "to bound memory, further new names are shown as " PT_TOO_MANY
-
 void pt_profile_set_bounds(struct pt_profile *profile, const struct pt_bounds *bounds)
 {
     profile->bounded = bounds != NULL;
@@ -20,15 +17,17 @@ bool pt_bounds_table_is_full(const struct pt_profile *profile, enum pt_table tab
     bool holds_names = table == PT_TABLE_LOCATIONS || table == PT_TABLE_FUNCTIONS ||
                        table == PT_TABLE_DATA || table == PT_TABLE_FIELDS ||
                        table == PT_TABLE_ACCESSES;
-    uint32_t count = pt_profile_count(profile, table);
+    uint32_t count = pt_profile_count(profile, table) - profile->tables[table].spare->len;
 
-    return profile->bounded && ((holds_names && count >= profile->bounds.names) ||
-                                (table == PT_TABLE_NOTES && count >= profile->bounds.notes));
+    return profile->bounded && !profile->bounds.takes_all &&
+           ((holds_names && count >= profile->bounds.names) ||
+            (table == PT_TABLE_NOTES && count >= profile->bounds.notes));
 }
 
 bool pt_bounds_text_is_full(const struct pt_profile *profile)
 {
-    return profile->bounded && profile->string_bytes > profile->bounds.text_bytes;
+    return profile->bounded && !profile->bounds.takes_all &&
+           profile->string_bytes > profile->bounds.text_bytes;
 }
 
 uint32_t pt_bounds_note(struct pt_profile *profile, const char *text)
@@ -43,6 +42,12 @@ uint32_t pt_bounds_note(struct pt_profile *profile, const char *text)
     return id;
 }
 
+void pt_compaction_note(struct pt_profile *profile, const char *text)
+{
+    if (!profile->bounds.unseen)
+        pt_bounds_note(profile, text);
+}
+
 void pt_profile_lock(struct pt_profile *profile)
 {
     pthread_mutex_lock(&profile->lock);
@@ -53,27 +58,54 @@ void pt_profile_unlock(struct pt_profile *profile)
     pthread_mutex_unlock(&profile->lock);
 }
 
+static const char *find_string(const struct pt_profile *profile, const char *text)
+{
+    const char *known = g_hash_table_lookup(profile->strings, text);
+
+    return known || !g_hash_table_size(profile->loose_strings)
+               ? known
+               : g_hash_table_lookup(profile->loose_strings, text);
+}
+
 const char *pt_profile_string(struct pt_profile *profile, const char *text)
 {
     if (!text || !*text)
         return "";
 
-    char *known = g_hash_table_lookup(profile->strings, text);
+    const char *known = find_string(profile, text);
     if (known)
         return known;
 
     g_autofree char *printable = pt_text_printable(text);
-    known = g_hash_table_lookup(profile->strings, printable);
-    if (!known && pt_bounds_text_is_full(profile)) {
-        pt_bounds_note(profile, TOO_MANY_NAMES);
+    known = find_string(profile, printable);
+    if (known)
+        return known;
+    if (pt_bounds_text_is_full(profile)) {
+        pt_bounds_note(profile, PT_TOO_MANY_NAMES);
         return PT_TOO_MANY;
     }
-    if (!known) {
-        profile->string_bytes += strlen(printable) + STRING_OVERHEAD;
-        known = g_string_chunk_insert(profile->string_memory, printable);
-        g_hash_table_add(profile->strings, known);
-    }
-    return known;
+
+    char *copy = profile->bounded ? g_strdup(printable)
+                                  : g_string_chunk_insert(profile->string_memory, printable);
+    profile->string_bytes += strlen(copy) + PT_STRING_OVERHEAD;
+    g_hash_table_add(profile->bounded ? profile->loose_strings : profile->strings, copy);
+    return copy;
+}
+
+const GArray *pt_profile_spare_ids(const struct pt_profile *profile, enum pt_table table)
+{
+    return profile->tables[table].spare;
+}
+
+uint32_t pt_table_take_spare(struct pt_profile *profile, enum pt_table table)
+{
+    GArray *spare = profile->tables[table].spare;
+    if (!spare->len)
+        return PT_NONE;
+
+    uint32_t id = g_array_index(spare, uint32_t, spare->len - 1);
+    g_array_set_size(spare, spare->len - 1);
+    return id;
 }
 
 const void *pt_profile_row(const struct pt_profile *profile, enum pt_table table, uint32_t id)
@@ -105,7 +137,7 @@ static uint32_t refuse_row(struct pt_profile *profile, enum pt_table table)
 {
     uint32_t note = pt_bounds_note(
         profile, table == PT_TABLE_ACCESSES ? "to bound memory, further cache lines are left out"
-                                            : TOO_MANY_NAMES);
+                                            : PT_TOO_MANY_NAMES);
 
     return table == PT_TABLE_NOTES ? note : PT_NONE;
 }
@@ -113,18 +145,39 @@ static uint32_t refuse_row(struct pt_profile *profile, enum pt_table table)
 uint32_t pt_table_intern(struct pt_profile *profile, enum pt_table table, const void *row,
                          size_t key_size)
 {
-    uint32_t count = pt_profile_count(profile, table);
+    const GArray *spare = profile->tables[table].spare;
+    /* Callers tell a new location by its id, so those take no spare one here. */
+    bool reuses = spare->len && table != PT_TABLE_LOCATIONS;
+    uint32_t fresh =
+        reuses ? g_array_index(spare, uint32_t, spare->len - 1) : pt_profile_count(profile, table);
 
     for (uint64_t hash = XXH3_64bits(row, key_size);; hash++) {
         if (pt_bounds_table_is_full(profile, table) &&
             !pt_int_map_get(&profile->tables[table].ids, hash))
             return refuse_row(profile, table);
 
-        uint32_t id = pt_int_map_intern(&profile->tables[table].ids, hash, count + 1) - 1;
-        if (id == count)
-            return pt_table_put(profile, table, PT_NONE, row);
+        uint32_t id = pt_int_map_intern(&profile->tables[table].ids, hash, fresh + 1) - 1;
+        if (id == fresh)
+            return pt_table_put(profile, table,
+                                reuses ? pt_table_take_spare(profile, table) : PT_NONE, row);
         if (memcmp(pt_profile_row(profile, table, id), row, key_size) == 0)
             return id;
+    }
+}
+
+void pt_table_reindex(struct pt_profile *profile, enum pt_table table)
+{
+    struct pt_profile_table *rows = &profile->tables[table];
+    g_autofree bool *is_spare = g_new0(bool, rows->rows->len);
+
+    for (uint32_t i = 0; i < rows->spare->len; i++)
+        is_spare[g_array_index(rows->spare, uint32_t, i)] = true;
+    pt_int_map_clear(&rows->ids);
+    for (uint32_t id = 0; id < rows->rows->len; id++) {
+        uint64_t hash = XXH3_64bits(pt_profile_row(profile, table, id), rows->row_size);
+
+        while (!is_spare[id] && pt_int_map_intern(&rows->ids, hash, id + 1) != id + 1)
+            hash++;
     }
 }
 

@@ -128,6 +128,7 @@ static void write_function(const struct pt_report *report, const struct pt_listi
 static void write_part(const struct pt_report *report, const struct pt_listing *listing)
 {
     g_autoptr(pt_annotator) annotator = pt_annotator_create();
+    pt_annotator_map_sources(annotator, report->options->source_paths);
     uint32_t wanted = report->options->function ? UINT32_MAX : MAX(report->options->limit, 1);
     uint32_t written = 0;
 

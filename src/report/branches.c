@@ -172,7 +172,7 @@ static void write_part(const struct pt_report *report, const struct pt_filter *f
                        const struct pt_row *thread, void *user)
 {
     g_autoptr(pt_branches) branches = pt_branches_create(report->profile, filter);
-    g_autofree char *label = thread ? pt_thread_label(report->profile, thread->id) : NULL;
+    g_autofree char *label = thread ? pt_part_label(report, thread) : NULL;
 
     if (label)
         fprintf(report->out, "\n== Thread %s\n", label);

@@ -7,6 +7,7 @@
 #include "src/profile/wait_rows.h"
 #include "src/report/head.h"
 #include "src/report/names.h"
+#include "src/report/programs.h"
 #include "src/report/waiting.h"
 
 struct text_report {
@@ -19,11 +20,11 @@ static void write_thread_title(const struct pt_report *report, const struct pt_r
 {
     uint32_t id = report->options->metric;
     const struct pt_metric *metric = pt_profile_metric(report->profile, id);
-    g_autofree char *label = pt_thread_label(report->profile, thread->id);
+    g_autofree char *label = pt_part_label(report, thread);
     double total = pt_metric_value(report->profile, id, thread->total);
 
-    fprintf(report->out, "\n== Thread %s: %s %s\n", label, metric->name,
-            pt_value_text(metric->unit, total).text);
+    fprintf(report->out, "\n== %s %s: %s %s\n", report->options->per_program ? "Program" : "Thread",
+            label, metric->name, pt_value_text(metric->unit, total).text);
 }
 
 /* Of the metrics of wall time, a table of events has room for one. */
@@ -134,12 +135,14 @@ void pt_text_report_write(const struct pt_report *report, bool by_total,
     struct text_report text = {.by_total = by_total, .write_part = write_part};
 
     fputs(head.opening, report->out);
+    if (options->per_program && !options->function)
+        pt_programs_write(report);
     pt_report_each_part(report, write_titled_part, &text);
     if (!text.has_parts)
         fprintf(report->out, "\nNo samples%s.\n", options->function ? " in that function" : "");
-    if (!text.has_parts && !options->per_thread && !options->function)
+    if (!text.has_parts && !pt_report_is_split(report) && !options->function)
         pt_waiting_write(report);
-    if (!text.has_parts || options->per_thread)
+    if (!text.has_parts || pt_report_is_split(report))
         write_gaps_of_all_threads(report);
     fprintf(report->out, "\n%s", head.caveats);
 }

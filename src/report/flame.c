@@ -124,7 +124,7 @@ static void add_part(const struct pt_report *report, const struct pt_filter *fil
                                      .least = parts->least ?: pt_flame_least(tree, totals)};
 
     if (thread) {
-        char *label = pt_thread_label(report->profile, thread->id);
+        char *label = pt_part_label(report, thread);
         struct pt_flame_frame frame = {label, .module = ""};
 
         g_ptr_array_add(parts->thread_labels, label);
@@ -174,7 +174,7 @@ struct pt_error *pt_write_svg(const struct pt_report *report)
     g_autoptr(pt_flame) flame = pt_flame_create();
     g_autoptr(GPtrArray) thread_labels = g_ptr_array_new_with_free_func(g_free);
     struct flame_parts parts = {flame, thread_labels,
-                                report->options->per_thread ? least_of_all(report) : 0};
+                                pt_report_is_split(report) ? least_of_all(report) : 0};
 
     if (pt_profile_count(report->profile, PT_TABLE_METRICS))
         flame->unit = pt_profile_metric(report->profile, report->options->metric)->unit;

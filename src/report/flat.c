@@ -138,7 +138,7 @@ static void write_part(const struct pt_report *report, const struct pt_listing *
     write_hot_paths(report, listing);
     pt_ranks_write(report, listing);
     pt_branch_summary_write(report, &listing->filter);
-    if (!report->options->per_thread && !report->options->function)
+    if (!pt_report_is_split(report) && !report->options->function)
         pt_waiting_write(report);
     write_data(report, listing);
 }

@@ -116,7 +116,7 @@ static void add_part(const struct pt_report *report, const struct pt_filter *fil
     g_autofree uint32_t *steps = g_new0(uint32_t, tree->count);
     g_autofree bool *chosen = pt_nodes_choose(tree, report->chosen);
     g_autofree uint64_t *values = measure_remainders(tree, report->options->metric);
-    g_autofree char *label = thread ? pt_thread_label(report->profile, thread->id) : NULL;
+    g_autofree char *label = thread ? pt_part_label(report, thread) : NULL;
     uint32_t base = label ? extend(paths, 0, intern_word(paths, label)) : 0;
 
     tell_siblings_apart(paths, report, tree);

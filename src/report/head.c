@@ -13,6 +13,7 @@
 #include "src/profile/topdown.h"
 #include "src/profile/totals.h"
 #include "src/report/names.h"
+#include "src/report/programs.h"
 #include "src/report/topdown.h"
 
 #define LABEL_WIDTH 9
@@ -133,6 +134,10 @@ static void add_extent(GString *head, const struct pt_profile *profile,
         g_string_append_printf(text, "%u thread%s", count, count == 1 ? "" : "s");
     }
     add_line(head, "Duration", text->str);
+
+    g_autofree char *programs = pt_programs_summary(profile, threads);
+    if (programs)
+        add_line(head, "Programs", programs);
 }
 
 static double seconds_into(const struct pt_profile *profile, uint64_t time)

@@ -98,6 +98,7 @@ json_t *pt_html_source(const struct pt_report *report, const struct pt_listing *
 {
     g_autoptr(GArray) candidates = rank_candidates(report, listing);
     g_autoptr(pt_annotator) annotator = pt_annotator_create();
+    pt_annotator_map_sources(annotator, report->options->source_paths);
     uint32_t affordable = MOST_CONTEXTS_READ / pt_profile_count(report->profile, PT_TABLE_CONTEXTS);
     uint32_t count = MIN(candidates->len, CLAMP(affordable, FEWEST_FUNCTIONS, MOST_FUNCTIONS));
     json_t *functions = json_object();

@@ -142,6 +142,7 @@ static json_t *describe_thread(const struct pt_report *report, uint32_t id,
                   whole_number(samples), "cpu_time", number_or_null(cpu_time), "total",
                   pt_json_by_metric(profile, total));
 
+    json_object_set_new(entry, "command", text_or_null(process->command));
     return entry;
 }
 
@@ -168,6 +169,27 @@ static void stream_threads(const struct pt_report *report)
         if (usage[id].cpu_time && pt_filter_takes_thread(filter, report->profile, id))
             stream_thread(report, id, describe_thread(report, id, nothing, usage[id].cpu_time),
                           !written++);
+    fputs("\n ]", report->out);
+}
+
+static void stream_program(const struct pt_report *report, const struct pt_filter *filter,
+                           const struct pt_row *program, void *written)
+{
+    g_autoptr(pt_listing) listing = pt_listing_create(report, filter, false);
+    json_t *entry = json_pack("{so so}", "name", text_or_null(filter->program), "total",
+                              pt_json_by_metric(report->profile, program->total));
+
+    fputs((*(uint32_t *)written)++ ? ",\n  {" : "\n  {", report->out);
+    json_dumpf(entry, report->out, DUMP_FLAGS | JSON_EMBED);
+    json_decref(entry);
+    pt_json_stream_functions(report, listing);
+    fputc('}', report->out);
+}
+
+static void stream_programs(const struct pt_report *report)
+{
+    fputs(",\"programs\": [", report->out);
+    pt_report_each_part(report, stream_program, &(uint32_t){0});
     fputs("\n ]", report->out);
 }
 
@@ -274,6 +296,8 @@ struct pt_error *pt_write_json(const struct pt_report *report)
     fputc('{', report->out);
     json_dumpf(root, report->out, DUMP_FLAGS | JSON_INDENT(1) | JSON_EMBED);
     stream_threads(report);
+    if (report->options->per_program)
+        stream_programs(report);
     pt_json_stream_functions(report, listing);
     pt_branches_stream_json(report);
     fputs("\n}\n", report->out);

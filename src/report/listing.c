@@ -1,6 +1,8 @@
 #include "src/report/listing.h"
 
 #include "src/profile/branches.h"
+#include "src/profile/programs.h"
+#include "src/report/names.h"
 
 struct pt_listing *pt_listing_create(const struct pt_report *report, const struct pt_filter *filter,
                                      bool by_total)
@@ -138,16 +140,31 @@ void pt_report_each_part(const struct pt_report *report, pt_part_fn *visit, void
 {
     struct pt_filter filter = report->options->filter;
 
-    if (!report->options->per_thread) {
+    if (!pt_report_is_split(report)) {
         visit(report, &filter, NULL, user);
         return;
     }
 
     g_autoptr(pt_rows) threads = pt_rows_of_threads(report->profile, &filter);
+    g_autoptr(pt_rows) programs =
+        report->options->per_program ? pt_rows_of_programs(report->profile, threads) : NULL;
+    struct pt_rows *parts = programs ?: threads;
 
-    pt_rows_sort(threads, report->profile, report->options->metric, true);
-    for (uint32_t at = 0; at < threads->count && !ferror(report->out); at++) {
-        filter.thread = threads->rows[at].id;
-        visit(report, &filter, &threads->rows[at], user);
+    pt_rows_sort(parts, report->profile, report->options->metric, true);
+    for (uint32_t at = 0; at < parts->count && !ferror(report->out); at++) {
+        if (programs)
+            filter.program = pt_profile_process(report->profile, parts->rows[at].id)->name;
+        else
+            filter.thread = parts->rows[at].id;
+        visit(report, &filter, &parts->rows[at], user);
     }
+}
+
+char *pt_part_label(const struct pt_report *report, const struct pt_row *part)
+{
+    if (!report->options->per_program)
+        return pt_thread_label(report->profile, part->id);
+
+    const char *name = pt_profile_process(report->profile, part->id)->name;
+    return g_strdup(*name ? name : "[unknown]");
 }

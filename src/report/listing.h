@@ -45,8 +45,16 @@ struct pt_calls *pt_calls_create(const struct pt_report *report, const struct pt
 void pt_calls_destroy(struct pt_calls *calls);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_calls, pt_calls_destroy)
 
+static inline bool pt_report_is_split(const struct pt_report *report)
+{
+    return report->options->per_thread || report->options->per_program;
+}
+
 /* Calls @visit once, with the report's filter and no thread; or, in a report that is split per
- * thread, for each thread that has samples, busiest first. */
+ * thread or program, for each one that has samples, busiest first. */
 typedef void pt_part_fn(const struct pt_report *report, const struct pt_filter *filter,
                         const struct pt_row *thread, void *user);
 void pt_report_each_part(const struct pt_report *report, pt_part_fn *visit, void *user);
+
+/* The name of the thread or program that a visit is for. The caller frees it. */
+char *pt_part_label(const struct pt_report *report, const struct pt_row *part);

@@ -84,6 +84,7 @@ report = declare_dependency(
     'names.c',
     'noise.c',
     'pprof.c',
+    'programs.c',
     'ranks.c',
     'report.c',
     'speedscope.c',

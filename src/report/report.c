@@ -135,7 +135,7 @@ struct pt_error *pt_report_choose_metric(const struct pt_report_format *format,
     if (name || !format->shows_calls)
         return pt_report_find_metric(profile, name, &options->metric);
     options->metric = pt_profile_leading_metric(profile);
-    options->per_thread |= options->metric != 0;
+    options->per_thread |= options->metric != 0 && !options->per_program;
     return NULL;
 }
 

@@ -8,11 +8,13 @@
 
 struct pt_report_options {
     struct pt_filter filter;
-    uint32_t metric;      /* the id of the one to rank by */
-    bool per_thread;      /* a section, or a root frame, for each thread */
-    const char *function; /* borrowed: a name or a signature to narrow to; or NULL */
-    uint32_t limit;       /* rows per table, or 0 for all */
-    bool no_source;       /* the HTML page gets no text of source lines */
+    uint32_t metric;           /* the id of the one to rank by */
+    bool per_thread;           /* a section, or a root frame, for each thread */
+    bool per_program;          /* likewise, for each program; not both */
+    char *const *source_paths; /* as for pt_annotator_map_sources */
+    const char *function;      /* borrowed: a name or a signature to narrow to; or NULL */
+    uint32_t limit;            /* rows per table, or 0 for all */
+    bool no_source;            /* the HTML page gets no text of source lines */
 };
 
 #define PT_REPORT_DEFAULTS ((struct pt_report_options){.filter = PT_FILTER_ALL})

@@ -99,6 +99,8 @@ void pt_chunk_destroy(struct pt_chunk *chunk)
 {
     if (!chunk)
         return;
+    g_clear_pointer(&chunk->left_locations, g_array_unref);
+    g_clear_pointer(&chunk->left_functions, g_array_unref);
     g_ptr_array_unref(chunk->blocks);
     g_free(chunk);
 }
@@ -157,7 +159,7 @@ char *pt_chunk_text(struct pt_chunk *chunk, const char *text, size_t limit)
 
     chunk->text_bytes += MIN(length, limit);
     if (length <= limit)
-        return (char *)text;
+        return length ? memcpy(allocate(chunk, length + 1), text, length + 1) : "";
 
     size_t kept = g_utf8_find_prev_char(text, text + limit - strlen(cut_mark) + 1) - text;
     char *copy = allocate(chunk, kept + sizeof(cut_mark));

@@ -11,6 +11,11 @@ struct pt_chunk {
     GPtrArray *blocks;
     size_t bytes;      /* in the blocks */
     size_t text_bytes; /* that pt_chunk_text has returned */
+
+    /* What neither this chunk nor a later one refers to, so that a writer can forget it. */
+    bool leaves_contexts;   /* all earlier ones but the first two */
+    GArray *left_locations; /* of uint32_t, as is the next; or NULL */
+    GArray *left_functions;
 };
 
 typedef struct pt_chunk pt_chunk;
@@ -37,7 +42,7 @@ const uint64_t *pt_chunk_optional(const Proftop__Log *table, size_t column);
 void pt_chunk_set_optional(struct pt_chunk *chunk, Proftop__Log *table, size_t column,
                            uint64_t value);
 
-/* @text, which must outlast the chunk, or a shortened copy if it has over @limit bytes. */
+/* The chunk's own copy of @text, shortened if it has over @limit bytes. */
 char *pt_chunk_text(struct pt_chunk *chunk, const char *text, size_t limit);
 
 /* The chunk as one entry of a Recording. Afterwards its tables are of no use. */

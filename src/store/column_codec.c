@@ -6,6 +6,8 @@
 #define STEPS_TRIED 64
 #define NAME_MARK "\x01"
 #define LONGEST_SHARED_PATTERN 255
+#define MOST_SHARED_PATTERNS 65536 /* that a writer remembers */
+#define FIXED_CONTEXTS 2
 
 /* Ids in here are plus 1, so that 0 is none. */
 struct location {
@@ -19,26 +21,64 @@ struct last_address {
     bool known;
 };
 
+/* What is known of each row of a table. A reader needs all, and a writer forgets what it has left.
+ */
+struct row_states {
+    size_t size;
+    uint64_t count;
+    GArray *all;
+    GHashTable *in_use; /* by id */
+};
+
 struct pt_column_codec {
     bool encoding;
-    GArray *contexts; /* each one's location */
-    GArray *locations;
-    GArray *function_addresses; /* of struct last_address, as is the next */
-    GArray *image_addresses;
+    GArray *contexts;       /* each one's location */
+    uint64_t left_contexts; /* that are missing there, after the fixed ones */
+    struct row_states locations;
+    struct row_states function_addresses; /* of struct last_address, as is the next */
+    struct row_states image_addresses;
     uint64_t next_location; /* one above the highest that a context has had */
     uint64_t next_function; /* likewise for a frame */
     GPtrArray *patterns;
     GHashTable *pattern_numbers; /* when encoding */
 };
 
+static struct row_states create_states(size_t size)
+{
+    return (struct row_states){size, 0, g_array_new(false, true, size),
+                               g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+}
+
+static void destroy_states(struct row_states *states)
+{
+    g_array_unref(states->all);
+    g_hash_table_unref(states->in_use);
+}
+
+static void add_states(const struct pt_column_codec *codec, struct row_states *states,
+                       uint64_t rows)
+{
+    for (uint64_t id = states->count; codec->encoding && id < states->count + rows; id++)
+        g_hash_table_insert(states->in_use, GSIZE_TO_POINTER(id), g_malloc0(states->size));
+    states->count += rows;
+    if (!codec->encoding)
+        g_array_set_size(states->all, states->count);
+}
+
+static void forget_states(struct row_states *states, const GArray *ids)
+{
+    for (guint i = 0; ids && i < ids->len; i++)
+        g_hash_table_remove(states->in_use, GSIZE_TO_POINTER(g_array_index(ids, uint32_t, i)));
+}
+
 struct pt_column_codec *pt_column_codec_create(void)
 {
     struct pt_column_codec *codec = g_new0(struct pt_column_codec, 1);
 
     codec->contexts = g_array_new(false, true, sizeof(uint32_t));
-    codec->locations = g_array_new(false, true, sizeof(struct location));
-    codec->function_addresses = g_array_new(false, true, sizeof(struct last_address));
-    codec->image_addresses = g_array_new(false, true, sizeof(struct last_address));
+    codec->locations = create_states(sizeof(struct location));
+    codec->function_addresses = create_states(sizeof(struct last_address));
+    codec->image_addresses = create_states(sizeof(struct last_address));
     codec->patterns = g_ptr_array_new_with_free_func(g_free);
     codec->pattern_numbers = g_hash_table_new(g_str_hash, g_str_equal);
     return codec;
@@ -49,17 +89,24 @@ void pt_column_codec_destroy(struct pt_column_codec *codec)
     if (!codec)
         return;
     g_array_unref(codec->contexts);
-    g_array_unref(codec->locations);
-    g_array_unref(codec->function_addresses);
-    g_array_unref(codec->image_addresses);
+    destroy_states(&codec->locations);
+    destroy_states(&codec->function_addresses);
+    destroy_states(&codec->image_addresses);
     g_ptr_array_unref(codec->patterns);
     g_hash_table_unref(codec->pattern_numbers);
     g_free(codec);
 }
 
-/* An id that is out of range gets the caller's @spare. */
-#define AT(array, id, spare)                                                                       \
-    ((id) < (array)->len ? &g_array_index(array, typeof(*(spare)), id) : (spare))
+static void *find_state(const struct row_states *states, uint64_t id, void *spare)
+{
+    return id < states->count ? g_hash_table_lookup(states->in_use, GSIZE_TO_POINTER(id)) ?: spare
+                              : spare;
+}
+
+/* An id that is out of range or forgotten gets the caller's @spare. */
+#define AT(states, id, spare)                                                                      \
+    ((id) < (states).all->len ? &g_array_index((states).all, typeof(*(spare)), id)                 \
+                              : (typeof(spare))find_state(&(states), id, spare))
 
 /* Translates a cell whose code is 0 for @next, 1 to @count for one of @likely, and beyond that for
  * any id. Returns the id. */
@@ -101,7 +148,12 @@ static void translate_contexts(struct pt_column_codec *codec, Proftop__Contexts 
     struct location spare = {0};
 
     for (uint64_t row = 0, id = first; row < table->rows; row++, id++) {
-        uint64_t parent = id - MIN(table->parent_distance[row], id);
+        uint64_t own = id + codec->left_contexts;
+        uint64_t parent = own - MIN(table->parent_distance[row], own);
+
+        if (parent >= FIXED_CONTEXTS)
+            parent -= codec->left_contexts;
+
         struct location *caller = AT(codec->locations, locations[parent], &spare);
         uint64_t location = translate_id(codec, &table->location[row], codec->next_location,
                                          caller->callees, RECENT_CALLEES);
@@ -138,11 +190,12 @@ static void translate_frames(struct pt_column_codec *codec, const Proftop__Names
 
 static void translate_addresses(struct pt_column_codec *codec, Proftop__Locations *table)
 {
-    uint64_t first = codec->locations->len - table->rows;
+    uint64_t first = codec->locations.count - table->rows;
 
     for (uint64_t row = 0; row < table->rows; row++) {
         struct last_address spare = {0};
-        uint32_t function = g_array_index(codec->locations, struct location, first + row).function;
+        struct location unknown = {0};
+        uint32_t function = AT(codec->locations, first + row, &unknown)->function;
         struct last_address *in_function = AT(codec->function_addresses, function - 1, &spare);
         struct last_address *in_image = AT(codec->image_addresses, table->image[row], &spare);
         uint64_t base = (in_function->known ? in_function : in_image)->address;
@@ -185,10 +238,9 @@ static void translate_times(const struct pt_column_codec *codec, Proftop__Chunk 
 
 static void translate_numbers(struct pt_column_codec *codec, Proftop__Chunk *tables)
 {
-    g_array_set_size(codec->locations, codec->locations->len + tables->locations->rows);
-    g_array_set_size(codec->function_addresses,
-                     codec->function_addresses->len + tables->functions->rows);
-    g_array_set_size(codec->image_addresses, codec->image_addresses->len + tables->images->rows);
+    add_states(codec, &codec->locations, tables->locations->rows);
+    add_states(codec, &codec->function_addresses, tables->functions->rows);
+    add_states(codec, &codec->image_addresses, tables->images->rows);
     translate_contexts(codec, tables->contexts);
     translate_frames(codec, tables->names, tables->frames);
     translate_addresses(codec, tables->locations);
@@ -210,7 +262,8 @@ static char *replaced(struct pt_chunk *chunk, char *text, const char *part, cons
 
 static void remember_pattern(struct pt_column_codec *codec, const char *pattern)
 {
-    if (!*pattern || strlen(pattern) > LONGEST_SHARED_PATTERN)
+    if (!*pattern || strlen(pattern) > LONGEST_SHARED_PATTERN ||
+        (codec->encoding && codec->patterns->len == MOST_SHARED_PATTERNS))
         return;
 
     char *copy = g_strdup(pattern);
@@ -224,6 +277,12 @@ void pt_column_codec_encode(struct pt_column_codec *codec, struct pt_chunk *chun
     Proftop__Functions *table = chunk->message->functions;
 
     codec->encoding = true;
+    forget_states(&codec->locations, chunk->left_locations);
+    forget_states(&codec->function_addresses, chunk->left_functions);
+    if (chunk->leaves_contexts) {
+        codec->left_contexts += codec->contexts->len - FIXED_CONTEXTS;
+        g_array_set_size(codec->contexts, FIXED_CONTEXTS);
+    }
     translate_numbers(codec, chunk->message);
     for (uint64_t row = 0; row < table->rows; row++) {
         char *pattern = replaced(chunk, table->signature[row], table->name[row], NAME_MARK);

@@ -213,6 +213,13 @@ struct pt_error *pt_destination_close(struct pt_destination *destination)
     return result == 0 ? NULL : cannot_write(errno, destination->path);
 }
 
+struct pt_error *pt_destination_complete(struct pt_destination *destination)
+{
+    if (destination->temporary && fsync(destination->fd) != 0)
+        return cannot_write(errno, destination->path);
+    return pt_destination_close(destination) ?: pt_destination_publish(destination);
+}
+
 void pt_destination_destroy(struct pt_destination *destination)
 {
     if (!destination)

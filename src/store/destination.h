@@ -28,5 +28,8 @@ struct pt_error *pt_destination_publish(struct pt_destination *destination);
 /* Closes the descriptor, which is when a network file system reports a failed write. */
 struct pt_error *pt_destination_close(struct pt_destination *destination);
 
+/* For a file that is written whole: puts it on the disk, closes it, and only then publishes it. */
+struct pt_error *pt_destination_complete(struct pt_destination *destination);
+
 void pt_destination_destroy(struct pt_destination *destination); /* removes it if unpublished */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pt_destination, pt_destination_destroy)

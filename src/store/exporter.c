@@ -1,117 +1,39 @@
 #include "src/store/exporter.h"
 
 #include "src/base/clock.h"
-#include "src/store/format.h"
+#include "src/profile/bounds.h"
+#include "src/profile/wait_rows.h"
 #include "src/store/schema.h"
-
-/* A chunk closes at either of these, which leaves one more row room within the format's limits. */
-#define CHUNK_ROWS (PT_MAX_TABLE_ROWS / 2)
-#define CHUNK_TEXT_BYTES (PT_MAX_CHUNK_BYTES / 8)
 
 struct pt_exporter {
     const struct pt_profile *profile;
-    pt_chunk_fn *deliver;
-    void *user;
-
-    struct pt_chunk *chunk; /* being filled */
-    Proftop__Chunk *tables; /* its message */
-    enum pt_log log;        /* that is being copied */
-    bool has_optional;      /* one of its rows has something in an optional column */
+    struct pt_table_writer tables;
+    enum pt_log log;         /* that is being copied */
+    uint64_t optional_chunk; /* 1 + the latest chunk to have something in an optional column */
 
     /* How far the chunks have got. */
     uint32_t counts[PT_TABLES];
     uint64_t positions[PT_LOGS];
     uint64_t revision;
     uint64_t samples;
-    GHashTable *files; /* a path, which the profile owns, to its id plus 1 */
 };
 
-static void open_chunk(struct pt_exporter *exporter)
+static void put_new_rows(struct pt_exporter *exporter, enum pt_table table)
 {
-    exporter->chunk = pt_chunk_create();
-    exporter->tables = exporter->chunk->message;
-    exporter->has_optional = false;
-}
+    const GArray *spare = pt_profile_spare_ids(exporter->profile, table);
+    uint32_t known = exporter->counts[table], count = pt_profile_count(exporter->profile, table);
+    g_autofree bool *is_spare = known || !spare->len ? NULL : g_new0(bool, count);
 
-static void close_chunk(struct pt_exporter *exporter)
-{
-    exporter->tables->start = pt_profile_start(exporter->profile);
-    exporter->deliver(exporter->user, exporter->chunk);
-    open_chunk(exporter);
-}
-
-/* Tables go out in the order in which they refer to each other, so any row may end a chunk. */
-static void close_chunk_if_full(struct pt_exporter *exporter)
-{
-    if (exporter->chunk->rows >= CHUNK_ROWS || exporter->chunk->text_bytes >= CHUNK_TEXT_BYTES)
-        close_chunk(exporter);
-}
-
-static uint32_t file_cell(struct pt_exporter *exporter, const char *path)
-{
-    if (!*path)
-        return 0;
-
-    uint32_t cell = GPOINTER_TO_UINT(g_hash_table_lookup(exporter->files, path));
-
-    if (!cell) {
-        Proftop__Files *table = exporter->tables->files;
-        size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-        table->path[row] = pt_chunk_text(exporter->chunk, path, PT_MAX_PATH_BYTES);
-        cell = g_hash_table_size(exporter->files) + 1;
-        g_hash_table_insert(exporter->files, (char *)path, GUINT_TO_POINTER(cell));
+    for (guint i = 0; is_spare && i < spare->len; i++)
+        is_spare[g_array_index(spare, uint32_t, i)] = true;
+    for (uint32_t id = known; id < count; id++) {
+        if (!is_spare || !is_spare[id])
+            pt_table_writer_need(&exporter->tables, table, id);
     }
-    return cell;
+    exporter->counts[table] = count;
 }
 
-static void add_frame(struct pt_exporter *exporter, const struct pt_frame *frame)
-{
-    Proftop__Frames *table = exporter->tables->frames;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->function[row] = frame->function;
-    table->file[row] = file_cell(exporter, frame->file);
-    table->line[row] = frame->line;
-}
-
-static void add_name(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_location *location = pt_profile_location(exporter->profile, id);
-    Proftop__Names *table = exporter->tables->names;
-
-    if (!location->frame_count)
-        return;
-
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->location[row] = id;
-    table->frame_count[row] = MIN(location->frame_count, PT_MAX_INLINE_DEPTH);
-    for (size_t index = 0; index < table->frame_count[row]; index++)
-        add_frame(exporter, &location->frames[index]);
-}
-
-static void add_context(struct pt_exporter *exporter, uint32_t id)
-{
-    const struct pt_context *context = pt_profile_context(exporter->profile, id);
-    Proftop__Contexts *table = exporter->tables->contexts;
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
-
-    table->parent_distance[row] = id == PT_CONTEXT_ROOT ? 0 : id - context->parent;
-    table->location[row] = context->location;
-}
-
-static void add_row(struct pt_exporter *exporter, enum pt_table table, uint32_t id, bool is_new)
-{
-    if (table == PT_TABLE_CONTEXTS)
-        add_context(exporter, id);
-    else if (is_new || table != PT_TABLE_LOCATIONS)
-        pt_schema_write(exporter->chunk, exporter->profile, table, id);
-    if (table == PT_TABLE_LOCATIONS)
-        add_name(exporter, id);
-    close_chunk_if_full(exporter);
-}
-
+/* A row that has taken a spare id is written once something refers to it. */
 static void catch_up_table(struct pt_exporter *exporter, enum pt_table table)
 {
     const struct pt_profile *profile = exporter->profile;
@@ -119,34 +41,57 @@ static void catch_up_table(struct pt_exporter *exporter, enum pt_table table)
     bool can_change =
         pt_schema[table].ids || table == PT_TABLE_LOCATIONS || table == PT_TABLE_FACTS;
 
-    exporter->counts[table] = pt_profile_count(profile, table);
-    for (uint32_t id = known; id < exporter->counts[table]; id++)
-        add_row(exporter, table, id, true);
+    put_new_rows(exporter, table);
     if (!can_change || pt_profile_revision(profile) == exporter->revision)
         return;
 
     for (uint32_t id = 0; id < known; id++) {
-        if (pt_profile_row_revision(profile, table, id) > exporter->revision)
-            add_row(exporter, table, id, false);
+        if (pt_profile_row_revision(profile, table, id) > exporter->revision &&
+            pt_table_writer_find(&exporter->tables, table, id) != PT_NONE)
+            pt_table_writer_put(&exporter->tables, table, id);
     }
 }
 
-static void add_log_row(struct pt_exporter *exporter, const struct pt_sample *sample)
+/* Gives @row the file's ids. */
+static void translate(struct pt_exporter *exporter, struct pt_sample *row)
 {
-    Proftop__Log *table = pt_chunk_log(exporter->tables, exporter->log);
-    size_t row = pt_chunk_add_row(exporter->chunk, &table->base);
+    struct pt_table_writer *tables = &exporter->tables;
 
-    table->time[row] = sample->time / PT_MICROSECOND;
-    table->metric[row] = sample->metric;
-    table->thread[row] = (uint32_t)(sample->thread + 1);
-    table->context[row] = sample->context;
-    table->value[row] = sample->value;
-    table->count[row] = sample->count;
-    table->length[row] = sample->length;
-    exporter->has_optional |= pt_sample_has_optional(sample);
-    for (size_t column = 0; exporter->has_optional && column < PT_OPTIONAL_COLUMNS; column++)
-        pt_chunk_set_optional(exporter->chunk, table, column, PT_OPTIONAL_CELL(sample, column));
-    close_chunk_if_full(exporter);
+    if (row->thread != PT_NONE)
+        row->thread = pt_table_writer_need(tables, PT_TABLE_THREADS, row->thread);
+    if (exporter->log != PT_LOG_READINGS)
+        row->context = pt_table_writer_need(tables, PT_TABLE_CONTEXTS, row->context);
+    for (size_t column = 0; pt_sample_has_optional(row) && column < PT_OPTIONAL_COLUMNS; column++) {
+        const struct pt_optional_column *kind = &pt_optional_columns[column];
+        uint32_t *cell = &PT_OPTIONAL_CELL(row, column);
+
+        if (*cell && kind->table != PT_TABLES)
+            *cell = pt_table_writer_need(tables, kind->table, *cell - kind->bias) + kind->bias;
+    }
+}
+
+static void add_log_row(struct pt_exporter *exporter, struct pt_sample sample)
+{
+    translate(exporter, &sample);
+
+    struct pt_chunk *chunk = exporter->tables.chunk;
+    Proftop__Log *table = pt_chunk_log(chunk->message, exporter->log);
+    size_t row = pt_chunk_add_row(chunk, &table->base);
+
+    table->time[row] = sample.time / PT_MICROSECOND;
+    table->metric[row] = sample.metric;
+    table->thread[row] = (uint32_t)(sample.thread + 1);
+    table->context[row] = sample.context;
+    table->value[row] = sample.value;
+    table->count[row] = sample.count;
+    table->length[row] = sample.length;
+    if (pt_sample_has_optional(&sample))
+        exporter->optional_chunk = exporter->tables.chunks + 1;
+    for (size_t column = 0;
+         exporter->optional_chunk > exporter->tables.chunks && column < PT_OPTIONAL_COLUMNS;
+         column++)
+        pt_chunk_set_optional(chunk, table, column, PT_OPTIONAL_CELL(&sample, column));
+    pt_table_writer_close_if_full(&exporter->tables);
 }
 
 static void add_log_rows(void *user, const struct pt_sample *rows, size_t count)
@@ -157,8 +102,16 @@ static void add_log_rows(void *user, const struct pt_sample *rows, size_t count)
         if (exporter->log == PT_LOG_SAMPLES &&
             pt_metric_takes_samples(exporter->profile, row->metric))
             exporter->samples += row->count;
-        add_log_row(exporter, row);
+        add_log_row(exporter, *row);
     }
+}
+
+/* Only here, so that a file that is cut earlier claims no time whose samples it lacks. */
+static void close_chunk_at(struct pt_exporter *exporter, uint64_t end, bool last)
+{
+    exporter->tables.chunk->message->end = end;
+    exporter->tables.chunk->message->last = last;
+    pt_table_writer_close_chunk(&exporter->tables);
 }
 
 void pt_exporter_catch_up(struct pt_exporter *exporter, bool last)
@@ -173,26 +126,90 @@ void pt_exporter_catch_up(struct pt_exporter *exporter, bool last)
         pt_profile_scan_since(profile, log, exporter->positions[log], add_log_rows, exporter);
         exporter->positions[log] = pt_profile_log_position(profile, log);
     }
+    close_chunk_at(exporter, pt_profile_end(profile), last);
+}
 
-    /* Only here, so that a file that is cut earlier claims no time whose samples it lacks. */
-    exporter->tables->end = pt_profile_end(profile);
-    exporter->tables->last = last;
-    close_chunk(exporter);
+/* What the compaction added, such as its notes, is no part of the recording. */
+void pt_exporter_follow_compaction(struct pt_exporter *exporter, uint32_t renumbered)
+{
+    pt_table_writer_forget(&exporter->tables, renumbered);
+    for (enum pt_table table = 0; table < PT_TABLES; table++)
+        exporter->counts[table] = pt_profile_count(exporter->profile, table);
+    exporter->revision = pt_profile_revision(exporter->profile);
+}
+
+/* --- A range of time --- */
+
+/* The row that names the main thread lies at the run's start. */
+static void add_main_threads(void *user, const struct pt_sample *rows, size_t count)
+{
+    struct pt_exporter *exporter = user;
+    struct pt_wait_metrics metrics = pt_wait_metrics_find(exporter->profile);
+
+    for (const struct pt_sample *row = rows; row < rows + count; row++) {
+        struct pt_sample moved = *row;
+
+        moved.time = exporter->tables.from;
+        if (pt_wait_row_kind(&metrics, row) == PT_WAIT_ROW_SETTLED && !row->value && !row->length)
+            add_log_row(exporter, moved);
+    }
+}
+
+static void put_fixed_rows(struct pt_exporter *exporter)
+{
+    static const enum pt_table whole[] = {PT_TABLE_METRICS, PT_TABLE_NOTES, PT_TABLE_FACTS};
+    struct pt_table_writer *tables = &exporter->tables;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(whole); i++)
+        put_new_rows(exporter, whole[i]);
+    pt_table_writer_need(tables, PT_TABLE_DATA, PT_DATUM_NONE);
+    pt_table_writer_need(tables, PT_TABLE_CONTEXTS, PT_CONTEXT_TRUNCATED);
+}
+
+static void put_code_of_written_functions(struct pt_exporter *exporter)
+{
+    const struct pt_profile *profile = exporter->profile;
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_CODE); id++) {
+        const struct pt_frame *frames;
+
+        pt_profile_frames(profile, pt_profile_code(profile, id)->location, &frames);
+        if (pt_table_writer_find(&exporter->tables, PT_TABLE_FUNCTIONS, frames->function) !=
+            PT_NONE)
+            pt_table_writer_need(&exporter->tables, PT_TABLE_CODE, id);
+    }
+}
+
+void pt_exporter_put_range(struct pt_exporter *exporter, uint64_t from, uint64_t to)
+{
+    const struct pt_profile *profile = exporter->profile;
+
+    /* As the logs round, so that no row lies before the start. */
+    from = (from + PT_MICROSECOND - 1) / PT_MICROSECOND * PT_MICROSECOND;
+    exporter->tables.from = from = MIN(from, pt_profile_end(profile));
+    put_fixed_rows(exporter);
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_THREADS); id++) {
+        if (pt_thread_is_alive(pt_profile_thread(profile, id)))
+            pt_table_writer_need(&exporter->tables, PT_TABLE_THREADS, id);
+    }
+    for (enum pt_log log = 0; log < PT_LOGS; log++) {
+        exporter->log = log;
+        if (log == PT_LOG_WAITS)
+            pt_profile_scan(profile, log, 0, from, add_main_threads, exporter);
+        pt_profile_scan(profile, log, from, to, add_log_rows, exporter);
+    }
+    put_code_of_written_functions(exporter);
+    close_chunk_at(exporter, MIN(pt_profile_end(profile), to), true);
 }
 
 struct pt_exporter *pt_exporter_create(const struct pt_profile *profile, uint64_t clock_origin,
                                        pt_chunk_fn *deliver, void *user)
 {
-    struct pt_exporter *exporter = g_new(struct pt_exporter, 1);
+    struct pt_exporter *exporter = g_new0(struct pt_exporter, 1);
 
-    *exporter = (struct pt_exporter){
-        .profile = profile,
-        .deliver = deliver,
-        .user = user,
-        .files = g_hash_table_new(g_str_hash, g_str_equal),
-    };
-    open_chunk(exporter);
-    exporter->tables->clock_origin = clock_origin;
+    exporter->profile = profile;
+    pt_table_writer_init(&exporter->tables, profile, deliver, user);
+    exporter->tables.chunk->message->clock_origin = clock_origin;
     return exporter;
 }
 
@@ -200,8 +217,7 @@ void pt_exporter_destroy(struct pt_exporter *exporter)
 {
     if (!exporter)
         return;
-    pt_chunk_destroy(exporter->chunk);
-    g_hash_table_unref(exporter->files);
+    pt_table_writer_deinit(&exporter->tables);
     g_free(exporter);
 }
 
@@ -213,4 +229,12 @@ uint64_t pt_exporter_position(const struct pt_exporter *exporter, enum pt_log lo
 uint64_t pt_exporter_samples(const struct pt_exporter *exporter)
 {
     return exporter->samples;
+}
+
+uint64_t pt_exporter_clock_origin(void)
+{
+    uint64_t wall = pt_clock_read(CLOCK_REALTIME);
+    uint64_t now = pt_now();
+
+    return wall > now ? (wall - now) / PT_MICROSECOND * PT_MICROSECOND : 0;
 }

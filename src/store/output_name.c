@@ -1,6 +1,7 @@
 #include "src/store/output_name.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 uint32_t pt_launcher_rank(void)
 {
@@ -59,4 +60,20 @@ struct pt_error *pt_output_name_expand(const char *pattern, uint32_t pid, char *
     }
     *ret = g_strdup(name->str);
     return NULL;
+}
+
+char *pt_output_name_unused(const char *path, uint32_t *next)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *suffix = (*name ? strrchr(name + 1, '.') : NULL) ?: name + strlen(name);
+    struct stat status;
+
+    for (;;) {
+        uint32_t number = (*next)++;
+        g_autofree char *candidate =
+            g_strdup_printf("%.*s-%u%s", (int)(suffix - path), path, number, suffix);
+
+        if (lstat(candidate, &status) != 0)
+            return g_steal_pointer(&candidate);
+    }
 }

@@ -5,6 +5,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/thread.h"
+#include "src/profile/bounds.h"
 #include "src/store/destination.h"
 #include "src/store/exporter.h"
 #include "src/store/framing.h"
@@ -19,10 +20,14 @@ struct pt_recorder {
     pthread_t thread;
     bool running;
 
-    /* The thread's own. */
+    /* Under the profile's lock, since a compaction uses them too. */
     struct pt_exporter *exporter;
-    struct pt_frame_writer writer;
     GQueue chunks;
+    bool compacted;
+
+    /* The thread's own. */
+    struct pt_frame_writer writer;
+    struct pt_recorder_status taken; /* how far the chunks go that it has taken */
     uint64_t clock_origin;
     struct stat first_status; /* of the file, before we wrote to it */
 
@@ -68,6 +73,33 @@ static bool gives_up(void *user)
     return is_hurried && is_hurried();
 }
 
+/* Not while the disk is behind: chunks take more memory than a compaction would free. */
+static bool catch_up(void *user)
+{
+    struct pt_recorder *recorder = user;
+
+    if (recorder->chunks.length)
+        return false;
+    pt_exporter_catch_up(recorder->exporter, false);
+    return true;
+}
+
+static void follow_compaction(void *user, uint32_t renumbered)
+{
+    struct pt_recorder *recorder = user;
+
+    pt_exporter_follow_compaction(recorder->exporter, renumbered);
+    recorder->compacted = true;
+}
+
+static void stop_following(struct pt_recorder *recorder)
+{
+    pt_profile_lock(recorder->profile);
+    pt_profile_set_follower(recorder->profile, NULL);
+    pt_profile_unlock(recorder->profile);
+    g_queue_clear_full(&recorder->chunks, (GDestroyNotify)pt_chunk_destroy);
+}
+
 static void begin_stream(struct pt_recorder *recorder)
 {
     int fd = recorder->destination->fd;
@@ -80,6 +112,10 @@ static void begin_stream(struct pt_recorder *recorder)
     recorder->writer.user = recorder;
     recorder->exporter =
         pt_exporter_create(recorder->profile, recorder->clock_origin, queue_chunk, recorder);
+    pt_profile_lock(recorder->profile);
+    pt_profile_set_follower(recorder->profile,
+                            &(struct pt_follower){catch_up, follow_compaction, recorder});
+    pt_profile_unlock(recorder->profile);
 }
 
 static void end_stream(struct pt_recorder *recorder)
@@ -96,7 +132,7 @@ static void tell(struct pt_recorder *recorder, char *text)
     g_free(text);
 }
 
-/* The profile still has every sample, though it may have merged the times of old ones. */
+/* The profile still has every sample, though it may have merged old ones. */
 static struct pt_error *start_over(struct pt_recorder *recorder)
 {
     struct pt_error *error = pt_rescue_start_over(recorder->destination);
@@ -106,6 +142,15 @@ static struct pt_error *start_over(struct pt_recorder *recorder)
     tell(recorder, g_strdup_printf("%s was cut short or changed during the recording, which is "
                                    "therefore saved at its end",
                                    recorder->destination->path));
+    stop_following(recorder);
+    if (recorder->compacted) {
+        pt_profile_tell(
+            recorder->profile,
+            &(struct pt_note){PT_NOTE_WARNING,
+                              "the start of the recording was written again from memory: "
+                              "rare stacks may be [folded], and threads [ended threads]",
+                              "record to a file that nothing else writes to"});
+    }
     end_stream(recorder);
     begin_stream(recorder);
     return NULL;
@@ -143,11 +188,19 @@ static struct pt_error *write_news(struct pt_recorder *recorder, bool last)
 
     pt_profile_lock(recorder->profile);
     pt_exporter_catch_up(recorder->exporter, last);
+    if (last)
+        pt_profile_set_follower(recorder->profile, NULL);
+    recorder->taken.samples = pt_exporter_samples(recorder->exporter);
+    for (enum pt_log log = 0; log < PT_LOGS; log++)
+        recorder->taken.positions[log] = pt_exporter_position(recorder->exporter, log);
+
+    GQueue chunks = recorder->chunks;
+    g_queue_init(&recorder->chunks);
     pt_profile_unlock(recorder->profile);
 
-    for (GList *link = recorder->chunks.head; link && !error; link = link->next)
+    for (GList *link = chunks.head; link && !error; link = link->next)
         error = pt_frame_writer_put_chunk(&recorder->writer, link->data);
-    g_queue_clear_full(&recorder->chunks, (GDestroyNotify)pt_chunk_destroy);
+    g_queue_clear_full(&chunks, (GDestroyNotify)pt_chunk_destroy);
     return error;
 }
 
@@ -172,10 +225,9 @@ static void update_status(struct pt_recorder *recorder, struct pt_error *error, 
     recorder->status.error = recorder->error = error;
     recorder->status.bytes = recorder->writer.bytes;
     if (!error)
-        recorder->status.samples = pt_exporter_samples(recorder->exporter);
+        recorder->status.samples = recorder->taken.samples;
     for (enum pt_log log = 0; log < PT_LOGS; log++)
-        recorder->status.positions[log] =
-            over ? UINT64_MAX : pt_exporter_position(recorder->exporter, log);
+        recorder->status.positions[log] = over ? UINT64_MAX : recorder->taken.positions[log];
     pthread_mutex_unlock(&recorder->lock);
 }
 
@@ -205,20 +257,13 @@ static void *record(void *user)
 
         if (last && !error)
             error = close_file(recorder);
+        if (error)
+            stop_following(recorder);
         update_status(recorder, error, error || last);
         if (error || last)
             return NULL;
         last = wait_until(recorder, next);
     }
-}
-
-/* In whole microseconds, like the samples' times. */
-static uint64_t clock_origin(void)
-{
-    uint64_t wall = pt_clock_read(CLOCK_REALTIME);
-    uint64_t now = pt_now();
-
-    return wall > now ? (wall - now) / PT_MICROSECOND * PT_MICROSECOND : 0;
 }
 
 struct pt_error *pt_recorder_start(struct pt_recorder *recorder, struct pt_profile *profile)
@@ -228,7 +273,7 @@ struct pt_error *pt_recorder_start(struct pt_recorder *recorder, struct pt_profi
     if (error)
         return error;
     recorder->profile = profile;
-    recorder->clock_origin = clock_origin();
+    recorder->clock_origin = pt_exporter_clock_origin();
     begin_stream(recorder);
     recorder->thread = pt_thread_start("pt-record", record, recorder);
     recorder->running = true;

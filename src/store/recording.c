@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "src/store/destination.h"
 #include "src/store/exporter.h"
@@ -163,9 +162,5 @@ struct pt_error *pt_recording_save(struct pt_profile *profile, const char *path)
     pt_frame_writer_init(&writer, destination->fd, path);
     error = transfer_all(profile, (struct transfer){.writer = &writer});
     pt_frame_writer_deinit(&writer);
-    if (!error && destination->temporary && fsync(destination->fd) != 0)
-        error = pt_error_from_errno(errno, "cannot write %s", path);
-    if (!error)
-        error = pt_destination_close(destination);
-    return error ?: pt_destination_publish(destination);
+    return error ?: pt_destination_complete(destination);
 }

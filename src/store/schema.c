@@ -29,7 +29,8 @@ const struct pt_schema_table pt_schema[PT_TABLES] = {
         {COLUMN(Processes, pid, process.pid), "a pid", .limit = PT_LIMIT_32},
         {COLUMN(Processes, rank, process.rank), "a rank", .limit = PT_LIMIT_32, .bias = 1},
         {COLUMN(Processes, name, process.name)},
-        {COLUMN(Processes, host, process.host)}}},
+        {COLUMN(Processes, host, process.host)},
+        {COLUMN(Processes, command, process.command)}}},
     [PT_TABLE_THREADS] = {IN_CHUNK(threads), IDS(Threads), .columns = {
         {COLUMN(Threads, process, thread.process), "a process", .table = PT_TABLE_PROCESSES},
         {COLUMN(Threads, tid, thread.tid), "a tid", .limit = PT_LIMIT_32},
@@ -88,11 +89,10 @@ const struct pt_schema_table pt_schema[PT_TABLES] = {
 };
 /* clang-format on */
 
-void pt_schema_write(struct pt_chunk *chunk, const struct pt_profile *profile, enum pt_table table,
-                     uint32_t id)
+void pt_schema_write(struct pt_chunk *chunk, enum pt_table table, uint32_t id,
+                     const union pt_table_row *fields)
 {
     ProtobufCMessage *message = PT_SCHEMA_MESSAGE(chunk->message, table);
-    const void *fields = pt_profile_row(profile, table, id);
     size_t row = pt_chunk_add_row(chunk, message);
 
     if (pt_schema[table].ids)

@@ -46,9 +46,9 @@ extern const struct pt_schema_table {
     G_STRUCT_MEMBER(ProtobufCMessage *, chunk, pt_schema[table].message)
 #define PT_SCHEMA_CELLS(message, offset) G_STRUCT_MEMBER(uint64_t *, message, offset)
 
-/* Adds the profile's row @id to @chunk, which borrows its texts. */
-void pt_schema_write(struct pt_chunk *chunk, const struct pt_profile *profile, enum pt_table table,
-                     uint32_t id);
+/* Adds a row to @chunk. Its @id, and those in @fields, are the file's. */
+void pt_schema_write(struct pt_chunk *chunk, enum pt_table table, uint32_t id,
+                     const union pt_table_row *fields);
 
 /* The result borrows its texts from @chunk. Unless NULL, @ids translates the ids that it holds. */
 union pt_table_row pt_schema_read(const Proftop__Chunk *chunk, enum pt_table table, size_t row,

@@ -154,14 +154,6 @@ uint32_t pt_locations_mapping_function(struct pt_locations *locations,
                             mapping);
 }
 
-/* Its era is its own id, which keeps it apart from the address's other owners. */
-uint32_t pt_locations_add_unique(struct pt_locations *locations, uint32_t image,
-                                 uint64_t runtime_addr)
-{
-    return pt_profile_intern_location(locations->profile, image, runtime_addr,
-                                      pt_profile_count(locations->profile, PT_TABLE_LOCATIONS));
-}
-
 static uint32_t intern_location(struct pt_locations *locations, const struct pt_mapping *mapping,
                                 uint64_t runtime_addr, enum pt_file_era era)
 {

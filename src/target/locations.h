@@ -21,10 +21,8 @@ uint32_t pt_locations_image(struct pt_locations *locations, const struct pt_modu
 uint32_t pt_locations_intern(struct pt_locations *locations, const struct pt_mapping *mapping,
                              uint64_t runtime_addr, enum pt_file_era era);
 
-/* For generated code, and with the lock too: a location that no other shares, for the caller to
- * name; and the function that stands for all of @mapping while there is no better. */
-uint32_t pt_locations_add_unique(struct pt_locations *locations, uint32_t image,
-                                 uint64_t runtime_addr);
+/* For generated code, and with the lock too: the function that stands for all of @mapping while
+ * there is no better. */
 uint32_t pt_locations_mapping_function(struct pt_locations *locations,
                                        const struct pt_mapping *mapping);
 

@@ -1,12 +1,14 @@
 #include "src/target/tasks.h"
 
 #include "src/base/clock.h"
+#include "src/os/procfs.h"
 #include "src/profile/bounds.h"
 #include "src/profile/thread_states.h"
 
 #define KEEP_EXITED (2 * PT_SECOND)
 #define MAX_INHERITED_MAPPINGS 8000000
 #define MAX_FORMER_ROWS 256
+#define LONGEST_COMMAND_PAUSE (60 * PT_SECOND)
 #define MIN_CUT_NAME 12 /* the kernel's 15 bytes, less a part of a character */
 
 /* A thread that names itself within these did so as part of its start. */
@@ -107,6 +109,7 @@ static void forget_process(struct pt_tasks *tasks, struct pt_task_process *proce
     if (pt_tasks_find_process(tasks, process->pid) == process)
         g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));
     drop_space(tasks, process);
+    g_free(process->command);
     g_free(process);
 }
 
@@ -155,6 +158,7 @@ static struct pt_task_process *add_process(struct pt_tasks *tasks, uint32_t pid,
 
     process->pid = pid;
     process->row = PT_NONE;
+    process->command = parent ? g_strdup(parent->command) : NULL;
     inherit_space(tasks, process, parent);
     g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
     if (earlier && !earlier->threads)
@@ -215,14 +219,31 @@ struct pt_task *pt_tasks_get(struct pt_tasks *tasks, uint32_t pid, uint32_t tid)
                : pt_tasks_find_in(tasks, process, 0);
 }
 
+/* The kernel's name for it, completed from the command line if the kernel has cut it. */
+static char *program_name(const struct pt_task *task)
+{
+    const struct pt_task_process *process = task->process;
+    const char *name = *process->name ? process->name : task->kernel_name;
+    bool may_be_cut = process->command && strlen(name) == sizeof(process->name) - 1;
+
+    for (const char *at = process->command; may_be_cut && (at = strstr(at, name)); at++) {
+        size_t length = strlen(name) + strcspn(at + strlen(name), " '/:");
+
+        if ((at == process->command || strchr(" '/", at[-1])) && at[length] != '/')
+            return g_strndup(at, length);
+    }
+    return g_strdup(name);
+}
+
 static void write_rows(struct pt_tasks *tasks, struct pt_task *task, enum pt_thread_state state)
 {
     struct pt_task_process *process = task->process;
+    g_autofree char *name = program_name(task);
 
     pt_profile_lock(tasks->profile);
-    struct pt_process process_row = {process->pid, tasks->rank,
-                                     *process->name ? process->name : task->kernel_name,
-                                     pt_profile_find_fact(tasks->profile, "host")};
+    struct pt_process process_row = {process->pid, tasks->rank, name,
+                                     pt_profile_find_fact(tasks->profile, "host"),
+                                     process->command};
     process->row = pt_profile_put_process(tasks->profile, process->row, &process_row);
 
     struct pt_thread thread_row = {process->row, task->tid, task->row_name, state};
@@ -332,6 +353,29 @@ void pt_tasks_admit_outsiders(struct pt_tasks *tasks)
     write_rows(tasks, task, task->state);
 }
 
+void pt_tasks_read_command(struct pt_tasks *tasks, uint32_t pid, uint64_t time)
+{
+    struct pt_task *task = find_thread(tasks, pid);
+    struct pt_task_process *process = task ? task->process : NULL;
+
+    if (!process || process->pid != pid || time < process->command_due)
+        return;
+    process->command_due = time + process->command_pause;
+    process->command_pause =
+        CLAMP(2 * process->command_pause, PT_SECOND / 8, LONGEST_COMMAND_PAUSE);
+
+    /* The process runs ahead of its events, and may have become another program. */
+    g_autofree char *command = pt_procfs_command(pid);
+    char name[sizeof(process->name) + 1];
+    if (!command || g_strcmp0(command, process->command) == 0 ||
+        pt_procfs_read(pid, 0, "comm", name, sizeof(name)) <= 0 ||
+        strlen(name) != strlen(process->name) + 1 || !g_str_has_prefix(name, process->name))
+        return;
+    set_text(&process->command, command);
+    if (task->row != PT_NONE)
+        write_rows(tasks, task, task->state);
+}
+
 static bool awaits_own_name(const struct pt_task *task, uint64_t time)
 {
     return task->name_origin == PT_NAME_ASSUMED ||
@@ -419,6 +463,8 @@ static void apply_exec(struct pt_tasks *tasks, const struct pt_event *event)
     drop_space(tasks, process);
     inherit_space(tasks, process, NULL);
     process->main_tid = 0;
+    g_clear_pointer(&process->command, g_free);
+    process->command_due = process->command_pause = 0;
     task->after_exec = true;
     rename_task(tasks, task, event);
 }

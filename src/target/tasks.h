@@ -11,6 +11,9 @@ struct pt_task_process {
     uint32_t threads;  /* that point here */
     uint32_t main_tid; /* of the thread that its first one only waits for, by an agent; or 0 */
     char name[16];
+    char *command;          /* NULL unless it was seen */
+    uint64_t command_due;   /* when to read it again */
+    uint64_t command_pause; /* until the time after that */
     struct pt_space space;
     size_t inherited;                  /* mappings that the space began with */
     struct pt_code_table *code;        /* NULL until it may have generated code */
@@ -104,6 +107,10 @@ void pt_task_follow_state(struct pt_tasks *tasks, struct pt_task *task, enum pt_
 /* The kernel gives pid 0 to the idle task, and also to all that run outside the observer's PID
  * namespace. Call this where there may be such. */
 void pt_tasks_admit_outsiders(struct pt_tasks *tasks);
+
+/* In a live run, reads the command line of the process @pid if that is due at @time: soon after
+ * an exec, and ever more rarely for a title that it may give itself. */
+void pt_tasks_read_command(struct pt_tasks *tasks, uint32_t pid, uint64_t time);
 
 /* Applies a fork, exec, name or exit event. */
 void pt_tasks_apply(struct pt_tasks *tasks, const struct pt_event *event);

@@ -218,16 +218,19 @@ void pt_wait_graph_forget(struct pt_wait_graph *graph, const struct pt_task *tas
     g_hash_table_foreach_remove(graph->edges, forget_task, (void *)task);
 }
 
-void pt_wait_graph_renumber(struct pt_wait_graph *graph, const struct pt_renumbering *renumbering)
+void pt_wait_graph_renumber(struct pt_wait_graph *graph, struct pt_renumbering *renumbering)
 {
+    struct pt_profile *profile = graph->target->profile;
     GHashTableIter each;
     struct graph_edge *edge;
-    bool folded;
 
+    pt_profile_lock(profile);
     g_hash_table_iter_init(&each, graph->edges);
     while (g_hash_table_iter_next(&each, (void **)&edge, NULL)) {
-        edge->wait.context = pt_renumber(renumbering, edge->wait.context, &folded);
-        edge->row.context = pt_renumber(renumbering, edge->row.context, &folded);
-        edge->row.other_context = pt_renumber(renumbering, edge->row.other_context, &folded);
+        uint32_t *contexts[] = {&edge->wait.context, &edge->row.context, &edge->row.other_context};
+
+        for (size_t i = 0; i < G_N_ELEMENTS(contexts); i++)
+            *contexts[i] = pt_profile_restore_context(profile, renumbering, *contexts[i]);
     }
+    pt_profile_unlock(profile);
 }

@@ -32,4 +32,4 @@ void pt_wait_graph_see(struct pt_wait_graph *graph, const struct pt_graph_wait *
 void pt_wait_graph_review(struct pt_wait_graph *graph, uint64_t time);
 
 void pt_wait_graph_forget(struct pt_wait_graph *graph, const struct pt_task *task);
-void pt_wait_graph_renumber(struct pt_wait_graph *graph, const struct pt_renumbering *renumbering);
+void pt_wait_graph_renumber(struct pt_wait_graph *graph, struct pt_renumbering *renumbering);

@@ -580,19 +580,17 @@ void pt_wall_time_thread_gone(struct pt_wall_time *wall_time, struct pt_task *ta
 
 struct context_change {
     struct pt_profile *profile;
-    const struct pt_renumbering *renumbering;
+    struct pt_renumbering *renumbering;
 };
 
 static uint32_t renumber(void *user, uint32_t context)
 {
     const struct context_change *change = user;
-    bool folded = false;
 
-    context = pt_renumber(change->renumbering, context, &folded);
-    return folded ? pt_profile_folded_context(change->profile, context) : context;
+    return pt_profile_restore_context(change->profile, change->renumbering, context);
 }
 
-void pt_wall_time_renumber(struct pt_wall_time *wall_time, const struct pt_renumbering *renumbering)
+void pt_wall_time_renumber(struct pt_wall_time *wall_time, struct pt_renumbering *renumbering)
 {
     struct context_change change = {wall_time->destination.profile, renumbering};
 

@@ -39,8 +39,7 @@ void pt_wall_time_tick(struct pt_wall_time *wall_time, uint64_t time);
 void pt_wall_time_thread_gone(struct pt_wall_time *wall_time, struct pt_task *task, uint64_t time);
 
 /* Needs the profile's lock. */
-void pt_wall_time_renumber(struct pt_wall_time *wall_time,
-                           const struct pt_renumbering *renumbering);
+void pt_wall_time_renumber(struct pt_wall_time *wall_time, struct pt_renumbering *renumbering);
 
 /* --- What agents know --- */
 

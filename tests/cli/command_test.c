@@ -22,7 +22,7 @@ TEST(wrong_usage_exits_2_with_cause_and_remedy)
 {
     check_refusal(PROF_TOP("--frobnicate"), 2, "unknown or ambiguous option '--frobnicate'");
     check_refusal(PROF_TOP("-p"), 2, "needs a value");
-    check_refusal(PROF_TOP("-p", "redis"), 2, "numeric ids");
+    check_refusal(PROF_TOP("-t", "redis"), 2, "numeric ids");
     check_refusal(PROF_TOP("-p", ""), 2, "got none");
     check_refusal(PROF_TOP("-d", "1,5", "true"), 2, "takes seconds");
     check_refusal(PROF_TOP("-F", "0", "true"), 2, "above 0");

@@ -6,3 +6,11 @@ foreach name : ['attach', 'command', 'counters', 'stuck', 'threads']
     kwargs: test_options,
   )
 endforeach
+foreach name : ['flight_recorder', 'programs']
+  test(
+    'cli-' + name,
+    executable(name + '_test', name + '_test.c', dependencies: support),
+    depends: [prof_top, agent_files, on_cue],
+    kwargs: test_options,
+  )
+endforeach

@@ -241,7 +241,8 @@ TEST(a_large_table_neither_fills_the_profile_nor_hides_later_sharing)
 
     struct pt_profile *profile = play(script);
     CHECK(pt_profile_count(profile, PT_TABLE_ACCESSES) < 17000);
-    pt_profile_set_bounds(profile, &(struct pt_bounds){1000, 1000000, 1000, 4000, 1000, 1 << 20});
+    pt_profile_set_bounds(
+        profile, &(struct pt_bounds){1000, 1000000, 1000, 4000, 1000, .text_bytes = 1 << 20});
     g_free(pt_profile_compact(profile));
     CHECK(pt_profile_count(profile, PT_TABLE_ACCESSES) <= 1000);
 

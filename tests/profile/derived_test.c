@@ -38,7 +38,7 @@ static struct pt_profile *profile_of(struct pt_metric dividend, uint32_t count,
     REQUIRE_OK(pt_profile_put_metric(profile, &(struct pt_metric){"a", .period = PERIOD}, NULL));
     REQUIRE_OK(pt_profile_put_metric(profile, &dividend, NULL));
     REQUIRE_OK(pt_profile_put_metric(profile, &ratio, NULL));
-    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){1, PT_NONE, "p", ""});
+    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){1, PT_NONE, "p", .host = ""});
     pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){0, 1, "t", PT_THREAD_RUNNING});
     add_samples(profile, DIVISOR, 10000);
     add_samples(profile, DIVIDEND, count);

@@ -25,7 +25,7 @@ static const char *hostile_text(GRand *dice)
 static struct pt_profile *profile_full_of(const char *name)
 {
     struct pt_profile *profile = empty_profile();
-    struct pt_process process = {1, 0, name, name};
+    struct pt_process process = {1, 0, name, .host = name};
     struct pt_thread thread = {pt_profile_put_process(profile, PT_NONE, &process), 1, name, 0};
     struct pt_image image = {PT_MODULE_FILE, name, name, .build_id = name};
     struct pt_function function = {pt_profile_intern_image(profile, &image), 0, name, name, 0};

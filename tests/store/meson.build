@@ -19,3 +19,8 @@ test(
   depends: prof_top,
   kwargs: test_options,
 )
+test(
+  'store-compaction',
+  executable('compaction_test', ['compaction_test.c', recording_schema[1]], dependencies: [support, store]),
+  kwargs: test_options,
+)

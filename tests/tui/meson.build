@@ -6,7 +6,7 @@ terminal = declare_dependency(
 spinner = executable('spinner', 'spinner.c', kwargs: workload_options)
 screen_fixture = static_library('fixture', 'fixture.c', dependencies: [terminal, store])
 
-foreach name : ['views', 'console', 'live', 'launch', 'small_screen']
+foreach name : ['views', 'console', 'live', 'launch', 'programs', 'small_screen']
   test(
     'tui-' + name,
     executable(
@@ -15,7 +15,7 @@ foreach name : ['views', 'console', 'live', 'launch', 'small_screen']
       link_with: screen_fixture,
       dependencies: [terminal, store],
     ),
-    depends: [prof_top, spinner],
+    depends: [prof_top, spinner, on_cue],
     kwargs: test_options,
   )
 endforeach

@@ -17,3 +17,4 @@ foreach name : ['first', 'other']
 endforeach
 
 renames = executable('renames', 'renames.c', dependencies: dependency('threads'), kwargs: workload_options)
+on_cue = executable('on_cue', 'on_cue.c', kwargs: workload_options)

@@ -37,6 +37,7 @@ static const struct pt_annotation *annotate(struct pt_page *page)
     pt_profile_unlock(profile);
     if (!state->annotator)
         state->annotator = pt_annotator_create();
+    pt_annotator_map_sources(state->annotator, page->screen->controls.source_paths);
     pt_annotator_complete(state->annotator, state->annotation);
     pt_profile_lock(profile);
     return state->annotation;

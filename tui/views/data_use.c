@@ -73,8 +73,10 @@ static struct pt_scope scope_of(const struct pt_page *page, const struct pt_entr
 
     if (entry->kind == PT_ENTRY_CACHE_LINE) {
         /* All of the line, since its other fields are what it is shared with. */
-        scope = (struct pt_scope){scope.thread, scope.image, PT_NONE,
-                                  .line = ((const struct pt_cache_line *)entry->use)->key};
+        scope = (struct pt_scope){
+            scope.thread,  scope.image,
+            PT_NONE,       .line = ((const struct pt_cache_line *)entry->use)->key,
+            scope.process, scope.program};
     } else if (entry->kind == PT_ENTRY_THREAD) {
         scope.thread = entry->id;
     } else {

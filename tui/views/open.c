@@ -1,4 +1,5 @@
 /* Which view Enter or the key for annotation leads to, from the selected row. */
+#include "src/profile/bounds.h"
 #include "src/profile/branches.h"
 #include "tui/views/views.h"
 
@@ -6,6 +7,8 @@
 static struct pt_page *open_on(struct pt_page *page, const struct pt_view *view, const char *title,
                                uint32_t subject)
 {
+    if (view == &pt_view_calls || view == &pt_view_lines)
+        pt_profile_keep_function(page->screen->profile, subject);
     pt_page_select(page, page->cursor);
     return pt_screen_push(page->screen, view, title, subject);
 }

@@ -1,5 +1,6 @@
 /* The list from which the user chooses the thread, process or module that every view keeps to. */
 #include "src/base/int_map.h"
+#include "src/profile/programs.h"
 #include "tui/views/views.h"
 
 static uint32_t *choice_in(struct pt_filter *filter, enum pt_entry_kind kind)
@@ -11,21 +12,12 @@ static uint32_t *choice_in(struct pt_filter *filter, enum pt_entry_kind kind)
 
 static void add_processes(struct pt_page *page)
 {
-    const struct pt_profile *profile = page->screen->profile;
-    const struct pt_rows *threads = pt_snapshot_rows(page->snapshot, PT_ROWS_OF_THREADS, 0);
-    uint32_t count = pt_profile_count(profile, PT_TABLE_PROCESSES), width = threads->width;
-    struct pt_cell *cells = pt_page_own(page, g_new0(struct pt_cell, (size_t)count * width));
-    g_autofree struct pt_row *rows = g_new(struct pt_row, count);
-    uint32_t sampled = 0;
+    struct pt_rows *processes = pt_rows_of_processes(
+        page->screen->profile, pt_snapshot_rows(page->snapshot, PT_ROWS_OF_THREADS, 0));
 
-    for (const struct pt_row *row = threads->rows; row < threads->rows + threads->count; row++)
-        pt_cells_add(cells + (size_t)pt_profile_thread(profile, row->id)->process * width,
-                     row->self, width);
-    for (uint32_t id = 0; id < count; id++, cells += width)
-        if (!pt_cells_empty(cells, width))
-            rows[sampled++] = (struct pt_row){id, cells, cells};
-    pt_page_add_rows(page, PT_ENTRY_PROCESS, &(struct pt_rows){.rows = rows, .count = sampled},
-                     NULL);
+    pt_page_own(page, g_steal_pointer(&processes->cells));
+    pt_page_add_rows(page, PT_ENTRY_PROCESS, processes, NULL);
+    pt_rows_destroy(processes);
 }
 
 static void build(struct pt_page *page)

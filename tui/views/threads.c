@@ -1,5 +1,6 @@
-/* Each thread's state, now and over time, its CPU use and its top function. */
-#include "tui/views/views.h"
+/* Each thread's state, now and over time, its CPU use and its top function. Many processes are
+ * grouped. */
+#include "tui/views/thread_groups.h"
 
 #include <math.h>
 
@@ -42,6 +43,31 @@ static struct state_look look_of(enum pt_thread_state state)
     return (struct state_look){state, PT_ROLE_FAINT, " ", NULL};
 }
 
+static enum pt_thread_grouping grouping_of(const struct pt_page *page)
+{
+    return ((const struct pt_thread_groups *)page->state)->grouping;
+}
+
+static bool lists_threads(const struct pt_page *page)
+{
+    return grouping_of(page) == PT_GROUP_NOTHING;
+}
+
+static bool lists_groups(const struct pt_page *page)
+{
+    return !lists_threads(page);
+}
+
+static bool lists_processes(const struct pt_page *page)
+{
+    return grouping_of(page) == PT_GROUP_BY_PROCESS;
+}
+
+static bool lists_programs(const struct pt_page *page)
+{
+    return grouping_of(page) == PT_GROUP_BY_PROGRAM;
+}
+
 static const struct pt_thread_usage *usage_of(const struct pt_page *page,
                                               const struct pt_entry *entry)
 {
@@ -74,7 +100,8 @@ static void draw_state(struct pt_pen *pen, const struct pt_page *page, const str
 
 static bool has_histories(const struct pt_page *page)
 {
-    return pt_snapshot_find_metric(page->snapshot, PT_OFF_CPU_METRIC) != PT_NONE;
+    return lists_threads(page) &&
+           pt_snapshot_find_metric(page->snapshot, PT_OFF_CPU_METRIC) != PT_NONE;
 }
 
 static void draw_history(struct pt_pen *pen, const struct pt_page *page,
@@ -91,9 +118,24 @@ static void draw_history(struct pt_pen *pen, const struct pt_page *page,
     }
 }
 
+/* The command line, which its column seldom has room for. */
+static void draw_group_detail(const struct pt_entry *entry, int y)
+{
+    struct pt_pen pen = pt_pen_at(y);
+
+    pt_pen_format(&pen, PT_ROLE_STRONG, " %s", entry->name);
+    pen = pt_pen_at(y + 1);
+    pt_pen_format(&pen, PT_ROLE_FAINT, " %s", entry->place);
+}
+
 /* The selected thread's time by state, which is also the key to the glyphs. */
 static void detail(struct pt_page *page, const struct pt_entry *entry, int y)
 {
+    if (lists_groups(page)) {
+        draw_group_detail(entry, y);
+        return;
+    }
+
     const struct pt_history *history = &pt_snapshot_histories(page->snapshot)[entry->id];
     struct pt_pen pen = pt_pen_at(y);
     uint64_t whole = 0;
@@ -116,6 +158,8 @@ static double cpu_share(const struct pt_page *page, const struct pt_entry *entry
 
     if (!quality->cpu_time || !quality->duration)
         return NAN;
+    if (lists_groups(page))
+        return (double)pt_thread_group_of(page, entry)->cpu_time / quality->duration;
 
     const struct pt_thread_usage *usage = usage_of(page, entry);
     /* It ran, but its time has not been read, or it ended before that could be done. */
@@ -156,6 +200,10 @@ void pt_threads_add(struct pt_page *page, const uint64_t *trends, uint32_t bucke
         struct pt_entry entry = pt_page_describe(page, PT_ENTRY_THREAD, id);
         entry.self = entry.total = cells[id] ? cells[id] : nothing;
         entry.trend = trend;
+
+        const char *command = pt_profile_process(snapshot->profile, thread->process)->command;
+        if (*command)
+            entry.place = pt_page_format(page, "%s  %s", entry.place, command);
         if (pt_entry_matches(&entry, text) || strcasestr(top_function(page, &entry), text))
             pt_page_add(page, &entry);
     }
@@ -167,7 +215,29 @@ static void build(struct pt_page *page)
                    pt_snapshot_trends(page->snapshot, PT_TREND_OF_THREADS,
                                       pt_screen_weight(page->screen), PT_TREND_BUCKETS),
                    PT_TREND_BUCKETS);
-    pt_page_sort(page, 0);
+    pt_thread_groups_build(page);
+}
+
+static double count_members(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return pt_thread_group_of(page, entry)->members;
+}
+
+static void draw_members(struct pt_pen *pen, const struct pt_page *page,
+                         const struct pt_entry *entry)
+{
+    pt_pen_right(pen, PT_ROLE_PLAIN, pt_text_count(count_members(page, entry)).text);
+}
+
+static const char *command_of(const struct pt_page *page, const struct pt_entry *entry)
+{
+    return entry->place;
+}
+
+static void draw_command(struct pt_pen *pen, const struct pt_page *page,
+                         const struct pt_entry *entry)
+{
+    pt_pen_text(pen, PT_ROLE_PLAIN, entry->place);
 }
 
 static void draw_thread(struct pt_pen *pen, const struct pt_page *page,
@@ -179,24 +249,64 @@ static void draw_thread(struct pt_pen *pen, const struct pt_page *page,
 static const struct pt_column cpu_column = {
     .title = "CPU", .width = 6, .right = true, .draw = draw_cpu, .number = cpu_share};
 static const struct pt_column state_column = {
-    .title = "State", .width = 7, .draw = draw_state, .text = state_name};
+    .title = "State", .width = 7, .applies = lists_threads, .draw = draw_state, .text = state_name};
 static const struct pt_column history_column = {.title = "Over time",
                                                 .width = 10,
                                                 .widest = PT_HISTORY_BUCKETS,
                                                 .applies = has_histories,
                                                 .draw = draw_history};
-static const struct pt_column thread_column = {
-    .title = "Thread", .width = 16, .widest = 23, .draw = draw_thread, .text = pt_columns_name};
-static const struct pt_column function_column = {
-    .title = "Top function", .width = 16, .widest = 120, .text = top_function};
+static const struct pt_column thread_column = {.title = "Thread",
+                                               .width = 16,
+                                               .widest = 23,
+                                               .applies = lists_threads,
+                                               .draw = draw_thread,
+                                               .text = pt_columns_name};
+static const struct pt_column function_column = {.title = "Top function",
+                                                 .width = 16,
+                                                 .widest = 120,
+                                                 .applies = lists_threads,
+                                                 .text = top_function};
+static const struct pt_column processes_column = {.title = "Processes",
+                                                  .width = 9,
+                                                  .right = true,
+                                                  .applies = lists_programs,
+                                                  .draw = draw_members,
+                                                  .number = count_members};
+static const struct pt_column threads_column = {.title = "Threads",
+                                                .width = 7,
+                                                .right = true,
+                                                .applies = lists_processes,
+                                                .draw = draw_members,
+                                                .number = count_members};
+static const struct pt_column program_column = {.title = "Program",
+                                                .width = 12,
+                                                .widest = 20,
+                                                .applies = lists_programs,
+                                                .text = pt_columns_name};
+static const struct pt_column process_column = {.title = "Process",
+                                                .width = 16,
+                                                .widest = 23,
+                                                .applies = lists_processes,
+                                                .draw = draw_thread,
+                                                .text = pt_columns_name};
+static const struct pt_column command_column = {.title = "Command",
+                                                .width = 22,
+                                                .widest = 400,
+                                                .applies = lists_groups,
+                                                .draw = draw_command,
+                                                .text = command_of};
 
 const struct pt_view pt_view_threads = {
     .name = "Threads",
     .columns = PT_COLUMNS(&pt_column_share, &cpu_column, &pt_column_metrics, &pt_column_trend,
-                          &history_column, &state_column, &thread_column, &function_column),
+                          &history_column, &state_column, &thread_column, &function_column,
+                          &processes_column, &threads_column, &program_column, &process_column,
+                          &command_column),
     .sort = &pt_column_share,
     .buttons = PT_BUTTONS({PT_ACTION_OPEN, "Open"}),
     .build = build,
+    .act = pt_thread_groups_act,
+    .state_size = sizeof(struct pt_thread_groups),
     .lists_threads = true,
     .detail = detail,
     .detail_height = 2,

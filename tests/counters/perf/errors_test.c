@@ -63,7 +63,7 @@ TEST(another_users_process)
     become_ordinary_user();
     need_sampling();
     check_refusal(options_for(target), "cpu-clock", "belongs to another user (root)",
-                  text("sudo prof-top -p %d", target->pid));
+                  "the same command as that user, or with sudo");
     CHECK_CONTAINS(diagnosis("target", target)->finding, "another user");
 }
 

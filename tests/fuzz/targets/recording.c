@@ -80,7 +80,7 @@ static void add_rows(struct pt_profile *profile, uint32_t round)
     struct pt_function inner = {module, PT_FUNCTION_GLUE, "g", "", 0};
     struct pt_frame frames[] = {{pt_profile_intern_function(profile, &outer), 1, "a.c"},
                                 {pt_profile_intern_function(profile, &inner), 2, ""}};
-    struct pt_process process = {7, round, "p", "h"};
+    struct pt_process process = {7, round, "p", .host = "h"};
     struct pt_thread thread = {pt_profile_put_process(profile, PT_NONE, &process), 8, "t", 1};
     struct pt_sample row = {.time = PT_SECOND,
                             .count = 11,
