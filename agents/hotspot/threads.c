@@ -42,9 +42,16 @@ static void follow_chain(const struct pt_memory *memory, const struct pt_jvm_lay
     g_array_set_size(threads, 0);
     for (; thread && threads->len < MAX_THREADS;
          thread = pt_memory_pointer(memory, thread + layout->thread.next))
-        g_array_prepend_val(threads, thread);
+        g_array_append_val(threads, thread);
     if (thread)
         g_array_set_size(threads, 0);
+
+    uint64_t *items = (uint64_t *)threads->data;
+    for (guint i = 0; i < threads->len / 2; i++) {
+        thread = items[i];
+        items[i] = items[threads->len - 1 - i];
+        items[threads->len - 1 - i] = thread;
+    }
 }
 
 void pt_jvm_list_threads(const struct pt_memory *memory, const struct pt_jvm_layout *layout,

@@ -20,11 +20,11 @@ static bool writes_frame_register(const struct pt_x86_instruction *instruction)
     return instruction->action >= PT_X86_PUSH && instruction->action <= PT_X86_LEAVE;
 }
 
-struct tally {
+struct decoder_tally {
     size_t compared, different, overlooked;
 };
 
-static void compare(struct tally *tally, const uint8_t *code, size_t size)
+static void compare(struct decoder_tally *tally, const uint8_t *code, size_t size)
 {
     for (size_t at = 0; at < size;) {
         struct pt_x86_instruction slow = pt_x86_decode(code + at, size - at, at);
@@ -54,7 +54,7 @@ static int compare_library(struct dl_phdr_info *library, size_t size, void *tall
 
 TEST(lengths_and_branches_are_those_that_capstone_finds)
 {
-    struct tally tally = {0};
+    struct decoder_tally tally = {0};
 
     dl_iterate_phdr(compare_library, &tally);
     CHECK(tally.compared > 100000);
