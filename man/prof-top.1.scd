@@ -435,7 +435,8 @@ were *lost*, and prof-top's *own cost*.
 	Show the selected function's source lines.
 
 *!*
-	Show the notes on what is missing, their remedies, and facts about the run.
+	Show the notes on what is missing, their remedies, what the figures mean, and
+	facts about the run.
 
 *d*
 	Show each deadlock, with its locks, their holders and all stacks.
@@ -477,7 +478,7 @@ were *lost*, and prof-top's *own cost*.
 ## Ranking and finding
 
 *e*, *E*
-	Rank by the next or the previous metric.
+	Rank by the next or the previous metric that is not zero.
 
 *s*, *F6*, *I*
 	Sort by the next column. *I* reverses the order.

@@ -7,6 +7,7 @@
 
 #define HOT_SHARE 0.20
 #define WARM_SHARE 0.05
+#define SLIGHT_TIME_DIVISOR 1000
 
 struct pt_short_text pt_format_share(double share)
 {
@@ -58,9 +59,13 @@ double pt_columns_rank(const struct pt_page *page, const struct pt_entry *entry)
 static bool is_blank(const struct pt_page *page, uint32_t metric)
 {
     uint64_t stackless = pt_tree_self(page->snapshot->tree, 0)[metric].samples;
+    struct pt_cell whole = pt_snapshot_totals(page->snapshot)[metric];
 
-    return pt_snapshot_totals(page->snapshot)[metric].samples ==
-           (page->view->lists_threads ? 0 : stackless);
+    /* Some row has 100% even of a few microseconds. */
+    if (pt_profile_metric(page->screen->profile, metric)->unit == PT_UNIT_NANOSECONDS &&
+        whole.sum < page->snapshot->quality.duration / SLIGHT_TIME_DIVISOR)
+        return true;
+    return whole.samples == (page->view->lists_threads ? 0 : stackless);
 }
 
 /* What the user asked for comes first, and then what agents add by themselves. */

@@ -3,6 +3,30 @@
 #include "src/profile/advice.h"
 #include "tui/views/views.h"
 
+#define ENOUGH_SAMPLED 0.9
+
+static bool applies(const struct pt_screen *screen, const struct pt_note *note)
+{
+    const struct pt_snapshot *snapshot = screen->page->snapshot;
+
+    if (screen->filter.hide_glue && strstr(note->remedy, "--hide-glue"))
+        return false;
+    return screen->page->view == &pt_view_waiting ||
+           pt_note_applies(screen->profile, note, screen->metric, pt_snapshot_totals(snapshot),
+                           snapshot->metric_count);
+}
+
+/* Among notes of one level, the reason for a large gap comes first, then any that can be acted on.
+ */
+static int urgency(const struct pt_snapshot *snapshot, const struct pt_note *note)
+{
+    bool explains_gap =
+        strstr(note->text, "not sampled") &&
+        pt_quality_seen_share(snapshot->profile, &snapshot->quality) < ENOUGH_SAMPLED;
+
+    return 4 * (int)note->level + 2 * explains_gap + !!*note->remedy;
+}
+
 static const struct pt_note *choose_note(const struct pt_screen *screen)
 {
     const struct pt_snapshot *snapshot = screen->page->snapshot;
@@ -11,10 +35,8 @@ static const struct pt_note *choose_note(const struct pt_screen *screen)
     for (uint32_t id = 0; id < pt_profile_count(screen->profile, PT_TABLE_NOTES); id++) {
         const struct pt_note *note = pt_profile_note(screen->profile, id);
 
-        if ((!shown || note->level >= shown->level) &&
-            (screen->page->view == &pt_view_waiting ||
-             pt_note_applies(screen->profile, note, screen->metric, pt_snapshot_totals(snapshot),
-                             snapshot->metric_count)))
+        if (applies(screen, note) &&
+            (!shown || urgency(snapshot, note) >= urgency(snapshot, shown)))
             shown = note;
     }
     return shown;
@@ -60,6 +82,10 @@ int pt_note_line_draw(struct pt_screen *screen, int bottom)
                                             count, count == 1 ? "" : "s");
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
 
+    /* A few letters of the note are worth more than that word. */
+    int lack = pt_pen_measure(note->text) + 1 + pt_pen_measure(more) - COLS;
+    if (lack > 0 && lack <= (int)strlen("note ") + (count != 1))
+        *strstr(more, "note") = '\0';
     break_note(note, COLS - 1 - pt_pen_measure(more), rows);
     for (guint i = 0; i < rows->len; i++) {
         struct pt_pen pen = pt_pen_at(bottom - (int)(rows->len - i)), tail = pen;

@@ -345,11 +345,14 @@ void pt_table_draw_figures(struct pt_pen *pen, const struct pt_page *page, const
 static void draw_hidden_metrics(const struct table_layout *layout, struct pt_page *page, int y)
 {
     const struct pt_entry *entry = pt_page_selected(page);
+    const char *hint = "> shows more columns ";
     struct pt_pen pen = pt_pen_at(y);
 
     pt_pen_format(&pen, PT_ROLE_STRONG, " %s", pt_bindings[PT_ACTION_MORE_COLUMNS].names);
     pt_table_draw_figures(&pen, page, layout->hidden_metrics, layout->hidden_count,
                           entry ? pt_columns_cells(page, entry) : NULL);
+    if (pt_pen_room(&pen) > pt_pen_measure(hint))
+        pt_pen_right(&pen, PT_ROLE_FAINT, hint);
     pt_screen_add_click_area(page->screen, &pen, 0, PT_ACTION_MORE_COLUMNS);
 }
 

@@ -140,8 +140,8 @@ static void warn_of_skid(struct pt_builder *builder, const struct pt_profile *pr
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", metric->name);
     }
     if (skidding->len)
-        pt_builder_note(builder, PT_NOTE_WARNING, "look just above a hot row for the cause",
-                        "skid: samples of %s can land a few instructions late", skidding->str);
+        pt_builder_note(builder, PT_NOTE_WARNING, "look just above them",
+                        "samples of %s can land a few instructions late", skidding->str);
     if (following->len)
         pt_builder_note(builder, PT_NOTE_WARNING, "sample outside the group for exact rows",
                         "the rows of %s show where the group's leader was sampled", following->str);

@@ -240,7 +240,7 @@ static void check_whole_function(const char *tools)
     CHECK_EQUAL(line_at(outer, 12)->total[CYCLES].sum, 107);
     CHECK_EQUAL(line_at(outer, 11)->total[WRITES].sum, 30);
     CHECK(!line_at(outer, 14)->sampled && !line_at(outer, 14)->after_gap);
-    CHECK_TEXT(notes_of(outer), "skid: samples of cycles can land a few instructions late\n");
+    CHECK_TEXT(notes_of(outer), "samples of cycles can land a few instructions late\n");
 }
 
 TEST(a_function_is_listed_whole_with_each_metric)

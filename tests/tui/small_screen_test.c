@@ -67,6 +67,7 @@ static struct terminal *view(void)
                                    "the time that the program spends in the kernel is not sampled, "
                                    "for want of privileges",
                                    REMEDY});
+    pt_profile_intern_note(profile, &(struct pt_note){PT_NOTE_INFO, "nothing can be done", ""});
     REQUIRE_OK(pt_recording_save(profile, scratch("app.prof")));
 
     struct terminal *terminal = terminal_open(ARGV(built("prof-top"), "view", "app.prof"), NULL);
@@ -91,7 +92,7 @@ TEST(a_remedy_is_shown_whole)
 {
     struct terminal *terminal = view();
 
-    terminal_await_pattern(terminal, "… ! 1 note\n sudo sysctl kernel.perf_event_paranoid=1, or "
+    terminal_await_pattern(terminal, "… ! 2 notes\n sudo sysctl kernel.perf_event_paranoid=1, or "
                                      "run it as root, and then record\n again\n\\? Help");
     terminal_quit(terminal);
 }

@@ -253,13 +253,8 @@ static void draw_notes(struct pt_page *page, const struct pt_entry *entry, int y
 {
     const struct pt_annotation *annotation = shared_state(page)->annotation;
 
-    for (uint32_t i = 0; i < MIN(annotation->note_count, MOST_NOTES); i++) {
-        const struct pt_note *note = &annotation->notes[i];
-        struct pt_pen pen = pt_pen_at(y + (int)i);
-
-        pt_pen_format(&pen, note->level == PT_NOTE_WARNING ? PT_ROLE_WARNING : PT_ROLE_WARM,
-                      " %s%s%s", note->text, *note->remedy ? ": " : "", note->remedy);
-    }
+    for (uint32_t i = 0; i < MIN(annotation->note_count, MOST_NOTES); i++)
+        pt_detail_draw_note(&annotation->notes[i], y + (int)i);
 }
 
 const struct pt_note *pt_code_notes(const struct pt_page *page, uint32_t *count)

@@ -6,6 +6,7 @@
 
 #define SEPARATOR " › "
 #define WIDEST_STEP 28
+#define SHORTEST_CAUSE 30
 
 static void draw_function(const struct pt_page *page, const struct pt_entry *entry,
                           struct pt_pen *pen)
@@ -88,6 +89,22 @@ void pt_detail_draw_identity(struct pt_page *page, const struct pt_entry *entry,
         if (!g_str_equal(place, entry->name))
             pt_pen_format(&pen, PT_ROLE_FAINT, "  %s", place);
     }
+}
+
+void pt_detail_draw_note(const struct pt_note *note, int y)
+{
+    enum pt_role role = note->level == PT_NOTE_WARNING ? PT_ROLE_WARNING : PT_ROLE_WARM;
+    struct pt_pen pen = pt_pen_at(y), cause = pen;
+    bool fits =
+        MIN(pt_pen_measure(note->text), SHORTEST_CAUSE) + pt_pen_measure(note->remedy) + 3 <= COLS;
+    g_autofree char *remedy =
+        g_strconcat(*note->remedy ? ": " : "",
+                    fits || !*note->remedy ? note->remedy : "! has the remedy", NULL);
+
+    cause.end -= pt_pen_measure(remedy);
+    pt_pen_format(&cause, role, " %s", note->text);
+    pen.x = cause.x;
+    pt_pen_text(&pen, role, remedy);
 }
 
 static int step_width(const char *name)

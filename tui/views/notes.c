@@ -18,6 +18,7 @@ static void add_legend(struct pt_page *page)
         {"named", "the share of samples whose function has a name"},
         {"lost", "records that were dropped before prof-top could read them"},
         {"own cost", "prof-top's own CPU time, as a share of one core"},
+        {"times ~", "how exact the times of old, merged samples are"},
         {"Self, Total", "in the function itself; with all that it calls"},
         {"wall, off-cpu", "a thread's whole life; the time for which it was blocked"},
         {"run-queue", "time for which a thread was ready, but had no CPU"},

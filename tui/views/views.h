@@ -60,6 +60,8 @@ const struct pt_note *pt_code_notes(const struct pt_page *page, uint32_t *count)
 void pt_detail_draw(struct pt_page *page, const struct pt_entry *entry, int y);
 /* The first of those rows alone. */
 void pt_detail_draw_identity(struct pt_page *page, const struct pt_entry *entry, int y);
+/* One row, in which the text gives way to the remedy. */
+void pt_detail_draw_note(const struct pt_note *note, int y);
 /* The calls that lead to @node, after @label. */
 void pt_detail_draw_path(const struct pt_page *page, const struct pt_tree *tree, uint32_t node,
                          const char *label, int y);
