@@ -15,6 +15,7 @@
 struct python_agent {
     struct pt_interpreter_agent base;
     struct pt_python_walker walker;
+    uint64_t walked_at; /* the time of the latest walk_end() */
     struct pt_lock_poller *poller;
     struct pt_late_reader *polling_reader;
     struct pt_block_stacks *blocks;
@@ -107,7 +108,25 @@ static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
 {
     struct python_agent *agent = self;
 
+    agent->walked_at = walk->time;
     pt_python_end_walk(&agent->walker, &agent->base.capture, walk, whole);
+}
+
+/* A native stack that is cut short of the interpreter should still get its Python frames. Claiming
+ * only the code where that happens keeps the fast walk for threads that run no Python. */
+static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *taken)
+{
+    struct python_agent *agent = self;
+    struct pt_agent_host *host = agent->base.host;
+    struct pt_agent_module code;
+
+    if (!thread->process->data || agent->walked_at == taken->time || taken->in_kernel)
+        return;
+
+    const struct pt_raw_stack *raw = pt_capture_stack(
+        &agent->base.capture, &(struct pt_agent_walk){thread, .time = taken->time});
+    if (raw && raw->count && host->find_module(host, thread->process, taken->ip, &code))
+        host->claim(host, thread->process, code.start, code.end);
 }
 
 static void message(void *self, struct pt_agent_thread *thread, const struct pt_agent_message *news)
@@ -135,6 +154,7 @@ const struct pt_agent pt_python_agent = {
     .after_batch = after_batch,
     .step = step,
     .walk_end = walk_end,
+    .sample = sample,
     .listen = poll_and_drain,
     .message = message,
     .glance = pt_interpreter_glance,

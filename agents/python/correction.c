@@ -123,22 +123,32 @@ static bool recall(struct pt_python_vm *vm, const struct pt_agent_walk *walk, ui
 static bool end_at(struct pt_python_vm *vm, const struct pt_python_clues *clues,
                    struct pt_raw_stack *stack)
 {
+    uint64_t instruction = *clues->addresses - PT_PYTHON_UNIT;
+
     for (uint32_t i = 0; i < stack->count; i++) {
         struct pt_python_bytecode bytecode = pt_python_bytecode_of(vm, &stack->frames[i]);
 
-        if (!pt_python_bytecode_holds(bytecode, *clues->addresses))
+        if (!pt_python_bytecode_holds(bytecode, instruction))
             continue;
         stack->count -= i;
         memmove(stack->frames, stack->frames + i, stack->count * sizeof(*stack->frames));
-        if (pt_python_bytecode_holds(bytecode, clues->instruction))
-            stack->frames->pc = clues->instruction - bytecode.pc_base;
-        else if (i)
-            stack->flags &= ~PT_STACK_STEADY; /* its line is that of a later call */
+        stack->frames->pc = instruction - bytecode.pc_base;
         if (i)
             stack->flags &= ~PT_PYTHON_RUNS_ALONE;
         return true;
     }
     return false;
+}
+
+/* A native callee belongs to one instruction, and the loop itself to any. */
+static bool supports(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
+                     const struct pt_python_clues *clues, const struct pt_raw_frame *innermost)
+{
+    struct pt_python_bytecode bytecode = pt_python_bytecode_of(vm, innermost);
+
+    return pt_python_bytecode_holds(bytecode, *clues->addresses) &&
+           (!loop->is_calling ||
+            pt_python_clues_follow(clues, bytecode, bytecode.pc_base + innermost->pc));
 }
 
 /* The callers in the latest stack that ended in some code are a sample of that code's callers. */
@@ -157,6 +167,8 @@ bool pt_python_correct(struct pt_python_vm *vm, const struct pt_python_loop_vari
     }
     if (!agree(corrector, walk, &clues))
         return false;
+    if (!clues.are_exact)
+        return stack->count && supports(vm, loop, &clues, stack->frames);
     if (end_at(vm, &clues, stack))
         return true;
     if (recall(vm, walk, *clues.addresses, stack))

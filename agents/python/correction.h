@@ -1,5 +1,5 @@
-/* Checks a stack that was read late against the loop's variables at the sample itself, and makes it
- * end in the code that was running then. */
+/* Checks a stack that was read late against the loop's variables at the sample itself. Where those
+ * are certain, it makes the stack end in the code that was running then. */
 #pragma once
 
 #include "agents/python/loop_variables.h"

@@ -11,6 +11,7 @@ struct ballot {
 };
 
 struct tally {
+    uint16_t reads;
     struct ballot in_bytecode;
     struct ballot at_instruction;
 };
@@ -69,10 +70,17 @@ static void add_vote(struct ballot *ballot, uint32_t variable)
 {
     if (++ballot->counts[variable] > winning_count(ballot))
         ballot->winner = variable;
-    if (ballot->counts[variable] < UINT16_MAX)
+}
+
+static void add_read(struct tally *tally)
+{
+    if (!tally || ++tally->reads < UINT16_MAX)
         return;
-    for (uint32_t i = 0; i < PT_PYTHON_VARIABLES; i++)
-        ballot->counts[i] /= 2;
+    tally->reads /= 2;
+    for (uint32_t i = 0; i < PT_PYTHON_VARIABLES; i++) {
+        tally->in_bytecode.counts[i] /= 2;
+        tally->at_instruction.counts[i] /= 2;
+    }
 }
 
 static bool follows(uint64_t value, struct pt_python_bytecode bytecode, uint64_t instruction)
@@ -84,6 +92,8 @@ static bool follows(uint64_t value, struct pt_python_bytecode bytecode, uint64_t
 static void vote(struct tally *const tallies[2], const struct pt_python_loop_variables *loop,
                  struct pt_python_bytecode bytecode, uint64_t instruction)
 {
+    add_read(tallies[0]);
+    add_read(tallies[1]);
     for (uint32_t i = 0; i < PT_PYTHON_VARIABLES; i++) {
         uint64_t value = value_of(loop, i);
 
@@ -103,30 +113,46 @@ void pt_python_vote(struct pt_python_vm *vm, const struct pt_python_loop_variabl
          instruction);
 }
 
-/* A slot that is dead here may have agreed as often so far, so close rivals are heard too. */
-static bool is_rival(const struct ballot *ballot, uint32_t variable)
+/* A slot that is dead here may have agreed as often so far, so its rivals are heard too: those with
+ * at least so many @quarters of the winner's votes. */
+static void hear(const struct ballot *ballot, uint32_t quarters,
+                 const struct pt_python_loop_variables *loop, struct pt_python_clues *clues)
 {
-    return variable != ballot->winner && 4 * ballot->counts[variable] >= 3 * winning_count(ballot);
-}
-
-void pt_python_find_clues(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
-                          struct pt_python_clues *clues)
-{
-    const struct tally *here = tally_at(vm, loop->pc);
-    bool is_known = here && winning_count(&here->in_bytecode) >= FEWEST_VOTES;
-    const struct ballot *ballot = is_known ? &here->in_bytecode : &vm->votes->anywhere.in_bytecode;
-
-    clues->count = 0;
     if (winning_count(ballot) < FEWEST_VOTES)
         return;
     clues->addresses[clues->count++] = value_of(loop, ballot->winner);
     for (uint32_t i = 0; i < PT_PYTHON_VARIABLES; i++) {
-        if (is_rival(ballot, i))
+        if (i != ballot->winner && 4 * ballot->counts[i] >= quarters * winning_count(ballot))
             clues->addresses[clues->count++] = value_of(loop, i);
     }
-    clues->instruction = is_known && winning_count(&here->at_instruction)
-                             ? value_of(loop, here->at_instruction.winner) - PT_PYTHON_UNIT
-                             : 0;
+}
+
+/* Where most reads come too late, a dead slot that stays in the commonest function agrees with them
+ * more often than the live variable does. The clues can then only support a stack. */
+void pt_python_find_clues(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
+                          struct pt_python_clues *clues)
+{
+    const struct tally *here = tally_at(vm, loop->pc);
+
+    clues->count = 0;
+    clues->are_exact = here && winning_count(&here->at_instruction) >= FEWEST_VOTES &&
+                       2 * winning_count(&here->at_instruction) > here->reads;
+    if (clues->are_exact)
+        hear(&here->at_instruction, 3, loop, clues);
+    else if (here && winning_count(&here->in_bytecode) >= FEWEST_VOTES)
+        hear(&here->in_bytecode, 1, loop, clues);
+    else
+        hear(&vm->votes->anywhere.in_bytecode, 1, loop, clues);
+}
+
+bool pt_python_clues_follow(const struct pt_python_clues *clues, struct pt_python_bytecode bytecode,
+                            uint64_t instruction)
+{
+    for (uint32_t i = 0; i < clues->count; i++) {
+        if (follows(clues->addresses[i], bytecode, instruction))
+            return true;
+    }
+    return false;
 }
 
 /* A caller stands still, so here the instruction itself must agree wherever the loop keeps it. */

@@ -16,6 +16,7 @@
 struct pt_python_loop_variables {
     struct pt_agent_host *host;
     uint64_t pc;
+    bool is_calling;
     uint64_t sp;
     uint64_t size;
     uint64_t registers[PT_MAX_REGISTERS]; /* 0 where unknown */
@@ -25,7 +26,7 @@ struct pt_python_loop_variables {
 struct pt_python_clues {
     uint32_t count;
     uint64_t addresses[PT_PYTHON_VARIABLES]; /* the most trusted first */
-    uint64_t instruction;                    /* or 0 */
+    bool are_exact; /* the first is that of the next instruction, and overrules a stack */
 };
 
 void pt_python_votes_destroy(struct pt_python_votes *votes);
@@ -37,6 +38,10 @@ void pt_python_vote(struct pt_python_vm *vm, const struct pt_python_loop_variabl
 
 void pt_python_find_clues(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
                           struct pt_python_clues *clues);
+
+/* Whether one of them points just past @instruction. */
+bool pt_python_clues_follow(const struct pt_python_clues *clues, struct pt_python_bytecode bytecode,
+                            uint64_t instruction);
 
 /* Whether an outer loop was making the call at @instruction. This is its vote too. */
 bool pt_python_was_calling(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,

@@ -46,7 +46,8 @@ static void save_registers(struct pt_agent_host *host, const struct pt_agent_wal
 {
     uint64_t all = pt_register_bit(PT_MAX_REGISTERS) - 1;
 
-    *variables = (struct pt_python_loop_variables){host, walk->pc, .sp = walk->sp};
+    *variables =
+        (struct pt_python_loop_variables){host, walk->pc, walk->after_call, .sp = walk->sp};
     for (uint64_t left = walk->after_call ? pt_arch.preserved : all; left; left &= left - 1)
         host->read_register(host, __builtin_ctzll(left),
                             &variables->registers[__builtin_ctzll(left)]);
@@ -64,6 +65,8 @@ enum pt_agent_step pt_python_step(struct pt_python_vm *vm, struct pt_python_nati
                                            .variables = -1, .address = address, .sp = walk->sp};
     struct pt_python_loop_variables variables;
 
+    if (address < vm->base.module.start || address >= vm->base.module.end)
+        return PT_AGENT_DECLINED;
     if (frame.is_loop || !seen->has_loop)
         save_registers(host, walk, &variables);
     if (frame.is_loop && vm->base.state == PT_VM_READABLE)

@@ -182,7 +182,8 @@ void pt_python_insert_frames(const struct pt_python_pairing *pairing, struct pt_
     const struct pt_python_native_stack *native = pairing->native;
     struct frame_runs found;
 
-    if (!native_count(pairing) || (stack ? !stack->logical.count : !native->has_loop))
+    if ((!native_count(pairing) && pairing->whole) ||
+        (stack ? !stack->logical.count : !native->has_loop))
         return;
     if (!stack) {
         struct pt_agent_host *host = pairing->vm->base.host;

@@ -65,15 +65,19 @@ static struct pt_python_stack *name_late_stack(struct pt_python_walker *walker,
 
 static struct pt_python_stack *find_stack(struct pt_python_walker *walker,
                                           const struct pt_capture *capture,
-                                          const struct pt_agent_walk *walk, bool *is_late)
+                                          const struct pt_agent_walk *walk, bool whole,
+                                          bool *is_late)
 {
     struct pt_python_vm *vm = walk->thread->process->data;
     const struct pt_raw_stack *raw =
         pt_capture_stack(capture, walk) ?: read_if_still_blocked(walker, vm, walk->thread->tid);
 
     *is_late = !raw || (raw == &capture->late_stack && !(raw->flags & PT_STACK_AT_BLOCK));
-    if (*is_late)
-        return walker->native.has_loop ? name_late_stack(walker, vm, walk, raw) : NULL;
+    if (*is_late && walker->native.has_loop)
+        return name_late_stack(walker, vm, walk, raw);
+    /* A whole native stack without a loop ran no Python code, whatever was read later. */
+    if (*is_late && (!raw || whole))
+        return NULL;
     pt_python_name_stack(vm, raw, is_collecting(vm, &walker->native, raw), &walker->stack);
     return &walker->stack;
 }
@@ -85,7 +89,8 @@ void pt_python_end_walk(struct pt_python_walker *walker, const struct pt_capture
     struct pt_python_pairing pairing = {vm, &walker->native, walk->depth, .whole = whole};
 
     if (vm->base.state == PT_VM_READABLE)
-        pt_python_insert_frames(&pairing, find_stack(walker, capture, walk, &pairing.is_late));
+        pt_python_insert_frames(&pairing,
+                                find_stack(walker, capture, walk, whole, &pairing.is_late));
     else if (vm->base.state == PT_VM_BOOTING)
         pt_python_insert_frames(&pairing, NULL);
     pt_python_native_stack_reset(&walker->native);

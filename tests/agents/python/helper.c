@@ -10,6 +10,7 @@
 void spin(int microseconds);
 void nothing(void);
 void call_back(void (*function)(void));
+void hide_callers(int microseconds);
 void scribble(uint64_t **objects, int count, int rounds);
 
 static long thread_time(void)
@@ -37,6 +38,17 @@ void nothing(void)
 void call_back(void (*function)(void))
 {
     function();
+}
+
+/* Spoils its own return address for a while, so that no unwinder gets past it. */
+void hide_callers(int microseconds)
+{
+    volatile uintptr_t *return_address = (uintptr_t *)__builtin_frame_address(0) + 1;
+    uintptr_t real = *return_address;
+
+    *return_address = 8;
+    spin(microseconds);
+    *return_address = real;
 }
 
 /* Whether a word may be written there, which the kernel tells without a fault. */

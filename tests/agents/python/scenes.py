@@ -228,6 +228,10 @@ def gil():
     sleep_for_good()
 
 
+def hidden():
+    helper.hide_callers(number)
+
+
 def in_child():
     burn(0.5)
 

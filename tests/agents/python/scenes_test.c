@@ -108,6 +108,22 @@ TEST(the_collector_is_named_in_other_versions)
         check_collector(*python, NULL);
 }
 
+static void check_hidden_callers(const struct child_options *options)
+{
+    play("debian", "hidden", 300000, NULL, options);
+
+    const char *stacks = folded_of(RECORDING, NULL);
+    CHECK_THAT(folded_sum(stacks, "^\\[truncated\\];.*<module>;hidden;.*hide_callers;spin") >
+                   0.8 * folded_sum(stacks, "hide_callers;spin"),
+               "%s", stacks);
+}
+
+TEST(native_code_that_cannot_be_unwound_still_has_its_python_callers)
+{
+    check_hidden_callers(NULL);
+    check_hidden_callers(&unprivileged);
+}
+
 TEST(a_forked_child_has_its_frames)
 {
     play("debian", "fork", 0, NULL, NULL);
