@@ -140,15 +140,36 @@ static bool end_at(struct pt_python_vm *vm, const struct pt_python_clues *clues,
     return false;
 }
 
-/* A native callee belongs to one instruction, and the loop itself to any. */
-static bool supports(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
-                     const struct pt_python_clues *clues, const struct pt_raw_frame *innermost)
+/* Unlike a slot, a register does not stay dead for long. One may be at the instruction's start. */
+static uint64_t furthest_register(const struct pt_python_loop_variables *loop,
+                                  struct pt_python_bytecode bytecode)
+{
+    uint64_t furthest = 0;
+
+    for (uint32_t i = 0; i < PT_MAX_REGISTERS; i++) {
+        if (pt_python_bytecode_holds(bytecode, loop->registers[i] - PT_PYTHON_UNIT))
+            furthest = MAX(furthest, loop->registers[i]);
+    }
+    return furthest;
+}
+
+/* Moves the @innermost frame to the sample's line, if it is in the sample's function. A native
+ * callee belongs to one instruction, so with that the clues must agree on more than the function.
+ */
+static bool support(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
+                    const struct pt_python_clues *clues, struct pt_raw_frame *innermost)
 {
     struct pt_python_bytecode bytecode = pt_python_bytecode_of(vm, innermost);
+    uint64_t late = bytecode.pc_base + innermost->pc;
+    uint64_t next = furthest_register(loop, bytecode);
 
-    return pt_python_bytecode_holds(bytecode, *clues->addresses) &&
-           (!loop->is_calling ||
-            pt_python_clues_follow(clues, bytecode, bytecode.pc_base + innermost->pc));
+    if (!pt_python_bytecode_holds(bytecode, *clues->addresses))
+        return false;
+    if (loop->is_calling && pt_python_clues_follow(clues, bytecode, late))
+        return true;
+    if (next)
+        innermost->pc = next - PT_PYTHON_UNIT - bytecode.pc_base;
+    return next;
 }
 
 /* The callers in the latest stack that ended in some code are a sample of that code's callers. */
@@ -168,7 +189,7 @@ bool pt_python_correct(struct pt_python_vm *vm, const struct pt_python_loop_vari
     if (!agree(corrector, walk, &clues))
         return false;
     if (!clues.are_exact)
-        return stack->count && supports(vm, loop, &clues, stack->frames);
+        return stack->count && support(vm, loop, &clues, stack->frames);
     if (end_at(vm, &clues, stack))
         return true;
     if (recall(vm, walk, *clues.addresses, stack))
