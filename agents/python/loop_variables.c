@@ -113,36 +113,33 @@ void pt_python_vote(struct pt_python_vm *vm, const struct pt_python_loop_variabl
          instruction);
 }
 
-/* A slot that is dead here may have agreed as often so far, so its rivals are heard too: those with
- * at least so many @quarters of the winner's votes. */
-static void hear(const struct ballot *ballot, uint32_t quarters,
+/* A dead slot that stays in the commonest function may agree more often than the live variable
+ * does, so all that have a quarter of the winner's votes are heard. */
+static void hear(const struct ballot *ballot, uint32_t first,
                  const struct pt_python_loop_variables *loop, struct pt_python_clues *clues)
 {
+    clues->count = 0;
     if (winning_count(ballot) < FEWEST_VOTES)
         return;
-    clues->addresses[clues->count++] = value_of(loop, ballot->winner);
+    clues->addresses[clues->count++] = value_of(loop, first);
     for (uint32_t i = 0; i < PT_PYTHON_VARIABLES; i++) {
-        if (i != ballot->winner && 4 * ballot->counts[i] >= quarters * winning_count(ballot))
+        if (i != first && 4U * ballot->counts[i] >= winning_count(ballot))
             clues->addresses[clues->count++] = value_of(loop, i);
     }
 }
 
-/* Where most reads come too late, a dead slot that stays in the commonest function agrees with them
- * more often than the live variable does. The clues can then only support a stack. */
+/* Only calls last long enough for most reads to find the thread still at the same instruction. */
 void pt_python_find_clues(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
                           struct pt_python_clues *clues)
 {
-    const struct tally *here = tally_at(vm, loop->pc);
+    const struct tally *tally = tally_at(vm, loop->pc);
+    bool is_known = tally && winning_count(&tally->in_bytecode) >= FEWEST_VOTES;
 
-    clues->count = 0;
-    clues->are_exact = here && winning_count(&here->at_instruction) >= FEWEST_VOTES &&
-                       2 * winning_count(&here->at_instruction) > here->reads;
-    if (clues->are_exact)
-        hear(&here->at_instruction, 3, loop, clues);
-    else if (here && winning_count(&here->in_bytecode) >= FEWEST_VOTES)
-        hear(&here->in_bytecode, 1, loop, clues);
-    else
-        hear(&vm->votes->anywhere.in_bytecode, 1, loop, clues);
+    tally = is_known ? tally : &vm->votes->anywhere;
+    clues->are_exact =
+        is_known && loop->is_calling && 2 * winning_count(&tally->at_instruction) > tally->reads;
+    hear(&tally->in_bytecode,
+         clues->are_exact ? tally->at_instruction.winner : tally->in_bytecode.winner, loop, clues);
 }
 
 bool pt_python_clues_follow(const struct pt_python_clues *clues, struct pt_python_bytecode bytecode,

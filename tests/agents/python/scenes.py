@@ -144,12 +144,11 @@ def brief_c():
 
 
 def tiny():
-    for _ in range(number):
-        end = clock() + 0.02
-        while clock() < end:
-            for n in range(100):
-                left(n), right(n), left(n), right(n), left(n), right(n)
-            brief_c()
+    """It makes no system calls, at which late reads would gather on a busy machine."""
+    for _ in range(number * 500):
+        for n in range(100):
+            left(n), right(n), left(n), right(n), left(n), right(n)
+        brief_c()
 
 
 def collect():
