@@ -38,22 +38,22 @@ static void free_locations(struct pt_profile *profile)
     profile->compacted.locations = kept;
 }
 
-struct place {
+struct code_place {
     uint32_t function;
     uint64_t address;
 };
 
-static struct place place_of(const struct pt_profile *profile, uint32_t location)
+static struct code_place place_of(const struct pt_profile *profile, uint32_t location)
 {
     const struct pt_frame *frames;
 
     pt_profile_frames(profile, location, &frames);
-    return (struct place){frames->function, pt_profile_location(profile, location)->address};
+    return (struct code_place){frames->function, pt_profile_location(profile, location)->address};
 }
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct place *a = left, *b = right;
+    const struct code_place *a = left, *b = right;
 
     if (a->function != b->function)
         return a->function < b->function ? -1 : 1;
@@ -65,13 +65,13 @@ static GArray *list_sampled_places(const struct pt_profile *profile)
 {
     uint32_t count = pt_profile_count(profile, PT_TABLE_LOCATIONS);
     g_autofree bool *is_piece = g_new0(bool, count);
-    GArray *places = g_array_new(false, false, sizeof(struct place));
+    GArray *places = g_array_new(false, false, sizeof(struct code_place));
 
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_CODE); id++)
         is_piece[pt_profile_code(profile, id)->location] = true;
     for (uint32_t id = 0; id < count; id++) {
         uint32_t image = pt_profile_location(profile, id)->image;
-        struct place place = place_of(profile, id);
+        struct code_place place = place_of(profile, id);
 
         if (!is_piece[id] && pt_profile_image(profile, image)->kind == PT_MODULE_ANONYMOUS)
             g_array_append_val(places, place);
@@ -80,9 +80,9 @@ static GArray *list_sampled_places(const struct pt_profile *profile)
     return places;
 }
 
-static bool has_place(const GArray *places, struct place start, uint64_t end)
+static bool has_place(const GArray *places, struct code_place start, uint64_t end)
 {
-    const struct place *sorted = (const struct place *)places->data;
+    const struct code_place *sorted = (const struct code_place *)places->data;
     uint32_t low = 0;
 
     for (uint32_t high = places->len; low < high;) {
@@ -105,7 +105,7 @@ static void free_code(struct pt_profile *profile)
     uint32_t kept = 0;
 
     for (uint32_t first = 0, next = 0; first < rows->len; first = next) {
-        struct place start = place_of(profile, pieces[first].location);
+        struct code_place start = place_of(profile, pieces[first].location);
         uint64_t end = start.address;
 
         do {
