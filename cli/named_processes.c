@@ -60,10 +60,10 @@ static void add_arguments(struct candidate *candidate)
     g_autofree char *line = pt_procfs_read_all(candidate->pid, 0, "cmdline", &length);
     g_autoptr(GPtrArray) words = g_ptr_array_new_null_terminated(1, NULL, true);
 
-    for (char *word = line; line && word < line + length; word += strlen(word) + 1)
-        g_ptr_array_add(words, word);
-    if (!words->len)
+    if (!line || !length)
         return;
+    for (char *word = line; word < line + length; word += strlen(word) + 1)
+        g_ptr_array_add(words, word);
     add_path(candidate, pt_script_name((char **)words->pdata));
 
     /* A title that the process gave itself, such as "nginx: worker", starts with its name. */
