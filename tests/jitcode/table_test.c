@@ -1,6 +1,9 @@
 /* Which name a sample of generated code gets, by its time and that of the announcement. */
+#include <unistd.h>
+
 #include "src/base/clock.h"
 #include "src/jitcode/table.h"
+#include "src/profile/bounds.h"
 #include "tests/support/check.h"
 
 #define ADDRESS 0x1000
@@ -100,4 +103,27 @@ TEST(an_announcement_without_a_time_counts_from_the_start)
 
     declare(rig, "method", 0);
     CHECK_TEXT(name_of(rig, location), "method");
+}
+
+/* Otherwise each slice of time would add 1,024 locations for good. */
+TEST(a_live_run_forgets_old_sites_and_still_names_recent_ones)
+{
+    struct rig *rig = create_rig();
+    struct pt_profile *profile = rig->target.profile;
+    uint32_t latest = 0;
+
+    pt_code_table_destroy(rig->process.code);
+    rig->process.code = pt_code_table_create(profile, rig->target.locations, getpid());
+    pt_code_table_expect_late(rig->process.code);
+    pt_profile_set_bounds(profile, &(struct pt_bounds){1000, 1000, 1000, 9000, .takes_all = true});
+    for (uint64_t second = 10; second <= 3000; second += 10) {
+        latest = sample(rig, second);
+        for (uint64_t offset = 1; offset < 1024; offset++)
+            pt_code_table_locate(rig->process.code, &rig->process.space, ADDRESS + offset);
+        pt_profile_observe(profile, second * PT_SECOND);
+        g_free(pt_profile_compact(profile));
+    }
+    CHECK(pt_profile_count(profile, PT_TABLE_LOCATIONS) < 40000);
+    declare(rig, "late", 0);
+    CHECK_TEXT(name_of(rig, latest), "late");
 }
