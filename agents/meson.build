@@ -71,6 +71,7 @@ subdir('postgres')
 subdir('jruby')
 subdir('hotspot')
 subdir('go')
+subdir('node')
 subdir('jit')
 
 agent_files += shared_library(

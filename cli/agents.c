@@ -7,6 +7,7 @@
 #include "agents/hotspot/agent.h"
 #include "agents/jit/agent.h"
 #include "agents/jruby/agent.h"
+#include "agents/node/agent.h"
 #include "agents/postgres/agent.h"
 #include "agents/pthread/agent.h"
 #include "agents/python/agent.h"
@@ -15,8 +16,17 @@
 
 /* In the order in which they start, and are asked about a frame. */
 static const struct pt_agent *const built_in[] = {
-    &pt_hotspot_agent, &pt_jruby_agent, &pt_pthread_agent, &pt_locks_agent, &pt_postgres_agent,
-    &pt_python_agent,  &pt_ruby_agent,  &pt_go_agent,      &pt_jit_agent,   NULL,
+    &pt_hotspot_agent,
+    &pt_jruby_agent,
+    &pt_pthread_agent,
+    &pt_locks_agent,
+    &pt_postgres_agent,
+    &pt_python_agent,
+    &pt_ruby_agent,
+    &pt_go_agent,
+    &pt_node_agent,
+    &pt_jit_agent,
+    NULL,
 };
 
 static bool is_built_in(const char *name)

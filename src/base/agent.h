@@ -528,6 +528,12 @@ struct pt_agent_host {
     /* Like move_walk(), to a frame that was interrupted at @pc and made no call. @link is the value
      * of its link register, if the CPU has one. */
     void (*resume_walk)(struct pt_agent_host *host, uint64_t pc, uint64_t sp, uint64_t link);
+
+    /* --- Symbols by address --- */
+
+    /* The function that covers @address, still mangled; or NULL. It lasts until finish(). */
+    const char *(*symbol_at)(struct pt_agent_host *host, const struct pt_agent_module *module,
+                             uint64_t address);
 };
 
 /* --- The agent --- */

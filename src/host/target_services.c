@@ -44,6 +44,12 @@ static uint64_t find_symbol(struct pt_agent_host *services, const struct pt_agen
     return elf_addr + module->bias;
 }
 
+static const char *symbol_at(struct pt_agent_host *services, const struct pt_agent_module *module,
+                             uint64_t address)
+{
+    return pt_module_symbol_at(module->handle, address - module->bias);
+}
+
 static struct pt_agent_thread *find_thread(struct pt_agent_host *services,
                                            struct pt_agent_process *process, uint32_t tid)
 {
@@ -104,6 +110,7 @@ void pt_offer_target_services(struct pt_agent_host *services)
     services->read_module = read_module;
     services->find_module = find_module;
     services->find_symbol = find_symbol;
+    services->symbol_at = symbol_at;
     services->find_thread = find_thread;
     services->call_frame = call_frame;
     services->find_variable = find_variable;
