@@ -38,7 +38,8 @@ any variables for a launched program's environment.
 
 The agent is then told about each process, thread and executable mapping,
 including those that already existed. In *module*() it decides whether a process
-runs its runtime, for example by the module's name and *find_symbol*(). Each
+runs its runtime, for example by the module's name and *find_symbol*(), whose
+reverse is *symbol_at*(). Each
 process and thread has a _data_ pointer for the agent's use, which it frees in
 *process_end*() and *thread_end*(). After a fork, *process_start*() also receives
 the _parent_. *finish*() is called last.

@@ -128,7 +128,9 @@ void pt_jit_hints_give(struct pt_jit_hints *hints, struct pt_agent_host *host, b
     uint32_t interpreted = 0;
 
     hints->count = 0;
-    if (count < FEWEST_SAMPLES)
+    /* Node's own agent names its code, or has said why not. */
+    if (count < FEWEST_SAMPLES ||
+        (hints->runtime && g_str_equal(hints->runtime->name, "node") && *host->fact(host, "v8")))
         return;
     for (uint32_t i = 0; i < count; i++) {
         struct stack_kind stack_kind = classify(host, hints->contexts[i]);

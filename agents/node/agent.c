@@ -6,7 +6,6 @@
 #include "agents/node/frames.h"
 #include "agents/node/native_frames.h"
 #include "agents/node/probation.h"
-#include "agents/node/sites.h"
 
 #define MOST_KEPT_BYTES (24 << 20)
 #define LONGEST_LIST_OF_RANGES 256
@@ -51,18 +50,6 @@ static bool writes_perf_files(uint32_t pid)
     return false;
 }
 
-static void forget_heap(struct pt_v8 *v8)
-{
-    pt_v8_table_clear(&v8->codes);
-    pt_v8_table_clear(&v8->bytecodes);
-    pt_v8_table_clear(&v8->functions);
-    pt_v8_table_clear(&v8->scripts);
-    pt_int_map_clear(&v8->site_numbers);
-    g_array_set_size(v8->sites, 0);
-    g_array_set_size(v8->places, 0);
-    v8->kept_bytes = 0;
-}
-
 static struct pt_error *learn(struct pt_v8 *v8, const int32_t version[2])
 {
     struct pt_error *error = pt_v8_layout_read(v8->host, &v8->module, version, &v8->heap.layout);
@@ -82,14 +69,13 @@ static struct pt_error *learn(struct pt_v8 *v8, const int32_t version[2])
 static struct pt_v8 *create_v8(struct pt_agent_host *host, struct pt_agent_process *process,
                                const struct pt_agent_module *module, const int32_t version[2])
 {
-    g_autofree struct pt_v8 *v8 = g_new(struct pt_v8, 1);
+    struct pt_v8 *v8 = pt_v8_create(host, (struct pt_memory){.read = read_target});
     g_autofree char *number = g_strdup_printf("%d.%d", version[0], version[1]);
 
-    *v8 = (struct pt_v8){host,
-                         process,
-                         *module,
-                         {.memory = {read_target, v8}},
-                         .writes_perf_files = writes_perf_files(process->pid)};
+    v8->heap.memory.user = v8;
+    v8->process = process;
+    v8->module = *module;
+    v8->writes_perf_files = writes_perf_files(process->pid);
     host->set_fact(host, "v8", number);
 
     g_autoptr(pt_error) error = learn(v8, version);
@@ -99,28 +85,10 @@ static struct pt_v8 *create_v8(struct pt_agent_host *host, struct pt_agent_proce
 
         if (!v8->writes_perf_files)
             host->note(host, true, text, error->remedy);
+        pt_v8_destroy(v8);
         return NULL;
     }
-    v8->sites = g_array_new(false, false, sizeof(struct pt_v8_site));
-    v8->places = g_array_new(false, false, sizeof(struct pt_v8_place));
-    v8->probation = pt_v8_probation_create();
-    return g_steal_pointer(&v8);
-}
-
-static void destroy_v8(void *user)
-{
-    struct pt_v8 *v8 = user;
-
-    pt_v8_probation_destroy(v8);
-    forget_heap(v8);
-    g_array_unref(v8->sites);
-    g_array_unref(v8->places);
-    pt_int_map_clear(&v8->heap.types);
-    pt_int_map_clear(&v8->builtin_rules);
-    pt_int_map_clear(&v8->interpreter_places);
-    pt_int_map_clear(&v8->native_roles);
-    pt_int_map_clear(&v8->not_code);
-    g_free(v8);
+    return v8;
 }
 
 static void *start(struct pt_agent_host *host)
@@ -128,7 +96,7 @@ static void *start(struct pt_agent_host *host)
     if (!host->live)
         return NULL;
 
-    struct node_agent agent = {host, g_ptr_array_new_with_free_func(destroy_v8)};
+    struct node_agent agent = {host, g_ptr_array_new_with_free_func((GDestroyNotify)pt_v8_destroy)};
     return g_memdup2(&agent, sizeof(agent));
 }
 
@@ -233,7 +201,7 @@ static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
     pt_v8_mark_collector(v8);
     v8->running = (struct pt_v8_running){0};
     if (v8->kept_bytes > MOST_KEPT_BYTES)
-        forget_heap(v8);
+        pt_v8_forget_heap(v8);
 }
 
 const struct pt_agent pt_node_agent = {

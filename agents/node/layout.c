@@ -105,15 +105,20 @@ static void read_bytecode_sizes(struct pt_agent_host *host, const struct pt_agen
         layout->bytecode_count = size / 3;
 }
 
+const struct pt_v8_offsets *pt_v8_offsets_of(const int32_t version[2])
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
+        if (memcmp(versions[i].version, version, sizeof(versions[i].version)) == 0)
+            return &versions[i];
+    }
+    return NULL;
+}
+
 struct pt_error *pt_v8_layout_read(struct pt_agent_host *host, const struct pt_agent_module *module,
                                    const int32_t version[2], struct pt_v8_layout *layout)
 {
-    const struct pt_v8_offsets *known = NULL;
+    const struct pt_v8_offsets *known = pt_v8_offsets_of(version);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(versions); i++) {
-        if (memcmp(versions[i].version, version, sizeof(versions[i].version)) == 0)
-            known = &versions[i];
-    }
     if (!known)
         return pt_error_create("has a layout that is unknown here");
     *layout = (struct pt_v8_layout){.at = *known};

@@ -40,5 +40,8 @@ struct pt_v8_layout {
 bool pt_v8_read_version(struct pt_agent_host *host, const struct pt_agent_module *module,
                         int32_t version[2]);
 
+/* NULL for an unknown version. */
+const struct pt_v8_offsets *pt_v8_offsets_of(const int32_t version[2]);
+
 struct pt_error *pt_v8_layout_read(struct pt_agent_host *host, const struct pt_agent_module *module,
                                    const int32_t version[2], struct pt_v8_layout *layout);

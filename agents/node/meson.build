@@ -17,6 +17,7 @@ node = declare_dependency(
     'records.c',
     'scripts.c',
     'sites.c',
+    'v8.c',
     'workers.c',
     dependencies: node_needs,
   ),

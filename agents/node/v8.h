@@ -53,3 +53,10 @@ struct pt_v8 {
     struct pt_int_map not_code; /* in this batch */
     struct pt_v8_probation *probation;
 };
+
+/* The caller fills in the process, the module and the layout. */
+struct pt_v8 *pt_v8_create(struct pt_agent_host *host, struct pt_memory memory);
+void pt_v8_destroy(struct pt_v8 *v8);
+
+/* Frees all records and sites. */
+void pt_v8_forget_heap(struct pt_v8 *v8);

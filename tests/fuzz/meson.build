@@ -23,6 +23,7 @@ fuzz_options = {
       'targets/jit_calls.c',
       'targets/locks.c',
       'targets/messages.c',
+      'targets/node.c',
       'targets/perf.c',
       'targets/python.c',
       'targets/recording.c',

@@ -27,16 +27,19 @@ TEST(onednn_through_ijit)
     CHECK_NEAR(100 * folded_sum(folded, ";main;heavy;.*;\\w*jit_\\w+$") / generated, 75, 5);
 }
 
+/* Node's own agent names the functions, which leaves the regular expressions. */
 static void check_node(const char *flag)
 {
-    char *rest;
-    const char *output = child_stdout(record(
-        ARGV(needed_program("node"), flag, "--no-turbo-inlining",
-             "--interpreted-frames-native-stack", staged(source_file("tests/agents/jit/split.js"))),
-        NULL));
+    static const char script[] =
+        "const text = 'a'.repeat(3000); console.log(process.pid);"
+        "function driver() { while (process.cpuUsage().user < 5e5) /a+b/.test(text); } driver()";
 
-    map_of((pid_t)strtol(output, &rest, 10));
-    check_split("^_start;.*\\Wdriver ", "\\Wheavy ", "\\Wlight ", strtod(rest, NULL));
+    map_of(atoi(child_stdout(record(ARGV(needed_program("node"), flag, "-e", script), NULL))));
+
+    const char *folded = folded_of(RECORDING, NULL);
+    CHECK_THAT(folded_sum(folded, "^_start;.*;driver;.*RegExp.*a\\+b") >
+                   0.5 * folded_sum(folded, ";driver"),
+               "%s", folded);
 }
 
 TEST(node_through_a_perf_map)
@@ -47,12 +50,6 @@ TEST(node_through_a_perf_map)
 TEST(node_through_a_jitdump)
 {
     check_node("--perf-prof");
-}
-
-TEST(node_without_a_flag_gets_a_hint)
-{
-    record(ARGV(needed_program("node"), staged(source_file("tests/agents/jit/split.js"))), NULL);
-    CHECK_MATCHES(flat_report(), "anonymous code, which node(.*\\n)+.*--perf-basic-prof");
 }
 
 /* As the caller's user, since the environment may lie where nobody else can reach it. */

@@ -1,0 +1,251 @@
+/* The whole program, on the conda-forge build of Node.js that NODE_VERSION names. */
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "tests/support/folded.h"
+
+#define RECORDING scratch("out.prof")
+#define THEN ";(Builtins_\\w+;|libnode[^;]*;)*" /* the next function, past V8's glue */
+#define ANY ";(.*;)?"
+
+static void check_matches(const char *output, const char *pattern)
+{
+    CHECK_THAT(g_regex_match_simple(pattern, output, 0, 0), "no %s in:\n%s", pattern, output);
+}
+
+static const char *node(void)
+{
+    const char *version = g_getenv("NODE_VERSION");
+
+    if (!version)
+        return needed_program("node");
+
+    const char *path = source_file(text("build-runtimes/node-%s/bin/node", version));
+    if (access(path, X_OK))
+        check_skip("there is no %s", path);
+    return path;
+}
+
+static const char *scenes(void)
+{
+    return staged(source_file("tests/agents/node/scenes.js"));
+}
+
+/* Attaches to @argv until there are @count samples that match @pattern. */
+static const char *attach(const char *const *argv, const char *pattern, double count,
+                          const struct child_options *options)
+{
+    struct child *target = child_start(argv, options);
+
+    child_await_output(target, "ready");
+
+    struct child *recorder = record_process(target->pid, RECORDING, ARGV("-F", "7919"), options);
+    await_samples(RECORDING, pattern, count);
+    stop_recording(recorder);
+    kill(target->pid, SIGKILL);
+    return folded_of(RECORDING, NULL);
+}
+
+static void check_whole(const char *folded)
+{
+    double cut = folded_percent(folded, "^\\[truncated\\]");
+    double unknown = folded_percent(folded, "unknown (JavaScript|V8)|\\[anon");
+
+    printf("# %.2f%% of the stacks are cut, and %.2f%% have an unknown frame\n", cut, unknown);
+    CHECK_THAT(cut <= 1 && unknown <= 2, "%s", folded);
+}
+
+static void check_callers(const char *folded)
+{
+    static const char *const callers[][2] = {
+        {"split|calls|natives|churn", "play"},
+        {"heavy|light", "split"},
+        {"work", "heavy|light|revive"},
+        {"leaf", "work"},
+        {"first", "calls"},
+        {"second", "first"},
+        {"mapped", "second"},
+        {"third", "mapped"},
+        {"compress|parse|match|assembly|allocate", "natives"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(callers); i++) {
+        const char *wrong = text(";(?!(%s);)[a-z]+" THEN "(%s)(;|$)", callers[i][1], callers[i][0]);
+
+        CHECK_THAT(folded_sum(folded, wrong) == 0, "%s has a wrong caller:\n%s", callers[i][0],
+                   folded);
+    }
+}
+
+static void check_split(const char *folded)
+{
+    double heavy = folded_sum(folded, ";play" THEN "split" THEN "heavy" THEN "work");
+    double light = folded_sum(folded, ";play" THEN "split" THEN "light" THEN "work");
+
+    printf("# heavy has %.1f%%\n", 100 * heavy / (heavy + light));
+    CHECK_NEAR(100 * heavy / (heavy + light), 75, 3);
+    CHECK(heavy + light > 0.85 * folded_sum(folded, ";split"));
+    check_whole(folded);
+    check_callers(folded);
+}
+
+/* The line of @function that is marked in the source has time. */
+static void check_line(const char *function)
+{
+    const char *listing =
+        prof_top_output(ARGV("report", RECORDING, "--format", "annotate", "--function", function));
+
+    check_matches(listing, text("(?m)^.*[0-9]%%.*// line: %s$", function));
+}
+
+static void check_tier(const char *const *argv, const struct child_options *options)
+{
+    check_split(attach(argv, ";split", samples_for_margin(2.5), options));
+    check_line("work");
+    check_line("heavy");
+}
+
+TEST(optimised_code_shows_what_was_inlined)
+{
+    check_tier(ARGV(node(), scenes(), "split"), NULL);
+}
+
+TEST(interpreted_functions_are_named)
+{
+    check_tier(ARGV(node(), "--no-opt", "--no-maglev", "--no-sparkplug", scenes(), "split"), NULL);
+}
+
+TEST(tiny_calls_have_whole_stacks_in_baseline_code)
+{
+    const char *folded =
+        attach(ARGV(node(), "--no-opt", "--no-maglev", scenes(), "calls"), ";calls", 3000, NULL);
+
+    check_whole(folded);
+    check_callers(folded);
+    CHECK(folded_sum(folded, ";calls" THEN "first" THEN "second" THEN "mapped" THEN "third") > 0);
+}
+
+/* Maglev is the second tier from Node.js 24 on, and baseline code before that. */
+TEST(the_second_tier_is_read_without_privileges)
+{
+    const struct child_options options = {.unprivileged = true};
+    bool is_reachable = child_run(ARGV("/usr/bin/test", "-x", node()), &options)->status == 0;
+
+    check_tier(ARGV(is_reachable ? node() : needed_program("node"), "--no-opt", scenes(), "split"),
+               &options);
+}
+
+TEST(native_code_stands_under_its_caller)
+{
+    const char *folded = attach(ARGV(node(), scenes(), "natives"), ";natives", 4000, NULL);
+
+    check_whole(folded);
+    check_callers(folded);
+    CHECK(folded_sum(folded, ";compress" ANY "processChunkSync" ANY "deflate") > 0);
+    CHECK(folded_sum(folded, ";parse" ANY "v8::internal::JsonParse.*;revive") > 0);
+    CHECK(folded_sum(folded, ";match" ANY "\\[regular expression\\]$") > 0);
+    CHECK(folded_sum(folded, ";assembly" ANY "\\[WebAssembly\\]$") > 0);
+    CHECK(folded_sum(folded, ";allocate" ANY "\\[garbage collection\\];v8::internal::Heap") > 0);
+    CHECK(folded_sum(folded, "garbage collection.*garbage collection") == 0);
+    CHECK(folded_sum(folded, "^(?!.*garbage collection).*ScavengerCollector::Collect") == 0);
+}
+
+#ifndef EMULATED
+static const char *launch(const char *const *arguments)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add_many(builder, "record", "-o", RECORDING, "--", NULL);
+    g_strv_builder_addv(builder, (const char **)arguments);
+
+    g_auto(GStrv) all = g_strv_builder_end(builder);
+    prof_top_output((const char *const *)all);
+    return folded_of(RECORDING, NULL);
+}
+
+TEST(code_that_takes_the_place_of_other_code_never_lends_its_name)
+{
+    const char *folded =
+        attach(ARGV(node(), "--expose-gc", "--stress-compaction", scenes(), "churn"),
+               ";(left|right)" ANY "made_", 1500, NULL);
+
+    CHECK_THAT(folded_sum(folded, ";left;.*made_right|;right;.*made_left") == 0, "%s", folded);
+    CHECK(folded_sum(folded, "\\[garbage collection\\]") > 0);
+}
+
+TEST(a_launched_worker_has_its_name_and_its_functions)
+{
+    const char *folded = launch(ARGV(node(), scenes(), "worker", "600"));
+    const char *threads =
+        prof_top_output(ARGV("report", RECORDING, "--format", "folded", "--per-thread"));
+
+    CHECK(folded_sum(folded, "node::worker::Worker::Run" ANY "play" THEN "split" THEN "heavy") > 0);
+    check_matches(threads, "a worker with a long name.*;split");
+    CHECK(!strstr(prof_top_output(ARGV("report", RECORDING)), "--perf-basic-prof"));
+}
+
+TEST(a_perf_map_names_nothing_twice)
+{
+    const char *folded =
+        launch(ARGV(node(), "--perf-basic-prof", "--interpreted-frames-native-stack", scenes(),
+                    "natives", "600"));
+
+    check_callers(folded);
+    CHECK_THAT(folded_sum(folded, ";(JS|LazyCompile|Function):") == 0, "%s", folded);
+    CHECK(folded_sum(folded, ";natives" ANY "match" ANY "RegExp") > 0);
+}
+
+TEST(an_unknown_v8_gets_native_frames_and_a_note)
+{
+    CHECK(folded_sum(launch(ARGV(built("tests/agents/node/node-future"))), ";main") > 0);
+    check_matches(prof_top_output(ARGV("report", RECORDING)), "V8 99.1 has a layout");
+}
+
+/* Puts words from nearby in the place of a part of the heap's, so that most still look sound. */
+static void scribble(pid_t pid)
+{
+    g_auto(GStrv) lines = g_strsplit(file_text(text("/proc/%d/maps", pid)), "\n", 0);
+    size_t written = 0;
+
+    for (char **line = lines; **line; line++) {
+        char *rest;
+        uint64_t start = g_ascii_strtoull(*line, &rest, 16);
+        uint64_t end = g_ascii_strtoull(rest + 1, &rest, 16);
+        uint64_t words[512];
+
+        for (uint64_t at = start;
+             rest[2] == 'w' && !strpbrk(rest, "/[") && at < MIN(end, start + (1 << 20));
+             at += sizeof(words)) {
+            struct iovec ours = {words, sizeof(words)};
+            struct iovec theirs = {(void *)at, sizeof(words)};
+
+            if (process_vm_readv(pid, &ours, 1, &theirs, 1, 0) < 0)
+                break;
+            for (int i = 0; i < 64; i++)
+                words[g_random_int_range(0, 512)] = words[g_random_int_range(0, 512)];
+            written += process_vm_writev(pid, &ours, 1, &theirs, 1, 0) > 0;
+        }
+    }
+    CHECK(written > 100);
+}
+
+TEST(a_heap_that_is_overwritten_and_then_gone_does_no_harm)
+{
+    struct child *target = child_start(ARGV(node(), scenes(), "natives"), NULL);
+
+    child_await_output(target, "ready");
+
+    struct child *recorder = record_process(target->pid, RECORDING, ARGV("-F", "7919"), NULL);
+    await_samples(RECORDING, ";natives", 100);
+    kill(target->pid, SIGSTOP);
+    scribble(target->pid);
+    kill(target->pid, SIGCONT);
+    kill(target->pid, SIGKILL);
+    child_wait(target);
+    CHECK(child_wait(recorder) == 0);
+    CHECK(folded_sum(folded_of(RECORDING, NULL), ";natives") > 0);
+}
+#endif
