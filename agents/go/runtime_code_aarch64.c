@@ -65,12 +65,14 @@ uint32_t pt_go_code_vdso_sp(struct pt_go_code code)
     return 0;
 }
 
+/* One in the assembler's own register only serves a load, as of the flag for atomic instructions.
+ */
 uint64_t pt_go_code_first_address(struct pt_go_code code)
 {
     for (size_t at = 0; at < code.size; at += SIZE) {
         uint32_t add = instruction_at(code, at + SIZE);
 
-        if (page_at(code, at) && (add & 0xffc00000) == 0x91000000)
+        if (page_at(code, at) && (add & 0xffc00000) == 0x91000000 && (add & 31) != TEMPORARY)
             return page_at(code, at) + pt_aarch64_addend(add);
     }
     return 0;
