@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define ROUNDS 25
+#define TINY_ROUNDS 25
 #define MOST_TARGETS 16
 #define TOUR MAYBE_APPROXIMATE "<module>;tour;"
 #define DOUBTFUL "\\[(Python stack (cut|unknown)|unknown Python frame|truncated)\\]"
@@ -199,7 +199,7 @@ static void check_place(const char *label, const char *stacks, const char *leaf,
                text("^(?!.*\\[(approx|Python|trunc|unknown))(?=.*(%s))(?!.*(%s))", leaf, expected));
 }
 
-void check_tour(const char *label, pid_t tid)
+static void check_tour(const char *label, pid_t tid, bool is_exact)
 {
     const char *stacks = python_stacks(NULL, tid);
     const char *whole = prof_top_output(report_command("folded", NULL, tid));
@@ -215,7 +215,9 @@ void check_tour(const char *label, pid_t tid)
                 "(" TOUR "throw_into_task;|\\[Python stack cut\\];)outer_task;inner_task;burn");
     check_place(label, whole, ";spin\\b", ";calls_c;.*ffi_call.*;spin\\b");
     check_place(label, whole, ";called_by_c", ";calls_back;.*;call_back;.*;(" LOOP ");called_by_c");
-    CHECK_THAT(percent_on_line("Work.heavy", NULL, "the heavy line", tid) > 70, "%s", label);
+    /* An approximate stack has the line at which it was read. */
+    CHECK_THAT(!is_exact || percent_on_line("Work.heavy", NULL, "the heavy line", tid) > 70, "%s",
+               label);
     CHECK_THAT(percent_on_line("calls_c", NULL, "the native line", tid) > 90, "%s", label);
 }
 
@@ -223,9 +225,9 @@ void check_tours(const char *const *pythons, const struct child_options *options
 {
     struct child *targets[MOST_TARGETS] = {0};
 
-    play_all(pythons, "tour", ROUNDS, options, targets);
+    play_all(pythons, "tour", TOUR_ROUNDS, options, targets);
     for (int i = 0; pythons[i]; i++)
-        check_tour(pythons[i], targets[i]->pid);
+        check_tour(pythons[i], targets[i]->pid, !options);
 }
 
 void check_tiny_calls(const char *const *pythons, const struct child_options *options)
@@ -235,7 +237,7 @@ void check_tiny_calls(const char *const *pythons, const struct child_options *op
         "<module>(;warm_up|;tiny(;left(;left_leaf)?|;right(;right_leaf)?|;brief_c)?)?"
         "\\b(?!.*;(left|right|brief_c|tiny))";
 
-    play_all(pythons, "tiny", ROUNDS, options, targets);
+    play_all(pythons, "tiny", TINY_ROUNDS, options, targets);
     for (int i = 0; pythons[i]; i++) {
         const char *stacks = python_stacks(NULL, targets[i]->pid);
         double all = folded_sum(stacks, "tiny|left|right|" DOUBTFUL);

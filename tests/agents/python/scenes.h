@@ -4,6 +4,7 @@
 #include "tests/support/folded.h"
 
 #define DEBIAN_PYTHON "/usr/bin/python3"
+#define TOUR_ROUNDS 5
 #define RECORDING "out.prof"
 #define MAYBE_APPROXIMATE "^(\\[approximate\\];)?"
 
@@ -40,6 +41,3 @@ void check_none(const char *label, const char *stacks, const char *pattern);
 void check_tours(const char *const *pythons, const struct child_options *options);
 void check_tiny_calls(const char *const *pythons, const struct child_options *options);
 void check_gil(const char *python, const struct child_options *options);
-
-/* The checks for a tour that has been recorded. */
-void check_tour(const char *label, pid_t tid);

@@ -40,17 +40,17 @@ def traced(function):
 
 class Work:
     def __init__(self):
-        burn(0.002)
+        burn(0.02)
 
     def heavy(self):
-        end = clock() + 0.015
+        end = clock() + 0.09
         while clock() < end:
             for n in range(2000):
                 _ = end * n * n * n * n * n * n * n * n * n * n * n * n * n * n  # the heavy line
 
     @traced
     def light(self):
-        end = clock() + 0.005
+        end = clock() + 0.03
         while clock() < end:
             for _ in range(5000):
                 pass
@@ -61,11 +61,11 @@ class Derived(Work):
 
 
 def calls_c():
-    helper.spin(3000)  # the native line
+    helper.spin(20000)  # the native line
 
 
 def called_by_c():
-    burn(0.003)
+    burn(0.02)
 
 
 def calls_back():
@@ -74,7 +74,7 @@ def calls_back():
 
 def produce():
     for _ in range(3):
-        yield burn(0.001)
+        yield burn(0.007)
 
 
 def consume():
@@ -91,7 +91,7 @@ async def inner_task():
     try:
         await pause()
     except KeyError:
-        burn(0.003)
+        burn(0.02)
 
 
 async def outer_task():
@@ -108,10 +108,11 @@ def throw_into_task():
 
 
 def größe():
-    burn(0.002)
+    burn(0.02)
 
 
 def tour():
+    """Each part lasts much longer than a read can be late, even on a busy machine."""
     for _ in range(number):
         work = Derived()
         work.heavy()

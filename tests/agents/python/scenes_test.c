@@ -4,8 +4,6 @@
 
 #include "tests/agents/python/scenes.h"
 
-#define SPLIT_ROUNDS 25
-
 static const char *library(const char *pattern)
 {
     const char *found = child_stdout(child_run(
@@ -142,7 +140,7 @@ TEST(code_that_is_freed_never_lends_its_name_to_the_next)
 
 static void check_embedded(const char *const *command)
 {
-    struct child *targets[] = {start_scene(command, "tour", SPLIT_ROUNDS, NULL), NULL};
+    struct child *targets[] = {start_scene(command, "tour", TOUR_ROUNDS, NULL), NULL};
 
     finish(*targets, record_scenes(targets, NULL, NULL));
 
