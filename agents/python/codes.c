@@ -8,14 +8,14 @@
 #define MOST_CODES 32768
 #define MOST_PLACES 4096 /* that are remembered in one */
 
-struct code_key {
+struct python_code_key {
     uint64_t address;
     uint32_t stamp;
     uint32_t copy; /* of the bytecode */
 };
 
 struct code_object {
-    struct code_key key;
+    struct python_code_key key;
     struct pt_python_bytecode bytecode;
     char *name; /* NULL if it cannot be read */
     char *file;
@@ -34,13 +34,14 @@ struct pt_python_codes {
 
 static guint hash_key(const void *key)
 {
-    return ((const struct code_key *)key)->stamp + ((const struct code_key *)key)->copy +
-           ((const struct code_key *)key)->address / 16;
+    return ((const struct python_code_key *)key)->stamp +
+           ((const struct python_code_key *)key)->copy +
+           ((const struct python_code_key *)key)->address / 16;
 }
 
 static gboolean is_same_key(const void *left, const void *right)
 {
-    return memcmp(left, right, sizeof(struct code_key)) == 0;
+    return memcmp(left, right, sizeof(struct python_code_key)) == 0;
 }
 
 static void destroy_code(void *data)
@@ -81,7 +82,7 @@ bool pt_python_is_current(const struct pt_python_vm *vm, const struct pt_raw_fra
 }
 
 static struct pt_python_bytecode find_bytecode(const struct pt_python_heap *heap,
-                                               const struct code_key *key,
+                                               const struct python_code_key *key,
                                                const struct pt_memory_struct *object)
 {
     const struct pt_python_layout *layout = heap->layout;
@@ -153,7 +154,7 @@ static void complete_name(struct pt_python_vm *vm, struct code_object *code)
 /* It lasts until the next call. */
 static struct code_object *code_of(struct pt_python_vm *vm, const struct pt_raw_frame *frame)
 {
-    struct code_key key = {frame->code, frame->stamp, frame->flags};
+    struct python_code_key key = {frame->code, frame->stamp, frame->flags};
     struct code_object *code = g_hash_table_lookup(codes_of(vm)->known, &key);
 
     if (code)

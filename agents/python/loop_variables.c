@@ -10,15 +10,15 @@ struct ballot {
     uint16_t counts[PT_PYTHON_VARIABLES];
 };
 
-struct tally {
+struct place_tally {
     uint16_t reads;
     struct ballot in_bytecode;
     struct ballot at_instruction;
 };
 
 struct pt_python_votes {
-    struct tally anywhere; /* of innermost loops */
-    GHashTable *by_pc;     /* of struct tally */
+    struct place_tally anywhere; /* of innermost loops */
+    GHashTable *by_pc;           /* of struct place_tally */
 };
 
 static struct pt_python_votes *votes_of(struct pt_python_vm *vm)
@@ -37,13 +37,13 @@ void pt_python_votes_destroy(struct pt_python_votes *votes)
 }
 
 /* NULL once too many places are known. */
-static struct tally *tally_at(struct pt_python_vm *vm, uint64_t pc)
+static struct place_tally *tally_at(struct pt_python_vm *vm, uint64_t pc)
 {
     GHashTable *by_pc = votes_of(vm)->by_pc;
-    struct tally *tally = g_hash_table_lookup(by_pc, (void *)pc);
+    struct place_tally *tally = g_hash_table_lookup(by_pc, (void *)pc);
 
     if (!tally && g_hash_table_size(by_pc) < MOST_PLACES) {
-        tally = g_new0(struct tally, 1);
+        tally = g_new0(struct place_tally, 1);
         g_hash_table_insert(by_pc, (void *)pc, tally);
     }
     return tally;
@@ -72,7 +72,7 @@ static void add_vote(struct ballot *ballot, uint32_t variable)
         ballot->winner = variable;
 }
 
-static void add_read(struct tally *tally)
+static void add_read(struct place_tally *tally)
 {
     if (!tally || ++tally->reads < UINT16_MAX)
         return;
@@ -89,7 +89,7 @@ static bool follows(uint64_t value, struct pt_python_bytecode bytecode, uint64_t
 }
 
 /* Either tally may be NULL. */
-static void vote(struct tally *const tallies[2], const struct pt_python_loop_variables *loop,
+static void vote(struct place_tally *const tallies[2], const struct pt_python_loop_variables *loop,
                  struct pt_python_bytecode bytecode, uint64_t instruction)
 {
     add_read(tallies[0]);
@@ -109,7 +109,7 @@ static void vote(struct tally *const tallies[2], const struct pt_python_loop_var
 void pt_python_vote(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
                     struct pt_python_bytecode bytecode, uint64_t instruction)
 {
-    vote((struct tally *[]){&votes_of(vm)->anywhere, tally_at(vm, loop->pc)}, loop, bytecode,
+    vote((struct place_tally *[]){&votes_of(vm)->anywhere, tally_at(vm, loop->pc)}, loop, bytecode,
          instruction);
 }
 
@@ -132,7 +132,7 @@ static void hear(const struct ballot *ballot, uint32_t first,
 void pt_python_find_clues(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
                           struct pt_python_clues *clues)
 {
-    const struct tally *tally = tally_at(vm, loop->pc);
+    const struct place_tally *tally = tally_at(vm, loop->pc);
     bool is_known = tally && winning_count(&tally->in_bytecode) >= FEWEST_VOTES;
 
     tally = is_known ? tally : &vm->votes->anywhere;
@@ -156,7 +156,7 @@ bool pt_python_clues_follow(const struct pt_python_clues *clues, struct pt_pytho
 bool pt_python_was_calling(struct pt_python_vm *vm, const struct pt_python_loop_variables *loop,
                            struct pt_python_bytecode bytecode, uint64_t instruction)
 {
-    struct tally *here = tally_at(vm, loop->pc);
+    struct place_tally *here = tally_at(vm, loop->pc);
 
     if (!here)
         return false;
@@ -167,6 +167,6 @@ bool pt_python_was_calling(struct pt_python_vm *vm, const struct pt_python_loop_
             ? follows(value_of(loop, here->at_instruction.winner), bytecode, instruction)
             : pt_python_bytecode_holds(bytecode, value_of(loop, here->in_bytecode.winner));
     if (votes < SETTLED_VOTES || !agrees)
-        vote((struct tally *[]){here, NULL}, loop, bytecode, instruction);
+        vote((struct place_tally *[]){here, NULL}, loop, bytecode, instruction);
     return agrees && votes >= FEWEST_VOTES;
 }

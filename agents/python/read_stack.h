@@ -46,6 +46,13 @@ PT_INLINE __u32 fetch_int(const struct pt_stack_reader *reader, __u64 address)
     return pt_fetch(reader, address, &number, sizeof number) ? number : 0;
 }
 
+/* Older verifiers follow only the first turn of a loop, and remove the code that it cannot reach.
+ * So what changes from turn to turn starts as a 0 that they do not know. */
+PT_INLINE __u64 unknown_zero(const struct pt_stack_reader *reader)
+{
+    return *(volatile __u16 *)&reader->stack->count;
+}
+
 PT_INLINE __u64 innermost_frame(const struct pt_stack_reader *reader, __u64 thread)
 {
     const struct pt_python_layout *layout = reader->layout;
@@ -62,7 +69,7 @@ PT_INLINE __u64 innermost_frame(const struct pt_stack_reader *reader, __u64 thre
 }
 
 /* A place in the lists of every interpreter's threads. */
-struct thread_search {
+struct state_search {
     const struct pt_stack_reader *reader;
     __u64 interpreter; /* the next one */
     __u64 thread;
@@ -70,7 +77,7 @@ struct thread_search {
 
 /* A thread has a state in each interpreter that it has entered, and for a moment one for each
  * thread that it starts. The newest interpreter comes first, and was most likely entered last. */
-static inline long try_next_thread(__u32 index, struct thread_search *search)
+static inline long try_next_thread(__u32 index, struct state_search *search)
 {
     const struct pt_stack_reader *reader = search->reader;
     const struct pt_python_layout *layout = reader->layout;
@@ -104,8 +111,9 @@ PT_INLINE __u64 find_thread(const struct pt_stack_reader *reader)
     if (!thread && !pt_begin_search(reader))
         return 0;
 
-    struct thread_search search = {
-        reader, .interpreter = pt_fetch_word(reader, reader->vm + layout->runtime_interpreters)};
+    struct state_search search = {
+        reader, .interpreter = pt_fetch_word(reader, reader->vm + layout->runtime_interpreters),
+        .thread = unknown_zero(reader)};
     if (is_still_it &&
         pt_fetch_word(reader, thread + layout->thread_interpreter) == search.interpreter)
         return thread;
@@ -240,7 +248,8 @@ PT_INLINE bool read_stack(const struct pt_stack_reader *reader)
         return false;
 
     struct frame_walk walk = {reader, innermost_frame(reader, thread),
-                              .root_cframe = thread + layout->thread_root_cframe};
+                              .root_cframe = thread + layout->thread_root_cframe,
+                              .callee_is_inline = unknown_zero(reader)};
     bool has_cframes = layout->minor == 10 || layout->minor == 11;
     if (has_cframes)
         enter_cframe(&walk, pt_fetch_word(reader, thread + layout->thread_cframe));

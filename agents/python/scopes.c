@@ -7,7 +7,7 @@
 #define LONGEST_NAME 256
 #define TAB_WIDTH 8
 
-struct scope {
+struct source_scope {
     char *name;
     int32_t parent; /* its index, or -1 */
     bool is_class;
@@ -103,25 +103,25 @@ static char *take_definition(struct scanner *scanner, bool *is_class)
     return g_strndup(scanner->at, MIN(strcspn(scanner->at, " \t\r\n([:\\"), LONGEST_NAME));
 }
 
-static struct scope *scope_at(const GArray *scopes, int32_t index)
+static struct source_scope *scope_at(const GArray *scopes, int32_t index)
 {
-    return index < 0 ? NULL : &g_array_index(scopes, struct scope, index);
+    return index < 0 ? NULL : &g_array_index(scopes, struct source_scope, index);
 }
 
 static void clear_scope(void *scope)
 {
-    g_free(((struct scope *)scope)->name);
+    g_free(((struct source_scope *)scope)->name);
 }
 
 GArray *pt_python_scan_scopes(const char *source)
 {
-    GArray *scopes = g_array_new(false, false, sizeof(struct scope));
+    GArray *scopes = g_array_new(false, false, sizeof(struct source_scope));
     int32_t open = -1;
     uint32_t decorated_from = 0;
 
     g_array_set_clear_func(scopes, clear_scope);
     for (struct scanner scanner = {source, 1}; *scanner.at; take(&scanner)) {
-        struct scope scope = {.indent = skip_indent(&scanner), .last_line = UINT32_MAX};
+        struct source_scope scope = {.indent = skip_indent(&scanner), .last_line = UINT32_MAX};
 
         if (strchr("#\n", *scanner.at)) {
             skip_statement(&scanner);
@@ -150,7 +150,8 @@ static char *name_within(const GArray *scopes, int32_t index, const char *name)
 {
     GString *qualified = g_string_new(name);
 
-    for (const struct scope *outer; (outer = scope_at(scopes, index)); index = outer->parent) {
+    for (const struct source_scope *outer; (outer = scope_at(scopes, index));
+         index = outer->parent) {
         g_string_prepend(qualified, outer->is_class ? "." : ".<locals>.");
         g_string_prepend(qualified, outer->name);
     }
@@ -162,7 +163,7 @@ char *pt_python_qualify(const GArray *scopes, const char *name, uint32_t first_l
     bool is_expression = *name == '<' && !g_str_equal(name, "<module>");
 
     for (int32_t i = (int32_t)scopes->len; i-- > 0;) {
-        const struct scope *scope = scope_at(scopes, i);
+        const struct source_scope *scope = scope_at(scopes, i);
 
         if (is_expression && first_line >= scope->body_line && first_line <= scope->last_line)
             return name_within(scopes, i, name);

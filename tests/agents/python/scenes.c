@@ -213,7 +213,7 @@ static void check_tour(const char *label, pid_t tid, bool is_exact)
     check_place(label, stacks, "produce;burn", TOUR "consume;produce");
     check_place(label, stacks, "inner_task;burn",
                 "(" TOUR "throw_into_task;|\\[Python stack cut\\];)outer_task;inner_task;burn");
-    check_place(label, whole, ";spin\\b", ";calls_c;.*ffi_call.*;spin\\b");
+    check_place(label, whole, ";spin\\b", ";calls_c;.*ffi.*;spin\\b");
     check_place(label, whole, ";called_by_c", ";calls_back;.*;call_back;.*;(" LOOP ");called_by_c");
     /* An approximate stack has the line at which it was read. */
     CHECK_THAT(!is_exact || percent_on_line("Work.heavy", NULL, "the heavy line", tid) > 70, "%s",

@@ -45,7 +45,7 @@ class Work:
     def heavy(self):
         end = clock() + 0.09
         while clock() < end:
-            for n in range(2000):
+            for n in range(500):
                 _ = end * n * n * n * n * n * n * n * n * n * n * n * n * n * n  # the heavy line
 
     @traced
