@@ -54,6 +54,7 @@ tui = declare_dependency(
     'views/tree_rows.c',
     'views/views.c',
     'views/waiting.c',
+    'work_ahead.c',
     dependencies: tui_needs,
   ),
   dependencies: tui_needs,

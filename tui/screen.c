@@ -2,10 +2,7 @@
 
 #include "src/profile/critical_path.h"
 
-/* From these sizes on, a user may notice the wait. */
-#define MANY_SAMPLES 50000
-#define MANY_NODES 400000
-#define MOST_SAMPLES_AHEAD 100000 /* in a pass that would hold up a key */
+#define MANY_NODES 400000 /* as PT_MANY_SAMPLES */
 
 uint32_t pt_screen_weight(const struct pt_screen *screen)
 {
@@ -44,8 +41,8 @@ static bool same_filter(const struct pt_filter *left, const struct pt_filter *ri
            left->hide_glue == right->hide_glue && left->program == right->program;
 }
 
-static struct pt_snapshot *find_snapshot(const struct pt_screen *screen,
-                                         const struct pt_filter *filter)
+struct pt_snapshot *pt_screen_find_snapshot(const struct pt_screen *screen,
+                                            const struct pt_filter *filter)
 {
     for (guint i = 0; i < screen->snapshots->len; i++) {
         struct pt_snapshot *snapshot = screen->snapshots->pdata[i];
@@ -57,24 +54,23 @@ static struct pt_snapshot *find_snapshot(const struct pt_screen *screen,
     return NULL;
 }
 
-/* The snapshot from which the one for @filter follows without a pass over the samples; or NULL. */
-static struct pt_snapshot *find_unpruned(const struct pt_screen *screen, struct pt_filter filter)
+struct pt_snapshot *pt_screen_find_unpruned(const struct pt_screen *screen, struct pt_filter filter)
 {
     if (!filter.hide_glue || !pt_pruning_is_exact(screen->profile))
         return NULL;
     filter.hide_glue = false;
-    return find_snapshot(screen, &filter);
+    return pt_screen_find_snapshot(screen, &filter);
 }
 
 struct pt_snapshot *pt_screen_snapshot(struct pt_screen *screen, const struct pt_filter *filter)
 {
-    struct pt_snapshot *snapshot = find_snapshot(screen, filter);
+    struct pt_snapshot *snapshot = pt_screen_find_snapshot(screen, filter);
     if (snapshot) {
         snapshot->is_unused = false;
         return snapshot;
     }
 
-    struct pt_snapshot *unpruned = find_unpruned(screen, *filter);
+    struct pt_snapshot *unpruned = pt_screen_find_unpruned(screen, *filter);
     while (!snapshot)
         snapshot =
             unpruned ? pt_snapshot_prune(unpruned) : pt_snapshot_create(screen->profile, filter);
@@ -85,10 +81,10 @@ struct pt_snapshot *pt_screen_snapshot(struct pt_screen *screen, const struct pt
 static bool takes_a_while(const struct pt_screen *screen, const struct pt_view *view,
                           const struct pt_filter *filter)
 {
-    const struct pt_snapshot *snapshot = find_snapshot(screen, filter);
+    const struct pt_snapshot *snapshot = pt_screen_find_snapshot(screen, filter);
 
     if (!snapshot)
-        return pt_filter_most_samples(filter, screen->profile) >= MANY_SAMPLES;
+        return pt_filter_most_samples(filter, screen->profile) >= PT_MANY_SAMPLES;
     return view->weighs_stacks && snapshot->tree->count >= MANY_NODES &&
            (screen->filter_text->len || (view->reveals_matches && screen->search_text->len));
 }
@@ -104,60 +100,6 @@ void pt_screen_announce_work(struct pt_screen *screen, const struct pt_view *vie
     pt_profile_unlock(screen->profile);
     refresh();
     pt_profile_lock(screen->profile);
-}
-
-static bool work_towards_hiding_glue(struct pt_screen *screen, struct pt_filter filter)
-{
-    filter.hide_glue = true;
-
-    struct pt_snapshot *pruned = find_snapshot(screen, &filter);
-    if (pruned)
-        return pt_snapshot_work_ahead(pruned, pt_screen_weight(screen));
-
-    struct pt_snapshot *unpruned = find_unpruned(screen, filter);
-    if (!unpruned || !pt_profile_has_glue(screen->profile))
-        return false;
-    pruned = pt_snapshot_prune(unpruned);
-    if (pruned)
-        g_ptr_array_add(screen->snapshots, pruned);
-    return true;
-}
-
-static bool work_towards_selected_thread(struct pt_screen *screen)
-{
-    const struct pt_entry *entry = pt_page_selected(screen->page);
-    struct pt_scope scope = screen->page->scope;
-    uint64_t samples = 0;
-
-    if (!entry || entry->kind != PT_ENTRY_THREAD || !entry->total)
-        return false;
-    for (uint32_t id = 0; id < screen->page->snapshot->metric_count; id++)
-        if (pt_profile_metric(screen->profile, id)->kind != PT_METRIC_SAMPLES)
-            samples += entry->total[id].samples;
-    if (samples > MOST_SAMPLES_AHEAD)
-        return false;
-    scope.thread = entry->id;
-
-    struct pt_filter filter = pt_screen_filter(screen, &scope);
-    struct pt_snapshot *snapshot = find_snapshot(screen, &filter);
-    if (snapshot)
-        return pt_snapshot_work_ahead(snapshot, pt_screen_weight(screen));
-    for (guint i = screen->snapshots->len; i--;)
-        if (((struct pt_snapshot *)screen->snapshots->pdata[i])->is_unused)
-            g_ptr_array_remove_index(screen->snapshots, i);
-    pt_screen_snapshot(screen, &filter)->is_unused = true;
-    return true;
-}
-
-bool pt_screen_work_ahead(struct pt_screen *screen)
-{
-    struct pt_filter filter = pt_screen_filter(screen, NULL);
-    struct pt_snapshot *snapshot = find_snapshot(screen, &filter);
-
-    return snapshot && (!pt_screen_is_live(screen) || screen->period.paused) &&
-           snapshot->quality.samples >= MANY_SAMPLES &&
-           (pt_snapshot_work_ahead(snapshot, pt_screen_weight(screen)) ||
-            work_towards_selected_thread(screen) || work_towards_hiding_glue(screen, filter));
 }
 
 void pt_screen_say(struct pt_screen *screen, enum pt_role role, const char *format, ...)

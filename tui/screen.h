@@ -7,6 +7,8 @@
 #include "tui/period.h"
 #include "tui/tui.h"
 
+#define PT_MANY_SAMPLES 50000 /* from this size on, a user may notice the wait */
+
 /* A question on the bottom row. */
 struct pt_question {
     const char *label;
@@ -74,13 +76,16 @@ struct pt_filter pt_screen_filter(const struct pt_screen *screen, const struct p
 /* Lasts until the next pt_screen_refresh or pt_screen_rebuild. */
 struct pt_snapshot *pt_screen_snapshot(struct pt_screen *screen, const struct pt_filter *filter);
 
+/* The same if it has been made, or else NULL. */
+struct pt_snapshot *pt_screen_find_snapshot(const struct pt_screen *screen,
+                                            const struct pt_filter *filter);
+/* The snapshot from which the one for @filter follows without a pass over the samples; or NULL. */
+struct pt_snapshot *pt_screen_find_unpruned(const struct pt_screen *screen,
+                                            struct pt_filter filter);
+
 /* If the user is waiting, and building @view under @filter will take a while, says so at once. */
 void pt_screen_announce_work(struct pt_screen *screen, const struct pt_view *view,
                              const struct pt_filter *filter);
-
-/* While a large profile stands still and no key is pressed, takes one step towards the views that
- * may be wanted next. False once there is nothing to do. */
-bool pt_screen_work_ahead(struct pt_screen *screen);
 
 /* Has the pages built again, from the snapshots that are there, after a setting has changed. */
 void pt_screen_rebuild(struct pt_screen *screen);

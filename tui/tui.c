@@ -4,6 +4,7 @@
 #include "tui/actions.h"
 #include "tui/layout.h"
 #include "tui/views/views.h"
+#include "tui/work_ahead.h"
 
 #define FIRST_INTERVAL (40 * PT_MILLISECOND)
 #define USUAL_INTERVAL PT_SECOND
@@ -146,7 +147,7 @@ static struct pt_input await_input(struct pt_screen *screen, const struct refres
         if (input.kind != PT_INPUT_NONE)
             return input;
         pt_profile_lock(screen->profile);
-        working = pt_screen_work_ahead(screen);
+        working = pt_work_ahead(screen);
         pt_profile_unlock(screen->profile);
     }
     return pt_console_wait(next_wakeup(screen, timer));

@@ -7,7 +7,7 @@
 #define LEAST_SAMPLES 20
 #define LEAST_PERCENT 15
 
-struct tally {
+struct unnamed_tally {
     const struct pt_profile *profile;
     uint64_t samples;
     uint64_t *unnamed;  /* by image */
@@ -16,7 +16,7 @@ struct tally {
 
 static void count_unnamed(void *user, const struct pt_sample *samples, size_t count)
 {
-    struct tally *tally = user;
+    struct unnamed_tally *tally = user;
 
     for (const struct pt_sample *sample = samples; sample < samples + count; sample++) {
         const struct pt_function *function = pt_profile_function(
@@ -48,7 +48,7 @@ void pt_profile_advise_on_names(struct pt_profile *profile, uint64_t from)
     uint32_t images = pt_profile_count(profile, PT_TABLE_IMAGES);
     g_autofree uint64_t *unnamed = g_new0(uint64_t, images);
     g_autofree uint64_t *hideable = g_new0(uint64_t, images);
-    struct tally tally = {profile, 0, unnamed, hideable};
+    struct unnamed_tally tally = {profile, 0, unnamed, hideable};
 
     pt_profile_scan(profile, PT_LOG_SAMPLES, from, UINT64_MAX, count_unnamed, &tally);
     for (uint32_t id = 0; id < images; id++) {

@@ -141,7 +141,7 @@ TEST(annotation_without_the_files_still_has_lines_and_addresses)
     const char *report = squeezed(report_text(known_profile(), "annotate", PT_REPORT_DEFAULTS));
 
     CHECK_CONTAINS(report, " app next\n");
-    CHECK_CONTAINS(report, "skid");
+    CHECK_CONTAINS(report, "instructions late");
     CHECK_CONTAINS(report, "-- /src/app.c\n40.0% 400ms 40.0% 400ms 400 0 0.00 20\n");
     CHECK_CONTAINS(report, text(" 20 %x\n", g_str_hash("parse|next")));
     report = report_text(known_profile(), "annotate", options_for(0, "add"));

@@ -1,9 +1,9 @@
 /* The call tree, top-down or bottom-up, with its hot paths unfolded. */
 #include "tui/views/tree_rows.h"
 
-#define HOT_SHARE 0.05              /* top-down, a subtree this heavy starts unfolded */
-#define MOST_ROWS 50000             /* past this, only what the user unfolded by hand is unfolded */
-#define MOST_ROWS_FOR_MATCHES 10000 /* less, since they are built at each letter typed */
+#define HOT_SHARE 0.05             /* top-down, a subtree this heavy starts unfolded */
+#define MOST_ROWS 50000            /* past this, only what the user unfolded by hand is unfolded */
+#define MOST_ROWS_FOR_MATCHES 4000 /* less, since they are built at each letter typed */
 #define ROOM_FOR_WIDE_LEVELS 72
 #define ROOM_FOR_NAME 26
 

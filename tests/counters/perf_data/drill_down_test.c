@@ -76,7 +76,8 @@ TEST(a_breakpoint_and_page_faults_reach_their_very_instructions)
     check_culprit(touch, WRITES, "watched = index;");
     check_culprit(touch, FAULTS, "memory[index * page] = 1;");
     for (uint32_t index = 0; index < touch->note_count; index++)
-        CHECK_THAT(!strstr(touch->notes[index].text, "skid"), "%s", touch->notes[index].text);
+        CHECK_THAT(!strstr(touch->notes[index].text, "instructions late"), "%s",
+                   touch->notes[index].text);
 }
 
 static bool gets_kernel_frames(uint16_t mode, uint64_t ip)
