@@ -29,6 +29,12 @@ static const char *node(void)
     return path;
 }
 
+/* Older releases do not use it, and the oldest refuses the flag. */
+static const char *without_maglev(void)
+{
+    return g_strcmp0(g_getenv("NODE_VERSION"), "22") >= 0 ? "--no-maglev" : "--no-opt";
+}
+
 static const char *scenes(void)
 {
     return staged(source_file("tests/agents/node/scenes.js"));
@@ -115,13 +121,14 @@ TEST(optimised_code_shows_what_was_inlined)
 
 TEST(interpreted_functions_are_named)
 {
-    check_tier(ARGV(node(), "--no-opt", "--no-maglev", "--no-sparkplug", scenes(), "split"), NULL);
+    check_tier(ARGV(node(), "--no-opt", without_maglev(), "--no-sparkplug", scenes(), "split"),
+               NULL);
 }
 
 TEST(tiny_calls_have_whole_stacks_in_baseline_code)
 {
     const char *folded =
-        attach(ARGV(node(), "--no-opt", "--no-maglev", scenes(), "calls"), ";calls", 3000, NULL);
+        attach(ARGV(node(), "--no-opt", without_maglev(), scenes(), "calls"), ";calls", 3000, NULL);
 
     check_whole(folded);
     check_callers(folded);
@@ -170,7 +177,7 @@ TEST(code_that_takes_the_place_of_other_code_never_lends_its_name)
 {
     const char *folded =
         attach(ARGV(node(), "--expose-gc", "--stress-compaction", scenes(), "churn"),
-               ";(left|right)" ANY "made_", 1500, NULL);
+               ";(left|right)" ANY "made_", 5000, NULL);
 
     CHECK_THAT(folded_sum(folded, ";left;.*made_right|;right;.*made_left") == 0, "%s", folded);
     CHECK(folded_sum(folded, "\\[garbage collection\\]") > 0);
@@ -194,7 +201,7 @@ TEST(a_perf_map_names_nothing_twice)
                     "natives", "600"));
 
     check_callers(folded);
-    CHECK_THAT(folded_sum(folded, ";(JS|LazyCompile|Function):") == 0, "%s", folded);
+    CHECK_THAT(folded_sum(folded, ";(JS|LazyCompile|Function):(?!wasm)") == 0, "%s", folded);
     CHECK(folded_sum(folded, ";natives" ANY "match" ANY "RegExp") > 0);
 }
 

@@ -100,21 +100,28 @@ function run(callee, milliseconds) {
     for (const end = Date.now() + milliseconds; Date.now() < end;) callee(20000);
 }
 
-function left(milliseconds) {
-    global.gc();
-    run(make('left'), milliseconds);
+// The last two functions stay, so that they are named however late they are read.
+const lasting = {};
+
+function choose(side) {
+    if (made < 40) {
+        global.gc();
+        return make(side);
+    }
+    return lasting[side] = lasting[side] || make(side);
 }
 
-function right(milliseconds) {
-    global.gc();
-    run(make('right'), milliseconds);
+function left() {
+    run(choose('left'), made % 8 ? 10 : 100);
+}
+
+function right() {
+    run(choose('right'), 10);
 }
 
 function churn() {
-    const milliseconds = made % 40 < 38 ? 10 : 400;
-
-    left(milliseconds);
-    right(milliseconds);
+    left();
+    right();
 }
 
 function play(scene, milliseconds) {
