@@ -87,7 +87,7 @@ static struct pt_descriptor *open_in_ring(struct pt_perf_events *events,
     g_array_append_val(descriptors, opened);
     if (ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
         return NULL;
-    return &g_array_index(descriptors, struct pt_descriptor, descriptors->len - 1);
+    return pt_descriptor_at(events->cpu_wide, descriptors->len - 1);
 }
 
 static bool open_side_band(struct pt_perf_events *events, guint cpu_index)
@@ -170,8 +170,7 @@ struct pt_error *pt_cpu_wide_open(struct pt_perf_events *events)
 static void command_on_cpu(const struct pt_thread_events *set, int cpu, unsigned long command)
 {
     for (guint i = 0; i < set->descriptors->len; i++) {
-        const struct pt_descriptor *descriptor =
-            &g_array_index(set->descriptors, struct pt_descriptor, i);
+        const struct pt_descriptor *descriptor = pt_descriptor_at(set, i);
 
         if (descriptor->cpu == cpu && descriptor->active && descriptor->leads)
             ioctl(descriptor->fd, command, 0);

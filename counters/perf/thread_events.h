@@ -31,6 +31,12 @@ struct pt_thread_events {
     bool redundant;       /* the thread has also inherited events that count the same */
 };
 
+static inline struct pt_descriptor *pt_descriptor_at(const struct pt_thread_events *thread,
+                                                     guint index)
+{
+    return &g_array_index(thread->descriptors, struct pt_descriptor, index);
+}
+
 /* Receives each decoded record, with the serial of the events that wrote it, or 0. */
 typedef void pt_record_listener(void *context, struct pt_event *event, uint32_t serial);
 
@@ -89,6 +95,9 @@ void pt_perf_events_drain(struct pt_perf_events *events);
 /* Asks the kernel for the totals of @active: closed events included, redundant ones not. */
 struct pt_counter_totals pt_perf_events_read(struct pt_perf_events *events,
                                              const struct pt_active_counter *active);
+
+/* Reads @thread for the last time, into each counter's retired totals. Closing does so. */
+void pt_perf_events_retire(struct pt_perf_events *events, const struct pt_thread_events *thread);
 
 /* Whether the kernel has ended the events of a CPU since the last call, which it does to those that
  * belong to no thread when the CPU goes offline. They stay ended when it returns. */
