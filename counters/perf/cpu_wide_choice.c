@@ -119,9 +119,8 @@ static bool can_hand_over(const struct pt_cpu_wide_choice *choice)
 bool pt_cpu_wide_choice_is_pending(const struct pt_cpu_wide_choice *choice, uint64_t started_at)
 {
     return can_hand_over(choice) &&
-           (choice->repeats ||
-            (!choice->events->cpu_wide &&
-             pt_now() < MAX(choice->thread_list->last_birth, started_at) + WATCHFUL_TIME));
+           (choice->repeats || (!choice->events->cpu_wide &&
+                                pt_now() < MAX(choice->since, started_at) + WATCHFUL_TIME));
 }
 
 /* A thread's own event starts a fresh period, so each thread that ends takes half a period of each

@@ -155,8 +155,10 @@ void pt_perf_events_retire(struct pt_perf_events *events, const struct pt_thread
 {
     for (guint i = 0; i < events->counters->len; i++) {
         struct pt_active_counter *active = events->counters->pdata[i];
+        struct pt_counter_totals sum = active->retired;
 
-        add_totals(events, thread, active, &active->retired);
+        add_totals(events, thread, active, &sum);
+        active->retired = sum;
     }
     /* The filter has given their totals, but only they know their losses. */
     for (guint i = 0; thread == events->cpu_wide && i < thread->descriptors->len; i++)

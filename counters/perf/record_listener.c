@@ -83,6 +83,9 @@ void pt_listen_to_records(void *context, struct pt_event *event, uint32_t serial
     struct pt_listed_thread *thread = NULL;
     bool doubled = false;
 
+    /* These name whichever thread ran at the time, and the filter does not see them. */
+    if (loop->events.filter && (event->kind == PT_EVENT_LOST || event->kind == PT_EVENT_THROTTLE))
+        event->pid = event->tid = 0;
     if (event->kind == PT_EVENT_LOST)
         loop->has_lost = true;
     else if (event->kind == PT_EVENT_THROTTLE)

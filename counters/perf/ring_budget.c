@@ -19,6 +19,7 @@
 #define LARGEST_RING (32 * MIB)
 #define SMALLEST_RING (16 * KIB)
 #define USEFUL_THREAD_RING (128 * KIB)
+#define LEAST_THREAD_RING (64 * KIB) /* if that lets every thread have one */
 #define USEFUL_STACK (16 * KIB)
 
 /* How long a ring should be able to go unread, and how long it must. */
@@ -113,10 +114,11 @@ static struct pt_arrangement by_cpu(const struct pt_allowance *allowance,
 }
 
 static struct pt_arrangement by_thread(const struct pt_allowance *allowance,
-                                       const struct pt_demand *demand, size_t threads)
+                                       const struct pt_demand *demand, size_t threads,
+                                       size_t least_ring)
 {
     size_t page = getpagesize();
-    size_t share = MAX(allowance->memory / threads, USEFUL_THREAD_RING + page);
+    size_t share = MAX(allowance->memory / threads, least_ring + page);
     size_t ring_size = ring_within(MIN(share, allowance->memory), demand->rate);
 
     return (struct pt_arrangement){
@@ -131,18 +133,27 @@ static size_t coverage(const struct pt_arrangement *arrangement, size_t threads)
     return arrangement->ring_size ? MIN(arrangement->capacity, threads) : 0;
 }
 
+static bool takes_many_descriptors(const struct pt_demand *demand)
+{
+    return demand->threads * demand->cpus * demand->events > MANY_DESCRIPTORS;
+}
+
 static struct pt_arrangement with_thread_events(const struct pt_allowance *allowance,
                                                 const struct pt_demand *demand)
 {
     struct pt_arrangement chosen = by_cpu(allowance, demand);
     size_t threads = MAX(demand->threads, 1);
     size_t with_growth = threads + threads / 4 + 2 * demand->cpus;
-    struct pt_arrangement other = by_thread(allowance, demand, with_growth);
+    struct pt_arrangement other = by_thread(allowance, demand, with_growth, USEFUL_THREAD_RING);
+    struct pt_arrangement smallest = by_thread(allowance, demand, with_growth, LEAST_THREAD_RING);
 
     chosen.inherit = demand->may_inherit && coverage(&chosen, threads) == threads;
-    if (!chosen.inherit && !demand->per_cpu &&
-        coverage(&other, with_growth) > coverage(&chosen, with_growth))
+    if (chosen.inherit || demand->per_cpu)
+        return chosen;
+    if (coverage(&other, with_growth) > coverage(&chosen, with_growth))
         chosen = other;
+    if (coverage(&chosen, threads) < threads && coverage(&smallest, threads) == threads)
+        chosen = smallest;
     return chosen;
 }
 
@@ -156,9 +167,8 @@ struct pt_arrangement pt_budget_arrange(const struct pt_allowance *allowance,
 
     /* A filtered set takes as many descriptors as one thread does. */
     struct pt_arrangement filtered = by_cpu(allowance, &with_side_band);
-    bool is_costly = demand->threads * demand->cpus * demand->events > MANY_DESCRIPTORS;
     if (demand->may_be_cpu_wide && filtered.capacity && filtered.ring_size &&
-        (demand->wants_cpu_wide || is_costly || !chosen.inherit)) {
+        (demand->wants_cpu_wide || takes_many_descriptors(demand) || !chosen.inherit)) {
         chosen = filtered;
         chosen.cpu_wide = true;
     } else if (demand->may_hand_over && chosen.inherit && filtered.capacity > demand->threads) {

@@ -22,6 +22,22 @@ struct pt_sample_filter {
     uint64_t skips;
 };
 
+static void *map_array(const struct bpf_map *array, size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(array), 0);
+
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static struct pt_error *map_tables(struct pt_sample_filter *filter)
+{
+    filter->followed = map_array(filter->programs->maps.processes, PT_FILTER_PIDS);
+    if (filter->followed)
+        filter->cpus =
+            map_array(filter->programs->maps.cpus, filter->cpu_count * sizeof(*filter->cpus));
+    return filter->cpus ? NULL : pt_bpf_explain(errno, PURPOSE);
+}
+
 static struct pt_error *load(struct pt_sample_filter *filter, uint32_t counters, bool side_band)
 {
     if (side_band && access(KPROBES, F_OK))
@@ -41,23 +57,9 @@ static struct pt_error *load(struct pt_sample_filter *filter, uint32_t counters,
     programs->rodata->counter_count = counters;
     programs->rodata->writes_side_band = side_band;
     error = PT_BPF_LOAD(filter, programs, PURPOSE);
-    return error ?: filter_bpf__attach(programs) ? pt_bpf_explain(errno, PURPOSE) : NULL;
-}
-
-static void *map_array(const struct bpf_map *array, size_t size)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(array), 0);
-
-    return memory == MAP_FAILED ? NULL : memory;
-}
-
-static struct pt_error *map_tables(struct pt_sample_filter *filter)
-{
-    filter->followed = map_array(filter->programs->maps.processes, PT_FILTER_PIDS);
-    if (filter->followed)
-        filter->cpus =
-            map_array(filter->programs->maps.cpus, filter->cpu_count * sizeof(*filter->cpus));
-    return filter->cpus ? NULL : pt_bpf_explain(errno, PURPOSE);
+    return error
+               ?: filter_bpf__attach(programs) ? pt_bpf_explain(errno, PURPOSE)
+                                               : map_tables(filter);
 }
 
 struct pt_error *pt_sample_filter_create(uint32_t counters, bool side_band,
@@ -67,7 +69,7 @@ struct pt_error *pt_sample_filter_create(uint32_t counters, bool side_band,
 
     filter->cpu_count = MAX(libbpf_num_possible_cpus(), 1);
 
-    struct pt_error *error = load(filter, counters, side_band) ?: map_tables(filter);
+    struct pt_error *error = load(filter, counters, side_band);
     if (error)
         pt_sample_filter_destroy(filter);
     else

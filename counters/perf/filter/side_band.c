@@ -18,10 +18,10 @@ static const char *path_of(const struct pt_side_band_mapping *mapping, const cha
         return "//toolong";
 
     char *start = text->bytes + mapping->names_size;
-    strcpy(start, mapping->deleted ? DELETED : "");
+    g_strlcpy(start, mapping->deleted ? DELETED : "", sizeof(DELETED));
     for (const char *name = names; start > text->bytes; name += strlen(name) + 1) {
-        start -= strlen(name);
-        memcpy(start, name, strlen(name));
+        for (size_t left = strlen(name); left > 0; left--)
+            *--start = name[left - 1];
         *--start = '/';
     }
     return start;

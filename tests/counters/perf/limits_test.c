@@ -175,6 +175,28 @@ TEST(larger_machines_give_things_up_by_steps)
     CHECK(roomy.inherit && roomy.stack_size == PT_MAX_STACK_COPY);
     CHECK(!wide.per_cpu && wide.capacity >= 100);
     CHECK(!crowded.per_cpu && crowded.capacity == 300 && crowded.stack_size == 16 * KIB);
+
+    struct pt_arrangement shallow = arrange(128, 900, 20000, 64 * KIB);
+    CHECK(!shallow.per_cpu && shallow.capacity >= 900 && shallow.stack_size == 8 * KIB);
+}
+
+TEST(with_privileges_many_threads_need_no_events_and_keep_their_stacks)
+{
+    struct pt_allowance allowance = {32768, pt_budget_ample_memory(128)};
+    struct pt_demand demand = {.cpus = 128,
+                               .threads = 500,
+                               .events = 2,
+                               .outputs = 5,
+                               .rate = 997,
+                               .may_inherit = true,
+                               .may_be_cpu_wide = true,
+                               .may_hand_over = true};
+    struct pt_arrangement many = pt_budget_arrange(&allowance, &demand);
+
+    demand.threads = 8;
+    struct pt_arrangement few = pt_budget_arrange(&allowance, &demand);
+    CHECK(many.cpu_wide && many.stack_size == PT_MAX_STACK_COPY);
+    CHECK(!few.cpu_wide && few.inherit && few.may_hand_over);
 }
 
 TEST(without_limits_the_largest_machines_have_deep_stacks)

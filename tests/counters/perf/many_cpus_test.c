@@ -53,6 +53,12 @@ TEST(descriptors_and_memory_grow_with_the_cpus_and_no_thread_is_lost)
     struct rig *rig = rig_start(options, "cpu-clock");
     size_t descriptors = open_descriptors() - before;
     uint64_t memory = ring_bytes();
+    rig_stop(rig);
+
+    /* The emulated CPUs share one clock, so each has a 64th of its usual speed. No reader could
+     * keep up with stacks there, and without them the rings hold the whole run. */
+    options.register_mask = 0;
+    rig = rig_start(options, "cpu-clock");
     rig_run_to(rig, target, 1);
     rig_stop(rig);
 
@@ -68,6 +74,7 @@ TEST(descriptors_and_memory_grow_with_the_cpus_and_no_thread_is_lost)
     CHECK_CONTAINS(rig->notes->str, ON_EVERY_CPU);
     CHECK(descriptors <= 96 + 8 * cpus->len);
     CHECK(memory <= (uint64_t)2 * MIB * cpus->len);
+    CHECK_EQUAL(rig->lost, 0);
     CHECK_EQUAL(sampled, THREADS);
     CHECK_EQUAL(ended, THREADS);
 }
