@@ -129,7 +129,8 @@ These are for the live screen and *record*.
 	*ruby* shows the methods of a CRuby that cannot be read from outside. It
 	implies the signal engine.
 
-	The other built-in agents, *go*, *hotspot*, *jruby*, *jit*, *locks*, *node*, *postgres* and *python*,
+	The other built-in agents, *go*, *hotspot*, *jruby*, *jit*, *locks*, *node*,
+	*postgres* and *python*,
 	need no option. Nor do the frames and locks of Ruby 3.1 to 4.0.
 
 *--engine* *kernel*|*signal*

@@ -29,7 +29,7 @@ struct point {
     uint32_t translation;
 };
 
-struct operation {
+struct translation_operation {
     uint32_t code;
     uint64_t operands[6];
 };
@@ -143,12 +143,12 @@ static void read_points(struct pt_v8 *v8, struct pt_v8_code *code)
     v8->kept_bytes += code->checkpoints->len * sizeof(struct point);
 }
 
-static struct operation take_operation(struct pt_bytes *bytes)
+static struct translation_operation take_operation(struct pt_bytes *bytes)
 {
-    struct operation operation = {.code = pt_bytes_take_fixed(bytes, 1)};
+    struct translation_operation operation = {.code = pt_bytes_take_fixed(bytes, 1)};
 
     if (operation.code > REPEAT)
-        return (struct operation){REPEAT, {operation.code - REPEAT - 1}};
+        return (struct translation_operation){REPEAT, {operation.code - REPEAT - 1}};
     for (int i = 0; i < operand_counts[operation.code]; i++)
         operation.operands[i] = pt_bytes_take_leb128(bytes);
     return operation;
@@ -159,7 +159,7 @@ static int64_t with_sign(uint64_t operand)
     return operand & 1 ? -(int64_t)(operand >> 1) : (int64_t)(operand >> 1);
 }
 
-static bool begins(const struct operation *operation)
+static bool begins(const struct translation_operation *operation)
 {
     return operation->code == FIRST_BEGIN || operation->code == LAST_BEGIN;
 }
@@ -169,7 +169,7 @@ static bool decode(GBytes *translations, uint32_t start, struct raw_frames *resu
     struct pt_bytes all = {g_bytes_get_data(translations, NULL),
                            .size = g_bytes_get_size(translations)};
     struct pt_bytes own = pt_bytes_from(all, start);
-    struct operation operation = take_operation(&own);
+    struct translation_operation operation = take_operation(&own);
     struct pt_bytes earlier = pt_bytes_from(all, start - operation.operands[0]);
     uint64_t repeats = 0;
 
@@ -178,7 +178,7 @@ static bool decode(GBytes *translations, uint32_t start, struct raw_frames *resu
         return false;
     take_operation(&earlier);
     for (uint32_t i = 0; i < MOST_OPERATIONS && (own.size || repeats); i++) {
-        struct operation repeated = take_operation(&earlier);
+        struct translation_operation repeated = take_operation(&earlier);
 
         if (!repeats) {
             operation = take_operation(&own);
