@@ -3,6 +3,9 @@
 
 #include "tests/agents/hotspot/java.h"
 
+/* JDK 11 records nothing within a counted loop, so once that is inlined, its method is unknown. */
+#define KEEP_WORK_APART "-XX:CompileCommand=dontinline,Scenes::work"
+
 /* These check out.prof. The second wants the marked line of Scenes.@method to have most of its
  * time. */
 void check_split(const char *folded, const char *output);

@@ -5,7 +5,8 @@
 
 TEST(a_running_jdk_11_has_whole_and_true_stacks_without_privileges)
 {
-    check_attached(ARGV(jdk(11, "java")), &(struct child_options){.unprivileged = true});
+    check_attached(ARGV(jdk(11, "java"), KEEP_WORK_APART),
+                   &(struct child_options){.unprivileged = true});
 }
 
 TEST(so_has_jdk_25)

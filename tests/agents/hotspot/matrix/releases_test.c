@@ -20,7 +20,7 @@ TEST(stacks_are_whole_and_true_as_root_and_as_the_user)
 {
     const struct child_options user = {.unprivileged = true};
 
-    check_attached(ARGV(jdk(11, "java")), NULL);
+    check_attached(ARGV(jdk(11, "java"), KEEP_WORK_APART), NULL);
     for (int release = 17; release <= 21; release += 4) {
         check_attached(ARGV(jdk(release, "java")), NULL);
         check_attached(ARGV(jdk(release, "java")), &user);
