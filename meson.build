@@ -55,3 +55,9 @@ if get_option('tests') and dependency('cunit', required: false).found()
   subdir('tests')
   subdir('bench')
 endif
+
+summary(
+  {'bpf': have_bpf, 'jruby': have_jruby, 'debuginfod': have_debuginfod},
+  section: 'Optional features',
+  bool_yn: true,
+)

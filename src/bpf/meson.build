@@ -3,8 +3,11 @@
 bpf_architectures = {'x86_64': 'x86', 'aarch64': 'arm64'}
 libbpf = dependency('libbpf', version: '>=1.0', required: get_option('bpf'))
 clang = find_program('clang', native: true, required: get_option('bpf'))
-bpftool = find_program('bpftool', dirs: '/usr/sbin', native: true, required: get_option('bpf'))
-have_bpf = libbpf.found() and clang.found() and bpftool.found()
+bpftool = run_command('find-bpftool', check: false).stdout().strip()
+have_bpf = get_option('bpf').require(
+  bpftool != '',
+  error_message: 'no bpftool runs. Install bpftool, or on Ubuntu linux-tools-generic',
+).allowed() and libbpf.found() and clang.found()
 
 bpf_needs = [os]
 bpf_args = []

@@ -6,7 +6,11 @@
 #include <xxhash.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* as on Fedora */
+#endif
 
 /* The demangler's stack use grows with its input, and its output can grow exponentially. */
 #define MAX_MANGLED 8192

@@ -1,3 +1,4 @@
+demangle_header = cc.has_header('libiberty/demangle.h') ? 'libiberty/demangle.h' : 'demangle.h'
 process_needs = [
   os,
   dependency('capstone', include_type: 'system'),
@@ -5,7 +6,7 @@ process_needs = [
   dependency('libdw'),
   dependency('liblzma'),
   dependency('libxxhash'),
-  cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  cc.find_library('iberty', has_headers: demangle_header),
   cc.find_library('dl', required: false),
 ]
 
