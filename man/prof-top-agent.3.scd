@@ -107,6 +107,9 @@ that of a message, or one built with *extend_context*(). *sample*() may also
 change a sample's context or weight. If a value belongs to one of two contexts and
 you cannot tell which, *either_context*() returns one with their common frames.
 
+A long run frees the contexts of old samples. To keep that of any but a thread's
+latest sample for minutes, keep what *extend_context*() returns for it with frame 0.
+
 ## Waits
 
 The host follows every thread's state, and measures *wall*, *run-queue* and

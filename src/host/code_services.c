@@ -65,6 +65,7 @@ static pt_agent_context_id inspect_context(struct pt_agent_host *services, pt_ag
 
     const struct pt_function *function = pt_profile_function(profile, frames->function);
     uint32_t caller = row->parent;
+    pt_profile_keep_function(profile, frames->function);
     *name = function->name;
     *kind = kind_of(function, pt_profile_image(profile, function->image));
     pt_profile_unlock(profile);

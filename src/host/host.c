@@ -17,6 +17,8 @@ struct pt_host *pt_host_create(const struct pt_target *target, struct pt_walker 
     host->environment = g_get_environ();
     host->served_at_overflow = g_hash_table_new(NULL, NULL);
     host->insertions = g_array_new(false, false, sizeof(struct pt_insertion));
+    host->context_ids =
+        pt_context_ids_create(target->profile, target->live && !options.count_calls);
     host->lock_waits = pt_lock_waits_create(target);
     host->unseen_locks = pt_unseen_locks_create(target->profile);
     return host;
@@ -37,8 +39,7 @@ void pt_host_destroy(struct pt_host *host)
 {
     for (uint32_t i = 0; i < host->count; i++)
         destroy_agent(host->agents[i]);
-    for (int i = 0; i < PT_KEPT_RENUMBERINGS; i++)
-        g_free(host->renumberings[i]);
+    pt_context_ids_destroy(host->context_ids);
     g_strfreev(host->environment);
     g_hash_table_unref(host->served_at_overflow);
     g_array_unref(host->insertions);
@@ -250,7 +251,7 @@ void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_s
 {
     FOR_EACH_AGENT (hosted, host, sample) {
         uint32_t before = (uint32_t)sample->context;
-        pt_agent_context_id shown = pt_host_show_context(host, before);
+        pt_agent_context_id shown = pt_context_ids_lend(host->context_ids, task, before);
         uint32_t after;
 
         sample->context = shown;
@@ -261,14 +262,15 @@ void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_s
                 : before;
     }
     pt_lock_waits_sample(host->lock_waits, task,
-                         pt_host_show_context(host, (uint32_t)sample->context));
+                         pt_context_ids_lend(host->context_ids, task, (uint32_t)sample->context));
     host->sample = NULL;
 }
 
 void pt_host_renumber(struct pt_host *host, struct pt_renumbering *renumbering)
 {
     pt_lock_waits_renumber(host->lock_waits, renumbering);
-    pt_host_begin_era(host, renumbering);
+    pt_context_ids_renumber(host->context_ids, renumbering);
+    host->row_counts[PT_TABLE_CONTEXTS] = 0;
 }
 
 void pt_host_before_batch(struct pt_host *host)
@@ -297,6 +299,7 @@ void pt_host_thread_gone(struct pt_host *host, struct pt_task *task)
             hosted->agent->thread_end(hosted->self, &task->handles[i].shown);
     }
     pt_lock_waits_thread_gone(host->lock_waits, task);
+    pt_context_ids_thread_gone(host->context_ids, task);
     if (host->described_task == task)
         host->described_task = NULL;
     g_clear_pointer(&task->handles, g_free);

@@ -87,3 +87,15 @@ bool pt_hosted_has_row(struct pt_hosted_agent *hosted, enum pt_table table, uint
         hosted->services.fail(&hosted->services, "it used an id that it was not given", NULL);
     return id < *count;
 }
+
+pt_agent_context_id pt_host_show_context(const struct pt_host *host, uint32_t context)
+{
+    return pt_context_ids_keep(host->context_ids, context);
+}
+
+bool pt_hosted_take_context(struct pt_hosted_agent *hosted, pt_agent_context_id id,
+                            uint32_t *context)
+{
+    *context = pt_context_ids_find(hosted->host->context_ids, id);
+    return pt_hosted_has_row(hosted, PT_TABLE_CONTEXTS, *context);
+}

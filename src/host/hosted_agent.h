@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "src/base/channel_reader.h"
+#include "src/host/context_ids.h"
 #include "src/host/host.h"
 
 /* What the services that work within step() act on. */
@@ -54,8 +55,6 @@ struct pt_thread_handle {
     struct pt_task *task;
 };
 
-#define PT_KEPT_RENUMBERINGS 4
-
 struct pt_host {
     const struct pt_target *target;
     struct pt_walker *walker;
@@ -79,8 +78,7 @@ struct pt_host {
     char *variable;                   /* that find_variable() last gave */
     struct pt_task *described_task;   /* by message_frame(); or NULL */
     const struct pt_sample_event *described_stack;
-    uint32_t era; /* how often contexts have been renumbered */
-    struct pt_renumbering *renumberings[PT_KEPT_RENUMBERINGS]; /* the latest, by era */
+    struct pt_context_ids *context_ids;
 };
 
 /* Loops over the agents that are switched on and have the function @hook. */
@@ -124,10 +122,8 @@ struct pt_agent_module pt_hosted_module(const struct pt_mapping *mapping);
 /* Whether an id from the agent exists. If not, it is switched off. May take the profile's lock. */
 bool pt_hosted_has_row(struct pt_hosted_agent *hosted, enum pt_table table, uint32_t id);
 
-void pt_host_begin_era(struct pt_host *host,
-                       struct pt_renumbering *renumbering); /* takes it over */
-
-/* From the profile's id to an agent's, and back, which fails as pt_hosted_has_row does. */
+/* From the profile's id to a lasting one for agents, and back, which fails as pt_hosted_has_row
+ * does. */
 pt_agent_context_id pt_host_show_context(const struct pt_host *host, uint32_t context);
 bool pt_hosted_take_context(struct pt_hosted_agent *hosted, pt_agent_context_id id,
                             uint32_t *context);

@@ -13,8 +13,8 @@
 
 #define MAX_LISTED_SIZE (1 << 20)
 
-/* In a live run with this many sites, those that no sample has met for so long are forgotten. A
- * runtime that generates so much has long since written out its records of them. */
+/* In a live run with this many sites, those are forgotten that no sample has met for so long before
+ * the runtime's latest news. It tells of its code in the order of time, give or take a little. */
 #define MANY_SITES 16384
 #define SITE_LIFETIME (60 * PT_SECOND)
 
@@ -174,10 +174,17 @@ static struct sampled_site *add_site(struct pt_sampled_sites *sites,
     return site;
 }
 
+/* An address's first owner may be announced at any time, such as when the runtime exits. */
+static bool is_settled(const struct sampled_site *site, uint64_t horizon)
+{
+    return site->owner != NEVER_OWNED && site->last + SITE_LIFETIME < horizon;
+}
+
 /* The latest site of a method that is still there stays, and so does the method's code. */
 static void forget_old_sites(struct pt_sampled_sites *sites, uint64_t time)
 {
     g_autoptr(GPtrArray) emptied = g_ptr_array_new();
+    uint64_t horizon = MIN(time, sites->latest_news);
 
     for (GTreeNode *node = g_tree_node_first(sites->by_address); node;
          node = g_tree_node_next(node)) {
@@ -185,13 +192,13 @@ static void forget_old_sites(struct pt_sampled_sites *sites, uint64_t time)
         const struct pt_method *method = pt_code_ranges_find(sites->ranges, (uint64_t)address);
         struct sampled_site *site = g_tree_node_value(node);
 
-        if (site->last + SITE_LIFETIME < time &&
+        if (is_settled(site, horizon) &&
             (!method || method->dead || site->owner != method->serial)) {
             release_sites(address, site, sites);
             g_ptr_array_add(emptied, address);
             continue;
         }
-        while (site->earlier && site->earlier->last + SITE_LIFETIME >= time)
+        while (site->earlier && !is_settled(site->earlier, horizon))
             site = site->earlier;
         release_sites(address, site->earlier, sites);
         g_clear_pointer(&site->earlier, destroy_sites);

@@ -13,6 +13,7 @@ struct pt_sampled_sites {
     bool live;
     uint32_t count;
     uint64_t forgotten_at; /* when old ones were last looked for */
+    uint64_t latest_news;  /* the time of the latest change that the runtime has told of */
 
     /* While declarations may come late, an address gets a new location in each slice of time. */
     bool sliced;

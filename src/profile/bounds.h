@@ -35,6 +35,9 @@ struct pt_bounds {
 /* NULL lifts them. */
 void pt_profile_set_bounds(struct pt_profile *profile, const struct pt_bounds *bounds);
 
+/* Whether its new samples go to a file, now or on demand, and so must have whole stacks. */
+bool pt_profile_is_recorded(const struct pt_profile *profile);
+
 /* Copies the profile as it grows, and so must see each row before a compaction changes it. Both
  * functions are called with the profile's lock. */
 struct pt_follower {
@@ -81,6 +84,10 @@ uint32_t pt_renumber(const struct pt_renumbering *renumbering, uint32_t context,
  */
 uint32_t pt_profile_restore_context(struct pt_profile *profile, struct pt_renumbering *renumbering,
                                     uint32_t context);
+
+/* Likewise, but slower, for a context from before any earlier compaction. */
+uint32_t pt_profile_rebuild_context(struct pt_profile *profile,
+                                    const struct pt_renumbering *renumbering, uint32_t context);
 
 /* @context with "[folded]" below it. */
 uint32_t pt_profile_folded_context(struct pt_profile *profile, uint32_t context);

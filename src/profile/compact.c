@@ -11,6 +11,11 @@ void pt_profile_set_follower(struct pt_profile *profile, const struct pt_followe
     profile->follower = follower ? *follower : (struct pt_follower){0};
 }
 
+bool pt_profile_is_recorded(const struct pt_profile *profile)
+{
+    return profile->bounds.takes_all || profile->bounds.window;
+}
+
 static void keep_main_threads(void *user, const struct pt_sample *rows, size_t count)
 {
     struct pt_profile *profile = user;

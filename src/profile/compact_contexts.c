@@ -99,6 +99,29 @@ uint32_t pt_renumber(const struct pt_renumbering *renumbering, uint32_t context,
     return renumbering->ids[context] & ~FOLDED_BIT;
 }
 
+static uint32_t intern_again(struct pt_profile *profile, const struct pt_renumbering *renumbering,
+                             uint32_t parent, uint32_t location)
+{
+    return pt_profile_location(profile, location)->era > renumbering->last_era
+               ? pt_profile_folded_context(profile, parent)
+               : pt_profile_intern_context(profile, parent, location);
+}
+
+uint32_t pt_profile_rebuild_context(struct pt_profile *profile,
+                                    const struct pt_renumbering *renumbering, uint32_t context)
+{
+    if (context >= renumbering->count)
+        return PT_NONE;
+
+    g_autoptr(GArray) locations = g_array_new(false, false, sizeof(uint32_t));
+    for (; context != PT_CONTEXT_ROOT; context = renumbering->old[context].parent)
+        g_array_append_val(locations, renumbering->old[context].location);
+    for (uint32_t i = locations->len; i-- > 0;)
+        context =
+            intern_again(profile, renumbering, context, g_array_index(locations, uint32_t, i));
+    return context;
+}
+
 uint32_t pt_profile_restore_context(struct pt_profile *profile, struct pt_renumbering *renumbering,
                                     uint32_t context)
 {
@@ -116,10 +139,10 @@ uint32_t pt_profile_restore_context(struct pt_profile *profile, struct pt_renumb
         uint32_t id = g_array_index(lacking, uint32_t, i);
         const struct pt_context *old = &renumbering->old[id];
 
-        ids[id] = pt_profile_location(profile, old->location)->era > renumbering->last_era
-                      ? pt_profile_folded_context(profile, ids[old->parent])
-                      : pt_profile_intern_context(profile, ids[old->parent], old->location);
+        ids[id] = intern_again(profile, renumbering, ids[old->parent], old->location);
     }
+    /* No compaction could free them, so they must not bring on the next. */
+    profile->compacted.contexts += lacking->len;
     return ids[context];
 }
 

@@ -99,6 +99,22 @@ static json_t *describe_threads(const struct pt_profile *profile, const struct p
     return threads;
 }
 
+/* By process id, for the processes that have a thread in the page. */
+static json_t *describe_commands(const struct pt_profile *profile, const struct pt_filter *filter)
+{
+    json_t *commands = json_object();
+
+    for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_THREADS); id++) {
+        uint32_t process = pt_profile_thread(profile, id)->process;
+        const char *command = pt_profile_process(profile, process)->command;
+        g_autofree char *key = g_strdup_printf("%u", process);
+
+        if (command && *command && pt_filter_takes_thread(filter, profile, id))
+            json_object_set_new(commands, key, json_string(command));
+    }
+    return commands;
+}
+
 static json_t *describe_cores(const struct pt_profile *profile, const struct pt_listing *listing)
 {
     uint32_t idleness = pt_profile_find_metric(profile, PT_IDLENESS_METRIC);
@@ -120,12 +136,13 @@ json_t *pt_html_run(const struct pt_report *report, const struct pt_listing *lis
 
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++)
         json_array_append_new(notes, pt_html_note(pt_profile_note(profile, id)));
-    return json_pack("{ss so so so so so so so so so so?}", "command",
+    return json_pack("{ss so so so so so so so so so so so?}", "command",
                      pt_profile_find_fact(profile, "command"), "head",
                      take_string(pt_head_text(profile, filter)), "quality",
                      describe_quality(profile, filter), "notes", notes, "deadlocks",
                      describe_deadlocks(profile, filter), "threads",
-                     describe_threads(profile, filter), "cores", describe_cores(profile, listing),
+                     describe_threads(profile, filter), "commands",
+                     describe_commands(profile, filter), "cores", describe_cores(profile, listing),
                      "elapsed", take_string(pt_elapsed_explain(profile, filter)), "whyNoLocks",
                      take_string(pt_locks_explain_none(profile, filter)), "notSampled",
                      take_string(pt_report_not_sampled(report, listing, " of CPU time")), "topdown",

@@ -77,13 +77,22 @@ bool pt_recording_recognise(const void *head, size_t size)
 void pt_frame_writer_init(struct pt_frame_writer *writer, int fd, const char *name)
 {
     *writer = (struct pt_frame_writer){.fd = fd,
+                                       .copy_fd = -1,
                                        .name = name,
                                        .compressor = pt_compressor_create(),
                                        .codec = pt_column_codec_create()};
 }
 
+static void give_up_copy(struct pt_frame_writer *writer)
+{
+    if (writer->copy_fd >= 0)
+        close(writer->copy_fd);
+    writer->copy_fd = -1;
+}
+
 void pt_frame_writer_deinit(struct pt_frame_writer *writer)
 {
+    give_up_copy(writer);
     ZSTD_freeCCtx(writer->compressor);
     pt_column_codec_destroy(writer->codec);
 }
@@ -111,9 +120,16 @@ static struct pt_error *write_all(struct pt_frame_writer *writer, const void *da
                 return error;
             continue;
         }
+        if (written < 0 && (errno == ENOSPC || errno == EDQUOT) && writer->copy_fd >= 0) {
+            give_up_copy(writer);
+            continue;
+        }
         if (written < 0)
             return pt_error_advise(pt_error_from_errno(errno, "cannot write %s", writer->name),
                                    "make room there, or write elsewhere with -o");
+        if (writer->copy_fd >= 0 &&
+            write(writer->copy_fd, (const uint8_t *)data + done, written) != written)
+            give_up_copy(writer);
         writer->file_checksum = crc32(writer->file_checksum, (const Bytef *)data + done, written);
         done += written;
         writer->bytes += written;

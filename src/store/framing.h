@@ -9,6 +9,9 @@
 
 struct pt_frame_writer {
     int fd;
+    /* A file that gets the same bytes, or -1. It is the writer's own, and is given up if it fails
+     * or takes room that @fd needs. */
+    int copy_fd;
     const char *name; /* borrowed, for messages */
     uint64_t bytes;   /* written so far */
     uint32_t checksum;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "src/base/clock.h"
 #include "src/base/thread.h"
@@ -132,6 +133,28 @@ static void tell(struct pt_recorder *recorder, char *text)
     g_free(text);
 }
 
+static void tell_of_change(struct pt_recorder *recorder)
+{
+    tell(recorder, g_strdup_printf("%s was cut short or changed during the recording, which is "
+                                   "therefore saved at its end",
+                                   recorder->destination->path));
+}
+
+/* False if there was no room for one. */
+static bool go_on_in_copy(struct pt_recorder *recorder)
+{
+    struct pt_frame_writer *writer = &recorder->writer;
+
+    if (writer->copy_fd < 0)
+        return false;
+    tell_of_change(recorder);
+    close(recorder->destination->fd);
+    recorder->destination->fd = writer->fd = writer->copy_fd;
+    writer->copy_fd = -1;
+    recorder->first_status.st_nlink = 0;
+    return true;
+}
+
 /* The profile still has every sample, though it may have merged old ones. */
 static struct pt_error *start_over(struct pt_recorder *recorder)
 {
@@ -139,9 +162,7 @@ static struct pt_error *start_over(struct pt_recorder *recorder)
 
     if (error)
         return error;
-    tell(recorder, g_strdup_printf("%s was cut short or changed during the recording, which is "
-                                   "therefore saved at its end",
-                                   recorder->destination->path));
+    tell_of_change(recorder);
     stop_following(recorder);
     if (recorder->compacted) {
         pt_profile_tell(
@@ -174,7 +195,7 @@ static struct pt_error *check_file(struct pt_recorder *recorder)
                             destination->path),
             "give -o the name of a file that nothing else writes to");
     if (changed)
-        return start_over(recorder);
+        return go_on_in_copy(recorder) ? NULL : start_over(recorder);
     if (deleted)
         tell(recorder, g_strdup_printf("%s was deleted or replaced during the recording, which is "
                                        "therefore saved at its end",
@@ -212,7 +233,8 @@ static struct pt_error *close_file(struct pt_recorder *recorder)
 
     if (!destination->folder)
         return check_file(recorder) ?: pt_destination_close(destination);
-    if (!pt_rescue_is_intact(destination, recorder->writer.bytes, recorder->writer.file_checksum))
+    if (!pt_rescue_is_intact(destination, recorder->writer.bytes, recorder->writer.file_checksum) &&
+        !go_on_in_copy(recorder))
         error = start_over(recorder) ?: write_news(recorder, true);
     error = error ?: pt_rescue_settle(destination, &account);
     tell(recorder, account);
@@ -275,6 +297,8 @@ struct pt_error *pt_recorder_start(struct pt_recorder *recorder, struct pt_profi
     recorder->profile = profile;
     recorder->clock_origin = pt_exporter_clock_origin();
     begin_stream(recorder);
+    if (recorder->destination->folder)
+        recorder->writer.copy_fd = pt_rescue_open_copy(recorder->destination);
     recorder->thread = pt_thread_start("pt-record", record, recorder);
     recorder->running = true;
     return NULL;

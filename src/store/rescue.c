@@ -42,6 +42,17 @@ static int open_unnamed(const char *folder)
     return fd;
 }
 
+/* A file that had a name would, on NFS, keep its folder from being removed. */
+int pt_rescue_open_copy(const struct pt_destination *destination)
+{
+    const char *folders[] = {destination->folder, "/var/tmp", g_get_tmp_dir()};
+    int fd = -1;
+
+    for (size_t i = 0; fd < 0 && i < G_N_ELEMENTS(folders); i++)
+        fd = open(folders[i], O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    return fd;
+}
+
 struct pt_error *pt_rescue_start_over(struct pt_destination *destination)
 {
     int fd = open_unnamed(destination->folder);

@@ -11,6 +11,9 @@
 bool pt_rescue_is_intact(const struct pt_destination *destination, uint64_t size,
                          uint32_t checksum);
 
+/* An empty file that nobody else can reach, for a copy of the recording; or -1. */
+int pt_rescue_open_copy(const struct pt_destination *destination);
+
 /* Leaves the file alone from now on, and makes the descriptor that of an empty, unnamed one. */
 struct pt_error *pt_rescue_start_over(struct pt_destination *destination);
 

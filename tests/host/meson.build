@@ -21,3 +21,9 @@ foreach language, standard : {'c': 'c99', 'c++': 'c++11'}
     args: ['-x', language, '-std=' + standard, '-pedantic-errors', '-Wall', '-Wextra', '-Werror', '-fsyntax-only', agent_header],
   )
 endforeach
+
+test(
+  'host-context-ids',
+  executable('context_ids_test', 'context_ids_test.c', dependencies: [support, host]),
+  kwargs: test_options,
+)

@@ -105,25 +105,71 @@ TEST(an_announcement_without_a_time_counts_from_the_start)
     CHECK_TEXT(name_of(rig, location), "method");
 }
 
-/* Otherwise each slice of time would add 1,024 locations for good. */
-TEST(a_live_run_forgets_old_sites_and_still_names_recent_ones)
+#define LONG_RUN_SECONDS 600
+
+static struct rig *create_live_rig(void)
 {
     struct rig *rig = create_rig();
     struct pt_profile *profile = rig->target.profile;
-    uint32_t latest = 0;
 
     pt_code_table_destroy(rig->process.code);
     rig->process.code = pt_code_table_create(profile, rig->target.locations, getpid());
     pt_code_table_expect_late(rig->process.code);
     pt_profile_set_bounds(profile, &(struct pt_bounds){1000, 1000, 1000, 9000, .takes_all = true});
-    for (uint64_t second = 10; second <= 3000; second += 10) {
-        latest = sample(rig, second);
+    return rig;
+}
+
+/* Samples 1,024 addresses in each slice of time. Returns the location of the first sample, which a
+ * context keeps. With @news, the runtime tells of other code all the while. */
+static uint32_t run_for_long(struct rig *rig, bool news)
+{
+    struct pt_profile *profile = rig->target.profile;
+    uint32_t first = sample(rig, 5);
+    uint32_t context = pt_profile_intern_context(profile, PT_CONTEXT_ROOT, first);
+
+    for (uint64_t second = 10; second <= LONG_RUN_SECONDS; second += 5) {
+        if (news)
+            pt_code_table_declare(rig->process.code,
+                                  &(struct pt_agent_code){ADDRESS + 2048, 16, second * PT_SECOND,
+                                                          .frame.name = "other"});
+        sample(rig, second);
         for (uint64_t offset = 1; offset < 1024; offset++)
             pt_code_table_locate(rig->process.code, &rig->process.space, ADDRESS + offset);
         pt_profile_observe(profile, second * PT_SECOND);
-        g_free(pt_profile_compact(profile));
+
+        g_autofree struct pt_renumbering *renumbering = pt_profile_compact(profile);
+        if (renumbering)
+            context = pt_profile_restore_context(profile, renumbering, context);
     }
-    CHECK(pt_profile_count(profile, PT_TABLE_LOCATIONS) < 40000);
-    declare(rig, "late", 0);
-    CHECK_TEXT(name_of(rig, latest), "late");
+    return first;
+}
+
+TEST(a_live_run_forgets_old_sites_that_have_their_names)
+{
+    struct rig *rig = create_live_rig();
+
+    pt_code_table_declare(rig->process.code,
+                          &(struct pt_agent_code){ADDRESS, 1024, PT_SECOND, .frame.name = "all"});
+    run_for_long(rig, true);
+    CHECK(pt_profile_count(rig->target.profile, PT_TABLE_LOCATIONS) < 40000);
+}
+
+TEST(a_first_name_reaches_samples_of_any_age)
+{
+    struct rig *rig = create_live_rig();
+    uint32_t first = run_for_long(rig, true);
+
+    declare(rig, "late", LONG_RUN_SECONDS);
+    CHECK_TEXT(name_of(rig, first), "[maybe] late");
+}
+
+TEST(news_that_a_runtime_holds_back_corrects_samples_of_any_age)
+{
+    struct rig *rig = create_live_rig();
+
+    declare(rig, "replaced", 1);
+
+    uint32_t first = run_for_long(rig, false);
+    declare(rig, "late", 2);
+    CHECK_TEXT(name_of(rig, first), "late");
 }

@@ -247,15 +247,16 @@ static void check_threads(struct browser *page)
                         .metric = OFF_CPU, .thread = thread, .value = (thread + 1) * PT_SECOND});
     show(page, profile, options_for(OFF_CPU, NULL));
     click(page, "#tab-threads");
-    CHECK_TEXT(page_rows(page, "thread-list"), "cc1 70.0% 7.00s 2 processes, 2 threads\n"
-                                               "cc1 (process 51) 40.0% 4.00s 1 thread\n"
-                                               "cc1 [51] 40.0% 4.00s\n"
-                                               "cc1 (process 50) 30.0% 3.00s 1 thread\n"
-                                               "cc1 [50] 30.0% 3.00s\n"
-                                               "app 30.0% 3.00s 2 threads\n"
-                                               "worker [41] 20.0% 2.00s\n"
-                                               "app [40] 10.0% 1.00s\n"
-                                               "sh [40] 0.0% 0\n");
+    CHECK_TEXT(page_rows(page, "thread-list"),
+               "cc1 70.0% 7.00s 2 processes, 2 threads\n"
+               "cc1 (process 51) 40.0% 4.00s 1 thread\n"
+               "cc1 [51] 40.0% 4.00s\n"
+               "cc1 (process 50) 30.0% 3.00s 1 thread cc1 <b>a.c</b>\n"
+               "cc1 [50] 30.0% 3.00s\n"
+               "app 30.0% 3.00s 2 threads\n"
+               "worker [41] 20.0% 2.00s\n"
+               "app [40] 10.0% 1.00s\n"
+               "sh [40] 0.0% 0\n");
 }
 
 static uint32_t add_agent_time(struct pt_profile *profile, const char *name)

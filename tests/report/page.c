@@ -97,7 +97,9 @@ struct pt_profile *six_counter_profile(void)
     add_formulas(profile);
     for (uint32_t pid = 50; pid <= 51; pid++) {
         uint32_t process = pt_profile_put_process(
-            profile, PT_NONE, &(struct pt_process){pid, PT_NONE, .name = "cc1"});
+            profile, PT_NONE,
+            &(struct pt_process){pid, PT_NONE, .name = "cc1",
+                                 .command = pid == 50 ? "cc1 <b>a.c</b>" : NULL});
 
         pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){process, pid, .name = "cc1"});
     }

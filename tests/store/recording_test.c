@@ -204,6 +204,29 @@ TEST(a_recording_is_whole_whatever_is_done_to_its_file)
     }
 }
 
+TEST(an_overwritten_recording_keeps_what_its_profile_has_merged)
+{
+    struct pt_profile *profile = empty_profile();
+    g_autoptr(pt_recorder) recorder = NULL;
+
+    grow_profile(profile, 1, 0);
+    for (uint64_t row = 1; row <= 150000; row++)
+        pt_profile_append(profile, PT_LOG_SAMPLES,
+                          &(struct pt_sample){row * PT_MILLISECOND, .value = 1, .count = 1});
+
+    const char *whole = log_lines(profile);
+    REQUIRE_OK(pt_recorder_create(scratch("a"), &recorder));
+    REQUIRE_OK(pt_recorder_start(recorder, profile));
+    WAIT_UNTIL(pt_recorder_status(recorder).positions[PT_LOG_SAMPLES] == 150000);
+    pt_profile_lock(profile);
+    pt_profile_fold(profile, PT_LOG_SAMPLES, PT_TIME_END, UINT64_MAX, 0);
+    CHECK(!g_str_equal(log_lines(profile), whole));
+    pt_profile_unlock(profile);
+    CHECK(truncate(scratch("a"), 0) == 0);
+    REQUIRE_OK(pt_recorder_finish(recorder, NULL));
+    CHECK(g_str_equal(log_lines(loaded(scratch("a"))), whole));
+}
+
 TEST(a_recording_that_cannot_be_put_back_is_an_error)
 {
     const char *path;

@@ -58,6 +58,12 @@ function describeSize({ run }, { level, children, threads }) {
   return processes + plural(distinct.size, 'thread');
 }
 
+/* For a process, and for a program that stands for its only one. */
+function commandOf({ run }, { level, children, threads }) {
+  const isProcess = level === 2 || (level === 1 && children.length === 1);
+  return (isProcess && run.commands[run.threads[threads[0]].process]) || '';
+}
+
 function threadsView(page) {
   const { profile, metric, ofRange, ofRange: { ofThreads }, scope: chosen } = page;
   const sizing = profile.sizingMetric(metric);
@@ -74,6 +80,7 @@ function threadsView(page) {
     shareColumn('Share', metric, 'self', ofRange.whole), valueColumn(metric.name, metric, 'self'),
     activityColumn(page, sizing, rows), hasStates && statesColumn(profile),
     { title: 'Size', kind: 'words', text: ({ scope }) => describeSize(profile, scope) },
+    { title: 'Command line', kind: 'command', text: ({ scope }) => commandOf(profile, scope) },
   ];
   const onPick = ({ scope }) =>
     page.change({ threads: scope.name, view: isOpen(scope) || scope.level > 1 ? 'functions' : 'threads' });
