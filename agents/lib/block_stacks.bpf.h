@@ -24,7 +24,7 @@ PT_INLINE void tell_of_position(const struct pt_stack_reader *reader, __u64 thre
         bpf_map_update_elem(&position_paths, &thread, &path, BPF_ANY);
 }
 
-SEC("tp_btf/sched_switch")
+PT_TRACEPOINT(sched_switch)
 int at_switch(__u64 *arguments)
 {
     const struct pt_taken_stack *taken = bpf_map_lookup_elem(&taken_stacks, &(__u32){0});

@@ -12,6 +12,10 @@
 /* The kernel keeps its tracing helpers for programs whose licence is compatible with its own. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* libbpf's "tp_btf" and "iter" sections, but quicker to load: see src/bpf/object.c. */
+#define PT_TRACEPOINT(name) SEC("pt_tracepoint/btf_trace_" #name)
+#define PT_ITERATOR(name) SEC("pt_iterator/bpf_iter_" #name)
+
 #define PT_KERNEL_TYPE __attribute__((preserve_access_index))
 #define PT_MAX_PID_LEVEL 32
 #define PF_FORKNOEXEC 0x40

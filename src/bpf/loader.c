@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCu
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
 #ifdef PT_HAVE_BPF
 #include <bpf/bpf.h>
@@ -50,8 +49,8 @@ struct pt_error *pt_bpf_probe(void)
     int refusal = load_empty_program();
     if (refusal)
         return explain_refusal(refusal);
-    if (access(KERNEL_TYPES, R_OK))
-        return pt_error_advise(pt_error_from_errno(errno, "BPF needs " KERNEL_TYPES),
+    if (access(PT_BPF_KERNEL_TYPES, R_OK))
+        return pt_error_advise(pt_error_from_errno(errno, "BPF needs " PT_BPF_KERNEL_TYPES),
                                "use a kernel with CONFIG_DEBUG_INFO_BTF, and mount /sys");
     return NULL;
 }

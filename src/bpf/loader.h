@@ -2,9 +2,12 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "src/base/error.h"
+
+#define PT_BPF_KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
 /* NULL if tracing programs can be loaded now; otherwise why not, and the remedy. Call it before
  * anything of libbpf's, whose messages it turns into debug messages (G_MESSAGES_DEBUG=libbpf). */
@@ -16,10 +19,18 @@ struct pt_error *pt_bpf_probe(void);
  * NAME_bpf__destroy() if it started as NULL.
  */
 #define PT_BPF_OPEN(name, program, purpose)                                                        \
-    (pt_bpf_probe() ?: ((program) = name##_bpf__open()) ? NULL : pt_bpf_explain(errno, purpose))
+    (pt_bpf_probe()                                                                                \
+         ?: ((program) = name##_bpf__open_opts(pt_bpf_open_options()))                             \
+            ? NULL                                                                                 \
+            : pt_bpf_explain(errno, purpose))
 #define PT_BPF_LOAD(name, program, purpose)                                                        \
     ((program)->rodata->pt_pid_namespace = pt_bpf_pid_namespace(),                                 \
-     name##_bpf__load(program) ? pt_bpf_explain(errno, purpose) : NULL)
+     pt_bpf_load((program)->skeleton) ? NULL : pt_bpf_explain(errno, purpose))
+
+/* For those two macros. pt_bpf_load() sets errno if it fails. */
+struct bpf_object_skeleton;
+const struct bpf_object_open_opts *pt_bpf_open_options(void);
+bool pt_bpf_load(struct bpf_object_skeleton *skeleton);
 
 /* Why the program for @purpose, such as "futex activity", failed to load or attach. */
 struct pt_error *pt_bpf_explain(int os_errno, const char *purpose);

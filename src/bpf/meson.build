@@ -14,7 +14,7 @@ bpf_args = []
 bpf_sources = files('loader.c')
 if have_bpf
   bpf_needs += libbpf
-  bpf_sources += files('mapped_rings.c')
+  bpf_sources += files('kernel_types.c', 'mapped_rings.c', 'object.c')
   bpf_args += '-DPT_HAVE_BPF'
   bpf_skeleton = {
     'depfile': '@BASENAME@.d',

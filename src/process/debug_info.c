@@ -19,6 +19,7 @@ struct compile_unit {
     Dwarf_Die die;
     struct pt_dwarf_budget *budget;
     bool is_skeleton;
+    bool is_listed;        /* in .debug_aranges */
     Dwarf_Die entries;     /* the same, or a skeleton's other half */
     uint64_t range_base;   /* what libdw leaves out of that half's range lists */
     uint64_t dropped_end;  /* below this, its rows may be of code that the linker dropped */
@@ -66,6 +67,12 @@ static GArray *new_spans(void)
     return g_array_new(false, false, sizeof(struct span));
 }
 
+/* Code that the linker dropped is left at address 0, or wraps round from -1. */
+static bool is_live(struct pt_address_range range)
+{
+    return range.start > 1 && range.start < range.end;
+}
+
 /* Returns the start of the first span added, or 0. */
 static uint64_t add_spans(GArray *spans, const struct compile_unit *unit, Dwarf_Die *die,
                           void *owner)
@@ -81,8 +88,7 @@ static uint64_t add_spans(GArray *spans, const struct compile_unit *unit, Dwarf_
             span.range.start += unit->range_base;
             span.range.end += unit->range_base;
         }
-        /* Code that the linker dropped is left at address 0, or wraps round from -1. */
-        if (span.range.start > 1 && span.range.start < span.range.end) {
+        if (is_live(span.range)) {
             g_array_append_val(spans, span);
             first = first ? first : span.range.start;
         }
@@ -112,10 +118,41 @@ static void destroy_unit(void *data)
     g_free(unit);
 }
 
-/* Asks each unit for its ranges, since clang writes no .debug_aranges. Never asks for a skeleton's
+/* @units go by the offsets of their entries. */
+static void add_listed_spans(struct pt_debug_info *info, GHashTable *units)
+{
+    GElf_Shdr header;
+    Dwarf_Aranges *list;
+    size_t count;
+
+    if (!pt_elf_section(info->elf, ".debug_aranges", &header) ||
+        header.sh_size > info->budget.left / SPAN_COST ||
+        dwarf_getaranges(info->dwarf, &list, &count) != 0 ||
+        !pt_dwarf_budget_take(&info->budget, count * SPAN_COST))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Addr start;
+        Dwarf_Word length;
+        Dwarf_Off offset;
+
+        if (dwarf_getarangeinfo(dwarf_onearange(list, i), &start, &length, &offset) != 0)
+            continue;
+
+        struct span span = {{start, start + length},
+                            g_hash_table_lookup(units, GSIZE_TO_POINTER(offset))};
+        if (span.owner && is_live(span.range)) {
+            ((struct compile_unit *)span.owner)->is_listed = true;
+            g_array_append_val(info->spans, span);
+        }
+    }
+}
+
+/* To ask a unit for its ranges, libdw reads most of its abbreviations, and keeps them. So only
+ * those are asked that .debug_aranges leaves out, as it does clang's. Never asks for a skeleton's
  * other half: libdw would open whatever path that gives. */
 static void list_units(struct pt_debug_info *info)
 {
+    g_autoptr(GHashTable) by_offset = g_hash_table_new(NULL, NULL);
     Dwarf_Die die;
     uint8_t type;
 
@@ -129,7 +166,14 @@ static void list_units(struct pt_debug_info *info)
         unit->budget = &info->budget;
         unit->is_skeleton = type == DW_UT_skeleton;
         g_ptr_array_add(info->units, unit);
-        add_spans(info->spans, unit, &die, unit);
+        g_hash_table_insert(by_offset, GSIZE_TO_POINTER(dwarf_dieoffset(&die)), unit);
+    }
+    add_listed_spans(info, by_offset);
+    for (guint i = 0; i < info->units->len; i++) {
+        struct compile_unit *unit = info->units->pdata[i];
+
+        if (!unit->is_listed)
+            add_spans(info->spans, unit, &unit->die, unit);
     }
     pt_sort_by_key(info->spans);
 }

@@ -1,16 +1,20 @@
 #include "src/process/kallsyms.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "src/base/sort.h"
 #include "src/process/kernel_code.h"
 
 #define PAGE 4096
+#define PADDING "__pfx_"
 
 struct kallsyms_reader {
     const struct pt_kallsyms *source;
     struct pt_symbol_table *table;
     GHashTable *units; /* numbers, from 1, by "[module]" */
+    GArray *loaded;    /* the symbols of those, which unlike the others come in no order */
     bool anchored;
 };
 
@@ -41,39 +45,71 @@ static bool is_linkers_mark(const char *name)
     static const char *const marks[] = {"_text",      "_stext",     "_etext",
                                         "_sinittext", "_einittext", NULL};
 
-    return name[0] == '_' &&
+    return name[0] == '_' && strstr(name, "text") &&
            (g_strv_contains(marks, name) || g_str_has_suffix(name, "__text") ||
             g_str_has_suffix(name, "text_start") || g_str_has_suffix(name, "text_end"));
 }
 
 /* A line is "ADDRESS TYPE NAME", with a tab and "[MODULE]" after it for what is not built in. */
-static void read_line(struct kallsyms_reader *reader, char *rest)
+static void read_line(struct kallsyms_reader *reader, char *rest, char *end)
 {
     const char *anchor = reader->source->anchor_name;
     uint64_t address = take_hexadecimal(&rest);
 
-    if (!address || strlen(g_strchomp(rest)) < 4)
+    if (!address || end - rest < 4)
         return;
+    *end = '\0';
 
+    char type = g_ascii_tolower(rest[1]);
     char *name = rest + 3;
     char *owner = strchr(name, '\t');
+    size_t length = (owner ?: end) - name;
     if (owner)
         *owner++ = '\0';
     if (anchor && !owner && g_str_equal(name, anchor))
         reader->anchored = address == reader->source->anchor_address;
     /* Modules come and go, so today's say nothing about a recording's. */
-    if ((anchor && owner) || !strchr("tTwW", rest[1]) || name[0] == '$' ||
-        g_str_has_prefix(name, "__pfx_"))
+    if ((anchor && owner) || (type != 't' && type != 'w') || name[0] == '$' ||
+        strncmp(name, PADDING, strlen(PADDING)) == 0)
         return;
 
     struct pt_symbol symbol = {
         .start = address,
-        .name = g_string_chunk_insert(reader->table->names, name),
+        .name = g_string_chunk_insert_len(reader->table->names, name, (gssize)length),
         .unit = owner ? unit_of(reader, owner) : 0,
         .local = rest[1] == 't',
         .untyped = is_linkers_mark(name),
     };
-    g_array_append_val(reader->table->symbols, symbol);
+    g_array_append_val(owner ? reader->loaded : reader->table->symbols, symbol);
+}
+
+static void read_lines(struct kallsyms_reader *reader, int fd)
+{
+    char buffer[4 * PAGE];
+    size_t held = 0;
+
+    for (ssize_t size;
+         (size = TEMP_FAILURE_RETRY(read(fd, buffer + held, sizeof(buffer) - held))) > 0;) {
+        char *line = buffer, *limit = buffer + held + size;
+
+        for (char *end; (end = memchr(line, '\n', limit - line)); line = end + 1)
+            read_line(reader, line, end);
+        held = limit - line;
+        memmove(buffer, line, held);
+    }
+}
+
+/* Loaded code lies to one side of the rest, as a rule, which then need not be sorted. */
+static void add_loaded(struct kallsyms_reader *reader)
+{
+    GArray *symbols = reader->table->symbols, *loaded = reader->loaded;
+
+    pt_sort_by_key(loaded);
+
+    bool is_below = loaded->len && symbols->len &&
+                    g_array_index(loaded, struct pt_symbol, 0).start <
+                        g_array_index(symbols, struct pt_symbol, 0).start;
+    g_array_insert_vals(symbols, is_below ? 0 : symbols->len, loaded->data, loaded->len);
 }
 
 /* BPF programs lie side by side with later ones, so one of unknown length names nothing. Other code
@@ -109,17 +145,15 @@ static void assign_sizes(struct kallsyms_reader *reader)
 void pt_kallsyms_read(const struct pt_kallsyms *source, struct pt_symbol_table *table)
 {
     g_autoptr(GHashTable) units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct kallsyms_reader reader = {source, table, units, false};
-    g_autofree char *line = NULL;
-    FILE *file = fopen(source->symbols_path, "re");
-    char buffer[4 * PAGE]; /* in /proc, stdio would ask for a kilobyte at a time */
+    g_autoptr(GArray) loaded = g_array_new(false, false, sizeof(struct pt_symbol));
+    struct kallsyms_reader reader = {source, table, units, loaded, false};
+    int fd = open(source->symbols_path, O_RDONLY | O_CLOEXEC);
 
-    if (file)
-        setvbuf(file, buffer, _IOFBF, sizeof(buffer));
-    for (size_t room = 0; file && getline(&line, &room, file) > 0;)
-        read_line(&reader, line);
-    if (file)
-        fclose(file);
+    if (fd >= 0) {
+        read_lines(&reader, fd);
+        close(fd);
+    }
+    add_loaded(&reader);
 
     if (!table->symbols->len) {
         table->problem = "/proc/kallsyms does not show its addresses";

@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <glib.h>
 
+#include "src/unwind/cfi_plain.h"
 #include "src/unwind/cfi_row.h"
 #include "src/unwind/go_rule.h"
 #include "src/unwind/rule_tracer.h"
@@ -77,8 +78,12 @@ Dwarf_Frame *pt_cfi_frame(struct pt_cfi *cfi, uint64_t elf_addr)
 
 static void read_tables(struct pt_cfi *cfi, uint64_t elf_addr, struct pt_rule *rule)
 {
+    struct pt_unwind_entry entry;
+
     rule->from_eh_frame =
-        pt_cfi_row_read(cfi->arch, pt_cfi_table_entry(cfi->eh_frame, elf_addr), elf_addr, rule);
+        pt_cfi_table_find(cfi->eh_frame, elf_addr, &entry) &&
+        (pt_cfi_plain_read(cfi->arch, &entry, elf_addr, rule) ||
+         pt_cfi_row_read(cfi->arch, pt_cfi_table_entry(cfi->eh_frame, elf_addr), elf_addr, rule));
     if (!rule->from_eh_frame && !pt_go_rule_read(cfi->module, elf_addr, rule))
         pt_cfi_row_read(cfi->arch, debug_frame_entry(cfi, elf_addr), elf_addr, rule);
     rule->is_32_bit = cfi->arch != &pt_arch;

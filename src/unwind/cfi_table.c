@@ -149,12 +149,18 @@ static void open_entry(struct pt_cfi_table *table, const struct pt_unwind_entry 
     table->entry = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
 }
 
+bool pt_cfi_table_find(const struct pt_cfi_table *table, uint64_t elf_addr,
+                       struct pt_unwind_entry *entry)
+{
+    return pt_unwind_entry_at(&table->source, pt_fde_index_find(&table->index, elf_addr), entry) &&
+           elf_addr >= entry->range.start && elf_addr < entry->range.end;
+}
+
 Dwarf_CFI *pt_cfi_table_entry(struct pt_cfi_table *table, uint64_t elf_addr)
 {
     struct pt_unwind_entry entry;
 
-    if (!pt_unwind_entry_at(&table->source, pt_fde_index_find(&table->index, elf_addr), &entry) ||
-        elf_addr < entry.range.start || elf_addr >= entry.range.end)
+    if (!pt_cfi_table_find(table, elf_addr, &entry))
         return NULL;
     if (entry.range.start != table->range.start || entry.range.end != table->range.end)
         open_entry(table, &entry);

@@ -13,6 +13,10 @@ struct pt_cfi_table;
 struct pt_cfi_table *pt_cfi_table_create(struct pt_unwind_table source, uint16_t machine);
 void pt_cfi_table_destroy(struct pt_cfi_table *table); /* NULL is fine */
 
+/* False if no entry covers @elf_addr. */
+bool pt_cfi_table_find(const struct pt_cfi_table *table, uint64_t elf_addr,
+                       struct pt_unwind_entry *entry);
+
 /* The entry that covers @elf_addr, as a table of its own; or NULL if there is none to be used. It
  * and its frames last until the next call. */
 Dwarf_CFI *pt_cfi_table_entry(struct pt_cfi_table *table, uint64_t elf_addr);

@@ -5,6 +5,7 @@ unwind = declare_dependency(
     files(
       'arch_@0@.c'.format(host_machine.cpu_family()),
       'cfi.c',
+      'cfi_plain.c',
       'cfi_row.c',
       'cfi_table.c',
       'cursor.c',

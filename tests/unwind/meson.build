@@ -113,3 +113,9 @@ test(
   executable('x86_emulator_test', 'x86_emulator_test.c', dependencies: [support, unwind]),
   kwargs: test_options,
 )
+
+test(
+  'unwind-cfi_plain',
+  executable('cfi_plain_test', 'cfi_plain_test.c', dependencies: process_subject),
+  kwargs: test_options,
+)

@@ -276,7 +276,7 @@ static __always_inline __u32 wait_event_of(__u32 tid)
     return word;
 }
 
-SEC("tp_btf/sched_switch")
+PT_TRACEPOINT(sched_switch)
 int on_switch(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[1];
@@ -328,7 +328,7 @@ static __always_inline bool is_waking(struct task_struct *task, __u64 address, b
             (command == FUTEX_WAKE || command == FUTEX_UNLOCK_PI));
 }
 
-SEC("tp_btf/sched_waking")
+PT_TRACEPOINT(sched_waking)
 int on_waking(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[0];
@@ -359,7 +359,7 @@ static __always_inline void follow(struct task_struct *task)
         bpf_map_update_elem(&threads, &tid, &new_thread, BPF_ANY);
 }
 
-SEC("tp_btf/sched_process_fork")
+PT_TRACEPOINT(sched_process_fork)
 int on_fork(__u64 *arguments)
 {
     struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
@@ -375,7 +375,7 @@ int on_fork(__u64 *arguments)
     return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+PT_TRACEPOINT(sched_process_exec)
 int on_exec(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[0];
@@ -388,7 +388,7 @@ int on_exec(__u64 *arguments)
 }
 
 /* prof-top removes the entry later. Until then it must not pass to a stranger with the same id. */
-SEC("tp_btf/sched_process_exit")
+PT_TRACEPOINT(sched_process_exit)
 int on_task_exit(__u64 *arguments)
 {
     struct pt_futex_thread *thread = followed(pt_task_tid((void *)arguments[0]));
@@ -408,7 +408,7 @@ struct bpf_iter__task {
 } PT_KERNEL_TYPE;
 
 /* Lists the blocked threads that no record has told of. Their stacks are for prof-top to read. */
-SEC("iter/task")
+PT_ITERATOR(task)
 int find_blocked(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;

@@ -114,7 +114,7 @@ static __always_inline int go_on_with(struct task_struct *task, bool must_read)
     return 0;
 }
 
-SEC("tp_btf/sched_switch")
+PT_TRACEPOINT(sched_switch)
 int on_switch(__u64 *arguments)
 {
     return go_on_with((void *)arguments[2], false);
@@ -128,7 +128,7 @@ int catch_up(void *unused)
 }
 
 /* Runs before the new task does. It also clears what an earlier owner of the pid has left. */
-SEC("tp_btf/task_newtask")
+PT_TRACEPOINT(task_newtask)
 int on_birth(__u64 *arguments)
 {
     struct task_struct *child = (void *)arguments[0], *parent = pt_current_task();

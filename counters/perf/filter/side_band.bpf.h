@@ -110,7 +110,7 @@ static __always_inline void send_birth(void *context, struct task_struct *child,
 }
 
 /* An exec takes its new name after it has dropped the old mappings, and before it makes any. */
-SEC("tp_btf/task_rename")
+PT_TRACEPOINT(task_rename)
 int on_rename(__u64 *arguments)
 {
     struct task_struct___mapped *task = (void *)arguments[0];
@@ -126,7 +126,7 @@ int on_rename(__u64 *arguments)
     return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
+PT_TRACEPOINT(sched_process_exit)
 int on_task_exit(__u64 *arguments)
 {
     struct pt_side_band_task record = about((void *)arguments[0], PT_SIDE_BAND_EXIT);

@@ -44,7 +44,7 @@ static __always_inline void send(__u64 first, __u64 second)
 }
 
 /* A thread that exits is last heard of in perf's record of that. */
-SEC("tp_btf/sched_switch")
+PT_TRACEPOINT(sched_switch)
 int on_switch(__u64 *arguments)
 {
     struct task_struct *from = (void *)arguments[1], *to = (void *)arguments[2];
@@ -61,7 +61,7 @@ int on_switch(__u64 *arguments)
     return 0;
 }
 
-SEC("tp_btf/sched_waking")
+PT_TRACEPOINT(sched_waking)
 int on_waking(__u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[0];
@@ -76,7 +76,7 @@ int on_waking(__u64 *arguments)
 }
 
 /* A stranger may get the id of a process that prof-top added just after its end. */
-SEC("tp_btf/sched_process_fork")
+PT_TRACEPOINT(sched_process_fork)
 int on_fork(__u64 *arguments)
 {
     __u32 parent = pt_traced_pid((void *)arguments[0]), child = pt_traced_pid((void *)arguments[1]);
@@ -100,7 +100,7 @@ struct task_struct___signal {
     struct signal_struct *signal;
 } PT_KERNEL_TYPE;
 
-SEC("tp_btf/sched_process_exit")
+PT_TRACEPOINT(sched_process_exit)
 int on_task_exit(__u64 *arguments)
 {
     struct task_struct___signal *task = (void *)arguments[0];

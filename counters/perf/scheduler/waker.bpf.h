@@ -58,31 +58,31 @@ static __always_inline int set_in_handler(bool in_handler)
 
 /* Each end comes before its beginning here, so that it is attached first. */
 
-SEC("tp_btf/hrtimer_expire_exit")
+PT_TRACEPOINT(hrtimer_expire_exit)
 int on_timer_end(void *arguments)
 {
     return set_in_handler(false);
 }
 
-SEC("tp_btf/hrtimer_expire_entry")
+PT_TRACEPOINT(hrtimer_expire_entry)
 int on_timer(void *arguments)
 {
     return set_in_handler(true);
 }
 
-SEC("tp_btf/irq_handler_exit")
+PT_TRACEPOINT(irq_handler_exit)
 int on_irq_end(void *arguments)
 {
     return set_in_handler(false);
 }
 
-SEC("tp_btf/irq_handler_entry")
+PT_TRACEPOINT(irq_handler_entry)
 int on_irq(void *arguments)
 {
     return set_in_handler(true);
 }
 
-SEC("tp_btf/softirq_exit")
+PT_TRACEPOINT(softirq_exit)
 int on_softirq_end(__u64 *arguments)
 {
     struct cpu_activity *activity = own_activity();
@@ -95,7 +95,7 @@ int on_softirq_end(__u64 *arguments)
     return 0;
 }
 
-SEC("tp_btf/softirq_entry")
+PT_TRACEPOINT(softirq_entry)
 int on_softirq(__u64 *arguments)
 {
     struct cpu_activity *activity = own_activity();
@@ -107,7 +107,7 @@ int on_softirq(__u64 *arguments)
 }
 
 /* The loopback device, and a container's link, hand their packets back here. */
-SEC("tp_btf/netif_rx")
+PT_TRACEPOINT(netif_rx)
 int on_local_packet(void *arguments)
 {
     struct cpu_activity *activity = own_activity();

@@ -5,6 +5,7 @@
 #include <dwarf.h>
 
 #include "src/unwind/arch.h"
+#include "src/unwind/cfi_plain.h"
 #include "src/unwind/cfi_row.h"
 #include "tests/fuzz/target.h"
 
@@ -42,6 +43,18 @@ static GByteArray *make_tables(struct pt_bytes instructions)
     return tables;
 }
 
+/* libdw refuses a whole entry for an instruction that lies past the address. */
+static void compare_plain_rule(struct pt_cfi_table *cfi, uint64_t address)
+{
+    struct pt_unwind_entry entry;
+    struct pt_rule plain = {0}, theirs = {0};
+
+    if (pt_cfi_table_find(cfi, address, &entry) &&
+        pt_cfi_plain_read(&pt_arch, &entry, address, &plain) &&
+        pt_cfi_row_read(&pt_arch, pt_cfi_table_entry(cfi, address), address, &theirs))
+        g_assert(memcmp(&plain, &theirs, sizeof(plain)) == 0);
+}
+
 static uint64_t compare_rules(struct pt_bytes input)
 {
     g_autoptr(GByteArray) made = make_tables(input);
@@ -56,6 +69,7 @@ static uint64_t compare_rules(struct pt_bytes input)
         struct pt_frame_rule ours;
         struct pt_rule theirs = {0};
 
+        compare_plain_rule(cfi, address);
         if (!pt_frame_rule_find(tables, address, &ours))
             continue;
         pt_cfi_row_read(&pt_arch, pt_cfi_table_entry(cfi, address), address, &theirs);
