@@ -568,6 +568,10 @@ _prof-top-jruby.jar_, _libprof-top-jruby.so_
 _libprof-top-jit-collector.so_
 	The collector for *prof-top-jit*(3).
 
+_/run/prof-top/kernel-symbols_, _$XDG_RUNTIME_DIR/prof-top/kernel-symbols_
+	For root and for other users, a cache of the kernel's function names. It
+	takes about 6 MB, and may be deleted at any time.
+
 There is no configuration file.
 
 # ENVIRONMENT
@@ -577,6 +581,10 @@ There is no configuration file.
 
 *G_MESSAGES_DEBUG*
 	If _libbpf_, the reasons why the kernel refuses a BPF program are printed.
+
+*PROF_TOP_CACHE*
+	Another folder for _kernel-symbols_, which nobody else may write to. If it
+	is empty, nothing is cached.
 
 *PROF_TOP_WORKERS*
 	The number of threads, up to 16, that copy samples from the kernel, and of

@@ -27,7 +27,8 @@ struct btf_selection {
     uint32_t *starts; /* in words, by id */
     uint32_t count;
 
-    GArray *chosen; /* old ids, in the order of the new ones */
+    struct pt_int_map beginnings; /* of the wanted names, which spares hashing most others */
+    GArray *chosen;               /* old ids, in the order of the new ones */
     struct pt_int_map new_ids;
     GArray *new_words;
     GString *new_names;
@@ -56,6 +57,20 @@ static uint32_t choose(struct btf_selection *selection, uint32_t id)
     return new_id;
 }
 
+static uint64_t beginning_of(const char *name)
+{
+    uint64_t letters = 0;
+
+    for (int i = 0; i < 5 && name[i]; i++)
+        letters = letters << 8 | (uint8_t)name[i];
+    return letters;
+}
+
+static void add_beginning(void *name, void *id, void *selection)
+{
+    pt_int_map_intern(&((struct btf_selection *)selection)->beginnings, beginning_of(name), 1);
+}
+
 static bool choose_named(struct btf_selection *selection, size_t size, GHashTable *ids,
                          bool with_functions)
 {
@@ -72,7 +87,9 @@ static bool choose_named(struct btf_selection *selection, size_t size, GHashTabl
             return false;
         selection->starts[id] = at;
         at += words_of(type);
-        if (!(kinds >> kind & 1) || !type->name_off ||
+        if (!(kinds >> kind & 1) ||
+            !pt_int_map_get(&selection->beginnings,
+                            beginning_of(name_at(selection, type->name_off))) ||
             !g_hash_table_lookup_extended(ids, name_at(selection, type->name_off), &name, &first))
             continue;
         if (!first || kind == BTF_KIND_FUNC)
@@ -179,11 +196,15 @@ GBytes *pt_btf_select(GBytes *all, GHashTable *ids, gboolean with_functions)
                                       header->str_len,
                                       starts,
                                       .count = 1,
-                                      chosen};
+                                      .chosen = chosen};
+
+    g_hash_table_foreach(ids, add_beginning, &selection);
+
     GBytes *btf = choose_named(&selection, header->type_len / sizeof(uint32_t), ids, with_functions)
                       ? write_chosen(&selection)
                       : NULL;
 
+    pt_int_map_clear(&selection.beginnings);
     pt_int_map_clear(&selection.new_ids);
     return btf;
 }

@@ -86,7 +86,7 @@ static bool list_names(const struct bpf_object *object, GHashTable *names)
         const char *name = btf__name_by_offset(btf, type->name_off);
         const char *flavour = g_strrstr(name, "___");
 
-        if (btf_is_composite(type) || btf_is_any_enum(type) || btf_is_typedef(type))
+        if (*name && (btf_is_composite(type) || btf_is_any_enum(type) || btf_is_typedef(type)))
             g_hash_table_insert(names, flavour ? g_strndup(name, flavour - name) : g_strdup(name),
                                 NULL);
     }

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/base/sort.h"
 #include "src/process/kernel_code.h"
 
 #define PAGE 4096
@@ -12,9 +11,8 @@
 
 struct kallsyms_reader {
     const struct pt_kallsyms *source;
-    struct pt_symbol_table *table;
+    struct pt_symbol_table *built_in, *loaded;
     GHashTable *units; /* numbers, from 1, by "[module]" */
-    GArray *loaded;    /* the symbols of those, which unlike the others come in no order */
     bool anchored;
 };
 
@@ -53,6 +51,9 @@ static bool is_linkers_mark(const char *name)
 /* A line is "ADDRESS TYPE NAME", with a tab and "[MODULE]" after it for what is not built in. */
 static void read_line(struct kallsyms_reader *reader, char *rest, char *end)
 {
+    if (!reader->built_in && (end == rest || end[-1] != ']'))
+        return;
+
     const char *anchor = reader->source->anchor_name;
     uint64_t address = take_hexadecimal(&rest);
 
@@ -68,19 +69,20 @@ static void read_line(struct kallsyms_reader *reader, char *rest, char *end)
         *owner++ = '\0';
     if (anchor && !owner && g_str_equal(name, anchor))
         reader->anchored = address == reader->source->anchor_address;
-    /* Modules come and go, so today's say nothing about a recording's. */
-    if ((anchor && owner) || (type != 't' && type != 'w') || name[0] == '$' ||
+
+    struct pt_symbol_table *table = owner ? reader->loaded : reader->built_in;
+    if (!table || (type != 't' && type != 'w') || name[0] == '$' ||
         strncmp(name, PADDING, strlen(PADDING)) == 0)
         return;
 
     struct pt_symbol symbol = {
         .start = address,
-        .name = g_string_chunk_insert_len(reader->table->names, name, (gssize)length),
+        .name = g_string_chunk_insert_len(table->names, name, (gssize)length),
         .unit = owner ? unit_of(reader, owner) : 0,
         .local = rest[1] == 't',
         .untyped = is_linkers_mark(name),
     };
-    g_array_append_val(owner ? reader->loaded : reader->table->symbols, symbol);
+    g_array_append_val(table->symbols, symbol);
 }
 
 static void read_lines(struct kallsyms_reader *reader, int fd)
@@ -99,19 +101,6 @@ static void read_lines(struct kallsyms_reader *reader, int fd)
     }
 }
 
-/* Loaded code lies to one side of the rest, as a rule, which then need not be sorted. */
-static void add_loaded(struct kallsyms_reader *reader)
-{
-    GArray *symbols = reader->table->symbols, *loaded = reader->loaded;
-
-    pt_sort_by_key(loaded);
-
-    bool is_below = loaded->len && symbols->len &&
-                    g_array_index(loaded, struct pt_symbol, 0).start <
-                        g_array_index(symbols, struct pt_symbol, 0).start;
-    g_array_insert_vals(symbols, is_below ? 0 : symbols->len, loaded->data, loaded->len);
-}
-
 /* BPF programs lie side by side with later ones, so one of unknown length names nothing. Other code
  * that is generated at run time has a page to itself. */
 static uint64_t end_of_owner(const struct kallsyms_reader *reader, const struct pt_symbol *symbol)
@@ -126,12 +115,14 @@ static uint64_t end_of_owner(const struct kallsyms_reader *reader, const struct 
 }
 
 /* The list has no sizes, but it leaves no function out, so each reaches to its neighbour. */
-static void assign_sizes(struct kallsyms_reader *reader)
+static void assign_sizes(const struct kallsyms_reader *reader, struct pt_symbol_table *table)
 {
-    struct pt_symbol *symbols = (struct pt_symbol *)reader->table->symbols->data;
+    pt_symbol_table_sort(table);
+
+    struct pt_symbol *symbols = (struct pt_symbol *)table->symbols->data;
     uint64_t next = UINT64_MAX;
 
-    for (size_t i = reader->table->symbols->len; i--;) {
+    for (size_t i = table->symbols->len; i--;) {
         struct pt_symbol *symbol = &symbols[i];
         uint64_t end = symbol->unit ? MIN(next, end_of_owner(reader, symbol)) : next;
 
@@ -142,27 +133,28 @@ static void assign_sizes(struct kallsyms_reader *reader)
     }
 }
 
-void pt_kallsyms_read(const struct pt_kallsyms *source, struct pt_symbol_table *table)
+void pt_kallsyms_read(const struct pt_kallsyms *source, struct pt_symbol_table *built_in,
+                      struct pt_symbol_table *loaded)
 {
     g_autoptr(GHashTable) units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GArray) loaded = g_array_new(false, false, sizeof(struct pt_symbol));
-    struct kallsyms_reader reader = {source, table, units, loaded, false};
+    struct kallsyms_reader reader = {source, built_in, source->anchor_name ? NULL : loaded, units,
+                                     false};
     int fd = open(source->symbols_path, O_RDONLY | O_CLOEXEC);
 
     if (fd >= 0) {
         read_lines(&reader, fd);
         close(fd);
     }
-    add_loaded(&reader);
-
-    if (!table->symbols->len) {
-        table->problem = "/proc/kallsyms does not show its addresses";
-        table->remedy = "run as root, or: sudo sysctl kernel.kptr_restrict=0 "
-                        "kernel.perf_event_paranoid=1";
+    assign_sizes(&reader, loaded);
+    if (!built_in)
+        return;
+    if (!built_in->symbols->len) {
+        built_in->problem = "/proc/kallsyms does not show its addresses";
+        built_in->remedy = "run as root, or: sudo sysctl kernel.kptr_restrict=0 "
+                           "kernel.perf_event_paranoid=1";
     } else if (source->anchor_name && !reader.anchored) {
-        g_array_set_size(table->symbols, 0);
-        table->problem = "it has been started again, at another address, since the recording";
+        g_array_set_size(built_in->symbols, 0);
+        built_in->problem = "it has been started again, at another address, since the recording";
     }
-    pt_symbol_table_sort(table);
-    assign_sizes(&reader);
+    assign_sizes(&reader, built_in);
 }

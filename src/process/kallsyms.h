@@ -11,5 +11,7 @@ struct pt_kallsyms {
     uint64_t anchor_address;
 };
 
-/* Adds them to the empty @table, or else sets its problem. */
-void pt_kallsyms_read(const struct pt_kallsyms *source, struct pt_symbol_table *table);
+/* Adds them to two empty tables, in order: those of modules and BPF programs to @loaded, and the
+ * others to @built_in, which may be NULL. Or else sets the problem of @built_in. */
+void pt_kallsyms_read(const struct pt_kallsyms *source, struct pt_symbol_table *built_in,
+                      struct pt_symbol_table *loaded);

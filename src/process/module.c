@@ -3,6 +3,7 @@
 
 #include "src/os/safe_open.h"
 #include "src/process/elf_symbols.h"
+#include "src/process/kernel_symbols.h"
 #include "src/process/module_state.h"
 #include "src/process/symbol_table.h"
 
@@ -26,6 +27,7 @@ struct pt_module_state *pt_module_create(struct pt_module description, struct pt
 void pt_module_destroy(struct pt_module_state *state)
 {
     g_clear_pointer(&state->unwind_entries, g_array_unref);
+    pt_kernel_symbols_destroy(state->kernel_symbols);
     pt_symbol_table_destroy(state->variables);
     pt_symbol_table_destroy(state->outdated);
     pt_symbol_table_destroy(state->functions);

@@ -7,6 +7,7 @@
 #include "src/process/image.h"
 #include "src/process/module.h"
 
+struct pt_kernel_symbols;
 struct pt_symbol_table;
 
 struct pt_module_state {
@@ -37,6 +38,7 @@ struct pt_module_state {
     const struct pt_elf_image *functions_debug; /* the debug file that went into them */
     struct pt_symbol_table *outdated;           /* from before it came; may still be in use */
     struct pt_symbol_table *variables;
+    struct pt_kernel_symbols *kernel_symbols; /* which a readable kernel has for functions */
     GArray *unwind_entries;
 };
 

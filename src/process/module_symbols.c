@@ -5,7 +5,7 @@
 #include "src/process/demangle.h"
 #include "src/process/elf_symbols.h"
 #include "src/process/go_table.h"
-#include "src/process/kallsyms.h"
+#include "src/process/kernel_symbols.h"
 #include "src/process/openmp_regions.h"
 #include "src/process/unwind_entries.h"
 
@@ -83,10 +83,6 @@ static struct pt_symbol_table *read_functions(struct pt_module_state *state,
 {
     struct pt_symbol_table *table = read_table(state, debug, add_function);
 
-    if (state->module.kind == PT_MODULE_KERNEL && !state->module.unreadable)
-        pt_kallsyms_read(&(struct pt_kallsyms){"/proc/kallsyms", state->kernel_code,
-                                               state->anchor_name, state->anchor_address},
-                         table);
     add_go_functions(&state->go, table);
     pt_elf_symbols_add_stubs(state->image, table);
     pt_symbol_table_finish(table);
@@ -96,9 +92,25 @@ static struct pt_symbol_table *read_functions(struct pt_module_state *state,
     return table;
 }
 
-const struct pt_symbol_table *pt_module_functions(struct pt_module_state *state,
-                                                  enum pt_effort effort)
+static const struct pt_symbol_table *kernel_functions(struct pt_module_state *state,
+                                                      uint64_t address)
 {
+    pthread_mutex_lock(&state->tables_lock);
+    if (!state->kernel_symbols)
+        state->kernel_symbols = pt_kernel_symbols_create((struct pt_kallsyms){
+            "/proc/kallsyms", state->kernel_code, state->anchor_name, state->anchor_address});
+
+    const struct pt_symbol_table *functions = pt_kernel_symbols_for(state->kernel_symbols, address);
+    pthread_mutex_unlock(&state->tables_lock);
+    return functions;
+}
+
+const struct pt_symbol_table *pt_module_functions(struct pt_module_state *state,
+                                                  enum pt_effort effort, uint64_t elf_addr)
+{
+    if (state->module.kind == PT_MODULE_KERNEL && !state->module.unreadable)
+        return kernel_functions(state, elf_addr);
+
     struct pt_elf_image *debug = pt_debug_file(state, effort);
 
     pthread_mutex_lock(&state->tables_lock);
@@ -218,7 +230,7 @@ GArray *pt_module_function_ranges(struct pt_module *module, uint64_t elf_addr)
     if (module->unreadable)
         return ranges;
 
-    const struct pt_symbol_table *functions = pt_module_functions(state, PT_EFFORT_FULL);
+    const struct pt_symbol_table *functions = pt_module_functions(state, PT_EFFORT_FULL, elf_addr);
     const struct pt_symbol *symbol = pt_module_function_at(state, functions, elf_addr, &range);
     if (range.start < range.end)
         g_array_append_val(ranges, range);
@@ -250,7 +262,8 @@ struct pt_address_range pt_module_function_extent(struct pt_module *module, uint
     struct pt_address_range range = {elf_addr, elf_addr};
 
     if (state->image)
-        pt_module_function_at(state, pt_module_functions(state, PT_EFFORT_QUICK), elf_addr, &range);
+        pt_module_function_at(state, pt_module_functions(state, PT_EFFORT_QUICK, elf_addr),
+                              elf_addr, &range);
     return range;
 }
 
@@ -312,7 +325,7 @@ const char *pt_module_symbol_at(struct pt_module *module, uint64_t elf_addr)
         return NULL;
 
     const struct pt_symbol *symbol =
-        pt_symbol_covering(pt_module_functions(state, PT_EFFORT_QUICK), elf_addr);
+        pt_symbol_covering(pt_module_functions(state, PT_EFFORT_QUICK, elf_addr), elf_addr);
     return symbol && pt_module_intact(state) ? symbol->name : NULL;
 }
 

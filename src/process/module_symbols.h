@@ -5,9 +5,10 @@
 #include "src/process/ranges.h"
 #include "src/process/symbol_table.h"
 
-/* Never NULL. It becomes another table when a debug file turns up. */
+/* Never NULL. It becomes another table when a debug file turns up. Only the kernel has more than
+ * one at a time, so that @elf_addr matters. */
 const struct pt_symbol_table *pt_module_functions(struct pt_module_state *state,
-                                                  enum pt_effort effort);
+                                                  enum pt_effort effort, uint64_t elf_addr);
 
 /* The symbol of the code at @elf_addr, or NULL. *@range becomes that symbol's extent, else that of
  * the unwind entry there, else an empty one at @elf_addr. */

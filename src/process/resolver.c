@@ -186,7 +186,7 @@ static bool look_up(struct pt_resolver *resolver, struct pt_module_state *state,
     if (look_up_go(resolver, &state->go, elf_addr))
         return pt_module_intact(state);
 
-    const struct pt_symbol_table *functions = pt_module_functions(state, effort);
+    const struct pt_symbol_table *functions = pt_module_functions(state, effort, elf_addr);
     if (state->module.unreadable && !place_offset(state, &elf_addr))
         return false;
 

@@ -34,6 +34,7 @@ void pt_symbol_table_destroy(struct pt_symbol_table *table)
     pt_elf_image_destroy(table->embedded);
     g_clear_pointer(&table->code_sections, g_array_unref);
     g_clear_pointer(&table->region_uses, g_array_unref);
+    g_free(table->cached_names);
     g_free(table->namesakes);
     g_free(table);
 }
@@ -114,6 +115,22 @@ void pt_symbol_table_finish(struct pt_symbol_table *table)
         pt_int_map_prefetch(&firsts, stems[i + PROBES_AHEAD]);
         table->namesakes[i] = first == i ? i : table->namesakes[first];
         table->namesakes[first] = i;
+    }
+    pt_int_map_clear(&firsts);
+}
+
+void pt_symbol_table_mark_twins(struct pt_symbol_table *table, const struct pt_symbol_table *other)
+{
+    struct pt_int_map firsts = {0};
+
+    for (uint32_t i = 0; i < table->symbols->len; i++)
+        pt_int_map_intern(&firsts, hash_stem(symbol_at(table, i)), i + 1);
+    for (uint32_t i = 0; i < other->symbols->len; i++) {
+        uint32_t first = pt_int_map_get(&firsts, hash_stem(symbol_at(other, i)));
+
+        for (uint32_t at = first - 1; first && !symbol_at(table, at)->twinned;
+             at = table->namesakes[at])
+            symbol_at(table, at)->twinned = true;
     }
     pt_int_map_clear(&firsts);
 }
@@ -228,8 +245,8 @@ const struct pt_symbol *pt_symbol_principal(const struct pt_symbol_table *table,
 
 bool pt_symbol_has_twin(const struct pt_symbol_table *table, const struct pt_symbol *principal)
 {
-    if (principal->stub)
-        return false;
+    if (principal->stub || principal->twinned)
+        return principal->twinned;
 
     /* Each object file may clone a C++ inline function for itself, yet it is one function. */
     bool one_definition = !pt_symbol_may_be_private(principal->name);

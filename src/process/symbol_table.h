@@ -8,19 +8,21 @@ struct pt_symbol {
     uint64_t start;
     const char *name;   /* as the compiler wrote it */
     uint32_t size;      /* 0 if unknown */
-    uint32_t unit : 26; /* the object file that it is private to, or 0 */
+    uint32_t unit : 25; /* the object file that it is private to, or 0 */
     bool local : 1;
     bool indirect : 1; /* an ifunc: the code here only chooses an implementation */
     bool stub : 1;     /* a PLT entry that leads to @name */
     bool untyped : 1;
     bool weak : 1;
     bool verbatim : 1; /* Go's, in which what looks like a suffix is part of the name */
+    bool twinned : 1;  /* another table of the module has a function of this stem */
 };
 
 struct pt_symbol_table {
     GArray *symbols;               /* by start, and the best of several aliases first */
     uint32_t *namesakes;           /* links the symbols of one stem in a ring */
     GStringChunk *names;           /* for names that lie in no image */
+    char *cached_names;            /* or else for those; or NULL */
     struct pt_elf_image *embedded; /* MiniDebugInfo, or NULL */
     GArray *code_sections; /* their ranges, if the table lists private symbols too; or NULL */
     GArray *region_uses;   /* see openmp_regions.h; or NULL */
@@ -36,6 +38,9 @@ void pt_symbol_table_sort(struct pt_symbol_table *table);
 
 /* Sorts, and prepares for all look-ups. Nothing may be added afterwards. */
 void pt_symbol_table_finish(struct pt_symbol_table *table);
+
+/* Marks the symbols of the finished @table whose stem is also in @other. */
+void pt_symbol_table_mark_twins(struct pt_symbol_table *table, const struct pt_symbol_table *other);
 
 /* The best symbol whose extent includes @address, or NULL. */
 const struct pt_symbol *pt_symbol_covering(const struct pt_symbol_table *table, uint64_t address);

@@ -106,10 +106,11 @@ static bool is_one_too_many(struct pt_symbolizer *symbolizer, struct pt_module_s
     return !g_hash_table_contains(symbolizer->missing_files, state);
 }
 
-static void explain_missing_names(struct pt_symbolizer *symbolizer, struct pt_module_state *state)
+static void explain_missing_names(struct pt_symbolizer *symbolizer, struct pt_module_state *state,
+                                  uint64_t elf_addr)
 {
     const struct pt_module *module = &state->module;
-    const struct pt_symbol_table *functions = pt_module_functions(state, PT_EFFORT_QUICK);
+    const struct pt_symbol_table *functions = pt_module_functions(state, PT_EFFORT_QUICK, elf_addr);
     const char *problem = functions->problem;
     const char *remedy = functions->remedy;
 
@@ -136,7 +137,7 @@ static enum stage_name serve_symbols(struct stage *stage, struct pt_symbol_reque
     enum pt_module_kind kind = requests->module->kind;
 
     answer(stage, requests, count, false);
-    explain_missing_names(stage->symbolizer, pt_module_state(requests->module));
+    explain_missing_names(stage->symbolizer, pt_module_state(requests->module), requests->elf_addr);
     return kind == PT_MODULE_FILE || kind == PT_MODULE_VDSO ? STAGE_SOURCE : STAGES;
 }
 

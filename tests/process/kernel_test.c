@@ -3,43 +3,53 @@
 #include <linux/bpf.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "src/base/clock.h"
-#include "src/process/kallsyms.h"
 #include "src/process/kernel_code.h"
+#include "src/process/kernel_symbols.h"
 #include "tests/process/subject.h"
 
-static struct pt_symbol_table *read_list(const char *list, const char *anchor, uint64_t address)
+static struct pt_kernel_symbols *read_list(const char *list, const char *anchor, uint64_t address)
 {
     static const struct pt_kernel_code code[] = {{{0x9000, 0xc000}, 1, .is_bpf = false},
                                                  {{0x20000, 0x20040}, 1, .is_bpf = true}};
-    g_autoptr(GArray) loaded = g_array_new(false, false, sizeof(*code));
-    struct pt_symbol_table *table = pt_symbol_table_create();
+    GArray *loaded =
+        check_defer((GDestroyNotify)g_array_unref, g_array_new(false, false, sizeof(*code)));
 
     g_array_append_vals(loaded, code, G_N_ELEMENTS(code));
     g_file_set_contents(scratch("kallsyms"), list, -1, NULL);
-    pt_kallsyms_read(&(struct pt_kallsyms){scratch("kallsyms"), loaded, anchor, address}, table);
-    return check_defer((GDestroyNotify)pt_symbol_table_destroy, table);
+    return check_defer((GDestroyNotify)pt_kernel_symbols_destroy,
+                       pt_kernel_symbols_create(
+                           (struct pt_kallsyms){scratch("kallsyms"), loaded, anchor, address}));
 }
 
-static const char *name_at(const struct pt_symbol_table *table, uint64_t address)
+static const char *name_at(struct pt_kernel_symbols *symbols, uint64_t address)
 {
-    const struct pt_symbol *symbol = pt_symbol_covering(table, address);
+    const struct pt_symbol *symbol =
+        pt_symbol_covering(pt_kernel_symbols_for(symbols, address), address);
 
     return symbol ? symbol->name : "";
+}
+
+static bool has_twin(struct pt_kernel_symbols *symbols, uint64_t address)
+{
+    const struct pt_symbol_table *table = pt_kernel_symbols_for(symbols, address);
+
+    return pt_symbol_has_twin(table, pt_symbol_covering(table, address));
 }
 
 static const char list[] =
     "1000 T _text\n1000 t startup\n1080 t __in_context\n1100 T schedule\n1200 T _etext\n"
     "2000 D jiffies\n20000 t bpf_prog_1\t[bpf]\n9000 t ext4_read\t[ext4]\n"
-    "20100 t bpf_of_unknown_length\t[bpf]\n";
+    "8000 t startup\t[xfs]\n20100 t bpf_of_unknown_length\t[bpf]\n";
 
-TEST(functions_end_where_their_code_does)
+static void check_list(struct pt_kernel_symbols *table)
 {
-    const struct pt_symbol_table *table = read_list(list, NULL, 0);
-
+    CHECK(has_twin(table, 0x8000));
+    CHECK(!has_twin(table, 0x9000));
     CHECK_TEXT(name_at(table, 0x1000), "startup");
     CHECK_TEXT(name_at(table, 0x1090), "__in_context");
     CHECK_TEXT(name_at(table, 0x11ff), "schedule");
@@ -51,12 +61,53 @@ TEST(functions_end_where_their_code_does)
     CHECK_TEXT(name_at(table, 0x20110), "");
 }
 
+TEST(functions_end_where_their_code_does_with_and_without_the_cache)
+{
+    check_list(read_list(list, NULL, 0));
+    check_list(read_list(list, NULL, 0));
+}
+
+/* Lists of this kind have one head, so that only the cache tells them apart. */
+static const char *name_after_reading(const char *name)
+{
+    g_autofree char *head = g_strnfill(2000, 'x');
+
+    return name_at(read_list(text("1000 T %s\n1100 T %s\n1200 T _etext\n", head, name), NULL, 0),
+                   0x1100);
+}
+
+TEST(the_cache_is_used_only_if_it_is_whole_and_private)
+{
+    const char *folder = g_getenv("PROF_TOP_CACHE");
+    const char *file = text("%s/kernel-symbols", folder);
+    struct stat status;
+
+    CHECK_TEXT(name_after_reading("first"), "first");
+    CHECK_TEXT(name_after_reading("second"), "first");
+    REQUIRE(stat(file, &status) == 0);
+    CHECK_EQUAL(status.st_mode & 0777, 0600);
+
+    SHELL("sed -i s/first/worst/ %s", file);
+    CHECK_TEXT(name_after_reading("third"), "third");
+    REQUIRE(truncate(file, status.st_size - 1) == 0);
+    CHECK_TEXT(name_after_reading("fourth"), "fourth");
+    REQUIRE(chmod(file, 0666) == 0);
+    CHECK_TEXT(name_after_reading("fifth"), "fifth");
+
+    REQUIRE(chmod(folder, 0777) == 0);
+    CHECK_TEXT(name_after_reading("sixth"), "sixth");
+    REQUIRE(chmod(folder, 0700) == 0);
+    CHECK_TEXT(name_after_reading("seventh"), "fifth");
+}
+
 TEST(hidden_addresses_give_no_names)
 {
-    const struct pt_symbol_table *table = read_list("0000 T _text\n0000 T schedule\n", NULL, 0);
+    check_list(read_list(list, NULL, 0));
+
+    struct pt_kernel_symbols *table = read_list("0000 T _text\n0000 T schedule\n", NULL, 0);
 
     CHECK_TEXT(name_at(table, 0), "");
-    CHECK_CONTAINS(table->remedy, "kptr_restrict");
+    CHECK_CONTAINS(pt_kernel_symbols_for(table, 0)->remedy, "kptr_restrict");
 }
 
 TEST(a_recorded_kernel_must_lie_where_it_did)

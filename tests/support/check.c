@@ -131,6 +131,23 @@ static const struct test *find_test(const char *name)
     return NULL;
 }
 
+/* Gives the folder, to be removed. */
+static char *redirect_cache(void)
+{
+    char *folder = g_dir_make_tmp("prof-top-cache-XXXXXX", NULL);
+
+    g_setenv("PROF_TOP_CACHE", folder ?: "", true);
+    return folder;
+}
+
+static void remove_cache(const char *folder)
+{
+    g_autofree char *file = g_build_filename(folder, "kernel-symbols", NULL);
+
+    remove(file);
+    remove(folder);
+}
+
 int main(int argc, char **argv)
 {
     unsigned planned = argc > 1 ? (unsigned)argc - 1 : tests->len;
@@ -146,6 +163,7 @@ int main(int argc, char **argv)
     printf("1..%u\n", planned);
     fflush(stdout);
 
+    g_autofree char *cache = redirect_cache();
     sanitizers_redirect_reports();
     deferred = g_array_new(false, false, sizeof(struct deferred));
     CU_initialize_registry();
@@ -155,5 +173,7 @@ int main(int argc, char **argv)
         failed |= run_and_report(suite, i + 1);
     }
     CU_cleanup_registry();
+    if (cache)
+        remove_cache(cache);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
