@@ -12,6 +12,7 @@ executable(
   kwargs: workload_options,
 )
 executable('churn', 'workloads/churn.c', dependencies: dependency('threads'), kwargs: workload_options)
+executable('faults', 'workloads/faults.c', kwargs: workload_options)
 executable('lock_cost', 'lock_cost.c', dependencies: [base, dependency('dl')])
 import('fs').copyfile('switch_cost')
 import('fs').copyfile('ruby_cost')

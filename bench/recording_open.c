@@ -108,12 +108,14 @@ int main(int argc, char **argv)
     struct rusage usage;
 
     if (argc != 3) {
-        fputs("usage: recording_open write|write-million|write-random|read FILE\n", stderr);
+        fputs("usage: recording_open write|write-small|write-million|write-random|read FILE\n",
+              stderr);
         return 2;
     }
 
     g_autoptr(pt_error) error =
         g_str_equal(argv[1], "write")           ? write_file(profile, argv[2], 10000000, 400000)
+        : g_str_equal(argv[1], "write-small")   ? write_file(profile, argv[2], 100000, 5000)
         : g_str_equal(argv[1], "write-million") ? write_file(profile, argv[2], 1000000, 200000)
         : g_str_equal(argv[1], "write-random")  ? write_random(profile, argv[2])
                                                 : pt_recording_load(profile, argv[2]);

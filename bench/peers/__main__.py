@@ -1,12 +1,13 @@
 """Runs the chosen measures, or all, in a temporary folder."""
 import argparse
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
 from typing import Callable
 
-from . import churn, counting, growth, large, live, offline, python
+from . import churn, counting, growth, instructions, large, live, offline, python
 from .running import BUILD, PROF_TOP, Command, Failure, words
 
 Measure = Callable[[int], None]
@@ -27,6 +28,8 @@ def program(summary: str, name: str, *arguments: object) -> Measure:
 
 MEASURES: dict[str, Measure] = {
     "read": offline.read_perf_data,
+    "instructions": instructions.reading,
+    "idle": offline.record_nothing,
     "record": offline.record_compile,
     "brief": offline.record_briefly,
     "step": program("a cached unwinding step, beside libunwind's", "unwind_step"),
@@ -60,7 +63,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="bench/run", formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Prints medians, with the lowest and highest, and ratios to the first row.",
-        epilog="measures:\n" + "\n".join(f"  {name:<11} {measure.__doc__}"
+        epilog="measures:\n" + "\n".join(f"  {name:<12} {measure.__doc__}"
                                          for name, measure in MEASURES.items()))
     parser.add_argument("--rounds", type=int, default=3, help="runs of each contender (3)")
     parser.add_argument("measures", nargs="*", metavar="MEASURE")
@@ -69,6 +72,7 @@ def main() -> int:
         parser.error("give at least one round, and measures among: " + ", ".join(MEASURES))
 
     status = 0
+    os.environ["PROF_TOP_CACHE"] = ""  # every figure is of a cold run, unless it says otherwise
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for name in options.measures or MEASURES:
             try:

@@ -50,6 +50,19 @@ def read_perf_data(rounds: int) -> None:
     Path("long.data").unlink()
 
 
+def record_nothing(rounds: int) -> None:
+    """CPU to record a program that does next to nothing, without and with the cache"""
+    def record(cache: str, *program: str) -> Command:
+        return ["env", f"PROF_TOP_CACHE={cache}", PROF_TOP, "record", "-o", "out", "--", *program]
+
+    # `true` often ends before a sample, and then nothing has to be named.
+    for program in (["true"], ["dd", "if=/dev/zero", "of=/dev/null", "count=20000"]):
+        run(record("cache", *program))
+        compare(f"Recording {' '.join(program)}", 5 * rounds,
+                {"cold": partial(cost_of, record("", *program)),
+                 "warm": partial(cost_of, record("cache", *program))})
+
+
 def attach(target: targets.Target, record: Command) -> Cost:
     """Records to the file 'out'."""
     duration: Command = ["-d", SECONDS] if record[0] == PROF_TOP else ["--", "sleep", SECONDS]

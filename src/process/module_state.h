@@ -30,6 +30,7 @@ struct pt_module_state {
     char *shared_debug_path;            /* a dwz file that was downloaded, or NULL */
 
     atomic_bool debug_too_costly; /* see dwarf_budget.h */
+    atomic_bool lacks_source;     /* and a debug file, wherever those were sought */
     atomic_bool download_tried;
     atomic_uint downloads; /* debug files that have come so far */
 

@@ -138,7 +138,10 @@ static enum stage_name serve_symbols(struct stage *stage, struct pt_symbol_reque
 
     answer(stage, requests, count, false);
     explain_missing_names(stage->symbolizer, pt_module_state(requests->module), requests->elf_addr);
-    return kind == PT_MODULE_FILE || kind == PT_MODULE_VDSO ? STAGE_SOURCE : STAGES;
+    return (kind == PT_MODULE_FILE || kind == PT_MODULE_VDSO) &&
+                   !pt_module_state(requests->module)->lacks_source
+               ? STAGE_SOURCE
+               : STAGES;
 }
 
 static void explain_missing_lines(struct pt_symbolizer *symbolizer, struct pt_module_state *state)
@@ -187,6 +190,7 @@ static enum stage_name serve_source(struct stage *stage, struct pt_symbol_reques
     if (will_download)
         return STAGE_DOWNLOAD;
 
+    state->lacks_source = !state->debug;
     if (g_hash_table_add(stage->met, state))
         explain_missing_lines(stage->symbolizer, state);
     return STAGES;
