@@ -135,6 +135,13 @@ static void name_site(struct pt_sampled_sites *sites, struct sampled_site *site,
              sites->live
                  ? NULL
                  : "have the runtime write a jitdump, and record with: perf record -k mono");
+    if (method && method->dead && method->flags & PT_AGENT_CODE_UNSURE)
+        pt_profile_intern_note(sites->profile,
+                               &(struct pt_note){PT_NOTE_INFO,
+                                                 "generated code replaced other code, and a perf "
+                                                 "map does not say when: samples near "
+                                                 "that moment have no name",
+                                                 "have the runtime write a jitdump"});
     if (!method || method->dead || method->doubtful) {
         unname_site(sites, site);
         return;

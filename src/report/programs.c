@@ -83,7 +83,7 @@ static void add_process(const struct program_table *table, const struct pt_row *
     add_figures(table, row->total);
     pt_grid_printf(table->grid, "  %u%s  %s", process->pid, rank ?: "",
                    *process->command ? process->command : process->name);
-    if (threads->len == 1)
+    if (!threads || threads->len == 1)
         return;
     for (guint i = 0; i < MIN(threads->len, table->most_members); i++) {
         const struct pt_row *thread = threads->pdata[i];
@@ -137,8 +137,13 @@ void pt_programs_write(const struct pt_report *report)
     pt_rows_sort(threads, profile, metric, true);
     pt_rows_sort(processes, profile, metric, true);
     pt_rows_sort(programs, profile, metric, true);
-    for (struct pt_row *row = threads->rows; row < threads->rows + threads->count; row++)
-        add_member(owner, &table.threads[pt_profile_thread(profile, row->id)->process], row);
+    for (struct pt_row *row = threads->rows; row < threads->rows + threads->count; row++) {
+        const struct pt_thread *thread = pt_profile_thread(profile, row->id);
+
+        /* A process's stand-in is no thread, and may be there only for another metric. */
+        if (thread->tid || pt_metric_value(profile, metric, row->total) > 0)
+            add_member(owner, &table.threads[thread->process], row);
+    }
     for (struct pt_row *row = processes->rows; row < processes->rows + processes->count; row++)
         add_member(owner, &table.processes[program_of[row->id]], row);
 

@@ -105,6 +105,23 @@ TEST(an_announcement_without_a_time_counts_from_the_start)
     CHECK_TEXT(name_of(rig, location), "method");
 }
 
+TEST(a_sample_that_either_method_could_own_has_no_name_and_a_note_says_why)
+{
+    struct rig *rig = create_rig();
+
+    declare(rig, "old", 1);
+    pt_code_table_declare(rig->process.code, &(struct pt_agent_code){ADDRESS, 16, 3 * PT_SECOND,
+                                                                     .flags = PT_AGENT_CODE_UNSURE,
+                                                                     .frame.name = "new"});
+    declare(rig, "new", 5);
+    CHECK_TEXT(name_of(rig, sample(rig, 2)), "old");
+    CHECK_EQUAL(pt_profile_count(rig->target.profile, PT_TABLE_NOTES), 0);
+    CHECK_CONTAINS(name_of(rig, sample(rig, 4)), "[anon]");
+    CHECK_TEXT(name_of(rig, sample(rig, 6)), "new");
+    REQUIRE(pt_profile_count(rig->target.profile, PT_TABLE_NOTES) == 1);
+    CHECK_CONTAINS(pt_profile_note(rig->target.profile, 0)->text, "does not say when");
+}
+
 #define LONG_RUN_SECONDS 600
 
 static struct rig *create_live_rig(void)

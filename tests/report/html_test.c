@@ -239,8 +239,10 @@ static void check_threads(struct browser *page)
     struct pt_profile *profile = six_counter_profile();
     uint32_t renamed = pt_profile_put_thread(
         profile, PT_NONE, &(struct pt_thread){.tid = 40, "sh", PT_THREAD_RENAMED});
+    uint32_t stand_in = pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){.name = ""});
 
     add_samples(profile, 1, (struct pt_sample){.thread = renamed});
+    add_samples(profile, 1, (struct pt_sample){.thread = stand_in});
     for (uint32_t thread = 0; thread < 4; thread++)
         add_samples(profile, 1,
                     (struct pt_sample){

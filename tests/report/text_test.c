@@ -38,6 +38,21 @@ TEST(each_thread_has_shares_of_its_own)
     CHECK(!strstr(worker, "walk"));
 }
 
+TEST(a_stand_in_is_listed_among_threads_only_if_it_has_a_share)
+{
+    struct pt_report_options options = {PT_FILTER_ALL, .per_program = true};
+    struct pt_profile *profile = known_profile();
+    struct pt_sample row = {
+        START, .count = 1,
+        .thread = pt_profile_put_thread(profile, PT_NONE, &(struct pt_thread){.name = ""})};
+
+    pt_profile_append(profile, PT_LOG_SAMPLES, &row);
+    CHECK(!strstr(flat(profile, options), "other threads"));
+    row.value = PT_SECOND;
+    pt_profile_append(profile, PT_LOG_SAMPLES, &row);
+    CHECK_CONTAINS(flat(profile, options), "50.0% 1.00s app [other threads of 40]");
+}
+
 TEST(a_derived_metric_ranks_rows_and_has_no_shares)
 {
     CHECK_CONTAINS(flat(known_profile(), options_for(FAULT_RATE, NULL)),

@@ -50,11 +50,12 @@ function activityColumn({ profile, ofRange, state: { from, to } }, sizing, liste
   return { title: 'Over time', kind: 'picture', text: () => '', draw };
 }
 
-/* A thread has a row for each of its names, and counts once. */
+/* A thread has a row for each of its names, and counts once. A process's stand-in has no id. */
 function describeSize({ run }, { level, children, threads }) {
   if (level === 3) return '';
   const processes = level === 1 && children.length > 1 ? `${children.length} processes, ` : '';
-  const distinct = new Set(threads.map((id) => `${run.threads[id].process} ${run.threads[id].tid}`));
+  const distinct = new Set(threads.map((id) => run.threads[id]).filter(({ tid }) => tid)
+    .map(({ process, tid }) => `${process} ${tid}`));
   return processes + plural(distinct.size, 'thread');
 }
 
@@ -72,7 +73,9 @@ function threadsView(page) {
   const isOpen = ({ threads }) => all.threads.length <= 40 || all.children.length === 1 ||
     (chosen.level && threads.includes(chosen.threads[0]));
   const rows = listScopes(all, ({ threads }) => metricValue(sizing, ofThreads(threads)), isOpen)
-    .map((row) => ({ ...row, id: row.scope.name, self: ofThreads(row.scope.threads) }));
+    .map((row) => ({ ...row, id: row.scope.name, self: ofThreads(row.scope.threads) }))
+    .filter(({ scope, self }) => scope.level < 3 || profile.run.threads[scope.threads[0]].tid ||
+      metricValue(sizing, self));
   const hasStates = !page.hasRange && profile.run.threads.some((each) => each && each.states.length);
   const columns = [
     { title: 'Program, process or thread', kind: 'name', text: ({ scope }) => scope.label,
