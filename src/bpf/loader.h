@@ -15,8 +15,8 @@ struct pt_error *pt_bpf_probe(void);
 
 /*
  * Loading the skeleton NAME.skel.h takes two steps, between which the caller may set the program's
- * constants and maps. Each gives NULL or an error. Whichever fails, @program may be passed to
- * NAME_bpf__destroy() if it started as NULL.
+ * constants and maps. A thread takes both before it opens another. Each gives NULL or an error.
+ * Whichever fails, @program may be passed to NAME_bpf__destroy() if it started as NULL.
  */
 #define PT_BPF_OPEN(name, program, purpose)                                                        \
     (pt_bpf_probe()                                                                                \

@@ -2,9 +2,9 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "src/bpf/kernel_types.h"
@@ -12,13 +12,11 @@
 
 #define TRACEPOINT "pt_tracepoint/"
 #define ITERATOR "pt_iterator/"
+#define LARGEST_TYPES (64 << 20)
 
 /* libbpf takes a path when it opens an object, and reads the types there when it loads it. */
-static int types_fd = -1;
-static char types_path[32];
-
-static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
-static GHashTable *kernel_ids; /* by name, during a load */
+static _Thread_local int types_fd = -1;
+static _Thread_local GHashTable *kernel_ids; /* by name, during a load */
 
 /* The type by which the kernel knows where @program runs; or NULL. */
 static const char *attach_type_name(const struct bpf_program *program)
@@ -53,24 +51,36 @@ static int attach(const struct bpf_program *program, long cookie, struct bpf_lin
     return *link ? 0 : -errno;
 }
 
-static void prepare(void)
+static void register_sections(void)
 {
     LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_setup_fn = defer_target,
                 .prog_prepare_load_fn = set_target, .prog_attach_fn = attach);
 
     libbpf_register_prog_handler(TRACEPOINT, BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, &handler);
     libbpf_register_prog_handler(ITERATOR, BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, &handler);
-    types_fd = memfd_create("btf", MFD_CLOEXEC);
-    g_snprintf(types_path, sizeof(types_path), "/proc/thread-self/fd/%d", types_fd);
+}
+
+static void close_types(void)
+{
+    if (types_fd >= 0)
+        close(types_fd);
+    types_fd = -1;
 }
 
 const struct bpf_object_open_opts *pt_bpf_open_options(void)
 {
-    static const struct bpf_object_open_opts options = {.sz = sizeof(options),
-                                                        .btf_custom_path = types_path};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static _Thread_local struct bpf_object_open_opts options = {.sz = sizeof(options)};
+    static _Thread_local char path[40];
+    struct rlimit limit;
 
-    pthread_once(&once, prepare);
+    pthread_once(&once, register_sections);
+    close_types(); /* of an object that was never loaded */
+    /* That limit holds for a file in memory too, and ends the process. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= LARGEST_TYPES)
+        types_fd = memfd_create("btf", MFD_CLOEXEC);
+    g_snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", types_fd);
+    options.btf_custom_path = types_fd < 0 ? NULL : path;
     return &options;
 }
 
@@ -99,18 +109,13 @@ static bool list_names(const struct bpf_object *object, GHashTable *names)
     return has_function;
 }
 
-/* A new file each time, since a forked process would share the old one. */
+/* Without a file, libbpf reads the kernel's own. */
 static bool publish(GBytes *types)
 {
     size_t size;
     const void *bytes = g_bytes_get_data(types, &size);
-    int fd = memfd_create("btf", MFD_CLOEXEC);
-    bool done =
-        fd >= 0 && write(fd, bytes, size) == (ssize_t)size && dup3(fd, types_fd, O_CLOEXEC) >= 0;
 
-    if (fd >= 0)
-        close(fd);
-    return done;
+    return types_fd < 0 || write(types_fd, bytes, size) == (ssize_t)size;
 }
 
 /* A later kernel may have a kind of type that only a later libbpf knows. */
@@ -141,7 +146,6 @@ static GBytes *select_types(const struct bpf_object *object)
 
 bool pt_bpf_load(struct bpf_object_skeleton *skeleton)
 {
-    pthread_mutex_lock(&loading);
     kernel_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     GBytes *types = select_types(*skeleton->obj);
@@ -149,7 +153,7 @@ bool pt_bpf_load(struct bpf_object_skeleton *skeleton)
 
     g_bytes_unref(types);
     g_clear_pointer(&kernel_ids, g_hash_table_unref);
-    pthread_mutex_unlock(&loading);
+    close_types();
     errno = failure;
     return !failure;
 }
