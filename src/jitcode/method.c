@@ -58,8 +58,7 @@ struct pt_method_text *pt_method_text_create(const struct pt_agent_code *code)
             repeats_file(code, i) ? text->lines[i - 1].file : keep(&room, code->lines[i].file);
     }
     /* Stable, so that of two entries for one offset the later counts. */
-    g_qsort_with_data(text->lines, (int)text->line_count, sizeof(*text->lines), compare_lines,
-                      NULL);
+    g_sort_array(text->lines, text->line_count, sizeof(*text->lines), compare_lines, NULL);
     return text;
 }
 

@@ -72,7 +72,7 @@ static size_t sort_aliases(struct pt_symbol_table *table, size_t first)
     while (first + count < table->symbols->len && aliases[count].start == aliases->start)
         count++;
     if (count > 1)
-        g_qsort_with_data(aliases, (int)count, sizeof(*aliases), compare_aliases, NULL);
+        g_sort_array(aliases, count, sizeof(*aliases), compare_aliases, NULL);
     return first + count;
 }
 
