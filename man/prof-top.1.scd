@@ -605,6 +605,9 @@ There is no configuration file.
 *HOME*
 	Where _~/.debug_ is.
 
+*XDG_RUNTIME_DIR*
+	Where users other than root keep _prof-top/kernel-symbols_.
+
 *TERM*
 	The terminal's type.
 
