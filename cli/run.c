@@ -17,6 +17,7 @@
 #include "counters/signal/preload.h"
 #include "counters/signal/source.h"
 #include "src/base/setting.h"
+#include "src/base/text.h"
 #include "src/bpf/loader.h"
 #include "src/os/cgroups.h"
 #include "src/profile/advice.h"
@@ -266,8 +267,13 @@ static struct pt_error *prepare_launch(struct pt_run *run, struct pt_plan **plan
     struct pt_sampler_options rates = {
         .frequency = options->frequency, .period = options->period, .data = options->data};
     g_auto(GStrv) environment = g_strdupv((char **)pt_pipeline_environment(run->pipeline));
+    g_autofree char *command = pt_text_command(options->operands);
     struct pt_error *error = NULL;
 
+    /* The source tells it too, but only once the program runs. */
+    pt_profile_lock(run->profile);
+    pt_profile_put_fact(run->profile, "command", command);
+    pt_profile_unlock(run->profile);
     if (pt_engine_is_signal(options))
         error = pt_signal_check_command(options->operands[0], options->return_counts)
                     ?: pt_signal_source_create(&rates, g_steal_pointer(plan),

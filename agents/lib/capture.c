@@ -49,16 +49,37 @@ struct pt_vm_record pt_vm_record_of(const struct pt_vm *vm)
     return record;
 }
 
-void pt_capture_add(struct pt_capture *capture, const struct pt_vm *vm)
+void pt_capture_load(struct pt_capture *capture, const struct pt_interpreter *interpreter)
+{
+    if (capture->program_fd < 0 && !capture->no_bpf)
+        capture->no_bpf = load(capture, interpreter);
+}
+
+static bool add_to_bpf(struct pt_capture *capture, struct pt_vm *vm)
+{
+    struct pt_agent_host *host = capture->host;
+    struct pt_vm_record record = pt_vm_record_of(vm);
+
+    vm->is_in_bpf =
+        tell_bpf(capture, vm->process->pid, &record) &&
+        (vm->is_in_bpf || host->run_at_overflow_for(host, vm->process, capture->program_fd));
+    return vm->is_in_bpf;
+}
+
+void pt_capture_add_early(struct pt_capture *capture, struct pt_vm *vm)
+{
+    if (!vm->is_in_bpf)
+        add_to_bpf(capture, vm);
+}
+
+void pt_capture_add(struct pt_capture *capture, struct pt_vm *vm)
 {
     struct pt_agent_host *host = capture->host;
     const char *name = vm->interpreter->name;
     struct pt_vm_record record = pt_vm_record_of(vm);
 
-    if (capture->program_fd < 0 && !capture->no_bpf)
-        capture->no_bpf = load(capture, vm->interpreter);
-    if (tell_bpf(capture, vm->process->pid, &record) &&
-        host->run_at_overflow_for(host, vm->process, capture->program_fd))
+    pt_capture_load(capture, vm->interpreter);
+    if (add_to_bpf(capture, vm))
         return;
 
     const struct pt_error *reason = capture->no_bpf;

@@ -22,8 +22,14 @@ void pt_capture_init(struct pt_capture *capture, struct pt_agent_host *host,
                      const struct pt_interpreter *interpreter);
 void pt_capture_deinit(struct pt_capture *capture);
 
+/* Loads the BPF program ahead of its need, if it can. */
+void pt_capture_load(struct pt_capture *capture, const struct pt_interpreter *interpreter);
+
+/* If that has been done, has it read @vm, which has a layout but is still booting. */
+void pt_capture_add_early(struct pt_capture *capture, struct pt_vm *vm);
+
 /* @vm must be readable. The user is told if its stacks will be approximate. */
-void pt_capture_add(struct pt_capture *capture, const struct pt_vm *vm);
+void pt_capture_add(struct pt_capture *capture, struct pt_vm *vm);
 void pt_capture_remove(struct pt_capture *capture, uint32_t pid);
 
 /* What a reader is told of @vm, which must be readable. */

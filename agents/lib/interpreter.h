@@ -36,6 +36,7 @@ struct pt_vm {
     uint64_t found_at;
     uint64_t next_check;
     uint32_t misfits;
+    bool is_in_bpf;          /* its samples run the interpreter's program */
     bool is_told;            /* its version is among the facts */
     GHashTable *frame_cache; /* once a stack has been named */
 };

@@ -2,6 +2,7 @@
 
 #include "agents/lib/block_stacks.h"
 #include "agents/lib/interpreter_agent.h"
+#include "agents/python/command.h"
 #include "agents/python/correction.h"
 #include "agents/python/gil.h"
 #include "agents/python/thread_names.h"
@@ -19,6 +20,7 @@ struct python_agent {
     struct pt_lock_poller *poller;
     struct pt_late_reader *polling_reader;
     struct pt_block_stacks *blocks;
+    bool has_seen_command;
 };
 
 PT_DEFINE_LOAD_BLOCK_PROGRAM(blocks)
@@ -47,6 +49,18 @@ static void finish(void *self)
     pt_interpreter_finish(agent);
 }
 
+/* Loading BPF takes longer than Python takes to start, so it is done before the launch. */
+static void before_batch(void *self)
+{
+    struct python_agent *agent = self;
+    struct pt_agent_host *host = agent->base.host;
+
+    if (!agent->has_seen_command && host->launching &&
+        pt_python_is_likely_in(host->fact(host, "command")))
+        pt_capture_load(&agent->base.capture, &pt_python_interpreter);
+    agent->has_seen_command = true;
+}
+
 static void follow(struct python_agent *agent, struct pt_python_vm *vm)
 {
     if (!vm || vm->is_followed || vm->base.state != PT_VM_READABLE)
@@ -60,7 +74,11 @@ static void module(void *self, struct pt_agent_process *process,
                    const struct pt_agent_module *mapped, uint64_t time)
 {
     pt_interpreter_module(self, process, mapped, time);
-    follow(self, process->data);
+
+    struct pt_python_vm *vm = process->data;
+    if (vm && vm->base.state == PT_VM_BOOTING && vm->base.layout)
+        pt_capture_add_early(&((struct python_agent *)self)->base.capture, &vm->base);
+    follow(self, vm);
 }
 
 static void process_end(void *self, struct pt_agent_process *process)
@@ -107,7 +125,17 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
 static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
 {
     struct python_agent *agent = self;
+    struct pt_vm *vm = walk->thread->process->data;
 
+    /* Frames show that Python is up, and the next check may be a batch away. */
+    if (vm->state == PT_VM_BOOTING) {
+        const struct pt_raw_stack *raw = pt_capture_stack(&agent->base.capture, walk);
+
+        if (raw && raw->count && !vm->misfits) {
+            vm->next_check = 0;
+            pt_interpreter_check(&agent->base, vm);
+        }
+    }
     agent->walked_at = walk->time;
     pt_python_end_walk(&agent->walker, &agent->base.capture, walk, whole);
 }
@@ -151,6 +179,7 @@ const struct pt_agent pt_python_agent = {
     .process_exec = process_exec,
     .process_end = process_end,
     .module = module,
+    .before_batch = before_batch,
     .after_batch = after_batch,
     .step = step,
     .walk_end = walk_end,

@@ -1,6 +1,7 @@
 python_sources = files(
   'agent.c',
   'codes.c',
+  'command.c',
   'correction.c',
   'gil.c',
   'line_table.c',

@@ -115,6 +115,7 @@ static bool choose_layout(const struct pt_vm *vm, struct pt_python_layout *layou
             (uint64_t)build->layout.is_free_threaded != table.is_free_threaded)
             continue;
         *layout = build->layout;
+        layout->pthread_tid = tid_offsets[0]; /* until there is a thread to check it on */
         layout->own_gil_to_stopper += 2 * sizeof(pthread_mutex_t); /* the GIL's, in between */
         return !has_table || take_published_offsets(build, &table, layout);
     }

@@ -355,6 +355,9 @@ void pt_pipeline_start(struct pt_pipeline *pipeline, struct pt_source *const *so
     for (size_t i = 0; i < count; i++)
         pt_queue_add(pipeline->queue, sources[i]);
     pt_host_start_listening(pipeline->stages.host);
+    /* A launched program still waits, so the agents can get ready for it. */
+    if (pipeline->stages.target.live)
+        prepare(pipeline);
     pipeline->thread = pt_thread_start("pt-unwind", run, pipeline);
     pipeline->running = true;
 }

@@ -34,6 +34,7 @@ test(
     'waits_land_on_their_line',
     'the_gil_is_blamed_on_its_holder_and_threads_have_their_names',
     'the_collector_is_named',
+    'bpf_is_ready_before_a_script_is_launched',
     'python_within_ruby',
     'an_unknown_version_gets_native_frames_and_a_note',
     'a_target_that_scribbles_on_its_structures_is_harmless',

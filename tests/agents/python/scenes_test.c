@@ -280,3 +280,19 @@ TEST(targets_that_exit_while_they_are_read_are_harmless)
     play("debian", "exits", 10, NULL, &unprivileged);
     CHECK(folded_sum(folded_of(RECORDING, NULL), "") > 0);
 }
+
+/* The shell runs no Python, so whatever @name adds was loaded before the launch. */
+static int64_t bpf_programs_at_launch(const char *name)
+{
+    const char *count = scratch("count");
+
+    prof_top_output(ARGV("record", "-o", scratch(RECORDING), "--", "/bin/sh", "-c",
+                         "grep -rs ^prog_type /proc/$PPID/fdinfo | wc -l >$1", name, count));
+    return g_ascii_strtoll(file_text(count), NULL, 10);
+}
+
+TEST(bpf_is_ready_before_a_script_is_launched)
+{
+    need_bpf();
+    CHECK(bpf_programs_at_launch("job.py") > bpf_programs_at_launch("job.sh"));
+}
