@@ -48,7 +48,18 @@ def jvm() -> Iterator[int]:
         yield pid
 
 
-ALL: dict[str, Target] = {"cc1plus": cc1plus, "redis-server": redis, "pigz": pigz, "javac": jvm}
+def python() -> ContextManager[int]:
+    """Compiles the standard library to syntax trees, and prints those, over and over."""
+    return background(["/usr/bin/python3", WORKLOADS / "unparse.py"])
+
+
+def node() -> ContextManager[int]:
+    """Debian's node-typescript checks the declarations that come with it, over and over."""
+    return background(["node", WORKLOADS / "check_types.js"])
+
+
+ALL: dict[str, Target] = {"cc1plus": cc1plus, "redis-server": redis, "pigz": pigz, "javac": jvm,
+                          "python": python, "node": node}
 
 
 def with_huge_debug_information() -> ContextManager[int]:
