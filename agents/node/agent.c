@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "agents/node/builtins.h"
+#include "agents/node/collections.h"
 #include "agents/node/frames.h"
 #include "agents/node/native_frames.h"
 #include "agents/node/probation.h"
@@ -173,6 +174,7 @@ static void after_batch(void *self, uint64_t time)
     for (uint32_t i = 0; i < running->len; i++) {
         struct pt_v8 *v8 = running->pdata[i];
 
+        pt_v8_look_for_collections(v8);
         pt_v8_probation_advance(v8, time);
         pt_int_map_clear(&v8->not_code);
     }
@@ -185,6 +187,7 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
     struct pt_agent_module module;
 
     v8->time = walk->time;
+    v8->tid = walk->thread->tid;
     if (!v8->host->find_module(v8->host, v8->process, address, &module))
         return PT_AGENT_DECLINED;
     if (module.anonymous)

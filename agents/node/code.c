@@ -91,10 +91,15 @@ static bool read_head(struct pt_v8 *v8, uint64_t object, uint64_t start, struct 
 static bool is_same_code(struct pt_v8 *v8, const struct pt_v8_record *record)
 {
     const struct pt_v8_code *known = (const struct pt_v8_code *)record;
-    uint64_t id_offset = PT_V8_ITEMS + v8->heap.layout.at.id_item * PT_WORD;
+    const struct pt_v8_offsets *at = &v8->heap.layout.at;
+    uint64_t id_offset = PT_V8_ITEMS + at->id_item * PT_WORD;
     struct pt_v8_code now;
     uint64_t positions;
 
+    /* A dead object may still point to the place of its instructions. */
+    if (at->code_start && pt_memory_pointer(&v8->heap.memory, known->start - at->code_header +
+                                                                  STREAM_CODE) != record->object)
+        return false;
     return read_head(v8, record->object, known->start, &now, &positions) &&
            now.kind == known->kind && now.size == known->size &&
            (now.kind == PT_V8_OPTIMISED ? pt_v8_field(&v8->heap, now.data, id_offset) == known->id

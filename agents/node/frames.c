@@ -1,6 +1,7 @@
 #include "agents/node/frames.h"
 
 #include "agents/node/builtins.h"
+#include "agents/node/collections.h"
 #include "agents/node/probation.h"
 #include "agents/node/sites.h"
 #include "src/unwind/arch.h"
@@ -129,9 +130,8 @@ static bool closure_confirms(const struct frame *frame, const struct pt_v8_funct
     struct pt_v8 *v8 = frame->v8;
     uint64_t closure = slot(frame, CLOSURE) ?: register_value(frame, pt_v8_cpu.closure);
 
-    return function->script->record.read_at <= v8->time &&
-           pt_v8_address(pt_v8_field(&v8->heap, closure, v8->heap.layout.at.closure_shared)) ==
-               pt_v8_address(function->record.object);
+    return pt_v8_watch_heap(v8, closure, function->record.object) &&
+           function->script->record.read_at <= v8->time;
 }
 
 /* @newer is the record that it came from if that is in doubt, and otherwise NULL. */

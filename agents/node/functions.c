@@ -1,5 +1,8 @@
 #include "agents/node/functions.h"
 
+#include "agents/node/collections.h"
+#include "src/base/clock.h"
+
 #define SHARED_DATA 8
 #define SHARED_SIZE 64
 #define INTERPRETER_DATA_BYTECODE 8
@@ -221,6 +224,32 @@ static bool is_same_bytecode(struct pt_v8 *v8, const struct pt_v8_record *record
            has_bytecode(v8, &copy, record->object);
 }
 
+/* A dead function still points to its bytecode, whose place that of another may have taken. So
+ * after a full collection the frame has to vouch for it again. Functions without a file may be
+ * generated twins, which differ in nothing else, so then each frame has to. */
+static bool is_still_owned(struct pt_v8 *v8, struct pt_v8_bytecode *bytecode, uint64_t closure,
+                           uint64_t feedback)
+{
+    struct pt_v8_record *record = &bytecode->record;
+    bool has_file = bytecode->function->script->file;
+
+    if (!pt_v8_may_have_collected(v8, bytecode->proved_at) &&
+        (has_file || pt_v8_calm_until(v8, v8->time) == PT_V8_CALM))
+        return true;
+
+    uint64_t now = pt_now();
+    const struct pt_v8_function *function = find_owner(v8, record->object, closure, feedback);
+    g_autoptr(GBytes) bytes =
+        pt_v8_read_bytes(&v8->heap, record->object, v8->heap.layout.at.bytecode_data);
+    record->gone = (function && function != bytecode->function) ||
+                   (bytes && !g_bytes_equal(bytes, bytecode->bytes));
+    if (record->gone || (!function && !has_file))
+        return false;
+    pt_v8_watch_heap(v8, closure, bytecode->function->record.object);
+    bytecode->proved_at = has_file && record->read_at < v8->time ? now : v8->time;
+    return true;
+}
+
 struct pt_v8_bytecode *pt_v8_bytecode_get(struct pt_v8 *v8, uint64_t array, uint64_t closure,
                                           uint64_t feedback)
 {
@@ -228,13 +257,15 @@ struct pt_v8_bytecode *pt_v8_bytecode_get(struct pt_v8 *v8, uint64_t array, uint
     struct pt_v8_bytecode *known = pt_v8_table_find(&v8->bytecodes, array);
     struct pt_memory_struct copy;
 
-    if (known && pt_v8_record_holds(v8, &known->record, is_same_bytecode))
+    if (known && pt_v8_record_holds(v8, &known->record, is_same_bytecode) &&
+        is_still_owned(v8, known, closure, feedback))
         return known;
     if (pt_v8_read(&v8->heap, array, layout->at.bytecode_data, &copy) != layout->is.bytecode_type)
         return NULL;
 
     struct pt_v8_bytecode bytecode = {{array, .clear = clear_bytecode},
-                                      .function = find_owner(v8, array, closure, feedback)};
+                                      .function = find_owner(v8, array, closure, feedback),
+                                      .proved_at = v8->time};
     if (!bytecode.function ||
         !(bytecode.bytes =
               pt_v8_keep(v8, pt_v8_read_bytes(&v8->heap, array, layout->at.bytecode_data))))

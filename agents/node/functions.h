@@ -14,6 +14,7 @@ struct pt_v8_function {
 struct pt_v8_bytecode {
     struct pt_v8_record record;
     struct pt_v8_function *function;
+    uint64_t proved_at;        /* when it was last known to be that function's */
     GBytes *bytes, *positions; /* the second may be NULL */
     struct pt_int_map lines;   /* by offset, plus 1 */
 };

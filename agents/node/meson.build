@@ -6,6 +6,7 @@ node = declare_dependency(
     'builtins.c',
     'checkpoints.c',
     'code.c',
+    'collections.c',
     'frame_rule_' + host_machine.cpu_family() + '.c',
     'frames.c',
     'functions.c',

@@ -1,5 +1,6 @@
 #include "agents/node/probation.h"
 
+#include "agents/node/collections.h"
 #include "src/base/clock.h"
 
 #define LONGEST_PAUSE_IN_COLLECTION (2 * PT_MILLISECOND)
@@ -109,9 +110,12 @@ pt_agent_frame_id pt_v8_on_probation(struct pt_v8 *v8, const struct pt_v8_record
     struct pt_agent_host *host = v8->host;
     bool collects_often =
         probation->collection_before && v8->time < probation->collection_before + FREQUENT;
+    enum pt_v8_calm calm = pt_v8_calm_until(v8, record->read_at);
 
-    /* The host keeps a reserved frame for ever, so code that is made over and over gets few. */
-    if (record->follows_another || collects_often || v8->time < probation->last_change)
+    /* The heap hides four collections in a row, as from a loop that makes scripts without files.
+     * The host keeps a reserved frame for ever, so code that is made over and over gets few. */
+    if (calm == PT_V8_COLLECTED || (calm == PT_V8_UNSETTLED && !frame->file) ||
+        record->follows_another || collects_often || v8->time < probation->last_change)
         return host->intern_frame(host, PT_V8_UNKNOWN_FRAME);
     if (pt_int_map_get(&probation->passed, id))
         return id;

@@ -1,6 +1,7 @@
 /* An object that is first read after a sample may have taken the place of the one that ran. That
- * needs a full collection in between, so its frames wait for their names until the samples have
- * caught up with the read, and stay unknown if those show one. */
+ * needs a full collection in between, so its frames stay unknown if the heap shows one. Otherwise
+ * they wait for their names until the samples have caught up with the read, and show none either.
+ */
 #pragma once
 
 #include "agents/node/v8.h"

@@ -1,14 +1,21 @@
 #include "agents/node/records.h"
 
+#include "agents/node/collections.h"
 #include "agents/node/probation.h"
 #include "src/base/clock.h"
 
 #define OVERHEAD 192 /* a guess at a record's strings and slots */
+#define LONGEST_TRUST (2 * PT_SECOND)
 
 bool pt_v8_record_holds(struct pt_v8 *v8, struct pt_v8_record *record, pt_v8_comparison *compare)
 {
     if (record->gone || v8->time <= record->checked_at)
         return !record->gone;
+
+    if (v8->time < record->checked_at + LONGEST_TRUST &&
+        record->checked_at > pt_v8_last_collection(v8) &&
+        pt_v8_was_calm_since(v8, record->checked_at))
+        return true;
 
     uint64_t now = pt_now();
     if (compare(v8, record)) {
@@ -18,7 +25,8 @@ bool pt_v8_record_holds(struct pt_v8 *v8, struct pt_v8_record *record, pt_v8_com
 
     /* A heap that has been freed, as at an exit, had its objects up to the next full collection. */
     if (!pt_v8_field(&v8->heap, record->object, 0) &&
-        record->checked_at > pt_v8_last_collection(v8))
+        record->checked_at > pt_v8_last_collection(v8) &&
+        !pt_v8_has_collected_since(v8, record->checked_at))
         return true;
     pt_v8_see_change(v8, now);
     record->gone = true;

@@ -36,5 +36,6 @@ void pt_v8_destroy(struct pt_v8 *v8)
     pt_int_map_clear(&v8->interpreter_places);
     pt_int_map_clear(&v8->native_roles);
     pt_int_map_clear(&v8->not_code);
+    g_clear_pointer(&v8->witnesses, g_array_unref);
     g_free(v8);
 }

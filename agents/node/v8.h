@@ -8,7 +8,8 @@
 #define PT_V8_MODULE "[javascript]"
 
 /* The start of all that is remembered of an object. A full collection may move or free the object,
- * and another may take its place, so each is compared with the heap once in a batch of samples. */
+ * and another may take its place, so each is compared with the heap again whenever there may have
+ * been one. */
 struct pt_v8_record {
     uint64_t object;
     uint64_t read_at;
@@ -35,6 +36,7 @@ struct pt_v8 {
     struct pt_agent_module module; /* the program or library that has V8 */
     struct pt_v8_heap heap;
     uint64_t time; /* of the sample that is being walked */
+    uint32_t tid;
     struct pt_v8_running running;
     uint32_t collector_depth; /* the frames up to its outermost one in this walk */
     bool writes_perf_files;
@@ -52,6 +54,7 @@ struct pt_v8 {
 
     struct pt_int_map not_code; /* in this batch */
     struct pt_v8_probation *probation;
+    GArray *witnesses; /* of full collections; may be NULL */
 };
 
 /* The caller fills in the process, the module and the layout. */

@@ -11,6 +11,15 @@
 #define THEN ";(Builtins_\\w+;|libnode[^;]*;)*" /* the next function, past V8's glue */
 #define ANY ";(.*;)?"
 
+/* Emulation is slow, so it gets a ninth of the samples, and three times the margin. */
+#ifdef EMULATED
+#define MARGIN 9
+#define FEWER 9.0
+#else
+#define MARGIN 3
+#define FEWER 1.0
+#endif
+
 static void check_matches(const char *output, const char *pattern)
 {
     CHECK_THAT(g_regex_match_simple(pattern, output, 0, 0), "no %s in:\n%s", pattern, output);
@@ -49,7 +58,7 @@ static const char *attach(const char *const *argv, const char *pattern, double c
     child_await_output(target, "ready");
 
     struct child *recorder = record_process(target->pid, RECORDING, ARGV("-F", "7919"), options);
-    await_samples(RECORDING, pattern, count);
+    await_samples(RECORDING, pattern, count / FEWER);
     stop_recording(recorder);
     kill(target->pid, SIGKILL);
     return folded_of(RECORDING, NULL);
@@ -75,7 +84,7 @@ static void check_callers(const char *folded)
         {"second", "first"},
         {"mapped", "second"},
         {"third", "mapped"},
-        {"compress|parse|match|assembly|allocate", "natives"},
+        {"compress|unmarshal|grep|assembly|accumulate", "natives"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(callers); i++) {
@@ -92,7 +101,7 @@ static void check_split(const char *folded)
     double light = folded_sum(folded, ";play" THEN "split" THEN "light" THEN "work");
 
     printf("# heavy has %.1f%%\n", 100 * heavy / (heavy + light));
-    CHECK_NEAR(100 * heavy / (heavy + light), 75, 3);
+    CHECK_NEAR(100 * heavy / (heavy + light), 75, MARGIN);
     CHECK(heavy + light > 0.85 * folded_sum(folded, ";split"));
     check_whole(folded);
     check_callers(folded);
@@ -119,11 +128,13 @@ TEST(optimised_code_shows_what_was_inlined)
     check_tier(ARGV(node(), scenes(), "split"), NULL);
 }
 
+#ifndef EMULATED
 TEST(interpreted_functions_are_named)
 {
     check_tier(ARGV(node(), "--no-opt", without_maglev(), "--no-sparkplug", scenes(), "split"),
                NULL);
 }
+#endif
 
 TEST(tiny_calls_have_whole_stacks_in_baseline_code)
 {
@@ -135,6 +146,7 @@ TEST(tiny_calls_have_whole_stacks_in_baseline_code)
     CHECK(folded_sum(folded, ";calls" THEN "first" THEN "second" THEN "mapped" THEN "third") > 0);
 }
 
+#ifndef EMULATED
 /* Maglev is the second tier from Node.js 24 on, and baseline code before that. */
 TEST(the_second_tier_is_read_without_privileges)
 {
@@ -144,6 +156,7 @@ TEST(the_second_tier_is_read_without_privileges)
     check_tier(ARGV(is_reachable ? node() : needed_program("node"), "--no-opt", scenes(), "split"),
                &options);
 }
+#endif
 
 TEST(native_code_stands_under_its_caller)
 {
@@ -152,10 +165,10 @@ TEST(native_code_stands_under_its_caller)
     check_whole(folded);
     check_callers(folded);
     CHECK(folded_sum(folded, ";compress" ANY "processChunkSync" ANY "deflate") > 0);
-    CHECK(folded_sum(folded, ";parse" ANY "v8::internal::JsonParse.*;revive") > 0);
-    CHECK(folded_sum(folded, ";match" ANY "\\[regular expression\\]$") > 0);
+    CHECK(folded_sum(folded, ";unmarshal" ANY "v8::internal::JsonParse.*;revive") > 0);
+    CHECK(folded_sum(folded, ";grep" ANY "\\[regular expression\\]$") > 0);
     CHECK(folded_sum(folded, ";assembly" ANY "\\[WebAssembly\\]$") > 0);
-    CHECK(folded_sum(folded, ";allocate" ANY "\\[garbage collection\\];v8::internal::Heap") > 0);
+    CHECK(folded_sum(folded, ";accumulate" ANY "\\[garbage collection\\];v8::internal::Heap") > 0);
     CHECK(folded_sum(folded, "garbage collection.*garbage collection") == 0);
     CHECK(folded_sum(folded, "^(?!.*garbage collection).*ScavengerCollector::Collect") == 0);
 }
@@ -183,6 +196,17 @@ TEST(code_that_takes_the_place_of_other_code_never_lends_its_name)
     CHECK(folded_sum(folded, "\\[garbage collection\\]") > 0);
 }
 
+/* Samples miss most collections here, so only the heap can show them. */
+TEST(replaced_code_lends_no_name_at_a_low_rate)
+{
+    prof_top_output(ARGV("record", "-o", RECORDING, "-F", "47", "--", node(), "--expose-gc",
+                         scenes(), "replace", "1000"));
+
+    const char *folded = folded_of(RECORDING, NULL);
+    CHECK_THAT(folded_sum(folded, ";left;.*made_right|;right;.*made_left") == 0, "%s", folded);
+    CHECK(folded_sum(folded, ";(left|right);") > 0);
+}
+
 TEST(a_launched_worker_has_its_name_and_its_functions)
 {
     const char *folded = launch(ARGV(node(), scenes(), "worker", "600"));
@@ -202,7 +226,7 @@ TEST(a_perf_map_names_nothing_twice)
 
     check_callers(folded);
     CHECK_THAT(folded_sum(folded, ";(JS|LazyCompile|Function):(?!wasm)") == 0, "%s", folded);
-    CHECK(folded_sum(folded, ";natives" ANY "match" ANY "RegExp") > 0);
+    CHECK(folded_sum(folded, ";natives" ANY "grep" ANY "RegExp") > 0);
 }
 
 TEST(an_unknown_v8_gets_native_frames_and_a_note)

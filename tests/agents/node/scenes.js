@@ -1,4 +1,4 @@
-// Workloads with known answers. Usage: node scenes.js SCENE [MILLISECONDS]
+// Workloads with known answers. Usage: node scenes.js SCENE [MILLISECONDS OF CPU TIME]
 // Without a time, a scene runs until the process is killed.
 'use strict';
 const zlib = require('zlib');
@@ -50,6 +50,7 @@ function calls() {
 
 const text = Array.from({length: 5000}, (unused, i) => `word${i * 7919}`).join(' ');
 
+// These have names that Node's own code does not use.
 function compress() {
     return zlib.deflateSync(text).length;
 }
@@ -58,11 +59,11 @@ function revive(key, value) {
     return work(100) && value;
 }
 
-function parse() {
+function unmarshal() {
     return JSON.parse(`[${'1,'.repeat(500)}1]`, revive).length;
 }
 
-function match() {
+function grep() {
     let count = 0;
     for (let i = 0; i < 5; i++) count += /[a-z]+\d+x/.test(text);
     return count;
@@ -79,13 +80,13 @@ function assembly() {
 
 let kept = [];
 
-function allocate() {
+function accumulate() {
     for (let i = 0; i < 20000; i++) kept.push({i});
     if (kept.length > 300000) kept = [];
 }
 
 function natives() {
-    return compress() + parse() + match() + assembly() + allocate();
+    return compress() + unmarshal() + grep() + assembly() + accumulate();
 }
 
 // Code of one shape takes turns at the same addresses, and each caller has a callee of its own.
@@ -96,8 +97,13 @@ function make(side) {
         for (let i = 0; i < count; i++) x = (Math.imul(x, 31) + i) % 1000003; return x; }`)();
 }
 
+function cpuTime() {
+    const {user, system} = process.cpuUsage();
+    return (user + system) / 1000;
+}
+
 function run(callee, milliseconds) {
-    for (const end = Date.now() + milliseconds; Date.now() < end;) callee(20000);
+    for (const end = cpuTime() + milliseconds; cpuTime() < end;) callee(20000);
 }
 
 // The last two functions stay, so that they are named however late they are read.
@@ -124,8 +130,22 @@ function churn() {
     right();
 }
 
+// Each turn ends with one collection, and its function then runs where the previous one did.
+const turns = {
+    left: () => run(make('left'), 30),
+    right: () => run(make('right'), 30),
+};
+
+function replace() {
+    for (const turn of [turns.left, turns.right, turns.right]) {
+        turn();
+        global.gc();
+    }
+}
+
 function play(scene, milliseconds) {
-    for (const end = Date.now() + milliseconds; Date.now() < end;) scene();
+    if (milliseconds === Infinity) for (;;) scene();
+    for (const end = cpuTime() + milliseconds; cpuTime() < end;) scene();
 }
 
 const [name, time = Infinity] = threads.workerData || process.argv.slice(2);
@@ -133,5 +153,5 @@ if (name === 'worker') {
     new threads.Worker(__filename, {workerData: ['split', time], name: 'a worker with a long name'});
 } else {
     require('fs').writeSync(1, 'ready\n');
-    play({split, calls, natives, churn}[name], Number(time));
+    play({split, calls, natives, churn, replace}[name], Number(time));
 }
