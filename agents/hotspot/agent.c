@@ -15,6 +15,7 @@
 struct hotspot_agent {
     struct pt_agent_host *host;
     struct pt_lock_poller *poller;
+    struct pt_jvm_chunk_capture *capture;
     pthread_mutex_t lock; /* is held during a glance, and to change the next */
     GHashTable *jvms;     /* pid to a candidate that is being read */
 };
@@ -120,7 +121,7 @@ static void begin_reading(struct hotspot_agent *agent, struct candidate_process 
                                                .lock = PTHREAD_MUTEX_INITIALIZER};
     jvm->code_cache = pt_jvm_code_cache_create(&jvm->memory, &jvm->layout, &jvm->unloading);
     jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout, &jvm->unloading);
-    candidate->carriers = pt_jvm_carriers_create(jvm);
+    candidate->carriers = pt_jvm_carriers_create(jvm, candidate->process, agent->capture);
     jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
     find_assembly(candidate);
     pt_jvm_collector_find(&candidate->collector, jvm, &candidate->library);
@@ -168,7 +169,8 @@ static void *start(struct pt_agent_host *host)
     if (!host->live)
         return NULL;
 
-    struct hotspot_agent agent = {host, pt_lock_poller_create(host), PTHREAD_MUTEX_INITIALIZER,
+    struct hotspot_agent agent = {host, pt_lock_poller_create(host),
+                                  pt_jvm_chunk_capture_create(host), PTHREAD_MUTEX_INITIALIZER,
                                   g_hash_table_new(NULL, NULL)};
     return g_memdup2(&agent, sizeof(agent));
 }
@@ -178,6 +180,7 @@ static void finish(void *self)
     struct hotspot_agent *agent = self;
 
     pt_lock_poller_destroy(agent->poller);
+    pt_jvm_chunk_capture_destroy(agent->capture);
     g_hash_table_unref(agent->jvms);
     g_free(agent);
 }
@@ -285,6 +288,7 @@ static enum pt_agent_step step_generated(struct candidate_process *candidate,
         pt_jvm_push_frames(jvm, &frame, walk);
     if (finding == PT_JVM_NO_CALLER)
         return PT_AGENT_STUCK;
+    pt_jvm_carriers_see_frame(candidate->carriers, walk, &frame);
     pt_jvm_note_call_site(jvm, &frame, walk);
     if (frame.caller.pc == jvm->return_barrier &&
         !pt_jvm_pass_barrier(candidate->carriers, walk, &frame))
@@ -315,6 +319,7 @@ static void end_walk(void *self, const struct pt_agent_walk *walk, bool whole)
     struct candidate_process *candidate = walk->thread->process->data;
 
     candidate->collector.marked = false;
+    pt_jvm_carriers_end_walk(candidate->carriers, walk->time);
     if (candidate->jvm.unloading.busy_until > walk->time)
         candidate->jvm.host->start_glancing(candidate->jvm.host);
 }

@@ -154,6 +154,7 @@ static const struct wish lock_wishes[] = {
     WISH(thread.stack_size, .name = "JavaThread::_stack_size"),
     WISH(thread.platform_object, .name = "JavaThread::_threadObj"),
     WISH(thread.object, SINCE_21, "JavaThread::_vthread"),
+    WISH(thread.state, SINCE_21, "JavaThread::_thread_state"),
     WISH(thread.anchor, .name = "JavaThread::_anchor"),
     WISH(thread.pending_monitor, EVERY, "Thread::_current_pending_monitor",
          "JavaThread::_current_pending_monitor"),
@@ -322,6 +323,16 @@ static void find_symbols(const struct table_reader *reader, struct pt_jvm_layout
         return;
     layout->symbols.return_barrier = reader->find(user, "_ZN12StubRoutines19_cont_returnBarrierE");
     layout->symbols.entry_return = reader->find(user, "_ZN17ContinuationEntry10_return_pcE");
+    layout->chunk_offsets = (typeof(layout->chunk_offsets)){
+        .continuation = reader->find(user, "_ZN23java_lang_VirtualThread20_continuation_offsetE"),
+        .tail = reader->find(user, "_ZN28jdk_internal_vm_Continuation12_tail_offsetE"),
+        .parent = reader->find(user, "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE"),
+        .size = reader->find(user, "_ZN26jdk_internal_vm_StackChunk12_size_offsetE"),
+        .sp = reader->find(user, "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE"),
+        .bottom = reader->find(user, "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE"),
+        .arguments = reader->find(user, "_ZN26jdk_internal_vm_StackChunk15_argsize_offsetE"),
+        .first_word = reader->find(user, "_ZN23InstanceStackChunkKlass16_offset_of_stackE"),
+    };
 }
 
 struct pt_error *pt_jvm_layout_read(const struct pt_memory *memory, pt_jvm_find_symbol find,

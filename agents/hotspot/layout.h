@@ -85,7 +85,7 @@ struct pt_jvm_layout {
     } thread_list;
     struct {
         uint64_t os_thread, stack_base, stack_size, platform_object, object, anchor;
-        uint64_t pending_monitor, waiting_monitor, owner_id, lock_stack, next;
+        uint64_t pending_monitor, waiting_monitor, owner_id, lock_stack, next, state;
     } thread;
     struct {
         uint64_t name;
@@ -110,6 +110,9 @@ struct pt_jvm_layout {
     struct {
         uint64_t code_cycles, stubs, return_barrier, entry_return, other_threads, watcher;
     } symbols;
+    struct { /* the same, of those that hold the offsets of Java fields */
+        uint64_t continuation, tail, parent, size, sp, bottom, arguments, first_word;
+    } chunk_offsets;
 
     struct pt_jvm_routine routines[PT_JVM_MAX_ROUTINES];
     uint32_t routine_count;

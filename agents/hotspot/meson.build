@@ -1,4 +1,8 @@
 hotspot_needs = [base, agent_lib, process, unwind]
+hotspot_skeleton = []
+if have_bpf
+  hotspot_skeleton = custom_target(input: 'chunks.bpf.c', output: 'chunks.skel.h', kwargs: bpf_skeleton)
+endif
 hotspot = declare_dependency(
   link_with: static_library(
     'hotspot-agent',
@@ -7,6 +11,7 @@ hotspot = declare_dependency(
     'bytecodes.c',
     'call_sites.c',
     'callers.c',
+    'chunk_capture.c',
     'code_cache.c',
     'collector.c',
     'compressed_stream.c',
@@ -26,6 +31,7 @@ hotspot = declare_dependency(
     'virtual_threads.c',
     'emulation_@0@.c'.format(host_machine.cpu_family()),
     'machine_@0@.c'.format(host_machine.cpu_family()),
+    hotspot_skeleton,
     dependencies: hotspot_needs,
   ),
   dependencies: hotspot_needs,

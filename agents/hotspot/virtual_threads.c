@@ -7,6 +7,7 @@
 
 #define TAG 0x6b6e6863
 #define LATEST_GLANCE (10 * PT_MILLISECOND)
+#define LOOK_INTERVAL (10 * PT_MILLISECOND)
 #define MAX_CARRIERS 4096
 #define MAX_ARGUMENTS 256 /* words between the barrier's frame and the entry */
 
@@ -31,6 +32,11 @@ struct glanced_stack {
 
 struct pt_jvm_carriers {
     struct pt_jvm *jvm;
+    const struct pt_agent_process *process;
+    struct pt_jvm_chunk_capture *capture;
+    uint64_t next_look;
+    bool has_bpf;
+    bool is_yielding;  /* the present walk's thread, so the chunks may have its whole stack */
     GPtrArray *latest; /* of GBytes: the messages that have the latest time */
 
     pthread_mutex_t lock; /* for the rest */
@@ -38,12 +44,31 @@ struct pt_jvm_carriers {
     struct pt_jvm_chunk_reader reader;
 };
 
-struct pt_jvm_carriers *pt_jvm_carriers_create(struct pt_jvm *jvm)
+/* The JVM makes the entry's code as it prepares its first virtual thread. */
+static void look_for_use(struct pt_jvm_carriers *carriers)
+{
+    struct pt_jvm *jvm = carriers->jvm;
+
+    if (jvm->entry_return || !jvm->layout.symbols.entry_return)
+        return;
+    jvm->entry_return = pt_memory_pointer(&jvm->memory, jvm->layout.symbols.entry_return);
+    carriers->has_bpf =
+        jvm->entry_return && pt_jvm_chunk_capture_add(carriers->capture, jvm, carriers->process);
+}
+
+struct pt_jvm_carriers *pt_jvm_carriers_create(struct pt_jvm *jvm,
+                                               const struct pt_agent_process *process,
+                                               struct pt_jvm_chunk_capture *capture)
 {
     struct pt_jvm_carriers carriers = {
-        jvm, g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
-        PTHREAD_MUTEX_INITIALIZER, .by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+        jvm,
+        process,
+        capture,
+        .latest = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
 
+    look_for_use(&carriers);
     return g_memdup2(&carriers, sizeof(carriers));
 }
 
@@ -51,6 +76,7 @@ void pt_jvm_carriers_destroy(struct pt_jvm_carriers *carriers)
 {
     if (!carriers)
         return;
+    pt_jvm_chunk_capture_remove(carriers->capture, carriers->process);
     g_ptr_array_unref(carriers->latest);
     g_hash_table_unref(carriers->by_tid);
     g_free(carriers);
@@ -190,17 +216,54 @@ static bool is_in_same_call(const struct pt_jvm *jvm, const struct glanced_stack
                                 glanced_word(stack, end - frame->blob->frame_size - PT_WORD));
 }
 
+void pt_jvm_carriers_see_frame(struct pt_jvm_carriers *carriers, const struct pt_agent_walk *walk,
+                               const struct pt_jvm_frame *frame)
+{
+    struct pt_jvm *jvm = carriers->jvm;
+
+    if (!jvm->entry_return || frame->blob->kind != PT_JVM_WRAPPER)
+        return;
+
+    const struct pt_jvm_method *method =
+        pt_jvm_methods_get(jvm->methods, frame->blob->method, walk->time);
+    carriers->is_yielding |=
+        !method || g_str_equal(method->name, "doYield") || g_str_equal(method->name, "wait0");
+}
+
+void pt_jvm_carriers_end_walk(struct pt_jvm_carriers *carriers, uint64_t time)
+{
+    carriers->is_yielding = false;
+    if (time < carriers->next_look)
+        return;
+    carriers->next_look = time + LOOK_INTERVAL;
+    look_for_use(carriers);
+}
+
+static bool pass_chunks(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
+                        struct pt_jvm_frame *frame, uint64_t entry, const uint64_t *words,
+                        size_t count)
+{
+    frame->caller = (struct pt_jvm_caller){jvm->entry_return, (entry - PT_WORD) / 16 * 16, 0};
+    return pt_jvm_push_chunks(jvm, walk, words, count);
+}
+
 bool pt_jvm_pass_barrier(struct pt_jvm_carriers *carriers, const struct pt_agent_walk *walk,
                          struct pt_jvm_frame *frame)
 {
     struct pt_jvm *jvm = carriers->jvm;
     uint64_t entry = find_entry(jvm->host, frame->caller.sp);
 
-    if (!jvm->entry_return)
-        jvm->entry_return = pt_memory_pointer(&jvm->memory, jvm->layout.symbols.entry_return);
+    look_for_use(carriers);
     if (!entry || !walk->of_sample || !jvm->entry_return || jvm->layout.lacking_for_locks ||
-        jvm->layout.options & PT_JVM_Z)
+        jvm->layout.options & PT_JVM_Z || carriers->is_yielding ||
+        (frame->blob->kind != PT_JVM_COMPILED && frame->blob->kind != PT_JVM_INTERPRETER))
         return false;
+
+    const struct pt_jvm_chunk_snapshot *exact =
+        carriers->has_bpf ? pt_jvm_chunk_snapshot(jvm->host) : NULL;
+    if (exact && exact->count)
+        return exact->continuation == sampled_word(jvm->host, entry) &&
+               pass_chunks(jvm, walk, frame, entry, (const uint64_t *)exact->words, exact->count);
     for (guint i = 0; i < carriers->latest->len; i++) {
         size_t size;
         const struct glanced_stack *stack = latest_at(carriers, i, &size);
@@ -208,13 +271,12 @@ bool pt_jvm_pass_barrier(struct pt_jvm_carriers *carriers, const struct pt_agent
         if (stack->time == walk->time && stack->tid == walk->thread->tid &&
             stack->continuation == sampled_word(jvm->host, entry) &&
             stack->continuation == glanced_word(stack, entry) &&
-            is_in_same_call(jvm, stack, walk, frame)) {
-            frame->caller =
-                (struct pt_jvm_caller){jvm->entry_return, (entry - PT_WORD) / 16 * 16, 0};
-            return pt_jvm_push_chunks(jvm, walk, (const uint64_t *)(stack + 1),
-                                      (size - sizeof(*stack)) / PT_WORD);
-        }
+            is_in_same_call(jvm, stack, walk, frame))
+            return pass_chunks(jvm, walk, frame, entry, (const uint64_t *)(stack + 1),
+                               (size - sizeof(*stack)) / PT_WORD);
     }
-    watch(carriers, walk->thread->tid, entry);
+    /* A glance can copy more than BPF, but costs the target time. */
+    if (exact || !carriers->has_bpf)
+        watch(carriers, walk->thread->tid, entry);
     return false;
 }

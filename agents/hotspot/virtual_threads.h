@@ -1,14 +1,17 @@
 /* When a virtual thread runs again, only its innermost frames return to its carrier's stack. They
  * return to a barrier, and the rest stay on the heap, in chunks. Those change with each yield, so
- * they are read just after the sample, and used only if the thread is still in the same call. */
+ * BPF copies them with the sample. Without it they are read just after, and used only if the thread
+ * is still in the same call. */
 #pragma once
 
-#include "agents/hotspot/jvm.h"
+#include "agents/hotspot/chunk_capture.h"
 
 struct pt_jvm_carriers;
 
-/* @jvm must outlive the result. */
-struct pt_jvm_carriers *pt_jvm_carriers_create(struct pt_jvm *jvm);
+/* The arguments must outlive the result. */
+struct pt_jvm_carriers *pt_jvm_carriers_create(struct pt_jvm *jvm,
+                                               const struct pt_agent_process *process,
+                                               struct pt_jvm_chunk_capture *capture);
 void pt_jvm_carriers_destroy(struct pt_jvm_carriers *carriers); /* NULL is fine */
 
 /* Within glance(), and within message(). The second is false for a message that is not of these. */
@@ -16,6 +19,11 @@ void pt_jvm_carriers_glance(struct pt_jvm_carriers *carriers, const struct pt_ag
                             struct pt_agent_outbox *outbox);
 bool pt_jvm_carriers_message(struct pt_jvm_carriers *carriers,
                              const struct pt_agent_message *message);
+
+/* Within step(), for each @frame, and after each walk. */
+void pt_jvm_carriers_see_frame(struct pt_jvm_carriers *carriers, const struct pt_agent_walk *walk,
+                               const struct pt_jvm_frame *frame);
+void pt_jvm_carriers_end_walk(struct pt_jvm_carriers *carriers, uint64_t time);
 
 /* Within step(), for a @frame that has been pushed and returns to the barrier: pushes the frames
  * from the heap, and gives it the caller that lies beyond them. False if they are unknown. */

@@ -8,6 +8,7 @@
 #define INTO_C "main\\._Cfunc_\\w+;runtime\\.cgocall;(runtime\\.asmcgocall;)+[^;]+;"
 #define INTO_GO ANY "crosscall2;runtime\\.cgocallback;" ANY
 #define MARKED "^\\[(truncated|approximate)\\];"
+#define LOOK_INTERVAL (G_USEC_PER_SEC / 5) /* each look takes CPU time from the recorder */
 
 #ifdef __x86_64__
 #define RATE "5000"
@@ -63,6 +64,15 @@ static void stop(struct child *recorder, struct child *target)
     child_wait(target);
 }
 
+/* The fact appears once the BPF program is there, or a note says why nothing will be. */
+static bool agent_is_ready(void)
+{
+    struct child *reader =
+        child_run(ARGV(prof_top(), "report", "out.prof", "--format", "json"), NULL);
+
+    return g_regex_match_simple("\"go\": |built with Go", child_stdout(reader), 0, 0);
+}
+
 const char *sample_scenes(const char *program, const char *scenes, bool unprivileged,
                           const char *const *patterns, double count)
 {
@@ -70,11 +80,7 @@ const char *sample_scenes(const char *program, const char *scenes, bool unprivil
     struct child *recorder = record_process(target->pid, "out.prof", ARGV("-F", RATE),
                                             &(struct child_options){.unprivileged = unprivileged});
 
-    /* The fact appears once the BPF program is there, or a note says why nothing will be. */
-    WAIT_UNTIL(g_regex_match_simple(
-        "\"go\": |built with Go",
-        child_stdout(child_run(ARGV(prof_top(), "report", "out.prof", "--format", "json"), NULL)),
-        0, 0));
+    WAIT_UNTIL((g_usleep(LOOK_INTERVAL), agent_is_ready()));
     child_send(target, "g");
     for (; *patterns; patterns++)
         await_samples("out.prof", *patterns, count);
@@ -188,7 +194,8 @@ void check_lock_waits(const char *program, bool unprivileged)
 
     struct child *recorder = record_process(target->pid, "out.prof", NULL,
                                             &(struct child_options){.unprivileged = unprivileged});
-    WAIT_UNTIL(folded_sum(folded_so_far("out.prof", "lock-wait"), "main\\.waitToWrite") > 2e8);
+    WAIT_UNTIL((g_usleep(LOOK_INTERVAL),
+                folded_sum(folded_so_far("out.prof", "lock-wait"), "main\\.waitToWrite") > 2e8));
     stop(recorder, target);
 
     const char *waits = folded_of("out.prof", "lock-wait");

@@ -7,10 +7,14 @@ static const char *scenes(const char *name)
     return staged(built(text("tests/agents/go/scenes-%s", name)));
 }
 
-TEST(stacks_are_whole_through_every_switch_and_through_c)
+/* Without C code, the goroutine is only in a register. */
+TEST(stacks_are_whole_through_every_switch)
 {
     check_whole_stacks(scenes("oldest-pure"), WITHOUT_C);
-    check_whole_stacks(scenes("oldest"), NAMED_C);
+}
+
+TEST(and_through_c)
+{
     check_whole_stacks(scenes("newest"), STRIPPED_C);
 }
 

@@ -96,12 +96,14 @@ public final class Machinery {
         }
     }
 
+    static final int ROUNDS = Integer.getInteger("rounds", 3_000_000); // between two yields
+
     static void shallowWork() {
-        mix(3_000_000);
+        mix(ROUNDS);
     }
 
     static void deepWork() {
-        mix(3_000_000);
+        mix(ROUNDS);
     }
 
     static void shallow() {

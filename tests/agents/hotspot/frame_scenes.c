@@ -1,5 +1,6 @@
 #include "tests/agents/hotspot/frame_scenes.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 #define BUSY_SCENES "calls", "exceptions", "intrinsics", "natives", "handles"
@@ -139,15 +140,40 @@ static void check_names(const char *folded)
 }
 
 /* Each kind of work has its own callers, which are on the heap. */
-static void check_virtual(const char *folded)
-{
-    const char *right = "^(?!.truncated).*;java.lang.VirtualThread.run;.*Machinery\\.("
-                        "shallow(;Machinery.descend){9};[^;]*;Machinery.shallowWork|"
-                        "deep(;Machinery.descend){21};[^;]*;Machinery.deepWork)";
-    const char *work = "Machinery.(shallow|deep)Work";
+#define VIRTUAL_WORK "Machinery.(shallow|deep)Work"
+#define UNDER_ITS_CALLERS                                                                          \
+    "^(?!.truncated).*;java.lang.VirtualThread.run;.*Machinery\\.("                                \
+    "shallow(;Machinery.descend){9};[^;]*;Machinery.shallowWork|"                                  \
+    "deep(;Machinery.descend){21};[^;]*;Machinery.deepWork)"
 
-    check_share(folded, right, work, 25);
-    check_share(folded, right, text("^(?!.truncated)(?!.*unknown).*%s", work), 100);
+static bool has_virtual_stacks(double percent)
+{
+    const char *folded = folded_so_far(scratch("out.prof"), "samples");
+    double right = folded_sum(folded, UNDER_ITS_CALLERS);
+
+    return right >= 200 && 100 * right >= percent * folded_sum(folded, VIRTUAL_WORK);
+}
+
+void check_virtual_threads(const char *const *java, const struct child_options *options,
+                           double percent)
+{
+    struct child *jvm = start_java(java, ARGV("Machinery", "60000", "virtual"), options);
+    struct child *recorder =
+        record_process(jvm->pid, scratch("out.prof"), ARGV("-F", "1999"), options);
+
+    /* The first samples are cut, until prof-top has seen that there are virtual threads. */
+    child_send(jvm, "\n");
+    WAIT_UNTIL((g_usleep(G_USEC_PER_SEC / 4), has_virtual_stacks(percent)));
+    stop_recording(recorder);
+    kill(jvm->pid, SIGKILL);
+    child_wait(jvm);
+
+    const char *folded = folded_of(scratch("out.prof"), NULL);
+    check_share(folded, UNDER_ITS_CALLERS, "^(?!.truncated)(?!.*unknown).*" VIRTUAL_WORK, 100);
+
+    /* While a thread yields, its frames are on the stack and on the heap. */
+    CHECK_THAT(!folded_sum(folded, "deep(;Machinery.descend){22}|shallow(;Machinery.descend){10}"),
+               "%s", folded);
 }
 
 void check_machinery(const char *const *java, const char *const *scenes)
@@ -155,8 +181,11 @@ void check_machinery(const char *const *java, const char *const *scenes)
     static const struct {
         const char *scene;
         void (*check)(const char *folded);
-    } checks[] = {{"cold", check_cold},       {"digest", check_digest}, {"plugins", check_plugins},
-                  {"garbage", check_garbage}, {"names", check_names},   {"virtual", check_virtual}};
+    } checks[] = {{"cold", check_cold},
+                  {"digest", check_digest},
+                  {"plugins", check_plugins},
+                  {"garbage", check_garbage},
+                  {"names", check_names}};
     g_autofree char *list = g_strjoinv(" ", (char **)scenes);
     g_auto(GStrv) arguments = g_strsplit(text("Machinery 300 %s", list), " ", 0);
     const char *folded = record_java(start_java(java, (const char *const *)arguments, NULL), "done",

@@ -16,3 +16,7 @@ void check_attached(const char *const *java, const struct child_options *options
 
 /* Attaches to @scenes of Machinery.java, and checks each. */
 void check_machinery(const char *const *java, const char *const *scenes);
+
+/* Waits until @percent of the stacks of virtual threads are whole, and wants none to be wrong. */
+void check_virtual_threads(const char *const *java, const struct child_options *options,
+                           double percent);

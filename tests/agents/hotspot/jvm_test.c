@@ -14,10 +14,22 @@ TEST(so_has_jdk_25)
     check_attached(ARGV(jdk(25, "java")), NULL);
 }
 
-TEST(stubs_plugins_collections_names_and_virtual_threads_are_seen)
+TEST(stubs_plugins_collections_and_names_are_seen)
 {
     check_machinery(ARGV(jdk(25, "java"), "-XX:+UseCompactObjectHeaders", "-XX:+UseG1GC"),
-                    ARGV("cold", "digest", "plugins", "garbage", "names", "virtual"));
+                    ARGV("cold", "digest", "plugins", "garbage", "names"));
+}
+
+TEST(virtual_threads_have_their_callers_however_often_they_yield)
+{
+    need_root();
+    check_virtual_threads(ARGV(jdk(25, "java"), "-XX:+UseCompactObjectHeaders", "-Drounds=20000"),
+                          NULL, 70);
+}
+
+TEST(without_privileges_those_that_yield_seldom_do)
+{
+    check_virtual_threads(ARGV(jdk(25, "java")), &(struct child_options){.unprivileged = true}, 0);
 }
 
 TEST(the_critical_path_leads_from_the_launcher_into_the_main_thread)

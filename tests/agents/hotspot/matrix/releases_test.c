@@ -58,11 +58,18 @@ TEST(every_collector_is_marked)
 
 TEST(virtual_threads_have_their_callers_whether_interpreted_or_compiled)
 {
+    need_root();
     for (int release = 21; release; release = next_release(release)) {
-        check_machinery(ARGV(jdk(release, "java"), "-Xint"), ARGV("virtual"));
-        check_machinery(ARGV(jdk(release, "java"), "-XX:TieredStopAtLevel=1",
-                             "-XX:CompileThresholdScaling=0.1"),
-                        ARGV("virtual"));
+        for (int unprivileged = 0; unprivileged < 2; unprivileged++) {
+            const struct child_options options = {.unprivileged = unprivileged};
+            double percent = unprivileged ? 0 : 70;
+
+            check_virtual_threads(ARGV(jdk(release, "java"), "-Xint"), &options, percent);
+            check_virtual_threads(ARGV(jdk(release, "java"), "-XX:-UseCompressedOops",
+                                       "-XX:TieredStopAtLevel=1",
+                                       "-XX:CompileThresholdScaling=0.1"),
+                                  &options, percent);
+        }
     }
 }
 
