@@ -28,7 +28,10 @@ static void check_split(const char *program, bool unprivileged)
 
     check_share(folded_sum(folded, ROUND "main\\.heavy;main\\.unit;main\\.mix"),
                 folded_sum(folded, ROUND "main\\.light;main\\.unit;main\\.mix"));
-    CHECK(folded_percent(folded, ROUND) > 80);
+    /* How much time the runtime's own threads take depends on the machine's load. */
+    CHECK_THAT(folded_sum(folded, ROUND) >
+                   0.95 * folded_sum(folded, "main\\.(round|heavy|light|unit|mix)"),
+               "%s", folded);
     check_line("main.mix", "the inlined line");
 }
 

@@ -28,6 +28,20 @@ TEST(stacks_are_whole_and_true_as_root_and_as_the_user)
     check_attached(ARGV(jdk(25, "java"), "-XX:+UseCompactObjectHeaders"), &user);
 }
 
+TEST(a_loop_of_which_jdk_11_has_no_record_is_not_its_callers_own)
+{
+    struct child *jvm =
+        start_java(ARGV(jdk(11, "java"), "-XX:+UseSerialGC", "-XX:-TieredCompilation", "-Xbatch",
+                        "-XX:CompileThreshold=100"),
+                   ARGV("Scenes", "400", "split"), NULL);
+    const char *folded = record_java(jvm, "heavy ", "out.prof", NULL);
+    double all = folded_sum(folded, "Scenes.split");
+
+    CHECK_THAT(folded_sum(folded, "Scenes.split;.*unknown inlined code") > 0.2 * all, "%s", folded);
+    CHECK_THAT(folded_sum(folded, "Scenes.(split|heavy|light)$") < 0.03 * all, "%s", folded);
+    check_scene_callers(folded);
+}
+
 TEST(stubs_plugins_names_and_the_usual_collector_are_seen)
 {
     for (int release = OLDEST; release; release = next_release(release))
