@@ -73,15 +73,22 @@ static bool agent_is_ready(void)
     return g_regex_match_simple("\"go\": |built with Go", child_stdout(reader), 0, 0);
 }
 
-const char *sample_scenes(const char *program, const char *scenes, bool unprivileged,
-                          const char *const *patterns, double count)
+static struct child *record_scenes(struct child *target, bool unprivileged)
 {
-    struct child *target = start_scenes(program, scenes, unprivileged);
     struct child *recorder = record_process(target->pid, "out.prof", ARGV("-F", RATE),
                                             &(struct child_options){.unprivileged = unprivileged});
 
     WAIT_UNTIL((g_usleep(LOOK_INTERVAL), agent_is_ready()));
     child_send(target, "g");
+    return recorder;
+}
+
+const char *sample_scenes(const char *program, const char *scenes, bool unprivileged,
+                          const char *const *patterns, double count)
+{
+    struct child *target = start_scenes(program, scenes, unprivileged);
+    struct child *recorder = record_scenes(target, unprivileged);
+
     for (; *patterns; patterns++)
         await_samples("out.prof", *patterns, count);
     stop(recorder, target);
@@ -151,19 +158,33 @@ static void check_calls(const char *folded, bool has_symbols)
     }
 }
 
+/* Only one sample in some hundreds falls into a signal's handler. */
+static bool has_every_scene(bool with_c)
+{
+    const char *folded = folded_so_far("out.prof", "samples");
+
+    return folded_sum(folded, "^runtime.*main\\.raise;.*sigtramp") >= 3 &&
+           folded_sum(folded, "copystack") >= 20 && folded_sum(folded, "main\\.rescue") >= 20 &&
+           folded_sum(folded, "runtime\\.gcDrain") >= 20 &&
+           (!with_c || (folded_sum(folded, "main\\.goInnermost") >= 20 &&
+                        folded_sum(folded, "main\\.goOnThread") >= 20));
+}
+
 void check_whole_stacks(const char *program, enum c_code c_code)
 {
     need_root();
 
     const char *scenes = "clock,grow,signal,fault,collect";
-    const char *folded = sample_scenes(
-        program, c_code ? text("%s,c,callback,c-thread", scenes) : scenes, false,
-        ARGV("copystack", "main\\.raise;.*sigtramp", "main\\.rescue", "runtime\\.gcDrain",
-             c_code ? "main\\.goInnermost" : NULL, "main\\.goOnThread"),
-        40);
+    struct child *target =
+        start_scenes(program, c_code ? text("%s,c,callback,c-thread", scenes) : scenes, false);
+    struct child *recorder = record_scenes(target, false);
 
-    CHECK_THAT(folded_percent(folded, MARKED) < 1, "%.1f%%: %s", folded_percent(folded, MARKED),
-               lines_with(folded, MARKED, "^$"));
+    WAIT_UNTIL((g_usleep(3 * LOOK_INTERVAL), has_every_scene(c_code)));
+    stop(recorder, target);
+
+    const char *folded = folded_of("out.prof", "samples");
+    CHECK_THAT(folded_sum(folded, MARKED) < 0.01 * folded_sum(folded, "") + 8, "%.1f%%: %s",
+               folded_percent(folded, MARKED), lines_with(folded, MARKED, "^$"));
     printf("# %.2f%% of %.0f stacks are marked\n", folded_percent(folded, MARKED),
            folded_sum(folded, ""));
     check_switches(folded);

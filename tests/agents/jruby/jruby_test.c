@@ -201,7 +201,7 @@ TEST(counts_are_true_and_equal_to_those_of_jruby)
     check_against_built_in(calls, scratch("own.json"));
 
     const char *report = prof_top_output(ARGV("report", scratch("out.prof"), "--format", "folded",
-                                              "--metric", "calls", "--thread", "java"));
+                                              "--metric", "calls", "--thread", "main"));
     CHECK(calls_of(report, "Calls#fib") == 177 && !calls_of(report, "Calls#tick"));
 }
 

@@ -32,7 +32,7 @@ TEST(a_loop_of_which_jdk_11_has_no_record_is_not_its_callers_own)
 {
     struct child *jvm =
         start_java(ARGV(jdk(11, "java"), "-XX:+UseSerialGC", "-XX:-TieredCompilation", "-Xbatch",
-                        "-XX:CompileThreshold=100"),
+                        "-XX:CompileThreshold=100", "-XX:CompileCommand=inline,Scenes::work"),
                    ARGV("Scenes", "400", "split"), NULL);
     const char *folded = record_java(jvm, "heavy ", "out.prof", NULL);
     double all = folded_sum(folded, "Scenes.split");
