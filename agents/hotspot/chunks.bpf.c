@@ -41,7 +41,7 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
-    __type(key, __u32);
+    __uint(key_size, sizeof(__u32));
     __uint(value_size,
            sizeof(struct pt_jvm_chunk_snapshot) + (2 * PT_JVM_SNAPSHOT_WORDS + 1) * WORD);
 } snapshots SEC(".maps");
