@@ -126,6 +126,9 @@ struct pt_error *pt_report_output_write(const struct pt_options *options, pt_out
     fclose(out);
     if (!error)
         ensure_open(&file); /* a report may be empty */
+    /* Part of a report could pass for the whole. A pipe or a device keeps what it has. */
+    if (file.fd >= 0 && (file.error || error))
+        (void)!ftruncate(file.fd, 0);
     if (file.fd >= 0 && close(file.fd) && !file.error)
         fail(&file);
     return pt_error_first(file.error, error);

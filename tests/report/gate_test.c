@@ -131,4 +131,9 @@ TEST(a_refused_output_is_left_as_it_was)
     CHECK_TEXT(file_text(scratch("x.svg")), "kept");
     CHECK_TEXT(file_text(scratch("x.json")), "kept");
     CHECK_CONTAINS(child_stderr(PROF_TOP("report", file, "-o", "/dev/full")), "No space left");
+
+    struct child *cut = child_run(
+        ARGV("sh", "-c", "ulimit -f 1; $0 report $1 -o cut.html", built("prof-top"), file), NULL);
+    CHECK_CONTAINS(child_stderr(cut), "File too large");
+    CHECK_EQUAL(child_run(ARGV("test", "-s", "cut.html"), NULL)->status, 1);
 }

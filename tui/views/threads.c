@@ -190,7 +190,9 @@ void pt_threads_add(struct pt_page *page, const uint64_t *trends, uint32_t bucke
     for (uint32_t id = 0; id < snapshot->thread_count; id++) {
         const struct pt_thread *thread = pt_profile_thread(snapshot->profile, id);
         const uint64_t *trend = trends + (size_t)id * buckets;
-        bool shown = cells[id] || pt_thread_is_alive(thread);
+        /* A process's stand-in is no thread, and may be there only for another metric. */
+        bool shown = pt_thread_is_alive(thread) ||
+                     (cells[id] && (thread->tid || cells[id][pt_screen_weight(page->screen)].sum));
 
         for (uint32_t bucket = 0; !shown && bucket < buckets; bucket++)
             shown = trend[bucket];
