@@ -15,8 +15,8 @@ foreach version : ['1', '2', '3']
 endforeach
 
 # A loaded file cannot reach the sanitizers that are linked into prof-top, so it has its own objects.
-toy_agent_sources = files('toy_agent.c', '../../../src/base/error.c', '../../../src/bpf/loader.c')
-foreach name : ['base/text', 'os/blocked_thread', 'os/procfs', 'os/sysfs', 'os/system']
+toy_agent_sources = files('toy_agent.c', '../../../src/base/error.c') + bpf_sources
+foreach name : ['base/int_map', 'base/text', 'os/blocked_thread', 'os/procfs', 'os/sysfs', 'os/system']
   toy_agent_sources += files('../../../src' / name + '.c')
 endforeach
 foreach name : ['capture', 'closed_memory', 'frame_cache', 'interleave', 'interpreter', 'interpreter_agent', 'late_read', 'memory', 'memory_snapshot', 'still_blocked']
