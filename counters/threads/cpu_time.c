@@ -66,17 +66,21 @@ void pt_cpu_meter_start(struct pt_cpu_meter *meter, struct pt_thread_list *list)
     }
 }
 
-static void report(struct pt_cpu_meter *meter, uint32_t pid, uint32_t tid, uint64_t used,
-                   enum pt_thread_state state)
+/* The rings are drained during a poll, so what it reads may have been born after it began. */
+static void report(struct pt_cpu_meter *meter, uint32_t pid, const struct pt_listed_thread *thread,
+                   uint64_t used)
 {
     struct pt_sink *sink = meter->thread_list->sink;
+    const struct pt_listed_process *process = pt_thread_list_find_process(meter->thread_list, pid);
+    uint64_t heard_at = thread ? thread->heard_at : process ? process->heard_at : 0;
+    enum pt_thread_state state = thread ? thread->state : PT_THREAD_UNKNOWN;
 
     meter->used += used;
     meter->total += used;
     sink->emit(sink, &(struct pt_event){.kind = PT_EVENT_CPU_TIME,
                                         .pid = pid,
-                                        .tid = tid,
-                                        .time = meter->polled_at,
+                                        .tid = thread ? thread->tid : 0,
+                                        .time = MAX(meter->polled_at, heard_at),
                                         .cpu_time = {used, state, meter->interval}});
 }
 
@@ -89,7 +93,7 @@ static void report_rest(struct pt_cpu_meter *meter, uint32_t pid, uint64_t *repo
 
     uint64_t anticipated = pid ? 0 : MIN(meter->anticipated, total - *reported);
     meter->anticipated -= anticipated;
-    report(meter, pid, 0, total - *reported - anticipated, PT_THREAD_UNKNOWN);
+    report(meter, pid, NULL, total - *reported - anticipated);
     *reported = total;
 }
 
@@ -119,7 +123,7 @@ static void poll_thread(struct pt_cpu_meter *meter, struct pt_listed_thread *thr
     thread->state = pt_procfs_thread_state(process->pid, thread->tid, stat.state);
     if (!thread->covered || !thread->name_hash)
         pt_thread_list_name(meter->thread_list, thread, stat.name);
-    report(meter, process->pid, thread->tid, used, thread->state);
+    report(meter, process->pid, thread, used);
     if (thread->state == PT_THREAD_EXITED)
         pt_thread_list_emit_exit(meter->thread_list, thread);
 }
@@ -335,7 +339,7 @@ void pt_cpu_meter_make_up(struct pt_cpu_meter *meter, uint64_t run_time)
         pt_excess(missing, MIN(pt_excess(pt_cpus_stolen_time(), meter->aligned_stolen), ran / 2));
     if (missing <= slight)
         return;
-    report(meter, 0, 0, missing, PT_THREAD_UNKNOWN);
+    report(meter, 0, NULL, missing);
     meter->anticipated = missing;
 }
 

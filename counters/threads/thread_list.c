@@ -166,7 +166,9 @@ void pt_thread_list_name(struct pt_thread_list *list, struct pt_listed_thread *t
         return;
     thread->name_hash = g_str_hash(name);
     emit_about(list, thread,
-               (struct pt_event){.kind = PT_EVENT_NAME, .time = thread->named_at, .name = name});
+               (struct pt_event){.kind = PT_EVENT_NAME,
+                                 .time = MAX(thread->named_at, thread->heard_at),
+                                 .name = name});
 }
 
 void pt_thread_list_emit_mappings(struct pt_thread_list *list, struct pt_listed_process *process)
@@ -416,15 +418,20 @@ void pt_thread_list_search_all(struct pt_thread_list *list)
 }
 
 /* The rings come in any order, so any record may be the first that we hear of a thread. */
-static struct pt_listed_thread *intern_thread(struct pt_thread_list *list, uint32_t pid,
-                                              uint32_t tid)
+static struct pt_listed_thread *intern_thread(struct pt_thread_list *list,
+                                              const struct pt_event *event)
 {
+    uint32_t pid = event->pid, tid = event->tid;
     struct pt_listed_thread *thread = find_thread(list, pid, tid);
     bool real = tid && tid != UINT32_MAX && pid && pid != PT_KERNEL_PID;
 
     if (thread || !real || list->target == PT_TARGET_THREADS)
         return thread;
-    return add_thread(list, pid, tid, list->newcomers_covered);
+    if (!pt_thread_list_find_process(list, pid))
+        intern_process(list, pid)->heard_at = event->time;
+    thread = add_thread(list, pid, tid, list->newcomers_covered);
+    thread->heard_at = event->time;
+    return thread;
 }
 
 static bool may_come_from_sibling(const struct pt_listed_thread *leader, uint32_t serial)
@@ -468,12 +475,14 @@ static struct pt_listed_thread *observe_birth(struct pt_thread_list *list,
 {
     if (thread->exited && event->time > thread->named_at) /* its number is in use again */
         thread = add_thread(list, event->pid, event->tid, list->newcomers_covered);
+    thread->heard_at = event->time;
     thread->named_at = MAX(thread->named_at, event->time);
     thread->newest_serial = MAX(thread->newest_serial, serial);
     thread->busy_polls = PT_POLLS_UNTIL_IDLE;
     list->last_birth = event->time;
     if (event->pid != event->fork.parent_pid) {
         thread->process->was_born = true;
+        thread->process->heard_at = event->time;
         thread->process->parent_pid = event->fork.parent_pid;
         thread->process->space_since = MAX(thread->process->space_since, event->time);
         thread->process->maps_digest = 0;
@@ -498,7 +507,7 @@ struct pt_listed_thread *pt_thread_list_observe(struct pt_thread_list *list,
                                                 const struct pt_event *event, uint32_t serial,
                                                 bool *doubled)
 {
-    struct pt_listed_thread *thread = intern_thread(list, event->pid, event->tid);
+    struct pt_listed_thread *thread = intern_thread(list, event);
     bool birth = event->kind == PT_EVENT_FORK;
 
     if (thread && event->kind == PT_EVENT_EXEC)

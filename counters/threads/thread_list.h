@@ -19,6 +19,7 @@ struct pt_listed_process {
     bool is_known; /* these two for a control group: it has been looked at; it is now outside */
     bool has_left;
 
+    uint64_t heard_at;    /* as for a thread */
     uint64_t space_since; /* its latest fork or exec */
     uint64_t maps_digest;
     bool is_traced;  /* by the program that records switches */
@@ -42,6 +43,9 @@ struct pt_listed_thread {
     uint32_t tid;
     struct pt_listed_process *process;
     GList link;
+    /* The time of its birth's record, else of the first that came; or 0. What /proc says of it is
+     * dated no earlier, or the birth would be taken for that of a known thread, and ignored. */
+    uint64_t heard_at;
     uint64_t named_at; /* its latest fork or rename */
     uint32_t name_hash;
     bool tells_name; /* with its samples, which is sooner than /proc would be read */

@@ -1,7 +1,8 @@
-/* A worker execs and takes the leader's number. The rings may give the records in any order. */
+/* The rings may give the records of a birth or an exec in any order, and at any time. */
 #include <unistd.h>
 
-#include "counters/threads/thread_list.h"
+#include "counters/threads/cpu_time.h"
+#include "src/base/clock.h"
 #include "tests/support/check.h"
 
 static void discard(struct pt_sink *sink, const struct pt_event *event)
@@ -85,4 +86,38 @@ TEST(an_exec_that_two_taps_report_counts_once)
 
     CHECK(tell(list, PT_EVENT_EXEC, getpid(), 1, 2));
     CHECK(!tell(list, PT_EVENT_EXEC, getpid(), 2, 1));
+}
+
+static uint64_t earliest[2]; /* of the events about this process: names, and CPU times */
+
+static void note_time(struct pt_sink *sink, const struct pt_event *event)
+{
+    uint64_t *time = &earliest[event->kind == PT_EVENT_CPU_TIME];
+
+    if (event->pid == (uint32_t)getpid())
+        *time = MIN(*time, event->time);
+}
+
+static void drain_nothing(void *unused)
+{
+}
+
+TEST(a_poll_dates_nothing_before_a_birth_that_it_overtakes)
+{
+    static const enum pt_event_kind first_records[] = {PT_EVENT_FORK, PT_EVENT_SAMPLE};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(first_records); i++) {
+        struct pt_thread_list *list = list_create();
+        uint64_t time = pt_now() + 3600 * PT_SECOND;
+        struct pt_cpu_meter meter;
+
+        list->sink->emit = note_time;
+        list->drain = drain_nothing;
+        earliest[0] = earliest[1] = PT_TIME_END;
+        pt_cpu_meter_start(&meter, list);
+        tell(list, first_records[i], getpid(), time, 1);
+        pt_cpu_meter_poll(&meter, true);
+        CHECK_EQUAL(earliest[0], time);
+        CHECK_EQUAL(earliest[1], time);
+    }
 }
