@@ -230,6 +230,7 @@ struct place {
     uint64_t time;
     uint64_t counted_from; /* all later time has been charged */
     uint64_t start;        /* where the walk ends */
+    uint64_t waited;       /* of the coming turn, what has been charged without a step */
 };
 
 /* Moves back to @time, and gives how much of the range that has passed. */
@@ -251,12 +252,60 @@ static void pass_wait(struct walk *walk, struct place *place, const struct wait_
                                        step->context, .other_thread = followed + 1});
 }
 
+struct booked_waits {
+    struct walk *walk;
+    uint32_t followed;
+    uint64_t left; /* of the stretch */
+};
+
+static void take_booked_waits(void *user, const struct pt_sample *rows, size_t count)
+{
+    struct booked_waits *booked = user;
+    struct walk *walk = booked->walk;
+
+    for (const struct pt_sample *row = rows; row < rows + count; row++) {
+        if ((row->metric != walk->metrics.off_cpu && row->metric != walk->metrics.run_queue) ||
+            life_of(walk, row->thread) != life_of(walk, booked->followed))
+            continue;
+
+        uint64_t length = MIN(row->value, booked->left);
+        booked->left -= length;
+        add_piece(walk, (struct pt_sample){MAX(row->time, walk->from + length), length, length, 1,
+                                           row->metric, row->thread, row->context,
+                                           .other_thread = booked->followed + 1});
+    }
+}
+
+/* Nothing leads to a thread whose birth went unrecorded, or that joined the target. So the path
+ * goes on in the followed thread, for which only the samples' log tells whether it ran then. */
+static void return_to_followed(struct walk *walk, struct place *place, uint32_t followed)
+{
+    struct life *life = life_of(walk, followed);
+    const struct wait_step *step;
+
+    while ((step = step_at(walk, life->step)) &&
+           (step->time > place->time || step->kind == PT_WAIT_ROW_EXPECTATION))
+        pass_step(walk, life);
+
+    uint64_t begin = MAX(MAX(step ? step->time : 0, place->start), walk->from);
+    uint64_t length = overlap(walk, begin, place->counted_from);
+    struct booked_waits booked = {walk, followed, length};
+
+    if (length)
+        pt_profile_scan(walk->profile, PT_LOG_SAMPLES, begin, begin + length, take_booked_waits,
+                        &booked);
+    place->waited = length - booked.left;
+}
+
 /* Goes back through the thread's own waits to the wake-up before them, and over to the waker. */
 static void pass_turn(struct walk *walk, struct place *place, uint32_t followed)
 {
     struct life *life = life_of(walk, place->thread);
     struct turn turn = {.end = place->time, .thread = place->thread};
-    struct pt_wake_up wake_up = {place->start, place->start, place->thread, place->start};
+    bool began_late =
+        life != life_of(walk, followed) && life->first > place->start && life->first != PT_TIME_END;
+    uint64_t first = began_late ? MIN(life->first, place->time) : place->start;
+    struct pt_wake_up wake_up = {first, first, followed, first};
 
     for (const struct wait_step *step;
          place->counted_from > place->start && (step = pass_step(walk, life));) {
@@ -265,15 +314,20 @@ static void pass_turn(struct walk *walk, struct place *place, uint32_t followed)
         if (step->kind == PT_WAIT_ROW_WAKE_UP) {
             wake_up = pt_wake_up_of_row(&(struct pt_sample){step->time, step->value, step->length,
                                                             .other_thread = step->other_thread});
+            began_late = false;
             break;
         }
         turn.running += count_back(walk, place, step->time);
         pass_wait(walk, place, step, followed);
     }
     turn.running += count_back(walk, place, wake_up.counted_from);
+    turn.running -= MIN(place->waited, turn.running);
+    place->waited = 0;
     turn.begin = MAX(wake_up.time, place->start);
     place->thread = wake_up.waker;
     place->time = wake_up.left_at;
+    if (began_late)
+        return_to_followed(walk, place, followed);
     if (!turn.running && !overlap(walk, turn.begin, turn.end))
         return;
     life->turns = life->turns ?: g_array_new(false, false, sizeof(turn));
@@ -295,7 +349,7 @@ static void follow(struct walk *walk, struct life *life)
         return;
 
     struct place place = {find_end_of_path(walk, thread), life->last, life->last,
-                          MAX(life->first, known_from)};
+                          .start = MAX(life->first, known_from)};
     while (place.counted_from > place.start)
         pass_turn(walk, &place, thread);
 }

@@ -259,6 +259,32 @@ TEST(a_wait_that_has_not_ended_stays_with_the_waiter)
     CHECK_CONTAINS(answer(profile, late), "100% in other waits. The busiest thread was busy 22:");
 }
 
+TEST(a_thread_without_a_birth_takes_no_time_from_before_its_life)
+{
+    struct script *script = begin_job(true);
+
+    spawn(script, MS(0), FIRST, PID, "first");
+    block(script, MS(0), PID);
+    quit(script, MS(20), FIRST);
+    resume(script, MS(20), PID, FIRST);
+    work(script, 20, 30, PID, ON_PATH);
+    block(script, MS(30), PID);
+    at(script, MS(90), SECOND, (struct pt_event){.kind = PT_EVENT_NAME, .name = "second"});
+    switch_in(script, MS(90), SECOND);
+    work(script, 90, 95, SECOND, BESIDE);
+    quit(script, MS(95), SECOND);
+    resume(script, MS(95), PID, SECOND);
+    quit(script, MS(100), PID);
+
+    const struct pt_profile *profile = play(script);
+    struct pt_filter filter = PT_FILTER_ALL;
+    CHECK_TEXT(parts_of(profile, filter), "app 75 first 20 second 5 busy 0");
+    CHECK_CONTAINS(answer(profile, filter), "60% in other waits and 40% running code");
+    filter.from = START + MS(50);
+    filter.to = START + MS(92);
+    CHECK_TEXT(parts_of(profile, filter), "app 40 first 0 second 2 busy 0");
+}
+
 #define ROUNDS 40000
 #define ROUND 41 /* microseconds */
 #define SAMPLE_PERIOD 97
