@@ -145,6 +145,7 @@ void pt_kallsyms_read(const struct pt_kallsyms *source, struct pt_symbol_table *
         read_lines(&reader, fd);
         close(fd);
     }
+    pt_kernel_code_release(source->loaded_code);
     assign_sizes(&reader, loaded);
     if (!built_in)
         return;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <linux/bpf.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -46,6 +47,36 @@ static union bpf_attr *blank(union bpf_attr *request)
     return memset(request, 0, sizeof(*request));
 }
 
+static int open_program(uint32_t id)
+{
+    union bpf_attr request;
+
+    blank(&request)->prog_id = id;
+    return (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &request, sizeof(request));
+}
+
+static void hold(struct pt_kernel_code *code)
+{
+    int fd = code->is_bpf && !code->hold ? open_program(code->id) : -1;
+
+    if (fd >= 0 && !atomic_compare_exchange_strong(&code->hold, &(int){0}, fd + 1))
+        close(fd);
+}
+
+static void release(void *code)
+{
+    int held = atomic_exchange(&((struct pt_kernel_code *)code)->hold, -1);
+
+    if (held > 0)
+        close(held - 1);
+}
+
+void pt_kernel_code_release(GArray *list)
+{
+    for (guint i = 0; list && i < list->len; i++)
+        release(&g_array_index(list, struct pt_kernel_code, i));
+}
+
 static void add_program(GArray *list, uint32_t id)
 {
     uint64_t starts[MAX_FUNCTIONS] = {0};
@@ -55,10 +86,8 @@ static void add_program(GArray *list, uint32_t id)
                                  .jited_func_lens = (uintptr_t)sizes,
                                  .nr_jited_func_lens = MAX_FUNCTIONS};
     union bpf_attr request;
+    int fd = open_program(id);
 
-    blank(&request)->prog_id = id;
-
-    int fd = (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &request, sizeof(request));
     if (fd < 0)
         return;
     blank(&request)->info.bpf_fd = fd;
@@ -82,6 +111,7 @@ GArray *pt_kernel_code_list(void)
          request.start_id = request.next_id)
         add_program(list, request.next_id);
     pt_sort_by_key(list);
+    g_array_set_clear_func(list, release);
     return list;
 }
 
@@ -120,6 +150,8 @@ bool pt_kernel_code_is_gone(GArray *list, uint64_t address, uint64_t time)
         return false;
 
     uint64_t now = pt_now();
+    if (!code->gone)
+        hold(code);
     code->gone = code->gone || !is_loaded(code);
     if (!code->gone)
         code->seen_at = now;

@@ -14,6 +14,7 @@ struct pt_kernel_code {
     uint64_t inode;   /* of its folder in sysfs, which is new for each load */
     uint64_t seen_at; /* when it was last known to be loaded */
     bool gone;
+    _Atomic int hold; /* a program's descriptor plus 1; 0 before it is held, and -1 after */
 };
 
 /* A sorted array of these, which the caller owns. Only root may list BPF programs. */
@@ -26,5 +27,9 @@ struct pt_kernel_code *pt_kernel_code_at(GArray *list, uint64_t address);
 bool pt_kernel_code_is_replaced(GArray *list, uint64_t address);
 
 /* Whether the code that @list has at @address may have been unloaded by @time. It asks the kernel
- * only if @time is later than the last answer. Calls on one list come from one thread. */
+ * only if @time is later than the last answer. Calls on one list come from one thread.
+ * A BPF program that it finds stays loaded until the call below, so that its name can be read. */
 bool pt_kernel_code_is_gone(GArray *list, uint64_t address, uint64_t time);
+
+/* Any thread may call this. @list may be NULL. */
+void pt_kernel_code_release(GArray *list);

@@ -321,7 +321,7 @@ const char *pt_module_symbol_at(struct pt_module *module, uint64_t elf_addr)
 {
     struct pt_module_state *state = pt_module_state(module);
 
-    if (!state->image)
+    if (!state->image && (module->kind != PT_MODULE_KERNEL || module->unreadable))
         return NULL;
 
     const struct pt_symbol *symbol =

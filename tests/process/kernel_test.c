@@ -134,6 +134,7 @@ TEST(the_running_kernel)
     struct pt_module *kernel = pt_module_set_kernel(live->set);
 
     CHECK_TEXT(names(frames_in(live, kernel, address)), "schedule");
+    CHECK_TEXT(pt_module_symbol_at(kernel, address) ?: "", "schedule");
 
     struct subject *recorded = subject_create(false);
     struct pt_event event = {
@@ -206,6 +207,7 @@ TEST(the_name_of_an_address_ends_with_its_bpf_program)
 
     CHECK(!pt_module_set_kernel_is_stale(live->set, address, while_loaded));
     REQUIRE(dup2(STDIN_FILENO, fd) == fd); /* unloads it, and leaves something to close */
+    CHECK_CONTAINS(names(frames_in(live, pt_module_set_kernel(live->set), address)), "brief");
     CHECK(pt_module_set_kernel_is_stale(live->set, address, pt_now()));
     CHECK(!pt_module_set_kernel_is_stale(live->set, address, while_loaded));
     CHECK(!pt_module_set_kernel_is_stale(live->set, kernel_address("schedule"), pt_now()));
