@@ -22,6 +22,7 @@
 #define STEPS_IN_COMPILED 10 /* more than an epilogue has */
 #define STEPS_IN_PROLOGUE 24
 #define LONGEST_PROLOGUE 96
+#define BASELINE_FRAME_SETUP 16
 #define STEPS_IN_UNKNOWN 48
 
 struct frame {
@@ -334,6 +335,10 @@ static struct pt_v8_rule rule_of_site(struct pt_v8 *v8, const struct pt_agent_wa
         return (struct pt_v8_rule){.place = PT_V8_IN_FRAME};
     if (site->code->kind == PT_V8_BASELINE && offset < pt_v8_cpu.baseline_without_frame)
         return (struct pt_v8_rule){.place = PT_V8_ON_STACK};
+    /* On AArch64 it makes its frame at once. A builtin ends that, after a seeming tail call. */
+    if (site->code->kind == PT_V8_BASELINE && !pt_v8_cpu.baseline_without_frame &&
+        offset >= BASELINE_FRAME_SETUP)
+        return (struct pt_v8_rule){.place = PT_V8_IN_FRAME};
     if (!site->has_rule)
         site->rule =
             pt_v8_rule_derive(&v8->heap.memory, walk->pc,
