@@ -550,15 +550,20 @@ TEST(an_optional_column_is_in_a_file_only_if_it_is_used)
         struct pt_sample row = {.count = 1};
 
         grow_profile(profile, 1, 0);
+        /* What the row may refer to. */
+        REQUIRE(pt_profile_intern_datum(profile, &(struct pt_datum){"x", ""}) == 1);
+        REQUIRE(pt_profile_intern_context(profile, PT_CONTEXT_ROOT, PT_LOCATION_TRUNCATED) == 1);
         PT_OPTIONAL_CELL(&row, used) = 1;
+        if (row.access)
+            REQUIRE(pt_profile_intern_access(profile, &(struct pt_cache_access){.size = 1}) == 0);
         pt_profile_append(profile, PT_LOG_SAMPLES, &row);
         REQUIRE_OK(pt_recording_save(profile, scratch("a")));
 
         const char *content = decoded_by_protoc("a");
         for (size_t column = 0; column < PT_OPTIONAL_COLUMNS; column++)
             CHECK_EQUAL(!!strstr(content, fields[column]), column == used);
-        CHECK(!strstr(content, "accesses") && !strstr(content, "waits") &&
-              !strstr(content, "branches"));
+        CHECK_EQUAL(!!strstr(content, "accesses"), row.access);
+        CHECK(!strstr(content, "waits") && !strstr(content, "branches"));
     }
 }
 
