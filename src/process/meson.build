@@ -57,6 +57,7 @@ process = declare_dependency(
     'x86_decoder.c',
     'x86_lengths.c',
     c_args: debuginfod_args,
+    implicit_include_directories: false, # or our demangle.h would hide Fedora's
     dependencies: process_needs,
   ),
   dependencies: process_needs,
