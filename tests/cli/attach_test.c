@@ -118,7 +118,8 @@ TEST(a_stripped_function_is_one_row_and_borrows_no_name)
     const char *program = scenes();
 
     REQUIRE(child_run(ARGV(needed_program("strip"), program), NULL)->status == 0);
-    prof_top_output(ARGV("record", "-o", "out.prof", "--", program, "brief"));
+    /* A busy machine's interrupts would end many stacks in the kernel. */
+    prof_top_output(ARGV("record", "-e", "cpu-clock:u", "-o", "out.prof", "--", program, "brief"));
 
     const char *symbols =
         child_stdout(child_run(ARGV("nm", built("tests/workloads/scenes")), NULL));
