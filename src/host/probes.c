@@ -196,7 +196,7 @@ static struct pt_error *attach(struct pt_hosted_agent *hosted, uint32_t pid, con
     if (refusal == ENOENT)
         return pt_error_advise(
             pt_error_create("the program has no static probe %s:%s", probe->provider, probe->name),
-            "use a build that has them (--enable-dtrace), such as Debian's");
+            "use a build that has them (--enable-dtrace), such as Debian 12's");
     return pt_bpf_explain(refusal, PURPOSE);
 }
 

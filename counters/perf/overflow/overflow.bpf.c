@@ -212,10 +212,14 @@ static __always_inline __u64 fingerprint(const __u64 *words, __u64 seed)
 
     asm volatile("" : "+r"(odd)); /* stays in a register */
 #pragma nounroll
-    for (const __u64 *end = words + PAGE / sizeof(*words); words < end; words += 16) {
+    for (__u64 done = 0; done < PAGE; done += 16 * sizeof(*words)) {
+        __u64 offset = done;
+
+        barrier_var(offset); /* or clang 19 counts from below 0, which the verifier cannot bound */
+        const __u64 *row = (const void *)words + (offset & (PAGE - 16 * sizeof(*words)));
 #pragma unroll
         for (int i = 0; i < 16; i++) {
-            lanes[i % 4] = (lanes[i % 4] ^ words[i]) * odd;
+            lanes[i % 4] = (lanes[i % 4] ^ row[i]) * odd;
             if (i >= 12)
                 lanes[i % 4] = fold(lanes[i % 4]);
             asm volatile("" : "+r"(lanes[i % 4]) : : "memory"); /* or the loads are all spilt */
