@@ -170,6 +170,14 @@ static void write_elf_headers(struct elf_headers *headers)
         };
 }
 
+static void redirect(Elf_Data *data, struct pt_bytes bytes)
+{
+    if (data) {
+        data->d_buf = (void *)bytes.at;
+        data->d_size = bytes.size;
+    }
+}
+
 static bool is_affordable(Dwarf *dwarf)
 {
     struct pt_dwarf_budget budget;
@@ -190,12 +198,11 @@ static struct split_unit *open_unit(const struct pt_bytes *parts, uint64_t id)
     write_elf_headers(&unit->headers);
     unit->elf = elf_memory((char *)&unit->headers, sizeof(unit->headers));
     for (int part = 0; part < PARTS; part++) {
-        Elf_Data *data = elf_getdata(elf_getscn(unit->elf, part + 1), NULL);
+        Elf_Scn *section = elf_getscn(unit->elf, part + 1);
 
-        if (data) {
-            data->d_buf = (void *)parts[part].at;
-            data->d_size = parts[part].size;
-        }
+        /* Which of the two libdw reads depends on its version. */
+        redirect(elf_getdata(section, NULL), parts[part]);
+        redirect(elf_rawdata(section, NULL), parts[part]);
     }
     unit->dwarf = dwarf_begin_elf(unit->elf, DWARF_C_READ, NULL);
     if (unit->dwarf && !is_affordable(unit->dwarf))
