@@ -38,9 +38,10 @@ any variables for a launched program's environment.
 
 The agent is then told about each process, thread and executable mapping,
 including those that already existed. In *module*() it decides whether a process
-runs its runtime, for example by the module's name and *find_symbol*(), whose
-reverse is *symbol_at*(). Each
-process and thread has a _data_ pointer for the agent's use, which it frees in
+runs its runtime, for example by the module's name and *find_symbol*().
+*symbol_at*() does the reverse, and names an address.
+
+Each process and thread has a _data_ pointer for the agent's use, which it frees in
 *process_end*() and *thread_end*(). After a fork, *process_start*() also receives
 the _parent_. *finish*() is called last.
 
@@ -70,8 +71,8 @@ called, from the innermost frame outwards. It does two things:
 
 - It pushes any number of frames, the innermost first. *push_frame*() adds a
   logical frame, such as a script's function, made by *intern_frame*().
-  *push_native*() keeps the physical frame. The user can hide frames that are
-  marked as _glue_: the runtime's own code, which the user can hide.
+  *push_native*() keeps the physical frame. Mark the runtime's own frames as
+  _glue_, so that the user can hide them.
 - It moves to the caller: by *step_native*() where there is unwind data, or else
   by *move_walk*().
 
@@ -107,8 +108,9 @@ that of a message, or one built with *extend_context*(). *sample*() may also
 change a sample's context or weight. If a value belongs to one of two contexts and
 you cannot tell which, *either_context*() returns one with their common frames.
 
-A long run frees the contexts of old samples. To keep that of any but a thread's
-latest sample for minutes, keep what *extend_context*() returns for it with frame 0.
+A long run frees the contexts of old samples. Each thread's latest stays valid.
+To keep another for minutes, pass it to *extend_context*() with frame 0, and keep
+the result.
 
 ## Waits
 
@@ -186,10 +188,12 @@ agent's _version_. The structs that the header marks as the host's may gain memb
 at the end, so an agent must never allocate them. No other struct changes. Enums
 may gain values, and an agent should ignore those that it does not know.
 
-Version 2 adds _cpu_ to *struct pt_agent_sample*, *run_at_overflow_for*(),
-*name_thread*(), *use_stack*(), *resume_walk*(), the registers of a glance,
-_of_sample_ to *struct pt_agent_walk*, and the services for waits,
-locks and the stacks of blocked threads. An agent that was built for a later version than prof-top's is refused.
+Version 2 adds _cpu_ to *struct pt_agent_sample*,
+_of_sample_ to *struct pt_agent_walk*, and registers to what *glance*() receives.
+Its new services are *run_at_overflow_for*(), *name_thread*(),
+*set_main_thread*(), *symbol_at*(), *use_stack*(), *resume_walk*(), and those for
+waits, locks and the stacks of blocked threads. An agent that was built for a
+later version than prof-top's is refused.
 
 # EXAMPLES
 

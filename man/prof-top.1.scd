@@ -6,11 +6,11 @@ prof-top - show live where a program's time goes, and through which callers
 
 # SYNOPSIS
 
-*prof-top* [_options_] (*-p* _pid_ | *-t* _tid_ | *-a*)++
+*prof-top* [_options_] _running_++
 *prof-top* [_options_] [*--*] _command_...++
 *prof-top*++
-*prof-top record* [_options_] *-o* _file_ (*-p* _pid_ | *-t* _tid_ | *-a* | *--* _command_...)++
-*prof-top stat* [_options_] (*-p* _pid_ | *-t* _tid_ | *-a* | [*--*] _command_...)++
+*prof-top record* [_options_] *-o* _file_ (_running_ | *--* _command_...)++
+*prof-top stat* [_options_] (_running_ | [*--*] _command_...)++
 *prof-top view* [_options_] _file_...++
 *prof-top report* [_options_] _file_...++
 *prof-top diff* [_options_] _before_ _after_++
@@ -18,13 +18,16 @@ prof-top - show live where a program's time goes, and through which callers
 *prof-top list* [_pattern_]++
 *prof-top doctor* [*-p* _pid_ | *--check-counters*]
 
+_running_ is *-p* _pid_|_name_, *-t* _tid_, *-a* or *--cgroup* _path_|_unit_.
+
 # DESCRIPTION
 
 prof-top shows which functions of a program use the CPU, who calls them, and
 which code keeps other threads waiting, on a screen like that of *top*(1). It
 takes samples of each thread's stack, and follows new threads and children. The
 profiled program, or _target_, needs no rebuild or frame pointers. By default it
-is not stopped, signalled or written to.
+is not stopped, signalled or written to. Functions in Java, Go, Python, Node.js
+and Ruby are shown among the native ones, without any flag.
 
 You need no root for your own processes. With more privileges you get more
 detail, and a note on the screen says what is missing and how to get it.
@@ -130,8 +133,7 @@ These are for the live screen and *record*.
 	implies the signal engine.
 
 	The other built-in agents, *go*, *hotspot*, *jruby*, *jit*, *locks*, *node*,
-	*postgres* and *python*,
-	need no option. Nor do the frames and locks of Ruby 3.1 to 4.0.
+	*postgres* and *python*, need no option. Nor does Ruby 3.1 to 4.0.
 
 *--engine* *kernel*|*signal*
 	The kernel engine, which is the default, samples from outside. The signal
@@ -162,9 +164,9 @@ These are for the live screen and *record*.
 ## Output
 
 *-o*, *--output* _file_
-	Record to _file_. This also works with the live screen. *report* and *merge*
-	write their result there, and so does *stat*, for which *-* is stdout. See
-	*FILES*.
+	Record to _file_. This also works with the live screen. *report*, *diff* and
+	*merge* write their result there, and so does *stat*, for which *-* is stdout.
+	See *FILES*.
 
 *--last* _seconds_
 	With *record*: keep only this much, in memory. Each SIGUSR2 saves it under
@@ -203,10 +205,11 @@ These are for *report*. *diff* takes *--thread*, *--from*, *--to*, *--hide-glue*
 	and callees of each. *annotate* lists source lines and instructions.
 	*branches* lists the branches and blocks in the CPU's records. *data* lists
 	shared cache lines, variables and fields. *html* is one page with a flame
-	graph, callers, source lines, threads and waiting. *svg* is a flame graph as an image. *firefox*, *trace* (for Perfetto and
-	Chrome) and *speedscope* show threads over time in those viewers. *json*,
-	*folded* and *pprof* are for other programs. Without this option, the end of
-	the name given to *-o* chooses the format: _.txt_, _.html_, _.svg_, _.json_,
+	graph, callers, source lines, threads and waiting. *svg* is a flame graph as an
+	image. *firefox*, *trace* (for Perfetto and Chrome) and *speedscope* show
+	threads over time in those viewers. *json*, *folded* and *pprof* are for other
+	programs. Without this option, the end of the name given to *-o* chooses the
+	format, as with _.txt_, _.html_, _.svg_, _.json_,
 	_.folded_, _.pb.gz_, _.firefox.json_, _.trace.json_ or _.speedscope.json_.
 
 *--thread* _tid_|_name_
@@ -246,8 +249,8 @@ These are for *report*. *diff* takes *--thread*, *--from*, *--to*, *--hide-glue*
 
 ## Counting
 
-*stat* takes *-p*, *-t*, *-a*, *-e*, *-d*, *-o*, *--derive*, *--per-thread*, and
-*--format* with *flat* or *json*. Its default events are *task-clock*,
+*stat* takes *-p*, *-t*, *-a*, *--cgroup*, *-e*, *-d*, *-o*, *--derive*,
+*--per-thread*, and *--format* with *flat* or *json*. Its default events are *task-clock*,
 *context-switches*, *cpu-migrations* and *page-faults*, and where there are
 hardware counters also *cycles*, *instructions* and the set *branch*. It names an
 event that it cannot count, with the reason, and goes on with the others.
@@ -335,7 +338,8 @@ each event, as it was typed
 
 # MARKERS
 
-A name in brackets stands for something that is not a function.
+A name in brackets stands for something that is not a function. Those that belong
+to one language are on its page in _docs/reference_.
 
 *[garbage collection]*
 	The work of a runtime's collector.
@@ -392,9 +396,9 @@ A name in brackets stands for something that is not a function.
 	no field could be named.
 
 *[approximate]*
-	The Python or Ruby frames below it were read just after the sample. So were, in a Go
-	program, the callers beyond a switch of stacks. With
-	*--count-calls*, it means that the callers were matched by name.
+	The Python or Ruby frames below it were read just after the sample. In Go, the
+	callers beyond a switch of stacks were. With *--count-calls*, it means that the
+	callers were matched by name.
 
 *[maybe] name*
 	Generated code that was sampled before it was announced. Other code may have
@@ -468,7 +472,8 @@ were *lost*, and prof-top's *own cost*.
 
 *+*, *=*, *-*, *\**
 	The first two unfold or zoom in, and the third folds or zooms out. The last
-	unfolds or folds everything.
+	unfolds or folds everything. In Threads, it switches between programs and all
+	threads.
 
 *[*, *]*
 	Start and end a range of time in Timeline.
@@ -544,6 +549,10 @@ _/usr/lib/debug_, _~/.debug_
 _/proc/kallsyms_
 	The names of the kernel's functions.
 
+_/run/prof-top/kernel-symbols_, _$XDG_RUNTIME_DIR/prof-top/kernel-symbols_
+	For root and for other users, a cache of the kernel's function names. It
+	takes about 6 MB, and may be deleted at any time.
+
 _/proc/sys/kernel/perf_event_paranoid_
 	Sets what an ordinary user may sample. *prof-top doctor* explains the value.
 
@@ -567,10 +576,6 @@ _prof-top-jruby.jar_, _libprof-top-jruby.so_
 
 _libprof-top-jit-collector.so_
 	The collector for *prof-top-jit*(3).
-
-_/run/prof-top/kernel-symbols_, _$XDG_RUNTIME_DIR/prof-top/kernel-symbols_
-	For root and for other users, a cache of the kernel's function names. It
-	takes about 6 MB, and may be deleted at any time.
 
 There is no configuration file.
 
@@ -647,12 +652,12 @@ grew by too much.
 
 Watch a running server:
 
-	prof-top -p $(pidof redis-server)
+	prof-top -p redis-server
 
 Record a build, and make a flame graph of it:
 
 	prof-top record -o build.prof -- make++
-prof-top report build.prof --format html -o build.html
+prof-top report build.prof -o build.html
 
 Count the page faults of a command, as the mean of five runs:
 
