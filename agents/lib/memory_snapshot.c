@@ -134,8 +134,9 @@ struct pt_memory pt_memory_snapshot_take(struct pt_memory_snapshot *snapshot, ui
 
     uint32_t total = plan->count + MIN(plan->count, COPIED_TWICE);
     for (uint32_t i = 0; i < total; i++) {
-        const struct pt_snapshot_piece *piece = &plan->pieces[i % plan->count];
-        struct copied_piece *copied = &snapshot->copied[i % plan->count];
+        uint32_t index = i < plan->count ? i : i - plan->count;
+        const struct pt_snapshot_piece *piece = &plan->pieces[index];
+        struct copied_piece *copied = &snapshot->copied[index];
 
         if (i < plan->count)
             *copied = (struct copied_piece){piece->start, piece->size, {next}};

@@ -275,7 +275,7 @@ static void submit(struct pt_code_table *table, struct change proposed)
 
     make_room(table);
     /* Weak code has a source of its own, which may be far ahead of the one that counts. */
-    if (!change->method || !(change->method->flags & PT_AGENT_CODE_WEAK))
+    if (change->kind != LOAD || !(change->method->flags & PT_AGENT_CODE_WEAK))
         table->sites.latest_news = MAX(table->sites.latest_news, change->time);
     if (change->time <= table->now) {
         apply(table, change);

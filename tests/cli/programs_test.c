@@ -45,9 +45,11 @@ TEST(a_long_name_takes_all_of_its_processes_and_none_that_only_starts_alike)
 
     child_await_output(recorder, "recording to");
     CHECK_CONTAINS(child_stderr(recorder), text("%s is 2 processes", name));
-    for (struct child **each = (struct child *[]){first, second, other, NULL}; *each; each++) {
-        child_send(*each, "early\n");
-        child_await_output(*each, "done early");
+    for (int i = 0; i < 3; i++) {
+        struct child *each = (struct child *[]){first, second, other}[i];
+
+        child_send(each, "early\n");
+        child_await_output(each, "done early");
     }
     stop_recording(recorder);
 

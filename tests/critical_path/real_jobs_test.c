@@ -97,8 +97,9 @@ TEST(the_live_view_names_the_slow_end_of_a_pipeline_that_still_runs)
     terminal_await(terminal, "Quit");
     TERMINAL_PRESS(terminal, "6");
     terminal_await_pattern(terminal, "newest\\s+child(.*\n)*.*in\\s+gzip(.*\n)+ Critical path");
-    terminal_await_pattern(terminal, "Critical path.*\n[^?\n]+%[^?\n]+\n");
-    TERMINAL_PRESS(terminal, "Enter");
+    /* At first the top row may be time without a stack, which has nothing to open. */
+    terminal_await_pattern(terminal, "Critical path.*\n.*% .*gzip\\+0x");
+    TERMINAL_PRESS(terminal, "/", "gzip+0x", "Enter", "Enter");
     terminal_await_pattern(terminal, "^.*critical-path");
     TERMINAL_PRESS(terminal, "1");
     terminal_await_pattern(terminal, "^.*(cpu-clock|cycles)");

@@ -60,7 +60,9 @@ void grow_profile(struct pt_profile *profile, uint32_t seed, int samples)
 {
     GRand *dice = check_defer((GDestroyNotify)g_rand_free, g_rand_new_with_seed(seed));
     struct pt_metric metric = {.name = seed % 2 ? "cycles" : "page-faults", .frequency = seed};
-    struct pt_process process = {100, seed % 3 ? seed : PT_NONE, "app", .host = text("node%u", seed), .command = text("app --seed %u", seed)};
+    struct pt_process process = {100, seed % 3 ? seed : PT_NONE, "app",
+                                 .host = text("node%u", seed),
+                                 .command = text("app --seed %u", seed)};
     struct pt_thread thread = {pt_profile_put_process(profile, PT_NONE, &process), 101,
                                text("worker%u", seed), PT_THREAD_RUNNING};
     struct pt_image jit = {PT_MODULE_ANONYMOUS, "jit", .path = "//anon"};

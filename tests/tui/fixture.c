@@ -118,8 +118,10 @@ static void add_tables(struct pt_profile *profile)
 
     for (size_t i = 0; i < G_N_ELEMENTS(images); i++)
         pt_profile_intern_image(profile, &images[i]);
-    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){4121, 0, "server", .host = "node-a"});
-    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){5200, 1, "server", .host = "node-b"});
+    pt_profile_put_process(profile, PT_NONE,
+                           &(struct pt_process){4121, 0, "server", .host = "node-a"});
+    pt_profile_put_process(profile, PT_NONE,
+                           &(struct pt_process){5200, 1, "server", .host = "node-b"});
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
         pt_profile_put_thread(profile, PT_NONE, &threads[i]);
     pt_profile_put_fact(profile, "cpus", "8");

@@ -87,7 +87,9 @@ TEST(the_preloaded_library_is_never_blamed)
 {
     const char *blame = PROFILE(workload("nested_locks")).blame;
 
-    check_share(folded_of("out.prof", NULL), ";hold_outer;pthread_mutex_", 50);
+    /* The library's unlock ends with a jump to libc's. */
+    check_share(folded_of("out.prof", NULL), ";hold_outer;(__)?pthread_mutex_", 50);
+    CHECK(folded_sum(folded_of("out.prof", NULL), ";hold_outer;pthread_mutex_") > 0);
     check_share(blame, ";hold_outer(;|$)", 90);
     CHECK_THAT(!folded_sum(blame, "pt_track|_slowly"), "%s", blame);
 }

@@ -120,7 +120,8 @@ static void save_recording(void)
 
         REQUIRE_OK(pt_profile_put_metric(profile, &metric, NULL));
     }
-    pt_profile_put_process(profile, PT_NONE, &(struct pt_process){70, PT_NONE, "sorter", .host = ""});
+    pt_profile_put_process(profile, PT_NONE,
+                           &(struct pt_process){70, PT_NONE, "sorter", .host = ""});
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
         pt_profile_put_thread(profile, PT_NONE, &threads[i]);
     pt_profile_put_fact(profile, "cpus", "8");
