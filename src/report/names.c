@@ -253,7 +253,7 @@ struct pt_short_text pt_share_text(double part, double whole)
     return pt_value_text(PT_UNIT_PERCENT, whole > 0 ? part / whole : NAN);
 }
 
-struct pt_short_text pt_change_text(const struct pt_cell cells[2])
+struct pt_short_text pt_change_text(const struct pt_cell *cells)
 {
     double before = (double)cells[0].sum, after = (double)cells[1].sum;
     struct pt_short_text result = {"new"};

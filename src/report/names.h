@@ -44,8 +44,8 @@ char *pt_thread_label(const struct pt_profile *profile, uint32_t thread);
 struct pt_short_text pt_value_text(enum pt_unit unit, double value);
 struct pt_short_text pt_share_text(double part, double whole);
 
-/* From the first sum to the second: "+12%", "new" or "gone". */
-struct pt_short_text pt_change_text(const struct pt_cell cells[2]);
+/* From the first of two sums to the second: "+12%", "new" or "gone". */
+struct pt_short_text pt_change_text(const struct pt_cell *cells);
 
 /* Adds @item to a list with commas. */
 void pt_list_append(GString *list, const char *item);

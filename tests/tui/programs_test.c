@@ -9,11 +9,13 @@ static void install(const char *name)
 
 TEST(enter_goes_from_a_program_to_a_process_to_a_thread)
 {
+    const char *job = "echo early | ./compile a.c; printf 'early\\nearly\\n' | ./compile b.c; "
+                      "echo late | ./link";
+
     install("compile");
     install("link");
-    prof_top_output(ARGV("record", "-e", "cpu-clock", "-o", "a", "--", "timeout", "100", "sh", "-c",
-                         "echo early | ./compile a.c; printf 'early\\nearly\\n' | ./compile b.c; "
-                         "echo late | ./link"));
+    prof_top_output(
+        ARGV("record", "-e", "cpu-clock", "-o", "a", "--", "timeout", "100", "sh", "-c", job));
 
     struct terminal *terminal = terminal_open(ARGV(built("prof-top"), "view", "a"), NULL);
     terminal_await_pattern(terminal, "\\A compile \\d+ ");

@@ -71,7 +71,12 @@ foreach build : [
   '4.0 eager-yjit',
   '4.0 eager-yjit mn stripped',
 ]
-  foreach row : [['attach', []], ['locks', []], ['builds', ['rdoc_has_its_ruby_stacks_whole']]]
+  rows = [['attach', []], ['locks', []]]
+  # A stripped copy has no standard library.
+  if not build.endswith('stripped')
+    rows += [['builds', ['rdoc_has_its_ruby_stacks_whole']]]
+  endif
+  foreach row : rows
     test(
       'agents-ruby-all-@0@-@1@'.format(row[0], build.replace(' ', '-')),
       ruby_tests[row[0]],
