@@ -4,6 +4,7 @@
 #include "agents/node/collections.h"
 #include "agents/node/probation.h"
 #include "agents/node/sites.h"
+#include "src/base/clock.h"
 #include "src/unwind/arch.h"
 
 /* So many bytes below the frame pointer. */
@@ -24,6 +25,7 @@
 #define LONGEST_PROLOGUE 96
 #define BASELINE_FRAME_SETUP 16
 #define STEPS_IN_UNKNOWN 48
+#define LASTING PT_SECOND
 
 struct frame {
     struct pt_v8 *v8;
@@ -135,6 +137,14 @@ static bool closure_confirms(const struct frame *frame, const struct pt_v8_funct
            function->script->record.read_at <= v8->time;
 }
 
+/* Functions without a file may be generated twins, which take turns at the same addresses and look
+ * alike. Near a full collection, only one that has lasted can be told from its successor. */
+static bool may_be_a_twin(struct pt_v8 *v8, const struct pt_v8_function *function)
+{
+    return !function->script->file && v8->time < function->record.read_at + LASTING &&
+           pt_v8_calm_until(v8, v8->time) != PT_V8_CALM;
+}
+
 /* @newer is the record that it came from if that is in doubt, and otherwise NULL. */
 static void push_place(struct pt_v8 *v8, const struct pt_v8_place *place,
                        const struct pt_v8_record *newer)
@@ -142,6 +152,8 @@ static void push_place(struct pt_v8 *v8, const struct pt_v8_place *place,
     if (!place->function) {
         push(v8, &(struct pt_agent_frame){"[unknown inlined code]", .module = PT_V8_MODULE,
                                           .glue = true});
+    } else if (may_be_a_twin(v8, place->function)) {
+        push(v8, PT_V8_UNKNOWN_FRAME);
     } else if (newer) {
         struct pt_agent_frame named = pt_v8_function_frame(place->function, place->line);
 
