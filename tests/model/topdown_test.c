@@ -98,14 +98,14 @@ TEST(each_cpu_gives_each_function_its_own_shares)
         int milliseconds; /* more where more groups take turns */
     } rows[] = {
         {{"haswell", .width = 4}, 0, 160},
-        {{"skylake", .width = 4}, ALL & ~RETIRING, 240},
-        {{"skylake", 4, 0.8, WATCHDOG}, ALL & ~RETIRING, 480},
-        {{"icelake", 5, .more = WATCHDOG}, ALL & ~RETIRING, 320},
+        {{"skylake", .width = 4}, ALL & ~RETIRING, 480},
+        {{"skylake", 4, 0.8, WATCHDOG}, ALL & ~RETIRING, 960},
+        {{"icelake", 5, .more = WATCHDOG}, ALL & ~RETIRING, 640},
         {{"sapphirerapids", .width = 6}, ALL, 160},
-        {{"alderlake", 6, .more = WATCHDOG}, BACKEND, 160},
-        {{"zen4", 6, 0.5, WATCHDOG}, ALL, 320},
-        {{"zen5", .width = 8}, ALL, 240},
-        {{"neoverse", 5, .more = WATCHDOG}, 0, 320},
+        {{"alderlake", 6, .more = WATCHDOG}, BACKEND, 320},
+        {{"zen4", 6, 0.5, WATCHDOG}, ALL, 640},
+        {{"zen5", .width = 8}, ALL, 480},
+        {{"neoverse", 5, .more = WATCHDOG}, 0, 640},
         {{"neoverse-v3", .width = 5}, 0, 160},
     };
 
