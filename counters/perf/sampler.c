@@ -100,7 +100,9 @@ static struct pt_error *read_source(struct pt_source *source, struct pt_sink *si
         error = pt_sampling_loop_advance(loop);
     if (stopping || loop->ended)
         pt_sampling_loop_finish(loop);
-    *horizon = loop->events.open ? loop->output.horizon : PT_TIME_END;
+    /* Waits count from the first batch, so that must not end before the start. */
+    uint64_t complete = loop->output.horizon < loop->started_at ? 0 : loop->output.horizon;
+    *horizon = loop->events.open ? complete : PT_TIME_END;
 
     pt_source_output_connect(&loop->output, NULL);
     pthread_mutex_unlock(&sampler->lock);

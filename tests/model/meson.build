@@ -85,6 +85,7 @@ foreach name : ['attribution', 'sets'] + (host_machine.cpu_family() == 'x86_64' 
     'model-' + name,
     executable(name + '_test', name + '_test.c', dependencies: recorded),
     depends: [prof_top, prof_top_model, alternate, sampler_target],
+    suite: name == 'sets' ? 'matrix' : [],
     kwargs: test_options,
   )
 endforeach
