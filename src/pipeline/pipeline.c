@@ -31,7 +31,7 @@ struct pt_pipeline {
     struct pt_waits *waits;
     struct pt_overload overload;
     struct pt_short_threads short_threads;
-    uint64_t time;      /* of the latest event */
+    uint64_t time;      /* up to which all events have come */
     uint64_t urgent_at; /* by the latest event whose like is best handled at once */
     pthread_t thread;
     bool running;
@@ -334,6 +334,8 @@ static void *run(void *user)
         pt_row_writer_flush_metrics(target->rows);
         pt_tasks_sweep(target->tasks, horizon);
         if (target->live && horizon) {
+            /* The waits of a quiet target go on after its last event. */
+            pipeline->time = MAX(pipeline->time, horizon);
             pt_wall_time_tick(target->wall_time, horizon);
             pt_row_writer_tick(target->rows, horizon);
             pt_waits_tick(pipeline->waits, horizon);

@@ -36,7 +36,9 @@ TEST(a_lock_that_is_never_released_is_blamed_and_nothing_else_is_a_lock)
         CHECK_THAT(folded_sum(off_cpu, text("^[^[].*;in_%s;", *way)) > 0, "%s: %s", *way, off_cpu);
     CHECK_THAT(folded_percent(waits, ";in_lock;") == 100, "%s", waits);
     /* The holder has been blocked throughout, and a wait cannot have been seen for longer. */
-    CHECK(folded_sum(waits, "") <= 1.01 * folded_sum(off_cpu_of(target->pid), ""));
+    const char *of_holder = off_cpu_of(target->pid);
+    CHECK_THAT(folded_sum(waits, "") <= 1.001 * folded_sum(of_holder, ""), "%s%s", waits,
+               of_holder);
     check_blame(lock_total("the_lock", "lock-wait"), "^_start;.*;main;stuck;.*read");
 }
 
