@@ -122,7 +122,9 @@ spinning.
 
 If a process's first thread only starts the runtime's main thread and waits for
 it, say which that is with *set_main_thread*(). After an attach, the critical
-path then continues there.
+path then continues there. If a thread stops the others now and then, as for a
+safepoint, name it with *set_pausing_thread*(). The path then visits it only for
+the length of each pause.
 
 ## Locks
 
@@ -191,9 +193,9 @@ may gain values, and an agent should ignore those that it does not know.
 Version 2 adds _cpu_ to *struct pt_agent_sample*,
 _of_sample_ to *struct pt_agent_walk*, and registers to what *glance*() receives.
 Its new services are *run_at_overflow_for*(), *name_thread*(),
-*set_main_thread*(), *symbol_at*(), *use_stack*(), *resume_walk*(), and those for
-waits, locks and the stacks of blocked threads. An agent that was built for a
-later version than prof-top's is refused.
+*set_main_thread*(), *set_pausing_thread*(), *symbol_at*(), *use_stack*(),
+*resume_walk*(), and those for waits, locks and the stacks of blocked threads. An
+agent that was built for a later version than prof-top's is refused.
 
 # EXAMPLES
 

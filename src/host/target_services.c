@@ -104,6 +104,11 @@ static void set_main_thread(struct pt_agent_host *services, struct pt_agent_thre
     pt_process_of(thread->process)->main_tid = thread->tid;
 }
 
+static void set_pausing_thread(struct pt_agent_host *services, struct pt_agent_thread *thread)
+{
+    pt_task_of(thread)->pauses_others = true;
+}
+
 void pt_offer_target_services(struct pt_agent_host *services)
 {
     services->read_memory = read_memory;
@@ -116,4 +121,5 @@ void pt_offer_target_services(struct pt_agent_host *services)
     services->find_variable = find_variable;
     services->name_thread = name_thread;
     services->set_main_thread = set_main_thread;
+    services->set_pausing_thread = set_pausing_thread;
 }

@@ -29,6 +29,9 @@ struct pt_thread_waits {
     bool is_unwritten;
     uint64_t written_at; /* the time of its latest wake-up that has a row */
 
+    bool came_from_lock;     /* its latest block was for one */
+    uint64_t other_wait_due; /* until then, its latest other block is longer than the time since */
+
     struct pt_thread_waits *parent; /* or NULL */
     GList among_siblings;
     GQueue children; /* that have not exited, the newest last */
@@ -212,6 +215,34 @@ static void wake(struct pt_waits *waits, struct pt_thread_waits *thread,
     }
 }
 
+static bool is_in_convoy(const struct pt_thread_waits *thread, uint64_t time)
+{
+    return thread->came_from_lock && time >= thread->other_wait_due;
+}
+
+/* A lock or a pause keeps a thread out for a while, but it needs nothing that the waker did before.
+ * Only where threads keep queueing for a lock does that set their pace. */
+static bool is_exclusion(const struct pt_thread_waits *thread, const struct pt_thread_waits *waker,
+                         const struct pt_spell *spell)
+{
+    return waker->task->pauses_others ||
+           (spell->state == PT_THREAD_ON_LOCK &&
+            !(is_in_convoy(thread, spell->begin) && is_in_convoy(waker, spell->end)));
+}
+
+static void end_exclusion(struct pt_waits *waits, struct pt_thread_waits *thread,
+                          struct pt_thread_waits *waker, const struct pt_spell *spell,
+                          uint64_t first_tick, uint64_t last_tick)
+{
+    if (write_wake_up(waits, thread))
+        spend_row(waits);
+    append(waits, thread->task, pt_row_of_exclusion(&waits->metrics, spell->begin, first_tick));
+    spend_row(waits);
+    wake(waits, thread, waker, spell->end, last_tick);
+    if (write_wake_up(waits, thread))
+        spend_row(waits);
+}
+
 static void take_spell(void *user, struct pt_task *task, const struct pt_spell *spell)
 {
     struct pt_waits *waits = user;
@@ -228,7 +259,10 @@ static void take_spell(void *user, struct pt_task *task, const struct pt_spell *
     thread->counted_until = end;
     /* A block that took no time is told late, perhaps after the waker's turn. */
     if (waker && waker != thread && waker->wake_up.time <= spell->end) {
-        wake(waits, thread, waker, spell->end, end);
+        if (!is_exclusion(thread, waker, spell))
+            wake(waits, thread, waker, spell->end, end);
+        else if (end > begin)
+            end_exclusion(waits, thread, waker, spell, begin, end);
     } else if (end > begin && !pt_thread_state_is_on_cpu(spell->state)) {
         if (write_wake_up(waits, thread))
             spend_row(waits);
@@ -237,6 +271,11 @@ static void take_spell(void *user, struct pt_task *task, const struct pt_spell *
                               context_of(waits, spell), begin, end));
         thread->awaited_tid = 0;
         spend_row(waits);
+    }
+    if (pt_thread_state_is_blocked(spell->state)) {
+        thread->came_from_lock = spell->state == PT_THREAD_ON_LOCK;
+        if (!thread->came_from_lock)
+            thread->other_wait_due = MAX(thread->other_wait_due, 2 * spell->end - spell->begin);
     }
 }
 

@@ -52,6 +52,7 @@ struct walk {
     uint32_t *life_ids;     /* by thread */
     struct life *lives;
     GArray *steps;
+    GArray *detours; /* the places to come back to, the nearest last */
     GArray *samples; /* on the path */
     struct pt_path path;
 };
@@ -231,6 +232,7 @@ struct place {
     uint64_t counted_from; /* all later time has been charged */
     uint64_t start;        /* where the walk ends */
     uint64_t waited;       /* of the coming turn, what has been charged without a step */
+    uint64_t floor;        /* on a detour, steps up to this time are left for later */
 };
 
 /* Moves back to @time, and gives how much of the range that has passed. */
@@ -297,6 +299,45 @@ static void return_to_followed(struct walk *walk, struct place *place, uint32_t 
     place->waited = length - booked.left;
 }
 
+/* If the wake-up just passed ended an exclusion, the walk is to come back to where that began. */
+static void begin_detour(struct walk *walk, struct place *place)
+{
+    struct life *life = life_of(walk, place->thread);
+    const struct wait_step *step = step_at(walk, life->step);
+
+    if (!step || step->kind != PT_WAIT_ROW_EXCLUSION)
+        return;
+    pass_step(walk, life);
+
+    struct place back = {place->thread, step->time, .start = place->start, .floor = place->floor};
+    g_array_append_val(walk->detours, back);
+    place->start =
+        CLAMP(step->time - MIN(step->value, step->time), place->start, place->counted_from);
+    place->floor = MAX(place->floor, step->time);
+}
+
+static bool end_detour(struct walk *walk, struct place *place)
+{
+    if (!walk->detours->len)
+        return false;
+
+    struct place back = g_array_index(walk->detours, struct place, walk->detours->len - 1);
+    back.counted_from = place->counted_from;
+    *place = back;
+    g_array_set_size(walk->detours, walk->detours->len - 1);
+    return true;
+}
+
+static const struct wait_step *next_step(const struct walk *walk, const struct place *place)
+{
+    struct life *life = life_of(walk, place->thread);
+    const struct wait_step *step = step_at(walk, life->step);
+
+    return step && step->time > place->floor && place->counted_from > place->start
+               ? pass_step(walk, life)
+               : NULL;
+}
+
 /* Goes back through the thread's own waits to the wake-up before them, and over to the waker. */
 static void pass_turn(struct walk *walk, struct place *place, uint32_t followed)
 {
@@ -306,10 +347,11 @@ static void pass_turn(struct walk *walk, struct place *place, uint32_t followed)
         life != life_of(walk, followed) && life->first > place->start && life->first != PT_TIME_END;
     uint64_t first = began_late ? MIN(life->first, place->time) : place->start;
     struct pt_wake_up wake_up = {first, first, followed, first};
+    const struct wait_step *step;
 
-    for (const struct wait_step *step;
-         place->counted_from > place->start && (step = pass_step(walk, life));) {
-        if (step->time > place->time || step->kind == PT_WAIT_ROW_EXPECTATION)
+    while ((step = next_step(walk, place))) {
+        if (step->time > place->time || step->kind == PT_WAIT_ROW_EXPECTATION ||
+            step->kind == PT_WAIT_ROW_EXCLUSION)
             continue;
         if (step->kind == PT_WAIT_ROW_WAKE_UP) {
             wake_up = pt_wake_up_of_row(&(struct pt_sample){step->time, step->value, step->length,
@@ -323,7 +365,9 @@ static void pass_turn(struct walk *walk, struct place *place, uint32_t followed)
     turn.running += count_back(walk, place, wake_up.counted_from);
     turn.running -= MIN(place->waited, turn.running);
     place->waited = 0;
-    turn.begin = MAX(wake_up.time, place->start);
+    turn.begin = MAX(wake_up.time, MAX(place->start, place->floor));
+    if (step)
+        begin_detour(walk, place);
     place->thread = wake_up.waker;
     place->time = wake_up.left_at;
     if (began_late)
@@ -350,8 +394,10 @@ static void follow(struct walk *walk, struct life *life)
 
     struct place place = {find_end_of_path(walk, thread), life->last, life->last,
                           .start = MAX(life->first, known_from)};
-    while (place.counted_from > place.start)
-        pass_turn(walk, &place, thread);
+    do {
+        while (place.counted_from > place.start)
+            pass_turn(walk, &place, thread);
+    } while (end_detour(walk, &place));
 }
 
 /* --- Giving the running time its stacks --- */
@@ -427,6 +473,7 @@ struct pt_path pt_path_walk(const struct pt_profile *profile, uint32_t followed,
     g_autofree uint32_t *life_ids = g_new(uint32_t, count);
     g_autofree struct life *lives = g_new(struct life, count);
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct wait_step));
+    g_autoptr(GArray) detours = g_array_new(false, false, sizeof(struct place));
     g_autoptr(GArray) samples = g_array_new(false, false, sizeof(struct pt_sample));
     struct walk walk = {
         profile,
@@ -438,6 +485,7 @@ struct pt_path pt_path_walk(const struct pt_profile *profile, uint32_t followed,
         .life_ids = life_ids,
         .lives = lives,
         .steps = steps,
+        .detours = detours,
         .samples = samples,
         .path = {g_array_new(false, false, sizeof(struct pt_sample)), .thread = PT_NONE}};
 

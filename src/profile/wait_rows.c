@@ -35,7 +35,9 @@ bool pt_wait_metric_is_aside(const struct pt_profile *profile, uint32_t id, uint
 enum pt_wait_row_kind pt_wait_row_kind(const struct pt_wait_metrics *metrics,
                                        const struct pt_sample *row)
 {
-    if (row->metric == metrics->path && row->other_thread)
+    if (row->metric == metrics->path && !row->other_thread)
+        return PT_WAIT_ROW_EXCLUSION;
+    if (row->metric == metrics->path)
         return row->context == PT_CONTEXT_ROOT ? PT_WAIT_ROW_WAKE_UP : PT_WAIT_ROW_EXPECTATION;
     return row->other_thread || row->metric == metrics->wall ? PT_WAIT_ROW_SETTLED
                                                              : PT_WAIT_ROW_WAIT;
@@ -72,6 +74,13 @@ struct pt_sample pt_row_of_wait(const struct pt_wait_metrics *metrics, bool queu
     return (struct pt_sample){end, .length = end - begin, .count = 1,
                               .metric = queued ? metrics->run_queue : metrics->off_cpu,
                               .context = context};
+}
+
+struct pt_sample pt_row_of_exclusion(const struct pt_wait_metrics *metrics, uint64_t time,
+                                     uint64_t counted_from)
+{
+    time = MAX(rounded(time), counted_from);
+    return (struct pt_sample){time, time - counted_from, .count = 1, .metric = metrics->path};
 }
 
 struct pt_sample pt_row_of_expectation(const struct pt_wait_metrics *metrics, uint32_t context,

@@ -28,6 +28,7 @@ enum pt_wait_row_kind {
     PT_WAIT_ROW_WAIT,        /* that no profiled thread ended */
     PT_WAIT_ROW_WAKE_UP,     /* by a profiled thread; or a birth */
     PT_WAIT_ROW_EXPECTATION, /* the thread still waits for a child, and this is its newest */
+    PT_WAIT_ROW_EXCLUSION,   /* it blocks, and depends on its next waker only from here on */
     /* A piece of the path of the main thread .other_thread, which stands in for all earlier waits
      * and wake-ups. Its metric is `run-queue`, `off-cpu`, or `wall` for running. */
     PT_WAIT_ROW_SETTLED,
@@ -49,6 +50,10 @@ struct pt_wake_up pt_wake_up_of_row(const struct pt_sample *row);
 
 struct pt_sample pt_row_of_wait(const struct pt_wait_metrics *metrics, bool queued,
                                 uint32_t context, uint64_t begin, uint64_t end);
+
+/* @counted_from is @time, rounded down to a tick. */
+struct pt_sample pt_row_of_exclusion(const struct pt_wait_metrics *metrics, uint64_t time,
+                                     uint64_t counted_from);
 
 /* @context is not the root. */
 struct pt_sample pt_row_of_expectation(const struct pt_wait_metrics *metrics, uint32_t context,

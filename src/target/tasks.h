@@ -57,6 +57,7 @@ struct pt_task {
     GArray *former_rows; /* of struct pt_former_row, the latest last; or NULL */
 
     bool after_exec;        /* no sample has yet found it in the new program */
+    bool pauses_others;     /* as a JVM's thread does for a safepoint, by an agent */
     bool state_is_followed; /* by something that knows better than /proc why it is blocked */
 
     /* These start as NULL. Their owners free them when the listener is told. */

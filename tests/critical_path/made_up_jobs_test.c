@@ -298,6 +298,118 @@ static void spend(struct script *script, uint64_t from, uint64_t length, uint32_
         sample(script, time * PT_MICROSECOND + 500, pid, place);
 }
 
+static void *start_agent(struct pt_agent_host *host)
+{
+    return host;
+}
+
+/* Only blocks that begin at a whole millisecond are for a lock. */
+static void explain_block(void *self, struct pt_agent_thread *thread,
+                          enum pt_agent_thread_event event, uint64_t time)
+{
+    struct pt_agent_host *host = self;
+
+    if (thread->tid == BUSY)
+        host->set_pausing_thread(host, thread);
+    if (event == PT_AGENT_BLOCKED && time % PT_MILLISECOND == 0)
+        host->explain_wait(host, thread, &(struct pt_agent_wait){.state = PT_AGENT_ON_LOCK});
+}
+
+static struct script *begin_job_with_locks(void)
+{
+    static const struct pt_agent agent = {PT_AGENT_VERSION, "locks", start_agent,
+                                          .thread_event = explain_block};
+    struct script *script = begin_job(true);
+
+    script->agent = &agent;
+    return script;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct pt_event *a = left, *b = right;
+
+    return (a->time > b->time) - (a->time < b->time);
+}
+
+static struct pt_profile *play_in_order(struct script *script)
+{
+    g_array_sort(script->events, compare_times);
+    return play(script);
+}
+
+/* The child sleeps, works from 70 to 90, and keeps the main thread out from @out_at until then. */
+static struct pt_profile *interruption(uint32_t child, const char *name, double out_at)
+{
+    struct script *script = begin_job_with_locks();
+
+    spawn(script, 0, child, PID, name);
+    block(script, MS(0.25), child);
+    resume(script, MS(70), child, 0);
+    work(script, 70, 80, child, BESIDE);
+    work(script, 0, 80, PID, ON_PATH);
+    block(script, MS(out_at), PID);
+    work(script, 81, 90, child, ON_PATH);
+    resume(script, MS(90), PID, child);
+    quit(script, MS(95), child);
+    quit(script, MS(100), PID);
+    return play_in_order(script);
+}
+
+TEST(a_lock_or_a_pause_leads_to_the_waker_only_for_the_wait)
+{
+    struct pt_profile *locked = interruption(FIRST, "first", 80);
+
+    REQUIRE_OK(pt_recording_save(locked, scratch("locked.prof")));
+    CHECK_TEXT(parts_of(locked, PT_FILTER_ALL), "app 90 first 10 second 0 busy 0");
+    CHECK_TEXT(parts_of(load(ARGV(scratch("locked.prof"))), PT_FILTER_ALL),
+               "app 90 first 10 second 0 busy 0");
+    CHECK_NEAR(path_in(locked, PT_FILTER_ALL, NULL, BESIDE), 0, 0);
+    CHECK_TEXT(parts_of(interruption(BUSY, "busy", 80.5), PT_FILTER_ALL),
+               "app 90.5 first 0 second 0 busy 9.5");
+    /* Any other wait is for what the waker has made, and so for its sleep too. */
+    CHECK_TEXT(parts_of(interruption(FIRST, "first", 80.5), PT_FILTER_ALL),
+               "app 10 first 90 second 0 busy 0");
+}
+
+TEST(a_holder_that_has_itself_waited_for_the_lock_does_not_lead_into_its_sleep)
+{
+    struct script *script = begin_job_with_locks();
+
+    spawn(script, 0, FIRST, PID, "first");
+    block(script, MS(0.25), FIRST);
+    resume(script, MS(70), FIRST, 0);
+    for (int ms = 72; ms < 88; ms += 4) {
+        block(script, MS(ms), FIRST);
+        resume(script, MS(ms + 1), FIRST, PID);
+        block(script, MS(ms + 2), PID);
+        resume(script, MS(ms + 3), PID, FIRST);
+    }
+    quit(script, MS(95), FIRST);
+    quit(script, MS(100), PID);
+    CHECK_TEXT(parts_of(play(script), PT_FILTER_ALL), "app 96 first 4 second 0 busy 0");
+}
+
+/* Each holds the lock for 10 ms, and is back for it after 9. Faster work outside gains nothing. */
+TEST(a_convoy_is_followed_from_holder_to_holder)
+{
+    struct script *script = begin_job_with_locks();
+
+    spawn(script, 0, FIRST, PID, "first");
+    for (int ms = 0; ms < 1000; ms += 10) {
+        uint32_t holder = ms % 20 ? FIRST : PID, other = ms % 20 ? PID : FIRST;
+
+        work(script, ms, ms + 10, holder, ON_PATH);
+        work(script, ms, ms + 9, other, BESIDE);
+        block(script, MS(ms + 9), other);
+        resume(script, MS(ms + 10), other, holder);
+    }
+    quit(script, MS(1000), FIRST);
+    quit(script, MS(1000), PID);
+    /* It takes each thread one wait to become part of a convoy. */
+    CHECK_NEAR(path_in(play_in_order(script), PT_FILTER_ALL, NULL, BESIDE), 0, 10);
+}
+
 /* Three threads pass a token round. Of each 41 microseconds they hold it for 4, 11 and 26, and the
  * first works on for 20 after it has passed it on. */
 static struct script *storm(void)

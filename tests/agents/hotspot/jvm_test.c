@@ -36,10 +36,11 @@ TEST(the_critical_path_leads_from_the_launcher_into_the_main_thread)
 {
     need_root();
 
-    /* A safepoint that a timer starts would lead the path into the VM thread's sleep. */
-    struct child *jvm = start_java(ARGV(jdk(17, "java"), "-XX:+UnlockDiagnosticVMOptions",
-                                        "-XX:GuaranteedSafepointInterval=0"),
-                                   ARGV("Machinery", "500", "digest"), NULL);
+    /* The VM thread's sleep between its safepoints is not on the path. */
+    struct child *jvm =
+        start_java(ARGV(jdk(17, "java"), "-XX:+UnlockDiagnosticVMOptions",
+                        "-XX:GuaranteedSafepointInterval=100", "-XX:+SafepointALot"),
+                   ARGV("Machinery", "500", "digest"), NULL);
     record_java(jvm, "done", "out.prof", NULL);
 
     const char *path = folded_of(scratch("out.prof"), "critical-path");
