@@ -2,15 +2,14 @@
 
 #include <asm/perf_regs.h>
 #include <pthread.h>
-#include <unistd.h>
 
 #include "agents/go/late_read.h"
-#include "agents/lib/capture.h"
+#include "agents/lib/bpf_reader.h"
+#include "agents/lib/closed_memory.h"
+#include "agents/lib/interpreter.h"
 #include "src/base/clock.h"
 
 #ifdef PT_HAVE_BPF
-#include <bpf/bpf.h>
-
 #include "snapshot.skel.h"
 #endif
 
@@ -30,9 +29,7 @@ struct followed_process {
 
 struct pt_go_capture {
     struct pt_agent_host *host;
-    int program_fd; /* these two are -1 unless BPF is loaded */
-    int layouts_fd;
-    struct pt_error *no_bpf; /* why not, once it has been tried */
+    struct pt_bpf_reader bpf;
 
     pthread_mutex_t lock;  /* guards the next two */
     GHashTable *processes; /* of struct followed_process, by pid */
@@ -51,7 +48,7 @@ struct pt_go_capture *pt_go_capture_create(struct pt_agent_host *host)
     struct pt_go_capture *capture = g_new0(struct pt_go_capture, 1);
 
     capture->host = host;
-    capture->program_fd = capture->layouts_fd = -1;
+    pt_bpf_reader_init(&capture->bpf, host, load_bpf);
     pthread_mutex_init(&capture->lock, NULL);
     capture->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     capture->threads = g_hash_table_new(NULL, NULL);
@@ -60,50 +57,11 @@ struct pt_go_capture *pt_go_capture_create(struct pt_agent_host *host)
 
 void pt_go_capture_destroy(struct pt_go_capture *capture)
 {
-    close(capture->program_fd);
-    close(capture->layouts_fd);
-    pt_error_destroy(capture->no_bpf);
+    pt_bpf_reader_deinit(&capture->bpf);
     g_hash_table_unref(capture->threads);
     g_hash_table_unref(capture->processes);
     pthread_mutex_destroy(&capture->lock);
     g_free(capture);
-}
-
-static struct pt_error *load(struct pt_go_capture *capture)
-{
-    int output = capture->host->overflow_output(capture->host);
-
-    if (output < 0)
-        return pt_bpf_probe() ?: pt_error_create("no BPF program runs when a sample is taken");
-    return load_bpf(output, &capture->program_fd, &capture->layouts_fd);
-}
-
-/* With NULL, it removes the process. */
-static bool tell_bpf(const struct pt_go_capture *capture, uint32_t pid,
-                     const struct pt_go_layout *layout)
-{
-#ifdef PT_HAVE_BPF
-    if (capture->layouts_fd >= 0)
-        return !(layout ? bpf_map_update_elem(capture->layouts_fd, &pid, layout, BPF_ANY)
-                        : bpf_map_delete_elem(capture->layouts_fd, &pid));
-#endif
-    return false;
-}
-
-static void explain(const struct pt_go_capture *capture, bool is_readable)
-{
-    const struct pt_error *reason = capture->no_bpf;
-    g_autofree char *text = g_strconcat(
-        "Go stacks are " PT_APPROXIMATE " or cut where the runtime has switched stacks: ",
-        reason ? reason->cause : "BPF cannot serve this one as well", NULL);
-
-    if (is_readable)
-        capture->host->note(capture->host, false, text, reason ? reason->remedy : NULL);
-    else
-        capture->host->note(capture->host, true,
-                            "Go stacks are cut where the runtime has switched stacks: the "
-                            "program's memory is closed to you",
-                            "launch it through prof-top, or run as root");
 }
 
 void pt_go_capture_add(struct pt_go_capture *capture, const struct pt_agent_process *process,
@@ -111,20 +69,22 @@ void pt_go_capture_add(struct pt_go_capture *capture, const struct pt_agent_proc
 {
     struct pt_agent_host *host = capture->host;
 
-    if (capture->program_fd < 0 && !capture->no_bpf)
-        capture->no_bpf = load(capture);
+    pt_bpf_reader_load(&capture->bpf);
 
-    bool has_bpf = tell_bpf(capture, process->pid, layout) &&
-                   host->run_at_overflow_for(host, process, capture->program_fd);
+    bool has_bpf = pt_bpf_reader_add(&capture->bpf, process, layout);
     struct followed_process followed = {process, *layout, is_readable && !has_bpf};
     pthread_mutex_lock(&capture->lock);
     g_hash_table_insert(capture->processes, GUINT_TO_POINTER(process->pid),
                         g_memdup2(&followed, sizeof(followed)));
     pthread_mutex_unlock(&capture->lock);
-    if (!has_bpf)
-        explain(capture, is_readable);
-    if (followed.needs_glances)
+    if (followed.needs_glances) {
+        pt_bpf_reader_explain(&capture->bpf, "Go stacks are " PT_APPROXIMATE
+                                             " or cut where the runtime has switched stacks");
         host->start_glancing(host);
+    } else if (!has_bpf) {
+        pt_tell_of_loss_to_closed_memory(host, "Go stacks are cut where the runtime has switched "
+                                               "stacks: the program's memory is closed to you");
+    }
 }
 
 void pt_go_capture_remove(struct pt_go_capture *capture, const struct pt_agent_process *process)
@@ -135,7 +95,7 @@ void pt_go_capture_remove(struct pt_go_capture *capture, const struct pt_agent_p
     /* A newer process may have its id by now. */
     if (!followed || followed->process != process)
         return;
-    tell_bpf(capture, process->pid, NULL);
+    pt_bpf_reader_remove(&capture->bpf, process);
     pthread_mutex_lock(&capture->lock);
     g_hash_table_remove(capture->processes, pid);
     pthread_mutex_unlock(&capture->lock);

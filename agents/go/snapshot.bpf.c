@@ -2,6 +2,7 @@
 #include "src/bpf/kernel.bpf.h"
 
 #include "agents/go/read_thread.h"
+#include "agents/lib/maps.bpf.h"
 
 struct thread_struct___go {
     unsigned long fsbase; /* x86-64 */
@@ -22,27 +23,9 @@ struct task_struct___go {
 #define G_REGISTER x[28]
 #endif
 
-/* The host's takes its place. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-    __type(key, __u32);
-    __type(value, __u32);
-} output SEC(".maps");
-
-/* By pid. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 4096);
-    __type(key, __u32);
-    __type(value, struct pt_go_layout);
-} vms SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct pt_go_snapshot);
-} snapshots SEC(".maps");
+MAP(output, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, __u32);   /* the host's takes its place */
+MAP(vms, BPF_MAP_TYPE_HASH, 4096, struct pt_go_layout); /* by pid */
+MAP(snapshots, BPF_MAP_TYPE_PERCPU_ARRAY, 1, struct pt_go_snapshot);
 
 /* C code may use Go's register for anything, but on AArch64 only a program that has C code keeps
  * its g in thread-local storage as well. */

@@ -15,7 +15,7 @@
 struct hotspot_agent {
     struct pt_agent_host *host;
     struct pt_lock_poller *poller;
-    struct pt_jvm_chunk_capture *capture;
+    struct pt_bpf_reader capture;
     pthread_mutex_t lock; /* is held during a glance, and to change the next */
     GHashTable *jvms;     /* pid to a candidate that is being read */
 };
@@ -121,7 +121,7 @@ static void begin_reading(struct hotspot_agent *agent, struct candidate_process 
                                                .lock = PTHREAD_MUTEX_INITIALIZER};
     jvm->code_cache = pt_jvm_code_cache_create(&jvm->memory, &jvm->layout, &jvm->unloading);
     jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout, &jvm->unloading);
-    candidate->carriers = pt_jvm_carriers_create(jvm, candidate->process, agent->capture);
+    candidate->carriers = pt_jvm_carriers_create(jvm, candidate->process, &agent->capture);
     jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
     find_assembly(candidate);
     pt_jvm_collector_find(&candidate->collector, jvm, &candidate->library);
@@ -170,8 +170,8 @@ static void *start(struct pt_agent_host *host)
         return NULL;
 
     struct hotspot_agent agent = {host, pt_lock_poller_create(host),
-                                  pt_jvm_chunk_capture_create(host), PTHREAD_MUTEX_INITIALIZER,
-                                  g_hash_table_new(NULL, NULL)};
+                                  .lock = PTHREAD_MUTEX_INITIALIZER, g_hash_table_new(NULL, NULL)};
+    pt_jvm_chunk_capture_init(&agent.capture, host);
     return g_memdup2(&agent, sizeof(agent));
 }
 
@@ -180,7 +180,7 @@ static void finish(void *self)
     struct hotspot_agent *agent = self;
 
     pt_lock_poller_destroy(agent->poller);
-    pt_jvm_chunk_capture_destroy(agent->capture);
+    pt_bpf_reader_deinit(&agent->capture);
     g_hash_table_unref(agent->jvms);
     g_free(agent);
 }

@@ -2,6 +2,7 @@
 #include "src/bpf/kernel.bpf.h"
 
 #include "agents/hotspot/chunk_snapshot.h"
+#include "agents/lib/maps.bpf.h"
 
 #if defined(__TARGET_ARCH_x86)
 #define THREAD_REGISTER r15
@@ -14,20 +15,8 @@
 #define WORD sizeof(__u64)
 #define IN_NATIVE_METHOD 4 /* a JavaThreadState */
 
-/* The host's takes its place. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-    __type(key, __u32);
-    __type(value, __u32);
-} output SEC(".maps");
-
-/* By pid. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 1024);
-    __type(key, __u32);
-    __type(value, struct pt_jvm_chunk_layout);
-} vms SEC(".maps");
+MAP(output, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, __u32);          /* the host's takes its place */
+MAP(vms, BPF_MAP_TYPE_HASH, 1024, struct pt_jvm_chunk_layout); /* by pid */
 
 /* A thread's JavaThread, for when it runs C code, which may use the register for anything. */
 struct {

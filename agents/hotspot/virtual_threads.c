@@ -33,7 +33,7 @@ struct glanced_stack {
 struct pt_jvm_carriers {
     struct pt_jvm *jvm;
     const struct pt_agent_process *process;
-    struct pt_jvm_chunk_capture *capture;
+    struct pt_bpf_reader *capture;
     uint64_t next_look;
     bool has_bpf;
     bool is_yielding;  /* the present walk's thread, so the chunks may have its whole stack */
@@ -58,7 +58,7 @@ static void look_for_use(struct pt_jvm_carriers *carriers)
 
 struct pt_jvm_carriers *pt_jvm_carriers_create(struct pt_jvm *jvm,
                                                const struct pt_agent_process *process,
-                                               struct pt_jvm_chunk_capture *capture)
+                                               struct pt_bpf_reader *capture)
 {
     struct pt_jvm_carriers carriers = {
         jvm,
@@ -76,7 +76,7 @@ void pt_jvm_carriers_destroy(struct pt_jvm_carriers *carriers)
 {
     if (!carriers)
         return;
-    pt_jvm_chunk_capture_remove(carriers->capture, carriers->process);
+    pt_bpf_reader_remove(carriers->capture, carriers->process);
     g_ptr_array_unref(carriers->latest);
     g_hash_table_unref(carriers->by_tid);
     g_free(carriers);

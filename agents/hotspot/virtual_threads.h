@@ -11,7 +11,7 @@ struct pt_jvm_carriers;
 /* The arguments must outlive the result. */
 struct pt_jvm_carriers *pt_jvm_carriers_create(struct pt_jvm *jvm,
                                                const struct pt_agent_process *process,
-                                               struct pt_jvm_chunk_capture *capture);
+                                               struct pt_bpf_reader *capture);
 void pt_jvm_carriers_destroy(struct pt_jvm_carriers *carriers); /* NULL is fine */
 
 /* Within glance(), and within message(). The second is false for a message that is not of these. */

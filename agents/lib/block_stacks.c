@@ -64,10 +64,11 @@ void pt_block_stacks_follow(struct pt_block_stacks *blocks, const struct pt_capt
 {
     struct pt_agent_host *host = capture->host;
 
-    if (!blocks->load || capture->vms_fd < 0 || !*host->fact(host, PT_TRACED_FUTEXES_FACT))
+    if (!blocks->load || capture->bpf.vms_fd < 0 || !*host->fact(host, PT_TRACED_FUTEXES_FACT))
         return;
 
-    g_autoptr(pt_error) error = blocks->load(capture->vms_fd, &blocks->link_fd, &blocks->ring_fd);
+    g_autoptr(pt_error) error =
+        blocks->load(capture->bpf.vms_fd, &blocks->link_fd, &blocks->ring_fd);
     blocks->load = NULL;
 #ifdef PT_HAVE_BPF
     struct ring_buffer *ring =

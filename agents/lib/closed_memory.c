@@ -18,10 +18,13 @@ static const char *remedy(void)
     }
 }
 
+void pt_tell_of_loss_to_closed_memory(struct pt_agent_host *host, const char *text)
+{
+    host->note(host, true, text, remedy());
+}
+
 void pt_tell_of_closed_memory(struct pt_agent_host *host)
 {
-    host->note(host, true,
-               "only native frames are shown: the runtime's own are in the target's memory, which "
-               "is closed to you",
-               remedy());
+    pt_tell_of_loss_to_closed_memory(host, "only native frames are shown: the runtime's own are in "
+                                           "the target's memory, which is closed to you");
 }

@@ -86,6 +86,8 @@ struct pt_interpreter {
     bool (*read_stack)(const struct pt_stack_reader *reader);
     __u32 (*stamp_frame)(const struct pt_stack_reader *reader, const struct pt_raw_frame *frame);
     struct pt_error *(*load_bpf)(int output_fd, int *program_fd, int *vms_fd);
+    /* PT_DEFINE_LOAD_BLOCK_PROGRAM's, or NULL. */
+    struct pt_error *(*load_block_program)(int vms_fd, int *link_fd, int *ring_fd);
     /* Its frames are not in one piece. A late read_stack() then needs no windows: it is given a
      * snapshot of what it read the times before, and is repeated if it finds the stack torn. */
     bool has_scattered_frames;

@@ -2,6 +2,7 @@
 
 #include "agents/lib/frame_cache.h"
 #include "agents/lib/still_blocked.h"
+#include "src/os/blocked_thread.h"
 
 void *pt_interpreter_start(const struct pt_interpreter *interpreter, struct pt_agent_host *host,
                            size_t size)
@@ -14,6 +15,8 @@ void *pt_interpreter_start(const struct pt_interpreter *interpreter, struct pt_a
     agent->host = host;
     agent->vms = g_hash_table_new(NULL, NULL);
     pt_capture_init(&agent->capture, host, interpreter);
+    agent->blocks = pt_block_stacks_create(interpreter->load_block_program);
+    agent->poller = pt_lock_poller_create(host);
     agent->interleaver.entries = g_array_new(false, false, sizeof(uint32_t));
     return agent;
 }
@@ -23,6 +26,8 @@ void pt_interpreter_finish(void *self)
     struct pt_interpreter_agent *agent = self;
 
     g_clear_pointer(&agent->blocked_reader, pt_late_reader_destroy);
+    pt_lock_poller_destroy(agent->poller);
+    pt_block_stacks_destroy(agent->blocks);
     pt_capture_deinit(&agent->capture);
     g_array_unref(agent->interleaver.entries);
     g_hash_table_unref(agent->vms);
@@ -42,6 +47,7 @@ static void start_reading(struct pt_interpreter_agent *agent, struct pt_vm *vm)
         return;
     }
     pt_capture_add(&agent->capture, vm);
+    pt_block_stacks_follow(agent->blocks, &agent->capture, vm->interpreter);
 }
 
 void pt_interpreter_check(struct pt_interpreter_agent *agent, struct pt_vm *vm)
@@ -51,6 +57,24 @@ void pt_interpreter_check(struct pt_interpreter_agent *agent, struct pt_vm *vm)
     pt_vm_check(vm, agent->from_inside);
     if (vm->state == PT_VM_READABLE && !agent->from_inside && vm->interpreter->read_stack)
         start_reading(agent, vm);
+}
+
+void pt_interpreter_check_if_blocked(struct pt_interpreter_agent *agent,
+                                     const struct pt_agent_thread *thread)
+{
+    struct pt_vm *vm = thread->process->data;
+
+    if (vm->state != PT_VM_BOOTING ||
+        !pt_blocked_call_read(thread->process->pid, thread->tid, &(struct pt_blocked_call){0}))
+        return;
+
+    /* It is an extra one, which takes nothing from the time that a VM has to boot. */
+    uint64_t next_check = vm->next_check;
+    uint32_t misfits = vm->misfits;
+    vm->next_check = vm->misfits = 0;
+    pt_interpreter_check(agent, vm);
+    vm->next_check = next_check;
+    vm->misfits = misfits;
 }
 
 /* It waits for the batch's end, so that it also says that the agent has loaded all it needs. */
@@ -145,10 +169,12 @@ void pt_interpreter_process_end(void *self, struct pt_agent_process *process)
     if (!vm)
         return;
     tell_version(vm);
+    pt_lock_poller_remove(agent->poller, process);
+    pt_bpf_reader_remove(&agent->capture.bpf, process);
     /* A newer process may have its id by now. */
     if (g_hash_table_lookup(agent->vms, GUINT_TO_POINTER(process->pid)) == vm) {
         g_hash_table_remove(agent->vms, GUINT_TO_POINTER(process->pid));
-        pt_capture_remove(&agent->capture, process->pid);
+        pt_late_reader_set(agent->capture.late, process->pid, NULL);
     }
     pt_vm_destroy(vm);
 }
@@ -164,10 +190,21 @@ void pt_interpreter_glance(void *self, const struct pt_agent_glance *sample,
     pt_late_read(((struct pt_interpreter_agent *)self)->capture.late, sample, outbox);
 }
 
+uint64_t pt_interpreter_listen(void *self, struct pt_agent_outbox *outbox)
+{
+    struct pt_interpreter_agent *agent = self;
+
+    return pt_block_stacks_drain(agent->blocks, outbox,
+                                 pt_lock_poller_listen(agent->poller, outbox));
+}
+
 void pt_interpreter_message(void *self, struct pt_agent_thread *thread,
                             const struct pt_agent_message *message)
 {
-    pt_capture_take(&((struct pt_interpreter_agent *)self)->capture, thread->tid, message);
+    struct pt_interpreter_agent *agent = self;
+
+    if (!pt_lock_poller_message(agent->poller, thread->process, message))
+        pt_capture_take(&agent->capture, thread->tid, message);
 }
 
 /* A walk that came with no stack may be of a block that still lasts. */
@@ -188,6 +225,8 @@ enum pt_agent_step pt_interpreter_step(void *self, const struct pt_agent_walk *w
     const struct pt_raw_stack *raw = pt_capture_stack(&agent->capture, walk);
     bool had_entry = agent->interleaver.entries->len;
 
+    if (!agent->interleaver.latest)
+        pt_interpreter_check_if_blocked(agent, walk->thread);
     pt_interleaver_see(&agent->interleaver, vm, walk);
     if (!raw && !had_entry && agent->interleaver.entries->len)
         read_blocked(agent, vm, walk->thread->tid);

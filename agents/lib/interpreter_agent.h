@@ -2,8 +2,9 @@
  * has its stacks taken, and puts them among the native frames. */
 #pragma once
 
-#include "agents/lib/capture.h"
+#include "agents/lib/block_stacks.h"
 #include "agents/lib/interleave.h"
+#include "agents/lib/lock_poller.h"
 
 #define PT_MOST_EARLY_RANGES 64
 
@@ -27,6 +28,8 @@ struct pt_interpreter_agent {
     struct pt_late_reader *blocked_reader;    /* once a walk has come with no stack */
     const struct pt_raw_stack *blocked_stack; /* what that has read for this walk, or NULL */
     struct pt_capture capture;
+    struct pt_block_stacks *blocks;
+    struct pt_lock_poller *poller; /* the agent adds its processes */
     struct pt_interleaver interleaver;
     struct pt_logical_stack stack;
 };
@@ -39,6 +42,11 @@ void *pt_interpreter_start(const struct pt_interpreter *interpreter, struct pt_a
 /* Checks a booting VM, and has its stacks taken once it is readable. */
 void pt_interpreter_check(struct pt_interpreter_agent *agent, struct pt_vm *vm);
 
+/* For the first step() of a walk. A long block is walked only once, and the next check of a booting
+ * VM would come too late for it. */
+void pt_interpreter_check_if_blocked(struct pt_interpreter_agent *agent,
+                                     const struct pt_agent_thread *thread);
+
 /* Give each of these to struct pt_agent, or call it from a hook of the agent's own. */
 void pt_interpreter_finish(void *self);
 void pt_interpreter_process_start(void *self, struct pt_agent_process *process, uint64_t time);
@@ -49,6 +57,7 @@ void pt_interpreter_module(void *self, struct pt_agent_process *process,
 void pt_interpreter_after_batch(void *self, uint64_t time);
 enum pt_agent_step pt_interpreter_step(void *self, const struct pt_agent_walk *walk);
 void pt_interpreter_walk_end(void *self, const struct pt_agent_walk *walk, bool whole);
+uint64_t pt_interpreter_listen(void *self, struct pt_agent_outbox *outbox);
 void pt_interpreter_message(void *self, struct pt_agent_thread *thread,
                             const struct pt_agent_message *message);
 void pt_interpreter_glance(void *self, const struct pt_agent_glance *sample,

@@ -1,6 +1,7 @@
 agent_lib_sources = files(
   'block_stacks.c',
   'blocked_message.c',
+  'bpf_reader.c',
   'capture.c',
   'closed_memory.c',
   'frame_cache.c',

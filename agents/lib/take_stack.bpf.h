@@ -2,15 +2,8 @@
  * header, which defines read_stack() and stamp_frame(). */
 #pragma once
 
+#include "agents/lib/maps.bpf.h"
 #include "agents/lib/stack_reader.h"
-
-#define MAP(name, kind, entries, value_type)                                                       \
-    struct {                                                                                       \
-        __uint(type, kind);                                                                        \
-        __uint(max_entries, entries);                                                              \
-        __type(key, __u32);                                                                        \
-        __type(value, value_type);                                                                 \
-    } name SEC(".maps")
 
 MAP(vms, BPF_MAP_TYPE_HASH, 4096, struct pt_vm_record);         /* by pid */
 MAP(hints, BPF_MAP_TYPE_LRU_HASH, 8192, struct pt_thread_hint); /* by tid */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agents/lib/closed_memory.h"
 #include "agents/node/builtins.h"
 #include "agents/node/collections.h"
 #include "agents/node/frames.h"
@@ -59,10 +60,6 @@ static struct pt_error *learn(struct pt_v8 *v8, const int32_t version[2])
         return pt_error_advise(error, FLAGS);
     if (!pt_v8_find_builtins(v8))
         return pt_error_advise(pt_error_create("does not show where its builtins are"), FLAGS);
-    if (!read_target(v8, v8->module.start, &(char){0}, 1) && errno == EPERM)
-        return pt_error_advise(
-            pt_error_create("does not let us read its memory"),
-            "launch it through prof-top, run as root, or: sudo sysctl kernel.yama.ptrace_scope=0");
     return NULL;
 }
 
@@ -80,16 +77,19 @@ static struct pt_v8 *create_v8(struct pt_agent_host *host, struct pt_agent_proce
     host->set_fact(host, "v8", number);
 
     g_autoptr(pt_error) error = learn(v8, version);
-    if (error) {
+    bool is_closed = !error && !read_target(v8, module->start, &(char){0}, 1) && errno == EPERM;
+    if (!error && !is_closed)
+        return v8;
+    if (is_closed && !v8->writes_perf_files) {
+        pt_tell_of_closed_memory(host);
+    } else if (!v8->writes_perf_files) {
         g_autofree char *text =
             g_strdup_printf("JavaScript functions are not shown: V8 %s %s", number, error->cause);
 
-        if (!v8->writes_perf_files)
-            host->note(host, true, text, error->remedy);
-        pt_v8_destroy(v8);
-        return NULL;
+        host->note(host, true, text, error->remedy);
     }
-    return v8;
+    pt_v8_destroy(v8);
+    return NULL;
 }
 
 static void *start(struct pt_agent_host *host)

@@ -1,29 +1,19 @@
 #include "agents/python/agent.h"
 
-#include "agents/lib/block_stacks.h"
 #include "agents/lib/interpreter_agent.h"
 #include "agents/python/command.h"
-#include "agents/python/correction.h"
 #include "agents/python/gil.h"
 #include "agents/python/thread_names.h"
 #include "agents/python/walk.h"
-
-#ifdef PT_HAVE_BPF
-#include "agents/python/blocks.skel.h"
-#endif
 
 /* A process's data is its struct pt_python_vm. */
 struct python_agent {
     struct pt_interpreter_agent base;
     struct pt_python_walker walker;
     uint64_t walked_at; /* the time of the latest walk_end() */
-    struct pt_lock_poller *poller;
     struct pt_late_reader *polling_reader;
-    struct pt_block_stacks *blocks;
     bool has_seen_command;
 };
-
-PT_DEFINE_LOAD_BLOCK_PROGRAM(blocks)
 
 static void *start(struct pt_agent_host *host)
 {
@@ -32,9 +22,7 @@ static void *start(struct pt_agent_host *host)
     if (!agent)
         return NULL;
     pt_python_walker_init(&agent->walker);
-    agent->poller = pt_lock_poller_create(host);
     agent->polling_reader = pt_late_reader_create(&pt_python_interpreter);
-    agent->blocks = pt_block_stacks_create(load_block_program);
     return agent;
 }
 
@@ -42,8 +30,6 @@ static void finish(void *self)
 {
     struct python_agent *agent = self;
 
-    pt_block_stacks_destroy(agent->blocks);
-    pt_lock_poller_destroy(agent->poller);
     pt_late_reader_destroy(agent->polling_reader);
     pt_python_walker_deinit(&agent->walker);
     pt_interpreter_finish(agent);
@@ -57,7 +43,7 @@ static void before_batch(void *self)
 
     if (!agent->has_seen_command && host->launching &&
         pt_python_is_likely_in(host->fact(host, "command")))
-        pt_capture_load(&agent->base.capture, &pt_python_interpreter);
+        pt_bpf_reader_load(&agent->base.capture.bpf);
     agent->has_seen_command = true;
 }
 
@@ -66,8 +52,7 @@ static void follow(struct python_agent *agent, struct pt_python_vm *vm)
     if (!vm || vm->is_followed || vm->base.state != PT_VM_READABLE)
         return;
     vm->is_followed = true;
-    pt_block_stacks_follow(agent->blocks, &agent->base.capture, &pt_python_interpreter);
-    pt_python_poll_gil(vm, agent->poller, agent->polling_reader);
+    pt_python_poll_gil(vm, agent->base.poller, agent->polling_reader);
 }
 
 static void module(void *self, struct pt_agent_process *process,
@@ -79,26 +64,6 @@ static void module(void *self, struct pt_agent_process *process,
     if (vm && vm->base.state == PT_VM_BOOTING && vm->base.layout)
         pt_capture_add_early(&((struct python_agent *)self)->base.capture, &vm->base);
     follow(self, vm);
-}
-
-static void process_end(void *self, struct pt_agent_process *process)
-{
-    struct python_agent *agent = self;
-    struct pt_python_vm *vm = process->data;
-
-    pt_lock_poller_remove(agent->poller, process);
-    if (vm) {
-        g_clear_pointer(&vm->codes, pt_python_codes_destroy);
-        g_clear_pointer(&vm->corrector, pt_python_corrector_destroy);
-        g_clear_pointer(&vm->votes, pt_python_votes_destroy);
-        g_clear_pointer(&vm->thread_names, pt_python_thread_names_destroy);
-    }
-    pt_interpreter_process_end(agent, process);
-}
-
-static void process_exec(void *self, struct pt_agent_process *process, uint64_t time)
-{
-    process_end(self, process);
 }
 
 static void after_batch(void *self, uint64_t time)
@@ -118,8 +83,11 @@ static void after_batch(void *self, uint64_t time)
 
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
 {
-    return pt_python_step(walk->thread->process->data,
-                          &((struct python_agent *)self)->walker.native, walk);
+    struct python_agent *agent = self;
+
+    if (!agent->walker.native.frames->len)
+        pt_interpreter_check_if_blocked(&agent->base, walk->thread);
+    return pt_python_step(walk->thread->process->data, &agent->walker.native, walk);
 }
 
 static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
@@ -157,34 +125,20 @@ static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_s
         host->claim(host, thread->process, code.start, code.end);
 }
 
-static void message(void *self, struct pt_agent_thread *thread, const struct pt_agent_message *news)
-{
-    if (!pt_lock_poller_message(((struct python_agent *)self)->poller, thread->process, news))
-        pt_interpreter_message(self, thread, news);
-}
-
-static uint64_t poll_and_drain(void *self, struct pt_agent_outbox *outbox)
-{
-    struct python_agent *agent = self;
-
-    return pt_block_stacks_drain(agent->blocks, outbox,
-                                 pt_lock_poller_listen(agent->poller, outbox));
-}
-
 const struct pt_agent pt_python_agent = {
     .version = PT_AGENT_VERSION,
     .name = "python",
     .start = start,
     .finish = finish,
-    .process_exec = process_exec,
-    .process_end = process_end,
+    .process_exec = pt_interpreter_process_exec,
+    .process_end = pt_interpreter_process_end,
     .module = module,
     .before_batch = before_batch,
     .after_batch = after_batch,
     .step = step,
     .walk_end = walk_end,
     .sample = sample,
-    .listen = poll_and_drain,
-    .message = message,
+    .listen = pt_interpreter_listen,
+    .message = pt_interpreter_message,
     .glance = pt_interpreter_glance,
 };

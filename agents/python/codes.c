@@ -5,7 +5,9 @@
 #include "agents/python/read_stack.h"
 #include "agents/python/source_files.h"
 
-#define MOST_CODES 32768
+#define MOST_KEPT_BYTES (24 << 20)
+#define BYTES_PER_TABLE 256 /* these two roughly, for a GHashTable */
+#define BYTES_PER_ENTRY 32
 #define MOST_PLACES 4096 /* that are remembered in one */
 
 struct python_code_key {
@@ -30,6 +32,7 @@ struct pt_python_codes {
     GHashTable *known;
     struct pt_python_files *files;
     uint64_t type; /* of code objects, once one has been seen */
+    size_t kept_bytes;
 };
 
 static guint hash_key(const void *key)
@@ -64,7 +67,7 @@ void pt_python_codes_destroy(struct pt_python_codes *codes)
 
 static struct pt_python_codes *codes_of(struct pt_python_vm *vm)
 {
-    if (vm->codes && g_hash_table_size(vm->codes->known) >= MOST_CODES)
+    if (vm->codes && vm->codes->kept_bytes >= MOST_KEPT_BYTES)
         g_clear_pointer(&vm->codes, pt_python_codes_destroy);
     if (!vm->codes) {
         vm->codes = g_new0(struct pt_python_codes, 1);
@@ -151,6 +154,13 @@ static void complete_name(struct pt_python_vm *vm, struct code_object *code)
     code->is_hidden = g_str_equal(code->file, "__init__") && g_str_equal(code->name, "__init__");
 }
 
+/* A line table may have megabytes. */
+static size_t size_of(const struct code_object *code)
+{
+    return sizeof(*code) + BYTES_PER_TABLE + strlen(code->name ?: "") + strlen(code->file ?: "") +
+           (code->lines ? g_bytes_get_size(code->lines) : 0);
+}
+
 /* It lasts until the next call. */
 static struct code_object *code_of(struct pt_python_vm *vm, const struct pt_raw_frame *frame)
 {
@@ -169,6 +179,7 @@ static struct code_object *code_of(struct pt_python_vm *vm, const struct pt_raw_
         g_clear_pointer(&code->name, g_free);
         code->bytecode = (struct pt_python_bytecode){0};
     }
+    vm->codes->kept_bytes += size_of(code);
     return code;
 }
 
@@ -203,8 +214,10 @@ static pt_agent_frame_id frame_at(const struct pt_python_vm *vm, struct code_obj
     id = host->intern_frame(host, &(struct pt_agent_frame){code->name, .module = code->module,
                                                            .file = code->file,
                                                            .line = line_at(vm, code, offset)});
-    if (g_hash_table_size(code->frames) < MOST_PLACES)
+    if (g_hash_table_size(code->frames) < MOST_PLACES) {
         g_hash_table_insert(code->frames, (void *)offset, GUINT_TO_POINTER(id));
+        vm->codes->kept_bytes += BYTES_PER_ENTRY;
+    }
     return id;
 }
 

@@ -2,11 +2,14 @@
 
 #include <pthread.h>
 
-#include "agents/lib/capture.h"
+#include "agents/lib/block_stacks.h"
 #include "agents/lib/own_tids.h"
+#include "agents/python/correction.h"
 #include "agents/python/read_stack.h"
+#include "agents/python/thread_names.h"
 
 #ifdef PT_HAVE_BPF
+#include "agents/python/blocks.skel.h"
 #include "agents/python/stack.skel.h"
 #endif
 
@@ -200,7 +203,18 @@ static enum pt_layout_fit check_layout(struct pt_vm *vm)
     return PT_LAYOUT_MISFITS;
 }
 
+static void clear(struct pt_vm *vm)
+{
+    struct pt_python_vm *python = (struct pt_python_vm *)vm;
+
+    g_clear_pointer(&python->codes, pt_python_codes_destroy);
+    g_clear_pointer(&python->corrector, pt_python_corrector_destroy);
+    g_clear_pointer(&python->votes, pt_python_votes_destroy);
+    g_clear_pointer(&python->thread_names, pt_python_thread_names_destroy);
+}
+
 PT_DEFINE_LOAD_BPF(stack, "Python stacks")
+PT_DEFINE_LOAD_BLOCK_PROGRAM(blocks)
 
 const struct pt_interpreter pt_python_interpreter = {
     .name = "Python",
@@ -215,5 +229,7 @@ const struct pt_interpreter pt_python_interpreter = {
     .read_stack = read_stack,
     .stamp_frame = stamp_frame,
     .load_bpf = load_bpf,
+    .load_block_program = load_block_program,
     .has_scattered_frames = true,
+    .clear = clear,
 };

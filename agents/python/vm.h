@@ -17,7 +17,7 @@ struct pt_python_vm {
     uint64_t loop_frame_size;           /* on the native stack; 0 until one has been seen */
     pt_agent_frame_id loop_frame;
     uint32_t code_in_collection; /* samples of Python code since this collection began */
-    bool is_followed;            /* its locks and its blocks */
+    bool is_followed;            /* its locks */
 
     /* Each is made when it is first needed. */
     struct pt_python_codes *codes;

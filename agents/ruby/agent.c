@@ -1,6 +1,5 @@
 #include "agents/ruby/agent.h"
 
-#include "agents/lib/block_stacks.h"
 #include "agents/lib/interpreter_agent.h"
 #include "agents/ruby/calls.h"
 #include "agents/ruby/collector.h"
@@ -12,10 +11,6 @@
 #include "src/base/clock.h"
 #include "src/base/locate.h"
 
-#ifdef PT_HAVE_BPF
-#include "agents/ruby/blocks.skel.h"
-#endif
-
 #define PRELUDE "prof_top_prelude.rb"
 #define FLUSH_PAUSE (250 * PT_MILLISECOND)
 #define PRELUDE_PATIENCE (10 * PT_SECOND) /* a launched Ruby may have lost our environment */
@@ -24,8 +19,6 @@
 struct ruby_agent {
     struct pt_interpreter_agent base;
     struct pt_ruby_start_gate *gate;
-    struct pt_lock_poller *poller;
-    struct pt_block_stacks *blocks;
     struct pt_ruby_collector_frames collector;
     GHashTable *counted; /* every thread's data */
     uint64_t next_flush;
@@ -52,16 +45,12 @@ static bool add_prelude(struct pt_agent_host *host)
     return true;
 }
 
-PT_DEFINE_LOAD_BLOCK_PROGRAM(blocks)
-
 static void *start(struct pt_agent_host *host)
 {
     struct ruby_agent *agent = pt_interpreter_start(&pt_ruby_interpreter, host, sizeof(*agent));
 
     if (!agent)
         return NULL;
-    agent->poller = pt_lock_poller_create(host);
-    agent->blocks = pt_block_stacks_create(load_block_program);
     agent->counted = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)pt_ruby_calls_destroy, NULL);
     if (host->launching && (host->requested || host->count_calls) && add_prelude(host)) {
         agent->base.from_inside =
@@ -78,8 +67,6 @@ static void finish(void *self)
 
     g_clear_pointer(&agent->gate, pt_ruby_start_gate_destroy);
     g_hash_table_unref(agent->counted);
-    pt_block_stacks_destroy(agent->blocks);
-    pt_lock_poller_destroy(agent->poller);
     pt_interpreter_finish(agent);
 }
 
@@ -89,20 +76,12 @@ static void stop_counting(struct ruby_agent *agent, struct pt_agent_thread *thre
         g_hash_table_remove(agent->counted, g_steal_pointer(&thread->data));
 }
 
-static void process_end(void *self, struct pt_agent_process *process)
-{
-    struct ruby_agent *agent = self;
-
-    pt_lock_poller_remove(agent->poller, process);
-    pt_interpreter_process_end(agent, process);
-}
-
 static void process_exec(void *self, struct pt_agent_process *process, uint64_t time)
 {
     struct pt_agent_host *host = ((struct ruby_agent *)self)->base.host;
 
     stop_counting(self, host->find_thread(host, process, process->pid));
-    process_end(self, process);
+    pt_interpreter_process_end(self, process);
 }
 
 static void thread_end(void *self, struct pt_agent_thread *thread)
@@ -143,13 +122,12 @@ static void admit(void *self, uint32_t pid)
     pt_ruby_calls_attach(vm, true);
 }
 
-static void follow_waits(struct ruby_agent *agent, struct pt_ruby_vm *vm)
+static void poll_locks(struct ruby_agent *agent, struct pt_ruby_vm *vm)
 {
     if (vm->is_polled || vm->base.state != PT_VM_READABLE)
         return;
     vm->is_polled = true;
-    pt_block_stacks_follow(agent->blocks, &agent->base.capture, &pt_ruby_interpreter);
-    pt_ruby_poll_locks(vm, agent->poller);
+    pt_ruby_poll_locks(vm, agent->base.poller);
 }
 
 static void module(void *self, struct pt_agent_process *process,
@@ -157,7 +135,7 @@ static void module(void *self, struct pt_agent_process *process,
 {
     pt_interpreter_module(self, process, mapped, time);
     if (process->data)
-        follow_waits(self, process->data);
+        poll_locks(self, process->data);
 }
 
 static void after_batch(void *self, uint64_t time)
@@ -172,7 +150,7 @@ static void after_batch(void *self, uint64_t time)
     pt_interpreter_after_batch(agent, time);
     g_hash_table_iter_init(&each, agent->base.vms);
     while (g_hash_table_iter_next(&each, NULL, (void **)&vm)) {
-        follow_waits(agent, vm);
+        poll_locks(agent, vm);
         if (vm->base.state == PT_VM_READABLE)
             pt_ruby_name_threads(vm);
         if (agent->base.host->count_calls && !vm->callees && vm->base.state != PT_VM_BOOTING &&
@@ -192,9 +170,9 @@ static void message(void *self, struct pt_agent_thread *thread, const struct pt_
     struct ruby_agent *agent = self;
     struct pt_ruby_vm *vm = thread->process->data;
 
-    if (!vm || pt_lock_poller_message(agent->poller, thread->process, news))
+    if (!vm || pt_lock_poller_message(agent->base.poller, thread->process, news))
         return;
-    pt_interpreter_message(agent, thread, news);
+    pt_capture_take(&agent->base.capture, thread->tid, news);
     if (agent->base.from_inside) {
         vm->extension_stacks = vm->extension_stacks ?: pt_ruby_extension_stacks_create(&vm->base);
         pt_ruby_extension_stacks_take(vm->extension_stacks, thread->tid, news->bytes, news->size);
@@ -226,15 +204,7 @@ static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
 
 static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_sample *taken)
 {
-    pt_lock_poller_sample(((struct ruby_agent *)self)->poller, thread, taken);
-}
-
-static uint64_t poll_and_drain(void *self, struct pt_agent_outbox *outbox)
-{
-    struct ruby_agent *agent = self;
-
-    return pt_block_stacks_drain(agent->blocks, outbox,
-                                 pt_lock_poller_listen(agent->poller, outbox));
+    pt_lock_poller_sample(((struct ruby_agent *)self)->base.poller, thread, taken);
 }
 
 const struct pt_agent pt_ruby_agent = {
@@ -244,7 +214,7 @@ const struct pt_agent pt_ruby_agent = {
     .finish = finish,
     .process_start = pt_interpreter_process_start,
     .process_exec = process_exec,
-    .process_end = process_end,
+    .process_end = pt_interpreter_process_end,
     .thread_event = thread_event,
     .thread_end = thread_end,
     .module = module,
@@ -253,7 +223,7 @@ const struct pt_agent pt_ruby_agent = {
     .step = step,
     .walk_end = walk_end,
     .sample = sample,
-    .listen = poll_and_drain,
+    .listen = pt_interpreter_listen,
     .message = message,
     .glance = pt_interpreter_glance,
 };

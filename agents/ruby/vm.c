@@ -1,6 +1,6 @@
 #include "agents/ruby/vm.h"
 
-#include "agents/lib/capture.h"
+#include "agents/lib/block_stacks.h"
 #include "agents/ruby/callees.h"
 #include "agents/ruby/extension_stacks.h"
 #include "agents/ruby/fit.h"
@@ -9,6 +9,7 @@
 #include "agents/ruby/read_stack.h"
 
 #ifdef PT_HAVE_BPF
+#include "agents/ruby/blocks.skel.h"
 #include "agents/ruby/stack.skel.h"
 #endif
 
@@ -59,6 +60,7 @@ static void clear(struct pt_vm *vm)
 }
 
 PT_DEFINE_LOAD_BPF(stack, "Ruby stacks")
+PT_DEFINE_LOAD_BLOCK_PROGRAM(blocks)
 
 const struct pt_interpreter pt_ruby_interpreter = {
     .name = "Ruby",
@@ -73,6 +75,7 @@ const struct pt_interpreter pt_ruby_interpreter = {
     .read_stack = read_stack,
     .stamp_frame = stamp_frame,
     .load_bpf = load_bpf,
+    .load_block_program = load_block_program,
     .name_frame = pt_ruby_name_frame,
     .step = pt_ruby_step,
     .sent_stack = pt_ruby_extension_stack,

@@ -45,5 +45,5 @@ TEST(where_memory_is_closed_the_frames_stay_and_a_note_has_the_remedy)
     CHECK(folded_sum(folded, "^runtime\\.goexit;.*main\\.heavy;main\\.unit;main\\.mix"));
     CHECK(folded_sum(folded, "^\\[truncated\\];runtime\\.asmcgocall;"));
     CHECK(!strstr(folded, "[approximate]"));
-    CHECK_CONTAINS(prof_top_output(ARGV("report", "out.prof")), "launch it through prof-top");
+    CHECK_CONTAINS(prof_top_output(ARGV("report", "out.prof")), "launch the program from prof-top");
 }

@@ -19,7 +19,7 @@ toy_agent_sources = files('toy_agent.c', '../../../src/base/error.c') + bpf_sour
 foreach name : ['base/int_map', 'base/text', 'os/blocked_thread', 'os/procfs', 'os/sysfs', 'os/system']
   toy_agent_sources += files('../../../src' / name + '.c')
 endforeach
-foreach name : ['capture', 'closed_memory', 'frame_cache', 'interleave', 'interpreter', 'interpreter_agent', 'late_read', 'memory', 'memory_snapshot', 'still_blocked']
+foreach name : ['block_stacks', 'bpf_reader', 'capture', 'closed_memory', 'frame_cache', 'interleave', 'interpreter', 'interpreter_agent', 'late_read', 'lock_poller', 'memory', 'memory_snapshot', 'own_tids', 'poll_pace', 'still_blocked']
   toy_agent_sources += files('../../../agents/lib' / name + '.c')
 endforeach
 if have_bpf
