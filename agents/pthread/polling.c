@@ -232,7 +232,9 @@ static bool is_in_doubt(const struct pt_pthread *agent, const struct pt_pthread_
 
 static void visit(struct pt_pthread *agent, struct pt_pthread_thread *thread)
 {
-    pt_causes_catch_up(agent, thread);
+    /* A stack is kept only if the events show that the thread stood still while it was read. */
+    if (agent->machine.time >= thread->polled_cause.ended)
+        pt_causes_catch_up(agent, thread);
     apply_poll(agent, thread);
     if (thread->sched == PT_UNSEEN) {
         poll_thread(agent, thread);
