@@ -168,7 +168,9 @@ an argument of its function.
 
 With the right to load BPF programs, up to four agents can also run a BPF program
 during the sampling interrupt itself. *run_at_overflow_for*() assigns a process to
-an agent's program, until the process ends or calls exec. One agent can use
+an agent's program, until the process ends or calls exec. The program may also run
+for that process's new children, which it should ignore if it does not know them.
+One agent can use
 *run_at_overflow*() to serve all other processes. *overflow_bytes*() returns what
 the agent's own program wrote.
 

@@ -188,6 +188,17 @@ void pt_go_capture_message(struct pt_go_capture *capture, uint32_t tid,
     memcpy(&capture->late, message->bytes, size_of(message->bytes));
 }
 
+/* BPF may have gone by the layout of the parent, or of the program before an exec. */
+static bool has_right_layout(const struct pt_go_capture *capture, uint32_t pid,
+                             const struct pt_go_snapshot *snapshot)
+{
+    const struct followed_process *followed =
+        g_hash_table_lookup(capture->processes, GUINT_TO_POINTER(pid));
+
+    return followed && followed->layout.vdso_sp == snapshot->vdso_offset &&
+           followed->layout.is_before_1_25 == snapshot->is_before_1_25;
+}
+
 const struct pt_go_snapshot *pt_go_capture_snapshot(struct pt_go_capture *capture,
                                                     const struct pt_agent_walk *walk, uint64_t g,
                                                     bool *is_late)
@@ -195,7 +206,8 @@ const struct pt_go_snapshot *pt_go_capture_snapshot(struct pt_go_capture *captur
     uint32_t tid = walk->thread->tid, size;
     const struct pt_go_snapshot *exact = capture->host->overflow_bytes(capture->host, &size);
 
-    *is_late = !exact || !is_snapshot(exact, size);
+    *is_late = !exact || !is_snapshot(exact, size) ||
+               !has_right_layout(capture, walk->thread->process->pid, exact);
     if (!*is_late) {
         remember_thread(capture, tid, exact->thread.m);
         return exact;

@@ -60,12 +60,18 @@ PT_GO_INLINE __u64 copy(__u8 *bytes, struct pt_go_range *range, __u64 most)
 SEC("perf_event")
 int at_overflow(void *context)
 {
+    struct task_struct *task = pt_current_task();
+    const struct pt_go_layout *own = bpf_map_lookup_elem(&vms, &(__u32){pt_task_pid(task)});
+    /* Until prof-top has heard of a new process, its parent's is a good guess. */
     const struct pt_go_layout *layout =
-        bpf_map_lookup_elem(&vms, &(__u32){pt_task_pid(pt_current_task())});
+        own ?: bpf_map_lookup_elem(&vms, &(__u32){pt_task_pid(BPF_CORE_READ(task, real_parent))});
     struct pt_go_snapshot *snapshot = bpf_map_lookup_elem(&snapshots, &(__u32){0});
 
-    if (!layout || !snapshot || !find_thread(layout, snapshot))
+    if (!layout || !snapshot || !find_thread(layout, snapshot) ||
+        (!own && !pt_go_thread_has(&snapshot->thread, snapshot->sp)))
         return 1;
+    snapshot->vdso_offset = layout->vdso_sp;
+    snapshot->is_before_1_25 = layout->is_before_1_25;
     snapshot->tag = PT_GO_SNAPSHOT_TAG;
     pt_go_choose_copies(NULL, layout, snapshot);
 

@@ -47,7 +47,9 @@ struct pt_go_thread {
 
 struct pt_go_snapshot {
     __u64 tag;
-    __u64 sp; /* the sample's */
+    __u64 sp;          /* the sample's */
+    __u32 vdso_offset; /* these two from BPF: of the layout that it went by */
+    __u32 is_before_1_25;
     struct pt_go_thread thread;
     struct pt_go_range copies[2]; /* which lie one after the other in the bytes */
     __u8 bytes[PT_GO_COPY_SIZE];  /* only those are sent */

@@ -21,6 +21,7 @@
 #define MEAN_WINDOW 128
 #define LONGEST_MEAN_NS 80000
 #define PAGES_PER_CLOCK_READ 16
+#define YOUTH_NS 1000000000
 
 enum source {
     FROM_SOFTWARE,
@@ -372,13 +373,23 @@ static __always_inline bool send_registers(void *context, struct workspace *work
 #endif
 }
 
+/* prof-top hears of an exec late too, and a child often has its parent's runtime. */
+static __always_inline const __u32 *slot_if_young(struct task_struct *task)
+{
+    struct task_struct___own *leader = (void *)BPF_CORE_READ(task, group_leader);
+
+    if (bpf_ktime_get_ns() - BPF_CORE_READ(leader, start_time) > YOUTH_NS)
+        return 0;
+    return bpf_map_lookup_elem(&slots, &(__u32){pt_task_pid(BPF_CORE_READ(task, real_parent))});
+}
+
 static __always_inline void run_agent(void *context, struct task_struct *task)
 {
     if (!slots_in_use)
         return;
 
     const __u32 *slot =
-        pt_lookup_with_forks(&slots, task) ?: bpf_map_lookup_elem(&slots, &(__u32){0});
+        pt_lookup_with_forks(&slots, task) ?: bpf_map_lookup_elem(&slots, &(__u32){0}) ?: slot_if_young(task);
     if (slot)
         bpf_tail_call(context, &agent_programs, *slot);
 }

@@ -86,6 +86,8 @@ TEST(the_compiler_compiles_the_runtime)
 
     const char *folded = folded_of("out.prof", NULL);
     CHECK_NEAR(folded_percent(folded, "^\\[(truncated|approximate)\\]"), 0, 1);
+    /* Each compiler grows stacks and starts threads before prof-top has heard of it. */
+    CHECK_NEAR(folded_percent(folded, "^\\[truncated\\];runtime\\.(more|system)stack"), 0, 0.4);
     CHECK(folded_percent(folded, "^runtime\\.goexit;.*cmd/compile/internal/ssa\\.Compile;") > 10);
     CHECK(folded_percent(folded, "\\[garbage collection\\]") > 1);
 }
