@@ -127,7 +127,9 @@ static struct pt_error *add_source_path(const char *value, void *field)
 
     if (!equals || !equals[1])
         return pt_error_create("takes OLD=NEW, such as /build/app=$HOME/app, not '%s'", value);
-    if (!g_file_test(equals + 1, G_FILE_TEST_EXISTS))
+    /* A script with Windows' line ends leaves a carriage return there. */
+    if (!g_file_test(equals + 1, G_FILE_TEST_EXISTS) &&
+        !g_file_test(g_strchomp((char *)equals + 1), G_FILE_TEST_EXISTS))
         return pt_error_advise(pt_error_create("names '%s', which does not exist", equals + 1),
                                "give the folder that has the sources here after the =; a shell "
                                "expands no ~ there, so write $HOME");
@@ -142,7 +144,7 @@ static struct pt_error *add_formula(const char *value, void *field)
     if (!name || !*name)
         return pt_error_create("takes NAME=FORMULA, such as cpi=cycles/instructions, not '%s'",
                                value);
-    return add_text(value, field);
+    return add_text(g_strchomp((char *)value), field);
 }
 
 char *pt_options_formula_name(const char *definition, const char **formula)
@@ -203,7 +205,7 @@ const struct pt_option pt_option_table[] = {
      "leave out what came earlier in the recording"},
     {0, "to", "SECONDS", PT_OPTIONS_FILTER, set_length, AT(to), "leave out what came later"},
     {0, "hide-glue", NULL, PT_OPTIONS_FILTER, set_flag, AT(hide_glue),
-     "leave out an interpreter's or JVM's own frames"},
+     "leave out an interpreter's, JVM's or V8's frames"},
     {0, "per-thread", NULL, PRINTING, set_flag, AT(per_thread), "split by thread"},
     {0, "no-source", NULL, PT_OPTIONS_REPORT, set_flag, AT(no_source),
      "keep source code out of an HTML page"},

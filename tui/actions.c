@@ -85,7 +85,7 @@ static void toggle_internals(struct pt_screen *screen)
 {
     if (!screen->filter.hide_glue && !pt_profile_has_glue(screen->profile)) {
         pt_screen_say(screen, PT_ROLE_PLAIN,
-                      "H hides an interpreter's or JVM's own frames, and there are none here.");
+                      "H hides the frames of an interpreter, a JVM or V8; there are none here.");
         return;
     }
     screen->filter.hide_glue = !screen->filter.hide_glue;

@@ -59,6 +59,10 @@ static void restore_selection(struct pt_page *page)
 {
     int index = page->pinned ? page->cursor : 0;
 
+    /* That row has no callers, lines or hot path. */
+    if (!page->pinned && pt_page_count(page) &&
+        pt_page_entry(page, 0)->kind == PT_ENTRY_NOT_SAMPLED)
+        index = 1;
     for (int i = 0; page->pinned && i < pt_page_count(page); i++) {
         if (pt_page_entry(page, i)->key == page->selected_key) {
             index = i;
@@ -131,7 +135,7 @@ static void describe_process(struct pt_page *page, struct pt_entry *entry)
     entry->name = process->rank == PT_NONE
                       ? pt_page_format(page, "%s %u", process->name, process->pid)
                       : pt_page_format(page, "rank %u %s", process->rank, process->name);
-    entry->place = process->rank == PT_NONE && *process->command ? process->command : process->host;
+    entry->place = process->rank == PT_NONE ? process->command : process->host;
 }
 
 static void describe_thread(struct pt_page *page, struct pt_entry *entry)

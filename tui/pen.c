@@ -111,12 +111,27 @@ static char *without_template_arguments(const char *name)
             depth--;
         if (!depth)
             g_string_append_c(result, *at);
-        if (*at == '<' && !depth++)
+        /* Python's "f.<locals>.<lambda>" has no arguments. */
+        if (*at == '<' && (at == name || at[-1] != '.') && !depth++)
             g_string_append(result, ELLIPSIS);
     }
     if (depth)
         g_string_assign(result, name);
     return g_string_free(result, FALSE);
+}
+
+/* @name without its outermost scope, or NULL. Of "a.b.Type.method" the last two parts stay, and a
+ * dot before a digit is of a version or of a compiler's suffix. */
+static const char *without_scope(const char *name)
+{
+    const char *colons = strstr(name, "::"), *dot = strchr(name, '.');
+
+    if (colons)
+        return colons + 2;
+    for (const char *at = dot; at; at = strchr(at + 1, '.'))
+        if (g_ascii_isdigit(at[1]))
+            return NULL;
+    return dot && strchr(dot + 1, '.') && !strchr(name, ' ') ? dot + 1 : NULL;
 }
 
 void pt_pen_name(struct pt_pen *pen, enum pt_role role, const char *name)
@@ -134,9 +149,9 @@ void pt_pen_name(struct pt_pen *pen, enum pt_role role, const char *name)
     g_autofree char *brief = without_template_arguments(name);
     const char *rest = brief;
 
-    for (const char *scope;
-         pt_pen_measure(rest) + (rest != brief) > pt_pen_room(pen) && (scope = strstr(rest, "::"));)
-        rest = scope + 2;
+    for (const char *inner; pt_pen_measure(rest) + (rest != brief) > pt_pen_room(pen) &&
+                            (inner = without_scope(rest));)
+        rest = inner;
     if (rest != brief && pt_pen_measure(rest) < pt_pen_room(pen))
         pt_pen_clip(pen, role, ELLIPSIS);
     pt_pen_text(pen, role, rest);

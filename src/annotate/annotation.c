@@ -175,8 +175,8 @@ struct pt_annotation *pt_annotation_create(const struct pt_profile *profile,
 
     g_autoptr(pt_tree) within = pt_tree_create_within(profile, filter, function);
     gather_totals(builder, within);
-    if (filter->hide_glue) {
-        /* Lines and instructions show where samples really landed. */
+    if (filter->hide_glue && image->kind != PT_MODULE_LOGICAL) {
+        /* Instructions, and their lines, show where samples really landed. */
         struct pt_filter with_glue = *filter;
 
         with_glue.hide_glue = false;

@@ -67,15 +67,19 @@ static char *choose_path(const struct pt_builder *builder, const char *file)
     return first ? g_steal_pointer(&first) : g_strdup(file);
 }
 
-static void note_absence(struct pt_builder *builder, const char *file)
+static void note_absence(struct pt_builder *builder, const char *file, bool is_mapped)
 {
+    const char *remedy = is_mapped ? "that is where --source-path leads, so check its NEW"
+                         : builder->source_paths && *builder->source_paths
+                             ? "no --source-path applies: its OLD must be the start of this path"
+                             : "give report or view --source-path OLD=NEW";
+
     if (errno == EACCES && geteuid() == 0)
         pt_builder_note(builder, PT_NOTE_INFO, "record, and open the recording as the file's owner",
                         "%s is not shown, since the target may not be allowed to read it", file);
     else
-        pt_builder_note(builder, PT_NOTE_INFO,
-                        "put the source there, or give report or view --source-path OLD=NEW",
-                        "%s is not at hand", *file ? file : "the source");
+        pt_builder_note(builder, PT_NOTE_INFO, remedy, "%s is not at hand",
+                        *file ? file : "the source");
 }
 
 /* Adds the @count lines at @known, which are of one file, and what lies between and around them. */
@@ -88,7 +92,7 @@ static void add_file(struct pt_builder *builder, struct pt_annotated_line *known
 
     if (!known->number || !pt_source_file_init(&source, path, builder->user)) {
         if (known->number)
-            note_absence(builder, path);
+            note_absence(builder, path, strcmp(path, file) != 0);
         g_array_append_vals(builder->lines, known, count);
         return;
     }

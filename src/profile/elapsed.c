@@ -232,13 +232,14 @@ static void add_activities(GString *text, const struct time_tally *tally)
     }
 }
 
-static void add_leading_function(GString *text, const struct time_tally *tally, const char *name)
+static void add_leading_function(GString *text, const char *lead_in, const struct time_tally *tally,
+                                 const char *name)
 {
     struct culprit code = largest(tally, name);
 
     if ((double)code.time < LEAST_SHARE * (double)tally->whole)
         return;
-    g_string_append(text, ", above all in ");
+    g_string_append(text, lead_in);
     add_function(text, tally->profile, code.function);
     g_string_append_printf(text, " (%.0f%%)", percent(tally, code.time));
 }
@@ -294,7 +295,7 @@ static bool only_watches(const struct time_tally *tally, const struct pt_path *p
            pt_profile_thread(tally->profile, path->thread)->state != PT_THREAD_EXITED;
 }
 
-static bool add_busiest(GString *text, const struct pt_profile *profile,
+static bool add_busiest(GString *text, const char *lead_in, const struct pt_profile *profile,
                         const struct pt_filter *filter, uint32_t followed)
 {
     g_autoptr(pt_rows) threads = pt_rows_of_threads(profile, filter);
@@ -305,8 +306,8 @@ static bool add_busiest(GString *text, const struct pt_profile *profile,
         return false;
 
     const struct pt_thread *busiest = pt_profile_thread(profile, threads->rows->id);
-    g_string_append_printf(text, "The busiest thread was %s %u: choose it to follow its path",
-                           busiest->name, busiest->tid);
+    g_string_append_printf(text, "%sThe busiest thread was %s %u", lead_in, busiest->name,
+                           busiest->tid);
     return true;
 }
 
@@ -329,17 +330,20 @@ static void explain_path(GString *text, const struct pt_profile *profile,
     add_activities(text, &tally);
     g_string_append(text, ". ");
 
-    if (only_watches(&tally, path) &&
-        (add_holdup(text, "Meanwhile ", profile, filter, tally.whole) ||
-         add_busiest(text, profile, filter, path->thread))) {
+    bool watches = only_watches(&tally, path);
+    if (watches && add_holdup(text, "Meanwhile ", profile, filter, tally.whole)) {
         g_string_append_c(text, '.');
+        return;
+    }
+    if (watches && add_busiest(text, "", profile, filter, path->thread)) {
+        g_string_append(text, ": choose it to follow its path.");
         return;
     }
 
     struct culprit program = largest(&tally, NULL);
     g_string_append_printf(text, "%.0f%% of that was in %s", percent(&tally, program.time),
                            program.name);
-    add_leading_function(text, &tally, program.name);
+    add_leading_function(text, ", above all in ", &tally, program.name);
     g_string_append_c(text, '.');
 }
 
@@ -362,9 +366,14 @@ static void explain_own_time(GString *text, const struct pt_profile *profile,
     g_string_append_printf(text, "The %s of %s %u were spent ",
                            pt_text_duration((double)tally.whole).text, own->name, own->tid);
     add_activities(text, &tally);
-    if ((double)tally.states[PT_THREAD_RUNNING] > (1 - IDLE_SHARE) * (double)tally.whole ||
-        !add_holdup(text, ", while ", profile, filter, tally.whole))
-        add_leading_function(text, &tally, largest(&tally, NULL).name);
+
+    bool idle = (double)tally.states[PT_THREAD_RUNNING] <= (1 - IDLE_SHARE) * (double)tally.whole;
+    if (!idle || !add_holdup(text, ", while ", profile, filter, tally.whole)) {
+        add_leading_function(text, ". The largest part was in ", &tally,
+                             largest(&tally, NULL).name);
+        if (idle)
+            add_busiest(text, ". ", profile, filter, path->thread);
+    }
     g_string_append(text, ". There is no critical path, since " PT_WHY_NO_WAKE_UPS ".");
 }
 

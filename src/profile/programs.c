@@ -1,5 +1,7 @@
 #include "src/profile/programs.h"
 
+#define MOST_COMMANDS_COMPARED 8
+
 static const char *const launchers[] = {"bash",  "chrt",    "dash",   "env",     "ionice", "nice",
                                         "nohup", "numactl", "setsid", "sh",      "stdbuf", "su",
                                         "sudo",  "taskset", "time",   "timeout", "zsh",    NULL};
@@ -91,4 +93,51 @@ uint32_t pt_working_process(const struct pt_profile *profile, const struct pt_ro
             return id;
     }
     return 0;
+}
+
+static bool has_word(const char *command, const char *word)
+{
+    size_t length = strlen(word);
+
+    for (const char *at = command; (at = strstr(at, word)); at++) {
+        if ((at == command || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+            return true;
+    }
+    return false;
+}
+
+static bool is_common(const char *word, const GPtrArray *commands)
+{
+    guint count = 0;
+
+    for (guint i = 0; *word && i < commands->len; i++)
+        count += has_word(commands->pdata[i], word);
+    return !*word || 2 * count > commands->len;
+}
+
+char *pt_process_brief_command(const struct pt_profile *profile, uint32_t id, const char *ellipsis)
+{
+    const struct pt_process *own = pt_profile_process(profile, id);
+    uint32_t count = pt_profile_count(profile, PT_TABLE_PROCESSES);
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    g_auto(GStrv) words = g_strsplit(own->command, " ", -1);
+    g_autoptr(GString) brief = g_string_new(NULL);
+    bool skipping = false, has_own_word = false;
+
+    for (uint32_t step = 1; step < count && others->len < MOST_COMMANDS_COMPARED; step++) {
+        const struct pt_process *other = pt_profile_process(profile, (id + step) % count);
+
+        if (g_str_equal(other->name, own->name) && *other->command &&
+            !g_str_equal(other->command, own->command))
+            g_ptr_array_add(others, (char *)other->command);
+    }
+    for (char **word = words; *word; word++) {
+        bool common = is_common(*word, others);
+
+        if (!common || !skipping)
+            g_string_append_printf(brief, "%s%s", brief->len ? " " : "", common ? ellipsis : *word);
+        skipping = common;
+        has_own_word |= !common;
+    }
+    return g_strdup(has_own_word ? brief->str : own->command);
 }

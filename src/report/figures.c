@@ -259,26 +259,27 @@ static void add_gap(struct pt_grid *grid, const struct pt_report *report, const 
 }
 
 /* It has no shares, since it is no part of any metric. CPU time stands under Self, unless that
- * column is of events that were counted. */
+ * column is of events that were counted, of waiting or of a ratio. */
 static void add_not_sampled(struct pt_grid *grid, const struct pt_report *report,
                             const struct gaps *gaps)
 {
     const struct pt_metric *metric = pt_profile_metric(report->profile, report->options->metric);
-    bool of_events = metric->counted && metric->unit != PT_UNIT_NANOSECONDS;
+    bool takes_time = metric->kind == PT_METRIC_EVENT &&
+                      (!metric->counted || metric->unit == PT_UNIT_NANOSECONDS);
     struct pt_short_text time =
         gaps->cpu_time ? pt_text_duration(gaps->cpu_time) : (struct pt_short_text){""};
     uint32_t others[PT_MAX_METRICS];
     uint32_t count = list_other_metrics(report, others);
 
     pt_grid_cell(grid, "");
-    if (of_events)
-        add_gap(grid, report, gaps, report->options->metric);
-    else
+    if (takes_time)
         pt_grid_cell(grid, time.text);
+    else
+        add_gap(grid, report, gaps, report->options->metric);
     pt_grid_skip(grid, count + 2);
     for (uint32_t at = 0; at < count; at++)
         add_gap(grid, report, gaps, others[at]);
-    if (of_events && gaps->cpu_time)
+    if (!takes_time && gaps->cpu_time)
         pt_grid_printf(grid, "%s of CPU", time.text);
     else
         pt_grid_cell(grid, "");

@@ -222,7 +222,7 @@ static bool is_worth_a_line(const struct pt_profile *profile, uint32_t id, uint3
 }
 
 static char *describe_caveats(const struct pt_profile *profile, const struct pt_quality *quality,
-                              const struct pt_cell *whole, uint32_t ranking)
+                              const struct pt_cell *whole, uint32_t ranking, bool hides_glue)
 {
     uint32_t width = pt_profile_count(profile, PT_TABLE_METRICS);
     g_autofree char *trust = describe_trust(profile, quality);
@@ -235,6 +235,8 @@ static char *describe_caveats(const struct pt_profile *profile, const struct pt_
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++) {
         const struct pt_note *note = pt_profile_note(profile, id);
 
+        if (hides_glue && strstr(note->remedy, "--hide-glue"))
+            continue;
         if (ranking == PT_NONE || pt_note_applies(profile, note, ranking, whole, width))
             pt_note_append(text, note);
     }
@@ -263,7 +265,7 @@ struct pt_head pt_head_of(const struct pt_profile *profile, const struct pt_filt
     for (char **line = topdown; line && *line; line++)
         pt_paragraph_append(head, line == topdown ? "Top-down" : "", *line);
     return (struct pt_head){g_string_free(head, false),
-                            describe_caveats(profile, &quality, whole, metric)};
+                            describe_caveats(profile, &quality, whole, metric, filter->hide_glue)};
 }
 
 void pt_head_clear(struct pt_head *head)

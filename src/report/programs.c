@@ -5,7 +5,8 @@
 #include "src/report/names.h"
 
 #define PROGRAMS_IN_SUMMARY 4
-#define USUAL_MEMBERS 10 /* of a program or a process, unless the report has a limit */
+#define LONGEST_COMMAND 120 /* characters */
+#define USUAL_MEMBERS 10    /* of a program or a process, unless the report has a limit */
 
 static uint64_t sum_of(const struct pt_rows *rows, uint32_t metric)
 {
@@ -72,6 +73,24 @@ static void add_rest(const struct program_table *table, const GPtrArray *members
     pt_grid_printf(table->grid, "%*s%u more", indent, "", members->len - table->most_members);
 }
 
+/* A compiler's or a linker's would fill the screen. The caller frees it. */
+static char *describe_command(const struct pt_profile *profile, uint32_t id)
+{
+    const struct pt_process *process = pt_profile_process(profile, id);
+
+    if (g_utf8_strlen(process->command, -1) <= LONGEST_COMMAND)
+        return g_strdup(*process->command ? process->command : process->name);
+
+    g_autofree char *brief = pt_process_brief_command(profile, id, "...");
+    if (g_utf8_strlen(brief, -1) <= LONGEST_COMMAND)
+        return g_steal_pointer(&brief);
+
+    /* The program is at the start, and its input is often at the end. */
+    return g_strdup_printf(
+        "%.*s...%s", (int)(g_utf8_offset_to_pointer(brief, LONGEST_COMMAND / 2) - brief), brief,
+        g_utf8_offset_to_pointer(brief, g_utf8_strlen(brief, -1) - LONGEST_COMMAND / 2));
+}
+
 static void add_process(const struct program_table *table, const struct pt_row *row)
 {
     const struct pt_profile *profile = table->report->profile;
@@ -79,10 +98,10 @@ static void add_process(const struct program_table *table, const struct pt_row *
     const GPtrArray *threads = table->threads[row->id];
     g_autofree char *rank =
         process->rank == PT_NONE ? NULL : g_strdup_printf(" rank %u", process->rank);
+    g_autofree char *command = describe_command(profile, row->id);
 
     add_figures(table, row->total);
-    pt_grid_printf(table->grid, "  %u%s  %s", process->pid, rank ?: "",
-                   *process->command ? process->command : process->name);
+    pt_grid_printf(table->grid, "  %u%s  %s", process->pid, rank ?: "", command);
     if (!threads || threads->len == 1)
         return;
     for (guint i = 0; i < MIN(threads->len, table->most_members); i++) {

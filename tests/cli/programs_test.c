@@ -163,12 +163,15 @@ TEST(sources_that_were_built_elsewhere)
 
     CHECK_CONTAINS(annotate(ARGV(NULL)), "/build/app/on_cue.c is not at hand");
     CHECK_CONTAINS(annotate(ARGV(text("--source-path=/build/app/=%s", here))), "the early line");
+    CHECK_CONTAINS(annotate(ARGV(text("--source-path=/build/app=%s \r", here))), "the early line");
+    CHECK_CONTAINS(annotate(ARGV("--derive=twice = 2 * samples \r")), "2 * samples)");
     CHECK_CONTAINS(
         annotate(ARGV("--source-path=/build=.", text("--source-path=/build/app=%s", here))),
         "the early line");
-    CHECK_CONTAINS(annotate(ARGV("--source-path=/build=.")), "./app/on_cue.c is not at hand");
-    CHECK_CONTAINS(annotate(ARGV(text("--source-path=/build/ap=%s", here))),
-                   "/build/app/on_cue.c is not at hand");
+    CHECK_MATCH(annotate(ARGV("--source-path=/build=.")),
+                "./app/on_cue.c is not at hand\n.* where --source-path leads");
+    CHECK_MATCH(annotate(ARGV(text("--source-path=/build/ap=%s", here))),
+                "/build/app/on_cue.c is not at hand\n.* no --source-path applies");
     CHECK_CONTAINS(prof_top_output(ARGV("report", "--format=html", "a",
                                         text("--source-path=/build/app=%s", here))),
                    "the early line");

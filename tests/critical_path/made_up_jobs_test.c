@@ -530,3 +530,16 @@ TEST(wake_ups_in_a_circle_end_the_walk)
     }
     CHECK_NEAR(path_in(profile, PT_FILTER_ALL, NULL, 0), 100, 0);
 }
+
+TEST(without_wake_ups_a_launcher_points_to_the_work)
+{
+    struct script *script = begin_job(false);
+
+    spawn(script, MS(2), BUSY, PID, "busy");
+    block(script, MS(4), PID);
+    work(script, 10, 100, BUSY, BESIDE);
+    quit(script, MS(100), BUSY);
+    switch_in(script, MS(100), PID);
+    CHECK_CONTAINS(answer(play(script), PT_FILTER_ALL),
+                   ". The busiest thread was busy 22. There is no critical path");
+}

@@ -342,6 +342,12 @@ static void check_data_and_branches(struct browser *page)
     CHECK_CONTAINS(page_rows(page, "view"), "parse 25 25.0% 100");
     page_set(page, "threads", "worker [41]");
     CHECK_CONTAINS(browser_text(page, ".whole-run"), "of the whole report");
+    click(page, "#tab-data");
+    CHECK_CONTAINS(browser_text(page, "#view > :first-child"), "of the whole report");
+    click(page, "#tab-functions");
+    page_set(page, "metric", "cpu-clock");
+    click(page, "#functions td");
+    CHECK_CONTAINS(browser_text(page, "#source > :first-child"), "of the whole report");
 }
 
 static void check_markup_stays_text(struct browser *page)

@@ -289,3 +289,65 @@ TEST(what_says_nothing_about_the_ranking_is_left_out)
     add_samples(profile, 1, (struct pt_sample){.metric = id, .value = PT_MILLISECOND});
     CHECK_CONTAINS(flat(profile, PT_REPORT_DEFAULTS), "\nNote lock waits are polled\n");
 }
+
+TEST(cpu_time_that_was_not_sampled_does_not_pass_for_waiting)
+{
+    CHECK_CONTAINS(flat(known_profile(), options_for(OFF_CPU, NULL)),
+                   "\n250ms of CPU [not sampled]\n");
+}
+
+TEST(a_line_of_a_script_gets_the_time_of_its_hidden_interpreter)
+{
+    struct pt_profile *profile = blank_profile();
+    struct pt_report_options options = options_for(CPU_CLOCK, "total");
+    struct pt_image image = {PT_MODULE_LOGICAL, .name = "a.py"};
+    struct pt_function script = {pt_profile_intern_image(profile, &image), .name = "total"};
+    struct pt_function helper = {script.image, .name = "add", .flags = PT_FUNCTION_GLUE};
+    struct pt_frame outer = {pt_profile_intern_function(profile, &script), 7, "/src/a.py"};
+    struct pt_frame inner = {pt_profile_intern_function(profile, &helper), 0, ""};
+    uint32_t line =
+        pt_profile_intern_context(profile, 0, pt_profile_intern_logical(profile, &outer));
+
+    add_samples(profile, 10, (struct pt_sample){.context = line});
+    add_samples(profile, 30,
+                (struct pt_sample){.context = pt_profile_intern_context(
+                                       profile, line, pt_profile_intern_logical(profile, &inner))});
+    pt_profile_intern_note(profile,
+                           &(struct pt_note){PT_NOTE_INFO, "it is stripped", "use --hide-glue"});
+
+    const char *report = squeezed(report_text(profile, "annotate", options));
+    CHECK_CONTAINS(report, "a.py\n25.0% 10.0ms 100.0% 40.0ms ");
+    CHECK_CONTAINS(report, "it is stripped");
+    options.filter.hide_glue = true;
+    report = squeezed(report_text(profile, "annotate", options));
+    CHECK_CONTAINS(report, "a.py\n100.0% 40.0ms 100.0% 40.0ms ");
+    CHECK(!strstr(report, "it is stripped"));
+}
+
+TEST(long_command_lines_keep_what_tells_them_apart)
+{
+    struct pt_profile *profile = blank_profile();
+    struct pt_report_options options = PT_REPORT_DEFAULTS;
+    g_autofree char *flag = g_strnfill(200, 'x');
+    const char *const commands[][2] = {{"cc1", text("/lib/cc1 -%s a.c -O2 -o a.s", flag)},
+                                       {"cc1", text("/lib/cc1 -%s aa.c -O2 -o aa.s", flag)},
+                                       {"ld", text("/bin/ld -%s -o app", flag)}};
+
+    for (uint32_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        struct pt_process process = {
+            .pid = 70 + i, .rank = PT_NONE, .name = commands[i][0], .command = commands[i][1]};
+        struct pt_thread thread = {.process = pt_profile_put_process(profile, PT_NONE, &process),
+                                   .tid = process.pid,
+                                   .name = process.name};
+
+        add_samples(profile, 1,
+                    (struct pt_sample){.thread = pt_profile_put_thread(profile, PT_NONE, &thread),
+                                       .context = stack(profile, "main")});
+    }
+    options.per_program = true;
+
+    const char *report = flat(profile, options);
+    CHECK_CONTAINS(report, " 70 ... a.c ... a.s\n");
+    CHECK_CONTAINS(report, " 71 ... aa.c ... aa.s\n");
+    CHECK_CONTAINS(report, text(" 72 /bin/ld -%.51s...%.53s -o app\n", flag, flag));
+}

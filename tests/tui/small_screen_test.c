@@ -149,3 +149,82 @@ TEST(a_key_that_does_nothing_says_so)
     CHECK(!strstr(terminal_await(terminal, "bottom-up"), "Nothing to"));
     terminal_quit(terminal);
 }
+
+static void add_reading(struct pt_profile *profile, uint32_t thread, uint32_t kind, uint64_t value)
+{
+    struct pt_sample row = {.time = PT_SECOND, .thread = thread, .metric = kind, .value = value};
+
+    pt_profile_append(profile, PT_LOG_READINGS, &row);
+}
+
+/* Three compilers, whose samples cover a tenth of their CPU time, all in one line of a script. */
+static struct terminal *view_build(void)
+{
+    g_autoptr(pt_profile) profile = pt_profile_create();
+    struct pt_image image = {.kind = PT_MODULE_LOGICAL, .name = "shop.py"};
+    struct pt_function function = {pt_profile_intern_image(profile, &image),
+                                   .name = "warehouse.accounting.Report.total.<locals>.<genexpr>"};
+    struct pt_frame frame = {pt_profile_intern_function(profile, &function), 3, scratch("shop.py")};
+    struct pt_sample row = {.time = PT_SECOND, .value = 12 * PT_MILLISECOND, .count = 1};
+
+    REQUIRE(g_file_set_contents(frame.file, "class Report:\n    def total():\n        return 1\n",
+                                -1, NULL));
+    REQUIRE_OK(pt_profile_put_metric(
+        profile, &(struct pt_metric){"cpu-clock", .unit = PT_UNIT_NANOSECONDS}, NULL));
+    row.context = pt_profile_intern_context(profile, 0, pt_profile_intern_logical(profile, &frame));
+    for (uint32_t pid = 1; pid <= 3; pid++) {
+        struct pt_process process = {
+            .pid = pid,
+            .rank = PT_NONE,
+            .name = "cc1",
+            .host = "builder",
+            .command =
+                pid < 3 ? text("/usr/lib/gcc/x86_64-linux-gnu/12/cc1 -quiet %u.c", pid) : ""};
+        struct pt_thread thread = {.process = pt_profile_put_process(profile, PT_NONE, &process),
+                                   .tid = pid,
+                                   .name = "cc1"};
+
+        row.thread = pt_profile_put_thread(profile, PT_NONE, &thread);
+        pt_profile_append(profile, PT_LOG_SAMPLES, &row);
+        add_reading(profile, row.thread, PT_READING_CPU_TIME, 10 * row.value);
+        add_reading(profile, row.thread, PT_READING_SEEN_TIME, row.value);
+    }
+    REQUIRE_OK(pt_recording_save(profile, scratch("build.prof")));
+    return terminal_open(ARGV(built("prof-top"), "view", "build.prof"), NULL);
+}
+
+TEST(the_first_function_is_selected_and_keeps_the_end_of_its_name)
+{
+    struct terminal *terminal = view_build();
+
+    terminal_await_pattern(terminal,
+                           "\\[not sampled\\] +324ms CPU\n.* …[\\w.]*<locals>.<genexpr> ");
+    TERMINAL_PRESS(terminal, "a");
+    terminal_await_pattern(terminal, "1 class Report:\n +2  def total\\(\\):\n.* 3   return 1$");
+    terminal_quit(terminal);
+}
+
+TEST(processes_show_what_tells_their_commands_apart)
+{
+    struct terminal *terminal = view_build();
+
+    terminal_await(terminal, "Quit");
+    TERMINAL_PRESS(terminal, "4");
+    terminal_await_pattern(terminal, "^ cc1 1  /usr/lib/gcc");
+    TERMINAL_PRESS(terminal, "*");
+    terminal_await_pattern(terminal, " cc1 1 +… 1.c\n.* cc1 2 +… 2.c$");
+    TERMINAL_PRESS(terminal, "p");
+    CHECK(!strstr(terminal_await_pattern(terminal, "choose a process(.*\n)+.* cc1 3"), "builder"));
+    terminal_quit(terminal);
+}
+
+TEST(lines_without_their_source_say_how_to_find_it)
+{
+    struct terminal *terminal = view_build();
+
+    terminal_await(terminal, "Quit");
+    REQUIRE(remove(scratch("shop.py")) == 0);
+    TERMINAL_PRESS(terminal, "a");
+    terminal_await(terminal, "shop.py is not at hand: give report or view --source-path OLD=NEW");
+    terminal_quit(terminal);
+}

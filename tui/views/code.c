@@ -75,30 +75,47 @@ static void start_on_hottest(struct pt_page *page, bool (*eligible)(struct pt_pa
         pt_page_select_key(page, hottest->key);
 }
 
-/* What all lines of the body share, which a narrow screen has no room for. */
-static size_t common_indent(const struct pt_annotation *annotation)
-{
-    size_t least = SIZE_MAX;
+#define MOST_SHARED_INDENT 63
 
-    for (uint32_t i = 0; i < annotation->line_count; i++)
-        if (annotation->lines[i].sampled && annotation->lines[i].text &&
-            annotation->lines[i].text[0] == ' ')
-            least = MIN(least, strspn(annotation->lines[i].text, " "));
-    return least == SIZE_MAX || COLS >= WIDE_SCREEN ? 0 : least - 1;
+/* A narrow screen has no room for what all lines of the body share. Each level of indentation
+ * outside the body keeps one space, so that the nesting still shows. */
+struct indents {
+    size_t of_body;
+    uint64_t outer; /* a bit for each smaller one that a line has */
+};
+
+static struct indents measure_indents(const struct pt_annotation *annotation)
+{
+    const struct pt_annotated_line *end = annotation->lines + annotation->line_count;
+    struct indents indents = {SIZE_MAX, 1};
+
+    for (const struct pt_annotated_line *line = annotation->lines; line < end; line++)
+        if (line->sampled && line->text && line->text[0] == ' ')
+            indents.of_body = MIN(indents.of_body, strspn(line->text, " "));
+    if (indents.of_body == SIZE_MAX || COLS >= WIDE_SCREEN)
+        return (struct indents){0};
+    indents.of_body = MIN(indents.of_body, MOST_SHARED_INDENT);
+    for (const struct pt_annotated_line *line = annotation->lines; line < end; line++)
+        if (line->text && strspn(line->text, " ") < indents.of_body)
+            indents.outer |= UINT64_C(1) << strspn(line->text, " ");
+    return indents;
 }
 
 static const char *line_text(struct pt_page *page, const struct pt_annotated_line *line,
-                             size_t indent)
+                             struct indents indents)
 {
-    if (line->text)
-        return line->text + MIN(indent, strspn(line->text, " "));
-    return line->number ? line_place(page, line) : "[no line known]";
+    if (!line->text)
+        return line->number ? line_place(page, line) : "[no line known]";
+
+    size_t shared = MIN(indents.of_body, strspn(line->text, " "));
+    return line->text + shared -
+           __builtin_popcountll(indents.outer & ((UINT64_C(1) << shared) - 1));
 }
 
 static void build_lines(struct pt_page *page)
 {
     const struct pt_annotation *annotation = annotate(page);
-    size_t indent = common_indent(annotation);
+    struct indents indents = measure_indents(annotation);
     const char *file = NULL;
 
     for (uint32_t i = 0; i < annotation->line_count; i++) {
@@ -111,7 +128,7 @@ static void build_lines(struct pt_page *page)
                               .kind = PT_ENTRY_TEXT,
                               .id = i,
                               .key = line_key(line),
-                              .name = line_text(page, line, indent),
+                              .name = line_text(page, line, indents),
                               .place = "",
                               .role = line->sampled ? PT_ROLE_PLAIN : PT_ROLE_FAINT,
                               .self = line->self,
@@ -252,9 +269,12 @@ static bool has_cycles(const struct pt_page *page)
 static void draw_notes(struct pt_page *page, const struct pt_entry *entry, int y)
 {
     const struct pt_annotation *annotation = shared_state(page)->annotation;
+    uint32_t count = MIN(annotation->note_count, MOST_NOTES);
+    /* Those on the source files come last. */
+    uint32_t first = page->view == &pt_view_lines ? annotation->note_count - count : 0;
 
-    for (uint32_t i = 0; i < MIN(annotation->note_count, MOST_NOTES); i++)
-        pt_detail_draw_note(&annotation->notes[i], y + (int)i);
+    for (uint32_t i = 0; i < count; i++)
+        pt_detail_draw_note(&annotation->notes[first + i], y + (int)i);
 }
 
 const struct pt_note *pt_code_notes(const struct pt_page *page, uint32_t *count)

@@ -91,6 +91,21 @@ void pt_detail_draw_identity(struct pt_page *page, const struct pt_entry *entry,
     }
 }
 
+/* The caller frees it. */
+static char *without_folders(const char *text)
+{
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+
+    for (char **word = words; *word; word++) {
+        if (**word == '/') {
+            const char *name = strrchr(*word, '/') + 1;
+
+            memmove(*word, name, strlen(name) + 1);
+        }
+    }
+    return g_strjoinv(" ", words);
+}
+
 void pt_detail_draw_note(const struct pt_note *note, int y)
 {
     enum pt_role role = note->level == PT_NOTE_WARNING ? PT_ROLE_WARNING : PT_ROLE_WARM;
@@ -102,7 +117,10 @@ void pt_detail_draw_note(const struct pt_note *note, int y)
                     fits || !*note->remedy ? note->remedy : "! has the remedy", NULL);
 
     cause.end -= pt_pen_measure(remedy);
-    pt_pen_format(&cause, role, " %s", note->text);
+
+    g_autofree char *brief =
+        pt_pen_measure(note->text) < pt_pen_room(&cause) ? NULL : without_folders(note->text);
+    pt_pen_format(&cause, role, " %s", brief ?: note->text);
     pen.x = cause.x;
     pt_pen_text(&pen, role, remedy);
 }

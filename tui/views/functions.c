@@ -18,7 +18,7 @@ static double measure_gap(struct pt_page *page, const char **amount)
     }
     if (!time || metric || snapshot->filter.image != PT_NONE)
         return 0;
-    *amount = pt_page_format(page, "%s of CPU", pt_text_duration(time).text);
+    *amount = pt_page_format(page, "%s CPU", pt_text_duration(time).text);
     return (double)time / snapshot->quality.cpu_time;
 }
 

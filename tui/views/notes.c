@@ -25,7 +25,7 @@ static void add_legend(struct pt_page *page)
         {"critical-path", "the main thread's time, at the code that it depended on"},
         {"idleness", "core time lost to waiting, at the code that ran meanwhile"},
         {"lock-blame", "time spent waiting for a lock, at the code that held it"},
-        {"internals", "an interpreter's or JVM's own frames, which H hides"},
+        {"internals", "a runtime's own frames (interpreter, JVM, V8), which H hides"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)

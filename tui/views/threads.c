@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "src/profile/programs.h"
 #include "src/profile/thread_states.h"
 
 /* The key has one line, and leaves out a state with less than this part of the time. */
@@ -205,7 +206,9 @@ void pt_threads_add(struct pt_page *page, const uint64_t *trends, uint32_t bucke
 
         const char *command = pt_profile_process(snapshot->profile, thread->process)->command;
         if (*command)
-            entry.place = pt_page_format(page, "%s  %s", entry.place, command);
+            entry.place = g_str_equal(entry.place, entry.name)
+                              ? command
+                              : pt_page_format(page, "%s  %s", entry.place, command);
         if (pt_entry_matches(&entry, text) || strcasestr(top_function(page, &entry), text))
             pt_page_add(page, &entry);
     }
@@ -239,7 +242,12 @@ static const char *command_of(const struct pt_page *page, const struct pt_entry 
 static void draw_command(struct pt_pen *pen, const struct pt_page *page,
                          const struct pt_entry *entry)
 {
-    pt_pen_text(pen, PT_ROLE_PLAIN, entry->place);
+    g_autofree char *brief =
+        pt_pen_measure(entry->place) > pt_pen_room(pen) && lists_processes(page)
+            ? pt_process_brief_command(page->screen->profile, entry->id, "…")
+            : NULL;
+
+    pt_pen_text(pen, PT_ROLE_PLAIN, brief ?: entry->place);
 }
 
 static void draw_thread(struct pt_pen *pen, const struct pt_page *page,

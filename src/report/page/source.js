@@ -34,10 +34,10 @@ function sourceLines(page, id) {
     { title: 'Source', kind: 'code', text: ({ text }) => text, draw: ({ text }) => text },
   ];
   return make('div', { id: 'source' },
+    page.wholeRunHint(),
     splitByFile(source.lines).map(({ file, rows }, at) => [
       make('h3', {}, file || 'Code without a known line'),
       makeTable({ id: `source-${at}`, columns, rows, limit: rows.length }),
     ]),
-    page.wholeRunHint(),
     source.notes.map(noteLine));
 }
