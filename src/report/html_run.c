@@ -2,13 +2,17 @@
 #include "src/profile/deadlocks.h"
 #include "src/profile/elapsed.h"
 #include "src/profile/locks.h"
+#include "src/profile/programs.h"
 #include "src/profile/thread_states.h"
 #include "src/profile/waiting.h"
 #include "src/report/figures.h"
 #include "src/report/head.h"
 #include "src/report/html.h"
 #include "src/report/names.h"
+#include "src/report/programs.h"
 #include "src/report/topdown.h"
+
+#define LONGEST_PLAIN_COMMAND 60 /* bytes */
 
 /* Frees @text. */
 static json_t *take_string(char *text)
@@ -99,7 +103,7 @@ static json_t *describe_threads(const struct pt_profile *profile, const struct p
     return threads;
 }
 
-/* By process id, for the processes that have a thread in the page. */
+/* By process id, for the processes that have a thread in the page. A long one has a brief form. */
 static json_t *describe_commands(const struct pt_profile *profile, const struct pt_filter *filter)
 {
     json_t *commands = json_object();
@@ -109,8 +113,14 @@ static json_t *describe_commands(const struct pt_profile *profile, const struct 
         const char *command = pt_profile_process(profile, process)->command;
         g_autofree char *key = g_strdup_printf("%u", process);
 
-        if (command && *command && pt_filter_takes_thread(filter, profile, id))
-            json_object_set_new(commands, key, json_string(command));
+        if (!command || !*command || !pt_filter_takes_thread(filter, profile, id) ||
+            json_object_get(commands, key))
+            continue;
+
+        g_autofree char *brief = strlen(command) > LONGEST_PLAIN_COMMAND
+                                     ? pt_process_brief_command(profile, process, "\u2026")
+                                     : NULL;
+        json_object_set_new(commands, key, json_pack("{ss ss*}", "whole", command, "brief", brief));
     }
     return commands;
 }
@@ -132,12 +142,14 @@ json_t *pt_html_run(const struct pt_report *report, const struct pt_listing *lis
 {
     const struct pt_profile *profile = report->profile;
     const struct pt_filter *filter = &listing->filter;
+    g_autoptr(pt_rows) threads = pt_rows_of_threads(profile, filter);
     json_t *notes = json_array();
 
     for (uint32_t id = 0; id < pt_profile_count(profile, PT_TABLE_NOTES); id++)
         json_array_append_new(notes, pt_html_note(pt_profile_note(profile, id)));
-    return json_pack("{ss so so so so so so so so so so so?}", "command",
-                     pt_profile_find_fact(profile, "command"), "head",
+    return json_pack("{ss so so so so so so so so so so so so?}", "command",
+                     pt_profile_find_fact(profile, "command"), "programs",
+                     take_string(pt_programs_summary(profile, threads)), "head",
                      take_string(pt_head_text(profile, filter)), "quality",
                      describe_quality(profile, filter), "notes", notes, "deadlocks",
                      describe_deadlocks(profile, filter), "threads",

@@ -259,6 +259,31 @@ static void check_threads(struct browser *page)
                "worker [41] 20.0% 2.00s\n"
                "app [40] 10.0% 1.00s\n"
                "sh [40] 0.0% 0\n");
+    CHECK_CONTAINS(browser_text(page, "#facts"), "Programs: ");
+}
+
+static void check_long_commands(struct browser *page)
+{
+    struct pt_profile *profile = blank_profile();
+    const char *height = "document.querySelector('td.command details').offsetHeight";
+    g_autofree char *flag = g_strnfill(1000, 'x');
+
+    for (uint32_t pid = 50; pid <= 51; pid++) {
+        struct pt_process process = {pid, PT_NONE, .name = "cc1",
+                                     .command = text("cc1 -%s %u.c", flag, pid)};
+        struct pt_thread thread = {pt_profile_put_process(profile, PT_NONE, &process), pid,
+                                   .name = "cc1"};
+
+        add_samples(profile, pid,
+                    (struct pt_sample){.thread = pt_profile_put_thread(profile, PT_NONE, &thread),
+                                       .context = stack(profile, "main")});
+    }
+    show(page, profile, PT_REPORT_DEFAULTS);
+    click(page, "#tab-threads");
+    CHECK_TEXT(browser_text(page, "td.command summary"), "\u2026 51.c");
+    CHECK(number(page, height) < 30);
+    click(page, "td.command summary");
+    CHECK(number(page, height) > 60);
 }
 
 static uint32_t add_agent_time(struct pt_profile *profile, const char *name)
@@ -396,6 +421,7 @@ TEST(a_reader_can_work_every_part_of_the_page)
     check_deep_and_wide(page);
     check_widths(page);
     check_threads(page);
+    check_long_commands(page);
     check_locks(page);
     check_exact_calls(page);
     check_data_and_branches(page);

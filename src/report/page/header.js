@@ -34,13 +34,14 @@ function describeFolding({ frames, of }) {
 }
 
 function showHeader(profile, everything) {
-  const { command, quality, notes, deadlocks, topdown, head, threads } = profile.run;
+  const { command, programs, quality, notes, deadlocks, topdown, head, threads } = profile.run;
   const title = command || (threads.find(Boolean) || {}).program || 'prof-top';
   const lock = describeWorstLock(everything);
   element('title').title = title;
   document.title = element('title').textContent = title.replace(/^\/\S*\//, '');
   fill(element('facts'), listFacts(quality).map(([figure, words, isPoor]) =>
-    make(isPoor ? 'li.poor' : 'li', {}, make('strong', {}, figure), ` ${words}`)));
+    make(isPoor ? 'li.poor' : 'li', {}, make('strong', {}, figure), ` ${words}`)),
+  programs && make('li', {}, 'Programs: ', make('strong', {}, programs)));
   fill(element('findings'),
     deadlocks.map(describeDeadlock),
     lock && make('p.note', { id: 'worst-lock' }, make('strong', {}, 'Locks: '), lock),

@@ -1,5 +1,5 @@
 /* The threads, grouped by program and process. */
-/* global card, hint, key, stackedBar, sparkline, makeTable, shareColumn, valueColumn, formatDuration,
+/* global make, card, hint, key, stackedBar, sparkline, makeTable, shareColumn, valueColumn, formatDuration,
    plural, metricValue, textTables */
 /* exported threadsView, listScopes */
 'use strict';
@@ -62,7 +62,19 @@ function describeSize({ run }, { level, children, threads }) {
 /* For a process, and for a program that stands for its only one. */
 function commandOf({ run }, { level, children, threads }) {
   const isProcess = level === 2 || (level === 1 && children.length === 1);
-  return (isProcess && run.commands[run.threads[threads[0]].process]) || '';
+  return (isProcess && run.commands[run.threads[threads[0]].process]) || { whole: '' };
+}
+
+/* A long one takes a single line, until it is opened. */
+function commandColumn(profile) {
+  const text = ({ scope }) => commandOf(profile, scope).whole;
+  const draw = ({ scope }) => {
+    const { whole, brief } = commandOf(profile, scope);
+    const onclick = (event) => event.stopPropagation();
+    return brief ? make('details', { onclick }, make('summary', {}, brief), whole) : whole;
+  };
+  return Object.keys(profile.run.commands).length > 0 &&
+    { title: 'Command line', kind: 'command', text, draw };
 }
 
 function threadsView(page) {
@@ -83,7 +95,7 @@ function threadsView(page) {
     shareColumn('Share', metric, 'self', ofRange.whole), valueColumn(metric.name, metric, 'self'),
     activityColumn(page, sizing, rows), hasStates && statesColumn(profile),
     { title: 'Size', kind: 'words', text: ({ scope }) => describeSize(profile, scope) },
-    { title: 'Command line', kind: 'command', text: ({ scope }) => commandOf(profile, scope) },
+    commandColumn(profile),
   ];
   const onPick = ({ scope }) =>
     page.change({ threads: scope.name, view: isOpen(scope) || scope.level > 1 ? 'functions' : 'threads' });
