@@ -153,6 +153,41 @@ static uint64_t furthest_register(const struct pt_python_loop_variables *loop,
     return furthest;
 }
 
+/* The address of the next instruction, if the registers point into one known piece of code alone.
+ * Otherwise 0. */
+static uint64_t next_by_registers(const struct pt_python_corrector *corrector,
+                                  const struct pt_agent_walk *walk,
+                                  const struct pt_python_loop_variables *loop)
+{
+    const struct earlier_stack *only = NULL;
+    uint64_t furthest = 0;
+
+    for (uint32_t i = 0; i < PT_MAX_REGISTERS; i++) {
+        const struct earlier_stack *found =
+            earlier_in(corrector, walk, loop->registers[i] - PT_PYTHON_UNIT);
+
+        if (!found)
+            continue;
+        if (only && found != only)
+            return 0;
+        only = found;
+        furthest = MAX(furthest, loop->registers[i]);
+    }
+    return furthest;
+}
+
+/* Makes @stack end where the first of the @clues says. False if that took an earlier one, or none.
+ */
+static bool overrule(struct pt_python_vm *vm, const struct pt_agent_walk *walk,
+                     const struct pt_python_clues *clues, struct pt_raw_stack *stack)
+{
+    if (end_at(vm, clues, stack))
+        return true;
+    if (recall(vm, walk, *clues->addresses - PT_PYTHON_UNIT, stack))
+        end_at(vm, clues, stack);
+    return false;
+}
+
 /* Moves the @innermost frame to the sample's line, if it is in the sample's function. A native
  * callee belongs to one instruction, so with that the clues must agree on more than the function.
  */
@@ -186,13 +221,20 @@ bool pt_python_correct(struct pt_python_vm *vm, const struct pt_python_loop_vari
         pt_python_vote(vm, loop, bytecode, bytecode.pc_base + stack->frames->pc);
         keep(corrector, walk, bytecode, stack);
     }
+
+    /* A read is repeated if a call returns meanwhile, so reads alone would favour the callers of
+     * tiny functions. */
+    uint64_t next = loop->is_calling ? 0 : next_by_registers(corrector, walk, loop);
+    if (next && !(stack->count && pt_python_bytecode_holds(pt_python_bytecode_of(vm, stack->frames),
+                                                           next - PT_PYTHON_UNIT))) {
+        clues.count = 1;
+        *clues.addresses = next;
+        overrule(vm, walk, &clues, stack);
+        return false;
+    }
     if (!agree(corrector, walk, &clues))
         return false;
     if (!clues.are_exact)
         return stack->count && support(vm, loop, &clues, stack->frames);
-    if (end_at(vm, &clues, stack))
-        return true;
-    if (recall(vm, walk, *clues.addresses, stack))
-        end_at(vm, &clues, stack);
-    return false;
+    return overrule(vm, walk, &clues, stack);
 }

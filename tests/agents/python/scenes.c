@@ -237,7 +237,8 @@ void check_tiny_calls(const char *const *pythons, const struct child_options *op
         "<module>(;warm_up|;tiny(;left(;left_leaf)?|;right(;right_leaf)?|;brief_c)?)?"
         "\\b(?!.*;(left|right|brief_c|tiny))";
 
-    play_all(pythons, "tiny", TINY_ROUNDS, options, targets);
+    /* Late reads give the shares less exactly, which leaves less room for chance. */
+    play_all(pythons, "tiny", options ? 3 * TINY_ROUNDS : TINY_ROUNDS, options, targets);
     for (int i = 0; pythons[i]; i++) {
         const char *stacks = python_stacks(NULL, targets[i]->pid);
         double all = folded_sum(stacks, "tiny|left|right|" DOUBTFUL);
