@@ -23,10 +23,12 @@ struct hotspot_agent {
 /* A process that has libjvm.so or generated code. It is read once it has both, because only then
  * are the JVM's tables sure to be filled in. */
 struct candidate_process {
-    struct pt_jvm jvm;
+    struct pt_jvm jvm;                           /* the first worker's */
+    struct pt_jvm *copies[PT_AGENT_MAX_WORKERS]; /* the others', once they need one */
+    struct pt_jvm_unloading unloading;
     struct pt_agent_process *process;
     struct pt_agent_module library; /* its handle is NULL until it is loaded */
-    struct pt_jvm_blob *assembly;   /* may be NULL */
+    uint64_t assembly;              /* where it starts in that; or 0 */
     struct pt_jvm_collector collector;
     struct pt_jvm_carriers *carriers; /* once it is being read */
     bool has_generated_code;
@@ -88,17 +90,48 @@ static void refuse(struct candidate_process *candidate, const char *cause)
     }
 }
 
-/* libjvm.so has a few routines in assembly without unwind tables, for spinning and copying. */
-static void find_assembly(struct candidate_process *candidate)
+static void create_caches(struct candidate_process *candidate, struct pt_jvm *jvm)
 {
-    uint64_t first = find_symbol(candidate, "SpinPause");
+    uint64_t start = candidate->assembly;
 
-    if (!first)
+    jvm->unloading = &candidate->unloading;
+    jvm->code_cache = pt_jvm_code_cache_create(&jvm->memory, &jvm->layout, jvm->unloading);
+    jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout, jvm->unloading);
+    if (!start)
         return;
-    candidate->assembly = g_new0(struct pt_jvm_blob, 1);
-    candidate->assembly->code = first;
-    candidate->assembly->code_end = first + ASSEMBLY_SIZE;
-    candidate->assembly->instructions = (struct pt_x86_code){.start = first, .size = ASSEMBLY_SIZE};
+    jvm->assembly = g_new0(struct pt_jvm_blob, 1);
+    jvm->assembly->code = start;
+    jvm->assembly->code_end = start + ASSEMBLY_SIZE;
+    jvm->assembly->instructions = (struct pt_x86_code){.start = start, .size = ASSEMBLY_SIZE};
+}
+
+static void destroy_caches(struct pt_jvm *jvm)
+{
+    pt_jvm_stub_list_clear(&jvm->stubs);
+    g_aligned_free(jvm->call_sites);
+    pt_jvm_code_cache_destroy(jvm->code_cache);
+    pt_jvm_methods_destroy(jvm->methods);
+    pt_int_map_clear(&jvm->routines);
+    g_clear_pointer(&jvm->assembly, pt_jvm_blob_destroy);
+}
+
+/* Each worker has caches of its own, so that none waits for another. */
+static struct pt_jvm *jvm_of(const struct pt_agent_walk *walk)
+{
+    struct candidate_process *candidate = walk->thread->process->data;
+    struct pt_jvm *first = &candidate->jvm;
+    struct pt_jvm **copy = &candidate->copies[walk->worker];
+
+    if (!walk->worker)
+        return first;
+    if (!*copy) {
+        *copy = g_new(struct pt_jvm, 1);
+        **copy = (struct pt_jvm){first->host,   first->memory,    first->shared_memory,
+                                 first->layout, first->low_bound, .high_bound = first->high_bound};
+        create_caches(candidate, *copy);
+    }
+    (*copy)->entry_return = first->entry_return;
+    return *copy;
 }
 
 static void claim_in_library(struct candidate_process *candidate)
@@ -106,8 +139,8 @@ static void claim_in_library(struct candidate_process *candidate)
     struct pt_agent_host *host = candidate->jvm.host;
 
     if (candidate->assembly)
-        host->claim(host, candidate->process, candidate->assembly->code,
-                    candidate->assembly->code_end);
+        host->claim(host, candidate->process, candidate->assembly,
+                    candidate->assembly + ASSEMBLY_SIZE);
     pt_jvm_collector_claim(&candidate->collector, host, candidate->process);
 }
 
@@ -117,13 +150,14 @@ static void begin_reading(struct hotspot_agent *agent, struct candidate_process 
 
     jvm->layout.options = pt_jvm_read_options(&jvm->memory, &jvm->layout);
     jvm->shared_memory = pt_memory_of_process(candidate->process->pid);
-    jvm->unloading = (struct pt_jvm_unloading){&jvm->shared_memory, &jvm->layout,
-                                               .lock = PTHREAD_MUTEX_INITIALIZER};
-    jvm->code_cache = pt_jvm_code_cache_create(&jvm->memory, &jvm->layout, &jvm->unloading);
-    jvm->methods = pt_jvm_methods_create(&jvm->memory, &jvm->layout, &jvm->unloading);
+    candidate->unloading = (struct pt_jvm_unloading){&jvm->shared_memory, &jvm->layout,
+                                                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    /* libjvm.so has a few routines in assembly without unwind tables, for spinning and copying. */
+    candidate->assembly = find_symbol(candidate, "SpinPause");
+    create_caches(candidate, jvm);
     candidate->carriers = pt_jvm_carriers_create(jvm, candidate->process, &agent->capture);
     jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
-    find_assembly(candidate);
+    jvm->host->share_walks(jvm->host, candidate->process, PT_AGENT_ONE_PER_THREAD);
     pt_jvm_collector_find(&candidate->collector, jvm, &candidate->library);
     claim_in_library(candidate);
     pt_jvm_poll_locks(jvm, agent->poller, candidate->process);
@@ -226,12 +260,12 @@ static void forget(void *self, struct pt_agent_process *process)
     pthread_mutex_unlock(&agent->lock);
     pt_lock_poller_remove(agent->poller, process);
     pt_jvm_carriers_destroy(candidate->carriers);
-    pt_jvm_stub_list_clear(&candidate->jvm.stubs);
-    g_aligned_free(candidate->jvm.call_sites);
-    pt_jvm_code_cache_destroy(candidate->jvm.code_cache);
-    pt_jvm_methods_destroy(candidate->jvm.methods);
-    pt_int_map_clear(&candidate->jvm.routines);
-    g_clear_pointer(&candidate->assembly, pt_jvm_blob_destroy);
+    destroy_caches(&candidate->jvm);
+    for (uint32_t i = 0; i < PT_AGENT_MAX_WORKERS; i++) {
+        if (candidate->copies[i])
+            destroy_caches(candidate->copies[i]);
+        g_free(candidate->copies[i]);
+    }
     g_free(candidate);
 }
 
@@ -246,26 +280,22 @@ static enum pt_agent_step move_to(struct pt_agent_host *host, const struct pt_jv
     return PT_AGENT_CALLER;
 }
 
-static enum pt_agent_step step_assembly(struct candidate_process *candidate,
-                                        const struct pt_agent_walk *walk)
+static enum pt_agent_step step_assembly(struct pt_jvm *jvm, const struct pt_agent_walk *walk)
 {
-    struct pt_agent_host *host = candidate->jvm.host;
-    struct pt_jvm_frame frame = {.blob = candidate->assembly};
+    struct pt_agent_host *host = jvm->host;
+    struct pt_jvm_frame frame = {.blob = jvm->assembly};
 
     host->push_native(host, false);
 
     enum pt_agent_step native = host->step_native(host);
-    if (native != PT_AGENT_STUCK ||
-        pt_jvm_find_frame(&candidate->jvm, walk, &frame) != PT_JVM_WITH_CALLER)
+    if (native != PT_AGENT_STUCK || pt_jvm_find_frame(jvm, walk, &frame) != PT_JVM_WITH_CALLER)
         return native;
     return move_to(host, &frame.caller);
 }
 
-static enum pt_agent_step step_generated(struct candidate_process *candidate,
+static enum pt_agent_step step_generated(struct candidate_process *candidate, struct pt_jvm *jvm,
                                          const struct pt_agent_walk *walk, bool at_anchor)
 {
-    struct pt_jvm *jvm = &candidate->jvm;
-
     if (!jvm->call_stub_return)
         jvm->call_stub_return =
             pt_memory_pointer(&jvm->memory, jvm->layout.statics.call_stub_return);
@@ -288,10 +318,10 @@ static enum pt_agent_step step_generated(struct candidate_process *candidate,
         pt_jvm_push_frames(jvm, &frame, walk);
     if (finding == PT_JVM_NO_CALLER)
         return PT_AGENT_STUCK;
-    pt_jvm_carriers_see_frame(candidate->carriers, walk, &frame);
+    pt_jvm_note_yield(jvm, walk, &frame);
     pt_jvm_note_call_site(jvm, &frame, walk);
     if (frame.caller.pc == jvm->return_barrier &&
-        !pt_jvm_pass_barrier(candidate->carriers, walk, &frame))
+        !pt_jvm_pass_barrier(candidate->carriers, jvm, walk, &frame))
         return PT_AGENT_STUCK;
     return move_to(jvm->host, &frame.caller);
 }
@@ -299,7 +329,7 @@ static enum pt_agent_step step_generated(struct candidate_process *candidate,
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *shown)
 {
     struct candidate_process *candidate = shown->thread->process->data;
-    struct pt_jvm *jvm = &candidate->jvm;
+    struct pt_jvm *jvm = jvm_of(shown);
     bool at_anchor = jvm->walks_from_anchor && shown->innermost;
     struct pt_agent_walk walk = *shown;
 
@@ -307,21 +337,31 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *shown)
 
     uint64_t address = walk.pc - walk.after_call;
     if (address >= jvm->low_bound && address < jvm->high_bound)
-        return pt_jvm_step_call_sites(jvm, &walk) ? PT_AGENT_CALLER
-                                                  : step_generated(candidate, &walk, at_anchor);
-    if (candidate->assembly && pt_jvm_blob_has_code(candidate->assembly, address))
-        return step_assembly(candidate, shown);
-    return pt_jvm_collector_step(&candidate->collector, jvm->host, shown);
+        return pt_jvm_step_call_sites(jvm, &walk)
+                   ? PT_AGENT_CALLER
+                   : step_generated(candidate, jvm, &walk, at_anchor);
+    if (jvm->assembly && pt_jvm_blob_has_code(jvm->assembly, address))
+        return step_assembly(jvm, shown);
+    return pt_jvm_collector_step(&candidate->collector, jvm, shown);
 }
 
 static void end_walk(void *self, const struct pt_agent_walk *walk, bool whole)
 {
-    struct candidate_process *candidate = walk->thread->process->data;
+    struct pt_jvm *jvm = jvm_of(walk);
 
-    candidate->collector.marked = false;
-    pt_jvm_carriers_end_walk(candidate->carriers, walk->time);
-    if (candidate->jvm.unloading.busy_until > walk->time)
-        candidate->jvm.host->start_glancing(candidate->jvm.host);
+    jvm->has_collector_marker = jvm->is_yielding = false;
+    if (jvm->unloading->busy_until > walk->time)
+        jvm->host->start_glancing(jvm->host);
+}
+
+static void before_batch(void *self)
+{
+    GHashTableIter each;
+    struct candidate_process *candidate;
+
+    g_hash_table_iter_init(&each, ((struct hotspot_agent *)self)->jvms);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&candidate))
+        pt_jvm_carriers_look(candidate->carriers);
 }
 
 static void glance(void *self, const struct pt_agent_glance *sample, struct pt_agent_outbox *outbox)
@@ -334,8 +374,8 @@ static void glance(void *self, const struct pt_agent_glance *sample, struct pt_a
         g_hash_table_lookup(agent->jvms, GUINT_TO_POINTER(sample->pid));
     if (candidate)
         pt_jvm_carriers_glance(candidate->carriers, sample, outbox);
-    if (candidate && candidate->jvm.unloading.busy_until > sample->time)
-        pt_jvm_unloading_last(&candidate->jvm.unloading);
+    if (candidate && candidate->unloading.busy_until > sample->time)
+        pt_jvm_unloading_last(&candidate->unloading);
     pthread_mutex_unlock(&agent->lock);
 }
 
@@ -367,6 +407,7 @@ const struct pt_agent pt_hotspot_agent = {
     .process_exec = see_exec,
     .process_end = forget,
     .module = see_module,
+    .before_batch = before_batch,
     .step = step,
     .walk_end = end_walk,
     .sample = sample,

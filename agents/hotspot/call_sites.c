@@ -15,7 +15,7 @@ struct pt_jvm_call_site {
 
 static uint32_t epoch_at(struct pt_jvm *jvm, uint64_t time)
 {
-    return pt_jvm_epoch_at(&jvm->unloading, &jvm->unloading.of_code, time).id;
+    return pt_jvm_epoch_at(jvm->unloading, &jvm->unloading->of_code, time, &jvm->code_epoch).id;
 }
 
 static struct pt_jvm_call_site *set_of(const struct pt_jvm *jvm, uint64_t pc)

@@ -21,6 +21,7 @@ struct pt_jvm_code_cache {
     const struct pt_memory *memory;
     const struct pt_jvm_layout *layout;
     struct pt_jvm_unloading *unloading;
+    struct pt_jvm_epoch epoch;
     struct heap heaps[MAX_HEAPS];
     uint32_t heap_count;
     GTree *blobs;       /* by their start; they never overlap */
@@ -151,9 +152,9 @@ static struct pt_jvm_blob *last_starting_by(const struct pt_jvm_code_cache *cach
     return node ? g_tree_node_value(node) : NULL;
 }
 
-static struct pt_jvm_epoch epoch_at(const struct pt_jvm_code_cache *cache, uint64_t time)
+static struct pt_jvm_epoch epoch_at(struct pt_jvm_code_cache *cache, uint64_t time)
 {
-    return pt_jvm_epoch_at(cache->unloading, &cache->unloading->of_code, time);
+    return pt_jvm_epoch_at(cache->unloading, &cache->unloading->of_code, time, &cache->epoch);
 }
 
 /* @blob has just been read, for a sample at @time. */
@@ -184,8 +185,7 @@ static bool stays_for_epoch(const struct pt_jvm_blob *blob)
     return blob->kind != PT_JVM_STUBS;
 }
 
-static bool is_still_there(const struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob,
-                           uint64_t time)
+static bool is_still_there(struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob, uint64_t time)
 {
     if (blob->checked >= time)
         return true;

@@ -78,20 +78,21 @@ void pt_jvm_collector_claim(const struct pt_jvm_collector *collector, struct pt_
         host->claim(host, process, entry->start, entry->start + entry->size);
 }
 
-enum pt_agent_step pt_jvm_collector_step(struct pt_jvm_collector *collector,
-                                         struct pt_agent_host *host,
-                                         const struct pt_agent_walk *walk)
+enum pt_agent_step pt_jvm_collector_step(const struct pt_jvm_collector *collector,
+                                         struct pt_jvm *jvm, const struct pt_agent_walk *walk)
 {
+    struct pt_agent_host *host = jvm->host;
+
     for (const struct pt_jvm_collector_entry *entry = collector->entries;
          entry < collector->entries + collector->count; entry++) {
-        if (walk->pc - walk->after_call - entry->start >= entry->size || collector->marked ||
-            (entry->idles && !walk->of_sample))
+        if (walk->pc - walk->after_call - entry->start >= entry->size ||
+            jvm->has_collector_marker || (entry->idles && !walk->of_sample))
             continue;
-        collector->marked = true;
-        collector->marker =
-            collector->marker ?: host->intern_frame(host, PT_GARBAGE_COLLECTION_FRAME);
+        jvm->has_collector_marker = true;
+        jvm->collector_marker =
+            jvm->collector_marker ?: host->intern_frame(host, PT_GARBAGE_COLLECTION_FRAME);
         host->push_native(host, false);
-        host->push_frame(host, collector->marker);
+        host->push_frame(host, jvm->collector_marker);
         return host->step_native(host);
     }
     return PT_AGENT_DECLINED;

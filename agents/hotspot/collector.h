@@ -12,8 +12,6 @@ struct pt_jvm_collector {
         bool idles; /* it is a thread's loop, which also waits for work */
     } entries[PT_JVM_MAX_COLLECTOR_ENTRIES];
     uint32_t count;
-    pt_agent_frame_id marker;
-    bool marked; /* the present walk has the marker; clear it after each */
 };
 
 void pt_jvm_collector_find(struct pt_jvm_collector *collector, const struct pt_jvm *jvm,
@@ -22,6 +20,5 @@ void pt_jvm_collector_claim(const struct pt_jvm_collector *collector, struct pt_
                             struct pt_agent_process *process);
 
 /* PT_AGENT_DECLINED for a frame that is none of these. */
-enum pt_agent_step pt_jvm_collector_step(struct pt_jvm_collector *collector,
-                                         struct pt_agent_host *host,
-                                         const struct pt_agent_walk *walk);
+enum pt_agent_step pt_jvm_collector_step(const struct pt_jvm_collector *collector,
+                                         struct pt_jvm *jvm, const struct pt_agent_walk *walk);

@@ -1,4 +1,4 @@
-/* One running JVM, and the steps from a frame of it to names. */
+/* One running JVM as one worker knows it, and the steps from a frame of it to names. */
 #pragma once
 
 #include "agents/hotspot/code_cache.h"
@@ -8,21 +8,27 @@
 
 struct pt_jvm {
     struct pt_agent_host *host;
-    struct pt_memory memory;        /* for the host's thread */
-    struct pt_memory shared_memory; /* the same, for any */
+    struct pt_memory memory;        /* within the host's calls */
+    struct pt_memory shared_memory; /* the same, for any thread */
     struct pt_jvm_layout layout;
     uint64_t low_bound, high_bound; /* of the code cache */
     uint64_t call_stub_return;      /* where Java returns to native code; 0 until it is known */
     uint64_t return_barrier;        /* where the rest of a virtual thread is on the heap; or 0 */
     uint64_t entry_return;          /* where a virtual thread returns to its carrier; or 0 */
-    bool walks_from_anchor;         /* the present walk starts where a thread left Java */
-    struct pt_jvm_unloading unloading;
+    struct pt_jvm_unloading *unloading; /* borrowed, and shared by all workers */
+    struct pt_jvm_epoch code_epoch;
     struct pt_jvm_code_cache *code_cache;
     struct pt_jvm_methods *methods;
     struct pt_int_map routines; /* a stub's entry to its frame */
     struct pt_jvm_stub_list stubs;
     struct pt_jvm_call_site *call_sites; /* NULL at first */
-    pt_agent_frame_id unknown_method, unknown_inlined;
+    struct pt_jvm_blob *assembly;        /* in libjvm.so; may be NULL */
+    pt_agent_frame_id unknown_method, unknown_inlined, collector_marker;
+
+    /* Of the present walk. */
+    bool walks_from_anchor; /* it starts where a thread left Java */
+    bool is_yielding;       /* its virtual thread is, so the chunks may have its whole stack */
+    bool has_collector_marker;
 };
 
 struct pt_jvm_caller {

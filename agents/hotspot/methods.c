@@ -16,6 +16,7 @@ struct pt_jvm_methods {
     const struct pt_memory *memory;
     const struct pt_jvm_layout *layout;
     struct pt_jvm_unloading *unloading;
+    struct pt_jvm_epoch epoch;
     GHashTable *by_address;
     size_t bytes;
     uint64_t permanent_loaders[3]; /* as far as they have been met */
@@ -284,7 +285,8 @@ struct pt_jvm_method *pt_jvm_methods_get(struct pt_jvm_methods *methods, uint64_
         return method;
 
     struct pt_jvm_unloading *unloading = methods->unloading;
-    struct pt_jvm_epoch epoch = pt_jvm_epoch_at(unloading, &unloading->of_methods, time);
+    struct pt_jvm_epoch epoch =
+        pt_jvm_epoch_at(unloading, &unloading->of_methods, time, &methods->epoch);
     if (method && is_surely_unchanged(methods, method, epoch)) {
         method->checked = epoch.last;
         return method;

@@ -137,17 +137,18 @@ static struct pt_jvm_epoch find_epoch(const struct pt_jvm_epochs *epochs, uint64
 }
 
 struct pt_jvm_epoch pt_jvm_epoch_at(struct pt_jvm_unloading *unloading,
-                                    struct pt_jvm_epochs *epochs, uint64_t time)
+                                    struct pt_jvm_epochs *epochs, uint64_t time,
+                                    struct pt_jvm_epoch *found)
 {
-    if (time >= epochs->found.first && time <= epochs->found.last)
-        return epochs->found;
+    if (time >= found->first && time <= found->last)
+        return *found;
     pthread_mutex_lock(&unloading->lock);
 
     /* Those of methods cease for good when an agent comes that can redefine them. */
     bool go_on = epochs->latest && !(epochs == &unloading->of_methods && unloading->can_redefine);
     if (go_on && time > epochs->kept[epochs->latest % PT_JVM_KEPT_EPOCHS].last)
         look(unloading);
-    epochs->found = find_epoch(epochs, time);
+    *found = find_epoch(epochs, time);
     pthread_mutex_unlock(&unloading->lock);
-    return epochs->found;
+    return *found;
 }

@@ -20,8 +20,7 @@ struct pt_jvm_epoch {
 struct pt_jvm_epochs {
     struct pt_jvm_epoch kept[PT_JVM_KEPT_EPOCHS]; /* by id */
     uint64_t latest;
-    uint64_t count;            /* that the JVM has during the latest */
-    struct pt_jvm_epoch found; /* by the host's thread, which reads it without the lock */
+    uint64_t count; /* that the JVM has during the latest */
 };
 
 /* Set the first two, and leave the rest zero. Any thread must be able to read the memory. */
@@ -50,6 +49,8 @@ uint64_t pt_jvm_unloading_last(struct pt_jvm_unloading *unloading);
 /* Whether what was seen at the time @seen can be trusted now that it cannot be read any more. */
 bool pt_jvm_unloading_was_quiet(struct pt_jvm_unloading *unloading, uint64_t seen);
 
-/* The one of @epochs, which is a member of @unloading, that is known to hold @time. */
+/* The one of @epochs, which is a member of @unloading, that is known to hold @time. @found is
+ * the caller's own copy of the latest answer, which spares the lock. */
 struct pt_jvm_epoch pt_jvm_epoch_at(struct pt_jvm_unloading *unloading,
-                                    struct pt_jvm_epochs *epochs, uint64_t time);
+                                    struct pt_jvm_epochs *epochs, uint64_t time,
+                                    struct pt_jvm_epoch *found);

@@ -7,7 +7,6 @@
 
 #define TAG 0x6b6e6863
 #define LATEST_GLANCE (10 * PT_MILLISECOND)
-#define LOOK_INTERVAL (10 * PT_MILLISECOND)
 #define MAX_CARRIERS 4096
 #define MAX_ARGUMENTS 256 /* words between the barrier's frame and the entry */
 
@@ -31,12 +30,10 @@ struct glanced_stack {
 };
 
 struct pt_jvm_carriers {
-    struct pt_jvm *jvm;
+    struct pt_jvm *jvm; /* the first worker's */
     const struct pt_agent_process *process;
     struct pt_bpf_reader *capture;
-    uint64_t next_look;
     bool has_bpf;
-    bool is_yielding;  /* the present walk's thread, so the chunks may have its whole stack */
     GPtrArray *latest; /* of GBytes: the messages that have the latest time */
 
     pthread_mutex_t lock; /* for the rest */
@@ -45,7 +42,7 @@ struct pt_jvm_carriers {
 };
 
 /* The JVM makes the entry's code as it prepares its first virtual thread. */
-static void look_for_use(struct pt_jvm_carriers *carriers)
+void pt_jvm_carriers_look(struct pt_jvm_carriers *carriers)
 {
     struct pt_jvm *jvm = carriers->jvm;
 
@@ -68,7 +65,7 @@ struct pt_jvm_carriers *pt_jvm_carriers_create(struct pt_jvm *jvm,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
 
-    look_for_use(&carriers);
+    pt_jvm_carriers_look(&carriers);
     return g_memdup2(&carriers, sizeof(carriers));
 }
 
@@ -216,27 +213,16 @@ static bool is_in_same_call(const struct pt_jvm *jvm, const struct glanced_stack
                                 glanced_word(stack, end - frame->blob->frame_size - PT_WORD));
 }
 
-void pt_jvm_carriers_see_frame(struct pt_jvm_carriers *carriers, const struct pt_agent_walk *walk,
-                               const struct pt_jvm_frame *frame)
+void pt_jvm_note_yield(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
+                       const struct pt_jvm_frame *frame)
 {
-    struct pt_jvm *jvm = carriers->jvm;
-
     if (!jvm->entry_return || frame->blob->kind != PT_JVM_WRAPPER)
         return;
 
     const struct pt_jvm_method *method =
         pt_jvm_methods_get(jvm->methods, frame->blob->method, walk->time);
-    carriers->is_yielding |=
+    jvm->is_yielding |=
         !method || g_str_equal(method->name, "doYield") || g_str_equal(method->name, "wait0");
-}
-
-void pt_jvm_carriers_end_walk(struct pt_jvm_carriers *carriers, uint64_t time)
-{
-    carriers->is_yielding = false;
-    if (time < carriers->next_look)
-        return;
-    carriers->next_look = time + LOOK_INTERVAL;
-    look_for_use(carriers);
 }
 
 static bool pass_chunks(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
@@ -247,15 +233,15 @@ static bool pass_chunks(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
     return pt_jvm_push_chunks(jvm, walk, words, count);
 }
 
-bool pt_jvm_pass_barrier(struct pt_jvm_carriers *carriers, const struct pt_agent_walk *walk,
-                         struct pt_jvm_frame *frame)
+bool pt_jvm_pass_barrier(struct pt_jvm_carriers *carriers, struct pt_jvm *jvm,
+                         const struct pt_agent_walk *walk, struct pt_jvm_frame *frame)
 {
-    struct pt_jvm *jvm = carriers->jvm;
     uint64_t entry = find_entry(jvm->host, frame->caller.sp);
 
-    look_for_use(carriers);
+    if (!walk->ahead)
+        pt_jvm_carriers_look(carriers);
     if (!entry || !walk->of_sample || !jvm->entry_return || jvm->layout.lacking_for_locks ||
-        jvm->layout.options & PT_JVM_Z || carriers->is_yielding ||
+        jvm->layout.options & PT_JVM_Z || jvm->is_yielding ||
         (frame->blob->kind != PT_JVM_COMPILED && frame->blob->kind != PT_JVM_INTERPRETER))
         return false;
 

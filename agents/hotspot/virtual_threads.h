@@ -20,12 +20,14 @@ void pt_jvm_carriers_glance(struct pt_jvm_carriers *carriers, const struct pt_ag
 bool pt_jvm_carriers_message(struct pt_jvm_carriers *carriers,
                              const struct pt_agent_message *message);
 
-/* Within step(), for each @frame, and after each walk. */
-void pt_jvm_carriers_see_frame(struct pt_jvm_carriers *carriers, const struct pt_agent_walk *walk,
-                               const struct pt_jvm_frame *frame);
-void pt_jvm_carriers_end_walk(struct pt_jvm_carriers *carriers, uint64_t time);
+/* Before each batch: finds out whether the JVM has begun to use virtual threads. */
+void pt_jvm_carriers_look(struct pt_jvm_carriers *carriers);
+
+/* Within step(), for each @frame. */
+void pt_jvm_note_yield(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
+                       const struct pt_jvm_frame *frame);
 
 /* Within step(), for a @frame that has been pushed and returns to the barrier: pushes the frames
  * from the heap, and gives it the caller that lies beyond them. False if they are unknown. */
-bool pt_jvm_pass_barrier(struct pt_jvm_carriers *carriers, const struct pt_agent_walk *walk,
-                         struct pt_jvm_frame *frame);
+bool pt_jvm_pass_barrier(struct pt_jvm_carriers *carriers, struct pt_jvm *jvm,
+                         const struct pt_agent_walk *walk, struct pt_jvm_frame *frame);

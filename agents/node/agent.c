@@ -146,6 +146,7 @@ static void see_module(void *self, struct pt_agent_process *process,
     if (node->refused)
         return;
     g_ptr_array_add(agent->running, node->v8);
+    agent->host->share_walks(agent->host, process, PT_AGENT_ONE_PER_PROCESS);
     claim(node->v8, module);
     for (uint32_t i = 0; node->early_ranges && i < node->early_ranges->len; i++)
         claim(node->v8, &g_array_index(node->early_ranges, struct pt_agent_module, i));
@@ -190,9 +191,16 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
     v8->tid = walk->thread->tid;
     if (!v8->host->find_module(v8->host, v8->process, address, &module))
         return PT_AGENT_DECLINED;
+
+    bool is_builtin = address - module.bias - v8->builtins_start < v8->builtins_size;
+    /* Walks that were ahead have seen a later collection, so what is known is of another heap. */
+    if ((module.anonymous || is_builtin) && walk->time < pt_v8_last_collection(v8)) {
+        v8->host->push_frame(v8->host, v8->host->intern_frame(v8->host, PT_V8_UNKNOWN_FRAME));
+        return PT_AGENT_STUCK;
+    }
     if (module.anonymous)
         return pt_v8_step_compiled(v8, walk);
-    if (address - module.bias - v8->builtins_start < v8->builtins_size)
+    if (is_builtin)
         return pt_v8_step_builtin(v8, walk, walk->pc - module.bias);
     return pt_v8_step_native(v8, walk, &module);
 }

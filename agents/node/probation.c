@@ -83,6 +83,8 @@ void pt_v8_see_collection(struct pt_v8 *v8)
 {
     struct pt_v8_probation *probation = v8->probation;
 
+    if (v8->time < probation->last_collection)
+        return;
     if (v8->time > probation->last_collection + LONGEST_PAUSE_IN_COLLECTION)
         probation->collection_before = probation->last_collection;
     probation->last_collection = v8->time;

@@ -4,7 +4,8 @@
  * prof-top's: every service comes through struct pt_agent_host. See prof-top-agent(3).
  *
  * Threads. The host calls an agent from one thread at a time, in the order of the events' times,
- * and its services may be used only within those calls. The exceptions are listen() and glance().
+ * and its services may be used only within those calls. The exceptions are listen() and glance(),
+ * and the walks that it allows with share_walks().
  *
  * Time. Every time is nanoseconds on CLOCK_MONOTONIC. Calls run up to some tenths of a second
  * behind the target, so its memory may have changed since the moment that a call is about.
@@ -109,7 +110,20 @@ struct pt_agent_walk {
     bool after_call;        /* pc is a return address, so the frame's code is at pc - 1 */
     bool innermost;         /* of the physical frames in user code */
     uint32_t depth;         /* how many frames have been pushed, by anyone */
-    bool of_sample;         /* since version 2: a counter's, not a wait's or a message's */
+
+    /* Since version 2. */
+    bool of_sample;  /* a counter's, not a wait's or a message's */
+    bool ahead;      /* of its turn, and beside others: see share_walks() */
+    uint32_t worker; /* no two walks at a time have the same; 0 unless it is ahead */
+};
+
+#define PT_AGENT_MAX_WORKERS 16
+
+/* Which walks an agent can take at the same time. */
+enum pt_agent_sharing {
+    PT_AGENT_ONE_AT_A_TIME,
+    PT_AGENT_ONE_PER_PROCESS,
+    PT_AGENT_ONE_PER_THREAD,
 };
 
 enum pt_agent_step {
@@ -117,6 +131,7 @@ enum pt_agent_step {
     PT_AGENT_CALLER,   /* the walk has been moved to the caller */
     PT_AGENT_ROOT,     /* this frame is provably the thread's first */
     PT_AGENT_STUCK,    /* the caller is unknown, so the stack is marked [truncated] */
+    PT_AGENT_IN_TURN, /* only for a walk that is ahead: it ends here, and is repeated in its turn */
 };
 
 /* --- Generated code --- */
@@ -200,7 +215,9 @@ struct pt_agent_sample {
     pt_agent_context_id context;
     double weight; /* multiplies the counter's value; starts as 1, and 0 drops the sample */
 
-    int32_t cpu; /* since version 2; -1 if that is unknown */
+    /* Since version 2. */
+    int32_t cpu;      /* -1 if that is unknown */
+    bool was_stepped; /* this agent's step() was called for it */
 };
 
 /* A sample of the agent's own. */
@@ -522,6 +539,16 @@ struct pt_agent_host {
     /* Says that @thread stops the others now and then, and wakes them again. The critical path then
      * visits it only for the length of each pause. */
     void (*set_pausing_thread)(struct pt_agent_host *host, struct pt_agent_thread *thread);
+
+    /* --- Large machines --- */
+
+    /* From now until an exec, the stacks of samples of @process may be walked on several threads,
+     * some hundredths of a second ahead of all other calls. No other call but listen() and glance()
+     * runs meanwhile. A sample that follows a message of its thread and time waits for its turn.
+     * A walk that is ahead may use the services of step(), those that only read the target or make
+     * frames, and note(), fail(), fact(), overflow_bytes(), name_thread() and start_glancing(). */
+    void (*share_walks)(struct pt_agent_host *host, struct pt_agent_process *process,
+                        enum pt_agent_sharing sharing);
 
     /* --- Runtimes that switch stacks. Both work only within step() --- */
 

@@ -8,7 +8,8 @@
 #include "src/base/thread.h"
 
 #define CPUS_PER_WORKER 4
-#define JOBS_AT_A_TIME 16
+#define MOST_JOBS_AT_A_TIME 16
+#define LEAST_TURNS 8 /* of each worker, so that they end at about the same time */
 
 struct pool_worker {
     struct pt_worker_pool *pool;
@@ -27,6 +28,7 @@ struct pt_worker_pool {
     pt_worker_job *job;
     void *user;
     size_t count;
+    size_t at_a_time;
     atomic_size_t taken;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -77,8 +79,8 @@ uint32_t pt_worker_pool_size_for(const struct pt_worker_pool *pool, size_t usefu
 
 static void take_jobs(struct pt_worker_pool *pool, uint32_t worker)
 {
-    for (size_t first; (first = atomic_fetch_add(&pool->taken, JOBS_AT_A_TIME)) < pool->count;) {
-        for (size_t i = first; i < MIN(first + JOBS_AT_A_TIME, pool->count); i++)
+    for (size_t first; (first = atomic_fetch_add(&pool->taken, pool->at_a_time)) < pool->count;) {
+        for (size_t i = first; i < MIN(first + pool->at_a_time, pool->count); i++)
             pool->job(pool->user, worker, i);
     }
 }
@@ -124,6 +126,7 @@ void pt_worker_pool_run(struct pt_worker_pool *pool, uint32_t size, pt_worker_jo
     pool->job = job;
     pool->user = user;
     pool->count = count;
+    pool->at_a_time = CLAMP(count / size / LEAST_TURNS, 1, MOST_JOBS_AT_A_TIME);
     pool->taken = 0;
     pthread_mutex_lock(&pool->lock);
     for (uint32_t i = 1; i < size; i++) {

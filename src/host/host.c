@@ -16,7 +16,8 @@ struct pt_host *pt_host_create(const struct pt_target *target, struct pt_walker 
     host->options = options;
     host->environment = g_get_environ();
     host->served_at_overflow = g_hash_table_new(NULL, NULL);
-    host->insertions = g_array_new(false, false, sizeof(struct pt_insertion));
+    pt_host_init_stepping(host);
+    pthread_mutex_init(&host->naming, NULL);
     host->context_ids =
         pt_context_ids_create(target->profile, target->live && !options.count_calls);
     host->lock_waits = pt_lock_waits_create(target);
@@ -42,7 +43,8 @@ void pt_host_destroy(struct pt_host *host)
     pt_context_ids_destroy(host->context_ids);
     g_strfreev(host->environment);
     g_hash_table_unref(host->served_at_overflow);
-    g_array_unref(host->insertions);
+    pt_host_deinit_stepping(host);
+    pthread_mutex_destroy(&host->naming);
     pt_lock_waits_destroy(host->lock_waits);
     pt_unseen_locks_destroy(host->unseen_locks);
     g_free(host->blocked);
@@ -142,6 +144,7 @@ static void tell_exec(struct pt_host *host, struct pt_task_process *process)
     for (uint32_t i = 0; i < host->count; i++) {
         pt_space_deinit(&process->handles[i].claims);
         pt_space_init(&process->handles[i].claims);
+        process->handles[i].sharing = PT_AGENT_ONE_AT_A_TIME;
     }
     pt_probes_detach(host, process->pid);
     pt_host_stop_at_overflow(host, process);
@@ -247,14 +250,17 @@ void pt_host_tell(struct pt_host *host, const struct pt_event *event)
     }
 }
 
-void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_sample *sample)
+void pt_host_weigh(struct pt_host *host, const struct pt_walk *walk, struct pt_agent_sample *sample)
 {
+    struct pt_task *task = walk->task;
+
     FOR_EACH_AGENT (hosted, host, sample) {
         uint32_t before = (uint32_t)sample->context;
         pt_agent_context_id shown = pt_context_ids_lend(host->context_ids, task, before);
         uint32_t after;
 
         sample->context = shown;
+        sample->was_stepped = walk->stepped_by >> hosted->index & 1;
         hosted->agent->sample(hosted->self, pt_hosted_thread(hosted, task), sample);
         sample->context =
             sample->context != shown && pt_hosted_take_context(hosted, sample->context, &after)
@@ -263,14 +269,14 @@ void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_s
     }
     pt_lock_waits_sample(host->lock_waits, task,
                          pt_context_ids_lend(host->context_ids, task, (uint32_t)sample->context));
-    host->sample = NULL;
+    host->workers->sample = NULL;
 }
 
 void pt_host_renumber(struct pt_host *host, struct pt_renumbering *renumbering)
 {
     pt_lock_waits_renumber(host->lock_waits, renumbering);
     pt_context_ids_renumber(host->context_ids, renumbering);
-    host->row_counts[PT_TABLE_CONTEXTS] = 0;
+    host->workers->row_counts[PT_TABLE_CONTEXTS] = 0;
 }
 
 void pt_host_before_batch(struct pt_host *host)

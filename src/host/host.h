@@ -4,7 +4,7 @@
 #include "src/base/agent.h"
 #include "src/base/source.h"
 #include "src/profile/bounds.h"
-#include "src/stack/walker.h"
+#include "src/stack/unwind_workers.h"
 
 #define PT_MAX_AGENTS 16
 
@@ -49,12 +49,16 @@ void pt_host_tell(struct pt_host *host, const struct pt_event *event);
 const struct pt_walk_hooks *pt_host_begin_walk(struct pt_host *host, struct pt_task *task,
                                                uint64_t time, const struct pt_sample_event *sample);
 
+/* The same for workers. */
+struct pt_shared_hooks pt_host_shared_hooks(struct pt_host *host);
+
 /* Unwinds and interns a stack that came with something other than a counter's sample. */
 uint32_t pt_host_context(struct pt_host *host, struct pt_task *task, uint64_t time,
                          const struct pt_sample_event *stack);
 
-/* Shows the agents a sample, whose context and weight they may change. */
-void pt_host_weigh(struct pt_host *host, struct pt_task *task, struct pt_agent_sample *sample);
+/* Shows the agents the sample of @walk, whose context and weight they may change. */
+void pt_host_weigh(struct pt_host *host, const struct pt_walk *walk,
+                   struct pt_agent_sample *sample);
 
 /* Takes over what pt_profile_compact returned. */
 void pt_host_renumber(struct pt_host *host, struct pt_renumbering *renumbering);

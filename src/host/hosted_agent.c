@@ -76,7 +76,7 @@ struct pt_agent_thread *pt_hosted_thread(struct pt_hosted_agent *hosted, struct 
 bool pt_hosted_has_row(struct pt_hosted_agent *hosted, enum pt_table table, uint32_t id)
 {
     struct pt_profile *profile = hosted->host->target->profile;
-    uint32_t *count = &hosted->host->row_counts[table];
+    uint32_t *count = &pt_host_own_worker(hosted->host)->row_counts[table];
 
     if (id < *count)
         return true;

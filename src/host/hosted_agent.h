@@ -1,9 +1,11 @@
 /* The started agents, and their handles for processes and threads. For this folder only. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "src/base/channel_reader.h"
+#include "src/base/setting.h"
 #include "src/host/context_ids.h"
 #include "src/host/host.h"
 
@@ -11,7 +13,6 @@
 struct pt_hosted_walk {
     struct pt_agent_walk shown;
     struct pt_walk *walk;
-    bool stepped;                /* step() was called during this walk */
     uint32_t stack_switches;     /* during this walk */
     uint32_t earlier_insertions; /* within walk_end(): how many other agents have made */
 };
@@ -21,6 +22,18 @@ struct pt_insertion {
     uint32_t depth;
     uint32_t count;
 };
+
+/* What a thread needs to walk stacks. The first is the pipeline's. */
+struct pt_host_worker {
+    bool is_ahead;
+    const struct pt_sample_event *sample; /* the one being taken, or NULL */
+    GArray *insertions;                   /* of the current walk */
+    uint32_t row_counts[PT_TABLES]; /* the profile has at least so many, which spares its lock */
+    struct pt_hosted_walk stepping[PT_MAX_AGENTS];
+};
+
+/* The calling thread's index among those. */
+extern _Thread_local uint32_t pt_host_worker_index;
 
 struct pt_hosted_agent {
     struct pt_agent_host services; /* first, so that a service finds its agent */
@@ -34,8 +47,7 @@ struct pt_hosted_agent {
     atomic_bool glances;
     struct pt_channel_reader *channel; /* until its listener takes it over */
     GArray *metrics;                   /* of struct pt_hosted_metric, by the agent's id for it */
-    struct pt_hosted_walk stepping;
-    const struct pt_event *message; /* during message() */
+    const struct pt_event *message;    /* during message() */
 };
 
 struct pt_hosted_metric {
@@ -48,6 +60,7 @@ struct pt_process_handle {
     struct pt_agent_process shown;
     struct pt_task_process *process;
     struct pt_space claims; /* the executable ranges are the claimed ones */
+    enum pt_agent_sharing sharing;
 };
 
 struct pt_thread_handle {
@@ -59,11 +72,10 @@ struct pt_host {
     const struct pt_target *target;
     struct pt_walker *walker;
     struct pt_host_options options;
-    struct pt_walk_hooks hooks;
-    GArray *insertions;                   /* of the current walk */
     struct pt_overflow_handler *overflow; /* or NULL */
-    const struct pt_sample_event *sample; /* the one being taken, or NULL */
-    uint32_t row_counts[PT_TABLES]; /* the profile has at least so many, which spares its lock */
+    struct pt_walk_hooks hooks;
+    struct pt_host_worker workers[PT_MAX_WORKERS];
+    pthread_mutex_t naming; /* of threads, which walks that are ahead may do */
     struct pt_hosted_agent *agents[PT_MAX_AGENTS];
     uint32_t count;
     char **environment;
@@ -90,6 +102,11 @@ struct pt_host {
 static inline struct pt_hosted_agent *pt_hosted_of(struct pt_agent_host *services)
 {
     return (struct pt_hosted_agent *)services;
+}
+
+static inline struct pt_host_worker *pt_host_own_worker(struct pt_host *host)
+{
+    return &host->workers[pt_host_worker_index];
 }
 
 static inline const struct pt_target *pt_target_of(struct pt_agent_host *services)
@@ -127,6 +144,9 @@ bool pt_hosted_has_row(struct pt_hosted_agent *hosted, enum pt_table table, uint
 pt_agent_context_id pt_host_show_context(const struct pt_host *host, uint32_t context);
 bool pt_hosted_take_context(struct pt_hosted_agent *hosted, pt_agent_context_id id,
                             uint32_t *context);
+
+void pt_host_init_stepping(struct pt_host *host);
+void pt_host_deinit_stepping(struct pt_host *host);
 
 /* Each of these fills in its share of the services. */
 void pt_offer_run_services(struct pt_agent_host *services);

@@ -53,7 +53,7 @@ void pt_host_stop_at_overflow(struct pt_host *host, const struct pt_task_process
 
 static const void *overflow_bytes(struct pt_agent_host *services, uint32_t *size)
 {
-    const struct pt_sample_event *sample = pt_hosted_of(services)->host->sample;
+    const struct pt_sample_event *sample = pt_host_own_worker(pt_hosted_of(services)->host)->sample;
     bool is_own = sample && sample->overflow_slot + 1U == pt_hosted_of(services)->overflow_slot;
 
     *size = is_own ? sample->overflow_size : 0;

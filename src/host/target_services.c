@@ -83,7 +83,7 @@ static pt_agent_frame_id call_frame(struct pt_agent_host *services,
 static void name_thread(struct pt_agent_host *services, struct pt_agent_thread *thread,
                         const char *name)
 {
-    const struct pt_host *host = pt_hosted_of(services)->host;
+    struct pt_host *host = pt_hosted_of(services)->host;
     struct pt_task *task = pt_task_of(thread);
     bool has_full_name = task->name_origin == PT_NAME_FULL;
 
@@ -94,9 +94,11 @@ static void name_thread(struct pt_agent_host *services, struct pt_agent_thread *
     g_autofree char *bounded = g_strndup(name, MAX_THREAD_NAME);
     struct pt_event rename = {
         .kind = PT_EVENT_NAME, .time = host->time, .pid = thread->process->pid, .tid = thread->tid};
+    pthread_mutex_lock(&host->naming);
     if (has_full_name)
         pt_wall_time_before_rename(host->target->wall_time, &rename);
     pt_task_set_full_name(host->target->tasks, task, bounded, host->time);
+    pthread_mutex_unlock(&host->naming);
 }
 
 static void set_main_thread(struct pt_agent_host *services, struct pt_agent_thread *thread)

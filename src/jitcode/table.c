@@ -302,6 +302,19 @@ void pt_code_table_advance(struct pt_code_table *table, uint64_t time)
     }
 }
 
+bool pt_code_table_is_settled(const struct pt_code_table *table, uint64_t time)
+{
+    const struct change *first =
+        table->waiting_count ? g_sequence_get(g_sequence_get_begin_iter(table->waiting)) : NULL;
+
+    return !first || first->time > time;
+}
+
+bool pt_code_table_is_empty(const struct pt_code_table *table)
+{
+    return !g_tree_nnodes(table->ranges.pieces);
+}
+
 void pt_code_table_declare(struct pt_code_table *table, const struct pt_agent_code *code)
 {
     struct change change = {code->parent_key ? INLINE : LOAD, code->time, code->parent_key,

@@ -28,8 +28,14 @@ void pt_code_table_patch(struct pt_code_table *table, uint64_t start, const void
                          uint64_t size, uint64_t time);
 void pt_code_table_expect_late(struct pt_code_table *table);
 
-/* Applies what happened up to @time, which the next three functions are then about. */
+/* Applies what happened up to @time, which the last three functions are then about. */
 void pt_code_table_advance(struct pt_code_table *table, uint64_t time);
+
+/* Whether an advance to @time would change nothing. */
+bool pt_code_table_is_settled(const struct pt_code_table *table, uint64_t time);
+
+/* While it is, the next two functions change nothing, so several threads may call them. */
+bool pt_code_table_is_empty(const struct pt_code_table *table);
 
 /* NULL unless declared code is at @address. It lasts until the next call of a function above. */
 struct pt_generated *pt_code_table_find(struct pt_code_table *table, const struct pt_space *space,

@@ -81,7 +81,6 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
     target->rows = pt_row_writer_create(profile, target->tasks);
     target->wall_time = pt_wall_time_create(profile, target->tasks, target->rows,
                                             options->live ? PT_CGROUP_ROOT : NULL);
-    stages->workers = pt_unwind_workers_create(target->tasks);
     stages->walker = pt_walker_create(target);
     stages->field_names = pt_field_names_create(profile, options->live);
     stages->accesses = pt_accesses_create(target, stages->field_names, options->data);
@@ -89,6 +88,7 @@ struct pt_pipeline *pt_pipeline_create(struct pt_profile *profile,
                                   (struct pt_host_options){options->launching, options->count_calls,
                                                            options->only_named, add_source,
                                                            start_glancing, pipeline});
+    stages->workers = pt_unwind_workers_create(target, pt_host_shared_hooks(stages->host));
     stages->in_pid_namespace = options->live && pt_bpf_pid_namespace();
     stages->keep_cpus = options->keep_cpus;
     pipeline->waits = pt_waits_create(target);

@@ -39,7 +39,7 @@ static void unwind(struct pt_stages *stages, struct pt_walk *walk, struct pt_sam
 }
 
 static double weigh(struct pt_stages *stages, uint32_t source, const struct pt_event *event,
-                    struct pt_task *task, uint32_t *context)
+                    const struct pt_walk *walk, uint32_t *context)
 {
     const struct pt_sample_event *sample = &event->sample;
     struct pt_agent_sample shown = {
@@ -56,7 +56,7 @@ static double weigh(struct pt_stages *stages, uint32_t source, const struct pt_e
     };
 
     pt_row_writer_flush_metrics(stages->target.rows);
-    pt_host_weigh(stages->host, task, &shown);
+    pt_host_weigh(stages->host, walk, &shown);
     *context = shown.context;
     return shown.weight;
 }
@@ -93,7 +93,7 @@ bool pt_stages_take_sample(struct pt_stages *stages, uint32_t source, const stru
     row.context = pt_walk_intern(&walk);
 
     /* Weigh: agents may change the context and the weight. */
-    double weight = weigh(stages, source, event, task, &row.context);
+    double weight = weigh(stages, source, event, &walk, &row.context);
 
     /* Store a row for each value, and count the branches. */
     row.cpu = stages->keep_cpus && sample.has_cpu ? event->cpu + 1 : 0;

@@ -102,10 +102,18 @@ bool pt_walk_read(struct pt_walk *walk, uint64_t runtime_addr, uint64_t *word)
 
 static void push_kernel_frame(struct pt_walk *walk, uint64_t address)
 {
-    bool stale = pt_module_set_kernel_is_stale(walk->walker->target->modules, address, walk->time);
+    *pt_walk_push(walk) = (struct pt_walk_frame){address, .kind = PT_WALK_KERNEL};
+}
 
-    *pt_walk_push(walk) =
-        (struct pt_walk_frame){address, .kind = stale ? PT_WALK_LATER_KERNEL_CODE : PT_WALK_KERNEL};
+static void mark_stale_kernel_frames(struct pt_walk *walk, uint32_t count)
+{
+    struct pt_walker *walker = walk->walker;
+
+    for (struct pt_walk_frame *frame = walker->frames; count--; frame++) {
+        if (frame->kind == PT_WALK_KERNEL &&
+            pt_module_set_kernel_is_stale(walker->target->modules, frame->runtime_addr, walk->time))
+            frame->kind = PT_WALK_LATER_KERNEL_CODE;
+    }
 }
 
 static void push_kernel_frames(struct pt_walk *walk, const struct pt_sample_event *sample)
@@ -143,7 +151,8 @@ static struct pt_unwound unwind_at_once(struct pt_walk *walk)
     enum pt_step last_step = pt_unwinder_walk(walk->walker->unwinder, &walk->task->process->space,
                                               &walk->cursor, PT_MAX_FRAMES, addresses);
 
-    return (struct pt_unwound){(const uint64_t *)addresses->data, addresses->len, last_step};
+    return (struct pt_unwound){addresses->len, (const uint64_t *)addresses->data,
+                               .last_step = last_step};
 }
 
 static bool needs_steps(struct pt_walk *walk, const struct pt_unwound *unwound)
@@ -282,6 +291,31 @@ static bool push_user_frames(struct pt_walk *walk, const struct pt_sample_event 
     return !is_32_bit && never_leaves_kernel(walk, sample);
 }
 
+static void push_all_frames(struct pt_walk *walk)
+{
+    push_kernel_frames(walk, walk->sample);
+    walk->outcome.whole = push_user_frames(walk, walk->sample);
+}
+
+bool pt_walk_unwind_ahead(struct pt_walk *walk, struct pt_unwound *unwound)
+{
+    push_all_frames(walk);
+    *unwound = (struct pt_unwound){walk->frame_count, .frames = walk->walker->frames,
+                                   walk->outcome,     walk->stepped_by,
+                                   walk->fast,        walk->needed_steps};
+    return !walk->needs_turn && walk->frame_count;
+}
+
+static void take_over_frames(struct pt_walk *walk, const struct pt_unwound *unwound)
+{
+    for (uint32_t i = 0; i < unwound->count; i++)
+        *pt_walk_push(walk) = unwound->frames[i];
+    walk->outcome = unwound->outcome;
+    walk->stepped_by = unwound->stepped_by;
+    walk->fast = unwound->fast;
+    walk->needed_steps = unwound->needed_steps;
+}
+
 void pt_walk_unwind(struct pt_walk *walk)
 {
     struct pt_thread_stack *stack = pt_thread_stack_of(walk->task);
@@ -292,10 +326,15 @@ void pt_walk_unwind(struct pt_walk *walk)
     }
     if (walk->task->process->code)
         pt_code_table_advance(walk->task->process->code, walk->time);
-    push_kernel_frames(walk, walk->sample);
+    if (walk->unwound && walk->unwound->frames)
+        take_over_frames(walk, walk->unwound);
+    else
+        push_all_frames(walk);
+    /* An agent may have put frames among them. */
+    if (walk->sample->in_kernel || walk->sample->kernel_depth)
+        mark_stale_kernel_frames(walk, walk->frame_count);
 
-    bool whole = push_user_frames(walk, walk->sample);
-    walk->outcome.whole = whole;
+    bool whole = walk->outcome.whole;
     walk->outcome.past_copy &= !whole;
     if (!pt_skid_place_leaf(walk) || !whole || !walk->frame_count)
         pt_walk_push_location(walk, PT_LOCATION_TRUNCATED);

@@ -16,11 +16,20 @@ void pt_walker_destroy(struct pt_walker *walker);
 /* Call it when contexts have been renumbered. */
 void pt_walker_forget_contexts(struct pt_walker *walker);
 
-/* A sample's stack as the unwinder alone finds it, from the innermost frame. */
+/* A sample's stack as a worker has found it, from the innermost frame. */
 struct pt_unwound {
-    const uint64_t *addresses;
     uint32_t count;
+
+    /* By the unwinder alone, */
+    const uint64_t *addresses;
     enum pt_step last_step;
+
+    /* or else with the hooks. The rest is as in struct pt_walk. */
+    const struct pt_walk_frame *frames;
+    struct pt_walk_outcome outcome;
+    uint32_t stepped_by;
+    bool fast;
+    bool needed_steps;
 };
 
 /* The walk over one stack. The caller sets the first group of members, and zeroes the rest. */
@@ -39,6 +48,8 @@ struct pt_walk {
     uint32_t frame_count; /* pushed so far; lowering it takes frames back */
     bool fast;            /* the unwinder alone found the frames, and all are in files */
     bool needed_steps;    /* the fast walk would not have done */
+    bool needs_turn;      /* a hook has refused to go on ahead of time */
+    uint32_t stepped_by;  /* the hooks' own */
 };
 
 /* For somebody who knows some frames better than the unwinder does. */
@@ -53,6 +64,10 @@ struct pt_walk_hooks {
 /* Finds the frames, and sets the outcome. It may read files, so call it without the profile's lock.
  */
 void pt_walk_unwind(struct pt_walk *walk);
+
+/* The part of that which a worker can do, for a sample with registers and a stack. Its result lasts
+ * until the walker's next walk. False if it must wait for its turn. */
+bool pt_walk_unwind_ahead(struct pt_walk *walk, struct pt_unwound *unwound);
 
 /* Puts the innermost frame, if it is at the sample's own address, at another in its function. */
 void pt_walk_move_leaf(struct pt_walk *walk, uint64_t runtime_addr);

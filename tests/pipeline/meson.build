@@ -7,3 +7,8 @@ test(
   executable('optional_parts_test', 'optional_parts_test.c', dependencies: [scripted, store]),
   kwargs: test_options,
 )
+test(
+  'pipeline-shared_walks',
+  executable('shared_walks_test', 'shared_walks_test.c', dependencies: scripted),
+  kwargs: test_options,
+)

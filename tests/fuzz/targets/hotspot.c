@@ -288,9 +288,9 @@ static void read_beyond_tables(struct jvm *memory)
 
     jvm.layout.version = 21;
     jvm.layout.symbols.stubs = AT(stack[3]);
-    jvm.unloading = (struct pt_jvm_unloading){.memory = &jvm.memory, .layout = &jvm.layout};
-    jvm.code_cache = pt_jvm_code_cache_create(&jvm.memory, &jvm.layout, &jvm.unloading);
-    jvm.methods = pt_jvm_methods_create(&jvm.memory, &jvm.layout, &jvm.unloading);
+    jvm.unloading = &(struct pt_jvm_unloading){.memory = &jvm.memory, .layout = &jvm.layout};
+    jvm.code_cache = pt_jvm_code_cache_create(&jvm.memory, &jvm.layout, jvm.unloading);
+    jvm.methods = pt_jvm_methods_create(&jvm.memory, &jvm.layout, jvm.unloading);
     pt_jvm_stub_name(&jvm.stubs, &jvm.memory, &jvm.layout,
                      pt_jvm_stub_start(&jvm.stubs, &jvm.memory, &jvm.layout, code_of(2)), &name);
     pt_jvm_copy_chunks(&reader, AT(stack), copy);
