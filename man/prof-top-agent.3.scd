@@ -53,7 +53,13 @@ for things that do not change, such as a method's name. To read what was true at
 the moment of a sample, use *read_stack*(), which reads the sample's copy of the
 stack.
 
-Only *listen*() and *glance*() run on other threads.
+Only *listen*() and *glance*() run on other threads, unless the agent calls
+*share_walks*(). Under load, *step*() and *walk_end*() are then called for several
+samples at once, a little before all other calls about that time. The agent says
+whether those may be of one process. Such a walk has _ahead_ set, and a _worker_
+number under which the agent can keep its state. The header lists the services
+that it may use. To use another, return *PT_AGENT_IN_TURN*, and the walk is
+repeated in its turn.
 
 ## Threads' names
 
@@ -192,9 +198,9 @@ agent's _version_. The structs that the header marks as the host's may gain memb
 at the end, so an agent must never allocate them. No other struct changes. Enums
 may gain values, and an agent should ignore those that it does not know.
 
-Version 2 adds _cpu_ to *struct pt_agent_sample*,
-_of_sample_ to *struct pt_agent_walk*, and registers to what *glance*() receives.
-Its new services are *run_at_overflow_for*(), *name_thread*(),
+Version 2 adds _cpu_ and _was_stepped_ to *struct pt_agent_sample*; _of_sample_,
+_ahead_ and _worker_ to *struct pt_agent_walk*; and registers to what *glance*()
+receives. Its new services are *run_at_overflow_for*(), *share_walks*(), *name_thread*(),
 *set_main_thread*(), *set_pausing_thread*(), *symbol_at*(), *use_stack*(),
 *resume_walk*(), and those for waits, locks and the stacks of blocked threads. An
 agent that was built for a later version than prof-top's is refused.

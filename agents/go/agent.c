@@ -11,14 +11,19 @@
 
 #define TRAMPOLINE_SIZE 12 /* up to the instruction after its system call */
 
+/* What one worker keeps for its present walk. */
+struct go_walker {
+    struct pt_go_walk walk;
+    uint32_t collector_depth; /* how many frames are the collector's */
+    struct pt_go_snapshot room;
+};
+
 struct go_agent {
     struct pt_agent_host *host;
     GHashTable *programs; /* by module */
     struct pt_go_capture *capture;
     struct pt_lock_poller *poller;
-
-    struct pt_go_walk walk;
-    uint32_t collector_depth; /* of the present walk: how many frames are the collector's */
+    struct go_walker *walkers[PT_AGENT_MAX_WORKERS]; /* each once it is needed */
 };
 
 struct mapped_program {
@@ -44,7 +49,6 @@ static void *start(struct pt_agent_host *host)
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pt_go_program_destroy);
     agent->capture = pt_go_capture_create(host);
     agent->poller = pt_lock_poller_create(host);
-    agent->walk = (struct pt_go_walk){.host = host, .capture = agent->capture};
     return agent;
 }
 
@@ -55,6 +59,8 @@ static void finish(void *self)
     pt_lock_poller_destroy(agent->poller);
     pt_go_capture_destroy(agent->capture);
     g_hash_table_unref(agent->programs);
+    for (uint32_t i = 0; i < PT_AGENT_MAX_WORKERS; i++)
+        g_free(agent->walkers[i]);
     g_free(agent);
 }
 
@@ -183,6 +189,7 @@ static void add_program(struct go_agent *agent, struct pt_agent_process *process
 
     g_autofree char *version = g_strdup_printf("1.%u", program->table->version);
     go->module = *module;
+    host->share_walks(host, process, PT_AGENT_ONE_PER_THREAD);
     if (go->is_fork_with_one_thread)
         host->follow_locks(host, process, "Go", true);
     else if (host->live)
@@ -231,28 +238,46 @@ static bool find_special(const struct go_process *go, struct pt_go_special_frame
     return frame->special;
 }
 
+static void reset(const struct go_agent *agent, struct go_walker *walker)
+{
+    walker->walk = (struct pt_go_walk){agent->host, agent->capture, .room = &walker->room};
+    walker->collector_depth = 0;
+}
+
+static struct go_walker *walker_of(struct go_agent *agent, const struct pt_agent_walk *at)
+{
+    if (!agent->walkers[at->worker]) {
+        agent->walkers[at->worker] = g_new(struct go_walker, 1);
+        reset(agent, agent->walkers[at->worker]);
+    }
+    return agent->walkers[at->worker];
+}
+
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *at)
 {
     struct go_agent *agent = self;
     struct pt_agent_host *host = agent->host;
+    struct go_walker *walker = walker_of(agent, at);
     struct go_process *go = process_of(at->thread->process);
     struct pt_go_special_frame frame = {.at = at};
 
     host->push_native(host, false);
     if (!find_special(go, &frame))
         return at->pc - go->trampoline < TRAMPOLINE_SIZE && !at->after_call
-                   ? pt_go_step_out_of_signal(&agent->walk, at)
+                   ? pt_go_step_out_of_signal(&walker->walk, at)
                    : PT_AGENT_DECLINED;
 
     enum pt_go_role role = frame.special->role;
     if (role == PT_GO_COLLECTS)
-        agent->collector_depth = at->depth + 1;
-    agent->walk.in_scheduler |= role == PT_GO_SCHEDULES;
+        walker->collector_depth = at->depth + 1;
+    walker->walk.in_scheduler |= role == PT_GO_SCHEDULES;
 
-    enum pt_agent_step answer = pt_go_step(&agent->walk, &frame);
+    enum pt_agent_step answer = pt_go_step(&walker->walk, &frame);
     /* The trampoline is Go's own, the C library's or the vDSO's, and may have no symbol. */
     if (role == PT_GO_HANDLES_SIGNAL && answer == PT_AGENT_CALLER && !at->after_call &&
         at->pc != go->trampoline) {
+        if (at->ahead)
+            return PT_AGENT_IN_TURN;
         go->trampoline = at->pc;
         host->claim(host, at->thread->process, at->pc, at->pc + TRAMPOLINE_SIZE);
     }
@@ -263,17 +288,17 @@ static void end_walk(void *self, const struct pt_agent_walk *at, bool whole)
 {
     struct go_agent *agent = self;
     struct pt_agent_host *host = agent->host;
+    struct go_walker *walker = walker_of(agent, at);
 
-    if (agent->collector_depth) {
+    if (walker->collector_depth) {
         pt_agent_frame_id marker = host->intern_frame(host, PT_GARBAGE_COLLECTION_FRAME);
 
-        host->insert_frames(host, agent->collector_depth, &marker, 1);
+        host->insert_frames(host, walker->collector_depth, &marker, 1);
     }
-    if (agent->walk.is_approximate)
+    if (walker->walk.is_approximate)
         host->push_frame(
             host, host->intern_frame(host, &(struct pt_agent_frame){.name = PT_APPROXIMATE}));
-    agent->collector_depth = 0;
-    agent->walk = (struct pt_go_walk){.host = host, .capture = agent->capture};
+    reset(agent, walker);
 }
 
 static uint64_t poll_locks(void *self, struct pt_agent_outbox *outbox)

@@ -201,7 +201,7 @@ static bool has_right_layout(const struct pt_go_capture *capture, uint32_t pid,
 
 const struct pt_go_snapshot *pt_go_capture_snapshot(struct pt_go_capture *capture,
                                                     const struct pt_agent_walk *walk, uint64_t g,
-                                                    bool *is_late)
+                                                    struct pt_go_snapshot *room, bool *is_late)
 {
     uint32_t tid = walk->thread->tid, size;
     const struct pt_go_snapshot *exact = capture->host->overflow_bytes(capture->host, &size);
@@ -217,6 +217,5 @@ const struct pt_go_snapshot *pt_go_capture_snapshot(struct pt_go_capture *captur
 
     /* The stack of a blocked thread comes with no snapshot, and has often not moved yet. */
     struct pt_agent_glance sample = {.pid = walk->thread->process->pid, .tid = tid, .sp = walk->sp};
-    capture->late_time = 0;
-    return tid && read_late(capture, &sample, g, false, &capture->late) ? &capture->late : NULL;
+    return tid && read_late(capture, &sample, g, false, room) ? room : NULL;
 }

@@ -20,7 +20,7 @@ void pt_go_capture_message(struct pt_go_capture *capture, uint32_t tid,
 void pt_go_capture_thread_end(struct pt_go_capture *capture, uint32_t tid);
 
 /* Within step(), before the walk has left the sample's stack: the snapshot, which lasts for the
- * walk; or NULL. @g is what may be the thread's goroutine, or 0. */
+ * walk and may be put in @room; or NULL. @g is what may be the thread's goroutine, or 0. */
 const struct pt_go_snapshot *pt_go_capture_snapshot(struct pt_go_capture *capture,
                                                     const struct pt_agent_walk *walk, uint64_t g,
-                                                    bool *is_late);
+                                                    struct pt_go_snapshot *room, bool *is_late);

@@ -29,7 +29,7 @@ static const struct pt_go_thread *thread_of(struct pt_go_walk *walk, const struc
 {
     if (!walk->has_asked) {
         walk->has_asked = true;
-        walk->snapshot = pt_go_capture_snapshot(walk->capture, at, g, &walk->is_late);
+        walk->snapshot = pt_go_capture_snapshot(walk->capture, at, g, walk->room, &walk->is_late);
         walk->system_sp = walk->snapshot ? walk->snapshot->thread.system_sp : 0;
     }
     return walk->snapshot ? &walk->snapshot->thread : NULL;

@@ -4,10 +4,11 @@
 #include "agents/go/capture.h"
 #include "agents/go/program.h"
 
-/* One walk. All but the first two members start as zeros. */
+/* One walk. All but the first three members start as zeros. */
 struct pt_go_walk {
     struct pt_agent_host *host;
     struct pt_go_capture *capture;
+    struct pt_go_snapshot *room; /* for one that is read during the walk */
 
     bool in_scheduler;   /* the caller sets it */
     bool is_approximate; /* it has gone on in a stack that was read late */

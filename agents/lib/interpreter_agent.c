@@ -4,6 +4,33 @@
 #include "agents/lib/still_blocked.h"
 #include "src/os/blocked_thread.h"
 
+/* What one worker keeps for its present walk. */
+struct pt_interpreter_walker {
+    struct pt_late_reader *blocked_reader;    /* once a walk has come with no stack */
+    const struct pt_raw_stack *blocked_stack; /* what that has read for this walk, or NULL */
+    struct pt_interleaver interleaver;
+    struct pt_logical_stack stack;
+};
+
+static struct pt_interpreter_walker *walker_of(struct pt_interpreter_agent *agent,
+                                               const struct pt_agent_walk *walk)
+{
+    struct pt_interpreter_walker **walker = &agent->walkers[walk->worker];
+
+    if (!*walker) {
+        *walker = g_new0(struct pt_interpreter_walker, 1);
+        (*walker)->interleaver.entries = g_array_new(false, false, sizeof(uint32_t));
+    }
+    return *walker;
+}
+
+static void destroy_walker(struct pt_interpreter_walker *walker)
+{
+    g_clear_pointer(&walker->blocked_reader, pt_late_reader_destroy);
+    g_array_unref(walker->interleaver.entries);
+    g_free(walker);
+}
+
 void *pt_interpreter_start(const struct pt_interpreter *interpreter, struct pt_agent_host *host,
                            size_t size)
 {
@@ -17,7 +44,6 @@ void *pt_interpreter_start(const struct pt_interpreter *interpreter, struct pt_a
     pt_capture_init(&agent->capture, host, interpreter);
     agent->blocks = pt_block_stacks_create(interpreter->load_block_program);
     agent->poller = pt_lock_poller_create(host);
-    agent->interleaver.entries = g_array_new(false, false, sizeof(uint32_t));
     return agent;
 }
 
@@ -25,11 +51,11 @@ void pt_interpreter_finish(void *self)
 {
     struct pt_interpreter_agent *agent = self;
 
-    g_clear_pointer(&agent->blocked_reader, pt_late_reader_destroy);
+    for (uint32_t i = 0; i < PT_AGENT_MAX_WORKERS; i++)
+        g_clear_pointer(&agent->walkers[i], destroy_walker);
     pt_lock_poller_destroy(agent->poller);
     pt_block_stacks_destroy(agent->blocks);
     pt_capture_deinit(&agent->capture);
-    g_array_unref(agent->interleaver.entries);
     g_hash_table_unref(agent->vms);
     g_free(agent);
 }
@@ -48,6 +74,7 @@ static void start_reading(struct pt_interpreter_agent *agent, struct pt_vm *vm)
     }
     pt_capture_add(&agent->capture, vm);
     pt_block_stacks_follow(agent->blocks, &agent->capture, vm->interpreter);
+    host->share_walks(host, vm->process, PT_AGENT_ONE_PER_PROCESS);
 }
 
 void pt_interpreter_check(struct pt_interpreter_agent *agent, struct pt_vm *vm)
@@ -208,29 +235,31 @@ void pt_interpreter_message(void *self, struct pt_agent_thread *thread,
 }
 
 /* A walk that came with no stack may be of a block that still lasts. */
-static void read_blocked(struct pt_interpreter_agent *agent, const struct pt_vm *vm, uint32_t tid)
+static void read_blocked(const struct pt_interpreter_agent *agent,
+                         struct pt_interpreter_walker *walker, const struct pt_vm *vm, uint32_t tid)
 {
     if (agent->from_inside || vm->state != PT_VM_READABLE || !vm->interpreter->read_stack ||
-        !agent->interleaver.in_foreign_code)
+        !walker->interleaver.in_foreign_code)
         return;
-    agent->blocked_reader = agent->blocked_reader ?: pt_late_reader_create(vm->interpreter);
-    agent->blocked_stack =
-        pt_read_if_still_blocked(agent->blocked_reader, vm, tid, agent->interleaver.loop_sp);
+    walker->blocked_reader = walker->blocked_reader ?: pt_late_reader_create(vm->interpreter);
+    walker->blocked_stack =
+        pt_read_if_still_blocked(walker->blocked_reader, vm, tid, walker->interleaver.loop_sp);
 }
 
 enum pt_agent_step pt_interpreter_step(void *self, const struct pt_agent_walk *walk)
 {
     struct pt_interpreter_agent *agent = self;
+    struct pt_interpreter_walker *walker = walker_of(agent, walk);
     const struct pt_vm *vm = walk->thread->process->data;
     const struct pt_raw_stack *raw = pt_capture_stack(&agent->capture, walk);
-    bool had_entry = agent->interleaver.entries->len;
+    bool had_entry = walker->interleaver.entries->len;
 
-    if (!agent->interleaver.latest)
+    if (!walker->interleaver.latest)
         pt_interpreter_check_if_blocked(agent, walk->thread);
-    pt_interleaver_see(&agent->interleaver, vm, walk);
-    if (!raw && !had_entry && agent->interleaver.entries->len)
-        read_blocked(agent, vm, walk->thread->tid);
-    raw = raw ?: agent->blocked_stack;
+    pt_interleaver_see(&walker->interleaver, vm, walk);
+    if (!raw && !had_entry && walker->interleaver.entries->len)
+        read_blocked(agent, walker, vm, walk->thread->tid);
+    raw = raw ?: walker->blocked_stack;
     if (vm->interpreter->step)
         return vm->interpreter->step(vm, walk, raw ? raw->native_base : 0);
     agent->host->push_native(agent->host, true);
@@ -240,18 +269,19 @@ enum pt_agent_step pt_interpreter_step(void *self, const struct pt_agent_walk *w
 void pt_interpreter_walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
 {
     struct pt_interpreter_agent *agent = self;
+    struct pt_interpreter_walker *walker = walker_of(agent, walk);
     struct pt_vm *vm = walk->thread->process->data;
     const struct pt_raw_stack *raw =
-        pt_capture_stack(&agent->capture, walk) ?: agent->blocked_stack;
+        pt_capture_stack(&agent->capture, walk) ?: walker->blocked_stack;
     bool is_late = raw == &agent->capture.late_stack && !(raw->flags & PT_STACK_AT_BLOCK);
 
-    agent->blocked_stack = NULL;
-    agent->stack.count = 0;
+    walker->blocked_stack = NULL;
+    walker->stack.count = 0;
     if (agent->from_inside)
-        vm->interpreter->sent_stack(vm, walk, &agent->stack);
+        vm->interpreter->sent_stack(vm, walk, &walker->stack);
     else if (raw && vm->state == PT_VM_READABLE)
-        pt_name_stack(vm, raw, is_late, &agent->stack);
+        pt_name_stack(vm, raw, is_late, &walker->stack);
     if (agent->from_inside || vm->state != PT_VM_UNREADABLE)
-        pt_interleave(&agent->interleaver, vm, &agent->stack, walk->depth, whole);
-    pt_interleaver_reset(&agent->interleaver);
+        pt_interleave(&walker->interleaver, vm, &walker->stack, walk->depth, whole);
+    pt_interleaver_reset(&walker->interleaver);
 }

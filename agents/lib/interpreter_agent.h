@@ -25,13 +25,10 @@ struct pt_interpreter_agent {
     const struct pt_agent_process *latest_child;
     uint32_t forking_pid;
 
-    struct pt_late_reader *blocked_reader;    /* once a walk has come with no stack */
-    const struct pt_raw_stack *blocked_stack; /* what that has read for this walk, or NULL */
     struct pt_capture capture;
     struct pt_block_stacks *blocks;
-    struct pt_lock_poller *poller; /* the agent adds its processes */
-    struct pt_interleaver interleaver;
-    struct pt_logical_stack stack;
+    struct pt_lock_poller *poller;                               /* the agent adds its processes */
+    struct pt_interpreter_walker *walkers[PT_AGENT_MAX_WORKERS]; /* each once it is needed */
 };
 
 /* For start(): gives @size bytes, which are zero after the struct; or NULL unless the run is live.

@@ -9,8 +9,7 @@
 /* A process's data is its struct pt_python_vm. */
 struct python_agent {
     struct pt_interpreter_agent base;
-    struct pt_python_walker walker;
-    uint64_t walked_at; /* the time of the latest walk_end() */
+    struct pt_python_walker *walkers[PT_AGENT_MAX_WORKERS]; /* each once it is needed */
     struct pt_late_reader *polling_reader;
     bool has_seen_command;
 };
@@ -21,7 +20,6 @@ static void *start(struct pt_agent_host *host)
 
     if (!agent)
         return NULL;
-    pt_python_walker_init(&agent->walker);
     agent->polling_reader = pt_late_reader_create(&pt_python_interpreter);
     return agent;
 }
@@ -31,7 +29,8 @@ static void finish(void *self)
     struct python_agent *agent = self;
 
     pt_late_reader_destroy(agent->polling_reader);
-    pt_python_walker_deinit(&agent->walker);
+    for (uint32_t i = 0; i < PT_AGENT_MAX_WORKERS; i++)
+        g_clear_pointer(&agent->walkers[i], pt_python_walker_destroy);
     pt_interpreter_finish(agent);
 }
 
@@ -84,10 +83,12 @@ static void after_batch(void *self, uint64_t time)
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
 {
     struct python_agent *agent = self;
+    struct pt_python_walker *walker = agent->walkers[walk->worker] =
+        agent->walkers[walk->worker] ?: pt_python_walker_create();
 
-    if (!agent->walker.native.frames->len)
+    if (!walker->native.frames->len)
         pt_interpreter_check_if_blocked(&agent->base, walk->thread);
-    return pt_python_step(walk->thread->process->data, &agent->walker.native, walk);
+    return pt_python_step(walk->thread->process->data, &walker->native, walk);
 }
 
 static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
@@ -104,8 +105,7 @@ static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
             pt_interpreter_check(&agent->base, vm);
         }
     }
-    agent->walked_at = walk->time;
-    pt_python_end_walk(&agent->walker, &agent->base.capture, walk, whole);
+    pt_python_end_walk(agent->walkers[walk->worker], &agent->base.capture, walk, whole);
 }
 
 /* A native stack that is cut short of the interpreter should still get its Python frames. Claiming
@@ -116,7 +116,7 @@ static void sample(void *self, struct pt_agent_thread *thread, struct pt_agent_s
     struct pt_agent_host *host = agent->base.host;
     struct pt_agent_module code;
 
-    if (!thread->process->data || agent->walked_at == taken->time || taken->in_kernel)
+    if (!thread->process->data || taken->was_stepped || taken->in_kernel)
         return;
 
     const struct pt_raw_stack *raw = pt_capture_stack(

@@ -4,18 +4,22 @@
 #include "agents/python/correction.h"
 #include "agents/python/read_stack.h"
 
-void pt_python_walker_init(struct pt_python_walker *walker)
+struct pt_python_walker *pt_python_walker_create(void)
 {
+    struct pt_python_walker *walker = g_new0(struct pt_python_walker, 1);
+
     walker->native.frames = g_array_new(false, false, sizeof(struct pt_python_native_frame));
     walker->native.variables = g_array_new(false, false, sizeof(struct pt_python_loop_variables));
     walker->blocked = pt_late_reader_create(&pt_python_interpreter);
+    return walker;
 }
 
-void pt_python_walker_deinit(struct pt_python_walker *walker)
+void pt_python_walker_destroy(struct pt_python_walker *walker)
 {
     g_array_unref(walker->native.frames);
     g_array_unref(walker->native.variables);
     pt_late_reader_destroy(walker->blocked);
+    g_free(walker);
 }
 
 /* A walk that came with no stack may be of a block that still lasts. */

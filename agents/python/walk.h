@@ -11,8 +11,8 @@ struct pt_python_walker {
     struct pt_python_stack stack;
 };
 
-void pt_python_walker_init(struct pt_python_walker *walker);
-void pt_python_walker_deinit(struct pt_python_walker *walker);
+struct pt_python_walker *pt_python_walker_create(void);
+void pt_python_walker_destroy(struct pt_python_walker *walker);
 
 /* For walk_end(). */
 void pt_python_end_walk(struct pt_python_walker *walker, const struct pt_capture *capture,

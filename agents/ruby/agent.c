@@ -19,7 +19,7 @@
 struct ruby_agent {
     struct pt_interpreter_agent base;
     struct pt_ruby_start_gate *gate;
-    struct pt_ruby_collector_frames collector;
+    struct pt_ruby_collector_frames collector[PT_AGENT_MAX_WORKERS];
     GHashTable *counted; /* every thread's data */
     uint64_t next_flush;
 };
@@ -188,8 +188,8 @@ static void message(void *self, struct pt_agent_thread *thread, const struct pt_
 
 static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
 {
-    pt_ruby_collector_see(&((struct ruby_agent *)self)->collector, walk->thread->process->data,
-                          walk);
+    pt_ruby_collector_see(&((struct ruby_agent *)self)->collector[walk->worker],
+                          walk->thread->process->data, walk);
     return pt_interpreter_step(self, walk);
 }
 
@@ -198,7 +198,7 @@ static void walk_end(void *self, const struct pt_agent_walk *walk, bool whole)
     struct ruby_agent *agent = self;
 
     pt_interpreter_walk_end(agent, walk, whole);
-    pt_ruby_collector_mark(&agent->collector, agent->base.host,
+    pt_ruby_collector_mark(&agent->collector[walk->worker], agent->base.host,
                            pt_capture_stack(&agent->base.capture, walk));
 }
 
