@@ -236,11 +236,12 @@ static void see_module(void *self, struct pt_agent_process *process,
         candidate->jvm.host = agent->host;
         candidate->jvm.memory = (struct pt_memory){read_memory, candidate};
     }
-    if (is_jvm)
+    if (is_jvm) {
         candidate->library = *module;
-    /* A file that is shown again, as after a loss, has lost the claims within it. */
-    if (is_jvm)
+        agent->host->set_pausing_thread(agent->host, process, "VM Thread");
+        /* A file that is shown again, as after a loss, has lost the claims within it. */
         claim_in_library(candidate);
+    }
     candidate->has_launcher |= is_launcher;
     candidate->has_generated_code |= is_generated;
     if (!candidate->settled && candidate->library.handle && candidate->has_generated_code)

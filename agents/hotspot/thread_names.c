@@ -16,11 +16,7 @@
 struct name_report {
     uint32_t tag;
     uint32_t tid;
-    enum {
-        HAS_NAME,
-        IS_MAIN,
-        RUNS_SAFEPOINTS
-    } news;
+    uint32_t is_main;
 };
 
 struct known_thread {
@@ -148,19 +144,12 @@ static void post_other_name(struct pt_lock_poll *poll, const struct pt_jvm_layou
     if (thread != pt_memory_pointer(memory, layout->symbols.watcher))
         pt_memory_read_text(memory, pt_memory_pointer(memory, thread + layout->named_thread.name),
                             &name);
-
-    bool runs_safepoints = g_str_equal(name.text, "VM Thread");
-    if (strlen(name.text) <= KERNEL_NAME && !runs_safepoints)
+    if (strlen(name.text) <= KERNEL_NAME)
         return;
 
     uint32_t tid = pt_lock_poll_find_tid(
         poll, pt_jvm_own_tid(memory, layout,
                              pt_memory_pointer(memory, thread + layout->thread.os_thread)));
-    if (runs_safepoints) {
-        post(poll, pt_now(), (struct name_report){TAG, tid, RUNS_SAFEPOINTS}, "");
-        return;
-    }
-
     g_autofree char *kernel_name = tid ? pt_procfs_read_all(poll->pid, tid, "comm", NULL) : NULL;
     if (kernel_name && !strncmp(kernel_name, name.text, KERNEL_NAME))
         post(poll, pt_now(), (struct name_report){TAG, .tid = tid}, name.text);
@@ -193,7 +182,7 @@ static void post_main_thread(struct pt_lock_poll *poll, const struct pt_jvm_layo
         else if (tid - poll->pid < main_tid - poll->pid)
             return;
     }
-    post(poll, pt_now(), (struct name_report){TAG, main_tid, IS_MAIN}, "");
+    post(poll, pt_now(), (struct name_report){TAG, main_tid, true}, "");
 }
 
 void pt_jvm_post_thread_names(struct pt_jvm_thread_names *names, struct pt_lock_poll *poll,
@@ -235,11 +224,9 @@ bool pt_jvm_take_thread_name(struct pt_agent_host *host, struct pt_agent_process
 
     struct pt_agent_thread *thread =
         report->tid ? host->find_thread(host, process, report->tid) : NULL;
-    if (thread && report->news == IS_MAIN && has_launcher)
+    if (thread && report->is_main && has_launcher)
         host->set_main_thread(host, thread);
-    if (thread && report->news == RUNS_SAFEPOINTS)
-        host->set_pausing_thread(host, thread);
-    if (thread && report->news == HAS_NAME)
+    if (thread && !report->is_main)
         host->name_thread(host, thread, (const char *)(report + 1));
     return true;
 }

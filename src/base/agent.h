@@ -536,9 +536,10 @@ struct pt_agent_host {
     /* Says that its process's first thread is only a launcher, which waits for @thread to end. The
      * critical path then continues there, as it does if prof-top has seen it start. */
     void (*set_main_thread)(struct pt_agent_host *host, struct pt_agent_thread *thread);
-    /* Says that @thread stops the others now and then, and wakes them again. The critical path then
-     * visits it only for the length of each pause. */
-    void (*set_pausing_thread)(struct pt_agent_host *host, struct pt_agent_thread *thread);
+    /* Says that the thread with this kernel @name stops the others now and then, and wakes them
+     * again. The critical path then visits it only for the length of each pause. */
+    void (*set_pausing_thread)(struct pt_agent_host *host, struct pt_agent_process *process,
+                               const char *name);
 
     /* --- Large machines --- */
 

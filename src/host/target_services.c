@@ -106,9 +106,12 @@ static void set_main_thread(struct pt_agent_host *services, struct pt_agent_thre
     pt_process_of(thread->process)->main_tid = thread->tid;
 }
 
-static void set_pausing_thread(struct pt_agent_host *services, struct pt_agent_thread *thread)
+static void set_pausing_thread(struct pt_agent_host *services, struct pt_agent_process *shown,
+                               const char *name)
 {
-    pt_task_of(thread)->pauses_others = true;
+    struct pt_task_process *process = pt_process_of(shown);
+
+    g_strlcpy(process->pausing_name, name, sizeof(process->pausing_name));
 }
 
 void pt_offer_target_services(struct pt_agent_host *services)

@@ -225,7 +225,9 @@ static bool is_in_convoy(const struct pt_thread_waits *thread, uint64_t time)
 static bool is_exclusion(const struct pt_thread_waits *thread, const struct pt_thread_waits *waker,
                          const struct pt_spell *spell)
 {
-    return waker->task->pauses_others ||
+    const char *pausing_name = waker->task->process->pausing_name;
+
+    return (*pausing_name && g_str_equal(pausing_name, waker->task->kernel_name)) ||
            (spell->state == PT_THREAD_ON_LOCK &&
             !(is_in_convoy(thread, spell->begin) && is_in_convoy(waker, spell->end)));
 }

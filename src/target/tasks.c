@@ -463,6 +463,7 @@ static void apply_exec(struct pt_tasks *tasks, const struct pt_event *event)
     drop_space(tasks, process);
     inherit_space(tasks, process, NULL);
     process->main_tid = 0;
+    *process->pausing_name = 0;
     g_clear_pointer(&process->command, g_free);
     process->command_due = process->command_pause = 0;
     task->after_exec = true;

@@ -7,9 +7,10 @@
 
 struct pt_task_process {
     uint32_t pid;
-    uint32_t row;      /* in the profile; PT_NONE until a thread needs one */
-    uint32_t threads;  /* that point here */
-    uint32_t main_tid; /* of the thread that its first one only waits for, by an agent; or 0 */
+    uint32_t row;          /* in the profile; PT_NONE until a thread needs one */
+    uint32_t threads;      /* that point here */
+    uint32_t main_tid;     /* of the thread that its first one only waits for, by an agent; or 0 */
+    char pausing_name[16]; /* of the thread that stops the others now and then, likewise; or "" */
     char name[16];
     char *command;          /* NULL unless it was seen */
     uint64_t command_due;   /* when to read it again */
@@ -57,7 +58,6 @@ struct pt_task {
     GArray *former_rows; /* of struct pt_former_row, the latest last; or NULL */
 
     bool after_exec;        /* no sample has yet found it in the new program */
-    bool pauses_others;     /* as a JVM's thread does for a safepoint, by an agent */
     bool state_is_followed; /* by something that knows better than /proc why it is blocked */
 
     /* These start as NULL. Their owners free them when the listener is told. */

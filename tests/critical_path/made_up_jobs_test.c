@@ -309,8 +309,7 @@ static void explain_block(void *self, struct pt_agent_thread *thread,
 {
     struct pt_agent_host *host = self;
 
-    if (thread->tid == BUSY)
-        host->set_pausing_thread(host, thread);
+    host->set_pausing_thread(host, thread->process, "busy");
     if (event == PT_AGENT_BLOCKED && time % PT_MILLISECOND == 0)
         host->explain_wait(host, thread, &(struct pt_agent_wait){.state = PT_AGENT_ON_LOCK});
 }

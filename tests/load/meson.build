@@ -11,3 +11,9 @@ test(
   depends: [prof_top, agent_files, sampler_target, swap, scene_plugins],
   kwargs: test_options,
 )
+test(
+  'load-runtimes',
+  executable('runtimes_test', 'runtimes_test.c', dependencies: support),
+  depends: [prof_top, agent_files],
+  kwargs: test_options,
+)
