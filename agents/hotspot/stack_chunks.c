@@ -146,11 +146,28 @@ static bool pass_compiled(const struct pt_jvm *jvm, struct chunk_walk *chunk, ui
     return frame->at.scope;
 }
 
+/* The frame that yields is the first to leave the heap again. So chunks that still have it hold the
+ * thread's whole stack, and are from after the sample. */
+static bool is_in_yield(struct pt_jvm *jvm, const struct pt_jvm_frame *frame, uint64_t pc,
+                        uint64_t time)
+{
+    bool is_interpreted = frame->blob->kind == PT_JVM_INTERPRETER;
+    uint64_t target = is_interpreted ? 0 : pt_jvm_call_target(jvm, pc);
+    const struct pt_jvm_blob *callee =
+        target ? pt_jvm_code_cache_find(jvm->code_cache, target, time) : NULL;
+    uint64_t address = callee ? callee->method : frame->at.method;
+    const struct pt_jvm_method *method =
+        address ? pt_jvm_methods_get(jvm->methods, address, time) : NULL;
+
+    return method && g_str_equal(method->name, is_interpreted ? "yield0" : "doYield");
+}
+
 static bool push_chunk(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
                        struct chunk_walk chunk)
 {
     while (chunk.link + LINK_WORDS < chunk.count) {
         uint64_t pc = chunk.words[chunk.link - 1];
+        bool is_innermost = chunk.link == LINK_WORDS;
         struct pt_jvm_frame frame = {
             .blob = pt_jvm_code_cache_find(jvm->code_cache, pc - 1, walk->time)};
 
@@ -158,6 +175,8 @@ static bool push_chunk(struct pt_jvm *jvm, const struct pt_agent_walk *walk,
                                  ? pass_interpreted(jvm, &chunk, walk->time, &frame.at)
                                  : walk->time >= frame.blob->doubtful_until &&
                                        pass_compiled(jvm, &chunk, pc, &frame)))
+            return false;
+        if (is_innermost && is_in_yield(jvm, &frame, pc, walk->time))
             return false;
         pt_jvm_push_frames(jvm, &frame, walk);
     }
