@@ -15,5 +15,6 @@ test(
   'load-runtimes',
   executable('runtimes_test', 'runtimes_test.c', dependencies: support),
   depends: [prof_top, agent_files],
+  suite: 'matrix',
   kwargs: test_options,
 )
