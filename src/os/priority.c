@@ -1,5 +1,6 @@
 #include "src/os/priority.h"
 
+#include <fcntl.h>
 #include <glib.h>
 #include <sched.h>
 #include <string.h>
@@ -76,12 +77,17 @@ void pt_priority_shorten_slice(void)
     syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-bool pt_cpus_are_crowded(void)
+int pt_load_open(void)
 {
-    g_autofree char *text = pt_sysfs_read("/proc", "loadavg");
+    return open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+}
+
+bool pt_cpus_are_crowded(int load_fd)
+{
+    char text[128] = "";
     cpu_set_t ours;
 
-    if (!text)
+    if (pread(load_fd, text, sizeof(text) - 1, 0) <= 0)
         return false;
 
     /* Three averages, then the runnable threads and all threads, with a slash between. */

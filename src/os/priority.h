@@ -14,8 +14,11 @@ void pt_priority_raise_all(void);
  * takes no privilege, and gets no more CPU. */
 void pt_priority_shorten_slice(void);
 
+/* A descriptor for the next function, which the caller closes; or -1. */
+int pt_load_open(void);
+
 /* Whether so many threads want a CPU just now that an even share would starve ours. */
-bool pt_cpus_are_crowded(void);
+bool pt_cpus_are_crowded(int load_fd);
 
 /* By all our threads together, since their start; 0 if the kernel does not say. */
 uint64_t pt_time_waited_for_cpu(void);

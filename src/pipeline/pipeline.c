@@ -327,7 +327,8 @@ static void *run(void *user)
         horizon =
             pt_queue_deliver_batch(pipeline->queue, &consumer, calm ? horizon + CALM_BATCH : 0);
         pt_host_after_batch(pipeline->stages.host, horizon);
-        pt_locations_request_names(target->locations, target->live);
+        pt_locations_request_names(target->locations,
+                                   target->live ? PT_NAME_SOON : PT_NAME_WHEN_MANY);
         pt_field_names_request(pipeline->stages.field_names);
         if (horizon == PT_TIME_END)
             break;
@@ -347,7 +348,7 @@ static void *run(void *user)
     if (target->live)
         check_for_missed_samples(pipeline, PT_TIME_END);
     finish_tasks_and_agents(pipeline);
-    pt_locations_request_names(target->locations, true);
+    pt_locations_request_names(target->locations, PT_NAME_NOW);
     eventfd_write(pipeline->end_fd, 1);
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "src/base/clock.h"
 #include "src/base/sort.h"
@@ -62,6 +63,7 @@ struct source_reader {
     struct pt_worker_pool *copiers;
     struct pt_event dropped;
     bool raised;          /* in priority */
+    int load_fd;          /* if so, and if it is the first */
     uint64_t checked_at;  /* for a crowd if so, and else for starving */
     uint64_t waited, ran; /* our threads, until then */
     uint64_t horizon;     /* under the queue's lock */
@@ -176,7 +178,7 @@ static void check_for_crowd(struct source_reader *reader)
     if (!reader->raised || reader->index || pt_now() < reader->checked_at + CROWD_CHECK_INTERVAL)
         return;
     reader->checked_at = pt_now();
-    if (pt_cpus_are_crowded())
+    if (pt_cpus_are_crowded(reader->load_fd))
         pt_priority_raise_all();
 }
 
@@ -281,6 +283,7 @@ static void *run_reader(void *data)
 
     /* What a reader comes too late for is gone. */
     reader->raised = source->live && pt_priority_raise();
+    reader->load_fd = reader->raised && !reader->index ? pt_load_open() : -1;
     for (uint64_t horizon = 0; horizon != PT_TIME_END;) {
         struct pt_error *error = source->read(source, &reader->sink, &horizon);
 
@@ -291,6 +294,8 @@ static void *run_reader(void *data)
         check_for_crowd(reader);
         publish(reader, horizon, error);
     }
+    if (reader->load_fd >= 0)
+        close(reader->load_fd);
     if (reader->index == 0)
         pt_queue_stop(reader->queue);
     return NULL;

@@ -33,6 +33,7 @@ struct pt_module_state {
     atomic_bool lacks_source;     /* and a debug file, wherever those were sought */
     atomic_bool download_tried;
     atomic_uint downloads; /* debug files that have come so far */
+    uint64_t next_release; /* of its pages, by the symbolizer that reads its source */
 
     pthread_mutex_t tables_lock; /* held while one of these is built */
     struct pt_symbol_table *functions;

@@ -13,6 +13,7 @@
 
 #define ANSWERS_PER_CALL 256
 /* A profile from another machine lacks every binary, and one note each would bury the rest. */
+#define RELEASE_INTERVAL (2 * PT_SECOND)
 #define MISSING_FILES_TOLD 3
 
 enum stage_name {
@@ -161,6 +162,17 @@ static void explain_missing_lines(struct pt_symbolizer *symbolizer, struct pt_mo
              "unpack it: objcopy --decompress-debug-sections FILE");
 }
 
+/* Each release costs the next lookups their page faults again. */
+static void release_pages_if_due(struct pt_module_state *state)
+{
+    uint64_t now = pt_now();
+
+    if (now < state->next_release)
+        return;
+    state->next_release = now + RELEASE_INTERVAL;
+    pt_module_release_pages(state);
+}
+
 static enum stage_name serve_source(struct stage *stage, struct pt_symbol_request *requests,
                                     size_t count)
 {
@@ -172,7 +184,7 @@ static enum stage_name serve_source(struct stage *stage, struct pt_symbol_reques
 
     if (has_source || state->debug) {
         answer(stage, requests, count, true);
-        pt_module_release_pages(state);
+        release_pages_if_due(state);
     }
     if ((state->image && state->image->has_bomb) || (state->debug && state->debug->has_bomb))
         note(stage->symbolizer, PT_NOTE_WARNING,

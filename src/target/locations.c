@@ -2,9 +2,11 @@
 
 #include <inttypes.h>
 
+#include "src/base/clock.h"
 #include "src/base/int_map.h"
 #include "src/process/symbolizer.h"
 
+#define LIVE_REQUEST_INTERVAL (250 * PT_MILLISECOND)
 #define RECENT_LOCATION_BITS 13
 #define RECENT_FUNCTION_BITS 11
 
@@ -24,8 +26,9 @@ struct recent_function {
 struct pt_locations {
     struct pt_profile *profile;
     struct pt_symbolizer *symbolizer;
-    GArray *images;   /* by module id: its image, or 0 */
-    GArray *requests; /* not yet made; under the profile's lock, as are the next two */
+    GArray *images;        /* by module id: its image, or 0 */
+    uint64_t next_request; /* in a live run */
+    GArray *requests;      /* not yet made; under the profile's lock, as are the next two */
     struct recent_location recent_locations[1 << RECENT_LOCATION_BITS];
     struct recent_function recent_functions[1 << RECENT_FUNCTION_BITS];
 };
@@ -99,24 +102,27 @@ void pt_locations_destroy(struct pt_locations *locations)
     g_free(locations);
 }
 
-void pt_locations_request_names(struct pt_locations *locations, bool urgent)
+void pt_locations_request_names(struct pt_locations *locations, enum pt_naming_pace pace)
 {
     GArray *requests = locations->requests;
+    uint64_t now = pt_now();
 
     pt_profile_lock(locations->profile);
+    bool urgent = pace == PT_NAME_NOW || (pace == PT_NAME_SOON && now >= locations->next_request);
     /* Large batches are cheapest, and the first small ones get the modules' tables under way. */
     if (requests->len &&
         (urgent || requests->len * 4 > pt_profile_count(locations->profile, PT_TABLE_LOCATIONS))) {
         pt_symbolizer_request(locations->symbolizer, (struct pt_symbol_request *)requests->data,
                               requests->len);
         g_array_set_size(requests, 0);
+        locations->next_request = now + LIVE_REQUEST_INTERVAL;
     }
     pt_profile_unlock(locations->profile);
 }
 
 bool pt_locations_await_names(struct pt_locations *locations, uint64_t timeout)
 {
-    pt_locations_request_names(locations, true);
+    pt_locations_request_names(locations, PT_NAME_NOW);
     return pt_symbolizer_wait(locations->symbolizer, timeout);
 }
 
@@ -131,6 +137,8 @@ uint32_t pt_locations_image(struct pt_locations *locations, const struct pt_modu
                                module->fingerprint};
 
         *image = pt_profile_intern_image(locations->profile, &row);
+        /* Its debug file may be within reach only while its process lives. */
+        locations->next_request = 0;
     }
     return *image;
 }

@@ -37,9 +37,15 @@ uint32_t pt_locations_object(struct pt_locations *locations, const struct pt_spa
 /* The name of the variable that covers the address, or NULL. The caller frees it. */
 char *pt_locations_variable(const struct pt_space *space, uint64_t runtime_addr);
 
-/* Asks for the names of the locations that are new since it last did; unless it is @urgent, only
- * once there are many. Without the lock. */
-void pt_locations_request_names(struct pt_locations *locations, bool urgent);
+enum pt_naming_pace {
+    PT_NAME_WHEN_MANY,
+    PT_NAME_SOON, /* a few times a second, since each request wakes two threads */
+    PT_NAME_NOW,
+};
+
+/* Asks for the names of the locations that are new since it last did, if that is due. Without the
+ * lock. */
+void pt_locations_request_names(struct pt_locations *locations, enum pt_naming_pace pace);
 
 /* Asks, and then is as pt_symbolizer_wait. Without the lock. */
 bool pt_locations_await_names(struct pt_locations *locations, uint64_t timeout);
