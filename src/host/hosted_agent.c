@@ -1,5 +1,7 @@
 #include "src/host/hosted_agent.h"
 
+_Thread_local uint32_t pt_host_worker_index;
+
 struct pt_agent_module pt_hosted_module(const struct pt_mapping *mapping)
 {
     struct pt_module *module = mapping->module;

@@ -7,8 +7,6 @@
 
 _Static_assert(PT_MAX_WORKERS <= PT_AGENT_MAX_WORKERS, "agents keep something for each");
 
-_Thread_local uint32_t pt_host_worker_index;
-
 static struct pt_hosted_walk *stepping_of(const struct pt_hosted_agent *hosted)
 {
     return &pt_host_own_worker(hosted->host)->stepping[hosted->index];
