@@ -52,7 +52,10 @@ static pt_agent_frame_id id_of(struct pt_vm *vm, const struct pt_raw_frame *fram
     struct known_frame *method = remember(vm->frame_cache, &anywhere);
     struct pt_frame_name name = {0};
 
-    if (vm->interpreter->name_frame(vm, frame, may_be_torn, &name) && is_still_there(vm, frame)) {
+    /* Before as well: other code may have its place while the name is read, and then give it back
+     * to a new copy of the same. */
+    if (is_still_there(vm, frame) && vm->interpreter->name_frame(vm, frame, may_be_torn, &name) &&
+        is_still_there(vm, frame)) {
         known->id = pt_vm_intern(vm, 0, name);
         name.line = 0;
         method->id = pt_vm_intern(vm, 0, name);

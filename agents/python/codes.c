@@ -173,7 +173,8 @@ static struct code_object *code_of(struct pt_python_vm *vm, const struct pt_raw_
     code->key = key;
     code->frames = g_hash_table_new(NULL, NULL);
     g_hash_table_add(vm->codes->known, code);
-    if (read_code(vm, code) && pt_python_is_current(vm, frame)) {
+    /* Before as well, since a new copy of the same code may come back to its place. */
+    if (pt_python_is_current(vm, frame) && read_code(vm, code) && pt_python_is_current(vm, frame)) {
         complete_name(vm, code);
     } else {
         g_clear_pointer(&code->name, g_free);
