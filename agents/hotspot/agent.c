@@ -115,6 +115,12 @@ static void destroy_caches(struct pt_jvm *jvm)
     g_clear_pointer(&jvm->assembly, pt_jvm_blob_destroy);
 }
 
+/* Several caches need epochs, to tell that what they read is what ran. */
+static bool can_share_threads(const struct pt_jvm *jvm)
+{
+    return jvm->layout.symbols.code_cycles;
+}
+
 /* Each worker has caches of its own, so that none waits for another. */
 static struct pt_jvm *jvm_of(const struct pt_agent_walk *walk)
 {
@@ -122,13 +128,14 @@ static struct pt_jvm *jvm_of(const struct pt_agent_walk *walk)
     struct pt_jvm *first = &candidate->jvm;
     struct pt_jvm **copy = &candidate->copies[walk->worker];
 
-    if (!walk->worker)
+    if (!walk->worker || !can_share_threads(first))
         return first;
     if (!*copy) {
         *copy = g_new(struct pt_jvm, 1);
         **copy = (struct pt_jvm){first->host,   first->memory,    first->shared_memory,
                                  first->layout, first->low_bound, .high_bound = first->high_bound};
         create_caches(candidate, *copy);
+        pt_jvm_code_cache_want_certainty((*copy)->code_cache, &(*copy)->lacks_knowledge);
     }
     (*copy)->entry_return = first->entry_return;
     return *copy;
@@ -157,7 +164,9 @@ static void begin_reading(struct hotspot_agent *agent, struct candidate_process 
     create_caches(candidate, jvm);
     candidate->carriers = pt_jvm_carriers_create(jvm, candidate->process, &agent->capture);
     jvm->host->claim(jvm->host, candidate->process, jvm->low_bound, jvm->high_bound);
-    jvm->host->share_walks(jvm->host, candidate->process, PT_AGENT_ONE_PER_THREAD);
+    jvm->host->share_walks(jvm->host, candidate->process,
+                           can_share_threads(jvm) ? PT_AGENT_ONE_PER_THREAD
+                                                  : PT_AGENT_ONE_PER_PROCESS);
     pt_jvm_collector_find(&candidate->collector, jvm, &candidate->library);
     claim_in_library(candidate);
     pt_jvm_poll_locks(jvm, agent->poller, candidate->process);
@@ -337,10 +346,15 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *shown)
     walk.after_call |= at_anchor;
 
     uint64_t address = walk.pc - walk.after_call;
-    if (address >= jvm->low_bound && address < jvm->high_bound)
-        return pt_jvm_step_call_sites(jvm, &walk)
-                   ? PT_AGENT_CALLER
-                   : step_generated(candidate, jvm, &walk, at_anchor);
+    if (address >= jvm->low_bound && address < jvm->high_bound) {
+        enum pt_agent_step answer = pt_jvm_step_call_sites(jvm, &walk)
+                                        ? PT_AGENT_CALLER
+                                        : step_generated(candidate, jvm, &walk, at_anchor);
+        bool has_failed = answer != PT_AGENT_CALLER || jvm->lacks_knowledge;
+
+        /* The first worker's caches may know what can no longer be read. */
+        return has_failed && jvm != &candidate->jvm ? PT_AGENT_IN_TURN : answer;
+    }
     if (jvm->assembly && pt_jvm_blob_has_code(jvm->assembly, address))
         return step_assembly(jvm, shown);
     return pt_jvm_collector_step(&candidate->collector, jvm, shown);
@@ -350,7 +364,7 @@ static void end_walk(void *self, const struct pt_agent_walk *walk, bool whole)
 {
     struct pt_jvm *jvm = jvm_of(walk);
 
-    jvm->has_collector_marker = jvm->is_yielding = false;
+    jvm->has_collector_marker = jvm->is_yielding = jvm->lacks_knowledge = false;
     if (jvm->unloading->busy_until > walk->time)
         jvm->host->start_glancing(jvm->host);
 }

@@ -22,6 +22,7 @@ struct pt_jvm_code_cache {
     const struct pt_jvm_layout *layout;
     struct pt_jvm_unloading *unloading;
     struct pt_jvm_epoch epoch;
+    bool *missed; /* or NULL */
     struct heap heaps[MAX_HEAPS];
     uint32_t heap_count;
     GTree *blobs;       /* by their start; they never overlap */
@@ -48,6 +49,11 @@ struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_memory *memor
     cache->blobs = g_tree_new(compare_addresses);
     cache->retired = g_ptr_array_new_with_free_func((GDestroyNotify)pt_jvm_blob_destroy);
     return cache;
+}
+
+void pt_jvm_code_cache_want_certainty(struct pt_jvm_code_cache *cache, bool *missed)
+{
+    cache->missed = missed;
 }
 
 /* The blob's own size stands for what its users add to it. */
@@ -157,8 +163,8 @@ static struct pt_jvm_epoch epoch_at(struct pt_jvm_code_cache *cache, uint64_t ti
     return pt_jvm_epoch_at(cache->unloading, &cache->unloading->of_code, time, &cache->epoch);
 }
 
-/* @blob has just been read, for a sample at @time. */
-static void keep(struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob, uint64_t time)
+/* @blob has just been read, for a sample at @time. False if it is not taken. */
+static bool keep(struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob, uint64_t time)
 {
     struct pt_jvm_blob *old;
 
@@ -166,17 +172,26 @@ static void keep(struct pt_jvm_code_cache *cache, struct pt_jvm_blob *blob, uint
     blob->doubtful_until = pt_jvm_unloading_last(cache->unloading);
     blob->checked = read_at;
 
-    uint64_t epoch = epoch_at(cache, time).id;
-    bool is_certain = epoch && epoch_at(cache, read_at).id == epoch;
-    blob->epoch = is_certain ? epoch : 0;
+    struct pt_jvm_epoch epoch = epoch_at(cache, time);
+    bool is_certain = epoch.id && epoch_at(cache, read_at).id == epoch.id;
+    if (cache->missed && !is_certain) {
+        *cache->missed = true;
+        return false;
+    }
+    blob->epoch = is_certain ? epoch.id : 0;
+    /* Workers may bring an earlier sample later. */
+    if (is_certain && cache->missed)
+        blob->doubtful_until = MAX(blob->doubtful_until, epoch.first);
     while ((old = last_starting_by(cache, blob->code_end - 1)) && old->code_end > blob->start) {
         if (!is_certain && old->checked + LATELY > blob->checked)
             blob->doubtful_until = blob->checked;
+        blob->doubtful_until = MAX(blob->doubtful_until, is_certain ? epoch.first : time);
         old->checked = old->epoch = 0;
         retire(cache, old);
     }
     g_tree_insert(cache->blobs, (void *)blob->start, blob);
     cache->bytes += weight_of(blob);
+    return true;
 }
 
 /* The JVM frees some stubs whenever it likes, and others never. */
@@ -221,10 +236,8 @@ static struct pt_jvm_blob *look_up(struct pt_jvm_code_cache *cache, uint64_t add
 
     uint64_t start = find_start(cache, address);
     struct pt_jvm_blob *blob = start ? pt_jvm_blob_read(cache->memory, cache->layout, start) : NULL;
-    if (blob && pt_jvm_blob_has_code(blob, address)) {
-        keep(cache, blob, time);
+    if (blob && pt_jvm_blob_has_code(blob, address) && keep(cache, blob, time))
         return blob;
-    }
     g_clear_pointer(&blob, pt_jvm_blob_destroy);
 
     /* The place is empty now, so what ran there has been flushed since the sample. */

@@ -12,6 +12,10 @@ struct pt_jvm_code_cache *pt_jvm_code_cache_create(const struct pt_memory *memor
                                                    struct pt_jvm_unloading *unloading);
 void pt_jvm_code_cache_destroy(struct pt_jvm_code_cache *cache); /* NULL is fine */
 
+/* For a cache that sees only some of the samples, and so cannot tell that code has been replaced:
+ * it finds nothing that it has read outside the sample's epoch, and sets *@missed instead. */
+void pt_jvm_code_cache_want_certainty(struct pt_jvm_code_cache *cache, bool *missed);
+
 /* The blob whose code had @address at @time, as far as can be told now, or NULL. */
 struct pt_jvm_blob *pt_jvm_code_cache_find(struct pt_jvm_code_cache *cache, uint64_t address,
                                            uint64_t time);

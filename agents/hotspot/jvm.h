@@ -29,6 +29,7 @@ struct pt_jvm {
     bool walks_from_anchor; /* it starts where a thread left Java */
     bool is_yielding;       /* its virtual thread is, so the chunks may have its whole stack */
     bool has_collector_marker;
+    bool lacks_knowledge; /* of some code or method */
 };
 
 struct pt_jvm_caller {

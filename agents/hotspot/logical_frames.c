@@ -116,6 +116,7 @@ static void push_marker(struct pt_jvm *jvm, pt_agent_frame_id *id, const char *n
 
 void pt_jvm_push_unknown(struct pt_jvm *jvm)
 {
+    jvm->lacks_knowledge = true;
     push_marker(jvm, &jvm->unknown_method, "[unknown Java method]", false);
 }
 

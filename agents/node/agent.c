@@ -189,6 +189,7 @@ static enum pt_agent_step step(void *self, const struct pt_agent_walk *walk)
 
     v8->time = walk->time;
     v8->tid = walk->thread->tid;
+    v8->is_ahead = walk->ahead;
     if (!v8->host->find_module(v8->host, v8->process, address, &module))
         return PT_AGENT_DECLINED;
 

@@ -88,7 +88,7 @@ void pt_v8_see_collection(struct pt_v8 *v8)
     if (v8->time > probation->last_collection + LONGEST_PAUSE_IN_COLLECTION)
         probation->collection_before = probation->last_collection;
     probation->last_collection = v8->time;
-    judge(v8, v8->time, true);
+    judge(v8, v8->is_ahead ? 0 : v8->time, true);
 }
 
 uint64_t pt_v8_last_collection(const struct pt_v8 *v8)
@@ -102,7 +102,7 @@ void pt_v8_see_change(struct pt_v8 *v8, uint64_t time)
     if (v8->probation->last_collection)
         return;
     v8->probation->last_change = time;
-    judge(v8, v8->time, true);
+    judge(v8, v8->is_ahead ? 0 : v8->time, true);
 }
 
 pt_agent_frame_id pt_v8_on_probation(struct pt_v8 *v8, const struct pt_v8_record *record,

@@ -37,6 +37,7 @@ struct pt_v8 {
     struct pt_v8_heap heap;
     uint64_t time; /* of the sample that is being walked */
     uint32_t tid;
+    bool is_ahead; /* so an earlier sample may be yet to come */
     struct pt_v8_running running;
     uint32_t collector_depth; /* the frames up to its outermost one in this walk */
     bool writes_perf_files;

@@ -343,8 +343,8 @@ static void pass_turn(struct walk *walk, struct place *place, uint32_t followed)
 {
     struct life *life = life_of(walk, place->thread);
     struct turn turn = {.end = place->time, .thread = place->thread};
-    bool began_late =
-        life != life_of(walk, followed) && life->first > place->start && life->first != PT_TIME_END;
+    bool began_late = life != life_of(walk, followed) &&
+                      life->first > MAX(place->start, place->floor) && life->first != PT_TIME_END;
     uint64_t first = began_late ? MIN(life->first, place->time) : place->start;
     struct pt_wake_up wake_up = {first, first, followed, first};
     const struct wait_step *step;

@@ -303,14 +303,14 @@ static void *start_agent(struct pt_agent_host *host)
     return host;
 }
 
-/* Only blocks that begin at a whole millisecond are for a lock. */
+/* Only blocks that begin in the first tenth of a millisecond are for a lock. */
 static void explain_block(void *self, struct pt_agent_thread *thread,
                           enum pt_agent_thread_event event, uint64_t time)
 {
     struct pt_agent_host *host = self;
 
     host->set_pausing_thread(host, thread->process, "busy");
-    if (event == PT_AGENT_BLOCKED && time % PT_MILLISECOND == 0)
+    if (event == PT_AGENT_BLOCKED && time % PT_MILLISECOND < MS(0.1))
         host->explain_wait(host, thread, &(struct pt_agent_wait){.state = PT_AGENT_ON_LOCK});
 }
 
@@ -387,6 +387,22 @@ TEST(a_holder_that_has_itself_waited_for_the_lock_does_not_lead_into_its_sleep)
     quit(script, MS(95), FIRST);
     quit(script, MS(100), PID);
     CHECK_TEXT(parts_of(play(script), PT_FILTER_ALL), "app 96 first 4 second 0 busy 0");
+}
+
+TEST(a_holder_that_is_born_just_before_the_wait_hides_no_earlier_wake_up)
+{
+    struct script *script = begin_job_with_locks();
+
+    spawn(script, 0, SECOND, PID, "second");
+    block(script, MS(0.25), PID);
+    spawn(script, MS(50.01), FIRST, SECOND, "first");
+    resume(script, MS(50.02), PID, SECOND);
+    block(script, MS(50.05), PID);
+    quit(script, MS(55), SECOND);
+    resume(script, MS(60), PID, FIRST);
+    quit(script, MS(65), FIRST);
+    quit(script, MS(100), PID);
+    CHECK_TEXT(parts_of(play(script), PT_FILTER_ALL), "app 40 first 10 second 50 busy 0");
 }
 
 /* Each holds the lock for 10 ms, and is back for it after 9. Faster work outside gains nothing. */

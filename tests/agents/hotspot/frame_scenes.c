@@ -187,7 +187,8 @@ void check_machinery(const char *const *java, const char *const *scenes)
                   {"garbage", check_garbage},
                   {"names", check_names}};
     g_autofree char *list = g_strjoinv(" ", (char **)scenes);
-    g_auto(GStrv) arguments = g_strsplit(text("Machinery 300 %s", list), " ", 0);
+    /* On a busy machine, a scene could end before a compiler beside it had made its code. */
+    g_auto(GStrv) arguments = g_strsplit(text("-Xbatch Machinery 300 %s", list), " ", 0);
     const char *folded = record_java(start_java(java, (const char *const *)arguments, NULL), "done",
                                      "out.prof", NULL);
 
