@@ -33,7 +33,7 @@ class Work
     rounds = (rand(0.001..0.004) * (@pace || 1e6)).ceil
     timed(:heavy) { heavy(3 * rounds) }
     timed(:light) { light(rounds) }
-    @pace = rounds / TIMES[:light].last
+    @pace = rounds / [TIMES[:light].last, 1e-4].max # the clock may not have moved
   end
 
   # M:N threads have no clocks of their own, so all take turns and go by that of the process.
