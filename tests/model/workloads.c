@@ -2,10 +2,11 @@
  * Only two things can be counted underneath, so a step's rare event becomes a fraction of a page
  * fault, and its others a fixed amount of CPU time. */
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "counters/check/workload.h"
-#include "src/base/clock.h"
+#include "tests/model/event.h"
 #include "tests/model/settings.h"
 
 #define INSTRUCTIONS_PER_FAULT 200000
@@ -74,19 +75,35 @@ static void cause_faults(double *owed, double count)
     }
 }
 
+/* The clock that the events are made of. Unlike the thread's own, it goes on while a hypervisor has
+ * taken the CPU away. */
+static uint64_t task_clock(void)
+{
+    static int fd = -1;
+    struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, sizeof(attr),
+                                   .config = PERF_COUNT_SW_TASK_CLOCK};
+    uint64_t time;
+
+    if (fd < 0)
+        fd = (int)real_syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+    if (read(fd, &time, sizeof(time)) != sizeof(time))
+        g_error("cannot read the task's clock");
+    return time;
+}
+
 /* Time that one turn takes too much is taken from the next. */
 static void play_steps(bool is_first, double faults, uint64_t time)
 {
     static double faults_owed;
     static int64_t time_owed[PT_WORKLOAD_PARTS];
-    uint64_t start = pt_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t start = task_clock();
     int64_t spent;
 
     if (is_first)
         cause_faults(&faults_owed, faults);
     time_owed[is_first] += (int64_t)time;
     do
-        spent = (int64_t)(pt_clock_read(CLOCK_THREAD_CPUTIME_ID) - start);
+        spent = (int64_t)(task_clock() - start);
     while (spent < time_owed[is_first]);
     time_owed[is_first] -= spent;
 }
