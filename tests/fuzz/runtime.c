@@ -174,6 +174,11 @@ static void claim(struct pt_agent_host *host, struct pt_agent_process *process, 
     state.claimed = true;
 }
 
+static void share_walks(struct pt_agent_host *host, struct pt_agent_process *process,
+                        enum pt_agent_sharing sharing)
+{
+}
+
 static void note(struct pt_agent_host *host, bool warning, const char *text, const char *remedy)
 {
 }
@@ -232,6 +237,7 @@ struct pt_agent_host *runtime_host(void)
         .intern_frame = intern_frame,
         .extend_context = extend_context,
         .claim = claim,
+        .share_walks = share_walks,
         .push_frame = push_frame,
         .push_native = push_native,
         .read_stack = read_stack,
