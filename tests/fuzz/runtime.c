@@ -174,6 +174,11 @@ static void claim(struct pt_agent_host *host, struct pt_agent_process *process, 
     state.claimed = true;
 }
 
+static void set_pausing_thread(struct pt_agent_host *host, struct pt_agent_process *process,
+                               const char *name)
+{
+}
+
 static void share_walks(struct pt_agent_host *host, struct pt_agent_process *process,
                         enum pt_agent_sharing sharing)
 {
@@ -237,6 +242,7 @@ struct pt_agent_host *runtime_host(void)
         .intern_frame = intern_frame,
         .extend_context = extend_context,
         .claim = claim,
+        .set_pausing_thread = set_pausing_thread,
         .share_walks = share_walks,
         .push_frame = push_frame,
         .push_native = push_native,
