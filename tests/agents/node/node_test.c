@@ -162,9 +162,9 @@ TEST(the_second_tier_is_read_without_privileges)
  * makes those samples unknown, and the tests of replaced code cover that. */
 TEST(native_code_stands_under_its_caller)
 {
-    const char *folded = attach(
-        ARGV(node(), "--initial-old-space-size=1500", "--no-memory-reducer", scenes(), "natives"),
-        ";natives", 4000, NULL);
+    const char *folded = attach(ARGV(node(), "--initial-old-space-size=1500", "--no-memory-reducer",
+                                     "--expose-gc", scenes(), "natives"),
+                                ";natives", 4000, NULL);
 
     check_whole(folded);
     check_callers(folded);

@@ -152,6 +152,8 @@ const [name, time = Infinity] = threads.workerData || process.argv.slice(2);
 if (name === 'worker') {
     new threads.Worker(__filename, {workerData: ['split', time], name: 'a worker with a long name'});
 } else {
+    // Node 22 makes one full collection soon after its start, and frames around that are unknown.
+    if (name === 'natives' && global.gc) global.gc();
     require('fs').writeSync(1, 'ready\n');
     play({split, calls, natives, churn, replace}[name], Number(time));
 }
