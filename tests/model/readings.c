@@ -9,6 +9,7 @@
 
 #define WHOLE_EVENT (-1) /* in place of a thread: the totals that read() gives */
 #define LONGEST_RECORD ((UINT16_MAX + 1) / sizeof(uint64_t))
+#define LONG_STEP 3      /* periods */
 #define LONGEST_HEAD 256 /* words of a sample, up to the end of its counts */
 
 ssize_t real_read(int fd, void *buffer, size_t size) __asm__("__real_read");
@@ -23,14 +24,17 @@ struct meter {
     double in_code; /* at the previous reading */
 };
 
-static void advance(GArray *meters, guint index, uint64_t *total, double factor)
+/* Returns the real increment. */
+static uint64_t advance(GArray *meters, guint index, uint64_t *total, double factor)
 {
     g_array_set_size(meters, MAX(meters->len, index + 1));
 
     struct meter *meter = &g_array_index(meters, struct meter, index);
+    uint64_t step = *total - MIN(meter->real, *total);
     meter->shown = fmax(0, meter->shown + ((double)*total - (double)meter->real) * factor);
     meter->real = *total;
     *total = llround(meter->shown);
+    return step;
 }
 
 /* Where things lie in a reading, in words. */
@@ -79,13 +83,15 @@ static double rate_of(const struct model_event *event, double in_code)
 /* Of the samples of all events so far. */
 static double time_in_code, time_sampled;
 
-/* An overflow falls where its events do, but what it reads has been counted since the last one. */
-static void scale_reading(struct model_event *event, int tid, uint64_t *words, double share,
-                          double in_code)
+/* An overflow falls where its events do, but what it reads has been counted since the last one.
+ * Returns how far the software event beneath @event has come since then. */
+static uint64_t scale_reading(struct model_event *event, int tid, uint64_t *words, double share,
+                              double in_code)
 {
     struct layout layout = layout_of(event->attr.read_format, words);
     GArray *meters = g_hash_table_lookup(event->meters, GINT_TO_POINTER(tid));
     const struct model_event *member;
+    uint64_t own_step = 0;
 
     if (!meters) {
         meters = g_array_new(false, true, sizeof(struct meter));
@@ -99,9 +105,13 @@ static void scale_reading(struct model_event *event, int tid, uint64_t *words, d
     *before = in_code;
     if (layout.running)
         advance(meters, 0, &words[layout.running], share);
-    for (size_t i = 0; i < layout.members && (member = member_read(event, i)); i++)
-        advance(meters, 1 + i, &words[layout.first_count + i * layout.stride],
-                share * rate_of(member, member == event ? in_code : meanwhile));
+    for (size_t i = 0; i < layout.members && (member = member_read(event, i)); i++) {
+        uint64_t step = advance(meters, 1 + i, &words[layout.first_count + i * layout.stride],
+                                share * rate_of(member, member == event ? in_code : meanwhile));
+
+        own_step = member == event ? step : own_step;
+    }
+    return own_step;
 }
 
 static uint64_t part_on(enum model_cores cores, uint64_t total, uint64_t on_first)
@@ -199,8 +209,7 @@ static bool rewrite(struct model_event *event, const uint64_t *real, struct head
 
     uint64_t period = event->real.sample_type & PERF_SAMPLE_PERIOD ? real[head->real_size++]
                                                                    : event->real.sample_period;
-    time_sampled += (double)period;
-    time_in_code += in_code ? (double)period : 0;
+    uint64_t step = period;
     if (fields & PERF_SAMPLE_PERIOD)
         head->words[head->size++] = llround((double)period * rate_of(event, in_code));
     if (fields & PERF_SAMPLE_READ) {
@@ -209,11 +218,15 @@ static bool rewrite(struct model_event *event, const uint64_t *real, struct head
 
         g_assert(head->size + size <= LONGEST_HEAD);
         memcpy(head->words + head->size, real + head->real_size, size * sizeof *real);
-        scale_reading(event, tid, head->words + head->size, share, in_code);
+        step = scale_reading(event, tid, head->words + head->size, share, in_code);
         head->size += size;
         head->real_size += size;
     }
-    return is_due(event, (double)period, share);
+    time_sampled += (double)step;
+    time_in_code += in_code ? (double)step : 0;
+    /* While a hypervisor has the CPU, the clock goes on without samples. All that must not be left
+     * to a later one, which may be in another function. */
+    return (share > 0 && step > LONG_STEP * period) || is_due(event, (double)period, share);
 }
 
 static void hand_over(const struct model_listener *listener, const struct head *head,

@@ -76,13 +76,26 @@ static void check_functions(const struct recorded *run, unsigned split, double m
     }
 }
 
-/* Each function has half of the time. */
+/* The functions do equal work, but a busy host gives them unequal time. The first event counts
+ * cycles or slots. */
+static double known_backend_of_program(const struct recorded *run)
+{
+    const char *event = text_at(json_array_get(metrics_of_kind(run, "event"), 0), "name");
+    double first = number_at(part_of(run, functions[0], "self"), event);
+    double second = number_at(part_of(run, functions[1], "self"), event);
+
+    CHECK_NEAR(first / (first + second), 0.5, 0.2);
+    return (first * known_shares[0][PT_TOPDOWN_BACKEND] +
+            second * known_shares[1][PT_TOPDOWN_BACKEND]) /
+           (first + second);
+}
+
 static void check_program(const struct recorded *run)
 {
     const json_t *shares = json_object_get(json_object_get(run->report, "topdown"), "shares");
 
     check_sum(run, shares);
-    CHECK_NEAR(number_at(shares, "backend-bound"), 0.40, 0.05);
+    CHECK_NEAR(number_at(shares, "backend-bound"), known_backend_of_program(run), 0.05);
     CHECK_CONTAINS(text_at(json_object_get(run->report, "topdown"), "sentence"), "-e cache next");
     check_sum(run,
               json_object_get(json_array_get(json_object_get(run->report, "threads"), 0), "total"));

@@ -87,8 +87,11 @@ static void own_places(void)
     printf("%d\n", getpid());
     by_map("heavy", place(0, spinner), spinner.size);
     by_map("light", place(1, spinner), spinner.size);
-    run(place(0, spinner), NULL, 300);
-    run(place(1, spinner), NULL, 100);
+    /* In turns, so that a busy spell of the machine's host falls on both alike. */
+    for (int turn = 0; turn < 4; turn++) {
+        run(place(0, spinner), NULL, 75);
+        run(place(1, spinner), NULL, 25);
+    }
 }
 
 /* Nothing tells when the second of its three lines was written, if the test holds the reader up. */
