@@ -15,7 +15,7 @@ foreach name : ['views', 'console', 'live', 'launch', 'programs', 'small_screen'
       link_with: screen_fixture,
       dependencies: [terminal, store],
     ),
-    depends: [prof_top, spinner, on_cue],
+    depends: [prof_top, agent_files, spinner, on_cue],
     kwargs: test_options,
   )
 endforeach
