@@ -207,6 +207,15 @@ static bool runs_bytecode(const struct frame *frame, const struct pt_v8_bytecode
            pt_v8_address(bytecode->function->record.object);
 }
 
+/* For a process that has ended, only the frame's shape is left to go by. */
+static bool is_interpreted_but_unreadable(const struct frame *frame)
+{
+    uint64_t offset = slot(frame, BYTECODE_OFFSET);
+
+    return pt_v8_is_pointer(slot(frame, BYTECODE)) && offset && !(uint32_t)offset &&
+           !pt_v8_field(&frame->v8->heap, slot(frame, CLOSURE), 0);
+}
+
 /* Pushes the function if the frame is the interpreter's. @place identifies the instruction. */
 static void push_interpreted(const struct frame *frame, uint64_t place)
 {
@@ -219,7 +228,7 @@ static void push_interpreted(const struct frame *frame, uint64_t place)
 
     uint64_t array = slot(frame, BYTECODE) ?: register_value(frame, pt_v8_cpu.bytecode);
     struct pt_v8_bytecode *bytecode = bytecode_of(frame, array);
-    if (!is_known) {
+    if (!is_known && (bytecode || !is_interpreted_but_unreadable(frame))) {
         if (!bytecode || !runs_bytecode(frame, bytecode))
             return;
         if (frame->walk->after_call)

@@ -32,9 +32,18 @@ static void check_node(const char *flag)
 {
     static const char script[] =
         "const text = 'a'.repeat(3000); console.log(process.pid);"
-        "function driver() { while (process.cpuUsage().user < 5e5) /a+b/.test(text); } driver()";
+        "function driver() { while (!fs.existsSync('stop')) /a+b/.test(text); } driver()";
+    struct child *recorder =
+        child_start(ARGV(prof_top(), "record", "-e", "cpu-clock", "-o", RECORDING,
+                         needed_program("node"), flag, "-e", script),
+                    &(struct child_options){.unprivileged = true});
 
-    map_of(atoi(child_stdout(record(ARGV(needed_program("node"), flag, "-e", script), NULL))));
+    /* Its functions can be named only while it lives. */
+    child_await_output(recorder, "recording to");
+    await_samples(RECORDING, ";driver", 100);
+    REQUIRE(g_file_set_contents(scratch("stop"), "", 0, NULL));
+    REQUIRE_THAT(child_wait(recorder) == 0, "%s", child_stderr(recorder));
+    map_of(atoi(child_stdout(recorder)));
 
     const char *folded = folded_of(RECORDING, NULL);
     CHECK_THAT(folded_sum(folded, "^_start;.*;driver;.*RegExp.*a\\+b") >

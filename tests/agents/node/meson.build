@@ -18,6 +18,7 @@ foreach version, names : {
     'native_code_stands_under_its_caller',
     'replaced_code_lends_no_name_at_a_low_rate',
     'a_launched_worker_has_its_name_and_its_functions',
+    'the_functions_of_a_node_that_ended_unread_are_marked_unknown',
     'an_unknown_v8_gets_native_frames_and_a_note',
     'a_heap_that_is_overwritten_and_then_gone_does_no_harm',
   ],

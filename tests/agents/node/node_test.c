@@ -190,6 +190,18 @@ static const char *launch(const char *const *arguments)
     return folded_of(RECORDING, NULL);
 }
 
+TEST(the_functions_of_a_node_that_ended_unread_are_marked_unknown)
+{
+    prof_top_output(ARGV("record", "-o", RECORDING, "-F", "97", "--", "sh", "-c",
+                         "kill -STOP $PPID; \"$0\" --jitless -e \"$1\"; kill -CONT $PPID", node(),
+                         "function spin() { for (let i = 0; i < 3e7; i++); } spin()"));
+
+    const char *folded = folded_of(RECORDING, NULL);
+    printf("# %.0f%% have such frames\n", folded_percent(folded, "(unknown JavaScript.*){2}"));
+    CHECK_THAT(folded_percent(folded, "(unknown JavaScript.*){2}") > 30, "%s", folded);
+    CHECK(!strstr(folded, ";spin"));
+}
+
 TEST(code_that_takes_the_place_of_other_code_never_lends_its_name)
 {
     const char *folded =
